@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: demo test test-quick lint format constraints
+
+demo: $(INSTALLED)
+	$(BIN)/poly demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+test-quick: $(INSTALLED)
+	$(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED)
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+
+constraints: $(INSTALLED)
+	sed -i.old '2,$$d' constraints.txt && rm constraints.txt.old
+	$(BIN)/python -m pip freeze --exclude-editable >> constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,s3,semantic]"
+	touch $@

@@ -1,0 +1,1 @@
+"""Speed and memory targets, as ratios within one run. Run one with `python -m benchmarks.NAME`."""

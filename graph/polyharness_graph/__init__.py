@@ -1,0 +1,1 @@
+"""A dependency graph of many repositories, built from trees of paths and bytes."""

@@ -1,0 +1,3 @@
+from polyharness.cli.main import main
+
+main()

@@ -1,0 +1,7 @@
+"""Corrections to the graph."""
+
+from polyharness.config.table import Table
+
+
+class GraphConfig(Table):
+    pass

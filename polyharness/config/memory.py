@@ -1,0 +1,7 @@
+"""Search and lessons."""
+
+from polyharness.config.table import Table
+
+
+class MemoryConfig(Table):
+    pass

@@ -1,0 +1,162 @@
+"""Every call to git. None can wait for a prompt, and a failure says what git said."""
+
+import os
+import re
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+from polyharness.errors import PolyError
+
+Argument = str | os.PathLike[str]
+
+_UNATTENDED = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "GIT_EDITOR": "true",
+    "GIT_OPTIONAL_LOCKS": "0",  # Reading must not rewrite the index of a checkout that someone is using.
+    "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",  # `ext::` and its kin would run a URL as a command.
+    "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+    "GIT_HTTP_LOW_SPEED_TIME": "60",
+}
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+
+_running: set[subprocess.Popen[bytes]] = set()
+_interrupted = threading.Event()
+
+
+class GitError(PolyError):
+    def __init__(self, arguments: Sequence[str], status: int, stderr: str) -> None:
+        self.status = status
+        self.stderr = _URL_CREDENTIALS.sub("", stderr).strip()
+        self.cause = _first_complaint(self.stderr) or f"exit status {status}"
+        super().__init__(f"git {_subcommand(arguments)} failed: {self.cause}")
+
+
+@dataclass(frozen=True)
+class Git:
+    """git in one repository, bare or not. With no path, git in no repository at all."""
+
+    path: Path | None = None
+    env: Mapping[str, str] | None = None
+
+    @classmethod
+    def containing(cls, folder: Path) -> Self | None:
+        """The checkout that `folder` is in."""
+        top = cls(env={"GIT_CEILING_DIRECTORIES": ""}).attempt("-C", folder, "rev-parse", "--show-toplevel")
+        return cls(Path(top)) if top else None
+
+    def with_env(self, **variables: str) -> Self:
+        return type(self)(self.path, {**(self.env or {}), **variables})
+
+    def run(self, *arguments: Argument, stdin: bytes | None = None, timeout: float | None = None) -> str:
+        """The output as text, less its final newline. Names that are not UTF-8 survive a round trip."""
+        return os.fsdecode(self.read(*arguments, stdin=stdin, timeout=timeout)).removesuffix("\n")
+
+    def read(self, *arguments: Argument, stdin: bytes | None = None, timeout: float | None = None) -> bytes:
+        with self.process(*arguments, stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE) as process:
+            try:
+                output, complaint = process.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired:
+                raise GitError(_words(arguments), -1, f"no answer in {timeout:g} seconds") from None
+        if process.returncode:
+            raise GitError(_words(arguments), process.returncode, (complaint or output).decode(errors="replace"))
+        return output
+
+    def attempt(self, *arguments: Argument) -> str | None:
+        """Like `run`, for questions that git answers with its exit status: None means no."""
+        try:
+            return self.run(*arguments)
+        except GitError:
+            return None
+
+    def fields(self, *arguments: Argument) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.read(*arguments)).split("\0")[:-1]
+
+    def commit_of(self, revision: str) -> str | None:
+        return self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+
+    def is_ancestor(self, ancestor: str, descendant: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", "--end-of-options", ancestor, descendant) is not None
+
+    def branch(self) -> str | None:
+        """The branch that HEAD names, or None when it is detached."""
+        ref = self.attempt("symbolic-ref", "--quiet", "HEAD")
+        return ref.removeprefix("refs/heads/") if ref else None
+
+    @contextmanager
+    def process(
+        self, *arguments: Argument, stdin: int | IO[bytes] = subprocess.DEVNULL
+    ) -> Iterator[subprocess.Popen[bytes]]:
+        """A running git with piped output, for data too large to hold. It ends with the block."""
+        if _interrupted.is_set():
+            raise KeyboardInterrupt
+        place = ["-C", os.fspath(self.path)] if self.path else []
+        # Without a ceiling, a damaged checkout would silently resolve to the repository around it.
+        ceiling = {"GIT_CEILING_DIRECTORIES": os.fspath(self.path.resolve().parent)} if self.path else {}
+        with _launch(
+            ["git", *place, *_words(arguments)], _UNATTENDED | ceiling | dict(self.env or {}), stdin
+        ) as process:
+            _running.add(process)
+            try:
+                yield process
+            finally:
+                _running.discard(process)
+                _terminate(process)
+
+
+@contextmanager
+def interrupting_git() -> Iterator[None]:
+    """End the git commands of all threads, and start no more, while their work winds down."""
+    _interrupted.set()
+    try:
+        for process in list(_running):
+            _terminate(process)
+        yield
+    finally:
+        _interrupted.clear()
+
+
+@contextmanager
+def _launch(command: list[str], env: dict[str, str], stdin: int | IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
+    try:
+        from git.cmd import Git as GitPython
+    except ImportError as error:
+        raise PolyError("git is not installed.", hint="Install git 2.39 or newer and put it on PATH.") from error
+
+    # In a session of its own git has no terminal, so ssh cannot stop to ask for a password either.
+    handle = GitPython().execute(  # type: ignore[call-overload]
+        command, istream=stdin, env=env, as_process=True, start_new_session=True
+    )
+    process, handle.proc = handle.proc, None
+    with process:
+        yield process
+
+
+def _terminate(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGTERM)
+
+
+def _words(arguments: Sequence[Argument]) -> list[str]:
+    words = [os.fspath(argument) for argument in arguments]
+    if any("\0" in word for word in words):
+        raise PolyError("A name with a NUL character cannot be passed to git.")
+    return words
+
+
+def _subcommand(arguments: Sequence[str]) -> str:
+    return _subcommand(arguments[2:]) if arguments[0] in ("-c", "-C") else arguments[0]
+
+
+def _first_complaint(stderr: str) -> str:
+    lines = [line.strip() for line in stderr.splitlines() if line.strip()]
+    complaints = [line for line in lines if not line.lower().startswith(("hint:", "warning:", "cloning into", "to "))]
+    return next(iter(complaints or lines), "").removeprefix("fatal: ").removeprefix("error: ")

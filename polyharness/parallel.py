@@ -1,0 +1,41 @@
+"""Work across repos: side by side, with a result for each."""
+
+from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import TypeVar
+
+from polyharness.errors import PolyError
+from polyharness.git import interrupting_git
+from polyharness.progress import SILENT, Progress
+
+Item = TypeVar("Item", bound=Hashable)
+Result = TypeVar("Result")
+
+
+def for_each(
+    items: Iterable[Item],
+    work: Callable[[Item], Result],
+    *,
+    doing: str = "Working",
+    progress: Progress = SILENT,
+    workers: int = 8,
+) -> dict[Item, Result | PolyError]:
+    """Each item's result or failure, in the items' order. One failure does not stop the rest."""
+
+    def attempt(item: Item) -> Result | PolyError:
+        try:
+            return work(item)
+        except PolyError as error:
+            return error
+
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            futures = {item: pool.submit(attempt, item) for item in items}
+            progress.step(doing, done=0, total=len(futures))
+            for done, _ in enumerate(as_completed(futures.values()), start=1):
+                progress.step(doing, done=done, total=len(futures))
+        except BaseException:
+            with interrupting_git():
+                pool.shutdown(cancel_futures=True)
+            raise
+    return {item: future.result() for item, future in futures.items()}

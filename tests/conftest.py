@@ -1,0 +1,50 @@
+import os
+import tempfile
+from unittest import mock
+
+import pytest
+from hypothesis import settings
+
+from tests.support import tools  # noqa: F401 - it must see the environment before any test replaces it
+from tests.support.machine import Machine, link_system_programs
+from tests.support.org import Org
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def system_programs(tmp_path_factory):
+    return link_system_programs(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture
+def new_machine(tmp_path_factory, system_programs):
+    """Makes machines, each for one person. Whatever they leave running ends with the test."""
+    machines = []
+
+    def make(person):
+        machines.append(Machine(tmp_path_factory.mktemp(person), system_programs, person))
+        return machines[-1]
+
+    yield make
+    for machine in machines:
+        machine.switch_off()
+
+
+@pytest.fixture(autouse=True)
+def machine(new_machine):
+    """The machine that every test runs on. Code called in process sees its environment and no other."""
+    machine = new_machine("dev")
+    with mock.patch.dict(os.environ, machine.env, clear=True), mock.patch.object(tempfile, "tempdir", str(machine.tmp)):
+        yield machine
+
+
+@pytest.fixture
+def home(machine):
+    return machine.home
+
+
+@pytest.fixture
+def org(tmp_path):
+    return Org(tmp_path / "org")

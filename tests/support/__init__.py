@@ -1,0 +1,1 @@
+"""What the tests share: throwaway machines, organisations of real repos, and pinned tools."""

@@ -1,0 +1,105 @@
+"""A person's machine: a throwaway home, an environment built from nothing, and the installed `poly`."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import tomlkit
+
+from polyharness.home import Home
+
+POLY = Path(sys.executable).with_name("poly")
+AGENT_PROGRAMS = ("claude", "codex", "gemini", "opencode")
+
+
+def link_system_programs(folder):
+    """Fill `folder` with the system's programs, less any coding agent, to serve as the only PATH."""
+    folder.mkdir(parents=True, exist_ok=True)
+    programs = {path.name: path for place in ("/bin", "/usr/bin") for path in Path(place).iterdir()}
+    programs["git"] = Path(shutil.which("git"))
+    programs["python"] = programs["python3"] = Path(sys.executable).resolve()
+    programs["poly"] = POLY
+    for name, path in programs.items():
+        if not name.startswith(AGENT_PROGRAMS):
+            (folder / name).symlink_to(path)
+    return folder
+
+
+class Machine:
+    def __init__(self, root, system_programs, person="dev"):
+        self.root = root
+        self.bin = root / "bin"
+        self.bin.mkdir(parents=True)
+        # Socket paths are limited to about 100 bytes, which pytest's own folders can exceed.
+        self.tmp = Path(tempfile.mkdtemp(prefix="poly-", dir="/tmp"))
+        self.home = Home.at(root / "poly")
+        self.env = {
+            "HOME": str(root),
+            "POLY_HOME": str(self.home.data),
+            "PATH": f"{self.bin}{os.pathsep}{system_programs}",
+            "TMPDIR": str(self.tmp),
+            "LANG": "C.UTF-8",
+            "SHELL": "/bin/sh",
+            "TERM": "dumb",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "DO_NOT_TRACK": "1",
+            "NO_BROWSER": "1",
+        }
+        (root / ".gitconfig").write_text(f"[user]\nname = {person}\nemail = {person}@git.example\n")
+
+    def poly(self, *arguments, code=0, cwd=None, stdin="", env=None):
+        """Run the installed command and check its exit code. A traceback always fails the test."""
+        done = subprocess.run(
+            [POLY, *map(str, arguments)],
+            env=self.env | (env or {}),
+            cwd=cwd or self.root,
+            input=stdin,
+            capture_output=True,
+            text=True,
+        )
+        assert "Traceback (most recent call last)" not in done.stderr, done.stderr
+        assert done.returncode == code, f"poly {arguments} exited {done.returncode}:\n{done.stdout}\n{done.stderr}"
+        return done
+
+    def json(self, command, *arguments, **options):
+        """`command` can hold a subcommand too, as in "store copy"."""
+        return json.loads(self.poly(*command.split(), "--json", *arguments, **options).stdout)
+
+    def start(self, *arguments, cwd=None):
+        """The installed command, still running."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([POLY, *map(str, arguments)], env=self.env, cwd=cwd or self.root, text=True, **pipes)
+
+    def configure(self, **settings):
+        """Add top-level keys to config.toml. A table is merged with the one already there."""
+        path = self.home.config_file
+        current = tomlkit.parse(path.read_text()).unwrap() if path.exists() else {}
+        for key, value in settings.items():
+            current[key] = current.get(key, {}) | value if isinstance(value, dict) else value
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(tomlkit.dumps(current))
+
+    def install(self, program, name=None):
+        """Put a program on this machine's PATH."""
+        (self.bin / (name or Path(program).name)).symlink_to(program)
+
+    def processes(self):
+        """What this machine's commands started and left running, known by its own throwaway TMPDIR."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.pid != os.getpid() and process.environ().get("TMPDIR") == str(self.tmp):
+                    found.append(process)
+        return found
+
+    def switch_off(self):
+        for process in self.processes():
+            with suppress(psutil.Error):
+                process.kill()
+        shutil.rmtree(self.tmp, ignore_errors=True)
