@@ -1,0 +1,12 @@
+"""Options that many commands take."""
+
+from typing import Annotated
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")]
+SessionRef = Annotated[
+    str | None,
+    typer.Option("--session", "-s", metavar="ID", help="A session's id or name. By default, the current folder's."),
+]

@@ -1,0 +1,115 @@
+"""Results go to stdout, as text or JSON; errors and notices go to stderr.
+
+Nothing here reads markup, and control characters are spelled out, so other people's text stays text.
+"""
+
+import dataclasses
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from enum import Enum, IntEnum
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+from polyharness.errors import PolyError
+from polyharness.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Result = TypeVar("Result")
+Piece = str | tuple[str, str]
+"""Text, or text with a rich style such as "bold red"."""
+
+
+class ExitCode(IntEnum):
+    DONE = 0
+    FAILED = 1
+    USAGE = 2
+    PENDING = 8
+    INTERRUPTED = 130
+
+
+def emit(result: Result, as_json: bool, show: Callable[[Result], None]) -> None:
+    """Text and JSON are two views of one result."""
+    if as_json:
+        print_json(result)
+    else:
+        show(result)
+
+
+def print_json(result: object) -> None:
+    sys.stdout.write(json.dumps(result, default=_jsonable, indent=2 if sys.stdout.isatty() else None) + "\n")
+
+
+def say(*pieces: Piece, end: str = "\n", stderr: bool = False) -> None:
+    """One line. It is never wrapped or cut, so that paths and commands can be copied."""
+    stream = sys.stderr if stderr else sys.stdout
+    parts = [_safe(piece) for piece in pieces]
+    if stream.isatty():
+        from rich.text import Text
+
+        console(stderr=stderr).print(Text.assemble(*parts), end=end)
+    else:
+        stream.write("".join(text for text, _ in parts) + end)
+        stream.flush()
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Piece]], *, indent: str = "") -> None:
+    """Aligned columns, a row to a line. With no headings, only the rows."""
+    from rich.cells import cell_len
+
+    header = [[(heading.upper(), "dim") for heading in headings]] if headings else []
+    lines = [[(" ".join(text.split("\n")), style) for text, style in map(_safe, row)] for row in (*header, *rows)]
+    widths = [max(cell_len(text) for text, _ in column) for column in zip(*lines, strict=True)]
+    for line in lines:
+        while line and not line[-1][0]:
+            line.pop()
+        padded = [
+            (text + " " * (width - cell_len(text) + 2), style)
+            for (text, style), width in zip(line, widths, strict=False)
+        ]
+        say(indent, *padded[:-1], *line[-1:])
+
+
+def show_error(error: PolyError, *, as_json: bool = False) -> None:
+    if as_json:
+        print_json({"error": error})
+        return
+    say(("error: ", "bold red"), error.message, stderr=True)
+    if error.hint:
+        say(("hint: ", "cyan"), error.hint, stderr=True)
+
+
+@cache
+def console(*, stderr: bool) -> "Console":
+    """rich's view of the terminal. It honours NO_COLOR."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def _safe(piece: Piece) -> tuple[str, str]:
+    text, style = (piece, "") if isinstance(piece, str) else piece
+    return printable(text), style
+
+
+def _jsonable(value: object) -> object:
+    match value:
+        case PolyError():
+            return {"message": value.message, "hint": value.hint}
+        case os.PathLike():
+            return os.fspath(value)
+        case datetime():
+            return value.isoformat(timespec="seconds")
+        case Enum():
+            return value.value
+        case set() | frozenset():
+            return sorted(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if dump := getattr(value, "model_dump", None):
+        return dump(mode="json")
+    raise TypeError(f"{type(value).__name__} has no JSON form")

@@ -1,0 +1,98 @@
+"""Progress and questions. Both use stderr, and questions are asked only on a terminal."""
+
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from polyharness.cli.output import console, say
+from polyharness.errors import PolyError, UsageError
+from polyharness.progress import Progress
+from polyharness.text import printable
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+
+def is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirm(question: str, *, given: bool, flag: str = "--yes") -> None:
+    """Returns only if the person agrees, or already did with `flag`."""
+    if given:
+        return
+    if not is_interactive():
+        raise UsageError(f"This needs an answer: {question}", hint=f"Pass {flag} to agree.")
+    if not agrees(question):
+        raise PolyError("Cancelled.", hint=f"Answer yes, or pass {flag}, to go ahead.")
+
+
+def agrees(question: str) -> bool:
+    """Away from a terminal, the answer is no."""
+    return is_interactive() and ask(f"{question} [y/N]").lower() in ("y", "yes")
+
+
+def choose(question: str, choices: Sequence[str], *, flag: str) -> int:
+    """The index of the person's choice. Away from a terminal, an error that names `flag`."""
+    if not is_interactive():
+        raise UsageError(f"This needs an answer: {question}", hint=f"Say which with {flag}.")
+    say((question, "bold"), stderr=True)
+    for number, choice in enumerate(choices, start=1):
+        say((f"{number:>3} ", "cyan"), choice, stderr=True)
+    while not ((answer := ask(f"1-{len(choices)}:")).isdecimal() and 1 <= int(answer) <= len(choices)):
+        pass
+    return int(answer) - 1
+
+
+def ask(prompt: str) -> str:
+    say((f"{prompt} ", "bold"), end="", stderr=True)
+    if not (line := sys.stdin.readline()):
+        raise KeyboardInterrupt
+    return line.strip()
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    """A bar that vanishes on a terminal; elsewhere a line for each new step."""
+    if not sys.stderr.isatty():
+        yield _Lines()
+        return
+    from rich.live import Live
+
+    with Live(console=console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False) as live:
+        yield _Bar(live)
+
+
+class _Lines(Progress):
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._last_step = ""
+
+    def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
+        with self._lock:
+            if text != self._last_step:
+                self._last_step = text
+                say(f"{text}...", stderr=True)
+
+    def notice(self, text: str) -> None:
+        with self._lock:
+            say(("note: ", "yellow"), text, stderr=True)
+
+
+class _Bar(_Lines):
+    def __init__(self, live: "Live") -> None:
+        super().__init__()
+        self._live = live
+
+    def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
+        from rich.progress_bar import ProgressBar
+        from rich.spinner import Spinner
+        from rich.table import Table
+        from rich.text import Text
+
+        row = Table.grid(padding=(0, 1))
+        bar = [ProgressBar(total, done or 0, width=24), Text(f"{done or 0}/{total}")] if total else []
+        row.add_row(Spinner("dots", Text(printable(text))), *bar)
+        self._live.update(row)

@@ -1,0 +1,19 @@
+"""Every type of event. Importing a module here registers its types, so all of them are imported at once."""
+
+from polyharness.session.events import delivery, handoff, memory, trace, turns, verification, work
+from polyharness.session.events.base import FORMAT, Author, Event, Text, parse_event
+
+__all__ = [
+    "FORMAT",
+    "Author",
+    "Event",
+    "Text",
+    "delivery",
+    "handoff",
+    "memory",
+    "parse_event",
+    "trace",
+    "turns",
+    "verification",
+    "work",
+]

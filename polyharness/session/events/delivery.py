@@ -1,0 +1,1 @@
+"""Pushes and pull requests: an intent before each effect, and an outcome after."""

@@ -1,0 +1,1 @@
+"""Checkpoints, stores and references between sessions."""

@@ -1,0 +1,1 @@
+"""What memory offered a session, and what came of it."""

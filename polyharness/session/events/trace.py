@@ -1,0 +1,56 @@
+"""What an agent did during a turn, in one shape for all agents."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from polyharness.session.events.base import Event, Id, Record, Text
+
+
+class TraceEvent(Event):
+    """Goes to the trace stream, which opening a session never reads. Its author says which agent, in which repo."""
+
+    turn: Id
+
+
+class AgentSaid(TraceEvent):
+    """A piece of the answer. The pieces of a turn, joined in order, give its text."""
+
+    kind: Literal["agent_said"] = "agent_said"
+    text: Text
+
+    def describe(self) -> str:
+        return self.text
+
+
+class AgentThought(TraceEvent):
+    kind: Literal["agent_thought"] = "agent_thought"
+    text: Text
+
+    def describe(self) -> str:
+        return f"thought: {self.text}"
+
+
+class Edit(Record):
+    path: Text
+    old: Text | None = None
+    new: Text
+
+
+class ToolCalled(TraceEvent):
+    """The state of one tool call. A later event with the same `call` replaces it."""
+
+    kind: Literal["tool_called"] = "tool_called"
+    call: str
+    title: Text
+    tool: str = "other"
+    """ACP's kind of tool: read, edit, execute, ..."""
+    status: str = "pending"
+    """pending, in_progress, completed or failed."""
+    input: Text | None = None
+    output: Text | None = None
+    paths: list[Text] = Field(default_factory=list)
+    edits: list[Edit] = Field(default_factory=list)
+
+    def describe(self) -> str:
+        return f"{self.title} ({self.status.replace('_', ' ')})"

@@ -1,0 +1,89 @@
+"""One row for each session on this machine, cached so that a listing opens no log."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from polyharness.errors import PolyError
+from polyharness.files import write_atomically
+from polyharness.home import Home
+
+
+@dataclass(frozen=True)
+class ListedRepo:
+    name: str
+    path: str | None
+    url: str
+    branch: str
+    base_sha: str
+
+
+@dataclass(frozen=True)
+class ListedSession:
+    id: str
+    name: str
+    intent: str | None
+    state: str
+    """`open`, `closed` or `damaged`."""
+    author: str | None
+    updated: float
+    path: str | None
+    repos: list[ListedRepo]
+
+
+def session_ids(home: Home) -> list[str]:
+    return sorted(path.name for path in home.sessions.glob("[0-9a-f]*"))
+
+
+def list_local(home: Home) -> list[ListedSession]:
+    """Latest activity first."""
+    return sorted((_listed(home, id) for id in session_ids(home)), key=lambda row: row.updated, reverse=True)
+
+
+def _listed(home: Home, id: str) -> ListedSession:
+    cache_file = home.cache / "listing" / f"{id}.json"
+    stamp = _stamp(home, home.sessions / id)
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        cached = json.loads(cache_file.read_bytes())
+        if cached["stamp"] == stamp:
+            return ListedSession(**cached["row"] | {"repos": [ListedRepo(**repo) for repo in cached["row"]["repos"]]})
+    try:
+        row = _read(home, id)
+    except PolyError:
+        return ListedSession(id, id, None, "damaged", None, 0, None, [])
+    with suppress(OSError):  # A full disk must not hide the sessions that could be closed to free it.
+        write_atomically(cache_file, json.dumps({"stamp": stamp, "row": asdict(row)}))
+    return row
+
+
+def _stamp(home: Home, folder: Path) -> str:
+    """Changes whenever the row could."""
+    parts = [str(folder)]
+    for path in (home.workspaces, folder / "local.json", *sorted(folder.glob("writers/*/events/*.jsonl"))):
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            parts.append(f"{status.st_size}:{status.st_mtime_ns}")
+    return " ".join(parts)
+
+
+def _read(home: Home, id: str) -> ListedSession:
+    # Imported only on a cache miss: the event types take longer to load than a whole listing.
+    from polyharness.session.local import LocalSession
+
+    local = LocalSession(home, id, home.sessions / id)
+    session, workspace = local.state(), local.workspace
+    repos = [
+        ListedRepo(r.name, str((workspace / r.folder).resolve()) if workspace else None, r.url, r.branch, r.base_sha)
+        for r in session.repos.values()
+    ]
+    return ListedSession(
+        id=id,
+        name=session.name,
+        intent=session.intent,
+        state="closed" if session.closed else "open",
+        author=session.author.person,
+        updated=session.events[-1].at.timestamp(),
+        path=str(workspace) if workspace else None,
+        repos=repos,
+    )

@@ -1,0 +1,54 @@
+"""Which session a person means."""
+
+from pathlib import Path
+
+from polyharness.errors import PolyError, UsageError, did_you_mean
+from polyharness.home import Home
+from polyharness.session.listing import ListedSession, list_local, session_ids
+from polyharness.session.local import LocalSession, short_id
+
+
+class UnknownSessionError(PolyError):
+    pass
+
+
+def local_session(home: Home, id: str) -> LocalSession:
+    return LocalSession(home, id, home.sessions / id)
+
+
+def find_session(home: Home, reference: str | None = None) -> LocalSession:
+    """By id, name or a unique prefix of its id. With no reference, the session of the current folder."""
+    if reference is None:
+        if found := session_around(home, Path.cwd()):
+            return found
+        raise UsageError("This folder is in no session.", hint="Name one with `-s ID`; `poly list` shows them.")
+    if reference in session_ids(home):
+        return local_session(home, reference)
+    rows = list_local(home)
+    wanted = reference.casefold()
+    named = [row for row in rows if wanted in (row.name.casefold(), f"{row.name}-{short_id(row.id)}".casefold())]
+    matches = (
+        [row for row in named if row.path] or named or [row for row in rows if wanted and row.id.startswith(wanted)]
+    )
+    if not matches:
+        hint = did_you_mean(reference, (row.name for row in rows), otherwise="`poly list` shows the sessions here.")
+        raise UnknownSessionError(f"There is no session {reference} on this machine.", hint=hint)
+    return _only(home, matches, f"{reference} could be several sessions.")
+
+
+def session_around(home: Home, folder: Path) -> LocalSession | None:
+    """The session whose workspace holds `folder`, or which a repo around `folder` has joined in place."""
+    folder = folder.resolve()
+    matches = [
+        row
+        for row in list_local(home)
+        if any(path and folder.is_relative_to(path) for path in (row.path, *(repo.path for repo in row.repos)))
+    ]
+    return _only(home, matches, "This folder is in several sessions.") if matches else None
+
+
+def _only(home: Home, matches: list[ListedSession], ambiguity: str) -> LocalSession:
+    if len(matches) > 1:
+        choices = ", ".join(f"{row.id} ({row.name})" for row in matches)
+        raise PolyError(ambiguity, hint=f"Give one of these ids: {choices}.")
+    return local_session(home, matches[0].id)

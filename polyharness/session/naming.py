@@ -1,0 +1,40 @@
+"""Names for a session, its branch and its checkouts' folders."""
+
+import re
+
+from polyharness.errors import PolyError, UsageError
+from polyharness.git import Git
+from polyharness.session.local import short_id
+
+_LONGEST_NAME = 48
+_WORDS_FROM_INTENT = 5
+
+
+def session_name(given: str | None, intent: str | None) -> str:
+    """A name that also works in a branch and as a folder."""
+    if given is not None:
+        return _slug(given) or _unusable(given)
+    return "-".join(_slug((intent or "").lower()).split("-")[:_WORDS_FROM_INTENT]) or "session"
+
+
+def workspace_name(name: str, id: str) -> str:
+    return f"{name}-{short_id(id)}"
+
+
+def branch_name(template: str, name: str, id: str) -> str:
+    branch = template.format(name=name, id=short_id(id))
+    if branch.startswith("-") or Git().attempt("check-ref-format", f"refs/heads/{branch}") is None:
+        raise PolyError(f"{branch} cannot be the name of a git branch.", hint="Change `branch` in config.toml.")
+    return branch
+
+
+def folder_name(repo: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", repo.rpartition("/")[2]).lstrip(".-")[:90] or "repo"
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"\W+", "-", text).strip("-")[:_LONGEST_NAME].rstrip("-")
+
+
+def _unusable(name: str) -> str:
+    raise UsageError(f"{name!r} cannot be a session's name.", hint="Use a name with a letter or a digit in it.")

@@ -1,0 +1,139 @@
+"""A session's state, folded from its events."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from polyharness.errors import PolyError, did_you_mean
+from polyharness.session.events import Author, Event
+from polyharness.session.events.turns import TurnEnded, TurnStarted
+from polyharness.session.events.work import (
+    BaseMoved,
+    NoteAdded,
+    PlanSet,
+    RepoAdded,
+    RepoRemoved,
+    SessionClosed,
+    SessionResumed,
+    SessionStarted,
+    SummarySet,
+)
+
+Kind = TypeVar("Kind", bound=Event)
+
+
+@dataclass(frozen=True)
+class SessionRepo:
+    name: str
+    url: str
+    folder: str
+    """Its folder in the workspace."""
+    branch: str
+    default_branch: str
+    base_sha: str
+    read_only: bool
+
+
+@dataclass(frozen=True)
+class Turn:
+    started: TurnStarted
+    ended: TurnEnded | None = None
+
+
+@dataclass
+class Session:
+    id: str
+    name: str
+    branch: str
+    author: Author
+    intent: str | None
+    """As given at the start, or else the first thing that a person asked an agent."""
+    summary: str | None = None
+    closed: bool = False
+    repos: dict[str, SessionRepo] = field(default_factory=dict)
+    plan: PlanSet = field(default_factory=PlanSet)
+    notes: list[NoteAdded] = field(default_factory=list)
+    turns: dict[str, Turn] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+
+    def every(self, kind: type[Kind]) -> list[Kind]:
+        """The events of one type, oldest first. Other parts of the product fold their own state from these."""
+        return [event for event in self.events if isinstance(event, kind)]
+
+    def latest(self, kind: type[Kind]) -> Kind | None:
+        return next((event for event in reversed(self.events) if isinstance(event, kind)), None)
+
+    @property
+    def writable_repos(self) -> list[SessionRepo]:
+        return [repo for repo in self.repos.values() if not repo.read_only]
+
+    def repo(self, name: str) -> SessionRepo:
+        """By its name, its folder or a unique last part of its name."""
+        if name in self.repos:
+            return self.repos[name]
+        wanted = name.casefold().rstrip("/")
+        by_folder = [repo for repo in self.repos.values() if repo.folder.casefold() == wanted]
+        found = by_folder or [repo for repo in self.repos.values() if f"/{repo.name}".casefold().endswith(f"/{wanted}")]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise PolyError(f"{name} could be several repos.", hint=f"Say which: {', '.join(r.name for r in found)}.")
+        has = f"It has {', '.join(self.repos) or 'no repos'}; `poly add` brings in another."
+        raise PolyError(
+            f"The session {self.name} has no repo {name}.", hint=did_you_mean(name, self.repos, otherwise=has)
+        )
+
+
+def fold(events: Iterable[Event]) -> Session:
+    history = list(events)
+    start = next((event for event in history if isinstance(event, SessionStarted)), None)
+    if start is None:
+        raise PolyError("The session's log has lost its beginning.", hint="Ask its author to run `poly share` again.")
+    session = Session(start.session, start.name, start.branch, start.author, start.intent, events=history)
+    for event in history:
+        _apply_to_repos(session.repos, event)
+        _apply_to_work(session, event)
+    return session
+
+
+def _apply_to_repos(repos: dict[str, SessionRepo], event: Event) -> None:
+    match event:
+        case RepoAdded() if event.repo not in repos:
+            repos[event.repo] = SessionRepo(
+                name=event.repo,
+                url=event.url,
+                folder=free_folder(event.folder, (repo.folder for repo in repos.values())),
+                branch=event.branch,
+                default_branch=event.default_branch,
+                base_sha=event.base_sha,
+                read_only=event.read_only,
+            )
+        case RepoRemoved():
+            repos.pop(event.repo, None)
+        case BaseMoved() if event.repo in repos:
+            repos[event.repo] = replace(repos[event.repo], base_sha=event.base_sha)
+
+
+def _apply_to_work(session: Session, event: Event) -> None:
+    match event:
+        case NoteAdded():
+            session.notes.append(event)
+        case PlanSet():
+            session.plan = event
+        case SummarySet():
+            session.summary = event.text
+        case SessionClosed() | SessionResumed():
+            session.closed = isinstance(event, SessionClosed)
+        case TurnStarted():
+            session.turns[event.turn] = Turn(event)
+            if session.intent is None and event.author.agent is None:
+                session.intent = event.prompt
+        case TurnEnded() if event.turn in session.turns:
+            session.turns[event.turn] = replace(session.turns[event.turn], ended=event)
+
+
+def free_folder(wanted: str, taken: Iterable[str]) -> str:
+    """`wanted`, numbered if it is taken. Case is ignored, as some file systems ignore it."""
+    used = {folder.casefold() for folder in taken}
+    candidates = (wanted, *(f"{wanted}-{number}" for number in range(2, len(used) + 2)))
+    return next(candidate for candidate in candidates if candidate.casefold() not in used)

@@ -1,0 +1,90 @@
+"""Bringing a repo into a workspace at one exact commit."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from polyharness.errors import PolyError, did_you_mean
+from polyharness.git import Git
+from polyharness.home import Home
+from polyharness.progress import Progress
+from polyharness.repos.known import KnownRepo
+from polyharness.repos.mirrors import Mirror, UnreachableError, held_mirror
+from polyharness.workspace.checkout import clone_checkout
+
+# The login of an ssh address, or the credentials of an https one, also end in `@`.
+_ADDRESS_UP_TO_ITS_PATH = re.compile(r"[\w+]+://[^/]*|[^/@:]+@[^/@:]+:")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    repo: KnownRepo
+    revisions: tuple[str, ...] = ()
+    """The first of these that exists is pinned. With none, the default branch is."""
+    read_only: bool = False
+    in_place: Path | None = None
+    """The person's own checkout, which joins as it is."""
+
+
+@dataclass(frozen=True)
+class Pin:
+    sha: str
+    branch: str
+    default_branch: str
+
+
+def split_revision(text: str) -> tuple[str, str | None]:
+    """`REPO@REV` as its two parts."""
+    if Path(text).is_absolute() and Path(text).exists():
+        return text, None
+    start = found.end() if (found := _ADDRESS_UP_TO_ITS_PATH.match(text)) else 1
+    repo, _, revision = text[start:].partition("@")
+    return text[:start] + repo, revision or None
+
+
+def pin(home: Home, wanted: Wanted, path: Path, *, branch: str, progress: Progress) -> Pin:
+    if wanted.in_place:
+        return _join_in_place(wanted.in_place, path, branch)
+    with held_mirror(home, wanted.repo.address) as mirror:
+        refresh_or_make_do(mirror, wanted.repo, progress)
+        default_branch = mirror.default_branch()
+        sha = _resolve(mirror, wanted.repo, wanted.revisions or (f"refs/heads/{default_branch}",))
+        clone_checkout(mirror, path, branch=branch, sha=sha)
+    return Pin(sha, branch, default_branch)
+
+
+def refresh_or_make_do(mirror: Mirror, repo: KnownRepo, progress: Progress) -> None:
+    """Offline, a copy on this machine is better than nothing, as long as the person is told."""
+    try:
+        mirror.refresh()
+    except UnreachableError as error:
+        if repo.clone:
+            mirror.refresh(str(repo.clone))
+        elif not mirror.exists():
+            raise
+        progress.notice(f"{repo.name} may be out of date: it comes from this machine's copy. {error.message}")
+
+
+def _resolve(mirror: Mirror, repo: KnownRepo, revisions: tuple[str, ...]) -> str:
+    for source in (None, str(repo.clone)) if repo.clone else (None,):
+        for revision in revisions:
+            if sha := mirror.find_commit(revision, source) or mirror.git.commit_of(revision.removeprefix("origin/")):
+                return sha
+    names = mirror.git.run("for-each-ref", "--format=%(refname:lstrip=2)").splitlines()
+    hint = did_you_mean(revisions[0], names, otherwise="Give a branch, a tag or a commit that was pushed.")
+    raise PolyError(f"{repo.name} has no revision {revisions[0]}.", hint=hint)
+
+
+def _join_in_place(checkout: Path, link: Path, session_branch: str) -> Pin:
+    git = Git(checkout)
+    head = git.commit_of("HEAD")
+    if head is None:
+        raise PolyError(f"{checkout} has no commits.", hint="Make a first commit there, or leave it out.")
+    remote_head = git.attempt("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+    usual = (name for name in ("main", "master") if git.commit_of(f"refs/heads/{name}"))
+    current = git.branch()
+    default_branch = (remote_head or "").removeprefix("refs/remotes/origin/") or next(usual, current or "main")
+    # What they committed before the session, and have not pushed, is part of the work.
+    base = git.attempt("merge-base", head, f"refs/remotes/origin/{default_branch}") or head
+    link.symlink_to(checkout)
+    return Pin(base, current if current and current != default_branch else session_branch, default_branch)
