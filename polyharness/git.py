@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import Any, BinaryIO, Self
 
 from polyharness.errors import PolyError
 
@@ -92,7 +92,7 @@ class Git:
 
     @contextmanager
     def process(
-        self, *arguments: Argument, stdin: int | IO[bytes] = subprocess.DEVNULL
+        self, *arguments: Argument, stdin: int | BinaryIO = subprocess.DEVNULL
     ) -> Iterator[subprocess.Popen[bytes]]:
         """A running git with piped output, for data too large to hold. It ends with the block."""
         if _interrupted.is_set():
@@ -124,16 +124,14 @@ def interrupting_git() -> Iterator[None]:
 
 
 @contextmanager
-def _launch(command: list[str], env: dict[str, str], stdin: int | IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
+def _launch(command: list[str], env: dict[str, str], stdin: int | BinaryIO) -> Iterator[subprocess.Popen[bytes]]:
     try:
         from git.cmd import Git as GitPython
     except ImportError as error:
         raise PolyError("git is not installed.", hint="Install git 2.39 or newer and put it on PATH.") from error
 
     # In a session of its own git has no terminal, so ssh cannot stop to ask for a password either.
-    handle = GitPython().execute(  # type: ignore[call-overload]
-        command, istream=stdin, env=env, as_process=True, start_new_session=True
-    )
+    handle: Any = GitPython().execute(command, istream=stdin, env=env, as_process=True, start_new_session=True)
     process, handle.proc = handle.proc, None
     with process:
         yield process

@@ -93,6 +93,6 @@ class _Bar(_Lines):
         from rich.text import Text
 
         row = Table.grid(padding=(0, 1))
-        bar = [ProgressBar(total, done or 0, width=24), Text(f"{done or 0}/{total}")] if total else []
+        bar = (ProgressBar(total, done or 0, width=24), Text(f"{done or 0}/{total}")) if total else ()
         row.add_row(Spinner("dots", Text(printable(text))), *bar)
         self._live.update(row)
