@@ -5,7 +5,6 @@ from unittest import mock
 import pytest
 from hypothesis import settings
 
-from tests.support import tools  # noqa: F401 - it must see the environment before any test replaces it
 from tests.support.machine import Machine, link_system_programs
 from tests.support.org import Org
 

@@ -58,8 +58,7 @@ class LocalSession:
 
     @cached_property
     def redactor(self) -> Redactor:
-        workspace = self.workspace
-        return Redactor.for_machine(self.home, workspace.iterdir() if workspace else ())
+        return Redactor.for_machine(self.home, lambda: workspace.iterdir() if (workspace := self.workspace) else ())
 
     @property
     def writer(self) -> str:

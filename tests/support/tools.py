@@ -18,6 +18,7 @@ from filelock import FileLock
 FETCHING_ENVIRONMENT = dict(os.environ)
 # Not in the home folder: under root, servers run as `nobody`, who must be able to reach them.
 CACHE = Path(os.environ.get("POLY_TEST_TOOLS") or f"/var/tmp/polyharness-test-tools-{os.getuid()}")
+CACHE.mkdir(parents=True, exist_ok=True, mode=0o755)
 
 
 def unavailable(reason):
@@ -59,7 +60,6 @@ def wheelhouse(*pins):
 
 
 def _cached(pins, steps):
-    CACHE.mkdir(parents=True, exist_ok=True, mode=0o755)
     if CACHE.stat().st_uid != os.getuid():
         unavailable(f"{CACHE} belongs to another user; set POLY_TEST_TOOLS to a folder of your own")
     digest = hashlib.sha256(" ".join((*pins, sys.version)).encode()).hexdigest()[:8]

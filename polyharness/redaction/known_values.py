@@ -1,0 +1,64 @@
+"""The secrets that this machine holds in its environment, its config and its checkouts' .env files."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from polyharness.config import Config
+
+_SHORTEST = 8
+_LARGEST_ENV_FILE = 1_000_000
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|COOKIE|_(KEY|PASS|PWD|PAT|AUTH|DSN)$", re.I)
+_ABOUT_A_SECRET = re.compile(r"_(FILE|PATH|DIR|ENV|NAME|URL|URI|TYPE|HELPER|BACKEND)$|PUBLIC|^GIT_CONFIG_KEY", re.I)
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
+_ENV_ENTRY = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?$)""", re.M
+)
+_TEMPLATES = (".example", ".sample", ".template", ".dist")
+_ENV_FILE_DEPTH = 2
+
+
+def machine_values(config: Config) -> set[str]:
+    tables = [os.environ, *(agent.env for agent in config.agents.values()), *(r.env for r in config.repos.values())]
+    tokens = {os.environ.get(forge.token_env or "", "") for forge in config.forges.values()}
+    return _secret_values(entry for table in tables for entry in table.items()) | _long_enough(tokens)
+
+
+def env_file_values(checkouts: Iterable[Path]) -> set[str]:
+    files = (file for checkout in checkouts for file in _env_files(checkout, _ENV_FILE_DEPTH))
+    return _secret_values(entry for file in files for entry in _entries(file))
+
+
+def _secret_values(entries: Iterable[tuple[str, str]]) -> set[str]:
+    values = set()
+    for name, value in entries:
+        values.update(_URL_PASSWORD.findall(value))
+        is_path = value.startswith("/") and os.path.exists(value)  # noqa: PTH110 - Path raises on a long value
+        if _SECRET_NAME.search(name) and not _ABOUT_A_SECRET.search(name) and not is_path:
+            values.add(value.strip())
+    return _long_enough(values)
+
+
+def _long_enough(values: Iterable[str]) -> set[str]:
+    """A short value would also match ordinary words."""
+    return {value for value in values if len(value) >= _SHORTEST}
+
+
+def _env_files(folder: Path, depth: int) -> Iterator[Path]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith(".env") or entry.name.endswith(".env"):
+                if entry.is_file() and not entry.name.endswith(_TEMPLATES):
+                    yield Path(entry.path)
+            elif (
+                depth and entry.name[0] != "." and entry.name != "node_modules" and entry.is_dir(follow_symlinks=False)
+            ):
+                yield from _env_files(Path(entry.path), depth - 1)
+
+
+def _entries(file: Path) -> Iterator[tuple[str, str]]:
+    with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as stream:
+        for name, *spellings in _ENV_ENTRY.findall(stream.read(_LARGEST_ENV_FILE)):
+            yield name, "".join(spellings)

@@ -1,0 +1,118 @@
+import base64
+import hashlib
+import string
+import uuid
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from polyharness.redaction import REDACTED, Redactor, ScannerError, redactor, scanner
+from tests.support.fake_secrets import github_token, noise
+
+KEY_BODY = [noise(64, seed=line) for line in range(3)]
+KEY_START = "-----BEGIN " + "PRIVATE KEY-----\n" + "\n".join(KEY_BODY)
+TOKENS = [
+    github_token(),
+    "sk-ant-" + "oat01-" + noise(60),
+    "sk_" + "live_" + noise(24),
+    "AKIA" + noise(16, string.ascii_uppercase),
+    "eyJ" + noise(20) + ".eyJ" + noise(30) + "." + noise(43),
+    "dop_" + "v1_" + noise(64, "0123456789abcdef"),  # Only the scanner knows this one.
+]
+PASSWORD = noise(14)
+WITH_PASSWORD = [
+    "postgres://app:{}@db.example/shop",
+    "Authorization: Bearer {}",
+    'curl -H "Authorization: token {}" https://git.example',
+    "curl -u admin:{} https://git.example",
+    "deploy --api-key {} --now",
+    "export DB_PASSWORD={}",
+    'client_secret = "{}"',
+    '{{"password": "{}"}}',
+    "password: {}",
+]
+
+
+@pytest.mark.parametrize("token", TOKENS)
+@pytest.mark.parametrize("context", ["{}", "use {}, then go", "été ☃ ({})", "first\\n{}.", "a=1&b={}&c=2"])
+def test_a_token_is_taken_out_wherever_it_stands(token, context):
+    assert Redactor().redact(context.format(token)) == context.format(REDACTED)
+
+
+@pytest.mark.parametrize("context", WITH_PASSWORD)
+def test_a_password_is_known_by_its_context(context):
+    assert PASSWORD not in Redactor().redact(context.format(PASSWORD))
+
+
+@pytest.mark.parametrize("ending", ["\n-----END PRIVATE KEY-----", ""])
+def test_a_private_key_goes_even_when_it_is_cut_off(ending):
+    assert Redactor().redact(f"key:\n{KEY_START}{ending}\nNext line.") == f"key:\n{REDACTED}\nNext line."
+
+
+def test_hashes_and_ordinary_code_survive():
+    digest = hashlib.sha512(b"poly").digest()
+    text = f"""
+        commit {digest.hex()[:40]} and request {uuid.UUID(bytes=digest[:16])}
+        "integrity": "sha512-{base64.b64encode(digest).decode()}",
+        golang.org/x/oauth2 v0.21.0 h1:{base64.b64encode(digest[:32]).decode()}
+        hash = "sha256:{digest.hex()[:64]}"
+        token = lexer.next_token2(); password = os.environ["DB_PASSWORD"]; secret = self.secret_v2
+        token_env = "GITEA_TOKEN"; API_KEY=${{API_KEY}}; Authorization: Bearer $TOKEN
+        git@git.example:acme/ui.git https://git.example:3000/acme/ui@v2
+    """
+    assert Redactor().redact(text) == text
+
+
+def test_values_of_secret_variables_and_env_files_go(machine, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "plain old words")
+    monkeypatch.setenv("SHOP_REGION", "northern-europe")
+    machine.configure(agents={"mine": {"command": ["mine"], "env": {"MINE_API_KEY": "from-the-config"}}})
+    (tmp_path / "api").mkdir()
+    (tmp_path / "api/.env").write_bytes(b"\xef\xbb\xbfexport DB_PASS='open sesame'\r\nSECRET=unquotedword # why\r\n")
+    (tmp_path / ".env.example").write_text("DB_PASS=fill-this-in\n")
+    text = "plain old words, from-the-config, open sesame, unquotedword, northern-europe, fill-this-in"
+    assert Redactor.for_machine(machine.home, [tmp_path]).redact(text) == (
+        f"{REDACTED}, " * 4 + "northern-europe, fill-this-in"
+    )
+
+
+def test_an_env_file_written_later_is_noticed(machine, tmp_path, monkeypatch):
+    monkeypatch.setattr(redactor, "_REREAD_SECONDS", -1)
+    long_lived = Redactor.for_machine(machine.home, [tmp_path])
+    assert long_lived.redact("open sesame") == "open sesame"
+    (tmp_path / ".env").write_text("DB_PASS=open sesame\n")
+    assert long_lived.redact("open sesame") == REDACTED
+
+
+STREAMED = (
+    f"Use {TOKENS[0]} or {TOKENS[-1]}. The phrase is open sesame now.\n{KEY_START}\n-----END PRIVATE KEY-----\n"
+    + "\n".join(context.format(PASSWORD) for context in WITH_PASSWORD)
+)
+
+
+@given(st.sets(st.integers(0, len(STREAMED)), max_size=60))
+def test_where_a_stream_is_cut_makes_no_difference(cuts):
+    whole = Redactor(["open sesame"])
+    stream, edges = whole.stream(), [0, *sorted(cuts), len(STREAMED)]
+    pieces = [stream.feed(STREAMED[edges[index] : edges[index + 1]]) for index in range(len(edges) - 1)]
+    assert "".join(pieces) + stream.flush() == whole.redact(STREAMED)
+
+
+def test_a_stream_holds_back_only_the_unfinished_word():
+    stream = Redactor().stream()
+    assert [stream.feed("Reading the fi"), stream.feed("le 你好"), stream.flush()] == ["Reading the ", "file 你好", ""]
+
+
+def test_secrets_are_reported_with_their_lines():
+    found = Redactor().secrets_in(f"one\ntwo {github_token()}\n\nDB_PASSWORD={PASSWORD}\n")
+    assert [(secret.line, secret.value) for secret in found] == [(2, github_token()), (4, PASSWORD)]
+    assert PASSWORD not in repr(found)
+
+
+def test_a_broken_scanner_stops_publishing_and_makes_logging_cautious(monkeypatch):
+    monkeypatch.setattr(scanner, "_scanner", lambda: 1 / 0)
+    sha = "ab12" * 10
+    assert Redactor().redact(f"use {TOKENS[-1]} at {sha}") == f"use {REDACTED} at {sha}"
+    with pytest.raises(ScannerError):
+        Redactor().secrets_in("anything")
