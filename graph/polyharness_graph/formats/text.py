@@ -1,0 +1,103 @@
+"""What all formats share: decoding, line numbers, and looking into data of unknown shape."""
+
+import bisect
+import codecs
+import re
+from typing import Any, Self
+
+MAX_DEPTH = 100
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_CONFLICT = re.compile(r"^<{7} .*\n(?:.*\n){0,2000}?={7}$", re.MULTILINE)
+
+
+class UnreadableError(Exception):
+    def __init__(self, reason: str, line: int | None = None) -> None:
+        super().__init__(reason, line)
+        self.reason = reason
+        self.line = line
+
+
+class Located(str):
+    """A string that knows which line of its file it stands on."""
+
+    line: int
+
+    @classmethod
+    def at(cls, text: str, line: int) -> Self:
+        located = cls(text)
+        located.line = line
+        return located
+
+
+def line_of(value: object) -> int | None:
+    return value.line if isinstance(value, Located) else None
+
+
+class Lines:
+    """From an offset in a text to its line number."""
+
+    def __init__(self, text: str) -> None:
+        self._ends = [found.start() for found in re.finditer("\n", text)]
+
+    def at(self, offset: int) -> int:
+        return bisect.bisect_left(self._ends, offset) + 1
+
+
+def decode(content: bytes) -> str:
+    """Text with `\\n` line ends, however an editor saved it."""
+    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), None)
+    if encoding is None and content[:4].count(0) == 2:
+        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
+    try:
+        text = content.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        if encoding:
+            raise UnreadableError(f"not valid {encoding.upper()}") from error
+        text = content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise UnreadableError("not a text file")
+    if text.startswith("version https://git-lfs"):
+        raise UnreadableError("kept in Git LFS, which is not fetched", 1)
+    if "\r" in text:
+        text = re.sub(r"\r+\n|\r", "\n", text)
+    if "<<<<<<< " in text and (conflict := _CONFLICT.search(text)):
+        raise UnreadableError("holds an unresolved merge conflict", text.count("\n", 0, conflict.start()) + 1)
+    return text.lstrip("\ufeff")
+
+
+def table(data: object, *keys: str) -> dict[str, Any]:
+    """The mapping under `keys`. An absent one is empty, and anything else in its place is a fault."""
+    found: dict[str, Any] = _shaped(data, keys, dict, "a table of names and values")
+    return found
+
+
+def array(data: object, *keys: str) -> list[Any]:
+    found: list[Any] = _shaped(data, keys, list, "a list")
+    return found
+
+
+def string(data: object, *keys: str) -> str | None:
+    """The text under `keys`, or None if anything else is there."""
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data if isinstance(data, str) and data else None
+
+
+def _shaped(data: object, keys: tuple[str, ...], shape: type, description: str) -> Any:
+    if not keys:
+        if not isinstance(data, shape) and data not in (None, ""):
+            raise UnreadableError(f"expected {description}", line_of(data) or 1)
+        return data or shape()
+    parent = table(data, *keys[:-1])
+    value = parent.get(keys[-1])
+    if value and not isinstance(value, shape):
+        key = next(key for key in parent if key == keys[-1])
+        raise UnreadableError(f"{'.'.join(keys)} is not {description}", line_of(key))
+    return value or shape()

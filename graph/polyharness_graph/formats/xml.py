@@ -1,0 +1,77 @@
+"""XML, without entities of its own and without fetching anything."""
+
+import io
+import re
+from dataclasses import dataclass, field
+from html.entities import html5
+from xml.sax import ContentHandler, InputSource, SAXParseException
+
+from defusedxml import DefusedXmlException
+from defusedxml.expatreader import DefusedExpatParser
+
+from polyharness_graph.formats.text import MAX_DEPTH, TOO_DEEP, UnreadableError
+
+_NAMED_CHARACTER = re.compile(r"&(?!(?:lt|gt|amp|quot|apos);)(\w+;)")
+
+
+@dataclass(slots=True)
+class Element:
+    tag: str
+    line: int
+    text: str = ""
+    children: list["Element"] = field(default_factory=list)
+
+    def all(self, *tags: str) -> list["Element"]:
+        found = [self]
+        for tag in tags:
+            found = [child for element in found for child in element.children if child.tag == tag]
+        return found
+
+    def value(self, *tags: str) -> str | None:
+        return next((element.text.strip() for element in self.all(*tags)), None) or None
+
+
+def load_xml(text: str) -> Element:
+    # Maven accepts HTML's names for characters, and people's names in real POMs use them.
+    text = _NAMED_CHARACTER.sub(lambda found: f"&#{ord(html5[found[1]][0])};" if found[1] in html5 else found[0], text)
+    stripped = text.lstrip()
+    skipped = text.count("\n", 0, len(text) - len(stripped))
+    parser = DefusedExpatParser()
+    builder = _Builder(parser, skipped)
+    parser.setContentHandler(builder)
+    source = InputSource()
+    source.setCharacterStream(io.StringIO(stripped))
+    try:
+        parser.parse(source)
+    except SAXParseException as error:
+        raise UnreadableError(f"not valid XML: {error.getMessage()}", builder.line()) from None
+    except DefusedXmlException:
+        raise UnreadableError("declares XML entities, which are not read", builder.line()) from None
+    return builder.open[0].children[0]
+
+
+class _Builder(ContentHandler):
+    def __init__(self, parser: DefusedExpatParser, skipped_lines: int) -> None:
+        super().__init__()
+        self.open = [Element("", 0)]
+        self._parser = parser
+        self._skipped_lines = skipped_lines
+        self._text: list[str] = []
+
+    def line(self) -> int:
+        return (self._parser.getLineNumber() or 1) + self._skipped_lines
+
+    def startElement(self, name: str, attrs: object) -> None:
+        if len(self.open) > MAX_DEPTH:
+            raise UnreadableError(TOO_DEEP, self.line())
+        element = Element(name, self.line())
+        self.open[-1].children.append(element)
+        self.open.append(element)
+        self._text.clear()
+
+    def endElement(self, name: str) -> None:
+        self.open.pop().text = "".join(self._text)
+        self._text.clear()
+
+    def characters(self, content: str) -> None:
+        self._text.append(content)

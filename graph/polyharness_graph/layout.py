@@ -1,0 +1,45 @@
+"""What a file's place in its repo says about it."""
+
+import re
+from enum import Enum
+from functools import lru_cache
+
+_NOT_OURS = re.compile(
+    r"node_modules|bower_components|vendor|vendored|_vendor|third[-_]?party|site-packages|\.?venv|\.yarn|\.tox"
+    r"|\.terraform|(.*[-_.])?fixtures?(__)?|fixtures?[-_].*|test[-_]?(data|files|cases|projects|resources)"
+    r"|__(mocks|snapshots|testfixtures)__|archetype-resources|.*\{\{.*"
+)
+_FOR_SHOW = re.compile(r"_?examples?|samples?|demos?|templates?|playgrounds?")
+_FOR_TESTS = re.compile(r"tests?|__tests__|e2e|(e2e|integration|smoke)[-_]tests?")
+# Right below these, `test` or `template` is the name of a package like any other.
+_PACKAGE_FOLDERS = frozenset({"packages", "crates", "libs", "modules", "apps", "services", "charts", "com", "org"})
+
+
+class Role(Enum):
+    PROJECT = "project"
+    TESTS = "tests"
+    """The top of a test folder. A manifest there has development dependencies and publishes nothing."""
+    IGNORED = "ignored"
+    """Fixtures, examples and other people's code."""
+
+
+def role_of(path: str) -> Role:
+    return _role_of_folder(path.rpartition("/")[0].lower())
+
+
+@lru_cache(maxsize=4096)
+def _role_of_folder(folder: str) -> Role:
+    if not folder:
+        return Role.PROJECT
+    above, _, name = folder.rpartition("/")
+    parent = above.rpartition("/")[2]
+    inherited = _role_of_folder(above)
+    if inherited is Role.TESTS and name == "requirements":
+        return Role.TESTS
+    if inherited is not Role.PROJECT or _NOT_OURS.fullmatch(name) or (parent, name) == ("src", "it"):
+        return Role.IGNORED
+    if parent in _PACKAGE_FOLDERS:
+        return Role.PROJECT
+    if _FOR_SHOW.fullmatch(name):
+        return Role.IGNORED
+    return Role.TESTS if _FOR_TESTS.fullmatch(name) else Role.PROJECT

@@ -1,0 +1,27 @@
+"""The two kinds of plug-in. A module can be either."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
+
+from polyharness_graph.files import Files
+from polyharness_graph.model import Fact
+
+
+class Reader(Protocol):
+    """For what one repo can say by itself."""
+
+    ECOSYSTEM: str
+
+    def read(self, files: Files) -> Iterable[Fact]: ...
+
+
+class Linker(Protocol):
+    """For what takes several repos to work out."""
+
+    ECOSYSTEM: str
+
+    def collect(self, files: Files) -> Any:
+        """What one repo contributes, in a form that can be pickled. Nothing, if it is falsy."""
+
+    def link(self, collected: Mapping[str, Any]) -> Iterable[Fact]:
+        """The facts that follow from all contributions, which are given by repo."""

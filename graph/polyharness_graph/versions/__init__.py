@@ -1,0 +1,1 @@
+"""Each ecosystem's own rules for names, versions and ranges."""

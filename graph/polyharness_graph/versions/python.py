@@ -1,0 +1,53 @@
+"""PEP 440, and Poetry's own syntax for ranges. Pre-releases count: the question names one on purpose."""
+
+import re
+from functools import lru_cache
+
+from polyharness_graph.versions.rules import Rules
+
+
+def normalise(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+class PythonRules(Rules):
+    def normalise(self, name: str) -> str:
+        return normalise(name.partition("[")[0])
+
+    def is_version(self, text: str) -> bool:
+        return _canonical(text) is not None
+
+    def admits(self, range: str, version: str) -> bool | None:
+        from packaging.specifiers import SpecifierSet
+
+        try:
+            return SpecifierSet(range).contains(version, prereleases=True) if self.is_version(version) else None
+        except ValueError:
+            return None
+
+    def pinned(self, range: str) -> str | None:
+        version = range.lstrip("= ")
+        return version if self.is_version(version) else None
+
+    def same(self, one: str, other: str) -> bool:
+        return (_canonical(one) or one) == (_canonical(other) or other)
+
+
+class PoetryRules(PythonRules):
+    def admits(self, range: str, version: str) -> bool | None:
+        from poetry.core.constraints.version import Version, parse_constraint
+
+        try:
+            return parse_constraint(range or "*").allows(Version.parse(version))
+        except ValueError:
+            return None
+
+
+@lru_cache(maxsize=4096)
+def _canonical(text: str) -> object:
+    from packaging.version import Version
+
+    try:
+        return Version(text)
+    except ValueError:
+        return None

@@ -1,0 +1,19 @@
+"""The rules of every ecosystem. Questions import these and none of the readers."""
+
+from polyharness_graph.versions.maven import MavenRules
+from polyharness_graph.versions.python import PoetryRules, PythonRules
+from polyharness_graph.versions.rules import Rules
+from polyharness_graph.versions.semver import CargoRules, GoRules, NpmRules
+
+RULES: dict[str, Rules] = {
+    "npm": NpmRules(),
+    "pypi": PythonRules(),
+    "go": GoRules(),
+    "cargo": CargoRules(),
+    "maven": MavenRules(),
+}
+_DIALECTS: dict[str, Rules] = {"poetry": PoetryRules()}
+
+
+def rules_for(ecosystem: str, dialect: str | None = None) -> Rules:
+    return _DIALECTS.get(dialect or "") or RULES.get(ecosystem) or Rules()
