@@ -1,15 +1,36 @@
 """Which agents run, and how."""
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from polyharness.config.table import Table
 
 
 class AgentSettings(Table):
-    command: list[str] | None = Field(default=None, min_length=1)
-    env: dict[str, str] = Field(default_factory=dict)
+    command: list[str] | None = Field(
+        default=None, min_length=1, description="The program and arguments that speak ACP on stdio."
+    )
+    env: dict[str, str] = Field(default_factory=dict, description="Variables added to the agent's environment.")
+    model: str | None = Field(default=None, description="The model. By default, the one in the agent's own settings.")
+    mode: str | None = Field(
+        default=None,
+        description='The ACP mode to start in, which decides what the agent asks about. "" keeps the agent\'s own.',
+    )
+    wait_seconds: PositiveFloat | None = Field(
+        default=None, description="How long one `wait` may block. Keep it under the agent's timeout for MCP tools."
+    )
 
 
 class AgentsConfig(Table):
-    default_agent: str | None = None
-    agents: dict[str, AgentSettings] = Field(default_factory=dict)
+    default_agent: str | None = Field(default=None, description="The agent of a session that has chosen none.")
+    agents: dict[str, AgentSettings] = Field(
+        default_factory=dict, description="Any ACP agent, by name. A built-in name changes only the settings given."
+    )
+    max_agents: PositiveInt = Field(
+        default=6, description="How many repo agents of a session run at once. The rest wait their turn."
+    )
+    agent_timeout: PositiveFloat = Field(
+        default=1800, description="Seconds that a working agent may stay silent before it is ended as hung."
+    )
+    agent_idle_seconds: PositiveFloat = Field(
+        default=600, description="Seconds without work after which a session's agents and their supervisor exit."
+    )

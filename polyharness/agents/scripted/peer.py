@@ -1,0 +1,70 @@
+"""JSON-RPC over lines, which both ACP and MCP speak."""
+
+import itertools
+import json
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import IO, Any
+
+Json = dict[str, Any]
+
+
+class RpcError(Exception):
+    def __init__(self, message: str, code: int = -32603) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Peer:
+    def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
+        self._incoming, self._outgoing = incoming, outgoing
+        self._numbers = itertools.count(1)
+        self._replies: dict[int, Future[Json]] = {}
+        self._sending = threading.Lock()
+        self._closed = False
+
+    def notify(self, method: str, params: Json) -> None:
+        self._send({"method": method, "params": params})
+
+    def request(self, method: str, params: Json) -> Future[Json]:
+        number = next(self._numbers)
+        reply = self._replies[number] = Future()
+        if self._closed:
+            raise RpcError("The connection has closed.")
+        self._send({"id": number, "method": method, "params": params})
+        return reply
+
+    def listen(self, handle: Callable[[str, Json], Json]) -> None:
+        """Until the other side closes. Each request gets a thread, so that a long one can be cancelled."""
+        for message in map(json.loads, self._incoming):
+            if "method" not in message:
+                self._settle(message)
+            elif "id" in message:
+                threading.Thread(target=self._answer, args=(handle, message), daemon=True).start()
+            else:
+                handle(message["method"], message.get("params", {}))
+        self._closed = True
+        for number in list(self._replies):
+            self._settle({"id": number, "error": {"message": "The connection has closed."}})
+
+    def _settle(self, message: Json) -> None:
+        reply = self._replies.pop(message["id"], Future())
+        if "error" in message:
+            reply.set_exception(RpcError(message["error"]["message"]))
+        else:
+            reply.set_result(message["result"])
+
+    def _answer(self, handle: Callable[[str, Json], Json], message: Json) -> None:
+        try:
+            reply: Json = {"result": handle(message["method"], message.get("params", {}))}
+        except RpcError as error:
+            reply = {"error": {"code": error.code, "message": str(error)}}
+        except Exception as error:  # noqa: BLE001 - a faulty script must fail its turn, not leave it hanging
+            reply = {"error": {"code": -32603, "message": f"The script failed: {error!r}"}}
+        self._send({"id": message["id"], **reply})
+
+    def _send(self, message: Json) -> None:
+        with self._sending:
+            self._outgoing.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+            self._outgoing.flush()
