@@ -1,0 +1,1 @@
+"""The operations, as tools for agents. Each module here lists its own in `TOOLS`."""

@@ -1,0 +1,5 @@
+"""Pull requests and their checks."""
+
+from polyharness.mcp.tool import Tool
+
+TOOLS: list[Tool] = []

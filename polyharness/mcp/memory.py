@@ -1,0 +1,5 @@
+"""Earlier sessions and lessons."""
+
+from polyharness.mcp.tool import Tool
+
+TOOLS: list[Tool] = []

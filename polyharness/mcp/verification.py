@@ -1,0 +1,5 @@
+"""Linking and verifying."""
+
+from polyharness.mcp.tool import Tool
+
+TOOLS: list[Tool] = []

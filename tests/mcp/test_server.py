@@ -1,0 +1,52 @@
+import json
+import re
+
+import pytest
+
+from polyharness.errors import UsageError
+from polyharness.mcp.tool import PAGE_CHARACTERS, paged
+from tests.support.mcp import Tools
+from tests.support.sessions import open_session
+
+
+@pytest.fixture
+def local(machine, org):
+    return open_session(machine, org.add("ui"), org.add("web", needs=["ui"]))
+
+
+def tokens(text):
+    """More than a tokenizer would count: one for each short word, and for each pair of other characters."""
+    return len(re.findall(r"[A-Za-z]{1,8}|[^A-Za-z\s]{1,2}", text))
+
+
+@pytest.mark.parametrize("role", ["lead", "repo agent", "connected"])
+def test_descriptions_schemas_and_instructions_fit_in_2500_tokens(home, local, role):
+    tools = Tools(home, None if role == "connected" else local, repo="ui" if role == "repo agent" else None)
+    shown = [[tool.name, tool.description, tool.input_schema] for tool in tools.offered().values()]
+    assert all(description for _, description, _ in shown)
+    assert tokens(tools.server.instructions + json.dumps(shown, separators=(",", ":"))) < 2500
+
+
+def test_an_event_is_signed_by_the_agent_that_called(home, local):
+    Tools(home, local, repo="ui", agent="codex")("note", text="Keep the old name", kind="decision")
+    [note] = local.state().notes
+    assert (note.text, note.note_kind, str(note.author)) == ("Keep the old name", "decision", "codex in ui")
+
+
+def test_a_failure_says_what_to_do_next(home):
+    assert Tools(home)("show_session", fails=True).endswith("Call start_session or add_repo first.")
+
+
+def test_a_wrong_argument_is_named(home, local):
+    assert "kind" in Tools(home, local)("note", text="x", kind="shout", fails=True)
+    assert not local.state().notes
+
+
+@pytest.mark.parametrize("text", ["", "short", "a line\n" * 3000, "x" * (2 * PAGE_CHARACTERS + 1)], ids=len)
+def test_pages_hold_the_whole_text(text):
+    pages = [paged(text)]
+    while f"page={len(pages) + 1}" in pages[-1]:
+        pages.append(paged(text, len(pages) + 1))
+    assert "".join(page.partition("\n[Page ")[0] for page in pages) == text
+    with pytest.raises(UsageError):
+        paged(text, len(pages) + 1)
