@@ -1,17 +1,34 @@
-"""Self-hosted forges."""
+"""Self-hosted forges, and how pull requests are opened."""
 
 from typing import Literal
+from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from polyharness.config.table import Table
 
+ForgeKind = Literal["github", "gitlab", "gitea"]
+
 
 class ForgeSettings(Table):
-    kind: Literal["github", "gitlab", "gitea"]
-    url: str | None = None
-    token_env: str | None = None
+    kind: ForgeKind = Field(description="`github` (Enterprise too), `gitlab`, or `gitea` (Forgejo too).")
+    url: str | None = Field(default=None, description="Where its web pages are. By default, `https://` and the key.")
+    token_env: str | None = Field(default=None, description="The environment variable that holds its token.")
+
+    @field_validator("url")
+    @classmethod
+    def _a_web_address(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("it must start with https:// or http:// and a host")
+        if "@" in parts.netloc:
+            raise ValueError("it must hold no user name or token; name a variable with token_env")
+        return f"{parts.scheme}://{parts.netloc}{parts.path}".rstrip("/")
 
 
 class ForgesConfig(Table):
-    forges: dict[str, ForgeSettings] = Field(default_factory=dict)
+    forges: dict[str, ForgeSettings] = Field(
+        default_factory=dict, description="Self-hosted forges, each under the `host[:port]` of its remotes."
+    )

@@ -1,0 +1,212 @@
+"""Gitea and Forgejo."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from urllib.parse import quote
+
+from polyharness.forges.api import Api, Reply, tolerating
+from polyharness.forges.gitea_checks import FULL_PAGE, GiteaChecks
+from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, Visibility
+from polyharness.forges.pacing import Limits
+from polyharness.forges.registry import Connect
+from polyharness.forges.site import Site
+
+_LIMITS = Limits(at_once=16)  # Gitea states no limits, and is often one small machine.
+_DRAFT = re.compile(r"^\s*(wip:|\[wip\])\s*", re.IGNORECASE)
+_OWNERS: dict[str, Visibility] = {"public": "public", "limited": "internal"}
+_PUSH_DELAYS = (0.5, 1, 2, 4)
+
+
+class _User(Reply):
+    login: str
+    visibility: str = "public"
+
+
+class _Rights(Reply):
+    push: bool | None = None
+
+
+class _Named(Reply):
+    full_name: str
+
+
+class _Repo(_Named):
+    owner: _User
+    clone_url: str
+    ssh_url: str | None = None
+    default_branch: str | None = None
+    private: bool
+    archived: bool
+    fork: bool
+    permissions: _Rights = _Rights()
+    description: str | None = None
+
+    def read(self) -> HostedRepo:
+        return HostedRepo(
+            path=self.full_name,
+            clone_url=self.clone_url,
+            ssh_url=self.ssh_url,
+            default_branch=self.default_branch,
+            visibility="private" if self.private else _OWNERS.get(self.owner.visibility, "private"),
+            archived=self.archived,
+            fork=self.fork,
+            can_push=self.permissions.push,
+            description=self.description or None,
+        )
+
+
+class _End(Reply):
+    label: str
+    """The branch. `ref` no longer names it once it is deleted."""
+    sha: str
+    repo: _Named | None
+
+
+class _Pull(Reply):
+    number: int
+    html_url: str
+    state: str
+    title: str
+    body: str | None
+    user: _User | None
+    head: _End
+    base: _End
+    mergeable: bool
+    merge_base: str | None = None
+    merged: bool
+    merged_at: datetime | None
+    merge_commit_sha: str | None
+
+    def read(self) -> PullRequest:
+        fork = self.head.repo.full_name if self.head.repo and self.head.repo != self.base.repo else None
+        return PullRequest(
+            number=self.number,
+            url=self.html_url,
+            state="merged" if self.merged else "open" if self.state == "open" else "closed",
+            branches=Branches(self.head.label, self.base.label, fork),
+            head_sha=self.head.sha,
+            title=_DRAFT.sub("", self.title),
+            body=self.body or "",
+            draft=bool(_DRAFT.match(self.title)),
+            author=self.user.login if self.user else None,
+            # A draft is never "mergeable", and nor is one that is still being looked at.
+            conflicts=False if self.merge_base == self.base.sha else None,
+            base_sha=self.base.sha,
+            merge_sha=self.merge_commit_sha,
+            merged_at=self.merged_at,
+        )
+
+
+class _Comment(Reply):
+    id: int
+    user: _User | None
+    body: str
+    html_url: str
+    state: str | None = None
+    dismissed: bool = False
+    comments_count: int = 0
+    path: str | None = None
+    position: int | None = None
+    resolver: _User | None = None
+
+
+class Gitea:
+    def __init__(self, site: Site, connect: Connect) -> None:
+        self._api = connect(f"{site.url}/api/v1", _LIMITS, {})
+
+    def login(self) -> str:
+        self._api.require_token()
+        return self._api.get(_User, "/user").login
+
+    def repos(self, owner: str) -> Iterator[HostedRepo]:
+        self._api.warn_if_anonymous()
+        name = quote(owner, safe="")
+        path = f"/users/{name}/repos"
+        with tolerating(404):
+            self._api.get(Reply, f"/orgs/{name}")
+            path = f"/orgs/{name}/repos"
+        return (repo.read() for repo in self._api.pages(_Repo, path, FULL_PAGE))
+
+    def remote(self, path: str) -> "GiteaRemote":
+        return GiteaRemote(self._api, self._api.site.repo_path(path))
+
+    def polling_pause(self) -> float:
+        return self._api.pacer.polling_pause()
+
+
+class GiteaRemote(GiteaChecks):
+    def __init__(self, api: Api, path: str) -> None:
+        super().__init__(api, f"/repos/{quote(path)}")
+
+    def describe(self) -> HostedRepo:
+        return self._api.get(_Repo, self._url).read()
+
+    def fork(self) -> HostedRepo:
+        me = self._api.get(_User, "/user").login
+        forks = self._api.pages(_Repo, f"{self._url}/forks", FULL_PAGE)
+        own = next((fork for fork in forks if fork.owner.login == me), None)
+        return (own or self._api.create(_Repo, f"{self._url}/forks", {})).read()
+
+    def pull(self, number: int) -> PullRequest:
+        return self._api.get(_Pull, f"{self._url}/pulls/{number}").read()
+
+    def find_pull(self, branches: Branches) -> PullRequest | None:
+        first = None
+        with tolerating(404):
+            first = self._api.get(_Pull, f"{self._url}/pulls/{quote(branches.base, safe='')}/{quote(_head(branches))}")
+        if first and first.state == "open":
+            return first.read()
+        # That route gives the first pull request ever for the branch, and misses a fork with another name.
+        if first or branches.fork:
+            pulls = self._api.pages(_Pull, f"{self._url}/pulls", {**FULL_PAGE, "state": "open"})
+            first = next((pull for pull in pulls if pull.read().branches == branches), first)
+        return first.read() if first else None
+
+    def merged_pulls(self) -> Iterator[PullRequest]:
+        query = {**FULL_PAGE, "state": "closed", "sort": "recentupdate"}
+        return (pull.read() for pull in self._api.pages(_Pull, f"{self._url}/pulls", query) if pull.merged)
+
+    def open_pull(self, branches: Branches, title: str, body: str, *, draft: bool) -> PullRequest:
+        fields = {"head": _head(branches), "base": branches.base, **_wording(title, body, draft=draft)}
+        # A push is recorded a moment after it ends. Until then its branch is not found.
+        for delay in _PUSH_DELAYS:
+            with tolerating(404):
+                return self._api.create(_Pull, f"{self._url}/pulls", fields).read()
+            self._api.clock.sleep(delay)
+        return self._api.create(_Pull, f"{self._url}/pulls", fields).read()
+
+    def edit_pull(self, pull: PullRequest, *, title: str, body: str) -> None:
+        self._api.send("PATCH", f"{self._url}/pulls/{pull.number}", _wording(title, body, draft=pull.draft))
+
+    def mark_ready(self, pull: PullRequest) -> None:
+        self._api.send("PATCH", f"{self._url}/pulls/{pull.number}", {"title": pull.title})
+
+    def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
+        people = [name for name in reviewers if "/" not in name]
+        teams = [name.partition("/")[2] for name in reviewers if "/" in name]
+        url = f"{self._url}/pulls/{pull.number}/requested_reviewers"
+        self._api.send("POST", url, {"reviewers": people, "team_reviewers": teams})
+
+    def comments(self, pull: PullRequest) -> list[Comment]:
+        url = f"{self._url}/pulls/{pull.number}/reviews"
+        found: list[_Comment] = []
+        for review in self._api.pages(_Comment, url, FULL_PAGE):
+            if review.state != "PENDING" and not review.dismissed:
+                found += [review] if review.state != "APPROVED" else []
+                found += self._api.get(list[_Comment], f"{url}/{review.id}/comments") if review.comments_count else []
+        found += self._api.get(list[_Comment], f"{self._url}/issues/{pull.number}/comments")
+        return [
+            Comment(one.user.login if one.user else "ghost", one.body, one.html_url, one.path, one.position or None)
+            for one in found
+            if one.body and not one.resolver
+        ]
+
+
+def _head(branches: Branches) -> str:
+    return f"{branches.fork.partition('/')[0]}:{branches.head}" if branches.fork else branches.head
+
+
+def _wording(title: str, body: str, *, draft: bool) -> dict[str, object]:
+    """Gitea ignores a `draft` field."""
+    return {"title": f"WIP: {title}" if draft else title, "body": body}

@@ -1,0 +1,163 @@
+"""GitHub's two CI systems, check runs and commit statuses, read as one list."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from polyharness.forges.api import Api, Query, Reply, tolerating
+from polyharness.forges.errors import ForgeError
+from polyharness.forges.model import Check, CheckState, PullRequest
+from polyharness.text import shorten
+
+FULL_PAGE: dict[str, str | int] = {"per_page": 100}
+
+_CONCLUSIONS: dict[str | None, CheckState] = {
+    "success": "passed",
+    "neutral": "skipped",
+    "skipped": "skipped",
+    "action_required": "pending",
+    "stale": "pending",
+}
+_STATUSES: dict[str, CheckState] = {"success": "passed", "pending": "pending"}
+_POSTED = {"passed": "success", "failed": "failure"}
+_LONGEST_DESCRIPTION = 140
+
+
+class _Outcome(Reply):
+    id: int
+    name: str | None = None
+    status: str | None
+    conclusion: str | None
+    html_url: str | None
+
+    @property
+    def state(self) -> CheckState:
+        return _CONCLUSIONS.get(self.conclusion, "failed") if self.status == "completed" else "pending"
+
+
+class _WorkflowRun(_Outcome):
+    workflow_id: int
+    event: str
+    check_suite_id: int | None = None
+
+
+class _Suite(Reply):
+    id: int
+
+
+class _App(Reply):
+    slug: str | None = None
+
+
+class _Output(Reply):
+    title: str | None = None
+    summary: str | None = None
+    text: str | None = None
+
+
+class _CheckRun(_Outcome):
+    """Also a job of a workflow run, which has the same id as its check run."""
+
+    check_suite: _Suite | None = None
+    app: _App | None = None
+    output: _Output = _Output()
+
+
+class _Status(Reply):
+    context: str
+    state: str
+    target_url: str | None
+    description: str | None
+
+
+class GitHubChecks:
+    """A check's `job` is `run/RUN[/JOB]` for Actions, and `check/ID` for another app."""
+
+    def __init__(self, api: Api, url: str) -> None:
+        self._api = api
+        self._url = url
+
+    def checks(self, pull: PullRequest) -> list[Check]:
+        commit = f"{self._url}/commits/{pull.head_sha}"
+        # The combined state is "pending" where there are no statuses at all, so judge the single ones.
+        statuses = [
+            Check(one.context, _STATUSES.get(one.state, "failed"), one.target_url, one.description)
+            for one in self._api.pages(_Status, f"{commit}/status", FULL_PAGE, under="statuses")
+        ]
+        try:
+            check_runs = list(self._api.pages(_CheckRun, f"{commit}/check-runs", FULL_PAGE, under="check_runs"))
+        except ForgeError as error:
+            if error.status != 403:
+                raise
+            # Fine-grained tokens can be barred from check runs, and still see Actions.
+            runs = _newest(self._workflow_runs(pull.head_sha))
+            return _of_workflows([(run, self._jobs(run)) for run in runs]) + statuses
+        runs = []
+        with tolerating(403, 404):  # The other way round, or an Enterprise server without Actions.
+            runs = self._workflow_runs(pull.head_sha)
+        return _joined(runs, check_runs) + statuses
+
+    def log(self, check: Check) -> str | None:
+        match (check.job or "").split("/"):
+            case ["run", _, job]:
+                return self._api.end_of_log(f"{self._url}/actions/jobs/{job}/logs")
+            case ["check", id]:
+                output = self._api.get(_CheckRun, f"{self._url}/check-runs/{id}").output
+                return "\n".join(filter(None, (output.summary, output.text))) or None
+        return None
+
+    def rerun(self, checks: Sequence[Check]) -> list[Check]:
+        runs = {check: check.job.split("/")[1] for check in checks if check.job and check.job.startswith("run/")}
+        for run in dict.fromkeys(runs.values()):
+            self._api.send("POST", f"{self._url}/actions/runs/{run}/rerun-failed-jobs", {})
+        return list(runs)
+
+    def post_status(self, pull: PullRequest, status: Check) -> None:
+        fields = {
+            "context": status.name,
+            "state": _POSTED.get(status.state, "pending"),
+            "description": shorten(status.summary or "", _LONGEST_DESCRIPTION),
+        }
+        self._api.send("POST", f"{self._url}/statuses/{pull.head_sha}", fields)
+
+    def _workflow_runs(self, sha: str) -> list[_WorkflowRun]:
+        query: Query = {**FULL_PAGE, "head_sha": sha, "exclude_pull_requests": "true"}
+        return list(self._api.pages(_WorkflowRun, f"{self._url}/actions/runs", query, under="workflow_runs"))
+
+    def _jobs(self, run: _WorkflowRun) -> list[_CheckRun]:
+        return list(self._api.pages(_CheckRun, f"{self._url}/actions/runs/{run.id}/jobs", FULL_PAGE, under="jobs"))
+
+
+def _newest(runs: list[_WorkflowRun]) -> list[_WorkflowRun]:
+    """A superseded run stays on the commit. Runs for a push and for a pull request both count."""
+    return list({(run.workflow_id, run.event): run for run in sorted(runs, key=lambda run: run.id)}.values())
+
+
+def _joined(runs: list[_WorkflowRun], check_runs: list[_CheckRun]) -> list[Check]:
+    suites: dict[int | None, list[_CheckRun]] = {}
+    for one in check_runs:
+        suites.setdefault(one.check_suite.id if one.check_suite else 0, []).append(one)
+    jobs = {run.id: suites.pop(run.check_suite_id, []) for run in runs}
+    others = [
+        Check(one.name or "check", one.state, one.html_url, one.output.title, f"check/{one.id}")
+        for suite in suites.values()
+        for one in suite
+    ]
+    return _of_workflows([(run, jobs[run.id]) for run in _newest(runs)]) + others
+
+
+def _of_workflows(runs: list[tuple[_WorkflowRun, list[_CheckRun]]]) -> list[Check]:
+    checks: list[Check] = []
+    events = Counter(run.workflow_id for run, _ in runs)
+    for run, jobs in runs:
+        workflow = run.name or "workflow"
+        own = [
+            Check(f"{workflow} / {job.name}", job.state, job.html_url, job.output.title, f"run/{run.id}/{job.id}")
+            for job in jobs
+        ]
+        # A job that waits for others has no check run yet, and a workflow that cannot start never gets one.
+        if run.state in ("pending", "failed") and all(check.state != run.state for check in own):
+            own.append(Check(workflow, run.state, run.html_url, run.conclusion or run.status, f"run/{run.id}"))
+        suffix = f" ({run.event})" if events[run.workflow_id] > 1 else ""
+        checks += [replace(check, name=check.name + suffix) for check in own]
+    return checks

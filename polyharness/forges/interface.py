@@ -1,0 +1,62 @@
+"""What poly needs from a forge. tests/forges/test_contract.py holds every implementation to it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from polyharness.forges.model import Branches, Check, Comment, HostedRepo, PullRequest
+
+
+class Forge(Protocol):
+    """One host."""
+
+    def login(self) -> str:
+        """Whose token this is. Raises if there is none, or if it is refused."""
+
+    def repos(self, owner: str) -> Iterator[HostedRepo]:
+        """All that the token can see of an organisation, a user, or a group with its subgroups."""
+
+    def remote(self, path: str) -> "Remote": ...
+
+    def polling_pause(self) -> float:
+        """Seconds that a watcher must now rest, to leave most of the forge's rate limit to other tools."""
+
+
+class Remote(Protocol):
+    """One repo on a forge."""
+
+    def describe(self) -> HostedRepo: ...
+
+    def fork(self) -> HostedRepo:
+        """The user's fork, made if there is none. It can take some seconds more to accept a push."""
+
+    def pull(self, number: int) -> PullRequest: ...
+
+    def find_pull(self, branches: Branches) -> PullRequest | None:
+        """The open pull request for `branches`, or else one that has ended."""
+
+    def merged_pulls(self) -> Iterator[PullRequest]:
+        """The most recently updated first. Pages are read as they are needed."""
+
+    def open_pull(self, branches: Branches, title: str, body: str, *, draft: bool) -> PullRequest:
+        """Where drafts are not on offer, the result is an ordinary pull request."""
+
+    def edit_pull(self, pull: PullRequest, *, title: str, body: str) -> None: ...
+
+    def mark_ready(self, pull: PullRequest) -> None: ...
+
+    def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
+        """Adds to those already asked. A team is `org/team`."""
+
+    def comments(self, pull: PullRequest) -> list[Comment]:
+        """What people wrote in reviews and under the pull request, less what is known to be resolved."""
+
+    def checks(self, pull: PullRequest) -> list[Check]:
+        """The newest result of every check of the head commit, and of no other commit."""
+
+    def log(self, check: Check) -> str | None:
+        """The end of its log, if the forge has it."""
+
+    def rerun(self, checks: Sequence[Check]) -> list[Check]:
+        """Returns those that were started again. The rest can only be rerun where they ran."""
+
+    def post_status(self, pull: PullRequest, status: Check) -> None: ...

@@ -1,0 +1,91 @@
+"""Staying inside a forge's rate limits, across all the threads that talk to it."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+
+_HOUR = 3600
+_UNSTATED_WAIT = 60
+
+
+class Clock:
+    """Tests and benchmarks put a simulated one in its place."""
+
+    def now(self) -> float:
+        return time.time()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+@dataclass(frozen=True)
+class Limits:
+    at_once: int
+    write_gap: float = 0
+    """Seconds between two requests that change something."""
+    polling_per_hour: int | None = None
+    """How many charged requests a watcher may make in any hour."""
+
+
+class Pacer:
+    def __init__(self, limits: Limits, clock: Clock) -> None:
+        self._limits = limits
+        self._clock = clock
+        self._slots = threading.Semaphore(limits.at_once)
+        self._writing = threading.Lock()
+        self._counting = threading.Lock()
+        self._next_write = self._held_until = self._paid_off_at = 0.0
+
+    @contextmanager
+    def turn(self, *, writes: bool) -> Iterator[None]:
+        self._sleep_until(self._held_until)
+        if not (writes and self._limits.write_gap):
+            with self._slots:
+                yield
+            return
+        with self._writing:
+            self._sleep_until(max(self._next_write, self._held_until))
+            try:
+                yield
+            finally:
+                self._next_write = self._clock.now() + self._limits.write_gap
+
+    def hold(self, seconds: float) -> None:
+        """The forge said to stop. That goes for every thread."""
+        with self._counting:
+            self._held_until = max(self._held_until, self._clock.now() + seconds)
+
+    def charge(self) -> None:
+        """Each request is paid off by time passing. A third of the hour's allowance may be owed at once."""
+        if allowance := self._limits.polling_per_hour:
+            with self._counting:
+                self._paid_off_at = max(self._paid_off_at, self._clock.now()) + _HOUR / (allowance * 2 / 3)
+
+    def polling_pause(self) -> float:
+        return max(0.0, self._paid_off_at - self._clock.now() - _HOUR / 2)
+
+    def _sleep_until(self, moment: float) -> None:
+        if (seconds := moment - self._clock.now()) > 0:
+            self._clock.sleep(seconds)
+
+
+def rate_limit_wait(status: int, headers: Mapping[str, str], text: str, *, now: float, attempt: int) -> float | None:
+    """Seconds to wait, or None if this refusal is not a rate limit. GitHub's can be a 403."""
+    if status not in (403, 429):
+        return None
+    if (seconds := _retry_after(headers.get("retry-after", ""), now)) is not None:
+        return max(seconds, 1)
+    for prefix in ("x-ratelimit", "ratelimit"):
+        if headers.get(f"{prefix}-remaining") == "0" and (reset := headers.get(f"{prefix}-reset", "")).isdecimal():
+            return max(int(reset) - now, 0) + 1
+    return _UNSTATED_WAIT * 2.0**attempt if status == 429 or "rate limit" in text.lower() else None
+
+
+def _retry_after(value: str, now: float) -> float | None:
+    try:
+        return int(value) if value.isdecimal() else parsedate_to_datetime(value).timestamp() - now
+    except ValueError:
+        return None
