@@ -1,0 +1,67 @@
+"""Fingerprints of changed lines. A squash or a rebase gives a change a new SHA, but leaves its hunks as they were."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from polyharness.git import Git
+
+# Both sides of a comparison must cut the same hunks, whatever each person's git config says.
+_PATCH = (
+    *("--patch", "--unified=0", "--inter-hunk-context=0", "--diff-algorithm=myers", "--indent-heuristic"),
+    *("--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix", "--ignore-submodules"),
+)
+_HEADER = re.compile(rb"@@ -\S+ \+(\d+)(?:,(\d+))? @@")
+_FEWEST_CHARACTERS = 16  # Many unrelated changes add a lone brace or import.
+_MOST_HUNKS = 2000
+
+
+@dataclass(frozen=True)
+class Hunk:
+    path: str
+    lines: range
+    """In the file after the change."""
+    fingerprint: str
+
+
+def hunks_between(git: Git, base: str, tree: str) -> list[Hunk]:
+    return _read(git, "diff", *_PATCH, base, tree, "--")
+
+
+def hunks_of(git: Git, commits: Iterable[str], path: str | None = None) -> list[Hunk]:
+    """What each commit changed from its first parent."""
+    if not (commits := list(commits)):
+        return []
+    only = [f":(literal){path}"] if path else []
+    shown = ("--format=", "--no-show-signature", "--diff-merges=first-parent", "--root")
+    return _read(git, "show", *shown, *_PATCH, *commits, "--", *only)
+
+
+def _read(git: Git, *arguments: str) -> list[Hunk]:
+    with git.process("-c", "core.quotePath=false", *arguments) as process:
+        return list(islice(_parse(process.stdout or ()), _MOST_HUNKS))
+
+
+def _parse(patch: Iterable[bytes]) -> Iterator[Hunk]:
+    path, lines, digest, size = b"", None, hashlib.sha256(), 0
+    for line in _with_end(patch):
+        if lines is not None and line.startswith((b"+", b"-")):
+            content = b"".join(line.split())
+            digest.update(content)
+            size += len(content) - 1
+        elif line.startswith((b"@@", b"diff ")):
+            if lines is not None and size >= _FEWEST_CHARACTERS:
+                yield Hunk(os.fsdecode(path), lines, digest.hexdigest()[:12])
+            header = _HEADER.match(line)
+            lines = range(int(header[1]), int(header[1]) + int(header[2] or 1)) if header else None
+            digest, size = hashlib.sha256(path + b"\0"), 0
+        elif line.startswith((b"--- ", b"+++ ")) and line[4:] != b"/dev/null\n":
+            path = line[4:].rstrip(b"\t\n")
+
+
+def _with_end(patch: Iterable[bytes]) -> Iterator[bytes]:
+    yield from patch
+    yield b"diff "
