@@ -1,12 +1,13 @@
 """The token for a host. Each variable belongs to one host at most, so that no token goes to another."""
 
+import base64
 import os
 import shutil
 import subprocess
 from dataclasses import dataclass, field
 
 from polyharness.config.forges import ForgeKind, ForgesConfig
-from polyharness.forges.site import Site, configured_sites, host_of
+from polyharness.forges.site import Site, configured_sites, find_site, host_of
 
 _PROGRAM_SECONDS = 15
 
@@ -51,6 +52,21 @@ def find_token(config: ForgesConfig, site: Site) -> Token | None:
         if value := os.environ.get(name, "").strip():
             return Token(value, f"${name}")
     return _from_program(site)
+
+
+def git_credentials(config: ForgesConfig, host: str | None, kind: ForgeKind | None = None) -> dict[str, str]:
+    """Variables with which git presents the host's token to that host alone, and stores it nowhere."""
+    site = find_site(config, host, kind) if host else None
+    if site is None or (token := find_token(config, site)) is None:
+        return {}
+    login = base64.b64encode(f"x-access-token:{token.value}".encode(errors="replace")).decode()
+    count = os.environ.get("GIT_CONFIG_COUNT", "")
+    index = int(count) if count.isdecimal() else 0
+    return {
+        "GIT_CONFIG_COUNT": str(index + 1),
+        f"GIT_CONFIG_KEY_{index}": f"http.{site.url}/.extraHeader",
+        f"GIT_CONFIG_VALUE_{index}": f"Authorization: Basic {login}",
+    }
 
 
 def how_to_sign_in(config: ForgesConfig, site: Site) -> str:

@@ -1,1 +1,93 @@
 """Pushes and pull requests: an intent before each effect, and an outcome after."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from polyharness.session.events.base import BranchName, Event, Sha, Text
+
+WebUrl = Annotated[str, Field(pattern=r"^https?://[^\s<>]+$")]
+
+
+class LandingOrderSet(Event):
+    """How the session's repos stood to each other at the latest `poly pr`. It replaces the one before."""
+
+    kind: Literal["landing_order_set"] = "landing_order_set"
+    waves: list[list[str]] = Field(default_factory=list)
+    upstreams: dict[str, list[str]] = Field(default_factory=dict)
+    """The direct ones."""
+
+    def describe(self) -> str:
+        return f"landing order: {', then '.join(' and '.join(wave) for wave in self.waves)}"
+
+
+class Forked(Event):
+    kind: Literal["forked"] = "forked"
+    repo: str
+    fork: str
+
+    def describe(self) -> str:
+        return f"forked {self.repo} as {self.fork}"
+
+
+class PushStarted(Event):
+    kind: Literal["push_started"] = "push_started"
+    repo: str
+    branch: BranchName
+    sha: Sha
+
+    def describe(self) -> str:
+        return f"began to push {self.repo}"
+
+
+class Pushed(Event):
+    kind: Literal["pushed"] = "pushed"
+    repo: str
+    branch: BranchName
+    sha: Sha
+
+    def describe(self) -> str:
+        return f"pushed {self.sha[:10]} to {self.branch} of {self.repo}"
+
+
+class PullRequestStarted(Event):
+    kind: Literal["pull_request_started"] = "pull_request_started"
+    repo: str
+
+    def describe(self) -> str:
+        return f"began to open a pull request for {self.repo}"
+
+
+class PullRequestSet(Event):
+    """A repo's pull request, opened, adopted or updated. It replaces the one before."""
+
+    kind: Literal["pull_request_set"] = "pull_request_set"
+    repo: str
+    number: int | None = None
+    """None on plain git, where the branch stands for the pull request."""
+    url: WebUrl | None = None
+    title: Text = ""
+    branch: BranchName
+    base: BranchName
+    fork: str | None = None
+    head_sha: Sha
+    commits: list[Sha] = Field(default_factory=list)
+    """Those that it adds to its base, oldest first."""
+
+    def describe(self) -> str:
+        return f"pull request for {self.repo} at {self.head_sha[:10]}: {self.url or self.branch}"
+
+
+class CiSeen(Event):
+    """Recorded when a repo's result differs from the last that anyone saw."""
+
+    kind: Literal["ci_seen"] = "ci_seen"
+    repo: str
+    head_sha: Sha | None = None
+    state: str
+    reason: Text | None = None
+    merge_sha: Sha | None = None
+    """Set once the pull request is seen to be merged."""
+
+    def describe(self) -> str:
+        return f"CI of {self.repo}: {self.state}" + (f", {self.reason}" if self.reason else "")

@@ -1,0 +1,1 @@
+"""Pull requests, the vector, experiments and verdicts."""
