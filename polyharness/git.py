@@ -111,6 +111,22 @@ class Git:
                 _terminate(process)
 
 
+def head_commit(checkout: Path) -> str | None:
+    """HEAD, read from git's files where they are in their usual form. A listing of many checkouts starts no git."""
+    with suppress(OSError, ValueError):
+        head = (checkout / ".git/HEAD").read_text().strip()
+        if head.startswith("ref: "):
+            head = (checkout / ".git" / head.removeprefix("ref: ")).read_text().strip()
+        if re.fullmatch("[0-9a-f]{40,64}", head):
+            return head
+    return Git(checkout).commit_of("HEAD")
+
+
+def is_interrupted() -> bool:
+    """Whether work in other threads should wind down."""
+    return _interrupted.is_set()
+
+
 @contextmanager
 def interrupting_git() -> Iterator[None]:
     """End the git commands of all threads, and start no more, while their work winds down."""

@@ -1,5 +1,7 @@
 """Wording that messages share, and the way other people's text is made safe to show."""
 
+import codecs
+import math
 import re
 
 # Controls other than tab and newline, the marks that reorder text, and bytes that were not UTF-8.
@@ -11,6 +13,12 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def decode(content: bytes, errors: str = "replace") -> str:
+    """A file as editors save it: UTF-8 with or without a byte order mark, or UTF-16 with one."""
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if is_utf16 else "utf-8-sig", errors)
+
+
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
 
@@ -19,6 +27,11 @@ def shorten(text: str, width: int) -> str:
     """One line of at most `width` characters."""
     line = " ".join(text.split())
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
+
+
+def estimate_tokens(text: str) -> int:
+    """On the high side for English and code, since no one tokenizer fits all models."""
+    return math.ceil(len(text.encode(errors="replace")) / 3.5)
 
 
 def age(seconds: float) -> str:

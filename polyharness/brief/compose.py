@@ -1,12 +1,31 @@
 """The brief's sections, in order."""
 
+from polyharness.brief import checkouts, history
+from polyharness.brief.budget import fit
+from polyharness.brief.roles import lead_role, repo_agent_role
+from polyharness.config import load_config
 from polyharness.session.local import LocalSession
+from polyharness.text import estimate_tokens
 
 
 def build_brief(local: LocalSession, repo: str | None = None, *, tokens: int | None = None, task: str = "") -> str:
     """For the agent of `repo`, or for the lead. `task` is what it is about to be asked."""
     session = local.state()
-    lines = [f"# Session {session.name}", f"Intent: {session.intent}"]
-    lines += [note.describe() for note in session.notes]
-    lines += [turn.ended.describe() for turn in session.turns.values() if turn.ended]
-    return "\n".join(lines)
+    repo = repo and session.repo(repo).name
+    role = repo_agent_role(session, repo) if repo else lead_role(session)
+    tokens = (tokens or load_config(local.home).brief_tokens) - estimate_tokens(role + "\n\n")
+    paths = local.checkouts(session)
+    own_turns = [turn for turn in session.turns.values() if turn.started.repo == repo]
+    other_turns = [turn for turn in session.turns.values() if turn.started.repo != repo]
+    sections = [
+        history.purpose(session, tokens),
+        history.what_people_said(session, repo, tokens),
+        *history.notes(session, tokens),
+        history.plan(session, tokens),
+        checkouts.repo_states(session, paths, {}, repo),
+        checkouts.instructions(paths.get(repo or ""), tokens),
+        history.other_notes(session, tokens),
+        history.turns("Your earlier turns", own_turns, tokens, share=0.12),
+        history.turns("What other agents did", other_turns, tokens, share=0.05),
+    ]
+    return f"{role}\n\n{fit(sections, tokens)}"

@@ -6,7 +6,8 @@ import typer
 
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
-from polyharness.cli.output import emit, say
+from polyharness.cli.output import emit
+from polyharness.cli.overview import show_session
 from polyharness.home import Home
 from polyharness.operations.new import new_session
 from polyharness.operations.show import view_session
@@ -26,4 +27,4 @@ def new(
     """Open a session over several repos, each at a pinned commit."""
     with terminal.progress() as progress:
         opened = new_session(Home.from_environment(), repos or [], name=name, intent=intent, progress=progress)
-    emit(view_session(opened.session), as_json, lambda view: say(f"Opened {view.name} in {view.path}"))
+    emit(view_session(opened.session), as_json, show_session)

@@ -6,6 +6,9 @@ import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")]
+Repos = Annotated[
+    list[str] | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repo. Can be repeated.")
+]
 SessionRef = Annotated[
     str | None,
     typer.Option("--session", "-s", metavar="ID", help="A session's id or name. By default, the current folder's."),

@@ -1,3 +1,123 @@
+"""A session's checkouts: `add`, `remove`, `update`, `exec`, `path` and `close`."""
+
+from typing import Annotated
+
 import typer
 
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson, Repos, SessionRef
+from polyharness.cli.output import ExitCode, emit, print_json, say, show_error
+from polyharness.home import Home
+from polyharness.operations.close import close_session
+from polyharness.operations.execute import execute
+from polyharness.operations.membership import add_repo, remove_repo
+from polyharness.operations.show import view_session
+from polyharness.operations.update import Update, update_session
+from polyharness.session.lookup import find_session
+
 commands = typer.Typer()
+
+Force = Annotated[bool, typer.Option("--force", help="Also delete work that exists nowhere else.")]
+
+
+@commands.command()
+def add(
+    repo: Annotated[str, typer.Argument(metavar="REPO[@REV]", help="A name, owner/name, a URL or a package in use.")],
+    read_only: Annotated[bool, typer.Option("--read-only", help="Agents may read it, but not change it.")] = False,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Bring another repo into the session."""
+    local = find_session(Home.from_environment(), session)
+    with terminal.progress() as progress:
+        added = add_repo(local, repo, read_only=read_only, progress=progress)
+    how = f"{added.repo.base_sha[:10]}{', read-only' if added.repo.read_only else ''}"
+    emit(view_session(local), as_json, lambda _: say("Added ", (added.repo.name, "bold"), f" at {how}: {added.path}"))
+
+
+@commands.command()
+def remove(
+    repo: Annotated[str, typer.Argument(help="A repo of the session.")],
+    force: Force = False,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Drop a repo from the session, and delete its checkout."""
+    local = find_session(Home.from_environment(), session)
+    removed = remove_repo(local, repo, force=force)
+    emit(view_session(local), as_json, lambda _: say("Removed ", (removed.name, "bold"), "."))
+
+
+@commands.command()
+def update(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
+    """Move the session onto the latest default branches, keeping its work."""
+    local = find_session(Home.from_environment(), session)
+    with terminal.progress() as progress:
+        updates = update_session(local, repos or (), progress=progress)
+    emit({"repos": updates}, as_json, lambda _: _show_updates(updates))
+    raise typer.Exit(ExitCode.FAILED if any(one.error for one in updates) else ExitCode.DONE)
+
+
+@commands.command("exec", context_settings={"allow_interspersed_args": False})
+def exec_command(
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="-- COMMAND", help="One quoted word runs in a shell.")
+    ] = None,
+    repos: Repos = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a command in every repo, or in some."""
+    local = find_session(Home.from_environment(), session)
+
+    def announce(repo: str) -> None:
+        if not as_json and len(repos or ()) != 1:
+            say((f"== {repo}", "bold cyan"))
+
+    results = []
+    for result in execute(local, command or (), repos or (), capture=as_json, starting=announce):
+        results.append(result)
+        if result.error and not as_json:
+            show_error(result.error)
+    failed = [result.repo for result in results if result.exit_code != 0]
+    if as_json:
+        print_json({"repos": results})
+    elif failed:
+        say(("Failed in ", "red"), ", ".join(failed), stderr=True)
+    raise typer.Exit(ExitCode.FAILED if failed else ExitCode.DONE)
+
+
+@commands.command()
+def path(
+    repo: Annotated[str | None, typer.Argument(help="By default, the workspace itself.")] = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the path of a checkout, as in `cd "$(poly path ui)"`."""
+    local = find_session(Home.from_environment(), session)
+    found = local.checkout(local.state().repo(repo)) if repo else local.require_workspace()
+    emit({"path": found}, as_json, lambda _: say(str(found)))
+
+
+@commands.command()
+def close(
+    id: Annotated[str | None, typer.Argument(metavar="[ID]", help="The same as --session.")] = None,
+    force: Force = False,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Finish a session: stop its agents and delete its checkouts. Its log stays."""
+    local = find_session(Home.from_environment(), id or session)
+    with terminal.progress() as progress:
+        closed = close_session(local, force=force, progress=progress)
+    emit(closed, as_json, lambda _: say("Closed ", (closed.name, "bold"), "."))
+
+
+def _show_updates(updates: list[Update]) -> None:
+    outcomes = {"current": "already up to date", "skipped": "left as it is; name it with --repo to move it"}
+    for one in updates:
+        if one.error:
+            say((one.repo, "bold"), ": ", (one.error.message, "red"), f" {one.error.hint or ''}")
+        else:
+            moved = f"moved from {one.old_base_sha[:10]} to {one.base_sha[:10]}"
+            say((one.repo, "bold"), f": {outcomes.get(one.state, moved)}")

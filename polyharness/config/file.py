@@ -1,6 +1,5 @@
 """Reading and editing config.toml."""
 
-import codecs
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from polyharness.config.sharing import SharingConfig
 from polyharness.errors import PolyError, did_you_mean
 from polyharness.files import locked, write_atomically
 from polyharness.home import Home
+from polyharness.text import decode
 
 
 class Config(AgentsConfig, ForgesConfig, GraphConfig, MemoryConfig, ReposConfig, SessionsConfig, SharingConfig):
@@ -47,9 +47,7 @@ def set_config_value(home: Home, keys: Sequence[str], value: object) -> None:
 
 def _read(path: Path) -> str:
     try:
-        content = path.read_bytes()
-        is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return content.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return decode(path.read_bytes(), errors="strict")
     except FileNotFoundError:
         return ""
     except UnicodeDecodeError as error:

@@ -8,9 +8,9 @@ from polyharness.config.table import Table
 
 
 class SessionsConfig(Table):
-    branch: str = "poly/{name}-{id}"
-    context_repos: list[str] = Field(default_factory=list)
-    brief_tokens: int = Field(default=4000, ge=500)
+    branch: str = Field(default="poly/{name}-{id}", description="The branch of a new session, in each of its repos.")
+    context_repos: list[str] = Field(default_factory=list, description="Repos that join every session, read-only.")
+    brief_tokens: int = Field(default=4000, ge=500, description="The most that a fresh agent is told, in tokens.")
 
     @field_validator("branch")
     @classmethod

@@ -1,11 +1,15 @@
 """A session at a glance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.parallel import for_each
+from polyharness.session.events.work import PlanSet, Step
 from polyharness.session.local import LocalSession
+from polyharness.session.state import SessionRepo
+from polyharness.workspace.changes import commit_subjects
 from polyharness.workspace.checkout import read_status
 
 
@@ -17,8 +21,30 @@ class RepoView:
     branch: str | None
     """As git has it now, so None for a detached HEAD. With no checkout, the session's branch."""
     base_sha: str
-    head_sha: str | None
     read_only: bool
+    head_sha: str | None = None
+    commits: int | None = None
+    uncommitted: int | None = None
+    """Files."""
+    error: PolyError | None = None
+
+
+@dataclass(frozen=True)
+class NoteView:
+    kind: str
+    text: str
+    author: str
+    time: datetime
+
+
+@dataclass(frozen=True)
+class PlanView:
+    steps: list[Step]
+    breaking: list[str]
+
+    @classmethod
+    def of(cls, plan: PlanSet) -> "PlanView":
+        return cls(plan.steps, plan.breaking)
 
 
 @dataclass(frozen=True)
@@ -29,19 +55,43 @@ class SessionView:
     path: Path | None
     link: str | None
     repos: list[RepoView]
+    state: str
+    author: str
+    updated: datetime
+    summary: str | None
+    plan: PlanView
+    notes: list[NoteView]
 
 
 def view_session(local: LocalSession) -> SessionView:
     session = local.state()
     checkouts = local.checkouts(session)
-    statuses = for_each(checkouts, lambda name: read_status(checkouts[name]))
-    repos = []
-    for repo in session.repos.values():
-        status = statuses.get(repo.name)
-        branch, head = (
-            (repo.branch, None) if not status or isinstance(status, PolyError) else (status.branch, status.head_sha)
-        )
-        repos.append(
-            RepoView(repo.name, checkouts.get(repo.name), repo.url, branch, repo.base_sha, head, repo.read_only)
-        )
-    return SessionView(session.id, session.name, session.intent, local.workspace, None, repos)
+    repos = for_each(session.repos.values(), lambda repo: _view_repo(repo, checkouts.get(repo.name)))
+    return SessionView(
+        id=session.id,
+        name=session.name,
+        intent=session.intent,
+        path=local.workspace,
+        link=None,
+        repos=[
+            replace(_view_repo(repo, None), error=view) if isinstance(view, PolyError) else view
+            for repo, view in repos.items()
+        ],
+        state="closed" if session.closed else "open",
+        author=session.author.person,
+        updated=session.events[-1].at,
+        summary=session.summary,
+        plan=PlanView.of(session.plan),
+        notes=[NoteView(note.note_kind, note.text, str(note.author), note.at) for note in session.notes],
+    )
+
+
+def _view_repo(repo: SessionRepo, path: Path | None) -> RepoView:
+    view = RepoView(repo.name, path, repo.url, repo.branch, repo.base_sha, repo.read_only)
+    if path is None:
+        return view
+    status = read_status(path)
+    commits = 0 if status.head_sha == repo.base_sha else len(commit_subjects(path, repo.base_sha))
+    return replace(
+        view, branch=status.branch, head_sha=status.head_sha, commits=commits, uncommitted=len(status.uncommitted)
+    )

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from pathlib import Path
 
 from polyharness.errors import PolyError
@@ -17,6 +18,7 @@ class ListedRepo:
     url: str
     branch: str
     base_sha: str
+    head_sha: str | None = None
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,10 @@ class ListedSession:
     state: str
     """`open`, `closed` or `damaged`."""
     author: str | None
-    updated: float
+    updated: datetime | None
     path: str | None
     repos: list[ListedRepo]
+    link: str | None = None
 
 
 def session_ids(home: Home) -> list[str]:
@@ -38,7 +41,11 @@ def session_ids(home: Home) -> list[str]:
 
 def list_local(home: Home) -> list[ListedSession]:
     """Latest activity first."""
-    return sorted((_listed(home, id) for id in session_ids(home)), key=lambda row: row.updated, reverse=True)
+    return sorted((_listed(home, id) for id in session_ids(home)), key=latest_first)
+
+
+def latest_first(row: ListedSession) -> float:
+    return -row.updated.timestamp() if row.updated else 0
 
 
 def _listed(home: Home, id: str) -> ListedSession:
@@ -47,13 +54,15 @@ def _listed(home: Home, id: str) -> ListedSession:
     with suppress(OSError, ValueError, KeyError, TypeError):
         cached = json.loads(cache_file.read_bytes())
         if cached["stamp"] == stamp:
-            return ListedSession(**cached["row"] | {"repos": [ListedRepo(**repo) for repo in cached["row"]["repos"]]})
+            fields = cached["row"]
+            repos = [ListedRepo(**repo) for repo in fields["repos"]]
+            return ListedSession(**fields | {"repos": repos, "updated": datetime.fromisoformat(fields["updated"])})
     try:
         row = _read(home, id)
     except PolyError:
-        return ListedSession(id, id, None, "damaged", None, 0, None, [])
+        return ListedSession(id, id, None, "damaged", None, None, None, [])
     with suppress(OSError):  # A full disk must not hide the sessions that could be closed to free it.
-        write_atomically(cache_file, json.dumps({"stamp": stamp, "row": asdict(row)}))
+        write_atomically(cache_file, json.dumps({"stamp": stamp, "row": asdict(row)}, default=str))
     return row
 
 
@@ -83,7 +92,7 @@ def _read(home: Home, id: str) -> ListedSession:
         intent=session.intent,
         state="closed" if session.closed else "open",
         author=session.author.person,
-        updated=session.events[-1].at.timestamp(),
+        updated=session.events[-1].at,
         path=str(workspace) if workspace else None,
         repos=repos,
     )

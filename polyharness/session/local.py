@@ -96,6 +96,10 @@ class LocalSession:
             )
         return path.resolve()
 
+    def is_in_place(self, repo: SessionRepo) -> bool:
+        """Whether the checkout is the person's own, which poly never resets or deletes."""
+        return (workspace := self.workspace) is not None and (workspace / repo.folder).is_symlink()
+
     def checkouts(self, session: Session) -> dict[str, Path]:
         """The checkouts that exist here, by repo name."""
         if (workspace := self.workspace) is None:

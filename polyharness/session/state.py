@@ -1,6 +1,6 @@
 """A session's state, folded from its events."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -67,6 +67,10 @@ class Session:
     def writable_repos(self) -> list[SessionRepo]:
         return [repo for repo in self.repos.values() if not repo.read_only]
 
+    def select(self, names: Sequence[str]) -> list[SessionRepo]:
+        """The repos named, or all of them when none is."""
+        return list(dict.fromkeys(map(self.repo, names)) if names else self.repos.values())
+
     def repo(self, name: str) -> SessionRepo:
         """By its name, its folder or a unique last part of its name."""
         if name in self.repos:
@@ -102,7 +106,7 @@ def _apply_to_repos(repos: dict[str, SessionRepo], event: Event) -> None:
             repos[event.repo] = SessionRepo(
                 name=event.repo,
                 url=event.url,
-                folder=free_folder(event.folder, (repo.folder for repo in repos.values())),
+                folder=free_name(event.folder, (repo.folder for repo in repos.values())),
                 branch=event.branch,
                 default_branch=event.default_branch,
                 base_sha=event.base_sha,
@@ -132,7 +136,7 @@ def _apply_to_work(session: Session, event: Event) -> None:
             session.turns[event.turn] = replace(session.turns[event.turn], ended=event)
 
 
-def free_folder(wanted: str, taken: Iterable[str]) -> str:
+def free_name(wanted: str, taken: Iterable[str]) -> str:
     """`wanted`, numbered if it is taken. Case is ignored, as some file systems ignore it."""
     used = {folder.casefold() for folder in taken}
     candidates = (wanted, *(f"{wanted}-{number}" for number in range(2, len(used) + 2)))

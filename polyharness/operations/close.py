@@ -1,0 +1,65 @@
+"""Finishing a session and freeing its disk space. Its log stays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from polyharness.errors import PolyError
+from polyharness.files import remove_tree
+from polyharness.parallel import for_each
+from polyharness.progress import SILENT, Progress
+from polyharness.session.draft import draft_folder
+from polyharness.session.events.work import SessionClosed
+from polyharness.session.local import LocalSession, short_id
+from polyharness.session.state import Session, SessionRepo
+from polyharness.workspace.unsaved import unsaved_work
+
+
+@dataclass(frozen=True)
+class Closed:
+    id: str
+    name: str
+    removed: Path | None
+
+
+def close_session(local: LocalSession, *, force: bool = False, progress: Progress = SILENT) -> Closed:
+    session, workspace = local.state(), local.workspace
+    if workspace and not force:
+        refuse_to_lose_work(local, session, list(session.repos.values()))
+        _refuse_to_lose_loose_files(workspace, session)
+    if not session.closed:
+        local.record(SessionClosed())
+    if workspace:
+        progress.step("Removing the workspace")
+        # Moved aside first, so that an interruption cannot leave half a checkout under the session's name.
+        with draft_folder(local.home.workspaces) as wastebasket:
+            remove_tree(workspace.rename(wastebasket / workspace.name))
+    return Closed(session.id, session.name, workspace)
+
+
+def refuse_to_lose_work(local: LocalSession, session: Session, repos: Sequence[SessionRepo]) -> None:
+    workspace = local.workspace
+    ours = [repo for repo in repos if workspace and (workspace / repo.folder).exists() and not local.is_in_place(repo)]
+    results = for_each(ours, lambda repo: unsaved_work(local.checkout(repo), repo.base_sha))
+    faults = [
+        f"{repo.name} cannot be checked ({work.message})"
+        if isinstance(work, PolyError)
+        else f"{repo.name} has {', '.join(work)}"
+        for repo, work in results.items()
+        if work
+    ]
+    if faults:
+        raise PolyError(
+            f"This would delete work that exists nowhere else: {'; '.join(faults)}.",
+            hint=f"Keep it with `poly share -s {short_id(session.id)}` or `git push`, or discard it with --force.",
+        )
+
+
+def _refuse_to_lose_loose_files(workspace: Path, session: Session) -> None:
+    """The lead works in the workspace's own folder, and may have left something there."""
+    folders = {repo.folder for repo in session.repos.values()}
+    if loose := sorted(path.name for path in workspace.iterdir() if path.name not in folders and path.name[0] != "."):
+        raise PolyError(
+            f"This would delete files in {workspace} that belong to no repo: {', '.join(loose)}.",
+            hint="Move them elsewhere, or discard them with --force.",
+        )

@@ -1,0 +1,51 @@
+"""Running a command in a session's checkouts."""
+
+import os
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from polyharness.errors import PolyError, UsageError
+from polyharness.session.local import LocalSession
+from polyharness.session.state import SessionRepo
+
+
+@dataclass(frozen=True)
+class Execution:
+    repo: str
+    exit_code: int | None
+    stdout: str | None = None
+    stderr: str | None = None
+    error: PolyError | None = None
+    """Why the command could not start."""
+
+
+def execute(
+    local: LocalSession,
+    command: Sequence[str],
+    repos: Sequence[str] = (),
+    *,
+    capture: bool = True,
+    starting: Callable[[str], None] = lambda repo: None,
+) -> Iterator[Execution]:
+    """One repo after the other. A command given as one word goes to the shell, so it can hold pipes."""
+    if not command:
+        raise UsageError("There is no command to run.", hint="Put it after `--`, as in `poly exec -- git status`.")
+    local.require_workspace()
+    for repo in local.state().select(repos):
+        starting(repo.name)
+        try:
+            yield _execute_in(local, repo, ["sh", "-c", command[0]] if len(command) == 1 else command, capture)
+        except PolyError as error:
+            yield Execution(repo.name, None, error=error)
+
+
+def _execute_in(local: LocalSession, repo: SessionRepo, command: Sequence[str], capture: bool) -> Execution:
+    path = local.checkout(repo)
+    env = {**os.environ, "POLY_REPO": repo.name, "PWD": str(path)}
+    try:
+        done = subprocess.run(command, cwd=path, env=env, capture_output=capture, text=True, errors="replace")
+    except OSError as error:
+        hint = "Check the name, or quote the whole command to run it in a shell."
+        raise PolyError(f"Cannot run {command[0]}: {error.strerror}.", hint=hint) from error
+    return Execution(repo.name, done.returncode, done.stdout, done.stderr)
