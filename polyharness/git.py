@@ -127,6 +127,12 @@ def is_interrupted() -> bool:
     return _interrupted.is_set()
 
 
+def pause(seconds: float) -> None:
+    """Sleep, unless the work is being interrupted."""
+    if _interrupted.wait(seconds):
+        raise KeyboardInterrupt
+
+
 @contextmanager
 def interrupting_git() -> Iterator[None]:
     """End the git commands of all threads, and start no more, while their work winds down."""
