@@ -51,6 +51,7 @@ class Machine:
             "GIT_CONFIG_NOSYSTEM": "1",
             "DO_NOT_TRACK": "1",
             "NO_BROWSER": "1",
+            "HF_HUB_OFFLINE": "1",
             "KF_RULE_CACHE_DIR": str(CACHE / "scanner-rules"),  # Compiling them takes 5 s on each new machine.
         }
         (root / ".gitconfig").write_text(f"[user]\nname = {person}\nemail = {person}@git.example\n")
