@@ -1,0 +1,1 @@
+"""Who serves and who calls each HTTP, gRPC and GraphQL API."""

@@ -1,0 +1,102 @@
+"""All the APIs of one repo, each with its full name and the project that it belongs to."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from polyharness_graph.apis.findings import Api, Findings
+from polyharness_graph.apis.matching import Matcher, is_own_document
+from polyharness_graph.apis.parsers import DOCUMENTS, SOURCES, read_openapi
+from polyharness_graph.apis.prefixes import Prefixes
+from polyharness_graph.apis.urls import endpoint
+from polyharness_graph.files import Files
+from polyharness_graph.layout import Role, role_of
+
+SOURCE_BYTES = 1_000_000
+DOCUMENT_BYTES = 20_000_000
+_PROJECT_FILES = (
+    *("package.json", "pyproject.toml", "setup.py", "requirements.txt", "go.mod", "cargo.toml"),
+    *("pom.xml", "build.gradle", "build.gradle.kts", "*.csproj", "dockerfile"),
+)
+_NOT_PRODUCT_CODE = re.compile(
+    r"(?:^|/)(?:test_[^/]*|conftest\.py)$|(?:_test|\.test|\.spec|\.stories|\.cy|\.min|\.d|Tests?)\.\w+$"
+    r"|(?:^|/)(?:dist|mocks?|docs_src|cypress|benchmarks?)/"
+)
+_MAY_BE_OPENAPI = re.compile(r"api|swagger|spec|oas|contract|schema", re.IGNORECASE)
+
+
+def collect(files: Files) -> list[Api]:
+    findings = dict(_read(files))
+    if not any(found.mentions for found in findings.values()):
+        return []
+    folders = {posixpath.dirname(path) for path in files.named(*_PROJECT_FILES)}
+    projects = {path: _project_of(path, folders) for path in findings}
+    apis = _qualify_services(list(_with_prefixes(findings, projects)))
+    servers = {projects[path] for path, found in findings.items() if found.starts_graphql_server}
+    apis = [
+        api._replace(role="serves") if api[:2] == ("declares", "graphql") and api.project in servers else api
+        for api in apis
+        if not findings[api.file].is_generated
+    ]
+    copies = _copied_documents(files.repo, apis)
+    return [api for api in apis if api.file not in copies]
+
+
+def _read(files: Files) -> Iterator[tuple[str, Findings]]:
+    for parser, patterns in (SOURCES | DOCUMENTS).items():
+        for path in files.named(*patterns):
+            if role_of(path) is not Role.PROJECT or _NOT_PRODUCT_CODE.search(path):
+                continue
+            if parser is read_openapi and not _MAY_BE_OPENAPI.search(path):
+                continue
+            is_source = parser in SOURCES
+            if found := files.parse(path, parser, limit=SOURCE_BYTES if is_source else DOCUMENT_BYTES, quiet=is_source):
+                yield path, found
+
+
+def _project_of(path: str, folders: set[str]) -> str:
+    folder = posixpath.dirname(path)
+    while folder and folder not in folders:
+        folder = posixpath.dirname(folder)
+    return f"/{folder}".removesuffix("/src")[1:] or "."
+
+
+def _with_prefixes(findings: Mapping[str, Findings], projects: Mapping[str, str]) -> Iterator[Api]:
+    prefixes = Prefixes(findings)
+    for path, found in findings.items():
+        for mention in found.mentions:
+            names = [mention.name]
+            if mention.router:
+                method, _, route = mention.name.partition(" ")
+                names = [endpoint(method, prefix + route) for prefix in prefixes.of(path, mention.router)]
+            for name in dict.fromkeys(names):
+                place = (projects[path], path, mention.line)
+                yield Api(mention.role, mention.protocol, name, *place, mention.host, mention.title)
+
+
+def _qualify_services(apis: list[Api]) -> list[Api]:
+    """Code names a gRPC service without its package. The project's documents supply that, or else the repo's."""
+    declared: dict[tuple[str | None, str], set[str]] = defaultdict(set)
+    for api in apis:
+        if api[:2] == ("declares", "grpc"):
+            for project in (api.project, None):
+                declared[project, api.name.rpartition(".")[2]].add(api.name)
+
+    def qualified(api: Api) -> Api:
+        names = declared.get((api.project, api.name)) or declared.get((None, api.name)) or ()
+        return api._replace(name=min(names)) if len(names) == 1 else api
+
+    return [qualified(api) if api.protocol == "grpc" and api.role != "declares" else api for api in apis]
+
+
+def _copied_documents(repo: str, apis: list[Api]) -> set[str]:
+    """A document stands in for a server whose code is not understood, unless its project shows otherwise.
+
+    A project that calls what a document declares holds a client's copy. One that implements some services of a
+    .proto does not offer the others.
+    """
+    declared = [api for api in apis if api.role == "declares" and not (api.title and is_own_document(repo, api))]
+    documents = Matcher({repo: declared})
+    uses = (api for api in apis if api.role == "calls" or api[:2] == ("serves", "grpc"))
+    return {offer.api.file for use in uses for offer in documents.offers_for(use) if offer.api.project == use.project}

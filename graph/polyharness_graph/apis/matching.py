@@ -1,0 +1,152 @@
+"""Which service each call reaches, and how sure that is. docs/apis.md lists the confidences."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from polyharness_graph.apis.findings import Api
+from polyharness_graph.apis.names import names_service, public_domain, service_keys, target_keys
+from polyharness_graph.apis.paths import Fit, Routes, distinctive
+from polyharness_graph.model import Edge
+
+LEAST_CONFIDENCE = 0.5
+"""Below this, a call makes no edge."""
+_MOST_RIVALS = 5
+
+
+class Offer(NamedTuple):
+    repo: str
+    api: Api
+
+    @property
+    def service(self) -> tuple[str, str]:
+        return self.repo, self.api.project
+
+
+class Match(NamedTuple):
+    call: Api
+    offer: Offer
+    confidence: float
+
+    def edge(self, repo: str) -> Edge:
+        call, offered = self.call, self.offer.api
+        return Edge(
+            repo,
+            self.offer.repo,
+            "api",
+            offered.name,
+            call.file,
+            call.line,
+            round(self.confidence, 2),
+            call.protocol,
+            consumer_project=call.project,
+            producer_project=offered.project,
+        )
+
+
+class _Candidate(NamedTuple):
+    offer: Offer
+    confidence: float
+    is_named: bool = False
+    closeness: tuple[int, ...] = ()
+
+
+class Matcher:
+    def __init__(self, collected: Mapping[str, Sequence[Api]]) -> None:
+        self._routes: Routes[Offer] = Routes()
+        self._by_name: dict[tuple[str, str], list[Offer]] = defaultdict(list)
+        self._service_keys: set[str] = set()
+        for repo, apis in collected.items():
+            for api in (api for api in apis if api.role != "calls"):
+                if api.protocol == "http":
+                    self._routes.add(api.name, Offer(repo, api))
+                    self._service_keys |= service_keys(repo, api.project)
+                else:
+                    self._by_name[_short_name(api)].append(Offer(repo, api))
+
+    def offers_for(self, call: Api) -> list[Offer]:
+        """All that the call could reach, going by its name alone."""
+        if call.protocol == "http":
+            return [offer for _, offers in self._routes.reached_by(call.name) for offer in offers]
+        offers = self._by_name.get(_short_name(call), ())
+        return [offer for offer in offers if may_be_same(offer.api.name, call.name)]
+
+    def matches(self, repo: str, apis: Sequence[Api]) -> Iterator[Match]:
+        """Where a repo's calls lead out of their projects. Services that fit equally well share the confidence."""
+        best = [(call, self._best(repo, call)) for call in apis if call.role == "calls"]
+        certain = {(call.project, found[0].offer.service) for call, found in best if len(found) == 1}
+        for call, found in best:
+            familiar = [candidate for candidate in found if (call.project, candidate.offer.service) in certain]
+            rivals = familiar or found
+            for candidate in rivals if len(rivals) <= _MOST_RIVALS else ():
+                if candidate.offer.service != (repo, call.project):
+                    yield Match(call, candidate.offer, candidate.confidence / len(rivals))
+
+    def _best(self, repo: str, call: Api) -> list[_Candidate]:
+        def rank(candidate: _Candidate) -> tuple[object, ...]:
+            offer = candidate.offer
+            nearness = (offer.repo == repo, offer.service == (repo, call.project))
+            standing = (offer.api.role == "serves", is_own_document(offer.repo, offer.api))
+            return candidate.is_named, nearness, candidate.closeness, standing
+
+        if call.protocol == "http":
+            candidates = list(self._http_candidates(repo, call))
+        else:
+            candidates = [_Candidate(offer, _name_confidence(call, offer.api)) for offer in self.offers_for(call)]
+        top = max(map(rank, candidates), default=None)
+        best = {candidate.offer.service: candidate for candidate in reversed(candidates) if rank(candidate) == top}
+        return [best[service] for service in sorted(best) if best[service].confidence >= LEAST_CONFIDENCE]
+
+    def _http_candidates(self, repo: str, call: Api) -> Iterator[_Candidate]:
+        domain = public_domain(call.host)
+        is_meant_for_another = not self._service_keys.isdisjoint(target_keys(call.host))
+        for fit, offers in self._routes.reached_by(call.name):
+            closeness = (len(fit.shared), -len(fit.gateway + fit.base))
+            words = distinctive(fit.shared)
+            if not (words or target_keys(call.host) or fit.gateway or domain):
+                continue
+            for offer in offers:
+                if _is_named(call, fit, offer):
+                    yield _Candidate(offer, 0.85 if fit.gateway or fit.base else 0.95, True, closeness)
+                elif words and not is_meant_for_another and domain in (None, offer.repo.partition("/")[0].lower()):
+                    yield _Candidate(offer, _path_confidence(call, fit, is_near=offer.repo == repo), False, closeness)
+
+
+def is_own_document(repo: str, api: Api) -> bool:
+    """Whether an API is named after the project that holds it, by a document's title or a service's name."""
+    name = api.name.rpartition(".")[2] if api.protocol == "grpc" else api.title
+    return names_service(name, repo, api.project)
+
+
+def may_be_same(one: str, other: str) -> bool:
+    """A gRPC service whose package is unknown may be in any package."""
+    return one in (other, other.rpartition(".")[2]) or other == one.rpartition(".")[2]
+
+
+def _short_name(api: Api) -> tuple[str, str]:
+    return api.protocol, api.name.rpartition(".")[2] if api.protocol == "grpc" else api.name
+
+
+def _is_named(call: Api, fit: Fit, offer: Offer) -> bool:
+    if call.host == offer.api.host and (target_keys(call.host) or public_domain(call.host)):
+        return True
+    return any(names_service(name, *offer.service) for name in (call.host, *fit.gateway[:3]))
+
+
+def _path_confidence(call: Api, fit: Fit, *, is_near: bool) -> float:
+    confidence = 0.6 if distinctive(fit.shared) == 1 else 0.75
+    if leftover := fit.gateway + fit.base:
+        confidence -= 0.15 if distinctive(leftover) else 0.05
+    if target_keys(call.host):
+        confidence -= 0.2  # It names something, and not this service.
+    return confidence + (0.15 if is_near else 0)
+
+
+def _name_confidence(call: Api, offered: Api) -> float:
+    if call.protocol == "graphql":
+        return 0.8 if offered.role == "serves" else 0.7
+    if offered.role == "declares":
+        return 0.6
+    if "." in call.name and "." in offered.name:
+        return 0.95
+    return 0.8 if "." in call.name or call.name.endswith("Service") else 0.6

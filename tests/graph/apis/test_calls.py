@@ -1,0 +1,78 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from polyharness_graph.apis import linker, parsers
+from tests.graph.apis.services import files_of, found
+
+GO = 'package main\nimport "net/http"\nfunc run() {\n%s\n}'
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "expected"),
+    [
+        ("a.py", 'import requests\nrequests.get(f"{BASE}/users/{user.id}?full=1")', "GET /users/{id}"),
+        ("a.py", 'import requests\nurl = "%s/users/%d" % (base, n)\nrequests.delete(url=url)', "DELETE /users/{n}"),
+        ("a.py", 'import httpx\nhttpx.request("PUT", "{}/users/{}".format(base, n))', "PUT /users/{n}"),
+        ("a.py", 'import httpx\nwith httpx.Client(base_url="http://u/v1") as c:\n c.post("users")', "POST /v1/users"),
+        ("a.py", 'B = os.getenv("U", "http://localhost:80/api")\nself.session.get(f"{B}/users")', "GET /api/users"),
+        ("a.py", 'urlopen(Request(urljoin(base, "users"), data=body))', "POST /users"),
+        ("a.js", "fetch(`${process.env.API}/users/${id}`, { method: 'PATCH' })", "PATCH /users/{id}"),
+        ("a.jsx", 'const page = <a onClick={() => fetch("/users/" + id)} />', "GET /users/{id}"),
+        ("a.ts", 'const a = axios.create({ baseURL: "/api" }); await a.get<User[]>("/users", {})', "GET /api/users"),
+        ("a.ts", 'axios({ url: "/users", method: "post" })', "POST /users"),
+        ("a.tsx", "this.http.get<User>(`${this.base}/users${query}`)", "GET /users"),
+        ("a.go", GO % 'http.Get(fmt.Sprintf("%s/users/%d", base, id))', "GET /users/{id}"),
+        ("a.go", GO % 'u := base + "/users"\nhttp.NewRequestWithContext(c, http.MethodPut, u, nil)', "PUT /users"),
+        ("a.go", GO % 'c.httpClient.Post("http://users:80/users", kind, body)', "POST /users"),
+    ],
+)
+def test_a_call_is_read(path, source, expected):
+    assert found("calls", {path: source}) == [expected]
+    assert found("serves", {path: source}) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "source"),
+    [
+        ("a.py", 'import requests\n# requests.get("http://u/users")\nsession.get("user")\ncache.get("/users")'),
+        ("a.py", 'import requests\nrequests.get(url)\n"""requests.get("http://u/users")"""'),
+        ("a.js", '// fetch("/users")\nrouteTable.get("/users")'),
+        ("a.go", GO % 'r.Header.Get("/users")'),
+    ],
+)
+def test_what_only_looks_like_a_call_is_not_one(path, source):
+    assert found("calls", {path: source}) == []
+
+
+def test_each_function_has_its_own_variables():
+    source = """
+        import requests
+        def one():
+            url = "http://a/one"
+            requests.get(url)
+        def two(url):
+            requests.post(url)
+    """
+    assert found("calls", {"a.py": source}) == ["GET /one"]
+
+
+def test_a_call_keeps_its_line_and_host_but_no_password():
+    [call] = linker.collect(files_of({"a.py": 'import requests\n\nrequests.get("https://me:hunter2@u.example/a")'}))
+    assert (call.line, call.host) == (3, "u.example")
+
+
+def test_names_that_double_at_each_step_end_quickly():
+    steps = "".join(f"v{n + 1} = v{n} + v{n}\n" for n in range(60))
+    assert len(found("calls", {"a.py": f'import requests\nv0 = "/a"\n{steps}requests.get("http://u/b" + v60)'})) == 1
+
+
+PIECES = ["app", ".get(", ".use(", "fetch(", "@", '"/a"', "`", '"', ")", "{", "}", "=", "+", ",", "\n", "require("]
+PIECES += ["Router()", "import requests\n", ".HandleFunc(", "import ", "from ", "return ", "gql`", "é", "x"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
+def test_broken_source_is_read_as_far_as_it_goes(text):
+    for parser in parsers.SOURCES:
+        findings = parser(text)
+        assert findings is None or all(0 < mention.line <= text.count("\n") + 1 for mention in findings.mentions)
