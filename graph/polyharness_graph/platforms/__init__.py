@@ -1,0 +1,1 @@
+"""Dependencies outside package manifests: actions, images, charts, Terraform modules and submodules."""

@@ -1,0 +1,91 @@
+"""Edges that only a name suggests, as from the image `gh.test/acme/base` to the repo `base` with its Dockerfile.
+
+They are drawn when no repo says outright that it produces the thing.
+"""
+
+import copy
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from polyharness_graph.files import Files
+from polyharness_graph.model import Consumes, Edge, Produces
+from polyharness_graph.platforms.dockerfile import dockerfiles
+from polyharness_graph.platforms.readers import READERS
+from polyharness_graph.platforms.remotes import hosted_name
+from polyharness_graph.platforms.rules import RULES
+
+ECOSYSTEM = "platforms"
+_SAME_OWNER, _UNKNOWN_OWNER = 0.85, 0.6
+_SHARED_REGISTRIES = ("gh.test", "qy.test", "g.test")
+_PUBLISHERS = {"bitnami", "distroless", "cg.test", "mcr.microsof.test", "public.ec.test", "registry.k.test"}
+
+
+class Holdings(NamedTuple):
+    owner: str
+    """Empty for a repo that is known only as a folder."""
+    names: set[tuple[str, str]]
+    """What its files could be published as, by ecosystem and less the owner."""
+    produces: set[tuple[str, str]]
+    consumes: list[Consumes]
+
+
+def collect(files: Files) -> Holdings | None:
+    again = copy.copy(files)
+    again.problems = {}  # The readers have reported theirs.
+    facts = [fact for reader in READERS for fact in reader.read(again)]
+    owner, _, name = hosted_name(files.repo, files.url).rpartition("/")
+    produces = {(fact.ecosystem, fact.package) for fact in facts if isinstance(fact, Produces)}
+    names = set(_image_names(files, name, owner))
+    if not owner:
+        names |= {row for row in produces if row[0] == "actions"}
+        names |= {("git", name), ("terraform", name)} if files.named("*.tf") else {("git", name)}
+    consumes = [fact for fact in facts if isinstance(fact, Consumes) and _expected(fact)]
+    return Holdings(owner.partition("/")[0], names, produces, consumes) if names or produces or consumes else None
+
+
+def link(collected: Mapping[str, Holdings]) -> Iterator[Edge]:
+    produced = {row for holdings in collected.values() for row in holdings.produces}
+    holders = defaultdict(list)
+    for repo, holdings in collected.items():
+        for row in holdings.names:
+            holders[row].append(repo)
+    for use in (use for holdings in collected.values() for use in holdings.consumes):
+        if (use.ecosystem, use.package) in produced or not (expected := _expected(use)):
+            continue
+        owner, name = expected
+        rated = {repo: _confidence(owner, collected[repo].owner) for repo in holders.get((use.ecosystem, name), ())}
+        fitting = [repo for repo, confidence in rated.items() if confidence]
+        if len(fitting) == 1 and (producer := fitting[0]) != use.repo:
+            kind, place = RULES[use.ecosystem].edge_kind, (use.manifest, use.line)
+            yield Edge(use.repo, producer, kind, use.package, *place, rated[producer], use.ecosystem, use.scope)
+
+
+def _image_names(files: Files, repo_name: str, owner: str) -> Iterator[tuple[str, str]]:
+    for path in dockerfiles(files):
+        yield "docker", repo_name
+        if owner and (folder := posixpath.basename(posixpath.dirname(path))):
+            yield "docker", folder.lower()
+
+
+def _expected(use: Consumes) -> tuple[str, str] | None:
+    """The owner and the name that custom gives to the producer. An organisation's own registry implies no owner."""
+    first, *rest = use.package.split("/")
+    if not rest or use.ecosystem == "helm":
+        return None
+    if use.origin == "git":
+        return first, rest[-1]
+    if use.ecosystem == "actions":
+        return first, "/".join(rest)
+    if use.ecosystem == "terraform":
+        return first, f"terraform-{rest[-1]}-{rest[-2]}"
+    if not _PUBLISHERS.isdisjoint((first, *rest[:-1])):
+        return None
+    return rest[0] if first in _SHARED_REGISTRIES else "" if "." in first else first, rest[-1]
+
+
+def _confidence(expected_owner: str, owner: str) -> float:
+    if not expected_owner or not owner:
+        return _UNKNOWN_OWNER
+    return _SAME_OWNER if f"{expected_owner}-".startswith(f"{owner}-") else 0
