@@ -1,10 +1,10 @@
 import json
-import re
 
 import pytest
 
 from polyharness.errors import UsageError
 from polyharness.mcp.tool import PAGE_CHARACTERS, paged
+from polyharness.text import estimate_tokens
 from tests.support.mcp import Tools
 from tests.support.sessions import open_session
 
@@ -14,17 +14,12 @@ def local(machine, org):
     return open_session(machine, org.add("ui"), org.add("web", needs=["ui"]))
 
 
-def tokens(text):
-    """More than a tokenizer would count: one for each short word, and for each pair of other characters."""
-    return len(re.findall(r"[A-Za-z]{1,8}|[^A-Za-z\s]{1,2}", text))
-
-
 @pytest.mark.parametrize("role", ["lead", "repo agent", "connected"])
 def test_descriptions_schemas_and_instructions_fit_in_2500_tokens(home, local, role):
     tools = Tools(home, None if role == "connected" else local, repo="ui" if role == "repo agent" else None)
     shown = [[tool.name, tool.description, tool.input_schema] for tool in tools.offered().values()]
     assert all(description for _, description, _ in shown)
-    assert tokens(tools.server.instructions + json.dumps(shown, separators=(",", ":"))) < 2500
+    assert estimate_tokens(tools.server.instructions + json.dumps(shown, separators=(",", ":"))) < 2500
 
 
 def test_an_event_is_signed_by_the_agent_that_called(home, local):
