@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
+from polyharness.git import pause
+
 _HOUR = 3600
 _UNSTATED_WAIT = 60
 
@@ -18,7 +20,7 @@ class Clock:
         return time.time()
 
     def sleep(self, seconds: float) -> None:
-        time.sleep(seconds)
+        pause(seconds)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import httpx
@@ -139,11 +140,7 @@ class GiteaOrg(Org):
 
     def sign_in(self, machine, *, member=True, scopes=("all",)):
         """Give `machine` a new account, with its config, $GITEA_TOKEN and git credentials. Returns the login."""
-        login = f"user-{secrets.token_hex(3)}"
-        self.server.add_user(login)
-        if member:
-            owners = self.server.api("GET", f"/orgs/{self.name}/teams")[0]["id"]
-            self.server.api("PUT", f"/teams/{owners}/members/{login}")
+        login = self._add_account(member=member)
         machine.configure(forges={self.host: {"kind": "gitea", "url": self.server.url, "token_env": "GITEA_TOKEN"}})
         machine.env["GITEA_TOKEN"] = self.server.token(login, scopes)
         if os.environ["HOME"] == machine.env["HOME"]:  # The test's own machine, which code in process runs on.
@@ -162,11 +159,41 @@ class GiteaOrg(Org):
         wait_for(lambda: not self.api("GET", name)["empty"], "the first push to be recorded")
         return url
 
+    @cached_property
+    def reviewer(self):
+        return self._add_account(member=True)
+
+    def report(self, name, sha, check, state, description=""):
+        """A status from a CI outside the forge."""
+        word = {"passed": "success", "failed": "failure"}.get(state, state)
+        self.api("POST", name, f"/statuses/{sha}", {"context": check, "state": word, "description": description})
+
+    def comment(self, name, number, text, path=None, line=None):
+        if path is None:
+            self.api("POST", name, f"/issues/{number}/comments", {"body": text}, user=self.reviewer)
+        else:
+            review = {"event": "COMMENT", "comments": [{"body": text, "path": path, "new_position": line}]}
+            self.api("POST", name, f"/pulls/{number}/reviews", review, user=self.reviewer)
+
+    def asked_to_review(self, name, number):
+        return [user["login"] for user in self.api("GET", name, f"/pulls/{number}")["requested_reviewers"] or ()]
+
+    def close(self, name, number):
+        self.api("PATCH", name, f"/pulls/{number}", {"state": "closed"})
+
     def merge(self, name, number, how="merge"):
         """Returns the merge's SHA. Gitea says "try again" while it still looks for conflicts."""
         path = f"/repos/{self.name}/{name}/pulls/{number}/merge"
         wait_for(lambda: self.server.client.post(path, json={"Do": how}, auth=(ADMIN, PASSWORD)).is_success, "a merge")
         return self.api("GET", name, f"/pulls/{number}")["merge_commit_sha"]
+
+    def _add_account(self, *, member):
+        login = f"user-{secrets.token_hex(3)}"
+        self.server.add_user(login)
+        if member:
+            owners = self.server.api("GET", f"/orgs/{self.name}/teams")[0]["id"]
+            self.server.api("PUT", f"/teams/{owners}/members/{login}")
+        return login
 
 
 @pytest.fixture(scope="session")

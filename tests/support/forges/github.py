@@ -1,0 +1,244 @@
+"""GitHub Enterprise, as far as poly uses it. Given a `spec`, every exchange is checked against that."""
+
+import hashlib
+import json
+
+from tests.support.forges.base import FakeForge, Job, RefusalError, route
+from tests.support.forges.server import Answer
+
+REPO = "/repos/{owner}/{repo}"
+WORDS = {"passed": "success", "failed": "failure", "pending": "pending", "skipped": "skipped"}
+STATES = {word: state for state, word in WORDS.items()}
+
+
+class FakeGitHub(FakeForge):
+    kind, prefix, pull_refs = "github", "/api/v3", "refs/pull"
+
+    def __init__(self, root, spec=None):
+        super().__init__(root)
+        self.spec = spec
+        self.offers_drafts = True
+        self.charged = 0
+        """Requests that count against the hourly limit: all but those answered with 304."""
+
+    def finish(self, request, template, answer):
+        if self.spec and template.startswith(("/repos", "/orgs", "/user")):
+            assert request.headers["x-github-api-version"] == "2022-11-28"
+            self.spec.check_request(template, request)
+            if answer.status < 400:  # The description lists only some of the refusals.
+                answer.body = self.spec.complete_reply(template, request.method, answer.status, answer.body)
+        if request.method == "GET" and answer.status == 200:
+            answer.headers["ETag"] = f'W/"{hashlib.sha256(json.dumps(answer.body).encode()).hexdigest()}"'
+            if request.headers.get("if-none-match") == answer.headers["ETag"]:
+                return Answer(304)
+        with self._lock:
+            self.charged += 1
+        return answer
+
+    @route("GET", "/user")
+    def _user(self, request):
+        return {"login": self.login, "user_view_type": "private"}
+
+    @route("GET", "/orgs/{org}")
+    def _org(self, request, org):
+        return {"login": org} if org == self.name else Answer(404, {"message": "Not Found"})
+
+    @route("GET", "/orgs/{org}/repos")
+    def _org_repos(self, request, org):
+        return self.page(request, [self._repo(repo) for repo in self._owned_by(org)])
+
+    @route("GET", "/user/repos")
+    def _own_repos(self, request):
+        return self.page(request, [self._repo(repo) for repo in self._owned_by(self.login)])
+
+    @route("GET", "/users/{username}/repos")
+    def _user_repos(self, request, name):
+        if not self._owned_by(name):
+            raise RefusalError(404, "Not Found")
+        return self.page(request, [self._repo(repo) for repo in self._owned_by(name) if repo.visibility == "public"])
+
+    @route("GET", REPO)
+    def _get_repo(self, request, owner, name):
+        return self._repo(self.find(f"{owner}/{name}"))
+
+    @route("POST", f"{REPO}/forks")
+    def _fork(self, request, owner, name):
+        fork = self.repos.get(f"{self.login}/{name}") or self.make_fork(self.find(f"{owner}/{name}"))
+        return Answer(202, self._repo(fork))
+
+    @route("GET", f"{REPO}/pulls")
+    def _list_pulls(self, request, owner, name):
+        state, head, base = (request.query.get(key) for key in ("state", "head", "base"))
+        pulls = [
+            self._pull(pull)
+            for pull in reversed(self.find(f"{owner}/{name}").pulls)
+            if state in ("all", "open" if pull.state == "open" else "closed")
+            and head in (None, f"{pull.source.path.partition('/')[0]}:{pull.head}")
+            and base in (None, pull.base)
+        ]
+        return self.page(request, pulls)
+
+    @route("POST", f"{REPO}/pulls")
+    def _open_pull(self, request, owner, name):
+        repo, body = self.find(f"{owner}/{name}"), request.body
+        source_owner, _, head = body["head"].rpartition(":")
+        source = self.find(f"{source_owner or owner}/{name}")
+        faults = {
+            "A pull request already exists.": self.is_open(repo, source, head),
+            "The head is invalid.": not source.tip(head),
+            "Body is too long (maximum is 65536 characters)": len(body["body"]) > 65_536,
+            "Draft pull requests are not supported in this repository.": body["draft"] and not self.offers_drafts,
+        }
+        if errors := [{"message": message} for message, fault in faults.items() if fault]:
+            raise RefusalError(422, "Validation Failed", errors=errors)
+        pull = self.make_pull(repo, source, head, body["base"], body["title"], body["body"], body["draft"])
+        return Answer(201, self._pull(pull))
+
+    @route("GET", f"{REPO}/pulls/{{pull_number}}")
+    def _get_pull(self, request, owner, name, number):
+        pull = self.find_pull(self.find(f"{owner}/{name}"), number)
+        return self._pull(pull) | {"mergeable": not pull.conflicts}
+
+    @route("PATCH", f"{REPO}/pulls/{{pull_number}}")
+    def _edit_pull(self, request, owner, name, number):
+        pull = self.pull(name, int(number))
+        pull.title, pull.body = request.body["title"], request.body["body"]
+        return self._pull(pull)
+
+    @route("POST", "/api/graphql")
+    def _graphql(self, request):
+        assert "markPullRequestReadyForReview(input: {pullRequestId: $id})" in request.body["query"]
+        path, number = request.body["variables"]["id"].split("#")
+        self.find_pull(self.find(path), number).draft = False
+        return {"data": {"markPullRequestReadyForReview": {"clientMutationId": None}}}
+
+    @route("POST", f"{REPO}/pulls/{{pull_number}}/requested_reviewers")
+    def _request_reviews(self, request, owner, name, number):
+        if set(request.body["reviewers"]) - {self.reviewer}:
+            raise RefusalError(422, "Reviews may only be requested from collaborators.")
+        pull = self.pull(name, int(number))
+        pull.reviewers = sorted({*pull.reviewers, *request.body["reviewers"], *request.body["team_reviewers"]})
+        return Answer(201, self._pull(pull))
+
+    @route("GET", f"{REPO}/pulls/{{pull_number}}/reviews")
+    def _reviews(self, request, owner, name, number):
+        return self.page(request, [self._comment("Looks good") | {"state": "APPROVED"}])
+
+    @route("GET", f"{REPO}/pulls/{{pull_number}}/comments")
+    def _line_comments(self, request, owner, name, number):
+        comments = self.pull(name, int(number)).comments
+        return self.page(request, [self._comment(t) | {"path": path, "line": n} for t, path, n in comments if path])
+
+    @route("GET", f"{REPO}/issues/{{issue_number}}/comments")
+    def _comments(self, request, owner, name, number):
+        comments = self.pull(name, int(number)).comments
+        return self.page(request, [self._comment(text) for text, path, _ in comments if not path])
+
+    @route("GET", f"{REPO}/commits/{{ref}}/status")
+    def _statuses(self, request, owner, name, sha):
+        statuses = [
+            {"context": status.name, "state": WORDS[status.state], "description": status.log, "target_url": None}
+            for status in self.newest_statuses(self.repo(name), sha)
+        ]
+        return self.page(request, statuses, "statuses", state="pending")
+
+    @route("POST", f"{REPO}/statuses/{{sha}}")
+    def _post_status(self, request, owner, name, sha):
+        body = request.body
+        if len(body["description"]) > 140:
+            raise RefusalError(422, "description is too long (maximum is 140 characters)")
+        status = Job(next(self.ids), body["context"], STATES[body["state"]], body["description"])
+        self.repo(name).statuses.append((sha, status))
+        return Answer(201, {})
+
+    @route("GET", f"{REPO}/commits/{{ref}}/check-runs")
+    def _check_runs(self, request, owner, name, sha):
+        runs = [run for run in self.repo(name).runs if run.sha == sha]
+        jobs = [self._check_run(run, job) for run in runs for job in run.jobs]
+        return self.page(request, jobs, "check_runs")
+
+    @route("GET", f"{REPO}/check-runs/{{check_run_id}}")
+    def _get_check_run(self, request, owner, name, id):
+        run, job = self._find_job(name, id)
+        return self._check_run(run, job) | {"output": {"summary": job.log}}
+
+    @route("GET", f"{REPO}/actions/runs")
+    def _workflow_runs(self, request, owner, name):
+        runs = [
+            self._outcome(run.id, "CI", run.outcome) | {"workflow_id": 1, "event": run.event, "check_suite_id": run.id}
+            for run in reversed(self.repo(name).runs)
+            if run.sha == request.query["head_sha"] and run.event != "another app"
+        ]
+        return self.page(request, runs, "workflow_runs")
+
+    @route("GET", f"{REPO}/actions/runs/{{run_id}}/jobs")
+    def _jobs(self, request, owner, name, id):
+        jobs = [job for run in self.repo(name).runs if run.id == int(id) for job in run.jobs]
+        return self.page(request, [self._outcome(job.id, job.name, job.state) for job in jobs], "jobs")
+
+    @route("GET", f"{REPO}/actions/jobs/{{job_id}}/logs")
+    def _log_link(self, request, owner, name, id):
+        return Answer(302, None, {"Location": f"/logs/{name}/{id}"})
+
+    @route("GET", "/logs/{repo}/{job}")
+    def _log(self, request, name, id):
+        return self._find_job(name, id)[1].log
+
+    @route("POST", f"{REPO}/actions/runs/{{run_id}}/rerun-failed-jobs")
+    def _rerun(self, request, owner, name, id):
+        run = next(run for run in self.repo(name).runs if run.id == int(id))
+        if run.outcome == "pending":
+            raise RefusalError(403, "This workflow is already running")
+        run.jobs = [Job(next(self.ids), job.name, "pending") if job.state == "failed" else job for job in run.jobs]
+        return Answer(201, {})
+
+    def _owned_by(self, owner):
+        return [repo for path, repo in self.repos.items() if path.partition("/")[0] == owner]
+
+    def _find_job(self, name, id):
+        return next((run, job) for run in self.repo(name).runs for job in run.jobs if job.id == int(id))
+
+    def _repo(self, repo):
+        return {
+            "full_name": repo.path,
+            "clone_url": f"{self.server.url}/{repo.path}.git",
+            "ssh_url": f"git@git.example:{repo.path}.git",
+            "default_branch": "main",
+            "private": repo.visibility != "public",
+            "visibility": repo.visibility,
+            "archived": repo.archived,
+            "fork": repo.fork_of is not None,
+            "permissions": {"admin": False, "pull": True, "push": repo.can_push},
+        }
+
+    def _pull(self, pull):
+        return {
+            "number": pull.number,
+            "node_id": f"{pull.repo.path}#{pull.number}",
+            "html_url": f"{self.server.url}/{pull.repo.path}/pull/{pull.number}",
+            "state": "open" if pull.state == "open" else "closed",
+            "title": pull.title,
+            "body": pull.body or None,
+            "draft": pull.draft,
+            "user": {"login": self.login},
+            "head": {"ref": pull.head, "sha": pull.sha, "repo": self._repo(pull.source)},
+            "base": {"ref": pull.base, "sha": pull.repo.tip(pull.base), "repo": self._repo(pull.repo)},
+            "merged_at": "2026-01-02T03:04:05Z" if pull.merge_sha else None,
+            "merge_commit_sha": pull.merge_sha or "f" * 40,
+        }
+
+    def _comment(self, text):
+        return {"user": {"login": self.reviewer}, "body": text, "html_url": f"{self.server.url}/comment"}
+
+    def _outcome(self, id, name, state):
+        status, conclusion = ("in_progress", None) if state == "pending" else ("completed", WORDS[state])
+        return {
+            "id": id,
+            "name": name,
+            "status": status,
+            "conclusion": conclusion,
+            "html_url": f"{self.server.url}/{id}",
+        }
+
+    def _check_run(self, run, job):
+        return self._outcome(job.id, job.name, job.state) | {"check_suite": {"id": run.id}}
