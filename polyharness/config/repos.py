@@ -1,31 +1,78 @@
 """What differs from repo to repo."""
 
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 from typing import Any
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, field_validator
 
 from polyharness.config.table import Table
 
 
 class ProjectSettings(Table):
-    setup: str | None = None
-    test: str | None = None
-    link: str | None = None
-    env: dict[str, str] = Field(default_factory=dict)
-    timeout: PositiveFloat | None = None
+    setup: str | None = Field(default=None, description="A shell command that installs the dependencies.")
+    test: str | None = Field(default=None, description="A shell command that runs the tests.")
+    link: str | None = Field(
+        default=None,
+        description="A shell command that links one upstream. It is given POLY_UPSTREAM, a folder, and POLY_PACKAGE.",
+    )
+    link_proof: str | None = Field(
+        default=None,
+        description="A shell command that exits 0 only if that upstream is in use. It is given the same variables.",
+    )
+    junit: str | None = Field(default=None, description="A glob for the JUnit XML files that the tests write.")
+    env: dict[str, str] = Field(default_factory=dict, description="Variables for set-up, tests and agents.")
+    timeout: float | None = Field(
+        default=None,
+        gt=0,
+        allow_inf_nan=False,
+        description="Seconds allowed for a test run: 1800 unless set. An install gets at least 1800.",
+    )
+
+    @field_validator("setup", "test", "link", "link_proof", "junit")
+    @classmethod
+    def _not_blank(cls, text: str) -> str:
+        if text is not None and (not text.strip() or "\0" in text):
+            raise ValueError("it is blank or holds a NUL character")
+        return text
+
+    @field_validator("junit")
+    @classmethod
+    def _glob_inside_the_repo(cls, pattern: str | None) -> str | None:
+        return pattern and _inside_the_repo(pattern)
+
+    @field_validator("env")
+    @classmethod
+    def _usable_variables(cls, variables: dict[str, str]) -> dict[str, str]:
+        for name, value in variables.items():
+            if not name or "=" in name or "\0" in name + value:
+                raise ValueError(f"{name!r} cannot be set as a variable")
+        return variables
 
 
 class RepoSettings(ProjectSettings):
-    copy_files: list[str] = Field(default_factory=list, alias="copy")
-    store: str | None = None
-    agent: str | None = None
-    model: str | None = None
-    projects: dict[str, ProjectSettings] = Field(default_factory=dict)
+    copy_files: list[str] = Field(
+        default_factory=list,
+        alias="copy",
+        description="Ignored files or folders that a fresh checkout needs. Each keeps its place in the clone it is in.",
+    )
+    store: str | None = Field(default=None, description="The store for sessions that include this repo.")
+    agent: str | None = Field(default=None, description="The agent that works in this repo.")
+    model: str | None = Field(default=None, description="That agent's model.")
+    projects: dict[str, ProjectSettings] = Field(
+        default_factory=dict, description="Settings for the projects of a monorepo, by folder."
+    )
+
+    @field_validator("projects")
+    @classmethod
+    def _folders_inside_the_repo(cls, projects: dict[str, ProjectSettings]) -> dict[str, ProjectSettings]:
+        return {_inside_the_repo(folder): settings for folder, settings in projects.items()}
 
 
 class ReposConfig(Table):
-    repos: dict[str, RepoSettings] = Field(default_factory=dict)
+    repos: dict[str, RepoSettings] = Field(
+        default_factory=dict, description="Settings by repo name or glob. They override what is detected."
+    )
 
     def for_repo(self, name: str) -> RepoSettings:
         """Every table that matches, merged: globs in the file's order, then the repo's own name."""
@@ -35,3 +82,10 @@ class ReposConfig(Table):
             if any(fnmatchcase(spelling, pattern.casefold()) for spelling in spellings):
                 merged |= self.repos[pattern].model_dump(exclude_unset=True, by_alias=True)
         return RepoSettings.model_validate(merged)
+
+
+def _inside_the_repo(text: str) -> str:
+    path = PurePosixPath(text)
+    if path.is_absolute() or ".." in path.parts:
+        raise ValueError(f"{text} is not inside the repo")
+    return str(path)

@@ -1,0 +1,1 @@
+"""Live links, and the experiments that find who is at fault when a consumer fails."""

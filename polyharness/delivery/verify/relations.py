@@ -1,0 +1,97 @@
+"""Which upstream packages a repo needs linked, with each repo at its base or its head."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Literal, Self
+
+from polyharness.home import Home
+from polyharness.toolchains.base import Package
+from polyharness.toolchains.installation import Link
+from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
+
+State = Literal["base", "head", "released"]
+_Name = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Need:
+    needed_in: PurePosixPath
+    repo: str
+    ecosystem: str | None
+    package: str
+    folder: PurePosixPath
+
+    def link(self, checkout: Path) -> Link:
+        """With the upstream checked out at `checkout`."""
+        return Link(self.needed_in, Package(self.repo, self.ecosystem, self.package, checkout, checkout / self.folder))
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Of some repos, each at one tree."""
+
+    produces: list[Produces]
+    consumes: list[Consumes]
+    lockfiles: list[Lockfile]
+    manual: list[Edge]
+
+    @classmethod
+    def read(cls, home: Home, checkouts: Mapping[str, Path], trees: Mapping[str, str]) -> Self:
+        return cls([], [], [], [])
+
+    def mixed(self, other: Self, repos: Collection[str]) -> Self:
+        """With `other`'s facts for `repos`."""
+        return type(self)(
+            [one for one in self.produces if one.repo not in repos]
+            + [one for one in other.produces if one.repo in repos],
+            [one for one in self.consumes if one.repo not in repos]
+            + [one for one in other.consumes if one.repo in repos],
+            [one for one in self.lockfiles if one.repo not in repos]
+            + [one for one in other.lockfiles if one.repo in repos],
+            self.manual,
+        )
+
+    def needs(self, consumer: str, upstreams: Collection[str], *, by_hand: bool = False) -> list[Need]:
+        """The packages of `upstreams` that `consumer` uses, directly or through other packages.
+
+        With `by_hand`, config has a `link` command, so an edge that config adds is something to link too.
+        """
+        makers = self._makers(consumer)
+        uses: dict[tuple[str, str], list[_Name]] = defaultdict(list)
+        for use in self.consumes:
+            if use.repo == consumer or (use.direct and use.scope != "dev"):
+                uses[use.repo, use.manifest].append((use.ecosystem, use.package))
+        for lockfile in (lockfile for lockfile in self.lockfiles if lockfile.repo == consumer):
+            uses[consumer, lockfile.path] += [(lockfile.ecosystem, name) for name in lockfile.versions]
+        needs = [
+            Need(
+                PurePosixPath(manifest).parent, one.repo, one.ecosystem, one.package, PurePosixPath(one.manifest).parent
+            )
+            for repo, manifest in list(uses)
+            if repo == consumer
+            for one in _reached(uses[repo, manifest], makers, uses)
+            if one.repo in upstreams
+        ]
+        named = {edge.producer for edge in self.manual if by_hand and edge.consumer == consumer}
+        whole = sorted(named.intersection(upstreams) - {consumer} - {need.repo for need in needs})
+        return list(dict.fromkeys(needs)) + [Need(PurePosixPath(), repo, None, repo, PurePosixPath()) for repo in whole]
+
+    def _makers(self, consumer: str) -> dict[_Name, Produces]:
+        """A name resolves inside its own repo first."""
+        own = {(one.ecosystem, one.package) for one in self.produces if one.repo == consumer}
+        deepest_first = sorted(self.produces, key=lambda one: (-one.manifest.count("/"), one.repo))
+        wanted = {(use.ecosystem, use.package) for use in self.consumes if use.origin != "registry"}
+        made = {(one.ecosystem, one.package): one for one in deepest_first}
+        return {name: one for name, one in made.items() if name not in own and (not one.private or name in wanted)}
+
+
+def _reached(
+    names: list[_Name], makers: dict[_Name, Produces], uses: Mapping[tuple[str, str], list[_Name]]
+) -> list[Produces]:
+    found = list(dict.fromkeys(makers[name] for name in names if name in makers))
+    for maker in found:
+        further = dict.fromkeys(makers[name] for name in uses.get((maker.repo, maker.manifest), ()) if name in makers)
+        found += [one for one in further if one not in found]
+    return found

@@ -1,0 +1,91 @@
+"""What a toolchain is given, and what it must do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from polyharness.toolchains.borrowing import Borrower
+from polyharness.toolchains.shell import Shell
+
+
+@dataclass(frozen=True)
+class Package:
+    """An upstream's package, to be used from its folder in place of a release."""
+
+    repo: str
+    ecosystem: str | None
+    """None for a whole repo, which only a configured command can link."""
+    name: str
+    checkout: Path
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Proof:
+    repo: str
+    package: str
+    proven: bool
+    evidence: str
+
+    @classmethod
+    def of(cls, package: Package, proven: bool, evidence: str) -> "Proof":
+        return cls(package.repo, package.name, proven, evidence)
+
+
+@dataclass(frozen=True)
+class Site:
+    """One project in one checkout, and the packages to link into it."""
+
+    folder: Path
+    packages: Sequence[Package]
+    shell: Shell
+    scratch: Path
+    """A folder for the toolchain's own files, which git never sees."""
+    files: Borrower
+    throwaway: bool
+    """Nobody commits from this checkout or from the packages' folders, so their files can be edited for good."""
+    own_setup: bool
+    """Config's command installs the dependencies, so only the links are left to make."""
+
+
+class Toolchain(Protocol):
+    """A toolchain subclasses this, and keeps the defaults that suit it."""
+
+    ecosystem: str
+    manifests: tuple[str, ...]
+    """Any of these files makes its folder a project."""
+    inputs: tuple[str, ...] = ()
+    """Globs for the other files that decide what gets installed."""
+    outputs: tuple[str, ...] = ()
+    """Patterns for what installing and testing leave in a checkout."""
+    version_command: tuple[str, ...]
+    compiles: bool = False
+    """Whether its test command checks something even when there are no tests."""
+    reports: str | None = None
+    """A glob for the JUnit XML files that its tests write."""
+
+    def install(self, site: Site) -> None:
+        """Install the dependencies, with `site.packages` linked and any other link undone."""
+
+    def test_command(self, folder: Path) -> str | None:
+        """None when the project has no tests."""
+
+    def prove(self, site: Site, *, tested: bool) -> list[Proof]:
+        """Whether each package is in use, by path or content. After a test run, whether that run used it."""
+
+    def refresh(self, site: Site) -> None:
+        """Catch up with changed sources, here or upstream. No manifest has changed since `install`."""
+        return
+
+    def has_members(self, folder: Path) -> bool:
+        """Whether installing and testing `folder` covers the projects below it."""
+        return False
+
+    def variables(self, folder: Path, scratch: Path) -> dict[str, str]:
+        """What any command in `folder` needs in order to use its environment."""
+        return {}
+
+    def watch(self, site: Site) -> dict[str, str]:
+        """More variables for one test run, so that `prove` can tell what it used."""
+        return {}

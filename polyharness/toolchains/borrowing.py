@@ -1,0 +1,108 @@
+"""Keeping installs and links out of commits.
+
+Some links can only be made by editing a project's files. Such a file is borrowed: its content is saved, git is told to
+overlook it, and it is given back afterwards. The record is on disk, so the next run gives back what a killed one held.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from polyharness.files import write_atomically
+from polyharness.git import Git
+
+
+def private_folder(checkout: Path) -> Path:
+    """poly's own folder inside the checkout's git directory."""
+    plain = checkout / ".git"
+    return (plain if plain.is_dir() else Path(Git(checkout).run("rev-parse", "--absolute-git-dir"))) / "poly"
+
+
+def ignore(checkout: Path, patterns: Iterable[str]) -> None:
+    """Have git overlook untracked files, in this checkout alone."""
+    path, lines = _excludes(checkout)
+    if new := [pattern for pattern in dict.fromkeys(patterns) if pattern not in lines]:
+        _write_lines(path, [*lines, *new])
+
+
+def pattern_for(name: str) -> str:
+    """The ignore pattern for exactly this path from the checkout's root."""
+    return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", name).replace("\n", "?")
+
+
+@dataclass(frozen=True)
+class Borrower:
+    checkout: Path
+    ledger: Path
+
+    @contextmanager
+    def borrowing(self, *paths: Path) -> Iterator[None]:
+        try:
+            self.borrow(*paths)
+            yield
+        finally:
+            self.give_back(*paths)
+
+    def borrow(self, *paths: Path) -> None:
+        held = self._held()
+        new = {name: path for path in paths if (name := self._name(path)) not in held}
+        if not new:
+            return
+        listed = Git(self.checkout).fields("--literal-pathspecs", "ls-files", "-z", "-t", "--", *new)
+        tracked = {row[2:] for row in listed}
+        overlooked = {row[2:] for row in listed if row[0] == "S"}
+        excluded = _excludes(self.checkout)[1]
+        for name, path in new.items():
+            was_hidden = name in overlooked if name in tracked else pattern_for(name) in excluded
+            hiding = None if was_hidden else "index" if name in tracked else "exclude"
+            held[name] = {"content": path.read_bytes().decode("latin-1") if path.is_file() else None, "hiding": hiding}
+        write_atomically(self.ledger, json.dumps(held))
+        self._mark("--skip-worktree", [name for name in new if held[name]["hiding"] == "index"])
+        ignore(self.checkout, (pattern_for(name) for name in new if held[name]["hiding"] == "exclude"))
+
+    def give_back(self, *paths: Path) -> None:
+        """With no paths, everything that is held."""
+        held = self._held()
+        returned = {name: held.pop(name) for name in list(map(self._name, paths) if paths else held) if name in held}
+        if not returned:
+            return
+        for name, record in returned.items():
+            _restore(self.checkout / name, record["content"])
+        self._mark("--no-skip-worktree", [name for name, record in returned.items() if record["hiding"] == "index"])
+        patterns = {pattern_for(name) for name, record in returned.items() if record["hiding"] == "exclude"}
+        exclude, lines = _excludes(self.checkout)
+        _write_lines(exclude, [line for line in lines if line not in patterns])
+        write_atomically(self.ledger, json.dumps(held))
+
+    def _held(self) -> dict[str, dict[str, str | None]]:
+        return dict(json.loads(self.ledger.read_bytes())) if self.ledger.exists() else {}
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.checkout).as_posix()
+
+    def _mark(self, flag: str, names: list[str]) -> None:
+        git = Git(self.checkout)
+        if names and (tracked := git.fields("--literal-pathspecs", "ls-files", "-z", "--", *names)):
+            git.run("update-index", flag, "--", *tracked)
+
+
+def _restore(path: Path, content: str | None) -> None:
+    if content is None:
+        path.unlink(missing_ok=True)
+    elif path.parent.is_dir() and not (path.is_file() and path.read_bytes() == content.encode("latin-1")):
+        path.write_bytes(content.encode("latin-1"))
+
+
+def _excludes(checkout: Path) -> tuple[Path, list[str]]:
+    plain = checkout / ".git"
+    path = plain / "info/exclude"
+    if not plain.is_dir():
+        path = checkout / Git(checkout).run("rev-parse", "--git-path", "info/exclude")
+    return path, path.read_text("utf-8", "surrogateescape").splitlines() if path.exists() else []
+
+
+def _write_lines(path: Path, lines: list[str]) -> None:
+    write_atomically(path, "".join(f"{line}\n" for line in lines).encode("utf-8", "surrogateescape"))

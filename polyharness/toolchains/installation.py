@@ -1,0 +1,161 @@
+"""A whole checkout: each of its projects installed, linked and tested, by its toolchain or by config's commands."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from polyharness.config.repos import RepoSettings
+from polyharness.errors import PolyError
+from polyharness.toolchains.base import Package, Proof, Site
+from polyharness.toolchains.borrowing import Borrower, ignore
+from polyharness.toolchains.projects import ROOT, Project, find_projects, settings_at, variables_at
+from polyharness.toolchains.shell import DEFAULT_SECONDS, MissingProgramError, Shell
+
+
+@dataclass(frozen=True)
+class Link:
+    needed_in: PurePosixPath
+    """The folder of the consumer's manifest that leads to the package."""
+    package: Package
+
+
+@dataclass(frozen=True)
+class Installation:
+    repo: str
+    checkout: Path
+    settings: RepoSettings
+    log: Path
+    links: Sequence[Link] = ()
+    throwaway: bool = False
+
+    @cached_property
+    def projects(self) -> list[Project]:
+        return find_projects(self.checkout, self.settings)
+
+    @property
+    def own_setups(self) -> dict[PurePosixPath, str]:
+        """Config's set-up commands, by folder."""
+        paths = (project.path for project in self.projects)
+        return {path: command for path in paths if (command := settings_at(self.settings, path).setup)}
+
+    def install(self) -> None:
+        """Links come first, since a set-up command may ask for a version that only a link provides."""
+        toolchains = [project.toolchain for project in self.projects if project.toolchain]
+        ignore(self.checkout, (pattern for toolchain in toolchains for pattern in toolchain.outputs))
+        self._for_each_project(self._install)
+        self.run_own_setups()
+        self._for_each_project(self._run_own_link)
+
+    def refresh(self) -> None:
+        """Catch up with changed sources. The manifests and the links are as they were at `install`."""
+        self._for_each_project(self._refresh)
+        self._for_each_project(self._run_own_link)
+
+    def run_own_setups(self) -> None:
+        for path, command in self.own_setups.items():
+            with self._mended_by("setup", path):
+                self.shell(path).run(command)
+        if self.own_setups:
+            self._for_each_project(self._mend_links)
+
+    def prove(self, projects: Sequence[Project] | None = None, *, tested: bool = False) -> list[Proof]:
+        proofs = []
+        for project in self.projects if projects is None else projects:
+            with self._mended_by("link_proof", project.path):
+                proofs += self._prove(project, tested=tested)
+        return proofs
+
+    def site(self, project: Project) -> Site:
+        scratch = project.scratch(self.checkout)
+        scratch.mkdir(parents=True, exist_ok=True)
+        packages = {link.package: None for link in self.links if self._project_of(link) == project}
+        return Site(
+            folder=self.checkout / project.path,
+            packages=list(packages),
+            shell=self.shell(project.path),
+            scratch=scratch,
+            files=Borrower(self.checkout, scratch / "borrowed.json"),
+            throwaway=self.throwaway,
+            own_setup=any(project.path.is_relative_to(path) for path in self.own_setups),
+        )
+
+    def shell(self, path: PurePosixPath) -> Shell:
+        seconds = max(settings_at(self.settings, path).timeout or 0, DEFAULT_SECONDS)
+        variables = variables_at(self.checkout, self.settings, self.projects, path)
+        return Shell(self.checkout / path, self.log, variables, seconds)
+
+    def config_line(self, key: str, path: PurePosixPath = ROOT, value: str = '"COMMAND"') -> str:
+        """How to say in config.toml what poly could not work out."""
+        project = "" if path == ROOT else f".projects.{json.dumps(str(path))}"
+        return f"`{key} = {value}` under `[repos.{json.dumps(self.repo)}{project}]` in config.toml"
+
+    def _project_of(self, link: Link) -> Project:
+        """The innermost project of the link's ecosystem around it; failing that, the innermost of any kind."""
+        around = [project for project in self.projects if link.needed_in.is_relative_to(project.path)]
+        return ([project for project in around if _can_link(project, link.package)] or around)[-1]
+
+    def _toolchain_site(self, project: Project) -> Site:
+        """Without the packages that are left to config's `link` command."""
+        site = self.site(project)
+        has_own_link = settings_at(self.settings, project.path).link is not None
+        return replace(site, packages=[one for one in site.packages if _can_link(project, one) and not has_own_link])
+
+    def _install(self, project: Project) -> None:
+        if project.toolchain:
+            site = self._toolchain_site(project)
+            site.files.give_back()
+            project.toolchain.install(site)
+
+    def _refresh(self, project: Project) -> None:
+        if project.toolchain:
+            project.toolchain.refresh(self._toolchain_site(project))
+
+    def _mend_links(self, project: Project) -> None:
+        site = self._toolchain_site(project)
+        proofs = project.toolchain.prove(site, tested=False) if project.toolchain and site.packages else []
+        if not all(proof.proven for proof in proofs):
+            self._install(project)
+
+    def _run_own_link(self, project: Project) -> None:
+        if command := settings_at(self.settings, project.path).link:
+            site = self.site(project)
+            with self._mended_by("link", project.path):
+                for package in site.packages:
+                    site.shell.with_variables(_describing(package)).run(command)
+
+    def _prove(self, project: Project, *, tested: bool) -> list[Proof]:
+        site = self.site(project)
+        if command := settings_at(self.settings, project.path).link_proof:
+            statuses = {one: site.shell.with_variables(_describing(one)).status(command) for one in site.packages}
+            return [Proof.of(one, not status, f"`{command}` exited with {status}") for one, status in statuses.items()]
+        known = [package for package in site.packages if _can_link(project, package)]
+        proofs = (
+            project.toolchain.prove(replace(site, packages=known), tested=tested) if project.toolchain and known else []
+        )
+        unknown = [package for package in site.packages if package not in known]
+        return proofs + [Proof.of(one, False, "poly has no way of its own to link and prove it") for one in unknown]
+
+    def _for_each_project(self, work: Callable[[Project], None]) -> None:
+        for project in self.projects:
+            with self._mended_by("setup", project.path):
+                work(project)
+
+    @contextmanager
+    def _mended_by(self, key: str, path: PurePosixPath) -> Iterator[None]:
+        try:
+            yield
+        except PolyError as error:
+            first = "Install it" if isinstance(error, MissingProgramError) else "Mend what the log shows"
+            error.hint = error.hint or f"{first}, or set {self.config_line(key, path)}."
+            raise
+
+
+def _can_link(project: Project, package: Package) -> bool:
+    return project.toolchain is not None and project.toolchain.ecosystem == package.ecosystem
+
+
+def _describing(package: Package) -> dict[str, str]:
+    return {"POLY_UPSTREAM": str(package.folder), "POLY_PACKAGE": package.name, "POLY_UPSTREAM_REPO": package.repo}

@@ -1,0 +1,81 @@
+"""Editing a project's manifests so that its client installs tarballs in place of releases."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from polyharness.errors import PolyError
+from polyharness.toolchains.manifests import read_json, read_text, strings, table
+from polyharness.toolchains.node.clients import NPM, PNPM, Client
+
+_SECTIONS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+
+
+def members(root: Path) -> list[Path]:
+    """The root, and the packages of its workspace."""
+    declared = read_json(root / "package.json").get("workspaces") or _pnpm_workspace(root).get("packages")
+    patterns = [
+        one.removeprefix("./") for one in strings(declared.get("packages") if isinstance(declared, dict) else declared)
+    ]
+    left_out = {folder for pattern in patterns if pattern.startswith("!") for folder in _matching(root, pattern[1:])}
+    found = {folder for pattern in patterns if not pattern.startswith("!") for folder in _matching(root, pattern)}
+    return [root, *sorted(found - left_out - {root})]
+
+
+def requirements(folder: Path, *, dev: bool = True) -> set[str]:
+    manifest = read_json(folder / "package.json")
+    return {name for section in _SECTIONS if dev or section != "devDependencies" for name in table(manifest, section)}
+
+
+def files_to_edit(root: Path) -> list[Path]:
+    return [*(folder / "package.json" for folder in members(root)), *root.glob("pnpm-workspace.yaml")]
+
+
+def override(root: Path, client: Client, tarballs: dict[str, Path]) -> None:
+    """An override alone is refused by npm, and ignored by yarn 1, for a direct dependency. So both are set."""
+    specs = {name: f"file:{tarball}" for name, tarball in tarballs.items()}
+    for folder in members(root):
+        manifest = read_json(folder / "package.json")
+        for section in (table(manifest, name) for name in _SECTIONS if client is NPM or name != "peerDependencies"):
+            section.update({key: specs[name] for key in section if (name := _real_name(key, section[key])) in specs})
+        if folder == root:
+            _add_overrides(root, manifest, client, specs)
+        (folder / "package.json").write_text(json.dumps(manifest, indent=2) + "\n")
+
+
+def _add_overrides(root: Path, manifest: dict[str, Any], client: Client, specs: dict[str, str]) -> None:
+    if client is not PNPM:
+        key = "overrides" if client is NPM else "resolutions"
+        manifest[key] = table(manifest, key) | specs
+    elif table(manifest, "pnpm", "overrides") or not (workspace := _pnpm_workspace(root)).get("overrides"):
+        manifest["pnpm"] = table(manifest, "pnpm") | {"overrides": table(manifest, "pnpm", "overrides") | specs}
+    else:
+        # JSON is YAML too.
+        (root / "pnpm-workspace.yaml").write_text(json.dumps(workspace | {"overrides": workspace["overrides"] | specs}))
+
+
+def _real_name(key: str, spec: object) -> str:
+    """`"alias": "npm:@scope/name@^1"` installs `@scope/name`."""
+    if isinstance(spec, str) and spec.startswith("npm:"):
+        target = spec[4:5] + spec[5:].partition("@")[0]
+        return key if target[:1] in "^~<>=*0123456789" else target
+    return key
+
+
+def _matching(root: Path, pattern: str) -> list[Path]:
+    if pattern.startswith("/"):
+        return []
+    manifests = root.glob(f"{pattern.rstrip('/') or '.'}/package.json")
+    return [path.parent for path in manifests if not {"node_modules", ".."} & set(path.relative_to(root).parts)]
+
+
+def _pnpm_workspace(root: Path) -> dict[str, Any]:
+    if not (text := read_text(root / "pnpm-workspace.yaml")):
+        return {}
+    import yaml
+
+    try:
+        document = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise PolyError(f"{root.name}/pnpm-workspace.yaml cannot be read.", hint="Mend that file.") from error
+    return document if isinstance(document, dict) else {}

@@ -1,0 +1,114 @@
+"""Which projects a checkout holds, and the settings of each."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from polyharness.config.repos import ProjectSettings, RepoSettings
+from polyharness.errors import PolyError
+from polyharness.git import Git
+from polyharness.toolchains.base import Toolchain
+from polyharness.toolchains.borrowing import private_folder
+from polyharness.toolchains.registry import TOOLCHAINS
+
+ROOT = PurePosixPath()
+
+# A manifest below one of these describes a sample or someone else's code.
+_NOT_PROJECTS = frozenset(
+    {"test", "tests", "__tests__", "testdata", "fixture", "fixtures", "__fixtures__", "e2e", "benchmark", "benchmarks"}
+    | {"example", "examples", "sample", "samples", "template", "templates", "doc", "docs", "requirements"}
+    | {"vendor", "third_party", "node_modules"}
+)
+
+
+@dataclass(frozen=True)
+class Project:
+    """What is installed as one: a single package, or a whole workspace of them."""
+
+    path: PurePosixPath
+    toolchain: Toolchain | None
+    """None for a folder that only config's commands can handle."""
+
+    def scratch(self, checkout: Path) -> Path:
+        ecosystem = self.toolchain.ecosystem if self.toolchain else "config"
+        return private_folder(checkout) / f"{ecosystem}-{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:8]}"
+
+
+def find_projects(checkout: Path, settings: RepoSettings) -> list[Project]:
+    """Outer ones first."""
+    manifests = [f":(glob)**/{name}" for toolchain in TOOLCHAINS for name in toolchain.manifests]
+    listed = Git(checkout).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *manifests)
+    files = [PurePosixPath(name) for name in listed if (checkout / name).is_file()]
+    configured = {PurePosixPath(folder) for folder in settings.projects if (checkout / folder).is_dir()}
+    projects = []
+    for toolchain in TOOLCHAINS:
+        folders = {file.parent for file in files if file.name in toolchain.manifests}
+        wanted = {folder for folder in folders if folder in configured or not _is_sample(folder)}
+        projects += [Project(folder, toolchain) for folder in _outermost(checkout, wanted, toolchain)]
+    claimed = {project.path for project in projects}
+    projects += [Project(folder, None) for folder in (configured | {ROOT}) - claimed]
+    return sorted(projects, key=lambda project: project.path.parts)
+
+
+def settings_at(settings: RepoSettings, path: PurePosixPath) -> ProjectSettings:
+    """A project's own settings. The repo's commands belong to its root; the rest hold for all its projects."""
+    names = set(ProjectSettings.model_fields) - (set() if path == ROOT else {"setup", "test", "junit"})
+    own = settings.projects.get(str(path), ProjectSettings()).model_dump(exclude_unset=True)
+    merged = settings.model_dump(include=names, exclude_none=True) | own
+    return ProjectSettings.model_validate(merged | {"env": settings.env | own.get("env", {})})
+
+
+def environment_for(checkout: Path, settings: RepoSettings) -> dict[str, str]:
+    """Variables to add for a command or an agent in `checkout`, so that it uses the repo's environment and links."""
+    with suppress(PolyError):  # An agent must be able to start in a checkout that is broken.
+        return variables_at(checkout, settings, find_projects(checkout, settings), ROOT)
+    return dict(settings.env)
+
+
+def variables_at(
+    checkout: Path, settings: RepoSettings, projects: Sequence[Project], path: PurePosixPath
+) -> dict[str, str]:
+    """For each ecosystem, those of the nearest project around `path`, or else of the only one below it."""
+    variables: dict[str, str] = {}
+    for toolchain in TOOLCHAINS:
+        own = [project for project in projects if project.toolchain is toolchain]
+        around = [project for project in own if path.is_relative_to(project.path)]
+        below = [project for project in own if project.path.is_relative_to(path)]
+        if around or len(below) == 1:
+            project = (around or below)[-1]
+            variables |= toolchain.variables(checkout / project.path, project.scratch(checkout))
+    return variables | settings_at(settings, path).env
+
+
+def manifests_digest(checkout: Path, tree: str) -> str:
+    """Equal for two trees that need the same things installed."""
+    rows = Git(checkout).fields("ls-tree", "-r", "-z", tree)
+    inputs = [row for row in rows if _is_input("/".join(row.partition("\t")[2].split("/")[-2:]))]
+    return hashlib.sha256(os.fsencode("\0".join(inputs))).hexdigest()
+
+
+def _is_input(tail: str) -> bool:
+    return any(fnmatchcase(f"/{tail}", pattern) for pattern in _input_patterns())
+
+
+@cache
+def _input_patterns() -> list[str]:
+    return [f"*/{pattern}" for toolchain in TOOLCHAINS for pattern in (*toolchain.manifests, *toolchain.inputs)]
+
+
+def _is_sample(folder: PurePosixPath) -> bool:
+    return any(part.lower() in _NOT_PROJECTS or part.startswith(".") for part in folder.parts)
+
+
+def _outermost(checkout: Path, folders: Iterable[PurePosixPath], toolchain: Toolchain) -> list[PurePosixPath]:
+    """Leaves out the members of workspaces."""
+    kept: dict[PurePosixPath, bool] = {}
+    for folder in sorted(folders, key=lambda folder: folder.parts):
+        if not any(kept.get(parent) for parent in folder.parents):
+            kept[folder] = toolchain.has_members(checkout / folder)
+    return list(kept)

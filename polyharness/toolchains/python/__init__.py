@@ -1,0 +1,65 @@
+"""Python, with uv, pip or Poetry. Each project gets a `.venv`, and a link is an editable install in it."""
+
+import os
+import shlex
+from pathlib import Path
+
+from polyharness.toolchains.base import Proof, Site, Toolchain
+from polyharness.toolchains.manifests import read_text
+from polyharness.toolchains.python import proof
+from polyharness.toolchains.python.installing import install
+from polyharness.toolchains.python.project import PythonProject
+from polyharness.toolchains.python.venv import Venv
+
+# One module that cannot be imported must not hide the other results, and the summary must name every failure.
+_PYTEST_OPTIONS = "--continue-on-collection-errors -rfE"
+
+
+class Python(Toolchain):
+    ecosystem = "pypi"
+    manifests = ("pyproject.toml", "setup.py", "requirements.txt")
+    inputs = ("setup.cfg", "uv.lock", "uv.toml", "poetry.lock", ".python-version", "*requirements*.txt")
+    outputs = (".venv/", "*.egg-info/", "__pycache__/", ".pytest_cache/")
+    version_command = ("python3", "--version")
+
+    def has_members(self, folder: Path) -> bool:
+        return "[tool.uv.workspace]" in read_text(folder / "pyproject.toml")
+
+    def variables(self, folder: Path, scratch: Path) -> dict[str, str]:
+        venv = Venv(folder / ".venv")
+        if not venv.python.exists():
+            return {}
+        path = os.pathsep.join([str(venv.python.parent), os.environ.get("PATH", os.defpath)])
+        # `uv run` would put the locked release back.
+        keep_links = {"UV_NO_SYNC": "1"} if read_text(scratch / "linked") else {}
+        return {"VIRTUAL_ENV": str(venv.path), "PATH": path, **keep_links}
+
+    def install(self, site: Site) -> None:
+        install(site)
+
+    def refresh(self, site: Site) -> None:
+        venv = Venv(site.folder / ".venv")
+        folders = [*(package.folder for package in site.packages), *([site.folder] if site.throwaway else ())]
+        built = [project for project in map(PythonProject, folders) if project.is_built]
+        venv.add_editable(site.shell, [project for project in built if venv.editable(project.folder)])
+        if not site.own_setup and "pytest" not in venv.installed() and PythonProject(site.folder).needs_pytest():
+            venv.install(site.shell, "pytest")
+
+    def test_command(self, folder: Path) -> str | None:
+        project = PythonProject(folder)
+        if not (files := project.test_files()):
+            return None
+        if project.needs_pytest() or "pytest" in Venv(folder / ".venv").installed():
+            return "python -m pytest"
+        # Discovery does not enter a folder that is not a package.
+        start = Path(os.path.commonpath([file.parent for file in files]))
+        if start == folder or (start / "__init__.py").exists():
+            return "python -m unittest discover -v"
+        return f"python -m unittest discover -v -s {shlex.quote(str(start.relative_to(folder)))}"
+
+    def watch(self, site: Site) -> dict[str, str]:
+        options = f"{_PYTEST_OPTIONS} {site.shell.environment.get('PYTEST_ADDOPTS', '')}"
+        return {"PYTEST_ADDOPTS": options} | (proof.watch(site) if site.packages else {})
+
+    def prove(self, site: Site, *, tested: bool) -> list[Proof]:
+        return proof.prove(site, tested=tested)

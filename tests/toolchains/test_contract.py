@@ -1,0 +1,100 @@
+"""What every toolchain must do, tried with the real tools."""
+
+from dataclasses import replace
+
+import pytest
+
+from polyharness.config.repos import RepoSettings
+from polyharness.toolchains.base import Package
+from polyharness.toolchains.installation import Installation, Link
+from polyharness.toolchains.projects import ROOT
+from polyharness.toolchains.registry import TOOLCHAINS
+from polyharness.toolchains.suites import find_suites, run_tests
+from tests.support.ecosystems import TOOLS, ecosystem
+from tests.support.org import git, write
+from tests.support.tools import system_program
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(params=TOOLS)
+def kit(request, machine):
+    with ecosystem(machine, request.param) as kit:
+        yield kit
+
+
+APP = {"number": 100, "needs": {"mid": "1.0.0", "lib": "1.0.0"}, "tests": {"released": 112, "two": 114, "three": 116}}
+
+
+@pytest.fixture
+def app(kit, org, tmp_path):
+    """It uses `lib` directly and through `mid`. Only `lib` is linked, and `mid` stays a release."""
+    kit.add_repo(org, "lib")
+    kit.release("mid", number=10, needs={"lib": "1.0.0"})
+    org.add("app", kit.files("app", **APP))
+    kit.lock(org.clones / "app")
+    org.push("app", {})
+    git(tmp_path, "clone", "--quiet", org.url("app"))
+    lib = Package("lib", kit.name, kit.package_name("lib"), org.clones / "lib", org.clones / "lib")
+    return Installation("app", tmp_path / "app", RepoSettings(), tmp_path / "log", [Link(ROOT, lib)])
+
+
+def assert_only_passes(kit, installation, test):
+    run = run_tests(installation)
+    failing = sorted(kit.test_id("app", other) for other in APP["tests"] if other != test)
+    assert [suite.failures for suite in run.suites] == [failing], installation.log.read_text()
+    assert [proof.proven for proof in run.proofs] == [True] * len(installation.links), run.proofs
+
+
+def test_a_live_link_is_made_refreshed_and_undone_without_a_trace_in_git(kit, app, org):
+    released = replace(app, links=())
+    released.install()
+    write(org.clones / "lib", kit.files("lib", "1.1.0", number=2))
+    assert [proof.proven for proof in app.prove()] == [False]
+
+    app.install()
+    assert_only_passes(kit, app, "two")
+    assert git(app.checkout, "status", "--porcelain") == ""
+
+    write(org.clones / "lib", kit.files("lib", "1.1.0", number=3))
+    for cached in (org.clones / "lib").glob("lib/__pycache__/*"):
+        cached.unlink()  # Python takes an edit of the same size within a second for no edit.
+    app.refresh()
+    assert_only_passes(kit, app, "three")
+
+    released.install()
+    assert_only_passes(kit, released, "released")
+    assert git(app.checkout, "status", "--porcelain") == ""
+    assert "S" not in {row[0] for row in git(app.checkout, "ls-files", "-t").splitlines()}
+
+
+@pytest.mark.parametrize("throwaway", [False, True], ids=["live", "throwaway"])
+def test_a_consumer_may_ask_for_a_version_that_is_not_released(kit, app, org, throwaway):
+    write(org.clones / "lib", kit.files("lib", "1.1.0", number=2))
+    write(app.checkout, kit.files("app", **APP | {"needs": {"mid": "1.0.0", "lib": "1.1.0"}}))
+    edits = git(app.checkout, "diff")
+
+    installation = replace(app, throwaway=throwaway)
+    installation.install()
+
+    assert_only_passes(kit, installation, "two")
+    assert throwaway or git(app.checkout, "diff") == edits
+
+
+def test_every_toolchain_that_links_is_under_this_contract():
+    assert {tool.name for tool in TOOLS.values()} | {"maven"} == {toolchain.ecosystem for toolchain in TOOLCHAINS}
+
+
+def test_maven_installs_and_tests_but_leaves_links_to_config(machine, org, tmp_path):
+    machine.install(system_program("mvn"))
+    ids = "<groupId>example</groupId><artifactId>app</artifactId><version>1</version><packaging>pom</packaging>"
+    org.add("app", {"pom.xml": f"<project><modelVersion>4.0.0</modelVersion>{ids}</project>"})
+    lib = Package("lib", "maven", "example:lib", tmp_path, tmp_path)
+    settings = RepoSettings(env={"MAVEN_OPTS": f"-Duser.home={machine.root}"})
+    installation = Installation("app", org.clones / "app", settings, tmp_path / "log", [Link(ROOT, lib)])
+
+    installation.install()
+
+    assert "BUILD SUCCESS" in installation.log.read_text()
+    assert [suite.command for suite in find_suites(installation)] == ["mvn -B --fail-at-end test"]
+    assert [proof.proven for proof in installation.prove()] == [False]
