@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-quick lint format constraints
+.PHONY: demo test test-quick lint format docs constraints
 
 demo: $(INSTALLED)
 	$(BIN)/poly demo
@@ -17,11 +17,14 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/generate.py
 
 constraints: $(INSTALLED)
 	sed -i.old '2,$$d' constraints.txt && rm constraints.txt.old

@@ -24,6 +24,8 @@ def what_people_said(session: Session, repo: str | None, tokens: int, *, since: 
     first_asked: dict[str, TurnStarted] = {}
     for turn in session.turns.values():
         asked = turn.started
+        if turn.ended is None and asked.repo == repo:
+            continue  # The agent is about to be asked that itself.
         if asked.author.agent is None and asked.prompt != session.intent and (not repo or asked.repo in (None, repo)):
             first_asked.setdefault(asked.prompt, asked)
     items = [

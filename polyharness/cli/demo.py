@@ -1,3 +1,59 @@
+"""`poly demo`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from polyharness.cli.options import AsJson
+from polyharness.cli.output import print_json, say
+from polyharness.demo.stage import PEOPLE, Stage
+from polyharness.demo.story import Played, play, scenes
+from polyharness.errors import PolyError
+from polyharness.operations.agents import stop_agents
+from polyharness.session.listing import session_ids
+from polyharness.session.lookup import local_session
+
 commands = typer.Typer()
+
+
+@commands.command()
+def demo(
+    agent: Annotated[str | None, typer.Option(help="Use this real agent instead of a script.")] = None,
+    folder: Annotated[
+        Path | None, typer.Option(help="An empty folder to work in. By default, a temporary one.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Walk through one change across four repos. It needs no account, key, network or agent."""
+    stage = Stage.build(folder, agent)
+    agents = f"The agent is {agent}." if agent else "Its agents are scripts, not models. Every command is real."
+    say(("The demo works in ", "bold"), str(stage.folder), f". {agents}", stderr=as_json)
+    try:
+        played = _play_all(stage, as_json)
+    finally:
+        for home in map(stage.home, PEOPLE):
+            for id in session_ids(home):
+                stop_agents(local_session(home, id))
+    if as_json:
+        print_json({"folder": stage.folder, "steps": played})
+    else:
+        say(
+            ("\nLook around: ", "bold"),
+            f"POLY_HOME={shlex.quote(str(stage.home('coworker').data))} poly log -s variants",
+        )
+        say(("Then try your own repos: ", "bold"), "poly index ~/src")
+
+
+def _play_all(stage: Stage, as_json: bool) -> list[Played]:
+    played = []
+    for scene in scenes(stage):
+        if scene.narration:
+            say((f"\n# {scene.narration}", "bold green"), stderr=as_json)
+        say((f"{scene.person}$ ", "cyan"), (scene.command, "bold"), stderr=as_json)
+        played.append(play(stage, scene, capture=as_json))
+        if played[-1].exit_code not in scene.exit_codes:
+            message = f"The demo stopped: `{scene.command}` exited with {played[-1].exit_code}."
+            raise PolyError(message, hint=f"Its error stands above, and its files are in {stage.folder}.")
+    return played

@@ -32,7 +32,7 @@ COMMANDS = {
         "connect": ["mcp", "connect", "native"],
     },
     "Handoff": {"handoff": ["share", "resume", "sync", "file"], "stores": ["forget", "store"]},
-    "Delivery": {"verify": ["setup", "link", "unlink", "verify"], "fix": ["fix"], "delivery": ["pr", "ci"]},
+    "Delivery": {"setup": ["setup", "link", "unlink"], "verify": ["verify"], "fix": ["fix"], "delivery": ["pr", "ci"]},
     "Memory": {"memory": ["search", "blame", "import"], "lessons": ["lesson", "stats"]},
 }
 _PLACES = {

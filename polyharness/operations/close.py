@@ -10,6 +10,7 @@ from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.session.draft import draft_folder
 from polyharness.session.events.work import SessionClosed
+from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.state import Session, SessionRepo
 from polyharness.workspace.unsaved import unsaved_work
@@ -27,6 +28,7 @@ def close_session(local: LocalSession, *, force: bool = False, progress: Progres
     if workspace and not force:
         refuse_to_lose_work(local, session, list(session.repos.values()))
         _refuse_to_lose_loose_files(workspace, session)
+    record_footprints(local)
     if not session.closed:
         local.record(SessionClosed())
     if workspace:

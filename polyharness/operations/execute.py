@@ -5,9 +5,11 @@ import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from polyharness.config import load_config
 from polyharness.errors import PolyError, UsageError
 from polyharness.session.local import LocalSession
 from polyharness.session.state import SessionRepo
+from polyharness.toolchains import environment_for
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ def execute(
 
 def _execute_in(local: LocalSession, repo: SessionRepo, command: Sequence[str], capture: bool) -> Execution:
     path = local.checkout(repo)
-    env = {**os.environ, "POLY_REPO": repo.name, "PWD": str(path)}
+    env = {**os.environ, **environment_for(path, load_config(local.home).for_repo(repo.name))}
+    env |= {"POLY_REPO": repo.name, "PWD": str(path)}
     try:
         done = subprocess.run(command, cwd=path, env=env, capture_output=capture, text=True, errors="replace")
     except OSError as error:

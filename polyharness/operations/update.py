@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from polyharness.delivery.verify.links import refresh_links
 from polyharness.errors import PolyError
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
@@ -43,6 +44,9 @@ def update_session(local: LocalSession, repos: Sequence[str] = (), *, progress: 
         return Update(repo.name, "moved", repo.base_sha, target)
 
     results = for_each(local.state().select(repos), update, doing="Updating", progress=progress)
+    for result in results.values():
+        if isinstance(result, Update) and result.state == "moved":
+            refresh_links(local, result.repo)
     return [
         Update(repo.name, "failed", repo.base_sha, repo.base_sha, result) if isinstance(result, PolyError) else result
         for repo, result in results.items()

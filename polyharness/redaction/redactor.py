@@ -39,6 +39,10 @@ class Redactor:
         """Also knows the secrets in this process's environment, in config, and in the checkouts' .env files."""
         return cls(machine_values(load_config(home)), checkouts if callable(checkouts) else list(checkouts).copy)
 
+    def learn(self, home: Home) -> None:
+        """Also know the secrets that the environment and config hold now."""
+        self._values = self._values | machine_values(load_config(home))
+
     def redact(self, text: str) -> str:
         return blank_out(text, self._spans(text))
 
