@@ -20,6 +20,8 @@ class Agent:
     title: str
     command: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
+    default_env: Mapping[str, str] = field(default_factory=dict)
+    """Unlike `env`, these give way to the person's own variables."""
     install: str | None = None
     """The command that installs it."""
     login: str = "Log in with the agent's own command."
@@ -57,7 +59,7 @@ def known_agents(config: Config) -> dict[str, Agent]:
         entry = entries.setdefault(name, {"title": name})
         if settings.command:
             entry.pop("install", None)  # It would not install the user's own command.
-        entry |= settings.model_dump(exclude_none=True) | {"env": entry.get("env", {}) | settings.env}
+        entry |= settings.model_dump(exclude_none=True)
         if "command" not in entry:
             hint = f'Add one under [agents.{name}], such as command = ["{name}", "--acp"].'
             raise PolyError(f"The agent {name} in config.toml has no command.", hint=hint)

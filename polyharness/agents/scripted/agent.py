@@ -22,14 +22,20 @@ class ScriptedAgent:
         self._model: str | None = None
 
     def serve(self) -> None:
-        self._client.listen(self._handle)
+        self._client.listen(self._answer, self._notice)
 
     @property
     def _script(self) -> Json:
         """Read each time, so that it can change between turns."""
         return dict(json.loads(self._script_file.read_bytes()))
 
-    def _handle(self, method: str, params: Json) -> Json:
+    def _notice(self, method: str, params: Json) -> None:
+        if method == "session/prompt":
+            self._conversations[params["sessionId"]].cancelled.clear()
+        elif method == "session/cancel":
+            self._conversations[params["sessionId"]].cancelled.set()
+
+    def _answer(self, method: str, params: Json) -> Json:
         match method:
             case "initialize":
                 return {
@@ -44,11 +50,7 @@ class ScriptedAgent:
                 return {"configOptions": self._options()}
             case "session/prompt":
                 return self._prompt(self._conversations[params["sessionId"]], params["prompt"])
-            case "session/cancel":
-                self._conversations[params["sessionId"]].cancelled.set()
-            case _ if not method.startswith("$/"):
-                raise RpcError("Method not found", -32601)
-        return {}
+        raise RpcError("Method not found", -32601)
 
     def _open(self, params: Json) -> Json:
         id, folder = params.get("sessionId") or uuid.uuid4().hex, Path(params["cwd"])
@@ -76,8 +78,6 @@ class ScriptedAgent:
             steps.play(next((rule["steps"] for rule in rules), _NO_RULE))
         except CancelledError:
             return {"stopReason": "cancelled"}
-        finally:
-            steps.cancelled.clear()
         return {"stopReason": "end_turn", "usage": steps.tokens}
 
     def _record(self, prompt: Json) -> None:

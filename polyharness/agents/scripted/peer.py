@@ -35,15 +35,15 @@ class Peer:
         self._send({"id": number, "method": method, "params": params})
         return reply
 
-    def listen(self, handle: Callable[[str, Json], Json]) -> None:
-        """Until the other side closes. Each request gets a thread, so that a long one can be cancelled."""
+    def listen(self, answer: Callable[[str, Json], Json], notice: Callable[[str, Json], object]) -> None:
+        """Until the other side closes. `notice` sees every call in order; `answer` gets a thread for each request."""
         for message in map(json.loads, self._incoming):
             if "method" not in message:
                 self._settle(message)
-            elif "id" in message:
-                threading.Thread(target=self._answer, args=(handle, message), daemon=True).start()
-            else:
-                handle(message["method"], message.get("params", {}))
+                continue
+            notice(message["method"], message.get("params", {}))
+            if "id" in message:
+                threading.Thread(target=self._answer, args=(answer, message), daemon=True).start()
         self._closed = True
         for number in list(self._replies):
             self._settle({"id": number, "error": {"message": "The connection has closed."}})

@@ -143,7 +143,7 @@ class Steps:
             self.sleep(0)
         return reply.result()
 
-    def _update(self, kind: str, **fields: object) -> None:
+    def _update(self, kind: str, /, **fields: object) -> None:
         self.client.notify("session/update", {"sessionId": self.session, "update": {"sessionUpdate": kind, **fields}})
 
 

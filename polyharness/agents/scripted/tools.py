@@ -32,8 +32,12 @@ class Tools:
         assert process.stdin
         assert process.stdout
         peer = Peer(process.stdout, process.stdin)
-        threading.Thread(target=peer.listen, args=(lambda method, params: {},), daemon=True).start()
+        threading.Thread(target=peer.listen, args=(_ignore, _ignore), daemon=True).start()
         client = {"name": "scripted-agent", "version": "1"}
         peer.request("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}).result()
         peer.notify("notifications/initialized", {})
         return peer
+
+
+def _ignore(method: str, params: Json) -> Json:
+    return {}

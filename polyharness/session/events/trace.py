@@ -54,3 +54,16 @@ class ToolCalled(TraceEvent):
 
     def describe(self) -> str:
         return f"{self.title} ({self.status.replace('_', ' ')})"
+
+
+class PermissionDecided(TraceEvent):
+    """For the record only. It grants nothing to a later turn, or on another machine."""
+
+    kind: Literal["permission_decided"] = "permission_decided"
+    call: str
+    title: Text
+    allowed: bool
+    reason: Text
+
+    def describe(self) -> str:
+        return f"{'allowed' if self.allowed else 'refused'} {self.title}: {self.reason}"

@@ -1,0 +1,209 @@
+"""One running agent, and the conversation with it over the Agent Client Protocol."""
+
+import asyncio
+import os
+import secrets
+from collections import deque
+from collections.abc import Awaitable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, Self, TypeVar, cast
+
+import acp
+from acp import schema
+from pydantic import ValidationError
+
+from polyharness import __version__
+from polyharness.agents.catalogue import Agent
+from polyharness.agents.failures import AgentError, crashed, explain
+from polyharness.agents.processes import MARK, end_processes
+from polyharness.agents.tracing import as_text
+
+Result = TypeVar("Result")
+_Opened = schema.NewSessionResponse | schema.LoadSessionResponse
+
+_POLL_SECONDS = 0.5
+_LAST_LINES = 6
+# MCP servers get these and no other variables, because agents put them on a command line for all to see.
+_PUBLIC_VARIABLES = ("HOME", "PATH", "LANG", "TMPDIR", "POLY_HOME", "XDG_")
+
+
+class Listener(Protocol):
+    def hear(self, update: object) -> None: ...
+
+    async def permit(self, call: schema.ToolCallUpdate) -> bool | None:
+        """None if the turn was cancelled first."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an agent works, and with what."""
+
+    folder: Path
+    other_folders: Sequence[Path]
+    env: Mapping[str, str]
+    tools_command: Sequence[str]
+    mark: str
+
+
+class Connection:
+    """Every failure is an AgentError."""
+
+    def __init__(self, agent: Agent, place: Place, process: asyncio.subprocess.Process, mark: str) -> None:
+        self.agent = agent
+        self.conversation = ""
+        self._place, self._process, self._mark = place, process, mark
+        self._client = _Client()
+        self._acp = acp.connect_to_agent(
+            cast(acp.Client, self._client), process.stdin, process.stdout, use_unstable_protocol=True
+        )
+        self._last_lines: deque[str] = deque(maxlen=_LAST_LINES)
+        self._draining = asyncio.create_task(self._drain_stderr())
+
+    @classmethod
+    async def spawn(cls, agent: Agent, place: Place) -> Self:
+        mark = f"{place.mark}-{secrets.token_hex(4)}"
+        model = {agent.model_variable: agent.model} if agent.model_variable and agent.model else {}
+        pipe = asyncio.subprocess.PIPE
+        try:
+            process = await asyncio.create_subprocess_exec(
+                agent.program or agent.command[0],
+                *agent.command[1:],
+                cwd=place.folder,
+                env={**agent.default_env, **place.env, **agent.env, **model, MARK: mark, "PWD": str(place.folder)},
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise AgentError("crashed", f"{agent.title} cannot be started: {error}. See `poly doctor`.") from error
+        return cls(agent, place, process, mark)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.returncode is None
+
+    async def open(self, earlier: str | None) -> None:
+        """Bring back the `earlier` conversation if the agent can, and otherwise start one."""
+        client = schema.Implementation(name="polyharness", version=__version__)
+        greeting = await self._call(self._acp.initialize(acp.PROTOCOL_VERSION, client_info=client))
+        options = self._session_options()
+        opened: _Opened | None = None
+        if earlier and greeting.agent_capabilities and greeting.agent_capabilities.load_session:
+            with suppress(AgentError):
+                opened = await self._call(self._acp.load_session(session_id=earlier, **options))
+                self.conversation = earlier
+        if opened is None:
+            opened = await self._call(self._acp.new_session(**options))
+            self.conversation = opened.session_id
+        await self._set_mode(opened)
+        await self._set_model(opened)
+
+    async def prompt(self, texts: Sequence[str], listener: Listener) -> schema.PromptResponse:
+        blocks: list[Any] = [schema.TextContentBlock(type="text", text=text) for text in texts]
+        self._client.listener = listener
+        try:
+            return await self._call(self._acp.prompt(self.conversation, blocks))
+        finally:
+            self._client.listener = None
+
+    async def cancel(self) -> None:
+        # An agent that no longer reads its input must not hold up its own ending.
+        with suppress(OSError):
+            await asyncio.wait_for(self._acp.cancel(self.conversation), 1)
+
+    async def close(self) -> None:
+        """End the agent and everything that it started."""
+        await asyncio.to_thread(end_processes, self._mark, leaders=[self._process.pid])
+        await self._acp.close()
+        self._draining.cancel()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait(), 1)
+
+    def _session_options(self) -> dict[str, Any]:
+        place = self._place
+        public = {name: value for name, value in os.environ.items() if name.startswith(_PUBLIC_VARIABLES)}
+        variables = [schema.EnvVariable(name=n, value=value) for n, value in (public | {MARK: self._mark}).items()]
+        program, *arguments = place.tools_command
+        return {
+            "cwd": str(place.folder),
+            "mcp_servers": [schema.McpServerStdio(name="poly", command=program, args=arguments, env=variables)],
+            "additional_directories": [str(folder) for folder in place.other_folders] or None,
+            **self.agent.session_meta,
+        }
+
+    async def _set_mode(self, opened: _Opened) -> None:
+        if not (mode := self.agent.mode):
+            return
+        if opened.modes:
+            await self._call(self._acp.set_session_mode(self.conversation, mode))
+        elif option := _option(opened, "mode"):
+            await self._call(self._acp.set_config_option(option, self.conversation, mode))
+
+    async def _set_model(self, opened: _Opened) -> None:
+        if not (model := self.agent.model):
+            return
+        if self.agent.model_variable:
+            return
+        if not (option := _option(opened, "model")):
+            advice = f"Set it in the agent's own settings, or in `env` under [agents.{self.agent.name}]."
+            raise AgentError("error", f"{self.agent.title} offers no way to choose the model {model}. {advice}")
+        await self._call(self._acp.set_config_option(option, self.conversation, model))
+
+    async def _call(self, request: Awaitable[Result]) -> Result:
+        reply = asyncio.ensure_future(request)
+        try:
+            # The end of its output is no sure sign of its death: a child of the agent can hold the pipe open.
+            while self.alive and not reply.done():
+                await asyncio.wait([reply], timeout=_POLL_SECONDS)
+            return await asyncio.wait_for(reply, _POLL_SECONDS)
+        except acp.RequestError as error:
+            words = f"{error} ({as_text(error.data)})" if error.data else str(error)
+            raise explain(self.agent, words, code=error.code) from error
+        except ValidationError as error:
+            raise AgentError("error", f"{self.agent.title} gave an answer that is not valid ACP.") from error
+        except OSError as error:
+            await asyncio.wait([self._draining], timeout=_POLL_SECONDS)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._process.wait(), _POLL_SECONDS)
+            raise crashed(self.agent, self._process.returncode, "\n".join(self._last_lines)) from error
+        finally:
+            reply.cancel()
+
+    async def _drain_stderr(self) -> None:
+        """It is kept off the disk, since nothing has redacted it."""
+        assert self._process.stderr
+        while not self._process.stderr.at_eof():
+            with suppress(ValueError):  # A line too long to be a message.
+                if line := (await self._process.stderr.readline()).decode(errors="replace").strip():
+                    self._last_lines.append(line)
+
+
+class _Client:
+    """What the agent can call. Between turns, as when it replays a loaded conversation, nobody listens."""
+
+    listener: Listener | None = None
+
+    async def session_update(self, session_id: str, update: object, **_: object) -> None:
+        if self.listener:
+            self.listener.hear(update)
+
+    async def request_permission(
+        self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: object
+    ) -> schema.RequestPermissionResponse:
+        allowed = await self.listener.permit(tool_call) if self.listener else None
+        # Never `allow_always`: the agent would save that in the repo, and stop asking about writes outside it.
+        kind = None if allowed is None else "allow_once" if allowed else "reject_once"
+        if option := next((option for option in options if option.kind == kind), None):
+            outcome = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+            return schema.RequestPermissionResponse(outcome=outcome)
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    async def auth_status_update(self, **_: object) -> None:
+        """Codex sends it unasked, and the SDK would log a traceback."""
+
+
+def _option(opened: _Opened, category: str) -> str | None:
+    return next((option.id for option in opened.config_options or () if option.category == category), None)

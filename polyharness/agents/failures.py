@@ -1,0 +1,49 @@
+"""Why an agent could not do its turn, in words that say what to do next."""
+
+import re
+from typing import Literal
+
+from polyharness.agents.catalogue import Agent
+
+Failure = Literal["crashed", "hung", "usage_limit", "needs_login", "interrupted", "error"]
+
+_AUTHENTICATION_REQUIRED = -32000
+# ACP has no code for a limit, and agents pass on their provider's words for a bad key.
+_LIMIT = re.compile(
+    r"\b429\b|(usage|rate|spend|spending|weekly|session)[ _-]?limit|hit your limit|quota|too many requests"
+    r"|resource[ _]exhausted|credit balance",
+    re.IGNORECASE,
+)
+_LOGIN = re.compile(r"\b401\b|unauthori[sz]ed|authenticat|api[ _-]?key|not logged in|/login", re.IGNORECASE)
+
+
+class AgentError(Exception):
+    def __init__(self, failure: Failure, cause: str) -> None:
+        super().__init__(cause)
+        self.failure = failure
+        self.cause = cause
+
+
+def explain(agent: Agent, words: str, *, code: int | None = None) -> AgentError:
+    """From an error that the agent answered with."""
+    said = words.strip().rstrip(".")
+    if _LIMIT.search(said):
+        advice = "Ask again later, or go on with another agent: `poly switch AGENT`."
+        return AgentError("usage_limit", f"{agent.title} reached a usage limit: {said}. {advice}")
+    if code == _AUTHENTICATION_REQUIRED or _LOGIN.search(said):
+        return AgentError("needs_login", f"{agent.title} needs a login: {said}. {agent.login}")
+    return AgentError("error", f"{agent.title} failed: {said}.")
+
+
+def crashed(agent: Agent, status: int | None, last_words: str) -> AgentError:
+    if status is None:
+        how = "closed its connection"
+    else:
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+    said = f" Its last words: {last_words}" if last_words else ""
+    return AgentError("crashed", f"{agent.title} {how}. Ask again to restart it.{said}")
+
+
+def hung(agent: Agent, seconds: float) -> AgentError:
+    advice = "Ask again to restart it; `agent_timeout` in config sets the limit."
+    return AgentError("hung", f"{agent.title} was silent for {seconds:g} seconds, and was ended. {advice}")

@@ -1,0 +1,72 @@
+"""Where an agent may write: a repo agent in its own repo, the lead in all of them, nobody in a read-only one."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from polyharness.errors import PolyError
+from polyharness.session.events.trace import ToolCalled
+from polyharness.session.local import LocalSession
+from polyharness.session.state import Session
+from polyharness.workspace.checkout import read_status
+
+WRITING_TOOLS = ("edit", "delete", "move")
+
+
+@dataclass(frozen=True)
+class Fence:
+    repo: str | None
+    folder: Path
+    """Where the agent starts."""
+    workspace: Path
+    checkouts: Mapping[str, Path]
+    writable: frozenset[str]
+
+    @classmethod
+    def around(cls, local: LocalSession, session: Session, repo: str | None) -> Self:
+        workspace = local.require_workspace().resolve()
+        folder = local.checkout(session.repo(repo)) if repo else workspace
+        writable = frozenset(one.name for one in session.writable_repos if repo in (None, one.name))
+        return cls(repo, folder, workspace, local.checkouts(session), writable)
+
+    def targets(self, call: ToolCalled) -> list[Path]:
+        """The files that `call` says it writes, with links followed."""
+        paths = call.paths if call.tool in WRITING_TOOLS else [edit.path for edit in call.edits]
+        return [Path(os.path.realpath(self.folder / os.path.expanduser(path))) for path in paths]  # noqa: PTH111
+
+    def objection(self, path: Path) -> str | None:
+        repo = self.repo_of(path)
+        if repo in self.writable or (repo is None and self.repo is None):
+            return None
+        return f"{repo} is read-only" if self.repo in (None, repo) else f"{self.show(path)} is outside {self.repo}"
+
+    def is_source(self, path: Path) -> bool:
+        """Git's own files are not: a hook or a setting there would run a command."""
+        repo = self.repo_of(path)
+        parts = path.relative_to(self.checkouts[repo]).parts if repo else ()
+        return repo in self.writable and ".git" not in map(str.casefold, parts)
+
+    def repo_of(self, path: Path) -> str | None:
+        return next((repo for repo, checkout in self.checkouts.items() if path.is_relative_to(checkout)), None)
+
+    def show(self, path: Path) -> str:
+        return str(path.relative_to(self.workspace) if path.is_relative_to(self.workspace) else path)
+
+
+def fingerprint(checkout: Path) -> dict[Path, object]:
+    """Differs for each file that changes. A shell command does not say what it writes, so this is the only sign."""
+    try:
+        status = read_status(checkout)
+    except PolyError:
+        return {}
+    return {checkout: status.head_sha} | {checkout / name: _stamp(checkout / name) for name in status.uncommitted}
+
+
+def _stamp(path: Path) -> object:
+    try:
+        status = path.lstat()
+    except OSError:
+        return "deleted"
+    return status.st_mtime_ns, status.st_size, status.st_mode

@@ -1,0 +1,84 @@
+"""Which requests are settled without the person, and what the person is shown of the rest."""
+
+import difflib
+import hashlib
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from polyharness.agents.fence import WRITING_TOOLS, Fence
+from polyharness.session.events.trace import Edit, ToolCalled
+
+Approve = Literal["ask", "edits", "all"]
+
+# The titles that Claude Code, Codex and Gemini CLI give to a tool of the MCP server `poly`.
+_POLY_TOOL = re.compile(r"mcp__poly__(\w+)|mcp\.poly\.(\w+)|(\w+) \(poly MCP Server\)")
+# It runs tests, which the agent may have just written.
+_RUNS_CODE = "verify"
+
+
+@dataclass(frozen=True)
+class Policy:
+    approve: Approve | None = None
+    attended: bool = False
+    """A person is there to ask."""
+
+    @property
+    def asks(self) -> bool:
+        return self.attended or self.approve == "ask"
+
+
+@dataclass(frozen=True)
+class Ruling:
+    allowed: bool
+    reason: str
+
+
+def rule_on(call: ToolCalled, fence: Fence, policy: Policy, grants: Collection[str]) -> Ruling | None:
+    """None if the person must decide."""
+    if objection := next(filter(None, map(fence.objection, fence.targets(call))), None):
+        return Ruling(False, objection)
+    if poly_tool(call) not in (None, _RUNS_CODE):
+        return Ruling(True, "it is one of poly's tools")
+    if policy.approve == "all" or (policy.approve == "edits" and _edits_source(call, fence)):
+        return Ruling(True, f"--approve {policy.approve}")
+    if grant_for(call, fence) in grants:
+        return Ruling(True, "the person allowed it for the session")
+    if policy.asks:
+        return None
+    flag = "--approve edits" if _edits_source(call, fence) else "--approve all"
+    return Ruling(False, f"nobody was there to ask; {flag} would allow it")
+
+
+def grant_for(call: ToolCalled, fence: Fence) -> str:
+    """What "allow for the session" covers: all edits of source files, or else this very call."""
+    if _edits_source(call, fence):
+        return "edits"
+    # A model words its description anew each time.
+    request = re.sub(r"(?m)^(description|justification): .*\n?", "", call.input or "").strip()
+    targets = map(str, fence.targets(call))
+    return hashlib.sha256("\0".join((call.tool, call.title, request, *targets)).encode(errors="replace")).hexdigest()
+
+
+def poly_tool(call: ToolCalled) -> str | None:
+    found = _POLY_TOOL.fullmatch(call.title)
+    return found[found.lastindex or 0] if found else None
+
+
+def detail_of(call: ToolCalled, fence: Fence) -> str:
+    """The diff, or else the command and its arguments."""
+    diffs = [_diff(edit, fence.show(fence.folder / edit.path)) for edit in call.edits]
+    return "\n".join(diffs) or call.input or call.output or "\n".join(call.paths)
+
+
+def _edits_source(call: ToolCalled, fence: Fence) -> bool:
+    targets = fence.targets(call)
+    return call.tool in WRITING_TOOLS and bool(targets) and all(map(fence.is_source, targets))
+
+
+def _diff(edit: Edit, name: str) -> str:
+    before = "/dev/null" if edit.old is None else name
+    return "\n".join(
+        difflib.unified_diff((edit.old or "").splitlines(), edit.new.splitlines(), before, name, lineterm="")
+    )

@@ -1,0 +1,76 @@
+"""What a machine keeps about a session's agents. None of it is ever shared."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from polyharness.errors import PolyError
+from polyharness.files import locked, write_atomically
+from polyharness.session.local import LocalSession
+
+
+class _Kept(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class Choice(_Kept):
+    agent: str
+    model: str | None = None
+
+
+class Conversation(_Kept):
+    """An agent's own conversation, which `session/load` can bring back."""
+
+    agent: str
+    id: str
+    seen: int = 0
+    """The time of the last event that the agent was told about. Zero until it has had the brief."""
+    usd: float = 0
+    """The running total that the agent last reported."""
+
+
+class AgentRecords(_Kept):
+    """Tables are keyed by repo, and by "" for the lead."""
+
+    format: Literal[1] = 1
+    default: Choice | None = None
+    choices: dict[str, Choice] = Field(default_factory=dict)
+    conversations: dict[str, Conversation] = Field(default_factory=dict)
+    grants: list[str] = Field(default_factory=list)
+    """What the person allowed for the session."""
+
+    def choose(self, repo: str | None, choice: Choice) -> None:
+        """The repos that have no choice of their own follow the lead's agent."""
+        self.choices[repo or ""] = choice
+        if repo is None and (self.default is None or self.default.agent != choice.agent):
+            self.default = Choice(agent=choice.agent)
+
+    def model_chosen(self, repo: str | None, agent: str) -> str | None:
+        choices = (self.choices.get(repo or ""), self.default)
+        return next((choice.model for choice in choices if choice and choice.agent == agent), None)
+
+
+def agents_folder(local: LocalSession) -> Path:
+    return local.folder / "agents"
+
+
+def read_records(local: LocalSession) -> AgentRecords:
+    path = agents_folder(local) / "records.json"
+    try:
+        return AgentRecords.model_validate_json(path.read_bytes())
+    except FileNotFoundError:
+        return AgentRecords()
+    except ValidationError as error:
+        hint = "Upgrade poly, or delete that file: agents then start afresh from the brief."
+        raise PolyError(f"{path} is damaged, or a newer poly wrote it.", hint=hint) from error
+
+
+@contextmanager
+def changing_records(local: LocalSession) -> Iterator[AgentRecords]:
+    with locked(agents_folder(local) / "records.lock"):
+        records = read_records(local)
+        yield records
+        write_atomically(agents_folder(local) / "records.json", records.model_dump_json())

@@ -1,0 +1,72 @@
+"""From an agent's ACP updates to trace events, which have one shape for all agents."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from acp import schema
+
+from polyharness.session.events.trace import AgentSaid, AgentThought, Edit, ToolCalled, TraceEvent
+
+_ToolUpdate = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
+
+
+class Tracer:
+    """For one turn. ACP sends a tool call in parts, and each event holds the whole of it so far."""
+
+    def __init__(self, turn: str) -> None:
+        self._turn = turn
+        self._traced: dict[str, tuple[str, str]] = {}
+        self.calls: dict[str, ToolCalled] = {}
+
+    def trace(self, update: object) -> TraceEvent | None:
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                return AgentSaid(turn=self._turn, text=text)
+            case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
+                return AgentThought(turn=self._turn, text=text)
+            case schema.ToolCallStart() | schema.ToolCallProgress() | schema.ToolCallUpdate():
+                call = self.merge(update)
+                # A running command can report its whole output again for every line. The last report has it all.
+                is_news = self._traced.get(call.call) != (call.status, call.title)
+                self._traced[call.call] = (call.status, call.title)
+                return call if is_news or call.status in ("completed", "failed") else None
+        return None
+
+    def merge(self, update: _ToolUpdate) -> ToolCalled:
+        id = update.tool_call_id
+        known = self.calls.get(id) or ToolCalled(turn=self._turn, call=id, title="a tool")
+        content = update.content or []
+        edits = [
+            Edit(path=part.path, old=part.old_text, new=part.new_text)
+            for part in content
+            if isinstance(part, schema.FileEditToolCallContent)
+        ]
+        texts = [
+            part.content.text
+            for part in content
+            if isinstance(part, schema.ContentToolCallContent) and isinstance(part.content, schema.TextContentBlock)
+        ]
+        paths = [*known.paths, *(place.path for place in update.locations or ()), *(edit.path for edit in edits)]
+        changes: dict[str, Any] = {
+            "title": update.title,
+            "tool": update.kind,
+            "status": update.status,
+            "input": as_text(update.raw_input),
+            "output": "\n".join(texts) or as_text(update.raw_output),
+            "paths": list(dict.fromkeys(paths)),
+            "edits": edits,
+        }
+        self.calls[id] = known.model_copy(update={name: value for name, value in changes.items() if value})
+        return self.calls[id]
+
+
+def as_text(value: object) -> str:
+    """Unlike JSON it escapes nothing, so a secret stays as the redactor knows it."""
+    match value:
+        case None:
+            return ""
+        case Mapping():
+            return "\n".join(f"{key}: {as_text(item)}" for key, item in value.items() if item is not None)
+        case list():
+            return " ".join(map(as_text, value))
+    return str(value)

@@ -1,0 +1,55 @@
+"""The supervisor process. Its client starts it, with the home's three paths and the session's id."""
+
+import asyncio
+import logging
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from filelock import Timeout
+
+from polyharness.home import Home
+from polyharness.session.local import LocalSession
+from polyharness.session.lookup import local_session
+from polyharness.supervisor.address import supervisor_lock
+from polyharness.supervisor.recovery import clear_up
+
+_LOCK_SECONDS = 2
+_THREADS = 64  # They mostly wait, for git or for a process to end. The log must never queue behind them.
+
+
+class _RedactingFormatter(logging.Formatter):
+    """The SDK's complaints quote what an agent sent."""
+
+    def __init__(self, local: LocalSession) -> None:
+        super().__init__("%(asctime)s %(message)s")
+        self._local = local
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._local.redactor.redact(super().format(record))
+
+
+async def _supervise(local: LocalSession) -> None:
+    # Imported only by the winner of the lock, because the ACP SDK takes a second to load.
+    from polyharness.supervisor.server import Server
+
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
+    await Server(local).run()
+
+
+def main(config_file: str, data: str, cache: str, session: str) -> None:
+    local = local_session(Home(Path(config_file), Path(data), Path(cache)), session)
+    handler = logging.StreamHandler()
+    handler.setFormatter(_RedactingFormatter(local))
+    logging.basicConfig(handlers=[handler])
+    try:
+        lock = supervisor_lock(local).acquire(timeout=_LOCK_SECONDS)
+    except Timeout:
+        return
+    with lock:
+        clear_up(local)
+        asyncio.run(_supervise(local))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

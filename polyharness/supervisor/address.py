@@ -1,0 +1,81 @@
+"""Where a session's supervisor listens, and the lock that keeps it the only one."""
+
+import json
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+import psutil
+from filelock import BaseFileLock, FileLock
+
+from polyharness.agents.processes import is_alive
+from polyharness.agents.records import agents_folder
+from polyharness.errors import PolyError
+from polyharness.files import write_atomically
+from polyharness.session.local import LocalSession
+
+_LONGEST_PARENT = 70  # A socket's whole path is limited to about 100 bytes.
+_FOLDER_PREFIX = "poly-supervisor-"
+_CLOCK_SLACK_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Address:
+    """It is written beside the session, since two terminals can disagree about the temporary folder."""
+
+    socket: str
+    pid: int
+    started: float
+
+    @classmethod
+    def of(cls, local: LocalSession) -> Self | None:
+        """The supervisor may have died since."""
+        try:
+            kept = json.loads(_file(local).read_bytes())
+            # A copy of the home folder must not reach the original's supervisor.
+            is_ours = kept["folder"] == str(local.folder)
+            return cls(kept["socket"], kept["pid"], kept["started"]) if is_ours else None
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    @classmethod
+    def claim(cls, local: LocalSession) -> Self:
+        """A socket path for this process, in a new folder that only its user can enter."""
+        for parent in (os.environ.get("XDG_RUNTIME_DIR"), tempfile.gettempdir(), "/tmp"):
+            if parent and len(os.fsencode(parent)) <= _LONGEST_PARENT and os.access(parent, os.W_OK):
+                folder = tempfile.mkdtemp(prefix=_FOLDER_PREFIX, dir=parent)
+                address = cls(f"{folder}/s", os.getpid(), psutil.Process().create_time())
+                write_atomically(_file(local), json.dumps({"format": 1, "folder": str(local.folder)} | asdict(address)))
+                return address
+        raise PolyError("There is no folder for the supervisor's socket.", hint="Set TMPDIR to a short, writable path.")
+
+    def release(self, local: LocalSession) -> None:
+        _file(local).unlink(missing_ok=True)
+        if (folder := Path(self.socket).parent).name.startswith(_FOLDER_PREFIX):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def process(self) -> psutil.Process | None:
+        """None if it has ended, even if its id has gone to another process."""
+        with suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            if abs(process.create_time() - self.started) < _CLOCK_SLACK_SECONDS and is_alive(process):
+                return process
+        return None
+
+
+def supervisor_lock(local: LocalSession) -> BaseFileLock:
+    """Held by the supervisor for its whole life, and by whoever clears up after one that was killed."""
+    agents_folder(local).mkdir(exist_ok=True)
+    return FileLock(agents_folder(local) / "supervisor.lock")
+
+
+def log_file(local: LocalSession) -> Path:
+    return agents_folder(local) / "supervisor.log"
+
+
+def _file(local: LocalSession) -> Path:
+    return agents_folder(local) / "supervisor.json"

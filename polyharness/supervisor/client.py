@@ -1,0 +1,215 @@
+"""How the CLI, the MCP server and a TUI reach a session's supervisor. Calls block, and any thread may make them."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, BinaryIO, cast
+
+import psutil
+
+from polyharness.agents.permissions import Approve, Policy
+from polyharness.agents.processes import MARK, is_alive, runs_under_agent, wait_until
+from polyharness.errors import PolyError, UsageError
+from polyharness.session.local import LocalSession
+from polyharness.supervisor.address import Address, log_file
+from polyharness.supervisor.protocol import (
+    VERSION,
+    Caller,
+    Report,
+    Status,
+    TurnResult,
+    Update,
+    decode,
+    decode_update,
+    encode,
+)
+from polyharness.supervisor.recovery import recover
+from polyharness.supervisor.states import lead_first, open_questions, resting_states
+
+_START_SECONDS = 120
+_GREETING_SECONDS = 30
+_STOP_SECONDS = 60
+
+
+class SupervisorGoneError(PolyError):
+    def __init__(self) -> None:
+        super().__init__("The session's supervisor has stopped.", hint="The log is kept. Ask again to go on.")
+
+
+@dataclass(frozen=True)
+class Supervisor:
+    """Calls that give an agent work start the supervisor if it is not running. A repo of None is the lead."""
+
+    local: LocalSession
+    agent: str | None = None
+    """Who is calling, if that is an agent in its own UI."""
+    approve: Approve | None = None
+    """The policy for the work that such an agent hands out."""
+
+    def prompt(self, job: str, prompts: Sequence[tuple[str | None, str]], policy: Policy) -> None:
+        """Pairs of repo and text. Returns once they are logged. Agents that start get this process's environment."""
+        self._call("prompt", id=job, prompts=prompts, policy=policy, environment=self._environment())
+
+    def delegate(self, repo: str, task: str) -> None:
+        self._call("delegate", repo=repo, task=task, caller=self._caller)
+
+    def wait(self, timeout: float | None = None) -> Report:
+        """For the lead. By default it blocks for as long as the lead's own timeout for tools allows."""
+        report: Report = decode(Report, self._call("wait", timeout=timeout))
+        return report
+
+    def send_message(self, to: str, text: str, sender: str | None = None) -> None:
+        """To `lead`, a repo, or `person`, for whom it is a question."""
+        self._call("send_message", to=to, text=text, sender=sender, caller=self._caller)
+
+    def confirm(self, title: str, detail: str = "", repo: str | None = None, timeout: float | None = None) -> bool:
+        """Whether the person agrees in time. No policy can answer for them."""
+        return bool(self._call("confirm", title=title, detail=detail, repo=repo, timeout=timeout, caller=self._caller))
+
+    def answer(self, request: str, text: str, policy: Policy | None = None) -> str | None:
+        """Returns the job that goes on. `policy` is for a question whose own job has ended."""
+        policy = policy or Policy(self.approve or "ask", attended=True)
+        job: str | None = self._call("answer", id=request, text=text, policy=policy, environment=self._environment())
+        return job
+
+    def results(self, job: str) -> list[TurnResult]:
+        """The turns of a job that is under way."""
+        return list(decode(list[TurnResult], self._call("results", start=False, job=job) or []))
+
+    def cancel(self, job: str) -> None:
+        self._call("cancel", start=False, job=job)
+
+    def stop_agent(self, repo: str | None) -> bool:
+        """Cancel one agent's turns and end its process. False if it was not running."""
+        return bool(self._call("stop_agent", start=False, repo=repo))
+
+    def refresh(self) -> None:
+        """Have a running supervisor read the session and config again."""
+        self._call("refresh", start=False)
+
+    def environment(self) -> dict[str, str]:
+        return dict(self._call("environment", start=False) or {})
+
+    def status(self) -> Status:
+        with suppress(SupervisorGoneError):
+            if live := self._call("status", start=False):
+                status: Status = decode(Status, live)
+                return status
+        if Address.of(self.local):
+            recover(self.local)
+        session = self.local.state()
+        return Status(lead_first(resting_states(session)), open_questions(session))
+
+    @contextmanager
+    def watch(self) -> Iterator[Iterator[Update]]:
+        """All that happens from now on, beginning with a Status. If the supervisor ends, so does the iterator."""
+        with self._start() as channel:
+            _exchange(channel, "watch", {})
+            yield map(decode_update, _lines(channel))
+
+    def stop(self) -> bool:
+        """End the supervisor and every process of the session's agents. False if there was none."""
+        address = Address.of(self.local)
+        process = address.process() if address else None
+        if process:
+            # A signal reaches a supervisor of any version, and the second one even a supervisor that is stuck.
+            for end in (process.terminate, process.kill):
+                with suppress(psutil.NoSuchProcess):
+                    end()
+                wait_until(lambda: not is_alive(process), _STOP_SECONDS)
+        return bool(recover(self.local) or process)
+
+    @property
+    def _caller(self) -> Caller:
+        return Caller(self.agent, self.approve)
+
+    def _environment(self) -> dict[str, str] | None:
+        return None if runs_under_agent(self.local) else _without_mark()
+
+    def _call(self, method: str, *, start: bool = True, **arguments: object) -> Any:
+        channel = self._start() if start else self._connect()
+        if channel is None:
+            return None
+        with channel:
+            return _exchange(channel, method, arguments)
+
+    def _connect(self) -> BinaryIO | None:
+        if (address := Address.of(self.local)) is None:
+            return None
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(_GREETING_SECONDS)
+            try:
+                connection.connect(address.socket)
+                greeting = connection.recv(100)
+            except TimeoutError as error:
+                raise PolyError("The session's supervisor does not answer.", hint="End it with `poly stop`.") from error
+            except OSError:
+                return None
+            if not greeting:
+                return None
+            if greeting != b"%d\n" % VERSION:
+                raise PolyError("Another version of poly runs this session's agents.", hint="Run `poly stop` first.")
+            connection.settimeout(None)
+            return cast(BinaryIO, connection.makefile("rwb"))  # It keeps the socket open until it is closed too.
+
+    def _start(self) -> BinaryIO:
+        deadline = time.monotonic() + _START_SECONDS
+        launcher = None
+        while (channel := self._connect()) is None:
+            if runs_under_agent(self.local):  # An agent that outlived its supervisor must not bring it back.
+                raise SupervisorGoneError
+            status = launcher.poll() if launcher else 0
+            if status or time.monotonic() > deadline:
+                hint = f"Run `poly stop` and try again. {log_file(self.local)} may say why."
+                raise PolyError("The session's supervisor did not start.", hint=hint)
+            if status == 0:  # None was launched, or it found the lock held by one that has since ended.
+                launcher = self._launch()
+            time.sleep(0.02)
+        if launcher:
+            threading.Thread(target=launcher.wait, daemon=True).start()  # Or it would end as a zombie.
+        return channel
+
+    def _launch(self) -> subprocess.Popen[bytes]:
+        home, log = self.local.home, log_file(self.local)
+        self.local.require_workspace()
+        log.parent.mkdir(exist_ok=True)
+        place = (home.config_file, home.data, home.cache, self.local.id)
+        with log.open("ab") as output:
+            return subprocess.Popen(
+                [sys.executable, "-P", "-m", "polyharness.supervisor", *map(str, place)],
+                cwd="/",
+                env=_without_mark(),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+
+
+def _without_mark() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name != MARK}
+
+
+def _exchange(channel: BinaryIO, method: str, arguments: dict[str, object]) -> Any:
+    with suppress(ConnectionError):
+        channel.write(encode({"method": method, "arguments": arguments}) + b"\n")
+        channel.flush()
+    if (line := next(_lines(channel), None)) is None:
+        raise SupervisorGoneError
+    reply = json.loads(line)
+    if error := reply.get("error"):
+        raise (UsageError if error["usage"] else PolyError)(error["message"], hint=error["hint"])
+    return reply["result"]
+
+
+def _lines(channel: BinaryIO) -> Iterator[bytes]:
+    with suppress(ConnectionError):
+        while (line := channel.readline()).endswith(b"\n"):
+            yield line

@@ -1,0 +1,63 @@
+"""The place of one agent, the lead's or a repo's. It outlasts the processes that fill it."""
+
+import asyncio
+import sys
+import time
+
+from polyharness.agents.catalogue import Agent
+from polyharness.agents.connection import Connection, Place
+from polyharness.agents.fence import Fence
+from polyharness.agents.processes import session_mark
+from polyharness.agents.records import Conversation, changing_records, read_records
+from polyharness.supervisor.live import LiveSession
+from polyharness.supervisor.turns import Turn
+
+
+class Seat:
+    def __init__(self, live: LiveSession, repo: str | None) -> None:
+        self.repo = repo
+        self.turn: Turn | None = None
+        self.connection: Connection | None = None
+        self.conversation = Conversation(agent="", id="")
+        self.last_used = time.monotonic()
+        self._live = live
+        self._vacating = asyncio.Lock()
+
+    async def fill(self, agent: Agent, fence: Fence) -> Connection:
+        """The running agent if it is the right one, and otherwise a new process, with its context if it can load it."""
+        if self.connection and self.connection.alive and self.connection.agent == agent:
+            return self.connection
+        await self.vacate()
+        earlier = read_records(self._live.local).conversations.get(self.repo or "")
+        earlier = earlier if earlier and earlier.agent == agent.name and earlier.seen else None
+        self.connection = connection = await Connection.spawn(agent, await asyncio.to_thread(self._place, agent, fence))
+        await connection.open(earlier.id if earlier else None)
+        fresh = Conversation(agent=agent.name, id=connection.conversation)
+        self.conversation = earlier if earlier and earlier.id == fresh.id else fresh
+        return connection
+
+    async def vacate(self) -> None:
+        async with self._vacating:
+            connection, self.connection = self.connection, None
+            if connection:
+                await asyncio.shield(connection.close())
+
+    def release(self) -> None:
+        self.turn, self.last_used = None, time.monotonic()
+
+    def remember(self) -> None:
+        with changing_records(self._live.local) as records:
+            records.conversations[self.repo or ""] = self.conversation
+
+    def _place(self, agent: Agent, fence: Fence) -> Place:
+        local = self._live.local
+        binding = ["--session", local.id, *([f"--repo={self.repo}"] if self.repo else []), f"--agent={agent.name}"]
+        in_place = [path for path in fence.checkouts.values() if not path.is_relative_to(fence.workspace)]
+        folder = self._live.session.repos[self.repo].folder if self.repo else ""
+        return Place(
+            folder=fence.folder,
+            other_folders=[] if self.repo else in_place,
+            env=self._live.environment | {"POLY_SESSION": local.id, "POLY_AGENT_FOLDER": folder},
+            tools_command=[sys.executable, "-P", "-m", "polyharness", "mcp", *binding],
+            mark=session_mark(local),
+        )

@@ -1,0 +1,221 @@
+"""What clients can ask of the supervisor. Each method in CALLS is the far end of one in client.py."""
+
+import secrets
+from contextlib import suppress
+
+from polyharness.agents.catalogue import Agent
+from polyharness.agents.choice import NoAgentChosenError, agent_for, installed_agent
+from polyharness.agents.permissions import Policy
+from polyharness.agents.records import read_records
+from polyharness.errors import PolyError, UsageError
+from polyharness.session.events import Author
+from polyharness.session.events.turns import MessageSent, QuestionAnswered, QuestionAsked
+from polyharness.session.local import current_person
+from polyharness.supervisor.inbox import LeadInbox
+from polyharness.supervisor.live import LiveSession
+from polyharness.supervisor.protocol import ALLOW, LEAD, PERSON, Caller, Message, Report, Request, Status, TurnResult
+from polyharness.supervisor.requests import OpenRequest
+from polyharness.supervisor.states import open_questions
+from polyharness.supervisor.team import Team
+from polyharness.supervisor.turns import Ending, Job, Turn
+
+CALLS = (
+    *("prompt", "answer", "results", "cancel", "stop_agent", "refresh", "status", "environment"),
+    *("delegate", "wait", "send_message", "confirm"),
+)
+
+_LONGEST_CHAIN = 20
+
+
+class Service:
+    def __init__(self, live: LiveSession) -> None:
+        self.team = Team(live)
+        self.team.on_turn_over = self._turn_over
+        self._live = live
+        self._inbox = LeadInbox(live)
+        for question in open_questions(live.session):
+            live.requests.post(question, None)
+
+    async def prompt(
+        self, id: str, prompts: list[tuple[str | None, str]], policy: Policy, environment: dict[str, str] | None
+    ) -> None:
+        self._live.adopt(environment)
+        await self._live.refresh()
+        asked = [(self._repo(repo), _said(text)) for repo, text in prompts]
+        job = Job(policy, wakes_lead=any(repo is None for repo, _ in asked), id=id)
+        turns = [Turn(job, repo, self._agent_for(repo), text) for repo, text in asked]
+        if job.wakes_lead and not self.team.turn_of(None):
+            self._inbox.clear()  # The lead is told of all this with the prompt.
+        for turn in turns:
+            self.team.submit(turn, _person())
+        await self._live.journal.flush()
+
+    async def delegate(self, repo: str, task: str, caller: Caller) -> None:
+        await self._live.refresh()
+        self._pass_on(self._live.session.repo(repo).name, _said(task), None, caller)
+        await self._live.journal.flush()
+
+    async def wait(self, timeout: float | None) -> Report:
+        lead = self.team.turn_of(None)
+        return await self._inbox.wait(lead, _patience(lead, timeout))
+
+    async def send_message(self, to: str, text: str, sender: str | None, caller: Caller) -> None:
+        live, text = self._live, _said(text)
+        await live.refresh()
+        sender = self._repo(sender)
+        origin, author = self.team.turn_of(sender), self._author(sender, caller)
+        if to == PERSON:
+            id = secrets.token_hex(4)
+            live.journal.add(QuestionAsked(question=id, text=text), author)
+            await live.journal.flush()
+            live.requests.post(Request(id, "question", sender, author.agent or "", text, job=_job_id(origin)), origin)
+            return
+        repo = None if to == LEAD else self._repo(to)
+        if repo == sender:
+            raise UsageError("That message is addressed to its sender.", hint="Name another repo, lead or person.")
+        if repo:
+            self._pass_on(repo, f"Message from {sender or LEAD}: {text}", sender, caller)
+        else:
+            self._tell_lead(Message(sender or LEAD, text), origin)
+        live.journal.add(MessageSent(to=repo, text=text), author)
+        await live.journal.flush()
+
+    async def confirm(self, title: str, detail: str, repo: str | None, timeout: float | None, caller: Caller) -> bool:
+        repo = self._repo(repo)
+        turn, name = self.team.turn_of(repo), self._author(repo, caller).agent or ""
+        if turn and not turn.job.policy.asks:
+            self._live.notify(f"Nobody was there to confirm this, so the answer was no: {title}")
+            return False
+        request = Request(secrets.token_hex(4), "confirmation", repo, name, title, detail, _job_id(turn))
+        return await self._live.requests.ask(request, turn, _patience(turn, timeout)) == ALLOW
+
+    async def answer(self, id: str, text: str, policy: Policy, environment: dict[str, str] | None) -> str | None:
+        live = self._live
+        entry = live.requests.find(id)
+        if entry.request.kind != "question":
+            live.requests.decide(entry, text)
+            return entry.request.job
+        live.adopt(environment)
+        job = self._deliver_answer(entry, _said(text), policy)
+        live.requests.close(entry)
+        live.journal.add(QuestionAnswered(question=id, text=text), _person())
+        await live.journal.flush()
+        return job
+
+    async def results(self, job: str) -> list[TurnResult]:
+        turns = next((turn.job.turns for turn in self._live.turns.values() if turn.job.id == job), [])
+        return [turn.result() for turn in turns]
+
+    async def cancel(self, job: str) -> None:
+        turns = [turn for turn in self._live.turns.values() if turn.job.id == job]
+        for turn in turns:
+            turn.job.wakes_lead = False
+        self.team.stop_turns(turns, Ending("cancelled", "The person interrupted it."))
+
+    async def stop_agent(self, repo: str | None) -> bool:
+        await self._live.refresh()
+        return await self.team.stop_agent(repo if repo in self.team.seats else self._repo(repo))
+
+    async def refresh(self) -> None:
+        self._live.adopt(None)
+        await self._live.refresh()
+
+    async def status(self) -> Status:
+        return self.team.status()
+
+    async def environment(self) -> dict[str, str]:
+        return self._live.environment
+
+    def _pass_on(self, repo: str, prompt: str, sender: str | None, caller: Caller) -> None:
+        """A turn that an agent asks for. It runs under the policy of that agent's own turn."""
+        origin = self.team.turn_of(sender)
+        if origin and origin.stop:
+            raise PolyError("Your turn has been cancelled.", hint="End it now.")
+        if origin and origin.depth >= _LONGEST_CHAIN:
+            raise PolyError(
+                f"Agents have passed this on {_LONGEST_CHAIN} times since a person last spoke.",
+                hint="End your turn, and say where the work stands.",
+            )
+        turn = Turn(
+            origin.job if origin else Job(Policy(caller.approve, attended=True)),
+            repo,
+            self._agent_for(repo, caller.agent),
+            prompt,
+            depth=origin.depth + 1 if origin else 0,
+            reports_to_lead=sender is None or bool(origin and origin.reports_to_lead),
+        )
+        self.team.submit(turn, self._author(sender, caller))
+
+    def _deliver_answer(self, entry: OpenRequest, text: str, policy: Policy) -> str | None:
+        question, origin = entry.request, entry.turn
+        answer = f"You asked: {question.title}\nThe person answers: {text}"
+        if question.repo is None and ((lead := self.team.turn_of(None)) or not self._lead_is_ours()):
+            self._tell_lead(Message(PERSON, answer), lead)
+            return _job_id(lead)
+        job = Job(policy, wakes_lead=question.repo is None or bool(origin and origin.job.wakes_lead))
+        if origin and any(turn.job is origin.job for turn in self._live.turns.values()):
+            job = origin.job
+        reports = bool(origin and origin.reports_to_lead)
+        self.team.submit(Turn(job, question.repo, self._agent_for(question.repo), answer, 0, reports), _person())
+        return job.id
+
+    def _tell_lead(self, message: Message, origin: Turn | None) -> None:
+        self._inbox.messages.append(message)
+        self._live.changes.announce()
+        if origin:
+            self._wake_lead(origin)
+
+    def _turn_over(self, turn: Turn) -> None:
+        if turn.reports_to_lead:
+            self._inbox.results.append(turn.result())
+        if turn.repo is None and turn.result().status != "done":
+            turn.job.wakes_lead = False
+        self._wake_lead(turn)
+
+    def _wake_lead(self, cause: Turn) -> None:
+        """A lead that ended its turn without waiting still hears how the work went."""
+        inbox = self._inbox
+        is_busy = any(turn.repo is None for turn in self._live.turns.values())
+        has_news = inbox.messages or (inbox.results and not inbox.working())
+        if cause.job.wakes_lead and has_news and not is_busy and cause.depth < _LONGEST_CHAIN:
+            with suppress(PolyError):  # Paused or stopping. The lead hears with its next prompt.
+                turn = Turn(cause.job, None, self._agent_for(None), "", depth=cause.depth + 1)
+                turn.prompt = f"News from the repo agents. {inbox.take(turn).describe()}"
+                self.team.submit(turn, cause.author)
+
+    def _lead_is_ours(self) -> bool:
+        leads = [turn.started for turn in self._live.session.turns.values() if turn.started.repo is None]
+        return bool(leads and leads[-1].supervised)
+
+    def _repo(self, name: str | None) -> str | None:
+        return None if name is None else self._live.session.repo(name).name
+
+    def _agent_for(self, repo: str | None, caller: str | None = None) -> Agent:
+        try:
+            return agent_for(self._live.config, read_records(self._live.local), repo)
+        except NoAgentChosenError:
+            if caller is None:
+                raise
+            return installed_agent(self._live.config, caller)
+
+    def _author(self, repo: str | None, caller: Caller) -> Author:
+        turn = self.team.turn_of(repo)
+        return turn.author if turn else Author(person=current_person(), agent=caller.agent or "agent", repo=repo)
+
+
+def _person() -> Author:
+    return Author(person=current_person())
+
+
+def _job_id(turn: Turn | None) -> str | None:
+    return turn.job.id if turn else None
+
+
+def _patience(turn: Turn | None, timeout: float | None) -> float:
+    return timeout if timeout is not None else turn.agent.wait_seconds if turn else Agent.wait_seconds
+
+
+def _said(text: str) -> str:
+    if not text.strip():
+        raise UsageError("There is nothing in that text.", hint="Say what the agent should do or know.")
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,30 @@
+"""What the log alone says about a session's agents."""
+
+from polyharness.session.events.turns import QuestionAnswered, QuestionAsked
+from polyharness.session.state import Session
+from polyharness.supervisor.protocol import AgentStatus, Request
+
+
+def resting_states(session: Session) -> dict[str | None, AgentStatus]:
+    """Each agent that has worked, as its last turn left it."""
+    states: dict[str | None, AgentStatus] = {}
+    for turn in session.turns.values():
+        started, ended = turn.started, turn.ended
+        if ended and (started.repo is None or started.repo in session.repos):
+            state = {"failed": ended.failure or "error", "paused": "paused"}.get(ended.status, "idle")
+            cause = None if state == "idle" else ended.cause
+            states[started.repo] = AgentStatus(started.repo, started.agent, started.model, state, cause)
+    return states
+
+
+def open_questions(session: Session) -> list[Request]:
+    answered = {event.question for event in session.every(QuestionAnswered)}
+    return [
+        Request(asked.question, "question", asked.author.repo, asked.author.agent or "", asked.text)
+        for asked in session.every(QuestionAsked)
+        if asked.question not in answered and (asked.author.repo is None or asked.author.repo in session.repos)
+    ]
+
+
+def lead_first(states: dict[str | None, AgentStatus]) -> list[AgentStatus]:
+    return sorted(states.values(), key=lambda state: state.repo or "")

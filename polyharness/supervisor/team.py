@@ -1,0 +1,155 @@
+"""The session's agents: whose turn runs when, within the cap and the budget."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from polyharness.agents.cost import is_counted
+from polyharness.errors import PolyError
+from polyharness.session.events import Author
+from polyharness.session.events.turns import TurnEnded, TurnStarted
+from polyharness.supervisor.address import log_file
+from polyharness.supervisor.aftercare import Aftercare
+from polyharness.supervisor.live import LiveSession
+from polyharness.supervisor.protocol import AgentStatus, Finished, Status
+from polyharness.supervisor.seat import Seat
+from polyharness.supervisor.states import lead_first
+from polyharness.supervisor.turn_run import TurnRun
+from polyharness.supervisor.turns import Ending, Turn
+
+logger = logging.getLogger(__name__)
+
+
+class Team:
+    def __init__(self, live: LiveSession) -> None:
+        self.seats: dict[str | None, Seat] = {}
+        self.aftercare = Aftercare(live)
+        self.on_turn_over: Callable[[Turn], None] = lambda turn: None
+        """It can add turns to the job, which is finished only when it has none left."""
+        self._live = live
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._closing = False
+
+    def submit(self, turn: Turn, asker: Author) -> None:
+        live = self._live
+        if self._closing:
+            raise PolyError("The session's agents are being stopped.", hint="Ask again in a moment.")
+        if reached := live.over_budget():
+            raise PolyError("The session is paused.", hint=reached)
+        self.seats.setdefault(turn.repo, Seat(live, turn.repo))
+        turn.job.turns.append(turn)
+        live.turns[turn.id] = turn
+        agent = turn.agent
+        started = TurnStarted(
+            turn=turn.id, repo=turn.repo, agent=agent.name, model=agent.model, prompt=turn.prompt, supervised=True
+        )
+        live.journal.add(started, asker)
+        task = asyncio.create_task(self._carry(turn))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        live.changes.announce()
+
+    def turn_of(self, repo: str | None) -> Turn | None:
+        turn = self.seats[repo].turn if repo in self.seats else None
+        return turn if turn and not turn.ended else None
+
+    def status(self) -> Status:
+        live = self._live
+        states = dict(live.resting)
+        for turn in reversed(live.turns.values()):  # An agent's oldest turn is the one that it is on.
+            if not turn.ended:
+                state = AgentStatus(turn.repo, turn.agent.name, turn.agent.model, turn.state, turn.cause)
+                request = live.requests.blocking(turn)
+                states[turn.repo] = replace(state, state="asking", cause=request.title) if request else state
+        jobs = list(dict.fromkeys(turn.job.id for turn in live.turns.values()))
+        return Status(lead_first(states), live.requests.waiting(), jobs)
+
+    def stop_turns(self, turns: Iterable[Turn], ending: Ending) -> None:
+        for turn in turns:
+            turn.stop = turn.stop or ending
+        self._live.changes.announce()
+
+    async def stop_agent(self, repo: str | None) -> bool:
+        if (seat := self.seats.get(repo)) is None:
+            return False
+        turns = [turn for turn in self._live.turns.values() if turn.repo == repo]
+        was_running = bool(turns or seat.connection)
+        self.stop_turns(turns, Ending("cancelled", "The agent was stopped."))
+        await self._live.changes.until(lambda: not any(turn.id in self._live.turns for turn in turns))
+        if not seat.turn:
+            await seat.vacate()
+        return was_running
+
+    async def close(self) -> None:
+        self._closing = True
+        self.stop_turns(self._live.turns.values(), Ending("cancelled", "The session's agents were stopped."))
+        await self._live.changes.until(lambda: not self._live.turns)
+        await asyncio.gather(*(seat.vacate() for seat in self.seats.values()))
+
+    async def hold_to_budget(self) -> None:
+        live = self._live
+        while True:
+            await live.changes.until(lambda: any(not turn.stop for turn in live.turns.values()) and live.over_budget())
+            self.stop_turns(live.turns.values(), Ending("paused", live.over_budget()))
+
+    async def _carry(self, turn: Turn) -> None:
+        live, seat = self._live, self.seats[turn.repo]
+        await live.changes.until(lambda: turn.stop or self._may_start(turn))
+        has_run = turn.stop is None
+        try:
+            await self._log_end(turn, turn.stop or await self._play(seat, turn))
+            if has_run:
+                await self.aftercare.after(turn)
+        finally:
+            if has_run:
+                seat.release()
+            del live.turns[turn.id]
+            self.on_turn_over(turn)
+            if not any(other.job is turn.job for other in live.turns.values()):
+                live.feed.send([Finished(turn.job.id, [one.result() for one in turn.job.turns])])
+            live.changes.announce()
+
+    def _may_start(self, turn: Turn) -> bool:
+        """The lead is outside the cap, or it could wait for agents that wait for its place."""
+        first = next(other for other in self._live.turns.values() if other.repo == turn.repo)
+        busy = sum(1 for seat in self.seats.values() if seat.repo and seat.turn)
+        return turn is first and (turn.repo is None or busy < self._live.config.max_agents)
+
+    async def _play(self, seat: Seat, turn: Turn) -> Ending:
+        seat.turn = turn
+        try:
+            await self._live.journal.flush()  # No agent works on a turn that a crash could erase.
+            await self._make_room()
+            return await TurnRun(self._live, seat, turn).play()
+        except PolyError as error:
+            return Ending("failed", f"{error.message} {error.hint or ''}".strip(), "error")
+        except Exception as error:  # One turn's trouble must not take the other agents with it.
+            logger.exception("A turn failed")
+            return Ending("failed", f"poly itself failed: {error}. See {log_file(self._live.local)}.", "error")
+
+    async def _make_room(self) -> None:
+        """Evict the idle repo agents over the cap, the longest idle first."""
+        filled = [seat for seat in self.seats.values() if seat.repo and (seat.connection or seat.turn)]
+        idle = sorted((seat for seat in filled if not seat.turn), key=lambda seat: seat.last_used)
+        for seat in idle[: max(0, len(filled) - self._live.config.max_agents)]:
+            if not seat.turn:
+                await seat.vacate()
+
+    async def _log_end(self, turn: Turn, ending: Ending) -> None:
+        live = self._live
+        live.journal.end_text(turn.id)
+        await live.journal.flush()
+        ended = TurnEnded(
+            turn=turn.id,
+            repo=turn.repo,
+            agent=turn.agent.name,
+            answer=turn.answer,
+            usage=turn.usage,
+            **ending._asdict(),
+        )
+        live.journal.add(ended, turn.author)
+        await live.journal.flush()
+        await live.refresh()
+        if live.budget and ending.status == "done" and not is_counted(live.budget, turn.usage):
+            live.notify(f"{turn.agent.title} did not report what its turn cost, so the budget does not count it.")

@@ -1,0 +1,180 @@
+"""One turn, from starting its agent to how it ended."""
+
+import asyncio
+import math
+import secrets
+import time
+
+from acp import schema
+
+from polyharness.agents.connection import Connection
+from polyharness.agents.failures import AgentError, hung
+from polyharness.agents.fence import Fence
+from polyharness.agents.permissions import Ruling, detail_of, grant_for, rule_on
+from polyharness.agents.records import changing_records, read_records
+from polyharness.agents.tracing import Tracer
+from polyharness.session.events.trace import PermissionDecided, ToolCalled
+from polyharness.session.events.turns import StrayWrite, Usage
+from polyharness.supervisor.live import LiveSession
+from polyharness.supervisor.news import context_for
+from polyharness.supervisor.protocol import ALLOW_FOR_SESSION, REJECT, Request
+from polyharness.supervisor.seat import Seat
+from polyharness.supervisor.strays import StrayWatch
+from polyharness.supervisor.turns import Ending, Turn
+
+_TICK_SECONDS = 0.2
+_CANCEL_SECONDS = 5
+_STALLED_SECONDS = 120
+_STOPPED_SHORT = {
+    "max_tokens": "The answer reached the model's limit on tokens. Ask it to go on.",
+    "max_turn_requests": "The agent reached its limit on model calls in a turn. Ask it to go on.",
+    "refusal": "The model refused to go on.",
+}
+
+
+class TurnRun:
+    def __init__(self, live: LiveSession, seat: Seat, turn: Turn) -> None:
+        self._live, self._seat, self._turn = live, seat, turn
+        self._author = turn.author
+        self._fence = Fence.around(live.local, live.session, turn.repo)
+        self._strays = StrayWatch(self._fence)
+        self._tracer = Tracer(turn.id)
+        self._prompted: Connection | None = None
+        self._heard_at = time.monotonic()
+        self._was_refused = False
+
+    async def play(self) -> Ending:
+        self._enter("starting")
+        self._excuse_busy_repos()
+        work = asyncio.create_task(self._converse())
+        try:
+            ending = await self._watch(work)
+        except AgentError as error:
+            ending = self._turn.stop or Ending("failed", error.cause, error.failure)
+            await self._end_agent(work)  # The next turn gets a new process, which sees a new login too.
+        except BaseException:
+            await self._end_agent(work)
+            raise
+        if self._prompted:
+            await asyncio.to_thread(self._seat.remember)
+            if paths := await asyncio.to_thread(self._strays.findings, list(self._tracer.calls.values())):
+                self._live.journal.add(StrayWrite(turn=self._turn.id, paths=paths), self._author)
+        return ending
+
+    def hear(self, update: object) -> None:
+        self._heard_at = time.monotonic()
+        if isinstance(update, schema.UsageUpdate):
+            self._count_money(update.cost)
+            return
+        calls_before = len(self._tracer.calls)
+        if event := self._tracer.trace(update):
+            if len(self._tracer.calls) > calls_before:
+                self._live.journal.end_text(self._turn.id)
+            self._live.journal.add(event, self._author)
+
+    async def permit(self, call: schema.ToolCallUpdate) -> bool | None:
+        self.hear(call)
+        whole = self._tracer.calls[call.tool_call_id]
+        grants = read_records(self._live.local).grants
+        ruling = rule_on(whole, self._fence, self._turn.job.policy, grants) or await self._ask_person(whole)
+        if ruling is None or self._turn.stop:
+            return None
+        self._was_refused = not ruling.allowed
+        decided = PermissionDecided(
+            turn=self._turn.id, call=whole.call, title=whole.title, allowed=ruling.allowed, reason=ruling.reason
+        )
+        self._live.journal.add(decided, self._author)
+        return ruling.allowed
+
+    async def _ask_person(self, call: ToolCalled) -> Ruling | None:
+        live, turn = self._live, self._turn
+        await live.journal.flush()  # The person first sees what led up to it.
+        detail = detail_of(call, self._fence)
+        request = Request(
+            secrets.token_hex(4), "permission", turn.repo, turn.agent.name, call.title, detail, turn.job.id
+        )
+        answer = await live.requests.ask(request, turn)
+        if answer == ALLOW_FOR_SESSION:
+            with changing_records(live.local) as records:
+                records.grants.append(grant_for(call, self._fence))
+        if answer is None:
+            return None
+        return Ruling(False, "the person rejected it") if answer == REJECT else Ruling(True, "the person allowed it")
+
+    async def _converse(self) -> Ending:
+        live, seat, turn = self._live, self._seat, self._turn
+        connection = await seat.fill(turn.agent, self._fence)
+        await live.refresh()
+        session, seen = live.session, seat.conversation.seen
+        context = await asyncio.to_thread(context_for, live.local, session, turn.repo, seen=seen, task=turn.prompt)
+        await asyncio.to_thread(self._strays.begin)
+        self._prompted, self._heard_at = connection, time.monotonic()
+        self._enter("working")
+        response = await connection.prompt([text for text in (context, turn.prompt) if text], self)
+        # Only now is it sure to have heard. An agent that failed its first turn gets the brief again.
+        seat.conversation.seen = session.events[-1].time
+        self._count_tokens(response.usage)
+        if response.stop_reason == "end_turn":
+            return Ending("done")
+        if response.stop_reason == "cancelled":
+            why = "when it was refused permission" if self._was_refused else "by itself"
+            return turn.stop or Ending("cancelled", f"{turn.agent.title} stopped {why}.")
+        return Ending("failed", _STOPPED_SHORT[response.stop_reason], "error")
+
+    async def _watch(self, work: asyncio.Task[Ending]) -> Ending:
+        while not self._turn.stop:
+            if (await asyncio.wait([work], timeout=_TICK_SECONDS))[0]:
+                return work.result()
+            self._check_silence()
+            self._excuse_busy_repos()
+        if self._prompted:
+            await self._prompted.cancel()
+            if (await asyncio.wait([work], timeout=_CANCEL_SECONDS))[0]:
+                return work.result()
+        await self._end_agent(work)
+        return self._turn.stop
+
+    async def _end_agent(self, work: asyncio.Task[Ending]) -> None:
+        work.cancel()
+        await asyncio.gather(work, return_exceptions=True)
+        await self._seat.vacate()
+
+    def _check_silence(self) -> None:
+        turn, limit = self._turn, self._live.config.agent_timeout
+        if turn.state == "waiting" or self._live.requests.blocking(turn):
+            self._heard_at = time.monotonic()
+            return
+        silence, stalled_after = time.monotonic() - self._heard_at, min(_STALLED_SECONDS, limit / 2)
+        if not self._prompted:
+            limit = min(limit, _STALLED_SECONDS)
+        if silence > limit:
+            raise hung(turn.agent, limit)
+        if self._prompted and silence > stalled_after:
+            self._enter("stalled", f"Silent for over {stalled_after:g} seconds. `poly stop` ends it.")
+        elif self._prompted:
+            self._enter("working")
+
+    def _excuse_busy_repos(self) -> None:
+        self._strays.excuse(turn.repo for turn in self._live.turns.values() if turn is not self._turn)
+
+    def _enter(self, state: str, cause: str | None = None) -> None:
+        if self._turn.state != state:
+            self._turn.state, self._turn.cause = state, cause
+            self._live.changes.announce()
+
+    def _count_money(self, cost: schema.Cost | None) -> None:
+        if cost is None or cost.currency.upper() != "USD" or not 0 <= cost.amount < math.inf:
+            return
+        # The amount is a running total. One that falls has begun again, as after a restart.
+        conversation, usage = self._seat.conversation, self._turn.usage or Usage()
+        added = cost.amount - conversation.usd if cost.amount >= conversation.usd else cost.amount
+        conversation.usd = cost.amount
+        self._turn.usage = usage.model_copy(update={"usd": round((usage.usd or 0) + added, 8)})
+        self._live.changes.announce()
+
+    def _count_tokens(self, usage: schema.Usage | None) -> None:
+        if usage:
+            # Agents differ on whether cached tokens are part of the input, but all count them in the total.
+            read = max(usage.input_tokens, usage.total_tokens - usage.output_tokens)
+            tokens = {"input_tokens": read, "output_tokens": usage.output_tokens}
+            self._turn.usage = (self._turn.usage or Usage()).model_copy(update=tokens)
