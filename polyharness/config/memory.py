@@ -1,7 +1,28 @@
 """Search and lessons."""
 
+from pydantic import Field
+
 from polyharness.config.table import Table
 
 
+class SearchSettings(Table):
+    semantic: bool = Field(default=True, description="Match by meaning too, if the `semantic` extra is installed.")
+    model_folder: str | None = Field(
+        default=None, description="A copy of the embedding model, for machines that cannot download it."
+    )
+    min_strength: float = Field(
+        default=0.4, ge=0, le=1, description="With the model: how good the best match must be for any to be shown."
+    )
+    min_coverage: float = Field(
+        default=0.35, ge=0, le=1, description="Without the model: how much of the query the best match must contain."
+    )
+
+
+class LessonSettings(Table):
+    enabled: bool = Field(default=True, description="Let lessons reach agents.")
+    per_brief: int = Field(default=3, ge=1, description="The most lessons that one brief holds.")
+
+
 class MemoryConfig(Table):
-    pass
+    search: SearchSettings = Field(default_factory=SearchSettings, description="How past work is found.")
+    lessons: LessonSettings = Field(default_factory=LessonSettings, description="Which lessons agents are given.")

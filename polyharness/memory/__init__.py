@@ -1,0 +1,1 @@
+"""Past work, made findable: the search index, imports, lessons and blame."""

@@ -1,0 +1,1 @@
+"""The search index: a cache of documents, by their words and their vectors."""

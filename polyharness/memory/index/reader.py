@@ -1,0 +1,111 @@
+"""Questions to the index."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from polyharness.memory.document import Document
+from polyharness.memory.index.filters import Filters
+from polyharness.memory.index.rows import ORDINAL_BITS, document_of
+from polyharness.memory.index.vectors import nearest
+from polyharness.text import shorten
+
+_SNIPPET_WORDS = 28
+_SNIPPET_CHARACTERS = 240
+_MATCH = "\x01"
+
+
+@dataclass(frozen=True)
+class Entry:
+    document: Document
+    collection: str
+    audience: str
+
+
+class IndexReader:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def size(self) -> int:
+        return int(self._database.execute("SELECT count(*) FROM documents").fetchone()[0])
+
+    def entry(self, number: int) -> Entry:
+        content, collection, audience = self._database.execute(
+            "SELECT json, collection, audience FROM documents JOIN contents ON document = number WHERE number = ?",
+            (number,),
+        ).fetchone()
+        return Entry(Document.model_validate_json(content), collection, audience)
+
+    def with_id(self, prefix: str) -> list[Entry]:
+        """Those with exactly this id, or else a few whose id starts with it."""
+        prefix = prefix.encode(errors="replace").decode()
+        query = "SELECT number FROM documents WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 20"
+        return self._entries(query, prefix, prefix) or self._entries(query, prefix, prefix + "\U0010ffff")
+
+    def with_mark(self, mark: str, *, prefix: bool = False) -> list[Entry]:
+        query = "SELECT DISTINCT document FROM labels WHERE name = 'mark' AND value BETWEEN ? AND ?"
+        mark = mark.encode(errors="replace").decode()
+        return self._entries(query, mark, mark + "\U0010ffff" * prefix)
+
+    def repos_of(self, numbers: Iterable[int]) -> dict[int, set[str]]:
+        repos: dict[int, set[str]] = {number: set() for number in numbers}
+        query = (
+            "SELECT document, value FROM labels WHERE +name = 'repo' AND document IN (SELECT value FROM json_each(?))"
+        )
+        for number, repo in self._database.execute(query, (json.dumps(list(repos)),)):
+            repos[number].add(repo)
+        return repos
+
+    def frequency(self, term: str) -> int:
+        """How many passages hold it."""
+        query = "SELECT count(*) FROM passages WHERE passages MATCH ?"
+        return int(self._database.execute(query, (_any_of([term]),)).fetchone()[0])
+
+    def holding(self, term: str, rows: Collection[int]) -> set[int]:
+        query = "SELECT rowid FROM passages WHERE passages MATCH ? AND +rowid IN (SELECT value FROM json_each(?))"
+        return {row for (row,) in self._database.execute(query, (_any_of([term]), json.dumps(list(rows))))}
+
+    def by_keywords(self, terms: Sequence[str], filters: Filters, *, count: int) -> dict[int, tuple[float, int]]:
+        """The best BM25 score, and its passage's row, for the documents of the `count` best passages."""
+        if not terms:
+            return {}
+        passing, parameters = filters.as_sql() or ("", {})
+        best_first = self._database.execute(
+            f"""SELECT rowid, -bm25(passages, 2, 1, 1, 1) AS score FROM passages WHERE passages MATCH :terms
+                {passing and f"AND (rowid >> {ORDINAL_BITS}) IN ({passing})"} ORDER BY score DESC LIMIT :count""",
+            parameters | {"terms": _any_of(terms), "count": count},
+        ).fetchall()
+        return {document_of(row): (score, row) for row, score in reversed(best_first)}
+
+    def by_meaning(
+        self, query: bytes, filters: Filters, *, count: int, also: Collection[int]
+    ) -> dict[int, tuple[float, int]]:
+        passing = filters.as_sql()
+        within = [number for (number,) in self._database.execute(*passing)] if passing else None
+        return nearest(self._database, query, count=count, also=also, within=within)
+
+    def snippet(self, row: int, terms: Sequence[str]) -> str:
+        """The part of a passage around the terms, or else its beginning."""
+        label, text, paths = self._database.execute(
+            "SELECT label, text, paths FROM passages WHERE rowid = ?", (row,)
+        ).fetchone()
+        around = self._database.execute(
+            f"""SELECT snippet(passages, 1, :mark, '', '…', {_SNIPPET_WORDS}), highlight(passages, 2, :mark, '')
+                FROM passages WHERE passages MATCH :terms AND rowid = :row""",
+            {"mark": _MATCH, "terms": _any_of(terms) or '""', "row": row},
+        ).fetchone() or ("", "")
+        matched_paths = [path for path in around[1].split() if _MATCH in path]
+        if _MATCH in around[0]:
+            text = around[0]
+        elif matched_paths or (paths and not text):
+            label, text = "changed", " ".join(matched_paths) or paths
+        return shorten(f"{label}: {text}" if label else text, _SNIPPET_CHARACTERS).replace(_MATCH, "")
+
+    def _entries(self, query: str, *parameters: str) -> list[Entry]:
+        return [self.entry(number) for (number,) in self._database.execute(query, parameters).fetchall()]
+
+
+def _any_of(terms: Sequence[str]) -> str:
+    """A term holds only letters and digits, and quotes keep `AND` and `NEAR` from being operators."""
+    return " OR ".join(f'"{term}"' for term in terms)

@@ -1,0 +1,1 @@
+"""Small findings that are carried from one piece of work to another."""

@@ -1,0 +1,50 @@
+"""Past work to search in, and the real embedding model."""
+
+import json
+import sys
+
+from polyharness.memory import embedding
+from polyharness.operations.importing import import_sources
+from polyharness.operations.search import search
+from polyharness.progress import Progress
+from tests.support import tools
+
+_DOWNLOAD = """import sys, huggingface_hub as hub
+for name in sys.argv[3:-1]: hub.hf_hub_download(sys.argv[1], name, revision=sys.argv[2], cache_dir=sys.argv[-1])"""
+
+
+class Notices(Progress):
+    def __init__(self):
+        self.all = []
+
+    def notice(self, text):
+        self.all.append(text)
+
+
+def model_cache():
+    """A Hugging Face cache that holds the model."""
+    model = [embedding.REPOSITORY, embedding.REVISION, *embedding.FILES]
+    return tools._cached(model, lambda prefix: [[sys.executable, "-c", _DOWNLOAD, *model, prefix]])
+
+
+def install_model(machine):
+    [folder] = model_cache().glob("models--*/snapshots/*")
+    machine.configure(search={"model_folder": str(folder)})
+
+
+def record(id, title, description="", repo="acme/api", paths=()):
+    return {"id": id, "repo": repo, "title": title, "description": description, "paths": list(paths)}
+
+
+def write_records(machine, *records):
+    path = machine.root / "records.jsonl"
+    path.write_text("".join(json.dumps(one) + "\n" for one in records))
+    return path
+
+
+def import_records(machine, *records):
+    return import_sources(machine.home, records=[write_records(machine, *records)]).imported[0]
+
+
+def found(home, query, **options):
+    return [hit.id for hit in search(home, query, **options).results]
