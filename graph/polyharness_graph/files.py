@@ -4,6 +4,7 @@ import fnmatch
 import posixpath
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import Any, TypeVar
 
@@ -14,6 +15,8 @@ from polyharness_graph.tree import Tree
 
 MANIFEST_BYTES = 5_000_000
 LOCKFILE_BYTES = 64_000_000
+
+_UNEXPECTED_DATA = (AttributeError, LookupError, TypeError, ValueError)
 
 Parsed = TypeVar("Parsed")
 Memo = dict[tuple[str, str], Any]
@@ -27,8 +30,8 @@ class Files:
         self.tree = tree
         self.memo: Memo = {}
         self.problems: dict[Problem, None] = {}
-        self.ecosystem: str | None = None
-        """Whose problems are being noted."""
+        self._ecosystem: str | None = None
+        self._latest_path: str | None = None
         self._earlier = earlier or {}
 
     def named(self, *patterns: str) -> list[str]:
@@ -57,6 +60,7 @@ class Files:
 
         The result is kept by blob id. So `parser` is a module's own function, and its result can be pickled.
         """
+        self._latest_path = path
         blob = self.tree.blobs[path]
         key = (f"{parser.__module__}.{parser.__qualname__}", blob.id)
         if blob.size > limit:
@@ -72,7 +76,18 @@ class Files:
         return None
 
     def report(self, path: str | None, line: int | None, reason: str) -> None:
-        self.problems[Problem(self.repo, path, line, reason, self.ecosystem)] = None
+        self.problems[Problem(self.repo, path, line, reason, self._ecosystem)] = None
+
+    @contextmanager
+    def reading(self, ecosystem: str) -> Iterator[None]:
+        """Problems in the block are that ecosystem's, and data that trips its reader stops no other."""
+        self._ecosystem = ecosystem
+        try:
+            yield
+        except UnreadableError as error:
+            self.report(self._latest_path, error.line, error.reason)
+        except _UNEXPECTED_DATA as error:
+            self.report(self._latest_path, None, f"not laid out as expected ({error}), so {ecosystem} was read in part")
 
     def _attempt(self, path: str, parser: Callable[[str], Parsed]) -> Parsed | UnreadableError:
         try:
@@ -81,7 +96,7 @@ class Files:
             return UnreadableError(error.reason, error.line)  # Without its traceback, which holds the text.
         except (RecursionError, MemoryError):
             return UnreadableError("nested too deeply")
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
+        except _UNEXPECTED_DATA as error:
             return UnreadableError(f"not laid out as expected ({error})")
 
     @cached_property

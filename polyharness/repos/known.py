@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.errors import PolyError, did_you_mean
 from polyharness.home import Home
 from polyharness.repos.address import Address, looks_like_address
+from polyharness.repos.catalogue import Member, by_name, load_members
+from polyharness.repos.heads import origin_of
+from polyharness.repos.sources import git_folder, sources_file
 
 
 class UnknownRepoError(PolyError):
@@ -23,9 +26,63 @@ class KnownRepo:
     """Whether it comes from the person's own sources."""
 
 
+class AmbiguousRepoError(PolyError):
+    pass
+
+
 def find_repo(home: Home, text: str) -> KnownRepo:
     """By address, or by an indexed repo's name or the unique last part of one."""
-    if looks_like_address(text):
-        address = Address.parse(text)
-        return KnownRepo(address.name, address)
-    raise UnknownRepoError(f"There is no repo {text}.", hint="Give its URL or path, or `poly index` it first.")
+    members = _members(home)
+    named = by_name(members)
+    if not looks_like_address(text):
+        if name := _full_name(text, named):
+            return _known(name, named[name], members)
+        if not git_folder(Path(text)):
+            advice = (
+                "`poly repos` lists the indexed repos." if named else "Give its URL or path, or `poly index` it first."
+            )
+            spellings = [*named, *(name.rpartition("/")[2] for name in named)]
+            raise UnknownRepoError(f"There is no repo {text}.", hint=did_you_mean(text, spellings, otherwise=advice))
+    address = Address.parse(text)
+    origin = origin_of(Path(address.path)) if not address.host and git_folder(Path(address.path)) else None
+    repo = KnownRepo(address.name, origin, Path(address.path)) if origin else KnownRepo(address.name, address)
+    for name, member in named.items():
+        if member.identity == repo.address.identity:
+            known = _known(name, member, members)
+            return KnownRepo(name, repo.address, repo.clone or known.clone, known.indexed)
+    return repo
+
+
+def known_repos(home: Home) -> list[KnownRepo]:
+    members = _members(home)
+    return [_known(name, member, members) for name, member in by_name(members).items()]
+
+
+def _members(home: Home) -> list[Member]:
+    members = load_members(home)
+    if members is None and sources_file(home).exists():
+        from polyharness.repos.team_graph import completed_index
+
+        completed_index(home)
+        members = load_members(home)
+    return members or []
+
+
+def _full_name(text: str, named: dict[str, Member]) -> str | None:
+    if text in named:
+        return text
+    folded = text.casefold().removesuffix(".git").rstrip("/")
+    # A clone is named by its folder, but `owner/name` finds it too.
+    ends = {name: (f"/{name.casefold()}", member.identity if "/" in folded else "") for name, member in named.items()}
+    names = [name for name in named if name.casefold() == folded]
+    names = names or [name for name in named if any(end.endswith(f"/{folded}") for end in ends[name])]
+    if len(names) > 1:
+        raise AmbiguousRepoError(f"{text} could be {' or '.join(names[:5])}.", hint="Give its full name.")
+    return names[0] if names else None
+
+
+def _known(name: str, member: Member, members: list[Member]) -> KnownRepo:
+    clones = (
+        other.folder for other in (member, *members) if other.identity == member.identity and other.url != other.place
+    )
+    return KnownRepo(name, Address.parse(member.url), next(clones, None), indexed=not member.is_upstream)

@@ -1,5 +1,6 @@
 """The rules of every ecosystem. Questions import these and none of the readers."""
 
+from polyharness_graph.platforms import rules as platforms
 from polyharness_graph.versions.maven import MavenRules
 from polyharness_graph.versions.python import PoetryRules, PythonRules
 from polyharness_graph.versions.rules import Rules
@@ -11,6 +12,7 @@ RULES: dict[str, Rules] = {
     "go": GoRules(),
     "cargo": CargoRules(),
     "maven": MavenRules(),
+    **platforms.RULES,
 }
 _DIALECTS: dict[str, Rules] = {"poetry": PoetryRules()}
 

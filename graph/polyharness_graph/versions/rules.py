@@ -14,6 +14,14 @@ class Rules:
         """The name as readers report it. Look-ups ignore letter case besides."""
         return name
 
+    def family(self, name: str) -> str:
+        """What the names of a package's major versions have in common, where each has its own."""
+        return name
+
+    def names_up_to(self, name: str, version: str) -> list[str]:
+        """Those names, as far as `version`. Users of the earlier ones must move too."""
+        return []
+
     def is_version(self, text: str) -> bool:
         """Whether `text` names one version, as opposed to a range."""
         return True

@@ -55,17 +55,24 @@ class GoRules(NpmRules):
             return super().admits(range.replace(",", " "), version)  # Only questions have ranges.
         if not self.is_version(version):
             return None
-        if _module_major(range) != _module_major(version):
+        if _major(range) != _major(version):
             return False
         try:
             return bool(nodesemver.gte(version, range, loose=False))
         except ValueError:
             return None
 
+    def family(self, name: str) -> str:
+        return re.sub(r"/v\d+$", "", name)
 
-def _module_major(version: str) -> int:
-    """v0, v1 and `+incompatible` versions share a module path. Every later major has its own."""
-    return 1 if version.endswith("+incompatible") else max(1, int(version.removeprefix("v").partition(".")[0]))
+    def names_up_to(self, name: str, version: str) -> list[str]:
+        majors = range(2, min(_major(version), 200) + 1) if self.is_version(version) else ()
+        return [self.family(name), *(f"{self.family(name)}/v{major}" for major in majors)] if majors else []
+
+
+def _major(version: str) -> int:
+    """v0 and v1 share a module path, so they count as one."""
+    return max(1, int(version.removeprefix("v").partition(".")[0]))
 
 
 @lru_cache(maxsize=4096)

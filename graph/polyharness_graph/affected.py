@@ -1,0 +1,167 @@
+"""Who must move for a release, and who runs a version today."""
+
+import posixpath
+from collections import deque
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from polyharness_graph.answers import Affected, Direct, Indirect, Transitive
+from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
+from polyharness_graph.question import Question, QuestionError, readings
+from polyharness_graph.subject import Subject, find_api, find_subject, suggestions
+from polyharness_graph.versions.wanted import Wanted
+
+if TYPE_CHECKING:
+    from polyharness_graph.graph import Graph
+
+
+def find_affected(graph: "Graph", text: str, ecosystem: str | None, only_direct: bool) -> Affected:
+    question, subject = _understand(graph, text, ecosystem)
+    if subject is None:
+        answer = Affected(question.name, question.version, None, suggestions=suggestions(graph, question.name))
+        concerned = {question.ecosystem} if question.ecosystem else None
+    else:
+        answer = _Users(graph, subject, question).answer(only_direct)
+        concerned = {"package": subject.ecosystems(), "api": {"api"}, "repo": None}[subject.kind]
+    answer.problems = [
+        problem
+        for problem in graph.problems
+        if not concerned or not problem.ecosystem or problem.ecosystem in concerned
+    ]
+    if graph.indexed_at:
+        answer.indexed_at = datetime.fromtimestamp(graph.indexed_at, UTC).isoformat(timespec="seconds")
+    return answer
+
+
+def _understand(graph: "Graph", text: str, ecosystem: str | None) -> tuple[Question, Subject | None]:
+    whole, *splits = readings(text, ecosystem)
+    # A name with these in it is nearly always a name and a version, and each look-up reads every lockfile.
+    has_version = any(sign in whole.name[1:] for sign in "@=<> ")
+    for question in [*splits, whole] if has_version else [whole, *splits]:
+        if subject := find_subject(graph, question):
+            return question, subject
+    if subject := find_api(graph, whole.name):
+        return whole, subject
+    return splits[0] if splits and has_version else whole, None
+
+
+class _Users:
+    def __init__(self, graph: "Graph", subject: Subject, question: Question) -> None:
+        self._graph = graph
+        self._subject = subject
+        self._version = question.version
+        self._wanted = {name: Wanted(question.version, name) for name in subject.ecosystems() if question.version}
+        if self._wanted and not any(wanted.is_understood for wanted in self._wanted.values()):
+            raise QuestionError(
+                f"{question.version} is not a version or a range in {' or '.join(sorted(self._wanted))}."
+            )
+
+    def answer(self, only_direct: bool) -> Affected:
+        subject = self._subject
+        exact = next((wanted.version for wanted in self._wanted.values() if wanted.version), None)
+        answer = Affected(subject.name, exact or self._version, subject.kind, subject.producers)
+        rows = [row for row in subject.rows if row.direct and not self._is_removed(row.repo, row.package)]
+        answer.direct = [*map(self._from_row, rows), *map(self._from_edge, subject.edges)]
+        answer.direct.sort(key=lambda user: (user.repo, user.manifest or "", user.line or 0))
+        if not only_direct:
+            answer.indirect = list(self._indirect(rows))
+            answer.transitive = self._transitive(answer)
+        if consumers := [repo for repo in answer.repos() if repo not in subject.producers]:
+            answer.waves = self._graph.waves(consumers)
+            answer.cycles = self._graph.cycles(answer.repos())
+        return answer
+
+    def _is_removed(self, repo: str, package: str) -> bool:
+        return all(self._graph.is_removed(repo, producer, package) for producer in self._subject.producers or [""])
+
+    def _from_row(self, row: Consumes) -> Direct:
+        wanted = self._wanted.get(row.ecosystem)
+        if self._version and not wanted:
+            wanted = self._wanted[row.ecosystem] = Wanted(self._version, row.ecosystem)
+        return Direct(
+            row.repo,
+            row.manifest,
+            row.line,
+            row.ecosystem,
+            row.package,
+            row.range,
+            row.scope,
+            row.locked,
+            verdict=wanted.verdict(row) if wanted else None,
+            in_use=wanted.is_in_use(row) if wanted else None,
+            confidence=1.0,
+            owners=self._graph.owners(row.repo, row.manifest),
+        )
+
+    def _from_edge(self, edge: Edge) -> Direct:
+        return Direct(
+            edge.consumer,
+            edge.file,
+            edge.line,
+            edge.ecosystem,
+            edge.name,
+            range=None,
+            scope=edge.scope,
+            locked=(),
+            verdict="unknown" if self._version else None,
+            in_use=False if self._version else None,
+            confidence=edge.confidence,
+            owners=self._graph.owners(edge.consumer, edge.file or ""),
+        )
+
+    def _indirect(self, direct: list[Consumes]) -> Iterator[Indirect]:
+        """Installed versions that no direct dependency accounts for, such as a second copy deep in the tree."""
+        accounted = {(row.repo, row.package, version) for row in direct for version in row.locked}
+        pinned = (
+            Lockfile(row.repo, row.manifest, row.ecosystem, {row.package: list(row.locked)})
+            for row in self._subject.rows
+            if not row.direct
+        )
+        for lock in sorted([*self._subject.lockfiles, *pinned], key=lambda lock: (lock.repo, lock.path)):
+            wanted = self._wanted.get(lock.ecosystem)
+            for package, versions in lock.versions.items():
+                held = [version for version in versions if not wanted or wanted.covers(version)]
+                held = [version for version in held if (lock.repo, package, version) not in accounted]
+                if held and not self._is_removed(lock.repo, package):
+                    owners = self._graph.owners(lock.repo, lock.path)
+                    yield Indirect(lock.repo, lock.path, lock.ecosystem, package, tuple(held), owners)
+
+    def _transitive(self, answer: Affected) -> list[Transitive]:
+        producers = answer.producers
+        start = [producers[0] if len(producers) == 1 else answer.package]
+        via = dict.fromkeys(answer.repos(), start)
+        carriers = {repo: self._carriers(repo) for repo in producers}
+        edges_from: dict[str, list[Edge]] = {}
+        for edge in self._graph.edges:
+            if edge.producer not in carriers or edge.name in carriers[edge.producer]:
+                edges_from.setdefault(edge.producer, []).append(edge)
+        reached, queue = [], deque(via)
+        while queue:
+            repo = queue.popleft()
+            for edge in edges_from.get(repo, ()):
+                if edge.consumer not in via:
+                    via[edge.consumer] = [*via[repo], edge.name if repo in carriers else repo]
+                    reached.append(
+                        Transitive(
+                            edge.consumer, via[edge.consumer], self._graph.owners(edge.consumer, edge.file or "")
+                        )
+                    )
+                    queue.append(edge.consumer)
+        return reached
+
+    def _carriers(self, repo: str) -> set[str]:
+        """The producer's other packages that bring this one along. The rest of a monorepo is not affected."""
+        users = [row for row in self._subject.rows if row.repo == repo]
+        made = [row for row in self._graph.index.rows(Produces) if row.repo == repo] if users else []
+        carriers: set[str] = set()
+        for user in users:
+            for product in made if user.scope != "dev" else ():
+                if _same_project(user, product) and product.package not in carriers:
+                    carriers.add(product.package)
+                    users += [row for row in self._graph.index.rows(Consumes, product.package) if row.repo == repo]
+        return carriers
+
+
+def _same_project(row: Consumes, product: Produces) -> bool:
+    return row.ecosystem == product.ecosystem and posixpath.dirname(row.manifest) == posixpath.dirname(product.manifest)

@@ -1,0 +1,77 @@
+"""Joining what repos consume to the repos that produce it."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from polyharness_graph.model import Consumes, Edge, Produces, Repo
+from polyharness_graph.versions.registry import rules_for
+
+_GIT_ADDRESS = re.compile(r"(?:[\w+]+://)?(?:[^/@]*@)?(?P<host>[^/:]*)(?::\d+(?=/))?[:/]/*(?P<path>.*?)(?:\.git)?/*")
+
+
+@dataclass(frozen=True)
+class EdgePattern:
+    """Globs, in any letter case. For a repo, its last part is enough."""
+
+    consumer: str = "*"
+    producer: str = "*"
+    name: str = "*"
+
+    def matches(self, consumer: str, producer: str, name: str) -> bool:
+        is_named = fnmatchcase(name.casefold(), self.name.casefold())
+        return is_named and is_repo_named(consumer, self.consumer) and is_repo_named(producer, self.producer)
+
+
+def is_repo_named(repo: str, pattern: str) -> bool:
+    return any(fnmatchcase(name.casefold(), pattern.casefold()) for name in (repo, repo.rpartition("/")[2]))
+
+
+def package_edges(repos: Sequence[Repo], produces: Iterable[Produces], consumes: Iterable[Consumes]) -> Iterator[Edge]:
+    at_address = {_identity(repo.url): repo.name for repo in repos if repo.url}
+    by_name: dict[tuple[str, str], list[Produces]] = {}
+    for product in produces:
+        by_name.setdefault(_family(product), []).append(product)
+    for row in consumes:
+        if not row.direct or (row.origin == "path" and not _leaves_its_repo(row)):
+            continue
+        addressed = at_address.get(_identity(row.location)) if row.location and row.origin != "path" else None
+        producers = [addressed] if addressed else _producers(row, by_name.get(_family(row), []))
+        # A git address that is not indexed may be a fork of the repo that has the name.
+        certainty = 0.5 if row.origin == "git" and not addressed else 1
+        for producer in producers:
+            if producer != row.repo:
+                yield _edge(row, producer, round(certainty / len(producers), 2))
+
+
+def _edge(row: Consumes, producer: str, confidence: float) -> Edge:
+    kind = rules_for(row.ecosystem).edge_kind
+    return Edge(row.repo, producer, kind, row.package, row.manifest, row.line, confidence, row.ecosystem, row.scope)
+
+
+def _producers(row: Consumes, candidates: list[Produces]) -> list[str]:
+    """Its own repo first. Of several others, the one that is named after the package, or else all."""
+    candidates = [product for product in candidates if product.package == row.package] or candidates
+    if any(product.repo == row.repo for product in candidates):
+        return []
+    repos = sorted({product.repo for product in candidates if not product.private or row.origin != "registry"})
+    if len(repos) < 2:
+        return repos
+    wanted = re.split(r"[/:]", rules_for(row.ecosystem).family(row.package))[-1].casefold()
+    return [repo for repo in repos if posixpath.basename(repo).casefold() == wanted] or repos
+
+
+def _family(row: Produces | Consumes) -> tuple[str, str]:
+    return row.ecosystem, rules_for(row.ecosystem).family(row.package).casefold()
+
+
+def _leaves_its_repo(row: Consumes) -> bool:
+    return (row.location or "").startswith(("../", "/"))
+
+
+def _identity(url: str) -> str:
+    """The same for a repo's ssh and https addresses."""
+    found = _GIT_ADDRESS.fullmatch(url)
+    return f"{found['host']}/{found['path']}".casefold() if found else url

@@ -1,0 +1,187 @@
+"""The facts of many repos in SQLite, so that a question reads only the rows that it is about."""
+
+import json
+import pickle
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from polyharness_graph.edges import package_edges
+from polyharness_graph.model import Consumes, Edge, Fact, Lockfile, Problem, Produces, Repo
+from polyharness_graph.owners import Rule
+
+if TYPE_CHECKING:
+    from polyharness_graph.files import Memo
+    from polyharness_graph.reading import Reading
+
+Row = TypeVar("Row", Produces, Consumes, Edge, Problem)
+
+# A fact's stage is the step that wrote it, and that replaces it: read, link or fetch.
+# A lockfile is one row, with a line for each package: a row for each would be millions.
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value);
+CREATE TABLE IF NOT EXISTS repos (repo TEXT PRIMARY KEY, url, sha, default_branch, owners);
+CREATE TABLE IF NOT EXISTS memos (repo TEXT PRIMARY KEY, pickled);
+CREATE TABLE IF NOT EXISTS collected (repo, linker, pickled, PRIMARY KEY (repo, linker));
+CREATE TABLE IF NOT EXISTS lockfiles (repo, ecosystem, path, packages);
+CREATE TABLE IF NOT EXISTS facts (repo, stage, kind, package, row);
+CREATE INDEX IF NOT EXISTS lockfiles_by_repo ON lockfiles (repo);
+CREATE INDEX IF NOT EXISTS facts_by_repo ON facts (repo);
+CREATE INDEX IF NOT EXISTS facts_by_package ON facts (kind, package);
+"""
+_TABLES = ("repos", "memos", "collected", "lockfiles", "facts")
+
+
+class Index:
+    """Kept in memory unless it is given a file. The file is a cache, fit only for the code that wrote it."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._db = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False)
+        if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'facts_by_package'").fetchone():
+            self._db.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA}")
+        self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def __del__(self) -> None:
+        if hasattr(self, "_db"):
+            self._db.close()
+
+    def freeze(self) -> None:
+        """From now on, see nothing that another process writes."""
+        self._db.execute("BEGIN")
+        self.state("linked")
+
+    def state(self, key: str) -> Any:
+        return self._value("SELECT value FROM state WHERE key = ?", key)
+
+    def set_state(self, key: str, value: object) -> None:
+        self._db.execute("REPLACE INTO state VALUES (?, ?)", (key, value))
+
+    def put(self, reading: "Reading") -> None:
+        repo = reading.repo
+        collected = [(repo.name, linker, pickle.dumps(data)) for linker, data in reading.collected.items()]
+        with self._transaction():
+            self._delete(repo.name)
+            self._db.execute("INSERT INTO repos VALUES (?, ?, ?, ?, ?)", (*_values(repo), json.dumps(reading.owners)))
+            self._db.execute("INSERT INTO memos VALUES (?, ?)", (repo.name, pickle.dumps(reading.memo)))
+            self._db.executemany("INSERT INTO collected VALUES (?, ?, ?)", collected)
+            self._insert("read", reading.facts)
+
+    def remove(self, repo: str) -> None:
+        with self._transaction():
+            self._delete(repo)
+
+    def link(self) -> None:
+        """Work out all that takes more than one repo to know, if any repo has changed."""
+        if self.state("linked"):
+            return
+        from polyharness_graph.readers.registry import LINKERS
+        from polyharness_graph.reading import by_role
+
+        with self._transaction():
+            self._db.execute("DELETE FROM facts WHERE stage = 'link'")
+            guessed: list[Edge] = []
+            for linker in LINKERS:
+                facts = list(by_role(linker.link(self.collected(linker.ECOSYSTEM))))
+                guessed += [fact for fact in facts if isinstance(fact, Edge)]
+                self._insert("link", (fact for fact in facts if not isinstance(fact, Edge)))
+            edges = list(package_edges(self.repos(), self.rows(Produces), self.rows(Consumes)))
+            # An edge that a linker only guessed gives way to one that is known.
+            known = set(map(_evidence, edges))
+            self._insert("link", [*edges, *(edge for edge in guessed if _evidence(edge) not in known)])
+            self.set_state("linked", True)
+
+    def set_fetch_problems(self, problems: Sequence[Problem]) -> None:
+        with self._transaction():
+            self._db.execute("DELETE FROM facts WHERE kind = 'Problem' AND stage = 'fetch'")
+            self._insert("fetch", problems)
+
+    def repos(self) -> list[Repo]:
+        return [Repo(*row) for row in self._db.execute("SELECT repo, url, sha, default_branch FROM repos ORDER BY 1")]
+
+    def rows(self, kind: type[Row], package: str | None = None) -> Iterator[Row]:
+        """All facts of a kind, or those about one package, in any letter case."""
+        about: list[str] = [] if package is None else [_key(package)]
+        query = f"SELECT row FROM facts WHERE kind = ? {'AND package = ?' * len(about)} ORDER BY repo, rowid"
+        cursor = self._db.execute(query, (kind.__name__, *about))
+        while batch := cursor.fetchmany(2000):
+            for values in json.loads(f"[{','.join(row for (row,) in batch)}]"):
+                arguments: list[Any] = [tuple(value) if type(value) is list else value for value in values]
+                yield kind(*arguments)
+
+    def count(self, kind: type[Row]) -> int:
+        return int(self._value("SELECT count(*) FROM facts WHERE kind = ?", kind.__name__))
+
+    def package_names(self) -> list[str]:
+        rows = self._db.execute("SELECT DISTINCT package FROM facts WHERE kind IN ('Produces', 'Consumes')")
+        return [name for (name,) in rows]
+
+    def lockfiles(self, package: str | None = None) -> Iterator[Lockfile]:
+        """All of them, or those that hold `package`, each cut down to it."""
+        start, size = (b"\n", 2**30) if package is None else (f"\n{_key(package)}\t".encode(), 4000)
+        query = """
+            SELECT repo, ecosystem, path, substr(packages, instr(packages, :start), :size)
+            FROM lockfiles WHERE instr(packages, :start)
+        """
+        for repo, ecosystem, path, packages in sorted(self._db.execute(query, {"start": start, "size": size})):
+            lines = packages.decode(errors="replace").split("\n")[1 : 2 if package else None]
+            versions = {name or key: rest for key, name, *rest in (line.split("\t") for line in lines)}
+            yield Lockfile(repo, json.loads(path), ecosystem, versions)
+
+    def owners(self, repo: str) -> list[Rule]:
+        rules: list[Rule] = json.loads(self._value("SELECT owners FROM repos WHERE repo = ?", repo) or "[]")
+        return rules
+
+    def memo(self, repo: str) -> "Memo":
+        pickled = self._value("SELECT pickled FROM memos WHERE repo = ?", repo)
+        return pickle.loads(pickled) if pickled else {}
+
+    def collected(self, linker: str) -> dict[str, Any]:
+        rows = self._db.execute("SELECT repo, pickled FROM collected WHERE linker = ? ORDER BY repo", (linker,))
+        return {repo: pickle.loads(pickled) for repo, pickled in rows}
+
+    def _value(self, query: str, key: str) -> Any:
+        return next((value for (value,) in self._db.execute(query, (key,)).fetchall()), None)
+
+    def _delete(self, repo: str) -> None:
+        for table in _TABLES:
+            self._db.execute(f"DELETE FROM {table} WHERE repo = ?", (repo,))
+        self.set_state("linked", False)
+
+    def _insert(self, stage: str, facts: Iterable[Fact]) -> None:
+        rows = {}
+        for fact in facts:
+            if isinstance(fact, Lockfile):
+                lockfile = (fact.repo, fact.ecosystem, json.dumps(fact.path), _lines(fact))
+                self._db.execute("INSERT INTO lockfiles VALUES (?, ?, ?, ?)", lockfile)
+            else:
+                values = _values(fact)
+                key = _key(getattr(fact, "package", ""))
+                rows[values] = (values[0], stage, type(fact).__name__, key, json.dumps(values))
+        self._db.executemany("INSERT INTO facts VALUES (?, ?, ?, ?, ?)", rows.values())
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._db.execute("BEGIN IMMEDIATE")
+        with self._db:
+            yield
+
+
+def _evidence(edge: Edge) -> tuple[object, ...]:
+    return edge.consumer, edge.file, edge.line, edge.name
+
+
+def _key(package: str) -> str:
+    return package.casefold().encode(errors="backslashreplace").decode()
+
+
+def _lines(lockfile: Lockfile) -> bytes:
+    """Each line is the name for look-ups, the name itself where that differs, and the versions."""
+    rows = ((name.casefold(), "" if name.islower() else name, *found) for name, found in lockfile.versions.items())
+    lines = ("\n" + "\t".join(row).replace("\n", " ") for row in rows)
+    return "".join(lines).encode(errors="backslashreplace")
+
+
+def _values(fact: Fact | Repo) -> tuple[Any, ...]:
+    return tuple([getattr(fact, name) for name in fact.__match_args__])

@@ -1,0 +1,1 @@
+"""Maven and Gradle, which share one ecosystem."""

@@ -1,0 +1,119 @@
+"""Gradle's scripts, catalogs and properties. A script is a program, so only what it spells out is read."""
+
+import re
+from dataclasses import dataclass
+
+from polyharness_graph.formats.text import Lines, Located, array, line_of, string, table
+from polyharness_graph.formats.toml import load_toml
+from polyharness_graph.model import Scope
+
+_STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')|//.*|/\*[\s\S]*?(?:\*/|\Z)""")
+_CONFIGURATION = (
+    r"\b(?P<configuration>\w*?(?i:implementation|api|compileOnly(?:Api)?|runtimeOnly|annotationProcessor|kapt|ksp)"
+    r"|(?:test)?(?i:compile|runtime)|classpath|developmentOnly|(?:kapt|ksp)\w+)"
+)
+_DEPENDENCY = re.compile(
+    _CONFIGURATION
+    + r"""["']?[ \t]*(?:\(\s*)?(?P<wrapper>(?:platform|enforcedPlatform|testFixtures)\s*\(\s*)?(?:
+        ["'](?P<name>[\w.${}-]+:[\w.${}-]+)(?::(?P<version>(?:\$\{[^}\n]*\}|[^"':@\n])*))?
+      | group\s*[:=]\s*["'](?P<group>[^"']+)["']\s*,\s*name\s*[:=]\s*["'](?P<artifact>[^"']+)["']
+        (?:\s*,\s*version\s*[:=]\s*(?:["'](?P<keyed_version>[^"']+)|(?P<variable>[\w.]+)))?
+      | (?<=[\s(])(?P<accessor>\w*[lL]ibs\.[\w.]+)
+    )""",
+    re.VERBOSE,
+)
+_ASSIGNMENT = re.compile(
+    r"""\b(rootProject\.name|\w+)["']?\]?[ \t]*(?:=|:|\.set\()?[ \t]*(?<=[\s=:(])"""
+    r"""["']([^"'\n]*)["'][ \t]*[,;)\]}]?[ \t]*$""",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Use:
+    name: str
+    """`group:artifact`, or a catalog's accessor such as `libs.okio`."""
+    version: str | None
+    scope: Scope
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Script:
+    uses: list[Use]
+    values: dict[str, str]
+    """Names that are set to a plain string, `group` and `version` among them."""
+
+
+@dataclass(frozen=True)
+class Catalog:
+    libraries: dict[str, Use]
+    bundles: dict[str, list[str]]
+    """Both by accessor, less the catalog's name."""
+
+
+def parse_script(text: str) -> Script:
+    code = _STRING_OR_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    lines = Lines(code)
+    found = list(_DEPENDENCY.finditer(code))
+    uses = [_use(match, lines.at(match.end())) for match in found]
+    taken = {use.line for use in uses}
+    values: dict[str, str] = {}
+    for match in _ASSIGNMENT.finditer(code):
+        if (line := lines.at(match.start())) not in taken and not re.search(
+            r"\b(id|kotlin|exclude)\b", _line(code, match)
+        ):
+            values.setdefault(match[1], Located.at(match[2], line))
+    return Script(uses, values)
+
+
+def parse_properties(text: str) -> dict[str, str]:
+    entries = (re.fullmatch(r"\s*([\w.-]+)\s*[=:]\s*(.*)", line) for line in text.split("\n"))
+    return {entry[1]: entry[2].strip() for entry in entries if entry}
+
+
+def parse_catalog(text: str) -> Catalog:
+    data = load_toml(text)
+    libraries = {}
+    for alias, entry in table(data, "libraries").items():
+        name = string(entry) or string(entry, "module") or f"{entry['group']}:{entry['name']}"
+        group, artifact, *version = name.split(":")
+        reference = string(entry, "version", "ref")
+        declared = (
+            table(data, "versions").get(reference) if reference else None if version else table(entry).get("version")
+        )
+        use = Use(f"{group}:{artifact}", version[0] if version else _rich_version(declared), "runtime", line_of(alias))
+        libraries[accessor(alias)] = use
+    bundles = {accessor(name): list(map(accessor, array(data, "bundles", name))) for name in table(data, "bundles")}
+    return Catalog(libraries, bundles)
+
+
+def parse_lockfile(text: str) -> dict[str, list[str]]:
+    versions: dict[str, list[str]] = {}
+    for name, version in re.findall(r"^([\w.-]+:[\w.-]+):([^=\s]+)", text, re.MULTILINE):
+        versions.setdefault(name, []).append(version)
+    return versions
+
+
+def accessor(alias: str) -> str:
+    return re.sub(r"[-_]", ".", alias)
+
+
+def _line(code: str, match: re.Match[str]) -> str:
+    return code[code.rfind("\n", 0, match.start()) + 1 : match.start()]
+
+
+def _rich_version(version: object) -> str | None:
+    return string(version) or string(version, "strictly") or string(version, "require") or string(version, "prefer")
+
+
+def _use(match: re.Match[str], line: int) -> Use:
+    name = match["name"] or match["accessor"] or f"{match['group']}:{match['artifact']}"
+    version = match["version"] or match["keyed_version"] or (match["variable"] and f"${{{match['variable']}}}")
+    configuration = match["configuration"].lower()
+    scope: Scope = "runtime"
+    if re.search("test|development", configuration):
+        scope = "dev"
+    elif re.search("compileonly|processor|kapt|ksp|classpath", configuration) or "latform" in (match["wrapper"] or ""):
+        scope = "build"
+    return Use(name, version and version.partition("!!")[0], scope, line)

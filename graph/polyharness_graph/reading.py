@@ -1,0 +1,47 @@
+"""From one repo's tree to its facts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from polyharness_graph.files import Files, Memo
+from polyharness_graph.layout import Role, role_of
+from polyharness_graph.model import Consumes, Fact, Produces, Repo
+from polyharness_graph.owners import Rule, read_owners
+from polyharness_graph.tree import Tree
+
+
+@dataclass
+class Reading:
+    repo: Repo
+    owners: list[Rule]
+    memo: Memo
+    facts: list[Fact] = field(default_factory=list)
+    collected: dict[str, Any] = field(default_factory=dict)
+    """For each linker, what it will need from this repo."""
+
+
+def read_repo(repo: Repo, tree: Tree, earlier: Memo | None = None, *, apis: bool = True) -> Reading:
+    """`earlier` is the memo of a former reading, which spares the files that have not changed."""
+    from polyharness_graph.readers.registry import LINKERS, READERS
+
+    files = Files(repo, tree, earlier)
+    reading = Reading(repo, read_owners(files), files.memo)
+    for reader in READERS:
+        with files.reading(reader.ECOSYSTEM):
+            reading.facts.extend(by_role(reader.read(files)))
+    for linker in LINKERS:
+        with files.reading(linker.ECOSYSTEM):
+            if (apis or linker.ECOSYSTEM != "api") and (collected := linker.collect(files)):
+                reading.collected[linker.ECOSYSTEM] = collected
+    reading.facts.extend(files.problems)
+    return reading
+
+
+def by_role(facts: Iterable[Fact]) -> Iterator[Fact]:
+    """A test suite's manifest publishes nothing, and all that it needs is for development."""
+    for fact in facts:
+        if not isinstance(fact, Produces | Consumes) or role_of(fact.manifest) is not Role.TESTS:
+            yield fact
+        elif isinstance(fact, Consumes):
+            yield replace(fact, scope="dev")

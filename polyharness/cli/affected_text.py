@@ -1,0 +1,112 @@
+"""The answer of `poly affected`, for people."""
+
+import time
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from polyharness.cli.output import Piece, say, table
+from polyharness.text import age, plural, shorten
+from polyharness_graph.answers import Affected, Direct
+from polyharness_graph.model import Problem
+
+_PROBLEMS_SHOWN = 5
+_HEADINGS = {
+    "excludes": ("Needs a bump", "bold red"),
+    "admits": ("Admits it", "bold green"),
+    "unknown": ("Cannot tell from the range", "bold yellow"),
+    None: ("Depends on it", "bold"),
+}
+
+
+def show_affected(answer: Affected) -> None:
+    title = " ".join(filter(None, (answer.package, answer.version)))
+    if answer.kind is None:
+        say(f"No indexed repo produces or uses {answer.package}.")
+        if answer.suggestions:
+            say(f"Did you mean {' or '.join(answer.suggestions)}?")
+    else:
+        source = f", from {', '.join(answer.producers)}" if answer.producers and answer.kind != "repo" else ""
+        say((title, "bold"), source)
+        _show_users(answer)
+    if answer.problems:
+        say()
+        show_problems(f"{plural(len(answer.problems), 'problem')} may hide a part of this answer:", answer.problems)
+    if answer.indexed_at:
+        say()
+        say((f"Indexed {age(time.time() - datetime.fromisoformat(answer.indexed_at).timestamp())}.", "dim"))
+
+
+def show_problems(heading: str, problems: Sequence[Problem]) -> None:
+    say((heading, "yellow"))
+    table(
+        (),
+        ([row.repo, place(row.path, row.line) if row.path else "", row.reason] for row in problems[:_PROBLEMS_SHOWN]),
+        indent="  ",
+    )
+    if len(problems) > _PROBLEMS_SHOWN:
+        say((f"  and {len(problems) - _PROBLEMS_SHOWN:,} more, which --json lists", "dim"))
+
+
+def place(file: str | None, line: int | None) -> str:
+    return "config.toml" if file is None else f"{file}:{line}" if line else file
+
+
+def _show_users(answer: Affected) -> None:
+    if not answer.direct and not answer.indirect:
+        say("No indexed repo uses it.")
+    is_mixed = len({(user.ecosystem, user.package) for user in answer.direct}) > 1
+    for verdict, heading in _HEADINGS.items():
+        _section(heading, (_direct(user, is_mixed) for user in answer.direct if user.verdict == verdict))
+    _section(
+        ("Only in a lockfile", "bold"),
+        (
+            [
+                user.repo,
+                user.package if answer.kind == "repo" else "",
+                ", ".join(user.locked),
+                user.lockfile,
+                _owners(user.owners),
+            ]
+            for user in answer.indirect
+        ),
+    )
+    _section(
+        ("Reached through them", "bold"),
+        ([user.repo, f"via {' → '.join(user.via)}", _owners(user.owners)] for user in answer.transitive),
+    )
+    _section(
+        ("Waves", "bold"), ([(str(number), "dim"), ", ".join(wave)] for number, wave in enumerate(answer.waves, 1))
+    )
+    _section(("Cycles", "bold yellow"), ([f"{', '.join(cycle)} depend on each other"] for cycle in answer.cycles))
+
+
+def _direct(user: Direct, is_mixed: bool) -> list[Piece]:
+    locked = f"locked {', '.join(user.locked)}" if user.locked and user.locked != (user.range,) else ""
+    return [
+        user.repo,
+        (f"{user.ecosystem or 'manual'} {user.package}" if is_mixed else "", "cyan"),
+        "" if user.range is None else shorten(user.range or "any", 60),
+        ("" if user.scope == "runtime" else user.scope, "dim"),
+        locked,
+        ("in use" if user.in_use else "", "bold magenta"),
+        (f"confidence {user.confidence:.0%}" if user.confidence < 1 else "", "yellow"),
+        place(user.manifest, user.line),
+        _owners(user.owners),
+    ]
+
+
+def _owners(owners: Sequence[str]) -> Piece:
+    return " ".join(owners), "dim"
+
+
+def _section(heading: Piece, rows: Iterable[Sequence[Piece]]) -> None:
+    """Nothing if there are no rows, and no column that is empty in all of them."""
+    columns = [
+        column
+        for column in zip(*rows, strict=True)
+        if any(cell if isinstance(cell, str) else cell[0] for cell in column)
+    ]
+    if columns:
+        say()
+        say(heading)
+        table((), zip(*columns, strict=True), indent="  ")

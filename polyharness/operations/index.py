@@ -1,0 +1,115 @@
+"""Adding, refreshing and removing sources."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from polyharness.errors import PolyError, did_you_mean
+from polyharness.home import Home
+from polyharness.progress import SILENT, Progress
+from polyharness.repos.discovery import check_source
+from polyharness.repos.indexing import Failure, Indexer, indexing
+from polyharness.repos.sources import Source, load_sources, save_sources
+from polyharness_graph.model import Edge, Problem
+
+
+@dataclass(frozen=True)
+class Indexed:
+    sources: list[str]
+    repos: int
+    edges: int
+    read: list[str]
+    """The repos that were new or had changed."""
+    removed: list[str]
+    failed: list[Failure]
+    problems: list[Problem]
+
+
+def index(
+    home: Home,
+    texts: Sequence[str] = (),
+    *,
+    archived: bool | None = None,
+    forks: bool | None = None,
+    upstreams: bool | None = None,
+    progress: Progress = SILENT,
+) -> Indexed:
+    """Add these sources and index them, or with none refresh all. An option that is given stays set for them."""
+    given = {"archived": archived, "forks": forks, "upstreams": upstreams}
+    options = {name: value for name, value in given.items() if value is not None}
+    with indexing(home, progress) as indexer:
+        earlier = {source.identity: source for source in load_sources(home)}
+        if not texts and not earlier:
+            hint = "Give a folder of repos, a git URL, github:ORG, gitlab:GROUP or gitea:HOST/ORG."
+            raise PolyError("There is nothing to index yet.", hint=hint)
+        named = _usable(indexer, texts, earlier) if texts else earlier
+        chosen = {key: replace(earlier.get(key, new), location=new.location, **options) for key, new in named.items()}
+        sources = earlier | chosen
+        save_sources(home, list(sources.values()))  # First, so that `poly index` alone continues after Ctrl-C.
+        indexer.keep_only(list(sources.values()))
+        listed = indexer.list_sources(list(chosen.values()))
+        kept = [source for key, source in sources.items() if key in earlier or _has_answered(indexer, source, listed)]
+        if len(kept) < len(sources):
+            save_sources(home, kept)
+            indexer.keep_only(kept)
+        indexer.save()
+        if with_upstreams := [source for source in listed if source.upstreams]:
+            from polyharness.repos.upstreams import index_upstreams
+
+            index_upstreams(indexer, with_upstreams, progress)
+        if not any(source in kept for source in listed):
+            failure = indexer.changes.failed[0]
+            raise PolyError(failure.reason, hint=failure.hint)
+        return _result(indexer, kept)
+
+
+def remove_sources(home: Home, texts: Sequence[str], *, progress: Progress = SILENT) -> Indexed:
+    """Their repos leave the graph. The repos themselves are not touched."""
+    with indexing(home, progress) as indexer:
+        sources = {source.identity: source for source in load_sources(home)}
+        unwanted = {Source.parse(text).identity: text for text in texts}
+        for text in (text for identity, text in unwanted.items() if identity not in sources):
+            locations = [source.location for source in sources.values()]
+            hint = did_you_mean(text, locations, otherwise="`poly index --list` shows the sources.")
+            raise PolyError(f"{Source.parse(text).location} is not a source.", hint=hint)
+        kept = [source for identity, source in sources.items() if identity not in unwanted]
+        save_sources(home, kept)
+        indexer.keep_only(kept)
+        indexer.save()
+        return _result(indexer, kept)
+
+
+def _usable(indexer: Indexer, texts: Sequence[str], earlier: dict[str, Source]) -> dict[str, Source]:
+    sources, errors = {}, []
+    for text in texts:
+        try:
+            source = Source.parse(text)
+            if source.identity not in earlier:
+                check_source(indexer.home, source)
+            sources[source.identity] = source
+        except PolyError as error:
+            errors.append(error)
+            indexer.changes.failed.append(Failure(text.rpartition("@")[2], error.message, error.hint))
+    if not sources:
+        raise errors[0]
+    return sources
+
+
+def _has_answered(indexer: Indexer, source: Source, listed: Sequence[Source]) -> bool:
+    """A new URL or organisation that cannot be reached is most likely a slip, and is not remembered."""
+    if source.folder or source.organisation():
+        return source in listed
+    member = next(member for member in indexer.members if member.source == source.location)
+    return member.sha is not None or member.label in indexer.changes.empty
+
+
+def _result(indexer: Indexer, sources: Sequence[Source]) -> Indexed:
+    changes, index = indexer.changes, indexer.index
+    return Indexed(
+        [source.location for source in sources],
+        len(index.repos()),
+        index.count(Edge),
+        changes.read,
+        changes.removed,
+        changes.failed,
+        list(index.rows(Problem)),
+    )

@@ -1,0 +1,86 @@
+"""The repos that the sources held when they were last looked at. A cache: `poly index` can make it again."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from polyharness.files import write_atomically
+from polyharness.home import Home
+
+_FORMAT = 1
+
+
+@dataclass
+class Member:
+    place: str
+    """A folder on this machine, or a URL."""
+    source: str
+    label: str
+    """Its name, unless another repo has the same."""
+    url: str
+    """For a clone, its origin."""
+    identity: str
+    sha: str | None = None
+    default_branch: str | None = None
+    stamp: list[str] = field(default_factory=list)
+    """For a folder, the state of the files that say where its default branch is."""
+    failure: str | None = None
+    checked_at: float | None = None
+    is_upstream: bool = False
+    """It is here because a source's repos depend on it."""
+
+    @property
+    def folder(self) -> Path | None:
+        return Path(self.place) if self.place.startswith("/") else None
+
+
+def index_folder(home: Home) -> Path:
+    return home.cache / "index"
+
+
+def load_members(home: Home) -> list[Member] | None:
+    try:
+        stored = json.loads((index_folder(home) / "repos.json").read_bytes())
+        return [Member(**entry) for entry in stored["repos"]] if stored["format"] == _FORMAT else None
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return None
+
+
+def save_members(home: Home, members: Iterable[Member]) -> None:
+    stored = {"format": _FORMAT, "repos": [vars(member) for member in members]}
+    write_atomically(index_folder(home) / "repos.json", json.dumps(stored))
+
+
+def by_name(members: Iterable[Member]) -> dict[str, Member]:
+    """One member for each repo, under a name that no other has."""
+    chosen: dict[str, Member] = {}
+    for member in sorted(members, key=_preference):
+        chosen.setdefault(member.identity, member)
+    names = {identity: member.label for identity, member in chosen.items()}
+    # Namesakes take on the folders or the host before their names, until they differ.
+    while clashing := {name for name, count in Counter(map(str.casefold, names.values())).items() if count > 1}:
+        for identity, name in names.items():
+            if name.casefold() in clashing:
+                names[identity] = _longer(name, chosen[identity])
+    return {name: chosen[identity] for identity, name in sorted(names.items(), key=lambda item: item[1])}
+
+
+def _preference(member: Member) -> tuple[object, ...]:
+    """A remote speaks for a repo before a clone of it, which may be behind, and a clone before its worktrees."""
+    is_renamed = not member.identity.removesuffix(".git").endswith(f"/{member.label}".lower())
+    return (
+        member.is_upstream,
+        member.sha is None,
+        member.url != member.place,
+        is_renamed,
+        len(member.place),
+        member.place,
+    )
+
+
+def _longer(name: str, member: Member) -> str:
+    parts = (member.place if member.folder else member.identity).removesuffix(".git").strip("/").split("/")
+    depth = name.count("/") + 2
+    return "/".join(parts[-depth:]) if depth <= len(parts) else f"{name}{'+' * (member.place.endswith('.git') + 1)}"

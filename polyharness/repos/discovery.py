@@ -1,0 +1,60 @@
+"""Listing the repos of a source."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from polyharness.errors import PolyError
+from polyharness.git import Git
+from polyharness.home import Home
+from polyharness.progress import Progress
+from polyharness.repos.address import Address
+from polyharness.repos.catalogue import Member
+from polyharness.repos.sources import Source, repos_in
+
+
+def discover(home: Home, source: Source, progress: Progress) -> list[Member]:
+    if source.folder:
+        return list(_in_folder(home, source, source.folder))
+    urls = _in_organisation(home, source, progress) if source.organisation() else [source.location]
+    return [member_at(Address.parse(url), source) for url in urls]
+
+
+def member_at(address: Address, source: Source) -> Member:
+    return Member(address.url, source.location, address.name, address.url, address.identity)
+
+
+def check_source(home: Home, source: Source) -> None:
+    """Refuse a folder that is most likely a slip, before it is remembered."""
+    folder = source.folder
+    if folder is None or any(_in_folder(home, source, folder)):
+        return
+    if not folder.is_dir():
+        hint = "Give a repo, a folder of repos, a git URL, github:ORG, gitlab:GROUP or gitea:HOST/ORG."
+        raise PolyError(f"There is no folder {folder}.", hint=hint)
+    around = Git.containing(folder)
+    hint = f"It is a part of a repo. Index {around.path} instead." if around else "Give a repo or a folder of repos."
+    raise PolyError(f"There is no git repo in {folder}.", hint=hint)
+
+
+def _in_folder(home: Home, source: Source, folder: Path) -> Iterator[Member]:
+    for path in repos_in(folder, avoid=(home.cache, home.workspaces, home.sessions)):
+        place = str(path)
+        if place.isprintable():
+            yield Member(place, source.location, path.name.removesuffix(".git"), place, place)
+
+
+def _in_organisation(home: Home, source: Source, progress: Progress) -> list[str]:
+    from polyharness.config import load_config
+    from polyharness.forges import forge_for
+
+    organisation = source.organisation()
+    assert organisation
+    kind, host, owner = organisation
+    forge = forge_for(load_config(home), host, kind, progress=progress)
+    assert forge  # The kind was given.
+    progress.step(f"Listing {source.location}")
+    return [
+        repo.clone_url
+        for repo in forge.repos(owner)
+        if (source.archived or not repo.archived) and (source.forks or not repo.fork)
+    ]

@@ -1,0 +1,49 @@
+"""A commit's files, read from git's objects. Nothing is checked out."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from polyharness.errors import PolyError
+from polyharness.git import Git
+from polyharness_graph.tree import Blob
+
+
+class GitTree:
+    def __init__(self, git: Git, revision: str, processes: ExitStack) -> None:
+        self.blobs: dict[str, Blob] = {}
+        self.submodules: dict[str, str] = {}
+        self._git = git
+        self._processes = processes
+        self._reader: subprocess.Popen[bytes] | None = None
+        for row in git.fields("ls-tree", "-r", "-l", "-z", "--full-tree", "--end-of-options", revision):
+            about, _, path = row.partition("\t")
+            mode, kind, id, size = about.split()
+            if kind == "commit":
+                self.submodules[path] = id
+            elif mode != "120000":
+                self.blobs[path] = Blob(id, int(size) if size.isdecimal() else 0)
+
+    def read(self, path: str) -> bytes:
+        if self._reader is None:
+            self._reader = self._processes.enter_context(
+                self._git.process("cat-file", "--batch", stdin=subprocess.PIPE)
+            )
+        assert self._reader.stdin
+        assert self._reader.stdout
+        try:
+            os.write(self._reader.stdin.fileno(), f"{self.blobs[path].id}\n".encode())
+        except BrokenPipeError:
+            header = []
+        else:
+            header = self._reader.stdout.readline().split()
+        if len(header) == 3 and len(content := self._reader.stdout.read(int(header[2]) + 1)) > int(header[2]):
+            return content[:-1]
+        raise PolyError(f"git cannot read {path} in {self._git.path}.", hint="Check that repo with `git fsck`.")
+
+
+@contextmanager
+def git_tree(git: Git, revision: str) -> Iterator[GitTree]:
+    with ExitStack() as processes:
+        yield GitTree(git, revision, processes)

@@ -1,0 +1,158 @@
+"""Where a repo's default branch is now: looked up for a folder, fetched shallowly for a URL."""
+
+import os
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+from polyharness.errors import PolyError
+from polyharness.files import remove_tree
+from polyharness.git import Git, GitError
+from polyharness.home import Home
+from polyharness.repos.address import Address
+from polyharness.repos.catalogue import Member, index_folder
+from polyharness.repos.mirrors import UnreachableError
+from polyharness.repos.sources import ForgeKind, Source, git_folder
+
+_ANSWER_SECONDS = 60
+_USUAL_BRANCHES = ("main", "master")
+_LOCAL, _ORIGIN = "refs/heads/", "refs/remotes/origin/"
+
+
+class NoCommitsError(PolyError):
+    def __init__(self, member: Member) -> None:
+        super().__init__(f"{member.label} has no commits.", hint="It will be indexed once it has one.")
+
+
+def origin_of(folder: Path) -> Address | None:
+    url = Git(folder).attempt("config", "--get", "remote.origin.url")
+    try:
+        return Address.parse(str(folder / url) if url.startswith(".") else url) if url else None
+    except PolyError:
+        return None
+
+
+def is_unchanged(member: Member) -> bool:
+    """True of a folder whose refs were not touched, which is found out without starting git."""
+    return bool(member.stamp) and member.stamp == _stamp(member, member.default_branch)
+
+
+def objects_of(home: Home, member: Member) -> Git:
+    return Git(member.folder or shallow_copies(home) / f"{Address.parse(member.url).key}.git")
+
+
+def shallow_copies(home: Home) -> Path:
+    return index_folder(home) / "shallow"
+
+
+class Heads:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._credentials: dict[str | None, dict[str, str]] = {}
+        self._lock = threading.Lock()
+
+    def current(self, member: Member) -> Member:
+        return _look_up(member, member.folder) if member.folder else self._fetch(member)
+
+    def _fetch(self, member: Member) -> Member:
+        copy = objects_of(self._home, member)
+        assert copy.path
+        env = self._credentials_for(member)
+        try:
+            branch, sha = _remote_head(Git(env=env), member)
+            if not (copy.path.is_dir() and copy.commit_of("HEAD") == sha):
+                # A new copy each time: it is no larger than a fetch, and no lock or old object is left behind.
+                draft = copy.path.with_suffix(".draft")
+                remove_tree(draft)
+                options = ("--quiet", "--bare", "--template=", "--no-tags", "--depth=1", f"--branch={branch}")
+                Git(env=env).run("clone", *options, "--", member.url, draft)
+                remove_tree(copy.path)
+                draft.rename(copy.path)
+                sha = copy.run("rev-parse", "HEAD")
+        except GitError as error:
+            raise UnreachableError(member.url, error) from error
+        return replace(member, sha=sha, default_branch=branch)
+
+    def _credentials_for(self, member: Member) -> dict[str, str]:
+        """The token that lists an organisation also fetches it, so that no credential helper is needed."""
+        from polyharness.config import load_config
+        from polyharness.forges.tokens import git_credentials
+
+        organisation = None if member.is_upstream else Source(member.source).organisation()
+        if not organisation:
+            return {}
+        kind: ForgeKind = organisation[0]
+        with self._lock:
+            if organisation[1] not in self._credentials:
+                self._credentials[organisation[1]] = git_credentials(load_config(self._home), organisation[1], kind)
+            return self._credentials[organisation[1]]
+
+
+def _remote_head(git: Git, member: Member) -> tuple[str, str]:
+    def listing(pattern: str) -> list[list[str]]:
+        rows = git.run("ls-remote", "--symref", "--", member.url, pattern, timeout=_ANSWER_SECONDS)
+        return [row.split("\t") for row in rows.splitlines()]
+
+    head = [target for target, ref in listing("HEAD") if ref == "HEAD"]
+    if len(head) == 2 and head[0].startswith(f"ref: {_LOCAL}"):
+        return head[0].removeprefix(f"ref: {_LOCAL}"), head[1]
+    # HEAD can name a branch that was never pushed.
+    branches = {ref.removeprefix(_LOCAL): sha for sha, ref in listing(f"{_LOCAL}*") if not sha.startswith("ref:")}
+    if not branches:
+        raise NoCommitsError(member)
+    branch = next(name for name in (*_USUAL_BRANCHES, *branches) if name in branches)
+    return branch, branches[branch]
+
+
+def _look_up(member: Member, folder: Path) -> Member:
+    git = Git(folder)
+    before = _stamp(member, None)
+    rows = git.run("for-each-ref", "--format=%(refname) %(objectname) %(symref) %(HEAD)", _LOCAL, _ORIGIN)
+    refs = {row[0]: row[1:] for row in (row.split(" ") for row in rows.splitlines())}
+    branch = _default_branch(refs, is_bare=git_folder(folder) == folder)
+    local, remote = (refs.get(f"{prefix}{branch}", [None])[0] for prefix in (_LOCAL, _ORIGIN))
+    # Someone who has fetched, and not merged, has a branch that is merely behind.
+    is_behind = local and remote and local != remote and git.is_ancestor(local, remote)
+    sha = (remote if is_behind else local or remote) or git.commit_of("HEAD")
+    if sha is None:
+        raise NoCommitsError(member)
+    origin = origin_of(folder) if _may_have_origin(folder) else None
+    url, identity = (origin.url, origin.identity) if origin else (member.place, member.place)
+    stamp = _stamp(member, branch)
+    is_settled = before == _stamp(member, None)
+    return replace(
+        member, url=url, identity=identity, sha=sha, default_branch=branch, stamp=stamp if is_settled else []
+    )
+
+
+def _default_branch(refs: dict[str, list[str]], *, is_bare: bool) -> str | None:
+    """What origin calls its default. A checkout may stand on any branch, so next come the usual names."""
+    named = refs.get(f"{_ORIGIN}HEAD", ["", ""])[1].removeprefix(_ORIGIN)
+    branches = [ref.removeprefix(_LOCAL).removeprefix(_ORIGIN) for ref in refs if not ref.endswith("/HEAD")]
+    current = [ref.removeprefix(_LOCAL) for ref, about in refs.items() if about[2] == "*"]
+    order = (*current, named, *_USUAL_BRANCHES) if is_bare else (named, *_USUAL_BRANCHES, *current)
+    return next((name for name in (*order, *branches) if name in branches), None)
+
+
+def _may_have_origin(folder: Path) -> bool:
+    try:
+        return b"origin" in ((git_folder(folder) or folder) / "config").read_bytes()
+    except OSError:
+        return True
+
+
+def _stamp(member: Member, branch: str | None) -> list[str]:
+    """git replaces a ref by renaming a new file over it, which shows in the file and in its folder."""
+    data = member.folder and git_folder(member.folder)
+    if not data or not data.is_dir():  # A worktree's refs are elsewhere.
+        return []
+    names = ["HEAD", "config", "packed-refs", "reftable", _LOCAL, _ORIGIN]
+    return [_state(f"{data}/{name}") for name in names + ([_LOCAL + branch, _ORIGIN + branch] if branch else [])]
+
+
+def _state(path: str) -> str:
+    try:
+        status = os.stat(path)  # noqa: PTH116 - pathlib would double the cost of an index with nothing to do.
+    except OSError:
+        return ""
+    return f"{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"

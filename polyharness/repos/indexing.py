@@ -1,0 +1,155 @@
+"""Bringing the index up to date with the sources. Each repo is saved as it is read, so no work is done twice."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from polyharness.errors import PolyError
+from polyharness.files import locked, remove_tree
+from polyharness.home import Home
+from polyharness.parallel import for_each
+from polyharness.progress import Progress
+from polyharness.repos.catalogue import Member, by_name, index_folder, load_members, save_members
+from polyharness.repos.discovery import discover
+from polyharness.repos.git_tree import git_tree
+from polyharness.repos.heads import Heads, NoCommitsError, is_unchanged, objects_of, shallow_copies
+from polyharness.repos.index_file import writable_index
+from polyharness.repos.sources import Source
+from polyharness_graph.index import Index
+from polyharness_graph.model import Problem, Repo
+
+# Parsing holds Python's lock, so more threads would only hold more lockfiles in memory at once.
+_READERS = 3
+
+
+@dataclass(frozen=True)
+class Failure:
+    repo: str
+    """A repo's name, or a source that could not be listed."""
+    reason: str
+    hint: str | None
+
+
+@dataclass
+class Changes:
+    read: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    empty: list[str] = field(default_factory=list)
+    failed: list[Failure] = field(default_factory=list)
+
+
+@contextmanager
+def indexing(home: Home, progress: Progress) -> Iterator["Indexer"]:
+    with locked(index_folder(home) / "lock"), writable_index(home) as index:
+        yield Indexer(home, index, progress)
+
+
+class Indexer:
+    def __init__(self, home: Home, index: Index, progress: Progress) -> None:
+        self.home = home
+        self.index = index
+        self.changes = Changes()
+        self.members = load_members(home) or []
+        self._progress = progress
+        self._writing = threading.Lock()
+
+    def keep_only(self, sources: Sequence[Source]) -> None:
+        wanted = {source.location: source for source in sources}
+        self.members = [
+            member
+            for member in self.members
+            if member.source in wanted and (wanted[member.source].upstreams or not member.is_upstream)
+        ]
+
+    def list_sources(self, sources: Sequence[Source]) -> list[Source]:
+        """Look at every repo of these sources. Returns those that could be listed; the others keep their repos."""
+        listed, found = [], []
+        for source in sources:
+            try:
+                found += discover(self.home, source, self._progress)
+                listed.append(source)
+            except PolyError as error:
+                self.changes.failed.append(Failure(source.location, error.message, error.hint))
+                self.members = [
+                    replace(member, failure=error.message) if member.source == source.location else member
+                    for member in self.members
+                ]
+        self.replace_members(listed, found, upstreams=False)
+        return listed
+
+    def replace_members(self, sources: Sequence[Source], found: Sequence[Member], *, upstreams: bool) -> None:
+        locations, now = {source.location for source in sources}, time.time()
+        earlier = {member.place: member for member in self.members}
+        latest = {member.place: earlier.get(member.place, member) for member in found}
+        heads = Heads(self.home)
+        stale = [place for place, member in latest.items() if not is_unchanged(member)]
+        doing = "Looking for changes" if all(latest[place].folder for place in stale) else "Fetching"
+        results = (
+            for_each(stale, lambda place: heads.current(latest[place]), doing=doing, progress=self._progress)
+            if stale
+            else {}
+        )
+        for place, member in latest.items():
+            latest[place] = self._after_look(member, results.get(place, member), now)
+        self.members = [
+            *(member for member in self.members if member.source not in locations or member.is_upstream != upstreams),
+            *(replace(latest[member.place], source=member.source, is_upstream=upstreams) for member in found),
+        ]
+
+    def _after_look(self, member: Member, result: Member | PolyError, now: float) -> Member:
+        if isinstance(result, Member):
+            return replace(result, failure=None, checked_at=now)
+        if isinstance(result, NoCommitsError):
+            self.changes.empty.append(member.label)
+            return replace(member, sha=None, stamp=[], failure=result.message)
+        self.changes.failed.append(Failure(member.label, result.message, result.hint))
+        return replace(member, stamp=[], failure=result.message)
+
+    def save(self) -> None:
+        """Read the repos that have moved, drop those that are gone, and join them all up."""
+        save_members(self.home, self.members)
+        members = by_name(self.members)
+        wanted = {name: Repo(name, m.url, m.sha, m.default_branch) for name, m in members.items() if m.sha}
+        indexed = {repo.name: repo for repo in self.index.repos()}
+        for name in sorted(indexed.keys() - wanted.keys()):
+            self.index.remove(name)
+            self.changes.removed.append(name)
+        reasons = {name: member.failure for name, member in members.items() if member.failure}
+        if moved := [repo for name, repo in wanted.items() if indexed.get(name) != repo]:
+            results = for_each(
+                moved,
+                lambda repo: self._read(repo, members[repo.name]),
+                doing="Reading",
+                progress=self._progress,
+                workers=_READERS,
+            )
+            for repo, error in results.items():
+                if error:
+                    reasons[repo.name] = error.message
+                    self.changes.failed.append(Failure(repo.name, error.message, error.hint))
+                else:
+                    self.changes.read.append(repo.name)
+            self._progress.step("Linking")
+        self.index.link()
+        self.index.set_fetch_problems([Problem(name, None, None, reason) for name, reason in reasons.items()])
+        times = [member.checked_at for member in members.values() if member.sha and member.checked_at]
+        self.index.set_state("indexed_at", min(times, default=time.time()))
+        self._drop_unused_copies()
+
+    def _read(self, repo: Repo, member: Member) -> PolyError | None:
+        from polyharness_graph.reading import read_repo
+
+        with self._writing:
+            earlier = self.index.memo(repo.name)
+        with git_tree(objects_of(self.home, member), str(repo.sha)) as tree:
+            reading = read_repo(repo, tree, earlier)
+        with self._writing:
+            self.index.put(reading)
+        return None
+
+    def _drop_unused_copies(self) -> None:
+        used = {objects_of(self.home, member).path for member in self.members if not member.folder}
+        for copy in set(shallow_copies(self.home).glob("*")) - used:
+            remove_tree(copy)
