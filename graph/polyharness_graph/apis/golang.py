@@ -71,11 +71,11 @@ def _group(source: Source, router: SgNode) -> tuple[SgNode, str]:
 
 
 def _chained_methods(source: Source, call: Call) -> list[str]:
-    selector = call.node.parent()
-    chained = source.as_call(selector and selector.parent())
-    if not chained or chained.name != "Methods":
-        return []
-    return methods_in(" ".join(argument.text() for argument in chained.arguments))
+    while (selector := call.node.parent()) and (chained := source.as_call(selector.parent())):
+        if chained.name == "Methods":
+            return methods_in(" ".join(argument.text() for argument in chained.arguments))
+        call = chained
+    return []
 
 
 def _imports(source: Source) -> Iterator[tuple[str, str]]:

@@ -14,7 +14,7 @@ _PROTO_TOKEN = re.compile(
 )
 _METHOD_PATH = re.compile(r"""["']/((?:\w+\.)*[A-Z]\w*)/[A-Za-z]\w*["']""")
 # Every server offers these, so they tie no repo to another.
-_BUILT_IN = {"Health", "ServerReflection", "Channelz"}
+_BUILT_IN = {"Health", "health", "ServerReflection", "Channelz"}
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ _REQUEST_SIGNS = ("fetch(", "Fetch(", "axios", "url: '/", 'url: "/')
 _ROUTER_MAKERS = re.compile(r"express|Router|Hono|[Ff]astify|polka")
 _ROUTER_NAME = re.compile(r"(?:\bapp|[Rr]outer|\bserver|\bfastify)$")
 _CLIENT = re.compile(r"axios|\bky\b|\bgot\b|agent|http|client|api|request|instance|service|^\$$", re.IGNORECASE)
+_FETCH_HOLDER = re.compile(rf"^(?:window|globalThis|global|this)$|{_CLIENT.pattern}", re.IGNORECASE)
 
 
 def read(source: Source) -> Iterator[Mention | Mount]:
@@ -143,6 +144,8 @@ def _client_call(source: Source, call: Call) -> Mention | None:
 
 
 def _fetch(source: Source, call: Call) -> Mention | None:
+    if call.receiver and not _FETCH_HOLDER.search(call.receiver.text()[:100]):
+        return None  # `github.request("/user")` has a host of its own.
     if method := call.argument(None, "method"):
         verb = method_in(template(source, method))
     else:

@@ -1,7 +1,8 @@
 """Which service each call reaches, and how sure that is. docs/apis.md lists the confidences."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from polyharness_graph.apis.findings import Api
@@ -48,7 +49,8 @@ class _Candidate(NamedTuple):
     offer: Offer
     confidence: float
     is_named: bool = False
-    closeness: tuple[int, ...] = ()
+    shared_words: int = 0
+    leftover_segments: int = 0
 
 
 class Matcher:
@@ -59,8 +61,9 @@ class Matcher:
         for repo, apis in collected.items():
             for api in (api for api in apis if api.role != "calls"):
                 if api.protocol == "http":
-                    self._routes.add(api.name, Offer(repo, api))
-                    self._service_keys |= service_keys(repo, api.project)
+                    keys = service_keys(repo, api.project)
+                    self._routes.add(api.name, Offer(repo, api), {repo, api.host, *keys} - {""})
+                    self._service_keys |= keys
                 else:
                     self._by_name[_short_name(api)].append(Offer(repo, api))
 
@@ -75,41 +78,59 @@ class Matcher:
         """Where a repo's calls lead out of their projects. Services that fit equally well share the confidence."""
         best = [(call, self._best(repo, call)) for call in apis if call.role == "calls"]
         certain = {(call.project, found[0].offer.service) for call, found in best if len(found) == 1}
+        at_home: Counter[tuple[str, str, str]] = Counter()
         for call, found in best:
+            at_home[_client(call)] += 1 if found and found[0].offer.repo == repo else -1
+        for call, found in best:
+            if at_home[_client(call)] > 0:
+                # A client that mostly talks to its own repo needs more than one word to be sent elsewhere.
+                found = [candidate for candidate in found if candidate.offer.repo == repo or candidate.confidence > 0.6]
             familiar = [candidate for candidate in found if (call.project, candidate.offer.service) in certain]
             rivals = familiar or found
-            for candidate in rivals if len(rivals) <= _MOST_RIVALS else ():
-                if candidate.offer.service != (repo, call.project):
+            for candidate in rivals:
+                if len(rivals) <= _MOST_RIVALS and candidate.offer.service != (repo, call.project):
                     yield Match(call, candidate.offer, candidate.confidence / len(rivals))
 
     def _best(self, repo: str, call: Api) -> list[_Candidate]:
         def rank(candidate: _Candidate) -> tuple[object, ...]:
             offer = candidate.offer
             nearness = (offer.repo == repo, offer.service == (repo, call.project))
-            standing = (offer.api.role == "serves", is_own_document(offer.repo, offer.api))
-            return candidate.is_named, nearness, candidate.closeness, standing
+            standing = (
+                offer.api.role == "serves",
+                -candidate.leftover_segments,
+                is_own_document(offer.repo, offer.api),
+            )
+            return candidate.is_named, nearness, candidate.shared_words, standing
 
         if call.protocol == "http":
             candidates = list(self._http_candidates(repo, call))
         else:
             candidates = [_Candidate(offer, _name_confidence(call, offer.api)) for offer in self.offers_for(call)]
-        top = max(map(rank, candidates), default=None)
-        best = {candidate.offer.service: candidate for candidate in reversed(candidates) if rank(candidate) == top}
+        candidates.sort(key=rank)
+        _, top = next(groupby(reversed(candidates), key=rank), (None, iter(())))
+        best = {candidate.offer.service: candidate for candidate in top}
         return [best[service] for service in sorted(best) if best[service].confidence >= LEAST_CONFIDENCE]
 
     def _http_candidates(self, repo: str, call: Api) -> Iterator[_Candidate]:
         domain = public_domain(call.host)
         is_meant_for_another = not self._service_keys.isdisjoint(target_keys(call.host))
-        for fit, offers in self._routes.reached_by(call.name):
-            closeness = (len(fit.shared), -len(fit.gateway + fit.base))
-            words = distinctive(fit.shared)
-            if not (words or target_keys(call.host) or fit.gateway or domain):
-                continue
+        tags = {repo, call.host}.union(*map(target_keys, (call.host, *call.name.split("/")[1:4])))
+        for fit, offers in self._routes.reached_by(call.name, tags):
+            words, leftover = distinctive(fit.shared), len(fit.gateway + fit.base)
             for offer in offers:
-                if _is_named(call, fit, offer):
-                    yield _Candidate(offer, 0.85 if fit.gateway or fit.base else 0.95, True, closeness)
-                elif words and not is_meant_for_another and domain in (None, offer.repo.partition("/")[0].lower()):
-                    yield _Candidate(offer, _path_confidence(call, fit, is_near=offer.repo == repo), False, closeness)
+                is_near = offer.repo == repo
+                if _is_named(call, offer):
+                    yield _Candidate(
+                        offer, 0.95 if fit.shared and not leftover else 0.85, True, len(fit.shared), leftover
+                    )
+                elif domain not in (None, offer.repo.partition("/")[0].lower()):
+                    continue
+                elif (words or is_near) and any(names_service(word, *offer.service) for word in fit.gateway):
+                    yield _Candidate(offer, 0.85, False, len(fit.shared) + 1, leftover)
+                elif words and not is_meant_for_another:
+                    yield _Candidate(
+                        offer, _path_confidence(call, fit, is_near=is_near), False, len(fit.shared), leftover
+                    )
 
 
 def is_own_document(repo: str, api: Api) -> bool:
@@ -123,14 +144,18 @@ def may_be_same(one: str, other: str) -> bool:
     return one in (other, other.rpartition(".")[2]) or other == one.rpartition(".")[2]
 
 
+def _client(call: Api) -> tuple[str, str, str]:
+    return call.project, call.protocol, call.host
+
+
 def _short_name(api: Api) -> tuple[str, str]:
     return api.protocol, api.name.rpartition(".")[2] if api.protocol == "grpc" else api.name
 
 
-def _is_named(call: Api, fit: Fit, offer: Offer) -> bool:
+def _is_named(call: Api, offer: Offer) -> bool:
     if call.host == offer.api.host and (target_keys(call.host) or public_domain(call.host)):
         return True
-    return any(names_service(name, *offer.service) for name in (call.host, *fit.gateway[:3]))
+    return names_service(call.host, *offer.service)
 
 
 def _path_confidence(call: Api, fit: Fit, *, is_near: bool) -> float:

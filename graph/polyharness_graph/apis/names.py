@@ -11,7 +11,8 @@ _GENERIC = frozenset(
         """addr address api app apis backend base cfg cluster com conf config current default endpoint env
         environ example gateway
         get getenv host hostname http https import internal local localhost meta next opts options origin path port
-        prefix process public react root scheme self server service services settings src svc this uri url vite""",
+        prefix process prod production public react root scheme self server service services settings src staging svc
+        this uri url vite""",
     )
 )
 _PUBLIC_HOST = re.compile(
@@ -34,14 +35,17 @@ def names_service(target: str, repo: str, project: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def target_keys(target: str) -> frozenset[str]:
-    """Every run of words in a call's host or base that could be a service's key."""
+    """The services that a call's host could name: each whole label of a host, or any run of a variable's words."""
     if domain := public_domain(target):
         target = target[: target.lower().rindex(domain)]
+    if "{" not in target:
+        return frozenset(_key(_words(label)) for label in target.split(".")) - {""}
     words = [word for word in _words(target)[:12] if word != "client"]
     runs = (words[start:end] for start in range(len(words)) for end in range(start + 1, len(words) + 1))
     return frozenset(_key(run) for run in runs if len(run) > 1 or len(run[0]) > 2 or len(words) == 1)
 
 
+@lru_cache(maxsize=4096)
 def public_domain(target: str) -> str | None:
     """`github` for `api.github.com`. None for a variable, an IP address or a name inside a cluster."""
     host = _PUBLIC_HOST.search(target.lower())

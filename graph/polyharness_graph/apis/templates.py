@@ -91,6 +91,8 @@ class _Evaluation:
                 return self.text(call.receiver)
             case name, [setting, default] if name in _SETTINGS:
                 return _with_default(_hole(setting.text()), self.text(default))
+            case _, [path] if path.kind() in self._source.grammar.strings and literal(path).startswith("/"):
+                return _hole(call.name) + self.text(path)  # As in `api_url("/users")`.
         return _hole(call.node.text())
 
     def _fill(self, pattern: str, slot: re.Pattern[str], values: Iterable[SgNode]) -> str:

@@ -35,7 +35,9 @@ def parse_settings(text: str) -> dict[str, str]:
     """Only what could be part of an image's name is kept, since the result is cached and the file may hold secrets."""
     variables: dict[str, str] = {}
     for name, value in _SETTING.findall(text):
-        if re.search("IMAGE|TAG|VERSION|REGISTRY|REPO", name.upper()) and not re.search("PASS|TOKEN|KEY|SECRET", name):
+        if re.search("IMAGE|TAG|VERSION|REGISTRY|REPO", name.upper()) and not re.search(
+            "PASS|TOKEN|_KEY|SECRET", name.upper()
+        ):
             variables[name] = images.expand(value, variables)
     return variables
 

@@ -18,6 +18,7 @@ GO = 'package main\nimport "net/http"\nfunc run() {\n%s\n}'
         ("a.py", 'B = os.getenv("U", "http://localhost:80/api")\nself.session.get(f"{B}/users")', "GET /api/users"),
         ("a.py", 'urlopen(Request(urljoin(base, "users"), data=body))', "POST /users"),
         ("a.js", "fetch(`${process.env.API}/users/${id}`, { method: 'PATCH' })", "PATCH /users/{id}"),
+        ("a.js", 'fetch(apiUrl("/users"))', "GET /users"),
         ("a.jsx", 'const page = <a onClick={() => fetch("/users/" + id)} />', "GET /users/{id}"),
         ("a.ts", 'const a = axios.create({ baseURL: "/api" }); await a.get<User[]>("/users", {})', "GET /api/users"),
         ("a.ts", 'axios({ url: "/users", method: "post" })', "POST /users"),
@@ -37,7 +38,7 @@ def test_a_call_is_read(path, source, expected):
     [
         ("a.py", 'import requests\n# requests.get("http://u/users")\nsession.get("user")\ncache.get("/users")'),
         ("a.py", 'import requests\nrequests.get(url)\n"""requests.get("http://u/users")"""'),
-        ("a.js", '// fetch("/users")\nrouteTable.get("/users")'),
+        ("a.js", '// fetch("/users")\nrouteTable.get("/users"); github.request("/user")'),
         ("a.go", GO % 'r.Header.Get("/users")'),
     ],
 )

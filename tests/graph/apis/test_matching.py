@@ -20,6 +20,8 @@ SPEC = "openapi: 3.0.0\ninfo: {title: %s}\npaths:\n  /invoices/{id}:\n    get: {
         ("https://api.acme.com/users/{n}", 0.6),
         ("{BASE}/api/v1/users/{n}", 0.55),
         ("{BASE}/health", None),
+        ("http://accounts-proxy/health", None),
+        ("{BASE}/accounts/health", None),
         ("https://api.github.com/users/{n}/roles", None),
         ("{GITHUB_API}/users/{n}", None),
         ("{BILLING_URL}/users/{n}/roles", None),
@@ -46,6 +48,11 @@ def test_a_call_stays_in_its_own_project_unless_it_names_another():
     assert edges(repos) == [("web", "orders", 0.95)]
 
 
+def test_a_client_of_its_own_server_is_not_sent_elsewhere_by_one_word():
+    web = serving("/{tenant}/cases", "/{tenant}/tasks") | calling("{BASE}/cases", "{BASE}/tasks", "{BASE}/users")
+    assert edges({"web": web, "other": serving("/cases", "/users")}) == []
+
+
 def test_services_of_one_repo_are_joined_before_other_repos():
     monorepo = {f"backend/{path}": text for path, text in (serving("/orders") | {"go.mod": ""}).items()}
     monorepo |= {"web/package.json": "{}", "web/src/a.js": 'fetch("/orders")'}
@@ -60,6 +67,12 @@ def test_a_shared_route_makes_no_edge_until_another_call_settles_it():
     assert [(call.producer, call.confidence) for call in doubtful] == [("a", 0.3), ("b", 0.3)]
     repos["web"] = calling("{BASE}/users/1", "{BASE}/teams")
     assert edges(repos) == [("web", "a", 0.6)]
+
+
+def test_among_many_services_with_one_route_only_a_name_decides():
+    repos = {f"team-{letter * 3}": serving("/items") for letter in "abcdefghijklmnop"}
+    repos["web"] = calling("{BASE}/items", "http://team-ppp/items")
+    assert [(edge.producer, edge.line) for edge in linker.link(collected(repos))] == [("team-ppp", 3)]
 
 
 def test_a_copied_openapi_document_offers_nothing():
