@@ -1,0 +1,74 @@
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from polyharness_graph.export.diagram import Diagram
+from polyharness_graph.export.notations import to_dot, to_mermaid
+from polyharness_graph.export.outline import whole_outline
+from polyharness_graph.export.page import to_html
+from polyharness_graph.export.selection import Selection
+from polyharness_graph.model import Edge, Repo
+
+AWKWARD = 'a"]|\\</script><img src=x>&$x\n'
+
+
+def selection_of(*pairs):
+    edges = [Edge(consumer, producer, "package", producer, "package.json", 1) for consumer, producer in pairs]
+    return Selection([Repo(name) for name in sorted({name for pair in pairs for name in pair})], [], [], edges, [])
+
+
+def test_a_tree_spells_out_each_repo_once_and_marks_cycles():
+    diagram = Diagram.of(selection_of("wa", "wb", "ac", "bc", "cd", "dc", "xy", "yx"))
+    assert [f"{row.branches}{row.box} {row.remark}".rstrip() for row in whole_outline(diagram)] == [
+        "w",
+        "├─ a",
+        "│  └─ c",
+        "│     └─ d",
+        "│        └─ c cycle",
+        "└─ b",
+        "   └─ c see above",
+        "x",
+        "└─ y",
+        "   └─ x cycle",
+    ]
+
+
+def test_a_chain_deeper_than_the_stack_is_drawn():
+    diagram = Diagram.of(selection_of(*((f"r{n}", f"r{n + 1}") for n in range(1100))))
+    assert len(list(whole_outline(diagram))) == 1101
+
+
+def test_names_stay_text_in_dot_and_mermaid():
+    diagram = Diagram.of(selection_of((AWKWARD, "ui")))
+    assert r'n0 [label="a\"]|\\</script><img src=x>&amp;$x\\n"];' in to_dot(diagram)
+    assert to_mermaid(diagram).splitlines() == [
+        "flowchart LR",
+        '  n0["a#34;#93;#124;#92;#60;/script#62;#60;img src#61;x#62;#38;#36;x#92;n"]',
+        '  n1["ui"]',
+        '  n0 -->|"ui"| n1',
+    ]
+
+
+def test_the_page_loads_nothing_and_no_name_can_end_its_script():
+    selection = selection_of((AWKWARD, "ui"))
+    page = to_html(Diagram.of(selection), selection)
+    assert page.count("</script>") == 2
+    assert not re.search(r"<img|https?://|@import", page)
+
+
+@pytest.mark.slow
+def test_a_browser_shows_the_repo_that_a_link_names(tmp_path):
+    if not (browser := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    selection = selection_of((AWKWARD, "ui"), *((f"r{n}", f"r{n // 2}") for n in range(1, 1000)))
+    (tmp_path / "graph.html").write_text(to_html(Diagram.of(selection), selection))
+    options = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    options += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"]
+    options += ["--no-sandbox"] if os.geteuid() == 0 else []
+    shown = subprocess.check_output([browser, *options, "--dump-dom", f"file://{tmp_path}/graph.html#ui"], text=True)
+    assert "<h1" in shown
+    assert "0 upstreams, 1 downstream" in shown
+    assert "&lt;/script&gt;&lt;img src=x&gt;&amp;$x\n</a>" in shown
