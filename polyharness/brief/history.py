@@ -19,7 +19,7 @@ def purpose(session: Session, tokens: int) -> Section:
     return Section("What this work is for", items, share=0.4)
 
 
-def what_people_said(session: Session, repo: str | None, tokens: int, *, since: int = 0) -> Section:
+def what_people_said(session: Session, repo: str | None, tokens: int) -> Section:
     """Requests to other repos' agents are theirs. The lead hears all of them."""
     first_asked: dict[str, TurnStarted] = {}
     for turn in session.turns.values():
@@ -28,17 +28,13 @@ def what_people_said(session: Session, repo: str | None, tokens: int, *, since: 
             continue  # The agent is about to be asked that itself.
         if asked.author.agent is None and asked.prompt != session.intent and (not repo or asked.repo in (None, repo)):
             first_asked.setdefault(asked.prompt, asked)
-    items = [
-        f"- {asked.author}: {quoted(prompt, _item(tokens))}"
-        for prompt, asked in first_asked.items()
-        if asked.time > since
-    ]
+    items = [f"- {asked.author}: {quoted(prompt, _item(tokens))}" for prompt, asked in first_asked.items()]
     return Section("What people asked for earlier", items, share=0.08, keep="ends")
 
 
-def notes(session: Session, tokens: int, *, since: int = 0) -> list[Section]:
+def notes(session: Session, tokens: int) -> list[Section]:
     def of_kind(*kinds: str) -> list[str]:
-        return [_note(note, tokens) for note in session.notes if note.note_kind in kinds and note.time > since]
+        return [_note(note, tokens) for note in session.notes if note.note_kind in kinds]
 
     return [
         Section("Handoff notes", of_kind("handoff"), share=0.05, keep="last"),
@@ -52,8 +48,8 @@ def other_notes(session: Session, tokens: int) -> Section:
     return Section("Notes", items, share=0.04, keep="last")
 
 
-def plan(session: Session, tokens: int, *, since: int = 0) -> Section:
-    lines = plan_lines(session.plan) if session.plan.time > since else []
+def plan(session: Session, tokens: int) -> Section:
+    lines = plan_lines(session.plan)
     return Section("Plan", [quoted(line, _item(tokens)) for line in lines], share=0.08, more="show_session")
 
 

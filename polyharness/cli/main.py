@@ -23,7 +23,8 @@ COMMANDS = {
     "Sessions": {
         "new": ["new"],
         "listing": ["list"],
-        "reading": ["show", "status", "log", "diff", "brief"],
+        "status": ["show", "status"],
+        "reading": ["log", "diff", "brief"],
         "writing": ["note", "plan"],
         "workspace": ["add", "remove", "update", "exec", "path", "close"],
     },

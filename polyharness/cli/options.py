@@ -13,3 +13,5 @@ SessionRef = Annotated[
     str | None,
     typer.Option("--session", "-s", metavar="ID", help="A session's id or name. By default, the current folder's."),
 ]
+NoSetup = Annotated[bool, typer.Option("--no-setup", help="Install no dependencies.")]
+Trust = Annotated[bool, typer.Option("--trust", help="Install without asking, though it runs other people's code.")]

@@ -1,5 +1,7 @@
 """A session on one screen, as `new`, `show` and `resume` print it."""
 
+from collections.abc import Mapping
+
 from polyharness.cli.output import Piece, say, table
 from polyharness.operations.show import NoteView, PlanView, RepoView, SessionView
 from polyharness.session.local import short_id
@@ -10,12 +12,15 @@ _NOTE_WIDTH = 160
 _NOTE_HEADINGS = {"decision": "Decisions", "failed": "Tried, and failed", "handoff": "Handoff", "note": "Notes"}
 
 
-def show_session(view: SessionView) -> None:
+def show_session(view: SessionView, columns: Mapping[str, Mapping[str, Piece]] | None = None) -> None:
+    """`columns` adds to the table of repos: heading, then repo name, then cell."""
+    columns = {heading: cells for heading, cells in (columns or {}).items() if cells}
     say((view.name, "bold"), "  ", (short_id(view.id), "cyan"), f"  {view.state}, by {view.author.partition(' <')[0]}")
     facts = {"Intent": view.intent, "Summary": view.summary, "Folder": view.path, "Link": view.link}
     table((), [[(label, "dim"), str(value)] for label, value in facts.items() if value])
     say()
-    table(["repo", "branch", "base", "changes"], map(_repo_row, view.repos))
+    rows = [[*_repo_row(repo), *(cells.get(repo.name, "") for cells in columns.values())] for repo in view.repos]
+    table(["repo", "branch", "base", "changes", *columns], rows)
     if view.plan.steps or view.plan.breaking:
         say()
         say((f"Plan ({sum(step.done for step in view.plan.steps)} of {len(view.plan.steps)} done)", "bold"))

@@ -1,4 +1,4 @@
-"""Reading a session: `show`, `log`, `diff` and `brief`."""
+"""Reading a session: `log`, `diff` and `brief`."""
 
 import sys
 from collections.abc import Iterable
@@ -8,10 +8,8 @@ import typer
 
 from polyharness.cli.options import AsJson, Repos, SessionRef
 from polyharness.cli.output import ExitCode, emit, say, show_error, table
-from polyharness.cli.overview import show_session
 from polyharness.home import Home
 from polyharness.operations.reading import RepoDiff, diff_session, read_log
-from polyharness.operations.show import view_session
 from polyharness.session.events import Event
 from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled
 from polyharness.session.events.turns import TurnEnded
@@ -21,17 +19,6 @@ from polyharness.text import estimate_tokens
 commands = typer.Typer()
 
 _DIFF_STYLES = (("diff ", "bold"), ("+++ ", "bold"), ("--- ", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
-
-
-@commands.command("status", hidden=True)
-@commands.command()
-def show(
-    id: Annotated[str | None, typer.Argument(metavar="[ID]", help="The same as --session.")] = None,
-    session: SessionRef = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show a session's goal, repos, plan and decisions. `status` is the same."""
-    emit(view_session(find_session(Home.from_environment(), id or session)), as_json, show_session)
 
 
 @commands.command()

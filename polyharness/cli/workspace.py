@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from polyharness.cli import terminal
-from polyharness.cli.options import AsJson, Repos, SessionRef
+from polyharness.cli.installing import install
+from polyharness.cli.options import AsJson, NoSetup, Repos, SessionRef, Trust
 from polyharness.cli.output import ExitCode, emit, print_json, say, show_error
 from polyharness.home import Home
 from polyharness.operations.close import close_session
@@ -24,6 +25,8 @@ Force = Annotated[bool, typer.Option("--force", help="Also delete work that exis
 def add(
     repo: Annotated[str, typer.Argument(metavar="REPO[@REV]", help="A name, owner/name, a URL or a package in use.")],
     read_only: Annotated[bool, typer.Option("--read-only", help="Agents may read it, but not change it.")] = False,
+    no_setup: NoSetup = False,
+    trust: Trust = False,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
@@ -31,6 +34,8 @@ def add(
     local = find_session(Home.from_environment(), session)
     with terminal.progress() as progress:
         added = add_repo(local, repo, read_only=read_only, progress=progress)
+    if added.to_install and not no_setup:
+        install(local, added.to_install, foreign=[] if trust or added.is_own else [added.repo.name])
     how = f"{added.repo.base_sha[:10]}{', read-only' if added.repo.read_only else ''}"
     emit(view_session(local), as_json, lambda _: say("Added ", (added.repo.name, "bold"), f" at {how}: {added.path}"))
 
@@ -44,7 +49,8 @@ def remove(
 ) -> None:
     """Drop a repo from the session, and delete its checkout."""
     local = find_session(Home.from_environment(), session)
-    removed = remove_repo(local, repo, force=force)
+    with terminal.progress() as progress:
+        removed = remove_repo(local, repo, force=force, progress=progress)
     emit(view_session(local), as_json, lambda _: say("Removed ", (removed.name, "bold"), "."))
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.files import remove_tree
+from polyharness.operations.agents import stop_agents
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.session.draft import draft_folder
@@ -24,6 +25,7 @@ class Closed:
 
 
 def close_session(local: LocalSession, *, force: bool = False, progress: Progress = SILENT) -> Closed:
+    stop_agents(local)
     session, workspace = local.state(), local.workspace
     if workspace and not force:
         refuse_to_lose_work(local, session, list(session.repos.values()))

@@ -1,9 +1,11 @@
 """Opening a session."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.agents.choice import installed_agent
+from polyharness.agents.records import Choice, changing_records
 from polyharness.config import load_config
 from polyharness.errors import PolyError, UsageError
 from polyharness.files import remove_tree
@@ -38,19 +40,23 @@ def new_session(
     *,
     name: str | None = None,
     intent: str | None = None,
+    affected: Sequence[str] = (),
     suggested: Sequence[str] = (),
+    agent: str | None = None,
     in_place: Path | None = None,
     author: Author | None = None,
     progress: Progress = SILENT,
 ) -> Opened:
     """Either the whole session appears, or nothing does.
 
-    Every one of `repos` must be checked out. One of `suggested`, or a context repo, is left out if it cannot be.
-    The checkout around `in_place` joins as it is.
+    Every one of `repos` must be checked out. One that the `affected` packages bring in, one of `suggested` or a
+    context repo is left out if it cannot be. The checkout around `in_place` joins as it is.
     """
     config = load_config(home)
+    if agent:
+        installed_agent(config, agent)
     named = [*([_own_checkout(in_place)] if in_place else []), *(wanted_repo(home, text) for text in repos)]
-    optional = [wanted_repo(home, text) for text in suggested]
+    optional = [wanted_repo(home, text) for text in (*_affected_repos(home, affected, progress), *suggested)]
     if not named and not optional:
         raise UsageError("A session needs at least one repo.", hint="Name some with --repo, or use --affected.")
     optional += _context_repos(home, config.context_repos, progress)
@@ -70,6 +76,9 @@ def new_session(
         try:
             checkouts.rename(workspace)
             draft.record(SessionStarted(session=id, name=name, branch=branch, intent=intent), *added, author=author)
+            if agent:
+                with changing_records(draft) as records:
+                    records.default = Choice(agent=agent)
             folder.rename(home.sessions / id)
         except BaseException:
             if folder.exists():
@@ -88,6 +97,13 @@ def _own_checkout(folder: Path) -> Wanted:
     address = Address.parse(git.attempt("config", "--get", "remote.origin.url") or str(git.path))
     name = address.name if address.host else git.path.name
     return Wanted(KnownRepo(name, address, clone=git.path, indexed=True), in_place=git.path)
+
+
+def _affected_repos(home: Home, packages: Sequence[str], progress: Progress) -> Iterator[str]:
+    for package in packages:
+        from polyharness.operations.graph import repos_affected_by  # Slow to load, and most sessions name their repos.
+
+        yield from repos_affected_by(home, package, progress=progress)
 
 
 def _context_repos(home: Home, names: Iterable[str], progress: Progress) -> list[Wanted]:

@@ -22,6 +22,8 @@ class Wanted:
     revisions: tuple[str, ...] = ()
     """The first of these that exists is pinned. With none, the default branch is."""
     read_only: bool = False
+    tags_of: str | None = None
+    """The version whose tag `revisions` guess at. If none of them exists, the default branch will do."""
     in_place: Path | None = None
     """The person's own checkout, which joins as it is."""
 
@@ -48,7 +50,12 @@ def pin(home: Home, wanted: Wanted, path: Path, *, branch: str, progress: Progre
     with held_mirror(home, wanted.repo.address) as mirror:
         refresh_or_make_do(mirror, wanted.repo, progress)
         default_branch = mirror.default_branch()
-        sha = _resolve(mirror, wanted.repo, wanted.revisions or (f"refs/heads/{default_branch}",))
+        revisions = [tag for tag in wanted.revisions if not wanted.tags_of or mirror.git.commit_of(tag)]
+        if wanted.tags_of and not revisions:
+            progress.notice(
+                f"{wanted.repo.name} has no tag for {wanted.tags_of}, so this is its {default_branch} branch."
+            )
+        sha = _resolve(mirror, wanted.repo, revisions[0] if revisions else f"refs/heads/{default_branch}")
         clone_checkout(mirror, path, branch=branch, sha=sha)
     return Pin(sha, branch, default_branch)
 
@@ -65,14 +72,13 @@ def refresh_or_make_do(mirror: Mirror, repo: KnownRepo, progress: Progress) -> N
         progress.notice(f"{repo.name} may be out of date: it comes from this machine's copy. {error.message}")
 
 
-def _resolve(mirror: Mirror, repo: KnownRepo, revisions: tuple[str, ...]) -> str:
+def _resolve(mirror: Mirror, repo: KnownRepo, revision: str) -> str:
     for source in (None, str(repo.clone)) if repo.clone else (None,):
-        for revision in revisions:
-            if sha := mirror.find_commit(revision, source) or mirror.git.commit_of(revision.removeprefix("origin/")):
-                return sha
+        if sha := mirror.find_commit(revision, source) or mirror.git.commit_of(revision.removeprefix("origin/")):
+            return sha
     names = mirror.git.run("for-each-ref", "--format=%(refname:lstrip=2)").splitlines()
-    hint = did_you_mean(revisions[0], names, otherwise="Give a branch, a tag or a commit that was pushed.")
-    raise PolyError(f"{repo.name} has no revision {revisions[0]}.", hint=hint)
+    hint = did_you_mean(revision, names, otherwise="Give a branch, a tag or a commit that was pushed.")
+    raise PolyError(f"{repo.name} has no revision {revision}.", hint=hint)
 
 
 def _join_in_place(checkout: Path, link: Path, session_branch: str) -> Pin:
