@@ -80,3 +80,10 @@ def test_the_trace_is_paged_without_gaps(local):
         pages.append(read_trace(local, query="word", offset=pages[-1].next_offset))
     assert len(pages) > 2
     assert ["".join(page.text for page in pages).count(f"<{number}>") for number in range(40)] == [1] * 40
+
+
+def test_agents_are_told_how_the_repos_relate_and_what_changed_upstream(local):
+    write(local.workspace / "ui", {"button.py": "def button(variant): ...\n"})
+    assert "depends on ui (ui in pyproject.toml)" in build_brief(local)
+    assert "+def button(variant)" in build_brief(local, "web")
+    assert "+def button(variant)" not in build_brief(local, "ui")

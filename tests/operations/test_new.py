@@ -111,6 +111,7 @@ def test_context_repos_join_read_only(machine, org):
 
 def test_two_repos_with_one_name_get_a_folder_each(home, org, tmp_path):
     git(tmp_path, "clone", "--quiet", "--bare", org.add("ui"), "ui.git")
+    git(tmp_path / "ui.git", "remote", "remove", "origin")
     repos = repos_of(new_session(home, [org.url("ui"), str(tmp_path / "ui.git"), org.url("ui")]))
     assert [repo.path.name for repo in repos.values()] == ["ui", "ui-2"]
 
