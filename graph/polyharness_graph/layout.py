@@ -10,7 +10,7 @@ _NOT_OURS = re.compile(
     r"|__(mocks|snapshots|testfixtures)__|archetype-resources|.*\{\{.*"
 )
 _FOR_SHOW = re.compile(r"_?examples?|samples?|demos?|templates?|playgrounds?")
-_FOR_TESTS = re.compile(r"tests?|__tests__|e2e|(e2e|integration|smoke)[-_]tests?")
+_FOR_TESTS = re.compile(r"tests?|__tests__|e2e|(e2e|integration|smoke|functional|acceptance)[-_]tests?|test[-_]?suite")
 # Right below these, `test` or `template` is the name of a package like any other.
 _PACKAGE_FOLDERS = frozenset({"packages", "crates", "libs", "modules", "apps", "services", "charts", "com", "org"})
 
@@ -40,6 +40,10 @@ def _role_of_folder(folder: str) -> Role:
         return Role.IGNORED
     if parent in _PACKAGE_FOLDERS:
         return Role.PROJECT
+    if above.split("/")[-2:-1] in (["packages"], ["crates"]) and (
+        _FOR_SHOW.fullmatch(parent) or _FOR_TESTS.fullmatch(parent)
+    ):
+        return Role.IGNORED
     if _FOR_SHOW.fullmatch(name):
         return Role.IGNORED
     return Role.TESTS if _FOR_TESTS.fullmatch(name) else Role.PROJECT

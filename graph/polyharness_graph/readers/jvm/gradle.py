@@ -9,6 +9,7 @@ from polyharness_graph.files import Files
 from polyharness_graph.formats.text import line_of
 from polyharness_graph.model import Consumes, Fact, Lockfile, Produces
 from polyharness_graph.readers.jvm.gradle_files import (
+    Script,
     Use,
     parse_catalog,
     parse_lockfile,
@@ -31,8 +32,18 @@ def read(files: Files) -> Iterator[Fact]:
         if versions := files.parse(path, parse_lockfile):
             yield Lockfile(files.repo, path, ECOSYSTEM, versions)
     used: set[CatalogEntry] = set()
-    for path in files.named("*.gradle", "*.gradle.kts"):
-        yield from _script(files, path, used)
+    scripts = {
+        path: script for path in files.named("*.gradle", "*.gradle.kts") if (script := files.parse(path, parse_script))
+    }
+    # What convention plug-ins and applied scripts set is taken to hold for every project.
+    shared = {
+        key: value for path, script in scripts.items() if not _is_project(path) for key, value in script.values.items()
+    }
+    for path, script in scripts.items():
+        values = shared | _values(files, path) | script.values
+        if _is_project(path):
+            yield from _product(files, path, values, script.values)
+        yield from _dependencies(files, path, script, values, used)
     # Convention plug-ins use entries in ways that no script spells out.
     for path in files.named("*.versions.toml"):
         catalog = files.parse(path, parse_catalog)
@@ -41,12 +52,13 @@ def read(files: Files) -> Iterator[Fact]:
                 yield Consumes(files.repo, path, use.line, ECOSYSTEM, use.name, use.version)
 
 
-def _script(files: Files, path: str, used: set[CatalogEntry]) -> Iterator[Fact]:
-    if not (script := files.parse(path, parse_script)):
-        return
-    values = _values(files, path) | script.values
-    if posixpath.basename(path).lower() in _SCRIPTS:
-        yield from _product(files, path, values, script.values)
+def _is_project(path: str) -> bool:
+    return posixpath.basename(path).lower() in _SCRIPTS
+
+
+def _dependencies(
+    files: Files, path: str, script: Script, values: dict[str, str], used: set[CatalogEntry]
+) -> Iterator[Consumes]:
     lockfile = files.beside(path, "gradle.lockfile")
     locked = (lockfile and files.parse(lockfile, parse_lockfile)) or {}
     for written in script.uses:
@@ -71,6 +83,7 @@ def _values(files: Files, path: str) -> dict[str, str]:
 
 def _fill(text: str | None, values: dict[str, str]) -> str | None:
     def value(found: re.Match[str]) -> str:
+        # `ext.okio`, `versions["okio"]` and `property("okio")` all end in the name that was set.
         last_word = re.findall(r"\w+", found[1] or found[2] or "")[-1:]
         return values.get("".join(last_word), "$")
 
@@ -84,7 +97,7 @@ def _product(files: Files, path: str, values: dict[str, str], own: dict[str, str
     root = settings and files.parse(settings, parse_script)
     folder = posixpath.basename(posixpath.dirname(path)) or files.repo.rpartition("/")[2]
     name = _fill(own.get("artifactId"), values) or (root and root.values.get("rootProject.name")) or folder
-    if group and folder != "buildSrc":
+    if group and not {"buildSrc", "build-logic"} & {*path.split("/")}:
         version = _fill(values.get("version") or values.get("VERSION_NAME"), values)
         yield Produces(files.repo, path, line_of(own.get("group")), ECOSYSTEM, f"{group}:{name}", version)
 

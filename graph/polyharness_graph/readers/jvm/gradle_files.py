@@ -1,6 +1,7 @@
 """Gradle's scripts, catalogs and properties. A script is a program, so only what it spells out is read."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from polyharness_graph.formats.text import Lines, Located, array, line_of, string, table
@@ -8,18 +9,17 @@ from polyharness_graph.formats.toml import load_toml
 from polyharness_graph.model import Scope
 
 _STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')|//.*|/\*[\s\S]*?(?:\*/|\Z)""")
-_CONFIGURATION = (
-    r"\b(?P<configuration>\w*?(?i:implementation|api|compileOnly(?:Api)?|runtimeOnly|annotationProcessor|kapt|ksp)"
-    r"|(?:test)?(?i:compile|runtime)|classpath|developmentOnly|(?:kapt|ksp)\w+)"
+_CONFIGURATION = re.compile(
+    r"""\b(\w{0,60}?(?i:implementation|api|compileOnly|runtimeOnly|annotationProcessor)|(?:kapt|ksp)\w*"""
+    r"""|(?:test)?(?i:compile|runtime)|classpath|developmentOnly)["']?(?:[ \t]*\(\s*|[ \t]+)"""
 )
 _DEPENDENCY = re.compile(
-    _CONFIGURATION
-    + r"""["']?[ \t]*(?:\(\s*)?(?P<wrapper>(?:platform|enforcedPlatform|testFixtures)\s*\(\s*)?(?:
-        ["'](?P<name>[\w.${}-]+:[\w.${}-]+)(?::(?P<version>(?:\$\{[^}\n]*\}|[^"':@\n])*))?
+    r"""(?P<wrapper>(?:platform|enforcedPlatform|testFixtures)\s*\(\s*)?(?:
+        ["'](?P<name>[\w.${}-]+:[\w.${}-]+)(?::(?P<version>(?:\$\{[^}\n]*\}|[^"':@\n])*))?[^"'\n]*["']
       | group\s*[:=]\s*["'](?P<group>[^"']+)["']\s*,\s*name\s*[:=]\s*["'](?P<artifact>[^"']+)["']
         (?:\s*,\s*version\s*[:=]\s*(?:["'](?P<keyed_version>[^"']+)|(?P<variable>[\w.]+)))?
-      | (?<=[\s(])(?P<accessor>\w*[lL]ibs\.[\w.]+)
-    )""",
+      | (?P<accessor>\w*[lL]ibs\.[\w.]+)
+    )(?P<more>\s*,\s*)?""",
     re.VERBOSE,
 )
 _ASSIGNMENT = re.compile(
@@ -55,15 +55,15 @@ class Catalog:
 def parse_script(text: str) -> Script:
     code = _STRING_OR_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
     lines = Lines(code)
-    found = list(_DEPENDENCY.finditer(code))
-    uses = [_use(match, lines.at(match.end())) for match in found]
+    uses = [use for found in _CONFIGURATION.finditer(code) for use in _uses(found, lines)]
     taken = {use.line for use in uses}
     values: dict[str, str] = {}
-    for match in _ASSIGNMENT.finditer(code):
-        if (line := lines.at(match.start())) not in taken and not re.search(
-            r"\b(id|kotlin|exclude)\b", _line(code, match)
-        ):
-            values.setdefault(match[1], Located.at(match[2], line))
+    for found in _ASSIGNMENT.finditer(code):
+        before = code[code.rfind("\n", 0, found.start()) + 1 : found.start()]
+        is_group_of_tasks = found[1] == "group" and before and "." not in found[2]
+        line = lines.at(found.start())
+        if line not in taken and not is_group_of_tasks and not re.search(r"\b(id|kotlin|exclude)\b", before):
+            values.setdefault(found[1], Located.at(found[2], line))
     return Script(uses, values)
 
 
@@ -99,21 +99,24 @@ def accessor(alias: str) -> str:
     return re.sub(r"[-_]", ".", alias)
 
 
-def _line(code: str, match: re.Match[str]) -> str:
-    return code[code.rfind("\n", 0, match.start()) + 1 : match.start()]
-
-
 def _rich_version(version: object) -> str | None:
     return string(version) or string(version, "strictly") or string(version, "require") or string(version, "prefer")
 
 
-def _use(match: re.Match[str], line: int) -> Use:
-    name = match["name"] or match["accessor"] or f"{match['group']}:{match['artifact']}"
-    version = match["version"] or match["keyed_version"] or (match["variable"] and f"${{{match['variable']}}}")
-    configuration = match["configuration"].lower()
-    scope: Scope = "runtime"
-    if re.search("test|development", configuration):
-        scope = "dev"
-    elif re.search("compileonly|processor|kapt|ksp|classpath", configuration) or "latform" in (match["wrapper"] or ""):
-        scope = "build"
-    return Use(name, version and version.partition("!!")[0], scope, line)
+def _uses(configuration: re.Match[str], lines: Lines) -> Iterator[Use]:
+    """Groovy lets one call list several."""
+    end = configuration.end()
+    while found := _DEPENDENCY.match(configuration.string, end):
+        name = found["name"] or found["accessor"] or f"{found['group']}:{found['artifact']}"
+        version = found["version"] or found["keyed_version"] or (found["variable"] and f"${{{found['variable']}}}")
+        scope = _scope(f"{configuration[1]} {found['wrapper']}".lower())
+        yield Use(name, version and version.partition("!!")[0], scope, lines.at(found.start()))
+        if not found["more"]:
+            return
+        end = found.end()
+
+
+def _scope(configuration: str) -> Scope:
+    if re.search("test|development", configuration.partition(" ")[0]):
+        return "dev"
+    return "build" if re.search("compileonly|processor|kapt|ksp|classpath|platform", configuration) else "runtime"

@@ -28,8 +28,15 @@ def link(collected: Mapping[str, dict[str, Pom]]) -> Iterator[Fact]:
         for path, pom in poms.items():
             project = reactor.by_path[repo, path] = _Project(reactor, repo, path, pom)
             reactor.by_name.setdefault(pom.own.name, []).append(project)
+    # The modules of a repo share their parents and BOMs, so each cause is reported once, where it first matters.
+    problems: dict[tuple[str, str], Problem] = {}
     for project in reactor.by_path.values():
-        yield from project.facts()
+        for fact in project.facts():
+            if isinstance(fact, Problem):
+                problems.setdefault((fact.repo, fact.reason), fact)
+            else:
+                yield fact
+    yield from problems.values()
 
 
 @dataclass
@@ -52,8 +59,9 @@ class _Project:
     path: str
     pom: Pom
     _managed: Managed | None = None
-    _doubts: list[str] = field(default_factory=list)
-    """The parents and BOMs that are not indexed, or only at another version."""
+    _missing: set[str] = field(default_factory=set)
+    _mismatched: set[str] = field(default_factory=set)
+    """The parents and BOMs that are not indexed, and those that are, but at another version."""
 
     def facts(self) -> Iterator[Fact]:
         own = self._filled(self.pom.own)
@@ -126,9 +134,9 @@ class _Project:
             entries = [self._filled(entry) for project in self._lineage for entry in project.pom.managed]
             for entry in reversed([entry for entry in entries if entry.scope == "import"]):
                 bom = self.reactor.find(entry, self.repo)
-                self._doubt(entry, bom)
                 if bom and depth < _LONGEST_CHAIN:
                     self._managed |= bom.managed(depth + 1)
+                self._doubt(entry, bom)
             self._managed |= {(entry.name, entry.variant): entry for entry in reversed(entries)}
             for child, parent in zip(self._lineage, [*self._lineage[1:], None], strict=True):
                 if child.pom.parent:
@@ -137,9 +145,11 @@ class _Project:
 
     def _doubt(self, wanted: Coordinates, found: "_Project | None") -> None:
         if not found:
-            self._doubts.append(f"{wanted.name} is not indexed")
-        elif (version := found._filled(found.pom.own).version) != wanted.version:
-            self._doubts.append(f"{wanted.name} is indexed at {version}, not {wanted.version}")
+            self._missing.add(wanted.name)
+            return
+        self._missing |= found._missing
+        if (version := found._filled(found.pom.own).version) != wanted.version:
+            self._mismatched.add(f"{wanted.name} is indexed at {version}, not {wanted.version}")
 
     def _with_management(self, entry: Coordinates) -> Coordinates:
         managed = self.managed().get((entry.name, entry.variant), entry)
@@ -150,16 +160,15 @@ class _Project:
         return Consumes(self.repo, self.path, entry.line, ECOSYSTEM, entry.name, version, scope)
 
     def _problems(self, rows: list[Consumes]) -> Iterator[Problem]:
-        if unknown := [row for row in rows if row.range is None]:
-            more = f" and {len(unknown) - 1} more" if len(unknown) > 1 else ""
-            reason = f"no version for {unknown[0].package}{more}: {'; '.join(self._doubts) or 'nothing sets one'}"
-            yield Problem(self.repo, self.path, unknown[0].line, reason, ECOSYSTEM)
-            return
+        if unknown := next((row for row in rows if row.range is None), None):
+            missing = ", ".join(sorted(name.partition(":")[2] for name in self._missing))
+            reason = f"some versions are left to POMs that are not indexed: {missing}"
+            reason = reason if missing else f"nothing sets the version of {unknown.package}"
+            yield Problem(self.repo, self.path, unknown.line, reason, ECOSYSTEM)
         written = {(entry.name, entry.version) for entry in self.pom.dependencies}
-        borrowed = [row for row in rows if (row.package, row.range) not in written]
-        if borrowed and (doubts := [doubt for doubt in self._doubts if not doubt.endswith("not indexed")]):
-            reason = f"inherited versions may differ: {'; '.join(doubts)}"
-            yield Problem(self.repo, self.path, borrowed[0].line, reason, ECOSYSTEM)
+        if borrowed := next((row for row in rows if (row.package, row.range) not in written), None):
+            for mismatch in sorted(self._mismatched):
+                yield Problem(self.repo, self.path, borrowed.line, f"{mismatch}, so versions may differ", ECOSYSTEM)
 
 
 def _scope(entry: Coordinates) -> Scope:

@@ -109,6 +109,7 @@ def parse_yarn_lock(text: str) -> Lock:
         if not header.endswith(":") or not version:
             raise UnreadableError("not an entry of a yarn lockfile", text.count("\n", 0, entry.start()) + 1)
         descriptors = [part.strip("\"' ") for part in header[:-1].split(", ")]
+        lock.by_project.update({part.partition("@workspace:")[2]: {} for part in descriptors if "@workspace:" in part})
         if header == "__metadata:" or any(re.search("@(workspace|link|portal|file):", part) for part in descriptors):
             continue
         lock.by_descriptor.update(dict.fromkeys(descriptors, version[1]))

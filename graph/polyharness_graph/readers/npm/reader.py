@@ -89,7 +89,10 @@ def _dependencies(
             yield _workspace_member(row, spec.removeprefix("workspace:"), members)
         else:
             row = _with_spec(row, spec.strip())
-            version = lock.version_for(folder, name, spec) or _forced_version(lock, row, folder, members)
+            # yarn knows a peer only by the range under which the project installs it for itself.
+            specs = [spec, *(other for key, other, _ in package.dependencies if scope == "peer" and key == name)]
+            found = (lock.version_for(folder, name, str(other)) for other in specs)
+            version = next(filter(None, found), None) or _forced_version(lock, row, folder, members)
             yield replace(row, locked=(version,)) if version and row.origin != "path" else row
 
 
@@ -109,7 +112,12 @@ def _lock_of_project(files: Files, manifest: str) -> tuple[Lock, str]:
 def _forced_version(lock: Lock, row: Consumes, folder: str, members: dict[str, Any]) -> str | None:
     """`resolutions` make yarn record another range than the one declared. A sole version is still certain."""
     versions = lock.versions.get(row.package, [])
-    is_covered = lock.by_descriptor and (folder == "." or row.scope == "peer") and row.package not in members
+    is_covered = (
+        lock.by_descriptor
+        and (folder == "." or folder in lock.by_project)
+        and row.scope != "peer"
+        and row.package not in members
+    )
     return versions[0] if is_covered and len(versions) == 1 else None
 
 
