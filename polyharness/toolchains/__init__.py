@@ -1,5 +1,16 @@
 """Per ecosystem: install a checkout's dependencies, link upstreams into it, test it and prove the links."""
 
-from polyharness.toolchains.projects import environment_for
+from pathlib import Path
 
-__all__ = ["environment_for"]
+from polyharness.config.repos import RepoSettings
+from polyharness.errors import PolyError
+
+
+def environment_for(checkout: Path, settings: RepoSettings) -> dict[str, str]:
+    """Variables to add for a command or an agent in `checkout`, so that it uses the repo's environment and links."""
+    from polyharness.toolchains.projects import ROOT, find_projects, variables_at
+
+    try:
+        return variables_at(checkout, settings, find_projects(checkout, settings), ROOT)
+    except PolyError:  # An agent must be able to start in a checkout that is broken.
+        return dict(settings.env)

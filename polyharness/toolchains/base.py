@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from polyharness.toolchains.borrowing import Borrower
 from polyharness.toolchains.shell import Shell
@@ -33,6 +33,14 @@ class Proof:
         return cls(package.repo, package.name, proven, evidence)
 
 
+class Installed(NamedTuple):
+    """What one project's environment holds."""
+
+    folder: str
+    ecosystem: str
+    packages: list[str]
+
+
 @dataclass(frozen=True)
 class Site:
     """One project in one checkout, and the packages to link into it."""
@@ -57,8 +65,12 @@ class Toolchain(Protocol):
     """Any of these files makes its folder a project."""
     inputs: tuple[str, ...] = ()
     """Globs for the other files that decide what gets installed."""
-    outputs: tuple[str, ...] = ()
-    """Patterns for what installing and testing leave in a checkout."""
+    environment: tuple[str, ...] = ()
+    """Ignore patterns for what it installs into a checkout. That stays when only the sources change."""
+    leftovers: tuple[str, ...] = ()
+    """Ignore patterns for whatever else installing and testing leave."""
+    links: bool = True
+    """If not, it is never given a package to link or prove."""
     version_command: tuple[str, ...]
     compiles: bool = False
     """Whether its test command checks something even when there are no tests."""
@@ -77,6 +89,10 @@ class Toolchain(Protocol):
     def refresh(self, site: Site) -> None:
         """Catch up with changed sources, here or upstream. No manifest has changed since `install`."""
         return
+
+    def installed(self, site: Site) -> set[str]:
+        """The packages in its environment, by the graph's names. No manifest shows what a release brings in."""
+        return set()
 
     def has_members(self, folder: Path) -> bool:
         """Whether installing and testing `folder` covers the projects below it."""

@@ -19,7 +19,7 @@ class Cargo(Toolchain):
     ecosystem = "cargo"
     manifests = ("Cargo.toml",)
     inputs = ("Cargo.lock", "rust-toolchain*", ".cargo/config*")
-    outputs = ("target/",)
+    environment = ("target/",)
     compiles = True
     version_command = ("cargo", "--version")
 
@@ -39,6 +39,9 @@ class Cargo(Toolchain):
     def refresh(self, site: Site) -> None:
         if site.packages and site.throwaway:
             _link_through_manifests(site)
+
+    def installed(self, site: Site) -> set[str]:
+        return {crate["name"] for crate in read_toml(site.folder / "Cargo.lock").get("package", ())}
 
     def test_command(self, folder: Path) -> str | None:
         return "cargo test --workspace --no-fail-fast"

@@ -9,10 +9,14 @@ from pathlib import Path, PurePosixPath
 
 from polyharness.config.repos import RepoSettings
 from polyharness.errors import PolyError
-from polyharness.toolchains.base import Package, Proof, Site
-from polyharness.toolchains.borrowing import Borrower, ignore
+from polyharness.toolchains.base import Installed, Package, Proof, Site
+from polyharness.toolchains.borrowing import Borrower, ignore, ignore_untracked
 from polyharness.toolchains.projects import ROOT, Project, find_projects, settings_at, variables_at
+from polyharness.toolchains.registry import TOOLCHAINS
 from polyharness.toolchains.shell import DEFAULT_SECONDS, MissingProgramError, Shell
+from polyharness.workspace.checkout import read_status
+
+_LINKING = {toolchain.ecosystem for toolchain in TOOLCHAINS if toolchain.links}
 
 
 @dataclass(frozen=True)
@@ -44,22 +48,17 @@ class Installation:
     def install(self) -> None:
         """Links come first, since a set-up command may ask for a version that only a link provides."""
         toolchains = [project.toolchain for project in self.projects if project.toolchain]
-        ignore(self.checkout, (pattern for toolchain in toolchains for pattern in toolchain.outputs))
+        ignore(self.checkout, (pattern for one in toolchains for pattern in (*one.environment, *one.leftovers)))
         self._for_each_project(self._install)
-        self.run_own_setups()
+        self._run_own_setups()
         self._for_each_project(self._run_own_link)
 
-    def refresh(self) -> None:
+    def refresh(self, *, own_setups: bool = False) -> None:
         """Catch up with changed sources. The manifests and the links are as they were at `install`."""
         self._for_each_project(self._refresh)
+        if own_setups:
+            self._run_own_setups()
         self._for_each_project(self._run_own_link)
-
-    def run_own_setups(self) -> None:
-        for path, command in self.own_setups.items():
-            with self._mended_by("setup", path):
-                self.shell(path).run(command)
-        if self.own_setups:
-            self._for_each_project(self._mend_links)
 
     def prove(self, projects: Sequence[Project] | None = None, *, tested: bool = False) -> list[Proof]:
         proofs = []
@@ -67,6 +66,13 @@ class Installation:
             with self._mended_by("link_proof", project.path):
                 proofs += self._prove(project, tested=tested)
         return proofs
+
+    def installed(self) -> list[Installed]:
+        return [
+            Installed(str(one.path), one.toolchain.ecosystem, sorted(one.toolchain.installed(self.site(one))))
+            for one in self.projects
+            if one.toolchain
+        ]
 
     def site(self, project: Project) -> Site:
         scratch = project.scratch(self.checkout)
@@ -91,6 +97,27 @@ class Installation:
         """How to say in config.toml what poly could not work out."""
         project = "" if path == ROOT else f".projects.{json.dumps(str(path))}"
         return f"`{key} = {value}` under `[repos.{json.dumps(self.repo)}{project}]` in config.toml"
+
+    def explain(self, unproven: Proof) -> PolyError:
+        if any(link.package.name == unproven.package and link.package.ecosystem in _LINKING for link in self.links):
+            hint = f"The tests must run in the environment that poly linked: set {self.config_line('test')}."
+        else:
+            hint = f'Set `link_proof = "COMMAND"` and {self.config_line("link")}.'
+        return PolyError(f"The link to {unproven.package} is not proven: {unproven.evidence}.", hint=hint)
+
+    def _run_own_setups(self) -> None:
+        if not self.own_setups:
+            return
+        # Only in a checkout with no work in it can a new file be put down to the command.
+        was_clean = self.throwaway or not read_status(self.checkout).uncommitted
+        try:
+            for path, command in self.own_setups.items():
+                with self._mended_by("setup", path):
+                    self.shell(path).run(command)
+        finally:
+            if was_clean:
+                ignore_untracked(self.checkout)
+        self._for_each_project(self._mend_links)
 
     def _project_of(self, link: Link) -> Project:
         """The innermost project of the link's ecosystem around it; failing that, the innermost of any kind."""
@@ -154,7 +181,9 @@ class Installation:
 
 
 def _can_link(project: Project, package: Package) -> bool:
-    return project.toolchain is not None and project.toolchain.ecosystem == package.ecosystem
+    return (
+        project.toolchain is not None and project.toolchain.links and project.toolchain.ecosystem == package.ecosystem
+    )
 
 
 def _describing(package: Package) -> dict[str, str]:

@@ -8,9 +8,10 @@ from polyharness.toolchains.base import Proof, Site, Toolchain
 class Maven(Toolchain):
     ecosystem = "maven"
     manifests = ("pom.xml",)
-    outputs = ("target/",)
+    leftovers = ("target/",)
+    links = False
     compiles = True
-    version_command = ("java", "-version")
+    version_command = ("java", "--version")
     reports = "**/target/surefire-reports/TEST-*.xml"
 
     def has_members(self, folder: Path) -> bool:
@@ -33,7 +34,7 @@ class Maven(Toolchain):
         return f"{'./mvnw' if _has_wrapper(folder) else 'mvn'} -B --fail-at-end test"
 
     def prove(self, site: Site, *, tested: bool) -> list[Proof]:
-        return [Proof.of(package, False, "poly cannot link Maven packages by itself") for package in site.packages]
+        return []
 
 
 def _has_wrapper(folder: Path) -> bool:

@@ -3,14 +3,12 @@
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path, PurePosixPath
 
 from polyharness.config.repos import ProjectSettings, RepoSettings
-from polyharness.errors import PolyError
 from polyharness.git import Git
 from polyharness.toolchains.base import Toolchain
 from polyharness.toolchains.borrowing import private_folder
@@ -61,13 +59,6 @@ def settings_at(settings: RepoSettings, path: PurePosixPath) -> ProjectSettings:
     own = settings.projects.get(str(path), ProjectSettings()).model_dump(exclude_unset=True)
     merged = settings.model_dump(include=names, exclude_none=True) | own
     return ProjectSettings.model_validate(merged | {"env": settings.env | own.get("env", {})})
-
-
-def environment_for(checkout: Path, settings: RepoSettings) -> dict[str, str]:
-    """Variables to add for a command or an agent in `checkout`, so that it uses the repo's environment and links."""
-    with suppress(PolyError):  # An agent must be able to start in a checkout that is broken.
-        return variables_at(checkout, settings, find_projects(checkout, settings), ROOT)
-    return dict(settings.env)
 
 
 def variables_at(

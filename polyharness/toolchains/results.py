@@ -35,6 +35,13 @@ def read_junit(files: Iterable[Path]) -> Tally | None:
     return Tally(frozenset(names), len(cases) - len(failed) - skipped) if cases else None
 
 
+def stops_early(text: str) -> bool:
+    """Whether the command was told to stop at a failure, or says that it did."""
+    return bool(
+        _all(r"^[$>] .* --?(bail|failfast|exitfirst)\b|^!+ (stopping after|Interrupted)", _COLOURS.sub("", text))
+    )
+
+
 def _sum(tallies: Iterable[Tally | None]) -> Tally | None:
     found = [tally for tally in tallies if tally]
     failures = frozenset(name for tally in found for name in tally.failures)

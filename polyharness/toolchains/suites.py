@@ -9,11 +9,15 @@ from polyharness.errors import PolyError
 from polyharness.toolchains.base import Proof
 from polyharness.toolchains.installation import Installation
 from polyharness.toolchains.projects import Project, settings_at
-from polyharness.toolchains.results import Tally, read_junit, read_output
+from polyharness.toolchains.results import Tally, read_junit, read_output, stops_early
 from polyharness.toolchains.shell import DEFAULT_SECONDS, TimeLimitError
 
 _NOT_RUNNABLE = (126, 127)
 _LONGEST_OUTPUT = 64 * 2**20
+
+
+class NoTestsError(PolyError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class SuiteResult:
     failures: list[str]
     """Test ids. Empty for a failed run whose tests could not be told apart."""
     passes: int | None
+    """None unless the runner went through all its tests and counted them."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,9 @@ def run_tests(installation: Installation, arguments: Sequence[str] = (), command
     """With `command`, that alone, at the root. Raises when the tests could not be run to their end."""
     suites = [Suite(PurePosixPath(), command, installation.projects)] if command else find_suites(installation)
     if not suites:
-        raise PolyError(f"poly found no tests in {installation.repo}.", hint=f"Set {installation.config_line('test')}.")
+        raise NoTestsError(
+            f"poly found no tests in {installation.repo}.", hint=f"Set {installation.config_line('test')}."
+        )
     results, proofs = [], []
     for suite in suites:
         results.append(_run(installation, suite, arguments))
@@ -94,12 +101,15 @@ def _run(installation: Installation, suite: Suite, arguments: Sequence[str]) -> 
         error.hint = f"Mend the test that hangs, or set {installation.config_line('timeout', suite.path, 'SECONDS')}."
         raise
     reports = [file for file, written in _reports(shell.folder, patterns).items() if old_reports.get(file) != written]
-    tally = (read_junit(reports) if reports else None) or read_output(_read_from(shell.log, start))
+    output = _read_from(shell.log, start)
+    tally = (read_junit(reports) if reports else None) or read_output(output)
     if cause := _why_nothing_ran(status, tally, suite):
         raise PolyError(f"`{command}` {cause}.", hint=f"Set {installation.config_line('test', suite.path)}.")
     names = tally.failures if tally and status else ()
     failures = sorted(name.replace(f"{installation.checkout}/", "") for name in names)
-    return SuiteResult(suite.name, command, not status, failures, tally.passes if tally else None)
+    return SuiteResult(
+        suite.name, command, not status, failures, tally.passes if tally and not stops_early(output) else None
+    )
 
 
 def _why_nothing_ran(status: int, tally: Tally | None, suite: Suite) -> str | None:

@@ -251,7 +251,7 @@ class Cargo(Ecosystem):
 
     def files(self, name, version="1.0.0", number=1, needs=None, tests=None):
         needs = needs or {}
-        cases = (f"#[test]\nfn {t}() {{ assert_eq!(total(), {n}); }}\n" for t, n in (tests or {}).items())
+        cases = (f"#[test]\nfn test_{t}() {{ assert_eq!(total(), {n}); }}\n" for t, n in (tests or {}).items())
         return {
             "Cargo.toml": f'[package]\nname = "{name}"\nversion = "{version}"\nedition = "2021"\n'
             + "[lib]\ndoctest = false\n[dependencies]\n"
@@ -264,7 +264,7 @@ class Cargo(Ecosystem):
         write(self.registry / f"{name}-{version}", self.files(name, version, **spec) | checksum)
 
     def test_id(self, repo, test):
-        return f"{repo}::{test}"
+        return f"{repo}::test_{test}"
 
 
 TOOLS = {"uv": Python, "pip": Python, "poetry": Python, "npm": Node, "pnpm": Node, "yarn": Node, "berry": Node}

@@ -1,27 +1,23 @@
 """Live links: in a workspace, each consumer's environment uses the session's upstreams as they are now."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from polyharness.config import Config, load_config
-from polyharness.config.repos import RepoSettings
-from polyharness.delivery.verify.relations import Facts
+from polyharness.delivery.verify.relations import Facts, has_own_link
 from polyharness.delivery.verify.setup_state import SetupState, read_state, setup_log, write_state
 from polyharness.errors import PolyError
 from polyharness.files import locked
-from polyharness.git import Git
 from polyharness.parallel import for_each
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
-from polyharness.toolchains.base import Proof
-from polyharness.toolchains.borrowing import ignore, pattern_for, private_folder
+from polyharness.toolchains.base import Installed, Package, Proof
+from polyharness.toolchains.borrowing import private_folder
 from polyharness.toolchains.installation import Installation
 from polyharness.toolchains.preparing import add_submodules, copy_files
 from polyharness.toolchains.projects import manifests_digest
 from polyharness.workspace.changes import working_tree
-from polyharness.workspace.checkout import read_status
 
 
 def refresh_links(local: LocalSession, upstream: str) -> dict[str, SetupState | PolyError]:
@@ -29,14 +25,11 @@ def refresh_links(local: LocalSession, upstream: str) -> dict[str, SetupState | 
     session = local.state()
     states = {name: read_state(path) for name, path in local.checkouts(session).items()}
     live = [name for name, state in states.items() if state.installed and not state.unlinked]
-    if not live or len(session.writable_repos) < 2:
+    if not any(states[name].trees or len(session.writable_repos) > 1 for name in live):
         return {}
     linker = Linker.of(local, session)
-    return for_each([name for name in live if name == upstream or upstream in linker.upstreams(name)], linker.refresh)
-
-
-def has_own_link(settings: RepoSettings) -> bool:
-    return any(table.link for table in (settings, *settings.projects.values()))
+    concerned = [name for name in live if upstream in (name, *states[name].trees, *linker.upstreams(name))]
+    return for_each(concerned, linker.refresh)
 
 
 @dataclass(frozen=True)
@@ -57,51 +50,67 @@ class Linker:
         return cls(load_config(local.home), checkouts, {repo.name for repo in session.writable_repos}, trees, facts)
 
     def upstreams(self, repo: str) -> list[str]:
-        return sorted({link.package.repo for link in self._installation(repo).links})
+        return _upstreams(self._installation(repo, read_state(self.checkouts[repo]).environments))
 
     def install(self, repo: str, *, linked: bool | None = None) -> SetupState:
         """By default, linked unless the person has unlinked it."""
         checkout = self.checkouts[repo]
         with locked(private_folder(checkout) / "setup.lock"):
-            unlinked = read_state(checkout).unlinked if linked is None else not linked
+            before = read_state(checkout)
+            unlinked = before.unlinked if linked is None else not linked
             write_state(checkout, SetupState(unlinked=unlinked))
             setup_log(checkout).unlink(missing_ok=True)
-            installation = self._installation(repo)
+            installation = self._installation(repo, before.environments)
             add_submodules(checkout)
             copy_files(checkout, installation.settings.copy_files)
-            with _ignoring_what_setup_leaves(installation):
-                proofs = _install(replace(installation, links=()) if unlinked else installation)
-            return self._record(repo, proofs, unlinked=unlinked)
+            proofs = _install(replace(installation, links=()) if unlinked else installation)
+            environments = installation.installed()
+            complete = self._installation(repo, environments)
+            if not unlinked and _packages(complete) - _packages(installation):
+                proofs = _install(complete)
+            return self._record(
+                complete, SetupState(installed=True, unlinked=unlinked, environments=environments), proofs
+            )
 
     def refresh(self, repo: str) -> SetupState:
-        checkout, installation = self.checkouts[repo], self._installation(repo)
-        state = read_state(checkout)
-        if state.trees == {name: self.trees[name] for name in self.upstreams(repo)}:
-            return state
-        if state.manifests == self._manifests(repo) and all(link.proven for link in state.links):
-            with locked(private_folder(checkout) / "setup.lock"), suppress(PolyError):
-                installation.refresh()
-                proofs = installation.prove()
-                if all(proof.proven for proof in proofs):
-                    return self._record(repo, proofs, unlinked=False)
+        with locked(private_folder(self.checkouts[repo]) / "setup.lock"):
+            state = read_state(self.checkouts[repo])
+            installation = self._installation(repo, state.environments)
+            if state.unlinked or state.trees == self._trees(installation):
+                return state
+            if state.manifests == self._manifests(installation) and all(link.proven for link in state.links):
+                with suppress(PolyError):
+                    installation.refresh()
+                    proofs = installation.prove()
+                    if all(proof.proven for proof in proofs):
+                        return self._record(installation, state, proofs)
         return self.install(repo)
 
-    def _installation(self, repo: str) -> Installation:
+    def _installation(self, repo: str, environments: list[Installed]) -> Installation:
         settings, checkout = self.config.for_repo(repo), self.checkouts[repo]
-        needs = self.facts.needs(repo, self.linkable, by_hand=has_own_link(settings))
+        facts = self.facts.with_installed(repo, environments)
+        needs = facts.needs(repo, self.linkable, by_hand=has_own_link(settings))
         links = [need.link(self.checkouts[need.repo]) for need in needs]
         return Installation(repo, checkout, settings, setup_log(checkout), links)
 
-    def _manifests(self, repo: str) -> dict[str, str]:
-        return {name: manifests_digest(self.checkouts[name], self.trees[name]) for name in self.upstreams(repo)}
+    def _trees(self, installation: Installation) -> dict[str, str]:
+        return {name: self.trees[name] for name in _upstreams(installation)}
 
-    def _record(self, repo: str, proofs: list[Proof], *, unlinked: bool) -> SetupState:
-        trees = {name: self.trees[name] for name in self.upstreams(repo)}
-        state = SetupState(
-            installed=True, unlinked=unlinked, links=proofs, manifests=self._manifests(repo), trees=trees
-        )
-        write_state(self.checkouts[repo], state)
+    def _manifests(self, installation: Installation) -> dict[str, str]:
+        return {name: manifests_digest(self.checkouts[name], tree) for name, tree in self._trees(installation).items()}
+
+    def _record(self, installation: Installation, state: SetupState, proofs: list[Proof]) -> SetupState:
+        linked = {"links": proofs, "manifests": self._manifests(installation), "trees": self._trees(installation)}
+        write_state(installation.checkout, state := state.model_copy(update=linked))
         return state
+
+
+def _packages(installation: Installation) -> set[Package]:
+    return {link.package for link in installation.links}
+
+
+def _upstreams(installation: Installation) -> list[str]:
+    return sorted({package.repo for package in _packages(installation)})
 
 
 def _install(installation: Installation) -> list[Proof]:
@@ -114,16 +123,3 @@ def _install(installation: Installation) -> list[Proof]:
             raise
         replace(installation, links=()).install()
         return list(dict.fromkeys(Proof.of(link.package, False, error.message) for link in installation.links))
-
-
-@contextmanager
-def _ignoring_what_setup_leaves(installation: Installation) -> Iterator[None]:
-    """Only in a checkout with no work in it can a new file be put down to config's command."""
-    checkout = installation.checkout
-    was_clean = bool(installation.own_setups) and not read_status(checkout).uncommitted
-    try:
-        yield
-    finally:
-        if was_clean:
-            left = Git(checkout).fields("ls-files", "-z", "--others", "--exclude-standard", "--directory")
-            ignore(checkout, map(pattern_for, left))

@@ -1,13 +1,15 @@
 """Which upstream packages a repo needs linked, with each repo at its base or its head."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
+from polyharness.config.repos import RepoSettings
+from polyharness.errors import PolyError
 from polyharness.home import Home
-from polyharness.toolchains.base import Package
+from polyharness.toolchains.base import Installed, Package
 from polyharness.toolchains.installation import Link
 from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
 
@@ -39,7 +41,13 @@ class Facts:
 
     @classmethod
     def read(cls, home: Home, checkouts: Mapping[str, Path], trees: Mapping[str, str]) -> Self:
-        return cls([], [], [], [])
+        from polyharness.repos.checkout_graph import graph_of_checkouts
+
+        graph = graph_of_checkouts(home, checkouts, trees, apis=False)
+        if unread := next((problem for problem in graph.problems if problem.path is None), None):
+            raise PolyError(f"Cannot read {unread.repo}: {unread.reason}", hint="Mend its checkout and try again.")
+        manual = [edge for edge in graph.edges if edge.kind == "manual"]
+        return cls(list(graph.produces), list(graph.consumes), list(graph.lockfiles), manual)
 
     def mixed(self, other: Self, repos: Collection[str]) -> Self:
         """With `other`'s facts for `repos`."""
@@ -52,6 +60,18 @@ class Facts:
             + [one for one in other.lockfiles if one.repo in repos],
             self.manual,
         )
+
+    def with_installed(self, repo: str, environments: Iterable[Installed]) -> Self:
+        """An environment says what a lockfile would: which packages come in through released ones."""
+        found = [
+            Lockfile(repo, f"{folder}/installed", ecosystem, {name: [] for name in packages})
+            for folder, ecosystem, packages in environments
+        ]
+        return replace(self, lockfiles=self.lockfiles + found)
+
+    def ecosystems(self, repo: str) -> set[str]:
+        made = {one.ecosystem for one in self.produces if one.repo == repo}
+        return made | {one.ecosystem for one in self.consumes if one.repo == repo}
 
     def needs(self, consumer: str, upstreams: Collection[str], *, by_hand: bool = False) -> list[Need]:
         """The packages of `upstreams` that `consumer` uses, directly or through other packages.
@@ -85,6 +105,10 @@ class Facts:
         wanted = {(use.ecosystem, use.package) for use in self.consumes if use.origin != "registry"}
         made = {(one.ecosystem, one.package): one for one in deepest_first}
         return {name: one for name, one in made.items() if name not in own and (not one.private or name in wanted)}
+
+
+def has_own_link(settings: RepoSettings) -> bool:
+    return any(table.link for table in (settings, *settings.projects.values()))
 
 
 def _reached(

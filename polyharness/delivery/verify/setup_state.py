@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from polyharness.files import write_atomically
-from polyharness.toolchains.base import Proof
+from polyharness.toolchains.base import Installed, Proof
 from polyharness.toolchains.borrowing import private_folder
 
 
@@ -18,6 +18,7 @@ class SetupState(BaseModel):
     unlinked: bool = False
     """The person asked for the released upstreams."""
     links: list[Proof] = Field(default_factory=list)
+    environments: list[Installed] = Field(default_factory=list)
     manifests: dict[str, str] = Field(default_factory=dict)
     trees: dict[str, str] = Field(default_factory=dict)
     """Of each upstream, when it was last linked."""

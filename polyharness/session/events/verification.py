@@ -1,1 +1,28 @@
-"""Set-up, links and verdicts."""
+"""What `poly verify` found. A verdict holds only for the trees that it names."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from polyharness.session.events.base import Event, Sha, Text
+
+
+class Verified(Event):
+    kind: Literal["verified"] = "verified"
+    repo: str
+    verdict: str
+    """A reader treats anything but `pass` as not green."""
+    reason: Text
+    owners: list[str] = Field(default_factory=list)
+    breaks_base: bool | None = False
+    new_failures: list[Text] = Field(default_factory=list)
+    """The first hundred."""
+    trees: dict[str, Sha]
+    """Of the repo and of each upstream, with uncommitted work."""
+    changed: list[str] = Field(default_factory=list)
+    """Those of `trees` that differed from their base."""
+    unrelated: list[str] = Field(default_factory=list)
+    """The session's other repos at the time."""
+
+    def describe(self) -> str:
+        return f"verified {self.repo}: {self.verdict}. {self.reason}"

@@ -18,7 +18,7 @@ from polyharness.toolchains.base import Package, Proof, Site, Toolchain
 from polyharness.toolchains.borrowing import Borrower, ignore, private_folder
 from polyharness.toolchains.manifests import read_json, table
 from polyharness.toolchains.node.clients import LOCKFILES, client_for, workspace_root
-from polyharness.toolchains.node.copies import copies_of, holds, overwrite
+from polyharness.toolchains.node.copies import holds, installed_copies, overwrite
 from polyharness.toolchains.node.overrides import files_to_edit, members, override, requirements
 
 _INSTALL_SCRIPTS = ("postinstall", "prepare")
@@ -29,7 +29,7 @@ class Node(Toolchain):
     ecosystem = "npm"
     manifests = ("package.json",)
     inputs = (*LOCKFILES, "pnpm-workspace.yaml", ".npmrc", ".yarnrc*")
-    outputs = ("node_modules/", "**/.yarn/install-state.gz", "**/.yarn/cache/")
+    environment = ("node_modules/", "**/.yarn/install-state.gz", "**/.yarn/cache/")
     version_command = ("node", "--version")
 
     def has_members(self, folder: Path) -> bool:
@@ -50,13 +50,17 @@ class Node(Toolchain):
                 _install(site, tarballs, afresh=had_links and not site.packages)
 
     def refresh(self, site: Site) -> None:
+        copies = installed_copies(site.folder) if site.packages else {}
         for name, tarball in _pack_all(site).items():
-            for copy in copies_of(name, site.folder):
+            for copy in copies.get(name, ()):
                 overwrite(copy, tarball)
         if site.throwaway and not site.own_setup:
             for folder in members(site.folder):
                 for script in filter(_scripts(folder).__contains__, _INSTALL_SCRIPTS):
                     site.shell.at(folder).run([client_for(site.folder).program, "run", script])
+
+    def installed(self, site: Site) -> set[str]:
+        return set(installed_copies(site.folder))
 
     def test_command(self, folder: Path) -> str | None:
         client = client_for(folder)
@@ -65,7 +69,8 @@ class Node(Toolchain):
         return client.test_members if any(map(_has_tests, members(folder))) else None
 
     def prove(self, site: Site, *, tested: bool) -> list[Proof]:
-        return [_proof(site, package) for package in site.packages]
+        copies = installed_copies(site.folder)
+        return [_proof(site, package, copies.get(package.name, [])) for package in site.packages]
 
 
 def _alone_in(checkout: Path) -> AbstractContextManager[None]:
@@ -122,7 +127,7 @@ def _build(site: Site, package: Package, tarballs: dict[str, Path]) -> None:
     siblings = {other.name for other in site.packages if other.checkout == package.checkout}
     needed = {name: tarball for name, tarball in tarballs.items() if name not in siblings}
     if not (root / "node_modules").exists() or (site.throwaway and needed):
-        ignore(package.checkout, Node.outputs)
+        ignore(package.checkout, Node.environment)
         files = Borrower(package.checkout, private_folder(package.checkout) / "borrowed-to-build.json")
         files.give_back()
         _install(replace(site, folder=root, shell=site.shell.at(root), files=files), needed)
@@ -150,8 +155,7 @@ def _tarballs(site: Site, package: Package) -> list[Path]:
     return list(site.scratch.glob(f"{_label(package)}.*.tgz"))
 
 
-def _proof(site: Site, package: Package) -> Proof:
-    copies = copies_of(package.name, site.folder)
+def _proof(site: Site, package: Package, copies: list[Path]) -> Proof:
     if not copies:
         return Proof.of(package, False, "it is not installed")
     # Config's own `link` command leaves no tarball to compare with.

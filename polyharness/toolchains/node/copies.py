@@ -10,20 +10,23 @@ from polyharness.files import remove_tree
 from polyharness.toolchains.manifests import read_json
 from polyharness.toolchains.node.overrides import members, requirements
 
+_REWRITTEN = ("package.json", ".gitignore", ".npmignore")
 
-def copies_of(name: str, root: Path) -> list[Path]:
-    """Every copy that the project, or anything that it depends on, would load."""
+
+def installed_copies(root: Path) -> dict[str, list[Path]]:
+    """By package name, every copy that the project, or anything that it depends on, would load."""
     own = {folder.resolve() for folder in members(root)}
-    seen, waiting, copies = set(own), list(own), []
+    seen, waiting = set(own), sorted(own)
+    copies: dict[str, list[Path]] = {}
     while waiting:
         user = waiting.pop()
         with suppress(PolyError):
-            if user not in own and read_json(user / "package.json").get("name") == name:
-                copies.append(user)
+            if user not in own:
+                copies.setdefault(str(read_json(user / "package.json").get("name")), []).append(user)
             found = {folder for needed in requirements(user, dev=user in own) if (folder := _resolve(needed, user))}
-            waiting += found - seen
+            waiting += sorted(found - seen)
             seen |= found
-    return sorted(copies)
+    return copies
 
 
 def holds(copy: Path, tarball: Path) -> bool:
@@ -46,9 +49,6 @@ def overwrite(copy: Path, tarball: Path) -> None:
         (copy / name).unlink(missing_ok=True)
         (copy / name).write_bytes(content)
         (copy / name).chmod(0o755 if mode & 0o100 or content.startswith(b"#!") else 0o644)
-
-
-_REWRITTEN = ("package.json", ".gitignore", ".npmignore")
 
 
 def _resolve(name: str, user: Path) -> Path | None:

@@ -19,7 +19,8 @@ class Python(Toolchain):
     ecosystem = "pypi"
     manifests = ("pyproject.toml", "setup.py", "requirements.txt")
     inputs = ("setup.cfg", "uv.lock", "uv.toml", "poetry.lock", ".python-version", "*requirements*.txt")
-    outputs = (".venv/", "*.egg-info/", "__pycache__/", ".pytest_cache/")
+    environment = (".venv/",)
+    leftovers = ("*.egg-info/", "__pycache__/", ".pytest_cache/")
     version_command = ("python3", "--version")
 
     def has_members(self, folder: Path) -> bool:
@@ -44,6 +45,9 @@ class Python(Toolchain):
         venv.add_editable(site.shell, [project for project in built if venv.editable(project.folder)])
         if not site.own_setup and "pytest" not in venv.installed() and PythonProject(site.folder).needs_pytest():
             venv.install(site.shell, "pytest")
+
+    def installed(self, site: Site) -> set[str]:
+        return set(Venv(site.folder / ".venv").installed())
 
     def test_command(self, folder: Path) -> str | None:
         project = PythonProject(folder)

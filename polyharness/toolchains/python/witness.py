@@ -34,7 +34,9 @@ def _report() -> None:
     is_runner = any(name in sys.modules for name in _RUNNERS)
     watched = (folder / "modules").read_text().split()
     loaded = {name: getattr(sys.modules[name], "__file__", None) for name in watched if name in sys.modules}
-    found = {name: _origin(name) for name in watched if name not in loaded} if is_runner else {}
+    # An import that raised leaves no module behind.
+    may_have_tried = is_runner or hasattr(sys, "last_value")
+    found = {name: _origin(name) for name in watched if name not in loaded} if may_have_tried else {}
     (folder / f"{os.getpid()}.json").write_text(json.dumps({"runner": is_runner, "loaded": loaded, "found": found}))
 
 

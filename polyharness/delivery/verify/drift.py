@@ -1,0 +1,69 @@
+"""Upstreams whose base is far from what their consumers lock. Linking them can fail tests that nobody touched."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from polyharness.delivery.verify.change import is_breaking_step
+from polyharness.delivery.verify.relations import Facts
+from polyharness.git import Git
+from polyharness.session.local import LocalSession
+from polyharness.text import plural
+from polyharness_graph.model import Produces
+
+_MANY_COMMITS = 20
+
+
+@dataclass(frozen=True)
+class Drift:
+    upstream: str
+    package: str
+    locked: str
+    consumers: list[str]
+    base_version: str | None
+    tag: str | None
+    commits: int | None
+    """Between the locked version's tag and the base. None when there is no such tag."""
+
+    def describe(self) -> str:
+        far = (
+            f"is {plural(self.commits, 'commit')} away from" if self.commits else f"is at {self.base_version}, far from"
+        )
+        pin = f" To start from that release, use `--repo {self.upstream}@{self.tag}`." if self.tag else ""
+        return (
+            f"The base of {self.upstream} {far} {self.package} {self.locked}, locked by {', '.join(self.consumers)}. "
+            f"Linked tests may fail before you change anything; `poly verify` tells that apart.{pin}"
+        )
+
+
+def find_drift(local: LocalSession) -> list[Drift]:
+    session = local.state()
+    writable = {repo.name: repo.base_sha for repo in session.writable_repos}
+    checkouts = {name: path for name, path in local.checkouts(session).items() if name in writable}
+    if len(checkouts) < 2:
+        return []
+    facts = Facts.read(local.home, checkouts, {name: writable[name] for name in checkouts})
+    lockers: dict[tuple[Produces, str], set[str]] = defaultdict(set)
+    for use in facts.consumes:
+        makers = [one for one in facts.produces if (one.ecosystem, one.package) == (use.ecosystem, use.package)]
+        for version in use.locked if makers and all(one.repo != use.repo for one in makers) else ():
+            lockers[makers[0], version].add(use.repo)
+    found = (
+        _measure(Git(checkouts[made.repo]), writable[made.repo], made, version, sorted(consumers))
+        for (made, version), consumers in lockers.items()
+    )
+    return [drift for drift in found if _is_far(drift)]
+
+
+def _measure(git: Git, base: str, made: Produces, locked: str, consumers: list[str]) -> Drift:
+    folder, bare = PurePosixPath(made.manifest).parent, locked.removeprefix("v")
+    names = [f"{made.package}@{bare}", f"{made.package}-v{bare}", f"{made.package}-{bare}", f"{folder}/v{bare}"]
+    tags = set(git.run("tag", "--list").splitlines())
+    tag = next((name for name in (*names, f"v{bare}", bare) if name in tags), None)
+    count = tag and git.attempt("rev-list", "--count", f"refs/tags/{tag}...{base}", "--", f":(literal){folder}")
+    return Drift(made.repo, made.package, locked, consumers, made.version, tag, int(count) if count else None)
+
+
+def _is_far(drift: Drift) -> bool:
+    steps = is_breaking_step(drift.locked, drift.base_version) or is_breaking_step(drift.base_version, drift.locked)
+    return steps or (drift.commits or 0) >= _MANY_COMMITS

@@ -1,0 +1,75 @@
+"""Testing a checkout against upstream folders with no session, as a step in the consumer's own CI does."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from polyharness.config import load_config
+from polyharness.delivery.verify.change import Change, Subject
+from polyharness.errors import PolyError
+from polyharness.git import Git
+from polyharness.home import Home
+from polyharness.progress import SILENT, Progress
+from polyharness.toolchains.base import Proof
+from polyharness.toolchains.borrowing import private_folder
+from polyharness.toolchains.installation import Installation
+from polyharness.toolchains.suites import run_tests
+
+
+@dataclass(frozen=True)
+class LinkedRun:
+    passed: bool
+    """The tests passed and every link is proven."""
+    links: list[Proof]
+    failures: list[str]
+    unused: list[str]
+    """The upstreams that make nothing that this repo needs."""
+    error: PolyError | None
+    """Why the run shows nothing: a failed install, no tests, the time limit, or a link that is not proven."""
+    log: Path
+
+
+def run_linked(
+    home: Home,
+    repo: str,
+    checkout: Path,
+    upstreams: Mapping[str, Path],
+    command: str | None = None,
+    *,
+    progress: Progress = SILENT,
+) -> LinkedRun:
+    """Install `checkout` with `upstreams` linked, run its tests or `command`, and prove the links.
+
+    All these checkouts must be throwaway ones: their manifests may be left edited.
+    """
+    paths = {**upstreams, repo: checkout}
+    change = Change.read(home, {name: _subject(name, path.resolve()) for name, path in paths.items()}, ())
+    log = private_folder(checkout) / "linked.log"
+    log.parent.mkdir(exist_ok=True)
+    log.write_bytes(b"")
+    unused = [name for name in upstreams if name not in change.upstreams[repo]]
+    try:
+        needs = change.needs(repo, change.states(repo, "head", others="head"))
+        links = [need.link(change.subjects[need.repo].checkout) for need in needs]
+        settings = load_config(home).for_repo(repo)
+        installation = Installation(repo, checkout.resolve(), settings, log, links, throwaway=True)
+        progress.step(f"Installing {repo}")
+        installation.install()
+        progress.step(f"Testing {repo}")
+        runs = run_tests(installation, command=command)
+    except PolyError as error:
+        return LinkedRun(False, [], [], unused, error, log)
+    unproven = next((installation.explain(proof) for proof in runs.proofs if not proof.proven), None)
+    failures = [test for suite in runs.suites for test in suite.failures]
+    return LinkedRun(
+        not unproven and all(one.passed for one in runs.suites), runs.proofs, failures, unused, unproven, log
+    )
+
+
+def _subject(name: str, path: Path) -> Subject:
+    """Its base is where it left the default branch, which shows a package that the change has renamed."""
+    git = Git(path)
+    bases = (
+        git.attempt("merge-base", "HEAD", f"refs/remotes/origin/{branch}") for branch in ("HEAD", "main", "master")
+    )
+    return Subject.read(name, "", path.name, path, next(filter(None, bases), "HEAD"), linkable=True)

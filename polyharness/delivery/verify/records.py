@@ -1,0 +1,25 @@
+"""What the log says about a session's verdicts. Nothing is run."""
+
+from collections.abc import Mapping
+
+from polyharness.session.events.verification import Verified
+from polyharness.session.state import Session
+
+
+def latest_verdicts(session: Session) -> dict[str, Verified]:
+    """By repo, whatever has changed since. `holds_for` says whether one is still current."""
+    return {event.repo: event for event in session.every(Verified)}
+
+
+def verdict_for(session: Session, repo: str, trees: Mapping[str, str]) -> Verified | None:
+    """The newest verdict on `repo` that holds for `trees`."""
+    newest_first = reversed(session.every(Verified))
+    return next((event for event in newest_first if event.repo == repo and holds_for(event, trees)), None)
+
+
+def holds_for(verdict: Verified, trees: Mapping[str, str]) -> bool:
+    """`trees` has a tree id by repo name. A repo that it leaves out is taken to be at its base."""
+    same = (
+        trees[name] == tree if name in trees else name not in verdict.changed for name, tree in verdict.trees.items()
+    )
+    return all(same) and all(name in verdict.trees or name in verdict.unrelated for name in trees)

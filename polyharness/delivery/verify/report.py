@@ -1,0 +1,74 @@
+"""What `poly verify` answers."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+from polyharness.delivery.verify.change import States
+from polyharness.delivery.verify.judging import Verdict
+from polyharness.delivery.verify.outcome import Outcome, ids_of
+from polyharness.errors import PolyError
+from polyharness.toolchains.base import Proof
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    states: States
+    passed: bool | None
+    """None when it shows nothing, and `error` says why."""
+    failures: list[str]
+    link_proof: list[Proof]
+    error: PolyError | None
+    log: Path | None
+    reproduce: str
+    cached: bool
+    path: Path | None
+    """Its checkout, when it was kept."""
+
+    @classmethod
+    def of(cls, name: str, states: States, outcome: Outcome, reproduce: str) -> Self:
+        return cls(
+            name=name,
+            states=states,
+            passed=None if outcome.error else outcome.passed,
+            failures=ids_of(outcome.failures),
+            link_proof=outcome.proofs,
+            error=outcome.error,
+            log=outcome.log,
+            reproduce=reproduce,
+            cached=outcome.cached,
+            path=outcome.folder,
+        )
+
+    def describe_states(self) -> str:
+        return ", ".join(f"{name} {state}" for name, state in self.states.items())
+
+
+@dataclass(frozen=True)
+class RepoVerdict:
+    repo: str
+    verdict: Verdict
+    reason: str
+    hint: str | None = None
+    owners: list[str] = field(default_factory=list)
+    causes: list[str] = field(default_factory=list)
+    new_failures: list[str] = field(default_factory=list)
+    breaks_base: bool | None = False
+    upstreams: list[str] = field(default_factory=list)
+    in_session: bool = True
+    experiments: list[Experiment] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Verification:
+    state: Literal["passed", "failed"]
+    repos: list[RepoVerdict]
+
+
+def reproducing(session: str, repo: str, states: States, arguments: Sequence[str], *, outside: bool) -> str:
+    words = ["poly", "verify", "-s", session, "--repo", repo, *(["--downstream"] if outside else ())]
+    words += [word for name, state in states.items() for word in ("--at", f"{name}={state}")]
+    return shlex.join([*words, *(["--", *arguments] if arguments else ())])

@@ -1,0 +1,216 @@
+"""Testing a session's change as a whole, and finding by experiment who is at fault."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Literal, cast, get_args
+
+from polyharness.delivery.verify.bench import Bench
+from polyharness.delivery.verify.change import Change, States, Subject
+from polyharness.delivery.verify.judging import Judge
+from polyharness.delivery.verify.outcome import Outcome
+from polyharness.delivery.verify.records import latest_verdicts
+from polyharness.delivery.verify.relations import State
+from polyharness.delivery.verify.report import Experiment, RepoVerdict, Verification, reproducing
+from polyharness.delivery.verify.status import experiments_folder
+from polyharness.delivery.verify.subjects import outside_consumers, outside_subjects, session_subjects
+from polyharness.errors import PolyError, UsageError
+from polyharness.parallel import for_each
+from polyharness.progress import SILENT, Progress
+from polyharness.session.events import Author
+from polyharness.session.events.verification import Verified
+from polyharness.session.local import LocalSession, short_id
+from polyharness.session.state import Session
+from polyharness.toolchains.installation import Installation
+from polyharness.toolchains.suites import find_suites
+
+_FAILURES_LOGGED = 100
+
+
+@dataclass(frozen=True)
+class Options:
+    repos: Sequence[str] = ()
+    """By default, every repo that is not read-only."""
+    downstream: bool = False
+    keep: bool = False
+    cache: bool = True
+    arguments: Sequence[str] = ()
+    """For each test command. Such a run may leave tests out, so its verdicts are not recorded."""
+    jobs: int | None = None
+
+
+EVERYTHING = Options()
+
+
+@dataclass(frozen=True)
+class PlannedRepo:
+    repo: str
+    changed: bool
+    upstreams: list[str]
+    commands: list[str]
+    experiments: list[States]
+    """Those of a green run. A failure adds more."""
+
+
+@dataclass(frozen=True)
+class DryRun:
+    repos: list[PlannedRepo]
+    state: Literal["dry_run"] = "dry_run"
+
+
+def verify(
+    local: LocalSession, options: Options = EVERYTHING, *, author: Author | None = None, progress: Progress = SILENT
+) -> Verification:
+    """A verdict for each repo, upstreams first, uncommitted work included. The checkouts are only read."""
+    session = local.state()
+    change, names, unreachable = _read_change(local, session, options, progress)
+    workers = options.jobs or max(2, (os.cpu_count() or 2) // 2)
+    judged = for_each(
+        names,
+        lambda name: _judge(local, change, name, options, progress),
+        doing="Testing",
+        progress=progress,
+        workers=workers,
+    )
+    repos = [
+        result if isinstance(result, RepoVerdict) else RepoVerdict(name, "untested", result.message, result.hint)
+        for name, result in {**judged, **unreachable}.items()
+    ]
+    repos = [replace(one, in_session=one.repo in session.repos) for one in repos]
+    if not options.arguments:
+        _record(local, change, [one for one in repos if one.repo in change.subjects], author)
+    return Verification("passed" if all(one.verdict == "pass" for one in repos) else "failed", repos)
+
+
+def plan_verification(local: LocalSession, options: Options = EVERYTHING, *, progress: Progress = SILENT) -> DryRun:
+    """What `verify` would link and run. Nothing is installed or tested."""
+    change, names, _ = _read_change(local, local.state(), options, progress)
+    planned = []
+    for name in names:
+        subject = change.subjects[name]
+        states = [change.states(name, "head", others="head")]
+        if subject.changed and change.changed_upstreams(name):
+            states.append(change.states(name, "base", others="head"))
+        installation = Installation(name, subject.checkout, change.config.for_repo(name), experiments_folder(local))
+        commands = [suite.command for suite in find_suites(installation)]
+        planned.append(PlannedRepo(name, subject.changed, change.upstreams[name], commands, states))
+    return DryRun(planned)
+
+
+def run_experiment(
+    local: LocalSession, at: Mapping[str, str], options: Options, *, progress: Progress = SILENT
+) -> Experiment:
+    """One repo's tests, run now, with some repos at other states than their heads."""
+    if len(options.repos) != 1:
+        raise UsageError("--at runs one experiment, in one repo.", hint="Name that repo with --repo.")
+    change, names, unreachable = _read_change(local, local.state(), options, progress)
+    if not names:
+        raise next(iter(unreachable.values()))
+    repo, bench = names[0], _bench(local, change, names[0], options)
+    progress.step(f"Testing {repo}")
+    with bench.held(afresh=not options.cache):
+        states = _overridden(repo, bench.survey().states(repo, "head", others="head"), at)
+        outcome = bench.run(states, attempt=-1, cached=False)
+    return Experiment.of("experiment", states, outcome, _reproducing(local, change, repo, states, options))
+
+
+def _overridden(repo: str, states: States, at: Mapping[str, str]) -> States:
+    for text, state in at.items():
+        name = _one_of(list(states), text, f"{repo} or one of its upstreams")
+        allowed = [one for one in get_args(State) if name != repo or one != "released"]
+        if state not in allowed:
+            raise UsageError(f"{name} cannot be at {state!r}.", hint=f"Give --at {name}={'|'.join(allowed)}.")
+        states = {**states, name: cast(State, state)}
+    return states
+
+
+def _read_change(
+    local: LocalSession, session: Session, options: Options, progress: Progress
+) -> tuple[Change, list[str], dict[str, PolyError]]:
+    """The change, the repos to test, and the consumers outside the session that could not be fetched."""
+    local.require_workspace()
+    subjects = session_subjects(local, session)
+    outside = outside_consumers(local, session) if options.downstream else []
+    names = [*(repo.name for repo in session.writable_repos), *outside]
+    if options.repos:
+        names = list(dict.fromkeys(_named(session, outside, text) for text in options.repos))
+    if not names:
+        raise PolyError("Every repo in this session is read-only.", hint="Bring in one to change with `poly add`.")
+    fetched = outside_subjects(local, outside, progress) if outside else {}
+    subjects |= {name: subject for name, subject in fetched.items() if isinstance(subject, Subject)}
+    change = Change.read(local.home, subjects, session.plan.breaking)
+    testable = sorted((name for name in names if name in subjects), key=lambda name: len(change.upstreams[name]))
+    missing = {name: PolyError(f"{name} is not checked out.") for name in names if name not in subjects}
+    return change, testable, missing | {n: e for n, e in fetched.items() if isinstance(e, PolyError) and n in missing}
+
+
+def _named(session: Session, outside: list[str], text: str) -> str:
+    try:
+        return session.repo(text).name
+    except PolyError:
+        if not outside:
+            raise
+    return _one_of(outside, text, "a repo of the session or a consumer outside it")
+
+
+def _one_of(names: list[str], text: str, what: str) -> str:
+    found = (
+        [text] if text in names else [name for name in names if f"/{name}".casefold().endswith(f"/{text}".casefold())]
+    )
+    if len(found) != 1:
+        raise UsageError(f"{text} is not {what}.", hint=f"Name one of {', '.join(names)}.")
+    return found[0]
+
+
+def _bench(local: LocalSession, change: Change, repo: str, options: Options) -> Bench:
+    folder = experiments_folder(local) / change.subjects[repo].folder
+    return Bench(change, repo, folder, list(options.arguments), options.keep)
+
+
+def _reproducing(local: LocalSession, change: Change, repo: str, states: States, options: Options) -> str:
+    outside = not change.subjects[repo].linkable and options.downstream
+    return reproducing(short_id(local.id), repo, states, options.arguments, outside=outside)
+
+
+def _judge(local: LocalSession, change: Change, repo: str, options: Options, progress: Progress) -> RepoVerdict:
+    bench = _bench(local, change, repo, options)
+    experiments: dict[object, Experiment] = {}
+
+    def run(name: str, states: States, attempt: int = 0) -> Outcome:
+        if name != "candidate":
+            progress.step(f"Testing {repo}: {name}")
+        outcome = bench.run(states, attempt)
+        experiment = Experiment.of(name, states, outcome, _reproducing(local, change, repo, states, options))
+        experiments.setdefault(outcome.log or name, experiment)
+        return outcome
+
+    with bench.held(afresh=not options.cache):
+        change = bench.survey()
+        finding = Judge(change, repo, run).finding()
+    return RepoVerdict(
+        repo, **asdict(finding), upstreams=change.upstreams[repo], experiments=list(experiments.values())
+    )
+
+
+def _record(local: LocalSession, change: Change, verdicts: list[RepoVerdict], author: Author | None) -> None:
+    """Only what is news."""
+    session = local.state()
+    latest, news = latest_verdicts(session), []
+    for one in verdicts:
+        involved = [change.subjects[name] for name in (one.repo, *(one.upstreams or change.upstreams[one.repo]))]
+        event = Verified(
+            repo=one.repo,
+            verdict=one.verdict,
+            reason=one.reason,
+            owners=one.owners,
+            breaks_base=one.breaks_base,
+            new_failures=one.new_failures[:_FAILURES_LOGGED],
+            trees={subject.name: subject.head_tree for subject in involved},
+            changed=[subject.name for subject in involved if subject.changed],
+            unrelated=[name for name in session.repos if change.subjects.get(name) not in involved],
+        )
+        fields = event.model_fields_set
+        if one.repo not in latest or latest[one.repo].model_dump(include=fields) != event.model_dump(include=fields):
+            news.append(event)
+    if news:
+        local.record(*news, author=author)
