@@ -18,6 +18,7 @@ from polyharness.agents.transcripts.reader import (
     Spent,
     Thought,
     Transcript,
+    Working,
     text_of,
     unknown,
 )
@@ -59,6 +60,7 @@ class CodexReader:
                 yield Prompt(event["message"])
             case {"type": "agent_message"}:
                 yield Said(event["message"])
+                yield Finished()  # The oldest versions record no end. A tool call reopens the turn.
             case {"type": "agent_reasoning"}:
                 yield Thought(event["text"])
             case {"type": "token_count", "info": {"total_token_usage": total, "last_token_usage": last}}:
@@ -73,6 +75,7 @@ class CodexReader:
     def _model_call(self, item: Record) -> Iterator[Entry]:
         if item["type"] in ("function_call", "custom_tool_call"):
             self._calls[item["call_id"]] = item
+            yield Working()
         elif "output" in item and (call := self._calls.pop(item["call_id"], None)):
             arguments = json.loads(call["arguments"]) if "arguments" in call else {"input": call["input"]}
             yield Called(call["call_id"], call["name"], arguments, text_of(item["output"]))

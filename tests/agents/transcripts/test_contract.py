@@ -12,8 +12,6 @@ from polyharness.session.events.turns import TurnEnded, TurnStarted
 from tests.support.model import Run, Say, Write
 from tests.support.real_agents import install_agent, run_headless
 
-pytest_plugins = ["tests.support.real_agents"]
-
 
 def read(agent, **options):
     skipped = Counter()

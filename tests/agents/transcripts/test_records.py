@@ -74,7 +74,6 @@ def test_an_older_codex_rollout_is_read_from_its_model_calls(tmp_path):
         ("response_item", {"type": "function_call", "call_id": "1", "name": "shell", "arguments": '{"cmd": "ls"}'}),
         ("response_item", {"type": "function_call_output", "call_id": "1", "output": "a.txt"}),
         ("event_msg", {"type": "agent_message", "message": "One file."}),
-        ("event_msg", {"type": "task_complete"}),
     ]
     transcript = transcript_of(tmp_path, [{"type": kind, "payload": payload} for kind, payload in payloads], "codex")
     told = [event.describe() for event in read_transcript(transcript, Counter(), person="dev")]
