@@ -1,0 +1,70 @@
+"""The process that follows a conversation in an agent's own UI: it logs each turn and takes a checkpoint.
+
+It reads the agent's files and needs no hook in the agent's settings. It is detached, so that the last turn is still
+recorded when the terminal closes or the agent kills its MCP servers.
+"""
+
+import json
+import os
+import select
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+
+from polyharness.agents.native.capture import Capture, Wanted
+from polyharness.errors import PolyError
+from polyharness.home import Home
+from polyharness.session.local import LocalSession
+from polyharness.session.lookup import local_session
+
+_POLL_SECONDS = 0.5
+_REST_PER_SECOND_OF_READING = 4
+
+
+class Follower:
+    """It follows until `finish` is called or this process ends."""
+
+    def __init__(self, local: LocalSession, wanted: Wanted) -> None:
+        self._problems = local.folder / "capture.log"
+        with self._problems.open("wb") as problems:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, local.id, json.dumps(asdict(wanted))],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=problems,
+                start_new_session=True,
+            )
+
+    def finish(self) -> list[str]:
+        """Wait for the last turn, checkpoint and publishing. Returns what went wrong along the way."""
+        self._process.communicate()
+        return list(dict.fromkeys(self._problems.read_text("utf-8", "replace").splitlines()))
+
+
+def _follow(local: LocalSession, wanted: Wanted) -> None:
+    capture = Capture(local, wanted)
+    rest, final = 0.0, False
+    while not final:
+        final = bool(select.select([sys.stdin], [], [], rest)[0])
+        if local.workspace is None:
+            return
+        began = time.process_time()
+        with _noting_problems("The conversation was not recorded"):
+            capture.catch_up(final=final)
+        # Each look reads the whole conversation, so a long one is looked at less often.
+        rest = max(_POLL_SECONDS, (time.process_time() - began) * _REST_PER_SECOND_OF_READING)
+
+
+@contextmanager
+def _noting_problems(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except (PolyError, OSError) as error:
+        sys.stderr.write(f"{consequence}: {error}\n")
+
+
+if __name__ == "__main__" and os.fork() == 0:  # An orphan is out of reach of an agent that kills its descendants.
+    _follow(local_session(Home.from_environment(), sys.argv[1]), Wanted(**json.loads(sys.argv[2])))
