@@ -1,0 +1,169 @@
+"""What this machine has, what it lacks, and how to mend each lack."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Literal
+
+from polyharness.agents.catalogue import Agent, find_agent, known_agents
+from polyharness.agents.native.settings import SETTINGS
+from polyharness.config import Config, load_config
+from polyharness.errors import PolyError
+from polyharness.forges import forge_for
+from polyharness.forges.site import configured_sites, find_site
+from polyharness.git import Git
+from polyharness.home import Home
+from polyharness.parallel import for_each
+from polyharness.progress import SILENT, Progress
+from polyharness.redaction import Redactor
+from polyharness.repos.address import Address
+from polyharness.session.listing import list_local
+from polyharness.toolchains.registry import TOOLCHAINS
+
+State = Literal["ok", "absent", "warning", "problem"]
+
+_OLDEST_GIT = (2, 39)
+_LITTLE_SPACE, _NO_SPACE = 5e9, 2e8
+
+
+@dataclass(frozen=True)
+class Finding:
+    area: str
+    name: str
+    state: State
+    """`absent` is for what only some people need."""
+    detail: str
+    fix: str | None = None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    ok: bool
+    """Whether nothing is a `problem`."""
+    checks: list[Finding]
+
+
+def diagnose(home: Home, progress: Progress = SILENT) -> Diagnosis:
+    """Changes nothing. With a broken config, the rest is checked as if there were none."""
+    try:
+        config = load_config(home)
+        state = "" if home.config_file.exists() else " (not written yet)"
+        about_config = Finding("config", "file", "ok", f"{home.config_file}{state}")
+    except PolyError as error:
+        config, about_config = Config(), _failed("config", "file", error)
+    checks: dict[str, Callable[[], Iterator[Finding]]] = {
+        "git": _git,
+        "agents": lambda: _agents(config),
+        "secrets": _scanner,
+        "forges": lambda: _forges(home, config),
+        "toolchains": _toolchains,
+        "disk": lambda: _disk(home),
+    }
+    results = for_each(checks, lambda area: list(checks[area]()), doing="Checking", progress=progress)
+    areas = ([_failed(area, area, found)] if isinstance(found, PolyError) else found for area, found in results.items())
+    findings = [about_config, *chain.from_iterable(areas)]
+    return Diagnosis(all(finding.state != "problem" for finding in findings), findings)
+
+
+def _failed(area: str, name: str, error: PolyError, state: State = "problem") -> Finding:
+    return Finding(area, name, state, error.message, error.hint)
+
+
+def _git() -> Iterator[Finding]:
+    version = Git().run("version").removeprefix("git version ")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) >= _OLDEST_GIT:
+        yield Finding("git", "version", "ok", version)
+    else:
+        yield Finding("git", "version", "problem", f"{version} is too old.", "Install git 2.39 or newer.")
+    if ident := Git().attempt("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT"):
+        yield Finding("git", "identity", "ok", ident.rpartition(">")[0] + ">")
+    else:
+        fix = "Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`."
+        yield Finding("git", "identity", "warning", "Sessions and commits would not say who you are.", fix)
+
+
+def _agents(config: Config) -> Iterator[Finding]:
+    agents = known_agents(config)
+    chosen = {config.default_agent, *(settings.agent for settings in config.repos.values())}
+    yield from (_agent(agent, needed=agent.name in chosen) for agent in agents.values())
+    for name in sorted(filter(None, chosen - agents.keys())):
+        try:
+            find_agent(config, name)
+        except PolyError as error:
+            yield _failed("agents", name, error)
+    if not any(agent.installed for agent in agents.values()):
+        yield Finding("agents", "any", "warning", "No agent can be started.", "Install one of those above.")
+
+
+def _agent(agent: Agent, *, needed: bool) -> Finding:
+    if agent.installed:
+        return Finding("agents", agent.name, "ok", f"{agent.program}{', connected' if _is_connected(agent) else ''}")
+    if agent.install and shutil.which(agent.name):
+        detail = f"{agent.title} is installed, but not its adapter {agent.command[0]}."
+        return Finding("agents", agent.name, "problem" if needed else "warning", detail, agent.missing().hint)
+    if needed or not agent.install:
+        return _failed("agents", agent.name, agent.missing(), "problem" if needed else "warning")
+    return Finding("agents", agent.name, "absent", "Not installed.", agent.missing().hint)
+
+
+def _is_connected(agent: Agent) -> bool:
+    with suppress(PolyError, OSError):
+        return agent.name in SETTINGS and SETTINGS[agent.name]().is_connected()
+    return False
+
+
+def _scanner() -> Iterator[Finding]:
+    Redactor().check_scanner()
+    yield Finding("secrets", "scanner", "ok", "It works.")
+
+
+def _forges(home: Home, config: Config) -> Iterator[Finding]:
+    """The forges in config, and those that host a session's repos."""
+    configured = [site.host for site in configured_sites(config)]
+    used = [Address.parse(repo.url).host for session in list_local(home) for repo in session.repos]
+    sites = {site.host: site for host in (*configured, *used) if host and (site := find_site(config, host))}
+    logins = for_each(sites, lambda host: (forge := forge_for(config, host)) and forge.login())
+    for host, login in logins.items():
+        if isinstance(login, PolyError):
+            yield _failed("forges", host, login, "problem" if host in configured else "warning")
+        else:
+            yield Finding("forges", host, "ok", f"Signed in as {login}.")
+    if not sites:
+        yield Finding("forges", "any", "absent", "None is in config or in a session yet.")
+
+
+def _toolchains() -> Iterator[Finding]:
+    for toolchain in TOOLCHAINS:
+        program = toolchain.version_command[0]
+        try:
+            done = subprocess.run(toolchain.version_command, input=b"", capture_output=True, check=True, timeout=30)
+        except FileNotFoundError:
+            fix = f"To set up and verify {toolchain.ecosystem} projects, install {program} and put it on PATH."
+            yield Finding("toolchains", toolchain.ecosystem, "absent", f"There is no program {program}.", fix)
+        except (OSError, subprocess.SubprocessError):
+            fix = f"Run `{' '.join(toolchain.version_command)}` to see why."
+            yield Finding("toolchains", toolchain.ecosystem, "warning", f"{program} does not work.", fix)
+        else:
+            version = (done.stdout or done.stderr).decode(errors="replace").strip().partition("\n")[0]
+            yield Finding(
+                "toolchains", toolchain.ecosystem, "ok", version if " " in version else f"{program} {version}"
+            )
+
+
+def _disk(home: Home) -> Iterator[Finding]:
+    for name, folder in (("data", home.data), ("cache", home.cache)):
+        existing = next(filter(Path.exists, (folder, *folder.parents)))
+        if not (existing.is_dir() and os.access(existing, os.W_OK)):
+            fix = "Mend that folder, or set POLY_HOME to another."
+            yield Finding("disk", name, "problem", f"poly cannot write in {existing}.", fix)
+            continue
+        free = shutil.disk_usage(existing).free
+        state: State = "problem" if free < _NO_SPACE else "warning" if free < _LITTLE_SPACE else "ok"
+        fix = f"Finish old sessions with `poly close`. All of {home.cache} can be deleted."
+        yield Finding("disk", name, state, f"{free / 1e9:.1f} GB free for {folder}", None if state == "ok" else fix)
