@@ -1,5 +1,37 @@
 """Delegating to repo agents, and messages."""
 
+from dataclasses import replace
+
+from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Tool
 
-TOOLS: list[Tool] = []
+
+def delegate(caller: Caller, repo: str, task: str) -> str:
+    """Give a repo's agent a task or a follow-up. It knows the intent and plan. Returns at once; then wait."""
+    caller.supervisor.delegate(repo, task)
+    return f"Delegated to {repo}."
+
+
+def wait(caller: Caller) -> str:
+    """Block until delegated work has ended or needs an answer. If pending, call again."""
+    report = caller.supervisor.wait()
+    # A request that the person sees as a dialog is no news for the model.
+    while caller.shows_dialogs and report.requests and not report.messages:
+        later = caller.supervisor.wait()
+        report = replace(later, results=[*report.results, *later.results])
+    return (replace(report, requests=[]) if caller.shows_dialogs else report).describe()
+
+
+def send_message(caller: Caller, to: str, text: str) -> str:
+    """To a repo's agent, "lead", or "person" to ask a question. Any reply comes later, as a message."""
+    caller.supervisor.send_message(to, text, sender=caller.repo)
+    return "Sent."
+
+
+def stop_agent(caller: Caller, repo: str) -> str:
+    """Cancel a repo agent's work. Its edits stay."""
+    caller.supervisor.stop_agent(caller.local.state().repo(repo).name)
+    return f"Stopped the agent of {repo}."
+
+
+TOOLS = [Tool(delegate), Tool(wait, read_only=True), Tool(send_message, for_repo_agents=True), Tool(stop_agent)]

@@ -8,6 +8,7 @@ from polyharness.home import Home
 from polyharness.session.events import Author
 from polyharness.session.local import LocalSession, current_person
 from polyharness.session.lookup import session_around
+from polyharness.supervisor.client import Supervisor
 
 
 @dataclass
@@ -16,15 +17,20 @@ class Caller:
     folder: Path
     """Where the agent was started."""
     bound: LocalSession | None = None
-    """None for an agent that the person started, until it opens a session."""
+    """The session that poly started the agent for. None for an agent that the person started."""
     repo: str | None = None
     """None for the lead."""
     agent: str | None = None
+    opened: LocalSession | None = None
+    """The session that an agent with no `bound` one has opened."""
+    shows_dialogs: bool = False
+    """Whether requests for the person appear in the agent's own UI."""
 
     @property
     def session(self) -> LocalSession | None:
         """For tools that also work with no session."""
-        return self.bound or session_around(self.home, self.folder)
+        opened = self.opened if self.opened and self.opened.workspace else None
+        return self.bound or opened or session_around(self.home, self.folder)
 
     @property
     def local(self) -> LocalSession:
@@ -34,8 +40,8 @@ class Caller:
 
     @property
     def author(self) -> Author:
-        return Author(person=current_person(), agent=self.agent or self._latest_agent(), repo=self.repo)
+        return Author(person=current_person(), agent=self.agent or "agent", repo=self.repo)
 
-    def _latest_agent(self) -> str:
-        turns = reversed(session.state().turns.values()) if (session := self.session) else ()
-        return next((turn.started.agent for turn in turns if turn.started.repo == self.repo), "agent")
+    @property
+    def supervisor(self) -> Supervisor:
+        return Supervisor(self.local, self.agent)

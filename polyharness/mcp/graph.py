@@ -1,5 +1,78 @@
 """How the repos fit together."""
 
-from polyharness.mcp.tool import Tool
+from collections.abc import Iterator
 
-TOOLS: list[Tool] = []
+from polyharness.mcp.caller import Caller
+from polyharness.mcp.tool import Tool, paged
+from polyharness.operations import graph
+from polyharness.text import plural, shorten
+from polyharness_graph.answers import Affected
+
+_LONGEST_LINE = 300
+
+
+def find_repos(caller: Caller, query: str = "", page: int = 1) -> str:
+    """The team's repos that suit a task or a name, or with no query all of them."""
+    words = query.casefold().split()
+    repos = [
+        repo
+        for repo in graph.list_repos(caller.home)
+        if not words or any(word in " ".join((repo.name, *repo.produces)).casefold() for word in words)
+    ]
+    lines = [shorten(_describe(repo), _LONGEST_LINE) for repo in repos]
+    return paged("\n".join(lines) or "No indexed repo matches. The person can add more with `poly index`.", page)
+
+
+def affected(caller: Caller, package: str, page: int = 1) -> str:
+    """Who depends on a package, repo or API. With @VERSION, who admits it and who needs a bump."""
+    answer = graph.affected(caller.home, package)
+    if answer.kind is None:
+        near = f" Did you mean {', '.join(answer.suggestions)}?" if answer.suggestions else ""
+        return f"No indexed repo produces or uses {answer.package}.{near}"
+    return paged("\n".join(_affected_lines(answer)), page)
+
+
+def why(caller: Caller, repo: str, other: str) -> str:
+    """The files and lines that tie two repos."""
+    answer = graph.why(caller.home, repo, other)
+    edges = dict.fromkeys(edge for chain in answer.chains for edge in chain.edges)
+    lines = [
+        f"{edge.consumer} uses {edge.name} of {edge.producer}: {_place(edge.file, edge.line)}{_doubt(edge.confidence)}"
+        for edge in edges
+    ]
+    return "\n".join(lines) or "The graph knows of no tie between them."
+
+
+def _describe(repo: graph.ListedRepo) -> str:
+    parts = {"makes": repo.produces, "uses": repo.upstreams, "used by": repo.downstreams}
+    return "; ".join([repo.name, *(f"{label} {', '.join(names)}" for label, names in parts.items() if names)])
+
+
+def _affected_lines(answer: Affected) -> Iterator[str]:
+    yield f"{answer.package} comes from {', '.join(answer.producers) or 'no indexed repo'}."
+    if answer.problems:
+        yield f"The answer may be incomplete: {plural(len(answer.problems), 'file')} could not be read."
+    if not (answer.direct or answer.indirect or answer.transitive):
+        yield "No indexed repo uses it."
+    for user in answer.direct:
+        words = (_place(user.manifest, user.line), user.range, user.verdict)
+        yield f"{user.repo}: {' '.join(filter(None, words))}{_doubt(user.confidence)}"
+    yield from (f"{user.repo}: only in {user.lockfile}, at {', '.join(user.locked)}" for user in answer.indirect)
+    yield from (f"{user.repo}: through {' > '.join(user.via)}" for user in answer.transitive)
+    if answer.waves:
+        yield f"Order: {'; then '.join(', '.join(wave) for wave in answer.waves)}"
+
+
+def _place(file: str | None, line: int | None) -> str:
+    return f"{file}:{line}" if file and line else file or "config"
+
+
+def _doubt(confidence: float) -> str:
+    return f" (inferred, {confidence:.0%} sure)" if confidence < 1 else ""
+
+
+TOOLS = [
+    Tool(find_repos, read_only=True),
+    Tool(affected, for_repo_agents=True, read_only=True),
+    Tool(why, read_only=True),
+]

@@ -1,19 +1,28 @@
 """The MCP server: which tools an agent is offered, and how their answers and failures reach it."""
 
+import asyncio
 import inspect
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any
 
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.tools import Tool as ServedTool
-from mcp_types import CallToolResult, TextContent, ToolAnnotations
+from mcp_types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 
 from polyharness import __version__
 from polyharness.errors import PolyError
-from polyharness.mcp import agents, delivery, graph, memory, session, verification
+from polyharness.mcp import agents, delivery, graph, joining, memory, session, verification
 from polyharness.mcp.caller import Caller
+from polyharness.mcp.dialogs import Dialogs
+from polyharness.mcp.recording import Recording
 from polyharness.mcp.tool import PAGE_CHARACTERS, Tool
 
-TOOLS: list[Tool] = [*graph.TOOLS, *session.TOOLS, *agents.TOOLS, *verification.TOOLS, *delivery.TOOLS, *memory.TOOLS]
+TOOLS: list[Tool] = [
+    tool for module in (graph, joining, session, agents, verification, delivery, memory) for tool in module.TOOLS
+]
 
 _FOR_THE_LEAD = (
     "You lead one change across several repos. Read any of them. Record a plan, delegate each repo's edits "
@@ -29,27 +38,67 @@ _FOR_A_CONNECTED_AGENT = (
     "edit this repo yourself, delegate the others' edits, and wait. Note decisions and failed approaches."
 )
 _LONGEST_ANSWER = 2 * PAGE_CHARACTERS
+_Answer = CallToolResult | InputRequiredResult
 
 
 def build_server(caller: Caller) -> MCPServer[None]:
     offered = [tool for tool in TOOLS if tool.for_repo_agents or caller.repo is None]
+    if caller.bound:
+        offered = [tool for tool in offered if tool.function is not joining.start_session]
     instructions = _FOR_A_REPO_AGENT if caller.repo else _FOR_THE_LEAD if caller.bound else _FOR_A_CONNECTED_AGENT
-    tools = [_served(tool, caller) for tool in offered]
+    calls = _Calls(caller)
+    tools = [_served(tool, calls) for tool in offered]
     return MCPServer("poly", instructions=instructions, version=__version__, tools=tools, log_level="WARNING")
 
 
-def _served(tool: Tool, caller: Caller) -> ServedTool:
-    def call(**arguments: Any) -> CallToolResult:
-        try:
-            return _result(tool.function(caller, **arguments))
-        except PolyError as error:
-            return _result(f"{error.message} {error.hint or ''}".strip(), failed=True)
-        except OSError as error:
-            return _result(f"{error}. Tell the person.", failed=True)
+class _Calls:
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+        self._dialogs = Dialogs(caller)
+        self._recording = Recording(caller)
 
-    signature = inspect.signature(tool.function, eval_str=True)
-    parameters = list(signature.parameters.values())[1:]
-    call.__dict__["__signature__"] = signature.replace(parameters=parameters, return_annotation=CallToolResult)
+    async def answer(self, tool: Tool, arguments: dict[str, Any], context: Context) -> _Answer:
+        self._caller.shows_dialogs = self._dialogs.can_be_shown(context)
+        work = await self._dialogs.resume(context) or _in_thread(lambda: self._run(tool, arguments))
+        return await (self._dialogs.during(work, context) if self._caller.shows_dialogs else work)
+
+    def _run(self, tool: Tool, arguments: dict[str, Any]) -> CallToolResult:
+        try:
+            text, failed = tool.function(self._caller, **arguments), False
+        except PolyError as error:
+            text, failed = f"{error.message} {error.hint or ''}".strip(), True
+        except OSError as error:
+            text, failed = f"{error}. Tell the person.", True
+        if len(text) > _LONGEST_ANSWER:
+            text = f"{text[:_LONGEST_ANSWER]}\n[{len(text) - _LONGEST_ANSWER:,} more characters were cut.]"
+        with suppress(PolyError):  # The folder is in several sessions, as the tool has just said.
+            text += "" if tool.read_only else self._recording.mark()
+        # A file name that is not UTF-8 would otherwise end the connection.
+        return CallToolResult(content=[TextContent(text=text.encode(errors="replace").decode())], is_error=failed)
+
+
+def _in_thread(run: Callable[[], CallToolResult]) -> asyncio.Future[CallToolResult]:
+    """A daemon thread, so that a tool that is still waiting cannot keep the server alive after its agent has gone."""
+    outcome: Future[CallToolResult] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            outcome.set_result(run())
+        except Exception as error:  # noqa: BLE001 - it is raised again where the future is awaited
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return asyncio.wrap_future(outcome)
+
+
+def _served(tool: Tool, calls: _Calls) -> ServedTool:
+    async def call(context: Context, **arguments: Any) -> _Answer:
+        return await calls.answer(tool, arguments, context)
+
+    own = inspect.signature(call)
+    parameters = list(inspect.signature(tool.function, eval_str=True).parameters.values())[1:]
+    call.__dict__["__signature__"] = own.replace(parameters=[own.parameters["context"], *parameters])
     served = ServedTool.from_function(
         call,
         name=tool.function.__name__,
@@ -59,13 +108,6 @@ def _served(tool: Tool, caller: Caller) -> ServedTool:
     )
     served.parameters = _compact(served.parameters, served.parameters.get("$defs", {}))
     return served
-
-
-def _result(text: str, *, failed: bool = False) -> CallToolResult:
-    if len(text) > _LONGEST_ANSWER:
-        text = f"{text[:_LONGEST_ANSWER]}\n[{len(text) - _LONGEST_ANSWER:,} more characters were cut.]"
-    # A file name that is not UTF-8 would otherwise end the connection.
-    return CallToolResult(content=[TextContent(text=text.encode(errors="replace").decode())], is_error=failed)
 
 
 def _compact(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Concatenate
 
 from polyharness.errors import UsageError
 from polyharness.mcp.caller import Caller
+from polyharness.progress import Progress
 
 PAGE_CHARACTERS = 6000
 
@@ -19,6 +20,16 @@ class Tool:
     """The lead is offered every tool."""
     read_only: bool = False
     """It changes nothing, so an agent need not ask the person before it calls."""
+
+
+class Notices(Progress):
+    """Keeps an operation's notices for the tool's answer."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    def notice(self, text: str) -> None:
+        self.lines.append(text)
 
 
 def paged(text: str, page: int = 1) -> str:

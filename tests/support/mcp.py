@@ -12,7 +12,8 @@ from polyharness.mcp.server import build_server
 class Tools:
     """What one agent is offered: the lead, or with `repo` that repo's agent. With no session, a connected agent."""
 
-    def __init__(self, home, local=None, *, repo=None, agent="claude", folder=None):
+    def __init__(self, home, local=None, *, repo=None, agent="claude", folder=None, **client_options):
+        self._client_options = client_options
         self.server = build_server(Caller(home, folder or Path(home.data.parent), local, repo, agent))
 
     def __call__(self, tool, /, *, fails=False, **arguments):
@@ -25,7 +26,7 @@ class Tools:
 
     def _ask(self, request):
         async def ask():
-            async with Client(self.server) as client:
+            async with Client(self.server, **self._client_options) as client:
                 return await request(client)
 
         return asyncio.run(ask())

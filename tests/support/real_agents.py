@@ -128,22 +128,20 @@ def _binary(modules, pattern):
     return builds[0] if builds else unavailable(f"there is no {pattern} for this platform")
 
 
+def headless_arguments(name, prompt, *, follow_up=False):
+    """For one turn with no terminal, with edits and commands allowed."""
+    allowing, continuing = {
+        "claude": (["--allowedTools=Write,Bash,mcp__poly", "--permission-mode=default", "--print"], ["--continue"]),
+        "codex": (["exec", "--sandbox=workspace-write", "--skip-git-repo-check"], ["resume", "--last"]),
+        "gemini": (["--yolo", "--skip-trust"], ["--resume=latest"]),
+        "opencode": (["run"], ["--continue"]),
+    }[name]
+    return [*allowing, *(continuing if follow_up else []), f"--prompt={prompt}" if name == "gemini" else prompt]
+
+
 def run_headless(machine, name, prompt, folder, *, follow_up=False):
-    """The agent by itself, as a script would run it, with edits and commands allowed."""
-    again = {"claude": ["--continue"], "codex": ["resume", "--last"], "gemini": ["--resume", "latest"]}
-    command = {
-        "claude": ["claude", "--allowedTools", "Write,Bash,mcp__poly", "--permission-mode", "default", "--print"],
-        "codex": ["codex", "exec", "--sandbox", "workspace-write", "--skip-git-repo-check"],
-        "gemini": ["gemini", "--yolo", "--skip-trust"],
-        "opencode": ["opencode", "run"],
-    }[name] + (again.get(name, ["--continue"]) if follow_up else [])
-    done = subprocess.run(
-        [*command, *(["--prompt"] if name == "gemini" else []), prompt],
-        cwd=folder,
-        env=machine.env,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
+    """The agent by itself, as a script would run it."""
+    command = [name, *headless_arguments(name, prompt, follow_up=follow_up)]
+    done = subprocess.run(command, cwd=folder, env=machine.env, input="", capture_output=True, text=True)
     assert done.returncode == 0, f"{done.stdout}\n{done.stderr}"
     return done.stdout

@@ -1,0 +1,91 @@
+"""Putting the session's requests to a person who sits in the lead's own UI, by MCP elicitation.
+
+The answer goes from that UI to the supervisor. The model neither sees a dialog nor can answer one.
+"""
+
+import asyncio
+import secrets
+from contextlib import suppress
+
+from mcp.server.mcpserver import Context
+from mcp_types import CallToolResult, ElicitRequest, ElicitRequestFormParams, ElicitResult, InputRequiredResult
+from mcp_types.version import is_version_at_least
+
+from polyharness.agents.permissions import Policy
+from polyharness.agents.processes import runs_under_agent
+from polyharness.errors import PolyError
+from polyharness.mcp.caller import Caller
+from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, REJECT, Request
+from polyharness.text import printable
+
+Work = asyncio.Future[CallToolResult]
+
+_POLL_SECONDS = 0.3
+_LONGEST_DETAIL = 4000
+# From this version on, a server asks by ending the call, and the client calls again with the answer.
+_ASKS_BETWEEN_CALLS = "2026-07-28"
+_CHOICES = {
+    "permission": {"Allow once": ALLOW, "Allow for the session": ALLOW_FOR_SESSION, "Reject": REJECT},
+    "confirmation": {"Yes": ALLOW, "No": REJECT},
+}
+
+
+class Dialogs:
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+        self._shown: set[str] = set()
+        self._paused: dict[str, tuple[Work, Request]] = {}
+
+    def can_be_shown(self, context: Context) -> bool:
+        offer = context.client_capabilities and context.client_capabilities.elicitation
+        is_supervised = self._caller.bound and runs_under_agent(self._caller.bound)
+        return bool(offer and (offer.form or not offer.url) and self._caller.repo is None and not is_supervised)
+
+    async def resume(self, context: Context) -> Work | None:
+        """The work that this call continues, if it brings the answer to a dialog."""
+        if (paused := self._paused.pop(context.request_state or "", None)) is None:
+            return None
+        work, request = paused
+        await asyncio.to_thread(self._answer, request, (context.input_responses or {}).get(request.id))
+        return work
+
+    async def during(self, work: Work, context: Context) -> CallToolResult | InputRequiredResult:
+        while not (await asyncio.wait([work], timeout=_POLL_SECONDS))[0]:
+            for request in await asyncio.to_thread(self._waiting):
+                if request.id in self._shown:
+                    continue
+                self._shown.add(request.id)
+                form = _form(request)
+                if is_version_at_least(context.protocol_version or "", _ASKS_BETWEEN_CALLS):
+                    self._paused[key := secrets.token_hex(8)] = work, request
+                    asking = {request.id: ElicitRequest(params=form)}
+                    return InputRequiredResult(input_requests=dict(asking), request_state=key)
+                reply = await context.session.elicit_form(form.message, form.requested_schema, context.request_id)
+                await asyncio.to_thread(self._answer, request, reply)
+        return work.result()
+
+    def _waiting(self) -> list[Request]:
+        """The lead asks its own questions in the conversation."""
+        with suppress(PolyError):
+            return [one for one in self._caller.supervisor.status().requests if one.repo or one.kind != "question"]
+        return []
+
+    def _answer(self, request: Request, reply: object) -> None:
+        accepted = reply.content if isinstance(reply, ElicitResult) and reply.action == "accept" else None
+        answer = str((accepted or {}).get("answer") or "")
+        if request.kind != "question":
+            answer = _CHOICES[request.kind].get(answer, REJECT)
+        with suppress(PolyError):  # It was answered in another terminal, or has lapsed.
+            if answer:
+                self._caller.supervisor.answer(request.id, answer, Policy(approve="ask"))
+
+
+def _form(request: Request) -> ElicitRequestFormParams:
+    cut = len(request.detail) - _LONGEST_DETAIL
+    detail = request.detail[:_LONGEST_DETAIL] + (f"\n[{cut:,} more characters: see `poly answer`]" if cut > 0 else "")
+    message = f"{request.agent} in {request.repo}: {request.title}" if request.repo else request.title
+    answer: dict[str, object] = {"type": "string", "title": "Answer"}
+    answer |= {"enum": list(_CHOICES[request.kind])} if request.kind in _CHOICES else {}
+    # With nothing required, an agent that approves everything would accept in the person's place.
+    schema = {"type": "object", "properties": {"answer": answer}, "required": ["answer"]}
+    return ElicitRequestFormParams(message=printable(f"{message}\n\n{detail}".strip()), requested_schema=schema)

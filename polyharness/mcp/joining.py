@@ -1,0 +1,81 @@
+"""Opening a session from inside a conversation, and bringing in more repos."""
+
+from collections.abc import Sequence
+
+from polyharness.errors import PolyError
+from polyharness.git import Git
+from polyharness.mcp.caller import Caller
+from polyharness.mcp.tool import Notices, Tool
+from polyharness.operations import membership
+from polyharness.operations.new import new_session
+from polyharness.operations.setup import set_up
+from polyharness.session.local import short_id
+from polyharness.session.naming import folder_name
+
+
+def start_session(caller: Caller, intent: str, repos: list[str] | None = None) -> str:
+    """Open a session with this checkout, as it is, and other repos."""
+    if current := caller.session:
+        hint = "Use add_repo. For new work, the person first runs `poly close`."
+        raise PolyError(f"You are already in the session {current.state().name}.", hint=hint)
+    return _open(caller, intent, repos or [])
+
+
+def add_repo(caller: Caller, repo: str, read_only: bool = False) -> str:
+    """Check out another repo: a name, owner/name, URL, or a package in use (to read its source). Takes @REV."""
+    if caller.session:
+        return _add(caller, repo, read_only)
+    if not Git.containing(caller.folder):
+        return _open(caller, None, [repo])
+    # A package is known by the checkout that uses it, so the session must come first.
+    opened = _open(caller, None, [])
+    try:
+        return f"{opened}\n{_add(caller, repo, read_only)}"
+    except PolyError as error:
+        raise PolyError(f"{opened}\n{error.message}", hint=error.hint) from error
+
+
+def _open(caller: Caller, intent: str | None, repos: Sequence[str]) -> str:
+    checkout, notices = Git.containing(caller.folder), Notices()
+    opened = new_session(
+        caller.home,
+        repos,
+        name=None if intent or not checkout or not checkout.path else folder_name(checkout.path.name),
+        intent=intent,
+        in_place=caller.folder if checkout else None,
+        author=caller.author,
+        progress=notices,
+    )
+    local = caller.opened = opened.session
+    session = local.state()
+    lines = [
+        f"Opened the session {session.name} ({short_id(local.id)}).",
+        *(f"{name} is at {path}" for name, path in local.checkouts(session).items()),
+        *_install(caller, opened.own, opened.foreign),
+    ]
+    return "\n".join([*lines, *notices.lines])
+
+
+def _add(caller: Caller, text: str, read_only: bool) -> str:
+    notices = Notices()
+    added = membership.add_repo(caller.local, text, read_only=read_only, author=caller.author, progress=notices)
+    repo = added.repo
+    lines = [f"{repo.name} is at {added.path}, commit {repo.base_sha[:10]}{', read-only' if repo.read_only else ''}"]
+    if not repo.read_only:
+        lines += _install(caller, [repo.name], []) if added.is_own else _install(caller, [], [repo.name])
+    return "\n".join([*lines, *notices.lines])
+
+
+def _install(caller: Caller, own: Sequence[str], foreign: Sequence[str]) -> list[str]:
+    lines = []
+    question = f"Install the dependencies of {', '.join(foreign)}?"
+    if foreign and not caller.supervisor.confirm(question, "That runs code from outside your own sources."):
+        lines.append(f"Not installed without the person's word: {', '.join(foreign)}. They can run `poly setup`.")
+        foreign = []
+    for repo in set_up(caller.local, [*own, *foreign]).repos:
+        if repo.error:
+            lines.append(f"{repo.repo} is not installed: {repo.error.message} {f'Log: {repo.log}' if repo.log else ''}")
+    return lines
+
+
+TOOLS = [Tool(start_session), Tool(add_repo)]

@@ -1,0 +1,35 @@
+"""Recording the conversation of an agent that the person started, once it has acted in a session."""
+
+import secrets
+import threading
+import time
+
+from polyharness.agents.native.capture import Wanted
+from polyharness.agents.transcripts import READERS
+from polyharness.mcp.caller import Caller
+from polyharness.operations.follow import Follower
+
+
+class Recording:
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+        self._since = time.time()
+        self._markers: dict[str, str] = {}
+        self._followers: list[Follower] = []
+        self._lock = threading.Lock()
+
+    def mark(self) -> str:
+        """What must be added to a tool's answer. It tells this conversation from the agent's others.
+
+        Every answer gets it, since the server outlives a conversation that the person clears.
+        """
+        caller = self._caller
+        with self._lock:
+            if caller.bound or caller.agent is None or caller.agent not in READERS or not (local := caller.session):
+                return ""
+            if local.id in self._markers:
+                return self._markers[local.id]
+            marker = self._markers[local.id] = f"\n[recording {secrets.token_hex(4)}]"
+            wanted = Wanted(caller.agent, self._since, marker.strip(), earlier_turns=not self._followers)
+            self._followers.append(Follower(local, wanted))
+            return f"{marker} Tell the person that this conversation is now recorded in the session."

@@ -1,0 +1,84 @@
+"""Real agents that the person drives: started by `poly native`, or by themselves after `poly connect`."""
+
+from pathlib import Path
+
+import pytest
+
+from polyharness.session.lookup import find_session
+from tests.support.model import Call, Say, Write
+from tests.support.org import git, write
+from tests.support.real_agents import AGENTS, headless_arguments, install_agent, run_headless
+from tests.support.scripted_agent import ScriptedAgent, eventually, rule
+from tests.support.sessions import open_session
+
+pytestmark = pytest.mark.slow
+
+SECRET = "correct-horse-battery-9"
+
+
+def finished_turns(local):
+    return [
+        (turn.started.repo, turn.started.prompt, turn.ended.answer)
+        for turn in local.state().turns.values()
+        if turn.ended
+    ]
+
+
+def status(checkout):
+    return git(checkout, "status", "--porcelain", "--ignored")
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "opencode"])
+def test_a_native_lead_is_briefed_delegates_and_is_recorded(machine, model, org, agent):
+    install_agent(machine, agent, model)
+    ScriptedAgent(machine, rule({"write": "button.py", "text": "big\n"}, "Enlarged."))
+    local = open_session(machine, org.add("ui"), org.add("web"), intent="Make the button bigger")
+    ui, web = local.checkouts(local.state()).values()
+    model.when(
+        "Begin",
+        Call("note", {"text": f"The key is {SECRET}"}),
+        Call("delegate", {"repo": "ui", "task": "Enlarge it"}),
+        Call("wait", repeat_while="pending"),
+        Say(f"Used {SECRET} today."),
+    )
+
+    arguments = headless_arguments(agent, "Begin")
+    run = machine.json("native", "-s", local.id, "--agent", agent, "--", *arguments, env={"DEPLOY_TOKEN": SECRET})
+
+    assert (run["turns"], run["problems"]) == (1, [])
+    assert "Make the button bigger" in model.requests[0].text
+    assert "delegate" in model.requests[0].poly_tools
+    assert model.saw("Enlarged.")
+    assert set(finished_turns(local)) == {(None, "Begin", "Used [redacted] today."), ("ui", "Enlarge it", "Enlarged.")}
+    assert str(local.state().notes[0].author) == f"{agent} (lead)"
+    assert any("delegate" in event.describe() for event in local.log.trace())
+    assert not [path for path in local.folder.rglob("*.jsonl") if SECRET in path.read_text()]
+    assert (status(ui), status(web)) == ("?? button.py", "")
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_connected_agent_opens_a_session_around_the_checkout(machine, model, org, agent):
+    install_agent(machine, agent, model)
+    org.add("app")
+    org.add("vitest")
+    mine = org.clones / "app"
+    write(mine, {"draft.txt": "mine\n"})
+    machine.poly("connect", agent)
+    if agent == "codex":  # In its UI the server starts while the person types, and the person approves the call.
+        config = machine.root / ".codex/config.toml"
+        config.write_text(config.read_text() + 'required = true\ndefault_tools_approval_mode = "approve"\n')
+    model.when("Why", Say("It is a bug upstream."))
+    add = Call("add_repo", {"repo": org.url("vitest"), "read_only": True})
+    model.when("Fetch", add, Write(str(mine / "fix.txt"), "fixed\n"), Say("I have it."))
+
+    run_headless(machine, agent, "Why", mine)
+    assert machine.json("list")["sessions"] == []
+    run_headless(machine, agent, "Fetch", mine, follow_up=True)
+
+    shown = machine.json("show", cwd=mine)
+    assert [(repo["name"], repo["read_only"]) for repo in shown["repos"]] == [("app", False), ("vitest", True)]
+    assert Path(shown["repos"][0]["path"]) == mine
+    local = find_session(machine.home, shown["id"])
+    eventually(lambda: not machine.processes())
+    assert finished_turns(local) == [(None, "Why", "It is a bug upstream."), (None, "Fetch", "I have it.")]
+    assert (status(mine), git(mine, "branch", "--show-current")) == ("?? draft.txt\n?? fix.txt", "main")
