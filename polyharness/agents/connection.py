@@ -19,6 +19,8 @@ from polyharness.agents.catalogue import Agent
 from polyharness.agents.failures import AgentError, crashed, explain
 from polyharness.agents.processes import MARK, end_processes
 from polyharness.agents.tracing import as_text
+from polyharness.errors import did_you_mean
+from polyharness.text import shorten
 
 Result = TypeVar("Result")
 _Opened = schema.NewSessionResponse | schema.LoadSessionResponse
@@ -98,8 +100,10 @@ class Connection:
         if opened is None:
             opened = await self._call(self._acp.new_session(**options))
             self.conversation = opened.session_id
-        await self._set_mode(opened)
-        await self._set_model(opened)
+        if self.agent.mode:
+            await self._set_mode(opened, self.agent.mode)
+        if self.agent.model and not self.agent.model_variable:
+            await self._set_model(opened, self.agent.model)
 
     async def prompt(self, texts: Sequence[str], listener: Listener) -> schema.PromptResponse:
         blocks: list[Any] = [schema.TextContentBlock(type="text", text=text) for text in texts]
@@ -134,23 +138,33 @@ class Connection:
             **self.agent.session_meta,
         }
 
-    async def _set_mode(self, opened: _Opened) -> None:
-        if not (mode := self.agent.mode):
-            return
+    async def _set_mode(self, opened: _Opened, mode: str) -> None:
         if opened.modes:
-            await self._call(self._acp.set_session_mode(self.conversation, mode))
+            offered = [one.id for one in opened.modes.available_modes]
+            await self._choose("mode", mode, offered, self._acp.set_session_mode(self.conversation, mode))
         elif option := _option(opened, "mode"):
-            await self._call(self._acp.set_config_option(option, self.conversation, mode))
+            await self._set_option(option, "mode", mode)
 
-    async def _set_model(self, opened: _Opened) -> None:
-        if not (model := self.agent.model):
-            return
-        if self.agent.model_variable:
-            return
+    async def _set_model(self, opened: _Opened, model: str) -> None:
         if not (option := _option(opened, "model")):
             advice = f"Set it in the agent's own settings, or in `env` under [agents.{self.agent.name}]."
             raise AgentError("error", f"{self.agent.title} offers no way to choose the model {model}. {advice}")
-        await self._call(self._acp.set_config_option(option, self.conversation, model))
+        await self._set_option(option, "model", model)
+
+    async def _set_option(self, option: schema.SessionConfigOptionSelect, what: str, value: str) -> None:
+        groups = (one.options if isinstance(one, schema.SessionConfigSelectGroup) else [one] for one in option.options)
+        offered = [choice.value for group in groups for choice in group]
+        await self._choose(what, value, offered, self._acp.set_config_option(option.id, self.conversation, value))
+
+    async def _choose(self, what: str, value: str, offered: Sequence[str], request: Awaitable[object]) -> None:
+        """The agent decides, since some accept more than they list."""
+        try:
+            await self._call(request)
+        except AgentError as error:
+            if error.failure != "error" or value in offered:
+                raise
+            advice = did_you_mean(value, offered, otherwise=f"It offers {shorten(', '.join(offered), 300)}.")
+            raise AgentError("error", f"{self.agent.title} has no {what} {value}. {advice}") from error
 
     async def _call(self, request: Awaitable[Result]) -> Result:
         reply = asyncio.ensure_future(request)
@@ -205,5 +219,6 @@ class _Client:
         """Codex sends it unasked, and the SDK would log a traceback."""
 
 
-def _option(opened: _Opened, category: str) -> str | None:
-    return next((option.id for option in opened.config_options or () if option.category == category), None)
+def _option(opened: _Opened, category: str) -> schema.SessionConfigOptionSelect | None:
+    menus = (option for option in opened.config_options or () if isinstance(option, schema.SessionConfigOptionSelect))
+    return next((option for option in menus if option.category == category), None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self, TypeVar
 
 from polyharness.errors import UsageError
-from polyharness.session.events.turns import BudgetSet, TurnEnded, Usage
+from polyharness.session.events.turns import BudgetSet, TurnEnded, Usage, dollars
 from polyharness.session.state import Session
 
 Key = TypeVar("Key")
@@ -48,8 +48,7 @@ class Spending:
         return _figure(None if self.tokens is None else f"{self.tokens:,}", self.turns_without_tokens)
 
     def describe_usd(self) -> str:
-        digits = 4 if 0 < (self.usd or 0) < 0.01 else 2
-        return _figure(None if self.usd is None else f"${self.usd:,.{digits}f}", self.turns_without_usd)
+        return _figure(None if self.usd is None else dollars(self.usd), self.turns_without_usd)
 
     def describe(self) -> str:
         if self.usd is None:

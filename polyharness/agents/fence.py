@@ -34,7 +34,8 @@ class Fence:
     def targets(self, call: ToolCalled) -> list[Path]:
         """The files that `call` says it writes, with links followed."""
         paths = call.paths if call.tool in WRITING_TOOLS else [edit.path for edit in call.edits]
-        return [Path(os.path.realpath(self.folder / os.path.expanduser(path))) for path in paths]  # noqa: PTH111
+        names = (os.path.expanduser(path.replace("\0", "")) for path in paths)  # noqa: PTH111 - Path would raise
+        return [Path(os.path.realpath(self.folder / name)) for name in names]
 
     def objection(self, path: Path) -> str | None:
         repo = self.repo_of(path)

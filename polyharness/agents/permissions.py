@@ -2,7 +2,6 @@
 
 import difflib
 import hashlib
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
@@ -12,10 +11,8 @@ from polyharness.session.events.trace import Edit, ToolCalled
 
 Approve = Literal["ask", "edits", "all"]
 
-# The titles that Claude Code, Codex and Gemini CLI give to a tool of the MCP server `poly`.
-_POLY_TOOL = re.compile(r"mcp__poly__(\w+)|mcp\.poly\.(\w+)|(\w+) \(poly MCP Server\)")
 # It runs tests, which the agent may have just written.
-_RUNS_CODE = "verify"
+_RUNS_CODE = "poly/verify"
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ def rule_on(call: ToolCalled, fence: Fence, policy: Policy, grants: Collection[s
     """None if the person must decide."""
     if objection := next(filter(None, map(fence.objection, fence.targets(call))), None):
         return Ruling(False, objection)
-    if poly_tool(call) not in (None, _RUNS_CODE):
+    if call.mcp_tool and call.mcp_tool.startswith("poly/") and call.mcp_tool != _RUNS_CODE:
         return Ruling(True, "it is one of poly's tools")
     if policy.approve == "all" or (policy.approve == "edits" and _edits_source(call, fence)):
         return Ruling(True, f"--approve {policy.approve}")
@@ -55,15 +52,8 @@ def grant_for(call: ToolCalled, fence: Fence) -> str:
     """What "allow for the session" covers: all edits of source files, or else this very call."""
     if _edits_source(call, fence):
         return "edits"
-    # A model words its description anew each time.
-    request = re.sub(r"(?m)^(description|justification): .*\n?", "", call.input or "").strip()
-    targets = map(str, fence.targets(call))
-    return hashlib.sha256("\0".join((call.tool, call.title, request, *targets)).encode(errors="replace")).hexdigest()
-
-
-def poly_tool(call: ToolCalled) -> str | None:
-    found = _POLY_TOOL.fullmatch(call.title)
-    return found[found.lastindex or 0] if found else None
+    parts = (call.tool, call.title, call.input or "", *map(str, fence.targets(call)))
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()
 
 
 def detail_of(call: ToolCalled, fence: Fence) -> str:

@@ -39,7 +39,7 @@ class AgentRecords(_Kept):
     default: Choice | None = None
     choices: dict[str, Choice] = Field(default_factory=dict)
     conversations: dict[str, Conversation] = Field(default_factory=dict)
-    grants: list[str] = Field(default_factory=list)
+    grants: set[str] = Field(default_factory=set)
     """What the person allowed for the session."""
 
     def choose(self, repo: str | None, choice: Choice) -> None:

@@ -1,5 +1,6 @@
 """From an agent's ACP updates to trace events, which have one shape for all agents."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,7 +35,7 @@ class Tracer:
 
     def merge(self, update: _ToolUpdate) -> ToolCalled:
         id = update.tool_call_id
-        known = self.calls.get(id) or ToolCalled(turn=self._turn, call=id, title="a tool")
+        known = self.calls.get(id) or ToolCalled(turn=self._turn, call=id, title=update.kind or "a tool")
         content = update.content or []
         edits = [
             Edit(path=part.path, old=part.old_text, new=part.new_text)
@@ -51,13 +52,32 @@ class Tracer:
             "title": update.title,
             "tool": update.kind,
             "status": update.status,
-            "input": as_text(update.raw_input),
+            "input": _input(update.raw_input),
             "output": "\n".join(texts) or as_text(update.raw_output),
             "paths": list(dict.fromkeys(paths)),
             "edits": edits,
+            "mcp_tool": _mcp_tool(update),
         }
         self.calls[id] = known.model_copy(update={name: value for name, value in changes.items() if value})
         return self.calls[id]
+
+
+def _input(arguments: object) -> str:
+    """A model describes a command in new words each time, yet it must be known as the same command."""
+    if isinstance(arguments, Mapping) and "command" in arguments:
+        arguments = {name: value for name, value in arguments.items() if name != "description"}
+    return as_text(arguments)
+
+
+def _mcp_tool(update: _ToolUpdate) -> str | None:
+    """ACP has no field for it. A title alone proves nothing, since a model can choose a command's title."""
+    match update.field_meta, update.raw_input:
+        case {"gemini-cli": {"mcp": {"server_name": server, "tool_name": tool}}}, _:
+            return f"{server}/{tool}"
+        case _, {"server": server, "tool": tool} if update.kind == "execute" and update.title == f"{server}: {tool}":
+            return f"{server}/{tool}"  # Codex
+    found = re.fullmatch(r"mcp__(.+)__(\w+)", update.title or "") if update.kind == "other" else None
+    return found and f"{found[1]}/{found[2]}"  # Claude Code
 
 
 def as_text(value: object) -> str:

@@ -3,6 +3,7 @@
 import sys
 import termios
 from contextlib import suppress
+from pathlib import PurePath
 
 from polyharness.cli import terminal
 from polyharness.cli.output import Piece, say
@@ -87,7 +88,9 @@ class TerminalAudience(Audience):
         is_known = call.input or call.paths or call.status != "pending"
         if is_known and (call.turn, call.call) not in self._calls:
             self._calls.add((call.turn, call.call))
-            self._line(call.author.repo, (f"· {shorten(call.title, _LINE)}", "dim"))
+            names = dict.fromkeys(PurePath(edit.path).name for edit in call.edits)
+            words = " ".join([call.title, *(name for name in names if name not in call.title)])
+            self._line(call.author.repo, (f"· {shorten(words, _LINE)}", "dim"))
 
     def _show_states(self, status: Status) -> None:
         for agent in status.agents:

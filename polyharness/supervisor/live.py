@@ -39,6 +39,7 @@ class LiveSession:
             self.environment = dict(environment)
             os.environ.update(environment)
         self.config = load_config(self.local.home)
+        self.local.redactor.learn(self.local.home)
 
     async def refresh(self) -> None:
         """Other processes write to the session too."""

@@ -12,6 +12,8 @@ from polyharness.supervisor.turns import Turn
 class OpenRequest:
     request: Request
     turn: Turn | None
+    grant: str | None = None
+    """What allowing it for the session would cover."""
     answer: str | None = None
 
 
@@ -27,14 +29,16 @@ class Requests:
         mine = (entry.request for entry in self._open.values() if entry.turn is turn)
         return next((request for request in mine if request.kind != "question"), None)
 
-    def post(self, request: Request, turn: Turn | None) -> OpenRequest:
-        entry = self._open[request.id] = OpenRequest(request, turn)
+    def post(self, request: Request, turn: Turn | None, grant: str | None = None) -> OpenRequest:
+        entry = self._open[request.id] = OpenRequest(request, turn, grant)
         self._changes.announce()
         return entry
 
-    async def ask(self, request: Request, turn: Turn | None, seconds: float | None = None) -> str | None:
+    async def ask(
+        self, request: Request, turn: Turn | None, *, grant: str | None = None, seconds: float | None = None
+    ) -> str | None:
         """None if the time runs out, or the turn ends first."""
-        entry = self.post(request, turn)
+        entry = self.post(request, turn, grant)
         try:
             await self._changes.until(lambda: entry.answer or (turn and (turn.stop or turn.ended)), seconds)
         finally:
@@ -50,8 +54,10 @@ class Requests:
         choices = (ALLOW, ALLOW_FOR_SESSION, REJECT) if entry.request.kind == "permission" else (ALLOW, REJECT)
         if choice not in choices:
             raise UsageError(f"{choice!r} does not answer that request.", hint=f"Say one of: {', '.join(choices)}.")
-        entry.answer = choice
-        self.close(entry)
+        alike = [other for other in self._open.values() if other.grant == entry.grant]
+        for answered in alike if choice == ALLOW_FOR_SESSION else [entry]:
+            answered.answer = choice
+            self.close(answered)
 
     def close(self, entry: OpenRequest) -> None:
         self._open.pop(entry.request.id, None)

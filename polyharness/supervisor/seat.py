@@ -11,6 +11,7 @@ from polyharness.agents.processes import session_mark
 from polyharness.agents.records import Conversation, changing_records, read_records
 from polyharness.supervisor.live import LiveSession
 from polyharness.supervisor.turns import Turn
+from polyharness.toolchains import environment_for
 
 
 class Seat:
@@ -54,10 +55,11 @@ class Seat:
         binding = ["--session", local.id, *([f"--repo={self.repo}"] if self.repo else []), f"--agent={agent.name}"]
         in_place = [path for path in fence.checkouts.values() if not path.is_relative_to(fence.workspace)]
         folder = self._live.session.repos[self.repo].folder if self.repo else ""
+        toolchain = environment_for(fence.folder, self._live.config.for_repo(self.repo)) if self.repo else {}
         return Place(
             folder=fence.folder,
             other_folders=[] if self.repo else in_place,
-            env=self._live.environment | {"POLY_SESSION": local.id, "POLY_AGENT_FOLDER": folder},
+            env=self._live.environment | toolchain | {"POLY_SESSION": local.id, "POLY_AGENT_FOLDER": folder},
             tools_command=[sys.executable, "-P", "-m", "polyharness", "mcp", *binding],
             mark=session_mark(local),
         )

@@ -87,7 +87,7 @@ class Service:
             self._live.notify(f"Nobody was there to confirm this, so the answer was no: {title}")
             return False
         request = Request(secrets.token_hex(4), "confirmation", repo, name, title, detail, _job_id(turn))
-        return await self._live.requests.ask(request, turn, _patience(turn, timeout)) == ALLOW
+        return await self._live.requests.ask(request, turn, seconds=_patience(turn, timeout)) == ALLOW
 
     async def answer(self, id: str, text: str, policy: Policy, environment: dict[str, str] | None) -> str | None:
         live = self._live

@@ -42,6 +42,7 @@ class TurnRun:
         self._prompted: Connection | None = None
         self._heard_at = time.monotonic()
         self._was_refused = False
+        self._has_cancelled = False
 
     async def play(self) -> Ending:
         self._enter("starting")
@@ -78,6 +79,7 @@ class TurnRun:
         grants = read_records(self._live.local).grants
         ruling = rule_on(whole, self._fence, self._turn.job.policy, grants) or await self._ask_person(whole)
         if ruling is None or self._turn.stop:
+            await self._cancel()  # Or the agent could take the withdrawn request for a refusal, and go on.
             return None
         self._was_refused = not ruling.allowed
         decided = PermissionDecided(
@@ -89,14 +91,14 @@ class TurnRun:
     async def _ask_person(self, call: ToolCalled) -> Ruling | None:
         live, turn = self._live, self._turn
         await live.journal.flush()  # The person first sees what led up to it.
-        detail = detail_of(call, self._fence)
+        detail, grant = detail_of(call, self._fence), grant_for(call, self._fence)
         request = Request(
             secrets.token_hex(4), "permission", turn.repo, turn.agent.name, call.title, detail, turn.job.id
         )
-        answer = await live.requests.ask(request, turn)
+        answer = await live.requests.ask(request, turn, grant=grant)
         if answer == ALLOW_FOR_SESSION:
             with changing_records(live.local) as records:
-                records.grants.append(grant_for(call, self._fence))
+                records.grants.add(grant)
         if answer is None:
             return None
         return Ruling(False, "the person rejected it") if answer == REJECT else Ruling(True, "the person allowed it")
@@ -128,11 +130,16 @@ class TurnRun:
             self._check_silence()
             self._excuse_busy_repos()
         if self._prompted:
-            await self._prompted.cancel()
+            await self._cancel()
             if (await asyncio.wait([work], timeout=_CANCEL_SECONDS))[0]:
                 return work.result()
         await self._end_agent(work)
         return self._turn.stop
+
+    async def _cancel(self) -> None:
+        if self._prompted and self._turn.stop and not self._has_cancelled:
+            self._has_cancelled = True
+            await self._prompted.cancel()
 
     async def _end_agent(self, work: asyncio.Task[Ending]) -> None:
         work.cancel()

@@ -46,6 +46,8 @@ class ScriptedAgent:
             case "session/new" | "session/load":
                 return self._open(params)
             case "session/set_config_option":
+                if params["value"] not in self._script.get("models", [params["value"]]):
+                    raise RpcError("Invalid params", -32602)
                 self._model = params["value"]
                 return {"configOptions": self._options()}
             case "session/prompt":

@@ -141,6 +141,7 @@ class Steps:
     def _await(self, reply: Future[Json]) -> Json:
         while not wait([reply], _POLL_SECONDS).done:
             self.sleep(0)
+        self.sleep(0)
         return reply.result()
 
     def _update(self, kind: str, /, **fields: object) -> None:

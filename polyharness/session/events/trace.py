@@ -51,6 +51,8 @@ class ToolCalled(TraceEvent):
     output: Text | None = None
     paths: list[Text] = Field(default_factory=list)
     edits: list[Edit] = Field(default_factory=list)
+    mcp_tool: Text | None = None
+    """`server/tool`, where the agent says that this is an MCP call."""
 
     def describe(self) -> str:
         return f"{self.title} ({self.status.replace('_', ' ')})"

@@ -32,6 +32,10 @@ class Usage(Record):
     usd: float | None = None
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:,.{4 if 0 < amount < 0.01 else 2}f}"
+
+
 class TurnEnded(Event):
     kind: Literal["turn_ended"] = "turn_ended"
     turn: Id
@@ -111,7 +115,7 @@ class BudgetSet(Event):
 
     @property
     def limit(self) -> str | None:
-        return f"${self.usd:,.2f}" if self.usd else f"{self.tokens:,} tokens" if self.tokens else None
+        return dollars(self.usd) if self.usd else f"{self.tokens:,} tokens" if self.tokens else None
 
     def describe(self) -> str:
         return f"set the budget to {self.limit}" if self.limit else "lifted the budget"

@@ -1,0 +1,67 @@
+import pytest
+from acp import schema
+
+from polyharness.agents.fence import Fence
+from polyharness.agents.permissions import Policy, grant_for, rule_on
+from polyharness.agents.tracing import Tracer
+
+
+@pytest.fixture
+def fence(tmp_path):
+    checkouts = {name: tmp_path / name for name in ("api", "api-docs")}
+    for checkout in checkouts.values():
+        checkout.mkdir()
+    (tmp_path / "api/shortcut").symlink_to(tmp_path / "api-docs")
+    return Fence("api", tmp_path / "api", tmp_path, checkouts, frozenset({"api"}))
+
+
+def call(kind, title="A call", paths=(), **fields):
+    update = {"toolCallId": "1", "kind": kind, "title": title, "locations": [{"path": path} for path in paths]}
+    return Tracer("0" * 16).merge(schema.ToolCallUpdate.model_validate(update | fields))
+
+
+@pytest.mark.parametrize("path", ["../api-docs/a.md", "shortcut/a.md", "/etc/hosts", "~/.profile", "src/../../a\0"])
+@pytest.mark.parametrize("kind", ["edit", "delete", "move"])
+def test_no_policy_or_grant_lets_a_repo_agent_write_outside_its_repo(fence, kind, path):
+    ruling = rule_on(call(kind, paths=["own.py", path]), fence, Policy("all", attended=True), {"edits"})
+
+    assert not ruling.allowed
+
+
+@pytest.mark.parametrize(
+    ("request_", "allowed"),
+    [
+        (call("edit", paths=["src/new.py"]), True),
+        (call("edit", paths=[".git/hooks/pre-commit"]), False),
+        (call("edit"), False),
+        (call("execute", paths=["src/new.py"]), False),
+    ],
+)
+def test_approving_edits_covers_only_source_files(fence, request_, allowed):
+    assert rule_on(request_, fence, Policy("edits"), ()).allowed == allowed
+    assert rule_on(request_, fence, Policy(), {"edits"}).allowed == allowed
+    assert (rule_on(request_, fence, Policy("edits", attended=True), ()) is None) == (not allowed)
+
+
+@pytest.mark.parametrize(
+    ("request_", "allowed"),
+    [
+        (call("other", "mcp__poly__delegate"), True),
+        (call("execute", "poly: wait", rawInput={"server": "poly", "tool": "wait"}), True),
+        (call("other", _meta={"gemini-cli": {"mcp": {"server_name": "poly", "tool_name": "note"}}}), True),
+        (call("other", "mcp__poly__verify"), False),
+        (call("other", "mcp__poly__market__buy"), False),
+        (call("execute", "mcp__poly__note"), False),
+        (call("execute", "poly: wait", rawInput={"command": "poly: wait"}), False),
+    ],
+)
+def test_polys_own_tools_need_no_permission_unless_they_run_code(fence, request_, allowed):
+    assert rule_on(request_, fence, Policy(), ()).allowed == allowed
+
+
+def test_a_grant_covers_the_same_command_however_it_is_described(fence):
+    def grant(command, description):
+        return grant_for(call("execute", "Run", rawInput={"command": command, "description": description}), fence)
+
+    assert grant("make test", "Run the tests") == grant("make test", "Test again")
+    assert grant("make test", "") != grant("make test\ndescription: ; make deploy", "")

@@ -1,0 +1,99 @@
+"""One contract for the four real agents, against a scripted model."""
+
+import pytest
+
+from polyharness.operations.agents import agent_status, report_cost, run_prompt, stop_agents
+from polyharness.session.events.trace import AgentSaid
+from tests.supervisor.people import Person
+from tests.support.model import Call, Fail, Run, Say, Write
+from tests.support.real_agents import AGENTS, install_agent
+from tests.support.scripted_agent import eventually
+
+pytestmark = pytest.mark.slow
+
+
+class Impatient(Person):
+    def show(self, update):
+        if isinstance(update, AgentSaid) and "endless" in update.text:
+            raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_an_agent_keeps_the_contract(machine, model, local, name):
+    install_agent(machine, name, model)
+    api = local.workspace / "api"
+
+    def ask(prompt, *steps, **options):
+        model.when(prompt, *steps)
+        [turn] = run_prompt(local, prompt, repos=["api"], **options).turns
+        return turn
+
+    # An edit and a command are put to the person, and poly's own tools are not.
+    person = Person("allow", "allow")
+    steps = (
+        Write("new.txt", "hello\n"),
+        Run("echo ran > ran.txt"),
+        Call("note", {"text": "A finding"}),
+        Say("All done."),
+    )
+    turn = ask("Add the greeting", *steps, audience=person)
+    assert (turn.agent, turn.status, turn.answer) == (name, "done", "All done.")
+    assert ((api / "new.txt").read_text(), (api / "ran.txt").read_text()) == ("hello\n", "ran\n")
+    assert "+hello" in person.requests[0].detail
+    assert "echo ran > ran.txt" in person.requests[1].title
+    assert [(n.text, n.author.agent, n.author.repo) for n in local.state().notes] == [("A finding", name, "api")]
+    assert model.saw("Change the button", "Add the greeting")
+
+    turn = ask("Add another", Write("rejected.txt", "no\n"), Say("I could not."), audience=Person("reject"))
+    assert turn.refused
+    assert not (api / "rejected.txt").exists()
+
+    ask("Reach over the fence", Write("../web/stray.txt", "no\n"), Say("I could not."), approve="all")
+    assert not (local.workspace / "web/stray.txt").exists()
+
+    with pytest.raises(KeyboardInterrupt):
+        ask("Talk for ever", Say("endless " * 5000, pause=0.05), audience=Impatient())
+    eventually(lambda: not agent_status(local).jobs)
+    assert list(local.state().turns.values())[-1].ended.status == "cancelled"
+
+    # A follow-up has the agent's own context, in which a command's text is, even in a new process.
+    assert stop_agents(local)
+    assert machine.processes() == []
+    assert ask("What did you do?", Say("Plenty.")).answer.endswith("Plenty.")
+    assert model.saw("What did you do?").results
+
+    spent = report_cost(local).total
+    assert spent.tokens >= 4400
+    assert (spent.usd is not None) == (name in ("claude", "opencode"))
+
+    assert ask("Once more", Fail(401, "Invalid API key")).failure == "needs_login"
+
+
+def test_one_prompt_to_the_lead_changes_a_backend_and_its_frontend(machine, model, local):
+    install_agent(machine, "claude", model)
+    install_agent(machine, "codex", model)
+    machine.configure(default_agent="claude", repos={"web": {"agent": "codex"}})
+    plan = [{"repo": "api", "text": "Rename the constant"}, {"repo": "web", "text": "Follow the new name"}]
+    model.when(
+        "Call it WELCOME everywhere",
+        Call("set_plan", {"steps": plan, "breaking": ["api"]}),
+        Call("delegate", {"repo": "api", "task": "Do the backend's part"}),
+        Call("wait", repeat_while="pending"),
+        Call("delegate", {"repo": "web", "task": "Do the frontend's part"}),
+        Call("wait", repeat_while="pending"),
+        Say("Both repos are changed."),
+    )
+    model.when("Do the backend's part", Write("names.py", "WELCOME = 'hi'\n"), Say("The constant is now WELCOME."))
+    model.when("Do the frontend's part", Write("page.py", "from names import WELCOME\n"), Say("The page imports it."))
+
+    turns = machine.json("run", "-s", "work", "--approve", "edits", "Call it WELCOME everywhere")["turns"]
+
+    assert [(turn["repo"], turn["agent"], turn["status"]) for turn in turns] == [
+        (None, "claude", "done"),
+        ("api", "claude", "done"),
+        ("web", "codex", "done"),
+    ]
+    assert (local.workspace / "api/names.py").read_text() == "WELCOME = 'hi'\n"
+    assert (local.workspace / "web/page.py").read_text() == "from names import WELCOME\n"
+    assert model.saw("Change the button", "Follow the new name", "The constant is now WELCOME.", agent="codex")
+    assert model.saw("Call it WELCOME everywhere", "The page imports it.", agent="claude")
