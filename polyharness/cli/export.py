@@ -48,13 +48,18 @@ _MERMAID_ARROWS = 500
 @commands.command()
 def graph(
     repos: Annotated[
-        list[str] | None, typer.Argument(metavar="[REPO]...", help="Only these, their upstreams and downstreams.")
+        list[str] | None, typer.Argument(metavar="REPO", help="Only these, their upstreams and downstreams.")
     ] = None,
-    form: Annotated[Format | None, typer.Option("--format", "-f", help="By default, a tree.")] = None,
+    form: Annotated[
+        Format | None,
+        typer.Option("--format", "-f", metavar="FORMAT", help="tree (default), json, dot, mermaid, html."),
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here. The suffix implies the format.")
     ] = None,
-    kinds: Annotated[list[Kind] | None, typer.Option("--kind", help="Only edges of this kind.")] = None,
+    kinds: Annotated[
+        list[Kind] | None, typer.Option("--kind", metavar="KIND", help="Only package, api, runtime or manual edges.")
+    ] = None,
     projects: Annotated[bool, typer.Option("--projects", help="Draw a monorepo's services one by one.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -119,7 +124,7 @@ def _show_rows(rows: Iterable[Row]) -> None:
     for row in rows:
         pieces: list[Piece] = [(row.branches, "dim"), (row.box.replace("\n", " "), "" if row.arrow else "bold")]
         if row.arrow:
-            doubt = f", confidence {row.arrow.confidence:g}" if row.arrow.confidence < 1 else ""
+            doubt = f", confidence {row.arrow.confidence:.0%}" if row.arrow.confidence < 1 else ""
             pieces.append((f"  {row.arrow.label}{doubt}", "dim"))
         if row.remark:
             pieces.append((f"  ({row.remark})", "yellow" if row.remark == "cycle" else "dim"))

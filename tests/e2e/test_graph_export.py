@@ -22,7 +22,7 @@ def test_the_graph_is_shown_as_a_tree_and_as_json(indexed):
     assert indexed.poly("graph").stdout.splitlines()[:4] == [
         "web",
         "├─ ui  ui",
-        "└─ users  GET /users/{id}, confidence 0.95",
+        "└─ users  GET /users/{id}, confidence 95%",
         "Unconnected: notes",
     ]
     whole = indexed.json("graph")

@@ -147,7 +147,7 @@ function listing(heading, items, render) {
 
 function evidence([box, list]) {
   const line = (edge) => element("div", `evidence ${edge.kind}`, edge.name, element(
-    "div", "faint", place(edge.file, edge.line), edge.confidence < 1 ? ` · confidence ${edge.confidence}` : "",
+    "div", "faint", place(edge.file, edge.line), edge.confidence < 1 ? ` · confidence ${Math.round(edge.confidence * 100)}%` : "",
   ));
   return [linkTo(box), withMore(element("div", ""), list, 3, line)];
 }

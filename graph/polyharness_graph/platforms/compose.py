@@ -27,8 +27,8 @@ def read(files: Files) -> Iterator[Consumes | Produces]:
 
 def parse(text: str) -> list[tuple[str | None, str | None]]:
     """Each service's image and build context."""
-    services = table(load_yaml(text), "services").values()
-    return [(string(service, "image"), _context(service)) for service in services]
+    services = table(load_yaml(text), "services")
+    return [(string(services, name, "image"), _context(table(services, name))) for name in services]
 
 
 def parse_settings(text: str) -> dict[str, str]:
@@ -42,8 +42,8 @@ def parse_settings(text: str) -> dict[str, str]:
     return variables
 
 
-def _context(service: Any) -> str | None:
-    if isinstance(service, dict) and isinstance(service.get("build"), dict):
+def _context(service: dict[str, Any]) -> str | None:
+    if isinstance(service.get("build"), dict):
         return string(service, "build", "context") or "."
     return string(service, "build")
 

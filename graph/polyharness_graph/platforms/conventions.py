@@ -31,18 +31,19 @@ class Holdings(NamedTuple):
     consumes: list[Consumes]
 
 
-def collect(files: Files) -> Holdings | None:
+def collect(files: Files) -> Holdings:
     again = copy.copy(files)
     again.problems = {}  # The readers have reported theirs.
     facts = [fact for reader in READERS for fact in reader.read(again)]
     owner, _, name = hosted_name(files.repo, files.url).rpartition("/")
     produces = {(fact.ecosystem, fact.package) for fact in facts if isinstance(fact, Produces)}
-    names = set(_image_names(files, name, owner))
+    folder = f"../{files.repo.rpartition('/')[2].lower()}"
+    names = {("docker", folder), ("terraform", folder), *_image_names(files, name, owner)}
     if not owner:
         names |= {row for row in produces if row[0] == "actions"}
         names |= {("git", name), ("terraform", name)} if files.named("*.tf") else {("git", name)}
     consumes = [fact for fact in facts if isinstance(fact, Consumes) and _expected(fact)]
-    return Holdings(owner.partition("/")[0], names, produces, consumes) if names or produces or consumes else None
+    return Holdings(owner.partition("/")[0], names, produces, consumes)
 
 
 def link(collected: Mapping[str, Holdings]) -> Iterator[Edge]:
@@ -71,6 +72,8 @@ def _image_names(files: Files, repo_name: str, owner: str) -> Iterator[tuple[str
 
 def _expected(use: Consumes) -> tuple[str, str] | None:
     """The owner and the name that custom gives to the producer. An organisation's own registry implies no owner."""
+    if use.origin == "path":
+        return "", "/".join((use.location or "").lower().split("/")[:2])
     first, *rest = use.package.split("/")
     if not rest or use.ecosystem == "helm":
         return None

@@ -2,6 +2,8 @@ import pytest
 
 from polyharness_graph.apis import linker
 from polyharness_graph.apis.query import api_names, find_api
+from polyharness_graph.graph import Graph
+from polyharness_graph.tree import MemoryTree
 from tests.graph.apis.services import CART_PROTO, calling, collected, edges, serving
 
 GO_SERVER = 'package main\nimport "google.golang.org/grpc"\nfunc main() { pb.RegisterCartServiceServer(s, cart{}) }'
@@ -160,6 +162,12 @@ def test_an_endpoint_can_be_asked_for_in_any_spelling(query):
     usage = find_api(collected(repos), query)
     assert (usage.name, usage.producers) == ("GET /v1/users/{id}", ["users"])
     assert [(call.consumer, call.file, call.line) for call in usage.calls] == [("web", "client.py", 3)]
+
+
+def test_the_callers_of_an_api_are_found_though_its_server_is_not_indexed():
+    graph = Graph.of({"web": MemoryTree({"a.py": PYTHON_CLIENT, "shop.proto": CART_PROTO})})
+    answer = graph.affected("shop.CartService")
+    assert (answer.producers, [user.repo for user in answer.direct], answer.waves) == ([], ["web"], [["web"]])
 
 
 def test_a_service_can_be_asked_for_by_its_short_name_or_a_method():

@@ -194,11 +194,13 @@ def test_repos_known_only_as_folders_are_found_by_name():
     app = {
         ".github/workflows/ci.yml": "jobs: {a: {steps: [{uses: acme/ci/lint@v1}, {uses: acme/ci/absent@v1}]}}",
         "main.tf": 'module "a" { source = "acme/vpc/aws" }',
+        "compose.yaml": "services: {runner: {build: ../ci/runner}}",
     }
     repos = {"app": app, "ci": {"lint/action.yml": "runs: {}"}, "terraform-aws-vpc": {"main.tf": ""}}
     edges = conventions.link({name: conventions.collect(files_of(files, name)) for name, files in repos.items()})
     assert [(edge.producer, edge.name) for edge in edges] == [
         ("ci", "acme/ci/lint"),
+        ("ci", "runner"),
         ("terraform-aws-vpc", "acme/vpc/aws"),
     ]
 
