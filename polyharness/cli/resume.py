@@ -1,0 +1,203 @@
+"""`poly resume`."""
+
+import time
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson
+from polyharness.cli.output import emit, say, table
+from polyharness.cli.overview import show_session
+from polyharness.errors import PolyError, UsageError
+from polyharness.handoff.rebuild import MINE
+from polyharness.handoff.team import team_sessions
+from polyharness.handoff.trust import Concerns, concerns, grant_trust
+from polyharness.home import Home
+from polyharness.operations.checkpoints import CheckpointView, list_checkpoints, resume_at
+from polyharness.operations.resume import Resumed
+from polyharness.operations.resume import resume as resume_session
+from polyharness.session.listing import list_local
+from polyharness.session.local import LocalSession, short_id
+from polyharness.session.lookup import local_session, session_around
+from polyharness.text import age, shorten
+
+commands = typer.Typer()
+
+_OFFERED = 20
+
+
+@commands.command()
+def resume(
+    source: Annotated[
+        str | None, typer.Argument(metavar="[ID|LINK|FILE]", help="With none, choose from a list.", show_default=False)
+    ] = None,
+    agent: Annotated[str | None, typer.Option(help="The agent to go on with, whichever the author used.")] = None,
+    trust: Annotated[bool, typer.Option("--trust", help="Run someone else's code without asking.")] = False,
+    no_launch: Annotated[bool, typer.Option("--no-launch", help="Start no agent.")] = False,
+    no_setup: Annotated[bool, typer.Option("--no-setup", help="Install no dependencies.")] = False,
+    take: Annotated[
+        str | None, typer.Option(metavar="mine|theirs|CHECKPOINT", help="Which version to use where code has diverged.")
+    ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="CHECKPOINT", help="Open that checkpoint as a new session, beside this one.")
+    ] = None,
+    checkpoints: Annotated[bool, typer.Option("--checkpoints", help="Only list the session's checkpoints.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Rebuild a session here, exactly as it was left. Work on this machine is never overwritten unasked."""
+    if at is not None and take is not None:
+        raise UsageError("--at and --take cannot be used together.", hint="--at leaves this workspace as it is.")
+    home = Home.from_environment()
+    if agent:
+        _check_agent(home, agent)
+    source = source or _pick(home)
+    if checkpoints:
+        with terminal.progress() as progress:
+            listed = list_checkpoints(home, source, progress=progress)
+        emit({"checkpoints": listed}, as_json, lambda _: _show_checkpoints(listed))
+        return
+    with terminal.progress() as progress:
+        if at is None:
+            resumed = resume_session(home, source, take=take, progress=progress)
+        else:
+            resumed = resume_at(home, source, at, progress=progress)
+    if resumed.diverged and terminal.is_interactive() and not as_json:
+        resumed = _settle(home, resumed)
+    local = local_session(home, resumed.id)
+    if not as_json:
+        _show(resumed)
+    if resumed.concerns and (trust or not (no_launch and no_setup)):
+        _ask_trust(local, resumed.concerns, given=trust)
+    # Where trust was only now given, nothing has been installed yet.
+    to_install = [repo.name for repo in resumed.repos if repo.path and not repo.read_only]
+    to_install = [name for name in to_install if resumed.concerns or name in resumed.restored]
+    if to_install and not no_setup:
+        _set_up(local, to_install)
+    _hand_over(local, agent, talk=not (no_launch or as_json))
+    emit(replace(resumed, concerns=concerns(local)), as_json, lambda _: None)
+
+
+def _pick(home: Home) -> str:
+    if not terminal.is_interactive():
+        if here := session_around(home, Path.cwd()):
+            return here.id
+        raise UsageError("Which session?", hint="Give its id, its link or a file. `poly list` shows the ids.")
+    choices = {
+        row.id: (row.updated.timestamp(), row.name, row.author or "", row.intent)
+        for row in list_local(home)
+        if row.updated
+    }
+    for row in islice(team_sessions(home), _OFFERED):
+        choices.setdefault(row.id, (row.updated, row.name, row.author, row.intent))
+    if not (newest := sorted(choices.items(), key=lambda choice: -choice[1][0])[:_OFFERED]):
+        raise PolyError("There is no session to resume.", hint="`poly sync` fetches the team's; a link works at once.")
+    labels = [
+        f"{name}  {short_id(id)}  {author.partition(' <')[0]}, {age(time.time() - when)}  {shorten(intent or '', 60)}"
+        for id, (when, name, author, intent) in newest
+    ]
+    return newest[terminal.choose("Which session?", labels, flag="its id")][0]
+
+
+def _settle(home: Home, resumed: Resumed) -> Resumed:
+    versions = {version.checkpoint: version.author for version in resumed.diverged}
+    options = {None: "Decide later", MINE: "Keep what is here"}
+    options |= {
+        id: f"Take {author}'s version, {id} (what is here stays in a checkpoint)" for id, author in versions.items()
+    }
+    repos = ", ".join(dict.fromkeys(version.repo for version in resumed.diverged))
+    take = list(options)[terminal.choose(f"The code has diverged in {repos}.", list(options.values()), flag="--take")]
+    if take is None:
+        return resumed
+    with terminal.progress() as progress:
+        again = resume_session(home, resumed.id, take=take, progress=progress)
+    return replace(again, restored=[*resumed.restored, *again.restored])
+
+
+def _ask_trust(local: LocalSession, found: Concerns, *, given: bool) -> None:
+    if not given:
+        say(stderr=True)
+        say(f"Installing and starting an agent will run code from {', '.join(found.authors) or 'others'}.", stderr=True)
+        for heading, items in (
+            ("Remotes that you have not indexed", found.unknown_remotes),
+            ("Changed manifests and build files", found.manifests),
+            ("Changed agent settings", found.agent_settings),
+        ):
+            if items:
+                say((f"{heading}:", "bold"), *(f"\n  {item}" for item in items), stderr=True)
+        if not terminal.agrees("Run it?"):
+            raise (PolyError if terminal.is_interactive() else UsageError)(
+                f"The session is restored in {local.workspace}, but nothing was run: it holds someone else's code.",
+                hint="Pass --trust to run it, or --no-setup --no-launch to only look.",
+            )
+    grant_trust(local)
+
+
+# What follows loads the toolchains and the agents, which a resume that only restores has no use for.
+
+
+def _check_agent(home: Home, name: str) -> None:
+    from polyharness.agents.choice import installed_agent
+    from polyharness.config import load_config
+
+    installed_agent(load_config(home), name)
+
+
+def _set_up(local: LocalSession, repos: list[str]) -> None:
+    from polyharness.cli.setup import show_setup_problems
+    from polyharness.operations.setup import set_up
+
+    with terminal.progress() as progress:
+        result = set_up(local, repos, progress=progress)
+    show_setup_problems(result)
+
+
+def _hand_over(local: LocalSession, agent: str | None, *, talk: bool) -> None:
+    if talk and terminal.is_interactive():
+        from polyharness.cli.agents import converse
+
+        converse(local, agent)
+    elif agent:
+        from polyharness.operations.agents import launch
+
+        launch(local, agent)
+
+
+def _show(resumed: Resumed) -> None:
+    show_session(resumed)
+    _section("Not restored", [(one.repo, f"{one.error.message} {one.error.hint or ''}") for one in resumed.skipped])
+    _section("Withheld by its author", [(f"{one.repo}/{one.path}", one.reason) for one in resumed.withheld])
+    _section("Not as it was", [(f"{one.repo}/{one.path}", one.reason) for one in resumed.differences])
+    _section(
+        "Diverged", [(one.repo, f"{one.author} has another version, {one.checkpoint}") for one in resumed.diverged]
+    )
+    if resumed.diverged:
+        command = f"poly resume {short_id(resumed.id)}"
+        say(f"Both are kept. Look with `{command} --at CHECKPOINT`; choose with `{command} --take mine` or `theirs`.")
+
+
+def _section(heading: str, rows: list[tuple[str, str]]) -> None:
+    if rows:
+        say()
+        say((heading, "bold yellow"))
+        table((), [list(row) for row in rows], indent="  ")
+
+
+def _show_checkpoints(listed: list[CheckpointView]) -> None:
+    if not listed:
+        say("The session has no checkpoint that can be opened here.")
+        return
+    rows = (
+        [
+            (one.id, "cyan"),
+            age(time.time() - one.time.timestamp()),
+            one.author,
+            "yes" if one.shared else "no",
+            shorten(one.after or "", 60),
+        ]
+        for one in listed
+    )
+    table(["checkpoint", "taken", "by", "shared", "after"], rows)

@@ -1,0 +1,1 @@
+"""Checkpoints of a session, and its way to a store and back."""

@@ -1,0 +1,62 @@
+"""Which store a session belongs to, and the link that names it there."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from polyharness.config import Config
+from polyharness.errors import PolyError
+from polyharness.handoff.standing import read_standing
+from polyharness.session.events.handoff import StoreBound
+from polyharness.session.local import LocalSession
+from polyharness.session.state import Session
+from polyharness.stores import Location
+from polyharness.stores.configured import as_configured, default_store, required_store, store_name
+
+_LINK = re.compile(r"(.+)#([0-9a-f]{4,32})")
+
+
+@dataclass(frozen=True)
+class Link:
+    store: Location
+    id: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self | None:
+        found = _LINK.fullmatch(text.strip().strip("<>"))
+        return cls(Location.parse(found[1]), found[2]) if found else None
+
+    def __str__(self) -> str:
+        return f"{self.store.url}#{self.id}"
+
+
+def link_of(local: LocalSession) -> str | None:
+    """None until the session is in a store."""
+    standing = read_standing(local)
+    return f"{standing.store}#{local.id}" if standing.store and not standing.forgotten else None
+
+
+def store_for(config: Config, local: LocalSession, session: Session, chosen: Location | None = None) -> Location | None:
+    """Where to publish: `chosen`, the store that the session is bound to, or else the one that its repos allow."""
+    required = required_store(config, session.repos)
+    location = (
+        chosen or read_standing(local).location or _meant_for(config, session) or required or default_store(config)
+    )
+    if required and location and location != required:
+        raise PolyError(
+            f"Config ties a repo of this session to {required.url}, so it cannot be shared to {location.url}.",
+            hint=f"Share it there with `poly share --store {store_name(config, required) or required.url}`.",
+        )
+    return location and as_configured(config, location)
+
+
+def _meant_for(config: Config, session: Session) -> Location | None:
+    """A session that came in a file must not drift into a store with other readers."""
+    if (bound := session.latest(StoreBound)) is None:
+        return None
+    if store_name(config, location := Location.parse(bound.url)) is None:
+        raise PolyError(
+            f"The session belongs to the store {location.url}, which is not in your config.",
+            hint="Say where it should go, with `poly share --store URL`.",
+        )
+    return location

@@ -1,0 +1,136 @@
+"""How a session lies in a store. Each writer has a key of its own, and each publication only adds files to it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from polyharness.errors import PolyError
+from polyharness.session.events import Event, parse_event
+from polyharness.session.events.base import NewerFormatError
+from polyharness.session.local import short_id
+from polyharness.session.log import Log
+from polyharness.session.stream import SEGMENT_BYTES, Stream
+from polyharness.stores import Entry, Store, StoredFile
+from polyharness.stores.interface import DamagedError, readable
+
+SESSIONS = "sessions/"
+TOMBSTONES = "forgotten/"
+PARTS = "parts/"
+STATE, TRACE = "events", "trace"
+
+_KEY = re.compile(r"(sessions|forgotten)/([0-9a-f]{8,32})/([0-9a-f]{8,32})")
+_CHUNK = re.compile(r"(events|trace)/(\d+)-(\d+)-(\d+)\.jsonl")
+
+
+class ForgottenError(PolyError):
+    def __init__(self, id: str, url: str) -> None:
+        super().__init__(
+            f"The session {short_id(id)} was forgotten: {url} no longer has it or takes it.",
+            hint="Start a new session for any work that should go on.",
+        )
+
+
+def session_of(key: str) -> str:
+    return key.split("/")[1]
+
+
+def writer_of(key: str) -> str:
+    return key.split("/")[2]
+
+
+@dataclass(frozen=True)
+class Contents:
+    sessions: dict[str, list[Entry]]
+    """Each session's entries, one for each writer. Forgotten sessions are not among them."""
+    forgotten: set[str]
+    leftovers: set[str]
+    """Forgotten sessions of which something is still stored."""
+
+
+def list_contents(store: Store, id_prefix: str = "") -> Contents:
+    entries = [
+        entry for entry in store.entries(SESSIONS + id_prefix, TOMBSTONES + id_prefix) if _KEY.fullmatch(entry.key)
+    ]
+    forgotten = {session_of(entry.key) for entry in entries if entry.key.startswith(TOMBSTONES)}
+    sessions: dict[str, list[Entry]] = {}
+    for entry in entries:
+        if entry.key.startswith(SESSIONS):
+            sessions.setdefault(session_of(entry.key), []).append(entry)
+    live = {id: own for id, own in sessions.items() if id not in forgotten}
+    return Contents(live, forgotten, forgotten & sessions.keys())
+
+
+def entries_of(store: Store, id: str) -> list[Entry]:
+    contents = list_contents(store, f"{id}/")
+    if contents.forgotten:
+        if contents.leftovers:
+            store.delete(f"{SESSIONS}{id}/")
+        raise ForgottenError(id, store.url)
+    return [readable(entry) for entry in contents.sessions.get(id, [])]
+
+
+def stream_of(log: Log, writer: str, name: str) -> Stream:
+    return log.state_stream(writer) if name == STATE else log.trace_stream(writer)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A run of one stream's events. Its name says where it ends, which is enough to notice a copied home folder."""
+
+    file: StoredFile
+    last: int
+    last_time: int
+
+    def events(self, content: bytes) -> list[tuple[Event, bytes]]:
+        """Each with its line. It is someone else's data, so all of it is checked."""
+        place = f"The session's log at {self.file.key}/{self.file.name}"
+        try:
+            pairs = [(parse_event(line), line) for line in content.split(b"\n")[:-1]]
+        except NewerFormatError as error:
+            raise PolyError(f"A newer poly wrote this session ({error}).", hint="Upgrade poly to open it.") from error
+        except ValueError as error:
+            raise DamagedError(place, "a line is not a valid event") from error
+        numbers = [event.seq for event, _ in pairs]
+        if numbers[-1:] != [self.last] or numbers != sorted(set(numbers)):
+            raise DamagedError(place, "it is cut short or out of order")
+        if any(event.writer != writer_of(self.file.key) for event, _ in pairs):
+            raise DamagedError(place, "it holds another writer's events")
+        return pairs
+
+
+def chunks_in(files: Iterable[StoredFile], stream: str) -> list[Chunk]:
+    """One writer's, in order."""
+    named = ((_CHUNK.fullmatch(file.name), file) for file in files)
+    found = sorted((int(m[2]), int(m[3]), int(m[4]), file.name, file) for m, file in named if m and m[1] == stream)
+    chunks: list[Chunk] = []
+    for first, last, time, _, file in found:
+        if first != (chunks[-1].last if chunks else 0) + 1:
+            raise DamagedError(f"The session's log at {file.key}", f"the events before {file.name} are missing")
+        chunks.append(Chunk(file, last, time))
+    return chunks
+
+
+def as_chunks(stream: str, after: int, events: Iterable[tuple[Event, bytes]]) -> Iterator[tuple[str, bytes]]:
+    """Files for the events that follow number `after`."""
+    for batch in in_batches(events):
+        last = batch[-1][0]
+        yield f"{stream}/{after + 1:09}-{last.seq:09}-{last.time}.jsonl", b"".join(line + b"\n" for _, line in batch)
+        after = last.seq
+
+
+def in_batches(events: Iterable[tuple[Event, bytes]]) -> Iterator[list[tuple[Event, bytes]]]:
+    batch, size = [], 0
+    for pair in events:
+        batch.append(pair)
+        if (size := size + len(pair[1])) >= SEGMENT_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def holds(stream: Stream, seq: int, time: int) -> bool:
+    """Whether event `seq` of `stream` is the one written at `time`."""
+    last = stream.last()
+    event = last if last and last.seq == seq else next(stream.events(after=seq - 1), None)
+    return event is not None and (event.seq, event.time) == (seq, time)

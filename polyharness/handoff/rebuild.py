@@ -1,0 +1,178 @@
+"""Making a workspace match the session. Work on this machine is replaced only when the person chooses that."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from polyharness.errors import PolyError
+from polyharness.handoff.checkpoint import (
+    checkpoints_held,
+    keep_snapshot,
+    new_checkpoint,
+    own_snapshot,
+    take_while_held,
+    vault_of,
+)
+from polyharness.handoff.remotes import fresh_mirror
+from polyharness.handoff.standing import editing_standing
+from polyharness.handoff.versions import Versions
+from polyharness.parallel import for_each
+from polyharness.progress import Progress
+from polyharness.session.draft import draft_folder
+from polyharness.session.events import Event
+from polyharness.session.events.handoff import SnapshotShared, VersionChosen
+from polyharness.session.local import LocalSession
+from polyharness.session.naming import workspace_name
+from polyharness.session.state import SessionRepo
+from polyharness.workspace.checkout import clone_checkout
+from polyharness.workspace.snapshot.model import Snapshot
+from polyharness.workspace.snapshot.restore import differences, restore
+from polyharness.workspace.updating import fetch_from_mirror
+
+MINE, THEIRS = "mine", "theirs"
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    """What became of one repo."""
+
+    snapshot: str | None
+    """The digest of the checkout as it is now. None for a read-only repo."""
+    changed: bool = False
+    restored: SnapshotShared | None = None
+    differences: dict[str, str] = field(default_factory=dict)
+
+
+def rebuild(local: LocalSession, *, take: str | None, progress: Progress) -> dict[str, Rebuilt | PolyError]:
+    """`take` settles diverged repos: `mine`, `theirs`, or the id of a shared checkpoint."""
+    with checkpoints_held(local), draft_folder(local.home.workspaces) as draft:
+        session = local.state()
+        before = take_while_held(local, session)
+        workspace = local.workspace or local.home.workspaces / workspace_name(session.name, local.id)
+        versions = {repo: Versions.of(local, session, repo) for repo in session.repos.values()}
+
+        def rebuild_one(repo: SessionRepo) -> Rebuilt:
+            if repo.name in before.failures:
+                raise before.failures[repo.name]
+            checkout = workspace / repo.folder
+            place = checkout if (checkout / ".git").exists() else draft / repo.folder
+            if place != checkout and checkout.exists():
+                raise PolyError(f"{checkout} is not a git checkout.", hint="Move it away, and resume again.")
+            return _rebuild_repo(versions[repo], place, before.snapshots.get(repo.name), take, progress)
+
+        results = for_each(session.repos.values(), rebuild_one, doing="Restoring", progress=progress)
+        done = {repo: result for repo, result in results.items() if isinstance(result, Rebuilt)}
+        if any(one.changed for one in done.values()) and set(local.log.writers()) != {local.writer}:
+            with editing_standing(local) as standing:
+                standing.untrusted = True
+        # Once this is logged, a resume that was killed can rebuild the same checkouts from the checkpoint.
+        snapshots = before.snapshots | {repo.name: one.snapshot for repo, one in done.items() if one.snapshot}
+        events = [event for repo, one in done.items() for event in _choices(versions[repo], one, take)]
+        if events := [*([new_checkpoint(snapshots)] if snapshots != before.snapshots else []), *events]:
+            local.record(*events)
+        if done or not results:
+            local.set_workspace(workspace.name)
+            _move_in([draft / repo.folder for repo in done], workspace)
+    return {repo.name: result for repo, result in results.items()}
+
+
+def check_out(
+    versions: Versions, path: Path, wanted: Snapshot | SnapshotShared | None, progress: Progress
+) -> dict[str, str]:
+    """A new checkout at a snapshot of this machine's, at a shared version, or at the base. Returns what differs."""
+    local, repo = versions.local, versions.repo
+    snapshot = versions.manifest(wanted) if isinstance(wanted, SnapshotShared) else wanted
+    start = snapshot.anchor if snapshot else repo.base_sha
+    with fresh_mirror(local.home, repo, progress) as mirror:
+        if mirror.find_commit(start) is None:
+            raise PolyError(
+                f"{mirror.address.url} does not have the commit {start[:10]}, which the work builds on.",
+                hint="Ask the session's author to push it, or to run `poly update` and share again.",
+            )
+        clone_checkout(mirror, path, branch=repo.branch, sha=start)
+    if snapshot is None:
+        return {}
+    vault = vault_of(local, repo, path)
+    if isinstance(wanted, SnapshotShared):
+        versions.unpack(wanted, vault)
+    restore(vault, snapshot)
+    return differences(vault, snapshot)
+
+
+def _rebuild_repo(versions: Versions, path: Path, own: str | None, take: str | None, progress: Progress) -> Rebuilt:
+    local, repo, exists = versions.local, versions.repo, path.exists()
+    current = own_snapshot(local, own) if own else None
+    incoming = None if repo.read_only else _incoming(versions, current, take)
+    if exists and (incoming is None or incoming.source == own):
+        return Rebuilt(own, restored=incoming)
+    if exists and local.is_in_place(repo):
+        progress.notice(f"{repo.name} is your own checkout, which poly never resets. `--at` opens a version beside it.")
+        return Rebuilt(own)
+    found = {}
+    if not exists:
+        found = check_out(versions, path, current or incoming, progress)
+        own = None if repo.read_only else keep_snapshot(local, repo, path, own)
+    if incoming and current and own:
+        found = _replace(versions, path, own, incoming, progress)
+        own = keep_snapshot(local, repo, path, own)
+    return Rebuilt(own, changed=True, restored=incoming, differences=found)
+
+
+def _incoming(versions: Versions, current: Snapshot | None, take: str | None) -> SnapshotShared | None:
+    if named := [version for version in versions.shared if take and version.checkpoint.startswith(take)]:
+        return named[-1]
+    if not (unseen := versions.unseen):
+        return None
+    if current is None or take == THEIRS:
+        return unseen[-1]
+    theirs = versions.manifest(unseen[-1])
+    is_free = current.has_same_work(theirs) or (
+        versions.is_behind(current) and _with_withheld(versions, current, theirs)
+    )
+    return unseen[-1] if is_free and take != MINE else None
+
+
+def _with_withheld(versions: Versions, current: Snapshot, theirs: Snapshot) -> Snapshot | None:
+    """`theirs`, with the files that they never saw because they were withheld. None if the two cannot be joined."""
+    basis = versions.basis(versions.local.writer)
+    shared = versions.manifest(basis[0]) if basis else current
+    if not basis or basis[0].writer != versions.local.writer or not basis[0].withheld:
+        return theirs
+    unseen = {path: file for path, file in current.files.items() if shared.files.get(path) != file}
+    if shared.head != current.head or any(theirs.files.get(path) != shared.files.get(path) for path in unseen):
+        return None
+    return theirs.model_copy(update={"files": theirs.files | unseen})
+
+
+def _replace(versions: Versions, path: Path, own: str, incoming: SnapshotShared, progress: Progress) -> dict[str, str]:
+    local, repo, vault = versions.local, versions.repo, vault_of(versions.local, versions.repo, path)
+    with fresh_mirror(local.home, repo, progress) as mirror:
+        fetch_from_mirror(path, mirror, repo.default_branch)
+    versions.unpack(incoming, vault)
+    current, theirs = own_snapshot(local, own), versions.manifest(incoming)
+    if not own_snapshot(local, keep_snapshot(local, repo, path, own)).has_same_work(current):
+        raise PolyError(
+            "It changed while resuming, so it was left as it is.", hint="Run `poly stop`, and resume again."
+        )
+    wanted = _with_withheld(versions, current, theirs) or theirs
+    restore(vault, wanted, over=current)
+    return differences(vault, wanted)
+
+
+def _choices(versions: Versions, rebuilt: Rebuilt, take: str | None) -> list[Event]:
+    repo, restored = versions.repo.name, rebuilt.restored
+    is_settled = (
+        take == MINE or (take == THEIRS and restored) or (take and restored and restored.checkpoint.startswith(take))
+    )
+    set_aside = [version for version in versions.unseen if version != restored] if is_settled else []
+    events: list[Event] = [VersionChosen(repo=repo, version=version.version, result=None) for version in set_aside]
+    if restored:
+        events.append(VersionChosen(repo=repo, version=restored.version, result=rebuilt.snapshot))
+    return events
+
+
+def _move_in(drafts: list[Path], workspace: Path) -> None:
+    workspace.mkdir(exist_ok=True)
+    for draft in drafts:
+        if draft.exists():
+            (workspace / draft.name).unlink(missing_ok=True)  # A link to a checkout that joined in place, and is gone.
+            draft.rename(workspace / draft.name)

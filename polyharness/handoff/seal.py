@@ -1,0 +1,101 @@
+"""From a checkpoint to versions that can leave the machine."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from polyharness.errors import PolyError
+from polyharness.handoff.checkpoint import checkpoints_held, own_snapshot, take_while_held, vault_of
+from polyharness.handoff.parts import shared_parts
+from polyharness.handoff.remotes import fresh_mirror
+from polyharness.handoff.versions import Versions
+from polyharness.redaction import ScannerError
+from polyharness.session.events.handoff import SnapshotShared, Withheld
+from polyharness.session.footprint import record_footprints
+from polyharness.session.local import LocalSession
+from polyharness.session.state import Session, SessionRepo
+from polyharness.workspace.snapshot.vault import Vault
+from polyharness.workspace.snapshot.withhold import withhold
+
+
+@dataclass(frozen=True)
+class WithheldPath:
+    repo: str
+    path: str
+    """`.` for a whole repo that could not be read."""
+    reason: str
+
+
+def seal(local: LocalSession, include: Sequence[str] = ()) -> list[WithheldPath]:
+    """Take a checkpoint and record a version of each repo that changed. Returns all that the versions now lack.
+
+    `include` holds `REPO` or `REPO/PATH` patterns to share whatever is found in them.
+    """
+    local.redactor.check_scanner()
+    record_footprints(local)
+    withheld = []
+    with checkpoints_held(local):
+        session = local.state()
+        checkpoint = take_while_held(local, session)
+        failures = dict(checkpoint.failures)
+        for repo in session.writable_repos:
+            if checkpoint.id and (source := checkpoint.snapshots.get(repo.name)):
+                try:
+                    found = _seal_repo(Versions.of(local, session, repo), session, checkpoint.id, source, include)
+                except ScannerError:
+                    raise
+                except PolyError as error:
+                    failures[repo.name] = error
+                else:
+                    withheld += [WithheldPath(repo.name, one.path, one.reason) for one in found]
+    return withheld + [WithheldPath(repo, ".", error.message) for repo, error in failures.items()]
+
+
+def _seal_repo(
+    versions: Versions, session: Session, checkpoint: str, source: str, include: Sequence[str]
+) -> list[Withheld]:
+    local, repo, previous = versions.local, versions.repo, versions.own_latest
+    snapshot = own_snapshot(local, source)
+    if versions.basis(local.writer) is None and snapshot.is_pristine(repo.branch):
+        return []
+    if same := versions.unchanged_since(snapshot):
+        withheld = same.withheld if same is previous else []
+        if not any(_is_included(repo, one.path, include) for one in withheld):
+            return withheld
+    shared, parts = versions.manifest(previous) if previous else None, shared_parts(local)
+    with _vault(local, session, repo) as vault:
+        if shared and not vault.git.commit_of(shared.anchor):
+            previous = shared = None  # The default branch was rewritten, so the earlier packs no longer fit it.
+        filtered = withhold(
+            vault, snapshot, local.redactor, shared=shared, allowed=lambda path: _is_included(repo, path, include)
+        )
+        with vault.thin_pack(filtered.snapshot, shared) as pack:
+            pieces = parts.add_pieces(pack) if pack else []
+    version = SnapshotShared(
+        repo=repo.name,
+        version=secrets.token_hex(8),
+        checkpoint=checkpoint,
+        source=source,
+        manifest=parts.add(filtered.snapshot.encode()),
+        pack=pieces,
+        builds_on=previous.version if previous else None,
+        withheld=[Withheld(path=path, reason=reason) for path, reason in filtered.withheld.items()],
+    )
+    local.record(version)
+    return version.withheld
+
+
+def _is_included(repo: SessionRepo, path: str, include: Sequence[str]) -> bool:
+    names = [name + rest for name in (repo.name, repo.folder) for rest in ("", f"/{path}")]
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in include for name in names)
+
+
+@contextmanager
+def _vault(local: LocalSession, session: Session, repo: SessionRepo) -> Iterator[Vault]:
+    if checkout := local.checkouts(session).get(repo.name):
+        yield vault_of(local, repo, checkout)
+    else:
+        with fresh_mirror(local.home, repo) as mirror:
+            yield vault_of(local, repo, mirror.path)

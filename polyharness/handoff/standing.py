@@ -1,0 +1,61 @@
+"""What only this machine knows about sharing a session. None of it is published, so no store can change it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from polyharness.errors import PolyError
+from polyharness.files import locked, write_atomically
+from polyharness.session.local import LocalSession, short_id
+from polyharness.stores import Location
+
+
+class Standing(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    format: int = 1
+    store: str | None = None
+    """The store that the session came from, or was published to."""
+    store_agreed: bool = False
+    """The person has shared to it. Following a link is not consent to publish in the background."""
+    private: bool = False
+    forgotten: bool = False
+    untrusted: bool = False
+    """The workspace holds someone else's code, and the person has not yet agreed to run it."""
+    attempted_at: float = 0
+    published_time: int = 0
+    """The time of this writer's last event that the store has."""
+    failure: str | None = None
+    referenced_by: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def location(self) -> Location | None:
+        return Location.parse(self.store) if self.store else None
+
+
+def read_standing(local: LocalSession) -> Standing:
+    path = local.folder / "handoff.json"
+    try:
+        return Standing.model_validate_json(path.read_bytes())
+    except FileNotFoundError:
+        return Standing()
+    except ValueError as error:
+        hint = f"Delete it and run `poly share -s {short_id(local.id)}`."
+        raise PolyError(f"{path} is damaged.", hint=hint) from error
+
+
+@contextmanager
+def editing_standing(local: LocalSession) -> Iterator[Standing]:
+    with locked(local.folder / "handoff.lock"):
+        standing = read_standing(local)
+        before = standing.model_dump_json()
+        yield standing
+        if (after := standing.model_dump_json()) != before:
+            write_atomically(local.folder / "handoff.json", after)
+
+
+def keep_private(local: LocalSession) -> None:
+    """Publish nothing of the session until the person runs `poly share`."""
+    with editing_standing(local) as standing:
+        standing.private = True

@@ -1,0 +1,60 @@
+"""What a listing shows of a shared session. It is in each entry's header, so no file is fetched to read it."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Annotated
+
+from pydantic import Field, ValidationError
+
+from polyharness.session.events.base import FolderName, Id, Record
+from polyharness.session.events.handoff import SessionReferenced
+from polyharness.session.state import Session
+from polyharness.stores import Entry
+from polyharness.text import shorten
+
+_LONGEST_TEXT = 500
+
+
+class SummaryRepo(Record):
+    name: str
+    url: str
+    branch: str
+    base_sha: str
+
+
+class Summary(Record):
+    name: FolderName
+    intent: str | None = None
+    summary: str | None = None
+    author: str
+    state: str
+    updated: Annotated[float, Field(ge=0, lt=2**37)]
+    """Seconds since 1970."""
+    repos: list[SummaryRepo] = Field(default_factory=list)
+    references: list[Id] = Field(default_factory=list)
+
+
+def summarise(session: Session) -> Summary:
+    return Summary(
+        name=session.name,
+        intent=session.intent and shorten(session.intent, _LONGEST_TEXT),
+        summary=session.summary and shorten(session.summary, _LONGEST_TEXT),
+        author=session.author.person,
+        state="closed" if session.closed else "open",
+        updated=session.events[-1].at.timestamp(),
+        repos=[
+            SummaryRepo(name=r.name, url=r.url, branch=r.branch, base_sha=r.base_sha) for r in session.repos.values()
+        ],
+        references=sorted({event.session for event in session.every(SessionReferenced)}),
+    )
+
+
+def latest_summary(entries: Iterable[Entry]) -> Summary | None:
+    """Each writer sums up the whole session as it knew it. None if no writer's summary can be read."""
+    summaries = []
+    for entry in entries:
+        with suppress(ValidationError):
+            summaries.append(Summary.model_validate(entry.summary))
+    references = sorted({id for summary in summaries for id in summary.references})
+    latest = max(summaries, key=lambda summary: summary.updated, default=None)
+    return latest and latest.model_copy(update={"references": references})

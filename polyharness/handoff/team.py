@@ -1,0 +1,63 @@
+"""The team's sessions as of the last sync. Reading them needs no network, git or event types."""
+
+import heapq
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from polyharness.files import locked, write_atomically
+from polyharness.home import Home
+from polyharness.session.listing import ListedRepo
+
+
+@dataclass(frozen=True)
+class TeamSession:
+    id: str
+    name: str
+    intent: str | None
+    summary: str | None
+    state: str
+    author: str
+    updated: float
+    link: str
+    repos: list[ListedRepo]
+    references: list[str]
+
+
+def team_sessions(home: Home, *, mentioning: str = "") -> Iterator[TeamSession]:
+    """Latest activity first, read as they are consumed. `mentioning` skips rows without that text, unparsed."""
+    files = sorted(_folder(home).glob("*.jsonl"))
+    return heapq.merge(*(_rows(file, mentioning) for file in files), key=lambda row: -row.updated)
+
+
+def save_team_sessions(home: Home, store_key: str, rows: Iterable[TeamSession]) -> None:
+    lines = [json.dumps(asdict(row)) + "\n" for row in sorted(rows, key=lambda row: -row.updated)]
+    with locked(_folder(home) / "lock"):
+        write_atomically(_folder(home) / f"{store_key}.jsonl", "".join(lines))
+
+
+def drop_team_session(home: Home, id: str) -> None:
+    with locked(_folder(home) / "lock"):
+        for file in _folder(home).glob("*.jsonl"):
+            lines = file.read_text().splitlines(keepends=True)
+            write_atomically(file, "".join(line for line in lines if not line.startswith(f'{{"id": "{id}"')))
+
+
+def keep_only_stores(home: Home, store_keys: Iterable[str]) -> None:
+    for file in set(_folder(home).glob("*.jsonl")) - {_folder(home) / f"{key}.jsonl" for key in store_keys}:
+        file.unlink(missing_ok=True)
+
+
+def _rows(file: Path, mentioning: str) -> Iterator[TeamSession]:
+    with suppress(OSError), file.open(errors="replace") as lines:
+        for line in lines:
+            if mentioning in line:
+                with suppress(ValueError, KeyError, TypeError):
+                    row = json.loads(line)
+                    yield TeamSession(**row | {"repos": [ListedRepo(**repo) for repo in row["repos"]]})
+
+
+def _folder(home: Home) -> Path:
+    return home.cache / "team"

@@ -1,0 +1,74 @@
+"""Sharing a session, to its store or as one file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from polyharness.config import load_config
+from polyharness.errors import PolyError, UsageError
+from polyharness.handoff.binding import store_for
+from polyharness.handoff.layout import ForgottenError
+from polyharness.handoff.locate import refresh_or_make_do
+from polyharness.handoff.publish import Published, publish
+from polyharness.handoff.pull import exchange_held
+from polyharness.handoff.push import push
+from polyharness.handoff.seal import WithheldPath, seal
+from polyharness.handoff.standing import read_standing
+from polyharness.operations.show import SessionView, view_session
+from polyharness.operations.stores import refuse_public
+from polyharness.progress import SILENT, Progress
+from polyharness.session.local import LocalSession
+from polyharness.stores import UnreachableStoreError
+from polyharness.stores.configured import find_store, shares_traces
+from polyharness.stores.file import FileStore
+
+
+@dataclass(frozen=True)
+class Shared(SessionView):
+    withheld: list[WithheldPath]
+
+
+def share(
+    local: LocalSession,
+    *,
+    store: str | None = None,
+    file: Path | None = None,
+    include: Sequence[str] = (),
+    progress: Progress = SILENT,
+) -> Shared:
+    """`include` holds `REPO` or `REPO/PATH` patterns to share even if they would be withheld."""
+    if store and file:
+        raise UsageError("--store and --file cannot be used together.", hint="Run the command once with each.")
+    published = _to_file(local, file, include, progress) if file else _to_store(local, store, include, progress)
+    return Shared(**vars(replace(view_session(local), link=published.link)), withheld=published.withheld)
+
+
+def _to_store(local: LocalSession, store: str | None, include: Sequence[str], progress: Progress) -> Published:
+    config = load_config(local.home)
+    location = store_for(config, local, local.state(), find_store(config, store) if store else None)
+    if location is None:
+        hint = "Set one with `poly init --store URL`, or write a file with `poly share --file FILE.poly`."
+        raise PolyError("No store is set, so there is nowhere to share to.", hint=hint)
+    standing = read_standing(local)
+    if location != standing.location or not standing.store_agreed:
+        refuse_public(config, location, progress)
+    if standing.location not in (None, location):
+        refresh_or_make_do(local, traces=True, parts=True, progress=progress)
+    progress.step("Sharing")
+    try:
+        return publish(local, location, include=include)
+    except UnreachableStoreError as error:
+        hint = f"{error.hint} The work is kept in a checkpoint; `poly share` or `poly sync` publishes it later."
+        raise UnreachableStoreError(error.message, hint=hint) from error
+
+
+def _to_file(local: LocalSession, file: Path, include: Sequence[str], progress: Progress) -> Published:
+    refresh_or_make_do(local, traces=True, parts=True, progress=progress)
+    if (standing := read_standing(local)).forgotten:
+        raise ForgottenError(local.id, standing.store or "its store")
+    progress.step("Writing the file")
+    store = FileStore(str(file.expanduser().resolve()))
+    with exchange_held(local.home, local.id):
+        withheld = seal(local, include)
+        push(local, store, traces=shares_traces(load_config(local.home), standing.location))
+    return Published(f"{store.url}#{local.id}", withheld)

@@ -1,0 +1,38 @@
+"""Where a team shares sessions, and whatever else it keeps together."""
+
+from polyharness.errors import PolyError
+from polyharness.home import Home
+from polyharness.stores.interface import ConflictError, Entry, Store, StoredFile, StoreError, UnreachableStoreError
+from polyharness.stores.location import Location
+
+__all__ = [
+    "ConflictError",
+    "Entry",
+    "Location",
+    "Store",
+    "StoreError",
+    "StoredFile",
+    "UnreachableStoreError",
+    "open_store",
+]
+
+
+def open_store(home: Home, location: Location) -> Store:
+    """Nothing is contacted until the store is used."""
+    cache = home.cache / "stores" / location.key
+    match location.kind:
+        case "git":
+            from polyharness.stores.git import GitStore
+
+            return GitStore(location.url, cache.with_suffix(".git"))
+        case "file":
+            from polyharness.stores.file import FileStore
+
+            return FileStore(location.url)
+        case "s3":
+            try:
+                from polyharness.stores.s3 import S3Store
+            except ImportError as error:
+                hint = "Install poly again with its `s3` extra."
+                raise PolyError("This poly was installed without support for S3.", hint=hint) from error
+            return S3Store(location.url, cache.with_suffix(".sqlite"))

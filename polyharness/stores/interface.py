@@ -1,0 +1,102 @@
+"""What every store does. It knows nothing of sessions: docs/formats.md says what is kept under which key."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from polyharness.errors import PolyError
+
+FORMAT = 1
+LARGEST_FILE = 64_000_000
+"""A file is held in memory whole, and git hosts refuse files over 100 MB. Cut larger content into pieces."""
+
+_PATH = re.compile(r"[a-z0-9]+([._-][a-z0-9]+)*(/[a-z0-9]+([._-][a-z0-9]+)*)*")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One version of what is kept under a key: a small summary, and a set of files."""
+
+    key: str
+    """Such as `sessions/<id>/<writer>`. No key is a folder of another."""
+    version: str
+    """Changes with each `put`."""
+    summary: Mapping[str, Any] = field(compare=False)
+    fault: str | None = None
+    """Why this version of poly cannot read the entry. One bad entry must not hide the others."""
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    key: str
+    name: str
+    id: str
+    """A hash of the content."""
+
+
+class Store(Protocol):
+    url: str
+
+    def entries(self, *prefixes: str) -> list[Entry]:
+        """The newest version of each key that starts with one of `prefixes`, by key. No file is fetched."""
+
+    def files(self, entries: Sequence[Entry]) -> list[StoredFile]:
+        """What entries that were just listed hold, by key and name. No file is fetched."""
+
+    def read(self, files: Sequence[StoredFile]) -> Iterator[bytes]:
+        """Each file's content, in order. Ask for many at once: they are fetched together."""
+
+    def put(
+        self, key: str, summary: Mapping[str, Any], files: Iterable[tuple[str, bytes]], *, after: Entry | None
+    ) -> Entry:
+        """A new version: the files of `after`, with `files` added or replaced. Readers see all of it or none.
+
+        Raises ConflictError unless `after` is the newest version, or is None for a new key.
+        """
+
+    def delete(self, *prefixes: str) -> None:
+        """Remove the keys in the folders `prefixes`, and this machine's cache of them."""
+
+
+class StoreError(PolyError):
+    pass
+
+
+class UnreachableStoreError(StoreError):
+    pass
+
+
+class ConflictError(StoreError):
+    def __init__(self, key: str) -> None:
+        super().__init__(f"Someone else has just written {key} in the store.", hint="Run the command again.")
+
+
+class DamagedError(StoreError):
+    def __init__(self, what: str, reason: str) -> None:
+        super().__init__(
+            f"{what} is damaged: {reason}.", hint="Ask its author to share it again, to a new file or store."
+        )
+
+
+def is_path(text: str) -> bool:
+    """Whether `text` can be a key or a file's name. These mean the same as a ref, a URL and a path on any system."""
+    return len(text) <= 200 and _PATH.fullmatch(text) is not None
+
+
+def checked_files(key: str, files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
+    for name, content in files:
+        if not is_path(name):
+            raise ValueError(f"{name!r} cannot name a file in a store")
+        if len(content) > LARGEST_FILE:
+            raise StoreError(f"{key}/{name} is too large for a store.", hint="Files can have up to 64 MB.")
+        yield name, content
+
+
+def readable(entry: Entry) -> Entry:
+    """`entry`, for a caller that cannot do without it."""
+    if entry.fault == "newer":
+        raise StoreError(f"A newer poly wrote {entry.key} in the store.", hint="Upgrade poly to open it.")
+    if entry.fault:
+        raise DamagedError(f"The store's entry {entry.key}", "its summary cannot be read")
+    return entry

@@ -1,0 +1,158 @@
+"""A store in an S3-compatible bucket. Files are named by their hash, and a header is replaced by conditional write.
+
+Credentials, region and endpoint come from the usual AWS_* variables. Headers are cached by their ETag.
+"""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from datetime import timedelta
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import Any, TypeVar
+
+from obstore import store as obstore
+from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
+
+from polyharness.files import locked
+from polyharness.stores.header import content_id, decode_entry, decode_files, encode_header, verified
+from polyharness.stores.interface import (
+    ConflictError,
+    Entry,
+    StoredFile,
+    StoreError,
+    UnreachableStoreError,
+    checked_files,
+    is_path,
+)
+from polyharness.text import shorten
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_AT_ONCE = 16
+_ROLE_VARIABLES = ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_METADATA_ENDPOINT")
+_HINT = "Check the bucket's name, and AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL."
+
+
+class S3Store:
+    def __init__(self, url: str, cache: Path) -> None:
+        self.url = url
+        self._cache = cache
+        # With no key the client would wait on a cloud's metadata address, which a laptop does not have.
+        if not any(os.environ.get(name) for name in ("AWS_ACCESS_KEY_ID", *_ROLE_VARIABLES)):
+            hint = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, as `aws configure export-credentials` prints them."
+            raise UnreachableStoreError(f"There are no credentials for the store {url}.", hint=hint)
+        with self._explained():
+            self._bucket = obstore.S3Store.from_url(
+                url,
+                client_options={"allow_http": True, "timeout": timedelta(minutes=2)},
+                retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=30)},
+            )
+
+    def entries(self, *prefixes: str) -> list[Entry]:
+        with self._explained():
+            listed = {
+                path.removeprefix("entries/"): etag
+                for prefix in prefixes
+                for path, etag in self._list(f"entries/{prefix}")
+                if is_path(path)
+            }
+            return [decode_entry(key, *found) for key, found in sorted(self._headers(listed).items())]
+
+    def files(self, entries: Sequence[Entry]) -> list[StoredFile]:
+        with self._explained():
+            headers = self._headers({entry.key: entry.version for entry in entries})
+        return [file for e in entries if e.key in headers for file in decode_files(e.key, headers[e.key][1])]
+
+    def read(self, files: Sequence[StoredFile]) -> Iterator[bytes]:
+        with self._explained():
+            found = _side_by_side(lambda file: self._get(f"objects/{file.key}/{file.id}"), files)
+            for file, one in zip(files, found, strict=True):
+                yield verified(file, one[1] if one else None)
+
+    def put(
+        self, key: str, summary: Mapping[str, Any], files: Iterable[tuple[str, bytes]], *, after: Entry | None
+    ) -> Entry:
+        def upload(file: tuple[str, bytes]) -> tuple[str, str]:
+            id = content_id(file[1])
+            self._bucket.put(f"objects/{key}/{id}", file[1], use_multipart=False)
+            return file[0], id
+
+        ids = {file.name: file.id for file in self.files([after])} if after else {}
+        with self._explained():
+            ids |= dict(_side_by_side(upload, checked_files(key, files)))
+            header = encode_header(key, summary, files=ids)
+            try:
+                written = self._bucket.put(
+                    f"entries/{key}", header, mode={"e_tag": after.version} if after else "create"
+                )
+            except (AlreadyExistsError, PreconditionError, FileNotFoundError) as error:
+                raise ConflictError(key) from error
+        return decode_entry(key, written["e_tag"] or "", header)
+
+    def delete(self, *prefixes: str) -> None:
+        with self._explained():
+            for folder in ("entries", "objects"):
+                if paths := [path for prefix in prefixes for path, _ in self._list(f"{folder}/{prefix}")]:
+                    self._bucket.delete(paths)
+        with self._opened_cache() as cache:
+            cache.executemany("DELETE FROM headers WHERE key >= ?1 AND key < ?1 || '~'", [(p,) for p in prefixes])
+
+    def _list(self, prefix: str) -> Iterator[tuple[str, str]]:
+        """The client lists whole folders only, so part of a name is found by starting just before it."""
+        folder, _, part = prefix.rpartition("/")
+        before = f"{folder}/{part[:-1]}{chr(ord(part[-1]) - 1)}~" if part else None
+        objects = (item for page in self._bucket.list(folder, offset=before, chunk_size=1000) for item in page)
+        for item in takewhile(lambda item: item["path"][: len(prefix)] <= prefix, objects):
+            if item["path"].startswith(prefix):
+                yield item["path"], item["e_tag"] or ""
+
+    def _headers(self, versions: Mapping[str, str]) -> dict[str, tuple[str, bytes]]:
+        query = "SELECT version, header FROM headers WHERE key = ? AND version = ?"
+        with self._opened_cache() as cache:
+            found = {pair[0]: row for pair in versions.items() if (row := cache.execute(query, pair).fetchone())}
+            missing = [key for key in versions if key not in found]
+            for key, row in zip(missing, _side_by_side(lambda key: self._get(f"entries/{key}"), missing), strict=True):
+                if row:
+                    found[key] = row
+                    cache.execute("REPLACE INTO headers VALUES (?, ?, ?)", (key, *row))
+        return found
+
+    def _get(self, path: str) -> tuple[str, bytes] | None:
+        with suppress(FileNotFoundError):
+            result = self._bucket.get(path)
+            return result.meta["e_tag"] or "", bytes(result.bytes())
+        return None
+
+    @contextmanager
+    def _opened_cache(self) -> Iterator[sqlite3.Connection]:
+        with locked(self._cache.with_suffix(".lock")):
+            try:
+                with closing(sqlite3.connect(self._cache)) as cache, cache:
+                    cache.execute("PRAGMA secure_delete = ON")
+                    cache.execute(
+                        "CREATE TABLE IF NOT EXISTS headers (key TEXT PRIMARY KEY, version TEXT, header BLOB)"
+                    )
+                    yield cache
+            except sqlite3.Error as error:
+                self._cache.unlink(missing_ok=True)
+                raise StoreError(f"The store's cache failed: {error}.", hint="It is gone now; try again.") from error
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (BaseError, FileNotFoundError) as error:
+            cause = shorten(str(error).partition("\n")[0], 300)
+            raise UnreachableStoreError(f"Cannot use the store {self.url}: {cause}", hint=_HINT) from error
+
+
+def _side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """In order, and a few at a time, so that memory does not grow with the number of items."""
+    remaining = iter(items)
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        while batch := list(islice(remaining, _AT_ONCE)):
+            yield from pool.map(work, batch)

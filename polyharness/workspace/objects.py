@@ -1,0 +1,29 @@
+"""Reading many objects from one git process."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+
+from polyharness.errors import PolyError
+from polyharness.git import Git
+
+
+def read_objects(git: Git, ids: Iterable[str]) -> Iterator[bytes]:
+    """Each object's content, in order. Only one is in memory at a time."""
+    if not (ids := list(ids)):
+        return
+    with tempfile.TemporaryFile() as request:  # Through a pipe, a long request would wait for its own answer.
+        request.write(as_lines(ids))
+        request.seek(0)
+        with git.process("cat-file", "--batch", stdin=request) as process:
+            assert process.stdout
+            for id in ids:
+                size = process.stdout.readline().rpartition(b" ")[2].strip()
+                content = process.stdout.read(int(size)) if size.isdigit() else None
+                if content is None or process.stdout.read(1) != b"\n":
+                    raise PolyError(f"The git object {id[:10]} is missing or damaged.")
+                yield content
+
+
+def as_lines(words: Iterable[str]) -> bytes:
+    """What a git command with `--stdin` reads."""
+    return "".join(f"{word}\n" for word in words).encode(errors="surrogateescape")

@@ -1,0 +1,123 @@
+"""What must not leave the machine. A snapshot cannot be redacted and stay exact, so whole files are withheld."""
+
+import codecs
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from polyharness.redaction import Redactor, Secret
+from polyharness.workspace.objects import as_lines, read_objects
+from polyharness.workspace.snapshot.model import File, Snapshot
+from polyharness.workspace.snapshot.vault import Vault
+
+LARGEST_SHARED_FILE = 50_000_000
+COMMIT_MESSAGE = ".git/COMMIT_EDITMSG"
+
+
+@dataclass(frozen=True)
+class Filtered:
+    snapshot: Snapshot
+    withheld: dict[str, str]
+    """A reason for each path."""
+
+
+def withhold(
+    vault: Vault, snapshot: Snapshot, redactor: Redactor, *, shared: Snapshot | None, allowed: Callable[[str], bool]
+) -> Filtered:
+    """`snapshot` without new secrets and very large files. What `shared` holds has left the machine already."""
+    inspector = _Inspector(vault, redactor, snapshot, allowed)
+    known_blobs = shared.blobs() if shared else {}
+    faults = inspector.faults({blob: path for blob, path in snapshot.blobs().items() if blob not in known_blobs})
+    withheld = {path: faults[blob] for path, blob in _uses(snapshot) if blob in faults}
+    unpushed = _unpushed_objects(vault, snapshot.commits, shared.commits if shared else ())
+    in_history = {unpushed[id]: reason for id, reason in inspector.faults(unpushed).items()}
+    in_history |= {f".git/{name}": faults[blob] for name, blob in snapshot.operation.items() if blob in faults}
+    paths = set(withheld)
+    if in_history:
+        consequence = "so the repo's unpushed commits are withheld, and its other changes are shared as uncommitted"
+        withheld |= {path: f"in an unpushed commit, {reason}, {consequence}" for path, reason in in_history.items()}
+        snapshot = _without_commits(vault, snapshot)
+    return Filtered(_without_files(vault, snapshot, paths) if paths else snapshot, dict(sorted(withheld.items())))
+
+
+def secret_in(redactor: Redactor, content: bytes, known: Callable[[], Iterable[Secret]] = tuple) -> str | None:
+    """Why `content` cannot be shared, if it has a secret that is not among the `known` ones."""
+    found = redactor.secrets_in(_as_text(content))
+    old = {secret.value for secret in known()} if found else set()
+    return next((f"line {new.line} looks like a secret ({new.rule})" for new in found if new.value not in old), None)
+
+
+@dataclass(frozen=True)
+class _Inspector:
+    vault: Vault
+    redactor: Redactor
+    snapshot: Snapshot
+    allowed: Callable[[str], bool]
+
+    def faults(self, paths: Mapping[str, str]) -> dict[str, str]:
+        """For each object, given with its path, that must be withheld: why."""
+        ids = [id for id, path in paths.items() if not self.allowed(path)]
+        if not ids:
+            return {}
+        rows = self.vault.git.run("cat-file", "--batch-check", stdin=as_lines(ids)).splitlines()
+        sizes = {id: int(size) for id, kind, size in map(str.split, rows) if kind != "tree"}
+        faults = {
+            id: f"it has {size / 1e6:.0f} MB, over 50" for id, size in sizes.items() if size > LARGEST_SHARED_FILE
+        }
+        small = [id for id in sizes if id not in faults]
+        for id, content in zip(small, read_objects(self.vault.git, small), strict=True):
+            if reason := self._new_secret(paths[id], content):
+                faults[id] = reason
+        return faults
+
+    def _new_secret(self, path: str, content: bytes) -> str | None:
+        if path == COMMIT_MESSAGE:
+            return secret_in(self.redactor, content.partition(b"\n\n")[2])  # Its header may hold a signature.
+        return secret_in(self.redactor, content, lambda: self._pushed_secrets(path))
+
+    def _pushed_secrets(self, path: str) -> Iterator[Secret]:
+        """Those that the same file, under this name or the one that it was moved from, has on the remote."""
+        moved_away = [old for old, file in self.snapshot.files.items() if file is None][:50]
+        for commit in {self.snapshot.anchor, self.snapshot.base}:
+            blobs = [file.blob for file in _files_at(self.vault, commit, [path, *moved_away]).values()]
+            for content in read_objects(self.vault.git, blobs):
+                yield from self.redactor.secrets_in(_as_text(content))
+
+
+def _uses(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
+    yield from ((path, file.blob) for path, file in snapshot.files.items() if file)
+    yield from ((path, one.id) for path, stages in snapshot.index.items() for one in stages)
+
+
+def _unpushed_objects(vault: Vault, commits: Iterable[str], shared: Iterable[str]) -> dict[str, str]:
+    listing = vault.git.run("rev-list", "--objects", *commits, "--not", *shared, vault.pushed, "--")
+    rows = (row.partition(" ") for row in listing.split("\n") if row)
+    return {id: path if has_path else COMMIT_MESSAGE for id, has_path, path in rows}
+
+
+def _without_commits(vault: Vault, snapshot: Snapshot) -> Snapshot:
+    base = snapshot.anchor if _unpushed_objects(vault, [snapshot.base], [snapshot.anchor]) else snapshot.base
+    emptied: dict[str, object] = {"index": {}, "flags": {}, "operation": {}}
+    return snapshot.model_copy(update={"base": base, "head": snapshot.anchor, "commits": [base], **emptied})
+
+
+def _without_files(vault: Vault, snapshot: Snapshot, paths: set[str]) -> Snapshot:
+    """Each of `paths` is as HEAD has it."""
+    committed = _files_at(vault, snapshot.head, paths) if snapshot.head else {}
+    return snapshot.model_copy(
+        update={
+            "files": snapshot.files | {path: committed.get(path) for path in paths},
+            "index": {path: stages for path, stages in snapshot.index.items() if path not in paths},
+            "flags": {path: flags for path, flags in snapshot.flags.items() if path not in paths},
+        }
+    )
+
+
+def _files_at(vault: Vault, commit: str, paths: Iterable[str]) -> dict[str, File]:
+    rows = (row.partition("\t") for row in vault.git.fields("ls-tree", "-z", commit, "--", *paths))
+    entries = {path: details.split() for details, _, path in rows}
+    return {path: File(mode=m, blob=id) for path, (m, kind, id) in entries.items() if kind == "blob"}
+
+
+def _as_text(content: bytes) -> str:
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if is_utf16 else "utf-8", errors="replace")
