@@ -100,7 +100,9 @@ def _set_head(git: Git, snapshot: Snapshot) -> None:
 def _set_index(git: Git, snapshot: Snapshot) -> None:
     git.run(*_NO_HOOKS, "read-tree", *(("--reset", snapshot.head) if snapshot.head else ("--empty",)))
     rows = [f"0 {'0' * len(snapshot.anchor)} 0\t{path}" for path in snapshot.index]
-    intents = {path: stages for path, stages in snapshot.index.items() if "intent-to-add" in snapshot.flags.get(path, ())}
+    intents = {
+        path: stages for path, stages in snapshot.index.items() if "intent-to-add" in snapshot.flags.get(path, ())
+    }
     for path, stages in snapshot.index.items():
         rows += [f"{one.mode} {one.id} {one.stage}\t{path}" for one in stages if path not in intents]
     if rows:
