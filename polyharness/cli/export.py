@@ -20,7 +20,7 @@ from polyharness.operations.export import GraphView, view_graph
 from polyharness.text import age, plural
 from polyharness_graph.export.diagram import Diagram
 from polyharness_graph.export.notations import to_dot, to_mermaid
-from polyharness_graph.export.outline import Row, outline, whole_outline
+from polyharness_graph.export.outline import Row, outline
 from polyharness_graph.export.page import to_html
 
 commands = typer.Typer()
@@ -113,7 +113,7 @@ def _show_trees(view: GraphView, diagram: Diagram) -> None:
             _show_rows(outline(diagram, boxes, consumers=consumers))
             say()
     if not view.around:
-        _show_rows(whole_outline(diagram))
+        _show_rows(outline(diagram))
         if unconnected := diagram.unconnected():
             say(("Unconnected: ", "dim"), ", ".join(unconnected))
         say()

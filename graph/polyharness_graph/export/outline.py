@@ -1,7 +1,7 @@
 """The diagram as indented trees. What lies below a box is spelled out only once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from polyharness_graph.export.diagram import Arrow, Diagram
@@ -15,20 +15,14 @@ class Row(NamedTuple):
     remark: str = ""
 
 
-def whole_outline(diagram: Diagram) -> Iterator[Row]:
-    """From the boxes that nothing uses, down to what they use."""
-    producers = {arrow.producer for arrow in diagram.arrows}
-    from_the_top = [box for layer in reversed(diagram.layers()) for box in layer]
-    return outline(diagram, sorted(from_the_top, key=producers.__contains__))
-
-
-def outline(diagram: Diagram, roots: Iterable[str], *, consumers: bool = False) -> Iterator[Row]:
+def outline(diagram: Diagram, roots: Collection[str] | None = None, *, consumers: bool = False) -> Iterator[Row]:
+    """What the roots use, or with `consumers` what uses them. By default, every box that has an arrow is shown."""
     below = defaultdict(list)
     for arrow in diagram.arrows:
         near, far = (arrow.producer, arrow.consumer) if consumers else (arrow.consumer, arrow.producer)
         below[near].append((far, arrow))
     shown: set[str] = set()
-    for root in (root for root in roots if root not in shown):
+    for root in (root for root in _in_order(diagram, roots, consumers) if root not in shown):
         pending: list[tuple[Row, str, tuple[str, ...]]] = [(Row("", root), "", ())]
         while pending:
             row, indent, above = pending.pop()
@@ -40,3 +34,10 @@ def outline(diagram: Diagram, roots: Iterable[str], *, consumers: bool = False) 
             for position, (box, arrow) in enumerate(reversed(below[row.box])):
                 branch, stem = ("├─ ", "│  ") if position else ("└─ ", "   ")
                 pending.append((Row(indent + branch, box, arrow), indent + stem, (*above, row.box)))
+
+
+def _in_order(diagram: Diagram, roots: Collection[str] | None, consumers: bool) -> list[str]:
+    """A box comes before all that would stand below it, so that it starts no tree of its own needlessly."""
+    layers = diagram.layers()
+    boxes = [box for layer in (layers if consumers else reversed(layers)) for box in layer]
+    return boxes if roots is None else [box for box in boxes + diagram.unconnected() if box in roots]

@@ -12,8 +12,10 @@ const edges = data.edges.map(([from, to, kind, name, file, line, confidence]) =>
   { consumer: boxes[from], producer: boxes[to], kind, name, file, line, confidence }
 ));
 const kinds = new Set(edges.map((edge) => edge.kind));
-const firstOwner = boxes[0]?.name.match(/^[^/:]+\//)?.[0] ?? "";
-const sharedOwner = boxes.every((box) => box.name.startsWith(firstOwner)) ? firstOwner : "";
+// The map leaves out an owner or a folder that every name starts with.
+const sharedStart = (boxes[0]?.name.match(/[^/:]*[/:]/g) ?? [])
+  .map((_, last, parts) => parts.slice(0, last + 1).join(""))
+  .findLast((start) => boxes.every((box) => box.name.startsWith(start))) ?? "";
 const drawn = new Map(); // Box -> its element.
 let chosen = null;
 
@@ -87,7 +89,7 @@ function matching(query) {
 
 function drawBox(box) {
   const link = linkTo(box, "box");
-  link.textContent = box.name.slice(sharedOwner.length);
+  link.textContent = box.name.slice(sharedStart.length);
   link.title = `${box.name}\nuses ${box.uses.size}, used by ${box.usedBy.size}`;
   link.classList.toggle("chosen", box === chosen);
   link.classList.toggle("has-problems", box.problems.length > 0);
@@ -106,7 +108,7 @@ function drawMap() {
   byId("map").classList.toggle("roomy", rows.every(([, members]) => members.length <= 12));
   byId("rows").replaceChildren(...rows.map(([heading, members]) => element(
     "section", "",
-    element("h2", "", heading && `${heading} · ${count(members.length, "repo")}`),
+    element("h2", "", heading && `${heading} · ${count(members.length, data.noun)}`),
     withMore(element("div", "boxes"), mostUsedFirst(members), BOXES_IN_A_ROW, drawBox),
   )));
   if (!rows.length) byId("rows").append(element("p", "faint", "No repo or package has that name."));
@@ -215,6 +217,6 @@ onhashchange = draw;
 onresize = () => drawArrows();
 
 const indexed = data.indexedAt ? ` · indexed ${new Date(data.indexedAt * 1000).toLocaleString()}` : "";
-byId("summary").textContent = `${count(boxes.length, "repo")} · ${count(edges.length, "edge")}${indexed}`;
+byId("summary").textContent = `${count(boxes.length, data.noun)} · ${count(edges.length, "edge")}${indexed}`;
 connect();
 draw();

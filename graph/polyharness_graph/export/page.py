@@ -33,6 +33,7 @@ def _data(diagram: Diagram, selection: Selection) -> dict[str, object]:
     for problem in selection.problems:
         problems[problem.repo].append((problem.path, problem.line, problem.reason))
     return {
+        "noun": "repo" if all(box == repo for box, repo in diagram.repo_of.items()) else "project",
         "boxes": [
             (box, layer_of.get(box), sorted(produces[repo]) if box == repo else [], problems[repo])
             for box, repo in diagram.repo_of.items()

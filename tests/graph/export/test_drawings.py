@@ -7,7 +7,7 @@ import pytest
 
 from polyharness_graph.export.diagram import Diagram
 from polyharness_graph.export.notations import to_dot, to_mermaid
-from polyharness_graph.export.outline import whole_outline
+from polyharness_graph.export.outline import outline
 from polyharness_graph.export.page import to_html
 from polyharness_graph.export.selection import Selection
 from polyharness_graph.model import Edge, Repo
@@ -22,7 +22,7 @@ def selection_of(*pairs):
 
 def test_a_tree_spells_out_each_repo_once_and_marks_cycles():
     diagram = Diagram.of(selection_of("wa", "wb", "ac", "bc", "cd", "dc", "xy", "yx"))
-    assert [f"{row.branches}{row.box} {row.remark}".rstrip() for row in whole_outline(diagram)] == [
+    assert [f"{row.branches}{row.box} {row.remark}".rstrip() for row in outline(diagram)] == [
         "w",
         "├─ a",
         "│  └─ c",
@@ -38,7 +38,7 @@ def test_a_tree_spells_out_each_repo_once_and_marks_cycles():
 
 def test_a_chain_deeper_than_the_stack_is_drawn():
     diagram = Diagram.of(selection_of(*((f"r{n}", f"r{n + 1}") for n in range(1100))))
-    assert len(list(whole_outline(diagram))) == 1101
+    assert len(list(outline(diagram))) == 1101
 
 
 def test_names_stay_text_in_dot_and_mermaid():
