@@ -23,8 +23,10 @@ COMMANDS = {
     "Sessions": {
         "new": ["new"],
         "listing": ["list"],
+        "open": ["open"],
         "status": ["show", "status"],
         "reading": ["log", "diff", "brief"],
+        "review": ["review"],
         "writing": ["note", "plan"],
         "workspace": ["add", "remove", "update", "exec", "path", "close"],
     },

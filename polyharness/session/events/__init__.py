@@ -1,6 +1,6 @@
 """Every type of event. Importing a module here registers its types, so all of them are imported at once."""
 
-from polyharness.session.events import delivery, handoff, memory, trace, turns, verification, work
+from polyharness.session.events import delivery, handoff, memory, review, trace, turns, verification, work
 from polyharness.session.events.base import FORMAT, Author, Event, Text, parse_event
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "handoff",
     "memory",
     "parse_event",
+    "review",
     "trace",
     "turns",
     "verification",
