@@ -25,6 +25,10 @@ class NoCommitsError(PolyError):
 
 
 def origin_of(folder: Path) -> Address | None:
+    """The remote that a clone stands for. A bare repo is a remote in its own right."""
+    data = git_folder(folder)
+    if data in (None, folder) or not _may_have_origin(folder / ".git" / "config"):
+        return None
     url = Git(folder).attempt("config", "--get", "remote.origin.url")
     try:
         return Address.parse(str(folder / url) if url.startswith(".") else url) if url else None
@@ -116,7 +120,7 @@ def _look_up(member: Member, folder: Path) -> Member:
     sha = (remote if is_behind else local or remote) or git.commit_of("HEAD")
     if sha is None:
         raise NoCommitsError(member)
-    origin = origin_of(folder) if _may_have_origin(folder) else None
+    origin = origin_of(folder)
     url, identity = (origin.url, origin.identity) if origin else (member.place, member.place)
     stamp = _stamp(member, branch)
     is_settled = before == _stamp(member, None)
@@ -134,9 +138,10 @@ def _default_branch(refs: dict[str, list[str]], *, is_bare: bool) -> str | None:
     return next((name for name in (*order, *branches) if name in branches), None)
 
 
-def _may_have_origin(folder: Path) -> bool:
+def _may_have_origin(config: Path) -> bool:
+    """Spares starting git for each of many repos that have none."""
     try:
-        return b"origin" in ((git_folder(folder) or folder) / "config").read_bytes()
+        return b"origin" in config.read_bytes()
     except OSError:
         return True
 

@@ -44,7 +44,7 @@ def find_repo(home: Home, text: str) -> KnownRepo:
             spellings = [*named, *(name.rpartition("/")[2] for name in named)]
             raise UnknownRepoError(f"There is no repo {text}.", hint=did_you_mean(text, spellings, otherwise=advice))
     address = Address.parse(text)
-    origin = origin_of(Path(address.path)) if not address.host and git_folder(Path(address.path)) else None
+    origin = origin_of(Path(address.path)) if not address.host else None
     repo = KnownRepo(address.name, origin, Path(address.path)) if origin else KnownRepo(address.name, address)
     for name, member in named.items():
         if member.identity == repo.address.identity:

@@ -1,0 +1,40 @@
+def test_from_a_folder_of_repos_to_who_must_move(machine, org):
+    assert "poly index" in machine.json("affected", "ui", code=1)["error"]["hint"]
+    org.add("ui")
+    org.add("module-one", needs=["ui>=1,<2"])
+    org.add("module-two", needs=["ui>=1"])
+    org.add("platform", needs=["module-one", "module-two"])
+    org.add("broken", {"pyproject.toml": "[project]\nname = \x1b[2J"})
+    (org.remotes / "list.txt").write_bytes("# All of them\r\n.\r\n".encode("utf-16"))
+
+    indexed = machine.poly("index", "--from", org.remotes / "list.txt").stdout
+    assert indexed.startswith("Indexed 5 repos (5 read), 4 edges.\n1 problem; the rest is indexed:\n")
+    assert machine.poly("affected", "ui@2.0.0").stdout == (
+        "ui 2.0.0, from ui\n"
+        "\nNeeds a bump\n  module-one  >=1,<2  pyproject.toml:4\n"
+        "\nAdmits it\n  module-two  >=1  pyproject.toml:4\n"
+        "\nReached through them\n  platform  via ui → module-one\n"
+        "\nWaves\n  1  module-one, module-two\n  2  platform\n"
+        "\n1 problem may hide a part of this answer:\n  broken  pyproject.toml:2  not valid TOML: Invalid value\n"
+        "\nIndexed just now.\n"
+    )
+
+    answer = machine.json("affected", "ui==2.0.0")
+    assert (answer["package"], answer["version"], answer["indirect"]) == ("ui", "2.0.0", [])
+    assert (
+        answer["direct"][0].items()
+        >= {
+            "repo": "module-one",
+            "manifest": "pyproject.toml",
+            "line": 4,
+            "ecosystem": "pypi",
+            "range": ">=1,<2",
+            "locked": [],
+            "verdict": "excludes",
+            "in_use": False,
+        }.items()
+    )
+    assert "module-one → ui  ui  pypi  pyproject.toml:4" in machine.poly("why", "ui", "module-one").stdout
+    assert [repo["name"] for repo in machine.json("repos", "--upstream-of", "module-one")["repos"]] == ["ui"]
+    assert "Did you mean platform?" in machine.poly("why", "ui", "platfrom", code=1).stderr
+    assert "not a version" in machine.poly("affected", "ui@newest", code=2).stderr

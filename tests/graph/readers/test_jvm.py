@@ -1,0 +1,123 @@
+from tests.graph.trees import consumed, faults, graph_of, ties
+
+
+def coordinates(name, version=None, **more):
+    tags = {"groupId": "acme", "artifactId": name, "version": version, **more}
+    return "".join(f"<{tag}>{value}</{tag}>" for tag, value in tags.items() if value)
+
+
+def dependencies(*entries):
+    return (
+        f"<dependencies>\n{''.join(f'<dependency>{entry}</dependency>{chr(10)}' for entry in entries)}</dependencies>"
+    )
+
+
+def managing(*entries):
+    return f"<dependencyManagement>{dependencies(*entries)}</dependencyManagement>"
+
+
+def pom(*parts):
+    return {"pom.xml": '<project xmlns="urn:pom">\n' + "\n".join(parts) + "\n</project>"}
+
+
+PARENT = pom(
+    coordinates("parent", "7"),
+    "<properties><log.version>2.0</log.version></properties>",
+    managing(coordinates("log", "${log.version}"), coordinates("bom", "3", type="pom", scope="import")),
+    dependencies(coordinates("junit", "4.13", scope="test")),
+)
+BOM = pom(coordinates("bom", "3"), managing(coordinates("json", "${project.version}.1"), coordinates("log", "0.1")))
+APP = pom(
+    f"<parent>{coordinates('parent', '7')}</parent>",
+    "<artifactId>app</artifactId><name>J&oslash;rn's app</name>",
+    "<properties><log.version>2.17</log.version></properties>",
+    dependencies(coordinates("log"), coordinates("json", scope="provided")),
+)
+
+
+def test_a_parent_and_a_bom_in_other_repos_set_the_versions():
+    graph = graph_of(parent=PARENT, bom=BOM, app=APP)
+    assert [(row.package, row.range, row.scope, row.line) for row in graph.consumes if row.repo == "app"] == [
+        ("acme:parent", "7", "build", 2),
+        ("acme:log", "2.17", "runtime", 6),
+        ("acme:json", "3.1", "build", 7),
+        ("acme:junit", "4.13", "dev", 2),
+    ]
+    assert ties(graph) == {("app", "parent"), ("parent", "bom")}
+    assert faults(graph) == []
+
+
+def test_versions_from_a_parent_that_is_missing_or_has_moved_on_are_not_passed_off_as_known():
+    alone = graph_of(app=APP)
+    assert [user.verdict for user in alone.affected("acme:log:2.17").direct] == ["unknown"]
+    assert faults(alone) == [("pom.xml", 6, "some versions are left to POMs that are not indexed: parent")]
+
+    moved_on = graph_of(parent={"pom.xml": PARENT["pom.xml"].replace(">7<", ">8<")}, bom=BOM, app=APP)
+    assert faults(moved_on) == [("pom.xml", 6, "acme:parent is indexed at 8, not 7, so versions may differ")]
+
+
+def test_parents_boms_and_properties_that_go_in_circles_come_to_an_end():
+    def looping(name, other):
+        return pom(
+            f"<parent>{coordinates(other, '1')}</parent>{coordinates(name, '1')}",
+            "<properties><a>${b}${b}</a><b>${a}${a}</b></properties>",
+            managing(coordinates(other, "1", scope="import")),
+            dependencies(coordinates("log", "${a}")),
+        )
+
+    assert consumed(graph_of(a=looping("a", "b"), b=looping("b", "a")), "range")["acme:log"] is None
+
+
+def test_gradle_reads_what_a_script_spells_out():
+    script = """
+        plugins { id "java" version "9" }
+        def grpcVersion = "1.60.0"
+        dependencies {
+            // implementation "acme:gone:1"
+            implementation "acme:stub:${grpcVersion}",
+                'acme:log:2.+'
+            testImplementation group: 'acme', name: 'junit', version: '4.13'
+            compileOnly("acme:lombok:$lombokVersion") { exclude group: "other" }
+            api(platform("acme:bom:3"))
+            api("acme:odd:${compute()}")
+        }
+    """
+    graph = graph_of(
+        app={
+            "build.gradle": script,
+            "settings.gradle": "rootProject.name = 'shop'",
+            "gradle.properties": "group=acme\nversion=1.0\nlombokVersion = 1.18",
+            "gradle.lockfile": "acme:log:2.17=runtimeClasspath",
+        }
+    )
+    assert [(row.package, row.version) for row in graph.produces] == [("acme:shop", "1.0")]
+    assert consumed(graph, "range", "scope", "line", "locked") == {
+        "acme:stub": ("1.60.0", "runtime", 5, ()),
+        "acme:log": ("2.+", "runtime", 6, ("2.17",)),
+        "acme:junit": ("4.13", "dev", 7, ()),
+        "acme:lombok": ("1.18", "build", 8, ()),
+        "acme:bom": ("3", "build", 9, ()),
+        "acme:odd": (None, "runtime", 10, ()),
+    }
+    assert [fault[1] for fault in faults(graph)] == [10]
+
+
+def test_a_gradle_catalog_entry_is_placed_where_it_is_used():
+    catalog = """
+        [versions]
+        jdk = "21"
+        okio = "3.9.0"
+        [libraries]
+        okio-core = { module = "acme:okio", version.ref = "okio" }
+        junit = "acme:junit:4.13"
+        spare = { group = "acme", name = "spare", version = { strictly = "[1,2)" } }
+        [bundles]
+        testing = ["junit"]
+    """
+    script = "dependencies {\n  api(libs.okio.core)\n  testImplementation(libs.bundles.testing)\n}"
+    graph = graph_of(app={"gradle/libs.versions.toml": catalog, "core/build.gradle.kts": script})
+    assert consumed(graph, "range", "scope", "manifest", "line") == {
+        "acme:okio": ("3.9.0", "runtime", "core/build.gradle.kts", 2),
+        "acme:junit": ("4.13", "dev", "core/build.gradle.kts", 3),
+        "acme:spare": ("[1,2)", "runtime", "gradle/libs.versions.toml", 7),
+    }
