@@ -28,7 +28,19 @@ class ForgeSettings(Table):
         return f"{parts.scheme}://{parts.netloc}{parts.path}".rstrip("/")
 
 
+class PullRequestSettings(Table):
+    sign_off: bool = Field(default=False, description="Add `Signed-off-by` to the commits that `poly pr` makes.")
+    fork: bool = Field(default=True, description="Fork a repo that you cannot push to.")
+    details_in_public: bool = Field(
+        default=False,
+        description="Put the session's description and resume command in the pull requests of public repos too.",
+    )
+
+
 class ForgesConfig(Table):
+    pull_requests: PullRequestSettings = Field(
+        default_factory=PullRequestSettings, description="How `poly pr` commits, pushes and describes."
+    )
     forges: dict[str, ForgeSettings] = Field(
         default_factory=dict, description="Self-hosted forges, each under the `host[:port]` of its remotes."
     )

@@ -4,10 +4,10 @@ from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from itertools import count
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar, cast
 
 import httpx
-from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from polyharness import __version__
 from polyharness.forges.errors import ForgeError
@@ -19,6 +19,9 @@ from polyharness.progress import Progress
 
 Shape = TypeVar("Shape")
 Query = Mapping[str, str | int]
+Sha = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})?$")]
+"""Empty where the branch is gone."""
+WebUrl = Annotated[str, Field(pattern=r"^https?://[^\s<>]+$")]
 
 _ATTEMPTS = 4
 _LONGEST_WAIT = 300

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from urllib.parse import quote
 
-from polyharness.forges.api import Api, Reply, tolerating
+from polyharness.forges.api import Api, Reply, Sha, WebUrl, tolerating
 from polyharness.forges.gitea_checks import FULL_PAGE, GiteaChecks
 from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
@@ -59,13 +59,13 @@ class _Repo(_Named):
 class _End(Reply):
     label: str
     """The branch. `ref` no longer names it once it is deleted."""
-    sha: str
+    sha: Sha
     repo: _Named | None
 
 
 class _Pull(Reply):
     number: int
-    html_url: str
+    html_url: WebUrl
     state: str
     title: str
     body: str | None
@@ -76,7 +76,7 @@ class _Pull(Reply):
     merge_base: str | None = None
     merged: bool
     merged_at: datetime | None
-    merge_commit_sha: str | None
+    merge_commit_sha: Sha | None
 
     def read(self) -> PullRequest:
         fork = self.head.repo.full_name if self.head.repo and self.head.repo != self.base.repo else None
@@ -93,7 +93,7 @@ class _Pull(Reply):
             # A draft is never "mergeable", and nor is one that is still being looked at.
             conflicts=False if self.merge_base == self.base.sha else None,
             base_sha=self.base.sha,
-            merge_sha=self.merge_commit_sha,
+            merge_sha=self.merge_commit_sha or None,
             merged_at=self.merged_at,
         )
 

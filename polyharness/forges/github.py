@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from urllib.parse import quote
 
-from polyharness.forges.api import Api, Reply, tolerating
+from polyharness.forges.api import Api, Reply, Sha, WebUrl, tolerating
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.github_checks import FULL_PAGE, GitHubChecks
 from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, Visibility
@@ -58,14 +58,14 @@ class _Repo(_Named):
 
 class _End(Reply):
     ref: str
-    sha: str
+    sha: Sha
     repo: _Named | None
 
 
 class _Pull(Reply):
     number: int
     node_id: str
-    html_url: str
+    html_url: WebUrl
     state: str
     title: str
     body: str | None
@@ -75,7 +75,7 @@ class _Pull(Reply):
     base: _End
     mergeable: bool | None = None
     merged_at: datetime | None
-    merge_commit_sha: str | None = None
+    merge_commit_sha: Sha | None = None
 
     def read(self) -> PullRequest:
         fork = self.head.repo.full_name if self.head.repo and self.head.repo != self.base.repo else None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from urllib.parse import quote
 
-from polyharness.forges.api import Api, Reply, tolerating
+from polyharness.forges.api import Api, Reply, Sha, WebUrl, tolerating
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.gitlab_checks import FULL_PAGE, GitLabChecks, project_url
 from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, PullState, Visibility
@@ -64,7 +64,7 @@ class _Project(Reply):
 
 class _MergeRequest(Reply):
     iid: int
-    web_url: str
+    web_url: WebUrl
     state: str
     title: str
     description: str | None
@@ -75,10 +75,10 @@ class _MergeRequest(Reply):
     target_branch: str
     source_project_id: int | None
     target_project_id: int
-    sha: str | None
+    sha: Sha | None
     has_conflicts: bool = False
-    merge_commit_sha: str | None = None
-    squash_commit_sha: str | None = None
+    merge_commit_sha: Sha | None = None
+    squash_commit_sha: Sha | None = None
     merged_at: datetime | None = None
 
 

@@ -120,12 +120,15 @@ class GitLabChecks:
         project = f"/projects/{pipeline.project_id}"
         jobs = list(self._api.pages(_Job, f"{project}/pipelines/{pipeline.id}/jobs", FULL_PAGE))
         triggers = list(self._api.pages(_Job, f"{project}/pipelines/{pipeline.id}/bridges", FULL_PAGE))
-        statuses = self._api.pages(
-            _Job, f"{project}/repository/commits/{pipeline.sha}/statuses", {**FULL_PAGE, "pipeline_id": pipeline.id}
-        )
-        own = {job.id for job in (*jobs, *triggers)}
         checks = [job.read(prefix, f"{project}/jobs/{job.id}") for job in jobs]
-        checks += [job.read(prefix, None) for job in (*triggers, *(one for one in statuses if one.id not in own))]
+        checks += [trigger.read(prefix, None) for trigger in triggers]
+        if not prefix:
+            # This lists the jobs again. An older GitLab ignores `pipeline_id`, and adds those of earlier pipelines.
+            query = {**FULL_PAGE, "pipeline_id": pipeline.id, "ref": pipeline.ref}
+            statuses = self._api.pages(_Job, f"{project}/repository/commits/{pipeline.sha}/statuses", query)
+            outside = {one.name: one for one in sorted(statuses, key=lambda one: one.id)}
+            own = {check.name for check in checks}
+            checks += [one.read(prefix, None) for name, one in outside.items() if name not in own]
         for trigger in triggers:
             # A trigger job can pass as soon as its child pipeline starts.
             child = trigger.downstream_pipeline

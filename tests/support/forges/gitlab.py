@@ -172,7 +172,7 @@ class FakeGitLab(FakeForge):
             "default_branch": "main",
             "visibility": repo.visibility,
             "archived": repo.archived,
-            "permissions": {"project_access": {"access_level": 30 if repo.can_push else 20}, "group_access": None},
+            "permissions": {"project_access": {"access_level": 30} if repo.can_push else None, "group_access": None},
         } | ({"forked_from_project": {"id": repo.fork_of.id}} if repo.fork_of else {})
 
     def _request(self, pull):
