@@ -71,6 +71,8 @@ class PullRequestSet(Event):
     base: BranchName
     fork: str | None = None
     head_sha: Sha
+    tree: Sha | None = None
+    """That of the head, by which a machine with no checkout finds its verdict."""
     commits: list[Sha] = Field(default_factory=list)
     """Those that it adds to its base, oldest first."""
 

@@ -1,0 +1,35 @@
+"""The verdicts of `poly verify` that hold for what was pushed."""
+
+from collections.abc import Mapping
+
+from polyharness.delivery.ci.judging import Evidence
+from polyharness.delivery.ci.reading import Reading
+from polyharness.delivery.verify.records import verdict_for
+from polyharness.delivery.work import Work
+from polyharness.parallel import for_each
+from polyharness.session.events.verification import Verified
+from polyharness.session.state import Session
+
+
+def evidence_for(session: Session, work: Mapping[str, Work], readings: Mapping[str, Reading]) -> dict[str, Evidence]:
+    if session.latest(Verified) is None:
+        return {}
+    knowable = [name for name in work if work[name].checkout or readings[name].has_change]
+    read = for_each(knowable, lambda name: _tree(work[name], readings[name]))
+    trees = {name: tree if isinstance(tree, str) else "unknown" for name, tree in read.items()}
+    verdicts = filter(None, (verdict_for(session, name, trees) for name in work))
+    return {verdict.repo: _evidence(verdict, session) for verdict in verdicts}
+
+
+def _tree(work: Work, reading: Reading) -> str | None:
+    commit = reading.pull.head_sha if reading.pull and reading.pull.state == "open" else "HEAD"
+    if work.checkout:
+        return work.git.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{commit}^{{tree}}")
+    record = work.record
+    return record.tree if record and reading.pull and reading.pull.head_sha == record.head_sha else None
+
+
+def _evidence(verdict: Verified, session: Session) -> Evidence:
+    """A consumer that passes only by having adapted has no complaint, once the break is declared."""
+    declared = session.plan.breaking if verdict.verdict == "pass" else []
+    return Evidence(verdict.verdict, [owner for owner in verdict.owners if owner not in declared])

@@ -1,0 +1,158 @@
+"""From facts to results. Nothing here reads or writes anything."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from polyharness.delivery.ci.reading import GATE, Reading
+from polyharness.delivery.ci.vector import CheckView, PullView, RepoResult, State, Vector, vector_of
+from polyharness.delivery.order import LandingOrder
+from polyharness.errors import PolyError
+from polyharness.forges import ForgeError, PullRequest
+from polyharness.text import plural, shorten
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What `poly verify` found for the trees that were pushed."""
+
+    verdict: str
+    owners: Sequence[str] = ()
+    """The repos that must change."""
+
+
+@dataclass(frozen=True)
+class _Finding:
+    state: State
+    reason: str | None = None
+    next_step: str | None = None
+
+
+_UNVERIFIED = "Run `poly verify`."
+
+
+@dataclass(frozen=True)
+class Judge:
+    order: LandingOrder
+    readings: Mapping[str, Reading]
+    evidence: Mapping[str, Evidence]
+
+    def vector(self) -> Vector:
+        return vector_of(self._result(name) for name in self.order.repos if self._counts(name))
+
+    def _counts(self, name: str) -> bool:
+        return self.readings[name].has_change or bool(self._unlanded_upstreams(name))
+
+    def _changed_upstreams(self, name: str) -> list[str]:
+        return [upstream for upstream in self.order.above(name) if self.readings[upstream].has_change]
+
+    def _unlanded_upstreams(self, name: str) -> list[str]:
+        return [upstream for upstream in self._changed_upstreams(name) if not self.readings[upstream].is_merged]
+
+    def _result(self, name: str) -> RepoResult:
+        reading, finding = self.readings[name], self._finding(name)
+        pull = reading.pull
+        return RepoResult(
+            repo=name,
+            state=finding.state,
+            reason=finding.reason,
+            next_step=finding.next_step,
+            head_sha=(pull.head_sha or None) if pull else None,
+            pr=PullView.of(pull) if pull else None,
+            checks=[CheckView(check.name, check.state, check.url, check.summary) for check in reading.checks],
+            verdict=self.evidence[name].verdict if name in self.evidence else None,
+            gate=self._gate(name, finding) if pull and pull.state == "open" and not reading.is_plain else None,
+            error=reading.error,
+        )
+
+    def _finding(self, name: str) -> _Finding:
+        reading = self.readings[name]
+        if reading.error:
+            return _of_error(reading.error)
+        if not reading.has_change:
+            return self._verified(name, otherwise="pending")
+        if reading.pull is None and reading.was_pushed:
+            return _Finding("failed", "its branch was deleted", "Push it again with `poly pr`.")
+        if reading.pull is None:
+            return _Finding("pending", "no pull request yet", "Run `poly pr`.")
+        if obstacle := _obstacle(reading, reading.pull):
+            return obstacle
+        if reading.is_merged:
+            return _Finding("passed", "merged")
+        return self._verified(name, otherwise="no_checks") if reading.is_plain else self._checked(name)
+
+    def _checked(self, name: str) -> _Finding:
+        checks, evidence = self.readings[name].checks, self.evidence.get(name)
+        failed, pending = ([check.name for check in checks if check.state == state] for state in ("failed", "pending"))
+        if failed:
+            return self._explained(name, f"{shorten(', '.join(failed), 60)} failed", evidence)
+        verified = self._verified(name, otherwise="pending") if self._unlanded_upstreams(name) else _Finding("passed")
+        if verified.state == "failed":
+            return verified
+        if pending:
+            return _Finding("pending", f"{shorten(', '.join(pending), 60)} running")
+        if not any(check.state == "passed" for check in checks):
+            return _Finding("no_checks", "every check was skipped" if checks else "no check has reported")
+        return verified
+
+    def _explained(self, name: str, failure: str, evidence: Evidence | None) -> _Finding:
+        upstreams = self._changed_upstreams(name)
+        if upstreams and evidence and evidence.verdict == "pass":
+            names = ", ".join(upstreams)
+            return _Finding(
+                "waiting_on_upstream",
+                f"{failure}, but it passes with the unreleased {names}",
+                f"Land and release {names}, and then run its checks again.",
+            )
+        if upstreams and not evidence:
+            return _Finding("failed", failure, "Run `poly verify` to see whether it only waits on an upstream.")
+        return _Finding("failed", failure, "Send it to an agent with `poly fix`.")
+
+    def _verified(self, name: str, *, otherwise: State) -> _Finding:
+        """`otherwise` is the state while there is no evidence either way."""
+        evidence = self.evidence.get(name)
+        if evidence is None:
+            upstreams = ", ".join(self._unlanded_upstreams(name))
+            return _Finding(otherwise, f"not verified with {upstreams}" if upstreams else "not verified", _UNVERIFIED)
+        if evidence.verdict == "pass":
+            return _Finding("passed")
+        state: State = otherwise if evidence.verdict == "untested" else "failed"
+        return _Finding(state, f"its verdict is {evidence.verdict}", "`poly verify` shows why.")
+
+    def _gate(self, name: str, own: _Finding) -> CheckView:
+        """It names no repo, since it may be posted in public."""
+        among = [other for other, reading in self.readings.items() if reading.has_change]
+        unlanded = [up for up in self.order.lands_before(name, among) if not self.readings[up].is_merged]
+        consumers = [
+            self.evidence.get(other)
+            for other in self.order.repos
+            if name in self.order.above(other) and not self.readings[other].is_merged
+        ]
+        if own.state == "failed":
+            return CheckView(GATE, "failed", summary="Its own checks do not pass")
+        if any(evidence and name in evidence.owners for evidence in consumers):
+            return CheckView(GATE, "failed", summary="It breaks a consumer: mend it, or declare it breaking")
+        if unlanded:
+            return CheckView(GATE, "pending", summary=f"Waiting for {plural(len(unlanded), 'upstream')} to land")
+        if own.state != "passed":
+            return CheckView(GATE, "pending", summary="Waiting for its own checks")
+        if unverified := sum(evidence is None or evidence.verdict != "pass" for evidence in consumers):
+            return CheckView(GATE, "pending", summary=f"Waiting for {plural(unverified, 'consumer')} to be verified")
+        return CheckView(GATE, "passed", summary="Its checks pass, its upstreams have landed and its consumers verify")
+
+
+def _of_error(error: PolyError) -> _Finding:
+    is_passing = isinstance(error, ForgeError) and error.passing
+    return _Finding("pending" if is_passing else "failed", error.message, error.hint)
+
+
+def _obstacle(reading: Reading, pull: PullRequest) -> _Finding | None:
+    """What makes the checks beside the point."""
+    if pull.state == "closed":
+        return _Finding("failed", "closed, or its branch was deleted", "Reopen it, or run `poly pr --new`.")
+    if reading.forge_lags:
+        return _Finding("pending", "the forge does not show the latest push", "If that lasts, run `poly pr`.")
+    if reading.unpushed:
+        return _Finding("pending", "there is work that is not pushed", "Run `poly pr`.")
+    if reading.conflicts:
+        return _Finding("failed", f"conflicts with {pull.branches.base}", "Run `poly update`, and then `poly pr`.")
+    return None

@@ -1,0 +1,50 @@
+"""A job's log, cut down to its failure."""
+
+import re
+
+_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|section_(?:start|end):\d+:\S*\r")
+_STAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z(?: [0-9a-f]{2}[OE][ +]| |$)")
+_STEP = re.compile(r"(##\[group\]|::group::)Run |\$ \S")
+_STEP_FAILED = re.compile(r"(##\[error\]|::error::)Process completed|ERROR: Job failed|\s*❌\s+Failure - ")
+_AFTER_THE_STEPS = re.compile(r"Running after_script|Uploading artifacts for|Cleaning up project directory")
+_GROUP_MARK = re.compile(r"##\[(end)?group\]|::(end)?group::")
+_FAILURE = re.compile(
+    r"^\s*(E {2,}|FAIL|--- FAIL|not ok|Traceback|panic:|[✖✕●×] |npm (ERR!|error)|\[ERROR\]|_{3,} .* _{3,}$)"  # noqa: RUF001
+    r"|\b(\w*(Error|Exception)|error(\[\w+\]| TS\d+)?|ERROR|fatal):|\bFAILED\b|panicked at|\[error\]"
+)
+_BEFORE, _AFTER = 3, 6
+_LONGEST_LINE = 300
+
+
+def cut_to_failure(log: str, most_lines: int = 40) -> str:
+    """The failed step. If that is too long: its command, its first failures with their context, and its end."""
+    lines = _failed_step([line for line in map(_as_shown, log.split("\n")) if line.strip()])
+    lines = [text for line in lines if (text := _GROUP_MARK.sub("", line))]
+    kept = {0, *range(len(lines) - most_lines // 4, len(lines))}
+    for index in (index for index, line in enumerate(lines) if _FAILURE.search(line)):
+        context = kept.union(range(max(index - _BEFORE, 0), min(index + _AFTER + 1, len(lines))))
+        if len(context) > most_lines:
+            break
+        kept = context
+    if len(lines) <= most_lines or len(kept) <= most_lines // 4 + 1:
+        kept = {0, *range(len(lines) - most_lines + 1, len(lines))}
+    shown, last = [], -1
+    for index in (index for index in range(len(lines)) if index in kept):
+        shown += [f"[{index - last - 1} lines left out]"] if index > last + 1 else []
+        shown.append(lines[index])
+        last = index
+    return "\n".join(shown)
+
+
+def _as_shown(line: str) -> str:
+    """A progress bar writes over its line."""
+    text = _STAMP.sub("", _ESCAPE.sub("", line).rstrip("\r")).rpartition("\r")[2].rstrip()
+    return text if len(text) <= _LONGEST_LINE else text[:_LONGEST_LINE].rpartition(" ")[0] + " …"
+
+
+def _failed_step(lines: list[str]) -> list[str]:
+    ends = [index + 1 for index, line in enumerate(lines) if _STEP_FAILED.match(line)][:1]
+    ends += [index for index, line in enumerate(lines) if _AFTER_THE_STEPS.match(line)][:1]
+    end = min(ends, default=len(lines)) or len(lines)
+    starts = [index for index, line in enumerate(lines[:end]) if _STEP.match(line)] if ends else []
+    return lines[max(starts, default=0) : end]

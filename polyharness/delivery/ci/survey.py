@@ -1,0 +1,121 @@
+"""One look at all of a session's pull requests."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from polyharness.delivery.ci.evidence import evidence_for
+from polyharness.delivery.ci.judging import Judge
+from polyharness.delivery.ci.logs import cut_to_failure
+from polyharness.delivery.ci.reading import Reading, read_repo
+from polyharness.delivery.ci.vector import CheckView, Vector
+from polyharness.delivery.order import LandingOrder
+from polyharness.delivery.records import last_seen
+from polyharness.delivery.work import Work, work_of
+from polyharness.errors import PolyError
+from polyharness.forges import Check, ForgeError, Forges
+from polyharness.parallel import for_each
+from polyharness.session.events.delivery import CiSeen
+from polyharness.session.local import LocalSession
+from polyharness.session.state import Session
+
+AT_ONCE = 32
+_LOGS_PER_REPO = 3
+
+
+@dataclass(frozen=True)
+class Survey:
+    local: LocalSession
+    session: Session
+    work: dict[str, Work]
+    readings: dict[str, Reading]
+
+    @classmethod
+    def take(cls, local: LocalSession, forges: Forges) -> Self:
+        session = local.state()
+        work = work_of(local, session, forges)
+        read = for_each(work, lambda name: read_repo(work[name]), workers=AT_ONCE)
+        readings = {name: one if isinstance(one, Reading) else Reading(True, error=one) for name, one in read.items()}
+        return cls(local, session, work, readings)
+
+    @cached_property
+    def vector(self) -> Vector:
+        evidence = evidence_for(self.session, self.work, self.readings)
+        return Judge(LandingOrder.recorded(self.session), self.readings, evidence).vector()
+
+    @property
+    def is_running(self) -> bool:
+        return any(check.state == "pending" for reading in self.readings.values() for check in reading.checks)
+
+    @property
+    def is_held_up(self) -> bool:
+        """By a forge that is down or behind."""
+        readings = self.readings.values()
+        return any(one.forge_lags or (isinstance(one.error, ForgeError) and one.error.passing) for one in readings)
+
+    @property
+    def awaits_first_check(self) -> bool:
+        """A CI takes some seconds to notice a push."""
+        forge_pulls = [reading for reading in self.readings.values() if reading.pull and not reading.is_plain]
+        return any(not reading.checks and reading.pull and reading.pull.state == "open" for reading in forge_pulls)
+
+    def failing(self, errors: dict[str, PolyError]) -> Self:
+        readings = {name: replace(self.readings[name], has_change=True, error=error) for name, error in errors.items()}
+        return replace(self, readings=self.readings | readings) if errors else self
+
+    def failed_checks(self, repo: str) -> list[Check]:
+        return [check for check in self.readings[repo].checks if check.state == "failed"]
+
+    def log(self, repo: str, check: Check, most_lines: int = 40) -> str | None:
+        try:
+            log = self.work[repo].remote.log(check)
+        except PolyError as error:
+            return f"[The log cannot be read. {error.message}]"
+        # Cut twice: the whole log is too long to scan, and a key of many lines must be seen whole.
+        return log and cut_to_failure(self.local.redactor.redact(cut_to_failure(log, 2_000)), most_lines)
+
+    def with_logs(self) -> Vector:
+        red = [result.repo for result in self.vector.repos if result.state == "failed"]
+        wanted = [(repo, check) for repo in red for check in self.failed_checks(repo)[:_LOGS_PER_REPO]]
+        logs = for_each(wanted, lambda pair: self.log(*pair))
+
+        def view(repo: str, check: Check) -> CheckView:
+            log = logs.get((repo, check))
+            return CheckView(check.name, check.state, check.url, check.summary, log if isinstance(log, str) else None)
+
+        repos = [
+            replace(result, checks=[view(result.repo, check) for check in self.readings[result.repo].checks])
+            for result in self.vector.repos
+        ]
+        return replace(self.vector, repos=repos)
+
+    def post_gates(self) -> Self:
+        """Only those that differ from what is there. A gate that cannot be posted is its repo's failure."""
+        gates = {
+            result.repo: Check(result.gate.name, result.gate.state, summary=result.gate.summary)
+            for result in self.vector.repos
+            if result.gate
+        }
+
+        def post(repo: str) -> None:
+            reading, gate = self.readings[repo], gates[repo]
+            posted = reading.gate and (reading.gate.state, reading.gate.summary)
+            if reading.pull and posted != (gate.state, gate.summary):
+                self.work[repo].remote.post_status(reading.pull, gate)
+
+        return self.failing({repo: error for repo, error in for_each(gates, post).items() if error})
+
+    def remember(self) -> None:
+        """For `poly show` and the brief, which ask no forge."""
+        before = {name: _gist(event) for name, event in last_seen(self.session).items()}
+        events = [
+            CiSeen(repo=one.repo, head_sha=one.head_sha, state=one.state, reason=one.reason, merge_sha=one.pr.merge_sha)
+            for one in self.vector.repos
+            if one.pr and not one.error
+        ]
+        if news := [event for event in events if before.get(event.repo) != _gist(event)]:
+            self.local.record(*news)
+
+
+def _gist(event: CiSeen) -> tuple[str | None, ...]:
+    return event.head_sha, event.state, event.merge_sha

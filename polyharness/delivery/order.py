@@ -1,0 +1,64 @@
+"""The order in which a session's repos land."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from typing import Self
+
+from polyharness.home import Home
+from polyharness.session.events.delivery import LandingOrderSet
+from polyharness.session.state import Session
+
+
+@dataclass(frozen=True)
+class LandingOrder:
+    waves: list[list[str]]
+    """The repos of a cycle share a wave."""
+    upstreams: dict[str, list[str]]
+    """The direct ones."""
+
+    @classmethod
+    def of_checkouts(cls, home: Home, checkouts: Mapping[str, Path]) -> Self:
+        if len(checkouts) < 2:
+            return cls([list(checkouts)] if checkouts else [], {})
+        from polyharness.repos.checkout_graph import graph_of_checkouts
+
+        graph = graph_of_checkouts(home, checkouts)
+        upstreams: dict[str, list[str]] = {}
+        for consumer, producer in sorted({(edge.consumer, edge.producer) for edge in graph.edges}):
+            if consumer != producer and consumer in checkouts and producer in checkouts:
+                upstreams.setdefault(consumer, []).append(producer)
+        return cls([list(wave) for wave in graph.waves(checkouts)], upstreams)
+
+    @classmethod
+    def recorded(cls, session: Session) -> Self:
+        """As at the latest `poly pr`, which is right for what was pushed. Repos that joined since come last."""
+        event = session.latest(LandingOrderSet) or LandingOrderSet()
+        return cls(event.waves, event.upstreams).over([repo.name for repo in session.writable_repos])
+
+    def over(self, names: Collection[str]) -> Self:
+        """With exactly `names`."""
+        waves = [[name for name in wave if name in names] for wave in self.waves]
+        unplaced = [name for name in names if not any(name in wave for wave in waves)]
+        upstreams = {name: [up for up in ups if up in names] for name, ups in self.upstreams.items() if name in names}
+        return type(self)([wave for wave in (*waves, unplaced) if wave], upstreams)
+
+    @property
+    def repos(self) -> list[str]:
+        return [name for wave in self.waves for name in wave]
+
+    def above(self, repo: str, *, stop_at: Collection[str] = ()) -> list[str]:
+        """What `repo` depends on, however indirectly, looking no further than the repos in `stop_at`."""
+        found, pending = set(), [repo]
+        while pending:
+            for upstream in self.upstreams.get(pending.pop(), ()):
+                if upstream not in found:
+                    found.add(upstream)
+                    pending += [] if upstream in stop_at else [upstream]
+        return [name for name in self.repos if name in found and name != repo]
+
+    def lands_before(self, repo: str, among: Collection[str]) -> list[str]:
+        """The nearest upstreams in `among`, less those that a cycle keeps from going first."""
+        earlier = {name for wave in takewhile(lambda wave: repo not in wave, self.waves) for name in wave}
+        return [name for name in self.above(repo, stop_at=among) if name in among and name in earlier]

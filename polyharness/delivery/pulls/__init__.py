@@ -1,0 +1,1 @@
+"""From the work in a checkout to a linked pull request."""

@@ -1,0 +1,241 @@
+"""One repo's way to its pull request. Every step looks before it acts, so a second run repeats nothing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from polyharness.delivery.pulls.body import new_body, read_template, updated_body
+from polyharness.delivery.pulls.commit import check_checkout, commit_tree
+from polyharness.delivery.pulls.push import PushDeniedError, diverged, may_replace, push, push_url
+from polyharness.delivery.pulls.secrets import SecretCheck
+from polyharness.delivery.pulls.wording import Sibling, Wording
+from polyharness.delivery.work import Work
+from polyharness.errors import PolyError
+from polyharness.forges import ForgeError, HostedRepo, PullRequest
+from polyharness.forges.model import Branches
+from polyharness.forges.plain import branch_tips
+from polyharness.progress import Progress
+from polyharness.redaction import Redactor
+from polyharness.session.events import Event
+from polyharness.session.events.delivery import Forked, PullRequestSet, PullRequestStarted, Pushed, PushStarted
+from polyharness.text import plural
+from polyharness.workspace.changes import working_tree
+
+_FORK_DELAYS = (1, 2, 4, 8, 15)
+_MOST_COMMITS = 250
+
+
+@dataclass(frozen=True)
+class Options:
+    repos: Sequence[str] = ()
+    """By default, every repo that has changed."""
+    message: str | None = None
+    title: str | None = None
+    base: str | None = None
+    ready: bool = False
+    reviewers: Sequence[str] = ()
+    adopt: Sequence[str] = ()
+    """Links to pull requests that were opened some other way."""
+    new: bool = False
+    """Open another where the pull request was closed or merged."""
+    allow_secrets: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    """What all repos of one `poly pr` share."""
+
+    options: Options
+    writer: str
+    redactor: Redactor
+    record: Callable[[Event], object]
+    progress: Progress
+
+
+@dataclass(eq=False)
+class Proposal:
+    work: Work
+    run: Run
+    hosted: HostedRepo
+    branches: Branches
+    pull: PullRequest | None
+    commits: list[tuple[str, str]] | None = None
+    """Each SHA and subject that it adds to the base, oldest first. None until it has been submitted."""
+    done: list[str] = field(default_factory=list)
+
+    def submit(self, wording: Wording) -> None:
+        """Commit, push, and open the pull request if there is none."""
+        work = self.work
+        if self.pull and self.pull.state != "open" and not self._may_follow(self.pull):
+            return
+        check_checkout(work)
+        base = self._tip(work.address.url, self.branches.base)
+        if base is None:
+            raise PolyError(f"{work.name} has no branch {self.branches.base}.", hint="Name another with --base.")
+        self._commit(wording, base)
+        head = work.git.run("rev-parse", "HEAD")
+        if self.pull is None and work.git.is_ancestor(head, base):
+            return
+        head = self._push_or_fork(head, base)
+        log = work.git.fields(
+            "log", "-z", "--reverse", "--no-show-signature", "--format=%H %s", f"{base}..{head}", "--"
+        )
+        self.commits = [(sha, subject) for sha, _, subject in (entry.partition(" ") for entry in log)]
+        self.pull = self.pull or self._open(wording, base)
+        self._note_down(self.pull, head)
+
+    def link(self, wording: Wording) -> None:
+        """Bring the description up to date, now that every sibling has its address."""
+        if not self.pull or self.pull.state != "open" or self.pull.number is None:
+            return
+        pull = self.work.remote.pull(self.pull.number)  # Someone may have edited it in the last minute.
+        blocks, title = wording.blocks(self._subjects), self.run.redactor.redact(self.run.options.title or "")
+        if self.commits is None:  # Left out of this run, it only learns of its siblings.
+            blocks, title = replace(blocks, about=None), ""
+        body, kept = updated_body(pull.body, blocks)
+        self.pull = replace(pull, title=title or pull.title, body=body)
+        if self.pull != pull:
+            self.work.remote.edit_pull(pull, title=self.pull.title, body=body)
+            self.done += [] if "opened" in self.done else ["described"]
+        if kept:
+            self.run.progress.notice(f"{pull.url}: someone edited the {' and '.join(kept)} part, so it was left alone.")
+
+    def invite_review(self) -> None:
+        if not self.pull or self.pull.state != "open":
+            return
+        if self.run.options.ready and self.pull.draft:
+            self.work.remote.mark_ready(self.pull)
+            self.done.append("marked ready")
+        reviewers = [name.removeprefix("@") for name in self.run.options.reviewers]
+        if reviewers and self.work.is_plain:
+            self.run.progress.notice(f"{self.work.name} is plain git, so nobody was asked to review it.")
+        elif reviewers:
+            self.work.remote.request_reviews(self.pull, reviewers)
+            self.done.append(f"asked {', '.join(reviewers)} to review")
+
+    def as_sibling(self) -> Sibling:
+        url, branch = (self.pull.url, self.pull.branches.head) if self.pull else (None, None)
+        return Sibling(self.work.name, self.work.address.host, self.hosted.visibility, True, url, branch)
+
+    @property
+    def _subjects(self) -> list[str]:
+        return [subject for _, subject in self.commits or ()]
+
+    def _may_follow(self, ended: PullRequest) -> bool:
+        """Whether to open another in its place."""
+        if ended.state == "merged" and not self.work.is_ahead_of(ended):
+            return False
+        if not self.run.options.new and not self.work.is_plain:
+            first = "Run `poly update`, and open" if ended.state == "merged" else "Reopen it, or open"
+            problem = "was merged, and there is newer work" if ended.state == "merged" else "is closed"
+            raise PolyError(f"{ended.url} {problem}.", hint=f"{first} another with `poly pr --new`.")
+        self.pull = None
+        return True
+
+    def _commit(self, wording: Wording, base: str) -> None:
+        work, options = self.work, self.run.options
+        if not work.checkout or not (paths := work.status.uncommitted):
+            return
+        tree = working_tree(work.checkout)
+        if tree == work.git.run("rev-parse", "HEAD^{tree}"):
+            return
+        is_first = work.git.is_ancestor("HEAD", base)
+        message = wording.commit_message(options.message or options.title, paths, is_first=is_first)
+        self._secret_check(base).before_commit(tree, message)
+        commit_tree(work, tree, message, sign_off=work.forges.config.pull_requests.sign_off)
+        self.done.append(f"committed {plural(len(paths), 'file')}")
+
+    def _push_or_fork(self, head: str, base: str) -> str:
+        """Returns the branch's commit on the remote."""
+        work = self.work
+        if self.branches.fork and (forge := work.forges.at(work.address.host)):
+            return self._push(push_url(work, forge.remote(self.branches.fork).describe()), head, base)
+        may_fork = work.forges.config.pull_requests.fork and not self.pull and not work.is_plain
+        try:
+            if self.hosted.can_push is not False or not may_fork:
+                return self._push(push_url(work, None), head, base)
+        except PushDeniedError:
+            if self.hosted.can_push or not may_fork:
+                raise
+        self._secret_check(base).before_push(head)  # Or a refusal would leave a fork behind.
+        return self._push(self._fork(), head, base)
+
+    def _fork(self) -> str:
+        fork = self.work.remote.fork()
+        self.run.record(Forked(repo=self.work.name, fork=fork.path))
+        self.done.append(f"forked as {fork.path}")
+        self.branches = replace(self.branches, fork=fork.path)
+        url = push_url(self.work, fork)
+        for delay in _FORK_DELAYS:
+            try:
+                if self._tip(url, fork.default_branch or self.branches.base):
+                    break
+            except ForgeError:
+                self.run.progress.step(f"Waiting for {fork.path}")
+            self.work.forges.clock.sleep(delay)
+        return url
+
+    def _push(self, url: str, head: str, base: str) -> str:
+        work, branch = self.work, self.branches.head
+        theirs = self._tip(url, branch)
+        if theirs == head:
+            return head
+        replacing = None if theirs is None or work.git.is_ancestor(theirs, head) else theirs
+        pushed_here = [push.sha for push in work.pushes if push.writer == self.run.writer]
+        if replacing and not may_replace(work.git, replacing, head, pushed_here):
+            if not work.git.is_ancestor(head, replacing):
+                raise diverged(work, url, branch, replacing)
+            self.run.progress.notice(f"{branch} of {work.name} has newer commits: `git pull {url} {branch}` gets them.")
+            return replacing
+        self._secret_check(base, *filter(None, [theirs])).before_push(head)
+        self.run.record(PushStarted(repo=work.name, branch=branch, sha=head))
+        push(work, url, branch, head, replacing=replacing)
+        self.run.record(Pushed(repo=work.name, branch=branch, sha=head))
+        self.done.append("pushed the deleted branch again" if theirs is None and work.record else "pushed")
+        return head
+
+    def _open(self, wording: Wording, base: str) -> PullRequest:
+        work, options = self.work, self.run.options
+        if work.is_plain:
+            return work.remote.open_pull(self.branches, "", "", draft=False)
+        title = self.run.redactor.redact(options.title or "") or wording.title(self._subjects)
+        body = new_body(wording.blocks(self._subjects), read_template(work.git, base))
+        self.run.record(PullRequestStarted(repo=work.name))
+        try:
+            pull = work.remote.open_pull(self.branches, title, body, draft=not options.ready)
+        except ForgeError:
+            # It may have been opened all the same: by this request, by an earlier run, or by a coworker.
+            if (found := work.remote.find_pull(self.branches)) is None or found.state != "open":
+                raise
+            return found
+        if not options.ready and not pull.draft:
+            self.run.progress.notice(f"{work.name} offers no drafts, so {pull.url} is an ordinary pull request.")
+        self.done.append("opened")
+        return pull
+
+    def _note_down(self, pull: PullRequest, head: str) -> None:
+        before = self.work.record
+        if before is None or (before.number, before.head_sha) != (pull.number, head):
+            event = PullRequestSet(
+                repo=self.work.name,
+                number=pull.number,
+                url=pull.url,
+                title=pull.title,
+                branch=pull.branches.head,
+                base=pull.branches.base,
+                fork=pull.branches.fork,
+                head_sha=head,
+                tree=self.work.git.run("rev-parse", f"{head}^{{tree}}"),
+                commits=[sha for sha, _ in self.commits or ()][-_MOST_COMMITS:],
+            )
+            self.run.record(event)
+
+    def _secret_check(self, *published: str) -> SecretCheck:
+        return SecretCheck(self.work.git, self.run.redactor, published, self.run.options.allow_secrets)
+
+    def _tip(self, url: str, branch: str) -> str | None:
+        try:
+            return branch_tips(self.work.git, url, branch).get(branch)
+        except ForgeError:
+            if self.work.is_plain:
+                raise
+            return branch_tips(self.work.git_with_token, url, branch).get(branch)

@@ -1,0 +1,79 @@
+"""Pushing a branch without losing anyone's commits."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from polyharness.delivery.work import Work
+from polyharness.errors import PolyError
+from polyharness.forges import HostedRepo
+from polyharness.git import Git, GitError
+from polyharness.text import plural, shorten
+
+_NO_LOGIN = re.compile(r"could not read (Username|Password)|Authentication failed")
+_NO_RIGHT = re.compile(
+    r"Permission to \S+ denied|not allowed to (push code to this|upload code)|permission denied for writing"
+    r"|returned error: 403",
+    re.IGNORECASE,
+)
+
+
+class PushDeniedError(PolyError):
+    """The person may not push to this repo at all, so a fork would help."""
+
+
+def push_url(work: Work, fork: HostedRepo | None) -> str:
+    if fork:
+        return fork.clone_url if work.address.url.startswith("http") else fork.ssh_url or fork.clone_url
+    # By name, git honours the remote's push URL and moves the tracking branch.
+    return "origin" if work.git.attempt("config", "remote.origin.url") == work.address.url else work.address.url
+
+
+def may_replace(git: Git, theirs: str, head: str, pushed_here: Collection[str]) -> bool:
+    """Whether `head` is this checkout's own rewrite of `theirs`, as after an amend or a rebase."""
+    held = {*pushed_here, *(git.attempt("rev-list", "--walk-reflogs", "HEAD", "--") or "").split()}
+    if theirs not in held:
+        return False
+    me = (git.attempt("var", "GIT_AUTHOR_IDENT") or "").partition("<")[2].partition(">")[0]
+    rewritten = set(_authorship(git, f"{theirs}..{head}"))
+    return all(commit in rewritten or commit[0] == me for commit in _authorship(git, f"{head}..{theirs}"))
+
+
+def diverged(work: Work, url: str, branch: str, theirs: str) -> PolyError:
+    authors = work.git.run("log", "--no-show-signature", "--format=%an", f"HEAD..{theirs}", "--").splitlines()
+    return PolyError(
+        f"{branch} has {plural(len(authors), 'commit')} by {', '.join(dict.fromkeys(authors))} "
+        f"that the checkout of {work.name} lacks.",
+        hint=f"Run `git pull --rebase {url} {branch}` in {work.checkout}, and then `poly pr` again.",
+    )
+
+
+def push(work: Work, url: str, branch: str, head: str, *, replacing: str | None) -> None:
+    """With `replacing`, the branch is forced, but only if it is still at that commit."""
+    lease = [f"--force-with-lease=refs/heads/{branch}:{replacing}"] if replacing else []
+    arguments = ("push", "--quiet", "--no-follow-tags", *lease, "--", url, f"{head}:refs/heads/{branch}")
+    complaint = _complaint(work.git, arguments)
+    if complaint and _NO_LOGIN.search(complaint):
+        complaint = _complaint(work.git_with_token, arguments)
+    if complaint is None:
+        return
+    message = f"Cannot push {work.name}: {shorten(complaint[-600:], 600)}"
+    if _NO_RIGHT.search(complaint):
+        raise PushDeniedError(message, hint="Ask for the right to push, or check which account git uses.")
+    first = "Give git a credential helper or an ssh key" if _NO_LOGIN.search(complaint) else "Mend that"
+    raise PolyError(message, hint=f"{first}, and run `poly pr` again.")
+
+
+def _complaint(git: Git, arguments: Sequence[str]) -> str | None:
+    """None on success. A hook can give its reasons on either stream."""
+    with git.process(*arguments) as process:
+        said = b"".join(process.communicate()).decode(errors="replace")
+    if process.returncode == 0:
+        return None
+    lines = GitError(arguments, process.returncode, said).stderr.splitlines()
+    return "\n".join(line for line in lines if not line.startswith("hint:")) or "git gave no reason"
+
+
+def _authorship(git: Git, commits: str) -> list[tuple[str, ...]]:
+    """What a rebase keeps of each commit: its author's address, its date and its subject."""
+    entries = git.fields("log", "-z", "--no-show-signature", "--format=%ae%n%at%n%s", commits, "--")
+    return [tuple(entry.split("\n")) for entry in entries]

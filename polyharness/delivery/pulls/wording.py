@@ -1,0 +1,123 @@
+"""What a commit or a pull request says, given who can read it."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from polyharness.delivery.order import LandingOrder
+from polyharness.delivery.pulls.body import Blocks
+from polyharness.forges.model import Visibility
+from polyharness.session.state import Session
+from polyharness.text import plural, shorten
+
+_LONGEST_TITLE = 72
+_LONGEST_DESCRIPTION = 20_000
+_MOST_COMMITS = 30
+_MOST_SIBLINGS = 100
+# Lines that GitLab runs as commands, or that Zuul reads as dependencies.
+_ACTIVE_LINE = re.compile(r"^(?P<before>[ \t]*)(?=/\w)|^(?P<word>depends)(?=-on:)", re.IGNORECASE | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Sibling:
+    name: str
+    host: str | None
+    visibility: Visibility
+    has_change: bool
+    url: str | None = None
+    branch: str | None = None
+    """On plain git, once it is pushed."""
+
+
+@dataclass(frozen=True)
+class Wording:
+    session: Session
+    order: LandingOrder
+    reader: Sibling
+    """The repo that the words are for."""
+    siblings: Sequence[Sibling]
+    """Every repo of the session, with the reader."""
+    link: str | None = None
+    """The session's. It names the store, which is private."""
+    details_in_public: bool = False
+
+    @property
+    def has_details(self) -> bool:
+        return self.reader.visibility != "public" or self.details_in_public
+
+    def title(self, subjects: Sequence[str]) -> str:
+        """`subjects` are those of the commits, oldest first."""
+        return self._headline or shorten(self._discreet(next(iter(subjects), "Update")), _LONGEST_TITLE)
+
+    def commit_message(self, given: str | None, paths: Sequence[str], *, is_first: bool) -> str:
+        others = f" and {plural(len(paths) - 1, 'other file')}" if len(paths) > 1 else ""
+        message = given or (is_first and self._headline) or f"Update {shorten(paths[0], 50)}{others}"
+        return f"{message.strip()}\n\n{self._trailer}".rstrip() + "\n"
+
+    def blocks(self, subjects: Sequence[str]) -> Blocks:
+        return Blocks(self._about(subjects), self._links(), self._depends_on())
+
+    @property
+    def _headline(self) -> str:
+        text = (self.session.intent or self.session.summary or "").strip() if self.has_details else ""
+        first_sentence = re.split(r"(?<=\w\w\w)\.\s|\n", text, maxsplit=1)[0]
+        return shorten(self._discreet(first_sentence.removesuffix(".")), _LONGEST_TITLE)
+
+    @property
+    def _trailer(self) -> str:
+        return f"Poly-Session: {self.session.id}" if self.has_details else ""
+
+    def _about(self, subjects: Sequence[str]) -> str:
+        described = [self.session.intent, self.session.summary] if self.has_details else []
+        steps = [step for step in self.session.plan.steps if step.repo == self.reader.name and self.has_details]
+        part = [f"- [{'x' if step.done else ' '}] {shorten(step.text, 300)}" for step in steps]
+        part += [f"- {shorten(subject, 200)}" for subject in subjects[:_MOST_COMMITS]]
+        if len(subjects) > _MOST_COMMITS:
+            part.append(f"- and {plural(len(subjects) - _MOST_COMMITS, 'more commit')}")
+        paragraphs = [*filter(None, described), *(["### In this repo\n" + "\n".join(part)] if part else [])]
+        return _inert(self._discreet("\n\n".join(paragraphs))[:_LONGEST_DESCRIPTION])
+
+    def _links(self) -> str:
+        shown = {one.name: one for one in self.siblings if one.has_change and self._may_name(one)}
+        waves = self.order.over(list(shown)[:_MOST_SIBLINGS]).waves if len(shown) > 1 else []
+        lines = [f"{n}. {', '.join(self._link(shown[name]) for name in wave)}" for n, wave in enumerate(waves, start=1)]
+        link = self.link if self.link and self.reader.visibility == "private" else self.session.id
+        resume = f"Continue this work with `poly resume {shlex.quote(link)}`." if self.has_details else ""
+        return "\n\n".join(
+            filter(None, ("\n".join(["### Landing order", *lines]) if lines else "", resume, self._trailer))
+        )
+
+    def _link(self, sibling: Sibling) -> str:
+        if sibling.name == self.reader.name:
+            return f"**{_inert(sibling.name)} (this one)**"
+        if sibling.url:
+            return f"[{_inert(sibling.name)}]({sibling.url})"
+        return _inert(f"{sibling.name} ({f'branch `{sibling.branch}`' if sibling.branch else 'not opened yet'})")
+
+    def _depends_on(self) -> str:
+        linkable = {one.name: one.url for one in self.siblings if one.url and self._may_name(one)}
+        return "\n".join(
+            f"Depends-On: {linkable[name]}" for name in self.order.lands_before(self.reader.name, linkable)
+        )
+
+    def _may_name(self, sibling: Sibling) -> bool:
+        reader = self.reader
+        same_audience = (sibling.visibility, sibling.host) == (reader.visibility, reader.host)
+        return reader.visibility == "private" or sibling.visibility == "public" or same_audience
+
+    def _discreet(self, text: str) -> str:
+        return self._hidden_names.sub("a private repo", text) if self._hidden_names else text
+
+    @cached_property
+    def _hidden_names(self) -> re.Pattern[str] | None:
+        hidden = {one.name for one in self.siblings if not self._may_name(one)}
+        spellings = sorted(hidden | {name.rpartition("/")[2] for name in hidden}, key=len, reverse=True)
+        either = "|".join(map(re.escape, spellings))
+        return re.compile(rf"(?<![\w-])(?:{either})(?![\w-])", re.IGNORECASE) if hidden else None
+
+
+def _inert(text: str) -> str:
+    """The same to a reader, but unable to end a block, run a command or add a dependency."""
+    return _ACTIVE_LINE.sub(r"\g<before>\g<word>\\", text.replace("\r", "").replace("<!--", "&lt;!--"))

@@ -1,0 +1,118 @@
+"""A session's repo as delivery sees it: its checkout, its remote, and what the log says was done."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from polyharness.delivery.records import recorded_pulls
+from polyharness.forges import Forges, PullRequest, Remote
+from polyharness.forges.model import Branches
+from polyharness.forges.plain import PlainRemote
+from polyharness.forges.tokens import git_credentials
+from polyharness.git import Git, GitError
+from polyharness.repos.address import Address
+from polyharness.session.events.delivery import PullRequestSet, PushStarted
+from polyharness.session.local import LocalSession
+from polyharness.session.state import Session, SessionRepo
+from polyharness.workspace.checkout import CheckoutStatus, read_status
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """What it reads from git, it reads once. Make another after changing the checkout."""
+
+    repo: SessionRepo
+    checkout: Path | None
+    forges: Forges
+    record: PullRequestSet | None
+    pushes: list[PushStarted]
+
+    @property
+    def name(self) -> str:
+        return self.repo.name
+
+    @property
+    def git(self) -> Git:
+        return Git(self.checkout)
+
+    @property
+    def git_with_token(self) -> Git:
+        """For when git has no credentials of its own."""
+        return self.git.with_env(**git_credentials(self.forges.config, self.address.host))
+
+    @cached_property
+    def address(self) -> Address:
+        return Address.parse(self.repo.url)
+
+    @cached_property
+    def remote(self) -> Remote:
+        if forge := self.forges.at(self.address.host):
+            return forge.remote(self.address.path)
+        return PlainRemote(self.address.url, self.git, self.record.head_sha if self.record else None)
+
+    @property
+    def is_plain(self) -> bool:
+        return isinstance(self.remote, PlainRemote)
+
+    @cached_property
+    def status(self) -> CheckoutStatus:
+        return read_status(self.checkout) if self.checkout else CheckoutStatus(None, None, [])
+
+    @cached_property
+    def is_changed(self) -> bool:
+        """Catching up with the default branch is no change."""
+        head = self.status.head_sha
+        if self.status.uncommitted or head in (None, self.repo.base_sha):
+            return bool(self.status.uncommitted)
+        return not self.git.is_ancestor("HEAD", f"refs/remotes/origin/{self.repo.default_branch}")
+
+    def current_pull(self, branches: Branches | None = None) -> PullRequest | None:
+        """The forge is the truth: a pull request is found even if a crash kept it out of the log."""
+        record = self.record
+        if record and record.number is not None:
+            pull = self.remote.pull(record.number)
+            successor = self.remote.find_pull(pull.branches) if pull.state == "closed" else None
+            return successor if successor and successor.state == "open" else pull
+        if record:
+            return self.remote.find_pull(Branches(record.branch, record.base))
+        found = self.remote.find_pull(branches or Branches(self.repo.branch, self.repo.default_branch))
+        # The branch's name may have served an earlier change.
+        ours = {self.status.head_sha, *(push.sha for push in self.pushes)} - {self.repo.base_sha}
+        return found if found and (found.state == "open" or found.head_sha in ours) else None
+
+    def is_ahead_of(self, pull: PullRequest) -> bool:
+        """Whether the checkout holds work that the pull request lacks."""
+        head = self.status.head_sha
+        if self.status.uncommitted or head in (None, pull.head_sha):
+            return bool(self.status.uncommitted)
+        self.fetch(pull.head_sha)
+        return self.is_changed and not self.git.is_ancestor("HEAD", pull.head_sha)
+
+    def fetch(self, sha: str) -> None:
+        """Have someone else's commit here, if it can be had. No ref moves."""
+        if not self.git.commit_of(sha):
+            fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", self.address.url, sha)
+            if self.git.attempt(*fetch) is None:
+                self.git_with_token.attempt(*fetch)
+
+    def conflicts(self, head: str, base: str) -> bool:
+        self.fetch(base)
+        try:
+            self.git.run("merge-tree", "--write-tree", "--no-messages", "--end-of-options", base, head)
+        except GitError as error:
+            return error.status == 1 and bool(self.git.commit_of(head) and self.git.commit_of(base))
+        return False
+
+
+def work_of(local: LocalSession, session: Session, forges: Forges) -> dict[str, Work]:
+    checkouts, records, pushes = local.checkouts(session), recorded_pulls(session), session.every(PushStarted)
+    return {
+        repo.name: Work(
+            repo,
+            checkouts.get(repo.name),
+            forges,
+            records.get(repo.name),
+            [push for push in pushes if push.repo == repo.name],
+        )
+        for repo in session.writable_repos
+    }

@@ -1,0 +1,42 @@
+"""The step for a consumer's own CI: test it against the unmerged changes that it depends on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from polyharness.config import load_config
+from polyharness.delivery.ci.dependencies import check_out, unmerged_dependencies, with_forge_of
+from polyharness.delivery.pulls.links import PullLink
+from polyharness.delivery.verify.in_place import LinkedRun, run_linked
+from polyharness.errors import UsageError
+from polyharness.forges import Forges
+from polyharness.git import Git
+from polyharness.home import Home
+from polyharness.progress import SILENT, Progress
+from polyharness.repos.heads import origin_of
+
+
+@dataclass(frozen=True)
+class DependsOnRun:
+    depends_on: dict[str, str | None]
+    """The link to each unmerged pull request that was fetched, by repo."""
+    run: LinkedRun
+
+
+def run_with_dependencies(
+    home: Home, folder: Path, url: str | None, command: str | None = None, *, progress: Progress = SILENT
+) -> DependsOnRun:
+    """`url` is the pull request's. With none, as on a default branch, the tests run with nothing linked."""
+    git = Git.containing(folder)
+    if git is None or git.path is None:
+        raise UsageError(f"{folder} is not in a git checkout.", hint="Run this step after the job's checkout.")
+    if url is None:
+        origin = origin_of(git.path)
+        name = origin.name if origin else git.path.name
+        return DependsOnRun({}, run_linked(home, name, git.path, {}, command, progress=progress))
+    link = PullLink.parse(url)
+    config = with_forge_of(link, load_config(home))
+    progress.step("Reading the Depends-On lines")
+    found = {one.link.repo.name: one for one in unmerged_dependencies(Forges(config, progress), link)}
+    upstreams = {name: check_out(config, one, home.cache / "depends-on") for name, one in found.items()}
+    run = run_linked(home, link.repo.name, git.path, upstreams, command, progress=progress)
+    return DependsOnRun({name: one.pull.url for name, one in found.items()}, run)

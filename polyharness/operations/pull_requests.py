@@ -1,0 +1,171 @@
+"""Opening and updating a session's pull requests."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from polyharness.config import load_config
+from polyharness.delivery.ci.survey import AT_ONCE, Survey
+from polyharness.delivery.ci.vector import Vector, vector_of
+from polyharness.delivery.order import LandingOrder
+from polyharness.delivery.pulls.links import PullLink
+from polyharness.delivery.pulls.proposal import Options, Proposal, Run
+from polyharness.delivery.pulls.survey import survey
+from polyharness.delivery.pulls.wording import Sibling, Wording
+from polyharness.delivery.work import Work, work_of
+from polyharness.errors import PolyError, UsageError
+from polyharness.files import locked
+from polyharness.forges import Forges
+from polyharness.forges.pacing import Clock
+from polyharness.handoff.binding import link_of
+from polyharness.handoff.publish import publish_if_due
+from polyharness.parallel import for_each
+from polyharness.progress import SILENT, Progress
+from polyharness.session.events import Author
+from polyharness.session.events.delivery import LandingOrderSet
+from polyharness.session.footprint import record_footprints
+from polyharness.session.local import LocalSession
+from polyharness.session.state import Session
+from polyharness.workspace.changes import commit_subjects
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    repo: str
+    branch: str
+    commits: list[str]
+    """Those that poly has not pushed yet, each as its short SHA and subject."""
+    uncommitted: list[str]
+    url: str | None
+    """Of its pull request, if it has one."""
+
+
+@dataclass(frozen=True)
+class Proposed(Vector):
+    done: dict[str, list[str]]
+    """What this run did to each repo."""
+
+
+def outgoing_work(local: LocalSession, options: Options) -> list[Outgoing]:
+    """What `open_pull_requests` would send. No remote is asked. A checkout that cannot be read is left to that."""
+    local.require_workspace()
+    session = local.state()
+    everything = work_of(local, session, Forges(load_config(local.home)))
+
+    def read(work: Work) -> Outgoing | None:
+        if not (work.checkout and work.is_changed):
+            return None
+        pushed = work.record and work.git.is_ancestor(work.record.head_sha, "HEAD") and work.record.head_sha
+        commits = commit_subjects(work.checkout, pushed or work.repo.base_sha)
+        branch, url = (work.record.branch, work.record.url) if work.record else (work.repo.branch, None)
+        return Outgoing(work.name, branch, commits, work.status.uncommitted, url)
+
+    found = for_each([everything[name] for name in _selected(session, options)], read)
+    return [one for one in found.values() if isinstance(one, Outgoing)]
+
+
+def open_pull_requests(
+    local: LocalSession,
+    options: Options | None = None,
+    *,
+    author: Author | None = None,
+    progress: Progress = SILENT,
+    clock: Clock | None = None,
+) -> Proposed:
+    """Commit, push, and open or update a pull request for each changed repo. One failure stops no other repo."""
+    local.require_workspace()
+    forges = Forges(load_config(local.home), progress, clock)
+    with locked(local.folder / "pr.lock"):
+        run = Run(options or Options(), local.writer, local.redactor, partial(local.record, author=author), progress)
+        delivery = _Delivery(local, forges, run)
+        delivery.survey()
+        delivery.submit()
+        record_footprints(local)
+        # The resume command in a pull request is of use only once the session is in its store.
+        if isinstance(failure := publish_if_due(local, final=True), PolyError):
+            progress.notice(f"The session was not shared. {failure.message}")
+        delivery.link()
+    progress.step("Reading checks")
+    after = Survey.take(local, forges)
+    after.remember()
+    vector = after.failing(delivery.errors).with_logs()
+    # A forge that is down leaves `poly ci` pending, but has made this command fail.
+    vector = vector_of(replace(one, state="failed") if one.repo in delivery.errors else one for one in vector.repos)
+    return Proposed(vector.state, vector.repos, {name: one.done for name, one in delivery.proposals.items()})
+
+
+class _Delivery:
+    def __init__(self, local: LocalSession, forges: Forges, run: Run) -> None:
+        self.local = local
+        self.run = run
+        self.session = local.state()
+        self.work = work_of(local, self.session, forges)
+        self.selected = _selected(self.session, run.options)
+        self.adopting = _adoptions(self.work.values(), run.options)
+        self.settings = forges.config.pull_requests
+        self.order = self._landing_order()
+        self.proposals: dict[str, Proposal] = {}
+        self.errors: dict[str, PolyError] = {}
+
+    def survey(self) -> None:
+        def look(name: str) -> None:
+            work = self.work[name]
+            if work.record or name in self.adopting or work.is_changed:
+                self.proposals[name] = survey(work, self.run, self.adopting.get(name))
+
+        self._for_each(self.work, look, "Looking at the remotes", workers=AT_ONCE)
+
+    def submit(self) -> None:
+        """Upstreams go first, so that a consumer's `Depends-On` lines are there when its CI starts."""
+        for wave in self.order.waves:
+            self._for_each(self._active(wave), lambda name: self.proposals[name].submit(self._wording(name)), "Pushing")
+
+    def link(self) -> None:
+        names = [name for name in self.proposals if name not in self.errors]
+        self._for_each(names, lambda name: self.proposals[name].link(self._wording(name)), "Linking")
+        submitted = [name for name in self._active(names) if self.proposals[name].commits is not None]
+        self._for_each(submitted, lambda name: self.proposals[name].invite_review(), "Linking")
+
+    def _active(self, names: Iterable[str]) -> list[str]:
+        wanted = {*self.selected, *self.adopting} - set(self.errors)
+        return [name for name in names if name in wanted and name in self.proposals and self.work[name].checkout]
+
+    def _for_each(self, names: Iterable[str], step: Callable[[str], None], doing: str, workers: int = 8) -> None:
+        results = for_each(names, step, doing=doing, progress=self.run.progress, workers=workers)
+        self.errors |= {name: error for name, error in results.items() if error}
+
+    def _landing_order(self) -> LandingOrder:
+        self.run.progress.step("Working out the landing order")
+        checkouts = {name: work.checkout for name, work in self.work.items() if work.checkout}
+        order = LandingOrder.of_checkouts(self.local.home, checkouts).over(self.work)
+        if order != LandingOrder.recorded(self.session):
+            self.run.record(LandingOrderSet(waves=order.waves, upstreams=order.upstreams))
+        return order
+
+    def _wording(self, name: str) -> Wording:
+        siblings = {repo: self._sibling(repo) for repo in self.session.repos}
+        link, everywhere = link_of(self.local), self.settings.details_in_public
+        return Wording(self.session, self.order, siblings[name], list(siblings.values()), link, everywhere)
+
+    def _sibling(self, name: str) -> Sibling:
+        """A repo whose visibility was not read counts as private."""
+        if proposal := self.proposals.get(name):
+            return proposal.as_sibling()
+        record = self.work[name].record if name in self.work else None
+        return Sibling(name, None, "private", bool(record) or name in self.errors, record.url if record else None)
+
+
+def _selected(session: Session, options: Options) -> list[str]:
+    repos = [session.repo(name) for name in options.repos] or session.writable_repos
+    if read_only := [repo.name for repo in repos if repo.read_only]:
+        raise UsageError(f"{read_only[0]} is read-only in this session.", hint="Leave it out of --repo.")
+    return list(dict.fromkeys(repo.name for repo in repos))
+
+
+def _adoptions(work: Iterable[Work], options: Options) -> dict[str, PullLink]:
+    by_identity = {one.address.identity: one.name for one in work} if options.adopt else {}
+    links = [PullLink.parse(text) for text in options.adopt]
+    if strangers := [link.repo for link in links if link.repo.identity not in by_identity]:
+        hint = f"Bring it in with `poly add {strangers[0].url}`."
+        raise PolyError(f"{strangers[0].name} is not among this session's writable repos.", hint=hint)
+    return {by_identity[link.repo.identity]: link for link in links}

@@ -1,0 +1,1 @@
+from tests.support.forges import forge  # noqa: F401
