@@ -1,5 +1,59 @@
 """Pull requests and their checks."""
 
-from polyharness.mcp.tool import Tool
+from typing import TYPE_CHECKING
 
-TOOLS: list[Tool] = []
+from polyharness.errors import PolyError
+from polyharness.mcp.caller import Caller
+from polyharness.mcp.tool import Tool, paged
+from polyharness.text import plural, shorten
+
+if TYPE_CHECKING:
+    from polyharness.delivery.ci.vector import Vector
+
+
+def open_prs(caller: Caller, message: str | None = None, title: str | None = None) -> str:
+    """Commit, push and open or update the linked draft pull requests. The person is asked first."""
+    from polyharness.delivery.pulls.proposal import Options
+    from polyharness.operations.pull_requests import open_pull_requests, outgoing_work
+    from polyharness.supervisor.client import Supervisor
+
+    local, options = caller.local, Options(message=message, title=title)
+    if not (outgoing := outgoing_work(local, options)):
+        return "No repo has changed."
+    lines = [f"{one.repo}: {plural(len(one.commits), 'commit')}" for one in outgoing]
+    lines += [
+        f"To commit in {one.repo}: {shorten(', '.join(one.uncommitted), 300)}" for one in outgoing if one.uncommitted
+    ]
+    lines += [f"{label}: {text}" for label, text in (("Title", title), ("Commit message", message)) if text]
+    if not Supervisor(local).confirm(f"Push {plural(len(outgoing), 'repo')} and open pull requests", "\n".join(lines)):
+        raise PolyError("The person did not agree, so nothing was pushed.", hint="They can run `poly pr` themselves.")
+    return paged(_summary(open_pull_requests(local, options, author=caller.author)))
+
+
+def ci_status(caller: Caller, page: int = 1) -> str:
+    """Each pull request's CI state, and one result for the session."""
+    from polyharness.operations.ci import read_ci
+
+    return paged(_summary(read_ci(caller.local)), page)
+
+
+def ci_log(caller: Caller, repo: str, check: str | None = None, page: int = 1) -> str:
+    """The logs of a repo's failed CI checks, cut down to the failure."""
+    from polyharness.operations.ci import check_log
+
+    return paged(check_log(caller.local, repo, check), page)
+
+
+def _summary(vector: "Vector") -> str:
+    lines = [f"Result: {vector.state}"]
+    for one in vector.repos:
+        place = (one.pr.url or f"branch {one.pr.branch}") if one.pr else None
+        lines.append(" - ".join(filter(None, (f"{one.repo}: {one.state}", place, one.reason, one.next_step))))
+    return "\n".join(lines)
+
+
+TOOLS = [
+    Tool(open_prs),
+    Tool(ci_status, for_repo_agents=True, read_only=True),
+    Tool(ci_log, for_repo_agents=True, read_only=True),
+]

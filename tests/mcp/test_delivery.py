@@ -1,0 +1,25 @@
+from polyharness.supervisor.client import Supervisor
+from tests.support.delivery import Change
+from tests.support.forges import forge  # noqa: F401
+from tests.support.mcp import Tools
+
+
+def test_pull_requests_are_opened_only_if_the_person_agrees(machine, forge, monkeypatch):  # noqa: F811
+    change = Change(machine, forge, ui=[])
+    tools = Tools(machine.home, change.local)
+    assert tools("open_prs") == "No repo has changed."
+    change.edit("ui")
+    monkeypatch.setattr(Supervisor, "confirm", lambda self, title, detail: False)
+    assert "did not agree" in tools("open_prs", fails=True)
+    assert forge.repo("ui").tip(change.branch) is None
+
+    asked = []
+    monkeypatch.setattr(Supervisor, "confirm", lambda self, title, detail: not asked.append(detail))
+    assert "/acme/ui/pull/1" in tools("open_prs", message="Edit the work")
+    assert all(text in asked[0] for text in ("work.txt", "Edit the work"))
+
+    forge.run("ui", change.head("ui"), {"test": "failed"}, log="E   assert 1 == 2")
+    agent = Tools(machine.home, change.local, repo="acme/ui")
+    assert "open_prs" not in agent.offered()
+    assert agent("ci_status").startswith("Result: failed\nacme/ui: failed")
+    assert agent("ci_log", repo="ui").endswith("> CI / test\n> E   assert 1 == 2")
