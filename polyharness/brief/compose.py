@@ -1,6 +1,6 @@
 """The brief's sections, in order."""
 
-from polyharness.brief import checkouts, history
+from polyharness.brief import checkouts, history, related
 from polyharness.brief.budget import fit
 from polyharness.brief.remarks import remarks_by_repo
 from polyharness.brief.roles import lead_role, repo_agent_role
@@ -28,9 +28,11 @@ def build_brief(local: LocalSession, repo: str | None = None, *, tokens: int | N
         history.what_people_said(session, repo, tokens),
         *history.notes(session, tokens),
         history.plan(session, tokens),
+        related.earlier_sessions(session, tokens),
         checkouts.repo_states(session, paths, remarks_by_repo(session, paths, graph), repo),
         checkouts.upstream_changes(upstreams, paths, tokens),
         checkouts.instructions(paths.get(repo or ""), tokens),
+        related.attached_files(session),
         history.other_notes(session, tokens),
         history.turns("Your earlier turns", own_turns, tokens, share=0.12),
         history.turns("What other agents did", other_turns, tokens, share=0.05),

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from polyharness.delivery.records import deliveries
-from polyharness.delivery.verify.setup_state import read_state
+from polyharness.delivery.verify.status import link_statuses, verdict_statuses
 from polyharness.session.state import Session
 from polyharness_graph import Graph
 
@@ -14,14 +14,13 @@ _NAMES_SHOWN = 3
 
 def remarks_by_repo(session: Session, checkouts: Mapping[str, Path], graph: Graph) -> dict[str, list[str]]:
     remarks: dict[str, list[str]] = defaultdict(list)
-    for name, path in checkouts.items():
+    for name in checkouts:
         if used := [_use(graph, name, upstream) for upstream in graph.upstreams(name)]:
             remarks[name].append(f"depends on {', '.join(used)}")
-        links = read_state(path).links
-        if linked := sorted({link.repo for link in links if link.proven}):
-            remarks[name].append(f"its tests run against this session's {', '.join(linked)}")
-        if unlinked := sorted({link.repo for link in links if not link.proven}):
-            remarks[name].append(f"its link to {', '.join(unlinked)} failed, so its tests see the release")
+    for name, links in link_statuses(checkouts).items():
+        remarks[name] += [link.describe() for link in links]
+    for name, verdict in verdict_statuses(session, checkouts).items():
+        remarks[name].append(f"last verified: {verdict.describe()}")
     for delivery in deliveries(session):
         remarks[delivery.repo].append(f"pull request: {delivery.describe()}")
     return remarks

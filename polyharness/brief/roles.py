@@ -18,6 +18,7 @@ def repo_agent_role(session: Session, repo: str) -> str:
     return (
         f"# Session {session.name}\n"
         f"You work in {repo}, one repo of a change that spans several. Edit only in this folder, by relative paths. "
-        "Leave version ranges of the other repos alone, and do not push. Record decisions and failed approaches with "
-        f"`note`, and end with a short account of what changed. {_HISTORY}"
+        "A linked upstream is already what your tests run against: do not reinstall it or change its version range. "
+        "Do not push. Record decisions and failed approaches with `note`, and end with a short account of what "
+        f"changed. {_HISTORY}"
     )

@@ -1,6 +1,7 @@
 """`poly list`. It stays apart from the other commands so that it loads almost nothing."""
 
 import time
+from itertools import islice
 from typing import Annotated
 
 import typer
@@ -14,15 +15,23 @@ from polyharness.text import age, shorten
 
 commands = typer.Typer()
 
+_ROWS_SHOWN = 50
+
 
 @commands.command("list")
 def list_command(
     only_open: Annotated[bool, typer.Option("--open", help="Leave out closed sessions.")] = False,
+    limit: Annotated[
+        int | None, typer.Option("--limit", "-n", min=1, help="By default 50, or all with --json.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List sessions, the latest first."""
-    rows = [row for row in list_sessions(Home.from_environment()) if not (only_open and row.state == "closed")]
+    """List your sessions, and the team's as of the last sync, the latest first."""
+    found = (row for row in list_sessions(Home.from_environment()) if not (only_open and row.state == "closed"))
+    rows = list(islice(found, limit or (None if as_json else _ROWS_SHOWN)))
     emit({"sessions": rows}, as_json, lambda _: _show(rows))
+    if not as_json and next(found, None):
+        say(("There are more: raise --limit, or use `poly search`.", "dim"))
 
 
 def _show(rows: list[ListedSession]) -> None:

@@ -34,7 +34,12 @@ COMMANDS = {
         "agents": ["run", "attach", "answer", "switch", "stop", "cost"],
         "connect": ["mcp", "connect", "native"],
     },
-    "Handoff": {"handoff": ["share", "resume", "sync", "file"], "stores": ["forget", "store"]},
+    "Handoff": {
+        "handoff": ["share", "sync"],
+        "resume": ["resume"],
+        "attachments": ["file"],
+        "stores": ["forget", "store"],
+    },
     "Delivery": {"setup": ["setup", "link", "unlink"], "verify": ["verify"], "fix": ["fix"], "delivery": ["pr", "ci"]},
     "Memory": {"memory": ["search", "blame", "import"], "lessons": ["lesson", "stats"]},
 }

@@ -1,4 +1,4 @@
-"""`poly new`. What a flag switches off is not even imported, so that a bare checkout is quick."""
+"""`poly new`. What it does not use is not even imported, so that a bare checkout is quick."""
 
 from typing import Annotated
 
@@ -8,17 +8,19 @@ from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, NoSetup, Trust
 from polyharness.cli.output import emit, say
 from polyharness.cli.overview import show_session
+from polyharness.errors import UsageError
 from polyharness.home import Home
 from polyharness.operations.new import new_session
 from polyharness.operations.show import view_session
 from polyharness.session.local import LocalSession, short_id
+from polyharness.text import shorten
 
 commands = typer.Typer()
 
 
 @commands.command()
 def new(
-    name: Annotated[str | None, typer.Argument(help="By default, taken from the intent.")] = None,
+    name: Annotated[str | None, typer.Argument(help="Without --intent, several words are the intent too.")] = None,
     repos: Annotated[
         list[str] | None,
         typer.Option("--repo", "-r", metavar="REPO[@REV]", help="A name, URL or path. Can be repeated."),
@@ -27,7 +29,11 @@ def new(
         list[str] | None, typer.Option(metavar="PKG[@VERSION]", help="Its producer, and all that depend on it.")
     ] = None,
     intent: Annotated[str | None, typer.Option(help="What the work is for. Every agent is told.")] = None,
+    refs: Annotated[
+        list[str] | None, typer.Option("--ref", metavar="SESSION", help="Start from that session's summary.")
+    ] = None,
     agent: Annotated[str | None, typer.Option(help="The session's agent, such as claude.")] = None,
+    native: Annotated[bool, typer.Option("--native", help="Lead from the agent's own terminal UI.")] = False,
     no_launch: Annotated[bool, typer.Option("--no-launch", help="Open no conversation.")] = False,
     no_setup: NoSetup = False,
     trust: Trust = False,
@@ -35,22 +41,61 @@ def new(
 ) -> None:
     """Open a session over several repos, each at a pinned commit."""
     home = Home.from_environment()
+    if native and (no_launch or as_json):
+        raise UsageError(
+            "--native opens the agent's UI.", hint="Leave out --no-launch and --json, or use `poly native`."
+        )
+    if name and intent is None and len(name.split()) > 1:
+        name, intent = None, name
+    ui = _native_agent(home, agent) if native else None
     with terminal.progress() as progress:
         opened = new_session(
-            home, repos or (), name=name, intent=intent, affected=affected or (), agent=agent, progress=progress
+            home,
+            repos or (),
+            name=name,
+            intent=intent,
+            affected=affected or (),
+            references=refs or (),
+            agent=None if native else agent,
+            progress=progress,
         )
-    if not no_setup:
+    if not no_setup and (opened.own or opened.foreign):
         from polyharness.cli.installing import install
 
         install(opened.session, [*opened.own, *opened.foreign], foreign=[] if trust else opened.foreign)
     emit(view_session(opened.session), as_json, show_session)
+    _advise(opened.session)
     if not as_json:
-        _launch(opened.session, converse=not no_launch and terminal.is_interactive())
+        _launch(opened.session, ui, converse=not no_launch and terminal.is_interactive())
 
 
-def _launch(local: LocalSession, *, converse: bool) -> None:
+def _native_agent(home: Home, agent: str | None) -> str:
+    from polyharness.cli.connect import choose_native
+
+    return choose_native(home, agent)
+
+
+def _advise(local: LocalSession) -> None:
+    from polyharness.operations.advice import advise
+
+    advice = advise(local)
+    for warning in advice.warnings:
+        say(("note: ", "yellow"), warning, stderr=True)
+    if advice.related:
+        say(
+            ("\nPossibly related. `poly show ID` reads one, and `poly new --ref ID` builds on it:", "bold"), stderr=True
+        )
+    for hit in advice.related:
+        say((f"  {short_id(hit.id)}  ", "cyan"), shorten(hit.title, 100), stderr=True)
+
+
+def _launch(local: LocalSession, ui: str | None, *, converse: bool) -> None:
     say()
-    if converse:
+    if ui:
+        from polyharness.cli.connect import launch_native
+
+        launch_native(local, ui)
+    elif converse:
         from polyharness.cli import agents_conversation
 
         agents_conversation.converse(local)

@@ -10,10 +10,10 @@ from polyharness.cli.options import AsJson, Repos, SessionRef
 from polyharness.cli.output import ExitCode, emit, say, show_error, table
 from polyharness.home import Home
 from polyharness.operations.reading import RepoDiff, diff_session, read_log
+from polyharness.operations.status import find_anywhere
 from polyharness.session.events import Event
 from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled
 from polyharness.session.events.turns import TurnEnded
-from polyharness.session.lookup import find_session
 from polyharness.text import estimate_tokens
 
 commands = typer.Typer()
@@ -31,7 +31,7 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """Show everything that happened in a session, oldest first."""
-    local = find_session(Home.from_environment(), session)
+    local = find_anywhere(Home.from_environment(), session)
     events = read_log(local, repo=repo, query=grep, trace=not no_trace, last=limit)
     (_stream_json if as_json else _show_log)(events)
 
@@ -44,7 +44,10 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show what changed in all repos since their bases: commits, edits and new files."""
-    diffs = diff_session(find_session(Home.from_environment(), session), repos or ())
+    local = find_anywhere(Home.from_environment(), session)
+    if stat:
+        local.require_workspace()
+    diffs = diff_session(local, repos or ())
     emit({"repos": diffs}, as_json, lambda _: (_show_stat if stat else _show_patches)(diffs))
     errors = [one.error for one in diffs if one.error]
     for error in () if as_json else errors:
@@ -62,7 +65,7 @@ def brief(
     """Print what a fresh agent is told about the session."""
     from polyharness.brief import build_brief
 
-    text = build_brief(find_session(Home.from_environment(), session), repo, tokens=tokens)
+    text = build_brief(find_anywhere(Home.from_environment(), session), repo, tokens=tokens)
     emit({"brief": text, "tokens": estimate_tokens(text)}, as_json, lambda _: say(text))
 
 
@@ -113,6 +116,6 @@ def _show_stat(diffs: list[RepoDiff]) -> None:
                 *(["binary", ""] if file.added is None else [(f"+{file.added}", "green"), (f"-{file.removed}", "red")]),
             ]
             for one in diffs
-            for file in one.files
+            for file in one.files or ()
         ],
     )

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.delivery.verify.status import discard_experiments
 from polyharness.errors import PolyError
 from polyharness.files import remove_tree
+from polyharness.handoff.checkpoint import take_checkpoint
+from polyharness.handoff.publish import publish_if_due, shared_repos
 from polyharness.operations.agents import stop_agents
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
@@ -27,6 +30,8 @@ class Closed:
 def close_session(local: LocalSession, *, force: bool = False, progress: Progress = SILENT) -> Closed:
     stop_agents(local)
     session, workspace = local.state(), local.workspace
+    if workspace:
+        take_checkpoint(local)
     if workspace and not force:
         refuse_to_lose_work(local, session, list(session.repos.values()))
         _refuse_to_lose_loose_files(workspace, session)
@@ -34,17 +39,21 @@ def close_session(local: LocalSession, *, force: bool = False, progress: Progres
     if not session.closed:
         local.record(SessionClosed())
     if workspace:
+        if isinstance(failure := publish_if_due(local, final=True), PolyError):
+            progress.notice(f"The store does not know yet that the session is closed. {failure.message}")
         progress.step("Removing the workspace")
         # Moved aside first, so that an interruption cannot leave half a checkout under the session's name.
         with draft_folder(local.home.workspaces) as wastebasket:
             remove_tree(workspace.rename(wastebasket / workspace.name))
+    discard_experiments(local)
     return Closed(session.id, session.name, workspace)
 
 
 def refuse_to_lose_work(local: LocalSession, session: Session, repos: Sequence[SessionRepo]) -> None:
-    workspace = local.workspace
+    """Call it just after a checkpoint, which is what the store's copy is compared with."""
+    workspace, shared = local.workspace, shared_repos(local)
     ours = [repo for repo in repos if workspace and (workspace / repo.folder).exists() and not local.is_in_place(repo)]
-    results = for_each(ours, lambda repo: unsaved_work(local.checkout(repo), repo.base_sha))
+    results = for_each(ours, lambda repo: unsaved_work(local.checkout(repo), repo.base_sha, shared=repo.name in shared))
     faults = [
         f"{repo.name} cannot be checked ({work.message})"
         if isinstance(work, PolyError)

@@ -6,6 +6,7 @@ from pathlib import Path
 from polyharness.delivery.verify.setup_state import read_state
 from polyharness.errors import PolyError
 from polyharness.files import locked, remove_tree
+from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.operations.agents import stop_agents
 from polyharness.operations.checkouts import check_out
 from polyharness.operations.close import refuse_to_lose_work
@@ -64,6 +65,7 @@ def remove_repo(local: LocalSession, name: str, *, force: bool = False, progress
         session = local.state()
         repo = session.repo(name)
         stop_agents(local, [repo.name])
+        take_checkpoint(local)
         if not force:
             refuse_to_lose_work(local, session, [repo])
         local.record(RepoRemoved(repo=repo.name))

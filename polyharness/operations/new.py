@@ -12,6 +12,7 @@ from polyharness.files import remove_tree
 from polyharness.git import Git
 from polyharness.home import Home
 from polyharness.operations.checkouts import check_out, wanted_repo
+from polyharness.operations.reference import add_reference, find_reference
 from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
 from polyharness.repos.address import Address
@@ -42,6 +43,7 @@ def new_session(
     intent: str | None = None,
     affected: Sequence[str] = (),
     suggested: Sequence[str] = (),
+    references: Sequence[str] = (),
     agent: str | None = None,
     in_place: Path | None = None,
     author: Author | None = None,
@@ -57,7 +59,8 @@ def new_session(
         installed_agent(config, agent)
     named = [*([_own_checkout(in_place)] if in_place else []), *(wanted_repo(home, text) for text in repos)]
     optional = [wanted_repo(home, text) for text in (*_affected_repos(home, affected, progress), *suggested)]
-    if not named and not optional:
+    earlier = [find_reference(home, text, progress=progress) for text in references]
+    if not (named or optional or earlier):
         raise UsageError("A session needs at least one repo.", hint="Name some with --repo, or use --affected.")
     optional += _context_repos(home, config.context_repos, progress)
     wanted = _once_each(named, optional)
@@ -85,9 +88,12 @@ def new_session(
                 remove_tree(workspace)
             raise
 
+    local = local_session(home, id)
+    for target in earlier:
+        add_reference(local, target, author=author)
     indexed = {one.repo.address.url: one.repo.indexed for one in wanted if not one.read_only and not one.in_place}
     own, foreign = ([event.repo for event in added if indexed.get(event.url) is kind] for kind in (True, False))
-    return Opened(local_session(home, id), own, foreign)
+    return Opened(local, own, foreign)
 
 
 def _own_checkout(folder: Path) -> Wanted:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from polyharness.errors import PolyError
+from polyharness.handoff.locate import refresh_or_make_do
+from polyharness.operations.reference import referenced_diff
 from polyharness.parallel import for_each
 from polyharness.session.events import Event
 from polyharness.session.events.trace import ToolCalled
@@ -28,7 +30,8 @@ class TracePage:
 class RepoDiff:
     repo: str
     base_sha: str
-    files: list[FileChange]
+    files: list[FileChange] | None
+    """None for a session with no workspace here, whose patch comes from its last snapshot."""
     patch: str
     error: PolyError | None = None
 
@@ -43,6 +46,8 @@ def read_log(
     last: int | None = None,
 ) -> Iterable[Event]:
     """Oldest first, and streamed. `query` keeps the events that hold all of its words."""
+    if trace and local.workspace is None:
+        refresh_or_make_do(local, traces=True, parts=False)
     session = local.state()
     events: Iterator[Event] = all_events(local.log, trace=trace)
     if repo:
@@ -76,9 +81,10 @@ def read_trace(
 def diff_session(local: LocalSession, repos: Sequence[str] = ()) -> list[RepoDiff]:
     """Everything since each repo's base. Paths in a patch start with the repo's folder, as in the workspace."""
     session = local.state()
-    local.require_workspace()
 
     def diff(repo: SessionRepo) -> RepoDiff:
+        if local.workspace is None:
+            return RepoDiff(repo.name, repo.base_sha, None, referenced_diff(local, repo.name))
         path = local.checkout(repo)
         tree = working_tree(path)
         text = patch(path, repo.base_sha, tree, prefix=f"{repo.folder}/")

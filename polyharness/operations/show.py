@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from polyharness.errors import PolyError
+from polyharness.handoff.binding import link_of
 from polyharness.parallel import for_each
 from polyharness.session.events.work import PlanSet, Step
 from polyharness.session.local import LocalSession
@@ -72,7 +73,7 @@ def view_session(local: LocalSession) -> SessionView:
         name=session.name,
         intent=session.intent,
         path=local.workspace,
-        link=None,
+        link=link_of(local),
         repos=[
             replace(_view_repo(repo, None), error=view) if isinstance(view, PolyError) else view
             for repo, view in repos.items()

@@ -1,15 +1,22 @@
-"""A session with all that is going on in it: agents, cost, links and pull requests."""
+"""A session with all that is going on in it."""
 
 from dataclasses import dataclass
 
 from polyharness.agents.cost import Spending, session_cost
 from polyharness.delivery.records import Delivery, deliveries
-from polyharness.delivery.verify.setup_state import read_state
+from polyharness.delivery.verify.status import LinkStatus, VerdictStatus, link_statuses, verdict_statuses
+from polyharness.handoff.attachments import Attachment, attachments
+from polyharness.handoff.references import Reference, referenced_by, references
+from polyharness.handoff.standing import read_standing
+from polyharness.handoff.versions import OtherVersion, other_versions
+from polyharness.home import Home
 from polyharness.operations.agents import agent_status
+from polyharness.operations.reference import find_reference
 from polyharness.operations.show import SessionView, view_session
+from polyharness.progress import SILENT, Progress
 from polyharness.session.local import LocalSession
+from polyharness.session.lookup import UnknownSessionError, find_session
 from polyharness.supervisor.protocol import AgentStatus, Request
-from polyharness.toolchains.base import Proof
 
 
 @dataclass(frozen=True)
@@ -17,19 +24,39 @@ class SessionStatus(SessionView):
     agents: list[AgentStatus]
     requests: list[Request]
     cost: Spending
-    links: dict[str, list[Proof]]
-    """By consumer."""
+    links: dict[str, list[LinkStatus]]
+    verdicts: dict[str, VerdictStatus]
     pull_requests: list[Delivery]
+    references: list[Reference]
+    referenced_by: list[Reference]
+    files: list[Attachment]
+    other_versions: list[OtherVersion]
+    sharing_failure: str | None
+
+
+def find_anywhere(home: Home, reference: str | None, *, progress: Progress = SILENT) -> LocalSession:
+    """This machine's session, or else one from a store, of which only the state is fetched."""
+    try:
+        return find_session(home, reference)
+    except UnknownSessionError:
+        return find_reference(home, reference or "", progress=progress)
 
 
 def session_status(local: LocalSession) -> SessionStatus:
     agents = agent_status(local)
     session = local.state()
+    checkouts = local.checkouts(session)
     return SessionStatus(
         **vars(view_session(local)),
         agents=agents.agents,
         requests=agents.requests,
         cost=session_cost(session).total,
-        links={name: links for name, path in local.checkouts(session).items() if (links := read_state(path).links)},
+        links=link_statuses(checkouts),
+        verdicts=verdict_statuses(session, checkouts),
         pull_requests=deliveries(session),
+        references=references(session),
+        referenced_by=referenced_by(local),
+        files=attachments(session),
+        other_versions=other_versions(local, session) if checkouts else [],
+        sharing_failure=read_standing(local).failure,
     )

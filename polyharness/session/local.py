@@ -65,8 +65,8 @@ class LocalSession:
         """This machine's writer, chosen when it first has something to say."""
         return self._local().get("writer") or self._keep("writer", new_id(), replace=False)
 
-    def start_new_writer(self) -> str:
-        return self._keep("writer", new_id(), replace=True)
+    def start_new_writer(self, writer: str | None = None) -> str:
+        return self._keep("writer", writer or new_id(), replace=True)
 
     @property
     def workspace(self) -> Path | None:

@@ -1,0 +1,92 @@
+"""The demo's folder: the organisation's repos, a store, and a POLY_HOME for each of two people."""
+
+import os
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import tomlkit
+
+from polyharness.agents.catalogue import find_agent
+from polyharness.config import load_config
+from polyharness.errors import PolyError
+from polyharness.git import Git
+from polyharness.home import Home
+
+PEOPLE = ("you", "coworker")
+SCRIPTS = ("script", "other-script")
+
+# On a public index, these packages' names are strangers'.
+_OFFLINE = {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
+_HERE = Path(__file__).parent
+# A wheel holds the fixtures beside this file; a checkout keeps them at its top.
+_FIXTURES = _HERE / "fixtures" if (_HERE / "fixtures").is_dir() else _HERE.parents[1] / "fixtures/demo"
+
+
+@dataclass(frozen=True)
+class Stage:
+    folder: Path
+    agent: str | None
+    """A real agent. Without one, scripts play the agents' parts."""
+
+    @classmethod
+    def build(cls, folder: Path | None, agent: str | None) -> Self:
+        agents = _real_agent(agent) if agent else _scripted_agents()
+        stage = cls(_empty_folder(folder), agent)
+        git = Git(env=_own_git_settings("you"))
+        for fixture in sorted(_FIXTURES.iterdir()):
+            stage._publish(fixture, git)
+        git.run("init", "--quiet", "--bare", stage.folder / "sessions.git")
+        for person in PEOPLE:
+            home = stage.home(person)
+            home.data.mkdir(mode=0o700)
+            home.config_file.write_text(tomlkit.dumps({"agents": agents}), encoding="utf-8")
+        return stage
+
+    def home(self, person: str) -> Home:
+        return Home.at(self.folder / person)
+
+    def environment(self, person: str) -> dict[str, str]:
+        """HOME stays the user's, since a real agent needs its login."""
+        return {**os.environ, **_own_git_settings(person), **_OFFLINE, "POLY_HOME": str(self.home(person).data)}
+
+    def _publish(self, fixture: Path, git: Git) -> None:
+        remote = self.folder / "acme" / f"{fixture.name}.git"
+        with tempfile.TemporaryDirectory() as scratch:
+            files = shutil.copytree(fixture, Path(scratch, "files"), ignore=shutil.ignore_patterns("__pycache__"))
+            git.run("init", "--quiet", "--bare", "--initial-branch", "main", remote)
+            repo = git.with_env(GIT_DIR=str(remote), GIT_WORK_TREE=str(files), GIT_INDEX_FILE=f"{scratch}/index")
+            repo.run("-C", files, "add", "--all")
+            repo.run("-C", files, "commit", "--quiet", "--message", f"Start {fixture.name}")
+
+
+def _empty_folder(folder: Path | None) -> Path:
+    if folder is None:
+        return Path(tempfile.mkdtemp(prefix="poly-demo-")).resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise PolyError(f"{folder} is not an empty folder.", hint="Name a new one, or leave --folder out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder.resolve()
+
+
+def _own_git_settings(person: str) -> dict[str, str]:
+    """The user's signing key and hooks have no part in the demo."""
+    identity = {"NAME": person, "EMAIL": f"{person}@demo.example"}
+    variables = {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in identity.items()}
+    return variables | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+def _scripted_agents() -> dict[str, Any]:
+    command = [sys.executable, "-P", "-m", "polyharness.agents.scripted", str(_HERE / "script.json")]
+    return {name: {"command": command} for name in SCRIPTS}
+
+
+def _real_agent(name: str) -> dict[str, Any]:
+    """The user's own settings for it are read, and never written."""
+    config = load_config(Home.from_environment())
+    if not (agent := find_agent(config, name)).installed:
+        raise agent.missing()
+    return {name: config.agents[name].model_dump(exclude_none=True)} if name in config.agents else {}
