@@ -10,6 +10,12 @@ class SearchSettings(Table):
     model_folder: str | None = Field(
         default=None, description="A copy of the embedding model, for machines that cannot download it."
     )
+    fetch_minutes: float = Field(
+        default=15, ge=0, description="How old memory's copy of a store may be. 0 leaves fetching to `poly sync`."
+    )
+    agents_see_all: bool = Field(
+        default=False, description="Let agents search private imports and other stores without asking each session."
+    )
     min_strength: float = Field(
         default=0.4, ge=0, le=1, description="With the model: how good the best match must be for any to be shown."
     )

@@ -1,5 +1,75 @@
 """Earlier sessions and lessons."""
 
-from polyharness.mcp.tool import Tool
+from typing import Literal
 
-TOOLS: list[Tool] = []
+from polyharness.config import load_config
+from polyharness.errors import PolyError, UsageError
+from polyharness.mcp.caller import Caller
+from polyharness.mcp.tool import Tool
+from polyharness.memory.audience import let_agents_see_all
+from polyharness.operations import agent_memory, lessons
+from polyharness.operations.agent_memory import Reader
+from polyharness.operations.lessons import Voice
+from polyharness.session.local import short_id
+from polyharness.supervisor.client import Supervisor
+from polyharness.text import plural
+
+_ANSWER_SECONDS = 50
+
+
+def search_sessions(caller: Caller, query: str, everywhere: bool = False) -> str:
+    """Find earlier work and lessons. Give a hit's id to read it. `everywhere` asks the person first."""
+    if everywhere and not _reader(caller).sees_all():
+        _ask_to_see_all(caller)
+    return agent_memory.search_for(_reader(caller), query)
+
+
+def blame(caller: Caller, target: str, repo: str = "") -> str:
+    """The session and decisions behind FILE:LINE, a SHA or a pull request URL."""
+    name = repo or caller.repo
+    folder = caller.local.checkout(caller.local.state().repo(name)) if name else caller.folder
+    return agent_memory.blame_for(_reader(caller), target, folder)
+
+
+def add_lesson(caller: Caller, text: str, when: str, evidence: str, package: str = "") -> str:
+    """Share a small finding that would help unrelated work. `package`: NAME@VERSION."""
+    lesson = lessons.add_lesson(_voice(caller), text, when=when, evidence=evidence, package=package or None)
+    return f"Added lesson {short_id(lesson.id)}."
+
+
+def rate_lesson(caller: Caller, id: str, verdict: Literal["confirm", "correct", "retire"], text: str = "") -> str:
+    """`text`: the evidence, the corrected lesson, or the reason."""
+    if verdict == "confirm":
+        lessons.confirm_lesson(_voice(caller), id, text)
+        return "Confirmed."
+    if not text.strip():
+        raise UsageError(f"To {verdict} a lesson, say why or what is right.", hint="Call again with `text`.")
+    if verdict == "retire":
+        lessons.retire_lesson(_voice(caller), id, text)
+        return "Retired."
+    _, misled = lessons.correct_lesson(_voice(caller), id, text)
+    return f"Corrected. {plural(len(misled), 'session')} had been given the wrong one."
+
+
+def _reader(caller: Caller) -> Reader:
+    return Reader(caller.home, load_config(caller.home), caller.session, caller.author)
+
+
+def _voice(caller: Caller) -> Voice:
+    return Voice(caller.home, caller.session, caller.author)
+
+
+def _ask_to_see_all(caller: Caller) -> None:
+    question = "Let this session's agents search your private imports and your other stores?"
+    detail = "What they find can end up in this session's log, which is shared with the readers of its store."
+    if not Supervisor(caller.local, agent=caller.agent).confirm(question, detail, caller.repo, _ANSWER_SECONDS):
+        raise PolyError("The person has not agreed.", hint="Search without `everywhere`.")
+    let_agents_see_all(caller.local)
+
+
+TOOLS = [
+    Tool(search_sessions, for_repo_agents=True, read_only=True),
+    Tool(blame, for_repo_agents=True, read_only=True),
+    Tool(add_lesson, for_repo_agents=True),
+    Tool(rate_lesson, for_repo_agents=True),
+]

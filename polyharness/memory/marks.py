@@ -3,7 +3,8 @@
 import re
 from urllib.parse import urlsplit
 
-_PULL_REQUEST = re.compile(r"/(?P<repo>.+?)/(?:-/)?(?:pulls?|merge_requests)/(?P<number>\d+)(?:/.*)?")
+_PULL_REQUEST = re.compile(r"/(?P<repo>.+?)/(?:-/)?(?:pulls?|merge_requests)/(?P<number>\d{1,9})(?:/.*)?")
+_MERGED = re.compile(r"\A.*\(#(\d{1,9})\)|\AMerge pull request #(\d{1,9})|\nSee merge request \S*!(\d{1,9})")
 
 
 def commit(sha: str) -> str:
@@ -29,6 +30,12 @@ def pull_request_at(url: str) -> str | None:
     except ValueError:
         return None
     return pull_request(found["repo"], int(found["number"])) if found else None
+
+
+def pull_request_merged_by(message: str, repo: str) -> str | None:
+    """Forges name the pull request in the message of a squash or a merge."""
+    found = _MERGED.search(message)
+    return pull_request(repo, int(found[found.lastindex or 0])) if found else None
 
 
 def lesson(version: str) -> str:

@@ -4,50 +4,67 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
-from pathlib import Path
 
+from polyharness.config import Config, load_config
 from polyharness.errors import PolyError
+from polyharness.handoff.standing import read_standing
 from polyharness.home import Home
-from polyharness.memory.audience import PRIVATE, audience_of
+from polyharness.memory.audience import PRIVATE, all_audiences, audience_of
+from polyharness.memory.document import derived_id
 from polyharness.memory.imports.archive import Archive, archives_in, conversation_log, imports_folder
+from polyharness.memory.index.reader import SESSIONS
 from polyharness.memory.index.writer import IndexWriter
+from polyharness.memory.lessons.book import LESSONS, index_lessons, read_lessons
+from polyharness.memory.lessons.records import Shelf
 from polyharness.memory.sessions import session_document, trace_passages
+from polyharness.memory.shared import StoreCopy
 from polyharness.progress import Progress
 from polyharness.session.footprint import unrecorded_footprints
 from polyharness.session.listing import session_ids
+from polyharness.session.local import LocalSession
 from polyharness.session.log import Log
 from polyharness.session.lookup import local_session
-
-SESSIONS = "sessions"
-IMPORTS = "imports/"
+from polyharness.stores.configured import configured_stores
 
 
 def refresh(index: IndexWriter, home: Home, progress: Progress) -> None:
-    _refresh_sessions(index, home, progress)
-    archives = {IMPORTS + archive.path.name: (archive, PRIVATE) for archive in archives_in(imports_folder(home))}
+    config = load_config(home)
+    copies = {location.key: StoreCopy.of(home, location) for location in configured_stores(config).values()}
+    _refresh_sessions(index, home, config, set().union(*(copy.forgotten() for copy in copies.values())), progress)
+
     stamps = index.collections()
-    for collection in stamps.keys() - archives.keys():
-        index.drop(collection)
-    for collection, (archive, audience) in archives.items():
-        with _leaving_out(progress):
-            if stamps.get(collection) != (stamp := archive.stamp()):
+    audiences = all_audiences(config)
+    lessons_stamp = derived_id(*(f"{one} {sorted(Shelf.of(home, one).ids())}" for one in audiences))
+    if stamps.pop(LESSONS, None) != lessons_stamp:
+        index_lessons(index, read_lessons(home, audiences, progress).values())
+        index.set_stamp(LESSONS, lessons_stamp)
+
+    folders = {PRIVATE: imports_folder(home)} | {key: copy.folder for key, copy in copies.items()}
+    for audience, archive in ((one, archive) for one, folder in folders.items() for archive in archives_in(folder)):
+        collection = f"{audience}/{archive.path.name}"
+        with _leaving_out(progress), suppress(FileNotFoundError):
+            if stamps.pop(collection, None) != (stamp := archive.stamp()):
                 progress.step("Updating the search index")
                 _refresh_archive(index, home, collection, archive, audience)
                 index.set_stamp(collection, stamp)
+    for collection in stamps:
+        index.drop(collection)
 
 
-def _refresh_sessions(index: IndexWriter, home: Home, progress: Progress) -> None:
-    indexed = index.stamps(SESSIONS)
-    present = {id: _stamp(home.sessions / id) for id in session_ids(home)}
-    index.remove(SESSIONS, indexed.keys() - present.keys())
-    for id, stamp in present.items():
-        if indexed.get(id) != stamp:
-            with _leaving_out(progress):
-                local = local_session(home, id)
+def _refresh_sessions(index: IndexWriter, home: Home, config: Config, forgotten: set[str], progress: Progress) -> None:
+    gone = index.stamps(SESSIONS)
+    routing = config.model_dump_json(include={"store", "stores", "repos"})
+    for local in (local_session(home, id) for id in session_ids(home) if id not in forgotten):
+        with _leaving_out(progress), suppress(FileNotFoundError):
+            if (standing := read_standing(local)).forgotten:
+                continue
+            stamp = derived_id(routing, f"{standing.store} {standing.private} {_size_of_logs(local)}")
+            if gone.pop(local.id, None) != stamp:
                 session = local.state()
                 document = session_document(session, unrecorded_footprints(local, session))
-                number = index.put(SESSIONS, document, stamp=stamp, audience=audience_of(local, session))
-                _add_traces(index, number, local.log)
+                audience = PRIVATE if standing.private else audience_of(config, local, session)
+                _add_traces(index, index.put(SESSIONS, document, stamp=stamp, audience=audience), local.log)
+    index.remove(SESSIONS, gone)
 
 
 def _refresh_archive(index: IndexWriter, home: Home, collection: str, archive: Archive, audience: str) -> None:
@@ -69,11 +86,10 @@ def _add_traces(index: IndexWriter, number: int, log: Log) -> None:
             index.add_trace(number, writer, trace_passages(events), up_to=last.seq)
 
 
-def _stamp(folder: Path) -> str:
-    """Logs only grow, so their size tells."""
-    with suppress(FileNotFoundError):
-        return str(sum(segment.stat().st_size for segment in folder.glob("writers/*/*/*.jsonl")))
-    return ""
+def _size_of_logs(local: LocalSession) -> int:
+    """Logs only grow. git's own log of a checkout shows the commits that were made by hand."""
+    reflogs = workspace.glob("*/.git/logs/HEAD") if (workspace := local.workspace) else ()
+    return sum(log.stat().st_size for log in (*local.folder.glob("writers/*/*/*.jsonl"), *reflogs))
 
 
 @contextmanager

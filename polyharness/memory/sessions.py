@@ -23,6 +23,7 @@ def session_document(session: Session, unrecorded: Sequence[FootprintRecorded] =
     intent = session.intent or session.name
     title = shorten(intent, TITLE_CHARACTERS)
     sections = [
+        Section(label="summary", text=session.summary or ""),
         *(Section(label=note.note_kind, text=note.text) for note in session.notes),
         *(Section(label="pull request", text=f"{pull.title} {pull.url or ''}") for pull in pulls.values()),
         Section(label="plan", text="\n".join(step.text for step in session.plan.steps)),
@@ -32,7 +33,7 @@ def session_document(session: Session, unrecorded: Sequence[FootprintRecorded] =
         id=session.id,
         kind="session",
         title=title,
-        text="\n\n".join(filter(None, (intent if intent != title else None, session.summary))),
+        text=intent if intent != title else "",
         sections=[section for section in sections if section.text],
         repos=[repo.name for repo in session.writable_repos],
         paths=list(dict.fromkeys(path for footprint in footprints for path in footprint.paths)),

@@ -7,16 +7,18 @@ from pathlib import Path
 from polyharness.agents.transcripts import READERS
 from polyharness.config import load_config
 from polyharness.errors import PolyError, UsageError, did_you_mean
-from polyharness.files import remove_tree
 from polyharness.home import Home
 from polyharness.memory.embedding import load_model
-from polyharness.memory.imports.archive import Archive, archives_in, conversation_log, imports_folder
 from polyharness.memory.imports.conversations import ConversationImporter
+from polyharness.memory.imports.history import CommitImporter, PullRequestImporter
 from polyharness.memory.imports.importer import Imported, Importer, run_import
 from polyharness.memory.imports.markdown import MarkdownImporter
 from polyharness.memory.imports.records import RecordsImporter
-from polyharness.memory.recall import erase, recall
+from polyharness.memory.recall import recall
 from polyharness.progress import SILENT, Progress
+from polyharness.repos.known import KnownRepo, find_repo, known_repos
+
+DEFAULT_LIMIT = 1000
 
 
 @dataclass(frozen=True)
@@ -31,25 +33,26 @@ class ImportResult:
     failures: list[Failure]
 
 
-@dataclass(frozen=True)
-class ImportedSource:
-    source: str
-    documents: int
-
-
 def import_sources(
     home: Home,
     *,
     agents: Sequence[str] = (),
     records: Sequence[Path] = (),
     markdown: Sequence[Path] = (),
+    commits: bool = False,
+    pull_requests: bool = False,
+    repos: Sequence[str] = (),
+    limit: int = DEFAULT_LIMIT,
     progress: Progress = SILENT,
 ) -> ImportResult:
-    """One source's failure does not stop the rest."""
+    """Commits and pull requests come from `repos`, or from all that are indexed. One failure does not stop the rest."""
+    chosen = _repos(home, repos) if commits or pull_requests else []
     importers: list[Importer] = [
         *(ConversationImporter(home, agent) for agent in _agents(agents)),
         *(RecordsImporter(path.expanduser()) for path in records),
         *(MarkdownImporter(folder.expanduser().resolve()) for folder in markdown),
+        *(CommitImporter(home, repo, limit) for repo in chosen if commits),
+        *(PullRequestImporter(home, repo, limit, progress) for repo in chosen if pull_requests),
     ]
     model = load_model(home, load_config(home).search, download=True, progress=progress)
     result = ImportResult([], [])
@@ -64,29 +67,11 @@ def import_sources(
     return result
 
 
-def list_imports(home: Home) -> list[ImportedSource]:
-    archives = archives_in(imports_folder(home))
-    return [ImportedSource(archive.source(), sum(1 for _ in archive.lines())) for archive in archives]
-
-
-def remove_import(home: Home, source: str) -> ImportedSource:
-    """From this machine. What was shared stays in the store."""
-    archive, count = find_archive(home, source), 0
-    for document, _ in archive.lines():
-        count += 1
-        if document.kind == "conversation":
-            remove_tree(conversation_log(home, document.id).folder)
-    archive.path.unlink()
-    erase(home)
-    return ImportedSource(source, count)
-
-
-def find_archive(home: Home, source: str) -> Archive:
-    if (archive := Archive.of(home, source)).path.exists():
-        return archive
-    known = (archive.source() for archive in archives_in(imports_folder(home)))
-    hint = did_you_mean(source, known, otherwise="`poly import --list` shows the sources.")
-    raise PolyError(f"Nothing was imported from {source}.", hint=hint)
+def _repos(home: Home, names: Sequence[str]) -> list[KnownRepo]:
+    repos = [find_repo(home, name) for name in names] or [repo for repo in known_repos(home) if repo.indexed]
+    if not repos:
+        raise PolyError("Nothing is indexed.", hint="Run `poly index` first, or name a repo's URL with --repo.")
+    return repos
 
 
 def _agents(names: Sequence[str]) -> list[str]:

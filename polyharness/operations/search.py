@@ -1,7 +1,7 @@
 """Has somebody already done this?"""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,6 +18,7 @@ from polyharness.memory.index.reader import Entry, IndexReader
 from polyharness.memory.nearby import closeness, repo_at
 from polyharness.memory.recall import recall
 from polyharness.memory.vagueness import is_vague
+from polyharness.operations.memory import fetch_if_due
 from polyharness.progress import SILENT, Progress
 from polyharness.session.listing import list_local
 
@@ -54,15 +55,22 @@ def search(
     *,
     limit: int = 10,
     filters: Filters | None = None,
-    near: Iterable[str] = (),
+    near: Sequence[str] = (),
     abstain: bool = True,
+    fetch: bool = True,
     download: bool = False,
     progress: Progress = SILENT,
 ) -> Found:
-    """Work in the repos that are `near`, or next to them in the graph, ranks higher."""
+    """Work in the repos that are `near`, or next to them in the graph, ranks higher.
+
+    `fetch` lets it read the stores, if that is due. `download` lets it fetch the model.
+    """
     if not text.strip():
         raise UsageError("The query is empty.", hint="Say what you are looking for, in your own words.")
-    settings = load_config(home).search
+    config = load_config(home)
+    if fetch:
+        fetch_if_due(home, config, progress)
+    settings = config.search
     model = load_model(home, settings, download=download, progress=progress)
     query = Query(text, limit, filters or Filters(), closeness(home, near), abstain)
 

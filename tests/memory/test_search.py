@@ -78,7 +78,7 @@ def test_a_session_is_found_by_each_of_its_parts_with_the_passage_that_matched(h
         ToolCalled(turn=TURN, call="1", title="pytest", status="failed", output="ECONNRESET from the tax service"),
     )
     for query, snippet in {
-        "accountants spreadsheet": "Totals now agree with the accountants' spreadsheet.",
+        "accountants spreadsheet": "summary: Totals now agree with the accountants' spreadsheet.",
         "floats drift": "decision: Use banker's method, as floats drift.",
         "vat table": "changed: ledger/vat_table.py",
         "ECONNRESET": "trace: pytest ECONNRESET from the tax service",

@@ -48,3 +48,24 @@ def import_records(machine, *records):
 
 def found(home, query, **options):
     return [hit.id for hit in search(home, query, **options).results]
+
+
+def share_a_store(*machines):
+    """One git store in a folder, set on every machine. It is asked only by `poly sync` and on the first search."""
+    store = str(machines[0].root / "store.git")
+    for machine in machines:
+        machine.configure(store=store)
+    return store
+
+
+def claude_history(machine, folder, exchanges, name="first"):
+    """A transcript of prompts and answers, in the few records that Claude Code's reader needs."""
+    path = machine.root / ".claude/projects/work" / f"{name}.jsonl"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    envelope = {"sessionId": name, "cwd": str(folder), "timestamp": "2026-03-01T10:00:00Z"}
+    with path.open("w") as file:
+        for number, (prompt, answer) in enumerate(exchanges):
+            reply = {"id": str(number), "content": [{"type": "text", "text": answer}], "stop_reason": "end_turn"}
+            file.write(json.dumps(envelope | {"type": "user", "message": {"content": prompt}}) + "\n")
+            file.write(json.dumps(envelope | {"type": "assistant", "message": reply}) + "\n")
+    return path

@@ -49,9 +49,7 @@ class Archive:
 
     def write(self, source: str, lines: Iterable[bytes]) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        write_atomically(
-            self.path, b"\n".join((json.dumps({"format": FORMAT, "source": source}).encode(), *lines, b""))
-        )
+        write_atomically(self.path, encode(source, lines))
 
     def _read_header(self, line: bytes) -> str:
         try:
@@ -79,6 +77,10 @@ def conversation_log(home: Home, id: str) -> Log:
 
 def archives_in(folder: Path) -> list[Archive]:
     return [Archive(path) for path in sorted(folder.glob("[!.]*.jsonl"))]
+
+
+def encode(source: str, lines: Iterable[bytes]) -> bytes:
+    return b"\n".join((json.dumps({"format": FORMAT, "source": source}).encode(), *lines, b""))
 
 
 def as_line(document: Document) -> bytes:

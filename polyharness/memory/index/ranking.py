@@ -38,6 +38,8 @@ class Query:
     nearby: Mapping[str, float] = field(default_factory=dict)
     """Repos at hand, each with a closeness up to 1."""
     abstain: bool = True
+    each_strong: bool = False
+    """For what is offered unasked: a match does not get in on the strength of another."""
 
 
 @dataclass(frozen=True)
@@ -90,11 +92,17 @@ def rank(index: IndexReader, query: Query, model: Model | None, settings: Search
             threshold /= math.sqrt(max(1, len(weights) / _USUAL_TERMS))
         if all(candidate.strength(share) < threshold for candidate in candidates[:_JUDGES]):
             return []
-        candidates = [candidate for candidate in candidates if candidate.strength(share) >= threshold * _FOLLOWERS]
+        threshold *= 1 if query.each_strong else _FOLLOWERS
+        candidates = [candidate for candidate in candidates if candidate.strength(share) >= threshold]
 
     matches: dict[str, Match] = {}
     for candidate in candidates:
-        if len(matches) < query.limit and (entry := index.entry(candidate.number)).document.key not in matches:
+        if len(matches) == query.limit:
+            break
+        if (
+            not index.is_superseded(candidate.number)
+            and (entry := index.entry(candidate.number)).document.key not in matches
+        ):
             snippet = index.snippet(candidate.row, list(weights))
             matches[entry.document.key] = Match(entry, candidate.score(share), candidate.strength(share), snippet)
     return list(matches.values())
@@ -143,8 +151,14 @@ def _measure_coverage(index: IndexReader, candidates: Sequence[_Candidate], weig
 def _favour_repos(index: IndexReader, ranked: Sequence[_Candidate], nearby: Mapping[str, float]) -> None:
     repos = index.repos_of(candidate.number for candidate in ranked)
     votes = Counter(repo for candidate in ranked[:_VOTERS] for repo in repos[candidate.number])
-    closeness = {repo.casefold(): value for repo, value in nearby.items()}
+    closeness: dict[str, float] = {}
+    for repo, value in nearby.items():  # By its last part, since a hosted `acme/ui` is indexed as `ui` from a clone.
+        closeness[_last_part(repo)] = max(value, closeness.get(_last_part(repo), 0))
     for candidate in ranked:
         own = repos[candidate.number]
         candidate.bonus = _AGREEMENT * max((votes[repo] for repo in own), default=0) / _VOTERS
-        candidate.bonus += _NEARBY * max((closeness.get(repo, 0) for repo in own), default=0)
+        candidate.bonus += _NEARBY * max((closeness.get(_last_part(repo), 0) for repo in own), default=0)
+
+
+def _last_part(repo: str) -> str:
+    return repo.casefold().rpartition("/")[2]

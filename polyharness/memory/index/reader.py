@@ -11,6 +11,9 @@ from polyharness.memory.index.rows import ORDINAL_BITS, document_of
 from polyharness.memory.index.vectors import nearest
 from polyharness.text import shorten
 
+SESSIONS = "sessions"
+"""The collection of the sessions that are on this machine."""
+
 _SNIPPET_WORDS = 28
 _SNIPPET_CHARACTERS = 240
 _MATCH = "\x01"
@@ -36,6 +39,12 @@ class IndexReader:
             (number,),
         ).fetchone()
         return Entry(Document.model_validate_json(content), collection, audience)
+
+    def is_superseded(self, number: int) -> bool:
+        """True of a store's copy of a session that is on this machine too, and no older here."""
+        query = """SELECT 1 FROM documents AS copy JOIN documents AS own ON own.collection = ? AND own.key = copy.key
+                   WHERE copy.number = ? AND own.number != copy.number AND own.time >= copy.time"""
+        return self._database.execute(query, (SESSIONS, number)).fetchone() is not None
 
     def with_id(self, prefix: str) -> list[Entry]:
         """Those with exactly this id, or else a few whose id starts with it."""
@@ -103,7 +112,9 @@ class IndexReader:
         return shorten(f"{label}: {text}" if label else text, _SNIPPET_CHARACTERS).replace(_MATCH, "")
 
     def _entries(self, query: str, *parameters: str) -> list[Entry]:
-        return [self.entry(number) for (number,) in self._database.execute(query, parameters).fetchall()]
+        """Of two copies of a document, the newer comes first."""
+        entries = [self.entry(number) for (number,) in self._database.execute(query, parameters).fetchall()]
+        return sorted(entries, key=lambda entry: -(entry.document.time or 0))
 
 
 def _any_of(terms: Sequence[str]) -> str:

@@ -48,6 +48,7 @@ class MemoryRead(Event):
     tool: str
     query: Text
     tokens: int
+    lesson_tokens: int = 0
     offered: list[Text] = Field(default_factory=list)
     """The ids of the sessions and imports that the answer listed."""
     opened: list[Text] = Field(default_factory=list)

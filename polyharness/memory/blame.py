@@ -1,0 +1,107 @@
+"""From a line or a commit to the work that made it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from polyharness.errors import PolyError
+from polyharness.git import Git, GitError
+from polyharness.memory import marks
+from polyharness.memory.index.reader import Entry, IndexReader
+from polyharness.memory.nearby import is_same_repo
+from polyharness.workspace.hunks import hunks_of
+
+_SESSION_TRAILER = re.compile(r"^\s*Poly-Session: *([0-9a-f]{16,32})\s*$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Commit:
+    sha: str
+    author: str
+    date: datetime
+    message: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a line was when it was written."""
+
+    sha: str | None
+    """None for a line that is not committed."""
+    path: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Lead:
+    entry: Entry
+    evidence: str
+
+
+def origin_of(git: Git, file: Path, line: int) -> Origin:
+    """Reindenting or moving a line within its file does not make it someone else's."""
+    if git.attempt("ls-files", "--error-unmatch", "--", f":(literal){file}") is None:
+        return Origin(None, str(file), line)
+    options = ("--porcelain", "--no-textconv", "-w", "-M", f"-L{line},{line}")
+    try:
+        first, *rows = git.run("-c", "core.quotePath=false", "blame", *options, "--", file).split("\n")
+    except GitError as error:
+        raise PolyError(f"Cannot blame line {line} of {file.name}: {error.cause}.", hint="Check the line.") from error
+    sha, original, *_ = first.split()
+    path = next(row.removeprefix("filename ") for row in rows if row.startswith("filename "))
+    return Origin(sha if sha.strip("0") else None, path, int(original))
+
+
+def read_commit(git: Git, sha: str) -> Commit:
+    shown = git.run("show", "--no-patch", "--no-show-signature", "--format=%aN <%aE>%n%at%n%B", sha, "--")
+    author, time, message = shown.split("\n", 2)
+    return Commit(sha, author, datetime.fromtimestamp(int(time or 0), UTC), message.strip())
+
+
+def leads_to(index: IndexReader, git: Git, repo: str, commit: Commit, origin: Origin | None) -> list[Lead]:
+    """Changed lines are compared only when nothing names the session outright."""
+    leads = list(_named_leads(index, repo, commit))
+    if not any(lead.entry.document.kind == "session" for lead in leads):
+        leads += _leads_by_lines(index, git, repo, commit, origin)
+    return leads
+
+
+def sessions_named_by(commit: Commit) -> list[str]:
+    return list(dict.fromkeys(_SESSION_TRAILER.findall(commit.message)))
+
+
+def _named_leads(index: IndexReader, repo: str, commit: Commit) -> Iterator[Lead]:
+    yield from (Lead(entry, "it recorded this commit") for entry in index.with_mark(marks.commit(commit.sha)))
+    for id in sessions_named_by(commit):
+        yield from (Lead(entry, "the commit's message names it") for entry in index.with_id(id))
+    if pull := marks.pull_request_merged_by(commit.message, repo):
+        yield from (Lead(entry, "the commit merged its pull request") for entry in index.with_mark(pull))
+    if commit.message.startswith("Merge "):
+        merged = commit.message.partition("\n")[0].partition(" into ")[0]
+        for word in re.findall(r"[^\s'\"]+", merged):
+            for branch in {word, word.partition("/")[2]}:  # A forge puts the owner before the branch.
+                yield from (
+                    Lead(entry, "the commit merged its branch") for entry in index.with_mark(marks.branch(branch))
+                )
+
+
+def _leads_by_lines(index: IndexReader, git: Git, repo: str, commit: Commit, origin: Origin | None) -> list[Lead]:
+    hunks = hunks_of(git, [commit.sha])
+    at_line = [hunk for hunk in hunks if origin and hunk.path == origin.path and origin.line in hunk.lines]
+    # A line's own hunk decides. One too small to have a fingerprint goes with most of its commit.
+    compared = {hunk.fingerprint for hunk in at_line or hunks}
+    entries: dict[str, Entry] = {}
+    shared: Counter[str] = Counter()
+    for fingerprint in compared:
+        for id, entry in {entry.document.id: entry for entry in index.with_mark(marks.hunk(fingerprint))}.items():
+            if any(is_same_repo(repo, name) for name in entry.document.repos):
+                entries[id] = entry
+                shared[id] += 1
+    return [
+        Lead(entries[id], "it made the same change" if count == len(compared) else "it made most of the same change")
+        for id, count in shared.most_common()
+        if 2 * count >= len(compared)
+    ]

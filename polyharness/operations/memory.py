@@ -1,0 +1,74 @@
+"""Keeping memory in step with the stores."""
+
+from collections.abc import Iterable
+
+from polyharness.config import Config, load_config
+from polyharness.errors import PolyError
+from polyharness.files import locked
+from polyharness.home import Home
+from polyharness.memory.embedding import load_model
+from polyharness.memory.imports.sharing import fetch_imports
+from polyharness.memory.lessons.exchange import exchange_lessons
+from polyharness.memory.lessons.records import Shelf
+from polyharness.memory.recall import erase, recall
+from polyharness.memory.shared import StoreCopy, copies_folder
+from polyharness.progress import SILENT, Progress
+from polyharness.redaction import Redactor
+from polyharness.stores import Location, open_store
+from polyharness.stores.configured import configured_stores, default_store, find_store
+
+
+def sync_memory(home: Home, *, progress: Progress = SILENT) -> None:
+    """Exchange lessons with every store, and index its sessions and imports. A store that fails is named."""
+    config = load_config(home)
+    _fetch(home, configured_stores(config).values(), progress)
+    recall(home, lambda index: None, model=load_model(home, config.search), embed_all=True, progress=progress)
+
+
+def fetch_if_due(home: Home, config: Config, progress: Progress = SILENT) -> None:
+    """So that nobody has to remember `poly sync` before a search."""
+    if seconds := 60 * config.search.fetch_minutes:
+        stores = configured_stores(config).values()
+        _fetch(home, [one for one in stores if StoreCopy.of(home, one).seconds_since_asked() > seconds], progress)
+
+
+def drop_from_memory(home: Home, session_id: str) -> None:
+    """After a session was forgotten. None of its words stay in the index's file."""
+    for folder in copies_folder(home).glob("*/"):
+        with locked(folder / "lock"):
+            StoreCopy(folder).replace({session_id: None})
+    erase(home)
+
+
+def send_lessons(home: Home, location: Location, progress: Progress = SILENT) -> None:
+    check = Redactor.for_machine(home).check_scanner
+    exchange_lessons(open_store(home, location), Shelf.of(home, location.key), progress, before_sending=check)
+
+
+def chosen_store(config: Config, name: str | None) -> Location:
+    """One that config names, since memory reads no others."""
+    location = find_store(config, name) if name else default_store(config)
+    if location is None or location not in configured_stores(config).values():
+        raise PolyError("There is no such store in your config.", hint="Set one with `poly init --store URL`.")
+    return location
+
+
+def refetch(home: Home, location: Location, progress: Progress = SILENT) -> None:
+    _fetch(home, [location], progress)
+
+
+def _fetch(home: Home, locations: Iterable[Location], progress: Progress) -> None:
+    something_left = False
+    for location in locations:
+        copy = StoreCopy.of(home, location)
+        with locked(copy.folder / "lock"):
+            copy.note_asking()
+            try:
+                store = open_store(home, location)
+                something_left |= copy.update_sessions(store, progress)
+                something_left |= fetch_imports(store, copy.folder)
+                send_lessons(home, location, progress)
+            except PolyError as error:
+                progress.notice(f"{error.message} Memory has what it last read there.")
+    if something_left:
+        erase(home)

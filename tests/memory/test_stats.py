@@ -1,0 +1,56 @@
+import pytest
+
+from polyharness.errors import PolyError
+from polyharness.memory.lessons.advice import advice_for
+from polyharness.memory.usage import record_brief
+from polyharness.operations import lessons
+from polyharness.operations.lessons import Voice
+from polyharness.operations.review import changed_files, mark_reviewed
+from polyharness.operations.stats import Group, Offers, Review, Tokens, gather_stats
+from polyharness.session.events.memory import MemoryRead
+from polyharness.session.events.turns import TurnEnded, TurnStarted, Usage
+from polyharness.session.local import new_id
+from polyharness.text import estimate_tokens
+from tests.support.org import write
+from tests.support.sessions import open_session
+
+
+def take_turn(local, usage=None):
+    turn = {"turn": new_id(), "repo": None, "agent": "claude"}
+    local.record(TurnStarted(prompt="Go", **turn), TurnEnded(status="done", usage=usage, **turn))
+
+
+def test_the_cost_of_reuse_stands_beside_what_came_of_it(machine, home, org):
+    url = org.add("api")
+    reusing, plain, unreported, _idle = (open_session(machine, url, intent="Handle Stripe webhooks") for _ in range(4))
+    right, wrong = (lessons.add_lesson(Voice(home), f"Stripe webhooks come {how}") for how in ("twice", "never"))
+    advice = advice_for(reusing, reusing.state(), None, "", 400)
+    for _ in range(2):
+        record_brief(reusing, None, "x" * 3500, advice)
+    reusing.record(
+        MemoryRead(tool="search_sessions", query="q", tokens=70, offered=["a", "b", "c"]),
+        MemoryRead(tool="search_sessions", query="a", tokens=30, opened=["a"]),
+    )
+    lessons.confirm_lesson(Voice(home, reusing), right.id)
+    lessons.correct_lesson(Voice(home), wrong.id, "Stripe webhooks come late")
+    take_turn(reusing, Usage(input_tokens=900, output_tokens=100, usd=0.5))
+    take_turn(plain, Usage(input_tokens=400))
+    take_turn(unreported)
+
+    stats, spent = gather_stats(home), 2 * estimate_tokens(advice.text)
+    assert (stats.sessions, stats.tokens) == (3, Tokens(briefs=2000 - spent, searches=100, lessons=spent))
+    assert stats.offered == Offers(hits=3, hits_used=1, lessons=2, lessons_confirmed=1, lessons_corrected=1)
+    assert (stats.with_reuse, stats.without_reuse) == (Group(1, 1, 1000, 0.5), Group(2, 1, 400, None))
+
+
+def test_a_review_mark_clears_when_its_file_changes(machine, home, org):
+    local = open_session(machine, org.add("api", {"old.py": "x", "same.py": "x"}))
+    take_turn(local)
+    checkout = local.workspace / "api"
+    write(checkout, {"src/a.py": "a", "src/b.py": "b", "c.py": "c", "old.py": None})
+    mark_reviewed(local, [checkout / "src", checkout / "old.py"])
+    write(checkout, {"src/b.py": "changed"})
+    assert [file.path for file in changed_files(local, local.state()) if file.reviewed_by] == ["old.py", "src/a.py"]
+    assert gather_stats(home).review == Review(changed_files=4, reviewed_files=2)
+    with pytest.raises(PolyError, match="changed nothing"):
+        mark_reviewed(local, [checkout / "same.py"])

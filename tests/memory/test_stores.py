@@ -1,0 +1,105 @@
+import pytest
+
+from polyharness.files import remove_tree
+from polyharness.memory.index.filters import Filters
+from polyharness.memory.recall import index_file
+from polyharness.memory.shared import copies_folder
+from polyharness.operations.forget import forget, plan_forgetting
+from polyharness.operations.imported import share_import, unshare_import
+from polyharness.operations.memory import drop_from_memory, sync_memory
+from polyharness.operations.share import share
+from polyharness.session.events.work import NoteAdded, SessionClosed
+from polyharness.stores import Location, open_store
+from tests.support.memory import Notices, found, import_records, record, share_a_store
+from tests.support.org import write
+from tests.support.sessions import open_session
+
+
+@pytest.fixture
+def bob(new_machine):
+    return new_machine("bob")
+
+
+@pytest.fixture
+def store(machine, bob):
+    return Location.parse(share_a_store(machine, bob))
+
+
+@pytest.fixture
+def shared(machine, org, store):
+    local = open_session(machine, org.add("api"), intent="Acquire Zanzibar quietly")
+    write(local.workspace / "api", {"mergers/spice_trade.py": "x"})
+    share(local)
+    return local
+
+
+def test_a_coworkers_session_is_found_without_being_fetched_and_follows_the_store(bob, shared):
+    assert found(bob.home, "zanzibar") == found(bob.home, "spice trade") == [shared.id]
+    assert not list(bob.home.sessions.glob("*"))
+    shared.record(NoteAdded(note_kind="decision", text="Pay in cloves."))
+    share(shared)
+    assert found(bob.home, "cloves") == []
+    sync_memory(bob.home)
+    assert found(bob.home, "cloves") == [shared.id]
+
+
+def test_ones_own_session_is_found_once_and_as_it_is_here(home, shared):
+    assert found(home, "zanzibar") == [shared.id]
+    shared.record(SessionClosed())
+    assert found(home, "zanzibar", filters=Filters(state="open")) == []
+
+
+def test_search_works_offline_and_rebuilds_from_the_store(bob, shared, store, tmp_path):
+    assert found(bob.home, "zanzibar") == [shared.id]
+    remove_tree(bob.home.cache / "memory")
+    assert found(bob.home, "zanzibar") == [shared.id]
+
+    bob.configure(search={"fetch_minutes": 1e-9})
+    (shared.home.data.parent / "store.git/HEAD").unlink()
+    index_file(bob.home).unlink()
+    assert found(bob.home, "zanzibar", progress=(notices := Notices())) == [shared.id]
+    assert "Cannot reach the store" in notices.all[0]
+
+
+def test_a_damaged_copy_is_fetched_again(bob, shared):
+    sync_memory(bob.home)
+    next(copies_folder(bob.home).glob("*/sessions-*.jsonl")).write_text("garbage")
+    sync_memory(bob.home)
+    assert found(bob.home, "zanzibar") == [shared.id]
+
+
+def test_a_forgotten_session_leaves_every_index_and_its_file(machine, bob, shared):
+    assert found(machine.home, "zanzibar") == found(bob.home, "zanzibar") == [shared.id]
+    forget(machine.home, plan_forgetting(machine.home, shared.id))
+    drop_from_memory(machine.home, shared.id)
+    sync_memory(bob.home)
+    for home in (machine.home, bob.home):
+        files = [path for path in (home.cache / "memory").rglob("*") if path.is_file()]
+        assert not any(b"anzibar" in path.read_bytes() for path in files)
+        assert found(home, "zanzibar") == []
+
+
+def test_one_damaged_session_does_not_hide_the_others(bob, shared, store):
+    key = f"sessions/{'a' * 16}/{'b' * 16}"
+    open_store(bob.home, store).put(key, {}, [("events/1-1-1.jsonl", b"garbage\n")], after=None)
+    assert found(bob.home, "zanzibar", progress=(notices := Notices())) == [shared.id]
+    assert "a" * 16 in notices.all[0]
+
+
+def test_an_import_is_private_until_it_is_shared_and_can_be_taken_back(machine, home, bob, store, tmp_path):
+    machine.configure(repos={"acme/payroll": {"store": str(tmp_path / "other.git")}})
+    import_records(machine, record("1", "Shard the ledger"), record("2", "Ledger of salaries", repo="acme/payroll"))
+    sync_memory(home)
+    assert found(bob.home, "ledger") == []
+
+    assert share_import(home, "records", store).withheld == 1
+    sync_memory(bob.home)
+    assert (found(bob.home, "ledger"), sorted(found(home, "ledger"))) == (["1"], ["1", "2"])
+
+    import_records(machine, record("1", "Shard the ledger by year"))
+    share_import(home, "records", store)
+    assert len(open_store(home, store).entries("imports/")) == 1
+
+    unshare_import(home, "records", store)
+    sync_memory(bob.home)
+    assert found(bob.home, "ledger") == []
