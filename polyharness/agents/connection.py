@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from polyharness import __version__
 from polyharness.agents.catalogue import Agent
 from polyharness.agents.failures import AgentError, crashed, explain
+from polyharness.agents.pipes import Pace, Pipes
 from polyharness.agents.processes import MARK, end_processes
 from polyharness.agents.tracing import as_text
 from polyharness.errors import did_you_mean
@@ -26,6 +27,7 @@ Result = TypeVar("Result")
 _Opened = schema.NewSessionResponse | schema.LoadSessionResponse
 
 _POLL_SECONDS = 0.5
+_LAST_OUTPUT_SECONDS = 10
 _LAST_LINES = 6
 # MCP servers get these and no other variables, because agents put them on a command line for all to see.
 _PUBLIC_VARIABLES = ("HOME", "PATH", "LANG", "TMPDIR", "POLY_HOME", "XDG_")
@@ -52,19 +54,21 @@ class Place:
 class Connection:
     """Every failure is an AgentError."""
 
-    def __init__(self, agent: Agent, place: Place, process: asyncio.subprocess.Process, mark: str) -> None:
+    def __init__(self, agent: Agent, place: Place, process: asyncio.subprocess.Process, mark: str, pace: Pace) -> None:
+        assert process.stdin
+        assert process.stdout
         self.agent = agent
         self.conversation = ""
         self._place, self._process, self._mark = place, process, mark
         self._client = _Client()
         self._acp = acp.connect_to_agent(
-            cast(acp.Client, self._client), process.stdin, process.stdout, use_unstable_protocol=True
+            cast(acp.Client, self._client), Pipes(process.stdin, process.stdout, pace), use_unstable_protocol=True
         )
         self._last_lines: deque[str] = deque(maxlen=_LAST_LINES)
         self._draining = asyncio.create_task(self._drain_stderr())
 
     @classmethod
-    async def spawn(cls, agent: Agent, place: Place) -> Self:
+    async def spawn(cls, agent: Agent, place: Place, pace: Pace) -> Self:
         mark = f"{place.mark}-{secrets.token_hex(4)}"
         model = {agent.model_variable: agent.model} if agent.model_variable and agent.model else {}
         pipe = asyncio.subprocess.PIPE
@@ -81,7 +85,7 @@ class Connection:
             )
         except (OSError, ValueError) as error:
             raise AgentError("crashed", f"{agent.title} cannot be started: {error}. See `poly doctor`.") from error
-        return cls(agent, place, process, mark)
+        return cls(agent, place, process, mark, pace)
 
     @property
     def alive(self) -> bool:
@@ -120,11 +124,14 @@ class Connection:
 
     async def close(self) -> None:
         """End the agent and everything that it started."""
-        await asyncio.to_thread(end_processes, self._mark, leaders=[self._process.pid])
+        await self._end_processes()
         await self._acp.close()
         self._draining.cancel()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._process.wait(), 1)
+
+    async def _end_processes(self) -> None:
+        await asyncio.to_thread(end_processes, self._mark, leaders=[self._process.pid])
 
     def _session_options(self) -> dict[str, Any]:
         place = self._place
@@ -169,10 +176,11 @@ class Connection:
     async def _call(self, request: Awaitable[Result]) -> Result:
         reply = asyncio.ensure_future(request)
         try:
-            # The end of its output is no sure sign of its death: a child of the agent can hold the pipe open.
             while self.alive and not reply.done():
                 await asyncio.wait([reply], timeout=_POLL_SECONDS)
-            return await asyncio.wait_for(reply, _POLL_SECONDS)
+            if not reply.done():  # It has died, and a child of it may be holding its output open.
+                await self._end_processes()
+            return await asyncio.wait_for(reply, _LAST_OUTPUT_SECONDS)
         except acp.RequestError as error:
             words = f"{error} ({as_text(error.data)})" if error.data else str(error)
             raise explain(self.agent, words, code=error.code) from error

@@ -1,12 +1,14 @@
 """Updates on their way to the clients that watch."""
 
 import asyncio
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from polyharness.session.events.trace import TraceEvent
 from polyharness.supervisor.protocol import Notice, Update, encode_update
 
+_KEPT_NOTICES = 10
 _LONGEST_BACKLOG = 16_000_000
 _SKIPPING = encode_update(Notice("This terminal fell behind, so some output is left out. `poly log` has all of it."))
 
@@ -17,10 +19,13 @@ class Feed:
     def __init__(self) -> None:
         self.watchers: set[asyncio.StreamWriter] = set()
         self._behind: set[asyncio.StreamWriter] = set()
+        self._unseen: deque[Notice] = deque(maxlen=_KEPT_NOTICES)
 
     @contextmanager
     def watched_by(self, watcher: asyncio.StreamWriter) -> Iterator[None]:
         self.watchers.add(watcher)
+        self.send(list(self._unseen))
+        self._unseen.clear()
         try:
             yield
         finally:
@@ -29,6 +34,7 @@ class Feed:
 
     def send(self, updates: Sequence[Update]) -> None:
         if not self.watchers:
+            self._unseen += (update for update in updates if isinstance(update, Notice))
             return
         lines = [(encode_update(update), isinstance(update, TraceEvent)) for update in updates]
         for watcher in self.watchers:

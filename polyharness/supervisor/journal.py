@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from polyharness.errors import PolyError
 from polyharness.redaction.stream import RedactingStream
 from polyharness.session.events import Author, Event
-from polyharness.session.events.trace import AgentSaid, AgentThought
+from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled
 from polyharness.session.local import LocalSession
 from polyharness.supervisor.protocol import Notice, Update
 
 _GATHER_SECONDS = 0.04
 _RETRY_SECONDS = 2
+_LARGEST_BATCH = 1_000_000
+_OVERHEAD = 100
 
 _TextKind = type[AgentSaid] | type[AgentThought]
 
@@ -40,6 +42,7 @@ class Journal:
         self._waiting: list[Event | _Text | _Break] = []
         self._growing: dict[str | None, _Text] = {}
         self._streams: dict[tuple[str, _TextKind], tuple[RedactingStream, Author]] = {}
+        self._size = 0
         self._has_work = asyncio.Event()
         self._next_batch = asyncio.Event()
 
@@ -50,9 +53,11 @@ class Journal:
                 text = self._growing[event.turn] = _Text(event.turn, type(event), author)
                 self._waiting.append(text)
             text.pieces.append(event.text)
+            self._size += len(event.text) + _OVERHEAD
         else:
             self._growing.pop(getattr(event, "turn", None), None)
             self._waiting.append(event.model_copy(update={"author": author}))
+            self._size += _size_of(event)
         self._has_work.set()
 
     def end_text(self, turn: str) -> None:
@@ -66,11 +71,15 @@ class Journal:
         self._has_work.set()
         await self._next_batch.wait()
 
+    async def make_room(self) -> None:
+        """Holds an agent back while the log is behind it."""
+        await (self.flush() if self._size > _LARGEST_BATCH else asyncio.sleep(0))
+
     async def run(self) -> None:
         while await self._has_work.wait():
             await asyncio.sleep(_GATHER_SECONDS)
             batch, written = self._waiting, self._next_batch
-            self._waiting, self._growing, self._next_batch = [], {}, asyncio.Event()
+            self._waiting, self._growing, self._size, self._next_batch = [], {}, 0, asyncio.Event()
             self._has_work.clear()
             if events := await asyncio.to_thread(self._settle, batch):
                 self._publish(await self._write(events))
@@ -109,3 +118,10 @@ class Journal:
             stream, author = self._streams.pop((turn, kind))
             if text := stream.flush():
                 yield kind(turn=turn, text=text, author=author)
+
+
+def _size_of(event: Event) -> int:
+    if not isinstance(event, ToolCalled):
+        return _OVERHEAD
+    texts = (event.input, event.output, *(text for edit in event.edits for text in (edit.old, edit.new)))
+    return sum(map(len, filter(None, texts))) + _OVERHEAD

@@ -31,7 +31,8 @@ class Seat:
         await self.vacate()
         earlier = read_records(self._live.local).conversations.get(self.repo or "")
         earlier = earlier if earlier and earlier.agent == agent.name and earlier.seen else None
-        self.connection = connection = await Connection.spawn(agent, await asyncio.to_thread(self._place, agent, fence))
+        place = await asyncio.to_thread(self._place, agent, fence)
+        self.connection = connection = await Connection.spawn(agent, place, self._live.journal.make_room)
         await connection.open(earlier.id if earlier else None)
         fresh = Conversation(agent=agent.name, id=connection.conversation)
         self.conversation = earlier if earlier and earlier.id == fresh.id else fresh

@@ -1,0 +1,44 @@
+"""An agent's stdin and stdout, as a transport for the ACP SDK."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+Pace = Callable[[], Awaitable[None]]
+
+
+class Pipes:
+    """The SDK's own transport reads as fast as an agent writes, and starts a task for each message.
+
+    This one awaits `pace` before each, so that an agent which outruns the log fills its pipe and not our memory.
+    """
+
+    def __init__(self, writer: asyncio.StreamWriter, reader: asyncio.StreamReader, pace: Pace) -> None:
+        self._writer, self._reader, self._pace = writer, reader, pace
+
+    async def send(self, message: dict[str, Any]) -> None:
+        self._writer.write(json.dumps(message).encode() + b"\n")
+        await self._writer.drain()
+
+    async def receive(self) -> dict[str, Any] | None:
+        await self._pace()
+        while line := await self._read_line():
+            with suppress(ValueError, RecursionError):  # Some agents also print a banner or their log.
+                if isinstance(message := json.loads(line), dict):
+                    return message
+        return None
+
+    async def close(self) -> None:
+        self._writer.close()
+
+    async def _read_line(self) -> bytes:
+        parts: list[bytes] = []
+        while True:
+            try:
+                return b"".join([*parts, await self._reader.readuntil()])
+            except asyncio.LimitOverrunError as long_line:
+                parts.append(await self._reader.readexactly(long_line.consumed))
+            except asyncio.IncompleteReadError as end:
+                return b"".join([*parts, end.partial])
