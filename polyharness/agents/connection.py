@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from polyharness import __version__
 from polyharness.agents.catalogue import Agent
 from polyharness.agents.failures import AgentError, crashed, explain
-from polyharness.agents.pipes import Pace, Pipes
+from polyharness.agents.pipes import Pace, Pipes, unhurried
 from polyharness.agents.processes import MARK, end_processes
 from polyharness.agents.tracing import as_text
 from polyharness.errors import did_you_mean
@@ -68,7 +68,7 @@ class Connection:
         self._draining = asyncio.create_task(self._drain_stderr())
 
     @classmethod
-    async def spawn(cls, agent: Agent, place: Place, pace: Pace) -> Self:
+    async def spawn(cls, agent: Agent, place: Place, pace: Pace = unhurried) -> Self:
         mark = f"{place.mark}-{secrets.token_hex(4)}"
         model = {agent.model_variable: agent.model} if agent.model_variable and agent.model else {}
         pipe = asyncio.subprocess.PIPE
@@ -134,16 +134,18 @@ class Connection:
         await asyncio.to_thread(end_processes, self._mark, leaders=[self._process.pid])
 
     def _session_options(self) -> dict[str, Any]:
-        place = self._place
-        public = {name: value for name, value in os.environ.items() if name.startswith(_PUBLIC_VARIABLES)}
-        variables = [schema.EnvVariable(name=n, value=value) for n, value in (public | {MARK: self._mark}).items()]
-        program, *arguments = place.tools_command
         return {
-            "cwd": str(place.folder),
-            "mcp_servers": [schema.McpServerStdio(name="poly", command=program, args=arguments, env=variables)],
-            "additional_directories": [str(folder) for folder in place.other_folders] or None,
+            "cwd": str(self._place.folder),
+            "mcp_servers": [self._tools_server()] if self._place.tools_command else [],
+            "additional_directories": [str(folder) for folder in self._place.other_folders] or None,
             **self.agent.session_meta,
         }
+
+    def _tools_server(self) -> schema.McpServerStdio:
+        public = {name: value for name, value in os.environ.items() if name.startswith(_PUBLIC_VARIABLES)}
+        variables = [schema.EnvVariable(name=n, value=value) for n, value in (public | {MARK: self._mark}).items()]
+        program, *arguments = self._place.tools_command
+        return schema.McpServerStdio(name="poly", command=program, args=arguments, env=variables)
 
     async def _set_mode(self, opened: _Opened, mode: str) -> None:
         if opened.modes:

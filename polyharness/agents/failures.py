@@ -1,6 +1,7 @@
 """Why an agent could not do its turn, in words that say what to do next."""
 
 import re
+import shlex
 from typing import Literal
 
 from polyharness.agents.catalogue import Agent
@@ -47,3 +48,8 @@ def crashed(agent: Agent, status: int | None, last_words: str) -> AgentError:
 def hung(agent: Agent, seconds: float) -> AgentError:
     advice = "Ask again to restart it; `agent_timeout` in config sets the limit."
     return AgentError("hung", f"{agent.title} was silent for {seconds:g} seconds, and was ended. {advice}")
+
+
+def silent_at_start(agent: Agent, seconds: float) -> AgentError:
+    advice = f"Check that `{shlex.join(agent.command)}` speaks ACP, and is not waiting for a login."
+    return AgentError("hung", f"{agent.title} did not start within {seconds:g} seconds. {advice}")

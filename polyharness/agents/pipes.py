@@ -9,6 +9,10 @@ from typing import Any
 Pace = Callable[[], Awaitable[None]]
 
 
+async def unhurried() -> None:
+    await asyncio.sleep(0)
+
+
 class Pipes:
     """The SDK's own transport reads as fast as an agent writes, and starts a task for each message.
 

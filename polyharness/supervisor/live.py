@@ -30,6 +30,8 @@ class LiveSession:
         self.requests = Requests(self.changes)
         self.turns: dict[str, Turn] = {}
         """Those that are queued or running, oldest first."""
+        self.briefing = asyncio.Semaphore(2)
+        """A brief reads every checkout. More at once would only take more memory."""
         self._refreshing = asyncio.Lock()
         self._take_in(local.state())
 

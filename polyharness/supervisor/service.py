@@ -9,6 +9,7 @@ from polyharness.agents.permissions import Policy
 from polyharness.agents.records import read_records
 from polyharness.errors import PolyError, UsageError
 from polyharness.session.events import Author
+from polyharness.session.events.review import PlanApproval
 from polyharness.session.events.turns import MessageSent, QuestionAnswered, QuestionAsked
 from polyharness.session.local import current_person
 from polyharness.supervisor.inbox import LeadInbox
@@ -52,6 +53,9 @@ class Service:
 
     async def delegate(self, repo: str, task: str, caller: Caller) -> None:
         await self._live.refresh()
+        if (approval := self._live.session.latest(PlanApproval)) and not approval.approved:
+            hint = "Call set_plan and end your turn. They approve it in `poly open` or `poly review --approve-plan`."
+            raise PolyError("The person wants to approve the plan before work starts.", hint=hint)
         self._pass_on(self._live.session.repo(repo).name, _said(task), None, caller)
         await self._live.journal.flush()
 

@@ -8,7 +8,7 @@ import time
 from acp import schema
 
 from polyharness.agents.connection import Connection
-from polyharness.agents.failures import AgentError, hung
+from polyharness.agents.failures import AgentError, hung, silent_at_start
 from polyharness.agents.fence import Fence
 from polyharness.agents.permissions import Ruling, detail_of, grant_for, rule_on
 from polyharness.agents.records import changing_records, read_records
@@ -23,6 +23,7 @@ from polyharness.supervisor.strays import StrayWatch
 from polyharness.supervisor.turns import Ending, Turn
 
 _TICK_SECONDS = 0.2
+_START_SECONDS = 120
 _CANCEL_SECONDS = 5
 _STALLED_SECONDS = 120
 _STOPPED_SHORT = {
@@ -105,10 +106,14 @@ class TurnRun:
 
     async def _converse(self) -> Ending:
         live, seat, turn = self._live, self._seat, self._turn
-        connection = await seat.fill(turn.agent, self._fence)
-        await live.refresh()
-        session, seen = live.session, seat.conversation.seen
-        context = await asyncio.to_thread(context_for, live.local, session, turn.repo, seen=seen, task=turn.prompt)
+        try:
+            connection = await asyncio.wait_for(seat.fill(turn.agent, self._fence), _START_SECONDS)
+        except TimeoutError:
+            raise silent_at_start(turn.agent, _START_SECONDS) from None
+        async with live.briefing:
+            await live.refresh()
+            session, seen = live.session, seat.conversation.seen
+            context = await asyncio.to_thread(context_for, live.local, session, turn.repo, seen=seen, task=turn.prompt)
         await asyncio.to_thread(self._strays.begin)
         self._prompted, self._heard_at = connection, time.monotonic()
         self._enter("working")
@@ -148,17 +153,15 @@ class TurnRun:
 
     def _check_silence(self) -> None:
         turn, limit = self._turn, self._live.config.agent_timeout
-        if turn.state == "waiting" or self._live.requests.blocking(turn):
+        if turn.state in ("starting", "waiting") or self._live.requests.blocking(turn):
             self._heard_at = time.monotonic()
             return
         silence, stalled_after = time.monotonic() - self._heard_at, min(_STALLED_SECONDS, limit / 2)
-        if not self._prompted:
-            limit = min(limit, _STALLED_SECONDS)
         if silence > limit:
             raise hung(turn.agent, limit)
-        if self._prompted and silence > stalled_after:
+        if silence > stalled_after:
             self._enter("stalled", f"Silent for over {stalled_after:g} seconds. `poly stop` ends it.")
-        elif self._prompted:
+        else:
             self._enter("working")
 
     def _excuse_busy_repos(self) -> None:
