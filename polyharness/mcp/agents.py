@@ -5,6 +5,9 @@ from dataclasses import replace
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Tool
 
+_DIALOGS_PER_CALL = 4
+"""Clients give up on a call that asks too many times."""
+
 
 def delegate(caller: Caller, repo: str, task: str) -> str:
     """Give a repo's agent a task or a follow-up. It knows the intent and plan. Returns at once; then wait."""
@@ -15,11 +18,15 @@ def delegate(caller: Caller, repo: str, task: str) -> str:
 def wait(caller: Caller) -> str:
     """Block until delegated work has ended or needs an answer. If pending, call again."""
     report = caller.supervisor.wait()
+    if not caller.shows_dialogs:
+        return report.describe()
     # A request that the person sees as a dialog is no news for the model.
-    while caller.shows_dialogs and report.requests and not report.messages:
-        later = caller.supervisor.wait()
-        report = replace(later, results=[*report.results, *later.results])
-    return (replace(report, requests=[]) if caller.shows_dialogs else report).describe()
+    for _ in range(_DIALOGS_PER_CALL):
+        if report.requests and not report.messages:
+            later = caller.supervisor.wait()
+            report = replace(later, results=[*report.results, *later.results])
+    is_only_requests = report.requests and not report.messages
+    return replace(report, requests=[], state="pending" if is_only_requests else report.state).describe()
 
 
 def send_message(caller: Caller, to: str, text: str) -> str:

@@ -11,17 +11,18 @@ from mcp.server.mcpserver import Context
 from mcp_types import CallToolResult, ElicitRequest, ElicitRequestFormParams, ElicitResult, InputRequiredResult
 from mcp_types.version import is_version_at_least
 
-from polyharness.agents.permissions import Policy
 from polyharness.agents.processes import runs_under_agent
 from polyharness.errors import PolyError
 from polyharness.mcp.caller import Caller
+from polyharness.session.local import short_id
 from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, REJECT, Request
 from polyharness.text import printable
 
 Work = asyncio.Future[CallToolResult]
 
 _POLL_SECONDS = 0.3
-_LONGEST_DETAIL = 4000
+_LINES_SHOWN = 20
+_LINES_SHOWN_BY = {"claude": 2}
 # From this version on, a server asks by ending the call, and the client calls again with the answer.
 _ASKS_BETWEEN_CALLS = "2026-07-28"
 _CHOICES = {
@@ -33,7 +34,7 @@ _CHOICES = {
 class Dialogs:
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
-        self._shown: set[str] = set()
+        self._replied: set[str] = set()
         self._paused: dict[str, tuple[Work, Request]] = {}
 
     def can_be_shown(self, context: Context) -> bool:
@@ -51,41 +52,43 @@ class Dialogs:
 
     async def during(self, work: Work, context: Context) -> CallToolResult | InputRequiredResult:
         while not (await asyncio.wait([work], timeout=_POLL_SECONDS))[0]:
-            for request in await asyncio.to_thread(self._waiting):
-                if request.id in self._shown:
-                    continue
-                self._shown.add(request.id)
-                form = _form(request)
-                if is_version_at_least(context.protocol_version or "", _ASKS_BETWEEN_CALLS):
-                    self._paused[key := secrets.token_hex(8)] = work, request
-                    asking = {request.id: ElicitRequest(params=form)}
-                    return InputRequiredResult(input_requests=dict(asking), request_state=key)
-                reply = await context.session.elicit_form(form.message, form.requested_schema, context.request_id)
-                await asyncio.to_thread(self._answer, request, reply)
+            if (request := await asyncio.to_thread(self._next_request)) is None:
+                continue
+            form = self._form(request)
+            if is_version_at_least(context.protocol_version or "", _ASKS_BETWEEN_CALLS):
+                key = secrets.token_hex(8)
+                self._paused[key] = work, request
+                return InputRequiredResult(input_requests={request.id: ElicitRequest(params=form)}, request_state=key)
+            reply = await context.session.elicit_form(form.message, form.requested_schema, context.request_id)
+            await asyncio.to_thread(self._answer, request, reply)
         return work.result()
 
-    def _waiting(self) -> list[Request]:
-        """The lead asks its own questions in the conversation."""
+    def _next_request(self) -> Request | None:
         with suppress(PolyError):
-            return [one for one in self._caller.supervisor.status().requests if one.repo or one.kind != "question"]
-        return []
+            for request in self._caller.supervisor.status().requests:
+                is_in_the_conversation = request.kind == "question" and request.repo is None
+                if request.id not in self._replied and not is_in_the_conversation:
+                    return request
+        return None
+
+    def _form(self, request: Request) -> ElicitRequestFormParams:
+        title = f"{request.agent} in {request.repo}: {request.title}" if request.repo else request.title
+        lines = request.detail.splitlines()
+        if len(lines) > (room := _LINES_SHOWN_BY.get(self._caller.agent or "", _LINES_SHOWN)):
+            rest = f"`poly answer -s {short_id(self._caller.local.id)}` shows all {len(lines)} lines."
+            lines = [rest, *lines[: room - 1]]
+        answer: dict[str, object] = {"type": "string", "title": "Answer"}
+        answer |= {"enum": list(_CHOICES[request.kind])} if request.kind in _CHOICES else {}
+        # With nothing required, an agent that approves everything would accept in the person's place.
+        schema = {"type": "object", "properties": {"answer": answer}, "required": ["answer"]}
+        return ElicitRequestFormParams(message=printable("\n".join([title, *lines])), requested_schema=schema)
 
     def _answer(self, request: Request, reply: object) -> None:
+        self._replied.add(request.id)
         accepted = reply.content if isinstance(reply, ElicitResult) and reply.action == "accept" else None
         answer = str((accepted or {}).get("answer") or "")
         if request.kind != "question":
             answer = _CHOICES[request.kind].get(answer, REJECT)
         with suppress(PolyError):  # It was answered in another terminal, or has lapsed.
             if answer:
-                self._caller.supervisor.answer(request.id, answer, Policy(approve="ask"))
-
-
-def _form(request: Request) -> ElicitRequestFormParams:
-    cut = len(request.detail) - _LONGEST_DETAIL
-    detail = request.detail[:_LONGEST_DETAIL] + (f"\n[{cut:,} more characters: see `poly answer`]" if cut > 0 else "")
-    message = f"{request.agent} in {request.repo}: {request.title}" if request.repo else request.title
-    answer: dict[str, object] = {"type": "string", "title": "Answer"}
-    answer |= {"enum": list(_CHOICES[request.kind])} if request.kind in _CHOICES else {}
-    # With nothing required, an agent that approves everything would accept in the person's place.
-    schema = {"type": "object", "properties": {"answer": answer}, "required": ["answer"]}
-    return ElicitRequestFormParams(message=printable(f"{message}\n\n{detail}".strip()), requested_schema=schema)
+                self._caller.supervisor.answer(request.id, answer)
