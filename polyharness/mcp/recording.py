@@ -32,4 +32,4 @@ class Recording:
             marker = self._markers[local.id] = f"\n[recording {secrets.token_hex(4)}]"
             wanted = Wanted(caller.agent, self._since, marker.strip(), earlier_turns=not self._followers)
             self._followers.append(Follower(local, wanted))
-            return f"{marker} Tell the person that this conversation is now recorded in the session."
+            return f"{marker} Tell the person that this conversation is now recorded, and shared with the session."

@@ -19,11 +19,14 @@ from polyharness.forges import forge_for
 from polyharness.forges.site import configured_sites, find_site
 from polyharness.git import Git
 from polyharness.home import Home
+from polyharness.operations.stores import refuse_public
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
 from polyharness.repos.address import Address
 from polyharness.session.listing import list_local
+from polyharness.stores import open_store
+from polyharness.stores.configured import configured_stores
 from polyharness.toolchains.registry import TOOLCHAINS
 
 State = Literal["ok", "absent", "warning", "problem"]
@@ -61,6 +64,7 @@ def diagnose(home: Home, progress: Progress = SILENT) -> Diagnosis:
         "git": _git,
         "agents": lambda: _agents(config),
         "secrets": _scanner,
+        "stores": lambda: _stores(home, config, progress),
         "forges": lambda: _forges(home, config),
         "toolchains": _toolchains,
         "disk": lambda: _disk(home),
@@ -121,6 +125,19 @@ def _is_connected(agent: Agent) -> bool:
 def _scanner() -> Iterator[Finding]:
     Redactor().check_scanner()
     yield Finding("secrets", "scanner", "ok", "It works.")
+
+
+def _stores(home: Home, config: Config, progress: Progress) -> Iterator[Finding]:
+    def reach(name: str) -> None:
+        open_store(home, stores[name]).entries("sessions/0000")  # A narrow listing is quick in any store.
+        refuse_public(config, stores[name], progress)
+
+    stores = configured_stores(config)
+    for name, error in for_each(stores, reach).items():
+        yield _failed("stores", name, error) if error else Finding("stores", name, "ok", stores[name].url)
+    if not stores:
+        fix = "To share sessions, run `poly init --store URL`."
+        yield Finding("stores", "any", "absent", "Sessions stay on this machine.", fix)
 
 
 def _forges(home: Home, config: Config) -> Iterator[Finding]:

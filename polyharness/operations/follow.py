@@ -10,17 +10,21 @@ import select
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 
 from polyharness.agents.native.capture import Capture, Wanted
+from polyharness.delivery.verify.links import refresh_links
 from polyharness.errors import PolyError
+from polyharness.handoff.checkpoint import take_checkpoint
+from polyharness.handoff.publish import publish_if_due
 from polyharness.home import Home
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import local_session
 
 _POLL_SECONDS = 0.5
+_PUBLISHING_SECONDS = 10
 _REST_PER_SECOND_OF_READING = 4
 
 
@@ -46,16 +50,44 @@ class Follower:
 
 def _follow(local: LocalSession, wanted: Wanted) -> None:
     capture = Capture(local, wanted)
-    rest, final = 0.0, False
+    rest, final, next_publishing = 0.0, False, 0.0
     while not final:
         final = bool(select.select([sys.stdin], [], [], rest)[0])
         if local.workspace is None:
             return
-        began = time.process_time()
+        began, has_ended = time.process_time(), False
         with _noting_problems("The conversation was not recorded"):
-            capture.catch_up(final=final)
+            has_ended = capture.catch_up(final=final)
         # Each look reads the whole conversation, so a long one is looked at less often.
         rest = max(_POLL_SECONDS, (time.process_time() - began) * _REST_PER_SECOND_OF_READING)
+        if has_ended or final:
+            _after_turn(local)
+        if has_ended or final or time.monotonic() > next_publishing:
+            _publish(local, final)
+            next_publishing = time.monotonic() + _PUBLISHING_SECONDS
+
+
+def _after_turn(local: LocalSession) -> None:
+    with _noting_problems("The checkpoint is not complete"):
+        _raise_first(take_checkpoint(local).failures.values())
+    with _noting_problems("The links between the repos are out of date"):
+        for repo in local.state().writable_repos:
+            _raise_first(refresh_links(local, repo.name).values())
+
+
+def _publish(local: LocalSession, final: bool) -> None:
+    with _noting_problems("The session was not published"):
+        published = publish_if_due(local, final=final)
+        if isinstance(published, PolyError):
+            raise published
+        for kept in published.withheld if published else ():
+            sys.stderr.write(f"Not published: {kept.repo}, {kept.path}: {kept.reason}\n")
+
+
+def _raise_first(results: Iterable[object]) -> None:
+    for result in results:
+        if isinstance(result, PolyError):
+            raise result
 
 
 @contextmanager

@@ -52,7 +52,7 @@ def dead_host():
 
 def test_each_lack_comes_with_its_fix(machine, dead_host):
     machine.configure(
-        store=str(machine.root / "gone.git"),
+        store=f"http://{dead_host}/sessions.git",
         forges={dead_host: {"kind": "gitea", "url": f"http://{dead_host}", "token_env": "MY_TOKEN"}},
     )
     (machine.root / ".gitconfig").unlink()
@@ -61,6 +61,7 @@ def test_each_lack_comes_with_its_fix(machine, dead_host):
         found = findings(machine.home)
     expected = {
         ("git", "identity"): ("warning", "user.email"),
+        ("stores", "default"): ("problem", "git ls-remote"),
         ("forges", dead_host): ("problem", "MY_TOKEN"),
         ("toolchains", "go"): ("warning", "go version"),
         ("disk", "data"): ("problem", "poly close"),

@@ -1,10 +1,16 @@
 """Real agents that the person drives: started by `poly native`, or by themselves after `poly connect`."""
 
+import os
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from polyharness.session.events.handoff import CheckpointTaken
 from polyharness.session.lookup import find_session
+from tests.agents.native.test_capture import Conversation
+from tests.support.machine import POLY
 from tests.support.model import Call, Say, Write
 from tests.support.org import git, write
 from tests.support.real_agents import AGENTS, headless_arguments, install_agent, run_headless
@@ -81,4 +87,47 @@ def test_a_connected_agent_opens_a_session_around_the_checkout(machine, model, o
     local = find_session(machine.home, shown["id"])
     eventually(lambda: not machine.processes())
     assert finished_turns(local) == [(None, "Why", "It is a bug upstream."), (None, "Fetch", "I have it.")]
+    assert local.state().every(CheckpointTaken)
     assert (status(mine), git(mine, "branch", "--show-current")) == ("?? draft.txt\n?? fix.txt", "main")
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_connected_agent_still_gets_its_own_tools_as_a_repo_agent(machine, model, org, agent):
+    install_agent(machine, agent, model)
+    machine.poly("connect", agent)
+    local = open_session(machine, org.add("ui"))
+    model.when("Remember", Call("note", {"text": "Noted in ui"}), Say("Done."))
+
+    machine.poly("run", "Remember", "-s", local.id, "--repo", "ui", "--agent", agent)
+
+    assert "delegate" not in model.requests[-1].poly_tools
+    assert [str(note.author) for note in local.state().notes] == [f"{agent} in ui"]
+    assert len(local.state().turns) == 1
+
+
+def test_each_turn_is_checkpointed_and_published_even_if_the_terminal_closes(machine, new_machine, org):
+    """The agent here is a stand-in that writes one of Claude Code's files and then waits."""
+    local = open_session(machine, org.add("ui"))
+    machine.poly("init", "--store", org.add_empty("sessions"), "--yes")
+    (machine.bin / "claude").write_text("#!/bin/sh\ntouch started\nexec sleep 600\n")
+    (machine.bin / "claude").chmod(0o755)
+    command = [POLY, "native", "-s", local.id, "--", "--any"]
+    with subprocess.Popen(command, env=machine.env, start_new_session=True) as terminal:
+        try:
+            eventually((local.workspace / "started").exists)
+            talk = Conversation(machine, "talk", local.workspace)
+            write(local.workspace / "ui", {"first.txt": "1\n"})
+            talk.ask("One")
+            talk.answer("Done.")
+            eventually(lambda: local.state().every(CheckpointTaken) and finished_turns(local))
+            write(local.workspace / "ui", {"second.txt": "2\n"})
+            talk.ask("Two")
+        finally:
+            os.killpg(terminal.pid, signal.SIGHUP)
+    eventually(lambda: not machine.processes())
+
+    coworker = new_machine("bob")
+    coworker.configure(store=org.url("sessions"))
+    resumed = coworker.json("resume", local.id, "--trust", "--no-setup", "--no-launch")
+    assert status(resumed["repos"][0]["path"]) == "?? first.txt\n?? second.txt"
+    assert "Two" in coworker.poly("log", "-s", local.id).stdout

@@ -42,7 +42,7 @@ def test_the_person_answers_a_repo_agent_in_the_leads_own_ui(machine, local, pro
         dialogs.append(form.message)
         return next(replies)
 
-    lead = Tools(machine.home, local, elicitation_callback=person, mode=protocol)
+    lead = Tools(machine.home, local, agent="codex", elicitation_callback=person, mode=protocol)
     lead("delegate", repo="ui", task="Write three files")
     report = until_done(lead)
 

@@ -1,5 +1,8 @@
 import pytest
+from mcp_types import ElicitResult
 
+from polyharness.handoff.references import references
+from polyharness.handoff.standing import editing_standing
 from tests.support.mcp import Tools
 from tests.support.sessions import open_session
 
@@ -41,3 +44,31 @@ def test_a_repo_agent_cannot_plan_delegate_or_deliver(home, local):
     offered = set(Tools(home, local, repo="ui").offered())
     assert {"note", "show_session", "read_trace"} <= offered
     assert not offered & {"set_plan", "set_summary", "add_repo", "delegate", "wait", "stop_agent", "open_prs"}
+
+
+def test_a_referenced_session_gives_its_summary_then_its_diff_and_trace(machine, org, local):
+    earlier = open_session(machine, org.url("ui"), name="earlier", intent="Shrink the button")
+    Tools(machine.home, earlier)("note", text="Two pixels was too few", kind="failed")
+    (earlier.workspace / "ui/button.py").write_text("size = 3\n")
+    tools = Tools(machine.home, local)
+    assert "Reference it first" in tools("read_trace", session="earlier", fails=True)
+
+    assert "Shrink the button" in tools("reference_session", session="earlier")
+    assert "+size = 3" in tools("reference_session", session=earlier.id, diff_of="ui")
+    assert "Two pixels" in tools("read_trace", session="earlier", query="pixels")
+    assert [reference.id for reference in references(local.state())] == [earlier.id]
+    assert "id or name" in tools("reference_session", session="../other.poly", fails=True)
+
+
+@pytest.mark.slow
+def test_a_private_session_is_referenced_only_if_the_person_agrees(machine, org, local):
+    async def person(*_):
+        return ElicitResult(action="decline")
+
+    private = open_session(machine, org.url("ui"), name="private", intent="Nobody else's business")
+    with editing_standing(private) as standing:
+        standing.private = True
+    answer = Tools(machine.home, local, elicitation_callback=person)("reference_session", session="private", fails=True)
+    assert "has not agreed" in answer
+    assert "business" not in answer
+    assert not references(local.state())
