@@ -23,11 +23,18 @@ def for_each(
     """Each item's result or failure, in the items' order. One failure does not stop the rest."""
 
     def attempt(item: Item) -> Result | PolyError:
+        progress.item(item, "running")
         try:
-            return work(item)
+            result = work(item)
         except PolyError as error:
+            progress.item(item, "failed")
             return error
+        progress.item(item, "done")
+        return result
 
+    items = list(items)
+    for item in items:
+        progress.item(item, "queued")
     with ThreadPoolExecutor(workers) as pool:
         try:
             futures = {item: pool.submit(attempt, item) for item in items}

@@ -33,6 +33,9 @@ class SessionRepo:
     base_sha: str
     read_only: bool
 
+    def __str__(self) -> str:
+        return self.name
+
 
 @dataclass(frozen=True)
 class Turn:

@@ -27,6 +27,9 @@ class Wanted:
     in_place: Path | None = None
     """The person's own checkout, which joins as it is."""
 
+    def __str__(self) -> str:
+        return self.repo.name
+
 
 @dataclass(frozen=True)
 class Pin:
