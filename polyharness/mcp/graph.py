@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Tool, paged
 from polyharness.operations import graph
+from polyharness.operations.ranking import rank_repos
 from polyharness.text import plural, shorten
 from polyharness_graph.answers import Affected
 
@@ -12,14 +13,12 @@ _LONGEST_LINE = 300
 
 
 def find_repos(caller: Caller, query: str = "", page: int = 1) -> str:
-    """The team's repos that suit a task or a name, or with no query all of them."""
-    words = query.casefold().split()
-    repos = [
-        repo
-        for repo in graph.list_repos(caller.home)
-        if not words or any(word in " ".join((repo.name, *repo.produces)).casefold() for word in words)
-    ]
-    lines = [shorten(_describe(repo), _LONGEST_LINE) for repo in repos]
+    """The team's repos that suit a task or a name, best first, or with no query all of them."""
+    described = {repo.name: shorten(_describe(repo), _LONGEST_LINE) for repo in graph.list_repos(caller.home)}
+    lines = list(described.values())
+    if query.strip():
+        # The ranking's reasons are left out: they can quote work that this session's readers may not see.
+        lines = [described[repo.name] for repo in rank_repos(caller.home, query) if repo.name in described]
     return paged("\n".join(lines) or "No indexed repo matches. The person can add more with `poly index`.", page)
 
 
