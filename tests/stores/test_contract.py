@@ -75,6 +75,7 @@ def test_a_write_that_fails_half_way_leaves_no_entry(connect):
     assert connect("two").entries("") == []
 
 
+@pytest.mark.parametrize("store_url", ["git", "file", pytest.param("s3", marks=pytest.mark.slow)], indirect=True)
 def test_eight_writers_of_one_key_lose_nothing(connect):
     def write(number):
         store = connect(f"writer{number}")
