@@ -2,25 +2,24 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polyharness.cli import attachments, resume, terminal
+from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, emit, say, show_error, table
 from polyharness.handoff.seal import WithheldPath
 from polyharness.home import Home
 from polyharness.operations.share import share as share_session
-from polyharness.operations.sync import Synced, SyncedSession
-from polyharness.operations.sync import sync as sync_stores
 from polyharness.session.local import short_id
 from polyharness.session.lookup import find_session
 from polyharness.text import plural
 
+if TYPE_CHECKING:
+    from polyharness.operations.sync import Synced, SyncedSession
+
 commands = typer.Typer()
-commands.add_typer(resume.commands)
-commands.add_typer(attachments.commands)
 
 
 @commands.command()
@@ -43,14 +42,7 @@ def share(
 
     def show(_: object) -> None:
         say(f"Shared {shared.name}. " + ("Send the file. Its reader runs:" if file else "A coworker runs:"))
-        link = file.name if file else shared.link or ""
-        say(
-            (
-                "  poly resume "
-                + (link if shlex.quote(link.replace("#", "")) == link.replace("#", "") else shlex.quote(link)),
-                "bold",
-            )
-        )
+        say((f"  poly resume {_as_word(file.name if file else shared.link or '')}", "bold"))
         _show_withheld(shared.withheld)
 
     emit(shared, as_json, show)
@@ -59,11 +51,19 @@ def share(
 @commands.command()
 def sync(as_json: AsJson = False) -> None:
     """Publish what is waiting, and fetch what others published. No checkout is changed."""
+    from polyharness.operations.sync import sync as sync_stores  # It loads memory, which `share` has no use for.
+
     with terminal.progress() as progress:
         synced = sync_stores(Home.from_environment(), progress=progress)
     emit(synced, as_json, _show_synced)
     if not synced.succeeded:
         raise typer.Exit(ExitCode.FAILED)
+
+
+def _as_word(link: str) -> str:
+    """Quoted only if a shell needs it: inside a word, `#` starts no comment."""
+    plain = link.replace("#", "")
+    return link if shlex.quote(plain) == plain else shlex.quote(link)
 
 
 def _show_withheld(withheld: list[WithheldPath]) -> None:
@@ -74,7 +74,7 @@ def _show_withheld(withheld: list[WithheldPath]) -> None:
         say("If one is safe to share, run `poly share --include REPO/PATH`.")
 
 
-def _show_synced(synced: Synced) -> None:
+def _show_synced(synced: "Synced") -> None:
     for store in synced.stores:
         if store.error:
             show_error(store.error)
@@ -86,7 +86,7 @@ def _show_synced(synced: Synced) -> None:
         _show_withheld(session.withheld)
 
 
-def _news(session: SyncedSession) -> list[str]:
+def _news(session: "SyncedSession") -> list[str]:
     repos = ", ".join(dict.fromkeys(one.repo + (" (diverged)" if one.diverged else "") for one in session.versions))
     news = {
         "published": session.published,

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from polyharness.cli import terminal
-from polyharness.cli.options import AsJson
+from polyharness.cli.options import AsJson, NoSetup
 from polyharness.cli.output import emit, say, table
 from polyharness.cli.overview import show_session
 from polyharness.errors import PolyError, UsageError
@@ -38,7 +38,7 @@ def resume(
     agent: Annotated[str | None, typer.Option(help="The agent to go on with, whichever the author used.")] = None,
     trust: Annotated[bool, typer.Option("--trust", help="Run someone else's code without asking.")] = False,
     no_launch: Annotated[bool, typer.Option("--no-launch", help="Start no agent.")] = False,
-    no_setup: Annotated[bool, typer.Option("--no-setup", help="Install no dependencies.")] = False,
+    no_setup: NoSetup = False,
     take: Annotated[
         str | None, typer.Option(metavar="mine|theirs|CHECKPOINT", help="Which version to use where code has diverged.")
     ] = None,
@@ -76,9 +76,12 @@ def resume(
     to_install = [repo.name for repo in resumed.repos if repo.path and not repo.read_only]
     to_install = [name for name in to_install if resumed.concerns or name in resumed.restored]
     if to_install and not no_setup:
-        _set_up(local, to_install)
-    _hand_over(local, agent, talk=not (no_launch or as_json))
-    emit(replace(resumed, concerns=concerns(local)), as_json, lambda _: None)
+        from polyharness.cli.installing import install
+
+        install(local, to_install, foreign=[])
+    _hand_over(local, agent, talk=not (no_launch or as_json) and terminal.is_interactive())
+    next_step = f'poly run -s {short_id(local.id)} "..."'
+    emit(replace(resumed, concerns=concerns(local)), as_json, lambda _: say(("\nNext: ", "dim"), next_step))
 
 
 def _pick(home: Home) -> str:
@@ -136,7 +139,7 @@ def _ask_trust(local: LocalSession, found: Concerns, *, given: bool) -> None:
     grant_trust(local)
 
 
-# What follows loads the toolchains and the agents, which a resume that only restores has no use for.
+# What follows loads the agents, which a resume that only restores has no use for.
 
 
 def _check_agent(home: Home, name: str) -> None:
@@ -146,18 +149,9 @@ def _check_agent(home: Home, name: str) -> None:
     installed_agent(load_config(home), name)
 
 
-def _set_up(local: LocalSession, repos: list[str]) -> None:
-    from polyharness.cli.setup import show_setup_problems
-    from polyharness.operations.setup import set_up
-
-    with terminal.progress() as progress:
-        result = set_up(local, repos, progress=progress)
-    show_setup_problems(result)
-
-
 def _hand_over(local: LocalSession, agent: str | None, *, talk: bool) -> None:
-    if talk and terminal.is_interactive():
-        from polyharness.cli.agents import converse
+    if talk:
+        from polyharness.cli.agents_conversation import converse
 
         converse(local, agent)
     elif agent:

@@ -1,22 +1,32 @@
 """Where sessions are shared."""
 
-from pydantic import Field
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from polyharness.config.table import Table
 
 
+def _same_from_any_folder(url: str) -> str:
+    if not url.strip().startswith(("/", "~")) and ":" not in url:
+        raise ValueError(f"{url!r} is not a URL, an absolute path or a name from [stores]")
+    return url
+
+
 class StoreSettings(Table):
-    url: str = Field(description="A git URL or path, `s3://bucket/prefix`, or a file that ends in `.poly`.")
+    url: Annotated[str, AfterValidator(_same_from_any_folder)] = Field(
+        description="A git URL or path, `s3://bucket/prefix`, or a file that ends in `.poly`."
+    )
     share_traces: bool | None = Field(default=None, description="Overrides `share_traces` for this store.")
 
 
 class SharingConfig(Table):
+    stores: dict[str, StoreSettings] = Field(
+        default_factory=dict, description="Further stores by name, for narrower audiences."
+    )
     store: str | None = Field(
         default=None,
         description="The store of sessions whose repos are tied to no other: a URL, a path or a name from `stores`.",
-    )
-    stores: dict[str, StoreSettings] = Field(
-        default_factory=dict, description="Further stores by name, for narrower audiences."
     )
     share_traces: bool = Field(
         default=True, description="Whether agents' traces are shared. Prompts, final answers and snapshots always are."
@@ -25,3 +35,8 @@ class SharingConfig(Table):
     auto_share_seconds: float = Field(
         default=60, ge=0, description="The shortest time between two background publications of one session."
     )
+
+    @field_validator("store")
+    @classmethod
+    def _a_name_or_a_place(cls, store: str | None, info: ValidationInfo) -> str | None:
+        return store if not store or store in info.data.get("stores", {}) else _same_from_any_folder(store)

@@ -6,8 +6,8 @@ from typing import Self
 
 from polyharness.config import Config
 from polyharness.errors import PolyError
-from polyharness.handoff.standing import read_standing
-from polyharness.session.events.handoff import StoreBound
+from polyharness.handoff.standing import Standing, read_standing
+from polyharness.handoff.team import link_in
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.stores import Location
@@ -32,16 +32,14 @@ class Link:
 
 def link_of(local: LocalSession) -> str | None:
     """None until the session is in a store."""
-    standing = read_standing(local)
-    return f"{standing.store}#{local.id}" if standing.store and not standing.forgotten else None
+    return link_in(local.folder)
 
 
 def store_for(config: Config, local: LocalSession, session: Session, chosen: Location | None = None) -> Location | None:
     """Where to publish: `chosen`, the store that the session is bound to, or else the one that its repos allow."""
     required = required_store(config, session.repos)
-    location = (
-        chosen or read_standing(local).location or _meant_for(config, session) or required or default_store(config)
-    )
+    standing = read_standing(local)
+    location = chosen or standing.location or _meant_for(config, standing) or required or default_store(config)
     if required and location and location != required:
         raise PolyError(
             f"Config ties a repo of this session to {required.url}, so it cannot be shared to {location.url}.",
@@ -50,11 +48,10 @@ def store_for(config: Config, local: LocalSession, session: Session, chosen: Loc
     return location and as_configured(config, location)
 
 
-def _meant_for(config: Config, session: Session) -> Location | None:
-    """A session that came in a file must not drift into a store with other readers."""
-    if (bound := session.latest(StoreBound)) is None:
+def _meant_for(config: Config, standing: Standing) -> Location | None:
+    if standing.meant_for is None:
         return None
-    if store_name(config, location := Location.parse(bound.url)) is None:
+    if store_name(config, location := Location.parse(standing.meant_for)) is None:
         raise PolyError(
             f"The session belongs to the store {location.url}, which is not in your config.",
             hint="Say where it should go, with `poly share --store URL`.",

@@ -21,7 +21,7 @@ from polyharness.repos.address import Address
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import UnknownSessionError, find_session, local_session
 from polyharness.stores import Entry, Location, UnreachableStoreError, open_store
-from polyharness.stores.configured import as_configured, configured_stores
+from polyharness.stores.configured import as_configured, configured_stores, store_name
 from polyharness.stores.interface import readable
 from polyharness.stores.location import FILE_SUFFIX
 
@@ -37,22 +37,19 @@ class Stored:
 
 def fetch_session(home: Home, text: str, *, whole: bool, progress: Progress = SILENT) -> LocalSession:
     """With `whole`, its traces, snapshots and files come too. Otherwise only its state does."""
-    if (source := _link_or_file(text)) is None:
+    if _link_or_file(text) is None:
         with suppress(UnknownSessionError):
             local = find_session(home, text)
             refresh_or_make_do(local, traces=whole, parts=whole, progress=progress)
             return local
     progress.step("Fetching the session")
     found = find_stored(home, text)
-    local = local_session(home, found.id)
+    local, entries = local_session(home, found.id), [readable(entry) for entry in found.entries]
+    # A file that someone sent is no place to publish to, and may be gone by the time that more of it is wanted.
+    was_sent = found.location.kind == "file" and store_name(load_config(home), found.location) is None
+    whole = whole or was_sent
     with exchange_held(home, local.id):
-        # A file may be gone by the time that more of it is wanted.
-        whole = whole or (source is not None and found.location.kind == "file")
-        entries = [readable(entry) for entry in found.entries]
-        pull(local, open_store(home, found.location), entries, traces=whole, parts=whole)
-        with editing_standing(local) as standing:
-            if standing.store is None and (found.location.kind != "file" or source is None):
-                standing.store = found.location.url
+        pull(local, open_store(home, found.location), entries, traces=whole, parts=whole, bind=not was_sent)
     return local
 
 
@@ -131,7 +128,7 @@ def _from_configured_stores(home: Home, config: Config, text: str) -> Stored:
     if not stores:
         hint = "Give the link that `poly share` printed, or set the team's store with `poly init --store URL`."
         raise UnknownSessionError(f"There is no session {text} on this machine, and no store is set.", hint=hint)
-    hint = "`poly sync` and then `poly list` show the team's sessions."
+    hint = "`poly sync`, then `poly list`, shows the team's. For an imported one, use `poly import --continue`."
     raise UnknownSessionError(f"There is no session {text} on this machine or in your stores.", hint=hint)
 
 

@@ -68,6 +68,8 @@ def publish_if_due(local: LocalSession, final: bool = False) -> Published | Poly
             return None
         published = publish_news(config, local)
     except PolyError as error:
+        with suppress(PolyError), editing_standing(local) as standing:
+            standing.attempted_at, standing.failure = time.time(), error.message
         return error
     if published:
         for other in _waiting(local.home):  # The network is back.
@@ -93,13 +95,13 @@ def shared_repos(local: LocalSession) -> set[str]:
     """The repos whose latest checkpoint is in the store with nothing withheld."""
     session, standing, found = local.state(), read_standing(local), set()
     for name, digest in latest_checkpoint(local, session).snapshots.items():
-        snapshot = own_snapshot(local, digest)
-        version = Versions.of(local, session, session.repos[name]).unchanged_since(snapshot)
-        is_own = version and version.writer == local.writer
-        is_stored = version and not (is_own and (version.withheld or version.time > standing.published_time))
-        if is_stored and standing.store and not standing.forgotten and not snapshot.left_out:
+        snapshot, versions = own_snapshot(local, digest), Versions.of(local, session, session.repos[name])
+        version = versions.unchanged_since(snapshot)
+        if version is None or snapshot.left_out or versions.withheld_files(snapshot):
+            continue
+        if version.writer != local.writer or (not version.withheld and version.time <= standing.published_time):
             found.add(name)
-    return found
+    return found if standing.store and not standing.forgotten else set()
 
 
 def _waiting(home: Home) -> list[LocalSession]:

@@ -20,9 +20,11 @@ from polyharness.handoff.layout import (
     writer_of,
 )
 from polyharness.handoff.parts import Parts, parts_named, shared_parts
+from polyharness.handoff.standing import editing_standing
 from polyharness.home import Home
 from polyharness.session.draft import draft_folder
 from polyharness.session.events import Event
+from polyharness.session.events.handoff import StoreBound
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.log import Log
 from polyharness.session.state import fold
@@ -42,8 +44,13 @@ def exchange_held(home: Home, id: str) -> Iterator[None]:
         yield
 
 
-def pull(local: LocalSession, store: Store, entries: Sequence[Entry], *, traces: bool, parts: bool) -> None:
-    """Add what `entries` have and `local` lacks. The session need not be here yet. The caller holds the exchange."""
+def pull(
+    local: LocalSession, store: Store, entries: Sequence[Entry], *, traces: bool, parts: bool, bind: bool = False
+) -> None:
+    """Add what `entries` have and `local` lacks. The session need not be here yet. The caller holds the exchange.
+
+    With `bind`, a session that has no store takes this one.
+    """
     files = store.files(entries)
     with draft_folder(local.home.sessions) as folder:
         staged, forked = LocalSession(local.home, local.id, folder), []
@@ -56,10 +63,15 @@ def pull(local: LocalSession, store: Store, entries: Sequence[Entry], *, traces:
                 _stage(store, own, Log(folder / "nothing"), staged.log, writer, traces=True)
                 forked.append(writer)
         events = sorted(chain(local.log.events(), staged.log.events()), key=lambda event: event.order)
-        if fold(events).id != local.id:
+        if (session := fold(events)).id != local.id:
             raise DamagedError(f"The session {short_id(local.id)}", "its log is that of another session")
         if parts:
             _stage_parts(store, files, events, shared_parts(local), shared_parts(staged))
+        with editing_standing(local if local.folder.exists() else staged) as standing:
+            if standing.store is None and bind:
+                standing.store = store.url
+            elif not local.folder.exists() and (bound := session.latest(StoreBound)):
+                standing.meant_for = bound.url
         if local.folder.exists():
             _merge(staged, local, forked)
         else:
@@ -150,7 +162,7 @@ def _split(local: LocalSession, stored: Log, writer: str, scratch: Path) -> None
     if firsts and heir not in local.log.writers():
         (moved.folder / heir).rename(local.log.folder / heir)
     if writer == local.writer:
-        local.start_new_writer()
+        local.start_new_writer(heir)
     (local.log.folder / writer).rename(scratch / f"replaced-{writer}")
     (stored.folder / writer).rename(local.log.folder / writer)
 

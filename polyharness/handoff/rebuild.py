@@ -133,11 +133,9 @@ def _incoming(versions: Versions, current: Snapshot | None, take: str | None) ->
 
 def _with_withheld(versions: Versions, current: Snapshot, theirs: Snapshot) -> Snapshot | None:
     """`theirs`, with the files that they never saw because they were withheld. None if the two cannot be joined."""
-    basis = versions.basis(versions.local.writer)
-    shared = versions.manifest(basis[0]) if basis else current
-    if not basis or basis[0].writer != versions.local.writer or not basis[0].withheld:
+    if (basis := versions.basis(versions.local.writer)) is None:
         return theirs
-    unseen = {path: file for path, file in current.files.items() if shared.files.get(path) != file}
+    shared, unseen = versions.manifest(basis[0]), versions.withheld_files(current)
     if shared.head != current.head or any(theirs.files.get(path) != shared.files.get(path) for path in unseen):
         return None
     return theirs.model_copy(update={"files": theirs.files | unseen})

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from polyharness.errors import PolyError
 from polyharness.files import locked, write_atomically
+from polyharness.handoff.team import STANDING_FILE
 from polyharness.session.local import LocalSession, short_id
 from polyharness.stores import Location
 
@@ -17,6 +18,8 @@ class Standing(BaseModel):
     format: int = 1
     store: str | None = None
     """The store that the session came from, or was published to."""
+    meant_for: str | None = None
+    """Until then, the store that it must not drift away from: the one named in the file that it came in, say."""
     store_agreed: bool = False
     """The person has shared to it. Following a link is not consent to publish in the background."""
     private: bool = False
@@ -35,7 +38,7 @@ class Standing(BaseModel):
 
 
 def read_standing(local: LocalSession) -> Standing:
-    path = local.folder / "handoff.json"
+    path = local.folder / STANDING_FILE
     try:
         return Standing.model_validate_json(path.read_bytes())
     except FileNotFoundError:
@@ -52,7 +55,7 @@ def editing_standing(local: LocalSession) -> Iterator[Standing]:
         before = standing.model_dump_json()
         yield standing
         if (after := standing.model_dump_json()) != before:
-            write_atomically(local.folder / "handoff.json", after)
+            write_atomically(local.folder / STANDING_FILE, after)
 
 
 def keep_private(local: LocalSession) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field, ValidationError
 
 from polyharness.session.events.base import FolderName, Id, Record
+from polyharness.session.events.delivery import CiSeen
 from polyharness.session.events.handoff import SessionReferenced
 from polyharness.session.state import Session
 from polyharness.stores import Entry
@@ -32,6 +33,7 @@ class Summary(Record):
     """Seconds since 1970."""
     repos: list[SummaryRepo] = Field(default_factory=list)
     references: list[Id] = Field(default_factory=list)
+    ci: list[str] = Field(default_factory=list)
 
 
 def summarise(session: Session) -> Summary:
@@ -46,6 +48,7 @@ def summarise(session: Session) -> Summary:
             SummaryRepo(name=r.name, url=r.url, branch=r.branch, base_sha=r.base_sha) for r in session.repos.values()
         ],
         references=sorted({event.session for event in session.every(SessionReferenced)}),
+        ci=list({event.repo: event.state for event in session.every(CiSeen)}.values()),
     )
 
 

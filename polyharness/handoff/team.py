@@ -1,4 +1,4 @@
-"""The team's sessions as of the last sync. Reading them needs no network, git or event types."""
+"""What a listing knows of the stores, as of the last sync. Reading it needs no network, git or pydantic."""
 
 import heapq
 import json
@@ -10,6 +10,8 @@ from pathlib import Path
 from polyharness.files import locked, write_atomically
 from polyharness.home import Home
 from polyharness.session.listing import ListedRepo
+
+STANDING_FILE = "handoff.json"
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,23 @@ class TeamSession:
     link: str
     repos: list[ListedRepo]
     references: list[str]
+    ci: list[str]
+    """The last state that anyone saw, for each repo with a pull request."""
 
 
 def team_sessions(home: Home, *, mentioning: str = "") -> Iterator[TeamSession]:
     """Latest activity first, read as they are consumed. `mentioning` skips rows without that text, unparsed."""
     files = sorted(_folder(home).glob("*.jsonl"))
     return heapq.merge(*(_rows(file, mentioning) for file in files), key=lambda row: -row.updated)
+
+
+def link_in(session_folder: Path) -> str | None:
+    """The link of a session on this machine, once it is in a store."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        standing = json.loads((session_folder / STANDING_FILE).read_bytes())
+        if standing["store"] and not standing["forgotten"]:
+            return f"{standing['store']}#{session_folder.name}"
+    return None
 
 
 def save_team_sessions(home: Home, store_key: str, rows: Iterable[TeamSession]) -> None:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from polyharness.errors import PolyError
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
 from polyharness.handoff.remotes import known_as
 from polyharness.handoff.standing import editing_standing, read_standing
-from polyharness.session.local import LocalSession, short_id
+from polyharness.session.local import LocalSession
 
 _MANIFESTS = (
     *("package.json", "*lock.json", "*lock.yaml", "*.lock", "*.lockb", ".npmrc", ".yarnrc*", ".yarn/*", ".pnpmfile.*"),
@@ -57,14 +56,6 @@ def grant_trust(local: LocalSession) -> None:
     """For what is in the workspace now. Restoring more of someone else's work asks again."""
     with editing_standing(local) as standing:
         standing.untrusted = False
-
-
-def require_trust(local: LocalSession) -> None:
-    if read_standing(local).untrusted:
-        raise PolyError(
-            "This would run someone else's code, and you have not agreed to that.",
-            hint=f"`poly resume {short_id(local.id)}` shows what changed and asks; `--trust` agrees.",
-        )
 
 
 def _is_among(path: str, patterns: tuple[str, ...]) -> bool:

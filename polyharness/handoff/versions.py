@@ -10,7 +10,7 @@ from polyharness.handoff.parts import shared_parts
 from polyharness.session.events.handoff import SnapshotShared, VersionChosen
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
-from polyharness.workspace.snapshot.model import Snapshot
+from polyharness.workspace.snapshot.model import File, Snapshot
 from polyharness.workspace.snapshot.vault import Vault
 
 
@@ -76,6 +76,16 @@ class Versions:
             return current.is_pristine(self.repo.branch)
         version = self.unchanged_since(current)
         return version is not None and version not in self.tips
+
+    def withheld_files(self, current: Snapshot) -> dict[str, File | None]:
+        """The files of `current` that this machine has withheld, and that the version it builds on still lacks."""
+        writer = self.local.writer
+        names = {one.path for version in self.shared if version.writer == writer for one in version.withheld}
+        if not names or (basis := self.basis(writer)) is None:
+            return {}
+        shared = self.manifest(basis[0]).files
+        differing = {path: file for path, file in current.files.items() if shared.get(path) != file}
+        return {path: file for path, file in differing.items() if path.encode(errors="replace").decode() in names}
 
     def manifest(self, version: SnapshotShared) -> Snapshot:
         return Snapshot.decode(shared_parts(self.local).read(version.manifest))

@@ -20,7 +20,7 @@ from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.session.draft import draft_folder
 from polyharness.session.events import Event
-from polyharness.session.events.handoff import CheckpointTaken, SnapshotShared, StoreBound
+from polyharness.session.events.handoff import CheckpointTaken, SnapshotShared
 from polyharness.session.events.turns import TurnStarted
 from polyharness.session.events.work import RepoAdded, SessionStarted
 from polyharness.session.local import LocalSession, new_id, short_id
@@ -89,7 +89,7 @@ def resume_at(home: Home, source: str, checkpoint: str, *, progress: Progress = 
             SessionStarted(session=id, name=name, branch=branch, intent=session.intent), *_added(repos, branch)
         )
         draft.set_workspace(workspace.name)
-        _inherit_standing(draft, origin, session, is_foreign=not _is_here(origin, taken))
+        _inherit_standing(draft, origin, is_foreign=not _is_here(origin, taken))
         checkouts.rename(workspace)
         folder.rename(home.sessions / id)
     local = local_session(home, id)
@@ -130,11 +130,10 @@ def _added(repos: list[SessionRepo], branch: str) -> list[Event]:
     return [RepoAdded(repo=one.pop("name"), **one) for one in fields]
 
 
-def _inherit_standing(local: LocalSession, origin: LocalSession, session: Session, *, is_foreign: bool) -> None:
+def _inherit_standing(local: LocalSession, origin: LocalSession, *, is_foreign: bool) -> None:
     """The same code must not reach other readers, or run unasked, by way of a copy."""
     theirs = read_standing(origin)
-    if bound := session.latest(StoreBound):
-        local.record(StoreBound(url=bound.url))
     with editing_standing(local) as standing:
+        standing.meant_for = theirs.store or theirs.meant_for
         standing.private = theirs.private or theirs.forgotten
         standing.untrusted = theirs.untrusted or is_foreign

@@ -15,6 +15,7 @@ from polyharness.handoff.summary import latest_summary
 from polyharness.handoff.team import drop_team_session
 from polyharness.home import Home
 from polyharness.operations.agents import stop_agents
+from polyharness.operations.memory import drop_from_memory
 from polyharness.progress import SILENT, Progress
 from polyharness.session.events.handoff import StoreBound
 from polyharness.session.local import LocalSession, new_id, short_id
@@ -112,4 +113,5 @@ def honour_tombstone(local: LocalSession) -> None:
 
 def _drop_from_caches(local: LocalSession) -> None:
     drop_team_session(local.home, local.id)
+    drop_from_memory(local.home, local.id)
     (local.home.cache / "listing" / f"{local.id}.json").unlink(missing_ok=True)

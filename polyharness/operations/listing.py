@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from polyharness.git import head_commit
-from polyharness.handoff.team import TeamSession, team_sessions
+from polyharness.handoff.team import TeamSession, link_in, team_sessions
 from polyharness.home import Home
 from polyharness.session.listing import ListedRepo, ListedSession, latest_first, list_local
 
@@ -17,11 +17,11 @@ def list_sessions(home: Home) -> Iterator[ListedSession]:
     here = list_local(home)
     ids = {row.id for row in here}
     theirs = (_listed(row) for row in team_sessions(home) if row.id not in ids)
-    return heapq.merge(map(_completed, here), theirs, key=latest_first)
+    return heapq.merge((_completed(home, row) for row in here), theirs, key=latest_first)
 
 
-def _completed(row: ListedSession) -> ListedSession:
-    return replace(row, repos=[_with_head(repo) for repo in row.repos])
+def _completed(home: Home, row: ListedSession) -> ListedSession:
+    return replace(row, link=link_in(home.sessions / row.id), repos=[_with_head(repo) for repo in row.repos])
 
 
 def _with_head(repo: ListedRepo) -> ListedRepo:

@@ -10,7 +10,6 @@ from polyharness.handoff.seal import WithheldPath
 from polyharness.handoff.trust import Concerns, concerns
 from polyharness.handoff.versions import OtherVersion, other_versions
 from polyharness.home import Home
-from polyharness.operations.agents import stop_agents
 from polyharness.operations.show import SessionView, view_session
 from polyharness.progress import SILENT, Progress
 from polyharness.session.events.handoff import SnapshotShared
@@ -55,6 +54,8 @@ def resume(home: Home, source: str, *, take: str | None = None, progress: Progre
         hint = f"Give `mine`, `theirs` or an id from `poly resume {short_id(local.id)} --checkpoints`."
         raise UsageError(f"{take} names no one shared checkpoint.", hint=hint)
     if had_workspace and any(take or not version.diverged for version in other_versions(local, session)):
+        from polyharness.operations.agents import stop_agents  # Slow to load, and rarely needed.
+
         stop_agents(local)
     results = rebuild(local, take=take, progress=progress)
     if local.workspace is None:

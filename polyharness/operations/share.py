@@ -13,7 +13,7 @@ from polyharness.handoff.publish import Published, publish
 from polyharness.handoff.pull import exchange_held
 from polyharness.handoff.push import push
 from polyharness.handoff.seal import WithheldPath, seal
-from polyharness.handoff.standing import read_standing
+from polyharness.handoff.standing import editing_standing, read_standing
 from polyharness.operations.show import SessionView, view_session
 from polyharness.operations.stores import refuse_public
 from polyharness.progress import SILENT, Progress
@@ -54,6 +54,9 @@ def _to_store(local: LocalSession, store: str | None, include: Sequence[str], pr
         refuse_public(config, location, progress)
     if standing.location not in (None, location):
         refresh_or_make_do(local, traces=True, parts=True, progress=progress)
+    if store:
+        with editing_standing(local) as standing:
+            standing.meant_for = location.url  # If this try fails, a later one must not go elsewhere.
     progress.step("Sharing")
     try:
         return publish(local, location, include=include)

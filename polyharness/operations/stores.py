@@ -75,11 +75,14 @@ def check_store(home: Home, url: str, *, name: str | None = None, progress: Prog
         )
     progress.step("Checking the store")
     readers = _READERS.get(refuse_public(config, location, progress) or "") or _unchecked_readers(location)
-    open_store(home, location).entries(f"{SESSIONS}0000")
+    if not _is_missing_path(location.url):
+        open_store(home, location).entries(f"{SESSIONS}0000")
     return Setup(home.config_file, location.url, name, readers, shares_traces(config, location), config.auto_share)
 
 
 def use_store(home: Home, setup: Setup) -> None:
+    if setup.url and _is_missing_path(setup.url):
+        Path(setup.url).parent.mkdir(parents=True, exist_ok=True)  # The first share makes the store itself.
     set_config_value(home, ["stores", setup.name, "url"] if setup.name else ["store"], setup.url)
 
 
@@ -157,6 +160,10 @@ def _copy_entry(origin: Store, destination: Store, entry: Entry, existing: Entry
     contents = zip((file.name for file in missing), origin.read(missing), strict=True)
     destination.put(entry.key, entry.summary, contents, after=existing)
     return True
+
+
+def _is_missing_path(url: str) -> bool:
+    return Path(url).is_absolute() and not Path(url).exists()
 
 
 def _unchecked_readers(location: Location) -> str:

@@ -19,6 +19,7 @@ from polyharness.handoff.team import TeamSession, keep_only_stores, save_team_se
 from polyharness.handoff.versions import OtherVersion, other_versions
 from polyharness.home import Home
 from polyharness.operations.forget import honour_tombstone
+from polyharness.operations.memory import sync_memory
 from polyharness.progress import SILENT, Progress
 from polyharness.session.listing import ListedRepo, session_ids
 from polyharness.session.local import LocalSession
@@ -82,6 +83,7 @@ def sync(home: Home, *, progress: Progress = SILENT) -> Synced:
         except PolyError as error:
             stores.append(SyncedStore(location.url, error=error))
     keep_only_stores(home, (location.key for location in own))
+    sync_memory(home, progress=progress)
     return Synced(stores, [one for one in sessions.values() if one != SyncedSession(one.id, one.name)])
 
 
@@ -89,7 +91,8 @@ def _publish(config: Config, local: LocalSession, outcome: SyncedSession, progre
     """Returns the session's store."""
     try:
         outcome.name, standing = local.state().name, read_standing(local)
-        if config.auto_share or standing.store_agreed or standing.failure:
+        # A session that was finished before any store was set stays here until the person shares it.
+        if standing.failure or standing.store_agreed or (config.auto_share and local.workspace):
             progress.step("Publishing")
             if local.workspace:
                 take_checkpoint(local)
@@ -143,7 +146,9 @@ def _team_rows(location: Location, contents: Contents) -> list[TeamSession]:
             id=id,
             link=str(Link(location, id)),
             repos=[ListedRepo(repo.name, None, repo.url, repo.branch, repo.base_sha) for repo in summary.repos],
-            **summary.model_dump(include={"name", "intent", "summary", "state", "author", "updated", "references"}),
+            **summary.model_dump(
+                include={"name", "intent", "summary", "state", "author", "updated", "references", "ci"}
+            ),
         )
         for id, entries in contents.sessions.items()
         if (summary := latest_summary(entries))

@@ -38,9 +38,9 @@ class FileStore:
         query = "SELECT key, version, CAST(header AS BLOB) FROM entries WHERE substr(key, 1, length(?1)) = ?1"
         with self._opened() as database:
             rows = {row for prefix in prefixes for row in database.execute(query, (prefix,))}
-        if any(content_id(header) != version for _, version, header in rows):
-            raise DamagedError(self.url, "an entry does not match its hash")
-        return [decode_entry(*row) for row in sorted(rows) if is_path(row[0])]
+            if any(content_id(header) != version for _, version, header in rows):
+                raise DamagedError(self.url, "an entry does not match its hash")
+            return [decode_entry(*row) for row in sorted(rows) if is_path(row[0])]
 
     def files(self, entries: Sequence[Entry]) -> list[StoredFile]:
         with self._opened() as database:
@@ -98,8 +98,8 @@ class FileStore:
                 database.commit()
         except sqlite3.Error as error:
             raise self._explain(error) from error
-        except zlib.error as error:
-            raise DamagedError(self.url, "its content cannot be unpacked") from error
+        except (zlib.error, UnicodeDecodeError, TypeError) as error:
+            raise DamagedError(self.url, "it is corrupt") from error
 
     def _check_or_create(self, database: sqlite3.Connection, *, may_create: bool) -> None:
         schema = sorted(sql for (sql,) in database.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL"))

@@ -92,13 +92,13 @@ class GitStore:
             with locked(self._lock):
                 self._prepare()
                 self._create_if_missing()
-                with self._git.process("fast-import", "--quiet", "--force", "--done", "--depth=0", stdin=script) as run:
+                with self._git.process("fast-import", "--quiet", "--done", "--depth=0", stdin=script) as run:
                     output, complaint = run.communicate()
                 if run.returncode:
                     raise GitError(["fast-import"], run.returncode, complaint.decode(errors="replace"))
                 commit = output.decode().strip()
                 self._push(key, commit, after.version if after else None)
-                self._git.run("update-ref", ref, commit)
+                self._git.attempt("update-ref", ref, commit)
         return decode_entry(key, commit, header)
 
     def delete(self, *prefixes: str) -> None:
@@ -229,4 +229,4 @@ def _commit_script(key: str, header: bytes, files: Iterable[tuple[str, bytes]], 
     for name, content in checked_files(key, files):
         yield b"M 100644 inline %b\ndata %d\n" % (name.encode(), len(content))
         yield content
-    yield b"\nget-mark :1\ndone\n"
+    yield b"\nget-mark :1\nreset refs/outgoing\ndone\n"  # The ref is never written, so a kill leaves no lock on it.

@@ -64,6 +64,9 @@ def test_a_secret_that_the_remote_already_has_is_not_new(alice, org):
     alice.start(org.add("old", {"a.py": f"{TOKEN}\n", "b.py": f"{github_token(1)}\n"}))
     alice.write({"a.py": f"{TOKEN}\nmore\n", "b.py": None, "moved.py": f"{github_token(1)}\nmore\n"}, "old")
     assert alice.share().withheld == []
+    commit(alice.path("old"), {"pushed.py": github_token(2)})
+    git(alice.path("old"), "push", "--quiet", "origin", "HEAD")
+    assert alice.share().withheld == []
 
 
 def test_a_very_large_file_is_withheld(alice, monkeypatch):

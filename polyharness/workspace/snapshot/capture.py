@@ -86,6 +86,8 @@ def _capture(vault: Vault, base: str, also: Iterable[str]) -> Snapshot:
 
 def _find_what_status_hides(checkout: Path, found: _Findings) -> None:
     """Files that the index tells git not to look at, and permissions other than the executable bit."""
+    own = (git_folder(checkout) / "HEAD").stat().st_mode  # It shows the umask that git works under here.
+    usual = _USUAL_MODES | {own, own | (own & 0o444) >> 2}
     folder = os.open(checkout, os.O_RDONLY)
     try:
         for row in Git(checkout).read("ls-files", "-v", "-z").split(b"\0")[:-1]:
@@ -93,7 +95,7 @@ def _find_what_status_hides(checkout: Path, found: _Findings) -> None:
                 mode = os.lstat(row[2:], dir_fd=folder).st_mode
             except OSError:
                 mode = 0
-            if row[0] == _PLAIN_ENTRY and (mode in _USUAL_MODES or not stat.S_ISREG(mode)):
+            if row[0] == _PLAIN_ENTRY and (mode in usual or not stat.S_ISREG(mode)):
                 continue
             tag, path = chr(row[0]), os.fsdecode(row[2:])
             found.paths.add(path)

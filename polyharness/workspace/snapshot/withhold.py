@@ -31,6 +31,10 @@ def withhold(
     unpushed = _unpushed_objects(vault, snapshot.commits, shared.commits if shared else ())
     in_history = {unpushed[id]: reason for id, reason in inspector.faults(unpushed).items()}
     in_history |= {f".git/{name}": faults[blob] for name, blob in snapshot.operation.items() if blob in faults}
+    if withheld and not in_history and snapshot.head:
+        # What HEAD holds was pushed, or has just been found clean, and goes with the commits in any case.
+        committed = {file.blob for file in _files_at(vault, snapshot.head, withheld).values()}
+        withheld = {path: faults[blob] for path, blob in _uses(snapshot) if blob in faults and blob not in committed}
     paths = set(withheld)
     if in_history:
         consequence = "so the repo's unpushed commits are withheld, and its other changes are shared as uncommitted"
@@ -77,7 +81,8 @@ class _Inspector:
     def _pushed_secrets(self, path: str) -> Iterator[Secret]:
         """Those that the same file, under this name or the one that it was moved from, has on the remote."""
         moved_away = [old for old, file in self.snapshot.files.items() if file is None][:50]
-        for commit in {self.snapshot.anchor, self.snapshot.base}:
+        upstream = self.vault.git.commit_of(self.vault.upstream) or self.snapshot.anchor
+        for commit in {self.snapshot.anchor, self.snapshot.base, upstream}:
             blobs = [file.blob for file in _files_at(self.vault, commit, [path, *moved_away]).values()]
             for content in read_objects(self.vault.git, blobs):
                 yield from self.redactor.secrets_in(_as_text(content))

@@ -1,0 +1,150 @@
+"""Many writers at once, and kills at any moment, through the installed command."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from polyharness.handoff.checkpoint import take_checkpoint
+from polyharness.session.events.handoff import SnapshotShared
+from polyharness.session.listing import list_local
+from tests.handoff.people import Person
+from tests.support.org import commit
+from tests.support.repo_state import repo_state
+
+pytestmark = pytest.mark.slow
+
+WRITER = """
+import sys
+from polyharness.home import Home
+from polyharness.operations.resume import resume
+from polyharness.operations.share import share
+from polyharness.operations.writing import add_note
+from polyharness.session.lookup import local_session
+
+home, link, name = Home.from_environment(), *sys.argv[1:]
+local = local_session(home, resume(home, link).id)
+for number in range(2):
+    (local.workspace / "ui" / f"{name}-{number}.txt").write_text(name)
+    add_note(local, f"{name} {number}")
+    share(local)
+"""
+# Loads poly once, then forks for each request: a kill lands in the work, not in half a second of imports.
+FORKER = """
+import json, os, sys
+import polyharness.cli.handoff, polyharness.cli.resume, polyharness.operations.agents
+from polyharness.cli.main import run
+from polyharness.redaction import Redactor
+
+Redactor().check_scanner()
+for line in sys.stdin:
+    if not (child := os.fork()):
+        env, arguments = json.loads(line)
+        os.environ.update(env)
+        os.dup2(2, 1)
+        os._exit(run(arguments))
+    print(child, flush=True)
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+"""
+
+
+def write_at_once(machines, link):
+    def write(number):
+        command = [sys.executable, "-c", WRITER, link, f"writer{number}"]
+        done = subprocess.run(command, env=machines[number].env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+    with ThreadPoolExecutor(len(machines)) as pool:
+        list(pool.map(write, range(len(machines))))
+    return sorted(f"writer{writer} {number}" for writer in range(len(machines)) for number in range(2))
+
+
+@pytest.mark.parametrize("store_url", ["gitea", "s3", "git"], indirect=True)
+def test_eight_people_in_one_session_lose_nothing(store_url, coworker, org):
+    alice = Person(coworker("alice"))
+    alice.machine.configure(store=store_url)
+    alice.start(org.add("ui"))
+
+    notes = write_at_once([coworker(f"writer{number}") for number in range(8)], alice.share().link)
+
+    alice.resume()
+    assert alice.notes() == notes
+    found = set()
+    for checkpoint in {one.writer: one.checkpoint for one in alice.local.state().every(SnapshotShared)}.values():
+        alice.resume(take=checkpoint)
+        found |= {path.stem.replace("-", " ") for path in alice.path().glob("writer*")}
+    assert sorted(found) == notes
+
+
+def test_eight_processes_on_one_machine_lose_nothing(alice, bob, new_machine):
+    link = alice.share().link
+    notes = write_at_once([bob.machine] * 8, link)
+    carol = Person(new_machine("carol"))
+    carol.resume(link)
+    assert carol.notes() == notes
+    assert len(list(carol.path().glob("writer*"))) == len(notes)
+
+
+class Killer:
+    def __init__(self, machine):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self.server = subprocess.Popen([sys.executable, "-c", FORKER], env=machine.env, text=True, **pipes)
+
+    def run(self, machine, arguments, kill_after=None):
+        """Returns the exit code, and the seconds that it took."""
+        print(json.dumps([machine.env, arguments]), file=self.server.stdin, flush=True)
+        child, start = int(self.server.stdout.readline()), time.monotonic()
+        if kill_after is not None:
+            time.sleep(kill_after)
+            with suppress(psutil.Error):
+                psutil.Process(child).kill()
+        return int(self.server.stdout.readline()), time.monotonic() - start
+
+
+def test_fifty_kills_leave_every_session_readable_and_finishable(alice, new_machine):
+    dice, killer, link = random.Random(0), Killer(alice.machine), alice.share().link
+    share = ["share", "-s", alice.local.id]
+    resume = ["resume", link, "--no-launch", "--no-setup"]
+    notes, longest, kills = [], {}, 0
+    while kills < int(os.environ.get("POLY_TEST_KILLS", "50")):
+        notes.append(f"note {len(notes):02}")
+        alice.note(notes[-1])
+        commit(alice.path(), {"button.py": notes[-1]})
+        alice.write({"uncommitted.py": notes[-1]})
+        if len(notes) % 2:  # Every other round resumes over the last round's workspace.
+            bob = Person(new_machine("bob"))
+        for person, command in ((alice, share), (bob, resume)):
+            for _ in range(5 if command[0] in longest else 0):
+                code, _ = killer.run(person.machine, command, dice.uniform(0, longest[command[0]]))
+                assert code in (0, -9)
+                kills += code == -9
+                assert all(row.state == "open" for row in list_local(person.home))
+            code, seconds = killer.run(person.machine, command)
+            assert code == 0
+            longest.setdefault(command[0], seconds)
+        assert bob.resume(link).diverged == []
+        assert bob.notes() == notes
+        assert repo_state(bob.path()) == repo_state(alice.path())
+    killer.server.communicate()
+
+
+def test_a_full_disk_loses_nothing_that_was_acknowledged(alice, bob):
+    alice.note("Before")
+    alice.write({"early.py": "1\n"})
+    alice.do(take_checkpoint, alice.local)
+    alice.write({"large.bin": random.Random(0).randbytes(300_000)})
+    for blocks in (1, 8, 200):  # No file may grow past this size, which fails a write as a full disk does.
+        limited = ["sh", "-c", f'trap "" XFSZ; ulimit -f {blocks}; exec poly share -s work']
+        done = subprocess.run(limited, env=alice.machine.env, capture_output=True, text=True)
+        assert "Traceback" not in done.stderr
+        assert done.returncode == 1 or "Withheld" in done.stdout
+    bob.resume(alice.share().link)
+    assert bob.notes() == ["Before"]
+    assert repo_state(bob.path()) == repo_state(alice.path())
