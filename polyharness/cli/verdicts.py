@@ -1,22 +1,26 @@
 """Verdicts and experiments as text."""
 
 from polyharness.cli.output import Piece, say, table
-from polyharness.delivery.verify.report import Experiment, RepoVerdict, Verification
+from polyharness.delivery.verify.change import describe
+from polyharness.delivery.verify.report import CAUSED_BY_THE_SESSION, Experiment, RepoVerdict, Verification
 from polyharness.operations.verify import DryRun
 from polyharness.text import plural
 from polyharness.toolchains.logs import log_tail
 
 _FAILURES_SHOWN = 8
-_CAUSED_HERE = ("own_change", "needs_adapting", "upstream_break")
 
 
 def show_verification(result: Verification) -> None:
-    for repo in result.repos:
+    show_verdicts(result.repos)
+    if any(repo.verdict in CAUSED_BY_THE_SESSION for repo in result.repos):
+        say("\n`poly fix` sends each failure to the agent of the repo that owns it.")
+
+
+def show_verdicts(repos: list[RepoVerdict]) -> None:
+    for repo in repos:
         if repo.verdict != "pass" or repo.breaks_base is not False or any(one.path for one in repo.experiments):
             _show_details(repo)
-    table(["repo", "verdict", "who fixes it", "linked to"], map(_row, result.repos))
-    if any(repo.verdict in _CAUSED_HERE for repo in result.repos):
-        say("\n`poly fix` sends each failure to the agent of the repo that owns it.")
+    table(["repo", "verdict", "who fixes it", "linked to"], map(_row, repos))
 
 
 def show_dry_run(plan: DryRun) -> None:
@@ -36,7 +40,7 @@ def show_dry_run(plan: DryRun) -> None:
 def show_experiment(experiment: Experiment) -> None:
     if experiment.log:
         say(experiment.log.read_text(errors="replace"))
-    say(f"{experiment.describe_states()}: ", _result(experiment))
+    say(f"{describe(experiment.states)}: ", _result(experiment))
     _show_proofs(experiment)
     if experiment.error:
         say("  ", experiment.error.message, " ", experiment.error.hint or "")
@@ -53,7 +57,7 @@ def _show_details(repo: RepoVerdict) -> None:
         say((f"    and {len(repo.new_failures) - _FAILURES_SHOWN} more", "dim"))
     if repo.breaks_base is None:
         say("  Whether the upstreams break its base is not known.")
-    rows = ([one.name, one.describe_states(), _result(one), str(one.path or "")] for one in repo.experiments)
+    rows = ([one.name, describe(one.states), _result(one), str(one.path or "")] for one in repo.experiments)
     table([], rows, indent="  ")
     if telling := next((one for one in repo.experiments if not one.passed), None):
         _show_evidence(telling)
@@ -89,7 +93,7 @@ def _row(repo: RepoVerdict) -> list[Piece]:
 
 def _verdict(repo: RepoVerdict) -> Piece:
     is_green = repo.verdict == "pass" and not repo.owners
-    style = "green" if is_green else "bold red" if repo.verdict in _CAUSED_HERE else "yellow"
+    style = "green" if is_green else "bold red" if repo.verdict in CAUSED_BY_THE_SESSION else "yellow"
     return repo.verdict + (", breaks_base" if repo.breaks_base else ""), style
 
 

@@ -58,6 +58,23 @@ class DryRun:
     state: Literal["dry_run"] = "dry_run"
 
 
+@dataclass
+class _Counting(Progress):
+    """Shows what each bench is doing beside the count of repos that are done."""
+
+    shown: Progress
+    total: int
+    done: int = 0
+    text: str = "Verifying"
+
+    def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
+        if done is None:
+            self.text = text
+        else:
+            self.done = done
+        self.shown.step(self.text, done=self.done, total=self.total)
+
+
 def verify(
     local: LocalSession, options: Options = EVERYTHING, *, author: Author | None = None, progress: Progress = SILENT
 ) -> Verification:
@@ -65,11 +82,11 @@ def verify(
     session = local.state()
     change, names, unreachable = _read_change(local, session, options, progress)
     workers = options.jobs or max(2, (os.cpu_count() or 2) // 2)
+    counting = _Counting(progress, len(names))
     judged = for_each(
         names,
-        lambda name: _judge(local, change, name, options, progress),
-        doing="Testing",
-        progress=progress,
+        lambda name: _judge(local, change, name, options, counting),
+        progress=counting,
         workers=workers,
     )
     repos = [
@@ -106,8 +123,7 @@ def run_experiment(
     change, names, unreachable = _read_change(local, local.state(), options, progress)
     if not names:
         raise next(iter(unreachable.values()))
-    repo, bench = names[0], _bench(local, change, names[0], options)
-    progress.step(f"Testing {repo}")
+    repo, bench = names[0], _bench(local, change, names[0], options, progress)
     with bench.held(afresh=not options.cache):
         states = _overridden(repo, bench.survey().states(repo, "head", others="head"), at)
         outcome = bench.run(states, attempt=-1, cached=False)
@@ -162,9 +178,9 @@ def _one_of(names: list[str], text: str, what: str) -> str:
     return found[0]
 
 
-def _bench(local: LocalSession, change: Change, repo: str, options: Options) -> Bench:
+def _bench(local: LocalSession, change: Change, repo: str, options: Options, progress: Progress) -> Bench:
     folder = experiments_folder(local) / change.subjects[repo].folder
-    return Bench(change, repo, folder, list(options.arguments), options.keep)
+    return Bench(change, repo, folder, list(options.arguments), options.keep, progress)
 
 
 def _reproducing(local: LocalSession, change: Change, repo: str, states: States, options: Options) -> str:
@@ -173,12 +189,10 @@ def _reproducing(local: LocalSession, change: Change, repo: str, states: States,
 
 
 def _judge(local: LocalSession, change: Change, repo: str, options: Options, progress: Progress) -> RepoVerdict:
-    bench = _bench(local, change, repo, options)
+    bench = _bench(local, change, repo, options, progress)
     experiments: dict[object, Experiment] = {}
 
     def run(name: str, states: States, attempt: int = 0) -> Outcome:
-        if name != "candidate":
-            progress.step(f"Testing {repo}: {name}")
         outcome = bench.run(states, attempt)
         experiment = Experiment.of(name, states, outcome, _reproducing(local, change, repo, states, options))
         experiments.setdefault(outcome.log or name, experiment)

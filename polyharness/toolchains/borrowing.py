@@ -28,13 +28,6 @@ def ignore(checkout: Path, patterns: Iterable[str]) -> None:
         _write_lines(path, [*lines, *new])
 
 
-def ignore_untracked(checkout: Path) -> None:
-    names = Git(checkout).fields(
-        "ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"
-    )
-    ignore(checkout, map(pattern_for, names))
-
-
 def pattern_for(name: str) -> str:
     """The ignore pattern for exactly this path from the checkout's root."""
     return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", name).replace("\n", "?")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -10,11 +10,11 @@ from pathlib import Path, PurePosixPath
 from polyharness.config.repos import RepoSettings
 from polyharness.errors import PolyError
 from polyharness.toolchains.base import Installed, Package, Proof, Site
-from polyharness.toolchains.borrowing import Borrower, ignore, ignore_untracked
+from polyharness.toolchains.borrowing import Borrower, ignore
+from polyharness.toolchains.preparing import tidying_up
 from polyharness.toolchains.projects import ROOT, Project, find_projects, settings_at, variables_at
 from polyharness.toolchains.registry import TOOLCHAINS
 from polyharness.toolchains.shell import DEFAULT_SECONDS, MissingProgramError, Shell
-from polyharness.workspace.checkout import read_status
 
 _LINKING = {toolchain.ecosystem for toolchain in TOOLCHAINS if toolchain.links}
 
@@ -34,6 +34,8 @@ class Installation:
     log: Path
     links: Sequence[Link] = ()
     throwaway: bool = False
+    in_use: bool = False
+    """An agent may be working in the checkout, so a file that changes cannot be put down to config's commands."""
 
     @cached_property
     def projects(self) -> list[Project]:
@@ -108,15 +110,9 @@ class Installation:
     def _run_own_setups(self) -> None:
         if not self.own_setups:
             return
-        # Only in a checkout with no work in it can a new file be put down to the command.
-        was_clean = self.throwaway or not read_status(self.checkout).uncommitted
-        try:
-            for path, command in self.own_setups.items():
-                with self._mended_by("setup", path):
-                    self.shell(path).run(command)
-        finally:
-            if was_clean:
-                ignore_untracked(self.checkout)
+        for path, command in self.own_setups.items():
+            with self._mended_by("setup", path), self._tidied():
+                self.shell(path).run(command)
         self._for_each_project(self._mend_links)
 
     def _project_of(self, link: Link) -> Project:
@@ -149,7 +145,7 @@ class Installation:
     def _run_own_link(self, project: Project) -> None:
         if command := settings_at(self.settings, project.path).link:
             site = self.site(project)
-            with self._mended_by("link", project.path):
+            with self._mended_by("link", project.path), self._tidied():
                 for package in site.packages:
                     site.shell.with_variables(_describing(package)).run(command)
 
@@ -169,6 +165,9 @@ class Installation:
         for project in self.projects:
             with self._mended_by("setup", project.path):
                 work(project)
+
+    def _tidied(self) -> AbstractContextManager[None]:
+        return nullcontext() if self.in_use else tidying_up(self.checkout, throwaway=self.throwaway)
 
     @contextmanager
     def _mended_by(self, key: str, path: PurePosixPath) -> Iterator[None]:

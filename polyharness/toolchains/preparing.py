@@ -1,12 +1,14 @@
-"""What a fresh checkout needs besides its dependencies: its submodules, and the ignored files of config's `copy`."""
+"""What set-up does around the toolchains: submodules, config's `copy` list, and tidying after config's commands."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.git import Git
 from polyharness.toolchains.borrowing import ignore, pattern_for
+from polyharness.toolchains.projects import is_manifest
 
 
 def add_submodules(checkout: Path, *, move: bool = False) -> None:
@@ -40,3 +42,21 @@ def copy_files(checkout: Path, sources: Iterable[str]) -> None:
             ignore(checkout, [pattern_for(name.as_posix())])
             target.parent.mkdir(parents=True, exist_ok=True)
             (shutil.copytree if source.is_dir() else shutil.copy2)(source, target)
+
+
+@contextmanager
+def tidying_up(checkout: Path, *, throwaway: bool) -> Iterator[None]:
+    """Keep what one of config's commands does out of commits: its new files are ignored, its manifests put back."""
+    git = Git(checkout)
+    # In a checkout that people use, a folder that is empty now may get their files later.
+    others = ("ls-files", "-z", "--others", "--exclude-standard", "--directory")
+    others_or_full = others if throwaway else (*others, "--no-empty-directory")
+    edited = ("ls-files", "-z", "--modified")
+    new_before, edited_before = set(git.fields(*others)), set(git.fields(*edited))
+    try:
+        yield
+    finally:
+        ignore(checkout, (pattern_for(name) for name in git.fields(*others_or_full) if name not in new_before))
+        manifests = [name for name in git.fields(*edited) if name not in edited_before and is_manifest(name)]
+        if manifests and not throwaway:
+            git.run("checkout-index", "--force", "--index", "--", *manifests)

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -79,17 +80,19 @@ def variables_at(
 def manifests_digest(checkout: Path, tree: str) -> str:
     """Equal for two trees that need the same things installed."""
     rows = Git(checkout).fields("ls-tree", "-r", "-z", tree)
-    inputs = [row for row in rows if _is_input("/".join(row.partition("\t")[2].split("/")[-2:]))]
+    inputs = [row for row in rows if is_manifest(row.partition("\t")[2])]
     return hashlib.sha256(os.fsencode("\0".join(inputs))).hexdigest()
 
 
-def _is_input(tail: str) -> bool:
-    return any(fnmatchcase(f"/{tail}", pattern) for pattern in _input_patterns())
+def is_manifest(path: str) -> bool:
+    """Whether the file has a say in what gets installed."""
+    return _manifest_pattern().match("/" + "/".join(path.split("/")[-2:])) is not None
 
 
 @cache
-def _input_patterns() -> list[str]:
-    return [f"*/{pattern}" for toolchain in TOOLCHAINS for pattern in (*toolchain.manifests, *toolchain.inputs)]
+def _manifest_pattern() -> re.Pattern[str]:
+    globs = (glob for toolchain in TOOLCHAINS for glob in (*toolchain.manifests, *toolchain.inputs))
+    return re.compile("|".join(translate(f"*/{glob}") for glob in globs))
 
 
 def _is_sample(folder: PurePosixPath) -> bool:

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from polyharness import __version__
 from polyharness.config.repos import RepoSettings
-from polyharness.delivery.verify.change import Change, States, Subject
+from polyharness.delivery.verify.change import Change, States, Subject, describe
 from polyharness.delivery.verify.outcome import Outcome
 from polyharness.delivery.verify.stand import Stand
 from polyharness.errors import PolyError
 from polyharness.files import locked, remove_tree
+from polyharness.progress import SILENT, Progress
 from polyharness.toolchains.installation import Installation
 from polyharness.toolchains.projects import manifests_digest
 from polyharness.toolchains.registry import TOOLCHAINS
@@ -27,6 +28,7 @@ _STANDS_KEPT = 6
 @dataclass(frozen=True)
 class _Trial:
     key: str
+    title: str
     stand: Stand
     trees: dict[Subject, str]
     installation: Installation
@@ -40,6 +42,7 @@ class Bench:
     arguments: Sequence[str] = ()
     keep: bool = False
     """Give each experiment a stand of its own, and leave it as it ran."""
+    progress: Progress = SILENT
     _outcomes: dict[Path, Outcome] = field(default_factory=dict)
     _logs: set[Path] = field(default_factory=set)
     _manifests: dict[str, str] = field(default_factory=dict)
@@ -91,13 +94,16 @@ class Bench:
         links = [need.link(stand.checkout(subjects[need.repo])) for need in needs]
         checkout, log = stand.checkout(subjects[self.repo]), stand.folder / f"{key}.log"
         installation = Installation(self.repo, checkout, self._settings, log, links, throwaway=True)
-        return _Trial(key, stand, {subjects[name]: tree for name, tree in trees.items()}, installation)
+        title = describe(states) + (f", run {attempt + 1}" if attempt > 0 else "")
+        return _Trial(key, title, stand, {subjects[name]: tree for name, tree in trees.items()}, installation)
 
     def _prepare(self, trial: _Trial) -> Outcome | None:
         """An outcome only if it fails."""
         if (log := trial.installation.log) not in self._logs:
             self._logs.add(log)
             log.write_bytes(b"")
+        if trial.stand.installed() is None:
+            self.progress.step(f"Installing {trial.title}")
         try:
             trial.stand.prepare(trial.installation, trial.trees)
         except PolyError as error:
@@ -105,6 +111,7 @@ class Bench:
         return None
 
     def _test(self, trial: _Trial) -> Outcome:
+        self.progress.step(f"Testing {trial.title}")
         try:
             runs = run_tests(trial.installation, self.arguments)
         except PolyError as error:

@@ -19,6 +19,10 @@ States = Mapping[str, State]
 """For a consumer and each of its upstreams."""
 
 
+def describe(states: States) -> str:
+    return ", ".join(f"{name} {state}" for name, state in states.items())
+
+
 @dataclass(frozen=True)
 class Subject:
     name: str

@@ -1,6 +1,7 @@
 """Upstreams whose base is far from what their consumers lock. Linking them can fail tests that nobody touched."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -9,7 +10,8 @@ from polyharness.delivery.verify.relations import Facts
 from polyharness.git import Git
 from polyharness.session.local import LocalSession
 from polyharness.text import plural
-from polyharness_graph.model import Produces
+from polyharness_graph.model import Consumes, Produces
+from polyharness_graph.versions.registry import rules_for
 
 _MANY_COMMITS = 20
 
@@ -46,13 +48,18 @@ def find_drift(local: LocalSession) -> list[Drift]:
     lockers: dict[tuple[Produces, str], set[str]] = defaultdict(set)
     for use in facts.consumes:
         makers = [one for one in facts.produces if (one.ecosystem, one.package) == (use.ecosystem, use.package)]
-        for version in use.locked if makers and all(one.repo != use.repo for one in makers) else ():
+        for version in _in_use(use) if makers and all(one.repo != use.repo for one in makers) else ():
             lockers[makers[0], version].add(use.repo)
     found = (
         _measure(Git(checkouts[made.repo]), writable[made.repo], made, version, sorted(consumers))
         for (made, version), consumers in lockers.items()
     )
     return [drift for drift in found if _is_far(drift)]
+
+
+def _in_use(use: Consumes) -> Sequence[str]:
+    pinned = use.range and rules_for(use.ecosystem, use.dialect).pinned(use.range)
+    return use.locked or ([pinned] if pinned else [])
 
 
 def _measure(git: Git, base: str, made: Produces, locked: str, consumers: list[str]) -> Drift:

@@ -27,7 +27,7 @@ def refresh_links(local: LocalSession, upstream: str) -> dict[str, SetupState | 
     live = [name for name, state in states.items() if state.installed and not state.unlinked]
     if not any(states[name].trees or len(session.writable_repos) > 1 for name in live):
         return {}
-    linker = Linker.of(local, session)
+    linker = replace(Linker.of(local, session), busy=set(states))  # Any of them may be given work at any moment.
     concerned = [name for name in live if upstream in (name, *states[name].trees, *linker.upstreams(name))]
     return for_each(concerned, linker.refresh)
 
@@ -38,6 +38,8 @@ class Linker:
     checkouts: dict[str, Path]
     linkable: set[str]
     """A read-only repo is there to be read. Its release is used, and its code is never run."""
+    busy: set[str | None]
+    """The repos whose agents are in the middle of a turn."""
     trees: dict[str, str]
     facts: Facts
 
@@ -47,7 +49,9 @@ class Linker:
         read = for_each(checkouts, lambda name: working_tree(checkouts[name]))
         trees = {name: tree for name, tree in read.items() if isinstance(tree, str)}
         facts = Facts.read(local.home, {name: checkouts[name] for name in trees}, trees)
-        return cls(load_config(local.home), checkouts, {repo.name for repo in session.writable_repos}, trees, facts)
+        busy = {turn.started.repo for turn in session.turns.values() if not turn.ended}
+        linkable = {repo.name for repo in session.writable_repos}
+        return cls(load_config(local.home), checkouts, linkable, busy, trees, facts)
 
     def upstreams(self, repo: str) -> list[str]:
         return _upstreams(self._installation(repo, read_state(self.checkouts[repo]).environments))
@@ -91,7 +95,7 @@ class Linker:
         facts = self.facts.with_installed(repo, environments)
         needs = facts.needs(repo, self.linkable, by_hand=has_own_link(settings))
         links = [need.link(self.checkouts[need.repo]) for need in needs]
-        return Installation(repo, checkout, settings, setup_log(checkout), links)
+        return Installation(repo, checkout, settings, setup_log(checkout), links, in_use=repo in self.busy)
 
     def _trees(self, installation: Installation) -> dict[str, str]:
         return {name: self.trees[name] for name in _upstreams(installation)}

@@ -12,6 +12,8 @@ from polyharness.delivery.verify.outcome import Outcome, ids_of
 from polyharness.errors import PolyError
 from polyharness.toolchains.base import Proof
 
+CAUSED_BY_THE_SESSION: tuple[Verdict, ...] = ("own_change", "needs_adapting", "upstream_break")
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -42,9 +44,6 @@ class Experiment:
             cached=outcome.cached,
             path=outcome.folder,
         )
-
-    def describe_states(self) -> str:
-        return ", ".join(f"{name} {state}" for name, state in self.states.items())
 
 
 @dataclass(frozen=True)

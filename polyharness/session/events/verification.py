@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from polyharness.session.events.base import Event, Sha, Text
+from polyharness.text import plural
 
 
 class Verified(Event):
@@ -26,3 +27,14 @@ class Verified(Event):
 
     def describe(self) -> str:
         return f"verified {self.repo}: {self.verdict}. {self.reason}"
+
+
+class CommentsSent(Event):
+    """Review comments that `poly fix` has given to an agent, and will not give again."""
+
+    kind: Literal["comments_sent"] = "comments_sent"
+    repo: str
+    digests: list[str]
+
+    def describe(self) -> str:
+        return f"sent {plural(len(self.digests), 'review comment')} to the agent of {self.repo}"

@@ -67,7 +67,7 @@ class Venv:
             shell.run([self.python, "-m", "pip", "install", *arguments])
 
     def installed(self) -> dict[str, Distribution]:
-        found = distributions(path=[str(self.site_packages)])
+        found = distributions(path=[str(path) for path in self.path.glob("lib/*/site-packages")])
         return {canonicalize_name(one.name): one for one in found if one.read_text("METADATA")}
 
     def editable(self, folder: Path) -> Distribution | None:

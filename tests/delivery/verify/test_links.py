@@ -1,0 +1,134 @@
+"""Set-up and live links in a workspace."""
+
+import pytest
+
+from polyharness.delivery.verify.drift import find_drift
+from polyharness.delivery.verify.links import refresh_links
+from polyharness.delivery.verify.status import link_statuses
+from polyharness.operations.new import new_session
+from polyharness.operations.setup import set_up
+from tests.support.org import commit, git, write
+from tests.support.sessions import open_session
+
+
+def total(scene, repo="app"):
+    command = {
+        "pypi": ["python", "-B", "-c", f"import {repo}; print({repo}.total())"],
+        "npm": ["node", "-p", "require('.')()"],
+    }
+    return int(scene.kit.machine.poly("exec", "-s", "work", "--repo", repo, "--", *command[scene.kit.name]).stdout)
+
+
+def states(scene):
+    statuses = link_statuses(scene.local.checkouts(scene.local.state()))
+    return {repo: [(link.upstream, link.state) for link in links] for repo, links in statuses.items()}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scene", ["uv", "npm"], indirect=True)
+def test_consumers_follow_their_upstreams_until_they_are_unlinked(pair, machine):
+    pair.open()
+    assert set_up(pair.local).succeeded
+    pair.edit("lib", number=20)
+    refresh_links(pair.local, "lib")
+    assert (total(pair), states(pair)) == (120, {"app": [("lib", "linked")]})
+
+    machine.poly("unlink", "-s", "work")
+    pair.edit("lib", number=300)
+    refresh_links(pair.local, "lib")
+    assert (total(pair), states(pair)) == (101, {"app": [("lib", "unlinked")]})
+
+    assert machine.json("link", "-s", "work")["repos"][0]["links"][0]["proven"]
+    assert total(pair) == 400
+    assert git(pair.path("app"), "status", "--porcelain") == ""
+
+
+@pytest.mark.slow
+def test_an_upstreams_new_requirement_reaches_its_consumers(pair):
+    pair.kit.release("extra", number=5)
+    pair.open()
+    set_up(pair.local)
+    pair.edit("lib", needs={"extra": "1.0.0"})
+    refresh_links(pair.local, "lib")
+    assert total(pair) == 106
+
+
+@pytest.mark.slow
+def test_a_link_that_cannot_be_made_leaves_the_repo_ready_with_the_release(pair):
+    pair.open()
+    pair.edit("lib", needs={"unpublished": "1.0.0"})
+    assert [one.state for one in set_up(pair.local, ["app"]).repos] == ["ready"]
+    assert (total(pair), states(pair)) == (101, {"app": [("lib", "failed")]})
+
+
+def test_a_failed_install_keeps_its_log_and_stops_no_other(machine, org):
+    open_session(machine, org.add("good", {"a": ""}), org.add("bad", {"a": ""}))
+    machine.configure(repos={"good": {"setup": "mkdir deps && touch deps/x"}, "bad": {"setup": "echo no luck; exit 3"}})
+
+    text = machine.poly("setup", "-s", "work", code=1).stdout
+
+    assert "failed with exit status 3" in text
+    assert "| no luck" in text
+    (good,) = machine.home.workspaces.glob("*/good")
+    assert (good / "deps/x").exists()
+    assert git(good, "status", "--porcelain") == ""
+
+
+def test_set_up_never_hides_somebodys_new_file(machine, org):
+    local = open_session(machine, org.add("app", {"a": ""}))
+    machine.configure(repos={"app": {"setup": "true"}})
+    write(local.workspace / "app", {"work.txt": "x"})
+    set_up(local)
+    assert git(local.workspace / "app", "status", "--porcelain") == "?? work.txt"
+
+
+def test_submodules_and_copied_files_reach_the_checkout_and_the_experiments(machine, org):
+    org.add("part", {"inner.txt": "x"})
+    org.add("app", {"a": ""})
+    git(org.clones / "app", "-c", "protocol.file.allow=always", "submodule", "add", "--quiet", "../part.git", "part")
+    org.push("app", {})
+    write(org.clones / "app", {"config/local [1].env": "A=1"})
+    check = "cat part/inner.txt config/local*"
+    machine.configure(repos={"app": {"copy": [str(org.clones / "app/config/local [1].env")], "test": check}})
+    local = open_session(machine, org.url("app"))
+
+    assert set_up(local).succeeded
+
+    assert machine.poly("exec", "-s", "work", "--repo", "app", "--", "sh", "-c", check).stdout.strip() == "xA=1"
+    assert git(local.workspace / "app", "status", "--porcelain") == ""
+    assert machine.json("verify", "-s", "work")["state"] == "passed"
+
+
+def test_a_persons_own_checkout_is_left_alone_unless_it_is_named(machine, org):
+    org.add("app", {"a": ""})
+    machine.configure(repos={"app": {"setup": "touch installed"}})
+    local = new_session(machine.home, [], name="work", in_place=org.clones / "app").session
+
+    assert [one.state for one in set_up(local).repos] == ["skipped"]
+    assert not (org.clones / "app/installed").exists()
+
+    machine.poly("setup", "-s", "work", "--repo", "app")
+    assert (org.clones / "app/installed").exists()
+
+
+@pytest.mark.parametrize(("commits", "far"), [(2, []), (25, [("lib", "1.0.0", ["app"], 25)])])
+def test_a_base_that_is_far_from_the_locked_version_is_found(machine, org, commits, far):
+    org.add("lib")
+    git(org.clones / "lib", "tag", "v1.0.0")
+    for number in range(commits - 1):
+        commit(org.clones / "lib", {"count": str(number)})
+    org.push("lib", {"count": "last"})
+    local = open_session(machine, org.url("lib"), org.add("app", needs=["lib==1.0.0"]))
+
+    assert [(one.upstream, one.locked, one.consumers, one.commits) for one in find_drift(local)] == far
+
+
+def test_what_configs_link_command_writes_stays_out_of_commits(machine, org):
+    local = open_session(machine, org.add("lib"), org.add("app", needs=["lib"]))
+    link = 'echo "$POLY_UPSTREAM" > linked-to; echo "# linked" >> pyproject.toml'
+    machine.configure(repos={"app": {"setup": "true", "link": link, "link_proof": 'grep "$POLY_UPSTREAM" linked-to'}})
+
+    (app,) = set_up(local, ["app"]).repos
+
+    assert [link.proven for link in app.links] == [True]
+    assert git(local.workspace / "app", "status", "--porcelain") == ""
