@@ -1,35 +1,57 @@
 """The brief's sections, in order."""
 
 from polyharness.brief import checkouts, history, related
-from polyharness.brief.budget import fit
+from polyharness.brief.budget import Section, fit
+from polyharness.brief.relations import relations, upstreams_of
 from polyharness.brief.remarks import remarks_by_repo
 from polyharness.brief.roles import lead_role, repo_agent_role
 from polyharness.config import load_config
-from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.memory.lessons.advice import Advice, advice_for
+from polyharness.memory.usage import record_brief
 from polyharness.session.local import LocalSession
+from polyharness.session.state import Session
 from polyharness.text import estimate_tokens
 
+_LESSON_SHARE = 0.12
 
-def build_brief(local: LocalSession, repo: str | None = None, *, tokens: int | None = None, task: str = "") -> str:
-    """For the agent of `repo`, or for the lead. `task` is what it is about to be asked."""
+
+def build_brief(
+    local: LocalSession, repo: str | None = None, *, tokens: int | None = None, task: str | None = None
+) -> str:
+    """For the agent of `repo`, or for the lead. With a `task`, even "", it has lessons. Nothing is logged."""
+    return _compose(local, repo, tokens, task=task)[0]
+
+
+def give_brief(local: LocalSession, repo: str | None = None, *, task: str = "") -> str:
+    """For an agent that is about to be asked `task`. The log keeps which lessons it got, and what that cost."""
+    brief, advice = _compose(local, repo, None, task=task)
+    record_brief(local, repo, brief, advice)
+    return brief
+
+
+def _compose(local: LocalSession, repo: str | None, tokens: int | None, *, task: str | None) -> tuple[str, Advice]:
     session = local.state()
     repo = repo and session.repo(repo).name
+    tokens = tokens or load_config(local.home).brief_tokens
     role = repo_agent_role(session, repo) if repo else lead_role(session)
-    tokens = (tokens or load_config(local.home).brief_tokens) - estimate_tokens(role + "\n\n")
+    advice = Advice() if task is None else advice_for(local, session, repo, task, int(tokens * _LESSON_SHARE))
+    left = tokens - estimate_tokens(f"{role}\n\n\n\n{advice.text}")
+    return "\n\n".join(filter(None, (role, fit(_sections(local, session, repo, left), left), advice.text))), advice
+
+
+def _sections(local: LocalSession, session: Session, repo: str | None, tokens: int) -> list[Section]:
     paths = local.checkouts(session)
-    graph = graph_of_checkouts(local.home, paths)
-    upstreams = (
-        [session.repos[name] for name in graph.upstreams(repo, transitive=True)] if repo and repo in paths else []
-    )
+    edges = relations(local.home, session, paths)
+    upstreams = [session.repos[name] for name in upstreams_of(repo, edges)] if repo else []
     own_turns = [turn for turn in session.turns.values() if turn.started.repo == repo]
     other_turns = [turn for turn in session.turns.values() if turn.started.repo != repo]
-    sections = [
+    return [
         history.purpose(session, tokens),
         history.what_people_said(session, repo, tokens),
         *history.notes(session, tokens),
         history.plan(session, tokens),
         related.earlier_sessions(session, tokens),
-        checkouts.repo_states(session, paths, remarks_by_repo(session, paths, graph), repo),
+        checkouts.repo_states(session, paths, remarks_by_repo(session, paths, edges), repo),
         checkouts.upstream_changes(upstreams, paths, tokens),
         checkouts.instructions(paths.get(repo or ""), tokens),
         related.attached_files(session),
@@ -37,4 +59,3 @@ def build_brief(local: LocalSession, repo: str | None = None, *, tokens: int | N
         history.turns("Your earlier turns", own_turns, tokens, share=0.12),
         history.turns("What other agents did", other_turns, tokens, share=0.05),
     ]
-    return f"{role}\n\n{fit(sections, tokens)}"

@@ -1,6 +1,7 @@
 """The `poly` command: finds the subcommand, and turns every failure into a message and an exit code."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -41,7 +42,13 @@ COMMANDS = {
         "stores": ["forget", "store"],
     },
     "Delivery": {"setup": ["setup", "link", "unlink"], "verify": ["verify"], "fix": ["fix"], "delivery": ["pr", "ci"]},
-    "Memory": {"memory": ["search", "blame", "import"], "lessons": ["lesson", "stats"]},
+    "Memory": {
+        "memory": ["search"],
+        "blame": ["blame"],
+        "importing": ["import"],
+        "lessons": ["lesson"],
+        "stats": ["stats"],
+    },
 }
 _PLACES = {
     name: (heading, module) for heading, group in COMMANDS.items() for module, names in group.items() for name in names
@@ -85,7 +92,10 @@ def main() -> NoReturn:
     for variable in _REPOSITORY_VARIABLES:
         os.environ.pop(variable, None)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(100_000)  # Start-up makes many objects and almost no garbage.
+    code = run(sys.argv[1:])
+    gc.freeze()  # Spares the collection at exit.
+    sys.exit(code)
 
 
 def run(arguments: Sequence[str]) -> int:

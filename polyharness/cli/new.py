@@ -48,6 +48,7 @@ def new(
     if name and intent is None and len(name.split()) > 1:
         name, intent = None, name
     ui = _native_agent(home, agent) if native else None
+    suggested = _suggest(home, intent) if intent and not (repos or affected or refs) else []
     with terminal.progress() as progress:
         opened = new_session(
             home,
@@ -55,6 +56,7 @@ def new(
             name=name,
             intent=intent,
             affected=affected or (),
+            suggested=suggested,
             references=refs or (),
             agent=None if native else agent,
             progress=progress,
@@ -67,6 +69,19 @@ def new(
     _advise(opened.session)
     if not as_json:
         _launch(opened.session, ui, converse=not no_launch and terminal.is_interactive())
+
+
+def _suggest(home: Home, intent: str) -> list[str]:
+    from polyharness.operations.suggesting import suggest_repos
+
+    with terminal.progress() as progress:
+        suggested = suggest_repos(home, intent, progress=progress)
+    say(("The intent points at these repos:", "bold"), stderr=True)
+    for repo in suggested:
+        say(f"  {repo.name}  ", ("; ".join(repo.reasons), "dim"), stderr=True)
+    if terminal.is_interactive():
+        terminal.confirm("Open a session over them?", given=False, flag="--repo")
+    return [repo.name for repo in suggested]
 
 
 def _native_agent(home: Home, agent: str | None) -> str:

@@ -3,17 +3,15 @@
 Nothing here reads markup, and control characters are spelled out, so other people's text stays text.
 """
 
-import dataclasses
 import json
-import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
-from enum import Enum, IntEnum
+from enum import IntEnum
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 from polyharness.errors import PolyError
+from polyharness.jsonable import jsonable
 from polyharness.text import printable
 
 if TYPE_CHECKING:
@@ -41,7 +39,7 @@ def emit(result: Result, as_json: bool, show: Callable[[Result], None]) -> None:
 
 
 def print_json(result: object) -> None:
-    sys.stdout.write(json.dumps(result, default=_jsonable, indent=2 if sys.stdout.isatty() else None) + "\n")
+    sys.stdout.write(json.dumps(result, default=jsonable, indent=2 if sys.stdout.isatty() else None) + "\n")
 
 
 def say(*pieces: Piece, end: str = "\n", stderr: bool = False) -> None:
@@ -94,22 +92,3 @@ def console(*, stderr: bool) -> "Console":
 def _safe(piece: Piece) -> tuple[str, str]:
     text, style = (piece, "") if isinstance(piece, str) else piece
     return printable(text), style
-
-
-def _jsonable(value: object) -> object:
-    match value:
-        case PolyError():
-            return {"message": value.message, "hint": value.hint}
-        case os.PathLike():
-            return os.fspath(value)
-        case datetime():
-            return value.isoformat(timespec="seconds")
-        case Enum():
-            return value.value
-        case set() | frozenset():
-            return sorted(value)
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if dump := getattr(value, "model_dump", None):
-        return dump(mode="json")
-    raise TypeError(f"{type(value).__name__} has no JSON form")

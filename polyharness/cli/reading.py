@@ -65,7 +65,7 @@ def brief(
     """Print what a fresh agent is told about the session."""
     from polyharness.brief import build_brief
 
-    text = build_brief(find_anywhere(Home.from_environment(), session), repo, tokens=tokens)
+    text = build_brief(find_anywhere(Home.from_environment(), session), repo, tokens=tokens, task="")
     emit({"brief": text, "tokens": estimate_tokens(text)}, as_json, lambda _: say(text))
 
 

@@ -1,0 +1,79 @@
+"""The Python API. Each function does what its command does, and returns what that prints with `--json`.
+
+They use the same config and data as `poly`, so POLY_HOME applies. Failures raise PolyError.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from polyharness.agents.permissions import Approve
+from polyharness.home import Home
+from polyharness.jsonable import jsonable
+from polyharness.operations.agents import run_prompt
+from polyharness.operations.graph import affected as find_affected
+from polyharness.operations.graph import indexed_graph
+from polyharness.operations.index import index as index_sources
+from polyharness.operations.new import new_session
+from polyharness.operations.resume import resume as resume_session
+from polyharness.operations.share import share as share_session
+from polyharness.operations.show import view_session
+from polyharness.operations.status import find_anywhere, session_status
+from polyharness.session.lookup import find_session
+from polyharness_graph import Graph
+
+
+def index(*sources: str) -> dict[str, Any]:
+    """Add sources and index them, or with none refresh all."""
+    return _as_json(index_sources(Home.from_environment(), sources))
+
+
+def graph() -> Graph:
+    """The indexed repos' graph. `to_networkx()` gives a copy with an arrow from each consumer to its producers."""
+    return indexed_graph(Home.from_environment())
+
+
+def affected(query: str, *, ecosystem: str | None = None, direct: bool = False) -> dict[str, Any]:
+    """Who depends on a package, such as `ui@2.0.0`, on a repo or on an API."""
+    return _as_json(find_affected(Home.from_environment(), query, ecosystem=ecosystem, direct=direct))
+
+
+def new(
+    name: str | None = None, *, repos: Sequence[str] = (), affected: Sequence[str] = (), intent: str | None = None
+) -> dict[str, Any]:
+    """Open a session. It installs nothing and starts no agent."""
+    opened = new_session(Home.from_environment(), repos, name=name, intent=intent, affected=affected)
+    return _as_json(view_session(opened.session))
+
+
+def show(session: str) -> dict[str, Any]:
+    """`session` is an id, its unique prefix, a name or a link."""
+    return _as_json(session_status(find_anywhere(Home.from_environment(), session)))
+
+
+def run(
+    session: str,
+    prompt: str,
+    *,
+    repos: Sequence[str] = (),
+    each: bool = False,
+    agent: str | None = None,
+    approve: Approve | None = None,
+) -> dict[str, Any]:
+    """Prompt the lead, the agents of `repos` or of `each` repo, and wait. With no `approve`, requests are refused."""
+    local = find_session(Home.from_environment(), session)
+    return _as_json(run_prompt(local, prompt, repos=repos, each=each, agent=agent, approve=approve))
+
+
+def share(session: str) -> dict[str, Any]:
+    """Snapshot the session and publish it to its store."""
+    return _as_json(share_session(find_session(Home.from_environment(), session)))
+
+
+def resume(source: str) -> dict[str, Any]:
+    """Rebuild a session from its id, link or file. It installs nothing and starts no agent."""
+    return _as_json(resume_session(Home.from_environment(), source))
+
+
+def _as_json(result: object) -> dict[str, Any]:
+    return dict(json.loads(json.dumps(result, default=jsonable)))
