@@ -33,7 +33,7 @@ def _afterwards(flag: str, metavar: str, help: str) -> typer.models.OptionInfo:
 def import_command(
     agents: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[AGENT]...", help=f"Whose history to read: {', '.join(READERS)}. By default, all."),
+        typer.Argument(metavar="AGENT", help=f"Whose history to read: {', '.join(READERS)}. By default, all."),
     ] = None,
     records: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="JSON Lines of id, repo, title, description and paths.")
@@ -42,9 +42,10 @@ def import_command(
     commits: Annotated[bool, typer.Option("--commits", help="The commit history of indexed repos.")] = False,
     pulls: Annotated[bool, typer.Option("--pull-requests", help="Their merged pull requests.")] = False,
     repos: Annotated[
-        list[str] | None, typer.Option("--repo", "-r", help="Only this repo; or, with --continue, a repo to work in.")
+        list[str] | None,
+        typer.Option("--repo", "-r", metavar="REPO", help="Only this repo. With --continue, one to work in."),
     ] = None,
-    limit: Annotated[int, typer.Option(min=1, max=10**9, help="The most to take from each repo.")] = DEFAULT_LIMIT,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="The most from each repo.")] = DEFAULT_LIMIT,
     show_list: Annotated[bool, typer.Option("--list", help="List the sources.", rich_help_panel=_AFTERWARDS)] = False,
     remove: Annotated[str | None, _afterwards("--remove", "SOURCE", "Delete an import from this machine.")] = None,
     share: Annotated[str | None, _afterwards("--share", "SOURCE", "Let the store's readers search it.")] = None,

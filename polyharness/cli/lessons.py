@@ -56,7 +56,7 @@ def add(
 
 @lesson.command("list")
 def list_command(
-    words: Annotated[list[str] | None, typer.Argument(metavar="[QUERY]", help="Only those about this.")] = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="QUERY", help="Only those about this.")] = None,
     retired: Annotated[bool, typer.Option("--all", help="Retired lessons too.")] = False,
     as_json: AsJson = False,
 ) -> None:

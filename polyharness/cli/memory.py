@@ -29,15 +29,15 @@ _DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
 
 @commands.command("search")
 def search_command(
-    words: Annotated[list[str] | None, typer.Argument(metavar="QUERY", help="Plain text. `-` reads stdin.")] = None,
-    repo: Annotated[str | None, typer.Option("--repo", "-r", help="Only work in this repo.")] = None,
-    author: Annotated[str | None, typer.Option(help="Only this person's: any part of a name or address.")] = None,
-    agent: Annotated[str | None, typer.Option(help="Only work with this agent.")] = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="QUERY", help="Plain text. By default, stdin.")] = None,
+    repo: Annotated[str | None, typer.Option("--repo", "-r", metavar="REPO", help="Only work in this repo.")] = None,
+    author: Annotated[str | None, typer.Option(metavar="WHO", help="Any part of a person's name or address.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only work with this agent.")] = None,
     since: Annotated[str | None, typer.Option(metavar="DATE", help="Such as 2026-03-01, 2w or 6m.")] = None,
     before: Annotated[str | None, typer.Option(metavar="DATE", help="Last active before this.")] = None,
     state: Annotated[Literal["open", "closed", "merged"] | None, typer.Option(help="Only work in this state.")] = None,
     kind: Annotated[Kind | None, typer.Option(help="Only this kind of work.")] = None,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, help="The most hits to show.")] = 10,
+    limit: Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, help="The most hits to show.")] = 10,
     no_abstain: Annotated[bool, typer.Option("--no-abstain", help="Show the best hits however weak.")] = False,
     show: Annotated[str | None, typer.Option(metavar="ID", help="Print one hit in full.")] = None,
     as_json: AsJson = False,
@@ -50,7 +50,7 @@ def search_command(
         whole = {"id": document.id, "kind": document.kind, "title": document.title, "text": in_full(document)}
         emit(whole, as_json, lambda whole: say(whole["text"]))
         return
-    text = decode(sys.stdin.buffer.read()) if words == ["-"] else " ".join(words or ())
+    text = " ".join(words or ()) if words or sys.stdin.isatty() else decode(sys.stdin.buffer.read())
     filters = Filters(repo, author, agent, _moment(since), _moment(before), state, [kind] if kind else None)
     near = repos_at_hand(home, Path.cwd())
     with terminal.progress() as progress:

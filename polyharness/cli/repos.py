@@ -21,7 +21,7 @@ commands = typer.Typer()
 @commands.command()
 def repos(
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="[QUERY]", help="What the work is for. Ranks the repos for it.")
+        list[str] | None, typer.Argument(metavar="QUERY", help="What the work is for. Ranks the repos for it.")
     ] = None,
     upstream_of: Annotated[str | None, typer.Option(metavar="REPO", help="Only repos that it depends on.")] = None,
     downstream_of: Annotated[str | None, typer.Option(metavar="REPO", help="Only repos that depend on it.")] = None,

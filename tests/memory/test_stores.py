@@ -6,7 +6,7 @@ from polyharness.memory.recall import index_file
 from polyharness.memory.shared import copies_folder
 from polyharness.operations.forget import forget, plan_forgetting
 from polyharness.operations.imported import share_import, unshare_import
-from polyharness.operations.memory import drop_from_memory, sync_memory
+from polyharness.operations.memory import sync_memory
 from polyharness.operations.share import share
 from polyharness.session.events.work import NoteAdded, SessionClosed
 from polyharness.stores import Location, open_store
@@ -71,7 +71,6 @@ def test_a_damaged_copy_is_fetched_again(bob, shared):
 def test_a_forgotten_session_leaves_every_index_and_its_file(machine, bob, shared):
     assert found(machine.home, "zanzibar") == found(bob.home, "zanzibar") == [shared.id]
     forget(machine.home, plan_forgetting(machine.home, shared.id))
-    drop_from_memory(machine.home, shared.id)
     sync_memory(bob.home)
     for home in (machine.home, bob.home):
         files = [path for path in (home.cache / "memory").rglob("*") if path.is_file()]

@@ -119,7 +119,7 @@ def _weigh(index: IndexReader, words: Sequence[str]) -> dict[str, float]:
 
 
 def _gather(index: IndexReader, words: Sequence[str], vector: bytes | None, query: Query) -> list[_Candidate]:
-    count = max(_CANDIDATES, 4 * query.limit)
+    count = max(_CANDIDATES, 4 * min(query.limit, index.size()))
     by_keywords = index.by_keywords(words, query.filters, count=count)
     best = max((score for score, _ in by_keywords.values()), default=1)
     found = {number: _Candidate(number, row, keywords=score / best) for number, (score, row) in by_keywords.items()}

@@ -74,7 +74,7 @@ def _document(lesson: Lesson) -> Document:
         id=lesson.id,
         kind="lesson",
         title=finding.text,
-        text=" ".join(filter(None, (finding.when, finding.package))),
+        text=" ".join(filter(None, (finding.when, finding.package and f"({finding.package})"))),
         sections=[Section(label="evidence", text=finding.evidence)] if finding.evidence else [],
         repos=finding.repos,
         people=[author.person],
