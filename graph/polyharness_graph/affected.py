@@ -1,7 +1,6 @@
 """Who must move for a release, and who runs a version today."""
 
 import posixpath
-from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -128,26 +127,23 @@ class _Users:
                     yield Indirect(lock.repo, lock.path, lock.ecosystem, package, tuple(held), owners)
 
     def _transitive(self, answer: Affected) -> list[Transitive]:
-        producers = answer.producers
-        start = [producers[0] if len(producers) == 1 else answer.package]
-        via = dict.fromkeys(answer.repos(), start)
-        carriers = {repo: self._carriers(repo) for repo in producers}
+        """Shortest chains from the direct users, and then from the repos that only a lockfile has brought in."""
+        carriers = {repo: self._carriers(repo) for repo in answer.producers}
         edges_from: dict[str, list[Edge]] = {}
         for edge in self._graph.edges:
             if edge.producer not in carriers or edge.name in carriers[edge.producer]:
                 edges_from.setdefault(edge.producer, []).append(edge)
-        reached, queue = [], deque(via)
-        while queue:
-            repo = queue.popleft()
-            for edge in edges_from.get(repo, ()):
-                if edge.consumer not in via:
-                    via[edge.consumer] = [*via[repo], edge.name if repo in carriers else repo]
-                    reached.append(
-                        Transitive(
-                            edge.consumer, via[edge.consumer], self._graph.owners(edge.consumer, edge.file or "")
-                        )
-                    )
-                    queue.append(edge.consumer)
+        start = answer.producers if len(answer.producers) == 1 else [answer.package]
+        via: dict[str, list[str]] = {}
+        reached = []
+        for users in ([*carriers, *(user.repo for user in answer.direct)], [user.repo for user in answer.indirect]):
+            queue = [repo for repo in dict.fromkeys(users) if repo not in via]
+            via |= dict.fromkeys(queue, start)
+            for edge in (edge for repo in queue for edge in edges_from.get(repo, ()) if edge.consumer not in via):
+                via[edge.consumer] = [*via[edge.producer], edge.name if edge.producer in carriers else edge.producer]
+                owners = self._graph.owners(edge.consumer, edge.file or "")
+                reached.append(Transitive(edge.consumer, via[edge.consumer], owners))
+                queue.append(edge.consumer)
         return reached
 
     def _carriers(self, repo: str) -> set[str]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Row = TypeVar("Row", Produces, Consumes, Edge, Problem)
 
-# A fact's stage is the step that wrote it, and that replaces it: read, link or fetch.
+# A fact's stage is the step that wrote it, and that will replace it.
 # A lockfile is one row, with a line for each package: a row for each would be millions.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value);
@@ -92,10 +92,11 @@ class Index:
             self._insert("link", [*edges, *(edge for edge in guessed if _evidence(edge) not in known)])
             self.set_state("linked", True)
 
-    def set_fetch_problems(self, problems: Sequence[Problem]) -> None:
+    def set_problems(self, stage: str, problems: Sequence[Problem]) -> None:
+        """For what went wrong before there was a tree to read."""
         with self._transaction():
-            self._db.execute("DELETE FROM facts WHERE kind = 'Problem' AND stage = 'fetch'")
-            self._insert("fetch", problems)
+            self._db.execute("DELETE FROM facts WHERE kind = 'Problem' AND stage = ?", (stage,))
+            self._insert(stage, problems)
 
     def repos(self) -> list[Repo]:
         return [Repo(*row) for row in self._db.execute("SELECT repo, url, sha, default_branch FROM repos ORDER BY 1")]
@@ -178,7 +179,9 @@ def _key(package: str) -> str:
 
 def _lines(lockfile: Lockfile) -> bytes:
     """Each line is the name for look-ups, the name itself where that differs, and the versions."""
-    rows = ((name.casefold(), "" if name.islower() else name, *found) for name, found in lockfile.versions.items())
+    rows = (
+        (name.casefold(), "" if name.islower() else name, *sorted(found)) for name, found in lockfile.versions.items()
+    )
     lines = ("\n" + "\t".join(row).replace("\n", " ") for row in rows)
     return "".join(lines).encode(errors="backslashreplace")
 

@@ -53,17 +53,12 @@ def affected(
 
 
 def repos_affected_by(home: Home, query: str, *, progress: Progress = SILENT) -> list[str]:
-    """The repos that a session for this change should hold: the producer, then its direct and transitive users."""
+    """The repos that a session for this change should hold: the producer, then everyone whom it reaches."""
     answer = affected(home, query, progress=progress)
     if answer.kind is None:
         hint = f"Did you mean {answer.suggestions[0]}? " if answer.suggestions else ""
         raise PolyError(f"No indexed repo produces or uses {answer.package}.", hint=f"{hint}`poly index` adds repos.")
-    # A repo that only has it in a lockfile is in the session if a dependency of its own is.
-    graph = load_graph(home)
-    users = {user.repo for user in answer.direct} - set(answer.producers)
-    users |= {repo for user in users for repo in graph.downstreams(user, transitive=True)}
-    users |= {user.repo for user in answer.transitive if not {*user.via} & {other.repo for other in answer.indirect}}
-    return [repo for repo in answer.repos() if repo in users or repo in answer.producers] or answer.repos()
+    return answer.repos()
 
 
 def why(home: Home, one: str, other: str, *, progress: Progress = SILENT) -> Why:

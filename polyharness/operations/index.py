@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from polyharness.config import load_config
+from polyharness.config.graph import AddedEdge, GraphSettings, RemovedEdge
 from polyharness.errors import PolyError, did_you_mean
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
+from polyharness.repos.catalogue import load_members
 from polyharness.repos.discovery import check_source
 from polyharness.repos.indexing import Failure, Indexer, indexing
 from polyharness.repos.sources import Source, load_sources, save_sources
+from polyharness_graph.edges import is_repo_named
 from polyharness_graph.model import Edge, Problem
 
 
@@ -36,6 +40,7 @@ def index(
     """Add these sources and index them, or with none refresh all. An option that is given stays set for them."""
     given = {"archived": archived, "forks": forks, "upstreams": upstreams}
     options = {name: value for name, value in given.items() if value is not None}
+    corrections = load_config(home).graph
     with indexing(home, progress) as indexer:
         earlier = {source.identity: source for source in load_sources(home)}
         if not texts and not earlier:
@@ -46,7 +51,7 @@ def index(
         sources = earlier | chosen
         save_sources(home, list(sources.values()))  # First, so that `poly index` alone continues after Ctrl-C.
         indexer.keep_only(list(sources.values()))
-        listed = indexer.list_sources(list(chosen.values()))
+        listed = indexer.list_sources(list((sources if load_members(home) is None else chosen).values()))
         kept = [source for key, source in sources.items() if key in earlier or _has_answered(indexer, source, listed)]
         if len(kept) < len(sources):
             save_sources(home, kept)
@@ -56,9 +61,10 @@ def index(
             from polyharness.repos.upstreams import index_upstreams
 
             index_upstreams(indexer, with_upstreams, progress)
-        if not any(source in kept for source in listed):
+        if not any(source in kept and source in listed for source in chosen.values()):
             failure = indexer.changes.failed[0]
             raise PolyError(failure.reason, hint=failure.hint)
+        _check_corrections(corrections, [repo.name for repo in indexer.index.repos()], progress)
         return _result(indexer, kept)
 
 
@@ -100,6 +106,14 @@ def _has_answered(indexer: Indexer, source: Source, listed: Sequence[Source]) ->
         return source in listed
     member = next(member for member in indexer.members if member.source == source.location)
     return member.sha is not None or member.label in indexer.changes.empty
+
+
+def _check_corrections(corrections: GraphSettings, repos: list[str], progress: Progress) -> None:
+    edges: list[AddedEdge | RemovedEdge] = [*corrections.add, *corrections.remove]
+    for pattern in dict.fromkeys(end for edge in edges for end in (edge.consumer, edge.producer)):
+        if not any(is_repo_named(repo, pattern) for repo in repos):
+            hint = did_you_mean(pattern, repos, otherwise="That edge has no effect.")
+            progress.notice(f"[graph] in config.toml names {pattern}, which is not indexed. {hint}")
 
 
 def _result(indexer: Indexer, sources: Sequence[Source]) -> Indexed:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -58,12 +58,11 @@ def by_name(members: Iterable[Member]) -> dict[str, Member]:
     chosen: dict[str, Member] = {}
     for member in sorted(members, key=_preference):
         chosen.setdefault(member.identity, member)
-    names = {identity: member.label for identity, member in chosen.items()}
     # Namesakes take on the folders or the host before their names, until they differ.
-    while clashing := {name for name, count in Counter(map(str.casefold, names.values())).items() if count > 1}:
-        for identity, name in names.items():
-            if name.casefold() in clashing:
-                names[identity] = _longer(name, chosen[identity])
+    choices = {identity: _possible_names(member) for identity, member in chosen.items()}
+    names = {identity: next(choice) for identity, choice in choices.items()}
+    while clashing := {name for name, count in Counter(names.values()).items() if count > 1}:
+        names |= {identity: next(choices[identity], name) for identity, name in names.items() if name in clashing}
     return {name: chosen[identity] for identity, name in sorted(names.items(), key=lambda item: item[1])}
 
 
@@ -80,7 +79,9 @@ def _preference(member: Member) -> tuple[object, ...]:
     )
 
 
-def _longer(name: str, member: Member) -> str:
+def _possible_names(member: Member) -> Iterator[str]:
+    """Shortest first. The last is its place, which no other repo has."""
+    yield member.label
     parts = (member.place if member.folder else member.identity).removesuffix(".git").strip("/").split("/")
-    depth = name.count("/") + 2
-    return "/".join(parts[-depth:]) if depth <= len(parts) else f"{name}{'+' * (member.place.endswith('.git') + 1)}"
+    yield from ("/".join(parts[-depth:]) for depth in range(member.label.count("/") + 2, len(parts) + 1))
+    yield member.place

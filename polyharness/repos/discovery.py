@@ -14,6 +14,8 @@ from polyharness.repos.sources import Source, repos_in
 
 def discover(home: Home, source: Source, progress: Progress) -> list[Member]:
     if source.folder:
+        if not source.folder.exists():
+            progress.notice(f"{source.folder} is gone. `poly index --remove {source.folder}` forgets it.")
         return list(_in_folder(home, source, source.folder))
     urls = _in_organisation(home, source, progress) if source.organisation() else [source.location]
     return [member_at(Address.parse(url), source) for url in urls]

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from polyharness.errors import PolyError
-from polyharness.git import Git
+from polyharness.git import Git, GitError
+from polyharness_graph.formats.text import UnreadableError
 from polyharness_graph.tree import Blob
 
 
@@ -14,10 +15,17 @@ class GitTree:
     def __init__(self, git: Git, revision: str, processes: ExitStack) -> None:
         self.blobs: dict[str, Blob] = {}
         self.submodules: dict[str, str] = {}
-        self._git = git
+        # A partial clone would download every missing file, one at a time, only to tell its size.
+        self._git = git.with_env(GIT_NO_LAZY_FETCH="1")
         self._processes = processes
         self._reader: subprocess.Popen[bytes] | None = None
-        for row in git.fields("ls-tree", "-r", "-l", "-z", "--full-tree", "--end-of-options", revision):
+        try:
+            rows = self._git.fields("ls-tree", "-r", "-l", "-z", "--full-tree", "--end-of-options", revision)
+        except GitError as error:
+            if "promisor" not in error.stderr:
+                raise
+            raise PolyError(f"{git.path} is a partial clone that lacks some files.", hint="Index its URL.") from error
+        for row in rows:
             about, _, path = row.partition("\t")
             mode, kind, id, size = about.split()
             if kind == "commit":
@@ -38,6 +46,8 @@ class GitTree:
             header = []
         else:
             header = self._reader.stdout.readline().split()
+        if header[1:] == [b"missing"]:
+            raise UnreadableError("its content is not in this clone")
         if len(header) == 3 and len(content := self._reader.stdout.read(int(header[2]) + 1)) > int(header[2]):
             return content[:-1]
         raise PolyError(f"git cannot read {path} in {self._git.path}.", hint="Check that repo with `git fsck`.")

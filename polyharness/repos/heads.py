@@ -12,7 +12,7 @@ from polyharness.home import Home
 from polyharness.repos.address import Address
 from polyharness.repos.catalogue import Member, index_folder
 from polyharness.repos.mirrors import UnreachableError
-from polyharness.repos.sources import ForgeKind, Source, git_folder
+from polyharness.repos.sources import Source, git_folder
 
 _ANSWER_SECONDS = 60
 _USUAL_BRANCHES = ("main", "master")
@@ -54,9 +54,13 @@ class Heads:
         self._home = home
         self._credentials: dict[str | None, dict[str, str]] = {}
         self._lock = threading.Lock()
+        self._copy_locks: dict[str, threading.Lock] = {}
 
     def current(self, member: Member) -> Member:
-        return _look_up(member, member.folder) if member.folder else self._fetch(member)
+        if member.folder:
+            return _look_up(member, member.folder)
+        with self._copy_locks.setdefault(member.identity, threading.Lock()):  # ssh and https share a copy.
+            return self._fetch(member)
 
     def _fetch(self, member: Member) -> Member:
         copy = objects_of(self._home, member)
@@ -85,11 +89,11 @@ class Heads:
         organisation = None if member.is_upstream else Source(member.source).organisation()
         if not organisation:
             return {}
-        kind: ForgeKind = organisation[0]
+        kind, host, _ = organisation
         with self._lock:
-            if organisation[1] not in self._credentials:
-                self._credentials[organisation[1]] = git_credentials(load_config(self._home), organisation[1], kind)
-            return self._credentials[organisation[1]]
+            if host not in self._credentials:
+                self._credentials[host] = git_credentials(load_config(self._home), host, kind)
+            return self._credentials[host]
 
 
 def _remote_head(git: Git, member: Member) -> tuple[str, str]:

@@ -22,6 +22,7 @@ from polyharness_graph.model import Problem, Repo
 
 # Parsing holds Python's lock, so more threads would only hold more lockfiles in memory at once.
 _READERS = 3
+_UNFINISHED = "not indexed yet; `poly index` finishes it"
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,13 @@ class Indexer:
         self.index = index
         self.changes = Changes()
         self.members = load_members(home) or []
+        self._unfinished = {problem.repo for problem in index.rows(Problem) if problem.reason == _UNFINISHED}
         self._progress = progress
         self._writing = threading.Lock()
 
     def keep_only(self, sources: Sequence[Source]) -> None:
         wanted = {source.location: source for source in sources}
+        self._unfinished &= wanted.keys()
         self.members = [
             member
             for member in self.members
@@ -65,6 +68,10 @@ class Indexer:
 
     def list_sources(self, sources: Sequence[Source]) -> list[Source]:
         """Look at every repo of these sources. Returns those that could be listed; the others keep their repos."""
+        # Should this run be interrupted, questions say what is missing instead of fetching it unasked.
+        self._unfinished |= {source.location for source in sources} - {member.source for member in self.members}
+        self._note_unfinished()
+        save_members(self.home, self.members)
         listed, found = [], []
         for source in sources:
             try:
@@ -77,6 +84,7 @@ class Indexer:
                     for member in self.members
                 ]
         self.replace_members(listed, found, upstreams=False)
+        self._unfinished -= {source.location for source in listed}
         return listed
 
     def replace_members(self, sources: Sequence[Source], found: Sequence[Member], *, upstreams: bool) -> None:
@@ -103,13 +111,14 @@ class Indexer:
             return replace(result, failure=None, checked_at=now)
         if isinstance(result, NoCommitsError):
             self.changes.empty.append(member.label)
-            return replace(member, sha=None, stamp=[], failure=result.message)
+            return replace(member, sha=None, stamp=[], failure=result.message, checked_at=now)
         self.changes.failed.append(Failure(member.label, result.message, result.hint))
         return replace(member, stamp=[], failure=result.message)
 
     def save(self) -> None:
         """Read the repos that have moved, drop those that are gone, and join them all up."""
         save_members(self.home, self.members)
+        self._note_unfinished()
         members = by_name(self.members)
         wanted = {name: Repo(name, m.url, m.sha, m.default_branch) for name, m in members.items() if m.sha}
         indexed = {repo.name: repo for repo in self.index.repos()}
@@ -133,7 +142,10 @@ class Indexer:
                     self.changes.read.append(repo.name)
             self._progress.step("Linking")
         self.index.link()
-        self.index.set_fetch_problems([Problem(name, None, None, reason) for name, reason in reasons.items()])
+        # A repo that answered, but has no commit, hides no package.
+        empty = {name for name, member in members.items() if member.checked_at and not member.sha}
+        problems = [Problem(name, None, None, why, "git" if name in empty else None) for name, why in reasons.items()]
+        self.index.set_problems("fetch", problems)
         times = [member.checked_at for member in members.values() if member.sha and member.checked_at]
         self.index.set_state("indexed_at", min(times, default=time.time()))
         self._drop_unused_copies()
@@ -148,6 +160,11 @@ class Indexer:
         with self._writing:
             self.index.put(reading)
         return None
+
+    def _note_unfinished(self) -> None:
+        self.index.set_problems(
+            "list", [Problem(source, None, None, _UNFINISHED) for source in sorted(self._unfinished)]
+        )
 
     def _drop_unused_copies(self) -> None:
         used = {objects_of(self.home, member).path for member in self.members if not member.folder}

@@ -2,6 +2,7 @@
 
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
+from polyharness.repos.catalogue import load_members
 from polyharness.repos.index_file import existing_index
 from polyharness.repos.sources import load_sources, sources_file
 from polyharness_graph import Graph
@@ -47,8 +48,8 @@ def completed_index(home: Home, progress: Progress = SILENT) -> Index:
     with indexing(home, progress) as indexer:
         sources = load_sources(home)
         indexer.keep_only(sources)
-        known = {member.source for member in indexer.members}
-        indexer.list_sources([source for source in sources if source.location not in known])
+        if load_members(home) is None:
+            indexer.list_sources(sources)
         indexer.save()
         for failure in indexer.changes.failed:
             progress.notice(f"{failure.repo}: {failure.reason}")

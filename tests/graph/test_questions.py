@@ -87,6 +87,16 @@ def test_who_runs_a_vulnerable_version_today():
         ]
 
 
+def test_a_repo_whose_lockfile_holds_it_is_also_told_through_whom():
+    graph = graph_of(
+        forms=npm("forms", dependencies={"log": "1"}),
+        site=npm("site", {"forms": "1.0.0", "log": "1.0.0"}, dependencies={"forms": "1"}),
+    )
+    answer = graph.affected("log")
+    assert [user.repo for user in answer.indirect] == ["site"]
+    assert [(user.repo, user.via) for user in answer.transitive] == [("site", ["log", "forms"])]
+
+
 def test_a_name_in_two_ecosystems_shows_both():
     graph = graph_of(web=npm("web", dependencies={"yaml": "^2"}), api=python("api", "yaml<2"))
     assert [(user.ecosystem, user.verdict) for user in graph.affected("yaml@2.0.0").direct] == [

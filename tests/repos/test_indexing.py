@@ -128,6 +128,7 @@ def test_an_empty_or_damaged_repo_does_not_stop_the_others(home, shop):
     assert names(home) == ["forms", "ui"]
     assert [problem.repo for problem in result.problems] == ["new", "site"]
     assert [failure.repo for failure in result.failed] == ["site"]
+    assert [problem.repo for problem in affected(home, "ui").problems] == ["site"]
 
 
 def test_namesakes_are_told_apart(home, shop, tmp_path):
@@ -142,14 +143,38 @@ def test_namesakes_are_told_apart(home, shop, tmp_path):
     assert "Did you mean red/ui?" in unknown.value.hint
 
 
-def test_an_interrupted_index_continues_where_it_stopped(home, shop):
-    class Interrupting(Progress):
-        def step(self, text, *, done=None, total=None):
-            if text == "Reading" and done:
-                raise KeyboardInterrupt
+def test_a_repo_beside_its_bare_namesake_is_told_apart_too(home, shop):
+    git(shop.remotes, "init", "ui")
+    commit(shop.remotes / "ui", {})
+    assert index(home, [str(shop.remotes)]).repos == 4
 
+
+def test_a_partial_clone_is_not_filled_in(home, shop, tmp_path):
+    git(shop.url("ui"), "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--filter=blob:none", "--no-checkout", f"file://{shop.url('ui')}", "partial")
+    assert "is a partial clone" in index(home, [str(tmp_path / "partial")]).failed[0].reason
+
+
+class Interrupting(Progress):
+    def __init__(self, during):
+        self.during = during
+
+    def step(self, text, *, done=None, total=None):
+        if text == self.during and done:
+            raise KeyboardInterrupt
+
+
+def test_a_source_that_was_interrupted_early_is_named_as_missing(home, shop):
+    index(home, [shop.url("ui")])
     with pytest.raises(KeyboardInterrupt):
-        index(home, [str(shop.remotes)], progress=Interrupting())
+        index(home, [shop.url("forms")], progress=Interrupting("Looking for changes"))
+    assert [problem.repo for problem in affected(home, "ui").problems] == [shop.url("forms")]
+    assert (index(home).read, affected(home, "ui").problems) == (["forms"], [])
+
+
+def test_an_interrupted_index_continues_where_it_stopped(home, shop):
+    with pytest.raises(KeyboardInterrupt):
+        index(home, [str(shop.remotes)], progress=Interrupting("Reading"))
     result = index(home)
     assert len(result.read) < result.repos == 3
     assert result.edges == 2

@@ -19,11 +19,20 @@ def load_json(text: str, *, lines: bool = True) -> Any:
     try:
         data = json.loads(text, object_pairs_hook=_Pairs if lines else None)
     except json.JSONDecodeError as error:
-        raise UnreadableError(f"not valid JSON: {error.msg.removesuffix(' at')}", error.lineno) from None
+        raise UnreadableError(f"not valid JSON: {_cause(error)}", error.lineno) from None
     if not lines:
         return data
     numbers = Lines(text)
     return _locate(data, (numbers.at(found.start()) for found in _STRING.finditer(text)), 0)
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos : error.pos + 2]
+    if rest in ("//", "/*"):
+        return "it allows no comments"
+    if rest[:1] in ("}", "]") and error.doc[: error.pos].rstrip().endswith(","):
+        return "it allows no comma before a closing bracket"
+    return error.msg.removesuffix(" at") if error.doc.strip() else "the file is empty"
 
 
 def _locate(data: Any, lines: Iterator[int], depth: int) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from polyharness_graph.files import LOCKFILE_BYTES, Files, folder_from_root
-from polyharness_graph.formats.text import array, line_of, string, table
+from polyharness_graph.formats.text import UnreadableError, array, line_of, string, table
 from polyharness_graph.formats.toml import load_toml
 from polyharness_graph.model import Consumes, Fact, Lockfile, Produces, Scope
 from polyharness_graph.versions.semver import CargoRules
@@ -46,6 +46,8 @@ def read(files: Files) -> Iterator[Fact]:
 
 def parse_manifest(text: str) -> Manifest:
     data = load_toml(text)
+    if "package" in data and not string(data, "package", "name"):
+        raise UnreadableError("its package has no name", line_of(next(key for key in data if key == "package")))
     dependencies = [
         (name, entry, scope)
         for holder in (data, *table(data, "target").values())
