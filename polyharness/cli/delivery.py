@@ -122,7 +122,7 @@ def with_dependencies(
     from polyharness.delivery.ci.dependencies import pull_of_this_job
     from polyharness.operations.depends_on import run_with_dependencies
 
-    terminal.confirm("This may leave manifests edited here. Go ahead?", given=yes or bool(os.environ.get("CI")))
+    terminal.confirm("Run this outside CI, and risk edits to its manifests?", given=yes or bool(os.environ.get("CI")))
     # One argument is a line for the shell, as a command in config.toml is.
     line = (command[0] if len(command) == 1 else shlex.join(command)) if command else None
     with terminal.progress() as progress:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from polyharness.home import Home
+from polyharness.progress import SILENT, Progress
 from polyharness.session.events.delivery import LandingOrderSet
 from polyharness.session.state import Session
 
@@ -19,12 +20,16 @@ class LandingOrder:
     """The direct ones."""
 
     @classmethod
-    def of_checkouts(cls, home: Home, checkouts: Mapping[str, Path]) -> Self:
+    def of_checkouts(cls, home: Home, checkouts: Mapping[str, Path], progress: Progress = SILENT) -> Self:
         if len(checkouts) < 2:
             return cls([list(checkouts)] if checkouts else [], {})
         from polyharness.repos.checkout_graph import graph_of_checkouts
 
         graph = graph_of_checkouts(home, checkouts)
+        if unread := sorted({problem.repo for problem in graph.problems}):
+            progress.notice(
+                f"Not every manifest in {', '.join(unread)} can be read, so the landing order may lack a step."
+            )
         upstreams: dict[str, list[str]] = {}
         for consumer, producer in sorted({(edge.consumer, edge.producer) for edge in graph.edges}):
             if consumer != producer and consumer in checkouts and producer in checkouts:
@@ -33,12 +38,12 @@ class LandingOrder:
 
     @classmethod
     def recorded(cls, session: Session) -> Self:
-        """As at the latest `poly pr`, which is right for what was pushed. Repos that joined since come last."""
+        """As at the latest `poly pr`."""
         event = session.latest(LandingOrderSet) or LandingOrderSet()
-        return cls(event.waves, event.upstreams).over([repo.name for repo in session.writable_repos])
+        return cls(event.waves, event.upstreams)
 
     def over(self, names: Collection[str]) -> Self:
-        """With exactly `names`."""
+        """With exactly `names`. Those that it lacks come last."""
         waves = [[name for name in wave if name in names] for wave in self.waves]
         unplaced = [name for name in names if not any(name in wave for wave in waves)]
         upstreams = {name: [up for up in ups if up in names] for name, ups in self.upstreams.items() if name in names}

@@ -60,13 +60,17 @@ class Api:
             raise ForgeError(f"The token from {token.source} holds characters that no token has.", hint=sign_in)
         # httpx drops this header, and no other, when a redirect leaves the host.
         authorization = {"Authorization": f"Bearer {token.value}"} if token else {}
-        self._client = httpx.Client(
-            base_url=base_url,
-            headers={"User-Agent": f"polyharness/{__version__}", **headers, **authorization},
-            timeout=_TIMEOUT,
-            follow_redirects=True,
-            limits=httpx.Limits(max_keepalive_connections=limits.at_once),
-        )
+        try:
+            self._client = httpx.Client(
+                base_url=base_url,
+                headers={"User-Agent": f"polyharness/{__version__}", **headers, **authorization},
+                timeout=_TIMEOUT,
+                follow_redirects=True,
+                limits=httpx.Limits(max_keepalive_connections=limits.at_once),
+            )
+        except (httpx.InvalidURL, ImportError, ValueError, OSError) as error:
+            hint = "Check its address, and the variables for a proxy and for SSL_CERT_FILE."
+            raise ForgeError(f"Cannot connect to {site.url}: {error}", hint=hint) from error
 
     def require_token(self) -> None:
         if self.token is None:

@@ -137,7 +137,7 @@ class _Delivery:
     def _landing_order(self) -> LandingOrder:
         self.run.progress.step("Working out the landing order")
         checkouts = {name: work.checkout for name, work in self.work.items() if work.checkout}
-        order = LandingOrder.of_checkouts(self.local.home, checkouts).over(self.work)
+        order = LandingOrder.of_checkouts(self.local.home, checkouts, self.run.progress).over(self.work)
         if order != LandingOrder.recorded(self.session):
             self.run.record(LandingOrderSet(waves=order.waves, upstreams=order.upstreams))
         return order

@@ -5,7 +5,6 @@ import pytest
 from polyharness.delivery.pulls.links import depends_on
 from tests.support.delivery import Change
 from tests.support.ecosystems import ecosystem
-from tests.support.forges import forge  # noqa: F401
 from tests.support.gitea import ADMIN, PASSWORD
 from tests.support.gitea_runner import Runner, workflow
 from tests.support.org import git, write
@@ -97,7 +96,7 @@ def test_an_outsider_with_only_a_token_proposes_from_a_fork_on_gitea(machine, ne
 
 
 @pytest.mark.parametrize("moment", ["push", "POST", "PATCH"])
-def test_a_killed_run_is_finished_by_the_next(machine, forge, moment):  # noqa: F811
+def test_a_killed_run_is_finished_by_the_next(machine, forge, moment):
     change = Change(machine, forge, ui=[], app=["ui"])
     change.edit("ui", "app")
     hook = forge.repo("ui").folder / "hooks/post-receive"

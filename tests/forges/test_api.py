@@ -104,6 +104,13 @@ def test_a_forge_that_stays_down_is_given_up_on():
     assert len(requests) == 4
 
 
+@pytest.mark.parametrize(("name", "value"), [("ALL_PROXY", "gopher://127.0.0.1:1"), ("SSL_CERT_FILE", "/no/such/file")])
+def test_a_wrong_network_setting_is_explained(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(ForgeError, match="Cannot connect"), answering(Answer(200)):
+        pass
+
+
 def test_a_redirect_that_would_drop_a_write_is_an_error():
     moved = Answer(301, None, {"Location": "/y"})
     with answering(moved, Answer(200, [])) as (api, _), pytest.raises(ForgeError, match="has moved"):

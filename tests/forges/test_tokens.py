@@ -1,8 +1,10 @@
 import os
 
+import httpx
 import pytest
 
 from polyharness.config.forges import ForgesConfig
+from polyharness.forges import ForgeError, forge_for
 from polyharness.forges.site import find_site
 from polyharness.forges.tokens import find_token
 
@@ -58,6 +60,25 @@ def test_a_forge_is_found_by_any_spelling_of_its_host():
     assert (site.url, site.repo_path("code/acme/ui")) == ("http://git.example:3000/code", "acme/ui")
     assert find_site(config, "git.example:4000") is None
     assert find_site(config, "ssh.github.com").url == "https://github.com"
+
+
+@pytest.mark.parametrize(
+    ("host", "url"),
+    [
+        ("github.com", "https://api.github.com/repos/acme/ui"),
+        ("acme.ghe.com", "https://api.acme.ghe.com/repos/acme/ui"),
+        ("one.example", "https://one.example/api/v3/repos/acme/ui"),
+        ("gitlab.com", "https://gitlab.com/api/v4/projects/acme%2Fui"),
+        ("codeberg.org", "https://codeberg.org/api/v1/repos/acme/ui"),
+    ],
+)
+def test_each_host_is_asked_where_its_api_is(host, url, monkeypatch):
+    asked = []
+    refusal = httpx.Response(404, request=httpx.Request("GET", url))
+    monkeypatch.setattr(httpx.Client, "send", lambda self, request, **_: asked.append(str(request.url)) or refusal)
+    with pytest.raises(ForgeError):
+        forge_for(configured(one="github"), host).remote("acme/ui").describe()
+    assert asked == [url]
 
 
 @pytest.mark.parametrize("url", ["git.example", "ftp://git.example", "https://me:word@git.example", "http://a:port"])

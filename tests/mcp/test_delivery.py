@@ -1,10 +1,9 @@
 from polyharness.supervisor.client import Supervisor
 from tests.support.delivery import Change
-from tests.support.forges import forge  # noqa: F401
 from tests.support.mcp import Tools
 
 
-def test_pull_requests_are_opened_only_if_the_person_agrees(machine, forge, monkeypatch):  # noqa: F811
+def test_pull_requests_are_opened_only_if_the_person_agrees(machine, forge, monkeypatch):
     change = Change(machine, forge, ui=[])
     tools = Tools(machine.home, change.local)
     assert tools("open_prs") == "No repo has changed."

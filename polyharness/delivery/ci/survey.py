@@ -41,7 +41,7 @@ class Survey:
     @cached_property
     def vector(self) -> Vector:
         evidence = evidence_for(self.session, self.work, self.readings)
-        return Judge(LandingOrder.recorded(self.session), self.readings, evidence).vector()
+        return Judge(self._order().over(self.work), self.readings, evidence).vector()
 
     @property
     def is_running(self) -> bool:
@@ -58,6 +58,17 @@ class Survey:
         """A CI takes some seconds to notice a push."""
         forge_pulls = [reading for reading in self.readings.values() if reading.pull and not reading.is_plain]
         return any(not reading.checks and reading.pull and reading.pull.state == "open" for reading in forge_pulls)
+
+    def _order(self) -> LandingOrder:
+        """The log's, unless a repo has joined or a branch has moved without `poly pr`."""
+        recorded = LandingOrder.recorded(self.session)
+        checkouts = {name: work.checkout for name, work in self.work.items() if work.checkout}
+        heads = {name: one.pull.head_sha for name, one in self.readings.items() if one.pull}
+        pushed = {name: work.record.head_sha for name, work in self.work.items() if work.record}
+        holds = set(recorded.repos) >= set(self.work) and heads.items() <= pushed.items()
+        if holds or len(checkouts) < len(self.work):
+            return recorded
+        return LandingOrder.of_checkouts(self.local.home, checkouts)
 
     def failing(self, errors: dict[str, PolyError]) -> Self:
         readings = {name: replace(self.readings[name], has_change=True, error=error) for name, error in errors.items()}

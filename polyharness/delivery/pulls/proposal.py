@@ -17,11 +17,12 @@ from polyharness.progress import Progress
 from polyharness.redaction import Redactor
 from polyharness.session.events import Event
 from polyharness.session.events.delivery import Forked, PullRequestSet, PullRequestStarted, Pushed, PushStarted
-from polyharness.text import plural
+from polyharness.text import plural, printable, shorten
 from polyharness.workspace.changes import working_tree
 
 _FORK_DELAYS = (1, 2, 4, 8, 15)
 _MOST_COMMITS = 250
+_LONGEST_TITLE = 240
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Proposal:
         if not self.pull or self.pull.state != "open" or self.pull.number is None:
             return
         pull = self.work.remote.pull(self.pull.number)  # Someone may have edited it in the last minute.
-        blocks, title = wording.blocks(self._subjects), self.run.redactor.redact(self.run.options.title or "")
+        blocks, title = wording.blocks(self._subjects), self._given_title
         if self.commits is None:  # Left out of this run, it only learns of its siblings.
             blocks, title = replace(blocks, about=None), ""
         body, kept = updated_body(pull.body, blocks)
@@ -115,6 +116,10 @@ class Proposal:
     def as_sibling(self) -> Sibling:
         url, branch = (self.pull.url, self.pull.branches.head) if self.pull else (None, None)
         return Sibling(self.work.name, self.work.address.host, self.hosted.visibility, True, url, branch)
+
+    @property
+    def _given_title(self) -> str:
+        return self.run.redactor.redact(shorten(printable(self.run.options.title or ""), _LONGEST_TITLE))
 
     @property
     def _subjects(self) -> list[str]:
@@ -197,7 +202,7 @@ class Proposal:
         work, options = self.work, self.run.options
         if work.is_plain:
             return work.remote.open_pull(self.branches, "", "", draft=False)
-        title = self.run.redactor.redact(options.title or "") or wording.title(self._subjects)
+        title = self._given_title or wording.title(self._subjects)
         body = new_body(wording.blocks(self._subjects), read_template(work.git, base))
         self.run.record(PullRequestStarted(repo=work.name))
         try:

@@ -10,7 +10,7 @@ from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.pulls.body import Blocks
 from polyharness.forges.model import Visibility
 from polyharness.session.state import Session
-from polyharness.text import plural, shorten
+from polyharness.text import plural, printable, shorten
 
 _LONGEST_TITLE = 72
 _LONGEST_DESCRIPTION = 20_000
@@ -54,7 +54,7 @@ class Wording:
     def commit_message(self, given: str | None, paths: Sequence[str], *, is_first: bool) -> str:
         others = f" and {plural(len(paths) - 1, 'other file')}" if len(paths) > 1 else ""
         message = given or (is_first and self._headline) or f"Update {shorten(paths[0], 50)}{others}"
-        return f"{message.strip()}\n\n{self._trailer}".rstrip() + "\n"
+        return f"{printable(message).strip()}\n\n{self._trailer}".rstrip() + "\n"
 
     def blocks(self, subjects: Sequence[str]) -> Blocks:
         return Blocks(self._about(subjects), self._links(), self._depends_on())
@@ -108,6 +108,7 @@ class Wording:
         return reader.visibility == "private" or sibling.visibility == "public" or same_audience
 
     def _discreet(self, text: str) -> str:
+        text = printable(text)
         return self._hidden_names.sub("a private repo", text) if self._hidden_names else text
 
     @cached_property
@@ -120,4 +121,4 @@ class Wording:
 
 def _inert(text: str) -> str:
     """The same to a reader, but unable to end a block, run a command or add a dependency."""
-    return _ACTIVE_LINE.sub(r"\g<before>\g<word>\\", text.replace("\r", "").replace("<!--", "&lt;!--"))
+    return _ACTIVE_LINE.sub(r"\g<before>\g<word>\\", text.replace("<!--", "&lt;!--"))

@@ -123,6 +123,16 @@ def test_a_green_consumer_also_needs_its_verdict(pair):
     assert pair.ci().state == "passed"
 
 
+def test_a_pull_request_opened_by_hand_is_found_and_needs_its_verdict_too(machine, forge):
+    change = Change(machine, forge, ui=[], app=["ui"])
+    for name in ("ui", "app"):
+        change.commit(name)
+        git(change.path(name), "push", "--quiet", "origin", "HEAD")
+        forge.make_pull(forge.repo(name), forge.repo(name), change.branch, "main", "Mine", "", False)
+    change.report(ui="passed", app="passed")
+    assert [(one.pr.number, one.reason) for one in change.ci().repos] == [(1, None), (1, "not verified with acme/ui")]
+
+
 def test_an_unchanged_consumer_is_judged_by_its_verdict(machine, forge):
     change = Change(machine, forge, ui=[], app=["ui"], docs=[])
     change.edit("ui")

@@ -12,6 +12,7 @@ from polyharness.session.events.work import Step
 from tests.support.delivery import Change, by_name, states
 from tests.support.forges import FakeGitLab
 from tests.support.forges.server import HANG_UP, Answer
+from tests.support.gitea import wait_for
 from tests.support.org import git, write
 from tests.support.sessions import open_session
 
@@ -223,6 +224,28 @@ def test_a_closed_pull_request_is_replaced_only_on_request(machine, forge):
     assert (result.state, len(forge.repo("ui").pulls)) == ("failed", 1)
     assert "poly pr --new" in result.next_step
     assert change.pr(new=True).repos[0].pr.number == change.pr(new=True).repos[0].pr.number == 2
+
+
+@pytest.mark.slow
+def test_a_branch_that_was_deleted_on_gitea_is_reported_and_proposed_anew(machine, gitea):
+    change = Change(machine, gitea, ui=[])
+    change.edit("ui")
+    change.pr()
+    change.report(ui="passed")
+    git(gitea.clones / "ui", "push", "--quiet", "--delete", "origin", change.branch)
+    wait_for(lambda: "deleted" in (change.ci().repos[0].reason or ""), "Gitea to notice")
+    assert change.pr().state == "failed"
+    assert (change.pr(new=True).repos[0].pr.number, change.ci().state) == (2, "passed")
+
+
+def test_names_that_are_not_utf8_do_no_harm(machine, forge):
+    forge.public.add("ui")
+    change = Change(machine, forge, ui=[])
+    write(change.path("ui"), {os.fsdecode(b"caf\xe9\n.txt"): ""})
+    change.pr()
+    assert forge.pull("ui").title == "Update caf\\udce9 .txt"
+    change.pr(title=os.fsdecode(b"\xff\x1b\ntitle"))
+    assert forge.pull("ui").title == "\\udcff\\x1b title"
 
 
 def test_a_merged_pull_request_is_done_unless_there_is_newer_work(machine, forge):

@@ -146,10 +146,11 @@ def test_commits_are_signed_and_signed_off_as_configured(change, machine):
     assert all(text in commit for text in ("SSH SIGNATURE", "\n\nSay it myself\n", "Signed-off-by: dev"))
 
 
-def test_ignored_files_stay_behind(change):
-    write(change.path("ui"), {".gitignore": "build/\n", "build/out": ""})
-    change.pr()
-    assert git(change.path("ui"), "ls-tree", "-r", "--name-only", pushed(change)) == ".gitignore\npyproject.toml"
+def test_ignored_files_and_the_edits_of_a_link_stay_behind(change):
+    git(change.path("ui"), "update-index", "--skip-worktree", "pyproject.toml")
+    write(change.path("ui"), {".gitignore": "build/\n", "build/out": "", "pyproject.toml": "# linked"})
+    assert change.pr().state == "no_checks"
+    assert git(change.path("ui"), "diff", "--name-only", "origin/main", pushed(change)) == ".gitignore"
 
 
 def test_a_checkout_in_the_middle_of_something_is_left_alone(change, org):

@@ -1,1 +1,0 @@
-from tests.support.forges import forge  # noqa: F401
