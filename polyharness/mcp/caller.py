@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.agents.processes import runs_under_agent
 from polyharness.errors import PolyError
 from polyharness.home import Home
 from polyharness.session.events import Author
 from polyharness.session.local import LocalSession, current_person
 from polyharness.session.lookup import session_around
 from polyharness.supervisor.client import Supervisor
+
+_DIALOG_SECONDS = 1500
 
 
 @dataclass
@@ -43,5 +46,14 @@ class Caller:
         return Author(person=current_person(), agent=self.agent or "agent", repo=self.repo)
 
     @property
+    def is_supervised(self) -> bool:
+        """Otherwise the agent runs in its own UI."""
+        return self.bound is not None and runs_under_agent(self.bound)
+
+    @property
     def supervisor(self) -> Supervisor:
         return Supervisor(self.local, self.agent)
+
+    def confirm(self, question: str, detail: str = "") -> bool:
+        """Whether the person agrees. A dialog in front of them waits longer than a request that they may not see."""
+        return self.supervisor.confirm(question, detail, self.repo, _DIALOG_SECONDS if self.shows_dialogs else None)

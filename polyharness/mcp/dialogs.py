@@ -11,7 +11,6 @@ from mcp.server.mcpserver import Context
 from mcp_types import CallToolResult, ElicitRequest, ElicitRequestFormParams, ElicitResult, InputRequiredResult
 from mcp_types.version import is_version_at_least
 
-from polyharness.agents.processes import runs_under_agent
 from polyharness.errors import PolyError
 from polyharness.mcp.caller import Caller
 from polyharness.session.local import short_id
@@ -39,8 +38,8 @@ class Dialogs:
 
     def can_be_shown(self, context: Context) -> bool:
         offer = context.client_capabilities and context.client_capabilities.elicitation
-        is_supervised = self._caller.bound and runs_under_agent(self._caller.bound)
-        return bool(offer and (offer.form or not offer.url) and self._caller.repo is None and not is_supervised)
+        is_in_own_ui = self._caller.repo is None and not self._caller.is_supervised
+        return bool(offer and (offer.form or not offer.url) and is_in_own_ui)
 
     async def resume(self, context: Context) -> Work | None:
         """The work that this call continues, if it brings the answer to a dialog."""

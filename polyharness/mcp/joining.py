@@ -69,7 +69,8 @@ def _add(caller: Caller, text: str, read_only: bool) -> str:
 def _install(caller: Caller, own: Sequence[str], foreign: Sequence[str]) -> list[str]:
     lines = []
     question = f"Install the dependencies of {', '.join(foreign)}?"
-    if foreign and not caller.supervisor.confirm(question, "That runs code from outside your own sources."):
+    can_ask = caller.shows_dialogs or caller.is_supervised
+    if foreign and not (can_ask and caller.confirm(question, "That runs code from outside your own sources.")):
         lines.append(f"Not installed without the person's word: {', '.join(foreign)}. They can run `poly setup`.")
         foreign = []
     for repo in set_up(caller.local, [*own, *foreign]).repos:

@@ -56,7 +56,7 @@ def reference_session(caller: Caller, session: str, diff_of: str = "", page: int
         linked = reference.add_reference(local, target, agreed=is_linked, author=caller.author)
     except reference.OtherAudienceError as error:
         question = f"Bring the session {target.state().name} into this one?"
-        if not caller.supervisor.confirm(question, error.message, caller.repo):
+        if not caller.confirm(question, error.message):
             raise PolyError(f"{error.message} The person has not agreed.", hint="Go on without it.") from error
         linked = reference.add_reference(local, target, author=caller.author)
     if diff_of:

@@ -1,9 +1,10 @@
 import pytest
 from mcp_types import ElicitResult
 
+from polyharness.operations.index import index
 from polyharness.session.listing import list_local
 from tests.support.mcp import Tools
-from tests.support.org import git, write
+from tests.support.org import git, pyproject, write
 
 
 @pytest.fixture
@@ -56,3 +57,19 @@ def test_a_foreign_repo_is_installed_only_if_the_person_agrees(machine, org, ans
 
     assert bool(list(machine.home.workspaces.glob("try-the-tool-*/tool/installed"))) == (answer == "Yes")
     assert ("Not installed" in told) == (answer == "No")
+
+
+def test_where_the_person_cannot_be_asked_a_foreign_repo_is_not_installed(machine, org, mine):
+    machine.configure(repos={"tool": {"setup": "touch installed"}})
+    assert "`poly setup`" in connected(machine.home, mine)("add_repo", repo=org.add("tool"))
+    assert not list(machine.home.workspaces.glob("*/tool/installed"))
+
+
+def test_a_package_that_the_checkout_uses_joins_at_its_locked_version(home, org):
+    org.add("vitest", version="1.2.0")
+    locked = org.push("vitest", {}, tag="v1.2.0")
+    org.push("vitest", {"later.txt": "later\n"})
+    org.push("vitest", {"pyproject.toml": pyproject("fast-runner", "2.0.0")})
+    index(home, [org.url("vitest")])
+    org.add("app", needs=["fast-runner==1.2.0"])
+    assert f"commit {locked[:10]}, read-only" in connected(home, org.clones / "app")("add_repo", repo="fast-runner")
