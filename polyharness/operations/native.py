@@ -13,7 +13,7 @@ from pathlib import Path
 from polyharness.agents.catalogue import find_agent
 from polyharness.agents.native.capture import Wanted
 from polyharness.agents.native.launch import NATIVE_UIS, Lead
-from polyharness.brief import build_brief
+from polyharness.brief import give_brief
 from polyharness.config import load_config
 from polyharness.errors import PolyError, did_you_mean
 from polyharness.home import Home
@@ -53,7 +53,7 @@ def run_native(
     outside = [path for path in local.checkouts(before).values() if not path.is_relative_to(workspace.resolve())]
     with tempfile.TemporaryDirectory() as folder:
         brief = Path(folder, "brief.md")
-        brief.write_text(build_brief(local), "utf-8")
+        brief.write_text(give_brief(local), "utf-8")
         command = NATIVE_UIS[agent].command(Lead(local.id, brief, outside, settings.model))
         env = {**os.environ, **settings.env, **command.env, "PWD": str(workspace)}
         follower = Follower(local, Wanted(agent, since=time.time()))
