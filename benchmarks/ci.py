@@ -16,7 +16,7 @@ HOURLY_LIMIT = 5000
 
 
 def watch_for_an_hour(forge, change, *, job_seconds):
-    """Every repo's run starts a job and ends another each `job_seconds`. Returns the requests: charged, and all."""
+    """A job of every repo ends each `job_seconds`. Returns the charged requests, all requests, and the looks."""
     names = [path.partition("/")[2] for path in forge.repos]
     heads = {name: change.head(name) for name in names}
 

@@ -17,7 +17,7 @@ from polyharness.progress import SILENT, Progress
 from polyharness.session.local import LocalSession
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 2, 30
-_PAUSE_PER_REPO = 1
+_PAUSE_PER_REPO = 1.0
 _FIRST_CHECK_SECONDS = 120
 _OUTAGE_SECONDS = 600
 _LINES_FOR_AGENTS = 120
