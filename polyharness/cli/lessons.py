@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from polyharness.cli import stats, terminal
+from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import emit, say, table
 from polyharness.home import Home
@@ -20,7 +20,6 @@ from polyharness.session.lookup import find_session, session_around
 from polyharness.text import plural, shorten
 
 commands = typer.Typer()
-commands.add_typer(stats.commands)
 lesson = typer.Typer()
 commands.add_typer(lesson, name="lesson")
 

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from polyharness.cli import blame, importing, terminal
+from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import emit, say
 from polyharness.errors import UsageError
@@ -20,8 +20,6 @@ from polyharness.operations.search import Found, Hit, find_entry, in_full, repos
 from polyharness.text import age, decode, plural, shorten
 
 commands = typer.Typer()
-commands.add_typer(importing.commands)
-commands.add_typer(blame.commands)
 
 Kind = Literal["session", "conversation", "pull_request", "commit", "markdown", "record", "lesson"]
 _DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}

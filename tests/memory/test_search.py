@@ -11,6 +11,7 @@ from polyharness.files import remove_tree
 from polyharness.memory.index.filters import Filters
 from polyharness.memory.recall import index_file
 from polyharness.operations.search import related_sessions, search
+from polyharness.session.events import Author
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import TurnStarted
 from polyharness.session.events.work import NoteAdded, SessionClosed, SummarySet
@@ -94,6 +95,14 @@ def test_a_growing_trace_is_indexed_once_and_in_whole_words(home, local):
     assert found(home, "mutex") == found(home, "semaphore") == [local.id]
     with closing(sqlite3.connect(index_file(home))) as database:
         assert database.execute("SELECT count(*) FROM passages('semaphore')").fetchone() == (1,)
+
+
+def test_one_long_trace_does_not_crowd_out_other_work(machine, home, local):
+    import_records(machine, record("other", "Tidy up", "Among many other things, a deadlock. " + "Words. " * 150))
+    local.log.append(
+        local.writer, [AgentSaid(turn=TURN, text="deadlock " * 140_000)], author=Author(person="dev"), redact=str
+    )
+    assert found(home, "deadlock") == [local.id, "other"]
 
 
 def test_filters(home, local, machine):

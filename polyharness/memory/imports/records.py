@@ -13,7 +13,10 @@ from polyharness.memory.document import Document
 from polyharness.memory.imports.importer import Imported
 from polyharness.text import shorten
 
-_SHAPE = 'Each line must be one JSON object, such as {"id": "1", "repo": "acme/ui", "title": "Fix the button"}.'
+_SHAPE = (
+    'Each line must be one JSON object, such as {"id": "1", "repo": "acme/ui", "title": "Fix the button"}. '
+    "`jq -c '.[]'` makes such lines of an array."
+)
 _LONGEST_TITLE = 300
 
 
@@ -61,7 +64,9 @@ def _parse(line: str) -> Document | str:
     """A document, or the reason why the line is none."""
     try:
         # Written out again, so that an escape for half a surrogate pair becomes a question mark.
-        row = _Row.model_validate_json(json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace"))
+        row = _Row.model_validate_json(
+            json.dumps(json.loads(line.rstrip().removesuffix(",")), ensure_ascii=False).encode(errors="replace")
+        )
     except ValidationError as error:
         place = error.errors()[0]["loc"]
         return f"a missing or wrong {place[0]}" if place else "not a JSON object"

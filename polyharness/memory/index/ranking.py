@@ -110,10 +110,10 @@ def rank(index: IndexReader, query: Query, model: Model | None, settings: Search
 
 def _weigh(index: IndexReader, words: Sequence[str]) -> dict[str, float]:
     """Rare terms weigh more. A few documents say little about what is rare, so a small index is taken as larger."""
-    size = max(index.size(), _SMALLEST_CORPUS)
+    size = max(index.passage_count(), _SMALLEST_CORPUS)
     # A pasted trace says most at its two ends.
     ends = [*words[: 2 * _MOST_TERMS], *words[2 * _MOST_TERMS :][-2 * _MOST_TERMS :]]
-    counts = {word: min(index.frequency(word), size) for word in ends}
+    counts = {word: index.frequency(word) for word in ends}
     telling = sorted(counts, key=lambda word: (not counts[word], counts[word]))[:_MOST_TERMS]
     return {word: math.log((size + 1) / (counts[word] + 0.5)) for word in telling}
 

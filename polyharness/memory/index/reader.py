@@ -33,6 +33,9 @@ class IndexReader:
     def size(self) -> int:
         return int(self._database.execute("SELECT count(*) FROM documents").fetchone()[0])
 
+    def passage_count(self) -> int:
+        return int(self._database.execute("SELECT count(*) FROM passages_docsize").fetchone()[0])
+
     def entry(self, number: int) -> Entry:
         content, collection, audience = self._database.execute(
             "SELECT json, collection, audience FROM documents JOIN contents ON document = number WHERE number = ?",
@@ -76,16 +79,18 @@ class IndexReader:
         return {row for (row,) in self._database.execute(query, (_any_of([term]), json.dumps(list(rows))))}
 
     def by_keywords(self, terms: Sequence[str], filters: Filters, *, count: int) -> dict[int, tuple[float, int]]:
-        """The best BM25 score, and its passage's row, for the documents of the `count` best passages."""
-        if not terms:
-            return {}
+        """The best BM25 score, and its passage's row, for up to `count` of the best documents."""
         passing, parameters = filters.as_sql() or ("", {})
-        best_first = self._database.execute(
-            f"""SELECT rowid, -bm25(passages, 2, 1, 1, 1) AS score FROM passages WHERE passages MATCH :terms
-                {passing and f"AND (rowid >> {ORDINAL_BITS}) IN ({passing})"} ORDER BY score DESC LIMIT :count""",
-            parameters | {"terms": _any_of(terms), "count": count},
-        ).fetchall()
-        return {document_of(row): (score, row) for row, score in reversed(best_first)}
+        parameters |= {"terms": _any_of(terms), "count": count}
+        scored = f"""SELECT rowid AS row, -bm25(passages, 2, 1, 1, 1) AS score FROM passages WHERE passages MATCH :terms
+                     {passing and f"AND (rowid >> {ORDINAL_BITS}) IN ({passing})"}"""
+        rows = self._database.execute(f"{scored} ORDER BY score DESC LIMIT :count", parameters).fetchall()
+        if len(rows) == count and len({document_of(row) for row, _ in rows}) < count // 4:
+            # A few long traces have crowded out the rest. Grouping is slower, so it is not the first try.
+            grouped = f"""WITH scored AS MATERIALIZED ({scored}) SELECT row, max(score) FROM scored
+                          GROUP BY row >> {ORDINAL_BITS} ORDER BY 2 DESC LIMIT :count"""
+            rows = self._database.execute(grouped, parameters).fetchall()
+        return {document_of(row): (score, row) for row, score in reversed(rows)}
 
     def by_meaning(
         self, query: bytes, filters: Filters, *, count: int, also: Collection[int]
