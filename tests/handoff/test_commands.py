@@ -1,0 +1,72 @@
+"""The handoff commands, as installed."""
+
+from pathlib import Path
+
+from polyharness.handoff.publish import shared_repos
+from tests.support.fake_secrets import github_token
+from tests.support.org import write
+from tests.support.scripted_agent import ScriptedAgent, eventually, rule
+
+LOOK_ONLY = ("--no-launch", "--no-setup")
+
+
+def test_from_init_to_forget(machine, new_machine, org, tmp_path):
+    store = tmp_path / "team/sessions.git"
+    session = machine.json("new", "button", "--repo", org.add("ui"), *LOOK_ONLY)
+    checkout = Path(session["repos"][0]["path"])
+    assert "poly init --store" in machine.poly("share", cwd=checkout, code=1).stderr
+    assert "unpushed commits and uncommitted files" in machine.poly("init", "--store", store).stdout
+    write(checkout, {"token.txt": github_token(), "\x1b[2J.mcp.json": "{}", "design.md": "[bold]Round\n"})
+    machine.poly("file", "add", "design.md", cwd=checkout)
+    machine.poly("note", "--kind", "decision", "\x1b]0;title\x07[red]Blue", cwd=checkout)
+
+    shared = machine.json("share", cwd=checkout)
+    assert (shared["link"], shared["withheld"][0]["path"]) == (f"{store}#{session['id']}", "token.txt")
+
+    bob = new_machine("bob")
+    shown = bob.poly("resume", shared["link"], *LOOK_ONLY).stdout
+    assert "ui/token.txt" in shown
+    assert "\\x1b]0;title\\x07[red]Blue" in shown
+    assert bob.poly("file", "get", "design.md", "-o", "-", "-s", "button").stdout == "[bold]Round\n"
+
+    assert "--yes" in machine.poly("forget", "button", code=2).stderr
+    assert "What may remain" in machine.poly("forget", "button", "--yes").stdout
+    assert "forgotten" in bob.poly("sync").stdout
+
+
+def test_someone_elses_code_runs_only_once_it_is_trusted(alice, bob, tmp_path):
+    alice.write({"package.json": "{}", ".claude/settings.json": "{}"})
+    link = alice.share().link
+    bob.machine.configure(repos={"ui": {"setup": f"touch {tmp_path}/installed"}})
+
+    asked = bob.machine.poly("resume", link, "--no-launch", code=2).stderr
+    assert all(word in asked for word in ("alice", "ui.git", "ui/package.json", "ui/.claude/settings.json", "--trust"))
+    assert not (tmp_path / "installed").exists()
+
+    assert bob.machine.json("resume", link, "--no-launch", "--trust")["concerns"] is None
+    assert (tmp_path / "installed").exists()
+    bob.machine.poly("resume", link, "--no-launch")
+
+    alice.write({"setup.py": ""})
+    alice.share()
+    assert "ui/setup.py" in bob.machine.poly("resume", link, "--no-launch", code=2).stderr
+
+
+def test_an_agents_turn_reaches_the_store_unasked_and_primes_the_next_agent(alice, bob, store):
+    ScriptedAgent(alice.machine, rule({"write": "button.py", "text": "blue\n"}, "It is blue now."))
+    alice.machine.poly("run", "--each", "Make it blue", "--approve", "all", "-s", "work")
+    alice.machine.poly("stop", "-s", "work")
+    link = f"{store}#{alice.local.id}"
+    eventually(lambda: alice.do(shared_repos, alice.local))
+
+    other = ScriptedAgent(bob.machine, rule("Nothing to do."), name="other")
+    resumed = bob.machine.json("resume", link, "--agent", "other", "--trust", "--no-setup")
+    assert Path(resumed["repos"][0]["path"], "button.py").read_text() == "blue\n"
+    bob.machine.poly("run", "--repo", "ui", "What is left?", "-s", "work")
+    [prompt] = other.prompts("ui")
+    assert "It is blue now." in prompt.context
+
+
+def test_a_store_that_depends_on_the_current_folder_is_refused(machine):
+    machine.configure(store="payment", stores={"payments": {"url": "s3://payments"}})
+    assert "'payment' is not a URL" in machine.json("sync", code=1)["error"]["message"]
