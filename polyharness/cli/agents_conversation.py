@@ -14,7 +14,7 @@ from polyharness.cli.agents_output import TerminalAudience
 from polyharness.cli.output import say, show_error
 from polyharness.config import load_config
 from polyharness.errors import PolyError
-from polyharness.operations.agents import agent_status, launch, run_prompt, switch_agent
+from polyharness.operations.agents import agent_status, launch, run_prompt, stop_agents, switch_agent
 from polyharness.operations.agents_following import attach
 from polyharness.session.local import LocalSession, short_id
 from polyharness.supervisor.protocol import LEAD
@@ -36,9 +36,9 @@ def converse(
     with suppress(ImportError):
         import_module("readline")  # It gives `input` line editing and history.
     say((f"Talking to {f'the agent in {repo}' if repo else f'{lead.agent}, the lead'}.", "bold"))
-    say(("Start a line with @REPO for that repo's agent. Ctrl-C interrupts; Ctrl-D leaves the agents running.", "dim"))
+    say(("@REPO talks to a repo's agent. Ctrl-C cancels your prompt, /stop ends all agents, Ctrl-D leaves.", "dim"))
     audience = TerminalAudience(local)
-    _attempt(audience, lambda: attach(local, audience, approve=approve, recap=True))
+    _attempt(audience, lambda: _follow(local, audience, approve, recap=True))
     while (line := _read_line(repo)) is not None:
         _attempt(audience, partial(_say, local, line, repo, approve, audience))
     working = "The agents are still working. " if agent_status(local).jobs else ""
@@ -60,12 +60,23 @@ def with_picker(local: LocalSession, work: Callable[[], Result]) -> Result:
 
 def _say(local: LocalSession, line: str, repo: str | None, approve: Approve | None, audience: TerminalAudience) -> None:
     if not line:
-        attach(local, audience, approve=approve)
+        _follow(local, audience, approve)
+        return
+    if line == "/stop":
+        say("Stopped." if stop_agents(local) else "No agent was running.")
         return
     if line.startswith("@"):
         name, _, line = line[1:].partition(" ")
         repo = None if name == LEAD else name
     run_prompt(local, line, repos=[repo] if repo else [], approve=approve, audience=audience)
+
+
+def _follow(local: LocalSession, audience: TerminalAudience, approve: Approve | None, *, recap: bool = False) -> None:
+    try:
+        attach(local, audience, approve=approve, recap=recap)
+    except KeyboardInterrupt:
+        audience.end_line()
+        say(("\nThe work goes on. Enter follows it again.", "yellow"))
 
 
 def _attempt(audience: TerminalAudience, work: Callable[[], object]) -> None:
@@ -74,7 +85,7 @@ def _attempt(audience: TerminalAudience, work: Callable[[], object]) -> None:
         work()
     except KeyboardInterrupt:
         audience.end_line()
-        say(("\nInterrupted.", "yellow"))
+        say(("\nCancelled.", "yellow"))
     except PolyError as error:
         audience.end_line()
         show_error(error)

@@ -10,7 +10,7 @@ from polyharness.cli.output import Piece, say
 from polyharness.operations.agents_following import Audience, Run
 from polyharness.session.events import Event
 from polyharness.session.events.trace import AgentSaid, PermissionDecided, ToolCalled
-from polyharness.session.events.turns import MessageSent, QuestionAsked, StrayWrite, TurnEnded, TurnStarted
+from polyharness.session.events.turns import MessageSent, StrayWrite, TurnEnded, TurnStarted
 from polyharness.session.local import LocalSession, short_id
 from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, LEAD, REJECT, Notice, Request, Status, Update
 from polyharness.text import shorten
@@ -80,16 +80,16 @@ class TerminalAudience(Audience):
                 self._line(event.repo, (f"{event.status}{cause}", _STATUS_STYLES.get(event.status, "yellow")))
             case PermissionDecided(allowed=False) | StrayWrite():
                 self._line(repo, (event.describe(), "yellow"))
-            case MessageSent(to=None) | QuestionAsked():
+            case MessageSent(to=None):
                 self._line(repo, (shorten(event.describe(), _LINE), "italic"))
 
     def _show_call(self, call: ToolCalled) -> None:
         # An agent can announce a call before it knows the arguments, under a title that says nothing.
-        is_known = call.input or call.paths or call.status != "pending"
+        is_known = call.input or call.paths or call.mcp_tool or call.status != "pending"
         if is_known and (call.turn, call.call) not in self._calls:
             self._calls.add((call.turn, call.call))
             names = dict.fromkeys(PurePath(edit.path).name for edit in call.edits)
-            words = " ".join([call.title, *(name for name in names if name not in call.title)])
+            words = " ".join([call.mcp_tool or call.title, *(name for name in names if name not in call.title)])
             self._line(call.author.repo, (f"· {shorten(words, _LINE)}", "dim"))
 
     def _show_states(self, status: Status) -> None:
@@ -131,7 +131,8 @@ def show_request(request: Request, *, stderr: bool = False) -> None:
     wish = {"permission": "asks permission", "confirmation": "needs your agreement", "question": "asks"}[request.kind]
     say((f"{who} {wish}: ", "bold yellow"), (request.title, "bold"), (f"  [{request.id}]", "dim"), stderr=stderr)
     is_diff = request.detail.startswith("--- ")
-    for line in request.detail.split("\n") if request.detail else ():
+    says_more = request.detail not in ("", f"command: {request.title}")
+    for line in request.detail.split("\n") if says_more else ():
         say("    ", (line, _DIFF_STYLES.get(line[:1], "") if is_diff else ""), stderr=stderr)
 
 

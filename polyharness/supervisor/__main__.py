@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from polyharness.agents.processes import end_processes, session_mark
 from polyharness.home import Home
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import local_session
@@ -48,7 +49,10 @@ def main(config_file: str, data: str, cache: str, session: str) -> None:
         return
     with lock:
         clear_up(local)
-        asyncio.run(_supervise(local))
+        try:
+            asyncio.run(_supervise(local))
+        finally:
+            end_processes(session_mark(local))
 
 
 if __name__ == "__main__":

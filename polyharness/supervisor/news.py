@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from polyharness.brief import build_brief
+from polyharness.brief import give_brief
 from polyharness.session.events import Event
-from polyharness.session.events.turns import MessageSent, TurnEnded
+from polyharness.session.events.turns import MessageSent, QuestionAnswered, QuestionAsked, TurnEnded
 from polyharness.session.events.work import BaseMoved, NoteAdded, PlanSet, RepoAdded, RepoRemoved
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
@@ -21,7 +21,7 @@ def context_for(local: LocalSession, session: Session, repo: str | None, *, seen
         parts = [_section("Since your last turn", [event for event in unseen if _concerns(event, repo)])]
     else:
         messages = [event for event in unseen if isinstance(event, MessageSent) and _concerns(event, repo)]
-        parts = [build_brief(local, repo, task=task), _section("Messages for you", messages[-3:])]
+        parts = [give_brief(local, repo, task=task), _section("Messages for you", messages[-3:])]
     return "\n\n".join([*filter(None, parts), "# Your task\n"]) if any(parts) else ""
 
 
@@ -29,6 +29,8 @@ def _concerns(event: Event, repo: str | None) -> bool:
     match event:
         case MessageSent():
             return repo is None and event.to is None  # A repo agent gets each message as a turn of its own.
+        case QuestionAsked() | QuestionAnswered():
+            return repo is None
         case TurnEnded():
             return event.repo not in (repo, None)
         case NoteAdded() | PlanSet():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from polyharness.agents.fence import Fence, fingerprint
 from polyharness.session.events.trace import ToolCalled
+from polyharness.session.state import Session
 
 _MOST_PATHS = 20
 
@@ -12,14 +13,15 @@ _MOST_PATHS = 20
 class StrayWatch:
     """Compares the checkouts that the agent may not write, before and after its turn."""
 
-    def __init__(self, fence: Fence) -> None:
+    def __init__(self, fence: Fence, session: Session) -> None:
         self._fence = fence
+        self._excusable = {repo.name for repo in session.writable_repos}
         self._before: dict[str, dict[Path, object]] = {}
         self._excused = set(fence.writable)
 
     def excuse(self, repos: Iterable[str | None]) -> None:
-        """Another agent has work in `repos`, which would explain any change there."""
-        self._excused.update(filter(None, repos))
+        """Another agent has work in `repos`, which would explain any change there, unless a repo is read-only."""
+        self._excused.update(self._excusable.intersection(repos))
 
     def begin(self) -> None:
         checkouts = self._fence.checkouts

@@ -29,6 +29,7 @@ class Team:
         """It can add turns to the job, which is finished only when it has none left."""
         self._live = live
         self._tasks: set[asyncio.Task[None]] = set()
+        self._busy_repos: set[str] = set()
         self._closing = False
 
     def submit(self, turn: Turn, asker: Author) -> None:
@@ -104,6 +105,7 @@ class Team:
         finally:
             if has_run:
                 seat.release()
+                self._busy_repos.discard(turn.repo or "")
             del live.turns[turn.id]
             self.on_turn_over(turn)
             if not any(other.job is turn.job for other in live.turns.values()):
@@ -112,12 +114,13 @@ class Team:
 
     def _may_start(self, turn: Turn) -> bool:
         """The lead is outside the cap, or it could wait for agents that wait for its place."""
-        first = next(other for other in self._live.turns.values() if other.repo == turn.repo)
-        busy = sum(1 for seat in self.seats.values() if seat.repo and seat.turn)
-        return turn is first and (turn.repo is None or busy < self._live.config.max_agents)
+        has_room = turn.repo is None or len(self._busy_repos) < self._live.config.max_agents
+        return has_room and turn is next(other for other in self._live.turns.values() if other.repo == turn.repo)
 
     async def _play(self, seat: Seat, turn: Turn) -> Ending:
         seat.turn = turn
+        if turn.repo:
+            self._busy_repos.add(turn.repo)
         try:
             await self._live.journal.flush()  # No agent works on a turn that a crash could erase.
             await self._make_room()

@@ -38,7 +38,7 @@ class TurnRun:
         self._live, self._seat, self._turn = live, seat, turn
         self._author = turn.author
         self._fence = Fence.around(live.local, live.session, turn.repo)
-        self._strays = StrayWatch(self._fence)
+        self._strays = StrayWatch(self._fence, live.session)
         self._tracer = Tracer(turn.id)
         self._prompted: Connection | None = None
         self._heard_at = time.monotonic()
@@ -48,6 +48,8 @@ class TurnRun:
     async def play(self) -> Ending:
         self._enter("starting")
         self._excuse_busy_repos()
+        # Repos that were prompted together would each read all the others, twice.
+        self._strays.excuse(turn.repo for turn in self._turn.job.turns if turn.depth == 0)
         work = asyncio.create_task(self._converse())
         try:
             ending = await self._watch(work)

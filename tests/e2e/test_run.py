@@ -1,10 +1,14 @@
 """`poly run` and its neighbours, through the installed command."""
 
+import os
+import pty
 import signal
+import subprocess
 
 import pytest
 
 from polyharness.session.events.turns import TurnEnded
+from tests.support.machine import POLY
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
 from tests.support.sessions import open_session
 
@@ -78,3 +82,32 @@ def test_agents_outlive_their_terminal_but_ctrl_c_cancels_them(machine, local):
     assert "Interrupted" in terminal.communicate()[1]
     assert terminal.returncode == 130
     eventually(lambda: [turn.status for turn in local.state().every(TurnEnded)] == ["done", "cancelled"])
+
+
+def test_a_conversation_on_a_terminal(machine, local):
+    ScriptedAgent(machine, name="first", default=False)
+    steps = {"write": "new.txt", "text": "hello\n", "ask": True}, "Written."
+    ScriptedAgent(machine, rule(*steps, repo="web"), rule("I am the lead."), name="second", default=False)
+    keyboard, terminal = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    poly = subprocess.Popen([POLY, "attach", "-s", "work"], env=machine.env, **streams)
+    os.close(terminal)
+
+    def reply(to, keys):
+        screen = ""
+        while to not in screen:
+            screen += os.read(keyboard, 4096).decode(errors="replace")
+        if keys:
+            os.write(keyboard, keys.encode())
+        return screen
+
+    assert "Codex (not installed: npm install" in reply("1-6:", "2\n")
+    reply("lead> ", "Who are you?\n")
+    assert "I am the lead." in reply("lead> ", "@web Add a file\n")
+    assert "+hello" in reply("Allow?", "y\n")
+    assert "Written." in reply("lead> ", "\x04")
+    assert "Come back with" in reply("`poly attach", "")
+
+    assert poly.wait() == 0
+    os.close(keyboard)
+    assert (local.workspace / "web/new.txt").read_text() == "hello\n"

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_each_turn_leaves_a_checkpoint_which_is_published_unasked_paced_and_on_exit(machine, org, local, new_machine):
-    ScriptedAgent(machine, *(rule({"write": "state.txt", "text": word}, when=word) for word in ("first", "second")))
+    ScriptedAgent(machine, *(rule({"write": "AGENTS.md", "text": word}, when=word) for word in ("first", "second")))
     store = org.add_empty("store")
     machine.configure(store=store, auto_share_seconds=3600)
 
@@ -33,13 +33,18 @@ def test_each_turn_leaves_a_checkpoint_which_is_published_unasked_paced_and_on_e
 
     coworker = new_machine("coworker")
     coworker.configure(store=store)
-    resumed = coworker.json("resume", local.id, "--trust", "--no-launch", "--no-setup")
-    assert Path(resumed["path"], "api/state.txt").read_text() == "second"
+    resumed = coworker.json("resume", local.id, "--no-launch", "--no-setup")
+    assert Path(resumed["path"], "api/AGENTS.md").read_text() == "second"
+
+    theirs = ScriptedAgent(coworker)
+    assert "--trust" in coworker.json("run", "-s", local.id, "Go on", code=1)["turns"][0]["cause"]
+    assert theirs.prompts() == []
 
 
 def test_a_store_that_cannot_be_reached_is_told_and_fails_no_turn(machine, local, tmp_path):
     ScriptedAgent(machine, rule({"wait_for": "go"}))
-    machine.configure(store=f"file://{tmp_path}/missing.git")
+    (tmp_path / "file").touch()
+    machine.configure(store=f"{tmp_path}/file/store.git")
 
     class Reader(Person):
         def show(self, update):

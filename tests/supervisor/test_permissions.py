@@ -59,6 +59,7 @@ def test_writes_over_the_fence_are_refused_if_asked_and_otherwise_reported(machi
     ScriptedAgent(
         machine,
         rule(edit("standards/a.md"), edit("web/by-lead.py"), repo="lead"),
+        rule({"run": "touch c.md"}, repo="standards"),
         rule(edit("../web/asked.py"), edit("../web/unasked.py", ask=False), {"run": "touch ../standards/b.md own.py"}),
     )
 
@@ -70,3 +71,4 @@ def test_writes_over_the_fence_are_refused_if_asked_and_otherwise_reported(machi
     assert (lead.refused, lead.stray_writes) == (["Edit standards/a.md: standards is read-only"], [])
     assert not (local.workspace / "web/asked.py").exists()
     assert (local.workspace / "web/by-lead.py").exists()
+    assert run_prompt(local, "Go", repos=["standards"]).turns[0].stray_writes == ["standards/c.md"]
