@@ -15,7 +15,6 @@ def open_prs(caller: Caller, message: str | None = None, title: str | None = Non
     """Commit, push and open or update the linked draft pull requests. The person is asked first."""
     from polyharness.delivery.pulls.proposal import Options
     from polyharness.operations.pull_requests import open_pull_requests, outgoing_work
-    from polyharness.supervisor.client import Supervisor
 
     local, options = caller.local, Options(message=message, title=title)
     if not (outgoing := outgoing_work(local, options)):
@@ -25,7 +24,7 @@ def open_prs(caller: Caller, message: str | None = None, title: str | None = Non
         f"To commit in {one.repo}: {shorten(', '.join(one.uncommitted), 300)}" for one in outgoing if one.uncommitted
     ]
     lines += [f"{label}: {text}" for label, text in (("Title", title), ("Commit message", message)) if text]
-    if not Supervisor(local).confirm(f"Push {plural(len(outgoing), 'repo')} and open pull requests", "\n".join(lines)):
+    if not caller.confirm(f"Push {plural(len(outgoing), 'repo')} and open pull requests", "\n".join(lines)):
         raise PolyError("The person did not agree, so nothing was pushed.", hint="They can run `poly pr` themselves.")
     return paged(_summary(open_pull_requests(local, options, author=caller.author)))
 

@@ -1,4 +1,4 @@
-from polyharness.supervisor.client import Supervisor
+from polyharness.mcp.caller import Caller
 from tests.support.delivery import Change
 from tests.support.mcp import Tools
 
@@ -8,12 +8,12 @@ def test_pull_requests_are_opened_only_if_the_person_agrees(machine, forge, monk
     tools = Tools(machine.home, change.local)
     assert tools("open_prs") == "No repo has changed."
     change.edit("ui")
-    monkeypatch.setattr(Supervisor, "confirm", lambda self, title, detail: False)
+    monkeypatch.setattr(Caller, "confirm", lambda self, title, detail: False)
     assert "did not agree" in tools("open_prs", fails=True)
     assert forge.repo("ui").tip(change.branch) is None
 
     asked = []
-    monkeypatch.setattr(Supervisor, "confirm", lambda self, title, detail: not asked.append(detail))
+    monkeypatch.setattr(Caller, "confirm", lambda self, title, detail: not asked.append(detail))
     assert "/acme/ui/pull/1" in tools("open_prs", message="Edit the work")
     assert all(text in asked[0] for text in ("work.txt", "Edit the work"))
 
