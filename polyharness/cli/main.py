@@ -41,7 +41,13 @@ COMMANDS = {
         "attachments": ["file"],
         "stores": ["forget", "store"],
     },
-    "Delivery": {"setup": ["setup", "link", "unlink"], "verify": ["verify"], "fix": ["fix"], "delivery": ["pr", "ci"]},
+    "Delivery": {
+        "setup": ["setup", "link", "unlink"],
+        "verify": ["verify"],
+        "fix": ["fix"],
+        "delivery": ["pr", "ci"],
+        "land": ["land", "revert"],
+    },
     "Memory": {
         "memory": ["search"],
         "blame": ["blame"],
