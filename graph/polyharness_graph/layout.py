@@ -11,6 +11,7 @@ _NOT_OURS = re.compile(
 )
 _FOR_SHOW = re.compile(r"_?examples?|samples?|demos?|templates?|playgrounds?")
 _FOR_TESTS = re.compile(r"tests?|__tests__|e2e|(e2e|integration|smoke|functional|acceptance)[-_]tests?|test[-_]?suite")
+_SCAFFOLDING = re.compile(r"(?<![a-z])(tests?|e2e|integration|playground|sandbox)(?![a-z])")
 # Right below these, `test` or `template` is the name of a package like any other.
 _PACKAGE_FOLDERS = frozenset({"packages", "crates", "libs", "modules", "apps", "services", "charts", "com", "org"})
 
@@ -21,6 +22,11 @@ class Role(Enum):
     """The top of a test folder. A manifest there has development dependencies and publishes nothing."""
     IGNORED = "ignored"
     """Fixtures, examples and other people's code."""
+
+
+def is_scaffolding(path: str) -> bool:
+    """A weaker sign than a role, such as `tests-build/`. It counts only for a project that is also marked private."""
+    return _SCAFFOLDING.search(path.rpartition("/")[0].lower()) is not None
 
 
 def role_of(path: str) -> Role:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from polyharness_graph.files import Files, Memo
-from polyharness_graph.layout import Role, role_of
+from polyharness_graph.layout import Role, is_scaffolding, role_of
 from polyharness_graph.model import Consumes, Fact, Produces, Repo
 from polyharness_graph.owners import Rule, read_owners
 from polyharness_graph.tree import Tree
@@ -41,6 +41,8 @@ def read_repo(repo: Repo, tree: Tree, earlier: Memo | None = None, *, apis: bool
 def by_role(facts: Iterable[Fact]) -> Iterator[Fact]:
     """A test suite's manifest publishes nothing, and all that it needs is for development."""
     for fact in facts:
+        if isinstance(fact, Produces) and fact.private and is_scaffolding(fact.manifest):
+            continue
         if not isinstance(fact, Produces | Consumes) or role_of(fact.manifest) is not Role.TESTS:
             yield fact
         elif isinstance(fact, Consumes):

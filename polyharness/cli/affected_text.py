@@ -1,5 +1,6 @@
 """The answer of `poly affected`, for people."""
 
+import re
 import time
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -13,6 +14,7 @@ _PROBLEMS_SHOWN = 5
 _HEADINGS = {
     "excludes": ("Needs a bump", "bold red"),
     "admits": ("Admits it", "bold green"),
+    "past": ("Already past it", "bold"),
     "unknown": ("Cannot tell from the range", "bold yellow"),
     None: ("Depends on it", "bold"),
 }
@@ -55,8 +57,9 @@ def _show_users(answer: Affected) -> None:
     if not answer.direct and not answer.indirect:
         say("No indexed repo uses it.")
     is_mixed = len({(user.ecosystem, user.package) for user in answer.direct}) > 1
-    for verdict, heading in _HEADINGS.items():
-        _section(heading, (_direct(user, is_mixed) for user in answer.direct if user.verdict == verdict))
+    groups = [(_group(user, answer.version or ""), user) for user in answer.direct]
+    for wanted, heading in _HEADINGS.items():
+        _section(heading, (_direct(user, is_mixed) for group, user in groups if group == wanted))
     _section(
         ("Only in a lockfile", "bold"),
         (
@@ -78,6 +81,17 @@ def _show_users(answer: Affected) -> None:
         ("Waves", "bold"), ([(str(number), "dim"), ", ".join(wave)] for number, wave in enumerate(answer.waves, 1))
     )
     _section(("Cycles", "bold yellow"), ([f"{', '.join(cycle)} depend on each other"] for cycle in answer.cycles))
+
+
+def _group(user: Direct, asked: str) -> str | None:
+    """Someone who asks about an old version should not read that those on newer ones need a bump."""
+    is_newer = asked.startswith("<") or _lowest(user.range or "") > _lowest(asked)
+    return "past" if user.verdict == "excludes" and is_newer else user.verdict
+
+
+def _lowest(range: str) -> list[int]:
+    numbers = re.findall(r"(?<![\w.+-])v?(\d{1,18}(?:\.\d{1,18})*)", range)
+    return min(([*map(int, number.split(".")), 0, 0][:3] for number in numbers), default=[])
 
 
 def _direct(user: Direct, is_mixed: bool) -> list[Piece]:

@@ -8,10 +8,10 @@ from polyharness.config.graph import AddedEdge, GraphSettings, RemovedEdge
 from polyharness.errors import PolyError, did_you_mean
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
-from polyharness.repos.catalogue import load_members
 from polyharness.repos.discovery import check_source
 from polyharness.repos.indexing import Failure, Indexer, indexing
 from polyharness.repos.sources import Source, load_sources, save_sources
+from polyharness.repos.upstreams import index_upstreams
 from polyharness_graph.edges import is_repo_named
 from polyharness_graph.model import Edge, Problem
 
@@ -50,16 +50,12 @@ def index(
         chosen = {key: replace(earlier.get(key, new), location=new.location, **options) for key, new in named.items()}
         sources = earlier | chosen
         save_sources(home, list(sources.values()))  # First, so that `poly index` alone continues after Ctrl-C.
-        indexer.keep_only(list(sources.values()))
-        listed = indexer.list_sources(list((sources if load_members(home) is None else chosen).values()))
+        listed = indexer.refresh(list(sources.values()), list(chosen.values()))
         kept = [source for key, source in sources.items() if key in earlier or _has_answered(indexer, source, listed)]
-        if len(kept) < len(sources):
-            save_sources(home, kept)
-            indexer.keep_only(kept)
+        save_sources(home, kept)
+        indexer.keep_only(kept)
         indexer.save()
         if with_upstreams := [source for source in listed if source.upstreams]:
-            from polyharness.repos.upstreams import index_upstreams
-
             index_upstreams(indexer, with_upstreams, progress)
         if not any(source in kept and source in listed for source in chosen.values()):
             failure = indexer.changes.failed[0]
@@ -79,7 +75,7 @@ def remove_sources(home: Home, texts: Sequence[str], *, progress: Progress = SIL
             raise PolyError(f"{Source.parse(text).location} is not a source.", hint=hint)
         kept = [source for identity, source in sources.items() if identity not in unwanted]
         save_sources(home, kept)
-        indexer.keep_only(kept)
+        indexer.refresh(kept)
         indexer.save()
         return _result(indexer, kept)
 
@@ -94,7 +90,8 @@ def _usable(indexer: Indexer, texts: Sequence[str], earlier: dict[str, Source]) 
             sources[source.identity] = source
         except PolyError as error:
             errors.append(error)
-            indexer.changes.failed.append(Failure(text.rpartition("@")[2], error.message, error.hint))
+            without_credentials = text.rpartition("@")[2]
+            indexer.changes.failed.append(Failure(without_credentials, error.message, error.hint))
     if not sources:
         raise errors[0]
     return sources

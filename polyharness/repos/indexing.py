@@ -52,10 +52,17 @@ class Indexer:
         self.home = home
         self.index = index
         self.changes = Changes()
-        self.members = load_members(home) or []
+        members = load_members(home)
+        self.members = members or []
+        self._was_cleared = members is None
         self._unfinished = {problem.repo for problem in index.rows(Problem) if problem.reason == _UNFINISHED}
         self._progress = progress
         self._writing = threading.Lock()
+
+    def refresh(self, sources: Sequence[Source], chosen: Sequence[Source] = ()) -> list[Source]:
+        """Look at the `chosen` of all `sources`, or at all if the cache was cleared. Returns those that answered."""
+        self.keep_only(sources)
+        return self._list(sources if self._was_cleared else chosen)
 
     def keep_only(self, sources: Sequence[Source]) -> None:
         wanted = {source.location: source for source in sources}
@@ -66,8 +73,8 @@ class Indexer:
             if member.source in wanted and (wanted[member.source].upstreams or not member.is_upstream)
         ]
 
-    def list_sources(self, sources: Sequence[Source]) -> list[Source]:
-        """Look at every repo of these sources. Returns those that could be listed; the others keep their repos."""
+    def _list(self, sources: Sequence[Source]) -> list[Source]:
+        """A source that cannot be listed keeps the repos that it had."""
         # Should this run be interrupted, questions say what is missing instead of fetching it unasked.
         self._unfinished |= {source.location for source in sources} - {member.source for member in self.members}
         self._note_unfinished()
@@ -91,20 +98,20 @@ class Indexer:
         locations, now = {source.location for source in sources}, time.time()
         earlier = {member.place: member for member in self.members}
         latest = {member.place: earlier.get(member.place, member) for member in found}
-        heads = Heads(self.home)
-        stale = [place for place, member in latest.items() if not is_unchanged(member)]
-        doing = "Looking for changes" if all(latest[place].folder for place in stale) else "Fetching"
-        results = (
-            for_each(stale, lambda place: heads.current(latest[place]), doing=doing, progress=self._progress)
-            if stale
-            else {}
-        )
+        results = self._look_at({place: member for place, member in latest.items() if not is_unchanged(member)})
         for place, member in latest.items():
             latest[place] = self._after_look(member, results.get(place, member), now)
         self.members = [
             *(member for member in self.members if member.source not in locations or member.is_upstream != upstreams),
             *(replace(latest[member.place], source=member.source, is_upstream=upstreams) for member in found),
         ]
+
+    def _look_at(self, stale: dict[str, Member]) -> dict[str, Member | PolyError]:
+        if not stale:
+            return {}
+        heads = Heads(self.home)
+        doing = "Looking for changes" if all(member.folder for member in stale.values()) else "Fetching"
+        return for_each(stale, lambda place: heads.current(stale[place]), doing=doing, progress=self._progress)
 
     def _after_look(self, member: Member, result: Member | PolyError, now: float) -> Member:
         if isinstance(result, Member):
@@ -126,21 +133,7 @@ class Indexer:
             self.index.remove(name)
             self.changes.removed.append(name)
         reasons = {name: member.failure for name, member in members.items() if member.failure}
-        if moved := [repo for name, repo in wanted.items() if indexed.get(name) != repo]:
-            results = for_each(
-                moved,
-                lambda repo: self._read(repo, members[repo.name]),
-                doing="Reading",
-                progress=self._progress,
-                workers=_READERS,
-            )
-            for repo, error in results.items():
-                if error:
-                    reasons[repo.name] = error.message
-                    self.changes.failed.append(Failure(repo.name, error.message, error.hint))
-                else:
-                    self.changes.read.append(repo.name)
-            self._progress.step("Linking")
+        reasons |= self._read_all({repo: members[name] for name, repo in wanted.items() if indexed.get(name) != repo})
         self.index.link()
         # A repo that answered, but has no commit, hides no package.
         empty = {name for name, member in members.items() if member.checked_at and not member.sha}
@@ -149,6 +142,23 @@ class Indexer:
         times = [member.checked_at for member in members.values() if member.sha and member.checked_at]
         self.index.set_state("indexed_at", min(times, default=time.time()))
         self._drop_unused_copies()
+
+    def _read_all(self, moved: dict[Repo, Member]) -> dict[str, str]:
+        """Returns why each repo that could not be read was not."""
+        if not moved:
+            return {}
+        results = for_each(
+            moved,
+            lambda repo: self._read(repo, moved[repo]),
+            doing="Reading",
+            progress=self._progress,
+            workers=_READERS,
+        )
+        self._progress.step("Linking")
+        errors = {repo.name: error for repo, error in results.items() if error}
+        self.changes.read += [repo.name for repo in moved if repo.name not in errors]
+        self.changes.failed += [Failure(name, error.message, error.hint) for name, error in errors.items()]
+        return {name: error.message for name, error in errors.items()}
 
     def _read(self, repo: Repo, member: Member) -> PolyError | None:
         from polyharness_graph.reading import read_repo

@@ -18,6 +18,7 @@ from polyharness.errors import PolyError
 from polyharness.files import write_atomically
 from polyharness.home import Home
 from polyharness.repos.catalogue import index_folder
+from polyharness.text import shorten
 
 _ANSWER_SECONDS = 120
 _SAFE_WORD = re.compile(r"[\w@][\w@./:+!~-]*")
@@ -146,8 +147,13 @@ def _run(scratch: Path, program: list[str], *arguments: str) -> str:
     except subprocess.TimeoutExpired:
         raise PolyError(f"{tool} gave no answer in {_ANSWER_SECONDS} seconds.", hint="Try again.") from None
     if done.returncode:
-        lines = (done.stderr or done.stdout).decode(errors="replace").strip().splitlines()
-        cause = next((line for line in lines if "error" in line.lower()), lines[0] if lines else "no reason given")
-        cause = re.sub(r"(?<=://)[^/\s]*@", "", cause)
+        cause = _complaint((done.stderr + b"\n" + done.stdout).decode(errors="replace"))
         raise PolyError(f"{tool} could not look it up: {cause}", hint="Give the repo's URL instead.")
     return done.stdout.decode(errors="replace")
+
+
+def _complaint(output: str) -> str:
+    """The first error that says something, without colours or a URL's credentials."""
+    lines = re.sub(r"\x1b\[[\d;]*m|(?<=://)[^/\s]*@", "", output).strip().splitlines()
+    errors = (line for line in lines if re.match(r"\W*(npm )?err(or|!)(?! code)", line, re.IGNORECASE))
+    return shorten(next(errors, lines[0] if lines else "no reason given"), 200)

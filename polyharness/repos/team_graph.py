@@ -2,7 +2,6 @@
 
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
-from polyharness.repos.catalogue import load_members
 from polyharness.repos.index_file import existing_index
 from polyharness.repos.sources import load_sources, sources_file
 from polyharness_graph import Graph
@@ -46,10 +45,7 @@ def completed_index(home: Home, progress: Progress = SILENT) -> Index:
 
     progress.step("Completing the index")
     with indexing(home, progress) as indexer:
-        sources = load_sources(home)
-        indexer.keep_only(sources)
-        if load_members(home) is None:
-            indexer.list_sources(sources)
+        indexer.refresh(load_sources(home))
         indexer.save()
         for failure in indexer.changes.failed:
             progress.notice(f"{failure.repo}: {failure.reason}")

@@ -42,7 +42,7 @@ def index_upstreams(indexer: Indexer, sources: Sequence[Source], progress: Progr
 
 
 def _foreign_dependencies(indexer: Indexer, source: Source) -> list[Consumes]:
-    named = by_name(member for member in indexer.members)
+    named = by_name(indexer.members)
     held = {
         member.identity for member in indexer.members if member.source == source.location and not member.is_upstream
     }

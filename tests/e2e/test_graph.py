@@ -19,6 +19,8 @@ def test_from_a_folder_of_repos_to_who_must_move(machine, org):
         "\nIndexed just now.\n"
     )
 
+    assert "Already past it\n  module-one" in machine.poly("affected", "ui@0.9").stdout
+
     answer = machine.json("affected", "ui==2.0.0")
     assert (answer["package"], answer["version"], answer["indirect"]) == ("ui", "2.0.0", [])
     assert (

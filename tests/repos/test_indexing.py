@@ -188,6 +188,12 @@ def test_the_cache_rebuilds_itself(home, shop, damage):
     assert repos_affected_by(home, "ui@2") == ["ui", "forms", "site"]
 
 
+def test_removing_a_source_after_the_cache_was_cleared_keeps_the_others(home, shop):
+    index(home, [shop.url("ui"), shop.url("forms")])
+    remove_tree(home.cache)
+    assert remove_sources(home, [shop.url("forms")]).repos == 1
+
+
 def test_config_adds_and_removes_edges_without_a_new_index(machine, home, shop):
     shop.add("cron")
     index(home, [str(shop.remotes)])

@@ -116,3 +116,10 @@ def test_fixtures_examples_and_vendored_code_produce_nothing():
         ("e2e/package.json", "dev"),
         ("packages/test/package.json", "runtime"),
     ]
+
+
+def test_a_project_that_is_named_like_a_test_is_real_unless_it_is_private():
+    graph = graph_of(
+        app={"app-test/package.json": {"name": "kit"}, "tests-build/package.json": {"name": "ui", "private": True}}
+    )
+    assert [row.package for row in graph.produces] == ["kit"]
