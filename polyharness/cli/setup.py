@@ -22,7 +22,7 @@ def setup(repos: Repos = None, session: SessionRef = None, as_json: AsJson = Fal
     """Install each repo's dependencies again, with its upstreams linked. This runs the repos' code."""
     local = find_session(Home.from_environment(), session)
     with terminal.progress() as progress:
-        result = set_up(local, repos or None, own_checkouts=bool(repos), progress=progress)
+        result = set_up(local, repos or None, by_request=bool(repos), progress=progress)
     _finish(result, as_json)
 
 
@@ -54,7 +54,7 @@ def show_setup_problems(result: Setup, *, stderr: bool = True) -> None:
 def _set_links(session: str | None, repos: list[str] | None, as_json: bool, *, linked: bool) -> None:
     local = find_session(Home.from_environment(), session)
     with terminal.progress() as progress:
-        result = set_links(local, repos or None, linked=linked, own_checkouts=bool(repos), progress=progress)
+        result = set_links(local, repos or None, linked=linked, by_request=bool(repos), progress=progress)
     _finish(result, as_json)
 
 

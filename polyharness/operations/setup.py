@@ -1,12 +1,13 @@
 """Making a session's checkouts ready to work in: dependencies installed, and upstreams linked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from polyharness.delivery.verify.links import Linker
-from polyharness.delivery.verify.setup_state import SetupState, setup_log
+from polyharness.delivery.verify.links import Linker, is_own_checkout
+from polyharness.delivery.verify.setup_state import SetupState, read_state, setup_log
 from polyharness.errors import PolyError
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
@@ -35,22 +36,24 @@ class Setup:
 
 
 def set_up(
-    local: LocalSession,
-    repos: Sequence[str] | None = None,
-    *,
-    own_checkouts: bool = False,
-    progress: Progress = SILENT,
+    local: LocalSession, repos: Sequence[str] | None = None, *, by_request: bool = False, progress: Progress = SILENT
 ) -> Setup:
     """Install `repos`, by default all that are not read-only. One that fails does not stop the rest.
 
-    This runs their code, and that of the upstreams linked into them. A person's own checkout, which joined in place,
-    is left alone unless `own_checkouts` is set.
+    This runs their code, and no other repo's that has not been set up before. A person's own checkout, which joined
+    in place, is left alone. `by_request`, the person named these repos, and both limits are lifted.
     """
     session = local.state()
     names = _named(local, session, repos)
     if not names:
         return Setup([])
-    return _install(local, session, Linker.of(local, session), names, None, own_checkouts, progress)
+    linker = Linker.of(local, session)
+    linker.trusted.update(session.repos if by_request else names)
+    result = _install(local, session, names, linker.install, by_request, progress)
+    others = {name: read_state(path) for name, path in linker.checkouts.items() if name not in names}
+    consumers = [name for name, state in others.items() if state.installed and set(names) & set(linker.upstreams(name))]
+    for_each(consumers, linker.refresh)
+    return result
 
 
 def set_links(
@@ -58,15 +61,16 @@ def set_links(
     repos: Sequence[str] | None = None,
     *,
     linked: bool,
-    own_checkouts: bool = False,
+    by_request: bool = False,
     progress: Progress = SILENT,
 ) -> Setup:
     """Point consumers at the session's upstreams, or back at their releases. The choice lasts."""
     session = local.state()
     names = _named(local, session, repos)
     linker = Linker.of(local, session)
+    linker.trusted.update(session.repos)
     consumers = [name for name in names if repos or name not in linker.checkouts or linker.upstreams(name)]
-    return _install(local, session, linker, consumers, linked, own_checkouts, progress)
+    return _install(local, session, consumers, partial(linker.install, linked=linked), by_request, progress)
 
 
 def _named(local: LocalSession, session: Session, repos: Sequence[str] | None) -> list[str]:
@@ -78,20 +82,18 @@ def _named(local: LocalSession, session: Session, repos: Sequence[str] | None) -
 def _install(
     local: LocalSession,
     session: Session,
-    linker: Linker,
     names: list[str],
-    linked: bool | None,
+    install: Callable[[str], SetupState],
     own_checkouts: bool,
     progress: Progress,
 ) -> Setup:
-    def install(name: str) -> SetupState | None:
-        repo = session.repos[name]
-        local.checkout(repo)
-        is_own = (local.require_workspace() / repo.folder).is_symlink()
-        return None if is_own and not own_checkouts else linker.install(name, linked=linked)
+    def attempt(name: str) -> SetupState | None:
+        local.checkout(session.repos[name])
+        return install(name) if own_checkouts or not is_own_checkout(local, session.repos[name]) else None
 
-    results = for_each(names, install, doing="Installing dependencies", progress=progress, workers=4)
-    return Setup([_describe(name, result, linker.checkouts.get(name)) for name, result in results.items()])
+    results = for_each(names, attempt, doing="Installing dependencies", progress=progress, workers=4)
+    checkouts = local.checkouts(session)
+    return Setup([_describe(name, result, checkouts.get(name)) for name, result in results.items()])
 
 
 def _describe(name: str, result: SetupState | PolyError | None, checkout: Path | None) -> RepoSetup:

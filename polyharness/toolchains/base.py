@@ -19,6 +19,8 @@ class Package:
     name: str
     checkout: Path
     folder: Path
+    cache: Path | None = None
+    """A folder for what is made from these very sources, shared by all their consumers. None if they may change."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from polyharness.toolchains.base import Package, Proof, Site, Toolchain
 from polyharness.toolchains.manifests import read_text
 
+_HEADING = "// Written by poly to link upstreams. `poly unlink` removes it."
 _OLDEST_WITH_WORKSPACES = "1.18"
 _MODULES_IN_USE = ("go", "list", "-e", "-deps", "-test", "-f", "{{with .Module}}{{.Path}} {{.Dir}}{{end}}", "./...")
 
@@ -23,7 +24,7 @@ class Go(Toolchain):
 
     def install(self, site: Site) -> None:
         shell = site.shell
-        if site.packages or (site.scratch / "go.work").exists():
+        if _needs_workspace(site):
             shell = shell.with_variables({"GOWORK": str(_write_workspace(site))})
         if not (site.own_setup or (site.folder / "vendor").is_dir()):
             with site.files.borrowing(site.folder / "go.mod", site.folder / "go.sum"):
@@ -31,9 +32,9 @@ class Go(Toolchain):
         self.refresh(site)
 
     def refresh(self, site: Site) -> None:
-        if site.throwaway and site.packages:
+        if site.throwaway and _needs_workspace(site):
             _write_workspace(site)
-            if not (site.folder / "vendor").is_dir():
+            if site.packages and not (site.folder / "vendor").is_dir():
                 # A test command that sets GOWORK for itself must still get the links.
                 site.shell.run(["go", "mod", "edit", *(f"-replace={one.name}={one.folder}" for one in site.packages)])
 
@@ -56,11 +57,24 @@ def _proof(package: Package, folders: dict[str, str]) -> Proof:
     return Proof.of(package, is_linked, f"go builds it from {folder or 'vendor/'}")
 
 
+def _needs_workspace(site: Site) -> bool:
+    """A module with no links needs one too, if it would otherwise fall under that of the module around it."""
+    return bool(site.packages) or (site.scratch / "go.work").exists() or any(map(_is_ours, _workspaces_around(site)))
+
+
+def _workspaces_around(site: Site) -> list[Path]:
+    folders = (folder for folder in (site.folder, *site.folder.parents) if folder.is_relative_to(site.files.checkout))
+    return [folder / "go.work" for folder in folders if (folder / "go.work").is_file()]
+
+
+def _is_ours(workspace: Path) -> bool:
+    return read_text(workspace).startswith(_HEADING)
+
+
 def _write_workspace(site: Site) -> Path:
     """Beside go.mod, where any go command finds it. A repo's own go.work is copied instead, and named by GOWORK."""
     site.files.give_back()
-    inside = [folder for folder in (site.folder, *site.folder.parents) if folder.is_relative_to(site.files.checkout)]
-    own = next((folder / "go.work" for folder in inside if (folder / "go.work").is_file()), None)
+    own = next((file for file in _workspaces_around(site) if not _is_ours(file)), None)
     path = (site.scratch if own or (site.scratch / "go.work").exists() else site.folder) / "go.work"
     used, replaced = _entries_of(own, site) if own else ([], {})
     linked = {package.name: json.dumps(str(package.folder)) for package in site.packages}
@@ -69,6 +83,7 @@ def _write_workspace(site: Site) -> Path:
     modules = [*used, *(package.folder for package in site.packages)]
     versions = [_directive(folder / "go.mod", "go") or _OLDEST_WITH_WORKSPACES for folder in modules]
     lines = [
+        _HEADING,
         f"go {max(_OLDEST_WITH_WORKSPACES, *versions, key=lambda text: [int(n) for n in re.findall('[0-9]+', text)])}",
         *(f"use {json.dumps(str(folder))}" for folder in sorted(used)),
         *(f"replace {old} => {new}" for old, new in replaced.items()),

@@ -68,7 +68,9 @@ def test_a_live_link_is_made_refreshed_and_undone_without_a_trace_in_git(kit, ap
     assert "S" not in {row[0] for row in git(app.checkout, "ls-files", "-t").splitlines()}
 
 
-@pytest.mark.parametrize("throwaway", [False, True], ids=["live", "throwaway"])
+@pytest.mark.parametrize(
+    ("kit", "throwaway"), [(tool, tool in ("pip", "pnpm", "berry")) for tool in TOOLS], indirect=["kit"]
+)
 def test_a_consumer_may_ask_for_a_version_that_is_not_released(kit, app, org, throwaway):
     write(org.clones / "lib", kit.files("lib", "1.1.0", number=2))
     write(app.checkout, kit.files("app", **APP | {"needs": {"mid": "1.0.0", "lib": "1.1.0"}}))

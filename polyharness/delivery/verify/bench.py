@@ -91,7 +91,8 @@ class Bench:
         stand.folder.mkdir(parents=True, exist_ok=True)
         stand.folder.touch()
         key = _digest(trees, self._settings.test, self._settings.junit, self.arguments, attempt)
-        links = [need.link(stand.checkout(subjects[need.repo])) for need in needs]
+        shared = self.folder.with_name(".packages")
+        links = [need.link(stand.checkout(subjects[need.repo]), shared / trees[need.repo]) for need in needs]
         checkout, log = stand.checkout(subjects[self.repo]), stand.folder / f"{key}.log"
         installation = Installation(self.repo, checkout, self._settings, log, links, throwaway=True)
         title = describe(states) + (f", run {attempt + 1}" if attempt > 0 else "")

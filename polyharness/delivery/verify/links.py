@@ -11,8 +11,8 @@ from polyharness.errors import PolyError
 from polyharness.files import locked
 from polyharness.parallel import for_each
 from polyharness.session.local import LocalSession
-from polyharness.session.state import Session
-from polyharness.toolchains.base import Installed, Package, Proof
+from polyharness.session.state import Session, SessionRepo
+from polyharness.toolchains.base import Package, Proof
 from polyharness.toolchains.borrowing import private_folder
 from polyharness.toolchains.installation import Installation
 from polyharness.toolchains.preparing import add_submodules, copy_files
@@ -32,12 +32,18 @@ def refresh_links(local: LocalSession, upstream: str) -> dict[str, SetupState | 
     return for_each(concerned, linker.refresh)
 
 
+def is_own_checkout(local: LocalSession, repo: SessionRepo) -> bool:
+    return (local.require_workspace() / repo.folder).is_symlink()
+
+
 @dataclass(frozen=True)
 class Linker:
     config: Config
     checkouts: dict[str, Path]
     linkable: set[str]
     """A read-only repo is there to be read. Its release is used, and its code is never run."""
+    trusted: set[str]
+    """Linking builds an upstream, so unasked it is only done for one that has been set up, or is the person's own."""
     busy: set[str | None]
     """The repos whose agents are in the middle of a turn."""
     trees: dict[str, str]
@@ -51,10 +57,15 @@ class Linker:
         facts = Facts.read(local.home, {name: checkouts[name] for name in trees}, trees)
         busy = {turn.started.repo for turn in session.turns.values() if not turn.ended}
         linkable = {repo.name for repo in session.writable_repos}
-        return cls(load_config(local.home), checkouts, linkable, busy, trees, facts)
+        trusted = {
+            name
+            for name, path in checkouts.items()
+            if setup_log(path).exists() or is_own_checkout(local, session.repos[name])
+        }
+        return cls(load_config(local.home), checkouts, linkable, trusted, busy, trees, facts)
 
     def upstreams(self, repo: str) -> list[str]:
-        return _upstreams(self._installation(repo, read_state(self.checkouts[repo]).environments))
+        return _upstreams(self._installation(repo, read_state(self.checkouts[repo])))
 
     def install(self, repo: str, *, linked: bool | None = None) -> SetupState:
         """By default, linked unless the person has unlinked it."""
@@ -63,13 +74,13 @@ class Linker:
             before = read_state(checkout)
             unlinked = before.unlinked if linked is None else not linked
             write_state(checkout, SetupState(unlinked=unlinked))
-            setup_log(checkout).unlink(missing_ok=True)
-            installation = self._installation(repo, before.environments)
+            setup_log(checkout).write_bytes(b"")
+            installation = self._installation(repo, before)
             add_submodules(checkout)
             copy_files(checkout, installation.settings.copy_files)
             proofs = _install(replace(installation, links=()) if unlinked else installation)
             environments = installation.installed()
-            complete = self._installation(repo, environments)
+            complete = self._installation(repo, before.model_copy(update={"environments": environments}))
             if not unlinked and _packages(complete) - _packages(installation):
                 proofs = _install(complete)
             return self._record(
@@ -79,21 +90,25 @@ class Linker:
     def refresh(self, repo: str) -> SetupState:
         with locked(private_folder(self.checkouts[repo]) / "setup.lock"):
             state = read_state(self.checkouts[repo])
-            installation = self._installation(repo, state.environments)
-            if state.unlinked or state.trees == self._trees(installation):
+            installation = self._installation(repo, state)
+            is_current = state.trees == self._trees(installation)
+            was_proven = all(link.proven for link in state.links)
+            if state.unlinked or (is_current and not (state.links and was_proven)):
                 return state
-            if state.manifests == self._manifests(installation) and all(link.proven for link in state.links):
+            if was_proven and state.manifests == self._manifests(installation):
                 with suppress(PolyError):
-                    installation.refresh()
+                    if not is_current:
+                        installation.refresh()
+                    # Even a link that is current may have been undone, as by an agent's `npm install`.
                     proofs = installation.prove()
                     if all(proof.proven for proof in proofs):
                         return self._record(installation, state, proofs)
         return self.install(repo)
 
-    def _installation(self, repo: str, environments: list[Installed]) -> Installation:
+    def _installation(self, repo: str, state: SetupState) -> Installation:
         settings, checkout = self.config.for_repo(repo), self.checkouts[repo]
-        facts = self.facts.with_installed(repo, environments)
-        needs = facts.needs(repo, self.linkable, by_hand=has_own_link(settings))
+        facts = self.facts.with_installed(repo, state.environments)
+        needs = facts.needs(repo, self.linkable & {*self.trusted, *state.trees}, by_hand=has_own_link(settings))
         links = [need.link(self.checkouts[need.repo]) for need in needs]
         return Installation(repo, checkout, settings, setup_log(checkout), links, in_use=repo in self.busy)
 

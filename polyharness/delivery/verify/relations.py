@@ -25,9 +25,10 @@ class Need:
     package: str
     folder: PurePosixPath
 
-    def link(self, checkout: Path) -> Link:
+    def link(self, checkout: Path, cache: Path | None = None) -> Link:
         """With the upstream checked out at `checkout`."""
-        return Link(self.needed_in, Package(self.repo, self.ecosystem, self.package, checkout, checkout / self.folder))
+        package = Package(self.repo, self.ecosystem, self.package, checkout, checkout / self.folder, cache)
+        return Link(self.needed_in, package)
 
 
 @dataclass(frozen=True)

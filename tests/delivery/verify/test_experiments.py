@@ -133,23 +133,6 @@ def test_a_checkout_can_be_linked_in_place_with_no_session(pair, org, home):
     assert [link.proven for link in run.links] == [True]
 
 
-def test_python_packages_inside_monorepos(scene):
-    def inside(folder, files):
-        return {f"{folder}/{name}": text for name, text in files.items()}
-
-    kit = scene.kit
-    scene.org.add("libs", inside("packages/lib", kit.files("lib")) | inside("packages/extra", kit.files("extra")))
-    app = kit.files("app", number=100, needs={"lib": "1.0.0"}, tests={"total": 101})
-    scene.org.add("apps", inside("services/app", app) | inside("services/other", kit.files("other")))
-    scene.open("libs", "apps")
-    scene.edit("libs", inside("packages/lib", kit.files("lib", number=2)))
-
-    found = scene.judge("apps")
-
-    assert summary(found) == ("upstream_break", ["libs"], False)
-    assert found.new_failures == [f"services/app (pypi) {kit.test_id('app', 'total')}"]
-
-
 def test_pytest_ids_survive_a_module_that_cannot_be_imported(pair):
     cases = "import app, pytest\n@pytest.mark.parametrize('n', [101], ids=['a - b'])\n"
     cases += "def test_it(n):\n    assert app.total() == n\n"

@@ -57,7 +57,7 @@ def test_an_upstreams_new_requirement_reaches_its_consumers(pair):
 def test_a_link_that_cannot_be_made_leaves_the_repo_ready_with_the_release(pair):
     pair.open()
     pair.edit("lib", needs={"unpublished": "1.0.0"})
-    assert [one.state for one in set_up(pair.local, ["app"]).repos] == ["ready"]
+    assert [one.state for one in set_up(pair.local, ["app"], by_request=True).repos] == ["ready"]
     assert (total(pair), states(pair)) == (101, {"app": [("lib", "failed")]})
 
 
@@ -128,7 +128,23 @@ def test_what_configs_link_command_writes_stays_out_of_commits(machine, org):
     link = 'echo "$POLY_UPSTREAM" > linked-to; echo "# linked" >> pyproject.toml'
     machine.configure(repos={"app": {"setup": "true", "link": link, "link_proof": 'grep "$POLY_UPSTREAM" linked-to'}})
 
-    (app,) = set_up(local, ["app"]).repos
+    (app,) = set_up(local, ["app"], by_request=True).repos
 
     assert [link.proven for link in app.links] == [True]
     assert git(local.workspace / "app", "status", "--porcelain") == ""
+
+
+@pytest.mark.slow
+def test_an_upstream_is_not_built_until_it_is_set_up_itself_and_an_undone_link_is_mended(pair, machine):
+    pair.open()
+    pair.edit("lib", number=20)
+    set_up(pair.local, ["app"])
+    assert total(pair) == 101
+
+    set_up(pair.local, ["lib"])
+    assert total(pair) == 120
+
+    machine.poly("exec", "-s", "work", "--repo", "app", "--", "uv", "sync", "--frozen")
+    assert total(pair) == 101
+    refresh_links(pair.local, "app")
+    assert total(pair) == 120

@@ -1,0 +1,113 @@
+"""From an upstream's folder to the tarball that publishing it would upload."""
+
+import hashlib
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from polyharness.errors import PolyError
+from polyharness.files import write_atomically
+from polyharness.toolchains.base import Package, Site
+from polyharness.toolchains.borrowing import Borrower, ignore, private_folder
+from polyharness.toolchains.manifests import read_json, read_text, table
+from polyharness.toolchains.node.clients import client_for, workspace_root
+from polyharness.toolchains.node.installing import ENVIRONMENT, alone_in, install
+from polyharness.toolchains.node.overrides import requirements
+
+_BUILD_SCRIPTS = {"prepack", "prepare", "build"}
+
+
+def pack_all(site: Site) -> dict[str, Path]:
+    """A fresh tarball for each of the site's packages, by name."""
+    tarballs: dict[str, Path] = {}
+    for package in _upstreams_first(site.packages):
+        with alone_in(package.checkout):
+            if _is_built(package):
+                _build(site, package, tarballs)
+                content = _pack(site, package)
+            else:
+                content = _pack_once(site, package)
+        tarballs[package.name] = _keep(site, package, content)
+    return tarballs
+
+
+def tarball_of(site: Site, package: Package) -> Path:
+    """The one that was linked. Config's own `link` command leaves none, so then the folder is packed now."""
+    if linked := _tarballs(site, package):
+        return linked[0]
+    write_atomically(site.scratch / "to-compare", _pack(site, package))
+    return site.scratch / "to-compare"
+
+
+def scripts_of(folder: Path) -> dict[str, str]:
+    return table(read_json(folder / "package.json"), "scripts")
+
+
+def _upstreams_first(packages: Sequence[Package]) -> list[Package]:
+    waiting, ordered = list(packages), []
+    while waiting:
+        names = {package.name for package in waiting}
+        ready = next((one for one in waiting if not requirements(one.folder) & names - {one.name}), waiting[0])
+        waiting.remove(ready)
+        ordered.append(ready)
+    return ordered
+
+
+def _is_built(package: Package) -> bool:
+    """Whether it can be packed only with its own dependencies installed."""
+    names_members = '"workspace:' in read_text(package.folder / "package.json")
+    return names_members or not _BUILD_SCRIPTS.isdisjoint(scripts_of(package.folder))
+
+
+def _root(package: Package) -> Path:
+    return workspace_root(package.folder, package.checkout) or package.folder
+
+
+def _build(site: Site, package: Package, tarballs: dict[str, Path]) -> None:
+    """Against the links made so far. In a workspace, the upstream's own set-up has seen to those."""
+    root, scripts = _root(package), scripts_of(package.folder)
+    siblings = {other.name for other in site.packages if other.checkout == package.checkout}
+    needed = {name: tarball for name, tarball in tarballs.items() if name not in siblings}
+    if not (root / "node_modules").exists() or (site.throwaway and needed):
+        ignore(package.checkout, ENVIRONMENT)
+        files = Borrower(package.checkout, private_folder(package.checkout) / "borrowed-to-build.json")
+        files.give_back()
+        install(replace(site, folder=root, shell=site.shell.at(root), files=files), needed)
+    if "build" in scripts and not any("build" in str(scripts.get(name)) for name in ("prepack", "prepare")):
+        site.shell.at(package.folder).run([client_for(root).program, "run", "build"])
+
+
+def _pack_once(site: Site, package: Package) -> bytes:
+    if package.cache is None:
+        return _pack(site, package)
+    cached = package.cache / f"{_label(package)}.tgz"
+    if not cached.exists():
+        write_atomically(cached, _pack(site, package))
+    return cached.read_bytes()
+
+
+def _pack(site: Site, package: Package) -> bytes:
+    with tempfile.TemporaryDirectory(dir=site.scratch) as out:
+        site.shell.at(package.folder).run(client_for(_root(package)).pack(Path(out)))
+        for tarball in Path(out).glob("*.tgz"):
+            return tarball.read_bytes()
+    raise PolyError(f"Packing {package.name} made no tarball.")
+
+
+def _keep(site: Site, package: Package, content: bytes) -> Path:
+    """Named by its content: clients take a new tarball at an old path for up to date."""
+    for old in _tarballs(site, package):
+        old.unlink()
+    path = site.scratch / f"{_label(package)}.{hashlib.sha256(content).hexdigest()[:16]}.tgz"
+    path.write_bytes(content)
+    return path
+
+
+def _label(package: Package) -> str:
+    return re.sub(r"[^\w-]", "_", package.name)
+
+
+def _tarballs(site: Site, package: Package) -> list[Path]:
+    return list(site.scratch.glob(f"{_label(package)}.*.tgz"))

@@ -1,0 +1,90 @@
+"""Monorepos, workspaces and older ways of packaging, on both sides of a link."""
+
+import pytest
+
+from tests.delivery.verify.scenes import summary
+from tests.support.org import write
+
+pytestmark = pytest.mark.slow
+
+APP = {"number": 100, "needs": {"lib": "1.0.0"}, "tests": {"total": 101}}
+WORKSPACES = {
+    "uv": {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["packages/*"]\n'},
+    "npm": {"package.json": '{"private": true, "workspaces": ["packages/*"]}'},
+    "pnpm": {"package.json": '{"private": true}', "pnpm-workspace.yaml": "packages:\n  - packages/*\n"},
+    "cargo": {"Cargo.toml": '[workspace]\nresolver = "2"\nmembers = ["packages/*"]\n'},
+    "go": {"go.work": "go 1.21\n"},
+}
+
+
+def inside(folder, files):
+    return {f"{folder}/{name}": text for name, text in files.items()}
+
+
+def monorepo(kit, **packages):
+    files = dict(WORKSPACES[kit.tool])
+    for name, spec in packages.items():
+        files |= inside(f"packages/{name}", kit.files(name, **spec))
+        if "go.work" in files:
+            files["go.work"] += f"use ./packages/{name}\n"
+    return files
+
+
+@pytest.mark.parametrize("scene", WORKSPACES, indirect=True)
+def test_a_package_of_one_workspace_is_linked_into_another(scene):
+    scene.org.add("libs", monorepo(scene.kit, lib={}, extra={}))
+    scene.org.add("apps", monorepo(scene.kit, app=APP, other={}))
+    scene.open("libs", "apps")
+    scene.edit("libs", inside("packages/lib", scene.kit.files("lib", number=2)))
+    if scene.kit.tool == "uv":
+        scene.configure("apps", test="cd packages/app && python -m unittest")
+
+    found = scene.judge("apps")
+
+    assert summary(found) == ("upstream_break", ["libs"], False), found.experiments[0].log.read_text()
+
+
+def test_each_project_of_a_monorepo_has_its_own_environment_and_settings(scene):
+    kit = scene.kit
+    scene.add("lib")
+    samples = inside("examples/broken", kit.files("broken", tests={"total": 0}))
+    scene.org.add("apps", inside("app", kit.files("app", **APP)) | inside("other", kit.files("other")) | samples)
+    scene.open("lib", "apps")
+    scene.edit("lib", number=2)
+    scene.configure("apps", projects={"other": {"test": "! python -c 'import lib' && test $A", "env": {"A": "1"}}})
+
+    found = scene.judge("apps")
+
+    assert summary(found) == ("upstream_break", ["lib"], False)
+    assert found.new_failures == [f"app (pypi) {kit.test_id('app', 'total')}"]
+
+
+@pytest.mark.parametrize("scene", ["go"], indirect=True)
+def test_a_vendored_go_module_with_another_inside_it(pair):
+    app = pair.org.clones / "app"
+    pair.kit.lock_command = "go mod vendor"
+    pair.kit.lock(app)
+    write(app, inside("tool", pair.kit.files("tool")))
+    pair.org.push("app", {})
+    pair.open()
+    assert pair.judge("app").verdict == "pass"
+
+    pair.edit("lib", number=2)
+    assert summary(pair.judge("app")) == ("upstream_break", ["lib"], False)
+
+
+def test_a_setup_py_upstream_and_a_consumer_with_only_requirements_files(scene):
+    kit = scene.kit
+    kit.release("lib")
+    kit.release("extra")
+    setup = (
+        "from setuptools import setup\nsetup(name='lib', version='1.0.0', packages=['lib'], package_dir={'': 'src'})\n"
+    )
+    scene.org.add("lib", {"setup.py": setup, "src/lib/__init__.py": kit.files("lib")["lib/__init__.py"]})
+    files = kit.files("app", number=100, needs={"lib": "1", "extra": "1"}, tests={"total": 102})
+    del files["pyproject.toml"]
+    scene.org.add("app", files | {"requirements.txt": "-r base.txt\nextra  # a comment\n", "base.txt": "lib==9.9\n"})
+    scene.open("lib", "app")
+    scene.edit("lib", {"src/lib/__init__.py": "def total():\n    return 2\n"})
+
+    assert summary(scene.judge("app")) == ("upstream_break", ["lib"], False)

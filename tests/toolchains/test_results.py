@@ -1,0 +1,90 @@
+"""Test ids, read from what the real runners print. Python's, Go's and Cargo's are read in the contract test too."""
+
+import subprocess
+import sys
+
+import pytest
+
+from polyharness.config.repos import RepoSettings
+from polyharness.toolchains.installation import Installation
+from polyharness.toolchains.results import Tally, read_junit, read_output
+from polyharness.toolchains.suites import run_tests
+from tests.support.ecosystems import NODE_TOOLS
+from tests.support.org import write
+from tests.support.tools import npm_tool, system_program
+
+CASES = """describe('sums', () => {
+  it('adds', () => {})
+  describe('of: many', () => { it('carries', () => { throw new Error('no:') }) })
+})"""
+OTHER_RUNNERS = ("jest@29.7.0", "vitest@3.2.4")
+
+
+def output_of(folder, *command):
+    return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("pins", "command", "failure"),
+    [
+        (NODE_TOOLS, "mocha --color a.test.js", "sums of: many carries"),
+        (OTHER_RUNNERS, "jest", "./a.test.js: sums \u203a of: many \u203a carries"),
+        (OTHER_RUNNERS, "vitest run --globals", "a.test.js > sums > of: many > carries"),
+    ],
+    ids=["mocha", "jest", "vitest"],
+)
+def test_javascript_runners(tmp_path, pins, command, failure):
+    write(tmp_path, {"a.test.js": CASES, "package.json": "{}"})
+    program, *arguments = command.split()
+    output = output_of(tmp_path, system_program("node"), npm_tool(*pins) / ".bin" / program, *arguments)
+    assert read_output(output) == Tally(frozenset({failure}), 1), output
+
+
+@pytest.mark.parametrize("reporter", ["tap", "spec"])
+def test_nodes_own_runner(tmp_path, reporter):
+    write(tmp_path, {"a.js": "const {describe, it} = require('node:test')\n" + CASES})
+    tally = read_output(output_of(tmp_path, system_program("node"), f"--test-reporter={reporter}", "a.js"))
+    assert ("carries" in tally.failures, "adds" in tally.failures, tally.passes) == (True, False, 1)
+
+
+PYTEST_CASES = """import logging, pytest
+def test_passes(): pass
+class TestGroup:
+    def test_fails(self):
+        logging.error("FAILED not_a_test")
+        print("FAILED not_a_test - either")
+        assert [1] == [2]
+@pytest.fixture
+def broken(): raise OSError
+def test_errs(broken): pass
+"""
+
+
+@pytest.mark.parametrize("verbosity", ["-q", "-v"])
+def test_pytest(tmp_path, verbosity):
+    write(tmp_path, {"test_a.py": PYTEST_CASES})
+    output = output_of(tmp_path, sys.executable, "-m", "pytest", "--disable-plugin-autoload", verbosity)
+    assert read_output(output) == Tally(frozenset({"test_a.py::TestGroup::test_fails", "test_a.py::test_errs"}), 1)
+
+
+def test_junit_xml_is_read_when_the_output_says_nothing_but_never_from_an_earlier_run(org, tmp_path):
+    org.add("app", {"test_a.py": PYTEST_CASES})
+
+    def failures(command):
+        settings = RepoSettings(test=command, junit="out/*.xml")
+        return run_tests(Installation("app", org.clones / "app", settings, tmp_path / "log")).suites[0].failures
+
+    quietly = f"{sys.executable} -m pytest --disable-plugin-autoload --junitxml out/a.xml > /dev/null"
+    assert failures(quietly) == ["test_a.TestGroup.test_fails", "test_a.test_errs"]
+    assert failures("false") == []
+
+
+@pytest.mark.parametrize("content", ["", "<testsuite>", "<a/>", '<!DOCTYPE a [<!ENTITY b "c">]><testcase name="&b;"/>'])
+def test_a_report_that_cannot_be_read_names_no_tests(tmp_path, content):
+    write(tmp_path, {"a.xml": content})
+    assert read_junit([tmp_path / "a.xml"]) is None
+
+
+def test_a_run_that_was_cut_short_names_no_tests():
+    assert read_output("test a ... FAILED\nnot ok 1 - b\n--- FAIL: TestC\nSegmentation fault\n") is None
