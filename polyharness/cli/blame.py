@@ -35,7 +35,7 @@ def _show(result: Blame) -> None:
     for id in result.unknown_sessions:
         say(f"It names the session {id}, which is in none of your stores.")
     if not (result.sessions or result.unknown_sessions):
-        say("No known session made this. `poly sync` fetches the team's latest.")
+        say("No known session made this. `poly sync` fetches the team's latest sessions.")
 
 
 def _show_work(work: Work) -> None:

@@ -35,6 +35,8 @@ def lesson_command(context: typer.Context, as_json: AsJson = False) -> None:
     """Keep small findings that help in unrelated work. On its own, list them."""
     if context.invoked_subcommand is None:
         list_command(as_json=as_json)
+    else:
+        context.default_map = {context.invoked_subcommand: {"as_json": as_json}}
 
 
 @lesson.command("add")
@@ -181,7 +183,7 @@ def _show_one(view: LessonView, misled: Sequence[GivenTo]) -> None:
 
 def _show_all(views: Sequence[LessonView]) -> None:
     if not views:
-        say("No lessons. Add one with `poly lesson add TEXT`.")
+        say("No lessons found. `poly lesson add TEXT` adds one.")
         return
     table(
         ["id", "confirmed", "by", "lesson"],

@@ -14,8 +14,6 @@ from polyharness.session.local import short_id
 from polyharness.supervisor.client import Supervisor
 from polyharness.text import plural
 
-_ANSWER_SECONDS = 50
-
 
 def search_sessions(caller: Caller, query: str, everywhere: bool = False) -> str:
     """Find earlier work and lessons. Give a hit's id to read it. `everywhere` asks the person first."""
@@ -62,7 +60,7 @@ def _voice(caller: Caller) -> Voice:
 def _ask_to_see_all(caller: Caller) -> None:
     question = "Let this session's agents search your private imports and your other stores?"
     detail = "What they find can end up in this session's log, which is shared with the readers of its store."
-    if not Supervisor(caller.local, agent=caller.agent).confirm(question, detail, caller.repo, _ANSWER_SECONDS):
+    if not caller.confirm(question, detail):
         raise PolyError("The person has not agreed.", hint="Search without `everywhere`.")
     let_agents_see_all(caller.local)
 

@@ -1,7 +1,7 @@
 """One piece of past work as search sees it, whatever it came from."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -36,9 +36,9 @@ class Document(Record):
     repos: list[Text] = Field(default_factory=list)
     paths: list[Text] = Field(default_factory=list)
     people: list[Text] = Field(default_factory=list)
-    agents: list[str] = Field(default_factory=list)
+    agents: list[Text] = Field(default_factory=list)
     state: str | None = None
-    time: Annotated[float, Field(ge=0, lt=2**37)] | None = None
+    time: Annotated[float, Field(ge=0, lt=2e11)] | None = None
     """Its last activity, in seconds since 1970."""
     location: Text | None = None
     """A URL or a path at which the original can be read."""
@@ -64,6 +64,10 @@ class Document(Record):
         first, *others = self.passages()
         whole = "\n".join((self.title, first.text, path_words(self.paths)))
         return [self.title, whole, *(passage.text for passage in others)][:_MOST_VECTORS]
+
+    def cleaned(self, redact: Callable[[str], str] | None = None) -> Self:
+        """As it would be read back from a file: redacted, and with nothing that UTF-8 cannot hold."""
+        return self.model_validate_json(self.model_dump_json(context=redact))
 
     def with_vectors(self, vectors: Vectors | None) -> Self:
         return self.model_copy(update={"vectors": vectors})

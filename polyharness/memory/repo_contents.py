@@ -39,9 +39,8 @@ def index_repos(index: IndexWriter, home: Home, graph: Graph, progress: Progress
         progress.step("Reading what is in each repo", done=done, total=len(changed))
         readme, paths = _read(home, members.get(repo.name))
         names = dict.fromkeys((repo.name, *list(packages[repo.name])[:_MOST_PACKAGES]))
-        raw = Document(id=repo.name, kind="repo", title=" ".join(names), text=readme, paths=paths)
-        document = Document.model_validate_json(raw.model_dump_json(context=redact))
-        index.put(_COLLECTION, document, stamp=str(repo.sha), audience="")
+        document = Document(id=repo.name, kind="repo", title=" ".join(names), text=readme, paths=paths)
+        index.put(_COLLECTION, document.cleaned(redact), stamp=str(repo.sha), audience="")
 
 
 def _read(home: Home, member: Member | None) -> tuple[str, list[str]]:

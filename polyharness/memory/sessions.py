@@ -42,7 +42,7 @@ def session_document(session: Session, unrecorded: Sequence[FootprintRecorded] =
         state="closed" if session.closed else "open",
         time=session.events[-1].at.timestamp(),
         marks=list(dict.fromkeys(_marks(session, footprints))),
-    )
+    ).cleaned()
 
 
 def lessons_given(session: Session) -> list[GivenLesson]:

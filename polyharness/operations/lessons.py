@@ -22,6 +22,7 @@ from polyharness.stores.configured import configured_stores, default_store, requ
 from polyharness_graph.question import QuestionError, readings
 
 _LONGEST = 600
+_MOST_REPOS = 100
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,10 @@ def add_lesson(
 ) -> Lesson:
     """It goes to the session's store, or else to the default one. `package` is NAME or NAME@VERSION."""
     config = load_config(voice.home)
-    finding = _revised(Finding(text=""), text, when, evidence, package).model_copy(update={"repos": list(repos)})
+    if len(repos) > _MOST_REPOS:
+        raise UsageError("The lesson names too many repos.", hint="Name none, and it holds in all.")
+    named = [name for repo in repos if (name := _checked("repo", repo))]
+    finding = _revised(Finding(text="", repos=named), text, when, evidence, package)
     if voice.local:
         audience = audience_of(config, voice.local, voice.local.state())
     else:

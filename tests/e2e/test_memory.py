@@ -2,11 +2,13 @@
 
 import pytest
 
-from tests.support.memory import claude_history, record, write_records
+from tests.support.memory import claude_history, record, share_a_store, write_records
 from tests.support.org import git
 from tests.support.scripted_agent import ScriptedAgent, rule
 
 pytestmark = pytest.mark.slow
+
+LESSON = "The upload gateway allows five retries at most"
 
 
 def test_imported_records_are_searched_by_their_own_ids(machine):
@@ -23,6 +25,29 @@ def test_imported_records_are_searched_by_their_own_ids(machine):
     assert machine.json("search", "-")["results"] == []
     assert machine.json("repos", "gateway uploads")["repos"][0]["name"] == "acme/api"
     assert "not a date" in machine.json("search", "x", "--since", "tuesday", code=2)["error"]["message"]
+
+
+def test_a_lesson_reaches_a_coworkers_agent_and_their_line_leads_back_to_them(machine, new_machine, org):
+    bob = new_machine("bob")
+    share_a_store(machine, bob)
+    url = org.add("api")
+    lesson = machine.json("lesson add", LESSON, "--evidence", "Incident 12")["id"]
+
+    agent = ScriptedAgent(bob, rule({"write": "client.py", "text": "retries = exponential_backoff(5)\n"}, "Done."))
+    opened = bob.json(
+        "new", "--repo", url, "--intent", "Add retries for the upload gateway", "--no-setup", "--no-launch"
+    )
+    bob.poly("run", "-s", opened["id"], "--repo", "api", "Go on")
+    assert f'> "{LESSON}"' in agent.prompts()[0].context
+    assert [one["lesson"] for one in bob.json("lesson given", "-s", opened["id"])["given"]] == [lesson]
+    assert bob.json("stats")["tokens"]["lessons"] > 0
+    bob.poly("share", "-s", opened["id"])
+
+    org.push("api", {"client.py": "retries = exponential_backoff(5)\n"}, "Squashed")
+    machine.poly("sync")
+    assert "Add retries for the upload gateway" in machine.poly("blame", "client.py:1", cwd=org.clones / "api").stdout
+    corrected = machine.json("lesson correct", lesson[:6], "It allows three")
+    assert [one["id"] for one in corrected["given_wrong"]] == [opened["id"]]
 
 
 def test_an_imported_conversation_goes_on_with_another_agent_in_the_same_checkout(machine, org):

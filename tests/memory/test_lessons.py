@@ -146,10 +146,11 @@ def test_records_that_cannot_be_read_are_passed_over(machine, home, voice):
     good = json.loads(added.current.model_dump_json())
     for id, change in {"a": {"format": 2}, "b": {"id": "../../x"}, "c": {"kind": "voted", "id": "c" * 16}}.items():
         store.put(f"lessons/{id * 16}", good | change, (), after=None)
+    store.put(f"lessons/{'d' * 16}", good | {"id": "d" * 16, "author": {"person": "\ud800"}}, (), after=None)
     remove_tree(home.data / "lessons")
     sync_memory(home, progress=(notices := Notices()))
     assert [one.text for one in list_lessons(voice)] == [WEBHOOKS]
-    assert len(notices.all) == 2
+    assert len(notices.all) == 3
 
 
 @pytest.mark.parametrize(
@@ -198,6 +199,9 @@ def test_bad_input_adds_nothing(voice):
     for text in (" ", "x" * 601):
         with pytest.raises(UsageError):
             add_lesson(voice, text)
+    for repos in (["x" * 5000], ["x"] * 101):
+        with pytest.raises(UsageError):
+            add_lesson(voice, WEBHOOKS, repos=repos)
     with pytest.raises(PolyError, match="no lesson"):
         lessons.confirm_lesson(voice, "")
     assert list_lessons(voice) == []

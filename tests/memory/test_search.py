@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -160,6 +161,14 @@ def test_a_damaged_session_is_named_and_the_rest_is_searched(home, past, local):
     notices = Notices()
     assert found(home, "dark theme", progress=notices) == ["dark"]
     assert local.id in notices.all[0]
+
+
+def test_odd_text_and_times_in_someone_elses_log_do_not_stop_a_search(home, local):
+    envelope = {"v": 1, "writer": local.writer, "seq": 9, "time": 2**57 - 1, "author": {"person": "\ud800"}}
+    turn = {"kind": "turn_started", "turn": TURN, "repo": None, "agent": "\udfff", "prompt": "half \ud800 pair"}
+    with next(local.folder.glob("writers/*/events/*.jsonl")).open("a") as log:
+        log.write(json.dumps(envelope | turn) + "\n")
+    assert found(home, "half pair") == [local.id]
 
 
 def test_without_the_model_search_says_so_once(machine, home):

@@ -63,7 +63,7 @@ def run_import(home: Home, importer: Importer, model: Model | None, progress: Pr
         before = dict(lines)
         try:
             for raw in importer.documents(revisions, report):
-                document = Document.model_validate_json(raw.model_dump_json(context=redact))
+                document = raw.cleaned(redact)
                 if document.key in seen:
                     report.skip("an id that was already read", document.id)
                     continue

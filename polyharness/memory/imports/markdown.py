@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,7 +69,7 @@ def _read(path: Path, name: str) -> Document | str:
         text=f"{first.label}\n{first.text}" if named else first.text,
         sections=[Section(label="", text=f"{part.label}: {part.text}") for part in rest],
         paths=[name],
-        time=max(0, status.st_mtime),
+        time=status.st_mtime if 0 <= status.st_mtime <= time.time() else None,
         location=str(path),
     )
 
