@@ -11,7 +11,6 @@ from polyharness.operations import agent_memory, lessons
 from polyharness.operations.agent_memory import Reader
 from polyharness.operations.lessons import Voice
 from polyharness.session.local import short_id
-from polyharness.supervisor.client import Supervisor
 from polyharness.text import plural
 
 

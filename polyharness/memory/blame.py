@@ -49,7 +49,9 @@ def origin_of(git: Git, file: Path, line: int) -> Origin:
     try:
         first, *rows = git.run("-c", "core.quotePath=false", "blame", *options, "--", file).split("\n")
     except GitError as error:
-        raise PolyError(f"Cannot blame line {line} of {file.name}: {error.cause}.", hint="Give a line that it has.") from error
+        raise PolyError(
+            f"Cannot blame line {line} of {file.name}: {error.cause}.", hint="Give a line that it has."
+        ) from error
     sha, original, *_ = first.split()
     path = next(row.removeprefix("filename ") for row in rows if row.startswith("filename "))
     return Origin(sha if sha.strip("0") else None, path, int(original))

@@ -134,13 +134,15 @@ def _download(home: Home, progress: Progress) -> bool:
     failed = home.cache / "memory" / "download-failed"
     if HF_HUB_OFFLINE or (failed.exists() and time.time() - failed.stat().st_mtime < _RETRY_SECONDS):
         return False
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     progress.step("Downloading the search model (23 MB, once)")
     disable_progress_bars()
     logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)
     try:
+        # Offline, a download would go on retrying for half a minute.
+        get_hf_file_metadata(hf_hub_url(REPOSITORY, FILES[0], revision=REVISION), token=False)
         for name in FILES:
             hf_hub_download(REPOSITORY, name, revision=REVISION, token=False)
     except Exception:  # noqa: BLE001 - whatever went wrong, keywords still work

@@ -49,7 +49,9 @@ def chosen_store(config: Config, name: str | None) -> Location:
     """One that config names, since memory reads no others."""
     location = find_store(config, name) if name else default_store(config)
     if location is None or location not in configured_stores(config).values():
-        raise PolyError(f"Your config has no store{f' {name}' if name else ''}.", hint="Set one with `poly init --store URL`.")
+        raise PolyError(
+            f"Your config has no store{f' {name}' if name else ''}.", hint="Set one with `poly init --store URL`."
+        )
     return location
 
 

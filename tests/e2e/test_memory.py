@@ -1,5 +1,8 @@
 """Memory through the installed command."""
 
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import pytest
 
 from tests.support.memory import claude_history, record, share_a_store, write_records
@@ -60,3 +63,22 @@ def test_an_imported_conversation_goes_on_with_another_agent_in_the_same_checkou
     machine.poly("run", "-s", opened["id"], "Add it")
     assert "Its index is missing." in agent.prompts()[0].context
     assert git(opened["repos"][0]["path"], "rev-parse", "--show-toplevel") == str(org.clones / "api")
+
+
+def test_a_hub_that_fails_is_asked_once_and_search_goes_on_by_keywords(machine):
+    asked = []
+
+    class Down(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            asked.append(self.path)
+            self.send_error(502)
+
+    with HTTPServer(("127.0.0.1", 0), Down) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        online = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_OFFLINE": "0"}
+        first = machine.poly("import", "--records", write_records(machine, record("1", "Retry uploads")), env=online)
+        second = machine.poly("search", "uploads", env=online)
+        hub.shutdown()
+    assert "could not be downloaded" in first.stderr
+    assert ("Retry uploads" in second.stdout, second.stderr) == (True, "")
+    assert len(asked) == 1

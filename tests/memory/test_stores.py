@@ -13,6 +13,8 @@ from polyharness.stores import Location, open_store
 from tests.support.memory import Notices, found, import_records, record, share_a_store
 from tests.support.org import write
 from tests.support.sessions import open_session
+from tests.support.stores import acting_as
+from polyharness.operations.lessons import Voice, add_lesson
 
 
 @pytest.fixture
@@ -41,6 +43,19 @@ def test_a_coworkers_session_is_found_without_being_fetched_and_follows_the_stor
     assert found(bob.home, "cloves") == []
     sync_memory(bob.home)
     assert found(bob.home, "cloves") == [shared.id]
+
+
+def test_every_kind_of_store_carries_sessions_lessons_and_imports(machine, home, org, store_url, coworker):
+    bob = coworker("bob")
+    for one in (machine, bob):
+        one.configure(store=store_url)
+    share(local := open_session(machine, org.add("api"), intent="Shard the ledger"))
+    lesson = add_lesson(Voice(home), "The ledger is append-only")
+    import_records(machine, record("1", "Audit the ledger"))
+    for _ in range(2):
+        share_import(home, "records", Location.parse(store_url))
+    with acting_as(bob) as theirs:
+        assert sorted(found(theirs, "ledger")) == sorted([local.id, lesson.id, "1"])
 
 
 def test_ones_own_session_is_found_once_and_as_it_is_here(home, shared):
