@@ -6,6 +6,7 @@ from polyharness.memory.recall import index_file
 from polyharness.memory.shared import copies_folder
 from polyharness.operations.forget import forget, plan_forgetting
 from polyharness.operations.imported import share_import, unshare_import
+from polyharness.operations.lessons import Voice, add_lesson
 from polyharness.operations.memory import sync_memory
 from polyharness.operations.share import share
 from polyharness.session.events.work import NoteAdded, SessionClosed
@@ -14,7 +15,6 @@ from tests.support.memory import Notices, found, import_records, record, share_a
 from tests.support.org import write
 from tests.support.sessions import open_session
 from tests.support.stores import acting_as
-from polyharness.operations.lessons import Voice, add_lesson
 
 
 @pytest.fixture
