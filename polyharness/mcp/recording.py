@@ -5,6 +5,7 @@ import threading
 import time
 
 from polyharness.agents.native.capture import Wanted
+from polyharness.agents.processes import runs_under_agent
 from polyharness.agents.transcripts import READERS
 from polyharness.mcp.caller import Caller
 from polyharness.operations.follow import Follower
@@ -26,6 +27,8 @@ class Recording:
         caller = self._caller
         with self._lock:
             if caller.bound or caller.agent is None or caller.agent not in READERS or not (local := caller.session):
+                return ""
+            if runs_under_agent(local):  # Something that a repo agent started is not the lead.
                 return ""
             if local.id in self._markers:
                 return self._markers[local.id]
