@@ -17,12 +17,22 @@ class Tracer:
     def __init__(self, turn: str) -> None:
         self._turn = turn
         self._traced: dict[str, tuple[str, str]] = {}
+        self._last_chunk = ""
+        self._has_failed = False
         self.calls: dict[str, ToolCalled] = {}
+
+    @property
+    def hidden_failure(self) -> str | None:
+        """Codex says a provider's error as if it were its answer, and ends the turn as if all were well."""
+        return (self._last_chunk or "it gave no reason") if self._has_failed else None
 
     def trace(self, update: object) -> TraceEvent | None:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                self._last_chunk = text
                 return AgentSaid(turn=self._turn, text=text)
+            case schema.SessionInfoUpdate(field_meta={"codex": {"threadStatus": {"type": status}}}):
+                self._has_failed = status == "systemError"
             case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
                 return AgentThought(turn=self._turn, text=text)
             case schema.ToolCallStart() | schema.ToolCallProgress() | schema.ToolCallUpdate():

@@ -8,7 +8,7 @@ import time
 from acp import schema
 
 from polyharness.agents.connection import Connection
-from polyharness.agents.failures import AgentError, hung, silent_at_start
+from polyharness.agents.failures import AgentError, explain, hung, silent_at_start
 from polyharness.agents.fence import Fence
 from polyharness.agents.permissions import Ruling, detail_of, grant_for, rule_on
 from polyharness.agents.records import changing_records, read_records
@@ -123,6 +123,8 @@ class TurnRun:
         # Only now is it sure to have heard. An agent that failed its first turn gets the brief again.
         seat.conversation.seen = session.events[-1].time
         self._count_tokens(response.usage)
+        if words := self._tracer.hidden_failure:
+            raise explain(turn.agent, words)
         if response.stop_reason == "end_turn":
             return Ending("done")
         if response.stop_reason == "cancelled":

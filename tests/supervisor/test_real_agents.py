@@ -69,6 +69,15 @@ def test_an_agent_keeps_the_contract(machine, model, local, name):
     assert ask("Once more", Fail(401, "Invalid API key")).failure == "needs_login"
 
 
+def test_an_error_that_codex_passes_off_as_an_answer_fails_the_turn(machine, model, local):
+    install_agent(machine, "codex", model)
+    model.when("Too much", Fail(429))
+    model.when("Later", Say("Back."))
+
+    assert run_prompt(local, "Too much").turns[0].failure == "usage_limit"
+    assert run_prompt(local, "Later").succeeded
+
+
 def test_one_prompt_to_the_lead_changes_a_backend_and_its_frontend(machine, model, local):
     install_agent(machine, "claude", model)
     install_agent(machine, "codex", model)
