@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -29,9 +29,9 @@ class ProjectSettings(Table):
         description="Seconds allowed for a test run: 1800 unless set. An install gets at least 1800.",
     )
 
-    @field_validator("setup", "test", "link", "link_proof", "junit")
+    @field_validator("setup", "test", "link", "link_proof", "junit", "release", check_fields=False)
     @classmethod
-    def _not_blank(cls, text: str) -> str:
+    def _not_blank(cls, text: str | None) -> str | None:
         if text is not None and (not text.strip() or "\0" in text):
             raise ValueError("it is blank or holds a NUL character")
         return text
@@ -59,6 +59,19 @@ class RepoSettings(ProjectSettings):
     store: str | None = Field(default=None, description="The store for sessions that include this repo.")
     agent: str | None = Field(default=None, description="The agent that works in this repo.")
     model: str | None = Field(default=None, description="That agent's model.")
+    release: str | None = Field(
+        default=None,
+        description="A shell command that releases the repo. `poly land` runs it in a clean checkout of the merge, "
+        "with POLY_VERSION, POLY_PACKAGE and POLY_SHA.",
+    )
+    released_by: Literal["registry", "tag", "merge"] | None = Field(
+        default=None,
+        description="What `poly land` waits for before its consumers go on: a version in the registry, a tag, "
+        "or only the merge.",
+    )
+    merge_method: Literal["merge", "squash", "rebase"] | None = Field(
+        default=None, description="How `poly land` merges. By default, the repo's own choice on its forge."
+    )
     projects: dict[str, ProjectSettings] = Field(
         default_factory=dict, description="Settings for the projects of a monorepo, by folder."
     )

@@ -174,7 +174,7 @@ def _one_of(names: list[str], text: str, what: str) -> str:
         [text] if text in names else [name for name in names if f"/{name}".casefold().endswith(f"/{text}".casefold())]
     )
     if len(found) != 1:
-        raise UsageError(f"{text} is not {what}.", hint=f"Name one of {', '.join(names)}.")
+        raise UsageError(f"{text} is not {what}.", hint=f"The choices are: {', '.join(names)}.")
     return found[0]
 
 
