@@ -7,9 +7,9 @@ from polyharness.config import Config, load_config
 from polyharness.errors import PolyError
 from polyharness.home import Home
 from polyharness.memory.audience import audiences_for_agents
+from polyharness.memory.document import derived_id
 from polyharness.memory.embedding import load_model
 from polyharness.memory.index.database import use_index
-from polyharness.memory.index.filters import Filters
 from polyharness.memory.index.ranking import Query, rank
 from polyharness.memory.index.reader import IndexReader
 from polyharness.memory.index.writer import IndexWriter
@@ -63,7 +63,7 @@ def relevant_lessons(home: Home, config: Config, lessons: dict[str, Lesson], sub
     if not (lessons and subjects):
         return []
     model = load_model(home, config.search)
-    filters = Filters(audiences={lesson.audience for lesson in lessons.values()})
+    audiences = derived_id(*sorted({lesson.audience for lesson in lessons.values()}))
 
     def update(index: IndexWriter) -> None:
         index_lessons(index, lessons.values())
@@ -71,11 +71,11 @@ def relevant_lessons(home: Home, config: Config, lessons: dict[str, Lesson], sub
             index.embed(model, SILENT)
 
     def read(index: IndexReader) -> list[str]:
-        queries = (Query(text, _CANDIDATES, filters, each_strong=True) for text in subjects)
+        queries = (Query(text, _CANDIDATES, each_strong=True) for text in subjects)
         matches = [match for query in queries for match in rank(index, query, model, config.search)]
         return [match.entry.document.id for match in sorted(matches, key=lambda match: -match.strength)]
 
-    ids = use_index(home.cache / "memory" / "lessons.sqlite", update, read)
+    ids = use_index(home.cache / "memory" / f"lessons-{audiences}.sqlite", update, read)
     return [lessons[id] for id in dict.fromkeys(ids) if id in lessons]
 
 
