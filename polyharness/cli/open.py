@@ -1,3 +1,112 @@
+"""`poly open`, and the way into the app for the other commands."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.output import say
+from polyharness.errors import UsageError
+from polyharness.home import Home
+
+if TYPE_CHECKING:
+    from polyharness.session.local import LocalSession
+    from polyharness_tui.screens.page import Page
+
 commands = typer.Typer()
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What the person has already said about a new session."""
+
+    name: str | None = None
+    intent: str | None = None
+    repos: Sequence[str] = ()
+    agent: str | None = None
+    references: Sequence[str] = ()
+    install: bool = True
+
+
+@commands.command("open")
+def open_command(
+    id: Annotated[str | None, typer.Argument(help="By default the current folder's session, or else a list.")] = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Open the full-screen app. Quitting leaves the agents running."""
+    if as_json or not can_open_app():
+        hint = "`poly show`, `poly review` and `poly attach` give the same as text or JSON."
+        raise UsageError("The app needs a terminal, and has no JSON form.", hint=hint)
+    open_app(_session_meant(Home.from_environment(), id or session))
+
+
+def can_open_app() -> bool:
+    return all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)) and os.getenv("TERM") != "dumb"
+
+
+def open_app(local: "LocalSession | None" = None, *, new: Draft | None = None) -> None:
+    """On that session, on the form for a `new` one, or else on Home, where Enter resumes one."""
+    from polyharness_tui.app import PolyApp
+    from polyharness_tui.work import explain
+
+    home = local.home if local else Home.from_environment()
+    app = PolyApp(home, lambda: _first_page(home, local, new))
+    app.run()
+    for id in app.visited:
+        _say_way_back(home, id)
+    if app.crash:
+        raise explain(home, app.crash)
+    if app.wants_demo:
+        from polyharness.cli.demo import demo
+
+        demo()
+
+
+def _session_meant(home: Home, reference: str | None) -> "LocalSession | None":
+    from polyharness.session.listing import list_local
+
+    here = Path.cwd()
+    places = (path for row in list_local(home) for path in (row.path, *(repo.path for repo in row.repos)) if path)
+    if reference is None and not any(map(here.is_relative_to, places)):
+        return None
+    from polyharness.session.lookup import find_session  # It loads the event types, which Home does without.
+
+    return find_session(home, reference)
+
+
+def _first_page(home: Home, local: "LocalSession | None", new: Draft | None) -> "Page":
+    from polyharness.operations.overview import is_first_run
+
+    if local:
+        from polyharness_tui.screens.session import SessionScreen
+
+        return SessionScreen(local)
+    if new:
+        from polyharness_tui.screens.new_session import NewSessionScreen
+
+        return NewSessionScreen(**vars(new))
+    if is_first_run(home):
+        from polyharness_tui.screens.first_run import FirstRunScreen
+
+        return FirstRunScreen()
+    from polyharness_tui.screens.home import HomeScreen
+
+    return HomeScreen()
+
+
+def _say_way_back(home: Home, id: str) -> None:
+    from polyharness.operations.agents import agent_status
+    from polyharness.session.local import short_id
+    from polyharness.session.lookup import local_session
+
+    status, flag = agent_status(local_session(home, id)), short_id(id)
+    state = "An agent is waiting for you. " if status.requests else "The agents are still working. " * bool(status.jobs)
+    say(
+        state, "Come back with ", (f"poly open {flag}", "bold"), f", or end them with poly stop -s {flag}" * bool(state)
+    )

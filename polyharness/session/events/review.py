@@ -25,3 +25,14 @@ class OpinionGiven(Event):
 
     def describe(self) -> str:
         return f"second opinion: {self.text}"
+
+
+class ReviewWithdrawn(Event):
+    """It takes back every earlier mark on the file."""
+
+    kind: Literal["review_withdrawn"] = "review_withdrawn"
+    repo: str
+    path: Text
+
+    def describe(self) -> str:
+        return f"took back the review of {self.path} in {self.repo}"

@@ -1,0 +1,209 @@
+"""Home. It imports little, since it is the first thing that a person waits for."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Input
+
+from polyharness.operations.overview import SessionRow, matching, session_rows, with_activity
+from polyharness.text import age, plural
+from polyharness_tui.look import Piece, badge, cell, lines, person, styled, tally
+from polyharness_tui.screens.page import Page, flow, loader
+from polyharness_tui.widgets.fields import Field
+from polyharness_tui.widgets.keys import Keys
+from polyharness_tui.widgets.panes import Heading, Pane
+from polyharness_tui.widgets.rows import Rows
+from polyharness_tui.work import in_thread
+
+if TYPE_CHECKING:
+    from polyharness.operations.search import Hit
+
+_PAUSE_IN_TYPING = 0.3
+_REFRESH_SECONDS = 5
+_LIVE_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Found:
+    row: SessionRow
+    hit: "Hit | None" = None
+    """Why memory offers it."""
+
+
+class HomeScreen(Page):
+    """Your sessions and the team's. Typing narrows the list at once, and then searches all that anyone did before:
+    decisions, traces, lessons and imports."""
+
+    AUTO_FOCUS = "#search"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "Open", tooltip="Resume the session, or read what was found"),
+        Binding("ctrl+n", "new", "New session", tooltip="Start a change across repos"),
+        Binding("ctrl+g", "graph", "Graph", tooltip="Who depends on what"),
+        Binding("ctrl+r", "sync", "Sync", tooltip="Fetch the team's sessions, and publish yours"),
+        Binding("escape", "clear", show=False),
+    ]
+    EXTRAS: ClassVar[list[tuple[str, str, str]]] = [("Index repos", "Add a folder or an organisation", "index")]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sessions: list[SessionRow] | None = None
+        self._hits: list[Hit] = []
+        self._rows: Rows[Found] = Rows(_draw, id="sessions", classes="pane fill")
+        self._search = Field(
+            "Search", "A name, a repo, a person, or what it was about", self.action_open, id="search", leads=self._rows
+        )
+        self._about = Pane(id="about", can_focus=False)
+
+    def compose(self) -> ComposeResult:
+        yield from (Heading("sessions"), self._search, self._rows, self._about, Keys())
+
+    def on_screen_resume(self) -> None:
+        self.call_after_refresh(self._keep_listing)
+
+    @loader
+    async def _keep_listing(self) -> None:
+        while self.is_current:
+            rows = await in_thread(session_rows, self.home)
+            if self._sessions is None:
+                self._sessions = rows
+                self._show()
+            live = [await in_thread(with_activity, self.home, row) for row in rows[:_LIVE_ROWS] if row.state == "open"]
+            self._sessions = list(({row.id: row for row in rows} | {row.id: row for row in live}).values())
+            self._show(keep_place=True)
+            await asyncio.sleep(_REFRESH_SECONDS)
+
+    @on(Input.Changed)
+    def _typed(self) -> None:
+        self._hits = []
+        self._show()
+        self._recall(self._search.value)
+
+    @loader
+    async def _recall(self, text: str) -> None:
+        if len(text.strip()) < 3:
+            return
+        await asyncio.sleep(_PAUSE_IN_TYPING)
+        self._rows.border_subtitle = "searching memory"
+        try:
+            await in_thread(import_module, "polyharness.operations.search")
+            from polyharness.operations.search import search
+
+            self._hits = (await in_thread(search, self.home, text, fetch=False)).results
+        finally:
+            self._rows.border_subtitle = ""
+        self._show(keep_place=True)
+
+    def _show(self, *, keep_place: bool = False) -> None:
+        if self._sessions is None:
+            return
+        text, known = self._search.value, {row.id: row for row in self._sessions}
+        found = {row.id: Found(row) for row in matching(self._sessions, text)}
+        found |= {hit.id: Found(known.get(hit.id) or _row_for(hit), hit) for hit in self._hits}
+        ids, current = list(found), self._rows.current
+        place = ids.index(current.row.id) if keep_place and current and current.row.id in found else 0
+        empty = "Nothing found." if text.strip() else "No sessions yet. ^n starts one, and ^r fetches the team's."
+        is_same_place = keep_place and place == self._rows.cursor
+        self._rows.show(list(found.values()), cursor=None if is_same_place else place, empty=empty)
+        self._rows.border_title = f"{len(found):,} found" if text.strip() else plural(len(found), "session")
+        self._describe()
+
+    @on(Rows.Moved)
+    def _describe(self) -> None:
+        if (found := self._rows.current) is None:
+            self._about.show("", title="")
+            return
+        row = found.row
+        match: list[Piece] = [styled(("Found: ", "yellow"), found.hit.snippet)] if found.hit else []
+        body = [*match, row.intent or ("No intent was given.", "dim"), (", ".join(row.repos), "cyan")]
+        self._about.show(lines(body), title=f"{row.name}  {row.id[:6]}")
+
+    def action_clear(self) -> None:
+        self._search.clear()
+
+    @on(Rows.Chosen)
+    def _chosen(self) -> None:
+        self.action_open()
+
+    @flow
+    async def action_open(self) -> None:
+        from polyharness.session.lookup import local_session
+        from polyharness_tui.screens.session import SessionScreen
+
+        if (found := self._rows.current) is None:
+            return
+        if found.hit and found.hit.kind != "session":
+            await self._read(found.hit)
+        elif found.row.is_current:
+            self.enter(SessionScreen(local_session(self.home, found.row.id)))
+        else:
+            from polyharness_tui.screens.arrival import restore
+
+            self.enter(SessionScreen(await restore(self.poly, found.row.id)))
+
+    async def _read(self, hit: "Hit") -> None:
+        from rich.console import Group
+
+        from polyharness.operations.search import find_entry, in_full
+        from polyharness_tui.screens.dialogs import Dialog
+        from polyharness_tui.widgets.entries import Prose
+
+        entry = await in_thread(find_entry, self.home, hit.id)
+        next_steps = lines(["", *((command, "cyan") for command in hit.commands.values())])
+        self.app.push_screen(Dialog(hit.kind.replace("_", " "), Group(Prose(in_full(entry.document)), next_steps)))
+
+    def action_new(self) -> None:
+        from polyharness_tui.screens.new_session import NewSessionScreen
+
+        self.app.push_screen(NewSessionScreen())
+
+    def action_index(self) -> None:
+        from polyharness_tui.screens.first_run import FirstRunScreen
+
+        self.app.push_screen(FirstRunScreen())
+
+    @flow
+    async def action_sync(self) -> None:
+        from polyharness.operations.sync import sync
+        from polyharness_tui.screens.job import perform
+
+        synced = await perform(self.poly, "Syncing", lambda progress: sync(self.home, progress=progress))
+        for error in [one.error for one in synced.stores] + [one.error for one in synced.sessions]:
+            if error:
+                self.poly.report(error)
+        if not synced.stores:
+            self.poly.tell("No store is set. `poly init --store URL` sets one.")
+
+
+def _row_for(hit: "Hit") -> SessionRow:
+    updated = hit.updated.timestamp() if hit.updated else None
+    state = "shared" if hit.kind == "session" else hit.kind
+    return SessionRow(hit.id, hit.title, hit.title, state, hit.author or "", updated, hit.repos, is_current=False)
+
+
+def _draw(found: Found, width: int) -> Text:
+    row, is_session = found.row, not found.hit or found.hit.kind == "session"
+    when = age(time.time() - row.updated).removesuffix(" ago").replace("minute", "min") if row.updated else ""
+    is_wide = width > 110
+    rest = width - 10 - 11 - 9 - 9
+    name = min(32, rest // 2)
+    repos = (rest - name) // 2 if is_wide else rest - name
+    return styled(
+        cell(badge(row.state) if is_session else (f"≡ {row.state.replace('_', ' ')}", "dim"), 9),
+        " ",
+        cell((row.name, "bold"), name - 1),
+        " ",
+        styled(cell(row.intent or "", rest - name - repos - 2), "  ") if is_wide else "",
+        cell((", ".join(repo.rpartition("/")[2] for repo in row.repos), "cyan"), repos - 1),
+        " ",
+        cell(person(row.author), 10),
+        " ",
+        cell(styled(("CI ", "dim"), tally(row.ci)) if row.ci else "", 9),
+        cell((when, "dim"), 9, right=True),
+    )

@@ -1,0 +1,105 @@
+"""Slow work, with its progress for each repo."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import ClassVar, TypeVar
+
+from textual.binding import Binding, BindingType
+
+from polyharness.errors import PolyError
+from polyharness.progress import Progress
+from polyharness_tui.app import PolyApp
+from polyharness_tui.look import Piece, badge, cell, lines, styled
+from polyharness_tui.screens.dialogs import Dialog
+from polyharness_tui.work import StoppedError, in_thread
+
+Result = TypeVar("Result")
+
+_MOST_ITEMS = 12
+_URGENCY = ("failed", "running", "queued", "done")
+
+
+class _Report(Progress):
+    """Written by the work's threads, and read by the screen."""
+
+    def __init__(self) -> None:
+        self.text = "Starting"
+        self.items: dict[str, str] = {}
+        self.notices: list[str] = []
+        self.is_stopping = False
+
+    def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
+        if self.is_stopping:
+            raise KeyboardInterrupt
+        self.text = f"{text}, {done or 0} of {total}" if total else text
+
+    def item(self, item: object, state: str) -> None:
+        self.items[str(item)] = state
+
+    def notice(self, text: str) -> None:
+        self.notices.append(text)
+
+
+class JobDialog(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "stop", priority=True)]
+
+    def __init__(self, title: str, can_hide: bool) -> None:
+        super().__init__(title)
+        self.report, self.ended, self._can_hide, self._began = _Report(), asyncio.Event(), can_hide, time.monotonic()
+
+    def keys(self) -> list[tuple[str, str, str]]:
+        return [*([("esc", "Go on in the background", "screen.close")] * self._can_hide), ("^c", "Stop", "screen.stop")]
+
+    def on_mount(self) -> None:
+        self._draw()
+        self.set_interval(0.1, self._draw)
+
+    def on_screen_resume(self) -> None:
+        if self.ended.is_set():  # It ended under another dialog.
+            self.dismiss(None)
+
+    def action_close(self) -> None:
+        if self._can_hide:
+            self.dismiss(None)
+
+    def action_stop(self) -> None:
+        self.app.run_worker(self.wind_down())
+
+    async def wind_down(self) -> None:
+        from polyharness.git import interrupting_git
+
+        self.report.is_stopping = True
+        with interrupting_git():
+            await self.ended.wait()
+
+    def _draw(self) -> None:
+        report, items = self.report, list(self.report.items.copy().items())
+        if len(items) > _MOST_ITEMS:
+            items = sorted(items, key=lambda item: _URGENCY.index(item[1]))[:_MOST_ITEMS]
+        seconds = f"  {time.monotonic() - self._began:.0f}s"
+        rows: list[Piece] = [styled("Stopping" if report.is_stopping else report.text, (seconds, "dim"))]
+        rows += [styled(cell(badge(state), 11), name) for name, state in items]
+        self.body.update(lines([*rows, *((notice, "yellow") for notice in report.notices[-3:])]))
+
+
+async def perform(app: PolyApp, title: str, work: Callable[[Progress], Result], *, can_hide: bool = False) -> Result:
+    if title in app.running_jobs:
+        raise PolyError(f"{title} is still under way.", hint="You will be told when it ends.")
+    dialog = JobDialog(title, can_hide)
+    app.running_jobs[title] = dialog.wind_down
+    try:
+        await app.push_screen(dialog)
+        result = await in_thread(work, dialog.report)
+    except Exception as error:
+        if dialog.report.is_stopping:
+            raise StoppedError from error
+        raise
+    finally:
+        del app.running_jobs[title]
+        dialog.ended.set()
+        if app.is_running and app.screen_stack and app.screen is dialog:
+            app.pop_screen()
+        for notice in dialog.report.notices[-3:]:
+            app.tell(notice)
+    return result

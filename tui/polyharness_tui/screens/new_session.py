@@ -1,0 +1,142 @@
+"""The form that opens a session."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from typing import ClassVar
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+
+from polyharness.operations.new import Opened, new_session
+from polyharness.operations.ranking import rank_repos
+from polyharness.operations.search import Hit, related_sessions
+from polyharness.operations.steering import hold_for_approval, offered_agents
+from polyharness.repos.team_graph import load_graph
+from polyharness.session.local import short_id
+from polyharness.session.naming import session_name
+from polyharness_tui.look import cell, styled
+from polyharness_tui.screens.arrival import install
+from polyharness_tui.screens.dialogs import Confirm
+from polyharness_tui.screens.job import perform
+from polyharness_tui.screens.page import Page, flow, loader
+from polyharness_tui.screens.session import SessionScreen
+from polyharness_tui.widgets.fields import Cycle, Field
+from polyharness_tui.widgets.keys import Keys
+from polyharness_tui.widgets.panes import Heading
+from polyharness_tui.widgets.picker import RepoPicker, tick
+from polyharness_tui.widgets.prompt import Editor
+from polyharness_tui.widgets.rows import Rows
+from polyharness_tui.work import in_thread
+
+_PAUSE_IN_TYPING = 0.4
+
+
+class NewSessionScreen(Page):
+    """Say what you want, and pick the repos: Enter ticks one. Suggestions come from your words, the graph and past
+    work. A path or a URL works too. Nothing is sent to an agent until you send it."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "start", "Start", tooltip="Check the repos out, and open the session"),
+        Binding("tab", "app.focus_next", "Next field"),
+        Binding("escape", "back", "Back"),
+    ]
+
+    def __init__(
+        self,
+        *,
+        name: str | None = None,
+        intent: str | None = None,
+        repos: Sequence[str] = (),
+        agent: str | None = None,
+        references: Sequence[str] = (),
+        install: bool = True,
+    ) -> None:
+        super().__init__()
+        self._wanted_agent, self._references, self._installs = agent, list(references), install
+        self._agents: list[str] = []
+        self._intent = Editor(intent or "", id="intent", title="What do you want?", placeholder="Every agent is told.")
+        self._picker = RepoPicker(repos)
+        self._related: Rows[Hit] = Rows(self._draw_related, id="related", classes="pane hidden")
+        self._name_field = Field("Name", "", self.action_start, id="name", value=name or "")
+        self._agent = Cycle("Agent", [""], id="agent")
+        self._approval = Cycle("Plan", ["I approve it first", "Start at once"], id="approval")
+
+    def compose(self) -> ComposeResult:
+        yield from (Heading("new session"), self._intent, self._picker, self._related)
+        yield Horizontal(self._name_field, self._agent, self._approval, id="settings")
+        yield Keys()
+
+    def on_mount(self) -> None:
+        self._related.border_title = "Related sessions: tick those to build on"
+        (self._picker.field if self._intent.text else self._intent).focus()
+        self._load()
+        self._intent_changed()
+
+    @loader
+    async def _load(self) -> None:
+        agents = [agent for agent in await in_thread(offered_agents, self.home) if agent.installed]
+        self._agents = [agent.name for agent in agents]
+        wanted = self._agents.index(self._wanted_agent) if self._wanted_agent in self._agents else 0
+        self._agent.offer([agent.title for agent in agents] or ["None is installed"], wanted)
+        await self._picker.load(await in_thread(load_graph, self.home))
+
+    @on(Editor.Changed)
+    def _intent_changed(self) -> None:
+        self._name_field.placeholder = session_name(None, self._intent.text)
+        self._suggest(self._intent.text.strip())
+
+    @loader
+    async def _suggest(self, intent: str) -> None:
+        await asyncio.sleep(_PAUSE_IN_TYPING)
+        ranked = await in_thread(rank_repos, self.home, intent) if intent else []
+        self._picker.suggest({repo.name: "; ".join(repo.reasons) for repo in ranked if repo.indexed})
+        related = await in_thread(related_sessions, self.home, intent, self._picker.picked, limit=3) if intent else []
+        ticked = [hit for hit in self._related.items if hit.id in self._references]
+        self._related.show(list({hit.id: hit for hit in (*ticked, *related)}.values()))
+        self._related.set_class(not self._related.items, "hidden")
+
+    def _draw_related(self, hit: Hit, width: int) -> Text:
+        return cell(styled(tick(hit.id in self._references), hit.title, (f"  {', '.join(hit.repos)}", "dim")), width)
+
+    @on(Rows.Chosen, "#related")
+    def _toggle_reference(self) -> None:
+        if hit := self._related.current:
+            (self._references.remove if hit.id in self._references else self._references.append)(hit.id)
+            self._related.show(self._related.items)
+
+    @flow
+    async def action_start(self) -> None:
+        if not self._picker.picked:
+            self._picker.field.focus()
+            self.poly.tell("Pick at least one repo: type its name, and press Enter.")
+            return
+        intent = self._intent.text.strip()
+        create = partial(
+            new_session,
+            self.home,
+            list(self._picker.picked),
+            name=self._name_field.value.strip() or None,
+            intent=intent,
+            references=self._references,
+            agent=self._agents[self._agent.index] if self._agents else None,
+        )
+        opened = await perform(self.poly, "Opening the session", lambda progress: create(progress=progress))
+        try:
+            if self._approval.index == 0:
+                await in_thread(hold_for_approval, opened.session)
+            if self._installs:
+                await self._install(opened)
+        finally:
+            self.enter(SessionScreen(opened.session, prompt=intent))
+
+    async def _install(self, opened: Opened) -> None:
+        """Unless the person trusts the foreign repos nothing is installed: linking one builds it too."""
+        warning = f"Installing runs code from outside your indexed sources: {', '.join(opened.foreign)}."
+        if opened.foreign and not await self.app.push_screen_wait(Confirm("Install?", warning, "Install")):
+            self.poly.tell(f"Nothing was installed. `poly setup -s {short_id(opened.session.id)}` does it later.")
+        else:
+            await install(self.poly, opened.session, [*opened.own, *opened.foreign])

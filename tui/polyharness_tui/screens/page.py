@@ -1,0 +1,83 @@
+"""What all full screens share."""
+
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from functools import partial, wraps
+from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar, cast
+
+from textual.binding import Binding
+from textual.screen import Screen
+
+from polyharness.home import Home
+from polyharness_tui.app import PolyApp
+
+Arguments = ParamSpec("Arguments")
+SomePage = TypeVar("SomePage", bound="Page")
+_Steps = Callable[Concatenate[SomePage, Arguments], Coroutine[Any, Any, None]]
+_Starter = Callable[Concatenate[SomePage, Arguments], None]
+
+
+class Page(Screen[None]):
+    """Its docstring opens its help."""
+
+    EXTRAS: ClassVar[list[tuple[str, str, str]]] = []
+    """Commands that have no key: a title, a line of help and an action."""
+
+    @property
+    def poly(self) -> PolyApp:
+        return cast(PolyApp, self.app)
+
+    @property
+    def home(self) -> Home:
+        return self.poly.home
+
+    def commands(self) -> Iterator[tuple[str, str, str]]:
+        """For the palette: those that apply now."""
+        keys = (key for key in self.BINDINGS if isinstance(key, Binding) and key.tooltip)
+        for title, help, action in (*((key.description, key.tooltip, key.action) for key in keys), *self.EXTRAS):
+            if self.check_action(action, ()):
+                yield title, help, action
+
+    def action_back(self) -> None:
+        from polyharness_tui.screens.home import HomeScreen
+
+        if any(isinstance(screen, Page) for screen in self.app.screen_stack[:-1]):
+            self.app.pop_screen()
+        else:
+            self.app.switch_screen(HomeScreen())
+
+    def action_graph(self) -> None:
+        from polyharness_tui.screens.graph import GraphScreen
+
+        self.app.push_screen(GraphScreen())
+
+    def enter(self, page: "Page") -> None:
+        """Go to a page from which Escape leads home."""
+        while len(self.app.screen_stack) > 1:
+            self.app.pop_screen()
+        self.app.push_screen(page)
+
+
+def flow(steps: _Steps[SomePage, Arguments]) -> _Starter[SomePage, Arguments]:
+    """Steps that the person asked for. They can wait for dialogs and operations, and they outlive the screen."""
+
+    @wraps(steps)
+    def start(page: SomePage, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+        page.app.run_worker(_guarded(page, partial(steps, page, *args, **kwargs)))
+
+    return start
+
+
+def loader(steps: _Steps[SomePage, Arguments]) -> _Starter[SomePage, Arguments]:
+    """Steps that fill a screen. They end with it, or when they are started again."""
+
+    @wraps(steps)
+    def start(page: SomePage, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+        if page.is_attached:
+            page.run_worker(_guarded(page, partial(steps, page, *args, **kwargs)), group=steps.__name__, exclusive=True)
+
+    return start
+
+
+def _guarded(page: Page, work: Callable[[], Awaitable[None]]) -> Any:
+    """Not yet a coroutine, since a worker can be replaced before it starts."""
+    return partial(page.poly.guarded, work)

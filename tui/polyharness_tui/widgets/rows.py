@@ -1,0 +1,125 @@
+"""A list with a cursor that draws only the rows in view, so that its length costs nothing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from polyharness_tui.look import styled
+from polyharness_tui.widgets.drawing import filled, strips
+
+Item = TypeVar("Item")
+
+
+@dataclass
+class RowMessage(Message):
+    rows: "Rows[Any]"
+
+    @property
+    def control(self) -> "Rows[Any]":
+        return self.rows
+
+
+class Rows(ScrollView, Generic[Item], can_focus=True):
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "move(-1)", show=False),
+        Binding("down,j", "move(1)", show=False),
+        Binding("pageup", "page(-1)", show=False),
+        Binding("pagedown", "page(1)", show=False),
+        Binding("home", "move(-1000000000)", show=False),
+        Binding("end", "move(1000000000)", show=False),
+        Binding("enter", "choose", show=False),
+    ]
+
+    class Moved(RowMessage):
+        pass
+
+    class Chosen(RowMessage):
+        """By Enter, or by a click on the row that has the cursor."""
+
+    def __init__(self, draw: Callable[[Item, int], Text], *, height: int = 1, id: str, classes: str = "") -> None:
+        """`draw` gets an item and the width, and gives `height` lines."""
+        super().__init__(id=id, classes=classes)
+        self.items: Sequence[Item] = ()
+        self.cursor = 0
+        self._draw, self._height, self._empty = draw, height, ""
+        self._drawn: dict[tuple[int, int], list[Strip]] = {}
+
+    @property
+    def current(self) -> Item | None:
+        return self.items[self.cursor] if self.items else None
+
+    def show(self, items: Sequence[Item], *, cursor: int | None = None, empty: str = "") -> None:
+        """Without `cursor`, it stays where it is."""
+        self.items, self._empty = items, empty
+        self._drawn.clear()
+        self.virtual_size = Size(0, max(1, len(items) * self._height))
+        self.cursor = max(0, min(self.cursor if cursor is None else cursor, len(items) - 1))
+        if cursor is not None:
+            self._reveal()
+        self.refresh()
+
+    def move_to(self, index: int) -> None:
+        self.cursor = max(0, min(index, len(self.items) - 1))
+        self._reveal()
+        self.refresh()
+        self.post_message(self.Moved(self))
+
+    def action_move(self, step: int) -> None:
+        self.move_to(self.cursor + step)
+
+    def action_page(self, step: int) -> None:
+        self.action_move(step * max(1, self.size.height // self._height - 1))
+
+    def action_choose(self) -> None:
+        if self.items:
+            self.post_message(self.Chosen(self))
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is None or (index := (offset.y + self.scroll_offset.y) // self._height) >= len(self.items):
+            return
+        if index == self.cursor:
+            self.action_choose()
+        else:
+            self.move_to(index)
+
+    def render_line(self, y: int) -> Strip:
+        width, base = self.scrollable_content_region.width, self.rich_style
+        index, line = divmod(y + self.scroll_offset.y, self._height)
+        if not self.items:
+            drawn, line = strips(styled((self._empty, "dim")), width), y
+        elif index >= len(self.items):
+            drawn = []
+        else:
+            drawn = self._row(index, width)
+            if index == self.cursor:
+                base += Style(bgcolor=self.get_component_rich_style("rows--cursor").bgcolor)
+        return filled(drawn[line] if line < len(drawn) else Strip([]), width, base)
+
+    def _row(self, index: int, width: int) -> list[Strip]:
+        """The cursor has a shape too, for terminals without colour."""
+        if len(self._drawn) > 500:
+            self._drawn.clear()
+        if (index, width) not in self._drawn:
+            text = self._draw(self.items[index], width - 2)
+            text.no_wrap, text.overflow = True, "ellipsis"
+            self._drawn[index, width] = strips(text, width - 2)
+        edge = _CURSOR if index == self.cursor else _NO_CURSOR
+        return [Strip.join([edge, strip]) for strip in self._drawn[index, width]]
+
+    def _reveal(self) -> None:
+        row = Region(0, self.cursor * self._height, 1, self._height)
+        self.scroll_to_region(row, animate=False, force=True, immediate=True)
+
+
+_CURSOR, _NO_CURSOR = strips(styled(("▌ ", "blue")), 4)[0], Strip.blank(2)

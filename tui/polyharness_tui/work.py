@@ -1,0 +1,55 @@
+"""Operations block, so each runs in a thread while the screen stays alive."""
+
+import asyncio
+import threading
+import traceback
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import ParamSpec, TypeVar
+
+from polyharness.errors import PolyError
+from polyharness.files import write_atomically
+from polyharness.home import Home
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class StoppedError(PolyError):
+    def __init__(self) -> None:
+        super().__init__("Stopped.", hint="Do it again to finish.")
+
+
+async def in_thread(work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    """Unlike `asyncio.to_thread`, this never holds up quitting."""
+    outcome: Future[Result] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work(*args, **kwargs))
+        except KeyboardInterrupt:  # How operations wind down.
+            outcome.set_exception(StoppedError())
+        except Exception as error:  # noqa: BLE001 - whoever awaits it gets it
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)
+
+
+def threaded(work: Callable[[str], Result]) -> Callable[[str], Awaitable[Result]]:
+    return lambda text: in_thread(work, text)
+
+
+def explain(home: Home, error: Exception) -> PolyError:
+    """Any failure as a message with a next step. The traceback of a bug goes to a file."""
+    if isinstance(error, PolyError):
+        return error
+    if isinstance(error, OSError):
+        message = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
+        return PolyError(message, hint="Mend that and try again.")
+    log = home.cache / "tui-error.log"
+    with suppress(OSError):
+        write_atomically(log, "".join(traceback.format_exception(error)).encode(errors="replace"))
+    return PolyError(f"poly itself failed: {error!r}", hint=f"Nothing is lost. Please report it, with {log}.")
