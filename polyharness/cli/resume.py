@@ -89,6 +89,10 @@ def _pick(home: Home) -> str:
         if here := session_around(home, Path.cwd()):
             return here.id
         raise UsageError("Which session?", hint="Give its id, its link or a file. `poly list` shows the ids.")
+    from polyharness.operations.sync import refresh_listing
+
+    with terminal.progress() as progress:
+        refresh_listing(home, progress=progress)
     choices = {
         row.id: (row.updated.timestamp(), row.name, row.author or "", row.intent)
         for row in list_local(home)
@@ -97,7 +101,7 @@ def _pick(home: Home) -> str:
     for row in islice(team_sessions(home), _OFFERED):
         choices.setdefault(row.id, (row.updated, row.name, row.author, row.intent))
     if not (newest := sorted(choices.items(), key=lambda choice: -choice[1][0])[:_OFFERED]):
-        raise PolyError("There is no session to resume.", hint="`poly sync` fetches the team's; a link works at once.")
+        raise PolyError("There is no session to resume.", hint="Give a link, or set a store with `poly init`.")
     labels = [
         f"{name}  {short_id(id)}  {author.partition(' <')[0]}, {age(time.time() - when)}  {shorten(intent or '', 60)}"
         for id, (when, name, author, intent) in newest

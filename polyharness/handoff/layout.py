@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from polyharness.errors import PolyError
@@ -10,7 +11,7 @@ from polyharness.session.events.base import NewerFormatError
 from polyharness.session.local import short_id
 from polyharness.session.log import Log
 from polyharness.session.stream import SEGMENT_BYTES, Stream
-from polyharness.stores import Entry, Store, StoredFile
+from polyharness.stores import Entry, Store, StoredFile, StoreError
 from polyharness.stores.interface import DamagedError, readable
 
 SESSIONS = "sessions/"
@@ -63,7 +64,7 @@ def list_contents(store: Store, id_prefix: str = "") -> Contents:
 def entries_of(store: Store, id: str) -> list[Entry]:
     contents = list_contents(store, f"{id}/")
     if contents.forgotten:
-        if contents.leftovers:
+        with suppress(StoreError):  # A publication that raced the tombstone may have left something.
             store.delete(f"{SESSIONS}{id}/")
         raise ForgottenError(id, store.url)
     return [readable(entry) for entry in contents.sessions.get(id, [])]

@@ -86,7 +86,7 @@ def _link_or_file(text: str) -> Link | None:
     path = Path(text).expanduser()
     if os.path.isfile(path) and (path.suffix or "/" in text or not _ID_PREFIX.fullmatch(text)):  # noqa: PTH113 - Path raises on a long name
         return Link(Location.parse(str(path)), "")
-    if "://" in text or "@" in text:
+    if "://" in text or "@" in text or text.endswith(".git"):
         raise PolyError("That link names no session.", hint="A link ends in `#` and the session's id; copy all of it.")
     if "/" in text or text.endswith(FILE_SUFFIX):
         raise PolyError(f"There is no file {text}.", hint="Give a session's id, its link, or a file from `poly share`.")

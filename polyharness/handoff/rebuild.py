@@ -13,6 +13,7 @@ from polyharness.handoff.checkpoint import (
     vault_of,
 )
 from polyharness.handoff.remotes import fresh_mirror
+from polyharness.handoff.replacing import Replacement, interrupted_replacement, replace_checkout, with_withheld
 from polyharness.handoff.standing import editing_standing
 from polyharness.handoff.versions import Versions
 from polyharness.parallel import for_each
@@ -26,7 +27,6 @@ from polyharness.session.state import SessionRepo
 from polyharness.workspace.checkout import clone_checkout
 from polyharness.workspace.snapshot.model import Snapshot
 from polyharness.workspace.snapshot.restore import differences, restore
-from polyharness.workspace.updating import fetch_from_mirror
 
 MINE, THEIRS = "mine", "theirs"
 
@@ -69,6 +69,9 @@ def rebuild(local: LocalSession, *, take: str | None, progress: Progress) -> dic
         events = [event for repo, one in done.items() for event in _choices(versions[repo], one, take)]
         if events := [*([new_checkpoint(snapshots)] if snapshots != before.snapshots else []), *events]:
             local.record(*events)
+        with editing_standing(local) as standing:
+            for repo in done:
+                standing.replacing.pop(repo.name, None)
         if done or not results:
             local.set_workspace(workspace.name)
             _move_in([draft / repo.folder for repo in done], workspace)
@@ -101,7 +104,8 @@ def check_out(
 def _rebuild_repo(versions: Versions, path: Path, own: str | None, take: str | None, progress: Progress) -> Rebuilt:
     local, repo, exists = versions.local, versions.repo, path.exists()
     current = own_snapshot(local, own) if own else None
-    incoming = None if repo.read_only else _incoming(versions, current, take)
+    unfinished = interrupted_replacement(versions, path, current) if current and exists else None
+    incoming = unfinished.version if unfinished and not take else _incoming(versions, current, take)
     if exists and (incoming is None or incoming.source == own):
         return Rebuilt(own, restored=incoming)
     if exists and local.is_in_place(repo):
@@ -112,56 +116,29 @@ def _rebuild_repo(versions: Versions, path: Path, own: str | None, take: str | N
         found = check_out(versions, path, current or incoming, progress)
         own = None if repo.read_only else keep_snapshot(local, repo, path, own)
     if incoming and current and own:
-        found = _replace(versions, path, own, incoming, progress)
+        plan = Replacement(unfinished.before if unfinished else own, incoming)
+        found = replace_checkout(versions, path, own, plan, progress)
         own = keep_snapshot(local, repo, path, own)
     return Rebuilt(own, changed=True, restored=incoming, differences=found)
 
 
 def _incoming(versions: Versions, current: Snapshot | None, take: str | None) -> SnapshotShared | None:
+    """The shared version to restore, if any."""
     if named := [version for version in versions.shared if take and version.checkpoint.startswith(take)]:
         return named[-1]
-    if not (unseen := versions.unseen):
+    if not (unseen := versions.unseen) or (take == MINE and current):
         return None
     if current is None or take == THEIRS:
         return unseen[-1]
     theirs = versions.manifest(unseen[-1])
-    is_free = current.has_same_work(theirs) or (
-        versions.is_behind(current) and _with_withheld(versions, current, theirs)
-    )
-    return unseen[-1] if is_free and take != MINE else None
-
-
-def _with_withheld(versions: Versions, current: Snapshot, theirs: Snapshot) -> Snapshot | None:
-    """`theirs`, with the files that they never saw because they were withheld. None if the two cannot be joined."""
-    if (basis := versions.basis(versions.local.writer)) is None:
-        return theirs
-    shared, unseen = versions.manifest(basis[0]), versions.withheld_files(current)
-    if shared.head != current.head or any(theirs.files.get(path) != shared.files.get(path) for path in unseen):
-        return None
-    return theirs.model_copy(update={"files": theirs.files | unseen})
-
-
-def _replace(versions: Versions, path: Path, own: str, incoming: SnapshotShared, progress: Progress) -> dict[str, str]:
-    local, repo, vault = versions.local, versions.repo, vault_of(versions.local, versions.repo, path)
-    with fresh_mirror(local.home, repo, progress) as mirror:
-        fetch_from_mirror(path, mirror, repo.default_branch)
-    versions.unpack(incoming, vault)
-    current, theirs = own_snapshot(local, own), versions.manifest(incoming)
-    if not own_snapshot(local, keep_snapshot(local, repo, path, own)).has_same_work(current):
-        raise PolyError(
-            "It changed while resuming, so it was left as it is.", hint="Run `poly stop`, and resume again."
-        )
-    wanted = _with_withheld(versions, current, theirs) or theirs
-    restore(vault, wanted, over=current)
-    return differences(vault, wanted)
+    loses_nothing = versions.is_behind(current) and with_withheld(versions, current, theirs) is not None
+    return unseen[-1] if loses_nothing or current.has_same_work(theirs) else None
 
 
 def _choices(versions: Versions, rebuilt: Rebuilt, take: str | None) -> list[Event]:
     repo, restored = versions.repo.name, rebuilt.restored
-    is_settled = (
-        take == MINE or (take == THEIRS and restored) or (take and restored and restored.checkpoint.startswith(take))
-    )
-    set_aside = [version for version in versions.unseen if version != restored] if is_settled else []
+    was_chosen = take and restored and (take == THEIRS or restored.checkpoint.startswith(take))
+    set_aside = [version for version in versions.unseen if version != restored] if take == MINE or was_chosen else []
     events: list[Event] = [VersionChosen(repo=repo, version=version.version, result=None) for version in set_aside]
     if restored:
         events.append(VersionChosen(repo=repo, version=restored.version, result=rebuilt.snapshot))

@@ -10,6 +10,7 @@ from polyharness.errors import PolyError
 from polyharness.handoff.checkpoint import checkpoints_held, own_snapshot, take_while_held, vault_of
 from polyharness.handoff.parts import shared_parts
 from polyharness.handoff.remotes import fresh_mirror
+from polyharness.handoff.standing import read_standing
 from polyharness.handoff.versions import Versions
 from polyharness.redaction import ScannerError
 from polyharness.session.events.handoff import SnapshotShared, Withheld
@@ -39,9 +40,14 @@ def seal(local: LocalSession, include: Sequence[str] = ()) -> list[WithheldPath]
     with checkpoints_held(local):
         session = local.state()
         checkpoint = take_while_held(local, session)
-        failures = dict(checkpoint.failures)
+        half_done = PolyError("a resume was interrupted here; run `poly resume` to finish it")
+        failures = checkpoint.failures | dict.fromkeys(read_standing(local).replacing, half_done)
         for repo in session.writable_repos:
-            if checkpoint.id and (source := checkpoint.snapshots.get(repo.name)):
+            if (
+                failures.get(repo.name) is not half_done
+                and checkpoint.id
+                and (source := checkpoint.snapshots.get(repo.name))
+            ):
                 try:
                     found = _seal_repo(Versions.of(local, session, repo), session, checkpoint.id, source, include)
                 except ScannerError:

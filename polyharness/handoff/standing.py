@@ -26,6 +26,8 @@ class Standing(BaseModel):
     forgotten: bool = False
     untrusted: bool = False
     """The workspace holds someone else's code, and the person has not yet agreed to run it."""
+    replacing: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    """For each checkout that a resume has begun to replace: its snapshot before that, and the version."""
     attempted_at: float = 0
     published_time: int = 0
     """The time of this writer's last event that the store has."""

@@ -52,7 +52,7 @@ def resume(home: Home, source: str, *, take: str | None = None, progress: Progre
     checkpoints = {version.checkpoint for version in session.every(SnapshotShared)}
     if take not in (None, MINE, THEIRS) and sum(id.startswith(take) for id in checkpoints) != 1:
         hint = f"Give `mine`, `theirs` or an id from `poly resume {short_id(local.id)} --checkpoints`."
-        raise UsageError(f"{take} names no one shared checkpoint.", hint=hint)
+        raise UsageError(f"{take} names no single shared checkpoint.", hint=hint)
     if had_workspace and any(take or not version.diverged for version in other_versions(local, session)):
         from polyharness.operations.agents import stop_agents  # Slow to load, and rarely needed.
 

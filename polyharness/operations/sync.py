@@ -87,6 +87,16 @@ def sync(home: Home, *, progress: Progress = SILENT) -> Synced:
     return Synced(stores, [one for one in sessions.values() if one != SyncedSession(one.id, one.name)])
 
 
+def refresh_listing(home: Home, *, progress: Progress = SILENT) -> None:
+    """Only the list of the team's sessions. Nothing is published."""
+    for location in configured_stores(load_config(home)).values():
+        progress.step(f"Fetching from {location.url}")
+        try:
+            save_team_sessions(home, location.key, _team_rows(location, list_contents(open_store(home, location))))
+        except PolyError as error:
+            progress.notice(f"{error.message} Its sessions are listed as last seen.")
+
+
 def _publish(config: Config, local: LocalSession, outcome: SyncedSession, progress: Progress) -> Location | None:
     """Returns the session's store."""
     try:

@@ -1,10 +1,12 @@
 import shutil
+from unittest import mock
 
 import pytest
 
 from polyharness.operations.new import new_session
 from polyharness.operations.update import update_session
 from polyharness.session.lookup import local_session
+from polyharness.workspace.snapshot import restore
 from tests.handoff.people import Person
 from tests.support.fake_secrets import github_token
 from tests.support.org import commit, git
@@ -87,6 +89,26 @@ def test_a_coworkers_update_arrives_with_its_new_base(alice, bob, org):
     assert alice.sync().succeeded
     assert alice.resume().repos[0].base_sha == newer
     assert repo_state(alice.path()) == repo_state(bob.path())
+
+
+@pytest.mark.usefixtures("both")
+@pytest.mark.parametrize("works_on", [False, True])
+def test_a_resume_that_died_half_way_is_finished_unless_someone_has_worked_since(alice, bob, works_on):
+    alice.write({"token.txt": github_token()})
+    alice.share()
+    bob.resume()
+    commit(bob.path(), {"button.py": "bob's\n"})
+    bob.share()
+    with mock.patch.object(restore, "_write_files", side_effect=SystemExit), pytest.raises(SystemExit):
+        alice.resume()
+    assert "interrupted" in alice.share().withheld[0].reason
+    if works_on:
+        alice.write({"button.py": "since\n"})
+        assert alice.resume().diverged
+        assert alice.read("button.py") == "since\n"
+    else:
+        assert alice.resume().diverged == []
+        assert (alice.read("button.py"), alice.read("token.txt")) == ("bob's\n", github_token())
 
 
 def test_a_persons_own_checkout_is_never_reset(alice, bob, org):

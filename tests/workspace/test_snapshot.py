@@ -176,13 +176,12 @@ def test_submodule_pins_arrive_and_what_cannot_is_named(journey):
         (journey.source / "vendor" / name).mkdir(parents=True)
     journey.carry_exactly()
 
-    for name in ("vendor/staged", "nested"):
+    for name in ("nested", "vendor/staged"):
         git(journey.source, "init", "--quiet", name)
         moved = commit(journey.source / name, {"x": name})
     journey.carry()
     assert "of its own" in journey.differences["nested/"]
-    assert "the submodule was at" in journey.differences["vendor/staged"]
-    assert moved[:10] not in journey.differences["vendor/staged"]
+    assert f"the submodule was at {moved}" in journey.differences["vendor/staged"]
 
 
 def test_restoring_over_earlier_work_leaves_ignored_files_alone(journey):

@@ -30,6 +30,7 @@ class _Findings:
     branch: str | None = None
     paths: set[str] = field(default_factory=set)
     gitlinks: set[str] = field(default_factory=set)
+    moved_submodules: set[str] = field(default_factory=set)
     index: dict[str, list[Staged]] = field(default_factory=dict)
     flags: dict[str, list[Flag]] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
@@ -78,7 +79,8 @@ def _capture(vault: Vault, base: str, also: Iterable[str]) -> Snapshot:
         index=found.index,
         flags={path: sorted(flags) for path, flags in found.flags.items()},
         files={path: File(mode=mode, blob=blobs[path]) if mode else None for path, mode in modes.items()},
-        submodules={path: _checked_out(checkout / path) for path in found.gitlinks},
+        submodules=dict.fromkeys(found.gitlinks)
+        | {path: Git(checkout / path).commit_of("HEAD") for path in found.moved_submodules},
         operation={name: blobs[f".git/{name}"] for name in operation},
         left_out=found.left_out,
     )
@@ -124,6 +126,8 @@ def _read_status(rows: Iterable[str], found: _Findings) -> None:
                 found.paths.add(path)
             case ["1", change, submodule, _, mode, _, _, id, path]:
                 _note_change(found, path, change, mode, id)
+                if submodule[1] == "C":
+                    found.moved_submodules.add(path)
                 if submodule[2:] not in ("..", ""):
                     found.left_out[f"{path}/"] = "changes inside a submodule are not carried"
 
@@ -216,7 +220,3 @@ def _store_blobs(vault: Vault, paths: list[str], contents: Mapping[str, bytes]) 
         return dict(
             zip(sources, vault.git.run(*store, stdin=as_lines(map(quoted, sources.values()))).split(), strict=True)
         )
-
-
-def _checked_out(submodule: Path) -> str | None:
-    return Git(submodule).commit_of("HEAD") if (submodule / ".git").exists() else None

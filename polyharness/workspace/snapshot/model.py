@@ -78,7 +78,7 @@ class Snapshot(_Part):
     files: dict[RepoPath, File | None] = Field(default_factory=dict)
     """Every path where the disk can differ from the anchor. None means that no file is there."""
     submodules: dict[RepoPath, ObjectId | None] = Field(default_factory=dict)
-    """The commit that each moved submodule has checked out, if any."""
+    """Submodules that have changed: the commit that each has checked out, or None if it follows its pin."""
     operation: dict[RepoPath, ObjectId] = Field(default_factory=dict)
     """git's own files for a merge, rebase, cherry-pick or revert in progress, and their blobs."""
     left_out: dict[str, str] = Field(default_factory=dict)

@@ -34,7 +34,7 @@ def restore(vault: Vault, snapshot: Snapshot, *, over: Snapshot | None = None) -
     _set_index(git, snapshot)
     _write_files(git, checkout, {path: file for path, file in snapshot.files.items() if path not in ignored})
     for path, commit in snapshot.submodules.items():
-        _move_submodule(checkout, path, commit)
+        _move_submodule(git, checkout, path, commit)
     write_operation(git, git_folder(checkout), operation)
     git.attempt(*_NO_HOOKS, "update-index", "-q", "--unmerged", "--refresh")
 
@@ -56,8 +56,8 @@ def differences(vault: Vault, wanted: Snapshot) -> dict[str, str]:
         if found.operation.get(name) != blob:
             result[f".git/{name}"] = "what could run a command or move a ref was left out"
     for path, commit in wanted.submodules.items():
-        if commit and found.submodules.get(path) != commit:
-            result[path] = f"the submodule was at {commit[:10]}; fetch that commit and check it out there"
+        if found.submodules.get(path) != commit:
+            result[path] = f"the submodule was at {commit or 'its pin'}; fetch that commit and check it out there"
     return dict(sorted(result.items()))
 
 
@@ -167,9 +167,11 @@ def _make_folders(root: Path, path: str) -> bool:
     return True
 
 
-def _move_submodule(checkout: Path, path: str, commit: str | None) -> None:
+def _move_submodule(git: Git, checkout: Path, path: str, commit: str | None) -> None:
     """Only one that is here already: a new one's URL would be the snapshot's to choose."""
-    if _make_folders(checkout, f"{path}/.git") and commit and (checkout / path / ".git").exists():
+    if not _make_folders(checkout, f"{path}/.git") or not (checkout / path / ".git").exists():
+        return
+    if commit := commit or git.attempt("rev-parse", "--verify", "--quiet", f":0:{path}"):
         submodule = Git(checkout / path)
         if not submodule.commit_of(commit):
             submodule.attempt(*_NO_HOOKS, "fetch", "--quiet", "origin", commit)

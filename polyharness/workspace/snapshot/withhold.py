@@ -28,7 +28,7 @@ def withhold(
     known_blobs = shared.blobs() if shared else {}
     faults = inspector.faults({blob: path for blob, path in snapshot.blobs().items() if blob not in known_blobs})
     withheld = {path: faults[blob] for path, blob in _uses(snapshot) if blob in faults}
-    unpushed = _unpushed_objects(vault, snapshot.commits, shared.commits if shared else ())
+    unpushed = _unpushed_objects(vault, snapshot.commits, [snapshot.anchor, *(shared.commits if shared else ())])
     in_history = {unpushed[id]: reason for id, reason in inspector.faults(unpushed).items()}
     in_history |= {f".git/{name}": faults[blob] for name, blob in snapshot.operation.items() if blob in faults}
     if withheld and not in_history and snapshot.head:
