@@ -91,7 +91,12 @@ def poly(
         typer.echo(f"poly {__version__}")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        typer.echo(context.get_help())
+        from polyharness.cli.open import can_open_app, open_app
+
+        if can_open_app():
+            open_app()
+        else:
+            typer.echo(context.get_help())
 
 
 def main() -> NoReturn:

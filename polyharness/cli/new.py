@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from polyharness.cli import terminal
+from polyharness.cli.open import Draft, can_open_app, open_app
 from polyharness.cli.options import AsJson, NoSetup, Trust
 from polyharness.cli.output import emit, say
 from polyharness.cli.overview import show_session
@@ -47,6 +48,9 @@ def new(
         )
     if name and intent is None and len(name.split()) > 1:
         name, intent = None, name
+    if can_open_app() and not (repos or affected or refs or native or no_launch or as_json):
+        open_app(new=Draft(name=name, intent=intent, agent=agent, install=not no_setup))
+        return
     ui = _native_agent(home, agent) if native else None
     suggested = _suggest(home, intent) if intent and not (repos or affected or refs) else []
     with terminal.progress() as progress:
@@ -97,9 +101,7 @@ def _advise(local: LocalSession) -> None:
     for warning in advice.warnings:
         say(("note: ", "yellow"), warning, stderr=True)
     if advice.related:
-        say(
-            ("\nPossibly related. `poly show ID` reads one, and `poly new --ref ID` builds on it:", "bold"), stderr=True
-        )
+        say(("\nPossibly related (`poly new --ref ID` builds on one):", "bold"), stderr=True)
     for hit in advice.related:
         say((f"  {short_id(hit.id)}  ", "cyan"), shorten(hit.title, 100), stderr=True)
 
@@ -110,6 +112,8 @@ def _launch(local: LocalSession, ui: str | None, *, converse: bool) -> None:
         from polyharness.cli.connect import launch_native
 
         launch_native(local, ui)
+    elif converse and can_open_app():
+        open_app(local)
     elif converse:
         from polyharness.cli import agents_conversation
 

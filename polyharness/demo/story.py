@@ -49,6 +49,13 @@ def scenes(stage: Stage) -> Iterator[Scene]:
         ("run", *_SESSION, "--each", "--approve", "edits", "Do the part for this repo, if there is one."),
         "An agent starts in each repo. Each is told the intent.",
     )
+    yield Scene(
+        "you",
+        ("verify", *_SESSION),
+        "Test every repo against the unreleased ui. Experiments, not a model, find who must fix what.",
+        exit_codes=(0, 1),
+    )
+    yield Scene("you", ("fix", *_SESSION, "--approve", "edits"), "Each failure goes to its owner's agent.")
     yield Scene("you", ("diff", *_SESSION, "--stat"), "The change, across all repos.")
     yield Scene(
         "you",

@@ -47,7 +47,8 @@ def test_the_demo_runs_from_an_installed_copy_with_no_agent_and_leaves_the_users
     assert "scripts, not models" in done.stderr
     demo = json.loads(done.stdout)
     commands = [step["command"].split()[1] for step in demo["steps"]]
-    assert {"index", "affected", "new", "run", "share", "resume"} <= set(commands)
+    assert {"index", "affected", "new", "run", "verify", "fix", "share", "resume"} <= set(commands)
+    assert "needs_adapting" in demo["steps"][commands.index("verify")]["output"]
     (workspace,) = Path(demo["folder"]).glob("coworker/workspaces/*")
     assert git(workspace / "ui", "log", "-1", "--format=%s") == "Add variants"
     suite = [sys.executable, "-m", "unittest", "-v"]
