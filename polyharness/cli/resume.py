@@ -9,15 +9,16 @@ from typing import Annotated
 import typer
 
 from polyharness.cli import terminal
+from polyharness.cli.open import can_open_app, open_app
 from polyharness.cli.options import AsJson, NoSetup
-from polyharness.cli.output import emit, say, table
-from polyharness.cli.overview import show_session
+from polyharness.cli.output import emit, say
+from polyharness.cli.resume_output import show_checkpoints, show_resumed
 from polyharness.errors import PolyError, UsageError
 from polyharness.handoff.rebuild import MINE
 from polyharness.handoff.team import team_sessions
 from polyharness.handoff.trust import Concerns, concerns, grant_trust
 from polyharness.home import Home
-from polyharness.operations.checkpoints import CheckpointView, list_checkpoints, resume_at
+from polyharness.operations.checkpoints import list_checkpoints, resume_at
 from polyharness.operations.resume import Resumed
 from polyharness.operations.resume import resume as resume_session
 from polyharness.session.listing import list_local
@@ -54,12 +55,29 @@ def resume(
     home = Home.from_environment()
     if agent:
         _check_agent(home, agent)
+    if not any((source, agent, trust, no_launch, no_setup, take, at, checkpoints, as_json)) and can_open_app():
+        open_app()
+        return
     source = source or _pick(home)
     if checkpoints:
-        with terminal.progress() as progress:
-            listed = list_checkpoints(home, source, progress=progress)
-        emit({"checkpoints": listed}, as_json, lambda _: _show_checkpoints(listed))
+        _list_checkpoints(home, source, as_json=as_json)
         return
+    resumed = _restore(home, source, take=take, at=at, as_json=as_json)
+    local = local_session(home, resumed.id)
+    if resumed.concerns and (trust or not (no_launch and no_setup)):
+        _ask_trust(local, resumed.concerns, given=trust)
+    if not no_setup:
+        _install(local, resumed)
+    if agent:
+        _choose_agent(local, agent)
+    if not (no_launch or as_json) and terminal.is_interactive():
+        _talk(local)
+    else:
+        next_step = f'poly run -s {short_id(local.id)} "..."'
+        emit(replace(resumed, concerns=concerns(local)), as_json, lambda _: say(("\nNext: ", "dim"), next_step))
+
+
+def _restore(home: Home, source: str, *, take: str | None, at: str | None, as_json: bool) -> Resumed:
     with terminal.progress() as progress:
         if at is None:
             resumed = resume_session(home, source, take=take, progress=progress)
@@ -67,21 +85,15 @@ def resume(
             resumed = resume_at(home, source, at, progress=progress)
     if resumed.diverged and terminal.is_interactive() and not as_json:
         resumed = _settle(home, resumed)
-    local = local_session(home, resumed.id)
     if not as_json:
-        _show(resumed)
-    if resumed.concerns and (trust or not (no_launch and no_setup)):
-        _ask_trust(local, resumed.concerns, given=trust)
-    # Where trust was only now given, nothing has been installed yet.
-    to_install = [repo.name for repo in resumed.repos if repo.path and not repo.read_only]
-    to_install = [name for name in to_install if resumed.concerns or name in resumed.restored]
-    if to_install and not no_setup:
-        from polyharness.cli.installing import install
+        show_resumed(resumed)
+    return resumed
 
-        install(local, to_install, foreign=[])
-    _hand_over(local, agent, talk=not (no_launch or as_json) and terminal.is_interactive())
-    next_step = f'poly run -s {short_id(local.id)} "..."'
-    emit(replace(resumed, concerns=concerns(local)), as_json, lambda _: say(("\nNext: ", "dim"), next_step))
+
+def _list_checkpoints(home: Home, source: str, *, as_json: bool) -> None:
+    with terminal.progress() as progress:
+        listed = list_checkpoints(home, source, progress=progress)
+    emit({"checkpoints": listed}, as_json, lambda _: show_checkpoints(listed))
 
 
 def _pick(home: Home) -> str:
@@ -143,7 +155,16 @@ def _ask_trust(local: LocalSession, found: Concerns, *, given: bool) -> None:
     grant_trust(local)
 
 
-# What follows loads the agents, which a resume that only restores has no use for.
+# What follows loads the toolchains and the agents, which a resume that only restores has no use for.
+
+
+def _install(local: LocalSession, resumed: Resumed) -> None:
+    from polyharness.cli.installing import install
+
+    writable = [repo.name for repo in resumed.repos if repo.path and not repo.read_only]
+    # Where trust was only now given, what an earlier resume restored has not been installed either.
+    if repos := [name for name in writable if resumed.concerns or name in resumed.restored]:
+        install(local, repos, foreign=[])
 
 
 def _check_agent(home: Home, name: str) -> None:
@@ -153,49 +174,13 @@ def _check_agent(home: Home, name: str) -> None:
     installed_agent(load_config(home), name)
 
 
-def _hand_over(local: LocalSession, agent: str | None, *, talk: bool) -> None:
-    if talk:
-        from polyharness.cli.agents_conversation import converse
+def _choose_agent(local: LocalSession, agent: str) -> None:
+    from polyharness.operations.agents import launch
 
-        converse(local, agent)
-    elif agent:
-        from polyharness.operations.agents import launch
-
-        launch(local, agent)
+    launch(local, agent)
 
 
-def _show(resumed: Resumed) -> None:
-    show_session(resumed)
-    _section("Not restored", [(one.repo, f"{one.error.message} {one.error.hint or ''}") for one in resumed.skipped])
-    _section("Withheld by its author", [(f"{one.repo}/{one.path}", one.reason) for one in resumed.withheld])
-    _section("Not as it was", [(f"{one.repo}/{one.path}", one.reason) for one in resumed.differences])
-    _section(
-        "Diverged", [(one.repo, f"{one.author} has another version, {one.checkpoint}") for one in resumed.diverged]
-    )
-    if resumed.diverged:
-        command = f"poly resume {short_id(resumed.id)}"
-        say(f"Both are kept. Look with `{command} --at CHECKPOINT`; choose with `{command} --take mine` or `theirs`.")
+def _talk(local: LocalSession) -> None:
+    from polyharness.cli.agents_conversation import converse
 
-
-def _section(heading: str, rows: list[tuple[str, str]]) -> None:
-    if rows:
-        say()
-        say((heading, "bold yellow"))
-        table((), [list(row) for row in rows], indent="  ")
-
-
-def _show_checkpoints(listed: list[CheckpointView]) -> None:
-    if not listed:
-        say("The session has no checkpoint that can be opened here.")
-        return
-    rows = (
-        [
-            (one.id, "cyan"),
-            age(time.time() - one.time.timestamp()),
-            one.author,
-            "yes" if one.shared else "no",
-            shorten(one.after or "", 60),
-        ]
-        for one in listed
-    )
-    table(["checkpoint", "taken", "by", "shared", "after"], rows)
+    open_app(local) if can_open_app() else converse(local)
