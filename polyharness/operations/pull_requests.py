@@ -16,11 +16,13 @@ from polyharness.delivery.work import Work, work_of
 from polyharness.errors import PolyError, UsageError
 from polyharness.files import locked
 from polyharness.forges import Forges
+from polyharness.forges.model import Visibility
 from polyharness.forges.pacing import Clock
 from polyharness.handoff.binding import link_of
 from polyharness.handoff.publish import publish_if_due
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
+from polyharness.repos.address import Address
 from polyharness.session.events import Author
 from polyharness.session.events.delivery import LandingOrderSet
 from polyharness.session.footprint import record_footprints
@@ -102,10 +104,13 @@ class _Delivery:
         self.work = work_of(local, self.session, forges)
         self.selected = _selected(self.session, run.options)
         self.adopting = _adoptions(self.work.values(), run.options)
+        self.forges = forges
         self.settings = forges.config.pull_requests
         self.order = self._landing_order()
         self.proposals: dict[str, Proposal] = {}
         self.errors: dict[str, PolyError] = {}
+        self.visibilities: dict[str, Visibility] = {}
+        """Of the repos with no proposal."""
 
     def survey(self) -> None:
         def look(name: str) -> None:
@@ -114,6 +119,10 @@ class _Delivery:
                 self.proposals[name] = survey(work, self.run, self.adopting.get(name))
 
         self._for_each(self.work, look, "Looking at the remotes", workers=AT_ONCE)
+        if any(proposal.hosted.visibility != "private" for proposal in self.proposals.values()):
+            others = [name for name in self.session.repos if name not in self.proposals]
+            read = for_each(others, self._visibility, workers=AT_ONCE)
+            self.visibilities = {name: one for name, one in read.items() if not isinstance(one, PolyError)}
 
     def submit(self) -> None:
         """Upstreams go first, so that a consumer's `Depends-On` lines are there when its CI starts."""
@@ -147,12 +156,21 @@ class _Delivery:
         link, everywhere = link_of(self.local), self.settings.details_in_public
         return Wording(self.session, self.order, siblings[name], list(siblings.values()), link, everywhere)
 
+    def _visibility(self, name: str) -> Visibility:
+        address = self._address(name)
+        forge = self.forges.at(address.host)
+        return forge.remote(address.path).describe().visibility if forge else "private"
+
+    def _address(self, name: str) -> Address:
+        return Address.parse(self.session.repos[name].url)
+
     def _sibling(self, name: str) -> Sibling:
         """A repo whose visibility was not read counts as private."""
         if proposal := self.proposals.get(name):
             return proposal.as_sibling()
         record = self.work[name].record if name in self.work else None
-        return Sibling(name, None, "private", bool(record) or name in self.errors, record.url if record else None)
+        host, visibility = self._address(name).host, self.visibilities.get(name, "private")
+        return Sibling(name, host, visibility, bool(record) or name in self.errors, record.url if record else None)
 
 
 def _selected(session: Session, options: Options) -> list[str]:

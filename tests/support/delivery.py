@@ -30,10 +30,10 @@ def states(vector):
 class Change:
     """`needs` maps each repo to add to the repos that it depends on."""
 
-    def __init__(self, machine, world, intent="Change the button", **needs):
+    def __init__(self, machine, world, intent="Change the button", name="work", **needs):
         self.world = world
-        urls = [world.add(name, needs=upstreams) for name, upstreams in needs.items()]
-        self.local = open_session(machine, *urls, intent=intent)
+        urls = [world.add(repo, needs=upstreams) for repo, upstreams in needs.items()]
+        self.local = open_session(machine, *urls, name=name, intent=intent)
         self.branch = self.local.state().branch
         self.notices = Notices()
 

@@ -17,7 +17,7 @@ from polyharness.progress import Progress
 from polyharness.redaction import Redactor
 from polyharness.session.events import Event
 from polyharness.session.events.delivery import Forked, PullRequestSet, PullRequestStarted, Pushed, PushStarted
-from polyharness.text import plural, printable, shorten
+from polyharness.text import plural, shorten
 from polyharness.workspace.changes import working_tree
 
 _FORK_DELAYS = (1, 2, 4, 8, 15)
@@ -69,6 +69,8 @@ class Proposal:
         if self.pull and self.pull.state != "open" and not self._may_follow(self.pull):
             return
         check_checkout(work)
+        if self.pull is None:
+            self.branches = replace(self.branches, head=wording.branch(self.branches.head))
         base = self._tip(work.address.url, self.branches.base)
         if base is None:
             raise PolyError(f"{work.name} has no branch {self.branches.base}.", hint="Name another with --base.")
@@ -89,7 +91,7 @@ class Proposal:
         if not self.pull or self.pull.state != "open" or self.pull.number is None:
             return
         pull = self.work.remote.pull(self.pull.number)  # Someone may have edited it in the last minute.
-        blocks, title = wording.blocks(self._subjects), self._given_title
+        blocks, title = wording.blocks(self._subjects), self._given_title(wording)
         if self.commits is None:  # Left out of this run, it only learns of its siblings.
             blocks, title = replace(blocks, about=None), ""
         body, kept = updated_body(pull.body, blocks)
@@ -110,20 +112,29 @@ class Proposal:
         if reviewers and self.work.is_plain:
             self.run.progress.notice(f"{self.work.name} is plain git, so nobody was asked to review it.")
         elif reviewers:
-            self.work.remote.request_reviews(self.pull, reviewers)
-            self.done.append(f"asked {', '.join(reviewers)} to review")
+            self._request_reviews(self.pull, reviewers)
 
     def as_sibling(self) -> Sibling:
         url, branch = (self.pull.url, self.pull.branches.head) if self.pull else (None, None)
         return Sibling(self.work.name, self.work.address.host, self.hosted.visibility, True, url, branch)
 
     @property
-    def _given_title(self) -> str:
-        return self.run.redactor.redact(shorten(printable(self.run.options.title or ""), _LONGEST_TITLE))
-
-    @property
     def _subjects(self) -> list[str]:
         return [subject for _, subject in self.commits or ()]
+
+    def _given_title(self, wording: Wording) -> str:
+        return shorten(wording.discreet(self.run.redactor.redact(self.run.options.title or "")), _LONGEST_TITLE)
+
+    def _request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
+        names = ", ".join(reviewers)
+        try:
+            self.work.remote.request_reviews(pull, reviewers)
+        except ForgeError as error:
+            if error.status not in (404, 422):
+                raise
+            hint = "Give --reviewer a user, or an ORG/TEAM, that can read the repo and is not the author."
+            raise PolyError(f"Cannot ask {names} to review. {error.message}", hint=hint) from error
+        self.done.append(f"asked {names} to review")
 
     def _may_follow(self, ended: PullRequest) -> bool:
         """Whether to open another in its place."""
@@ -202,7 +213,7 @@ class Proposal:
         work, options = self.work, self.run.options
         if work.is_plain:
             return work.remote.open_pull(self.branches, "", "", draft=False)
-        title = self._given_title or wording.title(self._subjects)
+        title = self._given_title(wording) or wording.title(self._subjects)
         body = new_body(wording.blocks(self._subjects), read_template(work.git, base))
         self.run.record(PullRequestStarted(repo=work.name))
         try:

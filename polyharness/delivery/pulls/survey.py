@@ -19,6 +19,8 @@ def survey(work: Work, run: Run, adopting: PullLink | None) -> Proposal:
     pull = _adopted(work, adopting) if adopting else work.current_pull(branches)
     if pull and (pull.state == "open" or not run.options.new):
         branches = pull.branches
+    if run.options.base not in (None, branches.base):
+        run.progress.notice(f"{work.name} still merges into {branches.base}: --base is for new pull requests.")
     if not branches.fork and branches.head in (branches.base, work.repo.default_branch):
         raise PolyError(
             f"The work in {work.name} would be pushed straight to {branches.head}.",

@@ -9,6 +9,8 @@ from functools import cached_property
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.pulls.body import Blocks
 from polyharness.forges.model import Visibility
+from polyharness.session.local import short_id
+from polyharness.session.naming import session_name
 from polyharness.session.state import Session
 from polyharness.text import plural, printable, shorten
 
@@ -18,6 +20,8 @@ _MOST_COMMITS = 30
 _MOST_SIBLINGS = 100
 # Lines that GitLab runs as commands, or that Zuul reads as dependencies.
 _ACTIVE_LINE = re.compile(r"^(?P<before>[ \t]*)(?=/\w)|^(?P<word>depends)(?=-on:)", re.IGNORECASE | re.MULTILINE)
+# Words with which a merge closes the issue of that number, in whichever repo it happens.
+_CLOSING = re.compile(r"\b((?:clos|fix|resolv|implement)(?:e|es|ed|s|ing)?:? +(?:issues? +)?)(#\d+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -47,37 +51,55 @@ class Wording:
     def has_details(self) -> bool:
         return self.reader.visibility != "public" or self.details_in_public
 
+    def branch(self, own: str) -> str:
+        """`own` holds the session's name, which can give away the intent or a private repo."""
+        name, id = self.session.name, short_id(self.session.id)
+        is_intent = bool(self.session.intent) and name == session_name(None, self.session.intent)
+        names_hidden = any(_words(repo.rpartition("/")[2]) in _words(name) for repo in self._hidden)
+        if names_hidden or (is_intent and not self.has_details):
+            return own.replace(name, "change" if id in own else f"change-{id}")
+        return own
+
+    def discreet(self, text: str) -> str:
+        text = printable(text)
+        return self._hidden_names.sub("a private repo", text) if self._hidden_names else text
+
     def title(self, subjects: Sequence[str]) -> str:
         """`subjects` are those of the commits, oldest first."""
-        return self._headline or shorten(self._discreet(next(iter(subjects), "Update")), _LONGEST_TITLE)
+        return self._headline or shorten(self.discreet(next(iter(subjects), "Update")), _LONGEST_TITLE)
 
     def commit_message(self, given: str | None, paths: Sequence[str], *, is_first: bool) -> str:
         others = f" and {plural(len(paths) - 1, 'other file')}" if len(paths) > 1 else ""
         message = given or (is_first and self._headline) or f"Update {shorten(paths[0], 50)}{others}"
-        return f"{printable(message).strip()}\n\n{self._trailer}".rstrip() + "\n"
+        return f"{self.discreet(message).strip()}\n\n{self._trailer}".rstrip() + "\n"
 
     def blocks(self, subjects: Sequence[str]) -> Blocks:
         return Blocks(self._about(subjects), self._links(), self._depends_on())
 
     @property
+    def _description(self) -> list[str]:
+        """Every repo gets the same one, so its "Fixes #12" would close a different issue in each."""
+        texts = list(filter(None, (self.session.intent, self.session.summary))) if self.has_details else []
+        return [_CLOSING.sub(r"\1`\2`", text) for text in texts] if len(self.session.writable_repos) > 1 else texts
+
+    @property
     def _headline(self) -> str:
-        text = (self.session.intent or self.session.summary or "").strip() if self.has_details else ""
+        text = next(iter(self._description), "").strip()
         first_sentence = re.split(r"(?<=\w\w\w)\.\s|\n", text, maxsplit=1)[0]
-        return shorten(self._discreet(first_sentence.removesuffix(".")), _LONGEST_TITLE)
+        return shorten(self.discreet(first_sentence.removesuffix(".")), _LONGEST_TITLE)
 
     @property
     def _trailer(self) -> str:
         return f"Poly-Session: {self.session.id}" if self.has_details else ""
 
     def _about(self, subjects: Sequence[str]) -> str:
-        described = [self.session.intent, self.session.summary] if self.has_details else []
         steps = [step for step in self.session.plan.steps if step.repo == self.reader.name and self.has_details]
         part = [f"- [{'x' if step.done else ' '}] {shorten(step.text, 300)}" for step in steps]
         part += [f"- {shorten(subject, 200)}" for subject in subjects[:_MOST_COMMITS]]
         if len(subjects) > _MOST_COMMITS:
             part.append(f"- and {plural(len(subjects) - _MOST_COMMITS, 'more commit')}")
-        paragraphs = [*filter(None, described), *(["### In this repo\n" + "\n".join(part)] if part else [])]
-        return _inert(self._discreet("\n\n".join(paragraphs))[:_LONGEST_DESCRIPTION])
+        paragraphs = [*self._description, *(["### In this repo\n" + "\n".join(part)] if part else [])]
+        return _inert(self.discreet("\n\n".join(paragraphs))[:_LONGEST_DESCRIPTION])
 
     def _links(self) -> str:
         shown = {one.name: one for one in self.siblings if one.has_change and self._may_name(one)}
@@ -107,16 +129,20 @@ class Wording:
         same_audience = (sibling.visibility, sibling.host) == (reader.visibility, reader.host)
         return reader.visibility == "private" or sibling.visibility == "public" or same_audience
 
-    def _discreet(self, text: str) -> str:
-        text = printable(text)
-        return self._hidden_names.sub("a private repo", text) if self._hidden_names else text
+    @property
+    def _hidden(self) -> set[str]:
+        return {one.name for one in self.siblings if not self._may_name(one)}
 
     @cached_property
     def _hidden_names(self) -> re.Pattern[str] | None:
-        hidden = {one.name for one in self.siblings if not self._may_name(one)}
+        hidden = self._hidden
         spellings = sorted(hidden | {name.rpartition("/")[2] for name in hidden}, key=len, reverse=True)
         either = "|".join(map(re.escape, spellings))
         return re.compile(rf"(?<![\w-])(?:{either})(?![\w-])", re.IGNORECASE) if hidden else None
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+", "-", f"-{name.lower()}-")
 
 
 def _inert(text: str) -> str:

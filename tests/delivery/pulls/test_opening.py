@@ -96,6 +96,38 @@ def test_a_public_pull_request_tells_nothing_private(machine, forge):
     assert "billing" not in forge.pull("ui").body
 
 
+def test_a_title_or_a_message_for_all_repos_names_only_public_ones_in_public(machine, forge):
+    forge.public |= {"docs", "theme"}
+    change = Change(machine, forge, billing=[], docs=[], theme=[])
+    change.edit("billing", "docs")
+    change.pr(title="Follow billing and theme", message="Adapt to acme/billing and theme")
+    assert forge.pull("billing").title == "Follow billing and theme"
+    assert forge.pull("docs").title == "Follow a private repo and theme"
+    assert git(change.path("docs"), "log", "-1", "--format=%B") == "Adapt to a private repo and theme"
+
+
+@pytest.mark.parametrize(
+    ("name", "public_name"), [("win-the-big-deal", "change"), ("new-billing", "change"), ("new-docs", "new-docs")]
+)
+def test_a_public_branch_is_not_named_after_the_intent_or_a_private_repo(machine, forge, name, public_name):
+    forge.public.add("docs")
+    change = Change(machine, forge, "Win the big deal", name, billing=[], docs=[])
+    for text in ("first", "second"):
+        change.edit("billing", "docs", text=text)
+        change.pr()
+    [pull] = forge.repo("docs").pulls
+    assert (pull.head, pull.sha) == (change.branch.replace(name, public_name), change.head("docs"))
+    assert forge.pull("billing").head == change.branch
+
+
+def test_an_intent_that_fixes_an_issue_does_not_close_that_number_in_every_repo(machine, forge):
+    change = Change(machine, forge, "Fix #12, closes acme/ui#7", ui=[], app=[])
+    change.edit("app")
+    change.pr()
+    for text in (forge.pull("app").body, git(change.path("app"), "log", "-1", "--format=%B")):
+        assert "Fix `#12`, closes acme/ui#7" in text
+
+
 @pytest.mark.slow
 def test_the_resume_command_works_for_a_coworker(machine, new_machine, forge, org):
     machine.configure(store=org.add_empty("sessions"))
@@ -120,6 +152,8 @@ def test_they_are_marked_ready_with_reviewers(machine, forge):
     assert (ui.draft, ui.reviewers, ui.title) == (False, ["design", "reviewer"], "Better")
     assert (app.draft, app.reviewers, app.title) == (True, [], "Change the button")
     assert "In this repo" in app.body
+    assert change.pr(reviewers=["nobody"], base="next").repos[0].reason.startswith("Cannot ask nobody to review.")
+    assert "still merges into main" in change.notices.said[-1]
 
 
 def test_a_pull_request_from_elsewhere_is_adopted(machine, forge):
