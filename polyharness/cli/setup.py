@@ -45,7 +45,8 @@ def show_setup_problems(result: Setup, *, stderr: bool = True) -> None:
             say((f"{repo.repo} is not set up: ", "bold red"), repo.error.message, stderr=stderr)
             for line in log_tail(repo.log, lines=10).splitlines() if repo.log else ():
                 say((f"  | {line}", "dim"), stderr=stderr)
-            say(*(("  log: ", "cyan"), f"{repo.log}\n") if repo.log else (), end="", stderr=stderr)
+            if repo.log:
+                say(("  log: ", "cyan"), str(repo.log), stderr=stderr)
             say(("  hint: ", "cyan"), f"{repo.error.hint or ''} Then run `poly setup`.".lstrip(), stderr=stderr)
         for proof in (proof for proof in repo.links if not proof.proven):
             say((f"{repo.repo} is not linked to {proof.package}: ", "yellow"), proof.evidence, stderr=stderr)

@@ -82,8 +82,8 @@ class Toolchain(Protocol):
     def install(self, site: Site) -> None:
         """Install the dependencies, with `site.packages` linked and any other link undone."""
 
-    def test_command(self, folder: Path) -> str | None:
-        """None when the project has no tests."""
+    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
+        """None when the project has no tests. `inner` are the projects below it, which are tested by themselves."""
 
     def prove(self, site: Site, *, tested: bool) -> list[Proof]:
         """Whether each package is in use, by path or content. After a test run, whether that run used it."""

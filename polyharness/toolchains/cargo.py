@@ -1,7 +1,7 @@
 """Cargo. It ignores a patch that is outside the requirement or the lockfile, so links take more than `[patch]`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -43,7 +43,7 @@ class Cargo(Toolchain):
     def installed(self, site: Site) -> set[str]:
         return {crate["name"] for crate in read_toml(site.folder / "Cargo.lock").get("package", ())}
 
-    def test_command(self, folder: Path) -> str | None:
+    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
         return "cargo test --workspace --no-fail-fast"
 
     def prove(self, site: Site, *, tested: bool) -> list[Proof]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from polyharness.toolchains.base import Package, Proof, Site, Toolchain
@@ -38,7 +39,7 @@ class Go(Toolchain):
                 # A test command that sets GOWORK for itself must still get the links.
                 site.shell.run(["go", "mod", "edit", *(f"-replace={one.name}={one.folder}" for one in site.packages)])
 
-    def test_command(self, folder: Path) -> str | None:
+    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
         return "go test -count=1 -v ./..."
 
     def prove(self, site: Site, *, tested: bool) -> list[Proof]:

@@ -1,5 +1,6 @@
 """Maven. It installs and tests; linking is left to config's commands."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from polyharness.toolchains.base import Proof, Site, Toolchain
@@ -30,7 +31,7 @@ class Maven(Toolchain):
                 ]
             )
 
-    def test_command(self, folder: Path) -> str | None:
+    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
         return f"{'./mvnw' if _has_wrapper(folder) else 'mvn'} -B --fail-at-end test"
 
     def prove(self, site: Site, *, tested: bool) -> list[Proof]:

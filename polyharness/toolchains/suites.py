@@ -59,7 +59,7 @@ def find_suites(installation: Installation) -> list[Suite]:
             configured.setdefault(project.path, Suite(project.path, command, []))
         if around := [suite for path, suite in configured.items() if project.path.is_relative_to(path)]:
             around[-1].projects.append(project)
-        elif project.toolchain and (command := project.toolchain.test_command(installation.checkout / project.path)):
+        elif command := _detected_command(installation, project):
             detected.append(Suite(project.path, command, [project]))
     return [*configured.values(), *detected]
 
@@ -82,6 +82,12 @@ def run_tests(installation: Installation, arguments: Sequence[str] = (), command
     if len(results) > 1:
         results = [replace(one, failures=[f"{one.name} {name}" for name in one.failures]) for one in results]
     return SuiteRuns(results, proofs)
+
+
+def _detected_command(installation: Installation, project: Project) -> str | None:
+    alike = (other.path for other in installation.projects if other.toolchain is project.toolchain)
+    inner = [installation.checkout / path for path in alike if project.path in path.parents]
+    return project.toolchain.test_command(installation.checkout / project.path, inner) if project.toolchain else None
 
 
 def _run(installation: Installation, suite: Suite, arguments: Sequence[str]) -> SuiteResult:

@@ -67,7 +67,8 @@ def _measure(git: Git, base: str, made: Produces, locked: str, consumers: list[s
     names = [f"{made.package}@{bare}", f"{made.package}-v{bare}", f"{made.package}-{bare}", f"{folder}/v{bare}"]
     tags = set(git.run("tag", "--list").splitlines())
     tag = next((name for name in (*names, f"v{bare}", bare) if name in tags), None)
-    count = tag and git.attempt("rev-list", "--count", f"refs/tags/{tag}...{base}", "--", f":(literal){folder}")
+    only = [f":(literal){folder}"] if folder.parts else []
+    count = tag and git.attempt("rev-list", "--count", f"refs/tags/{tag}...{base}", "--", *only)
     return Drift(made.repo, made.package, locked, consumers, made.version, tag, int(count) if count else None)
 
 

@@ -4,6 +4,7 @@ A linked folder would resolve from its own node_modules, and `npm install --no-s
 """
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from polyharness.toolchains.base import Package, Proof, Site, Toolchain
@@ -51,7 +52,7 @@ class Node(Toolchain):
     def installed(self, site: Site) -> set[str]:
         return set(installed_copies(site.folder))
 
-    def test_command(self, folder: Path) -> str | None:
+    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
         client = client_for(folder)
         if _has_tests(folder):
             return f"{client.program} test"

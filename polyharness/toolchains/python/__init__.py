@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from polyharness.toolchains.base import Proof, Site, Toolchain
@@ -49,12 +50,13 @@ class Python(Toolchain):
     def installed(self, site: Site) -> set[str]:
         return set(Venv(site.folder / ".venv").installed())
 
-    def test_command(self, folder: Path) -> str | None:
+    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
         project = PythonProject(folder)
-        if not (files := project.test_files()):
+        files = [file for file in project.test_files() if not any(map(file.is_relative_to, inner))]
+        if not files:
             return None
         if project.needs_pytest() or "pytest" in Venv(folder / ".venv").installed():
-            return "python -m pytest"
+            return shlex.join(["python", "-m", "pytest", *(f"--ignore={one.relative_to(folder)}" for one in inner)])
         # Discovery does not enter a folder that is not a package.
         start = Path(os.path.commonpath([file.parent for file in files]))
         if start == folder or (start / "__init__.py").exists():

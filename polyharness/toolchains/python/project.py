@@ -1,5 +1,6 @@
 """What a Python project's own files say. Nothing here runs them."""
 
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,23 +13,16 @@ from polyharness.toolchains.manifests import read_text, read_toml, strings, tabl
 
 TEST_GROUPS = ("test", "tests", "testing", "dev")
 
+_TEST_FILE = re.compile(r"(tests?|test_.*|.*_test)\.py")
 _PURE_BACKENDS = ("flit_core", "hatchling", "setuptools", "uv_build", "poetry", "pdm")
 # Settings that have a backend generate or compile files.
 _BUILD_STEPS = re.compile(r"hooks|setuptools[-_]scm|ext-modules|cmdclass|poetry\.build|^build\s*=|write[-_]to", re.M)
-_NOT_MODULES = {
-    "test",
-    "tests",
-    "testing",
-    "doc",
-    "docs",
-    "examples",
-    "benchmarks",
-    "scripts",
-    "tools",
-    "build",
-    "dist",
-}
-_NOT_MODULES |= {"setup", "conftest", "noxfile", "manage", "tasks", "venv", "node_modules", "__pycache__"}
+_NOT_MODULES = (
+    {"test", "tests", "testing", "doc", "docs", "examples", "benchmarks", "scripts", "tools"}
+    | {"setup", "conftest", "noxfile", "manage", "tasks"}
+    | {"build", "dist", "venv", "node_modules", "__pycache__"}
+)
+_REQUIREMENT_FILES = ("requirements[-_]{}.txt", "{}[-_]requirements.txt", "requirements/{}.txt", "{}/requirements.txt")
 
 
 @dataclass(frozen=True)
@@ -83,8 +77,11 @@ class PythonProject:
 
     def modules(self) -> list[str]:
         """The dotted names that it provides. A namespace that others share is not one of them."""
+        is_package = bool(self._module_name) and (self.source / self._module_name / "__init__.py").exists()
         found = _modules_in(self.source, depth=3)
-        return [self._module_name] if self._module_name in found and self.source == self.folder else found
+        if self.source == self.folder and (is_package or self._module_name in found):
+            return [self._module_name]  # Whatever else lies in the root is seldom shipped.
+        return sorted({*found, self._module_name}) if is_package else found
 
     def static_requirements(self) -> list[str]:
         """As they would stand in its METADATA file."""
@@ -110,30 +107,15 @@ class PythonProject:
         return lines + strings(self.tool("uv").get("dev-dependencies"))
 
     def requirement_files(self) -> list[Path]:
-        names = [
-            f"{a}{dash}{b}.txt"
-            for g in TEST_GROUPS
-            for a, b in (("requirements", g), (g, "requirements"))
-            for dash in "-_"
-        ]
-        names = [
-            "requirements.txt",
-            *names,
-            *(f"requirements/{group}.txt" for group in TEST_GROUPS),
-            "tests/requirements.txt",
-        ]
-        return [self.folder / name for name in names if (self.folder / name).is_file()]
+        globs = ["requirements.txt", *(form.format(group) for form in _REQUIREMENT_FILES for group in TEST_GROUPS)]
+        return [file for glob in globs for file in self.folder.glob(glob) if file.is_file()]
 
     def test_files(self) -> list[Path]:
-        folders = [path for path in self.folder.iterdir() if path.is_dir() and not path.name.startswith(".")]
-        below = (
-            file
-            for folder in folders
-            if folder.name not in ("node_modules", "venv")
-            for file in folder.rglob("*test*.py")
-        )
-        named = re.compile(r"tests?\.py|test_.*|.*_test\.py")
-        return sorted(file for file in (*self.folder.glob("*test*.py"), *below) if named.fullmatch(file.name))
+        found = []
+        for parent, folders, files in os.walk(self.folder):
+            folders[:] = [name for name in folders if not name.startswith(".") and name not in ("node_modules", "venv")]
+            found += [Path(parent, name) for name in files if _TEST_FILE.fullmatch(name)]
+        return sorted(found)
 
     def needs_pytest(self) -> bool:
         """Whether unittest would miss some of its tests."""

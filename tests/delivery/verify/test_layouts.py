@@ -48,6 +48,11 @@ def test_each_project_of_a_monorepo_has_its_own_environment_and_settings(scene):
     kit = scene.kit
     scene.add("lib")
     samples = inside("examples/broken", kit.files("broken", tests={"total": 0}))
+    samples |= {
+        "pyproject.toml": "[tool.ruff]\n",
+        "test_root.py": "def test_root(): pass\n",
+        "pytest.ini": "[pytest]\nnorecursedirs = examples .*\n",
+    }
     scene.org.add("apps", inside("app", kit.files("app", **APP)) | inside("other", kit.files("other")) | samples)
     scene.open("lib", "apps")
     scene.edit("lib", number=2)
@@ -56,6 +61,7 @@ def test_each_project_of_a_monorepo_has_its_own_environment_and_settings(scene):
     found = scene.judge("apps")
 
     assert summary(found) == ("upstream_break", ["lib"], False)
+    assert found.experiments[-1].passed
     assert found.new_failures == [f"app (pypi) {kit.test_id('app', 'total')}"]
 
 

@@ -148,3 +148,17 @@ def test_an_upstream_is_not_built_until_it_is_set_up_itself_and_an_undone_link_i
     assert total(pair) == 101
     refresh_links(pair.local, "app")
     assert total(pair) == 120
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scene", ["cargo"], indirect=True)
+def test_cargo_is_linked_outside_its_range_and_beside_the_repos_own_settings(pair, machine):
+    pair.push("app", {".cargo/config.toml": '[alias]\nown = "test"\n'}, tests={"total": 101})
+    pair.open()
+    pair.edit("lib", number=2, version="2.0.0")
+
+    assert set_up(pair.local).succeeded
+
+    tested = machine.poly("exec", "-s", "work", "--repo", "app", "--", "cargo", "own", code=1)
+    assert "left: 102" in tested.stdout
+    assert git(pair.path("app"), "status", "--porcelain") == ""
