@@ -146,8 +146,11 @@ class _Delivery:
     def _landing_order(self) -> LandingOrder:
         self.run.progress.step("Working out the landing order")
         checkouts = {name: work.checkout for name, work in self.work.items() if work.checkout}
+        recorded = LandingOrder.recorded(self.session)
+        if len(checkouts) < len(self.work) and set(recorded.repos) >= set(self.work):
+            return recorded.over(self.work)  # A repo with no checkout here would seem to be tied to no other.
         order = LandingOrder.of_checkouts(self.local.home, checkouts, self.run.progress).over(self.work)
-        if order != LandingOrder.recorded(self.session):
+        if order != recorded:
             self.run.record(LandingOrderSet(waves=order.waves, upstreams=order.upstreams))
         return order
 

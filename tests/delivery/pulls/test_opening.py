@@ -6,6 +6,7 @@ import pytest
 from polyharness.delivery.pulls.links import depends_on
 from polyharness.delivery.records import deliveries
 from polyharness.errors import PolyError
+from polyharness.files import remove_tree
 from polyharness.operations.writing import set_plan
 from polyharness.session.events.delivery import Forked, PullRequestSet
 from polyharness.session.events.work import Step
@@ -50,6 +51,16 @@ def test_each_changed_repo_gets_a_linked_draft(machine, forge):
     before, events = writes(forge), len(change.local.state().events)
     assert not any(change.pr().done.values())
     assert (writes(forge), len(change.local.state().events)) == (before, events)
+
+
+def test_an_upstream_with_no_checkout_here_is_still_depended_on(machine, forge):
+    change = Change(machine, forge, ui=[], app=["ui"])
+    change.edit("ui", "app")
+    url = change.pr().repos[0].pr.url
+    remove_tree(change.path("ui"))
+    change.report(app="passed")
+    assert by_name(change.pr())["app"].gate.summary == "Waiting for 1 upstream to land"
+    assert depends_on(forge.pull("app").body) == [url]
 
 
 def test_the_template_and_what_people_wrote_are_kept(machine, forge):
