@@ -52,7 +52,7 @@ def main():
             ("the command", lambda local: machine.poly("ci", "--session", local.id, code=8)),
             ("in process", read_ci),
         ):
-            slow, fast = median_seconds(lambda read=read: read(many.local), lambda read=read: read(one))
+            slow, fast = median_seconds(lambda read=read: read(many.local), lambda read=read: read(one), runs=3)
             detail = f"({slow:.2f} s and {fast:.2f} s)"
             reached.append(report(f"30 repos over one, {how}", slow / fast, "x", at_most=4, detail=detail))
 
