@@ -4,7 +4,6 @@ from collections import Counter
 
 from polyharness.cli.output import ExitCode, Piece, say, table
 from polyharness.delivery.ci.vector import RepoResult, State, Vector
-from polyharness.text import shorten
 
 _STYLES: dict[State, str] = {
     "passed": "green",
@@ -23,24 +22,16 @@ def show_vector(vector: Vector) -> None:
     if not vector.repos:
         say("No repo has changed, so there is nothing to check.")
         return
-    table(["repo", "state", "checks", "pull request", "why"], map(_row, vector.repos))
+    table(["repo", "state", "checks", "pull request"], map(_row, vector.repos))
     for result in vector.repos:
-        if result.error:
-            say()
-            say((f"{result.repo}: ", "bold red"), result.error.message)
-        elif result.state == "failed":
+        if result.state == "failed":
             _show_failures(result)
         elif result.gate and result.gate.state == "failed":
             say()
             say((f"{result.repo} may not merge. ", "bold red"), f"{result.gate.summary}. `poly verify` shows which.")
+    _show_reasons(vector)
     say()
     say(("Result: ", "bold"), (vector.state, f"bold {_STYLES[vector.state]}"))
-    steps: dict[str, list[str]] = {}
-    for result in vector.repos:
-        if result.next_step:
-            steps.setdefault(result.next_step, []).append(result.repo)
-    for step, repos in steps.items():
-        say((f"{', '.join(repos)}: ", "cyan"), step)
 
 
 def tally(vector: Vector) -> str:
@@ -53,14 +44,21 @@ def _row(result: RepoResult) -> list[Piece]:
     passed = sum(check.state == "passed" for check in counted)
     pull = result.pr
     place = (pull.url or f"branch {pull.branch}") + (" (draft)" if pull.draft else "") if pull else "-"
-    why = "see below" if result.error else shorten(result.reason or "", 80)
-    return [
-        result.repo,
-        (result.state, _STYLES[result.state]),
-        f"{passed}/{len(counted)}" if counted else "-",
-        place,
-        why,
-    ]
+    return [result.repo, (result.state, _STYLES[result.state]), f"{passed}/{len(counted)}" if counted else "-", place]
+
+
+def _show_reasons(vector: Vector) -> None:
+    """Under the table, where they have room, and once for all the repos that share one."""
+    alike: dict[tuple[State, str, str | None], list[str]] = {}
+    for result in vector.repos:
+        if result.reason:
+            alike.setdefault((result.state, result.reason, result.next_step), []).append(result.repo)
+    if alike:
+        say()
+    for (state, reason, next_step), repos in alike.items():
+        say((f"{', '.join(repos)}: ", _STYLES[state]), reason)
+        if next_step:
+            say(f"  {next_step}")
 
 
 def _show_failures(result: RepoResult) -> None:

@@ -44,10 +44,14 @@ def ci_log(caller: Caller, repo: str, check: str | None = None, page: int = 1) -
 
 
 def _summary(vector: "Vector") -> str:
+    from polyharness.delivery.ci.judging import FIX_IT
+
     lines = [f"Result: {vector.state}"]
     for one in vector.repos:
         place = (one.pr.url or f"branch {one.pr.branch}") if one.pr else None
-        lines.append(" - ".join(filter(None, (f"{one.repo}: {one.state}", place, one.reason, one.next_step))))
+        # The step for a person is `poly fix`, which an agent may not run.
+        step = "Read its log with ci_log." if one.next_step == FIX_IT else one.next_step
+        lines.append(" - ".join(filter(None, (f"{one.repo}: {one.state}", place, one.reason, step))))
     return "\n".join(lines)
 
 

@@ -20,5 +20,6 @@ def test_pull_requests_are_opened_only_if_the_person_agrees(machine, forge, monk
     forge.run("ui", change.head("ui"), {"test": "failed"}, log="E   assert 1 == 2")
     agent = Tools(machine.home, change.local, repo="acme/ui")
     assert "open_prs" not in agent.offered()
-    assert agent("ci_status").startswith("Result: failed\nacme/ui: failed")
+    status = agent("ci_status")
+    assert (status.startswith("Result: failed\nacme/ui: failed"), status.endswith("with ci_log.")) == (True, True)
     assert agent("ci_log", repo="ui").endswith("> CI / test\n> E   assert 1 == 2")

@@ -27,6 +27,7 @@ class _Finding:
     next_step: str | None = None
 
 
+FIX_IT = "Send it to an agent with `poly fix`."
 _UNVERIFIED = "Run `poly verify`."
 
 
@@ -98,14 +99,15 @@ class Judge:
         upstreams = self._changed_upstreams(name)
         if upstreams and evidence and evidence.verdict == "pass":
             names = ", ".join(upstreams)
+            verb = "Land and release" if self._unlanded_upstreams(name) else "Release"
             return _Finding(
                 "waiting_on_upstream",
                 f"{failure}, but it passes with the unreleased {names}",
-                f"Land and release {names}, and then run its checks again.",
+                f"{verb} {names}, and then run its checks again.",
             )
         if upstreams and not evidence:
             return _Finding("failed", failure, "Run `poly verify` to see whether it only waits on an upstream.")
-        return _Finding("failed", failure, "Send it to an agent with `poly fix`.")
+        return _Finding("failed", failure, FIX_IT)
 
     def _verified(self, name: str, *, otherwise: State) -> _Finding:
         """`otherwise` is the state while there is no evidence either way."""

@@ -33,6 +33,13 @@ def posted_gates(forge, change):
     return {name: one.state for name, own in statuses.items() for one in own if one.name == "poly/gate"}
 
 
+def test_the_text_gives_a_shared_reason_once_under_the_table(machine, pair, forge):
+    pair.report(ui="pending", app="pending")
+    lines = machine.poly("ci", "-s", "work", code=8).stdout.splitlines()
+    assert lines[1].split() == ["acme/ui", "pending", "0/1", f"{forge.server.url}/acme/ui/pull/1", "(draft)"]
+    assert lines[3:] == ["", "acme/ui, acme/app: test running", "", "Result: pending"]
+
+
 def test_a_session_with_no_change_is_not_green(machine, forge):
     vector = Change(machine, forge, ui=[]).ci()
     assert (vector.state, vector.repos, forge.server.requests) == ("no_checks", [], [])
