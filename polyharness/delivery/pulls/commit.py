@@ -1,9 +1,14 @@
 """Committing a checkout's loose work, with the person's own git config, hooks and signing."""
 
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
 from polyharness.delivery.work import Work
 from polyharness.errors import PolyError
 from polyharness.git import GitError
 from polyharness.text import shorten
+from polyharness.workspace.checkout import read_status
 
 _UNDER_WAY = {
     "MERGE_HEAD": "merge",
@@ -31,6 +36,20 @@ def check_checkout(work: Work) -> None:
             f"{work.name} is on {work.status.branch or 'a detached HEAD'}, which lacks the work on {branch}.",
             hint=f"Run `git switch {branch}` in {work.checkout}, and then `poly pr` again.",
         )
+
+
+def check_nested_repos(checkout: Path, uncommitted: Sequence[str]) -> None:
+    """A commit holds only a pointer to a repo inside it, so its files would seem to be pushed and not be."""
+    for path in uncommitted:
+        nested = checkout / path
+        if nested.is_symlink() or not os.path.lexists(nested / ".git"):
+            continue
+        if path.endswith("/"):  # As git lists one that it does not track.
+            hint = "Remove its .git, have git ignore it, or make it a submodule. Then run `poly pr` again."
+            raise PolyError(f"{nested} is a git repo of its own, whose files would not be pushed.", hint=hint)
+        if read_status(nested).uncommitted:
+            hint = "Commit and push it there, and run `poly pr` again."
+            raise PolyError(f"The submodule {nested} has uncommitted work.", hint=hint)
 
 
 def commit_tree(work: Work, tree: str, message: str, *, sign_off: bool) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from polyharness.delivery.pulls.body import new_body, read_template, updated_body
-from polyharness.delivery.pulls.commit import check_checkout, commit_tree
+from polyharness.delivery.pulls.commit import check_checkout, check_nested_repos, commit_tree
 from polyharness.delivery.pulls.push import PushDeniedError, diverged, may_replace, push, push_url
 from polyharness.delivery.pulls.secrets import SecretCheck
 from polyharness.delivery.pulls.wording import Sibling, Wording
@@ -151,6 +151,7 @@ class Proposal:
         work, options = self.work, self.run.options
         if not work.checkout or not (paths := work.status.uncommitted):
             return
+        check_nested_repos(work.checkout, paths)
         tree = working_tree(work.checkout)
         if tree == work.git.run("rev-parse", "HEAD^{tree}"):
             return

@@ -8,7 +8,7 @@ from polyharness.delivery.pulls import proposal
 from polyharness.operations.new import new_session
 from tests.support.delivery import Change, states
 from tests.support.fake_secrets import github_token
-from tests.support.org import git, write
+from tests.support.org import commit, git, write
 from tests.support.tools import system_program
 
 
@@ -172,3 +172,17 @@ def test_a_repo_that_joined_in_place_keeps_its_default_branch(change, machine, o
     change.pr()
     assert git(clone, "rev-parse", "main") == git(org.url("ui"), "rev-parse", "main") == main
     assert git(clone, "rev-parse", change.branch) == pushed(change) != main
+
+
+def test_work_in_a_nested_repo_is_not_passed_off_as_pushed(machine, org):
+    change = Change(machine, org, ui=[])
+    nested = change.path("ui") / "vendor"
+    git(change.path("ui"), "init", "--quiet", "vendor")
+    commit(nested, {"lib.txt": "first"}, "Add it")
+    assert "is a git repo of its own" in change.pr().repos[0].reason
+
+    git(change.path("ui"), "submodule", "add", "https://git.example/acme/vendor.git", "vendor")
+    write(nested, {"lib.txt": "second"})
+    assert "has uncommitted work" in change.pr().repos[0].reason
+    commit(nested, {"lib.txt": "third"}, "Change it")
+    assert change.pr().done["ui"] == ["committed 2 files", "pushed"]
