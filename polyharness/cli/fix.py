@@ -87,6 +87,7 @@ def _show(local: LocalSession, result: operations.Fixing) -> None:
         "green": f"Green after {rounds}." if result.rounds else "There is nothing to fix.",
         "nothing_to_send": "What is left is not known to be the doing of a repo in this session, so no agent gets it.",
         "out_of_rounds": f"Still failing after {rounds}. `poly fix` goes on from here.",
+        "checks_still_fail": "A check still fails in CI, and its agent changed nothing. `poly ci --rerun` reruns it.",
         "agent_failed": "An agent did not finish. Mend what it reported, and run `poly fix` again.",
     }
     say(f"\n{endings[result.ending]}")

@@ -1,5 +1,7 @@
 """Verdicts and experiments as text."""
 
+import re
+
 from polyharness.cli.output import Piece, say, table
 from polyharness.delivery.verify.change import describe
 from polyharness.delivery.verify.report import CAUSED_BY_THE_SESSION, Experiment, RepoVerdict, Verification
@@ -8,6 +10,7 @@ from polyharness.text import plural
 from polyharness.toolchains.logs import log_tail
 
 _FAILURES_SHOWN = 8
+_THROWAWAY_FOLDER = re.compile(r"/.*/(stand|kept)-[0-9a-f]+/repos/")
 
 
 def show_verification(result: Verification) -> None:
@@ -78,7 +81,8 @@ def _show_evidence(experiment: Experiment) -> None:
 
 def _show_proofs(experiment: Experiment) -> None:
     for proof in experiment.link_proof:
-        _field("link" if proof.proven else "no link", f"{proof.package}: {proof.evidence}")
+        evidence = _THROWAWAY_FOLDER.sub("…/", proof.evidence)
+        _field("link" if proof.proven else "no link", f"{proof.package}: {evidence}")
 
 
 def _field(name: str, text: str) -> None:

@@ -19,7 +19,7 @@ from polyharness.session.events.verification import CommentsSent
 from polyharness.session.local import LocalSession
 from polyharness.supervisor.protocol import Request, TurnResult
 
-Ending = Literal["green", "nothing_to_send", "out_of_rounds", "agent_failed", "waiting"]
+Ending = Literal["green", "nothing_to_send", "out_of_rounds", "agent_failed", "checks_still_fail", "waiting"]
 
 # Under any other verdict, a red check is not this repo's doing, or cannot be shown to be.
 _CI_IS_THE_REPOS = ("pass", "untested", "own_change", "needs_adapting")
@@ -84,6 +84,10 @@ def fix(
         verification = verify(local, options, progress=progress)
         if not run.succeeded:
             return _ended("agent_failed", played, verification)
+    # New work overtakes a failed check, so one that is still there was left as it was.
+    checked = {sent.repo for one in played for sent in one.sent if sent.source == "ci"}
+    if checked and any(failure.repo in checked for failure in ci_failures(local)):
+        return _ended("checks_still_fail", played, verification)
     return _ended("green" if verification.state == "passed" else "nothing_to_send", played, verification)
 
 

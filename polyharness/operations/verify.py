@@ -11,7 +11,7 @@ from polyharness.delivery.verify.judging import Judge
 from polyharness.delivery.verify.outcome import Outcome
 from polyharness.delivery.verify.records import latest_verdicts
 from polyharness.delivery.verify.relations import State
-from polyharness.delivery.verify.report import Experiment, RepoVerdict, Verification, reproducing
+from polyharness.delivery.verify.report import Experiment, RepoVerdict, Verification, passed_upstream, reproducing
 from polyharness.delivery.verify.status import experiments_folder
 from polyharness.delivery.verify.subjects import outside_consumers, outside_subjects, session_subjects
 from polyharness.errors import PolyError, UsageError
@@ -93,7 +93,7 @@ def verify(
         result if isinstance(result, RepoVerdict) else RepoVerdict(name, "untested", result.message, result.hint)
         for name, result in {**judged, **unreachable}.items()
     ]
-    repos = [replace(one, in_session=one.repo in session.repos) for one in repos]
+    repos = [replace(passed_upstream(change, one, repos), in_session=one.repo in session.repos) for one in repos]
     if not options.arguments:
         _record(local, change, [one for one in repos if one.repo in change.subjects], author)
     return Verification("passed" if all(one.verdict == "pass" for one in repos) else "failed", repos)

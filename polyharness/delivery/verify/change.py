@@ -97,6 +97,11 @@ class Change:
                 raise _lost(repo, need, [one.package for one in facts.produces if one.repo == need.repo])
         return needs
 
+    def uses_directly(self, consumer: str, upstream: str) -> bool:
+        made = {(one.ecosystem, one.package) for one in self.heads.produces if one.repo == upstream}
+        uses = (use for use in self.heads.consumes if use.repo == consumer and use.direct)
+        return any((use.ecosystem, use.package) in made for use in uses)
+
     def is_breaking(self, upstream: str, consumer: str) -> bool:
         """The plan says so, or a package that `consumer` used is gone or has taken a breaking step."""
         used = {(need.ecosystem, need.package) for need in self._needs(self.bases, consumer, [upstream])}

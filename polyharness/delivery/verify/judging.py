@@ -136,7 +136,7 @@ class Judge:
         causes = self._causes(new) or self._changed
         unannounced = [name for name in causes if not self._is_breaking(name)]
         reason = f"It passes only because it has adapted: {_listed(causes)} brings {_counted(new)} to its base."
-        hint = _mend_or_declare(unannounced) if unannounced else None
+        hint = _mend_or_declare(unannounced) if unannounced else "That break is announced, so there is nothing to do."
         return Finding("pass", reason, hint, unannounced, causes, breaks_base=True)
 
     def _base_with(self, heads: Collection[str]) -> Outcome:

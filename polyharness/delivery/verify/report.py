@@ -2,11 +2,11 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
-from polyharness.delivery.verify.change import States
+from polyharness.delivery.verify.change import Change, States
 from polyharness.delivery.verify.judging import Verdict
 from polyharness.delivery.verify.outcome import Outcome, ids_of
 from polyharness.errors import PolyError
@@ -65,6 +65,20 @@ class RepoVerdict:
 class Verification:
     state: Literal["passed", "failed"]
     repos: list[RepoVerdict]
+
+
+def passed_upstream(change: Change, found: RepoVerdict, everyone: Sequence[RepoVerdict]) -> RepoVerdict:
+    """A repo that meets a breaking change only through others cannot adapt to it until they have."""
+    if found.verdict != "needs_adapting" or any(change.uses_directly(found.repo, cause) for cause in found.causes):
+        return found
+    between = [
+        one.repo
+        for one in everyone
+        if one.repo in found.upstreams and one.verdict == "needs_adapting"
+        if any(change.uses_directly(one.repo, cause) for cause in found.causes if cause in one.causes)
+    ]
+    reason = f"{found.reason} It gets that only through other repos, and {', '.join(between)} must adapt first."
+    return replace(found, owners=between, reason=reason) if between else found
 
 
 def reproducing(session: str, repo: str, states: States, arguments: Sequence[str], *, outside: bool) -> str:

@@ -39,6 +39,7 @@ def test_consumers_adapt_in_order_and_one_that_is_mended_by_that_is_left_alone(s
     scene.edit("lib", number=2)
     scene.declare_breaking("lib")
     agent = ScriptedAgent(machine, writing(scene, "mid", "mid/__init__.py", number=9))
+    assert {name: one.owners for name, one in scene.verify().items()} == {"lib": [], "mid": ["mid"], "app": ["mid"]}
 
     result = fix(scene.local, approve="edits")
 
@@ -92,11 +93,14 @@ def test_failed_checks_and_review_comments_are_sent_as_quoted_text_and_a_comment
     (pull,) = change.pr().repos
     forge.run("ui", pull.head_sha, {"lint": "failed"}, log="error: the line is too long")
     forge.comment("ui", 1, "Please name it size")
-    agent = ScriptedAgent(machine, rule({"write": "fixed.txt", "text": "x"}, "Done."))
+    agent = ScriptedAgent(machine, rule("I see nothing wrong."))
 
-    first, second = fix(change.local, approve="edits"), fix(change.local, approve="edits")
+    first = fix(change.local, approve="edits")
+    agent.script(rule({"write": "fixed.txt", "text": "x"}, "Done."))
+    second = fix(change.local, approve="edits")
 
+    assert (first.state, first.ending) == ("failed", "checks_still_fail")
     assert [sent.source for sent in first.rounds[0].sent] == ["ci", "review"]
     assert "> error: the line is too long" in agent.prompts()[0].request
     assert "> Please name it size" in agent.prompts()[0].request
-    assert (second.ending, second.rounds) == ("green", [])
+    assert (second.ending, [sent.source for sent in second.rounds[0].sent]) == ("green", ["ci"])
