@@ -69,7 +69,7 @@ def _argument(parameter: Any) -> str:
 
 
 def _option(parameter: Any) -> str:
-    choices = getattr(parameter.type, "choices", None)
+    choices = parameter.type_descriptor.choices
     value = "|".join(map(str, choices)) if choices else parameter.metavar or parameter.opts[0].lstrip("-").upper()
     return _cell(", ".join((*parameter.opts, *parameter.secondary_opts)) + ("" if parameter.is_flag else f" {value}"))
 

@@ -23,7 +23,8 @@ def show_session(view: SessionView, columns: Mapping[str, Mapping[str, Piece]] |
     table(["repo", "branch", "base", "changes", *columns], rows)
     if view.plan.steps or view.plan.breaking:
         say()
-        say((f"Plan ({sum(step.done for step in view.plan.steps)} of {len(view.plan.steps)} done)", "bold"))
+        steps = view.plan.steps
+        say(("Plan", "bold"), f" ({sum(step.done for step in steps)} of {len(steps)} done)" if steps else "")
         show_plan(view.plan, indent="  ")
     for kind, heading in _NOTE_HEADINGS.items():
         _show_notes(heading, [note for note in view.notes if note.kind == kind])

@@ -49,6 +49,8 @@ def diff(
         local.require_workspace()
     diffs = diff_session(local, repos or ())
     emit({"repos": diffs}, as_json, lambda _: (_show_stat if stat else _show_patches)(diffs))
+    if not as_json and not any(one.patch or one.error for one in diffs):
+        say("No changes.", stderr=True)
     errors = [one.error for one in diffs if one.error]
     for error in () if as_json else errors:
         show_error(error)

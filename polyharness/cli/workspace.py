@@ -73,7 +73,7 @@ def exec_command(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run a command in every repo, or in some."""
+    """Run a command in every repo that is not read-only, or in those named."""
     local = find_session(Home.from_environment(), session)
 
     def announce(repo: str) -> None:

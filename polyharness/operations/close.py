@@ -10,6 +10,7 @@ from polyharness.files import remove_tree
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.publish import publish_if_due, shared_repos
 from polyharness.operations.agents import stop_agents
+from polyharness.operations.busy import refuse_while_agents_work
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.session.draft import draft_folder
@@ -18,6 +19,18 @@ from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.state import Session, SessionRepo
 from polyharness.workspace.unsaved import unsaved_work
+
+_CLUTTER = (
+    ".DS_Store",
+    ".claude",
+    ".codex",
+    ".gemini",
+    ".opencode",
+    ".idea",
+    ".vscode",
+    ".pytest_cache",
+    ".ruff_cache",
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,8 @@ class Closed:
 
 
 def close_session(local: LocalSession, *, force: bool = False, progress: Progress = SILENT) -> Closed:
+    if not force:
+        refuse_while_agents_work(local)
     stop_agents(local)
     session, workspace = local.state(), local.workspace
     if workspace:
@@ -70,8 +85,8 @@ def refuse_to_lose_work(local: LocalSession, session: Session, repos: Sequence[S
 
 def _refuse_to_lose_loose_files(workspace: Path, session: Session) -> None:
     """The lead works in the workspace's own folder, and may have left something there."""
-    folders = {repo.folder for repo in session.repos.values()}
-    if loose := sorted(path.name for path in workspace.iterdir() if path.name not in folders and path.name[0] != "."):
+    folders = {*_CLUTTER, *(repo.folder for repo in session.repos.values())}
+    if loose := sorted(path.name for path in workspace.iterdir() if path.name not in folders):
         raise PolyError(
             f"This would delete files in {workspace} that belong to no repo: {', '.join(loose)}.",
             hint="Move them elsewhere, or discard them with --force.",

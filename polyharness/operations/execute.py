@@ -30,11 +30,12 @@ def execute(
     capture: bool = True,
     starting: Callable[[str], None] = lambda repo: None,
 ) -> Iterator[Execution]:
-    """One repo after the other. A command given as one word goes to the shell, so it can hold pipes."""
+    """One repo after the other, a read-only one only if named. A command given as one word goes to the shell."""
     if not command:
         raise UsageError("There is no command to run.", hint="Put it after `--`, as in `poly exec -- git status`.")
     local.require_workspace()
-    for repo in local.state().select(repos):
+    session = local.state()
+    for repo in session.select(repos) if repos else session.writable_repos:
         starting(repo.name)
         try:
             yield _execute_in(local, repo, ["sh", "-c", command[0]] if len(command) == 1 else command, capture)

@@ -8,6 +8,7 @@ from polyharness.errors import PolyError
 from polyharness.files import locked, remove_tree
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.operations.agents import stop_agents
+from polyharness.operations.busy import refuse_while_agents_work
 from polyharness.operations.checkouts import check_out
 from polyharness.operations.close import refuse_to_lose_work
 from polyharness.operations.finding import find_wanted
@@ -64,6 +65,8 @@ def remove_repo(local: LocalSession, name: str, *, force: bool = False, progress
     with locked(local.folder / "membership.lock"):
         session = local.state()
         repo = session.repo(name)
+        if not force:
+            refuse_while_agents_work(local, [repo.name])
         stop_agents(local, [repo.name])
         take_checkpoint(local)
         if not force:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from polyharness.delivery.verify.links import refresh_links
 from polyharness.errors import PolyError
+from polyharness.operations.busy import refuse_while_agents_work
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.repos.address import Address
@@ -34,6 +35,7 @@ def update_session(local: LocalSession, repos: Sequence[str] = (), *, progress: 
         if (repo.read_only or in_place) and not repos:
             return Update(repo.name, "skipped", repo.base_sha, repo.base_sha)
         path = local.checkout(repo)
+        refuse_while_agents_work(local, [repo.name])
         with held_mirror(local.home, Address.parse(repo.url)) as mirror:
             mirror.refresh()
             target = fetch_from_mirror(path, mirror, mirror.default_branch())

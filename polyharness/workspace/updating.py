@@ -22,7 +22,7 @@ def fetch_from_mirror(path: Path, mirror: Mirror, default_branch: str) -> str:
 def move_onto(path: Path, *, base: str, target: str, may_rewrite: bool) -> None:
     """Rebase, unless the commits were pushed or `may_rewrite` is false; then merge. Uncommitted work is kept."""
     git = Git(path)
-    by_hand = f"Run `git merge {target[:10]}` in {path}, resolve it, and run `poly update` again."
+    by_hand = f"In {path}, commit your work and resolve `git merge {target[:10]}`. Then run `poly update` again."
     if any((path / git.run("rev-parse", "--git-path", name)).exists() for name in _OPERATIONS):
         raise PolyError("A merge or rebase is in progress.", hint=f"Finish or abort it in {path}, and try again.")
     if git.is_ancestor(target, "HEAD"):

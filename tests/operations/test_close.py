@@ -1,10 +1,14 @@
 import pytest
 
 from polyharness.errors import PolyError
+from polyharness.operations.agents import agent_status, run_prompt
 from polyharness.operations.close import close_session
 from polyharness.operations.membership import add_repo, remove_repo
 from polyharness.operations.new import new_session
+from polyharness.operations.reading import diff_session
+from polyharness.operations.update import update_session
 from tests.support.org import commit, git, write
+from tests.support.scripted_agent import ScriptedAgent, rule
 from tests.support.sessions import open_session
 
 
@@ -33,7 +37,7 @@ def leave_a_detached_commit(ui):
 
 
 def leave_a_loose_file(ui):
-    write(ui.parent, {"design.md": "thoughts"})
+    write(ui.parent, {"design.md": "thoughts", ".env": "mine"})
 
 
 @pytest.mark.parametrize(
@@ -44,7 +48,7 @@ def leave_a_loose_file(ui):
         (leave_a_stash, "1 stash"),
         (leave_another_branch, "1 unpushed commit on idea"),
         (leave_a_detached_commit, "1 unpushed commit on a detached HEAD"),
-        (leave_a_loose_file, "design.md"),
+        (leave_a_loose_file, ".env, design.md"),
     ],
 )
 def test_work_that_exists_nowhere_else_is_not_deleted_unless_forced(machine, org, leave, named):
@@ -86,3 +90,23 @@ def test_a_repo_comes_and_goes_but_its_work_is_guarded(machine, org):
         remove_repo(local, "web")
     remove_repo(local, "web", force=True)
     assert list(local.state().repos) == [path.name for path in local.workspace.iterdir()] == ["ui"]
+
+
+def test_nothing_is_moved_or_deleted_under_a_working_agent(machine, org):
+    ScriptedAgent(machine, rule({"wait_for": "never"}))
+    local = open_session(machine, org.add("ui"))
+    run_prompt(local, "Take your time", repos=["ui"], detach=True)
+    for act in (lambda: close_session(local), lambda: remove_repo(local, "ui")):
+        with pytest.raises(PolyError, match="still at work: ui"):
+            act()
+    assert "still at work" in update_session(local)[0].error.message
+    assert agent_status(local).jobs
+    close_session(local, force=True)
+    assert not agent_status(local).jobs
+
+
+def test_the_diff_of_a_closed_session_comes_from_its_last_checkpoint(machine, org):
+    local = open_session(machine, org.add("ui"))
+    write(local.workspace / "ui", {"new": "kept\n"})
+    close_session(local, force=True)
+    assert "+kept" in diff_session(local)[0].patch
