@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from polyharness_graph.edges import package_edges
-from polyharness_graph.model import Consumes, Edge, Fact, Lockfile, Problem, Produces, Repo
+from polyharness_graph.model import Consumes, DoubtfulEdge, Edge, Fact, Lockfile, Problem, Produces, Repo
 from polyharness_graph.owners import Rule
 
 if TYPE_CHECKING:
     from polyharness_graph.files import Memo
     from polyharness_graph.reading import Reading
 
-Row = TypeVar("Row", Produces, Consumes, Edge, Problem)
+Row = TypeVar("Row", Produces, Consumes, Edge, DoubtfulEdge, Problem)
 
 # A fact's stage is the step that wrote it, and that will replace it.
 # A lockfile is one row, with a line for each package: a row for each would be millions.
@@ -102,7 +102,7 @@ class Index:
         return [Repo(*row) for row in self._db.execute("SELECT repo, url, sha, default_branch FROM repos ORDER BY 1")]
 
     def rows(self, kind: type[Row], package: str | None = None) -> Iterator[Row]:
-        """All facts of a kind, or those about one package, in any letter case."""
+        """All facts of a kind, or those about one package or API, in any letter case."""
         about: list[str] = [] if package is None else [_key(package)]
         query = f"SELECT row FROM facts WHERE kind = ? {'AND package = ?' * len(about)} ORDER BY repo, rowid"
         cursor = self._db.execute(query, (kind.__name__, *about))
@@ -158,7 +158,7 @@ class Index:
                 self._db.execute("INSERT INTO lockfiles VALUES (?, ?, ?, ?)", lockfile)
             else:
                 values = _values(fact)
-                key = _key(getattr(fact, "package", ""))
+                key = _key(fact.name if isinstance(fact, Edge) else getattr(fact, "package", ""))
                 rows[values] = (values[0], stage, type(fact).__name__, key, json.dumps(values))
         self._db.executemany("INSERT INTO facts VALUES (?, ?, ?, ?, ?)", rows.values())
 

@@ -75,6 +75,11 @@ class Edge:
 
 
 @dataclass(frozen=True, slots=True)
+class DoubtfulEdge(Edge):
+    """A call that fits several services. It is no part of the graph, but a question about its API lists it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Problem:
     """Something that could not be read, so the graph may lack what it declares."""
 

@@ -42,11 +42,9 @@ def find_subject(graph: "Graph", question: Question) -> Subject | None:
 
 
 def find_api(graph: "Graph", text: str) -> Subject | None:
-    if not (collected := graph.index.collected("api")):
-        return None
     from polyharness_graph.apis import query
 
-    if not (usage := query.find_api(collected, text)):
+    if not (usage := query.find_api(graph.index, text)):
         return None
     calls = [call for call in usage.calls if not graph.is_removed(call.consumer, call.producer, call.name)]
     by_hand = [edge for edge in graph.edges if edge.kind == "manual" and edge.name in (text, usage.name)]
@@ -54,11 +52,9 @@ def find_api(graph: "Graph", text: str) -> Subject | None:
 
 
 def suggestions(graph: "Graph", name: str) -> list[str]:
-    known = [*graph.index.package_names(), *(repo.name for repo in graph.repos)]
-    if collected := graph.index.collected("api"):
-        from polyharness_graph.apis import query
+    from polyharness_graph.apis.query import api_names
 
-        known += query.api_names(collected)
+    known = [*graph.index.package_names(), *(repo.name for repo in graph.repos), *api_names(graph.index, name)]
     spelling = {text.casefold(): text for text in known}
     name = name.casefold()
     by_last_part = sorted(text for text in spelling if re.split(r"[/:]", re.sub(r"/v\d+$", "", text))[-1] == name)

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from polyharness_graph.apis.findings import Api, Findings
-from polyharness_graph.apis.matching import Matcher, is_own_document
+from polyharness_graph.apis.matching import Matcher
+from polyharness_graph.apis.offers import is_own_document
 from polyharness_graph.apis.parsers import DOCUMENTS, SOURCES, read_openapi
 from polyharness_graph.apis.prefixes import Prefixes
 from polyharness_graph.apis.urls import endpoint

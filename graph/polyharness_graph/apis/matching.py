@@ -1,27 +1,16 @@
 """Which service each call reaches, and how sure that is. docs/apis.md lists the confidences."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from polyharness_graph.apis.findings import Api
 from polyharness_graph.apis.names import names_service, public_domain, service_keys, target_keys
-from polyharness_graph.apis.paths import Fit, Routes, distinctive
-from polyharness_graph.model import Edge
+from polyharness_graph.apis.offers import Offer, may_be_same
+from polyharness_graph.apis.paths import MOST_RIVALS, Fit, Routes, distinctive
+from polyharness_graph.model import DoubtfulEdge, Edge
 
-LEAST_CONFIDENCE = 0.5
-"""Below this, a call makes no edge."""
-_MOST_RIVALS = 5
-
-
-class Offer(NamedTuple):
-    repo: str
-    api: Api
-
-    @property
-    def service(self) -> tuple[str, str]:
-        return self.repo, self.api.project
+_LEAST_CONFIDENCE = 0.5
 
 
 class Match(NamedTuple):
@@ -31,7 +20,7 @@ class Match(NamedTuple):
 
     def edge(self, repo: str) -> Edge:
         call, offered = self.call, self.offer.api
-        return Edge(
+        return (Edge if self.confidence >= _LEAST_CONFIDENCE else DoubtfulEdge)(
             repo,
             self.offer.repo,
             "api",
@@ -55,22 +44,21 @@ class _Candidate(NamedTuple):
 
 class Matcher:
     def __init__(self, collected: Mapping[str, Sequence[Api]]) -> None:
-        self._routes: Routes[Offer] = Routes()
+        self._routes = Routes()
         self._by_name: dict[tuple[str, str], list[Offer]] = defaultdict(list)
         self._service_keys: set[str] = set()
         for repo, apis in collected.items():
             for api in (api for api in apis if api.role != "calls"):
                 if api.protocol == "http":
-                    keys = service_keys(repo, api.project)
-                    self._routes.add(api.name, Offer(repo, api), {repo, api.host, *keys} - {""})
-                    self._service_keys |= keys
+                    self._routes.add(Offer(repo, api))
+                    self._service_keys |= service_keys(repo, api.project)
                 else:
                     self._by_name[_short_name(api)].append(Offer(repo, api))
 
     def offers_for(self, call: Api) -> list[Offer]:
         """All that the call could reach, going by its name alone."""
         if call.protocol == "http":
-            return [offer for _, offers in self._routes.reached_by(call.name) for offer in offers]
+            return [offer for _, offer in self._routes.reached_by(call.name)]
         offers = self._by_name.get(_short_name(call), ())
         return [offer for offer in offers if may_be_same(offer.api.name, call.name)]
 
@@ -82,66 +70,47 @@ class Matcher:
         for call, found in best:
             at_home[_client(call)] += 1 if found and found[0].offer.repo == repo else -1
         for call, found in best:
+            if len(found) > MOST_RIVALS and (known := {to[0] for project, to in certain if project == call.project}):
+                found = self._best(repo, call, known)  # A familiar service may have been lost in the crowd.
             if at_home[_client(call)] > 0:
                 # A client that mostly talks to its own repo needs more than one word to be sent elsewhere.
                 found = [candidate for candidate in found if candidate.offer.repo == repo or candidate.confidence > 0.6]
             familiar = [candidate for candidate in found if (call.project, candidate.offer.service) in certain]
             rivals = familiar or found
             for candidate in rivals:
-                if len(rivals) <= _MOST_RIVALS and candidate.offer.service != (repo, call.project):
+                if len(rivals) <= MOST_RIVALS and candidate.offer.service != (repo, call.project):
                     yield Match(call, candidate.offer, candidate.confidence / len(rivals))
 
-    def _best(self, repo: str, call: Api) -> list[_Candidate]:
+    def _best(self, repo: str, call: Api, known_repos: Collection[str] = ()) -> list[_Candidate]:
         def rank(candidate: _Candidate) -> tuple[object, ...]:
             offer = candidate.offer
             nearness = (offer.repo == repo, offer.service == (repo, call.project))
-            standing = (
-                offer.api.role == "serves",
-                -candidate.leftover_segments,
-                is_own_document(offer.repo, offer.api),
-            )
-            return candidate.is_named, nearness, candidate.shared_words, standing
+            return candidate.is_named, nearness, candidate.shared_words, offer.standing(candidate.leftover_segments)
 
         if call.protocol == "http":
-            candidates = list(self._http_candidates(repo, call))
+            candidates = list(self._http_candidates(repo, call, known_repos))
         else:
             candidates = [_Candidate(offer, _name_confidence(call, offer.api)) for offer in self.offers_for(call)]
-        candidates.sort(key=rank)
-        _, top = next(groupby(reversed(candidates), key=rank), (None, iter(())))
-        best = {candidate.offer.service: candidate for candidate in top}
-        return [best[service] for service in sorted(best) if best[service].confidence >= LEAST_CONFIDENCE]
+        ranks = list(map(rank, candidates))
+        top = max(ranks, default=None)
+        best = {one.offer.service: one for one, its_rank in zip(candidates, ranks, strict=True) if its_rank == top}
+        return [best[service] for service in sorted(best) if best[service].confidence >= _LEAST_CONFIDENCE]
 
-    def _http_candidates(self, repo: str, call: Api) -> Iterator[_Candidate]:
+    def _http_candidates(self, repo: str, call: Api, known_repos: Collection[str]) -> Iterator[_Candidate]:
         domain = public_domain(call.host)
         is_meant_for_another = not self._service_keys.isdisjoint(target_keys(call.host))
-        tags = {repo, call.host}.union(*map(target_keys, (call.host, *call.name.split("/")[1:4])))
-        for fit, offers in self._routes.reached_by(call.name, tags):
-            words, leftover = distinctive(fit.shared), len(fit.gateway + fit.base)
-            for offer in offers:
-                is_near = offer.repo == repo
-                if _is_named(call, offer):
-                    yield _Candidate(
-                        offer, 0.95 if fit.shared and not leftover else 0.85, True, len(fit.shared), leftover
-                    )
-                elif domain not in (None, offer.repo.partition("/")[0].lower()):
-                    continue
-                elif (words or is_near) and any(names_service(word, *offer.service) for word in fit.gateway):
-                    yield _Candidate(offer, 0.85, False, len(fit.shared) + 1, leftover)
-                elif words and not is_meant_for_another:
-                    yield _Candidate(
-                        offer, _path_confidence(call, fit, is_near=is_near), False, len(fit.shared), leftover
-                    )
-
-
-def is_own_document(repo: str, api: Api) -> bool:
-    """Whether an API is named after the project that holds it, by a document's title or a service's name."""
-    name = api.name.rpartition(".")[2] if api.protocol == "grpc" else api.title
-    return names_service(name, repo, api.project)
-
-
-def may_be_same(one: str, other: str) -> bool:
-    """A gRPC service whose package is unknown may be in any package."""
-    return one in (other, other.rpartition(".")[2]) or other == one.rpartition(".")[2]
+        tags = {repo, call.host, *known_repos}.union(*map(target_keys, (call.host, *call.name.split("/")[1:4])))
+        for fit, offer in self._routes.reached_by(call.name, tags, only_tagged=is_meant_for_another):
+            words, shared, leftover = distinctive(fit.shared), len(fit.shared), len(fit.gateway + fit.base)
+            is_near = offer.repo == repo
+            if _is_named(call, offer):
+                yield _Candidate(offer, 0.95 if shared and not leftover else 0.85, True, shared, leftover)
+            elif domain and domain != offer.repo.partition("/")[0].lower():
+                continue
+            elif (words or is_near) and any(names_service(word, *offer.service) for word in fit.gateway):
+                yield _Candidate(offer, 0.85, False, shared + 1, leftover)
+            elif words and not is_meant_for_another:
+                yield _Candidate(offer, _path_confidence(call, fit, is_near=is_near), False, shared, leftover)
 
 
 def _client(call: Api) -> tuple[str, str, str]:

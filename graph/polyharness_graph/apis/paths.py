@@ -3,16 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Generic, TypeVar
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import NamedTuple
 
+from polyharness_graph.apis.names import service_keys
+from polyharness_graph.apis.offers import Offer
 from polyharness_graph.apis.urls import ANY_METHOD, PARAMETER, split_endpoint
 
-Item = TypeVar("Item")
 Segments = tuple[str, ...]
 
-_CROWD = 10
+MOST_RIVALS = 5
+"""A call that fits more services than this, all equally well, says nothing about any of them."""
 _COMMONPLACE = re.compile(
     r"[_-]*(?:api|rest|v\d\w*|internal|public|health\w*|(?:ready|live)z?|(?:readi|live)ness|ping|status|metrics|version"
     r"|info|config|docs|debug|static|index(?:\.html)?|robots\.txt|favicon\.ico|graphql|log(?:in|out)|auth|oauth2?|token"
@@ -21,8 +23,7 @@ _COMMONPLACE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(NamedTuple):
     """How a call's path and a route's agree, from their ends. Only one of them can have segments left over."""
 
     shared: Segments
@@ -33,28 +34,73 @@ class Fit:
     """What only the route has in front."""
 
 
-class Routes(Generic[Item]):
+class _Route(NamedTuple):
+    base: Segments
+    offer: Offer
+
+
+class _Crowd(list[_Route]):
+    """The routes that end alike. A thousand services can share `/health`, so no call is held against them all."""
+
+    def shortlist(self, tags: Collection[str], *, with_foremost: bool) -> list[_Route]:
+        if len(self) <= MOST_RIVALS:
+            return self
+        tagged = [route for tag in sorted(tags) for route in self._tagged.get(tag, ())]
+        return self._foremost + tagged if with_foremost else tagged
+
+    @cached_property
+    def _foremost(self) -> list[_Route]:
+        """Enough to find the winner, or to see that there are too many."""
+        standings = [route.offer.standing(len(route.base)) for route in self]
+        highest = max(standings)
+        by_service = {route.offer.service: route for route, its in zip(self, standings, strict=True) if its == highest}
+        return list(islice(by_service.values(), MOST_RIVALS + 1))
+
+    @cached_property
+    def _tagged(self) -> dict[str, list[_Route]]:
+        tagged = defaultdict(list)
+        for route in self:
+            for tag in {route.offer.repo, route.offer.api.host, *service_keys(*route.offer.service)} - {""}:
+                tagged[tag].append(route)
+        return tagged
+
+
+class Routes:
     def __init__(self) -> None:
-        # By the route's last word and its distance from the end.
-        self._routes: dict[tuple[str, int], dict[tuple[str, Segments], list[Item]]] = defaultdict(dict)
-        self._tagged: dict[tuple[str, Segments, str], list[Item]] = defaultdict(list)
+        # Each route stands under every ending of its path, by its method and by whether that is its whole path.
+        self._by_ending: dict[Segments, dict[tuple[str, bool], _Crowd]] = defaultdict(lambda: defaultdict(_Crowd))
 
-    def add(self, name: str, item: Item, tags: Collection[str]) -> None:
-        method, segments = split_endpoint(name)
-        self._routes[next(_anchors(segments))].setdefault((method, segments), []).append(item)
-        for tag in tags:
-            self._tagged[method, segments, tag].append(item)
+    def add(self, offer: Offer) -> None:
+        method, segments = split_endpoint(offer.api.name)
+        for start in range(len(segments) or 1):
+            base, crowds = segments[:start], self._by_ending[segments[start:]]
+            if _may_be_prefix(base):
+                crowds[method, not base].append(_Route(base, offer))
 
-    def reached_by(self, name: str, tags: Collection[str] | None = None) -> Iterator[tuple[Fit, list[Item]]]:
-        """A thousand services can share `/health`. With `tags`, such a crowd is cut to a few and those so tagged."""
+    def reached_by(
+        self, name: str, tags: Collection[str] | None = None, *, only_tagged: bool = False
+    ) -> Iterator[tuple[Fit, Offer]]:
+        """With `tags`, a crowd is cut to its foremost and to the repos, hosts and service keys among the tags."""
         called_method, called = split_endpoint(name)
-        for anchor in _anchors(called):
-            for (method, route), items in self._routes.get(anchor, {}).items():
-                if (method == called_method or ANY_METHOD in (method, called_method)) and (fit := _fit(called, route)):
-                    if tags is not None and len(items) > _CROWD:
-                        tagged = (item for tag in tags for item in self._tagged.get((method, route, tag), ()))
-                        items = [*items[:_CROWD], *tagged]
-                    yield fit, items
+        for ending in self._endings(called):
+            gateway, shared = called[: len(called) - len(ending)], tuple(word for word in ending if word != PARAMETER)
+            for (method, is_whole), crowd in self._by_ending.get(ending, {}).items():
+                has_method = method == called_method or ANY_METHOD in (method, called_method)
+                # Parameters alone fit only a path of the same length.
+                has_path = (is_whole and not gateway) or (shared and (is_whole or not gateway))
+                if has_method and has_path and _may_be_prefix(gateway):
+                    by_path = not only_tagged and distinctive(shared) > 0
+                    for base, offer in crowd if tags is None else crowd.shortlist(tags, with_foremost=by_path):
+                        yield Fit(shared, gateway, base), offer
+
+    def _endings(self, called: Segments) -> Iterator[Segments]:
+        """Those of routes that accept the same number of segments at the end of the call."""
+        endings: list[Segments] = [()]
+        yield from endings
+        for word in reversed(called):
+            longer = ((segment, *ending) for ending in endings for segment in dict.fromkeys((word, PARAMETER)))
+            endings = [ending for ending in longer if ending in self._by_ending]
+            yield from endings
 
 
 @lru_cache(maxsize=4096)
@@ -63,17 +109,6 @@ def distinctive(segments: Segments) -> int:
     return sum(segment != PARAMETER and not _COMMONPLACE.fullmatch(segment) for segment in segments)
 
 
-def _anchors(segments: Segments) -> Iterator[tuple[str, int]]:
-    yield from ((word, distance) for distance, word in enumerate(reversed(segments)) if word != PARAMETER)
-    yield PARAMETER, len(segments)
-
-
-def _fit(called: Segments, route: Segments) -> Fit | None:
-    length = min(len(called), len(route))
-    gateway, base = called[: len(called) - length], route[: len(route) - length]
-    pairs = list(zip(called[len(gateway) :], route[len(base) :], strict=True))
-    if any(served not in (asked, PARAMETER) for asked, served in pairs):
-        return None
-    if PARAMETER in gateway + base and distinctive(gateway + base):
-        return None  # A prefix can hold a tenant, but `/posts/{id}/comments` is not `/comments`.
-    return Fit(tuple(served for _, served in pairs if served != PARAMETER), gateway, base)
+def _may_be_prefix(segments: Segments) -> bool:
+    """A prefix can hold a tenant, but `/posts/{id}/comments` is not `/comments`."""
+    return not (PARAMETER in segments and distinctive(segments))

@@ -4,28 +4,36 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from polyharness_graph.apis.findings import Api, Protocol
-from polyharness_graph.apis.matching import Matcher, is_own_document, may_be_same
+from polyharness_graph.apis.matching import Matcher
+from polyharness_graph.apis.offers import Offer, is_own_document, may_be_same
 from polyharness_graph.apis.paths import Segments
 from polyharness_graph.apis.urls import ANY_METHOD, PARAMETER, endpoint, split_endpoint
-from polyharness_graph.model import ApiUsage, Edge
+from polyharness_graph.index import Index
+from polyharness_graph.model import ApiUsage, DoubtfulEdge, Edge
 
 Collected = Mapping[str, Sequence[Api]]
 _ENDPOINT = re.compile(r"(?:(?P<method>[A-Za-z]+)\s+)?(?:https?://[^/]*)?(?P<path>/[^?#\s]*)\S*")
 
 
-def find_api(collected: Collected, query: str) -> ApiUsage | None:
+def find_api(index: Index, query: str) -> ApiUsage | None:
     """Doubtful calls, which make no edge because several services fit, are listed too, with their low confidence."""
     protocols, readings = _readings(query.strip())
-    collected = {repo: [api for api in apis if api.protocol in protocols] for repo, apis in collected.items()}
+    collected = _of_protocols(index, protocols)
     for is_meant in readings:
-        offered = {repo: [a for a in apis if a.role != "calls" and is_meant(a)] for repo, apis in collected.items()}
-        if any(offered.values()):
-            return _usage(collected, offered)
+        found = (Offer(repo, api) for repo, apis in collected.items() for api in apis if is_meant(api))
+        if meant := [offer for offer in found if offer.api.role != "calls"]:
+            return _usage(index, meant)
     return _unserved(collected, readings[0])
 
 
-def api_names(collected: Collected) -> set[str]:
+def api_names(index: Index, query: str) -> set[str]:
+    """The known APIs of the sort that `query` looks like."""
+    collected = _of_protocols(index, _readings(query.strip())[0])
     return {api.name for apis in collected.values() for api in apis if api.role != "calls"}
+
+
+def _of_protocols(index: Index, protocols: set[Protocol]) -> Collected:
+    return {repo: [api for api in apis if api.protocol in protocols] for repo, apis in index.collected("api").items()}
 
 
 def _readings(query: str) -> tuple[set[Protocol], list[Callable[[Api], bool]]]:
@@ -35,8 +43,12 @@ def _readings(query: str) -> tuple[set[Protocol], list[Callable[[Api], bool]]]:
         return {"grpc", "graphql"}, [lambda api: _has_name(api, (service if "." in service else query).casefold())]
     method, segments = split_endpoint(endpoint(asked["method"] or ANY_METHOD, asked["path"]))
 
-    def reading(agree: Callable[[Segments], bool]) -> Callable[[Api], bool]:
+    last_word = next((word for word in reversed(segments) if word != PARAMETER), "")
+
+    def reading(agree: Callable[[Segments], bool], *, by_example: bool = False) -> Callable[[Api], bool]:
         def is_meant(api: Api) -> bool:
+            if last_word not in api.name and not by_example:  # Spares splitting each of many thousand routes.
+                return False
             served_method, route = split_endpoint(api.name)
             return (method == served_method or ANY_METHOD in (method, served_method)) and agree(route)
 
@@ -45,7 +57,7 @@ def _readings(query: str) -> tuple[set[Protocol], list[Callable[[Api], bool]]]:
     return {"http"}, [
         reading(lambda route: route == segments),
         reading(lambda route: bool(segments) and route[-len(segments) :] == segments),
-        reading(lambda route: _accepts(route, segments)),
+        reading(lambda route: _accepts(route, segments), by_example=True),
     ]
 
 
@@ -59,16 +71,13 @@ def _accepts(route: Segments, path: Segments) -> bool:
     return has_words and len(route) == len(path) and all(a in (b, PARAMETER) for a, b in zip(route, path, strict=True))
 
 
-def _usage(collected: Collected, offered: Collected) -> ApiUsage:
-    meant = {(repo, api) for repo, apis in offered.items() for api in apis}
-    only_meant, everything = Matcher(offered), Matcher(collected)
+def _usage(index: Index, meant: list[Offer]) -> ApiUsage:
     names = {(repo, api.name) for repo, api in meant}
     calls = [
-        match.edge(repo)
-        for repo, apis in collected.items()
-        if any(api.role == "calls" and only_meant.offers_for(api) for api in apis)
-        for match in everything.matches(repo, apis)
-        if (match.offer.repo, match.offer.api.name) in names
+        edge
+        for name in sorted({name for _, name in names})
+        for edge in (*index.rows(Edge, name), *index.rows(DoubtfulEdge, name))
+        if edge.kind == "api" and (edge.producer, edge.name) in names
     ]
     real = {(repo, api) for repo, api in meant if api.role == "serves" or (api.title and is_own_document(repo, api))}
     producers = {repo for repo, _ in real or meant} | {call.producer for call in calls}
@@ -77,7 +86,7 @@ def _usage(collected: Collected, offered: Collected) -> ApiUsage:
 
 def _unserved(collected: Collected, is_meant: Callable[[Api], bool]) -> ApiUsage | None:
     """The callers of an API whose server is not indexed. Their edges have no producer."""
-    known = Matcher(collected)
+    known = Matcher({repo: [api for api in apis if api.protocol == "grpc"] for repo, apis in collected.items()})
     edges = [
         Edge(repo, "", "api", api.name, api.file, api.line, ecosystem=api.protocol, consumer_project=api.project)
         for repo, apis in collected.items()

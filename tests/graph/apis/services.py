@@ -2,6 +2,7 @@
 
 from textwrap import dedent
 
+from polyharness_graph import Graph
 from polyharness_graph.apis import linker
 from polyharness_graph.files import Files
 from polyharness_graph.model import Repo
@@ -16,12 +17,16 @@ service AdService { rpc List(Id) returns (Ads); }
 """
 
 
-def files_of(contents, name="repo"):
-    return Files(Repo(name), MemoryTree({path: dedent(text) for path, text in contents.items()}))
+def tree_of(contents):
+    return MemoryTree({path: dedent(text) for path, text in contents.items()})
 
 
-def collected(repos):
-    return {name: linker.collect(files_of(contents, name)) for name, contents in repos.items()}
+def files_of(contents):
+    return Files(Repo("repo"), tree_of(contents))
+
+
+def graph_of(repos):
+    return Graph.of({name: tree_of(contents) for name, contents in repos.items()})
 
 
 def found(role, contents):
@@ -29,7 +34,9 @@ def found(role, contents):
 
 
 def edges(repos):
-    return sorted({(edge.consumer, edge.producer, edge.confidence) for edge in linker.link(collected(repos))})
+    return sorted(
+        {(edge.consumer, edge.producer, edge.confidence) for edge in graph_of(repos).edges if edge.kind == "api"}
+    )
 
 
 def serving(*paths):

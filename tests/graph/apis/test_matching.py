@@ -1,10 +1,9 @@
 import pytest
 
-from polyharness_graph.apis import linker
 from polyharness_graph.apis.query import api_names, find_api
 from polyharness_graph.graph import Graph
 from polyharness_graph.tree import MemoryTree
-from tests.graph.apis.services import CART_PROTO, calling, collected, edges, serving
+from tests.graph.apis.services import CART_PROTO, calling, edges, graph_of, serving
 
 GO_SERVER = 'package main\nimport "google.golang.org/grpc"\nfunc main() { pb.RegisterCartServiceServer(s, cart{}) }'
 PYTHON_CLIENT = "import grpc\ncart = shop_pb2_grpc.CartServiceStub(channel)"
@@ -58,30 +57,39 @@ def test_a_client_of_its_own_server_is_not_sent_elsewhere_by_one_word():
 def test_services_of_one_repo_are_joined_before_other_repos():
     monorepo = {f"backend/{path}": text for path, text in (serving("/orders") | {"go.mod": ""}).items()}
     monorepo |= {"web/package.json": "{}", "web/src/a.js": 'fetch("/orders")'}
-    [edge] = linker.link(collected({"shop": monorepo, "other": serving("/orders")}))
+    [edge] = graph_of({"shop": monorepo, "other": serving("/orders")}).edges
     assert (edge.producer, edge.consumer_project, edge.producer_project) == ("shop", "web", "backend")
 
 
 def test_a_shared_route_makes_no_edge_until_another_call_settles_it():
     repos = {"a": serving("/users/{id}", "/teams"), "b": serving("/users/{id}"), "web": calling("{BASE}/users/1")}
     assert edges(repos) == []
-    doubtful = find_api(collected(repos), "GET /users/{id}").calls
+    doubtful = find_api(graph_of(repos).index, "GET /users/{id}").calls
     assert [(call.producer, call.confidence) for call in doubtful] == [("a", 0.3), ("b", 0.3)]
     repos["web"] = calling("{BASE}/users/1", "{BASE}/teams")
     assert edges(repos) == [("web", "a", 0.6)]
 
 
+def test_a_crowd_that_shares_a_route_hides_neither_its_server_nor_a_familiar_service():
+    document = {"openapi.yaml": "openapi: 3.0.0\npaths:\n  /items:\n    get: {}\n"}
+    copies = {f"team-{letter * 3}": document for letter in "abcdefghijklmnop"}
+    assert edges(copies | {"zoo": serving("/items"), "web": calling("{BASE}/items")}) == [("web", "zoo", 0.6)]
+    rivals = dict.fromkeys(copies, serving("/items")) | {"zoo": serving("/items", "/animals")}
+    graph = graph_of(rivals | {"web": calling("{BASE}/items", "{BASE}/animals")})
+    assert [(edge.producer, edge.name) for edge in graph.edges] == [("zoo", "GET /items"), ("zoo", "GET /animals")]
+
+
 def test_among_many_services_with_one_route_only_a_name_decides():
     repos = {f"team-{letter * 3}": serving("/items") for letter in "abcdefghijklmnop"}
-    repos["web"] = calling("{BASE}/items", "http://team-ppp/items")
-    assert [(edge.producer, edge.line) for edge in linker.link(collected(repos))] == [("team-ppp", 3)]
+    repos |= {"vague": calling("{BASE}/items"), "web": calling("http://team-ppp/items")}
+    assert [(edge.consumer, edge.producer) for edge in graph_of(repos).edges] == [("web", "team-ppp")]
 
 
 def test_a_copied_openapi_document_offers_nothing():
     web = {"openapi.yaml": SPEC % "Billing"} | calling("{BASE}/invoices/1")
     repos = {"billing": {"openapi.yaml": SPEC % "Billing"}, "sdk": {"openapi.yaml": SPEC % "Billing"}, "web": web}
     assert edges(repos) == [("web", "billing", 0.6)]
-    assert find_api(collected(repos), "/invoices/{id}").producers == ["billing"]
+    assert find_api(graph_of(repos).index, "/invoices/{id}").producers == ["billing"]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +109,7 @@ def test_the_implementer_produces_a_service_and_the_holders_of_copies_do_not(pat
     repos["cart"][path] = source
     repos["web"]["client.py"] = PYTHON_CLIENT
     assert edges(repos) == [("web", "cart", 0.95)]
-    assert find_api(collected(repos), "shop.CartService").producers == ["cart"]
+    assert find_api(graph_of(repos).index, "shop.CartService").producers == ["cart"]
 
 
 @pytest.mark.parametrize(
@@ -145,7 +153,7 @@ def test_graphql_operations_reach_the_schema_that_has_their_root_fields():
         "job": {"pay.py": 'post(url, json={"query": """mutation Pay { pay }"""})'},
         "bot": {"other.graphql": "query { node { id } viewer { login } }"},
     }
-    calls = {(edge.consumer, edge.producer, edge.name, edge.line) for edge in linker.link(collected(repos))}
+    calls = {(edge.consumer, edge.producer, edge.name, edge.line) for edge in graph_of(repos).edges}
     assert calls == {("web", "api", "Query.cart", 2), ("job", "api", "Mutation.pay", 1)}
 
 
@@ -159,7 +167,7 @@ def test_a_graphql_server_may_query_itself():
 )
 def test_an_endpoint_can_be_asked_for_in_any_spelling(query):
     repos = {"users": serving("/v1/users/{id}", "/v1/users"), "web": calling("{BASE}/v1/users", "{BASE}/v1/users/7")}
-    usage = find_api(collected(repos), query)
+    usage = find_api(graph_of(repos).index, query)
     assert (usage.name, usage.producers) == ("GET /v1/users/{id}", ["users"])
     assert [(call.consumer, call.file, call.line) for call in usage.calls] == [("web", "client.py", 3)]
 
@@ -171,8 +179,8 @@ def test_the_callers_of_an_api_are_found_though_its_server_is_not_indexed():
 
 
 def test_a_service_can_be_asked_for_by_its_short_name_or_a_method():
-    apis = collected({"cart": {"main.go": GO_SERVER, "shop.proto": CART_PROTO}, "web": {"a.py": PYTHON_CLIENT}})
-    assert api_names(apis) == {"shop.CartService"}
+    apis = graph_of({"cart": {"main.go": GO_SERVER, "shop.proto": CART_PROTO}, "web": {"a.py": PYTHON_CLIENT}}).index
+    assert api_names(apis, "shop.Cart") == {"shop.CartService"}
     for query in ("CartService", "shop.CartService/Get", "shop.cartservice"):
         assert [call.consumer for call in find_api(apis, query).calls] == ["web"]
     for query in ("golf.CartService", "POST /cart", "", "/"):
