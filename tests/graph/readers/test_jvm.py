@@ -1,3 +1,4 @@
+from polyharness_graph import Graph, MemoryTree
 from tests.graph.trees import consumed, faults, graph_of, ties
 
 
@@ -121,3 +122,37 @@ def test_a_gradle_catalog_entry_is_placed_where_it_is_used():
         "acme:junit": ("4.13", "dev", "core/build.gradle.kts", 3),
         "acme:spare": ("[1,2)", "runtime", "gradle/libs.versions.toml", 7),
     }
+
+
+def test_gradle_configurations_of_any_name_are_read_and_computed_dependencies_are_problems():
+    script = """dependencies {
+        shadow "acme:shaded:1.0"
+        "errorprone"("acme:checks:2.0") { exclude("acme:unwanted") }
+        add("smokeTest", "acme:probe:3.0")
+        implementation(project(":core"))
+        implementation(Deps.okio)
+        if (legacy) { api deps.guava }
+    }
+    tasks.register("run") { args("host:port") }
+    """
+    graph = Graph.of({"app": MemoryTree({"build.gradle": script})})
+    assert [(row.package, row.range, row.scope, row.line) for row in graph.consumes] == [
+        ("acme:shaded", "1.0", "runtime", 2),
+        ("acme:checks", "2.0", "runtime", 3),
+        ("acme:probe", "3.0", "dev", 4),
+    ]
+    assert [(problem.line, problem.reason) for problem in graph.problems] == [
+        (6, "this dependency and 1 more are computed, and Gradle is never run")
+    ]
+
+
+def test_a_gradle_project_has_the_name_that_its_settings_give_it():
+    files = {
+        "settings.gradle.kts": 'rootProject.name = "parent"\nproject(":web:old").name = "server"\n',
+        "gradle/libs.versions.toml": '[libraries]\njunit = "org.junit:junit:5"\n',
+        "build.gradle.kts": 'group = "com.acme"\n',
+        "web/old/build.gradle.kts": "dependencies { testImplementation(rootProject.libs.junit) }",
+    }
+    graph = Graph.of({"app": MemoryTree(files)})
+    assert [row.package for row in graph.produces] == ["com.acme:parent", "com.acme:server"]
+    assert [(row.package, row.scope) for row in graph.consumes] == [("org.junit:junit", "dev")]

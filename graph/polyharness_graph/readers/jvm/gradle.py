@@ -61,6 +61,9 @@ def _dependencies(
 ) -> Iterator[Consumes]:
     lockfile = files.beside(path, "gradle.lockfile")
     locked = (lockfile and files.parse(lockfile, parse_lockfile)) or {}
+    for line in script.computed[:1]:
+        more = f" and {len(script.computed) - 1} more are" if script.computed[1:] else " is"
+        files.report(path, line, f"this dependency{more} computed, and Gradle is never run")
     for written in script.uses:
         for use in [written] if ":" in written.name else _from_catalog(files, path, written, used):
             name, version = _fill(use.name, values), _fill(use.version, values)
@@ -93,13 +96,18 @@ def _fill(text: str | None, values: dict[str, str]) -> str | None:
 
 def _product(files: Files, path: str, values: dict[str, str], own: dict[str, str]) -> Iterator[Produces]:
     group = _fill(values.get("groupId") or values.get("GROUP") or values.get("group"), values)
-    settings = next(filter(None, (files.beside(path, name) for name in _SETTINGS)), None)
-    root = settings and files.parse(settings, parse_script)
-    folder = posixpath.basename(posixpath.dirname(path)) or files.repo.rpartition("/")[2]
-    name = _fill(own.get("artifactId"), values) or (root and root.values.get("rootProject.name")) or folder
+    name = _fill(own.get("artifactId"), values) or _project_name(files, path)
     if group and not {"buildSrc", "build-logic"} & {*path.split("/")}:
         version = _fill(values.get("version") or values.get("VERSION_NAME"), values)
         yield Produces(files.repo, path, line_of(own.get("group")), ECOSYSTEM, f"{group}:{name}", version)
+
+
+def _project_name(files: Files, path: str) -> str:
+    folder, name = posixpath.dirname(path), None
+    if (found := next(files.above(path, *_SETTINGS), None)) and (settings := files.parse(found, parse_script)):
+        within = folder.removeprefix(posixpath.dirname(found)).strip("/")
+        name = settings.project_names.get(within) if within else settings.values.get("rootProject.name")
+    return name or posixpath.basename(folder or files.repo)
 
 
 def _from_catalog(files: Files, script: str, use: Use, used: set[CatalogEntry]) -> Iterator[Use]:
