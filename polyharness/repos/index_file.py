@@ -17,7 +17,7 @@ from polyharness_graph.index import Index
 def existing_index(home: Home) -> Index | None:
     """None if it is missing, damaged, or was written by other code."""
     try:
-        index = Index(_path(home)) if _path(home).exists() else None
+        index = Index(index_path(home)) if index_path(home).exists() else None
         return index if index and index.state("code") == _code_version() else None
     except sqlite3.DatabaseError:
         return None
@@ -29,25 +29,25 @@ def writable_index(home: Home) -> Iterator[Index]:
     try:
         if not (index := existing_index(home)):
             _delete(home)
-            index = Index(_path(home))
+            index = Index(index_path(home))
             index.set_state("code", _code_version())
         yield index
     except sqlite3.OperationalError as error:
         raise PolyError(
-            f"Cannot write {_path(home)}: {error}.", hint="Mend that and run `poly index` again."
+            f"Cannot write {index_path(home)}: {error}.", hint="Mend that and run `poly index` again."
         ) from error
     except sqlite3.DatabaseError as error:
         _delete(home)
         raise PolyError(f"The index was damaged: {error}.", hint="Run `poly index` again to rebuild it.") from error
 
 
-def _path(home: Home) -> Path:
+def index_path(home: Home) -> Path:
     return index_folder(home) / "graph.sqlite"
 
 
 def _delete(home: Home) -> None:
     for suffix in ("", "-wal", "-shm"):
-        Path(f"{_path(home)}{suffix}").unlink(missing_ok=True)
+        Path(f"{index_path(home)}{suffix}").unlink(missing_ok=True)
 
 
 @cache

@@ -1,10 +1,12 @@
 """Bringing the index up to date with the sources. Each repo is saved as it is read, so no work is done twice."""
 
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from polyharness.errors import PolyError
 from polyharness.files import locked, remove_tree
@@ -13,15 +15,12 @@ from polyharness.parallel import for_each
 from polyharness.progress import Progress
 from polyharness.repos.catalogue import Member, by_name, index_folder, load_members, save_members
 from polyharness.repos.discovery import discover
-from polyharness.repos.git_tree import git_tree
 from polyharness.repos.heads import Heads, NoCommitsError, is_unchanged, objects_of, shallow_copies
 from polyharness.repos.index_file import writable_index
 from polyharness.repos.sources import Source
 from polyharness_graph.index import Index
 from polyharness_graph.model import Problem, Repo
 
-# Parsing holds Python's lock, so more threads would only hold more lockfiles in memory at once.
-_READERS = 3
 _UNFINISHED = "not indexed yet; `poly index` finishes it"
 
 
@@ -43,8 +42,19 @@ class Changes:
 
 @contextmanager
 def indexing(home: Home, progress: Progress) -> Iterator["Indexer"]:
-    with locked(index_folder(home) / "lock"), writable_index(home) as index:
+    lock = index_folder(home) / "lock"
+    if _is_held(lock):
+        progress.notice("Waiting for a `poly index` that is still running.")
+    with locked(lock), writable_index(home) as index:
         yield Indexer(home, index, progress)
+
+
+def _is_held(lock: Path) -> bool:
+    try:
+        with FileLock(lock, blocking=False):
+            return False
+    except Timeout:
+        return True
 
 
 class Indexer:
@@ -57,7 +67,6 @@ class Indexer:
         self._was_cleared = members is None
         self._unfinished = {problem.repo for problem in index.rows(Problem) if problem.reason == _UNFINISHED}
         self._progress = progress
-        self._writing = threading.Lock()
 
     def refresh(self, sources: Sequence[Source], chosen: Sequence[Source] = ()) -> list[Source]:
         """Look at the `chosen` of all `sources`, or at all if the cache was cleared. Returns those that answered."""
@@ -147,29 +156,22 @@ class Indexer:
         """Returns why each repo that could not be read was not."""
         if not moved:
             return {}
-        results = for_each(
-            moved,
-            lambda repo: self._read(repo, moved[repo]),
-            doing="Reading",
-            progress=self._progress,
-            workers=_READERS,
-        )
+        from polyharness.repos.workers import reader_count, readers
+
+        count = reader_count(len(moved))
+        with readers(self.home, self.index, count) as read:
+            results = for_each(
+                moved,
+                lambda repo: read(repo, objects_of(self.home, moved[repo])),
+                doing="Reading",
+                progress=self._progress,
+                workers=count,
+            )
         self._progress.step("Linking")
         errors = {repo.name: error for repo, error in results.items() if error}
         self.changes.read += [repo.name for repo in moved if repo.name not in errors]
         self.changes.failed += [Failure(name, error.message, error.hint) for name, error in errors.items()]
         return {name: error.message for name, error in errors.items()}
-
-    def _read(self, repo: Repo, member: Member) -> PolyError | None:
-        from polyharness_graph.reading import read_repo
-
-        with self._writing:
-            earlier = self.index.memo(repo.name)
-        with git_tree(objects_of(self.home, member), str(repo.sha)) as tree:
-            reading = read_repo(repo, tree, earlier)
-        with self._writing:
-            self.index.put(reading)
-        return None
 
     def _note_unfinished(self) -> None:
         self.index.set_problems(
