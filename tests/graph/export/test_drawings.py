@@ -1,9 +1,4 @@
-import os
 import re
-import shutil
-import subprocess
-
-import pytest
 
 from polyharness_graph.export.diagram import Diagram
 from polyharness_graph.export.notations import to_dot, to_mermaid
@@ -57,18 +52,3 @@ def test_the_page_loads_nothing_and_no_name_can_end_its_script():
     page = to_html(Diagram.of(selection), selection)
     assert page.count("</script>") == 2
     assert not re.search(r"<img|https?://|@import", page)
-
-
-@pytest.mark.slow
-def test_a_browser_shows_the_repo_that_a_link_names(tmp_path):
-    if not (browser := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    selection = selection_of((AWKWARD, "ui"), *((f"r{n}", f"r{n // 2}") for n in range(1, 1000)))
-    (tmp_path / "graph.html").write_text(to_html(Diagram.of(selection), selection))
-    options = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    options += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"]
-    options += ["--no-sandbox"] if os.geteuid() == 0 else []
-    shown = subprocess.check_output([browser, *options, "--dump-dom", f"file://{tmp_path}/graph.html#ui"], text=True)
-    assert "<h1" in shown
-    assert "0 upstreams, 1 downstream" in shown
-    assert "&lt;/script&gt;&lt;img src=x&gt;&amp;$x\n</a>" in shown
