@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks.measure import IMPORT_NETWORKX, median_seconds, peak_megabytes, report, throwaway_machine
 from benchmarks.organisation import build_organisation
 from polyharness.files import remove_tree
+from polyharness.repos.workers import reader_count
 from tests.support.machine import POLY, Machine
 
 
@@ -28,9 +29,11 @@ def _cold(machine: Machine, small: Path, large: Path, size: int) -> list[bool]:
     tenth, whole = median_seconds(lambda: index(small), lambda: index(large), runs=1)
     assert machine.json("index")["repos"] == size
     detail = f"{whole:.1f} s for {size} repos, {tenth:.1f} s for {size // 10}"
+    readers = reader_count(size)
+    at_worst = f"at worst: {readers} processes, each taken to be as large as the largest"
     return [
         report("Cold index of ten times the repos", whole / tenth, "x", at_most=12, detail=detail),
-        report(f"Peak memory for {size} repos", peaks[large], " MB", at_most=500),
+        report(f"Peak memory for {size} repos", peaks[large] * readers, " MB", at_most=500, detail=at_worst),
     ]
 
 
@@ -46,7 +49,7 @@ def _unchanged(machine: Machine, folder: Path) -> bool:
 def _questions(machine: Machine) -> list[bool]:
     reached = []
     machine.configure(graph={"add": [{"consumer": "acme-2", "producer": "acme-1"}]})  # Most people have a config file.
-    for query in ("acme-0@2.0.0", "acme-1==2.0", "lib7@<1.5"):
+    for query in ("acme-0@2.0.0", "acme-1==2.0", "lib7@<1.5", "GET /v1/things7/{id}"):
         answer = machine.json("affected", query)
         ours, theirs = median_seconds(
             lambda query=query: machine.poly("affected", query),

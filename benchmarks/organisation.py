@@ -11,6 +11,7 @@ DIRECT, LOCKED = 25, 300
 
 _IN_USE = 2000
 _SOURCE_FILES = 20
+_ROUTES, _RESOURCES = 20, 100
 
 Needs = dict[str, str]
 
@@ -32,14 +33,14 @@ def _files(number: int) -> dict[str, str]:
     outside = [
         (f"lib{other}", f"{other % 7 + 1}.{chance.randrange(9)}.0") for other in chance.sample(range(_IN_USE), LOCKED)
     ]
-    manifests, suffix, route = _ECOSYSTEMS[number % len(_ECOSYSTEMS)]
+    manifests, suffix, start, handler = _ECOSYSTEMS[number % len(_ECOSYSTEMS)]
     return {
         **manifests(name, own | dict(outside[:DIRECT]), own | dict(outside)),
         **{
             f"src/part{part}.{suffix}": f"\n{'' if suffix == 'py' else '// '}# Part {part}\n" * 60
             for part in range(_SOURCE_FILES)
         },
-        f"src/server.{suffix}": route.replace("OWN", name).replace("OTHER", next(iter(own), name)),
+        f"src/server.{suffix}": _server(start, handler, name, next(iter(own), name), chance),
         ".github/CODEOWNERS": f"* @acme/team-{number % 40}\n",
         ".github/workflows/ci.yml": "on: push\njobs:\n  test:\n    steps:\n      - uses: actions/checkout@v4\n",
         "Dockerfile": "FROM debian:12\n",
@@ -100,26 +101,32 @@ def _maven(name: str, direct: Needs, locked: Needs) -> dict[str, str]:
     return {"pom.xml": f"<project>\n{coordinates(name, '1.0.0')}<dependencies>\n{needs}</dependencies>\n</project>\n"}
 
 
-_EXPRESS = """const app = require("express")();
-app.get("/OWN/items/:id", async (request, reply) => reply.json(await fetch(`http://OTHER/OTHER/items/${request.params.id}`)));
-"""
-_FLASK = """import flask, requests
-app = flask.Flask(__name__)
+def _server(start: str, handler: str, name: str, other: str, chance: random.Random) -> str:
+    """Each route calls one of another service. Most paths are shared by many services, as they are in practice."""
+    paths = [f"/{name}/items", *(f"/v1/things{number}" for number in chance.sample(range(_RESOURCES), _ROUTES - 1))]
+    return start + "".join(
+        handler.replace("PATH", path).replace("URL", f"http://{other}{path.replace(name, other)}") for path in paths
+    )
 
-@app.get("/OWN/items/<id>")
-def item(id):
-    return requests.get(f"http://OTHER/OTHER/items/{id}").json()
-"""
-_NET_HTTP = """package main
-import "net/http"
-func main() { http.HandleFunc("GET /OWN/items/{id}", item); http.Get("http://OTHER/OTHER/items/1") }
-"""
+
+_EXPRESS = (
+    'const app = require("express")();\n',
+    'app.get("PATH/:id", async (request, reply) => reply.json(await fetch(`URL/${request.params.id}`)));\n',
+)
+_FLASK = (
+    "import flask, requests\napp = flask.Flask(__name__)\n",
+    '@app.get("PATH/<id>")\ndef item(id):\n    return requests.get(f"URL/{id}").json()\n',
+)
+_NET_HTTP = (
+    'package main\nimport "net/http"\n',
+    'func init() { http.HandleFunc("GET PATH/{id}", item); http.Get("URL/1") }\n',
+)
 _ECOSYSTEMS = (
-    (_npm, "js", _EXPRESS),
-    (_python, "py", _FLASK),
-    (_go, "go", _NET_HTTP),
-    (_cargo, "rs", ""),
-    (_maven, "java", ""),
+    (_npm, "js", *_EXPRESS),
+    (_python, "py", *_FLASK),
+    (_go, "go", *_NET_HTTP),
+    (_cargo, "rs", "", ""),
+    (_maven, "java", "", ""),
 )
 
 
