@@ -1,8 +1,10 @@
 """The agents that poly can start: the built-in ones of catalogue.toml, and those in the user's config."""
 
+import json
 import os
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import Any
 
 import tomli
 
+from polyharness.agents.native import jsonc
 from polyharness.config import Config
 from polyharness.errors import PolyError, did_you_mean
 
@@ -22,6 +25,10 @@ class Agent:
     env: Mapping[str, str] = field(default_factory=dict)
     default_env: Mapping[str, str] = field(default_factory=dict)
     """Unlike `env`, these give way to the person's own variables."""
+    default_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Variables that hold settings as JSON. Each table goes before the person's own table of that name."""
+    own_files: bool = False
+    """It reads and writes the disk itself. Any other agent is offered ACP's methods for files."""
     install: str | None = None
     """The command that installs it."""
     login: str = "Log in with the agent's own command."
@@ -44,6 +51,15 @@ class Agent:
     @property
     def installed(self) -> bool:
         return self.program is not None
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        env = {**self.default_env, **inherited, **self.env}
+        for name, defaults in self.default_settings.items():
+            with suppress(ValueError, TypeError, AttributeError):  # The agent can say what is wrong with the value.
+                own = jsonc.loads(env.get(name) or "{}")
+                tables = {key: table | own.get(key, {}) for key, table in defaults.items()}
+                env[name] = json.dumps(own | tables)
+        return env | ({self.model_variable: self.model} if self.model_variable and self.model else {})
 
     def missing(self) -> PolyError:
         mend = f"Install it, or mend `command` under [agents.{self.name}] in config.toml."

@@ -8,17 +8,18 @@ from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 import acp
 from acp import schema
 from pydantic import ValidationError
 
 from polyharness import __version__
+from polyharness.agents.callbacks import Callbacks, Listener, Objection
 from polyharness.agents.catalogue import Agent
 from polyharness.agents.failures import AgentError, crashed, explain
 from polyharness.agents.pipes import Pace, Pipes, unhurried
-from polyharness.agents.processes import MARK, end_processes
+from polyharness.agents.processes import MARK, end_processes, kept
 from polyharness.agents.tracing import as_text
 from polyharness.errors import did_you_mean
 from polyharness.text import shorten
@@ -28,16 +29,10 @@ _Opened = schema.NewSessionResponse | schema.LoadSessionResponse
 
 _POLL_SECONDS = 0.5
 _LAST_OUTPUT_SECONDS = 10
+_EXIT_SECONDS = 5  # Its keeper first ends what it left running.
 _LAST_LINES = 6
 # MCP servers get these and no other variables, because agents put them on a command line for all to see.
 _PUBLIC_VARIABLES = ("HOME", "PATH", "LANG", "TMPDIR", "POLY_HOME", "XDG_")
-
-
-class Listener(Protocol):
-    def hear(self, update: object) -> None: ...
-
-    async def permit(self, call: schema.ToolCallUpdate) -> bool | None:
-        """None if the turn was cancelled first."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +55,7 @@ class Connection:
         self.agent = agent
         self.conversation = ""
         self._place, self._process, self._mark = place, process, mark
-        self._client = _Client()
+        self._client = Callbacks(place.folder, offers_files=not agent.own_files)
         self._acp = acp.connect_to_agent(
             cast(acp.Client, self._client), Pipes(process.stdin, process.stdout, pace), use_unstable_protocol=True
         )
@@ -70,14 +65,12 @@ class Connection:
     @classmethod
     async def spawn(cls, agent: Agent, place: Place, pace: Pace = unhurried) -> Self:
         mark = f"{place.mark}-{secrets.token_hex(4)}"
-        model = {agent.model_variable: agent.model} if agent.model_variable and agent.model else {}
         pipe = asyncio.subprocess.PIPE
         try:
             process = await asyncio.create_subprocess_exec(
-                agent.program or agent.command[0],
-                *agent.command[1:],
+                *kept([str(agent.program or agent.command[0]), *agent.command[1:]]),
                 cwd=place.folder,
-                env={**agent.default_env, **place.env, **agent.env, **model, MARK: mark, "PWD": str(place.folder)},
+                env=agent.environment(place.env) | {MARK: mark, "PWD": str(place.folder)},
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
@@ -94,7 +87,7 @@ class Connection:
     async def open(self, earlier: str | None) -> None:
         """Bring back the `earlier` conversation if the agent can, and otherwise start one."""
         client = schema.Implementation(name="polyharness", version=__version__)
-        greeting = await self._call(self._acp.initialize(acp.PROTOCOL_VERSION, client_info=client))
+        greeting = await self._call(self._acp.initialize(acp.PROTOCOL_VERSION, self._client.capabilities, client))
         options = self._session_options()
         opened: _Opened | None = None
         if earlier and greeting.agent_capabilities and greeting.agent_capabilities.load_session:
@@ -109,13 +102,16 @@ class Connection:
         if self.agent.model and not self.agent.model_variable:
             await self._set_model(opened, self.agent.model)
 
-    async def prompt(self, texts: Sequence[str], listener: Listener) -> schema.PromptResponse:
+    async def prompt(
+        self, texts: Sequence[str], listener: Listener, objection: Objection | None = None
+    ) -> schema.PromptResponse:
+        """With no `objection` to ask, the agent can write nothing through poly."""
         blocks: list[Any] = [schema.TextContentBlock(type="text", text=text) for text in texts]
-        self._client.listener = listener
+        self._client.listener, self._client.objection = listener, objection
         try:
             return await self._call(self._acp.prompt(self.conversation, blocks))
         finally:
-            self._client.listener = None
+            self._client.listener = self._client.objection = None
 
     async def cancel(self) -> None:
         # An agent that no longer reads its input must not hold up its own ending.
@@ -156,7 +152,7 @@ class Connection:
 
     async def _set_model(self, opened: _Opened, model: str) -> None:
         if not (option := _option(opened, "model")):
-            advice = f"Set it in the agent's own settings, or in `env` under [agents.{self.agent.name}]."
+            advice = f"Set it in the agent's own settings, and withdraw it here with `poly switch {self.agent.name}`."
             raise AgentError("error", f"{self.agent.title} offers no way to choose the model {model}. {advice}")
         await self._set_option(option, "model", model)
 
@@ -191,7 +187,7 @@ class Connection:
         except OSError as error:
             await asyncio.wait([self._draining], timeout=_POLL_SECONDS)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._process.wait(), _POLL_SECONDS)
+                await asyncio.wait_for(self._process.wait(), _EXIT_SECONDS)
             raise crashed(self.agent, self._process.returncode, "\n".join(self._last_lines)) from error
         finally:
             reply.cancel()
@@ -203,30 +199,6 @@ class Connection:
             with suppress(ValueError):  # A line too long to be a message.
                 if line := (await self._process.stderr.readline()).decode(errors="replace").strip():
                     self._last_lines.append(line)
-
-
-class _Client:
-    """What the agent can call. Between turns, as when it replays a loaded conversation, nobody listens."""
-
-    listener: Listener | None = None
-
-    async def session_update(self, session_id: str, update: object, **_: object) -> None:
-        if self.listener:
-            self.listener.hear(update)
-
-    async def request_permission(
-        self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: object
-    ) -> schema.RequestPermissionResponse:
-        allowed = await self.listener.permit(tool_call) if self.listener else None
-        # Never `allow_always`: the agent would save that in the repo, and stop asking about writes outside it.
-        kind = None if allowed is None else "allow_once" if allowed else "reject_once"
-        if option := next((option for option in options if option.kind == kind), None):
-            outcome = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
-            return schema.RequestPermissionResponse(outcome=outcome)
-        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
-
-    async def auth_status_update(self, **_: object) -> None:
-        """Codex sends it unasked, and the SDK would log a traceback."""
 
 
 def _option(opened: _Opened, category: str) -> schema.SessionConfigOptionSelect | None:

@@ -32,10 +32,14 @@ class Fence:
         return cls(repo, folder, workspace, local.checkouts(session), writable)
 
     def targets(self, call: ToolCalled) -> list[Path]:
-        """The files that `call` says it writes, with links followed."""
+        """The files that `call` says it writes."""
         paths = call.paths if call.tool in WRITING_TOOLS else [edit.path for edit in call.edits]
-        names = (os.path.expanduser(path.replace("\0", "")) for path in paths)  # noqa: PTH111 - Path would raise
-        return [Path(os.path.realpath(self.folder / name)) for name in names]
+        return [self.resolve(path) for path in paths]
+
+    def resolve(self, path: str) -> Path:
+        """With links followed."""
+        name = os.path.expanduser(path.replace("\0", ""))  # noqa: PTH111 - Path would raise
+        return Path(os.path.realpath(self.folder / name))
 
     def objection(self, path: Path) -> str | None:
         repo = self.repo_of(path)
@@ -48,6 +52,12 @@ class Fence:
         repo = self.repo_of(path)
         parts = path.relative_to(self.checkouts[repo]).parts if repo else ()
         return repo in self.writable and ".git" not in map(str.casefold, parts)
+
+    def is_neighbour(self, path: Path) -> bool:
+        """In a repo of the session that is outside the agent's folder, and not hidden, as `.env` is."""
+        if (repo := self.repo_of(path)) is None or path.is_relative_to(self.folder):
+            return False
+        return not any(part.startswith(".") for part in path.relative_to(self.checkouts[repo]).parts)
 
     def repo_of(self, path: Path) -> str | None:
         return next((repo for repo, checkout in self.checkouts.items() if path.is_relative_to(checkout)), None)

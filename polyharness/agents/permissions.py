@@ -38,6 +38,8 @@ def rule_on(call: ToolCalled, fence: Fence, policy: Policy, grants: Collection[s
         return Ruling(False, objection)
     if call.mcp_tool and call.mcp_tool.startswith("poly/") and call.mcp_tool != _RUNS_CODE:
         return Ruling(True, "it is one of poly's tools")
+    if _reads_another_repo(call, fence):
+        return Ruling(True, "it reads a repo of the session")
     if policy.approve == "all" or (policy.approve == "edits" and _edits_source(call, fence)):
         return Ruling(True, f"--approve {policy.approve}")
     if grant_for(call, fence) in grants:
@@ -60,6 +62,12 @@ def detail_of(call: ToolCalled, fence: Fence) -> str:
     """The diff, or else the command and its arguments."""
     diffs = [_diff(edit, fence.show(fence.folder / edit.path)) for edit in call.edits]
     return "\n".join(diffs) or call.input or call.output or "\n".join(call.paths)
+
+
+def _reads_another_repo(call: ToolCalled, fence: Fence) -> bool:
+    """Agents ask before they look outside their folder. In their own, they ask only if the person has set that."""
+    paths = [fence.resolve(path) for path in call.paths] if call.tool == "read" else []
+    return bool(paths) and all(map(fence.is_neighbour, paths))
 
 
 def _edits_source(call: ToolCalled, fence: Fence) -> bool:

@@ -3,9 +3,11 @@
 import hashlib
 import os
 import signal
+import sys
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -25,6 +27,12 @@ def session_mark(local: LocalSession) -> str:
 
 def runs_under_agent(local: LocalSession) -> bool:
     return os.environ.get(MARK, "").startswith(session_mark(local))
+
+
+def kept(command: Sequence[str]) -> list[str]:
+    """The command that runs an agent under keeper.py, where the system has what that needs."""
+    keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
+    return [*keeper, *command] if sys.platform == "linux" else list(command)
 
 
 def end_processes(mark: str, *, leaders: Collection[int] = ()) -> int:

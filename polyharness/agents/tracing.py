@@ -64,7 +64,7 @@ class Tracer:
             "status": update.status,
             "input": _input(update.raw_input),
             "output": "\n".join(texts) or as_text(update.raw_output),
-            "paths": list(dict.fromkeys(paths)),
+            "paths": list(dict.fromkeys(paths)) or _path_argument(update.raw_input, update.kind or known.tool),
             "edits": edits,
             "mcp_tool": _mcp_tool(update),
         }
@@ -77,6 +77,13 @@ def _input(arguments: object) -> str:
     if isinstance(arguments, Mapping) and "command" in arguments:
         arguments = {name: value for name, value in arguments.items() if name != "description"}
     return as_text(arguments)
+
+
+def _path_argument(arguments: object, tool: str) -> list[str]:
+    """ACP's `locations` are optional, and an edit with no known path could be neither fenced in nor approved as one."""
+    if tool not in ("edit", "delete") or not isinstance(arguments, Mapping):
+        return []
+    return [path for name in ("path", "file_path", "filePath") if isinstance(path := arguments.get(name), str)]
 
 
 def _mcp_tool(update: _ToolUpdate) -> str | None:

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import tempfile
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -65,6 +66,22 @@ class Address:
             if abs(process.create_time() - self.started) < _CLOCK_SLACK_SECONDS and is_alive(process):
                 return process
         return None
+
+
+def supervisor_command(local: LocalSession) -> list[str]:
+    home = local.home
+    place = (home.config_file, home.data, home.cache, local.id)
+    return [sys.executable, "-P", "-m", "polyharness.supervisor", *map(str, place)]
+
+
+def supervisor_processes(local: LocalSession) -> set[psutil.Process]:
+    """The one that listens, and any that is still starting and so has no address yet."""
+    arguments, address = supervisor_command(local)[1:], Address.of(local)
+    found = {
+        process for process in psutil.process_iter(["cmdline"]) if (process.info["cmdline"] or [])[1:] == arguments
+    }
+    listening = address.process() if address else None
+    return found | {listening} if listening else found
 
 
 def supervisor_lock(local: LocalSession) -> BaseFileLock:

@@ -91,6 +91,18 @@ class TurnRun:
         self._live.journal.add(decided, self._author)
         return ruling.allowed
 
+    def _objection(self, path: str) -> str | None:
+        """To a write that the agent makes through poly. Whether to ask the person first is up to the agent."""
+        self._heard_at = time.monotonic()
+        target = self._fence.resolve(path)
+        if reason := self._fence.objection(target):
+            title = f"Write {self._fence.show(target)}"
+            refusal = PermissionDecided(
+                turn=self._turn.id, call=secrets.token_hex(4), title=title, allowed=False, reason=reason
+            )
+            self._live.journal.add(refusal, self._author)
+        return reason
+
     async def _ask_person(self, call: ToolCalled) -> Ruling | None:
         live, turn = self._live, self._turn
         await live.journal.flush()  # The person first sees what led up to it.
@@ -119,7 +131,7 @@ class TurnRun:
         await asyncio.to_thread(self._strays.begin)
         self._prompted, self._heard_at = connection, time.monotonic()
         self._enter("working")
-        response = await connection.prompt([text for text in (context, turn.prompt) if text], self)
+        response = await connection.prompt([text for text in (context, turn.prompt) if text], self, self._objection)
         # Only now is it sure to have heard. An agent that failed its first turn gets the brief again.
         seat.conversation.seen = session.events[-1].time
         self._count_tokens(response.usage)

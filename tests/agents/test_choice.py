@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -95,3 +96,14 @@ def test_an_agent_without_a_command_and_damaged_records_are_explained(machine, l
     (agents_folder(local) / "records.json").write_text('{"format": 2}')
     with pytest.raises(PolyError, match="a newer poly"):
         launch(local)
+
+
+def test_opencodes_defaults_go_before_the_persons_own_inline_settings(home):
+    opencode, name = find_agent(load_config(home), "opencode"), "OPENCODE_CONFIG_CONTENT"
+
+    merged = json.loads(opencode.environment({name: '{"model": "m", "permission": {"bash": "deny"},}'})[name])
+
+    assert merged["model"] == "m"
+    assert list(merged["permission"].items()) == [("edit*", "ask"), ("bash*", "ask"), ("bash", "deny")]
+    for left_alone in ('{"permission": "deny"}', "not JSON"):
+        assert opencode.environment({name: left_alone})[name] == left_alone

@@ -65,3 +65,23 @@ def test_a_grant_covers_the_same_command_however_it_is_described(fence):
 
     assert grant("make test", "Run the tests") == grant("make test", "Test again")
     assert grant("make test", "") != grant("make test\ndescription: ; make deploy", "")
+
+
+def test_an_edit_with_no_locations_is_judged_by_its_arguments(fence):
+    inside, outside = (call("edit", rawInput={"path": path}) for path in ("a.py", "../api-docs/a.md"))
+    assert rule_on(inside, fence, Policy("edits"), ()).allowed
+    assert not rule_on(outside, fence, Policy("all"), ()).allowed
+
+
+@pytest.mark.parametrize(
+    ("paths", "allowed"),
+    [
+        (["../api-docs/guide.md"], True),
+        (["../api-docs/.env"], False),
+        (["../api-docs/guide.md", "../elsewhere"], False),
+        (["own.py"], False),
+        ([], False),
+    ],
+)
+def test_the_sessions_other_repos_can_be_read_unasked(fence, paths, allowed):
+    assert rule_on(call("read", paths=paths), fence, Policy(), ()).allowed == allowed

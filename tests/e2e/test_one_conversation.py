@@ -33,7 +33,12 @@ def test_one_prompt_to_the_lead_changes_an_api_and_its_frontend(machine, model, 
         Call("set_summary", {"text": "The field is display_name everywhere."}),
         Say("Both repos are changed."),
     )
-    model.when("your step of the API", Write("api.py", API.replace("name", "display_name")), Say("It is display_name."))
+    model.when(
+        "your step of the API",
+        Read("../frontend/page.py"),
+        Write("api.py", API.replace("name", "display_name")),
+        Say("It is display_name."),
+    )
     model.when(
         "your step of the page", Write("page.py", PAGE.replace("name", "display_name")), Say("The page follows.")
     )
@@ -45,6 +50,7 @@ def test_one_prompt_to_the_lead_changes_an_api_and_its_frontend(machine, model, 
         ("backend", "claude", "done", "It is display_name."),
         ("frontend", "codex", "done", "The page follows."),
     }
+    assert not any(turn["refused"] for turn in run["turns"])
     api_folder, page_folder = (repo["path"] for repo in session["repos"])
     page = subprocess.run(
         [sys.executable, "page.py"], cwd=page_folder, env={"PYTHONPATH": api_folder}, capture_output=True

@@ -1,3 +1,6 @@
+import sys
+from pathlib import Path
+
 import pytest
 
 from polyharness.operations.agents import agent_status, answer_request, run_prompt, stop_agents
@@ -72,3 +75,17 @@ def test_writes_over_the_fence_are_refused_if_asked_and_otherwise_reported(machi
     assert not (local.workspace / "web/asked.py").exists()
     assert (local.workspace / "web/by-lead.py").exists()
     assert run_prompt(local, "Go", repos=["standards"]).turns[0].stray_writes == ["standards/c.md"]
+
+
+def test_a_users_own_agent_reads_and_writes_through_poly_inside_its_fence(machine, local):
+    machine.configure(agents={"mine": {"command": [sys.executable, str(Path(__file__).with_name("own_agent.py"))]}})
+    api = local.workspace / "api"
+    (api / "lines").write_bytes("one\x0c\r\ntwö\r\nthree".encode())
+    (api / "shortcut").symlink_to("../web")
+
+    assert run_prompt(local, "lines new/copy", repos=["api"]).succeeded
+    [turn] = run_prompt(local, "lines shortcut/copy", repos=["api"], approve="all").turns
+
+    assert (api / "new/copy").read_bytes() == "twö\r\n".encode()
+    assert turn.refused == ["Write web/copy: web/copy is outside api"]
+    assert not (local.workspace / "web/copy").exists()

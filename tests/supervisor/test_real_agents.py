@@ -1,5 +1,7 @@
 """One contract for the four real agents, against a scripted model."""
 
+import json
+
 import pytest
 
 from polyharness.operations.agents import agent_status, report_cost, run_prompt, stop_agents
@@ -78,31 +80,15 @@ def test_an_error_that_codex_passes_off_as_an_answer_fails_the_turn(machine, mod
     assert run_prompt(local, "Later").succeeded
 
 
-def test_one_prompt_to_the_lead_changes_a_backend_and_its_frontend(machine, model, local):
-    install_agent(machine, "claude", model)
-    install_agent(machine, "codex", model)
-    machine.configure(default_agent="claude", repos={"web": {"agent": "codex"}})
-    plan = [{"repo": "api", "text": "Rename the constant"}, {"repo": "web", "text": "Follow the new name"}]
-    model.when(
-        "Call it WELCOME everywhere",
-        Call("set_plan", {"steps": plan, "breaking": ["api"]}),
-        Call("delegate", {"repo": "api", "task": "Do the backend's part"}),
-        Call("wait", repeat_while="pending"),
-        Call("delegate", {"repo": "web", "task": "Do the frontend's part"}),
-        Call("wait", repeat_while="pending"),
-        Say("Both repos are changed."),
-    )
-    model.when("Do the backend's part", Write("names.py", "WELCOME = 'hi'\n"), Say("The constant is now WELCOME."))
-    model.when("Do the frontend's part", Write("page.py", "from names import WELCOME\n"), Say("The page imports it."))
+def test_opencode_still_denies_what_the_person_denies(machine, model, local):
+    install_agent(machine, "opencode", model)
+    settings = machine.root / ".config/opencode/opencode.json"
+    denials = {"permission": {"bash": {"touch denied*": "deny"}, "edit": "deny"}}
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | denials))
+    model.when("Try them all", Run("touch denied"), Write("denied.txt", "no\n"), Run("touch asked"), Say("Tried."))
+    person = Person("allow", "allow", "allow")
 
-    turns = machine.json("run", "-s", "work", "--approve", "edits", "Call it WELCOME everywhere")["turns"]
+    run_prompt(local, "Try them all", repos=["api"], audience=person)
 
-    assert [(turn["repo"], turn["agent"], turn["status"]) for turn in turns] == [
-        (None, "claude", "done"),
-        ("api", "claude", "done"),
-        ("web", "codex", "done"),
-    ]
-    assert (local.workspace / "api/names.py").read_text() == "WELCOME = 'hi'\n"
-    assert (local.workspace / "web/page.py").read_text() == "from names import WELCOME\n"
-    assert model.saw("Change the button", "Follow the new name", "The constant is now WELCOME.", agent="codex")
-    assert model.saw("Call it WELCOME everywhere", "The page imports it.", agent="claude")
+    assert [request.title for request in person.requests] == ["touch asked"]
+    assert [path.name for path in (local.workspace / "api").glob("[ad][se]*")] == ["asked"]
