@@ -1,6 +1,6 @@
 """What a machine keeps about a session's agents. None of it is ever shared."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from polyharness.errors import PolyError
 from polyharness.files import locked, write_atomically
 from polyharness.session.local import LocalSession
+
+_KEPT_NOTICES = 10
 
 
 class _Kept(BaseModel):
@@ -41,6 +43,8 @@ class AgentRecords(_Kept):
     conversations: dict[str, Conversation] = Field(default_factory=dict)
     grants: set[str] = Field(default_factory=set)
     """What the person allowed for the session."""
+    notices: list[str] = Field(default_factory=list)
+    """What the supervisor had to say while nobody was attached."""
 
     def choose(self, repo: str | None, choice: Choice) -> None:
         """The repos that have no choice of their own follow the lead's agent."""
@@ -74,3 +78,16 @@ def changing_records(local: LocalSession) -> Iterator[AgentRecords]:
         records = read_records(local)
         yield records
         write_atomically(agents_folder(local) / "records.json", records.model_dump_json())
+
+
+def keep_notices(local: LocalSession, notices: Sequence[str]) -> None:
+    with changing_records(local) as records:
+        records.notices = list(dict.fromkeys([*records.notices, *notices]))[-_KEPT_NOTICES:]
+
+
+def take_notices(local: LocalSession) -> list[str]:
+    if not read_records(local).notices:
+        return []
+    with changing_records(local) as records:
+        notices, records.notices = records.notices, []
+    return notices

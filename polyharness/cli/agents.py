@@ -145,6 +145,8 @@ def stop(repos: AgentRepos = None, session: SessionRef = None, as_json: AsJson =
     """Stop the session's agents, and everything that they started."""
     local = find_session(Home.from_environment(), session)
     stopped = agents.stop_agents(local, repos or [])
+    for notice in agents.unseen_notices(local):
+        say(("note: ", "yellow"), notice, stderr=True)
     emit({"stopped": stopped}, as_json, lambda _: say("Stopped." if stopped else "No agent was running."))
 
 

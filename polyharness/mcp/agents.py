@@ -1,9 +1,13 @@
 """Delegating to repo agents, and messages."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+from polyharness.errors import PolyError
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Tool
+from polyharness.supervisor.protocol import Report
+from polyharness.supervisor.states import last_results
 
 _DIALOGS_PER_CALL = 4
 """Clients give up on a call that asks too many times."""
@@ -17,16 +21,28 @@ def delegate(caller: Caller, repo: str, task: str) -> str:
 
 def wait(caller: Caller) -> str:
     """Block until delegated work has ended or needs an answer. If pending, call again."""
-    report = caller.supervisor.wait()
-    if not caller.shows_dialogs:
+    report = _past_dialogs(caller) if caller.shows_dialogs else caller.supervisor.wait()
+    if report.state != "done" or report.results or caller.is_supervised:
         return report.describe()
-    # A request that the person sees as a dialog is no news for the model.
+    # A lead in its own UI can outlive the supervisor, or lose an answer when the person interrupts it.
+    earlier = [result.describe() for result in last_results(caller.local.state())]
+    return "\n\n".join([report.describe(), *(["Each repo agent's last result:", *earlier] if earlier else [])])
+
+
+def _past_dialogs(caller: Caller) -> Report:
+    """A request that the person sees as a dialog is no news for the model."""
+    report = caller.supervisor.wait()
     for _ in range(_DIALOGS_PER_CALL):
         if report.requests and not report.messages:
             later = caller.supervisor.wait()
             report = replace(later, results=[*report.results, *later.results])
     is_only_requests = report.requests and not report.messages
-    return replace(report, requests=[], state="pending" if is_only_requests else report.state).describe()
+    return replace(report, requests=[], state="pending" if is_only_requests else report.state)
+
+
+def _abandon_wait(caller: Caller) -> None:
+    with suppress(PolyError):
+        caller.supervisor.abandon_wait()
 
 
 def send_message(caller: Caller, to: str, text: str) -> str:
@@ -41,4 +57,9 @@ def stop_agent(caller: Caller, repo: str) -> str:
     return f"Stopped the agent of {repo}."
 
 
-TOOLS = [Tool(delegate), Tool(wait, read_only=True), Tool(send_message, for_repo_agents=True), Tool(stop_agent)]
+TOOLS = [
+    Tool(delegate),
+    Tool(wait, read_only=True, on_cancel=_abandon_wait),
+    Tool(send_message, for_repo_agents=True),
+    Tool(stop_agent),
+]

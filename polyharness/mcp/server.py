@@ -60,7 +60,12 @@ class _Calls:
     async def answer(self, tool: Tool, arguments: dict[str, Any], context: Context) -> _Answer:
         self._caller.shows_dialogs = self._dialogs.can_be_shown(context)
         work = await self._dialogs.resume(context) or _in_thread(lambda: self._run(tool, arguments))
-        return await (self._dialogs.during(work, context) if self._caller.shows_dialogs else work)
+        try:
+            return await (self._dialogs.during(work, context) if self._caller.shows_dialogs else work)
+        except asyncio.CancelledError:
+            if tool.on_cancel:
+                threading.Thread(target=tool.on_cancel, args=[self._caller], daemon=True).start()
+            raise
 
     def _run(self, tool: Tool, arguments: dict[str, Any]) -> CallToolResult:
         try:

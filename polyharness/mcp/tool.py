@@ -20,6 +20,8 @@ class Tool:
     """The lead is offered every tool."""
     read_only: bool = False
     """It changes nothing, so an agent need not ask the person before it calls."""
+    on_cancel: Callable[[Caller], None] | None = None
+    """The function runs on after its call is cancelled, unless this ends it."""
 
 
 class Notices(Progress):

@@ -7,7 +7,7 @@ from polyharness.agents.choice import agent_for, installed_agent
 from polyharness.agents.cost import SessionCost, parse_budget, session_cost
 from polyharness.agents.permissions import Approve, Policy
 from polyharness.agents.processes import runs_under_agent
-from polyharness.agents.records import AgentRecords, Choice, changing_records, read_records
+from polyharness.agents.records import AgentRecords, Choice, changing_records, read_records, take_notices
 from polyharness.config import load_config
 from polyharness.errors import PolyError, UsageError
 from polyharness.operations.agents_following import NOBODY, Audience, Following, Run
@@ -132,6 +132,11 @@ def stop_agents(local: LocalSession, repos: Sequence[str] = ()) -> bool:
         return supervisor.stop()
     names = [local.state().repo(repo).name for repo in repos]
     return sum(map(supervisor.stop_agent, names)) > 0
+
+
+def unseen_notices(local: LocalSession) -> list[str]:
+    """What the supervisor said while nobody was attached, such as that a file was withheld. Each is given once."""
+    return take_notices(local)
 
 
 def report_cost(local: LocalSession, *, budget: str | None = None) -> SessionCost:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from polyharness.agents.permissions import Approve, Policy
+from polyharness.agents.records import take_notices
 from polyharness.errors import PolyError
 from polyharness.session.events import Event
 from polyharness.session.local import LocalSession
@@ -54,6 +55,8 @@ def attach(local: LocalSession, audience: Audience, *, approve: Approve | None =
     if not (status.jobs or (status.requests and audience.attended)):
         for event in _recent_events(local) if recap else ():
             audience.show(event)
+        for text in take_notices(local):
+            audience.show(Notice(text))
         return Run([], status.requests)
     with supervisor.watch() as updates:
         first = next(updates, None)

@@ -2,9 +2,9 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from polyharness.agents.permissions import Approve, Policy
 from polyharness.agents.processes import MARK, is_alive, runs_under_agent, wait_until
 from polyharness.errors import PolyError, UsageError
 from polyharness.session.local import LocalSession
-from polyharness.supervisor.address import Address, log_file
+from polyharness.supervisor.address import Address, log_file, supervisor_command, supervisor_processes
 from polyharness.supervisor.protocol import (
     VERSION,
     Caller,
@@ -64,6 +64,10 @@ class Supervisor:
         """For the lead. By default it blocks for as long as the lead's own timeout for tools allows."""
         report: Report = decode(Report, self._call("wait", timeout=timeout))
         return report
+
+    def abandon_wait(self) -> None:
+        """The lead will never see the answer to its `wait`, so that call must take no results."""
+        self._call("abandon_wait", start=False)
 
     def send_message(self, to: str, text: str, sender: str | None = None) -> None:
         """To `lead`, a repo, or `person`, for whom it is a question."""
@@ -116,15 +120,14 @@ class Supervisor:
 
     def stop(self) -> bool:
         """End the supervisor and every process of the session's agents. False if there was none."""
-        address = Address.of(self.local)
-        process = address.process() if address else None
-        if process:
-            # A signal reaches a supervisor of any version, and the second one even a supervisor that is stuck.
-            for end in (process.terminate, process.kill):
-                with suppress(psutil.NoSuchProcess):
-                    end()
-                wait_until(lambda: not is_alive(process), _STOP_SECONDS)
-        return bool(recover(self.local) or process)
+        processes = supervisor_processes(self.local)
+        # A signal reaches a supervisor of any version, and the second one even a supervisor that is stuck.
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            for process in processes:
+                with suppress(psutil.Error):
+                    process.send_signal(number)
+            wait_until(lambda: not any(map(is_alive, processes)), _STOP_SECONDS)
+        return bool(recover(self.local) or processes)
 
     @property
     def _caller(self) -> Caller:
@@ -166,6 +169,8 @@ class Supervisor:
             if runs_under_agent(self.local):  # An agent that outlived its supervisor must not bring it back.
                 raise SupervisorGoneError
             status = launcher.poll() if launcher else 0
+            if status == -signal.SIGTERM:
+                raise SupervisorGoneError
             if status or time.monotonic() > deadline:
                 hint = f"Run `poly stop` and try again. {log_file(self.local)} may say why."
                 raise PolyError("The session's supervisor did not start.", hint=hint)
@@ -177,13 +182,12 @@ class Supervisor:
         return channel
 
     def _launch(self) -> subprocess.Popen[bytes]:
-        home, log = self.local.home, log_file(self.local)
+        log = log_file(self.local)
         self.local.require_workspace()
         log.parent.mkdir(exist_ok=True)
-        place = (home.config_file, home.data, home.cache, self.local.id)
         with log.open("ab") as output:
             return subprocess.Popen(
-                [sys.executable, "-P", "-m", "polyharness.supervisor", *map(str, place)],
+                supervisor_command(self.local),
                 cwd="/",
                 env=_without_mark(),
                 stdin=subprocess.DEVNULL,

@@ -29,6 +29,11 @@ class LeadInbox:
                 self._enter(lead, "working")
         return Report("pending", [], [], [], self.working()) if is_abandoned() else self.take(lead)
 
+    def abandon(self) -> None:
+        """The call that is waiting returns with nothing, and leaves the news for the next."""
+        self._waiter = object()
+        self._live.changes.announce()
+
     def take(self, lead: Turn | None) -> Report:
         requests = self._untold_requests(lead)
         self._told.update(request.id for request in requests)

@@ -25,7 +25,7 @@ class LiveSession:
         self.config = load_config(local.home)
         self.environment = dict(os.environ)
         self.changes = Changes()
-        self.feed = Feed()
+        self.feed = Feed(local)
         self.journal = Journal(local, self._publish)
         self.requests = Requests(self.changes)
         self.turns: dict[str, Turn] = {}

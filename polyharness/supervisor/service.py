@@ -22,7 +22,7 @@ from polyharness.supervisor.turns import Ending, Job, Turn
 
 CALLS = (
     *("prompt", "answer", "results", "cancel", "stop_agent", "refresh", "status", "environment"),
-    *("delegate", "wait", "send_message", "confirm"),
+    *("delegate", "wait", "abandon_wait", "send_message", "confirm"),
 )
 
 _LONGEST_CHAIN = 20
@@ -62,6 +62,11 @@ class Service:
     async def wait(self, timeout: float | None) -> Report:
         lead = self.team.turn_of(None)
         return await self._inbox.wait(lead, _patience(lead, timeout))
+
+    async def abandon_wait(self) -> None:
+        self._inbox.abandon()
+        if (lead := self.team.turn_of(None)) and lead.state == "waiting":
+            lead.state = "working"
 
     async def send_message(self, to: str, text: str, sender: str | None, caller: Caller) -> None:
         live, text = self._live, _said(text)

@@ -2,7 +2,7 @@
 
 from polyharness.session.events.turns import QuestionAnswered, QuestionAsked
 from polyharness.session.state import Session
-from polyharness.supervisor.protocol import AgentStatus, Request
+from polyharness.supervisor.protocol import AgentStatus, Request, TurnResult
 
 
 def resting_states(session: Session) -> dict[str | None, AgentStatus]:
@@ -15,6 +15,16 @@ def resting_states(session: Session) -> dict[str | None, AgentStatus]:
             cause = None if state == "idle" else ended.cause
             states[started.repo] = AgentStatus(started.repo, started.agent, started.model, state, cause)
     return states
+
+
+def last_results(session: Session) -> list[TurnResult]:
+    """One for each repo agent that has worked."""
+    last = {turn.ended.repo: turn.ended for turn in session.turns.values() if turn.ended}
+    return [
+        TurnResult(ended.turn, repo, ended.agent, ended.status, ended.answer or "", ended.cause, ended.failure)
+        for repo, ended in last.items()
+        if repo in session.repos
+    ]
 
 
 def open_questions(session: Session) -> list[Request]:

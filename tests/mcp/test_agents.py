@@ -1,8 +1,12 @@
 """A lead in its own UI, with scripted repo agents under a real supervisor."""
 
+import asyncio
+
 import pytest
+from mcp import Client
 from mcp_types import ElicitResult
 
+from polyharness.operations.agents import agent_status, stop_agents
 from tests.support.mcp import Tools
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
 from tests.support.sessions import open_session
@@ -71,3 +75,23 @@ def test_a_repo_agents_message_reaches_the_lead(machine, local):
     assert "Message from ui: Which size?" in lead("wait")
     lead("send_message", to="ui", text="Large")
     eventually(lambda: any("Large" in prompt.request for prompt in agent.prompts("ui")))
+
+
+def test_a_result_outlasts_an_interrupted_wait_and_the_supervisor(machine, local):
+    agent = ScriptedAgent(machine, rule({"wait_for": "go"}, "The result."))
+    lead = Tools(machine.home, local)
+    lead("delegate", repo="ui", task="Take your time")
+
+    async def interrupt():
+        async with Client(lead.server) as client:
+            waiting = asyncio.create_task(client.call_tool("wait"))
+            await asyncio.to_thread(eventually, agent.prompts)
+            waiting.cancel()
+
+    asyncio.run(interrupt())
+    (local.workspace / "ui/go").touch()
+    eventually(lambda: not agent_status(local).jobs)
+
+    assert lead("wait") == "done: no delegated work is left.\n\nui (done):\nThe result."
+    stop_agents(local)
+    assert lead("wait").endswith("last result:\n\nui (done):\nThe result.")

@@ -3,11 +3,13 @@ from pathlib import Path
 import pytest
 
 from polyharness.handoff.checkpoint import latest_checkpoint
-from polyharness.operations.agents import run_prompt, stop_agents
+from polyharness.operations.agents import run_prompt, stop_agents, unseen_notices
+from polyharness.operations.setup import set_up
 from polyharness.supervisor.protocol import Notice
 from tests.supervisor.people import Person
 from tests.support.org import git
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
+from tests.support.sessions import open_session
 
 pytestmark = pytest.mark.slow
 
@@ -52,3 +54,28 @@ def test_a_store_that_cannot_be_reached_is_told_and_fails_no_turn(machine, local
                 (local.workspace / "go").touch()
 
     assert run_prompt(local, "Go", audience=Reader()).succeeded
+
+
+def test_what_nobody_was_there_to_hear_outlasts_the_supervisor(machine, local, tmp_path):
+    ScriptedAgent(machine, rule({"wait_for": "go"}))
+    run_prompt(local, "Go", detach=True)
+    (tmp_path / "file").touch()
+    machine.configure(store=f"{tmp_path}/file/store.git")
+    stop_agents(local)
+
+    assert "Publishing failed" in machine.poly("attach", "-s", "work").stderr
+    assert unseen_notices(local) == []
+
+
+def test_a_consumer_is_linked_again_after_its_upstreams_turn(machine, org):
+    local = open_session(machine, org.add("lib"), org.add("app", needs=["lib"]))
+    (local.workspace / "lib/number").write_text("1")
+    link = {"link": "cp ../lib/number linked", "link_proof": "cmp ../lib/number linked"}
+    machine.configure(repos={"lib": {"setup": "true"}, "app": {"setup": "true", **link}})
+    ScriptedAgent(machine, rule({"write": "number", "text": "2"}))
+    assert set_up(local).succeeded
+    assert (local.workspace / "app/linked").read_text() == "1"
+
+    run_prompt(local, "Go", repos=["lib"])
+
+    assert (local.workspace / "app/linked").read_text() == "2"

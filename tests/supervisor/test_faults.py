@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 
 import psutil
@@ -13,16 +14,18 @@ from polyharness.home import Home
 from polyharness.operations.agents import agent_status, run_prompt, run_prompts, stop_agents
 from polyharness.session.events.trace import AgentSaid
 from polyharness.session.lookup import local_session
-from polyharness.supervisor.address import Address
+from polyharness.supervisor.address import Address, supervisor_command
 from tests.supervisor.people import Person
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
 
 pytestmark = pytest.mark.slow
 
-# One escapes the process tree and its Unix session, one clears its environment, and one ignores SIGTERM.
+_DAEMON = "env -i setsid /bin/sleep 999 >/dev/null 2>&1 & echo $! >> pids;"
+# One escapes the process tree and its Unix session, one clears its environment, one does both, and one ignores SIGTERM.
 _LEAVE_CHILDREN = (
     f"{sys.executable} -c 'import os, time; os.setsid(); time.sleep(999)' >/dev/null 2>&1 & echo $! >> pids;"
     "env -i /bin/sleep 999 >/dev/null 2>&1 & echo $! >> pids;"
+    f"{_DAEMON if sys.platform == 'linux' else ''}"
     "(trap '' TERM; exec sleep 999) >/dev/null 2>&1 & echo $! >> pids; mv pids children"
 )
 
@@ -103,6 +106,24 @@ def test_stop_leaves_no_process_behind(machine, local):
     assert machine.processes() == []
     assert list(machine.tmp.glob("poly-supervisor-*")) == []
     assert [turn.ended.status for turn in local.state().turns.values()] == ["cancelled"]
+
+
+def test_a_crash_leaves_no_process_behind(machine, local):
+    ScriptedAgent(machine, rule({"run": _LEAVE_CHILDREN}, {"wait_for": "go"}, {"run": "kill -9 $PPID"}))
+    run_prompt(local, "Go", repos=["api"], detach=True)
+    children = children_left_in(local.workspace / "api")
+
+    (local.workspace / "api/go").touch()
+
+    assert "killed by signal 9" in eventually(lambda: states(local)["api"].cause)
+    assert not any(map(is_alive, children))
+
+
+def test_stop_reaches_a_supervisor_that_is_still_starting(local):
+    with subprocess.Popen(supervisor_command(local)) as starting:
+        eventually(psutil.Process(starting.pid).cmdline)
+        assert stop_agents(local)
+        assert starting.poll() is not None
 
 
 def test_a_killed_supervisor_loses_nothing_that_was_shown_and_the_next_command_recovers(machine, local):
