@@ -15,7 +15,7 @@ def help_for(page: Page) -> Dialog[None]:
     declared = (key for owner in (page, page.focused, page.app) for key in vars(type(owner)).get("BINDINGS", ()))
     table = Table.grid(padding=(0, 2))
     for key in declared:
-        if isinstance(key, Binding) and key.description:
+        if isinstance(key, Binding) and key.description and key.key != "tab":
             name = page.app.get_key_display(key.with_key(key.key.partition(",")[0], key.key_display))
             table.add_row(styled((name, "bold blue")), styled(key.description), styled((key.tooltip, "dim")))
     table.add_row(styled(("tab", "bold blue")), styled("Next pane"), styled(("The mouse works too", "dim")))

@@ -118,11 +118,14 @@ class HomeScreen(Page):
     def _describe(self) -> None:
         if (found := self._rows.current) is None:
             self._about.show("", title="")
+            self._about.border_subtitle = ""
             return
         row = found.row
         match: list[Piece] = [styled(("Found: ", "yellow"), found.hit.snippet)] if found.hit else []
         body = [*match, row.intent or ("No intent was given.", "dim"), (", ".join(row.repos), "cyan")]
         self._about.show(lines(body), title=f"{row.name}  {row.id[:6]}")
+        is_session = not found.hit or found.hit.kind == "session"
+        self._about.border_subtitle = "⏎ opens it" if row.is_current else "⏎ resumes it" if is_session else "⏎ reads it"
 
     def action_clear(self) -> None:
         self._search.clear()

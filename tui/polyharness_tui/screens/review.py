@@ -46,8 +46,8 @@ class ReviewScreen(SessionPage):
         Binding("space", "mark", "Mark", tooltip="As reviewed by you, or take that back"),
         Binding("c", "comment", "Comment", tooltip="On this line, to the repo's agent"),
         Binding("t", "turn", "Turn", tooltip="The turn that made this change"),
-        Binding("o", "opinion", "Second opinion", tooltip="Another agent reads a copy of the change"),
-        Binding("n", "next", "Next unchecked", show=False, tooltip="The next file that nobody has checked"),
+        Binding("o", "opinion", "Opinion", tooltip="A second opinion: another agent reads a copy of the change"),
+        Binding("n", "next", "Next", tooltip="The next file that nobody has checked"),
         Binding("r", "reload", "Reload", show=False, tooltip="Take in what has changed since"),
         Binding("escape", "retreat", "Back"),
     ]

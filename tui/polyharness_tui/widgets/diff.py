@@ -50,6 +50,7 @@ class Diff(Rows[Strand]):
             cursor = len(strands) if line is at else cursor
             text = printable(line.text).expandtabs(4)
             pieces = [text] if len(text) <= width and text.isascii() else chop_cells(text, width) or [""]
+            pieces = pieces[:1] if text.startswith("@@") and line.sign == "@" else pieces
             strands += [Strand(line, piece, index == 0) for index, piece in enumerate(pieces)]
         self.show(strands, cursor=cursor)
 

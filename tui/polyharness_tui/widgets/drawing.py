@@ -15,7 +15,8 @@ _STYLES = {
     "markdown.item.bullet": "dim",
     "markdown.item.number": "dim",
 }
-_CONSOLE = Console(theme=Theme(_STYLES), markup=False, emoji=False, highlight=False, force_terminal=True, height=25)
+MARKDOWN_THEME = Theme(_STYLES)
+_CONSOLE = Console( markup=False, emoji=False, highlight=False, force_terminal=True, height=25)
 
 
 def strips(renderable: RenderableType, width: int) -> list[Strip]:

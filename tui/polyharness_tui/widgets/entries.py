@@ -1,6 +1,8 @@
 """How each entry of a conversation looks."""
 
 import difflib
+import json
+from contextlib import suppress
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
@@ -13,8 +15,9 @@ from polyharness.agents.cost import Spending
 from polyharness.session.events import Event
 from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled
 from polyharness.session.events.turns import QuestionAsked, TurnEnded, TurnStarted
-from polyharness.text import printable
+from polyharness.text import printable, shorten
 from polyharness_tui.look import badge, cell, command_or_diff, lines, mark, styled
+from polyharness_tui.widgets.drawing import MARKDOWN_THEME
 
 _MOST_LINES = 200
 _PROMPT_CHARACTERS = 600
@@ -39,6 +42,10 @@ class Prose(Markdown):
         super().__init__("", hyperlinks=False)
         self.elements.update(heading_open=_Heading, fence=_Code, code_block=_Code)
         self.parsed = _PARSER.parse(printable(text))
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        with console.use_theme(MARKDOWN_THEME):
+            return list(super().__rich_console__(console, options))
 
 
 def is_foldable(entry: Event) -> bool:
@@ -73,7 +80,13 @@ def draw(entry: Event, width: int, *, unfolded: bool) -> RenderableType:
 
 
 def _title(call: ToolCalled) -> str:
-    return call.mcp_tool.removeprefix("poly/").replace("_", " ") if call.mcp_tool else call.title
+    """For one of poly's tools, its name and what it was given in words."""
+    if not (call.mcp_tool or "").startswith("poly/"):
+        return call.title
+    words = []
+    with suppress(ValueError, AttributeError):
+        words = [value for value in json.loads(call.input or "{}").values() if isinstance(value, str)]
+    return shorten(f"{str(call.mcp_tool).removeprefix('poly/').replace('_', ' ')} {': '.join(words)}", 200)
 
 
 def _inside(call: ToolCalled) -> Text:

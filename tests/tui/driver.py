@@ -1,0 +1,84 @@
+"""A person at the app: they press keys, and read what is on the screen."""
+
+import asyncio
+import os
+import re
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from polyharness_tui.app import PolyApp
+
+_SNAPSHOTS = Path(__file__).with_name("snapshots")
+# Read before a test's machine replaces the environment.
+_UPDATES_SNAPSHOTS = bool(os.environ.get("UPDATE_SNAPSHOTS"))
+
+
+class Driver:
+    def __init__(self, app, pilot):
+        self.app, self.pilot = app, pilot
+
+    @property
+    def text(self):
+        strips = self.app.screen._compositor.render_strips()
+        return "\n".join(strip.text.rstrip() for strip in strips) + "\n"
+
+    @property
+    def messages(self):
+        return "\n".join(note.message for note in self.app._notifications)
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def type(self, text):
+        """At once, as a fast typist or a terminal's buffer would."""
+        for character in text:
+            self.app.post_message(key_event(character))
+        await self.pilot.pause()
+
+    async def until(self, condition, seconds=90):
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            assert time.monotonic() < deadline, f"it never happened:\n{self.text}\n{self.messages}"
+            assert self.app.crash is None, repr(self.app.crash)
+            await asyncio.sleep(0.03)
+        return value
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(text in self.text for text in texts))
+
+    async def is_told(self, text):
+        await self.until(lambda: text in self.messages)
+
+    async def click(self, text):
+        await self.sees(text)
+        y, line = next((y, line) for y, line in enumerate(self.text.split("\n")) if text in line)
+        await self.pilot.click(offset=(line.index(text), y))
+
+    async def looks_like(self, name):
+        """`UPDATE_SNAPSHOTS=1 pytest tests/tui` writes the files anew."""
+        file = _SNAPSHOTS / f"{name}.txt"
+        if _UPDATES_SNAPSHOTS:
+            await asyncio.sleep(2)
+            file.write_text(_steady(self.text), encoding="utf-8")
+        await self.until(lambda: _steady(self.text) == file.read_text(encoding="utf-8"), seconds=30)
+
+
+def key_event(character):
+    from textual.events import Key
+    from textual.keys import _character_to_key
+
+    return Key("enter", "\r") if character == "\n" else Key(_character_to_key(character), character)
+
+
+def _steady(text):
+    return re.sub(r"\b\d\d:\d\d\b", "12:00", text)
+
+
+@asynccontextmanager
+async def running(home, first_screen, size=(80, 24)):
+    app = PolyApp(home, first_screen)
+    async with app.run_test(size=size) as pilot:
+        yield Driver(app, pilot)
+    log = home.cache / "tui-error.log"
+    assert not log.exists(), log.read_text()
