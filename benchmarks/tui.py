@@ -81,12 +81,13 @@ def opening(machine, urls):
         machine,
         ([sys.executable, "-c", EMPTY_APP], "Here"),
         ([POLY, "open"], "Search"),
-        ([POLY, "open", "small"], "poly"),
+        ([POLY, "open", "small"], "opening"),
         ([POLY, "open", "small"], "wants"),
         ([POLY, "open", "large"], "wants"),
     )
     for name, seconds in (("Home", home), ("a session", session)):
         report(f"first frame of {name} / an empty app", seconds / empty, "x", at_most=2, detail=f"{seconds:.2f} s")
+    report("a session with its conversation drawn / an empty app", small / empty, "x", detail=f"{small:.2f} s")
     report("opening 50,000 events / 500", large / small, "x", at_most=2, detail=f"{large:.2f} s")
 
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -43,7 +43,17 @@ def open_command(
     if as_json or not can_open_app():
         hint = "`poly show`, `poly review` and `poly attach` give the same as text or JSON."
         raise UsageError("The app needs a terminal, and has no JSON form.", hint=hint)
-    open_app(_session_meant(Home.from_environment(), id or session))
+    home, reference = Home.from_environment(), id or session
+    if _is_plain_to_see(home, reference):
+        from polyharness_tui.screens.opening import OpeningScreen
+
+        _run(home, lambda: OpeningScreen(reference))
+    elif reference:
+        from polyharness.session.lookup import find_session
+
+        open_app(find_session(home, reference))
+    else:
+        open_app()
 
 
 def can_open_app() -> bool:
@@ -52,11 +62,15 @@ def can_open_app() -> bool:
 
 def open_app(local: "LocalSession | None" = None, *, new: Draft | None = None) -> None:
     """On that session, on the form for a `new` one, or else on Home, where Enter resumes one."""
+    home = local.home if local else Home.from_environment()
+    _run(home, lambda: _first_page(home, local, new))
+
+
+def _run(home: Home, first_page: Callable[[], "Page"]) -> None:
     from polyharness_tui.app import PolyApp
     from polyharness_tui.work import explain
 
-    home = local.home if local else Home.from_environment()
-    app = PolyApp(home, lambda: _first_page(home, local, new))
+    app = PolyApp(home, first_page)
     app.run()
     for id in app.visited:
         _say_way_back(home, id)
@@ -68,16 +82,14 @@ def open_app(local: "LocalSession | None" = None, *, new: Draft | None = None) -
         demo()
 
 
-def _session_meant(home: Home, reference: str | None) -> "LocalSession | None":
+def _is_plain_to_see(home: Home, reference: str | None) -> bool:
+    """Whether the listing alone shows that a session is meant. If so, the full look-up can follow the first frame."""
     from polyharness.session.listing import list_local
 
-    here = Path.cwd()
-    places = (path for row in list_local(home) for path in (row.path, *(repo.path for repo in row.repos)) if path)
-    if reference is None and not any(map(here.is_relative_to, places)):
-        return None
-    from polyharness.session.lookup import find_session  # It loads the event types, which Home does without.
-
-    return find_session(home, reference)
+    rows, here = list_local(home), Path.cwd()
+    if reference:
+        return sum(row.name == reference or row.id.startswith(reference) for row in rows) == 1
+    return any(here.is_relative_to(path) for row in rows for path in (row.path, *(r.path for r in row.repos)) if path)
 
 
 def _first_page(home: Home, local: "LocalSession | None", new: Draft | None) -> "Page":

@@ -85,9 +85,9 @@ async def test_the_person_talks_answers_interrupts_and_leaves(machine, local):
     agent = ScriptedAgent(
         machine,
         rule({"call": "delegate", "arguments": {"repo": "ui", "task": "Edit"}}, "Handed over.", when="First"),
-        rule({"write": "button.py", "text": "new\n", "ask": True}, "Edited.", {"sleep": 600}, when="Edit"),
+        rule({"write": "button.py", "text": "new\n", "ask": True}, "Edited.\n", {"sleep": 600}, when="Edit"),
         rule({"call": "send_message", "arguments": {"to": "person", "text": "Which colour?"}}, when="Ask"),
-        rule("Painting.", {"sleep": 600}, when="answers: Blue"),
+        rule("Painting.\n", {"sleep": 600}, when="answers: Blue"),
         rule("Noted."),
     )
     async with at(local) as person:
@@ -122,7 +122,9 @@ async def test_the_person_talks_answers_interrupts_and_leaves(machine, local):
 async def test_the_lead_cannot_delegate_until_the_plan_is_approved(machine, local):
     delegate = {"call": "delegate", "arguments": {"repo": "ui", "task": "Add it"}, "echo": True}
     plan = {"call": "set_plan", "arguments": {"steps": [{"repo": "ui", "text": "Add it"}]}}
-    agent = ScriptedAgent(machine, rule(plan, delegate, when="Begin"), rule(delegate, when="Carry it out"), rule("Done"))
+    agent = ScriptedAgent(
+        machine, rule(plan, delegate, when="Begin"), rule(delegate, when="Carry it out"), rule("Done")
+    )
     hold_for_approval(local)
     async with at(local) as person:
         await person.type("Begin\n")

@@ -16,7 +16,7 @@ _STYLES = {
     "markdown.item.number": "dim",
 }
 MARKDOWN_THEME = Theme(_STYLES)
-_CONSOLE = Console( markup=False, emoji=False, highlight=False, force_terminal=True, height=25)
+_CONSOLE = Console(markup=False, emoji=False, highlight=False, force_terminal=True, height=25)
 
 
 def strips(renderable: RenderableType, width: int) -> list[Strip]:

@@ -23,7 +23,11 @@ class Heading(Widget):
 
     def render(self) -> Text:
         steps = (piece for step in self._trail for piece in ((" / ", "dim"), (step, "bold")))
-        return spread(styled(("poly", "bold blue"), *steps, (f"  {self._note}", "dim")), styled("  ", self._aside), self.size.width)
+        return spread(
+            styled(("poly", "bold blue"), *steps, (f"  {self._note}", "dim")),
+            styled("  ", self._aside),
+            self.size.width,
+        )
 
 
 class Pane(VerticalScroll):
