@@ -151,7 +151,7 @@ def show_picker():
     names = [*(f"team-{n % 50}/service-{n}" for n in range(4999)), "team-1/service-of-the-zebra"]
     files = ({"pyproject.toml": pyproject(f"p{n}", needs=[f"p{n // 2}"])} for n in range(len(names)))
     graph = Graph.of(dict(zip(names, map(MemoryTree, files), strict=True)))
-    with mock.patch("polyharness_tui.screens.new_session.load_graph", lambda home: graph):
+    with mock.patch("polyharness_tui.screens.new_session.load_graph", return_value=graph):
         open_app(new=Draft())
 
 

@@ -48,6 +48,12 @@ def send(local: LocalSession, repo: str | None, text: str, *, approve: Approve |
     run_prompts(local, {repo: text}, approve=approve, detach=True, audience=Present())
 
 
+def earlier_prompts(session: Session, repo: str | None) -> list[str]:
+    """What people have asked that agent, oldest first, as they typed it."""
+    asked = (turn.started for turn in session.turns.values() if turn.started.repo == repo)
+    return [turn.prompt.removesuffix(f"\n\n{_PLAN_ONLY}") for turn in asked if turn.author.agent is None]
+
+
 def interrupt(local: LocalSession, repo: str | None) -> bool:
     """Cancel one agent's turns, and leave the others at work. False if it was not running."""
     return Supervisor(local).stop_agent(repo)

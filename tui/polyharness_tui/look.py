@@ -12,7 +12,7 @@ Piece = str | tuple[str, str] | Text
 """Text, or text with a style such as "bold red". Each theme has its own shade of the named colours."""
 
 _MARKS = {
-    ("✓", "green"): ("pass", "passed", "done", "completed", "ready", "merged"),
+    ("✓", "green"): ("pass", "passed", "done", "completed", "ready", "merged", "landed"),
     ("●", "blue"): ("working", "running", "in_progress"),
     ("◐", "blue"): ("starting", "waiting", "pending", "queued", "waiting_on_upstream"),
     ("?", "bold yellow"): ("asking",),

@@ -13,7 +13,7 @@ from polyharness.errors import PolyError
 from polyharness.operations.agents import answer_request
 from polyharness.operations.board import RepoLine, dependency_order, read_board
 from polyharness.operations.conversation import Conversation
-from polyharness.operations.steering import awaits_approval, interrupt, send
+from polyharness.operations.steering import awaits_approval, earlier_prompts, interrupt, send
 from polyharness.operations.watching import Watcher
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
@@ -178,8 +178,7 @@ class SessionScreen(SessionCommands):
         self._prompt.border_subtitle = {"edits": "edits are allowed", "all": "all is allowed"}.get(
             self.approve or "", ""
         )
-        asked = (turn.started for turn in session.turns.values() if turn.started.repo == seat.repo)
-        self._prompt.earlier = [turn.prompt for turn in asked if turn.author.agent is None]
+        self._prompt.earlier = earlier_prompts(session, seat.repo)
 
     def _request_here(self) -> Request | None:
         """One that holds the agent up comes before a question."""

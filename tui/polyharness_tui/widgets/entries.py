@@ -20,7 +20,7 @@ from polyharness_tui.look import badge, cell, command_or_diff, lines, mark, styl
 from polyharness_tui.widgets.drawing import MARKDOWN_THEME
 
 _MOST_LINES = 200
-_PROMPT_CHARACTERS = 600
+_PROMPT_CHARACTERS = 400
 # HTML stays text, where rich would drop it, and an entity cannot spell a control character.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("entity")
 
@@ -58,9 +58,10 @@ def draw(entry: Event, width: int, *, unfolded: bool) -> RenderableType:
     match entry:
         case TurnStarted():
             is_cut = is_foldable(entry) and not unfolded
-            prompt = styled(entry.prompt[:_PROMPT_CHARACTERS], (" … ▸", "dim")) if is_cut else styled(entry.prompt)
+            prompt = entry.prompt[:_PROMPT_CHARACTERS].rsplit("\n", 1)[0].rstrip() if is_cut else entry.prompt
+            first, gap, rest = prompt.partition("\n\n")
             head = styled((f"» {entry.author}", "bold magenta"), (f"  {entry.at.astimezone():%H:%M}", "dim"))
-            return lines([head, styled((prompt.plain, "bold"))])
+            return lines([head, styled((first, "bold"), gap, rest, ("\n▸ more" if is_cut else "", "dim"))])
         case AgentSaid():
             return Prose(entry.text)
         case AgentThought():

@@ -69,7 +69,8 @@ class Prompt(Editor):
         self.insert("\n")
 
     def action_back(self) -> None:
-        if self.navigator.is_first_wrapped_line(self.cursor_location) and self._steps_back < len(self.earlier):
+        is_at_top = self._is_as_recalled or self.navigator.is_first_wrapped_line(self.cursor_location)
+        if is_at_top and self._steps_back < len(self.earlier):
             self._recall(self._steps_back + 1)
         else:
             self.action_cursor_up()
@@ -79,6 +80,10 @@ class Prompt(Editor):
             self._recall(min(self._steps_back - 1, len(self.earlier)))
         else:
             self.action_cursor_down()
+
+    @property
+    def _is_as_recalled(self) -> bool:
+        return 0 < self._steps_back <= len(self.earlier) and self.text == self.earlier[-self._steps_back]
 
     def _recall(self, steps_back: int) -> None:
         if not self._steps_back:
