@@ -1,10 +1,11 @@
-"""Edges that only a name suggests, as from the image `gh.test/acme/base` to the repo `base` with its Dockerfile.
+"""Edges that only a name suggests, as from the image `acme/base` to the repo `base` with its Dockerfile.
 
 They are drawn when no repo says outright that it produces the thing.
 """
 
 import copy
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -18,8 +19,9 @@ from polyharness_graph.platforms.rules import RULES
 
 ECOSYSTEM = "platforms"
 _SAME_OWNER, _UNKNOWN_OWNER = 0.85, 0.6
-_SHARED_REGISTRIES = ("gh.test", "qy.test", "g.test")
-_PUBLISHERS = {"bitnami", "distroless", "cg.test", "mcr.microsof.test", "public.ec.test", "registry.k.test"}
+# One that many share has a domain to itself, and a folder for each owner.
+_SHARED_REGISTRY = re.compile(r"(?!registry\.)[\w-]+\.\w+")
+_PUBLISHERS = {"bitnami", "chainguard", "distroless", "k8s", "microsoft", "public"}
 
 
 class Holdings(NamedTuple):
@@ -83,9 +85,11 @@ def _expected(use: Consumes) -> tuple[str, str] | None:
         return first, "/".join(rest)
     if use.ecosystem == "terraform":
         return first, f"terraform-{rest[-1]}-{rest[-2]}"
-    if not _PUBLISHERS.isdisjoint((first, *rest[:-1])):
+    if not _PUBLISHERS.isdisjoint((*first.split("."), *rest[:-1])):
         return None
-    return rest[0] if first in _SHARED_REGISTRIES else "" if "." in first else first, rest[-1]
+    if not re.search("[.:]|^localhost$", first):
+        return first, rest[-1]
+    return rest[0] if rest[1:] and _SHARED_REGISTRY.fullmatch(first) else "", rest[-1]
 
 
 def _confidence(expected_owner: str, owner: str) -> float:

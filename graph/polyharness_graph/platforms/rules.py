@@ -32,7 +32,8 @@ class ImageRules(MovingTagRules):
     edge_kind = "runtime"
 
     def normalise(self, name: str) -> str:
-        return re.sub(r"^(?:(?:index\.|registry-1\.)?dock\.test/)?(?:library/)?", "", name.lower())
+        """Docker's own registry and its folder of official images are implied, so they may be left out."""
+        return re.sub(r"^(?:(?:[\w-]+\.)?docker\.[a-z]{2}/)?(?:library/)?", "", name.lower())
 
 
 class HelmRules(NpmRules):

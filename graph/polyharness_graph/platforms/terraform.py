@@ -20,7 +20,7 @@ _TOKEN = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _GIT_SOURCE = re.compile(r"git::|git@|github\.com/|bitbucket\.org/")
-_REGISTRY_SOURCE = re.compile(r"(?:registry\.(?:terraform\.io|opentofu\.org)/)?((?:[\w.:-]+/)?[\w-]+/[\w-]+/\w+)")
+_REGISTRY_SOURCE = re.compile(r"(?:registry\.(?:terraform|opentofu)\.\w+/)?((?:[\w.:-]+/)?[\w-]+/[\w-]+/\w+)")
 _MODULE_REPO = re.compile(r"(?P<owner>[^/]+)/terraform-(?P<provider>[a-z0-9]+)-(?P<name>[^/]+)")
 
 

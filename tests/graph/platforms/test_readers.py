@@ -73,7 +73,7 @@ def test_a_dockerfile_names_its_images_through_arguments_and_stages():
         ARG REGISTRY=registry.example:5000 TAG="1.2"
         ARG BASE=${REGISTRY}/acme/base:${TAG}
         ARG UNSET
-        FROM --platform=$BUILDPLATFORM dock.test/library/golang:${GO:-1.23} AS build
+        FROM --platform=$BUILDPLATFORM library/golang:${GO:-1.23} AS build
         RUN <<EOF
         from os import path
         EOF
@@ -176,12 +176,15 @@ def test_a_submodule_is_pinned_and_may_be_relative_to_its_holder():
 @pytest.mark.parametrize(
     ("producer", "image", "confidence"),
     [
-        ("acme/base", "gh.test/acme/base:1", 0.85),
+        ("acme/base", "images.example/acme/base:1", 0.85),
+        ("acme/base", "images.example/other/base:1", None),
+        ("acme/base", "eu.images.example/team/base:1", 0.6),
+        ("acme/base", "localhost:5000/base:1", 0.6),
         ("acme/base", "registry.example/platform/base", 0.6),
         ("base", "acme/base", 0.6),
         ("acme/base", "stranger/base", None),
         ("acme/base", "base", None),
-        ("base", "g.test/distroless/base", None),
+        ("base", "images.example/distroless/base", None),
     ],
 )
 def test_an_image_is_traced_to_the_repo_of_its_name(producer, image, confidence):
