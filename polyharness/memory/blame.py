@@ -12,9 +12,10 @@ from polyharness.git import Git, GitError
 from polyharness.memory import marks
 from polyharness.memory.index.reader import Entry, IndexReader
 from polyharness.memory.nearby import is_same_repo
-from polyharness.workspace.hunks import hunks_of
+from polyharness.workspace.hunks import FEWEST_SAMPLES, hunks_of
 
 _SESSION_TRAILER = re.compile(r"^\s*Poly-Session: *([0-9a-f]{16,32})\s*$", re.MULTILINE)
+_MOST_COMPARED = 50
 
 
 @dataclass(frozen=True)
@@ -94,16 +95,28 @@ def _leads_by_lines(index: IndexReader, git: Git, repo: str, commit: Commit, ori
     hunks = hunks_of(git, [commit.sha])
     at_line = [hunk for hunk in hunks if origin and hunk.path == origin.path and origin.line in hunk.lines]
     # A line's own hunk decides. One too small to have a fingerprint goes with most of its commit.
-    compared = {hunk.fingerprint for hunk in at_line or hunks}
+    compared = (at_line or hunks)[:_MOST_COMPARED]
     entries: dict[str, Entry] = {}
-    shared: Counter[str] = Counter()
-    for fingerprint in compared:
-        for id, entry in {entry.document.id: entry for entry in index.with_mark(marks.hunk(fingerprint))}.items():
-            if any(is_same_repo(repo, name) for name in entry.document.repos):
-                entries[id] = entry
-                shared[id] += 1
+
+    def makers(*fingerprints: str) -> Counter[str]:
+        """How many of them each session in this repo has."""
+        counts: Counter[str] = Counter()
+        for fingerprint in fingerprints:
+            found = reversed(index.with_mark(marks.hunk(fingerprint)))  # The newest copy of a session wins.
+            here = {one.document.id: one for one in found if any(is_same_repo(repo, r) for r in one.document.repos)}
+            entries.update(here)
+            counts.update(here.keys())
+        return counts
+
+    same: Counter[str] = Counter()
+    edited: Counter[str] = Counter()
+    for hunk in compared:
+        if exact := makers(hunk.fingerprint):
+            same += exact
+        else:
+            edited.update(id for id, count in makers(*hunk.samples).items() if count >= FEWEST_SAMPLES)
     return [
-        Lead(entries[id], "it made the same change" if count == len(compared) else "it made most of the same change")
-        for id, count in shared.most_common()
+        Lead(entries[id], "it made the same change" if same[id] == len(compared) else "it made much the same change")
+        for id, count in (same + edited).most_common()
         if 2 * count >= len(compared)
     ]

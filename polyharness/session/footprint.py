@@ -52,7 +52,8 @@ def _measure(path: Path, repo: SessionRepo) -> tuple[set[str], set[str], set[str
     tree = working_tree(path)
     in_commits = hunks_of(git, sorted(commits))
     paths = {change.path for change in changed_files(path, start, tree)} | {hunk.path for hunk in in_commits}
-    fingerprints = {hunk.fingerprint for hunk in (*in_commits, *hunks_between(git, start, tree))}
+    hunks = (*in_commits, *hunks_between(git, start, tree))
+    fingerprints = {one for hunk in hunks for one in (hunk.fingerprint, *hunk.samples)}
     return {_storable(name) for name in sorted(paths)[:_MOST_PATHS]}, commits, fingerprints
 
 

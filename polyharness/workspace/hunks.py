@@ -17,6 +17,8 @@ _PATCH = (
 _HEADER = re.compile(rb"@@ -\S+ \+(\d+)(?:,(\d+))? @@")
 _FEWEST_CHARACTERS = 16  # Many unrelated changes add a lone brace or import.
 _MOST_HUNKS = 2000
+_SAMPLES = 4
+FEWEST_SAMPLES = 2
 
 
 @dataclass(frozen=True)
@@ -25,19 +27,20 @@ class Hunk:
     lines: range
     """In the file after the change."""
     fingerprint: str
+    samples: tuple[str, ...]
+    """The lowest hashes of its added lines. Most of them outlast an edit to a few lines, as in MinHash."""
 
 
 def hunks_between(git: Git, base: str, tree: str) -> list[Hunk]:
     return _read(git, "diff", *_PATCH, base, tree, "--")
 
 
-def hunks_of(git: Git, commits: Iterable[str], path: str | None = None) -> list[Hunk]:
+def hunks_of(git: Git, commits: Iterable[str]) -> list[Hunk]:
     """What each commit changed from its first parent."""
     if not (commits := list(commits)):
         return []
-    only = [f":(literal){path}"] if path else []
     shown = ("--format=", "--no-show-signature", "--diff-merges=first-parent", "--root")
-    return _read(git, "show", *shown, *_PATCH, *commits, "--", *only)
+    return _read(git, "show", *shown, *_PATCH, *commits, "--")
 
 
 def _read(git: Git, *arguments: str) -> list[Hunk]:
@@ -47,17 +50,21 @@ def _read(git: Git, *arguments: str) -> list[Hunk]:
 
 def _parse(patch: Iterable[bytes]) -> Iterator[Hunk]:
     path, lines, digest, size = b"", None, hashlib.sha256(), 0
+    samples: list[str] = []
     for line in _with_end(patch):
         if lines is not None and line.startswith((b"+", b"-")):
             content = b"".join(line.split())
             digest.update(content)
             size += len(content) - 1
+            if line.startswith(b"+") and len(content) > _FEWEST_CHARACTERS:
+                samples = sorted({*samples, hashlib.sha256(b"%s\0\0%s" % (path, content)).hexdigest()[:12]})[:_SAMPLES]
         elif line.startswith((b"@@", b"diff ")):
             if lines is not None and size >= _FEWEST_CHARACTERS:
-                yield Hunk(os.fsdecode(path), lines, digest.hexdigest()[:12])
+                telling = tuple(samples) if len(samples) >= FEWEST_SAMPLES else ()
+                yield Hunk(os.fsdecode(path), lines, digest.hexdigest()[:12], telling)
             header = _HEADER.match(line)
             lines = range(int(header[1]), int(header[1]) + int(header[2] or 1)) if header else None
-            digest, size = hashlib.sha256(path + b"\0"), 0
+            digest, size, samples = hashlib.sha256(path + b"\0"), 0, []
         elif line.startswith((b"--- ", b"+++ ")) and line[4:] != b"/dev/null\n":
             path = line[4:].rstrip(b"\t\n")
 

@@ -63,6 +63,17 @@ def test_a_coworker_finds_the_session_behind_a_line_however_it_landed(machine, n
     assert [sessions(bob.home, f"client.py:{line}", clone) for line in (1, 2, 3)] == [[]] * 3
 
 
+@pytest.mark.parametrize(("edited", "is_found"), [(1, True), (2, True), (7, False)])
+def test_a_hunk_that_was_touched_up_before_it_landed_is_still_the_sessions(home, org, local, edited, is_found):
+    lines = [f"delay_of_attempt_{number} = backoff({number})\n" for number in range(8)]
+    commit(local.workspace / "api", {"client.py": BEFORE + "".join(lines)})
+    lines[:edited] = [line.replace("backoff", "jitter") for line in lines[:edited]]
+    sha = org.push("api", {"client.py": BEFORE + "".join(lines)}, "Squashed after review")
+    for target in ("client.py:28", sha):
+        works = blame(home, target, org.clones / "api").sessions
+        assert [(work.id, work.evidence) for work in works] == [(local.id, "it made much the same change")] * is_found
+
+
 def test_a_closed_session_is_still_found_after_a_squash(home, org, local):
     work_in(local)
     clone = land(org, local, "squash")
