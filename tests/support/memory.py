@@ -24,7 +24,7 @@ class Notices(Progress):
 def model_cache():
     """A Hugging Face cache that holds the model."""
     model = [embedding.REPOSITORY, embedding.REVISION, *embedding.FILES]
-    return tools._cached(model, lambda prefix: [[sys.executable, "-c", _DOWNLOAD, *model, prefix]])
+    return tools.cached(model, lambda prefix: [[sys.executable, "-c", _DOWNLOAD, *model, prefix]])
 
 
 def install_model(machine):

@@ -35,13 +35,13 @@ def system_program(name):
 def npm_tool(*pins):
     """The node_modules folder that holds `pins`, such as "pnpm@10.0.0". No install script runs."""
     install = ["install", "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", *pins, "--prefix"]
-    return _cached(pins, lambda prefix: [[system_program("npm"), *install, prefix]]) / "node_modules"
+    return cached(pins, lambda prefix: [[system_program("npm"), *install, prefix]]) / "node_modules"
 
 
 def conda_tool(*pins):
     """The bin folder of an environment that holds `pins` from conda-forge, such as "gitea=1.25.5"."""
     create = ["create", "--yes", "--quiet", "--channel", "conda-forge", *pins, "--prefix"]
-    return _cached(pins, lambda prefix: [[system_program("micromamba"), *create, prefix]]) / "bin"
+    return cached(pins, lambda prefix: [[system_program("micromamba"), *create, prefix]]) / "bin"
 
 
 def python_tool(*pins):
@@ -50,16 +50,17 @@ def python_tool(*pins):
     def steps(prefix):
         return [[sys.executable, "-m", "venv", prefix], [prefix / "bin/python", "-m", "pip", "install", *pins]]
 
-    return _cached(pins, steps) / "bin"
+    return cached(pins, steps) / "bin"
 
 
 def wheelhouse(*pins):
     """A folder with the wheels of `pins` and their dependencies, for installs that must work offline."""
     download = [sys.executable, "-m", "pip", "download", "--only-binary", ":all:", *pins, "--dest"]
-    return _cached(("wheels", *pins), lambda prefix: [[*download, prefix]])
+    return cached(("wheels", *pins), lambda prefix: [[*download, prefix]])
 
 
-def _cached(pins, steps):
+def cached(pins, steps):
+    """The folder that the commands `steps(folder)` fill. They run once for these `pins`."""
     if CACHE.stat().st_uid != os.getuid():
         unavailable(f"{CACHE} belongs to another user; set POLY_TEST_TOOLS to a folder of your own")
     digest = hashlib.sha256(" ".join((*pins, sys.version)).encode()).hexdigest()[:8]
