@@ -65,6 +65,14 @@ def blame_for(reader: Reader, target: str, folder: Path) -> str:
     return _counted(reader, "blame", target, "\n".join(lines), offered=[work.id for work in works])
 
 
+def count_reference(local: LocalSession, author: Author, tool: str, other: LocalSession, answer: str) -> str:
+    """An answer that quotes another session, after recording what it cost."""
+    local.record(
+        MemoryRead(tool=tool, query=other.id, tokens=estimate_tokens(answer), opened=[other.id]), author=author
+    )
+    return answer
+
+
 def _whole(reader: Reader, id: str) -> str | None:
     for entry in recall(reader.home, lambda index: index.with_id(id)):
         if entry.document.id == id and entry.audience in reader.audiences and entry.document.kind != "lesson":

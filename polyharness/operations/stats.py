@@ -19,6 +19,8 @@ from polyharness.session.listing import session_ids
 from polyharness.session.lookup import local_session
 from polyharness.session.state import Session
 
+_REFERENCE_TOOLS = ("reference_session", "read_trace")
+
 
 @dataclass
 class Tokens:
@@ -26,6 +28,8 @@ class Tokens:
 
     briefs: int = 0
     searches: int = 0
+    references: int = 0
+    """What agents read of the sessions that theirs references."""
     lessons: int = 0
 
 
@@ -97,7 +101,8 @@ def gather_stats(home: Home, progress: Progress = SILENT) -> Stats:
 def _count_tokens(tokens: Tokens, session: Session) -> None:
     briefs, reads = session.every(BriefGiven), session.every(MemoryRead)
     tokens.briefs += sum(brief.tokens - brief.lesson_tokens for brief in briefs)
-    tokens.searches += sum(read.tokens - read.lesson_tokens for read in reads)
+    tokens.searches += sum(read.tokens - read.lesson_tokens for read in reads if read.tool not in _REFERENCE_TOOLS)
+    tokens.references += sum(read.tokens for read in reads if read.tool in _REFERENCE_TOOLS)
     tokens.lessons += sum(brief.lesson_tokens for brief in briefs) + sum(read.lesson_tokens for read in reads)
 
 

@@ -4,9 +4,11 @@ from polyharness.errors import PolyError
 from polyharness.memory.lessons.advice import advice_for
 from polyharness.memory.usage import record_brief
 from polyharness.operations import lessons
+from polyharness.operations.agent_memory import count_reference
 from polyharness.operations.lessons import Voice
 from polyharness.operations.review import changed_files, mark_reviewed
 from polyharness.operations.stats import Group, Offers, Review, Tokens, gather_stats
+from polyharness.session.events import Author
 from polyharness.session.events.memory import MemoryRead
 from polyharness.session.events.turns import TurnEnded, TurnStarted, Usage
 from polyharness.session.local import new_id
@@ -31,6 +33,7 @@ def test_the_cost_of_reuse_stands_beside_what_came_of_it(machine, home, org):
         MemoryRead(tool="search_sessions", query="q", tokens=70, offered=["a", "b", "c"]),
         MemoryRead(tool="search_sessions", query="a", tokens=30, opened=["a"]),
     )
+    count_reference(reusing, Author(person="dev", agent="claude"), "read_trace", plain, "x" * 70)
     lessons.confirm_lesson(Voice(home, reusing), right.id)
     lessons.correct_lesson(Voice(home), wrong.id, "Stripe webhooks come late")
     take_turn(reusing, Usage(input_tokens=900, output_tokens=100, usd=0.5))
@@ -38,7 +41,10 @@ def test_the_cost_of_reuse_stands_beside_what_came_of_it(machine, home, org):
     take_turn(unreported)
 
     stats, spent = gather_stats(home), 2 * estimate_tokens(advice.text)
-    assert (stats.sessions, stats.tokens) == (3, Tokens(briefs=2000 - spent, searches=100, lessons=spent))
+    assert (stats.sessions, stats.tokens) == (
+        3,
+        Tokens(briefs=2000 - spent, searches=100, references=20, lessons=spent),
+    )
     assert stats.offered == Offers(hits=3, hits_used=1, lessons=2, lessons_confirmed=1, lessons_corrected=1)
     assert (stats.with_reuse, stats.without_reuse) == (Group(1, 1, 1000, 0.5), Group(2, 1, 400, None))
 
