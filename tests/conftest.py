@@ -8,7 +8,7 @@ from hypothesis import settings
 from tests.support.machine import Machine, link_system_programs
 from tests.support.org import Org
 
-pytest_plugins = ["tests.support.forges", "tests.support.gitea", "tests.support.real_agents"]
+pytest_plugins = [f"tests.support.{name}" for name in ("forges", "gitea", "real_agents", "seaweed", "stores")]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")

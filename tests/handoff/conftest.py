@@ -1,7 +1,6 @@
 import pytest
 
 from tests.handoff.people import Person
-from tests.support.stores import bucket, coworker, seaweed, store_url  # noqa: F401 - fixtures
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ from unittest import mock
 import pytest
 
 from polyharness.session.local import current_person
-from tests.support.seaweed import bucket, seaweed  # noqa: F401 - fixtures
 
 SLOW = pytest.mark.slow
 

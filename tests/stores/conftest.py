@@ -1,1 +1,0 @@
-from tests.support.stores import bucket, coworker, seaweed, store_url  # noqa: F401 - fixtures
