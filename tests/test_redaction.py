@@ -1,7 +1,9 @@
 import base64
 import hashlib
+import json
 import string
 import uuid
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given
@@ -31,6 +33,8 @@ WITH_PASSWORD = [
     'client_secret = "{}"',
     '{{"password": "{}"}}',
     "password: {}",
+    "MAPS_KEY={}",
+    '{{"content": "A=1\\nDB_PASS=\\"{}\\""}}',
 ]
 
 
@@ -59,6 +63,7 @@ def test_hashes_and_ordinary_code_survive():
         hash = "sha256:{digest.hex()[:64]}"
         token = lexer.next_token2(); password = os.environ["DB_PASSWORD"]; secret = self.secret_v2
         token_env = "GITEA_TOKEN"; API_KEY=${{API_KEY}}; Authorization: Bearer $TOKEN
+        SORT_KEY=created_at2 CACHE_KEY=20240101 TOKEN_FILE=secrets/v2.txt CACHE_KEY={digest.hex()[:40]}
         git@git.example:acme/ui.git https://git.example:3000/acme/ui@v2
     """
     assert Redactor().redact(text) == text
@@ -75,6 +80,12 @@ def test_values_of_secret_variables_and_env_files_go(machine, tmp_path, monkeypa
     assert Redactor.for_machine(machine.home, [tmp_path]).redact(text) == (
         f"{REDACTED}, " * 4 + "northern-europe, fill-this-in"
     )
+
+
+def test_a_known_value_goes_however_it_is_escaped(home, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", value := 'say "sésame"/now')
+    for spelling in (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1], quote(value, safe="")):
+        assert Redactor.for_machine(home).redact(f"use {spelling}") == f"use {REDACTED}"
 
 
 def test_an_env_file_written_later_is_noticed(machine, tmp_path, monkeypatch):

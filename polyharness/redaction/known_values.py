@@ -1,10 +1,12 @@
 """The secrets that this machine holds in its environment, its config and its checkouts' .env files."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from polyharness.config import Config
 
@@ -18,6 +20,10 @@ _ENV_ENTRY = re.compile(
 )
 _TEMPLATES = (".example", ".sample", ".template", ".dist")
 _ENV_FILE_DEPTH = 2
+
+
+def names_a_secret(variable: str) -> bool:
+    return bool(_SECRET_NAME.search(variable)) and not _ABOUT_A_SECRET.search(variable)
 
 
 def machine_values(config: Config) -> set[str]:
@@ -36,9 +42,15 @@ def _secret_values(entries: Iterable[tuple[str, str]]) -> set[str]:
     for name, value in entries:
         values.update(_URL_PASSWORD.findall(value))
         is_path = value.startswith("/") and os.path.exists(value)  # noqa: PTH110 - Path raises on a long value
-        if _SECRET_NAME.search(name) and not _ABOUT_A_SECRET.search(name) and not is_path:
+        if names_a_secret(name) and not is_path:
             values.add(value.strip())
-    return _long_enough(values)
+    return {spelling for value in _long_enough(values) for spelling in _spellings(value)}
+
+
+def _spellings(value: str) -> set[str]:
+    """A tool's input is logged as JSON, and a password turns up in URLs."""
+    escaped = (json.dumps(value, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False))
+    return {value, *escaped, quote(value, safe="", errors="replace")}
 
 
 def _long_enough(values: Iterable[str]) -> set[str]:

@@ -46,6 +46,10 @@ class Redactor:
     def redact(self, text: str) -> str:
         return blank_out(text, self._spans(text))
 
+    def redact_known(self, text: str) -> str:
+        """The known values alone. It is quick, for text that was redacted before they were known."""
+        return blank_out(text, merged(self._value_spans(text)))
+
     def stream(self) -> RedactingStream:
         """For text that arrives in pieces, which can cut a secret in two."""
         return RedactingStream(self._spans, self._known_values)

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from polyharness.redaction.known_values import names_a_secret
 from polyharness.redaction.spans import REDACTED, Span
 
 _PLACEHOLDER = re.compile(r"^[$<{%]|\$[{(]|\{\{|\.\.\.|\*\*\*|xxxx|example|changeme|placeholder|^your[-_]", re.I)
 _WORDS = re.compile(r"[A-Za-z]+([-_./:]+[A-Za-z]+)+")
 _CODE = re.compile(r"[A-Za-z_]\w*((\.|::|->)\w+)+|[a-z]+\d*(_[a-z]+\d*)+|[A-Z]+\d*(_[A-Z]+\d*)+")
+_SHA_OR_UUID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SECRET_WORD = r"(?:pass(?:word|wd|phrase)|secret|token|credentials?|(?:api|access|secret|private|signing)[_-]?key)"
 # A token can follow the two characters `\n`, as it does in JSON that was printed.
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
@@ -33,6 +35,12 @@ def _is_assigned_secret(found: re.Match[str]) -> bool:
     if name.isupper() and found["sign"] == "=":
         return _is_literal(found)
     return _has_digit(found) and not _CODE.fullmatch(value)
+
+
+def _is_secret_variable(found: re.Match[str]) -> bool:
+    value = found["secret"]
+    is_made_up = _has_digit(found) and not (value.isdigit() or _CODE.fullmatch(value) or _SHA_OR_UUID.fullmatch(value))
+    return names_a_secret(found["name"]) and is_made_up and not value.startswith(("/", "./", "~/", "http"))
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,11 @@ RULES = (
         rf"(?P<name>(?i:{_SECRET_WORD}))\\?[\"']?\]?(?P<sign>[ \t]{{0,3}}(?::=|=>|[:=])[ \t]{{0,3}})"
         r"(?P<quote>\\?[\"'])?(?P<secret>(?(quote)[^\s\"'\\]{8,}+|[^\s\"'`\\,;()\[\]<>{}]{8,}+(?![(\[<{])))",
         _is_assigned_secret,
+    ),
+    Rule(  # An agent's write of a .env file is logged before the file is there to be read.
+        "secret variable",
+        _WORD_START + r"(?P<name>[A-Z][A-Z0-9_]{2,60}+)=\\?[\"']?(?P<secret>[^\s\"'`\\,;()\[\]<>{}]{8,}+)(?![(\[<{])",
+        _is_secret_variable,
     ),
 )
 
