@@ -6,7 +6,6 @@ import random
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psutil
@@ -21,22 +20,34 @@ from tests.support.repo_state import repo_state
 
 pytestmark = pytest.mark.slow
 
-WRITER = """
-import sys
+# Both scripts load poly and the scanner once and then fork, which saves a second for each process.
+WRITERS = """
+import json, multiprocessing, os, sys
 from polyharness.home import Home
 from polyharness.operations.resume import resume
 from polyharness.operations.share import share
 from polyharness.operations.writing import add_note
+from polyharness.redaction import Redactor
 from polyharness.session.lookup import local_session
 
-home, link, name = Home.from_environment(), *sys.argv[1:]
-local = local_session(home, resume(home, link).id)
-for number in range(2):
-    (local.workspace / "ui" / f"{name}-{number}.txt").write_text(name)
-    add_note(local, f"{name} {number}")
-    share(local)
+def write(name, env):
+    os.environ.update(env)
+    home = Home.from_environment()
+    local = local_session(home, resume(home, sys.argv[1]).id)
+    for number in range(2):
+        (local.workspace / "ui" / f"{name}-{number}.txt").write_text(name)
+        add_note(local, f"{name} {number}")
+        share(local)
+
+Redactor().check_scanner()
+Process = multiprocessing.get_context("fork").Process
+writers = [Process(target=write, args=(f"writer{number}", env)) for number, env in enumerate(json.load(sys.stdin))]
+for writer in writers:
+    writer.start()
+for writer in writers:
+    writer.join()
+sys.exit(any(writer.exitcode for writer in writers))
 """
-# Loads poly once, then forks for each request: a kill lands in the work, not in half a second of imports.
 FORKER = """
 import json, os, sys
 import polyharness.cli.handoff, polyharness.cli.resume, polyharness.operations.agents
@@ -56,13 +67,9 @@ for line in sys.stdin:
 
 
 def write_at_once(machines, link):
-    def write(number):
-        command = [sys.executable, "-c", WRITER, link, f"writer{number}"]
-        done = subprocess.run(command, env=machines[number].env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-
-    with ThreadPoolExecutor(len(machines)) as pool:
-        list(pool.map(write, range(len(machines))))
+    command, envs = [sys.executable, "-c", WRITERS, link], json.dumps([machine.env for machine in machines])
+    done = subprocess.run(command, env=machines[0].env, input=envs, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
     return sorted(f"writer{writer} {number}" for writer in range(len(machines)) for number in range(2))
 
 
@@ -140,9 +147,10 @@ def test_a_full_disk_loses_nothing_that_was_acknowledged(alice, bob):
     alice.write({"early.py": "1\n"})
     alice.do(take_checkpoint, alice.local)
     alice.write({"large.bin": random.Random(0).randbytes(300_000)})
+    env = alice.machine.env | {"PYTHONDONTWRITEBYTECODE": "1"}  # Python would keep a .pyc that was cut short.
     for blocks in (1, 8, 200):  # No file may grow past this size, which fails a write as a full disk does.
         limited = ["sh", "-c", f'trap "" XFSZ; ulimit -f {blocks}; exec poly share -s work']
-        done = subprocess.run(limited, env=alice.machine.env, capture_output=True, text=True)
+        done = subprocess.run(limited, env=env, capture_output=True, text=True)
         assert "Traceback" not in done.stderr
         assert done.returncode == 1 or "Withheld" in done.stdout
     bob.resume(alice.share().link)
