@@ -44,6 +44,7 @@ def share(
         say(f"Shared {shared.name}. " + ("Send the file. Its reader runs:" if file else "A coworker runs:"))
         say((f"  poly resume {_as_word(file.name if file else shared.link or '')}", "bold"))
         _show_withheld(shared.withheld)
+        _show_paths("Left out", shared.left_out)
 
     emit(shared, as_json, show)
 
@@ -67,11 +68,16 @@ def _as_word(link: str) -> str:
 
 
 def _show_withheld(withheld: list[WithheldPath]) -> None:
+    _show_paths("Withheld", withheld)
     if withheld:
-        say()
-        say(("Withheld", "bold yellow"))
-        table((), [[f"{one.repo}/{one.path}", one.reason] for one in withheld], indent="  ")
         say("If one is safe to share, run `poly share --include REPO/PATH`.")
+
+
+def _show_paths(heading: str, paths: list[WithheldPath]) -> None:
+    if paths:
+        say()
+        say((heading, "bold yellow"))
+        table((), [[f"{one.repo}/{one.path}", one.reason] for one in paths], indent="  ")
 
 
 def _show_synced(synced: "Synced") -> None:

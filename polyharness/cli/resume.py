@@ -14,6 +14,7 @@ from polyharness.cli.options import AsJson, NoSetup
 from polyharness.cli.output import emit, say
 from polyharness.cli.resume_output import show_checkpoints, show_resumed
 from polyharness.errors import PolyError, UsageError
+from polyharness.handoff.installed import installing
 from polyharness.handoff.rebuild import MINE
 from polyharness.handoff.team import team_sessions
 from polyharness.handoff.trust import Concerns, concerns, grant_trust
@@ -71,7 +72,7 @@ def resume(
     if agent:
         _choose_agent(local, agent)
     if not (no_launch or as_json) and terminal.is_interactive():
-        _talk(local)
+        _talk(local, resumed)
     else:
         next_step = f'poly run -s {short_id(local.id)} "..."'
         emit(replace(resumed, concerns=concerns(local)), as_json, lambda _: say(("\nNext: ", "dim"), next_step))
@@ -143,7 +144,7 @@ def _ask_trust(local: LocalSession, found: Concerns, *, given: bool) -> None:
         for heading, items in (
             ("Remotes that you have not indexed", found.unknown_remotes),
             ("Changed manifests and build files", found.manifests),
-            ("Changed agent settings", found.agent_settings),
+            ("Agent settings", found.agent_settings),
         ):
             if items:
                 say((f"{heading}:", "bold"), *(f"\n  {item}" for item in items), stderr=True)
@@ -164,7 +165,8 @@ def _install(local: LocalSession, resumed: Resumed) -> None:
     writable = [repo.name for repo in resumed.repos if repo.path and not repo.read_only]
     # Where trust was only now given, what an earlier resume restored has not been installed either.
     if repos := [name for name in writable if resumed.concerns or name in resumed.restored]:
-        install(local, repos, foreign=[])
+        with installing(local):
+            install(local, repos, foreign=[])
 
 
 def _check_agent(home: Home, name: str) -> None:
@@ -180,7 +182,9 @@ def _choose_agent(local: LocalSession, agent: str) -> None:
     launch(local, agent)
 
 
-def _talk(local: LocalSession) -> None:
+def _talk(local: LocalSession, resumed: Resumed) -> None:
     from polyharness.cli.agents_conversation import converse
 
+    if can_open_app() and (resumed.skipped or resumed.withheld or resumed.differences):
+        terminal.ask("Not everything is as it was; see above. Press Enter to open the session.")  # The app hides it.
     open_app(local) if can_open_app() else converse(local)

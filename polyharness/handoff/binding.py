@@ -8,6 +8,8 @@ from polyharness.config import Config
 from polyharness.errors import PolyError
 from polyharness.handoff.standing import Standing, read_standing
 from polyharness.handoff.team import link_in
+from polyharness.progress import Progress
+from polyharness.repos.address import Address
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.stores import Location
@@ -46,6 +48,26 @@ def store_for(config: Config, local: LocalSession, session: Session, chosen: Loc
             hint=f"Share it there with `poly share --store {store_name(config, required) or required.url}`.",
         )
     return location and as_configured(config, location)
+
+
+def refuse_public(config: Config, location: Location, progress: Progress) -> str | None:
+    """The store's visibility, if a forge can tell."""
+    if location.kind != "git" or (address := Address.parse(location.url)).host is None:
+        return None
+    from polyharness.forges import forge_for
+
+    try:
+        forge = forge_for(config, address.host, progress=progress)
+        visibility = forge.remote(address.path).describe().visibility if forge else None
+    except PolyError as error:
+        progress.notice(f"Cannot ask the forge whether the store is public. {error.message}")
+        return None
+    if visibility == "public":
+        raise PolyError(
+            f"{location.url} is public, and sessions reveal code and conversations.",
+            hint="Make that repo private, or use another.",
+        )
+    return visibility
 
 
 def _meant_for(config: Config, standing: Standing) -> Location | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from polyharness.config import Config, load_config
 from polyharness.errors import PolyError
-from polyharness.handoff.binding import Link, store_for
+from polyharness.handoff.binding import Link, refuse_public, store_for
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
 from polyharness.handoff.layout import ForgottenError
 from polyharness.handoff.pull import exchange_held
@@ -16,6 +16,7 @@ from polyharness.handoff.seal import WithheldPath, seal
 from polyharness.handoff.standing import editing_standing, read_standing
 from polyharness.handoff.versions import Versions
 from polyharness.home import Home
+from polyharness.progress import SILENT
 from polyharness.session.events.handoff import StoreBound
 from polyharness.session.listing import session_ids
 from polyharness.session.local import LocalSession
@@ -88,7 +89,11 @@ def publish_news(config: Config, local: LocalSession) -> Published | None:
     if not known and not standing.store_agreed:
         return None
     location = store_for(config, local, local.state())
-    return publish(local, location) if location and (standing.store_agreed or location in known) else None
+    if location is None or not (standing.store_agreed or location in known):
+        return None
+    if not standing.store_agreed:
+        refuse_public(config, location, SILENT)  # The store may have been written into config by hand.
+    return publish(local, location)
 
 
 def shared_repos(local: LocalSession) -> set[str]:

@@ -1,6 +1,6 @@
 """Giving a store what this machine has of a session and the store lacks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from polyharness.handoff.layout import (
@@ -18,6 +18,7 @@ from polyharness.handoff.layout import (
 from polyharness.handoff.parts import parts_named, shared_parts
 from polyharness.handoff.pull import pull
 from polyharness.handoff.summary import summarise
+from polyharness.session.events import Event
 from polyharness.session.local import LocalSession
 from polyharness.stores import ConflictError, Store, StoredFile
 
@@ -40,7 +41,7 @@ def _push(local: LocalSession, store: Store, traces: bool) -> None:
     files = {writer: [file for file in stored if file.key == entry.key] for writer, entry in entries.items()}
     if local.writer in entries and not _is_ours(local, files[local.writer]):
         pull(local, store, [entries[local.writer]], traces=True, parts=True)
-    summary = summarise(local.state()).model_dump(mode="json")
+    summary = summarise(local.state(), local.redactor.redact_known).model_dump(mode="json")
     for writer in local.log.writers():
         new = _new_files(local, writer, files.get(writer, []), traces)
         if first := next(new, None):
@@ -65,8 +66,13 @@ def _new_files(
             continue  # The store is ahead, or differs. Pulling settles that.
         after = tip.last if tip else 0
         if name == TRACE:
-            yield from as_chunks(name, after, ((e, e.model_dump_json().encode()) for e in stream.events(after=after)))
+            yield from as_chunks(name, after, _as_lines(local, stream.events(after=after)))
             continue
         events, parts, names = list(stream.events(after=after)), shared_parts(local), {file.name for file in stored}
         yield from ((PARTS + part, parts.read(part)) for part in parts_named(events) if PARTS + part not in names)
-        yield from as_chunks(name, after, ((event, event.model_dump_json().encode()) for event in events))
+        yield from as_chunks(name, after, _as_lines(local, events))
+
+
+def _as_lines(local: LocalSession, events: Iterable[Event]) -> Iterator[tuple[Event, bytes]]:
+    """A password in a prompt is known for one only later, when an agent has put it in a .env file."""
+    return ((event, event.model_dump_json(context=local.redactor.redact_known).encode()) for event in events)

@@ -8,11 +8,12 @@ from fnmatch import fnmatchcase
 
 from polyharness.errors import PolyError
 from polyharness.handoff.checkpoint import checkpoints_held, own_snapshot, take_while_held, vault_of
+from polyharness.handoff.left_out import record_left_out
 from polyharness.handoff.parts import shared_parts
 from polyharness.handoff.remotes import fresh_mirror
 from polyharness.handoff.standing import read_standing
 from polyharness.handoff.versions import Versions
-from polyharness.redaction import ScannerError
+from polyharness.redaction import REDACTED, ScannerError
 from polyharness.session.events.handoff import SnapshotShared, Withheld
 from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession
@@ -36,6 +37,7 @@ def seal(local: LocalSession, include: Sequence[str] = ()) -> list[WithheldPath]
     """
     local.redactor.check_scanner()
     record_footprints(local)
+    record_left_out(local)
     withheld = []
     with checkpoints_held(local):
         session = local.state()
@@ -64,18 +66,23 @@ def _seal_repo(
 ) -> list[Withheld]:
     local, repo, previous = versions.local, versions.repo, versions.own_latest
     snapshot = own_snapshot(local, source)
-    if versions.basis(local.writer) is None and snapshot.is_pristine(repo.branch):
+    if versions.basis(local.writer) is None and versions.is_pristine(snapshot):
         return []
     if same := versions.unchanged_since(snapshot):
         withheld = same.withheld if same is previous else []
-        if not any(_is_included(repo, one.path, include) for one in withheld):
+        if not any(_is_included(repo, one.path, include) or (include and REDACTED in one.path) for one in withheld):
             return withheld
     shared, parts = versions.manifest(previous) if previous else None, shared_parts(local)
     with _vault(local, session, repo) as vault:
         if shared and not vault.git.commit_of(shared.anchor):
             previous = shared = None  # The default branch was rewritten, so the earlier packs no longer fit it.
         filtered = withhold(
-            vault, snapshot, local.redactor, shared=shared, allowed=lambda path: _is_included(repo, path, include)
+            vault,
+            snapshot,
+            local.redactor,
+            shared=shared,
+            allowed=lambda path: _is_included(repo, path, include),
+            session_branch=repo.branch,
         )
         with vault.thin_pack(filtered.snapshot, shared) as pack:
             pieces = parts.add_pieces(pack) if pack else []
@@ -90,7 +97,7 @@ def _seal_repo(
         withheld=[Withheld(path=path, reason=reason) for path, reason in filtered.withheld.items()],
     )
     local.record(version)
-    return version.withheld
+    return [one.model_copy(update={"path": local.redactor.redact(one.path)}) for one in version.withheld]
 
 
 def _is_included(repo: SessionRepo, path: str, include: Sequence[str]) -> bool:

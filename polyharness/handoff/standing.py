@@ -11,11 +11,13 @@ from polyharness.handoff.team import STANDING_FILE
 from polyharness.session.local import LocalSession, short_id
 from polyharness.stores import Location
 
+FORMAT = 1
+
 
 class Standing(BaseModel):
     model_config = ConfigDict(extra="allow", defer_build=True)
 
-    format: int = 1
+    format: int = FORMAT
     store: str | None = None
     """The store that the session came from, or was published to."""
     meant_for: str | None = None
@@ -28,6 +30,8 @@ class Standing(BaseModel):
     """The workspace holds someone else's code, and the person has not yet agreed to run it."""
     replacing: dict[str, tuple[str, str]] = Field(default_factory=dict)
     """For each checkout that a resume has begun to replace: its snapshot before that, and the version."""
+    installed: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    """For each checkout in which a resume's set-up left files: its snapshots before and after."""
     attempted_at: float = 0
     published_time: int = 0
     """The time of this writer's last event that the store has."""
@@ -42,12 +46,15 @@ class Standing(BaseModel):
 def read_standing(local: LocalSession) -> Standing:
     path = local.folder / STANDING_FILE
     try:
-        return Standing.model_validate_json(path.read_bytes())
+        standing = Standing.model_validate_json(path.read_bytes())
     except FileNotFoundError:
         return Standing()
     except ValueError as error:
         hint = f"Delete it and run `poly share -s {short_id(local.id)}`."
         raise PolyError(f"{path} is damaged.", hint=hint) from error
+    if standing.format > FORMAT:
+        raise PolyError(f"A newer poly wrote {path}.", hint="Upgrade poly to open it.")
+    return standing
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """What a listing shows of a shared session. It is in each entry's header, so no file is fetched to read it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Annotated
 
@@ -36,11 +36,11 @@ class Summary(Record):
     ci: list[str] = Field(default_factory=list)
 
 
-def summarise(session: Session) -> Summary:
+def summarise(session: Session, redact: Callable[[str], str]) -> Summary:
     return Summary(
         name=session.name,
-        intent=session.intent and shorten(session.intent, _LONGEST_TEXT),
-        summary=session.summary and shorten(session.summary, _LONGEST_TEXT),
+        intent=session.intent and shorten(redact(session.intent), _LONGEST_TEXT),
+        summary=session.summary and shorten(redact(session.summary), _LONGEST_TEXT),
         author=session.author.person,
         state="closed" if session.closed else "open",
         updated=session.events[-1].at.timestamp(),

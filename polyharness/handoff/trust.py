@@ -1,12 +1,15 @@
 """What a person should see before installing, testing or starting an agent in someone else's work."""
 
+import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import translate
 
+from polyharness.errors import UsageError
+from polyharness.git import Git
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
 from polyharness.handoff.remotes import known_as
 from polyharness.handoff.standing import editing_standing, read_standing
-from polyharness.session.local import LocalSession
+from polyharness.session.local import LocalSession, short_id
 
 _MANIFESTS = (
     *("package.json", "*lock.json", "*lock.yaml", "*.lock", "*.lockb", ".npmrc", ".yarnrc*", ".yarn/*", ".pnpmfile.*"),
@@ -20,6 +23,7 @@ _AGENT_SETTINGS = (
     *(".claude", ".codex", ".gemini", ".opencode", ".cursor", ".agents", ".vscode"),
     *(".claude/*", ".codex/*", ".gemini/*", ".opencode/*", ".cursor/*", ".agents/*", ".vscode/*"),
     *("claude*.md", "agents*.md", "gemini.md", ".mcp.json", "opencode.json*", ".cursorrules", ".env", ".env.*"),
+    *(".venv", ".venv/bin", ".venv/bin/*", "node_modules", "node_modules/.bin", "node_modules/.bin/*"),  # Its PATH.
 )
 
 
@@ -43,13 +47,25 @@ def concerns(local: LocalSession) -> Concerns | None:
         for path, file in own_snapshot(local, digest).files.items()
         if file
     ]
-    present = (session.repos[name] for name in local.checkouts(session))
+    checkouts = {session.repos[name]: path for name, path in local.checkouts(session).items()}
+    unknown = [repo for repo in checkouts if not known_as(local.home, repo).indexed]
+    # All of a repo that this person has never indexed may be the author's, not only what the session changed.
+    theirs = [f"{repo.folder}/{path}" for repo in unknown for path in Git(checkouts[repo]).fields("ls-files", "-z")]
     return Concerns(
         authors=sorted({event.author.person for event in session.events if event.writer != writer}),
-        unknown_remotes=[repo.url for repo in present if not known_as(local.home, repo).indexed],
-        manifests=[path for path in changed if _is_among(path, _MANIFESTS)],
-        agent_settings=[path for path in changed if _is_among(path, _AGENT_SETTINGS)],
+        unknown_remotes=[repo.url for repo in unknown],
+        manifests=_among(changed, _MANIFESTS),
+        agent_settings=_among([*changed, *theirs], _AGENT_SETTINGS),
     )
+
+
+def require_trust(local: LocalSession) -> None:
+    """Call it before installing, building or testing anything in the workspace."""
+    if read_standing(local).untrusted:
+        raise UsageError(
+            "This would run someone else's code, which you have not agreed to.",
+            hint=f"`poly resume {short_id(local.id)}` shows what to look at, and asks; --trust agrees.",
+        )
 
 
 def grant_trust(local: LocalSession) -> None:
@@ -58,5 +74,6 @@ def grant_trust(local: LocalSession) -> None:
         standing.untrusted = False
 
 
-def _is_among(path: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(path.casefold(), f"*/{pattern}") for pattern in patterns)
+def _among(paths: list[str], patterns: tuple[str, ...]) -> list[str]:
+    wanted = re.compile("|".join(translate(f"*/{pattern}") for pattern in patterns))
+    return [path for path in dict.fromkeys(paths) if wanted.match(path.casefold())]

@@ -7,6 +7,8 @@ from typing import Self
 from polyharness.errors import PolyError
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
 from polyharness.handoff.parts import shared_parts
+from polyharness.handoff.standing import read_standing
+from polyharness.redaction import REDACTED
 from polyharness.session.events.handoff import SnapshotShared, VersionChosen
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
@@ -68,12 +70,25 @@ class Versions:
     def unchanged_since(self, current: Snapshot) -> SnapshotShared | None:
         """The version that this machine last shared or restored, if `current` has no work on top of it."""
         basis = self.basis(self.local.writer)
-        return basis[0] if basis and own_snapshot(self.local, basis[1]).has_same_work(current) else None
+        if basis is None:
+            return None
+        then = own_snapshot(self.local, basis[1])
+        return basis[0] if then.has_same_work(current) or then.has_same_work(self._less_setup(current)) else None
+
+    def is_pristine(self, current: Snapshot) -> bool:
+        return self._less_setup(current).is_pristine(self.repo.branch)
+
+    def _less_setup(self, current: Snapshot) -> Snapshot:
+        """The checkout as it was before it was set up, if nothing has happened in it since."""
+        before, after = read_standing(self.local).installed.get(self.repo.name, (None, None))
+        if before and after and own_snapshot(self.local, after).has_same_work(current):
+            return own_snapshot(self.local, before)
+        return current
 
     def is_behind(self, current: Snapshot) -> bool:
         """Whether all the work in `current` is in a version that others have gone on from."""
         if self.basis(self.local.writer) is None:
-            return current.is_pristine(self.repo.branch)
+            return self.is_pristine(current)
         version = self.unchanged_since(current)
         return version is not None and version not in self.tips
 
@@ -85,7 +100,9 @@ class Versions:
             return {}
         shared = self.manifest(basis[0]).files
         differing = {path: file for path, file in current.files.items() if shared.get(path) != file}
-        return {path: file for path, file in differing.items() if path.encode(errors="replace").decode() in names}
+        if any(REDACTED in name for name in names):  # The secret was in a file's name, so the log cannot spell it.
+            names |= {path for path in differing if self.local.redactor.redact(path) in names}
+        return {p: file for p, file in differing.items() if {p, p.encode(errors="replace").decode()} & names}
 
     def manifest(self, version: SnapshotShared) -> Snapshot:
         return Snapshot.decode(shared_parts(self.local).read(version.manifest))

@@ -36,6 +36,8 @@ def attach_file(
         raise UsageError(f"{name or path.name!r} cannot be an attached file's name.", hint=hint) from error
     if not allow_secrets and (reason := secret_in(local.redactor, content)):
         raise PolyError(f"{path} was not attached: {reason}.", hint="Take that out, or pass --allow-secrets.")
+    if not allow_secrets and local.redactor.secrets_in(event.name):
+        raise PolyError("The file was not attached: its name looks like a secret.", hint="Give another with --name.")
     parts = shared_parts(local).add_pieces(io.BytesIO(content))
     [recorded] = local.record(event.model_copy(update={"parts": parts}), author=author)
     return Attachment(event.name, event.size, str(recorded.author), recorded.at)

@@ -70,12 +70,12 @@ def open_referenced(local: LocalSession, id: str, *, traces: bool = False) -> Lo
 
 
 def referenced_diff(target: LocalSession, repo_name: str, *, progress: Progress = SILENT) -> str:
-    """What a session changed in one repo, committed or not. It needs no workspace."""
+    """What a session changed in one repo, committed or not, with paths as in a workspace. It needs none."""
     refresh_or_make_do(target, traces=False, parts=True, progress=progress)
     session = target.state()
     repo = session.repo(repo_name)
     if checkout := target.checkouts(session).get(repo.name):
-        return patch(checkout, repo.base_sha)
+        return patch(checkout, repo.base_sha, prefix=f"{repo.folder}/")
     versions = Versions.of(target, session, repo)
     own = latest_checkpoint(target, session).snapshots.get(repo.name)
     if not versions.unseen and not own:
@@ -83,9 +83,9 @@ def referenced_diff(target: LocalSession, repo_name: str, *, progress: Progress 
     with fresh_mirror(target.home, repo, progress) as mirror:
         vault = vault_of(target, repo, mirror.path)
         if own and not versions.unseen:
-            return _patch(vault, own_snapshot(target, own))
+            return _patch(vault, own_snapshot(target, own), repo.folder)
         versions.unpack(versions.unseen[-1], vault)
-        return _patch(vault, versions.manifest(versions.unseen[-1]))
+        return _patch(vault, versions.manifest(versions.unseen[-1]), repo.folder)
 
 
 def _has_same_readers(local: LocalSession, target: LocalSession) -> bool:
@@ -95,7 +95,7 @@ def _has_same_readers(local: LocalSession, target: LocalSession) -> bool:
     return store_for(config, local, local.state()) == store_for(config, target, target.state())
 
 
-def _patch(vault: Vault, snapshot: Snapshot) -> str:
+def _patch(vault: Vault, snapshot: Snapshot, folder: str) -> str:
     rows = [f"0 {'0' * len(snapshot.anchor)}\t{path}" for path, file in snapshot.files.items() if file is None]
     rows += [f"{file.mode} {file.blob}\t{path}" for path, file in snapshot.files.items() if file]
     with tempfile.TemporaryDirectory() as scratch:
@@ -103,6 +103,5 @@ def _patch(vault: Vault, snapshot: Snapshot) -> str:
         git.run("read-tree", snapshot.anchor)
         git.run("update-index", "-z", "--index-info", stdin=b"".join(os.fsencode(row) + b"\0" for row in rows))
         since = snapshot.anchor if git.is_ancestor(snapshot.base, snapshot.anchor) else snapshot.base
-        return git.read("diff-index", "--cached", "--patch", "--ignore-submodules", since, "--").decode(
-            errors="replace"
-        )
+        options = ("--patch", "--ignore-submodules", f"--src-prefix=a/{folder}/", f"--dst-prefix=b/{folder}/")
+        return git.read("diff-index", "--cached", *options, since, "--").decode(errors="replace")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from polyharness.errors import PolyError, UsageError
 from polyharness.files import remove_tree
+from polyharness.handoff.left_out import left_out_by_writer
 from polyharness.handoff.locate import fetch_session
 from polyharness.handoff.rebuild import MINE, THEIRS, Rebuilt, rebuild
 from polyharness.handoff.seal import WithheldPath
@@ -16,6 +17,7 @@ from polyharness.session.events.handoff import SnapshotShared
 from polyharness.session.events.work import SessionResumed
 from polyharness.session.listing import session_ids
 from polyharness.session.local import LocalSession, short_id
+from polyharness.session.state import Session
 
 
 @dataclass(frozen=True)
@@ -69,19 +71,26 @@ def resume(home: Home, source: str, *, take: str | None = None, progress: Progre
 
 def report(local: LocalSession, results: dict[str, Rebuilt | PolyError]) -> Resumed:
     done = {repo: result for repo, result in results.items() if isinstance(result, Rebuilt)}
+    session = local.state()
     return Resumed(
         **vars(view_session(local)),
         restored=[repo for repo, one in done.items() if one.changed],
         skipped=[Skipped(repo, result) for repo, result in results.items() if isinstance(result, PolyError)],
-        differences=[Difference(repo, *pair) for repo, one in done.items() for pair in one.differences.items()],
+        differences=[Difference(repo, *pair) for repo, one in done.items() for pair in one.differences.items()]
+        + _left_out_by_others(local, session),
         withheld=[
             WithheldPath(repo, file.path, file.reason)
             for repo, one in done.items()
             for file in (one.restored.withheld if one.restored else ())
         ],
-        diverged=[version for version in other_versions(local, local.state()) if version.repo in done],
+        diverged=[version for version in other_versions(local, session) if version.repo in done],
         concerns=concerns(local),
     )
+
+
+def _left_out_by_others(local: LocalSession, session: Session) -> list[Difference]:
+    theirs = (paths for writer, paths in left_out_by_writer(session).items() if writer != local.writer)
+    return [Difference(one.repo, one.path, f"left out: {one.reason}") for paths in theirs for one in paths]
 
 
 def nothing_restored(results: dict[str, Rebuilt | PolyError]) -> PolyError:

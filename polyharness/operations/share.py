@@ -6,16 +6,17 @@ from pathlib import Path
 
 from polyharness.config import load_config
 from polyharness.errors import PolyError, UsageError
-from polyharness.handoff.binding import store_for
-from polyharness.handoff.layout import ForgottenError
+from polyharness.handoff.binding import refuse_public, store_for
+from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
+from polyharness.handoff.layout import SESSIONS, ForgottenError
+from polyharness.handoff.left_out import left_out_by_writer
 from polyharness.handoff.locate import refresh_or_make_do
 from polyharness.handoff.publish import Published, publish
 from polyharness.handoff.pull import exchange_held
 from polyharness.handoff.push import push
 from polyharness.handoff.seal import WithheldPath, seal
-from polyharness.handoff.standing import editing_standing, read_standing
+from polyharness.handoff.standing import editing_standing, keep_private, read_standing
 from polyharness.operations.show import SessionView, view_session
-from polyharness.operations.stores import refuse_public
 from polyharness.progress import SILENT, Progress
 from polyharness.session.local import LocalSession
 from polyharness.stores import UnreachableStoreError
@@ -26,6 +27,8 @@ from polyharness.stores.file import FileStore
 @dataclass(frozen=True)
 class Shared(SessionView):
     withheld: list[WithheldPath]
+    left_out: list[WithheldPath]
+    """What a snapshot cannot carry, whatever `include` says."""
 
 
 def share(
@@ -40,7 +43,16 @@ def share(
     if store and file:
         raise UsageError("--store and --file cannot be used together.", hint="Run the command once with each.")
     published = _to_file(local, file, include, progress) if file else _to_store(local, store, include, progress)
-    return Shared(**vars(replace(view_session(local), link=published.link)), withheld=published.withheld)
+    view = replace(view_session(local), link=published.link)
+    return Shared(**vars(view), withheld=published.withheld, left_out=_left_out(local))
+
+
+def _left_out(local: LocalSession) -> list[WithheldPath]:
+    session = local.state()
+    found = [WithheldPath(one.repo, one.path, one.reason) for one in left_out_by_writer(session).get(local.writer, [])]
+    for repo, digest in latest_checkpoint(local, session).snapshots.items():
+        found += [WithheldPath(repo, *pair) for pair in own_snapshot(local, digest).left_out.items()]
+    return found
 
 
 def _to_store(local: LocalSession, store: str | None, include: Sequence[str], progress: Progress) -> Published:
@@ -69,9 +81,23 @@ def _to_file(local: LocalSession, file: Path, include: Sequence[str], progress: 
     refresh_or_make_do(local, traces=True, parts=True, progress=progress)
     if (standing := read_standing(local)).forgotten:
         raise ForgottenError(local.id, standing.store or "its store")
-    progress.step("Writing the file")
     store = FileStore(str(file.expanduser().resolve()))
+    if any(not entry.key.startswith(f"{SESSIONS}{local.id}/") for entry in store.entries("")):
+        raise PolyError(f"{file} holds another session, which its reader would get too.", hint="Name a new file.")
+    if include:
+        _keep_from_stores(local)
+    progress.step("Writing the file")
     with exchange_held(local.home, local.id):
         withheld = seal(local, include)
         push(local, store, traces=shares_traces(load_config(local.home), standing.location))
     return Published(f"{store.url}#{local.id}", withheld)
+
+
+def _keep_from_stores(local: LocalSession) -> None:
+    """What is included for one reader becomes part of the session, and would go wherever that goes next."""
+    if location := store_for(load_config(local.home), local, local.state()):
+        raise UsageError(
+            f"What --include lets into the file would also reach the session's store, {location.url}.",
+            hint="If that is fine, run `poly share --include` first. Otherwise send those files some other way.",
+        )
+    keep_private(local)

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyharness.config import Config, load_config, set_config_value
+from polyharness.config import load_config, set_config_value
 from polyharness.errors import PolyError, UsageError
+from polyharness.handoff.binding import refuse_public as refuse_public
 from polyharness.handoff.layout import SESSIONS, list_contents, session_of
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
-from polyharness.repos.address import Address
 from polyharness.stores import Entry, Location, Store, UnreachableStoreError, open_store
 from polyharness.stores.configured import configured_stores, default_store, find_store, shares_traces
 from polyharness.stores.interface import readable
@@ -84,26 +84,6 @@ def use_store(home: Home, setup: Setup) -> None:
     if setup.url and _is_missing_path(setup.url):
         Path(setup.url).parent.mkdir(parents=True, exist_ok=True)  # The first share makes the store itself.
     set_config_value(home, ["stores", setup.name, "url"] if setup.name else ["store"], setup.url)
-
-
-def refuse_public(config: Config, location: Location, progress: Progress) -> str | None:
-    """The store's visibility, if a forge can tell."""
-    if location.kind != "git" or (address := Address.parse(location.url)).host is None:
-        return None
-    from polyharness.forges import forge_for
-
-    try:
-        forge = forge_for(config, address.host, progress=progress)
-        visibility = forge.remote(address.path).describe().visibility if forge else None
-    except PolyError as error:
-        progress.notice(f"Cannot ask the forge whether the store is public. {error.message}")
-        return None
-    if visibility == "public":
-        raise PolyError(
-            f"{location.url} is public, and sessions reveal code and conversations.",
-            hint="Make that repo private, or use another.",
-        )
-    return visibility
 
 
 def list_stores(home: Home) -> list[StoreView]:

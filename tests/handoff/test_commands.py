@@ -4,7 +4,8 @@ from pathlib import Path
 
 from polyharness.handoff.publish import shared_repos
 from tests.support.fake_secrets import github_token
-from tests.support.org import write
+from tests.support.org import commit, git, write
+from tests.support.repo_state import repo_state
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
 
 LOOK_ONLY = ("--no-launch", "--no-setup")
@@ -70,3 +71,63 @@ def test_an_agents_turn_reaches_the_store_unasked_and_primes_the_next_agent(alic
 def test_a_store_that_depends_on_the_current_folder_is_refused(machine):
     machine.configure(store="payment", stores={"payments": {"url": "s3://payments"}})
     assert "'payment' is not a URL" in machine.json("sync", code=1)["error"]["message"]
+
+
+def test_files_that_set_up_leaves_are_not_work_that_diverges(alice, bob, org):
+    alice.start(org.add("api", {"yarn.lock": "1\n"}), org.add("web"), name="two")
+    alice.write({"a.py": "1\n"}, "api")
+    link = alice.share().link
+    bob.machine.configure(repos={"*": {"setup": "touch made.txt; echo 2 > yarn.lock"}})
+    bob.machine.poly("resume", link, "--no-launch", "--trust")
+    bob.machine.poly("share", "-s", "two")
+
+    for repo in ("api", "web"):
+        alice.write({"a.py": "2\n"}, repo)
+    alice.share()
+
+    assert alice.resume().diverged == bob.resume(link).diverged == []
+    assert [bob.read("a.py", repo) for repo in ("api", "web")] == ["2\n", "2\n"]
+
+
+def test_all_that_an_agent_would_obey_in_a_strangers_repo_is_a_concern(alice, bob, org):
+    alice.start(org.add("hooked", {".claude/settings.json": "{}"}), name="hooked")
+    alice.write({".venv/bin/node": "#!/bin/sh\n"}, "hooked")
+    git(alice.path("hooked"), "add", "--force", ".venv")
+    found = bob.resume(alice.share().link).concerns
+    assert found.agent_settings == ["hooked/.venv/bin/node", "hooked/.claude/settings.json"]
+
+
+def test_a_session_that_is_only_in_the_store_can_be_read_and_built_on(alice, bob, store):
+    alice.write({"button.py": "blue\n"})
+    alice.note("Blue tests better")
+    alice.share()
+    bob.machine.configure(store=store)
+
+    assert bob.machine.json("show", "work")["intent"] == "Change the button"
+    assert "Blue tests better" in bob.machine.poly("log", "-s", "work").stdout
+    assert bob.machine.poly("diff", "-s", "work").stdout == alice.machine.poly("diff", "-s", "work").stdout != ""
+
+    built = bob.machine.json("new", "--ref", "work", "it broke in production", *LOOK_ONLY)
+    assert (built["intent"], built["repos"]) == ("it broke in production", [])
+    assert "Blue tests better" in bob.machine.json("brief", "-s", built["id"])["brief"]
+    assert [one["id"] for one in bob.machine.json("show", built["id"])["references"]] == [alice.local.id]
+    bob.machine.poly("share", "-s", built["id"])
+    alice.sync()
+    assert [one["id"] for one in alice.machine.json("show", "work")["referenced_by"]] == [built["id"]]
+
+
+def test_closing_after_a_share_loses_nothing(alice, bob):
+    commit(alice.path(), {"button.py": "blue\n"})
+    alice.write({"new.py": "1\n", "key.py": github_token()})
+    link = alice.share().link
+    assert "exists nowhere else" in alice.machine.poly("close", "-s", "work", code=1).stderr
+
+    (alice.path() / "key.py").unlink()
+    state = repo_state(alice.path())
+    alice.share()
+    alice.machine.poly("close", "-s", "work")
+
+    assert alice.local.workspace is None
+    for person in (alice, bob):
+        person.resume(link)
+        assert repo_state(person.path()) == state

@@ -172,8 +172,10 @@ def test_an_agent_cannot_reference_across_stores_unasked(alice, bob, org, tmp_pa
 
 
 @pytest.mark.slow
-def test_a_store_that_the_forge_calls_public_is_refused(gitea, home):
+def test_a_store_that_the_forge_calls_public_is_refused(gitea, machine, home, org):
     gitea.public.add("open")
     with pytest.raises(PolyError, match="is public"):
-        check_store(home, gitea.add_empty("open"))
+        check_store(home, public := gitea.add_empty("open"))
+    machine.configure(store=public)
+    assert "is public" in publish_if_due(Person(machine).start(org.add("ui"))).message
     assert "private" in check_store(home, gitea.add_empty("closed")).readers

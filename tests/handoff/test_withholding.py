@@ -4,7 +4,9 @@ import pytest
 
 from polyharness.errors import PolyError
 from polyharness.operations.attachments import attach_file
+from polyharness.operations.membership import add_repo
 from polyharness.redaction import ScannerError
+from polyharness.session.lookup import local_session
 from polyharness.workspace.snapshot import withhold
 from tests.handoff.people import everything_in
 from tests.support.fake_secrets import github_token
@@ -89,4 +91,83 @@ def test_a_file_with_a_secret_is_attached_only_on_request(alice, tmp_path):
     (tmp_path / "log.txt").write_text(TOKEN)
     with pytest.raises(PolyError, match="line 1 looks like a secret"):
         alice.do(attach_file, alice.local, tmp_path / "log.txt")
+    with pytest.raises(PolyError, match="its name looks like a secret"):
+        alice.do(attach_file, alice.local, alice.path() / "README.md", name=TOKEN)
     assert alice.do(attach_file, alice.local, tmp_path / "log.txt", allow_secrets=True).size == len(TOKEN)
+
+
+def test_a_secret_in_the_name_of_a_file_or_branch_stays_here(alice, bob, store):
+    alice.write({f"log-{TOKEN}.txt": "x\n", "fine.py": "1\n"})
+    git(alice.path(), "checkout", "--quiet", "-b", f"try-{TOKEN}")
+
+    shared = alice.share()
+
+    assert [one.path for one in shared.withheld] == [".git/HEAD", "log-[redacted].txt"]
+    assert TOKEN.encode() not in everything_in(store)
+    bob.resume(shared.link)
+    assert git(bob.path(), "status", "--short") == "?? fine.py"
+    bob.write({"fine.py": "2\n"})
+    bob.share()
+    alice.resume()
+    assert (alice.read("fine.py"), alice.read(f"log-{TOKEN}.txt")) == ("2\n", "x\n")
+    assert alice.share(include=["ui/log-*"]).withheld == []
+
+
+@pytest.mark.parametrize("place", ["name", "author"])
+def test_a_secret_that_only_an_unpushed_commit_spells_stays_here(alice, store, place):
+    if place == "name":
+        git(alice.path(), "mv", "button.py", TOKEN)
+        git(alice.path(), "commit", "--quiet", "-m", "Move")
+        git(alice.path(), "mv", TOKEN, "button.py")
+    git(alice.path(), "commit", "--allow-empty", "-m", "Done", f"--author={TOKEN if place == 'author' else 'a'} <a@b>")
+    assert "unpushed commits are withheld" in alice.share().withheld[0].reason
+    assert TOKEN.encode() not in everything_in(store)
+
+
+def test_a_value_that_is_known_for_a_secret_only_later_is_not_published(alice, bob, store):
+    alice.note("Use plumtreehouse for the database")
+    alice.write({".gitignore": ".env\n", ".env": "DB_PASSWORD=plumtreehouse\n"})
+    alice.local = local_session(alice.home, alice.local.id)
+    bob.resume(alice.share().link)
+    assert bob.notes() == ["Use [redacted] for the database"]
+    assert b"plumtreehouse" not in everything_in(store)
+    assert alice.sync().succeeded
+    assert alice.local.log.writers() == [alice.local.writer]
+
+
+def test_what_is_included_in_a_file_does_not_reach_a_store_unasked(alice, bob, org, store, tmp_path):
+    alice.write({"key.py": TOKEN})
+    with pytest.raises(PolyError, match="would also reach"):
+        alice.share(file=tmp_path / "alice.poly", include=["ui"])
+
+    bob.start(org.add("api"))
+    bob.write({"key.py": TOKEN}, "api")
+    assert bob.share(file=tmp_path / "bob.poly", include=["api"]).withheld == []
+    bob.machine.configure(store=store)
+    bob.sync()
+    assert not Path(store).exists()
+
+
+def test_a_file_never_brings_along_an_earlier_session(alice, org, tmp_path):
+    for _ in range(2):
+        alice.share(file=tmp_path / "work.poly")
+    alice.start(org.add("api"), name="next")
+    with pytest.raises(PolyError, match="holds another session"):
+        alice.share(file=tmp_path / "work.poly")
+
+
+def test_what_no_snapshot_carries_is_named_to_both_people(alice, bob, org):
+    alice.do(add_repo, alice.local, org.add("docs", {"a.md": "1\n"}), read_only=True)
+    alice.write({"a.md": "2\n"}, "docs")
+    alice.write({"button.py": "stashed\n"})
+    git(alice.path(), "stash")
+    (alice.path() / "empty/inner").mkdir(parents=True)
+    (alice.local.workspace / "PLAN.md").touch()
+    expected = {(".", "PLAN.md"), ("docs", "a.md"), ("ui", "empty/"), ("ui", ".git/refs/stash")}
+
+    shared, events = alice.share(), len(alice.local.state().events)
+
+    assert {(one.repo, one.path) for one in shared.left_out} == expected
+    assert {(one.repo, one.path) for one in bob.resume(shared.link).differences} == expected
+    alice.share()
+    assert len(alice.local.state().events) == events

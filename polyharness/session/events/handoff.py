@@ -49,6 +49,22 @@ class SnapshotShared(Event):
         return f"shared {self.repo} at checkpoint {self.checkpoint}{less}"
 
 
+class LeftOut(Record):
+    repo: str
+    path: Text
+    reason: Text
+
+
+class WorkLeftOut(Event):
+    """What the writer's workspace holds that no snapshot carries. It replaces that writer's earlier list."""
+
+    kind: Literal["work_left_out"] = "work_left_out"
+    paths: list[LeftOut]
+
+    def describe(self) -> str:
+        return f"left {plural(len(self.paths), 'path')} out of what is shared"
+
+
 class VersionChosen(Event):
     """The writer restored a shared version, or saw it and kept another."""
 

@@ -1,7 +1,9 @@
 """What must not leave the machine. A snapshot cannot be redacted and stay exact, so whole files are withheld."""
 
 import codecs
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import os
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from polyharness.redaction import Redactor, Secret
@@ -11,6 +13,10 @@ from polyharness.workspace.snapshot.vault import Vault
 
 LARGEST_SHARED_FILE = 50_000_000
 COMMIT_MESSAGE = ".git/COMMIT_EDITMSG"
+BRANCH = ".git/HEAD"
+
+_BY_PATH = ("files", "index", "flags", "submodules", "left_out")
+_SIGNATURE = re.compile(rb"^gpgsig\S* .*\n(?: .*\n)*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -21,15 +27,23 @@ class Filtered:
 
 
 def withhold(
-    vault: Vault, snapshot: Snapshot, redactor: Redactor, *, shared: Snapshot | None, allowed: Callable[[str], bool]
+    vault: Vault,
+    snapshot: Snapshot,
+    redactor: Redactor,
+    *,
+    shared: Snapshot | None,
+    allowed: Callable[[str], bool],
+    session_branch: str,
 ) -> Filtered:
     """`snapshot` without new secrets and very large files. What `shared` holds has left the machine already."""
     inspector = _Inspector(vault, redactor, snapshot, allowed)
     known_blobs = shared.blobs() if shared else {}
     faults = inspector.faults({blob: path for blob, path in snapshot.blobs().items() if blob not in known_blobs})
     withheld = {path: faults[blob] for path, blob in _uses(snapshot) if blob in faults}
-    unpushed = _unpushed_objects(vault, snapshot.commits, [snapshot.anchor, *(shared.commits if shared else ())])
+    published = [snapshot.anchor, *(shared.commits if shared else ())]
+    unpushed = _unpushed_objects(vault, snapshot.commits, published)
     in_history = {unpushed[id]: reason for id, reason in inspector.faults(unpushed).items()}
+    in_history |= inspector.bad_names(_unpushed_paths(vault, snapshot.commits, published) if unpushed else ())
     in_history |= {f".git/{name}": faults[blob] for name, blob in snapshot.operation.items() if blob in faults}
     if withheld and not in_history and snapshot.head:
         # What HEAD holds was pushed, or has just been found clean, and goes with the commits in any case.
@@ -40,7 +54,15 @@ def withhold(
         consequence = "so the repo's unpushed commits are withheld, and its other changes are shared as uncommitted"
         withheld |= {path: f"in an unpushed commit, {reason}, {consequence}" for path, reason in in_history.items()}
         snapshot = _without_commits(vault, snapshot)
-    return Filtered(_without_files(vault, snapshot, paths) if paths else snapshot, dict(sorted(withheld.items())))
+    if paths:
+        snapshot = _without_files(vault, snapshot, paths)
+    if names := inspector.bad_names(_paths(snapshot) - (_paths(shared) if shared else set())):
+        withheld, snapshot = names | withheld, _without_names(snapshot, names)
+    is_new_branch = snapshot.branch not in (None, session_branch, shared and shared.branch) and not allowed(BRANCH)
+    if is_new_branch and (found := redactor.secrets_in(snapshot.branch or "")):
+        withheld[BRANCH] = f"the branch's name looks like a secret ({found[0].rule}), so it goes as {session_branch}"
+        snapshot = snapshot.model_copy(update={"branch": session_branch})
+    return Filtered(snapshot, dict(sorted(withheld.items())))
 
 
 def secret_in(redactor: Redactor, content: bytes, known: Callable[[], Iterable[Secret]] = tuple) -> str | None:
@@ -73,9 +95,23 @@ class _Inspector:
                 faults[id] = reason
         return faults
 
+    def bad_names(self, paths: Iterable[str]) -> dict[str, str]:
+        """For each path that spells a secret which no path on the default branch does: why."""
+        names = [path for path in paths if not self.allowed(path)]
+        if not names or not self.redactor.secrets_in("\n".join(names)):
+            return {}
+        pushed = "\n".join(self.vault.git.fields("ls-tree", "-r", "-z", "--name-only", self.snapshot.anchor))
+        return {
+            path: f"its name looks like a secret ({secret.rule})"
+            for path in names
+            for secret in self.redactor.secrets_in(path)
+            if secret.value not in pushed
+        }
+
     def _new_secret(self, path: str, content: bytes) -> str | None:
         if path == COMMIT_MESSAGE:
-            return secret_in(self.redactor, content.partition(b"\n\n")[2])  # Its header may hold a signature.
+            header, _, message = content.partition(b"\n\n")
+            return secret_in(self.redactor, message + b"\n" + _SIGNATURE.sub(b"", header + b"\n"))
         return secret_in(self.redactor, content, lambda: self._pushed_secrets(path))
 
     def _pushed_secrets(self, path: str) -> Iterator[Secret]:
@@ -91,6 +127,17 @@ class _Inspector:
 def _uses(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
     yield from ((path, file.blob) for path, file in snapshot.files.items() if file)
     yield from ((path, one.id) for path, stages in snapshot.index.items() for one in stages)
+
+
+def _paths(snapshot: Snapshot) -> set[str]:
+    return {path for table in _BY_PATH for path in getattr(snapshot, table)}
+
+
+def _unpushed_paths(vault: Vault, commits: Iterable[str], shared: Iterable[str]) -> set[str]:
+    """A listing of objects would not do: it gives one name for each blob, and none for a file that was only moved."""
+    unpushed = vault.git.read("rev-list", *commits, "--not", *shared, vault.pushed, "--")
+    listing = ("diff-tree", "--stdin", "--root", "-r", "-c", "-z", "--name-only", "--no-commit-id", "--no-renames")
+    return set(map(os.fsdecode, vault.git.read(*listing, stdin=unpushed).split(b"\0")[:-1]))
 
 
 def _unpushed_objects(vault: Vault, commits: Iterable[str], shared: Iterable[str]) -> dict[str, str]:
@@ -115,6 +162,11 @@ def _without_files(vault: Vault, snapshot: Snapshot, paths: set[str]) -> Snapsho
             "flags": {path: flags for path, flags in snapshot.flags.items() if path not in paths},
         }
     )
+
+
+def _without_names(snapshot: Snapshot, names: Container[str]) -> Snapshot:
+    kept = {table: {p: one for p, one in getattr(snapshot, table).items() if p not in names} for table in _BY_PATH}
+    return snapshot.model_copy(update=kept)
 
 
 def _files_at(vault: Vault, commit: str, paths: Iterable[str]) -> dict[str, File]:
