@@ -17,10 +17,14 @@ def show_session(view: SessionView, columns: Mapping[str, Mapping[str, Piece]] |
     columns = {heading: cells for heading, cells in (columns or {}).items() if cells}
     say((view.name, "bold"), "  ", (short_id(view.id), "cyan"), f"  {view.state}, by {view.author.partition(' <')[0]}")
     facts = {"Intent": view.intent, "Summary": view.summary, "Folder": view.path, "Link": view.link}
+    facts["Builds on"] = ", ".join(f"{one.name} ({short_id(one.id)})" for one in view.references)
     table((), [[(label, "dim"), str(value)] for label, value in facts.items() if value])
     say()
     rows = [[*_repo_row(repo), *(cells.get(repo.name, "") for cells in columns.values())] for repo in view.repos]
-    table(["repo", "branch", "base", "changes", *columns], rows)
+    if rows:
+        table(["repo", "branch", "base", "changes", *columns], rows)
+    else:
+        say("No repos yet. The lead brings them in as it needs them, or you can with `poly add`.")
     if view.plan.steps or view.plan.breaking:
         say()
         steps = view.plan.steps

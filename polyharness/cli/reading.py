@@ -45,8 +45,6 @@ def diff(
 ) -> None:
     """Show what changed in all repos since their bases: commits, edits and new files."""
     local = find_anywhere(Home.from_environment(), session)
-    if stat:
-        local.require_workspace()
     diffs = diff_session(local, repos or ())
     emit({"repos": diffs}, as_json, lambda _: (_show_stat if stat else _show_patches)(diffs))
     if not as_json and not any(one.patch or one.error for one in diffs):
@@ -118,6 +116,6 @@ def _show_stat(diffs: list[RepoDiff]) -> None:
                 *(["binary", ""] if file.added is None else [(f"+{file.added}", "green"), (f"-{file.removed}", "red")]),
             ]
             for one in diffs
-            for file in one.files or ()
+            for file in one.files
         ],
     )

@@ -34,7 +34,6 @@ def _show(local: LocalSession, status: SessionStatus) -> None:
     show_session(status, {"linked to": {name: _links(links) for name, links in status.links.items()}})
     _block("Verified", [[name, verdict.describe()] for name, verdict in status.verdicts.items()])
     _block("Pull requests", [[one.repo, one.describe()] for one in status.pull_requests])
-    _block("Builds on", [[(short_id(one.id), "cyan"), one.name] for one in status.references])
     _block("Built on by", [[(short_id(one.id), "cyan"), one.name] for one in status.referenced_by])
     _block("Files", [[one.name, (one.author, "dim")] for one in status.files])
     _block(

@@ -79,7 +79,8 @@ def refuse_to_lose_work(local: LocalSession, session: Session, repos: Sequence[S
     if faults:
         raise PolyError(
             f"This would delete work that exists nowhere else: {'; '.join(faults)}.",
-            hint=f"Keep it with `poly share -s {short_id(session.id)}` or `git push`, or discard it with --force.",
+            hint=f"Push it, or run `poly share -s {short_id(session.id)}`, which names what it cannot carry. "
+            "--force discards it.",
         )
 
 

@@ -67,7 +67,8 @@ def new_session(
 
     id = new_id()
     intent = (intent or "").strip() or None
-    name = session_name(name, intent and Redactor.for_machine(home).redact(intent))
+    redact = Redactor.for_machine(home).redact
+    name = session_name(name and redact(name), intent and redact(intent))
     branch = branch_name(config.branch, name, id)
     workspace = home.workspaces / workspace_name(name, id)
     with draft_folder(home.workspaces) as checkouts, draft_folder(home.sessions) as folder:

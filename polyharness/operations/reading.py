@@ -14,7 +14,7 @@ from polyharness.session.events.trace import ToolCalled
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.state import SessionRepo
 from polyharness.session.timeline import all_events, joined, repo_of
-from polyharness.workspace.changes import FileChange, changed_files, patch, working_tree
+from polyharness.workspace.changes import FileChange, changed_files, files_in_patch, patch, working_tree
 
 _PAGE_CHARACTERS = 6000
 _ENTRY_CHARACTERS = 1500
@@ -30,8 +30,7 @@ class TracePage:
 class RepoDiff:
     repo: str
     base_sha: str
-    files: list[FileChange] | None
-    """None for a session with no workspace here, whose patch comes from its last snapshot."""
+    files: list[FileChange]
     patch: str
     error: PolyError | None = None
 
@@ -79,12 +78,13 @@ def read_trace(
 
 
 def diff_session(local: LocalSession, repos: Sequence[str] = ()) -> list[RepoDiff]:
-    """Everything since each repo's base. Paths in a patch start with the repo's folder, as in the workspace."""
+    """Since each repo's base; with no workspace, as of the last snapshot. A patch's paths start with the folder."""
     session = local.state()
 
     def diff(repo: SessionRepo) -> RepoDiff:
         if local.workspace is None:
-            return RepoDiff(repo.name, repo.base_sha, None, referenced_diff(local, repo.name))
+            text = referenced_diff(local, repo.name)
+            return RepoDiff(repo.name, repo.base_sha, files_in_patch(text), text)
         path = local.checkout(repo)
         tree = working_tree(path)
         text = patch(path, repo.base_sha, tree, prefix=f"{repo.folder}/")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.handoff.binding import link_of
+from polyharness.handoff.references import Reference, references
 from polyharness.parallel import for_each
 from polyharness.session.events.work import PlanSet, Step
 from polyharness.session.local import LocalSession
@@ -62,6 +63,7 @@ class SessionView:
     summary: str | None
     plan: PlanView
     notes: list[NoteView]
+    references: list[Reference]
 
 
 def view_session(local: LocalSession) -> SessionView:
@@ -84,6 +86,7 @@ def view_session(local: LocalSession) -> SessionView:
         summary=session.summary,
         plan=PlanView.of(session.plan),
         notes=[NoteView(note.note_kind, note.text, str(note.author), note.at) for note in session.notes],
+        references=references(session),
     )
 
 

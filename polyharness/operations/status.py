@@ -6,7 +6,8 @@ from polyharness.agents.cost import Spending, session_cost
 from polyharness.delivery.records import Delivery, deliveries
 from polyharness.delivery.verify.status import LinkStatus, VerdictStatus, link_statuses, verdict_statuses
 from polyharness.handoff.attachments import Attachment, attachments
-from polyharness.handoff.references import Reference, referenced_by, references
+from polyharness.handoff.locate import refresh_or_make_do
+from polyharness.handoff.references import Reference, referenced_by
 from polyharness.handoff.standing import read_standing
 from polyharness.handoff.versions import OtherVersion, other_versions
 from polyharness.home import Home
@@ -27,7 +28,6 @@ class SessionStatus(SessionView):
     links: dict[str, list[LinkStatus]]
     verdicts: dict[str, VerdictStatus]
     pull_requests: list[Delivery]
-    references: list[Reference]
     referenced_by: list[Reference]
     files: list[Attachment]
     other_versions: list[OtherVersion]
@@ -37,9 +37,12 @@ class SessionStatus(SessionView):
 def find_anywhere(home: Home, reference: str | None, *, progress: Progress = SILENT) -> LocalSession:
     """This machine's session, or else one from a store, of which only the state is fetched."""
     try:
-        return find_session(home, reference)
+        local = find_session(home, reference)
     except UnknownSessionError:
         return find_reference(home, reference or "", progress=progress)
+    if local.workspace is None:
+        refresh_or_make_do(local, traces=False, parts=False, progress=progress)
+    return local
 
 
 def session_status(local: LocalSession) -> SessionStatus:
@@ -54,7 +57,6 @@ def session_status(local: LocalSession) -> SessionStatus:
         links=link_statuses(checkouts),
         verdicts=verdict_statuses(session, checkouts),
         pull_requests=deliveries(session),
-        references=references(session),
         referenced_by=referenced_by(local),
         files=attachments(session),
         other_versions=other_versions(local, session) if checkouts else [],

@@ -34,9 +34,13 @@ def working_tree(path: Path) -> str:
 
 def changed_files(path: Path, base: str, tree: str | None = None) -> list[FileChange]:
     rows = Git(path).fields(*_DIFF, "--numstat", "--no-renames", "-z", base, tree or working_tree(path), "--")
-    return [
-        FileChange(name, _count(added), _count(removed)) for added, removed, name in (r.split("\t", 2) for r in rows)
-    ]
+    return list(map(_file_change, rows))
+
+
+def files_in_patch(text: str) -> list[FileChange]:
+    """For a patch whose paths start with a repo's folder."""
+    listing = Git().run("-C", "/", "apply", "--numstat", "-z", "-p2", "--allow-empty", stdin=text.encode())
+    return list(map(_file_change, listing.split("\0")[:-1]))
 
 
 def patch(path: Path, base: str, tree: str | None = None, *, prefix: str = "") -> str:
@@ -58,5 +62,6 @@ def _unborn_repos(checkout: Git, path: Path) -> list[str]:
     return [f":(exclude,literal){name}" for name in nested if not Git(path / name).commit_of("HEAD")]
 
 
-def _count(column: str) -> int | None:
-    return None if column == "-" else int(column)
+def _file_change(numstat: str) -> FileChange:
+    added, removed, path = numstat.split("\t", 2)
+    return FileChange(path, None, None) if added == "-" else FileChange(path, int(added), int(removed))

@@ -109,4 +109,6 @@ def test_the_diff_of_a_closed_session_comes_from_its_last_checkpoint(machine, or
     local = open_session(machine, org.add("ui"))
     write(local.workspace / "ui", {"new": "kept\n"})
     close_session(local, force=True)
-    assert "+kept" in diff_session(local)[0].patch
+    (diff,) = diff_session(local)
+    assert "+kept" in diff.patch
+    assert [(file.path, file.added) for file in diff.files] == [("new", 1)]

@@ -136,6 +136,7 @@ def test_a_persons_own_checkout_joins_untouched(home, org):
 def test_a_secret_in_the_intent_reaches_neither_the_log_nor_the_name(home, org):
     session = new_session(home, [org.add("ui")], intent=f"Use {github_token()} for it").session.state()
     assert (session.name, session.intent) == ("use-redacted-for-it", "Use [redacted] for it")
+    assert new_session(home, [org.url("ui")], name=github_token()).session.state().name == "redacted"
 
 
 def test_a_session_is_found_by_name_or_prefix_unless_that_is_ambiguous(home, org):
