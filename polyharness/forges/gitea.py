@@ -6,7 +6,8 @@ from datetime import datetime
 from urllib.parse import quote
 
 from polyharness.forges.api import Api, Reply, Sha, WebUrl, tolerating
-from polyharness.forges.gitea_checks import FULL_PAGE, GiteaChecks
+from polyharness.forges.gitea_checks import FULL_PAGE
+from polyharness.forges.gitea_merging import GiteaMerging
 from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
 from polyharness.forges.registry import Connect
@@ -135,7 +136,7 @@ class Gitea:
         return self._api.pacer.polling_pause()
 
 
-class GiteaRemote(GiteaChecks):
+class GiteaRemote(GiteaMerging):
     def __init__(self, api: Api, path: str) -> None:
         super().__init__(api, f"/repos/{quote(path)}")
 

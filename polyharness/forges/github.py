@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from urllib.parse import quote
 
-from polyharness.forges.api import Api, Reply, Sha, WebUrl, tolerating
+from polyharness.forges.api import Reply, Sha, WebUrl, tolerating
 from polyharness.forges.errors import ForgeError
-from polyharness.forges.github_checks import FULL_PAGE, GitHubChecks
+from polyharness.forges.github_checks import FULL_PAGE
+from polyharness.forges.github_merging import GitHubMerging
 from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
 from polyharness.forges.registry import Connect
@@ -112,14 +113,6 @@ class _Comment(Reply):
         return bool(self.body) and not outdated and self.state not in ("PENDING", "DISMISSED", "APPROVED")
 
 
-class _Complaint(Reply):
-    message: str
-
-
-class _GraphQlAnswer(Reply):
-    errors: tuple[_Complaint, ...] = ()
-
-
 class GitHub:
     def __init__(self, site: Site, connect: Connect) -> None:
         has_api_host = site.url == "https://github.com" or site.url.endswith(".ghe.com")
@@ -159,12 +152,7 @@ class GitHub:
         return False
 
 
-class GitHubRemote(GitHubChecks):
-    def __init__(self, api: Api, path: str, graphql_url: str) -> None:
-        super().__init__(api, f"/repos/{quote(path)}")
-        self._path = path
-        self._graphql_url = graphql_url
-
+class GitHubRemote(GitHubMerging):
     def describe(self) -> HostedRepo:
         return self._api.get(_Repo, self._url).read()
 
@@ -198,10 +186,7 @@ class GitHubRemote(GitHubChecks):
 
     def mark_ready(self, pull: PullRequest) -> None:
         # The REST API has no way to do this.
-        variables = {"id": self._api.get(_Pull, f"{self._url}/pulls/{pull.number}").node_id}
-        answer = self._api.create(_GraphQlAnswer, self._graphql_url, {"query": _MARK_READY, "variables": variables})
-        if answer.errors:
-            raise ForgeError(f"Cannot mark {pull.url} ready: {answer.errors[0].message}", hint="Do it on that page.")
+        self._graphql(pull, _MARK_READY, id=self._api.get(_Pull, f"{self._url}/pulls/{pull.number}").node_id)
 
     def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
         people = [name for name in reviewers if "/" not in name]

@@ -7,7 +7,8 @@ from urllib.parse import quote
 
 from polyharness.forges.api import Api, Reply, Sha, WebUrl, tolerating
 from polyharness.forges.errors import ForgeError
-from polyharness.forges.gitlab_checks import FULL_PAGE, GitLabChecks, project_url
+from polyharness.forges.gitlab_checks import FULL_PAGE, project_url
+from polyharness.forges.gitlab_merging import GitLabMerging
 from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, PullState, Visibility
 from polyharness.forges.pacing import Limits
 from polyharness.forges.registry import Connect
@@ -120,7 +121,7 @@ class GitLab:
         return self._api.pacer.polling_pause()
 
 
-class GitLabRemote(GitLabChecks):
+class GitLabRemote(GitLabMerging):
     def __init__(self, api: Api, path: str) -> None:
         super().__init__(api, project_url(path))
 

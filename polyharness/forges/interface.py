@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from polyharness.forges.model import Branches, Check, Comment, HostedRepo, PullRequest
+from polyharness.forges.model import Branches, Check, Comment, HostedRepo, MergeMethod, MergeRules, PullRequest
 
 
 class Forge(Protocol):
@@ -60,3 +60,8 @@ class Remote(Protocol):
         """Returns those that were started again. The rest can only be rerun where they ran."""
 
     def post_status(self, pull: PullRequest, status: Check) -> None: ...
+
+    def merge_rules(self, pull: PullRequest) -> MergeRules: ...
+
+    def merge(self, pull: PullRequest, method: MergeMethod) -> None:
+        """Merge it, or put it in the repo's queue. Raises if its head has moved, and never overrides a rule."""

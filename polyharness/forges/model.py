@@ -7,6 +7,7 @@ from typing import Literal
 Visibility = Literal["public", "internal", "private"]
 PullState = Literal["open", "closed", "merged"]
 CheckState = Literal["passed", "failed", "pending", "skipped"]
+MergeMethod = Literal["merge", "squash", "rebase"]
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,20 @@ class PullRequest:
     base_sha: str | None = None
     merge_sha: str | None = None
     merged_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class MergeRules:
+    """What the repo asks of one pull request, apart from its checks."""
+
+    methods: tuple[MergeMethod, ...]
+    """Those that it allows, the one that it prefers first."""
+    lacks: str | None = None
+    """The reviews that are missing, in words."""
+    has_queue: bool = False
+    is_queued: bool = False
+    queue_sha: str | None = None
+    """The trial merge that the queue is checking, where required statuses must be posted again."""
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,23 @@
 """A remote with no API. A pushed branch stands for the pull request, and there are no checks."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from polyharness.forges.errors import ForgeError
-from polyharness.forges.model import Branches, Check, Comment, HostedRepo, PullRequest
+from polyharness.forges.model import Branches, Check, Comment, HostedRepo, MergeMethod, MergeRules, PullRequest
 from polyharness.git import Git, GitError
+from polyharness.text import shorten
 
 _ANSWER_SECONDS = 60
+_AGAIN = "Look at the remote, and run the command again."
+
+
+def commit_tree(git: Git, tree: str, parents: Sequence[str], message: str) -> str:
+    """A commit on no branch. Left to itself, `git commit-tree` ignores the person's wish to sign."""
+    signing = ["--gpg-sign"] if git.attempt("config", "--type=bool", "commit.gpgSign") == "true" else []
+    lineage = [word for parent in parents for word in ("-p", parent)]
+    return git.run("commit-tree", *signing, *lineage, tree, stdin=f"{message}\n".encode())
 
 
 def branch_tips(git: Git, url: str, *branches: str) -> dict[str, str]:
@@ -45,7 +55,9 @@ class PlainRemote:
         tips = branch_tips(self.git, self.url, branches.head, branches.base)
         head, base = tips.get(branches.head, self.last_head), tips.get(branches.base)
         if head and base and (head == base or (self.git.path and self.git.is_ancestor(head, base))):
-            return PullRequest(None, None, "merged", branches, head, merge_sha=head)
+            return PullRequest(None, None, "merged", branches, head, merge_sha=self._merge_of(head, base))
+        if head and base and self.git.path and (squash := self._squash_of(head, base)):
+            return PullRequest(None, None, "merged", branches, head, merge_sha=squash)
         return (
             PullRequest(None, None, "open", branches, head, base_sha=base) if head and branches.head in tips else None
         )
@@ -81,6 +93,46 @@ class PlainRemote:
 
     def post_status(self, pull: PullRequest, status: Check) -> None:
         raise self._lacks("statuses")
+
+    def merge_rules(self, pull: PullRequest) -> MergeRules:
+        """Only a merge commit leaves a trace by which anyone can tell that the branch has landed."""
+        return MergeRules(("merge",))
+
+    def merge(self, pull: PullRequest, method: MergeMethod) -> None:
+        """The base must be in the head already, so the merge has the very tree that was checked."""
+        head, branches = pull.head_sha, pull.branches
+        tips = branch_tips(self.git, self.url, branches.head, branches.base)
+        base = tips.get(branches.base)
+        if tips.get(branches.head) != head or not base or not self.git.is_ancestor(base, head):
+            raise ForgeError(f"{branches.head} or {branches.base} has moved.", hint=_AGAIN, status=409)
+        merge = commit_tree(self.git, f"{head}^{{tree}}", [base, head], f"Merge branch '{branches.head}'")
+        try:
+            self.git.run("push", "--quiet", "--no-follow-tags", "--", self.url, f"{merge}:refs/heads/{branches.base}")
+        except GitError as error:
+            lost_race = branch_tips(self.git, self.url, branches.base).get(branches.base) != base
+            message = f"{self.url} refuses the push to {branches.base}: {shorten(error.stderr, 400)}"
+            raise ForgeError(message, hint=_AGAIN, status=409 if lost_race else None) from error
+
+    def _merge_of(self, head: str, base: str) -> str:
+        """The commit by which `head` came into the base's own line: itself, after a fast-forward."""
+        if head == base:
+            return head
+        line = self.git.run("rev-list", "--first-parent", "--parents", f"{head}..{base}", "--").splitlines()
+        later = set(self.git.run("rev-list", "--ancestry-path", f"{head}..{base}", "--").split())
+        oldest, parent, *_ = [row.split() for row in line if row.split()[0] in later][-1]
+        return head if parent == head else oldest
+
+    def _squash_of(self, head: str, base: str) -> str | None:
+        """After a squash or a rebase by hand: the first commit of the base to which `head` has nothing to add."""
+
+        def holds_it(commit: str) -> bool:
+            merged = self.git.attempt("merge-tree", "--write-tree", "--no-messages", "--end-of-options", commit, head)
+            return merged == self.git.run("rev-parse", f"{commit}^{{tree}}")
+
+        if not holds_it(base) or self.git.attempt("diff", "--quiet", f"{base}...{head}", "--") is not None:
+            return None
+        line = self.git.run("rev-list", "--first-parent", "--reverse", f"{head}..{base}", "--").split()
+        return line[bisect_left(line, True, key=holds_it)]
 
     def _lacks(self, what: str) -> ForgeError:
         return ForgeError(

@@ -1,6 +1,6 @@
 """Every type of event. Importing a module here registers its types, so all of them are imported at once."""
 
-from polyharness.session.events import delivery, handoff, memory, review, trace, turns, verification, work
+from polyharness.session.events import delivery, handoff, landing, memory, review, trace, turns, verification, work
 from polyharness.session.events.base import FORMAT, Author, Event, Text, parse_event
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Text",
     "delivery",
     "handoff",
+    "landing",
     "memory",
     "parse_event",
     "review",

@@ -29,6 +29,9 @@ class Repo:
     archived: bool = False
     can_push: bool = True
     fork_of: "Repo | None" = None
+    squash_only: bool = False
+    needs_approval: bool = False
+    has_queue: bool = False
     pulls: list = field(default_factory=list)
     statuses: list = field(default_factory=list)
     runs: list = field(default_factory=list)
@@ -50,6 +53,8 @@ class Pull:
     draft: bool = False
     state: str = "open"
     conflicts: bool = False
+    approved: bool = False
+    queued: bool = False
     merge_sha: str | None = None
     last_sha: str | None = None
     reviewers: list = field(default_factory=list)
@@ -175,6 +180,20 @@ class FakeForge(Org):
         pull.state, pull.merge_sha = "merged", git(folder, "commit-tree", tree, "-p", pull.base, "-m", pull.title)
         git(folder, "update-ref", f"refs/heads/{pull.base}", pull.merge_sha)
         return pull.merge_sha
+
+    def protect(self, name, *, approval=False, squash_only=False):
+        self.repo(name).needs_approval, self.repo(name).squash_only = approval, squash_only
+
+    def approve(self, name, number):
+        self.pull(name, number).approved = True
+
+    def merge_at(self, pull, sha, *, squash):
+        """As for an administrator, whom no rule about reviews stops."""
+        if pull.state != "open" or pull.draft or pull.repo.has_queue or (pull.repo.squash_only and not squash):
+            raise RefusalError(405, "Pull Request is not mergeable")
+        if sha != pull.sha:
+            raise RefusalError(409, "Head branch was modified.")
+        return self.merge(pull.repo.path.rpartition("/")[2], pull.number)
 
     def asked_to_review(self, name, number):
         return self.pull(name, number).reviewers

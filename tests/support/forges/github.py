@@ -7,6 +7,7 @@ from tests.support.forges.base import FakeForge, Job, RefusalError, route
 from tests.support.forges.server import Answer
 
 REPO = "/repos/{owner}/{repo}"
+QUEUE_SHA = "e" * 40
 WORDS = {"passed": "success", "failed": "failure", "pending": "pending", "skipped": "skipped"}
 STATES = {word: state for state, word in WORDS.items()}
 
@@ -107,10 +108,23 @@ class FakeGitHub(FakeForge):
 
     @route("POST", "/api/graphql")
     def _graphql(self, request):
+        query, given = request.body["query"], request.body["variables"]
+        if query.startswith("query"):
+            return {"data": {"repository": self._standing(self.pull(given["name"], given["number"]))}}
+        if "enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head})" in query:
+            path, number = given["id"].split("#")
+            pull = self.find_pull(self.find(path), number)
+            pull.queued = pull.sha == given["head"]
+            return {"data": {}} if pull.queued else {"errors": [{"message": "The head has moved"}]}
         assert "markPullRequestReadyForReview(input: {pullRequestId: $id})" in request.body["query"]
         path, number = request.body["variables"]["id"].split("#")
         self.find_pull(self.find(path), number).draft = False
         return {"data": {"markPullRequestReadyForReview": {"clientMutationId": None}}}
+
+    @route("PUT", f"{REPO}/pulls/{{pull_number}}/merge")
+    def _merge(self, request, owner, name, number):
+        squash = request.body["merge_method"] == "squash"
+        return {"sha": self.merge_at(self.pull(name, int(number)), request.body["sha"], squash=squash), "merged": True}
 
     @route("POST", f"{REPO}/pulls/{{pull_number}}/requested_reviewers")
     def _request_reviews(self, request, owner, name, number):
@@ -191,6 +205,22 @@ class FakeGitHub(FakeForge):
             raise RefusalError(403, "This workflow is already running")
         run.jobs = [Job(next(self.ids), job.name, "pending") if job.state == "failed" else job for job in run.jobs]
         return Answer(201, {})
+
+    def _standing(self, pull):
+        repo, lacks_review = pull.repo, pull.repo.needs_approval and not pull.approved
+        return {
+            "viewerDefaultMergeMethod": "SQUASH" if repo.squash_only else "MERGE",
+            "mergeCommitAllowed": not repo.squash_only,
+            "squashMergeAllowed": True,
+            "rebaseMergeAllowed": not repo.squash_only,
+            "pullRequest": {
+                "id": f"{repo.path}#{pull.number}",
+                "reviewDecision": "REVIEW_REQUIRED" if lacks_review else None,
+                "mergeStateStatus": "BLOCKED" if lacks_review else "CLEAN",
+                "isMergeQueueEnabled": repo.has_queue,
+                "mergeQueueEntry": {"headCommit": {"oid": QUEUE_SHA}} if pull.queued else None,
+            },
+        }
 
     def _owned_by(self, owner):
         return [repo for path, repo in self.repos.items() if path.partition("/")[0] == owner]

@@ -95,6 +95,32 @@ class FakeGitLab(FakeForge):
             pull.reviewers = [name for name, id in USERS.items() if id in body["reviewer_ids"]]
         return self._request(pull)
 
+    @route("GET", f"{REQUEST}/approvals")
+    def _approvals(self, request, id, iid):
+        pull = self.find_pull(self.find(id), iid)
+        return {"approvals_left": int(pull.repo.needs_approval and not pull.approved)}
+
+    @route("PUT", f"{REQUEST}/merge")
+    def _merge(self, request, id, iid):
+        pull = self.find_pull(self.find(id), iid)
+        if self._approvals(request, id, iid)["approvals_left"]:
+            raise RefusalError(405, "405 Method Not Allowed")
+        self.merge_at(pull, request.body["sha"], squash=request.body["squash"])
+        return self._request(pull)
+
+    @route("POST", f"{PROJECT}/merge_trains/merge_requests/{{iid}}")
+    def _board_train(self, request, id, iid):
+        pull = self.find_pull(self.find(id), iid)
+        if request.body["sha"] != pull.sha:
+            raise RefusalError(409, "SHA does not match HEAD of source branch")
+        pull.queued = True
+        return Answer(201, [{"status": "idle"}])
+
+    @route("GET", f"{PROJECT}/merge_trains/merge_requests/{{iid}}")
+    def _car(self, request, id, iid):
+        is_queued = self.find_pull(self.find(id), iid).queued
+        return {"status": "fresh"} if is_queued else Answer(404, {"message": "404 Not found"})
+
     @route("GET", f"{REQUEST}/notes")
     def _notes(self, request, id, iid):
         note = {"id": 1, "author": self._person(self.reviewer), "system": False}
@@ -172,6 +198,8 @@ class FakeGitLab(FakeForge):
             "default_branch": "main",
             "visibility": repo.visibility,
             "archived": repo.archived,
+            "squash_option": "always" if repo.squash_only else "default_off",
+            "merge_trains_enabled": repo.has_queue,
             "permissions": {"project_access": {"access_level": 30} if repo.can_push else None, "group_access": None},
         } | ({"forked_from_project": {"id": repo.fork_of.id}} if repo.fork_of else {})
 

@@ -1,0 +1,174 @@
+"""A repo's branch on its way in: catching up with its base and with its upstreams' releases. Nothing is forced."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from polyharness.delivery.landing.commits import authored_head, landing_commit, tree_of
+from polyharness.delivery.landing.scratch import consumer_at, edited_tree
+from polyharness.delivery.pulls.push import push, push_url
+from polyharness.delivery.pulls.secrets import SecretCheck
+from polyharness.delivery.work import Work
+from polyharness.errors import PolyError
+from polyharness.forges import ForgeError, PullRequest
+from polyharness.forges.model import Branches
+from polyharness.forges.plain import branch_tips
+from polyharness.git import GitError
+from polyharness.session.events.delivery import PullRequestSet, PullRequestStarted, Pushed, PushStarted
+from polyharness.session.events.work import BaseMoved
+from polyharness.session.local import LocalSession, short_id
+from polyharness.toolchains.releasing.base import Release
+
+_BODY = "Opened by `poly land`, to move this repo to the releases in the title."
+
+
+@dataclass(frozen=True)
+class Branch:
+    """What it reads from the remote, it reads once."""
+
+    local: LocalSession
+    work: Work
+    pull: PullRequest | None
+
+    @cached_property
+    def branches(self) -> Branches:
+        """In a public repo, a new branch does not give the session's name away."""
+        if self.pull:
+            return self.pull.branches
+        repo, is_public = self.work.repo, self.work.remote.describe().visibility == "public"
+        return Branches(f"poly/{short_id(self.local.id)}" if is_public else repo.branch, repo.default_branch)
+
+    @cached_property
+    def base(self) -> str:
+        if (tip := self._tip(self.work.address.url, self.branches.base)) is None:
+            raise PolyError(f"its remote has no branch {self.branches.base}", hint="Retarget it with `poly pr --base`.")
+        return tip
+
+    @property
+    def tip(self) -> str | None:
+        return self._tip(self._url, self.branches.head)
+
+    def is_ours(self, head: str) -> bool:
+        """Whether a landing of this session made the commit."""
+        return authored_head(self.work, self.local.id, head) != head
+
+    def with_base(self, head: str) -> str:
+        git = self.work.git
+        if git.is_ancestor(self.base, head):
+            return head
+        try:
+            tree = git.run("merge-tree", "--write-tree", "--no-messages", head, self.base)
+        except GitError as error:
+            raise conflict(self.work, self.branches.base) from error
+        if tree == tree_of(git, self.base):
+            raise ForgeError(
+                f"{self.branches.base} already holds its changes, though it does not show as merged",
+                hint=f"If that lasts, drop it with `poly remove {self.work.name}`.",
+                passing=True,
+            )
+        return self._commit(tree, [head, self.base], f"Merge {self.branches.base} into {self.branches.head}")
+
+    def with_releases(self, head: str, releases: Sequence[Release]) -> str:
+        with consumer_at(self.local, self.work, head) as consumer:
+            consumer.move_to(releases)
+            tree = edited_tree(self.work, consumer)
+        if tree == tree_of(self.work.git, head):
+            return head
+        return self._commit(tree, [head], f"Update to {', '.join(map(str, releases))}")
+
+    def for_another_run(self, head: str) -> str:
+        """A push is the one way to start checks again that works on every forge."""
+        return self._commit(
+            tree_of(self.work.git, head), [head], "Run the checks again, now that upstreams have landed"
+        )
+
+    def push(self, head: str) -> bool:
+        """False if someone else got there first."""
+        work, branch, expected = self.work, self.branches.head, self.pull.head_sha if self.pull else None
+        if self.tip != expected:
+            return False
+        SecretCheck(work.git, self.local.redactor, [self.base, *filter(None, [expected])]).before_push(head)
+        self.local.record(PushStarted(repo=work.name, branch=branch, sha=head))
+        try:
+            push(work, self._url, branch, head, replacing=None)
+        except PolyError as error:
+            if self.tip == expected:
+                raise PolyError(error.message, hint="Mend that, and run `poly land` again.") from error
+            return False
+        self.local.record(Pushed(repo=work.name, branch=branch, sha=head))
+        return True
+
+    def adopted(self) -> PullRequest | None:
+        """For a repo that only the landing changes: the pull request of a branch that it pushed, here or elsewhere."""
+        remote = self.work.remote
+        if (found := remote.find_pull(self.branches)) or not (tip := self.tip) or not self.is_ours(tip):
+            return found if found and self.is_ours(found.head_sha) else None
+        title = self.work.git.run("show", "--no-patch", "--no-show-signature", "--format=%s", tip)
+        self.local.record(PullRequestStarted(repo=self.work.name))
+        try:
+            return remote.open_pull(self.branches, title[:240], _BODY, draft=False)
+        except ForgeError:
+            if found := remote.find_pull(self.branches):
+                return found
+            raise
+
+    def catch_up(self, pull: PullRequest) -> bool:
+        """Bring the checkout and the log to what a landing pushed. Returns whether they were behind."""
+        work, git, head = self.work, self.work.git, pull.head_sha
+        is_behind = work.status.head_sha != head and not work.status.uncommitted
+        is_recorded = work.record is not None and work.record.head_sha == head
+        if (is_recorded and not is_behind) or not self.is_ours(head):
+            return False
+        if is_behind := is_behind and git.is_ancestor("HEAD", head):
+            if work.status.branch in (None, work.repo.default_branch):
+                git.run("switch", "--quiet", "--force-create", work.repo.branch)
+            git.run("merge", "--quiet", "--ff-only", head)
+        if not is_recorded:
+            self._note_down(pull)
+        return is_behind or not is_recorded
+
+    def _note_down(self, pull: PullRequest) -> None:
+        work, head = self.work, pull.head_sha
+        fork = work.git.attempt("merge-base", head, f"{pull.merge_sha}^" if pull.merge_sha else self.base)
+        if fork and fork != work.repo.base_sha and work.git.is_ancestor(work.repo.base_sha, fork):
+            self.local.record(BaseMoved(repo=work.name, base_sha=fork))
+        commits = work.git.run("rev-list", "--reverse", "-250", f"{fork or work.repo.base_sha}..{head}", "--").split()
+        self.local.record(
+            PullRequestSet(
+                repo=work.name,
+                number=pull.number,
+                url=pull.url,
+                title=pull.title,
+                branch=pull.branches.head,
+                base=pull.branches.base,
+                fork=pull.branches.fork,
+                head_sha=head,
+                tree=tree_of(work.git, head),
+                commits=commits,
+            )
+        )
+
+    def _commit(self, tree: str, parents: Sequence[str], subject: str) -> str:
+        return landing_commit(self.work, self.local.id, tree, parents, subject)
+
+    @cached_property
+    def _url(self) -> str:
+        forge, fork = self.work.forges.at(self.work.address.host), self.branches.fork
+        return push_url(self.work, forge.remote(fork).describe() if forge and fork else None)
+
+    def _tip(self, url: str, branch: str) -> str | None:
+        try:
+            return branch_tips(self.work.git, url, branch).get(branch)
+        except ForgeError:
+            if self.work.is_plain:
+                raise
+            return branch_tips(self.work.git_with_token, url, branch).get(branch)
+
+
+def conflict(work: Work, base: str) -> PolyError:
+    task = f"Fetch origin, merge origin/{base} into this branch, resolve the conflicts and commit."
+    return PolyError(
+        f"it conflicts with {base}",
+        hint=f'Merge {base} in {work.checkout}, or have its agent do it: poly run --repo {work.repo.folder} "{task}" '
+        "Then run `poly verify`, `poly pr` and `poly land`.",
+    )

@@ -1,0 +1,52 @@
+"""The commits that a landing adds to a branch. A trailer marks them, so that any machine knows them without the log."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from polyharness.delivery.work import Work
+from polyharness.errors import PolyError
+from polyharness.forges import PullRequest
+from polyharness.forges.plain import commit_tree
+from polyharness.git import Git
+
+_TRAILER = "Poly-Landing"
+_MOST_COMMITS = 200
+
+
+def landing_commit(work: Work, session: str, tree: str, parents: Sequence[str], subject: str) -> str:
+    trailers = [f"{_TRAILER}: {session}"]
+    if work.forges.config.pull_requests.sign_off:
+        trailers.append(f"Signed-off-by: {work.git.run('var', 'GIT_COMMITTER_IDENT').rpartition('>')[0]}>")
+    return commit_tree(work.git, tree, parents, "\n".join([subject, "", *trailers]))
+
+
+def authored_head(work: Work, session: str, head: str) -> str:
+    """`head`, less the landing's own commits at its top."""
+    require_commits(work, head)
+    format = f"--format=%P%n%(trailers:key={_TRAILER},valueonly)"
+    log = work.git.fields("log", "-z", "--first-parent", "--no-show-signature", f"-{_MOST_COMMITS}", format, head, "--")
+    own = list(takewhile(lambda entry: session in entry.split("\n")[1:], log))
+    return own[-1].split()[0] if own else head
+
+
+def span_of(work: Work, pull: PullRequest) -> tuple[str, str]:
+    """Two commits whose difference is what the pull request changes, however it was or will be merged."""
+    git, head, merge = work.git, pull.head_sha, pull.merge_sha
+    require_commits(work, *filter(None, [head, merge]))
+    if merge is None or merge == head:
+        return work.repo.base_sha, head
+    if git.commit_of(f"{merge}^2") or git.is_ancestor(merge, head):
+        return git.run("rev-parse", f"{merge}^"), merge
+    return git.run("merge-base", head, merge), head
+
+
+def tree_of(git: Git, commit: str) -> str:
+    return git.run("rev-parse", f"{commit}^{{tree}}")
+
+
+def require_commits(work: Work, *commits: str) -> None:
+    for commit in commits:
+        work.fetch(commit)
+        if not work.git.commit_of(commit):
+            hint = f"Check that `git fetch` works in {work.checkout}."
+            raise PolyError(f"Cannot fetch the commit {commit[:10]} of {work.name}.", hint=hint)

@@ -1,0 +1,66 @@
+"""What a landing is asked, and what it answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from polyharness.delivery.ci.vector import PullView
+from polyharness.errors import PolyError
+
+RepoState = Literal["ready", "merged", "unchanged", "not_merged", "pending", "failed"]
+
+
+@dataclass(frozen=True)
+class Options:
+    accept: Sequence[str] = ()
+    """Repos that may merge though they are not green."""
+    allow_cycle: bool = False
+    released: Mapping[str, str] = field(default_factory=dict)
+    """By repo, the version that holds its merge, where poly cannot tell."""
+    timeout: float = 1800
+    """Seconds to wait for any one thing."""
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Why a repo does not go on."""
+
+    state: Literal["pending", "failed"]
+    reason: str
+    next_step: str | None = None
+    patience: float = 0
+    """For how many seconds waiting may help."""
+
+
+class StoppedError(PolyError):
+    def __init__(self, holds: Mapping[str, Hold]) -> None:
+        super().__init__("; ".join(f"{repo}: {hold.reason}" for repo, hold in holds.items()))
+        self.holds = holds
+
+
+@dataclass(frozen=True)
+class RepoLanding:
+    repo: str
+    state: RepoState
+    reason: str | None = None
+    next_step: str | None = None
+    head_sha: str | None = None
+    merge_sha: str | None = None
+    pr: PullView | None = None
+    steps: list[str] = field(default_factory=list)
+    """In a plan, what will be done."""
+    releases: list[str] = field(default_factory=list)
+    """Each as a package and its version."""
+    accepted: bool = False
+
+
+@dataclass(frozen=True)
+class Landing:
+    state: Literal["ready", "landed", "pending", "failed"]
+    waves: list[list[str]]
+    repos: list[RepoLanding]
+    cycles: list[list[str]] = field(default_factory=list)
+
+
+def held_state(holds: Mapping[str, Hold]) -> Literal["pending", "failed"]:
+    return "failed" if any(hold.state == "failed" for hold in holds.values()) else "pending"

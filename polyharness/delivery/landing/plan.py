@@ -1,0 +1,158 @@
+"""What a landing would do, and whatever would stop it that can be known before anything merges."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from polyharness.config import load_config
+from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.landing.commits import authored_head
+from polyharness.delivery.landing.merging import method_for, review_hold
+from polyharness.delivery.landing.model import Hold, Landing, Options
+from polyharness.delivery.landing.readiness import Readiness, hold_for
+from polyharness.delivery.landing.releases import Upstream
+from polyharness.delivery.landing.report import involved, report
+from polyharness.delivery.landing.route import Need, Route
+from polyharness.delivery.landing.scratch import consumer_at
+from polyharness.errors import PolyError
+from polyharness.forges import PullRequest
+from polyharness.parallel import for_each
+from polyharness.toolchains.releasing.base import Release
+from polyharness.toolchains.releasing.versions import numbers, rank
+
+
+@dataclass(frozen=True)
+class Planner:
+    survey: Survey
+    route: Route
+    options: Options
+    """With the session's own names for its repos."""
+
+    def plan(self) -> Landing:
+        found = for_each(self.repos, self._steps_or_hold)
+        outcomes = {name: hold_for(one) if isinstance(one, PolyError) else one for name, one in found.items()}
+        holds = {name: one for name, one in outcomes.items() if isinstance(one, Hold)}
+        landing = report(self.survey, self.route, self.options, holds)
+        repos = [
+            replace(one, state="ready", steps=steps) if isinstance(steps := outcomes[one.repo], list) and steps else one
+            for one in landing.repos
+        ]
+        is_ready = not holds and any(one.state == "ready" for one in repos)
+        return replace(landing, state="ready" if is_ready else landing.state, repos=repos)
+
+    def check_unchanged(self, agreed: Landing) -> None:
+        """What a coworker's landing has added since `agreed` was shown is no change."""
+        shown = {one.repo: one.head_sha for one in agreed.repos}
+        for name, reading in self.survey.readings.items():
+            if not reading.pull or reading.is_merged or shown.get(name) == reading.pull.head_sha:
+                continue
+            head, before = self._authored(name, reading.pull), shown.get(name)
+            is_same = head == self._authored(name, replace(reading.pull, head_sha=before)) if before else None
+            if not is_same and (before or head == reading.pull.head_sha):
+                raise PolyError(f"{name} has changed since the plan was shown.", hint="Run `poly land` again.")
+
+    @cached_property
+    def repos(self) -> list[str]:
+        return involved(self.survey, self.route)
+
+    @cached_property
+    def _readiness(self) -> Readiness:
+        return Readiness(self.survey, self.route.order, self.options.accept)
+
+    @cached_property
+    def _is_under_way(self) -> bool:
+        """Then verdicts and checks may be out of date by the landing's own doing. It renews them before each merge."""
+        pulls = {name: one.pull for name, one in self.survey.readings.items() if one.pull and not one.error}
+        return any(
+            pull.state == "merged" or self._authored(name, pull) != pull.head_sha for name, pull in pulls.items()
+        )
+
+    def _steps_or_hold(self, name: str) -> list[str] | Hold:
+        reading = self.survey.readings[name]
+        if hold := self._readiness.obstacle(name):
+            return hold
+        if reading.is_merged:
+            return []
+        if hold := self._unseen_commits(name) or self._not_green(name) or self._in_a_cycle(name):
+            return hold
+        moves = self._moves(name)
+        if reading.pull is None:
+            return [*moves, "open a pull request and merge it, if that changes anything"] if moves else []
+        rules = self.survey.work[name].remote.merge_rules(reading.pull)
+        if name not in self.options.accept and (hold := review_hold(rules, reading.pull)):
+            return hold
+        method = method_for(rules, load_config(self.survey.local.home).for_repo(name).merge_method)
+        merging = "join the merge queue" if rules.has_queue else "merge" if method == "merge" else f"{method} and merge"
+        return [*moves, *(["mark ready"] if reading.pull.draft else []), merging, *self._releases(name, reading.pull)]
+
+    def _not_green(self, name: str) -> Hold | None:
+        readiness, reading = self._readiness, self.survey.readings[name]
+        if reading.has_change and reading.pull is None and self._has_own_commits(name):
+            reason = "its branch was deleted" if reading.was_pushed else "it has no pull request"
+            return Hold("pending", reason, "Run `poly pr`.")
+        hold = readiness.not_green(name)
+        if not self._is_under_way:
+            return hold or (readiness.objection(name) if reading.pull else None)
+        is_sure = hold and hold.state == "failed" and reading.pull and not readiness.changed_upstreams(name)
+        return hold if is_sure else None
+
+    def _has_own_commits(self, name: str) -> bool:
+        """As opposed to a branch that a landing pushed, and was stopped before it opened the pull request."""
+        work = self.survey.work[name]
+        return work.is_changed or work.record is not None
+
+    def _unseen_commits(self, name: str) -> Hold | None:
+        work, pull = self.survey.work[name], self.survey.readings[name].pull
+        if pull is None or name in self.options.accept:
+            return None
+        head = self._authored(name, pull)
+        if work.git.is_ancestor(head, "HEAD") or (work.record and work.git.is_ancestor(head, work.record.head_sha)):
+            return None
+        who = work.git.run("show", "--no-patch", "--no-show-signature", "--format=%an", head)
+        step = f"Run `git pull origin {pull.branches.head}` in {work.checkout}, look at it, and run `poly verify`."
+        return Hold("failed", f"{who} pushed {head[:10]} to it, which this session has not seen", step)
+
+    def _in_a_cycle(self, name: str) -> Hold | None:
+        cycle = next((cycle for cycle in self.route.cycles(self.repos) if name in cycle), None)
+        if cycle is None or self.options.allow_cycle:
+            return None
+        step = "Break the cycle, or land it as one wave, with its ranges as they are, with --allow-cycle."
+        return Hold("failed", f"{' and '.join(cycle)} depend on each other", step)
+
+    def _moves(self, name: str) -> list[str]:
+        """Tried with a made-up version, so that a range that cannot move is found while nothing has merged."""
+        needs = {need.key: need for need in self.route.needs_of(name) if need.upstream in self.repos}
+        if needs:
+            with consumer_at(self.survey.local, self.survey.work[name], "HEAD") as consumer:
+                try:
+                    consumer.move_ranges([self._likely(need) for need in needs.values()])
+                except PolyError as error:
+                    hint = 'Mend that, or set released_by = "merge" for its upstream and move the range yourself.'
+                    raise PolyError(error.message, hint=hint) from error
+        return [f"move to the release of {', '.join(need.package for need in needs.values())}"] if needs else []
+
+    def _likely(self, need: Need) -> Release:
+        pull = self.survey.readings[need.upstream].pull
+        version = pull and self._upstream(need.upstream, pull).raised(need)
+        major = (numbers(need.package.rpartition("/v")[2]) or [1])[0] if need.ecosystem == "go" else 9999
+        return Release(need.ecosystem, need.package, version or f"{major}.9999.0")
+
+    def _releases(self, name: str, pull: PullRequest) -> Iterator[str]:
+        upstream = self._upstream(name, pull)
+        needs = list(filter(upstream.changes, self.route.needs_from(name)))
+        if needs and upstream.settings.release:
+            yield "run its release command"
+        for need in needs:
+            raised = upstream.raised(need)
+            is_checked = raised and not upstream.goes_by_tag(need) and name not in self.options.accept
+            if raised and is_checked and rank(raised) in map(rank, upstream.known(need)):
+                hint = "Give it a version that is new, and run `poly verify` and `poly pr`."
+                raise PolyError(f"{need.package} {raised} is in the registry already, without this change", hint=hint)
+            unchanged = f" (its manifest still says {version})" if (version := upstream.declared(need)) else ""
+            yield f"wait for {upstream.awaited(need)}{'' if raised else unchanged}"
+
+    def _upstream(self, name: str, pull: PullRequest) -> Upstream:
+        return Upstream(self.survey.local, self.survey.work, name, pull)
+
+    def _authored(self, name: str, pull: PullRequest) -> str:
+        return authored_head(self.survey.work[name], self.survey.local.id, pull.head_sha)

@@ -1,0 +1,109 @@
+"""Whether a repo may merge, judged from one survey. Nothing here changes anything."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+
+from polyharness.delivery.ci.evidence import evidence_for
+from polyharness.delivery.ci.judging import Evidence
+from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.ci.vector import RepoResult
+from polyharness.delivery.landing.branch import conflict
+from polyharness.delivery.landing.model import Hold
+from polyharness.delivery.order import LandingOrder
+from polyharness.errors import PolyError
+from polyharness.forges import ForgeError
+
+SETTLING_SECONDS = 120
+"""For a forge to notice a push, and for its CI to report a first check."""
+_OUTAGE_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Readiness:
+    survey: Survey
+    order: LandingOrder
+    accepted: Collection[str]
+
+    @cached_property
+    def results(self) -> dict[str, RepoResult]:
+        return {result.repo: result for result in self.survey.vector.repos}
+
+    def is_merged(self, name: str) -> bool:
+        return self.survey.readings[name].is_merged
+
+    def changed_upstreams(self, name: str) -> list[str]:
+        return [one for one in self.order.above(name) if self.survey.readings[one].has_change]
+
+    def unlanded_upstreams(self, name: str) -> list[str]:
+        return [one for one in self.changed_upstreams(name) if not self.is_merged(one)]
+
+    def obstacle(self, name: str) -> Hold | None:
+        """What comes before any check. Accepting a repo only gets past work that is not pushed."""
+        reading = self.survey.readings[name]
+        if reading.error:
+            return hold_for(reading.error)
+        if (pull := reading.pull) is None:
+            return None
+        if pull.state == "closed":
+            return Hold("failed", "its pull request was closed", f"Reopen it, or run `poly remove {name}`.")
+        if reading.forge_lags:
+            return Hold("pending", "the forge does not show the latest push", "Run `poly pr`.", SETTLING_SECONDS)
+        if reading.conflicts:
+            return hold_for(conflict(self.survey.work[name], pull.branches.base))
+        if reading.unpushed and name not in self.accepted:
+            return Hold("pending", "it has work that is not pushed", "Run `poly verify` and `poly pr`.")
+        return None
+
+    def not_green(self, name: str) -> Hold | None:
+        """A consumer that only waits on an upstream counts as green."""
+        result = self.results.get(name)
+        if not result or name in self.accepted or result.state in ("passed", "waiting_on_upstream"):
+            return None
+        step = f"{result.next_step or 'Wait with `poly ci --watch`.'} Or go past it with --accept {name}."
+        if result.state == "failed":
+            return Hold("failed", result.reason or "it is red", step)
+        checks, is_plain = self.survey.readings[name].checks, self.survey.work[name].is_plain
+        is_running = any(check.state == "pending" for check in checks)
+        patience = inf if is_running else 0 if is_plain else SETTLING_SECONDS
+        return Hold("pending", result.reason or "it is not green", step, patience)
+
+    def still_red(self, name: str) -> Hold | None:
+        """At its turn, no upstream is left to blame for a failed check."""
+        failed = ", ".join(check.name for check in self.survey.failed_checks(name))
+        if not failed or name in self.accepted:
+            return None
+        return Hold("failed", f"{failed} failed", f"See why with `poly ci`, or go past it with --accept {name}.")
+
+    def objection(self, name: str) -> Hold | None:
+        """From a consumer that has yet to land."""
+        for consumer in self.order.repos:
+            if name not in self.order.above(consumer) or self.is_merged(consumer):
+                continue
+            evidence = self._evidence.get(consumer)
+            if evidence and name in evidence.owners and name not in self.accepted:
+                return Hold("failed", f"it breaks {consumer}", f"Mend it, or run `poly plan --breaking {name}`.")
+            if consumer not in self.accepted and (evidence is None or evidence.verdict != "pass"):
+                step = f"Run `poly verify`, or go past it with --accept {consumer}."
+                return Hold("pending", f"its consumer {consumer} is not verified", step)
+        return None
+
+    def unverified(self) -> list[str]:
+        """Those that need a verdict and have none for their trees as they are now."""
+        return [
+            name
+            for name in self.results
+            if not (self.is_merged(name) or name in self.accepted or name in self._evidence)
+            and (self.survey.work[name].is_plain or self.unlanded_upstreams(name))
+        ]
+
+    @cached_property
+    def _evidence(self) -> dict[str, Evidence]:
+        return evidence_for(self.survey.session, self.survey.work, self.survey.readings)
+
+
+def hold_for(error: PolyError) -> Hold:
+    if isinstance(error, ForgeError) and error.passing:
+        return Hold("pending", error.message, error.hint, _OUTAGE_SECONDS)
+    return Hold("failed", error.message, error.hint)

@@ -1,0 +1,139 @@
+"""Telling which release holds a merge, and cutting it where config says how."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from polyharness.config import load_config
+from polyharness.config.repos import RepoSettings
+from polyharness.delivery.landing.commits import span_of
+from polyharness.delivery.landing.route import Need
+from polyharness.delivery.landing.scratch import clean_checkout, consumer_at
+from polyharness.delivery.landing.tags import tagged_release
+from polyharness.delivery.work import Work
+from polyharness.errors import PolyError
+from polyharness.forges import PullRequest
+from polyharness.git import Git
+from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.session.events.landing import MergeStarted, ReleaseCut, Released, ReleaseStarted
+from polyharness.session.local import LocalSession
+from polyharness.toolchains.logs import log_tail
+from polyharness.toolchains.releasing.base import Release
+from polyharness.toolchains.releasing.versions import is_version, rank
+from polyharness.toolchains.shell import CommandError
+
+
+@dataclass(frozen=True)
+class Upstream:
+    """One repo's pull request, merged or not, as the source of releases."""
+
+    local: LocalSession
+    everything: Mapping[str, Work]
+    name: str
+    pull: PullRequest
+    _versions: dict[str, dict[str, str | None]] = field(default_factory=dict)
+
+    @property
+    def work(self) -> Work:
+        return self.everything[self.name]
+
+    @cached_property
+    def settings(self) -> RepoSettings:
+        return load_config(self.local.home).for_repo(self.name)
+
+    def changes(self, need: Need) -> bool:
+        """A monorepo releases only the packages that changed."""
+        return self.work.git.attempt("diff", "--quiet", *self._span, "--", f":(literal){need.folder}") is None
+
+    def declared(self, need: Need) -> str | None:
+        """The version in its manifest."""
+        return self._version_at(self._span[1], need)
+
+    def raised(self, need: Need) -> str | None:
+        """That version, if this change set it, and to one that can be released as it is."""
+        version = self.declared(need)
+        is_new = version and version != self._version_at(self._span[0], need) and "SNAPSHOT" not in version
+        return version if is_new else None
+
+    def goes_by_tag(self, need: Need) -> bool:
+        """Whether a tag is enough. On plain git it is, unless a lockfile has to find the version in a registry."""
+        if need.from_git or self.settings.released_by:
+            return need.from_git or self.settings.released_by == "tag"
+        return self.work.is_plain and not need.is_locked
+
+    def known(self, need: Need) -> list[str]:
+        """Before the merge: the registry's newest version, and the raised one if that is taken."""
+        if not self._asks_registry(need):
+            return []
+        return sorted(set(filter(None, self._in_registry(need, *{None, self.raised(need)}))))
+
+    def release(self, need: Need) -> Release | None:
+        """None while there is none that surely holds the merge, and that the consumer can fetch."""
+        merge = self.pull.merge_sha or ""
+        for event in reversed(self.local.state().every(Released)):
+            if (event.repo, event.merge_sha, f"{event.ecosystem}:{event.package}") == (self.name, merge, need.key):
+                return Release(event.ecosystem, event.package, event.version, event.tag)
+        tagged = tagged_release(self.work, need, merge, self.declared(need))
+        if tagged and (self.goes_by_tag(need) or self._in_registry(need, tagged.version)[0]):
+            return self.note(tagged)
+        version = self._new_in_registry(need) if self._asks_registry(need) and not tagged else None
+        return self.note(Release(need.ecosystem, need.package, version)) if version else None
+
+    def note(self, release: Release) -> Release:
+        self.local.record(Released(repo=self.name, merge_sha=self.pull.merge_sha or "", **vars(release)))
+        return release
+
+    @property
+    def may_cut(self) -> bool:
+        done = {(event.repo, event.merge_sha) for event in self.local.state().every(ReleaseCut)}
+        return self.settings.release is not None and (self.name, self.pull.merge_sha) not in done
+
+    def cut(self, need: Need) -> None:
+        merge = self.pull.merge_sha or ""
+        told = {"POLY_PACKAGE": need.package, "POLY_VERSION": self.declared(need) or "", "POLY_SHA": merge}
+        with clean_checkout(self.local, self.work, merge, self.pull.branches.base) as shell:
+            Git(shell.folder).attempt("fetch", "--quiet", "--tags", "origin")  # Many tools count on from the last tag.
+            self.local.record(ReleaseStarted(repo=self.name, merge_sha=merge))
+            try:
+                shell.with_variables(told).run(self.settings.release or "")
+            except CommandError as error:
+                said = self.local.redactor.redact(f"{error.message}\n{log_tail(shell.log, lines=12)}")
+                hint = f"Mend that or release it by hand, and run `poly land` again. The whole log is {shell.log}."
+                raise PolyError(f"its release failed: {said}", hint=hint) from error
+        self.local.record(ReleaseCut(repo=self.name, merge_sha=merge))
+
+    def awaited(self, need: Need) -> str:
+        """In words."""
+        raised = self.raised(need)
+        what = f"{need.package} {raised}" if raised else f"a new version of {need.package}"
+        return f"a tag for {what}" if self.goes_by_tag(need) else f"{what} in the registry"
+
+    def _asks_registry(self, need: Need) -> bool:
+        return not need.from_git and self.settings.released_by != "tag"
+
+    def _new_in_registry(self, need: Need) -> str | None:
+        starts = (event for event in self.local.state().every(MergeStarted) if event.repo == self.name)
+        known = next((event.known.get(need.key, []) for event in starts if event.head_sha == self.pull.head_sha), [])
+        if raised := self.raised(need):
+            return None if rank(raised) in map(rank, known) else self._in_registry(need, raised)[0]
+        # With nothing known of the time before the merge, the newest version could be an old one.
+        newest = self._in_registry(need, None)[0] if known else None
+        return newest if newest and rank(newest) > max(map(rank, known)) else None
+
+    def _in_registry(self, need: Need, *versions: str | None) -> list[str | None]:
+        with consumer_at(self.local, self.everything[need.consumer], "HEAD") as consumer:
+            use = next(iter(consumer.uses(need.ecosystem, need.package)), None)
+            return [consumer.find(use, version) if use else None for version in versions]
+
+    @cached_property
+    def _span(self) -> tuple[str, str]:
+        return span_of(self.work, self.pull)
+
+    def _version_at(self, commit: str, need: Need) -> str | None:
+        if commit not in self._versions and self.work.checkout:
+            graph = graph_of_checkouts(
+                self.local.home, {self.name: self.work.checkout}, {self.name: commit}, apis=False
+            )
+            self._versions[commit] = {f"{one.ecosystem}:{one.package}": one.version for one in graph.produces}
+        version = self._versions[commit].get(need.key)
+        return version if version and is_version(version) else None

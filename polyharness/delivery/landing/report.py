@@ -1,0 +1,38 @@
+"""What has landed, and what has not."""
+
+from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.ci.vector import PullView
+from polyharness.delivery.landing.model import Hold, Landing, Options, RepoLanding, RepoState, held_state
+from polyharness.delivery.landing.route import Route
+from polyharness.session.events.landing import Released
+
+
+def involved(survey: Survey, route: Route) -> list[str]:
+    """The repos that changed, and all that depend on them."""
+    changed = {name for name, reading in survey.readings.items() if reading.has_change}
+    return [name for name in route.order.repos if changed & {name, *route.order.above(name)}]
+
+
+def report(survey: Survey, route: Route, options: Options, holds: dict[str, Hold]) -> Landing:
+    """Exactly what has landed, as of `survey`."""
+    names, released = involved(survey, route), survey.local.state().every(Released)
+
+    def row(name: str) -> RepoLanding:
+        pull, hold = survey.readings[name].pull, holds.get(name)
+        merge_sha = pull.merge_sha if pull else None
+        idle: RepoState = "not_merged" if pull or (holds and route.needs_of(name)) else "unchanged"
+        own = [f"{one.package} {one.version}" for one in released if (one.repo, one.merge_sha) == (name, merge_sha)]
+        return RepoLanding(
+            repo=name,
+            state="merged" if merge_sha else hold.state if hold else idle,
+            reason=hold.reason if hold else None,
+            next_step=hold.next_step if hold else None,
+            head_sha=pull.head_sha if pull else None,
+            merge_sha=merge_sha,
+            pr=PullView.of(pull) if pull else None,
+            releases=list(dict.fromkeys(own)),
+            accepted=name in options.accept,
+        )
+
+    waves = route.order.over(names).waves
+    return Landing(held_state(holds) if holds else "landed", waves, list(map(row, names)), route.cycles(names))

@@ -1,0 +1,87 @@
+"""The waves of a landing, and the releases that lie between them."""
+
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from typing import Self
+
+from polyharness.config import load_config
+from polyharness.delivery.order import LandingOrder
+from polyharness.progress import Progress
+from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.session.events.landing import RevertOpened
+from polyharness.session.local import LocalSession
+from polyharness.toolchains.releasing.base import Use
+from polyharness.toolchains.releasing.consumer import names_a_release
+
+
+@dataclass(frozen=True)
+class Need:
+    """A package that a consumer can have only once its upstream has released it."""
+
+    consumer: str
+    upstream: str
+    ecosystem: str
+    package: str
+    folder: str
+    """Of the package, in the upstream."""
+    from_git: bool
+    is_locked: bool
+
+    @property
+    def key(self) -> str:
+        return f"{self.ecosystem}:{self.package}"
+
+
+@dataclass(frozen=True)
+class Route:
+    order: LandingOrder
+    needs: list[Need]
+    """Only of an earlier wave: a cycle's ranges cannot move before it has merged."""
+
+    @classmethod
+    def of(cls, local: LocalSession, progress: Progress) -> Self:
+        session, config = local.state(), load_config(local.home)
+        checkouts = {repo.name: local.checkout(repo) for repo in session.writable_repos}
+        order = LandingOrder.of_checkouts(local.home, checkouts, progress).over(checkouts)
+        if revert := session.latest(RevertOpened):  # Each consumer goes back to a release that exists.
+            return cls(replace(order, waves=revert.waves).over(checkouts), [])
+        graph = graph_of_checkouts(local.home, checkouts, apis=False)
+        edges = {(edge.consumer, edge.producer, edge.ecosystem, edge.name) for edge in graph.edges}
+        wave_of = {name: number for number, wave in enumerate(order.waves) for name in wave}
+        needs = [
+            Need(
+                row.repo,
+                made.repo,
+                row.ecosystem,
+                row.package,
+                str(PurePosixPath(made.manifest).parent),
+                from_git=row.origin == "git",
+                is_locked=bool(row.locked),
+            )
+            for made in graph.produces
+            for row in graph.consumes
+            if (row.ecosystem, row.package) == (made.ecosystem, made.package)
+            and (row.repo, made.repo, row.ecosystem, row.package) in edges
+            and wave_of[made.repo] < wave_of[row.repo]
+            and config.for_repo(made.repo).released_by != "merge"
+            and names_a_release(Use(checkouts[row.repo], row))
+        ]
+        return cls(order, list(dict.fromkeys(needs)))
+
+    def needs_of(self, consumer: str) -> list[Need]:
+        return [need for need in self.needs if need.consumer == consumer]
+
+    def needs_from(self, upstream: str) -> list[Need]:
+        """One for each package."""
+        return list({need.key: need for need in self.needs if need.upstream == upstream}.values())
+
+    def cycles(self, among: list[str]) -> list[list[str]]:
+        """Repos that share a wave because none of them can go first."""
+        above = {name: self.order.above(name) for name in among}
+        groups = [
+            tuple(one for one in wave if one in above and (one == name or (one in above[name] and name in above[one])))
+            for wave in self.order.waves
+            for name in wave
+            if name in above
+        ]
+        return [list(group) for group in dict.fromkeys(groups) if len(group) > 1]

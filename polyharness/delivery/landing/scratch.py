@@ -1,0 +1,57 @@
+"""Clean checkouts. A workspace's own have upstreams linked in, which no lockfile or release may pick up."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import mkdtemp
+
+from polyharness.config import load_config
+from polyharness.delivery.work import Work
+from polyharness.files import remove_tree
+from polyharness.git import Git
+from polyharness.session.local import LocalSession
+from polyharness.toolchains.releasing.consumer import Consumer
+from polyharness.toolchains.shell import DEFAULT_SECONDS, Shell
+
+
+def scratch_folder(local: LocalSession) -> Path:
+    return local.home.cache.resolve() / "land" / local.id
+
+
+@contextmanager
+def clean_checkout(local: LocalSession, work: Work, commit: str, branch: str = "landing") -> Iterator[Shell]:
+    """`commit`, with `origin` set to the real remote. It borrows the objects of the session's checkout."""
+    scratch_folder(local).mkdir(parents=True, exist_ok=True)
+    folder = Path(mkdtemp(dir=scratch_folder(local)))
+    path, settings = folder / work.repo.folder, load_config(local.home).for_repo(work.name)
+    try:
+        format = work.git.run("rev-parse", "--show-object-format")
+        Git().run("init", "--quiet", f"--object-format={format}", path)
+        (path / ".git/objects/info/alternates").write_text(f"{_git_path(work, 'objects')}\n")
+        if (shallow := _git_path(work, "shallow")).exists():
+            (path / ".git/shallow").write_bytes(shallow.read_bytes())
+        Git(path).run("remote", "add", "--", "origin", work.address.url)
+        Git(path).run("checkout", "--quiet", "-B", branch, work.git.run("rev-parse", "--verify", commit), "--")
+        log = local.home.cache / "logs" / f"land-{local.id}" / f"{work.repo.folder}.log"
+        yield Shell(path, log, settings.env, max(settings.timeout or 0, DEFAULT_SECONDS))
+    finally:
+        remove_tree(folder)
+
+
+@contextmanager
+def consumer_at(local: LocalSession, work: Work, commit: str) -> Iterator[Consumer]:
+    with clean_checkout(local, work, commit) as shell:
+        yield Consumer(local.home, shell)
+
+
+def edited_tree(work: Work, consumer: Consumer) -> str:
+    """Written to the session's checkout. What a tool merely installed or cached is left out."""
+    git = Git(consumer.shell.folder).with_env(GIT_OBJECT_DIRECTORY=str(_git_path(work, "objects")))
+    git.run("add", "--update")
+    for pattern in (":(glob)**/go.sum", ":(glob)**/vendor/**"):
+        git.attempt("add", "--all", "--", pattern)
+    return git.run("write-tree")
+
+
+def _git_path(work: Work, name: str) -> Path:
+    return Path(work.git.run("rev-parse", "--path-format=absolute", "--git-path", name))

@@ -1,0 +1,29 @@
+"""Waiting for a release, a check or a queue, for as long as that can help."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from polyharness.delivery.landing.model import Hold, StoppedError
+from polyharness.forges import Forges
+from polyharness.progress import Progress
+
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
+
+
+@dataclass
+class Waiting:
+    forges: Forges
+    timeout: float
+    progress: Progress
+    _since: dict[tuple[str, str], float] = field(default_factory=dict)
+
+    def on(self, holds: Mapping[str, Hold]) -> None:
+        """Pause before the next look, or raise if any of `holds` has lasted too long."""
+        now = self.forges.clock.now()
+        waited = {repo: now - self._since.setdefault((repo, hold.reason), now) for repo, hold in holds.items()}
+        left = min(min(hold.patience, self.timeout) - waited[repo] for repo, hold in holds.items())
+        if left <= 0:
+            raise StoppedError(holds)
+        self.progress.step("; ".join(f"{repo}: {hold.reason}" for repo, hold in holds.items()))
+        pause = min(max(_SHORTEST_PAUSE, min(waited.values()) / 4), _LONGEST_PAUSE)
+        self.forges.clock.sleep(min(max(pause, self.forges.polling_pause()), left))

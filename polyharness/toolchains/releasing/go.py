@@ -1,0 +1,26 @@
+"""Go modules."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from polyharness.toolchains.releasing.base import Refresh, Use
+from polyharness.toolchains.shell import Shell
+
+
+class Go:
+    def find(self, use: Use, version: str | None, shell: Shell) -> str | None:
+        query = f"{use.row.package}@{f'v{version}' if version else 'latest'}"
+        asking = shell.at(use.folder).with_variables({"GOWORK": "off"})
+        return asking.read(["go", "list", "-mod=mod", "-m", "-f", "{{.Version}}", query]).strip().removeprefix("v")
+
+    def files(self, use: Use) -> Sequence[Path]:
+        return [use.manifest]
+
+    def rewrite(self, text: str, path: Path, use: Use, version: str) -> str:
+        requirement = rf'^([ \t]*(?:require[ \t]+)?"?{re.escape(use.row.package)}"?[ \t]+)v\S+(?=[ \t]*(//.*)?\r?$)'
+        return re.sub(requirement, lambda found: f"{found[1]}v{version}", text, flags=re.MULTILINE)
+
+    def refreshes(self, use: Use, version: str) -> list[Refresh]:
+        steps = ["tidy", "vendor"] if (use.folder / "vendor/modules.txt").exists() else ["tidy"]
+        return [Refresh(use.folder, ("go", "mod", step)) for step in steps]

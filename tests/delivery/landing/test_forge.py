@@ -1,0 +1,108 @@
+"""Landing through a forge's checks, reviews and queue."""
+
+import pytest
+
+from tests.delivery.landing.conftest import Lander, Steps, reasons
+from tests.support.delivery import states
+from tests.support.ecosystems import ecosystem
+from tests.support.forges.github import QUEUE_SHA
+from tests.support.org import git
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def alone(machine, forge):
+    change = Lander(machine, forge, ui=[]).release("ui")
+    change.pr()
+    change.report(ui="passed")
+    return change
+
+
+@pytest.fixture
+def waiting(machine, forge):
+    """`app` fails its checks until `ui` is released."""
+    change = Lander(machine, forge, ui=[], app=["ui"]).release("ui", "app").green()
+    change.report(ui="passed", app="failed")
+    return change
+
+
+def test_no_check_is_not_green(machine, forge):
+    change = Lander(machine, forge, ui=[]).release("ui")
+    assert reasons(change.land()) == {"ui": "it has no pull request"}
+    change.pr()
+    refused = change.land()
+    assert (refused.state, reasons(refused)) == ("pending", {"ui": "no check has reported"})
+
+
+def test_a_missing_review_stops_even_an_administrator_who_accepts(alone, forge):
+    forge.protect("ui", approval=True, squash_only=True)
+    for accept in ([], ["ui"]):
+        assert reasons(alone.land(accept=accept)) == {"ui": "still waiting for an approving review"}
+    forge.approve("ui", 1)
+    assert alone.plan().repos[0].steps == ["squash and merge"]
+    assert alone.land().repos[0].merge_sha == forge.repo("ui").tip("main")
+
+
+def test_queued_is_not_merged(alone, forge):
+    forge.repo("ui").has_queue = True
+    assert reasons(alone.land(timeout=2)) == {"ui": "still waiting for the merge queue"}
+    assert [status.state for status in forge.newest_statuses(forge.repo("ui"), QUEUE_SHA)] == ["passed"]
+    dropped = alone.land(on_sleep=lambda: setattr(forge.pull("ui"), "queued", False))
+    assert (dropped.state, reasons(dropped)) == ("failed", {"ui": "it left the merge queue unmerged"})
+
+    def queue_runs():
+        if forge.pull("ui").queued and forge.pull("ui").state == "open":
+            forge.merge("ui", 1)
+
+    assert alone.land(on_sleep=queue_runs).state == "landed"
+
+
+def test_a_push_just_before_the_merge_is_not_merged(alone, forge):
+    stopped = alone.land(progress=Steps("Merging", lambda: alone.coworker_pushes("ui")))
+    assert reasons(stopped)["ui"].startswith("someone pushed")
+    assert forge.pull("ui").state == "open"
+
+
+def test_a_pull_request_that_is_closed_meanwhile_is_left_alone(waiting, forge):
+    head = waiting.head("app")
+    stopped = waiting.land(progress=Steps("Merging acme/ui", lambda: forge.close("app", 1)))
+    assert (states(stopped), reasons(stopped)) == (
+        {"ui": "merged", "app": "failed"},
+        {"app": "its pull request was closed"},
+    )
+    assert forge.repo("app").tip(waiting.branch) == head
+
+
+def test_a_consumer_that_stays_red_with_the_release_does_not_merge(waiting, forge):
+    merge = forge.merge("ui", 1)  # By hand, and noticed.
+    stopped = waiting.land(on_sleep=lambda: forge.report("app", forge.pull("app").sha, "test", "failed"))
+    assert (stopped.repos[0].merge_sha, reasons(stopped)) == (merge, {"app": "test failed"})
+    assert "ui>=2.0.0" in git(waiting.remote("app"), "show", f"{waiting.branch}:pyproject.toml")
+    assert forge.pull("app").state == "open"
+
+
+def test_a_quick_check_does_not_stand_in_for_one_that_has_yet_to_start(waiting, forge):
+    stopped = waiting.land(on_sleep=lambda: forge.report("app", forge.pull("app").sha, "lint", "passed"), timeout=4)
+    assert reasons(stopped) == {"app": "still waiting for test to start"}
+
+
+def test_a_version_that_the_registry_has_already_is_refused_before_the_merge(waiting, machine):
+    machine.configure(repos={"ui": {"released_by": "registry"}})
+    with ecosystem(machine, "uv") as world:
+        world.release("ui", "2.0.0")
+        assert reasons(waiting.land()) == {"ui": "ui 2.0.0 is in the registry already, without this change"}
+
+
+def test_where_the_pipeline_chooses_the_version_only_a_new_one_counts(machine, forge):
+    change = Lander(machine, forge, release=None, ui=[], app=["ui"])
+    machine.configure(repos={"ui": {"released_by": "registry"}})
+    change.commit("ui")
+    change.green().report(ui="passed")
+    with ecosystem(machine, "uv") as world:
+        world.release("ui", "1.2.0")
+        assert reasons(change.land(timeout=0)) == {"ui": "still waiting for a new version of ui in the registry"}
+        world.release("ui", "1.3.0")
+        landed = change.land(on_sleep=lambda: forge.repo("app").pulls and change.report(app="passed"))
+    assert (landed.state, forge.pull("app").title) == ("landed", "Update to ui 1.3.0")
+    assert "ui>=1.3.0,<2" in change.on_main("app")

@@ -1,0 +1,53 @@
+"""Each ecosystem's real tool, against a registry on this machine."""
+
+import pytest
+
+from polyharness.toolchains.releasing.base import Release
+from polyharness.toolchains.releasing.consumer import Consumer
+from polyharness.toolchains.shell import Shell
+from tests.support.ecosystems import TOOLS, ecosystem
+from tests.support.org import git, write
+from tests.support.tools import system_program
+from tests.toolchains.releasing.test_ranges import dependency, pom
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_a_release_is_found_and_locked_and_nothing_else_moves(tool, machine, org, tmp_path):
+    with ecosystem(machine, tool) as world:
+        for name in ("ui", "other"):
+            world.release(name)
+        world.add_repo(org, "app", needs={"ui": "1.0.0", "other": "1.0.0"})
+        consumer = Consumer(machine.home, Shell(org.clones / "app", tmp_path / "log"))
+        version, package = "1.1.0" if tool == "go" else "2.0.0", world.package_name("ui")
+        [use] = consumer.uses(world.name, package)
+        assert consumer.find(use, version) is None
+
+        world.release("ui", version)
+        world.release("other", "1.5.0")
+        assert (consumer.find(use, version), consumer.find(use)) == (version, version), consumer.shell.log.read_text()
+        consumer.move_to([Release(world.name, package, version)])
+
+        [moved], [other] = (consumer.uses(world.name, world.package_name(name)) for name in ("ui", "other"))
+        assert version in moved.row.range
+        locked = [[one.removeprefix("v") for one in use.row.locked] for use in (moved, other)]
+        assert locked == ([[], []] if tool == "pip" else [[version], ["1.0.0"]])
+        assert tool != "go" or f"{package} v{version}" in (org.clones / "app/go.sum").read_text()
+
+
+def test_maven_asks_the_repositories_of_the_pom(machine, tmp_path):
+    for program in ("mvn", "java"):
+        machine.install(system_program(program).resolve())
+    registry, app = tmp_path / "registry", tmp_path / "app"
+    only = f"<repositories><repository><id>central</id><url>{registry.as_uri()}</url></repository></repositories>"
+    needs = f"<dependencies>{dependency('acme', 'ui', '<version>0.9</version>')}</dependencies>"
+    # Maven finds the home folder without asking the environment.
+    write(app, {"pom.xml": pom(only + needs), ".mvn/jvm.config": f"-Duser.home={machine.root}"})
+    git(app, "init", "--quiet")
+    consumer = Consumer(machine.home, Shell(app, tmp_path / "log"))
+    [use] = consumer.uses("maven", "acme:ui")
+    assert consumer.find(use, "1.0.0") is None
+
+    write(registry, {"acme/ui/1.0.0/ui-1.0.0.pom": pom("<modelVersion>4.0.0</modelVersion>", "ui")})
+    assert consumer.find(use, "1.0.0") == "1.0.0", consumer.shell.log.read_text()
