@@ -19,6 +19,7 @@ from polyharness.errors import PolyError, did_you_mean
 from polyharness.home import Home
 from polyharness.operations.follow import Follower
 from polyharness.session.local import LocalSession
+from polyharness.supervisor.trust import require_trust
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def run_native(
 ) -> NativeRun:
     """Hand the terminal to the agent until it exits. `arguments` are the agent's own."""
     program, workspace, before = _program(agent), local.require_workspace(), local.state()
+    require_trust(local)
     settings = find_agent(load_config(local.home), agent)
     outside = [path for path in local.checkouts(before).values() if not path.is_relative_to(workspace.resolve())]
     with tempfile.TemporaryDirectory() as folder:

@@ -109,7 +109,8 @@ class Supervisor:
         if Address.of(self.local):
             recover(self.local)
         session = self.local.state()
-        return Status(lead_first(resting_states(session)), open_questions(session))
+        states = resting_states(session, self.local.writer) if session.turns else {}
+        return Status(lead_first(states), open_questions(session))
 
     @contextmanager
     def watch(self) -> Iterator[Iterator[Update]]:

@@ -62,7 +62,7 @@ class LiveSession:
     def _take_in(self, session: Session) -> None:
         self.session = session
         self.budget = session.latest(BudgetSet)
-        self.resting = resting_states(session)
+        self.resting = resting_states(session, self.local.writer)
         self._logged_usage = {id: turn.ended.usage for id, turn in session.turns.items() if turn.ended}
 
     def _publish(self, updates: Sequence[Update]) -> None:

@@ -9,10 +9,8 @@ from polyharness.agents.connection import Connection, Place
 from polyharness.agents.fence import Fence
 from polyharness.agents.processes import session_mark
 from polyharness.agents.records import Conversation, changing_records, read_records
-from polyharness.errors import PolyError
-from polyharness.handoff.trust import concerns
-from polyharness.session.local import LocalSession, short_id
 from polyharness.supervisor.live import LiveSession
+from polyharness.supervisor.trust import require_trust
 from polyharness.supervisor.turns import Turn
 from polyharness.toolchains import environment_for
 
@@ -32,7 +30,7 @@ class Seat:
         if self.connection and self.connection.alive and self.connection.agent == agent:
             return self.connection
         await self.vacate()
-        await asyncio.to_thread(_require_trust, self._live.local)
+        await asyncio.to_thread(require_trust, self._live.local)
         earlier = read_records(self._live.local).conversations.get(self.repo or "")
         earlier = earlier if earlier and earlier.agent == agent.name and earlier.seen else None
         place = await asyncio.to_thread(self._place, agent, fence)
@@ -67,13 +65,4 @@ class Seat:
             env=self._live.environment | toolchain | {"POLY_AGENT_FOLDER": folder},
             tools_command=[sys.executable, "-P", "-m", "polyharness", "mcp", *binding],
             mark=session_mark(local),
-        )
-
-
-def _require_trust(local: LocalSession) -> None:
-    """An agent runs the hooks in a repo's settings as it starts, before anyone can be asked for permission."""
-    if (found := concerns(local)) and found.agent_settings:
-        raise PolyError(
-            f"Someone else changed files that an agent would obey: {', '.join(found.agent_settings)}.",
-            hint=f"Read them, then agree with `poly resume {short_id(local.id)} --trust`.",
         )

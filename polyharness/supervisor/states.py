@@ -5,12 +5,12 @@ from polyharness.session.state import Session
 from polyharness.supervisor.protocol import AgentStatus, Request, TurnResult
 
 
-def resting_states(session: Session) -> dict[str | None, AgentStatus]:
-    """Each agent that has worked, as its last turn left it."""
+def resting_states(session: Session, writer: str | None = None) -> dict[str | None, AgentStatus]:
+    """Each agent that has worked, as its last turn left it. With a `writer`, only those of that machine."""
     states: dict[str | None, AgentStatus] = {}
     for turn in session.turns.values():
         started, ended = turn.started, turn.ended
-        if ended and (started.repo is None or started.repo in session.repos):
+        if ended and writer in (None, started.writer) and (started.repo is None or started.repo in session.repos):
             state = {"failed": ended.failure or "error", "paused": "paused"}.get(ended.status, "idle")
             cause = None if state == "idle" else ended.cause
             states[started.repo] = AgentStatus(started.repo, started.agent, started.model, state, cause)

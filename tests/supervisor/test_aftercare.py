@@ -1,10 +1,12 @@
+import shutil
 from pathlib import Path
 
 import pytest
 
 from polyharness.handoff.checkpoint import latest_checkpoint
-from polyharness.operations.agents import run_prompt, stop_agents, unseen_notices
+from polyharness.operations.agents import agent_status, run_prompt, stop_agents, unseen_notices
 from polyharness.operations.setup import set_up
+from polyharness.session.lookup import local_session
 from polyharness.supervisor.protocol import Notice
 from tests.supervisor.people import Person
 from tests.support.org import git
@@ -38,6 +40,10 @@ def test_each_turn_leaves_a_checkpoint_which_is_published_unasked_paced_and_on_e
     resumed = coworker.json("resume", local.id, "--no-launch", "--no-setup")
     assert Path(resumed["path"], "api/AGENTS.md").read_text() == "second"
 
+    assert agent_status(local_session(coworker.home, local.id)).agents == []
+
+    coworker.install(shutil.which("true"), "claude")
+    assert "--trust" in coworker.poly("native", "-s", local.id, "--", "--any", code=1).stderr
     theirs = ScriptedAgent(coworker)
     assert "--trust" in coworker.json("run", "-s", local.id, "Go on", code=1)["turns"][0]["cause"]
     assert theirs.prompts() == []
