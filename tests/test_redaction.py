@@ -54,6 +54,13 @@ def test_a_private_key_goes_even_when_it_is_cut_off(ending):
     assert Redactor().redact(f"key:\n{KEY_START}{ending}\nNext line.") == f"key:\n{REDACTED}\nNext line."
 
 
+@pytest.mark.parametrize("prefix", ["", "    12→", "keys/deploy.pem:3:"])
+@pytest.mark.parametrize("lines", [KEY_START.split("\n"), [*KEY_BODY, "AQ==", "-----END PRIVATE KEY-----"]])
+def test_either_end_of_a_key_goes_as_a_tool_prints_it(prefix, lines):
+    text = "Read:\n" + "\n".join(prefix + line for line in lines) + "\nDone."
+    assert Redactor().redact(text) == f"Read:\n{prefix}{REDACTED}\nDone."
+
+
 def test_hashes_and_ordinary_code_survive():
     digest = hashlib.sha512(b"poly").digest()
     text = f"""

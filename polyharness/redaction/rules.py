@@ -15,6 +15,10 @@ _SHA_OR_UUID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{1
 _SECRET_WORD = r"(?:pass(?:word|wd|phrase)|secret|token|credentials?|(?:api|access|secret|private|signing)[_-]?key)"
 # A token can follow the two characters `\n`, as it does in JSON that was printed.
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+_KEY_MARKER = re.compile(r"-----(?:BEGIN|(?P<end>END)) [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+# It reads the same backwards. A gap holds no marker, and a line of hex digits is a hash.
+_KEY_LINES = re.compile(r"(?s)(?:(?:(?!-----).){0,160}?(?![0-9a-f]{60})[A-Za-z0-9+/=]{60,}+)++")
+_LONGEST_KEY = 10_000
 
 
 def _is_literal(found: re.Match[str]) -> bool:
@@ -105,3 +109,15 @@ def rule_spans(text: str) -> Iterator[Span]:
         for found in rule.regex.finditer(text):
             if rule.accepts(found):
                 yield Span(*found.span("secret"), rule.name)
+    yield from _parts_of_keys(text)
+
+
+def _parts_of_keys(text: str) -> Iterator[Span]:
+    """The head or tail of a private key, as a tool prints it: each line may follow a number or a file's name."""
+    for marker in _KEY_MARKER.finditer(text):
+        if marker["end"]:
+            before = text[max(0, marker.start() - _LONGEST_KEY) : marker.start()]
+            if lines := _KEY_LINES.match(before[::-1]):
+                yield Span(marker.start() - lines.end(), marker.end(), "private key")
+        elif lines := _KEY_LINES.match(text, marker.end(), marker.end() + _LONGEST_KEY):
+            yield Span(marker.start(), lines.end(), "private key")
