@@ -126,7 +126,10 @@ def _from_configured_stores(home: Home, config: Config, text: str) -> Stored:
         if failures:
             raise failures[0]
     if not stores:
-        hint = "Give the link that `poly share` printed, or set the team's store with `poly init --store URL`."
+        hint = (
+            "Give the link that `poly share` printed, or set the team's store with `poly init --store URL`. "
+            "For an imported conversation, use `poly import --continue`."
+        )
         raise UnknownSessionError(f"There is no session {text} on this machine, and no store is set.", hint=hint)
     hint = "`poly sync`, then `poly list`, shows the team's. For an imported one, use `poly import --continue`."
     raise UnknownSessionError(f"There is no session {text} on this machine or in your stores.", hint=hint)
