@@ -102,7 +102,7 @@ def key_latency(terminal):
 
 def streaming(machine, urls):
     machine.configure(max_agents=AGENTS)
-    ScriptedAgent(machine, rule({"say": PARAGRAPH, "chunk": 48, "delay": 0.04, "repeat": 100_000}))
+    ScriptedAgent(machine, rule({"say": PARAGRAPH, "chunk": 96, "delay": 0.04, "repeat": 100_000}))
     local = open_session(machine, *urls, name="busy")
     with on_terminal([POLY, "open", "busy"], machine) as terminal:
         terminal.wait_for("Say what you want")
@@ -131,15 +131,17 @@ def picking(machine):
         terminal.wait_for("team-0/service-0")
         drain(terminal, 3)
         terminal.send("\ts")
-        samples = []
+        samples, app = [], psutil.Process(terminal.process.pid)
+        began = sum(app.cpu_times()[:2])
         for _ in range(30):
             drain(terminal, 0.05)
             samples.append(answer_seconds(terminal, "z", "zebra"))
             drain(terminal, 0.05)
             samples.append(answer_seconds(terminal, "\x7f", "team-0/service-0"))
+        detail = f"{(sum(app.cpu_times()[:2]) - began) / len(samples) * 1000:.0f} ms of processor time for each"
     slowest = statistics.quantiles(samples, n=10)[-1] * 1000
     # At 120 words a minute, keys come 100 ms apart.
-    report("the picker's list after a key at 5,000 repos, 90% within", slowest, " ms", at_most=100)
+    report("the picker's list after a key at 5,000 repos, 90% within", slowest, " ms", at_most=100, detail=detail)
 
 
 def show_picker():

@@ -17,7 +17,7 @@ def broken(machine, org):
     return local
 
 
-async def test_a_failure_is_found_fixed_and_pushed_only_once_the_person_agrees(machine, org, broken):
+async def test_a_failure_is_found_fixed_pushed_and_landed_only_once_the_person_agrees(machine, org, broken):
     ScriptedAgent(machine, rule({"write": "state", "text": "very good\n", "ask": True}))
     async with running(broken.home, lambda: DeliverScreen(broken)) as person:
         await person.sees("api", "not verified")
@@ -38,7 +38,13 @@ async def test_a_failure_is_found_fixed_and_pushed_only_once_the_person_agrees(m
         await person.press("y")
         await person.sees("Pushed to poly/work")
 
-    assert git(org.url("api"), "show", f"{broken.state().branch}:state") == "very good"
+        await person.press("l")
+        await person.sees("cannot be taken back", "Wave 1")
+        assert git(org.url("api"), "show", "main:state") == "good"
+        await person.press("y")
+        await person.sees("Landed")
+
+    assert git(org.url("api"), "show", "main:state") == "very good"
 
 
 async def test_quitting_in_the_middle_of_a_test_run_asks_and_ends_it(machine, broken, tmp_path):

@@ -20,7 +20,7 @@ from polyharness.operations.verify import verify
 from polyharness.session.local import LocalSession
 from polyharness.text import plural
 from polyharness_tui.look import styled
-from polyharness_tui.screens.dialogs import Confirm
+from polyharness_tui.screens.dialogs import Confirm, Dialog
 from polyharness_tui.screens.job import perform
 from polyharness_tui.screens.page import flow, loader
 from polyharness_tui.screens.session_commands import SessionPage
@@ -28,7 +28,14 @@ from polyharness_tui.widgets.board import totals
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.panes import Heading, Pane
 from polyharness_tui.widgets.rows import Rows
-from polyharness_tui.widgets.standing import Standing, column_names, draw_details, draw_outgoing, draw_standing
+from polyharness_tui.widgets.standing import (
+    Standing,
+    column_names,
+    draw_details,
+    draw_landing,
+    draw_outgoing,
+    draw_standing,
+)
 from polyharness_tui.work import in_thread
 
 _CI_SECONDS = 30
@@ -42,15 +49,16 @@ _ENDINGS = {
 
 
 class DeliverScreen(SessionPage):
-    """Each repo with its verdict, who must fix it, its pull request and its checks. Nothing is pushed until you have
-    seen what goes out, and agreed."""
+    """Each repo with its verdict, who must fix it, its pull request and its checks. Nothing is pushed or merged until
+    you have seen what will happen, and agreed."""
 
     AUTO_FOCUS = "#standings"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("v", "verify", "Verify", tooltip="Test the change as a whole, and find who is at fault"),
         Binding("p", "propose", "Pull requests", tooltip="Commit, push, and open or update them"),
         Binding("f", "fix", "Fix", tooltip="Send each failure to the agent that owns it"),
-        Binding("r", "reload", "Reload", tooltip="Read the checks now"),
+        Binding("l", "land", "Land", tooltip="Merge in dependency order, after showing the plan"),
+        Binding("r", "reload", "Reload", show=False, tooltip="Read the checks now"),
         Binding("escape", "back", "Back"),
     ]
 
@@ -136,6 +144,22 @@ class DeliverScreen(SessionPage):
             work = partial(fix, self.local, audience=Asking(self.app))
             result = await perform(self.poly, "Fixing", lambda progress: work(progress=progress), can_hide=True)
             self._judged(result.repos, _ENDINGS[result.ending])
+
+    @flow
+    async def action_land(self) -> None:
+        from polyharness.operations.land import land, plan_landing
+
+        if not await self.may_run():
+            return
+        result = await perform(self.poly, "Planning", lambda progress: plan_landing(self.local, progress=progress))
+        if result.state == "ready":
+            question = Confirm("Land? Merges and releases cannot be taken back", draw_landing(result), "Land")
+            if not await self.app.push_screen_wait(question):
+                return
+            work = partial(land, self.local, agreed=result)
+            result = await perform(self.poly, "Landing", lambda progress: work(progress=progress), can_hide=True)
+        self.app.push_screen(Dialog("Landed" if result.state == "landed" else "Not landed", draw_landing(result)))
+        self.action_reload()
 
     def _judged(self, verdicts: list[RepoVerdict], note: str = "") -> None:
         self._verdicts = verdicts

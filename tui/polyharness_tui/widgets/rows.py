@@ -10,11 +10,10 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from polyharness_tui.look import styled
-from polyharness_tui.widgets.drawing import filled, strips
+from polyharness_tui.widgets.drawing import BLANK, Canvas, strips
 
 Item = TypeVar("Item")
 
@@ -28,7 +27,7 @@ class RowMessage(Message):
         return self.rows
 
 
-class Rows(ScrollView, Generic[Item], can_focus=True):
+class Rows(Canvas, Generic[Item], can_focus=True):
     COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)", show=False),
@@ -52,7 +51,7 @@ class Rows(ScrollView, Generic[Item], can_focus=True):
         self.items: Sequence[Item] = ()
         self.cursor = 0
         self._draw, self._height, self._empty = draw, height, ""
-        self._drawn: dict[tuple[int, int], list[Strip]] = {}
+        self._drawn: dict[tuple[int, int, bool], list[Strip]] = {}
 
     @property
     def current(self) -> Item | None:
@@ -94,28 +93,25 @@ class Rows(ScrollView, Generic[Item], can_focus=True):
             self.move_to(index)
 
     def render_line(self, y: int) -> Strip:
-        width, base = self.scrollable_content_region.width, self.rich_style
         index, line = divmod(y + self.scroll_offset.y, self._height)
         if not self.items:
-            drawn, line = strips(styled((self._empty, "dim")), width), y
-        elif index >= len(self.items):
-            drawn = []
+            drawn, line = strips(styled((self._empty, "dim")), self.line_width), y
         else:
-            drawn = self._row(index, width)
-            if index == self.cursor:
-                base += Style(bgcolor=self.get_component_rich_style("rows--cursor").bgcolor)
-        return filled(drawn[line] if line < len(drawn) else Strip([]), width, base)
+            drawn = self._row(index) if index < len(self.items) else []
+        is_current = self.items and index == self.cursor
+        tint = Style(bgcolor=self.get_component_rich_style("rows--cursor").bgcolor) if is_current else None
+        return self.filled(drawn[line] if line < len(drawn) else BLANK, tint)
 
-    def _row(self, index: int, width: int) -> list[Strip]:
+    def _row(self, index: int) -> list[Strip]:
         """The cursor has a shape too, for terminals without colour."""
         if len(self._drawn) > 500:
             self._drawn.clear()
-        if (index, width) not in self._drawn:
-            text = self._draw(self.items[index], width - 2)
+        if (key := (index, self.line_width, index == self.cursor)) not in self._drawn:
+            text = self._draw(self.items[index], self.line_width - 2)
             text.no_wrap, text.overflow = True, "ellipsis"
-            self._drawn[index, width] = strips(text, width - 2)
-        edge = _CURSOR if index == self.cursor else _NO_CURSOR
-        return [Strip.join([edge, strip]) for strip in self._drawn[index, width]]
+            edge = _CURSOR if index == self.cursor else _NO_CURSOR
+            self._drawn[key] = [Strip.join([edge, strip]) for strip in strips(text, self.line_width - 2)]
+        return self._drawn[key]
 
     def _reveal(self) -> None:
         row = Region(0, self.cursor * self._height, 1, self._height)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -10,6 +11,9 @@ from polyharness.operations.board import RepoLine
 from polyharness.operations.pull_requests import Outgoing
 from polyharness.text import plural, shorten
 from polyharness_tui.look import Piece, badge, cell, failure, lines, styled, tally
+
+if TYPE_CHECKING:
+    from polyharness.delivery.landing.model import Landing
 
 _SHARES = {"repo": 0.22, "verdict": 0.24, "owner": 0.16, "PR": 0.11, "checks": 0.27}
 
@@ -52,6 +56,20 @@ def draw_outgoing(outgoing: Sequence[Outgoing]) -> Text:
         rows += [f"  {shorten(commit, 100)}" for commit in one.commits]
         if one.uncommitted:
             rows.append(f"  a new commit of {plural(len(one.uncommitted), 'file')}: {', '.join(one.uncommitted)}")
+    return lines(rows)
+
+
+def draw_landing(landing: "Landing") -> Text:
+    """A plan, or how far it got."""
+    by_name, is_plan = {one.repo: one for one in landing.repos}, landing.state == "ready"
+    rows: list[Piece] = []
+    for number, wave in enumerate(landing.waves, start=1):
+        rows.append((f"Wave {number}", "dim"))
+        for one in map(by_name.__getitem__, wave):
+            state = "" if is_plan else badge(one.state if one.merge_sha or one.reason else "idle", one.state)
+            rows.append(styled("  ", (one.repo, "bold"), "  ", state, " ", ", ".join(one.releases)))
+            rows += [f"    {step}" for step in one.steps if is_plan]
+            rows += [(f"    {text}", style) for text, style in ((one.reason, ""), (one.next_step, "cyan")) if text]
     return lines(rows)
 
 

@@ -7,19 +7,16 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Size
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from polyharness.session.events import Event
 from polyharness.session.events.trace import AgentThought, ToolCalled
 from polyharness_tui.look import styled
-from polyharness_tui.widgets.drawing import filled, strips
+from polyharness_tui.widgets.drawing import BLANK, Canvas, strips
 from polyharness_tui.widgets.entries import draw, is_foldable
 
-_BLANK = Strip([])
 
-
-class Transcript(ScrollView, can_focus=True):
+class Transcript(Canvas, can_focus=True):
     DEFAULT_CSS = "Transcript { scrollbar-gutter: stable; }"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,space", "fold_all", "Unfold", tooltip="Or click one call")]
 
@@ -65,8 +62,8 @@ class Transcript(ScrollView, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         index = y + self.scroll_offset.y
-        strip = self._lines[index][0] if index < len(self._lines) else _BLANK
-        return filled(strip, self.scrollable_content_region.width, self.rich_style)
+        strip = self._lines[index][0] if index < len(self._lines) else BLANK
+        return self.filled(strip)
 
     def _lay_out(self, top: int, height_before: int | None = None) -> None:
         if not (width := self.scrollable_content_region.width):
@@ -79,7 +76,7 @@ class Transcript(ScrollView, can_focus=True):
             self._drawn[key] = known.get(key) or (entry, strips(draw(entry, width, unfolded=unfolded), width))
             is_call = isinstance(entry, ToolCalled | AgentThought)
             if self._lines and not (is_call and was_call):
-                self._lines.append((_BLANK, None))
+                self._lines.append((BLANK, None))
             self._lines += [(strip, entry) for strip in self._drawn[key][1]]
             was_call = is_call
         self._lines = self._lines or [(strip, None) for strip in strips(styled((self._empty, "dim")), width)]
