@@ -74,9 +74,16 @@ async def test_a_coworkers_session_is_restored_but_not_run_without_consent(machi
         await person.sees("To lead")
         await person.press("ctrl+r")
         await person.sees("every file is checked")
+        assert not (tmp_path / "ran").exists()
+
+        await person.press("escape")
+        await person.type("Go on\n")
+        await person.sees("Run someone else's code?")
+        await person.press("y")
+        await person.is_told("No agent is installed.")
 
     assert (local_session(home, theirs["id"]).workspace / "ui/button.py").read_text() == "unfinished\n"
-    assert not (tmp_path / "ran").exists()
+    assert (tmp_path / "ran").exists()
 
 
 async def test_help_the_palette_and_the_theme(home, local):

@@ -1,11 +1,14 @@
 """The steps between choosing a session and working in it: restoring, consent and installing."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
+from polyharness.handoff.installed import installing
 from polyharness.handoff.rebuild import MINE
 from polyharness.handoff.trust import concerns, grant_trust
 from polyharness.operations.resume import Resumed, resume
-from polyharness.operations.setup import set_up
+from polyharness.operations.setup import Setup, set_up
+from polyharness.progress import Progress
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import local_session
 from polyharness_tui.app import PolyApp
@@ -41,7 +44,7 @@ async def obtain_trust(app: PolyApp, local: LocalSession) -> bool:
     for heading, items in (
         ("Remotes that you have not indexed", found.unknown_remotes),
         ("Changed manifests and build files", found.manifests),
-        ("Changed agent settings", found.agent_settings),
+        ("Agent settings", found.agent_settings),
     ):
         body += ["", (heading, "bold"), *items] if items else []
     body += ["", ("If you cancel, you can still read and review the session.", "dim")]
@@ -52,12 +55,17 @@ async def obtain_trust(app: PolyApp, local: LocalSession) -> bool:
     return True
 
 
-async def install(app: PolyApp, local: LocalSession, repos: Sequence[str] | None) -> None:
+async def install(app: PolyApp, local: LocalSession, repos: Sequence[str] | None, *, resumed: bool = True) -> None:
     """A failure is told, and does not keep the person from their session."""
     if repos is not None and not repos:
         return
+
+    def work(progress: Progress) -> Setup:
+        with installing(local) if resumed else nullcontext():
+            return set_up(local, repos, progress=progress)
+
     try:
-        setup = await perform(app, "Installing", lambda progress: set_up(local, repos, progress=progress))
+        setup = await perform(app, "Installing", work)
     except StoppedError:
         app.tell(f"Installing was stopped. `poly setup -s {short_id(local.id)}` finishes it.")
         return

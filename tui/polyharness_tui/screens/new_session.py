@@ -139,4 +139,4 @@ class NewSessionScreen(Page):
         if opened.foreign and not await self.app.push_screen_wait(Confirm("Install?", warning, "Install")):
             self.poly.tell(f"Nothing was installed. `poly setup -s {short_id(opened.session.id)}` does it later.")
         else:
-            await install(self.poly, opened.session, [*opened.own, *opened.foreign])
+            await install(self.poly, opened.session, [*opened.own, *opened.foreign], resumed=False)
