@@ -41,7 +41,7 @@ class Driver:
         while not (value := condition()):
             assert time.monotonic() < deadline, f"it never happened:\n{self.text}\n{self.messages}"
             assert self.app.crash is None, repr(self.app.crash)
-            await asyncio.sleep(0.03)
+            await asyncio.sleep(0.1)
         return value
 
     async def sees(self, *texts):
