@@ -5,6 +5,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 
 from polyharness.errors import PolyError
+from polyharness.operations.agents import unseen_notices
 from polyharness.session.local import LocalSession
 from polyharness.session.state import fold
 from polyharness.session.tail import Tail
@@ -26,6 +27,8 @@ class Watcher:
         self.session = local.state()
         self._resting = self._status_from_log()
         self.status = self._status()
+        for notice in unseen_notices(local):
+            self._notices.put(notice)
 
     def catch_up(self) -> list[str]:
         """Returns the supervisor's notices since the last call."""
@@ -47,10 +50,10 @@ class Watcher:
         return Supervisor(self._local).status() if Address.of(self._local) else self._resting
 
     def _status_from_log(self) -> Status:
-        return Status(lead_first(resting_states(self.session)), open_questions(self.session))
+        return Status(lead_first(resting_states(self.session, self._local.writer)), open_questions(self.session))
 
     def _hear_notices(self) -> None:
-        """They are in no file. Listening ends with the work, since a supervisor with a client never exits."""
+        """Listening ends with the work, since a supervisor with a client never exits."""
         with suppress(PolyError, OSError), Supervisor(self._local).watch() as updates:
             for update in updates:
                 if isinstance(update, Notice):
