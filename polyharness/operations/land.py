@@ -10,9 +10,8 @@ from polyharness.delivery.landing.model import Landing, Options
 from polyharness.delivery.landing.plan import Planner
 from polyharness.delivery.landing.route import Route
 from polyharness.delivery.landing.run import Run
-from polyharness.delivery.landing.scratch import scratch_folder
 from polyharness.errors import PolyError, UsageError
-from polyharness.files import locked, remove_tree
+from polyharness.files import locked
 from polyharness.forges import Forges
 from polyharness.forges.pacing import Clock
 from polyharness.handoff.publish import publish_if_due
@@ -29,8 +28,7 @@ __all__ = ["Landing", "Options", "land", "plan_landing"]
 
 def plan_landing(local: LocalSession, options: Options | None = None, *, progress: Progress = SILENT) -> Landing:
     """What `land` would do. Its state is `ready` if nothing that can be known now would stop it."""
-    with locked(local.folder / "land.lock"):
-        return _planner(local, options, Forges(load_config(local.home), progress), progress).plan()
+    return _planner(local, options, Forges(load_config(local.home), progress), progress).plan()
 
 
 def land(
@@ -53,7 +51,6 @@ def land(
         publish_if_due(local, final=True)
 
     with locked(local.folder / "land.lock"):
-        remove_tree(scratch_folder(local))
         planner = _planner(local, options, forges, progress)
         plan = planner.plan()
         if plan.state not in ("ready", "landed"):

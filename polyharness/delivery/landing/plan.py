@@ -77,7 +77,9 @@ class Planner:
             return hold
         moves = self._moves(name)
         if reading.pull is None:
-            return [*moves, "open a pull request and merge it, if that changes anything"] if moves else []
+            needed = ", ".join(need.package for need in self.route.needs_from(name))
+            release = [f"wait for a release of {needed} (nothing here raises its version)"] if needed else []
+            return [*moves, "open a pull request and merge it, if that changes anything", *release] if moves else []
         rules = self.survey.work[name].remote.merge_rules(reading.pull)
         if name not in self.options.accept and (hold := review_hold(rules, reading.pull)):
             return hold

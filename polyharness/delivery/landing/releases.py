@@ -83,24 +83,23 @@ class Upstream:
         self.local.record(Released(repo=self.name, merge_sha=self.pull.merge_sha or "", **vars(release)))
         return release
 
-    @property
-    def may_cut(self) -> bool:
-        done = {(event.repo, event.merge_sha) for event in self.local.state().every(ReleaseCut)}
-        return self.settings.release is not None and (self.name, self.pull.merge_sha) not in done
+    def may_cut(self, need: Need) -> bool:
+        done = {(event.repo, event.merge_sha, event.package) for event in self.local.state().every(ReleaseCut)}
+        return self.settings.release is not None and (self.name, self.pull.merge_sha, need.package) not in done
 
     def cut(self, need: Need) -> None:
         merge = self.pull.merge_sha or ""
         told = {"POLY_PACKAGE": need.package, "POLY_VERSION": self.declared(need) or "", "POLY_SHA": merge}
         with clean_checkout(self.local, self.work, merge, self.pull.branches.base) as shell:
             Git(shell.folder).attempt("fetch", "--quiet", "--tags", "origin")  # Many tools count on from the last tag.
-            self.local.record(ReleaseStarted(repo=self.name, merge_sha=merge))
+            self.local.record(ReleaseStarted(repo=self.name, merge_sha=merge, package=need.package))
             try:
                 shell.with_variables(told).run(self.settings.release or "")
             except CommandError as error:
                 said = self.local.redactor.redact(f"{error.message}\n{log_tail(shell.log, lines=12)}")
                 hint = f"Mend that or release it by hand, and run `poly land` again. The whole log is {shell.log}."
                 raise PolyError(f"its release failed: {said}", hint=hint) from error
-        self.local.record(ReleaseCut(repo=self.name, merge_sha=merge))
+        self.local.record(ReleaseCut(repo=self.name, merge_sha=merge, package=need.package))
 
     def awaited(self, need: Need) -> str:
         """In words."""

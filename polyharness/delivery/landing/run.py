@@ -145,7 +145,7 @@ class Run:
         if release:
             return release
         failure = None
-        if upstream.may_cut:
+        if upstream.may_cut(need):
             self.progress.step(f"Releasing {upstream.name}")
             try:
                 upstream.cut(need)

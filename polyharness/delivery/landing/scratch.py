@@ -1,7 +1,8 @@
 """Clean checkouts. A workspace's own have upstreams linked in, which no lockfile or release may pick up."""
 
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -13,16 +14,24 @@ from polyharness.session.local import LocalSession
 from polyharness.toolchains.releasing.consumer import Consumer
 from polyharness.toolchains.shell import DEFAULT_SECONDS, Shell
 
+_ABANDONED_SECONDS = 7 * 24 * 3600
 
-def scratch_folder(local: LocalSession) -> Path:
-    return local.home.cache.resolve() / "land" / local.id
+
+def _new_folder(local: LocalSession) -> Path:
+    """It also clears away what killed runs left."""
+    parent = local.home.cache.resolve() / "land"
+    parent.mkdir(parents=True, exist_ok=True)
+    for folder in parent.iterdir():
+        with suppress(OSError):
+            if folder.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                remove_tree(folder)
+    return Path(mkdtemp(dir=parent))
 
 
 @contextmanager
 def clean_checkout(local: LocalSession, work: Work, commit: str, branch: str = "landing") -> Iterator[Shell]:
     """`commit`, with `origin` set to the real remote. It borrows the objects of the session's checkout."""
-    scratch_folder(local).mkdir(parents=True, exist_ok=True)
-    folder = Path(mkdtemp(dir=scratch_folder(local)))
+    folder = _new_folder(local)
     path, settings = folder / work.repo.folder, load_config(local.home).for_repo(work.name)
     try:
         format = work.git.run("rev-parse", "--show-object-format")

@@ -48,17 +48,19 @@ class ReleaseStarted(Event):
     kind: Literal["release_started"] = "release_started"
     repo: str
     merge_sha: Sha
+    package: str = ""
 
     def describe(self) -> str:
         return f"began the release command of {self.repo}"
 
 
 class ReleaseCut(Event):
-    """The release command succeeded, and is not run again for this merge."""
+    """The release command succeeded, and is not run again for this merge and package."""
 
     kind: Literal["release_cut"] = "release_cut"
     repo: str
     merge_sha: Sha
+    package: str = ""
 
     def describe(self) -> str:
         return f"ran the release command of {self.repo}"
