@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.toolchains.node.results import failed_tests
+
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
@@ -95,10 +97,8 @@ def _vitest(text: str) -> Tally | None:
 
 
 def _node(text: str) -> Tally | None:
-    """node:test, as TAP or in its `spec` form, and other runners that print TAP."""
     passes = _all(r"^[#\u2139] pass +(\d+)$", text)
-    names = _all(r"^ *not ok \d+ (?:- )?((?:(?! # TODO).)+)$", text) + _all(r"^ *✖ (.+) \([\d.]+ms\)$", text)
-    return Tally(frozenset(names), sum(map(int, passes))) if passes else None
+    return Tally(failed_tests(text), sum(map(int, passes))) if passes else None
 
 
 def _go(text: str) -> Tally | None:
@@ -108,7 +108,9 @@ def _go(text: str) -> Tally | None:
         if test:
             tests.append(test)
         else:
-            names |= {f"{package}.{name}" for name in tests} or {package + why}
+            # A test fails with any of its subtests, which are the ones to compare.
+            parents = {name[:at] for name in tests for at, character in enumerate(name) if character == "/"}
+            names |= {f"{package}.{name}" for name in tests if name not in parents} or {package + why}
             tests = []
     return Tally(frozenset(names), len(_all(r"^ *--- PASS: ", text))) if _all(r"^(ok {2}|FAIL)\t", text) else None
 

@@ -193,7 +193,7 @@ class Node(Ecosystem):
         write(self.registry, {tarball: packed.getvalue(), name: json.dumps(listing)})
 
     def test_id(self, repo, test):
-        return test
+        return f"test.js > {test}"
 
 
 class Go(Ecosystem):

@@ -43,9 +43,20 @@ def test_javascript_runners(tmp_path, pins, command, failure):
 
 @pytest.mark.parametrize("reporter", ["tap", "spec"])
 def test_nodes_own_runner(tmp_path, reporter):
-    write(tmp_path, {"a.js": "const {describe, it} = require('node:test')\n" + CASES})
-    tally = read_output(output_of(tmp_path, system_program("node"), f"--test-reporter={reporter}", "a.js"))
-    assert ("carries" in tally.failures, "adds" in tally.failures, tally.passes) == (True, False, 1)
+    cases = "const {describe, it} = require('node:test')\n" + CASES
+    write(tmp_path, {"a.test.js": cases, "b.test.js": cases})
+    output = output_of(tmp_path, system_program("node"), "--test", f"--test-reporter={reporter}")
+    failures = frozenset(f"{file}.test.js > sums > of: many > carries" for file in "ab")
+    assert read_output(output.replace(f"{tmp_path.resolve()}/", "")) == Tally(failures, 2), output
+
+
+def test_failures_with_one_title_are_counted_apart():
+    assert read_output("not ok 1 same\nnot ok 2 same\n# pass 0\n") == Tally(frozenset({"same", "same (2)"}), 0)
+
+
+def test_a_go_test_is_not_a_failure_beside_its_subtest():
+    output = "--- FAIL: TestA (0s)\n    --- FAIL: TestA/one (0s)\n--- FAIL: TestB (0s)\nFAIL\tm\t0.1s\n"
+    assert read_output(output).failures == {"m.TestA/one", "m.TestB"}
 
 
 PYTEST_CASES = """import logging, pytest
