@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Self
 
 from polyharness.config import Config, load_config
-from polyharness.delivery.verify.relations import Facts, Need, State, has_own_link
+from polyharness.delivery.verify.relations import Facts, Need, State, has_own_link, version_at
 from polyharness.errors import PolyError
 from polyharness.git import Git
 from polyharness.home import Home
 from polyharness.toolchains.base import Installed
 from polyharness.workspace.changes import working_tree
+from polyharness_graph.model import Produces
 
 States = Mapping[str, State]
 """For a consumer and each of its upstreams."""
@@ -46,6 +47,9 @@ class Subject:
 
     def tree(self, state: State) -> str:
         return self.head_tree if state == "head" else self.base_tree
+
+    def version(self, made: Produces, state: State) -> str | None:
+        return version_at(made, self.checkout, self.tree(state))
 
 
 @dataclass(frozen=True)
@@ -105,9 +109,10 @@ class Change:
     def is_breaking(self, upstream: str, consumer: str) -> bool:
         """The plan says so, or a package that `consumer` used is gone or has taken a breaking step."""
         used = {(need.ecosystem, need.package) for need in self._needs(self.bases, consumer, [upstream])}
-        after = {(one.ecosystem, one.package): one.version for one in self.heads.produces if one.repo == upstream}
+        after = {(one.ecosystem, one.package): one for one in self.heads.produces if one.repo == upstream}
+        subject = self.subjects[upstream]
         return upstream in self.declared_breaking or any(
-            name not in after or is_breaking_step(one.version, after[name])
+            name not in after or is_breaking_step(subject.version(one, "base"), subject.version(after[name], "head"))
             for one in self.bases.produces
             if one.repo == upstream and (name := (one.ecosystem, one.package)) in used
         )

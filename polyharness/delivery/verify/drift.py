@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from polyharness.delivery.verify.change import is_breaking_step
-from polyharness.delivery.verify.relations import Facts
+from polyharness.delivery.verify.relations import Facts, version_at
 from polyharness.git import Git
 from polyharness.session.local import LocalSession
 from polyharness.text import plural
@@ -51,7 +51,7 @@ def find_drift(local: LocalSession) -> list[Drift]:
         for version in _in_use(use) if makers and all(one.repo != use.repo for one in makers) else ():
             lockers[makers[0], version].add(use.repo)
     found = (
-        _measure(Git(checkouts[made.repo]), writable[made.repo], made, version, sorted(consumers))
+        _measure(checkouts[made.repo], writable[made.repo], made, version, sorted(consumers))
         for (made, version), consumers in lockers.items()
     )
     return [drift for drift in found if _is_far(drift)]
@@ -62,14 +62,15 @@ def _in_use(use: Consumes) -> Sequence[str]:
     return use.locked or ([pinned] if pinned else [])
 
 
-def _measure(git: Git, base: str, made: Produces, locked: str, consumers: list[str]) -> Drift:
+def _measure(checkout: Path, base: str, made: Produces, locked: str, consumers: list[str]) -> Drift:
+    git, version = Git(checkout), version_at(made, checkout, base)
     folder, bare = PurePosixPath(made.manifest).parent, locked.removeprefix("v")
     names = [f"{made.package}@{bare}", f"{made.package}-v{bare}", f"{made.package}-{bare}", f"{folder}/v{bare}"]
     tags = set(git.run("tag", "--list").splitlines())
     tag = next((name for name in (*names, f"v{bare}", bare) if name in tags), None)
     only = [f":(literal){folder}"] if folder.parts else []
     count = tag and git.attempt("rev-list", "--count", f"refs/tags/{tag}...{base}", "--", *only)
-    return Drift(made.repo, made.package, locked, consumers, made.version, tag, int(count) if count else None)
+    return Drift(made.repo, made.package, locked, consumers, version, tag, int(count) if count else None)
 
 
 def _is_far(drift: Drift) -> bool:

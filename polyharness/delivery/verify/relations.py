@@ -8,9 +8,11 @@ from typing import Literal, Self
 
 from polyharness.config.repos import RepoSettings
 from polyharness.errors import PolyError
+from polyharness.git import Git
 from polyharness.home import Home
 from polyharness.toolchains.base import Installed, Package
 from polyharness.toolchains.installation import Link
+from polyharness.toolchains.python.version import version_in_sources
 from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
 
 State = Literal["base", "head", "released"]
@@ -106,6 +108,20 @@ class Facts:
         wanted = {(use.ecosystem, use.package) for use in self.consumes if use.origin != "registry"}
         made = {(one.ecosystem, one.package): one for one in deepest_first}
         return {name: one for name, one in made.items() if name not in own and (not one.private or name in wanted)}
+
+
+def version_at(made: Produces, checkout: Path, tree: str) -> str | None:
+    """The graph reads only manifests, and a Python project often keeps its version in a module."""
+    if made.version or made.ecosystem != "pypi":
+        return made.version
+    git, folder = Git(checkout), PurePosixPath(made.manifest).parent
+    files = set(git.fields("ls-tree", "-r", "-z", "--name-only", tree))
+
+    def read(name: str) -> str:
+        path = str(folder / name)
+        return git.read("cat-file", "blob", f"{tree}:{path}").decode(errors="replace") if path in files else ""
+
+    return version_in_sources(made.package, read)
 
 
 def has_own_link(settings: RepoSettings) -> bool:

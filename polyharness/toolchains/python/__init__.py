@@ -42,8 +42,7 @@ class Python(Toolchain):
     def refresh(self, site: Site) -> None:
         venv = Venv(site.folder / ".venv")
         folders = [*(package.folder for package in site.packages), *([site.folder] if site.throwaway else ())]
-        built = [project for project in map(PythonProject, folders) if project.is_built]
-        venv.add_editable(site.shell, [project for project in built if venv.editable(project.folder)])
+        venv.add_editable(site.shell, [project for project in map(PythonProject, folders) if venv.is_stale(project)])
         if not site.own_setup and "pytest" not in venv.installed() and PythonProject(site.folder).needs_pytest():
             venv.install(site.shell, "pytest")
 

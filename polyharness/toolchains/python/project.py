@@ -10,6 +10,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from polyharness.toolchains.manifests import read_text, read_toml, strings, table
+from polyharness.toolchains.python.version import version_in_sources
 
 TEST_GROUPS = ("test", "tests", "testing", "dev")
 
@@ -56,6 +57,12 @@ class PythonProject:
             read_text(self.folder / "pyproject.toml")
         )
         return self.is_package and (bool(has_steps) or not backend.startswith(_PURE_BACKENDS))
+
+    @property
+    def dynamic_version(self) -> str | None:
+        if "version" not in strings(self.metadata.get("dynamic")):
+            return None
+        return version_in_sources(self._module_name, lambda name: read_text(self.folder / name))
 
     @property
     def is_plain(self) -> bool:

@@ -74,13 +74,18 @@ class Venv:
         """The distribution that is installed from `folder` in editable mode."""
         return next((one for one in self.installed().values() if editable_folder(one) == folder.resolve()), None)
 
+    def is_stale(self, project: PythonProject) -> bool:
+        """Whether its editable install may have fallen behind its sources."""
+        version = project.dynamic_version
+        installed = self.editable(project.folder) if project.is_built or version else None
+        return installed is not None and (project.is_built or installed.version != version)
+
     def add_editable(self, shell: Shell, projects: Sequence[PythonProject]) -> None:
         """Without their dependencies, which may include each other at versions that were never released."""
         built = [project for project in projects if not project.is_plain]
         if built:
-            again = [f"--refresh-package={project.metadata['name']}" for project in built if "name" in project.metadata]
             folders = (word for project in built for word in ("--editable", project.folder))
-            self.install(shell, "--no-deps", *(["--reinstall", *again] if shell.has("uv") else ()), *folders)
+            self.install(shell, "--no-deps", *(["--reinstall"] if shell.has("uv") else ()), *folders)
         for project in projects:
             if project not in built:
                 self._add_by_path(project)

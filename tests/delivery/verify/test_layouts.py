@@ -94,3 +94,22 @@ def test_a_setup_py_upstream_and_a_consumer_with_only_requirements_files(scene):
     scene.edit("lib", {"src/lib/__init__.py": "def total():\n    return 2\n"})
 
     assert summary(scene.judge("app")) == ("upstream_break", ["lib"], False)
+
+
+def test_a_version_kept_in_a_module_announces_a_break_and_reaches_the_metadata(scene, monkeypatch):
+    def lib(version, number):
+        return {"src/lib/__init__.py": f'__version__ = "{version}"\ndef total():\n    return {number}\n'}
+
+    manifest = (
+        '[project]\nname = "lib"\ndescription = "A toy"\ndynamic = ["version"]\n'
+        '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n'
+    )
+    scene.org.add("lib", {"pyproject.toml": manifest} | lib("1.0.0", 1))
+    scene.add("app", released=False, number=100, needs={"lib": "1.0.0"}, tests={"total": 101})
+    check = "import lib, importlib.metadata as m; assert m.version('lib') == lib.__version__"
+    scene.configure("app", test=f'python -c "{check}" && python -m unittest')
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("UV_FIND_LINKS", str(scene.kit.registry / "flit-core"))
+    scene.open("lib", "app")
+    scene.edit("lib", lib("2.0.0", 2))
+    assert summary(scene.judge("app")) == ("needs_adapting", ["app"], False)
