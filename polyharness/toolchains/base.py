@@ -1,6 +1,7 @@
 """What a toolchain is given, and what it must do."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -68,7 +69,10 @@ class Toolchain(Protocol):
     inputs: tuple[str, ...] = ()
     """Globs for the other files that decide what gets installed."""
     environment: tuple[str, ...] = ()
-    """Ignore patterns for what it installs into a checkout. That stays when only the sources change."""
+    """Ignore patterns for what it installs into a checkout. That stays when only the sources change.
+
+    One that starts with a slash holds only in the project's own folder.
+    """
     leftovers: tuple[str, ...] = ()
     """Ignore patterns for whatever else installing and testing leave."""
     links: bool = True
@@ -91,6 +95,10 @@ class Toolchain(Protocol):
     def refresh(self, site: Site) -> None:
         """Catch up with changed sources, here or upstream. No manifest has changed since `install`."""
         return
+
+    def holding_links(self, site: Site) -> AbstractContextManager[None]:
+        """Config's set-up command runs inside this, so that an install of its own keeps the links."""
+        return nullcontext()
 
     def installed(self, site: Site) -> set[str]:
         """The packages in its environment, by the graph's names. No manifest shows what a release brings in."""

@@ -6,12 +6,12 @@ overlook it, and it is given back afterwards. The record is on disk, so the next
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Container, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyharness.files import write_atomically
+from polyharness.files import locked, write_atomically
 from polyharness.git import Git
 
 
@@ -23,9 +23,12 @@ def private_folder(checkout: Path) -> Path:
 
 def ignore(checkout: Path, patterns: Iterable[str]) -> None:
     """Have git overlook untracked files, in this checkout alone."""
-    path, lines = _excludes(checkout)
-    if new := [pattern for pattern in dict.fromkeys(patterns) if pattern not in lines]:
-        _write_lines(path, [*lines, *new])
+    _change_excludes(checkout, add=patterns)
+
+
+def alone_in(checkout: Path) -> AbstractContextManager[None]:
+    """A consumer packs its upstream while that upstream may be installing, with its manifests borrowed."""
+    return locked(private_folder(checkout) / "manifests.lock")
 
 
 def pattern_for(name: str) -> str:
@@ -73,8 +76,7 @@ class Borrower:
             _restore(self.checkout / name, record["content"])
         self._mark("--no-skip-worktree", [name for name, record in returned.items() if record["hiding"] == "index"])
         patterns = {pattern_for(name) for name, record in returned.items() if record["hiding"] == "exclude"}
-        exclude, lines = _excludes(self.checkout)
-        _write_lines(exclude, [line for line in lines if line not in patterns])
+        _change_excludes(self.checkout, drop=patterns)
         write_atomically(self.ledger, json.dumps(held))
 
     def _held(self) -> dict[str, dict[str, str | None]]:
@@ -104,5 +106,11 @@ def _excludes(checkout: Path) -> tuple[Path, list[str]]:
     return path, path.read_text("utf-8", "surrogateescape").splitlines() if path.exists() else []
 
 
-def _write_lines(path: Path, lines: list[str]) -> None:
-    write_atomically(path, "".join(f"{line}\n" for line in lines).encode("utf-8", "surrogateescape"))
+def _change_excludes(checkout: Path, *, add: Iterable[str] = (), drop: Container[str] = ()) -> None:
+    """A repo's own set-up and its consumers' links write here at the same time."""
+    with locked(private_folder(checkout) / "exclude.lock"):
+        path, before = _excludes(checkout)
+        lines = [line for line in before if line not in drop]
+        lines += [pattern for pattern in dict.fromkeys(add) if pattern not in before]
+        if lines != before:
+            write_atomically(path, "".join(f"{line}\n" for line in lines).encode("utf-8", "surrogateescape"))

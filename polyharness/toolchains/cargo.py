@@ -19,7 +19,7 @@ class Cargo(Toolchain):
     ecosystem = "cargo"
     manifests = ("Cargo.toml",)
     inputs = ("Cargo.lock", "rust-toolchain*", ".cargo/config*")
-    environment = ("target/",)
+    environment = ("/target/",)
     compiles = True
     version_command = ("cargo", "--version")
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from polyharness.config.repos import RepoSettings
 from polyharness.errors import PolyError
 from polyharness.toolchains.base import Installed, Package, Proof, Site
-from polyharness.toolchains.borrowing import Borrower, ignore
+from polyharness.toolchains.borrowing import Borrower, alone_in, ignore
 from polyharness.toolchains.preparing import tidying_up
 from polyharness.toolchains.projects import ROOT, Project, find_projects, settings_at, variables_at
 from polyharness.toolchains.registry import TOOLCHAINS
@@ -49,16 +49,15 @@ class Installation:
 
     def install(self) -> None:
         """Links come first, since a set-up command may ask for a version that only a link provides."""
-        toolchains = [project.toolchain for project in self.projects if project.toolchain]
-        ignore(self.checkout, (pattern for one in toolchains for pattern in (*one.environment, *one.leftovers)))
+        ignore(self.checkout, [pattern for project in self.projects for pattern in project.ignored])
         self._for_each_project(self._install)
         self._run_own_setups()
         self._for_each_project(self._run_own_link)
 
-    def refresh(self, *, own_setups: bool = False) -> None:
+    def refresh(self) -> None:
         """Catch up with changed sources. The manifests and the links are as they were at `install`."""
         self._for_each_project(self._refresh)
-        if own_setups:
+        if self.throwaway:  # What config's command builds may hold code of this repo or of an upstream.
             self._run_own_setups()
         self._for_each_project(self._run_own_link)
 
@@ -111,9 +110,17 @@ class Installation:
         if not self.own_setups:
             return
         for path, command in self.own_setups.items():
-            with self._mended_by("setup", path), self._tidied():
+            with self._mended_by("setup", path), self._holding_links(path), self._tidied():
                 self.shell(path).run(command)
         self._for_each_project(self._mend_links)
+
+    @contextmanager
+    def _holding_links(self, path: PurePosixPath) -> Iterator[None]:
+        with alone_in(self.checkout), ExitStack() as held:
+            for project in (project for project in self.projects if project.path.is_relative_to(path)):
+                if project.toolchain and (site := self._toolchain_site(project)).packages:
+                    held.enter_context(project.toolchain.holding_links(site))
+            yield
 
     def _project_of(self, link: Link) -> Project:
         """The innermost project of the link's ecosystem around it; failing that, the innermost of any kind."""
@@ -130,6 +137,9 @@ class Installation:
         if project.toolchain:
             site = self._toolchain_site(project)
             site.files.give_back()
+            # Using a package from its folder leaves files there, and that repo may never be set up itself.
+            for checkout in {package.checkout for package in site.packages}:
+                ignore(checkout, project.toolchain.leftovers)
             project.toolchain.install(site)
 
     def _refresh(self, project: Project) -> None:

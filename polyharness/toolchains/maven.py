@@ -9,7 +9,7 @@ from polyharness.toolchains.base import Proof, Site, Toolchain
 class Maven(Toolchain):
     ecosystem = "maven"
     manifests = ("pom.xml",)
-    leftovers = ("target/",)
+    leftovers = ("target/", "!**/src/main/**/target/", "!**/src/test/**/target/")
     links = False
     compiles = True
     version_command = ("java", "--version")

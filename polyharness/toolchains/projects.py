@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from polyharness.config.repos import ProjectSettings, RepoSettings
 from polyharness.git import Git
 from polyharness.toolchains.base import Toolchain
-from polyharness.toolchains.borrowing import private_folder
+from polyharness.toolchains.borrowing import pattern_for, private_folder
 from polyharness.toolchains.registry import TOOLCHAINS
 
 ROOT = PurePosixPath()
@@ -32,6 +32,13 @@ class Project:
     path: PurePosixPath
     toolchain: Toolchain | None
     """None for a folder that only config's commands can handle."""
+
+    @property
+    def ignored(self) -> list[str]:
+        """Ignore patterns for what installing and testing it leave."""
+        patterns = (*self.toolchain.environment, *self.toolchain.leftovers) if self.toolchain else ()
+        folder = "" if self.path == ROOT else pattern_for(str(self.path))
+        return [folder + pattern if pattern.startswith("/") else pattern for pattern in patterns]
 
     def scratch(self, checkout: Path) -> Path:
         ecosystem = self.toolchain.ecosystem if self.toolchain else "config"

@@ -20,7 +20,7 @@ from polyharness.toolchains.preparing import copy_files
 from polyharness.toolchains.registry import TOOLCHAINS
 from polyharness.toolchains.suites import SuiteResult, SuiteRuns
 
-_ENVIRONMENTS = [pattern for toolchain in TOOLCHAINS for pattern in toolchain.environment]
+_ENVIRONMENTS = [pattern.removeprefix("/") for toolchain in TOOLCHAINS for pattern in toolchain.environment]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Stand:
                 is_set_up_by_config = path == installation.checkout and installation.own_setups
                 copies.clean(path, keeping=None if is_set_up_by_config else _ENVIRONMENTS)
             copy_files(installation.checkout, installation.settings.copy_files)
-            installation.refresh(own_setups=before[installation.repo] != wanted[installation.repo])
+            installation.refresh()
         self._save("trees", wanted)
 
     def spoil(self) -> None:

@@ -5,12 +5,14 @@ A linked folder would resolve from its own node_modules, and `npm install --no-s
 
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from polyharness.toolchains.base import Package, Proof, Site, Toolchain
+from polyharness.toolchains.borrowing import alone_in
 from polyharness.toolchains.node.clients import LOCKFILES, client_for, workspace_root
 from polyharness.toolchains.node.copies import holds, installed_copies, overwrite
-from polyharness.toolchains.node.installing import ENVIRONMENT, KEEPING_LINKS, alone_in, install
+from polyharness.toolchains.node.installing import ENVIRONMENT, KEEPING_LINKS, install, installed
 from polyharness.toolchains.node.overrides import members
 from polyharness.toolchains.node.packing import pack_all, scripts_of, tarball_of
 
@@ -38,6 +40,9 @@ class Node(Toolchain):
             tarballs = pack_all(site)
             with alone_in(site.files.checkout):
                 install(site, tarballs, afresh=had_links and not site.packages)
+
+    def holding_links(self, site: Site) -> AbstractContextManager[None]:
+        return installed(site, {package.name: tarball_of(site, package) for package in site.packages})
 
     def refresh(self, site: Site) -> None:
         copies = installed_copies(site.folder) if site.packages else {}

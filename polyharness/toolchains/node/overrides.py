@@ -1,6 +1,8 @@
 """Editing a project's manifests so that its client installs tarballs in place of releases."""
 
 import json
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,9 @@ from polyharness.errors import PolyError
 from polyharness.toolchains.manifests import read_json, read_text, strings, table
 from polyharness.toolchains.node.clients import NPM, PNPM, Client
 
+Manifest = dict[str, Any]
+
+_TARBALL = re.compile(r"\.[0-9a-f]{16}\.tgz$")
 _SECTIONS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 
 
@@ -31,9 +36,10 @@ def files_to_edit(root: Path) -> list[Path]:
     return [*(folder / "package.json" for folder in members(root)), *root.glob("pnpm-workspace.yaml")]
 
 
-def override(root: Path, client: Client, tarballs: dict[str, Path]) -> None:
+def override(root: Path, client: Client, tarballs: dict[str, Path]) -> dict[Path, Manifest]:
     """An override alone is refused by npm, and ignored by yarn 1, for a direct dependency. So both are set."""
     specs = {name: f"file:{tarball}" for name, tarball in tarballs.items()}
+    written = {}
     for folder in members(root):
         manifest = read_json(folder / "package.json")
         for section in (table(manifest, name) for name in _SECTIONS if client is NPM or name != "peerDependencies"):
@@ -41,6 +47,38 @@ def override(root: Path, client: Client, tarballs: dict[str, Path]) -> None:
         if folder == root:
             _add_overrides(root, manifest, client, specs)
         (folder / "package.json").write_text(json.dumps(manifest, indent=2) + "\n")
+        written[folder / "package.json"] = manifest
+    return written
+
+
+def edits_since(written: dict[Path, Manifest]) -> dict[Path, tuple[Manifest, Manifest]]:
+    """Each manifest that no longer says what was written, as it was and as it is."""
+    edits = {}
+    for path, before in written.items():
+        with suppress(PolyError):
+            if (after := read_json(path)) and after != before:
+                edits[path] = before, after
+    return edits
+
+
+def replay(path: Path, before: Manifest, after: Manifest) -> None:
+    """Make in the manifest at `path` the edit that led from `before` to `after`."""
+    own = read_json(path)
+    if (merged := _merged(own, before, after)) != own:
+        indent = re.search(r"^[ \t]+", read_text(path), re.MULTILINE)
+        path.write_text(json.dumps(merged, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n")
+
+
+def _merged(own: Manifest, before: Manifest, after: Manifest) -> Manifest:
+    merged = {key: value for key, value in own.items() if key in after or key not in before}
+    for key, value in after.items():
+        is_link = isinstance(value, str) and _TARBALL.search(value)  # A client may respell its path.
+        if not is_link and (key not in before or before[key] != value):
+            if not isinstance(value, dict):
+                merged[key] = value
+            elif (inner := _merged(table(own, key), table(before, key), value)) or key in own:
+                merged[key] = inner
+    return merged
 
 
 def _add_overrides(root: Path, manifest: dict[str, Any], client: Client, specs: dict[str, str]) -> None:

@@ -3,20 +3,23 @@
 import hashlib
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.files import write_atomically
+from polyharness.git import Git
 from polyharness.toolchains.base import Package, Site
-from polyharness.toolchains.borrowing import Borrower, ignore, private_folder
+from polyharness.toolchains.borrowing import Borrower, alone_in, ignore, pattern_for, private_folder
 from polyharness.toolchains.manifests import read_json, read_text, table
 from polyharness.toolchains.node.clients import client_for, workspace_root
-from polyharness.toolchains.node.installing import ENVIRONMENT, alone_in, install
+from polyharness.toolchains.node.installing import ENVIRONMENT, install
 from polyharness.toolchains.node.overrides import requirements
 
 _BUILD_SCRIPTS = {"prepack", "prepare", "build"}
+_SHIPPING_KEYS = ("main", "module", "browser", "types", "exports", "bin", "files")
 
 
 def pack_all(site: Site) -> dict[str, Path]:
@@ -25,8 +28,9 @@ def pack_all(site: Site) -> dict[str, Path]:
     for package in _upstreams_first(site.packages):
         with alone_in(package.checkout):
             if _is_built(package):
-                _build(site, package, tarballs)
-                content = _pack(site, package)
+                with nullcontext() if site.throwaway else _ignoring_output(package):
+                    _build(site, package, tarballs)
+                    content = _pack(site, package)
             else:
                 content = _pack_once(site, package)
         tarballs[package.name] = _keep(site, package, content)
@@ -63,6 +67,21 @@ def _is_built(package: Package) -> bool:
 
 def _root(package: Package) -> Path:
     return workspace_root(package.folder, package.checkout) or package.folder
+
+
+@contextmanager
+def _ignoring_output(package: Package) -> Iterator[None]:
+    """Keep a build out of commits. Only new paths that the package ships count: an agent may be adding others."""
+    git = Git(package.checkout)
+    others = ("ls-files", "-z", "--others", "--exclude-standard", "--directory")
+    before = set(git.fields(*others))
+    try:
+        yield
+    finally:
+        manifest = read_json(package.folder / "package.json")
+        named = set(re.findall(r"[\w.-]+", " ".join(str(manifest.get(key, "")) for key in _SHIPPING_KEYS)))
+        new = [name for name in git.fields(*others) if name not in before and Path(name).name in named]
+        ignore(package.checkout, map(pattern_for, new))
 
 
 def _build(site: Site, package: Package, tarballs: dict[str, Path]) -> None:

@@ -1,5 +1,7 @@
 """Set-up and live links in a workspace."""
 
+import json
+
 import pytest
 
 from polyharness.delivery.verify.drift import find_drift
@@ -7,6 +9,7 @@ from polyharness.delivery.verify.links import refresh_links
 from polyharness.delivery.verify.status import link_statuses
 from polyharness.operations.new import new_session
 from polyharness.operations.setup import set_up
+from tests.delivery.verify.scenes import summary
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
 
@@ -162,3 +165,41 @@ def test_cargo_is_linked_outside_its_range_and_beside_the_repos_own_settings(pai
     tested = machine.poly("exec", "-s", "work", "--repo", "app", "--", "cargo", "own", code=1)
     assert "left: 102" in tested.stdout
     assert git(pair.path("app"), "status", "--porcelain") == ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scene", ["npm"], indirect=True)
+def test_configs_own_install_keeps_an_unreleased_link_and_builds_with_it(scene):
+    scene.add("lib", released=False)
+    scene.add("app", released=False, needs={"lib": "1.0.0"})
+    scene.configure("app", setup="npm ci && cp node_modules/lib/index.js bundle.js", test="grep '=> 1' bundle.js")
+    scene.open()
+    scene.edit("lib", number=2)
+    assert summary(scene.judge("app")) == ("upstream_break", ["lib"], False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scene", ["npm"], indirect=True)
+def test_with_no_gitignore_linking_leaves_nothing_to_commit_but_an_edit_made_meanwhile(scene):
+    manifest = {"name": "lib", "version": "1.0.0", "main": "dist/index.js"}
+    manifest["scripts"] = {"build": "mkdir -p dist && cp source.js dist/index.js && touch by-an-agent.js"}
+    scene.org.add("lib", {"package.json": json.dumps(manifest), "source.js": "module.exports = () => 1\n"})
+    app = {"name": "app", "dependencies": {"lib": "^1.0.0"}}
+    scene.org.add("app", {"package.json": json.dumps(app)})
+    scene.configure("app", setup="npm pkg set description=edited")
+    scene.open("lib", "app")
+
+    assert set_up(scene.local).succeeded
+
+    assert git(scene.path("lib"), "status", "--porcelain") == "?? by-an-agent.js"
+    assert git(scene.path("app"), "status", "--porcelain").split() == ["M", "package.json"]
+    assert json.loads((scene.path("app") / "package.json").read_text()) == app | {"description": "edited"}
+
+
+@pytest.mark.parametrize(("manifest", "source"), [("Cargo.toml", "src/target/a"), ("pom.xml", "src/main/target/a")])
+def test_a_source_folder_named_target_is_not_taken_for_build_output(machine, org, manifest, source):
+    local = open_session(machine, org.add("app", {f"part/{manifest}": ""}))
+    machine.configure(repos={"app": {"setup": "true"}})
+    set_up(local)
+    write(local.workspace / "app/part", {source: "", "target/built": ""})
+    assert git(local.workspace / "app", "ls-files", "--others", "--exclude-standard") == f"part/{source}"
