@@ -9,6 +9,7 @@ from typing import Literal
 from polyharness.delivery.verify.links import Linker, is_own_checkout
 from polyharness.delivery.verify.setup_state import SetupState, read_state, setup_log
 from polyharness.errors import PolyError
+from polyharness.handoff.trust import require_trust
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.session.local import LocalSession
@@ -43,6 +44,7 @@ def set_up(
     This runs their code, and no other repo's that has not been set up before. A person's own checkout, which joined
     in place, is left alone. `by_request`, the person named these repos, and both limits are lifted.
     """
+    require_trust(local)
     session = local.state()
     names = _named(local, session, repos)
     if not names:
@@ -65,6 +67,7 @@ def set_links(
     progress: Progress = SILENT,
 ) -> Setup:
     """Point consumers at the session's upstreams, or back at their releases. The choice lasts."""
+    require_trust(local)
     session = local.state()
     names = _named(local, session, repos)
     linker = Linker.of(local, session)

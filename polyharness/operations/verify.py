@@ -15,6 +15,7 @@ from polyharness.delivery.verify.report import Experiment, RepoVerdict, Verifica
 from polyharness.delivery.verify.status import experiments_folder
 from polyharness.delivery.verify.subjects import outside_consumers, outside_subjects, session_subjects
 from polyharness.errors import PolyError, UsageError
+from polyharness.handoff.trust import require_trust
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.session.events import Author
@@ -79,6 +80,7 @@ def verify(
     local: LocalSession, options: Options = EVERYTHING, *, author: Author | None = None, progress: Progress = SILENT
 ) -> Verification:
     """A verdict for each repo, upstreams first, uncommitted work included. The checkouts are only read."""
+    require_trust(local)
     session = local.state()
     change, names, unreachable = _read_change(local, session, options, progress)
     workers = options.jobs or max(2, (os.cpu_count() or 2) // 2)
@@ -118,6 +120,7 @@ def run_experiment(
     local: LocalSession, at: Mapping[str, str], options: Options, *, progress: Progress = SILENT
 ) -> Experiment:
     """One repo's tests, run now, with some repos at other states than their heads."""
+    require_trust(local)
     if len(options.repos) != 1:
         raise UsageError("--at runs one experiment, in one repo.", hint="Name that repo with --repo.")
     change, names, unreachable = _read_change(local, local.state(), options, progress)

@@ -9,6 +9,7 @@ from polyharness.delivery.verify.relations import Facts, has_own_link
 from polyharness.delivery.verify.setup_state import SetupState, read_state, setup_log, write_state
 from polyharness.errors import PolyError
 from polyharness.files import locked
+from polyharness.handoff.standing import read_standing
 from polyharness.parallel import for_each
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
@@ -22,6 +23,8 @@ from polyharness.workspace.changes import working_tree
 
 def refresh_links(local: LocalSession, upstream: str) -> dict[str, SetupState | PolyError]:
     """After `upstream` has changed, bring its consumers up to date, and its own links if it needs others now."""
+    if read_standing(local).untrusted:
+        return {}
     session = local.state()
     states = {name: read_state(path) for name, path in local.checkouts(session).items()}
     live = [name for name, state in states.items() if state.installed and not state.unlinked]

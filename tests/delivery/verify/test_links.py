@@ -7,8 +7,11 @@ import pytest
 from polyharness.delivery.verify.drift import find_drift
 from polyharness.delivery.verify.links import refresh_links
 from polyharness.delivery.verify.status import link_statuses
+from polyharness.errors import UsageError
+from polyharness.handoff.standing import editing_standing
 from polyharness.operations.new import new_session
-from polyharness.operations.setup import set_up
+from polyharness.operations.setup import set_links, set_up
+from polyharness.operations.verify import Options, run_experiment, verify
 from tests.delivery.verify.scenes import summary
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
@@ -203,3 +206,20 @@ def test_a_source_folder_named_target_is_not_taken_for_build_output(machine, org
     set_up(local)
     write(local.workspace / "app/part", {source: "", "target/built": ""})
     assert git(local.workspace / "app", "ls-files", "--others", "--exclude-standard") == f"part/{source}"
+
+
+def test_nothing_runs_in_a_workspace_that_is_not_trusted(machine, org, tmp_path):
+    local = open_session(machine, org.add("app", {"a": ""}))
+    machine.configure(repos={"app": {"setup": f"touch {tmp_path}/ran"}})
+    with editing_standing(local) as standing:
+        standing.untrusted = True
+
+    for attempt in (
+        lambda: set_up(local),
+        lambda: set_links(local, ["app"], linked=True),
+        lambda: verify(local),
+        lambda: run_experiment(local, {"app": "base"}, Options(["app"])),
+    ):
+        with pytest.raises(UsageError, match="someone else's code"):
+            attempt()
+    assert not (tmp_path / "ran").exists()
