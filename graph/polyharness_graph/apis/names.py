@@ -1,9 +1,10 @@
 """Whether a host or a variable names a service: `orders.internal` and `ORDERS_URL` both name `order-service`."""
 
 import re
+import string
 from functools import lru_cache
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _ROLE_SUFFIX = re.compile(r"(?<=..)(?:service|svc|server|api)$")
 _GENERIC = frozenset(
     re.findall(
@@ -39,10 +40,13 @@ def target_keys(target: str) -> frozenset[str]:
     if domain := public_domain(target):
         target = target[: target.lower().rindex(domain)]
     if "{" not in target:
-        return frozenset(_key(_words(label)) for label in target.split(".")) - {""}
+        labels = [_words(label) for label in target.partition(":")[0].split(".")]
+        # `orders-2` is a service of that name, or else a replica of `orders`.
+        unnumbered = [[word for word in words if not word.isdecimal()] for words in labels]
+        return frozenset(map(_key, labels + unnumbered)) - {""}
     words = [word for word in _words(target)[:12] if word != "client"]
     runs = (words[start:end] for start in range(len(words)) for end in range(start + 1, len(words) + 1))
-    return frozenset(_key(run) for run in runs if len(run) > 1 or len(run[0]) > 2 or len(words) == 1)
+    return frozenset(_key(run) for run in runs if len(run) > 1 or len(run[0]) > 2 or len(words) == 1) - {""}
 
 
 @lru_cache(maxsize=4096)
@@ -57,4 +61,4 @@ def _words(text: str) -> list[str]:
 
 
 def _key(words: list[str]) -> str:
-    return _ROLE_SUFFIX.sub("", "".join(words)).removesuffix("s")
+    return _ROLE_SUFFIX.sub("", "".join(words).lstrip(string.digits)).removesuffix("s")

@@ -79,6 +79,15 @@ def test_a_crowd_that_shares_a_route_hides_neither_its_server_nor_a_familiar_ser
     assert [(edge.producer, edge.name) for edge in graph.edges] == [("zoo", "GET /items"), ("zoo", "GET /animals")]
 
 
+@pytest.mark.parametrize(
+    ("host", "producer"),
+    [("http://shard-2:8080", "shard-2"), ("{SHARD_1_URL}", "shard-1"), ("http://orders-1", "01-orders")],
+)
+def test_a_number_tells_services_apart_but_not_replicas(host, producer):
+    repos = dict.fromkeys(("shard-1", "shard-2", "01-orders"), serving("/items"))
+    assert edges(repos | {"web": calling(f"{host}/items")}) == [("web", producer, 0.95)]
+
+
 def test_among_many_services_with_one_route_only_a_name_decides():
     repos = {f"team-{letter * 3}": serving("/items") for letter in "abcdefghijklmnop"}
     repos |= {"vague": calling("{BASE}/items"), "web": calling("http://team-ppp/items")}
