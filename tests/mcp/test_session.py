@@ -3,6 +3,7 @@ from mcp_types import ElicitResult
 
 from polyharness.handoff.references import references
 from polyharness.handoff.standing import editing_standing
+from polyharness.operations.stats import gather_stats
 from tests.support.mcp import Tools
 from tests.support.sessions import open_session
 
@@ -56,6 +57,7 @@ def test_a_referenced_session_gives_its_summary_then_its_diff_and_trace(machine,
     assert "Shrink the button" in tools("reference_session", session="earlier")
     assert "+size = 3" in tools("reference_session", session=earlier.id, diff_of="ui")
     assert "Two pixels" in tools("read_trace", session="earlier", query="pixels")
+    assert gather_stats(machine.home).tokens.references > 0
     assert [reference.id for reference in references(local.state())] == [earlier.id]
     assert "id or name" in tools("reference_session", session="../other.poly", fails=True)
 
