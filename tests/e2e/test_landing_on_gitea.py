@@ -1,0 +1,117 @@
+"""A diamond of npm packages lands on a real Gitea, through its branch protection and its package registry."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tests.support import killed
+from tests.support.ecosystems import ecosystem
+from tests.support.org import git, write
+
+NEEDS = {"ui": [], "module-one": ["ui"], "module-two": ["ui"], "platform": ["module-one", "module-two"]}
+PUBLISH = "npm publish"
+# After a release, a merge and a push, each before the log has it.
+KILLS = ("release_cut ui", "merged module-one", "pushed platform")
+
+
+class Ci:
+    """Installs a commit from its lockfile and the registry, and runs its tests."""
+
+    def __init__(self, gitea, machine):
+        self.gitea, self.machine, self.results, self.reported = gitea, machine, {}, set()
+
+    def passes(self, name, sha):
+        folder = Path(tempfile.mkdtemp(dir=self.machine.tmp))
+        git(folder, "clone", "--quiet", self.gitea.url(name), ".")
+        tree = git(folder, "rev-parse", f"{sha}^{{tree}}")
+        if tree not in self.results:
+            git(folder, "checkout", "--quiet", sha)
+            install = "npm ci && " if NEEDS[name] else ""
+            self.results[tree] = subprocess.run(f"{install}node test.js", shell=True, cwd=folder, capture_output=True)
+        return self.results[tree].returncode == 0
+
+    def check_pull_requests(self):
+        for name in NEEDS:
+            for sha in (pull["head"]["sha"] for pull in self.gitea.api("GET", name, "/pulls?state=open")):
+                if sha not in self.reported:
+                    self.reported.add(sha)
+                    self.gitea.report(name, sha, "test", "passed" if self.passes(name, sha) else "failed")
+
+    def beside(self, command, cwd):
+        """Run `command` to its end, checking whatever it pushes. Returns its status and its output."""
+        with tempfile.TemporaryFile("w+") as output:
+            process = subprocess.Popen(command, cwd=cwd, stdout=output, stderr=output)
+            while process.poll() is None:
+                self.check_pull_requests()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(4)
+            output.seek(0)
+            return process.returncode, output.read()
+
+
+@pytest.fixture
+def packages(gitea, machine):
+    with ecosystem(machine, "npm") as world:
+        registry = f"{gitea.server.url}/api/packages/{gitea.name}/npm/"
+        for environment in (machine.env, os.environ):
+            environment["npm_config_registry"] = registry
+        write(machine.root, {".npmrc": f"{registry.removeprefix('http:')}:_authToken={machine.env['GITEA_TOKEN']}\n"})
+        yield world
+
+
+def files(packages, name, version, number, total):
+    tests = {"total": total} if total else {}
+    return packages.files(name, version, number, dict.fromkeys(NEEDS[name], "1.0.0"), tests)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_a_diamond_lands_wave_by_wave_though_it_is_killed_in_each(gitea, machine, packages):
+    for name, total in zip(NEEDS, (1, 2, 2, None), strict=True):
+        gitea.add(name, files(packages, name, "1.0.0", 1, total))
+        if NEEDS[name]:
+            packages.lock(gitea.clones / name)
+            gitea.push(name, {}, "Lock")
+        if name != "platform":
+            subprocess.run(PUBLISH.split(), cwd=gitea.clones / name, check=True, capture_output=True)
+        gitea.protect(name, checks=["test", "poly/gate"], squash_only=name == "module-two")
+    machine.configure(repos={"*": {"release": PUBLISH, "test": "node test.js"}})
+    repos = [word for name in NEEDS for word in ("--repo", gitea.url(name))]
+    path = Path(machine.json("new", "work", *repos, "--no-launch", "--no-setup")["path"])
+    write(path / "ui", files(packages, "ui", "2.0.0", 10, 10))
+    for name in ("module-one", "module-two"):
+        write(path / name, files(packages, name, "1.1.0", 1, 11))
+    ci = Ci(gitea, machine)
+    machine.poly("verify", cwd=path)
+    machine.poly("pr", "--yes", cwd=path, code=8)
+    ci.check_pull_requests()
+
+    for step in (*KILLS, "never"):
+        command = [sys.executable, "-P", killed.__file__, step, "land", "--yes", "--json"]
+        status, said = ci.beside(command, path)
+        assert status == (-9 if step in KILLS else 0), said
+
+    landed = json.loads(said.splitlines()[-1])
+    assert [[name.partition("/")[2] for name in wave] for wave in landed["waves"]] == [
+        ["ui"],
+        ["module-one", "module-two"],
+        ["platform"],
+    ]
+    pulls = [gitea.api("GET", name, "/pulls?state=all") for name in NEEDS]
+    assert [[pull["merge_commit_sha"] for pull in own] for own in pulls] == [[r["merge_sha"]] for r in landed["repos"]]
+    for name, [pull] in zip(NEEDS, pulls, strict=True):
+        clone, start = gitea.clones / name, git(gitea.clones / name, "rev-parse", "HEAD")
+        git(clone, "pull", "--quiet", "origin", "main")
+        assert git(clone, "rev-list", "--first-parent", f"{start}..").split() == [pull["merge_commit_sha"]]
+        assert len(git(clone, "rev-parse", "HEAD^@").split()) == (1 if name == "module-two" else 2)
+        assert ci.passes(name, "main")
+    locked = json.loads((gitea.clones / "platform/package-lock.json").read_text())["packages"]
+    versions = {name.removeprefix("node_modules/"): entry["version"] for name, entry in locked.items() if name}
+    assert versions == {"ui": "2.0.0", "module-one": "1.1.0", "module-two": "1.1.0"}
+    assert len(gitea.server.api("GET", f"/packages/{gitea.name}")) == 6
