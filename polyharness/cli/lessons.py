@@ -10,6 +10,7 @@ import typer
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import emit, say, table
+from polyharness.cli.plain_text import PlainTextCommand
 from polyharness.home import Home
 from polyharness.memory.lessons.book import Lesson
 from polyharness.operations import lessons
@@ -39,7 +40,7 @@ def lesson_command(context: typer.Context, as_json: AsJson = False) -> None:
         context.default_map = {context.invoked_subcommand: {"as_json": as_json}}
 
 
-@lesson.command("add")
+@lesson.command("add", cls=PlainTextCommand)
 def add(
     text: Finding,
     when: When = None,
@@ -55,7 +56,7 @@ def add(
     _emit_one(added, as_json)
 
 
-@lesson.command("list")
+@lesson.command("list", cls=PlainTextCommand)
 def list_command(
     words: Annotated[list[str] | None, typer.Argument(metavar="QUERY", help="Only those about this.")] = None,
     retired: Annotated[bool, typer.Option("--all", help="Retired lessons too.")] = False,
@@ -84,7 +85,7 @@ def confirm(id: LessonId, evidence: Evidence = None, session: SessionRef = None,
     _emit_one(confirmed, as_json)
 
 
-@lesson.command("correct")
+@lesson.command("correct", cls=PlainTextCommand)
 def correct(
     id: LessonId,
     text: Finding,

@@ -13,6 +13,7 @@ import typer
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import emit, say
+from polyharness.cli.plain_text import PlainTextCommand
 from polyharness.errors import UsageError
 from polyharness.home import Home
 from polyharness.memory.index.filters import Filters
@@ -25,7 +26,7 @@ Kind = Literal["session", "conversation", "pull_request", "commit", "markdown", 
 _DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
 
 
-@commands.command("search")
+@commands.command("search", cls=PlainTextCommand)
 def search_command(
     words: Annotated[list[str] | None, typer.Argument(metavar="QUERY", help="Plain text. By default, stdin.")] = None,
     repo: Annotated[str | None, typer.Option("--repo", "-r", metavar="REPO", help="Only work in this repo.")] = None,

@@ -8,6 +8,7 @@ import typer
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import Piece, emit, say, table
+from polyharness.cli.plain_text import PlainTextCommand
 from polyharness.home import Home
 from polyharness.operations.graph import ListedRepo, list_repos
 from polyharness.text import shorten
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-@commands.command()
+@commands.command(cls=PlainTextCommand)
 def repos(
     words: Annotated[
         list[str] | None, typer.Argument(metavar="QUERY", help="What the work is for. Ranks the repos for it.")
