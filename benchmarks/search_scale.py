@@ -1,7 +1,8 @@
 """A whole `poly search` over 100,000 sessions of a store, against one over 1,000.
 
 The sessions are written straight into this machine's copy of the store. They repeat 250 real texts with their real
-vectors, since embedding 100,000 takes half an hour and changes nothing that is timed here.
+vectors, since embedding 100,000 takes half an hour and changes nothing that is timed here. The search that reads
+the store again, once in 15 minutes, is not timed.
 """
 
 import argparse
