@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import Distribution, distributions
@@ -15,6 +16,8 @@ from polyharness.files import remove_tree
 from polyharness.toolchains.manifests import read_text
 from polyharness.toolchains.python.project import PythonProject
 from polyharness.toolchains.shell import Shell
+
+_TEST_RUNNERS = ("pytest", "py.test", "coverage", "nose2")
 
 # Installing pip takes seconds and many environments never need it, so it arrives when it is first run.
 _PIP_ON_DEMAND = """\
@@ -52,13 +55,20 @@ class Venv:
             shell.run(["python3", "-m", "venv", "--without-pip", self.path])
         (self.site_packages / "pip").mkdir()
         (self.site_packages / "pip/__main__.py").write_text(_PIP_ON_DEMAND)
-        for script in (self.path / "bin/pip", self.path / "bin/pip3"):
-            script.write_text('#!/bin/sh\nexec "$(dirname "$0")/python" -m pip "$@"\n')
-            script.chmod(0o755)
+        for name in ("pip", "pip3"):
+            self._add_script(name, "-m", "pip")
 
     def fall_back_on(self, folders: Sequence[str]) -> None:
         """Let it import from `folders` what it does not hold itself."""
         (self.site_packages / "zz_poly_fallback.pth").write_text("\n".join(folders) + "\n")
+        # pip takes these for installed, and the machine's own scripts would run outside the environment.
+        for distribution in distributions(path=list(folders)):
+            for entry in distribution.entry_points.select(group="console_scripts"):
+                if entry.name in _TEST_RUNNERS and not (self.path / "bin" / entry.name).exists():
+                    call = (
+                        f"import sys; del sys.path[0]; import {entry.module}; sys.exit({entry.module}.{entry.attr}())"
+                    )
+                    self._add_script(entry.name, "-c", call)
 
     def install(self, shell: Shell, *arguments: str | Path) -> None:
         if shell.has("uv"):
@@ -101,6 +111,11 @@ class Venv:
             remove_tree(folder / "__pycache__")
             if folder.is_dir() and not any(folder.iterdir()):
                 folder.rmdir()
+
+    def _add_script(self, name: str, *arguments: str) -> None:
+        script = self.path / "bin" / name
+        script.write_text(f'#!/bin/sh\nexec "$(dirname "$0")/python" {shlex.join(arguments)} "$@"\n')
+        script.chmod(0o755)
 
     def _add_by_path(self, project: PythonProject) -> None:
         """What a build backend would do for a plain project, with no backend to download and no process to start."""
