@@ -6,7 +6,7 @@ import typer
 
 from polyharness.cli import terminal
 from polyharness.cli.open import Draft, can_open_app, open_app
-from polyharness.cli.options import AsJson, NoSetup, Trust
+from polyharness.cli.options import AsJson, NoSetup, References, Trust
 from polyharness.cli.output import emit, say
 from polyharness.cli.overview import show_session
 from polyharness.errors import UsageError
@@ -30,9 +30,7 @@ def new(
         list[str] | None, typer.Option(metavar="PKG[@VERSION]", help="Its producer, and all that depend on it.")
     ] = None,
     intent: Annotated[str | None, typer.Option(help="What the work is for. Every agent is told.")] = None,
-    refs: Annotated[
-        list[str] | None, typer.Option("--ref", metavar="SESSION", help="Start from that session's summary.")
-    ] = None,
+    refs: References = None,
     agent: Annotated[str | None, typer.Option(help="The session's agent, such as claude.")] = None,
     native: Annotated[bool, typer.Option("--native", help="Lead from the agent's own terminal UI.")] = False,
     no_launch: Annotated[bool, typer.Option("--no-launch", help="Open no conversation.")] = False,
@@ -101,7 +99,7 @@ def _advise(local: LocalSession) -> None:
     for warning in advice.warnings:
         say(("note: ", "yellow"), warning, stderr=True)
     if advice.related:
-        say(("\nPossibly related (`poly new --ref ID` builds on one):", "bold"), stderr=True)
+        say((f"\nPossibly related (`poly add -s {short_id(local.id)} --ref ID` builds on one):", "bold"), stderr=True)
     for hit in advice.related:
         say((f"  {short_id(hit.id)}  ", "cyan"), shorten(hit.title, 100), stderr=True)
 

@@ -15,3 +15,6 @@ SessionRef = Annotated[
 ]
 NoSetup = Annotated[bool, typer.Option("--no-setup", help="Install no dependencies.")]
 Trust = Annotated[bool, typer.Option("--trust", help="Install without asking, though it runs other people's code.")]
+References = Annotated[
+    list[str] | None, typer.Option("--ref", metavar="SESSION", help="Build on that session's summary. Can be repeated.")
+]

@@ -6,12 +6,14 @@ import typer
 
 from polyharness.cli import terminal
 from polyharness.cli.installing import install
-from polyharness.cli.options import AsJson, NoSetup, Repos, SessionRef, Trust
+from polyharness.cli.options import AsJson, NoSetup, References, Repos, SessionRef, Trust
 from polyharness.cli.output import ExitCode, emit, print_json, say, show_error
+from polyharness.errors import UsageError
 from polyharness.home import Home
 from polyharness.operations.close import close_session
 from polyharness.operations.execute import execute
 from polyharness.operations.membership import add_repo, remove_repo
+from polyharness.operations.reference import add_reference, find_reference
 from polyharness.operations.show import view_session
 from polyharness.operations.update import Update, update_session
 from polyharness.session.lookup import find_session
@@ -23,15 +25,25 @@ Force = Annotated[bool, typer.Option("--force", help="Also delete work that exis
 
 @commands.command()
 def add(
-    repo: Annotated[str, typer.Argument(metavar="REPO[@REV]", help="A name, owner/name, a URL or a package in use.")],
+    repo: Annotated[
+        str | None, typer.Argument(metavar="[REPO[@REV]]", help="A name, owner/name, a URL or a package in use.")
+    ] = None,
     read_only: Annotated[bool, typer.Option("--read-only", help="Agents may read it, but not change it.")] = False,
+    refs: References = None,
     no_setup: NoSetup = False,
     trust: Trust = False,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Bring another repo into the session."""
+    """Bring another repo into the session, or another session to build on."""
     local = find_session(Home.from_environment(), session)
+    if not (repo or refs):
+        raise UsageError("There is nothing to add.", hint="Name a repo, or a session with --ref.")
+    with terminal.progress() as progress:
+        earlier = [add_reference(local, find_reference(local.home, one, progress=progress)) for one in refs or ()]
+    if not repo:
+        emit(view_session(local), as_json, lambda _: say(f"It now builds on {', '.join(r.name for r in earlier)}."))
+        return
     with terminal.progress() as progress:
         added = add_repo(local, repo, read_only=read_only, progress=progress)
     if added.to_install and not no_setup:

@@ -21,6 +21,7 @@ SCRIPTS = ("script", "other-script")
 
 # On a public index, these packages' names are strangers'.
 _OFFLINE = {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
+_RELEASING = {"release": 'git tag "v$POLY_VERSION" && git push origin "v$POLY_VERSION"', "released_by": "tag"}
 _HERE = Path(__file__).parent
 # A wheel holds the fixtures beside this file; a checkout keeps them at its top.
 _FIXTURES = _HERE / "fixtures" if (_HERE / "fixtures").is_dir() else _HERE.parents[1] / "fixtures/demo"
@@ -43,7 +44,7 @@ class Stage:
         for person in PEOPLE:
             home = stage.home(person)
             home.data.mkdir(mode=0o700)
-            home.config_file.write_text(tomlkit.dumps({"agents": agents}), encoding="utf-8")
+            home.config_file.write_text(tomlkit.dumps({"agents": agents, "repos": {"*": _RELEASING}}), encoding="utf-8")
         return stage
 
     def home(self, person: str) -> Home:

@@ -37,6 +37,7 @@ class Played:
 def scenes(stage: Stage) -> Iterator[Scene]:
     """Lazy, since later scenes need the id of the session that an earlier one opens."""
     first, second = (stage.agent, stage.agent) if stage.agent else SCRIPTS
+    outcomes = (0, 1, 8) if stage.agent else (0,)  # A real agent may well leave something red.
     yield Scene("you", ("index", "acme"), "Index the organisation. Nothing is checked out or run.")
     yield Scene("you", ("affected", "ui@2.0.0"), "Who must move for a new major release of ui?")
     yield Scene(
@@ -55,7 +56,7 @@ def scenes(stage: Stage) -> Iterator[Scene]:
         "Test every repo against the unreleased ui. Experiments, not a model, find who must fix what.",
         exit_codes=(0, 1),
     )
-    yield Scene("you", ("fix", *_SESSION, "--approve", "edits"), "Each failure goes to its owner's agent.")
+    yield Scene("you", ("fix", *_SESSION, "--approve", "edits"), "Each failure goes to its owner's agent.", outcomes)
     yield Scene("you", ("diff", *_SESSION, "--stat"), "The change, across all repos.")
     yield Scene(
         "you",
@@ -80,6 +81,14 @@ def scenes(stage: Stage) -> Iterator[Scene]:
         "It carries on, and nobody has explained the change again.",
     )
     yield Scene("coworker", ("stop", *_SESSION))
+    yield Scene(
+        "coworker",
+        ("verify", *_SESSION),
+        "They land it: upstreams first, each release tagged, and each consumer's range moved to it.",
+        exit_codes=outcomes,
+    )
+    yield Scene("coworker", ("pr", *_SESSION, "--yes"), exit_codes=outcomes)
+    yield Scene("coworker", ("land", *_SESSION, "--yes"), exit_codes=outcomes)
 
 
 def play(stage: Stage, scene: Scene, *, capture: bool) -> Played:

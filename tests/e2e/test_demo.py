@@ -50,7 +50,9 @@ def test_the_demo_runs_from_an_installed_copy_with_no_agent_and_leaves_the_users
     assert {"index", "affected", "new", "run", "verify", "fix", "share", "resume"} <= set(commands)
     assert "needs_adapting" in demo["steps"][commands.index("verify")]["output"]
     (workspace,) = Path(demo["folder"]).glob("coworker/workspaces/*")
-    assert git(workspace / "ui", "log", "-1", "--format=%s") == "Add variants"
+    remotes = Path(demo["folder"], "acme")
+    assert "Add variants" in git(remotes / "ui.git", "log", "--format=%s", "v2.0.0")
+    assert "ui>=2.0" in git(remotes / "module-one.git", "show", "main:pyproject.toml")
     suite = [sys.executable, "-m", "unittest", "-v"]
     tests = subprocess.run(suite, cwd=workspace / "module-two", env={"PYTHONPATH": "../ui"}, capture_output=True)
     assert (tests.returncode, b"test_deleting_looks_dangerous" in tests.stderr) == (0, True)

@@ -49,6 +49,13 @@ def test_exec_goes_on_after_a_failure(machine, local):
     assert printed == machine.poly("path", "web", "-s", "work").stdout == f"{local.workspace / 'web'}\n"
 
 
+def test_a_session_under_way_can_build_on_another(machine, local, org):
+    earlier = open_session(machine, org.url("ui"), name="earlier", intent="Round the corners")
+    (reference,) = machine.json("add", "-s", "work", "--ref", "earlier")["references"]
+    assert reference["id"] == earlier.id
+    assert "Round the corners" in reference["summary"]
+
+
 def test_escapes_and_markup_in_a_note_stay_text(machine, local):
     text = "[bold]red[/] \x1b]0;title\x07"
     machine.poly("note", text, "--kind", "decision", "-s", "work")
