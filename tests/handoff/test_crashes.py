@@ -1,7 +1,6 @@
 """Many writers at once, and kills at any moment, through the installed command."""
 
 import json
-import os
 import random
 import subprocess
 import sys
@@ -120,7 +119,7 @@ def test_fifty_kills_leave_every_session_readable_and_finishable(alice, new_mach
     share = ["share", "-s", alice.local.id]
     resume = ["resume", link, "--no-launch", "--no-setup"]
     notes, longest, kills = [], {}, 0
-    while kills < int(os.environ.get("POLY_TEST_KILLS", "50")):
+    while kills < 50:
         notes.append(f"note {len(notes):02}")
         alice.note(notes[-1])
         commit(alice.path(), {"button.py": notes[-1]})
