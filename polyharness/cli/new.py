@@ -50,7 +50,7 @@ def new(
         open_app(new=Draft(name=name, intent=intent, agent=agent, install=not no_setup))
         return
     ui = _native_agent(home, agent) if native else None
-    suggested = _suggest(home, intent) if intent and not (repos or affected or refs) else []
+    suggested = _suggest(home, intent, ask=not trust) if intent and not (repos or affected or refs) else []
     with terminal.progress() as progress:
         opened = new_session(
             home,
@@ -73,7 +73,7 @@ def new(
         _launch(opened.session, ui, converse=not no_launch and terminal.is_interactive())
 
 
-def _suggest(home: Home, intent: str) -> list[str]:
+def _suggest(home: Home, intent: str, *, ask: bool) -> list[str]:
     from polyharness.operations.suggesting import suggest_repos
 
     with terminal.progress() as progress:
@@ -81,8 +81,8 @@ def _suggest(home: Home, intent: str) -> list[str]:
     say(("The intent points at these repos:", "bold"), stderr=True)
     for repo in suggested:
         say(f"  {repo.name}  ", ("; ".join(repo.reasons), "dim"), stderr=True)
-    if terminal.is_interactive():
-        terminal.confirm("Open a session over them?", given=False, flag="--repo")
+    if ask and terminal.is_interactive():
+        terminal.confirm("Open a session over them?", given=False)
     return [repo.name for repo in suggested]
 
 
