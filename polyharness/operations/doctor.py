@@ -18,8 +18,8 @@ from polyharness.errors import PolyError
 from polyharness.forges import forge_for
 from polyharness.forges.site import configured_sites, find_site
 from polyharness.git import Git
+from polyharness.handoff.binding import refuse_public
 from polyharness.home import Home
-from polyharness.operations.stores import refuse_public
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor

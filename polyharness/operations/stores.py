@@ -6,7 +6,7 @@ from pathlib import Path
 
 from polyharness.config import load_config, set_config_value
 from polyharness.errors import PolyError, UsageError
-from polyharness.handoff.binding import refuse_public as refuse_public
+from polyharness.handoff.binding import refuse_public
 from polyharness.handoff.layout import SESSIONS, list_contents, session_of
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
