@@ -6,7 +6,7 @@ import typer
 
 from polyharness.cli import terminal
 from polyharness.cli.open import Draft, can_open_app, open_app
-from polyharness.cli.options import AsJson, NoSetup, References, Trust
+from polyharness.cli.options import AsJson, NoSetup, References, TrustOrYes
 from polyharness.cli.output import emit, say
 from polyharness.cli.overview import show_session
 from polyharness.errors import UsageError
@@ -35,7 +35,7 @@ def new(
     native: Annotated[bool, typer.Option("--native", help="Lead from the agent's own terminal UI.")] = False,
     no_launch: Annotated[bool, typer.Option("--no-launch", help="Open no conversation.")] = False,
     no_setup: NoSetup = False,
-    trust: Trust = False,
+    trust: TrustOrYes = False,
     as_json: AsJson = False,
 ) -> None:
     """Open a session over several repos, each at a pinned commit."""

@@ -14,9 +14,9 @@ SessionRef = Annotated[
     typer.Option("--session", "-s", metavar="ID", help="A session's id or name. By default, the current folder's."),
 ]
 NoSetup = Annotated[bool, typer.Option("--no-setup", help="Install no dependencies.")]
-Trust = Annotated[
-    bool, typer.Option("--trust", "--yes", "-y", help="Install without asking, though it runs other people's code.")
-]
+_TRUST_HELP = "Install without asking, though it runs other people's code."
+Trust = Annotated[bool, typer.Option("--trust", help=_TRUST_HELP)]
+TrustOrYes = Annotated[bool, typer.Option("--trust", "--yes", "-y", help=_TRUST_HELP)]
 References = Annotated[
     list[str] | None, typer.Option("--ref", metavar="SESSION", help="Build on that session's summary. Can be repeated.")
 ]

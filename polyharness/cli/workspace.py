@@ -6,7 +6,7 @@ import typer
 
 from polyharness.cli import terminal
 from polyharness.cli.installing import install
-from polyharness.cli.options import AsJson, NoSetup, References, Repos, SessionRef, Trust
+from polyharness.cli.options import AsJson, NoSetup, References, Repos, SessionRef, TrustOrYes
 from polyharness.cli.output import ExitCode, emit, print_json, say, show_error
 from polyharness.errors import UsageError
 from polyharness.home import Home
@@ -31,7 +31,7 @@ def add(
     read_only: Annotated[bool, typer.Option("--read-only", help="Agents may read it, but not change it.")] = False,
     refs: References = None,
     no_setup: NoSetup = False,
-    trust: Trust = False,
+    trust: TrustOrYes = False,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
