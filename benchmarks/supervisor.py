@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from benchmarks.measure import report, throwaway_machine
-from polyharness.operations.agents import run_prompt, stop_agents
-from polyharness.operations.agents_following import Audience
+from polyharness.operations.agents.following import Audience
+from polyharness.operations.agents.prompting import run_prompt, stop_agents
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.local import LocalSession
 from polyharness.supervisor.address import Address

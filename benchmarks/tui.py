@@ -9,7 +9,7 @@ from unittest import mock
 import psutil
 
 from benchmarks.measure import report, throwaway_machine
-from polyharness.operations.agents import agent_status, run_prompt, stop_agents
+from polyharness.operations.agents.prompting import agent_status, run_prompt, stop_agents
 from polyharness.session.events import Author
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import TurnEnded, TurnStarted
@@ -146,7 +146,7 @@ def picking(machine):
 
 def show_picker():
     """The real form, on a graph that is built in memory: making 5,000 git repos would take minutes."""
-    from polyharness.cli.open import Draft, open_app
+    from polyharness.cli.sessions.open import Draft, open_app
     from polyharness_graph import Graph
     from polyharness_graph.tree import MemoryTree
 

@@ -10,15 +10,15 @@ from typing import Any
 from polyharness.agents.permissions import Approve
 from polyharness.home import Home
 from polyharness.jsonable import jsonable
-from polyharness.operations.agents import run_prompt
-from polyharness.operations.graph import affected as find_affected
-from polyharness.operations.graph import indexed_graph
-from polyharness.operations.index import index as index_sources
-from polyharness.operations.new import new_session
-from polyharness.operations.resume import resume as resume_session
-from polyharness.operations.share import share as share_session
-from polyharness.operations.show import view_session
-from polyharness.operations.status import find_anywhere, session_status
+from polyharness.operations.agents.prompting import run_prompt
+from polyharness.operations.graph.index import index as index_sources
+from polyharness.operations.graph.questions import affected as find_affected
+from polyharness.operations.graph.questions import indexed_graph
+from polyharness.operations.handoff.resume import resume as resume_session
+from polyharness.operations.handoff.share import share as share_session
+from polyharness.operations.sessions.new import new_session
+from polyharness.operations.sessions.show import view_session
+from polyharness.operations.sessions.status import find_anywhere, session_status
 from polyharness.session.lookup import find_session
 from polyharness_graph import Graph
 

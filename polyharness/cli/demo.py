@@ -11,7 +11,7 @@ from polyharness.cli.output import print_json, say
 from polyharness.demo.stage import PEOPLE, Stage
 from polyharness.demo.story import Played, play, scenes
 from polyharness.errors import PolyError
-from polyharness.operations.agents import stop_agents
+from polyharness.operations.agents.prompting import stop_agents
 from polyharness.session.listing import session_ids
 from polyharness.session.lookup import local_session
 

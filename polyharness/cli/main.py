@@ -19,41 +19,41 @@ from polyharness.errors import PolyError, UsageError, did_you_mean
 
 # Heading in the help -> module in this package -> its commands. A module is imported only when it is needed.
 COMMANDS = {
-    "Start": {"demo": ["demo"], "stores": ["init"], "doctor": ["doctor"]},
-    "Graph": {"graph": ["index", "affected", "why"], "repos": ["repos"], "export": ["graph"]},
+    "Start": {"demo": ["demo"], "handoff.stores": ["init"], "doctor": ["doctor"]},
+    "Graph": {"graph.questions": ["index", "affected", "why"], "graph.repos": ["repos"], "graph.export": ["graph"]},
     "Sessions": {
-        "new": ["new"],
-        "listing": ["list"],
-        "open": ["open"],
-        "status": ["show", "status"],
-        "reading": ["log", "diff", "brief"],
-        "review": ["review"],
-        "writing": ["note", "plan"],
-        "workspace": ["add", "remove", "update", "exec", "path", "close"],
+        "sessions.new": ["new"],
+        "sessions.listing": ["list"],
+        "sessions.open": ["open"],
+        "sessions.status": ["show", "status"],
+        "sessions.reading": ["log", "diff", "brief"],
+        "sessions.review": ["review"],
+        "sessions.writing": ["note", "plan"],
+        "sessions.workspace": ["add", "remove", "update", "exec", "path", "close"],
     },
     "Agents": {
-        "agents": ["run", "attach", "answer", "switch", "stop", "cost"],
-        "connect": ["mcp", "connect", "native"],
+        "agents.prompting": ["run", "attach", "answer", "switch", "stop", "cost"],
+        "agents.connect": ["mcp", "connect", "native"],
     },
     "Handoff": {
-        "handoff": ["share", "sync"],
-        "resume": ["resume"],
-        "attachments": ["file"],
-        "stores": ["forget", "store"],
+        "handoff.sharing": ["share", "sync"],
+        "handoff.resume": ["resume"],
+        "handoff.attachments": ["file"],
+        "handoff.stores": ["forget", "store"],
     },
     "Delivery": {
-        "setup": ["setup", "link", "unlink"],
-        "verify": ["verify"],
-        "fix": ["fix"],
-        "delivery": ["pr", "ci"],
-        "land": ["land", "revert"],
+        "delivery.setup": ["setup", "link", "unlink"],
+        "delivery.verify": ["verify"],
+        "delivery.fix": ["fix"],
+        "delivery.pull_requests": ["pr", "ci"],
+        "delivery.land": ["land", "revert"],
     },
     "Memory": {
-        "memory": ["search"],
-        "blame": ["blame"],
-        "importing": ["import"],
-        "lessons": ["lesson"],
-        "stats": ["stats"],
+        "memory.search": ["search"],
+        "memory.blame": ["blame"],
+        "memory.importing": ["import"],
+        "memory.lessons": ["lesson"],
+        "memory.stats": ["stats"],
     },
 }
 _PLACES = {
@@ -91,7 +91,7 @@ def poly(
         typer.echo(f"poly {__version__}")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        from polyharness.cli.open import can_open_app, open_app
+        from polyharness.cli.sessions.open import can_open_app, open_app
 
         if can_open_app():
             open_app()

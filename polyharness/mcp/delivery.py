@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def open_prs(caller: Caller, message: str | None = None, title: str | None = None) -> str:
     """Commit, push and open or update the linked draft pull requests. The person is asked first."""
     from polyharness.delivery.pulls.proposal import Options
-    from polyharness.operations.pull_requests import open_pull_requests, outgoing_work
+    from polyharness.operations.delivery.pull_requests import open_pull_requests, outgoing_work
 
     local, options = caller.local, Options(message=message, title=title)
     if not (outgoing := outgoing_work(local, options)):
@@ -31,14 +31,14 @@ def open_prs(caller: Caller, message: str | None = None, title: str | None = Non
 
 def ci_status(caller: Caller, page: int = 1) -> str:
     """Each pull request's CI state, and one result for the session."""
-    from polyharness.operations.ci import read_ci
+    from polyharness.operations.delivery.ci import read_ci
 
     return paged(_summary(read_ci(caller.local)), page)
 
 
 def ci_log(caller: Caller, repo: str, check: str | None = None, page: int = 1) -> str:
     """The logs of a repo's failed CI checks, cut down to the failure."""
-    from polyharness.operations.ci import check_log
+    from polyharness.operations.delivery.ci import check_log
 
     return paged(check_log(caller.local, repo, check), page)
 

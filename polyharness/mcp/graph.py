@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Tool, paged
-from polyharness.operations import graph
-from polyharness.operations.ranking import rank_repos
+from polyharness.operations.graph import questions as graph
+from polyharness.operations.graph.ranking import rank_repos
 from polyharness.text import plural, shorten
 from polyharness_graph.answers import Affected
 

@@ -6,9 +6,9 @@ from polyharness.errors import PolyError
 from polyharness.git import Git
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Notices, Tool
-from polyharness.operations import membership
-from polyharness.operations.new import new_session
-from polyharness.operations.setup import set_up
+from polyharness.operations.delivery.setup import set_up
+from polyharness.operations.sessions import membership
+from polyharness.operations.sessions.new import new_session
 from polyharness.session.local import short_id
 from polyharness.session.naming import folder_name
 

@@ -7,9 +7,9 @@ from polyharness.errors import PolyError, UsageError
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Tool
 from polyharness.memory.audience import let_agents_see_all
-from polyharness.operations import agent_memory, lessons
-from polyharness.operations.agent_memory import Reader
-from polyharness.operations.lessons import Voice
+from polyharness.operations.memory import for_agents, lessons
+from polyharness.operations.memory.for_agents import Reader
+from polyharness.operations.memory.lessons import Voice
 from polyharness.session.local import short_id
 from polyharness.text import plural
 
@@ -18,14 +18,14 @@ def search_sessions(caller: Caller, query: str, everywhere: bool = False) -> str
     """Find earlier work and lessons. Give a hit's id to read it. `everywhere` asks the person first."""
     if everywhere and not _reader(caller).sees_all():
         _ask_to_see_all(caller)
-    return agent_memory.search_for(_reader(caller), query)
+    return for_agents.search_for(_reader(caller), query)
 
 
 def blame(caller: Caller, target: str, repo: str = "") -> str:
     """The session and decisions behind FILE:LINE, a SHA or a pull request URL."""
     name = repo or caller.repo
     folder = caller.local.checkout(caller.local.state().repo(name)) if name else caller.folder
-    return agent_memory.blame_for(_reader(caller), target, folder)
+    return for_agents.blame_for(_reader(caller), target, folder)
 
 
 def add_lesson(caller: Caller, text: str, when: str, evidence: str, package: str = "") -> str:

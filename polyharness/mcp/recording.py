@@ -8,7 +8,7 @@ from polyharness.agents.native.capture import Wanted
 from polyharness.agents.processes import runs_under_agent
 from polyharness.agents.transcripts import READERS
 from polyharness.mcp.caller import Caller
-from polyharness.operations.follow import Follower
+from polyharness.operations.agents.capturing import Follower
 
 
 class Recording:

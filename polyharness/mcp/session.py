@@ -9,8 +9,9 @@ from polyharness.errors import PolyError, UsageError
 from polyharness.handoff.references import references
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Tool, paged
-from polyharness.operations import reading, reference, writing
-from polyharness.operations.agent_memory import count_reference
+from polyharness.operations.handoff import reference
+from polyharness.operations.memory.for_agents import count_reference
+from polyharness.operations.sessions import reading, writing
 from polyharness.session.events import work
 from polyharness.session.events.work import NoteKind
 from polyharness.session.local import short_id

@@ -8,7 +8,7 @@ from polyharness.agents.choice import NoAgentChosenError, agent_for
 from polyharness.agents.records import agents_folder, read_records
 from polyharness.config import load_config
 from polyharness.errors import PolyError
-from polyharness.operations.agents import launch, run_prompt, switch_agent
+from polyharness.operations.agents.prompting import launch, run_prompt, switch_agent
 from polyharness.supervisor.address import Address
 from tests.support.sessions import open_session
 

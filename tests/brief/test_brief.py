@@ -1,7 +1,7 @@
 import pytest
 
 from polyharness.brief import build_brief
-from polyharness.operations.reading import read_trace
+from polyharness.operations.sessions.reading import read_trace
 from polyharness.session.events import Author
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import TurnEnded, TurnStarted

@@ -5,9 +5,9 @@ Run `pytest tests/handoff/make_sample_stores.py` once when a format is introduce
 
 from obstore.store import S3Store
 
-from polyharness.operations.attachments import attach_file
-from polyharness.operations.forget import forget, plan_forgetting
-from polyharness.operations.stores import copy_store
+from polyharness.operations.handoff.forget import forget, plan_forgetting
+from polyharness.operations.handoff.stores import copy_store
+from polyharness.operations.sessions.attachments import attach_file
 from polyharness.session.events.trace import AgentSaid
 from polyharness.stores.interface import FORMAT
 from tests.handoff.people import Person

@@ -4,11 +4,11 @@ import subprocess
 import zlib
 from contextlib import suppress
 
-from polyharness.operations.new import new_session
-from polyharness.operations.resume import resume
-from polyharness.operations.share import share
-from polyharness.operations.sync import sync
-from polyharness.operations.writing import add_note
+from polyharness.operations.handoff.resume import resume
+from polyharness.operations.handoff.share import share
+from polyharness.operations.handoff.sync import sync
+from polyharness.operations.sessions.new import new_session
+from polyharness.operations.sessions.writing import add_note
 from polyharness.session.lookup import local_session
 from tests.support.org import write
 from tests.support.stores import acting_as

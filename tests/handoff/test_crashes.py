@@ -23,9 +23,9 @@ pytestmark = pytest.mark.slow
 WRITERS = """
 import json, multiprocessing, os, sys
 from polyharness.home import Home
-from polyharness.operations.resume import resume
-from polyharness.operations.share import share
-from polyharness.operations.writing import add_note
+from polyharness.operations.handoff.resume import resume
+from polyharness.operations.handoff.share import share
+from polyharness.operations.sessions.writing import add_note
 from polyharness.redaction import Redactor
 from polyharness.session.lookup import local_session
 
@@ -49,7 +49,7 @@ sys.exit(any(writer.exitcode for writer in writers))
 """
 FORKER = """
 import json, os, sys
-import polyharness.cli.handoff, polyharness.cli.resume, polyharness.operations.agents
+import polyharness.cli.handoff.sharing, polyharness.cli.handoff.resume, polyharness.operations.agents.prompting
 from polyharness.cli.main import run
 from polyharness.redaction import Redactor
 

@@ -9,15 +9,15 @@ from polyharness.handoff.publish import publish_if_due, shared_repos
 from polyharness.handoff.references import referenced_by, references
 from polyharness.handoff.standing import keep_private
 from polyharness.handoff.team import team_sessions
-from polyharness.operations.forget import forget, plan_forgetting
-from polyharness.operations.reference import (
+from polyharness.operations.handoff.forget import forget, plan_forgetting
+from polyharness.operations.handoff.reference import (
     OtherAudienceError,
     add_reference,
     find_reference,
     open_referenced,
     referenced_diff,
 )
-from polyharness.operations.stores import check_store, copy_store
+from polyharness.operations.handoff.stores import check_store, copy_store
 from polyharness.session.events.trace import AgentSaid
 from polyharness.session.listing import session_ids
 from tests.handoff.people import Person

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from polyharness.errors import PolyError
-from polyharness.operations.attachments import attach_file
-from polyharness.operations.membership import add_repo
+from polyharness.operations.sessions.attachments import attach_file
+from polyharness.operations.sessions.membership import add_repo
 from polyharness.redaction import ScannerError
 from polyharness.session.lookup import local_session
 from polyharness.workspace.snapshot import withhold

@@ -2,9 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from polyharness.operations.agents import agent_status
-from polyharness.operations.lesson_views import lessons_let_in, list_lessons
-from polyharness.operations.lessons import Voice, add_lesson
+from polyharness.operations.agents.prompting import agent_status
+from polyharness.operations.memory.lesson_views import lessons_let_in, list_lessons
+from polyharness.operations.memory.lessons import Voice, add_lesson
 from polyharness.session.events.work import NoteAdded
 from polyharness.supervisor.client import Supervisor
 from tests.support.mcp import Tools

@@ -1,10 +1,10 @@
 import pytest
 
 from polyharness.errors import PolyError, UsageError
-from polyharness.operations.blame import blame
-from polyharness.operations.close import close_session
-from polyharness.operations.importing import import_sources
-from polyharness.operations.share import share
+from polyharness.operations.handoff.share import share
+from polyharness.operations.memory.blame import blame
+from polyharness.operations.memory.importing import import_sources
+from polyharness.operations.sessions.close import close_session
 from polyharness.session.events.delivery import PullRequestSet
 from polyharness.session.events.work import NoteAdded
 from polyharness.session.footprint import record_footprints

@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from polyharness.operations.lesson_views import list_lessons
-from polyharness.operations.lessons import Voice
-from polyharness.operations.search import search
+from polyharness.operations.memory.lesson_views import list_lessons
+from polyharness.operations.memory.lessons import Voice
+from polyharness.operations.memory.search import search
 
 FIXTURES = Path(__file__).parents[2] / "fixtures/memory/format-1"
 

@@ -1,9 +1,9 @@
 import pytest
 
-from polyharness.operations.blame import blame
-from polyharness.operations.importing import import_sources
-from polyharness.operations.index import index
-from polyharness.operations.search import find_entry, search
+from polyharness.operations.graph.index import index
+from polyharness.operations.memory.blame import blame
+from polyharness.operations.memory.importing import import_sources
+from polyharness.operations.memory.search import find_entry, search
 from tests.support.memory import found
 from tests.support.org import commit, git
 

@@ -5,9 +5,9 @@ import pytest
 from polyharness.errors import PolyError
 from polyharness.files import remove_tree
 from polyharness.memory.imports.archive import Archive
-from polyharness.operations.imported import list_imports, remove_import
-from polyharness.operations.importing import import_sources
-from polyharness.operations.search import find_entry, search
+from polyharness.operations.memory.imported import list_imports, remove_import
+from polyharness.operations.memory.importing import import_sources
+from polyharness.operations.memory.search import find_entry, search
 from tests.support.fake_secrets import github_token
 from tests.support.memory import Notices, found, import_records, record
 from tests.support.org import write

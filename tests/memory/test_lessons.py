@@ -8,12 +8,12 @@ from polyharness.memory.lessons.advice import advice_for
 from polyharness.memory.lessons.records import Finding
 from polyharness.memory.lessons.versions import moved_past
 from polyharness.memory.usage import record_brief
-from polyharness.operations import lessons
-from polyharness.operations.index import index
-from polyharness.operations.lesson_views import lessons_let_in, list_lessons
-from polyharness.operations.lessons import Voice, add_lesson
-from polyharness.operations.memory import sync_memory
-from polyharness.operations.share import share
+from polyharness.operations.graph.index import index
+from polyharness.operations.handoff.share import share
+from polyharness.operations.memory import lessons
+from polyharness.operations.memory.lesson_views import lessons_let_in, list_lessons
+from polyharness.operations.memory.lessons import Voice, add_lesson
+from polyharness.operations.memory.syncing import sync_memory
 from polyharness.repos.team_graph import load_graph
 from polyharness.stores import Location, open_store
 from polyharness.text import estimate_tokens

@@ -1,7 +1,7 @@
 import pytest
 
-from polyharness.operations.index import index
-from polyharness.operations.ranking import rank_repos
+from polyharness.operations.graph.index import index
+from polyharness.operations.graph.ranking import rank_repos
 from tests.support.memory import found, import_records, install_model, record
 from tests.support.org import pyproject
 from tests.support.sessions import open_session

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from polyharness.files import remove_tree
 from polyharness.memory.index.filters import Filters
 from polyharness.memory.recall import index_file
-from polyharness.operations.search import related_sessions, search
+from polyharness.operations.memory.search import related_sessions, search
 from polyharness.session.events import Author
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import TurnStarted

@@ -3,11 +3,11 @@ import pytest
 from polyharness.errors import PolyError
 from polyharness.memory.lessons.advice import advice_for
 from polyharness.memory.usage import record_brief
-from polyharness.operations import lessons
-from polyharness.operations.agent_memory import count_reference
-from polyharness.operations.lessons import Voice
-from polyharness.operations.review import changed_files, mark_reviewed
-from polyharness.operations.stats import Group, Offers, Review, Tokens, gather_stats
+from polyharness.operations.memory import lessons
+from polyharness.operations.memory.for_agents import count_reference
+from polyharness.operations.memory.lessons import Voice
+from polyharness.operations.memory.stats import Group, Offers, Review, Tokens, gather_stats
+from polyharness.operations.review.progress import changed_files, mark_reviewed
 from polyharness.session.events import Author
 from polyharness.session.events.memory import MemoryRead
 from polyharness.session.events.turns import TurnEnded, TurnStarted, Usage

@@ -4,11 +4,11 @@ from polyharness.files import remove_tree
 from polyharness.memory.index.filters import Filters
 from polyharness.memory.recall import index_file
 from polyharness.memory.shared import copies_folder
-from polyharness.operations.forget import forget, plan_forgetting
-from polyharness.operations.imported import share_import, unshare_import
-from polyharness.operations.lessons import Voice, add_lesson
-from polyharness.operations.memory import sync_memory
-from polyharness.operations.share import share
+from polyharness.operations.handoff.forget import forget, plan_forgetting
+from polyharness.operations.handoff.share import share
+from polyharness.operations.memory.imported import share_import, unshare_import
+from polyharness.operations.memory.lessons import Voice, add_lesson
+from polyharness.operations.memory.syncing import sync_memory
 from polyharness.session.events.work import NoteAdded, SessionClosed
 from polyharness.stores import Location, open_store
 from tests.support.memory import Notices, found, import_records, record, share_a_store

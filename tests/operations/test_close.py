@@ -1,12 +1,12 @@
 import pytest
 
 from polyharness.errors import PolyError
-from polyharness.operations.agents import agent_status, run_prompt
-from polyharness.operations.close import close_session
-from polyharness.operations.membership import add_repo, remove_repo
-from polyharness.operations.new import new_session
-from polyharness.operations.reading import diff_session
-from polyharness.operations.update import update_session
+from polyharness.operations.agents.prompting import agent_status, run_prompt
+from polyharness.operations.sessions.close import close_session
+from polyharness.operations.sessions.membership import add_repo, remove_repo
+from polyharness.operations.sessions.new import new_session
+from polyharness.operations.sessions.reading import diff_session
+from polyharness.operations.sessions.update import update_session
 from tests.support.org import commit, git, write
 from tests.support.scripted_agent import ScriptedAgent, rule
 from tests.support.sessions import open_session

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from polyharness.errors import PolyError
-from polyharness.operations.index import index
-from polyharness.operations.membership import add_repo
+from polyharness.operations.graph.index import index
+from polyharness.operations.sessions.membership import add_repo
 from tests.support.org import git
 from tests.support.sessions import open_session
 

@@ -4,8 +4,8 @@ import pytest
 
 from polyharness.errors import PolyError, UsageError
 from polyharness.files import remove_tree
-from polyharness.operations.new import new_session
-from polyharness.operations.show import view_session
+from polyharness.operations.sessions.new import new_session
+from polyharness.operations.sessions.show import view_session
 from polyharness.progress import Progress
 from polyharness.session.listing import list_local
 from polyharness.session.lookup import find_session, session_around

@@ -1,7 +1,7 @@
 import pytest
 
-from polyharness.operations.reading import diff_session
-from polyharness.operations.update import update_session
+from polyharness.operations.sessions.reading import diff_session
+from polyharness.operations.sessions.update import update_session
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
 

@@ -5,8 +5,8 @@ import pytest
 
 from polyharness.errors import PolyError
 from polyharness.files import remove_tree
-from polyharness.operations.graph import affected, list_repos, repos_affected_by
-from polyharness.operations.index import index, remove_sources
+from polyharness.operations.graph.index import index, remove_sources
+from polyharness.operations.graph.questions import affected, list_repos, repos_affected_by
 from polyharness.progress import Progress
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.repos.known import find_repo

@@ -5,7 +5,7 @@ import pytest
 from polyharness.errors import PolyError
 from polyharness.files import locked
 from polyharness.git import Git
-from polyharness.operations.index import index
+from polyharness.operations.graph.index import index
 from polyharness.progress import Progress
 from polyharness.repos import workers
 from polyharness.repos.catalogue import index_folder

@@ -1,4 +1,4 @@
-from polyharness.operations.agents_following import Audience
+from polyharness.operations.agents.following import Audience
 
 
 class Person(Audience):

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from polyharness.handoff.checkpoint import latest_checkpoint
-from polyharness.operations.agents import agent_status, run_prompt, stop_agents, unseen_notices
-from polyharness.operations.setup import set_up
+from polyharness.operations.agents.prompting import agent_status, run_prompt, stop_agents, unseen_notices
+from polyharness.operations.delivery.setup import set_up
 from polyharness.session.lookup import local_session
 from polyharness.supervisor.protocol import Notice
 from tests.supervisor.people import Person

@@ -11,7 +11,7 @@ import pytest
 from polyharness.agents.processes import is_alive
 from polyharness.errors import PolyError
 from polyharness.home import Home
-from polyharness.operations.agents import agent_status, run_prompt, run_prompts, stop_agents
+from polyharness.operations.agents.prompting import agent_status, run_prompt, run_prompts, stop_agents
 from polyharness.session.events.trace import AgentSaid
 from polyharness.session.lookup import local_session
 from polyharness.supervisor.address import Address, supervisor_command

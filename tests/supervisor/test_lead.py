@@ -7,9 +7,16 @@ import pytest
 
 from polyharness.agents.processes import is_alive
 from polyharness.errors import PolyError
-from polyharness.operations.agents import agent_status, answer_request, launch, run_prompt, stop_agents, switch_agent
-from polyharness.operations.agents_following import attach
-from polyharness.operations.writing import add_note
+from polyharness.operations.agents.following import attach
+from polyharness.operations.agents.prompting import (
+    agent_status,
+    answer_request,
+    launch,
+    run_prompt,
+    stop_agents,
+    switch_agent,
+)
+from polyharness.operations.sessions.writing import add_note
 from polyharness.supervisor.client import Supervisor
 from polyharness.supervisor.protocol import Message
 from tests.supervisor.people import Person

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from polyharness.operations.agents import agent_status, answer_request, run_prompt, stop_agents
-from polyharness.operations.agents_following import attach
-from polyharness.operations.membership import add_repo
+from polyharness.operations.agents.following import attach
+from polyharness.operations.agents.prompting import agent_status, answer_request, run_prompt, stop_agents
+from polyharness.operations.sessions.membership import add_repo
 from tests.supervisor.people import Person
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
 

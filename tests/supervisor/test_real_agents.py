@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from polyharness.operations.agents import agent_status, report_cost, run_prompt, stop_agents
+from polyharness.operations.agents.prompting import agent_status, report_cost, run_prompt, stop_agents
 from polyharness.session.events.trace import AgentSaid
 from tests.supervisor.people import Person
 from tests.support.model import Call, Fail, Run, Say, Write

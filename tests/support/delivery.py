@@ -1,8 +1,8 @@
 """A session whose repos are on a fake GitHub, driven in process."""
 
 from polyharness.delivery.pulls.proposal import Options
-from polyharness.operations.ci import read_ci
-from polyharness.operations.pull_requests import open_pull_requests
+from polyharness.operations.delivery.ci import read_ci
+from polyharness.operations.delivery.pull_requests import open_pull_requests
 from polyharness.progress import Progress
 from polyharness.session.events.verification import Verified
 from polyharness.workspace.changes import working_tree

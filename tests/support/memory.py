@@ -4,8 +4,8 @@ import json
 import sys
 
 from polyharness.memory import embedding
-from polyharness.operations.importing import import_sources
-from polyharness.operations.search import search
+from polyharness.operations.memory.importing import import_sources
+from polyharness.operations.memory.search import search
 from polyharness.progress import Progress
 from tests.support import tools
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polyharness.operations.conversation import Conversation, passages
+from polyharness.operations.agents.conversation import Conversation, passages
 from polyharness.session.events import Author
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import TurnStarted

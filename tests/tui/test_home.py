@@ -1,7 +1,7 @@
 import pytest
 
-from polyharness.operations.overview import is_first_run
-from polyharness.operations.writing import add_note
+from polyharness.operations.sessions.overview import is_first_run
+from polyharness.operations.sessions.writing import add_note
 from polyharness.session.lookup import local_session
 from polyharness_tui.screens.first_run import FirstRunScreen
 from polyharness_tui.screens.home import HomeScreen

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from polyharness.operations.picking import Names
-from polyharness.operations.steering import awaits_approval
+from polyharness.operations.agents.steering import awaits_approval
+from polyharness.operations.graph.picking import Names
 from polyharness.session.listing import session_ids
 from polyharness.session.lookup import find_session
 from polyharness_tui.screens.graph import GraphScreen

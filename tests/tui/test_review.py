@@ -1,7 +1,7 @@
 import pytest
 
-from polyharness.operations.review import changed_files, read_review
-from polyharness.operations.writing import add_note, set_summary
+from polyharness.operations.review.progress import changed_files, read_review
+from polyharness.operations.sessions.writing import add_note, set_summary
 from polyharness.session.events.trace import Edit, ToolCalled
 from polyharness_tui.screens.review import ReviewScreen
 from tests.support.org import write

@@ -1,8 +1,8 @@
 import pytest
 
-from polyharness.operations.agents import agent_status
-from polyharness.operations.steering import hold_for_approval
-from polyharness.operations.writing import set_plan
+from polyharness.operations.agents.prompting import agent_status
+from polyharness.operations.agents.steering import hold_for_approval
+from polyharness.operations.sessions.writing import set_plan
 from polyharness.session.events.delivery import CiSeen, PullRequestSet
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import Usage

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from polyharness.agents.native import jsonc
 from polyharness.agents.native.settings import SETTINGS
 from polyharness.errors import PolyError
-from polyharness.operations.connect import connect_agent
+from polyharness.operations.agents.connect import connect_agent
 
 COMMENTED = """\
 // My settings, with a } in a comment.

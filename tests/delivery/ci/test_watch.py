@@ -1,7 +1,7 @@
 import pytest
 
 from polyharness.forges.pacing import Limits, Pacer
-from polyharness.operations.ci import Watch
+from polyharness.operations.delivery.ci import Watch
 from tests.support.delivery import Change
 from tests.support.forges import SimulatedClock
 from tests.support.forges.server import Answer

@@ -1,7 +1,7 @@
 import pytest
 
-from polyharness.operations.land import Options, land, plan_landing
-from polyharness.operations.verify import verify
+from polyharness.operations.delivery.land import Options, land, plan_landing
+from polyharness.operations.delivery.verify import verify
 from tests.support.delivery import Change, Notices
 from tests.support.forges import SimulatedClock
 from tests.support.org import git, pyproject

@@ -3,7 +3,7 @@
 import pytest
 
 from polyharness.errors import PolyError
-from polyharness.operations.revert import revert
+from polyharness.operations.delivery.revert import revert
 from polyharness.session.events.landing import LandingStarted
 from tests.delivery.landing.conftest import Lander, Steps, reasons
 from tests.support.delivery import states

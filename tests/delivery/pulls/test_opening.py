@@ -7,7 +7,7 @@ from polyharness.delivery.pulls.links import depends_on
 from polyharness.delivery.records import deliveries
 from polyharness.errors import PolyError
 from polyharness.files import remove_tree
-from polyharness.operations.writing import set_plan
+from polyharness.operations.sessions.writing import set_plan
 from polyharness.session.events.delivery import Forked, PullRequestSet
 from polyharness.session.events.work import Step
 from tests.support.delivery import Change, by_name, states

@@ -1,6 +1,6 @@
 """Sessions over toy repos, for the tests of verifying."""
 
-from polyharness.operations.verify import Options, verify
+from polyharness.operations.delivery.verify import Options, verify
 from polyharness.session.events.work import PlanSet
 from tests.support.org import git, write
 from tests.support.sessions import open_session

@@ -11,7 +11,7 @@ import pytest
 from polyharness.delivery.verify.in_place import run_linked
 from polyharness.delivery.verify.records import verdict_for
 from polyharness.delivery.verify.status import verdict_statuses
-from polyharness.operations.index import index
+from polyharness.operations.graph.index import index
 from polyharness.workspace.changes import working_tree
 from tests.delivery.verify.scenes import summary
 from tests.support.mcp import Tools

@@ -1,6 +1,6 @@
 import pytest
 
-from polyharness.operations.fix import fix
+from polyharness.operations.delivery.fix import fix
 from tests.support.delivery import Change
 from tests.support.scripted_agent import ScriptedAgent, rule
 

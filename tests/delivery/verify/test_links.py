@@ -9,9 +9,9 @@ from polyharness.delivery.verify.links import refresh_links
 from polyharness.delivery.verify.status import link_statuses
 from polyharness.errors import UsageError
 from polyharness.handoff.standing import editing_standing
-from polyharness.operations.new import new_session
-from polyharness.operations.setup import set_links, set_up
-from polyharness.operations.verify import Options, run_experiment, verify
+from polyharness.operations.delivery.setup import set_links, set_up
+from polyharness.operations.delivery.verify import Options, run_experiment, verify
+from polyharness.operations.sessions.new import new_session
 from tests.delivery.verify.scenes import summary
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session

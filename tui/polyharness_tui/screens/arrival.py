@@ -6,8 +6,8 @@ from contextlib import nullcontext
 from polyharness.handoff.installed import installing
 from polyharness.handoff.rebuild import MINE
 from polyharness.handoff.trust import concerns, grant_trust
-from polyharness.operations.resume import Resumed, resume
-from polyharness.operations.setup import Setup, set_up
+from polyharness.operations.delivery.setup import Setup, set_up
+from polyharness.operations.handoff.resume import Resumed, resume
 from polyharness.progress import Progress
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import local_session

@@ -6,7 +6,7 @@ from typing import Any
 from textual.app import App
 
 from polyharness.git import pause
-from polyharness.operations.steering import Present
+from polyharness.operations.agents.steering import Present
 from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, LEAD, REJECT, Request
 from polyharness_tui.look import command_or_diff, lines
 from polyharness_tui.screens.dialogs import Choose

@@ -13,10 +13,10 @@ from polyharness.delivery.ci.vector import Vector
 from polyharness.delivery.pulls.proposal import Options
 from polyharness.delivery.verify.report import RepoVerdict
 from polyharness.errors import PolyError
-from polyharness.operations.board import RepoLine, dependency_order, failure_logs, read_board
-from polyharness.operations.ci import read_ci
-from polyharness.operations.pull_requests import open_pull_requests, outgoing_work
-from polyharness.operations.verify import verify
+from polyharness.operations.delivery.ci import read_ci
+from polyharness.operations.delivery.pull_requests import open_pull_requests, outgoing_work
+from polyharness.operations.delivery.verify import verify
+from polyharness.operations.sessions.board import RepoLine, dependency_order, failure_logs, read_board
 from polyharness.session.local import LocalSession
 from polyharness.text import plural
 from polyharness_tui.look import styled
@@ -137,7 +137,7 @@ class DeliverScreen(SessionPage):
 
     @flow
     async def action_fix(self) -> None:
-        from polyharness.operations.fix import fix
+        from polyharness.operations.delivery.fix import fix
         from polyharness_tui.screens.asking import Asking
 
         if await self.ready_to_prompt(None):
@@ -147,7 +147,7 @@ class DeliverScreen(SessionPage):
 
     @flow
     async def action_land(self) -> None:
-        from polyharness.operations.land import land, plan_landing
+        from polyharness.operations.delivery.land import land, plan_landing
 
         if not await self.may_run():
             return

@@ -10,8 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Input
 
-from polyharness.operations.graph import indexed_graph
-from polyharness.operations.picking import Names, Tie, package_names, ties_of
+from polyharness.operations.graph.picking import Names, Tie, package_names, ties_of
+from polyharness.operations.graph.questions import indexed_graph
 from polyharness.text import plural
 from polyharness_graph import Graph
 from polyharness_tui.look import cell, lines, spread, styled

@@ -12,7 +12,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from polyharness.operations.overview import SessionRow, matching, session_rows, with_activity
+from polyharness.operations.sessions.overview import SessionRow, matching, session_rows, with_activity
 from polyharness.text import age, plural
 from polyharness_tui.look import Piece, badge, cell, lines, person, styled, tally
 from polyharness_tui.screens.page import Page, flow, loader
@@ -23,7 +23,7 @@ from polyharness_tui.widgets.rows import Rows
 from polyharness_tui.work import in_thread
 
 if TYPE_CHECKING:
-    from polyharness.operations.search import Hit
+    from polyharness.operations.memory.search import Hit
 
 _PAUSE_IN_TYPING = 0.3
 _REFRESH_SECONDS = 5
@@ -92,8 +92,8 @@ class HomeScreen(Page):
         await asyncio.sleep(_PAUSE_IN_TYPING)
         self._rows.border_subtitle = "searching memory"
         try:
-            await in_thread(import_module, "polyharness.operations.search")
-            from polyharness.operations.search import search
+            await in_thread(import_module, "polyharness.operations.memory.search")
+            from polyharness.operations.memory.search import search
 
             self._hits = (await in_thread(search, self.home, text, fetch=False)).results
         finally:
@@ -153,7 +153,7 @@ class HomeScreen(Page):
     async def _read(self, hit: "Hit") -> None:
         from rich.console import Group
 
-        from polyharness.operations.search import find_entry, in_full
+        from polyharness.operations.memory.search import find_entry, in_full
         from polyharness_tui.screens.dialogs import Dialog
         from polyharness_tui.widgets.entries import Prose
 
@@ -173,7 +173,7 @@ class HomeScreen(Page):
 
     @flow
     async def action_sync(self) -> None:
-        from polyharness.operations.sync import sync
+        from polyharness.operations.handoff.sync import sync
         from polyharness_tui.screens.job import perform
 
         synced = await perform(self.poly, "Syncing", lambda progress: sync(self.home, progress=progress))

@@ -11,10 +11,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
-from polyharness.operations.new import Opened, new_session
-from polyharness.operations.ranking import rank_repos
-from polyharness.operations.search import Hit, related_sessions
-from polyharness.operations.steering import hold_for_approval, offered_agents
+from polyharness.operations.agents.steering import hold_for_approval, offered_agents
+from polyharness.operations.graph.ranking import rank_repos
+from polyharness.operations.memory.search import Hit, related_sessions
+from polyharness.operations.sessions.new import Opened, new_session
 from polyharness.repos.team_graph import load_graph
 from polyharness.session.local import short_id
 from polyharness.session.naming import session_name

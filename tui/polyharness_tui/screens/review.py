@@ -12,10 +12,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widget import Widget
 
-from polyharness.operations.board import dependency_order
-from polyharness.operations.conversation import Conversation
-from polyharness.operations.review import ChangedFile, Review, read_review, set_reviewed
-from polyharness.operations.review_lines import EVIDENCE, Origin, comment, diff_lines, origin_of
+from polyharness.operations.agents.conversation import Conversation
+from polyharness.operations.review.lines import EVIDENCE, Origin, comment, diff_lines, origin_of
+from polyharness.operations.review.progress import ChangedFile, Review, read_review, set_reviewed
+from polyharness.operations.sessions.board import dependency_order
 from polyharness.session.events import Event
 from polyharness.session.local import LocalSession
 from polyharness.text import plural
@@ -146,7 +146,7 @@ class ReviewScreen(SessionPage):
 
     @flow
     async def action_opinion(self) -> None:
-        from polyharness.operations.second_opinion import second_opinion
+        from polyharness.operations.review.second_opinion import second_opinion
 
         why = "It starts afresh, reads a copy of the change, and can alter nothing."
         if await self.may_run() and (agent := await self.choose_agent(why, outsiders_first=True)):

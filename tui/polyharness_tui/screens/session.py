@@ -10,11 +10,11 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
 from polyharness.errors import PolyError
-from polyharness.operations.agents import answer_request
-from polyharness.operations.board import RepoLine, dependency_order, read_board
-from polyharness.operations.conversation import Conversation
-from polyharness.operations.steering import awaits_approval, earlier_prompts, interrupt, send
-from polyharness.operations.watching import Watcher
+from polyharness.operations.agents.conversation import Conversation
+from polyharness.operations.agents.prompting import answer_request
+from polyharness.operations.agents.steering import awaits_approval, earlier_prompts, interrupt, send
+from polyharness.operations.sessions.board import RepoLine, dependency_order, read_board
+from polyharness.operations.sessions.watching import Watcher
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.supervisor.protocol import LEAD, Request, Status

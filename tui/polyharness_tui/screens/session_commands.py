@@ -5,9 +5,9 @@ from typing import ClassVar
 
 from polyharness.agents.choice import NoAgentChosenError
 from polyharness.agents.permissions import Approve
-from polyharness.operations import steering
-from polyharness.operations.agents import stop_agents, switch_agent
-from polyharness.operations.writing import add_note
+from polyharness.operations.agents import steering
+from polyharness.operations.agents.prompting import stop_agents, switch_agent
+from polyharness.operations.sessions.writing import add_note
 from polyharness.session.local import LocalSession
 from polyharness.session.plan_text import plan_lines
 from polyharness.session.state import Session
@@ -134,7 +134,7 @@ class SessionCommands(SessionPage):
 
     @flow
     async def action_share(self) -> None:
-        from polyharness.operations.share import share
+        from polyharness.operations.handoff.share import share
 
         if not await self.app.push_screen_wait(Confirm("Share?", "Its code and log go to the team's store.", "Share")):
             return

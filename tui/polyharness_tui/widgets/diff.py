@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rich.cells import chop_cells
 from rich.text import Text
 
-from polyharness.operations.review_lines import DiffLine
+from polyharness.operations.review.lines import DiffLine
 from polyharness.text import printable
 from polyharness_tui.look import diff_style, styled
 from polyharness_tui.widgets.rows import Rows

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Input
 
-from polyharness.operations.picking import Names, neighbours
+from polyharness.operations.graph.picking import Names, neighbours
 from polyharness.repos.address import looks_like_address
 from polyharness_graph import Graph
 from polyharness_tui.look import Piece, cell, styled

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from polyharness.delivery.ci.vector import RepoResult
-from polyharness.operations.board import RepoLine
-from polyharness.operations.pull_requests import Outgoing
+from polyharness.operations.delivery.pull_requests import Outgoing
+from polyharness.operations.sessions.board import RepoLine
 from polyharness.text import plural, shorten
 from polyharness_tui.look import Piece, badge, cell, failure, lines, styled, tally
 

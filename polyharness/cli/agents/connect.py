@@ -1,0 +1,113 @@
+"""`poly mcp`, `poly connect` and `poly native`."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.output import ExitCode, emit, say
+from polyharness.errors import UsageError
+from polyharness.home import Home
+from polyharness.session.local import LocalSession, short_id
+from polyharness.session.lookup import find_session
+from polyharness.text import plural
+
+if TYPE_CHECKING:
+    from polyharness.operations.agents.connect import Connection
+    from polyharness.operations.agents.native import NativeRun
+
+commands = typer.Typer()
+
+
+@commands.command()
+def mcp(
+    session: Annotated[
+        str | None,
+        typer.Option("--session", "-s", metavar="ID", help="By default, the current folder's, or one opened later."),
+    ] = None,
+    repo: Annotated[str | None, typer.Option("--repo", "-r", help="Serve this repo's agent, not the lead.")] = None,
+    agent: Annotated[str | None, typer.Option(help="The calling agent's name, to sign what it writes.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Serve the tools to an agent, on stdin and stdout."""
+    from polyharness.mcp.caller import Caller
+    from polyharness.mcp.server import build_server
+    from polyharness.supervisor.client import Supervisor
+
+    home = Home.from_environment()
+    local = find_session(home, session) if session or repo else None
+    name = local.state().repo(repo).name if local and repo else None
+    if local:  # Some agents start a server with almost no variables, but forges and redaction need the person's.
+        os.environ.update(Supervisor(local).environment() | os.environ)
+    build_server(Caller(home, Path.cwd(), local, name, agent)).run()
+
+
+@commands.command()
+def connect(
+    agent: Annotated[str, typer.Argument(help="claude, codex, gemini or opencode.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Take the tools out again.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Register the tools with an agent, so that any conversation with it can open a session."""
+    from polyharness.operations.agents.connect import connect_agent
+
+    emit(connect_agent(agent, undo=undo), as_json, _show_connection)
+
+
+@commands.command()
+def native(
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="The agent's own.")] = None,
+    agent: Annotated[str | None, typer.Option(help="claude, codex or opencode.")] = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Lead the session from an agent's own terminal UI."""
+    launch_native(find_session(Home.from_environment(), session), agent, arguments or (), as_json=as_json)
+
+
+def choose_native(home: Home, agent: str | None, arguments: Sequence[str] = ()) -> str:
+    """The agent whose UI will start. Raises if it could not, so call this before opening a session for it."""
+    from polyharness.operations.agents.native import native_choices
+
+    names = native_choices(home, agent)
+    if not arguments and not terminal.is_interactive():
+        raise UsageError("An agent's own UI needs a terminal.", hint="Away from one, use `poly run`.")
+    return names[terminal.choose("Which agent?", names, flag="--agent") if len(names) > 1 else 0]
+
+
+def launch_native(
+    local: LocalSession, agent: str | None, arguments: Sequence[str] = (), *, as_json: bool = False
+) -> None:
+    """Returns when the person leaves the agent's UI."""
+    from polyharness.operations.agents.native import run_native
+
+    agent = choose_native(local.home, agent, arguments)
+    sys.stdout.flush()
+    run = run_native(local, agent, arguments, stdout=sys.stderr.fileno() if as_json else None)
+    emit(run, as_json, _show_run)
+    if run.exit_code:
+        raise typer.Exit(ExitCode.FAILED)
+
+
+def _show_connection(connection: "Connection") -> None:
+    agent, path = connection.agent, connection.path
+    if not connection.connected:
+        say(f"Took poly's tools out of {path}." if connection.changed else f"{agent} was not connected.")
+        return
+    say(f"Added poly's tools to {path}." if connection.changed else f"{path} already has poly's tools.")
+    say(f'Start {agent} in a repo and say, for example, "add the ui repo to this session".')
+    say((f"To undo: poly connect {agent} --undo", "dim"))
+
+
+def _show_run(run: "NativeRun") -> None:
+    for problem in run.problems:
+        say(("note: ", "yellow"), problem, stderr=True)
+    if run.exit_code:
+        say(f"{run.agent} exited with status {run.exit_code}.")
+    id = short_id(run.session)
+    say(f"Recorded {plural(run.turns, 'turn')}. See `poly show {id}`, or go on with `poly native -s {id}`.")

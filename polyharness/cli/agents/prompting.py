@@ -1,0 +1,178 @@
+"""`poly run`, `attach`, `answer`, `switch`, `stop` and `cost`."""
+
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from polyharness.agents.cost import SessionCost, Spending
+from polyharness.agents.permissions import Approve
+from polyharness.cli import terminal
+from polyharness.cli.agents.conversation import converse, with_picker
+from polyharness.cli.agents.streaming import TerminalAudience, show_outcome, show_waiting
+from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.output import ExitCode, emit, say, table
+from polyharness.errors import UsageError
+from polyharness.home import Home
+from polyharness.operations.agents import following
+from polyharness.operations.agents import prompting as agents
+from polyharness.operations.agents.following import Run
+from polyharness.session.events.turns import BudgetSet
+from polyharness.session.local import LocalSession
+from polyharness.session.lookup import find_session
+from polyharness.supervisor.protocol import LEAD
+
+__all__ = ["commands", "converse"]
+
+commands = typer.Typer()
+
+AgentRepos = Annotated[
+    list[str] | None, typer.Option("--repo", "-r", metavar="REPO", help="This repo's agent. Can be repeated.")
+]
+AgentName = Annotated[str | None, typer.Option("--agent", help="The agent to use from now on, such as claude.")]
+Model = Annotated[str | None, typer.Option(help="The model to use from now on, by the agent's own name for it.")]
+Approval = Annotated[
+    Approve | None,
+    typer.Option(help="Allow edits or all without asking, or keep requests waiting. Unattended, the default is no."),
+]
+Budget = Annotated[
+    str | None,
+    typer.Option(metavar="LIMIT", help="Pause the session at this total: dollars (2.50), 800k-tokens, or none."),
+]
+
+
+@commands.command()
+def run(
+    prompt: Annotated[str, typer.Argument(help="What to do. With -, it is read from stdin.")],
+    repos: AgentRepos = None,
+    each: Annotated[bool, typer.Option("--each", help="The agent of every writable repo.")] = False,
+    agent: AgentName = None,
+    model: Model = None,
+    approve: Approval = None,
+    budget: Budget = None,
+    detach: Annotated[bool, typer.Option("--detach", help="Return at once, and leave the agents working.")] = False,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Prompt the lead, one repo agent or all of them, and wait."""
+    local = find_session(Home.from_environment(), session)
+    text = sys.stdin.buffer.read().decode(errors="replace") if prompt == "-" else prompt
+    audience = TerminalAudience(local, stderr=as_json)
+    try:
+        result = with_picker(
+            local,
+            lambda: agents.run_prompt(
+                local,
+                text,
+                repos=repos or [],
+                each=each,
+                agent=agent,
+                model=model,
+                approve=approve,
+                budget=budget,
+                detach=detach,
+                audience=audience,
+            ),
+        )
+    finally:
+        audience.end_line()
+    _finish(local, result, as_json, detached=detach)
+
+
+@commands.command()
+def attach(
+    repo: Annotated[str | None, typer.Argument(help="Talk to this repo's agent instead of the lead.")] = None,
+    agent: AgentName = None,
+    approve: Approval = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Watch the agents, answer them, and talk to the lead. Away from a terminal, follow the work until it ends."""
+    local = find_session(Home.from_environment(), session)
+    name = local.state().repo(repo).name if repo else None
+    if terminal.is_interactive() and not as_json:
+        converse(local, agent, repo=name, approve=approve)
+        return
+    if agent:
+        agents.switch_agent(local, agent, repos=[name] if name else [])
+    audience = TerminalAudience(local, stderr=as_json)
+    result = following.attach(local, audience, approve=approve, recap=True)
+    audience.end_line()
+    if not (result.turns or as_json):
+        say("No agent is working.")
+    _finish(local, result, as_json)
+
+
+@commands.command()
+def answer(
+    request: Annotated[str | None, typer.Argument(help="Its id. With none, list what waits.")] = None,
+    text: Annotated[str | None, typer.Argument(help="allow, session or reject; for a question, the answer.")] = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer an agent's permission request or question."""
+    local = find_session(Home.from_environment(), session)
+    if request is not None and text is None:
+        raise UsageError("The answer is missing.", hint="Give the id, then allow, session, reject or your own words.")
+    status = agents.agent_status(local) if request is None else agents.answer_request(local, request, text or "")
+    nothing = "Nothing waits for an answer." if request is None else "Answered."
+    waiting = status.requests
+    emit({"requests": waiting}, as_json, lambda _: show_waiting(local, waiting) if waiting else say(nothing))
+
+
+@commands.command()
+def switch(
+    agent: Annotated[str, typer.Argument(help="Such as claude, codex, gemini or opencode.")],
+    repos: AgentRepos = None,
+    lead: Annotated[bool, typer.Option("--lead", help="Only the lead.")] = False,
+    model: Model = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Go on with another agent or model. It is told of the work so far with its first prompt."""
+    local = find_session(Home.from_environment(), session)
+    switched = agents.switch_agent(local, agent, model=model, repos=repos or [], lead=lead)
+
+    def show(_: object) -> None:
+        for one in switched:
+            place = one.repo or ("The lead" if lead else "The session")
+            say(f"{place} uses {one.agent}{f' with {one.model}' if one.model else ''} from its next turn.")
+
+    emit({"agents": switched}, as_json, show)
+
+
+@commands.command()
+def stop(repos: AgentRepos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
+    """Stop the session's agents, and everything that they started."""
+    local = find_session(Home.from_environment(), session)
+    stopped = agents.stop_agents(local, repos or [])
+    for notice in agents.unseen_notices(local):
+        say(("note: ", "yellow"), notice, stderr=True)
+    emit({"stopped": stopped}, as_json, lambda _: say("Stopped." if stopped else "No agent was running."))
+
+
+@commands.command()
+def cost(budget: Budget = None, session: SessionRef = None, as_json: AsJson = False) -> None:
+    """Tokens and money by agent and by repo, as far as the agents report them."""
+    emit(agents.report_cost(find_session(Home.from_environment(), session), budget=budget), as_json, _show_cost)
+
+
+def _finish(local: LocalSession, result: Run, as_json: bool, *, detached: bool = False) -> NoReturn:
+    emit(result, as_json, lambda _: show_outcome(local, result))
+    if result.succeeded or detached:
+        raise typer.Exit(ExitCode.DONE)
+    raise typer.Exit(ExitCode.PENDING if result.is_pending else ExitCode.FAILED)
+
+
+def _show_cost(cost: SessionCost) -> None:
+    def row(what: str, name: str, spent: Spending) -> list[str]:
+        return [what, name, str(spent.turns), spent.describe_tokens(), spent.describe_usd()]
+
+    if cost.total.turns:
+        by_agent = (row("agent", one.agent, one.spent) for one in cost.agents)
+        by_repo = (row("repo", one.repo or f"({LEAD})", one.spent) for one in cost.repos)
+        table(("by", "name", "turns", "tokens", "money"), [*by_agent, *by_repo, row("session", "", cost.total)])
+    else:
+        say("No agent has finished a turn yet.")
+    if cost.budget:
+        say(f"Budget: {BudgetSet(usd=cost.budget.usd, tokens=cost.budget.tokens).limit}")

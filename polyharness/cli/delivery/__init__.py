@@ -1,0 +1,1 @@
+"""The commands that test, propose and land a change."""

@@ -1,0 +1,97 @@
+"""`poly fix`."""
+
+from typing import Annotated
+
+import typer
+
+from polyharness.cli.agents.conversation import with_picker
+from polyharness.cli.agents.prompting import AgentName, Approval
+from polyharness.cli.agents.streaming import TerminalAudience, show_waiting
+from polyharness.cli.delivery.verdict_text import show_verdicts
+from polyharness.cli.delivery.verify import Downstream, Jobs
+from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.output import ExitCode, emit, say
+from polyharness.home import Home
+from polyharness.operations.delivery import fix as operations
+from polyharness.operations.delivery.verify import Options
+from polyharness.progress import Progress
+from polyharness.session.local import LocalSession
+from polyharness.session.lookup import find_session
+from polyharness.text import plural
+
+commands = typer.Typer()
+
+_EXIT_CODES = {"passed": ExitCode.DONE, "failed": ExitCode.FAILED, "pending": ExitCode.PENDING}
+
+
+@commands.command()
+def fix(
+    rounds: Annotated[int, typer.Option(min=1, metavar="N", help="Give up after this many rounds.")] = 3,
+    no_forge: Annotated[bool, typer.Option("--no-forge", help="Leave out failed checks and review comments.")] = False,
+    downstream: Downstream = False,
+    agent: AgentName = None,
+    approve: Approval = None,
+    jobs: Jobs = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send each failure that the session caused to the agent of the repo that owns it, until all is green."""
+    local = find_session(Home.from_environment(), session)
+    audience = TerminalAudience(local, stderr=as_json)
+    try:
+        result = with_picker(
+            local,
+            lambda: operations.fix(
+                local,
+                Options(downstream=downstream, jobs=jobs),
+                rounds=rounds,
+                forge=not no_forge,
+                agent=agent,
+                approve=approve,
+                audience=audience,
+                progress=_BetweenTurns(audience),
+            ),
+        )
+    finally:
+        audience.end_line()
+    emit(result, as_json, lambda _: _show(local, result))
+    raise typer.Exit(_EXIT_CODES[result.state])
+
+
+class _BetweenTurns(Progress):
+    """Plain lines, since a live bar would draw over what the agents say and ask."""
+
+    def __init__(self, audience: TerminalAudience) -> None:
+        self._audience = audience
+        self._last = ""
+
+    def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
+        if text != self._last:
+            self._last = text
+            self._audience.end_line()
+            say((f"{text}...", "dim"), stderr=True)
+
+    def notice(self, text: str) -> None:
+        say(("note: ", "yellow"), text, stderr=True)
+
+
+def _show(local: LocalSession, result: operations.Fixing) -> None:
+    if result.ending == "waiting":
+        show_waiting(local, result.requests)
+        say("The agents have not finished. Run `poly fix` again when they have.")
+        return
+    say()
+    show_verdicts(result.repos)
+    rounds = plural(len(result.rounds), "round")
+    endings = {
+        "green": f"Green after {rounds}." if result.rounds else "There is nothing to fix.",
+        "nothing_to_send": "What is left is not known to be the doing of a repo in this session, so no agent gets it.",
+        "out_of_rounds": f"Still failing after {rounds}. `poly fix` goes on from here.",
+        "checks_still_fail": "A check still fails in CI, and its agent changed nothing. `poly ci --rerun` reruns it.",
+        "agent_failed": "An agent did not finish. Mend what it reported, and run `poly fix` again.",
+    }
+    say(f"\n{endings[result.ending]}")
+    if result.state == "failed" and any(turn.refused for one in result.rounds for turn in one.turns):
+        say("Some of the agents' actions were refused. `--approve edits` or `--approve all` allows them.")
+    if any(sent.source != "verify" for one in result.rounds for sent in one.sent):
+        say("Nothing was pushed. `poly pr` pushes the fixes, and CI then runs again.")

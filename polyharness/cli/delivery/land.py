@@ -1,0 +1,156 @@
+"""`poly land` and `poly revert`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson, NoSetup, SessionRef, Trust, Yes
+from polyharness.cli.output import ExitCode, Piece, emit, say, table
+from polyharness.errors import UsageError
+from polyharness.home import Home
+from polyharness.text import plural, shorten
+
+if TYPE_CHECKING:
+    from polyharness.delivery.landing.model import Landing, RepoLanding
+    from polyharness.operations.delivery.revert import Reverting
+
+_STYLES = {"ready": "green", "merged": "green", "reverted": "green", "pending": "yellow", "failed": "red"}
+_EXIT_CODES = {"failed": ExitCode.FAILED, "pending": ExitCode.PENDING}
+
+commands = typer.Typer()
+
+
+@commands.command()
+def land(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan, and change nothing.")] = False,
+    accept: Annotated[
+        list[str] | None, typer.Option(metavar="REPO", help="Go past this repo though it is not green. It is logged.")
+    ] = None,
+    allow_cycle: Annotated[
+        bool, typer.Option("--allow-cycle", help="Land repos that depend on each other as one wave.")
+    ] = False,
+    released: Annotated[
+        list[str] | None, typer.Option(metavar="REPO=VERSION", help="The release that holds this repo's merge.")
+    ] = None,
+    timeout: Annotated[
+        int,
+        typer.Option(metavar="SECONDS", min=0, max=10**7, help="How long to wait for a release, a check or a queue."),
+    ] = 1800,
+    session: SessionRef = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Merge in dependency order, moving consumers to each release: exit 0 if all landed, 1 if it failed, else 8."""
+    from polyharness.operations.delivery import land as operation
+    from polyharness.session.lookup import find_session
+
+    local = find_session(Home.from_environment(), session)
+    options = operation.Options(accept or [], allow_cycle, dict(map(_repo_and_version, released or [])), timeout)
+    with terminal.progress() as progress:
+        result = operation.plan_landing(local, options, progress=progress)
+    if not dry_run and result.state in ("ready", "landed"):
+        if result.state == "ready":
+            _show_plan(result, stderr=True)
+            count = plural(sum(one.state == "ready" for one in result.repos), "repo")
+            terminal.confirm(f"Land {count}? Merges and releases cannot be taken back.", given=yes)
+        with terminal.progress() as progress:
+            result = operation.land(local, options, agreed=result, progress=progress)
+    emit(result, as_json, _show_plan if result.state == "ready" else _show_landing)
+    raise typer.Exit(_EXIT_CODES.get(result.state, ExitCode.DONE))
+
+
+@commands.command()
+def revert(
+    name: Annotated[str | None, typer.Option(help="The new session's name.")] = None,
+    no_setup: NoSetup = False,
+    trust: Trust = False,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Open a linked session that undoes what this one landed, and that lands in reverse order."""
+    from polyharness.cli.sessions.installing import install
+    from polyharness.jsonable import jsonable
+    from polyharness.operations.delivery import revert as operation
+    from polyharness.operations.sessions.show import view_session
+    from polyharness.session.lookup import find_session
+
+    local = find_session(Home.from_environment(), session)
+    with terminal.progress() as progress:
+        result = operation.revert(local, name=name, progress=progress)
+    opened, has_conflicts = result.opened, any(one.conflicts for one in result.repos)
+    if not (no_setup or has_conflicts) and (opened.own or opened.foreign):
+        install(opened.session, [*opened.own, *opened.foreign], foreign=[] if trust else opened.foreign)
+    view = jsonable(view_session(opened.session))
+    assert isinstance(view, dict)
+    document = view | {"reverts": local.id, "waves": result.waves, "undone": result.repos}
+    emit(document, as_json, lambda _: _show_reverting(result))
+    raise typer.Exit(ExitCode.FAILED if has_conflicts else ExitCode.DONE)
+
+
+def _repo_and_version(text: str) -> tuple[str, str]:
+    repo, _, version = text.rpartition("=")
+    if not (repo and version):
+        raise UsageError(f"{text!r} is not REPO=VERSION.", hint="Give one as in --released ui=2.0.0.")
+    return repo, version
+
+
+def _show_plan(plan: "Landing", *, stderr: bool = False) -> None:
+    by_name = {one.repo: one for one in plan.repos}
+    for number, wave in enumerate(plan.waves, start=1):
+        say((f"Wave {number}", "bold"), stderr=stderr)
+        for one in map(by_name.__getitem__, wave):
+            accepted = "  accepted, green or not" if one.accepted else ""
+            say("  ", (one.repo, "bold"), "  ", (_place(one), "dim"), (accepted, "yellow"), stderr=stderr)
+            for step in one.steps or ["merged already" if one.merge_sha else "nothing to do"]:
+                say(f"    {step}", stderr=stderr)
+    for cycle in plan.cycles:
+        say((f"{' and '.join(cycle)} depend on each other, and land as one wave.", "yellow"), stderr=stderr)
+
+
+def _place(one: "RepoLanding") -> str:
+    return f"{one.pr.url or one.pr.branch} at {(one.head_sha or '')[:10]}" if one.pr else ""
+
+
+def _show_landing(landing: "Landing") -> None:
+    waves = {name: str(number) for number, wave in enumerate(landing.waves, start=1) for name in wave}
+    rows: list[list[Piece]] = [
+        [
+            waves[one.repo],
+            one.repo,
+            (one.state, _STYLES.get(one.state, "")),
+            (one.merge_sha or "-")[:10],
+            ", ".join(one.releases) or "-",
+            (one.pr.url or f"branch {one.pr.branch}") if one.pr else "-",
+        ]
+        for one in landing.repos
+    ]
+    table(["wave", "repo", "state", "merge", "release", "pull request"], rows)
+    for one in landing.repos:
+        if one.reason:
+            say()
+            say((f"{one.repo}: ", "bold"), one.reason)
+            if one.next_step:
+                say((f"  {one.next_step}", "cyan"))
+    merged = [one.repo for one in landing.repos if one.merge_sha]
+    say()
+    if landing.state == "landed":
+        say((f"Landed {plural(len(merged), 'repo')}.", "bold green"))
+    else:
+        so_far = f"Landed so far: {shorten(', '.join(merged), 200)}." if merged else "Nothing has landed."
+        say(("Stopped. ", f"bold {_STYLES[landing.state]}"), so_far)
+
+
+def _show_reverting(result: "Reverting") -> None:
+    from polyharness.session.local import short_id
+
+    local = result.opened.session
+    say(("Opened ", "bold"), f"{local.state().name} in {local.workspace}. It lands in this order:")
+    rows: list[list[Piece]] = [
+        [one.repo, one.merge_sha[:10], (one.state, _STYLES.get(one.state, "yellow")), ", ".join(one.conflicts)]
+        for one in result.repos
+    ]
+    table([], rows, indent="  ")
+    first = "resolve the conflicts and commit, then " if any(one.conflicts for one in result.repos) else ""
+    steps = ", ".join(f"poly {command} -s {short_id(local.id)}" for command in ("verify", "pr", "land"))
+    say(("Next: ", "dim"), first, steps)

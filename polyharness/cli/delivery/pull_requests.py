@@ -1,0 +1,168 @@
+"""`poly pr` and `poly ci`."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson, SessionRef, Yes
+from polyharness.cli.output import ExitCode, emit, say
+from polyharness.errors import UsageError
+from polyharness.home import Home
+from polyharness.text import plural
+
+if TYPE_CHECKING:
+    from polyharness.operations.delivery.depends_on import DependsOnRun
+    from polyharness.operations.delivery.pull_requests import Outgoing, Proposed
+
+_MOST_LISTED = 20
+
+commands = typer.Typer()
+ci_commands = typer.Typer(invoke_without_command=True)
+commands.add_typer(ci_commands, name="ci")
+
+
+@commands.command()
+def pr(
+    repos: Annotated[list[str] | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repo.")] = None,
+    message: Annotated[
+        str | None, typer.Option("--message", "-m", help="Commit uncommitted work with this message.")
+    ] = None,
+    title: Annotated[str | None, typer.Option(help="By default, taken from the intent.")] = None,
+    base: Annotated[str | None, typer.Option(metavar="BRANCH", help="What new pull requests merge into.")] = None,
+    ready: Annotated[bool, typer.Option("--ready", help="Mark them ready for review.")] = False,
+    reviewers: Annotated[
+        list[str] | None, typer.Option("--reviewer", metavar="NAME", help="Ask a user, or ORG/TEAM, to review.")
+    ] = None,
+    adopt: Annotated[list[str] | None, typer.Option(metavar="URL", help="Take over an open pull request.")] = None,
+    new: Annotated[bool, typer.Option("--new", help="Open another where one was closed or merged.")] = False,
+    allow_secrets: Annotated[
+        list[str] | None,
+        typer.Option("--allow-secret", metavar="PATH", help="What looks like a secret in this path or glob is none."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be sent, and change nothing.")] = False,
+    session: SessionRef = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Commit and push each changed repo, and open or update linked draft pull requests."""
+    from polyharness.cli.delivery.vector_text import exit_code
+    from polyharness.delivery.pulls.proposal import Options
+    from polyharness.operations.delivery.pull_requests import open_pull_requests, outgoing_work
+    from polyharness.session.lookup import find_session
+
+    local = find_session(Home.from_environment(), session)
+    options = Options(
+        repos=repos or [],
+        message=message,
+        title=title,
+        base=base,
+        ready=ready,
+        reviewers=[name.strip() for names in reviewers or [] for name in names.split(",") if name.strip()],
+        adopt=adopt or [],
+        new=new,
+        allow_secrets=allow_secrets or [],
+    )
+    outgoing = outgoing_work(local, options)
+    if dry_run:
+        emit({"repos": outgoing}, as_json, lambda _: _show_outgoing(outgoing, stderr=False))
+        return
+    if dirty := [one for one in outgoing if one.uncommitted]:
+        _show_outgoing(dirty, stderr=True)
+        files = plural(sum(len(one.uncommitted) for one in dirty), "file")
+        terminal.confirm(f"Commit and push {files} in {plural(len(dirty), 'repo')}?", given=yes or message is not None)
+    with terminal.progress() as progress:
+        proposed = open_pull_requests(local, options, progress=progress)
+    emit(proposed, as_json, _show_proposed)
+    raise typer.Exit(exit_code(proposed))
+
+
+@ci_commands.callback()
+def ci(
+    context: typer.Context,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Wait until a check fails or all have ended.")] = False,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", min=0, help="With --watch, give up after this long.")
+    ] = None,
+    post: Annotated[bool, typer.Option("--post", help="Post each repo's gate as the status poly/gate.")] = False,
+    rerun: Annotated[bool, typer.Option("--rerun", help="First run the failed checks again.")] = False,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show every check of every pull request as one result: exit 0 if it passed, 1 if it failed, else 8."""
+    if context.invoked_subcommand:
+        return
+    if timeout is not None and not watch:
+        raise UsageError("--timeout only limits a watch.", hint="Add --watch.")
+    from polyharness.cli.delivery.vector_text import exit_code, show_vector, tally
+    from polyharness.operations.delivery.ci import Watch, read_ci
+    from polyharness.session.lookup import find_session
+
+    local = find_session(Home.from_environment(), session)
+    with terminal.progress() as progress:
+        watching = Watch(timeout, lambda vector: progress.step(f"Watching: {tally(vector)}")) if watch else None
+        vector = read_ci(local, watch=watching, post=post, rerun=rerun, progress=progress)
+    emit(vector, as_json, show_vector)
+    raise typer.Exit(exit_code(vector))
+
+
+@ci_commands.command("test")
+def with_dependencies(
+    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND]", help="By default, its tests.")] = None,
+    url: Annotated[
+        str | None, typer.Option("--pr", metavar="URL", help="By default, the pull request of this CI job.")
+    ] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """In a CI job: link the unmerged changes that its Depends-On lines name, and run this repo's tests."""
+    from polyharness.delivery.ci.dependencies import pull_of_this_job
+    from polyharness.operations.delivery.depends_on import run_with_dependencies
+
+    terminal.confirm("Run this outside CI, and risk edits to its manifests?", given=yes or bool(os.environ.get("CI")))
+    # One argument is a line for the shell, as a command in config.toml is.
+    line = (command[0] if len(command) == 1 else shlex.join(command)) if command else None
+    with terminal.progress() as progress:
+        url = url or pull_of_this_job()
+        result = run_with_dependencies(Home.from_environment(), Path.cwd(), url, line, progress=progress)
+    emit(result, as_json, _show_linked_run)
+    raise typer.Exit(ExitCode.DONE if result.run.passed else ExitCode.FAILED)
+
+
+def _show_linked_run(result: "DependsOnRun") -> None:
+    run = result.run
+    with run.log.open(errors="replace") as log:
+        for line in log:
+            say(line.rstrip())
+    for repo, url in result.depends_on.items():
+        say((f"{repo}: ", "bold"), f"{url}", " makes no package that this repo uses" if repo in run.unused else "")
+    if run.error:
+        raise run.error
+    linked = plural(len(result.depends_on) - len(run.unused), "unmerged change")
+    say(("Passed", "bold green") if run.passed else ("Failed", "bold red"), f" with {linked} linked.")
+
+
+def _show_outgoing(outgoing: "list[Outgoing]", *, stderr: bool) -> None:
+    if not outgoing:
+        say("No repo has changed.", stderr=stderr)
+    for one in outgoing:
+        say((one.repo, "bold"), f" → {one.url or one.branch}", stderr=stderr)
+        for label, lines in (("commit", one.commits), ("uncommitted", one.uncommitted)):
+            for line in lines[:_MOST_LISTED]:
+                say((f"  {label:<12}", "dim"), line, stderr=stderr)
+            if len(lines) > _MOST_LISTED:
+                say((f"  {label:<12}and {len(lines) - _MOST_LISTED:,} more", "dim"), stderr=stderr)
+
+
+def _show_proposed(proposed: "Proposed") -> None:
+    from polyharness.cli.delivery.vector_text import show_vector
+
+    acted = [(result.repo, done) for result in proposed.repos if (done := proposed.done.get(result.repo))]
+    for repo, done in acted:
+        say((f"{repo}: ", "bold"), ", ".join(done))
+    if acted:
+        say()
+    show_vector(proposed)

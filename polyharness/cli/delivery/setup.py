@@ -1,0 +1,80 @@
+"""`poly setup`, `link` and `unlink`."""
+
+from typing import Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.output import ExitCode, Piece, emit, say, table
+from polyharness.home import Home
+from polyharness.operations.delivery.setup import RepoSetup, Setup, set_links, set_up
+from polyharness.session.lookup import find_session
+from polyharness.toolchains.logs import log_tail
+
+commands = typer.Typer()
+
+Repos = Annotated[list[str] | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repo.")]
+
+
+@commands.command()
+def setup(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
+    """Install each repo's dependencies again, with its upstreams linked. This runs the repos' code."""
+    local = find_session(Home.from_environment(), session)
+    with terminal.progress() as progress:
+        result = set_up(local, repos or None, by_request=bool(repos), progress=progress)
+    _finish(result, as_json)
+
+
+@commands.command()
+def link(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
+    """Have consumers use the session's upstreams as they are now. No link reaches a commit."""
+    _set_links(session, repos, as_json, linked=True)
+
+
+@commands.command()
+def unlink(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
+    """Have consumers use the released upstreams, until `poly link`."""
+    _set_links(session, repos, as_json, linked=False)
+
+
+def show_setup_problems(result: Setup, *, stderr: bool = True) -> None:
+    """Each failed install with the end of its log, and each link that did not take."""
+    for repo in result.repos:
+        if repo.error and repo.state == "failed":
+            say((f"{repo.repo} is not set up: ", "bold red"), repo.error.message, stderr=stderr)
+            for line in log_tail(repo.log, lines=10).splitlines() if repo.log else ():
+                say((f"  | {line}", "dim"), stderr=stderr)
+            if repo.log:
+                say(("  log: ", "cyan"), str(repo.log), stderr=stderr)
+            say(("  hint: ", "cyan"), f"{repo.error.hint or ''} Then run `poly setup`.".lstrip(), stderr=stderr)
+        for proof in (proof for proof in repo.links if not proof.proven):
+            say((f"{repo.repo} is not linked to {proof.package}: ", "yellow"), proof.evidence, stderr=stderr)
+
+
+def _set_links(session: str | None, repos: list[str] | None, as_json: bool, *, linked: bool) -> None:
+    local = find_session(Home.from_environment(), session)
+    with terminal.progress() as progress:
+        result = set_links(local, repos or None, linked=linked, by_request=bool(repos), progress=progress)
+    _finish(result, as_json)
+
+
+def _finish(result: Setup, as_json: bool) -> None:
+    emit(result, as_json, _show)
+    if not result.succeeded:
+        raise typer.Exit(ExitCode.FAILED)
+
+
+def _show(result: Setup) -> None:
+    if not result.repos:
+        say("Nothing to do: no repo in this session uses a package of another.")
+        return
+    table(["repo", "state", "linked to"], map(_row, result.repos))
+    show_setup_problems(result, stderr=False)
+
+
+def _row(repo: RepoSetup) -> list[Piece]:
+    style = {"ready": "green", "failed": "red", "skipped": "dim"}[repo.state]
+    if repo.state == "skipped" and repo.error:
+        return [repo.repo, (repo.state, style), (f"({repo.error.message} {repo.error.hint})", "dim")]
+    return [repo.repo, (repo.state, style), ", ".join(sorted({link.package for link in repo.links if link.proven}))]

@@ -1,0 +1,59 @@
+"""`poly verify`."""
+
+from typing import Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.delivery.verdict_text import show_dry_run, show_experiment, show_verification
+from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.output import ExitCode, emit
+from polyharness.errors import UsageError
+from polyharness.home import Home
+from polyharness.operations.delivery import verify as operations
+from polyharness.session.lookup import find_session
+
+commands = typer.Typer()
+
+Downstream = Annotated[bool, typer.Option("--downstream", help="Also test indexed consumers outside the session.")]
+Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Test this many repos at once.")]
+
+
+@commands.command()
+def verify(
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- TEST_ARGS]", help="Added to each test command.")
+    ] = None,
+    repos: Annotated[list[str] | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repo.")] = None,
+    downstream: Downstream = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be linked and run.")] = False,
+    keep: Annotated[bool, typer.Option("--keep", help="Leave each experiment's checkouts as they ran.")] = False,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Install and test everything afresh.")] = False,
+    at: Annotated[
+        list[str] | None,
+        typer.Option(metavar="REPO=STATE", help="Run one experiment, with this repo at base, head or released."),
+    ] = None,
+    jobs: Jobs = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test every repo against its upstreams as they are now, and find by experiment who has to fix a failure."""
+    if at and dry_run:
+        raise UsageError("--at runs an experiment, and --dry-run runs none.", hint="Leave one of them out.")
+    local = find_session(Home.from_environment(), session)
+    options = operations.Options(repos or (), downstream, keep, not no_cache, arguments or (), jobs)
+    if dry_run:
+        with terminal.progress() as progress:
+            plan = operations.plan_verification(local, options, progress=progress)
+        emit(plan, as_json, show_dry_run)
+        return
+    if at:
+        states = {repo: state for repo, _, state in (text.partition("=") for text in at)}
+        with terminal.progress() as progress:
+            experiment = operations.run_experiment(local, states, options, progress=progress)
+        emit(experiment, as_json, show_experiment)
+        raise typer.Exit(ExitCode.DONE if experiment.passed else ExitCode.FAILED)
+    with terminal.progress() as progress:
+        result = operations.verify(local, options, progress=progress)
+    emit(result, as_json, show_verification)
+    raise typer.Exit(ExitCode.DONE if result.state == "passed" else ExitCode.FAILED)

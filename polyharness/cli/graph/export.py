@@ -1,0 +1,144 @@
+"""`poly graph`."""
+
+import io
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import redirect_stdout
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson
+from polyharness.cli.output import Piece, emit, print_json, say
+from polyharness.errors import UsageError
+from polyharness.home import Home
+from polyharness.operations.graph.export import GraphView, view_graph
+from polyharness.text import age, plural
+from polyharness_graph.export.diagram import Diagram
+from polyharness_graph.export.notations import to_dot, to_mermaid
+from polyharness_graph.export.outline import Row, outline
+from polyharness_graph.export.page import to_html
+
+commands = typer.Typer()
+
+
+class Format(StrEnum):
+    TREE = "tree"
+    JSON = "json"
+    DOT = "dot"
+    MERMAID = "mermaid"
+    HTML = "html"
+
+
+class Kind(StrEnum):
+    PACKAGE = "package"
+    API = "api"
+    RUNTIME = "runtime"
+    MANUAL = "manual"
+
+
+_SUFFIXES = {f".{form}": form for form in Format} | {".txt": Format.TREE, ".gv": Format.DOT, ".mmd": Format.MERMAID}
+_MERMAID_ARROWS = 500
+
+
+@commands.command()
+def graph(
+    repos: Annotated[
+        list[str] | None, typer.Argument(metavar="REPO", help="Only these, their upstreams and downstreams.")
+    ] = None,
+    form: Annotated[
+        Format | None,
+        typer.Option("--format", "-f", metavar="FORMAT", help="tree (default), json, dot, mermaid, html."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here. The suffix implies the format.")
+    ] = None,
+    kinds: Annotated[
+        list[Kind] | None, typer.Option("--kind", metavar="KIND", help="Only package, api, runtime or manual edges.")
+    ] = None,
+    projects: Annotated[bool, typer.Option("--projects", help="Draw a monorepo's services one by one.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show how the repos depend on each other: as a tree, JSON, DOT, Mermaid or an interactive page."""
+    form = _choose_format(form, output, as_json)
+    with terminal.progress() as progress:
+        view = view_graph(Home.from_environment(), repos or [], kinds or [], progress)
+    if output is None:
+        _show(view, form, projects)
+        return
+    with redirect_stdout(io.StringIO()) as text:
+        _show(view, form, projects)
+    output.write_text(text.getvalue(), encoding="utf-8")
+    emit({"path": output.resolve(), "format": form}, as_json, lambda _: say(f"Wrote {output}."))
+
+
+def _choose_format(form: Format | None, output: Path | None, as_json: bool) -> Format:
+    if output:
+        if chosen := form or _SUFFIXES.get(output.suffix.lower()):
+            return chosen
+        raise UsageError(f"The name {output.name} implies no format.", hint="Say which with --format.")
+    if as_json and form not in (None, Format.JSON):
+        raise UsageError(f"--json and --format {form} both want stdout.", hint="Drop one, or add --output FILE.")
+    return form or (Format.JSON if as_json else Format.TREE)
+
+
+def _show(view: GraphView, form: Format, projects: bool) -> None:
+    if form is Format.JSON:
+        print_json(view.selection)
+        return
+    diagram = Diagram.of(view.selection, projects=projects)
+    match form:
+        case Format.TREE:
+            _show_trees(view, diagram)
+        case Format.DOT:
+            sys.stdout.write(to_dot(diagram))
+        case Format.HTML:
+            sys.stdout.write(to_html(diagram, view.selection, view.indexed_at))
+        case Format.MERMAID:
+            sys.stdout.write(to_mermaid(diagram))
+            if len(diagram.arrows) > _MERMAID_ARROWS:
+                advice = f"Mermaid draws at most {_MERMAID_ARROWS} arrows. Name a repo, or use --format html."
+                say(("note: ", "yellow"), advice, stderr=True)
+
+
+def _show_trees(view: GraphView, diagram: Diagram) -> None:
+    for repo in view.around:
+        boxes = [box for box, holder in diagram.repo_of.items() if holder == repo]
+        for heading, consumers in (("Upstream:", False), ("Downstream:", True)):
+            say((heading, "dim"))
+            _show_rows(outline(diagram, boxes, consumers=consumers))
+            say()
+    if not view.around:
+        _show_rows(outline(diagram))
+        if unconnected := diagram.unconnected():
+            say(("Unconnected: ", "dim"), ", ".join(unconnected))
+        say()
+    _show_summary(view, diagram)
+
+
+def _show_rows(rows: Iterable[Row]) -> None:
+    for row in rows:
+        pieces: list[Piece] = [(row.branches, "dim"), (row.box.replace("\n", " "), "" if row.arrow else "bold")]
+        if row.arrow:
+            doubt = f", confidence {row.arrow.confidence:.0%}" if row.arrow.confidence < 1 else ""
+            pieces.append((f"  {row.arrow.label}{doubt}", "dim"))
+        if row.remark:
+            pieces.append((f"  ({row.remark})", "yellow" if row.remark == "cycle" else "dim"))
+        say(*pieces)
+
+
+def _show_summary(view: GraphView, diagram: Diagram) -> None:
+    selection = view.selection
+    indexed = f", indexed {age(time.time() - view.indexed_at)}" if view.indexed_at else ""
+    say(
+        f"{plural(len(selection.repos), 'repo')}, {plural(len(diagram.arrows), 'dependency', 'dependencies')}{indexed}."
+    )
+    if hidden := len(selection.edges) - sum(len(arrow.edges) for arrow in diagram.arrows):
+        say(f"--projects shows the {plural(hidden, 'edge')} between services of one repo.")
+    if selection.problems:
+        count = plural(len(selection.problems), "problem")
+        say((f"{count} may hide edges. `poly graph --json` lists each one.", "yellow"))

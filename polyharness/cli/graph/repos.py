@@ -1,0 +1,82 @@
+"""`poly repos`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson
+from polyharness.cli.output import Piece, emit, say, table
+from polyharness.cli.plain_text import PlainTextCommand
+from polyharness.home import Home
+from polyharness.operations.graph.questions import ListedRepo, list_repos
+from polyharness.text import shorten
+
+if TYPE_CHECKING:
+    from polyharness.operations.graph.ranking import RankedRepo
+
+commands = typer.Typer()
+
+
+@commands.command(cls=PlainTextCommand)
+def repos(
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="QUERY", help="What the work is for. Ranks the repos for it.")
+    ] = None,
+    upstream_of: Annotated[str | None, typer.Option(metavar="REPO", help="Only repos that it depends on.")] = None,
+    downstream_of: Annotated[str | None, typer.Option(metavar="REPO", help="Only repos that depend on it.")] = None,
+    produces: Annotated[
+        str | None, typer.Option(metavar="PKG", help="Only repos that make this package or API.")
+    ] = None,
+    consumes: Annotated[str | None, typer.Option(metavar="PKG[@VERSION]", help="Only repos that use it.")] = None,
+    direct: Annotated[bool, typer.Option("--direct", help="Follow only direct dependencies.")] = False,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="With a query, the most repos to show.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """List the indexed repos, or rank them for a piece of work."""
+    home = Home.from_environment()
+    with terminal.progress() as progress:
+        found = list_repos(
+            home,
+            upstream_of=upstream_of,
+            downstream_of=downstream_of,
+            produces=produces,
+            consumes=consumes,
+            direct=direct,
+            progress=progress,
+        )
+        if words:
+            from polyharness.operations.graph.ranking import rank_repos
+
+            ranked = rank_repos(home, " ".join(words), limit=None, download=True, progress=progress)
+    if not words:
+        emit({"repos": found}, as_json, lambda result: _show(result["repos"]))
+        return
+    listed = {repo.name: vars(repo) for repo in found}
+    is_filtered = any((upstream_of, downstream_of, produces, consumes))
+    ranked = [repo for repo in ranked if repo.name in listed or not is_filtered][:limit]
+    emit({"repos": [listed.get(one.name, {}) | vars(one) for one in ranked]}, as_json, lambda _: show_ranked(ranked))
+
+
+def show_ranked(ranked: Sequence["RankedRepo"]) -> None:
+    if not ranked:
+        say("No repo stands out for that. `poly repos` lists them all.")
+        return
+    rows: list[list[Piece]] = []
+    for repo in ranked:
+        first, *others = repo.reasons
+        rows.append([(repo.name if repo.indexed else f"{repo.name} (not indexed)", "bold"), f"{repo.score:.2f}", first])
+        rows += (["", "", reason] for reason in others)
+    table(("repo", "score", "why"), rows)
+
+
+def _show(found: list[ListedRepo]) -> None:
+    if not found:
+        say("No indexed repo fits. `poly index SOURCE` adds repos.")
+        return
+    rows = (
+        [repo.name, str(len(repo.upstreams)), str(len(repo.downstreams)), shorten(", ".join(repo.produces), 60)]
+        for repo in found
+    )
+    table(("repo", "uses", "used by", "produces"), rows)

@@ -1,0 +1,73 @@
+"""`poly file`."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.output import emit, say, table
+from polyharness.errors import PolyError
+from polyharness.handoff.attachments import attachments
+from polyharness.home import Home
+from polyharness.operations.sessions.attachments import attach_file, read_attachment
+from polyharness.session.lookup import find_session
+from polyharness.text import age, plural
+
+commands = typer.Typer()
+files = typer.Typer(help="Keep files with the session, such as a design, a log or a screenshot.", no_args_is_help=True)
+commands.add_typer(files, name="file")
+
+
+@files.command()
+def add(
+    path: Annotated[Path, typer.Argument(help="Up to 50 MB.")],
+    name: Annotated[str | None, typer.Option(help="By default, the file's own. It replaces one of that name.")] = None,
+    allow_secrets: Annotated[bool, typer.Option("--allow-secrets", help="Even if it seems to hold one.")] = False,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Attach a file. It is shared with the session."""
+    attachment = attach_file(
+        find_session(Home.from_environment(), session), path, name=name, allow_secrets=allow_secrets
+    )
+    emit(attachment, as_json, lambda one: say(f"Attached {one.name}."))
+
+
+@files.command("list")
+def list_files(session: SessionRef = None, as_json: AsJson = False) -> None:
+    """List the attached files."""
+    found = attachments(find_session(Home.from_environment(), session).state())
+    rows = [[one.name, plural(one.size, "byte"), one.author, age(time.time() - one.time.timestamp())] for one in found]
+    emit(
+        {"files": found}, as_json, lambda _: table(["file", "size", "by", "added"], rows) if rows else say("No files.")
+    )
+
+
+@files.command()
+def get(
+    name: str,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Where to write it. By default, under its name, here.")
+    ] = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy an attached file out. `-o -` prints it."""
+    content = read_attachment(find_session(Home.from_environment(), session), name)
+    if output == Path("-"):
+        text = content.decode(errors="replace")
+        if as_json or sys.stdout.isatty():
+            emit({"name": name, "text": text}, as_json, lambda _: say(text, end=""))
+        else:
+            sys.stdout.buffer.write(content)
+        return
+    target = output / name if output and output.is_dir() else output or Path(name)
+    try:
+        with target.open("wb" if target == output else "xb") as file:
+            file.write(content)
+    except FileExistsError as error:
+        raise PolyError(f"{target} exists already.", hint="Name a path with -o, which may replace a file.") from error
+    emit({"name": name, "path": target.resolve()}, as_json, lambda _: say(f"Wrote {target}."))

@@ -1,0 +1,190 @@
+"""`poly resume`."""
+
+import time
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.handoff.resume_text import show_checkpoints, show_resumed
+from polyharness.cli.options import AsJson, NoSetup
+from polyharness.cli.output import emit, say
+from polyharness.cli.sessions.open import can_open_app, open_app
+from polyharness.errors import PolyError, UsageError
+from polyharness.handoff.installed import installing
+from polyharness.handoff.rebuild import MINE
+from polyharness.handoff.team import team_sessions
+from polyharness.handoff.trust import Concerns, concerns, grant_trust
+from polyharness.home import Home
+from polyharness.operations.handoff.checkpoints import list_checkpoints, resume_at
+from polyharness.operations.handoff.resume import Resumed
+from polyharness.operations.handoff.resume import resume as resume_session
+from polyharness.session.listing import list_local
+from polyharness.session.local import LocalSession, short_id
+from polyharness.session.lookup import local_session, session_around
+from polyharness.text import age, shorten
+
+commands = typer.Typer()
+
+_OFFERED = 20
+
+
+@commands.command()
+def resume(
+    source: Annotated[
+        str | None, typer.Argument(metavar="[ID|LINK|FILE]", help="With none, choose from a list.", show_default=False)
+    ] = None,
+    agent: Annotated[str | None, typer.Option(help="The agent to go on with, whichever the author used.")] = None,
+    trust: Annotated[bool, typer.Option("--trust", help="Run someone else's code without asking.")] = False,
+    no_launch: Annotated[bool, typer.Option("--no-launch", help="Start no agent.")] = False,
+    no_setup: NoSetup = False,
+    take: Annotated[
+        str | None, typer.Option(metavar="mine|theirs|CHECKPOINT", help="Which version to use where code has diverged.")
+    ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="CHECKPOINT", help="Open that checkpoint as a new session, beside this one.")
+    ] = None,
+    checkpoints: Annotated[bool, typer.Option("--checkpoints", help="Only list the session's checkpoints.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Rebuild a session here, exactly as it was left. Work on this machine is never overwritten unasked."""
+    if at is not None and take is not None:
+        raise UsageError("--at and --take cannot be used together.", hint="--at leaves this workspace as it is.")
+    home = Home.from_environment()
+    if agent:
+        _check_agent(home, agent)
+    if not any((source, agent, trust, no_launch, no_setup, take, at, checkpoints, as_json)) and can_open_app():
+        open_app()
+        return
+    source = source or _pick(home)
+    if checkpoints:
+        _list_checkpoints(home, source, as_json=as_json)
+        return
+    resumed = _restore(home, source, take=take, at=at, as_json=as_json)
+    local = local_session(home, resumed.id)
+    if resumed.concerns and (trust or not (no_launch and no_setup)):
+        _ask_trust(local, resumed.concerns, given=trust)
+    if not no_setup:
+        _install(local, resumed)
+    if agent:
+        _choose_agent(local, agent)
+    if not (no_launch or as_json) and terminal.is_interactive():
+        _talk(local, resumed)
+    else:
+        next_step = f'poly run -s {short_id(local.id)} "..."'
+        emit(replace(resumed, concerns=concerns(local)), as_json, lambda _: say(("\nNext: ", "dim"), next_step))
+
+
+def _restore(home: Home, source: str, *, take: str | None, at: str | None, as_json: bool) -> Resumed:
+    with terminal.progress() as progress:
+        if at is None:
+            resumed = resume_session(home, source, take=take, progress=progress)
+        else:
+            resumed = resume_at(home, source, at, progress=progress)
+    if resumed.diverged and terminal.is_interactive() and not as_json:
+        resumed = _settle(home, resumed)
+    if not as_json:
+        show_resumed(resumed)
+    return resumed
+
+
+def _list_checkpoints(home: Home, source: str, *, as_json: bool) -> None:
+    with terminal.progress() as progress:
+        listed = list_checkpoints(home, source, progress=progress)
+    emit({"checkpoints": listed}, as_json, lambda _: show_checkpoints(listed))
+
+
+def _pick(home: Home) -> str:
+    if not terminal.is_interactive():
+        if here := session_around(home, Path.cwd()):
+            return here.id
+        raise UsageError("Which session?", hint="Give its id, its link or a file. `poly list` shows the ids.")
+    from polyharness.operations.handoff.sync import refresh_listing
+
+    with terminal.progress() as progress:
+        refresh_listing(home, progress=progress)
+    choices = {
+        row.id: (row.updated.timestamp(), row.name, row.author or "", row.intent)
+        for row in list_local(home)
+        if row.updated
+    }
+    for row in islice(team_sessions(home), _OFFERED):
+        choices.setdefault(row.id, (row.updated, row.name, row.author, row.intent))
+    if not (newest := sorted(choices.items(), key=lambda choice: -choice[1][0])[:_OFFERED]):
+        raise PolyError("There is no session to resume.", hint="Give a link, or set a store with `poly init`.")
+    labels = [
+        f"{name}  {short_id(id)}  {author.partition(' <')[0]}, {age(time.time() - when)}  {shorten(intent or '', 60)}"
+        for id, (when, name, author, intent) in newest
+    ]
+    return newest[terminal.choose("Which session?", labels, flag="its id")][0]
+
+
+def _settle(home: Home, resumed: Resumed) -> Resumed:
+    versions = {version.checkpoint: version.author for version in resumed.diverged}
+    options = {None: "Decide later", MINE: "Keep what is here"}
+    options |= {
+        id: f"Take {author}'s version, {id} (what is here stays in a checkpoint)" for id, author in versions.items()
+    }
+    repos = ", ".join(dict.fromkeys(version.repo for version in resumed.diverged))
+    take = list(options)[terminal.choose(f"The code has diverged in {repos}.", list(options.values()), flag="--take")]
+    if take is None:
+        return resumed
+    with terminal.progress() as progress:
+        again = resume_session(home, resumed.id, take=take, progress=progress)
+    return replace(again, restored=[*resumed.restored, *again.restored])
+
+
+def _ask_trust(local: LocalSession, found: Concerns, *, given: bool) -> None:
+    if not given:
+        say(stderr=True)
+        say(f"Installing and starting an agent will run code from {', '.join(found.authors) or 'others'}.", stderr=True)
+        for heading, items in (
+            ("Remotes that you have not indexed", found.unknown_remotes),
+            ("Changed manifests and build files", found.manifests),
+            ("Agent settings", found.agent_settings),
+        ):
+            if items:
+                say((f"{heading}:", "bold"), *(f"\n  {item}" for item in items), stderr=True)
+        if not terminal.agrees("Run it?"):
+            raise (PolyError if terminal.is_interactive() else UsageError)(
+                f"The session is restored in {local.workspace}, but nothing was run: it holds someone else's code.",
+                hint="Pass --trust to run it, or --no-setup --no-launch to only look.",
+            )
+    grant_trust(local)
+
+
+# What follows loads the toolchains and the agents, which a resume that only restores has no use for.
+
+
+def _install(local: LocalSession, resumed: Resumed) -> None:
+    from polyharness.cli.sessions.installing import install
+
+    writable = [repo.name for repo in resumed.repos if repo.path and not repo.read_only]
+    # Where trust was only now given, what an earlier resume restored has not been installed either.
+    if repos := [name for name in writable if resumed.concerns or name in resumed.restored]:
+        with installing(local):
+            install(local, repos, foreign=[])
+
+
+def _check_agent(home: Home, name: str) -> None:
+    from polyharness.agents.choice import installed_agent
+    from polyharness.config import load_config
+
+    installed_agent(load_config(home), name)
+
+
+def _choose_agent(local: LocalSession, agent: str) -> None:
+    from polyharness.operations.agents.prompting import launch
+
+    launch(local, agent)
+
+
+def _talk(local: LocalSession, resumed: Resumed) -> None:
+    from polyharness.cli.agents.conversation import converse
+
+    if can_open_app() and (resumed.skipped or resumed.withheld or resumed.differences):
+        terminal.ask("Not everything is as it was; see above. Press Enter to open the session.")  # The app hides it.
+    open_app(local) if can_open_app() else converse(local)

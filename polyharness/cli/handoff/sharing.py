@@ -1,0 +1,106 @@
+"""`poly share` and `poly sync`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.output import ExitCode, emit, say, show_error, table
+from polyharness.handoff.seal import WithheldPath
+from polyharness.home import Home
+from polyharness.operations.handoff.share import share as share_session
+from polyharness.session.local import short_id
+from polyharness.session.lookup import find_session
+from polyharness.text import plural
+
+if TYPE_CHECKING:
+    from polyharness.operations.handoff.sync import Synced, SyncedSession
+
+commands = typer.Typer()
+
+
+@commands.command()
+def share(
+    file: Annotated[Path | None, typer.Option(help="Write the session into this file, not to its store.")] = None,
+    store: Annotated[
+        str | None, typer.Option(metavar="NAME|URL", help="Share to this store, now and from now on.")
+    ] = None,
+    include: Annotated[
+        list[str] | None,
+        typer.Option(metavar="REPO[/PATH]", help="Share this even though it would be withheld. Globs work."),
+    ] = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Snapshot the session and publish it, less any file with a new secret. Prints a link."""
+    local = find_session(Home.from_environment(), session)
+    with terminal.progress() as progress:
+        shared = share_session(local, store=store, file=file, include=include or [], progress=progress)
+
+    def show(_: object) -> None:
+        say(f"Shared {shared.name}. " + ("Send the file. Its reader runs:" if file else "A coworker runs:"))
+        say((f"  poly resume {_as_word(file.name if file else shared.link or '')}", "bold"))
+        _show_withheld(shared.withheld)
+        _show_paths("Left out", shared.left_out)
+
+    emit(shared, as_json, show)
+
+
+@commands.command()
+def sync(as_json: AsJson = False) -> None:
+    """Publish what is waiting, and fetch what others published. No checkout is changed."""
+    from polyharness.operations.handoff.sync import (
+        sync as sync_stores,  # It loads memory, which `share` has no use for.
+    )
+
+    with terminal.progress() as progress:
+        synced = sync_stores(Home.from_environment(), progress=progress)
+    emit(synced, as_json, _show_synced)
+    if not synced.succeeded:
+        raise typer.Exit(ExitCode.FAILED)
+
+
+def _as_word(link: str) -> str:
+    """Quoted only if a shell needs it: inside a word, `#` starts no comment."""
+    plain = link.replace("#", "")
+    return link if shlex.quote(plain) == plain else shlex.quote(link)
+
+
+def _show_withheld(withheld: list[WithheldPath]) -> None:
+    _show_paths("Withheld", withheld)
+    if withheld:
+        say("If one is safe to share, run `poly share --include REPO/PATH`.")
+
+
+def _show_paths(heading: str, paths: list[WithheldPath]) -> None:
+    if paths:
+        say()
+        say((heading, "bold yellow"))
+        table((), [[f"{one.repo}/{one.path}", one.reason] for one in paths], indent="  ")
+
+
+def _show_synced(synced: "Synced") -> None:
+    for store in synced.stores:
+        if store.error:
+            show_error(store.error)
+        else:
+            unread = f", and {store.unreadable} that this poly cannot read" if store.unreadable else ""
+            say((store.url, "bold"), f": {plural(store.sessions, 'session')}{unread}")
+    for session in synced.sessions:
+        say("  ", (session.name, "bold"), " ", (short_id(session.id), "cyan"), f": {'; '.join(_news(session))}")
+        _show_withheld(session.withheld)
+
+
+def _news(session: "SyncedSession") -> list[str]:
+    repos = ", ".join(dict.fromkeys(one.repo + (" (diverged)" if one.diverged else "") for one in session.versions))
+    news = {
+        "published": session.published,
+        plural(session.new_events, "new event"): session.new_events,
+        f"new code in {repos}, see `poly resume {short_id(session.id)}`": repos,
+        "forgotten, so it is no longer shared": session.forgotten,
+        session.error.message if session.error else "": session.error,
+    }
+    return [text for text, applies in news.items() if applies]

@@ -1,0 +1,132 @@
+"""`poly init`, `poly forget` and `poly store`."""
+
+from typing import Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson, SessionRef, Yes
+from polyharness.cli.output import ExitCode, emit, say, table
+from polyharness.home import Home
+from polyharness.operations.handoff import forget as forgetting
+from polyharness.operations.handoff import stores as operations
+from polyharness.session.local import short_id
+from polyharness.text import plural
+
+commands = typer.Typer()
+stores = typer.Typer(help="List the stores, or copy one into another.", no_args_is_help=True)
+commands.add_typer(stores, name="store")
+
+
+@commands.command()
+def init(
+    store: Annotated[
+        str | None, typer.Option(metavar="URL", help="A private git repo, a folder, or s3://bucket/prefix.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="Add it as a further store, to tie some repos to.")] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Set the store where your team shares sessions. Until then, nothing leaves this machine."""
+    home = Home.from_environment()
+    if store is None:
+        emit(operations.current_setup(home), as_json, _show_current)
+        return
+    with terminal.progress() as progress:
+        setup = operations.check_store(home, store, name=name, progress=progress)
+    if not as_json:
+        _show_terms(setup)
+        terminal.confirm("Use this store?", given=yes or not terminal.is_interactive())
+    operations.use_store(home, setup)
+    emit(setup, as_json, lambda _: say(f"Saved in {setup.config_file}."))
+
+
+@commands.command()
+def forget(
+    source: Annotated[str | None, typer.Argument(metavar="[ID|LINK]", show_default=False)] = None,
+    session: SessionRef = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Erase a session from its store, for good: nobody can publish it there again."""
+    home = Home.from_environment()
+    doomed = forgetting.plan_forgetting(home, source or session)
+    places = " and ".join(store.url for store in doomed.stores) or "this machine"
+    terminal.confirm(f"Erase {doomed.name} ({short_id(doomed.id)}) from {places}, for good?", given=yes)
+    with terminal.progress() as progress:
+        forgotten = forgetting.forget(home, doomed, progress=progress)
+
+    def show(_: object) -> None:
+        was_shared = forgotten.stores or not forgotten.workspace
+        say(
+            f"Erased {forgotten.name} from {places}."
+            if was_shared
+            else f"{forgotten.name} was not shared, and never will be."
+        )
+        if forgotten.may_remain:
+            say(("What may remain:", "bold"), *(f"\n  {line}" for line in forgotten.may_remain))
+
+    emit(forgotten, as_json, show)
+
+
+@stores.command("list")
+def list_stores(as_json: AsJson = False) -> None:
+    """The stores in config, and the repos that are tied to them."""
+    views = operations.list_stores(Home.from_environment())
+    rows = [
+        [
+            (one.name, "bold"),
+            one.url,
+            "yes" if one.share_traces else "no",
+            ", ".join([*one.repos, *["all others"] * one.default]),
+        ]
+        for one in views
+    ]
+    emit(
+        {"stores": views}, as_json, lambda _: table(["store", "url", "traces", "repos"], rows) if rows else _show_none()
+    )
+
+
+@stores.command()
+def copy(
+    source: Annotated[str, typer.Argument(help="A store's name or URL.")],
+    target: Annotated[str, typer.Argument(help="Its readers will see all that the source holds.")],
+    as_json: AsJson = False,
+) -> None:
+    """Copy everything in one store into another. Run it again to copy what is new."""
+    with terminal.progress() as progress:
+        copied = operations.copy_store(Home.from_environment(), source, target, progress=progress)
+
+    def show(_: object) -> None:
+        count = plural(copied.copied, "entry", "entries")
+        say(f"Copied {count} to {copied.target}; {copied.unchanged} were there already.")
+        table((), [[(key, "red"), reason] for key, reason in copied.skipped.items()], indent="  ")
+
+    emit(copied, as_json, show)
+    if copied.skipped:
+        raise typer.Exit(ExitCode.FAILED)
+
+
+def _show_current(setup: operations.Setup) -> None:
+    say(f"Config: {setup.config_file}")
+    if setup.url:
+        _show_terms(setup)
+    else:
+        _show_none()
+
+
+def _show_none() -> None:
+    say("No store is set, so nothing leaves this machine. Set one with `poly init --store URL`.")
+
+
+def _show_terms(setup: operations.Setup) -> None:
+    traces = "agents' full traces" if setup.share_traces else "agents' final answers (no traces)"
+    when = "in the background and on `poly share`" if setup.auto_share else "only on `poly share`"
+    rows = {
+        "Store": setup.url,
+        "Shared": f"intents, prompts, notes, plans, attached files, {traces}, unpushed commits and uncommitted files",
+        "When": f'{when}, for repos with `store = "{setup.name}"`' if setup.name else when,
+        "Readers": setup.readers and f"{setup.readers}. They see that code even if they cannot read its repo",
+        "Secrets": "redacted from text, and files that hold one are withheld. This is best effort",
+    }
+    table((), [[(label, "dim"), text] for label, text in rows.items() if text])

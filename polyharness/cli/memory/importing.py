@@ -1,0 +1,145 @@
+"""`poly import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polyharness.agents.transcripts import READERS
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson, Yes
+from polyharness.cli.output import ExitCode, emit, say, show_error, table
+from polyharness.config import load_config
+from polyharness.errors import UsageError
+from polyharness.home import Home
+from polyharness.operations.memory import imported
+from polyharness.operations.memory.importing import DEFAULT_LIMIT, ImportResult, import_sources
+from polyharness.operations.memory.syncing import chosen_store
+from polyharness.operations.sessions.show import view_session
+from polyharness.text import plural
+
+commands = typer.Typer()
+
+_NAMES_SHOWN = 3
+_AFTERWARDS = "After an import"
+
+
+def _afterwards(flag: str, metavar: str, help: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(flag, metavar=metavar, help=help, rich_help_panel=_AFTERWARDS)
+    return option
+
+
+@commands.command("import")
+def import_command(
+    agents: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="AGENT", help=f"Whose history to read: {', '.join(READERS)}. By default, all."),
+    ] = None,
+    records: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="JSON Lines of id, repo, title, description and paths.")
+    ] = None,
+    markdown: Annotated[list[Path] | None, typer.Option(metavar="FOLDER", help="A folder of Markdown.")] = None,
+    commits: Annotated[bool, typer.Option("--commits", help="The commit history of indexed repos.")] = False,
+    pulls: Annotated[bool, typer.Option("--pull-requests", help="Their merged pull requests.")] = False,
+    repos: Annotated[
+        list[str] | None,
+        typer.Option("--repo", "-r", metavar="REPO", help="Only this repo. With --continue, one to work in."),
+    ] = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="The most from each repo.")] = DEFAULT_LIMIT,
+    show_list: Annotated[bool, typer.Option("--list", help="List the sources.", rich_help_panel=_AFTERWARDS)] = False,
+    remove: Annotated[str | None, _afterwards("--remove", "SOURCE", "Delete an import from this machine.")] = None,
+    share: Annotated[str | None, _afterwards("--share", "SOURCE", "Let the store's readers search it.")] = None,
+    unshare: Annotated[str | None, _afterwards("--unshare", "SOURCE", "Take it out of the store.")] = None,
+    store: Annotated[str | None, _afterwards("--store", "NAME", "Which store. By default, the default one.")] = None,
+    resume: Annotated[str | None, _afterwards("--continue", "ID", "Open a session that goes on from it.")] = None,
+    agent: Annotated[str | None, _afterwards("--agent", "NAME", "The agent to continue with.")] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Read earlier work into memory. It is redacted, and private until you share it."""
+    home = Home.from_environment()
+    has_source = bool(records or markdown or commits or pulls)
+    actions = (has_source or bool(agents), show_list, *(one is not None for one in (remove, share, unshare, resume)))
+    if sum(actions) > 1:
+        raise UsageError("That asks for several things at once.", hint="Run `poly import` once for each.")
+    if (repos and not (commits or pulls or resume)) or (agent and not resume) or (store and not (share or unshare)):
+        hint = (
+            "--repo goes with --commits, --pull-requests or --continue; --agent with --continue; --store with --share."
+        )
+        raise UsageError("One of those options does nothing on its own.", hint=hint)
+    if show_list:
+        sources = imported.list_imports(home)
+        emit({"sources": sources}, as_json, lambda _: _show_sources(sources))
+    elif remove is not None:
+        _remove(home, remove, yes, as_json)
+    elif share is not None:
+        _share(home, share, store, yes, as_json)
+    elif unshare is not None:
+        imported.unshare_import(home, unshare, location := chosen_store(load_config(home), store))
+        emit({"source": unshare, "store": location.url}, as_json, lambda _: say(f"{unshare} has left the store."))
+    elif resume is not None:
+        _continue(home, resume, repos or [], agent, as_json)
+    else:
+        with terminal.progress() as progress:
+            result = import_sources(
+                home,
+                agents=agents or (() if has_source else list(READERS)),
+                records=records or (),
+                markdown=markdown or (),
+                commits=commits,
+                pull_requests=pulls,
+                repos=repos or (),
+                limit=limit,
+                progress=progress,
+            )
+        emit(result, as_json, _show_result)
+        raise typer.Exit(ExitCode.FAILED if result.failures else ExitCode.DONE)
+
+
+def _remove(home: Home, source: str, yes: bool, as_json: bool) -> None:
+    documents = plural(imported.describe_import(home, source).documents, "document")
+    terminal.confirm(f"Delete {documents} of {source}? They may be the only copy.", given=yes)
+    emit(imported.remove_import(home, source), as_json, lambda _: say(f"Removed {documents} of {source}."))
+
+
+def _share(home: Home, source: str, store: str | None, yes: bool, as_json: bool) -> None:
+    location = chosen_store(load_config(home), store)
+    documents = plural(imported.describe_import(home, source).documents, "document")
+    terminal.confirm(f"Share {documents} of {source} with all who can read {location.url}?", given=yes)
+    with terminal.progress() as progress:
+        shared = imported.share_import(home, source, location, progress)
+    withheld = f" {shared.withheld:,} stayed here, as their repos are tied to another store." if shared.withheld else ""
+    emit(shared, as_json, lambda _: say(f"Shared {plural(shared.documents, 'document')} of {source}.{withheld}"))
+
+
+def _continue(home: Home, id: str, repos: list[str], agent: str | None, as_json: bool) -> None:
+    from polyharness.cli.agents.prompting import converse
+    from polyharness.operations.agents.prompting import launch
+
+    with terminal.progress() as progress:
+        local = imported.continue_conversation(home, id, repos, progress)
+    emit(view_session(local), as_json, lambda view: say(f"Opened {view.name}. It is private until `poly share`."))
+    if not as_json:
+        converse(local, agent)
+    elif agent:
+        launch(local, agent)
+
+
+def _show_sources(sources: list[imported.ImportedSource]) -> None:
+    if sources:
+        table(["source", "documents"], ([one.source, f"{one.documents:,}"] for one in sources))
+    else:
+        say("Nothing has been imported. `poly import --help` shows what can be.")
+
+
+def _show_result(result: ImportResult) -> None:
+    for one in result.imported:
+        counts = {"added": one.added, "updated": one.updated, "unchanged": one.unchanged, "removed": one.removed}
+        summary = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+        say((one.source, "bold"), ": ", summary or "nothing found")
+        for skipped in one.skipped:
+            names = ", ".join(skipped.names[:_NAMES_SHOWN]) + (", …" if len(skipped.names) > _NAMES_SHOWN else "")
+            say((f"  skipped {skipped.count:,}", "yellow"), f", {skipped.reason}: {names}")
+    for failure in result.failures:
+        say((failure.source, "bold"), ": failed")
+        show_error(failure.error)

@@ -1,0 +1,213 @@
+"""`poly lesson`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.output import emit, say, table
+from polyharness.cli.plain_text import PlainTextCommand
+from polyharness.home import Home
+from polyharness.memory.lessons.book import Lesson
+from polyharness.operations.memory import lessons
+from polyharness.operations.memory.lesson_views import LessonView, LetIn, lessons_let_in, list_lessons, view_lessons
+from polyharness.operations.memory.lessons import GivenTo, Voice
+from polyharness.session.local import short_id
+from polyharness.session.lookup import find_session, session_around
+from polyharness.text import plural, shorten
+
+commands = typer.Typer()
+lesson = typer.Typer()
+commands.add_typer(lesson, name="lesson")
+
+LessonId = Annotated[str, typer.Argument(metavar="ID", help="A lesson's id, or its first characters.")]
+Finding = Annotated[str, typer.Argument(metavar="TEXT", help="What was found, in a sentence or two.")]
+When = Annotated[str | None, typer.Option(help="When it applies.")]
+Evidence = Annotated[str | None, typer.Option(help="What shows it: an error, a test, a link.")]
+Package = Annotated[str | None, typer.Option(metavar="NAME[@VERSION]", help="The package that it was learnt on.")]
+
+
+@lesson.callback(invoke_without_command=True)
+def lesson_command(context: typer.Context, as_json: AsJson = False) -> None:
+    """Keep small findings that help in unrelated work. On its own, list them."""
+    if context.invoked_subcommand is None:
+        list_command(as_json=as_json)
+    else:
+        context.default_map = {context.invoked_subcommand: {"as_json": as_json}}
+
+
+@lesson.command("add", cls=PlainTextCommand)
+def add(
+    text: Finding,
+    when: When = None,
+    evidence: Evidence = None,
+    repos: Annotated[list[str] | None, typer.Option("--repo", "-r", help="It holds only in this repo.")] = None,
+    package: Package = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add a lesson. With a store set, it is shared at once."""
+    with _voice(session) as voice:
+        added = lessons.add_lesson(voice, text, when=when, evidence=evidence, repos=repos or (), package=package)
+    _emit_one(added, as_json)
+
+
+@lesson.command("list", cls=PlainTextCommand)
+def list_command(
+    words: Annotated[list[str] | None, typer.Argument(metavar="QUERY", help="Only those about this.")] = None,
+    retired: Annotated[bool, typer.Option("--all", help="Retired lessons too.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List lessons."""
+    with _voice() as voice:
+        views = list_lessons(voice, " ".join(words or ()), retired=retired)
+    emit({"lessons": views}, as_json, lambda _: _show_all(views))
+
+
+@lesson.command("show")
+def show(id: LessonId, as_json: AsJson = False) -> None:
+    """Show a lesson with its history."""
+    with _voice() as voice:
+        found = lessons.find_lesson(voice, id)
+        misled = lessons.given_an_earlier_version(voice, found)
+    _emit_one(found, as_json, misled)
+
+
+@lesson.command("confirm")
+def confirm(id: LessonId, evidence: Evidence = None, session: SessionRef = None, as_json: AsJson = False) -> None:
+    """Say that a lesson held."""
+    with _voice(session) as voice:
+        confirmed = lessons.confirm_lesson(voice, id, evidence)
+    _emit_one(confirmed, as_json)
+
+
+@lesson.command("correct", cls=PlainTextCommand)
+def correct(
+    id: LessonId,
+    text: Finding,
+    when: When = None,
+    evidence: Evidence = None,
+    package: Package = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replace a lesson for everyone, and list the sessions that were given the wrong one."""
+    with _voice(session) as voice:
+        corrected, misled = lessons.correct_lesson(voice, id, text, when=when, evidence=evidence, package=package)
+    _emit_one(corrected, as_json, misled)
+
+
+@lesson.command("retire")
+def retire(
+    id: LessonId,
+    reason: Annotated[str | None, typer.Option(help="Why it no longer holds.")] = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Stop a lesson from reaching anyone."""
+    with _voice(session) as voice:
+        retired = lessons.retire_lesson(voice, id, reason)
+    _emit_one(retired, as_json)
+
+
+@lesson.command("share")
+def share(
+    id: LessonId,
+    store: Annotated[str | None, typer.Option(help="A store's name. By default, the default store.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Share a lesson that was added before there was a store."""
+    with _voice() as voice:
+        shared = lessons.share_lesson(voice, id, store)
+    _emit_one(shared, as_json)
+
+
+@lesson.command("given")
+def given(session: SessionRef = None, as_json: AsJson = False) -> None:
+    """Show exactly which lessons a session's agents were given."""
+    let_in = lessons_let_in(find_session(Home.from_environment(), session))
+    emit({"given": let_in}, as_json, lambda _: _show_given(let_in))
+
+
+@lesson.command("off")
+def off(as_json: AsJson = False) -> None:
+    """Let no lesson reach your agents."""
+    lessons.switch_lessons(Home.from_environment(), on=False)
+    emit({"enabled": False}, as_json, lambda _: say("No lesson reaches your agents now. `poly lesson on` undoes this."))
+
+
+@lesson.command("on")
+def on(as_json: AsJson = False) -> None:
+    """Let lessons reach your agents again."""
+    lessons.switch_lessons(Home.from_environment(), on=True)
+    emit({"enabled": True}, as_json, lambda _: say("Relevant lessons reach your agents."))
+
+
+@contextmanager
+def _voice(session: str | None = None) -> Iterator[Voice]:
+    home = Home.from_environment()
+    local = find_session(home, session) if session else session_around(home, Path.cwd())
+    with terminal.progress() as progress:
+        yield Voice(home, local, progress=progress)
+
+
+def _emit_one(one: Lesson, as_json: bool, misled: Sequence[GivenTo] | None = None) -> None:
+    [view] = view_lessons(Home.from_environment(), [one])
+    more = {} if misled is None else {"given_wrong": misled}
+    emit(vars(view) | more, as_json, lambda _: _show_one(view, misled or ()))
+
+
+def _show_one(view: LessonView, misled: Sequence[GivenTo]) -> None:
+    say((short_id(view.id), "cyan"), " ", (shorten(view.text, 1000), "bold"), (_flags(view), "yellow"))
+    facts = {
+        "When": view.when,
+        "Evidence": view.evidence,
+        "Repos": ", ".join(view.repos),
+        "Package": " ".join(filter(None, (view.package, view.version))),
+        "Outdated?": view.outdated,
+        "Store": view.store or "none; it is on this machine only",
+    }
+    rows = [(name, value) for name, value in facts.items() if value]
+    for event in view.history:
+        where = f" in session {short_id(event.session)}" if event.session else ""
+        said = f": {shorten(event.text, 100)}" if event.text and event.text != view.text else ""
+        rows.append((event.kind.capitalize(), f"{event.at:%Y-%m-%d} by {event.author}{where}{said}"))
+    table([], ([(name, "dim"), value] for name, value in rows), indent="  ")
+    if misled:
+        say(f"An earlier version was given to {plural(len(misled), 'session')}:")
+        table([], ([short_id(one.id), (one.author or "").partition(" <")[0], one.title] for one in misled), indent="  ")
+
+
+def _show_all(views: Sequence[LessonView]) -> None:
+    if not views:
+        say("No lessons found. `poly lesson add TEXT` adds one.")
+        return
+    table(
+        ["id", "confirmed", "by", "lesson"],
+        (
+            [
+                (short_id(one.id), "cyan"),
+                str(one.confirmations),
+                one.history[0].author,
+                shorten(one.text, 90) + _flags(one),
+            ]
+            for one in views
+        ),
+    )
+
+
+def _show_given(let_in: Sequence[LetIn]) -> None:
+    if not let_in:
+        say("This session's agents were given no lessons.")
+    for one in let_in:
+        to = f"{one.at:%Y-%m-%d %H:%M}  to {one.repo or 'the lead'}, through {one.through}"
+        say((to, "dim"), (f"  ({one.since} since)" if one.since else "", "yellow"))
+        say("  ", one.text)
+
+
+def _flags(view: LessonView) -> str:
+    return " (retired)" if view.state == "retired" else " (may be out of date)" if view.outdated else ""

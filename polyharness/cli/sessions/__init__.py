@@ -1,0 +1,1 @@
+"""The commands that open, read and change a session."""

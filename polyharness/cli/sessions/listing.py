@@ -1,0 +1,53 @@
+"""`poly list`. It stays apart from the other commands so that it loads almost nothing."""
+
+import time
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from polyharness.cli.options import AsJson
+from polyharness.cli.output import Piece, emit, say, table
+from polyharness.home import Home
+from polyharness.operations.sessions.listing import list_sessions
+from polyharness.session.listing import ListedSession
+from polyharness.text import age, shorten
+
+commands = typer.Typer()
+
+_ROWS_SHOWN = 50
+
+
+@commands.command("list")
+def list_command(
+    only_open: Annotated[bool, typer.Option("--open", help="Leave out closed sessions.")] = False,
+    limit: Annotated[
+        int | None, typer.Option("--limit", "-n", min=1, help="By default 50, or all with --json.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List your sessions, and the team's as of the last sync, the latest first."""
+    found = (row for row in list_sessions(Home.from_environment()) if not (only_open and row.state == "closed"))
+    rows = list(islice(found, limit or (None if as_json else _ROWS_SHOWN)))
+    emit({"sessions": rows}, as_json, lambda _: _show(rows))
+    if not as_json and next(found, None):
+        say(("There are more: raise --limit, or use `poly search`.", "dim"))
+
+
+def _show(rows: list[ListedSession]) -> None:
+    if rows:
+        table(["id", "name", "state", "repos", "by", "updated", "intent"], map(_row, rows))
+    else:
+        say("No sessions yet. Open one with `poly new`, or fetch the team's with `poly sync`.")
+
+
+def _row(row: ListedSession) -> list[Piece]:
+    return [
+        (row.id[:6], "cyan"),
+        (row.name, "bold"),
+        (row.state, {"open": "green", "damaged": "red"}.get(row.state, "dim")),
+        shorten(", ".join(repo.name for repo in row.repos), 40),
+        (row.author or "").partition(" <")[0],
+        age(time.time() - row.updated.timestamp()) if row.updated else "",
+        shorten(row.intent or "", 60),
+    ]

@@ -1,0 +1,120 @@
+"""`poly new`. What it does not use is not even imported, so that a bare checkout is quick."""
+
+from typing import Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson, NoSetup, References, TrustOrYes
+from polyharness.cli.output import emit, say
+from polyharness.cli.sessions.open import Draft, can_open_app, open_app
+from polyharness.cli.sessions.session_text import show_session
+from polyharness.errors import UsageError
+from polyharness.home import Home
+from polyharness.operations.sessions.new import new_session
+from polyharness.operations.sessions.show import view_session
+from polyharness.session.local import LocalSession, short_id
+from polyharness.text import shorten
+
+commands = typer.Typer()
+
+
+@commands.command()
+def new(
+    name: Annotated[str | None, typer.Argument(help="Without --intent, several words are the intent too.")] = None,
+    repos: Annotated[
+        list[str] | None,
+        typer.Option("--repo", "-r", metavar="REPO[@REV]", help="A name, URL or path. Can be repeated."),
+    ] = None,
+    affected: Annotated[
+        list[str] | None, typer.Option(metavar="PKG[@VERSION]", help="Its producer, and all that depend on it.")
+    ] = None,
+    intent: Annotated[str | None, typer.Option(help="What the work is for. Every agent is told.")] = None,
+    refs: References = None,
+    agent: Annotated[str | None, typer.Option(help="The session's agent, such as claude.")] = None,
+    native: Annotated[bool, typer.Option("--native", help="Lead from the agent's own terminal UI.")] = False,
+    no_launch: Annotated[bool, typer.Option("--no-launch", help="Open no conversation.")] = False,
+    no_setup: NoSetup = False,
+    trust: TrustOrYes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Open a session over several repos, each at a pinned commit."""
+    home = Home.from_environment()
+    if native and (no_launch or as_json):
+        raise UsageError(
+            "--native opens the agent's UI.", hint="Leave out --no-launch and --json, or use `poly native`."
+        )
+    if name and intent is None and len(name.split()) > 1:
+        name, intent = None, name
+    if can_open_app() and not (repos or affected or refs or native or no_launch or as_json):
+        open_app(new=Draft(name=name, intent=intent, agent=agent, install=not no_setup))
+        return
+    ui = _native_agent(home, agent) if native else None
+    suggested = _suggest(home, intent, ask=not trust) if intent and not (repos or affected or refs) else []
+    with terminal.progress() as progress:
+        opened = new_session(
+            home,
+            repos or (),
+            name=name,
+            intent=intent,
+            affected=affected or (),
+            suggested=suggested,
+            references=refs or (),
+            agent=None if native else agent,
+            progress=progress,
+        )
+    if not no_setup and (opened.own or opened.foreign):
+        from polyharness.cli.sessions.installing import install
+
+        install(opened.session, [*opened.own, *opened.foreign], foreign=[] if trust else opened.foreign)
+    emit(view_session(opened.session), as_json, show_session)
+    _advise(opened.session)
+    if not as_json:
+        _launch(opened.session, ui, converse=not no_launch and terminal.is_interactive())
+
+
+def _suggest(home: Home, intent: str, *, ask: bool) -> list[str]:
+    from polyharness.operations.graph.suggesting import suggest_repos
+
+    with terminal.progress() as progress:
+        suggested = suggest_repos(home, intent, progress=progress)
+    say(("The intent points at these repos:", "bold"), stderr=True)
+    for repo in suggested:
+        say(f"  {repo.name}  ", ("; ".join(repo.reasons), "dim"), stderr=True)
+    if ask and terminal.is_interactive():
+        terminal.confirm("Open a session over them?", given=False)
+    return [repo.name for repo in suggested]
+
+
+def _native_agent(home: Home, agent: str | None) -> str:
+    from polyharness.cli.agents.connect import choose_native
+
+    return choose_native(home, agent)
+
+
+def _advise(local: LocalSession) -> None:
+    from polyharness.operations.sessions.advice import advise
+
+    advice = advise(local)
+    for warning in advice.warnings:
+        say(("note: ", "yellow"), warning, stderr=True)
+    if advice.related:
+        say((f"\nPossibly related (`poly add -s {short_id(local.id)} --ref ID` builds on one):", "bold"), stderr=True)
+    for hit in advice.related:
+        say((f"  {short_id(hit.id)}  ", "cyan"), shorten(hit.title, 100), stderr=True)
+
+
+def _launch(local: LocalSession, ui: str | None, *, converse: bool) -> None:
+    say()
+    if ui:
+        from polyharness.cli.agents.connect import launch_native
+
+        launch_native(local, ui)
+    elif converse and can_open_app():
+        open_app(local)
+    elif converse:
+        from polyharness.cli.agents import conversation
+
+        conversation.converse(local)
+    else:
+        say(("Next: ", "dim"), f'poly run -s {short_id(local.id)} "..."')

@@ -1,0 +1,121 @@
+"""Reading a session: `log`, `diff` and `brief`."""
+
+import sys
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from polyharness.cli.options import AsJson, Repos, SessionRef
+from polyharness.cli.output import ExitCode, emit, say, show_error, table
+from polyharness.home import Home
+from polyharness.operations.sessions.reading import RepoDiff, diff_session, read_log
+from polyharness.operations.sessions.status import find_anywhere
+from polyharness.session.events import Event
+from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled
+from polyharness.session.events.turns import TurnEnded
+from polyharness.text import estimate_tokens
+
+commands = typer.Typer()
+
+_DIFF_STYLES = (("diff ", "bold"), ("+++ ", "bold"), ("--- ", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
+
+
+@commands.command()
+def log(
+    session: SessionRef = None,
+    repo: Annotated[str | None, typer.Option("--repo", "-r", help="Only what happened in this repo.")] = None,
+    grep: Annotated[str | None, typer.Option(metavar="WORDS", help="Only events that hold all these words.")] = None,
+    limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="Only the last N events.")] = None,
+    no_trace: Annotated[bool, typer.Option("--no-trace", help="Leave out what agents did within a turn.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show everything that happened in a session, oldest first."""
+    local = find_anywhere(Home.from_environment(), session)
+    events = read_log(local, repo=repo, query=grep, trace=not no_trace, last=limit)
+    (_stream_json if as_json else _show_log)(events)
+
+
+@commands.command()
+def diff(
+    session: SessionRef = None,
+    repos: Repos = None,
+    stat: Annotated[bool, typer.Option("--stat", help="Only the files and their line counts.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what changed in all repos since their bases: commits, edits and new files."""
+    local = find_anywhere(Home.from_environment(), session)
+    diffs = diff_session(local, repos or ())
+    emit({"repos": diffs}, as_json, lambda _: (_show_stat if stat else _show_patches)(diffs))
+    if not as_json and not any(one.patch or one.error for one in diffs):
+        say("No changes.", stderr=True)
+    errors = [one.error for one in diffs if one.error]
+    for error in () if as_json else errors:
+        show_error(error)
+    raise typer.Exit(ExitCode.FAILED if errors else ExitCode.DONE)
+
+
+@commands.command()
+def brief(
+    session: SessionRef = None,
+    repo: Annotated[str | None, typer.Option("--repo", "-r", help="For this repo's agent, not the lead.")] = None,
+    tokens: Annotated[int | None, typer.Option(min=500, help="The budget. By default, 4000.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print what a fresh agent is told about the session."""
+    from polyharness.brief import build_brief
+
+    text = build_brief(find_anywhere(Home.from_environment(), session), repo, tokens=tokens, task="")
+    emit({"brief": text, "tokens": estimate_tokens(text)}, as_json, lambda _: say(text))
+
+
+def _stream_json(events: Iterable[Event]) -> None:
+    """One document, written as it is read, since a trace can be larger than memory."""
+    opening = '{"events": [\n'
+    for event in events:
+        sys.stdout.write(opening + event.model_dump_json(ensure_ascii=True))
+        opening = ",\n"
+    sys.stdout.write("\n]}\n" if opening == ",\n" else '{"events": []}\n')
+
+
+def _show_log(events: Iterable[Event]) -> None:
+    day, spoke = None, set()
+    for event in events:
+        at, text = event.at.astimezone(), event.describe()
+        if at.date() != day:
+            day = at.date()
+            say((f"{day:%A %Y-%m-%d}", "bold"))
+        if isinstance(event, AgentSaid):
+            spoke.add(event.turn)
+        elif isinstance(event, TurnEnded) and event.turn in spoke:
+            text = event.model_copy(update={"answer": ""}).describe()  # The answer stands just above.
+        style = "dim" if isinstance(event, AgentThought | ToolCalled) else ""
+        say(
+            (f"{at:%H:%M:%S} ", "dim"),
+            (f"{event.author}  ", "cyan"),
+            (text.strip().replace("\n", "\n         "), style),
+        )
+
+
+def _show_patches(diffs: list[RepoDiff]) -> None:
+    for one in diffs:
+        if not sys.stdout.isatty():
+            sys.stdout.write(one.patch)  # Unaltered, so that it can be applied.
+            continue
+        for line in one.patch.replace("\r\n", "\n").split("\n")[:-1]:
+            say((line, next((style for start, style in _DIFF_STYLES if line.startswith(start)), "")))
+
+
+def _show_stat(diffs: list[RepoDiff]) -> None:
+    table(
+        (),
+        [
+            [
+                (one.repo, "bold"),
+                file.path,
+                *(["binary", ""] if file.added is None else [(f"+{file.added}", "green"), (f"-{file.removed}", "red")]),
+            ]
+            for one in diffs
+            for file in one.files
+        ],
+    )

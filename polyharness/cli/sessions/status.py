@@ -1,0 +1,59 @@
+"""`poly show`."""
+
+from typing import Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.agents.streaming import show_waiting
+from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.output import Piece, emit, say, table
+from polyharness.cli.sessions.session_text import show_session
+from polyharness.delivery.verify.status import LinkStatus
+from polyharness.home import Home
+from polyharness.operations.sessions.status import SessionStatus, find_anywhere, session_status
+from polyharness.session.local import LocalSession, short_id
+
+commands = typer.Typer()
+
+
+@commands.command("status", hidden=True)
+@commands.command()
+def show(
+    id: Annotated[str | None, typer.Argument(metavar="[ID]", help="An id, a name or a link.")] = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a session's goal, repos, plan, decisions and agents. `status` is the same."""
+    with terminal.progress() as progress:
+        local = find_anywhere(Home.from_environment(), id or session, progress=progress)
+    emit(session_status(local), as_json, lambda status: _show(local, status))
+
+
+def _show(local: LocalSession, status: SessionStatus) -> None:
+    show_session(status, {"linked to": {name: _links(links) for name, links in status.links.items()}})
+    _block("Verified", [[name, verdict.describe()] for name, verdict in status.verdicts.items()])
+    _block("Pull requests", [[one.repo, one.describe()] for one in status.pull_requests])
+    _block("Built on by", [[(short_id(one.id), "cyan"), one.name] for one in status.referenced_by])
+    _block("Files", [[one.name, (one.author, "dim")] for one in status.files])
+    _block(
+        f"Others' work that is not here yet (`poly resume {short_id(status.id)}`)",
+        [[one.repo, one.author, ("diverged", "yellow") if one.diverged else "newer"] for one in status.other_versions],
+    )
+    _block("Agents", [[one.repo or "(lead)", one.agent, one.state, one.cause or ""] for one in status.agents])
+    if status.cost.turns:
+        say(("\nCost: ", "bold"), status.cost.describe())
+    if status.sharing_failure:
+        say(("\nNot shared: ", "bold yellow"), f"{status.sharing_failure} `poly share` tries again.")
+    show_waiting(local, status.requests)
+
+
+def _links(links: list[LinkStatus]) -> Piece:
+    names = [link.upstream if link.state == "linked" else f"{link.upstream} ({link.state})" for link in links]
+    return ", ".join(names), "red" if any(link.state == "failed" for link in links) else ""
+
+
+def _block(heading: str, rows: list[list[Piece]]) -> None:
+    if rows:
+        say((f"\n{heading}", "bold"))
+        table((), rows, indent="  ")

@@ -1,0 +1,141 @@
+"""A session's checkouts: `add`, `remove`, `update`, `exec`, `path` and `close`."""
+
+from typing import Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson, NoSetup, References, Repos, SessionRef, TrustOrYes
+from polyharness.cli.output import ExitCode, emit, print_json, say, show_error
+from polyharness.cli.sessions.installing import install
+from polyharness.errors import UsageError
+from polyharness.home import Home
+from polyharness.operations.handoff.reference import add_reference, find_reference
+from polyharness.operations.sessions.close import close_session
+from polyharness.operations.sessions.execute import execute
+from polyharness.operations.sessions.membership import add_repo, remove_repo
+from polyharness.operations.sessions.show import view_session
+from polyharness.operations.sessions.update import Update, update_session
+from polyharness.session.lookup import find_session
+
+commands = typer.Typer()
+
+Force = Annotated[bool, typer.Option("--force", help="Also delete work that exists nowhere else.")]
+
+
+@commands.command()
+def add(
+    repo: Annotated[
+        str | None, typer.Argument(metavar="[REPO[@REV]]", help="A name, owner/name, a URL or a package in use.")
+    ] = None,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Agents may read it, but not change it.")] = False,
+    refs: References = None,
+    no_setup: NoSetup = False,
+    trust: TrustOrYes = False,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Bring another repo into the session, or another session to build on."""
+    local = find_session(Home.from_environment(), session)
+    if not (repo or refs):
+        raise UsageError("There is nothing to add.", hint="Name a repo, or a session with --ref.")
+    with terminal.progress() as progress:
+        earlier = [add_reference(local, find_reference(local.home, one, progress=progress)) for one in refs or ()]
+    if not repo:
+        emit(view_session(local), as_json, lambda _: say(f"It now builds on {', '.join(r.name for r in earlier)}."))
+        return
+    with terminal.progress() as progress:
+        added = add_repo(local, repo, read_only=read_only, progress=progress)
+    if added.to_install and not no_setup:
+        install(local, added.to_install, foreign=[] if trust or added.is_own else [added.repo.name])
+    how = f"{added.repo.base_sha[:10]}{', read-only' if added.repo.read_only else ''}"
+    emit(view_session(local), as_json, lambda _: say("Added ", (added.repo.name, "bold"), f" at {how}: {added.path}"))
+
+
+@commands.command()
+def remove(
+    repo: Annotated[str, typer.Argument(help="A repo of the session.")],
+    force: Force = False,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Drop a repo from the session, and delete its checkout."""
+    local = find_session(Home.from_environment(), session)
+    with terminal.progress() as progress:
+        removed = remove_repo(local, repo, force=force, progress=progress)
+    emit(view_session(local), as_json, lambda _: say("Removed ", (removed.name, "bold"), "."))
+
+
+@commands.command()
+def update(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
+    """Move the session onto the latest default branches, keeping its work."""
+    local = find_session(Home.from_environment(), session)
+    with terminal.progress() as progress:
+        updates = update_session(local, repos or (), progress=progress)
+    emit({"repos": updates}, as_json, lambda _: _show_updates(updates))
+    raise typer.Exit(ExitCode.FAILED if any(one.error for one in updates) else ExitCode.DONE)
+
+
+@commands.command("exec", context_settings={"allow_interspersed_args": False})
+def exec_command(
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="-- COMMAND", help="One quoted word runs in a shell.")
+    ] = None,
+    repos: Repos = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a command in every repo that is not read-only, or in those named."""
+    local = find_session(Home.from_environment(), session)
+
+    def announce(repo: str) -> None:
+        if not as_json and len(repos or ()) != 1:
+            say((f"== {repo}", "bold cyan"))
+
+    results = []
+    for result in execute(local, command or (), repos or (), capture=as_json, starting=announce):
+        results.append(result)
+        if result.error and not as_json:
+            show_error(result.error)
+    failed = [result.repo for result in results if result.exit_code != 0]
+    if as_json:
+        print_json({"repos": results})
+    elif failed:
+        say(("Failed in ", "red"), ", ".join(failed), stderr=True)
+    raise typer.Exit(ExitCode.FAILED if failed else ExitCode.DONE)
+
+
+@commands.command()
+def path(
+    repo: Annotated[str | None, typer.Argument(help="By default, the workspace itself.")] = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the path of a checkout, as in `cd "$(poly path ui)"`."""
+    local = find_session(Home.from_environment(), session)
+    found = local.checkout(local.state().repo(repo)) if repo else local.require_workspace()
+    emit({"path": found}, as_json, lambda _: say(str(found)))
+
+
+@commands.command()
+def close(
+    id: Annotated[str | None, typer.Argument(metavar="[ID]", help="The same as --session.")] = None,
+    force: Force = False,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Finish a session: stop its agents and delete its checkouts. Its log stays."""
+    local = find_session(Home.from_environment(), id or session)
+    with terminal.progress() as progress:
+        closed = close_session(local, force=force, progress=progress)
+    emit(closed, as_json, lambda _: say("Closed ", (closed.name, "bold"), "."))
+
+
+def _show_updates(updates: list[Update]) -> None:
+    outcomes = {"current": "already up to date", "skipped": "left as it is; name it with --repo to move it"}
+    for one in updates:
+        if one.error:
+            say((one.repo, "bold"), ": ", (one.error.message, "red"), f" {one.error.hint or ''}")
+        else:
+            moved = f"moved from {one.old_base_sha[:10]} to {one.base_sha[:10]}"
+            say((one.repo, "bold"), f": {outcomes.get(one.state, moved)}")

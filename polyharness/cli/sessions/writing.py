@@ -1,0 +1,92 @@
+"""Writing to a session: `note` and `plan`."""
+
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.output import emit, say
+from polyharness.cli.sessions.session_text import show_plan
+from polyharness.cli.terminal import is_interactive
+from polyharness.errors import PolyError, UsageError
+from polyharness.home import Home
+from polyharness.operations.sessions.show import PlanView
+from polyharness.operations.sessions.writing import add_note, amend_plan, set_plan
+from polyharness.session.events.work import NoteKind
+from polyharness.session.local import LocalSession
+from polyharness.session.lookup import find_session
+from polyharness.session.plan_text import parse_plan, parse_step, plan_lines
+from polyharness.text import decode
+
+commands = typer.Typer()
+
+_EDITING_HELP = """
+# One step to a line, in order:          - [ ] REPO: what to do
+# Changes that consumers must adapt to:  Breaking: REPO, REPO
+"""
+
+
+@commands.command()
+def note(
+    text: Annotated[str, typer.Argument(help="The note, or - to read it from standard input.")],
+    kind: Annotated[NoteKind, typer.Option(help="Decisions and failed approaches reach every later agent.")] = "note",
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a note in the session's log."""
+    local = find_session(Home.from_environment(), session)
+    added = add_note(local, decode(sys.stdin.buffer.read()) if text == "-" else text, kind)
+    emit({"session": local.id, "kind": added.note_kind, "text": added.text}, as_json, lambda _: say("Noted."))
+
+
+@commands.command()
+def plan(
+    add: Annotated[list[str] | None, typer.Option(metavar="'REPO: STEP'", help="Add a step at the end.")] = None,
+    done: Annotated[list[int] | None, typer.Option(metavar="N", help="Mark step N as done.")] = None,
+    breaking: Annotated[list[str] | None, typer.Option(metavar="REPO", help="Its consumers must adapt.")] = None,
+    not_breaking: Annotated[list[str] | None, typer.Option(metavar="REPO", help="Take that back.")] = None,
+    edit: Annotated[bool, typer.Option("--edit", "-e", help="Edit the plan in $EDITOR.")] = False,
+    file: Annotated[Path | None, typer.Option(help="Replace the plan with a checklist; - is standard input.")] = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or change the plan: its steps, their order, and which changes are breaking."""
+    local = find_session(Home.from_environment(), session)
+    if file:
+        content = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
+        set_plan(local, *parse_plan(decode(content), local.state()))
+    if edit:
+        _edit_plan(local)
+    if add or done or breaking or not_breaking:
+        steps = [parse_step(text, local.state()) for text in add or ()]
+        amend_plan(local, add=steps, done=done or (), breaking=breaking or (), not_breaking=not_breaking or ())
+    emit(PlanView.of(local.state().plan), as_json, _show_plan)
+
+
+def _show_plan(plan: PlanView) -> None:
+    if plan.steps or plan.breaking:
+        show_plan(plan)
+    else:
+        say("There is no plan yet. The lead writes one, or you can with `poly plan --edit`.")
+
+
+def _edit_plan(local: LocalSession) -> None:
+    if not is_interactive():
+        raise UsageError("--edit needs a terminal.", hint="Give the plan with --file instead.")
+    draft = local.folder / "plan-draft.md"
+    if not draft.exists():
+        draft.write_text("\n".join(plan_lines(local.state().plan)) + "\n" + _EDITING_HELP, encoding="utf-8")
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    if subprocess.run(f"{editor} {shlex.quote(str(draft))}", shell=True).returncode:
+        draft.unlink()
+        raise PolyError(f"{editor} failed, so the plan is unchanged.", hint="Set EDITOR to an editor that works.")
+    try:
+        set_plan(local, *parse_plan(decode(draft.read_bytes()), local.state()))
+    except PolyError as error:
+        raise type(error)(error.message, hint=f"{error.hint} `poly plan --edit` reopens your draft.") from error
+    draft.unlink()

@@ -1,0 +1,1 @@
+"""Prompting, following and steering a session's agents."""

@@ -1,0 +1,1 @@
+"""From a change in a workspace to merged pull requests."""

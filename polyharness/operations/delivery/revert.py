@@ -1,0 +1,106 @@
+"""A session that undoes what another has landed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from polyharness.config import load_config
+from polyharness.delivery.landing.commits import span_of, tree_of
+from polyharness.delivery.landing.route import Route
+from polyharness.delivery.work import Work, work_of
+from polyharness.errors import PolyError
+from polyharness.forges import Forges, PullRequest
+from polyharness.forges.plain import commit_tree
+from polyharness.git import Git, GitError
+from polyharness.operations.sessions.new import Opened, new_session
+from polyharness.parallel import for_each
+from polyharness.progress import SILENT, Progress
+from polyharness.repos.address import Address
+from polyharness.session.events.landing import RevertOpened
+from polyharness.session.events.work import PlanSet
+from polyharness.session.local import LocalSession, short_id
+
+
+@dataclass(frozen=True)
+class Undone:
+    repo: str
+    merge_sha: str
+    state: Literal["reverted", "conflicts", "already_undone"]
+    conflicts: list[str]
+
+
+@dataclass(frozen=True)
+class Reverting:
+    opened: Opened
+    waves: list[list[str]]
+    repos: list[Undone]
+
+
+def revert(local: LocalSession, *, name: str | None = None, progress: Progress = SILENT) -> Reverting:
+    """Commits each repo's revert on its latest base branch, in a new session. Nothing is pushed."""
+    local.require_workspace()
+    session = local.state()
+    waves = Route.of(local, progress).order.waves
+    work = work_of(local, session, Forges(load_config(local.home), progress))
+    merged = _merged_pulls(work, progress)
+    if not merged:
+        raise PolyError(f"Nothing of {session.name} has landed.", hint="To give it up, run `poly close`.")
+    spans = {repo: span_of(work[repo], pull) for repo, pull in merged.items()}
+    opened = new_session(
+        local.home,
+        [_at_its_base(work[repo], pull) for repo, pull in merged.items()],
+        name=name or f"revert-{session.name}",
+        intent=f"Revert {session.name}" + (f": {session.intent}" if session.intent else ""),
+        references=[local.id],
+        progress=progress,
+    )
+    undoing = opened.session
+    by_identity = {Address.parse(repo.url).identity: repo for repo in undoing.state().repos.values()}
+    repos = {repo: by_identity[work[repo].address.identity] for repo in merged}
+    reverse = [names for wave in reversed(waves) if (names := [repo for repo in wave if repo in merged])]
+    renamed = [[repos[repo].name for repo in wave] for wave in reverse]
+    # Taking a change away breaks whoever has adopted it, which is why consumers go first.
+    upstreams = [repo for wave in renamed[1:] for repo in wave]
+    undoing.record(RevertOpened(session=local.id, waves=renamed), PlanSet(breaking=upstreams))
+    undone = []
+    for repo in (repo for wave in reverse for repo in wave):
+        merge = merged[repo].merge_sha or ""
+        message = f"Revert {session.name}\n\nThis undoes {merge}, of the session {short_id(local.id)}."
+        git = Git(undoing.checkout(repos[repo]))
+        undone.append(Undone(repos[repo].name, merge, *_undo(git, work[repo], spans[repo], message)))
+    return Reverting(opened, renamed, undone)
+
+
+def _merged_pulls(work: dict[str, Work], progress: Progress) -> dict[str, PullRequest]:
+    merged = {}
+    for repo, pull in for_each(work, lambda name: work[name].current_pull(), progress=progress).items():
+        if isinstance(pull, PolyError):  # Reverting some repos and missing another would be worse than none.
+            raise pull
+        if pull and pull.state == "merged":
+            merged[repo] = pull
+    return merged
+
+
+def _at_its_base(work: Work, pull: PullRequest) -> str:
+    is_default = pull.branches.base == work.repo.default_branch
+    return work.repo.url if is_default else f"{work.repo.url}@{pull.branches.base}"
+
+
+def _undo(
+    git: Git, source: Work, span: tuple[str, str], message: str
+) -> tuple[Literal["reverted", "conflicts", "already_undone"], list[str]]:
+    """A merge, a squash and a rebase are all reverted as one commit that holds the whole change."""
+    before, after = span
+    git.run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", source.checkout or "", before, after)
+    whole = commit_tree(git, tree_of(git, after), [before], "The change to undo")
+    try:
+        git.run("revert", "--no-commit", whole)
+    except GitError:
+        if not (conflicts := git.fields("diff", "-z", "--name-only", "--diff-filter=U")):
+            raise
+        return "conflicts", conflicts
+    tree = git.run("write-tree")
+    git.run("revert", "--quit")
+    if tree == tree_of(git, "HEAD"):
+        return "already_undone", []
+    git.run("reset", "--quiet", "--soft", commit_tree(git, tree, ["HEAD"], message))
+    return "reverted", []

@@ -1,0 +1,1 @@
+"""Building the graph and asking it."""

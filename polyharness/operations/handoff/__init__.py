@@ -1,0 +1,1 @@
+"""Taking a session to a store, and to another machine."""

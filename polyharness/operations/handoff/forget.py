@@ -1,0 +1,117 @@
+"""Erasing a session from its store, for good."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from polyharness.config import load_config
+from polyharness.errors import PolyError
+from polyharness.files import remove_tree
+from polyharness.handoff.layout import SESSIONS, TOMBSTONES, list_contents
+from polyharness.handoff.locate import find_stored
+from polyharness.handoff.pull import exchange_held
+from polyharness.handoff.standing import editing_standing, read_standing
+from polyharness.handoff.summary import latest_summary
+from polyharness.handoff.team import drop_team_session
+from polyharness.home import Home
+from polyharness.operations.agents.prompting import stop_agents
+from polyharness.operations.memory.syncing import drop_from_memory
+from polyharness.progress import SILENT, Progress
+from polyharness.session.events.handoff import StoreBound
+from polyharness.session.local import LocalSession, new_id, short_id
+from polyharness.session.lookup import UnknownSessionError, find_session, local_session
+from polyharness.stores import Location, open_store
+from polyharness.stores.configured import as_configured, configured_stores
+
+_IN_ANY_CASE = (
+    "Copies on coworkers' machines, and files from `poly share --file`. poly never publishes them to this store again.",
+    "Its summary in sessions that reference it, lessons drawn from it, and its branches and pull requests.",
+)
+_BY_KIND = {
+    "git": "Unreachable objects on the git host, until it collects them, and the host's backups.",
+    "s3": "Earlier versions of its objects, if the bucket keeps versions, and the bucket's backups.",
+    "file": "Copies of the store's file.",
+}
+
+
+@dataclass(frozen=True)
+class Doomed:
+    id: str
+    name: str
+    stores: list[Location]
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    id: str
+    name: str
+    stores: list[str]
+    workspace: Path | None
+    """Kept, since it may hold work that exists nowhere else."""
+    may_remain: list[str]
+
+
+def plan_forgetting(home: Home, source: str | None) -> Doomed:
+    """What `forget` would erase. A session that is damaged can still be named by its id or link."""
+    config = load_config(home)
+    try:
+        local, stores = find_session(home, source), []
+        id, name = local.id, short_id(local.id)
+    except UnknownSessionError:
+        found = find_stored(home, source or "")
+        summary = latest_summary(found.entries)
+        local, stores = local_session(home, found.id), [found.location]
+        id, name = found.id, summary.name if summary else short_id(found.id)
+    if local.folder.exists():
+        stores += filter(None, [read_standing(local).location])
+        with suppress(PolyError):
+            session = local.state()
+            name = session.name
+            # A log is other people's data, so only the stores that this person uses are taken from it.
+            bound = [(event, Location.parse(event.url)) for event in session.every(StoreBound)]
+            known = configured_stores(config).values()
+            stores += [place for event, place in bound if place in known or event.writer == local.writer]
+    return Doomed(id, name, list(dict.fromkeys(as_configured(config, store) for store in stores)))
+
+
+def forget(home: Home, doomed: Doomed, *, progress: Progress = SILENT) -> Forgotten:
+    """The tombstone comes first, so running this again finishes the job, and no later publication undoes it."""
+    local = local_session(home, doomed.id)
+    workspace = local.workspace
+    if local.folder.exists():
+        with editing_standing(local) as standing:
+            standing.forgotten = True
+        stop_agents(local)
+    with exchange_held(home, doomed.id):
+        for location in doomed.stores:
+            progress.step(f"Erasing it from {location.url}")
+            store = open_store(home, location)
+            if not list_contents(store, f"{doomed.id}/").forgotten:
+                store.put(f"{TOMBSTONES}{doomed.id}/{new_id()}", {}, [], after=None)
+            store.delete(f"{SESSIONS}{doomed.id}/")
+        if workspace is None:
+            remove_tree(local.folder)
+    _drop_from_caches(local)
+    remains = [
+        *dict.fromkeys(_BY_KIND[store.kind] for store in doomed.stores),
+        *(_IN_ANY_CASE if doomed.stores else ()),
+    ]
+    if workspace:
+        steps = f"`poly close -s {short_id(local.id)}` and then `poly forget {short_id(local.id)}`"
+        remains.insert(0, f"Its workspace and log on this machine. To remove them, run {steps}.")
+    return Forgotten(doomed.id, doomed.name, [store.url for store in doomed.stores], workspace, remains)
+
+
+def honour_tombstone(local: LocalSession) -> None:
+    """Someone else forgot the session. A mere copy goes; one that this machine has worked in stays, unpublished."""
+    with editing_standing(local) as standing:
+        standing.forgotten = True
+    if local.workspace is None and local.writer not in local.log.writers():
+        remove_tree(local.folder)
+    _drop_from_caches(local)
+
+
+def _drop_from_caches(local: LocalSession) -> None:
+    drop_team_session(local.home, local.id)
+    drop_from_memory(local.home, local.id)
+    (local.home.cache / "listing" / f"{local.id}.json").unlink(missing_ok=True)

@@ -1,0 +1,103 @@
+"""Sharing a session, to its store or as one file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from polyharness.config import load_config
+from polyharness.errors import PolyError, UsageError
+from polyharness.handoff.binding import refuse_public, store_for
+from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
+from polyharness.handoff.layout import SESSIONS, ForgottenError
+from polyharness.handoff.left_out import left_out_by_writer
+from polyharness.handoff.locate import refresh_or_make_do
+from polyharness.handoff.publish import Published, publish
+from polyharness.handoff.pull import exchange_held
+from polyharness.handoff.push import push
+from polyharness.handoff.seal import WithheldPath, seal
+from polyharness.handoff.standing import editing_standing, keep_private, read_standing
+from polyharness.operations.sessions.show import SessionView, view_session
+from polyharness.progress import SILENT, Progress
+from polyharness.session.local import LocalSession
+from polyharness.stores import UnreachableStoreError
+from polyharness.stores.configured import find_store, shares_traces
+from polyharness.stores.file import FileStore
+
+
+@dataclass(frozen=True)
+class Shared(SessionView):
+    withheld: list[WithheldPath]
+    left_out: list[WithheldPath]
+    """What a snapshot cannot carry, whatever `include` says."""
+
+
+def share(
+    local: LocalSession,
+    *,
+    store: str | None = None,
+    file: Path | None = None,
+    include: Sequence[str] = (),
+    progress: Progress = SILENT,
+) -> Shared:
+    """`include` holds `REPO` or `REPO/PATH` patterns to share even if they would be withheld."""
+    if store and file:
+        raise UsageError("--store and --file cannot be used together.", hint="Run the command once with each.")
+    published = _to_file(local, file, include, progress) if file else _to_store(local, store, include, progress)
+    view = replace(view_session(local), link=published.link)
+    return Shared(**vars(view), withheld=published.withheld, left_out=_left_out(local))
+
+
+def _left_out(local: LocalSession) -> list[WithheldPath]:
+    session = local.state()
+    found = [WithheldPath(one.repo, one.path, one.reason) for one in left_out_by_writer(session).get(local.writer, [])]
+    for repo, digest in latest_checkpoint(local, session).snapshots.items():
+        found += [WithheldPath(repo, *pair) for pair in own_snapshot(local, digest).left_out.items()]
+    return found
+
+
+def _to_store(local: LocalSession, store: str | None, include: Sequence[str], progress: Progress) -> Published:
+    config = load_config(local.home)
+    location = store_for(config, local, local.state(), find_store(config, store) if store else None)
+    if location is None:
+        hint = "Set one with `poly init --store URL`, or write a file with `poly share --file FILE.poly`."
+        raise PolyError("No store is set, so there is nowhere to share to.", hint=hint)
+    standing = read_standing(local)
+    if location != standing.location or not standing.store_agreed:
+        refuse_public(config, location, progress)
+    if standing.location not in (None, location):
+        refresh_or_make_do(local, traces=True, parts=True, progress=progress)
+    if store:
+        with editing_standing(local) as standing:
+            standing.meant_for = location.url  # If this try fails, a later one must not go elsewhere.
+    progress.step("Sharing")
+    try:
+        return publish(local, location, include=include)
+    except UnreachableStoreError as error:
+        hint = f"{error.hint} The work is kept in a checkpoint; `poly share` or `poly sync` publishes it later."
+        raise UnreachableStoreError(error.message, hint=hint) from error
+
+
+def _to_file(local: LocalSession, file: Path, include: Sequence[str], progress: Progress) -> Published:
+    refresh_or_make_do(local, traces=True, parts=True, progress=progress)
+    if (standing := read_standing(local)).forgotten:
+        raise ForgottenError(local.id, standing.store or "its store")
+    store = FileStore(str(file.expanduser().resolve()))
+    if any(not entry.key.startswith(f"{SESSIONS}{local.id}/") for entry in store.entries("")):
+        raise PolyError(f"{file} holds another session, which its reader would get too.", hint="Name a new file.")
+    if include:
+        _keep_from_stores(local)
+    progress.step("Writing the file")
+    with exchange_held(local.home, local.id):
+        withheld = seal(local, include)
+        push(local, store, traces=shares_traces(load_config(local.home), standing.location))
+    return Published(f"{store.url}#{local.id}", withheld)
+
+
+def _keep_from_stores(local: LocalSession) -> None:
+    """What is included for one reader becomes part of the session, and would go wherever that goes next."""
+    if location := store_for(load_config(local.home), local, local.state()):
+        raise UsageError(
+            f"What --include lets into the file would also reach the session's store, {location.url}.",
+            hint="If that is fine, run `poly share --include` first. Otherwise send those files some other way.",
+        )
+    keep_private(local)

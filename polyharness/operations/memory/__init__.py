@@ -1,0 +1,1 @@
+"""Finding and reusing earlier work."""

@@ -1,0 +1,112 @@
+"""What can be done with an import: list it, remove it, share it, or continue one of its conversations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from polyharness.config import load_config
+from polyharness.errors import PolyError, UsageError, did_you_mean
+from polyharness.files import remove_tree
+from polyharness.git import Git
+from polyharness.handoff.standing import keep_private
+from polyharness.home import Home
+from polyharness.memory.imports.archive import Archive, archives_in, conversation_log, imports_folder
+from polyharness.memory.imports.sharing import publish_import, withdraw_import
+from polyharness.memory.recall import erase
+from polyharness.operations.memory.search import find_entry
+from polyharness.operations.memory.syncing import refetch
+from polyharness.operations.sessions.new import new_session
+from polyharness.progress import SILENT, Progress
+from polyharness.redaction import Redactor
+from polyharness.session.events import Author
+from polyharness.session.local import LocalSession, current_person
+from polyharness.session.timeline import all_events
+from polyharness.stores import Location, open_store
+from polyharness.stores.configured import required_store
+
+_EVENTS_PER_APPEND = 200
+
+
+@dataclass(frozen=True)
+class ImportedSource:
+    source: str
+    documents: int
+
+
+@dataclass(frozen=True)
+class SharedImport:
+    source: str
+    store: str
+    documents: int
+    withheld: int
+    """Those of repos that config ties to another store."""
+
+
+def list_imports(home: Home) -> list[ImportedSource]:
+    archives = archives_in(imports_folder(home))
+    return [ImportedSource(archive.source(), sum(1 for _ in archive.lines())) for archive in archives]
+
+
+def describe_import(home: Home, source: str) -> ImportedSource:
+    return ImportedSource(source, sum(1 for _ in _archive(home, source).lines()))
+
+
+def remove_import(home: Home, source: str) -> ImportedSource:
+    """From this machine. What was shared stays in the store."""
+    removed, archive = describe_import(home, source), _archive(home, source)
+    for document, _ in archive.lines():
+        if document.kind == "conversation":
+            remove_tree(conversation_log(home, document.id).folder)
+    archive.path.unlink()
+    erase(home)
+    return removed
+
+
+def share_import(home: Home, source: str, location: Location, progress: Progress = SILENT) -> SharedImport:
+    """Its documents as they are now. The traces of conversations stay here."""
+    config = load_config(home)
+    Redactor.for_machine(home).check_scanner()
+    documents = [document for document, _ in _archive(home, source).lines()]
+    ties = {repo: required_store(config, [repo]) for repo in {repo for one in documents for repo in one.repos}}
+    allowed = [one for one in documents if all(ties[repo] in (None, location) for repo in one.repos)]
+    progress.step(f"Sharing {source}")
+    publish_import(open_store(home, location), source, current_person(), allowed)
+    refetch(home, location, progress)
+    return SharedImport(source, location.url, len(allowed), len(documents) - len(allowed))
+
+
+def unshare_import(home: Home, source: str, location: Location, progress: Progress = SILENT) -> None:
+    if not withdraw_import(open_store(home, location), source, current_person()):
+        raise PolyError(
+            f"You have not shared {source} in {location.url}.", hint="`poly import --list` spells each source."
+        )
+    refetch(home, location, progress)
+
+
+def continue_conversation(home: Home, id: str, repos: Sequence[str] = (), progress: Progress = SILENT) -> LocalSession:
+    """A new session that begins with the conversation. By default, the checkout that it was held in joins in place."""
+    entry = find_entry(home, id, progress)
+    document = entry.document
+    if document.kind != "conversation" or not (log := conversation_log(home, document.id)).writers():
+        raise PolyError(
+            f"{id} is not a conversation that was imported here.", hint=f"Read it with `poly search --show {id}`."
+        )
+    folder = Path(document.location) if document.location and not repos else None
+    if not repos and not (folder and folder.is_dir() and Git.containing(folder)):
+        raise UsageError("That conversation's folder is not a checkout now.", hint="Name its repos with --repo.")
+    local = new_session(home, repos, intent=document.title, in_place=folder, progress=progress).session
+    keep_private(local)
+    events = all_events(log, trace=True)
+    while batch := list(islice(events, _EVENTS_PER_APPEND)):
+        # They were redacted on import.
+        local.log.append(local.writer, batch, author=Author(person=current_person()), redact=str)
+    return local
+
+
+def _archive(home: Home, source: str) -> Archive:
+    if (archive := Archive.of(home, source)).path.exists():
+        return archive
+    known = (archive.source() for archive in archives_in(imports_folder(home)))
+    hint = did_you_mean(source, known, otherwise="`poly import --list` shows the sources.")
+    raise PolyError(f"Nothing was imported from {source}.", hint=hint)

@@ -1,0 +1,1 @@
+"""Checking what the agents changed."""

@@ -1,0 +1,1 @@
+"""Opening, reading, changing and closing a session."""

@@ -1,0 +1,34 @@
+"""What a person should know as a session begins."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from polyharness.delivery.verify.drift import find_drift
+from polyharness.errors import PolyError
+from polyharness.handoff.references import references
+from polyharness.session.local import LocalSession
+
+if TYPE_CHECKING:
+    from polyharness.operations.memory.search import Hit
+
+
+@dataclass
+class Advice:
+    warnings: list[str] = field(default_factory=list)
+    related: list["Hit"] = field(default_factory=list)
+
+
+def advise(local: LocalSession) -> Advice:
+    """The session stands whether or not this works, so a fault only means less advice."""
+    advice, session = Advice(), local.state()
+    with suppress(PolyError):
+        advice.warnings += [drift.describe() for drift in find_drift(local)]
+    if session.intent:
+        from polyharness.operations.memory.search import related_sessions
+
+        known = {reference.id for reference in references(session)}
+        with suppress(PolyError):
+            hits = related_sessions(local.home, session.intent, list(session.repos), other_than=local.id, limit=3)
+            advice.related += [hit for hit in hits if hit.id not in known]
+    return advice

@@ -1,0 +1,91 @@
+"""Bringing a repo into a session that is under way, and dropping one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from polyharness.delivery.verify.setup_state import read_state
+from polyharness.errors import PolyError
+from polyharness.files import locked, remove_tree
+from polyharness.handoff.checkpoint import take_checkpoint
+from polyharness.operations.agents.prompting import stop_agents
+from polyharness.operations.delivery.setup import set_up
+from polyharness.operations.sessions.busy import refuse_while_agents_work
+from polyharness.operations.sessions.checkouts import check_out
+from polyharness.operations.sessions.close import refuse_to_lose_work
+from polyharness.operations.sessions.finding import find_wanted
+from polyharness.progress import SILENT, Progress
+from polyharness.repos.address import Address
+from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.session.draft import draft_folder
+from polyharness.session.events import Author
+from polyharness.session.events.work import RepoRemoved
+from polyharness.session.local import LocalSession
+from polyharness.session.state import SessionRepo
+
+
+@dataclass(frozen=True)
+class Added:
+    repo: SessionRepo
+    path: Path
+    is_own: bool
+    """Whether it comes from the person's own sources. If not, ask before running its code."""
+    to_install: list[str]
+    """Itself, unless it is read-only, and the installed repos that can now be linked to it."""
+
+
+def add_repo(
+    local: LocalSession,
+    text: str,
+    *,
+    read_only: bool = False,
+    author: Author | None = None,
+    progress: Progress = SILENT,
+) -> Added:
+    """`text` is a name, `owner/name`, a URL or a package that the session uses, with an optional `@REV`."""
+    workspace = local.require_workspace()
+    wanted = find_wanted(local, text, read_only=read_only, progress=progress)
+    with locked(local.folder / "membership.lock"), draft_folder(local.home.workspaces) as draft:
+        session = local.state()
+        for repo in session.repos.values():
+            if Address.parse(repo.url).identity == wanted.repo.address.identity:
+                hint = f"To pin another revision, first drop it with `poly remove {repo.name}`."
+                raise PolyError(f"{repo.name} is already in this session.", hint=hint)
+        taken = [path.name for path in workspace.iterdir()]
+        (event,) = check_out(
+            local.home, [wanted], draft, branch=session.branch, beside=session, taken=taken, progress=progress
+        )
+        (draft / event.folder).rename(workspace / event.folder)
+        local.record(event, author=author)
+    to_install = [] if wanted.read_only else [event.repo, *_installed_consumers(local, event.repo)]
+    return Added(local.state().repos[event.repo], workspace / event.folder, wanted.repo.indexed, to_install)
+
+
+def remove_repo(local: LocalSession, name: str, *, force: bool = False, progress: Progress = SILENT) -> SessionRepo:
+    """A checkout that joined in place is left where it is."""
+    with locked(local.folder / "membership.lock"):
+        session = local.state()
+        repo = session.repo(name)
+        if not force:
+            refuse_while_agents_work(local, [repo.name])
+        stop_agents(local, [repo.name])
+        take_checkpoint(local)
+        if not force:
+            refuse_to_lose_work(local, session, [repo])
+        local.record(RepoRemoved(repo=repo.name))
+        if workspace := local.workspace:
+            remove_tree(workspace / repo.folder)
+    # A link into the deleted checkout would break its consumers' environments.
+    linked = [name for name, path in local.checkouts(local.state()).items() if _is_linked(path, repo.name)]
+    if linked:
+        set_up(local, linked, progress=progress)
+    return repo
+
+
+def _installed_consumers(local: LocalSession, upstream: str) -> list[str]:
+    checkouts = local.checkouts(local.state())
+    consumers = graph_of_checkouts(local.home, checkouts, apis=False).downstreams(upstream, transitive=True)
+    return [name for name in consumers if read_state(checkouts[name]).installed]
+
+
+def _is_linked(checkout: Path, upstream: str) -> bool:
+    return any(link.repo == upstream for link in read_state(checkout).links)
