@@ -1,17 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4
 
-.PHONY: demo test test-quick lint format docs constraints
+.PHONY: demo test test-quick test-full lint format docs constraints
 
 demo: $(INSTALLED)
 	$(BIN)/poly demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(PYTEST) -m "not exhaustive"
 
 test-quick: $(INSTALLED)
-	$(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
+	$(PYTEST) -m "not slow and not exhaustive"
+
+test-full: $(INSTALLED)
+	$(PYTEST)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
