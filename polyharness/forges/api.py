@@ -28,6 +28,7 @@ _LONGEST_WAIT = 300
 _TIMEOUT = httpx.Timeout(30, connect=10)
 _LOG_BYTES = 2_000_000
 _REMEMBERED_REPLIES = 2_000
+_ONLY_READS = "poly_only_reads"
 
 
 class Reply(BaseModel):
@@ -107,6 +108,12 @@ class Api:
     def create(self, shape: type[Shape], path: str, body: Mapping[str, object]) -> Shape:
         return self._parse(shape, self.send("POST", path, body))
 
+    def ask(self, shape: type[Shape], path: str, body: Mapping[str, object]) -> Shape:
+        """A POST that changes nothing, such as a GraphQL query. It is paced and repeated as a GET is."""
+        self.require_token()
+        request = self._client.build_request("POST", path, json=body, extensions={_ONLY_READS: True})
+        return self._parse(shape, self._exchange(request))
+
     def end_of_log(self, path: str) -> str | None:
         """None for a log that has expired, or that never was."""
         with tolerating(404, 410):
@@ -128,7 +135,7 @@ class Api:
 
     def _exchange(self, request: httpx.Request, keep: int | None = None) -> httpx.Response:
         """A request that changes something is repeated only when the forge surely did not act on it."""
-        reads = request.method == "GET"
+        reads = _only_reads(request)
         for attempt in count():
             last = attempt == _ATTEMPTS - 1
             try:
@@ -152,7 +159,7 @@ class Api:
         return response
 
     def _once(self, request: httpx.Request, keep: int | None) -> httpx.Response:
-        with self.pacer.turn(writes=request.method != "GET"):
+        with self.pacer.turn(writes=not _only_reads(request)):
             response = self._client.send(request, stream=keep is not None)
             if keep is not None:
                 response = _last_bytes(response, keep)
@@ -194,6 +201,10 @@ def tolerating(*statuses: int) -> Iterator[None]:
     except ForgeError as error:
         if error.status not in statuses:
             raise
+
+
+def _only_reads(request: httpx.Request) -> bool:
+    return request.method == "GET" or _ONLY_READS in request.extensions
 
 
 def _last_bytes(response: httpx.Response, keep: int) -> httpx.Response:

@@ -10,6 +10,7 @@ from polyharness.forges.api import Api, Reply, Sha
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.github_checks import GitHubChecks
 from polyharness.forges.model import MergeMethod, MergeRules, PullRequest
+from polyharness.forges.refusals import TRY_LATER
 
 _STANDING = """query($owner: String!, $name: String!, $number: Int!) { repository(owner: $owner, name: $name) {
   viewerDefaultMergeMethod mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed
@@ -53,6 +54,7 @@ class _Standing(_Node):
 
 class _Complaint(Reply):
     message: str
+    type: str = ""
 
 
 class _Answer(Reply):
@@ -103,7 +105,10 @@ class GitHubMerging(GitHubChecks):
             raise ForgeError(f"GitHub does not say how {pull.url} may merge.", hint="Merge it there.") from error
 
     def _graphql(self, pull: PullRequest, query: str, **variables: object) -> dict[str, Any]:
-        answer = self._api.create(_Answer, self._graphql_url, {"query": query, "variables": variables})
+        send = self._api.ask if query.startswith("query") else self._api.create
+        answer = send(_Answer, self._graphql_url, {"query": query, "variables": variables})
+        if any(error.type.startswith("RATE_LIMIT") for error in answer.errors):  # It comes with status 200.
+            raise ForgeError("GitHub's GraphQL rate limit is used up.", hint=TRY_LATER, status=429, passing=True)
         if answer.errors:
             raise ForgeError(f"GitHub says: {answer.errors[0].message}", hint=f"See {pull.url}.", status=422)
         return answer.data or {}

@@ -1,6 +1,6 @@
 """A remote with no API. A pushed branch stands for the pull request, and there are no checks."""
 
-from bisect import bisect_left
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from polyharness.git import Git, GitError
 from polyharness.text import shorten
 
 _ANSWER_SECONDS = 60
+_MOST_SUSPECTS = 100
 _AGAIN = "Look at the remote, and run the command again."
 
 
@@ -124,15 +125,17 @@ class PlainRemote:
 
     def _squash_of(self, head: str, base: str) -> str | None:
         """After a squash or a rebase by hand: the first commit of the base to which `head` has nothing to add."""
-
-        def holds_it(commit: str) -> bool:
-            merged = self.git.attempt("merge-tree", "--write-tree", "--no-messages", "--end-of-options", commit, head)
-            return merged == self.git.run("rev-parse", f"{commit}^{{tree}}")
-
-        if not holds_it(base) or self.git.attempt("diff", "--quiet", f"{base}...{head}", "--") is not None:
+        changed = self.git.attempt("diff", "--name-only", "--no-renames", "-z", f"{base}...{head}", "--") or ""
+        if not (paths := [path for path in changed.split("\0") if path and "\n" not in path]):
             return None
-        line = self.git.run("rev-list", "--first-parent", "--reverse", f"{head}..{base}", "--").split()
-        return line[bisect_left(line, True, key=holds_it)]
+        # Later commits may change the same lines again, so each one that touches those files is tried.
+        asking = ("--literal-pathspecs", "rev-list", "--first-parent", f"--max-count={_MOST_SUSPECTS}", "--stdin")
+        suspects = self.git.run(*asking, stdin=os.fsencode("\n".join([f"{head}..{base}", "--", *paths, ""]))).split()
+        for commit in reversed(suspects):
+            merged = self.git.attempt("merge-tree", "--write-tree", "--no-messages", "--end-of-options", commit, head)
+            if merged and merged == self.git.run("rev-parse", f"{commit}^{{tree}}"):
+                return commit
+        return None
 
     def _lacks(self, what: str) -> ForgeError:
         return ForgeError(

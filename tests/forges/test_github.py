@@ -1,9 +1,11 @@
+import graphql
 import pytest
 
 from polyharness.forges import ForgeError
 from tests.forges.conftest import connect, opened, states
 from tests.support.forges.github_spec import github_spec
 from tests.support.forges.server import Answer, Request
+from tests.support.tools import npm_tool
 
 pytestmark = pytest.mark.slow
 
@@ -77,3 +79,25 @@ def test_a_refusal_to_mark_ready_is_an_error_though_its_status_is_200(github, ho
     github.intercept = lambda request: request.method == "POST" and Answer(200, {"errors": [{"message": "No right"}]})
     with pytest.raises(ForgeError, match="No right"):
         remote.mark_ready(pull)
+
+
+def test_every_graphql_call_is_valid_by_githubs_own_schema(github, home):
+    text = (npm_tool("@octokit/graphql-schema@16.0.0") / "@octokit/graphql-schema/schema.graphql").read_text()
+    schema = graphql.build_schema(text, assume_valid=True, assume_valid_sdl=True, no_location=True)
+    remote, pull = opened(home, github, draft=True)
+    github.repo("ui").has_queue = True
+    remote.mark_ready(pull)
+    remote.merge(pull, "merge")
+    sent = {request.body["query"] for request in github.server.requests if request.path.endswith("/graphql")}
+    assert [graphql.validate(schema, graphql.parse(query)) for query in sent] == [[], [], []]
+    assert graphql.validate(schema, graphql.parse("{ viewer { isMergeQueueEnabled } }"))
+
+
+def test_a_graphql_query_is_repeated_after_a_fault_and_its_rate_limit_is_an_outage(github, home):
+    remote, pull = opened(home, github)
+    answers = iter([Answer(502), None, Answer(200, {"errors": [{"type": "RATE_LIMITED", "message": "Exceeded"}]})])
+    github.intercept = lambda request: next(answers)
+    assert remote.merge_rules(pull).methods[0] == "merge"
+    with pytest.raises(ForgeError, match="rate limit") as refusal:
+        remote.merge_rules(pull)
+    assert refusal.value.passing

@@ -1,6 +1,9 @@
-from polyharness.forges import Check
+import pytest
+
+from polyharness.forges import Check, ForgeError
 from tests.forges.conftest import connect, opened, states
 from tests.support.forges.base import Job, Run
+from tests.support.forges.server import Answer
 
 
 def test_a_group_is_listed_with_its_subgroups(gitlab, home):
@@ -46,3 +49,16 @@ def test_a_failed_job_has_a_log_and_can_be_rerun(gitlab, home):
     assert (remote.log(job), remote.log(outside)) == ("it broke", None)
     assert remote.rerun([job, outside]) == [job]
     assert states(remote, pull) == {"test": "pending", "outside": "failed"}
+
+
+@pytest.mark.parametrize(
+    ("has_train", "status", "meant", "words"),
+    [(False, 401, 403, "may not merge"), (True, 401, 403, "may not merge"), (True, 400, 405, "Not yet")],
+)
+def test_a_refused_merge_is_not_taken_for_a_bad_token_or_request(gitlab, home, has_train, status, meant, words):
+    remote, pull = opened(home, gitlab)
+    gitlab.repo("ui").has_queue = has_train
+    gitlab.intercept = lambda request: request.method != "GET" and Answer(status, {"message": "Not yet"})
+    with pytest.raises(ForgeError, match=words) as refusal:
+        remote.merge(pull, "merge")
+    assert refusal.value.status == meant

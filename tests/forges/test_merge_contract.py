@@ -86,3 +86,16 @@ def test_plain_git_sees_a_squash_by_hand(org, plain):
     squash = commit(clone, {"work.txt": "one"}, "Squashed")
     org.push("ui", {"after.txt": "after"})
     assert (plain.find_pull(BRANCHES).state, plain.find_pull(BRANCHES).merge_sha) == ("merged", squash)
+    for later in ("rewritten", None):
+        org.push("ui", {"work.txt": later})
+        assert plain.find_pull(BRANCHES).merge_sha == squash
+
+
+def test_plain_git_sees_a_rebase_by_hand_only_once_all_of_it_is_there(org, plain):
+    clone = org.clones / "ui"
+    git(clone, "push", "--quiet", "origin", f"{commit(clone, {'more [1].txt': 'more'})}:refs/heads/{BRANCHES.head}")
+    git(clone, "reset", "--quiet", "--hard", "origin/main")
+    org.push("ui", {"work.txt": "one"}, "Rebased")
+    assert plain.find_pull(BRANCHES).state == "open"
+    last = org.push("ui", {"more [1].txt": "more"}, "Rebased")
+    assert plain.find_pull(BRANCHES).merge_sha == last

@@ -1,6 +1,6 @@
 """A session whose repos are on a fake GitHub, driven in process."""
 
-from polyharness.delivery.pulls.proposal import Options
+from polyharness.delivery.pulls.options import Options
 from polyharness.operations.delivery.ci import read_ci
 from polyharness.operations.delivery.pull_requests import open_pull_requests
 from polyharness.progress import Progress

@@ -199,6 +199,7 @@ class FakeGitLab(FakeForge):
             "visibility": repo.visibility,
             "archived": repo.archived,
             "squash_option": "always" if repo.squash_only else "default_off",
+            "merge_pipelines_enabled": repo.has_queue,
             "merge_trains_enabled": repo.has_queue,
             "permissions": {"project_access": {"access_level": 30} if repo.can_push else None, "group_access": None},
         } | ({"forked_from_project": {"id": repo.fork_of.id}} if repo.fork_of else {})
