@@ -3,7 +3,7 @@
 import sys
 
 from benchmarks.measure import median_seconds, report, throwaway_machine
-from polyharness.delivery.pulls.proposal import Options
+from polyharness.delivery.pulls.options import Options
 from polyharness.operations.delivery.ci import Watch, read_ci
 from polyharness.operations.delivery.pull_requests import open_pull_requests
 from tests.support.delivery import Change

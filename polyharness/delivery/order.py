@@ -1,7 +1,7 @@
 """The order in which a session's repos land."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Self
@@ -9,6 +9,7 @@ from typing import Self
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
 from polyharness.session.events.delivery import LandingOrderSet
+from polyharness.session.events.landing import RevertOpened
 from polyharness.session.state import Session
 
 
@@ -18,6 +19,15 @@ class LandingOrder:
     """The repos of a cycle share a wave."""
     upstreams: dict[str, list[str]]
     """The direct ones."""
+
+    @classmethod
+    def of_session(
+        cls, home: Home, session: Session, checkouts: Mapping[str, Path], progress: Progress = SILENT
+    ) -> Self:
+        """Upstreams first, unless the session reverts another."""
+        order = cls.of_checkouts(home, checkouts, progress)
+        revert = session.latest(RevertOpened)
+        return (replace(order, waves=revert.waves) if revert else order).over(checkouts)
 
     @classmethod
     def of_checkouts(cls, home: Home, checkouts: Mapping[str, Path], progress: Progress = SILENT) -> Self:
@@ -64,6 +74,11 @@ class LandingOrder:
         return [name for name in self.repos if name in found and name != repo]
 
     def lands_before(self, repo: str, among: Collection[str]) -> list[str]:
-        """The nearest upstreams in `among`, less those that a cycle keeps from going first."""
+        """The nearest in `among` that it must wait for: upstreams outside its cycle, or in a revert its consumers."""
         earlier = {name for wave in takewhile(lambda wave: repo not in wave, self.waves) for name in wave}
-        return [name for name in self.above(repo, stop_at=among) if name in among and name in earlier]
+        upstreams = self.above(repo, stop_at=among)
+        return [
+            name
+            for name in self.repos
+            if name in among and name in earlier and (name in upstreams or repo in self.above(name, stop_at=among))
+        ]

@@ -5,9 +5,9 @@ from functools import cached_property
 from pathlib import Path
 
 from polyharness.delivery.records import recorded_pulls
-from polyharness.forges import Forges, PullRequest, Remote
+from polyharness.forges import ForgeError, Forges, PullRequest, Remote
 from polyharness.forges.model import Branches
-from polyharness.forges.plain import PlainRemote
+from polyharness.forges.plain import PlainRemote, branch_tips
 from polyharness.forges.tokens import git_credentials
 from polyharness.git import Git, GitError
 from polyharness.repos.address import Address
@@ -94,6 +94,15 @@ class Work:
             fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", self.address.url, sha)
             if self.git.attempt(*fetch) is None:
                 self.git_with_token.attempt(*fetch)
+
+    def tip(self, url: str, branch: str) -> str | None:
+        """The commit of a remote's branch, fetched."""
+        try:
+            return branch_tips(self.git, url, branch).get(branch)
+        except ForgeError:
+            if self.is_plain:
+                raise
+            return branch_tips(self.git_with_token, url, branch).get(branch)
 
     def conflicts(self, head: str, base: str) -> bool:
         self.fetch(base)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def open_prs(caller: Caller, message: str | None = None, title: str | None = None) -> str:
     """Commit, push and open or update the linked draft pull requests. The person is asked first."""
-    from polyharness.delivery.pulls.proposal import Options
+    from polyharness.delivery.pulls.options import Options
     from polyharness.operations.delivery.pull_requests import open_pull_requests, outgoing_work
 
     local, options = caller.local, Options(message=message, title=title)

@@ -50,7 +50,7 @@ def pr(
 ) -> None:
     """Commit and push each changed repo, and open or update linked draft pull requests."""
     from polyharness.cli.delivery.vector_text import exit_code
-    from polyharness.delivery.pulls.proposal import Options
+    from polyharness.delivery.pulls.options import Options
     from polyharness.operations.delivery.pull_requests import open_pull_requests, outgoing_work
     from polyharness.session.lookup import find_session
 

@@ -134,7 +134,7 @@ class Judge:
         if any(evidence and name in evidence.owners for evidence in consumers):
             return CheckView(GATE, "failed", summary="It breaks a consumer: mend it, or declare it breaking")
         if unlanded:
-            return CheckView(GATE, "pending", summary=f"Waiting for {plural(len(unlanded), 'upstream')} to land")
+            return CheckView(GATE, "pending", summary=f"Waiting for {plural(len(unlanded), 'repo')} to land first")
         if own.state != "passed":
             return CheckView(GATE, "pending", summary="Waiting for its own checks")
         if unverified := sum(evidence is None or evidence.verdict != "pass" for evidence in consumers):

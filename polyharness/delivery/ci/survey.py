@@ -68,7 +68,7 @@ class Survey:
         holds = set(recorded.repos) >= set(self.work) and heads.items() <= pushed.items()
         if holds or len(checkouts) < len(self.work):
             return recorded
-        return LandingOrder.of_checkouts(self.local.home, checkouts)
+        return LandingOrder.of_session(self.local.home, self.session, checkouts)
 
     def failing(self, errors: dict[str, PolyError]) -> Self:
         readings = {name: replace(self.readings[name], has_change=True, error=error) for name, error in errors.items()}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from polyharness.delivery.landing.commits import authored_head, landing_commit, tree_of
+from polyharness.delivery.landing.holds import ConflictError
 from polyharness.delivery.landing.scratch import consumer_at, edited_tree
 from polyharness.delivery.pulls.push import push, push_url
 from polyharness.delivery.pulls.secrets import SecretCheck
@@ -12,7 +13,6 @@ from polyharness.delivery.work import Work
 from polyharness.errors import PolyError
 from polyharness.forges import ForgeError, PullRequest
 from polyharness.forges.model import Branches
-from polyharness.forges.plain import branch_tips
 from polyharness.git import GitError
 from polyharness.session.events.delivery import PullRequestSet, PullRequestStarted, Pushed, PushStarted
 from polyharness.session.events.work import BaseMoved
@@ -40,13 +40,13 @@ class Branch:
 
     @cached_property
     def base(self) -> str:
-        if (tip := self._tip(self.work.address.url, self.branches.base)) is None:
+        if (tip := self.work.tip(self.work.address.url, self.branches.base)) is None:
             raise PolyError(f"its remote has no branch {self.branches.base}", hint="Retarget it with `poly pr --base`.")
         return tip
 
     @property
     def tip(self) -> str | None:
-        return self._tip(self._url, self.branches.head)
+        return self.work.tip(self._url, self.branches.head)
 
     def is_ours(self, head: str) -> bool:
         """Whether a landing of this session made the commit."""
@@ -59,7 +59,7 @@ class Branch:
         try:
             tree = git.run("merge-tree", "--write-tree", "--no-messages", head, self.base)
         except GitError as error:
-            raise conflict(self.work, self.branches.base) from error
+            raise ConflictError(self.work, self.branches.base) from error
         if tree == tree_of(git, self.base):
             raise ForgeError(
                 f"{self.branches.base} already holds its changes, though it does not show as merged",
@@ -155,20 +155,3 @@ class Branch:
     def _url(self) -> str:
         forge, fork = self.work.forges.at(self.work.address.host), self.branches.fork
         return push_url(self.work, forge.remote(fork).describe() if forge and fork else None)
-
-    def _tip(self, url: str, branch: str) -> str | None:
-        try:
-            return branch_tips(self.work.git, url, branch).get(branch)
-        except ForgeError:
-            if self.work.is_plain:
-                raise
-            return branch_tips(self.work.git_with_token, url, branch).get(branch)
-
-
-def conflict(work: Work, base: str) -> PolyError:
-    task = f"Fetch origin, merge origin/{base} into this branch, resolve the conflicts and commit."
-    return PolyError(
-        f"it conflicts with {base}",
-        hint=f'Merge {base} in {work.checkout}, or have its agent do it: poly run --repo {work.repo.folder} "{task}" '
-        "Then run `poly verify`, `poly pr` and `poly land`.",
-    )

@@ -14,7 +14,7 @@ _MOST_COMMITS = 200
 
 
 def landing_commit(work: Work, session: str, tree: str, parents: Sequence[str], subject: str) -> str:
-    trailers = [f"{_TRAILER}: {session}"]
+    trailers = [f"{_TRAILER}: {_mark(session, tree)}"]
     if work.forges.config.pull_requests.sign_off:
         trailers.append(f"Signed-off-by: {work.git.run('var', 'GIT_COMMITTER_IDENT').rpartition('>')[0]}>")
     return commit_tree(work.git, tree, parents, "\n".join([subject, "", *trailers]))
@@ -23,10 +23,15 @@ def landing_commit(work: Work, session: str, tree: str, parents: Sequence[str], 
 def authored_head(work: Work, session: str, head: str) -> str:
     """`head`, less the landing's own commits at its top."""
     require_commits(work, head)
-    format = f"--format=%P%n%(trailers:key={_TRAILER},valueonly)"
+    format = f"--format=%T%n%P%n%(trailers:key={_TRAILER},valueonly)"
     log = work.git.fields("log", "-z", "--first-parent", "--no-show-signature", f"-{_MOST_COMMITS}", format, head, "--")
-    own = list(takewhile(lambda entry: session in entry.split("\n")[1:], log))
-    return own[-1].split()[0] if own else head
+    own = list(takewhile(lambda lines: _mark(session, lines[0]) in lines[2:], (entry.split("\n") for entry in log)))
+    return own[-1][1].split()[0] if own else head
+
+
+def _mark(session: str, tree: str) -> str:
+    """An amended commit keeps its message, but not its tree."""
+    return f"{session} {tree[:12]}"
 
 
 def span_of(work: Work, pull: PullRequest) -> tuple[str, str]:

@@ -1,17 +1,65 @@
 """The one step that cannot be taken back."""
 
-from dataclasses import replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from math import inf
 
+from polyharness.config import load_config
 from polyharness.delivery.ci.reading import GATE
-from polyharness.delivery.landing.model import Hold
+from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.landing.branch import Branch
+from polyharness.delivery.landing.holds import AGAIN, Hold
+from polyharness.delivery.landing.releases import Upstream
+from polyharness.delivery.landing.route import Route
 from polyharness.delivery.work import Work
 from polyharness.errors import PolyError
 from polyharness.forges import Check, ForgeError, PullRequest
 from polyharness.forges.model import MergeMethod, MergeRules
+from polyharness.progress import Progress
+from polyharness.session.events.landing import MergeStarted
 
 # A forge gives these for a head that has moved and for a rule that is not met, but also while it is still thinking.
 _NOT_NOW = (405, 406, 409, 422)
 _REFUSAL_SECONDS = 30
+
+
+@dataclass
+class Merger:
+    route: Route
+    accepted: Collection[str]
+    progress: Progress
+    share: Callable[[], object]
+    _sent: set[tuple[str, str]] = field(default_factory=set)
+    """Each repo and head that a forge has taken, to merge or to queue."""
+
+    def has_sent(self, name: str, pull: PullRequest) -> bool:
+        return (name, pull.head_sha) in self._sent
+
+    def merge(self, survey: Survey, name: str, pull: PullRequest) -> Hold | None:
+        local, work, accepted = survey.local, survey.work[name], name in self.accepted
+        rules = work.remote.merge_rules(pull)
+        if rules.is_queued:
+            self._sent.add((name, pull.head_sha))
+            if rules.queue_sha and (name, rules.queue_sha) not in self._sent:
+                open_gate(work, pull, accepted=accepted, at=rules.queue_sha)
+                self._sent.add((name, rules.queue_sha))
+            return Hold("pending", "still waiting for the merge queue", AGAIN, inf)
+        if self.has_sent(name, pull):
+            reason = "it left the merge queue unmerged" if rules.has_queue else "it does not show as merged"
+            return Hold("failed", reason, f"See why at {pull.url or 'its remote'}.", patience=10)
+        self.progress.step(f"Merging {name}")
+        upstream = Upstream(local, survey.work, name, pull)
+        known = {need.key: upstream.known(need) for need in self.route.needs_from(name)}
+        local.record(MergeStarted(repo=name, head_sha=pull.head_sha, known=known))
+        if any(known.values()):  # Whoever carries on tells the new version by it.
+            self.share()
+        if not rules.has_queue and not work.git.is_ancestor(Branch(local, work, pull).base, pull.head_sha):
+            return Hold("pending", f"{pull.branches.base} keeps moving", AGAIN, inf)
+        open_gate(work, pull, accepted=accepted)
+        hold = try_merge(work, pull, method_for(rules, load_config(local.home).for_repo(name).merge_method))
+        if hold is None:
+            self._sent.add((name, pull.head_sha))
+        return hold
 
 
 def method_for(rules: MergeRules, configured: MergeMethod | None) -> MergeMethod:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from polyharness.delivery.ci.vector import PullView
-from polyharness.errors import PolyError
 
 RepoState = Literal["ready", "merged", "unchanged", "not_merged", "pending", "failed"]
 
@@ -22,23 +21,6 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Hold:
-    """Why a repo does not go on."""
-
-    state: Literal["pending", "failed"]
-    reason: str
-    next_step: str | None = None
-    patience: float = 0
-    """For how many seconds waiting may help."""
-
-
-class StoppedError(PolyError):
-    def __init__(self, holds: Mapping[str, Hold]) -> None:
-        super().__init__("; ".join(f"{repo}: {hold.reason}" for repo, hold in holds.items()))
-        self.holds = holds
-
-
-@dataclass(frozen=True)
 class RepoLanding:
     repo: str
     state: RepoState
@@ -52,6 +34,8 @@ class RepoLanding:
     releases: list[str] = field(default_factory=list)
     """Each as a package and its version."""
     accepted: bool = False
+    conflicts: bool = False
+    """Whether a conflict with its base is what stops it."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +44,3 @@ class Landing:
     waves: list[list[str]]
     repos: list[RepoLanding]
     cycles: list[list[str]] = field(default_factory=list)
-
-
-def held_state(holds: Mapping[str, Hold]) -> Literal["pending", "failed"]:
-    return "failed" if any(hold.state == "failed" for hold in holds.values()) else "pending"

@@ -7,9 +7,10 @@ from functools import cached_property
 from polyharness.config import load_config
 from polyharness.delivery.ci.survey import Survey
 from polyharness.delivery.landing.commits import authored_head
+from polyharness.delivery.landing.holds import Hold, hold_for
 from polyharness.delivery.landing.merging import method_for, review_hold
-from polyharness.delivery.landing.model import Hold, Landing, Options
-from polyharness.delivery.landing.readiness import Readiness, hold_for
+from polyharness.delivery.landing.model import Landing, Options
+from polyharness.delivery.landing.readiness import Readiness
 from polyharness.delivery.landing.releases import Upstream
 from polyharness.delivery.landing.report import involved, report
 from polyharness.delivery.landing.route import Need, Route

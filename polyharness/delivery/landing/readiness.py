@@ -9,15 +9,8 @@ from polyharness.delivery.ci.evidence import evidence_for
 from polyharness.delivery.ci.judging import Evidence
 from polyharness.delivery.ci.survey import Survey
 from polyharness.delivery.ci.vector import RepoResult
-from polyharness.delivery.landing.branch import conflict
-from polyharness.delivery.landing.model import Hold
+from polyharness.delivery.landing.holds import SETTLING_SECONDS, ConflictError, Hold, hold_for
 from polyharness.delivery.order import LandingOrder
-from polyharness.errors import PolyError
-from polyharness.forges import ForgeError
-
-SETTLING_SECONDS = 120
-"""For a forge to notice a push, and for its CI to report a first check."""
-_OUTAGE_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,7 @@ class Readiness:
         if reading.forge_lags:
             return Hold("pending", "the forge does not show the latest push", "Run `poly pr`.", SETTLING_SECONDS)
         if reading.conflicts:
-            return hold_for(conflict(self.survey.work[name], pull.branches.base))
+            return hold_for(ConflictError(self.survey.work[name], pull.branches.base))
         if reading.unpushed and name not in self.accepted:
             return Hold("pending", "it has work that is not pushed", "Run `poly verify` and `poly pr`.")
         return None
@@ -101,9 +94,3 @@ class Readiness:
     @cached_property
     def _evidence(self) -> dict[str, Evidence]:
         return evidence_for(self.survey.session, self.survey.work, self.survey.readings)
-
-
-def hold_for(error: PolyError) -> Hold:
-    if isinstance(error, ForgeError) and error.passing:
-        return Hold("pending", error.message, error.hint, _OUTAGE_SECONDS)
-    return Hold("failed", error.message, error.hint)

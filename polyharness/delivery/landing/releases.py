@@ -1,12 +1,14 @@
 """Telling which release holds a merge, and cutting it where config says how."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 
 from polyharness.config import load_config
 from polyharness.config.repos import RepoSettings
 from polyharness.delivery.landing.commits import span_of
+from polyharness.delivery.landing.holds import Hold, StoppedError
 from polyharness.delivery.landing.route import Need
 from polyharness.delivery.landing.scratch import clean_checkout, consumer_at
 from polyharness.delivery.landing.tags import tagged_release
@@ -14,6 +16,7 @@ from polyharness.delivery.work import Work
 from polyharness.errors import PolyError
 from polyharness.forges import PullRequest
 from polyharness.git import Git
+from polyharness.progress import Progress
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.session.events.landing import MergeStarted, ReleaseCut, Released, ReleaseStarted
 from polyharness.session.local import LocalSession
@@ -66,6 +69,28 @@ class Upstream:
         if not self._asks_registry(need):
             return []
         return sorted(set(filter(None, self._in_registry(need, *{None, self.raised(need)}))))
+
+    def require_release(
+        self, need: Need, named: str | None, progress: Progress, share: Callable[[], object]
+    ) -> Release:
+        """The one that the person `named`, or that is out, or that config's command cuts now. Else it must wait."""
+        release = self.release(need)
+        if named and (release is None or release.version != named):
+            return self.note(Release(need.ecosystem, need.package, named))
+        if release is None and self.may_cut(need):
+            progress.step(f"Releasing {self.name}")
+            try:
+                self.cut(need)
+            except PolyError:  # It also fails when a coworker's has just succeeded.
+                if release := self.release(need):
+                    return release
+                raise
+            share()  # A registry can take minutes to show it, and a coworker must not cut it again meanwhile.
+            release = self.release(need)
+        if release:
+            return release
+        step = f"Release it, and run `poly land` again. If it is out, name it: --released {self.name}=VERSION."
+        raise StoppedError({self.name: Hold("pending", f"still waiting for {self.awaited(need)}", step, inf)})
 
     def release(self, need: Need) -> Release | None:
         """None while there is none that surely holds the merge, and that the consumer can fetch."""

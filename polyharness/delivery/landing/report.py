@@ -2,7 +2,8 @@
 
 from polyharness.delivery.ci.survey import Survey
 from polyharness.delivery.ci.vector import PullView
-from polyharness.delivery.landing.model import Hold, Landing, Options, RepoLanding, RepoState, held_state
+from polyharness.delivery.landing.holds import Hold, held_state
+from polyharness.delivery.landing.model import Landing, Options, RepoLanding, RepoState
 from polyharness.delivery.landing.route import Route
 from polyharness.session.events.landing import Released
 
@@ -32,6 +33,7 @@ def report(survey: Survey, route: Route, options: Options, holds: dict[str, Hold
             pr=PullView.of(pull) if pull else None,
             releases=list(dict.fromkeys(own)),
             accepted=name in options.accept,
+            conflicts=hold.conflicts if hold else False,
         )
 
     waves = route.order.over(names).waves

@@ -1,6 +1,6 @@
 """The waves of a landing, and the releases that lie between them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
 
@@ -42,9 +42,9 @@ class Route:
     def of(cls, local: LocalSession, progress: Progress) -> Self:
         session, config = local.state(), load_config(local.home)
         checkouts = {repo.name: local.checkout(repo) for repo in session.writable_repos}
-        order = LandingOrder.of_checkouts(local.home, checkouts, progress).over(checkouts)
-        if revert := session.latest(RevertOpened):  # Each consumer goes back to a release that exists.
-            return cls(replace(order, waves=revert.waves).over(checkouts), [])
+        order = LandingOrder.of_session(local.home, session, checkouts, progress)
+        if session.latest(RevertOpened):  # Each consumer goes back to a release that exists.
+            return cls(order, [])
         graph = graph_of_checkouts(local.home, checkouts, apis=False)
         edges = {(edge.consumer, edge.producer, edge.ecosystem, edge.name) for edge in graph.edges}
         wave_of = {name: number for number, wave in enumerate(order.waves) for name in wave}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from polyharness.delivery.landing.model import Hold, StoppedError
+from polyharness.delivery.landing.holds import Hold, StoppedError
 from polyharness.forges import Forges
 from polyharness.progress import Progress
 

@@ -1,55 +1,22 @@
 """One repo's way to its pull request. Every step looks before it acts, so a second run repeats nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from polyharness.delivery.pulls.body import new_body, read_template, updated_body
-from polyharness.delivery.pulls.commit import check_checkout, check_nested_repos, commit_tree
-from polyharness.delivery.pulls.push import PushDeniedError, diverged, may_replace, push, push_url
-from polyharness.delivery.pulls.secrets import SecretCheck
+from polyharness.delivery.pulls.commit import check_checkout
+from polyharness.delivery.pulls.options import Run
+from polyharness.delivery.pulls.upload import Upload
 from polyharness.delivery.pulls.wording import Sibling, Wording
 from polyharness.delivery.work import Work
 from polyharness.errors import PolyError
 from polyharness.forges import ForgeError, HostedRepo, PullRequest
 from polyharness.forges.model import Branches
-from polyharness.forges.plain import branch_tips
-from polyharness.progress import Progress
-from polyharness.redaction import Redactor
-from polyharness.session.events import Event
-from polyharness.session.events.delivery import Forked, PullRequestSet, PullRequestStarted, Pushed, PushStarted
-from polyharness.text import plural, shorten
-from polyharness.workspace.changes import working_tree
+from polyharness.session.events.delivery import PullRequestSet, PullRequestStarted
+from polyharness.text import shorten
 
-_FORK_DELAYS = (1, 2, 4, 8, 15)
 _MOST_COMMITS = 250
 _LONGEST_TITLE = 240
-
-
-@dataclass(frozen=True)
-class Options:
-    repos: Sequence[str] = ()
-    """By default, every repo that has changed."""
-    message: str | None = None
-    title: str | None = None
-    base: str | None = None
-    ready: bool = False
-    reviewers: Sequence[str] = ()
-    adopt: Sequence[str] = ()
-    """Links to pull requests that were opened some other way."""
-    new: bool = False
-    """Open another where the pull request was closed or merged."""
-    allow_secrets: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Run:
-    """What all repos of one `poly pr` share."""
-
-    options: Options
-    writer: str
-    redactor: Redactor
-    record: Callable[[Event], object]
-    progress: Progress
 
 
 @dataclass(eq=False)
@@ -71,14 +38,16 @@ class Proposal:
         check_checkout(work)
         if self.pull is None:
             self.branches = replace(self.branches, head=wording.branch(self.branches.head))
-        base = self._tip(work.address.url, self.branches.base)
+        base = work.tip(work.address.url, self.branches.base)
         if base is None:
             raise PolyError(f"{work.name} has no branch {self.branches.base}.", hint="Name another with --base.")
-        self._commit(wording, base)
+        upload = Upload(work, self.run, self.hosted, self.branches, self.pull is not None, self.done)
+        upload.commit(wording, base)
         head = work.git.run("rev-parse", "HEAD")
         if self.pull is None and work.git.is_ancestor(head, base):
             return
-        head = self._push_or_fork(head, base)
+        head = upload.push_or_fork(head, base)
+        self.branches = upload.branches
         log = work.git.fields(
             "log", "-z", "--reverse", "--no-show-signature", "--format=%H %s", f"{base}..{head}", "--"
         )
@@ -147,69 +116,6 @@ class Proposal:
         self.pull = None
         return True
 
-    def _commit(self, wording: Wording, base: str) -> None:
-        work, options = self.work, self.run.options
-        if not work.checkout or not (paths := work.status.uncommitted):
-            return
-        check_nested_repos(work.checkout, paths)
-        tree = working_tree(work.checkout)
-        if tree == work.git.run("rev-parse", "HEAD^{tree}"):
-            return
-        is_first = work.git.is_ancestor("HEAD", base)
-        message = wording.commit_message(options.message or options.title, paths, is_first=is_first)
-        self._secret_check(base).before_commit(tree, message)
-        commit_tree(work, tree, message, sign_off=work.forges.config.pull_requests.sign_off)
-        self.done.append(f"committed {plural(len(paths), 'file')}")
-
-    def _push_or_fork(self, head: str, base: str) -> str:
-        """Returns the branch's commit on the remote."""
-        work = self.work
-        if self.branches.fork and (forge := work.forges.at(work.address.host)):
-            return self._push(push_url(work, forge.remote(self.branches.fork).describe()), head, base)
-        may_fork = work.forges.config.pull_requests.fork and not self.pull and not work.is_plain
-        try:
-            if self.hosted.can_push is not False or not may_fork:
-                return self._push(push_url(work, None), head, base)
-        except PushDeniedError:
-            if self.hosted.can_push or not may_fork:
-                raise
-        self._secret_check(base).before_push(head)  # Or a refusal would leave a fork behind.
-        return self._push(self._fork(), head, base)
-
-    def _fork(self) -> str:
-        fork = self.work.remote.fork()
-        self.run.record(Forked(repo=self.work.name, fork=fork.path))
-        self.done.append(f"forked as {fork.path}")
-        self.branches = replace(self.branches, fork=fork.path)
-        url = push_url(self.work, fork)
-        for delay in _FORK_DELAYS:
-            try:
-                if self._tip(url, fork.default_branch or self.branches.base):
-                    break
-            except ForgeError:
-                self.run.progress.step(f"Waiting for {fork.path}")
-            self.work.forges.clock.sleep(delay)
-        return url
-
-    def _push(self, url: str, head: str, base: str) -> str:
-        work, branch = self.work, self.branches.head
-        theirs = self._tip(url, branch)
-        if theirs == head:
-            return head
-        replacing = None if theirs is None or work.git.is_ancestor(theirs, head) else theirs
-        pushed_here = [push.sha for push in work.pushes if push.writer == self.run.writer]
-        if replacing and not may_replace(work.git, replacing, head, pushed_here):
-            if not work.git.is_ancestor(head, replacing):
-                raise diverged(work, url, branch, replacing)
-            self.run.progress.notice(f"{branch} of {work.name} has newer commits: `git pull {url} {branch}` gets them.")
-            return replacing
-        self._secret_check(base, *filter(None, [theirs])).before_push(head)
-        self.run.record(PushStarted(repo=work.name, branch=branch, sha=head))
-        push(work, url, branch, head, replacing=replacing)
-        self.run.record(Pushed(repo=work.name, branch=branch, sha=head))
-        self.done.append("pushed the deleted branch again" if theirs is None and work.record else "pushed")
-        return head
-
     def _open(self, wording: Wording, base: str) -> PullRequest:
         work, options = self.work, self.run.options
         if work.is_plain:
@@ -245,14 +151,3 @@ class Proposal:
                 commits=[sha for sha, _ in self.commits or ()][-_MOST_COMMITS:],
             )
             self.run.record(event)
-
-    def _secret_check(self, *published: str) -> SecretCheck:
-        return SecretCheck(self.work.git, self.run.redactor, published, self.run.options.allow_secrets)
-
-    def _tip(self, url: str, branch: str) -> str | None:
-        try:
-            return branch_tips(self.work.git, url, branch).get(branch)
-        except ForgeError:
-            if self.work.is_plain:
-                raise
-            return branch_tips(self.work.git_with_token, url, branch).get(branch)

@@ -1,7 +1,8 @@
 """What is known of a repo before anything is done to it."""
 
 from polyharness.delivery.pulls.links import PullLink
-from polyharness.delivery.pulls.proposal import Proposal, Run
+from polyharness.delivery.pulls.options import Run
+from polyharness.delivery.pulls.proposal import Proposal
 from polyharness.delivery.work import Work
 from polyharness.errors import PolyError
 from polyharness.forges import PullRequest

@@ -9,7 +9,8 @@ from polyharness.delivery.ci.survey import AT_ONCE, Survey
 from polyharness.delivery.ci.vector import Vector, vector_of
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.pulls.links import PullLink
-from polyharness.delivery.pulls.proposal import Options, Proposal, Run
+from polyharness.delivery.pulls.options import Options, Run
+from polyharness.delivery.pulls.proposal import Proposal
 from polyharness.delivery.pulls.survey import survey
 from polyharness.delivery.pulls.wording import Sibling, Wording
 from polyharness.delivery.work import Work, work_of
@@ -149,7 +150,7 @@ class _Delivery:
         recorded = LandingOrder.recorded(self.session)
         if len(checkouts) < len(self.work) and set(recorded.repos) >= set(self.work):
             return recorded.over(self.work)  # A repo with no checkout here would seem to be tied to no other.
-        order = LandingOrder.of_checkouts(self.local.home, checkouts, self.run.progress).over(self.work)
+        order = LandingOrder.of_session(self.local.home, self.session, checkouts, self.run.progress).over(self.work)
         if order != recorded:
             self.run.record(LandingOrderSet(waves=order.waves, upstreams=order.upstreams))
         return order

@@ -2,11 +2,14 @@
 
 import pytest
 
+from polyharness.delivery.pulls.links import depends_on
+from polyharness.operations.delivery.revert import revert
+from polyharness.operations.delivery.verify import verify
 from tests.delivery.landing.conftest import Lander, Steps, reasons
 from tests.support.delivery import states
 from tests.support.ecosystems import ecosystem
 from tests.support.forges.github import QUEUE_SHA
-from tests.support.org import git
+from tests.support.org import git, write
 
 pytestmark = pytest.mark.slow
 
@@ -106,3 +109,33 @@ def test_where_the_pipeline_chooses_the_version_only_a_new_one_counts(machine, f
         landed = change.land(on_sleep=lambda: forge.repo("app").pulls and change.report(app="passed"))
     assert (landed.state, forge.pull("app").title) == ("landed", "Update to ui 1.3.0")
     assert "ui>=1.3.0,<2" in change.on_main("app")
+
+
+def test_an_amended_commit_of_the_landing_is_someone_elses(waiting, forge):
+    waiting.land(timeout=0)
+    clone = forge.clones / "app"
+    git(clone, "fetch", "--quiet", "origin", waiting.branch)
+    git(clone, "switch", "--quiet", "--detach", "FETCH_HEAD")
+    write(clone, {"work.txt": "slipped in"})
+    git(clone, "commit", "--quiet", "--all", "--amend", "--no-edit")
+
+    def force():
+        git(clone, "push", "--quiet", "--force", "origin", f"HEAD:{waiting.branch}")
+        forge.report("app", forge.pull("app").sha, "test", "passed")
+
+    assert reasons(waiting.land(on_sleep=force))["app"].startswith("someone pushed")
+    assert forge.pull("app").state == "open"
+
+
+def test_a_reverts_pull_requests_and_gates_go_consumers_first(waiting, forge):
+    for name in ("ui", "app"):
+        forge.merge(name, 1)
+    waiting.local = revert(waiting.local).opened.session
+    verify(waiting.local)
+    waiting.pr()
+    waiting.report(ui="passed", app="passed")
+    app, ui = waiting.ci().repos
+    assert [(one.repo, one.gate.state) for one in (app, ui)] == [("acme/app", "passed"), ("acme/ui", "pending")]
+    bodies = {name: forge.pull(name, 2).body for name in ("ui", "app")}
+    assert (depends_on(bodies["app"]), depends_on(bodies["ui"])) == ([], [app.pr.url])
+    assert "1. **acme/app (this one)**\n2. [acme/ui]" in bodies["app"]

@@ -56,7 +56,7 @@ def test_a_conflict_in_a_later_wave_is_found_before_anything_merges(pair, org):
     org.push("app", {"work.txt": "theirs"})
     refused = pair.land(accept=["app"])
     assert reasons(refused)["app"] == "it conflicts with main"
-    assert "poly run --repo app" in refused.repos[1].next_step
+    assert [one.conflicts for one in refused.repos] == [False, True]
     assert pair.merges("ui") == []
 
 

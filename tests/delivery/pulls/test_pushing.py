@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from polyharness.delivery.pulls import proposal
+from polyharness.delivery.pulls import upload
 from polyharness.operations.sessions.new import new_session
 from tests.support.delivery import Change, states
 from tests.support.fake_secrets import github_token
@@ -73,8 +73,8 @@ def test_a_push_that_arrives_at_the_last_moment_is_not_overwritten(change, monke
     change.commit("ui")
     change.pr()
     git(change.path("ui"), "commit", "--quiet", "--amend", "--message", "Better words")
-    push, theirs = proposal.push, []
-    monkeypatch.setattr(proposal, "push", lambda *a, **k: (theirs.append(change.coworker_pushes("ui")), push(*a, **k)))
+    push, theirs = upload.push, []
+    monkeypatch.setattr(upload, "push", lambda *a, **k: (theirs.append(change.coworker_pushes("ui")), push(*a, **k)))
     assert (change.pr().state, [pushed(change)]) == ("failed", theirs)
 
 

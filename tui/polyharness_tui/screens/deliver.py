@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from polyharness.delivery.ci.vector import Vector
-from polyharness.delivery.pulls.proposal import Options
+from polyharness.delivery.pulls.options import Options
 from polyharness.delivery.verify.report import RepoVerdict
 from polyharness.errors import PolyError
 from polyharness.operations.delivery.ci import read_ci

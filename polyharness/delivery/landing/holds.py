@@ -1,0 +1,65 @@
+"""Why a repo does not go on, and for how long waiting may help."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from polyharness.delivery.work import Work
+from polyharness.errors import PolyError
+from polyharness.forges import ForgeError
+
+AGAIN = "Run `poly land` again, and it carries on."
+SETTLING_SECONDS = 120
+"""For a forge to notice a push, and for its CI to report a first check."""
+_OUTAGE_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Hold:
+    state: Literal["pending", "failed"]
+    reason: str
+    next_step: str | None = None
+    patience: float = 0
+    """In seconds."""
+    conflicts: bool = False
+
+
+class StoppedError(PolyError):
+    def __init__(self, holds: Mapping[str, Hold]) -> None:
+        super().__init__("; ".join(f"{repo}: {hold.reason}" for repo, hold in holds.items()))
+        self.holds = holds
+
+
+class ConflictError(PolyError):
+    def __init__(self, work: Work, base: str) -> None:
+        super().__init__(
+            f"it conflicts with {base}",
+            hint=f"Give that to its agent with `poly land --resolve`. Or run `git pull --no-rebase origin {base}` in "
+            f"{work.checkout}, resolve and commit, and run `poly update`, `poly verify` and `poly pr`.",
+        )
+
+
+def hold_for(error: PolyError) -> Hold:
+    if isinstance(error, ForgeError) and error.passing:
+        return Hold("pending", error.message, error.hint, _OUTAGE_SECONDS)
+    return Hold("failed", error.message, error.hint, conflicts=isinstance(error, ConflictError))
+
+
+def held_state(holds: Mapping[str, Hold]) -> Literal["pending", "failed"]:
+    return "failed" if any(hold.state == "failed" for hold in holds.values()) else "pending"
+
+
+def stop_for(holds: Mapping[str, Hold | None]) -> None:
+    if found := {name: hold for name, hold in holds.items() if hold}:
+        raise StoppedError(found)
+
+
+@contextmanager
+def blamed_on(name: str) -> Iterator[None]:
+    try:
+        yield
+    except StoppedError:
+        raise
+    except PolyError as error:
+        raise StoppedError({name: hold_for(error)}) from error

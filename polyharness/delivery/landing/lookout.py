@@ -1,0 +1,82 @@
+"""A landing's view of the remotes, where others may merge, close, push or land at any moment."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.landing.branch import Branch
+from polyharness.delivery.landing.commits import authored_head
+from polyharness.delivery.landing.holds import Hold, blamed_on, stop_for
+from polyharness.delivery.landing.readiness import Readiness
+from polyharness.delivery.landing.report import involved
+from polyharness.delivery.landing.route import Route
+from polyharness.forges import Forges, PullRequest
+from polyharness.progress import Progress
+from polyharness.session.events.landing import Merged
+from polyharness.session.local import LocalSession
+
+
+@dataclass
+class Lookout:
+    local: LocalSession
+    forges: Forges
+    route: Route
+    accepted: Collection[str]
+    progress: Progress
+    share: Callable[[], object]
+    survey: Survey
+    """The latest. The first is the one that the person agreed to."""
+    _agreed: dict[str, str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        readings = self.survey.readings
+        self._agreed = {name: self._authored(name, one.pull) for name, one in readings.items() if one.pull}
+
+    def look(self) -> Readiness:
+        """A survey in which the checkouts and the log have caught up with what any landing pushed."""
+        self.look_once()
+        while sum(map(self._catch_up, involved(self.survey, self.route))):
+            self.look_once()
+        readiness = Readiness(self.survey, self.route.order, self.accepted)
+        stop_for({name: self._intrusion(name) or readiness.obstacle(name) for name in self.survey.readings})
+        return readiness
+
+    def look_once(self) -> None:
+        self.survey = Survey.take(self.local, self.forges)
+        self.survey.remember()
+        known = {event.merge_sha for event in self.survey.session.every(Merged)}
+        for name, reading in self.survey.readings.items():
+            if (pull := reading.pull) and pull.merge_sha and pull.merge_sha not in known:
+                self.local.record(Merged(repo=name, head_sha=pull.head_sha or pull.merge_sha, merge_sha=pull.merge_sha))
+                self.progress.item(name, "done")
+                self.share()
+
+    def _catch_up(self, name: str) -> bool:
+        branch = self.branch(name)
+        with blamed_on(name):
+            if self.survey.readings[name].error or (branch.pull is None and branch.work.record):
+                return False
+            pull = branch.pull or branch.adopted()
+            return pull is not None and branch.catch_up(pull)
+
+    def _intrusion(self, name: str) -> Hold | None:
+        """Someone has changed what the person agreed to."""
+        reading, branch = self.survey.readings[name], self.branch(name)
+        if reading.error:
+            return None
+        if reading.pull is None:
+            is_lost = name in self._agreed or branch.work.record or branch.work.is_changed
+            return Hold("failed", "it has work and no pull request", "Run `poly pr`.") if is_lost else None
+        if reading.pull.state != "open":
+            return None
+        with blamed_on(name):
+            head = self._authored(name, reading.pull)
+            if head == self._agreed[name] if name in self._agreed else branch.work.git.is_ancestor(head, branch.base):
+                return None
+        return Hold("failed", f"someone pushed {head[:10]} to it meanwhile", "Look at that, and run `poly land` again.")
+
+    def branch(self, name: str) -> Branch:
+        return Branch(self.local, self.survey.work[name], self.survey.readings[name].pull)
+
+    def _authored(self, name: str, pull: PullRequest) -> str:
+        return authored_head(self.survey.work[name], self.local.id, pull.head_sha)

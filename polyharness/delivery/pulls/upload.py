@@ -1,0 +1,94 @@
+"""One repo's work on its way to a remote branch: committed, scanned, and pushed to the repo or to a fork."""
+
+from dataclasses import dataclass, replace
+
+from polyharness.delivery.pulls.commit import check_nested_repos, commit_tree
+from polyharness.delivery.pulls.options import Run
+from polyharness.delivery.pulls.push import PushDeniedError, diverged, may_replace, push, push_url
+from polyharness.delivery.pulls.secrets import SecretCheck
+from polyharness.delivery.pulls.wording import Wording
+from polyharness.delivery.work import Work
+from polyharness.forges import ForgeError, HostedRepo
+from polyharness.forges.model import Branches
+from polyharness.session.events.delivery import Forked, Pushed, PushStarted
+from polyharness.text import plural
+from polyharness.workspace.changes import working_tree
+
+_FORK_DELAYS = (1, 2, 4, 8, 15)
+
+
+@dataclass(eq=False)
+class Upload:
+    work: Work
+    run: Run
+    hosted: HostedRepo
+    branches: Branches
+    """It gains the fork, if one is made."""
+    has_pull: bool
+    done: list[str]
+
+    def commit(self, wording: Wording, base: str) -> None:
+        work, options = self.work, self.run.options
+        if not work.checkout or not (paths := work.status.uncommitted):
+            return
+        check_nested_repos(work.checkout, paths)
+        tree = working_tree(work.checkout)
+        if tree == work.git.run("rev-parse", "HEAD^{tree}"):
+            return
+        is_first = work.git.is_ancestor("HEAD", base)
+        message = wording.commit_message(options.message or options.title, paths, is_first=is_first)
+        self._secret_check(base).before_commit(tree, message)
+        commit_tree(work, tree, message, sign_off=work.forges.config.pull_requests.sign_off)
+        self.done.append(f"committed {plural(len(paths), 'file')}")
+
+    def push_or_fork(self, head: str, base: str) -> str:
+        """Returns the branch's commit on the remote."""
+        work = self.work
+        if self.branches.fork and (forge := work.forges.at(work.address.host)):
+            return self._push(push_url(work, forge.remote(self.branches.fork).describe()), head, base)
+        may_fork = work.forges.config.pull_requests.fork and not self.has_pull and not work.is_plain
+        try:
+            if self.hosted.can_push is not False or not may_fork:
+                return self._push(push_url(work, None), head, base)
+        except PushDeniedError:
+            if self.hosted.can_push or not may_fork:
+                raise
+        self._secret_check(base).before_push(head)  # Or a refusal would leave a fork behind.
+        return self._push(self._fork(), head, base)
+
+    def _fork(self) -> str:
+        fork = self.work.remote.fork()
+        self.run.record(Forked(repo=self.work.name, fork=fork.path))
+        self.done.append(f"forked as {fork.path}")
+        self.branches = replace(self.branches, fork=fork.path)
+        work, url = self.work, push_url(self.work, fork)
+        for delay in _FORK_DELAYS:
+            try:
+                if work.tip(url, fork.default_branch or self.branches.base):
+                    break
+            except ForgeError:
+                self.run.progress.step(f"Waiting for {fork.path}")
+            self.work.forges.clock.sleep(delay)
+        return url
+
+    def _push(self, url: str, head: str, base: str) -> str:
+        work, branch = self.work, self.branches.head
+        theirs = work.tip(url, branch)
+        if theirs == head:
+            return head
+        replacing = None if theirs is None or work.git.is_ancestor(theirs, head) else theirs
+        pushed_here = [push.sha for push in work.pushes if push.writer == self.run.writer]
+        if replacing and not may_replace(work.git, replacing, head, pushed_here):
+            if not work.git.is_ancestor(head, replacing):
+                raise diverged(work, url, branch, replacing)
+            self.run.progress.notice(f"{branch} of {work.name} has newer commits: `git pull {url} {branch}` gets them.")
+            return replacing
+        self._secret_check(base, *filter(None, [theirs])).before_push(head)
+        self.run.record(PushStarted(repo=work.name, branch=branch, sha=head))
+        push(work, url, branch, head, replacing=replacing)
+        self.run.record(Pushed(repo=work.name, branch=branch, sha=head))
+        self.done.append("pushed the deleted branch again" if theirs is None and work.record else "pushed")
+        return head
+
+    def _secret_check(self, *published: str) -> SecretCheck:
+        return SecretCheck(self.work.git, self.run.redactor, published, self.run.options.allow_secrets)
