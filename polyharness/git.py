@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
+from polyharness.activity import timed
 from polyharness.errors import PolyError
+from polyharness.text import without_credentials
 
 Argument = str | os.PathLike[str]
 
@@ -24,7 +26,6 @@ _UNATTENDED = {
     "GIT_HTTP_LOW_SPEED_LIMIT": "1",
     "GIT_HTTP_LOW_SPEED_TIME": "60",
 }
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 
 _running: set[subprocess.Popen[bytes]] = set()
 _interrupted = threading.Event()
@@ -33,7 +34,7 @@ _interrupted = threading.Event()
 class GitError(PolyError):
     def __init__(self, arguments: Sequence[str], status: int, stderr: str) -> None:
         self.status = status
-        self.stderr = _URL_CREDENTIALS.sub("", stderr).strip()
+        self.stderr = without_credentials(stderr).strip()
         self.cause = _first_complaint(self.stderr) or f"exit status {status}"
         super().__init__(f"git {_subcommand(arguments)} failed: {self.cause}")
 
@@ -152,11 +153,13 @@ def _launch(command: list[str], env: dict[str, str], stdin: int | BinaryIO) -> I
     except ImportError as error:
         raise PolyError("git is not installed.", hint="Install git 2.39 or newer and put it on PATH.") from error
 
-    # In a session of its own git has no terminal, so ssh cannot stop to ask for a password either.
-    handle: Any = GitPython().execute(command, istream=stdin, env=env, as_process=True, start_new_session=True)
-    process, handle.proc = handle.proc, None
-    with process:
-        yield process
+    with timed(*command) as action:
+        # In a session of its own git has no terminal, so ssh cannot stop to ask for a password either.
+        handle: Any = GitPython().execute(command, istream=stdin, env=env, as_process=True, start_new_session=True)
+        process, handle.proc = handle.proc, None
+        with process:
+            yield process
+        action.exited(process.returncode)
 
 
 def _terminate(process: subprocess.Popen[bytes]) -> None:

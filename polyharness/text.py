@@ -6,11 +6,17 @@ import re
 
 # Controls other than tab and newline, the marks that reorder text, and bytes that were not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 
 
 def printable(text: str) -> str:
     """Spell out every character that a terminal would obey instead of showing."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def without_credentials(text: str) -> str:
+    """With the login and password taken out of every URL in it."""
+    return _URL_CREDENTIALS.sub("", text)
 
 
 def decode(content: bytes, errors: str = "replace") -> str:

@@ -31,6 +31,6 @@ def test_the_api_does_the_main_job_and_answers_as_the_commands_do(machine, org, 
 
 
 def test_importing_the_package_loads_nothing_slow():
-    script = "import sys, polyharness.cli.main, polyharness.cli.sessions.listing; print(*sys.modules)"
+    script = "import sys, polyharness.cli.root, polyharness.cli.sessions.listing; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not loaded & {"pydantic", "networkx", "git", "textual", "acp", "mcp", "httpx"}

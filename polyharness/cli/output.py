@@ -1,14 +1,19 @@
 """Results go to stdout, as text or JSON; errors and notices go to stderr.
 
 Nothing here reads markup, and control characters are spelled out, so other people's text stays text.
+
+A closed pipe stops the output and not the command: `poly land | head` still lands, and exits with its true code.
 """
 
 import json
+import os
+import select
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from itertools import takewhile
+from typing import TYPE_CHECKING, TextIO, TypeVar
 
 from polyharness.errors import PolyError
 from polyharness.jsonable import jsonable
@@ -20,6 +25,8 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 Piece = str | tuple[str, str]
 """Text, or text with a rich style such as "bold red"."""
+
+_discarded: set[TextIO] = set()
 
 
 class ExitCode(IntEnum):
@@ -39,7 +46,7 @@ def emit(result: Result, as_json: bool, show: Callable[[Result], None]) -> None:
 
 
 def print_json(result: object) -> None:
-    sys.stdout.write(json.dumps(result, default=jsonable, indent=2 if sys.stdout.isatty() else None) + "\n")
+    write(sys.stdout, json.dumps(result, default=jsonable, indent=2 if sys.stdout.isatty() else None) + "\n")
 
 
 def say(*pieces: Piece, end: str = "\n", stderr: bool = False) -> None:
@@ -51,8 +58,34 @@ def say(*pieces: Piece, end: str = "\n", stderr: bool = False) -> None:
 
         console(stderr=stderr).print(Text.assemble(*parts), end=end)
     else:
-        stream.write("".join(text for text, _ in parts) + end)
+        write(stream, "".join(text for text, _ in parts) + end)
+
+
+def write(stream: TextIO, text: str) -> None:
+    """As it is, for a program to read."""
+    try:
+        stream.write(text)
         stream.flush()
+    except BrokenPipeError:
+        discard(stream)
+
+
+def discard(stream: TextIO) -> None:
+    """Send the rest nowhere, also what child processes write."""
+    _discarded.add(stream)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def while_read(items: Iterable[Result]) -> Iterator[Result]:
+    """For output that is all that its command does, and is not worth making for nobody."""
+    return takewhile(lambda _: sys.stdout not in _discarded, items)
+
+
+def reader_has_left() -> bool:
+    """Whether stdout is the pipe that broke, and not one to git or to an agent."""
+    poll = select.poll()
+    poll.register(1, select.POLLOUT)
+    return any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll(0))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Piece]], *, indent: str = "") -> None:

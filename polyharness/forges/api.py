@@ -10,6 +10,7 @@ import httpx
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from polyharness import __version__
+from polyharness.activity import timed
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.pacing import Clock, Limits, Pacer, rate_limit_wait
 from polyharness.forges.refusals import TRY_LATER, explain
@@ -159,8 +160,9 @@ class Api:
         return response
 
     def _once(self, request: httpx.Request, keep: int | None) -> httpx.Response:
-        with self.pacer.turn(writes=not _only_reads(request)):
+        with self.pacer.turn(writes=not _only_reads(request)), timed(request.method, str(request.url)) as action:
             response = self._client.send(request, stream=keep is not None)
+            action.outcome = f"HTTP {response.status_code}"
             if keep is not None:
                 response = _last_bytes(response, keep)
         if response.status_code != httpx.codes.NOT_MODIFIED:

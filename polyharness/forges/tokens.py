@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass, field
 
+from polyharness.activity import timed
 from polyharness.config.forges import ForgeKind, ForgesConfig
 from polyharness.forges.site import Site, configured_sites, find_site, host_of
 
@@ -99,9 +100,11 @@ def _from_program(site: Site) -> Token | None:
     # Asked about any host, these programs answer with a token from the environment if they see one.
     env = {name: value for name, value in os.environ.items() if not name.endswith("_TOKEN")}
     try:
-        done = subprocess.run(
-            [*command, site.host], env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PROGRAM_SECONDS
-        )
+        with timed(*command, site.host) as action:
+            done = subprocess.run(
+                [*command, site.host], env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PROGRAM_SECONDS
+            )
+            action.exited(done.returncode)
     except (OSError, subprocess.TimeoutExpired):
         return None
     words = done.stdout.decode(errors="replace").split()

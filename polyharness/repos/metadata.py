@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from polyharness.activity import timed
 from polyharness.errors import PolyError
 from polyharness.files import write_atomically
 from polyharness.home import Home
@@ -134,14 +135,16 @@ def _run(scratch: Path, program: list[str], *arguments: str) -> str:
     """In an empty folder, so that no project's settings or scripts take part."""
     tool = Path(program[-1]).name
     try:
-        done = subprocess.run(
-            [*program, *arguments],
-            cwd=scratch,
-            env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_ANSWER_SECONDS,
-        )
+        with timed(*program, *arguments) as action:
+            done = subprocess.run(
+                [*program, *arguments],
+                cwd=scratch,
+                env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_ANSWER_SECONDS,
+            )
+            action.exited(done.returncode)
     except FileNotFoundError:
         raise PolyError(f"{tool} is not installed.", hint=f"Install {tool}, or give the repo's URL instead.") from None
     except subprocess.TimeoutExpired:

@@ -34,6 +34,10 @@ class ListedSession:
     repos: list[ListedRepo]
     link: str | None = None
 
+    @property
+    def unique_name(self) -> str:
+        return f"{self.name}-{self.id[:6]}"
+
 
 def session_ids(home: Home) -> list[str]:
     return sorted(path.name for path in home.sessions.glob("[0-9a-f]*"))
@@ -42,6 +46,22 @@ def session_ids(home: Home) -> list[str]:
 def list_local(home: Home) -> list[ListedSession]:
     """Latest activity first."""
     return sorted((_listed(home, id) for id in session_ids(home)), key=latest_first)
+
+
+def rows_named(rows: list[ListedSession], reference: str) -> list[ListedSession]:
+    """By name, an open session before a closed one, or else by the start of the id."""
+    wanted = reference.casefold()
+    named = [row for row in rows if wanted in (row.name.casefold(), row.unique_name.casefold())]
+    return [row for row in named if row.path] or named or [row for row in rows if wanted and row.id.startswith(wanted)]
+
+
+def rows_around(rows: list[ListedSession], folder: Path) -> list[ListedSession]:
+    folder = folder.resolve()
+    return [
+        row
+        for row in rows
+        if any(path and folder.is_relative_to(path) for path in (row.path, *(repo.path for repo in row.repos)))
+    ]
 
 
 def latest_first(row: ListedSession) -> float:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from polyharness.errors import PolyError, UsageError, did_you_mean
 from polyharness.home import Home
-from polyharness.session.listing import ListedSession, list_local, session_ids
-from polyharness.session.local import LocalSession, short_id
+from polyharness.session.listing import ListedSession, list_local, rows_around, rows_named, session_ids
+from polyharness.session.local import LocalSession
 
 
 class UnknownSessionError(PolyError):
@@ -25,12 +25,7 @@ def find_session(home: Home, reference: str | None = None) -> LocalSession:
     if reference in session_ids(home):
         return local_session(home, reference)
     rows = list_local(home)
-    wanted = reference.casefold()
-    named = [row for row in rows if wanted in (row.name.casefold(), f"{row.name}-{short_id(row.id)}".casefold())]
-    matches = (
-        [row for row in named if row.path] or named or [row for row in rows if wanted and row.id.startswith(wanted)]
-    )
-    if not matches:
+    if not (matches := rows_named(rows, reference)):
         hint = did_you_mean(reference, (row.name for row in rows), otherwise="`poly list` shows the sessions here.")
         raise UnknownSessionError(f"There is no session {reference} on this machine.", hint=hint)
     return _only(home, matches, f"{reference} could be several sessions.")
@@ -38,12 +33,7 @@ def find_session(home: Home, reference: str | None = None) -> LocalSession:
 
 def session_around(home: Home, folder: Path) -> LocalSession | None:
     """The session whose workspace holds `folder`, or which a repo around `folder` has joined in place."""
-    folder = folder.resolve()
-    matches = [
-        row
-        for row in list_local(home)
-        if any(path and folder.is_relative_to(path) for path in (row.path, *(repo.path for repo in row.repos)))
-    ]
+    matches = rows_around(list_local(home), folder)
     return _only(home, matches, "This folder is in several sessions.") if matches else None
 
 

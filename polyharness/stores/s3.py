@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from obstore import store as obstore
 from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 
+from polyharness.activity import timed
 from polyharness.files import locked
 from polyharness.stores.header import content_id, decode_entry, decode_files, encode_header, verified
 from polyharness.stores.interface import (
@@ -53,7 +54,7 @@ class S3Store:
             )
 
     def entries(self, *prefixes: str) -> list[Entry]:
-        with self._explained():
+        with self._explained(), timed("S3", "list", self.url, *prefixes):
             listed = {
                 path.removeprefix("entries/"): etag
                 for prefix in prefixes
@@ -78,11 +79,12 @@ class S3Store:
     ) -> Entry:
         def upload(file: tuple[str, bytes]) -> tuple[str, str]:
             id = content_id(file[1])
-            self._bucket.put(f"objects/{key}/{id}", file[1], use_multipart=False)
+            with timed("S3", "put", f"objects/{key}/{id}"):
+                self._bucket.put(f"objects/{key}/{id}", file[1], use_multipart=False)
             return file[0], id
 
         ids = {file.name: file.id for file in self.files([after])} if after else {}
-        with self._explained():
+        with self._explained(), timed("S3", "put", f"entries/{key}"):
             ids |= dict(_side_by_side(upload, checked_files(key, files)))
             header = encode_header(key, summary, files=ids)
             try:
@@ -94,7 +96,7 @@ class S3Store:
         return decode_entry(key, written["e_tag"] or "", header)
 
     def delete(self, *prefixes: str) -> None:
-        with self._explained():
+        with self._explained(), timed("S3", "delete", *prefixes):
             for folder in ("entries", "objects"):
                 if paths := [path for prefix in prefixes for path, _ in self._list(f"{folder}/{prefix}")]:
                     self._bucket.delete(paths)
@@ -122,7 +124,7 @@ class S3Store:
         return found
 
     def _get(self, path: str) -> tuple[str, bytes] | None:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), timed("S3", "get", path):
             result = self._bucket.get(path)
             return result.meta["e_tag"] or "", bytes(result.bytes())
         return None

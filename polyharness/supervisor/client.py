@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, cast
 
 import psutil
 
+from polyharness import activity
 from polyharness.agents.permissions import Approve, Policy
 from polyharness.agents.processes import MARK, is_alive, runs_under_agent, wait_until
 from polyharness.errors import PolyError, UsageError
@@ -117,7 +118,7 @@ class Supervisor:
         """All that happens from now on, beginning with a Status. If the supervisor ends, so does the iterator."""
         with self._start() as channel:
             _exchange(channel, "watch", {})
-            yield map(decode_update, _lines(channel))
+            yield _logging_states(map(decode_update, _lines(channel)))
 
     def stop(self) -> bool:
         """End the supervisor and every process of the session's agents. False if there was none."""
@@ -141,7 +142,7 @@ class Supervisor:
         channel = self._start() if start else self._connect()
         if channel is None:
             return None
-        with channel:
+        with channel, activity.timed("supervisor", method):
             return _exchange(channel, method, arguments)
 
     def _connect(self) -> BinaryIO | None:
@@ -186,6 +187,7 @@ class Supervisor:
         log = log_file(self.local)
         self.local.require_workspace()
         log.parent.mkdir(exist_ok=True)
+        activity.log(f"starting the supervisor, which logs to {log}")
         with log.open("ab") as output:
             return subprocess.Popen(
                 supervisor_command(self.local),
@@ -196,6 +198,19 @@ class Supervisor:
                 stderr=output,
                 start_new_session=True,
             )
+
+
+def _logging_states(updates: Iterator[Update]) -> Iterator[Update]:
+    """Agents run in the supervisor's process, so `-v` times them by the states that it reports."""
+    latest: dict[str | None, tuple[str, float]] = {}
+    for update in updates:
+        for one in update.agents if isinstance(update, Status) else ():
+            state, since = latest.get(one.repo, (None, 0))
+            if one.state != state:
+                latest[one.repo] = one.state, time.monotonic()
+                before = f", after {time.monotonic() - since:.3f} s {state}" if state else ""
+                activity.log(f"agent {one.agent} ({one.repo or 'lead'}): {one.state}{before}")
+        yield update
 
 
 def _without_mark() -> dict[str, str]:

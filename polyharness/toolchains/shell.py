@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Self
 
+from polyharness.activity import timed
 from polyharness.errors import PolyError
 from polyharness.git import is_interrupted
 from polyharness.text import shorten
@@ -77,7 +78,7 @@ class Shell:
         if not self.has(words[0]):
             raise MissingProgramError(words[0])
         self.log.parent.mkdir(parents=True, exist_ok=True)
-        with self.log.open("ab", buffering=0) as log:
+        with self.log.open("ab", buffering=0) as log, timed("in", self.folder, "run", *words) as action:
             log.write(os.fsencode(f"$ {_spelled(command)}\n"))
             try:
                 process = subprocess.Popen(
@@ -92,7 +93,7 @@ class Shell:
             except OSError as error:
                 raise CommandError(f"Cannot run {words[0]} in {self.folder}: {error.strerror}.") from error
             try:
-                return self._wait(process, command)
+                return action.exited(self._wait(process, command))
             finally:
                 _end(process)
 

@@ -17,7 +17,7 @@ from polyharness.session.lookup import find_session
 from polyharness.text import age, plural
 
 commands = typer.Typer()
-files = typer.Typer(help="Keep files with the session, such as a design, a log or a screenshot.", no_args_is_help=True)
+files = typer.Typer(help="Keep files with the session, such as a design, a log or a screenshot.")
 commands.add_typer(files, name="file")
 
 

@@ -14,7 +14,7 @@ from polyharness.session.local import short_id
 from polyharness.text import plural
 
 commands = typer.Typer()
-stores = typer.Typer(help="List the stores, or copy one into another.", no_args_is_help=True)
+stores = typer.Typer(help="List the stores, or copy one into another.")
 commands.add_typer(stores, name="store")
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from polyharness.cli.options import AsJson, Repos, SessionRef
-from polyharness.cli.output import ExitCode, emit, say, show_error, table
+from polyharness.cli.output import ExitCode, emit, say, show_error, table, while_read, write
 from polyharness.home import Home
 from polyharness.operations.sessions.reading import RepoDiff, diff_session, read_log
 from polyharness.operations.sessions.status import find_anywhere
@@ -33,7 +33,7 @@ def log(
     """Show everything that happened in a session, oldest first."""
     local = find_anywhere(Home.from_environment(), session)
     events = read_log(local, repo=repo, query=grep, trace=not no_trace, last=limit)
-    (_stream_json if as_json else _show_log)(events)
+    (_stream_json if as_json else _show_log)(while_read(events))
 
 
 @commands.command()
@@ -100,7 +100,7 @@ def _show_log(events: Iterable[Event]) -> None:
 def _show_patches(diffs: list[RepoDiff]) -> None:
     for one in diffs:
         if not sys.stdout.isatty():
-            sys.stdout.write(one.patch)  # Unaltered, so that it can be applied.
+            write(sys.stdout, one.patch)  # Unaltered, so that it can be applied.
             continue
         for line in one.patch.replace("\r\n", "\n").split("\n")[:-1]:
             say((line, next((style for start, style in _DIFF_STYLES if line.startswith(start)), "")))

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.activity import timed
 from polyharness.agents.catalogue import find_agent
 from polyharness.agents.native.capture import Wanted
 from polyharness.agents.native.launch import NATIVE_UIS, Lead
@@ -80,9 +81,12 @@ def _hand_over(command: Sequence[str], folder: Path, env: dict[str, str], stdout
     # Ctrl-C is for the agent. Unlike an ignored signal, a handler is not inherited.
     handler = signal.signal(signal.SIGINT, lambda *_: None)
     try:
-        with subprocess.Popen(command, cwd=folder, env=env, stdout=stdout) as process:
+        with (
+            timed("agent", command[0]) as action,
+            subprocess.Popen(command, cwd=folder, env=env, stdout=stdout) as process,
+        ):
             try:
-                return process.wait()
+                return action.exited(process.wait())
             finally:
                 process.terminate()
     finally:

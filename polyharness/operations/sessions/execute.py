@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from polyharness.activity import timed
 from polyharness.config import load_config
 from polyharness.errors import PolyError, UsageError
 from polyharness.session.local import LocalSession
@@ -48,7 +49,9 @@ def _execute_in(local: LocalSession, repo: SessionRepo, command: Sequence[str], 
     env = {**os.environ, **environment_for(path, load_config(local.home).for_repo(repo.name))}
     env |= {"POLY_REPO": repo.name, "PWD": str(path)}
     try:
-        done = subprocess.run(command, cwd=path, env=env, capture_output=capture, text=True, errors="replace")
+        with timed("in", path, "run", *command) as action:
+            done = subprocess.run(command, cwd=path, env=env, capture_output=capture, text=True, errors="replace")
+            action.exited(done.returncode)
     except OSError as error:
         hint = "Check the name, or quote the whole command to run it in a shell."
         raise PolyError(f"Cannot run {command[0]}: {error.strerror}.", hint=hint) from error

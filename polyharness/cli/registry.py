@@ -1,0 +1,59 @@
+"""Every command, and the module that holds it. A module is imported only when its command is needed."""
+
+from importlib import import_module
+from typing import Any
+
+from polyharness.errors import UsageError, did_you_mean
+
+SUMMARY = "Make one change across many repos, with any coding agent."
+
+# Heading in the help -> module in this package -> its commands. Each also needs an entry in examples.toml.
+COMMANDS = {
+    "Start": {"demo": ["demo"], "handoff.stores": ["init"]},
+    "Graph": {"graph.questions": ["index", "affected", "why"], "graph.repos": ["repos"], "graph.export": ["graph"]},
+    "Sessions": {
+        "sessions.new": ["new"],
+        "sessions.listing": ["list"],
+        "sessions.open": ["open"],
+        "sessions.status": ["show", "status"],
+        "sessions.reading": ["log", "diff", "brief"],
+        "sessions.review": ["review"],
+        "sessions.writing": ["note", "plan"],
+        "sessions.workspace": ["add", "remove", "update", "exec", "path", "close"],
+    },
+    "Agents": {
+        "agents.prompting": ["run", "attach", "answer", "switch", "stop", "cost"],
+        "agents.connect": ["mcp", "connect", "native"],
+    },
+    "Handoff": {
+        "handoff.sharing": ["share", "sync"],
+        "handoff.resume": ["resume"],
+        "handoff.attachments": ["file"],
+        "handoff.stores": ["forget", "store"],
+    },
+    "Delivery": {
+        "delivery.setup": ["setup", "link", "unlink"],
+        "delivery.verify": ["verify"],
+        "delivery.fix": ["fix"],
+        "delivery.pull_requests": ["pr", "ci"],
+        "delivery.land": ["land", "revert"],
+    },
+    "Memory": {
+        "memory.search": ["search"],
+        "memory.blame": ["blame"],
+        "memory.importing": ["import"],
+        "memory.lessons": ["lesson"],
+        "memory.stats": ["stats"],
+    },
+    "This machine": {"doctor": ["doctor"], "completion.command": ["completion"]},
+}
+MODULES = {name: module for group in COMMANDS.values() for module, names in group.items() for name in names}
+
+
+def load_command(name: str) -> Any:
+    import typer
+
+    if name not in MODULES:
+        hint = did_you_mean(name, MODULES, otherwise="`poly --help` lists the commands.")
+        raise UsageError(f"There is no command {name}.", hint=hint)
+    return typer.main.get_group(import_module(f"polyharness.cli.{MODULES[name]}").commands).commands[name]
