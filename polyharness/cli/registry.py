@@ -37,6 +37,7 @@ COMMANDS = {
         "delivery.fix": ["fix"],
         "delivery.pull_requests": ["pr", "ci"],
         "delivery.land": ["land", "revert"],
+        "delivery.rollout": ["rollout"],
     },
     "Memory": {
         "memory.search": ["search"],

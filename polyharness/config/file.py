@@ -12,6 +12,7 @@ from polyharness.config.forges import ForgesConfig
 from polyharness.config.graph import GraphConfig
 from polyharness.config.memory import MemoryConfig
 from polyharness.config.repos import ReposConfig
+from polyharness.config.rollout import RolloutConfig
 from polyharness.config.sessions import SessionsConfig
 from polyharness.config.sharing import SharingConfig
 from polyharness.errors import PolyError, did_you_mean
@@ -20,7 +21,9 @@ from polyharness.home import Home
 from polyharness.text import decode
 
 
-class Config(AgentsConfig, ForgesConfig, GraphConfig, MemoryConfig, ReposConfig, SessionsConfig, SharingConfig):
+class Config(
+    AgentsConfig, ForgesConfig, GraphConfig, MemoryConfig, ReposConfig, RolloutConfig, SessionsConfig, SharingConfig
+):
     """All settings. A missing file is the same as an empty one."""
 
 

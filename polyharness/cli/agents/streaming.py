@@ -2,12 +2,14 @@
 
 import sys
 import termios
+import threading
 from contextlib import suppress
 from pathlib import PurePath
 
 from polyharness.cli import terminal
 from polyharness.cli.output import Piece, say
 from polyharness.operations.agents.following import Audience, Run
+from polyharness.progress import Progress
 from polyharness.session.events import Event
 from polyharness.session.events.trace import AgentSaid, PermissionDecided, ToolCalled
 from polyharness.session.events.turns import MessageSent, StrayWrite, TurnEnded, TurnStarted
@@ -20,6 +22,7 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _STATUS_STYLES = {"done": "green", "failed": "bold red"}
 _KEYS = {"y": ALLOW, "yes": ALLOW, "n": REJECT, "no": REJECT}
 _LINE = 160
+_MANY_REPOS = 20
 
 
 class TerminalAudience(Audience):
@@ -124,6 +127,31 @@ class TerminalAudience(Audience):
             say((f"{name:<{max(map(len, self._names.values()))}} │ ", colour), end="", stderr=self._stderr)
         self._open_line = (repo,)
         say(piece, end="", stderr=self._stderr)
+
+
+class BetweenTurns(Progress):
+    """Plain lines, since a live bar would draw over what the agents say and ask."""
+
+    def __init__(self, audience: TerminalAudience, *, counting: bool = False) -> None:
+        """With `counting`, a step over many repos has a line for each tenth of them."""
+        self._audience = audience
+        self._counting = counting
+        self._last = ""
+        self._lock = threading.Lock()
+
+    def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
+        if self._counting and total and total >= _MANY_REPOS:
+            if done is None or done % (total // 10):
+                return
+            text = f"{text} ({done} of {total})"
+        with self._lock:
+            if text != self._last:
+                self._last = text
+                self._audience.end_line()
+                say((f"{text}...", "dim"), stderr=True)
+
+    def notice(self, text: str) -> None:
+        say(("note: ", "yellow"), text, stderr=True)
 
 
 def show_request(request: Request, *, stderr: bool = False) -> None:

@@ -6,7 +6,7 @@ import typer
 
 from polyharness.cli.agents.conversation import with_picker
 from polyharness.cli.agents.prompting import AgentName, Approval
-from polyharness.cli.agents.streaming import TerminalAudience, show_waiting
+from polyharness.cli.agents.streaming import BetweenTurns, TerminalAudience, show_waiting
 from polyharness.cli.delivery.verdict_text import show_verdicts
 from polyharness.cli.delivery.verify import Downstream, Jobs
 from polyharness.cli.options import AsJson, SessionRef
@@ -14,7 +14,6 @@ from polyharness.cli.output import ExitCode, emit, say
 from polyharness.home import Home
 from polyharness.operations.delivery import fix as operations
 from polyharness.operations.delivery.verify import Options
-from polyharness.progress import Progress
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import find_session
 from polyharness.text import plural
@@ -49,30 +48,13 @@ def fix(
                 agent=agent,
                 approve=approve,
                 audience=audience,
-                progress=_BetweenTurns(audience),
+                progress=BetweenTurns(audience),
             ),
         )
     finally:
         audience.end_line()
     emit(result, as_json, lambda _: _show(local, result))
     raise typer.Exit(_EXIT_CODES[result.state])
-
-
-class _BetweenTurns(Progress):
-    """Plain lines, since a live bar would draw over what the agents say and ask."""
-
-    def __init__(self, audience: TerminalAudience) -> None:
-        self._audience = audience
-        self._last = ""
-
-    def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
-        if text != self._last:
-            self._last = text
-            self._audience.end_line()
-            say((f"{text}...", "dim"), stderr=True)
-
-    def notice(self, text: str) -> None:
-        say(("note: ", "yellow"), text, stderr=True)
 
 
 def _show(local: LocalSession, result: operations.Fixing) -> None:

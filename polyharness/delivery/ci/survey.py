@@ -11,6 +11,7 @@ from polyharness.delivery.ci.reading import Reading, read_repo
 from polyharness.delivery.ci.vector import CheckView, Vector
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.records import last_seen
+from polyharness.delivery.rollout.state import held_back
 from polyharness.delivery.work import Work, work_of
 from polyharness.errors import PolyError
 from polyharness.forges import Check, ForgeError, Forges
@@ -34,7 +35,8 @@ class Survey:
     def take(cls, local: LocalSession, forges: Forges) -> Self:
         session = local.state()
         work = work_of(local, session, forges)
-        read = for_each(work, lambda name: read_repo(work[name]), workers=AT_ONCE)
+        held = held_back(session)
+        read = for_each(work, lambda name: Reading(False) if name in held else read_repo(work[name]), workers=AT_ONCE)
         readings = {name: one if isinstance(one, Reading) else Reading(True, error=one) for name, one in read.items()}
         return cls(local, session, work, readings)
 

@@ -9,6 +9,7 @@ from polyharness.delivery.order import LandingOrder
 from polyharness.progress import Progress
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.session.events.landing import RevertOpened
+from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.local import LocalSession
 from polyharness.toolchains.releasing.base import Use
 from polyharness.toolchains.releasing.consumer import names_a_release
@@ -44,6 +45,8 @@ class Route:
         checkouts = {repo.name: local.checkout(repo) for repo in session.writable_repos}
         order = LandingOrder.of_session(local.home, session, checkouts, progress)
         if session.latest(RevertOpened):  # Each consumer goes back to a release that exists.
+            return cls(order, [])
+        if session.latest(RolloutStarted):  # Its repos each take the same change, and need nothing of each other.
             return cls(order, [])
         graph = graph_of_checkouts(local.home, checkouts, apis=False)
         edges = {(edge.consumer, edge.producer, edge.ecosystem, edge.name) for edge in graph.edges}

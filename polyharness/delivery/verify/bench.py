@@ -55,6 +55,10 @@ class Bench:
                 remove_tree(stand)
             yield
 
+    def clear(self) -> None:
+        for folder in self.folder.glob("stand-*"):
+            Stand(folder).clear()
+
     def survey(self) -> Change:
         """The change, with the upstreams that only installing shows: those that a released package brings in."""
         with suppress(PolyError):

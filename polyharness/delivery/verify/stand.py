@@ -59,6 +59,11 @@ class Stand:
         """Have the next experiment start from nothing."""
         (self.folder / "trees.json").unlink(missing_ok=True)
 
+    def clear(self) -> None:
+        """Free its disk space. Its results hold until it is next prepared."""
+        self.spoil()
+        remove_tree(self.folder / "repos")
+
     def installed(self) -> list[Installed] | None:
         saved = self._load("installed")
         return None if saved is None else [Installed(*one) for one in saved]

@@ -78,8 +78,28 @@ def open_pull_requests(
     """Commit, push, and open or update a pull request for each changed repo. One failure stops no other repo."""
     local.require_workspace()
     forges = Forges(load_config(local.home), progress, clock)
+    delivery = _deliver(local, forges, options or Options(), author, progress)
+    progress.step("Reading checks")
+    after = Survey.take(local, forges)
+    after.remember()
+    vector = after.failing(delivery.errors).with_logs()
+    # A forge that is down leaves `poly ci` pending, but has made this command fail.
+    vector = vector_of(replace(one, state="failed") if one.repo in delivery.errors else one for one in vector.repos)
+    return Proposed(vector.state, vector.repos, {name: one.done for name, one in delivery.proposals.items()})
+
+
+def send_pull_requests(
+    local: LocalSession, forges: Forges, options: Options, *, progress: Progress = SILENT
+) -> dict[str, PolyError]:
+    """The same, without reading their checks. Returns the failures by repo."""
+    return _deliver(local, forges, options, None, progress).errors
+
+
+def _deliver(
+    local: LocalSession, forges: Forges, options: Options, author: Author | None, progress: Progress
+) -> "_Delivery":
     with locked(local.folder / "pr.lock"):
-        run = Run(options or Options(), local.writer, local.redactor, partial(local.record, author=author), progress)
+        run = Run(options, local.writer, local.redactor, partial(local.record, author=author), progress)
         delivery = _Delivery(local, forges, run)
         delivery.survey()
         delivery.submit()
@@ -88,13 +108,7 @@ def open_pull_requests(
         if isinstance(failure := publish_if_due(local, final=True), PolyError):
             progress.notice(f"The session was not shared. {failure.message}")
         delivery.link()
-    progress.step("Reading checks")
-    after = Survey.take(local, forges)
-    after.remember()
-    vector = after.failing(delivery.errors).with_logs()
-    # A forge that is down leaves `poly ci` pending, but has made this command fail.
-    vector = vector_of(replace(one, state="failed") if one.repo in delivery.errors else one for one in vector.repos)
-    return Proposed(vector.state, vector.repos, {name: one.done for name, one in delivery.proposals.items()})
+    return delivery
 
 
 class _Delivery:

@@ -38,6 +38,8 @@ class Options:
     arguments: Sequence[str] = ()
     """For each test command. Such a run may leave tests out, so its verdicts are not recorded."""
     jobs: int | None = None
+    tidy: bool = False
+    """Delete each repo's environments once it has its verdict. Its results and logs stay."""
 
 
 EVERYTHING = Options()
@@ -204,6 +206,8 @@ def _judge(local: LocalSession, change: Change, repo: str, options: Options, pro
     with bench.held(afresh=not options.cache):
         change = bench.survey()
         finding = Judge(change, repo, run).finding()
+        if options.tidy:
+            bench.clear()
     return RepoVerdict(
         repo, **asdict(finding), upstreams=change.upstreams[repo], experiments=list(experiments.values())
     )

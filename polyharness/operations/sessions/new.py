@@ -18,7 +18,7 @@ from polyharness.redaction import Redactor
 from polyharness.repos.address import Address
 from polyharness.repos.known import KnownRepo
 from polyharness.session.draft import draft_folder
-from polyharness.session.events import Author
+from polyharness.session.events import Author, Event
 from polyharness.session.events.work import SessionStarted
 from polyharness.session.local import LocalSession, new_id
 from polyharness.session.lookup import local_session
@@ -46,13 +46,15 @@ def new_session(
     references: Sequence[str] = (),
     agent: str | None = None,
     in_place: Path | None = None,
+    opening: Sequence[Event] = (),
     author: Author | None = None,
     progress: Progress = SILENT,
 ) -> Opened:
     """Either the whole session appears, or nothing does.
 
     Every one of `repos` must be checked out. One that the `affected` packages bring in, one of `suggested` or a
-    context repo is left out if it cannot be. The checkout around `in_place` joins as it is.
+    context repo is left out if it cannot be. The checkout around `in_place` joins as it is. A session with
+    `opening` events, as a rollout has, can begin with no repo.
     """
     config = load_config(home)
     if agent:
@@ -60,7 +62,7 @@ def new_session(
     named = [*([_own_checkout(in_place)] if in_place else []), *(wanted_repo(home, text) for text in repos)]
     optional = [wanted_repo(home, text) for text in (*_affected_repos(home, affected, progress), *suggested)]
     earlier = [find_reference(home, text, progress=progress) for text in references]
-    if not (named or optional or earlier):
+    if not (named or optional or earlier or opening):
         raise UsageError("A session needs at least one repo.", hint="Name some with --repo, or use --affected.")
     optional += _context_repos(home, config.context_repos, progress)
     wanted = _once_each(named, optional)
@@ -79,7 +81,8 @@ def new_session(
         draft.set_workspace(workspace.name)
         try:
             checkouts.rename(workspace)
-            draft.record(SessionStarted(session=id, name=name, branch=branch, intent=intent), *added, author=author)
+            started = SessionStarted(session=id, name=name, branch=branch, intent=intent)
+            draft.record(started, *added, *opening, author=author)
             if agent:
                 with changing_records(draft) as records:
                     records.default = Choice(agent=agent)

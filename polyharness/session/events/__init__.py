@@ -1,6 +1,17 @@
 """Every type of event. Importing a module here registers its types, so all of them are imported at once."""
 
-from polyharness.session.events import delivery, handoff, landing, memory, review, trace, turns, verification, work
+from polyharness.session.events import (
+    delivery,
+    handoff,
+    landing,
+    memory,
+    review,
+    rollout,
+    trace,
+    turns,
+    verification,
+    work,
+)
 from polyharness.session.events.base import FORMAT, Author, Event, Text, parse_event
 
 __all__ = [
@@ -14,6 +25,7 @@ __all__ = [
     "memory",
     "parse_event",
     "review",
+    "rollout",
     "trace",
     "turns",
     "verification",

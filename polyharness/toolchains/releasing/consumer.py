@@ -1,6 +1,7 @@
 """A checkout that is to use newer releases. Its manifests are read again after each change, as the proof."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +11,11 @@ from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.toolchains.logs import log_tail
 from polyharness.toolchains.manifests import read_text
 from polyharness.toolchains.releasing.base import Refresh, Release, Use
-from polyharness.toolchains.releasing.ranges import moved_tag
+from polyharness.toolchains.releasing.ranges import moved_tag, tagged_versions
 from polyharness.toolchains.releasing.registry import RELEASING
-from polyharness.toolchains.releasing.versions import is_version, rank
+from polyharness.toolchains.releasing.versions import VERSION, is_version, rank
 from polyharness.toolchains.shell import CommandError, MissingProgramError, Shell, TimeLimitError
+from polyharness_graph.model import Consumes
 from polyharness_graph.versions.registry import rules_for
 
 
@@ -22,6 +24,8 @@ class Consumer:
     home: Home
     shell: Shell
     """In the top folder of a checkout that has no upstream linked."""
+    only_forwards: bool = False
+    """Leave alone each use that is not behind the release."""
 
     def uses(self, ecosystem: str, package: str) -> list[Use]:
         """Those that name a release: a range in a registry, or a tag in git."""
@@ -38,34 +42,66 @@ class Consumer:
             return None
         return found if found and is_version(found) else None
 
-    def move_to(self, releases: Sequence[Release]) -> None:
-        """Every range moves before any tool runs, since the releases may only resolve together."""
-        for refresh in self.move_ranges(releases):
+    def move_to(self, releases: Sequence[Release]) -> bool:
+        """Every range moves before any tool runs, since the releases may only resolve together.
+
+        False if there was nothing to move.
+        """
+        uses = {release: self._to_move(release) for release in releases}
+        refreshes = self._move_ranges(uses)
+        for refresh in refreshes:
             try:
                 self.shell.at(refresh.folder).with_variables({"GOWORK": "off"}).run(refresh.command)
             except CommandError as error:
                 said = log_tail(self.shell.log, lines=12)
                 raise PolyError(f"{error.message}\n{said}", hint=f"The whole log is {self.shell.log}.") from error
-        for release in releases:
-            for use in self.uses(release.ecosystem, release.package):
+        for release, before in uses.items():
+            for use in self._to_move(release) if refreshes or any(one.row.locked for one in before) else ():
                 if _locks_older(use, release):
                     raise PolyError(f"The lockfile of {use.row.manifest} stays at {use.row.locked[0]}, not {release}.")
+        return any(uses.values())
 
     def move_ranges(self, releases: Sequence[Release]) -> list[Refresh]:
         """Returns what is left to run. Raises if a range or a lockfile is of a kind that cannot be moved."""
+        return self._move_ranges({release: self._to_move(release) for release in releases})
+
+    def _move_ranges(self, moves: Mapping[Release, list[Use]]) -> list[Refresh]:
         refreshes: list[Refresh] = []
-        for release in releases:
-            uses = self.uses(release.ecosystem, release.package)
+        for release, uses in moves.items():
             changed = [_rewrite(use, release) for use in uses]
             for use in uses:
                 if any(changed) or _locks_older(use, release) or _lags(use):
                     refreshes += RELEASING[release.ecosystem].refreshes(use, release.version)
-            for use in self.uses(release.ecosystem, release.package):
-                if not _admits(use, release):
+            for use in self._to_move(release) if uses else ():
+                if not _admits(use.row, release.version):
                     raise PolyError(f"poly cannot move the range of {release.package} in {use.row.manifest}.")
         if missing := [one.command[0] for one in refreshes if not self.shell.has(one.command[0])]:
             raise MissingProgramError(missing[0])
         return list(dict.fromkeys(refreshes))
+
+    def _to_move(self, release: Release) -> list[Use]:
+        uses = self.uses(release.ecosystem, release.package)
+        return [use for use in uses if not self.only_forwards or is_use_behind(use, release.version)]
+
+
+def is_behind(row: Consumes, version: str) -> bool:
+    """Whether it installs something older, or may. Which tag a git dependency names shows only in its manifest."""
+    if row.origin != "registry":
+        return row.origin == "git"
+    if row.locked:
+        return any(rank(locked) < rank(version) for locked in row.locked)
+    if row.ecosystem != "go" and _admits(row, version):  # Go installs the very version that it requires.
+        return False
+    named = re.search(rf"(?<![\w.])v?({VERSION})", row.range or "")
+    is_ceiling = (row.range or "").lstrip().startswith(("<", "(,"))
+    return named is None or is_ceiling or rank(named[1]) < rank(version)
+
+
+def is_use_behind(use: Use, version: str) -> bool:
+    if use.row.origin != "git":
+        return is_behind(use.row, version)
+    tagged = tagged_versions(read_text(use.manifest), use.row.location or "")
+    return any(rank(one) < rank(version) for one in tagged)
 
 
 def names_a_release(use: Use) -> bool:
@@ -96,11 +132,10 @@ def _text_of(path: Path, root: Path) -> str:
     return path.read_bytes().decode(errors="surrogateescape")
 
 
-def _admits(use: Use, release: Release) -> bool:
-    row = use.row
+def _admits(row: Consumes, version: str) -> bool:
     if row.origin == "git" or row.range == "":
         return True
-    version = f"v{release.version}" if row.ecosystem == "go" else release.version
+    version = f"v{version}" if row.ecosystem == "go" else version
     return row.range is not None and rules_for(row.ecosystem, row.dialect).admits(row.range, version) is True
 
 

@@ -7,7 +7,7 @@ from polyharness.toolchains.releasing.versions import VERSION, is_stable, number
 _COMPARATOR = re.compile(r"(===|==|~=|>=|<=|!=|[<>=^~]|)(\s*v?)(\d[\w.*+-]*)")
 _WILDCARD = re.compile(r"(\.[xX*])+$")
 _INTERVAL = re.compile(r"[\[(]([^,\[\]()]*)(,\s*)([^,\[\]()]*)([\])])")
-_TAG = re.compile(rf"""(@|#|\b(?:tag|rev)\s*=\s*["'])(?:[\w/-]*[/-])?v?(?=\d+\.\d){VERSION}(?=["'\s#;,]|$)""")
+_TAG = re.compile(rf"""(@|#|\b(?:tag|rev)\s*=\s*["'])(?:[\w/-]*[/-])?v?(?=\d+\.\d)({VERSION})(?=["'\s#;,]|$)""")
 
 
 def moved_range(range: str, version: str) -> str:
@@ -34,9 +34,19 @@ def moved_interval(range: str, version: str) -> str:
 
 def moved_tag(text: str, location: str, tag: str) -> str:
     """A manifest in which each git dependency on `location` that names a version's tag names `tag`."""
+    return _rest_of_line(location).sub(
+        lambda line: line[1] + _TAG.sub(lambda ref: ref[1] + tag, line[2], count=1), text
+    )
+
+
+def tagged_versions(text: str, location: str) -> list[str]:
+    """The versions whose tags a manifest's git dependencies on `location` name."""
+    return [ref[2] for line in _rest_of_line(location).finditer(text) if (ref := _TAG.search(line[2]))]
+
+
+def _rest_of_line(location: str) -> re.Pattern[str]:
     name = re.escape("/".join(location.rstrip("/").removesuffix(".git").replace(":", "/").split("/")[-2:]))
-    rest_of_line = re.compile(rf"({name}(?:\.git)?)(?![\w.-])([^\n}}]*)")
-    return rest_of_line.sub(lambda line: line[1] + _TAG.sub(lambda ref: ref[1] + tag, line[2], count=1), text)
+    return re.compile(rf"({name}(?:\.git)?)(?![\w.-])([^\n}}]*)")
 
 
 def _moved_comparator(operator: str, gap: str, old: str, version: str) -> str:

@@ -1,0 +1,207 @@
+"""`poly rollout`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import ByteSize, TypeAdapter, ValidationError
+
+from polyharness.agents.choice import installed_agent
+from polyharness.agents.cost import parse_budget
+from polyharness.agents.permissions import Approve
+from polyharness.cli import terminal
+from polyharness.cli.agents.prompting import AgentName, Approval, Budget, Model
+from polyharness.cli.agents.streaming import BetweenTurns, TerminalAudience
+from polyharness.cli.delivery.rollout_text import show_plan, show_rollout
+from polyharness.cli.options import AsJson, Repos, SessionRef
+from polyharness.cli.output import ExitCode, emit
+from polyharness.config import load_config
+from polyharness.delivery.rollout.table import RolloutTable
+from polyharness.errors import UsageError
+from polyharness.home import Home
+from polyharness.operations.graph.questions import list_repos
+from polyharness.operations.rollout import starting, steering
+from polyharness.operations.rollout.running import advance
+from polyharness.session.events.rollout import RolloutSet
+from polyharness.session.local import LocalSession
+from polyharness.session.lookup import find_session
+from polyharness.text import decode, plural
+
+_EXIT_CODES = {"done": ExitCode.DONE, "failed": ExitCode.FAILED, "pending": ExitCode.PENDING}
+_WHICH, _LIMITS, _GOING_ON = "Which repos", "Limits, which last", "Going on"
+
+commands = typer.Typer()
+
+
+def _option(name: str, metavar: str | None, help: str, panel: str | None = None, least: int | None = None) -> object:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel, min=least)
+
+
+@commands.command()
+def rollout(
+    package: Annotated[
+        str | None, typer.Argument(metavar="[PKG@VERSION]", help="The release to bring to every repo that is behind.")
+    ] = None,
+    script: Annotated[str | None, _option("--script", "CMD", "Run this shell command in each repo.")] = None,
+    prompt: Annotated[str | None, _option("--prompt", "TEXT", "Ask each repo's agent for this.")] = None,
+    ecosystem: Annotated[str | None, _option("--ecosystem", "E", "Where several have a package of that name.")] = None,
+    name: Annotated[str | None, _option("--name", None, "The session's name.")] = None,
+    intent: Annotated[str | None, _option("--intent", "TEXT", "What the commits and pull requests say.")] = None,
+    dry_run: Annotated[bool, _option("--dry-run", None, "List the repos, and change nothing.")] = False,
+    repos: Repos = None,
+    consumes: Annotated[str | None, _option("--consumes", "PKG", "Repos whose manifests ask for it.", _WHICH)] = None,
+    downstream_of: Annotated[str | None, _option("--downstream-of", "REPO", "Repos that depend on it.", _WHICH)] = None,
+    listed: Annotated[
+        str | None, _option("--from", "FILE", "A repo on each line, or `poly repos --json`. - is stdin.", _WHICH)
+    ] = None,
+    everywhere: Annotated[bool, _option("--all", None, "Every indexed repo.", _WHICH)] = False,
+    first: Annotated[list[str] | None, _option("--canary", "REPO", "Start with it. Can be repeated.", _WHICH)] = None,
+    canaries: Annotated[int | None, _option("--canaries", "N", "How many repos go first.", _LIMITS, 0)] = None,
+    max_agents: Annotated[int | None, _option("--max-agents", "N", "Agents at once.", _LIMITS, 1)] = None,
+    max_open: Annotated[int | None, _option("--max-open", "N", "Open pull requests at once.", _LIMITS, 1)] = None,
+    max_disk: Annotated[str | None, _option("--max-disk", "SIZE", "For the checkouts, as in 5GB.", _LIMITS)] = None,
+    budget: Budget = None,
+    test: Annotated[bool | None, _option("--test/--no-test", None, "Test each repo here, or leave it to CI.")] = None,
+    draft: Annotated[bool | None, _option("--draft/--ready", None, "Open drafts, the default, or not.")] = None,
+    agent: AgentName = None,
+    model: Model = None,
+    approve: Approval = None,
+    status: Annotated[bool, _option("--status", None, "Show the table, and do nothing.", _GOING_ON)] = False,
+    approved: Annotated[
+        bool, _option("--approve-canaries", None, "Push the canaries, and start the other repos.", _GOING_ON)
+    ] = False,
+    retry: Annotated[
+        list[str] | None, _option("--retry", "REPO", "Give this failed repo another go.", _GOING_ON)
+    ] = None,
+    retry_failed: Annotated[bool, _option("--retry-failed", None, "Retry every failed repo.", _GOING_ON)] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve the canaries unseen, if none has failed.")] = False,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Bring a release, a script or a prompt to many repos, canaries first. With none of them, go on with a rollout.
+
+    Exit 0 once every repo that needs it has a pull request, 1 if one failed, else 8.
+    """
+    home = Home.from_environment()
+    if canaries is None and first:
+        canaries = len(first)
+    settings = RolloutSet(
+        canaries=canaries, max_agents=max_agents, max_open=max_open, max_disk=_bytes(max_disk), test=test, draft=draft
+    )
+    _check_early(home, budget, agent)
+    selected = _selection(home, repos, consumes, downstream_of, listed, everywhere)
+    request = starting.Request(package, script, prompt, selected, first or (), ecosystem)
+    if session is None and (package, script, prompt) != (None, None, None):
+        if status or retry or retry_failed:
+            raise UsageError("--status and --retry are for a rollout that has begun.", hint="Name only that, with -s.")
+        local = _start(home, request, name, intent, dry_run, as_json)
+    elif request != starting.Request(script=script) or name or intent or dry_run:
+        hint = "Give PKG@VERSION, --script or --prompt to start a rollout, and -s ID to go on with one."
+        raise UsageError("A change and its repos are given when a rollout starts, without -s.", hint=hint)
+    else:
+        local = _find(home, session)
+    if status:
+        _finish(steering.required_table(local), as_json)
+    starting.adjust(local, settings, script=script, budget=budget, agent=agent, model=model)
+    if retry or retry_failed:
+        steering.retry(local, [] if retry_failed else retry or [])
+    if approved:
+        steering.approve_canaries(local)
+    table = _advance(local, approve)
+    if _may_go_on(table, yes):
+        steering.approve_canaries(local)
+        table = _advance(local, approve)
+    _finish(table, as_json)
+
+
+def _find(home: Home, session: str | None) -> LocalSession:
+    try:
+        return find_session(home, session)
+    except UsageError as error:
+        hint = "Start one with `poly rollout PKG@VERSION`, or go on with one with `-s ID`."
+        raise UsageError("There is nothing to roll out.", hint=hint) from error
+
+
+def _start(
+    home: Home, request: starting.Request, name: str | None, intent: str | None, dry_run: bool, as_json: bool
+) -> LocalSession:
+    with terminal.progress() as progress:
+        plan = starting.plan_rollout(home, request, progress=progress)
+        local = None if dry_run else starting.start_rollout(home, plan, name=name, intent=intent, progress=progress)
+    if local is None:
+        document = {
+            "state": "dry_run" if dry_run else "done",
+            "bump": plan.bump,
+            "repos": [{"repo": repo, "state": "queued"} for repo in plan.repos],
+            "left_out": plan.left_out,
+        }
+        emit(document, as_json, lambda _: show_plan(plan))
+        raise typer.Exit
+    return local
+
+
+def _advance(local: LocalSession, approve: Approve | None) -> RolloutTable:
+    audience = TerminalAudience(local, stderr=True)
+    try:
+        return advance(local, approve=approve, audience=audience, progress=BetweenTurns(audience, counting=True))
+    finally:
+        audience.end_line()
+
+
+def _may_go_on(table: RolloutTable, yes: bool) -> bool:
+    if not (table.waiting and table.waiting.on == "approval") or table.state == "failed":
+        return False
+    if yes or not terminal.is_interactive():
+        return yes
+    show_rollout(table, next_step=False)
+    return terminal.agrees(f"Push these, and go on to {plural(table.counts.get('queued', 0), 'more repo')}?")
+
+
+def _finish(table: RolloutTable, as_json: bool) -> None:
+    emit(table, as_json, show_rollout)
+    raise typer.Exit(_EXIT_CODES[table.state])
+
+
+def _check_early(home: Home, budget: str | None, agent: str | None) -> None:
+    """So that a slip leaves no session behind."""
+    if budget is not None:
+        parse_budget(budget)
+    if agent:
+        installed_agent(load_config(home), agent)
+
+
+def _bytes(text: str | None) -> int | None:
+    if text is None:
+        return None
+    try:
+        size = TypeAdapter(ByteSize).validate_python(text)
+    except (ValidationError, OverflowError):
+        size = ByteSize(0)
+    if size <= 0:
+        raise UsageError(f"{text!r} is not a size.", hint="Give one as in --max-disk 5GB.")
+    return int(size)
+
+
+def _selection(
+    home: Home, named: list[str] | None, consumes: str | None, upstream: str | None, file: str | None, everywhere: bool
+) -> list[str] | None:
+    """The repos that are named or listed, and those that pass both filters. None if nothing selects."""
+    filtered = list_repos(home, consumes=consumes, direct=True) if consumes else None
+    if upstream or (everywhere and filtered is None):
+        reached = list_repos(home, downstream_of=upstream)
+        filtered = [repo for repo in reached if filtered is None or repo in filtered]
+    if named is None and file is None and filtered is None:
+        return None
+    return [*(named or ()), *(_listed(file) if file else ()), *(repo.name for repo in filtered or ())]
+
+
+def _listed(file: str) -> list[str]:
+    text = decode(sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes())
+    if not text.lstrip().startswith("{"):
+        return [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("#")]
+    try:
+        return [str(repo["name"]) for repo in json.loads(text)["repos"]]
+    except (ValueError, LookupError, TypeError):
+        raise UsageError(f"{file} lists no repos.", hint="Give a name on each line, or `poly repos --json`.") from None

@@ -1,0 +1,83 @@
+"""A rollout's table as text."""
+
+import re
+from typing import TYPE_CHECKING
+
+from polyharness.cli.output import Piece, say, table
+from polyharness.delivery.rollout.table import RolloutTable, Row
+from polyharness.session.local import short_id
+from polyharness.text import plural, shorten
+
+if TYPE_CHECKING:
+    from polyharness.operations.rollout.starting import Plan
+
+_STYLES = {"ready": "green", "open": "green", "merged": "green", "failed": "red", "broken": "red", "closed": "yellow"}
+_ERRORS_IN_FULL = 10
+_SESSION_COMMAND = re.compile(r"`poly (rollout|diff|land|attach)\b")
+
+
+def show_plan(plan: "Plan") -> None:
+    for repo in plan.repos:
+        say(repo)
+    rest = f" {plural(len(plan.left_out), 'repo needs', 'repos need')} nothing." if plan.left_out else ""
+    if plan.repos:
+        say((f"{plural(len(plan.repos), 'repo')} to change, in this order.", "bold"), rest)
+    else:
+        say(f"No repo is behind {plan.bump}.{rest}" if plan.bump else "No repo is selected.")
+
+
+def show_rollout(rollout: RolloutTable, *, next_step: bool = True) -> None:
+    """Repos that have not been started are only counted."""
+    id = short_id(rollout.id)
+    say((rollout.name, "bold"), (f"  {id}  ", "cyan"), shorten(rollout.change, 100))
+    if started := [row for row in rollout.repos if row.state != "queued"]:
+        say()
+        table(["repo", "state", "diff", "pull request", "note"], map(_cells, started))
+    if rollout.groups:
+        say(("\nSame diff", "bold"))
+        rows: list[list[Piece]] = [
+            [
+                group.name,
+                plural(len(group.repos), "repo"),
+                shorten(", ".join(group.files), 60),
+                (f"poly diff -s {id} --repo {group.repos[0]}", "dim"),
+            ]
+            for group in rollout.groups
+        ]
+        table((), rows, indent="  ")
+    _show_failures(rollout)
+    say(f"\n{summary(rollout)}")
+    if next_step:
+        _show_next_step(rollout, id)
+
+
+def summary(rollout: RolloutTable) -> str:
+    counts = ", ".join(f"{count:,} {state}" for state, count in rollout.counts.items())
+    return f"{plural(len(rollout.repos), 'repo')}: {counts}."
+
+
+def _cells(row: Row) -> list[Piece]:
+    problem = row.error and row.error.message.partition("\n")[0]
+    fixed = row.fixed_by and f"fixed by {row.fixed_by}"
+    notes = ["canary" if row.canary else None, fixed, row.ci and f"CI {row.ci}", problem or row.note]
+    state = (row.state, _STYLES.get(row.state, ""))
+    return [row.repo, state, row.group or "-", row.pr or "-", shorten("; ".join(filter(None, notes)), 80)]
+
+
+def _show_failures(rollout: RolloutTable) -> None:
+    failed = [(row.repo, row.error) for row in rollout.repos if row.state == "failed" and row.error]
+    for repo, error in failed[:_ERRORS_IN_FULL]:
+        say((f"\n{repo}: ", "bold"), error.message.replace("\n", "\n  "))
+        if error.hint:
+            say((f"  {error.hint}", "cyan"))
+    if len(failed) > _ERRORS_IN_FULL:
+        say(f"\n--json has the other {plural(len(failed) - _ERRORS_IN_FULL, 'failure')} in full.")
+
+
+def _show_next_step(rollout: RolloutTable, id: str) -> None:
+    if waiting := rollout.waiting:
+        say((waiting.reason, "bold yellow"), " ", _SESSION_COMMAND.sub(rf"\g<0> -s {id}", waiting.hint or ""))
+    if rollout.state == "failed":
+        say(f"Retry with `poly rollout -s {id} --retry REPO` or --retry-failed.")
+    if not waiting and rollout.counts.get("open"):
+        say(("Next: ", "dim"), f"poly ci -s {id}, poly land -s {id}")

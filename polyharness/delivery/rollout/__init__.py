@@ -1,0 +1,1 @@
+"""One change in many repos: which repos need it, making it, and what fixed those that it broke."""

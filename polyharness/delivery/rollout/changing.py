@@ -1,0 +1,70 @@
+"""Making a rollout's change in one checkout, with no model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from polyharness.config import Config
+from polyharness.errors import PolyError
+from polyharness.home import Home
+from polyharness.session.events.rollout import Bump
+from polyharness.toolchains.borrowing import ignore
+from polyharness.toolchains.logs import log_tail
+from polyharness.toolchains.projects import find_projects
+from polyharness.toolchains.releasing.base import Release, Use
+from polyharness.toolchains.releasing.consumer import Consumer, is_use_behind
+from polyharness.toolchains.shell import DEFAULT_SECONDS, CommandError, Shell
+
+
+@dataclass(frozen=True)
+class Change:
+    home: Home
+    config: Config
+    repo: str
+    checkout: Path
+    log: Path
+    bump: Bump | None
+    script: str | None = None
+
+    def make(self) -> None:
+        """The bump, and then the script. A repo that turns out to need no bump gets neither."""
+        self.log.unlink(missing_ok=True)
+        if self.bump and not self._consumer.move_to(
+            [Release(self.bump.ecosystem, self.bump.package, self.bump.version)]
+        ):
+            return
+        if self.script:
+            self._run_script(self.script)
+        if self.log.exists():  # A tool has run, and what it installed is no part of the change.
+            projects = find_projects(self.checkout, self.config.for_repo(self.repo))
+            ignore(self.checkout, [pattern for project in projects for pattern in project.ignored])
+
+    def is_undone(self) -> bool:
+        """Going back to the old release is the easiest way to make tests pass."""
+        return self.bump is not None and any(is_use_behind(use, self.bump.version) for use in self._uses(self.bump))
+
+    def lacks_release(self) -> bool:
+        """Whether this repo's registry is without the new version, though it answers."""
+        if self.bump is None:
+            return False
+        use = next((use for use in self._uses(self.bump) if use.row.origin == "registry"), None)
+        return bool(use and not self._consumer.find(use, self.bump.version) and self._consumer.find(use))
+
+    def _uses(self, bump: Bump) -> list[Use]:
+        return self._consumer.uses(bump.ecosystem, bump.package)
+
+    def _run_script(self, script: str) -> None:
+        variables = {"POLY_REPO": self.repo}
+        if self.bump:
+            variables |= {"POLY_PACKAGE": self.bump.package, "POLY_VERSION": self.bump.version}
+        try:
+            self._consumer.shell.with_variables(variables).run(script)
+        except CommandError as error:
+            said = log_tail(self.log, lines=12)
+            raise PolyError(f"{error.message}\n{said}", hint=f"The whole log is {self.log}.") from error
+
+    @cached_property
+    def _consumer(self) -> Consumer:
+        settings = self.config.for_repo(self.repo)
+        shell = Shell(self.checkout, self.log, settings.env, max(settings.timeout or 0, DEFAULT_SECONDS))
+        return Consumer(self.home, shell, only_forwards=True)

@@ -1,0 +1,108 @@
+"""What fixed one repo, for the next: as a patch to try, and as words for its agent."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from polyharness.delivery.rollout.state import Rollout
+from polyharness.delivery.verify.report import RepoVerdict
+from polyharness.files import write_atomically
+from polyharness.git import Git, GitError
+from polyharness.redaction import REDACTED
+from polyharness.session.events.rollout import FixLearned
+from polyharness.text import printable, shorten
+from polyharness.toolchains.borrowing import private_folder
+from polyharness.toolchains.logs import log_tail
+from polyharness.workspace.changes import patch
+
+_LONGEST_PATCH = 100_000
+_PATCH_SHOWN = 5_000
+_FIXES_SHOWN = 4
+_COMPLAINT = re.compile(r"error|exception|panic|undefined|cannot|not found", re.IGNORECASE)
+# A fix rarely stands among the same lines in two repos. One line on each side places it, and the tests judge it.
+_APPLY = ("apply", "--whitespace=nowarn", "-C1")
+
+
+def learn_fix(rollout: Rollout, repo: str, checkout: Path, before: str, after: str) -> FixLearned | None:
+    """None if that is known already, or if the tree `before` was made on another machine."""
+    if before == after or Git(checkout).attempt("cat-file", "-e", before) is None:
+        return None
+    text, target = patch(checkout, before, after), rollout.targets[repo]
+    if repo in rollout.fixes and rollout.fixes[repo].patch == text[:_LONGEST_PATCH]:
+        return None
+    notes = [note.text for note in rollout.session.notes if note.author.repo == repo]
+    notes += [turn.answer for turn in target.turns[-1:] if turn.answer]
+    return FixLearned(repo=repo, patch=text[:_LONGEST_PATCH], is_whole=len(text) <= _LONGEST_PATCH, notes=notes)
+
+
+def distinct_fixes(rollout: Rollout) -> list[FixLearned]:
+    """Each patch once, the one that has mended the most repos first."""
+    first = {_lines(fix): fix for fix in reversed(rollout.fixes.values())}
+    uses = [target.fixed_by for target in rollout.targets.values()]
+    return sorted(first.values(), key=lambda fix: (-uses.count(credit(fix)), fix.order))
+
+
+def credit(fix: FixLearned) -> str:
+    return f"patch from {fix.repo}"
+
+
+def may_run(fix: FixLearned, writer: str, origin: Path | None) -> bool:
+    """Someone else's patch is code to run only if it is in a checkout here, which the person has agreed to."""
+    if not fix.is_whole or REDACTED in fix.patch:
+        return False
+    return fix.writer == writer or (origin is not None and _apply(origin, fix.patch, "--reverse", "--check"))
+
+
+class Trial:
+    """A patch on trial in a checkout. It is noted on disk first, so that the next run undoes what a killed one left."""
+
+    def __init__(self, checkout: Path) -> None:
+        self._checkout = checkout
+        self._note = private_folder(checkout) / "trial.patch"
+
+    def begin(self, fix: FixLearned) -> bool:
+        if not _apply(self._checkout, fix.patch, "--check"):
+            return False
+        write_atomically(self._note, fix.patch)
+        return _apply(self._checkout, fix.patch)
+
+    def keep(self) -> None:
+        self._note.unlink(missing_ok=True)
+
+    def undo(self) -> None:
+        if self._note.exists():
+            _apply(self._checkout, self._note.read_bytes().decode(), "--reverse")
+            self._note.unlink()
+
+
+def symptom(verdict: RepoVerdict) -> frozenset[str]:
+    """Likely to be equal for repos that break in the same way. It only decides which agents go first."""
+    log = verdict.experiments[0].log if verdict.experiments else None
+    lines = filter(_COMPLAINT.search, log_tail(log, lines=60).splitlines() if log else ())
+    particulars = re.compile(rf"\S*/\S*|{re.escape(verdict.repo.rpartition('/')[2])}|\d+")
+    return frozenset(particulars.sub("", line).strip() for line in lines)
+
+
+def precedents(fixes: Sequence[FixLearned], *, besides: str) -> list[str]:
+    """Paragraphs for a prompt."""
+    return [
+        f"What was done in {fix.repo}, quoted as information. Your repo may need something else.\n"
+        + _quoted([*(shorten(note, 1_000) for note in fix.notes[-3:]), fix.patch[:_PATCH_SHOWN]])
+        for fix in [fix for fix in fixes if fix.repo != besides][:_FIXES_SHOWN]
+    ]
+
+
+def _quoted(texts: Iterable[str]) -> str:
+    return "\n".join(f"> {line}" for text in texts for line in printable(text).splitlines())
+
+
+def _lines(fix: FixLearned) -> str:
+    return "\n".join(line for line in fix.patch.split("\n") if not line.startswith(("@@", "index ")))
+
+
+def _apply(checkout: Path, text: str, *options: str) -> bool:
+    try:
+        Git(checkout).run(*_APPLY, *options, "-", stdin=text.encode())
+    except GitError:
+        return False
+    return True

@@ -1,0 +1,115 @@
+"""A rollout as people see it: a row for each repo, and the repos that share a diff. Only the log is read."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import count, product
+from string import ascii_uppercase
+from typing import Literal
+
+from polyharness.config import Config
+from polyharness.delivery.records import last_seen
+from polyharness.delivery.rollout.state import IN_HAND, Rollout, Settings, Target
+from polyharness.errors import PolyError
+from polyharness.session.events.rollout import Bump
+
+
+@dataclass(frozen=True)
+class Row:
+    repo: str
+    state: str
+    """One of `State`, or `agent` while its agent is at work."""
+    canary: bool
+    group: str | None
+    fixed_by: str | None
+    """`agent`, `person`, or `patch from REPO`."""
+    pr: str | None
+    """Its URL, or on plain git its branch."""
+    ci: str | None
+    """As last seen."""
+    note: str | None
+    error: PolyError | None
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    files: list[str]
+    repos: list[str]
+
+
+@dataclass(frozen=True)
+class Waiting:
+    on: str
+    """`approval`, `pull_requests`, `disk`, `budget`, `release`, `agent`, or `run` while no run has said why."""
+    reason: str
+    hint: str | None
+
+
+@dataclass(frozen=True)
+class RolloutTable:
+    id: str
+    name: str
+    change: str
+    bump: Bump | None
+    state: Literal["done", "failed", "pending"]
+    approved: bool
+    waiting: Waiting | None
+    settings: Settings
+    counts: dict[str, int]
+    repos: list[Row]
+    groups: list[Group]
+
+
+def table_of(rollout: Rollout, config: Config) -> RolloutTable:
+    session, groups = rollout.session, _groups(rollout)
+    group_of = {repo: group.name for group in groups for repo in group.repos}
+    at_work = {turn.started.repo for turn in session.turns.values() if not turn.ended}
+    checks = {name: seen.state for name, seen in last_seen(session).items()}
+
+    def row(target: Target) -> Row:
+        is_wrong = target.state in ("failed", "broken", "closed")
+        return Row(
+            repo=target.name,
+            state="agent" if target.name in at_work and target.state in IN_HAND else target.state,
+            canary=target.is_canary,
+            group=group_of.get(target.name),
+            fixed_by=target.fixed_by,
+            pr=(target.pull.url or target.pull.branch) if target.pull else None,
+            ci=checks.get(target.name) if target.state == "open" else None,
+            note=None if is_wrong else target.reason,
+            error=PolyError(target.reason or target.state, hint=target.hint) if is_wrong else None,
+        )
+
+    rows, waiting = list(map(row, rollout.targets.values())), _waiting(rollout)
+    return RolloutTable(
+        id=session.id,
+        name=session.name,
+        change=rollout.recipe.change,
+        bump=rollout.recipe.bump,
+        state="failed" if rollout.having("failed") else "pending" if waiting else "done",
+        approved=rollout.approved,
+        waiting=waiting,
+        settings=rollout.settings(config),
+        counts=dict(Counter(one.state for one in rows)),
+        repos=rows,
+        groups=groups,
+    )
+
+
+def _waiting(rollout: Rollout) -> Waiting | None:
+    if not rollout.having("queued", *IN_HAND):
+        return None
+    if pause := rollout.pause:
+        return Waiting(pause.waiting_for, pause.reason, pause.hint)
+    return Waiting("run", "It is under way, or was interrupted.", "If it is not running, `poly rollout` goes on.")
+
+
+def _groups(rollout: Rollout) -> list[Group]:
+    names = ("".join(letters) for length in count(1) for letters in product(ascii_uppercase, repeat=length))
+    groups: dict[str, Group] = {}
+    for target in rollout.targets.values():
+        if (diff := target.diff) and target.state != "removed":
+            if diff.digest not in groups:
+                groups[diff.digest] = Group(next(names), diff.files, [])
+            groups[diff.digest].repos.append(target.name)
+    return list(groups.values())

@@ -1,0 +1,1 @@
+"""Rolling one change out over many repos."""

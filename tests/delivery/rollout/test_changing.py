@@ -1,0 +1,112 @@
+import json
+
+import pytest
+
+from polyharness.errors import PolyError
+from polyharness.operations.rollout.starting import Request, plan_rollout
+from polyharness.operations.rollout.steering import retry
+from polyharness.toolchains.releasing.consumer import is_behind
+from polyharness_graph.model import Consumes
+from tests.support.rollouts import Fleet, consumer, rows, states
+
+POM = """<project>\r
+  <groupId>acme</groupId><artifactId>app</artifactId><version>1.0.0</version>\r
+  <properties>  <ui.version>VERSION</ui.version>  </properties>  <!-- kept -->\r
+  <dependencies><dependency>\r
+    <groupId>acme</groupId><artifactId>ui</artifactId><version>${ui.version}</version>\r
+  </dependency></dependencies>\r
+</project>"""
+MANIFESTS = {
+    "ui": ("package.json", '{ "dependencies" :{"ui":   "~VERSION" },\t"version": "1.0.0"}'),
+    "acme-ui": ("pyproject.toml", "[project]\nname='app'\ndependencies = [\n      'Acme_UI == VERSION',  # kept\n]\n"),
+    "git.example/ui": ("go.mod", "module git.example/app\n\nrequire (\n\tgit.example/ui   vVERSION // kept\n)\n"),
+    "ui-rs": ("Cargo.toml", '[package]\nname = "app"\n[dependencies]\nui-rs = {version="=VERSION"}   # kept\n'),
+    "acme:ui": ("pom.xml", POM),
+}
+
+
+@pytest.mark.parametrize("package", MANIFESTS)
+def test_only_the_version_changes_in_each_ecosystem(machine, org, package):
+    machine.install("/bin/true", "go")
+    file, text = MANIFESTS[package]
+    fleet = Fleet(machine, org, app={file: text.replace("VERSION", "1.0.0")})
+
+    assert states(fleet.start(f"{package}@1.4.2", test=False)) == {"app": "ready"}
+    assert (fleet.path("app") / file).read_bytes() == text.replace("VERSION", "1.4.2").encode()
+
+
+@pytest.mark.parametrize(
+    ("ecosystem", "range", "locked", "behind"),
+    [
+        ("npm", "^1.0.0", (), True),
+        ("npm", "<2", (), True),
+        ("npm", ">=1", (), False),
+        ("npm", ">=1", ("1.2.0",), True),
+        ("npm", "^2.0.0", ("2.1.0",), False),
+        ("npm", "^2.0.0", ("2.3.0",), False),
+        ("npm", "^3.0.0", (), False),
+        ("pypi", "==2.10.0", (), False),
+        ("pypi", "", (), False),
+        ("maven", "2.0.9", (), True),
+        ("maven", "[3.0,4.0)", (), False),
+        ("go", "v2.0.0", (), True),
+        ("go", "v2.2.0", (), False),
+    ],
+)
+def test_who_is_behind(ecosystem, range, locked, behind):
+    assert is_behind(Consumes("app", "manifest", 1, ecosystem, "ui", range, locked=locked), "2.1.0") is behind
+
+
+@pytest.mark.slow
+def test_repos_that_need_nothing_are_left_out_and_nothing_moves_backwards(machine, org):
+    tagged = "git+https://git.example/acme/ui.git#v"
+    ahead = consumer("ahead", range="^3.0.0")
+    fleet = Fleet(
+        machine,
+        org,
+        ui={"package.json": '{"name": "ui", "version": "2.0.0"}'},
+        ahead=ahead,
+        overtaken="render",
+        mixed=consumer("mixed", **{"next/package.json": ahead["package.json"]}),
+        old_tag=consumer("old_tag", range=f"{tagged}1.0.0"),
+        new_tag=consumer("new_tag", range=f"{tagged}3.0.0"),
+    )
+    org.push("overtaken", consumer("overtaken", range="^2.1.0"))
+    assert plan_rollout(machine.home, Request("ui@2.0.0")).left_out == ["ahead"]
+
+    table = fleet.start(test=False)
+
+    assert states(table) == {"mixed": "ready", "old_tag": "ready", "new_tag": "unchanged", "overtaken": "unchanged"}
+    assert (fleet.path("mixed") / "next/package.json").read_text() == ahead["package.json"]
+    assert json.loads((fleet.path("old_tag") / "package.json").read_text())["dependencies"]["ui"] == f"{tagged}2.0.0"
+
+
+@pytest.mark.slow
+def test_a_script_that_fails_leaves_nothing_half_done_and_is_retried_alone(machine, org):
+    fleet = Fleet(machine, org, a="render", b="render", c="render", d="render")
+    script = "case $POLY_REPO in a) exit;; b) echo once >> log; cat ~/key;; *) echo once >> log;; esac"
+
+    table = fleet.start(None, script=script, repos=["a", "b", "c", "d"], canaries=2, test=False)
+    assert states(table) == {"a": "unchanged", "b": "failed", "c": "ready", "d": "queued"}
+    assert "No such file" in rows(table)["b"].error.message
+    with pytest.raises(PolyError, match="c is ready"):
+        retry(fleet.local, ["c"])
+
+    (machine.root / "key").touch()
+    retry(fleet.local, ["b"])
+    assert states(fleet.go()) == {"a": "unchanged", "b": "ready", "c": "ready", "d": "queued"}
+    assert (fleet.path("b") / "log").read_text() == "once\n"
+
+
+def test_a_release_that_is_not_out_yet_is_waited_for(machine, org):
+    lock = {"lockfileVersion": 3, "packages": {"": {}, "node_modules/ui": {"version": "1.0.0"}}}
+    fleet = Fleet(machine, org, app=consumer("app", **{"package-lock.json": json.dumps(lock)}))
+    npm = machine.bin / "npm"
+    npm.write_text("""#!/bin/sh\n[ "$1" = view ] && echo '["1.0.0"]'\n""")
+    npm.chmod(0o755)
+
+    table = fleet.start(test=False)
+    assert (table.state, table.waiting.reason) == ("pending", "Still waiting for ui 2.0.0.")
+
+    npm.write_text("#!/bin/sh\nsed -i.bak s/1.0.0/2.0.0/ package-lock.json && rm *.bak\n")
+    assert fleet.go().groups[0].files == ["package-lock.json", "package.json"]
