@@ -35,7 +35,7 @@ def test_land_merges_what_is_open_though_other_repos_failed_or_wait(machine, org
 
     landing = land(fleet.local, clock=SimulatedClock())
 
-    assert (landing.state, landing.waves) == ("landed", [["b"], ["c"]])
+    assert (landing.state, landing.waves) == ("landed", [["b"], ["c"]]), [one.reason for one in landing.repos]
     assert states(fleet.go()) == {"a": "failed", "b": "merged", "c": "merged", "d": "open"}
 
 
