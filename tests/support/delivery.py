@@ -10,6 +10,14 @@ from tests.support.forges import SimulatedClock
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
 
+# A repo passes unless it has a file named `broken`, or one named `adapted` and no upstream linked.
+CHEAP = {
+    "setup": "true",
+    "link": "touch linked",
+    "link_proof": "true",
+    "test": "test ! -e broken && test ! -e adapted -o -e linked",
+}
+
 
 class Notices(Progress):
     def __init__(self):

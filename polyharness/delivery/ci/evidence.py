@@ -7,6 +7,7 @@ from polyharness.delivery.ci.reading import Reading
 from polyharness.delivery.verify.records import verdict_for
 from polyharness.delivery.work import Work
 from polyharness.parallel import for_each
+from polyharness.session.events.delivery import ChecksExplained
 from polyharness.session.events.verification import Verified
 from polyharness.session.state import Session
 
@@ -18,7 +19,9 @@ def evidence_for(session: Session, work: Mapping[str, Work], readings: Mapping[s
     read = for_each(knowable, lambda name: _tree(work[name], readings[name]))
     trees = {name: tree if isinstance(tree, str) else "unknown" for name, tree in read.items()}
     verdicts = filter(None, (verdict_for(session, name, trees) for name in work))
-    return {verdict.repo: _evidence(verdict, session) for verdict in verdicts}
+    heads = {name: reading.pull.head_sha for name, reading in readings.items() if reading.pull}
+    trials = {event.repo: event for event in session.every(ChecksExplained) if heads.get(event.repo) == event.head_sha}
+    return {verdict.repo: _evidence(verdict, session, trials.get(verdict.repo)) for verdict in verdicts}
 
 
 def _tree(work: Work, reading: Reading) -> str | None:
@@ -29,7 +32,7 @@ def _tree(work: Work, reading: Reading) -> str | None:
     return record.tree if record and reading.pull and reading.pull.head_sha == record.head_sha else None
 
 
-def _evidence(verdict: Verified, session: Session) -> Evidence:
+def _evidence(verdict: Verified, session: Session, trial: ChecksExplained | None) -> Evidence:
     """A consumer that passes only by having adapted has no complaint, once the break is declared."""
     declared = session.plan.breaking if verdict.verdict == "pass" else []
-    return Evidence(verdict.verdict, [owner for owner in verdict.owners if owner not in declared])
+    return Evidence(verdict.verdict, [owner for owner in verdict.owners if owner not in declared], trial)

@@ -1,13 +1,14 @@
 """From facts to results. Nothing here reads or writes anything."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from polyharness.delivery.ci.reading import GATE, Reading
 from polyharness.delivery.ci.vector import CheckView, PullView, RepoResult, State, Vector, vector_of
 from polyharness.delivery.order import LandingOrder
 from polyharness.errors import PolyError
 from polyharness.forges import ForgeError, PullRequest
+from polyharness.session.events.delivery import ChecksExplained
 from polyharness.text import plural, shorten
 
 
@@ -18,6 +19,8 @@ class Evidence:
     verdict: str
     owners: Sequence[str] = ()
     """The repos that must change."""
+    trial: ChecksExplained | None = None
+    """Of the pushed head with the released upstreams, made once its CI is red."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class _Finding:
 
 FIX_IT = "Send it to an agent with `poly fix`."
 _UNVERIFIED = "Run `poly verify`."
+_UNTRIED = _Finding("failed", next_step="To see whether it only waits on an upstream, run `poly ci` in its workspace.")
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,15 @@ class Judge:
 
     def vector(self) -> Vector:
         return vector_of(self._result(name) for name in self.order.repos if self._counts(name))
+
+    def unexplained(self) -> list[str]:
+        """The red consumers that may only be waiting on an upstream, and have yet to be tried with its release."""
+        return [result.repo for result in self.vector().repos if result.next_step == _UNTRIED.next_step]
+
+    def waits(self, name: str, check: str) -> bool:
+        """Whether that failed check only waits on an upstream."""
+        evidence = self.evidence.get(name)
+        return bool(evidence and evidence.verdict == "pass" and evidence.trial and evidence.trial.waits.get(check))
 
     def _counts(self, name: str) -> bool:
         return self.readings[name].has_change or bool(self._unlanded_upstreams(name))
@@ -82,32 +95,39 @@ class Judge:
         return self._verified(name, otherwise="no_checks") if reading.is_plain else self._checked(name)
 
     def _checked(self, name: str) -> _Finding:
-        checks, evidence = self.readings[name].checks, self.evidence.get(name)
+        checks = self.readings[name].checks
         failed, pending = ([check.name for check in checks if check.state == state] for state in ("failed", "pending"))
-        if failed:
-            return self._explained(name, f"{shorten(', '.join(failed), 60)} failed", evidence)
+        if failed and ((red := self._explained(name, failed)).state == "failed" or not pending):
+            return red
         verified = self._verified(name, otherwise="pending") if self._unlanded_upstreams(name) else _Finding("passed")
         if verified.state == "failed":
             return verified
         if pending:
-            return _Finding("pending", f"{shorten(', '.join(pending), 60)} running")
+            return _Finding("pending", f"{_listed(pending)} running")
         if not any(check.state == "passed" for check in checks):
             return _Finding("no_checks", "every check was skipped" if checks else "no check has reported")
         return verified
 
-    def _explained(self, name: str, failure: str, evidence: Evidence | None) -> _Finding:
-        upstreams = self._changed_upstreams(name)
-        if upstreams and evidence and evidence.verdict == "pass":
-            names = ", ".join(upstreams)
-            verb = "Land and release" if self._unlanded_upstreams(name) else "Release"
-            return _Finding(
-                "waiting_on_upstream",
-                f"{failure}, but it passes with the unreleased {names}",
-                f"{verb} {names}, and then run its checks again.",
-            )
+    def _explained(self, name: str, failed: list[str]) -> _Finding:
+        upstreams, evidence = ", ".join(self._changed_upstreams(name)), self.evidence.get(name)
+        failure = f"{_listed(failed)} failed"
         if upstreams and not evidence:
             return _Finding("failed", failure, "Run `poly verify` to see whether it only waits on an upstream.")
-        return _Finding("failed", failure, FIX_IT)
+        if not (upstreams and evidence and evidence.verdict == "pass"):
+            return _Finding("failed", failure, FIX_IT)
+        if evidence.trial is None or not evidence.trial.waits.keys() >= set(failed):
+            return replace(_UNTRIED, reason=failure)
+        if evidence.trial.with_releases == "passes":
+            return _Finding("failed", f"{failure}, though its tests pass here with the released {upstreams}", FIX_IT)
+        if own := [check for check in failed if not self.waits(name, check)]:
+            return _Finding("failed", f"{_listed(own)} failed, and not for want of the change in {upstreams}", FIX_IT)
+        lack = "cannot be installed" if evidence.trial.with_releases == "cannot_install" else "fails"
+        verb = "Land and release" if self._unlanded_upstreams(name) else "Release"
+        return _Finding(
+            "waiting_on_upstream",
+            f"{failure}: it {lack} with the released {upstreams}, and passes with the change",
+            f"{verb} {upstreams}, and then run its checks again.",
+        )
 
     def _verified(self, name: str, *, otherwise: State) -> _Finding:
         """`otherwise` is the state while there is no evidence either way."""
@@ -142,6 +162,10 @@ class Judge:
         return CheckView(GATE, "passed", summary="Its checks pass, its upstreams have landed and its consumers verify")
 
 
+def _listed(checks: list[str]) -> str:
+    return shorten(", ".join(checks), 60)
+
+
 def _of_error(error: PolyError) -> _Finding:
     is_passing = isinstance(error, ForgeError) and error.passing
     return _Finding("pending" if is_passing else "failed", error.message, error.hint)
@@ -156,5 +180,6 @@ def _obstacle(reading: Reading, pull: PullRequest) -> _Finding | None:
     if reading.unpushed:
         return _Finding("pending", "there is work that is not pushed", "Run `poly pr`.")
     if reading.conflicts:
-        return _Finding("failed", f"conflicts with {pull.branches.base}", "Run `poly update`, and then `poly pr`.")
+        step = "Merge that in and run `poly pr`, or give it to its agent with `poly land --resolve`."
+        return _Finding("failed", f"conflicts with {pull.branches.base}", step)
     return None

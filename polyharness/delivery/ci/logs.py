@@ -36,6 +36,10 @@ def cut_to_failure(log: str, most_lines: int = 40) -> str:
     return "\n".join(shown)
 
 
+def failure_lines(log: str) -> list[str]:
+    return [line for line in log.splitlines() if _FAILURE.search(line)]
+
+
 def _as_shown(line: str) -> str:
     """A progress bar writes over its line."""
     text = _STAMP.sub("", _ESCAPE.sub("", line).rstrip("\r")).rpartition("\r")[2].rstrip()

@@ -41,9 +41,13 @@ class Survey:
         return cls(local, session, work, readings)
 
     @cached_property
-    def vector(self) -> Vector:
+    def judge(self) -> Judge:
         evidence = evidence_for(self.session, self.work, self.readings)
-        return Judge(self._order().over(self.work), self.readings, evidence).vector()
+        return Judge(self._order().over(self.work), self.readings, evidence)
+
+    @cached_property
+    def vector(self) -> Vector:
+        return self.judge.vector()
 
     @property
     def is_running(self) -> bool:

@@ -1,8 +1,10 @@
 """A landing's view of the remotes, where others may merge, close, push or land at any moment."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from polyharness.delivery.ci.explaining import explained
+from polyharness.delivery.ci.reading import GATE
 from polyharness.delivery.ci.survey import Survey
 from polyharness.delivery.landing.branch import Branch
 from polyharness.delivery.landing.commits import authored_head
@@ -27,6 +29,7 @@ class Lookout:
     survey: Survey
     """The latest. The first is the one that the person agreed to."""
     _agreed: dict[str, str] = field(init=False)
+    _expected: dict[str, set[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         readings = self.survey.readings
@@ -40,6 +43,19 @@ class Lookout:
         readiness = Readiness(self.survey, self.route.order, self.accepted)
         stop_for({name: self._intrusion(name) or readiness.obstacle(name) for name in self.survey.readings})
         return readiness
+
+    def explain(self) -> bool:
+        """Try the red consumers of later waves with their released upstreams. Returns whether anything was learnt."""
+        readiness, before = Readiness(self.survey, self.route.order, self.accepted), self.survey.judge.unexplained()
+        settled = [name for name in before if name in self.accepted or not readiness.unlanded_upstreams(name)]
+        return explained(self.survey, self.progress, skipping=settled).judge.unexplained() != before
+
+    def expected_checks(self, name: str) -> set[str]:
+        """Those of the head that the person pushed, whatever this landing or an earlier one has put on top."""
+        if name not in self._expected and name in self._agreed and (pull := self.survey.readings[name].pull):
+            checks = self.survey.work[name].remote.checks(replace(pull, head_sha=self._agreed[name]))
+            self._expected[name] = {check.name for check in checks} - {GATE}
+        return self._expected.get(name, set())
 
     def look_once(self) -> None:
         self.survey = Survey.take(self.local, self.forges)

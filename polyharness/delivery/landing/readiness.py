@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 
-from polyharness.delivery.ci.evidence import evidence_for
-from polyharness.delivery.ci.judging import Evidence
 from polyharness.delivery.ci.survey import Survey
 from polyharness.delivery.ci.vector import RepoResult
 from polyharness.delivery.landing.holds import SETTLING_SECONDS, ConflictError, Hold, hold_for
@@ -74,7 +72,7 @@ class Readiness:
         for consumer in self.order.repos:
             if name not in self.order.above(consumer) or self.is_merged(consumer):
                 continue
-            evidence = self._evidence.get(consumer)
+            evidence = self.survey.judge.evidence.get(consumer)
             if evidence and name in evidence.owners and name not in self.accepted:
                 return Hold("failed", f"it breaks {consumer}", f"Mend it, or run `poly plan --breaking {name}`.")
             if consumer not in self.accepted and (evidence is None or evidence.verdict != "pass"):
@@ -87,10 +85,6 @@ class Readiness:
         return [
             name
             for name in self.results
-            if not (self.is_merged(name) or name in self.accepted or name in self._evidence)
+            if not (self.is_merged(name) or name in self.accepted or name in self.survey.judge.evidence)
             and (self.survey.work[name].is_plain or self.unlanded_upstreams(name))
         ]
-
-    @cached_property
-    def _evidence(self) -> dict[str, Evidence]:
-        return evidence_for(self.survey.session, self.survey.work, self.survey.readings)

@@ -72,9 +72,9 @@ class Run:
         pulls = {name: pull for name in left if (pull := self.survey.readings[name].pull)}
         if not pulls:
             return True
-        if self._renew_verdicts(readiness):
+        if self._renew_verdicts(readiness) or self._lookout.explain():
             return False
-        later = {name: readiness.not_green(name) for name in readiness.results if not readiness.is_merged(name)}
+        later = {name: readiness.not_green(name) for name in readiness.results if self._counts_now(name, readiness)}
         has_begun = any(map(readiness.is_merged, readiness.results))  # Until then, all of it must be green.
         stop_for({name: hold for name, hold in later.items() if hold and (hold.state == "failed" or not has_begun)})
         stop_for({name: self._hold(name, pull, readiness) for name, pull in pulls.items()})
@@ -82,6 +82,11 @@ class Run:
             with blamed_on(name):
                 stop_for({name: self._merger.merge(self.survey, name, pull)})
         return False
+
+    def _counts_now(self, name: str, readiness: Readiness) -> bool:
+        """Checks that failed before their upstreams landed are run again when that repo's turn comes."""
+        is_stale = self._failed_too_early(name, readiness) and not readiness.unlanded_upstreams(name)
+        return not (readiness.is_merged(name) or is_stale)
 
     def _releases_for(self, consumer: str) -> list[Release]:
         found = []
@@ -143,8 +148,8 @@ class Run:
 
     def _missing_checks(self, name: str) -> Hold | None:
         """After a push, a quick check can pass before a slow one has so much as appeared."""
-        expected, seen = ({check.name for check in one.readings[name].checks} for one in (self.agreed, self.survey))
-        missing = expected - seen
+        with blamed_on(name):
+            missing = self._lookout.expected_checks(name) - {check.name for check in self.survey.readings[name].checks}
         if not missing or name in self.options.accept:
             return None
         return Hold("pending", f"still waiting for {', '.join(sorted(missing))} to start", AGAIN, SETTLING_SECONDS)

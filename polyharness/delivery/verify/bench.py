@@ -85,6 +85,11 @@ class Bench:
         is_empty_base = isinstance(outcome.error, NoTestsError) and states[self.repo] == "base"
         return replace(outcome, error=None) if is_empty_base else outcome
 
+    def run_afresh(self, states: States) -> Outcome:
+        """Installed anew, since a registry may have gained a release."""
+        self._trial(states, 0).stand.spoil()
+        return self.run(states, cached=False)
+
     def _trial(self, states: States, attempt: int) -> _Trial:
         subjects, needs = self.change.subjects, self.change.needs(self.repo, states)
         trees = {name: subjects[name].tree(states[name]) for name in (self.repo, *(need.repo for need in needs))}

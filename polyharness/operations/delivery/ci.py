@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from polyharness.config import load_config
+from polyharness.delivery.ci.explaining import explained
 from polyharness.delivery.ci.feedback import CiFailure, ReviewComment
 from polyharness.delivery.ci.survey import AT_ONCE, Survey
 from polyharness.delivery.ci.vector import Vector
@@ -42,7 +43,7 @@ def read_ci(
     forges = Forges(load_config(local.home), progress, clock)
 
     def look() -> Survey:
-        survey = Survey.take(local, forges)
+        survey = explained(Survey.take(local, forges), progress)
         survey.remember()
         return survey.post_gates() if post else survey
 
@@ -72,11 +73,12 @@ def ci_failures(local: LocalSession, *, progress: Progress = SILENT) -> list[CiF
     """Less those that only wait on an upstream, and those that newer work has overtaken."""
     if not recorded_pulls(local.state()):
         return []
-    survey = Survey.take(local, Forges(load_config(local.home), progress))
+    survey = explained(Survey.take(local, Forges(load_config(local.home), progress)), progress)
     for result in survey.vector.repos:
         if result.error:
             progress.notice(f"The CI of {result.repo} cannot be read. {result.error.message}")
-    return [one for result in survey.vector.repos if result.state == "failed" for one in _failures(survey, result.repo)]
+    red = [result.repo for result in survey.vector.repos if result.state == "failed"]
+    return [one for repo in red for one in _failures(survey, repo) if not survey.judge.waits(repo, one.check)]
 
 
 def review_comments(local: LocalSession, *, progress: Progress = SILENT) -> list[ReviewComment]:

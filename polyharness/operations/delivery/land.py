@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from polyharness.agents.processes import runs_under_agent
 from polyharness.config import load_config
+from polyharness.delivery.ci.explaining import explained
 from polyharness.delivery.ci.survey import Survey
 from polyharness.delivery.landing.model import Landing, Options
 from polyharness.delivery.landing.plan import Planner
@@ -15,6 +16,7 @@ from polyharness.files import locked
 from polyharness.forges import Forges
 from polyharness.forges.pacing import Clock
 from polyharness.handoff.publish import publish_if_due
+from polyharness.handoff.trust import require_trust
 from polyharness.operations.delivery.verify import Options as VerifyOptions
 from polyharness.operations.delivery.verify import verify
 from polyharness.progress import SILENT, Progress
@@ -69,12 +71,13 @@ def land(
 
 def _planner(local: LocalSession, options: Options | None, forges: Forges, progress: Progress) -> Planner:
     local.require_workspace()
+    require_trust(local)  # Asking a registry and locking run the repos' own tools and settings.
     options = _resolved(local.state(), options or Options())
     progress.step("Reading the remotes")
     route, survey = Route.of(local, progress), Survey.take(local, forges)
     if not any(reading.has_change for reading in survey.readings.values()):
         raise PolyError("No repo has changed, so there is nothing to land.", hint="See the session with `poly show`.")
-    return Planner(survey, route, options)
+    return Planner(explained(survey, progress, skipping=options.accept), route, options)
 
 
 def _resolved(session: Session, options: Options) -> Options:

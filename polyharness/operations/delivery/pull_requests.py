@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from polyharness.config import load_config
+from polyharness.delivery.ci.explaining import explained
 from polyharness.delivery.ci.survey import AT_ONCE, Survey
 from polyharness.delivery.ci.vector import Vector, vector_of
 from polyharness.delivery.order import LandingOrder
@@ -80,7 +81,7 @@ def open_pull_requests(
     forges = Forges(load_config(local.home), progress, clock)
     delivery = _deliver(local, forges, options or Options(), author, progress)
     progress.step("Reading checks")
-    after = Survey.take(local, forges)
+    after = explained(Survey.take(local, forges), progress)
     after.remember()
     vector = after.failing(delivery.errors).with_logs()
     # A forge that is down leaves `poly ci` pending, but has made this command fail.

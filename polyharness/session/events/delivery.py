@@ -93,3 +93,22 @@ class CiSeen(Event):
 
     def describe(self) -> str:
         return f"CI of {self.repo}: {self.state}" + (f", {self.reason}" if self.reason else "")
+
+
+class ChecksExplained(Event):
+    """A red consumer's head was tried with the released upstreams, as its CI has them."""
+
+    kind: Literal["checks_explained"] = "checks_explained"
+    repo: str
+    head_sha: Sha
+    with_releases: str
+    """`passes`, `fails` or `cannot_install`."""
+    failures: list[Text] = Field(default_factory=list)
+    """The first hundred tests that fail so."""
+    packages: list[str] = Field(default_factory=list)
+    """Those that it has from the session's upstreams."""
+    waits: dict[str, bool] = Field(default_factory=dict)
+    """By failed check, whether that outcome accounts for it."""
+
+    def describe(self) -> str:
+        return f"tried {self.repo} with its released upstreams: it {self.with_releases.replace('_', ' ')}"

@@ -5,7 +5,7 @@ from polyharness.errors import PolyError
 from polyharness.files import remove_tree
 from polyharness.operations.delivery.ci import check_log, ci_failures, review_comments
 from polyharness.operations.sessions.writing import set_plan
-from tests.support.delivery import Change, by_name, states
+from tests.support.delivery import CHEAP, Change, by_name, states
 from tests.support.fake_secrets import github_token
 from tests.support.forges.server import HANG_UP, Answer
 from tests.support.org import git
@@ -21,8 +21,10 @@ def alone(machine, forge):
 
 @pytest.fixture
 def pair(machine, forge):
+    machine.configure(repos={"*": CHEAP})
     change = Change(machine, forge, ui=[], app=["ui"])
-    change.edit("ui", "app")
+    change.edit("ui")
+    change.commit("app", {"adapted": ""})
     change.pr()
     return change
 
@@ -108,6 +110,41 @@ def test_a_red_consumer_waits_only_on_the_evidence_of_these_very_trees(pair):
     assert states(pair.ci())["app"] == "failed"
     pair.verified("app", "own_change")
     assert states(pair.ci())["app"] == "failed"
+
+
+def test_a_red_consumer_whose_tests_pass_with_the_release_does_not_wait(pair):
+    pair.commit("app", {"adapted": None})
+    pair.pr()
+    pair.report(ui="passed", app="failed")
+    pair.verified("app")
+    app = by_name(pair.ci())["app"]
+    assert (app.state, app.reason) == ("failed", "test failed, though its tests pass here with the released acme/ui")
+
+
+def test_only_a_red_head_is_tried_with_the_release_and_only_once(machine, pair, forge):
+    runs = machine.root / "runs"
+    machine.configure(repos={"app": {"test": f"echo run >> {runs}; test -e linked"}})
+    pair.verified("app")
+    pair.report(ui="passed", app="passed")
+    assert (pair.ci().state, runs.exists()) == ("passed", False)
+
+    pair.report(app="failed")
+    forge.report("app", pair.head("app"), "lint", "pending")
+    assert pair.ci().state == "pending"
+    forge.report("app", pair.head("app"), "lint", "failed")
+    assert (pair.ci().state, [failure.check for failure in ci_failures(pair.local)]) == ("failed", ["lint"])
+    forge.report("app", pair.head("app"), "lint", "passed")
+    remove_tree(pair.local.workspace)
+    assert (pair.ci().state, runs.read_text()) == ("waiting_on_upstream", "run\n")
+
+
+@pytest.mark.parametrize(("lacking", "state"), [("ui", "waiting_on_upstream"), ("left-pad", "failed")])
+def test_an_install_that_fails_is_evidence_only_if_it_fails_for_the_upstream(machine, pair, lacking, state):
+    (machine.root / "install").write_text(f"test -e ../ui || ! echo No version of {lacking} matches")
+    machine.configure(repos={"app": {"setup": f"sh {machine.root}/install"}})
+    pair.report(ui="passed", app="failed")
+    pair.verified("app")
+    assert pair.ci().state == state
 
 
 def test_a_red_repo_with_no_changed_upstream_never_waits(machine, forge):

@@ -2,13 +2,11 @@ import pytest
 
 from polyharness.operations.delivery.land import Options, land, plan_landing
 from polyharness.operations.delivery.verify import verify
-from tests.support.delivery import Change, Notices
+from tests.support.delivery import CHEAP, Change, Notices
 from tests.support.forges import SimulatedClock
 from tests.support.org import git, pyproject
 
 TAGGING = 'git tag "v$POLY_VERSION" && git push origin "v$POLY_VERSION" && echo "$POLY_PACKAGE" >> ~/releases'
-# A repo passes unless it has a file named `broken`.
-CHEAP = {"setup": "true", "link": "true", "link_proof": "true", "test": "test ! -e broken", "released_by": "tag"}
 
 
 class Steps(Notices):
@@ -28,7 +26,7 @@ class Lander(Change):
     """Every repo that `release`s goes to version 2.0.0."""
 
     def __init__(self, machine, world, *, release=TAGGING, **needs):
-        machine.configure(repos={"*": CHEAP | ({"release": release} if release else {})})
+        machine.configure(repos={"*": CHEAP | {"released_by": "tag"} | ({"release": release} if release else {})})
         super().__init__(machine, world, **{name: [f"{up}>=1,<2" for up in ups] for name, ups in needs.items()})
         self.needs = needs
 

@@ -25,8 +25,9 @@ def alone(machine, forge):
 @pytest.fixture
 def waiting(machine, forge):
     """`app` fails its checks until `ui` is released."""
-    change = Lander(machine, forge, ui=[], app=["ui"]).release("ui", "app").green()
-    change.report(ui="passed", app="failed")
+    change = Lander(machine, forge, ui=[], app=["ui"]).release("ui", "app")
+    change.commit("app", {"adapted": ""})
+    change.green().report(ui="passed", app="failed")
     return change
 
 
@@ -88,6 +89,7 @@ def test_a_consumer_that_stays_red_with_the_release_does_not_merge(waiting, forg
 def test_a_quick_check_does_not_stand_in_for_one_that_has_yet_to_start(waiting, forge):
     stopped = waiting.land(on_sleep=lambda: forge.report("app", forge.pull("app").sha, "lint", "passed"), timeout=4)
     assert reasons(stopped) == {"app": "still waiting for test to start"}
+    assert reasons(waiting.land(timeout=0)) == reasons(stopped)
 
 
 def test_a_version_that_the_registry_has_already_is_refused_before_the_merge(waiting, machine):
@@ -139,3 +141,9 @@ def test_a_reverts_pull_requests_and_gates_go_consumers_first(waiting, forge):
     bodies = {name: forge.pull(name, 2).body for name in ("ui", "app")}
     assert (depends_on(bodies["app"]), depends_on(bodies["ui"])) == ([], [app.pr.url])
     assert "1. **acme/app (this one)**\n2. [acme/ui]" in bodies["app"]
+
+
+def test_a_consumers_second_cause_of_red_is_found_before_its_upstream_merges(waiting, forge):
+    forge.report("app", waiting.head("app"), "lint", "failed")
+    assert reasons(waiting.land()) == {"app": "lint failed, and not for want of the change in acme/ui"}
+    assert forge.pull("ui").state == "open"

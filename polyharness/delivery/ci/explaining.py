@@ -1,0 +1,89 @@
+"""Finding by experiment whether a red consumer only waits on an upstream.
+
+`poly verify` has shown that it passes with the upstreams' heads. The other half is that it fails with their releases.
+That costs a test run, so it is made only for a head whose CI is red, and only once.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+
+from polyharness.delivery.ci.causes import accounts_for, names_any
+from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.verify.bench import Bench
+from polyharness.delivery.verify.change import Change
+from polyharness.delivery.verify.outcome import Outcome, ids_of
+from polyharness.delivery.verify.status import experiments_folder
+from polyharness.delivery.verify.subjects import session_subjects
+from polyharness.errors import PolyError
+from polyharness.forges import Check
+from polyharness.handoff.trust import require_trust
+from polyharness.parallel import for_each
+from polyharness.progress import Progress
+from polyharness.session.events.delivery import ChecksExplained
+from polyharness.toolchains.logs import log_tail
+from polyharness.toolchains.shell import CommandError, TimeLimitError
+
+_FAILURES_LOGGED = 100
+
+
+def explained(survey: Survey, progress: Progress, *, skipping: Collection[str] = ()) -> Survey:
+    """`survey`, with the evidence that its red consumers lack."""
+    if not (names := [name for name in survey.judge.unexplained() if name not in skipping]):
+        return survey
+    for name, event in for_each(names, lambda name: _explain(survey, name, progress), workers=2).items():
+        if isinstance(event, PolyError):
+            progress.notice(
+                f"{name} could not be tried with its released upstreams. {event.message} {event.hint or ''}"
+            )
+        else:
+            survey.local.record(event)
+    return replace(survey, session=survey.local.state())
+
+
+def _explain(survey: Survey, name: str, progress: Progress) -> ChecksExplained:
+    trial = survey.judge.evidence[name].trial or _try_with_releases(survey, name, progress)
+
+    def waits(check: Check) -> bool:
+        log = None
+        with suppress(PolyError):
+            log = survey.work[name].remote.log(check)
+        return accounts_for(trial, check.name, log)
+
+    return ChecksExplained(
+        **trial.model_dump(include={"repo", "head_sha", "with_releases", "failures", "packages"}),
+        waits=trial.waits | {one.name: waits(one) for one in survey.failed_checks(name) if one.name not in trial.waits},
+    )
+
+
+def _try_with_releases(survey: Survey, name: str, progress: Progress) -> ChecksExplained:
+    local, session, work, pull = survey.local, survey.session, survey.work[name], survey.readings[name].pull
+    local.require_workspace()
+    require_trust(local)
+    subjects = session_subjects(local, session)
+    assert pull is not None
+    subjects[name] = replace(subjects[name], head_tree=work.git.run("rev-parse", f"{pull.head_sha}^{{tree}}"))
+    change = Change.read(local.home, subjects, session.plan.breaking)
+    bench = Bench(change, name, experiments_folder(local) / subjects[name].folder, progress=progress)
+    with bench.held(afresh=False):
+        change = bench.survey()
+        needs = change.needs(name, change.states(name, "head", others="head"))
+        packages = sorted({need.package or subjects[need.repo].folder for need in needs})
+        # With nothing to link, as across an API edge, the run that passed was this very experiment.
+        outcome = bench.run_afresh(change.states(name, "head", others="released")) if needs else Outcome()
+    return ChecksExplained(
+        repo=name,
+        head_sha=pull.head_sha,
+        with_releases=_in_a_word(outcome, packages),
+        failures=ids_of(outcome.failures)[:_FAILURES_LOGGED],
+        packages=packages,
+    )
+
+
+def _in_a_word(outcome: Outcome, packages: list[str]) -> str:
+    """Raises if it shows nothing. An install that fails for some other package shows nothing."""
+    if outcome.error is None or isinstance(outcome.error, TimeLimitError):
+        return "passes" if outcome.passed else "fails"
+    if isinstance(outcome.error, CommandError) and outcome.log and names_any(log_tail(outcome.log, lines=40), packages):
+        return "cannot_install"
+    raise outcome.error
