@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,8 +15,11 @@ from tests.support import killed
 from tests.support.ecosystems import ecosystem
 from tests.support.org import git, write
 
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
+
 NEEDS = {"ui": [], "module-one": ["ui"], "module-two": ["ui"], "platform": ["module-one", "module-two"]}
 PUBLISH = "npm publish"
+SETTINGS = {"*": {"release": PUBLISH, "test": "node test.js"}}
 # After a release, a merge and a push, each before the log has it.
 KILLS = ("release_cut ui", "merged module-one", "pushed platform")
 
@@ -43,16 +47,20 @@ class Ci:
                     self.reported.add(sha)
                     self.gitea.report(name, sha, "test", "passed" if self.passes(name, sha) else "failed")
 
-    def beside(self, command, cwd):
-        """Run `command` to its end, checking whatever it pushes. Returns its status and its output."""
+    def land(self, fatal_step, machine=None):
+        """`poly land`, while checking whatever it pushes. Returns its answer, or None if it was killed."""
+        machine = machine or self.machine
+        command = [sys.executable, "-P", killed.__file__, fatal_step, "land", "--yes", "--json", "-s", "work"]
         with tempfile.TemporaryFile("w+") as output:
-            process = subprocess.Popen(command, cwd=cwd, stdout=output, stderr=output)
+            process = subprocess.Popen(command, cwd=machine.root, env=machine.env, stdout=output, stderr=output)
             while process.poll() is None:
                 self.check_pull_requests()
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(4)
             output.seek(0)
-            return process.returncode, output.read()
+            said = output.read()
+        assert process.returncode in (0, -9), said
+        return None if process.returncode else json.loads(said.splitlines()[-1])
 
 
 @pytest.fixture
@@ -70,9 +78,9 @@ def files(packages, name, version, number, total):
     return packages.files(name, version, number, dict.fromkeys(NEEDS[name], "1.0.0"), tests)
 
 
-@pytest.mark.slow
-@pytest.mark.timeout(1800)
-def test_a_diamond_lands_wave_by_wave_though_it_is_killed_in_each(gitea, machine, packages):
+@pytest.fixture
+def ci(gitea, machine, packages):
+    """The session `work` has its pull requests open, verified and checked."""
     for name, total in zip(NEEDS, (1, 2, 2, None), strict=True):
         gitea.add(name, files(packages, name, "1.0.0", 1, total))
         if NEEDS[name]:
@@ -81,7 +89,7 @@ def test_a_diamond_lands_wave_by_wave_though_it_is_killed_in_each(gitea, machine
         if name != "platform":
             subprocess.run(PUBLISH.split(), cwd=gitea.clones / name, check=True, capture_output=True)
         gitea.protect(name, checks=["test", "poly/gate"], squash_only=name == "module-two")
-    machine.configure(repos={"*": {"release": PUBLISH, "test": "node test.js"}})
+    machine.configure(repos=SETTINGS)
     repos = [word for name in NEEDS for word in ("--repo", gitea.url(name))]
     path = Path(machine.json("new", "work", *repos, "--no-launch", "--no-setup")["path"])
     write(path / "ui", files(packages, "ui", "2.0.0", 10, 10))
@@ -91,13 +99,49 @@ def test_a_diamond_lands_wave_by_wave_though_it_is_killed_in_each(gitea, machine
     machine.poly("verify", cwd=path)
     machine.poly("pr", "--yes", cwd=path, code=8)
     ci.check_pull_requests()
+    return ci
 
-    for step in (*KILLS, "never"):
-        command = [sys.executable, "-P", killed.__file__, step, "land", "--yes", "--json"]
-        status, said = ci.beside(command, path)
-        assert status == (-9 if step in KILLS else 0), said
 
-    landed = json.loads(said.splitlines()[-1])
+def test_a_diamond_lands_wave_by_wave_though_it_is_killed_in_each(ci):
+    for step in KILLS:
+        assert ci.land(step) is None
+    assert_landed(ci, ci.land("never"))
+
+
+@pytest.mark.exhaustive
+def test_killed_at_each_step_in_turn_it_ends_in_the_same_state(ci, tmp_path):
+    steps = tmp_path / "steps"
+    steps.touch()
+    while (landed := ci.land(f"@{steps}")) is None:
+        pass
+    assert_landed(ci, landed)
+    merging = {f"{kind} {name}" for kind in ("merge_started", "merged") for name in NEEDS}
+    releasing = {f"{kind} {name}" for kind in ("release_started", "release_cut", "released") for name in [*NEEDS][:3]}
+    moving = {f"{kind} {name}" for kind in ("push_started", "pushed", "pull_request_set") for name in [*NEEDS][1:]}
+    assert {*merging, *releasing, *moving, "pull_request_started platform"} <= set(steps.read_text().splitlines())
+
+
+@pytest.mark.exhaustive
+def test_a_coworker_who_knows_nothing_of_a_killed_landing_finishes_it(ci, gitea, machine, new_machine, tmp_path):
+    coworker = new_machine("coworker")
+    coworker.env |= {name: value for name, value in machine.env.items() if name not in coworker.env}
+    for program in machine.bin.iterdir():
+        coworker.install(program)
+    gitea.sign_in(coworker)
+    coworker.configure(repos=SETTINGS)
+    shutil.copy(machine.root / ".npmrc", coworker.root)
+    machine.poly("share", "--file", tmp_path / "work.poly", "-s", "work")
+    coworker.poly("resume", tmp_path / "work.poly", "--trust", "--no-launch", "--no-setup")
+
+    assert ci.land("merged module-one") is None
+    assert ci.land("pull_request_started platform", coworker) is None
+    landed = ci.land("never")
+    assert_landed(ci, landed)
+    assert ci.land("never", coworker)["repos"][3]["merge_sha"] == landed["repos"][3]["merge_sha"]
+
+
+def assert_landed(ci, landed):
+    gitea = ci.gitea
     assert [[name.partition("/")[2] for name in wave] for wave in landed["waves"]] == [
         ["ui"],
         ["module-one", "module-two"],

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polyharness.cli import terminal
+from polyharness.cli.agents.prompting import AgentName, Approval
 from polyharness.cli.options import AsJson, NoSetup, SessionRef, Trust, Yes
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
 from polyharness.errors import UsageError
@@ -12,8 +13,9 @@ from polyharness.home import Home
 from polyharness.text import plural, shorten
 
 if TYPE_CHECKING:
-    from polyharness.delivery.landing.model import Landing, RepoLanding
+    from polyharness.delivery.landing.model import Landing, Options, RepoLanding
     from polyharness.operations.delivery.revert import Reverting
+    from polyharness.session.local import LocalSession
 
 _STYLES = {"ready": "green", "merged": "green", "reverted": "green", "pending": "yellow", "failed": "red"}
 _EXIT_CODES = {"failed": ExitCode.FAILED, "pending": ExitCode.PENDING}
@@ -37,6 +39,11 @@ def land(
         int,
         typer.Option(metavar="SECONDS", min=0, max=10**7, help="How long to wait for a release, a check or a queue."),
     ] = 1800,
+    resolve: Annotated[
+        bool, typer.Option("--resolve", help="Give a conflict with the base to that repo's agent.")
+    ] = False,
+    agent: AgentName = None,
+    approve: Approval = None,
     session: SessionRef = None,
     yes: Yes = False,
     as_json: AsJson = False,
@@ -47,15 +54,16 @@ def land(
 
     local = find_session(Home.from_environment(), session)
     options = operation.Options(accept or [], allow_cycle, dict(map(_repo_and_version, released or [])), timeout)
-    with terminal.progress() as progress:
-        result = operation.plan_landing(local, options, progress=progress)
-    if not dry_run and result.state in ("ready", "landed"):
-        if result.state == "ready":
-            _show_plan(result, stderr=True)
-            count = plural(sum(one.state == "ready" for one in result.repos), "repo")
-            terminal.confirm(f"Land {count}? Merges and releases cannot be taken back.", given=yes)
-        with terminal.progress() as progress:
-            result = operation.land(local, options, agreed=result, progress=progress)
+    result, tried = _plan_and_land(local, options, dry_run=dry_run, yes=yes), set[str]()
+    while not dry_run and (conflicting := {one.repo for one in result.repos if one.conflicts}) - tried:
+        tried |= conflicting
+        if not (
+            resolve
+            or (not yes and terminal.agrees(f"Give the conflict in {', '.join(sorted(conflicting))} to its agent?"))
+        ):
+            break
+        left = _resolve(local, result, agent, approve)
+        result = left or _plan_and_land(local, options, dry_run=False, yes=yes)
     emit(result, as_json, _show_plan if result.state == "ready" else _show_landing)
     raise typer.Exit(_EXIT_CODES.get(result.state, ExitCode.DONE))
 
@@ -86,6 +94,38 @@ def revert(
     document = view | {"reverts": local.id, "waves": result.waves, "undone": result.repos}
     emit(document, as_json, lambda _: _show_reverting(result))
     raise typer.Exit(ExitCode.FAILED if has_conflicts else ExitCode.DONE)
+
+
+def _plan_and_land(local: "LocalSession", options: "Options", *, dry_run: bool, yes: bool) -> "Landing":
+    from polyharness.operations.delivery import land as operation
+
+    with terminal.progress() as progress:
+        plan = operation.plan_landing(local, options, progress=progress)
+    if dry_run or plan.state not in ("ready", "landed"):
+        return plan
+    if plan.state == "ready":
+        _show_plan(plan, stderr=True)
+        count = plural(sum(one.state == "ready" for one in plan.repos), "repo")
+        terminal.confirm(f"Land {count}? Merges and releases cannot be taken back.", given=yes)
+    with terminal.progress() as progress:
+        return operation.land(local, options, agreed=plan, progress=progress)
+
+
+def _resolve(local: "LocalSession", stopped: "Landing", agent: str | None, approve: Approval) -> "Landing | None":
+    from polyharness.cli.agents.conversation import with_picker
+    from polyharness.cli.agents.streaming import TerminalAudience
+    from polyharness.operations.delivery.conflicts import resolve_conflicts
+
+    audience = TerminalAudience(local, stderr=True)
+    try:
+        left = with_picker(
+            local, lambda: resolve_conflicts(local, stopped, agent=agent, approve=approve, audience=audience)
+        )
+    finally:
+        audience.end_line()
+    if left is None:
+        say("Resolved and pushed. `git show --remerge-diff` in the checkout shows how.", stderr=True)
+    return left
 
 
 def _repo_and_version(text: str) -> tuple[str, str]:
@@ -151,6 +191,10 @@ def _show_reverting(result: "Reverting") -> None:
         for one in result.repos
     ]
     table([], rows, indent="  ")
-    first = "resolve the conflicts and commit, then " if any(one.conflicts for one in result.repos) else ""
+    first = (
+        "resolve the conflicts (`git status` there says how), then "
+        if any(one.conflicts for one in result.repos)
+        else ""
+    )
     steps = ", ".join(f"poly {command} -s {short_id(local.id)}" for command in ("verify", "pr", "land"))
     say(("Next: ", "dim"), first, steps)

@@ -81,6 +81,11 @@ def run_prompts(
             raise
 
 
+def require_agents(local: LocalSession, repos: Sequence[str], agent: str | None = None) -> None:
+    """Settle who works in `repos`, before their checkouts are made ready for it."""
+    _assign(local, repos, agent, None)
+
+
 def launch(local: LocalSession, agent: str | None = None, model: str | None = None) -> Assignment:
     """Settle which agent leads. Nothing is sent to it, so it changes nothing until it is asked."""
     if agent or model:

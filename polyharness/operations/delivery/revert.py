@@ -9,15 +9,18 @@ from polyharness.delivery.landing.route import Route
 from polyharness.delivery.work import Work, work_of
 from polyharness.errors import PolyError
 from polyharness.forges import Forges, PullRequest
+from polyharness.forges.model import Branches
 from polyharness.forges.plain import commit_tree
 from polyharness.git import Git, GitError
 from polyharness.operations.sessions.new import Opened, new_session
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.repos.address import Address
+from polyharness.session.events.delivery import CiSeen, PullRequestSet
 from polyharness.session.events.landing import RevertOpened
 from polyharness.session.events.work import PlanSet
 from polyharness.session.local import LocalSession, short_id
+from polyharness.session.state import Session
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,13 @@ def revert(local: LocalSession, *, name: str | None = None, progress: Progress =
     session = local.state()
     waves = Route.of(local, progress).order.waves
     work = work_of(local, session, Forges(load_config(local.home), progress))
-    merged = _merged_pulls(work, progress)
+    merged = _merged_pulls(session, work, progress)
     if not merged:
         raise PolyError(f"Nothing of {session.name} has landed.", hint="To give it up, run `poly close`.")
-    spans = {repo: span_of(work[repo], pull) for repo, pull in merged.items()}
+    spans = {repo: [span_of(work[repo], pull) for pull in pulls] for repo, pulls in merged.items()}
     opened = new_session(
         local.home,
-        [_at_its_base(work[repo], pull) for repo, pull in merged.items()],
+        [_at_its_base(work[repo], pulls[0]) for repo, pulls in merged.items()],
         name=name or f"revert-{session.name}",
         intent=f"Revert {session.name}" + (f": {session.intent}" if session.intent else ""),
         references=[local.id],
@@ -63,21 +66,37 @@ def revert(local: LocalSession, *, name: str | None = None, progress: Progress =
     undoing.record(RevertOpened(session=local.id, waves=renamed), PlanSet(breaking=upstreams))
     undone = []
     for repo in (repo for wave in reverse for repo in wave):
-        merge = merged[repo].merge_sha or ""
-        message = f"Revert {session.name}\n\nThis undoes {merge}, of the session {short_id(local.id)}."
+        merges = [pull.merge_sha or "" for pull in merged[repo]]
+        message = f"Revert {session.name}\n\nThis undoes {' and '.join(merges)}, of the session {short_id(local.id)}."
         git = Git(undoing.checkout(repos[repo]))
-        undone.append(Undone(repos[repo].name, merge, *_undo(git, work[repo], spans[repo], message)))
+        undone.append(Undone(repos[repo].name, merges[0], *_undo(git, work[repo], spans[repo], message)))
     return Reverting(opened, renamed, undone)
 
 
-def _merged_pulls(work: dict[str, Work], progress: Progress) -> dict[str, PullRequest]:
+def _merged_pulls(session: Session, work: dict[str, Work], progress: Progress) -> dict[str, list[PullRequest]]:
     merged = {}
-    for repo, pull in for_each(work, lambda name: work[name].current_pull(), progress=progress).items():
-        if isinstance(pull, PolyError):  # Reverting some repos and missing another would be worse than none.
-            raise pull
-        if pull and pull.state == "merged":
-            merged[repo] = pull
+    for repo, pulls in for_each(work, lambda name: _merges_of(session, work[name]), progress=progress).items():
+        if isinstance(pulls, PolyError):  # Reverting some repos and missing another would be worse than none.
+            raise pulls
+        if pulls:
+            merged[repo] = pulls
     return merged
+
+
+def _merges_of(session: Session, work: Work) -> list[PullRequest]:
+    """Newest first. A repo can have a pull request that follows an earlier, merged one."""
+    records = [event for event in session.every(PullRequestSet) if event.repo == work.name]
+    numbers = dict.fromkeys(event.number for event in reversed(records) if event.number is not None)
+    pulls = [work.current_pull(), *map(work.remote.pull, list(numbers)[1:])]
+    if work.is_plain:  # One branch serves them all, so only the log knows of the earlier ones.
+        pulls += [
+            PullRequest(
+                None, None, "merged", Branches(records[-1].branch, records[-1].base), sha, merge_sha=seen.merge_sha
+            )
+            for seen in reversed(session.every(CiSeen))
+            if records and seen.repo == work.name and (sha := seen.head_sha)
+        ]
+    return list({pull.merge_sha: pull for pull in pulls if pull and pull.merge_sha}.values())
 
 
 def _at_its_base(work: Work, pull: PullRequest) -> str:
@@ -86,14 +105,14 @@ def _at_its_base(work: Work, pull: PullRequest) -> str:
 
 
 def _undo(
-    git: Git, source: Work, span: tuple[str, str], message: str
+    git: Git, source: Work, spans: list[tuple[str, str]], message: str
 ) -> tuple[Literal["reverted", "conflicts", "already_undone"], list[str]]:
-    """A merge, a squash and a rebase are all reverted as one commit that holds the whole change."""
-    before, after = span
-    git.run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", source.checkout or "", before, after)
-    whole = commit_tree(git, tree_of(git, after), [before], "The change to undo")
+    """A merge, a squash and a rebase are each reverted as one commit that holds its whole change."""
+    ends = [commit for span in spans for commit in span]
+    git.run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", source.checkout or "", *ends)
+    wholes = [commit_tree(git, tree_of(git, after), [before], "The change to undo") for before, after in spans]
     try:
-        git.run("revert", "--no-commit", whole)
+        git.run("revert", "--no-commit", *wholes)
     except GitError:
         if not (conflicts := git.fields("diff", "-z", "--name-only", "--diff-filter=U")):
             raise

@@ -100,6 +100,15 @@ def test_a_revert_keeps_later_work_and_leaves_a_conflict_to_be_resolved(pair, or
     assert git(checkout, "status", "--short") == ""
 
 
+def test_a_revert_undoes_a_follow_up_too(machine, org):
+    change = Lander(machine, org, ui=[])
+    for file in ("first.txt", "second.txt"):
+        change.commit("ui", {file: "new"})
+        assert change.green().land().state == "landed"
+    checkout = revert(change.local).opened.session.workspace / "ui"
+    assert git(checkout, "ls-tree", "--name-only", "HEAD") == "pyproject.toml"
+
+
 @pytest.fixture
 def chain(machine, org):
     """`platform` has not changed, so the landing must make its branch."""

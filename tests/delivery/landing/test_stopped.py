@@ -3,7 +3,7 @@ from unittest.mock import Mock
 import pytest
 
 from polyharness.session.local import LocalSession
-from tests.delivery.landing.conftest import Lander
+from tests.delivery.landing.conftest import Lander, Steps
 from tests.support import killed
 from tests.support.org import git
 
@@ -32,3 +32,22 @@ def test_stopped_dead_at_every_step_in_turn_it_ends_in_the_same_state(machine, o
     assert [git(change.remote(name), "rev-list", "--count", "main") for name in change.needs] == ["3", "3"]
     assert "ui>=2.0.0,<3" in change.on_main("app")
     assert (machine.root / "releases").read_text() == "ui\n"
+
+
+def test_a_coworker_finishes_from_the_store_what_a_kill_left(machine, new_machine, org):
+    machine.configure(store=org.add_empty("sessions"))
+    change = Lander(machine, org, ui=[], app=["ui"]).release("ui", "app").green()
+    machine.poly("share", "-s", "work")
+    for name in change.needs:
+        org.push(name, {"theirs.txt": "fine"})
+    with pytest.raises(Killed):
+        change.land(progress=Steps("Merging app", Mock(side_effect=Killed)))
+
+    coworker = new_machine("coworker")
+    coworker.home.config_file.parent.mkdir()
+    coworker.home.config_file.write_text(machine.home.config_file.read_text())
+    coworker.poly("resume", change.local.id, "--trust", "--no-launch", "--no-setup")
+    landed = coworker.json("land", "--yes", "-s", "work")
+    assert [[one["merge_sha"]] for one in landed["repos"]] == [change.merges("ui"), change.merges("app")]
+    assert [one.merge_sha for one in change.land().repos] == [one["merge_sha"] for one in landed["repos"]]
+    assert ("ui>=2.0.0,<3" in change.on_main("app"), (coworker.root / "releases").exists()) == (True, False)

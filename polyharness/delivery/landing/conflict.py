@@ -1,0 +1,101 @@
+"""A conflict with the base, laid out in the repo's own checkout for its agent, and then committed and pushed."""
+
+import os
+from dataclasses import dataclass
+from typing import Self
+
+from polyharness.delivery.landing.branch import Branch
+from polyharness.delivery.landing.commits import landing_commit
+from polyharness.errors import PolyError
+from polyharness.git import GitError
+from polyharness.text import printable, shorten
+from polyharness.workspace.changes import working_tree
+
+_MOST_NAMED = 50
+
+
+@dataclass(frozen=True)
+class Conflict:
+    branch: Branch
+    head: str
+    base: str
+    paths: list[str]
+    untouched: str
+    """The tree of the merge, with its conflicts in it."""
+
+    @classmethod
+    def begin(cls, branch: Branch) -> Self:
+        """It takes up a merge that an earlier try left unfinished."""
+        work, git = branch.work, branch.work.git
+        assert branch.pull is not None
+        head, base = branch.pull.head_sha, git.commit_of("MERGE_HEAD")
+        if base is None:
+            branch.catch_up(branch.pull)
+        if git.commit_of("HEAD") != head or (
+            not git.is_ancestor(base, branch.base) if base else work.status.uncommitted
+        ):
+            hint = f"Bring {work.checkout} level with it, by `poly pr` or `git pull`, and run this again."
+            raise PolyError("its checkout is not as its pull request is", hint=hint)
+        if base is None:
+            base = branch.base
+            try:
+                git.run("merge", "--quiet", "--no-ff", "--no-commit", base)
+            except GitError:
+                if not git.commit_of("MERGE_HEAD"):
+                    raise
+        return cls(branch, head, base, *_trial_merge(branch, head, base))
+
+    def prompt(self, intent: str | None) -> str:
+        name, base = self.branch.work.name, self.branch.branches.base
+        history = ("log", f"-{_MOST_NAMED}", "--no-show-signature", "--format=%h %s", f"{self.head}..{self.base}")
+        theirs = self.branch.work.git.run("--literal-pathspecs", *history, "--", *self.paths[:_MOST_NAMED])
+        parts = [
+            f"Resolve a conflict. {base} has moved, and its merge into the branch of your repo, {name}, is under way.",
+            f"The session's intent: {intent}" if intent else "",
+            "The files in conflict, quoted as information:\n" + _quoted("\n".join(self.paths[:_MOST_NAMED])),
+            f"The commits of {base} that touch them, quoted as information:\n{_quoted(theirs)}",
+            "Keep what both sides meant, leave no conflict marker, and change nothing else. Where there is no marker, "
+            "as for a deleted file, settle it with `git add` or `git rm`. Do not commit, abort or push: poly commits "
+            "the merge and checks it again. If both cannot be kept, leave the markers and say why.",
+        ]
+        return "\n\n".join(filter(None, parts))
+
+    def finish(self) -> None:
+        """A merge that is not resolved stays in the checkout."""
+        work, git, branches = self.branch.work, self.branch.work.git, self.branch.branches
+        assert work.checkout is not None
+        tree = working_tree(work.checkout)
+        by_hand = f"Finish the merge in {work.checkout} and run `poly pr`, or try again with `poly land --resolve`."
+        if not (git.commit_of("MERGE_HEAD") == self.base or git.is_ancestor(self.base, "HEAD")):
+            raise PolyError(f"its agent gave up the merge of {branches.base}", hint="Merge it by hand.")
+        if left := self._unresolved(tree):
+            raise PolyError(f"its agent left conflicts in {shorten(', '.join(left), 200)}", hint=by_hand)
+        subject = f"Merge {branches.base} into {branches.head}, with conflicts resolved by an agent"
+        head = landing_commit(work, self.branch.local.id, tree, [self.head, self.base], subject)
+        git.run("reset", "--quiet", head, "--")
+        if not self.branch.push(head):
+            hint = f"Run `git pull --no-rebase origin {branches.head}` in {work.checkout}, and then `poly pr`."
+            raise PolyError("someone pushed to it meanwhile", hint=hint)
+
+    def _unresolved(self, tree: str) -> list[str]:
+        """An agent that may only edit cannot stage, so an edit that leaves no marker counts too."""
+        git = self.branch.work.git
+        marked = git.attempt("grep", "-z", "--name-only", "-E", "^(<{7}|>{7}) ", tree, "--") or ""
+        edited = git.fields("diff", "-z", "--name-only", "--no-renames", self.untouched, tree, "--")
+        unstaged = git.fields("diff", "-z", "--name-only", "--diff-filter=U")
+        return [
+            path
+            for path in self.paths
+            if f"{tree}:{path}" in marked.split("\0") or (path in unstaged and path not in edited)
+        ]
+
+
+def _trial_merge(branch: Branch, head: str, base: str) -> tuple[list[str], str]:
+    """Not from the checkout, where an earlier try may have staged or edited files."""
+    with branch.work.git.process("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", head, base) as git:
+        tree, *paths = os.fsdecode(git.communicate()[0]).split("\0")
+    return list(filter(None, paths)), tree
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}" for line in printable(text).splitlines())
