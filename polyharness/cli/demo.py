@@ -6,10 +6,12 @@ from typing import Annotated
 
 import typer
 
+from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import print_json, say
+from polyharness.cli.sessions.open import can_open_app
 from polyharness.demo.stage import PEOPLE, Stage
-from polyharness.demo.story import Played, play, scenes
+from polyharness.demo.story import SESSION, Played, Scene, play, scenes
 from polyharness.errors import PolyError
 from polyharness.operations.agents.prompting import stop_agents
 from polyharness.session.listing import session_ids
@@ -32,6 +34,8 @@ def demo(
     say(("The demo works in ", "bold"), str(stage.folder), f". {agents}", stderr=as_json)
     try:
         played = _play_all(stage, as_json)
+        if not as_json:
+            _offer_app(stage)
     finally:
         for home in map(stage.home, PEOPLE):
             for id in session_ids(home):
@@ -39,10 +43,8 @@ def demo(
     if as_json:
         print_json({"folder": stage.folder, "steps": played})
     else:
-        say(
-            ("\nLook around: ", "bold"),
-            f"POLY_HOME={shlex.quote(str(stage.home('coworker').data))} poly log -s variants",
-        )
+        home = shlex.quote(str(stage.home("coworker").data))
+        say(("\nLook around: ", "bold"), f"POLY_HOME={home} poly open {SESSION}")
         say(("Then try your own repos: ", "bold"), "poly index ~/src")
 
 
@@ -57,3 +59,8 @@ def _play_all(stage: Stage, as_json: bool) -> list[Played]:
             message = f"The demo stopped: `{scene.command}` exited with {played[-1].exit_code}."
             raise PolyError(message, hint=f"Its error stands above, and its files are in {stage.folder}.")
     return played
+
+
+def _offer_app(stage: Stage) -> None:
+    if can_open_app() and terminal.agrees("\nOpen that session in the app?"):
+        play(stage, Scene("coworker", ("open", SESSION)), interactive=True)

@@ -1,4 +1,4 @@
-"""The demo's folder: the organisation's repos, a store, and a POLY_HOME for each of two people."""
+"""The demo's folder: the organisation's repos, a store, and a POLY_HOME for each of three people."""
 
 import os
 import shutil
@@ -16,7 +16,7 @@ from polyharness.errors import PolyError
 from polyharness.git import Git
 from polyharness.home import Home
 
-PEOPLE = ("you", "coworker")
+PEOPLE = ("you", "coworker", "newcomer")
 SCRIPTS = ("script", "other-script")
 
 # On a public index, these packages' names are strangers'.
@@ -40,12 +40,18 @@ class Stage:
         git = Git(env=_own_git_settings("you"))
         for fixture in sorted(_FIXTURES.iterdir()):
             stage._publish(fixture, git)
-        git.run("init", "--quiet", "--bare", stage.folder / "sessions.git")
+        git.run("init", "--quiet", "--bare", stage.store)
         for person in PEOPLE:
             home = stage.home(person)
             home.data.mkdir(mode=0o700)
-            home.config_file.write_text(tomlkit.dumps({"agents": agents, "repos": {"*": _RELEASING}}), encoding="utf-8")
+            store = {"store": str(stage.store)} if person == "newcomer" else {}
+            config = {**store, "agents": agents, "repos": {"*": _RELEASING}}
+            home.config_file.write_text(tomlkit.dumps(config), encoding="utf-8")
         return stage
+
+    @property
+    def store(self) -> Path:
+        return self.folder / "sessions.git"
 
     def home(self, person: str) -> Home:
         return Home.at(self.folder / person)

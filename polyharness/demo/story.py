@@ -7,11 +7,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from polyharness.demo.stage import SCRIPTS, Stage
+from polyharness.git import Git
 from polyharness.session.listing import session_ids
 
-_INTENT = "In ui 2.0.0, button() takes a variant (plain, primary or danger) instead of the primary flag"
-_DECISION = "No fallback for primary=: a major release is the time to drop it"
-_SESSION = ("-s", "variants")
+SESSION = "variants"
+INTENT = "Give the ui button a variant, and make destructive actions red"
+QUESTION = "Why does button() still take primary=?"
+BUG = "A dangerous button is not red when it is also the primary one"
+
+_IN_SESSION = ("-s", SESSION)
+_EDITING = ("--approve", "edits")
+_BUTTON = "ui/__init__.py"
 
 
 @dataclass(frozen=True)
@@ -20,10 +26,11 @@ class Scene:
     arguments: tuple[str, ...]
     narration: str | None = None
     exit_codes: tuple[int, ...] = (0,)
+    program: str = "poly"
 
     @property
     def command(self) -> str:
-        return shlex.join(("poly", *self.arguments))
+        return shlex.join((self.program, *self.arguments))
 
 
 @dataclass(frozen=True)
@@ -35,69 +42,101 @@ class Played:
 
 
 def scenes(stage: Stage) -> Iterator[Scene]:
-    """Lazy, since later scenes need the id of the session that an earlier one opens."""
+    """Lazy, since later scenes need what earlier ones have made."""
     first, second = (stage.agent, stage.agent) if stage.agent else SCRIPTS
     outcomes = (0, 1, 8) if stage.agent else (0,)  # A real agent may well leave something red.
+    yield from _change(first, outcomes)
+    (id,) = session_ids(stage.home("you"))
+    yield from _take_over(f"{stage.store}#{id}", second, outcomes)
+    if line := _landed_line(stage):
+        yield from _follow_up(id, line, first, outcomes)
+
+
+def _change(agent: str, outcomes: tuple[int, ...]) -> Iterator[Scene]:
     yield Scene("you", ("index", "acme"), "Index the organisation. Nothing is checked out or run.")
-    yield Scene("you", ("affected", "ui@2.0.0"), "Who must move for a new major release of ui?")
+    yield Scene("you", ("affected", "ui"), "Who does a change to ui reach?")
     yield Scene(
         "you",
-        ("new", "variants", "--affected", "ui@2.0.0", "--intent", _INTENT, "--agent", first, "--no-launch"),
+        ("new", SESSION, "--affected", "ui", "--intent", INTENT, "--agent", agent, "--no-launch"),
         "Open one session over all of them, and explain the change once.",
     )
     yield Scene(
         "you",
-        ("run", *_SESSION, "--each", "--approve", "edits", "Do the part for this repo, if there is one."),
-        "An agent starts in each repo. Each is told the intent.",
+        ("run", *_IN_SESSION, *_EDITING, "Go ahead."),
+        "The lead plans, and delegates to an agent in each repo. Each is told the intent.",
     )
     yield Scene(
         "you",
-        ("verify", *_SESSION),
+        ("verify", *_IN_SESSION),
         "Test every repo against the unreleased ui. Experiments, not a model, find who must fix what.",
         exit_codes=(0, 1),
     )
-    yield Scene("you", ("fix", *_SESSION, "--approve", "edits"), "Each failure goes to its owner's agent.", outcomes)
-    yield Scene("you", ("diff", *_SESSION, "--stat"), "The change, across all repos.")
     yield Scene(
         "you",
-        ("exec", *_SESSION, "--repo", "ui", "--", "git", "commit", "--all", "--allow-empty", "-m", "Add variants"),
-        "Commit one repo, push nothing, leave the rest uncommitted, and write down a decision.",
+        ("fix", *_IN_SESSION, *_EDITING),
+        "Each failure goes to the agent of the repo that caused it, and the consumers are tested again.",
+        outcomes,
     )
-    yield Scene("you", ("note", *_SESSION, "--kind", "decision", _DECISION))
-    yield Scene("you", ("init", "--store", "sessions.git", "--yes"), "Share the session. Any git remote is a store.")
-    yield Scene("you", ("share", *_SESSION))
-    yield Scene("you", ("stop", *_SESSION))
+    yield Scene(
+        "you",
+        ("init", "--store", "sessions.git", "--yes"),
+        "Nothing is committed or pushed. Share the session as it is: any git remote is a store.",
+    )
+    yield Scene("you", ("share", *_IN_SESSION))
+    yield Scene("you", ("stop", *_IN_SESSION))
 
-    (id,) = session_ids(stage.home("you"))
+
+def _take_over(link: str, agent: str, outcomes: tuple[int, ...]) -> Iterator[Scene]:
     yield Scene(
         "coworker",
-        ("resume", f"{stage.folder}/sessions.git#{id}", "--agent", second, "--trust", "--no-launch"),
-        "On another machine, with only that link, a coworker gets the same commits and uncommitted files.",
+        ("resume", link, "--agent", agent, "--trust", "--no-launch"),
+        "On another machine, with only that link, a coworker gets the same files.",
     )
-    yield Scene("coworker", ("brief", *_SESSION, "--repo", "module-two"), "This is what their agent is told first.")
+    yield Scene("coworker", ("run", *_IN_SESSION, QUESTION), "Their own agent answers from the session's record.")
     yield Scene(
         "coworker",
-        ("run", *_SESSION, "--repo", "module-two", "--approve", "edits", "Add a test for the danger button."),
-        "It carries on, and nobody has explained the change again.",
-    )
-    yield Scene("coworker", ("stop", *_SESSION))
-    yield Scene(
-        "coworker",
-        ("verify", *_SESSION),
+        ("pr", *_IN_SESSION, "--yes"),
         "They land it: upstreams first, each release tagged, and each consumer's range moved to it.",
-        exit_codes=outcomes,
+        outcomes,
     )
-    yield Scene("coworker", ("pr", *_SESSION, "--yes"), exit_codes=outcomes)
-    yield Scene("coworker", ("land", *_SESSION, "--yes"), exit_codes=outcomes)
+    yield Scene("coworker", ("land", *_IN_SESSION, "--yes"), exit_codes=outcomes)
+    yield Scene("coworker", ("stop", *_IN_SESSION))
 
 
-def play(stage: Stage, scene: Scene, *, capture: bool) -> Played:
+def _follow_up(id: str, line: int, agent: str, outcomes: tuple[int, ...]) -> Iterator[Scene]:
+    in_session = ("-s", "red-button")
+    opening = ("new", "red-button", "--repo", "./ui", "--ref", id[:6], "--intent", BUG, "--agent", agent)
+    yield Scene(
+        "newcomer",
+        ("clone", "--quiet", "acme/ui.git"),
+        "Later, a third person suspects one line, and knows nothing of how it came about.",
+        program="git",
+    )
+    yield Scene("newcomer", ("blame", f"ui/{_BUTTON}:{line}"))
+    yield Scene(
+        "newcomer",
+        (*opening, "--trust", "--no-launch"),
+        "Their session references that one, so their agent knows what was decided, and why.",
+    )
+    yield Scene("newcomer", ("run", *in_session, "--repo", "ui", *_EDITING, "Fix the bug."))
+    yield Scene("newcomer", ("verify", *in_session), exit_codes=outcomes)
+
+
+def _landed_line(stage: Stage) -> int | None:
+    """The last line of the button that the change wrote and that names the flag, or else any that it wrote."""
+    blamed = Git(stage.folder / "acme/ui.git").attempt("blame", "-s", "main", "--", _BUTTON) or ""
+    written = {number: text for number, text in enumerate(blamed.splitlines(), start=1) if not text.startswith("^")}
+    return max(written, key=lambda number: ("primary" in written[number], number), default=None)
+
+
+def play(stage: Stage, scene: Scene, *, capture: bool = False, interactive: bool = False) -> Played:
     """Run the scene's command for real. Unless it is captured, its output goes where ours does."""
+    program = [sys.executable, "-P", "-m", "polyharness"] if scene.program == "poly" else [scene.program]
     done = subprocess.run(
-        [sys.executable, "-P", "-m", "polyharness", *scene.arguments],
+        [*program, *scene.arguments],
         cwd=stage.folder,
         env=stage.environment(scene.person),
-        stdin=subprocess.DEVNULL,
+        stdin=None if interactive else subprocess.DEVNULL,
         stdout=subprocess.PIPE if capture else None,
         text=True,
     )

@@ -1,6 +1,7 @@
 """`poly demo`, installed outside the checkout as a user would have it."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -9,9 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from polyharness.demo.story import BUG, INTENT
+from tests.support.demo import CHECKOUT, DECISION, teach_demo_script
+from tests.support.machine import POLY
 from tests.support.org import git
-
-CHECKOUT = Path(__file__).parents[2]
+from tests.support.real_agents import install_agent
+from tests.tui.terminal import on_terminal
 
 
 def source_repo(folder):
@@ -46,16 +50,20 @@ def test_the_demo_runs_from_an_installed_copy_with_no_agent_and_leaves_the_users
     assert done.returncode == 0, done.stderr
     assert "scripts, not models" in done.stderr
     demo = json.loads(done.stdout)
-    commands = [step["command"].split()[1] for step in demo["steps"]]
-    assert {"index", "affected", "new", "run", "verify", "fix", "share", "resume"} <= set(commands)
-    assert "needs_adapting" in demo["steps"][commands.index("verify")]["output"]
-    (workspace,) = Path(demo["folder"]).glob("coworker/workspaces/*")
+    said = {(step["person"], step["command"].split()[1]): step["output"] for step in demo["steps"]}
+    assert sum(INTENT in step["command"] for step in demo["steps"]) == 1
+    assert re.search(r"^module-one +upstream_break +ui ", said["you", "verify"], re.MULTILINE)
+    assert "Green after 1 round." in said["you", "fix"]
+    assert DECISION in said["coworker", "run"]
+    assert "read_trace (" not in said["coworker", "run"]
+    assert (INTENT in said["newcomer", "blame"], DECISION in said["newcomer", "blame"]) == (True, True)
+    assert "Builds on  variants" in said["newcomer", "new"]
     remotes = Path(demo["folder"], "acme")
-    assert "Add variants" in git(remotes / "ui.git", "log", "--format=%s", "v2.0.0")
-    assert "ui>=2.0" in git(remotes / "module-one.git", "show", "main:pyproject.toml")
-    suite = [sys.executable, "-m", "unittest", "-v"]
-    tests = subprocess.run(suite, cwd=workspace / "module-two", env={"PYTHONPATH": "../ui"}, capture_output=True)
-    assert (tests.returncode, b"test_deleting_looks_dangerous" in tests.stderr) == (0, True)
+    assert "variant" in git(remotes / "ui.git", "show", "v1.5.0:ui/__init__.py")
+    assert "ui>=1.5" in git(remotes / "module-one.git", "show", "main:pyproject.toml")
+    (checkout,) = Path(demo["folder"]).glob("newcomer/workspaces/*/ui")
+    tests = subprocess.run([sys.executable, "-m", "unittest", "-v"], cwd=checkout, capture_output=True)
+    assert (tests.returncode, b"test_a_variant_wins_over_the_flag" in tests.stderr) == (0, True)
     assert not machine.home.data.exists()
     assert machine.processes() == []
 
@@ -64,3 +72,23 @@ def test_the_demo_says_which_agent_is_missing_before_it_builds_anything(machine)
     error = machine.json("demo", "--agent", "codex", code=1)["error"]
     assert "codex-acp" in error["message"] + error["hint"]
     assert list(machine.tmp.iterdir()) == []
+
+
+@pytest.mark.exhaustive
+@pytest.mark.timeout(1800)
+def test_a_real_agent_plays_the_demo_on_a_terminal_and_then_the_app_is_offered(machine, model, tmp_path):
+    install_agent(machine, "claude", model)
+    teach_demo_script(model)
+
+    with on_terminal([POLY, "demo", "--agent", "claude", "--folder", tmp_path / "demo"], machine) as terminal:
+        terminal.wait_for("Open that session in the app?", seconds=1500)
+        assert b"Landed 4 repos." in terminal.output
+        assert model.saw(BUG, INTENT, DECISION, agent="claude")
+        terminal.output = b""
+        terminal.send("y\n")
+        terminal.wait_for("module-two")
+        terminal.send("\x11")
+        terminal.wait_for("Then try your own repos")
+        assert terminal.process.wait() == 0
+    assert not machine.home.data.exists()
+    assert machine.processes() == []

@@ -4,16 +4,13 @@ import json
 import os
 import shutil
 import subprocess
-import sys
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from tests.support import killed
 from tests.support.ecosystems import ecosystem
 from tests.support.org import git, write
+from tests.support.outside_ci import OutsideCi
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
 
@@ -24,43 +21,9 @@ SETTINGS = {"*": {"release": PUBLISH, "test": "node test.js"}}
 KILLS = ("release_cut ui", "merged module-one", "pushed platform")
 
 
-class Ci:
-    """Installs a commit from its lockfile and the registry, and runs its tests."""
-
-    def __init__(self, gitea, machine):
-        self.gitea, self.machine, self.results, self.reported = gitea, machine, {}, set()
-
-    def passes(self, name, sha):
-        folder = Path(tempfile.mkdtemp(dir=self.machine.tmp))
-        git(folder, "clone", "--quiet", self.gitea.url(name), ".")
-        tree = git(folder, "rev-parse", f"{sha}^{{tree}}")
-        if tree not in self.results:
-            git(folder, "checkout", "--quiet", sha)
-            install = "npm ci && " if NEEDS[name] else ""
-            self.results[tree] = subprocess.run(f"{install}node test.js", shell=True, cwd=folder, capture_output=True)
-        return self.results[tree].returncode == 0
-
-    def check_pull_requests(self):
-        for name in NEEDS:
-            for sha in (pull["head"]["sha"] for pull in self.gitea.api("GET", name, "/pulls?state=open")):
-                if sha not in self.reported:
-                    self.reported.add(sha)
-                    self.gitea.report(name, sha, "test", "passed" if self.passes(name, sha) else "failed")
-
-    def land(self, fatal_step, machine=None):
-        """`poly land`, while checking whatever it pushes. Returns its answer, or None if it was killed."""
-        machine = machine or self.machine
-        command = [sys.executable, "-P", killed.__file__, fatal_step, "land", "--yes", "--json", "-s", "work"]
-        with tempfile.TemporaryFile("w+") as output:
-            process = subprocess.Popen(command, cwd=machine.root, env=machine.env, stdout=output, stderr=output)
-            while process.poll() is None:
-                self.check_pull_requests()
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(4)
-            output.seek(0)
-            said = output.read()
-        assert process.returncode in (0, -9), said
-        return None if process.returncode else json.loads(said.splitlines()[-1])
+def install_and_test(name):
+    """From the lockfile and the registry."""
+    return ("npm ci && " if NEEDS[name] else "") + "node test.js"
 
 
 @pytest.fixture
@@ -95,7 +58,7 @@ def ci(gitea, machine, packages):
     write(path / "ui", files(packages, "ui", "2.0.0", 10, 10))
     for name in ("module-one", "module-two"):
         write(path / name, files(packages, name, "1.1.0", 1, 11))
-    ci = Ci(gitea, machine)
+    ci = OutsideCi(gitea, machine, {name: install_and_test(name) for name in NEEDS})
     machine.poly("verify", cwd=path)
     machine.poly("pr", "--yes", cwd=path, code=8)
     ci.check_pull_requests()

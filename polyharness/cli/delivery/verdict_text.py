@@ -5,6 +5,7 @@ import re
 from polyharness.cli.output import Piece, say, table
 from polyharness.delivery.verify.change import describe
 from polyharness.delivery.verify.report import CAUSED_BY_THE_SESSION, Experiment, RepoVerdict, Verification
+from polyharness.delivery.verify.status import verdict_label
 from polyharness.operations.delivery.verify import DryRun
 from polyharness.text import plural
 from polyharness.toolchains.logs import log_tail
@@ -98,7 +99,7 @@ def _row(repo: RepoVerdict) -> list[Piece]:
 def _verdict(repo: RepoVerdict) -> Piece:
     is_green = repo.verdict == "pass" and not repo.owners
     style = "green" if is_green else "bold red" if repo.verdict in CAUSED_BY_THE_SESSION else "yellow"
-    return repo.verdict + (", breaks_base" if repo.breaks_base else ""), style
+    return verdict_label(repo.verdict, repo.breaks_base), style
 
 
 def _result(experiment: Experiment) -> Piece:

@@ -38,9 +38,15 @@ class VerdictStatus:
     """Whether the code is still as it was tested. None with no workspace here."""
 
     def describe(self) -> str:
-        verdict = self.verdict + (", breaks_base" if self.breaks_base else "")
+        verdict = verdict_label(self.verdict, self.breaks_base)
         owners = f", for {', '.join(self.owners)} to fix" if self.owners else ""
         return verdict + owners + (" (before the latest changes)" if self.current is False else "")
+
+
+def verdict_label(verdict: str, breaks_base: bool | None) -> str:
+    """A verdict that blames an upstream says already that the base is broken."""
+    is_news = breaks_base and verdict not in ("upstream_break", "needs_adapting")
+    return f"{verdict}, breaks_base" if is_news else verdict
 
 
 def link_statuses(checkouts: Mapping[str, Path]) -> dict[str, list[LinkStatus]]:

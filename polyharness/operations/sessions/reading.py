@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import filterfalse, islice
 
 from polyharness.errors import PolyError
 from polyharness.handoff.locate import refresh_or_make_do
@@ -67,7 +67,8 @@ def read_trace(
     offset = max(offset, 0)
     entries: list[str] = []
     size = 0
-    for event in islice(read_log(local, repo=repo, turn=turn, query=query), offset, None):
+    events = read_log(local, repo=repo, turn=turn, query=query)
+    for event in islice(filterfalse(_is_look_up, events) if query else events, offset, None):
         if size > _PAGE_CHARACTERS:
             return TracePage("\n".join(entries), offset + len(entries))
         of_turn = f" turn {short_id(str(id))}" if (id := getattr(event, "turn", None)) else ""
@@ -94,6 +95,11 @@ def diff_session(local: LocalSession, repos: Sequence[str] = ()) -> list[RepoDif
         RepoDiff(repo.name, repo.base_sha, [], "", result) if isinstance(result, PolyError) else result
         for repo, result in for_each(session.select(repos), diff).items()
     ]
+
+
+def _is_look_up(event: Event) -> bool:
+    """A search would find itself, and copies of what earlier searches found."""
+    return isinstance(event, ToolCalled) and event.mcp_tool == "poly/read_trace"
 
 
 def _in_full(event: Event) -> str:
