@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from polyharness_graph.answers import Affected, Direct, Indirect, Transitive
 from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
 from polyharness_graph.question import Question, QuestionError, readings
-from polyharness_graph.subject import Subject, find_api, find_subject, suggestions
+from polyharness_graph.subject import Subject, find_api, find_artifact, find_subject, suggestions
 from polyharness_graph.versions.wanted import Wanted
 
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ def _understand(graph: "Graph", text: str, ecosystem: str | None) -> tuple[Quest
             return question, subject
     if subject := find_api(graph, whole.name):
         return whole, subject
-    return splits[0] if splits and has_version else whole, None
+    question = splits[0] if splits and has_version else whole
+    return question, find_artifact(graph, question)
 
 
 class _Users:

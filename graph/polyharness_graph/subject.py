@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
@@ -39,6 +39,15 @@ def find_subject(graph: "Graph", question: Question) -> Subject | None:
         # One name for a repo and for its package. With no version, the repo's callers are meant too.
         package.edges += [edge for edge in _edges_to(graph, [repo]) if edge.kind == "api"]
     return package or (_repo(graph, repo, question) if repo else None)
+
+
+def find_artifact(graph: "Graph", question: Question) -> Subject | None:
+    """People name a Maven package without its group. That does, as long as only one group has it."""
+    ending = f":{question.name.casefold()}"
+    names = {name for name in graph.index.package_names() if name.casefold().endswith(ending)}
+    if len(names) != 1 or question.ecosystem not in (None, "maven"):
+        return None
+    return _package(graph, replace(question, name=names.pop(), ecosystem="maven"))
 
 
 def find_api(graph: "Graph", text: str) -> Subject | None:

@@ -43,8 +43,8 @@ def demo(
     if as_json:
         print_json({"folder": stage.folder, "steps": played})
     else:
-        home = shlex.quote(str(stage.home("coworker").data))
-        say(("\nLook around: ", "bold"), f"POLY_HOME={home} poly open {SESSION}")
+        data = shlex.quote(str(stage.home("coworker").data))
+        say(("\nLook around: ", "bold"), f"POLY_HOME={data} poly open {SESSION}")
         say(("Then try your own repos: ", "bold"), "poly index ~/src")
 
 

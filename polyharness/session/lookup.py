@@ -5,7 +5,7 @@ from pathlib import Path
 from polyharness.errors import PolyError, UsageError, did_you_mean
 from polyharness.home import Home
 from polyharness.session.listing import ListedSession, list_local, rows_around, rows_named, session_ids
-from polyharness.session.local import LocalSession
+from polyharness.session.local import LocalSession, short_id
 
 
 class UnknownSessionError(PolyError):
@@ -21,7 +21,7 @@ def find_session(home: Home, reference: str | None = None) -> LocalSession:
     if reference is None:
         if found := session_around(home, Path.cwd()):
             return found
-        raise UsageError("This folder is in no session.", hint="Name one with `-s ID`; `poly list` shows them.")
+        raise UsageError("This folder is in no session.", hint=_how_to_name_one(home))
     if reference in session_ids(home):
         return local_session(home, reference)
     rows = list_local(home)
@@ -35,6 +35,13 @@ def session_around(home: Home, folder: Path) -> LocalSession | None:
     """The session whose workspace holds `folder`, or which a repo around `folder` has joined in place."""
     matches = rows_around(list_local(home), folder)
     return _only(home, matches, "This folder is in several sessions.") if matches else None
+
+
+def _how_to_name_one(home: Home) -> str:
+    if latest := next((row for row in list_local(home) if row.state == "open" and row.path), None):
+        flag = f"-s {short_id(latest.id)}"
+        return f'For {latest.name}, add `{flag}`, or `cd "$(poly path {flag})"`. `poly list` shows all sessions.'
+    return "Open one with `poly new`, or name one with `-s ID`; `poly list` shows them."
 
 
 def _only(home: Home, matches: list[ListedSession], ambiguity: str) -> LocalSession:

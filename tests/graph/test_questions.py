@@ -189,3 +189,21 @@ def test_an_api_is_asked_about_like_a_package():
 def test_the_last_matching_rule_of_each_section_names_the_owners(path, owners):
     rules = parse_owners("* @all # everyone\ndocs/* @writers\nweb/ @web\n/apps/free\n[Java][2] @java\n/lib/**/pom.xml")
     assert owners_of(rules, path) == owners
+
+
+def test_a_maven_artifact_needs_its_group_only_if_two_groups_have_it():
+    def pom(group, name, inside=""):
+        return {"pom.xml": f"<project>{coordinates(group, name)}{inside}</project>"}
+
+    def coordinates(group, name):
+        return f"<groupId>{group}</groupId><artifactId>{name}</artifactId><version>1.0</version>"
+
+    needs = f"<dependencies><dependency>{coordinates('com.acme', 'lang3')}</dependency></dependencies>"
+    repos = {"lang": pom("com.acme", "lang3"), "text": pom("com.acme", "text", needs)}
+    answer = graph_of(**repos).affected("lang3@2.0")
+    assert (answer.package, [(one.repo, one.verdict) for one in answer.direct]) == (
+        "com.acme:lang3",
+        [("text", "excludes")],
+    )
+    answer = graph_of(**repos, fork=pom("org.other", "lang3")).affected("lang3@2.0")
+    assert (answer.kind, answer.suggestions[:2]) == (None, ["com.acme:lang3", "org.other:lang3"])

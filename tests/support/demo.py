@@ -9,6 +9,13 @@ CHECKOUT = Path(__file__).parents[2]
 FIXTURES = CHECKOUT / "fixtures/demo"
 REPOS = ("ui", "module-one", "module-two", "platform")
 DECISION = "primary= stays until 2.0: module-one passes it, and a minor release must not break callers"
+_BREAKING = [
+    ("ui/ui/__init__.py", "primary: bool = False", 'variant: str = "plain"'),
+    ("ui/ui/__init__.py", '"primary" if primary else "plain"', "variant"),
+    ("ui/pyproject.toml", "1.4.0", "2.0.0"),
+    ("module-one/module_one/__init__.py", "primary=True", 'variant="primary"'),
+    ("module-one/pyproject.toml", "1.1.0", "1.2.0"),
+]
 
 
 def files_of(repo):
@@ -19,6 +26,12 @@ def files_of(repo):
 def add_demo_repos(org):
     for repo in REPOS:
         org.add(repo, files_of(repo))
+
+
+def break_the_button(workspace):
+    """Make ui 2.0.0, and adapt module-one to it."""
+    for file, old, new in _BREAKING:
+        (workspace / file).write_text((workspace / file).read_text().replace(old, new))
 
 
 def teach_demo_script(model):

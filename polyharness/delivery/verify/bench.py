@@ -22,6 +22,9 @@ from polyharness.toolchains.registry import TOOLCHAINS
 from polyharness.toolchains.shell import Shell
 from polyharness.toolchains.suites import NoTestsError, run_tests
 
+PACKAGES = ".packages"
+"""Beside the benches: what is built from upstreams, by tree."""
+
 _STANDS_KEPT = 6
 
 
@@ -100,7 +103,7 @@ class Bench:
         stand.folder.mkdir(parents=True, exist_ok=True)
         stand.folder.touch()
         key = _digest(trees, self._settings.test, self._settings.junit, self.arguments, attempt)
-        shared = self.folder.with_name(".packages")
+        shared = self.folder.with_name(PACKAGES)
         links = [need.link(stand.checkout(subjects[need.repo]), shared / trees[need.repo]) for need in needs]
         checkout, log = stand.checkout(subjects[self.repo]), stand.folder / f"{key}.log"
         installation = Installation(self.repo, checkout, self._settings, log, links, throwaway=True)

@@ -1,6 +1,8 @@
 """Live links: in a workspace, each consumer's environment uses the session's upstreams as they are now."""
 
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -30,9 +32,10 @@ def refresh_links(local: LocalSession, upstream: str) -> dict[str, SetupState | 
     live = [name for name, state in states.items() if state.installed and not state.unlinked]
     if not any(states[name].trees or len(session.writable_repos) > 1 for name in live):
         return {}
-    linker = replace(Linker.of(local, session), busy=set(states))  # Any of them may be given work at any moment.
-    concerned = [name for name in live if upstream in (name, *states[name].trees, *linker.upstreams(name))]
-    return for_each(concerned, linker.refresh)
+    with Linker.of(local, session) as idle:
+        linker = replace(idle, busy=set(states))  # Any of them may be given work at any moment.
+        concerned = [name for name in live if upstream in (name, *states[name].trees, *linker.upstreams(name))]
+        return for_each(concerned, linker.refresh)
 
 
 def is_own_checkout(local: LocalSession, repo: SessionRepo) -> bool:
@@ -51,9 +54,12 @@ class Linker:
     """The repos whose agents are in the middle of a turn."""
     trees: dict[str, str]
     facts: Facts
+    packages: Path
+    """What is built from upstreams. It lasts for one run, since ignored files go into a build too."""
 
     @classmethod
-    def of(cls, local: LocalSession, session: Session) -> "Linker":
+    @contextmanager
+    def of(cls, local: LocalSession, session: Session) -> Iterator["Linker"]:
         checkouts = local.checkouts(session)
         read = for_each(checkouts, lambda name: working_tree(checkouts[name]))
         trees = {name: tree for name, tree in read.items() if isinstance(tree, str)}
@@ -65,7 +71,8 @@ class Linker:
             for name, path in checkouts.items()
             if setup_log(path).exists() or is_own_checkout(local, session.repos[name])
         }
-        return cls(load_config(local.home), checkouts, linkable, trusted, busy, trees, facts)
+        with tempfile.TemporaryDirectory(prefix="poly-packages-") as packages:
+            yield cls(load_config(local.home), checkouts, linkable, trusted, busy, trees, facts, Path(packages))
 
     def upstreams(self, repo: str) -> list[str]:
         return _upstreams(self._installation(repo, read_state(self.checkouts[repo])))
@@ -112,7 +119,7 @@ class Linker:
         settings, checkout = self.config.for_repo(repo), self.checkouts[repo]
         facts = self.facts.with_installed(repo, state.environments)
         needs = facts.needs(repo, self.linkable & {*self.trusted, *state.trees}, by_hand=has_own_link(settings))
-        links = [need.link(self.checkouts[need.repo]) for need in needs]
+        links = [need.link(self.checkouts[need.repo], self.packages / self.trees[need.repo]) for need in needs]
         return Installation(repo, checkout, settings, setup_log(checkout), links, in_use=repo in self.busy)
 
     def _trees(self, installation: Installation) -> dict[str, str]:

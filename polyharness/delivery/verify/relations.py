@@ -87,7 +87,9 @@ class Facts:
             if use.repo == consumer or (use.direct and use.scope != "dev"):
                 uses[use.repo, use.manifest].append((use.ecosystem, use.package))
         for lockfile in (lockfile for lockfile in self.lockfiles if lockfile.repo == consumer):
-            uses[consumer, lockfile.path] += [(lockfile.ecosystem, name) for name in lockfile.versions]
+            # A library's tools often install its own consumers, which does not make them its upstreams.
+            own, held = self._made_beside(lockfile), [(lockfile.ecosystem, name) for name in lockfile.versions]
+            uses[consumer, lockfile.path] += [name for name in held if not _builds_on(name, own, makers, uses)]
         needs = [
             Need(
                 PurePosixPath(manifest).parent, one.repo, one.ecosystem, one.package, PurePosixPath(one.manifest).parent
@@ -100,6 +102,11 @@ class Facts:
         named = {edge.producer for edge in self.manual if by_hand and edge.consumer == consumer}
         whole = sorted(named.intersection(upstreams) - {consumer} - {need.repo for need in needs})
         return list(dict.fromkeys(needs)) + [Need(PurePosixPath(), repo, None, repo, PurePosixPath()) for repo in whole]
+
+    def _made_beside(self, lockfile: Lockfile) -> set[_Name]:
+        place = (lockfile.repo, PurePosixPath(lockfile.path).parent)
+        beside = (one for one in self.produces if (one.repo, PurePosixPath(one.manifest).parent) == place)
+        return {(one.ecosystem, one.package) for one in beside}
 
     def _makers(self, consumer: str) -> dict[_Name, Produces]:
         """A name resolves inside its own repo first."""
@@ -126,6 +133,12 @@ def version_at(made: Produces, checkout: Path, tree: str) -> str | None:
 
 def has_own_link(settings: RepoSettings) -> bool:
     return any(table.link for table in (settings, *settings.projects.values()))
+
+
+def _builds_on(
+    name: _Name, packages: set[_Name], makers: dict[_Name, Produces], uses: Mapping[tuple[str, str], list[_Name]]
+) -> bool:
+    return any(packages.intersection(uses.get((one.repo, one.manifest), ())) for one in _reached([name], makers, uses))
 
 
 def _reached(

@@ -49,12 +49,11 @@ def set_up(
     names = _named(local, session, repos)
     if not names:
         return Setup([])
-    linker = Linker.of(local, session)
-    linker.trusted.update(session.repos if by_request else names)
-    result = _install(local, session, names, linker.install, by_request, progress)
-    others = {name: read_state(path) for name, path in linker.checkouts.items() if name not in names}
-    consumers = [name for name, state in others.items() if state.installed and set(names) & set(linker.upstreams(name))]
-    for_each(consumers, linker.refresh)
+    with Linker.of(local, session) as linker:
+        linker.trusted.update(session.repos if by_request else names)
+        result = _install(local, session, names, linker.install, by_request, progress)
+        installed = [one for one, path in linker.checkouts.items() if one not in names and read_state(path).installed]
+        for_each([one for one in installed if set(names) & set(linker.upstreams(one))], linker.refresh)
     return result
 
 
@@ -70,10 +69,10 @@ def set_links(
     require_trust(local)
     session = local.state()
     names = _named(local, session, repos)
-    linker = Linker.of(local, session)
-    linker.trusted.update(session.repos)
-    consumers = [name for name in names if repos or name not in linker.checkouts or linker.upstreams(name)]
-    return _install(local, session, consumers, partial(linker.install, linked=linked), by_request, progress)
+    with Linker.of(local, session) as linker:
+        linker.trusted.update(session.repos)
+        consumers = [name for name in names if repos or name not in linker.checkouts or linker.upstreams(name)]
+        return _install(local, session, consumers, partial(linker.install, linked=linked), by_request, progress)
 
 
 def _named(local: LocalSession, session: Session, repos: Sequence[str] | None) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Literal, cast, get_args
 
-from polyharness.delivery.verify.bench import Bench
+from polyharness.delivery.verify.bench import PACKAGES, Bench
 from polyharness.delivery.verify.change import Change, States, Subject
 from polyharness.delivery.verify.judging import Judge
 from polyharness.delivery.verify.outcome import Outcome
@@ -15,6 +15,7 @@ from polyharness.delivery.verify.report import Experiment, RepoVerdict, Verifica
 from polyharness.delivery.verify.status import experiments_folder
 from polyharness.delivery.verify.subjects import outside_consumers, outside_subjects, session_subjects
 from polyharness.errors import PolyError, UsageError
+from polyharness.files import remove_tree
 from polyharness.handoff.trust import require_trust
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
@@ -85,6 +86,7 @@ def verify(
     require_trust(local)
     session = local.state()
     change, names, unreachable = _read_change(local, session, options, progress)
+    _forget_packages(local, options)
     workers = options.jobs or max(2, (os.cpu_count() or 2) // 2)
     counting = _Counting(progress, len(names))
     judged = for_each(
@@ -128,6 +130,7 @@ def run_experiment(
     change, names, unreachable = _read_change(local, local.state(), options, progress)
     if not names:
         raise next(iter(unreachable.values()))
+    _forget_packages(local, options)
     repo, bench = names[0], _bench(local, change, names[0], options, progress)
     with bench.held(afresh=not options.cache):
         states = _overridden(repo, bench.survey().states(repo, "head", others="head"), at)
@@ -181,6 +184,11 @@ def _one_of(names: list[str], text: str, what: str) -> str:
     if len(found) != 1:
         raise UsageError(f"{text} is not {what}.", hint=f"The choices are: {', '.join(names)}.")
     return found[0]
+
+
+def _forget_packages(local: LocalSession, options: Options) -> None:
+    if not options.cache:
+        remove_tree(experiments_folder(local) / PACKAGES)
 
 
 def _bench(local: LocalSession, change: Change, repo: str, options: Options, progress: Progress) -> Bench:

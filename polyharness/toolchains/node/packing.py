@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from polyharness.errors import PolyError
-from polyharness.files import write_atomically
+from polyharness.files import locked, write_atomically
 from polyharness.git import Git
 from polyharness.toolchains.base import Package, Site
 from polyharness.toolchains.borrowing import Borrower, alone_in, ignore, pattern_for, private_folder
@@ -26,14 +26,7 @@ def pack_all(site: Site) -> dict[str, Path]:
     """A fresh tarball for each of the site's packages, by name."""
     tarballs: dict[str, Path] = {}
     for package in _upstreams_first(site.packages):
-        with alone_in(package.checkout):
-            if _is_built(package):
-                with nullcontext() if site.throwaway else _ignoring_output(package):
-                    _build(site, package, tarballs)
-                    content = _pack(site, package)
-            else:
-                content = _pack_once(site, package)
-        tarballs[package.name] = _keep(site, package, content)
+        tarballs[package.name] = _keep(site, package, _make_once(site, package, tarballs))
     return tarballs
 
 
@@ -98,13 +91,28 @@ def _build(site: Site, package: Package, tarballs: dict[str, Path]) -> None:
         site.shell.at(package.folder).run([client_for(root).program, "run", "build"])
 
 
-def _pack_once(site: Site, package: Package) -> bytes:
-    if package.cache is None:
-        return _pack(site, package)
-    cached = package.cache / f"{_label(package)}.tgz"
-    if not cached.exists():
-        write_atomically(cached, _pack(site, package))
-    return cached.read_bytes()
+def _make_once(site: Site, package: Package, tarballs: dict[str, Path]) -> bytes:
+    """A build can take minutes, so all the consumers of these sources share one."""
+    is_built = _is_built(package)
+    has_siblings = sum(other.checkout == package.checkout for other in site.packages) > 1
+    if package.cache is None or (is_built and has_siblings):  # A sibling's build may read this one's output.
+        return _make(site, package, tarballs)
+    built_with = (sorted(path.name for path in tarballs.values()), sorted(site.shell.variables.items()))
+    digest = hashlib.sha256(repr(built_with if is_built else None).encode()).hexdigest()[:16]
+    cached = package.cache / f"{_label(package)}.{digest}.tgz"
+    with locked(cached.with_suffix(".lock")):
+        if not cached.exists():
+            write_atomically(cached, _make(site, package, tarballs))
+        return cached.read_bytes()
+
+
+def _make(site: Site, package: Package, tarballs: dict[str, Path]) -> bytes:
+    with alone_in(package.checkout):
+        if not _is_built(package):
+            return _pack(site, package)
+        with nullcontext() if site.throwaway else _ignoring_output(package):
+            _build(site, package, tarballs)
+            return _pack(site, package)
 
 
 def _pack(site: Site, package: Package) -> bytes:

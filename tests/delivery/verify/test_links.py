@@ -199,6 +199,22 @@ def test_with_no_gitignore_linking_leaves_nothing_to_commit_but_an_edit_made_mea
     assert json.loads((scene.path("app") / "package.json").read_text()) == app | {"description": "edited"}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("scene", ["npm"], indirect=True)
+def test_consumers_share_one_build_of_their_upstream(scene, tmp_path):
+    builds = tmp_path / "builds"
+    manifest = {"name": "lib", "version": "1.0.0", "scripts": {"build": f"printf x >> {builds}"}}
+    scene.org.add("lib", {"package.json": json.dumps(manifest), "index.js": "module.exports = () => 1\n"})
+    for name in ("one", "two"):
+        scene.add(name, released=False, number=100, needs={"lib": "1.0.0"}, tests={"total": 101})
+    scene.open("lib", "one", "two")
+
+    assert (set_up(scene.local).succeeded, builds.read_text()) == (True, "x")
+    assert {one.verdict for one in scene.verify(repos=["one", "two"]).values()} == {"pass"}
+    assert builds.read_text() == "xx"
+    assert (scene.judge("one", cache=False).verdict, builds.read_text()) == ("pass", "xxx")
+
+
 @pytest.mark.parametrize(("manifest", "source"), [("Cargo.toml", "src/target/a"), ("pom.xml", "src/main/target/a")])
 def test_a_source_folder_named_target_is_not_taken_for_build_output(machine, org, manifest, source):
     local = open_session(machine, org.add("app", {f"part/{manifest}": ""}))
