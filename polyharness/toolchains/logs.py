@@ -1,13 +1,18 @@
 """The part of a log that is worth reading."""
 
 import re
+from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 _PASSING_TEST = re.compile(r"^\s*(✔|✓|ok \d|=== RUN|--- PASS)|\.\.\. ok$")
+# Node and the JVM put the error first, so a long stack would push it out of sight.
+_FRAME = re.compile(r"\s+at \S.*(\)|:\d+)( \{)?$")
+_FRAMES_KEPT = 3
 
 
 def log_tail(log: Path, *, lines: int, characters: int = 12_000) -> str:
-    """Its end, without the lines about tests that passed. Empty for a log that is gone."""
+    """Its end, without the lines about tests that passed, or the depths of stacks. Empty for a log that is gone."""
     try:
         with log.open("rb") as file:
             file.seek(max(log.stat().st_size - 2**20, 0))
@@ -15,4 +20,12 @@ def log_tail(log: Path, *, lines: int, characters: int = 12_000) -> str:
     except OSError:
         return ""
     kept = [line.rstrip() for line in text.splitlines() if line.strip() and not _PASSING_TEST.search(line)]
-    return "\n".join(kept[-lines:])[-characters:]
+    return "\n".join(list(_shallow(kept))[-lines:])[-characters:]
+
+
+def _shallow(lines: list[str]) -> Iterator[str]:
+    for is_stack, group in groupby(lines, key=lambda line: bool(_FRAME.match(line))):
+        run = list(group)
+        if is_stack and len(run) > _FRAMES_KEPT + 1:
+            run[_FRAMES_KEPT:] = [f"    … {len(run) - _FRAMES_KEPT} more frames"]
+        yield from run

@@ -3,7 +3,7 @@ import pytest
 from polyharness.errors import PolyError
 from polyharness.operations.agents.prompting import agent_status, run_prompt
 from polyharness.operations.sessions.close import close_session
-from polyharness.operations.sessions.membership import add_repo, remove_repo
+from polyharness.operations.sessions.membership import add_repo, remove_repos
 from polyharness.operations.sessions.new import new_session
 from polyharness.operations.sessions.reading import diff_session
 from polyharness.operations.sessions.update import update_session
@@ -87,8 +87,9 @@ def test_a_repo_comes_and_goes_but_its_work_is_guarded(machine, org):
         add_repo(local, org.url("web"))
     leave_a_file(added.path)
     with pytest.raises(PolyError, match="web has uncommitted changes"):
-        remove_repo(local, "web")
-    remove_repo(local, "web", force=True)
+        remove_repos(local, ["ui", "web"])
+    assert (local.workspace / "ui").exists()
+    remove_repos(local, ["web", "web"], force=True)
     assert list(local.state().repos) == [path.name for path in local.workspace.iterdir()] == ["ui"]
 
 
@@ -96,7 +97,7 @@ def test_nothing_is_moved_or_deleted_under_a_working_agent(machine, org):
     ScriptedAgent(machine, rule({"wait_for": "never"}))
     local = open_session(machine, org.add("ui"))
     run_prompt(local, "Take your time", repos=["ui"], detach=True)
-    for act in (lambda: close_session(local), lambda: remove_repo(local, "ui")):
+    for act in (lambda: close_session(local), lambda: remove_repos(local, ["ui"])):
         with pytest.raises(PolyError, match="still at work: ui"):
             act()
     assert "still at work" in update_session(local)[0].error.message

@@ -22,7 +22,8 @@ def show_verification(result: Verification) -> None:
 
 def show_verdicts(repos: list[RepoVerdict]) -> None:
     for repo in repos:
-        if repo.verdict != "pass" or repo.breaks_base is not False or any(one.path for one in repo.experiments):
+        is_settled = repo.verdict == "pass" and not repo.owners and repo.breaks_base is not None
+        if not is_settled or any(one.path for one in repo.experiments):
             _show_details(repo)
     table(["repo", "verdict", "who fixes it", "linked to"], map(_row, repos))
 

@@ -13,7 +13,7 @@ from polyharness.home import Home
 from polyharness.operations.handoff.reference import add_reference, find_reference
 from polyharness.operations.sessions.close import close_session
 from polyharness.operations.sessions.execute import execute
-from polyharness.operations.sessions.membership import add_repo, remove_repo
+from polyharness.operations.sessions.membership import add_repo, remove_repos
 from polyharness.operations.sessions.show import view_session
 from polyharness.operations.sessions.update import Update, update_session
 from polyharness.session.lookup import find_session
@@ -54,16 +54,16 @@ def add(
 
 @commands.command()
 def remove(
-    repo: Annotated[str, typer.Argument(help="A repo of the session.")],
+    repos: Annotated[list[str], typer.Argument(metavar="REPO...", help="Repos of the session.")],
     force: Force = False,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Drop a repo from the session, and delete its checkout."""
+    """Drop repos from the session, and delete their checkouts."""
     local = find_session(Home.from_environment(), session)
     with terminal.progress() as progress:
-        removed = remove_repo(local, repo, force=force, progress=progress)
-    emit(view_session(local), as_json, lambda _: say("Removed ", (removed.name, "bold"), "."))
+        removed = remove_repos(local, repos, force=force, progress=progress)
+    emit(view_session(local), as_json, lambda _: say("Removed ", (", ".join(removed), "bold"), "."))
 
 
 @commands.command()

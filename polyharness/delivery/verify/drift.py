@@ -32,10 +32,8 @@ class Drift:
             f"is {plural(self.commits, 'commit')} away from" if self.commits else f"is at {self.base_version}, far from"
         )
         pin = f" To start from that release, use `--repo {self.upstream}@{self.tag}`." if self.tag else ""
-        return (
-            f"The base of {self.upstream} {far} {self.package} {self.locked}, locked by {', '.join(self.consumers)}. "
-            f"Linked tests may fail before you change anything; `poly verify` tells that apart.{pin}"
-        )
+        lockers = ", ".join(self.consumers)
+        return f"The base of {self.upstream} {far} {self.package} {self.locked}, locked by {lockers}.{pin}"
 
 
 def find_drift(local: LocalSession) -> list[Drift]:

@@ -161,7 +161,9 @@ def _mend_or_declare(upstreams: list[str]) -> str:
 
 
 def _counted(failures: set[Failure]) -> str:
-    return plural(len(failures), "failure")
+    """A run that names no test may have failed in all of them."""
+    named = sum(test is not None for _, test in failures)
+    return plural(len(failures), "failure") if named else "a failing test run"
 
 
 def _listed(names: Collection[str]) -> str:

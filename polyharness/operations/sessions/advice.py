@@ -24,6 +24,8 @@ def advise(local: LocalSession) -> Advice:
     advice, session = Advice(), local.state()
     with suppress(PolyError):
         advice.warnings += [drift.describe() for drift in find_drift(local)]
+    if advice.warnings:
+        advice.warnings.append("So linked tests may fail before you change anything; `poly verify` tells that apart.")
     if session.intent:
         from polyharness.operations.memory.search import related_sessions
 

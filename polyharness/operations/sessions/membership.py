@@ -1,5 +1,6 @@
 """Bringing a repo into a session that is under way, and dropping one."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,25 +61,28 @@ def add_repo(
     return Added(local.state().repos[event.repo], workspace / event.folder, wanted.repo.indexed, to_install)
 
 
-def remove_repo(local: LocalSession, name: str, *, force: bool = False, progress: Progress = SILENT) -> SessionRepo:
-    """A checkout that joined in place is left where it is."""
+def remove_repos(
+    local: LocalSession, names: Sequence[str], *, force: bool = False, progress: Progress = SILENT
+) -> list[str]:
+    """All of them, or none if one would lose work. A checkout that joined in place is left where it is."""
     with locked(local.folder / "membership.lock"):
         session = local.state()
-        repo = session.repo(name)
+        repos = {repo.name: repo for repo in map(session.repo, names)}
         if not force:
-            refuse_while_agents_work(local, [repo.name])
-        stop_agents(local, [repo.name])
+            refuse_while_agents_work(local, list(repos))
+        stop_agents(local, list(repos))
         take_checkpoint(local)
         if not force:
-            refuse_to_lose_work(local, session, [repo])
-        local.record(RepoRemoved(repo=repo.name))
-        if workspace := local.workspace:
-            remove_tree(workspace / repo.folder)
-    # A link into the deleted checkout would break its consumers' environments.
-    linked = [name for name, path in local.checkouts(local.state()).items() if _is_linked(path, repo.name)]
+            refuse_to_lose_work(local, session, list(repos.values()))
+        for repo in repos.values():
+            local.record(RepoRemoved(repo=repo.name))
+            if workspace := local.workspace:
+                remove_tree(workspace / repo.folder)
+    # A link into a deleted checkout would break its consumers' environments.
+    linked = [name for name, path in local.checkouts(local.state()).items() if _is_linked(path, repos)]
     if linked:
         set_up(local, linked, progress=progress)
-    return repo
+    return list(repos)
 
 
 def _installed_consumers(local: LocalSession, upstream: str) -> list[str]:
@@ -87,5 +91,5 @@ def _installed_consumers(local: LocalSession, upstream: str) -> list[str]:
     return [name for name in consumers if read_state(checkouts[name]).installed]
 
 
-def _is_linked(checkout: Path, upstream: str) -> bool:
-    return any(link.repo == upstream for link in read_state(checkout).links)
+def _is_linked(checkout: Path, upstreams: Collection[str]) -> bool:
+    return any(link.repo in upstreams for link in read_state(checkout).links)
