@@ -5,9 +5,11 @@ They use the same config and data as `poly`, so POLY_HOME applies. Failures rais
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from polyharness.agents.permissions import Approve
+from polyharness.handoff.trust import grant_trust
 from polyharness.home import Home
 from polyharness.jsonable import jsonable
 from polyharness.operations.agents.prompting import run_prompt
@@ -70,9 +72,13 @@ def share(session: str) -> dict[str, Any]:
     return _as_json(share_session(find_session(Home.from_environment(), session)))
 
 
-def resume(source: str) -> dict[str, Any]:
-    """Rebuild a session from its id, link or file. It installs nothing and starts no agent."""
-    return _as_json(resume_session(Home.from_environment(), source))
+def resume(source: str, *, trust: bool = False) -> dict[str, Any]:
+    """Rebuild a session from its id, link or file. It runs nothing, and `run` does only after `trust`."""
+    home = Home.from_environment()
+    resumed = resume_session(home, source)
+    if trust:
+        grant_trust(find_session(home, resumed.id))
+    return _as_json(replace(resumed, concerns=None) if trust else resumed)
 
 
 def _as_json(result: object) -> dict[str, Any]:

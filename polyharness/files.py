@@ -1,12 +1,25 @@
 """Changes to files that a crash or a second process cannot leave half done."""
 
+import fcntl
+import math
 import os
 import shutil
 import stat
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from polyharness import activity
+from polyharness.errors import PolyError
+from polyharness.progress import shown_progress
+
+_NOTICEABLE_SECONDS = 2
+
+
+class BusyError(PolyError):
+    pass
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -25,18 +38,44 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 
 @contextmanager
-def locked(lock_file: Path) -> Iterator[None]:
-    """Exclude other processes and threads. The system frees the lock when its holder dies."""
-    from filelock import FileLock
+def locked(lock_file: Path, *, shared: bool = False, seconds: float = math.inf) -> Iterator[None]:
+    """Exclude other processes and threads, or if `shared` only those that do not share.
 
-    lock_file.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(lock_file).acquire(poll_interval=0.005):
+    The system frees the lock when its holder dies. Raises BusyError after waiting for `seconds`.
+    """
+    started, told = time.monotonic(), False
+    while (descriptor := _try_lock(lock_file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)) is None:
+        if (waited := time.monotonic() - started) >= seconds:
+            raise BusyError("Another poly command is using it.", hint="Let that one end, and try again.")
+        if waited > _NOTICEABLE_SECONDS and not told:
+            told = True
+            activity.log(f"waiting for {lock_file}")
+            shown_progress().step("Waiting for other work on the same files")
+        time.sleep(min(0.002 + waited / 20, 0.1))
+    try:
         yield
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(lock_file: Path, mode: int) -> int | None:
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(lock_file, os.O_RDWR | os.O_CREAT, 0o644)
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+        # Its last holder may have deleted the file, and a lock on that one would exclude nobody.
+        if os.path.samestat(os.fstat(descriptor), lock_file.stat()):
+            return os.dup(descriptor)
+    except (BlockingIOError, FileNotFoundError):
+        pass
+    finally:
+        os.close(descriptor)
+    return None
 
 
 def remove_tree(path: Path) -> None:
-    """Delete a folder, read-only parts included. A link is removed, never followed."""
-    if path.is_symlink():
+    """Delete a file or a folder, read-only parts included. A link is removed, never followed."""
+    if path.is_symlink() or path.is_file():
         path.unlink()
     elif path.exists():
         try:

@@ -18,7 +18,7 @@ _STYLES = {"ok": "green", "absent": "dim", "warning": "yellow", "problem": "bold
 
 @commands.command()
 def doctor(as_json: AsJson = False) -> None:
-    """Check git, agents, config, stores, forges, toolchains and disk, and say how to mend what is missing."""
+    """Check git, agents, config, stores, tokens, toolchains and disk, and say how to mend what is missing."""
     with terminal.progress() as progress:
         diagnosis = diagnose(Home.from_environment(), progress)
     emit(diagnosis, as_json, _show)

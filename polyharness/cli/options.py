@@ -16,6 +16,7 @@ SessionRef = Annotated[
 NoSetup = Annotated[bool, typer.Option("--no-setup", help="Install no dependencies.")]
 _TRUST_HELP = "Install without asking, though it runs other people's code."
 Trust = Annotated[bool, typer.Option("--trust", help=_TRUST_HELP)]
+TrustTheirs = Annotated[bool, typer.Option("--trust", help="Run someone else's code without asking.")]
 TrustOrYes = Annotated[bool, typer.Option("--trust", "--yes", "-y", help=_TRUST_HELP)]
 References = Annotated[
     list[str] | None, typer.Option("--ref", metavar="SESSION", help="Build on that session's summary. Can be repeated.")

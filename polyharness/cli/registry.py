@@ -46,7 +46,7 @@ COMMANDS = {
         "memory.lessons": ["lesson"],
         "memory.stats": ["stats"],
     },
-    "This machine": {"doctor": ["doctor"], "completion.command": ["completion"]},
+    "This machine": {"doctor": ["doctor"], "clean": ["clean"], "completion.command": ["completion"]},
 }
 MODULES = {name: module for group in COMMANDS.values() for module, names in group.items() for name in names}
 

@@ -3,12 +3,13 @@
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from polyharness.cli.output import console, say
 from polyharness.errors import PolyError, UsageError
-from polyharness.progress import Progress
+from polyharness.progress import Progress, showing
 from polyharness.text import printable
 
 if TYPE_CHECKING:
@@ -56,13 +57,17 @@ def ask(prompt: str) -> str:
 @contextmanager
 def progress() -> Iterator[Progress]:
     """A bar that vanishes on a terminal; elsewhere a line for each new step."""
-    if not sys.stderr.isatty():
-        yield _Lines()
-        return
-    from rich.live import Live
+    with ExitStack() as on_screen, showing(_Bar(on_screen) if sys.stderr.isatty() else _Lines()) as shown:
+        yield shown
 
-    with Live(console=console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False) as live:
-        yield _Bar(live)
+
+@contextmanager
+def waiting(text: str) -> Iterator[None]:
+    """For work that has no steps and is mostly quick: a spinner on a terminal, and nothing in a script's log."""
+    with progress() as shown:
+        if sys.stderr.isatty():
+            shown.step(text)
+        yield
 
 
 class _Lines(Progress):
@@ -82,9 +87,18 @@ class _Lines(Progress):
 
 
 class _Bar(_Lines):
-    def __init__(self, live: "Live") -> None:
+    """It takes the screen at its first step, so a command with nothing slow to do pays nothing."""
+
+    def __init__(self, on_screen: ExitStack) -> None:
         super().__init__()
-        self._live = live
+        self._on_screen = on_screen
+
+    @cached_property
+    def _live(self) -> "Live":
+        from rich.live import Live
+
+        live = Live(console=console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False)
+        return self._on_screen.enter_context(live)
 
     def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
         from rich.progress_bar import ProgressBar
@@ -95,4 +109,5 @@ class _Bar(_Lines):
         row = Table.grid(padding=(0, 1))
         bar = (ProgressBar(total, done or 0, width=24), Text(f"{done or 0}/{total}")) if total else ()
         row.add_row(Spinner("dots", Text(printable(text))), *bar)
-        self._live.update(row)
+        with self._lock:
+            self._live.update(row)

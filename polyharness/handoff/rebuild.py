@@ -23,6 +23,7 @@ from polyharness.session.events import Event
 from polyharness.session.events.handoff import SnapshotShared, VersionChosen
 from polyharness.session.local import LocalSession
 from polyharness.session.naming import workspace_name
+from polyharness.session.occupancy import checkouts_moving
 from polyharness.session.state import SessionRepo
 from polyharness.workspace.checkout import clone_checkout
 from polyharness.workspace.snapshot.model import Snapshot
@@ -44,7 +45,7 @@ class Rebuilt:
 
 def rebuild(local: LocalSession, *, take: str | None, progress: Progress) -> dict[str, Rebuilt | PolyError]:
     """`take` settles diverged repos: `mine`, `theirs`, or the id of a shared checkpoint."""
-    with checkpoints_held(local), draft_folder(local.home.workspaces) as draft:
+    with checkouts_moving(local), checkpoints_held(local), draft_folder(local.home.workspaces) as draft:
         session = local.state()
         before = take_while_held(local, session)
         workspace = local.workspace or local.home.workspaces / workspace_name(session.name, local.id)

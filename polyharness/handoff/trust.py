@@ -38,7 +38,7 @@ class Concerns:
 
 def concerns(local: LocalSession) -> Concerns | None:
     """None if the workspace holds nobody else's code, or the person has agreed to run it."""
-    if not read_standing(local).untrusted:
+    if is_trusted(local):
         return None
     session, writer = local.state(), local.writer
     changed = [
@@ -59,12 +59,16 @@ def concerns(local: LocalSession) -> Concerns | None:
     )
 
 
+def is_trusted(local: LocalSession) -> bool:
+    return not read_standing(local).untrusted
+
+
 def require_trust(local: LocalSession) -> None:
-    """Call it before installing, building or testing anything in the workspace."""
-    if read_standing(local).untrusted:
+    """Call it before installing, building or testing anything in the workspace, or starting an agent there."""
+    if not is_trusted(local):
         raise UsageError(
             "This would run someone else's code, which you have not agreed to.",
-            hint=f"`poly resume {short_id(local.id)}` shows what to look at, and asks; --trust agrees.",
+            hint=f"Look at it with `poly diff`, then agree with `poly resume {short_id(local.id)} --trust`.",
         )
 
 

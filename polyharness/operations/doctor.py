@@ -2,12 +2,12 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -24,9 +24,11 @@ from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
 from polyharness.repos.address import Address
+from polyharness.repos.sources import load_sources
 from polyharness.session.listing import list_local
 from polyharness.stores import open_store
 from polyharness.stores.configured import configured_stores
+from polyharness.text import plural, size
 from polyharness.toolchains.registry import TOOLCHAINS
 
 State = Literal["ok", "absent", "warning", "problem"]
@@ -67,16 +69,28 @@ def diagnose(home: Home, progress: Progress = SILENT) -> Diagnosis:
         "stores": lambda: _stores(home, config, progress),
         "forges": lambda: _forges(home, config),
         "toolchains": _toolchains,
+        "data": lambda: _data(home),
         "disk": lambda: _disk(home),
     }
-    results = for_each(checks, lambda area: list(checks[area]()), doing="Checking", progress=progress)
-    areas = ([_failed(area, area, found)] if isinstance(found, PolyError) else found for area, found in results.items())
-    findings = [about_config, *chain.from_iterable(areas)]
+    results = for_each(checks, lambda area: _findings(area, checks[area]), doing="Checking", progress=progress)
+    findings = [about_config, *(one for found in results.values() if isinstance(found, list) for one in found)]
     return Diagnosis(all(finding.state != "problem" for finding in findings), findings)
 
 
+def _findings(area: str, check: Callable[[], Iterator[Finding]]) -> list[Finding]:
+    """A check that fails keeps what it had found, and stops no other."""
+    found: list[Finding] = []
+    try:
+        found.extend(check())
+    except PolyError as error:
+        found.append(_failed(area, area, error))
+    except OSError as error:
+        found.append(Finding(area, area, "problem", f"{error}.", "Mend that, and run `poly doctor` again."))
+    return found
+
+
 def _failed(area: str, name: str, error: PolyError, state: State = "problem") -> Finding:
-    return Finding(area, name, state, error.message, error.hint)
+    return Finding(area, name, state, error.message, error.hint or "`poly doctor -v` shows what was tried.")
 
 
 def _git() -> Iterator[Finding]:
@@ -141,9 +155,11 @@ def _stores(home: Home, config: Config, progress: Progress) -> Iterator[Finding]
 
 
 def _forges(home: Home, config: Config) -> Iterator[Finding]:
-    """The forges in config, and those that host a session's repos."""
+    """The forges in config, and those that host a source or a session's repos."""
     configured = [site.host for site in configured_sites(config)]
     used = [Address.parse(repo.url).host for session in list_local(home) for repo in session.repos]
+    with suppress(PolyError):  # Another check reports it.
+        used += [found[1] for source in load_sources(home) if (found := source.organisation())]
     sites = {site.host: site for host in (*configured, *used) if host and (site := find_site(config, host))}
     logins = for_each(sites, lambda host: (forge := forge_for(config, host)) and forge.login())
     for host, login in logins.items():
@@ -152,7 +168,7 @@ def _forges(home: Home, config: Config) -> Iterator[Finding]:
         else:
             yield Finding("forges", host, "ok", f"Signed in as {login}.")
     if not sites:
-        yield Finding("forges", "any", "absent", "None is in config or in a session yet.")
+        yield Finding("forges", "any", "absent", "None is in config, in a source or in a session yet.")
 
 
 def _toolchains() -> Iterator[Finding]:
@@ -173,6 +189,22 @@ def _toolchains() -> Iterator[Finding]:
             )
 
 
+def _data(home: Home) -> Iterator[Finding]:
+    sessions = list_local(home)
+    for id in (row.id for row in sessions if row.state == "damaged"):
+        fix = f"`poly show {id}` says how, and `poly forget {id}` erases it."
+        yield Finding("data", "sessions", "warning", f"The session {id} is damaged.", fix)
+    yield Finding("data", "sessions", "ok", f"{sum(row.state == 'open' for row in sessions)} open")
+    sources = load_sources(home)
+    for folder in (source.folder for source in sources if source.folder and not source.folder.exists()):
+        fix = f"Bring it back, or run `poly index --remove {shlex.quote(str(folder))}`."
+        yield Finding("data", "sources", "warning", f"The folder {folder} is gone.", fix)
+    if sources:
+        yield Finding("data", "sources", "ok", plural(len(sources), "source"))
+    else:
+        yield Finding("data", "sources", "absent", "Nothing is indexed.", "Run `poly index` with a folder of repos.")
+
+
 def _disk(home: Home) -> Iterator[Finding]:
     for name, folder in (("data", home.data), ("cache", home.cache)):
         existing = next(filter(Path.exists, (folder, *folder.parents)))
@@ -182,5 +214,5 @@ def _disk(home: Home) -> Iterator[Finding]:
             continue
         free = shutil.disk_usage(existing).free
         state: State = "problem" if free < _NO_SPACE else "warning" if free < _LITTLE_SPACE else "ok"
-        fix = f"Finish old sessions with `poly close`. All of {home.cache} can be deleted."
-        yield Finding("disk", name, state, f"{free / 1e9:.1f} GB free for {folder}", None if state == "ok" else fix)
+        fix = "Run `poly clean`, and finish old sessions with `poly close`."
+        yield Finding("disk", name, state, f"{size(free)} free for {folder}", None if state == "ok" else fix)

@@ -6,10 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from polyharness.errors import PolyError
-from polyharness.files import locked, remove_tree
+from polyharness.files import BusyError, locked, remove_tree
 from polyharness.home import Home
 from polyharness.parallel import for_each
 from polyharness.progress import Progress
@@ -51,9 +49,9 @@ def indexing(home: Home, progress: Progress) -> Iterator["Indexer"]:
 
 def _is_held(lock: Path) -> bool:
     try:
-        with FileLock(lock, blocking=False):
+        with locked(lock, seconds=0):
             return False
-    except Timeout:
+    except BusyError:
         return True
 
 

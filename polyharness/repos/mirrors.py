@@ -1,7 +1,8 @@
 """Full local copies of remotes, from which checkouts are cloned by hard link."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -92,4 +93,7 @@ class Mirror:
 def held_mirror(home: Home, address: Address) -> Iterator[Mirror]:
     """The mirror of `address`, which nobody else fetches into or clones from until the block ends."""
     with locked(home.mirrors / f"{address.key}.lock"):
-        yield Mirror(address, home.mirrors / f"{address.key}.git")
+        path = home.mirrors / f"{address.key}.git"
+        with suppress(OSError):
+            os.utime(path)  # `poly clean` reads this as its last use.
+        yield Mirror(address, path)

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from polyharness.files import remove_tree
@@ -13,8 +13,9 @@ from polyharness.files import remove_tree
 def draft_folder(parent: Path) -> Iterator[Path]:
     """A hidden folder in `parent`, to be renamed once it is whole. Otherwise it is removed."""
     parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    _sweep(parent)
-    draft = parent / f".draft-{os.getpid()}-{os.urandom(4).hex()}"
+    for abandoned in abandoned_drafts(parent):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    draft = parent / _draft_name()
     draft.mkdir()
     try:
         yield draft
@@ -22,12 +23,22 @@ def draft_folder(parent: Path) -> Iterator[Path]:
         remove_tree(draft)
 
 
-def _sweep(parent: Path) -> None:
-    """Remove the drafts of processes that were killed."""
+def discard(path: Path) -> None:
+    """It is moved aside first, so that an interruption cannot leave half of it under its name."""
+    with suppress(FileNotFoundError):
+        remove_tree(path.rename(path.with_name(_draft_name())))
+
+
+def abandoned_drafts(parent: Path) -> Iterator[Path]:
+    """Those of processes that were killed."""
     for draft in parent.glob(".draft-*-*"):
         try:
             os.kill(int(draft.name.split("-")[1]), 0)
         except ProcessLookupError:
-            shutil.rmtree(draft, ignore_errors=True)
+            yield draft
         except (PermissionError, ValueError):
             continue
+
+
+def _draft_name() -> str:
+    return f".draft-{os.getpid()}-{os.urandom(4).hex()}"

@@ -43,9 +43,9 @@ def test_each_turn_leaves_a_checkpoint_which_is_published_unasked_paced_and_on_e
     assert agent_status(local_session(coworker.home, local.id)).agents == []
 
     coworker.install(shutil.which("true"), "claude")
-    assert "--trust" in coworker.poly("native", "-s", local.id, "--", "--any", code=1).stderr
+    assert "--trust" in coworker.poly("native", "-s", local.id, "--", "--any", code=2).stderr
     theirs = ScriptedAgent(coworker)
-    assert "--trust" in coworker.json("run", "-s", local.id, "Go on", code=1)["turns"][0]["cause"]
+    assert "--trust" in coworker.json("run", "-s", local.id, "Go on", code=2)["error"]["hint"]
     assert theirs.prompts() == []
 
 

@@ -67,7 +67,9 @@ def native(
     as_json: AsJson = False,
 ) -> None:
     """Lead the session from an agent's own terminal UI."""
-    launch_native(find_session(Home.from_environment(), session), agent, arguments or (), as_json=as_json)
+    from polyharness.cli.handoff.trusting import session_to_run_in
+
+    launch_native(session_to_run_in(session), agent, arguments or (), as_json=as_json)
 
 
 def choose_native(home: Home, agent: str | None, arguments: Sequence[str] = ()) -> str:

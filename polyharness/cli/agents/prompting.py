@@ -10,7 +10,8 @@ from polyharness.agents.permissions import Approve
 from polyharness.cli import terminal
 from polyharness.cli.agents.conversation import converse, with_picker
 from polyharness.cli.agents.streaming import TerminalAudience, show_outcome, show_waiting
-from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.handoff.trusting import offer_trust, session_to_run_in
+from polyharness.cli.options import AsJson, SessionRef, TrustTheirs
 from polyharness.cli.output import ExitCode, emit, say, table
 from polyharness.errors import UsageError
 from polyharness.home import Home
@@ -21,6 +22,7 @@ from polyharness.session.events.turns import BudgetSet
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import find_session
 from polyharness.supervisor.protocol import LEAD
+from polyharness.text import decode
 
 __all__ = ["commands", "converse"]
 
@@ -51,12 +53,13 @@ def run(
     approve: Approval = None,
     budget: Budget = None,
     detach: Annotated[bool, typer.Option("--detach", help="Return at once, and leave the agents working.")] = False,
+    trust: TrustTheirs = False,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
     """Prompt the lead, one repo agent or all of them, and wait."""
-    local = find_session(Home.from_environment(), session)
-    text = sys.stdin.buffer.read().decode(errors="replace") if prompt == "-" else prompt
+    local = session_to_run_in(session, trust=trust)
+    text = decode(sys.stdin.buffer.read()) if prompt == "-" else prompt
     audience = TerminalAudience(local, stderr=as_json)
     try:
         result = with_picker(
@@ -91,6 +94,7 @@ def attach(
     local = find_session(Home.from_environment(), session)
     name = local.state().repo(repo).name if repo else None
     if terminal.is_interactive() and not as_json:
+        offer_trust(local)
         converse(local, agent, repo=name, approve=approve)
         return
     if agent:
@@ -145,7 +149,8 @@ def switch(
 def stop(repos: AgentRepos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
     """Stop the session's agents, and everything that they started."""
     local = find_session(Home.from_environment(), session)
-    stopped = agents.stop_agents(local, repos or [])
+    with terminal.waiting("Stopping"):
+        stopped = agents.stop_agents(local, repos or [])
     for notice in agents.unseen_notices(local):
         say(("note: ", "yellow"), notice, stderr=True)
     emit({"stopped": stopped}, as_json, lambda _: say("Stopped." if stopped else "No agent was running."))

@@ -9,13 +9,12 @@ from polyharness.cli.agents.prompting import AgentName, Approval
 from polyharness.cli.agents.streaming import BetweenTurns, TerminalAudience, show_waiting
 from polyharness.cli.delivery.verdict_text import show_verdicts
 from polyharness.cli.delivery.verify import Downstream, Jobs
+from polyharness.cli.handoff.trusting import session_to_run_in
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, emit, say
-from polyharness.home import Home
 from polyharness.operations.delivery import fix as operations
 from polyharness.operations.delivery.verify import Options
 from polyharness.session.local import LocalSession
-from polyharness.session.lookup import find_session
 from polyharness.text import plural
 
 commands = typer.Typer()
@@ -35,7 +34,7 @@ def fix(
     as_json: AsJson = False,
 ) -> None:
     """Send each failure that the session caused to the agent of the repo that owns it, until all is green."""
-    local = find_session(Home.from_environment(), session)
+    local = session_to_run_in(session)
     audience = TerminalAudience(local, stderr=as_json)
     try:
         result = with_picker(

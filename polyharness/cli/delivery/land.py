@@ -49,10 +49,10 @@ def land(
     as_json: AsJson = False,
 ) -> None:
     """Merge in dependency order, moving consumers to each release: exit 0 if all landed, 1 if it failed, else 8."""
+    from polyharness.cli.handoff.trusting import session_to_run_in
     from polyharness.operations.delivery import land as operation
-    from polyharness.session.lookup import find_session
 
-    local = find_session(Home.from_environment(), session)
+    local = session_to_run_in(session)
     options = operation.Options(accept or [], allow_cycle, dict(map(_repo_and_version, released or [])), timeout)
     result, tried = _plan_and_land(local, options, dry_run=dry_run, yes=yes), set[str]()
     while not dry_run and (conflicting := {one.repo for one in result.repos if one.conflicts}) - tried:

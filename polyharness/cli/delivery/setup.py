@@ -5,11 +5,10 @@ from typing import Annotated
 import typer
 
 from polyharness.cli import terminal
+from polyharness.cli.handoff.trusting import session_to_run_in
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
-from polyharness.home import Home
 from polyharness.operations.delivery.setup import RepoSetup, Setup, set_links, set_up
-from polyharness.session.lookup import find_session
 from polyharness.toolchains.logs import log_tail
 
 commands = typer.Typer()
@@ -20,7 +19,7 @@ Repos = Annotated[list[str] | None, typer.Option("--repo", "-r", metavar="REPO",
 @commands.command()
 def setup(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
     """Install each repo's dependencies again, with its upstreams linked. This runs the repos' code."""
-    local = find_session(Home.from_environment(), session)
+    local = session_to_run_in(session)
     with terminal.progress() as progress:
         result = set_up(local, repos or None, by_request=bool(repos), progress=progress)
     _finish(result, as_json)
@@ -53,7 +52,7 @@ def show_setup_problems(result: Setup, *, stderr: bool = True) -> None:
 
 
 def _set_links(session: str | None, repos: list[str] | None, as_json: bool, *, linked: bool) -> None:
-    local = find_session(Home.from_environment(), session)
+    local = session_to_run_in(session)
     with terminal.progress() as progress:
         result = set_links(local, repos or None, linked=linked, by_request=bool(repos), progress=progress)
     _finish(result, as_json)

@@ -6,6 +6,7 @@ import typer
 
 from polyharness.cli import terminal
 from polyharness.cli.delivery.verdict_text import show_dry_run, show_experiment, show_verification
+from polyharness.cli.handoff.trusting import session_to_run_in
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, emit
 from polyharness.errors import UsageError
@@ -40,7 +41,7 @@ def verify(
     """Test every repo against its upstreams as they are now, and find by experiment who has to fix a failure."""
     if at and dry_run:
         raise UsageError("--at runs an experiment, and --dry-run runs none.", hint="Leave one of them out.")
-    local = find_session(Home.from_environment(), session)
+    local = find_session(Home.from_environment(), session) if dry_run else session_to_run_in(session)
     options = operations.Options(repos or (), downstream, keep, not no_cache, arguments or (), jobs)
     if dry_run:
         with terminal.progress() as progress:

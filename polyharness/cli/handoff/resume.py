@@ -10,7 +10,8 @@ import typer
 
 from polyharness.cli import terminal
 from polyharness.cli.handoff.resume_text import show_checkpoints, show_resumed
-from polyharness.cli.options import AsJson, NoSetup
+from polyharness.cli.handoff.trusting import agrees_to_run
+from polyharness.cli.options import AsJson, NoSetup, TrustTheirs
 from polyharness.cli.output import emit, say
 from polyharness.cli.sessions.open import can_open_app, open_app
 from polyharness.errors import PolyError, UsageError
@@ -38,7 +39,7 @@ def resume(
         str | None, typer.Argument(metavar="[ID|LINK|FILE]", help="With none, choose from a list.", show_default=False)
     ] = None,
     agent: Annotated[str | None, typer.Option(help="The agent to go on with, whichever the author used.")] = None,
-    trust: Annotated[bool, typer.Option("--trust", help="Run someone else's code without asking.")] = False,
+    trust: TrustTheirs = False,
     no_launch: Annotated[bool, typer.Option("--no-launch", help="Start no agent.")] = False,
     no_setup: NoSetup = False,
     take: Annotated[
@@ -138,21 +139,11 @@ def _settle(home: Home, resumed: Resumed) -> Resumed:
 
 
 def _ask_trust(local: LocalSession, found: Concerns, *, given: bool) -> None:
-    if not given:
-        say(stderr=True)
-        say(f"Installing and starting an agent will run code from {', '.join(found.authors) or 'others'}.", stderr=True)
-        for heading, items in (
-            ("Remotes that you have not indexed", found.unknown_remotes),
-            ("Changed manifests and build files", found.manifests),
-            ("Agent settings", found.agent_settings),
-        ):
-            if items:
-                say((f"{heading}:", "bold"), *(f"\n  {item}" for item in items), stderr=True)
-        if not terminal.agrees("Run it?"):
-            raise (PolyError if terminal.is_interactive() else UsageError)(
-                f"The session is restored in {local.workspace}, but nothing was run: it holds someone else's code.",
-                hint="Pass --trust to run it, or --no-setup --no-launch to only look.",
-            )
+    if not (given or agrees_to_run(found)):
+        raise (PolyError if terminal.is_interactive() else UsageError)(
+            f"The session is restored in {local.workspace}, but nothing was run: it holds someone else's code.",
+            hint="Pass --trust to run it, or --no-setup --no-launch to only look.",
+        )
     grant_trust(local)
 
 

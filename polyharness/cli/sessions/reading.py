@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, Repos, SessionRef
 from polyharness.cli.output import ExitCode, emit, say, show_error, table, while_read, write
 from polyharness.home import Home
@@ -14,6 +15,7 @@ from polyharness.operations.sessions.status import find_anywhere
 from polyharness.session.events import Event
 from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled
 from polyharness.session.events.turns import TurnEnded
+from polyharness.session.local import LocalSession
 from polyharness.text import estimate_tokens
 
 commands = typer.Typer()
@@ -31,7 +33,7 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """Show everything that happened in a session, oldest first."""
-    local = find_anywhere(Home.from_environment(), session)
+    local = _find(session)
     events = read_log(local, repo=repo, query=grep, trace=not no_trace, last=limit)
     (_stream_json if as_json else _show_log)(while_read(events))
 
@@ -44,8 +46,9 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show what changed in all repos since their bases: commits, edits and new files."""
-    local = find_anywhere(Home.from_environment(), session)
-    diffs = diff_session(local, repos or ())
+    local = _find(session)
+    with terminal.waiting("Comparing"):
+        diffs = diff_session(local, repos or ())
     emit({"repos": diffs}, as_json, lambda _: (_show_stat if stat else _show_patches)(diffs))
     if not as_json and not any(one.patch or one.error for one in diffs):
         say("No changes.", stderr=True)
@@ -65,8 +68,13 @@ def brief(
     """Print what a fresh agent is told about the session."""
     from polyharness.brief import build_brief
 
-    text = build_brief(find_anywhere(Home.from_environment(), session), repo, tokens=tokens, task="")
+    text = build_brief(_find(session), repo, tokens=tokens, task="")
     emit({"brief": text, "tokens": estimate_tokens(text)}, as_json, lambda _: say(text))
+
+
+def _find(session: str | None) -> LocalSession:
+    with terminal.progress() as progress:
+        return find_anywhere(Home.from_environment(), session, progress=progress)
 
 
 def _stream_json(events: Iterable[Event]) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from polyharness.cli import terminal
+from polyharness.cli.handoff.trusting import offer_trust
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import Piece, emit, say, table
 from polyharness.errors import UsageError
@@ -42,6 +43,8 @@ def review(
     if agent and not second_opinion:
         raise UsageError("--agent says who gives a second opinion.", hint="Add --second-opinion.")
     local = find_session(Home.from_environment(), session)
+    if comment or second_opinion:
+        offer_trust(local)
     if comment:
         _comment(local, *comment, as_json=as_json)
     elif turn is not None:

@@ -25,7 +25,7 @@ def _new_folder(local: LocalSession) -> Path:
         with suppress(OSError):
             if folder.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                 remove_tree(folder)
-    return Path(mkdtemp(dir=parent))
+    return Path(mkdtemp(prefix=f"{local.id}-", dir=parent))
 
 
 @contextmanager

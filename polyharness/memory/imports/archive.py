@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from polyharness.errors import PolyError
-from polyharness.files import write_atomically
+from polyharness.files import locked, write_atomically
 from polyharness.home import Home
 from polyharness.memory.document import Document, derived_id
 from polyharness.session.log import Log
@@ -26,6 +27,10 @@ class Archive:
     def of(cls, home: Home, source: str) -> Self:
         label = re.sub(r"[^a-z]+", "-", source.partition(":")[0])
         return cls(imports_folder(home) / f"{label}-{derived_id(source)}.jsonl")
+
+    def held(self, home: Home) -> AbstractContextManager[None]:
+        """Whoever rewrites or deletes it holds this."""
+        return locked(home.cache / "memory" / f"{self.path.stem}.lock")
 
     def stamp(self) -> str:
         status = self.path.stat()

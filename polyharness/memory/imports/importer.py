@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from polyharness.files import locked
 from polyharness.home import Home
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import Model, usable_vectors
@@ -56,7 +55,7 @@ class Importer(Protocol):
 def run_import(home: Home, importer: Importer, model: Model | None, progress: Progress) -> Imported:
     archive, report = Archive.of(home, importer.source), Imported(importer.source)
     redact = Redactor.for_machine(home).redact
-    with locked(home.cache / "memory" / f"{archive.path.stem}.lock"):
+    with archive.held(home):
         lines, revisions, seen = {}, {}, set()
         for document, line in archive.lines():
             lines[document.key], revisions[document.key] = line, document.revision

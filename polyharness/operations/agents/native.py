@@ -17,10 +17,11 @@ from polyharness.agents.native.launch import NATIVE_UIS, Lead
 from polyharness.brief import give_brief
 from polyharness.config import load_config
 from polyharness.errors import PolyError, did_you_mean
+from polyharness.handoff.trust import require_trust
 from polyharness.home import Home
 from polyharness.operations.agents.capturing import Follower
 from polyharness.session.local import LocalSession
-from polyharness.supervisor.trust import require_trust
+from polyharness.session.occupancy import workspace_in_use
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def run_native(
     require_trust(local)
     settings = find_agent(load_config(local.home), agent)
     outside = [path for path in local.checkouts(before).values() if not path.is_relative_to(workspace.resolve())]
-    with tempfile.TemporaryDirectory() as folder:
+    with workspace_in_use(local), tempfile.TemporaryDirectory() as folder:
         brief = Path(folder, "brief.md")
         brief.write_text(give_brief(local), "utf-8")
         command = NATIVE_UIS[agent].command(Lead(local.id, brief, outside, settings.model))

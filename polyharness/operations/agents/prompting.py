@@ -10,9 +10,11 @@ from polyharness.agents.processes import runs_under_agent
 from polyharness.agents.records import AgentRecords, Choice, changing_records, read_records, take_notices
 from polyharness.config import load_config
 from polyharness.errors import PolyError, UsageError
+from polyharness.handoff.trust import require_trust
 from polyharness.operations.agents.following import NOBODY, Audience, Following, Run
 from polyharness.session.events.turns import AgentSwitched
 from polyharness.session.local import LocalSession, new_id
+from polyharness.session.occupancy import workspace_in_use
 from polyharness.supervisor.client import Supervisor
 from polyharness.supervisor.protocol import Status
 
@@ -65,6 +67,7 @@ def run_prompts(
     if not all(prompt.strip() for prompt in prompts.values()):
         raise UsageError("The prompt is empty.", hint='Say what to do, as in `poly run "Rename the button"`.')
     local.require_workspace()
+    require_trust(local)
     limit = parse_budget(budget) if budget is not None else None
     _assign(local, list(prompts), agent, model)
     if limit:
@@ -73,7 +76,9 @@ def run_prompts(
     following = Following(supervisor, policy, audience, {job}, repos=set(prompts))
     with supervisor.watch() as updates:
         try:
-            supervisor.prompt(job, list(prompts.items()), policy)
+            with workspace_in_use(local):  # From here on, `poly close` sees that agents are at work.
+                local.require_workspace()
+                supervisor.prompt(job, list(prompts.items()), policy)
             return following.so_far() if detach else following.until_finished(updates)
         except KeyboardInterrupt:
             for unfinished in following.jobs:

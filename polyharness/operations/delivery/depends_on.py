@@ -12,6 +12,7 @@ from polyharness.forges import Forges
 from polyharness.git import Git
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
+from polyharness.repos.address import Address
 from polyharness.repos.heads import origin_of
 
 
@@ -37,6 +38,8 @@ def run_with_dependencies(
     config = with_forge_of(link, load_config(home))
     progress.step("Reading the Depends-On lines")
     found = {one.link.repo.name: one for one in unmerged_dependencies(Forges(config, progress), link)}
-    upstreams = {name: check_out(config, one, home.cache / "depends-on") for name, one in found.items()}
+    # Jobs on one runner share a home, and each links its own checkout to these, also for its later steps.
+    folder = home.cache / "depends-on" / Address.parse(str(git.path)).key
+    upstreams = {name: check_out(config, one, folder) for name, one in found.items()}
     run = run_linked(home, link.repo.name, git.path, upstreams, command, progress=progress)
     return DependsOnRun({name: one.pull.url for name, one in found.items()}, run)

@@ -22,17 +22,20 @@ from polyharness.operations.delivery.verify import verify
 from polyharness.progress import SILENT, Progress
 from polyharness.session.events.landing import LandingStarted
 from polyharness.session.local import LocalSession
+from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.state import Session
 from polyharness.toolchains.releasing.versions import is_version
 
 __all__ = ["Landing", "Options", "land", "plan_landing"]
 
 
+@needs_still_checkouts
 def plan_landing(local: LocalSession, options: Options | None = None, *, progress: Progress = SILENT) -> Landing:
     """What `land` would do. Its state is `ready` if nothing that can be known now would stop it."""
     return _planner(local, options, Forges(load_config(local.home), progress), progress).plan()
 
 
+@needs_still_checkouts
 def land(
     local: LocalSession,
     options: Options | None = None,

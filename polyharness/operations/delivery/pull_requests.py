@@ -29,6 +29,7 @@ from polyharness.session.events import Author
 from polyharness.session.events.delivery import LandingOrderSet
 from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession
+from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.state import Session
 from polyharness.workspace.changes import commit_subjects
 
@@ -68,6 +69,7 @@ def outgoing_work(local: LocalSession, options: Options) -> list[Outgoing]:
     return [one for one in found.values() if isinstance(one, Outgoing)]
 
 
+@needs_still_checkouts
 def open_pull_requests(
     local: LocalSession,
     options: Options | None = None,

@@ -13,6 +13,7 @@ from polyharness.handoff.trust import require_trust
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.session.local import LocalSession
+from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.state import Session
 from polyharness.toolchains.base import Proof
 
@@ -36,6 +37,7 @@ class Setup:
         return all(repo.state != "failed" and all(link.proven for link in repo.links) for repo in self.repos)
 
 
+@needs_still_checkouts
 def set_up(
     local: LocalSession, repos: Sequence[str] | None = None, *, by_request: bool = False, progress: Progress = SILENT
 ) -> Setup:
@@ -57,6 +59,7 @@ def set_up(
     return result
 
 
+@needs_still_checkouts
 def set_links(
     local: LocalSession,
     repos: Sequence[str] | None = None,

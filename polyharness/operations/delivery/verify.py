@@ -22,6 +22,7 @@ from polyharness.progress import SILENT, Progress
 from polyharness.session.events import Author
 from polyharness.session.events.verification import Verified
 from polyharness.session.local import LocalSession, short_id
+from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.state import Session
 from polyharness.toolchains.installation import Installation
 from polyharness.toolchains.suites import find_suites
@@ -79,6 +80,7 @@ class _Counting(Progress):
         self.shown.step(self.text, done=self.done, total=self.total)
 
 
+@needs_still_checkouts
 def verify(
     local: LocalSession, options: Options = EVERYTHING, *, author: Author | None = None, progress: Progress = SILENT
 ) -> Verification:
@@ -105,6 +107,7 @@ def verify(
     return Verification("passed" if all(one.verdict == "pass" for one in repos) else "failed", repos)
 
 
+@needs_still_checkouts
 def plan_verification(local: LocalSession, options: Options = EVERYTHING, *, progress: Progress = SILENT) -> DryRun:
     """What `verify` would link and run. Nothing is installed or tested."""
     change, names, _ = _read_change(local, local.state(), options, progress)
@@ -120,6 +123,7 @@ def plan_verification(local: LocalSession, options: Options = EVERYTHING, *, pro
     return DryRun(planned)
 
 
+@needs_still_checkouts
 def run_experiment(
     local: LocalSession, at: Mapping[str, str], options: Options, *, progress: Progress = SILENT
 ) -> Experiment:

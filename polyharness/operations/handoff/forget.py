@@ -1,12 +1,11 @@
 """Erasing a session from its store, for good."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from polyharness.config import load_config
 from polyharness.errors import PolyError
-from polyharness.files import remove_tree
 from polyharness.handoff.layout import SESSIONS, TOMBSTONES, list_contents
 from polyharness.handoff.locate import find_stored
 from polyharness.handoff.pull import exchange_held
@@ -17,9 +16,11 @@ from polyharness.home import Home
 from polyharness.operations.agents.prompting import stop_agents
 from polyharness.operations.memory.syncing import drop_from_memory
 from polyharness.progress import SILENT, Progress
+from polyharness.session.draft import discard
 from polyharness.session.events.handoff import StoreBound
 from polyharness.session.local import LocalSession, new_id, short_id
 from polyharness.session.lookup import UnknownSessionError, find_session, local_session
+from polyharness.session.occupancy import checkouts_moving
 from polyharness.stores import Location, open_store
 from polyharness.stores.configured import as_configured, configured_stores
 
@@ -77,7 +78,6 @@ def plan_forgetting(home: Home, source: str | None) -> Doomed:
 def forget(home: Home, doomed: Doomed, *, progress: Progress = SILENT) -> Forgotten:
     """The tombstone comes first, so running this again finishes the job, and no later publication undoes it."""
     local = local_session(home, doomed.id)
-    workspace = local.workspace
     if local.folder.exists():
         with editing_standing(local) as standing:
             standing.forgotten = True
@@ -89,8 +89,10 @@ def forget(home: Home, doomed: Doomed, *, progress: Progress = SILENT) -> Forgot
             if not list_contents(store, f"{doomed.id}/").forgotten:
                 store.put(f"{TOMBSTONES}{doomed.id}/{new_id()}", {}, [], after=None)
             store.delete(f"{SESSIONS}{doomed.id}/")
-        if workspace is None:
-            remove_tree(local.folder)
+    # A resume that is under way is about to give it a workspace, which must not be left without its log.
+    with nullcontext() if local.workspace else checkouts_moving(local), exchange_held(home, doomed.id):
+        if (workspace := local.workspace) is None:
+            discard(local.folder)
     _drop_from_caches(local)
     remains = [
         *dict.fromkeys(_BY_KIND[store.kind] for store in doomed.stores),
@@ -107,7 +109,7 @@ def honour_tombstone(local: LocalSession) -> None:
     with editing_standing(local) as standing:
         standing.forgotten = True
     if local.workspace is None and local.writer not in local.log.writers():
-        remove_tree(local.folder)
+        discard(local.folder)
     _drop_from_caches(local)
 
 

@@ -19,6 +19,7 @@ from polyharness.handoff.standing import editing_standing, keep_private, read_st
 from polyharness.operations.sessions.show import SessionView, view_session
 from polyharness.progress import SILENT, Progress
 from polyharness.session.local import LocalSession
+from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.stores import UnreachableStoreError
 from polyharness.stores.configured import find_store, shares_traces
 from polyharness.stores.file import FileStore
@@ -31,6 +32,7 @@ class Shared(SessionView):
     """What a snapshot cannot carry, whatever `include` says."""
 
 
+@needs_still_checkouts
 def share(
     local: LocalSession,
     *,

@@ -54,11 +54,12 @@ def describe_import(home: Home, source: str) -> ImportedSource:
 
 def remove_import(home: Home, source: str) -> ImportedSource:
     """From this machine. What was shared stays in the store."""
-    removed, archive = describe_import(home, source), _archive(home, source)
-    for document, _ in archive.lines():
-        if document.kind == "conversation":
-            remove_tree(conversation_log(home, document.id).folder)
-    archive.path.unlink()
+    with (archive := Archive.of(home, source)).held(home):
+        removed = describe_import(home, source)
+        for document, _ in archive.lines():
+            if document.kind == "conversation":
+                remove_tree(conversation_log(home, document.id).folder)
+        archive.path.unlink()
     erase(home)
     return removed
 

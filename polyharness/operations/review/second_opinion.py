@@ -17,7 +17,7 @@ from polyharness.agents.tracing import Tracer
 from polyharness.config import load_config
 from polyharness.errors import PolyError
 from polyharness.git import Git, is_interrupted
-from polyharness.handoff.trust import concerns
+from polyharness.handoff.trust import require_trust
 from polyharness.operations.agents.steering import agents_involved, offered_agents
 from polyharness.operations.review.progress import Opinion, Review, read_review
 from polyharness.progress import SILENT, Progress
@@ -25,7 +25,7 @@ from polyharness.session.events import Author
 from polyharness.session.events.review import OpinionGiven
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import Usage
-from polyharness.session.local import LocalSession, current_person, new_id, short_id
+from polyharness.session.local import LocalSession, current_person, new_id
 from polyharness.text import shorten
 from polyharness.workspace.changes import patch
 
@@ -40,9 +40,7 @@ Answer with your findings, the gravest first, each with its file and line. If yo
 def second_opinion(local: LocalSession, agent: str | None = None, *, progress: Progress = SILENT) -> Opinion:
     """By default from the first installed agent that had no part in the work."""
     local.require_workspace()
-    if (found := concerns(local)) and found.agent_settings:
-        hint = f"`poly resume {short_id(local.id)}` shows them, and asks."
-        raise PolyError("Someone else changed agent settings here, which can run commands.", hint=hint)
+    require_trust(local)
     config, review = load_config(local.home), read_review(local)
     if not review.files:
         raise PolyError("Nothing has changed yet.", hint="Ask for a second opinion once there is a diff.")

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from polyharness.activity import timed
 from polyharness.config import load_config
 from polyharness.errors import PolyError, UsageError
+from polyharness.handoff.trust import is_trusted
 from polyharness.session.local import LocalSession
+from polyharness.session.occupancy import workspace_in_use
 from polyharness.session.state import SessionRepo
 from polyharness.toolchains import environment_for
 
@@ -34,20 +36,22 @@ def execute(
     """One repo after the other, a read-only one only if named. A command given as one word goes to the shell."""
     if not command:
         raise UsageError("There is no command to run.", hint="Put it after `--`, as in `poly exec -- git status`.")
-    local.require_workspace()
-    session = local.state()
-    for repo in session.select(repos) if repos else session.writable_repos:
-        starting(repo.name)
-        try:
-            yield _execute_in(local, repo, ["sh", "-c", command[0]] if len(command) == 1 else command, capture)
-        except PolyError as error:
-            yield Execution(repo.name, None, error=error)
+    with workspace_in_use(local):
+        local.require_workspace()
+        session = local.state()
+        for repo in session.select(repos) if repos else session.writable_repos:
+            starting(repo.name)
+            try:
+                yield _execute_in(local, repo, ["sh", "-c", command[0]] if len(command) == 1 else command, capture)
+            except PolyError as error:
+                yield Execution(repo.name, None, error=error)
 
 
 def _execute_in(local: LocalSession, repo: SessionRepo, command: Sequence[str], capture: bool) -> Execution:
     path = local.checkout(repo)
-    env = {**os.environ, **environment_for(path, load_config(local.home).for_repo(repo.name))}
-    env |= {"POLY_REPO": repo.name, "PWD": str(path)}
+    env = {**os.environ, "POLY_REPO": repo.name, "PWD": str(path)}
+    if is_trusted(local):  # Or `git status` could run a program that someone else left in `.venv/bin`.
+        env |= environment_for(path, load_config(local.home).for_repo(repo.name))
     try:
         with timed("in", path, "run", *command) as action:
             done = subprocess.run(command, cwd=path, env=env, capture_output=capture, text=True, errors="replace")

@@ -8,6 +8,8 @@ from polyharness.delivery.verify.setup_state import read_state
 from polyharness.errors import PolyError
 from polyharness.files import locked, remove_tree
 from polyharness.handoff.checkpoint import take_checkpoint
+from polyharness.handoff.publish import shared_repos
+from polyharness.handoff.trust import is_trusted
 from polyharness.operations.agents.prompting import stop_agents
 from polyharness.operations.delivery.setup import set_up
 from polyharness.operations.sessions.busy import refuse_while_agents_work
@@ -21,6 +23,7 @@ from polyharness.session.draft import draft_folder
 from polyharness.session.events import Author
 from polyharness.session.events.work import RepoRemoved
 from polyharness.session.local import LocalSession
+from polyharness.session.occupancy import checkouts_moving, needs_still_checkouts
 from polyharness.session.state import SessionRepo
 
 
@@ -34,6 +37,7 @@ class Added:
     """Itself, unless it is read-only, and the installed repos that can now be linked to it."""
 
 
+@needs_still_checkouts
 def add_repo(
     local: LocalSession,
     text: str,
@@ -65,22 +69,24 @@ def remove_repos(
     local: LocalSession, names: Sequence[str], *, force: bool = False, progress: Progress = SILENT
 ) -> list[str]:
     """All of them, or none if one would lose work. A checkout that joined in place is left where it is."""
-    with locked(local.folder / "membership.lock"):
+    names = [repo.name for repo in map(local.state().repo, names)]
+    if not force:
+        refuse_while_agents_work(local, names)
+    stop_agents(local, names)  # First, since what they run may need the checkouts to hold still.
+    with checkouts_moving(local):
         session = local.state()
         repos = {repo.name: repo for repo in map(session.repo, names)}
-        if not force:
-            refuse_while_agents_work(local, list(repos))
-        stop_agents(local, list(repos))
         take_checkpoint(local)
         if not force:
-            refuse_to_lose_work(local, session, list(repos.values()))
+            refuse_while_agents_work(local, names)
+            refuse_to_lose_work(local, session, list(repos.values()), shared=shared_repos(local))
         for repo in repos.values():
             local.record(RepoRemoved(repo=repo.name))
             if workspace := local.workspace:
                 remove_tree(workspace / repo.folder)
     # A link into a deleted checkout would break its consumers' environments.
     linked = [name for name, path in local.checkouts(local.state()).items() if _is_linked(path, repos)]
-    if linked:
+    if linked and is_trusted(local):
         set_up(local, linked, progress=progress)
     return list(repos)
 

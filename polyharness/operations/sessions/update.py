@@ -12,6 +12,7 @@ from polyharness.repos.address import Address
 from polyharness.repos.mirrors import held_mirror
 from polyharness.session.events.work import BaseMoved
 from polyharness.session.local import LocalSession
+from polyharness.session.occupancy import checkouts_moving
 from polyharness.session.state import SessionRepo
 from polyharness.workspace.updating import fetch_from_mirror, move_onto
 
@@ -28,7 +29,6 @@ class Update:
 
 def update_session(local: LocalSession, repos: Sequence[str] = (), *, progress: Progress = SILENT) -> list[Update]:
     """A read-only repo, or a person's own checkout, moves only when it is named."""
-    local.require_workspace()
 
     def update(repo: SessionRepo) -> Update:
         in_place = local.is_in_place(repo)
@@ -45,10 +45,12 @@ def update_session(local: LocalSession, repos: Sequence[str] = (), *, progress: 
         local.record(BaseMoved(repo=repo.name, base_sha=target))
         return Update(repo.name, "moved", repo.base_sha, target)
 
-    results = for_each(local.state().select(repos), update, doing="Updating", progress=progress)
-    for result in results.values():
-        if isinstance(result, Update) and result.state == "moved":
-            refresh_links(local, result.repo)
+    with checkouts_moving(local):
+        local.require_workspace()
+        results = for_each(local.state().select(repos), update, doing="Updating", progress=progress)
+        for result in results.values():
+            if isinstance(result, Update) and result.state == "moved":
+                refresh_links(local, result.repo)
     return [
         Update(repo.name, "failed", repo.base_sha, repo.base_sha, result) if isinstance(result, PolyError) else result
         for repo, result in results.items()

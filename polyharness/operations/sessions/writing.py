@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from polyharness.errors import UsageError
+from polyharness.files import locked
 from polyharness.session.events import Author
 from polyharness.session.events.work import NoteAdded, NoteKind, PlanSet, Step, SummarySet
 from polyharness.session.local import LocalSession
@@ -53,15 +54,18 @@ def amend_plan(
     author: Author | None = None,
 ) -> PlanSet:
     """Small changes to the plan. Steps are numbered from 1."""
-    session = local.state()
-    steps = [*session.plan.steps, *add]
-    for number in done:
-        if not 1 <= number <= len(steps):
-            raise UsageError(f"The plan has no step {number}.", hint="`poly plan` shows the steps with their numbers.")
-        steps[number - 1] = steps[number - 1].model_copy(update={"done": True})
-    mended = {session.repo(name).name for name in not_breaking}
-    declared = [*session.plan.breaking, *(session.repo(name).name for name in breaking)]
-    return set_plan(local, steps, [name for name in declared if name not in mended], author=author)
+    with locked(local.folder / "plan.lock"):  # The whole plan is written back, which would undo a change meanwhile.
+        session = local.state()
+        steps = [*session.plan.steps, *add]
+        for number in done:
+            if not 1 <= number <= len(steps):
+                raise UsageError(
+                    f"The plan has no step {number}.", hint="`poly plan` shows the steps with their numbers."
+                )
+            steps[number - 1] = steps[number - 1].model_copy(update={"done": True})
+        mended = {session.repo(name).name for name in not_breaking}
+        declared = [*session.plan.breaking, *(session.repo(name).name for name in breaking)]
+        return set_plan(local, steps, [name for name in declared if name not in mended], author=author)
 
 
 def _not_blank(text: str, what: str) -> str:

@@ -1,0 +1,58 @@
+"""`poly clean`."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.options import AsJson, Yes
+from polyharness.cli.output import emit, say, table
+from polyharness.home import Home
+from polyharness.operations import clean as operation
+from polyharness.operations.clean import Cleaning
+from polyharness.text import size
+
+commands = typer.Typer()
+
+
+@commands.command()
+def clean(
+    days: Annotated[
+        int, typer.Option("--older-than", min=0, metavar="DAYS", help="Unused for this long. By default, 30.")
+    ] = 30,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would go, and delete nothing.")] = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete closed workspaces, and old mirrors, test environments and logs.
+
+    Work that exists nowhere else stays, and so does whatever a running command uses.
+    """
+    sweep = partial(operation.clean, Home.from_environment(), days=days)
+    with terminal.progress() as progress:
+        result = sweep(dry_run=dry_run or not yes, progress=progress)
+    if result.dry_run and result.removed and not dry_run:
+        if terminal.is_interactive() and not as_json:
+            _show(result)
+        terminal.confirm(f"Delete {size(result.bytes)}?", given=False)
+        with terminal.progress() as progress:
+            result = sweep(only={item.path for item in result.removed}, progress=progress)
+        emit(result, as_json, _show_total)
+    else:
+        emit(replace(result, dry_run=dry_run), as_json, _show)
+
+
+def _show(result: Cleaning) -> None:
+    table((), [[item.kind, (item.name, "bold"), size(item.bytes), (str(item.path), "dim")] for item in result.removed])
+    _show_total(result)
+
+
+def _show_total(result: Cleaning) -> None:
+    for item in result.kept:
+        say(("Kept ", "yellow"), f"{item.kind} {item.name}, {size(item.bytes)}. {item.reason}")
+    if result.removed:
+        say(f"{'This would free' if result.dry_run else 'Freed'} {size(result.bytes)}.")
+    else:
+        say("Nothing to delete. `--older-than 0` takes recent caches too, and `poly close` frees a workspace.")

@@ -1,0 +1,64 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from polyharness import files
+from polyharness.errors import PolyError
+from polyharness.files import BusyError, locked
+from polyharness.operations.sessions import close
+from polyharness.operations.sessions.update import update_session
+from polyharness.operations.sessions.writing import amend_plan
+from polyharness.progress import Progress, showing
+from polyharness.session.events.work import Step
+from polyharness.session.occupancy import needs_still_checkouts, workspace_in_use
+from tests.support.sessions import open_session
+
+
+def test_a_shared_lock_excludes_only_the_exclusive(tmp_path):
+    lock = tmp_path / "lock"
+
+    def is_free(*, shared):
+        with suppress(BusyError), locked(lock, shared=shared, seconds=0):
+            return True
+        return False
+
+    with locked(lock, shared=True):
+        assert (is_free(shared=True), is_free(shared=False)) == (True, False)
+    with locked(lock, seconds=0):
+        assert (is_free(shared=True), is_free(shared=False)) == (False, False)
+
+
+def test_no_step_is_lost_when_the_plan_is_amended_at_once(machine, org):
+    local = open_session(machine, org.add("ui"))
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda text: amend_plan(local, add=[Step(text=text)]), "abcdefgh"))
+    assert sorted(step.text for step in local.state().plan.steps) == list("abcdefgh")
+
+
+def test_a_workspace_in_use_is_not_closed(machine, org, monkeypatch):
+    monkeypatch.setattr(close, "_PATIENCE_SECONDS", 0)
+    local = open_session(machine, org.add("ui"))
+    with workspace_in_use(local), pytest.raises(PolyError, match="still using"):
+        close.close_session(local, force=True)
+    assert local.workspace
+    assert not local.state().closed
+
+
+def test_an_update_waits_for_checkouts_that_must_hold_still_and_says_so(machine, org, monkeypatch):
+    monkeypatch.setattr(files, "_NOTICEABLE_SECONDS", 0)
+    local = open_session(machine, org.add("ui"))
+    base, latest = local.state().repo("ui").base_sha, org.push("ui", {"new.py": ""})
+    told, progress = threading.Event(), Progress()
+    progress.step = lambda text: text.startswith("Waiting") and told.set()
+
+    @needs_still_checkouts
+    def meanwhile(local):
+        updating = pool.submit(update_session, local)
+        assert told.wait(120)
+        assert local.state().repo("ui").base_sha == base
+        return updating
+
+    with ThreadPoolExecutor() as pool, showing(progress):
+        assert meanwhile(local).result()[0].base_sha == latest
