@@ -81,7 +81,7 @@ def opening(machine, urls):
         machine,
         ([sys.executable, "-c", EMPTY_APP], "Here"),
         ([POLY, "open"], "Search"),
-        ([POLY, "open", "small"], "opening"),
+        ([POLY, "open", "small"], "To lead"),
         ([POLY, "open", "small"], "wants"),
         ([POLY, "open", "large"], "wants"),
     )
@@ -153,7 +153,7 @@ def show_picker():
     names = [*(f"team-{n % 50}/service-{n}" for n in range(4999)), "team-1/service-of-the-zebra"]
     files = ({"pyproject.toml": pyproject(f"p{n}", needs=[f"p{n // 2}"])} for n in range(len(names)))
     graph = Graph.of(dict(zip(names, map(MemoryTree, files), strict=True)))
-    with mock.patch("polyharness_tui.screens.new_session.load_graph", return_value=graph):
+    with mock.patch("polyharness.operations.graph.picking.load_graph", return_value=graph):
         open_app(new=Draft())
 
 

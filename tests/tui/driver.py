@@ -46,6 +46,17 @@ class Driver:
 
     async def sees(self, *texts):
         await self.until(lambda: all(text in self.text for text in texts))
+        await self.pilot.pause(0)  # A screen is drawn a moment before it has given the focus to a widget.
+
+    async def command(self, words):
+        """The palette's first command for these words."""
+        await self.press("ctrl+p")
+        await self.sees("─ Commands ─")
+        await self.type(f"{words}\n")
+
+    async def agrees_to(self, question):
+        await self.sees(question)
+        await self.press("y")
 
     async def is_told(self, text):
         await self.until(lambda: text in self.messages)
@@ -61,7 +72,7 @@ class Driver:
         if _UPDATES_SNAPSHOTS:
             await asyncio.sleep(2)
             file.write_text(_steady(self.text), encoding="utf-8")
-        await self.until(lambda: _steady(self.text) == file.read_text(encoding="utf-8"), seconds=30)
+        await self.until(lambda: _steady(self.text) == file.read_text(encoding="utf-8"))
 
 
 def key_event(character):

@@ -1,6 +1,7 @@
 import pytest
 
 from polyharness_tui.screens.deliver import DeliverScreen
+from tests.support.delivery import Change
 from tests.support.org import git, write
 from tests.support.scripted_agent import ScriptedAgent, rule
 from tests.support.sessions import open_session
@@ -24,6 +25,8 @@ async def test_a_failure_is_found_fixed_pushed_and_landed_only_once_the_person_a
         await person.press("v")
         await person.sees("✗ own change", "it went [bad]")
 
+    async with running(broken.home, lambda: DeliverScreen(broken)) as person:
+        await person.sees("Log of the tests", "it went [bad]")
         await person.press("f")
         await person.sees("api asks", "+very good")
         await person.press("down", "enter")
@@ -45,6 +48,34 @@ async def test_a_failure_is_found_fixed_pushed_and_landed_only_once_the_person_a
         await person.sees("Landed")
 
     assert git(org.url("api"), "show", "main:state") == "very good"
+
+
+async def test_a_red_repo_on_a_forge_lands_only_when_accepted_and_can_be_reverted(machine, forge):
+    machine.configure(repos={"*": {"setup": "true"}})
+    change = Change(machine, forge, api=[])
+    change.edit("api")
+    change.pr()
+    forge.run("api", change.head("api"), {"lint": "passed", "unit": "failed"}, log="AssertionError: [b]1 != 2")
+    async with running(machine.home, lambda: DeliverScreen(change.local), (120, 30)) as person:
+        await person.sees("#1", "✗ failed", "Log of", "AssertionError: [b]1 != 2")
+        names, marks = (next(line for line in person.text.split("\n") if word in line) for word in ("verdict", "#1"))
+        assert names.index("unit") < names.index("lint")
+        assert marks[names.index("CI") :].split()[:4] == ["✗", "failed", "✗", "✓"]
+
+        await person.press("l")
+        await person.sees("Not landed", "--accept acme/api (a)")
+        await person.press("escape", "a", "l")
+        await person.sees("accepted, green or not")
+        assert forge.pull("api").state == "open"
+        await person.agrees_to("cannot be taken back")
+        await person.sees("Landed")
+        await person.press("escape")
+
+        await person.sees("✓ merged", "u Revert")
+        await person.press("u")
+        await person.agrees_to("Revert?")
+        await person.agrees_to("Installing runs code from outside your indexed sources")
+        await person.sees("poly / revert-work", "+0 -1")
 
 
 async def test_quitting_in_the_middle_of_a_test_run_asks_and_ends_it(machine, broken, tmp_path):

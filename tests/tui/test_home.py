@@ -32,6 +32,18 @@ async def test_a_source_that_does_not_exist_is_explained_and_can_be_mended(home,
         await person.is_told("Indexed 2 repos")
 
 
+@pytest.mark.slow
+async def test_the_first_run_indexes_an_organisation_on_a_forge(home, forge):
+    forge.add("ui")
+    forge.add("web", needs=["ui"])
+    async with running(home, FirstRunScreen) as person:
+        await person.click("Index an organisation")
+        await person.press("enter")
+        await person.sees("What should be indexed?")
+        await person.type(f"github:{forge.host}/acme\n")
+        await person.is_told("Indexed 2 repos with 1 dependency.")
+
+
 async def test_typing_narrows_the_list_and_enter_opens_the_session(machine, home, repos):
     open_session(machine, repos[0], name="checkout", intent="Pay with [bold]one[/bold] click")
     open_session(machine, repos[1], name="variants")
@@ -66,7 +78,6 @@ async def test_a_coworkers_session_is_restored_but_not_run_without_consent(machi
     bob.poly("share", "-s", "variants")
 
     async with running(home, HomeScreen) as person:
-        await person.press("ctrl+r")
         await person.sees("shared", "variants", "bob")
         await person.press("enter")
         await person.sees("Run someone else's code?")
@@ -94,6 +105,7 @@ async def test_help_the_palette_and_the_theme(home, local):
         await person.type("why?")
         await person.sees("│ why?")
         await person.click("Commands")
+        await person.sees("Who depends on what", "^g")
         await person.type("theme")
         await person.until(lambda: "light and dark" in person.text and "Who depends" not in person.text)
         await person.press("enter")

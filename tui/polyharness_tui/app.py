@@ -1,11 +1,10 @@
 """The app: themes, the keys that work everywhere, and the one place where failures become messages."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
-from functools import partial
-from typing import Any, ClassVar
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
@@ -14,13 +13,17 @@ from polyharness.text import printable
 from polyharness_tui import themes
 from polyharness_tui.work import explain
 
+if TYPE_CHECKING:
+    from polyharness.agents.permissions import Approve
+
 
 class PolyApp(App[None]):
     TITLE = "poly"
     CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False  # screens/palette.py shows each command's key, and fits 80x24.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark,f1", "help", "Help", show=False, tooltip="In a field with text, use F1"),
-        Binding("ctrl+p", "command_palette", "Commands", priority=True, show=False, tooltip="All that applies now"),
+        Binding("ctrl+p", "palette", "Commands", priority=True, show=False, tooltip="All that applies now"),
         Binding("ctrl+q", "quit", "Quit", priority=True, tooltip="The agents keep running"),
     ]
 
@@ -29,9 +32,11 @@ class PolyApp(App[None]):
         self.home = home
         self.visited: dict[str, str] = {}
         """The ids of the sessions that were opened, each with the prompt that was left unsent."""
+        self.permissions: dict[str, Approve] = {}
+        """By session."""
         self.running_jobs: dict[str, Callable[[], Awaitable[None]]] = {}
         """By title, the way to stop each."""
-        self.wants_demo = False
+        self.wants_demo = self.has_asked_stores = False
         self.crash: Exception | None = None
         self._first_screen, self._is_quitting = first_screen, False
         self.animation_level = "none"
@@ -70,15 +75,20 @@ class PolyApp(App[None]):
         super()._handle_exception(error)
         self._exit_renderables.clear()
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        from polyharness_tui.screens.page import Page
+    def name_of(self, key: Binding) -> str:
+        """Of several keys that do the same, the first."""
+        return self.get_key_display(key.with_key(key.key.partition(",")[0], key.key_display))
 
-        if isinstance(screen, Page):
-            for title, help, action in screen.commands():
-                yield SystemCommand(title, help, partial(self.run_action, action, screen))
-        yield SystemCommand("Theme", "Switch between light and dark", self.action_switch_theme)
-        yield SystemCommand("Help", "The keys of this screen", self.action_help)
-        yield SystemCommand("Quit", "The agents keep running", self.action_quit)
+    def action_palette(self) -> None:
+        from polyharness_tui.screens.page import Page
+        from polyharness_tui.screens.palette import Palette
+
+        async def run(action: str | None) -> None:
+            if action:
+                await self.run_action(action, page)
+
+        if isinstance(page := self.screen, Page):
+            self.push_screen(Palette(page), run)
 
     def action_switch_theme(self) -> None:
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name

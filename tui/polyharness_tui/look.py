@@ -1,5 +1,6 @@
 """How things are drawn. All text goes through `styled`, so that nobody's text is read as markup or escapes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -12,14 +13,16 @@ Piece = str | tuple[str, str] | Text
 """Text, or text with a style such as "bold red". Each theme has its own shade of the named colours."""
 
 _MARKS = {
-    ("✓", "green"): ("pass", "passed", "done", "completed", "ready", "merged", "landed"),
+    ("✓", "green"): ("pass", "passed", "done", "completed", "ready", "merged", "landed", "moved", "current"),
     ("●", "blue"): ("working", "running", "in_progress"),
     ("◐", "blue"): ("starting", "waiting", "pending", "queued", "waiting_on_upstream"),
     ("?", "bold yellow"): ("asking",),
     ("!", "yellow"): ("stalled", "paused", "flaky", "inconclusive", "untested", "no_checks", "stale"),
-    ("○", "dim"): ("idle", "open", "shared", "skipped"),
-    ("·", "dim"): ("closed", "cancelled"),
+    ("○", "dim"): ("idle", "open", "shared", "skipped", "not_merged"),
+    ("·", "dim"): ("closed", "cancelled", "unchanged"),
+    ("»", "magenta"): ("elsewhere",),
 }
+_BOTH_NAMES = re.compile(r"^--- (.*)\n\+\+\+ \1$", re.MULTILINE)
 _MARK_OF = {state: mark for mark, states in _MARKS.items() for state in states}
 
 
@@ -43,6 +46,10 @@ def mark(state: str) -> tuple[str, str]:
     return _MARK_OF.get(state, ("✗", "red"))
 
 
+def key_name(name: str) -> tuple[str, str]:
+    return name, "bold blue"
+
+
 def badge(state: str, label: str | None = None) -> Text:
     shape, style = mark(state)
     return styled((f"{shape} {label or state.replace('_', ' ')}", style))
@@ -60,7 +67,8 @@ def change_size(added: int, removed: int) -> Text:
 def cell(piece: Piece, width: int, *, right: bool = False) -> Text:
     """One line of exactly `width` columns."""
     text = styled(piece)
-    text.plain = text.plain.replace("\n", " ")
+    if "\n" in text.plain:
+        text.plain = text.plain.replace("\n", " ")
     text.truncate(max(width, 1), overflow="ellipsis")
     text.align("right" if right else "left", max(width, 1))
     return text
@@ -77,8 +85,9 @@ def diff_style(line: str) -> str:
 
 
 def command_or_diff(text: str) -> Text:
-    is_diff = text.startswith("--- ")
-    return lines((line, diff_style(line) if is_diff else "") for line in text.split("\n"))
+    if not text.startswith("--- "):
+        return lines(text.split("\n"))
+    return lines((line, diff_style(line)) for line in _BOTH_NAMES.sub(r"+++ \1", text, count=1).split("\n"))
 
 
 def failure(error: PolyError) -> Text:

@@ -13,7 +13,7 @@ from polyharness.operations.sessions.writing import set_plan
 from polyharness.session.events.review import PlanApproval
 from polyharness.session.local import LocalSession
 from polyharness.session.plan_text import parse_plan
-from polyharness.session.state import Session
+from polyharness.session.state import Session, Turn
 from polyharness.supervisor.client import Supervisor
 
 _PLAN_ONLY = "(For now, only plan: call set_plan, change nothing, and end your turn. I approve the plan first.)"
@@ -34,6 +34,12 @@ def offered_agents(home: Home) -> list[Agent]:
 
 def agents_involved(local: LocalSession) -> set[str]:
     return {turn.started.agent for turn in local.state().turns.values()}
+
+
+def elsewhere(local: LocalSession, session: Session) -> dict[str | None, Turn]:
+    """By repo, the latest turn, where another machine took it. The lead's is under None."""
+    latest = {turn.started.repo: turn for turn in session.turns.values()}
+    return {repo: turn for repo, turn in latest.items() if turn.started.writer != local.writer}
 
 
 def agent_in(local: LocalSession, repo: str | None) -> Agent:

@@ -17,6 +17,7 @@ from polyharness.delivery.verify.subjects import outside_consumers, outside_subj
 from polyharness.errors import PolyError, UsageError
 from polyharness.files import remove_tree
 from polyharness.handoff.trust import require_trust
+from polyharness.operations.delivery.failure_logs import remember_logs
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.session.events import Author
@@ -104,6 +105,7 @@ def verify(
     repos = [replace(passed_upstream(change, one, repos), in_session=one.repo in session.repos) for one in repos]
     if not options.arguments:
         _record(local, change, [one for one in repos if one.repo in change.subjects], author)
+        remember_logs(local, repos)
     return Verification("passed" if all(one.verdict == "pass" for one in repos) else "failed", repos)
 
 

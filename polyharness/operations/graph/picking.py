@@ -1,22 +1,15 @@
 """Choosing repos: by name as it is typed, and by their ties in the graph."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Self
 
+from polyharness.home import Home
+from polyharness.operations.graph.walking import Ties
+from polyharness.repos.address import looks_like_address
+from polyharness.repos.team_graph import load_graph
 from polyharness_graph import Graph
-from polyharness_graph.model import Edge
-
-
-@dataclass(frozen=True)
-class Tie:
-    repo: str
-    how: str
-    evidence: list[tuple[str, str]]
-    """Each place, and what it says."""
-    is_direct: bool = True
-    through: str | None = None
 
 
 class Names:
@@ -44,73 +37,31 @@ class Names:
         return starts + holds + scattered
 
 
-def neighbours(graph: Graph, picked: Sequence[str], known: Collection[str]) -> dict[str, str]:
-    """The repos next to those `picked`, with the reason for each. Consumers come first: a change flows down."""
-    indexed = [name for name in picked if name in known]
-    ties = [
-        *((other, f"it depends on {name}") for name in indexed for other in graph.downstreams(name)),
-        *((other, f"{name} depends on it") for name in indexed for other in graph.upstreams(name)),
-    ]
-    reasons: dict[str, str] = {}
-    for other, reason in ties:
-        if other not in picked:
-            reasons.setdefault(other, reason)
-    return reasons
+class RepoChoices:
+    """The repos that a session could take. Once it is loaded, every answer is quick enough for a key press."""
 
+    def __init__(self, graph: Graph | None = None) -> None:
+        self._ties = Ties(graph or Graph())
+        self.names = Names(self._ties.repos)
 
-def ties_of(graph: Graph, name: str) -> tuple[list[Tie], list[Tie]]:
-    """What is upstream and what is downstream of a repo or a package, nearest first."""
-    if not any(repo.name == name for repo in graph.repos):
-        return _ties_of_package(graph, name)
-    return _walk(graph, [name], upwards=True), _walk(graph, [name], upwards=False)
+    @classmethod
+    def load(cls, home: Home) -> Self:
+        return cls(load_graph(home))
 
+    def matching(self, text: str) -> list[str]:
+        """A path or a URL stands for itself."""
+        return [*([text] if looks_like_address(text) else []), *self.names.matching(text)]
 
-def package_names(graph: Graph) -> list[str]:
-    """Every package that an indexed repo produces or asks for, less those named as a repo is."""
-    names = {one.package for one in graph.produces if not one.private} | {one.package for one in graph.consumes}
-    return sorted(names - {repo.name for repo in graph.repos})
+    def neighbours(self, picked: Sequence[str]) -> dict[str, str]:
+        """The repos next to those `picked`, with the reason for each. Consumers come first: a change flows down."""
+        reasons: dict[str, str] = {}
+        for side, reason in ((self._ties.downstreams, "it depends on {}"), (self._ties.upstreams, "{} depends on it")):
+            for name in picked:
+                for other in sorted(side.get(name, {}).keys() - picked):
+                    reasons.setdefault(other, reason.format(name))
+        return reasons
 
 
 def folder_to_offer(here: Path) -> Path:
     """What a person standing in `here` would most likely index: the folder that holds their repo and its siblings."""
     return next((folder.parent for folder in (here, *here.parents) if (folder / ".git").exists()), here)
-
-
-def _ties_of_package(graph: Graph, package: str) -> tuple[list[Tie], list[Tie]]:
-    makers = [
-        Tie(one.repo, one.version or "", [(_place(one.repo, one.manifest, one.line), f"produces {package}")])
-        for one in graph.produces
-        if one.package == package and not one.private
-    ]
-    users: dict[str, Tie] = {}
-    for use in (use for use in graph.consumes if use.package == package):
-        tie = users.setdefault(use.repo, Tie(use.repo, use.range or "", []))
-        tie.evidence.append((_place(use.repo, use.manifest, use.line), f"{package} {use.range or ''} ({use.scope})"))
-    further = [replace(tie, how=f"via {tie.through}", is_direct=False) for tie in _walk(graph, [*users], upwards=False)]
-    return makers, [*users.values(), *further]
-
-
-def _walk(graph: Graph, starts: Sequence[str], *, upwards: bool) -> list[Tie]:
-    onward: dict[str, dict[str, list[Edge]]] = {}
-    for edge in graph.edges:
-        here, there = (edge.consumer, edge.producer) if upwards else (edge.producer, edge.consumer)
-        onward.setdefault(here, {}).setdefault(there, []).append(edge)
-    reached, seen, ties = list(starts), set(starts), []
-    for here in reached:
-        for there, edges in sorted(onward.get(here, {}).items()):
-            if there not in seen:
-                seen.add(there)
-                reached.append(there)
-                how = ", ".join(dict.fromkeys(edge.name for edge in edges)) if here in starts else f"via {here}"
-                ties.append(Tie(there, how, list(map(_evidence, edges)), here in starts, here))
-    return ties
-
-
-def _evidence(edge: Edge) -> tuple[str, str]:
-    doubt = f", {edge.confidence:.0%} sure" if edge.confidence < 1 else ""
-    place = _place(edge.consumer, edge.file, edge.line) if edge.file else "config.toml"
-    return place, f"{edge.name} ({edge.ecosystem or edge.kind}, {edge.scope}{doubt})"
-
-
-def _place(repo: str, path: str, line: int | None) -> str:
-    return f"{repo}/{path}:{line}" if line else f"{repo}/{path}"

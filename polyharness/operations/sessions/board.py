@@ -1,11 +1,8 @@
 """Each repo of a session in one line: how much has changed, and how far it is from landing."""
 
-from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.records import Delivery, deliveries
@@ -16,11 +13,6 @@ from polyharness.session.events.verification import Verified
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.workspace.changes import FileChange, changed_files, working_tree
-
-if TYPE_CHECKING:
-    from polyharness.delivery.verify.report import RepoVerdict
-
-_LOG_LINES = 200
 
 
 @dataclass(frozen=True)
@@ -41,6 +33,16 @@ class RepoLine:
     @property
     def removed(self) -> int:
         return sum(file.removed or 0 for file in self.files)
+
+    @property
+    def tests(self) -> str | None:
+        """Its verdict, or `stale`."""
+        return ("stale" if self.is_verdict_stale else self.verdict.verdict) if self.verdict else None
+
+    @property
+    def ci(self) -> str | None:
+        """As last seen, or `merged`."""
+        return ("merged" if self.pull.merge_sha else self.pull.ci or "pending") if self.pull else None
 
 
 def dependency_order(local: LocalSession, session: Session) -> list[str]:
@@ -71,16 +73,6 @@ def read_board(local: LocalSession, session: Session, order: Sequence[str]) -> l
         for name in dict.fromkeys([*order, *session.repos])
         if name in session.repos
     ]
-
-
-def failure_logs(local: LocalSession, verdicts: Sequence["RepoVerdict"]) -> dict[str, str]:
-    """By repo, the end of the log of its first experiment that did not pass, redacted."""
-    logs = {}
-    for verdict in (one for one in verdicts if one.verdict != "pass"):
-        if log := next((one.log for one in verdict.experiments if not one.passed and one.log), None):
-            with suppress(OSError), log.open(errors="replace") as lines:
-                logs[verdict.repo] = local.redactor.redact("".join(deque(lines, maxlen=_LOG_LINES))).strip()
-    return logs
 
 
 def _changes(checkout: Path, base: str) -> tuple[str, list[FileChange]]:

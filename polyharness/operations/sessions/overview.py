@@ -7,6 +7,7 @@ from functools import cached_property
 from polyharness.errors import PolyError
 from polyharness.handoff.team import team_sessions
 from polyharness.home import Home
+from polyharness.progress import Progress
 from polyharness.session.listing import list_local
 
 
@@ -78,7 +79,30 @@ def matching(rows: Iterable[SessionRow], text: str) -> list[SessionRow]:
     return [row for row in rows if all(word in row.words for word in words)]
 
 
+def has_store(home: Home) -> bool:
+    if not home.config_file.exists():  # Reading config takes longer than listing sessions does.
+        return False
+    from polyharness.config import load_config
+
+    config = load_config(home)
+    return bool(config.store or config.stores)
+
+
+def fetch_team_rows(home: Home) -> list[str]:
+    """Bring the team's part of `session_rows` up to date, publishing nothing. Returns what went wrong."""
+    from polyharness.operations.handoff.sync import refresh_listing
+
+    problems: list[str] = []
+
+    class Listening(Progress):
+        def notice(self, text: str) -> None:
+            problems.append(text)
+
+    refresh_listing(home, progress=Listening())
+    return problems
+
+
 def is_first_run(home: Home) -> bool:
     from polyharness.repos.sources import sources_file
 
-    return not (sources_file(home).exists() or any(home.sessions.glob("[0-9a-f]*")) or any(team_sessions(home)))
+    return not (sources_file(home).exists() or any(home.sessions.glob("[0-9a-f]*")) or has_store(home))

@@ -55,6 +55,15 @@ async def obtain_trust(app: PolyApp, local: LocalSession) -> bool:
     return True
 
 
+async def install_new(app: PolyApp, local: LocalSession, own: Sequence[str], foreign: Sequence[str]) -> None:
+    """Unless the person trusts the foreign repos nothing is installed: linking one builds it too."""
+    warning = f"Installing runs code from outside your indexed sources: {', '.join(foreign)}."
+    if foreign and not await app.push_screen_wait(Confirm("Install?", warning, "Install")):
+        app.tell(f"Nothing was installed. `poly setup -s {short_id(local.id)}` does it later.")
+    else:
+        await install(app, local, list(dict.fromkeys([*own, *foreign])), resumed=False)
+
+
 async def install(app: PolyApp, local: LocalSession, repos: Sequence[str] | None, *, resumed: bool = True) -> None:
     """A failure is told, and does not keep the person from their session."""
     if repos is not None and not repos:

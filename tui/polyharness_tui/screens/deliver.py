@@ -1,46 +1,48 @@
 """From a finished change to green pull requests."""
 
 import asyncio
+import time
 from functools import partial
 from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Static
 
 from polyharness.delivery.ci.vector import Vector
 from polyharness.delivery.pulls.options import Options
 from polyharness.delivery.verify.report import RepoVerdict
 from polyharness.errors import PolyError
 from polyharness.operations.delivery.ci import read_ci
+from polyharness.operations.delivery.failure_logs import failure_logs
 from polyharness.operations.delivery.pull_requests import open_pull_requests, outgoing_work
 from polyharness.operations.delivery.verify import verify
-from polyharness.operations.sessions.board import RepoLine, dependency_order, failure_logs, read_board
+from polyharness.operations.sessions.board import RepoLine, dependency_order, read_board
 from polyharness.session.local import LocalSession
 from polyharness.text import plural
 from polyharness_tui.look import styled
 from polyharness_tui.screens.dialogs import Confirm, Dialog
 from polyharness_tui.screens.job import perform
-from polyharness_tui.screens.page import flow, loader
-from polyharness_tui.screens.session_commands import SessionPage
+from polyharness_tui.screens.page import Command, flow, loader
+from polyharness_tui.screens.session_page import ANSWER, SessionPage
 from polyharness_tui.widgets.board import totals
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.panes import Heading, Pane
 from polyharness_tui.widgets.rows import Rows
 from polyharness_tui.widgets.standing import (
     Standing,
-    column_names,
+    columns,
     draw_details,
     draw_landing,
     draw_outgoing,
-    draw_standing,
 )
+from polyharness_tui.widgets.table import Table
 from polyharness_tui.work import in_thread
 
-_CI_SECONDS = 30
+_BOARD_SECONDS, _CI_SECONDS = 5, 30
 _ENDINGS = {
-    "green": "Nothing was pushed.",
+    "green": "Nothing was pushed: p does that.",
+    "checks_still_fail": "A check on the forge still fails.",
     "nothing_to_send": "No agent of this session owns what is left.",
     "out_of_rounds": "The agents ran out of rounds.",
     "agent_failed": "An agent failed; the session screen says why.",
@@ -54,12 +56,18 @@ class DeliverScreen(SessionPage):
 
     AUTO_FOCUS = "#standings"
     BINDINGS: ClassVar[list[BindingType]] = [
+        ANSWER,
         Binding("v", "verify", "Verify", tooltip="Test the change as a whole, and find who is at fault"),
-        Binding("p", "propose", "Pull requests", tooltip="Commit, push, and open or update them"),
         Binding("f", "fix", "Fix", tooltip="Send each failure to the agent that owns it"),
+        Binding("p", "propose", "Pull requests", tooltip="Commit, push, and open or update them"),
         Binding("l", "land", "Land", tooltip="Merge in dependency order, after showing the plan"),
-        Binding("r", "reload", "Reload", show=False, tooltip="Read the checks now"),
-        Binding("escape", "back", "Back"),
+        Binding("u", "revert", "Revert", tooltip="Open a session that undoes what has landed"),
+        Binding("a", "accept", "Accept", tooltip="Let this repo land though it is not green, or take that back"),
+        Binding("r", "reload", "Reload", tooltip="Read the checks now"),
+        Binding("escape", "retreat", "Back"),
+    ]
+    EXTRAS: ClassVar[list[Command]] = [
+        Command("Land a cycle", "Repos that depend on each other land as one wave", "land(True)"),
     ]
 
     def __init__(self, local: LocalSession) -> None:
@@ -67,45 +75,64 @@ class DeliverScreen(SessionPage):
         self._order: list[str] = []
         self._board: list[RepoLine] = []
         self._vector: Vector | None = None
-        self._verdicts: list[RepoVerdict] = []
-        self._heading, self._columns = Heading(), Static(classes="line")
-        self._rows: Rows[Standing] = Rows(draw_standing, id="standings", classes="pane")
+        self._logs: dict[str, str] = {}
+        self._accepted: set[str] = set()
+        self._heading = Heading()
+        self._rows: Table[Standing] = Table(id="standings", classes="pane")
         self._details = Pane(id="details", classes="fill")
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self._columns, self._rows, self._details, Keys())
+        yield from (self._heading, self._rows, self._details, Keys())
 
     def on_mount(self) -> None:
         self.action_reload()
 
-    def on_resize(self) -> None:
-        self._columns.update(column_names(self.size.width - 6))
-
     @loader
     async def action_reload(self, ask_forges: bool = True) -> None:
-        await self._read_board()
-        while any(line.pull for line in self._board):
-            if ask_forges and self.is_current:
-                self._rows.border_subtitle = "reading checks"
-                try:
-                    self._vector, self._rows.border_subtitle = await in_thread(read_ci, self.local), ""
-                except PolyError as error:
-                    self._rows.border_subtitle = styled((f"CI is as last seen. {error.message}", "yellow"))
-                await self._read_board()
-            await asyncio.sleep(_CI_SECONDS)
-            ask_forges = True
+        due = 0 if ask_forges else time.monotonic() + _CI_SECONDS
+        while True:
+            began = time.monotonic()
+            await self._read_board()
+            took = time.monotonic() - began
+            if began >= due and any(line.pull for line in self._board):
+                await self._read_checks()
+                due = time.monotonic() + _CI_SECONDS
+                continue
+            await asyncio.sleep(max(_BOARD_SECONDS, 10 * took))
+            while not self.is_active:
+                await asyncio.sleep(1)
+
+    async def _read_checks(self) -> None:
+        self._rows.border_subtitle = "reading checks"
+        try:
+            self._vector, self._rows.border_subtitle = await in_thread(read_ci, self.local), ""
+        except PolyError as error:
+            self._rows.border_subtitle = styled((f"CI is as last seen. {error.message}", "yellow"))
 
     async def _read_board(self) -> None:
         session = await in_thread(self.local.state)
         self._order = self._order or await in_thread(dependency_order, self.local, session)
-        self._board = [
-            one for one in await in_thread(read_board, self.local, session, self._order) if not one.read_only
-        ]
-        results = {result.repo: result for result in self._vector.repos} if self._vector else {}
-        logs = await in_thread(failure_logs, self.local, self._verdicts)
+        board = await in_thread(read_board, self.local, session, self._order)
+        self._logs = await in_thread(failure_logs, self.local)
+        self._board = [line for line in board if not line.read_only]
         self._heading.show(session.name, "deliver", aside=totals(session, self._board))
-        self._rows.show([Standing(line, results.get(line.name), logs.get(line.name)) for line in self._board])
+        self._show()
+
+    def _show(self) -> None:
+        results = {result.repo: result for result in self._vector.repos} if self._vector else {}
+        standings = [
+            Standing(line, results.get(line.name), self._logs.get(line.name), line.name in self._accepted)
+            for line in self._board
+        ]
+        self._rows.columns = columns(standings)
+        self._rows.show(standings, empty="This session has no repo to deliver.")
         self._describe()
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "revert":
+            return any(line.ci == "merged" for line in self._board)
+        return super().check_action(action, parameters)
 
     @on(Rows.Moved)
     def _describe(self) -> None:
@@ -115,6 +142,18 @@ class DeliverScreen(SessionPage):
     @on(Rows.Chosen)
     def _enter(self) -> None:
         self._details.focus()
+
+    def action_retreat(self) -> None:
+        if self._rows.has_focus:
+            self.action_back()
+        else:
+            self._rows.focus()
+
+    def action_accept(self) -> None:
+        """It counts, and is logged, only once the person has agreed to the landing that shows it."""
+        if standing := self._rows.current:
+            self._accepted ^= {standing.line.name}
+            self._show()
 
     @flow
     async def action_verify(self) -> None:
@@ -141,28 +180,47 @@ class DeliverScreen(SessionPage):
         from polyharness_tui.screens.asking import Asking
 
         if await self.ready_to_prompt(None):
-            work = partial(fix, self.local, audience=Asking(self.app))
+            work = partial(fix, self.local, audience=Asking(self.app), approve=self.approve)
             result = await perform(self.poly, "Fixing", lambda progress: work(progress=progress), can_hide=True)
-            self._judged(result.repos, _ENDINGS[result.ending])
+            self._judged(result.repos, _ENDINGS.get(result.ending, ""))
 
     @flow
-    async def action_land(self) -> None:
-        from polyharness.operations.delivery.land import land, plan_landing
+    async def action_land(self, allow_cycle: bool = False) -> None:
+        from polyharness.operations.delivery.land import Options, land, plan_landing
 
         if not await self.may_run():
             return
-        result = await perform(self.poly, "Planning", lambda progress: plan_landing(self.local, progress=progress))
+        options = Options(accept=sorted(self._accepted), allow_cycle=allow_cycle)
+        plan = partial(plan_landing, self.local, options)
+        result = await perform(self.poly, "Planning", lambda progress: plan(progress=progress))
         if result.state == "ready":
             question = Confirm("Land? Merges and releases cannot be taken back", draw_landing(result), "Land")
             if not await self.app.push_screen_wait(question):
                 return
-            work = partial(land, self.local, agreed=result)
+            work = partial(land, self.local, options, agreed=result)
             result = await perform(self.poly, "Landing", lambda progress: work(progress=progress), can_hide=True)
         self.app.push_screen(Dialog("Landed" if result.state == "landed" else "Not landed", draw_landing(result)))
         self.action_reload()
 
+    @flow
+    async def action_revert(self) -> None:
+        from polyharness.operations.delivery.revert import revert
+        from polyharness_tui.screens.arrival import install_new
+        from polyharness_tui.screens.session import SessionScreen
+
+        about = "A new session undoes what this one landed, consumers first. Nothing is pushed until you deliver it."
+        if not await self.may_run() or not await self.app.push_screen_wait(Confirm("Revert?", about, "Open it")):
+            return
+        result = await perform(self.poly, "Reverting", lambda progress: revert(self.local, progress=progress))
+        opened, conflicts = result.opened, [f"{one.repo}/{path}" for one in result.repos for path in one.conflicts]
+        try:
+            if not conflicts:
+                await install_new(self.poly, opened.session, opened.own, opened.foreign)
+        finally:
+            prompt = f"Resolve the conflicts of the revert in {', '.join(conflicts)}, and commit." if conflicts else ""
+            self.enter(SessionScreen(opened.session, prompt=prompt))
+
     def _judged(self, verdicts: list[RepoVerdict], note: str = "") -> None:
-        self._verdicts = verdicts
         passed = sum(one.verdict == "pass" for one in verdicts)
         self.poly.tell(f"{passed} of {plural(len(verdicts), 'repo')} passed. {note}".strip())
         self.action_reload(ask_forges=False)

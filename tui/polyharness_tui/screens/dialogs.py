@@ -21,6 +21,8 @@ from polyharness_tui.work import explain
 
 Answer = TypeVar("Answer")
 
+_FRAME_LINES = 6
+
 
 class Dialog(ModalScreen[Answer | None]):
     """By itself, something to read. Escape answers None."""
@@ -44,8 +46,15 @@ class Dialog(ModalScreen[Answer | None]):
                     button.can_focus = False
                     yield button
 
+    def on_resize(self) -> None:
+        """The text scrolls in whatever room the rest leaves it."""
+        self.query_one("#body").styles.max_height = max(2, self.size.height - _FRAME_LINES - self.lines_of_parts())
+
     def parts(self) -> Iterator[Widget]:
         yield from ()
+
+    def lines_of_parts(self) -> int:
+        return 0
 
     def keys(self) -> list[tuple[str, str, str]]:
         return [("esc", "Close", "screen.close")]
@@ -81,6 +90,12 @@ class Choose(Dialog[int]):
     def parts(self) -> Iterator[Widget]:
         yield self._rows
 
+    def on_resize(self) -> None:
+        self._rows.styles.max_height = self.lines_of_parts() - 1
+
+    def lines_of_parts(self) -> int:
+        return 1 + min(len(self._choices), self.size.height // 3)
+
     def keys(self) -> list[tuple[str, str, str]]:
         return [("⏎", "Choose", "screen.choose"), ("esc", "Cancel", "screen.close")]
 
@@ -111,6 +126,9 @@ class Write(Dialog[bool]):
 
     def parts(self) -> Iterator[Widget]:
         yield self._editor
+
+    def lines_of_parts(self) -> int:
+        return 6 if isinstance(self._editor, Prompt) else 1 + self.size.height // 2
 
     def keys(self) -> list[tuple[str, str, str]]:
         key = "⏎" if isinstance(self._editor, Prompt) else "^s"

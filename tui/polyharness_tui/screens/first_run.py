@@ -38,6 +38,7 @@ class FirstRunScreen(Page):
 
     AUTO_FOCUS = "#ways"
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "choose", "Choose"),
         Binding("escape", "back", "Skip", tooltip="A session can also start from paths and URLs"),
     ]
 
@@ -54,17 +55,18 @@ class FirstRunScreen(Page):
         yield Keys()
 
     def on_mount(self) -> None:
-        self._ways.border_title = "Where are your repos?"
+        self._ways.border_title = "Start here"
         self._ways.show(
             [
                 Way("index_folder", "Index the repos in this folder", str(self._folder)),
                 Way("index_other", "Index an organisation", _SOURCES),
+                Way("resume_link", "Resume a coworker's session", "All you need is its link."),
                 Way("demo", "Watch the demo first", "Four small repos. It needs no account, key, network or agent."),
             ]
         )
 
     @on(Rows.Chosen)
-    async def _chosen(self) -> None:
+    async def action_choose(self) -> None:
         if way := self._ways.current:
             await self.run_action(way.action)
 
@@ -78,6 +80,10 @@ class FirstRunScreen(Page):
         if await self.app.push_screen_wait(Write("What should be indexed?", (_SOURCES, "dim"), "Index", self._index)):
             self.enter(HomeScreen())
 
+    @flow
+    async def action_resume_link(self) -> None:
+        await resume_from_link(self)
+
     def action_demo(self) -> None:
         self.poly.wants_demo = True
         self.app.exit()
@@ -85,6 +91,20 @@ class FirstRunScreen(Page):
     async def _index(self, source: str) -> None:
         work = partial(index, self.home, [source.strip()])
         self.poly.tell(_outcome(await perform(self.poly, "Indexing", lambda progress: work(progress=progress))))
+
+
+async def resume_from_link(page: Page) -> None:
+    from polyharness_tui.screens.arrival import restore
+    from polyharness_tui.screens.session import SessionScreen
+
+    resumed = []
+
+    async def resume(link: str) -> None:
+        resumed.append(await restore(page.poly, link.strip()))
+
+    how = ("The link that `poly share` printed, or the path of a session's file.", "dim")
+    if await page.app.push_screen_wait(Write("Resume a session", how, "Resume", resume)):
+        page.enter(SessionScreen(resumed[0]))
 
 
 def _draw(way: Way, width: int) -> Text:

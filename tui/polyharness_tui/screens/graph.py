@@ -8,12 +8,11 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
-from textual.widgets import Input
 
-from polyharness.operations.graph.picking import Names, Tie, package_names, ties_of
+from polyharness.operations.graph.picking import Names
 from polyharness.operations.graph.questions import indexed_graph
+from polyharness.operations.graph.walking import Tie, Ties
 from polyharness.text import plural
-from polyharness_graph import Graph
 from polyharness_tui.look import cell, lines, spread, styled
 from polyharness_tui.screens.page import Page, loader
 from polyharness_tui.widgets.fields import Field
@@ -25,7 +24,7 @@ from polyharness_tui.work import in_thread
 
 @dataclass(frozen=True)
 class _Loaded:
-    graph: Graph
+    ties: Ties
     repos: Names
     packages: Names
 
@@ -36,6 +35,7 @@ class GraphScreen(Page):
 
     AUTO_FOCUS = "#find"
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "walk", "Walk", tooltip="Into the neighbours, and on to the one that you choose"),
         Binding("ctrl+n", "new", "New session", tooltip="With this repo and all that is downstream of it"),
         Binding("tab", "app.focus_next", "Next pane"),
         Binding("escape", "back", "Back"),
@@ -49,7 +49,9 @@ class GraphScreen(Page):
         self._heading = Heading("graph")
         self._names: Rows[str] = Rows(self._draw_name, id="names", classes="pane fill")
         self._names.can_focus = False
-        self._find = Field("Find", "A repo or a package", self._entered, id="find", leads=self._names)
+        self._find = Field(
+            "Find", "A repo or a package", self.action_walk, id="find", leads=self._names, narrows=self._list
+        )
         self._up: Rows[Tie] = Rows(_draw_tie, id="upstream", classes="pane fill ties")
         self._down: Rows[Tie] = Rows(_draw_tie, id="downstream", classes="pane fill ties")
         self._evidence = Pane("Evidence", id="evidence")
@@ -64,17 +66,13 @@ class GraphScreen(Page):
     @loader
     async def on_mount(self) -> None:
         def load() -> _Loaded:
-            graph = indexed_graph(self.home)
-            return _Loaded(graph, Names(repo.name for repo in graph.repos), Names(package_names(graph)))
+            ties = Ties(indexed_graph(self.home))
+            return _Loaded(ties, Names(ties.repos), Names(ties.packages()))
 
         self._loaded = await in_thread(load)
-        self._repo_names = frozenset(self._loaded.repos.all)
+        self._repo_names = self._loaded.ties.repos
         self._heading.show("graph", aside=(plural(len(self._repo_names), "repo"), "dim"))
         self._list(self._start)
-
-    @on(Input.Changed)
-    def _typed(self) -> None:
-        self._list()
 
     def _list(self, at: str | None = None) -> None:
         if loaded := self._loaded:
@@ -90,10 +88,11 @@ class GraphScreen(Page):
     @loader
     async def _look(self) -> None:
         name, loaded = self._names.current, self._loaded
-        up, down = await in_thread(ties_of, loaded.graph, name) if loaded and name else ([], [])
+        up, down = await in_thread(loaded.ties.of, name) if loaded and name else ([], [])
         is_repo = name in self._repo_names
         self._up.border_title = styled(f"{name} {'depends on' if is_repo else 'comes from'}" if name else "")
         self._down.border_title = styled(f"{name} is used by" if name else "")
+        self._up.styles.max_height = max(len(up), 1) + 2
         self._up.show(up, cursor=0, empty="No indexed repo.")
         self._down.show(down, cursor=0, empty="No indexed repo.")
         self._show_evidence()
@@ -102,20 +101,19 @@ class GraphScreen(Page):
     def _show_evidence(self) -> None:
         if not self._evidence.has_focus:
             tie = self._up.current if self._up.has_focus else self._down.current or self._up.current
-            facts = (styled((place, "cyan"), f"  {what}") for place, what in (tie.evidence if tie else ()))
+            facts = (styled((place, "cyan"), f"  {what}") for place, what in (tie.chain if tie else ()))
             self._evidence.show(lines(facts), title=f"Evidence for {tie.repo}" if tie else "Evidence")
 
     def on_descendant_focus(self) -> None:
         self._show_evidence()
 
-    def _entered(self) -> None:
-        (self._down if self._down.items else self._up).focus()
-
-    @on(Rows.Chosen, ".ties")
-    def _walk(self, message: Rows.Chosen) -> None:
-        if tie := message.rows.current:
-            with self.prevent(Input.Changed):
-                self._find.clear()
+    @on(Rows.Chosen)
+    def action_walk(self) -> None:
+        side = next((side for side in (self._up, self._down) if side.has_focus), None)
+        if side is None:
+            (self._down if self._down.items else self._up).focus()
+        elif tie := side.current:
+            self._find.clear()
             self._list(tie.repo)
 
     def action_new(self) -> None:
@@ -131,6 +129,5 @@ class GraphScreen(Page):
 
 
 def _draw_tie(tie: Tie, width: int) -> Text:
-    return spread(
-        (tie.repo, "bold") if tie.is_direct else tie.repo, cell((tie.how, "dim"), width // 2, right=True), width
-    )
+    name = cell(tie.repo if tie.through else (tie.repo, "bold"), max(len(tie.repo), min(32, width // 3)))
+    return styled(name, "  ", (tie.how, "dim"))

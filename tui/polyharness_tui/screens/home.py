@@ -6,20 +6,26 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar
 
-from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Input
 
-from polyharness.operations.sessions.overview import SessionRow, matching, session_rows, with_activity
+from polyharness.operations.sessions.overview import (
+    SessionRow,
+    fetch_team_rows,
+    has_store,
+    matching,
+    session_rows,
+    with_activity,
+)
 from polyharness.text import age, plural
-from polyharness_tui.look import Piece, badge, cell, lines, person, styled, tally
-from polyharness_tui.screens.page import Page, flow, loader
+from polyharness_tui.look import Piece, badge, lines, person, styled, tally
+from polyharness_tui.screens.page import Command, Page, flow, loader
 from polyharness_tui.widgets.fields import Field
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.panes import Heading, Pane
 from polyharness_tui.widgets.rows import Rows
+from polyharness_tui.widgets.table import Column, Table
 from polyharness_tui.work import in_thread
 
 if TYPE_CHECKING:
@@ -36,6 +42,10 @@ class Found:
     hit: "Hit | None" = None
     """Why memory offers it."""
 
+    @property
+    def is_session(self) -> bool:
+        return not self.hit or self.hit.kind == "session"
+
 
 class HomeScreen(Page):
     """Your sessions and the team's. Typing narrows the list at once, and then searches all that anyone did before:
@@ -49,23 +59,36 @@ class HomeScreen(Page):
         Binding("ctrl+r", "sync", "Sync", tooltip="Fetch the team's sessions, and publish yours"),
         Binding("escape", "clear", show=False),
     ]
-    EXTRAS: ClassVar[list[tuple[str, str, str]]] = [("Index repos", "Add a folder or an organisation", "index")]
+    EXTRAS: ClassVar[list[Command]] = [
+        Command("Resume from a link", "One that a coworker got from sharing, or a file", "resume_link"),
+        Command("Index repos", "Add a folder or an organisation", "index"),
+    ]
 
     def __init__(self) -> None:
         super().__init__()
         self._sessions: list[SessionRow] | None = None
         self._hits: list[Hit] = []
-        self._rows: Rows[Found] = Rows(_draw, id="sessions", classes="pane fill")
-        self._search = Field(
-            "Search", "A name, a repo, a person, or what it was about", self.action_open, id="search", leads=self._rows
-        )
+        self._rows = Table(_COLUMNS, id="sessions", classes="pane fill")
+        how = "A name, a repo, a person, or what it was about"
+        self._search = Field("Search", how, self.action_open, id="search", leads=self._rows, narrows=self._typed)
+        self._heading = Heading("sessions")
         self._about = Pane(id="about", can_focus=False)
 
     def compose(self) -> ComposeResult:
-        yield from (Heading("sessions"), self._search, self._rows, self._about, Keys())
+        yield from (self._heading, self._search, self._rows, self._about, Keys())
 
     def on_screen_resume(self) -> None:
         self.call_after_refresh(self._keep_listing)
+
+    @loader
+    async def _ask_the_stores(self) -> None:
+        """Once in a run of the app, behind the sessions as they were last seen."""
+        self.poly.has_asked_stores = True
+        if await in_thread(has_store, self.home):
+            self._heading.show("sessions", aside=("fetching the team's", "dim"))
+            problems = await in_thread(fetch_team_rows, self.home)
+            self._heading.show("sessions", aside=("! the team's are as last seen" * bool(problems), "yellow"))
+            self._keep_listing()
 
     @loader
     async def _keep_listing(self) -> None:
@@ -77,9 +100,10 @@ class HomeScreen(Page):
             live = [await in_thread(with_activity, self.home, row) for row in rows[:_LIVE_ROWS] if row.state == "open"]
             self._sessions = list(({row.id: row for row in rows} | {row.id: row for row in live}).values())
             self._show(keep_place=True)
+            if not self.poly.has_asked_stores:
+                self._ask_the_stores()
             await asyncio.sleep(_REFRESH_SECONDS)
 
-    @on(Input.Changed)
     def _typed(self) -> None:
         self._hits = []
         self._show()
@@ -108,7 +132,7 @@ class HomeScreen(Page):
         found |= {hit.id: Found(known.get(hit.id) or _row_for(hit), hit) for hit in self._hits}
         ids, current = list(found), self._rows.current
         place = ids.index(current.row.id) if keep_place and current and current.row.id in found else 0
-        empty = "Nothing found." if text.strip() else "No sessions yet. ^n starts one, and ^r fetches the team's."
+        empty = "Nothing found." if text.strip() else "No sessions yet. ^n starts one."
         is_same_place = keep_place and place == self._rows.cursor
         self._rows.show(list(found.values()), cursor=None if is_same_place else place, empty=empty)
         self._rows.border_title = f"{len(found):,} found" if text.strip() else plural(len(found), "session")
@@ -116,16 +140,15 @@ class HomeScreen(Page):
 
     @on(Rows.Moved)
     def _describe(self) -> None:
+        self._about.display = bool(self._rows.items)
         if (found := self._rows.current) is None:
-            self._about.show("", title="")
-            self._about.border_subtitle = ""
             return
         row = found.row
         match: list[Piece] = [styled(("Found: ", "yellow"), found.hit.snippet)] if found.hit else []
         body = [*match, row.intent or ("No intent was given.", "dim"), (", ".join(row.repos), "cyan")]
         self._about.show(lines(body), title=f"{row.name}  {row.id[:6]}")
-        is_session = not found.hit or found.hit.kind == "session"
-        self._about.border_subtitle = "⏎ opens it" if row.is_current else "⏎ resumes it" if is_session else "⏎ reads it"
+        does = "opens" if row.is_current else "resumes" if found.is_session else "reads"
+        self._about.border_subtitle = f"⏎ {does} it"
 
     def action_clear(self) -> None:
         self._search.clear()
@@ -166,6 +189,12 @@ class HomeScreen(Page):
 
         self.app.push_screen(NewSessionScreen())
 
+    @flow
+    async def action_resume_link(self) -> None:
+        from polyharness_tui.screens.first_run import resume_from_link
+
+        await resume_from_link(self)
+
     def action_index(self) -> None:
         from polyharness_tui.screens.first_run import FirstRunScreen
 
@@ -180,8 +209,9 @@ class HomeScreen(Page):
         for error in [one.error for one in synced.stores] + [one.error for one in synced.sessions]:
             if error:
                 self.poly.report(error)
-        if not synced.stores:
-            self.poly.tell("No store is set. `poly init --store URL` sets one.")
+        if synced.succeeded:
+            self._heading.show("sessions")
+            self.poly.tell(f"Synced. The team has {plural(sum(one.sessions for one in synced.stores), 'session')}.")
 
 
 def _row_for(hit: "Hit") -> SessionRow:
@@ -190,23 +220,21 @@ def _row_for(hit: "Hit") -> SessionRow:
     return SessionRow(hit.id, hit.title, hit.title, state, hit.author or "", updated, hit.repos, is_current=False)
 
 
-def _draw(found: Found, width: int) -> Text:
-    row, is_session = found.row, not found.hit or found.hit.kind == "session"
-    when = age(time.time() - row.updated).removesuffix(" ago").replace("minute", "min") if row.updated else ""
-    is_wide = width > 110
-    rest = width - 10 - 11 - 9 - 9
-    name = min(32, rest // 2)
-    repos = (rest - name) // 2 if is_wide else rest - name
-    return styled(
-        cell(badge(row.state) if is_session else (f"≡ {row.state.replace('_', ' ')}", "dim"), 9),
-        " ",
-        cell((row.name, "bold"), name - 1),
-        " ",
-        styled(cell(row.intent or "", rest - name - repos - 2), "  ") if is_wide else "",
-        cell((", ".join(repo.rpartition("/")[2] for repo in row.repos), "cyan"), repos - 1),
-        " ",
-        cell(person(row.author), 10),
-        " ",
-        cell(styled(("CI ", "dim"), tally(row.ci)) if row.ci else "", 9),
-        cell((when, "dim"), 9, right=True),
-    )
+def _state(found: Found) -> Piece:
+    return badge(found.row.state) if found.is_session else (f"≡ {found.row.state.replace('_', ' ')}", "dim")
+
+
+def _age(found: Found) -> Piece:
+    updated = found.row.updated
+    return age(time.time() - updated).removesuffix(" ago").replace("minute", "min") if updated else "", "dim"
+
+
+_COLUMNS: list[Column[Found]] = [
+    Column("state", _state),
+    Column("session", lambda found: (found.row.name, "bold"), least=18),
+    Column("intent", lambda found: found.row.intent or "", least=32, is_spare=True),
+    Column("repos", lambda found: (", ".join(repo.rpartition("/")[2] for repo in found.row.repos), "cyan"), least=14),
+    Column("author", lambda found: person(found.row.author), least=8),
+    Column("CI", lambda found: tally(found.row.ci)),
+    Column("age", _age),
+]

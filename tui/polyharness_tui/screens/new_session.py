@@ -12,15 +12,13 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
 from polyharness.operations.agents.steering import hold_for_approval, offered_agents
+from polyharness.operations.graph.picking import RepoChoices
 from polyharness.operations.graph.ranking import rank_repos
 from polyharness.operations.memory.search import Hit, related_sessions
-from polyharness.operations.sessions.new import Opened, new_session
-from polyharness.repos.team_graph import load_graph
-from polyharness.session.local import short_id
+from polyharness.operations.sessions.new import new_session
 from polyharness.session.naming import session_name
 from polyharness_tui.look import cell, styled
-from polyharness_tui.screens.arrival import install
-from polyharness_tui.screens.dialogs import Confirm
+from polyharness_tui.screens.arrival import install_new
 from polyharness_tui.screens.job import perform
 from polyharness_tui.screens.page import Page, flow, loader
 from polyharness_tui.screens.session import SessionScreen
@@ -58,7 +56,12 @@ class NewSessionScreen(Page):
         super().__init__()
         self._wanted_agent, self._references, self._installs = agent, list(references), install
         self._agents: list[str] = []
-        self._intent = Editor(intent or "", id="intent", title="What do you want?", placeholder="Every agent is told.")
+        self._intent = Editor(
+            intent or "",
+            id="intent",
+            title="What do you want?",
+            placeholder="Say it once: every agent is told. Tab goes on to the repos.",
+        )
         self._picker = RepoPicker(repos)
         self._related: Rows[Hit] = Rows(self._draw_related, id="related", classes="pane hidden")
         self._name_field = Field("Name", "", self.action_start, id="name", value=name or "")
@@ -81,8 +84,8 @@ class NewSessionScreen(Page):
         agents = [agent for agent in await in_thread(offered_agents, self.home) if agent.installed]
         self._agents = [agent.name for agent in agents]
         wanted = self._agents.index(self._wanted_agent) if self._wanted_agent in self._agents else 0
-        self._agent.offer([agent.title for agent in agents] or ["None is installed"], wanted)
-        await self._picker.load(await in_thread(load_graph, self.home))
+        self._agent.offer([agent.title for agent in agents] or ["None: see poly doctor"], wanted)
+        self._picker.offer(await in_thread(RepoChoices.load, self.home))
 
     @on(Editor.Changed)
     def _intent_changed(self) -> None:
@@ -129,14 +132,6 @@ class NewSessionScreen(Page):
             if self._approval.index == 0:
                 await in_thread(hold_for_approval, opened.session)
             if self._installs:
-                await self._install(opened)
+                await install_new(self.poly, opened.session, opened.own, opened.foreign)
         finally:
             self.enter(SessionScreen(opened.session, prompt=intent))
-
-    async def _install(self, opened: Opened) -> None:
-        """Unless the person trusts the foreign repos nothing is installed: linking one builds it too."""
-        warning = f"Installing runs code from outside your indexed sources: {', '.join(opened.foreign)}."
-        if opened.foreign and not await self.app.push_screen_wait(Confirm("Install?", warning, "Install")):
-            self.poly.tell(f"Nothing was installed. `poly setup -s {short_id(opened.session.id)}` does it later.")
-        else:
-            await install(self.poly, opened.session, [*opened.own, *opened.foreign], resumed=False)

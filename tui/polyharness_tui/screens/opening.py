@@ -3,24 +3,37 @@
 from importlib import import_module
 
 from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
 
 from polyharness.errors import PolyError
 from polyharness_tui.screens.page import Page, loader
 from polyharness_tui.widgets.keys import Keys
-from polyharness_tui.widgets.panes import Heading
+from polyharness_tui.widgets.panes import Heading, Pane
+from polyharness_tui.widgets.prompt import Prompt
 from polyharness_tui.work import in_thread
 
 
 class OpeningScreen(Page):
-    """The session is being opened."""
+    """The session is being opened. What you type now is kept."""
+
+    AUTO_FOCUS = "#prompt"
 
     def __init__(self, reference: str | None) -> None:
         """An id or a name. None is the session of the current folder."""
         super().__init__()
         self._reference = reference
+        self._prompt = Prompt(id="prompt", title="To lead", placeholder=Prompt.HOW)
 
     def compose(self) -> ComposeResult:
-        yield from (Heading("opening…"), Keys())
+        yield Heading(self._reference or "opening…")
+        with Horizontal(classes="fill"):
+            yield Pane("Agents", id="side", can_focus=False)
+            yield Vertical(Pane("opening…", id="conversation", classes="fill", can_focus=False), self._prompt)
+        yield Keys()
+
+    def on_prompt_sent(self, message: Prompt.Sent) -> None:
+        """Enter waits, since the person has not yet seen whether an agent is asking something."""
+        self._prompt.fill(f"{message.text}{self._prompt.text}")
 
     def on_mount(self) -> None:
         self.call_after_refresh(self._open)
@@ -32,7 +45,8 @@ class OpeningScreen(Page):
         from polyharness_tui.screens.session import SessionScreen
 
         try:
-            self.enter(SessionScreen(await in_thread(find_session, self.home, self._reference)))
+            local = await in_thread(find_session, self.home, self._reference)
+            self.enter(SessionScreen(local, prompt=self._prompt.text))
         except PolyError:
             self.action_back()
             raise

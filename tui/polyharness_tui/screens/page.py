@@ -1,6 +1,7 @@
 """What all full screens share."""
 
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar, cast
 
@@ -16,11 +17,19 @@ _Steps = Callable[Concatenate[SomePage, Arguments], Coroutine[Any, Any, None]]
 _Starter = Callable[Concatenate[SomePage, Arguments], None]
 
 
+@dataclass(frozen=True)
+class Command:
+    title: str
+    help: str
+    action: str
+    key: str = ""
+
+
 class Page(Screen[None]):
     """Its docstring opens its help."""
 
-    EXTRAS: ClassVar[list[tuple[str, str, str]]] = []
-    """Commands that have no key: a title, a line of help and an action."""
+    EXTRAS: ClassVar[list[Command]] = []
+    """Commands that have no key."""
 
     @property
     def poly(self) -> PolyApp:
@@ -30,12 +39,11 @@ class Page(Screen[None]):
     def home(self) -> Home:
         return self.poly.home
 
-    def commands(self) -> Iterator[tuple[str, str, str]]:
+    def commands(self) -> Iterator[Command]:
         """For the palette: those that apply now."""
         keys = (key for key in self.BINDINGS if isinstance(key, Binding) and key.tooltip)
-        for title, help, action in (*((key.description, key.tooltip, key.action) for key in keys), *self.EXTRAS):
-            if self.check_action(action, ()):
-                yield title, help, action
+        keyed = (Command(key.description, key.tooltip, key.action, self.poly.name_of(key)) for key in keys)
+        return (command for command in (*keyed, *self.EXTRAS) if self.check_action(command.action, ()))
 
     def action_back(self) -> None:
         from polyharness_tui.screens.home import HomeScreen

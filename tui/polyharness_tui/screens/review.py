@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
 
-from rich.console import Group, RenderableType
-from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -18,23 +16,18 @@ from polyharness.operations.review.progress import ChangedFile, Review, read_rev
 from polyharness.operations.sessions.board import dependency_order
 from polyharness.session.events import Event
 from polyharness.session.local import LocalSession
-from polyharness.text import plural
-from polyharness_tui.look import Piece, cell, change_size, lines, person, spread, styled
+from polyharness_tui.look import Piece, person, styled
 from polyharness_tui.screens.dialogs import Dialog, Write
 from polyharness_tui.screens.job import perform
 from polyharness_tui.screens.page import flow, loader
-from polyharness_tui.screens.session_commands import SessionPage
+from polyharness_tui.screens.session_page import ANSWER, SessionPage
 from polyharness_tui.widgets.diff import Diff
-from polyharness_tui.widgets.entries import Prose
 from polyharness_tui.widgets.keys import Keys
+from polyharness_tui.widgets.levels import DECISIONS, OPINIONS, SUMMARY, Level, draw_level, page, progress
 from polyharness_tui.widgets.panes import Heading, Pane
 from polyharness_tui.widgets.rows import Rows
 from polyharness_tui.widgets.transcript import Transcript
 from polyharness_tui.work import in_thread, threaded
-
-SUMMARY, DECISIONS, OPINIONS = "Summary", "Decisions", "Second opinion"
-Level = str | tuple[str] | ChangedFile
-"""A page of text, a repo, or a file."""
 
 
 class ReviewScreen(SessionPage):
@@ -43,12 +36,14 @@ class ReviewScreen(SessionPage):
 
     AUTO_FOCUS = "#outline"
     BINDINGS: ClassVar[list[BindingType]] = [
+        ANSWER,
         Binding("space", "mark", "Mark", tooltip="As reviewed by you, or take that back"),
+        Binding("n", "next", "Next", tooltip="The next file that nobody has checked"),
+        Binding("enter", "enter", "Lines", tooltip="Go into the diff, to choose a line"),
         Binding("c", "comment", "Comment", tooltip="On this line, to the repo's agent"),
         Binding("t", "turn", "Turn", tooltip="The turn that made this change"),
         Binding("o", "opinion", "Opinion", tooltip="A second opinion: another agent reads a copy of the change"),
-        Binding("n", "next", "Next", tooltip="The next file that nobody has checked"),
-        Binding("r", "reload", "Reload", show=False, tooltip="Take in what has changed since"),
+        Binding("r", "reload", "Reload", tooltip="Take in what has changed since"),
         Binding("escape", "retreat", "Back"),
     ]
 
@@ -58,7 +53,9 @@ class ReviewScreen(SessionPage):
         self._order: list[str] = []
         self._shown: ChangedFile | None = None
         self._heading = Heading()
-        self._outline: Rows[Level] = Rows(self._draw, id="outline", classes="pane")
+        self._outline: Rows[Level] = Rows(
+            lambda level, width: draw_level(level, width, self._review), id="outline", classes="pane"
+        )
         self._text, self._diff = Pane(id="text"), Diff(id="diff", classes="pane hidden")
 
     def compose(self) -> ComposeResult:
@@ -78,7 +75,7 @@ class ReviewScreen(SessionPage):
             levels += [(repo,), *(file for file in review.files if file.repo == repo)]
         keys, wanted = list(map(_key, levels)), then or _key(self._outline.current or SUMMARY)
         self._outline.show(levels, cursor=keys.index(wanted) if wanted in keys else self._outline.cursor)
-        self._heading.show(session.name, "review", aside=_progress(review))
+        self._heading.show(session.name, "review", aside=progress(review))
         self._open()
 
     @on(Rows.Moved, "#outline")
@@ -97,18 +94,24 @@ class ReviewScreen(SessionPage):
             self._diff.border_subtitle = styled((f"✓ checked by {person(by)}", "green") if by else "not checked")
         else:
             title = level if isinstance(level, str) else level[0]
-            self._text.show(_page(level, review), title=title, of=(level, review))
+            self._text.show(page(level, review), title=title, of=(level, review))
         self._shown = level if isinstance(level, ChangedFile) else None
         self._diff.set_class(self._shown is None, "hidden")
         self._text.set_class(self._shown is not None, "hidden")
         self.refresh_bindings()
 
     @on(Rows.Chosen, "#outline")
-    def _enter(self) -> None:
+    def action_enter(self) -> None:
         (self._diff if self._shown else self._text).focus()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self._shown is not None if action in ("mark", "comment", "turn") else True
+        if action == "enter":
+            return self._shown is not None and self._outline.has_focus
+        if action == "next":
+            return bool(self._review and self._review.unchecked)
+        if action in ("mark", "comment", "turn"):
+            return self._shown is not None
+        return super().check_action(action, parameters)
 
     @flow
     async def action_mark(self) -> None:
@@ -131,8 +134,9 @@ class ReviewScreen(SessionPage):
         if not (file := self._shown) or not await self.ready_to_prompt(file.repo):
             return
         line = self._diff.line if self._diff.has_focus and self._diff.line and self._diff.line.number else None
-        about: Piece = (f"{line.number} {line.sign} {line.text[:300]}" if line else "On the whole file.", "dim")
-        use = threaded(partial(comment, self.local, file, line))
+        whole = "On the whole file. For one line, first go into the diff with Enter."
+        about: Piece = (f"{line.number} {line.sign} {line.text[:300]}" if line else whole, "dim")
+        use = threaded(partial(comment, self.local, file, line, approve=self.approve))
         if await self.app.push_screen_wait(Write(f"Comment on {file.path}", about, f"Send to {file.repo}", use)):
             self.poly.tell(f"Sent to the agent in {file.repo}.")
 
@@ -151,7 +155,7 @@ class ReviewScreen(SessionPage):
         why = "It starts afresh, reads a copy of the change, and can alter nothing."
         if await self.may_run() and (agent := await self.choose_agent(why, outsiders_first=True)):
             ask = partial(second_opinion, self.local, agent)
-            await perform(self.poly, OPINIONS, lambda progress: ask(progress=progress), can_hide=True)
+            await perform(self.poly, OPINIONS, lambda shown: ask(progress=shown), can_hide=True)
             self.poly.tell(f"The second opinion of {agent} is in the review.")
             self.action_reload(OPINIONS)
 
@@ -160,17 +164,6 @@ class ReviewScreen(SessionPage):
             self.action_back()
         else:
             self._outline.focus()
-
-    def _draw(self, level: Level, width: int) -> Text:
-        if isinstance(level, str):
-            count = len(self._review.notes) if self._review and level == DECISIONS else 0
-            return spread(level, (str(count or ""), "dim"), width)
-        if isinstance(level, tuple):
-            return cell((level[0], "bold"), width)
-        size = styled() if level.added is None or width < 34 else change_size(level.added, level.removed or 0)
-        room = width - size.cell_len - 4
-        path = level.path if len(level.path) <= room else f"…{level.path[1 - room :]}"
-        return spread(styled((" ✓ ", "green") if level.reviewed_by else (" ○ ", "dim"), path), size, width)
 
 
 class TurnDialog(Dialog[None]):
@@ -195,34 +188,3 @@ class TurnDialog(Dialog[None]):
 
 def _key(level: Level) -> object:
     return (level.repo, level.path) if isinstance(level, ChangedFile) else level
-
-
-def _progress(review: Review) -> Piece:
-    if review.unchecked:
-        return f"nobody has checked {review.unchecked:,} of {plural(len(review.files), 'file')}", "yellow"
-    return ("✓ every file is checked", "green") if review.files else ("nothing has changed", "dim")
-
-
-def _page(level: str | tuple[str], review: Review) -> RenderableType:
-    if level == SUMMARY:
-        summary = Prose(review.summary) if review.summary else lines([("The lead has written no summary yet.", "dim")])
-        repos = dict.fromkeys(file.repo for file in review.files)
-        sizes = [styled((repo, "bold"), "  ", _size(review, repo)) for repo in repos]
-        return Group(lines([(review.intent or "No intent was given.", "bold"), ""]), summary, lines(["", *sizes]))
-    if level == DECISIONS:
-        notes = (styled((note.kind, "cyan"), (f"  {note.author}\n", "dim"), note.text, "\n") for note in review.notes)
-        return lines(notes) or styled(("No decision or failed approach was written down.", "dim"))
-    if isinstance(level, tuple):
-        return _size(review, level[0])
-    parts: list[RenderableType] = []
-    for one in reversed(review.opinions):
-        head = styled((one.agent, "bold"), (f"  {one.time.astimezone():%Y-%m-%d %H:%M}", "dim"))
-        parts += [lines([head]), Prose(one.text), ""]
-    return Group(*parts)
-
-
-def _size(review: Review, repo: str) -> Text:
-    files = [file for file in review.files if file.repo == repo]
-    size = change_size(sum(file.added or 0 for file in files), sum(file.removed or 0 for file in files))
-    checked = sum(file.reviewed_by is not None for file in files)
-    return styled(size, f" in {plural(len(files), 'file')}", (f", {checked:,} checked", "dim"))

@@ -3,18 +3,18 @@
 from functools import partial
 from typing import ClassVar
 
-from polyharness.agents.choice import NoAgentChosenError
 from polyharness.agents.permissions import Approve
 from polyharness.operations.agents import steering
 from polyharness.operations.agents.prompting import stop_agents, switch_agent
 from polyharness.operations.sessions.writing import add_note
-from polyharness.session.local import LocalSession
 from polyharness.session.plan_text import plan_lines
 from polyharness.session.state import Session
-from polyharness_tui.look import lines, styled
+from polyharness_tui.feed import Feed
+from polyharness_tui.look import badge, failure, lines, styled
 from polyharness_tui.screens.dialogs import Choose, Confirm, Dialog, Write
 from polyharness_tui.screens.job import perform
-from polyharness_tui.screens.page import Page, flow
+from polyharness_tui.screens.page import Command, flow
+from polyharness_tui.screens.session_page import SessionPage
 from polyharness_tui.widgets.board import draw_plan
 from polyharness_tui.work import in_thread, threaded
 
@@ -25,59 +25,41 @@ _POLICIES: dict[Approve, str] = {
 }
 
 
-class SessionPage(Page):
-    """A screen about one session."""
-
-    def __init__(self, local: LocalSession) -> None:
-        super().__init__()
-        self.local = local
-
-    async def may_run(self) -> bool:
-        from polyharness_tui.screens.arrival import obtain_trust
-
-        return await obtain_trust(self.poly, self.local)
-
-    async def ready_to_prompt(self, repo: str | None) -> bool:
-        """After asking for whatever is missing: consent to run the code, and a choice of agent."""
-        if not await self.may_run():
-            return False
-        try:
-            await in_thread(steering.agent_in, self.local, repo)
-        except NoAgentChosenError:
-            if not (agent := await self.choose_agent("It leads, and works in every repo.")):
-                return False
-            await in_thread(switch_agent, self.local, agent)
-        return True
-
-    async def choose_agent(self, why: str, *, outsiders_first: bool = False) -> str | None:
-        involved = await in_thread(steering.agents_involved, self.local)
-        agents = [agent for agent in await in_thread(steering.offered_agents, self.home) if agent.installed]
-        agents.sort(key=lambda agent: outsiders_first and agent.name in involved)
-        labels = [styled(one.title, ("  has worked on this" * (one.name in involved), "dim")) for one in agents]
-        chosen = await self.app.push_screen_wait(Choose("Which agent?", why, labels))
-        return None if chosen is None or not agents else agents[chosen].name
-
-
 class SessionCommands(SessionPage):
-    EXTRAS: ClassVar[list[tuple[str, str, str]]] = [
-        ("Hold for approval", "The lead delegates nothing until you approve its plan", "hold"),
-        ("Permissions", "What agents may do without asking", "permissions"),
-        ("Switch agent", "Another agent takes this place from its next turn", "switch"),
-        ("Note a decision", "Every later agent and coworker is told", "decide"),
-        ("Share", "Publish the session to the team's store", "share"),
-        ("Stop all agents", "Their work so far is kept", "stop"),
+    EXTRAS: ClassVar[list[Command]] = [
+        Command("Hold for approval", "No work until you approve the plan", "hold"),
+        Command("Permissions", "What agents may do without asking", "permissions"),
+        Command("Switch agent", "Another takes this place from its next turn", "switch"),
+        Command("Note a decision", "Every later agent and coworker is told", "decide"),
+        Command("Share", "Publish the session to the team's store", "share"),
+        Command("Add a repo", "By name, URL, or a package that is in use", "add"),
+        Command("Remove this repo", "Unless that would lose work", "remove"),
+        Command("Update", "Move onto the latest default branches", "update"),
+        Command("Stop all agents", "Their work so far is kept", "stop"),
+        Command("Close the session", "Finish it and free the disk. Its log stays", "close"),
     ]
 
-    session: Session | None = None
-    repo: str | None = None
-    """Whose agent is selected. None is the lead."""
-    approve: Approve | None = None
+    feed: Feed
+    is_rollout = False
+
+    @property
+    def session(self) -> Session | None:
+        return self.feed.session
+
+    @property
+    def repo(self) -> str | None:
+        """Whose agent is selected. None is the lead."""
+        return self.feed.repo
 
     @property
     def plan_is_waiting(self) -> bool:
         return bool(self.session and self.session.plan.steps and steering.awaits_approval(self.session))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "rollout":
+            return self.is_rollout
+        if action == "remove":
+            return self.repo is not None
         return action != "hold" or not (self.session and steering.awaits_approval(self.session))
 
     def action_graph(self) -> None:
@@ -85,15 +67,10 @@ class SessionCommands(SessionPage):
 
         self.app.push_screen(GraphScreen(self.repo or next(iter(self.session.repos if self.session else ()), None)))
 
-    def action_review(self) -> None:
-        from polyharness_tui.screens.review import ReviewScreen
+    def action_rollout(self) -> None:
+        from polyharness_tui.screens.rollout import RolloutScreen
 
-        self.app.push_screen(ReviewScreen(self.local))
-
-    def action_deliver(self) -> None:
-        from polyharness_tui.screens.deliver import DeliverScreen
-
-        self.app.push_screen(DeliverScreen(self.local))
+        self.app.push_screen(RolloutScreen(self.local))
 
     @flow
     async def action_plan(self) -> None:
@@ -105,7 +82,7 @@ class SessionCommands(SessionPage):
                 await in_thread(steering.start_on_plan, self.local, approve=self.approve)
             if chosen != 1:
                 return
-        how = ("A step is `- [ ] REPO: what to do`. `Breaking: REPO` declares a breaking change.", "dim")
+        how = ("A step:             - [ ] REPO: what to do\nA breaking change:  Breaking: REPO", "dim")
         save = partial(steering.rewrite_plan, self.local)
         editor = Write("Edit the plan", how, "Save", threaded(save), text="\n".join(plan_lines(session.plan)))
         if await self.app.push_screen_wait(editor) and steering.awaits_approval(session):
@@ -114,23 +91,29 @@ class SessionCommands(SessionPage):
     @flow
     async def action_hold(self) -> None:
         await in_thread(steering.hold_for_approval, self.local)
+        self.feed.hurry()
 
     @flow
     async def action_permissions(self) -> None:
-        about = "For the prompts that you send from this screen, and all that follows from them."
+        about = "For your prompts, comments and fixes until you quit, and all that follows from them."
         chosen = await self.app.push_screen_wait(Choose("Permissions", about, list(_POLICIES.values())))
         if chosen is not None:
-            self.approve = list(_POLICIES)[chosen]
+            self.poly.permissions[self.local.id] = list(_POLICIES)[chosen]
 
     @flow
     async def action_switch(self) -> None:
         repo = self.repo
         if agent := await self.choose_agent(f"For {repo or 'the lead'}, from its next turn."):
             await in_thread(switch_agent, self.local, agent, repos=[repo] if repo else [], lead=repo is None)
+            self.poly.tell(f"{agent} takes the next turn of {repo or 'the lead'}.")
 
-    def action_decide(self) -> None:
-        save = partial(add_note, self.local, kind="decision")
-        self.app.push_screen(Write("Note a decision", ("What was decided, and why?", "dim"), "Save", threaded(save)))
+    @flow
+    async def action_decide(self) -> None:
+        save = threaded(partial(add_note, self.local, kind="decision"))
+        if await self.app.push_screen_wait(
+            Write("Note a decision", ("What was decided, and why?", "dim"), "Save", save)
+        ):
+            self.poly.tell("Noted. The review lists it under Decisions.")
 
     @flow
     async def action_share(self) -> None:
@@ -140,7 +123,55 @@ class SessionCommands(SessionPage):
             return
         shared = await perform(self.poly, "Sharing", lambda progress: share(self.local, progress=progress))
         withheld = [(f"Withheld {one.repo}/{one.path}: {one.reason}", "yellow") for one in shared.withheld]
-        self.app.push_screen(Dialog("Shared", lines([(f"poly resume {shared.link}", "cyan"), *withheld])))
+        self.app.push_screen(
+            Dialog("Shared", lines(["A coworker runs:", (f"poly resume {shared.link}", "cyan"), *withheld]))
+        )
+
+    @flow
+    async def action_add(self) -> None:
+        from polyharness.operations.sessions.membership import Added, add_repo
+        from polyharness_tui.screens.arrival import install_new
+
+        added: list[Added] = []
+
+        async def add(text: str) -> None:
+            work = partial(add_repo, self.local, text.strip())
+            added.append(await perform(self.poly, "Checking out", lambda progress: work(progress=progress)))
+
+        how = ("A repo's name, a URL, or a package that the session uses. @REV pins it.", "dim")
+        if not await self.may_run():
+            return
+        if await self.app.push_screen_wait(Write("Add a repo", how, "Add", add)):
+            (one,) = added
+            await install_new(self.poly, self.local, one.to_install, [] if one.is_own else one.to_install[:1])
+
+    @flow
+    async def action_remove(self) -> None:
+        from polyharness.operations.sessions.membership import remove_repos
+
+        repo = self.repo or ""
+        question = Confirm(f"Remove {repo}?", "Its agent stops, and its checkout is deleted.", "Remove")
+        if await self.app.push_screen_wait(question):
+            await perform(self.poly, "Removing", lambda progress: remove_repos(self.local, [repo], progress=progress))
+
+    @flow
+    async def action_update(self) -> None:
+        from polyharness.operations.sessions.update import update_session
+
+        updates = await perform(self.poly, "Updating", lambda progress: update_session(self.local, progress=progress))
+        rows = [styled(badge(one.state), f"  {one.repo}  ", failure(one.error) if one.error else "") for one in updates]
+        self.app.push_screen(Dialog("The latest default branches", lines(rows)))
+
+    @flow
+    async def action_close(self) -> None:
+        from polyharness.operations.sessions.close import close_session
+        from polyharness_tui.screens.home import HomeScreen
+
+        about = "Its workspace is deleted, unless that would lose work. It can be resumed later."
+        if await self.app.push_screen_wait(Confirm("Close the session?", about, "Close it")):
+            await perform(self.poly, "Closing", lambda progress: close_session(self.local, progress=progress))
+            self.enter(HomeScreen())
+            self.poly.visited.pop(self.local.id, None)
 
     @flow
     async def action_stop(self) -> None:

@@ -1,6 +1,6 @@
 """A session's agents, plan and totals, as the session screen shows them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rich.console import RenderableType
@@ -10,9 +10,11 @@ from rich.text import Text
 from polyharness.agents.cost import session_cost
 from polyharness.operations.sessions.board import RepoLine
 from polyharness.session.events.work import PlanSet
-from polyharness.session.state import Session
+from polyharness.session.state import Session, Turn
 from polyharness.supervisor.protocol import LEAD, AgentStatus, Status
-from polyharness_tui.look import Piece, badge, change_size, lines, spread, styled, tally
+from polyharness_tui.look import Piece, badge, change_size, lines, person, spread, styled, tally
+
+_LATEST_NOTES = 3
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Seat:
     """None for the lead."""
     agent: AgentStatus | None
     is_asking: bool
+    foreign_turn: Turn | None
+    """The latest turn, if another machine took it."""
 
     @property
     def repo(self) -> str | None:
@@ -28,13 +32,24 @@ class Seat:
 
     @property
     def state(self) -> str:
-        return "asking" if self.is_asking else self.agent.state if self.agent else "idle"
+        if self.is_asking:
+            return "asking"
+        if self.foreign_turn and not self.foreign_turn.ended and (not self.agent or self.agent.state == "idle"):
+            return "elsewhere"
+        return self.agent.state if self.agent else "idle"
+
+    @property
+    def who(self) -> str:
+        if self.foreign_turn and (not self.agent or self.agent.state == "idle"):
+            started = self.foreign_turn.started
+            return f"last run by {person(started.author.person)}, elsewhere"
+        return self.agent.agent if self.agent else ""
 
 
-def seats(board: Sequence[RepoLine], status: Status) -> list[Seat]:
+def seats(board: Sequence[RepoLine], status: Status, elsewhere: Mapping[str | None, Turn]) -> list[Seat]:
     agents, asking = {agent.repo: agent for agent in status.agents}, {request.repo for request in status.requests}
     by_repo: dict[str | None, RepoLine | None] = {None: None, **{line.name: line for line in board}}
-    return [Seat(line, agents.get(repo), repo in asking) for repo, line in by_repo.items()]
+    return [Seat(line, agents.get(repo), repo in asking, elsewhere.get(repo)) for repo, line in by_repo.items()]
 
 
 def draw_seat(seat: Seat, width: int) -> Text:
@@ -57,10 +72,24 @@ def draw_plan(plan: PlanSet) -> RenderableType:
     return table
 
 
+def nothing_said(session: Session, repo: str | None) -> Text:
+    """In place of a conversation. Whoever joins a session that is under way is told where it stands."""
+    if repo:
+        return styled(
+            (f"No work for {repo} yet. The lead hands it its part, or you can ask its agent yourself.", "dim")
+        )
+    rows: list[Piece] = []
+    if session.turns or session.notes or session.summary:
+        rows += [(session.intent or session.name, "bold"), "", *([session.summary, ""] if session.summary else [])]
+        rows += [styled((f"{note.note_kind} ", "cyan"), note.text, "\n") for note in session.notes[-_LATEST_NOTES:]]
+    how = "Say what you want done. The lead reads every repo, plans, and hands each part to that repo's agent."
+    return lines([*rows, (how, "dim")])
+
+
 def totals(session: Session, board: Sequence[RepoLine]) -> Text:
     """The vector and the cost."""
-    tests = ["stale" if line.is_verdict_stale else line.verdict.verdict for line in board if line.verdict]
-    checks = [line.pull.ci or "pending" for line in board if line.pull]
+    tests = [line.tests for line in board if line.tests]
+    checks = [line.ci for line in board if line.ci]
     spent = session_cost(session).total
     cost = (
         spent.describe_usd() if spent.usd is not None else f"{spent.describe_tokens()} tokens" if spent.tokens else ""
@@ -77,8 +106,10 @@ def _progress(line: RepoLine, width: int) -> Piece:
     if line.error or line.read_only:
         return ("cannot be read", "red") if line.error else ("read-only", "dim")
     size = change_size(line.added, line.removed) if line.files else styled(("no changes", "dim"))
-    if not (pull := line.pull):
-        return size
-    state = "merged" if pull.merge_sha else pull.ci or "pending"
-    number = (f"#{pull.number} " if pull.number else "pushed ", "dim")
-    return spread(size, styled(number, badge(state, "merged" if pull.merge_sha else "CI")), width)
+    marks = [badge(line.tests, "tests")] if line.tests and line.ci != "merged" else []
+    if (pull := line.pull) and line.ci:
+        number = (f"#{pull.number} " if pull.number else "", "dim")
+        marks.append(styled(number, badge(line.ci, "merged" if pull.merge_sha else "CI")))
+    if size.cell_len + sum(one.cell_len + 1 for one in marks) > width:
+        marks = marks[-1:]
+    return spread(size, Text(" ").join(marks), width)

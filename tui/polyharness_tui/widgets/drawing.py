@@ -3,8 +3,9 @@
 from rich.console import Console, RenderableType
 from rich.segment import Segment
 from rich.style import Style
+from rich.text import Text
 from rich.theme import Theme
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -26,6 +27,14 @@ def strips(renderable: RenderableType, width: int) -> list[Strip]:
     return [Strip(line) for line in _CONSOLE.render_lines(renderable, options, pad=False)]
 
 
+def unwrapped(text: Text, width: int) -> list[Strip]:
+    """A strip for each line, cut to the width. It is several times quicker than `strips`."""
+    rows = text.split(allow_blank=True) if "\n" in text.plain else [text]
+    for row in rows:
+        row.truncate(max(width, 1), overflow="ellipsis")
+    return [Strip(row.render(_CONSOLE)) for row in rows]
+
+
 class Canvas(ScrollView):
     """A widget that draws its own lines. A line that is still in view is not styled or measured again."""
 
@@ -33,6 +42,16 @@ class Canvas(ScrollView):
         super().__init__(id=id, classes=classes)
         self.line_width, self._base = 0, Style()
         self._filled: dict[tuple[int, Style | None], tuple[Strip, Strip]] = {}
+
+    def set_line_count(self, count: int) -> None:
+        """Textual would lay the whole screen out again, which only a widget that is as tall as its lines needs."""
+        size = Size(0, count)
+        if self.styles.overflow_y == "scroll" and self.show_vertical_scrollbar:
+            self.set_reactive(Canvas.virtual_size, size)
+            self.vertical_scrollbar.window_virtual_size = count
+            self.scroll_y = min(self.scroll_y, self.max_scroll_y)
+        else:
+            self.virtual_size = size
 
     def render_lines(self, crop: Region) -> list[Strip]:
         frame = (self.scrollable_content_region.width, self.rich_style)

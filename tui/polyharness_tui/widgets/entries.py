@@ -3,6 +3,7 @@
 import difflib
 import json
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
@@ -60,7 +61,7 @@ def draw(entry: Event, width: int, *, unfolded: bool) -> RenderableType:
             is_cut = is_foldable(entry) and not unfolded
             prompt = entry.prompt[:_PROMPT_CHARACTERS].rsplit("\n", 1)[0].rstrip() if is_cut else entry.prompt
             first, gap, rest = prompt.partition("\n\n")
-            head = styled((f"» {entry.author}", "bold magenta"), (f"  {entry.at.astimezone():%H:%M}", "dim"))
+            head = styled((f"» {entry.author}", "bold magenta"), (f"  to {entry.agent}, {_when(entry)}", "dim"))
             return lines([head, styled((first, "bold"), gap, rest, ("\n▸ more" if is_cut else "", "dim"))])
         case AgentSaid():
             return Prose(entry.text)
@@ -78,6 +79,11 @@ def draw(entry: Event, width: int, *, unfolded: bool) -> RenderableType:
             return styled((f"? {entry.text}", "yellow"))
         case _:
             return styled((f"! {entry.describe()}", "yellow"))
+
+
+def _when(entry: Event) -> str:
+    at = entry.at.astimezone()
+    return f"{at:%H:%M}" if datetime.now(UTC) - at < timedelta(hours=12) else f"{at:%Y-%m-%d %H:%M}"
 
 
 def _title(call: ToolCalled) -> str:

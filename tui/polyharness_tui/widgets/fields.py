@@ -38,10 +38,16 @@ class Field(Input):
         id: str,
         value: str = "",
         leads: Rows[Any] | None = None,
+        narrows: Callable[[], object] = lambda: None,
     ) -> None:
+        """`narrows` is called when the text has changed, and before the next key is read."""
         super().__init__(value, placeholder, id=id, classes="pane", select_on_focus=False)
         self.border_title, self.cursor_blink, self._rows = title, False, leads
-        self._submit = submit
+        self._submit, self._narrow = submit, narrows
+
+    def watch_value(self) -> None:
+        if self.is_mounted:
+            self._narrow()
 
     async def action_submit(self) -> None:
         """At once, since a message could arrive after the next key has moved the cursor."""

@@ -2,12 +2,14 @@
 
 from rich.text import Text
 from textual import events
+from textual.actions import parse
 from textual.binding import Binding
 from textual.widget import Widget
 
-from polyharness_tui.look import styled
+from polyharness_tui.look import key_name, styled
 
 _ALWAYS = {"ctrl+p": ("^p", "Commands"), "f1": ("?", "Help"), "ctrl+q": ("^q", "Quit")}
+_FIRST_TO_GO = ("Reload", "Graph")
 
 
 class Keys(Widget):
@@ -25,13 +27,16 @@ class Keys(Widget):
 
     def on_click(self, event: events.Click) -> None:
         for key, place in self._places.items():
-            if event.x - 1 in place and (active := self.screen.active_bindings.get(key)):
-                self.app.call_later(self.app.run_action, active.binding.action, active.node)
+            if event.x - 1 in place:
+                self.app.simulate_key(key)
 
     def render(self) -> Text:
-        labels = {key.key: self._label(key) for key in self._shown()}
-        labels |= {key: styled((_ALWAYS[key][0], "bold blue"), (f" {_ALWAYS[key][1]}", "dim")) for key in _ALWAYS}
-        for key in ("ctrl+p", *reversed([key for key in labels if key not in _ALWAYS])):
+        shown = self._shown()
+        labels = {key.key: self._label(key) for key in shown}
+        labels |= {key: styled(key_name(_ALWAYS[key][0]), (f" {_ALWAYS[key][1]}", "dim")) for key in _ALWAYS}
+        minor = [key.key for key in shown if key.description in _FIRST_TO_GO]
+        others = [key.key for key in reversed(shown) if key.key not in minor]
+        for key in (*minor, "ctrl+p", *others):
             if sum(label.cell_len + 2 for label in labels.values()) > self.size.width + 2:
                 del labels[key]
         line, self._places = Text(), {}
@@ -45,12 +50,14 @@ class Keys(Widget):
         return line
 
     def _shown(self) -> list[Binding]:
-        """Those of the focused widget, then the screen's."""
-        declared = [key.key for key in self.screen.BINDINGS if isinstance(key, Binding)]
-        active = {one.binding.action: one for one in reversed(self.screen.active_bindings.values()) if one.binding.show}
-        own = [one.binding for one in reversed(active.values()) if one.node not in (self.screen, self.app)]
-        screens = [one.binding for one in active.values() if one.node is self.screen and one.binding.key in declared]
-        return [*own, *sorted(screens, key=lambda key: declared.index(key.key))]
+        """Those of the focused widget, then the screen's. Of several keys that do the same, the first."""
+        shown: dict[str, Binding] = {}
+        for owner in filter(None, (self.screen.focused, self.screen)):
+            for key in Binding.make_bindings(vars(type(owner)).get("BINDINGS", ())):
+                _, action, parameters = parse(key.action)
+                if key.show and key.description and owner.check_action(action, parameters):
+                    shown.setdefault(key.description, key)
+        return list({key.key: key for key in reversed(shown.values())}.values())[::-1]
 
     def _label(self, key: Binding) -> Text:
-        return styled((self.app.get_key_display(key), "bold blue"), f" {key.description}")
+        return styled(key_name(self.app.get_key_display(key)), f" {key.description}")

@@ -34,6 +34,7 @@ class Editor(TextArea):
 
 
 class Prompt(Editor):
+    HOW = "Enter sends. ^j starts a new line."
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "send", "Send", show=False),
         Binding("ctrl+j,shift+enter,alt+enter", "new_line", "New line", show=False),

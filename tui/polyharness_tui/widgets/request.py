@@ -33,7 +33,7 @@ class RequestPanel(Pane):
         if request:
             detail = [command_or_diff(request.detail)] if request.detail not in ("", request.title) else []
             self.show(lines([(request.title, "bold"), *detail]), title=f"? {request.agent} asks")
-            self._show_keys(self.has_focus)
+            self.call_after_refresh(self.on_resize)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action != "answer":
@@ -51,7 +51,15 @@ class RequestPanel(Pane):
     def on_blur(self) -> None:
         self._show_keys(False)
 
+    def on_resize(self) -> None:
+        self._show_keys(self.has_focus)
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._show_keys(self.has_focus)
+
     def _show_keys(self, is_focused: bool) -> None:
         kind = self.request.kind if self.request else None
         keys = "y allow · a always · n reject" if kind == "permission" else "y yes · n no"
-        self.border_subtitle = styled("answer below" if kind == "question" else keys if is_focused else "^n to answer")
+        how = "answer below" if kind == "question" else keys if is_focused else "^n to answer"
+        self.border_subtitle = styled("↓ more · " * (self.scroll_y < self.max_scroll_y), how)

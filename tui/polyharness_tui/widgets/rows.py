@@ -8,12 +8,12 @@ from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Region, Size
+from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 
 from polyharness_tui.look import styled
-from polyharness_tui.widgets.drawing import BLANK, Canvas, strips
+from polyharness_tui.widgets.drawing import BLANK, Canvas, strips, unwrapped
 
 Item = TypeVar("Item")
 
@@ -34,10 +34,13 @@ class Rows(Canvas, Generic[Item], can_focus=True):
         Binding("down,j", "move(1)", show=False),
         Binding("pageup", "page(-1)", show=False),
         Binding("pagedown", "page(1)", show=False),
-        Binding("home", "move(-1000000000)", show=False),
-        Binding("end", "move(1000000000)", show=False),
+        Binding("home,g", "move(-1000000000)", show=False),
+        Binding("end,G", "move(1000000000)", show=False),
         Binding("enter", "choose", show=False),
     ]
+
+    HEAD: ClassVar[int] = 0
+    """How many lines at the top do not scroll."""
 
     class Moved(RowMessage):
         pass
@@ -61,7 +64,7 @@ class Rows(Canvas, Generic[Item], can_focus=True):
         """Without `cursor`, it stays where it is."""
         self.items, self._empty = items, empty
         self._drawn.clear()
-        self.virtual_size = Size(0, max(1, len(items) * self._height))
+        self.set_line_count(max(1, self.HEAD + len(items) * self._height))
         self.cursor = max(0, min(self.cursor if cursor is None else cursor, len(items) - 1))
         if cursor is not None:
             self._reveal()
@@ -85,7 +88,9 @@ class Rows(Canvas, Generic[Item], can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset is None or (index := (offset.y + self.scroll_offset.y) // self._height) >= len(self.items):
+        if offset is None or offset.y < self.HEAD:
+            return
+        if (index := (offset.y - self.HEAD + self.scroll_offset.y) // self._height) >= len(self.items):
             return
         if index == self.cursor:
             self.action_choose()
@@ -93,12 +98,12 @@ class Rows(Canvas, Generic[Item], can_focus=True):
             self.move_to(index)
 
     def render_line(self, y: int) -> Strip:
-        index, line = divmod(y + self.scroll_offset.y, self._height)
+        index, line = divmod(y - self.HEAD + self.scroll_offset.y, self._height)
         if not self.items:
             drawn, line = strips(styled((self._empty, "dim")), self.line_width), y
         else:
             drawn = self._row(index) if index < len(self.items) else []
-        is_current = self.items and index == self.cursor
+        is_current = self.items and index == self.cursor and line < len(drawn)
         tint = Style(bgcolor=self.get_component_rich_style("rows--cursor").bgcolor) if is_current else None
         return self.filled(drawn[line] if line < len(drawn) else BLANK, tint)
 
@@ -108,13 +113,15 @@ class Rows(Canvas, Generic[Item], can_focus=True):
             self._drawn.clear()
         if (key := (index, self.line_width, index == self.cursor)) not in self._drawn:
             text = self._draw(self.items[index], self.line_width - 2)
-            text.no_wrap, text.overflow = True, "ellipsis"
             edge = _CURSOR if index == self.cursor else _NO_CURSOR
-            self._drawn[key] = [Strip.join([edge, strip]) for strip in strips(text, self.line_width - 2)]
+            self._drawn[key] = [Strip.join([edge, strip]) for strip in unwrapped(text, self.line_width - 2)]
         return self._drawn[key]
 
+    def on_show(self) -> None:
+        self._reveal()
+
     def _reveal(self) -> None:
-        row = Region(0, self.cursor * self._height, 1, self._height)
+        row = Region(0, self.cursor * self._height, 1, self.HEAD + self._height)
         self.scroll_to_region(row, animate=False, force=True, immediate=True)
 
 

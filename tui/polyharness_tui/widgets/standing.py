@@ -1,21 +1,27 @@
 """Where a repo stands on its way to being merged."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
+from rich.console import Group
+from rich.padding import Padding
 from rich.text import Text
 
 from polyharness.delivery.ci.vector import RepoResult
 from polyharness.operations.delivery.pull_requests import Outgoing
 from polyharness.operations.sessions.board import RepoLine
 from polyharness.text import plural, shorten
-from polyharness_tui.look import Piece, badge, cell, failure, lines, styled, tally
+from polyharness_tui.look import Piece, badge, failure, key_name, lines, mark, styled
+from polyharness_tui.widgets.table import Column
 
 if TYPE_CHECKING:
     from polyharness.delivery.landing.model import Landing
 
-_SHARES = {"repo": 0.22, "verdict": 0.24, "owner": 0.16, "PR": 0.11, "checks": 0.27}
+_KEYS = {"verify": "v", "pr": "p", "fix": "f", "land": "l", "ci": "r", "ci --watch": "r"}
+_COMMAND = re.compile(r"`poly ([^`]*)`|--accept (\S*[^\s.,])")
 
 
 @dataclass(frozen=True)
@@ -24,27 +30,40 @@ class Standing:
     checks: RepoResult | None
     """None until a forge has been asked."""
     log: str | None
+    is_accepted: bool
 
 
-def column_names(width: int) -> Text:
-    return styled("  ", _columns([(name, "dim") for name in _SHARES], width))
+def columns(standings: Sequence[Standing]) -> list[Column[Standing]]:
+    """Repos by checks. Checks that have failed somewhere come first, since a narrow table leaves out the last."""
+    checks = [check for one in standings if one.checks for check in one.checks.checks]
+    names = dict.fromkeys(check.name for check in sorted(checks, key=lambda check: check.state != "failed"))
+    return [
+        Column("repo", _name, least=12),
+        Column("verdict", lambda one: badge(one.line.tests) if one.line.tests else ("not verified", "dim")),
+        Column("owner", _owners, least=8),
+        Column("PR", _proposal),
+        Column("CI", _ci),
+        *(Column(name.rpartition(" / ")[2], partial(_check, name), least=6, is_spare=True) for name in names),
+    ]
 
 
-def draw_standing(standing: Standing, width: int) -> Text:
-    line, result = standing.line, standing.checks
-    verdict, pull = line.verdict, line.pull
-    judged = badge("stale" if line.is_verdict_stale else verdict.verdict) if verdict else ("not verified", "dim")
-    owners = ", ".join(verdict.owners) if verdict and not line.is_verdict_stale else ""
-    proposal = ("merged" if pull.merge_sha else f"#{pull.number}" if pull.number else "pushed") if pull else ""
-    state = result.state if result else pull.ci if pull else None
-    counts = tally(check.state for check in result.checks) if result else ""
-    checks = styled(badge(state, "waiting" if state == "waiting_on_upstream" else None), " ", counts) if state else ""
-    return _columns([(line.name, "bold"), judged, owners, proposal, checks], width)
+def with_keys(advice: str) -> Text:
+    """An operation's advice, with this screen's key beside each command that has one."""
+    pieces: list[Piece] = []
+    end = 0
+    for found in _COMMAND.finditer(advice):
+        key = "a" if found[2] else _KEYS.get(found[1])
+        pieces += [advice[end : found.start()], (found[0].strip("`"), "cyan")]
+        pieces += [" (", key_name(key), ")"] if key else []
+        end = found.end()
+    return styled(*pieces, advice[end:])
 
 
 def draw_details(standing: Standing) -> Text:
     error = [failure(standing.line.error)] if standing.line.error else []
-    return lines([*error, *_tests(standing), "", *_checks(standing)])
+    logs = [(f"Log of {name}", log) for name, log in _logs(standing) if log]
+    ending = (piece for title, log in logs for piece in ("", (title, "bold"), (log, "dim")))
+    return lines([*error, *_tests(standing), "", *_checks(standing), *ending])
 
 
 def draw_outgoing(outgoing: Sequence[Outgoing]) -> Text:
@@ -59,53 +78,83 @@ def draw_outgoing(outgoing: Sequence[Outgoing]) -> Text:
     return lines(rows)
 
 
-def draw_landing(landing: "Landing") -> Text:
+def draw_landing(landing: "Landing") -> Group:
     """A plan, or how far it got."""
     by_name, is_plan = {one.repo: one for one in landing.repos}, landing.state == "ready"
-    rows: list[Piece] = []
+    rows: list[tuple[int, Piece]] = []
     for number, wave in enumerate(landing.waves, start=1):
-        rows.append((f"Wave {number}", "dim"))
+        rows.append((0, (f"Wave {number}", "dim")))
         for one in map(by_name.__getitem__, wave):
-            state = "" if is_plan else badge(one.state if one.merge_sha or one.reason else "idle", one.state)
-            rows.append(styled("  ", (one.repo, "bold"), "  ", state, " ", ", ".join(one.releases)))
-            rows += [f"    {step}" for step in one.steps if is_plan]
-            rows += [(f"    {text}", style) for text, style in ((one.reason, ""), (one.next_step, "cyan")) if text]
-    return lines(rows)
+            state = badge(one.state if one.merge_sha or one.reason else "idle", one.state.replace("_", " "))
+            accepted = ("accepted, green or not" * one.accepted, "yellow")
+            about = accepted if is_plan else styled(state, "  ", one.reason or ", ".join(one.releases))
+            rows.append((2, styled((one.repo, "bold"), "  ", about)))
+            rows += [(4, step) for step in one.steps if is_plan]
+            rows += [(4, with_keys(one.next_step))] if one.next_step else []
+    rows += [(0, (f"{' and '.join(cycle)} depend on each other.", "yellow")) for cycle in landing.cycles]
+    return Group(*(Padding(lines([row]), (0, 0, 0, indent)) for indent, row in rows))
 
 
-def _columns(cells: Sequence[Piece], width: int) -> Text:
-    widths = (int(share * min(width, 120)) - 1 for share in _SHARES.values())
-    return Text(" ").join(cell(piece, room) for piece, room in zip(cells, widths, strict=True))
+def _name(standing: Standing) -> Piece:
+    return styled((standing.line.name, "bold"), (" accepted" * standing.is_accepted, "yellow"))
+
+
+def _owners(standing: Standing) -> Piece:
+    verdict = None if standing.line.is_verdict_stale else standing.line.verdict
+    return ", ".join(owner.rpartition("/")[2] for owner in verdict.owners) if verdict else ""
+
+
+def _proposal(standing: Standing) -> Piece:
+    pull = standing.line.pull
+    return (f"#{pull.number}" if pull.number else "pushed") if pull else ""
+
+
+def _ci(standing: Standing) -> Piece:
+    state = standing.checks.state if standing.checks and standing.line.ci != "merged" else standing.line.ci
+    return badge(state, "upstream" if state == "waiting_on_upstream" else None) if state else ""
+
+
+def _check(name: str, standing: Standing) -> Piece:
+    checks = standing.checks.checks if standing.checks else ()
+    return next((mark(check.state) for check in checks if check.name == name), "")
 
 
 def _tests(standing: Standing) -> Iterator[Piece]:
     if not (verdict := standing.line.verdict):
-        yield "Not verified yet. `v` tests each repo against the others' changes.", "dim"
+        yield styled("Not verified yet. ", key_name("v"), " tests each repo against the others' changes.")
         return
     yield styled(badge(verdict.verdict), f"  {verdict.reason}")
     if standing.line.is_verdict_stale:
-        yield "The code has changed since. `v` tests it again.", "yellow"
+        yield styled(("The code has changed since. ", "yellow"), key_name("v"), " tests it again.")
     if verdict.breaks_base:
         yield "Its released version breaks with the upstream's change: mend that, or declare it breaking.", "yellow"
     yield from (styled("  ", (name, "red")) for name in verdict.new_failures[:20])
-    if standing.log:
-        yield f"\n{standing.log}", "dim"
-    elif verdict.new_failures:
-        yield "`v` shows the log. What has not changed is not run again.", "dim"
+    if verdict.owners and not standing.line.is_verdict_stale:
+        yield styled(key_name("f"), f" sends it to the agent in {', '.join(verdict.owners)}.")
+    if verdict.new_failures and not standing.log:
+        yield styled("The log is not on this machine. ", key_name("v"), " runs the tests here.")
 
 
 def _checks(standing: Standing) -> Iterator[Piece]:
     pull, result = standing.line.pull, standing.checks
     if pull:
         yield pull.url or f"Pushed to {pull.branch}", "cyan"
+    elif standing.line.files:
+        yield styled("No pull request yet. ", key_name("p"), " opens one.")
     else:
-        yield "No pull request yet. `p` opens one." if standing.line.files else "Nothing has changed here.", "dim"
+        yield "It has no change of its own, so no pull request.", "dim"
     if not result:
         return
-    yield styled(badge(result.state), f"  {result.reason or ''} {result.next_step or ''}")
+    yield styled(badge(result.state), f"  {result.reason or ''}")
+    if result.next_step:
+        yield styled("  ", with_keys(result.next_step))
     if result.error:
         yield failure(result.error)
     for check in result.checks:
         yield styled("  ", badge(check.state, check.name), (f"  {check.summary or ''}", "dim"))
-        if check.log:
-            yield check.log, "dim"
+
+
+def _logs(standing: Standing) -> Iterator[tuple[str, str | None]]:
+    if standing.line.verdict and standing.line.verdict.verdict != "pass":
+        yield "the tests", standing.log
+    yield from ((check.name, check.log) for check in (standing.checks.checks if standing.checks else ()))

@@ -5,19 +5,18 @@ from typing import ClassVar
 
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 
 from polyharness.session.events import Event
 from polyharness.session.events.trace import AgentThought, ToolCalled
-from polyharness_tui.look import styled
+from polyharness_tui.look import Piece, styled
 from polyharness_tui.widgets.drawing import BLANK, Canvas, strips
 from polyharness_tui.widgets.entries import draw, is_foldable
 
 
 class Transcript(Canvas, can_focus=True):
-    DEFAULT_CSS = "Transcript { scrollbar-gutter: stable; }"
+    DEFAULT_CSS = "Transcript { overflow-y: scroll; }"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,space", "fold_all", "Unfold", tooltip="Or click one call")]
 
     class TopReached(Message):
@@ -27,14 +26,14 @@ class Transcript(Canvas, can_focus=True):
         super().__init__(id=id, classes=classes)
         self.entries: Sequence[Event] = ()
         self.is_following = True
-        self._empty = ""
+        self._empty: Piece = ""
         self._lines: list[tuple[Strip, Event | None]] = []
         self._drawn: dict[tuple[int, int, bool], tuple[Event, list[Strip]]] = {}
         self._toggled: set[int] = set()
         """The times of the entries that were clicked. A tool call keeps its time as it goes on."""
         self._all_unfolded = False
 
-    def show(self, entries: Sequence[Event], *, empty: str = "", grown_at_top: bool = False) -> None:
+    def show(self, entries: Sequence[Event], *, empty: Piece = "", grown_at_top: bool = False) -> None:
         if entries is not self.entries or empty != self._empty:
             self.entries, self._empty, before = entries, empty, len(self._lines)
             self._lay_out(self.scroll_offset.y, before if grown_at_top else None)
@@ -79,9 +78,9 @@ class Transcript(Canvas, can_focus=True):
                 self._lines.append((BLANK, None))
             self._lines += [(strip, entry) for strip in self._drawn[key][1]]
             was_call = is_call
-        self._lines = self._lines or [(strip, None) for strip in strips(styled((self._empty, "dim")), width)]
+        self._lines = self._lines or [(strip, None) for strip in strips(styled(self._empty), width)]
         is_following = self.is_following
-        self.virtual_size = Size(0, len(self._lines))
+        self.set_line_count(len(self._lines))
         top += 0 if height_before is None else len(self._lines) - height_before
         self.scroll_to(y=self.max_scroll_y if is_following else top, animate=False, force=True, immediate=True)
         self.is_following = is_following

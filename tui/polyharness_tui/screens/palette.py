@@ -1,0 +1,68 @@
+"""Every command that applies now, found by a few letters."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+
+from polyharness_tui.look import cell, key_name, spread, styled
+from polyharness_tui.screens.dialogs import Dialog
+from polyharness_tui.screens.page import Command, Page
+from polyharness_tui.widgets.fields import Field
+from polyharness_tui.widgets.rows import Rows
+
+_EVERYWHERE = (
+    Command("Theme", "Switch between light and dark", "app.switch_theme"),
+    Command("Help", "The keys of this screen", "app.help", "?"),
+    Command("Quit", "The agents keep running", "app.quit", "^q"),
+)
+
+
+class Palette(Dialog[str]):
+    """Answers with the action that was chosen."""
+
+    AUTO_FOCUS = "Field"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", priority=True)]
+
+    def __init__(self, page: Page) -> None:
+        super().__init__("Commands")
+        self.body.display = False
+        self._commands = [*page.commands(), *_EVERYWHERE]
+        self._rows: Rows[Command] = Rows(self._draw, id="commands")
+        self._rows.can_focus = False
+        self._find = Field(
+            "", "Type a few letters", self.action_choose, id="find", leads=self._rows, narrows=self._list
+        )
+        self._find.remove_class("pane")
+
+    def parts(self) -> Iterator[Widget]:
+        yield from (self._find, self._rows)
+
+    def keys(self) -> list[tuple[str, str, str]]:
+        return [("⏎", "Run", "screen.choose"), *super().keys()]
+
+    def on_mount(self) -> None:
+        self._list()
+
+    def on_resize(self) -> None:
+        self._rows.styles.max_height = max(3, self.size.height - 9)
+
+    def on_rows_chosen(self) -> None:
+        self.action_choose()
+
+    def action_choose(self) -> None:
+        if command := self._rows.current:
+            self.dismiss(command.action)
+
+    def _list(self) -> None:
+        """A match in the title comes first."""
+        words = self._find.value.casefold().split()
+        found = [one for one in self._commands if all(word in f"{one.title} {one.help}".casefold() for word in words)]
+        found.sort(key=lambda one: not all(word in one.title.casefold() for word in words))
+        self._rows.show(found, cursor=0, empty="No such command here.")
+
+    def _draw(self, command: Command, width: int) -> Text:
+        title = cell(command.title, max(len(one.title) for one in self._commands) + 2)
+        return spread(styled(title, (command.help, "dim")), key_name(command.key), width)

@@ -1,0 +1,131 @@
+"""A rollout's table, and the decisions in it that are a person's."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from polyharness.delivery.rollout.table import RolloutTable
+from polyharness.operations.rollout.steering import approve_canaries, required_table, retry
+from polyharness.session.local import LocalSession
+from polyharness.text import plural
+from polyharness_tui.screens.dialogs import Confirm
+from polyharness_tui.screens.job import perform
+from polyharness_tui.screens.page import Command, flow, loader
+from polyharness_tui.screens.session_page import ANSWER, DELIVER, REVIEW, SessionPage
+from polyharness_tui.widgets.keys import Keys
+from polyharness_tui.widgets.panes import Heading, Pane
+from polyharness_tui.widgets.rollout import COLUMNS, draw_approval, draw_counts, draw_target
+from polyharness_tui.widgets.rows import Rows
+from polyharness_tui.widgets.table import Table
+from polyharness_tui.work import in_thread
+
+_JOB = "Rolling out"
+_REFRESH_SECONDS = 1
+
+
+class RolloutScreen(SessionPage):
+    """One change brought to many repos, canaries first. Repos with the same letter have the same diff. Nothing is
+    pushed until you approve the canaries."""
+
+    AUTO_FOCUS = "#targets"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ANSWER,
+        Binding("a", "approve", "Approve", tooltip="Push the canaries, and start the other repos"),
+        Binding("t", "retry", "Retry", tooltip="Give this failed repo another go"),
+        Binding("c", "go_on", "Continue", tooltip="Take the rollout as far as it can go"),
+        REVIEW,
+        DELIVER,
+        Binding("escape", "back", "Agents", tooltip="To the session screen"),
+    ]
+    EXTRAS: ClassVar[list[Command]] = [Command("Retry all", "Every repo that failed", "retry_all")]
+
+    def __init__(self, local: LocalSession) -> None:
+        super().__init__(local)
+        self._table: RolloutTable | None = None
+        self._heading = Heading()
+        self._rows = Table(COLUMNS, id="targets", classes="pane fill")
+        self._details = Pane(id="details")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._heading, self._rows, self._details, Keys())
+
+    def on_screen_resume(self) -> None:
+        self._keep_reading()
+
+    @loader
+    async def _keep_reading(self) -> None:
+        while True:
+            if (table := await in_thread(required_table, self.local)) != self._table:
+                self._table = table
+                self._heading.show(table.name, "rollout", note=table.change, aside=plural(len(table.repos), "repo"))
+                self._rows.border_title = draw_counts(table)
+                self._rows.show(table.repos)
+            self._describe()
+            await asyncio.sleep(_REFRESH_SECONDS)
+            if not self.is_current:
+                return
+
+    @on(Rows.Moved)
+    def _describe(self) -> None:
+        if self._table and (row := self._rows.current):
+            self._details.show(draw_target(self._table, row, is_running=self._is_advancing), title=row.repo)
+        self.refresh_bindings()
+
+    @property
+    def _is_advancing(self) -> bool:
+        return _JOB in self.poly.running_jobs
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        table, row = self._table, self._rows.current
+        applies = {
+            "approve": table and table.waiting and table.waiting.on == "approval",
+            "retry": row and row.state in ("failed", "removed"),
+            "retry_all": table and table.counts.get("failed"),
+            "go_on": table and (table.waiting or table.counts.get("open")),
+        }
+        if action in applies:
+            return bool(applies[action]) and not self._is_advancing
+        return super().check_action(action, parameters)
+
+    @flow
+    async def action_approve(self) -> None:
+        if not self._table or not await self.may_run():
+            return
+        if await self.app.push_screen_wait(Confirm("Approve the canaries?", draw_approval(self._table), "Push")):
+            await in_thread(approve_canaries, self.local)
+            await self._advance()
+
+    def action_retry(self) -> None:
+        if row := self._rows.current:
+            self._go_on(f"Retry {row.repo}?", partial(retry, self.local, [row.repo]))
+
+    def action_retry_all(self) -> None:
+        self._go_on("Retry every repo that failed?", partial(retry, self.local))
+
+    def action_go_on(self) -> None:
+        self._go_on("Continue the rollout?", lambda: None)
+
+    @flow
+    async def _go_on(self, question: str, first: Callable[[], object]) -> None:
+        if not await self.may_run():
+            return
+        is_approved = (await in_thread(required_table, self.local)).approved
+        about = "The canaries are approved, so each repo that is ready is pushed, and gets a pull request."
+        if is_approved and not await self.app.push_screen_wait(Confirm(question, about, "Go on")):
+            return
+        await in_thread(first)
+        await self._advance()
+
+    async def _advance(self) -> None:
+        from polyharness.operations.rollout.running import advance
+        from polyharness_tui.screens.asking import Asking
+
+        work = partial(advance, self.local, approve=self.approve, audience=Asking(self.app))
+        table = await perform(self.poly, _JOB, lambda progress: work(progress=progress), can_hide=True)
+        self.poly.tell(table.waiting.reason if table.waiting else f"The rollout has ended: {draw_counts(table)}.")
+        self._keep_reading()

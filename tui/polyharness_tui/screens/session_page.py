@@ -1,0 +1,81 @@
+"""What the screens about one session share."""
+
+from textual.binding import Binding
+
+from polyharness.agents.choice import NoAgentChosenError
+from polyharness.agents.permissions import Approve
+from polyharness.errors import PolyError
+from polyharness.operations.agents import steering
+from polyharness.operations.agents.prompting import switch_agent
+from polyharness.session.local import LocalSession
+from polyharness_tui.look import styled
+from polyharness_tui.screens.dialogs import Choose
+from polyharness_tui.screens.page import Page
+from polyharness_tui.work import in_thread
+
+ANSWER = Binding("ctrl+n", "answer", "Answer", tooltip="Go to whoever is waiting for you")
+REVIEW = Binding("ctrl+r", "review", "Review", tooltip="Summary, decisions and the diff")
+DELIVER = Binding("ctrl+d", "deliver", "Deliver", priority=True, tooltip="Verify, pull requests, CI and landing")
+
+
+class SessionPage(Page):
+    """A screen about one session."""
+
+    def __init__(self, local: LocalSession) -> None:
+        super().__init__()
+        self.local = local
+
+    @property
+    def approve(self) -> Approve | None:
+        """What agents may do unasked, for the work that this run of the app gives them."""
+        return self.poly.permissions.get(self.local.id)
+
+    @property
+    def _conversation_below(self) -> "SessionPage | None":
+        below = self.app.screen_stack[: self.app.screen_stack.index(self)] if self in self.app.screen_stack else []
+        return next((one for one in below if isinstance(one, SessionPage) and one.local.id == self.local.id), None)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "answer" or bool((below := self._conversation_below) and below.check_action(action, ()))
+
+    def action_answer(self) -> None:
+        if below := self._conversation_below:
+            below.pop_until_active()
+            below.call_after_refresh(below.action_answer)
+
+    def action_review(self) -> None:
+        from polyharness_tui.screens.review import ReviewScreen
+
+        self.app.push_screen(ReviewScreen(self.local))
+
+    def action_deliver(self) -> None:
+        from polyharness_tui.screens.deliver import DeliverScreen
+
+        self.app.push_screen(DeliverScreen(self.local))
+
+    async def may_run(self) -> bool:
+        from polyharness_tui.screens.arrival import obtain_trust
+
+        return await obtain_trust(self.poly, self.local)
+
+    async def ready_to_prompt(self, repo: str | None) -> bool:
+        """After asking for whatever is missing: consent to run the code, and a choice of agent."""
+        if not await self.may_run():
+            return False
+        try:
+            await in_thread(steering.agent_in, self.local, repo)
+        except NoAgentChosenError:
+            if not (agent := await self.choose_agent("It leads, and works in every repo.")):
+                return False
+            await in_thread(switch_agent, self.local, agent)
+        return True
+
+    async def choose_agent(self, why: str, *, outsiders_first: bool = False) -> str | None:
+        involved = await in_thread(steering.agents_involved, self.local)
+        agents = [agent for agent in await in_thread(steering.offered_agents, self.home) if agent.installed]
+        agents.sort(key=lambda agent: outsiders_first and agent.name in involved)
+        labels = [styled(one.title, ("  has worked on this" * (one.name in involved), "dim")) for one in agents]
+        if not agents:
+            raise PolyError("No agent is installed.", hint="`poly doctor` says how to install one.")
+        chosen = await self.app.push_screen_wait(Choose("Which agent?", why, labels))
+        return None if chosen is None else agents[chosen].name
