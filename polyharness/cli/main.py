@@ -72,6 +72,8 @@ def _explain(failure: BaseException) -> tuple[PolyError, int]:
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             hint = "Free some space and run the command again. `poly clean` may help."
             return PolyError("The disk is full.", hint=hint), ExitCode.FAILED
+        case FileNotFoundError(filename=str() | os.PathLike() as path):
+            return PolyError(f"There is no file or folder {path}.", hint="Check that path."), ExitCode.FAILED
         case OSError():
             message = f"{failure.filename}: {failure.strerror}." if failure.filename else f"{failure}."
             return PolyError(message, hint="Mend that and run the command again."), ExitCode.FAILED

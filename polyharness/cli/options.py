@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from polyharness.errors import UsageError
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")]
 Repos = Annotated[
@@ -21,3 +23,13 @@ TrustOrYes = Annotated[bool, typer.Option("--trust", "--yes", "-y", help=_TRUST_
 References = Annotated[
     list[str] | None, typer.Option("--ref", metavar="SESSION", help="Build on that session's summary. Can be repeated.")
 ]
+
+
+def named_session(argument: str | None, option: str | None) -> str | None:
+    """For a command that takes its session either way. An unset shell variable must not mean the current one."""
+    names = {name for name in (argument, option) if name is not None}
+    if len(names) > 1:
+        raise UsageError(f"That names two sessions, {argument} and {option}.", hint="Give one.")
+    if "" in names:
+        raise UsageError("The session's name is empty.", hint="Give an id or a name, or none for this folder's.")
+    return next(iter(names), None)

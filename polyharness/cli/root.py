@@ -56,5 +56,5 @@ def invoke(arguments: Sequence[str]) -> int:
     except typer.TyperException as error:
         words = getattr(getattr(error, "ctx", None), "command_path", "poly")
         kind = UsageError if error.exit_code == ExitCode.USAGE else PolyError
-        raise kind(error.format_message(), hint=f"See `{words} --help`.") from error
+        raise kind(error.format_message().replace("Value error, ", ""), hint=f"See `{words} --help`.") from error
     return ExitCode.DONE

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from polyharness.config import Config
+from polyharness.text import decode
 
 _SHORTEST = 8
 _LARGEST_ENV_FILE = 1_000_000
@@ -71,6 +72,7 @@ def _env_files(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _entries(file: Path) -> Iterator[tuple[str, str]]:
-    with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as stream:
-        for name, *spellings in _ENV_ENTRY.findall(stream.read(_LARGEST_ENV_FILE)):
+    with suppress(OSError), file.open("rb") as stream:
+        lines = re.sub(r"\r\n?", "\n", decode(stream.read(_LARGEST_ENV_FILE)))
+        for name, *spellings in _ENV_ENTRY.findall(lines):
             yield name, "".join(spellings)

@@ -5,6 +5,7 @@ from unittest import mock
 import pytest
 
 from polyharness.operations.doctor import diagnose
+from polyharness.repos.sources import Source, save_sources
 
 
 def findings(home):
@@ -40,6 +41,14 @@ def test_an_agent_without_its_adapter_is_a_problem_only_if_config_chooses_it(mac
     assert "claude-agent-acp" in found["agents", "claude"].fix
     program(machine, "claude-agent-acp")
     assert findings(machine.home)["agents", "claude"].state == "ok"
+
+
+def test_damaged_data_is_named_with_its_fix(home, tmp_path):
+    save_sources(home, [Source(str(tmp_path / "moved away"))])
+    (home.sessions / "0123456789abcdef").mkdir(parents=True)
+    fixes = " ".join(finding.fix or "" for finding in diagnose(home).checks if finding.area == "data")
+    assert f"poly index --remove '{tmp_path}/moved away'" in fixes
+    assert "poly forget 0123456789abcdef" in fixes
 
 
 @pytest.fixture

@@ -81,7 +81,7 @@ def test_a_markdown_folder_is_mirrored(home, tmp_path):
     write(
         tmp_path / "wiki",
         {
-            "adr/1.md": "---\r\ntitle: 'Use Postgres'\r\n---\r\nIt has transactions.".encode("utf-16"),
+            "adr/1.md": "--- \r\ntitle: 'Use Postgres'\r\n--- \r\nIt has transactions.".encode("utf-16"),
             "outage.MD": long,
             "empty.md": "",
             "node_modules/x/README.md": "# Vendored",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.options import AsJson, SessionRef, named_session
 from polyharness.cli.output import say
 from polyharness.errors import UsageError
 from polyharness.home import Home
@@ -43,7 +43,7 @@ def open_command(
     if as_json or not can_open_app():
         hint = "`poly show`, `poly review` and `poly attach` give the same as text or JSON."
         raise UsageError("The app needs a terminal, and has no JSON form.", hint=hint)
-    home, reference = Home.from_environment(), id or session
+    home, reference = Home.from_environment(), named_session(id, session)
     if _is_plain_to_see(home, reference):
         from polyharness_tui.screens.opening import OpeningScreen
 

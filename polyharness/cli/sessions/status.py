@@ -6,7 +6,7 @@ import typer
 
 from polyharness.cli import terminal
 from polyharness.cli.agents.streaming import show_waiting
-from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.options import AsJson, SessionRef, named_session
 from polyharness.cli.output import Piece, emit, say, table
 from polyharness.cli.sessions.session_text import show_session
 from polyharness.delivery.verify.status import LinkStatus
@@ -26,7 +26,7 @@ def show(
 ) -> None:
     """Show a session's goal, repos, plan, decisions and agents. `status` is the same."""
     with terminal.progress() as progress:
-        local = find_anywhere(Home.from_environment(), id or session, progress=progress)
+        local = find_anywhere(Home.from_environment(), named_session(id, session), progress=progress)
     emit(session_status(local), as_json, lambda status: _show(local, status))
 
 

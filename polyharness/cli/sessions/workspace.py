@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from polyharness.cli import terminal
-from polyharness.cli.options import AsJson, NoSetup, References, Repos, SessionRef, TrustOrYes
+from polyharness.cli.options import AsJson, NoSetup, References, Repos, SessionRef, TrustOrYes, named_session
 from polyharness.cli.output import ExitCode, emit, print_json, say, show_error
 from polyharness.cli.sessions.installing import install
 from polyharness.errors import UsageError
@@ -125,7 +125,7 @@ def close(
     as_json: AsJson = False,
 ) -> None:
     """Finish a session: stop its agents and delete its checkouts. Its log stays."""
-    local = find_session(Home.from_environment(), id or session)
+    local = find_session(Home.from_environment(), named_session(id, session))
     with terminal.progress() as progress:
         closed = close_session(local, force=force, progress=progress)
     emit(closed, as_json, lambda _: say("Closed ", (closed.name, "bold"), "."))

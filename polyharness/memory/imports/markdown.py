@@ -14,7 +14,7 @@ from polyharness.text import decode
 
 _SUFFIXES = (".md", ".markdown", ".mdx")
 _LARGEST_BYTES = 2_000_000
-_FRONT_MATTER = re.compile(r"\A---\n(.*?\n)---\n", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(.*?\n)---[ \t]*\n", re.DOTALL)
 _TITLE_FIELD = re.compile(r"^title: *(.+)", re.MULTILINE)
 _HEADING = re.compile(r"#{1,6}[ \t]+(.+)")
 

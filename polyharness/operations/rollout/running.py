@@ -26,10 +26,12 @@ from polyharness.operations.rollout.testing import Tester
 from polyharness.progress import SILENT, Progress
 from polyharness.session.events.rollout import RolloutPaused
 from polyharness.session.local import LocalSession
+from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.text import plural
 from polyharness.workspace.unsaved import unsaved_work
 
 
+@needs_still_checkouts
 def advance(
     local: LocalSession,
     *,
