@@ -21,15 +21,19 @@ def build_organisation(folder: Path, size: int, *, checked_out: bool = False) ->
     folder.mkdir(parents=True)
     with ThreadPoolExecutor(4) as pool:
         return list(
-            pool.map(lambda number: _commit(folder / f"acme-{number}", _files(number), checked_out), range(size))
+            pool.map(lambda number: _commit(folder / f"acme-{number}", files_of(number), checked_out), range(size))
         )
 
 
-def _files(number: int) -> dict[str, str]:
+def upstreams_of(number: int, chance: random.Random | None = None) -> list[int]:
+    earlier = range(number % len(_ECOSYSTEMS), number, len(_ECOSYSTEMS))
+    return (chance or random.Random(number)).sample(earlier, min(3, len(earlier)))
+
+
+def files_of(number: int) -> dict[str, str]:
     chance = random.Random(number)
     name = f"acme-{number}"
-    earlier = range(number % len(_ECOSYSTEMS), number, len(_ECOSYSTEMS))
-    own = {f"acme-{other}": "1.0.0" for other in chance.sample(earlier, min(3, len(earlier)))}
+    own = {f"acme-{other}": "1.0.0" for other in upstreams_of(number, chance)}
     outside = [
         (f"lib{other}", f"{other % 7 + 1}.{chance.randrange(9)}.0") for other in chance.sample(range(_IN_USE), LOCKED)
     ]

@@ -68,6 +68,18 @@ class Index:
             self._db.executemany("INSERT INTO collected VALUES (?, ?, ?)", collected)
             self._insert("read", reading.facts)
 
+    def reading(self, repo: Repo) -> "Reading":
+        """What `put` was given, less the memo."""
+        from polyharness_graph.reading import Reading
+
+        kinds: dict[str, Any] = {kind.__name__: kind for kind in (Produces, Consumes, Problem)}
+        rows = self._db.execute("SELECT kind, row FROM facts WHERE repo = ? AND stage = 'read'", (repo.name,))
+        facts = [kinds[kind](*_arguments(json.loads(row))) for kind, row in rows]
+        rows = self._db.execute("SELECT repo, ecosystem, path, packages FROM lockfiles WHERE repo = ?", (repo.name,))
+        facts += [_lockfile(*row) for row in rows]
+        rows = self._db.execute("SELECT linker, pickled FROM collected WHERE repo = ?", (repo.name,))
+        return Reading(repo, self.owners(repo.name), {}, facts, {linker: pickle.loads(data) for linker, data in rows})
+
     def remove(self, repo: str) -> None:
         with self._transaction():
             self._delete(repo)
@@ -98,6 +110,11 @@ class Index:
             self._db.execute("DELETE FROM facts WHERE kind = 'Problem' AND stage = ?", (stage,))
             self._insert(stage, problems)
 
+    def gaps(self) -> list[Problem]:
+        """All that `set_problems` was given."""
+        query = "SELECT row FROM facts WHERE kind = 'Problem' AND stage NOT IN ('read', 'link') ORDER BY repo"
+        return [Problem(*json.loads(row)) for (row,) in self._db.execute(query)]
+
     def repos(self) -> list[Repo]:
         return [Repo(*row) for row in self._db.execute("SELECT repo, url, sha, default_branch FROM repos ORDER BY 1")]
 
@@ -108,8 +125,7 @@ class Index:
         cursor = self._db.execute(query, (kind.__name__, *about))
         while batch := cursor.fetchmany(2000):
             for values in json.loads(f"[{','.join(row for (row,) in batch)}]"):
-                arguments: list[Any] = [tuple(value) if type(value) is list else value for value in values]
-                yield kind(*arguments)
+                yield kind(*_arguments(values))
 
     def count(self, kind: type[Row]) -> int:
         return int(self._value("SELECT count(*) FROM facts WHERE kind = ?", kind.__name__))
@@ -126,9 +142,7 @@ class Index:
             FROM lockfiles WHERE instr(packages, :start)
         """
         for repo, ecosystem, path, packages in sorted(self._db.execute(query, {"start": start, "size": size})):
-            lines = packages.decode(errors="replace").split("\n")[1 : 2 if package else None]
-            versions = {name or key: rest for key, name, *rest in (line.split("\t") for line in lines)}
-            yield Lockfile(repo, json.loads(path), ecosystem, versions)
+            yield _lockfile(repo, ecosystem, path, packages, most=1 if package else None)
 
     def owners(self, repo: str) -> list[Rule]:
         rules: list[Rule] = json.loads(self._value("SELECT owners FROM repos WHERE repo = ?", repo) or "[]")
@@ -167,6 +181,16 @@ class Index:
         self._db.execute("BEGIN IMMEDIATE")
         with self._db:
             yield
+
+
+def _arguments(values: list[Any]) -> list[Any]:
+    return [tuple(value) if type(value) is list else value for value in values]
+
+
+def _lockfile(repo: str, ecosystem: str, path: str, packages: bytes, most: int | None = None) -> Lockfile:
+    lines = packages.decode(errors="replace").split("\n")[1:][:most]
+    versions = {name or key: rest for key, name, *rest in (line.split("\t") for line in lines)}
+    return Lockfile(repo, json.loads(path), ecosystem, versions)
 
 
 def _evidence(edge: Edge) -> tuple[object, ...]:

@@ -30,6 +30,7 @@ COMMANDS = {
         "handoff.resume": ["resume"],
         "handoff.attachments": ["file"],
         "handoff.stores": ["forget", "store"],
+        "handoff.team": ["team"],
     },
     "Delivery": {
         "delivery.setup": ["setup", "link", "unlink"],

@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, PrivateAttr, field_validator
 
 from polyharness.config.table import Table
 
@@ -87,14 +87,31 @@ class ReposConfig(Table):
         default_factory=dict, description="Settings by repo name or glob. They override what is detected."
     )
 
+    _inherited: dict[str, RepoSettings] = PrivateAttr(default_factory=dict)
+
+    def inherit_repos(self, tables: dict[str, RepoSettings]) -> None:
+        self._inherited = tables
+
+    def repo_tables(self) -> list[tuple[str, RepoSettings]]:
+        """The team's and then the person's own, each with its name or glob."""
+        return [*self._inherited.items(), *self.repos.items()]
+
     def for_repo(self, name: str) -> RepoSettings:
-        """Every table that matches, merged: globs in the file's order, then the repo's own name."""
-        spellings = {name.casefold(), name.casefold().rpartition("/")[2]}
-        merged: dict[str, Any] = {}
-        for pattern in sorted(self.repos, key=lambda pattern: pattern.casefold() in spellings):
-            if any(fnmatchcase(spelling, pattern.casefold()) for spelling in spellings):
-                merged |= self.repos[pattern].model_dump(exclude_unset=True, by_alias=True)
-        return RepoSettings.model_validate(merged)
+        """Whatever the person sets wins over the team's setting, also where that is for a single project."""
+        team, own = _merged(self._inherited, name), _merged(self.repos, name)
+        for folder, project in team.get("projects", {}).items():
+            team["projects"][folder] = {key: value for key, value in project.items() if key not in own}
+        return RepoSettings.model_validate(team | own)
+
+
+def _merged(tables: dict[str, RepoSettings], name: str) -> dict[str, Any]:
+    """Every table that matches: globs in the file's order, then the repo's own name."""
+    spellings = {name.casefold(), name.casefold().rpartition("/")[2]}
+    merged: dict[str, Any] = {}
+    for pattern in sorted(tables, key=lambda pattern: pattern.casefold() in spellings):
+        if any(fnmatchcase(spelling, pattern.casefold()) for spelling in spellings):
+            merged |= tables[pattern].model_dump(exclude_unset=True, by_alias=True)
+    return merged
 
 
 def _inside_the_repo(text: str) -> str:

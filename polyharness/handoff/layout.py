@@ -31,6 +31,11 @@ class ForgottenError(PolyError):
         )
 
 
+def is_session_key(key: str) -> bool:
+    """True of a writer's key, and of a tombstone's."""
+    return _KEY.fullmatch(key) is not None
+
+
 def session_of(key: str) -> str:
     return key.split("/")[1]
 
@@ -49,9 +54,7 @@ class Contents:
 
 
 def list_contents(store: Store, id_prefix: str = "") -> Contents:
-    entries = [
-        entry for entry in store.entries(SESSIONS + id_prefix, TOMBSTONES + id_prefix) if _KEY.fullmatch(entry.key)
-    ]
+    entries = [one for one in store.entries(SESSIONS + id_prefix, TOMBSTONES + id_prefix) if is_session_key(one.key)]
     forgotten = {session_of(entry.key) for entry in entries if entry.key.startswith(TOMBSTONES)}
     sessions: dict[str, list[Entry]] = {}
     for entry in entries:

@@ -4,8 +4,9 @@ import heapq
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from polyharness.files import locked, write_atomically
 from polyharness.home import Home
@@ -28,6 +29,20 @@ class TeamSession:
     references: list[str]
     ci: list[str]
     """The last state that anyone saw, for each repo with a pull request."""
+    revision: str = ""
+
+
+class Saved(NamedTuple):
+    """A row as its file holds it. Most are written back as they were, and a team can have very many."""
+
+    updated: float
+    revision: str
+    link: str
+    line: str
+
+    @classmethod
+    def of(cls, row: TeamSession) -> "Saved":
+        return cls(row.updated, row.revision, row.link, json.dumps(row, default=vars) + "\n")
 
 
 def team_sessions(home: Home, *, mentioning: str = "") -> Iterator[TeamSession]:
@@ -45,10 +60,19 @@ def link_in(session_folder: Path) -> str | None:
     return None
 
 
-def save_team_sessions(home: Home, store_key: str, rows: Iterable[TeamSession]) -> None:
-    lines = [json.dumps(asdict(row)) + "\n" for row in sorted(rows, key=lambda row: -row.updated)]
+def load_saved(home: Home, store_key: str) -> dict[str, Saved]:
+    rows = {}
+    with suppress(OSError), (_folder(home) / f"{store_key}.jsonl").open(errors="replace") as lines:
+        for line in lines:
+            with suppress(ValueError, KeyError, TypeError):
+                row = json.loads(line)
+                rows[row["id"]] = Saved(row["updated"], row["revision"], row["link"], line)
+    return rows
+
+
+def save_team_sessions(home: Home, store_key: str, rows: Iterable[Saved]) -> None:
     with locked(_folder(home) / "lock"):
-        write_atomically(_folder(home) / f"{store_key}.jsonl", "".join(lines))
+        write_atomically(_folder(home) / f"{store_key}.jsonl", "".join(row.line for row in sorted(rows, reverse=True)))
 
 
 def drop_team_session(home: Home, id: str) -> None:

@@ -53,7 +53,7 @@ def refresh(index: IndexWriter, home: Home, progress: Progress) -> None:
 
 def _refresh_sessions(index: IndexWriter, home: Home, config: Config, forgotten: set[str], progress: Progress) -> None:
     gone = index.stamps(SESSIONS)
-    routing = config.model_dump_json(include={"store", "stores", "repos"})
+    routing = ascii((config.store, config.stores, config.repo_tables()))
     for local in (local_session(home, id) for id in session_ids(home) if id not in forgotten):
         with _leaving_out(progress), suppress(FileNotFoundError):
             if (standing := read_standing(local)).forgotten:

@@ -1,20 +1,34 @@
-"""What is in each indexed repo: its name, its packages, its README and its paths."""
+"""What is in each repo of the graph: its name, its packages, its README and its paths."""
 
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from typing import TypeVar
+
+from pydantic import ValidationError
 
 from polyharness.errors import PolyError
 from polyharness.home import Home
 from polyharness.memory.document import Document
+from polyharness.memory.embedding import Model, usable_vectors
+from polyharness.memory.imports.archive import Archive, as_line
+from polyharness.memory.index.database import use_index
+from polyharness.memory.index.reader import IndexReader
 from polyharness.memory.index.writer import IndexWriter
 from polyharness.progress import Progress
 from polyharness.redaction import Redactor
 from polyharness.repos.catalogue import Member, by_name, load_members
 from polyharness.repos.git_tree import git_tree
 from polyharness.repos.heads import objects_of
+from polyharness.repos.published.copy import copies_held
+from polyharness.repos.published.members import Published
 from polyharness.text import decode
 from polyharness_graph import Graph
+from polyharness_graph.index import Index
+from polyharness_graph.model import Produces, Repo
+
+Result = TypeVar("Result")
 
 _COLLECTION = "repos"
 _README = re.compile(r"readme(\.(md|markdown|rst|txt|adoc))?", re.IGNORECASE)
@@ -25,22 +39,69 @@ _MOST_PATHS = 200
 _MOST_PACKAGES = 20
 
 
-def index_repos(index: IndexWriter, home: Home, graph: Graph, progress: Progress) -> None:
-    gone = index.stamps(_COLLECTION)
-    changed = [repo for repo in graph.repos if gone.pop(repo.name, None) != str(repo.sha)]
-    index.remove(_COLLECTION, gone)
-    if not changed:
+def use_repo_index(
+    home: Home, graph: Graph, model: Model | None, read: Callable[[IndexReader], Result], progress: Progress
+) -> Result:
+    def update(index: IndexWriter) -> None:
+        gone = index.stamps(_COLLECTION)
+        changed = {repo.name: repo for repo in graph.repos if gone.pop(repo.name, None) != str(repo.sha)}
+        index.remove(_COLLECTION, gone)
+        for document in _published(home, set(changed)) if changed else ():
+            index.put(_COLLECTION, document, stamp=str(changed.pop(document.id).sha), audience="")
+        for document in _described(home, graph.index, list(changed.values()), progress):
+            index.put(_COLLECTION, document, stamp=str(document.revision), audience="")
+        if model:
+            index.embed(model, progress)
+
+    return use_index(home.cache / "memory/repos.sqlite", update, read)
+
+
+def describe_repos(home: Home, own: Index, model: Model | None, progress: Progress) -> dict[str, Document]:
+    """For publishing: every repo of this machine's own index, with its vectors. They are kept for the next time."""
+    archive, repos, documents = descriptions_archive(home), {repo.name: repo for repo in own.repos()}, {}
+    with suppress(PolyError):
+        documents = {one.id: one for one, _ in archive.lines() if one.id in repos and one.revision == repos[one.id].sha}
+    changed = [repo for name, repo in repos.items() if name not in documents]
+    documents |= {document.id: document for document in _described(home, own, changed, progress)}
+    if model and (bare := [document for document in documents.values() if not usable_vectors(document)]):
+        for done, document in enumerate(bare):
+            progress.step("Indexing by meaning", done=done, total=len(bare))
+            documents[document.id] = document.with_vectors(model.vectors(document))
+    archive.write(_COLLECTION, map(as_line, documents.values()))
+    return documents
+
+
+def descriptions_archive(home: Home) -> Archive:
+    return Archive(home.cache / "memory/repo-descriptions.jsonl")
+
+
+def _published(home: Home, names: set[str]) -> Iterator[Document]:
+    with copies_held(home):
+        for copy, contents, repos in Published(home, by_name(load_members(home) or ())).parts:
+            wanted = names & {repo.name for repo in repos}
+            for line in copy.lines(contents, "descriptions") if wanted else ():
+                with suppress(ValidationError):
+                    if (one := Document.model_validate_json(line)).id in wanted:
+                        wanted.remove(one.id)
+                        yield Document(
+                            kind="repo", **one.model_dump(include={"id", "title", "text", "paths", "vectors"})
+                        )
+
+
+def _described(home: Home, index: Index, repos: Sequence[Repo], progress: Progress) -> Iterator[Document]:
+    if not repos:
         return
     members, redact = by_name(load_members(home) or ()), Redactor.for_machine(home).redact
     packages: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for product in graph.produces:
+    for product in index.rows(Produces):
         packages[product.repo][product.package] = None
-    for done, repo in enumerate(changed):
-        progress.step("Reading what is in each repo", done=done, total=len(changed))
+    for done, repo in enumerate(repos):
+        progress.step("Reading what is in each repo", done=done, total=len(repos))
         readme, paths = _read(home, members.get(repo.name))
-        names = dict.fromkeys((repo.name, *list(packages[repo.name])[:_MOST_PACKAGES]))
-        document = Document(id=repo.name, kind="repo", title=" ".join(names), text=readme, paths=paths)
-        index.put(_COLLECTION, document.cleaned(redact), stamp=str(repo.sha), audience="")
+        title = " ".join(dict.fromkeys((repo.name, *list(packages[repo.name])[:_MOST_PACKAGES])))
+        yield Document(id=repo.name, kind="repo", title=title, text=readme, paths=paths, revision=repo.sha).cleaned(
+            redact
+        )
 
 
 def _read(home: Home, member: Member | None) -> tuple[str, list[str]]:

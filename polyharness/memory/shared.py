@@ -1,7 +1,6 @@
 """This machine's copy of what can be searched in a store, so that a search needs no network. It is a cache."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,23 +9,25 @@ from typing import Self
 
 from polyharness.errors import PolyError
 from polyharness.files import write_atomically
-from polyharness.handoff.layout import list_contents
+from polyharness.handoff.census import Census, digest_of
+from polyharness.handoff.published import by_shard, published_lines
 from polyharness.handoff.pull import stored_events
 from polyharness.home import Home
-from polyharness.memory.document import Document, derived_id
+from polyharness.memory.document import Document
+from polyharness.memory.embedding import Model, usable_vectors
 from polyharness.memory.imports.archive import Archive, as_line
 from polyharness.memory.sessions import session_document
 from polyharness.progress import Progress
 from polyharness.session.state import fold
 from polyharness.stores import Entry, Location, Store
+from polyharness.stores.editions import Editions
 
-_SHARD_DIGITS = 2
 _SESSIONS_PER_FETCH = 500
 
 
 @dataclass(frozen=True)
 class StoreCopy:
-    """Sessions lie in archives by the first digits of their ids, so that a change rewrites only a small file."""
+    """Sessions lie in an archive for each shard. Its header sums up their revisions, so most are never opened."""
 
     folder: Path
 
@@ -47,42 +48,69 @@ class StoreCopy:
             return set((self.folder / "forgotten").read_text(errors="replace").split())
         return set()
 
-    def update_sessions(self, store: Store, progress: Progress) -> bool:
+    def update_sessions(self, census: Census, editions: Editions, progress: Progress) -> bool:
         """Returns whether a session has left the store."""
-        contents = list_contents(store)
-        write_atomically(self.folder / "forgotten", "\n".join(sorted(contents.forgotten)))
-        revisions = {id: derived_id(*(entry.version for entry in own)) for id, own in contents.sessions.items()}
-        known = self._revisions()
-        gone = known.keys() - revisions.keys()
+        write_atomically(self.folder / "forgotten", "\n".join(sorted(census.forgotten)))
+        changed, gone = self._compare(census.revisions)
         self.replace(dict.fromkeys(gone))
-        changed = sorted(id for id, revision in revisions.items() if known.get(id) != revision)
-        for start in range(0, len(changed), _SESSIONS_PER_FETCH):
-            progress.step("Reading the team's sessions", done=start, total=len(changed))
-            entries = [entry for id in changed[start : start + _SESSIONS_PER_FETCH] for entry in contents.sessions[id]]
-            for entry in entries:
-                if entry.fault:
-                    progress.notice(f"{entry.key} in {store.url} is damaged, or from a newer poly. It is not searched.")
-            documents = _documents(store, [entry for entry in entries if not entry.fault], progress)
-            self.replace({one.id: one.model_copy(update={"revision": revisions[one.id]}) for one in documents})
+        for lines in published_lines(editions, census, "search", Document, set(changed), progress):
+            documents = {id: one for id, one in lines.items() if one.kind == "session" and one.location is None}
+            self.replace(documents)
+            changed -= documents.keys()
+        self._read_logs(census, sorted(changed), progress)
         return bool(gone)
 
     def replace(self, documents: Mapping[str, Document | None]) -> None:
         """None removes a session."""
-        shards: defaultdict[str, list[str]] = defaultdict(list)
-        for id in documents:
-            shards[id[:_SHARD_DIGITS]].append(id)
-        for digits, ids in shards.items():
-            archive = Archive(self.folder / f"sessions-{digits}.jsonl")
-            kept = [line for document, line in _intact(archive) if document.id not in documents]
-            archive.write("sessions", [*kept, *(as_line(new) for id in ids if (new := documents[id]))])
+        for shard, ids in by_shard(documents).items():
+            rows = [row for row in _intact(self._archive(shard)) if row[0].id not in documents]
+            rows += [(new, as_line(new)) for id in ids if (new := documents[id])]
+            rows.sort(key=lambda row: row[0].id)
+            digest = digest_of({document.id: document.revision for document, _ in rows})
+            self._archive(shard).write(digest, (line for _, line in rows))
 
-    def _revisions(self) -> dict[str, str | None]:
-        archives = map(Archive, self.folder.glob("sessions-*.jsonl"))
-        return {document.id: document.revision for archive in archives for document, _ in _intact(archive)}
+    def lines_with_vectors(self, shard: str, model: Model | None) -> list[bytes]:
+        """For publishing. The vectors are kept, for the next time."""
+        documents = [document for document, _ in _intact(self._archive(shard))]
+        if model and (bare := [document for document in documents if not usable_vectors(document)]):
+            self.replace({document.id: document.with_vectors(model.vectors(document)) for document in bare})
+        return [line for _, line in _intact(self._archive(shard))]
+
+    def _compare(self, revisions: Mapping[str, str]) -> tuple[set[str], set[str]]:
+        """The sessions that are new or have changed, and those that are gone."""
+        changed, gone = set[str](), set[str]()
+        held = {path.stem.removeprefix("sessions-"): list[str]() for path in self.folder.glob("sessions-*.jsonl")}
+        for shard, ids in (held | by_shard(revisions)).items():
+            wanted = {id: revisions[id] for id in ids}
+            if _digest(self._archive(shard)) != digest_of(wanted):
+                known = {document.id: document.revision for document, _ in _intact(self._archive(shard))}
+                changed.update(id for id in ids if known.get(id) != wanted[id])
+                gone.update(known.keys() - wanted.keys())
+        return changed, gone
+
+    def _read_logs(self, census: Census, ids: Sequence[str], progress: Progress) -> None:
+        store = census.store
+        for start in range(0, len(ids), _SESSIONS_PER_FETCH):
+            progress.step("Reading the team's sessions", done=start, total=len(ids))
+            entries = [one for own in census.entries(ids[start : start + _SESSIONS_PER_FETCH]).values() for one in own]
+            for entry in entries:
+                if entry.fault:
+                    progress.notice(f"{entry.key} in {store.url} is damaged, or from a newer poly. It is not searched.")
+            documents = _documents(store, [entry for entry in entries if not entry.fault], progress)
+            self.replace({one.id: one.model_copy(update={"revision": census.revisions[one.id]}) for one in documents})
+
+    def _archive(self, shard: str) -> Archive:
+        return Archive(self.folder / f"sessions-{shard}.jsonl")
 
 
 def copies_folder(home: Home) -> Path:
     return home.cache / "memory" / "stores"
+
+
+def _digest(archive: Archive) -> str | None:
+    with suppress(FileNotFoundError, PolyError):
+        return archive.source()
+    return None
 
 
 def _intact(archive: Archive) -> list[tuple[Document, bytes]]:

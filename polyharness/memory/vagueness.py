@@ -17,6 +17,9 @@ _GENERIC = re.compile(
 )
 
 
+def subject_words(text: str) -> list[str]:
+    return [term for term in terms(text, or_stop_words=False) if not _GENERIC.fullmatch(term)]
+
+
 def is_vague(text: str) -> bool:
-    subjects = [term for term in terms(text, or_stop_words=False) if not _GENERIC.fullmatch(term)]
-    return len(subjects) < _FEWEST_SUBJECT_WORDS
+    return len(subject_words(text)) < _FEWEST_SUBJECT_WORDS

@@ -28,7 +28,7 @@ def names_a_secret(variable: str) -> bool:
 
 
 def machine_values(config: Config) -> set[str]:
-    tables = [os.environ, *(agent.env for agent in config.agents.values()), *(r.env for r in config.repos.values())]
+    tables = [os.environ, *(agent.env for agent in config.agents.values()), *(r.env for _, r in config.repo_tables())]
     tokens = {os.environ.get(forge.token_env or "", "") for forge in config.forges.values()}
     return _secret_values(entry for table in tables for entry in table.items()) | _long_enough(tokens)
 

@@ -13,41 +13,44 @@ from polyharness.home import Home
 from polyharness.repos.catalogue import index_folder
 from polyharness_graph.index import Index
 
+OWN, JOINED = "graph", "joined"
 
-def existing_index(home: Home) -> Index | None:
+
+def existing_index(home: Home, name: str = OWN) -> Index | None:
     """None if it is missing, damaged, or was written by other code."""
     try:
-        index = Index(index_path(home)) if index_path(home).exists() else None
+        index = Index(index_path(home, name)) if index_path(home, name).exists() else None
         return index if index and index.state("code") == _code_version() else None
     except sqlite3.DatabaseError:
         return None
 
 
 @contextmanager
-def writable_index(home: Home) -> Iterator[Index]:
+def writable_index(home: Home, name: str = OWN) -> Iterator[Index]:
     """For the holder of the index's lock."""
     try:
-        if not (index := existing_index(home)):
-            _delete(home)
-            index = Index(index_path(home))
+        if not (index := existing_index(home, name)):
+            _delete(home, name)
+            index_folder(home).mkdir(parents=True, exist_ok=True)
+            index = Index(index_path(home, name))
             index.set_state("code", _code_version())
         yield index
     except sqlite3.OperationalError as error:
         raise PolyError(
-            f"Cannot write {index_path(home)}: {error}.", hint="Mend that and run `poly index` again."
+            f"Cannot write {index_path(home, name)}: {error}.", hint="Mend that and run `poly index` again."
         ) from error
     except sqlite3.DatabaseError as error:
-        _delete(home)
+        _delete(home, name)
         raise PolyError(f"The index was damaged: {error}.", hint="Run `poly index` again to rebuild it.") from error
 
 
-def index_path(home: Home) -> Path:
-    return index_folder(home) / "graph.sqlite"
+def index_path(home: Home, name: str = OWN) -> Path:
+    return index_folder(home) / f"{name}.sqlite"
 
 
-def _delete(home: Home) -> None:
+def _delete(home: Home, name: str) -> None:
     for suffix in ("", "-wal", "-shm"):
-        Path(f"{index_path(home)}{suffix}").unlink(missing_ok=True)
+        Path(f"{index_path(home, name)}{suffix}").unlink(missing_ok=True)
 
 
 @cache

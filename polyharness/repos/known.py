@@ -8,6 +8,7 @@ from polyharness.home import Home
 from polyharness.repos.address import Address, looks_like_address
 from polyharness.repos.catalogue import Member, by_name, load_members
 from polyharness.repos.heads import origin_of
+from polyharness.repos.published.members import Published
 from polyharness.repos.sources import git_folder, sources_file
 
 
@@ -23,7 +24,7 @@ class KnownRepo:
     clone: Path | None = None
     """A clone on this machine, to read when the remote cannot be reached."""
     indexed: bool = False
-    """Whether it comes from the person's own sources."""
+    """Whether it comes from the person's own sources, or from the team's that they accepted."""
 
 
 class AmbiguousRepoError(PolyError):
@@ -31,11 +32,16 @@ class AmbiguousRepoError(PolyError):
 
 
 def find_repo(home: Home, text: str) -> KnownRepo:
-    """By address, or by an indexed repo's name or the unique last part of one."""
+    """By address, or by an indexed repo's name or the unique last part of one. Published repos count as indexed."""
     members = _members(home)
-    named = by_name(members)
+    named = _with_published(home, members)
     if not looks_like_address(text):
         if name := _full_name(text, named):
+            if not named[name].url:
+                raise UnknownRepoError(
+                    f"The team's graph has {name} only as the folder {named[name].place}.",
+                    hint="If that folder is on this machine too, give its path, or `poly index` it.",
+                )
             return _known(name, named[name], members)
         if not git_folder(Path(text)):
             advice = (
@@ -47,15 +53,27 @@ def find_repo(home: Home, text: str) -> KnownRepo:
     origin = origin_of(Path(address.path)) if not address.host else None
     repo = KnownRepo(address.name, origin, Path(address.path)) if origin else KnownRepo(address.name, address)
     for name, member in named.items():
-        if member.identity == repo.address.identity:
+        if member.identity == repo.address.identity and member.url:
             known = _known(name, member, members)
             return KnownRepo(name, repo.address, repo.clone or known.clone, known.indexed)
     return repo
 
 
-def known_repos(home: Home) -> list[KnownRepo]:
+def find_name(home: Home, text: str) -> str:
+    """For a question to the graph, which needs no way to reach the repo."""
+    named = _with_published(home, _members(home))
+    return (not looks_like_address(text) and _full_name(text, named)) or find_repo(home, text).name
+
+
+def known_repos(home: Home, *, published: bool = True) -> list[KnownRepo]:
     members = _members(home)
-    return [_known(name, member, members) for name, member in by_name(members).items()]
+    named = _with_published(home, members) if published else by_name(members)
+    return [_known(name, member, members) for name, member in named.items() if member.url]
+
+
+def _with_published(home: Home, members: list[Member]) -> dict[str, Member]:
+    own = by_name(members)
+    return own | Published(home, own).members()
 
 
 def _members(home: Home) -> list[Member]:

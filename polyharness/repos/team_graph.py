@@ -1,35 +1,57 @@
-"""The graph of all that is indexed here, with the corrections in config."""
+"""The graph of all that is indexed here or published by the team, with the corrections in config."""
+
+from typing import TYPE_CHECKING
 
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
 from polyharness.repos.index_file import existing_index
+from polyharness.repos.published.joining import with_published
 from polyharness.repos.sources import load_sources, sources_file
 from polyharness_graph import Graph
 from polyharness_graph.edges import EdgePattern, is_repo_named
 from polyharness_graph.index import Index
 from polyharness_graph.model import Edge
 
+if TYPE_CHECKING:
+    from polyharness.config.graph import GraphSettings
+
 
 def load_graph(home: Home, progress: Progress = SILENT) -> Graph:
-    """Empty when nothing is indexed. An index that was deleted, or left half done, is completed first."""
+    """Empty when nothing is indexed or published."""
+    index = with_published(home, own_index(home, progress), progress)
+    return corrected(home, index) if index else Graph()
+
+
+def own_index(home: Home, progress: Progress = SILENT) -> Index | None:
+    """Frozen. One that was deleted, or left half done, is completed first."""
     if not sources_file(home).exists():
-        return Graph()
+        return None
     if index := existing_index(home):
         index.freeze()
     if not index or not index.state("linked"):
         index = completed_index(home, progress)
         index.freeze()
-    return corrected(home, index)
+    return index
 
 
 def corrected(home: Home, index: Index) -> Graph:
     if not home.config_file.exists():  # Reading config takes as long as most questions do.
         return Graph(index)
     from polyharness.config import load_config
+    from polyharness.config.graph import GraphSettings
+    from polyharness.config.shared import load_accepted
 
-    settings = load_config(home).graph
-    names = [repo.name for repo in index.repos()] if settings.add else []
-    added = [
+    own, accepted = load_config(home).graph, load_accepted(home)
+    team = accepted.config.graph if accepted else GraphSettings()
+    names = [repo.name for repo in index.repos()] if own.add or team.add else []
+    added, added_by_team = (_added(settings, names) for settings in (own, team))
+    removed, removed_by_team = ([EdgePattern(**vars(edge)) for edge in settings.remove] for settings in (own, team))
+    added += [e for e in added_by_team if not any(one.matches(e.consumer, e.producer, e.name) for one in removed)]
+    return Graph(index, list(dict.fromkeys(added)), removed + removed_by_team)
+
+
+def _added(settings: "GraphSettings", names: list[str]) -> list[Edge]:
+    return [
         Edge(consumer, producer, "manual", edge.name, None, None)
         for edge in settings.add
         for producer in names
@@ -37,7 +59,6 @@ def corrected(home: Home, index: Index) -> Graph:
         for consumer in names
         if is_repo_named(consumer, edge.consumer) and consumer != producer
     ]
-    return Graph(index, added, [EdgePattern(edge.consumer, edge.producer, edge.name) for edge in settings.remove])
 
 
 def completed_index(home: Home, progress: Progress = SILENT) -> Index:

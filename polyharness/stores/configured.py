@@ -48,7 +48,13 @@ def as_configured(config: Config, location: Location) -> Location:
 
 def required_store(config: Config, repos: Iterable[str]) -> Location | None:
     """The store that `repos` are tied to. A repo with no tie allows any."""
-    ties = {repo: find_store(config, name) for repo in repos if (name := config.for_repo(repo).store)}
+    ties = {}
+    for repo in repos:
+        if name := config.for_repo(repo).store:
+            if (tie := resolved_tie(config, name)) is None:
+                hint = f"Add it with `poly init --store URL --name {name}`."
+                raise PolyError(f"{repo} is tied to the store {name}, which your config does not have.", hint=hint)
+            ties[repo] = tie
     if len(set(ties.values())) > 1:
         tied = ", ".join(f"{repo} to {location.url}" for repo, location in ties.items())
         raise PolyError(
@@ -56,6 +62,19 @@ def required_store(config: Config, repos: Iterable[str]) -> Location | None:
             hint="Split the work into a session for each store, or change `store` under `[repos]` in config.toml.",
         )
     return next(iter(ties.values()), None)
+
+
+def resolved_tie(config: Config, name: str) -> Location | None:
+    """None for a store that only the team's config knows of: this person may have no access to it."""
+    try:
+        return find_store(config, name)
+    except PolyError:
+        return None
+
+
+def may_hold(config: Config, location: Location, tie: str | None) -> bool:
+    """Whether `location` may hold anything about a repo with this `store` setting."""
+    return not tie or resolved_tie(config, tie) == location
 
 
 def shares_traces(config: Config, location: Location | None) -> bool:

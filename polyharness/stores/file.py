@@ -42,6 +42,12 @@ class FileStore:
                 raise DamagedError(self.url, "an entry does not match its hash")
             return [decode_entry(*row) for row in sorted(rows) if is_path(row[0])]
 
+    def versions(self, *prefixes: str) -> dict[str, str]:
+        return {entry.key: entry.version for entry in self.entries(*prefixes)}
+
+    def entries_at(self, versions: Mapping[str, str]) -> list[Entry]:
+        return [entry for entry in self.entries("") if entry.key in versions]
+
     def files(self, entries: Sequence[Entry]) -> list[StoredFile]:
         with self._opened() as database:
             return [file for entry in entries for file in self._files(database, entry)]

@@ -58,6 +58,18 @@ class GitStore:
         with locked(self._lock):
             return self._entries(prefixes)
 
+    def versions(self, *prefixes: str) -> dict[str, str]:
+        return {entry.key: entry.version for entry in self.entries(*prefixes)}
+
+    def entries_at(self, versions: Mapping[str, str]) -> list[Entry]:
+        folders = sorted({key.partition("/")[0] for key in versions})
+        with locked(self._lock):
+            self._prepare()
+            entries = self._cached(folders)
+            if not versions.keys() <= {entry.key for entry in entries}:  # A deletion has emptied the cache.
+                entries = self._entries(folders)
+        return [entry for entry in entries if entry.key in versions]
+
     def files(self, entries: Sequence[Entry]) -> list[StoredFile]:
         if not entries:
             return []
@@ -124,12 +136,16 @@ class GitStore:
                 self._fetch_refs(patterns)
             except GitError as again:
                 raise self._unreachable(again) from again
-        globs = [pattern + more for pattern in patterns for more in ("", "/**")]
+        entries = self._cached(prefixes)
+        if len(entries) > _MANY_REFS:
+            self._git.attempt("pack-refs", "--all")
+        return entries
+
+    def _cached(self, prefixes: Sequence[str]) -> list[Entry]:
+        globs = [f"{_REFS}{prefix}*{more}" for prefix in prefixes for more in ("", "/**")]
         listing = self._git.read("for-each-ref", "--format=%(refname) %(objectname) %(contents:body)%00", *globs)
         rows = [row.split(b" ", 2) for row in listing.split(b"\0\n")[:-1]]
         entries = [decode_entry(os.fsdecode(ref).removeprefix(_REFS), id.decode(), body) for ref, id, body in rows]
-        if len(entries) > _MANY_REFS:
-            self._git.attempt("pack-refs", "--all")
         return [entry for entry in entries if is_path(entry.key)]
 
     def _fetch_refs(self, patterns: Sequence[str]) -> None:

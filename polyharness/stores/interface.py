@@ -41,6 +41,12 @@ class Store(Protocol):
     def entries(self, *prefixes: str) -> list[Entry]:
         """The newest version of each key that starts with one of `prefixes`, by key. No file is fetched."""
 
+    def versions(self, *prefixes: str) -> dict[str, str]:
+        """Like `entries`, less the summaries, which can cost a request each."""
+
+    def entries_at(self, versions: Mapping[str, str]) -> list[Entry]:
+        """For some of what `versions` has just listed. One that has moved on since may come at its newer version."""
+
     def files(self, entries: Sequence[Entry]) -> list[StoredFile]:
         """What entries that were just listed hold, by key and name. No file is fetched."""
 

@@ -54,14 +54,16 @@ class S3Store:
             )
 
     def entries(self, *prefixes: str) -> list[Entry]:
+        return self.entries_at(self.versions(*prefixes))
+
+    def versions(self, *prefixes: str) -> dict[str, str]:
         with self._explained(), timed("S3", "list", self.url, *prefixes):
-            listed = {
-                path.removeprefix("entries/"): etag
-                for prefix in prefixes
-                for path, etag in self._list(f"entries/{prefix}")
-                if is_path(path)
-            }
-            return [decode_entry(key, *found) for key, found in sorted(self._headers(listed).items())]
+            listed = (row for prefix in prefixes for row in self._list(f"entries/{prefix}"))
+            return {path.removeprefix("entries/"): etag for path, etag in listed if is_path(path)}
+
+    def entries_at(self, versions: Mapping[str, str]) -> list[Entry]:
+        with self._explained():
+            return [decode_entry(key, *found) for key, found in sorted(self._headers(versions).items())]
 
     def files(self, entries: Sequence[Entry]) -> list[StoredFile]:
         with self._explained():

@@ -1,7 +1,9 @@
 import pytest
 
+from polyharness.errors import UsageError
 from polyharness.operations.graph.index import index
 from polyharness.operations.graph.ranking import rank_repos
+from polyharness.operations.graph.suggesting import suggest_repos
 from tests.support.memory import found, import_records, install_model, record
 from tests.support.org import pyproject
 from tests.support.sessions import open_session
@@ -33,6 +35,18 @@ def test_repos_are_ranked_by_what_is_in_them_and_then_by_the_graph(machine, home
     assert ranked["site"] == ['its README says "Site Our blog."']
     assert reasons(home, "terraform")["infra"] == ["it has terraform/cluster.tf"]
     assert reasons(home, "bake sourdough bread") == {}
+
+
+@pytest.mark.parametrize("with_model", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_what_every_readme_says_points_at_no_repo(machine, home, org, with_model):
+    if with_model:
+        install_model(machine)
+    org.push("shop", {"README.md": "Run the tests with `make test`, and fix what fails.", "tests/test_cart.py": ""})
+    index(home, [])
+    ranked = list(reasons(home, "fix the terraform tests"))
+    assert (ranked[0], "shop" in ranked) == ("infra", False)
+    with pytest.raises(UsageError, match="does not say which repos"):
+        suggest_repos(home, "fix the tests")
 
 
 def test_a_named_repo_brings_its_users(home):

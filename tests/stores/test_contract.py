@@ -36,6 +36,10 @@ def test_what_one_machine_puts_another_lists_and_reads(connect):
         "sessions/ab34/w1",
     ]
     assert len(reader.entries("")) == 4
+    versions = reader.versions("sessions/ab1", "lessons/")
+    assert (sorted(versions), versions[first.key]) == (["lessons/w1", first.key], first.version)
+    for store in (reader, connect("stranger")):
+        assert [entry.summary for entry in store.entries_at(versions)] == [{}, summary]
 
     writer.put(first.key, {"n": 2}, [("a", b"two"), ("d", b"new")], after=first)
     assert contents(reader, "sessions/") == {

@@ -20,7 +20,7 @@ _PORTS = ("master.port", "volume.port", "filer.port", "s3.port")
 
 @contextmanager
 def running_seaweed():
-    """Yields the variables that a client needs."""
+    """Yields the variables that a client needs, and SEAWEED_FILER: a quicker way to fill the bucket than S3."""
     weed = conda_tool("seaweedfs=4.18") / "weed"
     with ExitStack() as probes:
         names = [name + suffix for name in _PORTS for suffix in ("", ".grpc")]
@@ -40,13 +40,13 @@ def running_seaweed():
         Path(folder, "s3.json").write_text(json.dumps({"identities": [identity]}))
         settings = {"dir": folder, "ip": "127.0.0.1", "ip.bind": "127.0.0.1", "master.telemetry": "false", **ports}
         settings |= {"s3": "true", "s3.config": "s3.json", "s3.port.iceberg": 0, "master.volumeSizeLimitMB": 128}
-        settings |= {"volume.max": 40, "volume.minFreeSpace": "100MiB"}
+        settings |= {"volume.max": 40, "volume.minFreeSpace": "100MiB", "filer.saveToFilerLimit": 2048}
         command = [weed, "server", *(f"-{name}={value}" for name, value in settings.items())]
         server = subprocess.Popen(command, env={"HOME": folder}, cwd=folder, stdout=log, stderr=log)
         try:
             wait_for(lambda: server.poll() is not None or _takes_writes(variables, ports), "SeaweedFS to start")
             assert server.poll() is None, Path(folder, "log").read_text()
-            yield variables
+            yield variables | {"SEAWEED_FILER": f"127.0.0.1:{ports['filer.port']}"}
         finally:
             server.kill()
             server.wait()

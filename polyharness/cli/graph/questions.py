@@ -31,6 +31,7 @@ def index(
     from_file: Annotated[
         Path | None, typer.Option("--from", metavar="FILE", help="Read sources from a file, one to a line; - is stdin.")
     ] = None,
+    team: Annotated[bool, typer.Option("--team", help="Add the sources of the team's accepted config.")] = False,
     archived: Annotated[bool | None, typer.Option(help="Include an organisation's archived repos.")] = None,
     forks: Annotated[bool | None, typer.Option(help="Include an organisation's forks.")] = None,
     upstreams: Annotated[bool | None, typer.Option(help="Also index the source repos of direct dependencies.")] = None,
@@ -42,6 +43,10 @@ def index(
     from polyharness.operations.graph import index as operations
 
     home, texts = Home.from_environment(), [*(sources or ()), *(_listed_in(from_file) if from_file else ())]
+    if team:
+        from polyharness.operations.team.config import accepted_sources
+
+        texts += accepted_sources(home)
     if list_sources:
         emit({"sources": load_sources(home)}, as_json, lambda result: _show_sources(result["sources"]))
         return

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polyharness.cli import terminal
+from polyharness.cli.handoff.team_text import show_config_news, show_graph
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, emit, say, show_error, table
 from polyharness.handoff.seal import WithheldPath
@@ -51,7 +52,7 @@ def share(
 
 @commands.command()
 def sync(as_json: AsJson = False) -> None:
-    """Publish what is waiting, and fetch what others published. No checkout is changed."""
+    """Publish what is waiting, and fetch the team's sessions, graph and config. No checkout is changed."""
     from polyharness.operations.handoff.sync import (
         sync as sync_stores,  # It loads memory, which `share` has no use for.
     )
@@ -89,6 +90,9 @@ def _show_synced(synced: "Synced") -> None:
         else:
             unread = f", and {store.unreadable} that this poly cannot read" if store.unreadable else ""
             say((store.url, "bold"), f": {plural(store.sessions, 'session')}{unread}")
+            if store.graph:
+                show_graph(store.graph, "  and ")
+            show_config_news(store.config)
     for session in synced.sessions:
         say("  ", (session.name, "bold"), " ", (short_id(session.id), "cyan"), f": {'; '.join(_news(session))}")
         _show_withheld(session.withheld)

@@ -38,7 +38,7 @@ def init(
         _show_terms(setup)
         terminal.confirm("Use this store?", given=yes or not terminal.is_interactive())
     operations.use_store(home, setup)
-    emit(setup, as_json, lambda _: say(f"Saved in {setup.config_file}."))
+    emit(setup, as_json, lambda _: say(f"Saved in {setup.config_file}. `poly sync` fetches what is there."))
 
 
 @commands.command()

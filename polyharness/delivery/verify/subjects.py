@@ -56,7 +56,9 @@ def outside_subjects(local: LocalSession, names: list[str], progress: Progress) 
     """Each at the tip of its default branch."""
 
     def fetch(name: str) -> Subject:
-        repo = find_repo(local.home, name)
+        if not (repo := find_repo(local.home, name)).indexed:
+            hint = f"Index it with `poly index {repo.address.url}`, or accept its source with `poly team accept`."
+            raise PolyError(f"Testing {name} would run code from outside your sources.", hint=hint)
         path = experiments_folder(local) / ".outside" / repo.address.key
         with locked(path.with_name(f"{path.name}.lock")):
             draft = path.with_name(f"{path.name}.new")

@@ -7,7 +7,7 @@ from polyharness.errors import PolyError
 from polyharness.home import Home
 from polyharness.operations.graph.questions import indexed_graph
 from polyharness.progress import Progress
-from polyharness.repos.known import find_repo
+from polyharness.repos.known import find_name
 from polyharness_graph.export.selection import Selection, select
 
 
@@ -21,7 +21,7 @@ class GraphView:
 
 def view_graph(home: Home, repos: Sequence[str], kinds: Sequence[str], progress: Progress) -> GraphView:
     graph = indexed_graph(home, progress)
-    around = list(dict.fromkeys(find_repo(home, text).name for text in repos))
+    around = list(dict.fromkeys(find_name(home, text) for text in repos))
     if missing := sorted(set(around) - {repo.name for repo in graph.repos}):
         raise PolyError(f"{missing[0]} is not indexed.", hint="Add it with `poly index`.")
     return GraphView(select(graph, around, kinds), around, graph.indexed_at)

@@ -1,12 +1,15 @@
 """Asking the graph."""
 
+import time
 from dataclasses import dataclass
 
 from polyharness.errors import PolyError, UsageError
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
 from polyharness.repos.address import looks_like_address
+from polyharness.repos.published.copy import STALE_SECONDS
 from polyharness.repos.team_graph import load_graph
+from polyharness.text import age
 from polyharness_graph import Graph
 from polyharness_graph.answers import Affected
 from polyharness_graph.graph import Chain
@@ -32,9 +35,10 @@ class ListedRepo:
 
 
 def indexed_graph(home: Home, progress: Progress = SILENT) -> Graph:
-    graph = load_graph(home, progress)
+    graph = _graph_with_its_age(home, progress)
     if not graph.repos:
-        raise PolyError("Nothing is indexed.", hint="Run `poly index` with a folder of repos, a git URL or github:ORG.")
+        hint = "Run `poly index` with a folder of repos, a git URL or github:ORG, or `poly sync` for your team's graph."
+        raise PolyError("Nothing is indexed.", hint=hint)
     return graph
 
 
@@ -45,10 +49,10 @@ def affected(
     graph = indexed_graph(home, progress)
     answer = _ask(graph, query, ecosystem, direct)
     if answer.kind is None and looks_like_address(query):
-        from polyharness.repos.known import find_repo
+        from polyharness.repos.known import find_name
 
-        if (repo := find_repo(home, query)).indexed:
-            return _ask(graph, repo.name, ecosystem, direct)
+        if (name := find_name(home, query)) in {repo.name for repo in graph.repos}:
+            return _ask(graph, name, ecosystem, direct)
     return answer
 
 
@@ -78,7 +82,7 @@ def list_repos(
     progress: Progress = SILENT,
 ) -> list[ListedRepo]:
     """The repos that pass every filter. `direct` stops the first two at one step, and `consumes` at manifests."""
-    graph = load_graph(home, progress)
+    graph = _graph_with_its_age(home, progress)
     names = {repo.name for repo in graph.repos}
     if upstream_of:
         names &= {*graph.upstreams(_indexed_name(home, graph, upstream_of), transitive=not direct)}
@@ -109,6 +113,14 @@ def list_repos(
     ]
 
 
+def _graph_with_its_age(home: Home, progress: Progress) -> Graph:
+    """Only `poly sync` renews a published graph, and that is easily forgotten."""
+    graph = load_graph(home, progress)
+    if (published := graph.index.state("published_at")) and (seconds := time.time() - published) > STALE_SECONDS:
+        progress.notice(f"The team's graph was indexed {age(seconds)}. `poly sync` fetches the latest.")
+    return graph
+
+
 def _ask(graph: Graph, query: str, ecosystem: str | None = None, direct: bool = False) -> Affected:
     try:
         return graph.affected(query, ecosystem=ecosystem, direct=direct)
@@ -126,9 +138,9 @@ def _ask_by_name(graph: Graph, query: str, progress: Progress) -> Affected:
 
 
 def _indexed_name(home: Home, graph: Graph, text: str) -> str:
-    from polyharness.repos.known import find_repo
+    from polyharness.repos.known import find_name
 
-    name = find_repo(home, text).name
+    name = find_name(home, text)
     if name not in {repo.name for repo in graph.repos}:
         raise PolyError(f"{name} is not indexed.", hint=f"Run `poly index {text}` first.")
     return name

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from polyharness.config import load_config
@@ -10,13 +10,11 @@ from polyharness.config.memory import SearchSettings
 from polyharness.errors import UsageError
 from polyharness.home import Home
 from polyharness.memory.embedding import Model, load_model
-from polyharness.memory.index.database import use_index
 from polyharness.memory.index.ranking import Match, Query, rank
-from polyharness.memory.index.writer import IndexWriter
 from polyharness.memory.nearby import is_same_repo
 from polyharness.memory.recall import recall
-from polyharness.memory.repo_contents import index_repos
-from polyharness.memory.vagueness import is_vague
+from polyharness.memory.repo_contents import use_repo_index
+from polyharness.memory.vagueness import is_vague, subject_words
 from polyharness.memory.words import terms
 from polyharness.operations.memory.syncing import fetch_if_due
 from polyharness.progress import SILENT, Progress
@@ -67,7 +65,7 @@ def rank_repos(
     fetch_if_due(home, config, progress)
     settings, graph = config.search, load_graph(home, progress)
     model = load_model(home, settings, download=download, progress=progress)
-    names = [repo.name for repo in graph.repos]
+    names = dict.fromkeys(repo.name for repo in graph.repos)
     ranked: dict[str, RankedRepo] = {}
 
     def add(evidence: Iterable[_Evidence]) -> list[RankedRepo]:
@@ -100,13 +98,11 @@ def _by_name(intent: str, names: Iterable[str]) -> Iterator[_Evidence]:
 def _by_content(
     home: Home, graph: Graph, intent: str, model: Model | None, settings: SearchSettings, progress: Progress
 ) -> list[_Evidence]:
-    def update(index: IndexWriter) -> None:
-        index_repos(index, home, graph, progress)
-        if model:
-            index.embed(model, progress)
-
-    query = Query(intent, _CANDIDATES, abstain=False)
-    matches = use_index(home.cache / "memory/repos.sqlite", update, lambda index: rank(index, query, model, settings))
+    # Nearly every README says how to run the tests, so such words alone point at no repo.
+    if not (text := " ".join(subject_words(intent)) if is_vague(intent) else intent):
+        return []
+    query = Query(text, _CANDIDATES, abstain=False)
+    matches = use_repo_index(home, graph, model, lambda index: rank(index, query, model, settings), progress)
     return [
         _Evidence(match.entry.document.id, _CONTENT * match.score / matches[0].score, _content_reason(match))
         for match in matches
@@ -120,7 +116,7 @@ def _content_reason(match: Match) -> str:
     return f'its README says "{shorten(match.snippet, 120)}"' if match.snippet else "its names match"
 
 
-def _by_past_work(matches: list[Match], names: list[str]) -> Iterator[_Evidence]:
+def _by_past_work(matches: list[Match], names: Collection[str]) -> Iterator[_Evidence]:
     by_repo: defaultdict[str, list[Match]] = defaultdict(list)
     # Better matches count for much more, or the busiest repo would always win.
     votes = {match.entry.document.key: match.score**4 for match in matches}

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from polyharness.config import load_config
 from polyharness.errors import PolyError
-from polyharness.handoff.layout import SESSIONS, TOMBSTONES, list_contents
+from polyharness.handoff.layout import TOMBSTONES, list_contents
 from polyharness.handoff.locate import find_stored
+from polyharness.handoff.published import places_of
 from polyharness.handoff.pull import exchange_held
 from polyharness.handoff.standing import editing_standing, read_standing
 from polyharness.handoff.summary import latest_summary
@@ -88,7 +89,7 @@ def forget(home: Home, doomed: Doomed, *, progress: Progress = SILENT) -> Forgot
             store = open_store(home, location)
             if not list_contents(store, f"{doomed.id}/").forgotten:
                 store.put(f"{TOMBSTONES}{doomed.id}/{new_id()}", {}, [], after=None)
-            store.delete(f"{SESSIONS}{doomed.id}/")
+            store.delete(*places_of(doomed.id))
     # A resume that is under way is about to give it a workspace, which must not be left without its log.
     with nullcontext() if local.workspace else checkouts_moving(local), exchange_held(home, doomed.id):
         if (workspace := local.workspace) is None:

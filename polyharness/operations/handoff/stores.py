@@ -11,7 +11,8 @@ from polyharness.handoff.layout import SESSIONS, list_contents, session_of
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
 from polyharness.stores import Entry, Location, Store, UnreachableStoreError, open_store
-from polyharness.stores.configured import configured_stores, default_store, find_store, shares_traces
+from polyharness.stores.configured import configured_stores, default_store, find_store, resolved_tie, shares_traces
+from polyharness.stores.editions import PUBLISHED
 from polyharness.stores.interface import readable
 
 _READERS = {
@@ -88,7 +89,7 @@ def use_store(home: Home, setup: Setup) -> None:
 
 def list_stores(home: Home) -> list[StoreView]:
     config = load_config(home)
-    ties = {pattern: find_store(config, repo.store) for pattern, repo in config.repos.items() if repo.store}
+    ties = {pattern: resolved_tie(config, repo.store) for pattern, repo in config.repo_tables() if repo.store}
     return [
         StoreView(
             name=name,
@@ -113,6 +114,8 @@ def copy_store(home: Home, source: str, target: str, *, progress: Progress = SIL
     forgotten = list_contents(origin).forgotten | list_contents(destination).forgotten
     existing = {entry.key: entry for entry in destination.entries("")}
     entries = [e for e in origin.entries("") if not (e.key.startswith(SESSIONS) and session_of(e.key) in forgotten)]
+    # What was published is made for one store: from its versions, and from the repos that it may hold.
+    entries = [entry for entry in entries if not entry.key.startswith(PUBLISHED)]
     if not entries:
         raise PolyError(f"The store {origin.url} is empty, or is not there.", hint="The source comes first.")
     copied, skipped = 0, {}

@@ -6,26 +6,32 @@ from dataclasses import dataclass, field
 from polyharness.config import Config, load_config
 from polyharness.errors import PolyError
 from polyharness.git import Git
-from polyharness.handoff.binding import Link
+from polyharness.handoff.census import Census
 from polyharness.handoff.checkpoint import take_checkpoint
-from polyharness.handoff.layout import SESSIONS, Contents, ForgottenError, list_contents
+from polyharness.handoff.layout import ForgottenError
 from polyharness.handoff.publish import publish_news
+from polyharness.handoff.published import places_of
 from polyharness.handoff.pull import exchange_held, pull
 from polyharness.handoff.remotes import fresh_mirror
 from polyharness.handoff.seal import WithheldPath
 from polyharness.handoff.standing import read_standing
-from polyharness.handoff.summary import latest_summary
-from polyharness.handoff.team import TeamSession, keep_only_stores, save_team_sessions
+from polyharness.handoff.team import keep_only_stores
+from polyharness.handoff.team_listing import update_listing
 from polyharness.handoff.versions import OtherVersion, other_versions
 from polyharness.home import Home
 from polyharness.operations.handoff.forget import honour_tombstone
 from polyharness.operations.memory.syncing import sync_memory
+from polyharness.operations.team.config import State, follow_shared
+from polyharness.operations.team.following import prepare_graph
+from polyharness.operations.team.graph import TeamGraph, fetch_graph
 from polyharness.progress import SILENT, Progress
-from polyharness.session.listing import ListedRepo, session_ids
+from polyharness.repos.published.copy import GraphCopy, keep_only_copies
+from polyharness.session.listing import session_ids
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import local_session
-from polyharness.stores import Location, Store, open_store
-from polyharness.stores.configured import configured_stores
+from polyharness.stores import Entry, Location, open_store
+from polyharness.stores.configured import configured_stores, default_store
+from polyharness.stores.editions import open_editions
 from polyharness.stores.interface import readable
 from polyharness.workspace.updating import fetch_from_mirror
 
@@ -36,6 +42,9 @@ class SyncedStore:
     sessions: int = 0
     unreadable: int = 0
     """Sessions that are damaged, or that a newer poly wrote."""
+    graph: TeamGraph | None = None
+    config: State | None = None
+    """Where the team's config stands, for the default store."""
     error: PolyError | None = None
 
 
@@ -68,22 +77,14 @@ def sync(home: Home, *, progress: Progress = SILENT) -> Synced:
     config = load_config(home)
     sessions = {id: SyncedSession(id, id) for id in session_ids(home)}
     bound = {id: _publish(config, local_session(home, id), outcome, progress) for id, outcome in sessions.items()}
-    own = list(configured_stores(config).values())
-    locations = list(dict.fromkeys([*own, *filter(None, bound.values())]))
+    locations = list(dict.fromkeys([*configured_stores(config).values(), *filter(None, bound.values())]))
     if not locations:
         raise PolyError(
             "No store is set, so there is nothing to sync with.", hint="Set one with `poly init --store URL`."
         )
-    stores = []
-    for location in locations:
-        progress.step(f"Fetching from {location.url}")
-        here = [outcome for id, outcome in sessions.items() if bound[id] == location]
-        try:
-            stores.append(_fetch(home, location, here, is_own=location in own))
-        except PolyError as error:
-            stores.append(SyncedStore(location.url, error=error))
-    keep_only_stores(home, (location.key for location in own))
-    sync_memory(home, progress=progress)
+    here = {location: [one for id, one in sessions.items() if bound[id] == location] for location in locations}
+    stores = _fetch_all(home, config, here, progress)
+    prepare_graph(home, progress)
     return Synced(stores, [one for one in sessions.values() if one != SyncedSession(one.id, one.name)])
 
 
@@ -92,7 +93,8 @@ def refresh_listing(home: Home, *, progress: Progress = SILENT) -> None:
     for location in configured_stores(load_config(home)).values():
         progress.step(f"Fetching from {location.url}")
         try:
-            save_team_sessions(home, location.key, _team_rows(location, list_contents(open_store(home, location))))
+            with open_editions(home, location) as editions:
+                update_listing(home, location, Census.of(open_store(home, location)), editions, progress)
         except PolyError as error:
             progress.notice(f"{error.message} Its sessions are listed as last seen.")
 
@@ -115,31 +117,64 @@ def _publish(config: Config, local: LocalSession, outcome: SyncedSession, progre
     return None
 
 
-def _fetch(home: Home, location: Location, here: list[SyncedSession], *, is_own: bool) -> SyncedStore:
-    store = open_store(home, location)
-    contents = list_contents(store)
-    rows = _team_rows(location, contents)
-    if is_own:
-        save_team_sessions(home, location.key, rows)
+def _fetch_all(
+    home: Home, config: Config, here: dict[Location, list[SyncedSession]], progress: Progress
+) -> list[SyncedStore]:
+    """Each store is listed once, for its sessions and for memory alike."""
+    own, stores, listed = configured_stores(config).values(), [], {}
+    for location, sessions in here.items():
+        progress.step(f"Fetching from {location.url}")
+        try:
+            census = listed[location] = Census.of(open_store(home, location))
+            _fetch(home, census, sessions)
+            unlisted = SyncedStore(location.url, len(census.revisions))
+            stores.append(_follow(home, config, location, census, progress) if location in own else unlisted)
+        except PolyError as error:
+            stores.append(SyncedStore(location.url, error=error))
+    keep_only_stores(home, (location.key for location in own))
+    keep_only_copies(home, (location.key for location in own))
+    sync_memory(home, listed, progress=progress)
+    return stores
+
+
+def _fetch(home: Home, census: Census, here: list[SyncedSession]) -> None:
+    stored = census.entries(outcome.id for outcome in here)
     for outcome in here:
         try:
-            _update(local_session(home, outcome.id), store, contents, outcome)
+            _update(local_session(home, outcome.id), census, stored.get(outcome.id, []), outcome)
         except PolyError as error:
             outcome.error = error
-    if contents.leftovers:
+    if census.leftovers:
         with suppress(PolyError):  # Someone who can only read the store leaves this to others.
-            store.delete(*(f"{SESSIONS}{id}/" for id in contents.leftovers))
-    return SyncedStore(location.url, len(rows), len(contents.sessions) - len(rows))
+            census.store.delete(*(place for id in census.leftovers for place in places_of(id)))
 
 
-def _update(local: LocalSession, store: Store, contents: Contents, outcome: SyncedSession) -> None:
-    if local.id in contents.forgotten:
+def _follow(home: Home, config: Config, location: Location, census: Census, progress: Progress) -> SyncedStore:
+    """What is fetched only from the stores in config. A fault in the graph or the config stops nothing else."""
+    with open_editions(home, location) as editions:
+        listed = len(update_listing(home, location, census, editions, progress))
+        synced = SyncedStore(location.url, listed, len(census.revisions) - listed)
+        try:
+            fetch_graph(home, location, editions, progress)
+        except PolyError as error:
+            progress.notice(f"{error.message} {error.hint} Until then, any earlier graph is used.")
+        try:
+            synced.config = follow_shared(home, location, editions) if location == default_store(config) else None
+        except PolyError as error:
+            progress.notice(f"{error.message} It is not used.")
+    contents = GraphCopy.of(home, location.key).contents()
+    synced.graph = TeamGraph.of(contents) if contents else None
+    return synced
+
+
+def _update(local: LocalSession, census: Census, entries: list[Entry], outcome: SyncedSession) -> None:
+    if local.id in census.forgotten:
         outcome.forgotten = True
         honour_tombstone(local)
         return
     before, is_open = len(local.state().events), local.workspace is not None
     with exchange_held(local.home, local.id):
-        pull(local, store, list(map(readable, contents.sessions.get(local.id, []))), traces=is_open, parts=is_open)
+        pull(local, census.store, list(map(readable, entries)), traces=is_open, parts=is_open)
     session = local.state()
     outcome.new_events = len(session.events) - before
     if is_open:
@@ -148,18 +183,3 @@ def _update(local: LocalSession, store: Store, contents: Contents, outcome: Sync
         if not Git(checkout).commit_of((repo := session.repos[name]).base_sha):  # A coworker ran `poly update`.
             with fresh_mirror(local.home, repo) as mirror:
                 fetch_from_mirror(checkout, mirror, repo.default_branch)
-
-
-def _team_rows(location: Location, contents: Contents) -> list[TeamSession]:
-    return [
-        TeamSession(
-            id=id,
-            link=str(Link(location, id)),
-            repos=[ListedRepo(repo.name, None, repo.url, repo.branch, repo.base_sha) for repo in summary.repos],
-            **summary.model_dump(
-                include={"name", "intent", "summary", "state", "author", "updated", "references", "ci"}
-            ),
-        )
-        for id, entries in contents.sessions.items()
-        if (summary := latest_summary(entries))
-    ]

@@ -23,7 +23,7 @@ from polyharness.session.events import Author
 from polyharness.session.local import LocalSession, current_person
 from polyharness.session.timeline import all_events
 from polyharness.stores import Location, open_store
-from polyharness.stores.configured import required_store
+from polyharness.stores.configured import may_hold
 
 _EVENTS_PER_APPEND = 200
 
@@ -69,8 +69,9 @@ def share_import(home: Home, source: str, location: Location, progress: Progress
     config = load_config(home)
     Redactor.for_machine(home).check_scanner()
     documents = [document for document, _ in _archive(home, source).lines()]
-    ties = {repo: required_store(config, [repo]) for repo in {repo for one in documents for repo in one.repos}}
-    allowed = [one for one in documents if all(ties[repo] in (None, location) for repo in one.repos)]
+    ties = {repo: config.for_repo(repo).store for repo in {repo for one in documents for repo in one.repos}}
+    barred = {repo for repo, tie in ties.items() if not may_hold(config, location, tie)}
+    allowed = [one for one in documents if barred.isdisjoint(one.repos)]
     progress.step(f"Sharing {source}")
     publish_import(open_store(home, location), source, current_person(), allowed)
     refetch(home, location, progress)

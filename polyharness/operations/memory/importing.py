@@ -68,7 +68,9 @@ def import_sources(
 
 
 def _repos(home: Home, names: Sequence[str]) -> list[KnownRepo]:
-    repos = [find_repo(home, name) for name in names] or [repo for repo in known_repos(home) if repo.indexed]
+    repos = [find_repo(home, name) for name in names] or [
+        repo for repo in known_repos(home, published=False) if repo.indexed
+    ]
     if not repos:
         raise PolyError("Nothing is indexed.", hint="Run `poly index` first, or name a repo's URL with --repo.")
     return repos

@@ -1,10 +1,11 @@
 """Keeping memory in step with the stores."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from polyharness.config import Config, load_config
 from polyharness.errors import PolyError
 from polyharness.files import locked
+from polyharness.handoff.census import Census
 from polyharness.home import Home
 from polyharness.memory.embedding import load_model
 from polyharness.memory.imports.sharing import fetch_imports
@@ -16,12 +17,13 @@ from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
 from polyharness.stores import Location, open_store
 from polyharness.stores.configured import configured_stores, default_store, find_store
+from polyharness.stores.editions import open_editions
 
 
-def sync_memory(home: Home, *, progress: Progress = SILENT) -> None:
+def sync_memory(home: Home, listed: Mapping[Location, Census] | None = None, *, progress: Progress = SILENT) -> None:
     """Exchange lessons with every store, and index its sessions and imports. A store that fails is named."""
     config = load_config(home)
-    _fetch(home, configured_stores(config).values(), progress)
+    _fetch(home, configured_stores(config).values(), progress, listed)
     recall(home, lambda index: None, model=load_model(home, config.search), embed_all=True, progress=progress)
 
 
@@ -59,16 +61,19 @@ def refetch(home: Home, location: Location, progress: Progress = SILENT) -> None
     _fetch(home, [location], progress)
 
 
-def _fetch(home: Home, locations: Iterable[Location], progress: Progress) -> None:
+def _fetch(
+    home: Home, locations: Iterable[Location], progress: Progress, listed: Mapping[Location, Census] | None = None
+) -> None:
     something_left = False
     for location in locations:
         copy = StoreCopy.of(home, location)
         with locked(copy.folder / "lock"):
             copy.note_asking()
             try:
-                store = open_store(home, location)
-                something_left |= copy.update_sessions(store, progress)
-                something_left |= fetch_imports(store, copy.folder)
+                census = (listed or {}).get(location) or Census.of(open_store(home, location))
+                with open_editions(home, location) as editions:
+                    something_left |= copy.update_sessions(census, editions, progress)
+                something_left |= fetch_imports(census.store, copy.folder)
                 send_lessons(home, location, progress)
             except PolyError as error:
                 progress.notice(f"{error.message} Memory has what it last read there.")

@@ -61,6 +61,8 @@ def plan_rollout(home: Home, request: Request, *, progress: Progress = SILENT) -
         users = {user.repo for user in answer.direct}.intersection(known if selected is None else selected)
         names = [name for name in repos_behind(indexed_graph(home), bump, answer.producers) if name in users]
         left_out = sorted(users.difference(names, answer.producers))
+        if selected is None and (foreign := sorted({user.repo for user in answer.direct} - known.keys())):
+            progress.notice(f"Left out, since they are outside your sources: {', '.join(foreign[:10])}.")
         if unread := sorted({problem.repo for problem in answer.problems}):
             progress.notice(f"Not every manifest in {', '.join(unread[:10])} can be read, so a user may be missed.")
     first = [_indexed(home, known, text) for text in request.first]

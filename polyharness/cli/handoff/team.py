@@ -1,0 +1,106 @@
+"""`poly team`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from polyharness.cli import terminal
+from polyharness.cli.handoff.team_text import show_graph
+from polyharness.cli.options import AsJson, Yes
+from polyharness.cli.output import ExitCode, emit, say
+from polyharness.home import Home
+from polyharness.text import plural
+
+if TYPE_CHECKING:
+    from polyharness.operations.team.following import Team
+    from polyharness.operations.team.publish import Publication
+
+commands = typer.Typer()
+team = typer.Typer(help="Share one graph, one search index and one config through the store.", no_args_is_help=True)
+commands.add_typer(team, name="team")
+
+
+@team.command()
+def publish(
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The team's config. Its sources are indexed, and it is shared.")
+    ] = None,
+    store: Annotated[str | None, typer.Option(metavar="NAME", help="Another of your stores than the default.")] = None,
+    no_index: Annotated[bool, typer.Option("--no-index", help="Publish the index as it is now.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace all that is published, even with a far smaller graph.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Index, then publish the graph and the search vectors for `poly sync`. Meant for a scheduled CI job."""
+    from polyharness.operations.team.publish import publish
+
+    with terminal.progress() as progress:
+        home = Home.from_environment()
+        result = publish(home, store=store, config_file=config, refresh=not no_index, force=force, progress=progress)
+    emit(result, as_json, _show_publication)
+    if result.failed:
+        raise typer.Exit(ExitCode.FAILED)
+
+
+@team.command()
+def accept(yes: Yes = False, as_json: AsJson = False) -> None:
+    """Read the team's config, or what has changed in it, and agree to its commands."""
+    from polyharness.operations.team import config
+
+    home = Home.from_environment()
+    with terminal.progress() as progress:
+        offer = config.find_offer(home, progress=progress)
+    if offer.changes:
+        say((f"The team's config in {offer.shared.store}:", "bold"), stderr=True)
+        for line in offer.changes:
+            say((f"  {line}", "green" if line.startswith("+") else "red"), stderr=True)
+        terminal.confirm("Run these commands as you, and install these sources' repos without asking?", given=yes)
+    config.accept(home, offer)
+    done = "Accepted. Your own config.toml still wins." if offer.changes else "Nothing in the team's config is new."
+    emit({"store": offer.shared.store, "changes": offer.changes}, as_json, lambda _: say(done))
+
+
+@team.command()
+def drop(as_json: AsJson = False) -> None:
+    """Stop using the team's config."""
+    from polyharness.operations.team import config
+
+    dropped = config.drop(Home.from_environment())
+    done = "The team's config no longer counts here." if dropped else "You had accepted no team config."
+    emit({"dropped": dropped}, as_json, lambda _: say(done))
+
+
+@team.command()
+def show(as_json: AsJson = False) -> None:
+    """The published graphs that this machine has, their age, and the team's settings that are in force."""
+    from polyharness.operations.team.following import view_team
+
+    emit(view_team(Home.from_environment()), as_json, _show_team)
+
+
+def _show_publication(result: "Publication") -> None:
+    parts = {
+        f"a graph of {plural(result.repos, 'repo')}": result.indexed_at,
+        plural(result.sessions, "session") + ("" if result.vectors else " without vectors"): True,
+        "the team's config": result.config,
+    }
+    say(("Published", "bold"), f" to {result.store}: {', '.join(text for text, is_so in parts.items() if is_so)}.")
+    if result.withheld:
+        say(f"Withheld {plural(result.withheld, 'repo')} that config ties to another store.")
+    for failure in result.failed:
+        say((f"{failure.repo}: ", "red"), failure.reason, stderr=True)
+    if result.failed and result.failed[0].hint:
+        say(("hint: ", "cyan"), result.failed[0].hint, stderr=True)
+
+
+def _show_team(view: "Team") -> None:
+    for graph in view.graphs:
+        show_graph(graph, f"{graph.store}: ")
+    if not view.graphs:
+        say("No published graph is here. `poly sync` fetches one, once `poly team publish` has run.")
+    if view.config_from:
+        say((f"Accepted from {view.config_from}:", "bold"), *(f"\n  {line}" for line in view.settings))
+    else:
+        say("No team config is in force. `poly team accept` shows the store's.")

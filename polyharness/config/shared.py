@@ -1,0 +1,97 @@
+"""The config that a team shares. It counts on this machine only as the person last accepted it."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import tomli
+from pydantic import Field, field_validator
+
+from polyharness.config.graph import GraphConfig
+from polyharness.config.parsing import parse_toml
+from polyharness.config.repos import RepoSettings
+from polyharness.errors import PolyError
+from polyharness.files import write_atomically
+from polyharness.home import Home
+
+_FORMAT = 1
+_PERSONAL = {"copy_files": "copy", "agent": "agent", "model": "model"}
+
+
+class SharedConfig(GraphConfig):
+    sources: list[str] = Field(default_factory=list)
+    repos: dict[str, RepoSettings] = Field(default_factory=dict)
+
+    @field_validator("sources")
+    @classmethod
+    def _the_same_for_everyone(cls, sources: list[str]) -> list[str]:
+        for source in sources:
+            if not source.startswith("/") and ":" not in source:
+                raise ValueError(f"{source!r} is not an organisation, a URL or an absolute path")
+        return sources
+
+    @field_validator("repos")
+    @classmethod
+    def _nothing_personal(cls, repos: dict[str, RepoSettings]) -> dict[str, RepoSettings]:
+        for pattern, settings in repos.items():
+            for name in sorted(settings.model_fields_set & _PERSONAL.keys()):
+                raise ValueError(f"{pattern} sets {_PERSONAL[name]}, which belongs in each person's own config")
+            if settings.store and not settings.store.replace("-", "_").isidentifier():
+                raise ValueError(f"the store of {pattern} must be a name from each person's [stores]")
+        return repos
+
+
+@dataclass(frozen=True)
+class Shared:
+    """One version of it."""
+
+    store: str
+    text: str
+    config: SharedConfig
+
+    @classmethod
+    def parse(cls, store: str, text: str, where: object) -> Self:
+        return cls(store, text, parse_toml(SharedConfig, text, where, manual="docs/team.md lists what can be shared."))
+
+    def settings(self) -> list[str]:
+        """Each on a line of its own, so that no comment or layout can hide one from the person who accepts it."""
+        return list(_flattened(tomli.loads(self.text)))
+
+    def needs_consent_after(self, earlier: "Shared") -> bool:
+        """Edges run nothing. Everything else does, or says whose code may. The order of globs decides which wins."""
+        ours, theirs = (one.config.model_dump_json(exclude={"graph"}, exclude_unset=True) for one in (self, earlier))
+        return (self.store, ours) != (earlier.store, theirs)
+
+
+def accepted_file(home: Home) -> Path:
+    return home.data / "team-config.json"
+
+
+def load_accepted(home: Home) -> Shared | None:
+    path, hint = accepted_file(home), "Run `poly team drop`, and then `poly team accept`."
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["format"] > _FORMAT:
+            raise PolyError(f"{path} was written by a newer poly.", hint="Upgrade poly.")
+        return Shared.parse(saved["store"], saved["text"], path)
+    except FileNotFoundError:
+        return None
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise PolyError(f"{path} is damaged.", hint=hint) from error
+
+
+def save_accepted(home: Home, shared: Shared) -> None:
+    write_atomically(accepted_file(home), json.dumps({"format": _FORMAT, "store": shared.store, "text": shared.text}))
+
+
+def _flattened(table: dict[str, Any], above: str = "") -> Iterator[str]:
+    for key, value in table.items():
+        name = above + (key if key.isascii() and key.isidentifier() else json.dumps(key))
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{name}.")
+        elif isinstance(value, list):
+            yield from (f"{name} += {json.dumps(item)}" for item in value)
+        else:
+            yield f"{name} = {json.dumps(value)}"

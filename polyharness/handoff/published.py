@@ -1,0 +1,74 @@
+"""What a scheduled job has already worked out about each session, so that nobody else reads them one by one.
+
+It is only ever a shortcut. A line counts if the store holds that session now, at the revision that the line names,
+so an old edition can neither show stale work nor bring back what was forgotten.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Literal, TypeVar
+
+from pydantic import ValidationError
+
+from polyharness.errors import PolyError
+from polyharness.handoff.census import Census
+from polyharness.handoff.layout import SESSIONS
+from polyharness.packing import unpack
+from polyharness.progress import Progress
+from polyharness.session.events.base import Record
+from polyharness.stores.editions import PUBLISHED, Editions
+
+Kind = Literal["listing", "search"]
+Line = TypeVar("Line", bound=Record)
+
+_WORTH_A_DOWNLOAD = 0.02
+"""The share of a shard that must be wanted. Fewer sessions are quicker to read themselves."""
+
+
+def shard_of(id: str) -> str:
+    """The sessions of one shard lie in one file."""
+    return id[:2]
+
+
+def folder_of(id: str) -> str:
+    """Sixteen shards make an edition: few enough to push one by one, and small enough to withdraw for one session."""
+    return f"sessions/{id[0]}"
+
+
+def places_of(id: str) -> list[str]:
+    """Every folder of a store that can hold a word of the session."""
+    return [f"{PUBLISHED}{folder_of(id)}/", f"{SESSIONS}{id}/"]
+
+
+def by_shard(ids: Iterable[str]) -> dict[str, list[str]]:
+    shards = defaultdict(list)
+    for id in sorted(ids):
+        shards[shard_of(id)].append(id)
+    return shards
+
+
+def published_lines(
+    editions: Editions, census: Census, kind: Kind, model: type[Line], ids: set[str], progress: Progress
+) -> Iterator[dict[str, Line]]:
+    """Whichever of `ids` are published at their present revision, a file at a time."""
+    sizes = Counter(map(shard_of, census.revisions))
+    shards = [shard for shard, own in by_shard(ids).items() if len(own) >= _WORTH_A_DOWNLOAD * sizes[shard]]
+    names = tuple(f"{kind}/{shard}." for shard in shards)
+    try:
+        entries = [entry for folder in sorted({*map(folder_of, shards)}) if (entry := editions.newest(folder))]
+        files = [file for file in editions.store.files(entries) if file.name.startswith(names)] if entries else []
+        for done, (file, content) in enumerate(zip(files, editions.store.read(files), strict=True)):
+            progress.step("Reading the team's sessions", done=done, total=len(files))
+            lines = dict(_valid(model, unpack(content, f"{file.key}/{file.name}")))
+            yield {id: line for (id, revision), line in lines.items() if id in ids and census.revisions[id] == revision}
+    except PolyError as error:
+        progress.notice(f"{error.message} The sessions are read one by one instead.")
+
+
+def _valid(model: type[Line], lines: Iterable[bytes]) -> Iterator[tuple[tuple[str, str], Line]]:
+    for text in lines:
+        try:
+            line = model.model_validate_json(text)
+        except ValidationError:
+            continue
+        yield (vars(line)["id"], vars(line)["revision"]), line

@@ -1,0 +1,71 @@
+"""Keeping the list of the team's sessions in step with a store. Only those that changed are read."""
+
+from collections.abc import Iterator
+
+from polyharness.handoff.binding import Link
+from polyharness.handoff.census import Census
+from polyharness.handoff.published import published_lines
+from polyharness.handoff.summary import Summary, latest_summary
+from polyharness.handoff.team import Saved, TeamSession, load_saved, save_team_sessions
+from polyharness.home import Home
+from polyharness.progress import Progress
+from polyharness.session.listing import ListedRepo
+from polyharness.stores import Location
+from polyharness.stores.editions import Editions
+
+_SESSIONS_PER_FETCH = 5000
+
+
+class ListingLine(Summary):
+    id: str
+    revision: str
+
+
+def update_listing(
+    home: Home, location: Location, census: Census, editions: Editions, progress: Progress
+) -> dict[str, Saved]:
+    """Returns the rows by id. A session whose summary cannot be read has none."""
+    earlier = load_saved(home, location.key)
+    rows = {
+        id: row
+        for id, row in earlier.items()
+        if (row.revision, row.link) == (census.revisions.get(id), str(Link(location, id)))
+    }
+    kept = len(rows)
+    for id, summary in _summaries(census, editions, census.revisions.keys() - rows.keys(), progress):
+        rows[id] = Saved.of(_as_row(Link(location, id), census.revisions[id], summary))
+    if not len(earlier) == kept == len(rows):
+        save_team_sessions(home, location.key, rows.values())
+    return rows
+
+
+def listing_line(row: Saved) -> bytes:
+    """For publishing."""
+    line = ListingLine.model_validate_json(row.line)
+    private = {"link": True, "repos": {"__all__": {"path", "head_sha"}}}
+    return line.model_dump_json(exclude=private).encode()  # type: ignore[arg-type]
+
+
+def _summaries(
+    census: Census, editions: Editions, wanted: set[str], progress: Progress
+) -> Iterator[tuple[str, Summary]]:
+    left = set(wanted)
+    for lines in published_lines(editions, census, "listing", ListingLine, wanted, progress):
+        left -= lines.keys()
+        yield from lines.items()
+    ids = sorted(left)
+    for start in range(0, len(ids), _SESSIONS_PER_FETCH):
+        progress.step("Listing the team's sessions", done=start, total=len(ids))
+        for id, entries in census.entries(ids[start : start + _SESSIONS_PER_FETCH]).items():
+            if summary := latest_summary(entries):
+                yield id, summary
+
+
+def _as_row(link: Link, revision: str, summary: Summary) -> TeamSession:
+    return TeamSession(
+        id=link.id,
+        link=str(link),
+        revision=revision,
+        repos=[ListedRepo(repo.name, None, repo.url, repo.branch, repo.base_sha) for repo in summary.repos],
+        **summary.model_dump(include={"name", "intent", "summary", "state", "author", "updated", "references", "ci"}),
+    )

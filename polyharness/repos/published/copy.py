@@ -1,0 +1,100 @@
+"""This machine's copy of a store's published graph: its files as they came, and the list of repos once checked."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from polyharness.errors import PolyError
+from polyharness.files import locked, remove_tree, write_atomically
+from polyharness.home import Home
+from polyharness.packing import unpack
+
+STALE_SECONDS = 7 * 86_400
+
+
+class PublishedRepo(NamedTuple):
+    name: str
+    url: str
+    identity: str
+    sha: str
+    default_branch: str | None
+    facts: str
+
+
+@dataclass(frozen=True)
+class Contents:
+    store: str
+    edition: str
+    indexed_at: float
+    files: dict[str, str]
+    """From each file's name in the store to its name here."""
+    gaps: list[tuple[str, str, str | None]]
+    repos: list[PublishedRepo]
+
+
+@dataclass(frozen=True)
+class GraphCopy:
+    folder: Path
+
+    @classmethod
+    def of(cls, home: Home, store_key: str) -> Self:
+        return cls(_folder(home) / store_key)
+
+    def stamp(self) -> str:
+        with suppress(FileNotFoundError):
+            status = self._contents_file.stat()
+            return f"{self.folder.name}:{status.st_ino}:{status.st_mtime_ns}"
+        return ""
+
+    def contents(self) -> Contents | None:
+        with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+            saved = json.loads(self._contents_file.read_bytes())
+            return Contents(**saved | {"repos": [PublishedRepo(*row) for row in saved["repos"]]})
+        return None
+
+    def is_all_of(self, edition: str) -> bool:
+        held = self.contents()
+        return bool(held and held.edition == edition and all((self.folder / id).exists() for id in held.files.values()))
+
+    def lines(self, contents: Contents, kind: str) -> Iterator[bytes]:
+        """Unchecked. A file that is missing or damaged gives none, and is fetched again by the next sync."""
+        for path in (self.folder / own for name, own in contents.files.items() if name.startswith(f"{kind}/")):
+            try:
+                yield from unpack(path.read_bytes(), path.name)
+            except (FileNotFoundError, PolyError):
+                path.unlink(missing_ok=True)
+
+    def save(self, contents: Contents) -> None:
+        """Once all its files are here."""
+        write_atomically(self._contents_file, json.dumps(vars(contents)))
+        for path in {*self.folder.iterdir()} - {
+            self._contents_file,
+            *map(self.folder.joinpath, contents.files.values()),
+        }:
+            path.unlink()
+
+    @property
+    def _contents_file(self) -> Path:
+        return self.folder / "contents.json"
+
+
+def graph_copies(home: Home) -> list[GraphCopy]:
+    return [GraphCopy(path.parent) for path in sorted(_folder(home).glob("*/contents.json"))]
+
+
+def copies_held(home: Home) -> AbstractContextManager[None]:
+    """Nobody else changes a copy, or the index that is made from them, until the block ends."""
+    return locked(_folder(home) / "lock")
+
+
+def keep_only_copies(home: Home, store_keys: Iterable[str]) -> None:
+    with copies_held(home):
+        for folder in set(_folder(home).glob("*/")) - {_folder(home) / key for key in store_keys}:
+            remove_tree(folder)
+
+
+def _folder(home: Home) -> Path:
+    return home.cache / "published"

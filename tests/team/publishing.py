@@ -1,0 +1,65 @@
+"""The scheduled job, and what a store holds after it."""
+
+import gzip
+import hashlib
+import json
+
+from polyharness.operations.graph.index import index
+from polyharness.operations.handoff.sync import sync
+from polyharness.operations.team.config import accept, find_offer
+from polyharness.operations.team.publish import publish
+from polyharness.stores import Location, open_store
+from polyharness.stores.editions import open_editions
+from tests.support.memory import Notices
+
+
+class Job:
+    """The machine of the scheduled job."""
+
+    def __init__(self, person):
+        self.person, self.home, self.machine = person, person.home, person.machine
+
+    def index(self, *sources):
+        self.person.do(index, self.home, list(map(str, sources)))
+
+    def publish(self, config=None, **options):
+        if config is not None:
+            options["config_file"] = self.machine.root / "team.toml"
+            options["config_file"].write_text(config)
+        return self.person.do(publish, self.home, **options)
+
+
+def agree(person):
+    accept(person.home, offer := find_offer(person.home))
+    return offer.changes
+
+
+def stored(person, url, prefix="published/"):
+    """Each file's text, by its name."""
+    store = open_store(person.home, Location.parse(url))
+    files = store.files(store.entries(prefix))
+    contents = zip(files, store.read(files), strict=True)
+    return {f"{f.key}/{f.name}": gzip.decompress(data) if f.name.endswith(".gz") else data for f, data in contents}
+
+
+def put_graph(person, url, repos, *, summary=None, indexed_at=1.8e9, **files):
+    """As anyone who can write to the store could. `repos` has a line of the list, and of the facts, for each."""
+    lines = [json.dumps(own).encode() for _, own in repos]
+    usual = {"name": "ui", "url": "https://git.example/acme/ui.git", "sha": "a" * 40, "default_branch": "main"}
+    listed = [
+        json.dumps(usual | {"facts": hashlib.sha256(line).hexdigest()} | fields).encode()
+        for (fields, _), line in zip(repos, lines, strict=True)
+    ]
+    whole = {
+        "about.json": json.dumps({"indexed_at": indexed_at, "gaps": []}).encode(),
+        "repos.0.jsonl.gz": gzip.compress(b"\n".join(listed)),
+        "facts/00.0.jsonl.gz": gzip.compress(b"\n".join(lines)),
+    }
+    with open_editions(person.home, Location.parse(url)) as editions:
+        editions.put("graph", summary or {}, (whole | files).items())
+
+
+def notices_of_sync(person):
+    notices = Notices()
+    assert person.do(sync, person.home, progress=notices).succeeded
+    return " ".join(notices.all)

@@ -1,0 +1,40 @@
+"""What earlier releases published must open in this one. Never change a sample to make this pass."""
+
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from polyharness.config import load_config
+from polyharness.handoff.census import Census
+from polyharness.handoff.team import team_sessions
+from polyharness.operations.graph.questions import affected, why
+from polyharness.operations.graph.ranking import rank_repos
+from polyharness.repos.team_graph import load_graph
+from tests.support.memory import found
+from tests.support.org import git
+from tests.team.publishing import agree, notices_of_sync
+
+SAMPLES = Path(__file__).parents[2] / "fixtures/team"
+
+
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("format-*")), ids=lambda path: path.name)
+def test_a_sample_publication_opens(sample, person, tmp_path):
+    git(tmp_path, "clone", "--quiet", "--mirror", sample / "git.bundle", "sessions.git")
+    reader = person("reader", str(tmp_path / "sessions.git"))
+    home = reader.home
+    with mock.patch.object(Census, "entries", return_value={}):  # So the sessions can only come from the edition.
+        assert notices_of_sync(reader) == ""
+    agree(reader)
+
+    [session] = team_sessions(home)
+    assert (session.name, found(home, "blue")) == ("button", [session.id])
+    [user] = affected(home, "ui@2.0.0", ecosystem="pypi").direct[:1]
+    assert (user.repo, user.verdict, user.owners) == ("acme/shop", "excludes", ["@acme/web"])
+    assert affected(home, "idna").indirect[0].locked == ("3.6",)
+    assert affected(home, "g:guava").direct[0].range == "33.0"
+    assert [problem.path for problem in load_graph(home).problems] == ["package.json"]
+    ties = {edge.name for chain in why(home, "shop", "ui").chains for edge in chain.edges}
+    assert ties == {"ui", "acme:parent", "acme/ui", "GET /themes/{id}", "the orders queue"}
+    assert rank_repos(home, "dialogs")[0].name == "acme/ui"
+    assert load_config(home).for_repo("acme/ui").test == "make test"
