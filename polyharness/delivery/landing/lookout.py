@@ -81,7 +81,7 @@ class Lookout:
         if reading.error:
             return None
         if reading.pull is None:
-            is_lost = name in self._agreed or branch.work.record or branch.work.is_changed
+            is_lost = name in self._agreed or branch.work.record or (reading.has_change and branch.work.is_changed)
             return Hold("failed", "it has work and no pull request", "Run `poly pr`.") if is_lost else None
         if reading.pull.state != "open":
             return None
