@@ -26,6 +26,7 @@ _UNATTENDED = {
     "GIT_HTTP_LOW_SPEED_LIMIT": "1",
     "GIT_HTTP_LOW_SPEED_TIME": "60",
 }
+_USUAL_ORIGIN = re.compile(r'^\[remote "origin"\]\n\turl = ([^\s"\\#;]+)$', re.MULTILINE)
 
 _running: set[subprocess.Popen[bytes]] = set()
 _interrupted = threading.Event()
@@ -121,6 +122,18 @@ def head_commit(checkout: Path) -> str | None:
         if re.fullmatch("[0-9a-f]{40,64}", head):
             return head
     return Git(checkout).commit_of("HEAD")
+
+
+def origin_url(checkout: Path) -> str | None:
+    """Also read from git's files where they are in their usual form."""
+    with suppress(OSError, ValueError):
+        config = (checkout / ".git/config").read_text()
+        if "origin" not in config:
+            return None
+        usual = _USUAL_ORIGIN.search(config)
+        if usual and len(re.findall(r"url\s*=|\[include", config, re.IGNORECASE)) == 1:
+            return usual[1]
+    return Git(checkout).attempt("config", "--get", "remote.origin.url")
 
 
 def is_interrupted() -> bool:

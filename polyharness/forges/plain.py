@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.model import Branches, Check, Comment, HostedRepo, MergeMethod, MergeRules, PullRequest
-from polyharness.git import Git, GitError
+from polyharness.git import Git, GitError, head_commit
 from polyharness.text import shorten
 
 _ANSWER_SECONDS = 60
@@ -27,7 +27,8 @@ def branch_tips(git: Git, url: str, *branches: str) -> dict[str, str]:
     try:
         listing = git.run("ls-remote", "--", url, *refs, timeout=_ANSWER_SECONDS)
         tips = {ref: sha for sha, ref in (line.split("\t") for line in listing.splitlines()) if ref in refs}
-        if git.path and (missing := [ref for ref, sha in tips.items() if not git.commit_of(sha)]):
+        here = git.path and head_commit(git.path)
+        if git.path and (missing := [ref for ref, sha in tips.items() if sha != here and not git.commit_of(sha)]):
             git.run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--refmap=", "--", url, *missing)
     except GitError as error:
         hint = f"Check that `git ls-remote {url}` works without a prompt, and run the command again."

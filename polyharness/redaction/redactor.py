@@ -1,6 +1,7 @@
 """The scanner, the rules and the known values, as one."""
 
 import re
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -33,6 +34,7 @@ class Redactor:
         self._values = set(values)
         self._checkouts = checkouts
         self._read_at = float("-inf")
+        self._reading = threading.Lock()
 
     @classmethod
     def for_machine(cls, home: Home, checkouts: Iterable[Path] | Callable[[], Iterable[Path]] = ()) -> Self:
@@ -79,9 +81,10 @@ class Redactor:
 
     def _known_values(self) -> set[str]:
         # An agent can write a .env file at any time. A value stays known after its file is gone.
-        if time.monotonic() - self._read_at > _REREAD_SECONDS:
-            self._values = self._values | env_file_values(self._checkouts())
-            self._read_at = time.monotonic()
+        with self._reading:
+            if time.monotonic() - self._read_at > _REREAD_SECONDS:
+                self._values = self._values | env_file_values(self._checkouts())
+                self._read_at = time.monotonic()
         return self._values
 
 

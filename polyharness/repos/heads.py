@@ -7,7 +7,7 @@ from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.files import remove_tree
-from polyharness.git import Git, GitError
+from polyharness.git import Git, GitError, origin_url
 from polyharness.home import Home
 from polyharness.repos.address import Address
 from polyharness.repos.catalogue import Member, index_folder
@@ -27,9 +27,7 @@ class NoCommitsError(PolyError):
 def origin_of(folder: Path) -> Address | None:
     """The remote that a clone stands for. A bare repo is a remote in its own right."""
     data = git_folder(folder)
-    if data in (None, folder) or not _may_have_origin(folder / ".git" / "config"):
-        return None
-    url = Git(folder).attempt("config", "--get", "remote.origin.url")
+    url = None if data in (None, folder) else origin_url(folder)
     try:
         return Address.parse(str(folder / url) if url.startswith(".") else url) if url else None
     except PolyError:
@@ -140,14 +138,6 @@ def _default_branch(refs: dict[str, list[str]], *, is_bare: bool) -> str | None:
     current = [ref.removeprefix(_LOCAL) for ref, about in refs.items() if about[2] == "*"]
     order = (*current, named, *_USUAL_BRANCHES) if is_bare else (named, *_USUAL_BRANCHES, *current)
     return next((name for name in (*order, *branches) if name in branches), None)
-
-
-def _may_have_origin(config: Path) -> bool:
-    """Spares starting git for each of many repos that have none."""
-    try:
-        return b"origin" in config.read_bytes()
-    except OSError:
-        return True
 
 
 def _stamp(member: Member, branch: str | None) -> list[str]:

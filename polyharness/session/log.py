@@ -1,9 +1,11 @@
 """A session's log: for each writer, a stream of state events and a stream of trace events."""
 
 import heapq
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from polyharness.files import locked
@@ -50,7 +52,7 @@ class Log:
         # Redaction is slow, so it happens before the lock is taken.
         clean = [parse_event(event.model_dump_json(context=redact).encode()) for event in events]
         stamped: list[Event] = []
-        with locked(self.lock_file(writer)):
+        with _queue_for(self.lock_file(writer)), locked(self.lock_file(writer)):
             clock = max(time.time_ns() // 1000, self._latest_time() + 1)
             batches: dict[Stream, list[bytes]] = {}
             numbers: dict[Stream, int] = {}
@@ -69,6 +71,12 @@ class Log:
     def _latest_time(self) -> int:
         streams = (stream(writer) for writer in self.writers() for stream in (self.state_stream, self.trace_stream))
         return max((last.time for stream in streams if (last := stream.last())), default=0)
+
+
+@cache
+def _queue_for(lock_file: Path) -> threading.Lock:
+    """This process's threads wait here first, since waiting for a file lock means polling it."""
+    return threading.Lock()
 
 
 def _author_of(event: Event, default: Author) -> Author:

@@ -22,7 +22,7 @@ class FileChange:
 def working_tree(path: Path) -> str:
     """The id of the tree that committing everything would give. The checkout's own index is not touched."""
     checkout = Git(path)
-    index = path / checkout.run("rev-parse", "--git-path", "index")
+    index = path / (".git/index" if (path / ".git").is_dir() else checkout.run("rev-parse", "--git-path", "index"))
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, "index")
         if index.exists():

@@ -14,6 +14,7 @@ class CheckoutStatus:
     head_sha: str | None
     uncommitted: list[str]
     """Paths that are staged, changed or untracked."""
+    has_conflicts: bool = False
 
 
 def clone_checkout(mirror: Mirror, path: Path, *, branch: str, sha: str) -> None:
@@ -36,4 +37,5 @@ def read_status(path: Path) -> CheckoutStatus:
         branch=None if headers["branch.head"] == "(detached)" else headers["branch.head"],
         head_sha=None if headers["branch.oid"] == "(initial)" else headers["branch.oid"],
         uncommitted=[field.split(" ", columns_before_path[field[0]])[-1] for field in fields if field[0] != "#"],
+        has_conflicts=any(field[0] == "u" for field in fields),
     )

@@ -8,6 +8,7 @@ from polyharness.delivery.work import Work
 from polyharness.errors import PolyError
 from polyharness.git import GitError
 from polyharness.text import shorten
+from polyharness.toolchains.borrowing import private_folder
 from polyharness.workspace.checkout import read_status
 
 _UNDER_WAY = {
@@ -23,9 +24,9 @@ def check_checkout(work: Work) -> None:
     """Refuses a checkout whose HEAD may not be the session's work."""
     git, branch = work.git, work.repo.branch
     assert work.checkout is not None
-    private = work.checkout / git.run("rev-parse", "--git-dir")
+    private = private_folder(work.checkout).parent
     unfinished = next((what for name, what in _UNDER_WAY.items() if (private / name).exists()), None)
-    if unfinished or git.run("ls-files", "--unmerged"):
+    if unfinished or work.status.has_conflicts:
         raise PolyError(
             f"{work.name} is in the middle of a {unfinished or 'conflict'}.",
             hint=f"Finish or abort it in {work.checkout}, and run `poly pr` again.",
@@ -58,7 +59,8 @@ def commit_tree(work: Work, tree: str, message: str, *, sign_off: bool) -> None:
     if work.status.branch in (None, work.repo.default_branch):
         git.run("switch", "--quiet", "--force-create", work.repo.branch)
     staged = git.run("write-tree")
-    git.run("read-tree", "--reset", tree)
+    if staged != tree:
+        git.run("read-tree", "--reset", tree)
     try:
         git.run("commit", "--quiet", *(["--signoff"] if sign_off else []), "--file=-", stdin=message.encode())
     except GitError as error:

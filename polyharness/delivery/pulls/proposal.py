@@ -42,9 +42,9 @@ class Proposal:
         if base is None:
             raise PolyError(f"{work.name} has no branch {self.branches.base}.", hint="Name another with --base.")
         upload = Upload(work, self.run, self.hosted, self.branches, self.pull is not None, self.done)
-        upload.commit(wording, base)
+        has_committed = upload.commit(wording, base)
         head = work.git.run("rev-parse", "HEAD")
-        if self.pull is None and work.git.is_ancestor(head, base):
+        if self.pull is None and not has_committed and work.git.is_ancestor(head, base):
             return
         head = upload.push_or_fork(head, base)
         self.branches = upload.branches
@@ -52,7 +52,7 @@ class Proposal:
             "log", "-z", "--reverse", "--no-show-signature", "--format=%H %s", f"{base}..{head}", "--"
         )
         self.commits = [(sha, subject) for sha, _, subject in (entry.partition(" ") for entry in log)]
-        self.pull = self.pull or self._open(wording, base)
+        self.pull = self.pull or self._open(wording, base, head)
         self._note_down(self.pull, head)
 
     def link(self, wording: Wording) -> None:
@@ -116,10 +116,10 @@ class Proposal:
         self.pull = None
         return True
 
-    def _open(self, wording: Wording, base: str) -> PullRequest:
+    def _open(self, wording: Wording, base: str, head: str) -> PullRequest:
         work, options = self.work, self.run.options
-        if work.is_plain:
-            return work.remote.open_pull(self.branches, "", "", draft=False)
+        if work.is_plain:  # The branch that was just pushed is all there is to it.
+            return PullRequest(None, None, "open", self.branches, head, base_sha=base)
         title = self._given_title(wording) or wording.title(self._subjects)
         body = new_body(wording.blocks(self._subjects), read_template(work.git, base))
         self.run.record(PullRequestStarted(repo=work.name))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from polyharness.delivery.work import Work
 from polyharness.errors import PolyError
 from polyharness.forges import HostedRepo
-from polyharness.git import Git, GitError
+from polyharness.git import Git, GitError, origin_url
 from polyharness.text import plural, shorten
 
 _NO_LOGIN = re.compile(r"could not read (Username|Password)|Authentication failed")
@@ -25,7 +25,7 @@ def push_url(work: Work, fork: HostedRepo | None) -> str:
     if fork:
         return fork.clone_url if work.address.url.startswith("http") else fork.ssh_url or fork.clone_url
     # By name, git honours the remote's push URL and moves the tracking branch.
-    return "origin" if work.git.attempt("config", "remote.origin.url") == work.address.url else work.address.url
+    return "origin" if work.checkout and origin_url(work.checkout) == work.address.url else work.address.url
 
 
 def may_replace(git: Git, theirs: str, head: str, pushed_here: Collection[str]) -> bool:

@@ -41,7 +41,7 @@ def _base_branch(work: Work) -> str:
     """Work that began on a release branch goes back to that branch."""
     repo = work.repo
     default = _TRACKED + repo.default_branch
-    if not work.checkout or not work.git.commit_of(default) or work.git.is_ancestor(repo.base_sha, default):
+    if not work.checkout or work.git.is_ancestor(repo.base_sha, default) or not work.git.commit_of(default):
         return repo.default_branch
     refs = work.git.run("for-each-ref", "--format=%(refname)", "--contains", repo.base_sha, _TRACKED).split()
     holders = sorted({ref.removeprefix(_TRACKED) for ref in refs} - {repo.branch, "HEAD"})

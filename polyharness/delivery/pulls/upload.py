@@ -27,19 +27,21 @@ class Upload:
     has_pull: bool
     done: list[str]
 
-    def commit(self, wording: Wording, base: str) -> None:
+    def commit(self, wording: Wording, base: str) -> bool:
+        """False if there was nothing to commit."""
         work, options = self.work, self.run.options
         if not work.checkout or not (paths := work.status.uncommitted):
-            return
+            return False
         check_nested_repos(work.checkout, paths)
         tree = working_tree(work.checkout)
         if tree == work.git.run("rev-parse", "HEAD^{tree}"):
-            return
-        is_first = work.git.is_ancestor("HEAD", base)
+            return False
+        is_first = work.status.head_sha == base or work.git.is_ancestor("HEAD", base)
         message = wording.commit_message(options.message or options.title, paths, is_first=is_first)
         self._secret_check(base).before_commit(tree, message)
         commit_tree(work, tree, message, sign_off=work.forges.config.pull_requests.sign_off)
         self.done.append(f"committed {plural(len(paths), 'file')}")
+        return True
 
     def push_or_fork(self, head: str, base: str) -> str:
         """Returns the branch's commit on the remote."""

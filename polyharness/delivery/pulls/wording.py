@@ -9,6 +9,7 @@ from functools import cached_property
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.pulls.body import Blocks
 from polyharness.forges.model import Visibility
+from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.local import short_id
 from polyharness.session.naming import session_name
 from polyharness.session.state import Session
@@ -103,6 +104,9 @@ class Wording:
 
     def _links(self) -> str:
         shown = {one.name: one for one in self.siblings if one.has_change and self._may_name(one)}
+        if self.session.latest(RolloutStarted):  # A forge notes each link on the pull request that it leads to.
+            related = {self.reader.name, *self.order.above(self.reader.name)}
+            shown = {name: one for name, one in shown.items() if name in related}
         waves = self.order.over(list(shown)[:_MOST_SIBLINGS]).waves if len(shown) > 1 else []
         lines = [f"{n}. {', '.join(self._link(shown[name]) for name in wave)}" for n, wave in enumerate(waves, start=1)]
         link = self.link if self.link and self.reader.visibility == "private" else self.session.id

@@ -82,6 +82,7 @@ def open_pull_requests(
     local.require_workspace()
     forges = Forges(load_config(local.home), progress, clock)
     delivery = _deliver(local, forges, options or Options(), author, progress)
+    record_footprints(local)
     progress.step("Reading checks")
     after = explained(Survey.take(local, forges), progress)
     after.remember()
@@ -94,7 +95,7 @@ def open_pull_requests(
 def send_pull_requests(
     local: LocalSession, forges: Forges, options: Options, *, progress: Progress = SILENT
 ) -> dict[str, PolyError]:
-    """The same, without reading their checks. Returns the failures by repo."""
+    """The same, without reading their checks or measuring what changed. Returns the failures by repo."""
     return _deliver(local, forges, options, None, progress).errors
 
 
@@ -106,7 +107,6 @@ def _deliver(
         delivery = _Delivery(local, forges, run)
         delivery.survey()
         delivery.submit()
-        record_footprints(local)
         # The resume command in a pull request is of use only once the session is in its store.
         if isinstance(failure := publish_if_due(local, final=True), PolyError):
             progress.notice(f"The session was not shared. {failure.message}")
@@ -145,11 +145,11 @@ class _Delivery:
     def submit(self) -> None:
         """Upstreams go first, so that a consumer's `Depends-On` lines are there when its CI starts."""
         for wave in self.order.waves:
-            self._for_each(self._active(wave), lambda name: self.proposals[name].submit(self._wording(name)), "Pushing")
+            self._for_each(self._active(wave), self._worded(Proposal.submit), "Pushing")
 
     def link(self) -> None:
         names = [name for name in self.proposals if name not in self.errors]
-        self._for_each(names, lambda name: self.proposals[name].link(self._wording(name)), "Linking")
+        self._for_each(names, self._worded(Proposal.link), "Linking")
         submitted = [name for name in self._active(names) if self.proposals[name].commits is not None]
         self._for_each(submitted, lambda name: self.proposals[name].invite_review(), "Linking")
 
@@ -172,10 +172,13 @@ class _Delivery:
             self.run.record(LandingOrderSet(waves=order.waves, upstreams=order.upstreams))
         return order
 
-    def _wording(self, name: str) -> Wording:
+    def _worded(self, step: Callable[[Proposal, Wording], None]) -> Callable[[str], None]:
+        """`step` for any one repo, with the others as they stand now."""
         siblings = {repo: self._sibling(repo) for repo in self.session.repos}
-        link, everywhere = link_of(self.local), self.settings.details_in_public
-        return Wording(self.session, self.order, siblings[name], list(siblings.values()), link, everywhere)
+        everyone, link, in_public = list(siblings.values()), link_of(self.local), self.settings.details_in_public
+        return lambda name: step(
+            self.proposals[name], Wording(self.session, self.order, siblings[name], everyone, link, in_public)
+        )
 
     def _visibility(self, name: str) -> Visibility:
         address = self._address(name)

@@ -25,6 +25,7 @@ from polyharness.operations.rollout.mending import Mender
 from polyharness.operations.rollout.testing import Tester
 from polyharness.progress import SILENT, Progress
 from polyharness.session.events.rollout import RolloutPaused
+from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.text import plural
@@ -123,6 +124,8 @@ class _Run:
 
     def _free_merged(self) -> bool:
         rollout, freed = self._context.read(), False
+        if rollout.having("merged"):
+            record_footprints(self._local)  # `poly blame` must still find them.
         for target in rollout.having("merged"):
             with suppress(PolyError):
                 repo = rollout.session.repos.get(target.name)

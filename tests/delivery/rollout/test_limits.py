@@ -23,6 +23,8 @@ def test_a_merged_or_closed_pull_request_makes_room_for_the_next(machine, forge)
     assert [name for name in "abcde" if fleet.pushed(name)] == ["a", "b"]
     assert (forge.pull("a").title, forge.pull("a").draft) == ("Update ui to 2.0.0", True)
 
+    assert "Landing order" not in forge.pull("a").body
+
     forge.merge("a", 1)
     forge.close("b", 1)
     assert list(states(fleet.go()).values()) == ["merged", "closed", "open", "open", "queued"]
