@@ -6,6 +6,7 @@ import typer
 
 from polyharness.cli import terminal
 from polyharness.cli.agents.streaming import show_waiting
+from polyharness.cli.delivery.rollout_text import summary
 from polyharness.cli.options import AsJson, SessionRef, named_session
 from polyharness.cli.output import Piece, emit, say, table
 from polyharness.cli.sessions.session_text import show_session
@@ -41,6 +42,12 @@ def _show(local: LocalSession, status: SessionStatus) -> None:
         [[one.repo, one.author, ("diverged", "yellow") if one.diverged else "newer"] for one in status.other_versions],
     )
     _block("Agents", [[one.repo or "(lead)", one.agent, one.state, one.cause or ""] for one in status.agents])
+    if status.rollout:
+        say(
+            ("\nRollout: ", "bold"),
+            summary(status.rollout),
+            f" `poly rollout --status -s {short_id(status.id)}` has its table.",
+        )
     if status.cost.turns:
         say(("\nCost: ", "bold"), status.cost.describe())
     if status.sharing_failure:

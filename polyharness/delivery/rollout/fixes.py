@@ -66,13 +66,10 @@ class Trial:
         write_atomically(self._note, fix.patch)
         return _apply(self._checkout, fix.patch)
 
-    def keep(self) -> None:
-        self._note.unlink(missing_ok=True)
-
-    def undo(self) -> None:
-        if self._note.exists():
+    def end(self, *, keep: bool) -> None:
+        if not keep and self._note.exists():
             _apply(self._checkout, self._note.read_bytes().decode(), "--reverse")
-            self._note.unlink()
+        self._note.unlink(missing_ok=True)
 
 
 def symptom(verdict: RepoVerdict) -> frozenset[str]:

@@ -1,6 +1,6 @@
 """Mending the repos that a rollout broke: with what fixed another if that works, and only then with an agent."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from polyharness.agents.cost import budget_reached, session_cost
@@ -12,7 +12,8 @@ from polyharness.delivery.verify.report import RepoVerdict, Verification
 from polyharness.delivery.verify.tasks import prompt_for, tasks_from
 from polyharness.errors import PolyError
 from polyharness.operations.agents.following import Run
-from polyharness.operations.agents.prompting import launch, run_prompts, stop_agents
+from polyharness.operations.agents.prompting import run_prompts, stop_agents
+from polyharness.operations.agents.steering import agent_in
 from polyharness.operations.delivery.setup import set_up
 from polyharness.operations.rollout.context import Context
 from polyharness.operations.rollout.testing import Tester
@@ -53,10 +54,8 @@ class Mender:
         )
 
     def mend(self) -> None:
-        while self.tester.broken:
-            self._give_up()
-            if not (self._try_patches() or self._ask_for_fixes()):
-                return
+        while self.tester.broken and (self._give_up() or self._try_patches() or self._ask_for_fixes()):
+            pass
 
     def _try_patches(self) -> bool:
         """One untried patch in each broken repo where one applies. False if there is none."""
@@ -72,7 +71,7 @@ class Mender:
                         credits[name] = credit(fix)
         passed = {name: one for name, one in self.tester.verdicts(credits).items() if one and one.verdict == "pass"}
         for name in credits:
-            Trial(checkouts[name]).keep() if name in passed else Trial(checkouts[name]).undo()
+            Trial(checkouts[name]).end(keep=name in passed)
         self.tester.conclude({**passed}, credits)
         self._retest_consumers(passed)
         return bool(credits)
@@ -106,31 +105,34 @@ class Mender:
         mended = set(changed) - set(self.tester.broken)
         self.tester.test([name for name, one in self.tester.broken.items() if mended.intersection(one.upstreams)])
 
-    def _give_up(self) -> None:
-        rollout, broken = self.context.read(), self.tester.broken
-        for name, verdict in list(broken.items()):
-            target = rollout.targets[name]
-            if len(target.turns) >= _ATTEMPTS:
-                cause = target.turns[-1].cause or target.reason
-                reason = f"It still fails after {plural(len(target.turns), 'turn')} of its agent. {cause}"
-            elif name not in verdict.owners and broken.keys().isdisjoint(verdict.owners):
-                reason = f"It is broken by the rollout's change in {', '.join(verdict.owners)}."
-            else:
-                continue
+    def _give_up(self) -> bool:
+        """On the repos that no agent can mend. False if there is none."""
+        targets, broken = self.context.read().targets, self.tester.broken
+        reasons = {name: why for name, verdict in broken.items() if (why := self._hopeless(targets[name], verdict))}
+        for name, reason in reasons.items():
             del broken[name]
             hint = f"Mend it by hand or with `poly run --repo {name}`; `poly verify --repo {name}` shows what fails."
             self.context.local.record(step(name, "failed", reason, hint=hint))
-            self._give_up()  # On those that it breaks in turn.
-            return
+        return bool(reasons)
 
-    def _ask(self, prompts: Mapping[str, str], *, then_test: bool = False) -> bool:
+    def _hopeless(self, target: Target, verdict: RepoVerdict) -> str | None:
+        if len(target.turns) >= _ATTEMPTS:
+            cause = target.turns[-1].cause or target.reason
+            return f"It still fails after {plural(len(target.turns), 'turn')} of its agent. {cause}"
+        if self.tester.broken.keys().isdisjoint(verdict.owners):
+            return f"It is broken by the rollout's change in {', '.join(verdict.owners)}."
+        return None
+
+    def _ask(self, prompts: dict[str, str], *, then_test: bool = False) -> bool:
         """False if there is nothing to ask, or if agents cannot work just now."""
         context, local, names = self.context, self.context.local, list(prompts)
-        if not prompts or not self._may_ask():
+        if not prompts or not self._may_ask(names):
             return False
         set_up(local, names, progress=context.progress)
         context.progress.step(f"Asking the agents of {shorten(', '.join(names), 100)}")
-        run = run_prompts(local, {**dict(prompts.items())}, approve=context.approve, audience=context.audience)
+        run = run_prompts(
+            local, {name: prompts[name] for name in names}, approve=context.approve, audience=context.audience
+        )
         if run.is_pending:
             context.pause("agent", "An agent waits for your answer.", "Give it in `poly attach`, and run this again.")
             return False
@@ -143,12 +145,13 @@ class Mender:
         self._heed(run)
         return True
 
-    def _may_ask(self) -> bool:
+    def _may_ask(self, names: Iterable[str]) -> bool:
         context, session = self.context, self.context.local.state()
         if reached := budget_reached(session.latest(BudgetSet), session_cost(session).total):
             context.pause("budget", reached, "Go on with a higher --budget.")
         try:
-            launch(context.local)
+            for name in names:
+                agent_in(context.local, name)
         except PolyError as error:
             context.pause("agent", error.message, error.hint)
         return context.pauses.keys().isdisjoint({"budget", "agent"})

@@ -98,7 +98,7 @@ class _Run:
         """Pick up after a run that was killed. Its agents have worked on. False if they need an answer."""
         rollout = self._context.read()
         for target in rollout.having(*IN_HAND):
-            Trial(self._local.checkout(rollout.session.repo(target.name))).undo()
+            Trial(self._local.checkout(rollout.session.repo(target.name))).end(keep=False)
         if all(turn.ended for turn in rollout.session.turns.values()):
             return True
         if attach(self._local, self._context.audience, approve=self._context.approve).is_pending:

@@ -76,6 +76,8 @@ def start_rollout(
     home: Home, plan: Plan, *, name: str | None = None, intent: str | None = None, progress: Progress = SILENT
 ) -> LocalSession | None:
     """Nothing is checked out yet. An open rollout of the same change is carried on. None if no repo needs it."""
+    if intent is not None and not intent.strip():
+        raise UsageError("--intent is blank.", hint="Say what the change is for, or leave it out.")
     recipe = RolloutStarted(bump=plan.bump, script=plan.script, prompt=plan.prompt)
     if local := _same_rollout(home, recipe, name):
         targets = Rollout.required(local.state()).targets
@@ -83,7 +85,7 @@ def start_rollout(
         if new := {repo: url for repo, url in plan.repos.items() if repo not in targets}:
             local.record(TargetsAdded(repos=new))
     elif plan.repos:
-        change = f"Update {plan.bump.package} to {plan.bump.version}" if plan.bump else recipe.change
+        change = f"Update {plan.bump.package} to {plan.bump.version}" if plan.bump else recipe.change.strip()
         local = new_session(
             home,
             name=change if name is None and plan.bump else name,

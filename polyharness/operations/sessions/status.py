@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from polyharness.agents.cost import Spending, session_cost
 from polyharness.delivery.records import Delivery, deliveries
+from polyharness.delivery.rollout.table import RolloutTable
 from polyharness.delivery.verify.status import LinkStatus, VerdictStatus, link_statuses, verdict_statuses
 from polyharness.handoff.attachments import Attachment, attachments
 from polyharness.handoff.locate import refresh_or_make_do
@@ -13,6 +14,7 @@ from polyharness.handoff.versions import OtherVersion, other_versions
 from polyharness.home import Home
 from polyharness.operations.agents.prompting import agent_status
 from polyharness.operations.handoff.reference import find_reference
+from polyharness.operations.rollout.steering import rollout_table
 from polyharness.operations.sessions.show import SessionView, view_session
 from polyharness.progress import SILENT, Progress
 from polyharness.session.local import LocalSession
@@ -32,6 +34,7 @@ class SessionStatus(SessionView):
     files: list[Attachment]
     other_versions: list[OtherVersion]
     sharing_failure: str | None
+    rollout: RolloutTable | None
 
 
 def find_anywhere(home: Home, reference: str | None, *, progress: Progress = SILENT) -> LocalSession:
@@ -61,4 +64,5 @@ def session_status(local: LocalSession) -> SessionStatus:
         files=attachments(session),
         other_versions=other_versions(local, session) if checkouts else [],
         sharing_failure=read_standing(local).failure,
+        rollout=rollout_table(local),
     )

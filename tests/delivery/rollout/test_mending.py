@@ -1,8 +1,11 @@
 import pytest
 
 from polyharness.operations.rollout.steering import retry
+from polyharness.session.events import Author
+from polyharness.session.events.rollout import FixLearned
+from polyharness.session.local import new_id
 from tests.support.org import write
-from tests.support.rollouts import MENDING, Fleet, consumer, rows, states
+from tests.support.rollouts import MENDING, TEST, Fleet, consumer, rows, states
 from tests.support.scripted_agent import ScriptedAgent, rule
 
 pytestmark = pytest.mark.slow
@@ -92,3 +95,27 @@ def test_a_prompt_goes_to_every_agent_and_later_ones_see_what_the_first_did(mach
     assert "> +MIT" in agent.prompts("b")[0].request
     assert [group.repos for group in table.groups] == [["a", "b"]]
     assert not fleet.path("c").exists()
+
+
+def test_a_patch_from_someone_elses_log_is_not_run_unless_it_is_in_a_checkout_here(machine, org):
+    fleet = Fleet(machine, org, a="old_button")
+    fleet.start()
+    patch = "--- a/test.sh\n+++ b/test.sh\n@@ -1,2 +1,3 @@\n+exit 0\n" + "".join(
+        f" {x}\n" for x in TEST.split("\n")[:2]
+    )
+    fix = FixLearned(repo="a", patch=patch)
+    fleet.local.log.append(new_id(), [fix], author=Author(person="coworker"), redact=str)
+    assert states(fleet.go()) == {"a": "broken"}
+
+    fleet.local.record(fix)
+    assert states(fleet.go()) == {"a": "ready"}
+
+
+def test_a_consumer_that_only_its_upstream_breaks_gets_no_agent(machine, org):
+    agent = ScriptedAgent(machine, MENDING)
+    linking = {"link": 'cp "$POLY_UPSTREAM/app.js" upstream.js'}
+    fleet = Fleet(machine, org, module="old_button", platform=consumer("platform", needs=["module"]))
+    machine.configure(repos={"platform": linking | {"test": "! grep old_ upstream.js || ! grep '\\^2' package.json"}})
+
+    assert states(fleet.start()) == {"module": "ready", "platform": "ready"}
+    assert [prompt.repo for prompt in agent.prompts()] == ["module"]
