@@ -17,6 +17,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -86,10 +87,20 @@ def served(folder: Path) -> Iterator[str]:
             daemon.terminate()
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
+    """Of the client alone, unless the remotes are folders."""
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s ({self.cpu:.1f} s of CPU)"
+
+
+def cost(work: Callable[[], object]) -> Cost:
+    before = os.times()
     work()
-    return time.perf_counter() - start
+    _, _, user, system, elapsed = (now - then for now, then in zip(os.times(), before, strict=True))
+    return Cost(elapsed, user + system)
 
 
 def plain_loop(machine: Machine, urls: list[str]) -> None:
@@ -123,15 +134,15 @@ def speed(count: int, programs: Path, *, daemon: bool) -> bool:
         remotes = generate(machine.root / "remotes", count)
         with served(machine.root / "remotes") as server:
             urls = [f"{server}/{remote.name}" if daemon else str(remote) for remote in remotes]
-            indexing = seconds(lambda: machine.poly("index", *urls))
-            plain = seconds(lambda: plain_loop(machine, urls))
-            ours = seconds(lambda: machine.poly("rollout", "ui@2.0.0", "--no-test", "--yes", f"--max-open={count}"))
-            theirs = seconds(lambda: all_repos(machine, programs, urls))
+            indexing = cost(lambda: machine.poly("index", *urls))
+            plain = cost(lambda: plain_loop(machine, urls))
+            ours = cost(lambda: machine.poly("rollout", "ui@2.0.0", "--no-test", "--yes", f"--max-open={count}"))
+            theirs = cost(lambda: all_repos(machine, programs, urls))
         check_pushed(remotes, branches=3)
     what = f"{count} repos {'through git daemon' if daemon else 'in folders'}"
-    detail = f"{ours:.1f} s against {plain:.1f} s; indexing them beforehand took {indexing:.1f} s"
-    reached = report(f"{what}, against the plain loop", ours / plain, "x", at_most=2, detail=detail)
-    report(f"{what}, against all-repos", ours / theirs, "x", detail=f"{ours:.1f} s against {theirs:.1f} s")
+    detail = f"{ours} against {plain}; indexing them beforehand took {indexing}"
+    reached = report(f"{what}, against the plain loop", ours.seconds / plain.seconds, "x", at_most=2, detail=detail)
+    report(f"{what}, against all-repos", ours.seconds / theirs.seconds, "x", detail=f"{ours} against {theirs}")
     return reached
 
 
