@@ -59,7 +59,7 @@ def test_an_upstream_with_no_checkout_here_is_still_depended_on(machine, forge):
     url = change.pr().repos[0].pr.url
     remove_tree(change.path("ui"))
     change.report(app="passed")
-    assert by_name(change.pr())["app"].gate.summary == "Waiting for 1 upstream to land"
+    assert by_name(change.pr())["app"].gate.summary == "Waiting for 1 repo to land first"
     assert depends_on(forge.pull("app").body) == [url]
 
 
