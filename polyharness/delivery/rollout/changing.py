@@ -29,9 +29,7 @@ class Change:
     def make(self) -> None:
         """The bump, and then the script. A repo that turns out to need no bump gets neither."""
         self.log.unlink(missing_ok=True)
-        if self.bump and not self._consumer.move_to(
-            [Release(self.bump.ecosystem, self.bump.package, self.bump.version)]
-        ):
+        if self.bump and not self._move(self.bump):
             return
         if self.script:
             self._run_script(self.script)
@@ -49,6 +47,14 @@ class Change:
             return False
         use = next((use for use in self._uses(self.bump) if use.row.origin == "registry"), None)
         return bool(use and not self._consumer.find(use, self.bump.version) and self._consumer.find(use))
+
+    def _move(self, bump: Bump) -> bool:
+        is_vendored = bump.ecosystem == "npm" and (self.checkout / "node_modules" / bump.package).exists()
+        has_moved = self._consumer.move_to([Release(bump.ecosystem, bump.package, bump.version)])
+        if has_moved and is_vendored:  # npm would take that copy for the new version, and the tests would pass on it.
+            hint = f"Bring it in with `poly add {self.repo}`, update it there, and retry it."
+            raise PolyError(f"It has {bump.package} committed in node_modules, which poly cannot update.", hint=hint)
+        return has_moved
 
     def _uses(self, bump: Bump) -> list[Use]:
         return self._consumer.uses(bump.ecosystem, bump.package)

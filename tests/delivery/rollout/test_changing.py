@@ -5,8 +5,10 @@ import pytest
 from polyharness.errors import PolyError
 from polyharness.operations.rollout.starting import Request, plan_rollout
 from polyharness.operations.rollout.steering import retry
+from polyharness.operations.sessions.membership import add_repo
 from polyharness.toolchains.releasing.consumer import is_behind
 from polyharness_graph.model import Consumes
+from tests.support.org import write
 from tests.support.rollouts import Fleet, consumer, rows, states
 
 POM = """<project>\r
@@ -110,3 +112,18 @@ def test_a_release_that_is_not_out_yet_is_waited_for(machine, org):
 
     npm.write_text("#!/bin/sh\nsed -i.bak s/1.0.0/2.0.0/ package-lock.json && rm *.bak\n")
     assert fleet.go().groups[0].files == ["package-lock.json", "package.json"]
+
+
+@pytest.mark.slow
+def test_a_repo_that_poly_cannot_bump_is_brought_in_and_changed_by_hand(machine, org):
+    fleet = Fleet(machine, org, app=consumer("app", **{"node_modules/ui/index.js": "one"}))
+    assert "committed in node_modules" in rows(fleet.start(test=False))["app"].error.message
+
+    add_repo(fleet.local, "app")
+    retry(fleet.local)
+    assert rows(fleet.go())["app"].error.message == "It is not on ui 2.0.0."
+
+    write(fleet.path("app"), consumer("app", range="^2.0.0", **{"node_modules/ui/index.js": "two"}))
+    retry(fleet.local)
+    assert states(fleet.approve()) == {"app": "open"}
+    assert fleet.pushed("app", "node_modules/ui/index.js") == "two"

@@ -1,0 +1,59 @@
+"""A real npm release rolls out on a real Gitea: lockfiles, tests, one agent, pull requests and landing."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.e2e.test_landing_on_gitea import packages
+from tests.support.org import git
+from tests.support.rollouts import MENDING
+from tests.support.scripted_agent import ScriptedAgent
+
+__all__ = ["packages"]
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive, pytest.mark.timeout(3600)]
+
+CALLS = {"billing": "old_button", "checkout": "old_button", "search": "render"}
+
+
+def manifest(name, version="1.0.0", **more):
+    return json.dumps({"name": name, "version": version, **more}, indent=4) + "\n"
+
+
+def library(version, button):
+    return {"package.json": manifest("ui", version), "index.js": f"exports.render = exports.{button} = () => 1;\n"}
+
+
+def test_a_release_is_waited_for_and_then_reaches_every_default_branch(machine, gitea, packages):
+    def publish():
+        subprocess.run(["npm", "publish"], cwd=gitea.clones / "ui", check=True, capture_output=True)
+
+    gitea.add("ui", library("1.0.0", "old_button"))
+    publish()
+    for name, call in CALLS.items():
+        project = manifest(name, scripts={"test": "node app.js"}, dependencies={"ui": "^1.0.0"})
+        gitea.add(
+            name, {"package.json": project, ".gitignore": "node_modules\n", "app.js": f"require('ui').{call}();\n"}
+        )
+        packages.lock(gitea.clones / name)
+        gitea.push(name, {}, "Lock")
+    agent = ScriptedAgent(machine, MENDING)
+    machine.poly("index", *map(gitea.url, ("ui", *CALLS)))
+    command = ("rollout", "ui@2.0.0", "--canaries=1", "--approve=all", "--ready", "--yes")
+    assert machine.json(*command, code=8)["waiting"]["reason"] == "Still waiting for ui 2.0.0."
+
+    gitea.push("ui", library("2.0.0", "new_button"))
+    publish()
+    table = machine.json(*command)
+
+    bumped = ["package-lock.json", "package.json"]
+    assert [(len(one["repos"]), one["files"]) for one in table["groups"]] == [(2, ["app.js", *bumped]), (1, bumped)]
+    assert [prompt.repo for prompt in agent.prompts()] == ["billing"]
+    for name in CALLS:
+        (pull,) = gitea.api("GET", name, "/pulls?state=open")
+        gitea.report(name, pull["head"]["sha"], "test", "passed")
+    machine.poly("land", "--yes", "-s", table["id"])
+    assert machine.json("rollout", "-s", table["id"])["counts"] == {"merged": 3}
+    for name in CALLS:
+        git(gitea.clones / name, "pull", "--quiet", "origin", "main")
+        subprocess.run("npm ci && npm test && npm ls ui@2.0.0", shell=True, cwd=gitea.clones / name, check=True)
