@@ -25,6 +25,12 @@ def decode(content: bytes, errors: str = "replace") -> str:
     return content.decode("utf-16" if is_utf16 else "utf-8-sig", errors)
 
 
+def list_entries(text: str) -> list[str]:
+    """Of a list that a person wrote: one to a line, perhaps in quotes, with `#` comments."""
+    entries = (re.sub(r"(^|\s)#.*", "", line).strip().strip("\"'") for line in text.splitlines())
+    return [entry for entry in entries if entry]
+
+
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
 

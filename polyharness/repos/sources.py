@@ -12,6 +12,7 @@ from polyharness.errors import PolyError, UsageError
 from polyharness.files import write_atomically
 from polyharness.home import Home
 from polyharness.repos.address import Address
+from polyharness.text import list_entries
 
 ForgeKind = Literal["github", "gitlab", "gitea"]
 
@@ -92,12 +93,12 @@ def read_source_list(content: bytes, folder: Path) -> list[str]:
     from polyharness_graph.formats.text import UnreadableError, decode
 
     try:
-        lines = [re.sub(r"(^|\s)#.*", "", line).strip().strip("\"'") for line in decode(content).split("\n")]
+        lines = list_entries(decode(content))
     except UnreadableError as error:
         raise UsageError(
             f"The list of sources is unreadable: {error.reason}.", hint="Give one source to a line."
         ) from None
-    return [str(folder / line) if os.path.exists(folder / line) else line for line in lines if line]  # noqa: PTH110
+    return [str(folder / line) if os.path.exists(folder / line) else line for line in lines]  # noqa: PTH110
 
 
 def git_folder(path: Path) -> Path | None:

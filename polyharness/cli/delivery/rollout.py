@@ -15,6 +15,7 @@ from polyharness.cli import terminal
 from polyharness.cli.agents.prompting import AgentName, Approval, Budget, Model
 from polyharness.cli.agents.streaming import BetweenTurns, TerminalAudience
 from polyharness.cli.delivery.rollout_text import show_plan, show_rollout
+from polyharness.cli.handoff.trusting import offer_trust
 from polyharness.cli.options import AsJson, Repos, SessionRef
 from polyharness.cli.output import ExitCode, emit
 from polyharness.config import load_config
@@ -27,7 +28,7 @@ from polyharness.operations.rollout.running import advance
 from polyharness.session.events.rollout import RolloutSet
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import find_session
-from polyharness.text import decode, plural
+from polyharness.text import decode, list_entries, plural
 
 _EXIT_CODES = {"done": ExitCode.DONE, "failed": ExitCode.FAILED, "pending": ExitCode.PENDING}
 _WHICH, _LIMITS, _GOING_ON = "Which repos", "Limits, which last", "Going on"
@@ -104,6 +105,7 @@ def rollout(
         local = _find(home, session)
     if status:
         _finish(steering.required_table(local), as_json)
+    offer_trust(local)
     starting.adjust(local, settings, script=script, budget=budget, agent=agent, model=model)
     if retry or retry_failed:
         steering.retry(local, [] if retry_failed else retry or [])
@@ -200,7 +202,7 @@ def _selection(
 def _listed(file: str) -> list[str]:
     text = decode(sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes())
     if not text.lstrip().startswith("{"):
-        return [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("#")]
+        return list_entries(text)
     try:
         return [str(repo["name"]) for repo in json.loads(text)["repos"]]
     except (ValueError, LookupError, TypeError):
