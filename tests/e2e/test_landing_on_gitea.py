@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -84,8 +85,9 @@ def test_killed_at_each_step_in_turn_it_ends_in_the_same_state(ci, tmp_path):
     assert {*merging, *releasing, *moving, "pull_request_started platform"} <= set(steps.read_text().splitlines())
 
 
-@pytest.mark.exhaustive
-def test_a_coworker_who_knows_nothing_of_a_killed_landing_finishes_it(ci, gitea, machine, new_machine, tmp_path):
+@pytest.fixture
+def coworker(ci, gitea, machine, new_machine, tmp_path):
+    """Has the session as it was before any landing, and shares no store."""
     coworker = new_machine("coworker")
     coworker.env |= {name: value for name, value in machine.env.items() if name not in coworker.env}
     for program in machine.bin.iterdir():
@@ -95,7 +97,19 @@ def test_a_coworker_who_knows_nothing_of_a_killed_landing_finishes_it(ci, gitea,
     shutil.copy(machine.root / ".npmrc", coworker.root)
     machine.poly("share", "--file", tmp_path / "work.poly", "-s", "work")
     coworker.poly("resume", tmp_path / "work.poly", "--trust", "--no-launch", "--no-setup")
+    return coworker
 
+
+@pytest.mark.exhaustive
+def test_two_people_land_at_once(ci, machine, coworker):
+    with ThreadPoolExecutor() as pool:
+        for landed in list(pool.map(ci.land, ["never", "never"], [machine, coworker])):
+            assert [one["state"] for one in landed["repos"]] == ["merged"] * 4
+    assert_landed(ci, landed)
+
+
+@pytest.mark.exhaustive
+def test_a_coworker_who_knows_nothing_of_a_killed_landing_finishes_it(ci, coworker):
     assert ci.land("merged module-one") is None
     assert ci.land("pull_request_started platform", coworker) is None
     landed = ci.land("never")

@@ -76,15 +76,20 @@ class Planner:
             return []
         if hold := self._unseen_commits(name) or self._not_green(name) or self._in_a_cycle(name):
             return hold
-        moves = self._moves(name)
+        moves, settings = self._moves(name), load_config(self.survey.local.home).for_repo(name)
         if reading.pull is None:
             needed = ", ".join(need.package for need in self.route.needs_from(name))
             release = [f"wait for a release of {needed} (nothing here raises its version)"] if needed else []
-            return [*moves, "open a pull request and merge it, if that changes anything", *release] if moves else []
+            cutting = ["run its release command"] if needed and settings.release else []
+            return (
+                [*moves, "open a pull request and merge it, if that changes anything", *cutting, *release]
+                if moves
+                else []
+            )
         rules = self.survey.work[name].remote.merge_rules(reading.pull)
         if name not in self.options.accept and (hold := review_hold(rules, reading.pull)):
             return hold
-        method = method_for(rules, load_config(self.survey.local.home).for_repo(name).merge_method)
+        method = method_for(rules, settings.merge_method)
         merging = "join the merge queue" if rules.has_queue else "merge" if method == "merge" else f"{method} and merge"
         return [*moves, *(["mark ready"] if reading.pull.draft else []), merging, *self._releases(name, reading.pull)]
 

@@ -123,6 +123,8 @@ class Upstream:
             except CommandError as error:
                 said = self.local.redactor.redact(f"{error.message}\n{log_tail(shell.log, lines=12)}")
                 hint = f"Mend that or release it by hand, and run `poly land` again. The whole log is {shell.log}."
+                if (version := self.declared(need)) and not self.raised(need):
+                    hint = f"Its manifest still says {version}, which may be taken. {hint}"
                 raise PolyError(f"its release failed: {said}", hint=hint) from error
         self.local.record(ReleaseCut(repo=self.name, merge_sha=merge, package=need.package))
 
