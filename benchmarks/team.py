@@ -67,6 +67,9 @@ class Cost:
     def __str__(self) -> str:
         return f"{self.seconds:7.1f} s {self.cpu_seconds:7.1f} s CPU {self.megabytes:5.0f} MB"
 
+    def against(self, other: "Cost") -> str:
+        return f"  {self.cpu_seconds / other.cpu_seconds:.1f}x CPU, {self.megabytes / other.megabytes:.1f}x memory"
+
 
 def cost_of(machine: Machine, *arguments: str) -> Cost:
     start = time.perf_counter()
@@ -155,10 +158,17 @@ def measure(repos: int, bucket: dict[str, str]) -> Iterator[tuple[str, Cost]]:
             install_model(machine)
         stack.enter_context(acting_as(job))
         store, samples = open_store(job.home, location), sample_sessions(job)
-        write_repos(job, range(repos), 0, samples)
-        write_old_sessions(job, location, repos, samples)
+        with ThreadPoolExecutor(1) as beside:
+            written = beside.submit(write_old_sessions, job, location, repos, samples)
+            write_repos(job, range(repos), 0, samples)
+            written.result()
         yield "publish, first", cost_of(job, "team", "publish", "--no-index")
         yield "sync, first", cost_of(newcomer, "sync")
+        newcomer.configure(search={"fetch_minutes": 0})
+        yield "affected, a fifth of all", cost_of(newcomer, "affected", "acme-0@2.0.0")
+        yield "affected, an outside package", cost_of(newcomer, "affected", "lib7@<1.5")
+        yield "repos QUERY", cost_of(newcomer, "repos", QUERY)
+        yield "search", cost_of(newcomer, "search", QUERY)
         yield "sync, nothing new", cost_of(newcomer, "sync")
 
         write_repos(job, range(1, repos, 100), 1, samples)
@@ -166,11 +176,6 @@ def measure(repos: int, bucket: dict[str, str]) -> Iterator[tuple[str, Cost]]:
         yield "publish, 1% new", cost_of(job, "team", "publish", "--no-index")
         yield "sync, 1% new", cost_of(newcomer, "sync")
 
-        newcomer.configure(search={"fetch_minutes": 0})
-        yield "affected, a fifth of all", cost_of(newcomer, "affected", "acme-0@2.0.0")
-        yield "affected, an outside package", cost_of(newcomer, "affected", "lib7@<1.5")
-        yield "repos QUERY", cost_of(newcomer, "repos", QUERY)
-        yield "search", cost_of(newcomer, "search", QUERY)
         print(f"  published: {published_megabytes(location):.0f} MB in the bucket", flush=True)
 
         assert len(newcomer.json("repos")["repos"]) == repos
@@ -189,18 +194,14 @@ def published_megabytes(location: Location) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--repos", type=int, default=10_000, help="There are ten sessions for each.")
-    whole = parser.parse_args().repos
-    tenth: dict[str, Cost] = {}
+    parser.add_argument("repos", type=int, nargs="*", default=[1000, 10_000], help="There are ten sessions for each.")
+    first: dict[str, Cost] = {}
     with running_seaweed() as bucket:
-        for repos in (whole // 10, whole):
+        for repos in parser.parse_args().repos:
             print(f"{repos:,} repos and {_SESSIONS_PER_REPO * repos:,} sessions", flush=True)
             for what, cost in measure(repos, bucket):
-                small = tenth.setdefault(what, cost)
-                ratios = (
-                    f"  {cost.cpu_seconds / small.cpu_seconds:.1f}x CPU, {cost.megabytes / small.megabytes:.1f}x memory"
-                )
-                print(f"  {what:<30}{cost}{ratios if repos == whole else ''}", flush=True)
+                print(f"  {what:<30}{cost}{cost.against(first[what]) if what in first else ''}", flush=True)
+                first.setdefault(what, cost)
 
 
 if __name__ == "__main__":
