@@ -26,10 +26,12 @@ from http.client import HTTPConnection
 from benchmarks.measure import throwaway_machine
 from benchmarks.organisation import files_of, upstreams_of
 from benchmarks.search_scale import QUERY, sample_sessions
+from polyharness.config import load_config
 from polyharness.handoff.census import Census
 from polyharness.handoff.layout import SESSIONS, STATE, as_chunks
 from polyharness.handoff.summary import Summary, SummaryRepo
 from polyharness.memory.document import Document
+from polyharness.memory.embedding import load_model
 from polyharness.memory.imports.archive import as_line
 from polyharness.memory.repo_contents import descriptions_archive
 from polyharness.memory.shared import StoreCopy
@@ -86,7 +88,15 @@ def repo_number(number: int, version: int) -> Repo:
     return Repo(f"acme/acme-{number}", f"https://git.example/acme/acme-{number}.git", sha, "main")
 
 
-def write_repos(machine: Machine, numbers: Iterable[int], version: int, samples: list[Document]) -> None:
+def sample_readmes(machine: Machine, sessions: list[Document]) -> list[Document]:
+    model = load_model(machine.home, load_config(machine.home).search)
+    readmes = (
+        Document(id="0", kind="repo", title="acme", text=one.sections[0].text, paths=one.paths) for one in sessions
+    )
+    return [readme.with_vectors(model.vectors(readme)) for readme in readmes]
+
+
+def write_repos(machine: Machine, numbers: Iterable[int], version: int, readmes: list[Document]) -> None:
     """Into the index and the descriptions, as `poly index` and an earlier publication would have left them."""
     templates = [facts.as_line(read_repo(repo_number(n, 0), MemoryTree(files_of(n))), str).decode() for n in _TEMPLATES]
     archive = descriptions_archive(machine.home)
@@ -99,7 +109,7 @@ def write_repos(machine: Machine, numbers: Iterable[int], version: int, samples:
             names = dict(zip((template, *upstreams_of(template)), (number, *upstreams), strict=False))
             line = re.sub(r"acme-(\d+)", lambda m, names=names: f"acme-{names[int(m[1])]}", templates[template % 100])
             index.put(facts.from_line(line.replace('"1.0.0"', f'"1.0.{version}"', 1).encode(), repo))
-            readme = samples[number % len(samples)].model_copy(update={"id": repo.name, "revision": repo.sha})
+            readme = readmes[number % len(readmes)].model_copy(update={"id": repo.name, "revision": repo.sha})
             descriptions[repo.name] = as_line(readme)
         index.set_state("linked", True)  # Edges are not published, so the publisher's own are not needed.
         index.set_state("indexed_at", time.time())
@@ -158,9 +168,10 @@ def measure(repos: int, bucket: dict[str, str]) -> Iterator[tuple[str, Cost]]:
             install_model(machine)
         stack.enter_context(acting_as(job))
         store, samples = open_store(job.home, location), sample_sessions(job)
+        readmes = sample_readmes(job, samples)
         with ThreadPoolExecutor(1) as beside:
             written = beside.submit(write_old_sessions, job, location, repos, samples)
-            write_repos(job, range(repos), 0, samples)
+            write_repos(job, range(repos), 0, readmes)
             written.result()
         yield "publish, first", cost_of(job, "team", "publish", "--no-index")
         yield "sync, first", cost_of(newcomer, "sync")
@@ -171,7 +182,7 @@ def measure(repos: int, bucket: dict[str, str]) -> Iterator[tuple[str, Cost]]:
         yield "search", cost_of(newcomer, "search", QUERY)
         yield "sync, nothing new", cost_of(newcomer, "sync")
 
-        write_repos(job, range(1, repos, 100), 1, samples)
+        write_repos(job, range(1, repos, 100), 1, readmes)
         *_, latest = write_new_sessions(store, range(sessions, sessions * 101 // 100), repos, samples)
         yield "publish, 1% new", cost_of(job, "team", "publish", "--no-index")
         yield "sync, 1% new", cost_of(newcomer, "sync")
@@ -180,7 +191,7 @@ def measure(repos: int, bucket: dict[str, str]) -> Iterator[tuple[str, Cost]]:
 
         assert len(newcomer.json("repos")["repos"]) == repos
         assert sum(map(len, newcomer.json("affected", "acme-0@2.0.0")["waves"])) > repos // 10
-        assert "README" in str(newcomer.json("repos", "--", samples[7].sections[0].text))
+        assert "README" in str(newcomer.json("repos", "--", readmes[7].text))
         found = newcomer.json("search", "--no-abstain", f"t{latest}")
         assert (found["results"][0]["id"], found["searched"]) == (latest, sessions * 101 // 100)
 

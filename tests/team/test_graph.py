@@ -172,6 +172,15 @@ def test_a_repo_that_could_not_be_read_is_named_to_everyone(acme, job, newcomer)
     assert [problem.repo for problem in affected(newcomer.home, "ui").problems] == ["broken"]
 
 
+def test_the_configs_sources_decide_and_one_that_fails_is_named_to_everyone(acme, job, newcomer, tmp_path):
+    job.index(acme.add("diary"))
+    sources = [acme.url("ui"), acme.url("shop"), missing := str(tmp_path / "missing")]
+    job.publish(f"sources = {sources}")
+    newcomer.sync()
+    assert (names(newcomer), [one.repo for one in load_graph(newcomer.home).problems]) == (["shop", "ui"], [missing])
+    assert job.publish(f"sources = {sources[:1]}").repos == 1
+
+
 def test_a_store_names_no_option_command_or_path(newcomer, store):
     wrong = [
         {"name": name} for name in ("--help", "../up", "/etc", "a@b", "a/../b", "a\nb", "~", "https://h.example/a")
