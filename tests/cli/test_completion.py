@@ -10,6 +10,7 @@ import pytest
 from polyharness.cli.main import run
 from polyharness.operations.graph.index import index
 from polyharness.operations.sessions.new import new_session
+from polyharness.repos.published.copy import Contents, GraphCopy, PublishedRepo
 from tests.support.tools import conda_tool, system_program
 
 SHELLS = {
@@ -61,6 +62,12 @@ def test_sessions_repos_and_agents(tab, machine, variants):
     assert tab("poly new --repo ") == tab("poly why ui ") == [r"old\ site", "platform", "ui"]
     assert tab("poly why 'old s", "fish") == ["old site\t"]
     assert tab("poly diff -s variants --repo ") == tab("poly path --session=variants ") == ["ui"]
+
+
+def test_the_teams_published_repos_also_by_their_last_part(tab, home):
+    repo = PublishedRepo("acme/forms", "https://git.example/acme/forms", "git.example/acme/forms", "0" * 40, "main", "")
+    GraphCopy.of(home, "team").save(Contents("s3://team", "1", 0, {}, [], [repo]))
+    assert (tab("poly new -r "), tab("poly affected fo")) == (["acme/forms"], ["forms"])
 
 
 def test_a_broken_config_or_cache_completes_what_it_can(tab, home):

@@ -129,8 +129,10 @@ def _session_repos(home: Home, reference: str | None) -> Candidates:
 
 def _indexed_repos(home: Home) -> Candidates:
     from polyharness.repos.catalogue import by_name, load_members
+    from polyharness.repos.published.copy import graph_copies
 
-    return dict.fromkeys(by_name(load_members(home) or ()), "")
+    published = (repo.name for copy in graph_copies(home) if (held := copy.contents()) for repo in held.repos)
+    return dict.fromkeys((*by_name(load_members(home) or ()), *published), "")
 
 
 def _agents(home: Home) -> Candidates:
