@@ -116,14 +116,15 @@ def streaming(machine, urls):
         drain(terminal, 5)
         app = psutil.Process(terminal.process.pid)
         busy, slowest = key_latency(terminal)
-        drain(terminal, 15)
-        before = app.memory_info().rss
-        drain(terminal, 30)
-        after = app.memory_info().rss
+        sizes = []
+        for _ in range(4):
+            drain(terminal, 30)
+            sizes.append(app.memory_info().rss)
     stop_agents(local)
     detail = f"{busy * 1000:.0f} ms against {idle * 1000:.0f} ms; 90% within {slowest * 1000:.0f} ms"
     report(f"a key press with {AGENTS} agents streaming / idle", busy / idle, "x", at_most=3, detail=detail)
-    report("memory after 30 s more of that / before", after / before, "x", at_most=1.05, detail=f"{after / 1e6:.0f} MB")
+    detail = f"{', '.join(f'{size / 1e6:.1f}' for size in sizes)} MB, half a minute apart"
+    report("memory after 90 s more of that / before", sizes[-1] / sizes[0], "x", at_most=1.05, detail=detail)
 
 
 def picking(machine):

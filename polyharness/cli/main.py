@@ -59,6 +59,12 @@ def _invoke(arguments: Sequence[str]) -> int:
 
             answer_tab(shell, line)
             return ExitCode.DONE
+        case ["open", *words] if len(words) < 2 and not "".join(words).startswith("-"):
+            # Parsing even one word loads pydantic, which would hold up the app's first frame by a quarter.
+            from polyharness.cli.sessions.open import open_command
+
+            open_command(words[0] if words else None)
+            return ExitCode.DONE
         case _:
             from polyharness.cli.root import invoke
 

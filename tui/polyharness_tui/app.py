@@ -40,13 +40,27 @@ class PolyApp(App[None]):
         self.crash: Exception | None = None
         self._first_screen, self._is_quitting = first_screen, False
         self.animation_level = "none"
-        self.ansi_theme_dark, self.ansi_theme_light = map(themes.named_colours, (themes.DARK, themes.LIGHT))
+        self.first_frame = asyncio.Event()
+        """Work in a thread waits for it, since it would take half of the interpreter's time."""
+        self.set_reactive(App.ansi_theme_dark, themes.named_colours(themes.DARK))
+        self.set_reactive(App.ansi_theme_light, themes.named_colours(themes.LIGHT))
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
-        self.theme = themes.preferred(home)
+        self.theme = self._styled_as = themes.preferred(home)
+        self.stylesheet.set_variables(self.get_css_variables())
 
     def on_mount(self) -> None:
         self.push_screen(self._first_screen())
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """At the start Textual asks twice to parse every rule again, though the theme is the one they were read in."""
+        if self.theme != self._styled_as:
+            self._styled_as = self.theme
+            super().refresh_css(animate)
+
+    def post_display_hook(self) -> None:
+        if not self._batch_count and len(self.screen_stack) > 1:
+            self.first_frame.set()
 
     def tell(self, text: str) -> None:
         self.notify(printable(text), markup=False, timeout=max(4, len(text) / 12))

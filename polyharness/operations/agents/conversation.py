@@ -13,7 +13,7 @@ from polyharness.session.tail import Tail
 
 Speech = AgentSaid | AgentThought
 
-_PASSAGE_CHARACTERS = 1200
+_PASSAGE_CHARACTERS = 500
 _LONGEST_PASSAGE = 4000
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 

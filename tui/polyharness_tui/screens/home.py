@@ -78,7 +78,7 @@ class HomeScreen(Page):
         yield from (self._heading, self._search, self._rows, self._about, Keys())
 
     def on_screen_resume(self) -> None:
-        self.call_after_refresh(self._keep_listing)
+        self._keep_listing()
 
     @loader
     async def _ask_the_stores(self) -> None:
@@ -92,6 +92,7 @@ class HomeScreen(Page):
 
     @loader
     async def _keep_listing(self) -> None:
+        await self.poly.first_frame.wait()
         while self.is_current:
             rows = await in_thread(session_rows, self.home)
             if self._sessions is None:

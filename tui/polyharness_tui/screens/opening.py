@@ -36,10 +36,11 @@ class OpeningScreen(Page):
         self._prompt.fill(f"{message.text}{self._prompt.text}")
 
     def on_mount(self) -> None:
-        self.call_after_refresh(self._open)
+        self._open()
 
     @loader
     async def _open(self) -> None:
+        await self.poly.first_frame.wait()
         await in_thread(import_module, "polyharness_tui.screens.session")
         from polyharness.session.lookup import find_session
         from polyharness_tui.screens.session import SessionScreen

@@ -4,6 +4,7 @@ import difflib
 import json
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import ClassVar
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
@@ -24,6 +25,7 @@ _MOST_LINES = 200
 _PROMPT_CHARACTERS = 400
 # HTML stays text, where rich would drop it, and an entity cannot spell a control character.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("entity")
+_PLAIN = Markdown("", hyperlinks=False)
 
 
 class _Heading(Heading):
@@ -39,9 +41,10 @@ class _Code(CodeBlock):
 class Prose(Markdown):
     """Markdown whose links show where they lead."""
 
+    elements: ClassVar = {**Markdown.elements, "heading_open": _Heading, "fence": _Code, "code_block": _Code}
+
     def __init__(self, text: str) -> None:
-        super().__init__("", hyperlinks=False)
-        self.elements.update(heading_open=_Heading, fence=_Code, code_block=_Code)
+        vars(self).update(vars(_PLAIN))  # Markdown's own constructor builds a parser each time.
         self.parsed = _PARSER.parse(printable(text))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
