@@ -1,7 +1,7 @@
 """The change under test: each repo's base and head, fixed when verifying starts, and how the repos relate."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -52,6 +52,16 @@ class Subject:
         return version_at(made, self.checkout, self.tree(state))
 
 
+class _OnDemand(dict[str, list[str]]):
+    """Each repo is judged with a Change of its own, which must not work out the upstreams of hundreds of others."""
+
+    def __init__(self, find: Callable[[str], list[str]]) -> None:
+        self._find = find
+
+    def __missing__(self, repo: str) -> list[str]:
+        return self.setdefault(repo, self._find(repo))
+
+
 @dataclass(frozen=True)
 class Change:
     config: Config
@@ -81,7 +91,7 @@ class Change:
             self.heads.manual,
         )
         linkable = [name for name, subject in self.subjects.items() if subject.linkable]
-        return {name: sorted({need.repo for need in self._needs(either, name, linkable)}) for name in self.subjects}
+        return _OnDemand(lambda name: sorted({need.repo for need in self._needs(either, name, linkable)}))
 
     def changed_upstreams(self, repo: str) -> list[str]:
         return [name for name in self.upstreams[repo] if self.subjects[name].changed]

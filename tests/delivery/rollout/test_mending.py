@@ -61,6 +61,7 @@ def test_a_patch_that_does_not_help_is_taken_out_again(machine, org):
     assert "old_button" in (fleet.path("b") / "app.js").read_text()
 
 
+@pytest.mark.exhaustive
 def test_an_agent_that_gives_up_or_goes_back_to_the_old_release_fails_its_repo(machine, org):
     going_back = rule({"replace": "package.json", "old": "^2.0.0", "new": "^1.0.1"}, repo="cheat")
     agent = ScriptedAgent(machine, going_back, rule("I cannot."))
@@ -72,6 +73,7 @@ def test_an_agent_that_gives_up_or_goes_back_to_the_old_release_fails_its_repo(m
     assert len(agent.prompts()) == 3
 
 
+@pytest.mark.exhaustive
 def test_refused_edits_pause_the_rollout_before_more_agents_are_spent(machine, org):
     agent = ScriptedAgent(machine, rule({"replace": "app.js", "old": "old_", "new": "new_", "ask": True}))
     fleet = Fleet(machine, org, a="old_button", b="old_menu")
@@ -111,6 +113,7 @@ def test_a_patch_from_someone_elses_log_is_not_run_unless_it_is_in_a_checkout_he
     assert states(fleet.go()) == {"a": "ready"}
 
 
+@pytest.mark.exhaustive
 def test_a_consumer_that_only_its_upstream_breaks_gets_no_agent(machine, org):
     agent = ScriptedAgent(machine, MENDING)
     linking = {"link": 'cp "$POLY_UPSTREAM/app.js" upstream.js'}
