@@ -47,6 +47,7 @@ class Fleet:
     def __init__(self, machine, world, **repos):
         self.machine, self.world = machine, world
         machine.configure(repos={"*": SETTINGS})
+        (machine.root / ".npmrc").write_text("offline=true\n")
         urls = [world.add(name, consumer(name, one) if isinstance(one, str) else one) for name, one in repos.items()]
         index(machine.home, urls)
 

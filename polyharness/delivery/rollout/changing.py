@@ -16,6 +16,10 @@ from polyharness.toolchains.releasing.consumer import Consumer, is_use_behind
 from polyharness.toolchains.shell import DEFAULT_SECONDS, CommandError, Shell
 
 
+class NotReleasedError(PolyError):
+    pass
+
+
 @dataclass(frozen=True)
 class Change:
     home: Home
@@ -50,7 +54,12 @@ class Change:
 
     def _move(self, bump: Bump) -> bool:
         is_vendored = bump.ecosystem == "npm" and (self.checkout / "node_modules" / bump.package).exists()
-        has_moved = self._consumer.move_to([Release(bump.ecosystem, bump.package, bump.version)])
+        try:
+            has_moved = self._consumer.move_to([Release(bump.ecosystem, bump.package, bump.version)])
+        except PolyError as error:
+            if self.log.exists() and self.lacks_release():  # Only a tool's failure can be the registry's doing.
+                raise NotReleasedError(f"{bump} is not released.") from error
+            raise
         if has_moved and is_vendored:  # npm would take that copy for the new version, and the tests would pass on it.
             hint = f"Bring it in with `poly add {self.repo}`, update it there, and retry it."
             raise PolyError(f"It has {bump.package} committed in node_modules, which poly cannot update.", hint=hint)

@@ -6,10 +6,10 @@ leaves nothing half done, and a repo that needs nothing takes no room.
 
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
+from polyharness.delivery.rollout.changing import NotReleasedError
 from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.disk import Allowance, size_of
 from polyharness.delivery.rollout.state import Rollout, Target, failure, step
@@ -76,12 +76,9 @@ class Intake:
         change = context.change_in(self._rollout, target.name, draft, self._script)
         try:
             change.make()
-        except PolyError:
-            with suppress(PolyError):
-                if change.lacks_release():
-                    context.await_release(change)
-                    return False
-            raise
+        except NotReleasedError:
+            context.await_release(change)
+            return False
         outcome = self._outcome(target.name, draft, pinned.sha)
         if outcome.state == "unchanged":
             self._local.record(outcome)
