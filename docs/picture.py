@@ -1,4 +1,4 @@
-"""Draws docs/session.svg: the app on the demo's session, just after `poly verify` has found who must adapt."""
+"""Draws docs/session.svg: the app on the demo's session, just after `poly verify` has found who is at fault."""
 
 import asyncio
 import os
@@ -9,16 +9,14 @@ from itertools import takewhile
 from pathlib import Path
 
 from polyharness.demo.stage import Stage
-from polyharness.demo.story import Scene, play, scenes
+from polyharness.demo.story import SESSION, Scene, play, scenes
 from polyharness.session.lookup import find_session
 from polyharness_tui.app import PolyApp
 from polyharness_tui.screens.session import SessionScreen
 
-PLAN = ("ui: Replace primary with variant", "module-two: Use the danger variant", "module-one: Adapt the pay button")
-
 
 async def draw(stage: Stage) -> str:
-    local = find_session(stage.home("you"), "variants")
+    local = find_session(stage.home("you"), SESSION)
     app = PolyApp(local.home, lambda: SessionScreen(local))
     async with app.run_test(size=(116, 32)) as pilot, asyncio.timeout(120):
 
@@ -26,8 +24,8 @@ async def draw(stage: Stage) -> str:
             while text not in app.export_screenshot(simplify=True).replace("&#160;", " "):
                 await pilot.pause(0.2)
 
-        await shown("+3")
-        await pilot.press("ctrl+down", "ctrl+down", "ctrl+n")
+        await shown("✗ tests")
+        await pilot.press("ctrl+n")
         await shown("y allow")
         return app.export_screenshot(title="poly", simplify=True)
 
@@ -36,18 +34,14 @@ def main(target: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         stage = Stage.build(Path(folder), None)
         os.environ.update(stage.environment("you"))
-        steps = [word for step in PLAN for word in ("--add", step)]
         try:
             for scene in takewhile(lambda scene: scene.arguments[0] != "fix", scenes(stage)):
                 assert play(stage, scene, capture=True).exit_code in scene.exit_codes, scene.command
-            for arguments, code in (
-                (("plan", *steps, "--done", "1", "--done", "2"), 0),
-                (("fix", "--approve", "ask"), 8),
-            ):
-                assert play(stage, Scene("you", (*arguments, "-s", "variants")), capture=True).exit_code == code
+            asking = play(stage, Scene("you", ("fix", "--approve", "ask", "-s", SESSION)), capture=True)
+            assert asking.exit_code == 8, "no agent is waiting for an answer"
             picture = asyncio.run(draw(stage))
         finally:
-            play(stage, Scene("you", ("stop", "-s", "variants")), capture=True)
+            play(stage, Scene("you", ("stop", "-s", SESSION)), capture=True)
     assert Path(folder).name not in picture, "the picture shows a path of this machine"
     # The reader's own monospace font will do, so the picture fetches nothing.
     picture = re.sub(r"\s*@font-face \{.*?\}|\s*<!--.*?-->", "", picture, flags=re.DOTALL)

@@ -104,8 +104,8 @@ def verify(
     ]
     repos = [replace(passed_upstream(change, one, repos), in_session=one.repo in session.repos) for one in repos]
     if not options.arguments:
+        remember_logs(local, repos)  # First, so that whoever sees a verdict finds its log.
         _record(local, change, [one for one in repos if one.repo in change.subjects], author)
-        remember_logs(local, repos)
     return Verification("passed" if all(one.verdict == "pass" for one in repos) else "failed", repos)
 
 

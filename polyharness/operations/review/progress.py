@@ -84,6 +84,15 @@ def changed_files(local: LocalSession, session: Session) -> list[ChangedFile]:
     return files
 
 
+def has_moved_on(local: LocalSession, review: Review) -> bool:
+    """Whether any file is not as it was when `review` was read."""
+
+    def contents(files: Iterable[ChangedFile]) -> set[tuple[str, str, str | None]]:
+        return {(file.repo, file.path, file.blob) for file in files}
+
+    return contents(changed_files(local, local.state())) != contents(review.files)
+
+
 def set_reviewed(local: LocalSession, files: Iterable[ChangedFile], *, reviewed: bool) -> None:
     """The mark is for the content that was read, not for what an agent may have written since."""
     local.require_workspace()

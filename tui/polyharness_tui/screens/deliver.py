@@ -75,7 +75,8 @@ class DeliverScreen(SessionPage):
         self._order: list[str] = []
         self._board: list[RepoLine] = []
         self._vector: Vector | None = None
-        self._logs: dict[str, str] = {}
+        self._logs: dict[str, str] | None = None
+        self._logs_are_for: object = None
         self._accepted: set[str] = set()
         self._heading = Heading()
         self._rows: Table[Standing] = Table(id="standings", classes="pane")
@@ -113,15 +114,23 @@ class DeliverScreen(SessionPage):
         session = await in_thread(self.local.state)
         self._order = self._order or await in_thread(dependency_order, self.local, session)
         board = await in_thread(read_board, self.local, session, self._order)
-        self._logs = await in_thread(failure_logs, self.local)
         self._board = [line for line in board if not line.read_only]
         self._heading.show(session.name, "deliver", aside=totals(session, self._board))
         self._show()
+        if (verdicts := [line.verdict for line in board]) != self._logs_are_for:  # Redacting them is slow.
+            self._logs, self._logs_are_for = await in_thread(failure_logs, self.local), verdicts
+            self._show()
 
     def _show(self) -> None:
         results = {result.repo: result for result in self._vector.repos} if self._vector else {}
+        logs = self._logs or {}
         standings = [
-            Standing(line, results.get(line.name), self._logs.get(line.name), line.name in self._accepted)
+            Standing(
+                line,
+                results.get(line.name),
+                logs.get(line.name, None if self._logs is None else ""),
+                line.name in self._accepted,
+            )
             for line in self._board
         ]
         self._rows.columns = columns(standings)
@@ -221,6 +230,7 @@ class DeliverScreen(SessionPage):
             self.enter(SessionScreen(opened.session, prompt=prompt))
 
     def _judged(self, verdicts: list[RepoVerdict], note: str = "") -> None:
+        self._logs_are_for = None
         passed = sum(one.verdict == "pass" for one in verdicts)
         self.poly.tell(f"{passed} of {plural(len(verdicts), 'repo')} passed. {note}".strip())
         self.action_reload(ask_forges=False)

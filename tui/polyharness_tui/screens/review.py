@@ -1,5 +1,7 @@
 """Reviewing a session, from its summary down to the turn that wrote a line."""
 
+import asyncio
+import time
 from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
@@ -12,7 +14,7 @@ from textual.widget import Widget
 
 from polyharness.operations.agents.conversation import Conversation
 from polyharness.operations.review.lines import EVIDENCE, Origin, comment, diff_lines, origin_of
-from polyharness.operations.review.progress import ChangedFile, Review, read_review, set_reviewed
+from polyharness.operations.review.progress import ChangedFile, Review, has_moved_on, read_review, set_reviewed
 from polyharness.operations.sessions.board import dependency_order
 from polyharness.session.events import Event
 from polyharness.session.local import LocalSession
@@ -28,6 +30,8 @@ from polyharness_tui.widgets.panes import Heading, Pane
 from polyharness_tui.widgets.rows import Rows
 from polyharness_tui.widgets.transcript import Transcript
 from polyharness_tui.work import in_thread, threaded
+
+_LOOK_SECONDS = 3
 
 
 class ReviewScreen(SessionPage):
@@ -66,6 +70,18 @@ class ReviewScreen(SessionPage):
         self.action_reload()
 
     @loader
+    async def _notice_changes(self, name: str, review: Review) -> None:
+        """Nothing is swapped under the reader's eyes, since the next key may mark it."""
+        took = 0.0
+        while True:
+            await asyncio.sleep(max(_LOOK_SECONDS, 10 * took))
+            began = time.monotonic()
+            if self.is_active and await in_thread(has_moved_on, self.local, review):
+                self._heading.show(name, "review", aside=("! files have changed since: r reloads", "bold yellow"))
+                return
+            took = time.monotonic() - began
+
+    @loader
     async def action_reload(self, then: str = "") -> None:
         session = await in_thread(self.local.state)
         self._order = self._order or await in_thread(dependency_order, self.local, session)
@@ -76,6 +92,7 @@ class ReviewScreen(SessionPage):
         keys, wanted = list(map(_key, levels)), then or _key(self._outline.current or SUMMARY)
         self._outline.show(levels, cursor=keys.index(wanted) if wanted in keys else self._outline.cursor)
         self._heading.show(session.name, "review", aside=progress(review))
+        self._notice_changes(session.name, review)
         self._open()
 
     @on(Rows.Moved, "#outline")

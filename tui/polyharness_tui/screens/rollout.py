@@ -13,6 +13,7 @@ from polyharness.delivery.rollout.table import RolloutTable
 from polyharness.operations.rollout.steering import approve_canaries, required_table, retry
 from polyharness.session.local import LocalSession
 from polyharness.text import plural
+from polyharness_tui.look import styled
 from polyharness_tui.screens.dialogs import Confirm
 from polyharness_tui.screens.job import perform
 from polyharness_tui.screens.page import Command, flow, loader
@@ -63,7 +64,7 @@ class RolloutScreen(SessionPage):
             if (table := await in_thread(required_table, self.local)) != self._table:
                 self._table = table
                 self._heading.show(table.name, "rollout", note=table.change, aside=plural(len(table.repos), "repo"))
-                self._rows.border_title = draw_counts(table)
+                self._rows.border_title = styled(draw_counts(table))
                 self._rows.show(table.repos)
             self._describe()
             await asyncio.sleep(_REFRESH_SECONDS)

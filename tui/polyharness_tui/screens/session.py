@@ -98,7 +98,7 @@ class SessionScreen(SessionCommands):
         self._transcript.show(conversation.entries, empty=empty, grown_at_top=grown_at_top)
 
     def show_session(self) -> None:
-        if not (session := self.session):
+        if not (session := self.session) or not self.app.screen_stack:
             return
         self._heading.show(session.name, note=session.intent or "", aside=totals(session, self.feed.board))
         shown = seats(self.feed.board, self.feed.status, elsewhere(self.local, session))

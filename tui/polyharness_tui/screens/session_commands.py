@@ -82,7 +82,7 @@ class SessionCommands(SessionPage):
                 await in_thread(steering.start_on_plan, self.local, approve=self.approve)
             if chosen != 1:
                 return
-        how = ("A step:             - [ ] REPO: what to do\nA breaking change:  Breaking: REPO", "dim")
+        how = ("A step:             1. [ ] REPO: what to do\nA breaking change:  Breaking: REPO", "dim")
         save = partial(steering.rewrite_plan, self.local)
         editor = Write("Edit the plan", how, "Save", threaded(save), text="\n".join(plan_lines(session.plan)))
         if await self.app.push_screen_wait(editor) and steering.awaits_approval(session):

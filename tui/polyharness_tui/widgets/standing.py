@@ -30,6 +30,7 @@ class Standing:
     checks: RepoResult | None
     """None until a forge has been asked."""
     log: str | None
+    """Of the failed tests. None until it has been looked for."""
     is_accepted: bool
 
 
@@ -131,7 +132,7 @@ def _tests(standing: Standing) -> Iterator[Piece]:
     yield from (styled("  ", (name, "red")) for name in verdict.new_failures[:20])
     if verdict.owners and not standing.line.is_verdict_stale:
         yield styled(key_name("f"), f" sends it to the agent in {', '.join(verdict.owners)}.")
-    if verdict.new_failures and not standing.log:
+    if verdict.new_failures and standing.log == "":
         yield styled("The log is not on this machine. ", key_name("v"), " runs the tests here.")
 
 
