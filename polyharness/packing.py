@@ -28,8 +28,8 @@ def unpack(content: bytes, what: str) -> list[bytes]:
     return lines
 
 
-def damaged(what: str) -> PolyError:
-    return PolyError(f"{what} is damaged.", hint="`poly team publish --force` replaces it.")
+def damaged(what: str, option: str = "--force") -> PolyError:
+    return PolyError(f"{what} is damaged.", hint=f"`poly team publish {option}` replaces it.")
 
 
 def _pieces(lines: Iterable[bytes]) -> Iterator[list[bytes]]:

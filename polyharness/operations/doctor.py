@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,11 +25,12 @@ from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
 from polyharness.repos.address import Address
+from polyharness.repos.published.copy import STALE_SECONDS, graph_copies
 from polyharness.repos.sources import load_sources
 from polyharness.session.listing import list_local
 from polyharness.stores import open_store
 from polyharness.stores.configured import configured_stores
-from polyharness.text import plural, size
+from polyharness.text import age, plural, size
 from polyharness.toolchains.registry import TOOLCHAINS
 
 State = Literal["ok", "absent", "warning", "problem"]
@@ -196,13 +198,22 @@ def _data(home: Home) -> Iterator[Finding]:
         yield Finding("data", "sessions", "warning", f"The session {id} is damaged.", fix)
     yield Finding("data", "sessions", "ok", f"{sum(row.state == 'open' for row in sessions)} open")
     sources = load_sources(home)
+    graphs = [contents for copy in graph_copies(home) if (contents := copy.contents())]
     for folder in (source.folder for source in sources if source.folder and not source.folder.exists()):
         fix = f"Bring it back, or run `poly index --remove {shlex.quote(str(folder))}`."
         yield Finding("data", "sources", "warning", f"The folder {folder} is gone.", fix)
     if sources:
         yield Finding("data", "sources", "ok", plural(len(sources), "source"))
-    else:
+    elif not graphs:
         yield Finding("data", "sources", "absent", "Nothing is indexed.", "Run `poly index` with a folder of repos.")
+    for graph in graphs:
+        seconds = time.time() - graph.indexed_at
+        text = f"{plural(len(graph.repos), 'repo')} from {graph.store}, indexed {age(seconds)}"
+        if seconds > STALE_SECONDS:
+            fix = "Run `poly sync`. If it stays old, see whether the job that publishes it still runs."
+            yield Finding("data", "graph", "warning", text, fix)
+        else:
+            yield Finding("data", "graph", "ok", text)
 
 
 def _disk(home: Home) -> Iterator[Finding]:

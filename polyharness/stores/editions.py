@@ -1,67 +1,103 @@
 """What a scheduled job publishes. Each edition replaces the last, so a store never holds more than one for long.
 
-An edition is the entry `published/<folder>/<a or b>/<time>-<random>/edition`. Editions take the two sides in turn and
-the other side is then deleted whole, which also removes whatever a killed job had uploaded there.
+An edition is deleted only once a later one is seen in the store. So however jobs overlap the latest stays,
+and whatever a killed job had uploaded goes with the next edition.
 """
 
 import os
+import re
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
+from polyharness.errors import PolyError
 from polyharness.home import Home
 from polyharness.packing import damaged
 from polyharness.stores import Entry, Location, Store, StoreError, open_store
 
 PUBLISHED = "published/"
+CONFIG = "config"
 FORMAT = 1
+
+Result = TypeVar("Result")
+
+_KEY = re.compile(rf"{PUBLISHED}.+/[ab]/\d{{20}}-\w+/edition")
+
+
+class _Place(NamedTuple):
+    folder: str
+    time: int
+    random: str
 
 
 class Editions:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._outdated: list[str] = []
+        self._replaced: set[str] = set()
+        self._withdrawn: set[str] = set()
 
     def newest(self, folder: str) -> Entry | None:
-        entry = max(self._in(folder), key=_edition_of, default=None)
+        entry = self._latest(folder)
         if entry is None or entry.summary.get("format") == FORMAT:
             return entry
         if entry.fault == "newer" or isinstance(entry.summary.get("format"), int):
             raise StoreError(f"A newer poly published {folder} in {self.store.url}.", hint="Upgrade poly to read it.")
-        raise damaged(f"{entry.key} in {self.store.url}")
+        raise damaged(f"{entry.key} in {self.store.url}", "--config FILE" if folder == CONFIG else "--force")
+
+    def read_newest(self, folder: str, read: Callable[[Entry], Result]) -> Result | None:
+        """A job may delete an edition while it is being read. Then the one that replaced it is read."""
+        while entry := self.newest(folder):
+            try:
+                return read(entry)
+            except PolyError:
+                self._forget_listing()
+                if self.newest(folder) == entry:
+                    raise
+        return None
 
     def has_only(self, folder: str, summary: Mapping[str, Any]) -> bool:
         return [entry.summary for entry in self._in(folder)] == [{"format": FORMAT, **summary}]
 
     def put(self, folder: str, summary: Mapping[str, Any], files: Iterable[tuple[str, bytes]]) -> None:
-        earlier, summary = self._in(folder), {"format": FORMAT, **summary}
-        taken = earlier and max(earlier, key=_edition_of).key.startswith(f"{PUBLISHED}{folder}/a/")
-        side, other = "ba" if taken else "ab"
-        edition = f"{time.time_ns():020}-{os.urandom(4).hex()}"
-        self.store.put(f"{PUBLISHED}{folder}/{side}/{edition}/edition", summary, files, after=None)
-        if earlier:
-            self._outdated += [f"{PUBLISHED}{folder}/{other}/", *(one.key.removesuffix("edition") for one in earlier)]
+        # After the latest, even if this machine's clock is behind.
+        stamp = max(time.time_ns(), _place(latest.key).time + 1 if (latest := self._latest(folder)) else 0)
+        key = f"{PUBLISHED}{folder}/a/{stamp:020}-{os.urandom(4).hex()}/edition"
+        self.store.put(key, {"format": FORMAT, **summary}, files, after=None)
+        self._replaced.add(folder)
 
     def withdraw(self, folder: str) -> None:
-        self._outdated.append(f"{PUBLISHED}{folder}/")
+        self._withdrawn.add(folder)
 
     def delete_outdated(self) -> None:
         """All at once, which for git is one push."""
-        if self._outdated:
-            self.store.delete(*dict.fromkeys(self._outdated))
-            self._outdated.clear()
+        doomed = [f"{PUBLISHED}{folder}/" for folder in self._withdrawn]
+        if self._replaced:
+            self._forget_listing()
+            latest = {folder: _place(entry.key) for folder in self._replaced if (entry := self._latest(folder))}
+            for key in filter(_KEY.fullmatch, [*(one.key for one in self._entries), *self.store.unfinished(PUBLISHED)]):
+                if (place := _place(key)) < latest.get(place.folder, place):
+                    doomed.append(key.removesuffix("edition"))
+        if doomed:
+            self.store.delete(*doomed)
+        self._replaced, self._withdrawn = set(), set()
+
+    def _latest(self, folder: str) -> Entry | None:
+        return max(self._in(folder), key=lambda entry: _place(entry.key), default=None)
 
     def _in(self, folder: str) -> list[Entry]:
-        return [one for one in self._entries if one.key.rsplit("/", 3)[::3] == [PUBLISHED + folder, "edition"]]
+        return [entry for entry in self._entries if _place(entry.key).folder == folder]
+
+    def _forget_listing(self) -> None:
+        vars(self).pop("_entries", None)
 
     @cached_property
     def _entries(self) -> list[Entry]:
-        return self.store.entries(PUBLISHED)
+        return [entry for entry in self.store.entries(PUBLISHED) if _KEY.fullmatch(entry.key)]
 
 
 @contextmanager
@@ -75,5 +111,7 @@ def open_editions(home: Home, location: Location) -> Iterator[Editions]:
             editions.delete_outdated()
 
 
-def _edition_of(entry: Entry) -> str:
-    return entry.key.split("/")[-2]
+def _place(key: str) -> _Place:
+    folder, _, name, _ = key.removeprefix(PUBLISHED).rsplit("/", 3)
+    stamp, _, random = name.partition("-")
+    return _Place(folder, int(stamp), random)

@@ -74,6 +74,9 @@ class FileStore:
             database.execute("REPLACE INTO entries VALUES (?, ?, ?)", (key, content_id(header), header))
         return decode_entry(key, content_id(header), header)
 
+    def unfinished(self, prefix: str) -> list[str]:
+        return []  # A put is one transaction.
+
     def delete(self, *prefixes: str) -> None:
         with self._opened(writing=True) as database:
             for table in ("entries", "objects"):

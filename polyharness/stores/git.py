@@ -113,13 +113,17 @@ class GitStore:
                 self._git.attempt("update-ref", ref, commit)
         return decode_entry(key, commit, header)
 
+    def unfinished(self, prefix: str) -> list[str]:
+        return []  # A push that fails leaves nothing that a ref can reach.
+
     def delete(self, *prefixes: str) -> None:
         with locked(self._lock):
             if doomed := [f":{_REFS}{entry.key}" for entry in self._entries(prefixes)]:
                 try:
                     self._git.run("push", "--quiet", "store", *doomed)
                 except GitError as error:
-                    raise self._refused(error) from error
+                    if self._entries(prefixes):  # Otherwise someone else deleted them at the same moment.
+                        raise self._refused(error) from error
                 remove_tree(self._cache)
 
     def _entries(self, prefixes: Sequence[str]) -> list[Entry]:

@@ -61,6 +61,9 @@ class Store(Protocol):
         Raises ConflictError unless `after` is the newest version, or is None for a new key.
         """
 
+    def unfinished(self, prefix: str) -> list[str]:
+        """Keys that have files and no entry, because their first `put` was killed or is still running."""
+
     def delete(self, *prefixes: str) -> None:
         """Remove the keys in the folders `prefixes`, and this machine's cache of them."""
 

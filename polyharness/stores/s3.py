@@ -97,6 +97,11 @@ class S3Store:
                 raise ConflictError(key) from error
         return decode_entry(key, written["e_tag"] or "", header)
 
+    def unfinished(self, prefix: str) -> list[str]:
+        with self._explained(), timed("S3", "list", self.url, f"objects/{prefix}"):
+            keys = {path.removeprefix("objects/").rpartition("/")[0] for path, _ in self._list(f"objects/{prefix}")}
+        return sorted(keys - self.versions(prefix).keys())
+
     def delete(self, *prefixes: str) -> None:
         with self._explained(), timed("S3", "delete", *prefixes):
             for folder in ("entries", "objects"):

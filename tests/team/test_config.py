@@ -12,6 +12,7 @@ from polyharness.repos.team_graph import load_graph
 from polyharness.stores import Location
 from polyharness.stores.editions import open_editions
 from tests.support.fake_secrets import github_token
+from tests.support.memory import Notices
 from tests.team.publishing import agree, notices_of_sync, put_graph
 
 COMMANDS = '[repos.ui]\ntest = "make test"\n'
@@ -123,6 +124,27 @@ def test_a_config_that_oversteps_is_neither_published_nor_offered(job, newcomer,
     assert said in notices_of_sync(newcomer)
     with pytest.raises(PolyError, match=said):
         agree(newcomer)
+
+
+def test_an_empty_file_does_not_replace_the_config(job, newcomer):
+    job.publish('[repos.ledger]\nstore = "payments"')
+    with pytest.raises(PolyError, match="has no settings"):
+        job.publish("# Nothing\n")
+    assert agree(newcomer) == ['+ repos.ledger.store = "payments"']
+
+
+def test_a_config_without_its_file_is_damaged_not_empty(newcomer, store):
+    with open_editions(newcomer.home, Location.parse(store)) as editions:
+        editions.put("config", {}, [])
+    with pytest.raises(PolyError, match="is damaged") as raised:
+        agree(newcomer)
+    assert "--config FILE" in raised.value.hint
+
+
+def test_the_job_names_an_edge_whose_repo_is_misspelt(acme, job):
+    job.index(acme.remotes)
+    job.publish('[[graph.add]]\nconsumer = "shopp"\nproducer = "ui"', progress=(notices := Notices()))
+    assert any("team.toml names shopp, which is not indexed" in notice for notice in notices.all)
 
 
 def test_a_secret_is_not_published(job):

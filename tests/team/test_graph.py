@@ -5,6 +5,7 @@ import pytest
 from benchmarks.organisation import files_of
 from polyharness.errors import PolyError
 from polyharness.files import remove_tree
+from polyharness.operations import doctor
 from polyharness.operations.graph.index import index, remove_sources
 from polyharness.operations.graph.questions import affected, why
 from polyharness.operations.graph.ranking import rank_repos
@@ -214,6 +215,8 @@ def test_a_store_elsewhere_cannot_point_at_a_folder_here(acme, bucket, person):
         ({"summary": {"format": 2}}, "A newer poly published graph"),
         ({"about.json": b"SQLite format 3"}, "is damaged"),
         ({"repos.0.jsonl.gz": gzip.compress(b"{}")[:-4]}, "is damaged"),
+        ({"facts/00.0.jsonl.gz": gzip.compress(b"{}")[:-4]}, "is damaged"),
+        ({"summary": {"repos": 2}}, "is damaged"),
     ],
 )
 def test_an_edition_that_cannot_be_read_leaves_the_earlier_graph(newcomer, store, fault, said):
@@ -237,6 +240,8 @@ def test_an_old_graph_says_so_and_a_deleted_cache_comes_back(newcomer, store):
     newcomer.sync()
     affected(newcomer.home, "ui", progress=(notices := Notices()))
     assert "days ago. `poly sync` fetches the latest" in notices.all[0]
+    about_data = {one.name: one.state for one in doctor._data(newcomer.home)}
+    assert about_data == {"sessions": "ok", "graph": "warning"}
     remove_tree(newcomer.home.cache / "index")
     assert names(newcomer) == ["ui"]
     remove_tree(newcomer.home.cache)

@@ -60,7 +60,7 @@ def index(
         if not any(source in kept and source in listed for source in chosen.values()):
             failure = indexer.changes.failed[0]
             raise PolyError(failure.reason, hint=failure.hint)
-        _check_corrections(corrections, [repo.name for repo in indexer.index.repos()], progress)
+        check_corrections(corrections, "config.toml", [repo.name for repo in indexer.index.repos()], progress)
         return _result(indexer, kept)
 
 
@@ -105,12 +105,12 @@ def _has_answered(indexer: Indexer, source: Source, listed: Sequence[Source]) ->
     return member.sha is not None or member.label in indexer.changes.empty
 
 
-def _check_corrections(corrections: GraphSettings, repos: list[str], progress: Progress) -> None:
+def check_corrections(corrections: GraphSettings, file: object, repos: list[str], progress: Progress) -> None:
     edges: list[AddedEdge | RemovedEdge] = [*corrections.add, *corrections.remove]
     for pattern in dict.fromkeys(end for edge in edges for end in (edge.consumer, edge.producer)):
         if not any(is_repo_named(repo, pattern) for repo in repos):
             hint = did_you_mean(pattern, repos, otherwise="That edge has no effect.")
-            progress.notice(f"[graph] in config.toml names {pattern}, which is not indexed. {hint}")
+            progress.notice(f"[graph] in {file} names {pattern}, which is not indexed. {hint}")
 
 
 def _result(indexer: Indexer, sources: Sequence[Source]) -> Indexed:

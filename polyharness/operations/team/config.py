@@ -15,13 +15,13 @@ from polyharness.packing import damaged
 from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
 from polyharness.repos.sources import Source
-from polyharness.stores import Location
-from polyharness.stores.editions import Editions, open_editions
+from polyharness.stores import Entry, Location
+from polyharness.stores.editions import CONFIG, Editions, open_editions
 
 State = Literal["none", "offered", "accepted", "changed", "withdrawn"]
 """`changed`: an earlier version is in force. `withdrawn`: so is the accepted one, though the store has none."""
 
-_FOLDER, _FILE = "config", "config.toml"
+_FILE = "config.toml"
 _LARGEST = 1_000_000
 
 
@@ -36,6 +36,12 @@ def read_shared(home: Home, location: Location, path: Path) -> Shared:
     if not path.is_file():
         raise PolyError(f"There is no file {path}.", hint="docs/team.md shows a team's config.")
     shared = _parsed(location, read_text(path), path)
+    if not shared.config.model_fields_set:  # It would undo every tie that keeps a repo out of the store.
+        raise PolyError(f"{path} has no settings.", hint="To take back all that the team shares, write `sources = []`.")
+    if len(shared.text.encode()) > _LARGEST:
+        raise PolyError(
+            f"{path} is over 1 MB, which no reader accepts.", hint="Name repos by globs, as in `payments-*`."
+        )
     if secrets := Redactor.for_machine(home).secrets_in(shared.text):
         hint = "Everyone who can read the store would see it. Keep it in each person's own environment."
         raise PolyError(f"{path} has a secret at line {secrets[0].line}.", hint=hint)
@@ -43,17 +49,19 @@ def read_shared(home: Home, location: Location, path: Path) -> Shared:
 
 
 def publish_shared(editions: Editions, shared: Shared) -> None:
-    editions.put(_FOLDER, {}, [(_FILE, shared.text.encode())])
+    editions.put(CONFIG, {}, [(_FILE, shared.text.encode())])
 
 
 def fetch_shared(location: Location, editions: Editions) -> Shared | None:
-    if (entry := editions.newest(_FOLDER)) is None:
-        return None
     what = f"The team's config in {location.url}"
-    content = b"".join(editions.store.read([file for file in editions.store.files([entry]) if file.name == _FILE]))
-    if len(content) > _LARGEST:
-        raise damaged(what)
-    return _parsed(location, content.decode(errors="replace"), what)
+
+    def read(entry: Entry) -> Shared:
+        content = b"".join(editions.store.read([file for file in editions.store.files([entry]) if file.name == _FILE]))
+        if not 0 < len(content) <= _LARGEST:
+            raise damaged(what, "--config FILE")
+        return _parsed(location, content.decode(errors="replace"), what)
+
+    return editions.read_newest(CONFIG, read)
 
 
 def follow_shared(home: Home, location: Location, editions: Editions) -> State:

@@ -68,19 +68,25 @@ def graph_files(
 
 def fetch_graph(home: Home, location: Location, editions: Editions, progress: Progress) -> None:
     """The earlier copy stays unless all of the new one arrives."""
-    copy, entry = GraphCopy.of(home, location.key), editions.newest(FOLDER)
-    with copies_held(home):
-        if entry is None:
-            remove_tree(copy.folder)
-        elif not copy.is_all_of(entry.key):
+    copy, what = GraphCopy.of(home, location.key), f"The graph in {location.url}"
+
+    def fetch(entry: Entry) -> Entry:
+        if not copy.is_all_of(entry.key):
             progress.step("Fetching the team's graph")
-            copy.save(_checked(copy, location, entry, _download(copy, editions, entry), progress))
+            copy.save(_checked(copy, location, entry, _download(copy, editions, entry, what), progress))
+        return entry
+
+    with copies_held(home):
+        if editions.read_newest(FOLDER, fetch) is None:
+            remove_tree(copy.folder)
 
 
-def _download(copy: GraphCopy, editions: Editions, entry: Entry) -> dict[str, str]:
+def _download(copy: GraphCopy, editions: Editions, entry: Entry, what: str) -> dict[str, str]:
     files = [file for file in editions.store.files([entry]) if file.name.startswith(_KNOWN_FILES)]
     missing = [file for file in files if not (copy.folder / file.id).exists()]
     for file, content in zip(missing, editions.store.read(missing), strict=True):
+        if file.name.endswith(".jsonl.gz"):
+            unpack(content, what)  # One that was cut short must not replace the earlier copy.
         write_atomically(copy.folder / file.id, content)
     return {file.name: file.id for file in files}
 
@@ -93,6 +99,8 @@ def _checked(copy: GraphCopy, location: Location, entry: Entry, files: dict[str,
         raise damaged(what) from error
     pieces = ((copy.folder / id).read_bytes() for name, id in files.items() if name.startswith("repos."))
     lines = [line for piece in pieces for line in unpack(piece, what)]
+    if len(lines) != entry.summary.get("repos", len(lines)):
+        raise damaged(what)
     repos = {repo.name: repo for repo in _valid(lines)}
     if refused := len(lines) - len(repos):
         progress.notice(f"{what} lists {plural(refused, 'repo')} with an unusable name or address. They are left out.")

@@ -12,7 +12,7 @@ from polyharness.handoff.binding import refuse_public
 from polyharness.home import Home
 from polyharness.memory.embedding import Model, load_model
 from polyharness.memory.repo_contents import describe_repos
-from polyharness.operations.graph.index import index
+from polyharness.operations.graph.index import check_corrections, index
 from polyharness.operations.memory.syncing import chosen_store
 from polyharness.operations.team import graph
 from polyharness.operations.team.choosing import Choice, allowed_in, choose
@@ -67,6 +67,8 @@ def publish(
         is_allowed = allowed_in(location, config, shared or fetch_shared(location, editions))
         own = own_index(home, progress) or Index()
         choice = choose(home, own, sources, failed, is_allowed, progress)
+        if shared and choice.repos:
+            check_corrections(shared.config.graph, config_file, [repo.name for repo in own.repos()], progress)
         if choice.repos or choice.withheld:
             if not force:
                 _refuse_to_gut(editions, len(choice.repos))
