@@ -16,7 +16,7 @@ from polyharness.config import load_config
 from polyharness.memory.document import Document, Section
 from polyharness.memory.embedding import load_model
 from polyharness.memory.recall import recall
-from polyharness.memory.shared import StoreCopy
+from polyharness.memory.store_copy import StoreCopy
 from polyharness.stores import Location
 from tests.support.machine import POLY
 from tests.support.memory import install_model, share_a_store

@@ -34,7 +34,7 @@ from polyharness.memory.document import Document
 from polyharness.memory.embedding import load_model
 from polyharness.memory.imports.archive import as_line
 from polyharness.memory.repo_contents import descriptions_archive
-from polyharness.memory.shared import StoreCopy
+from polyharness.memory.store_copy import StoreCopy
 from polyharness.repos.index_file import writable_index
 from polyharness.repos.published import facts
 from polyharness.repos.sources import save_sources

@@ -10,7 +10,12 @@ SUMMARY = "Make one change across many repos, with any coding agent."
 # Heading in the help -> module in this package -> its commands. Each also needs an entry in examples.toml.
 COMMANDS = {
     "Start": {"demo": ["demo"], "handoff.stores": ["init"]},
-    "Graph": {"graph.questions": ["index", "affected", "why"], "graph.repos": ["repos"], "graph.export": ["graph"]},
+    "Graph": {
+        "graph.index": ["index"],
+        "graph.questions": ["affected", "why"],
+        "graph.repos": ["repos"],
+        "graph.export": ["graph"],
+    },
     "Sessions": {
         "sessions.new": ["new"],
         "sessions.listing": ["list"],

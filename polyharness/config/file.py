@@ -12,8 +12,8 @@ from polyharness.config.parsing import parse_toml, read_text
 from polyharness.config.repos import ReposConfig
 from polyharness.config.rollout import RolloutConfig
 from polyharness.config.sessions import SessionsConfig
-from polyharness.config.shared import load_accepted
 from polyharness.config.sharing import SharingConfig
+from polyharness.config.team import load_accepted
 from polyharness.files import locked, write_atomically
 from polyharness.home import Home
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Connect = Callable[[str, Limits, Mapping[str, str]], "Api"]
 """Given the API's base URL, its limits and the headers that it wants."""
 
-# Kind -> the class in the module of that name.
+# Kind -> the class in `forge.py` of the package of that name.
 _FORGES: dict[ForgeKind, str] = {"github": "GitHub", "gitlab": "GitLab", "gitea": "Gitea"}
 
 
@@ -51,7 +51,9 @@ class Forges:
 
         token, sign_in = find_token(self.config, site), how_to_sign_in(self.config, site)
         connect = partial(Api, site, token=token, sign_in=sign_in, progress=self._progress, clock=self.clock)
-        forge: Forge = getattr(import_module(f"polyharness.forges.{site.kind}"), _FORGES[site.kind])(site, connect)
+        forge: Forge = getattr(import_module(f"polyharness.forges.{site.kind}.forge"), _FORGES[site.kind])(
+            site, connect
+        )
         return forge
 
 

@@ -7,7 +7,7 @@ from typing import Self
 from polyharness.config import Config
 from polyharness.errors import PolyError
 from polyharness.handoff.standing import Standing, read_standing
-from polyharness.handoff.team import link_in
+from polyharness.handoff.team_sessions import link_in
 from polyharness.progress import Progress
 from polyharness.repos.address import Address
 from polyharness.session.local import LocalSession
@@ -19,7 +19,7 @@ _LINK = re.compile(r"(.+)#([0-9a-f]{4,32})")
 
 
 @dataclass(frozen=True)
-class Link:
+class SessionLink:
     store: Location
     id: str
 

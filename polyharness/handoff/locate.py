@@ -9,7 +9,7 @@ from pathlib import Path
 
 from polyharness.config import Config, load_config
 from polyharness.errors import PolyError
-from polyharness.handoff.binding import Link
+from polyharness.handoff.binding import SessionLink
 from polyharness.handoff.layout import Contents, ForgottenError, entries_of, list_contents
 from polyharness.handoff.pull import exchange_held, pull
 from polyharness.handoff.remotes import other_spelling
@@ -80,12 +80,12 @@ def refresh_or_make_do(local: LocalSession, *, traces: bool, parts: bool, progre
         progress.notice(f"Using this machine's copy of the session. {error.message}")
 
 
-def _link_or_file(text: str) -> Link | None:
-    if link := Link.parse(text):
+def _link_or_file(text: str) -> SessionLink | None:
+    if link := SessionLink.parse(text):
         return link
     path = Path(text).expanduser()
     if os.path.isfile(path) and (path.suffix or "/" in text or not _ID_PREFIX.fullmatch(text)):  # noqa: PTH113 - Path raises on a long name
-        return Link(Location.parse(str(path)), "")
+        return SessionLink(Location.parse(str(path)), "")
     if "://" in text or "@" in text or text.endswith(".git"):
         raise PolyError("That link names no session.", hint="A link ends in `#` and the session's id; copy all of it.")
     if "/" in text or text.endswith(FILE_SUFFIX):
@@ -93,7 +93,7 @@ def _link_or_file(text: str) -> Link | None:
     return None
 
 
-def _from_link(home: Home, config: Config, link: Link) -> Stored:
+def _from_link(home: Home, config: Config, link: SessionLink) -> Stored:
     location = as_configured(config, link.store)
     try:
         contents = list_contents(open_store(home, location), link.id)
@@ -153,6 +153,6 @@ def _named(location: Location, contents: Contents, name: str) -> list[Stored]:
 def _only(matches: Iterable[Stored], subject: str) -> Stored | None:
     first_by_id = {found.id: found for found in reversed(list(matches))}
     if len(first_by_id) > 1:
-        links = ", ".join(str(Link(found.location, id)) for id, found in sorted(first_by_id.items())[:5])
+        links = ", ".join(str(SessionLink(found.location, id)) for id, found in sorted(first_by_id.items())[:5])
         raise PolyError(f"{subject} {len(first_by_id)} sessions.", hint=f"Give the link of one, such as {links}.")
     return next(iter(first_by_id.values()), None)

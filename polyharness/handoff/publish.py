@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from polyharness.config import Config, load_config
 from polyharness.errors import PolyError
-from polyharness.handoff.binding import Link, refuse_public, store_for
+from polyharness.handoff.binding import SessionLink, refuse_public, store_for
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
 from polyharness.handoff.layout import ForgottenError
 from polyharness.handoff.pull import exchange_held
@@ -54,7 +54,7 @@ def publish(local: LocalSession, location: Location, *, include: Sequence[str] =
         with editing_standing(local) as standing:
             standing.store, standing.store_agreed = location.url, True
             standing.published_time, standing.failure = latest, None
-    return Published(str(Link(location, local.id)), withheld)
+    return Published(str(SessionLink(location, local.id)), withheld)
 
 
 def publish_if_due(local: LocalSession, final: bool = False) -> Published | PolyError | None:

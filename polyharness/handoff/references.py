@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from polyharness.errors import PolyError
 from polyharness.handoff.standing import read_standing
-from polyharness.handoff.team import team_sessions
+from polyharness.handoff.team_sessions import team_sessions
 from polyharness.session.events.handoff import SessionReferenced
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session

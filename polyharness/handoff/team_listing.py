@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from polyharness.handoff.binding import Link
+from polyharness.handoff.binding import SessionLink
 from polyharness.handoff.census import Census
 from polyharness.handoff.published import published_lines
 from polyharness.handoff.summary import Summary, latest_summary
-from polyharness.handoff.team import Saved, TeamSession, load_saved, save_team_sessions
+from polyharness.handoff.team_sessions import Saved, TeamSession, load_saved, save_team_sessions
 from polyharness.home import Home
 from polyharness.progress import Progress
 from polyharness.session.listing import ListedRepo
@@ -29,11 +29,11 @@ def update_listing(
     rows = {
         id: row
         for id, row in earlier.items()
-        if (row.revision, row.link) == (census.revisions.get(id), str(Link(location, id)))
+        if (row.revision, row.link) == (census.revisions.get(id), str(SessionLink(location, id)))
     }
     kept = len(rows)
     for id, summary in _summaries(census, editions, census.revisions.keys() - rows.keys(), progress):
-        rows[id] = Saved.of(_as_row(Link(location, id), census.revisions[id], summary))
+        rows[id] = Saved.of(_as_row(SessionLink(location, id), census.revisions[id], summary))
     if not len(earlier) == kept == len(rows):
         save_team_sessions(home, location.key, rows.values())
     return rows
@@ -61,7 +61,7 @@ def _summaries(
                 yield id, summary
 
 
-def _as_row(link: Link, revision: str, summary: Summary) -> TeamSession:
+def _as_row(link: SessionLink, revision: str, summary: Summary) -> TeamSession:
     return TeamSession(
         id=link.id,
         link=str(link),

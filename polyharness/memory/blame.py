@@ -37,7 +37,7 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Lead:
+class Clue:
     entry: Entry
     evidence: str
 
@@ -64,34 +64,34 @@ def read_commit(git: Git, sha: str) -> Commit:
     return Commit(sha, author, datetime.fromtimestamp(int(time or 0), UTC), message.strip())
 
 
-def leads_to(index: IndexReader, git: Git, repo: str, commit: Commit, origin: Origin | None) -> list[Lead]:
+def clues_to(index: IndexReader, git: Git, repo: str, commit: Commit, origin: Origin | None) -> list[Clue]:
     """Changed lines are compared only when nothing names the session outright."""
-    leads = list(_named_leads(index, repo, commit))
-    if not any(lead.entry.document.kind == "session" for lead in leads):
-        leads += _leads_by_lines(index, git, repo, commit, origin)
-    return leads
+    clues = list(_named_clues(index, repo, commit))
+    if not any(clue.entry.document.kind == "session" for clue in clues):
+        clues += _clues_by_lines(index, git, repo, commit, origin)
+    return clues
 
 
 def sessions_named_by(commit: Commit) -> list[str]:
     return list(dict.fromkeys(_SESSION_TRAILER.findall(commit.message)))
 
 
-def _named_leads(index: IndexReader, repo: str, commit: Commit) -> Iterator[Lead]:
-    yield from (Lead(entry, "it recorded this commit") for entry in index.with_mark(marks.commit(commit.sha)))
+def _named_clues(index: IndexReader, repo: str, commit: Commit) -> Iterator[Clue]:
+    yield from (Clue(entry, "it recorded this commit") for entry in index.with_mark(marks.commit(commit.sha)))
     for id in sessions_named_by(commit):
-        yield from (Lead(entry, "the commit's message names it") for entry in index.with_id(id))
+        yield from (Clue(entry, "the commit's message names it") for entry in index.with_id(id))
     if pull := marks.pull_request_merged_by(commit.message, repo):
-        yield from (Lead(entry, "the commit merged its pull request") for entry in index.with_mark(pull))
+        yield from (Clue(entry, "the commit merged its pull request") for entry in index.with_mark(pull))
     if commit.message.startswith("Merge "):
         merged = commit.message.partition("\n")[0].partition(" into ")[0]
         for word in re.findall(r"[^\s'\"]+", merged):
             for branch in {word, word.partition("/")[2]}:  # A forge puts the owner before the branch.
                 yield from (
-                    Lead(entry, "the commit merged its branch") for entry in index.with_mark(marks.branch(branch))
+                    Clue(entry, "the commit merged its branch") for entry in index.with_mark(marks.branch(branch))
                 )
 
 
-def _leads_by_lines(index: IndexReader, git: Git, repo: str, commit: Commit, origin: Origin | None) -> list[Lead]:
+def _clues_by_lines(index: IndexReader, git: Git, repo: str, commit: Commit, origin: Origin | None) -> list[Clue]:
     hunks = hunks_of(git, [commit.sha])
     at_line = [hunk for hunk in hunks if origin and hunk.path == origin.path and origin.line in hunk.lines]
     # A line's own hunk decides. One too small to have a fingerprint goes with most of its commit.
@@ -116,7 +116,7 @@ def _leads_by_lines(index: IndexReader, git: Git, repo: str, commit: Commit, ori
         else:
             edited.update(id for id, count in makers(*hunk.samples).items() if count >= FEWEST_SAMPLES)
     return [
-        Lead(entries[id], "it made the same change" if same[id] == len(compared) else "it made much the same change")
+        Clue(entries[id], "it made the same change" if same[id] == len(compared) else "it made much the same change")
         for id, count in (same + edited).most_common()
         if 2 * count >= len(compared)
     ]

@@ -17,7 +17,7 @@ from polyharness.memory.index.writer import IndexWriter
 from polyharness.memory.lessons.book import LESSONS, index_lessons, read_lessons
 from polyharness.memory.lessons.records import Shelf
 from polyharness.memory.sessions import session_document, trace_passages
-from polyharness.memory.shared import StoreCopy
+from polyharness.memory.store_copy import StoreCopy
 from polyharness.progress import Progress
 from polyharness.session.footprint import unrecorded_footprints
 from polyharness.session.listing import session_ids

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Self
 
 from polyharness.errors import PolyError, UsageError
 from polyharness.files import write_atomically
@@ -14,7 +14,8 @@ from polyharness.home import Home
 from polyharness.repos.address import Address
 from polyharness.text import list_entries
 
-ForgeKind = Literal["github", "gitlab", "gitea"]
+if TYPE_CHECKING:  # Config takes longer to import than most questions to the graph do.
+    from polyharness.config.forges import ForgeKind
 
 _FORMAT = 1
 _ORGANISATION = re.compile(r"(github|gitlab|gitea):(?!//)(.*)", re.IGNORECASE)
@@ -47,7 +48,7 @@ class Source:
     def folder(self) -> Path | None:
         return Path(self.location) if self.location.startswith("/") else None
 
-    def organisation(self) -> tuple[ForgeKind, str, str] | None:
+    def organisation(self) -> tuple["ForgeKind", str, str] | None:
         """The kind of forge, its host, and the organisation, user or group there."""
         if not (found := _ORGANISATION.fullmatch(self.location)):
             return None

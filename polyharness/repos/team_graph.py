@@ -39,7 +39,7 @@ def corrected(home: Home, index: Index) -> Graph:
         return Graph(index)
     from polyharness.config import load_config
     from polyharness.config.graph import GraphSettings
-    from polyharness.config.shared import load_accepted
+    from polyharness.config.team import load_accepted
 
     own, accepted = load_config(home).graph, load_accepted(home)
     team = accepted.config.graph if accepted else GraphSettings()

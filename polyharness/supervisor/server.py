@@ -27,27 +27,32 @@ class Server:
     def __init__(self, local: LocalSession) -> None:
         self._live = LiveSession(local)
         self._service = Service(self._live)
-        self._team = self._service.team
+        self._scheduler = self._service.scheduler
         self._clients: set[asyncio.StreamWriter] = set()
         self._has_served = False
         self._stopping = asyncio.Event()
 
     async def run(self) -> None:
-        live, team = self._live, self._team
+        live, scheduler = self._live, self._scheduler
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
         address = Address.claim(live.local)
         listener = await asyncio.start_unix_server(self._serve, address.socket, limit=_LONGEST_CALL)
         # If one of these fails the supervisor dies, and the next command recovers.
         async with asyncio.TaskGroup() as group:
-            chores = (live.journal.run(), team.hold_to_budget(), team.aftercare.keep_publishing(), self._send_status())
+            chores = (
+                live.journal.run(),
+                scheduler.hold_to_budget(),
+                scheduler.aftercare.keep_publishing(),
+                self._send_status(),
+            )
             tasks = [group.create_task(chore) for chore in chores]
             await self._until_idle(address)
             self._stopping.set()
             listener.close()
-            await asyncio.wait_for(team.close(), _CLOSE_SECONDS)
+            await asyncio.wait_for(scheduler.close(), _CLOSE_SECONDS)
             await live.journal.flush()
-            await team.aftercare.publish_on_exit()
+            await scheduler.aftercare.publish_on_exit()
             for task in tasks:
                 task.cancel()
         address.release(live.local)
@@ -62,7 +67,7 @@ class Server:
             limit = live.config.agent_idle_seconds if self._has_served else _FIRST_CLIENT_SECONDS
             if time.monotonic() - busy_at > limit:
                 return
-            for seat in list(self._team.seats.values()):
+            for seat in list(self._scheduler.seats.values()):
                 if not seat.turn and seat.connection and not seat.connection.alive:
                     await seat.vacate()
             with suppress(TimeoutError):
@@ -71,8 +76,8 @@ class Server:
     async def _send_status(self) -> None:
         sent = None
         while True:
-            await self._live.changes.until(lambda: self._team.status() != sent)  # noqa: B023 - it is called at once
-            sent = self._team.status()
+            await self._live.changes.until(lambda: self._scheduler.status() != sent)  # noqa: B023 - it is called at once
+            sent = self._scheduler.status()
             self._live.feed.send([sent])
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -85,7 +90,7 @@ class Server:
             writer.write(b"%d\n" % VERSION)
             call = json.loads(await reader.readline())
             if call["method"] == "watch":
-                writer.write(b'{"result": null}\n' + encode_update(self._team.status()))
+                writer.write(b'{"result": null}\n' + encode_update(self._scheduler.status()))
                 with self._live.feed.watched_by(writer):
                     await reader.read()
             else:

@@ -16,8 +16,8 @@ from polyharness.supervisor.inbox import LeadInbox
 from polyharness.supervisor.live import LiveSession
 from polyharness.supervisor.protocol import ALLOW, LEAD, PERSON, Caller, Message, Report, Request, Status, TurnResult
 from polyharness.supervisor.requests import OpenRequest
+from polyharness.supervisor.scheduler import Scheduler
 from polyharness.supervisor.states import open_questions
-from polyharness.supervisor.team import Team
 from polyharness.supervisor.turns import Ending, Job, Turn
 
 CALLS = (
@@ -30,8 +30,8 @@ _LONGEST_CHAIN = 20
 
 class Service:
     def __init__(self, live: LiveSession) -> None:
-        self.team = Team(live)
-        self.team.on_turn_over = self._turn_over
+        self.scheduler = Scheduler(live)
+        self.scheduler.on_turn_over = self._turn_over
         self._live = live
         self._inbox = LeadInbox(live)
         for question in open_questions(live.session):
@@ -45,10 +45,10 @@ class Service:
         asked = [(self._repo(repo), _said(text)) for repo, text in prompts]
         job = Job(policy, wakes_lead=any(repo is None for repo, _ in asked), id=id)
         turns = [Turn(job, repo, self._agent_for(repo), text) for repo, text in asked]
-        if job.wakes_lead and not self.team.turn_of(None):
+        if job.wakes_lead and not self.scheduler.turn_of(None):
             self._inbox.clear()  # The lead is told of all this with the prompt.
         for turn in turns:
-            self.team.submit(turn, _person())
+            self.scheduler.submit(turn, _person())
         await self._live.journal.flush()
 
     async def delegate(self, repo: str, task: str, caller: Caller) -> None:
@@ -60,19 +60,19 @@ class Service:
         await self._live.journal.flush()
 
     async def wait(self, timeout: float | None) -> Report:
-        lead = self.team.turn_of(None)
+        lead = self.scheduler.turn_of(None)
         return await self._inbox.wait(lead, _patience(lead, timeout))
 
     async def abandon_wait(self) -> None:
         self._inbox.abandon()
-        if (lead := self.team.turn_of(None)) and lead.state == "waiting":
+        if (lead := self.scheduler.turn_of(None)) and lead.state == "waiting":
             lead.state = "working"
 
     async def send_message(self, to: str, text: str, sender: str | None, caller: Caller) -> None:
         live, text = self._live, _said(text)
         await live.refresh()
         sender = self._repo(sender)
-        origin, author = self.team.turn_of(sender), self._author(sender, caller)
+        origin, author = self.scheduler.turn_of(sender), self._author(sender, caller)
         if to == PERSON:
             id = secrets.token_hex(4)
             live.journal.add(QuestionAsked(question=id, text=text), author)
@@ -91,7 +91,7 @@ class Service:
 
     async def confirm(self, title: str, detail: str, repo: str | None, timeout: float | None, caller: Caller) -> bool:
         repo = self._repo(repo)
-        turn, name = self.team.turn_of(repo), self._author(repo, caller).agent or ""
+        turn, name = self.scheduler.turn_of(repo), self._author(repo, caller).agent or ""
         if turn and not turn.job.policy.asks:
             self._live.notify(f"Nobody was there to confirm this, so the answer was no: {title}")
             return False
@@ -119,25 +119,25 @@ class Service:
         turns = [turn for turn in self._live.turns.values() if turn.job.id == job]
         for turn in turns:
             turn.job.wakes_lead = False
-        self.team.stop_turns(turns, Ending("cancelled", "The person interrupted it."))
+        self.scheduler.stop_turns(turns, Ending("cancelled", "The person interrupted it."))
 
     async def stop_agent(self, repo: str | None) -> bool:
         await self._live.refresh()
-        return await self.team.stop_agent(repo if repo in self.team.seats else self._repo(repo))
+        return await self.scheduler.stop_agent(repo if repo in self.scheduler.seats else self._repo(repo))
 
     async def refresh(self) -> None:
         self._live.adopt(None)
         await self._live.refresh()
 
     async def status(self) -> Status:
-        return self.team.status()
+        return self.scheduler.status()
 
     async def environment(self) -> dict[str, str]:
         return self._live.environment
 
     def _pass_on(self, repo: str, prompt: str, sender: str | None, caller: Caller) -> None:
         """A turn that an agent asks for. It runs under the policy of that agent's own turn."""
-        origin = self.team.turn_of(sender)
+        origin = self.scheduler.turn_of(sender)
         if origin and origin.stop:
             raise PolyError("Your turn has been cancelled.", hint="End it now.")
         if origin and origin.depth >= _LONGEST_CHAIN:
@@ -153,19 +153,19 @@ class Service:
             depth=origin.depth + 1 if origin else 0,
             reports_to_lead=sender is None or bool(origin and origin.reports_to_lead),
         )
-        self.team.submit(turn, self._author(sender, caller))
+        self.scheduler.submit(turn, self._author(sender, caller))
 
     def _deliver_answer(self, entry: OpenRequest, text: str, policy: Policy) -> str | None:
         question, origin = entry.request, entry.turn
         answer = f"You asked: {question.title}\nThe person answers: {text}"
-        if question.repo is None and ((lead := self.team.turn_of(None)) or not self._lead_is_ours()):
+        if question.repo is None and ((lead := self.scheduler.turn_of(None)) or not self._lead_is_ours()):
             self._tell_lead(Message(PERSON, answer), lead)
             return _job_id(lead)
         job = Job(policy, wakes_lead=question.repo is None or bool(origin and origin.job.wakes_lead))
         if origin and any(turn.job is origin.job for turn in self._live.turns.values()):
             job = origin.job
         reports = bool(origin and origin.reports_to_lead)
-        self.team.submit(Turn(job, question.repo, self._agent_for(question.repo), answer, 0, reports), _person())
+        self.scheduler.submit(Turn(job, question.repo, self._agent_for(question.repo), answer, 0, reports), _person())
         return job.id
 
     def _tell_lead(self, message: Message, origin: Turn | None) -> None:
@@ -190,7 +190,7 @@ class Service:
             with suppress(PolyError):  # Paused or stopping. The lead hears with its next prompt.
                 turn = Turn(cause.job, None, self._agent_for(None), "", depth=cause.depth + 1)
                 turn.prompt = f"News from the repo agents. {inbox.take(turn).describe()}"
-                self.team.submit(turn, cause.author)
+                self.scheduler.submit(turn, cause.author)
 
     def _lead_is_ours(self) -> bool:
         leads = [turn.started for turn in self._live.session.turns.values() if turn.started.repo is None]
@@ -208,7 +208,7 @@ class Service:
             return installed_agent(self._live.config, caller)
 
     def _author(self, repo: str | None, caller: Caller) -> Author:
-        turn = self.team.turn_of(repo)
+        turn = self.scheduler.turn_of(repo)
         return turn.author if turn else Author(person=current_person(), agent=caller.agent or "agent", repo=repo)
 
 

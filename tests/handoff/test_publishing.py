@@ -8,7 +8,7 @@ from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.publish import publish_if_due, shared_repos
 from polyharness.handoff.references import referenced_by, references
 from polyharness.handoff.standing import keep_private
-from polyharness.handoff.team import team_sessions
+from polyharness.handoff.team_sessions import team_sessions
 from polyharness.operations.handoff.forget import forget, plan_forgetting
 from polyharness.operations.handoff.reference import (
     OtherAudienceError,

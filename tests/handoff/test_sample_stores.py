@@ -7,7 +7,7 @@ import pytest
 
 from polyharness.errors import PolyError
 from polyharness.handoff.layout import list_contents
-from polyharness.handoff.team import team_sessions
+from polyharness.handoff.team_sessions import team_sessions
 from polyharness.operations.sessions.attachments import read_attachment
 from polyharness.stores import Location, open_store
 from tests.handoff.people import Person

@@ -6,7 +6,7 @@ import pytest
 from polyharness.errors import PolyError
 from polyharness.files import remove_tree
 from polyharness.handoff.checkpoint import take_checkpoint
-from polyharness.handoff.team import team_sessions
+from polyharness.handoff.team_sessions import team_sessions
 from polyharness.operations.handoff.checkpoints import list_checkpoints, resume_at
 from polyharness.operations.sessions.attachments import attach_file, read_attachment
 from polyharness.session.events.trace import AgentSaid

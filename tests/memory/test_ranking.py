@@ -2,8 +2,7 @@ import pytest
 
 from polyharness.errors import UsageError
 from polyharness.operations.graph.index import index
-from polyharness.operations.graph.ranking import rank_repos
-from polyharness.operations.graph.suggesting import suggest_repos
+from polyharness.operations.graph.ranking import rank_repos, suggest_repos
 from tests.support.memory import found, import_records, install_model, record
 from tests.support.org import pyproject
 from tests.support.sessions import open_session

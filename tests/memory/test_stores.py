@@ -3,7 +3,7 @@ import pytest
 from polyharness.files import remove_tree
 from polyharness.memory.index.filters import Filters
 from polyharness.memory.recall import index_file
-from polyharness.memory.shared import copies_folder
+from polyharness.memory.store_copy import copies_folder
 from polyharness.operations.handoff.forget import forget, plan_forgetting
 from polyharness.operations.handoff.share import share
 from polyharness.operations.memory.imported import share_import, unshare_import

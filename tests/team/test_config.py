@@ -1,7 +1,7 @@
 import pytest
 
 from polyharness.config import load_config
-from polyharness.config.shared import accepted_file
+from polyharness.config.team import accepted_file
 from polyharness.delivery.verify.subjects import outside_subjects
 from polyharness.errors import PolyError
 from polyharness.operations.handoff.stores import list_stores

@@ -34,7 +34,7 @@ def kept(opened):
         return texts(editions, *editions.store.entries("published/"))
 
 
-@on("file", "git", BUCKET)
+@on("file", pytest.param("git", marks=pytest.mark.slow))
 def test_of_two_jobs_that_overlap_the_later_edition_stays(opened):
     publish(opened, b"old")
     with opened() as slow:

@@ -7,7 +7,7 @@ import pytest
 
 from polyharness.config import load_config
 from polyharness.handoff.census import Census
-from polyharness.handoff.team import team_sessions
+from polyharness.handoff.team_sessions import team_sessions
 from polyharness.operations.graph.questions import affected, why
 from polyharness.operations.graph.ranking import rank_repos
 from polyharness.repos.team_graph import load_graph

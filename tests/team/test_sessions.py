@@ -3,8 +3,8 @@ from unittest import mock
 
 import pytest
 
-from polyharness.handoff.team import team_sessions
-from polyharness.memory import shared
+from polyharness.handoff.team_sessions import team_sessions
+from polyharness.memory import store_copy
 from polyharness.memory.embedding import Model
 from polyharness.operations.handoff.forget import forget, plan_forgetting
 from polyharness.operations.sessions.new import new_session
@@ -39,7 +39,7 @@ def test_a_newcomer_and_a_fresh_job_read_no_log_and_embed_nothing(org, store_url
 
     unused = mock.Mock(side_effect=AssertionError)
     store = type(open_store(author.home, Location.parse(store_url)))
-    with mock.patch.object(shared, "stored_events", unused), mock.patch.object(Model, "embed", unused):
+    with mock.patch.object(store_copy, "stored_events", unused), mock.patch.object(Model, "embed", unused):
         assert Job(second).publish(force=True).sessions == 1
         with mock.patch.object(store, "entries_at", autospec=True, side_effect=store.entries_at) as summaries:
             assert newcomer.sync().stores[0].sessions == 1
@@ -81,7 +81,7 @@ def test_forgetting_erases_the_published_copy_and_an_old_edition_brings_nothing_
 
 
 def test_a_session_that_is_forgotten_while_the_job_runs_is_not_left_behind(author, job, store):
-    def forgetting_meanwhile(copy, shard, model, read=shared.StoreCopy.lines_with_vectors):
+    def forgetting_meanwhile(copy, shard, model, read=store_copy.StoreCopy.lines_with_vectors):
         forget_it(author)
         return read(copy, shard, model)
 
@@ -89,7 +89,7 @@ def test_a_session_that_is_forgotten_while_the_job_runs_is_not_left_behind(autho
     for one in (author, job):
         one.machine.configure(store=git)
     author.share(store=git)
-    with mock.patch.object(shared.StoreCopy, "lines_with_vectors", forgetting_meanwhile):
+    with mock.patch.object(store_copy.StoreCopy, "lines_with_vectors", forgetting_meanwhile):
         assert job.publish().sessions == 1
     assert stored(job, git) == {}
 

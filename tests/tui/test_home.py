@@ -1,6 +1,6 @@
 import pytest
 
-from polyharness.operations.sessions.overview import is_first_run
+from polyharness.operations.first_run import is_first_run
 from polyharness.operations.sessions.writing import add_note
 from polyharness.session.lookup import local_session
 from polyharness_tui.screens.first_run import FirstRunScreen

@@ -7,7 +7,7 @@ from ast_grep_py import SgNode
 
 from polyharness_graph.apis.findings import DEFAULT_EXPORT, Mention, Mount
 from polyharness_graph.apis.routers import RouterNames
-from polyharness_graph.apis.syntax import Call, Source, parts
+from polyharness_graph.apis.syntax import Call, SourceFile, parts
 from polyharness_graph.apis.templates import literal, template
 from polyharness_graph.apis.urls import ANY_METHOD, METHODS, endpoint, method_in, methods_in, request, route_path
 
@@ -19,7 +19,7 @@ _REQUEST = re.compile(r"(?:http|lient)\.(?:Get|Post|Head|NewRequest)")
 _CLIENT = re.compile(r"^http$|client$", re.IGNORECASE)
 
 
-def read(source: Source) -> Iterator[Mention | Mount]:
+def read(source: SourceFile) -> Iterator[Mention | Mount]:
     if source.mentions(".HandleFunc(") or _ROUTE.search(source.text):
         names = RouterNames(source, dict(_imports(source)))
         for call in source.calls("Handle", "HandleFunc", "Mount", *_VERBS):
@@ -33,7 +33,7 @@ def read(source: Source) -> Iterator[Mention | Mount]:
                 yield found
 
 
-def _registration(source: Source, names: RouterNames, call: Call, receiver: SgNode) -> Iterator[Mention | Mount]:
+def _registration(source: SourceFile, names: RouterNames, call: Call, receiver: SgNode) -> Iterator[Mention | Mount]:
     method, _, pattern = re.sub(r"^([A-Z]+)\s+", "\\1\n", template(source, call.arguments[0])).rpartition("\n")
     router, group = _group(source, receiver)
     if "/" not in pattern and (pattern or not group):
@@ -52,7 +52,7 @@ def _registration(source: Source, names: RouterNames, call: Call, receiver: SgNo
             yield Mention("serves", "http", endpoint(verb, path), call.line, router=names.of(router))
 
 
-def _group(source: Source, router: SgNode) -> tuple[SgNode, str]:
+def _group(source: SourceFile, router: SgNode) -> tuple[SgNode, str]:
     """The outermost router, and the prefix of the groups between it and `router`."""
     prefix = ""
     for _ in range(_MAX_NESTING):
@@ -70,7 +70,7 @@ def _group(source: Source, router: SgNode) -> tuple[SgNode, str]:
     return router, prefix
 
 
-def _chained_methods(source: Source, call: Call) -> list[str]:
+def _chained_methods(source: SourceFile, call: Call) -> list[str]:
     while (selector := call.node.parent()) and (chained := source.as_call(selector.parent())):
         if chained.name == "Methods":
             return methods_in(" ".join(argument.text() for argument in chained.arguments))
@@ -78,17 +78,17 @@ def _chained_methods(source: Source, call: Call) -> list[str]:
     return []
 
 
-def _imports(source: Source) -> Iterator[tuple[str, str]]:
+def _imports(source: SourceFile) -> Iterator[tuple[str, str]]:
     for spec in source.nodes("import_spec"):
         path, alias = literal(parts(spec)[-1]), spec.field("name")
         yield alias.text() if alias else path.rpartition("/")[2], f"{path}#{DEFAULT_EXPORT}"
 
 
-def _is_client(source: Source, receiver: SgNode) -> bool:
+def _is_client(source: SourceFile, receiver: SgNode) -> bool:
     return bool(_CLIENT.search(receiver.text())) or "http.Client{" in source.value(receiver).text()[:20]
 
 
-def _request(source: Source, call: Call) -> Mention | None:
+def _request(source: SourceFile, call: Call) -> Mention | None:
     if not call.name.startswith("NewRequest"):
         return request(call.name.removesuffix("Form"), template(source, call.argument(0)), call.line)
     first = 1 if call.name.endswith("WithContext") else 0

@@ -8,7 +8,7 @@ from graphql import GraphQLSyntaxError, parse
 from graphql.language import ast
 
 from polyharness_graph.apis.findings import Mention, Role
-from polyharness_graph.apis.syntax import Source, line_of
+from polyharness_graph.apis.syntax import SourceFile, line_of
 from polyharness_graph.apis.templates import literal
 from polyharness_graph.formats.text import UnreadableError
 
@@ -40,7 +40,7 @@ def read_document(text: str, *, first_line: int = 1, schema_role: Role = "declar
             yield from _fields(schema_role, root, definition.fields or (), first_line)
 
 
-def read(source: Source) -> Iterator[Mention]:
+def read(source: SourceFile) -> Iterator[Mention]:
     """Documents in strings. A schema that is written in code is served by that code."""
     for string in source.nodes(*source.grammar.strings):
         text, call = literal(string), string.parent()

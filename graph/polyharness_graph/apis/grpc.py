@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from polyharness_graph.apis.findings import Mention, Role
-from polyharness_graph.apis.syntax import Source, line_of
+from polyharness_graph.apis.syntax import SourceFile, line_of
 
 _PROTO_TOKEN = re.compile(
     r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
@@ -80,7 +80,7 @@ def read_generated(text: str) -> Iterator[Mention]:
             yield Mention("declares", "grpc", name, text.count("\n", 0, offset) + 1)
 
 
-def read(source: Source) -> Iterator[Mention]:
+def read(source: SourceFile) -> Iterator[Mention]:
     if not source.mentions(*(_GO_SIGNS if source.language == "go" else _SIGNS)):
         return
     for idiom in _IDIOMS[source.language]:

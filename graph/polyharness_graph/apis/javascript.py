@@ -7,7 +7,7 @@ from ast_grep_py import SgNode
 
 from polyharness_graph.apis.findings import DEFAULT_EXPORT, Mention, Mount
 from polyharness_graph.apis.routers import RouterNames
-from polyharness_graph.apis.syntax import Call, Source, line_of, parts, unwrap
+from polyharness_graph.apis.syntax import Call, SourceFile, line_of, parts, unwrap
 from polyharness_graph.apis.templates import literal, template
 from polyharness_graph.apis.urls import ANY_METHOD, METHODS, endpoint, method_in, request, route_path
 
@@ -23,7 +23,7 @@ _CLIENT = re.compile(r"axios|\bky\b|\bgot\b|agent|http|client|api|request|instan
 _FETCH_HOLDER = re.compile(rf"^(?:window|globalThis|global|this)$|{_CLIENT.pattern}", re.IGNORECASE)
 
 
-def read(source: Source) -> Iterator[Mention | Mount]:
+def read(source: SourceFile) -> Iterator[Mention | Mount]:
     has_router = source.mentions("express()", "Router(", "'express'", '"express"')
     if not (has_router or source.mentions(*_REQUEST_SIGNS) or _VERB_WITH_PATH.search(source.text)):
         return
@@ -36,7 +36,7 @@ def read(source: Source) -> Iterator[Mention | Mount]:
 
 
 class _Routers:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         self._source = source
         self._names = RouterNames(source, dict(_imports(source)))
 
@@ -96,7 +96,7 @@ class _Routers:
         return (links[-1].receiver if links else None) or unwrap(node)
 
 
-def _imports(source: Source) -> Iterator[tuple[str, str]]:
+def _imports(source: SourceFile) -> Iterator[tuple[str, str]]:
     for node in source.nodes("import_clause", "variable_declarator"):
         statement, names, value = node.parent(), node.field("name"), node.field("value")
         if node.kind() == "import_clause" and statement and (module := statement.field("source")):
@@ -115,7 +115,7 @@ def _imported_names(clauses: list[SgNode], whole: str) -> Iterator[tuple[str, st
             yield (parts(clause) or [clause])[-1].text(), whole
 
 
-def _required(source: Source, node: SgNode) -> str | None:
+def _required(source: SourceFile, node: SgNode) -> str | None:
     """The `module#name` of `require("module")` or `require("module").name`."""
     holder, member = source.split_member(node)
     call = source.as_call(holder or node)
@@ -124,7 +124,7 @@ def _required(source: Source, node: SgNode) -> str | None:
     return None
 
 
-def _exports(source: Source) -> Iterator[tuple[str, SgNode]]:
+def _exports(source: SourceFile) -> Iterator[tuple[str, SgNode]]:
     for node in source.nodes("export_statement", "assignment_expression"):
         left, value = node.field("left"), node.field("value") or node.field("right")
         exported = re.fullmatch(r"(?:module\.)?exports(?:\.(\w+))?", left.text() if left else "exports")
@@ -132,7 +132,7 @@ def _exports(source: Source) -> Iterator[tuple[str, SgNode]]:
             yield exported[1] or DEFAULT_EXPORT, value
 
 
-def _client_call(source: Source, call: Call) -> Mention | None:
+def _client_call(source: SourceFile, call: Call) -> Mention | None:
     if not call.receiver or call.name == "all":
         return None
     maker = source.as_call(source.value(call.receiver))
@@ -143,7 +143,7 @@ def _client_call(source: Source, call: Call) -> Mention | None:
     return request(call.name, template(source, call.argument(0, "url")), call.line, template(source, base))
 
 
-def _fetch(source: Source, call: Call) -> Mention | None:
+def _fetch(source: SourceFile, call: Call) -> Mention | None:
     if call.receiver and not _FETCH_HOLDER.search(call.receiver.text()[:100]):
         return None  # `github.request("/user")` has a host of its own.
     if method := call.argument(None, "method"):

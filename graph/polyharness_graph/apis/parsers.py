@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from polyharness_graph.apis import golang, grpc, javascript, openapi, python
 from polyharness_graph.apis.findings import Findings, Mention, Mount
-from polyharness_graph.apis.syntax import Source
+from polyharness_graph.apis.syntax import SourceFile
 
 Parser = Callable[[str], Findings | None]
 
@@ -27,35 +27,35 @@ _MINIFIED_LINE = 500
 
 
 def read_python(text: str) -> Findings | None:
-    return _read_source(Source(text, "python"), python.read)
+    return _read_source(SourceFile(text, "python"), python.read)
 
 
 def read_javascript(text: str) -> Findings | None:
-    return _read_source(Source(text, "javascript"), javascript.read)
+    return _read_source(SourceFile(text, "javascript"), javascript.read)
 
 
 def read_typescript(text: str) -> Findings | None:
-    return _read_source(Source(text, "typescript"), javascript.read)
+    return _read_source(SourceFile(text, "typescript"), javascript.read)
 
 
 def read_tsx(text: str) -> Findings | None:
-    return _read_source(Source(text, "tsx"), javascript.read)
+    return _read_source(SourceFile(text, "tsx"), javascript.read)
 
 
 def read_go(text: str) -> Findings | None:
-    return _read_source(Source(text, "go"), golang.read)
+    return _read_source(SourceFile(text, "go"), golang.read)
 
 
 def read_java(text: str) -> Findings | None:
-    return _findings(grpc.read(Source(text, "java")))
+    return _findings(grpc.read(SourceFile(text, "java")))
 
 
 def read_kotlin(text: str) -> Findings | None:
-    return _findings(grpc.read(Source(text, "kotlin")))
+    return _findings(grpc.read(SourceFile(text, "kotlin")))
 
 
 def read_csharp(text: str) -> Findings | None:
-    return _findings(grpc.read(Source(text, "csharp")))
+    return _findings(grpc.read(SourceFile(text, "csharp")))
 
 
 def read_proto(text: str) -> Findings | None:
@@ -90,7 +90,7 @@ DOCUMENTS: dict[Parser, tuple[str, ...]] = {
 }
 
 
-def _read_source(source: Source, read_http: Callable[[Source], Iterable[Mention | Mount]]) -> Findings | None:
+def _read_source(source: SourceFile, read_http: Callable[[SourceFile], Iterable[Mention | Mount]]) -> Findings | None:
     text = source.text
     if len(text) > _MINIFIED_LINE * (text.count("\n") + 10):
         return None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from polyharness_graph.apis.findings import DEFAULT_EXPORT, Mention, Mount
 from polyharness_graph.apis.routers import RouterNames
-from polyharness_graph.apis.syntax import Call, Source, parts
+from polyharness_graph.apis.syntax import Call, SourceFile, parts
 from polyharness_graph.apis.templates import template
 from polyharness_graph.apis.urls import ANY_METHOD, METHODS, endpoint, method_in, methods_in, request, route_path
 
@@ -18,7 +18,7 @@ _LIBRARIES = ("import requests", "from requests", "httpx", "aiohttp", "urllib3")
 _CLIENT = re.compile(r"requests|httpx|http|client|session|api\b", re.IGNORECASE)
 
 
-def read(source: Source) -> Iterator[Mention | Mount]:
+def read(source: SourceFile) -> Iterator[Mention | Mount]:
     if source.mentions(*_ROUTER_WORDS) or _ROUTE.search(source.text):
         names = RouterNames(source, dict(_imports(source)))
         yield from _routes(source, names)
@@ -30,7 +30,7 @@ def read(source: Source) -> Iterator[Mention | Mount]:
         yield from filter(None, (_urlopen(source, call) for call in source.calls("urlopen")))
 
 
-def _routes(source: Source, names: RouterNames) -> Iterator[Mention]:
+def _routes(source: SourceFile, names: RouterNames) -> Iterator[Mention]:
     for call in source.calls(*_DECORATORS, "add_url_rule", "add_api_route"):
         argument = call.argument(0, "path", "rule")
         if not (call.receiver and argument and (_is_decorator(call) or call.name.startswith("add_"))):
@@ -46,7 +46,7 @@ def _routes(source: Source, names: RouterNames) -> Iterator[Mention]:
             )
 
 
-def _mounts(source: Source, names: RouterNames) -> Iterator[Mount]:
+def _mounts(source: SourceFile, names: RouterNames) -> Iterator[Mount]:
     for call in source.calls("APIRouter", "Blueprint"):
         assignment = call.node.parent()
         if assignment and (variable := assignment.field("left")):
@@ -58,11 +58,11 @@ def _mounts(source: Source, names: RouterNames) -> Iterator[Mount]:
             yield Mount(names.of(call.receiver), names.of(child), _prefix(source, call), replaces)
 
 
-def _prefix(source: Source, call: Call) -> str:
+def _prefix(source: SourceFile, call: Call) -> str:
     return route_path(template(source, call.argument(0 if call.name == "mount" else None, "prefix", "url_prefix")))
 
 
-def _imports(source: Source) -> Iterator[tuple[str, str]]:
+def _imports(source: SourceFile) -> Iterator[tuple[str, str]]:
     for statement in source.nodes("import_from_statement", "import_statement"):
         module = statement.field("module_name")
         for imported in statement.field_children("name"):
@@ -79,7 +79,7 @@ def _module_path(dotted: str) -> str:
     return ("./" + "../" * (dots - 1) if dots else "") + name.replace(".", "/")
 
 
-def _request(source: Source, call: Call) -> Mention | None:
+def _request(source: SourceFile, call: Call) -> Mention | None:
     if not call.receiver or _is_decorator(call):
         return None
     maker = source.as_call(source.value(call.receiver))
@@ -93,7 +93,7 @@ def _request(source: Source, call: Call) -> Mention | None:
     return request(method, template(source, url), call.line, template(source, base))
 
 
-def _urlopen(source: Source, call: Call) -> Mention | None:
+def _urlopen(source: SourceFile, call: Call) -> Mention | None:
     url = call.argument(0, "url")
     prepared = (url and source.as_call(source.value(url))) or call
     if method := prepared.argument(None, "method"):

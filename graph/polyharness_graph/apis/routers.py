@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from ast_grep_py import SgNode
 
 from polyharness_graph.apis.findings import DEFAULT_EXPORT, Mount
-from polyharness_graph.apis.syntax import Source, line_of, parts, unwrap
+from polyharness_graph.apis.syntax import SourceFile, line_of, parts, unwrap
 
 
 class RouterNames:
-    def __init__(self, source: Source, imports: Mapping[str, str]) -> None:
+    def __init__(self, source: SourceFile, imports: Mapping[str, str]) -> None:
         """`imports` gives the `module#name` of each imported name."""
         self._source = source
         self._imports = imports

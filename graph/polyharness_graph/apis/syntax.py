@@ -77,7 +77,7 @@ class Binding:
     function: SgNode | None
 
 
-class Source:
+class SourceFile:
     """Parsed only when something asks for its tree, since most files are ruled out by their text."""
 
     def __init__(self, text: str, language: str) -> None:

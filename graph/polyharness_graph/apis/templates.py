@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from ast_grep_py import SgNode
 
-from polyharness_graph.apis.syntax import Call, Source, parts, unwrap
+from polyharness_graph.apis.syntax import Call, SourceFile, parts, unwrap
 
 HOLE = re.compile(r"\{[^{}]*\}")
 _MAX_STEPS = 200
@@ -20,7 +20,7 @@ _SAME_TEXT = ("strip", "rstrip", "lstrip", "toString", "String")
 _SAME_ARGUMENT = ("str", "Request", "TrimRight", "TrimSuffix", "Parse")
 
 
-def template(source: Source, node: SgNode | None) -> str:
+def template(source: SourceFile, node: SgNode | None) -> str:
     return _Evaluation(source).text(node) if node else ""
 
 
@@ -32,7 +32,7 @@ def literal(node: SgNode) -> str:
 
 
 class _Evaluation:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         self._source = source
         self._steps = 0  # Bindings can form cycles, or double the text at each step.
 

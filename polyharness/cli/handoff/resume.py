@@ -17,7 +17,7 @@ from polyharness.cli.sessions.open import can_open_app, open_app
 from polyharness.errors import PolyError, UsageError
 from polyharness.handoff.installed import installing
 from polyharness.handoff.rebuild import MINE
-from polyharness.handoff.team import team_sessions
+from polyharness.handoff.team_sessions import team_sessions
 from polyharness.handoff.trust import Concerns, concerns, grant_trust
 from polyharness.home import Home
 from polyharness.operations.handoff.checkpoints import list_checkpoints, resume_at

@@ -74,7 +74,7 @@ def new(
 
 
 def _suggest(home: Home, intent: str, *, ask: bool) -> list[str]:
-    from polyharness.operations.graph.suggesting import suggest_repos
+    from polyharness.operations.graph.ranking import suggest_repos
 
     with terminal.progress() as progress:
         suggested = suggest_repos(home, intent, progress=progress)

@@ -93,7 +93,7 @@ def _is_plain_to_see(home: Home, reference: str | None) -> bool:
 
 
 def _first_page(home: Home, local: "LocalSession | None", new: Draft | None) -> "Page":
-    from polyharness.operations.sessions.overview import is_first_run
+    from polyharness.operations.first_run import is_first_run
 
     if local:
         from polyharness_tui.screens.session import SessionScreen

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Self
 
 from polyharness.home import Home
@@ -60,8 +59,3 @@ class RepoChoices:
                 for other in sorted(side.get(name, {}).keys() - picked):
                     reasons.setdefault(other, reason.format(name))
         return reasons
-
-
-def folder_to_offer(here: Path) -> Path:
-    """What a person standing in `here` would most likely index: the folder that holds their repo and its siblings."""
-    return next((folder.parent for folder in (here, *here.parents) if (folder / ".git").exists()), here)

@@ -37,6 +37,8 @@ _MOST_LIKELY = 3
 _FAINTEST_CONTENT = 0.18
 """An intent often spans repos that each hold one part of it, so this is far below what search asks for."""
 _CANDIDATES = 50
+_MOST_SUGGESTED = 8
+_SHARE_OF_BEST_SCORE = 0.35
 
 
 @dataclass
@@ -85,6 +87,17 @@ def rank_repos(
     )
     likely = [repo for repo in direct[:_MOST_LIKELY] if repo.indexed and repo.score >= _LIKELY * direct[0].score]
     return add(_by_graph(graph, likely))[:limit]
+
+
+def suggest_repos(home: Home, intent: str, *, progress: Progress = SILENT) -> list[RankedRepo]:
+    """The repos for a session that names none."""
+    ranked = [repo for repo in rank_repos(home, intent, limit=_MOST_SUGGESTED, progress=progress) if repo.indexed]
+    if not ranked and is_vague(intent):
+        hint = "Name them with --repo, or say what the work is about."
+        raise UsageError("That intent does not say which repos it needs.", hint=hint)
+    if not ranked:
+        raise UsageError("No indexed repo fits that intent.", hint="Name some with --repo, or `poly index` more.")
+    return [repo for repo in ranked if repo.score >= _SHARE_OF_BEST_SCORE * ranked[0].score]
 
 
 def _by_name(intent: str, names: Iterable[str]) -> Iterator[_Evidence]:

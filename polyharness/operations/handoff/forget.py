@@ -12,7 +12,7 @@ from polyharness.handoff.published import places_of
 from polyharness.handoff.pull import exchange_held
 from polyharness.handoff.standing import editing_standing, read_standing
 from polyharness.handoff.summary import latest_summary
-from polyharness.handoff.team import drop_team_session
+from polyharness.handoff.team_sessions import drop_team_session
 from polyharness.home import Home
 from polyharness.operations.agents.prompting import stop_agents
 from polyharness.operations.memory.syncing import drop_from_memory

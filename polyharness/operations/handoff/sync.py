@@ -15,8 +15,8 @@ from polyharness.handoff.pull import exchange_held, pull
 from polyharness.handoff.remotes import fresh_mirror
 from polyharness.handoff.seal import WithheldPath
 from polyharness.handoff.standing import read_standing
-from polyharness.handoff.team import keep_only_stores
 from polyharness.handoff.team_listing import update_listing
+from polyharness.handoff.team_sessions import keep_only_stores
 from polyharness.handoff.versions import OtherVersion, other_versions
 from polyharness.home import Home
 from polyharness.operations.handoff.forget import honour_tombstone

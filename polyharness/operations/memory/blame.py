@@ -10,7 +10,7 @@ from polyharness.errors import PolyError, UsageError
 from polyharness.git import Git
 from polyharness.home import Home
 from polyharness.memory import marks
-from polyharness.memory.blame import Commit, Lead, Origin, leads_to, origin_of, read_commit, sessions_named_by
+from polyharness.memory.blame import Clue, Commit, Origin, clues_to, origin_of, read_commit, sessions_named_by
 from polyharness.memory.index.reader import IndexReader
 from polyharness.memory.nearby import repo_at
 from polyharness.memory.recall import recall
@@ -21,7 +21,7 @@ from polyharness.session.lookup import session_around
 
 _FILE_LINE = re.compile(r"(?P<file>.+?):(?P<line>\d{1,9})(:\d+)?:?")
 _SHA = re.compile(r"[0-9a-fA-F]{7,64}")
-_Traced = tuple[Commit | None, list[Lead]]
+_Traced = tuple[Commit | None, list[Clue]]
 _FORMS = "Give FILE:LINE, a commit's SHA, or a pull request's URL."
 
 
@@ -55,11 +55,11 @@ def blame(
 ) -> Blame:
     """`target` is FILE:LINE or a revision, as seen from `folder`, or the URL of a pull request."""
     fetch_if_due(home, load_config(home), progress)
-    commit, leads = _trace_back(home, target.strip(), folder, progress)
+    commit, clues = _trace_back(home, target.strip(), folder, progress)
     found: dict[str, Work] = {}
-    for lead in leads:
-        if audiences is None or lead.entry.audience in audiences:
-            found.setdefault(lead.entry.document.id, _work(lead))
+    for clue in clues:
+        if audiences is None or clue.entry.audience in audiences:
+            found.setdefault(clue.entry.document.id, _work(clue))
     return Blame(
         commit,
         sessions=[work for work in found.values() if work.kind == "session"],
@@ -91,23 +91,23 @@ def _of_line(home: Home, file: Path, line: int, progress: Progress) -> _Traced:
         return _of_commit(home, git, origin.sha, origin, progress)
     local = session_around(home, file.parent)
     entries = recall(home, lambda index: index.with_id(local.id), progress=progress) if local else []
-    return None, [Lead(entry, "the line is not yet committed in its workspace") for entry in entries]
+    return None, [Clue(entry, "the line is not yet committed in its workspace") for entry in entries]
 
 
 def _of_commit(home: Home, git: Git, sha: str, origin: Origin | None, progress: Progress) -> _Traced:
     commit, repo = read_commit(git, sha), (git.path and repo_at(git.path)) or ""
-    return commit, recall(home, lambda index: leads_to(index, git, repo, commit, origin), progress=progress)
+    return commit, recall(home, lambda index: clues_to(index, git, repo, commit, origin), progress=progress)
 
 
 def _by_mark(home: Home, mark: str, evidence: str, progress: Progress, *, prefix: bool = False) -> _Traced:
-    def read(index: IndexReader) -> list[Lead]:
-        return [Lead(entry, evidence) for entry in index.with_mark(mark, prefix=prefix)]
+    def read(index: IndexReader) -> list[Clue]:
+        return [Clue(entry, evidence) for entry in index.with_mark(mark, prefix=prefix)]
 
     return None, recall(home, read, progress=progress)
 
 
-def _work(lead: Lead) -> Work:
-    document = lead.entry.document
+def _work(clue: Clue) -> Work:
+    document = clue.entry.document
 
     def labelled(label: str) -> list[str]:
         return [section.text for section in document.sections if section.label == label]
@@ -122,6 +122,6 @@ def _work(lead: Lead) -> Work:
         failed=labelled("failed"),
         repos=document.repos,
         author=next(iter(document.people), None),
-        evidence=lead.evidence,
-        commands=next_commands(lead.entry),
+        evidence=clue.evidence,
+        commands=next_commands(clue.entry),
     )

@@ -12,7 +12,7 @@ from polyharness.memory.imports.sharing import fetch_imports
 from polyharness.memory.lessons.exchange import exchange_lessons
 from polyharness.memory.lessons.records import Shelf
 from polyharness.memory.recall import erase, recall
-from polyharness.memory.shared import StoreCopy, copies_folder
+from polyharness.memory.store_copy import StoreCopy, copies_folder
 from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
 from polyharness.stores import Location, open_store

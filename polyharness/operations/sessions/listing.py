@@ -1,4 +1,4 @@
-"""The sessions that a person can open: those on this machine, and the team's as of the last sync."""
+"""What `poly list` prints: the sessions on this machine, and the team's as of the last sync."""
 
 import heapq
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from polyharness.git import head_commit
-from polyharness.handoff.team import TeamSession, link_in, team_sessions
+from polyharness.handoff.team_sessions import TeamSession, link_in, team_sessions
 from polyharness.home import Home
 from polyharness.session.listing import ListedRepo, ListedSession, latest_first, list_local
 

@@ -1,11 +1,11 @@
-"""All the sessions that a person can open, their own and the team's. Listing them opens no log."""
+"""The app's table of sessions: all rows at once, to filter as one types, and then what is going on in each."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from polyharness.errors import PolyError
-from polyharness.handoff.team import team_sessions
+from polyharness.handoff.team_sessions import team_sessions
 from polyharness.home import Home
 from polyharness.progress import Progress
 from polyharness.session.listing import list_local
@@ -79,15 +79,6 @@ def matching(rows: Iterable[SessionRow], text: str) -> list[SessionRow]:
     return [row for row in rows if all(word in row.words for word in words)]
 
 
-def has_store(home: Home) -> bool:
-    if not home.config_file.exists():  # Reading config takes longer than listing sessions does.
-        return False
-    from polyharness.config import load_config
-
-    config = load_config(home)
-    return bool(config.store or config.stores)
-
-
 def fetch_team_rows(home: Home) -> list[str]:
     """Bring the team's part of `session_rows` up to date, publishing nothing. Returns what went wrong."""
     from polyharness.operations.handoff.sync import refresh_listing
@@ -100,9 +91,3 @@ def fetch_team_rows(home: Home) -> list[str]:
 
     refresh_listing(home, progress=Listening())
     return problems
-
-
-def is_first_run(home: Home) -> bool:
-    from polyharness.repos.sources import sources_file
-
-    return not (sources_file(home).exists() or any(home.sessions.glob("[0-9a-f]*")) or has_store(home))

@@ -7,7 +7,7 @@ from functools import cache
 
 from polyharness.config import Config
 from polyharness.config.repos import ReposConfig
-from polyharness.config.shared import Shared
+from polyharness.config.team import TeamConfig
 from polyharness.errors import PolyError
 from polyharness.home import Home
 from polyharness.progress import Progress
@@ -32,7 +32,7 @@ class Choice:
     withheld: int = 0
 
 
-def allowed_in(location: Location, config: Config, shared: Shared | None) -> IsAllowed:
+def allowed_in(location: Location, config: Config, shared: TeamConfig | None) -> IsAllowed:
     """A tie in either config holds, under any of the repo's names: a clone `ledger` is also `acme/ledger`."""
     configs = [config, *([ReposConfig(repos=shared.config.repos)] if shared else [])]
     allows = cache(lambda tie: may_hold(config, location, tie))

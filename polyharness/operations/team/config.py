@@ -7,7 +7,7 @@ from typing import Literal
 
 from polyharness.config import load_config
 from polyharness.config.parsing import read_text
-from polyharness.config.shared import Shared, accepted_file, load_accepted, save_accepted
+from polyharness.config.team import TeamConfig, accepted_file, load_accepted, save_accepted
 from polyharness.errors import PolyError
 from polyharness.home import Home
 from polyharness.operations.memory.syncing import chosen_store
@@ -27,12 +27,12 @@ _LARGEST = 1_000_000
 
 @dataclass(frozen=True)
 class Offer:
-    shared: Shared
+    shared: TeamConfig
     changes: list[str]
     """Against what is accepted now. Each starts with `+ ` or `- `."""
 
 
-def read_shared(home: Home, location: Location, path: Path) -> Shared:
+def read_shared(home: Home, location: Location, path: Path) -> TeamConfig:
     if not path.is_file():
         raise PolyError(f"There is no file {path}.", hint="docs/team.md shows a team's config.")
     shared = _parsed(location, read_text(path), path)
@@ -48,14 +48,14 @@ def read_shared(home: Home, location: Location, path: Path) -> Shared:
     return shared
 
 
-def publish_shared(editions: Editions, shared: Shared) -> None:
+def publish_shared(editions: Editions, shared: TeamConfig) -> None:
     editions.put(CONFIG, {}, [(_FILE, shared.text.encode())])
 
 
-def fetch_shared(location: Location, editions: Editions) -> Shared | None:
+def fetch_shared(location: Location, editions: Editions) -> TeamConfig | None:
     what = f"The team's config in {location.url}"
 
-    def read(entry: Entry) -> Shared:
+    def read(entry: Entry) -> TeamConfig:
         content = b"".join(editions.store.read([file for file in editions.store.files([entry]) if file.name == _FILE]))
         if not 0 < len(content) <= _LARGEST:
             raise damaged(what, "--config FILE")
@@ -110,8 +110,8 @@ def accepted_sources(home: Home) -> list[str]:
     return accepted.config.sources
 
 
-def _parsed(location: Location, text: str, where: object) -> Shared:
-    shared = Shared.parse(location.url, text, where)
+def _parsed(location: Location, text: str, where: object) -> TeamConfig:
+    shared = TeamConfig.parse(location.url, text, where)
     for source in shared.config.sources:
         try:
             Source.parse(source)

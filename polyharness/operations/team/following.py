@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from polyharness.config import load_config
-from polyharness.config.shared import load_accepted
+from polyharness.config.team import load_accepted
 from polyharness.home import Home
 from polyharness.memory.embedding import load_model
 from polyharness.memory.repo_contents import use_repo_index

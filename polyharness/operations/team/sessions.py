@@ -7,12 +7,12 @@ from polyharness.files import locked
 from polyharness.handoff.census import Census, digest_of
 from polyharness.handoff.layout import TOMBSTONES, is_session_key, session_of
 from polyharness.handoff.published import by_shard, folder_of
-from polyharness.handoff.team import Saved
 from polyharness.handoff.team_listing import listing_line, update_listing
+from polyharness.handoff.team_sessions import Saved
 from polyharness.home import Home
 from polyharness.memory.embedding import NAME, Model
 from polyharness.memory.recall import erase
-from polyharness.memory.shared import StoreCopy
+from polyharness.memory.store_copy import StoreCopy
 from polyharness.packing import pack
 from polyharness.progress import Progress
 from polyharness.stores import Location, open_store

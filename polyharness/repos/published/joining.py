@@ -32,7 +32,7 @@ def with_published(home: Home, own: Index | None, progress: Progress) -> Index |
 
 
 def _inputs(home: Home, own: Index | None) -> str:
-    from polyharness.config.shared import accepted_file
+    from polyharness.config.team import accepted_file
 
     accepted = accepted_file(home).read_bytes() if accepted_file(home).exists() else None
     indexed = own and (own.repos(), own.state("indexed_at"), own.gaps())

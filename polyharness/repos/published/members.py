@@ -51,7 +51,7 @@ class Published:
 
 def _accepted_sources(home: Home) -> set[str]:
     """Each as the identity of its repos, or as what that starts with."""
-    from polyharness.config.shared import load_accepted
+    from polyharness.config.team import load_accepted
 
     sources = map(Source.parse, accepted.config.sources) if (accepted := load_accepted(home)) else ()
     return {

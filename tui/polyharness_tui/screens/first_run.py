@@ -11,8 +11,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
+from polyharness.operations.first_run import folder_to_offer
 from polyharness.operations.graph.index import Indexed, index
-from polyharness.operations.graph.picking import folder_to_offer
 from polyharness.text import plural
 from polyharness_tui.look import lines, styled
 from polyharness_tui.screens.dialogs import Write

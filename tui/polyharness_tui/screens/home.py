@@ -10,10 +10,10 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from polyharness.operations.first_run import has_store
 from polyharness.operations.sessions.overview import (
     SessionRow,
     fetch_team_rows,
-    has_store,
     matching,
     session_rows,
     with_activity,

@@ -20,7 +20,7 @@ _FORMAT = 1
 _PERSONAL = {"copy_files": "copy", "agent": "agent", "model": "model"}
 
 
-class SharedConfig(GraphConfig):
+class TeamSettings(GraphConfig):
     sources: list[str] = Field(default_factory=list)
     repos: dict[str, RepoSettings] = Field(default_factory=dict)
 
@@ -44,22 +44,22 @@ class SharedConfig(GraphConfig):
 
 
 @dataclass(frozen=True)
-class Shared:
+class TeamConfig:
     """One version of it."""
 
     store: str
     text: str
-    config: SharedConfig
+    config: TeamSettings
 
     @classmethod
     def parse(cls, store: str, text: str, where: object) -> Self:
-        return cls(store, text, parse_toml(SharedConfig, text, where, manual="docs/team.md lists what can be shared."))
+        return cls(store, text, parse_toml(TeamSettings, text, where, manual="docs/team.md lists what can be shared."))
 
     def settings(self) -> list[str]:
         """Each on a line of its own, so that no comment or layout can hide one from the person who accepts it."""
         return list(_flattened(tomli.loads(self.text)))
 
-    def needs_consent_after(self, earlier: "Shared") -> bool:
+    def needs_consent_after(self, earlier: "TeamConfig") -> bool:
         """Edges run nothing. Everything else does, or says whose code may. The order of globs decides which wins."""
         ours, theirs = (one.config.model_dump_json(exclude={"graph"}, exclude_unset=True) for one in (self, earlier))
         return (self.store, ours) != (earlier.store, theirs)
@@ -69,20 +69,20 @@ def accepted_file(home: Home) -> Path:
     return home.data / "team-config.json"
 
 
-def load_accepted(home: Home) -> Shared | None:
+def load_accepted(home: Home) -> TeamConfig | None:
     path, hint = accepted_file(home), "Run `poly team drop`, and then `poly team accept`."
     try:
         saved = json.loads(path.read_bytes())
         if saved["format"] > _FORMAT:
             raise PolyError(f"{path} was written by a newer poly.", hint="Upgrade poly.")
-        return Shared.parse(saved["store"], saved["text"], path)
+        return TeamConfig.parse(saved["store"], saved["text"], path)
     except FileNotFoundError:
         return None
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise PolyError(f"{path} is damaged.", hint=hint) from error
 
 
-def save_accepted(home: Home, shared: Shared) -> None:
+def save_accepted(home: Home, shared: TeamConfig) -> None:
     write_atomically(accepted_file(home), json.dumps({"format": _FORMAT, "store": shared.store, "text": shared.text}))
 
 

@@ -45,10 +45,6 @@ class _Suite(Reply):
     id: int
 
 
-class _App(Reply):
-    slug: str | None = None
-
-
 class _Output(Reply):
     title: str | None = None
     summary: str | None = None
@@ -59,7 +55,6 @@ class _CheckRun(_Outcome):
     """Also a job of a workflow run, which has the same id as its check run."""
 
     check_suite: _Suite | None = None
-    app: _App | None = None
     output: _Output = _Output()
 
 

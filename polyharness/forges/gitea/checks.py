@@ -25,12 +25,10 @@ class _Status(Reply):
 
 
 class _Run(Reply):
+    """A run of a workflow, or one of its jobs."""
+
     id: int
     html_url: str
-
-
-class _Job(_Run):
-    run_id: int
 
 
 class GiteaChecks:
@@ -71,14 +69,14 @@ class GiteaChecks:
         }
         self._api.send("POST", f"{self._url}/statuses/{pull.head_sha}", fields)
 
-    def _find_job(self, check: Check) -> _Job | None:
+    def _find_job(self, check: Check) -> _Run | None:
         """The numbers in a job's link are not its ids in the API."""
         if not (check.job and (page := _JOB_PAGE.search(check.url or ""))):
             return None
         runs = f"{self._url}/actions/runs"
         with tolerating(404):  # Before Gitea 1.25.
             for run in self._api.pages(_Run, runs, {**FULL_PAGE, "head_sha": check.job}, under="workflow_runs"):
-                for job in self._api.pages(_Job, f"{runs}/{run.id}/jobs", FULL_PAGE, under="jobs"):
+                for job in self._api.pages(_Run, f"{runs}/{run.id}/jobs", FULL_PAGE, under="jobs"):
                     if job.html_url.endswith(page[0]):
                         return job
         return None

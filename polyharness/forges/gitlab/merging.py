@@ -2,7 +2,7 @@
 
 from polyharness.forges.api import Reply, tolerating
 from polyharness.forges.errors import ForgeError
-from polyharness.forges.gitlab_checks import GitLabChecks
+from polyharness.forges.gitlab.checks import GitLabChecks
 from polyharness.forges.model import MergeMethod, MergeRules, PullRequest
 from polyharness.text import plural
 

@@ -1,4 +1,4 @@
-"""GitLab, where a pull request is a merge request."""
+"""GitLab's projects, merge requests and reviews."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from polyharness.forges.api import Api, Reply, Sha, WebUrl, tolerating
 from polyharness.forges.errors import ForgeError
-from polyharness.forges.gitlab_checks import FULL_PAGE, project_url
-from polyharness.forges.gitlab_merging import GitLabMerging
+from polyharness.forges.gitlab.checks import FULL_PAGE, project_url
+from polyharness.forges.gitlab.merging import GitLabMerging
 from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, PullState, Visibility
 from polyharness.forges.pacing import Limits
 from polyharness.forges.registry import Connect

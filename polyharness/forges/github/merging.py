@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from polyharness.forges.api import Api, Reply, Sha
 from polyharness.forges.errors import ForgeError
-from polyharness.forges.github_checks import GitHubChecks
+from polyharness.forges.github.checks import GitHubChecks
 from polyharness.forges.model import MergeMethod, MergeRules, PullRequest
 from polyharness.forges.refusals import TRY_LATER
 

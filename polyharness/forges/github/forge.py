@@ -1,4 +1,4 @@
-"""GitHub and GitHub Enterprise."""
+"""GitHub's repos, pull requests and reviews."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 from polyharness.forges.api import Reply, Sha, WebUrl, tolerating
 from polyharness.forges.errors import ForgeError
-from polyharness.forges.github_checks import FULL_PAGE
-from polyharness.forges.github_merging import GitHubMerging
+from polyharness.forges.github.checks import FULL_PAGE
+from polyharness.forges.github.merging import GitHubMerging
 from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
 from polyharness.forges.registry import Connect

@@ -21,7 +21,7 @@ from polyharness.supervisor.turns import Ending, Turn
 logger = logging.getLogger(__name__)
 
 
-class Team:
+class Scheduler:
     def __init__(self, live: LiveSession) -> None:
         self.seats: dict[str | None, Seat] = {}
         self.aftercare = Aftercare(live)

@@ -3,7 +3,7 @@
 from urllib.parse import quote
 
 from polyharness.forges.api import Reply
-from polyharness.forges.gitea_checks import FULL_PAGE, GiteaChecks
+from polyharness.forges.gitea.checks import FULL_PAGE, GiteaChecks
 from polyharness.forges.model import MergeMethod, MergeRules, PullRequest
 from polyharness.text import plural
 

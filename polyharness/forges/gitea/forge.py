@@ -1,4 +1,4 @@
-"""Gitea and Forgejo."""
+"""Gitea's repos, pull requests and reviews."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,8 @@ from datetime import datetime
 from urllib.parse import quote
 
 from polyharness.forges.api import Api, Reply, Sha, WebUrl, tolerating
-from polyharness.forges.gitea_checks import FULL_PAGE
-from polyharness.forges.gitea_merging import GiteaMerging
+from polyharness.forges.gitea.checks import FULL_PAGE
+from polyharness.forges.gitea.merging import GiteaMerging
 from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
 from polyharness.forges.registry import Connect

@@ -1,0 +1,1 @@
+"""GitLab, where a pull request is a merge request."""
