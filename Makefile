@@ -1,11 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4
 
 .PHONY: demo test test-quick test-full lint format docs constraints
 
-demo: $(INSTALLED)
+demo: $(RUNNABLE)
 	$(BIN)/poly demo
 
 test: $(INSTALLED)
@@ -34,7 +36,13 @@ constraints: $(INSTALLED)
 	sed -i.old '2,$$d' constraints.txt && rm constraints.txt.old
 	$(BIN)/python -m pip freeze --exclude-editable >> constraints.txt
 
+# The demo does not wait for the test tools and the extras.
+$(RUNNABLE): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) .
+	touch $@
+
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,s3,semantic]"
-	touch $@
+	$(INSTALL) ".[dev,s3,semantic]"
+	touch $(RUNNABLE) $@
