@@ -12,16 +12,18 @@ CLIENT = 'import requests\nrequests.get(f"{USERS_URL}/users/{n}")\n'
 def indexed(machine, org):
     org.add("ui")
     org.add("users", {"app.py": SERVER})
-    org.add("web", {"pyproject.toml": pyproject("web", needs=["ui"]), "web.py": CLIENT})
+    org.add("lint")
+    org.add("web", {"pyproject.toml": pyproject("web", needs=["ui"]), "requirements-dev.txt": "lint", "web.py": CLIENT})
     org.add("notes", {"README.md": ""})
     machine.poly("index", org.remotes)
     return machine
 
 
 def test_the_graph_is_shown_as_a_tree_and_as_json(indexed):
-    assert indexed.poly("graph").stdout.splitlines()[:4] == [
+    assert indexed.poly("graph").stdout.splitlines()[:5] == [
         "web",
-        "├─ ui  ui",
+        "├─ lint  dev",
+        "├─ ui",
         "└─ users  GET /users/{id}, confidence 95%",
         "Unconnected: notes",
     ]

@@ -81,6 +81,8 @@ def _show_users(answer: Affected) -> None:
         ("Waves", "bold"), ([(str(number), "dim"), ", ".join(wave)] for number, wave in enumerate(answer.waves, 1))
     )
     _section(("Cycles", "bold yellow"), ([f"{', '.join(cycle)} depend on each other"] for cycle in answer.cycles))
+    if answer.cycles:
+        say(("  A dev, API or runtime edge in a cycle sets no order. `poly why A B` shows the edges.", "dim"))
 
 
 def _group(user: Direct, asked: str) -> str | None:

@@ -18,7 +18,7 @@ from polyharness.errors import UsageError
 from polyharness.home import Home
 from polyharness.operations.graph.export import GraphView, view_graph
 from polyharness.text import age, plural
-from polyharness_graph.export.diagram import Diagram
+from polyharness_graph.export.diagram import Arrow, Diagram
 from polyharness_graph.export.notations import to_dot, to_mermaid
 from polyharness_graph.export.outline import Row, outline
 from polyharness_graph.export.page import to_html
@@ -124,11 +124,19 @@ def _show_rows(rows: Iterable[Row]) -> None:
     for row in rows:
         pieces: list[Piece] = [(row.branches, "dim"), (row.box.replace("\n", " "), "" if row.arrow else "bold")]
         if row.arrow:
-            doubt = f", confidence {row.arrow.confidence:.0%}" if row.arrow.confidence < 1 else ""
-            pieces.append((f"  {row.arrow.label}{doubt}", "dim"))
+            pieces += [(f"  {details}", "dim")] if (details := _details(row.arrow)) else []
         if row.remark:
             pieces.append((f"  ({row.remark})", "yellow" if row.remark == "cycle" else "dim"))
         say(*pieces)
+
+
+def _details(arrow: Arrow) -> str:
+    details = [
+        "" if arrow.label == arrow.producer.rpartition("/")[2] else arrow.label,
+        "dev" if all(edge.scope == "dev" for edge in arrow.edges) else "",
+        f"confidence {arrow.confidence:.0%}" if arrow.confidence < 1 else "",
+    ]
+    return ", ".join(filter(None, details))
 
 
 def _show_summary(view: GraphView, diagram: Diagram) -> None:
