@@ -38,10 +38,11 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 
 @contextmanager
-def locked(lock_file: Path, *, shared: bool = False, seconds: float = math.inf) -> Iterator[None]:
+def locked(lock_file: Path, *, shared: bool = False, seconds: float = math.inf, quiet: bool = False) -> Iterator[None]:
     """Exclude other processes and threads, or if `shared` only those that do not share.
 
     The system frees the lock when its holder dies. Raises BusyError after waiting for `seconds`.
+    A long wait is shown, unless it is `quiet`: that is for a lock at which one command's own workers take turns.
     """
     started, told = time.monotonic(), False
     while (descriptor := _try_lock(lock_file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)) is None:
@@ -50,7 +51,8 @@ def locked(lock_file: Path, *, shared: bool = False, seconds: float = math.inf) 
         if waited > _NOTICEABLE_SECONDS and not told:
             told = True
             activity.log(f"waiting for {lock_file}")
-            shown_progress().step("Waiting for other work on the same files")
+            if not quiet:
+                shown_progress().step("Waiting for other work on the same files")
         time.sleep(min(0.002 + waited / 20, 0.1))
     try:
         yield

@@ -1,6 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -28,6 +28,18 @@ def test_a_shared_lock_excludes_only_the_exclusive(tmp_path):
         assert (is_free(shared=True), is_free(shared=False)) == (True, False)
     with locked(lock, seconds=0):
         assert (is_free(shared=True), is_free(shared=False)) == (False, False)
+
+
+@pytest.mark.parametrize("quiet", [False, True])
+def test_a_wait_is_shown_unless_it_is_a_commands_own_affair(tmp_path, monkeypatch, quiet):
+    steps, progress = [], Progress()
+    progress.step = steps.append
+    monkeypatch.setattr(files, "_NOTICEABLE_SECONDS", -1)
+    with showing(progress), ExitStack() as holder:
+        holder.enter_context(locked(tmp_path / "lock"))
+        monkeypatch.setattr(files.activity, "log", lambda text: holder.close())
+        with locked(tmp_path / "lock", quiet=quiet):
+            assert len(steps) == (0 if quiet else 1)
 
 
 def test_no_step_is_lost_when_the_plan_is_amended_at_once(machine, org):

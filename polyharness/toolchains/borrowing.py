@@ -28,7 +28,7 @@ def ignore(checkout: Path, patterns: Iterable[str]) -> None:
 
 def alone_in(checkout: Path) -> AbstractContextManager[None]:
     """A consumer packs its upstream while that upstream may be installing, with its manifests borrowed."""
-    return locked(private_folder(checkout) / "manifests.lock")
+    return locked(private_folder(checkout) / "manifests.lock", quiet=True)
 
 
 def pattern_for(name: str) -> str:

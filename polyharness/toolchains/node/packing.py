@@ -100,7 +100,7 @@ def _make_once(site: Site, package: Package, tarballs: dict[str, Path]) -> bytes
     built_with = (sorted(path.name for path in tarballs.values()), sorted(site.shell.variables.items()))
     digest = hashlib.sha256(repr(built_with if is_built else None).encode()).hexdigest()[:16]
     cached = package.cache / f"{_label(package)}.{digest}.tgz"
-    with locked(cached.with_suffix(".lock")):
+    with locked(cached.with_suffix(".lock"), quiet=True):
         if not cached.exists():
             write_atomically(cached, _make(site, package, tarballs))
         return cached.read_bytes()
