@@ -1,6 +1,6 @@
 """What a toolchain is given, and what it must do."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +73,8 @@ class Toolchain(Protocol):
 
     One that starts with a slash holds only in the project's own folder.
     """
+    trimmed: tuple[str, ...] = ()
+    """The files at a checkout's root of which only the `essentials` decide what gets installed."""
     leftovers: tuple[str, ...] = ()
     """Ignore patterns for whatever else installing and testing leave."""
     links: bool = True
@@ -93,8 +95,12 @@ class Toolchain(Protocol):
         """Whether each package is in use, by path or content. After a test run, whether that run used it."""
 
     def refresh(self, site: Site) -> None:
-        """Catch up with changed sources, here or upstream. No manifest has changed since `install`."""
+        """Catch up with changed sources, here or upstream. No manifest has changed in its `essentials`."""
         return
+
+    def essentials(self, text: bytes, linked: Collection[str]) -> bytes:
+        """One of the `trimmed` files, less what `refresh` can catch up with while these packages are linked."""
+        return text
 
     def holding_links(self, site: Site) -> AbstractContextManager[None]:
         """Config's set-up command runs inside this, so that an install of its own keeps the links."""

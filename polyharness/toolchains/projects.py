@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import translate
 from functools import cache
@@ -84,10 +84,18 @@ def variables_at(
     return variables | settings_at(settings, path).env
 
 
-def manifests_digest(checkout: Path, tree: str) -> str:
-    """Equal for two trees that need the same things installed."""
-    rows = Git(checkout).fields("ls-tree", "-r", "-z", tree)
-    inputs = [row for row in rows if is_manifest(row.partition("\t")[2])]
+def manifests_digest(checkout: Path, tree: str, linked: Collection[tuple[str | None, str]] = ()) -> str:
+    """Equal for two trees that need the same things installed, with the `linked` (ecosystem, package) pairs."""
+    git, inputs = Git(checkout), []
+    trimming = {name: toolchain for toolchain in TOOLCHAINS for name in toolchain.trimmed}
+    for row in git.fields("ls-tree", "-r", "-z", tree):
+        entry, _, path = row.partition("\t")
+        if (toolchain := trimming.get(path)) and entry.startswith("100"):
+            names = [name for ecosystem, name in linked if ecosystem == toolchain.ecosystem]
+            text = toolchain.essentials(git.read("cat-file", "blob", entry.split()[2]), names)
+            inputs.append(f"{hashlib.sha256(text).hexdigest()}\t{path}")
+        elif is_manifest(path):
+            inputs.append(row)
     return hashlib.sha256(os.fsencode("\0".join(inputs))).hexdigest()
 
 

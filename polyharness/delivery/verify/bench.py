@@ -26,6 +26,7 @@ PACKAGES = ".packages"
 """Beside the benches: what is built from upstreams, by tree."""
 
 _STANDS_KEPT = 6
+_Packages = frozenset[tuple[str | None, str]]
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Bench:
     progress: Progress = SILENT
     _outcomes: dict[Path, Outcome] = field(default_factory=dict)
     _logs: set[Path] = field(default_factory=set)
-    _manifests: dict[str, str] = field(default_factory=dict)
+    _manifests: dict[tuple[str, _Packages], str] = field(default_factory=dict)
 
     @contextmanager
     def held(self, *, afresh: bool) -> Iterator[None]:
@@ -96,7 +97,9 @@ class Bench:
     def _trial(self, states: States, attempt: int) -> _Trial:
         subjects, needs = self.change.subjects, self.change.needs(self.repo, states)
         trees = {name: subjects[name].tree(states[name]) for name in (self.repo, *(need.repo for need in needs))}
-        manifests = {name: self._manifests_of(subjects[name], tree) for name, tree in trees.items()}
+        # Config's own commands may go by a range that poly's links would override.
+        overridden = _Packages(() if self._has_own_commands else ((need.ecosystem, need.package) for need in needs))
+        manifests = {name: self._manifests_of(subjects[name], tree, overridden) for name, tree in trees.items()}
         linked = sorted({(need.repo, need.package, str(need.folder)) for need in needs})
         place = _digest(manifests, linked, self._surroundings, trees if self.keep else None)
         stand = Stand(self.folder / f"{'kept' if self.keep else 'stand'}-{place}")
@@ -135,10 +138,14 @@ class Bench:
         trial.stand.remember(trial.key, runs)
         return Outcome(runs.suites, runs.proofs)
 
-    def _manifests_of(self, subject: Subject, tree: str) -> str:
-        if tree not in self._manifests:
-            self._manifests[tree] = manifests_digest(subject.checkout, tree)
-        return self._manifests[tree]
+    def _manifests_of(self, subject: Subject, tree: str, linked: _Packages) -> str:
+        if (tree, linked) not in self._manifests:
+            self._manifests[tree, linked] = manifests_digest(subject.checkout, tree, linked)
+        return self._manifests[tree, linked]
+
+    @property
+    def _has_own_commands(self) -> bool:
+        return any(table.setup or table.link for table in (self._settings, *self._settings.projects.values()))
 
     @cached_property
     def _settings(self) -> RepoSettings:

@@ -4,7 +4,7 @@ A linked folder would resolve from its own node_modules, and `npm install --no-s
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from polyharness.toolchains.base import Package, Proof, Site, Toolchain
 from polyharness.toolchains.borrowing import alone_in
 from polyharness.toolchains.node.clients import LOCKFILES, client_for, workspace_root
 from polyharness.toolchains.node.copies import holds, installed_copies, overwrite
+from polyharness.toolchains.node.essentials import essentials
 from polyharness.toolchains.node.installing import ENVIRONMENT, KEEPING_LINKS, install, installed
 from polyharness.toolchains.node.overrides import members
 from polyharness.toolchains.node.packing import pack_all, scripts_of, tarball_of
@@ -23,6 +24,7 @@ class Node(Toolchain):
     ecosystem = "npm"
     manifests = ("package.json",)
     inputs = (*LOCKFILES, "pnpm-workspace.yaml", ".npmrc", ".yarnrc*")
+    trimmed = ("package.json", "package-lock.json")
     environment = ENVIRONMENT
     version_command = ("node", "--version")
 
@@ -53,6 +55,9 @@ class Node(Toolchain):
             for folder in members(site.folder):
                 for script in filter(scripts_of(folder).__contains__, _INSTALL_SCRIPTS):
                     site.shell.at(folder).run([client_for(site.folder).program, "run", script])
+
+    def essentials(self, text: bytes, linked: Collection[str]) -> bytes:
+        return essentials(text, linked)
 
     def installed(self, site: Site) -> set[str]:
         return set(installed_copies(site.folder))

@@ -31,7 +31,10 @@ def test_an_upstream_is_blamed_only_when_its_change_breaks_the_consumer(pair):
 def test_a_break_that_is_announced_is_the_consumers_to_adapt_to(pair):
     pair.open()
     pair.edit("lib", number=2, version="2.0.0")
-    assert summary(pair.judge("app")) == ("needs_adapting", ["app"], False)
+    found = pair.judge("app")
+    assert summary(found) == ("needs_adapting", ["app"], False)
+    installs = {one.log.parent for one in found.experiments}
+    assert len(installs) == (1 if (pair.path("app") / "package.json").exists() else 2)
 
     pair.edit("app", tests={"total": 102})
     assert summary(pair.judge("app")) == ("pass", [], True)
