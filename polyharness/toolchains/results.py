@@ -44,6 +44,13 @@ def stops_early(text: str) -> bool:
     )
 
 
+def ends_in_failures(text: str) -> bool:
+    """Whether mocha or jest has reported failures, and neither they nor another script has started since."""
+    last = re.split(r"(?m)^> \S+@\S+ ", _COLOURS.sub("", text).replace("\r\n", "\n"))[-1]
+    endings = _all(r"^ +\d+ (passing \(.*\)|failing)$|^Tests: +(.*\d+ total)$", last)
+    return bool(endings) and "fail" in "".join(endings[-1])
+
+
 def _sum(tallies: Iterable[Tally | None]) -> Tally | None:
     found = [tally for tally in tallies if tally]
     failures = frozenset(name for tally in found for name in tally.failures)

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -48,6 +48,8 @@ class Shell:
     log: Path
     variables: Mapping[str, str] = field(default_factory=dict)
     seconds: float = DEFAULT_SECONDS
+    has_failed: Callable[[int], bool] | None = None
+    """Asked often, with the id of the running command. On a yes it is ended, and its status is 1."""
 
     def at(self, folder: Path) -> Self:
         return replace(self, folder=folder)
@@ -75,11 +77,12 @@ class Shell:
 
     def status(self, command: Command, output: IO[bytes] | None = None) -> int:
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else [os.fspath(word) for word in command]
-        if not self.has(words[0]):
-            raise MissingProgramError(words[0])
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab", buffering=0) as log, timed("in", self.folder, "run", *words) as action:
             log.write(os.fsencode(f"$ {_spelled(command)}\n"))
+            if not self.has(words[0]):
+                log.write(os.fsencode(f"{words[0]}: not found\n"))  # Or the log's end would blame the command before.
+                raise MissingProgramError(words[0])
             try:
                 process = subprocess.Popen(
                     words,
@@ -107,6 +110,8 @@ class Shell:
                 raise KeyboardInterrupt
             if time.monotonic() > deadline:
                 raise TimeLimitError(f"`{_brief(command)}` did not end within {self.seconds:g} seconds.")
+            if self.has_failed and self.has_failed(process.pid):
+                return 1
             waiter.join(0.1)
         return process.wait()
 

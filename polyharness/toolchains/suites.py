@@ -8,8 +8,9 @@ from shlex import join
 from polyharness.errors import PolyError
 from polyharness.toolchains.base import Proof
 from polyharness.toolchains.installation import Installation
+from polyharness.toolchains.lingering import Lingering
 from polyharness.toolchains.projects import Project, settings_at
-from polyharness.toolchains.results import Tally, read_junit, read_output, stops_early
+from polyharness.toolchains.results import Tally, ends_in_failures, read_junit, read_output, stops_early
 from polyharness.toolchains.shell import DEFAULT_SECONDS, TimeLimitError
 
 _NOT_RUNNABLE = (126, 127)
@@ -101,8 +102,9 @@ def _run(installation: Installation, suite: Suite, arguments: Sequence[str]) -> 
     command = _with_arguments(suite.command, arguments)
     old_reports = _reports(shell.folder, patterns)
     start = shell.log.stat().st_size if shell.log.exists() else 0
+    lingering = Lingering(shell.log, lambda: ends_in_failures(_read_from(shell.log, start)))
     try:
-        status = shell.status(command)
+        status = replace(shell, has_failed=lingering).status(command)
     except TimeLimitError as error:
         error.hint = f"Mend the test that hangs, or set {installation.config_line('timeout', suite.path, 'SECONDS')}."
         raise
@@ -113,9 +115,11 @@ def _run(installation: Installation, suite: Suite, arguments: Sequence[str]) -> 
         raise PolyError(f"`{command}` {cause}.", hint=f"Set {installation.config_line('test', suite.path)}.")
     names = tally.failures if tally and status else ()
     failures = sorted(name.replace(f"{installation.checkout}/", "") for name in names)
-    return SuiteResult(
-        suite.name, command, not status, failures, tally.passes if tally and not stops_early(output) else None
-    )
+    if lingering.seen:
+        with shell.log.open("a", encoding="utf-8") as log:
+            log.write("poly ended this run: it had reported its failures and did not exit.\n")
+    is_whole = not (stops_early(output) or lingering.seen)
+    return SuiteResult(suite.name, command, not status, failures, tally.passes if tally and is_whole else None)
 
 
 def _why_nothing_ran(status: int, tally: Tally | None, suite: Suite) -> str | None:

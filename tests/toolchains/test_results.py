@@ -7,7 +7,7 @@ import pytest
 
 from polyharness.config.repos import RepoSettings
 from polyharness.toolchains.installation import Installation
-from polyharness.toolchains.results import Tally, read_junit, read_output
+from polyharness.toolchains.results import Tally, ends_in_failures, read_junit, read_output
 from polyharness.toolchains.suites import run_tests
 from tests.support.ecosystems import NODE_TOOLS
 from tests.support.org import write
@@ -99,3 +99,18 @@ def test_a_report_that_cannot_be_read_names_no_tests(tmp_path, content):
 
 def test_a_run_that_was_cut_short_names_no_tests():
     assert read_output("test a ... FAILED\nnot ok 1 - b\n--- FAIL: TestC\nSegmentation fault\n") is None
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("> a@1.0.0 test\n  1 passing (2ms)\n  2 failing\n\n  1) a:\n", True),
+        ("Tests:       1 failed, 2 total\nJest did not exit one second after the test run has completed.\n", True),
+        ("  1 passing (2ms)\n", False),
+        ("  1) is still running\n", False),
+        ("  1 passing (2ms)\n  2 failing\n\n> b@1.0.0 test\n> mocha\n", False),
+        ("  1 passing (2ms)\n  2 failing\n\n  3 passing (2ms)\n", False),
+    ],
+)
+def test_a_run_is_over_only_if_its_last_word_is_a_report_of_failures(output, expected):
+    assert ends_in_failures(output) == expected

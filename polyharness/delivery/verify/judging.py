@@ -84,7 +84,7 @@ class Judge:
         if upstreams and self.run("released", self.change.states(self.repo, "base", others="released")).passed:
             cause = f"what {_listed(upstreams)} had not released when the session began"
             return Finding("upstream_drift", f"No failure is new. The cause of {old} is {cause}.")
-        return Finding("already_broken", f"No failure is new. Its base has the same {old}.")
+        return Finding("already_broken", f"No failure is new. Its base has the same {old}.", _place_hint(candidate))
 
     def _blame(self, new: set[Failure]) -> Finding:
         base = self._base_with(self._changed)
@@ -160,10 +160,20 @@ def _mend_or_declare(upstreams: list[str]) -> str:
     return f"Mend {_listed(upstreams)}, or declare the break with `poly plan {flags}`."
 
 
+def _place_hint(outcome: Outcome) -> str | None:
+    """Static file servers and globs skip every path with a hidden folder in it, and the usual cache folder is one."""
+    hidden = [folder for folder in (outcome.log.parents if outcome.log else ()) if folder.name.startswith(".")]
+    if not hidden:
+        return None
+    return (
+        f"If its tests pass in your own clone, they may not work below a hidden folder such as {hidden[-1]}. "
+        "Set XDG_CACHE_HOME, or POLY_HOME if you use it, to a path with none."
+    )
+
+
 def _counted(failures: set[Failure]) -> str:
     """A run that names no test may have failed in all of them."""
-    named = sum(test is not None for _, test in failures)
-    return plural(len(failures), "failure") if named else "a failing test run"
+    return plural(len(failures), "failure") if ids_of(failures) else "a failing test run"
 
 
 def _listed(names: Collection[str]) -> str:

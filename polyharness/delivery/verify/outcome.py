@@ -10,6 +10,9 @@ from polyharness.toolchains.suites import SuiteResult
 Failure = tuple[str, str | None]
 """A suite, and a test in it. With no test id, the suite as a whole."""
 
+_CRASH = ""
+"""In place of a test id: the suite ends before its report. Unlike None, it differs from failing in named tests."""
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -40,6 +43,7 @@ class Outcome:
             if suite not in old or (test is not None and old[suite].failures and test not in old[suite].failures)
         }
         both = [(suite, old[suite.name]) for suite in self.suites if not suite.passed and suite.name in old]
+        new |= {(suite.name, _CRASH) for suite, before in both if _has_crashed(suite, before)}
         return new if new or all(_comparable(*pair) for pair in both) else None
 
     def showing(self, failures: set[Failure]) -> set[Failure]:
@@ -52,6 +56,11 @@ class Outcome:
         }
 
 
+def _has_crashed(suite: SuiteResult, control: SuiteResult) -> bool:
+    """Tests passed in the control, and now the runner names and counts none, as when the code cannot be loaded."""
+    return bool(control.passes and control.failures) and suite.passes is None and not suite.failures
+
+
 def _comparable(suite: SuiteResult, control: SuiteResult) -> bool:
     """Fewer passes with no new failure means that tests did not run."""
     if suite.passes is None or control.passes is None:
@@ -60,4 +69,4 @@ def _comparable(suite: SuiteResult, control: SuiteResult) -> bool:
 
 
 def ids_of(failures: set[Failure]) -> list[str]:
-    return sorted(test for _, test in failures if test is not None)
+    return sorted(test for _, test in failures if test)

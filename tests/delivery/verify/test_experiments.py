@@ -12,6 +12,7 @@ from polyharness.delivery.verify.in_place import run_linked
 from polyharness.delivery.verify.records import verdict_for
 from polyharness.delivery.verify.status import verdict_statuses
 from polyharness.operations.graph.index import index
+from polyharness.toolchains import lingering
 from polyharness.workspace.changes import working_tree
 from tests.delivery.verify.scenes import summary
 from tests.support.mcp import Tools
@@ -175,6 +176,7 @@ def test_what_cannot_be_tested_says_why_and_names_the_setting(scene, machine, fi
     found = scene.judge("app")
     assert (found.verdict, cause in found.reason) == ("untested", True), found
     assert f'`{key} = "COMMAND"` under `[repos."app"]`' in found.hint
+    assert ("go: not found" in found.experiments[0].log.read_text()) == ("go.mod" in files)
 
 
 def test_a_broken_manifest_upstream_is_not_taken_for_nothing_to_link(pair):
@@ -208,6 +210,21 @@ def test_a_test_that_hangs_is_ended_at_the_time_limit(scene, tmp_path):
         True,
         True,
     )
+    eventually(lambda: not is_running(tmp_path / "pid"))
+
+
+def test_a_runner_that_reports_failures_and_never_exits_has_failed(scene, tmp_path, monkeypatch):
+    monkeypatch.setattr(lingering, "_QUIET_SECONDS", 0.1)
+    scene.org.add("app", {"report": "  1 passing (1ms)\n", "test.sh": "cat report"})
+    scene.open("app")
+    scene.configure("app", test="sh test.sh")
+    report = "  0 passing (1ms)\n  1 failing\n\n  1) server answers:\n     TypeError\n"
+    write(scene.path("app"), {"report": report, "test.sh": f"echo $$ > {tmp_path}/pid; cat report; exec sleep 600"})
+
+    found = scene.judge("app")
+
+    assert (found.verdict, found.new_failures) == ("own_change", ["server answers"])
+    assert "did not exit" in found.experiments[0].log.read_text()
     eventually(lambda: not is_running(tmp_path / "pid"))
 
 
