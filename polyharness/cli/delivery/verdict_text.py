@@ -26,6 +26,8 @@ def show_verdicts(repos: list[RepoVerdict]) -> None:
         if not is_settled or any(one.path for one in repo.experiments):
             _show_details(repo)
     table(["repo", "verdict", "who fixes it", "linked to"], map(_row, repos))
+    if any(verdict_label(repo.verdict, repo.breaks_base) != repo.verdict for repo in repos):
+        say(("\nbreaks_base: without its own change, that repo would fail with its upstreams' changes.", "dim"))
 
 
 def show_dry_run(plan: DryRun) -> None:

@@ -32,6 +32,7 @@ class _Finding:
 
 FIX_IT = "Send it to an agent with `poly fix`."
 _UNVERIFIED = "Run `poly verify`."
+_UNPUSHED = "Run `poly pr` first: a verdict counts only for what is pushed."
 _UNTRIED = _Finding("failed", next_step="To see whether it only waits on an upstream, run `poly ci` in its workspace.")
 
 
@@ -133,8 +134,10 @@ class Judge:
         """`otherwise` is the state while there is no evidence either way."""
         evidence = self.evidence.get(name)
         if evidence is None:
-            upstreams = ", ".join(self._unlanded_upstreams(name))
-            return _Finding(otherwise, f"not verified with {upstreams}" if upstreams else "not verified", _UNVERIFIED)
+            upstreams = self._unlanded_upstreams(name)
+            is_local = any(self.readings[one].pull is None or self.readings[one].unpushed for one in upstreams)
+            reason = f"not verified with {', '.join(upstreams)}" if upstreams else "not verified"
+            return _Finding(otherwise, reason, _UNPUSHED if is_local else _UNVERIFIED)
         if evidence.verdict == "pass":
             return _Finding("passed")
         state: State = otherwise if evidence.verdict == "untested" else "failed"

@@ -77,7 +77,8 @@ class Readiness:
                 return Hold("failed", f"it breaks {consumer}", f"Mend it, or run `poly plan --breaking {name}`.")
             if consumer not in self.accepted and (evidence is None or evidence.verdict != "pass"):
                 step = f"Run `poly verify`, or go past it with --accept {consumer}."
-                return Hold("pending", f"its consumer {consumer} is not verified", step)
+                found = f"has the verdict {evidence.verdict}" if evidence else "is not verified"
+                return Hold("pending", f"its consumer {consumer} {found}", step)
         return None
 
     def unverified(self) -> list[str]:

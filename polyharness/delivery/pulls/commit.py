@@ -65,6 +65,9 @@ def commit_tree(work: Work, tree: str, message: str, *, sign_off: bool) -> None:
         git.run("commit", "--quiet", *(["--signoff"] if sign_off else []), "--file=-", stdin=message.encode())
     except GitError as error:
         git.run("read-tree", "--reset", staged)
+        if git.attempt("var", "GIT_AUTHOR_IDENT") is None:
+            hint = "Set `git config --global user.name` and `user.email`, and run `poly pr` again."
+            raise PolyError(f"Cannot commit in {work.name}: git does not know who you are.", hint=hint) from error
         raise PolyError(
             f"Cannot commit in {work.name}: {shorten(error.stderr[-600:], 600) or 'a hook refused it'}",
             hint=f"Mend that, or commit by hand in {work.checkout}, and run `poly pr` again.",

@@ -177,6 +177,15 @@ def test_a_pull_request_opened_by_hand_is_found_and_needs_its_verdict_too(machin
     assert [(one.pr.number, one.reason) for one in change.ci().repos] == [(1, None), (1, "not verified with acme/ui")]
 
 
+@pytest.mark.slow
+def test_a_consumer_is_not_sent_to_verify_while_its_upstream_is_not_pushed(machine, org):
+    change = Change(machine, org, ui=[], app=["ui"])
+    change.edit("ui")
+    assert "`poly pr` first" in by_name(change.ci())["app"].next_step
+    change.pr()
+    assert by_name(change.ci())["app"].next_step == "Run `poly verify`."
+
+
 def test_an_unchanged_consumer_is_judged_by_its_verdict(machine, forge):
     change = Change(machine, forge, ui=[], app=["ui"], docs=[])
     change.edit("ui")

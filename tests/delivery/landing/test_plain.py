@@ -17,6 +17,7 @@ def test_nothing_merges_while_a_later_wave_is_red_unless_it_is_accepted(machine,
     change.commit("app", {"broken": ""})
     refused = change.green().land()
     assert (refused.state, reasons(refused)["app"]) == ("failed", "its verdict is own_change")
+    assert reasons(refused)["ui"] == "its consumer app has the verdict own_change"
     assert change.merges("ui") == []
 
     assert states(change.land(accept=["app"])) == {"ui": "merged", "app": "merged"}

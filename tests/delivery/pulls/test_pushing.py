@@ -134,6 +134,14 @@ def test_hooks_can_refuse(change, name):
     assert git(change.path("ui"), "show", f"{pushed(change)}:work.txt") == "edited"
 
 
+def test_a_person_whom_git_does_not_know_is_told_what_to_set(change, machine):
+    change.edit("ui")
+    (machine.root / ".gitconfig").write_text("[user]\nuseConfigOnly = true\n")
+    [result] = change.pr().repos
+    assert ("does not know who you are" in result.reason, "user.email" in result.next_step) == (True, True)
+    assert pushed(change) == ""
+
+
 def test_commits_are_signed_and_signed_off_as_configured(change, machine):
     key = machine.root / "key"
     subprocess.run([system_program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)

@@ -5,8 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from polyharness.cli.delivery.verdict_text import show_verdicts
 from polyharness.delivery.verify.judging import Judge
 from polyharness.delivery.verify.outcome import Outcome
+from polyharness.delivery.verify.report import RepoVerdict
 from polyharness.toolchains.suites import SuiteResult
 
 OLD = SuiteResult("app", "npm test", False, ["one", "two"], 40)
@@ -28,6 +30,12 @@ def judge(result_at, log=Path("/cache/run.log")):
 def test_old_failures_do_not_hide_who_crashed_the_whole_run(culprit, verdict):
     found = judge(lambda states: CRASH if states[culprit] == "head" else OLD)
     assert (found.verdict, found.owners, found.new_failures) == (verdict, [culprit], [])
+
+
+@pytest.mark.parametrize("breaks_base", [False, True])
+def test_the_table_explains_breaks_base_where_it_says_it(capsys, breaks_base):
+    show_verdicts([RepoVerdict("app", "pass", "It passes.", breaks_base=breaks_base)])
+    assert ("breaks_base: without its own change" in capsys.readouterr().out) == breaks_base
 
 
 def test_a_crash_is_not_new_if_the_base_crashes_too():
