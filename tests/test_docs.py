@@ -1,8 +1,13 @@
 import re
 import runpy
+import textwrap
 from pathlib import Path
+from types import ModuleType
 
 import pytest
+
+from polyharness_graph.readers import registry
+from tests.graph.trees import graph_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -27,6 +32,14 @@ def test_every_link_leads_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert broken == []
+
+
+def test_the_recipes_reader_links_two_repos(monkeypatch):
+    code = re.search(r"```python\n(.*?) *```", (ROOT / "docs/ecosystems.md").read_text(), re.DOTALL)[1]
+    exec(textwrap.dedent(code), vars(composer := ModuleType("composer")))
+    monkeypatch.setattr(registry, "READERS", (composer,))
+    graph = graph_of(ui={"composer.json": {"name": "acme/ui"}}, app={"composer.json": {"require": {"acme/ui": "^1"}}})
+    assert [(edge.consumer, edge.producer, edge.name) for edge in graph.edges] == [("app", "ui", "acme/ui")]
 
 
 def test_the_readme_lists_every_page():
