@@ -62,7 +62,7 @@ def published_lines(
             lines = dict(_valid(model, unpack(content, f"{file.key}/{file.name}")))
             yield {id: line for (id, revision), line in lines.items() if id in ids and census.revisions[id] == revision}
     except PolyError as error:
-        progress.notice(f"{error.message} The sessions are read one by one instead.")
+        progress.notice(f"{error.message} {error.hint} Until then, the sessions are read one by one.")
 
 
 def _valid(model: type[Line], lines: Iterable[bytes]) -> Iterator[tuple[tuple[str, str], Line]]:

@@ -3,11 +3,14 @@
 Run `pytest tests/team/make_sample.py` once when a format is introduced. Released samples never change.
 """
 
+import shutil
+
+from polyharness.config.team import accepted_file
 from polyharness.stores.editions import FORMAT
 from tests.handoff.test_sample_stores import HOST, point_host_at
 from tests.support.memory import install_model
 from tests.support.org import git, pyproject
-from tests.team.publishing import Job
+from tests.team.publishing import Job, agree
 from tests.team.test_sample import SAMPLES
 
 POM = "<project><groupId>acme</groupId><artifactId>{}</artifactId>{}</project>"
@@ -66,4 +69,6 @@ def test_make_the_sample(org, person):
     author.note("Blue tests better")
     author.share()
     assert Job(job).publish(CONFIG).vectors
+    agree(job)
+    shutil.copy(accepted_file(job.home), folder)
     git(store, "bundle", "create", folder / "git.bundle", "--all")

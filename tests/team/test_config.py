@@ -122,8 +122,9 @@ def test_a_config_that_oversteps_is_neither_published_nor_offered(job, newcomer,
     with open_editions(job.home, Location.parse(store)) as editions:
         editions.put("config", {}, [("config.toml", text.encode())])
     assert said in notices_of_sync(newcomer)
-    with pytest.raises(PolyError, match=said):
+    with pytest.raises(PolyError, match=said) as raised:
         agree(newcomer)
+    assert "poly team publish --config" in raised.value.hint
 
 
 def test_an_empty_file_does_not_replace_the_config(job, newcomer):

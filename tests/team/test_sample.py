@@ -6,6 +6,8 @@ from unittest import mock
 import pytest
 
 from polyharness.config import load_config
+from polyharness.config.team import accepted_file, load_accepted
+from polyharness.files import write_atomically
 from polyharness.handoff.census import Census
 from polyharness.handoff.team_sessions import team_sessions
 from polyharness.operations.graph.questions import affected, why
@@ -38,3 +40,10 @@ def test_a_sample_publication_opens(sample, person, tmp_path):
     assert ties == {"ui", "acme:parent", "acme/ui", "GET /themes/{id}", "the orders queue"}
     assert rank_repos(home, "dialogs")[0].name == "acme/ui"
     assert load_config(home).for_repo("acme/ui").test == "make test"
+
+
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("format-*")), ids=lambda path: path.name)
+def test_a_sample_of_an_accepted_config_stays_in_force(sample, home):
+    write_atomically(accepted_file(home), (sample / "team-config.json").read_bytes())
+    assert load_config(home).for_repo("acme/ui").test == "make test"
+    assert [edge.name for edge in load_accepted(home).config.graph.add] == ["the orders queue"]

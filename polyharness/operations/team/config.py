@@ -59,7 +59,11 @@ def fetch_shared(location: Location, editions: Editions) -> TeamConfig | None:
         content = b"".join(editions.store.read([file for file in editions.store.files([entry]) if file.name == _FILE]))
         if not 0 < len(content) <= _LARGEST:
             raise damaged(what, "--config FILE")
-        return _parsed(location, content.decode(errors="replace"), what)
+        try:
+            return _parsed(location, content.decode(errors="replace"), what)
+        except PolyError as error:
+            hint = "If a newer poly published it, upgrade. Otherwise `poly team publish --config FILE` replaces it."
+            raise PolyError(error.message, hint=hint) from error
 
     return editions.read_newest(CONFIG, read)
 
