@@ -62,3 +62,6 @@ class Releasing(Protocol):
 
     def refreshes(self, use: Use, version: str) -> list[Refresh]:
         """What brings the lockfile up to date, and moves as little else as it can. Raises if nothing can."""
+
+    def step_back(self, use: Use, version: str) -> list[Refresh]:
+        """What takes a lockfile that went past `version` back to it, if anything. Edits to the manifest are undone."""

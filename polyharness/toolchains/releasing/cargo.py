@@ -10,7 +10,7 @@ import tomlkit
 from polyharness.toolchains.manifests import read_text, read_toml
 from polyharness.toolchains.releasing.base import Refresh, Use
 from polyharness.toolchains.releasing.ranges import moved_range
-from polyharness.toolchains.releasing.versions import pick
+from polyharness.toolchains.releasing.versions import pick, rank
 from polyharness.toolchains.shell import Shell
 
 _TABLE = re.compile(r"^(?=[ \t]*\[)", re.MULTILINE)
@@ -46,6 +46,10 @@ class Cargo:
         if moved_range(use.row.range or "", version) != use.row.range or not locked:
             return [Refresh(lockfile.parent, ("cargo", "update", "--workspace"))]
         return [Refresh(lockfile.parent, ("cargo", "update", "--package", use.row.package + locked))]
+
+    def step_back(self, use: Use, version: str) -> list[Refresh]:
+        crate = f"{use.row.package}@{max(use.row.locked, key=rank)}"
+        return [Refresh(use.folder, ("cargo", "update", "--package", crate, "--precise", version))]
 
 
 def _rewrite_table(text: str, crate: str, version: str) -> str:

@@ -50,12 +50,10 @@ class Consumer:
         uses = {release: self._to_move(release) for release in releases}
         refreshes = self._move_ranges(uses)
         for refresh in refreshes:
-            try:
-                self.shell.at(refresh.folder).with_variables({"GOWORK": "off"}).run(refresh.command)
-            except CommandError as error:
-                said = log_tail(self.shell.log, lines=12)
-                raise PolyError(f"{error.message}\n{said}", hint=f"The whole log is {self.shell.log}.") from error
+            self._run(refresh)
         for release, before in uses.items():
+            if refreshes:
+                self._step_back(release, {use.row.manifest for use in before if _locks_older(use, release)})
             for use in self._to_move(release) if refreshes or any(one.row.locked for one in before) else ():
                 if _locks_older(use, release):
                     raise PolyError(f"The lockfile of {use.row.manifest} stays at {use.row.locked[0]}, not {release}.")
@@ -64,6 +62,29 @@ class Consumer:
     def move_ranges(self, releases: Sequence[Release]) -> list[Refresh]:
         """Returns what is left to run. Raises if a range or a lockfile is of a kind that cannot be moved."""
         return self._move_ranges({release: self._to_move(release) for release in releases})
+
+    def _run(self, refresh: Refresh) -> None:
+        try:
+            self.shell.at(refresh.folder).with_variables({"GOWORK": "off"}).run(refresh.command)
+        except CommandError as error:
+            said = log_tail(self.shell.log, lines=12)
+            raise PolyError(f"{error.message}\n{said}", hint=f"The whole log is {self.shell.log}.") from error
+
+    def _step_back(self, release: Release, manifests: set[str]) -> None:
+        """A tool locks the newest version that the range admits, which may be one that nobody asked for."""
+        for use in self.uses(release.ecosystem, release.package) if manifests else ():
+            if use.row.manifest not in manifests or use.row.origin != "registry" or not _locks_newer(use, release):
+                continue
+            written = use.manifest.read_bytes()
+            for number, refresh in enumerate(RELEASING[release.ecosystem].step_back(use, release.version)):
+                try:
+                    self._run(refresh)
+                except PolyError:
+                    if number:
+                        raise
+                    break  # Another dependency may need the newer one.
+                finally:
+                    use.manifest.write_bytes(written)
 
     def _move_ranges(self, moves: Mapping[Release, list[Use]]) -> list[Refresh]:
         refreshes: list[Refresh] = []
@@ -141,6 +162,10 @@ def _admits(row: Consumes, version: str) -> bool:
 
 def _locks_older(use: Use, release: Release) -> bool:
     return bool(use.row.locked) and all(rank(locked) < rank(release.version) for locked in use.row.locked)
+
+
+def _locks_newer(use: Use, release: Release) -> bool:
+    return any(rank(locked) > rank(release.version) for locked in use.row.locked)
 
 
 def _lags(use: Use) -> bool:

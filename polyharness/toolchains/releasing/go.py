@@ -24,3 +24,7 @@ class Go:
     def refreshes(self, use: Use, version: str) -> list[Refresh]:
         steps = ["tidy", "vendor"] if (use.folder / "vendor/modules.txt").exists() else ["tidy"]
         return [Refresh(use.folder, ("go", "mod", step)) for step in steps]
+
+    def step_back(self, use: Use, version: str) -> list[Refresh]:
+        """Go takes a newer one only when another module requires it."""
+        return []

@@ -56,6 +56,10 @@ class Maven:
             raise PolyError("poly cannot refresh Gradle's lockfile.")
         return []
 
+    def step_back(self, use: Use, version: str) -> list[Refresh]:
+        """There is no lockfile."""
+        return []
+
 
 def _is_for(entry: re.Match[str], use: Use) -> bool:
     group, artifact = use.row.package.split(":")[:2]

@@ -12,8 +12,10 @@ from polyharness.toolchains.releasing.ranges import moved_range
 from polyharness.toolchains.releasing.versions import pick
 from polyharness.toolchains.shell import Shell
 
-_SECTION = re.compile(r'"(?:dependencies|(?:dev|peer|optional)Dependencies)"\s*:\s*\{[^{}]*\}')
+# An override that stayed behind would keep the old version installed, whatever the range says.
+_SECTION = re.compile(r'"(?:dependencies|(?:dev|peer|optional)Dependencies|overrides|resolutions)"\s*:\s*\{[^{}]*\}')
 _CATALOG = re.compile(r"^catalogs?:.*\n(?:(?:[ \t#].*|\r)?(?:\n|\Z))*", re.MULTILINE)
+_QUIETLY = ("--package-lock-only", "--ignore-scripts", "--prefer-online", "--no-audit", "--no-fund")
 _RANGE = r"[\^~<>=v]*\s*\d[\w.*+|<>=^~ -]*?"
 
 
@@ -52,13 +54,22 @@ class Npm:
             return []
         client = client_for(top)
         if client is NPM:
-            quietly = ("--package-lock-only", "--ignore-scripts", "--prefer-online", "--no-audit", "--no-fund")
-            return [Refresh(top, ("npm", "install", *quietly)), Refresh(top, ("npm", "update", name, *quietly))]
+            return [Refresh(top, ("npm", "install", *_QUIETLY)), Refresh(top, ("npm", "update", name, *_QUIETLY))]
         if client is PNPM:
             return [Refresh(top, ("pnpm", "install", "--lockfile-only", "--no-frozen-lockfile", "--ignore-scripts"))]
         if client is YARN_BERRY:
             return [Refresh(top, ("yarn", "install", "--mode=update-lockfile", "--no-immutable"))]
         return [Refresh(top, ("yarn", "install", "--ignore-scripts", "--non-interactive"))]
+
+    def step_back(self, use: Use, version: str) -> list[Refresh]:
+        """The first command writes a range of its own into the lockfile, and the second puts the manifest's back."""
+        client, wanted = client_for(_top(use)), f"{use.row.package}@{version}"
+        if client is NPM:
+            return [Refresh(use.folder, ("npm", "install", wanted, *_QUIETLY)), self.refreshes(use, version)[0]]
+        if client is PNPM and not any(use.nearby("pnpm-workspace.yaml")):  # It would edit a catalog too.
+            pinning = ("pnpm", "update", wanted, "--lockfile-only", "--ignore-scripts")
+            return [Refresh(use.folder, pinning), *self.refreshes(use, version)]
+        return []
 
 
 def _top(use: Use) -> Path:

@@ -75,6 +75,11 @@ class Python:
         ]
         return [Refresh(path.parent, (*_LOCKERS[path.name], name)) for path in found]
 
+    def step_back(self, use: Use, version: str) -> list[Refresh]:
+        """uv and both compilers take a requirement where they take a name."""
+        able = [one for one in self.refreshes(use, version) if one.command[-2] == "--upgrade-package"]
+        return [Refresh(one.folder, (*one.command[:-1], f"{use.row.package}=={version}")) for one in able]
+
 
 def _spellings(name: str) -> str:
     return "[-_.]+".join(map(re.escape, re.split(r"[-_.]+", name)))

@@ -66,6 +66,7 @@ MANIFESTS = {
             "web/package.json": '{"name": "web", "dependencies": {"@acme/ui": "catalog:"}}',
         },
     ),
+    "npm override": ("npm", "ui", {"package.json": '{"dependencies": {"ui": "^§"}, "resolutions": {"ui": "§"}}'}),
     "npm from git": (
         "npm",
         "ui",

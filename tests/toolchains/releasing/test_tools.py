@@ -27,12 +27,17 @@ def test_a_release_is_found_and_locked_and_nothing_else_moves(tool, machine, org
         world.release("ui", version)
         world.release("other", "1.5.0")
         assert (consumer.find(use, version), consumer.find(use)) == (version, version), consumer.shell.log.read_text()
+        # These take the newest that a range admits. So does Cargo, when its registry is a plain folder.
+        if tool not in ("poetry", "yarn", "berry", "cargo"):
+            world.release("ui", version.replace(".0", ".1", 1))
         consumer.move_to([Release(world.name, package, version)])
 
         [moved], [other] = (consumer.uses(world.name, world.package_name(name)) for name in ("ui", "other"))
         assert version in moved.row.range
         locked = [[one.removeprefix("v") for one in use.row.locked] for use in (moved, other)]
         assert locked == ([[], []] if tool == "pip" else [[version], ["1.0.0"]])
+        assert tool != "npm" or f'"ui": "^{version}"' in (org.clones / "app/package-lock.json").read_text()
+        assert tool != "pnpm" or f"specifier: ^{version}" in (org.clones / "app/pnpm-lock.yaml").read_text()
         assert tool != "go" or f"{package} v{version}" in (org.clones / "app/go.sum").read_text()
 
 
