@@ -97,12 +97,15 @@ class Work:
 
     def tip(self, url: str, branch: str) -> str | None:
         """The commit of a remote's branch, fetched."""
+        return self.tips(url, branch).get(branch)
+
+    def tips(self, url: str, *branches: str) -> dict[str, str]:
         try:
-            return branch_tips(self.git, url, branch).get(branch)
+            return branch_tips(self.git, url, *branches)
         except ForgeError:
             if self.is_plain:
                 raise
-            return branch_tips(self.git_with_token, url, branch).get(branch)
+            return branch_tips(self.git_with_token, url, *branches)
 
     def conflicts(self, head: str, base: str) -> bool:
         self.fetch(base)

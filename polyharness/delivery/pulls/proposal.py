@@ -12,6 +12,7 @@ from polyharness.delivery.work import Work
 from polyharness.errors import PolyError
 from polyharness.forges import ForgeError, HostedRepo, PullRequest
 from polyharness.forges.model import Branches
+from polyharness.git import head_commit
 from polyharness.session.events.delivery import PullRequestSet, PullRequestStarted
 from polyharness.text import shorten
 
@@ -36,17 +37,18 @@ class Proposal:
         if self.pull and self.pull.state != "open" and not self._may_follow(self.pull):
             return
         check_checkout(work)
+        assert work.checkout is not None
         if self.pull is None:
             self.branches = replace(self.branches, head=wording.branch(self.branches.head))
-        base = work.tip(work.address.url, self.branches.base)
-        if base is None:
+        tips = work.tips(work.address.url, self.branches.base, self.branches.head)
+        if (base := tips.get(self.branches.base)) is None:
             raise PolyError(f"{work.name} has no branch {self.branches.base}.", hint="Name another with --base.")
         upload = Upload(work, self.run, self.hosted, self.branches, self.pull is not None, self.done)
         has_committed = upload.commit(wording, base)
-        head = work.git.run("rev-parse", "HEAD")
+        head = head_commit(work.checkout) or work.git.run("rev-parse", "HEAD")
         if self.pull is None and not has_committed and work.git.is_ancestor(head, base):
             return
-        head = upload.push_or_fork(head, base)
+        head = upload.push_or_fork(head, base, tips.get(self.branches.head))
         self.branches = upload.branches
         log = work.git.fields(
             "log", "-z", "--reverse", "--no-show-signature", "--format=%H %s", f"{base}..{head}", "--"

@@ -43,20 +43,20 @@ class Upload:
         self.done.append(f"committed {plural(len(paths), 'file')}")
         return True
 
-    def push_or_fork(self, head: str, base: str) -> str:
-        """Returns the branch's commit on the remote."""
+    def push_or_fork(self, head: str, base: str, theirs: str | None) -> str:
+        """`theirs` is the branch's commit in the repo itself. Returns its commit wherever it was pushed."""
         work = self.work
         if self.branches.fork and (forge := work.forges.at(work.address.host)):
-            return self._push(push_url(work, forge.remote(self.branches.fork).describe()), head, base)
+            return self._push_to_fork(push_url(work, forge.remote(self.branches.fork).describe()), head, base)
         may_fork = work.forges.config.pull_requests.fork and not self.has_pull and not work.is_plain
         try:
             if self.hosted.can_push is not False or not may_fork:
-                return self._push(push_url(work, None), head, base)
+                return self._push(push_url(work, None), head, base, theirs)
         except PushDeniedError:
             if self.hosted.can_push or not may_fork:
                 raise
         self._secret_check(base).before_push(head)  # Or a refusal would leave a fork behind.
-        return self._push(self._fork(), head, base)
+        return self._push_to_fork(self._fork(), head, base)
 
     def _fork(self) -> str:
         fork = self.work.remote.fork()
@@ -73,9 +73,11 @@ class Upload:
             self.work.forges.clock.sleep(delay)
         return url
 
-    def _push(self, url: str, head: str, base: str) -> str:
+    def _push_to_fork(self, url: str, head: str, base: str) -> str:
+        return self._push(url, head, base, self.work.tip(url, self.branches.head))
+
+    def _push(self, url: str, head: str, base: str, theirs: str | None) -> str:
         work, branch = self.work, self.branches.head
-        theirs = work.tip(url, branch)
         if theirs == head:
             return head
         replacing = None if theirs is None or work.git.is_ancestor(theirs, head) else theirs
