@@ -21,6 +21,7 @@ from polyharness.session.events.landing import RevertOpened
 from polyharness.session.events.work import PlanSet
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.state import Session
+from polyharness.text import shorten
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ def revert(local: LocalSession, *, name: str | None = None, progress: Progress =
     merged = _merged_pulls(session, work, progress)
     if not merged:
         raise PolyError(f"Nothing of {session.name} has landed.", hint="To give it up, run `poly close`.")
+    if gone := _merged_and_gone(session):
+        progress.notice(f"Not reverted, since they merged and then left the session: {shorten(', '.join(gone), 500)}.")
     spans = {repo: [span_of(work[repo], pull) for pull in pulls] for repo, pulls in merged.items()}
     opened = new_session(
         local.home,
@@ -83,6 +86,10 @@ def _merged_pulls(session: Session, work: dict[str, Work], progress: Progress) -
     return merged
 
 
+def _merged_and_gone(session: Session) -> list[str]:
+    return sorted({seen.repo for seen in session.every(CiSeen) if seen.merge_sha} - session.repos.keys())
+
+
 def _merges_of(session: Session, work: Work) -> list[PullRequest]:
     """Newest first. A repo can have a pull request that follows an earlier, merged one."""
     records = [event for event in session.every(PullRequestSet) if event.repo == work.name]
@@ -116,6 +123,9 @@ def _undo(
     except GitError:
         if not (conflicts := git.fields("diff", "-z", "--name-only", "--diff-filter=U")):
             raise
+        # Or `git revert --continue` would offer a message about a commit that exists only here.
+        assert git.path is not None
+        (git.path / git.run("rev-parse", "--git-path", "MERGE_MSG")).write_text(f"{message}\n", encoding="utf-8")
         return "conflicts", conflicts
     tree = git.run("write-tree")
     git.run("revert", "--quit")

@@ -99,6 +99,9 @@ def test_a_revert_keeps_later_work_and_leaves_a_conflict_to_be_resolved(pair, or
     checkout = undoing.opened.session.workspace / "ui"
     assert git(checkout, "ls-tree", "--name-only", "HEAD").split() == ["later.txt", "pyproject.toml"]
     assert git(checkout, "status", "--short") == ""
+    git(checkout.with_name("app"), "rm", "--quiet", "work.txt")
+    git(checkout.with_name("app"), "-c", "core.editor=true", "revert", "--continue")
+    assert git(checkout.with_name("app"), "log", "-1", "--format=%s") == "Revert work"
 
 
 def test_a_revert_undoes_a_follow_up_too(machine, org):
