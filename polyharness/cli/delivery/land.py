@@ -142,6 +142,9 @@ def _show_plan(plan: "Landing", *, stderr: bool = False) -> None:
         for one in map(by_name.__getitem__, wave):
             accepted = "  accepted, green or not" if one.accepted else ""
             say("  ", (one.repo, "bold"), "  ", (_place(one), "dim"), (accepted, "yellow"), stderr=stderr)
+            if one.reason:
+                say((f"    passed over: {one.reason}", "yellow"), stderr=stderr)
+                continue
             for step in one.steps or ["merged already" if one.merge_sha else "nothing to do"]:
                 say(f"    {step}", stderr=stderr)
     for cycle in plan.cycles:

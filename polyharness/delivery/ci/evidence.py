@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from polyharness.delivery.ci.judging import Evidence
 from polyharness.delivery.ci.reading import Reading
-from polyharness.delivery.verify.records import verdict_for
+from polyharness.delivery.rollout.state import held_back
+from polyharness.delivery.verify.records import latest_verdicts, verdict_for
 from polyharness.delivery.work import Work
 from polyharness.parallel import for_each
 from polyharness.session.events.delivery import ChecksExplained
@@ -18,6 +19,11 @@ def evidence_for(session: Session, work: Mapping[str, Work], readings: Mapping[s
     knowable = [name for name in work if work[name].checkout or readings[name].has_change]
     read = for_each(knowable, lambda name: _tree(work[name], readings[name]))
     trees = {name: tree if isinstance(tree, str) else "unknown" for name, tree in read.items()}
+    # What a rollout holds back is not committed, and will not land. It counts as it was when it was tested.
+    latest = latest_verdicts(session)
+    trees |= {
+        name: latest[name].trees.get(name, "unknown") for name in held_back(session) & latest.keys() & trees.keys()
+    }
     verdicts = filter(None, (verdict_for(session, name, trees) for name in work))
     heads = {name: reading.pull.head_sha for name, reading in readings.items() if reading.pull}
     trials = {event.repo: event for event in session.every(ChecksExplained) if heads.get(event.repo) == event.head_sha}

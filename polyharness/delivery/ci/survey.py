@@ -11,7 +11,7 @@ from polyharness.delivery.ci.reading import Reading, read_repo
 from polyharness.delivery.ci.vector import CheckView, Vector
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.records import last_seen
-from polyharness.delivery.rollout.state import held_back
+from polyharness.delivery.rollout.state import bystanders, held_back
 from polyharness.delivery.work import Work, work_of
 from polyharness.errors import PolyError
 from polyharness.forges import Check, ForgeError, Forges
@@ -43,7 +43,8 @@ class Survey:
     @cached_property
     def judge(self) -> Judge:
         evidence = evidence_for(self.session, self.work, self.readings)
-        return Judge(self._order().over(self.work), self.readings, evidence)
+        left_out = bystanders(self.session)
+        return Judge(self._order().over([name for name in self.work if name not in left_out]), self.readings, evidence)
 
     @cached_property
     def vector(self) -> Vector:

@@ -1,6 +1,6 @@
 """A landing's view of the remotes, where others may merge, close, push or land at any moment."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from polyharness.delivery.ci.explaining import explained
@@ -28,27 +28,34 @@ class Lookout:
     share: Callable[[], object]
     survey: Survey
     """The latest. The first is the one that the person agreed to."""
+    passed_over: Collection[str]
     _agreed: dict[str, str] = field(init=False)
     _expected: dict[str, set[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         readings = self.survey.readings
-        self._agreed = {name: self._authored(name, one.pull) for name, one in readings.items() if one.pull}
+        self._agreed = {
+            name: self._authored(name, pull) for name in self._among(readings) if (pull := readings[name].pull)
+        }
 
     def look(self) -> Readiness:
         """A survey in which the checkouts and the log have caught up with what any landing pushed."""
         self.look_once()
-        while sum(map(self._catch_up, involved(self.survey, self.route))):
+        while sum(map(self._catch_up, self._among(involved(self.survey, self.route)))):
             self.look_once()
         readiness = Readiness(self.survey, self.route.order, self.accepted)
-        stop_for({name: self._intrusion(name) or readiness.obstacle(name) for name in self.survey.readings})
+        stop_for(
+            {name: self._intrusion(name) or readiness.obstacle(name) for name in self._among(self.survey.readings)}
+        )
         return readiness
 
     def explain(self) -> bool:
         """Try the red consumers of later waves with their released upstreams. Returns whether anything was learnt."""
         readiness, before = Readiness(self.survey, self.route.order, self.accepted), self.survey.judge.unexplained()
         settled = [name for name in before if name in self.accepted or not readiness.unlanded_upstreams(name)]
-        return explained(self.survey, self.progress, skipping=settled).judge.unexplained() != before
+        return (
+            explained(self.survey, self.progress, skipping=[*settled, *self.passed_over]).judge.unexplained() != before
+        )
 
     def expected_checks(self, name: str) -> set[str]:
         """Those of the head that the person pushed, whatever this landing or an earlier one has put on top."""
@@ -66,6 +73,9 @@ class Lookout:
                 self.local.record(Merged(repo=name, head_sha=pull.head_sha or pull.merge_sha, merge_sha=pull.merge_sha))
                 self.progress.item(name, "done")
                 self.share()
+
+    def _among(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name not in self.passed_over]
 
     def _catch_up(self, name: str) -> bool:
         branch = self.branch(name)

@@ -7,12 +7,12 @@ from functools import cached_property
 from polyharness.config import load_config
 from polyharness.delivery.ci.survey import Survey
 from polyharness.delivery.landing.commits import authored_head
-from polyharness.delivery.landing.holds import Hold, hold_for
+from polyharness.delivery.landing.holds import AGAIN, Hold, hold_for
 from polyharness.delivery.landing.merging import method_for, review_hold
 from polyharness.delivery.landing.model import Landing, Options
 from polyharness.delivery.landing.readiness import Readiness
 from polyharness.delivery.landing.releases import Upstream
-from polyharness.delivery.landing.report import involved, report
+from polyharness.delivery.landing.report import involved, report, with_dependents
 from polyharness.delivery.landing.route import Need, Route
 from polyharness.delivery.landing.scratch import consumer_at
 from polyharness.errors import PolyError
@@ -28,24 +28,36 @@ class Planner:
     route: Route
     options: Options
     """With the session's own names for its repos."""
+    agreed: Landing | None = None
+    """The plan that the person was shown."""
 
     def plan(self) -> Landing:
-        found = for_each(self.repos, self._steps_or_hold)
-        outcomes = {name: hold_for(one) if isinstance(one, PolyError) else one for name, one in found.items()}
-        holds = {name: one for name, one in outcomes.items() if isinstance(one, Hold)}
+        holds = self.holds()
+        outcomes = self._outcomes | holds
         landing = report(self.survey, self.route, self.options, holds)
         repos = [
             replace(one, state="ready", steps=steps) if isinstance(steps := outcomes[one.repo], list) and steps else one
             for one in landing.repos
         ]
-        is_ready = not holds and any(one.state == "ready" for one in repos)
+        is_ready = (self.route.is_piecemeal or not holds) and any(one.state == "ready" for one in repos)
         return replace(landing, state="ready" if is_ready else landing.state, repos=repos)
 
-    def check_unchanged(self, agreed: Landing) -> None:
-        """What a coworker's landing has added since `agreed` was shown is no change."""
-        shown = {one.repo: one.head_sha for one in agreed.repos}
+    def holds(self) -> dict[str, Hold]:
+        holds = {name: one for name, one in self._outcomes.items() if isinstance(one, Hold)}
+        if not self.route.is_piecemeal:
+            return holds
+        passed_over = {one.repo for one in self.agreed.repos if one.reason} if self.agreed else set()
+        late = Hold("pending", "it was not ready when the plan was shown", AGAIN)
+        holds |= {name: late for name in self.repos if name in passed_over - holds.keys() and self._outcomes[name]}
+        return with_dependents(self.survey, self.route, holds)
+
+    def check_unchanged(self) -> None:
+        """What a coworker's landing has added since the plan was shown is no change."""
+        if self.agreed is None:
+            return
+        shown, holds = {one.repo: one.head_sha for one in self.agreed.repos}, self.holds()
         for name, reading in self.survey.readings.items():
-            if not reading.pull or reading.is_merged or shown.get(name) == reading.pull.head_sha:
+            if name in holds or not reading.pull or reading.is_merged or shown.get(name) == reading.pull.head_sha:
                 continue
             head, before = self._authored(name, reading.pull), shown.get(name)
             is_same = head == self._authored(name, replace(reading.pull, head_sha=before)) if before else None
@@ -61,12 +73,24 @@ class Planner:
         return Readiness(self.survey, self.route.order, self.options.accept)
 
     @cached_property
-    def _is_under_way(self) -> bool:
+    def _outcomes(self) -> dict[str, list[str] | Hold]:
+        found = for_each(self.repos, self._steps_or_hold)
+        return {name: hold_for(one) if isinstance(one, PolyError) else one for name, one in found.items()}
+
+    @cached_property
+    def _has_begun(self) -> bool:
+        return any(map(self._is_touched, self.survey.readings))
+
+    def _is_touched(self, name: str) -> bool:
+        reading = self.survey.readings[name]
+        pull = None if reading.error else reading.pull
+        return pull is not None and (pull.state == "merged" or self._authored(name, pull) != pull.head_sha)
+
+    def _is_under_way(self, name: str) -> bool:
         """Then verdicts and checks may be out of date by the landing's own doing. It renews them before each merge."""
-        pulls = {name: one.pull for name, one in self.survey.readings.items() if one.pull and not one.error}
-        return any(
-            pull.state == "merged" or self._authored(name, pull) != pull.head_sha for name, pull in pulls.items()
-        )
+        if self.route.is_piecemeal:
+            return any(map(self._is_touched, [name, *self.route.order.above(name)]))
+        return self._has_begun
 
     def _steps_or_hold(self, name: str) -> list[str] | Hold:
         reading = self.survey.readings[name]
@@ -99,7 +123,7 @@ class Planner:
             reason = "its branch was deleted" if reading.was_pushed else "it has no pull request"
             return Hold("pending", reason, "Run `poly pr`.")
         hold = readiness.not_green(name)
-        if not self._is_under_way:
+        if not self._is_under_way(name):
             return hold or (readiness.objection(name) if reading.pull else None)
         is_sure = hold and hold.state == "failed" and reading.pull and not readiness.changed_upstreams(name)
         return hold if is_sure else None

@@ -6,6 +6,7 @@ from typing import Self
 
 from polyharness.config import load_config
 from polyharness.delivery.order import LandingOrder
+from polyharness.delivery.rollout.state import bystanders
 from polyharness.progress import Progress
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.session.events.landing import RevertOpened
@@ -38,6 +39,8 @@ class Route:
     order: LandingOrder
     needs: list[Need]
     """Only of an earlier wave: a cycle's ranges cannot move before it has merged."""
+    is_piecemeal: bool = False
+    """Whether a repo that cannot land is passed over, where otherwise it would stop them all."""
 
     @classmethod
     def of(cls, local: LocalSession, progress: Progress) -> Self:
@@ -47,7 +50,8 @@ class Route:
         if session.latest(RevertOpened):  # Each consumer goes back to a release that exists.
             return cls(order, [])
         if session.latest(RolloutStarted):  # Its repos each take the same change, and need nothing of each other.
-            return cls(order, [])
+            left_out = bystanders(session)
+            return cls(order.over([name for name in order.repos if name not in left_out]), [], is_piecemeal=True)
         graph = graph_of_checkouts(local.home, checkouts, apis=False)
         edges = {(edge.consumer, edge.producer, edge.ecosystem, edge.name) for edge in graph.edges}
         wave_of = {name: number for number, wave in enumerate(order.waves) for name in wave}

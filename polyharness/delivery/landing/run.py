@@ -1,6 +1,6 @@
 """A landing. Each round looks at the remotes and takes the next step, so a second run is just more rounds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from polyharness.delivery.ci.survey import Survey
@@ -10,7 +10,7 @@ from polyharness.delivery.landing.merging import Merger, review_hold
 from polyharness.delivery.landing.model import Landing, Options
 from polyharness.delivery.landing.readiness import Readiness
 from polyharness.delivery.landing.releases import Upstream
-from polyharness.delivery.landing.report import involved, report
+from polyharness.delivery.landing.report import involved, report, with_dependents
 from polyharness.delivery.landing.route import Route
 from polyharness.delivery.landing.waiting import Waiting
 from polyharness.errors import PolyError
@@ -30,13 +30,17 @@ class Run:
     verify: Callable[[Sequence[str]], object]
     share: Callable[[], object]
     agreed: Survey
+    passed_over: dict[str, Hold]
+    """Only a rollout's repos are."""
     _moved: set[tuple[str, str]] = field(default_factory=set)
     """Each repo and commit that is known to use its upstreams' releases."""
     _verified: set[tuple[str | None, ...]] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         local, route, accepted = self.local, self.route, self.options.accept
-        self._lookout = Lookout(local, self.forges, route, accepted, self.progress, self.share, self.agreed)
+        self._lookout = Lookout(
+            local, self.forges, route, accepted, self.progress, self.share, self.agreed, self.passed_over
+        )
         self._merger = Merger(route, accepted, self.progress, self.share)
 
     @property
@@ -51,7 +55,7 @@ class Run:
         except StoppedError as stop:
             holds = dict(stop.holds)
             self._lookout.look_once()
-        return report(self.survey, self.route, self.options, holds)
+        return report(self.survey, self.route, self.options, self.passed_over | holds)
 
     def _land_wave(self, wave: list[str]) -> None:
         waiting = Waiting(self.forges, self.options.timeout, self.progress)
@@ -60,14 +64,18 @@ class Run:
                 if self._round(wave):
                     return
             except StoppedError as stop:
-                waiting.on(stop.holds)
+                overdue = waiting.overdue(stop.holds) if self.route.is_piecemeal else {}
+                if overdue.keys() - self.passed_over.keys():
+                    self.passed_over.update(with_dependents(self.survey, self.route, self.passed_over | overdue))
+                else:
+                    waiting.on(stop.holds)
 
     def _round(self, wave: list[str]) -> bool:
         """True once the wave has landed, and False after a step. Raises when there is no step to take now."""
         readiness = self._lookout.look()
-        left = [name for name in wave if not readiness.is_merged(name)]
+        left = [name for name in wave if not (readiness.is_merged(name) or name in self.passed_over)]
         releases = {name: self._releases_for(name) for name in left}
-        if sum(self._advance(name, releases[name], readiness) for name in left):
+        if any(self._each(left, lambda name: self._advance(name, releases[name], readiness))):
             return False
         pulls = {name: pull for name in left if (pull := self.survey.readings[name].pull)}
         if not pulls:
@@ -78,15 +86,27 @@ class Run:
         has_begun = any(map(readiness.is_merged, readiness.results))  # Until then, all of it must be green.
         stop_for({name: hold for name, hold in later.items() if hold and (hold.state == "failed" or not has_begun)})
         stop_for({name: self._hold(name, pull, readiness) for name, pull in pulls.items()})
-        for name, pull in pulls.items():
-            with blamed_on(name):
-                stop_for({name: self._merger.merge(self.survey, name, pull)})
+        self._each(pulls, lambda name: stop_for({name: self._merger.merge(self.survey, name, pulls[name])}))
         return False
+
+    def _each(self, names: Iterable[str], step: Callable[[str], object]) -> list[object]:
+        """A rollout goes on past a failure, so that fifty of them do not take fifty looks at every remote."""
+        results, holds = [], dict[str, Hold]()
+        for name in names:
+            try:
+                with blamed_on(name):
+                    results.append(step(name))
+            except StoppedError as stop:
+                holds.update(stop.holds)
+                if not self.route.is_piecemeal:
+                    break
+        stop_for(holds)
+        return results
 
     def _counts_now(self, name: str, readiness: Readiness) -> bool:
         """Checks that failed before their upstreams landed are run again when that repo's turn comes."""
         is_stale = self._failed_too_early(name, readiness) and not readiness.unlanded_upstreams(name)
-        return not (readiness.is_merged(name) or is_stale)
+        return not (readiness.is_merged(name) or is_stale or name in self.passed_over)
 
     def _releases_for(self, consumer: str) -> list[Release]:
         found = []
@@ -132,7 +152,8 @@ class Run:
 
     def _renew_verdicts(self, readiness: Readiness) -> bool:
         heads = tuple(work.status.head_sha for work in self.survey.work.values())
-        if not (names := readiness.unverified()) or heads in self._verified:
+        names = [name for name in readiness.unverified() if name not in self.passed_over]
+        if not names or heads in self._verified:
             return False
         self._verified.add(heads)
         with blamed_on(names[0]):

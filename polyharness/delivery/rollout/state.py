@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from polyharness.config import Config
+from polyharness.delivery.verify.records import latest_verdicts
 from polyharness.errors import PolyError
 from polyharness.session.events import Event
 from polyharness.session.events.delivery import CiSeen, PullRequestSet
@@ -20,6 +21,7 @@ from polyharness.session.events.rollout import (
 )
 from polyharness.session.events.turns import TurnEnded
 from polyharness.session.events.work import RepoRemoved
+from polyharness.session.local import short_id
 from polyharness.session.state import Session
 
 State = Literal[
@@ -27,6 +29,12 @@ State = Literal[
 ]
 IN_HAND: tuple[State, ...] = ("assigned", "changed", "broken", "ready")
 """Checked out, and on the way to a pull request."""
+
+
+class NothingOpenError(PolyError):
+    def __init__(self, session: Session) -> None:
+        hint = f"`poly rollout -s {short_id(session.id)}` opens them, or says what it waits for."
+        super().__init__("No repo of this rollout has a pull request yet.", hint=hint)
 
 
 def step(repo: str, state: State, reason: str | None = None, **known: object) -> RolloutStep:
@@ -166,3 +174,9 @@ def held_back(session: Session) -> set[str]:
     """A rollout's repos that have no pull request. They keep none of the others from being green, or from landing."""
     rollout = Rollout.of(session)
     return {name for name, target in rollout.targets.items() if target.pull is None} if rollout else set()
+
+
+def bystanders(session: Session) -> set[str]:
+    """Those held back that have no place in the landing order. One that another repo's change breaks keeps its say."""
+    verdicts = latest_verdicts(session)
+    return {name for name in held_back(session) if name not in verdicts or set(verdicts[name].owners) <= {name}}

@@ -11,6 +11,7 @@ from polyharness.delivery.landing.model import Landing, Options
 from polyharness.delivery.landing.plan import Planner
 from polyharness.delivery.landing.route import Route
 from polyharness.delivery.landing.run import Run
+from polyharness.delivery.rollout.state import NothingOpenError, held_back
 from polyharness.errors import PolyError, UsageError
 from polyharness.files import locked
 from polyharness.forges import Forges
@@ -56,17 +57,24 @@ def land(
         publish_if_due(local, final=True)
 
     with locked(local.folder / "land.lock"):
-        planner = _planner(local, options, forges, progress)
+        planner = replace(_planner(local, options, forges, progress), agreed=agreed)
         plan = planner.plan()
         if plan.state not in ("ready", "landed"):
             return plan
-        if agreed:
-            planner.check_unchanged(agreed)
+        planner.check_unchanged()
         if plan.state == "ready":
-            heads = {one.repo: one.head_sha for one in plan.repos if one.head_sha and not one.merge_sha}
+            heads = {one.repo: one.head_sha for one in plan.repos if one.head_sha and not (one.merge_sha or one.reason)}
             local.record(LandingStarted(heads=heads, accepted=list(planner.options.accept)))
         landing = Run(
-            local, forges, planner.route, planner.options, progress, renew_verdicts, share, planner.survey
+            local,
+            forges,
+            planner.route,
+            planner.options,
+            progress,
+            renew_verdicts,
+            share,
+            planner.survey,
+            planner.holds(),
         ).land()
         share()
         return landing
@@ -79,6 +87,8 @@ def _planner(local: LocalSession, options: Options | None, forges: Forges, progr
     progress.step("Reading the remotes")
     route, survey = Route.of(local, progress), Survey.take(local, forges)
     if not any(reading.has_change for reading in survey.readings.values()):
+        if held_back(survey.session):
+            raise NothingOpenError(survey.session)
         raise PolyError("No repo has changed, so there is nothing to land.", hint="See the session with `poly show`.")
     return Planner(explained(survey, progress, skipping=options.accept), route, options)
 

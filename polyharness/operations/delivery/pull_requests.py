@@ -14,6 +14,7 @@ from polyharness.delivery.pulls.options import Options, Run
 from polyharness.delivery.pulls.proposal import Proposal
 from polyharness.delivery.pulls.survey import survey
 from polyharness.delivery.pulls.wording import Sibling, Wording
+from polyharness.delivery.rollout.state import NothingOpenError, held_back
 from polyharness.delivery.work import Work, work_of
 from polyharness.errors import PolyError, UsageError
 from polyharness.files import locked
@@ -198,7 +199,11 @@ class _Delivery:
 
 
 def _selected(session: Session, options: Options) -> list[str]:
-    repos = [session.repo(name) for name in options.repos] or session.writable_repos
+    """Unless they are named, a rollout's repos get their first push from the rollout, which knows its limits."""
+    held = held_back(session)
+    repos = list(map(session.repo, options.repos)) or [one for one in session.writable_repos if one.name not in held]
+    if held and not repos and not options.adopt:
+        raise NothingOpenError(session)
     if read_only := [repo.name for repo in repos if repo.read_only]:
         raise UsageError(f"{read_only[0]} is read-only in this session.", hint="Leave it out of --repo.")
     return list(dict.fromkeys(repo.name for repo in repos))

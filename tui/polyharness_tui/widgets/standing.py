@@ -88,7 +88,9 @@ def draw_landing(landing: "Landing") -> Group:
         for one in map(by_name.__getitem__, wave):
             state = badge(one.state if one.merge_sha or one.reason else "idle", one.state.replace("_", " "))
             accepted = ("accepted, green or not" * one.accepted, "yellow")
-            about = accepted if is_plan else styled(state, "  ", one.reason or ", ".join(one.releases))
+            about = (
+                accepted if is_plan and not one.reason else styled(state, "  ", one.reason or ", ".join(one.releases))
+            )
             rows.append((2, styled((one.repo, "bold"), "  ", about)))
             rows += [(4, step) for step in one.steps if is_plan]
             rows += [(4, with_keys(one.next_step))] if one.next_step else []
