@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from polyharness.errors import PolyError, did_you_mean
 from polyharness.session.events import Author, Event
+from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.session.events.work import (
     BaseMoved,
@@ -131,6 +132,8 @@ def _apply_to_work(session: Session, event: Event) -> None:
             session.summary = event.text
         case SessionClosed() | SessionResumed():
             session.closed = isinstance(event, SessionClosed)
+        case RolloutStarted() if session.intent in {one.title for one in session.every(RolloutStarted)}:
+            session.intent = event.title  # Or its pull requests would name a script that was replaced.
         case TurnStarted():
             session.turns[event.turn] = Turn(event)
             if session.intent is None and event.author.agent is None:

@@ -59,7 +59,7 @@ def test_a_coworker_finishes_it_and_runs_only_a_script_that_they_gave_themselves
 
 
 def test_bad_input_is_explained_and_leaves_no_session(machine, org, capsys, monkeypatch):
-    Fleet(machine, org, a="render")
+    Fleet(machine, org, a="render", b={"go.mod": "module go.example/b\nrequire go.example/log v1.0.0\n"})
     monkeypatch.chdir(machine.root)
     (machine.root / "list.json").write_text('{"repos": 3}')
     cases = {
@@ -74,6 +74,9 @@ def test_bad_input_is_explained_and_leaves_no_session(machine, org, capsys, monk
         ("ui@2.0.0", "--prompt=Go"): "--prompt cannot go with a package",
         ("ui@2.0.0", "-s", "other"): "without -s",
         ("ui@2.0.0", "--intent= "): "--intent is blank.",
+        ("go.example/log@v2.0.0",): "is a module of its own",
+        ("go.example/log/v2@v2.0.0",): "--consumes go.example/log.",
+        ("-s", "other", "--status", "--approve-canaries"): "--status changes nothing",
         ("--script=true",): "needs repos to go to",
         ("--script= ", "--all"): "--script is blank.",
         ("--script=true", "--from=list.json"): "list.json lists no repos.",

@@ -33,6 +33,13 @@ def consumer(name, call="render", *, range="^1.0.0", source="app.js", needs=(), 
     }
 
 
+def refuse_pushes(org, name):
+    hook = org.remotes / f"{name}.git/hooks/pre-receive"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+
+
 def states(table):
     return {row.repo.rpartition("/")[2]: row.state for row in table.repos}
 

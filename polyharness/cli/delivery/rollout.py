@@ -87,10 +87,12 @@ def rollout(
     """
     home = Home.from_environment()
     if canaries is None and first:
-        canaries = len(first)
+        canaries = len(set(first))
     settings = RolloutSet(
         canaries=canaries, max_agents=max_agents, max_open=max_open, max_disk=_bytes(max_disk), test=test, draft=draft
     )
+    if status and (settings.settings or approved or retry or retry_failed or script or budget or agent or model):
+        raise UsageError("--status changes nothing, so it goes only with -s and --json.", hint="Leave it out.")
     _check_early(home, budget, agent)
     selected = _selection(home, repos, consumes, downstream_of, listed, everywhere)
     request = starting.Request(package, script, prompt, selected, first or (), ecosystem)

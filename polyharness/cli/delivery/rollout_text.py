@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _STYLES = {"ready": "green", "open": "green", "merged": "green", "failed": "red", "broken": "red", "closed": "yellow"}
 _ERRORS_IN_FULL = 10
-_SESSION_COMMAND = re.compile(r"`poly (rollout|diff|land|attach)\b")
+_SESSION_COMMAND = re.compile(r"`poly (?:rollout|add|attach|diff|land|pr|remove|run|update|verify)\b(?! -s )")
 
 
 def show_plan(plan: "Plan") -> None:
@@ -45,7 +45,7 @@ def show_rollout(rollout: RolloutTable, *, next_step: bool = True) -> None:
             for group in rollout.groups
         ]
         table((), rows, indent="  ")
-    _show_failures(rollout)
+    _show_failures(rollout, id)
     say(f"\n{summary(rollout)}")
     if next_step:
         _show_next_step(rollout, id)
@@ -64,19 +64,24 @@ def _cells(row: Row) -> list[Piece]:
     return [row.repo, state, row.group or "-", row.pr or "-", shorten("; ".join(filter(None, notes)), 80)]
 
 
-def _show_failures(rollout: RolloutTable) -> None:
-    failed = [(row.repo, row.error) for row in rollout.repos if row.state == "failed" and row.error]
+def _in_session(hint: str, id: str) -> str:
+    """A rollout is run from anywhere, and seldom from its workspace."""
+    return _SESSION_COMMAND.sub(rf"\g<0> -s {id}", hint)
+
+
+def _show_failures(rollout: RolloutTable, id: str) -> None:
+    failed = [(row.repo, row.error) for row in rollout.repos if row.state in ("failed", "closed") and row.error]
     for repo, error in failed[:_ERRORS_IN_FULL]:
         say((f"\n{repo}: ", "bold"), error.message.replace("\n", "\n  "))
         if error.hint:
-            say((f"  {error.hint}", "cyan"))
+            say((f"  {_in_session(error.hint, id)}", "cyan"))
     if len(failed) > _ERRORS_IN_FULL:
         say(f"\n--json has the other {plural(len(failed) - _ERRORS_IN_FULL, 'failure')} in full.")
 
 
 def _show_next_step(rollout: RolloutTable, id: str) -> None:
     if waiting := rollout.waiting:
-        say((waiting.reason, "bold yellow"), " ", _SESSION_COMMAND.sub(rf"\g<0> -s {id}", waiting.hint or ""))
+        say((waiting.reason, "bold yellow"), " ", _in_session(waiting.hint or "", id))
     if rollout.state == "failed":
         say(f"Retry with `poly rollout -s {id} --retry REPO` or --retry-failed.")
     if not waiting and rollout.counts.get("open"):

@@ -54,15 +54,15 @@ class Change:
 
     def _move(self, bump: Bump) -> bool:
         is_vendored = bump.ecosystem == "npm" and (self.checkout / "node_modules" / bump.package).exists()
+        by_hand = f"To update it by hand, bring it in with `poly add {self.repo}`, edit it there, and retry it."
         try:
             has_moved = self._consumer.move_to([Release(bump.ecosystem, bump.package, bump.version)])
         except PolyError as error:
             if self.log.exists() and self.lacks_release():  # Only a tool's failure can be the registry's doing.
                 raise NotReleasedError(f"{bump} is not released.") from error
-            raise
+            raise PolyError(error.message, hint=" ".join(filter(None, [error.hint, by_hand]))) from error
         if has_moved and is_vendored:  # npm would take that copy for the new version, and the tests would pass on it.
-            hint = f"Bring it in with `poly add {self.repo}`, update it there, and retry it."
-            raise PolyError(f"It has {bump.package} committed in node_modules, which poly cannot update.", hint=hint)
+            raise PolyError(f"It has {bump.package} committed in node_modules, which poly cannot update.", hint=by_hand)
         return has_moved
 
     def _uses(self, bump: Bump) -> list[Use]:
@@ -76,7 +76,11 @@ class Change:
             self._consumer.shell.with_variables(variables).run(script)
         except CommandError as error:
             said = log_tail(self.log, lines=12)
-            raise PolyError(f"{error.message}\n{said}", hint=f"The whole log is {self.log}.") from error
+            hint = (
+                f"The whole log is {self.log}. A script runs in the repo's top folder, and "
+                "`poly rollout --script CMD --retry-failed` tries another."
+            )
+            raise PolyError(f"{error.message}\n{said}", hint=hint) from error
 
     @cached_property
     def _consumer(self) -> Consumer:

@@ -72,11 +72,13 @@ class Trial:
         self._note.unlink(missing_ok=True)
 
 
-def symptom(verdict: RepoVerdict) -> frozenset[str]:
+def symptom(verdict: RepoVerdict, repos: Iterable[str]) -> frozenset[str]:
     """Likely to be equal for repos that break in the same way. It only decides which agents go first."""
     log = verdict.experiments[0].log if verdict.experiments else None
     lines = filter(_COMPLAINT.search, log_tail(log, lines=60).splitlines() if log else ())
-    particulars = re.compile(rf"\S*/\S*|{re.escape(verdict.repo.rpartition('/')[2])}|\d+")
+    # Every repo's name goes, or one named like a word of the message would seem to fail differently.
+    names = "|".join(re.escape(name.rpartition("/")[2]) for name in sorted(repos, key=len, reverse=True))
+    particulars = re.compile(rf"\S*/\S*|\b(?:{names})\b|\d+")
     return frozenset(particulars.sub("", line).strip() for line in lines)
 
 

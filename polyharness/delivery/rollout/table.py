@@ -25,7 +25,7 @@ class Row:
     pr: str | None
     """Its URL, or on plain git its branch."""
     ci: str | None
-    """As last seen."""
+    """As last seen. Plain git has none."""
     note: str | None
     error: PolyError | None
 
@@ -40,7 +40,7 @@ class Group:
 @dataclass(frozen=True)
 class Waiting:
     on: str
-    """`approval`, `pull_requests`, `disk`, `budget`, `release`, `agent`, or `run` while no run has said why."""
+    """`approval`, `pull_requests`, `disk`, `budget`, `release`, `agent`, `forge` or `push`. Else `run`."""
     reason: str
     hint: str | None
 
@@ -75,7 +75,7 @@ def table_of(rollout: Rollout, config: Config) -> RolloutTable:
             group=group_of.get(target.name),
             fixed_by=target.fixed_by,
             pr=(target.pull.url or target.pull.branch) if target.pull else None,
-            ci=checks.get(target.name) if target.state == "open" else None,
+            ci=checks.get(target.name) if target.state == "open" and target.pull and target.pull.url else None,
             note=None if is_wrong else target.reason,
             error=PolyError(target.reason or target.state, hint=target.hint) if is_wrong else None,
         )

@@ -1,5 +1,6 @@
 """Which repos a release has to be brought to, by the graph."""
 
+import re
 from collections.abc import Collection
 from itertools import zip_longest
 
@@ -7,7 +8,7 @@ from polyharness.errors import PolyError, UsageError
 from polyharness.session.events.rollout import Bump
 from polyharness.toolchains.releasing.consumer import is_behind
 from polyharness.toolchains.releasing.registry import RELEASING
-from polyharness.toolchains.releasing.versions import is_version
+from polyharness.toolchains.releasing.versions import is_version, numbers
 from polyharness_graph import Graph
 from polyharness_graph.answers import Affected
 from polyharness_graph.model import Consumes
@@ -17,6 +18,8 @@ from polyharness_graph.versions.registry import rules_for
 def bump_for(answer: Affected) -> Bump:
     """The one release that a question to the graph was about."""
     name = answer.package
+    if (major := re.search(r"/v(\d+)$", name)) and not answer.direct:
+        raise _new_go_module(name[: major.start()], int(major[1]))
     if answer.kind is None:
         guess = f"Did you mean {answer.suggestions[0]}? " if answer.suggestions else ""
         raise PolyError(f"No indexed repo produces or uses {name}.", hint=f"{guess}`poly index` adds repos.")
@@ -33,7 +36,18 @@ def bump_for(answer: Affected) -> Bump:
     (ecosystem, package), version = packages[0], answer.version or ""
     if not (is_version(version.removeprefix("v")) and rules_for(ecosystem).is_version(version)):
         raise UsageError(f"A rollout needs one exact version of {name}.", hint=f"Give it as in {name}@2.0.0.")
+    major_version = numbers(version)[0]
+    is_in_path = name.endswith((f"/v{major_version}", f".v{major_version}", f".v{major_version}-unstable"))
+    if ecosystem == "go" and major_version > 1 and not (is_in_path or version.endswith("+incompatible")):
+        raise _new_go_module(package, major_version)
     return Bump(ecosystem=ecosystem, package=package, version=version.removeprefix("v"))
+
+
+def _new_go_module(old: str, major: int) -> UsageError:
+    return UsageError(
+        f"In Go, version {major} of {old} is a module of its own, so every import of it has to change.",
+        hint=f"Roll that out with --script or --prompt, and --consumes {old}.",
+    )
 
 
 def repos_behind(graph: Graph, bump: Bump, producers: Collection[str]) -> list[str]:

@@ -44,6 +44,9 @@ class Context:
     def await_release(self, change: Change) -> None:
         self.pause("release", f"Still waiting for {change.bump}.", "Run `poly rollout` again once it is published.")
 
+    def await_answer(self) -> None:
+        self.pause("agent", "An agent waits for your answer.", "Give it in `poly attach`, and run this again.")
+
     def change_in(self, rollout: Rollout, repo: str, checkout: Path, script: str | None = None) -> Change:
         log = self.local.home.cache / "logs" / f"rollout-{self.local.id}" / f"{folder_name(repo.replace('/', '-'))}.log"
         return Change(self.local.home, self.config, repo, checkout, log, rollout.recipe.bump, script)

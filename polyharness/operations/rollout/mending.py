@@ -1,6 +1,6 @@
 """Mending the repos that a rollout broke: with what fixed another if that works, and only then with an agent."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from polyharness.agents.cost import budget_reached, session_cost
@@ -57,6 +57,14 @@ class Mender:
         while self.tester.broken and (self._give_up() or self._try_patches() or self._ask_for_fixes()):
             pass
 
+    def dismiss(self, names: Sequence[str]) -> None:
+        """Free the memory and the disk that these repos' agents took."""
+        local, session = self.context.local, self.context.local.state()
+        if names:
+            stop_agents(local, names)
+        for name in names:
+            uninstall(local.checkout(session.repos[name]))
+
     def _try_patches(self) -> bool:
         """One untried patch in each broken repo where one applies. False if there is none."""
         local, rollout = self.context.local, self.context.read()
@@ -94,7 +102,8 @@ class Mender:
         broken = self.tester.broken
         due = [one for one in broken.values() if one.owners == [one.repo] and broken.keys().isdisjoint(one.upstreams)]
         due = due or [one for one in broken.values() if one.owners == [one.repo]]
-        symptoms = {one.repo: symptom(one) for one in due}
+        everyone = self.context.read().targets
+        symptoms = {one.repo: symptom(one, everyone) for one in due}
         novel = {symptoms[one.repo]: one for one in reversed(due) if symptoms[one.repo] not in self._seen}
         chosen = (list(reversed(novel.values())) or due)[: self.context.settings.max_agents]
         self._seen.update(symptoms[one.repo] for one in chosen)
@@ -134,12 +143,9 @@ class Mender:
             local, {name: prompts[name] for name in names}, approve=context.approve, audience=context.audience
         )
         if run.is_pending:
-            context.pause("agent", "An agent waits for your answer.", "Give it in `poly attach`, and run this again.")
+            context.await_answer()
             return False
-        stop_agents(local, names)
-        session = local.state()
-        for name in names:
-            uninstall(local.checkout(session.repos[name]))
+        self.dismiss(names)
         if then_test:
             self.tester.test(names)
         self._heed(run)

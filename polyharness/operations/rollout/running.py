@@ -1,5 +1,6 @@
 """Taking a rollout as far as it can go. Every stage reads the log first, so any run carries on from any other."""
 
+import re
 from contextlib import suppress
 
 from pydantic import ByteSize
@@ -13,7 +14,7 @@ from polyharness.delivery.rollout.state import IN_HAND, Rollout, failure, step
 from polyharness.delivery.rollout.table import RolloutTable, table_of
 from polyharness.errors import PolyError
 from polyharness.files import locked
-from polyharness.forges import Forges
+from polyharness.forges import ForgeError, Forges
 from polyharness.forges.pacing import Clock
 from polyharness.handoff.publish import publish_if_due
 from polyharness.handoff.trust import require_trust
@@ -24,7 +25,7 @@ from polyharness.operations.rollout.intake import Intake
 from polyharness.operations.rollout.mending import Mender
 from polyharness.operations.rollout.testing import Tester
 from polyharness.progress import SILENT, Progress
-from polyharness.session.events.rollout import RolloutPaused
+from polyharness.session.events.rollout import RolloutPaused, RolloutStep
 from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
@@ -60,13 +61,14 @@ class _Run:
         self._context, self._local, self._forges = context, context.local, forges
         self._tester = Tester(context)
         self._mender = Mender(context, self._tester)
+        self._unreached: set[str] = set()
+        self._has_pushed = False
 
     def run(self) -> None:
         self._notice_pull_requests()
         if self._rejoin():
             # A person may have edited a canary that they were shown, or mended a broken repo.
             self._tester.test([target.name for target in self._context.read().having("broken", "ready")])
-            self._admit()
             while True:
                 self._settle()
                 self._propose()
@@ -85,6 +87,8 @@ class _Run:
         self._context.progress.step("Reading the pull requests")
         survey = Survey.take(self._local, self._forges)
         survey.remember()
+        if unread := [one.error for one in survey.readings.values() if one.error]:
+            self._context.progress.notice(f"{plural(len(unread), 'pull request')} cannot be read. {unread[0].message}")
         for target in targets:
             reading = survey.readings[target.name]
             is_closed = reading.pull is None or reading.pull.state == "closed"
@@ -99,17 +103,18 @@ class _Run:
         rollout = self._context.read()
         for target in rollout.having(*IN_HAND):
             Trial(self._local.checkout(rollout.session.repo(target.name))).end(keep=False)
-        if all(turn.ended for turn in rollout.session.turns.values()):
-            return True
-        if attach(self._local, self._context.audience, approve=self._context.approve).is_pending:
-            self._context.pause("agent", "An agent waits for your answer.", "Give it in `poly attach`, and go on.")
-        return not self._context.pauses
+        is_busy = not all(turn.ended for turn in rollout.session.turns.values())
+        if is_busy and attach(self._local, self._context.audience, approve=self._context.approve).is_pending:
+            self._context.await_answer()
+            return False
+        self._mender.dismiss([one.name for one in self._context.read().having("assigned", "broken") if one.turns])
+        return True
 
     def _admit(self) -> bool:
         """Whether any repo has left the queue."""
         context, rollout = self._context, self._context.read()
         queued = rollout.having("queued")[: rollout.room(context.settings)]
-        if not queued or not context.pauses.keys().isdisjoint({"disk", "release"}):
+        if not queued or not context.pauses.keys().isdisjoint({"disk", "release", "push"}):
             return False
         intake = Intake(context, rollout)
         has_moved = intake.admit(queued)
@@ -149,7 +154,8 @@ class _Run:
 
     def _propose(self) -> None:
         context, rollout = self._context, self._context.read()
-        ready = sorted(rollout.having("ready"), key=lambda target: not target.has_open_pull)
+        ready = [target for target in rollout.having("ready") if target.name not in self._unreached]
+        ready.sort(key=lambda target: not target.has_open_pull)
         others = sum(target.has_open_pull for target in rollout.targets.values() if target.state != "ready")
         names = [target.name for target in ready[: max(context.settings.max_open - others, 0)]]
         if not (rollout.approved and names):
@@ -157,25 +163,44 @@ class _Run:
         options = PullOptions(repos=names, ready=not context.settings.draft)
         errors = send_pull_requests(self._local, self._forges, options, progress=context.progress)
         targets = context.read().targets
-        steps = [failure(name, errors[name]) for name in names if name in errors]
+        steps = self._refusals({name: errors[name] for name in names if name in errors}, len(names))
         unmoved = [targets[name] for name in names if name not in errors and targets[name].state == "ready"]
         if steps := steps + [step(target.name, "open" if target.pull else "unchanged") for target in unmoved]:
             self._local.record(*steps)
+
+    def _refusals(self, errors: dict[str, PolyError], tried: int) -> list[RolloutStep]:
+        """A forge that is down is no repo's failure. If nothing can be pushed, no more tests and agents are spent."""
+        self._has_pushed |= len(errors) < tried
+        outages = {name: error for name, error in errors.items() if isinstance(error, ForgeError) and error.passing}
+        self._unreached.update(outages)
+        for error in outages.values():
+            self._context.pause("forge", error.message, "Run `poly rollout` again once it answers.")
+        if not self._has_pushed:
+            hint = "Mend the cause, and run `poly rollout --retry-failed`. Without that flag it goes on to the others."
+            self._context.pause("push", "No push has worked, so no more repos are started.", hint)
+        return [failure(name, _for_one_repo(name, error)) for name, error in errors.items() if name not in outages]
 
     def _why_paused(self) -> RolloutPaused | None:
         context, rollout = self._context, self._context.read()
         if not rollout.having("queued", *IN_HAND):
             return None
         if not rollout.approved:
-            count = len(rollout.canaries)
-            reason = (
-                f"{plural(count, 'canary waits', 'canaries wait')} for approval." if count else "It waits to begin."
-            )
+            count = sum(target.state in IN_HAND for target in rollout.canaries)
+            none = "Every canary has failed." if rollout.canaries else "It waits to begin."
+            reason = f"{plural(count, 'canary waits', 'canaries wait')} for approval." if count else none
             hint = "Nothing is pushed yet. Look with `poly diff`, and go on with `poly rollout --approve-canaries`."
             context.pause("approval", reason, hint)
         reason = f"It has reached its limit of {plural(context.settings.max_open, 'open pull request')}."
         context.pause("pull_requests", reason, "Merge some with `poly land`, or raise --max-open, and run this again.")
         return next(iter(context.pauses.values()))
+
+
+def _for_one_repo(name: str, error: PolyError) -> PolyError:
+    """The hint was written for someone who has just run `poly pr`."""
+    command = f"`poly pr --repo {name}"
+    hint = re.sub(r"`poly pr\b(?! --repo)", lambda _: command, error.hint or "")
+    is_about_a_flag = " --" in hint and "`" not in hint.partition(" --")[2]
+    return PolyError(error.message, hint=f"{hint} That is a flag of {command}`." if is_about_a_flag else hint or None)
 
 
 def _size(count: int) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from contextlib import suppress
 
 from polyharness.errors import UsageError
 from polyharness.files import write_atomically
@@ -18,11 +19,12 @@ def keep_script(local: LocalSession, script: str) -> None:
 def own_script(local: LocalSession, recipe: RolloutStarted) -> str | None:
     if recipe.script is None:
         return None
-    try:
-        return os.fsdecode((local.folder / _FILE).read_bytes())
-    except FileNotFoundError:
-        raise UsageError(
-            f"This rollout runs a script by {recipe.author}, which you have not agreed to.",
-            hint=f"Read it, and give it yourself: poly rollout -s {short_id(local.id)} "
-            f"--script {shlex.quote(recipe.script)}",
-        ) from None
+    with suppress(FileNotFoundError):
+        script = os.fsdecode((local.folder / _FILE).read_bytes())
+        if recipe.writer == local.writer or local.redactor.redact(script) == recipe.script:
+            return script
+    raise UsageError(
+        f"This rollout runs a script by {recipe.author}, which you have not agreed to.",
+        hint=f"Read it, and give it yourself: poly rollout -s {short_id(local.id)} "
+        f"--script {shlex.quote(recipe.script)}",
+    )

@@ -85,11 +85,10 @@ def start_rollout(
         if new := {repo: url for repo, url in plan.repos.items() if repo not in targets}:
             local.record(TargetsAdded(repos=new))
     elif plan.repos:
-        change = f"Update {plan.bump.package} to {plan.bump.version}" if plan.bump else recipe.change.strip()
         local = new_session(
             home,
-            name=change if name is None and plan.bump else name,
-            intent=intent or change[0].upper() + change[1:],
+            name=recipe.title if name is None and plan.bump else name,
+            intent=intent or recipe.title,
             opening=[recipe, TargetsAdded(repos=plan.repos)],
             progress=progress,
         ).session
@@ -107,13 +106,15 @@ def adjust(
     agent: str | None = None,
     model: str | None = None,
 ) -> None:
-    """All of it lasts. `script` replaces the one that this machine runs in the repos still to come."""
+    """All of it lasts. `script` replaces the one that runs in the repos still to come."""
     rollout = Rollout.required(local.state())
     if script is not None:
         if rollout.recipe.script is None:
             raise UsageError("This rollout has no script.", hint="Leave out -s to start one that has.")
         _check(Request(script=script, repos=()))
         keep_script(local, script)
+        if local.redactor.redact(script) != rollout.recipe.script:
+            local.record(RolloutStarted(bump=rollout.recipe.bump, script=script))
     events: list[Event] = [settings] if settings and settings.settings else []
     if events := events + ([] if budget is None else [parse_budget(budget)]):
         local.record(*events)

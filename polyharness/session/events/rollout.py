@@ -19,6 +19,8 @@ class Bump(Record):
 
 
 class RolloutStarted(Event):
+    """A later one replaces it, when the script has changed."""
+
     kind: Literal["rollout_started"] = "rollout_started"
     bump: Bump | None = None
     script: Text | None = None
@@ -29,6 +31,12 @@ class RolloutStarted(Event):
     def change(self) -> str:
         parts = [self.bump and f"update to {self.bump}", self.script and f"run `{self.script}`", self.prompt]
         return " and ".join(part for part in parts if part)
+
+    @property
+    def title(self) -> str:
+        """The session's intent, unless the person gave one."""
+        text = f"Update {self.bump.package} to {self.bump.version}" if self.bump else self.change.strip()
+        return text[:1].upper() + text[1:]
 
     def describe(self) -> str:
         return f"began a rollout: {self.change}"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from polyharness.errors import PolyError
-from polyharness.operations.rollout.starting import Request, plan_rollout
+from polyharness.operations.rollout.starting import Request, adjust, plan_rollout
 from polyharness.operations.rollout.steering import retry
 from polyharness.operations.sessions.membership import add_repo
 from polyharness.toolchains.releasing.consumer import is_behind
@@ -94,7 +94,8 @@ def test_a_script_that_fails_leaves_nothing_half_done_and_is_retried_alone(machi
     with pytest.raises(PolyError, match="c is ready"):
         retry(fleet.local, ["c"])
 
-    (machine.root / "key").touch()
+    adjust(fleet.local, script="echo once >> log")
+    assert fleet.local.state().intent == "Run `echo once >> log`"
     retry(fleet.local, ["b"])
     assert states(fleet.go()) == {"a": "unchanged", "b": "ready", "c": "ready", "d": "queued"}
     assert (fleet.path("b") / "log").read_text() == "once\n"

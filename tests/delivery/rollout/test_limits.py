@@ -4,10 +4,8 @@ import pytest
 
 from polyharness.delivery.rollout.disk import size_of
 from polyharness.delivery.verify.status import experiments_folder
-from polyharness.operations.delivery.land import land
 from polyharness.session.events.turns import TurnEnded, TurnStarted
-from tests.support.forges import SimulatedClock
-from tests.support.rollouts import MENDING, SETTINGS, Fleet, consumer, states
+from tests.support.rollouts import MENDING, SETTINGS, Fleet, consumer, refuse_pushes, rows, states
 from tests.support.scripted_agent import ScriptedAgent
 
 pytestmark = pytest.mark.slow
@@ -30,15 +28,18 @@ def test_a_merged_or_closed_pull_request_makes_room_for_the_next(machine, forge)
     assert list(states(fleet.go()).values()) == ["merged", "closed", "open", "open", "queued"]
 
 
-def test_land_merges_what_is_open_though_other_repos_failed_or_wait(machine, org):
-    fleet = Fleet(machine, org, a=consumer("a", broken=""), b="render", c=consumer("c", needs=["b"]), d="render")
-    fleet.start(canaries=2, max_open=2)
-    assert states(fleet.approve()) == {"a": "failed", "b": "open", "c": "open", "d": "queued"}
+def test_when_nothing_can_be_pushed_no_more_repos_are_started(machine, org):
+    fleet = Fleet(machine, org, a="render", b="render", c="render")
+    fleet.start(canaries=2, test=False)
+    refuse_pushes(org, "a")
+    (org.remotes / "b.git").rename(org.remotes / "away")
 
-    landing = land(fleet.local, clock=SimulatedClock())
+    table = fleet.approve()
+    assert (table.waiting.on, states(table)) == ("forge", {"a": "failed", "b": "ready", "c": "queued"})
+    assert "`poly pr --repo a`" in rows(table)["a"].error.hint
 
-    assert (landing.state, landing.waves) == ("landed", [["b"], ["c"]]), [one.reason for one in landing.repos]
-    assert states(fleet.go()) == {"a": "failed", "b": "merged", "c": "merged", "d": "open"}
+    (org.remotes / "away").rename(org.remotes / "b.git")
+    assert states(fleet.go()) == {"a": "failed", "b": "open", "c": "open"}
 
 
 def test_checkouts_stay_within_the_disk_limit_and_merged_ones_make_room(machine, forge):

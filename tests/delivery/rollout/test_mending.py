@@ -23,8 +23,8 @@ def test_one_agent_mends_a_canary_and_its_fix_goes_to_the_others(machine, org):
         red=consumer("red", broken=""),
     )
 
-    table = fleet.start(canaries=1)
-    assert (table.state, table.waiting.on, table.counts) == ("pending", "approval", {"ready": 1, "queued": 4})
+    table = fleet.start(canaries=2)
+    assert (table.state, table.waiting.on, table.counts) == ("pending", "approval", {"ready": 2, "queued": 3})
     assert not fleet.pushed("a")
 
     table = fleet.approve()
