@@ -44,16 +44,17 @@ def test_of_two_jobs_that_overlap_the_later_edition_stays(opened):
 
 
 @on(BUCKET)
-def test_a_job_that_ends_spares_what_a_later_one_is_uploading(opened):
+def test_a_job_that_ends_spares_what_a_later_one_is_uploading(opened, monkeypatch):
     def files(first):
-        yield from ((f"part{number}", b"new") for number in range(16))  # A bucket takes this many at a time.
+        yield "text", b"new"
         first.delete_outdated()
 
+    monkeypatch.setattr("polyharness.stores.s3._AT_ONCE", 1)  # So the file is up before the next is asked for.
     publish(opened, b"old")
     with opened() as first, opened() as second:
         first.put("graph", {}, [("text", b"first")])
         second.put("graph", {}, files(first))
-    assert set(kept(opened)) == {b"new"}
+    assert kept(opened) == [b"new"]
 
 
 @on("file")
