@@ -16,10 +16,10 @@ from polyharness.handoff.seal import WithheldPath, seal
 from polyharness.handoff.standing import editing_standing, read_standing
 from polyharness.handoff.versions import Versions
 from polyharness.home import Home
-from polyharness.progress import SILENT
+from polyharness.progress import SILENT, Progress
 from polyharness.session.events.handoff import StoreBound
 from polyharness.session.listing import session_ids
-from polyharness.session.local import LocalSession
+from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import local_session
 from polyharness.stores import Location, open_store
 from polyharness.stores.configured import configured_stores, shares_traces
@@ -94,6 +94,16 @@ def publish_news(config: Config, local: LocalSession) -> Published | None:
     if not standing.store_agreed:
         refuse_public(config, location, SILENT)  # The store may have been written into config by hand.
     return publish(local, location)
+
+
+def remind_to_share(local: LocalSession, progress: Progress) -> None:
+    """Following a link is no consent to publish, so its sender would otherwise never learn what became of the work."""
+    standing = read_standing(local)
+    if standing.location is None or standing.store_agreed or standing.forgotten:
+        return
+    if standing.location not in configured_stores(load_config(local.home)).values():
+        command = f"poly share -s {short_id(local.id)}"
+        progress.notice(f"The others in this session see nothing of what you do in it until you run `{command}`.")
 
 
 def shared_repos(local: LocalSession) -> set[str]:

@@ -5,7 +5,7 @@ import pytest
 
 from polyharness.errors import PolyError
 from polyharness.handoff.checkpoint import take_checkpoint
-from polyharness.handoff.publish import publish_if_due, shared_repos
+from polyharness.handoff.publish import publish_if_due, remind_to_share, shared_repos
 from polyharness.handoff.references import referenced_by, references
 from polyharness.handoff.standing import keep_private
 from polyharness.handoff.team_sessions import team_sessions
@@ -21,6 +21,7 @@ from polyharness.operations.handoff.stores import check_store, copy_store
 from polyharness.session.events.trace import AgentSaid
 from polyharness.session.listing import session_ids
 from tests.handoff.people import Person
+from tests.support.memory import Notices
 from tests.support.org import commit, git
 
 
@@ -51,12 +52,15 @@ def test_nothing_leaves_in_the_background_without_consent(alice, bob, store):
     assert alice.sync().sessions == []
     assert not Path(store).exists()
 
-    bob.resume(alice.share().link)
+    bob.resume(alice.share().link, progress=(notices := Notices()))
+    assert "until you run `poly share" in notices.all[-1]
     bob.note("Only followed a link")
     assert background(bob, final=True) is None
     bob.share()
     bob.note("Has shared once")
     assert background(bob, final=True)
+    bob.do(remind_to_share, bob.local, notices := Notices())
+    assert notices.all == []
 
     alice.machine.configure(auto_share=False)
     alice.note("Not by itself")

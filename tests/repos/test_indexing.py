@@ -15,6 +15,7 @@ from polyharness.repos.team_graph import load_graph
 from polyharness_graph.model import Repo
 from polyharness_graph.reading import read_repo
 from polyharness_graph.tree import MemoryTree
+from tests.support.memory import Notices
 from tests.support.org import commit, git, pyproject, write
 
 
@@ -62,13 +63,14 @@ def test_a_clone_is_read_at_its_default_branch_and_stands_for_its_origin(home, s
     clone = shop.clones / "ui"
     git(clone, "switch", "--create", "experiment")
     commit(clone, {"pyproject.toml": pyproject("renamed")})
-    index(home, [str(shop.clones)])
+    index(home, [str(shop.clones)], progress=(notices := Notices()))
+    assert notices.all[0].startswith("3 clones read as last fetched")
     assert affected(home, "ui").producers == ["ui"]
     repo = find_repo(home, "UI")
     assert (repo.address.url, repo.clone, repo.indexed) == (shop.url("ui"), clone, True)
 
-    index(home, [str(shop.remotes)])
-    assert names(home) == ["forms", "site", "ui"]
+    index(home, [str(shop.remotes)], progress=(notices := Notices()))
+    assert (names(home), notices.all) == (["forms", "site", "ui"], [])
     assert find_repo(home, "ui") == repo
 
 

@@ -16,7 +16,7 @@ from polyharness.errors import PolyError, UsageError
 from polyharness.files import locked
 from polyharness.forges import Forges
 from polyharness.forges.pacing import Clock
-from polyharness.handoff.publish import publish_if_due
+from polyharness.handoff.publish import publish_if_due, remind_to_share
 from polyharness.handoff.trust import require_trust
 from polyharness.operations.delivery.verify import Options as VerifyOptions
 from polyharness.operations.delivery.verify import verify
@@ -77,6 +77,7 @@ def land(
             planner.holds(),
         ).land()
         share()
+        remind_to_share(local, progress)
         return landing
 
 

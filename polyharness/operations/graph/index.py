@@ -12,6 +12,7 @@ from polyharness.repos.discovery import check_source
 from polyharness.repos.indexing import Failure, Indexer, indexing
 from polyharness.repos.sources import Source, load_sources, save_sources
 from polyharness.repos.upstreams import index_upstreams
+from polyharness.text import plural
 from polyharness_graph.edges import is_repo_named
 from polyharness_graph.model import Edge, Problem
 
@@ -61,6 +62,7 @@ def index(
             failure = indexer.changes.failed[0]
             raise PolyError(failure.reason, hint=failure.hint)
         check_corrections(corrections, "config.toml", [repo.name for repo in indexer.index.repos()], progress)
+        _say_clones_are_not_fetched(indexer, progress)
         return _result(indexer, kept)
 
 
@@ -103,6 +105,14 @@ def _has_answered(indexer: Indexer, source: Source, listed: Sequence[Source]) ->
         return source in listed
     member = next(member for member in indexer.members if member.source == source.location)
     return member.sha is not None or member.label in indexer.changes.empty
+
+
+def _say_clones_are_not_fetched(indexer: Indexer, progress: Progress) -> None:
+    """A fresh index of stale clones would pass for the state of their remotes."""
+    remotes = {one.identity for one in indexer.members if one.folder is None or one.url == one.place}
+    if clones := {one.identity for one in indexer.members} - remotes:
+        advice = "To follow the remotes, run `git fetch` first, or index their URLs."
+        progress.notice(f"{plural(len(clones), 'clone')} read as last fetched. {advice}")
 
 
 def check_corrections(corrections: GraphSettings, file: object, repos: list[str], progress: Progress) -> None:

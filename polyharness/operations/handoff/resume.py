@@ -6,6 +6,7 @@ from polyharness.errors import PolyError, UsageError
 from polyharness.files import remove_tree
 from polyharness.handoff.left_out import left_out_by_writer
 from polyharness.handoff.locate import fetch_session
+from polyharness.handoff.publish import remind_to_share
 from polyharness.handoff.rebuild import MINE, THEIRS, Rebuilt, rebuild
 from polyharness.handoff.seal import WithheldPath
 from polyharness.handoff.trust import Concerns, concerns
@@ -66,6 +67,7 @@ def resume(home: Home, source: str, *, take: str | None = None, progress: Progre
         raise nothing_restored(results)
     if session.closed or not had_workspace:
         local.record(SessionResumed())
+        remind_to_share(local, progress)
     return report(local, results)
 
 
