@@ -3,7 +3,8 @@ BIN := .venv/bin
 RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-PYTEST := $(BIN)/pytest -n auto --maxprocesses 4
+# Many tests wait on servers and agents, so more workers than cores pay off.
+PYTEST := $(BIN)/pytest -n 4 --dist worksteal
 
 .PHONY: demo test test-quick test-full lint format docs constraints
 
@@ -14,7 +15,7 @@ test: $(INSTALLED)
 	$(PYTEST) -m "not exhaustive"
 
 test-quick: $(INSTALLED)
-	$(PYTEST) -m "not slow and not exhaustive"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow and not exhaustive"
 
 test-full: $(INSTALLED)
 	$(PYTEST)

@@ -7,6 +7,8 @@ import polyharness
 from tests.support.org import write
 from tests.support.scripted_agent import ScriptedAgent, rule
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_api_does_the_main_job_and_answers_as_the_commands_do(machine, org, new_machine, monkeypatch):
     org.add("ui")

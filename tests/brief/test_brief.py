@@ -10,6 +10,8 @@ from polyharness.text import estimate_tokens
 from tests.support.org import pyproject, write
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def local(machine, org):

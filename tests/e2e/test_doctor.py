@@ -7,6 +7,8 @@ import pytest
 from polyharness.operations.doctor import diagnose
 from polyharness.repos.sources import Source, save_sources
 
+pytestmark = pytest.mark.slow
+
 
 def findings(home):
     return {(finding.area, finding.name): finding for finding in diagnose(home).checks}

@@ -1,3 +1,8 @@
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
 def test_from_a_folder_of_repos_to_who_must_move(machine, org):
     assert "poly index" in machine.json("affected", "ui", code=1)["error"]["hint"]
     org.add("ui")

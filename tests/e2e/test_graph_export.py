@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.org import pyproject
 
+pytestmark = pytest.mark.slow
+
 SERVER = '@app.get("/users/{id}")\ndef user(): ...\n'
 CLIENT = 'import requests\nrequests.get(f"{USERS_URL}/users/{n}")\n'
 

@@ -13,6 +13,8 @@ from tests.support.machine import POLY
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 QUIETLY = ("--no-setup", "--no-launch")
 
 

@@ -11,6 +11,8 @@ from tests.forges.conftest import BRANCHES, connect, opened, push_work, states
 from tests.support.gitea import wait_for
 from tests.support.org import git
 
+pytestmark = pytest.mark.slow
+
 FORGES = [pytest.param("github", marks=pytest.mark.slow), "gitlab", pytest.param("gitea", marks=pytest.mark.slow)]
 
 

@@ -12,6 +12,8 @@ from tests.forges.test_contract import FORGES
 from tests.support.gitea import wait_for
 from tests.support.org import commit, git
 
+pytestmark = pytest.mark.slow
+
 
 def refusal(remote, pull, method):
     try:

@@ -12,6 +12,8 @@ from polyharness.files import remove_tree
 from polyharness.stores import Location, open_store
 from tests.support.org import git
 
+pytestmark = pytest.mark.slow
+
 
 def own_data(person):
     files = (path for folder in (person.home.sessions, person.home.workspaces) for path in folder.rglob("*"))

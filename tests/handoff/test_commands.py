@@ -2,11 +2,15 @@
 
 from pathlib import Path
 
+import pytest
+
 from polyharness.handoff.publish import shared_repos
 from tests.support.fake_secrets import github_token
 from tests.support.org import commit, git, write
 from tests.support.repo_state import repo_state
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
+
+pytestmark = pytest.mark.slow
 
 LOOK_ONLY = ("--no-launch", "--no-setup")
 

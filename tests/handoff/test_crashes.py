@@ -114,12 +114,13 @@ class Killer:
         return int(self.server.stdout.readline()), time.monotonic() - start
 
 
-def test_fifty_kills_leave_every_session_readable_and_finishable(alice, new_machine):
+@pytest.mark.parametrize("times", [8, pytest.param(50, marks=pytest.mark.exhaustive)])
+def test_kills_at_random_leave_every_session_readable_and_finishable(alice, new_machine, times):
     dice, killer, link = random.Random(0), Killer(alice.machine), alice.share().link
     share = ["share", "-s", alice.local.id]
     resume = ["resume", link, "--no-launch", "--no-setup"]
     notes, longest, kills = [], {}, 0
-    while kills < 50:
+    while kills < times:
         notes.append(f"note {len(notes):02}")
         alice.note(notes[-1])
         commit(alice.path(), {"button.py": notes[-1]})

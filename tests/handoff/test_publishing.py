@@ -24,6 +24,8 @@ from tests.handoff.people import Person
 from tests.support.memory import Notices
 from tests.support.org import commit, git
 
+pytestmark = pytest.mark.slow
+
 
 def background(person, **options):
     return person.do(publish_if_due, person.local, **options)
@@ -175,7 +177,6 @@ def test_an_agent_cannot_reference_across_stores_unasked(alice, bob, org, tmp_pa
     assert references(bob.local.state()) == []
 
 
-@pytest.mark.slow
 def test_a_store_that_the_forge_calls_public_is_refused(gitea, machine, home, org):
     gitea.public.add("open")
     with pytest.raises(PolyError, match="is public"):

@@ -13,6 +13,8 @@ from polyharness.stores import Location, open_store
 from tests.handoff.people import Person
 from tests.support.org import git
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).parents[2] / "fixtures/stores"
 HOST = "https://git.example/acme/"
 

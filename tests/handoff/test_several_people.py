@@ -12,6 +12,8 @@ from tests.support.fake_secrets import github_token
 from tests.support.org import commit, git
 from tests.support.repo_state import repo_state
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def both(alice, bob):

@@ -15,6 +15,8 @@ from tests.handoff.people import Person, everything_in
 from tests.support.org import commit, git
 from tests.support.repo_state import repo_state
 
+pytestmark = pytest.mark.slow
+
 
 def work_in(person):
     commit(person.path(), {"button.py": "colour = 'blue'\n"}, "Make it blue")

@@ -11,6 +11,8 @@ from polyharness.handoff.trust import is_trusted
 from polyharness.session.lookup import find_session
 from tests.support.scripted_agent import ScriptedAgent, rule
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def link(alice):
@@ -63,7 +65,6 @@ def test_a_terminal_is_asked(local, capsys, monkeypatch, answer, code):
     assert is_trusted(local) == (answer == "y")
 
 
-@pytest.mark.slow
 def test_the_flag_agrees(machine, local):
     ScriptedAgent(machine, rule("Done."))
     assert machine.json("run", "-s", "work", "--trust", "Go")["turns"][0]["answer"] == "Done."

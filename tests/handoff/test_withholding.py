@@ -13,6 +13,8 @@ from tests.support.fake_secrets import github_token
 from tests.support.org import commit, git
 from tests.support.repo_state import raw_git, repo_state
 
+pytestmark = pytest.mark.slow
+
 TOKEN = github_token()
 
 

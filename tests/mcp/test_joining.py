@@ -6,6 +6,8 @@ from polyharness.session.listing import list_local
 from tests.support.mcp import Tools
 from tests.support.org import git, pyproject, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def mine(org):
@@ -45,7 +47,6 @@ def test_reading_opens_nothing(home, mine):
     assert not list_local(home)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("answer", ["Yes", "No"])
 def test_a_foreign_repo_is_installed_only_if_the_person_agrees(machine, org, answer):
     async def person(_, form):

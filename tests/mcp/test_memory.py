@@ -13,6 +13,8 @@ from tests.support.org import commit
 from tests.support.scripted_agent import eventually
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 LESSON = "Stripe webhooks arrive twice"
 
 
@@ -62,7 +64,6 @@ def test_another_stores_work_is_out_of_an_agents_reach(machine, home, org, tools
     assert "Tuesday" in tools("search_sessions", query="plan layoffs")
 
 
-@pytest.mark.slow
 def test_private_imports_are_searched_only_once_the_person_agrees(machine, local, tools):
     import_records(machine, record("1", "Shard the ledger"))
     assert "Shard" not in tools("search_sessions", query="ledger")

@@ -8,6 +8,8 @@ from polyharness.text import estimate_tokens
 from tests.support.mcp import Tools
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def local(machine, org):

@@ -7,6 +7,8 @@ from polyharness.operations.memory.stats import gather_stats
 from tests.support.mcp import Tools
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def local(machine, org):
@@ -62,7 +64,6 @@ def test_a_referenced_session_gives_its_summary_then_its_diff_and_trace(machine,
     assert "id or name" in tools("reference_session", session="../other.poly", fails=True)
 
 
-@pytest.mark.slow
 def test_a_private_session_is_referenced_only_if_the_person_agrees(machine, org, local):
     async def person(*_):
         return ElicitResult(action="decline")

@@ -12,6 +12,8 @@ from tests.support.memory import found, share_a_store
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 BEFORE = "".join(f"line_number_{number} = 'as it always was'\n" for number in range(1, 21))
 RETRY = "retries = exponential_backoff(5)\n"
 INTENT = "Retry failed uploads"

@@ -21,6 +21,8 @@ from tests.support.fake_secrets import github_token
 from tests.support.memory import Notices, found, install_model, share_a_store
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 WEBHOOKS = "Stripe webhooks arrive twice, so handlers must be idempotent"
 TASK = "Handle Stripe webhooks for refunds"
 

@@ -7,6 +7,8 @@ from tests.support.memory import found, import_records, install_model, record
 from tests.support.org import pyproject
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def indexed(home, org):

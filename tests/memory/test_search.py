@@ -20,6 +20,8 @@ from tests.support.memory import Notices, found, import_records, install_model, 
 from tests.support.org import write
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 TURN = "c" * 16
 PAST = [
     record("retry", "Retry failed uploads with exponential backoff", paths=["client/UploadQueue.py"]),
@@ -180,7 +182,6 @@ def test_without_the_model_search_says_so_once(machine, home):
     assert "keywords only" in notices.all[0]
 
 
-@pytest.mark.slow
 def test_the_model_finds_other_words_for_the_same_thing_in_what_was_imported_without_it(machine, home, past):
     query = "users get logged off after credentials time out"
     assert found(home, query) == []
@@ -191,7 +192,6 @@ def test_the_model_finds_other_words_for_the_same_thing_in_what_was_imported_wit
     assert found(home, "night mode colour scheme css", filters=Filters(repo="api")) == []
 
 
-@pytest.mark.slow
 def test_an_exact_error_in_a_trace_is_found_though_the_session_means_something_else(machine, home, past, local):
     install_model(machine)
     local.record(ToolCalled(turn=TURN, call="1", title="make", status="failed", output="x.so: undefined symbol ZSTD_x"))

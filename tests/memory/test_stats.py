@@ -16,6 +16,8 @@ from polyharness.text import estimate_tokens
 from tests.support.org import write
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 
 def take_turn(local, usage=None):
     turn = {"turn": new_id(), "repo": None, "agent": "claude"}

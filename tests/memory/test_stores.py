@@ -16,6 +16,8 @@ from tests.support.org import write
 from tests.support.sessions import open_session
 from tests.support.stores import acting_as
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def bob(new_machine):

@@ -15,6 +15,8 @@ from polyharness.session.occupancy import workspace_in_use
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 
 def make_old(path, days=40):
     then = time.time() - days * 86_400

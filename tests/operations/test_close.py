@@ -11,6 +11,8 @@ from tests.support.org import commit, git, write
 from tests.support.scripted_agent import ScriptedAgent, rule
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 
 def leave_a_file(ui):
     write(ui, {"new": "file"})

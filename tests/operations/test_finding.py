@@ -8,6 +8,8 @@ from polyharness.operations.sessions.membership import add_repo
 from tests.support.org import git
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 
 def app_locking(version):
     lock = {"lockfileVersion": 3, "packages": {"": {}, "node_modules/tester": {"version": version}}}

@@ -13,6 +13,8 @@ from polyharness.workspace.pinning import split_revision
 from tests.support.fake_secrets import github_token
 from tests.support.org import commit, git
 
+pytestmark = pytest.mark.slow
+
 
 class Notices(Progress, list):
     def notice(self, text):

@@ -5,6 +5,8 @@ from polyharness.operations.sessions.update import update_session
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def local(machine, org):

@@ -18,6 +18,8 @@ from polyharness_graph.tree import MemoryTree
 from tests.support.memory import Notices
 from tests.support.org import commit, git, pyproject, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def shop(org):
@@ -239,7 +241,6 @@ def test_an_organisation_is_named_by_its_forge(text, expected):
     assert Source.parse(text).organisation() == expected
 
 
-@pytest.mark.slow
 def test_an_organisation_on_gitea_is_indexed_with_its_token_alone(machine, home, gitea):
     for name in ("ui", "forms", "old"):
         gitea.add(name, needs=[] if name == "ui" else ["ui"])

@@ -13,6 +13,8 @@ from polyharness.repos.index_file import existing_index
 from polyharness.repos.team_graph import load_graph
 from polyharness_graph.model import Repo
 
+pytestmark = pytest.mark.slow
+
 
 def test_several_processes_fill_one_index(home, org, monkeypatch):
     org.add("ui")

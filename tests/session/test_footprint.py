@@ -7,6 +7,8 @@ from polyharness.workspace.hunks import hunks_of
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 RETRY = "retries = exponential_backoff(5)\n"
 
 

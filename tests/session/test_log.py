@@ -12,6 +12,8 @@ from polyharness.session.events.trace import AgentSaid
 from polyharness.session.events.work import NoteAdded, PlanSet, Step
 from polyharness.session.log import Log
 
+pytestmark = pytest.mark.slow
+
 FIRST, SECOND, TURN = "a" * 16, "b" * 16, "c" * 16
 
 

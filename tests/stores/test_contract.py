@@ -8,6 +8,8 @@ from polyharness.files import remove_tree
 from polyharness.home import Home
 from polyharness.stores import ConflictError, Location, open_store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def connect(store_url, tmp_path):

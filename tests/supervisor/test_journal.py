@@ -10,6 +10,8 @@ from polyharness.session.log import Log
 from polyharness.supervisor.journal import Journal
 from tests.support.fake_secrets import github_token
 
+pytestmark = pytest.mark.slow
+
 AUTHOR = Author(person="dev", agent="script")
 ONE, OTHER = "1" * 16, "2" * 16
 

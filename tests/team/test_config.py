@@ -15,6 +15,8 @@ from tests.support.fake_secrets import github_token
 from tests.support.memory import Notices
 from tests.team.publishing import agree, notices_of_sync, put_graph
 
+pytestmark = pytest.mark.slow
+
 COMMANDS = '[repos.ui]\ntest = "make test"\n'
 EDGE = '[[graph.add]]\nconsumer = "ui"\nproducer = "shop"\nname = "{}"\n'
 
@@ -153,7 +155,6 @@ def test_a_secret_is_not_published(job):
         job.publish(f'{COMMANDS}env.TOKEN = "{github_token()}"')
 
 
-@pytest.mark.slow
 def test_the_commands_as_a_team_types_them(acme, job, newcomer):
     (job.machine.root / "team.toml").write_text(f'sources = ["{acme.remotes}"]\n[repos.ui]\ntest = "a\\u001b[2Kb"')
     assert job.machine.json("team publish", "--config", "team.toml")["repos"] == 2

@@ -13,6 +13,8 @@ from polyharness.stores.editions import open_editions
 from tests.support.memory import found, import_records, install_model, record
 from tests.team.publishing import Job, notices_of_sync, stored
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def author(person, org):
@@ -27,7 +29,6 @@ def forget_it(author):
     author.do(forget, author.home, author.do(plan_forgetting, author.home, author.local.id))
 
 
-@pytest.mark.slow
 def test_a_newcomer_and_a_fresh_job_read_no_log_and_embed_nothing(org, store_url, person):
     author, newcomer, first, second = (person(name, store_url) for name in ("author", "newcomer", "first", "second"))
     for one in (newcomer, first, second):

@@ -9,6 +9,8 @@ from tests.support.org import git, write
 from tests.support.sessions import open_session
 from tests.tui.driver import running
 
+pytestmark = pytest.mark.slow
+
 
 async def test_the_first_run_indexes_the_folder_around_the_current_repo(home, org, repos, monkeypatch):
     monkeypatch.chdir(org.clones / "ui")
@@ -32,7 +34,6 @@ async def test_a_source_that_does_not_exist_is_explained_and_can_be_mended(home,
         await person.is_told("Indexed 2 repos")
 
 
-@pytest.mark.slow
 async def test_the_first_run_indexes_an_organisation_on_a_forge(home, forge):
     forge.add("ui")
     forge.add("web", needs=["ui"])
@@ -57,7 +58,6 @@ async def test_typing_narrows_the_list_and_enter_opens_the_session(machine, home
         await person.sees("2 sessions")
 
 
-@pytest.mark.slow
 async def test_the_search_reaches_what_only_memory_knows(machine, home, local):
     add_note(local, "Retries use exponential backoff with jitter", "decision")
     async with running(home, HomeScreen) as person:
@@ -66,7 +66,6 @@ async def test_the_search_reaches_what_only_memory_knows(machine, home, local):
         await person.sees("1 found", "Found: ", "Retries use exponential backoff")
 
 
-@pytest.mark.slow
 async def test_a_coworkers_session_is_restored_but_not_run_without_consent(machine, new_machine, home, repos, tmp_path):
     git(tmp_path, "init", "--quiet", "--bare", "store.git")
     bob = new_machine("bob")

@@ -11,6 +11,8 @@ from polyharness_tui.screens.new_session import NewSessionScreen
 from tests.support.scripted_agent import ScriptedAgent
 from tests.tui.driver import running
 
+pytestmark = pytest.mark.slow
+
 
 def test_names_that_start_with_the_text_come_before_scattered_letters():
     names = Names(["acme/build", "acme/u-i", "acme/ui-kit", "acme/ui", "acme/web", "odd/[a]^"])
@@ -18,7 +20,6 @@ def test_names_that_start_with_the_text_come_before_scattered_letters():
     assert names.matching("[]^") == ["odd/[a]^"]
 
 
-@pytest.mark.slow
 async def test_the_form_opens_a_session_with_progress_for_each_repo(machine, home, indexed, tmp_path):
     agent = ScriptedAgent(machine)
     machine.configure(repos={"web": {"setup": f"until test -e {tmp_path}/go; do sleep 0.1; done", "link": "true"}})

@@ -9,6 +9,8 @@ from tests.support.scripted_agent import ScriptedAgent, eventually, rule
 from tests.tui.conftest import BUTTON, record_turn
 from tests.tui.driver import running
 
+pytestmark = pytest.mark.slow
+
 VARIANT = BUTTON.replace("primary=False", "variant='plain'")
 ESCAPED = VARIANT.replace("return label", "return escape(label)")
 
@@ -71,7 +73,6 @@ async def test_a_mark_is_for_the_content_that_was_on_the_screen(changed):
         await person.sees("2 of 2")
 
 
-@pytest.mark.slow
 async def test_a_comment_reaches_the_repos_agent_and_a_second_opinion_changes_nothing(machine, changed):
     agent = ScriptedAgent(machine, rule("Will do."))
     meddling = [{"write": "ui/button.py", "text": "unasked"}, {"run": "echo asked", "ask": True}]
@@ -96,7 +97,6 @@ async def test_a_comment_reaches_the_repos_agent_and_a_second_opinion_changes_no
     assert [opinion.agent for opinion in read_review(changed).opinions] == ["other"]
 
 
-@pytest.mark.slow
 def test_the_command_gives_the_same(machine, changed):
     agent = ScriptedAgent(machine, rule("Will do."))
 

@@ -13,6 +13,8 @@ from tests.support.scripted_agent import ScriptedAgent, rule
 from tests.tui.conftest import record_turn
 from tests.tui.driver import running
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "[red]a[/red] [@click=app.quit]b[/] <b>c</b> \x1b]0;d\x07 &#x202e; :smile:"
 
 
@@ -80,7 +82,6 @@ async def test_a_plan_with_a_slip_stays_in_the_editor(local):
         await person.sees("Plan 0/1", "○ ui: Add it")
 
 
-@pytest.mark.slow
 async def test_the_person_talks_answers_interrupts_and_leaves(machine, local):
     agent = ScriptedAgent(
         machine,
@@ -118,7 +119,6 @@ async def test_the_person_talks_answers_interrupts_and_leaves(machine, local):
     assert {one.repo: one.state for one in agent_status(local).agents}["web"] == "working"
 
 
-@pytest.mark.slow
 async def test_the_lead_cannot_delegate_until_the_plan_is_approved(machine, local):
     delegate = {"call": "delegate", "arguments": {"repo": "ui", "task": "Add it"}, "echo": True}
     plan = {"call": "set_plan", "arguments": {"steps": [{"repo": "ui", "text": "Add it"}]}}

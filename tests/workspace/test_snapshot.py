@@ -13,6 +13,8 @@ from polyharness.workspace.snapshot.vault import Vault
 from tests.support.org import commit, git, write
 from tests.support.repo_state import raw_git, repo_state
 
+pytestmark = pytest.mark.slow
+
 FILES = {
     ".gitattributes": "*.txt text=auto\n",
     ".gitignore": "ignored*\n",

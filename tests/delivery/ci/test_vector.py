@@ -10,6 +10,8 @@ from tests.support.fake_secrets import github_token
 from tests.support.forges.server import HANG_UP, Answer
 from tests.support.org import git
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def alone(machine, forge):
@@ -177,7 +179,6 @@ def test_a_pull_request_opened_by_hand_is_found_and_needs_its_verdict_too(machin
     assert [(one.pr.number, one.reason) for one in change.ci().repos] == [(1, None), (1, "not verified with acme/ui")]
 
 
-@pytest.mark.slow
 def test_a_consumer_is_not_sent_to_verify_while_its_upstream_is_not_pushed(machine, org):
     change = Change(machine, org, ui=[], app=["ui"])
     change.edit("ui")

@@ -17,6 +17,8 @@ from tests.support.gitea import wait_for
 from tests.support.org import git, write
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 
 def writes(forge):
     return [(request.method, request.path) for request in forge.server.requests if request.method != "GET"]
@@ -139,7 +141,6 @@ def test_an_intent_that_fixes_an_issue_does_not_close_that_number_in_every_repo(
         assert "Fix `#12`, closes acme/ui#7" in text
 
 
-@pytest.mark.slow
 def test_the_resume_command_works_for_a_coworker(machine, new_machine, forge, org):
     machine.configure(store=org.add_empty("sessions"))
     change = Change(machine, forge, ui=[])
@@ -271,7 +272,6 @@ def test_a_closed_pull_request_is_replaced_only_on_request(machine, forge):
     assert change.pr(new=True).repos[0].pr.number == change.pr(new=True).repos[0].pr.number == 2
 
 
-@pytest.mark.slow
 def test_a_branch_that_was_deleted_on_gitea_is_reported_and_proposed_anew(machine, gitea):
     change = Change(machine, gitea, ui=[])
     change.edit("ui")

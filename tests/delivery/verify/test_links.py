@@ -16,6 +16,8 @@ from tests.delivery.verify.scenes import summary
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
 
+pytestmark = pytest.mark.slow
+
 
 def total(scene, repo="app"):
     command = {
@@ -30,7 +32,6 @@ def states(scene):
     return {repo: [(link.upstream, link.state) for link in links] for repo, links in statuses.items()}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("scene", ["uv", "npm"], indirect=True)
 def test_consumers_follow_their_upstreams_until_they_are_unlinked(pair, machine):
     pair.open()
@@ -49,7 +50,6 @@ def test_consumers_follow_their_upstreams_until_they_are_unlinked(pair, machine)
     assert git(pair.path("app"), "status", "--porcelain") == ""
 
 
-@pytest.mark.slow
 def test_an_upstreams_new_requirement_reaches_its_consumers(pair):
     pair.kit.release("extra", number=5)
     pair.open()
@@ -59,7 +59,6 @@ def test_an_upstreams_new_requirement_reaches_its_consumers(pair):
     assert total(pair) == 106
 
 
-@pytest.mark.slow
 def test_a_link_that_cannot_be_made_leaves_the_repo_ready_with_the_release(pair):
     pair.open()
     pair.edit("lib", needs={"unpublished": "1.0.0"})
@@ -140,7 +139,6 @@ def test_what_configs_link_command_writes_stays_out_of_commits(machine, org):
     assert git(local.workspace / "app", "status", "--porcelain") == ""
 
 
-@pytest.mark.slow
 def test_an_upstream_is_not_built_until_it_is_set_up_itself_and_an_undone_link_is_mended(pair, machine):
     pair.open()
     pair.edit("lib", number=20)
@@ -156,7 +154,6 @@ def test_an_upstream_is_not_built_until_it_is_set_up_itself_and_an_undone_link_i
     assert total(pair) == 120
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("scene", ["cargo"], indirect=True)
 def test_cargo_is_linked_outside_its_range_and_beside_the_repos_own_settings(pair, machine):
     pair.push("app", {".cargo/config.toml": '[alias]\nown = "test"\n'}, tests={"total": 101})
@@ -170,7 +167,6 @@ def test_cargo_is_linked_outside_its_range_and_beside_the_repos_own_settings(pai
     assert git(pair.path("app"), "status", "--porcelain") == ""
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("scene", ["npm"], indirect=True)
 def test_configs_own_install_keeps_an_unreleased_link_and_builds_with_it(scene):
     scene.add("lib", released=False)
@@ -181,7 +177,6 @@ def test_configs_own_install_keeps_an_unreleased_link_and_builds_with_it(scene):
     assert summary(scene.judge("app")) == ("upstream_break", ["lib"], False)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("scene", ["npm"], indirect=True)
 def test_with_no_gitignore_linking_leaves_nothing_to_commit_but_an_edit_made_meanwhile(scene):
     manifest = {"name": "lib", "version": "1.0.0", "main": "dist/index.js"}
@@ -199,7 +194,6 @@ def test_with_no_gitignore_linking_leaves_nothing_to_commit_but_an_edit_made_mea
     assert json.loads((scene.path("app") / "package.json").read_text()) == app | {"description": "edited"}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("scene", ["npm"], indirect=True)
 def test_consumers_share_one_build_of_their_upstream(scene, tmp_path):
     builds = tmp_path / "builds"

@@ -1,11 +1,15 @@
 import re
 
+import pytest
+
 from polyharness_graph.export.diagram import Diagram
 from polyharness_graph.export.notations import to_dot, to_mermaid
 from polyharness_graph.export.outline import outline
 from polyharness_graph.export.page import to_html
 from polyharness_graph.export.selection import Selection
 from polyharness_graph.model import Edge, Repo
+
+pytestmark = pytest.mark.slow
 
 AWKWARD = 'a"]|\\</script><img src=x>&$x\n'
 
