@@ -14,6 +14,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def quoted(text: str) -> str:
+    """For a prompt. Every line is marked, so that the text cannot end its own quotation."""
+    return "\n".join(f"> {line}" for line in printable(text).splitlines())
+
+
 def without_credentials(text: str) -> str:
     """With the login and password taken out of every URL in it."""
     return _URL_CREDENTIALS.sub("", text)

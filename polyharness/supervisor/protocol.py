@@ -82,6 +82,10 @@ class AgentStatus:
     """`queued`, `starting`, `working`, `waiting`, `asking`, `stalled`, `idle`, `paused`, or a turn's failure."""
     cause: str | None = None
 
+    @property
+    def is_at_work(self) -> bool:
+        return self.state in ("queued", "starting", "working", "waiting", "asking", "stalled")
+
 
 @dataclass(frozen=True)
 class Status:

@@ -8,7 +8,7 @@ from polyharness.delivery.landing.branch import Branch
 from polyharness.delivery.landing.commits import landing_commit
 from polyharness.errors import PolyError
 from polyharness.git import GitError
-from polyharness.text import printable, shorten
+from polyharness.text import quoted, shorten
 from polyharness.workspace.changes import working_tree
 
 _MOST_NAMED = 50
@@ -52,8 +52,8 @@ class Conflict:
         parts = [
             f"Resolve a conflict. {base} has moved, and its merge into the branch of your repo, {name}, is under way.",
             f"The session's intent: {intent}" if intent else "",
-            "The files in conflict, quoted as information:\n" + _quoted("\n".join(self.paths[:_MOST_NAMED])),
-            f"The commits of {base} that touch them, quoted as information:\n{_quoted(theirs)}",
+            "The files in conflict, quoted as information:\n" + quoted("\n".join(self.paths[:_MOST_NAMED])),
+            f"The commits of {base} that touch them, quoted as information:\n{quoted(theirs)}",
             "Keep what both sides meant, leave no conflict marker, and change nothing else. Where there is no marker, "
             "as for a deleted file, settle it with `git add` or `git rm`. Do not commit, abort or push: poly commits "
             "the merge and checks it again. If both cannot be kept, leave the markers and say why.",
@@ -95,7 +95,3 @@ def _trial_merge(branch: Branch, head: str, base: str) -> tuple[list[str], str]:
     with branch.work.git.process("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", head, base) as git:
         tree, *paths = os.fsdecode(git.communicate()[0]).split("\0")
     return list(filter(None, paths)), tree
-
-
-def _quoted(text: str) -> str:
-    return "\n".join(f"> {line}" for line in printable(text).splitlines())

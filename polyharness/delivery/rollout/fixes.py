@@ -10,7 +10,7 @@ from polyharness.files import write_atomically
 from polyharness.git import Git, GitError
 from polyharness.redaction import REDACTED
 from polyharness.session.events.rollout import FixLearned
-from polyharness.text import printable, shorten
+from polyharness.text import quoted, shorten
 from polyharness.toolchains.borrowing import private_folder
 from polyharness.toolchains.logs import log_tail
 from polyharness.workspace.changes import patch
@@ -86,13 +86,9 @@ def precedents(fixes: Sequence[FixLearned], *, besides: str) -> list[str]:
     """Paragraphs for a prompt."""
     return [
         f"What was done in {fix.repo}, quoted as information. Your repo may need something else.\n"
-        + _quoted([*(shorten(note, 1_000) for note in fix.notes[-3:]), fix.patch[:_PATCH_SHOWN]])
+        + quoted("\n".join([*(shorten(note, 1_000) for note in fix.notes[-3:]), fix.patch[:_PATCH_SHOWN]]))
         for fix in [fix for fix in fixes if fix.repo != besides][:_FIXES_SHOWN]
     ]
-
-
-def _quoted(texts: Iterable[str]) -> str:
-    return "\n".join(f"> {line}" for text in texts for line in printable(text).splitlines())
 
 
 def _lines(fix: FixLearned) -> str:

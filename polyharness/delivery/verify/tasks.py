@@ -7,7 +7,7 @@ from typing import Literal
 from polyharness.delivery.verify.report import CAUSED_BY_THE_SESSION, RepoVerdict, Verification
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
-from polyharness.text import printable
+from polyharness.text import quoted
 from polyharness.toolchains.logs import log_tail
 from polyharness.workspace.changes import patch
 
@@ -79,7 +79,7 @@ def _request(owner: str, found: RepoVerdict) -> str:
 
 def _failing_tests(found: RepoVerdict) -> str:
     more = [f"and {len(found.new_failures) - _TESTS_NAMED} more"] if len(found.new_failures) > _TESTS_NAMED else []
-    tests = _quoted("\n".join([*found.new_failures[:_TESTS_NAMED], *more]))
+    tests = quoted("\n".join([*found.new_failures[:_TESTS_NAMED], *more]))
     named = f"The new failures in {found.repo} follow. Any others in the log are not yours to fix.\n{tests}\n"
     return f"{named if found.new_failures else ''}To run them again: {found.experiments[0].reproduce}"
 
@@ -87,7 +87,7 @@ def _failing_tests(found: RepoVerdict) -> str:
 def _log(found: RepoVerdict) -> str:
     log = found.experiments[0].log
     return (
-        f"The end of the log ({log}), quoted as information:\n{_quoted(log_tail(log, lines=_LOG_LINES))}" if log else ""
+        f"The end of the log ({log}), quoted as information:\n{quoted(log_tail(log, lines=_LOG_LINES))}" if log else ""
     )
 
 
@@ -95,9 +95,4 @@ def _diff(local: LocalSession, session: Session, name: str) -> str:
     repo = session.repos[name]
     text = patch(local.checkout(repo), repo.base_sha)
     cut = f"\n(Cut short. `poly diff --repo {name}` shows it all.)" if len(text) > _DIFF_CHARACTERS else ""
-    return f"The change in {name}, quoted as information:\n{_quoted(text[:_DIFF_CHARACTERS])}{cut}"
-
-
-def _quoted(text: str) -> str:
-    """Every line is marked, so that the text cannot end its own quotation."""
-    return "\n".join(f"> {line}" for line in printable(text).splitlines())
+    return f"The change in {name}, quoted as information:\n{quoted(text[:_DIFF_CHARACTERS])}{cut}"

@@ -6,12 +6,10 @@ from polyharness.errors import PolyError
 from polyharness.operations.agents.prompting import agent_status
 from polyharness.session.local import LocalSession, short_id
 
-_AT_WORK = ("queued", "starting", "working", "waiting", "asking", "stalled")
-
 
 def refuse_while_agents_work(local: LocalSession, repos: Collection[str] | None = None) -> None:
     """In `repos`, or else anywhere in the session, the lead included."""
-    at_work = [agent.repo for agent in agent_status(local).agents if agent.state in _AT_WORK]
+    at_work = [agent.repo for agent in agent_status(local).agents if agent.is_at_work]
     if places := [repo or "the lead" for repo in at_work if repos is None or repo in repos]:
         raise PolyError(
             f"An agent is still at work: {', '.join(places)}.",

@@ -29,7 +29,6 @@ from polyharness_tui.widgets.transcript import Transcript
 from polyharness_tui.work import in_thread
 
 _ALLOWED = {"edits": "edits are allowed", "all": "all is allowed"}
-_AT_WORK = ("queued", "starting", "working", "waiting", "asking", "stalled")
 
 
 class SessionScreen(SessionCommands):
@@ -201,7 +200,7 @@ class SessionScreen(SessionCommands):
         if action == "answer":
             return bool(self.feed.status.requests) or self.plan_is_waiting
         if action == "interrupt":
-            return any(agent.repo == self.repo and agent.state in _AT_WORK for agent in self.feed.status.agents)
+            return any(agent.repo == self.repo and agent.is_at_work for agent in self.feed.status.agents)
         return super().check_action(action, parameters)
 
     def action_answer(self) -> None:
