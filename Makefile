@@ -32,6 +32,7 @@ format: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/python docs/generate.py
+	$(BIN)/python -m tests.surface
 
 constraints: $(INSTALLED)
 	sed -i.old '2,$$d' constraints.txt && rm constraints.txt.old
