@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 from unittest import mock
 
@@ -12,6 +13,13 @@ pytest_plugins = [f"tests.support.{name}" for name in ("forges", "gitea", "real_
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """Signals that `nohup` or `&` ignore must still reach the commands under test. A handler is not inherited."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
