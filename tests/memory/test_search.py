@@ -13,6 +13,7 @@ from polyharness.memory.index.filters import Filters
 from polyharness.memory.recall import index_file
 from polyharness.operations.memory.search import related_sessions, search
 from polyharness.session.events import Author
+from polyharness.session.events.delivery import CiSeen, PullRequestSet
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import TurnStarted
 from polyharness.session.events.work import NoteAdded, SessionClosed, SummarySet
@@ -124,6 +125,15 @@ def test_filters(home, local, machine):
         (Filters(kinds=["record"]), ["old"]),
     ]:
         assert found(home, "invoice totals", filters=filters) == ids, filters
+
+
+def test_a_session_is_merged_while_all_its_pull_requests_are(home, local):
+    pull = PullRequestSet(repo="billing", branch="work", base="main", head_sha="a" * 40)
+    merged = CiSeen(repo="billing", state="passed", head_sha="a" * 40, merge_sha="b" * 40)
+    follow_up = PullRequestSet(repo="billing", branch="work", base="main", head_sha="c" * 40)
+    for event, state in [(pull, "open"), (merged, "merged"), (follow_up, "open")]:
+        local.record(event)
+        assert found(home, "invoice totals", filters=Filters(state=state)) == [local.id]
 
 
 def test_work_in_the_repo_at_hand_comes_first(home, machine):
