@@ -56,7 +56,8 @@ def _questions(machine: Machine) -> list[bool]:
             lambda: subprocess.run(IMPORT_NETWORKX, check=True),
             runs=7,
         )
-        detail = f"{ours:.2f} s against {theirs:.2f} s; {sum(map(len, answer['waves']))} repos affected"
+        repos = {user["repo"] for kind in ("direct", "indirect", "transitive") for user in answer[kind]}
+        detail = f"{ours:.2f} s against {theirs:.2f} s; {len(repos)} repos affected"
         reached.append(
             report(f"affected {query}, against importing networkx", ours / theirs, "x", at_most=2.5, detail=detail)
         )

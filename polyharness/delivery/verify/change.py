@@ -1,6 +1,5 @@
 """The change under test: each repo's base and head, fixed when verifying starts, and how the repos relate."""
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import Self
 
 from polyharness.config import Config, load_config
 from polyharness.delivery.verify.relations import Facts, Need, State, has_own_link, version_at
+from polyharness.delivery.verify.steps import is_breaking_step
 from polyharness.errors import PolyError
 from polyharness.git import Git
 from polyharness.home import Home
@@ -129,20 +129,6 @@ class Change:
 
     def _needs(self, facts: Facts, repo: str, upstreams: Collection[str]) -> list[Need]:
         return facts.needs(repo, upstreams, by_hand=has_own_link(self.config.for_repo(repo)))
-
-
-def is_breaking_step(old: str | None, new: str | None) -> bool:
-    """The first number that is not zero has risen, as from 1.4 to 2.0 or from 0.3 to 0.4."""
-    before, after = _numbers(old), _numbers(new)
-    if not before or not after:
-        return False
-    significant = next((index for index, number in enumerate(before) if number), len(before) - 1) + 1
-    return after[:significant] > before[:significant]
-
-
-def _numbers(version: str | None) -> list[int]:
-    found = re.match(r"v?([0-9]{1,18}(?:\.[0-9]{1,18})*)", version or "")
-    return [int(number) for number in found[1].split(".")] if found else []
 
 
 def _lost(repo: str, need: Need, made: list[str]) -> PolyError:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from polyharness.delivery.verify.change import is_breaking_step
 from polyharness.delivery.verify.relations import Facts, version_at
+from polyharness.delivery.verify.steps import is_breaking_step
 from polyharness.git import Git
 from polyharness.session.local import LocalSession
 from polyharness.text import plural

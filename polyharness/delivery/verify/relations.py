@@ -4,16 +4,17 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from polyharness.config.repos import RepoSettings
 from polyharness.errors import PolyError
 from polyharness.git import Git
 from polyharness.home import Home
-from polyharness.toolchains.base import Installed, Package
-from polyharness.toolchains.installation import Link
-from polyharness.toolchains.python.version import version_in_sources
 from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
+
+if TYPE_CHECKING:  # `poly new` reads these facts for its warnings, and need not wait for the toolchains to load.
+    from polyharness.toolchains.base import Installed
+    from polyharness.toolchains.installation import Link
 
 State = Literal["base", "head", "released"]
 _Name = tuple[str, str]
@@ -27,8 +28,11 @@ class Need:
     package: str
     folder: PurePosixPath
 
-    def link(self, checkout: Path, cache: Path | None = None) -> Link:
+    def link(self, checkout: Path, cache: Path | None = None) -> "Link":
         """With the upstream checked out at `checkout`."""
+        from polyharness.toolchains.base import Package
+        from polyharness.toolchains.installation import Link
+
         package = Package(self.repo, self.ecosystem, self.package, checkout, checkout / self.folder, cache)
         return Link(self.needed_in, package)
 
@@ -64,7 +68,7 @@ class Facts:
             self.manual,
         )
 
-    def with_installed(self, repo: str, environments: Iterable[Installed]) -> Self:
+    def with_installed(self, repo: str, environments: Iterable["Installed"]) -> Self:
         """An environment says what a lockfile would: which packages come in through released ones."""
         found = [
             Lockfile(repo, f"{folder}/installed", ecosystem, {name: [] for name in packages})
@@ -121,6 +125,8 @@ def version_at(made: Produces, checkout: Path, tree: str) -> str | None:
     """The graph reads only manifests, and a Python project often keeps its version in a module."""
     if made.version or made.ecosystem != "pypi":
         return made.version
+    from polyharness.toolchains.python.version import version_in_sources
+
     git, folder = Git(checkout), PurePosixPath(made.manifest).parent
     files = set(git.fields("ls-tree", "-r", "-z", "--name-only", tree))
 
