@@ -95,7 +95,7 @@ def test_a_session_that_is_forgotten_while_the_job_runs_is_not_left_behind(autho
     assert stored(job, git) == {}
 
 
-@pytest.mark.parametrize("content", [b"not gzip", gzip.compress(b'{"id": 7}\n[')])
+@pytest.mark.parametrize("content", [b"not gzip", gzip.compress(b'{"id": 7}\n[')], ids=["not gzip", "not sessions"])
 def test_a_damaged_edition_only_costs_time(author, newcomer, store, content):
     id = author.local.id
     with open_editions(author.home, Location.parse(store)) as editions:
