@@ -14,7 +14,7 @@ from polyharness.supervisor.aftercare import Aftercare
 from polyharness.supervisor.live import LiveSession
 from polyharness.supervisor.protocol import AgentStatus, Finished, Status
 from polyharness.supervisor.seat import Seat
-from polyharness.supervisor.states import lead_first
+from polyharness.supervisor.states import lead_first, state_after
 from polyharness.supervisor.turn_run import TurnRun
 from polyharness.supervisor.turns import Ending, Turn
 
@@ -57,7 +57,9 @@ class Scheduler:
 
     def status(self) -> Status:
         live = self._live
-        states = dict(live.resting)
+        # A turn ends a moment before the log is read again.
+        ended = {turn.repo: state_after(turn.ended, turn.agent.model) for turn in live.turns.values() if turn.ended}
+        states = live.resting | ended
         for turn in reversed(live.turns.values()):  # An agent's oldest turn is the one that it is on.
             if not turn.ended:
                 state = AgentStatus(turn.repo, turn.agent.name, turn.agent.model, turn.state, turn.cause)

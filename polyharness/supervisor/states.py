@@ -1,6 +1,6 @@
 """What the log alone says about a session's agents."""
 
-from polyharness.session.events.turns import QuestionAnswered, QuestionAsked
+from polyharness.session.events.turns import QuestionAnswered, QuestionAsked, TurnEnded
 from polyharness.session.state import Session
 from polyharness.supervisor.protocol import AgentStatus, Request, TurnResult
 
@@ -11,10 +11,13 @@ def resting_states(session: Session, writer: str | None = None) -> dict[str | No
     for turn in session.turns.values():
         started, ended = turn.started, turn.ended
         if ended and writer in (None, started.writer) and (started.repo is None or started.repo in session.repos):
-            state = {"failed": ended.failure or "error", "paused": "paused"}.get(ended.status, "idle")
-            cause = None if state == "idle" else ended.cause
-            states[started.repo] = AgentStatus(started.repo, started.agent, started.model, state, cause)
+            states[started.repo] = state_after(ended, started.model)
     return states
+
+
+def state_after(ended: TurnEnded, model: str | None) -> AgentStatus:
+    state = {"failed": ended.failure or "error", "paused": "paused"}.get(ended.status, "idle")
+    return AgentStatus(ended.repo, ended.agent, model, state, None if state == "idle" else ended.cause)
 
 
 def last_results(session: Session) -> list[TurnResult]:
