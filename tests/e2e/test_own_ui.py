@@ -5,8 +5,11 @@ import signal
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
+from polyharness.agents.native.capture import Wanted
+from polyharness.operations.agents.capturing import Follower
 from polyharness.session.events.handoff import CheckpointTaken
 from polyharness.session.lookup import find_session
 from tests.agents.native.test_capture import Conversation
@@ -131,3 +134,17 @@ def test_each_turn_is_checkpointed_and_published_even_if_the_terminal_closes(mac
     resumed = coworker.json("resume", local.id, "--trust", "--no-setup", "--no-launch")
     assert status(resumed["repos"][0]["path"]) == "?? first.txt\n?? second.txt"
     assert "Two" in coworker.poly("log", "-s", local.id).stdout
+
+
+def test_the_last_turn_is_recorded_though_the_agent_kills_its_descendants_at_once(machine, org):
+    local = open_session(machine, org.add("ui"))
+    talk = Conversation(machine, "talk", local.workspace)
+    talk.ask("One")
+    talk.answer("Done.")
+
+    follower = Follower(local, Wanted("claude", since=0))
+    for process in set(psutil.Process().children(recursive=True)) & set(machine.processes()):
+        process.kill()
+
+    assert follower.finish() == []
+    assert finished_turns(local) == [(None, "One", "Done.")]

@@ -5,7 +5,6 @@ recorded when the terminal closes or the agent kills its MCP servers.
 """
 
 import json
-import os
 import select
 import subprocess
 import sys
@@ -26,6 +25,8 @@ from polyharness.session.lookup import local_session
 _POLL_SECONDS = 0.5
 _PUBLISHING_SECONDS = 10
 _REST_PER_SECOND_OF_READING = 4
+# An orphan is out of reach of an agent that kills its descendants. The fork comes before the slow imports.
+_RUN_AS_ORPHAN = f"import os, runpy; os.fork() or runpy.run_module({__name__!r}, run_name='__main__')"
 
 
 class Follower:
@@ -35,12 +36,13 @@ class Follower:
         self._problems = local.folder / "capture.log"
         with self._problems.open("wb") as problems:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, local.id, json.dumps(asdict(wanted))],
+                [sys.executable, "-P", "-c", _RUN_AS_ORPHAN, local.id, json.dumps(asdict(wanted))],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=problems,
                 start_new_session=True,
             )
+        self._process.wait()
 
     def finish(self) -> list[str]:
         """Wait for the last turn, checkpoint and publishing. Returns what went wrong along the way."""
@@ -98,5 +100,5 @@ def _noting_problems(consequence: str) -> Iterator[None]:
         sys.stderr.write(f"{consequence}: {error}\n")
 
 
-if __name__ == "__main__" and os.fork() == 0:  # An orphan is out of reach of an agent that kills its descendants.
+if __name__ == "__main__":
     _follow(local_session(Home.from_environment(), sys.argv[1]), Wanted(**json.loads(sys.argv[2])))
