@@ -24,7 +24,7 @@ from polyharness.workspace.changes import working_tree
 class Tester:
     context: Context
     broken: dict[str, RepoVerdict] = field(default_factory=dict)
-    """The repos that fail because of the rollout."""
+    """The repos that fail because of the rollout, in the rollout's order."""
 
     def test(self, names: Collection[str]) -> None:
         self.conclude(self.verdicts(names) if self.context.settings.test else dict.fromkeys(names))
@@ -39,6 +39,8 @@ class Tester:
         """Record what follows for each repo. `credits` names the patches that some of them got."""
         local, rollout = self.context.local, self.context.read()
         results = for_each(verdicts, lambda name: self._news(rollout, name, verdicts[name], (credits or {}).get(name)))
+        # Threads filled it, and which repo gets an agent must not depend on which of them finished first.
+        self.broken = {name: self.broken[name] for name in rollout.targets if name in self.broken}
         events: list[Event] = []
         for name, news in results.items():
             events += [failure(name, news)] if isinstance(news, PolyError) else news

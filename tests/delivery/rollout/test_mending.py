@@ -1,5 +1,6 @@
 import pytest
 
+from polyharness.operations.rollout import testing
 from polyharness.operations.rollout.steering import retry
 from polyharness.session.events import Author
 from polyharness.session.events.rollout import FixLearned
@@ -11,7 +12,13 @@ from tests.support.scripted_agent import ScriptedAgent, rule
 pytestmark = pytest.mark.slow
 
 
-def test_one_agent_mends_a_canary_and_its_fix_goes_to_the_others(machine, org):
+def test_one_agent_mends_a_canary_and_its_fix_goes_to_the_others(machine, org, monkeypatch):
+    in_parallel = testing.for_each
+
+    def last_finishes_first(names, work):
+        return {name: in_parallel([name], work)[name] for name in sorted(names, reverse=True)}
+
+    monkeypatch.setattr(testing, "for_each", last_finishes_first)
     agent = ScriptedAgent(machine, MENDING)
     fleet = Fleet(
         machine,
