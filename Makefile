@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # Many tests wait on servers and agents, so more workers than cores pay off.
 PYTEST := $(BIN)/pytest -n 4 --dist worksteal
 
-.PHONY: demo test test-quick test-full lint format docs constraints
+.PHONY: demo test test-quick test-full test-latest lint format docs constraints
 
 demo: $(RUNNABLE)
 	$(BIN)/poly demo
@@ -19,6 +19,13 @@ test-quick: $(INSTALLED)
 
 test-full: $(INSTALLED)
 	$(PYTEST)
+
+# Everything is fetched afresh, so that "newest" means today's.
+test-latest:
+	latest=$$(mktemp -d /var/tmp/polyharness-latest-XXXXXX) && chmod 755 $$latest && trap 'rm -rf $$latest' EXIT && \
+	$(PYTHON) -m venv $$latest/venv && \
+	$$latest/venv/bin/python -m pip install --quiet --editable ".[dev,s3,semantic]" && \
+	CI=true POLY_TEST_LATEST=1 POLY_TEST_TOOLS=$$latest/tools $$latest/venv/bin/pytest -n 4 --dist worksteal -m contract
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Pinned programs that tests need, fetched once into a cache outside the checkout.
 
-A tool that cannot be had skips its tests, or fails them when CI=true.
+A tool that cannot be had skips its tests, or fails them when CI=true. Under `make test-latest` every pin gives way to
+the newest release, except those that are `held` because people still use that older version.
 """
 
 import hashlib
@@ -19,6 +20,7 @@ FETCHING_ENVIRONMENT = dict(os.environ)
 # Not in the home folder: under root, servers run as `nobody`, who must be able to reach them.
 CACHE = Path(os.environ.get("POLY_TEST_TOOLS") or f"/var/tmp/polyharness-test-tools-{os.getuid()}")
 CACHE.mkdir(parents=True, exist_ok=True, mode=0o755)
+LATEST = os.environ.get("POLY_TEST_LATEST") == "1"
 
 
 def unavailable(reason):
@@ -32,20 +34,34 @@ def system_program(name):
     return Path(shutil.which(name, path=FETCHING_ENVIRONMENT.get("PATH")) or unavailable(f"{name} is not installed"))
 
 
-def npm_tool(*pins):
+def wanted(pins, held=False):
+    if held or not LATEST:
+        return pins
+    return tuple(re.sub(r"(?<=\w)(@|==?)\d.*", "", pin) for pin in pins)
+
+
+def node_tools():
+    """The bin folder of a Node, with its npm, that is new enough for every adapter and package manager."""
+    return conda_tool("nodejs=26.10.0")
+
+
+def npm_tool(*pins, held=False):
     """The node_modules folder that holds `pins`, such as "pnpm@10.0.0". No install script runs."""
+    pins, node = wanted(pins, held), node_tools()
     install = ["install", "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", *pins, "--prefix"]
-    return cached(pins, lambda prefix: [[system_program("npm"), *install, prefix]]) / "node_modules"
+    return cached(pins, lambda prefix: [[node / "node", node / "npm", *install, prefix]]) / "node_modules"
 
 
-def conda_tool(*pins):
+def conda_tool(*pins, held=False):
     """The bin folder of an environment that holds `pins` from conda-forge, such as "gitea=1.25.5"."""
+    pins = wanted(pins, held)
     create = ["create", "--yes", "--quiet", "--channel", "conda-forge", *pins, "--prefix"]
     return cached(pins, lambda prefix: [[system_program("micromamba"), *create, prefix]]) / "bin"
 
 
-def python_tool(*pins):
+def python_tool(*pins, held=False):
     """The bin folder of a virtual environment that holds `pins`, such as "poetry==2.2.1"."""
+    pins = wanted(pins, held)
 
     def steps(prefix):
         return [[sys.executable, "-m", "venv", prefix], [prefix / "bin/python", "-m", "pip", "install", *pins]]
@@ -55,6 +71,7 @@ def python_tool(*pins):
 
 def wheelhouse(*pins):
     """A folder with the wheels of `pins` and their dependencies, for installs that must work offline."""
+    pins = wanted(pins)
     download = [sys.executable, "-m", "pip", "download", "--only-binary", ":all:", *pins, "--dest"]
     return cached(("wheels", *pins), lambda prefix: [[*download, prefix]])
 
