@@ -9,6 +9,7 @@ from polyharness.cli.outline import outline
 from polyharness.config import Config
 from polyharness.mcp.server import TOOLS
 from polyharness.session.events import Event
+from tests.json_documents import DOCUMENTS, ERROR, field_paths
 
 RELEASED = Path(__file__).parents[1] / "fixtures/released-surface.txt"
 
@@ -20,15 +21,19 @@ def released():
 def offered():
     config = Config.model_json_schema()
     names = {*_command(outline()), *_settings("config ", config, config["$defs"])}
+    for command, documents in (*DOCUMENTS.items(), ("failure", [ERROR])):
+        names.update(f"json {command} {path}" for path in field_paths(tuple(documents)))
     for tool in TOOLS:
         names.update(_callable(f"tool {tool.function.__name__}", tool.function, skip=1))
     for package in (polyharness, polyharness_graph):
         for name in package.__all__:
             names.update(_callable(f"python {package.__name__}.{name}", getattr(package, name)))
-    for event in _descendants(Event):
+    for event in descendants(Event):
         if isinstance(kind := event.model_fields["kind"].default, str):
             names.add(f"event {kind}")
-            names.update(f"event {kind}.{field}" for field in event.model_fields.keys() - Event.model_fields.keys())
+            names.update(
+                f"event {kind}{path}" for path in set(field_paths(event)) - {*field_paths(Event), f".kind={kind}"}
+            )
     return names
 
 
@@ -57,11 +62,11 @@ def _callable(name, value, skip=0):
         yield from (f"{name}({parameter})" for parameter in list(inspect.signature(value).parameters)[skip:])
 
 
-def _descendants(kind):
+def descendants(kind):
     for child in kind.__subclasses__():
         if child.__module__.startswith("polyharness."):
             yield child
-            yield from _descendants(child)
+            yield from descendants(child)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import psutil
 import tomlkit
 
 from polyharness.home import Home
+from tests.json_documents import check_document
 from tests.support.tools import CACHE
 
 POLY = Path(sys.executable).with_name("poly")
@@ -72,7 +73,9 @@ class Machine:
 
     def json(self, command, *arguments, **options):
         """`command` can hold a subcommand too, as in "store copy"."""
-        return json.loads(self.poly(*command.split(), "--json", *arguments, **options).stdout)
+        document = json.loads(self.poly(*command.split(), "--json", *arguments, **options).stdout)
+        check_document([*command.split(), *map(str, arguments)], document)
+        return document
 
     def start(self, *arguments, cwd=None):
         """The installed command, still running."""

@@ -1,0 +1,218 @@
+"""What each command prints with `--json`, as types, so that a renamed field of a result cannot go unseen.
+
+A dict is an object with those keys, a tuple is one object with the fields of all its parts, and a list is an array.
+`Machine.json` checks every answer that a test gets against this table, which keeps the table true.
+"""
+
+import dataclasses
+import enum
+import types
+import typing
+from collections.abc import Mapping
+from functools import cache
+
+from pydantic import BaseModel
+
+from polyharness.agents.cost import SessionCost
+from polyharness.delivery.ci.vector import Vector
+from polyharness.delivery.landing.model import Landing
+from polyharness.delivery.rollout.table import RolloutTable
+from polyharness.delivery.verify.report import Experiment, Verification
+from polyharness.demo.story import Played
+from polyharness.errors import PolyError
+from polyharness.handoff.attachments import Attachment
+from polyharness.operations.agents.connect import Connection
+from polyharness.operations.agents.following import Run
+from polyharness.operations.agents.native import NativeRun
+from polyharness.operations.agents.prompting import Assignment
+from polyharness.operations.clean import Cleaning
+from polyharness.operations.delivery.depends_on import DependsOnRun
+from polyharness.operations.delivery.fix import Fixing
+from polyharness.operations.delivery.pull_requests import Outgoing, Proposed
+from polyharness.operations.delivery.revert import Undone
+from polyharness.operations.delivery.setup import Setup
+from polyharness.operations.delivery.verify import DryRun
+from polyharness.operations.doctor import Diagnosis
+from polyharness.operations.graph.index import Indexed
+from polyharness.operations.graph.questions import ListedRepo, Why
+from polyharness.operations.graph.ranking import RankedRepo
+from polyharness.operations.handoff import stores
+from polyharness.operations.handoff.checkpoints import CheckpointView
+from polyharness.operations.handoff.forget import Forgotten
+from polyharness.operations.handoff.resume import Resumed
+from polyharness.operations.handoff.share import Shared
+from polyharness.operations.handoff.sync import Synced
+from polyharness.operations.memory.blame import Blame
+from polyharness.operations.memory.imported import ImportedSource, SharedImport
+from polyharness.operations.memory.importing import ImportResult
+from polyharness.operations.memory.lesson_views import LessonView, LetIn
+from polyharness.operations.memory.lessons import GivenTo
+from polyharness.operations.memory.search import Found
+from polyharness.operations.memory.stats import Stats
+from polyharness.operations.review.lines import Origin
+from polyharness.operations.review.progress import Opinion, Review
+from polyharness.operations.sessions.close import Closed
+from polyharness.operations.sessions.execute import Execution
+from polyharness.operations.sessions.reading import RepoDiff
+from polyharness.operations.sessions.show import PlanView, SessionView
+from polyharness.operations.sessions.status import SessionStatus
+from polyharness.operations.sessions.update import Update
+from polyharness.operations.team.following import Team
+from polyharness.operations.team.publish import Publication
+from polyharness.repos.sources import Source
+from polyharness.session.events import Event
+from polyharness.session.events.rollout import Bump
+from polyharness.session.listing import ListedSession
+from polyharness.supervisor.protocol import Request
+from polyharness_graph.answers import Affected
+from polyharness_graph.export.selection import Selection
+
+
+def _text(*keys):
+    return dict.fromkeys(keys, str)
+
+
+ERROR = {"error": PolyError}
+_LESSON_AND_WHO_GOT_IT = (LessonView, {"given_wrong": [GivenTo]})
+# Each command has a list of the documents that it can print.
+DOCUMENTS = {
+    **{command: [SessionView] for command in ("add", "new", "remove")},
+    **{command: [Run] for command in ("attach", "run")},
+    **{command: [Setup] for command in ("link", "setup", "unlink")},
+    **{command: [SessionStatus] for command in ("show", "status")},
+    **{command: [{"lessons": [LessonView]}] for command in ("lesson", "lesson list")},
+    **{f"lesson {verb}": [LessonView] for verb in ("add", "confirm", "retire", "share")},
+    **{f"lesson {verb}": [_LESSON_AND_WHO_GOT_IT] for verb in ("correct", "show")},
+    **{f"lesson {verb}": [{"enabled": bool}] for verb in ("off", "on")},
+    **{command: [] for command in ("mcp", "open")},
+    "--version": [_text("version")],
+    "affected": [Affected],
+    "answer": [{"requests": [Request]}],
+    "blame": [Blame],
+    "brief": [{"brief": str, "tokens": int}],
+    "ci": [Vector],
+    "ci test": [DependsOnRun],
+    "clean": [Cleaning],
+    "close": [Closed],
+    "completion": [_text("script")],
+    "connect": [Connection],
+    "cost": [SessionCost],
+    "demo": [{"folder": str, "steps": [Played]}],
+    "diff": [{"repos": [RepoDiff]}],
+    "doctor": [Diagnosis],
+    "exec": [{"repos": [Execution]}],
+    "file add": [Attachment],
+    "file get": [_text("name", "text"), _text("name", "path")],
+    "file list": [{"files": [Attachment]}],
+    "fix": [Fixing],
+    "forget": [Forgotten],
+    "graph": [Selection, _text("path", "format")],
+    "import": [
+        *(ImportResult, ImportedSource, SharedImport, SessionView),
+        *({"sources": [ImportedSource]}, _text("source", "store")),
+    ],
+    "index": [Indexed, {"sources": [Source]}],
+    "init": [stores.Setup],
+    "land": [Landing],
+    "lesson given": [{"given": [LetIn]}],
+    "list": [{"sessions": [ListedSession]}],
+    "log": [{"events": [Event]}],
+    "native": [NativeRun],
+    "note": [_text("session", "kind", "text")],
+    "path": [_text("path")],
+    "plan": [PlanView],
+    "pr": [Proposed, {"repos": [Outgoing]}],
+    "repos": [{"repos": [ListedRepo]}, {"repos": [RankedRepo]}],
+    "resume": [Resumed, {"checkpoints": [CheckpointView]}],
+    "revert": [(SessionView, {"reverts": str, "waves": [[str]], "undone": [Undone]})],
+    "review": [Review, Origin, Opinion, _text("repo", "path", "line"), {"approved": bool}],
+    "rollout": [RolloutTable, {"state": str, "bump": Bump, "repos": [_text("repo", "state")], "left_out": [str]}],
+    "search": [Found, _text("id", "kind", "title", "text")],
+    "share": [Shared],
+    "stats": [Stats],
+    "stop": [{"stopped": bool}],
+    "store copy": [stores.Copied],
+    "store list": [{"stores": [stores.StoreView]}],
+    "switch": [{"agents": [Assignment]}],
+    "sync": [Synced],
+    "team accept": [{"store": str, "changes": [str]}],
+    "team drop": [{"dropped": bool}],
+    "team publish": [Publication],
+    "team show": [Team],
+    "update": [{"repos": [Update]}],
+    "verify": [Verification, DryRun, Experiment],
+    "why": [Why],
+}
+
+
+def field_paths(shape, path="", inside=()):
+    """Every field, as in `.repos[].state`, and every value of an enumeration, as in `.repos[].state=moved`."""
+    shape = _plain(shape)
+    if isinstance(shape, dict):
+        for key, value in shape.items():
+            yield f"{path}.{key}"
+            yield from field_paths(value, f"{path}.{key}", inside)
+    elif isinstance(shape, list):
+        yield from field_paths(shape[0], f"{path}[]", inside)
+    elif isinstance(shape, tuple):
+        for part in shape:
+            yield from field_paths(part, path, inside)
+    elif isinstance(shape, frozenset):
+        yield from (f"{path}={value}" for value in shape)
+    elif shape not in inside:  # A type can hold itself.
+        yield from field_paths(_fields(shape), path, (*inside, shape))
+
+
+def check_document(words, document):
+    """`words` follow `poly`. The document must have all the fields of one of that command's forms."""
+    command = next(name for name in (" ".join(words[:2]), words[0]) if name in DOCUMENTS)
+    lacking = [sorted(set(_lacking(shape, document))) for shape in (*DOCUMENTS[command], ERROR)]
+    assert not all(lacking), f"poly {command} no longer prints {lacking[:-1]}"
+
+
+def _lacking(shape, value, path=""):
+    shape = _plain(shape)
+    if isinstance(shape, list) and isinstance(value, list):
+        for item in value:
+            yield from _lacking(shape[0], item, f"{path}[]")
+    elif isinstance(shape, _Either):
+        yield from min((list(_lacking(one, value, path)) for one in shape if _plain(one) != {}), key=len, default=())
+    elif isinstance(shape, tuple):
+        for part in shape:
+            yield from _lacking(part, value, path)
+    elif isinstance(shape, type | dict) and isinstance(value, dict):
+        for key, inner in (shape if isinstance(shape, dict) else _fields(shape)).items():
+            if key != "*":
+                yield from _lacking(inner, value[key], f"{path}.{key}") if key in value else [f"{path}.{key}"]
+
+
+class _Either(tuple):
+    """The members of a union."""
+
+
+def _plain(shape):
+    """An annotation in the table's notation. A frozenset is an enumeration, and `*` stands for any key."""
+    if isinstance(shape, dict | list | tuple):
+        return shape
+    origin, arguments = typing.get_origin(shape), typing.get_args(shape)
+    if origin is typing.Annotated:
+        return _plain(arguments[0])
+    if origin is typing.Literal:
+        return frozenset(arguments)
+    if origin in (typing.Union, types.UnionType):
+        return _Either(arguments)
+    if origin:
+        return {"*": arguments[1]} if issubclass(origin, Mapping) else [_Either(set(arguments) - {...})]
+    if isinstance(shape, enum.EnumType):
+        return frozenset(member.value for member in shape)
+    return shape if _fields(shape) else {}
+
+
+@cache
+def _fields(kind):
+    if dataclasses.is_dataclass(kind):
+        hints = typing.get_type_hints(kind)
+        return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        return {name: field.annotation for name, field in kind.model_fields.items()}
+    return _text("message", "hint") if kind is PolyError else {}
