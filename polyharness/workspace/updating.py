@@ -6,8 +6,8 @@ from polyharness.errors import PolyError
 from polyharness.git import Git, GitError
 from polyharness.repos.mirrors import Mirror
 from polyharness.workspace.changes import working_tree
+from polyharness.workspace.snapshot.operation import operation_in_progress
 
-_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 _NOBODY = {f"GIT_{role}_{part}": "poly" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 
 
@@ -23,8 +23,8 @@ def move_onto(path: Path, *, base: str, target: str, may_rewrite: bool) -> None:
     """Rebase, unless the commits were pushed or `may_rewrite` is false; then merge. Uncommitted work is kept."""
     git = Git(path)
     by_hand = f"In {path}, commit your work and resolve `git merge {target[:10]}`. Then run `poly update` again."
-    if any((path / git.run("rev-parse", "--git-path", name)).exists() for name in _OPERATIONS):
-        raise PolyError("A merge or rebase is in progress.", hint=f"Finish or abort it in {path}, and try again.")
+    if operation := operation_in_progress(path):
+        raise PolyError(f"A {operation} is in progress.", hint=f"Finish or abort it in {path}, and try again.")
     if git.is_ancestor(target, "HEAD"):
         return
     if not _merges_cleanly(git, path, target):

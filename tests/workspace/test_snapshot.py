@@ -8,8 +8,10 @@ import pytest
 from polyharness.errors import PolyError
 from polyharness.workspace.snapshot.capture import capture
 from polyharness.workspace.snapshot.model import File, Snapshot
+from polyharness.workspace.snapshot.operation import operation_in_progress
 from polyharness.workspace.snapshot.restore import differences, restore
 from polyharness.workspace.snapshot.vault import Vault
+from tests.support.new_git import use_new_git
 from tests.support.org import commit, git, write
 from tests.support.repo_state import raw_git, repo_state
 
@@ -155,6 +157,32 @@ def test_an_operation_in_progress_can_be_finished_on_the_other_side(journey, sta
     assert git(target, "log", "--topo-order", "--format=%T %s") == git(
         journey.source, "log", "--topo-order", "--format=%T %s"
     )
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize(
+    ("start", "formats"),
+    [
+        ("cherry-pick side~1", ("reftable", "files")),
+        ("revert HEAD~2", ("files", "reftable")),
+        ("rebase side", ("reftable", "reftable")),
+    ],
+)
+def test_an_operation_moves_between_ref_formats(machine, org, tmp_path, monkeypatch, start, formats):
+    use_new_git(machine)
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", formats[0])
+    journey = Journey(org, tmp_path)
+    journey.diverge()
+    commit(journey.source, {"a.txt": "again\n"})
+    operation = start.split()[0]
+    raw_git(journey.source, *start.split())
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", formats[1])
+    target = journey.carry_exactly()
+    assert operation_in_progress(target) == operation_in_progress(journey.source) == operation
+
+    git(journey.source, operation, "--abort")
+    journey.carry_exactly(onto=target)
+    assert operation_in_progress(target) is None
 
 
 def test_a_rebase_arrives_without_its_commands_and_options(journey, tmp_path):

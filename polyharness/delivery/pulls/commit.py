@@ -8,24 +8,15 @@ from polyharness.delivery.work import Work
 from polyharness.errors import PolyError
 from polyharness.git import GitError
 from polyharness.text import shorten
-from polyharness.toolchains.borrowing import private_folder
 from polyharness.workspace.checkout import read_status
-
-_UNDER_WAY = {
-    "MERGE_HEAD": "merge",
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-}
+from polyharness.workspace.snapshot.operation import operation_in_progress
 
 
 def check_checkout(work: Work) -> None:
     """Refuses a checkout whose HEAD may not be the session's work."""
     git, branch = work.git, work.repo.branch
     assert work.checkout is not None
-    private = private_folder(work.checkout).parent
-    unfinished = next((what for name, what in _UNDER_WAY.items() if (private / name).exists()), None)
+    unfinished = operation_in_progress(work.checkout)
     if unfinished or work.status.has_conflicts:
         raise PolyError(
             f"{work.name} is in the middle of a {unfinished or 'conflict'}.",

@@ -58,7 +58,7 @@ def _capture(vault: Vault, base: str, also: Iterable[str]) -> Snapshot:
         base = anchor  # A coworker moved the session's base to a commit that this checkout has not fetched.
     if anchor != found.head:
         _find_committed(vault, anchor, found)
-    operation, uncarried = read_operation(git_folder(checkout))
+    operation, uncarried = read_operation(checkout)
     found.left_out |= {f".git/{name}": "it holds options for git" for name in uncarried}
     for path in [path for path in found.paths if not is_safe_path(path)]:
         found.paths.remove(path)

@@ -15,6 +15,16 @@ from polyharness.workspace.objects import as_lines
 _MARKS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG")
 _COMPANIONS = ("MERGE_MSG", "MERGE_MODE", "MERGE_AUTOSTASH", "ORIG_HEAD", "REBASE_HEAD")
 _FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
+# Files in a repo that keeps its refs as files, and rows of the table in a reftable repo. The rest are always files.
+_REFS = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "MERGE_AUTOSTASH", "ORIG_HEAD", "REBASE_HEAD")
+_UPDATE_REF = ("-c", f"core.hooksPath={os.devnull}", "update-ref", "--no-deref")
+_OPERATIONS = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
 _ALLOWED = re.compile(
     "|".join((*_MARKS, *_COMPANIONS))
     + r"|rebase-(merge|apply)/(head-name|onto|orig-head|autostash|author-script|patch|quiet)"
@@ -46,12 +56,21 @@ def git_folder(checkout: Path) -> Path:
     return folder if folder.is_dir() else Path(Git(checkout).run("rev-parse", "--absolute-git-dir"))
 
 
-def read_operation(folder: Path) -> tuple[dict[str, bytes], list[str]]:
+def operation_in_progress(checkout: Path) -> str | None:
+    """`merge`, `rebase`, `cherry-pick` or `revert`."""
+    folder = git_folder(checkout)
+    refs = _refs_in_table(checkout, folder)
+    return next((what for name, what in _OPERATIONS.items() if name in refs or (folder / name).exists()), None)
+
+
+def read_operation(checkout: Path) -> tuple[dict[str, bytes], list[str]]:
     """The files that can be carried, and the names of those that cannot."""
-    if not any((folder / name).exists() for name in (*_MARKS, *_FOLDERS)):
+    folder = git_folder(checkout)
+    refs = _refs_in_table(checkout, folder)
+    if not any(name in refs or (folder / name).exists() for name in (*_MARKS, *_FOLDERS)):
         return {}, []
     paths = [folder / name for name in (*_MARKS, *_COMPANIONS)] + [p for f in _FOLDERS for p in folder.glob(f"{f}/*")]
-    found = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths if path.is_file()}
+    found = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths if path.is_file()} | refs
     carried = {name: content for name, content in found.items() if _ALLOWED.fullmatch(name)}
     return carried, sorted(n for n, content in found.items() if n not in carried and n != _SCRATCH and content.strip())
 
@@ -65,20 +84,27 @@ def commits_named(git: Git, files: Mapping[str, bytes]) -> list[str]:
     return sorted({row.split()[0] for row in rows if row.endswith(" commit")})
 
 
-def clear_operation(folder: Path) -> None:
+def clear_operation(checkout: Path) -> None:
+    folder = git_folder(checkout)
+    for name in _refs_in_table(checkout, folder):
+        Git(checkout).run(*_UPDATE_REF, "-d", name)
     for name in (*_MARKS, *_COMPANIONS):
         (folder / name).unlink(missing_ok=True)
     for name in _FOLDERS:
         remove_tree(folder / name)
 
 
-def write_operation(git: Git, folder: Path, files: Mapping[str, bytes]) -> None:
+def write_operation(checkout: Path, files: Mapping[str, bytes]) -> None:
+    git, folder = Git(checkout), git_folder(checkout)
     safe = {name: _defused(name, content) for name, content in files.items() if _ALLOWED.fullmatch(name)}
     if "rebase-apply/next" in safe:
         safe[_EMPTIED] = b""
     for name, content in safe.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_bytes(content)
+        if name not in _REFS or not _has_table(folder):
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_bytes(content)
+        elif commit := re.fullmatch(rb"([0-9a-f]{40,64})\n?", content):
+            git.attempt(*_UPDATE_REF, name, commit[1].decode())
     if (rebased := branch_being_rebased(safe)) is not None:
         git.run("update-ref", "--", *rebased)  # `git rebase --continue` ends by moving it from that commit.
 
@@ -90,6 +116,18 @@ def branch_being_rebased(files: Mapping[str, bytes]) -> tuple[str, str] | None:
         if ref.startswith("refs/heads/") and re.fullmatch("[0-9a-f]{40,64}", commit):
             return ref, commit
     return None
+
+
+def _has_table(folder: Path) -> bool:
+    return (folder / "reftable").is_dir()
+
+
+def _refs_in_table(checkout: Path, folder: Path) -> dict[str, bytes]:
+    """Each as the file that it would otherwise be, so that a snapshot moves between repos of both kinds."""
+    if not _has_table(folder):
+        return {}
+    rows = Git(checkout).run("for-each-ref", "--include-root-refs", "--format=%(refname) %(objectname)", *_REFS)
+    return {name: f"{commit}\n".encode() for name, commit in map(str.split, rows.splitlines())}
 
 
 def _defused(name: str, content: bytes) -> bytes:

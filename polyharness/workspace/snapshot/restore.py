@@ -14,7 +14,7 @@ from polyharness.git import Git
 from polyharness.workspace.objects import read_objects
 from polyharness.workspace.snapshot.capture import capture
 from polyharness.workspace.snapshot.model import SYMLINK, File, Flag, Snapshot
-from polyharness.workspace.snapshot.operation import branch_being_rebased, clear_operation, git_folder, write_operation
+from polyharness.workspace.snapshot.operation import branch_being_rebased, clear_operation, write_operation
 from polyharness.workspace.snapshot.vault import Vault
 
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false")
@@ -35,7 +35,7 @@ def restore(vault: Vault, snapshot: Snapshot, *, over: Snapshot | None = None) -
     _write_files(git, checkout, {path: file for path, file in snapshot.files.items() if path not in ignored})
     for path, commit in snapshot.submodules.items():
         _move_submodule(git, checkout, path, commit)
-    write_operation(git, git_folder(checkout), operation)
+    write_operation(checkout, operation)
     git.attempt(*_NO_HOOKS, "update-index", "-q", "--unmerged", "--refresh")
 
 
@@ -77,7 +77,7 @@ def _return_to(git: Git, checkout: Path, anchor: str, over: Snapshot) -> None:
     """Ignored files, such as installed dependencies, stay."""
     _set_flags(git, over.flags, prefix="--no-")
     _delete(checkout, over.files)
-    clear_operation(git_folder(checkout))
+    clear_operation(checkout)
     git.run(*_NO_HOOKS, "read-tree", "--reset", "-u", anchor)
 
 
