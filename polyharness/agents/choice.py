@@ -6,7 +6,9 @@ from dataclasses import replace
 from polyharness.agents.catalogue import Agent, find_agent, known_agents
 from polyharness.agents.records import AgentRecords, Choice
 from polyharness.config import Config
+from polyharness.config.repos import RepoSettings
 from polyharness.errors import PolyError, UsageError
+from polyharness.session.state import Session
 
 
 class NoAgentChosenError(UsageError):
@@ -19,11 +21,12 @@ class NoAgentChosenError(UsageError):
         )
 
 
-def agent_for(config: Config, records: AgentRecords, repo: str | None) -> Agent:
+def agent_for(config: Config, session: Session, records: AgentRecords, repo: str | None) -> Agent:
     """The agent of `repo`, or the lead, ready to start."""
-    chosen = next(_choices(config, records, repo), None) or Choice(agent=_only_installed(config).name)
+    settings = config.for_repo(session.repos[repo]) if repo else RepoSettings()
+    chosen = next(_choices(config, settings, records, repo), None) or Choice(agent=_only_installed(config).name)
     agent = installed_agent(config, chosen.agent)
-    return replace(agent, model=_model(config, records, repo, chosen) or agent.model)
+    return replace(agent, model=_model(config, settings, records, repo, chosen) or agent.model)
 
 
 def installed_agent(config: Config, name: str) -> Agent:
@@ -33,23 +36,24 @@ def installed_agent(config: Config, name: str) -> Agent:
     return agent
 
 
-def _choices(config: Config, records: AgentRecords, repo: str | None) -> Iterator[Choice]:
+def _choices(config: Config, settings: RepoSettings, records: AgentRecords, repo: str | None) -> Iterator[Choice]:
     """The most specific first."""
     if chosen := records.choices.get(repo or ""):
         yield chosen
-    if repo and (name := config.for_repo(repo).agent):
-        yield Choice(agent=name)
+    if settings.agent:
+        yield Choice(agent=settings.agent)
     if records.default:
         yield records.default
     if config.default_agent:
         yield Choice(agent=config.default_agent)
 
 
-def _model(config: Config, records: AgentRecords, repo: str | None, chosen: Choice) -> str | None:
+def _model(
+    config: Config, settings: RepoSettings, records: AgentRecords, repo: str | None, chosen: Choice
+) -> str | None:
     if repo is None or (repo in records.choices and chosen.model):
         return chosen.model
     # A repo's model belongs to the agent that config gives the repo. Another agent would not know the name.
-    settings = config.for_repo(repo)
     meant_for = settings.agent or config.default_agent or chosen.agent
     return (settings.model if meant_for == chosen.agent else None) or chosen.model
 

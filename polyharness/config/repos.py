@@ -1,12 +1,15 @@
 """What differs from repo to repo."""
 
-from fnmatch import fnmatchcase
+from functools import reduce
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from pydantic import Field, PrivateAttr, field_validator
 
+from polyharness.config.patterns import RepoRef, is_name, matching, narrowness
 from polyharness.config.table import Table
+
+_NOTHING: dict[str, Any] = {}
 
 
 class ProjectSettings(Table):
@@ -56,7 +59,13 @@ class RepoSettings(ProjectSettings):
         alias="copy",
         description="Ignored files or folders that a fresh checkout needs. Each keeps its place in the clone it is in.",
     )
-    store: str | None = Field(default=None, description="The store for sessions that include this repo.")
+    store: str | None = Field(
+        default=None, description="The one store that may have this repo's work. Setting it agrees to that."
+    )
+    share_to: list[str] = Field(
+        default_factory=list,
+        description='Stores that may have this repo\'s work without a `poly share` first, such as `["default"]`.',
+    )
     agent: str | None = Field(default=None, description="The agent that works in this repo.")
     model: str | None = Field(default=None, description="That agent's model.")
     release: str | None = Field(
@@ -84,7 +93,8 @@ class RepoSettings(ProjectSettings):
 
 class ReposConfig(Table):
     repos: dict[str, RepoSettings] = Field(
-        default_factory=dict, description="Settings by repo name or glob. They override what is detected."
+        default_factory=dict,
+        description="Settings by a repo's name, `owner/name` or URL, or a glob of one. They override what is detected.",
     )
 
     _inherited: dict[str, RepoSettings] = PrivateAttr(default_factory=dict)
@@ -96,22 +106,43 @@ class ReposConfig(Table):
         """The team's and then the person's own, each with its name or glob."""
         return [*self._inherited.items(), *self.repos.items()]
 
-    def for_repo(self, name: str) -> RepoSettings:
-        """Whatever the person sets wins over the team's setting, also where that is for a single project."""
-        team, own = _merged(self._inherited, name), _merged(self.repos, name)
-        for folder, project in team.get("projects", {}).items():
-            team["projects"][folder] = {key: value for key, value in project.items() if key not in own}
-        return RepoSettings.model_validate(team | own)
+    def for_repo(self, repo: RepoRef) -> RepoSettings:
+        """Whatever the person sets wins over the team's setting, also where that is for a single project.
+
+        Where the repo's work goes is the exception. There the narrowest pattern wins, whoever wrote it and wherever it
+        stands, so that a catch-all never undoes a tie.
+        """
+        teams, owns = _tables_for(repo, self._inherited), _tables_for(repo, self.repos)
+        team, own = (reduce(_merged, (values for _, values in found), _NOTHING) for found in (teams, owns))
+        projects = {folder: _without(project, own) for folder, project in team.get("projects", {}).items()}
+        settings = _merged(team | {"projects": projects} if projects else team, own)
+        for _, values in sorted([*teams, *owns], key=lambda table: narrowness(table[0])):
+            if "store" in values:
+                settings |= {"store": values["store"], "share_to": [values["store"]] if values["store"] else []}
+            if "share_to" in values:
+                settings["share_to"] = values["share_to"]
+        return RepoSettings.model_validate(settings)
 
 
-def _merged(tables: dict[str, RepoSettings], name: str) -> dict[str, Any]:
-    """Every table that matches: globs in the file's order, then the repo's own name."""
-    spellings = {name.casefold(), name.casefold().rpartition("/")[2]}
-    merged: dict[str, Any] = {}
-    for pattern in sorted(tables, key=lambda pattern: pattern.casefold() in spellings):
-        if any(fnmatchcase(spelling, pattern.casefold()) for spelling in spellings):
-            merged |= tables[pattern].model_dump(exclude_unset=True, by_alias=True)
-    return merged
+def _tables_for(repo: RepoRef, tables: dict[str, RepoSettings]) -> list[tuple[str, dict[str, Any]]]:
+    """Globs in the file's order, then the repo's own names."""
+    patterns = sorted(matching(tables, repo), key=is_name)
+    return [(pattern, tables[pattern].model_dump(exclude_unset=True, by_alias=True)) for pattern in patterns]
+
+
+def _merged(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    """Key by key, at every depth. A list is one value."""
+    return below | {
+        key: _merged(below.get(key, {}), value) if isinstance(value, dict) else value for key, value in above.items()
+    }
+
+
+def _without(table: dict[str, Any], overridden: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without(value, overridden.get(key, {})) if isinstance(value, dict) else value
+        for key, value in table.items()
+        if isinstance(value, dict) or key not in overridden
+    }
 
 
 def _inside_the_repo(text: str) -> str:

@@ -38,7 +38,7 @@ class TeamSettings(GraphConfig):
         for pattern, settings in repos.items():
             for name in sorted(settings.model_fields_set & _PERSONAL.keys()):
                 raise ValueError(f"{pattern} sets {_PERSONAL[name]}, which belongs in each person's own config")
-            if settings.store and not settings.store.replace("-", "_").isidentifier():
+            if not all(name.replace("-", "_").isidentifier() for name in (*settings.share_to, settings.store or "_")):
                 raise ValueError(f"the store of {pattern} must be a name from each person's [stores]")
         return repos
 

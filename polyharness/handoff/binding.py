@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 from polyharness.config import Config
+from polyharness.config.patterns import NamedRepo
 from polyharness.errors import PolyError
 from polyharness.handoff.standing import Standing, read_standing
 from polyharness.handoff.team_sessions import link_in
 from polyharness.progress import Progress
 from polyharness.repos.address import Address
+from polyharness.session.events.rollout import TargetsAdded
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.stores import Location
@@ -37,9 +39,15 @@ def link_of(local: LocalSession) -> str | None:
     return link_in(local.folder)
 
 
+def repos_named(session: Session) -> list[NamedRepo]:
+    """Every repo that the session tells of. A rollout's log names its targets before any is checked out."""
+    targets = [NamedRepo(*target) for event in session.every(TargetsAdded) for target in event.repos.items()]
+    return list(dict.fromkeys([*(NamedRepo(repo.name, repo.url) for repo in session.repos.values()), *targets]))
+
+
 def store_for(config: Config, local: LocalSession, session: Session, chosen: Location | None = None) -> Location | None:
     """Where to publish: `chosen`, the store that the session is bound to, or else the one that its repos allow."""
-    required = required_store(config, session.repos)
+    required = required_store(config, repos_named(session))
     standing = read_standing(local)
     location = chosen or standing.location or _meant_for(config, standing) or required or default_store(config)
     if required and location and location != required:

@@ -1,8 +1,11 @@
 """From what a person typed to the repo that they mean."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.config.patterns import NamedRepo, names_of
 from polyharness.errors import PolyError, did_you_mean
 from polyharness.home import Home
 from polyharness.repos.address import Address, looks_like_address
@@ -63,6 +66,18 @@ def find_name(home: Home, text: str) -> str:
     """For a question to the graph, which needs no way to reach the repo."""
     named = _with_published(home, _members(home))
     return (not looks_like_address(text) and _full_name(text, named)) or find_repo(home, text).name
+
+
+def with_addresses(home: Home, names: Iterable[str]) -> dict[str, list[NamedRepo]]:
+    """For what records a repo by name alone: every repo here that each name can mean, or else the bare name."""
+    if not (names := set(names)):
+        return {}
+    known = [NamedRepo(name, member.url) for name, member in _with_published(home, _members(home)).items()]
+    by_spelling = defaultdict(list)
+    for repo in known:
+        for spelling in names_of(repo):
+            by_spelling[spelling].append(repo)
+    return {name: by_spelling.get(name.casefold()) or [NamedRepo(name)] for name in names}
 
 
 def known_repos(home: Home, *, published: bool = True) -> list[KnownRepo]:

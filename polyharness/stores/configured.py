@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from polyharness.config import Config
+from polyharness.config.patterns import RepoRef
 from polyharness.errors import PolyError, did_you_mean
 from polyharness.repos.address import looks_like_address
 from polyharness.stores.location import FILE_SUFFIX, Location
@@ -46,15 +47,15 @@ def as_configured(config: Config, location: Location) -> Location:
     return next((own for own in configured_stores(config).values() if own == location), location)
 
 
-def required_store(config: Config, repos: Iterable[str]) -> Location | None:
+def required_store(config: Config, repos: Iterable[RepoRef]) -> Location | None:
     """The store that `repos` are tied to. A repo with no tie allows any."""
     ties = {}
     for repo in repos:
         if name := config.for_repo(repo).store:
             if (tie := resolved_tie(config, name)) is None:
                 hint = f"Add it with `poly init --store URL --name {name}`."
-                raise PolyError(f"{repo} is tied to the store {name}, which your config does not have.", hint=hint)
-            ties[repo] = tie
+                raise PolyError(f"{repo.name} is tied to the store {name}, which your config does not have.", hint=hint)
+            ties[repo.name] = tie
     if len(set(ties.values())) > 1:
         tied = ", ".join(f"{repo} to {location.url}" for repo, location in ties.items())
         raise PolyError(

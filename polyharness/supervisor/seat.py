@@ -57,8 +57,9 @@ class Seat:
         local = self._live.local
         binding = ["--session", local.id, *([f"--repo={self.repo}"] if self.repo else []), f"--agent={agent.name}"]
         in_place = [path for path in fence.checkouts.values() if not path.is_relative_to(fence.workspace)]
-        folder = self._live.session.repos[self.repo].folder if self.repo else ""
-        toolchain = environment_for(fence.folder, self._live.config.for_repo(self.repo)) if self.repo else {}
+        repo = self._live.session.repos[self.repo] if self.repo else None
+        folder = repo.folder if repo else ""
+        toolchain = environment_for(fence.folder, self._live.config.for_repo(repo)) if repo else {}
         return Place(
             folder=fence.folder,
             other_folders=[] if self.repo else in_place,

@@ -201,7 +201,7 @@ class Service:
 
     def _agent_for(self, repo: str | None, caller: str | None = None) -> Agent:
         try:
-            return agent_for(self._live.config, read_records(self._live.local), repo)
+            return agent_for(self._live.config, self._live.session, read_records(self._live.local), repo)
         except NoAgentChosenError:
             if caller is None:
                 raise

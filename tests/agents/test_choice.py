@@ -24,7 +24,8 @@ def install(machine, *programs):
 
 
 def line_up(local):
-    agents = (agent_for(load_config(local.home), read_records(local), repo) for repo in (None, "api", "web"))
+    config = load_config(local.home)
+    agents = (agent_for(config, local.state(), read_records(local), repo) for repo in (None, "api", "web"))
     return [f"{agent.name}/{agent.model}" if agent.model else agent.name for agent in agents]
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from polyharness.config import load_config
+from polyharness.config.patterns import NamedRepo
 from polyharness.config.team import accepted_file
 from polyharness.delivery.verify.subjects import outside_subjects
 from polyharness.errors import PolyError
@@ -26,7 +27,7 @@ def state(person):
 
 
 def settings(person, repo="ui"):
-    return load_config(person.home).for_repo(repo)
+    return load_config(person.home).for_repo(NamedRepo(repo))
 
 
 def manual_edges(person):

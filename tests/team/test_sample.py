@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 
 from polyharness.config import load_config
+from polyharness.config.patterns import NamedRepo
 from polyharness.config.team import accepted_file, load_accepted
 from polyharness.files import write_atomically
 from polyharness.handoff.census import Census
@@ -39,11 +40,11 @@ def test_a_sample_publication_opens(sample, person, tmp_path):
     ties = {edge.name for chain in why(home, "shop", "ui").chains for edge in chain.edges}
     assert ties == {"ui", "acme:parent", "acme/ui", "GET /themes/{id}", "the orders queue"}
     assert rank_repos(home, "dialogs")[0].name == "acme/ui"
-    assert load_config(home).for_repo("acme/ui").test == "make test"
+    assert load_config(home).for_repo(NamedRepo("acme/ui")).test == "make test"
 
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("format-*")), ids=lambda path: path.name)
 def test_a_sample_of_an_accepted_config_stays_in_force(sample, home):
     write_atomically(accepted_file(home), (sample / "team-config.json").read_bytes())
-    assert load_config(home).for_repo("acme/ui").test == "make test"
+    assert load_config(home).for_repo(NamedRepo("acme/ui")).test == "make test"
     assert [edge.name for edge in load_accepted(home).config.graph.add] == ["the orders queue"]

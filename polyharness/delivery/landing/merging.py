@@ -56,7 +56,7 @@ class Merger:
         if not rules.has_queue and not work.git.is_ancestor(Branch(local, work, pull).base, pull.head_sha):
             return Hold("pending", f"{pull.branches.base} keeps moving", AGAIN, inf)
         open_gate(work, pull, accepted=accepted)
-        hold = try_merge(work, pull, method_for(rules, load_config(local.home).for_repo(name).merge_method))
+        hold = try_merge(work, pull, method_for(rules, load_config(local.home).for_repo(work.repo).merge_method))
         if hold is None:
             self._sent.add((name, pull.head_sha))
         return hold

@@ -100,7 +100,7 @@ class Planner:
             return []
         if hold := self._unseen_commits(name) or self._not_green(name) or self._in_a_cycle(name):
             return hold
-        moves, settings = self._moves(name), load_config(self.survey.local.home).for_repo(name)
+        moves, settings = self._moves(name), load_config(self.survey.local.home).for_repo(self.survey.work[name].repo)
         if reading.pull is None:
             needed = ", ".join(need.package for need in self.route.needs_from(name))
             release = [f"wait for a release of {needed} (nothing here raises its version)"] if needed else []

@@ -42,7 +42,7 @@ class Upstream:
 
     @cached_property
     def settings(self) -> RepoSettings:
-        return load_config(self.local.home).for_repo(self.name)
+        return load_config(self.local.home).for_repo(self.work.repo)
 
     def changes(self, need: Need) -> bool:
         """A monorepo releases only the packages that changed."""

@@ -70,7 +70,7 @@ class Route:
             if (row.ecosystem, row.package) == (made.ecosystem, made.package)
             and (row.repo, made.repo, row.ecosystem, row.package) in edges
             and wave_of[made.repo] < wave_of[row.repo]
-            and config.for_repo(made.repo).released_by != "merge"
+            and config.for_repo(session.repos[made.repo]).released_by != "merge"
             and names_a_release(Use(checkouts[row.repo], row))
         ]
         return cls(order, list(dict.fromkeys(needs)))

@@ -32,7 +32,7 @@ def _new_folder(local: LocalSession) -> Path:
 def clean_checkout(local: LocalSession, work: Work, commit: str, branch: str = "landing") -> Iterator[Shell]:
     """`commit`, with `origin` set to the real remote. It borrows the objects of the session's checkout."""
     folder = _new_folder(local)
-    path, settings = folder / work.repo.folder, load_config(local.home).for_repo(work.name)
+    path, settings = folder / work.repo.folder, load_config(local.home).for_repo(work.repo)
     try:
         format = work.git.run("rev-parse", "--show-object-format")
         Git().run("init", "--quiet", f"--object-format={format}", path)

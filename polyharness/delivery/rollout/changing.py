@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from polyharness.config import Config
+from polyharness.config.repos import RepoSettings
 from polyharness.errors import PolyError
 from polyharness.home import Home
 from polyharness.session.events.rollout import Bump
@@ -23,7 +23,7 @@ class NotReleasedError(PolyError):
 @dataclass(frozen=True)
 class Change:
     home: Home
-    config: Config
+    settings: RepoSettings
     repo: str
     checkout: Path
     log: Path
@@ -38,7 +38,7 @@ class Change:
         if self.script:
             self._run_script(self.script)
         if self.log.exists():  # A tool has run, and what it installed is no part of the change.
-            projects = find_projects(self.checkout, self.config.for_repo(self.repo))
+            projects = find_projects(self.checkout, self.settings)
             ignore(self.checkout, [pattern for project in projects for pattern in project.ignored])
 
     def is_undone(self) -> bool:
@@ -84,6 +84,6 @@ class Change:
 
     @cached_property
     def _consumer(self) -> Consumer:
-        settings = self.config.for_repo(self.repo)
+        settings = self.settings
         shell = Shell(self.checkout, self.log, settings.env, max(settings.timeout or 0, DEFAULT_SECONDS))
         return Consumer(self.home, shell, only_forwards=True)

@@ -149,7 +149,7 @@ class Bench:
 
     @cached_property
     def _settings(self) -> RepoSettings:
-        return self.change.config.for_repo(self.repo)
+        return self.change.config.for_repo(self.change.subjects[self.repo])
 
     @cached_property
     def _surroundings(self) -> list[object]:

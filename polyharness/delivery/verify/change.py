@@ -128,7 +128,7 @@ class Change:
         )
 
     def _needs(self, facts: Facts, repo: str, upstreams: Collection[str]) -> list[Need]:
-        return facts.needs(repo, upstreams, by_hand=has_own_link(self.config.for_repo(repo)))
+        return facts.needs(repo, upstreams, by_hand=has_own_link(self.config.for_repo(self.subjects[repo])))
 
 
 def _lost(repo: str, need: Need, made: list[str]) -> PolyError:

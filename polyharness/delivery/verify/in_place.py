@@ -7,7 +7,7 @@ from pathlib import Path
 from polyharness.config import load_config
 from polyharness.delivery.verify.change import Change, Subject
 from polyharness.errors import PolyError
-from polyharness.git import Git
+from polyharness.git import Git, origin_url
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
 from polyharness.toolchains.base import Proof
@@ -51,7 +51,7 @@ def run_linked(
     try:
         needs = change.needs(repo, change.states(repo, "head", others="head"))
         links = [need.link(change.subjects[need.repo].checkout) for need in needs]
-        settings = load_config(home).for_repo(repo)
+        settings = load_config(home).for_repo(change.subjects[repo])
         installation = Installation(repo, checkout.resolve(), settings, log, links, throwaway=True)
         progress.step(f"Installing {repo}")
         installation.install()
@@ -72,4 +72,4 @@ def _subject(name: str, path: Path) -> Subject:
     bases = (
         git.attempt("merge-base", "HEAD", f"refs/remotes/origin/{branch}") for branch in ("HEAD", "main", "master")
     )
-    return Subject.read(name, "", path.name, path, next(filter(None, bases), "HEAD"), linkable=True)
+    return Subject.read(name, origin_url(path) or "", path.name, path, next(filter(None, bases), "HEAD"), linkable=True)

@@ -45,6 +45,7 @@ def is_own_checkout(local: LocalSession, repo: SessionRepo) -> bool:
 @dataclass(frozen=True)
 class Linker:
     config: Config
+    repos: dict[str, SessionRepo]
     checkouts: dict[str, Path]
     linkable: set[str]
     """A read-only repo is there to be read. Its release is used, and its code is never run."""
@@ -72,7 +73,9 @@ class Linker:
             if setup_log(path).exists() or is_own_checkout(local, session.repos[name])
         }
         with tempfile.TemporaryDirectory(prefix="poly-packages-") as packages:
-            yield cls(load_config(local.home), checkouts, linkable, trusted, busy, trees, facts, Path(packages))
+            yield cls(
+                load_config(local.home), session.repos, checkouts, linkable, trusted, busy, trees, facts, Path(packages)
+            )
 
     def upstreams(self, repo: str) -> list[str]:
         return _upstreams(self._installation(repo, read_state(self.checkouts[repo])))
@@ -116,7 +119,7 @@ class Linker:
         return self.install(repo)
 
     def _installation(self, repo: str, state: SetupState) -> Installation:
-        settings, checkout = self.config.for_repo(repo), self.checkouts[repo]
+        settings, checkout = self.config.for_repo(self.repos[repo]), self.checkouts[repo]
         facts = self.facts.with_installed(repo, state.environments)
         needs = facts.needs(repo, self.linkable & {*self.trusted, *state.trees}, by_hand=has_own_link(settings))
         links = [need.link(self.checkouts[need.repo], self.packages / self.trees[need.repo]) for need in needs]

@@ -107,7 +107,7 @@ def switch_agent(
     with changing_records(local) as records:
         for repo in named or [None]:
             choice = Choice(
-                agent=installed_agent(config, agent or agent_for(config, records, repo).name).name, model=model
+                agent=installed_agent(config, agent or agent_for(config, session, records, repo).name).name, model=model
             )
             if named:
                 records.choices[repo or ""] = choice
@@ -164,7 +164,9 @@ def _assign(local: LocalSession, repos: Sequence[str | None], agent: str | None,
         return [_assignment(local, read_records(local), repo) for repo in repos]
     with changing_records(local) as records:
         for repo in repos:
-            name = installed_agent(config, agent).name if agent else agent_for(config, records, repo).name
+            name = (
+                installed_agent(config, agent).name if agent else agent_for(config, local.state(), records, repo).name
+            )
             records.choose(repo, Choice(agent=name, model=model or records.model_chosen(repo, name)))
         if agent and not (records.default or config.default_agent):
             records.default = Choice(agent=agent)
@@ -172,5 +174,5 @@ def _assign(local: LocalSession, repos: Sequence[str | None], agent: str | None,
 
 
 def _assignment(local: LocalSession, records: AgentRecords, repo: str | None) -> Assignment:
-    agent = agent_for(load_config(local.home), records, repo)
+    agent = agent_for(load_config(local.home), local.state(), records, repo)
     return Assignment(repo, agent.name, agent.model)

@@ -44,7 +44,7 @@ def elsewhere(local: LocalSession, session: Session) -> dict[str | None, Turn]:
 
 def agent_in(local: LocalSession, repo: str | None) -> Agent:
     """The agent that would take the next turn in `repo`, or as the lead."""
-    return agent_for(load_config(local.home), read_records(local), repo)
+    return agent_for(load_config(local.home), local.state(), read_records(local), repo)
 
 
 def send(local: LocalSession, repo: str | None, text: str, *, approve: Approve | None = None) -> None:

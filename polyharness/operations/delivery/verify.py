@@ -119,7 +119,7 @@ def plan_verification(local: LocalSession, options: Options = EVERYTHING, *, pro
         states = [change.states(name, "head", others="head")]
         if subject.changed and change.changed_upstreams(name):
             states.append(change.states(name, "base", others="head"))
-        installation = Installation(name, subject.checkout, change.config.for_repo(name), experiments_folder(local))
+        installation = Installation(name, subject.checkout, change.config.for_repo(subject), experiments_folder(local))
         commands = [suite.command for suite in find_suites(installation)]
         planned.append(PlannedRepo(name, subject.changed, change.upstreams[name], commands, states))
     return DryRun(planned)

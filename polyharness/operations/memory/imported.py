@@ -19,6 +19,7 @@ from polyharness.operations.memory.syncing import refetch
 from polyharness.operations.sessions.new import new_session
 from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
+from polyharness.repos.known import with_addresses
 from polyharness.session.events import Author
 from polyharness.session.local import LocalSession, current_person
 from polyharness.session.timeline import all_events
@@ -69,8 +70,12 @@ def share_import(home: Home, source: str, location: Location, progress: Progress
     config = load_config(home)
     Redactor.for_machine(home).check_scanner()
     documents = [document for document, _ in _archive(home, source).lines()]
-    ties = {repo: config.for_repo(repo).store for repo in {repo for one in documents for repo in one.repos}}
-    barred = {repo for repo, tie in ties.items() if not may_hold(config, location, tie)}
+    named = with_addresses(home, (repo for one in documents for repo in one.repos))
+    barred = {
+        name
+        for name, repos in named.items()
+        if not all(may_hold(config, location, config.for_repo(repo).store) for repo in repos)
+    }
     allowed = [one for one in documents if barred.isdisjoint(one.repos)]
     progress.step(f"Sharing {source}")
     publish_import(open_store(home, location), source, current_person(), allowed)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from polyharness.config import Config, load_config, set_config_value
+from polyharness.config.patterns import NamedRepo
 from polyharness.errors import PolyError, UsageError
 from polyharness.home import Home
 from polyharness.memory import marks
@@ -16,6 +17,7 @@ from polyharness.memory.recall import recall
 from polyharness.operations.memory.syncing import chosen_store, fetch_if_due, send_lessons
 from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
+from polyharness.repos.known import with_addresses
 from polyharness.session.events import Author
 from polyharness.session.local import LocalSession, current_person, new_id
 from polyharness.stores.configured import configured_stores, default_store, required_store
@@ -60,7 +62,7 @@ def add_lesson(
     if voice.local:
         audience = audience_of(config, voice.local, voice.local.state())
     else:
-        location = required_store(config, repos) or default_store(config)
+        location = required_store(config, _repos_meant(voice.home, repos)) or default_store(config)
         audience = location.key if location else LOCAL
     id = new_id()
     audience = audience if audience in all_audiences(config) else PRIVATE
@@ -97,7 +99,7 @@ def share_lesson(voice: Voice, id: str, store: str | None = None) -> Lesson:
     location = chosen_store(config, store)
     if lesson.audience not in (LOCAL, PRIVATE, location.key):
         raise PolyError("That lesson belongs to another store.", hint="Add it afresh for this one's readers.")
-    if (required := required_store(config, lesson.finding.repos)) not in (None, location):
+    if (required := required_store(config, _repos_meant(voice.home, lesson.finding.repos))) not in (None, location):
         raise PolyError(f"Config ties that lesson's repo to {required and required.url}.", hint="Name it with --store.")
     if lesson.audience != location.key:
         for record in lesson.history:
@@ -139,6 +141,10 @@ def given_an_earlier_version(voice: Voice, lesson: Lesson) -> list[GivenTo]:
     entries = recall(voice.home, lambda index: [one for id in earlier for one in index.with_mark(marks.lesson(id))])
     documents = {entry.document.id: entry.document for entry in entries}
     return [GivenTo(one.id, one.title, next(iter(one.people), None)) for one in documents.values()]
+
+
+def _repos_meant(home: Home, names: Sequence[str]) -> list[NamedRepo]:
+    return [repo for repos in with_addresses(home, names).values() for repo in repos]
 
 
 def _follow(voice: Voice, lesson: Lesson, kind: str, **fields: Any) -> Lesson:

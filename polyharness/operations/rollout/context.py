@@ -49,7 +49,8 @@ class Context:
 
     def change_in(self, rollout: Rollout, repo: str, checkout: Path, script: str | None = None) -> Change:
         log = self.local.home.cache / "logs" / f"rollout-{self.local.id}" / f"{folder_name(repo.replace('/', '-'))}.log"
-        return Change(self.local.home, self.config, repo, checkout, log, rollout.recipe.bump, script)
+        settings = self.config.for_repo(rollout.targets[repo])
+        return Change(self.local.home, settings, repo, checkout, log, rollout.recipe.bump, script)
 
     def release_checkout(self, repo: SessionRepo, last_step: RolloutStep) -> None:
         """For a repo that has no work of its own left."""

@@ -51,7 +51,7 @@ def _execute_in(local: LocalSession, repo: SessionRepo, command: Sequence[str], 
     path = local.checkout(repo)
     env = {**os.environ, "POLY_REPO": repo.name, "PWD": str(path)}
     if is_trusted(local):  # Or `git status` could run a program that someone else left in `.venv/bin`.
-        env |= environment_for(path, load_config(local.home).for_repo(repo.name))
+        env |= environment_for(path, load_config(local.home).for_repo(repo))
     try:
         with timed("in", path, "run", *command) as action:
             done = subprocess.run(command, cwd=path, env=env, capture_output=capture, text=True, errors="replace")

@@ -1,17 +1,16 @@
 """Which of the repos that are indexed here a store is told about."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
 from polyharness.config import Config
+from polyharness.config.patterns import NamedRepo
 from polyharness.config.repos import ReposConfig
 from polyharness.config.team import TeamConfig
-from polyharness.errors import PolyError
 from polyharness.home import Home
 from polyharness.progress import Progress
-from polyharness.repos.address import Address, looks_like_address
+from polyharness.repos.address import looks_like_address
 from polyharness.repos.catalogue import by_name, load_members
 from polyharness.repos.indexing import Failure
 from polyharness.repos.published.manifest import Gap, RepoLine
@@ -33,15 +32,12 @@ class Choice:
 
 
 def allowed_in(location: Location, config: Config, shared: TeamConfig | None) -> IsAllowed:
-    """A tie in either config holds, under any of the repo's names: a clone `ledger` is also `acme/ledger`."""
+    """A tie in either config holds."""
     configs = [config, *([ReposConfig(repos=shared.config.repos)] if shared else [])]
     allows = cache(lambda tie: may_hold(config, location, tie))
 
     def is_allowed(name: str, url: str | None) -> bool:
-        names = {name}
-        with suppress(PolyError):
-            names.add(Address.parse(url).name if url else name)
-        return all(allows(one.for_repo(name).store) for one in configs for name in names)
+        return all(allows(one.for_repo(NamedRepo(name, url)).store) for one in configs)
 
     return is_allowed
 
