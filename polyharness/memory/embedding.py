@@ -3,6 +3,7 @@
 import base64
 import logging
 import os
+import sys
 import time
 from contextlib import suppress
 from functools import cache
@@ -103,7 +104,13 @@ def _loaded(folder: Path) -> Model:
 
 
 def _folder(home: Home, settings: SearchSettings, download: bool, progress: Progress) -> Path:
-    if not all(map(find_spec, _LIBRARIES)):
+    missing = [library for library in _LIBRARIES if not find_spec(library)]
+    if missing == ["onnxruntime"] and sys.platform == "darwin":
+        raise ModelUnavailableError(
+            "onnxruntime has no build for this Mac and this Python.",
+            hint="To match by meaning too, install poly again with Python 3.13.",
+        )
+    if missing:
         raise ModelUnavailableError(
             "The `semantic` extra is not installed.", hint="Install poly again with that extra to match by meaning too."
         )
