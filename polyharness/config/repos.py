@@ -66,6 +66,10 @@ class RepoSettings(ProjectSettings):
         default_factory=list,
         description='Stores that may have this repo\'s work without a `poly share` first, such as `["default"]`.',
     )
+    pass_env: list[str] = Field(
+        default_factory=list,
+        description="Secret variables of yours that this repo's code may have, by name or glob. It gets no others.",
+    )
     agent: str | None = Field(default=None, description="The agent that works in this repo.")
     model: str | None = Field(default=None, description="That agent's model.")
     release: str | None = Field(
@@ -84,6 +88,13 @@ class RepoSettings(ProjectSettings):
     projects: dict[str, ProjectSettings] = Field(
         default_factory=dict, description="Settings for the projects of a monorepo, by folder."
     )
+
+    @field_validator("pass_env")
+    @classmethod
+    def _only_names(cls, names: list[str]) -> list[str]:
+        if any(name.split() != [name] or "=" in name or "$" in name or "," in name for name in names):
+            raise ValueError('each entry must be the name of one variable, as in ["NPM_TOKEN", "AWS_*"]')
+        return names
 
     @field_validator("projects")
     @classmethod
