@@ -4,11 +4,11 @@ A reader answers only if it finds its runner's closing summary, so a run that wa
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyharness.toolchains.node.results import failed_tests
+from polyharness.toolchains.node.results import SCRIPT_LINE, failed_tests
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
@@ -40,13 +40,15 @@ def read_junit(files: Iterable[Path]) -> Tally | None:
 def stops_early(text: str) -> bool:
     """Whether the command was told to stop at a failure, or says that it did."""
     return bool(
-        _all(r"^[$>] .* --?(bail|failfast|exitfirst)\b|^!+ (stopping after|Interrupted)", _COLOURS.sub("", text))
+        _all(
+            rf"{SCRIPT_LINE}.* --?(bail|failfast|exitfirst)\b|^!+ (stopping after|Interrupted)", _COLOURS.sub("", text)
+        )
     )
 
 
 def ends_in_failures(text: str) -> bool:
     """Whether mocha or jest has reported failures, and neither they nor another script has started since."""
-    last = re.split(r"(?m)^> \S+@\S+ ", _COLOURS.sub("", text).replace("\r\n", "\n"))[-1]
+    last = re.split(f"(?m){SCRIPT_LINE}", _COLOURS.sub("", text).replace("\r\n", "\n"))[-1]
     endings = _all(r"^ +\d+ (passing \(.*\)|failing)$|^Tests: +(.*\d+ total)$", last)
     return bool(endings) and "fail" in "".join(endings[-1])
 
@@ -108,6 +110,19 @@ def _node(text: str) -> Tally | None:
     return Tally(failed_tests(text), sum(map(int, passes))) if passes else None
 
 
+def _bun(text: str) -> Tally | None:
+    """It lists the failed tests again at the end, with no files."""
+    passes = _all(r"^ +(\d+) pass\n(?: +\d+ .*\n)+Ran \d+ tests? across ", text)
+    reports = re.sub(r"(?ms)^\d+ tests? failed:$.*?^ +\d+ pass$", "", text) if passes else ""
+    pattern = r"^(?:::group::)?(\S+\.[cm]?[jt]sx?):$|^\(fail\) (.+?)(?: \[[\d.]+m?s\])?$|^# (Unhandled error) between"
+    names, file = set(), ""
+    for heading, title, crash in re.findall(pattern, reports, re.MULTILINE):
+        file = heading or file
+        if not heading:
+            names.add(f"{file} > {title or crash}")
+    return Tally(frozenset(names), sum(map(int, passes))) if passes else None
+
+
 def _go(text: str) -> Tally | None:
     names: set[str] = set()
     tests: list[str] = []
@@ -135,4 +150,4 @@ def _cargo(text: str) -> Tally | None:
     return Tally(frozenset(names), _count(r"(\d+) passed", endings)) if endings else None
 
 
-_READERS: tuple[Callable[[str], Tally | None], ...] = (_pytest, _unittest, _mocha, _jest, _vitest, _node, _go, _cargo)
+_READERS = (_pytest, _unittest, _mocha, _jest, _vitest, _node, _bun, _go, _cargo)

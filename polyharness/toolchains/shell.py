@@ -18,8 +18,10 @@ from polyharness.activity import timed
 from polyharness.errors import PolyError
 from polyharness.git import is_interrupted
 from polyharness.text import shorten
+from polyharness.toolchains.logs import log_size, read_log
 
 DEFAULT_SECONDS = 1800.0
+_LONGEST_COMPLAINT = 2**16
 
 Command = str | Sequence[str | Path]
 """A line for the shell, or a program and its arguments."""
@@ -30,12 +32,16 @@ _UNATTENDED = {"NO_COLOR": "1", "GIT_TERMINAL_PROMPT": "0", "PIP_NO_INPUT": "1",
 
 
 class CommandError(PolyError):
-    pass
+    def __init__(self, message: str, *, said: str = "") -> None:
+        super().__init__(message)
+        self.said = said
+        """The end of what that one command printed."""
 
 
 class MissingProgramError(PolyError):
-    def __init__(self, program: str) -> None:
-        super().__init__(f"{program} is not installed.")
+    def __init__(self, program: str, *, needed_for: str | None = None, hint: str | None = None) -> None:
+        reason = f", and {needed_for} needs it" if needed_for else ""
+        super().__init__(f"{program} is not installed{reason}.", hint=hint)
 
 
 class TimeLimitError(PolyError):
@@ -66,14 +72,21 @@ class Shell:
         return shutil.which(program, path=self.environment.get("PATH")) is not None
 
     def run(self, command: Command) -> None:
-        self._check(command, self.status(command))
+        start = log_size(self.log)
+        self._check(command, self.status(command), start)
 
     def read(self, command: Command) -> str:
-        """What the command prints. Only its complaints go to the log."""
+        """What the command prints. Only its complaints go to the log, unless it fails."""
+        start = log_size(self.log)
         with tempfile.TemporaryFile() as output:
-            self._check(command, self.status(command, output))
+            status = self.status(command, output)
             output.seek(0)
-            return output.read().decode(errors="replace")
+            printed = output.read()
+        if status:
+            with self.log.open("ab") as log:
+                log.write(printed)
+        self._check(command, status, start)
+        return printed.decode(errors="replace")
 
     def status(self, command: Command, output: IO[bytes] | None = None) -> int:
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else [os.fspath(word) for word in command]
@@ -85,7 +98,8 @@ class Shell:
                 raise MissingProgramError(words[0])
             try:
                 process = subprocess.Popen(
-                    words,
+                    # Only a shell runs a script that has no `#!` line, as pnpm 12 is when npm has installed it.
+                    words if isinstance(command, str) else ["/bin/sh", "-c", 'exec "$@"', "sh", *words],
                     cwd=self.folder,
                     env=self.environment | {"PWD": str(self.folder)},
                     stdin=subprocess.DEVNULL,
@@ -115,9 +129,10 @@ class Shell:
             waiter.join(0.1)
         return process.wait()
 
-    def _check(self, command: Command, status: int) -> None:
+    def _check(self, command: Command, status: int, start: int) -> None:
         if status:
-            raise CommandError(f"`{_brief(command)}` failed with exit status {status}.")
+            said = read_log(self.log, start, _LONGEST_COMPLAINT).partition("\n")[2]
+            raise CommandError(f"`{_brief(command)}` failed with exit status {status}.", said=said)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -9,6 +9,7 @@ from polyharness.errors import PolyError
 from polyharness.toolchains.base import Proof
 from polyharness.toolchains.installation import Installation
 from polyharness.toolchains.lingering import Lingering
+from polyharness.toolchains.logs import log_size, read_log
 from polyharness.toolchains.projects import Project, settings_at
 from polyharness.toolchains.results import Tally, ends_in_failures, read_junit, read_output, stops_early
 from polyharness.toolchains.shell import DEFAULT_SECONDS, TimeLimitError
@@ -101,15 +102,15 @@ def _run(installation: Installation, suite: Suite, arguments: Sequence[str]) -> 
             patterns += [project.toolchain.reports] if project.toolchain.reports and not settings.junit else []
     command = _with_arguments(suite.command, arguments)
     old_reports = _reports(shell.folder, patterns)
-    start = shell.log.stat().st_size if shell.log.exists() else 0
-    lingering = Lingering(shell.log, lambda: ends_in_failures(_read_from(shell.log, start)))
+    start = log_size(shell.log)
+    lingering = Lingering(shell.log, lambda: ends_in_failures(read_log(shell.log, start, _LONGEST_OUTPUT)))
     try:
         status = replace(shell, has_failed=lingering).status(command)
     except TimeLimitError as error:
         error.hint = f"Mend the test that hangs, or set {installation.config_line('timeout', suite.path, 'SECONDS')}."
         raise
     reports = [file for file, written in _reports(shell.folder, patterns).items() if old_reports.get(file) != written]
-    output = _read_from(shell.log, start)
+    output = read_log(shell.log, start, _LONGEST_OUTPUT)
     tally = (read_junit(reports) if reports else None) or read_output(output)
     if cause := _why_nothing_ran(status, tally, suite):
         raise PolyError(f"`{command}` {cause}.", hint=f"Set {installation.config_line('test', suite.path)}.")
@@ -141,9 +142,3 @@ def _with_arguments(command: str, arguments: Sequence[str]) -> str:
 
 def _reports(folder: Path, patterns: list[str]) -> dict[Path, int]:
     return {file: file.stat().st_mtime_ns for pattern in patterns for file in folder.glob(pattern) if file.is_file()}
-
-
-def _read_from(log: Path, start: int) -> str:
-    with log.open("rb") as file:
-        file.seek(max(start, log.stat().st_size - _LONGEST_OUTPUT))
-        return file.read().decode(errors="replace")

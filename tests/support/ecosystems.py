@@ -15,18 +15,58 @@ import tarfile
 import threading
 import zipfile
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+import pytest
 
 from tests.support import tools
 from tests.support.org import write
 
 WHEELS = ("pytest==8.4.2", "flit_core==3.12.0", "poetry-core==2.2.1", "setuptools==80.9.0", "tox==4.30.3")
-NODE_TOOLS = ("pnpm@10.18.0", "yarn@1.22.22", "mocha@11.7.4")
+NODE_CLIENTS = {
+    "npm": "npm@12.2.3",
+    "npm11": None,  # The one that comes with Node.
+    "pnpm": "pnpm@12.31.0",
+    "pnpm11": "pnpm@11.29.1",
+    "pnpm10": "pnpm@10.34.10",
+    "yarn": "yarn@1.22.22",
+    "berry": "@yarnpkg/cli-dist@4.19.0",
+    "bun": "bun@1.5.0",
+}
+HELD = ("pnpm11", "pnpm10", "yarn")
+LONG_AGO = "2020-01-01T00:00:00.000Z"
 
 
 class _Registry(SimpleHTTPRequestHandler):
+    def send_head(self):
+        if self.server.status:
+            return self.send_error(self.server.status)
+        folder = Path(self.translate_path(self.path))
+        if "pypi.simple.v1+json" in self.headers.get("Accept", "") and any(folder.glob("*.whl")):
+            return self._send_wheels(folder)
+        return super().send_head()
+
+    def _send_wheels(self, folder):
+        """Only this form of an index has upload times."""
+        files = [
+            {
+                "filename": wheel.name,
+                "url": f"/{folder.name}/{wheel.name}",
+                "hashes": {"sha256": hashlib.sha256(wheel.read_bytes()).hexdigest()},
+                "upload-time": self.server.times.get(wheel.name, LONG_AGO),
+            }
+            for wheel in sorted(folder.glob("*.whl"))
+        ]
+        versions = [file["filename"].split("-")[1] for file in files]
+        page = {"meta": {"api-version": "1.1"}, "name": folder.name, "files": files, "versions": versions}
+        self.send_response(200)
+        self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
+        self.end_headers()
+        return io.BytesIO(json.dumps(page).encode())
+
     def end_headers(self):
         self.send_header("Cache-Control", "no-store")
         super().end_headers()
@@ -44,9 +84,10 @@ def ecosystem(machine, tool):
     registry = machine.root / f"registry-{tool}"
     registry.mkdir()
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Registry, directory=registry)) as server:
+        server.status, server.times = None, {}
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield TOOLS[tool](machine, tool, registry, f"http://127.0.0.1:{server.server_port}")
+            yield TOOLS[tool](machine, tool, registry, server)
         finally:
             server.shutdown()
 
@@ -54,8 +95,10 @@ def ecosystem(machine, tool):
 class Ecosystem:
     lock_command = None
 
-    def __init__(self, machine, tool, registry, url):
-        self.machine, self.tool, self.registry, self.url = machine, tool, registry, url
+    def __init__(self, machine, tool, registry, server):
+        self.machine, self.tool, self.registry, self.server = machine, tool, registry, server
+        self.url = f"http://127.0.0.1:{server.server_port}"
+        self.publishing_time = LONG_AGO
         variables = {name: str(value) for name, value in self.switch_on().items()}
         machine.env.update(variables)
         os.environ.update(variables)
@@ -63,9 +106,16 @@ class Ecosystem:
     def package_name(self, name):
         return name
 
+    def publish_from_now_on(self):
+        """Later releases are minutes old, as a landing's are."""
+        self.publishing_time = f"{datetime.now(UTC) - timedelta(minutes=2):%Y-%m-%dT%H:%M:%S}.000Z"
+
+    def answer_only(self, status):
+        self.server.status = status
+
     def lock(self, folder):
         if self.lock_command:
-            done = subprocess.run(self.lock_command.split(), cwd=folder, capture_output=True, text=True)
+            done = subprocess.run(self.lock_command, shell=True, cwd=folder, capture_output=True, text=True)
             assert done.returncode == 0, done.stdout + done.stderr
 
     def add_repo(self, org, name, *, released=True, **spec):
@@ -84,7 +134,7 @@ class Python(Ecosystem):
 
     def switch_on(self):
         if self.tool == "poetry":
-            self.machine.install(tools.python_tool("poetry==2.2.1") / "poetry")
+            self.machine.install(tools.python_tool("poetry==2.5.4") / "poetry")
         if self.tool != "pip":
             self.machine.install(Path(sys.executable).with_name("uv"))
         self.lock_command = {"uv": "uv lock", "poetry": "poetry lock"}.get(self.tool)
@@ -138,7 +188,9 @@ class Python(Ecosystem):
             f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         }
         files[f"{info}/RECORD"] = "".join(f"{file},,\n" for file in (*files, f"{info}/RECORD"))
-        write(self.registry, {f"{name}/{name}-{version}-py3-none-any.whl": _zipped(files)})
+        wheel = f"{name}-{version}-py3-none-any.whl"
+        self.server.times[wheel] = self.publishing_time
+        write(self.registry, {f"{name}/{wheel}": _zipped(files)})
 
     def test_id(self, repo, test):
         return f"tests.test_total.Total.test_{test}"
@@ -148,19 +200,20 @@ class Node(Ecosystem):
     name = "npm"
 
     def switch_on(self):
-        if self.tool == "npm":
-            tools.system_program("npm")
-        elif self.tool == "berry":
-            self.machine.install(tools.npm_tool("@yarnpkg/cli-dist@4.10.3") / ".bin/yarn")
-        else:
-            self.machine.install(tools.npm_tool(*NODE_TOOLS) / ".bin" / self.tool)
-        for program in ("node", "npm"):
-            self.machine.install(tools.system_program(program))
-        self.lock_command = "yarn install" if self.tool == "berry" else f"{self.tool} install"
+        self.program = "yarn" if self.tool == "berry" else self.tool.rstrip("0123456789")
+        programs = {name: tools.node_tools() / name for name in ("node", "npm")}
+        if pin := NODE_CLIENTS[self.tool]:
+            folder = tools.npm_tool(pin, held=self.tool in HELD)
+            # Bun's install script, which is not run, would only copy this into place.
+            programs[self.program] = next(folder.glob("@oven/*/bin/bun"), folder / ".bin" / self.program)
+        for program in programs.values():
+            self.machine.install(program)
+        self.lock_command = f"{self.program} install"
         classic = {"YARN_REGISTRY": self.url, "YARN_CACHE_FOLDER": self.machine.root / "yarn-cache"}
         berry = {"YARN_NPM_REGISTRY_SERVER": self.url, "YARN_UNSAFE_HTTP_WHITELIST": "127.0.0.1"}
         yarn = {"berry": berry | {"YARN_ENABLE_TELEMETRY": "0"}, "yarn": classic}.get(self.tool, {})
         quiet = {f"npm_config_{name}": "false" for name in ("audit", "fund", "update_notifier")}
+        write(self.machine.root, {".npmrc": f"registry={self.url}\n"})  # From 11, pnpm reads no npm_config_ variable.
         return {"npm_config_registry": self.url, **quiet, **yarn}
 
     def files(self, name, version="1.0.0", number=1, needs=None, tests=None):
@@ -187,9 +240,10 @@ class Node(Ecosystem):
         tarball = f"-/{name}-{version}.tgz"
         integrity = "sha512-" + base64.b64encode(hashlib.sha512(packed.getvalue()).digest()).decode()
         dist = {"tarball": f"{self.url}/{tarball}", "integrity": integrity}
-        known = json.loads((self.registry / name).read_text())["versions"] if (self.registry / name).exists() else {}
-        known[version] = json.loads(files["package.json"]) | {"dist": dist}
-        listing = {"name": name, "dist-tags": {"latest": version}, "versions": known}
+        listing = json.loads((self.registry / name).read_text()) if (self.registry / name).exists() else {}
+        listing |= {"name": name, "dist-tags": {"latest": version}}
+        listing.setdefault("versions", {})[version] = json.loads(files["package.json"]) | {"dist": dist}
+        listing.setdefault("time", {}).update({version: self.publishing_time, "modified": self.publishing_time})
         write(self.registry, {tarball: packed.getvalue(), name: json.dumps(listing)})
 
     def test_id(self, repo, test):
@@ -201,7 +255,7 @@ class Go(Ecosystem):
     lock_command = "go mod tidy"
 
     def switch_on(self):
-        self.machine.install(tools.conda_tool("go-nocgo=1.26") / "go")
+        self.machine.install(tools.conda_tool("go-nocgo=1.26.3") / "go")
         # The standard library takes half a minute to compile, so tests share the build cache.
         shared = {"GOCACHE": tools.CACHE / "go-build", "GOFLAGS": "-modcacherw", "CGO_ENABLED": "0"}
         return {"GOPROXY": self.registry.as_uri(), "GOSUMDB": "off", "GOTOOLCHAIN": "local", **shared}
@@ -267,8 +321,13 @@ class Cargo(Ecosystem):
         return f"{repo}::test_{test}"
 
 
-TOOLS = {"uv": Python, "pip": Python, "poetry": Python, "npm": Node, "pnpm": Node, "yarn": Node, "berry": Node}
-TOOLS |= {"go": Go, "cargo": Cargo}
+TOOLS = dict.fromkeys(("uv", "pip", "poetry"), Python) | dict.fromkeys(NODE_CLIENTS, Node) | {"go": Go, "cargo": Cargo}
+
+
+def cases(*names):
+    """Parameters for these tools, or for all. Versions between the oldest and the newest run only in the full suite."""
+    between = ("npm11", "pnpm11")
+    return [pytest.param(name, marks=[pytest.mark.exhaustive] * (name in between)) for name in names or TOOLS]
 
 
 def _sum(number, call, needs):

@@ -10,14 +10,14 @@ from polyharness.toolchains.installation import Installation, Link
 from polyharness.toolchains.projects import ROOT
 from polyharness.toolchains.registry import TOOLCHAINS
 from polyharness.toolchains.suites import find_suites, run_tests
-from tests.support.ecosystems import TOOLS, ecosystem
+from tests.support.ecosystems import NODE_CLIENTS, TOOLS, cases, ecosystem
 from tests.support.org import git, write
 from tests.support.tools import system_program
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.contract]
 
 
-@pytest.fixture(params=TOOLS)
+@pytest.fixture(params=cases())
 def kit(request, machine):
     with ecosystem(machine, request.param) as kit:
         yield kit
@@ -34,6 +34,8 @@ def app(kit, org, tmp_path):
     org.add("app", kit.files("app", **APP))
     kit.lock(org.clones / "app")
     org.push("app", {})
+    if kit.name == "npm":  # Only the lockfile keeps this one out.
+        kit.release("mid", "1.5.0", number=50, needs={"lib": "1.0.0"})
     git(tmp_path, "clone", "--quiet", org.url("app"))
     lib = Package("lib", kit.name, kit.package_name("lib"), org.clones / "lib", org.clones / "lib")
     return Installation("app", tmp_path / "app", RepoSettings(), tmp_path / "log", [Link(ROOT, lib)])
@@ -69,7 +71,9 @@ def test_a_live_link_is_made_refreshed_and_undone_without_a_trace_in_git(kit, ap
 
 
 @pytest.mark.parametrize(
-    ("kit", "throwaway"), [(tool, tool in ("pip", "pnpm", "berry")) for tool in TOOLS], indirect=["kit"]
+    ("kit", "throwaway"),
+    [pytest.param(*one.values, one.values[0] in ("pip", "pnpm", "berry"), marks=one.marks) for one in cases()],
+    indirect=["kit"],
 )
 def test_a_consumer_may_ask_for_a_version_that_is_not_released(kit, app, org, throwaway):
     write(org.clones / "lib", kit.files("lib", "1.1.0", number=2))
@@ -81,6 +85,14 @@ def test_a_consumer_may_ask_for_a_version_that_is_not_released(kit, app, org, th
 
     assert_only_passes(kit, installation, "two")
     assert throwaway or git(app.checkout, "diff") == edits
+
+
+@pytest.mark.parametrize("kit", cases(*NODE_CLIENTS), indirect=True)
+def test_a_link_reaches_a_nested_copy_whose_range_it_has_left(kit, app, org):
+    write(org.clones / "lib", kit.files("lib", "2.0.0", number=2))
+    app.install()
+    assert_only_passes(kit, app, "two")
+    assert git(app.checkout, "status", "--porcelain") == ""
 
 
 def test_every_toolchain_that_links_is_under_this_contract():

@@ -9,9 +9,9 @@ from polyharness.config.repos import RepoSettings
 from polyharness.toolchains.installation import Installation
 from polyharness.toolchains.results import Tally, ends_in_failures, read_junit, read_output
 from polyharness.toolchains.suites import run_tests
-from tests.support.ecosystems import NODE_TOOLS
+from tests.support.ecosystems import NODE_CLIENTS
 from tests.support.org import write
-from tests.support.tools import npm_tool, system_program
+from tests.support.tools import node_tools, npm_tool, system_program
 
 CASES = """describe('sums', () => {
   it('adds', () => {})
@@ -25,10 +25,11 @@ def output_of(folder, *command):
 
 
 @pytest.mark.slow
+@pytest.mark.contract
 @pytest.mark.parametrize(
     ("pins", "command", "failure"),
     [
-        (NODE_TOOLS, "mocha --color a.test.js", "sums of: many carries"),
+        (("mocha@11.7.4",), "mocha --color a.test.js", "sums of: many carries"),
         (OTHER_RUNNERS, "jest", "./a.test.js: sums \u203a of: many \u203a carries"),
         (OTHER_RUNNERS, "vitest run --globals", "a.test.js > sums > of: many > carries"),
     ],
@@ -37,8 +38,19 @@ def output_of(folder, *command):
 def test_javascript_runners(tmp_path, pins, command, failure):
     write(tmp_path, {"a.test.js": CASES, "package.json": "{}"})
     program, *arguments = command.split()
-    output = output_of(tmp_path, system_program("node"), npm_tool(*pins) / ".bin" / program, *arguments)
+    output = output_of(tmp_path, node_tools() / "node", npm_tool(*pins) / ".bin" / program, *arguments)
     assert read_output(output) == Tally(frozenset({failure}), 1), output
+
+
+@pytest.mark.slow
+@pytest.mark.contract
+@pytest.mark.parametrize("passing", [0, 30], ids=["short", "with a recap"])
+def test_buns_own_runner(tmp_path, passing):
+    more = f"\nfor (let n = 0; n < {passing}; n++) it('passes ' + n, () => {{}})"
+    write(tmp_path, {"a.test.js": CASES + more, "b.test.js": "import './missing'"})
+    output = output_of(tmp_path, next(npm_tool(NODE_CLIENTS["bun"]).glob("@oven/*/bin/bun")), "test")
+    failures = frozenset({"a.test.js > sums > of: many > carries", "b.test.js > Unhandled error"})
+    assert read_output(output) == Tally(failures, 1 + passing), output
 
 
 @pytest.mark.parametrize("reporter", ["tap", "spec"])

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from polyharness.config import load_config
 from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.landing.arrivals import brought_along
 from polyharness.delivery.landing.commits import authored_head
 from polyharness.delivery.landing.holds import AGAIN, Hold, hold_for
 from polyharness.delivery.landing.merging import method_for, review_hold
@@ -18,8 +19,14 @@ from polyharness.delivery.landing.scratch import consumer_at
 from polyharness.errors import PolyError
 from polyharness.forges import PullRequest
 from polyharness.parallel import for_each
+from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.toolchains.releasing.age import TooNewError
 from polyharness.toolchains.releasing.base import Release
+from polyharness.toolchains.releasing.consumer import Consumer
 from polyharness.toolchains.releasing.versions import numbers, rank
+from polyharness_graph.graph import Graph
+
+_MADE_UP = ".9999.0"
 
 
 @dataclass(frozen=True)
@@ -154,20 +161,57 @@ class Planner:
     def _moves(self, name: str) -> list[str]:
         """Tried with a made-up version, so that a range that cannot move is found while nothing has merged."""
         needs = {need.key: need for need in self.route.needs_of(name) if need.upstream in self.repos}
-        if needs:
-            with consumer_at(self.survey.local, self.survey.work[name], "HEAD") as consumer:
-                try:
-                    consumer.move_ranges([self._likely(need) for need in needs.values()])
-                except PolyError as error:
-                    hint = 'Mend that, or set released_by = "merge" for its upstream and move the range yourself.'
-                    raise PolyError(error.message, hint=hint) from error
-        return [f"move to the release of {', '.join(need.package for need in needs.values())}"] if needs else []
+        if not needs:
+            return []
+        with consumer_at(self.survey.local, self.survey.work[name], "HEAD") as consumer:
+            for need in needs.values():
+                if not need.from_git and self._is_awaited(need):
+                    self._check_registry(consumer, need)
+            try:
+                consumer.move_ranges([self._likely(need) for need in needs.values()])
+            except PolyError as error:
+                hint = 'Mend that, or set released_by = "merge" for its upstream and move the range yourself.'
+                raise PolyError(error.message, hint=error.hint or hint) from error
+        return [f"move to the release of {', '.join(need.package for need in needs.values())}"]
+
+    def _check_registry(self, consumer: Consumer, need: Need) -> None:
+        """That the consumer's own tool works, and will take the release when it is minutes old."""
+        pull = self.survey.readings[need.upstream].pull
+        if need.is_locked or (pull and not self._upstream(need.upstream, pull).goes_by_tag(need)):
+            for use in consumer.uses(need.ecosystem, need.package)[:1]:
+                consumer.find(use)
+        if need.consumer in self.options.accept:
+            return
+        for one in (need, *filter(self._is_awaited, brought_along(self._graph, need))):
+            release = self._likely(one)
+            if self.survey.readings[one.upstream].is_merged and release.version.endswith(_MADE_UP):
+                continue  # Its real version may be old enough by now. That is checked when the range moves.
+            try:
+                consumer.check_age(release, through=None if one is need else need.package)
+            except TooNewError as error:
+                error.hint = (
+                    f"{error.hint} Then run `poly verify` and `poly pr`. Or let the earlier waves go first with "
+                    f"`--accept {need.consumer}`, and run `poly land` again when the release is old enough."
+                )
+                raise
+
+    def _is_awaited(self, need: Need) -> bool:
+        """Whether this landing leads to a new release of the package."""
+        if need.upstream not in self.repos:
+            return False
+        pull = self.survey.readings[need.upstream].pull
+        return pull is None or self._upstream(need.upstream, pull).changes(need)
+
+    @cached_property
+    def _graph(self) -> Graph:
+        checkouts = {name: work.checkout for name, work in self.survey.work.items() if work.checkout}
+        return graph_of_checkouts(self.survey.local.home, checkouts, apis=False)
 
     def _likely(self, need: Need) -> Release:
         pull = self.survey.readings[need.upstream].pull
         version = pull and self._upstream(need.upstream, pull).raised(need)
         major = (numbers(need.package.rpartition("/v")[2]) or [1])[0] if need.ecosystem == "go" else 9999
-        return Release(need.ecosystem, need.package, version or f"{major}.9999.0")
+        return Release(need.ecosystem, need.package, version or f"{major}{_MADE_UP}")
 
     def _releases(self, name: str, pull: PullRequest) -> Iterator[str]:
         upstream = self._upstream(name, pull)

@@ -8,7 +8,7 @@ from math import inf
 from polyharness.config import load_config
 from polyharness.config.repos import RepoSettings
 from polyharness.delivery.landing.commits import span_of
-from polyharness.delivery.landing.holds import Hold, StoppedError
+from polyharness.delivery.landing.holds import Hold, StoppedError, hold_for
 from polyharness.delivery.landing.route import Need
 from polyharness.delivery.landing.scratch import clean_checkout, consumer_at
 from polyharness.delivery.landing.tags import tagged_release
@@ -21,6 +21,7 @@ from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.session.events.landing import MergeStarted, ReleaseCut, Released, ReleaseStarted
 from polyharness.session.local import LocalSession
 from polyharness.toolchains.logs import log_tail
+from polyharness.toolchains.releasing.age import TooNewError
 from polyharness.toolchains.releasing.base import Release
 from polyharness.toolchains.releasing.versions import is_version, rank
 from polyharness.toolchains.shell import CommandError
@@ -89,6 +90,7 @@ class Upstream:
             release = self.release(need)
         if release:
             return release
+        self._check_not_hidden(need)
         step = f"Release it, and run `poly land` again. If it is out, name it: --released {self.name}=VERSION."
         raise StoppedError({self.name: Hold("pending", f"still waiting for {self.awaited(need)}", step, inf)})
 
@@ -147,9 +149,24 @@ class Upstream:
         return newest if newest and rank(newest) > max(map(rank, known)) else None
 
     def _in_registry(self, need: Need, *versions: str | None) -> list[str | None]:
+        is_optional = self.goes_by_tag(need)  # Then there may well be no registry.
         with consumer_at(self.local, self.everything[need.consumer], "HEAD") as consumer:
             use = next(iter(consumer.uses(need.ecosystem, need.package)), None)
-            return [consumer.find(use, version) if use else None for version in versions]
+            try:
+                return [consumer.find(use, version, patient=not is_optional) if use else None for version in versions]
+            except PolyError:
+                if is_optional:
+                    return [None for _ in versions]
+                raise
+
+    def _check_not_hidden(self, need: Need) -> None:
+        """Some tools say of a version that is too new for them that it does not exist. No wait would end."""
+        if self.goes_by_tag(need):
+            return
+        with consumer_at(self.local, self.everything[need.consumer], "HEAD") as consumer:
+            version = self.raised(need) or ""
+            if limit := consumer.hiding_limit(Release(need.ecosystem, need.package, version)):
+                raise StoppedError({need.consumer: hold_for(TooNewError(limit, need.package))})
 
     @cached_property
     def _span(self) -> tuple[str, str]:

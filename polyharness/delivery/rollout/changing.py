@@ -11,6 +11,7 @@ from polyharness.session.events.rollout import Bump
 from polyharness.toolchains.borrowing import ignore
 from polyharness.toolchains.logs import log_tail
 from polyharness.toolchains.projects import find_projects
+from polyharness.toolchains.releasing.age import TooNewError
 from polyharness.toolchains.releasing.base import Release, Use
 from polyharness.toolchains.releasing.consumer import Consumer, is_use_behind
 from polyharness.toolchains.shell import DEFAULT_SECONDS, CommandError, Shell
@@ -50,15 +51,23 @@ class Change:
         if self.bump is None:
             return False
         use = next((use for use in self._uses(self.bump) if use.row.origin == "registry"), None)
-        return bool(use and not self._consumer.find(use, self.bump.version) and self._consumer.find(use))
+        try:
+            return bool(use and not self._consumer.find(use, self.bump.version) and self._consumer.find(use))
+        except PolyError:  # The failure that led here is the one to report.
+            return False
 
     def _move(self, bump: Bump) -> bool:
         is_vendored = bump.ecosystem == "npm" and (self.checkout / "node_modules" / bump.package).exists()
         by_hand = f"To update it by hand, bring it in with `poly add {self.repo}`, edit it there, and retry it."
         try:
             has_moved = self._consumer.move_to([Release(bump.ecosystem, bump.package, bump.version)])
+        except TooNewError as error:
+            if not error.limit.hides_releases and self.lacks_release():
+                raise NotReleasedError(f"{bump} is not released.") from error
+            again = "Merge that, or wait until the release is old enough, and run `poly rollout --retry-failed`."
+            raise PolyError(error.message, hint=f"{error.hint} {again}") from error
         except PolyError as error:
-            if self.log.exists() and self.lacks_release():  # Only a tool's failure can be the registry's doing.
+            if isinstance(error.__cause__, CommandError) and self.lacks_release():  # A tool has failed.
                 raise NotReleasedError(f"{bump} is not released.") from error
             raise PolyError(error.message, hint=" ".join(filter(None, [error.hint, by_hand]))) from error
         if has_moved and is_vendored:  # npm would take that copy for the new version, and the tests would pass on it.

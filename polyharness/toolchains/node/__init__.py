@@ -1,9 +1,10 @@
-"""npm, pnpm and yarn. A link is a packed tarball that overrides every copy of the package.
+"""npm, pnpm, Yarn and Bun. A link is a packed tarball that overrides every copy of the package.
 
 A linked folder would resolve from its own node_modules, and `npm install --no-save` misses nested users.
 """
 
 import os
+import shlex
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -13,7 +14,7 @@ from polyharness.toolchains.borrowing import alone_in
 from polyharness.toolchains.node.clients import LOCKFILES, client_for, workspace_root
 from polyharness.toolchains.node.copies import holds, installed_copies, overwrite
 from polyharness.toolchains.node.essentials import essentials
-from polyharness.toolchains.node.installing import ENVIRONMENT, KEEPING_LINKS, install, installed
+from polyharness.toolchains.node.installing import AS_INSTALLED, ENVIRONMENT, KEEPING_LINKS, install, installed
 from polyharness.toolchains.node.overrides import members
 from polyharness.toolchains.node.packing import pack_all, scripts_of, tarball_of
 
@@ -23,7 +24,7 @@ _INSTALL_SCRIPTS = ("postinstall", "prepare")
 class Node(Toolchain):
     ecosystem = "npm"
     manifests = ("package.json",)
-    inputs = (*LOCKFILES, "pnpm-workspace.yaml", ".npmrc", ".yarnrc*")
+    inputs = (*LOCKFILES, "pnpm-workspace.yaml", ".npmrc", ".yarnrc*", "bunfig.toml")
     trimmed = ("package.json", "package-lock.json")
     environment = ENVIRONMENT
     version_command = ("node", "--version")
@@ -54,7 +55,8 @@ class Node(Toolchain):
         if site.throwaway and not site.own_setup:
             for folder in members(site.folder):
                 for script in filter(scripts_of(folder).__contains__, _INSTALL_SCRIPTS):
-                    site.shell.at(folder).run([client_for(site.folder).program, "run", script])
+                    shell = site.shell.at(folder).with_variables(AS_INSTALLED)
+                    shell.run([client_for(site.folder).program, "run", script])
 
     def essentials(self, text: bytes, linked: Collection[str]) -> bytes:
         return essentials(text, linked)
@@ -65,8 +67,12 @@ class Node(Toolchain):
     def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
         client = client_for(folder)
         if _has_tests(folder):
-            return f"{client.program} test"
-        return client.test_members if any(map(_has_tests, members(folder))) else None
+            return client.test
+        tested = [str(member.relative_to(folder)) for member in members(folder) if _has_tests(member)]
+        return (client.test_members or _in_each(tested, client.test)) if tested else None
+
+    def watch(self, site: Site) -> dict[str, str]:
+        return AS_INSTALLED
 
     def prove(self, site: Site, *, tested: bool) -> list[Proof]:
         copies = installed_copies(site.folder)
@@ -75,6 +81,12 @@ class Node(Toolchain):
 
 def _has_tests(folder: Path) -> bool:
     return "no test specified" not in str(scripts_of(folder).get("test") or "no test specified")
+
+
+def _in_each(folders: list[str], command: str) -> str:
+    """A function, so that arguments can follow it. Each output gets a heading, as a client would give it."""
+    loop = f'for d in {shlex.join(folders)}; do echo "> $d"; (cd "./$d" && {command} "$@") || s=1; done'
+    return f"each() {{ s=0; {loop}; return $s; }}; each"
 
 
 def _proof(site: Site, package: Package, copies: list[Path]) -> Proof:

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from polyharness.files import remove_tree
 from polyharness.toolchains.base import Site
-from polyharness.toolchains.node.clients import LOCKFILES, client_for
-from polyharness.toolchains.node.overrides import Manifest, edits_since, files_to_edit, members, override, replay
+from polyharness.toolchains.node.clients import LOCKFILES, installed_client
+from polyharness.toolchains.node.overrides import Manifest, edits_since, members, override, replay
 
 ENVIRONMENT = ("node_modules/", "**/.yarn/install-state.gz", "**/.yarn/cache/")
-# Plug'n'Play leaves no copies to check. pnpm can be set to reinstall before a script, which would undo the links.
-KEEPING_LINKS = {"YARN_NODE_LINKER": "node-modules", "pnpm_config_verify_deps_before_run": "false"}
+# pnpm installs before a script if it finds the manifests changed, which would undo links and edit the lockfile.
+AS_INSTALLED = {"pnpm_config_verify_deps_before_run": "false"}
+# Plug'n'Play leaves no copies to check.
+KEEPING_LINKS = {"YARN_NODE_LINKER": "node-modules", **AS_INSTALLED}
 
 
 def install(site: Site, tarballs: dict[str, Path], *, afresh: bool = False) -> None:
@@ -25,12 +27,13 @@ def install(site: Site, tarballs: dict[str, Path], *, afresh: bool = False) -> N
 @contextmanager
 def installed(site: Site, tarballs: dict[str, Path]) -> Iterator[None]:
     """Inside, the manifests and the lockfile still name the tarballs, so another install keeps the links."""
-    client = client_for(site.folder)
-    edited = files_to_edit(site.folder) if tarballs else []
+    client = installed_client(site.shell)
+    edited = [folder / "package.json" for folder in members(site.folder)] if tarballs else []
+    edited += [site.folder / client.settings_file] if client.settings_file else []
     meanwhile: dict[Path, tuple[Manifest, Manifest]] = {}
     try:
         with site.files.borrowing(*edited, *(site.folder / name for name in LOCKFILES)):
-            written = override(site.folder, client, tarballs) if tarballs else {}
+            written = override(site.shell, client, tarballs) if tarballs else {}
             try:
                 shell = site.shell.with_variables({**client.variables, **(KEEPING_LINKS if tarballs else {})})
                 shell.run(client.install)

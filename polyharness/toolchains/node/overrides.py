@@ -8,7 +8,8 @@ from typing import Any
 
 from polyharness.errors import PolyError
 from polyharness.toolchains.manifests import read_json, read_text, strings, table
-from polyharness.toolchains.node.clients import NPM, PNPM, Client
+from polyharness.toolchains.node.clients import BUN, NPM, PNPM, Client, pnpm_settings
+from polyharness.toolchains.shell import Shell
 
 Manifest = dict[str, Any]
 
@@ -18,7 +19,7 @@ _SECTIONS = ("dependencies", "devDependencies", "optionalDependencies", "peerDep
 
 def members(root: Path) -> list[Path]:
     """The root, and the packages of its workspace."""
-    declared = read_json(root / "package.json").get("workspaces") or _pnpm_workspace(root).get("packages")
+    declared = read_json(root / "package.json").get("workspaces") or pnpm_settings(root).get("packages")
     patterns = [
         one.removeprefix("./") for one in strings(declared.get("packages") if isinstance(declared, dict) else declared)
     ]
@@ -32,20 +33,16 @@ def requirements(folder: Path, *, dev: bool = True) -> set[str]:
     return {name for section in _SECTIONS if dev or section != "devDependencies" for name in table(manifest, section)}
 
 
-def files_to_edit(root: Path) -> list[Path]:
-    return [*(folder / "package.json" for folder in members(root)), *root.glob("pnpm-workspace.yaml")]
-
-
-def override(root: Path, client: Client, tarballs: dict[str, Path]) -> dict[Path, Manifest]:
+def override(shell: Shell, client: Client, tarballs: dict[str, Path]) -> dict[Path, Manifest]:
     """An override alone is refused by npm, and ignored by yarn 1, for a direct dependency. So both are set."""
-    specs = {name: f"file:{tarball}" for name, tarball in tarballs.items()}
+    root, specs = shell.folder, {name: f"file:{tarball}" for name, tarball in tarballs.items()}
     written = {}
     for folder in members(root):
         manifest = read_json(folder / "package.json")
         for section in (table(manifest, name) for name in _SECTIONS if client is NPM or name != "peerDependencies"):
             section.update({key: specs[name] for key in section if (name := _real_name(key, section[key])) in specs})
         if folder == root:
-            _add_overrides(root, manifest, client, specs)
+            _add_overrides(shell, manifest, client, specs)
         (folder / "package.json").write_text(json.dumps(manifest, indent=2) + "\n")
         written[folder / "package.json"] = manifest
     return written
@@ -81,15 +78,25 @@ def _merged(own: Manifest, before: Manifest, after: Manifest) -> Manifest:
     return merged
 
 
-def _add_overrides(root: Path, manifest: dict[str, Any], client: Client, specs: dict[str, str]) -> None:
+def _add_overrides(shell: Shell, manifest: Manifest, client: Client, specs: dict[str, str]) -> None:
     if client is not PNPM:
-        key = "overrides" if client is NPM else "resolutions"
-        manifest[key] = table(manifest, key) | specs
-    elif table(manifest, "pnpm", "overrides") or not (workspace := _pnpm_workspace(root)).get("overrides"):
-        manifest["pnpm"] = table(manifest, "pnpm") | {"overrides": table(manifest, "pnpm", "overrides") | specs}
+        # Bun reads Yarn's key too, but only where npm's is missing.
+        is_like_npm = client is NPM or (client is BUN and ("overrides" in manifest or "resolutions" not in manifest))
+        key = "overrides" if is_like_npm else "resolutions"
+        manifest[key] = _overriding(table(manifest, key), specs)
+        return
+    settings, in_manifest = pnpm_settings(shell.folder), table(manifest, "pnpm", "overrides")
+    if client.version(shell) < (11,) and (in_manifest or not settings.get("overrides")):
+        manifest["pnpm"] = table(manifest, "pnpm") | {"overrides": _overriding(in_manifest, specs)}
     else:
-        # JSON is YAML too.
-        (root / "pnpm-workspace.yaml").write_text(json.dumps(workspace | {"overrides": workspace["overrides"] | specs}))
+        settings["overrides"] = _overriding(table(settings, "overrides"), specs)
+        (shell.folder / "pnpm-workspace.yaml").write_text(json.dumps(settings, default=str))  # JSON is YAML too.
+
+
+def _overriding(own: Manifest, specs: dict[str, str]) -> Manifest:
+    """The project's narrower rules for a package, such as `ui@1`, `app>ui` and `**/ui`, would win over the link."""
+    targets = {key: re.search(r"(?:^|[>/])((?:@[^/>@]+/)?[^/>@]+)(?:@[<>]?[^/>]*)?$", key) for key in own}
+    return {key: own[key] for key, target in targets.items() if not (target and target[1] in specs)} | specs
 
 
 def _real_name(key: str, spec: object) -> str:
@@ -105,15 +112,3 @@ def _matching(root: Path, pattern: str) -> list[Path]:
         return []
     manifests = root.glob(f"{pattern.rstrip('/') or '.'}/package.json")
     return [path.parent for path in manifests if not {"node_modules", ".."} & set(path.relative_to(root).parts)]
-
-
-def _pnpm_workspace(root: Path) -> dict[str, Any]:
-    if not (text := read_text(root / "pnpm-workspace.yaml")):
-        return {}
-    import yaml
-
-    try:
-        document = yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise PolyError(f"{root.name}/pnpm-workspace.yaml cannot be read.", hint="Mend that file.") from error
-    return document if isinstance(document, dict) else {}

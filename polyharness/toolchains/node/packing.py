@@ -14,9 +14,10 @@ from polyharness.git import Git
 from polyharness.toolchains.base import Package, Site
 from polyharness.toolchains.borrowing import Borrower, alone_in, ignore, pattern_for, private_folder
 from polyharness.toolchains.manifests import read_json, read_text, table
-from polyharness.toolchains.node.clients import client_for, workspace_root
-from polyharness.toolchains.node.installing import ENVIRONMENT, install
+from polyharness.toolchains.node.clients import installed_client, workspace_root
+from polyharness.toolchains.node.installing import AS_INSTALLED, ENVIRONMENT, install
 from polyharness.toolchains.node.overrides import requirements
+from polyharness.toolchains.shell import Shell
 
 _BUILD_SCRIPTS = {"prepack", "prepare", "build"}
 _SHIPPING_KEYS = ("main", "module", "browser", "types", "exports", "bin", "files")
@@ -88,7 +89,7 @@ def _build(site: Site, package: Package, tarballs: dict[str, Path]) -> None:
         files.give_back()
         install(replace(site, folder=root, shell=site.shell.at(root), files=files), needed)
     if "build" in scripts and not any("build" in str(scripts.get(name)) for name in ("prepack", "prepare")):
-        site.shell.at(package.folder).run([client_for(root).program, "run", "build"])
+        _shell_in(site, package).run([installed_client(site.shell.at(root)).program, "run", "build"])
 
 
 def _make_once(site: Site, package: Package, tarballs: dict[str, Path]) -> bytes:
@@ -117,10 +118,15 @@ def _make(site: Site, package: Package, tarballs: dict[str, Path]) -> bytes:
 
 def _pack(site: Site, package: Package) -> bytes:
     with tempfile.TemporaryDirectory(dir=site.scratch) as out:
-        site.shell.at(package.folder).run(client_for(_root(package)).pack(Path(out)))
+        client = installed_client(site.shell.at(_root(package)))
+        _shell_in(site, package).run([word.format(out=out) for word in client.pack])
         for tarball in Path(out).glob("*.tgz"):
             return tarball.read_bytes()
     raise PolyError(f"Packing {package.name} made no tarball.")
+
+
+def _shell_in(site: Site, package: Package) -> Shell:
+    return site.shell.at(package.folder).with_variables(AS_INSTALLED)
 
 
 def _keep(site: Site, package: Package, content: bytes) -> Path:

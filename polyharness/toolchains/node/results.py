@@ -10,7 +10,9 @@ _LINES = re.compile(
     r"|✖ (?P<spec>.+) \([\d.]+ms\))$",
     re.MULTILINE,
 )
-_RECAP = re.compile(r"^✖ failing tests:$.*?(?=^> |\Z)", re.MULTILINE | re.DOTALL)
+SCRIPT_LINE = r"^(?:[$>]|npm notice run) "
+"""How a client announces a script that it runs. npm 12 has a way of its own."""
+_RECAP = re.compile(rf"^✖ failing tests:$.*?(?={SCRIPT_LINE}|\Z)", re.MULTILINE | re.DOTALL)
 _RECAPPED = re.compile(r"^test at (.+):\d+:\d+\n✖ (.+) \([\d.]+ms\)$", re.MULTILINE)
 
 

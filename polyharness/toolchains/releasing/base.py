@@ -1,10 +1,12 @@
 """What releasing needs from an ecosystem."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from polyharness.toolchains.releasing.age import AgeLimit
 from polyharness.toolchains.shell import Shell
 from polyharness_graph.model import Consumes
 
@@ -48,11 +50,18 @@ class Refresh:
 
     folder: Path
     command: tuple[str, ...]
+    variables: tuple[tuple[str, str], ...] = ()
 
 
 class Releasing(Protocol):
+    absence: re.Pattern[str]
+    """How its tools say, as they fail, that a registry has no such version or package. All else is a fault."""
+
     def find(self, use: Use, version: str | None, shell: Shell) -> str | None:
         """`version`, or else the newest stable one, if the consumer's own tool can fetch it. It may raise if not."""
+
+    def age_limit(self, use: Use, version: str, shell: Shell) -> AgeLimit | None:
+        """The minimum release age that applies to `version`, which may not be out yet."""
 
     def files(self, use: Use) -> Sequence[Path]:
         """Where the range can be written: the manifest, and whatever it inherits from."""
@@ -60,8 +69,8 @@ class Releasing(Protocol):
     def rewrite(self, text: str, path: Path, use: Use, version: str) -> str:
         """`text` with the range moved, and no other byte changed."""
 
-    def refreshes(self, use: Use, version: str) -> list[Refresh]:
+    def refreshes(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
         """What brings the lockfile up to date, and moves as little else as it can. Raises if nothing can."""
 
-    def step_back(self, use: Use, version: str) -> list[Refresh]:
+    def step_back(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
         """What takes a lockfile that went past `version` back to it, if anything. Edits to the manifest are undone."""

@@ -1,20 +1,23 @@
 """A checkout that is to use newer releases. Its manifests are read again after each change, as the proof."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.home import Home
 from polyharness.repos.checkout_graph import graph_of_checkouts
-from polyharness.toolchains.logs import log_tail
+from polyharness.toolchains.logs import last_words
 from polyharness.toolchains.manifests import read_text
+from polyharness.toolchains.releasing.age import AgeLimit, TooNewError
 from polyharness.toolchains.releasing.base import Refresh, Release, Use
+from polyharness.toolchains.releasing.lookup import find_release
 from polyharness.toolchains.releasing.ranges import moved_tag, tagged_versions
 from polyharness.toolchains.releasing.registry import RELEASING
-from polyharness.toolchains.releasing.versions import VERSION, is_version, rank
-from polyharness.toolchains.shell import CommandError, MissingProgramError, Shell, TimeLimitError
+from polyharness.toolchains.releasing.versions import VERSION, rank
+from polyharness.toolchains.shell import CommandError, MissingProgramError, Shell
 from polyharness_graph.model import Consumes
 from polyharness_graph.versions.registry import rules_for
 
@@ -34,13 +37,21 @@ class Consumer:
         uses = [Use(root, row) for row in rows if row.direct and (row.ecosystem, row.package) == (ecosystem, package)]
         return [use for use in uses if names_a_release(use)]
 
-    def find(self, use: Use, version: str | None = None) -> str | None:
-        """`version`, or else the newest, if its registry has it. A registry that does not answer has nothing."""
-        try:
-            found = RELEASING[use.row.ecosystem].find(use, version, self.shell)
-        except (CommandError, TimeLimitError, ValueError, LookupError):
-            return None
-        return found if found and is_version(found) else None
+    def find(self, use: Use, version: str | None = None, *, patient: bool = True) -> str | None:
+        """`version`, or else the newest, if its registry has it. Raises if the tool cannot tell."""
+        return find_release(use, version, self.shell, patient=patient)
+
+    def check_age(self, release: Release, *, through: str | None = None) -> None:
+        """Raise if a tool would refuse `release` as too new. `through` is the dependency that brings it in."""
+        uses = self.uses(release.ecosystem, through or release.package)
+        if through:
+            uses = [replace(use, row=replace(use.row, package=release.package, locked=())) for use in uses]
+        self._check_age(release, uses)
+
+    def hiding_limit(self, release: Release) -> AgeLimit | None:
+        """The minimum release age that would keep `find` from seeing the release."""
+        limits = (self._age_limit(use, release) for use in self.uses(release.ecosystem, release.package))
+        return next((limit for limit in limits if limit and limit.hides_releases), None)
 
     def move_to(self, releases: Sequence[Release]) -> bool:
         """Every range moves before any tool runs, since the releases may only resolve together.
@@ -48,6 +59,8 @@ class Consumer:
         False if there was nothing to move.
         """
         uses = {release: self._to_move(release) for release in releases}
+        for release, before in uses.items():
+            self._check_age(release, before)
         refreshes = self._move_ranges(uses)
         for refresh in refreshes:
             self._run(refresh)
@@ -63,11 +76,33 @@ class Consumer:
         """Returns what is left to run. Raises if a range or a lockfile is of a kind that cannot be moved."""
         return self._move_ranges({release: self._to_move(release) for release in releases})
 
+    def _check_age(self, release: Release, uses: Sequence[Use]) -> None:
+        for use in uses:
+            is_locked_already = use.row.locked and not _locks_older(use, release)
+            limit = None if is_locked_already else self._age_limit(use, release)
+            if limit and not (limit.hides_releases and self.find(use, release.version)):
+                raise TooNewError(limit, release.package)
+
+    def _age_limit(self, use: Use, release: Release) -> AgeLimit | None:
+        if use.row.origin != "registry":
+            return None
+        # With no lockfile a range can move without its tool. With one, the missing tool is an error of its own.
+        with self._with_last_words(), suppress(MissingProgramError):
+            return RELEASING[release.ecosystem].age_limit(use, release.version, self.shell)
+        return None
+
     def _run(self, refresh: Refresh) -> None:
+        with self._with_last_words():
+            self.shell.at(refresh.folder).with_variables({"GOWORK": "off", **dict(refresh.variables)}).run(
+                refresh.command
+            )
+
+    @contextmanager
+    def _with_last_words(self) -> Iterator[None]:
         try:
-            self.shell.at(refresh.folder).with_variables({"GOWORK": "off"}).run(refresh.command)
+            yield
         except CommandError as error:
-            said = log_tail(self.shell.log, lines=12)
+            said = last_words(error.said, lines=12)
             raise PolyError(f"{error.message}\n{said}", hint=f"The whole log is {self.shell.log}.") from error
 
     def _step_back(self, release: Release, manifests: set[str]) -> None:
@@ -76,7 +111,7 @@ class Consumer:
             if use.row.manifest not in manifests or use.row.origin != "registry" or not _locks_newer(use, release):
                 continue
             written = use.manifest.read_bytes()
-            for number, refresh in enumerate(RELEASING[release.ecosystem].step_back(use, release.version)):
+            for number, refresh in enumerate(RELEASING[release.ecosystem].step_back(use, release.version, self.shell)):
                 try:
                     self._run(refresh)
                 except PolyError:
@@ -92,7 +127,8 @@ class Consumer:
             changed = [_rewrite(use, release) for use in uses]
             for use in uses:
                 if any(changed) or _locks_older(use, release) or _lags(use):
-                    refreshes += RELEASING[release.ecosystem].refreshes(use, release.version)
+                    with self._with_last_words():
+                        refreshes += RELEASING[release.ecosystem].refreshes(use, release.version, self.shell)
             for use in self._to_move(release) if uses else ():
                 if not _admits(use.row, release.version):
                     raise PolyError(f"poly cannot move the range of {release.package} in {use.row.manifest}.")

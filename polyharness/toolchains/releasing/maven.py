@@ -8,6 +8,7 @@ from xml.sax.saxutils import escape
 
 from polyharness.errors import PolyError
 from polyharness.toolchains.manifests import read_text
+from polyharness.toolchains.releasing.age import AgeLimit
 from polyharness.toolchains.releasing.base import Refresh, Use
 from polyharness.toolchains.releasing.ranges import moved_interval
 from polyharness.toolchains.shell import Shell
@@ -23,6 +24,8 @@ _PROBE = """<project><modelVersion>4.0.0</modelVersion>
 
 
 class Maven:
+    absence = re.compile(r"Could not find artifact")
+
     def find(self, use: Use, version: str | None, shell: Shell) -> str | None:
         """By importing its pom, which takes no plug-in. An empty local repository hides any `mvn install` of it."""
         if version is None:
@@ -34,6 +37,10 @@ class Maven:
             Path(folder, "pom.xml").write_text(_PROBE.format(*coordinates, inherited=inherited), encoding="utf-8")
             shell.at(Path(folder)).run(["mvn", "--batch-mode", f"-Dmaven.repo.local={folder}/local", "validate"])
         return version
+
+    def age_limit(self, use: Use, version: str, shell: Shell) -> AgeLimit | None:
+        """Maven has no such setting."""
+        return None
 
     def files(self, use: Use) -> Sequence[Path]:
         return list(dict.fromkeys([use.manifest, *use.nearby("pom.xml")]))
@@ -51,12 +58,12 @@ class Maven:
             text = re.sub(rf"{_COMMENT}|(<{re.escape(name)}>\s*)([^<]*?)(?=\s*</)", moved, text, flags=re.DOTALL)
         return _ENTRY.sub(lambda entry: _VERSION.sub(moved, entry[0]) if _is_for(entry, use) else entry[0], text)
 
-    def refreshes(self, use: Use, version: str) -> list[Refresh]:
+    def refreshes(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
         if any(use.nearby("gradle.lockfile")):
             raise PolyError("poly cannot refresh Gradle's lockfile.")
         return []
 
-    def step_back(self, use: Use, version: str) -> list[Refresh]:
+    def step_back(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
         """There is no lockfile."""
         return []
 

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.toolchains.manifests import read_text, read_toml, table
+from polyharness.toolchains.releasing.age import AgeLimit
 from polyharness.toolchains.releasing.base import Refresh, Use
+from polyharness.toolchains.releasing.python_age import pdm_limit, pip_limit, pipenv_limit, poetry_limit, uv_limit
 from polyharness.toolchains.releasing.ranges import moved_range
 from polyharness.toolchains.releasing.versions import VERSION, pick
-from polyharness.toolchains.shell import Shell
+from polyharness.toolchains.shell import CommandError, Shell
 
 _SPECIFIER = r"(?:===|==|~=|>=|<=|!=|<|>)[ \t]*\d[\w.*+!]*"
 _INDEX_OPTION = re.compile(r"^(-i|--index-url|--extra-index-url|-f|--find-links)[ =]+(\S+)", re.MULTILINE)
@@ -23,22 +25,30 @@ _LOCKERS = {
     "pdm.lock": ("pdm", "update", "--no-sync"),
     "Pipfile.lock": ("pipenv", "upgrade"),
 }
+_AGE_LIMITS = {"uv": uv_limit, "poetry": poetry_limit, "pdm": pdm_limit, "pipenv": pipenv_limit, "pip": pip_limit}
 
 
 class Python:
+    absence = re.compile(
+        r"there\s+(is|are)\s+no\s+versions?\s+of|not\s+found\s+in\s+the\s+(package\s+registry|provided)"  # uv
+        r"|Could not find a matching version"  # Poetry
+        r"|No matching distribution"  # pip
+    )
+
     def find(self, use: Use, version: str | None, shell: Shell) -> str | None:
         name, shell = use.row.package, shell.at(use.folder)
-        wanted, tools = (
-            f"{name}=={version}" if version else name,
-            table(read_toml(use.folder / "pyproject.toml"), "tool"),
-        )
-        if "poetry" in tools or (use.folder / "poetry.lock").exists():
+        wanted, tool = f"{name}=={version}" if version else name, _tool_of(use, shell)
+        if tool == "poetry":
             listing = shell.read(["poetry", "debug", "resolve", "--no-cache", "--no-ansi", wanted])
-        elif "uv" in tools or any(use.nearby("uv.lock", "uv.toml")) or _is_set_up_for_uv(shell):
+        elif tool == "uv" or _is_set_up_for_uv(shell):
             listing = _resolved_by_uv(use, wanted, shell)
         else:
             return pick(_listed_by_pip(use, shell), version)
         return pick(re.findall(rf"^{_spellings(name)}(?:==| +)({VERSION})", listing, re.M | re.I), version)
+
+    def age_limit(self, use: Use, version: str, shell: Shell) -> AgeLimit | None:
+        shell = shell.at(use.folder)
+        return _AGE_LIMITS[_tool_of(use, shell)](use, shell)
 
     def files(self, use: Use) -> Sequence[Path]:
         return [use.manifest]
@@ -63,7 +73,7 @@ class Python:
             text = re.sub(form, moved, text, flags=re.MULTILINE | re.IGNORECASE)
         return text
 
-    def refreshes(self, use: Use, version: str) -> list[Refresh]:
+    def refreshes(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
         name, compiled = use.row.package, use.manifest.with_suffix(".txt")
         if use.manifest.suffix == ".in" and compiled.exists():
             return [_recompiling(use, compiled)]
@@ -75,10 +85,23 @@ class Python:
         ]
         return [Refresh(path.parent, (*_LOCKERS[path.name], name)) for path in found]
 
-    def step_back(self, use: Use, version: str) -> list[Refresh]:
+    def step_back(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
         """uv and both compilers take a requirement where they take a name."""
-        able = [one for one in self.refreshes(use, version) if one.command[-2] == "--upgrade-package"]
+        able = [one for one in self.refreshes(use, version, shell) if one.command[-2] == "--upgrade-package"]
         return [Refresh(one.folder, (*one.command[:-1], f"{use.row.package}=={version}")) for one in able]
+
+
+def _tool_of(use: Use, shell: Shell) -> str:
+    tools = table(read_toml(use.folder / "pyproject.toml"), "tool")
+    if use.manifest.name == "Pipfile":
+        return "pipenv"
+    if (use.folder / "pdm.lock").exists():
+        return "pdm"
+    if "poetry" in tools or (use.folder / "poetry.lock").exists():
+        return "poetry"
+    is_compiled_by_uv = "uv pip compile" in read_text(use.manifest.with_suffix(".txt"))
+    is_for_uv = "uv" in tools or any(use.nearby("uv.lock", "uv.toml")) or is_compiled_by_uv
+    return "uv" if is_for_uv or _is_set_up_for_uv(shell) else "pip"
 
 
 def _spellings(name: str) -> str:
@@ -108,7 +131,18 @@ def _listed_by_pip(use: Use, shell: Shell) -> list[str]:
     files = sorted({use.manifest, *use.folder.glob("requirements*.txt")})
     options = [word for path in files for pair in _INDEX_OPTION.findall(read_text(path)) for word in pair]
     asking = ["python3", "-I", "-m", "pip", "index", "versions", "--pre", "--no-cache-dir", "--retries=1"]
-    listing = shell.read([*asking, "--ignore-requires-python", *options, use.row.package])
+    # A limit that is set only for `pip install` would not apply to this command.
+    options += [f"--uploaded-prior-to={limit.value}"] if (limit := pip_limit(use, shell)) else []
+    with tempfile.NamedTemporaryFile() as details:
+        try:
+            listing = shell.read(
+                [*asking, "--ignore-requires-python", "--log", details.name, *options, use.row.package]
+            )
+        except CommandError as error:
+            # pip says "no matching distribution" of an index that is down too. Only its own log tells them apart.
+            if faults := re.findall(r"Could not fetch URL \S+ (?!404).*", read_text(Path(details.name))):
+                raise CommandError(error.message, said="\n".join(faults)) from error
+            raise
     return listing.partition("Available versions: ")[2].partition("\n")[0].split(", ")
 
 

@@ -105,13 +105,14 @@ def test_a_release_that_is_not_out_yet_is_waited_for(machine, org):
     lock = {"lockfileVersion": 3, "packages": {"": {}, "node_modules/ui": {"version": "1.0.0"}}}
     fleet = Fleet(machine, org, app=consumer("app", **{"package-lock.json": json.dumps(lock)}))
     npm = machine.bin / "npm"
-    npm.write_text("""#!/bin/sh\n[ "$1" = view ] && echo '["1.0.0"]'\n""")
+    with_no_settings = '#!/bin/sh\n[ "$1" = config ] && exec echo {}\n'
+    npm.write_text(with_no_settings + """[ "$1" = view ] && echo '["1.0.0"]'\n""")
     npm.chmod(0o755)
 
     table = fleet.start(test=False)
     assert (table.state, table.waiting.reason) == ("pending", "Still waiting for ui 2.0.0.")
 
-    npm.write_text("#!/bin/sh\nsed -i.bak s/1.0.0/2.0.0/ package-lock.json && rm *.bak\n")
+    npm.write_text(with_no_settings + "sed -i.bak s/1.0.0/2.0.0/ package-lock.json && rm *.bak\n")
     assert fleet.go().groups[0].files == ["package-lock.json", "package.json"]
 
 

@@ -12,6 +12,9 @@ WORKSPACES = {
     "uv": {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["packages/*"]\n'},
     "npm": {"package.json": '{"private": true, "workspaces": ["packages/*"]}'},
     "pnpm": {"package.json": '{"private": true}', "pnpm-workspace.yaml": "packages:\n  - packages/*\n"},
+    "yarn": {"package.json": '{"private": true, "workspaces": ["packages/*"]}'},
+    "berry": {"package.json": '{"workspaces": ["packages/*"]}', ".yarnrc.yml": "enableColors: false\n"},
+    "bun": {"package.json": '{"private": true, "workspaces": ["packages/*"]}'},
     "cargo": {"Cargo.toml": '[workspace]\nresolver = "2"\nmembers = ["packages/*"]\n'},
     "go": {"go.work": "go 1.21\n"},
 }
@@ -30,10 +33,19 @@ def monorepo(kit, **packages):
     return files
 
 
+@pytest.mark.contract
 @pytest.mark.parametrize("scene", WORKSPACES, indirect=True)
 def test_a_package_of_one_workspace_is_linked_into_another(scene):
     scene.org.add("libs", monorepo(scene.kit, lib={}, extra={}))
-    scene.org.add("apps", monorepo(scene.kit, app=APP, other={}))
+    is_node = scene.kit.name == "npm"
+    # A member that fails already must not hide the ones after it.
+    others = {"aged": {"tests": {"old": 0}}} if is_node else {"other": {}}
+    scene.org.add("apps", monorepo(scene.kit, app=APP, **others))
+    if is_node:
+        scene.kit.release("lib")
+        for name in ("libs", "apps"):
+            scene.kit.lock(scene.org.clones / name)
+            scene.org.push(name, {".gitignore": "node_modules\n.yarn\n.pnp.*\n"})
     scene.open("libs", "apps")
     scene.edit("libs", inside("packages/lib", scene.kit.files("lib", number=2)))
     if scene.kit.tool == "uv":

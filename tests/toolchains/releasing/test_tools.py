@@ -2,18 +2,19 @@
 
 import pytest
 
+from polyharness.errors import PolyError
 from polyharness.toolchains.releasing.base import Release
 from polyharness.toolchains.releasing.consumer import Consumer
 from polyharness.toolchains.shell import Shell
-from tests.support.ecosystems import TOOLS, ecosystem
+from tests.support.ecosystems import cases, ecosystem
 from tests.support.org import git, write
 from tests.support.tools import system_program
 from tests.toolchains.releasing.test_ranges import dependency, pom
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.contract]
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", cases())
 def test_a_release_is_found_and_locked_and_nothing_else_moves(tool, machine, org, tmp_path):
     with ecosystem(machine, tool) as world:
         for name in ("ui", "other"):
@@ -28,7 +29,7 @@ def test_a_release_is_found_and_locked_and_nothing_else_moves(tool, machine, org
         world.release("other", "1.5.0")
         assert (consumer.find(use, version), consumer.find(use)) == (version, version), consumer.shell.log.read_text()
         # These take the newest that a range admits. So does Cargo, when its registry is a plain folder.
-        if tool not in ("poetry", "yarn", "berry", "cargo"):
+        if tool not in ("poetry", "yarn", "berry", "bun", "cargo"):
             world.release("ui", version.replace(".0", ".1", 1))
         consumer.move_to([Release(world.name, package, version)])
 
@@ -36,9 +37,39 @@ def test_a_release_is_found_and_locked_and_nothing_else_moves(tool, machine, org
         assert version in moved.row.range
         locked = [[one.removeprefix("v") for one in use.row.locked] for use in (moved, other)]
         assert locked == ([[], []] if tool == "pip" else [[version], ["1.0.0"]])
-        assert tool != "npm" or f'"ui": "^{version}"' in (org.clones / "app/package-lock.json").read_text()
-        assert tool != "pnpm" or f"specifier: ^{version}" in (org.clones / "app/pnpm-lock.yaml").read_text()
+        assert not tool.startswith("npm") or f'"ui": "^{version}"' in (org.clones / "app/package-lock.json").read_text()
+        assert "pnpm" not in tool or f"specifier: ^{version}" in (org.clones / "app/pnpm-lock.yaml").read_text()
         assert tool != "go" or f"{package} v{version}" in (org.clones / "app/go.sum").read_text()
+
+
+@pytest.mark.parametrize("tool", cases())
+def test_a_tool_that_cannot_tell_is_an_error_with_its_last_words(tool, machine, org, tmp_path):
+    with ecosystem(machine, tool) as world:
+        world.release("ui")
+        world.add_repo(org, "app", needs={"ui": "1.0.0"})
+        through_server = {"GOPROXY": world.url, "GOMODCACHE": str(tmp_path / "modules")}
+        consumer = Consumer(machine.home, Shell(org.clones / "app", tmp_path / "log", through_server))
+        [use] = consumer.uses(world.name, world.package_name("ui"))
+        if tool == "cargo":
+            write(world.registry, {"ui-1.0.0/Cargo.toml": "[damaged"})
+        # A registry answers 404 for a private package when the credentials are missing.
+        for status in (403, 404) if use.row.locked else (403,):
+            world.answer_only(status)
+            with pytest.raises(
+                PolyError, match=rf"(?s)cannot look up .*\n.*({status}|damaged|not found|not find|Auth)"
+            ):
+                consumer.find(use, "1.1.0", patient=False)
+
+
+@pytest.mark.parametrize("tool", cases("uv", "pip", "npm", "pnpm", "yarn", "berry", "bun", "go", "cargo"))
+def test_a_package_with_no_release_yet_is_no_error(tool, machine, org, tmp_path):
+    with ecosystem(machine, tool) as world:
+        world.release("other")
+        world.add_repo(org, "app", needs={"other": "1.0.0"})
+        org.push("app", world.files("app", needs={"other": "1.0.0", "ui": "1.0.0"}))
+        consumer = Consumer(machine.home, Shell(org.clones / "app", tmp_path / "log"))
+        [use] = consumer.uses(world.name, world.package_name("ui"))
+        assert (consumer.find(use, "1.0.0"), consumer.find(use)) == (None, None)
 
 
 def test_maven_asks_the_repositories_of_the_pom(machine, tmp_path):
