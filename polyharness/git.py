@@ -7,7 +7,7 @@ import subprocess
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -27,6 +27,8 @@ _UNATTENDED = {
     "GIT_HTTP_LOW_SPEED_TIME": "60",
 }
 _USUAL_ORIGIN = re.compile(r'^\[remote "origin"\]\n\turl = ([^\s"\\#;]+)$', re.MULTILINE)
+# From a fetch, from a push, and from an older git's push to an empty repo.
+_HASH_MISMATCH = re.compile("mismatched algorithms|support this repository's hash algorithm|unexpected capabilities")
 
 _running: set[subprocess.Popen[bytes]] = set()
 _interrupted = threading.Event()
@@ -39,13 +41,30 @@ class GitError(PolyError):
         self.cause = _first_complaint(self.stderr) or f"exit status {status}"
         super().__init__(f"git {_subcommand(arguments)} failed: {self.cause}")
 
+    @property
+    def is_hash_mismatch(self) -> bool:
+        """One side of a fetch or a push uses SHA-1, and the other SHA-256."""
+        return _HASH_MISMATCH.search(self.stderr) is not None
+
 
 @dataclass(frozen=True)
 class Git:
-    """git in one repository, bare or not. With no path, git in no repository at all."""
+    """git in one repository. With no path, git in no repository at all."""
 
     path: Path | None = None
     env: Mapping[str, str] | None = None
+    bare: bool = False
+    """It is named to git outright, as `safe.bareRepository=explicit` asks, so it must be a repo that was meant."""
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        """A checkout or a bare repo that poly made or the person named, never a folder that came in a clone."""
+        if not is_bare(path):
+            return cls(path)
+        if path.stat().st_uid != os.getuid():
+            # git checks `safe.directory` only for a repo that it finds itself, so it is asked to, and nothing more.
+            cls(path).run("-c", "safe.bareRepository=all", "rev-parse", "--git-dir")
+        return cls(path, bare=True)
 
     @classmethod
     def containing(cls, folder: Path) -> Self | None:
@@ -54,7 +73,7 @@ class Git:
         return cls(Path(top)) if top else None
 
     def with_env(self, **variables: str) -> Self:
-        return type(self)(self.path, {**(self.env or {}), **variables})
+        return replace(self, env={**(self.env or {}), **variables})
 
     def run(self, *arguments: Argument, stdin: bytes | None = None, timeout: float | None = None) -> str:
         """The output as text, less its final newline. Names that are not UTF-8 survive a round trip."""
@@ -99,7 +118,7 @@ class Git:
         """A running git with piped output, for data too large to hold. It ends with the block."""
         if _interrupted.is_set():
             raise KeyboardInterrupt
-        place = ["-C", os.fspath(self.path)] if self.path else []
+        place = ["-C", os.fspath(self.path), *["--git-dir=."] * self.bare] if self.path else []
         # Without a ceiling, a damaged checkout would silently resolve to the repository around it.
         ceiling = {"GIT_CEILING_DIRECTORIES": os.fspath(self.path.resolve().parent)} if self.path else {}
         with _launch(
@@ -111,6 +130,10 @@ class Git:
             finally:
                 _running.discard(process)
                 _terminate(process)
+
+
+def is_bare(path: Path) -> bool:
+    return not (path / ".git").exists() and (path / "HEAD").is_file() and (path / "objects").is_dir()
 
 
 def head_commit(checkout: Path) -> str | None:
@@ -193,6 +216,8 @@ def _subcommand(arguments: Sequence[str]) -> str:
 
 
 def _first_complaint(stderr: str) -> str:
+    if "unknown repository extension" in stderr and "refstorage" in stderr:
+        return "it keeps its refs in a reftable, which takes git 2.45 or newer"
     lines = [line.strip() for line in stderr.splitlines() if line.strip()]
     complaints = [line for line in lines if not line.lower().startswith(("hint:", "warning:", "cloning into", "to "))]
     return next(iter(complaints or lines), "").removeprefix("fatal: ").removeprefix("error: ")

@@ -124,7 +124,7 @@ def _follow_up(id: str, line: int, agent: str, outcomes: tuple[int, ...]) -> Ite
 
 def _landed_line(stage: Stage) -> int | None:
     """The last line of the button that the change wrote and that names the flag, or else any that it wrote."""
-    blamed = Git(stage.folder / "acme/ui.git").attempt("blame", "-s", "main", "--", _BUTTON) or ""
+    blamed = Git(stage.folder / "acme/ui.git", bare=True).attempt("blame", "-s", "main", "--", _BUTTON) or ""
     written = {number: text for number, text in enumerate(blamed.splitlines(), start=1) if not text.startswith("^")}
     return max(written, key=lambda number: ("primary" in written[number], number), default=None)
 

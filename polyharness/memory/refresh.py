@@ -7,6 +7,7 @@ from itertools import islice
 
 from polyharness.config import Config, load_config
 from polyharness.errors import PolyError
+from polyharness.git import head_commit
 from polyharness.handoff.standing import read_standing
 from polyharness.home import Home
 from polyharness.memory.audience import PRIVATE, all_audiences, audience_of
@@ -58,7 +59,7 @@ def _refresh_sessions(index: IndexWriter, home: Home, config: Config, forgotten:
         with _leaving_out(progress), suppress(FileNotFoundError):
             if (standing := read_standing(local)).forgotten:
                 continue
-            stamp = derived_id(routing, f"{standing.store} {standing.private} {_size_of_logs(local)}")
+            stamp = derived_id(routing, f"{standing.store} {standing.private} {_extent(local)}")
             if gone.pop(local.id, None) != stamp:
                 session = local.state()
                 document = session_document(session, unrecorded_footprints(local, session))
@@ -86,10 +87,11 @@ def _add_traces(index: IndexWriter, number: int, log: Log) -> None:
             index.add_trace(number, writer, trace_passages(events), up_to=last.seq)
 
 
-def _size_of_logs(local: LocalSession) -> int:
-    """Logs only grow. git's own log of a checkout shows the commits that were made by hand."""
-    reflogs = workspace.glob("*/.git/logs/HEAD") if (workspace := local.workspace) else ()
-    return sum(log.stat().st_size for log in (*local.folder.glob("writers/*/*/*.jsonl"), *reflogs))
+def _extent(local: LocalSession) -> str:
+    """Logs only grow. A checkout's HEAD shows the commits that were made by hand."""
+    checkouts = sorted(found.parent for found in local.workspace.glob("*/.git")) if local.workspace else []
+    size = sum(log.stat().st_size for log in local.folder.glob("writers/*/*/*.jsonl"))
+    return f"{size} {[head_commit(checkout) for checkout in checkouts]}"
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from polyharness.errors import PolyError
-from polyharness.git import Git
+from polyharness.git import Git, is_bare
 from polyharness.home import Home
 from polyharness.progress import Progress
 from polyharness.repos.address import Address
@@ -39,10 +39,16 @@ def check_source(home: Home, source: Source) -> None:
 
 
 def _in_folder(home: Home, source: Source, folder: Path) -> Iterator[Member]:
+    around = next((Git(parent) for parent in folder.parents if (parent / ".git").exists()), None)
     for path in repos_in(folder, avoid=(home.cache, home.workspaces, home.sessions)):
         place = str(path)
-        if place.isprintable():
+        if place.isprintable() and not (around and path != folder and _came_in_a_clone(path, around)):
             yield Member(place, source.location, path.name.removesuffix(".git"), place, place)
+
+
+def _came_in_a_clone(path: Path, checkout: Git) -> bool:
+    """Such a bare repo is someone else's files, and its config could make git run a command."""
+    return is_bare(path) and bool(checkout.attempt("--literal-pathspecs", "ls-files", "--", path / "HEAD"))
 
 
 def _in_organisation(home: Home, source: Source, progress: Progress) -> list[str]:

@@ -40,7 +40,9 @@ def is_unchanged(member: Member) -> bool:
 
 
 def objects_of(home: Home, member: Member) -> Git:
-    return Git(member.folder or shallow_copies(home) / f"{Address.parse(member.url).key}.git")
+    if member.folder:
+        return Git.at(member.folder)
+    return Git(shallow_copies(home) / f"{Address.parse(member.url).key}.git", bare=True)
 
 
 def shallow_copies(home: Home) -> Path:
@@ -111,11 +113,11 @@ def _remote_head(git: Git, member: Member) -> tuple[str, str]:
 
 
 def _look_up(member: Member, folder: Path) -> Member:
-    git = Git(folder)
+    git = Git.at(folder)
     before = _stamp(member, None)
     rows = git.run("for-each-ref", "--format=%(refname) %(objectname) %(symref) %(HEAD)", _LOCAL, _ORIGIN)
     refs = {row[0]: row[1:] for row in (row.split(" ") for row in rows.splitlines())}
-    branch = _default_branch(refs, is_bare=git_folder(folder) == folder)
+    branch = _default_branch(refs, is_bare=git.bare)
     local, remote = (refs.get(f"{prefix}{branch}", [None])[0] for prefix in (_LOCAL, _ORIGIN))
     # Someone who has fetched, and not merged, has a branch that is merely behind.
     is_behind = local and remote and local != remote and git.is_ancestor(local, remote)

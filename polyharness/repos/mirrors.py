@@ -1,9 +1,11 @@
 """Full local copies of remotes, from which checkouts are cloned by hard link."""
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 from polyharness.errors import PolyError
@@ -30,7 +32,7 @@ class Mirror:
 
     @property
     def git(self) -> Git:
-        return Git(self.path)
+        return Git(self.path, bare=True)
 
     def exists(self) -> bool:
         return (self.path / "HEAD").is_file()
@@ -39,9 +41,7 @@ class Mirror:
         """Follow the remote's branches, tags and default branch. `source` is a nearer copy to read instead."""
         url = source or self.address.url
         try:
-            if self.exists():
-                self._fetch(url)
-            else:
+            if not (self.exists() and self._fetch(url)):
                 self._create(url)
         except GitError as error:
             raise UnreachableError(url, error) from error
@@ -66,27 +66,58 @@ class Mirror:
     def _create(self, url: str) -> None:
         draft = self.path.with_suffix(".draft")
         remove_tree(draft)
-        remove_tree(self.path)
         try:
             Git().run("clone", "--quiet", "--bare", "--template=", "--", url, draft)
+            remove_tree(self.path)
             draft.rename(self.path)
         finally:
             remove_tree(draft)
 
-    def _fetch(self, url: str) -> None:
+    def _fetch(self, url: str) -> bool:
+        """False if the remote has another hash format than the mirror, so that nothing can be fetched from it."""
         listing = self.git.run(
             "ls-remote", "--symref", "--", url, "HEAD", "refs/heads/*", "refs/tags/*", timeout=_ANSWER_SECONDS
         )
         rows = [line.split("\t") for line in listing.splitlines()]
-        theirs = {f"{sha} {ref}" for sha, ref in rows if ref.startswith("refs/") and not ref.endswith("^{}")}
-        if theirs != set((self.git.attempt("show-ref") or "").splitlines()):
-            refspecs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-            self.git.run(
-                "-c", "gc.autoDetach=false", "fetch", "--quiet", "--prune", "--update-shallow", "--", url, *refspecs
-            )
-        head = next((target for target, ref in rows if ref == "HEAD" and target.startswith("ref: refs/heads/")), None)
-        if head and head != (self.path / "HEAD").read_text().strip():
-            self.git.run("symbolic-ref", "HEAD", head.removeprefix("ref: "))
+        theirs = {ref: sha for sha, ref in rows if ref.startswith("refs/") and not ref.endswith("^{}")}
+        heads = (target.removeprefix("ref: ") for target, ref in rows if ref == "HEAD")
+        head = next((ref for ref in heads if ref.startswith("refs/heads/")), None)
+        own_rows = self.git.run("for-each-ref", "--format=%(HEAD)%(refname) %(objectname)").split("\n")
+        ours = dict(row[1:].split(" ") for row in own_rows if row)
+        left_out = self._clashing_here(theirs) - {head}
+        if ours != {ref: sha for ref, sha in theirs.items() if ref not in left_out}:
+            try:
+                self._fetch_refs(url, left_out, stale=left_out & ours.keys())
+            except GitError as error:
+                if error.is_hash_mismatch:
+                    return False
+                raise
+        if head and f"*{head} {ours.get(head)}" not in own_rows:
+            self.git.run("symbolic-ref", "HEAD", head)
+        return True
+
+    def _fetch_refs(self, url: str, left_out: Collection[str], *, stale: Iterable[str]) -> None:
+        for ref in stale:
+            self.git.run("update-ref", "-d", ref)
+        refspecs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", *(f"^{ref}" for ref in left_out))
+        options = ("--quiet", "--prune", "--no-tags", "--update-shallow")
+        self.git.run("-c", "gc.autoDetach=false", "fetch", *options, "--", url, *refspecs)
+        if left_out:
+            self.git.run("pack-refs", "--all")  # As a file, `main` would also answer to `Main`.
+
+    def _clashing_here(self, refs: Collection[str]) -> set[str]:
+        """Refs that would share a file on a disk that ignores case. `find_commit` still fetches each by its name."""
+        spellings = defaultdict(set)
+        for name in {name for ref in refs for name in _with_folders(ref)}:
+            spellings[name.casefold()].add(name)
+        twins = {name for names in spellings.values() if len(names) > 1 for name in names}
+        if not twins or (self.path / "reftable").is_dir() or self.git.attempt("config", "core.ignoreCase") != "true":
+            return set()
+        return {ref for ref in refs if not twins.isdisjoint(_with_folders(ref))}
+
+
+def _with_folders(ref: str) -> Iterator[str]:
+    return accumulate(ref.split("/"), "{}/{}".format)
 
 
 @contextmanager

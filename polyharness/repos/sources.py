@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from polyharness.errors import PolyError, UsageError
 from polyharness.files import write_atomically
+from polyharness.git import is_bare
 from polyharness.home import Home
 from polyharness.repos.address import Address
 from polyharness.text import list_entries
@@ -106,7 +107,7 @@ def git_folder(path: Path) -> Path | None:
     """Where the repo at `path` keeps its data, if it is one."""
     if (path / ".git").exists():
         return path / ".git"
-    return path if (path / "HEAD").is_file() and (path / "objects").is_dir() else None
+    return path if is_bare(path) else None
 
 
 def repos_in(folder: Path, *, avoid: tuple[Path, ...] = (), depth: int = 0) -> Iterator[Path]:

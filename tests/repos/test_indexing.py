@@ -82,6 +82,17 @@ def test_a_bare_copy_is_a_remote_in_its_own_right(home, shop, tmp_path):
     assert find_repo(home, "copy").address.url == str(tmp_path / "copy.git")
 
 
+def test_bare_repos_are_read_under_gits_safety_setting_unless_they_came_in_a_clone(machine, org):
+    org.add("ui")
+    org.add("tool")
+    git(org.clones / "tool", "clone", "--quiet", "--bare", org.url("ui"), "samples/planted.git")
+    org.push("tool", {"samples/planted.git/refs/keep": ""})
+    git(org.clones / "tool", "clone", "--quiet", "--bare", org.url("ui"), "samples/mine.git")
+    git(machine.root, "config", "--global", "safe.bareRepository", "explicit")
+    machine.poly("index", org.remotes, org.clones / "tool/samples")
+    assert [repo["name"] for repo in machine.json("repos")["repos"]] == ["mine", "tool", "ui"]
+
+
 def test_ssh_and_https_reach_one_repo_which_is_fetched_shallowly(machine, home, shop):
     serve_at(machine, shop, "https://git.example/acme/", "git@git.example:acme/")
     shop.push("ui", {"README": "second commit"})

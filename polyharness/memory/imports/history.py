@@ -128,7 +128,7 @@ def _history(home: Home, repo: KnownRepo) -> Iterator[tuple[Git, str]]:
     """A repo with its whole history, and its default branch. The graph's own copy of a remote has one commit."""
     member = by_name(load_members(home) or ()).get(repo.name)
     if member and member.folder and member.sha:
-        yield Git(member.folder), member.sha
+        yield Git.at(member.folder), member.sha
         return
     with held_mirror(home, repo.address) as mirror:
         mirror.refresh()
