@@ -9,7 +9,9 @@ from hypothesis import settings
 from tests.support.machine import Machine, link_system_programs
 from tests.support.org import Org
 
-pytest_plugins = [f"tests.support.{name}" for name in ("forges", "gitea", "real_agents", "seaweed", "stores")]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("forges", "gitea", "real_agents", "seaweed", "small_bucket", "stores")
+]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")

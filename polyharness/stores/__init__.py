@@ -2,13 +2,23 @@
 
 from polyharness.errors import PolyError
 from polyharness.home import Home
-from polyharness.stores.interface import ConflictError, Entry, Store, StoredFile, StoreError, UnreachableStoreError
+from polyharness.stores.interface import (
+    ConflictError,
+    Entry,
+    RefusedWriteError,
+    Store,
+    StoredFile,
+    StoreError,
+    UnreachableStoreError,
+)
 from polyharness.stores.location import Location
+from polyharness.stores.place import Place
 
 __all__ = [
     "ConflictError",
     "Entry",
     "Location",
+    "RefusedWriteError",
     "Store",
     "StoreError",
     "StoredFile",
@@ -19,16 +29,17 @@ __all__ = [
 
 def open_store(home: Home, location: Location) -> Store:
     """Nothing is contacted until the store is used."""
-    cache = home.cache / "stores" / location.key
+    cache, place = home.cache / "stores" / location.key, Place.of(home, location)
     match location.kind:
         case "git":
             from polyharness.stores.git import GitStore
 
-            return GitStore(location.url, cache.with_suffix(".git"))
+            return GitStore(location.url, cache.with_suffix(".git"), place)
         case "file":
             from polyharness.stores.file import FileStore
 
-            return FileStore(location.url)
+            assert place
+            return FileStore(place)
         case "s3":
             try:
                 from polyharness.stores.s3 import S3Store

@@ -1,25 +1,29 @@
 """A store in one file, to send to someone. It is a SQLite database, so a write is whole or absent."""
 
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import Any
 
 from polyharness.stores.header import content_id, decode_entry, decode_files, encode_header, verified
 from polyharness.stores.interface import (
     FORMAT,
     LARGEST_FILE,
+    PROBES,
     ConflictError,
     DamagedError,
     Entry,
+    RefusedWriteError,
+    Remains,
     StoredFile,
     StoreError,
     UnreachableStoreError,
     checked_files,
     is_path,
 )
+from polyharness.stores.place import Place
 
 _APPLICATION_ID = int.from_bytes(b"poly")
 _TABLES = (
@@ -30,9 +34,10 @@ _BUSY_SECONDS = 300
 
 
 class FileStore:
-    def __init__(self, url: str) -> None:
-        self.url = url
-        self._path = Path(url)
+    def __init__(self, place: Place) -> None:
+        self.url = str(place.path)
+        self._place = place
+        self._path = place.path
 
     def entries(self, *prefixes: str) -> list[Entry]:
         query = "SELECT key, version, CAST(header AS BLOB) FROM entries WHERE substr(key, 1, length(?1)) = ?1"
@@ -83,17 +88,26 @@ class FileStore:
                 statement = f"DELETE FROM {table} WHERE substr(key, 1, length(?1)) = ?1"
                 database.executemany(statement, [(prefix,) for prefix in prefixes])
 
+    def purge(self) -> Remains:
+        return Remains("Copies of the store's file.")  # SQLite has overwritten what it deleted.
+
+    def probe(self) -> str | None:
+        key = f"{PROBES}{os.urandom(8).hex()}"
+        self.put(key, {}, [], after=None)
+        self.delete(key)
+        return None
+
     def _files(self, database: sqlite3.Connection, entry: Entry) -> list[StoredFile]:
         row = database.execute("SELECT CAST(header AS BLOB) FROM entries WHERE key = ?", (entry.key,)).fetchone()
         return decode_files(entry.key, row[0]) if row else []
 
     @contextmanager
     def _opened(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
+        is_unmade = self._place.is_unmade()
         if not self._path.parent.is_dir():
             raise UnreachableStoreError(
                 f"There is no folder {self._path.parent}.", hint="Make it, or give another path."
             )
-        is_unmade = not self._path.exists() or not self._path.stat().st_size
         place = ":memory:" if is_unmade and not writing else self._path
         try:
             with closing(sqlite3.connect(place, timeout=_BUSY_SECONDS, isolation_level=None)) as database:
@@ -105,6 +119,8 @@ class FileStore:
                     database.execute("COMMIT")  # A slow reader must not hold up writers.
                 yield database
                 database.commit()
+            if writing:
+                self._place.note_seen()
         except sqlite3.Error as error:
             raise self._explain(error) from error
         except (zlib.error, UnicodeDecodeError, TypeError) as error:
@@ -139,7 +155,8 @@ class FileStore:
             case sqlite3.SQLITE_FULL:
                 return StoreError("The disk is full.", hint="Free some space and run the command again.")
             case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_BUSY | sqlite3.SQLITE_IOERR:
-                return StoreError(f"Cannot use {self.url}: {error}.", hint="Check its permissions and the free space.")
+                hint = "Check its permissions and the free space."
+                return RefusedWriteError(f"Cannot use {self.url}: {error}.", hint=hint)
             case _:
                 return DamagedError(self.url, "it is cut short or corrupt")
 

@@ -8,20 +8,25 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from polyharness.files import locked, remove_tree
 from polyharness.git import Git, GitError
+from polyharness.stores import git_folder
 from polyharness.stores.header import decode_entry, encode_header
 from polyharness.stores.interface import (
+    PROBES,
     ConflictError,
     Entry,
+    RefusedWriteError,
+    Remains,
     StoredFile,
     StoreError,
     UnreachableStoreError,
     checked_files,
     is_path,
 )
+from polyharness.stores.place import Place
 from polyharness.workspace.objects import as_lines, read_objects
 
 _REFS = "refs/poly/"
@@ -48,11 +53,12 @@ _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurs
 
 
 class GitStore:
-    def __init__(self, url: str, cache: Path) -> None:
+    def __init__(self, url: str, cache: Path, place: Place | None) -> None:
         self.url = url
+        self._place = place
         self._cache = cache
         self._lock = cache.with_suffix(".lock")
-        self._git = Git(cache, _environment(url))
+        self._git = Git(cache, _environment(url), bare=True)
 
     def entries(self, *prefixes: str) -> list[Entry]:
         with locked(self._lock):
@@ -97,20 +103,23 @@ class GitStore:
     def put(
         self, key: str, summary: Mapping[str, Any], files: Iterable[tuple[str, bytes]], *, after: Entry | None
     ) -> Entry:
-        header, ref = encode_header(key, summary), _REFS + key
+        header = encode_header(key, summary)
         with tempfile.TemporaryFile() as script:
             script.writelines(_commit_script(key, header, files, after))
-            script.seek(0)
             with locked(self._lock):
                 self._prepare()
-                self._create_if_missing()
-                with self._git.process("fast-import", "--quiet", "--done", "--depth=0", stdin=script) as run:
-                    output, complaint = run.communicate()
-                if run.returncode:
-                    raise GitError(["fast-import"], run.returncode, complaint.decode(errors="replace"))
-                commit = output.decode().strip()
-                self._push(key, commit, after.version if after else None)
-                self._git.attempt("update-ref", ref, commit)
+                if self._place and self._place.is_unmade():
+                    git_folder.create(self._place)
+                try:
+                    commit = self._push(key, self._import(script), after.version if after else None)
+                except GitError as error:
+                    if not error.is_hash_mismatch:
+                        raise
+                    self._start_cache(self._other_hash())  # An empty store shows its format only to a push.
+                    if after:
+                        raise ConflictError(key) from error
+                    commit = self._push(key, self._import(script), None)
+                self._git.attempt("update-ref", _REFS + key, commit)
         return decode_entry(key, commit, header)
 
     def unfinished(self, prefix: str) -> list[str]:
@@ -123,27 +132,50 @@ class GitStore:
                     self._git.run("push", "--quiet", "store", *doomed)
                 except GitError as error:
                     if self._entries(prefixes):  # Otherwise someone else deleted them at the same moment.
-                        raise self._refused(error) from error
-                remove_tree(self._cache)
+                        message = f"The store {self.url} refused a deletion: {error.cause}"
+                        hint = f"Check that you can push to it, and that its host lets you delete refs under {_REFS}."
+                        raise RefusedWriteError(message, hint=hint) from error
+                self._start_cache(self._hash())
+
+    def purge(self) -> Remains:
+        if self._place:
+            return git_folder.collect_garbage(self._place.path)
+        return Remains("Unreachable objects on the git host, until it collects them, and the host's backups.")
+
+    def probe(self) -> str | None:
+        key = f"{PROBES}{os.urandom(8).hex()}/probe"
+        with tempfile.TemporaryDirectory(prefix="poly-probe-") as scratch:  # A deletion empties the cache.
+            apart = GitStore(self.url, Path(scratch, "cache.git"), self._place)
+            apart.entries(key)
+            written = apart.put(key, {}, [], after=None)
+            apart.delete(key.removesuffix("probe"))
+        if self._place:
+            git_folder.remove_loose(self._place.path, written.version)
+        return None
 
     def _entries(self, prefixes: Sequence[str]) -> list[Entry]:
-        if self._is_unmade():
+        if self._place and self._place.is_unmade():
             return []
         patterns = [f"{_REFS}{prefix}*" for prefix in prefixes]
         try:
             self._fetch_refs(patterns)
         except GitError as error:
-            if self._git.attempt("ls-remote", "store", "HEAD") is None and self._git.attempt("rev-parse", "--git-dir"):
-                raise self._unreachable(error) from error
-            remove_tree(self._cache)  # The store answers, so the fault is the cache's.
-            try:
-                self._fetch_refs(patterns)
-            except GitError as again:
-                raise self._unreachable(again) from again
+            self._mend_cache(error, patterns)
         entries = self._cached(prefixes)
         if len(entries) > _MANY_REFS:
             self._git.attempt("pack-refs", "--all")
         return entries
+
+    def _mend_cache(self, error: GitError, patterns: Sequence[str]) -> None:
+        """If the store answers, the fault is the cache's: it is damaged, or has another hash format than the store."""
+        listing = Git().attempt("ls-remote", "--", self.url, *patterns)
+        if listing is None:
+            raise self._unreachable(error) from error
+        self._start_cache("sha256" if len(listing.partition("\t")[0]) == 64 else "sha1")
+        try:
+            self._fetch_refs(patterns)
+        except GitError as again:
+            raise self._unreachable(again) from again
 
     def _cached(self, prefixes: Sequence[str]) -> list[Entry]:
         globs = [f"{_REFS}{prefix}*{more}" for prefix in prefixes for more in ("", "/**")]
@@ -171,46 +203,49 @@ class GitStore:
             except GitError as error:
                 raise self._unreachable(error) from error
 
-    def _push(self, key: str, commit: str, parent: str | None) -> None:
+    def _import(self, script: BinaryIO) -> str:
+        script.seek(0)
+        with self._git.process("fast-import", "--quiet", "--done", "--depth=0", stdin=script) as run:
+            output, complaint = run.communicate()
+        if run.returncode:
+            raise GitError(["fast-import"], run.returncode, complaint.decode(errors="replace"))
+        return output.decode().strip()
+
+    def _push(self, key: str, commit: str, parent: str | None) -> str:
         ref = _REFS + key
+        # Always a fast-forward. The lease also keeps it from bringing back a ref that was deleted.
+        push = ("push", "--quiet", f"--force-with-lease={ref}:{parent or ''}", "store", f"{commit}:{ref}")
         try:
-            # Always a fast-forward. The lease also keeps it from bringing back a ref that was deleted.
-            self._git.run("push", "--quiet", f"--force-with-lease={ref}:{parent or ''}", "store", f"{commit}:{ref}")
+            self._git.run(*push)
         except GitError as error:
+            if error.is_hash_mismatch:
+                raise
             # A lost race has many wordings, so the ref is read again instead.
             newest = next((entry.version for entry in self._entries([key]) if entry.key == key), None)
+            if newest not in (commit, parent):
+                raise ConflictError(key) from error
             if newest != commit:
-                raise (self._refused(error) if newest == parent else ConflictError(key)) from error
+                raise self._refused(error, may_push=self._git.attempt(*push, "--dry-run") is not None) from error
+        return commit
 
     def _prepare(self) -> None:
         if not (self._cache / "HEAD").exists():
-            draft = self._cache.with_suffix(".draft")
-            remove_tree(draft)
-            remove_tree(self._cache)
-            Git().run("init", "--quiet", "--bare", "--template=", "--object-format=sha1", draft)
-            with (draft / "config").open("a") as config:
-                config.write(_CACHE_CONFIG)
-            draft.rename(self._cache)
+            self._start_cache("sha1")
 
-    def _is_unmade(self) -> bool:
-        """A folder that is empty, or missing from a parent that exists, is a store that nobody has written to."""
-        folder = Path(self.url)
-        if not folder.is_absolute():
-            return False
-        return not any(folder.iterdir()) if folder.is_dir() else folder.parent.is_dir() and not folder.exists()
+    def _start_cache(self, hash: str) -> None:
+        draft = self._cache.with_suffix(".draft")
+        remove_tree(draft)
+        remove_tree(self._cache)
+        Git().run("init", "--quiet", "--bare", "--template=", f"--object-format={hash}", draft)
+        with (draft / "config").open("a") as config:
+            config.write(_CACHE_CONFIG)
+        draft.rename(self._cache)
 
-    def _create_if_missing(self) -> None:
-        if self._is_unmade():
-            folder = Path(self.url)
-            draft = folder.with_name(f".{folder.name}.{os.urandom(4).hex()}")
-            try:
-                Git().run("init", "--quiet", "--bare", "--template=", "--object-format=sha1", draft)
-                draft.rename(folder)
-            except OSError:
-                if self._is_unmade():
-                    raise
-            finally:
-                remove_tree(draft)
+    def _hash(self) -> str:
+        return self._git.run("rev-parse", "--show-object-format")
+
+    def _other_hash(self) -> str:
+        return "sha256" if self._hash() == "sha1" else "sha1"
 
     def _unreachable(self, error: GitError) -> StoreError:
         return UnreachableStoreError(
@@ -218,11 +253,16 @@ class GitStore:
             hint=f"Check that `git ls-remote {self.url}` works without a prompt, by credential helper or ssh agent.",
         )
 
-    def _refused(self, error: GitError) -> StoreError:
-        return StoreError(
-            f"The store {self.url} refused a push: {error.cause}",
-            hint=f"Check that you can push to it, and that its host has room and takes refs under {_REFS}.",
-        )
+    def _refused(self, error: GitError, *, may_push: bool) -> StoreError:
+        hint = "Ask for the right to push to it, and check that git's credentials have that right too."
+        if self._place and not os.access(self._place.path / "objects", os.W_OK):
+            hint = "Ask for the right to write in that folder."
+        elif may_push:
+            hint = (
+                f"It lets you start a push, so it may be full or not take refs under {_REFS}. Some hosts and git "
+                "proxies take only branches: from behind one, use a bucket as the store, or `poly share --file`."
+            )
+        return RefusedWriteError(f"The store {self.url} refused a push: {error.cause}", hint=hint)
 
 
 def _environment(url: str) -> dict[str, str]:

@@ -10,6 +10,7 @@ from polyharness.errors import PolyError
 FORMAT = 1
 LARGEST_FILE = 64_000_000
 """A file is held in memory whole, and git hosts refuse files over 100 MB. Cut larger content into pieces."""
+PROBES = "probes/"
 
 _PATH = re.compile(r"[a-z0-9]+([._-][a-z0-9]+)*(/[a-z0-9]+([._-][a-z0-9]+)*)*")
 
@@ -33,6 +34,15 @@ class StoredFile:
     name: str
     id: str
     """A hash of the content."""
+
+
+@dataclass(frozen=True)
+class Remains:
+    """What outlives a deletion."""
+
+    text: str
+    is_everything: bool = False
+    """The store keeps whatever is deleted, so nothing was erased."""
 
 
 class Store(Protocol):
@@ -67,6 +77,15 @@ class Store(Protocol):
     def delete(self, *prefixes: str) -> None:
         """Remove the keys in the folders `prefixes`, and this machine's cache of them."""
 
+    def purge(self) -> Remains:
+        """Destroy what deletions have left in the store, as far as poly can."""
+
+    def probe(self) -> str | None:
+        """Write under `PROBES` and delete again. Raises StoreError if the store cannot be trusted with a session.
+
+        Returns what people should know of a store that can.
+        """
+
 
 class StoreError(PolyError):
     pass
@@ -74,6 +93,10 @@ class StoreError(PolyError):
 
 class UnreachableStoreError(StoreError):
     pass
+
+
+class RefusedWriteError(StoreError):
+    """It may still be of use to someone who only reads it."""
 
 
 class ConflictError(StoreError):

@@ -5,23 +5,27 @@ Credentials, region and endpoint come from the usual AWS_* variables. Headers ar
 
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from obstore import store as obstore
-from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
+from obstore.exceptions import AlreadyExistsError, BaseError, PermissionDeniedError, PreconditionError
 
 from polyharness.activity import timed
-from polyharness.files import locked
+from polyharness.files import locked, write_atomically
 from polyharness.stores.header import content_id, decode_entry, decode_files, encode_header, verified
 from polyharness.stores.interface import (
+    PROBES,
     ConflictError,
     Entry,
+    RefusedWriteError,
+    Remains,
     StoredFile,
     StoreError,
     UnreachableStoreError,
@@ -30,11 +34,26 @@ from polyharness.stores.interface import (
 )
 from polyharness.text import shorten
 
+if TYPE_CHECKING:
+    from obstore import PutResult
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _AT_ONCE = 16
-_ROLE_VARIABLES = ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_METADATA_ENDPOINT")
+_PROBE_HOLDS_SECONDS = 7 * 24 * 3600
+# The client takes a way of signing in only if all of its variables are set.
+_SIGN_INS = (
+    ("AWS_ACCESS_KEY_ID",),
+    ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+    ("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",),
+    ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
+    ("AWS_METADATA_ENDPOINT",),
+)
+_KEEPS_VERSIONS = (
+    "The bucket keeps the versions of what is deleted, so `poly forget` only hides a session there. To erase it, give "
+    "the bucket a lifecycle rule that expires noncurrent versions, or delete them yourself."
+)
 _HINT = "Check the bucket's name, and AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL."
 
 
@@ -43,15 +62,13 @@ class S3Store:
         self.url = url
         self._cache = cache
         # With no key the client would wait on a cloud's metadata address, which a laptop does not have.
-        if not any(os.environ.get(name) for name in ("AWS_ACCESS_KEY_ID", *_ROLE_VARIABLES)):
+        if not any(all(map(os.environ.get, names)) for names in _SIGN_INS):
             hint = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, as `aws configure export-credentials` prints them."
             raise UnreachableStoreError(f"There are no credentials for the store {url}.", hint=hint)
-        with self._explained():
-            self._bucket = obstore.S3Store.from_url(
-                url,
-                client_options={"allow_http": True, "timeout": timedelta(minutes=2)},
-                retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=30)},
-            )
+        self._bucket = self._connect(signed=True)
+        # One name can mean another bucket at another endpoint.
+        endpoint = content_id(str(self._bucket.config.get("endpoint")).encode())[:16]
+        self._probed = cache.with_suffix(f".{endpoint}.probed")
 
     def entries(self, *prefixes: str) -> list[Entry]:
         return self.entries_at(self.versions(*prefixes))
@@ -85,16 +102,14 @@ class S3Store:
                 self._bucket.put(f"objects/{key}/{id}", file[1], use_multipart=False)
             return file[0], id
 
+        if summary and not self._was_probed_lately():  # A tombstone has none, and any bucket must take that.
+            self.probe()
         ids = {file.name: file.id for file in self.files([after])} if after else {}
         with self._explained(), timed("S3", "put", f"entries/{key}"):
             ids |= dict(_side_by_side(upload, checked_files(key, files)))
             header = encode_header(key, summary, files=ids)
-            try:
-                written = self._bucket.put(
-                    f"entries/{key}", header, mode={"e_tag": after.version} if after else "create"
-                )
-            except (AlreadyExistsError, PreconditionError, FileNotFoundError) as error:
-                raise ConflictError(key) from error
+            if (written := self._put_if(f"entries/{key}", header, after.version if after else None)) is None:
+                raise ConflictError(key)
         return decode_entry(key, written["e_tag"] or "", header)
 
     def unfinished(self, prefix: str) -> list[str]:
@@ -109,6 +124,60 @@ class S3Store:
                     self._bucket.delete(paths)
         with self._opened_cache() as cache:
             cache.executemany("DELETE FROM headers WHERE key >= ?1 AND key < ?1 || '~'", [(p,) for p in prefixes])
+
+    def purge(self) -> Remains:
+        with self._probe_object() as (_, written):
+            if written["version"]:
+                return Remains(_KEEPS_VERSIONS, is_everything=True)
+        return Remains("The bucket's backups and replicas, and any versions from a time when it kept them.")
+
+    def probe(self) -> str | None:
+        self._probed.unlink(missing_ok=True)
+        with self._probe_object() as (path, written):
+            answers = {
+                "ignores If-None-Match": self._put_if(path, b"", None),
+                "ignores If-Match": self._put_if(path, b"", '"0"'),
+                "refuses a write whose If-Match is right": not self._put_if(path, b"", written["e_tag"] or '"0"'),
+            }
+        if fault := next((fault for fault, is_there in answers.items() if is_there), None):
+            raise StoreError(
+                f"The bucket {self.url} {fault}, so one writer could silently replace another's work.",
+                hint="Use a service that has conditional writes, as Amazon S3 does, or a git repo as the store.",
+            )
+        write_atomically(self._probed, "")
+        return _KEEPS_VERSIONS if written["version"] else None
+
+    @contextmanager
+    def _probe_object(self) -> Iterator[tuple[str, "PutResult"]]:
+        path = f"{PROBES}{os.urandom(8).hex()}"
+        with self._explained(), timed("S3", "probe", self.url):
+            try:
+                written = self._bucket.put(path, b"")
+            except PermissionDeniedError as error:
+                hint = "Ask for s3:PutObject and s3:DeleteObject on it."
+                raise RefusedWriteError(f"The bucket {self.url} refused a write.", hint=hint) from error
+            try:
+                yield path, written
+            finally:
+                self._bucket.delete(path)
+
+    def _was_probed_lately(self) -> bool:
+        return self._probed.exists() and 0 <= time.time() - self._probed.stat().st_mtime < _PROBE_HOLDS_SECONDS
+
+    def _put_if(self, path: str, content: bytes, e_tag: str | None) -> "PutResult | None":
+        """None unless the object has `e_tag`, or with no `e_tag` is not there yet."""
+        with suppress(AlreadyExistsError, PreconditionError, FileNotFoundError):
+            return self._bucket.put(path, content, mode={"e_tag": e_tag} if e_tag else "create")
+        return None
+
+    def _connect(self, *, signed: bool) -> obstore.S3Store:
+        with self._explained():
+            return obstore.S3Store.from_url(
+                self.url,
+                client_options={"allow_http": True, "timeout": timedelta(minutes=2)},
+                retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=30)},
+                config=None if signed else {"skip_signature": True},
+            )
 
     def _list(self, prefix: str) -> Iterator[tuple[str, str]]:
         """The client lists whole folders only, so part of a name is found by starting just before it."""

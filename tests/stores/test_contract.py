@@ -71,6 +71,11 @@ def test_a_stale_write_is_refused_and_so_is_one_after_deletion(connect, tmp_path
     assert contents(two, "") == {"sessions/abc/w/a": b"kept"}
 
 
+def test_a_probe_leaves_nothing_behind(connect):
+    assert connect("one").probe() is None
+    assert connect("two").entries("") == []
+
+
 def test_a_write_that_fails_half_way_leaves_no_entry(connect):
     def files():
         yield "a", b"1"

@@ -23,6 +23,7 @@ from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.stores import UnreachableStoreError
 from polyharness.stores.configured import find_store, shares_traces
 from polyharness.stores.file import FileStore
+from polyharness.stores.place import Place
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _to_file(local: LocalSession, file: Path, include: Sequence[str], progress: 
     refresh_or_make_do(local, traces=True, parts=True, progress=progress)
     if (standing := read_standing(local)).forgotten:
         raise ForgottenError(local.id, standing.store or "its store")
-    store = FileStore(str(file.expanduser().resolve()))
+    store = FileStore(Place(file.expanduser().resolve()))
     if any(not entry.key.startswith(f"{SESSIONS}{local.id}/") for entry in store.entries("")):
         raise PolyError(f"{file} holds another session, which its reader would get too.", hint="Name a new file.")
     if include:

@@ -10,10 +10,11 @@ from polyharness.handoff.binding import refuse_public
 from polyharness.handoff.layout import SESSIONS, list_contents, session_of
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
-from polyharness.stores import Entry, Location, Store, UnreachableStoreError, open_store
+from polyharness.stores import Entry, Location, RefusedWriteError, Store, UnreachableStoreError, open_store
 from polyharness.stores.configured import configured_stores, default_store, find_store, resolved_tie, shares_traces
 from polyharness.stores.editions import PUBLISHED
-from polyharness.stores.interface import readable
+from polyharness.stores.interface import PROBES, readable
+from polyharness.stores.place import Place
 
 _READERS = {
     "private": "everyone who can read that repo, which its forge says is private",
@@ -68,7 +69,7 @@ def current_setup(home: Home) -> Setup:
 
 
 def check_store(home: Home, url: str, *, name: str | None = None, progress: Progress = SILENT) -> Setup:
-    """What using the store would mean. Fails if it is public or cannot be reached."""
+    """What using the store would mean. Fails if it is public, cannot be reached or could lose work."""
     config, location = load_config(home), Location.parse(url)
     if location.kind == "git" and re.match(r"https?://[^/]*@", url.strip()):
         progress.notice(
@@ -76,14 +77,32 @@ def check_store(home: Home, url: str, *, name: str | None = None, progress: Prog
         )
     progress.step("Checking the store")
     readers = _READERS.get(refuse_public(config, location, progress) or "") or _unchecked_readers(location)
-    if not _is_missing_path(location.url):
-        open_store(home, location).entries(f"{SESSIONS}0000")
+    if (place := Place.of(home, location)) and not place.has_content():
+        if place.was_seen():
+            progress.notice("The store that was at that path is gone. This makes a new, empty one.")
+    else:
+        try:
+            if caveat := probe_store(home, location):
+                progress.notice(caveat)
+        except RefusedWriteError as error:
+            progress.notice(f"You can read this store, but cannot share to it. {error.message} {error.hint}")
     return Setup(home.config_file, location.url, name, readers, shares_traces(config, location), config.auto_share)
 
 
+def probe_store(home: Home, location: Location) -> str | None:
+    """Raises unless the store can be read and safely written. Returns what people should know of it."""
+    store = open_store(home, location)
+    store.entries(f"{SESSIONS}0000")  # A narrow listing is quick in any store.
+    if (place := Place.of(home, location)) and place.is_unmade():
+        return "There is no store there yet. Check the path: the first share makes one."
+    return store.probe()
+
+
 def use_store(home: Home, setup: Setup) -> None:
-    if setup.url and _is_missing_path(setup.url):
-        Path(setup.url).parent.mkdir(parents=True, exist_ok=True)  # The first share makes the store itself.
+    location = Location.parse(setup.url or "")
+    if (place := Place.of(home, location)) and not place.has_content():
+        place.start_afresh()
+        open_store(home, location).probe()  # The first write makes it.
     set_config_value(home, ["stores", setup.name, "url"] if setup.name else ["store"], setup.url)
 
 
@@ -115,7 +134,7 @@ def copy_store(home: Home, source: str, target: str, *, progress: Progress = SIL
     existing = {entry.key: entry for entry in destination.entries("")}
     entries = [e for e in origin.entries("") if not (e.key.startswith(SESSIONS) and session_of(e.key) in forgotten)]
     # What was published is made for one store: from its versions, and from the repos that it may hold.
-    entries = [entry for entry in entries if not entry.key.startswith(PUBLISHED)]
+    entries = [entry for entry in entries if not entry.key.startswith((PUBLISHED, PROBES))]
     if not entries:
         raise PolyError(f"The store {origin.url} is empty, or is not there.", hint="The source comes first.")
     copied, skipped = 0, {}
@@ -143,10 +162,6 @@ def _copy_entry(origin: Store, destination: Store, entry: Entry, existing: Entry
     contents = zip((file.name for file in missing), origin.read(missing), strict=True)
     destination.put(entry.key, entry.summary, contents, after=existing)
     return True
-
-
-def _is_missing_path(url: str) -> bool:
-    return Path(url).is_absolute() and not Path(url).exists()
 
 
 def _unchecked_readers(location: Location) -> str:

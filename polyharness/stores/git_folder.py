@@ -1,0 +1,72 @@
+"""What a host does for a git store, for one that is only a folder: making it, and collecting its garbage."""
+
+import os
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from polyharness.files import remove_tree
+from polyharness.git import Git, GitError, is_bare, pause
+from polyharness.stores.interface import RefusedWriteError, Remains
+from polyharness.stores.place import Place
+
+_LONGEST_PUSH_SECONDS = 120
+
+
+def create(place: Place) -> None:
+    """In the formats that every git can read, since coworkers' gits open this folder themselves."""
+    draft = place.path.with_name(f".{place.path.name}.{os.urandom(4).hex()}")
+    try:
+        git = Git(env={"GIT_DEFAULT_REF_FORMAT": "files"})
+        git.run("init", "--quiet", "--bare", "--template=", "--object-format=sha1", draft)
+        draft.rename(place.path)
+    except (OSError, GitError) as error:
+        if not place.has_content():  # Otherwise someone else made it at the same moment.
+            cause = error.cause if isinstance(error, GitError) else error.strerror
+            hint = f"Check that you can write in {place.path.parent}, or run `git init --bare` in the folder yourself."
+            raise RefusedWriteError(f"Cannot make the store {place.path}: {cause}", hint=hint) from error
+    finally:
+        remove_tree(draft)
+    place.note_seen()
+
+
+def collect_garbage(folder: Path) -> Remains:
+    by_hand = f"until someone runs `git gc --prune=now` in {folder}"
+    if not is_bare(folder):  # In someone's checkout, unreachable objects can be their only copy of something.
+        return Remains(f"All of it, as unreachable objects, {by_hand}.", is_everything=True)
+    try:
+        moment = _once_pushes_have_ended(folder / "objects")
+        Git.at(folder).run("-c", "gc.cruftPacks=false", "gc", "--quiet", f"--prune=@{moment} +0000")
+    except (OSError, GitError) as error:
+        cause = error.cause if isinstance(error, GitError) else error.strerror
+        return Remains(f"All of it, as unreachable objects, {by_hand}. poly could not: {cause}", is_everything=True)
+    return Remains("Backups of the store's folder.")
+
+
+def remove_loose(folder: Path, id: str) -> None:
+    with suppress(OSError):
+        (folder / "objects" / id[:2] / id[2:]).unlink()
+
+
+def _once_pushes_have_ended(objects: Path) -> int:
+    """A time by the disk's own clock. A push's objects are unreachable until it ends, so none of them is that old."""
+    with tempfile.TemporaryFile(dir=objects) as file:
+        moment = int(os.fstat(file.fileno()).st_mtime)
+    pause(1)
+    under_way, deadline = _pushes(objects, moment), time.monotonic() + _LONGEST_PUSH_SECONDS
+    while under_way & _pushes(objects, moment):
+        if time.monotonic() > deadline:
+            raise TimeoutError(0, "a push is under way")
+        pause(0.2)
+    return moment
+
+
+def _pushes(objects: Path, moment: int) -> set[Path]:
+    """git receives each into a folder of its own. One that has long been still was killed."""
+    found = set()
+    for folder in objects.glob("*incoming-*"):
+        with suppress(FileNotFoundError):
+            if max(path.stat().st_mtime for path in (folder, *folder.rglob("*"))) > moment - _LONGEST_PUSH_SECONDS:
+                found.add(folder)
+    return found
