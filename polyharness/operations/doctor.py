@@ -19,8 +19,8 @@ from polyharness.errors import PolyError
 from polyharness.forges import forge_for
 from polyharness.forges.site import configured_sites, find_site
 from polyharness.git import Git
-from polyharness.handoff.binding import refuse_public
 from polyharness.home import Home
+from polyharness.operations.handoff.stores import examine_store
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
@@ -28,7 +28,6 @@ from polyharness.repos.address import Address
 from polyharness.repos.published.copy import STALE_SECONDS, graph_copies
 from polyharness.repos.sources import load_sources
 from polyharness.session.listing import list_local
-from polyharness.stores import open_store
 from polyharness.stores.configured import configured_stores
 from polyharness.text import age, plural, size
 from polyharness.toolchains.registry import TOOLCHAINS
@@ -144,13 +143,12 @@ def _scanner() -> Iterator[Finding]:
 
 
 def _stores(home: Home, config: Config, progress: Progress) -> Iterator[Finding]:
-    def reach(name: str) -> None:
-        open_store(home, stores[name]).entries("sessions/0000")  # A narrow listing is quick in any store.
-        refuse_public(config, stores[name], progress)
-
     stores = configured_stores(config)
-    for name, error in for_each(stores, reach).items():
-        yield _failed("stores", name, error) if error else Finding("stores", name, "ok", stores[name].url)
+    for name, caveat in for_each(stores, lambda name: examine_store(home, stores[name], progress)).items():
+        if isinstance(caveat, PolyError):
+            yield _failed("stores", name, caveat)
+        else:
+            yield Finding("stores", name, "warning" if caveat else "ok", stores[name].url, caveat)
     if not stores:
         fix = "To share sessions, run `poly init --store URL`."
         yield Finding("stores", "any", "absent", "Sessions stay on this machine.", fix)

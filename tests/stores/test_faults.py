@@ -42,6 +42,8 @@ def test_a_bucket_that_keeps_versions_is_not_said_to_erase(machine, small_bucket
 def test_a_store_that_can_only_be_read_is_taken_with_a_warning(machine, small_bucket):
     small_bucket.is_read_only = True
     assert "cannot share to it" in machine.poly("init", "--store", small_bucket.url).stderr
+    (found,) = (one for one in machine.json("doctor", code=1)["checks"] if one["area"] == "stores")
+    assert (found["state"], "refused a write" in found["detail"]) == ("problem", True)
 
 
 def test_a_pods_identity_signs_in(home, small_bucket, tmp_path):

@@ -82,15 +82,20 @@ def check_store(home: Home, url: str, *, name: str | None = None, progress: Prog
             progress.notice("The store that was at that path is gone. This makes a new, empty one.")
     else:
         try:
-            if caveat := probe_store(home, location):
+            if caveat := _probe(home, location):
                 progress.notice(caveat)
         except RefusedWriteError as error:
             progress.notice(f"You can read this store, but cannot share to it. {error.message} {error.hint}")
     return Setup(home.config_file, location.url, name, readers, shares_traces(config, location), config.auto_share)
 
 
-def probe_store(home: Home, location: Location) -> str | None:
-    """Raises unless the store can be read and safely written. Returns what people should know of it."""
+def examine_store(home: Home, location: Location, progress: Progress = SILENT) -> str | None:
+    """Raises unless the store is private and can be safely written. Returns what people should know of it."""
+    refuse_public(load_config(home), location, progress)
+    return _probe(home, location)
+
+
+def _probe(home: Home, location: Location) -> str | None:
     store = open_store(home, location)
     store.entries(f"{SESSIONS}0000")  # A narrow listing is quick in any store.
     if (place := Place.of(home, location)) and place.is_unmade():
