@@ -23,20 +23,22 @@ def clean(
         int, typer.Option("--older-than", min=0, metavar="DAYS", help="Unused for this long. By default, 30.")
     ] = 30,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would go, and delete nothing.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Also delete closed work that exists nowhere else.")] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Delete closed workspaces, and old mirrors, test environments and logs.
 
-    Work that exists nowhere else stays, and so does whatever a running command uses.
+    Work that exists nowhere else stays unless you pass --force. Whatever a running command uses always stays.
     """
-    sweep = partial(operation.clean, Home.from_environment(), days=days)
+    sweep = partial(operation.clean, Home.from_environment(), days=days, force=force)
     with terminal.progress() as progress:
         result = sweep(dry_run=dry_run or not yes, progress=progress)
     if result.dry_run and result.removed and not dry_run:
         if terminal.is_interactive() and not as_json:
             _show(result)
-        terminal.confirm(f"Delete {size(result.bytes)}?", given=False)
+        warning = ", with work that exists nowhere else" if force else ""
+        terminal.confirm(f"Delete {size(result.bytes)}{warning}?", given=False)
         with terminal.progress() as progress:
             result = sweep(only={item.path for item in result.removed}, progress=progress)
         emit(result, as_json, _show_total)

@@ -70,7 +70,7 @@ def new_checkpoint(snapshots: Mapping[str, str]) -> CheckpointTaken:
 def keep_snapshot(local: LocalSession, repo: SessionRepo, checkout: Path, previous: str | None) -> str:
     """The digest of a snapshot that no longer needs `checkout`."""
     vault, parts = vault_of(local, repo, checkout), private_parts(local)
-    snapshot = capture(vault, repo.base_sha)
+    snapshot = capture(vault, repo.base_sha, branches=not local.is_in_place(repo))
     manifest = snapshot.encode()
     if not parts.has(hashlib.sha256(manifest).hexdigest()):
         vault.keep(snapshot, own_snapshot(local, previous) if previous else None)

@@ -1,6 +1,6 @@
 """Making a workspace match the session. Work on this machine is replaced only when the person chooses that."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from polyharness.errors import PolyError
@@ -10,9 +10,9 @@ from polyharness.handoff.checkpoint import (
     new_checkpoint,
     own_snapshot,
     take_while_held,
-    vault_of,
 )
-from polyharness.handoff.remotes import fresh_mirror
+from polyharness.handoff.kept import bring_back_workspace, take_back_removed
+from polyharness.handoff.recreating import check_out
 from polyharness.handoff.replacing import Replacement, interrupted_replacement, replace_checkout, with_withheld
 from polyharness.handoff.standing import editing_standing
 from polyharness.handoff.versions import Versions
@@ -21,13 +21,12 @@ from polyharness.progress import Progress
 from polyharness.session.draft import draft_folder
 from polyharness.session.events import Event
 from polyharness.session.events.handoff import SnapshotShared, VersionChosen
+from polyharness.session.events.work import BaseMoved
 from polyharness.session.local import LocalSession
 from polyharness.session.naming import workspace_name
 from polyharness.session.occupancy import checkouts_moving
 from polyharness.session.state import SessionRepo
-from polyharness.workspace.checkout import clone_checkout
 from polyharness.workspace.snapshot.model import Snapshot
-from polyharness.workspace.snapshot.restore import differences, restore
 
 MINE, THEIRS = "mine", "theirs"
 
@@ -41,24 +40,34 @@ class Rebuilt:
     changed: bool = False
     restored: SnapshotShared | None = None
     differences: dict[str, str] = field(default_factory=dict)
+    new_base: str | None = None
+    """Where the work lies now, if its own base is gone."""
 
 
-def rebuild(local: LocalSession, *, take: str | None, progress: Progress) -> dict[str, Rebuilt | PolyError]:
+def rebuild(
+    local: LocalSession, *, take: str | None, removed: bool = False, progress: Progress
+) -> dict[str, Rebuilt | PolyError]:
     """`take` settles diverged repos: `mine`, `theirs`, or the id of a shared checkpoint."""
     with checkouts_moving(local), checkpoints_held(local), draft_folder(local.home.workspaces) as draft:
+        workspace = local.workspace or local.home.workspaces / workspace_name(local.state().name, local.id)
+        if removed:
+            take_back_removed(local)
+        returned = {one.record.repo for one in bring_back_workspace(local, workspace)}
         session = local.state()
         before = take_while_held(local, session)
-        workspace = local.workspace or local.home.workspaces / workspace_name(session.name, local.id)
         versions = {repo: Versions.of(local, session, repo) for repo in session.repos.values()}
 
         def rebuild_one(repo: SessionRepo) -> Rebuilt:
-            if repo.name in before.failures:
-                raise before.failures[repo.name]
+            if failure := before.failures.get(repo.name):
+                if repo.name not in returned:
+                    raise failure
+                return Rebuilt(None, changed=True, differences={".": failure.message})
             checkout = workspace / repo.folder
             place = checkout if (checkout / ".git").exists() else draft / repo.folder
             if place != checkout and checkout.exists():
                 raise PolyError(f"{checkout} is not a git checkout.", hint="Move it away, and resume again.")
-            return _rebuild_repo(versions[repo], place, before.snapshots.get(repo.name), take, progress)
+            rebuilt = _rebuild_repo(versions[repo], place, before.snapshots.get(repo.name), take, progress)
+            return replace(rebuilt, changed=True) if repo.name in returned else rebuilt
 
         results = for_each(session.repos.values(), rebuild_one, doing="Restoring", progress=progress)
         done = {repo: result for repo, result in results.items() if isinstance(result, Rebuilt)}
@@ -79,29 +88,6 @@ def rebuild(local: LocalSession, *, take: str | None, progress: Progress) -> dic
     return {repo.name: result for repo, result in results.items()}
 
 
-def check_out(
-    versions: Versions, path: Path, wanted: Snapshot | SnapshotShared | None, progress: Progress
-) -> dict[str, str]:
-    """A new checkout at a snapshot of this machine's, at a shared version, or at the base. Returns what differs."""
-    local, repo = versions.local, versions.repo
-    snapshot = versions.manifest(wanted) if isinstance(wanted, SnapshotShared) else wanted
-    start = snapshot.anchor if snapshot else repo.base_sha
-    with fresh_mirror(local.home, repo, progress) as mirror:
-        if mirror.find_commit(start) is None:
-            raise PolyError(
-                f"{mirror.address.url} does not have the commit {start[:10]}, which the work builds on.",
-                hint="Ask the session's author to push it, or to run `poly update` and share again.",
-            )
-        clone_checkout(mirror, path, branch=repo.branch, sha=start)
-    if snapshot is None:
-        return {}
-    vault = vault_of(local, repo, path)
-    if isinstance(wanted, SnapshotShared):
-        versions.unpack(wanted, vault)
-    restore(vault, snapshot)
-    return differences(vault, snapshot)
-
-
 def _rebuild_repo(versions: Versions, path: Path, own: str | None, take: str | None, progress: Progress) -> Rebuilt:
     local, repo, exists = versions.local, versions.repo, path.exists()
     current = own_snapshot(local, own) if own else None
@@ -112,15 +98,17 @@ def _rebuild_repo(versions: Versions, path: Path, own: str | None, take: str | N
     if exists and local.is_in_place(repo):
         progress.notice(f"{repo.name} is your own checkout, which poly never resets. `--at` opens a version beside it.")
         return Rebuilt(own)
-    found = {}
+    found: dict[str, str] = {}
+    new_base = None
     if not exists:
-        found = check_out(versions, path, current or incoming, progress)
-        own = None if repo.read_only else keep_snapshot(local, repo, path, own)
+        found, new_base = check_out(versions, path, current or incoming, progress)
+        repo = replace(repo, base_sha=new_base or repo.base_sha)
+        own = None if repo.read_only else keep_snapshot(local, repo, path, None if new_base else own)
     if incoming and current and own:
         plan = Replacement(unfinished.before if unfinished else own, incoming)
         found = replace_checkout(versions, path, own, plan, progress)
         own = keep_snapshot(local, repo, path, own)
-    return Rebuilt(own, changed=True, restored=incoming, differences=found)
+    return Rebuilt(own, changed=True, restored=incoming, differences=found, new_base=new_base)
 
 
 def _incoming(versions: Versions, current: Snapshot | None, take: str | None) -> SnapshotShared | None:
@@ -143,6 +131,8 @@ def _choices(versions: Versions, rebuilt: Rebuilt, take: str | None) -> list[Eve
     events: list[Event] = [VersionChosen(repo=repo, version=version.version, result=None) for version in set_aside]
     if restored:
         events.append(VersionChosen(repo=repo, version=restored.version, result=rebuilt.snapshot))
+    elif rebuilt.new_base:
+        events.append(BaseMoved(repo=repo, base_sha=rebuilt.new_base))
     return events
 
 

@@ -10,8 +10,9 @@ from polyharness.handoff.standing import editing_standing, read_standing
 from polyharness.handoff.versions import Versions
 from polyharness.progress import Progress
 from polyharness.session.events.handoff import SnapshotShared
+from polyharness.workspace.snapshot.differences import differences
 from polyharness.workspace.snapshot.model import Snapshot
-from polyharness.workspace.snapshot.restore import differences, restore
+from polyharness.workspace.snapshot.restore import restore
 from polyharness.workspace.snapshot.vault import Vault
 from polyharness.workspace.updating import fetch_from_mirror
 
@@ -38,8 +39,8 @@ def replace_checkout(versions: Versions, path: Path, own: str, plan: Replacement
     with editing_standing(local) as standing:
         standing.replacing[repo.name] = (plan.before, plan.version.version)
         standing.untrusted = True
-    restore(vault, wanted, over=current)
-    return differences(vault, wanted)
+    set_aside = restore(vault, wanted, over=current)
+    return differences(vault, wanted) | set_aside
 
 
 def with_withheld(versions: Versions, current: Snapshot, theirs: Snapshot) -> Snapshot | None:

@@ -11,6 +11,7 @@ from polyharness.handoff.checkpoint import checkpoints_held, own_snapshot, take_
 from polyharness.handoff.left_out import record_left_out
 from polyharness.handoff.parts import shared_parts
 from polyharness.handoff.remotes import fresh_mirror
+from polyharness.handoff.shareable import Sieve
 from polyharness.handoff.standing import read_standing
 from polyharness.handoff.versions import Versions
 from polyharness.redaction import REDACTED, ScannerError
@@ -18,8 +19,8 @@ from polyharness.session.events.handoff import SnapshotShared, Withheld
 from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
+from polyharness.workspace.limits import TooManyFilesError
 from polyharness.workspace.snapshot.vault import Vault
-from polyharness.workspace.snapshot.withhold import withhold
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ def seal(local: LocalSession, include: Sequence[str] = ()) -> list[WithheldPath]
     with checkpoints_held(local):
         session = local.state()
         checkpoint = take_while_held(local, session)
+        for error in checkpoint.failures.values():
+            if isinstance(error, TooManyFilesError):
+                raise error
         half_done = PolyError("a resume was interrupted here; run `poly resume` to finish it")
         failures = checkpoint.failures | dict.fromkeys(read_standing(local).replacing, half_done)
         for repo in session.writable_repos:
@@ -54,8 +58,8 @@ def seal(local: LocalSession, include: Sequence[str] = ()) -> list[WithheldPath]
                     found = _seal_repo(Versions.of(local, session, repo), session, checkpoint.id, source, include)
                 except ScannerError:
                     raise
-                except PolyError as error:
-                    failures[repo.name] = error
+                except PolyError as failure:
+                    failures[repo.name] = failure
                 else:
                     withheld += [WithheldPath(repo.name, one.path, one.reason) for one in found]
     return withheld + [WithheldPath(repo, ".", error.message) for repo, error in failures.items()]
@@ -76,14 +80,8 @@ def _seal_repo(
     with _vault(local, session, repo) as vault:
         if shared and not vault.git.commit_of(shared.anchor):
             previous = shared = None  # The default branch was rewritten, so the earlier packs no longer fit it.
-        filtered = withhold(
-            vault,
-            snapshot,
-            local.redactor,
-            shared=shared,
-            allowed=lambda path: _is_included(repo, path, include),
-            session_branch=repo.branch,
-        )
+        sieve = Sieve(vault, local.redactor, shared, lambda path: _is_included(repo, path, include), repo.branch)
+        filtered = sieve.sift(snapshot)
         with vault.thin_pack(filtered.snapshot, shared) as pack:
             pieces = parts.add_pieces(pack) if pack else []
     version = SnapshotShared(

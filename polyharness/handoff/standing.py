@@ -30,8 +30,6 @@ class Standing(BaseModel):
     """The workspace holds someone else's code, and the person has not yet agreed to run it."""
     replacing: dict[str, tuple[str, str]] = Field(default_factory=dict)
     """For each checkout that a resume has begun to replace: its snapshot before that, and the version."""
-    installed: dict[str, tuple[str, str]] = Field(default_factory=dict)
-    """For each checkout in which a resume's set-up left files: its snapshots before and after."""
     attempted_at: float = 0
     published_time: int = 0
     """The time of this writer's last event that the store has."""

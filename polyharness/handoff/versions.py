@@ -7,7 +7,6 @@ from typing import Self
 from polyharness.errors import PolyError
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
 from polyharness.handoff.parts import shared_parts
-from polyharness.handoff.standing import read_standing
 from polyharness.redaction import REDACTED
 from polyharness.session.events.handoff import SnapshotShared, VersionChosen
 from polyharness.session.local import LocalSession
@@ -72,18 +71,10 @@ class Versions:
         basis = self.basis(self.local.writer)
         if basis is None:
             return None
-        then = own_snapshot(self.local, basis[1])
-        return basis[0] if then.has_same_work(current) or then.has_same_work(self._less_setup(current)) else None
+        return basis[0] if own_snapshot(self.local, basis[1]).has_same_work(current) else None
 
     def is_pristine(self, current: Snapshot) -> bool:
-        return self._less_setup(current).is_pristine(self.repo.branch)
-
-    def _less_setup(self, current: Snapshot) -> Snapshot:
-        """The checkout as it was before it was set up, if nothing has happened in it since."""
-        before, after = read_standing(self.local).installed.get(self.repo.name, (None, None))
-        if before and after and own_snapshot(self.local, after).has_same_work(current):
-            return own_snapshot(self.local, before)
-        return current
+        return current.is_pristine(self.repo.branch)
 
     def is_behind(self, current: Snapshot) -> bool:
         """Whether all the work in `current` is in a version that others have gone on from."""

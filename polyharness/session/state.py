@@ -92,6 +92,12 @@ class Session:
         )
 
 
+def added(repo: SessionRepo) -> RepoAdded:
+    """The event that brings `repo` into a session."""
+    fields = dict(vars(repo))
+    return RepoAdded(repo=fields.pop("name"), **fields)
+
+
 def fold(events: Iterable[Event]) -> Session:
     history = list(events)
     start = next((event for event in history if isinstance(event, SessionStarted)), None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -22,6 +22,10 @@ class Package:
     folder: Path
     cache: Path | None = None
     """A folder for what is made from these very sources, shared by all their consumers. None if they may change."""
+
+    def within(self, copy: Path) -> "Package":
+        """The same package in a copy of its checkout."""
+        return replace(self, checkout=copy, folder=copy / self.folder.relative_to(self.checkout))
 
 
 @dataclass(frozen=True)

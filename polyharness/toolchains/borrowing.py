@@ -4,6 +4,7 @@ Some links can only be made by editing a project's files. Such a file is borrowe
 overlook it, and it is given back afterwards. The record is on disk, so the next run gives back what a killed one held.
 """
 
+import hashlib
 import json
 import re
 from collections.abc import Container, Iterable, Iterator
@@ -13,12 +14,10 @@ from pathlib import Path
 
 from polyharness.files import locked, write_atomically
 from polyharness.git import Git
-
-
-def private_folder(checkout: Path) -> Path:
-    """poly's own folder inside the checkout's git directory."""
-    plain = checkout / ".git"
-    return (plain if plain.is_dir() else Path(Git(checkout).run("rev-parse", "--absolute-git-dir"))) / "poly"
+from polyharness.progress import shown_progress
+from polyharness.workspace.keeping.keep import Keep
+from polyharness.workspace.private import note_down, noted
+from polyharness.workspace.private import private_folder as private_folder
 
 
 def ignore(checkout: Path, patterns: Iterable[str]) -> None:
@@ -66,12 +65,20 @@ class Borrower:
         self._mark("--skip-worktree", [name for name in new if held[name]["hiding"] == "index"])
         ignore(self.checkout, (pattern_for(name) for name in new if held[name]["hiding"] == "exclude"))
 
+    def settle(self) -> None:
+        """Note what is still held as the tools have left it. A later change to such a file is somebody's own."""
+        if held := self._held():
+            write_atomically(self.ledger, json.dumps({n: one | {"left": self._digest(n)} for n, one in held.items()}))
+
     def give_back(self, *paths: Path) -> None:
         """With no paths, everything that is held."""
         held = self._held()
         returned = {name: held.pop(name) for name in list(map(self._name, paths) if paths else held) if name in held}
         if not returned:
             return
+        if edited := [name for name, one in returned.items() if self._has_changed_since(name, one.get("left"))]:
+            kept = Keep.within(self.checkout).copy(self.checkout, edited, by="setup")
+            shown_progress().notice(f"Linking had to put back {', '.join(edited)}. Your version is in {kept.files}.")
         for name, record in returned.items():
             _restore(self.checkout / name, record["content"])
         self._mark("--no-skip-worktree", [name for name, record in returned.items() if record["hiding"] == "index"])
@@ -81,6 +88,13 @@ class Borrower:
 
     def _held(self) -> dict[str, dict[str, str | None]]:
         return dict(json.loads(self.ledger.read_bytes())) if self.ledger.exists() else {}
+
+    def _has_changed_since(self, name: str, digest: str | None) -> bool:
+        return digest is not None and self._digest(name) not in (digest, None)
+
+    def _digest(self, name: str) -> str | None:
+        path = self.checkout / name
+        return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.checkout).as_posix()
@@ -113,4 +127,5 @@ def _change_excludes(checkout: Path, *, add: Iterable[str] = (), drop: Container
         lines = [line for line in before if line not in drop]
         lines += [pattern for pattern in dict.fromkeys(add) if pattern not in before]
         if lines != before:
+            note_down(checkout, "ignored", set(lines) - {*before, *noted(checkout, "ignored")})
             write_atomically(path, "".join(f"{line}\n" for line in lines).encode("utf-8", "surrogateescape"))

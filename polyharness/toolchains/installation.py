@@ -1,7 +1,7 @@
 """A whole checkout: each of its projects installed, linked and tested, by its toolchain or by config's commands."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,10 +11,12 @@ from polyharness.config.repos import RepoSettings
 from polyharness.errors import PolyError
 from polyharness.toolchains.base import Installed, Package, Proof, Site
 from polyharness.toolchains.borrowing import Borrower, alone_in, ignore
-from polyharness.toolchains.preparing import tidying_up
+from polyharness.toolchains.outputs import ignoring_new_files, leaving_no_change
+from polyharness.toolchains.preparing import copy_files, keeping_patches
 from polyharness.toolchains.projects import ROOT, Project, find_projects, settings_at, variables_at
 from polyharness.toolchains.registry import TOOLCHAINS
 from polyharness.toolchains.shell import DEFAULT_SECONDS, MissingProgramError, Shell
+from polyharness.workspace.keeping.made import tools_running
 
 _LINKING = {toolchain.ecosystem for toolchain in TOOLCHAINS if toolchain.links}
 
@@ -34,8 +36,6 @@ class Installation:
     log: Path
     links: Sequence[Link] = ()
     throwaway: bool = False
-    in_use: bool = False
-    """An agent may be working in the checkout, so a file that changes cannot be put down to config's commands."""
 
     @cached_property
     def projects(self) -> list[Project]:
@@ -48,18 +48,21 @@ class Installation:
         return {path: command for path in paths if (command := settings_at(self.settings, path).setup)}
 
     def install(self) -> None:
-        """Links come first, since a set-up command may ask for a version that only a link provides."""
-        ignore(self.checkout, [pattern for project in self.projects for pattern in project.ignored])
-        self._for_each_project(self._install)
-        self._run_own_setups()
-        self._for_each_project(self._run_own_link)
+        if self.throwaway:
+            self._install_all()
+            return
+        with keeping_patches(self.checkout), self._leaving_no_change():
+            self._install_all()
 
     def refresh(self) -> None:
         """Catch up with changed sources. The manifests and the links are as they were at `install`."""
-        self._for_each_project(self._refresh)
+        with nullcontext() if self.throwaway else tools_running(self.checkout):
+            self._for_each_project(self._refresh)
         if self.throwaway:  # What config's command builds may hold code of this repo or of an upstream.
             self._run_own_setups()
-        self._for_each_project(self._run_own_link)
+        if any(settings_at(self.settings, project.path).link for project in self.projects):
+            with nullcontext() if self.throwaway else self._leaving_no_change():
+                self._for_each_project(self._run_own_link)
 
     def prove(self, projects: Sequence[Project] | None = None, *, tested: bool = False) -> list[Proof]:
         proofs = []
@@ -106,6 +109,22 @@ class Installation:
             hint = f'Set `link_proof = "COMMAND"` and {self.config_line("link")}.'
         return PolyError(f"The link to {unproven.package} is not proven: {unproven.evidence}.", hint=hint)
 
+    def _install_all(self) -> None:
+        """Links come first, since a set-up command may ask for a version that only a link provides."""
+        ignore(self.checkout, [pattern for project in self.projects for pattern in project.ignored])
+        self._for_each_project(self._install)
+        self._run_own_setups()
+        self._for_each_project(self._run_own_link)
+
+    def _leaving_no_change(self) -> AbstractContextManager[None]:
+        """In the upstreams too, since linking one can build it."""
+        return leaving_no_change([self.checkout, *(link.package.checkout for link in self.links)], self._install_again)
+
+    def _install_again(self, copies: Mapping[Path, Path]) -> None:
+        links = [replace(link, package=link.package.within(copies[link.package.checkout])) for link in self.links]
+        copy_files(copy := copies[self.checkout], self.settings.copy_files)
+        replace(self, checkout=copy, links=links, log=copy / ".git/log")._install_all()
+
     def _run_own_setups(self) -> None:
         if not self.own_setups:
             return
@@ -141,6 +160,8 @@ class Installation:
             for checkout in {package.checkout for package in site.packages}:
                 ignore(checkout, project.toolchain.leftovers)
             project.toolchain.install(site)
+            if not self.throwaway:
+                site.files.settle()
 
     def _refresh(self, project: Project) -> None:
         if project.toolchain:
@@ -177,7 +198,7 @@ class Installation:
                 work(project)
 
     def _tidied(self) -> AbstractContextManager[None]:
-        return nullcontext() if self.in_use else tidying_up(self.checkout, throwaway=self.throwaway)
+        return ignoring_new_files(self.checkout) if self.throwaway else nullcontext()
 
     @contextmanager
     def _mended_by(self, key: str, path: PurePosixPath) -> Iterator[None]:

@@ -1,28 +1,37 @@
-"""What set-up does around the toolchains: submodules, config's `copy` list, and tidying after config's commands."""
+"""What set-up does around the toolchains: submodules, config's `copy` list, and patches to an environment."""
 
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.git import Git
+from polyharness.progress import shown_progress
+from polyharness.text import shorten
 from polyharness.toolchains.borrowing import ignore, pattern_for
-from polyharness.toolchains.projects import is_manifest
+from polyharness.workspace.keeping.inventory import ignored_paths
+from polyharness.workspace.keeping.keep import Keep
+from polyharness.workspace.keeping.made import written_by_hand
+from polyharness.workspace.submodules import clone_submodules, submodule_pins
+
+_ENVIRONMENTS = ("node_modules", ".venv")
+_MOST_PATCHES = 500  # More than that is the doing of a package tool that somebody ran by themselves.
 
 
 def add_submodules(checkout: Path, *, move: bool = False) -> None:
     """One that is already there may hold work, so it stays as it is unless `move` is set."""
     if not (checkout / ".gitmodules").exists():
         return
-    git = Git(checkout)
-    paths = [row.partition("\t")[2] for row in git.fields("ls-files", "-z", "--stage") if row.startswith("160000")]
-    if wanted := [path for path in paths if move or not (checkout / path / ".git").exists()]:
-        try:
-            git.run("--literal-pathspecs", "submodule", "update", "--init", "--recursive", "--", *wanted)
-        except PolyError as error:
-            error.hint = "Check that `git submodule update --init` works there without a prompt."
-            raise
+    try:
+        if move:
+            Git(checkout).run("submodule", "update", "--init", "--recursive")
+        else:
+            clone_submodules(checkout, submodule_pins(checkout))
+    except PolyError as error:
+        error.hint = "Check that `git submodule update --init` works there without a prompt."
+        raise
 
 
 def copy_files(checkout: Path, sources: Iterable[str]) -> None:
@@ -45,18 +54,18 @@ def copy_files(checkout: Path, sources: Iterable[str]) -> None:
 
 
 @contextmanager
-def tidying_up(checkout: Path, *, throwaway: bool) -> Iterator[None]:
-    """Keep what one of config's commands does out of commits: its new files are ignored, its manifests put back."""
-    git = Git(checkout)
-    # In a checkout that people use, a folder that is empty now may get their files later.
-    others = ("ls-files", "-z", "--others", "--exclude-standard", "--directory")
-    others_or_full = others if throwaway else (*others, "--no-empty-directory")
-    edited = ("ls-files", "-z", "--modified")
-    new_before, edited_before = set(git.fields(*others)), set(git.fields(*edited))
+def keeping_patches(checkout: Path) -> Iterator[None]:
+    """An install may start its environment afresh. What somebody edited or saved in there is kept if it does."""
+    folders = (checkout / name for name in ignored_paths(checkout) if Path(name).name in _ENVIRONMENTS)
+    patches = [list(islice(written_by_hand(folder, checkout), _MOST_PATCHES + 1)) for folder in folders]
+    names = [
+        path.relative_to(checkout).as_posix() for paths in patches if len(paths) <= _MOST_PATCHES for path in paths
+    ]
+    kept = Keep.within(checkout).copy(checkout, names, by="setup") if names else None
     try:
         yield
     finally:
-        ignore(checkout, (pattern_for(name) for name in git.fields(*others_or_full) if name not in new_before))
-        manifests = [name for name in git.fields(*edited) if name not in edited_before and is_manifest(name)]
-        if manifests and not throwaway:
-            git.run("checkout-index", "--force", "--index", "--", *manifests)
+        if kept and kept.is_same_as_in(checkout):
+            kept.drop()
+        elif kept:
+            shown_progress().notice(f"Installing replaced {shorten(', '.join(names), 200)}. A copy is in {kept.files}.")

@@ -2,13 +2,20 @@
 
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from polyharness.git import Git
+from polyharness.workspace.limits import LARGEST_FILE, is_oversized, refuse_too_many
+from polyharness.workspace.snapshot.operation import git_folder
 
 # The user's diff settings must not change the result, and a repo's attributes must not run a program.
-_DIFF = ("-c", "core.quotePath=false", "diff", "--no-color", "--no-ext-diff", "--no-textconv")
+_DIFF = (
+    *("-c", "core.quotePath=false", "-c", f"core.bigFileThreshold={LARGEST_FILE}"),
+    *("diff", "--no-color", "--no-ext-diff", "--no-textconv"),
+)
 
 
 @dataclass(frozen=True)
@@ -21,15 +28,30 @@ class FileChange:
 
 def working_tree(path: Path) -> str:
     """The id of the tree that committing everything would give. The checkout's own index is not touched."""
-    checkout = Git(path)
-    index = path / (".git/index" if (path / ".git").is_dir() else checkout.run("rev-parse", "--git-path", "index"))
+    with everything_staged(path) as staging:
+        return staging.run("write-tree")
+
+
+@contextmanager
+def everything_staged(path: Path) -> Iterator[Git]:
+    """git with a copy of the index to which all is added. A file over the size limit stays as the index has it."""
+    checkout, loose = Git(path), _unstaged(path)
+    # `git add` refuses a nested repo that has no commit.
+    unborn = [name for name in loose if name.endswith("/") and not Git(path / name).commit_of("HEAD")]
+    left_out = [f":(exclude,literal){name}" for name in loose if name in unborn or is_oversized(path / name)]
+    index = git_folder(path) / "index"
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, "index")
         if index.exists():
             shutil.copy2(index, copy)  # Without the old mtime, git can miss an edit that keeps a file's size.
         staging = checkout.with_env(GIT_INDEX_FILE=str(copy))
-        staging.run("-c", "core.safecrlf=false", "add", "--all", "--", ".", *_unborn_repos(checkout, path))
-        return staging.run("write-tree")
+        staging.run("-c", "core.safecrlf=false", "add", "--all", "--sparse", "--", ".", *left_out)
+        yield staging
+
+
+def oversized_files(path: Path) -> list[str]:
+    """The new and edited files that `working_tree` leaves out by their size."""
+    return [name for name in _unstaged(path) if is_oversized(path / name)]
 
 
 def changed_files(path: Path, base: str, tree: str | None = None) -> list[FileChange]:
@@ -55,11 +77,10 @@ def commit_subjects(path: Path, base: str) -> list[str]:
     return log.split("\n") if log else []
 
 
-def _unborn_repos(checkout: Git, path: Path) -> list[str]:
-    """Pathspecs that leave out nested repos with no commit, which `git add` refuses."""
-    untracked = checkout.fields("ls-files", "-z", "--others", "--exclude-standard")
-    nested = [name for name in untracked if name.endswith("/")]
-    return [f":(exclude,literal){name}" for name in nested if not Git(path / name).commit_of("HEAD")]
+def _unstaged(path: Path) -> list[str]:
+    rows = Git(path).fields("ls-files", "-z", "-t", "--others", "--modified", "--exclude-standard")
+    refuse_too_many(path, [row[2:] for row in rows if row[0] == "?"])
+    return list(dict.fromkeys(row[2:] for row in rows))
 
 
 def _file_change(numstat: str) -> FileChange:

@@ -6,6 +6,7 @@ from pathlib import Path
 from polyharness.errors import PolyError
 from polyharness.git import Git, GitError
 from polyharness.repos.mirrors import Mirror
+from polyharness.workspace.private import note_remote_tags
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ def clone_checkout(mirror: Mirror, path: Path, *, branch: str, sha: str) -> None
         checkout = Git(path)
         checkout.run("remote", "set-url", "--", "origin", mirror.address.url)
         checkout.run("checkout", "--quiet", "--no-track", "-B", branch, sha, "--")
+        note_remote_tags(path)
     except GitError as error:
         hint = "Install git-lfs and try again." if "git-lfs" in error.stderr else "Mend that and try again."
         raise PolyError(f"Cannot check out {mirror.address.name}: {error.cause}", hint=hint) from error

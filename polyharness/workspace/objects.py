@@ -1,10 +1,13 @@
 """Reading many objects from one git process."""
 
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 
 from polyharness.errors import PolyError
 from polyharness.git import Git
+
+NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false")
 
 
 def read_objects(git: Git, ids: Iterable[str]) -> Iterator[bytes]:
@@ -27,3 +30,16 @@ def read_objects(git: Git, ids: Iterable[str]) -> Iterator[bytes]:
 def as_lines(words: Iterable[str]) -> bytes:
     """What a git command with `--stdin` reads."""
     return "".join(f"{word}\n" for word in words).encode(errors="surrogateescape")
+
+
+def nul_separated(rows: Iterable[str]) -> bytes:
+    """What it reads with `-z`."""
+    return b"".join(os.fsencode(row) + b"\0" for row in rows)
+
+
+def object_sizes(git: Git, ids: Iterable[str]) -> dict[str, int]:
+    """Of those that exist. No content is read."""
+    if not (request := as_lines(ids)):
+        return {}
+    rows = map(str.split, git.run("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=request).splitlines())
+    return {id: int(size) for id, size in rows if size.isdigit()}

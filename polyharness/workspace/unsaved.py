@@ -1,39 +1,42 @@
-"""Work in a checkout that deleting it would destroy."""
+"""Work in a checkout that its owner has probably forgotten to push."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from polyharness.git import Git
 from polyharness.text import plural
 from polyharness.workspace.checkout import read_status
+from polyharness.workspace.keeping.git_extras import count_stashes
+from polyharness.workspace.submodules import is_checked_out, submodule_pins
 
 
 def unsaved_work(path: Path, base: str, *, shared: bool = False) -> list[str]:
-    """What no remote has, in words. `shared` says that a store holds HEAD and the working tree as they are now."""
-    git = Git(path)
-    saved = ["--remotes", base, *(["HEAD"] if shared else [])]
-    found = []
-    if not shared and (uncommitted := read_status(path).uncommitted):
-        found.append(f"uncommitted changes in {plural(len(uncommitted), 'file')}")
-    branches = git.run("for-each-ref", "--format=%(refname)", "refs/heads").splitlines()
-    for ref in branches if git.branch() else [*branches, "HEAD"]:
-        if count := int(git.run("rev-list", "--count", ref, "--not", *saved, "--")):
-            place = "a detached HEAD" if ref == "HEAD" else ref.removeprefix("refs/heads/")
-            found.append(f"{plural(count, 'unpushed commit')} on {place}")
-    if stashes := git.run("stash", "list").splitlines():
-        found.append(plural(len(stashes), "stash", "stashes"))
+    """What no remote has, in words. `shared` says that a store holds the branches and files as they are now."""
+    git, found = Git(path), []
+    if not shared:
+        if uncommitted := read_status(path).uncommitted:
+            found.append(f"uncommitted changes in {plural(len(uncommitted), 'file')}")
+        found += unpushed_commits(git, [base])
+    if stashes := count_stashes(git):
+        found.append(plural(stashes, "stash", "stashes"))
     if (
         worktrees := sum(row.startswith("worktree ") for row in git.fields("worktree", "list", "--porcelain", "-z"))
     ) > 1:
         found.append(plural(worktrees - 1, "linked worktree"))
-    return found + list(_in_nested_repos(git, path, base))
+    return found + list(_in_submodules(git, path, base))
 
 
-def _in_nested_repos(git: Git, path: Path, base: str) -> Iterator[str]:
-    """A store holds only a submodule's pin, never its content."""
-    for row in git.fields("ls-files", "-z", "--stage"):
-        name = row.partition("\t")[2]
-        if row.startswith("160000") and (path / name / ".git").exists():
+def unpushed_commits(git: Git, pushed: Sequence[str]) -> Iterator[str]:
+    """`pushed` has commits that the remote is known to have, besides its branches."""
+    branches = git.run("for-each-ref", "--format=%(refname)", "refs/heads").splitlines()
+    for ref in branches if git.branch() else [*branches, "HEAD"]:
+        if count := int(git.run("rev-list", "--count", "--ignore-missing", ref, "--not", "--remotes", *pushed, "--")):
+            place = "a detached HEAD" if ref == "HEAD" else ref.removeprefix("refs/heads/")
+            yield f"{plural(count, 'unpushed commit')} on {place}"
+
+
+def _in_submodules(git: Git, path: Path, base: str) -> Iterator[str]:
+    for name in submodule_pins(path):
+        if is_checked_out(path, name):
             pinned = git.attempt("rev-parse", "--verify", "--quiet", f"{base}:{name}")
-            known = pinned if pinned and Git(path / name).commit_of(pinned) else "--remotes"
-            yield from (f"{work} in {name}" for work in unsaved_work(path / name, known))
+            yield from (f"{work} in {name}" for work in unsaved_work(path / name, pinned or base))

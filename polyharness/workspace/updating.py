@@ -1,56 +1,108 @@
-"""Moving a checkout's work onto a newer commit, or leaving it exactly as it was."""
+"""Moving a checkout's work onto a newer commit, or leaving it exactly as it was.
 
+The new commits, index and files are all worked out before anything in the checkout is touched.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.git import Git, GitError
 from polyharness.repos.mirrors import Mirror
-from polyharness.workspace.changes import working_tree
+from polyharness.workspace.changes import everything_staged
+from polyharness.workspace.checkout import read_status
+from polyharness.workspace.history import former_tips, last_purged, merge, merge_trees, replay
+from polyharness.workspace.keeping.git_extras import is_bisecting
+from polyharness.workspace.keeping.overwriting import refuse_to_overwrite
+from polyharness.workspace.private import note_remote_tags
 from polyharness.workspace.snapshot.operation import operation_in_progress
-
-_NOBODY = {f"GIT_{role}_{part}": "poly" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+from polyharness.workspace.snapshot.sparse import read_sparse
+from polyharness.workspace.submodules import is_checked_out, move_submodule, submodule_pins
 
 
 def fetch_from_mirror(path: Path, mirror: Mirror, default_branch: str) -> str:
     """Bring `origin/<default branch>` up to date, and return its commit."""
     tracking = f"refs/remotes/origin/{default_branch}"
     refspec = f"+refs/heads/{default_branch}:{tracking}"
-    Git(path).run("fetch", "--quiet", "--no-recurse-submodules", "--update-shallow", "--", mirror.path, refspec)
+    fetch = ("-c", "core.logAllRefUpdates=true", "fetch", "--quiet", "--no-recurse-submodules", "--update-shallow")
+    Git(path).run(*fetch, "--", mirror.path, refspec)
+    note_remote_tags(path, mirror.git)
     return Git(path).run("rev-parse", "--verify", tracking)
 
 
-def move_onto(path: Path, *, base: str, target: str, may_rewrite: bool) -> None:
-    """Rebase, unless the commits were pushed or `may_rewrite` is false; then merge. Uncommitted work is kept."""
-    git = Git(path)
-    by_hand = f"In {path}, commit your work and resolve `git merge {target[:10]}`. Then run `poly update` again."
-    if operation := operation_in_progress(path):
+def move_onto(path: Path, *, bases: Sequence[str], default_branch: str, target: str, may_rewrite: bool) -> bool:
+    """Whether anything moved. `bases` has every base that the session has had in this repo.
+
+    Unpushed commits are rebased, and pushed ones merged. If the default branch was rewritten they are rebased in any
+    case, since a merge would bring back what was purged.
+    """
+    git, status = Git(path), read_status(path)
+    if (head := status.head_sha) is None:
+        raise PolyError("Its branch has no commit.", hint=f"Commit your work in {path}, and try again.")
+    # The base of a person's own clone can be a commit of theirs.
+    former = [*former_tips(git, f"refs/remotes/origin/{default_branch}"), *(bases if may_rewrite else ())]
+    purged = last_purged(git, head, target=target, former=former)
+    if may_rewrite and status.branch != default_branch:
+        _bring_along(git, default_branch, target, former)
+    if not purged and git.is_ancestor(target, head):
+        return False
+    if operation := operation_in_progress(path) or (is_bisecting(path) and "bisect"):
         raise PolyError(f"A {operation} is in progress.", hint=f"Finish or abort it in {path}, and try again.")
-    if git.is_ancestor(target, "HEAD"):
-        return
-    if not _merges_cleanly(git, path, target):
-        raise PolyError("Its changes conflict with the default branch. Nothing was changed.", hint=by_hand)
-    own_commits = git.run("rev-list", "--count", "HEAD", "--not", base, "--")
-    is_unpushed = own_commits == git.run("rev-list", "--count", "HEAD", "--not", base, "--remotes", "--")
-    rebase = may_rewrite and is_unpushed and git.is_ancestor(base, "HEAD")
-    command = (
-        ("rebase", "--autostash", "--onto", target, base)
-        if rebase
-        else ("merge", "--autostash", "--ff", "--no-edit", target)
-    )
-    stash = git.commit_of("refs/stash")
+    command = f"git rebase --onto {target[:10]} {purged[:10]}" if purged else f"git merge {target[:10]}"
+    by_hand = f"In {path}, commit your work and resolve `{command}`. Then run `poly update` again."
+    if purged and not may_rewrite:
+        raise PolyError(f"{default_branch} was rewritten, and poly does not rebase your own clone.", hint=by_hand)
     try:
-        git.run(*command)
+        if purged or (may_rewrite and _is_unpushed_line(git, head, target)):
+            new = replay(git, head, onto=target, without=former)
+        else:
+            new = merge(git, head, target, f"Merge {default_branch} into {status.branch or 'HEAD'}")
+        if new is None or not _switch(path, head, new):
+            raise PolyError("Its changes conflict with the default branch. Nothing was changed.", hint=by_hand)
     except GitError as error:
-        git.attempt(command[0], "--abort")
-        raise PolyError(f"{error.message}. Nothing was changed.", hint=by_hand) from error
-    if git.commit_of("refs/stash") != stash:
-        hint = f"Resolve the conflicts in {path}, run `git stash drop`, and run `poly update` again."
-        raise PolyError(
-            "Its uncommitted changes conflict with the default branch, and are also in the stash.", hint=hint
-        )
+        raise PolyError(f"{error.message.rstrip('.')}. It was not moved.", hint=by_hand) from error
+    return True
 
 
-def _merges_cleanly(git: Git, path: Path, target: str) -> bool:
-    """Tried in git's object store alone, uncommitted work included."""
-    trial = git.with_env(**_NOBODY).run("commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "trial", working_tree(path))
-    return git.attempt("merge-tree", "--write-tree", trial, target) is not None
+def _bring_along(git: Git, branch: str, target: str, former: Sequence[str]) -> None:
+    """If it has nothing of its own. Left on a purged commit, the local default branch would pass for unpushed work."""
+    tip = git.commit_of(f"refs/heads/{branch}")
+    if tip and not git.run("rev-list", "--max-count=1", "--ignore-missing", tip, "--not", *former, "--"):
+        git.attempt("branch", "--force", "--no-track", "--", branch, target)
+
+
+def _is_unpushed_line(git: Git, head: str, target: str) -> bool:
+    own = git.run("rev-list", "--count", head, "--not", target, "--")
+    return own == git.run("rev-list", "--count", "--no-merges", head, "--not", target, "--remotes", "--")
+
+
+def _switch(path: Path, old: str, new: str) -> bool:
+    """What is staged stays staged, and what is not stays unstaged. False if either conflicts with the move."""
+    git, pins = Git(path), submodule_pins(path)
+    staged = git.run("write-tree")
+    with everything_staged(path) as scratch:
+        on_disk = scratch.run("write-tree")
+        new_staged, new_on_disk = (merge_trees(git, old, new, tree) for tree in (staged, on_disk))
+        if new_staged is None or new_on_disk is None:
+            return False
+        refuse_to_overwrite(path, on_disk, new_on_disk)
+        git.run("read-tree", "--dry-run", "-m", "-i", staged, new_staged)
+        scratch.run("read-tree", "--no-recurse-submodules", "-m", "-u", on_disk, new_on_disk)
+    git.run("read-tree", "-m", "-i", staged, new_staged)
+    git.run("update-ref", "-m", "poly update", "HEAD", new, old)
+    git.attempt("update-index", "-q", "--refresh")
+    if read_sparse(path):
+        git.run("sparse-checkout", "reapply")
+    _follow_pins(path, pins)
+    return True
+
+
+def _follow_pins(path: Path, before: dict[str, str]) -> None:
+    """A submodule that stayed behind would look like the person's change, and be committed as one."""
+    for name, pin in submodule_pins(path).items():
+        follows = pin != before.get(name) and is_checked_out(path, name)
+        if follows and Git(path / name).commit_of("HEAD") == before.get(name) and not move_submodule(path / name, pin):
+            raise PolyError(
+                f"It has moved, but its submodule {name} could not follow.",
+                hint=f"Run `git submodule update` in {path}, and then `poly update` again.",
+            )

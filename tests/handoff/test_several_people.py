@@ -101,7 +101,7 @@ def test_a_resume_that_died_half_way_is_finished_unless_someone_has_worked_since
     bob.resume()
     commit(bob.path(), {"button.py": "bob's\n"})
     bob.share()
-    with mock.patch.object(restore, "_write_files", side_effect=SystemExit), pytest.raises(SystemExit):
+    with mock.patch.object(restore, "write_files", side_effect=SystemExit), pytest.raises(SystemExit):
         alice.resume()
     assert "interrupted" in alice.share().withheld[0].reason
     if works_on:

@@ -7,9 +7,10 @@ import pytest
 
 from polyharness.errors import PolyError
 from polyharness.workspace.snapshot.capture import capture
+from polyharness.workspace.snapshot.differences import differences
 from polyharness.workspace.snapshot.model import File, Snapshot
 from polyharness.workspace.snapshot.operation import operation_in_progress
-from polyharness.workspace.snapshot.restore import differences, restore
+from polyharness.workspace.snapshot.restore import restore
 from polyharness.workspace.snapshot.vault import Vault
 from tests.support.new_git import use_new_git
 from tests.support.org import commit, git, write

@@ -15,7 +15,6 @@ from polyharness.cli.options import AsJson, NoSetup, TrustTheirs
 from polyharness.cli.output import emit, say
 from polyharness.cli.sessions.open import can_open_app, open_app
 from polyharness.errors import PolyError, UsageError
-from polyharness.handoff.installed import installing
 from polyharness.handoff.rebuild import MINE
 from polyharness.handoff.team_sessions import team_sessions
 from polyharness.handoff.trust import Concerns, concerns, grant_trust
@@ -49,6 +48,9 @@ def resume(
         str | None, typer.Option(metavar="CHECKPOINT", help="Open that checkpoint as a new session, beside this one.")
     ] = None,
     checkpoints: Annotated[bool, typer.Option("--checkpoints", help="Only list the session's checkpoints.")] = False,
+    removed: Annotated[
+        bool, typer.Option("--removed", help="Also bring back removed repos whose checkouts were kept.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Rebuild a session here, exactly as it was left. Work on this machine is never overwritten unasked."""
@@ -57,14 +59,14 @@ def resume(
     home = Home.from_environment()
     if agent:
         _check_agent(home, agent)
-    if not any((source, agent, trust, no_launch, no_setup, take, at, checkpoints, as_json)) and can_open_app():
+    if not any((source, agent, trust, no_launch, no_setup, take, at, checkpoints, removed, as_json)) and can_open_app():
         open_app()
         return
     source = source or _pick(home)
     if checkpoints:
         _list_checkpoints(home, source, as_json=as_json)
         return
-    resumed = _restore(home, source, take=take, at=at, as_json=as_json)
+    resumed = _restore(home, source, take=take, at=at, removed=removed, as_json=as_json)
     local = local_session(home, resumed.id)
     if resumed.concerns and (trust or not (no_launch and no_setup)):
         _ask_trust(local, resumed.concerns, given=trust)
@@ -79,10 +81,10 @@ def resume(
         emit(replace(resumed, concerns=concerns(local)), as_json, lambda _: say(("\nNext: ", "dim"), next_step))
 
 
-def _restore(home: Home, source: str, *, take: str | None, at: str | None, as_json: bool) -> Resumed:
+def _restore(home: Home, source: str, *, take: str | None, at: str | None, removed: bool, as_json: bool) -> Resumed:
     with terminal.progress() as progress:
         if at is None:
-            resumed = resume_session(home, source, take=take, progress=progress)
+            resumed = resume_session(home, source, take=take, removed=removed, progress=progress)
         else:
             resumed = resume_at(home, source, at, progress=progress)
     if resumed.diverged and terminal.is_interactive() and not as_json:
@@ -156,8 +158,7 @@ def _install(local: LocalSession, resumed: Resumed) -> None:
     writable = [repo.name for repo in resumed.repos if repo.path and not repo.read_only]
     # Where trust was only now given, what an earlier resume restored has not been installed either.
     if repos := [name for name in writable if resumed.concerns or name in resumed.restored]:
-        with installing(local):
-            install(local, repos, foreign=[])
+        install(local, repos, foreign=[])
 
 
 def _check_agent(home: Home, name: str) -> None:

@@ -45,6 +45,7 @@ def init(
 def forget(
     source: Annotated[str | None, typer.Argument(metavar="[ID|LINK]", show_default=False)] = None,
     session: SessionRef = None,
+    force: Annotated[bool, typer.Option("--force", help="Also erase closed work that exists nowhere else.")] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -52,12 +53,18 @@ def forget(
     home = Home.from_environment()
     doomed = forgetting.plan_forgetting(home, source or session)
     places = " and ".join(store.url for store in doomed.stores) or "this machine"
-    terminal.confirm(f"Erase {doomed.name} ({short_id(doomed.id)}) from {places}, for good?", given=yes)
+    question = f"Erase {doomed.name} ({short_id(doomed.id)}) from {places}, for good?"
+    if doomed.only_copies:
+        fate = "That goes too." if force else "That stays here, unless you pass --force."
+        question = f"This machine has the only copy of {'; '.join(doomed.only_copies)}. {fate} {question}"
+    elif doomed.stores:
+        question = f"Any work that is only in the store goes with it. {question}"
+    terminal.confirm(question, given=yes)
     with terminal.progress() as progress:
-        forgotten = forgetting.forget(home, doomed, progress=progress)
+        forgotten = forgetting.forget(home, doomed, force=force, progress=progress)
 
     def show(_: object) -> None:
-        was_shared = forgotten.stores or not forgotten.workspace
+        was_shared = forgotten.stores or not (forgotten.workspace or forgotten.kept)
         say(
             f"Erased {forgotten.name} from {places}."
             if was_shared

@@ -17,6 +17,7 @@ from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled
 from polyharness.session.events.turns import TurnEnded
 from polyharness.session.local import LocalSession
 from polyharness.text import estimate_tokens
+from polyharness.workspace.limits import LARGEST_FILE
 
 commands = typer.Typer()
 
@@ -50,7 +51,10 @@ def diff(
     with terminal.waiting("Comparing"):
         diffs = diff_session(local, repos or ())
     emit({"repos": diffs}, as_json, lambda _: (_show_stat if stat else _show_patches)(diffs))
-    if not as_json and not any(one.patch or one.error for one in diffs):
+    oversized = [f"{one.repo}/{path}" for one in diffs for path in one.oversized]
+    for path in () if as_json else oversized:
+        say(f"{path} is left out, since it has over {LARGEST_FILE / 1e6:.0f} MB.", stderr=True)
+    if not (as_json or oversized or any(one.patch or one.error for one in diffs)):
         say("No changes.", stderr=True)
     errors = [one.error for one in diffs if one.error]
     for error in () if as_json else errors:

@@ -11,16 +11,17 @@ from polyharness.cli.sessions.installing import install
 from polyharness.errors import UsageError
 from polyharness.home import Home
 from polyharness.operations.handoff.reference import add_reference, find_reference
-from polyharness.operations.sessions.close import close_session
+from polyharness.operations.sessions.close import Closed, close_session
 from polyharness.operations.sessions.execute import execute
 from polyharness.operations.sessions.membership import add_repo, remove_repos
 from polyharness.operations.sessions.show import view_session
 from polyharness.operations.sessions.update import Update, update_session
+from polyharness.session.local import short_id
 from polyharness.session.lookup import find_session
 
 commands = typer.Typer()
 
-Force = Annotated[bool, typer.Option("--force", help="Also delete work that exists nowhere else.")]
+Force = Annotated[bool, typer.Option("--force", help="Go ahead with unpushed work, which is kept on this machine.")]
 
 
 @commands.command()
@@ -124,11 +125,18 @@ def close(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Finish a session: stop its agents and delete its checkouts. Its log stays."""
+    """Finish a session: stop its agents and delete its checkouts. What cannot be made again is kept."""
     local = find_session(Home.from_environment(), named_session(id, session))
     with terminal.progress() as progress:
         closed = close_session(local, force=force, progress=progress)
-    emit(closed, as_json, lambda _: say("Closed ", (closed.name, "bold"), "."))
+    emit(closed, as_json, _show_closed)
+
+
+def _show_closed(closed: Closed) -> None:
+    say("Closed ", (closed.name, "bold"), ".")
+    if closed.kept:
+        say("Kept on this machine, since no remote has it:", *(f"\n  {line}" for line in closed.kept))
+        say(f"`poly resume {short_id(closed.id)}` brings it back, and `poly clean --force` deletes it.")
 
 
 def _show_updates(updates: list[Update]) -> None:

@@ -15,6 +15,7 @@ from polyharness.toolchains.releasing.age import TooNewError
 from polyharness.toolchains.releasing.base import Release, Use
 from polyharness.toolchains.releasing.consumer import Consumer, is_use_behind
 from polyharness.toolchains.shell import DEFAULT_SECONDS, CommandError, Shell
+from polyharness.workspace.keeping.made import tools_running
 
 
 class NotReleasedError(PolyError):
@@ -34,10 +35,11 @@ class Change:
     def make(self) -> None:
         """The bump, and then the script. A repo that turns out to need no bump gets neither."""
         self.log.unlink(missing_ok=True)
-        if self.bump and not self._move(self.bump):
-            return
-        if self.script:
-            self._run_script(self.script)
+        with tools_running(self.checkout):
+            if self.bump and not self._move(self.bump):
+                return
+            if self.script:
+                self._run_script(self.script)
         if self.log.exists():  # A tool has run, and what it installed is no part of the change.
             projects = find_projects(self.checkout, self.settings)
             ignore(self.checkout, [pattern for project in projects for pattern in project.ignored])

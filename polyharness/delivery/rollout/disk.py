@@ -9,6 +9,7 @@ from polyharness.delivery.verify.setup_state import SetupState, read_state, writ
 from polyharness.files import remove_tree
 from polyharness.git import Git
 from polyharness.toolchains.registry import TOOLCHAINS
+from polyharness.workspace.keeping.made import is_made
 
 _ENVIRONMENTS = [pattern.removeprefix("/") for toolchain in TOOLCHAINS for pattern in toolchain.environment]
 
@@ -48,5 +49,5 @@ def uninstall(checkout: Path) -> None:
     git, listing = Git(checkout), ("ls-files", "-z", "--others", "--ignored", "--directory")
     environments = git.fields(*listing, *(f"--exclude={pattern}" for pattern in _ENVIRONMENTS))
     for name in set(environments) & set(git.fields(*listing, "--exclude-standard")):
-        if f"{Path(name).name}/" in _ENVIRONMENTS:
+        if f"{Path(name).name}/" in _ENVIRONMENTS and is_made(checkout / name, checkout):
             remove_tree(checkout / name)

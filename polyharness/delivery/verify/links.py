@@ -32,8 +32,7 @@ def refresh_links(local: LocalSession, upstream: str) -> dict[str, SetupState | 
     live = [name for name, state in states.items() if state.installed and not state.unlinked]
     if not any(states[name].trees or len(session.writable_repos) > 1 for name in live):
         return {}
-    with Linker.of(local, session) as idle:
-        linker = replace(idle, busy=set(states))  # Any of them may be given work at any moment.
+    with Linker.of(local, session) as linker:
         concerned = [name for name in live if upstream in (name, *states[name].trees, *linker.upstreams(name))]
         return for_each(concerned, linker.refresh)
 
@@ -51,8 +50,6 @@ class Linker:
     """A read-only repo is there to be read. Its release is used, and its code is never run."""
     trusted: set[str]
     """Linking builds an upstream, so unasked it is only done for one that has been set up, or is the person's own."""
-    busy: set[str | None]
-    """The repos whose agents are in the middle of a turn."""
     trees: dict[str, str]
     facts: Facts
     packages: Path
@@ -65,7 +62,6 @@ class Linker:
         read = for_each(checkouts, lambda name: working_tree(checkouts[name]))
         trees = {name: tree for name, tree in read.items() if isinstance(tree, str)}
         facts = Facts.read(local.home, {name: checkouts[name] for name in trees}, trees)
-        busy = {turn.started.repo for turn in session.turns.values() if not turn.ended}
         linkable = {repo.name for repo in session.writable_repos}
         trusted = {
             name
@@ -74,7 +70,7 @@ class Linker:
         }
         with tempfile.TemporaryDirectory(prefix="poly-packages-") as packages:
             yield cls(
-                load_config(local.home), session.repos, checkouts, linkable, trusted, busy, trees, facts, Path(packages)
+                load_config(local.home), session.repos, checkouts, linkable, trusted, trees, facts, Path(packages)
             )
 
     def upstreams(self, repo: str) -> list[str]:
@@ -123,7 +119,7 @@ class Linker:
         facts = self.facts.with_installed(repo, state.environments)
         needs = facts.needs(repo, self.linkable & {*self.trusted, *state.trees}, by_hand=has_own_link(settings))
         links = [need.link(self.checkouts[need.repo], self.packages / self.trees[need.repo]) for need in needs]
-        return Installation(repo, checkout, settings, setup_log(checkout), links, in_use=repo in self.busy)
+        return Installation(repo, checkout, settings, setup_log(checkout), links)
 
     def _trees(self, installation: Installation) -> dict[str, str]:
         return {name: self.trees[name] for name in _upstreams(installation)}

@@ -10,7 +10,8 @@ from polyharness.git import Git
 from polyharness.handoff.checkpoint import own_snapshot, take_checkpoint
 from polyharness.handoff.locate import fetch_session
 from polyharness.handoff.parts import private_parts
-from polyharness.handoff.rebuild import Rebuilt, check_out
+from polyharness.handoff.rebuild import Rebuilt
+from polyharness.handoff.recreating import check_out
 from polyharness.handoff.standing import editing_standing, read_standing
 from polyharness.handoff.versions import Versions
 from polyharness.home import Home
@@ -19,14 +20,13 @@ from polyharness.operations.handoff.resume import Resumed, nothing_restored, rep
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.session.draft import draft_folder
-from polyharness.session.events import Event
 from polyharness.session.events.handoff import CheckpointTaken, SnapshotShared
 from polyharness.session.events.turns import TurnStarted
-from polyharness.session.events.work import RepoAdded, SessionStarted
+from polyharness.session.events.work import SessionStarted
 from polyharness.session.local import LocalSession, new_id, short_id
 from polyharness.session.lookup import local_session
 from polyharness.session.naming import branch_name, workspace_name
-from polyharness.session.state import Session, SessionRepo, fold
+from polyharness.session.state import Session, SessionRepo, added, fold
 from polyharness.workspace.snapshot.model import Snapshot
 
 
@@ -72,21 +72,23 @@ def resume_at(home: Home, source: str, checkpoint: str, *, progress: Progress = 
             versions, path = Versions.of(origin, session, repo), checkouts / repo.folder
             wanted = _state_at(versions, taken)
             try:
-                differences = check_out(versions, path, wanted, progress)
+                differences, new_base = check_out(versions, path, wanted, progress)
             except PolyError:
                 remove_tree(path)
                 raise
             if Git(path).branch() == repo.branch:  # Pushing it must not move the first session's branch.
                 Git(path).run("branch", "--move", "--", branch)
-            return Rebuilt(None, True, wanted if isinstance(wanted, SnapshotShared) else None, differences)
+            return Rebuilt(None, True, wanted if isinstance(wanted, SnapshotShared) else None, differences, new_base)
 
         opened = for_each(then.repos.values(), open_one, doing="Restoring", progress=progress)
         results = {repo.name: result for repo, result in opened.items()}
-        if not (repos := [repo for repo, result in opened.items() if isinstance(result, Rebuilt)]):
+        if not (done := {repo: result for repo, result in opened.items() if isinstance(result, Rebuilt)}):
             raise nothing_restored(results)
+        repos = [replace(repo, base_sha=one.new_base or repo.base_sha) for repo, one in done.items()]
         draft = LocalSession(home, id, folder)
         draft.record(
-            SessionStarted(session=id, name=name, branch=branch, intent=session.intent), *_added(repos, branch)
+            SessionStarted(session=id, name=name, branch=branch, intent=session.intent),
+            *(added(replace(repo, branch=branch)) for repo in repos),
         )
         draft.set_workspace(workspace.name)
         _inherit_standing(draft, origin, is_foreign=not _is_here(origin, taken))
@@ -123,11 +125,6 @@ def _state_at(versions: Versions, taken: CheckpointTaken) -> Snapshot | Snapshot
         return made[-1]
     basis = versions.basis(taken.writer, until=taken.order)
     return basis[0] if basis else None
-
-
-def _added(repos: list[SessionRepo], branch: str) -> list[Event]:
-    fields = (vars(replace(repo, branch=branch)) for repo in repos)
-    return [RepoAdded(repo=one.pop("name"), **one) for one in fields]
 
 
 def _inherit_standing(local: LocalSession, origin: LocalSession, *, is_foreign: bool) -> None:

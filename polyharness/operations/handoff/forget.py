@@ -1,7 +1,7 @@
 """Erasing a session from its store, for good."""
 
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from polyharness.config import load_config
@@ -16,6 +16,7 @@ from polyharness.handoff.team_sessions import drop_team_session
 from polyharness.home import Home
 from polyharness.operations.agents.prompting import stop_agents
 from polyharness.operations.memory.syncing import drop_from_memory
+from polyharness.operations.sessions.only_copies import only_copies
 from polyharness.progress import SILENT, Progress
 from polyharness.session.draft import discard
 from polyharness.session.events.handoff import StoreBound
@@ -41,6 +42,8 @@ class Doomed:
     id: str
     name: str
     stores: list[Location]
+    only_copies: list[str] = field(default_factory=list)
+    """Work that no remote has, of a session that has no workspace."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Forgotten:
     workspace: Path | None
     """Kept, since it may hold work that exists nowhere else."""
     may_remain: list[str]
+    kept: list[str]
+    """Work of which this machine has the only copy, and for whose sake the session stays here."""
 
 
 def plan_forgetting(home: Home, source: str | None) -> Doomed:
@@ -73,11 +78,15 @@ def plan_forgetting(home: Home, source: str | None) -> Doomed:
             bound = [(event, Location.parse(event.url)) for event in session.every(StoreBound)]
             known = configured_stores(config).values()
             stores += [place for event, place in bound if place in known or event.writer == local.writer]
-    return Doomed(id, name, list(dict.fromkeys(as_configured(config, store) for store in stores)))
+    places = list(dict.fromkeys(as_configured(config, store) for store in stores))
+    return Doomed(id, name, places, [] if local.workspace else only_copies(local))
 
 
-def forget(home: Home, doomed: Doomed, *, progress: Progress = SILENT) -> Forgotten:
-    """The tombstone comes first, so running this again finishes the job, and no later publication undoes it."""
+def forget(home: Home, doomed: Doomed, *, force: bool = False, progress: Progress = SILENT) -> Forgotten:
+    """The tombstone comes first, so running this again finishes the job, and no later publication undoes it.
+
+    This machine's copy stays while it has a workspace or, unless `force` is set, the only copy of any work.
+    """
     local = local_session(home, doomed.id)
     if local.folder.exists():
         with editing_standing(local) as standing:
@@ -92,7 +101,8 @@ def forget(home: Home, doomed: Doomed, *, progress: Progress = SILENT) -> Forgot
             store.delete(*places_of(doomed.id))
     # A resume that is under way is about to give it a workspace, which must not be left without its log.
     with nullcontext() if local.workspace else checkouts_moving(local), exchange_held(home, doomed.id):
-        if (workspace := local.workspace) is None:
+        unsaved = [] if (workspace := local.workspace) or force else only_copies(local)
+        if workspace is None and not unsaved:
             discard(local.folder)
     _drop_from_caches(local)
     remains = [
@@ -102,7 +112,11 @@ def forget(home: Home, doomed: Doomed, *, progress: Progress = SILENT) -> Forgot
     if workspace:
         steps = f"`poly close -s {short_id(local.id)}` and then `poly forget {short_id(local.id)}`"
         remains.insert(0, f"Its workspace and log on this machine. To remove them, run {steps}.")
-    return Forgotten(doomed.id, doomed.name, [store.url for store in doomed.stores], workspace, remains)
+    if unsaved:
+        id = short_id(local.id)
+        steps = f"`poly resume {id}` brings that back, and `poly forget {id} --force` erases it"
+        remains.insert(0, f"Its log on this machine, with the only copy of {'; '.join(unsaved)}. {steps}.")
+    return Forgotten(doomed.id, doomed.name, [store.url for store in doomed.stores], workspace, remains, unsaved)
 
 
 def honour_tombstone(local: LocalSession) -> None:

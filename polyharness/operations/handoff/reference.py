@@ -96,7 +96,9 @@ def _has_same_readers(local: LocalSession, target: LocalSession) -> bool:
 
 
 def _patch(vault: Vault, snapshot: Snapshot, folder: str) -> str:
-    rows = [f"0 {'0' * len(snapshot.anchor)}\t{path}" for path, file in snapshot.files.items() if file is None]
+    absent = (path for path, file in snapshot.files.items() if file is None)
+    deleted = [path for path in absent if "skip-worktree" not in snapshot.flags.get(path, ())]
+    rows = [f"0 {'0' * len(snapshot.anchor)}\t{path}" for path in deleted]
     rows += [f"{file.mode} {file.blob}\t{path}" for path, file in snapshot.files.items() if file]
     with tempfile.TemporaryDirectory() as scratch:
         git = vault.git.with_env(GIT_INDEX_FILE=str(Path(scratch, "index")))

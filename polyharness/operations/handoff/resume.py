@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from polyharness.errors import PolyError, UsageError
 from polyharness.files import remove_tree
-from polyharness.handoff.left_out import left_out_by_writer
+from polyharness.handoff.kept import REMOVE, keep_of
+from polyharness.handoff.left_out import WORKSPACE, left_out_by_writer
 from polyharness.handoff.locate import fetch_session
 from polyharness.handoff.publish import remind_to_share
 from polyharness.handoff.rebuild import MINE, THEIRS, Rebuilt, rebuild
@@ -47,8 +48,13 @@ class Resumed(SessionView):
     """What to show the person before running anything here. None if there is no need to ask."""
 
 
-def resume(home: Home, source: str, *, take: str | None = None, progress: Progress = SILENT) -> Resumed:
-    """`source` is an id, a name, a link or a file. `take` is `mine`, `theirs` or a shared checkpoint's id."""
+def resume(
+    home: Home, source: str, *, take: str | None = None, removed: bool = False, progress: Progress = SILENT
+) -> Resumed:
+    """`source` is an id, a name, a link or a file. `take` is `mine`, `theirs` or a shared checkpoint's id.
+
+    With `removed`, the repos that were dropped with something of their own in them come back too.
+    """
     known = session_ids(home)
     local = fetch_session(home, source, whole=True, progress=progress)
     session, had_workspace = local.state(), local.workspace is not None
@@ -60,7 +66,7 @@ def resume(home: Home, source: str, *, take: str | None = None, progress: Progre
         from polyharness.operations.agents.prompting import stop_agents  # Slow to load, and rarely needed.
 
         stop_agents(local)
-    results = rebuild(local, take=take, progress=progress)
+    results = rebuild(local, take=take, removed=removed, progress=progress)
     if local.workspace is None:
         if local.id not in known:
             remove_tree(local.folder)
@@ -79,7 +85,8 @@ def report(local: LocalSession, results: dict[str, Rebuilt | PolyError]) -> Resu
         restored=[repo for repo, one in done.items() if one.changed],
         skipped=[Skipped(repo, result) for repo, result in results.items() if isinstance(result, PolyError)],
         differences=[Difference(repo, *pair) for repo, one in done.items() for pair in one.differences.items()]
-        + _left_out_by_others(local, session),
+        + _left_out_by_others(local, session)
+        + _still_kept(local),
         withheld=[
             WithheldPath(repo, file.path, file.reason)
             for repo, one in done.items()
@@ -93,6 +100,15 @@ def report(local: LocalSession, results: dict[str, Rebuilt | PolyError]) -> Resu
 def _left_out_by_others(local: LocalSession, session: Session) -> list[Difference]:
     theirs = (paths for writer, paths in left_out_by_writer(session).items() if writer != local.writer)
     return [Difference(one.repo, one.path, f"left out: {one.reason}") for paths in theirs for one in paths]
+
+
+def _still_kept(local: LocalSession) -> list[Difference]:
+    return [
+        Difference(WORKSPACE, name, f"its place is taken, so it is still kept in {one.files}")
+        for one in keep_of(local).entries()
+        if one.record.by != REMOVE
+        for name in one.record.names
+    ]
 
 
 def nothing_restored(results: dict[str, Rebuilt | PolyError]) -> PolyError:

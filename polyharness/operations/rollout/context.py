@@ -1,5 +1,6 @@
 """What the stages of one run of a rollout share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,7 @@ from polyharness.agents.permissions import Approve
 from polyharness.config import Config, load_config
 from polyharness.delivery.rollout.changing import Change
 from polyharness.delivery.rollout.state import Rollout, Settings
-from polyharness.files import remove_tree
+from polyharness.handoff.kept import REMOVE, put_away_checkout
 from polyharness.operations.agents.following import Audience
 from polyharness.progress import Progress
 from polyharness.session.events.rollout import RolloutPaused, RolloutStep
@@ -52,7 +53,7 @@ class Context:
         settings = self.config.for_repo(rollout.targets[repo])
         return Change(self.local.home, settings, repo, checkout, log, rollout.recipe.bump, script)
 
-    def release_checkout(self, repo: SessionRepo, last_step: RolloutStep) -> None:
+    def release_checkout(self, repo: SessionRepo, last_step: RolloutStep, *, merged: Sequence[str] = ()) -> None:
         """For a repo that has no work of its own left."""
         self.local.record(last_step, RepoRemoved(repo=repo.name))
-        remove_tree(self.local.require_workspace() / repo.folder)
+        put_away_checkout(self.local, repo, by=REMOVE, pushed=merged)

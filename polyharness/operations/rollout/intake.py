@@ -16,6 +16,7 @@ from polyharness.delivery.rollout.state import Rollout, Target, failure, step
 from polyharness.errors import PolyError
 from polyharness.files import locked, remove_tree
 from polyharness.git import Git
+from polyharness.handoff.kept import REMOVE, keep_of
 from polyharness.operations.rollout.context import Context
 from polyharness.operations.rollout.script import own_script
 from polyharness.parallel import for_each
@@ -127,4 +128,4 @@ class Intake:
         queued = {folder_name(target.name) for target in self._rollout.having("queued")}
         for path in self._workspace.iterdir():
             if path.name not in logged and path.name in queued and (path / _MARK).exists():
-                remove_tree(path)
+                keep_of(self._context.local).put_away(path, by=REMOVE)

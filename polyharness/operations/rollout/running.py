@@ -136,7 +136,7 @@ class _Run:
                 repo = rollout.session.repos.get(target.name)
                 merged = target.pull.head_sha if target.pull else None
                 if repo and merged and not unsaved_work(self._local.checkout(repo), merged, shared=False):
-                    self._context.release_checkout(repo, step(repo.name, "merged"))
+                    self._context.release_checkout(repo, step(repo.name, "merged"), merged=[merged])
                     freed = True
         return freed
 

@@ -1,19 +1,21 @@
-"""Finishing a session and freeing its disk space. Its log stays."""
+"""Finishing a session and freeing its disk space. Its log stays, and so does whatever cannot be made again."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.delivery.records import deliveries
 from polyharness.delivery.verify.status import discard_experiments
 from polyharness.errors import PolyError
 from polyharness.files import BusyError
 from polyharness.handoff.checkpoint import take_checkpoint
+from polyharness.handoff.kept import describe, put_away_workspace
+from polyharness.handoff.left_out import loose_files
 from polyharness.handoff.publish import publish_if_due, shared_repos
 from polyharness.operations.agents.prompting import stop_agents
 from polyharness.operations.sessions.busy import refuse_while_agents_work
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
-from polyharness.session.draft import discard
 from polyharness.session.events.work import SessionClosed
 from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession, short_id
@@ -22,17 +24,7 @@ from polyharness.session.state import Session, SessionRepo
 from polyharness.workspace.unsaved import unsaved_work
 
 _PATIENCE_SECONDS = 5
-_CLUTTER = (
-    ".DS_Store",
-    ".claude",
-    ".codex",
-    ".gemini",
-    ".opencode",
-    ".idea",
-    ".vscode",
-    ".pytest_cache",
-    ".ruff_cache",
-)
+_FORCING = "--force goes ahead, and keeps it all on this machine only."
 
 
 @dataclass(frozen=True)
@@ -40,6 +32,8 @@ class Closed:
     id: str
     name: str
     removed: Path | None
+    kept: list[str]
+    """What no remote has, and so stays on this machine until `poly resume` brings it back."""
 
 
 def close_session(local: LocalSession, *, force: bool = False, progress: Progress = SILENT) -> Closed:
@@ -57,31 +51,47 @@ def _close(local: LocalSession, force: bool, progress: Progress) -> Closed:
     if not force:
         refuse_while_agents_work(local)  # One may have been prompted during the wait.
     session, workspace = local.state(), local.workspace
-    if workspace:
-        take_checkpoint(local)
+    shared = saved_by_sharing(local) if workspace else set()
     if workspace and not force:
-        refuse_to_lose_workspace(local, session, shared=shared_repos(local))
+        refuse_to_put_away(local, session, shared=shared)
     record_footprints(local)
     if not session.closed:
         local.record(SessionClosed())
+    kept = []
     if workspace:
         if isinstance(failure := publish_if_due(local, final=True), PolyError):
             progress.notice(f"The store does not know yet that the session is closed. {failure.message}")
         progress.step("Removing the workspace")
-        discard(workspace)
+        kept = put_away_workspace(local, session, pushed_heads(session))
     discard_experiments(local)
-    return Closed(session.id, session.name, workspace)
+    return Closed(session.id, session.name, workspace, list(map(describe, kept)))
 
 
-def refuse_to_lose_workspace(local: LocalSession, session: Session, *, shared: Collection[str]) -> None:
-    refuse_to_lose_work(local, session, list(session.repos.values()), shared=shared)
-    _refuse_to_lose_loose_files(local.require_workspace(), session)
+def saved_by_sharing(local: LocalSession) -> set[str]:
+    """Take a checkpoint, and name the repos that a store holds just as they are now."""
+    failures = take_checkpoint(local).failures
+    return shared_repos(local) - failures.keys()
 
 
-def refuse_to_lose_work(
+def pushed_heads(session: Session) -> dict[str, str]:
+    """A pull request keeps its commits when its branch is deleted."""
+    return {pull.repo: pull.head_sha for pull in deliveries(session)}
+
+
+def refuse_to_put_away(local: LocalSession, session: Session, *, shared: Collection[str]) -> None:
+    refuse_unsaved_work(local, session, list(session.repos.values()), shared=shared)
+    # The lead works in the workspace's own folder, and may have left something there.
+    if loose := loose_files(workspace := local.require_workspace(), session):
+        raise PolyError(
+            f"{workspace} has files that belong to no repo: {', '.join(loose)}.",
+            hint=f"Move them elsewhere. {_FORCING}",
+        )
+
+
+def refuse_unsaved_work(
     local: LocalSession, session: Session, repos: Sequence[SessionRepo], *, shared: Collection[str]
 ) -> None:
-    """`shared` names the repos that a store holds as they are now, which is known only just after a checkpoint."""
+    """It would be kept, but whoever finishes with work that nobody else can see has usually forgotten it."""
     workspace = local.workspace
     ours = [repo for repo in repos if workspace and (workspace / repo.folder).exists() and not local.is_in_place(repo)]
     results = for_each(ours, lambda repo: unsaved_work(local.checkout(repo), repo.base_sha, shared=repo.name in shared))
@@ -94,17 +104,7 @@ def refuse_to_lose_work(
     ]
     if faults:
         raise PolyError(
-            f"This would delete work that exists nowhere else: {'; '.join(faults)}.",
+            f"There is work here that exists nowhere else: {'; '.join(faults)}.",
             hint=f"Push it, or run `poly share -s {short_id(session.id)}`, which names what it cannot carry. "
-            "--force discards it.",
-        )
-
-
-def _refuse_to_lose_loose_files(workspace: Path, session: Session) -> None:
-    """The lead works in the workspace's own folder, and may have left something there."""
-    folders = {*_CLUTTER, *(repo.folder for repo in session.repos.values())}
-    if loose := sorted(path.name for path in workspace.iterdir() if path.name not in folders):
-        raise PolyError(
-            f"This would delete files in {workspace} that belong to no repo: {', '.join(loose)}.",
-            hint="Move them elsewhere, or discard them with --force.",
+            + _FORCING,
         )

@@ -6,15 +6,14 @@ from pathlib import Path
 
 from polyharness.delivery.verify.setup_state import read_state
 from polyharness.errors import PolyError
-from polyharness.files import locked, remove_tree
-from polyharness.handoff.checkpoint import take_checkpoint
-from polyharness.handoff.publish import shared_repos
+from polyharness.files import locked
+from polyharness.handoff.kept import REMOVE, describe, put_away_checkout
 from polyharness.handoff.trust import is_trusted
 from polyharness.operations.agents.prompting import stop_agents
 from polyharness.operations.delivery.setup import set_up
 from polyharness.operations.sessions.busy import refuse_while_agents_work
 from polyharness.operations.sessions.checkouts import check_out
-from polyharness.operations.sessions.close import refuse_to_lose_work
+from polyharness.operations.sessions.close import pushed_heads, refuse_unsaved_work, saved_by_sharing
 from polyharness.operations.sessions.finding import find_wanted
 from polyharness.progress import SILENT, Progress
 from polyharness.repos.address import Address
@@ -22,7 +21,7 @@ from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.session.draft import draft_folder
 from polyharness.session.events import Author
 from polyharness.session.events.work import RepoRemoved
-from polyharness.session.local import LocalSession
+from polyharness.session.local import LocalSession, short_id
 from polyharness.session.occupancy import checkouts_moving, needs_still_checkouts
 from polyharness.session.state import SessionRepo
 
@@ -68,7 +67,7 @@ def add_repo(
 def remove_repos(
     local: LocalSession, names: Sequence[str], *, force: bool = False, progress: Progress = SILENT
 ) -> list[str]:
-    """All of them, or none if one would lose work. A checkout that joined in place is left where it is."""
+    """All of them, or none if one has unsaved work. A checkout that joined in place is left where it is."""
     names = [repo.name for repo in map(local.state().repo, names)]
     if not force:
         refuse_while_agents_work(local, names)
@@ -76,14 +75,16 @@ def remove_repos(
     with checkouts_moving(local):
         session = local.state()
         repos = {repo.name: repo for repo in map(session.repo, names)}
-        take_checkpoint(local)
+        shared = saved_by_sharing(local)
         if not force:
             refuse_while_agents_work(local, names)
-            refuse_to_lose_work(local, session, list(repos.values()), shared=shared_repos(local))
+            refuse_unsaved_work(local, session, list(repos.values()), shared=shared)
         for repo in repos.values():
             local.record(RepoRemoved(repo=repo.name))
-            if workspace := local.workspace:
-                remove_tree(workspace / repo.folder)
+            pushed = filter(None, [pushed_heads(session).get(repo.name)])
+            if local.workspace and (kept := put_away_checkout(local, repo, by=REMOVE, pushed=pushed)):
+                command = f"poly resume {short_id(local.id)} --removed"
+                progress.notice(f"Kept on this machine: {describe(kept)}. `{command}` brings it back.")
     # A link into a deleted checkout would break its consumers' environments.
     linked = [name for name, path in local.checkouts(local.state()).items() if _is_linked(path, repos)]
     if linked and is_trusted(local):

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import filterfalse, islice
 
 from polyharness.errors import PolyError
@@ -14,7 +14,14 @@ from polyharness.session.events.trace import ToolCalled
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.state import SessionRepo
 from polyharness.session.timeline import all_events, joined, repo_of
-from polyharness.workspace.changes import FileChange, changed_files, files_in_patch, patch, working_tree
+from polyharness.workspace.changes import (
+    FileChange,
+    changed_files,
+    files_in_patch,
+    oversized_files,
+    patch,
+    working_tree,
+)
 
 _PAGE_CHARACTERS = 6000
 _ENTRY_CHARACTERS = 1500
@@ -33,6 +40,8 @@ class RepoDiff:
     files: list[FileChange]
     patch: str
     error: PolyError | None = None
+    oversized: list[str] = field(default_factory=list)
+    """New and edited files that are left out by their size."""
 
 
 def read_log(
@@ -89,7 +98,9 @@ def diff_session(local: LocalSession, repos: Sequence[str] = ()) -> list[RepoDif
         path = local.checkout(repo)
         tree = working_tree(path)
         text = patch(path, repo.base_sha, tree, prefix=f"{repo.folder}/")
-        return RepoDiff(repo.name, repo.base_sha, changed_files(path, repo.base_sha, tree), text)
+        return RepoDiff(
+            repo.name, repo.base_sha, changed_files(path, repo.base_sha, tree), text, oversized=oversized_files(path)
+        )
 
     return [
         RepoDiff(repo.name, repo.base_sha, [], "", result) if isinstance(result, PolyError) else result

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from polyharness.delivery.verify.links import refresh_links
 from polyharness.errors import PolyError
+from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.operations.sessions.busy import refuse_while_agents_work
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.repos.address import Address
 from polyharness.repos.mirrors import held_mirror
-from polyharness.session.events.work import BaseMoved
+from polyharness.session.events.work import BaseMoved, RepoAdded
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import checkouts_moving
 from polyharness.session.state import SessionRepo
@@ -38,16 +39,22 @@ def update_session(local: LocalSession, repos: Sequence[str] = (), *, progress: 
         refuse_while_agents_work(local, [repo.name])
         with held_mirror(local.home, Address.parse(repo.url)) as mirror:
             mirror.refresh()
-            target = fetch_from_mirror(path, mirror, mirror.default_branch())
-        if target == repo.base_sha:
+            target = fetch_from_mirror(path, mirror, default_branch := mirror.default_branch())
+        if failure := checkpoint.failures.get(repo.name):
+            raise failure
+        moves = [event for event in session.events if isinstance(event, RepoAdded | BaseMoved)]
+        bases = [event.base_sha for event in moves if event.repo == repo.name]
+        has_moved = move_onto(path, bases=bases, default_branch=default_branch, target=target, may_rewrite=not in_place)
+        if target != repo.base_sha:
+            local.record(BaseMoved(repo=repo.name, base_sha=target))
+        elif not has_moved:
             return Update(repo.name, "current", repo.base_sha, target)
-        move_onto(path, base=repo.base_sha, target=target, may_rewrite=not in_place)
-        local.record(BaseMoved(repo=repo.name, base_sha=target))
         return Update(repo.name, "moved", repo.base_sha, target)
 
     with checkouts_moving(local):
         local.require_workspace()
-        results = for_each(local.state().select(repos), update, doing="Updating", progress=progress)
+        checkpoint, session = take_checkpoint(local), local.state()
+        results = for_each(session.select(repos), update, doing="Updating", progress=progress)
         for result in results.values():
             if isinstance(result, Update) and result.state == "moved":
                 refresh_links(local, result.repo)

@@ -2,22 +2,25 @@
 
 import hashlib
 import re
+import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.files import locked, write_atomically
-from polyharness.git import Git
 from polyharness.toolchains.base import Package, Site
-from polyharness.toolchains.borrowing import Borrower, alone_in, ignore, pattern_for, private_folder
+from polyharness.toolchains.borrowing import Borrower, alone_in, ignore, private_folder
 from polyharness.toolchains.manifests import read_json, read_text, table
 from polyharness.toolchains.node.clients import installed_client, workspace_root
 from polyharness.toolchains.node.installing import AS_INSTALLED, ENVIRONMENT, install
 from polyharness.toolchains.node.overrides import requirements
+from polyharness.toolchains.outputs import leaving_no_change
 from polyharness.toolchains.shell import Shell
+from polyharness.workspace.keeping.inventory import ignored_paths
 
 _BUILD_SCRIPTS = {"prepack", "prepare", "build"}
 _SHIPPING_KEYS = ("main", "module", "browser", "types", "exports", "bin", "files")
@@ -63,21 +66,6 @@ def _root(package: Package) -> Path:
     return workspace_root(package.folder, package.checkout) or package.folder
 
 
-@contextmanager
-def _ignoring_output(package: Package) -> Iterator[None]:
-    """Keep a build out of commits. Only new paths that the package ships count: an agent may be adding others."""
-    git = Git(package.checkout)
-    others = ("ls-files", "-z", "--others", "--exclude-standard", "--directory")
-    before = set(git.fields(*others))
-    try:
-        yield
-    finally:
-        manifest = read_json(package.folder / "package.json")
-        named = set(re.findall(r"[\w.-]+", " ".join(str(manifest.get(key, "")) for key in _SHIPPING_KEYS)))
-        new = [name for name in git.fields(*others) if name not in before and Path(name).name in named]
-        ignore(package.checkout, map(pattern_for, new))
-
-
 def _build(site: Site, package: Package, tarballs: dict[str, Path]) -> None:
     """Against the links made so far. In a workspace, the upstream's own set-up has seen to those."""
     root, scripts = _root(package), scripts_of(package.folder)
@@ -111,9 +99,21 @@ def _make(site: Site, package: Package, tarballs: dict[str, Path]) -> bytes:
     with alone_in(package.checkout):
         if not _is_built(package):
             return _pack(site, package)
-        with nullcontext() if site.throwaway else _ignoring_output(package):
+        again = partial(_build_again, site, package, tarballs)
+        with nullcontext() if site.throwaway else leaving_no_change([package.checkout], again, lock=nullcontext):
             _build(site, package, tarballs)
             return _pack(site, package)
+
+
+def _build_again(site: Site, package: Package, tarballs: dict[str, Path], copies: Mapping[Path, Path]) -> None:
+    """With a copy of what is installed, whose links to other folders of the repo are relative."""
+    copy = copies[package.checkout]
+    for name in (name for name in ignored_paths(package.checkout) if name.endswith("node_modules/")):
+        shutil.copytree(package.checkout / name, copy / name, symlinks=True, dirs_exist_ok=True)
+    twin = package.within(copy)
+    site = replace(site, shell=replace(site.shell, log=copy / ".git/log"))
+    _build(site, twin, tarballs)
+    _pack(site, twin)
 
 
 def _pack(site: Site, package: Package) -> bytes:

@@ -1,17 +1,33 @@
 """Taking a snapshot. It only reads the checkout: its index, stash, refs and files stay as they are."""
 
 import os
+import re
 import stat
 import tempfile
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from polyharness.git import Git, GitError
-from polyharness.workspace.objects import as_lines
-from polyharness.workspace.snapshot.model import GITLINK, SYMLINK, File, Flag, Snapshot, Staged, is_safe_path
-from polyharness.workspace.snapshot.operation import commits_named, git_folder, read_operation
+from polyharness.workspace.conversions import minding_modes, unlike_a_fresh_checkout, usual_modes
+from polyharness.workspace.limits import LARGEST_FILE, refuse_too_many
+from polyharness.workspace.objects import as_lines, object_sizes
+from polyharness.workspace.snapshot.memo import Memo
+from polyharness.workspace.snapshot.model import (
+    BRANCH_NAME,
+    GITLINK,
+    SYMLINK,
+    File,
+    Flag,
+    Oversized,
+    Snapshot,
+    Staged,
+    is_safe_path,
+)
+from polyharness.workspace.snapshot.operation import commits_named, read_operation
+from polyharness.workspace.snapshot.sparse import read_sparse
 from polyharness.workspace.snapshot.vault import Vault, quoted
 
 _STATUS = (
@@ -20,8 +36,7 @@ _STATUS = (
 )
 _ABSENT = "000000"
 _PLAIN_ENTRY = ord("H")
-# What git gives a file under the usual umasks.
-_USUAL_MODES = {stat.S_IFREG | bits for bits in (0o644, 0o664, 0o755, 0o775)}
+_COARSEST_CLOCK_NS = 2_000_000_000
 
 
 @dataclass
@@ -29,47 +44,60 @@ class _Findings:
     head: str | None = None
     branch: str | None = None
     paths: set[str] = field(default_factory=set)
+    unstaged: set[str] = field(default_factory=set)
+    """Where the disk may differ from the index."""
+    touched: set[str] = field(default_factory=set)
+    """Tracked files that were written since the last capture."""
     gitlinks: set[str] = field(default_factory=set)
     moved_submodules: set[str] = field(default_factory=set)
     index: dict[str, list[Staged]] = field(default_factory=dict)
     flags: dict[str, list[Flag]] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
+    oversized: dict[str, Oversized] = field(default_factory=dict)
     may_have_intents: bool = False
 
 
-def capture(vault: Vault, base: str, *, also: Iterable[str] = ()) -> Snapshot:
+def capture(vault: Vault, base: str, *, also: Collection[str] = (), branches: bool = True) -> Snapshot:
     """The state of the vault's checkout, with the paths in `also` even if they are unchanged or ignored."""
     try:
-        return _capture(vault, base, also)
+        return _capture(vault, base, also, branches)
     except (GitError, FileNotFoundError):
-        return _capture(vault, base, also)  # An agent can delete a file between its listing and its reading.
+        return _capture(vault, base, also, branches)  # An agent can delete a file between its listing and its reading.
 
 
-def _capture(vault: Vault, base: str, also: Iterable[str]) -> Snapshot:
+def carrying(vault: Vault, snapshot: Snapshot, paths: Iterable[str]) -> Snapshot:
+    """`snapshot` with some of its oversized files read after all."""
+    blobs = _store_blobs(vault, list(paths), {})
+    files = {path: File(mode=_file_mode((vault.repo / path).lstat()), blob=blob) for path, blob in blobs.items()}
+    carried = {path: snapshot.oversized[path].model_copy(update={"is_carried": True}) for path in blobs}
+    return snapshot.model_copy(update={"files": snapshot.files | files, "oversized": snapshot.oversized | carried})
+
+
+def _capture(vault: Vault, base: str, also: Iterable[str], with_branches: bool) -> Snapshot:
     checkout, found = vault.repo, _Findings(paths=set(also))
-    with ThreadPoolExecutor(1) as pool:
-        status = pool.submit(Git(checkout).fields, *_STATUS)
-        _find_what_status_hides(checkout, found)
+    memo, started = Memo.read(vault.folder, checkout), time.time_ns()
+    with ThreadPoolExecutor(2) as pool:
+        status = pool.submit(Git(checkout).fields, *minding_modes(checkout), *_STATUS)
+        listing = pool.submit(_read_refs, vault)
+        _find_what_status_hides(checkout, found, memo)
         _read_status(status.result(), found)
+    refuse_too_many(checkout, [row[2:] for row in status.result() if row[0] == "?"])
     if found.may_have_intents or found.flags:
         _find_intents(vault, found)
-    anchor = _anchor(vault, found.head, base)
+    refs = listing.result()
+    anchor = _anchor(vault, found.head, base, refs.get(vault.upstream), memo)
     if base not in (anchor, found.head) and not vault.git.commit_of(base):
         base = anchor  # A coworker moved the session's base to a commit that this checkout has not fetched.
     if anchor != found.head:
         _find_committed(vault, anchor, found)
+    converted = unlike_a_fresh_checkout(checkout, found.touched - found.paths)
+    found.paths |= converted
     operation, uncarried = read_operation(checkout)
     found.left_out |= {f".git/{name}": "it holds options for git" for name in uncarried}
-    for path in [path for path in found.paths if not is_safe_path(path)]:
-        found.paths.remove(path)
-        found.left_out[path] = "git cannot track that name"
-    modes = _modes(checkout, found)
-    links = {path: os.fsencode((checkout / path).readlink()) for path, mode in modes.items() if mode == SYMLINK}
-    blobs = _store_blobs(
-        vault,
-        [path for path, mode in modes.items() if mode not in (None, SYMLINK)],
-        links | {f".git/{name}": content for name, content in operation.items()},
-    )
+    files, operation_blobs = _store_files(vault, found, operation)
+    branches, tips = _other_branches(vault, refs, found, anchor) if with_branches else ({}, [])
+    memo.compared_until, memo.unsettled = started - _COARSEST_CLOCK_NS, sorted(found.touched & found.paths)
+    memo.write(vault.folder)
     return Snapshot(
         base=base,
         anchor=anchor,
@@ -78,28 +106,38 @@ def _capture(vault: Vault, base: str, also: Iterable[str]) -> Snapshot:
         commits=sorted({base, found.head or base, *commits_named(vault.git, operation)}),
         index=found.index,
         flags={path: sorted(flags) for path, flags in found.flags.items()},
-        files={path: File(mode=mode, blob=blobs[path]) if mode else None for path, mode in modes.items()},
+        files=files,
         submodules=dict.fromkeys(found.gitlinks)
         | {path: Git(checkout / path).commit_of("HEAD") for path in found.moved_submodules},
-        operation={name: blobs[f".git/{name}"] for name in operation},
+        operation=operation_blobs,
         left_out=found.left_out,
+        oversized=found.oversized,
+        branches=branches,
+        tips=tips,
+        sparse=read_sparse(checkout),
     )
 
 
-def _find_what_status_hides(checkout: Path, found: _Findings) -> None:
-    """Files that the index tells git not to look at, and permissions other than the executable bit."""
-    own = (git_folder(checkout) / "HEAD").stat().st_mode  # It shows the umask that git works under here.
-    usual = _USUAL_MODES | {own, own | (own & 0o444) >> 2}
-    folder = os.open(checkout, os.O_RDONLY)
+def _find_what_status_hides(checkout: Path, found: _Findings, memo: Memo) -> None:
+    """Files that the index tells git not to look at, permissions other than the executable bit, and recent writes."""
+    usual = usual_modes(checkout)
+    since, unsettled = memo.compared_until, set(map(os.fsencode, memo.unsettled))
+    folder, lstat = os.open(checkout, os.O_RDONLY), os.lstat
     try:
         for row in Git(checkout).read("ls-files", "-v", "-z").split(b"\0")[:-1]:
+            name = row[2:]
             try:
-                mode = os.lstat(row[2:], dir_fd=folder).st_mode
+                status = lstat(name, dir_fd=folder)
             except OSError:
                 mode = 0
+            else:
+                mode = status.st_mode
+                is_touched = status.st_ctime_ns >= since or name in unsettled
+                if is_touched and stat.S_ISREG(mode) and status.st_size <= LARGEST_FILE:
+                    found.touched.add(os.fsdecode(name))
             if row[0] == _PLAIN_ENTRY and (mode in usual or not stat.S_ISREG(mode)):
                 continue
-            tag, path = chr(row[0]), os.fsdecode(row[2:])
+            tag, path = chr(row[0]), os.fsdecode(name)
             found.paths.add(path)
             if tag.islower():
                 found.flags.setdefault(path, []).append("assume-unchanged")
@@ -120,6 +158,7 @@ def _read_status(rows: Iterable[str], found: _Findings) -> None:
                 found.left_out[path] = "it is a git repository of its own"
             case ["?", path]:
                 found.paths.add(path)
+                found.unstaged.add(path)
             case ["u", _, _, *modes, _, first, second, third, path]:
                 stages = enumerate(zip(modes, (first, second, third), strict=True), start=1)
                 found.index[path] = [_staged(mode, id, stage) for stage, (mode, id) in stages if mode != _ABSENT]
@@ -135,6 +174,8 @@ def _read_status(rows: Iterable[str], found: _Findings) -> None:
 def _note_change(found: _Findings, path: str, change: str, mode: str, id: str) -> None:
     found.paths.add(path)
     found.may_have_intents |= change[1] in "AD"
+    if change[1] != ".":
+        found.unstaged.add(path)
     if change[0] != ".":
         found.index[path] = [] if mode == _ABSENT else [_staged(mode, id, 0)]
     if mode == GITLINK:
@@ -161,9 +202,35 @@ def _staged(mode: str, id: str, stage: int) -> Staged:
     return Staged.model_validate({"mode": mode, "id": id, "stage": stage})
 
 
-def _anchor(vault: Vault, head: str | None, base: str) -> str:
-    starts = dict.fromkeys((head or base, base))
-    return next(filter(None, (vault.git.attempt("merge-base", start, vault.upstream) for start in starts)), base)
+def _read_refs(vault: Vault) -> dict[str, str]:
+    rows = Git(vault.repo).run("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", vault.upstream)
+    return {ref: commit for ref, _, commit in (row.partition(" ") for row in rows.split("\n") if row)}
+
+
+def _anchor(vault: Vault, head: str | None, base: str, upstream: str | None, memo: Memo) -> str:
+    if upstream is None:
+        return base
+    if (key := f"{head} {base} {upstream}") not in memo.anchors:
+        found = (vault.git.attempt("merge-base", start, upstream) for start in dict.fromkeys((head or base, base)))
+        memo.anchors = {key: next(filter(None, found), base)}
+    return memo.anchors[key]
+
+
+def _other_branches(
+    vault: Vault, refs: Mapping[str, str], found: _Findings, anchor: str
+) -> tuple[dict[str, str], list[str]]:
+    """With their unpushed tips. Every clone has the default branch, so that counts only with commits of its own."""
+    branches = {ref.removeprefix("refs/heads/"): tip for ref, tip in refs.items() if ref.startswith("refs/heads/")}
+    branches.pop(found.branch or "", None)
+    for name in [name for name in branches if not (name.isprintable() and re.match(BRANCH_NAME, name))]:
+        found.left_out[f".git/refs/heads/{name}"] = "a branch of that name is not carried"
+        del branches[name]
+    tips = set(branches.values()) - {anchor, refs.get(vault.upstream, anchor)}
+    if tips:
+        tips &= set(vault.git.run("rev-list", *tips, "--not", vault.pushed, "--").split())
+    if branches.get(vault.default_branch) not in tips:
+        branches.pop(vault.default_branch, None)
+    return branches, sorted(tips)
 
 
 def _find_committed(vault: Vault, anchor: str, found: _Findings) -> None:
@@ -177,8 +244,41 @@ def _find_committed(vault: Vault, anchor: str, found: _Findings) -> None:
             found.gitlinks.add(path)
 
 
+def _store_files(
+    vault: Vault, found: _Findings, operation: Mapping[str, bytes]
+) -> tuple[dict[str, File | None], dict[str, str]]:
+    """The snapshot's files, and the blobs of `operation`."""
+    for path in [path for path in found.paths if not is_safe_path(path)]:
+        found.paths.remove(path)
+        found.left_out[path] = "git cannot track that name"
+    modes = _modes(vault.repo, found)
+    links = {path: os.fsencode((vault.repo / path).readlink()) for path, mode in modes.items() if mode == SYMLINK}
+    blobs = _store_blobs(
+        vault,
+        [path for path, mode in modes.items() if mode not in (None, SYMLINK)],
+        links | {f".git/{name}": content for name, content in operation.items()},
+    )
+    files = {path: File(mode=mode, blob=blobs[path]) if mode else None for path, mode in modes.items()}
+    return files | _oversized_as_staged(vault, found), {name: blobs[f".git/{name}"] for name in operation}
+
+
+def _oversized_as_staged(vault: Vault, found: _Findings) -> dict[str, File]:
+    """One that git itself holds as it is on disk is not left out at all."""
+    if not found.oversized:
+        return {}
+    rows = (row.partition("\t") for row in vault.git.fields("ls-files", "-z", "--stage", "--", *found.oversized))
+    entries = ((path, *details.split()) for details, _, path in rows if path in found.oversized)
+    staged = {path: File(mode=mode, blob=id) for path, mode, id, stage in entries if stage == "0" and mode != GITLINK}
+    sizes = object_sizes(vault.git, (file.blob for file in staged.values()))
+    for path, file in staged.items():
+        is_unchanged = path not in found.unstaged and path not in found.flags
+        if is_unchanged and sizes.get(file.blob) == found.oversized[path].size:
+            del found.oversized[path]
+    return {path: file for path, file in staged.items() if "intent-to-add" not in found.flags.get(path, ())}
+
+
 def _modes(checkout: Path, found: _Findings) -> dict[str, str | None]:
-    """The mode of each path on disk, or None where no file is."""
+    """The mode of each path on disk, or None where there is no file to read."""
     real_folders = {"": True}
 
     def is_real_folder(path: str) -> bool:
@@ -190,15 +290,19 @@ def _modes(checkout: Path, found: _Findings) -> dict[str, str | None]:
     for path in sorted(found.paths):
         # Where a folder has become a link, the old path leads to some other file, perhaps outside the checkout.
         mode = _mode(checkout / path) if is_real_folder(path.rpartition("/")[0]) else 0
-        if stat.S_ISLNK(mode):
-            modes[path] = SYMLINK
-        elif stat.S_ISREG(mode) and not os.access(checkout / path, os.R_OK):
-            found.left_out[path] = "it cannot be read"
-        elif stat.S_ISREG(mode):
-            modes[path] = f"100{mode & 0o777:03o}"
+        if not stat.S_ISREG(mode):
+            modes[path] = SYMLINK if stat.S_ISLNK(mode) else None
+        elif (status := (checkout / path).lstat()).st_size > LARGEST_FILE:
+            modes[path], found.oversized[path] = None, Oversized(size=status.st_size, modified=status.st_mtime_ns)
+        elif os.access(checkout / path, os.R_OK):
+            modes[path] = _file_mode(status)
         else:
-            modes[path] = None
+            found.left_out[path] = "it cannot be read"
     return modes
+
+
+def _file_mode(status: os.stat_result) -> str:
+    return f"100{status.st_mode & 0o777:03o}"
 
 
 def _mode(path: Path) -> int:

@@ -42,7 +42,8 @@ def _safe_path(path: str) -> str:
 
 RepoPath = Annotated[str, AfterValidator(_safe_path)]
 ObjectId = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
-Branch = Annotated[str, Field(pattern=r"^[^-\x00-\x20\x7f~^:?*\[\\][^\x00-\x20\x7f~^:?*\[\\]*$")]
+BRANCH_NAME = r"^[^-\x00-\x20\x7f~^:?*\[\\][^\x00-\x20\x7f~^:?*\[\\]*$"
+Branch = Annotated[str, Field(pattern=BRANCH_NAME)]
 Flag = Literal["intent-to-add", "assume-unchanged", "skip-worktree"]
 
 
@@ -60,6 +61,20 @@ class Staged(_Part):
     mode: Literal["100644", "100755", "120000", "160000"]
     id: ObjectId
     stage: Annotated[int, Field(ge=0, le=3)] = 0
+
+
+class Oversized(_Part):
+    """How to tell, without reading it, whether a file has changed."""
+
+    size: int
+    modified: int
+    is_carried: bool = False
+    """Its author asked for it, so `files` has it after all."""
+
+
+class Sparse(_Part):
+    patterns: str
+    cone: bool
 
 
 class Snapshot(_Part):
@@ -83,6 +98,15 @@ class Snapshot(_Part):
     """git's own files for a merge, rebase, cherry-pick or revert in progress, and their blobs."""
     left_out: dict[str, str] = Field(default_factory=dict)
     """Paths that could not be carried, each with the reason."""
+    oversized: dict[RepoPath, Oversized] = Field(default_factory=dict)
+    """New and edited files that were not read. `files` has each as the index does."""
+    branches: dict[Branch, ObjectId] = Field(default_factory=dict)
+    """The local branches other than `branch`."""
+    tips: list[ObjectId] = Field(default_factory=list)
+    """Those of their commits that were not pushed, and so are carried."""
+    sparse: Sparse | None = None
+    submodule_packs: dict[RepoPath, ObjectId] = Field(default_factory=dict)
+    """For a submodule, a blob that is a pack of the commits which its remote lacks. Only a shared snapshot has any."""
 
     @classmethod
     def decode(cls, content: bytes) -> Self:
@@ -106,16 +130,17 @@ class Snapshot(_Part):
         """The blobs that it needs besides those of its commits, each with a path that has it."""
         return (
             {blob: f".git/{name}" for name, blob in self.operation.items()}
+            | {blob: f".git/modules/{path}" for path, blob in self.submodule_packs.items()}
             | {one.id: path for path, stages in self.index.items() for one in stages if one.mode != GITLINK}
             | {file.blob: path for path, file in self.files.items() if file}
         )
 
     def has_same_work(self, other: "Snapshot") -> bool:
         """The base is left aside: a coworker's `poly update` moves it without touching this checkout."""
-        unrelated = {"base", "commits"}
+        unrelated = {"base", "commits", "tips", "submodule_packs"}
         return self.model_dump(exclude=unrelated) == other.model_dump(exclude=unrelated)
 
     def is_pristine(self, branch: str) -> bool:
         """Whether a fresh checkout of the base on `branch` is the same thing."""
-        changes = self.index or self.flags or self.files or self.submodules or self.operation or self.left_out
-        return not changes and self.branch == branch and self.head == self.base == self.anchor
+        tables = (self.index, self.flags, self.files, self.submodules, self.operation, self.left_out, self.branches)
+        return not any(tables) and not self.sparse and self.branch == branch and self.head == self.base == self.anchor

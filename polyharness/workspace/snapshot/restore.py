@@ -1,4 +1,4 @@
-"""Putting a checkout into a snapshot's state, and checking the result.
+"""Putting a checkout into a snapshot's state.
 
 The snapshot's files are written by this code, never checked out by git, so no hook or filter sees them on the way.
 """
@@ -11,54 +11,43 @@ from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.git import Git
-from polyharness.workspace.objects import read_objects
-from polyharness.workspace.snapshot.capture import capture
-from polyharness.workspace.snapshot.model import SYMLINK, File, Flag, Snapshot
+from polyharness.workspace.keeping.keep import Keep
+from polyharness.workspace.keeping.overwriting import in_the_way
+from polyharness.workspace.objects import NO_HOOKS, nul_separated, read_objects
+from polyharness.workspace.snapshot.model import GITLINK, SYMLINK, File, Flag, Snapshot
 from polyharness.workspace.snapshot.operation import branch_being_rebased, clear_operation, write_operation
+from polyharness.workspace.snapshot.sparse import write_sparse
 from polyharness.workspace.snapshot.vault import Vault
+from polyharness.workspace.submodules import add_commits, clone_submodules, is_checked_out, move_submodule
 
-_NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false")
 
+def restore(vault: Vault, snapshot: Snapshot, *, over: Snapshot | None = None) -> dict[str, str]:
+    """The checkout is a fresh one of the snapshot's anchor, or else `over` is a kept snapshot of how it is now.
 
-def restore(vault: Vault, snapshot: Snapshot, *, over: Snapshot | None = None) -> None:
-    """The checkout is a fresh one of the snapshot's anchor, or else `over` is a kept snapshot of how it is now."""
+    Returns the files that were in the way and that `over` lacks, each with where it is now.
+    """
     checkout, git = vault.repo, Git(vault.repo).with_env(GIT_LITERAL_PATHSPECS="1")
     vault.copy_to_repo(snapshot)
     operation = dict(zip(snapshot.operation, read_objects(git, snapshot.operation.values()), strict=True))
     ignored: set[str] = set()
+    set_aside = {}
     if over:
         _check_branches(git, snapshot, operation, over)
-        _return_to(git, checkout, snapshot.anchor, over)
-        ignored = _ignored_among(git, snapshot.files)
+        set_aside = _return_to(git, checkout, snapshot.anchor, over)
+        ignored = _ignored_among(git, checkout, snapshot.files)
+    if snapshot.submodules and git.is_ancestor(snapshot.anchor, vault.upstream):
+        # Only now, while .gitmodules is the default branch's, are the URLs not the snapshot's to choose.
+        with suppress(PolyError):
+            clone_submodules(checkout, snapshot.submodules, hooks=False)
     _set_head(git, snapshot)
+    _set_branches(git, snapshot, vault.default_branch, is_fresh=over is None)
     _set_index(git, snapshot)
-    _write_files(git, checkout, {path: file for path, file in snapshot.files.items() if path not in ignored})
-    for path, commit in snapshot.submodules.items():
-        _move_submodule(git, checkout, path, commit)
+    write_files(git, checkout, {path: file for path, file in snapshot.files.items() if path not in ignored})
+    _set_submodules(git, checkout, snapshot)
     write_operation(checkout, operation)
-    git.attempt(*_NO_HOOKS, "update-index", "-q", "--unmerged", "--refresh")
-
-
-def differences(vault: Vault, wanted: Snapshot) -> dict[str, str]:
-    """Where the checkout does not match the hashes in `wanted`, and what `wanted` left out: a reason for each path."""
-    found = capture(vault, wanted.base, also=wanted.files)
-    result = {path: f"left out: {reason}" for path, reason in wanted.left_out.items()}
-    if (found.head, found.branch) != (wanted.head, wanted.branch):
-        result["HEAD"] = "it is not where it was"
-    comparisons: list[tuple[Mapping[str, object], Mapping[str, object], str]] = [
-        (wanted.index, found.index, "what is staged differs"),
-        (wanted.flags, found.flags, "its flags in the index differ"),
-        (wanted.files, {path: found.files.get(path) for path in wanted.files}, "it could not be written as it was"),
-    ]
-    for expected, actual, reason in comparisons:
-        result |= {path: reason for path in {*expected, *actual} if expected.get(path) != actual.get(path)}
-    for name, blob in wanted.operation.items():
-        if found.operation.get(name) != blob:
-            result[f".git/{name}"] = "what could run a command or move a ref was left out"
-    for path, commit in wanted.submodules.items():
-        if found.submodules.get(path) != commit:
-            result[path] = f"the submodule was at {commit or 'its pin'}; fetch that commit and check it out there"
-    return dict(sorted(result.items()))
+    write_sparse(checkout, snapshot.sparse)
+    git.attempt(*NO_HOOKS, "update-index", "-q", "--unmerged", "--refresh")
+    return set_aside
 
 
 def _check_branches(git: Git, snapshot: Snapshot, operation: Mapping[str, bytes], over: Snapshot) -> None:
@@ -73,32 +62,55 @@ def _check_branches(git: Git, snapshot: Snapshot, operation: Mapping[str, bytes]
             )
 
 
-def _return_to(git: Git, checkout: Path, anchor: str, over: Snapshot) -> None:
-    """Ignored files, such as installed dependencies, stay."""
+def _return_to(git: Git, checkout: Path, anchor: str, over: Snapshot) -> dict[str, str]:
+    """Ignored files, such as installed dependencies, stay, unless the anchor has a file in their place."""
+    unsaved = {*over.oversized, *over.left_out}
+    tracked = _files_in(git.fields("ls-files", "-z", "--stage"))
+    writing = tracked | _files_in(git.fields("ls-tree", "-r", "-z", anchor))
+    obstacles = in_the_way(checkout, writing, {*tracked, *over.files} - unsaved)
+    place = Keep.within(checkout).take(checkout, obstacles, by="resume").files if obstacles else checkout
+    write_sparse(checkout, None)
     _set_flags(git, over.flags, prefix="--no-")
-    _delete(checkout, over.files)
+    _delete(checkout, over.files.keys() - unsaved)
     clear_operation(checkout)
-    git.run(*_NO_HOOKS, "read-tree", "--reset", "-u", anchor)
+    git.run(*NO_HOOKS, "read-tree", "--reset", "-u", anchor)
+    return {path: f"your own file was in the way, and is now {place / path}" for path in obstacles}
 
 
-def _ignored_among(git: Git, paths: Iterable[str]) -> set[str]:
+def _files_in(listing: Iterable[str]) -> set[str]:
+    return {row.partition("\t")[2] for row in listing if not row.startswith(GITLINK)}
+
+
+def _ignored_among(git: Git, checkout: Path, paths: Iterable[str]) -> set[str]:
     """No snapshot holds these, so they are never overwritten."""
-    tracked = set(git.fields("ls-files", "-z"))
-    return {path for path in paths if path not in tracked and git.path and (git.path / path).is_file()}
+    untracked = set(paths) - set(git.fields("ls-files", "-z"))
+    return {path for path in untracked if path in in_the_way(checkout, [path], ())}
 
 
 def _set_head(git: Git, snapshot: Snapshot) -> None:
-    update = (*_NO_HOOKS, "update-ref", "-m", "poly resume", "--no-deref")
+    update = (*NO_HOOKS, "update-ref", "-m", "poly resume", "--no-deref")
     if snapshot.branch is None:
         git.run(*update, "HEAD", snapshot.head or snapshot.anchor)
         return
     ref = f"refs/heads/{snapshot.branch}"
     git.run(*update, *((ref, snapshot.head) if snapshot.head else ("-d", ref)))
-    git.run(*_NO_HOOKS, "symbolic-ref", "HEAD", ref)
+    git.run(*NO_HOOKS, "symbolic-ref", "HEAD", ref)
+
+
+def _set_branches(git: Git, snapshot: Snapshot, default_branch: str, *, is_fresh: bool) -> None:
+    """A branch that was here before only ever moves forward. What cannot be set shows up among the differences."""
+    rows = git.run("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").split("\n")
+    here = {name: tip for name, _, tip in (row.partition(" ") for row in rows if row)}
+    for name in here.keys() - {snapshot.branch, default_branch, *snapshot.branches} if is_fresh else ():
+        git.run(*NO_HOOKS, "update-ref", "-d", f"refs/heads/{name}")
+    for name, tip in snapshot.branches.items():
+        old = here.get(name)
+        if name != snapshot.branch and old != tip and (is_fresh or old is None or git.is_ancestor(old, tip)):
+            git.attempt(*NO_HOOKS, "update-ref", "--no-deref", "-m", "poly resume", f"refs/heads/{name}", tip)
 
 
 def _set_index(git: Git, snapshot: Snapshot) -> None:
-    git.run(*_NO_HOOKS, "read-tree", *(("--reset", snapshot.head) if snapshot.head else ("--empty",)))
+    git.run(*NO_HOOKS, "read-tree", *(("--reset", snapshot.head) if snapshot.head else ("--empty",)))
     rows = [f"0 {'0' * len(snapshot.anchor)} 0\t{path}" for path in snapshot.index]
     intents = {
         path: stages for path, stages in snapshot.index.items() if "intent-to-add" in snapshot.flags.get(path, ())
@@ -106,7 +118,7 @@ def _set_index(git: Git, snapshot: Snapshot) -> None:
     for path, stages in snapshot.index.items():
         rows += [f"{one.mode} {one.id} {one.stage}\t{path}" for one in stages if path not in intents]
     if rows:
-        git.run(*_NO_HOOKS, "update-index", "-z", "--index-info", stdin=_nul_separated(rows))
+        git.run(*NO_HOOKS, "update-index", "-z", "--index-info", stdin=nul_separated(rows))
     if modes := {path: stages[0].mode for path, stages in intents.items() if stages}:
         _add_intents(git, modes)
     _set_flags(git, snapshot.flags, prefix="--")
@@ -118,17 +130,26 @@ def _add_intents(git: Git, modes: Mapping[str, str]) -> None:
             if _make_folders(Path(scratch), path):
                 stand_in = Path(scratch, path)
                 stand_in.symlink_to("nowhere") if mode == SYMLINK else stand_in.touch(int(mode[3:], 8))
-        add = ("--work-tree", scratch, "add", "-N", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
-        git.run(*_NO_HOOKS, *add, stdin=_nul_separated(modes))
+        add = (
+            "--work-tree",
+            scratch,
+            "add",
+            "-N",
+            "--force",
+            "--sparse",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+        )
+        git.run(*NO_HOOKS, *add, stdin=nul_separated(modes))
 
 
 def _set_flags(git: Git, flags: Mapping[str, list[Flag]], *, prefix: str) -> None:
     for flag in ("assume-unchanged", "skip-worktree"):
         if paths := [path for path in flags if flag in flags[path]]:
-            git.run(*_NO_HOOKS, "update-index", prefix + flag, "-z", "--stdin", stdin=_nul_separated(paths))
+            git.run(*NO_HOOKS, "update-index", prefix + flag, "-z", "--stdin", stdin=nul_separated(paths))
 
 
-def _write_files(git: Git, checkout: Path, files: Mapping[str, File | None]) -> None:
+def write_files(git: Git, checkout: Path, files: Mapping[str, File | None]) -> None:
     _delete(checkout, files)
     present = {path: file for path, file in files.items() if file}
     for (path, file), content in zip(
@@ -167,16 +188,11 @@ def _make_folders(root: Path, path: str) -> bool:
     return True
 
 
-def _move_submodule(git: Git, checkout: Path, path: str, commit: str | None) -> None:
-    """Only one that is here already: a new one's URL would be the snapshot's to choose."""
-    if not _make_folders(checkout, f"{path}/.git") or not (checkout / path / ".git").exists():
-        return
-    if commit := commit or git.attempt("rev-parse", "--verify", "--quiet", f":0:{path}"):
-        submodule = Git(checkout / path)
-        if not submodule.commit_of(commit):
-            submodule.attempt(*_NO_HOOKS, "fetch", "--quiet", "origin", commit)
-        submodule.attempt(*_NO_HOOKS, "checkout", "--quiet", "--detach", commit, "--")
-
-
-def _nul_separated(rows: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(row) + b"\0" for row in rows)
+def _set_submodules(git: Git, checkout: Path, snapshot: Snapshot) -> None:
+    for path, moved_to in snapshot.submodules.items():
+        if not _make_folders(checkout, f"{path}/.git") or not is_checked_out(checkout, path):
+            continue
+        if blob := snapshot.submodule_packs.get(path):
+            add_commits(checkout / path, git.read("cat-file", "blob", blob))
+        if commit := moved_to or git.attempt("rev-parse", "--verify", "--quiet", f":0:{path}"):
+            move_submodule(checkout / path, commit)

@@ -1,6 +1,7 @@
 """Where the objects of one repo's snapshots are kept. It belongs to the session, so it outlives the checkout."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +12,8 @@ from typing import BinaryIO, cast
 
 from polyharness.errors import PolyError
 from polyharness.git import Git, GitError
-from polyharness.workspace.objects import as_lines
+from polyharness.workspace.limits import LARGEST_FILE
+from polyharness.workspace.objects import as_lines, object_sizes
 from polyharness.workspace.snapshot.model import Snapshot
 
 
@@ -38,16 +40,20 @@ class Vault:
     @property
     def pushed(self) -> str:
         """The argument of `git rev-list` for all that the remote has."""
-        return "--remotes=origin" if self._is_checkout else "--branches"
+        return "--remotes=origin" if self.is_checkout else "--branches"
 
     @property
     def upstream(self) -> str:
-        return f"refs/{'remotes/origin' if self._is_checkout else 'heads'}/{self.default_branch}"
+        return f"refs/{'remotes/origin' if self.is_checkout else 'heads'}/{self.default_branch}"
 
     def keep(self, snapshot: Snapshot, previous: Snapshot | None) -> None:
         """Copy in what only the checkout has. All that `previous` needs is here already."""
-        objects = [line for line in self._objects(snapshot, previous) if not self._is_loose(line)]
-        self._write_pack(objects, self.folder)
+        lines = (line for line in self._objects(snapshot, previous) if line[0] != "-" and not self._is_loose(line))
+        objects = {line.partition(" ")[0]: line for line in lines}
+        for id, size in object_sizes(self.git, objects).items():
+            if size > LARGEST_FILE and self._link(id):
+                del objects[id]
+        self._write_pack(objects.values(), self.folder)
 
     def copy_to_repo(self, snapshot: Snapshot) -> None:
         self._write_pack(self._objects(snapshot, None), self._repo_objects)
@@ -81,10 +87,10 @@ class Vault:
 
     def _objects(self, snapshot: Snapshot, previous: Snapshot | None) -> list[str]:
         """In the form that `git pack-objects` reads: `ID PATH` for an object, `-ID` for a base of deltas."""
-        known_commits = {snapshot.anchor, *(previous.commits if previous else ())}
+        known_commits = {snapshot.anchor, *((*previous.commits, *previous.tips) if previous else ())}
         known_blobs = previous.blobs() if previous else {}
         lines = []
-        if commits := [commit for commit in snapshot.commits if commit not in known_commits]:
+        if commits := [commit for commit in (*snapshot.commits, *snapshot.tips) if commit not in known_commits]:
             upstream = self.git.commit_of(self.upstream)
             revisions = [*commits, *(f"^{known}" for known in (*known_commits, upstream) if known)]
             lines = self.git.run("rev-list", "--objects-edge", "--stdin", stdin=as_lines(revisions)).split("\n")
@@ -114,11 +120,27 @@ class Vault:
             if process.returncode:
                 raise GitError(arguments, process.returncode, complaint.decode(errors="replace"))
 
+    def _link(self, id: str) -> bool:
+        """Keep a large object by a hard link to the files that hold it, so that it is neither read nor copied."""
+        loose = self._repo_objects / id[:2] / id[2:]
+        indexes = (one for one in self._repo_objects.glob("pack/*.idx") if bytes.fromhex(id) in one.read_bytes())
+        files = [loose] if loose.exists() else next(([one.with_suffix(".pack"), one] for one in indexes), [])
+        for file in files:
+            target = self.folder / file.relative_to(self._repo_objects)
+            target.parent.mkdir(exist_ok=True)
+            try:
+                target.hardlink_to(file)
+            except FileExistsError:
+                continue
+            except OSError:  # The checkout is on another file system.
+                Path(shutil.copy(file, self.folder / "incoming")).replace(target)
+        return bool(files)
+
     def _is_loose(self, line: str) -> bool:
         return (self.folder / line[:2] / line.partition(" ")[0][2:]).exists()
 
     @property
-    def _is_checkout(self) -> bool:
+    def is_checkout(self) -> bool:
         return (self.repo / ".git").exists()
 
     @cached_property

@@ -178,14 +178,17 @@ def test_configs_own_install_keeps_an_unreleased_link_and_builds_with_it(scene):
 
 
 @pytest.mark.parametrize("scene", ["npm"], indirect=True)
-def test_with_no_gitignore_linking_leaves_nothing_to_commit_but_an_edit_made_meanwhile(scene):
+def test_with_no_gitignore_building_and_linking_leave_nothing_to_commit_but_edits_made_meanwhile(scene, tmp_path):
     manifest = {"name": "lib", "version": "1.0.0", "main": "dist/index.js"}
-    manifest["scripts"] = {"build": "mkdir -p dist && cp source.js dist/index.js && touch by-an-agent.js"}
-    scene.org.add("lib", {"package.json": json.dumps(manifest), "source.js": "module.exports = () => 1\n"})
+    build = "mkdir -p dist && cp source.js dist/index.js && echo built > README.md"
+    manifest["scripts"] = {"build": f"{build} && touch {tmp_path}/workspace/lib/by-an-agent.js"}
+    source = {"source.js": "module.exports = () => 1\n", "README.md": "lib\n"}
+    scene.org.add("lib", {"package.json": json.dumps(manifest), **source})
     app = {"name": "app", "dependencies": {"lib": "^1.0.0"}}
     scene.org.add("app", {"package.json": json.dumps(app)})
-    scene.configure("app", setup="npm pkg set description=edited")
+    scene.configure("app", setup=f"cd {tmp_path}/workspace/app && npm pkg set description=edited")
     scene.open("lib", "app")
+    (tmp_path / "workspace").symlink_to(scene.local.workspace)
 
     assert set_up(scene.local).succeeded
 

@@ -1,9 +1,7 @@
 """The steps between choosing a session and working in it: restoring, consent and installing."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 
-from polyharness.handoff.installed import installing
 from polyharness.handoff.rebuild import MINE
 from polyharness.handoff.trust import concerns, grant_trust
 from polyharness.operations.delivery.setup import Setup, set_up
@@ -61,17 +59,16 @@ async def install_new(app: PolyApp, local: LocalSession, own: Sequence[str], for
     if foreign and not await app.push_screen_wait(Confirm("Install?", warning, "Install")):
         app.tell(f"Nothing was installed. `poly setup -s {short_id(local.id)}` does it later.")
     else:
-        await install(app, local, list(dict.fromkeys([*own, *foreign])), resumed=False)
+        await install(app, local, list(dict.fromkeys([*own, *foreign])))
 
 
-async def install(app: PolyApp, local: LocalSession, repos: Sequence[str] | None, *, resumed: bool = True) -> None:
+async def install(app: PolyApp, local: LocalSession, repos: Sequence[str] | None) -> None:
     """A failure is told, and does not keep the person from their session."""
     if repos is not None and not repos:
         return
 
     def work(progress: Progress) -> Setup:
-        with installing(local) if resumed else nullcontext():
-            return set_up(local, repos, progress=progress)
+        return set_up(local, repos, progress=progress)
 
     try:
         setup = await perform(app, "Installing", work)

@@ -167,7 +167,7 @@ class SessionCommands(SessionPage):
         from polyharness.operations.sessions.close import close_session
         from polyharness_tui.screens.home import HomeScreen
 
-        about = "Its workspace is deleted, unless that would lose work. It can be resumed later."
+        about = "Its workspace goes, but what cannot be made again is kept. It can be resumed later."
         if await self.app.push_screen_wait(Confirm("Close the session?", about, "Close it")):
             await perform(self.poly, "Closing", lambda progress: close_session(self.local, progress=progress))
             self.enter(HomeScreen())
