@@ -30,7 +30,7 @@ class Vault:
         """git in the repo, reading objects from both places and writing them here."""
         (self.folder / "pack").mkdir(parents=True, exist_ok=True)
         lent = quoted(os.fspath(self._repo_objects))
-        return Git(self.repo).with_env(
+        return Git.at(self.repo).with_env(
             GIT_OBJECT_DIRECTORY=os.fspath(self.folder),
             GIT_ALTERNATE_OBJECT_DIRECTORIES=lent,
             GIT_NO_REPLACE_OBJECTS="1",
@@ -105,7 +105,7 @@ class Vault:
         with tempfile.TemporaryFile() as request:
             request.write(as_lines(wanted))
             request.seek(0)
-            writer = self.git if objects == self.folder else Git(self.repo)
+            writer = self.git if objects == self.folder else Git.at(self.repo)
             with (
                 self._streaming("pack-objects", "--quiet", "--stdout", "--window=0", stdin=request) as pack,
                 self._streaming("index-pack", "--stdin", stdin=pack, git=writer) as output,
@@ -146,7 +146,7 @@ class Vault:
     @cached_property
     def _repo_objects(self) -> Path:
         usual = self.repo / ".git/objects"
-        return usual if usual.is_dir() else self.repo / Git(self.repo).run("rev-parse", "--git-path", "objects")
+        return usual if usual.is_dir() else self.repo / Git.at(self.repo).run("rev-parse", "--git-path", "objects")
 
 
 def quoted(path: str) -> str:
