@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from polyharness import activity
 from polyharness.errors import PolyError
@@ -35,6 +36,16 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def appending(log: Path) -> Iterator[TextIO]:
+    """A log that only its owner can read, since redaction may miss something."""
+    log.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    log.parent.chmod(0o700)
+    with open(log, "a", 1, "utf-8", "replace", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        os.fchmod(file.fileno(), 0o600)
+        yield file
 
 
 @contextmanager

@@ -29,6 +29,7 @@ _UNATTENDED = {
 _USUAL_ORIGIN = re.compile(r'^\[remote "origin"\]\n\turl = ([^\s"\\#;]+)$', re.MULTILINE)
 # From a fetch, from a push, and from an older git's push to an empty repo.
 _HASH_MISMATCH = re.compile("mismatched algorithms|support this repository's hash algorithm|unexpected capabilities")
+_WITH_HOOKS = {"am", "checkout", "cherry-pick", "commit", "merge", "pull", "push", "rebase", "revert", "switch"}
 
 _running: set[subprocess.Popen[bytes]] = set()
 _interrupted = threading.Event()
@@ -121,15 +122,33 @@ class Git:
         place = ["-C", os.fspath(self.path), *["--git-dir=."] * self.bare] if self.path else []
         # Without a ceiling, a damaged checkout would silently resolve to the repository around it.
         ceiling = {"GIT_CEILING_DIRECTORIES": os.fspath(self.path.resolve().parent)} if self.path else {}
-        with _launch(
-            ["git", *place, *_words(arguments)], _UNATTENDED | ceiling | dict(self.env or {}), stdin
-        ) as process:
+        env = _UNATTENDED | ceiling | dict(self.env or {})
+        with (
+            self._guarding_hooks(words := _words(arguments)) as guard,
+            _launch(["git", *place, *guard, *words], env, stdin) as process,
+        ):
             _running.add(process)
             try:
                 yield process
             finally:
                 _running.discard(process)
                 _terminate(process)
+
+    @contextmanager
+    def _guarding_hooks(self, words: list[str]) -> Iterator[list[str]]:
+        """Options with which the checkout's hooks, which are the repo's code, get no secret variables."""
+        may_run_hooks = self.path and not self.bare and _subcommand(words) in _WITH_HOOKS
+        asking = ("rev-parse", "--path-format=absolute", "--git-path", "hooks", "--git-dir")
+        folder, _, git_folder = ((may_run_hooks and self.attempt(*asking)) or "").partition("\n")
+        if not (self.path and folder and (hooks := _hooks_in(Path(folder)))):
+            yield []
+            return
+        from polyharness.config.patterns import NamedRepo
+        from polyharness.variables.hooks import stand_ins
+
+        repo = NamedRepo(self.path.name, origin_url(self.path))
+        with stand_ins(hooks, repo, self.env or {}, Path(git_folder)) as guarded:
+            yield ["-c", f"core.hooksPath={guarded}"]
 
 
 def is_bare(path: Path) -> bool:
@@ -209,6 +228,10 @@ def _words(arguments: Sequence[Argument]) -> list[str]:
     if any("\0" in word for word in words):
         raise PolyError("A name with a NUL character cannot be passed to git.")
     return words
+
+
+def _hooks_in(folder: Path) -> list[Path]:
+    return [file for file in folder.glob("*") if not file.suffix and file.is_file() and os.access(file, os.X_OK)]
 
 
 def _subcommand(arguments: Sequence[str]) -> str:

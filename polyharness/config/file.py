@@ -9,7 +9,8 @@ from polyharness.config.forges import ForgesConfig
 from polyharness.config.graph import GraphConfig
 from polyharness.config.memory import MemoryConfig
 from polyharness.config.parsing import parse_toml, read_text
-from polyharness.config.repos import ReposConfig
+from polyharness.config.patterns import RepoRef
+from polyharness.config.repos import ReposConfig, RepoSettings
 from polyharness.config.rollout import RolloutConfig
 from polyharness.config.sessions import SessionsConfig
 from polyharness.config.sharing import SharingConfig
@@ -22,6 +23,10 @@ class Config(
     AgentsConfig, ForgesConfig, GraphConfig, MemoryConfig, ReposConfig, RolloutConfig, SessionsConfig, SharingConfig
 ):
     """All settings. A missing file is the same as an empty one."""
+
+    def for_repo(self, repo: RepoRef) -> RepoSettings:
+        tokens = tuple(forge.token_env for forge in self.forges.values() if forge.token_env)
+        return super().for_repo(repo).with_forge_tokens(tokens)
 
 
 def load_config(home: Home) -> Config:

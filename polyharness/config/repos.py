@@ -2,7 +2,7 @@
 
 from functools import reduce
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator
 
@@ -88,6 +88,17 @@ class RepoSettings(ProjectSettings):
     projects: dict[str, ProjectSettings] = Field(
         default_factory=dict, description="Settings for the projects of a monorepo, by folder."
     )
+
+    _forge_tokens: tuple[str, ...] = PrivateAttr(default=())
+
+    @property
+    def forge_tokens(self) -> tuple[str, ...]:
+        """The variables that config names as a `token_env`. They go wherever a repo's settings go, to be withheld."""
+        return self._forge_tokens
+
+    def with_forge_tokens(self, names: tuple[str, ...]) -> Self:
+        self._forge_tokens = names
+        return self
 
     @field_validator("pass_env")
     @classmethod

@@ -70,6 +70,12 @@ def git_credentials(config: ForgesConfig, host: str | None, kind: ForgeKind | No
     }
 
 
+def token_variables(config: ForgesConfig, host: str | None) -> list[str]:
+    """Those in which the token for this host may be."""
+    site = find_site(config, host, None) if host else None
+    return _variables(config, site) if site else []
+
+
 def how_to_sign_in(config: ForgesConfig, site: Site) -> str:
     if variables := _variables(config, site):
         step = f"Set {variables[0]} to a token for {site.host}"

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from fnmatch import translate
 
+from polyharness.config import load_config
 from polyharness.errors import UsageError
 from polyharness.git import Git
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
@@ -34,13 +35,15 @@ class Concerns:
     unknown_remotes: list[str]
     manifests: list[str]
     agent_settings: list[str]
+    secrets: list[str]
+    """The secret variables that `pass_env` would give their code, each with its repo."""
 
 
 def concerns(local: LocalSession) -> Concerns | None:
     """None if the workspace holds nobody else's code, or the person has agreed to run it."""
     if is_trusted(local):
         return None
-    session, writer = local.state(), local.writer
+    session, writer, config = local.state(), local.writer, load_config(local.home)
     changed = [
         f"{session.repos[repo].folder}/{path}"
         for repo, digest in latest_checkpoint(local, session).snapshots.items()
@@ -56,6 +59,7 @@ def concerns(local: LocalSession) -> Concerns | None:
         unknown_remotes=[repo.url for repo in unknown],
         manifests=_among(changed, _MANIFESTS),
         agent_settings=_among([*changed, *theirs], _AGENT_SETTINGS),
+        secrets=[f"{name} to {repo.name}" for repo in checkouts for name in config.for_repo(repo).pass_env],
     )
 
 

@@ -18,6 +18,7 @@ from polyharness import activity
 from polyharness.agents.permissions import Approve, Policy
 from polyharness.agents.processes import MARK, is_alive, runs_under_agent, wait_until
 from polyharness.errors import PolyError, UsageError
+from polyharness.files import appending
 from polyharness.session.local import LocalSession
 from polyharness.supervisor.address import Address, log_file, supervisor_command, supervisor_processes
 from polyharness.supervisor.protocol import (
@@ -186,9 +187,8 @@ class Supervisor:
     def _launch(self) -> subprocess.Popen[bytes]:
         log = log_file(self.local)
         self.local.require_workspace()
-        log.parent.mkdir(exist_ok=True)
         activity.log(f"starting the supervisor, which logs to {log}")
-        with log.open("ab") as output:
+        with appending(log) as output:
             return subprocess.Popen(
                 supervisor_command(self.local),
                 cwd="/",

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from polyharness.toolchains.borrowing import Borrower
 from polyharness.toolchains.shell import Shell
+from polyharness.variables.access import Access
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Package:
     folder: Path
     cache: Path | None = None
     """A folder for what is made from these very sources, shared by all their consumers. None if they may change."""
+    access: Access = field(default_factory=Access)
+    """For its own build, which must not get what config passes to the consumer."""
 
     def within(self, copy: Path) -> "Package":
         """The same package in a copy of its checkout."""

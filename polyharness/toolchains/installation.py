@@ -16,6 +16,7 @@ from polyharness.toolchains.preparing import copy_files, keeping_patches
 from polyharness.toolchains.projects import ROOT, Project, find_projects, settings_at, variables_at
 from polyharness.toolchains.registry import TOOLCHAINS
 from polyharness.toolchains.shell import DEFAULT_SECONDS, MissingProgramError, Shell
+from polyharness.variables.access import Access
 from polyharness.workspace.keeping.made import tools_running
 
 _LINKING = {toolchain.ecosystem for toolchain in TOOLCHAINS if toolchain.links}
@@ -95,7 +96,7 @@ class Installation:
     def shell(self, path: PurePosixPath) -> Shell:
         seconds = max(settings_at(self.settings, path).timeout or 0, DEFAULT_SECONDS)
         variables = variables_at(self.checkout, self.settings, self.projects, path)
-        return Shell(self.checkout / path, self.log, variables, seconds)
+        return Shell(self.checkout / path, self.log, variables, seconds, Access.of(self.repo, self.settings))
 
     def config_line(self, key: str, path: PurePosixPath = ROOT, value: str = '"COMMAND"') -> str:
         """How to say in config.toml what poly could not work out."""
@@ -130,7 +131,7 @@ class Installation:
             return
         for path, command in self.own_setups.items():
             with self._mended_by("setup", path), self._holding_links(path), self._tidied():
-                self.shell(path).run(command)
+                self.shell(path).for_install().run(command)
         self._for_each_project(self._mend_links)
 
     @contextmanager
@@ -147,10 +148,11 @@ class Installation:
         return ([project for project in around if _can_link(project, link.package)] or around)[-1]
 
     def _toolchain_site(self, project: Project) -> Site:
-        """Without the packages that are left to config's `link` command."""
+        """For installing, and without the packages that are left to config's `link` command."""
         site = self.site(project)
         has_own_link = settings_at(self.settings, project.path).link is not None
-        return replace(site, packages=[one for one in site.packages if _can_link(project, one) and not has_own_link])
+        packages = [one for one in site.packages if _can_link(project, one) and not has_own_link]
+        return replace(site, packages=packages, shell=site.shell.for_install())
 
     def _install(self, project: Project) -> None:
         if project.toolchain:
@@ -178,7 +180,7 @@ class Installation:
             site = self.site(project)
             with self._mended_by("link", project.path), self._tidied():
                 for package in site.packages:
-                    site.shell.with_variables(_describing(package)).run(command)
+                    site.shell.for_install().with_variables(_describing(package)).run(command)
 
     def _prove(self, project: Project, *, tested: bool) -> list[Proof]:
         site = self.site(project)

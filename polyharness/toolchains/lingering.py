@@ -4,31 +4,30 @@ A test that throws often leaves its server open, and mocha and jest then print t
 """
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+
+from polyharness.toolchains.logs import Recording
+from polyharness.toolchains.results import ends_in_failures
 
 _QUIET_SECONDS = 5.0
 _IDLE_CPU_SECONDS = 0.05
+_LONGEST_REPORT = 64 * 2**20
 
 
 @dataclass
 class Lingering:
-    log: Path
-    has_reported: Callable[[], bool]
-    """Whether the output ends in a report of failures."""
     seen: bool = False
     _looked_at: float = field(default_factory=time.monotonic)
     _size: int = -1
     _cpu: float | None = None
 
-    def __call__(self, pid: int) -> bool:
+    def __call__(self, pid: int, output: Recording) -> bool:
         """Silence is not enough: the command may have gone on to a step that prints nothing."""
         if time.monotonic() - self._looked_at >= _QUIET_SECONDS:
-            size, cpu = self.log.stat().st_size, _cpu_if_asleep(pid)
+            size, cpu = output.size, _cpu_if_asleep(pid)
             is_idle = cpu is not None and self._cpu is not None and abs(cpu - self._cpu) < _IDLE_CPU_SECONDS
-            self.seen = is_idle and size == self._size and self.has_reported()
+            self.seen = is_idle and size == self._size and ends_in_failures(output.text(_LONGEST_REPORT))
             self._looked_at, self._size, self._cpu = time.monotonic(), size, cpu
         return self.seen
 

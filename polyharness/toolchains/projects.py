@@ -54,7 +54,7 @@ def find_projects(checkout: Path, settings: RepoSettings) -> list[Project]:
     projects = []
     for toolchain in TOOLCHAINS:
         folders = {file.parent for file in files if file.name in toolchain.manifests}
-        wanted = {folder for folder in folders if folder in configured or not _is_sample(folder)}
+        wanted = {folder for folder in folders if folder in configured or not is_sample(folder)}
         projects += [Project(folder, toolchain) for folder in _outermost(checkout, wanted, toolchain)]
     claimed = {project.path for project in projects}
     projects += [Project(folder, None) for folder in (configured | {ROOT}) - claimed]
@@ -110,7 +110,7 @@ def _manifest_pattern() -> re.Pattern[str]:
     return re.compile("|".join(translate(f"*/{glob}") for glob in globs))
 
 
-def _is_sample(folder: PurePosixPath) -> bool:
+def is_sample(folder: PurePosixPath) -> bool:
     return any(part.lower() in _NOT_PROJECTS or part.startswith(".") for part in folder.parts)
 
 

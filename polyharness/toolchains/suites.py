@@ -9,13 +9,11 @@ from polyharness.errors import PolyError
 from polyharness.toolchains.base import Proof
 from polyharness.toolchains.installation import Installation
 from polyharness.toolchains.lingering import Lingering
-from polyharness.toolchains.logs import log_size, read_log
 from polyharness.toolchains.projects import Project, settings_at
-from polyharness.toolchains.results import Tally, ends_in_failures, read_junit, read_output, stops_early
+from polyharness.toolchains.results import Tally, read_junit, read_output, stops_early
 from polyharness.toolchains.shell import DEFAULT_SECONDS, TimeLimitError
 
 _NOT_RUNNABLE = (126, 127)
-_LONGEST_OUTPUT = 64 * 2**20
 
 
 class NoTestsError(PolyError):
@@ -44,6 +42,8 @@ class SuiteResult:
     """Test ids. Empty for a failed run whose tests could not be told apart."""
     passes: int | None
     """None unless the runner went through all its tests and counted them."""
+    about_secrets: str | None = None
+    """If a withheld variable may be why it failed, what to tell the person."""
 
 
 @dataclass(frozen=True)
@@ -102,25 +102,25 @@ def _run(installation: Installation, suite: Suite, arguments: Sequence[str]) -> 
             patterns += [project.toolchain.reports] if project.toolchain.reports and not settings.junit else []
     command = _with_arguments(suite.command, arguments)
     old_reports = _reports(shell.folder, patterns)
-    start = log_size(shell.log)
-    lingering = Lingering(shell.log, lambda: ends_in_failures(read_log(shell.log, start, _LONGEST_OUTPUT)))
+    lingering = Lingering()
     try:
-        status = replace(shell, has_failed=lingering).status(command)
+        run = replace(shell, has_failed=lingering).attempt(command)
     except TimeLimitError as error:
         error.hint = f"Mend the test that hangs, or set {installation.config_line('timeout', suite.path, 'SECONDS')}."
         raise
     reports = [file for file, written in _reports(shell.folder, patterns).items() if old_reports.get(file) != written]
-    output = read_log(shell.log, start, _LONGEST_OUTPUT)
+    status, output = run.status, run.output
     tally = (read_junit(reports) if reports else None) or read_output(output)
     if cause := _why_nothing_ran(status, tally, suite):
         raise PolyError(f"`{command}` {cause}.", hint=f"Set {installation.config_line('test', suite.path)}.")
     names = tally.failures if tally and status else ()
-    failures = sorted(name.replace(f"{installation.checkout}/", "") for name in names)
+    redact = shell.redactor.redact_known  # A test's id can hold its parameters.
+    failures = sorted(redact(name.replace(f"{installation.checkout}/", "")) for name in names)
     if lingering.seen:
-        with shell.log.open("a", encoding="utf-8") as log:
-            log.write("poly ended this run: it had reported its failures and did not exit.\n")
+        shell.note("poly ended this run: it had reported its failures and did not exit.")
     is_whole = not (stops_early(output) or lingering.seen)
-    return SuiteResult(suite.name, command, not status, failures, tally.passes if tally and is_whole else None)
+    passes = tally.passes if tally and is_whole else None
+    return SuiteResult(suite.name, command, not status, failures, passes, run.about_secrets)
 
 
 def _why_nothing_ran(status: int, tally: Tally | None, suite: Suite) -> str | None:

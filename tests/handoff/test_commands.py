@@ -97,7 +97,9 @@ def test_all_that_an_agent_would_obey_in_a_strangers_repo_is_a_concern(alice, bo
     alice.start(org.add("hooked", {".claude/settings.json": "{}"}), name="hooked")
     alice.write({".venv/bin/node": "#!/bin/sh\n"}, "hooked")
     git(alice.path("hooked"), "add", "--force", ".venv")
+    bob.machine.configure(repos={"hooked": {"pass_env": ["STRIPE_KEY"]}})
     found = bob.resume(alice.share().link).concerns
+    assert found.secrets == ["STRIPE_KEY to hooked"]
     assert found.agent_settings == ["hooked/.venv/bin/node", "hooked/.claude/settings.json"]
 
 

@@ -29,6 +29,7 @@ def agrees_to_run(found: Concerns) -> bool:
         ("Remotes that you have not indexed", found.unknown_remotes),
         ("Changed manifests and build files", found.manifests),
         ("Agent settings", found.agent_settings),
+        ("Secret variables that your pass_env gives it", found.secrets),
     ):
         if items:
             say((f"{heading}:", "bold"), *(f"\n  {item}" for item in items), stderr=True)

@@ -15,6 +15,7 @@ from polyharness.delivery.landing.tags import tagged_release
 from polyharness.delivery.work import Work
 from polyharness.errors import PolyError
 from polyharness.forges import PullRequest
+from polyharness.forges.tokens import token_variables
 from polyharness.git import Git
 from polyharness.progress import Progress
 from polyharness.repos.checkout_graph import graph_of_checkouts
@@ -115,13 +116,14 @@ class Upstream:
         return self.settings.release is not None and (self.name, self.pull.merge_sha, need.package) not in done
 
     def cut(self, need: Need) -> None:
-        merge = self.pull.merge_sha or ""
+        merge, command = self.pull.merge_sha or "", self.settings.release or ""
         told = {"POLY_PACKAGE": need.package, "POLY_VERSION": self.declared(need) or "", "POLY_SHA": merge}
         with clean_checkout(self.local, self.work, merge, self.pull.branches.base) as shell:
             Git(shell.folder).attempt("fetch", "--quiet", "--tags", "origin")  # Many tools count on from the last tag.
+            access = shell.access.for_release(command, token_variables(self.work.forges.config, self.work.address.host))
             self.local.record(ReleaseStarted(repo=self.name, merge_sha=merge, package=need.package))
             try:
-                shell.with_variables(told).run(self.settings.release or "")
+                shell.with_access(access).with_variables(told).run(command)
             except CommandError as error:
                 said = self.local.redactor.redact(f"{error.message}\n{log_tail(shell.log, lines=12)}")
                 hint = f"Mend that or release it by hand, and run `poly land` again. The whole log is {shell.log}."

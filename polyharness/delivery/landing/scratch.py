@@ -12,7 +12,7 @@ from polyharness.files import remove_tree
 from polyharness.git import Git
 from polyharness.session.local import LocalSession
 from polyharness.toolchains.releasing.consumer import Consumer
-from polyharness.toolchains.shell import DEFAULT_SECONDS, Shell
+from polyharness.toolchains.shell import Shell
 
 _ABANDONED_SECONDS = 7 * 24 * 3600
 
@@ -42,7 +42,7 @@ def clean_checkout(local: LocalSession, work: Work, commit: str, branch: str = "
         Git(path).run("remote", "add", "--", "origin", work.address.url)
         Git(path).run("checkout", "--quiet", "-B", branch, work.git.run("rev-parse", "--verify", commit), "--")
         log = local.home.cache / "logs" / f"land-{local.id}" / f"{work.repo.folder}.log"
-        yield Shell(path, log, settings.env, max(settings.timeout or 0, DEFAULT_SECONDS))
+        yield Shell.for_repo(work.name, settings, path, log)
     finally:
         remove_tree(folder)
 

@@ -14,7 +14,7 @@ from polyharness.toolchains.projects import find_projects
 from polyharness.toolchains.releasing.age import TooNewError
 from polyharness.toolchains.releasing.base import Release, Use
 from polyharness.toolchains.releasing.consumer import Consumer, is_use_behind
-from polyharness.toolchains.shell import DEFAULT_SECONDS, CommandError, Shell
+from polyharness.toolchains.shell import CommandError, Shell
 from polyharness.workspace.keeping.made import tools_running
 
 
@@ -96,5 +96,4 @@ class Change:
     @cached_property
     def _consumer(self) -> Consumer:
         settings = self.settings
-        shell = Shell(self.checkout, self.log, settings.env, max(settings.timeout or 0, DEFAULT_SECONDS))
-        return Consumer(self.home, shell, only_forwards=True)
+        return Consumer(self.home, Shell.for_repo(self.repo, settings, self.checkout, self.log), only_forwards=True)

@@ -17,6 +17,7 @@ from polyharness.errors import PolyError
 from polyharness.files import locked, remove_tree
 from polyharness.progress import SILENT, Progress
 from polyharness.toolchains.installation import Installation
+from polyharness.toolchains.logs import start_afresh
 from polyharness.toolchains.projects import manifests_digest
 from polyharness.toolchains.registry import TOOLCHAINS
 from polyharness.toolchains.shell import Shell
@@ -107,7 +108,11 @@ class Bench:
         stand.folder.touch()
         key = _digest(trees, self._settings.test, self._settings.junit, self.arguments, attempt)
         shared = self.folder.with_name(PACKAGES)
-        links = [need.link(stand.checkout(subjects[need.repo]), shared / trees[need.repo]) for need in needs]
+        links = [
+            need.link(stand.checkout(upstream), self.change.config.for_repo(upstream), shared / trees[need.repo])
+            for need in needs
+            for upstream in [subjects[need.repo]]
+        ]
         checkout, log = stand.checkout(subjects[self.repo]), stand.folder / f"{key}.log"
         installation = Installation(self.repo, checkout, self._settings, log, links, throwaway=True)
         title = describe(states) + (f", run {attempt + 1}" if attempt > 0 else "")
@@ -117,7 +122,7 @@ class Bench:
         """An outcome only if it fails."""
         if (log := trial.installation.log) not in self._logs:
             self._logs.add(log)
-            log.write_bytes(b"")
+            start_afresh(log)
         if trial.stand.installed() is None:
             self.progress.step(f"Installing {trial.title}")
         try:
@@ -154,13 +159,14 @@ class Bench:
     @cached_property
     def _surroundings(self) -> list[object]:
         """What an environment depends on besides the manifests: settings, copied files and the tools' versions."""
-        settings = self._settings.model_dump(include={"setup", "link", "link_proof", "env", "projects"})
+        settings = self._settings.model_dump(include={"setup", "link", "link_proof", "env", "pass_env", "projects"})
         sources = [Path(text).expanduser() for text in self._settings.copy_files]
         files = sorted(file for source in sources for file in (source, *source.rglob("*")) if file.is_file())
         return [__version__, settings, [(file, file.stat().st_mtime_ns) for file in files], self._tool_versions()]
 
     def _tool_versions(self) -> list[str]:
-        shell = Shell(self.change.subjects[self.repo].checkout, self.folder / "versions.log", self._settings.env, 60)
+        checkout, log = self.change.subjects[self.repo].checkout, self.folder / "versions.log"
+        shell = replace(Shell.for_repo(self.repo, self._settings, checkout, log), seconds=60)
         shell.log.unlink(missing_ok=True)
         used, versions = self.change.heads.ecosystems(self.repo), []
         for toolchain in (toolchain for toolchain in TOOLCHAINS if toolchain.ecosystem in used):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from polyharness.config import Config, load_config
-from polyharness.delivery.verify.relations import Facts, Need, State, has_own_link, version_at
+from polyharness.delivery.verify.relations import Facts, Need, State, version_at
 from polyharness.delivery.verify.steps import is_breaking_step
 from polyharness.errors import PolyError
 from polyharness.git import Git
@@ -128,7 +128,7 @@ class Change:
         )
 
     def _needs(self, facts: Facts, repo: str, upstreams: Collection[str]) -> list[Need]:
-        return facts.needs(repo, upstreams, by_hand=has_own_link(self.config.for_repo(self.subjects[repo])))
+        return facts.needs(repo, upstreams, self.config.for_repo(self.subjects[repo]))
 
 
 def _lost(repo: str, need: Need, made: list[str]) -> PolyError:

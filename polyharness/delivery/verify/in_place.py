@@ -13,6 +13,8 @@ from polyharness.progress import SILENT, Progress
 from polyharness.toolchains.base import Proof
 from polyharness.toolchains.borrowing import private_folder
 from polyharness.toolchains.installation import Installation
+from polyharness.toolchains.logs import start_afresh
+from polyharness.toolchains.projects import ROOT
 from polyharness.toolchains.suites import run_tests
 
 
@@ -45,13 +47,13 @@ def run_linked(
     paths = {**upstreams, repo: checkout}
     change = Change.read(home, {name: _subject(name, path.resolve()) for name, path in paths.items()}, ())
     log = private_folder(checkout) / "linked.log"
-    log.parent.mkdir(exist_ok=True)
-    log.write_bytes(b"")
+    start_afresh(log)
     unused = [name for name in upstreams if name not in change.upstreams[repo]]
     try:
         needs = change.needs(repo, change.states(repo, "head", others="head"))
-        links = [need.link(change.subjects[need.repo].checkout) for need in needs]
-        settings = load_config(home).for_repo(change.subjects[repo])
+        config, subjects = load_config(home), change.subjects
+        links = [need.link(subjects[need.repo].checkout, config.for_repo(subjects[need.repo])) for need in needs]
+        settings = config.for_repo(subjects[repo])
         installation = Installation(repo, checkout.resolve(), settings, log, links, throwaway=True)
         progress.step(f"Installing {repo}")
         installation.install()
@@ -60,6 +62,9 @@ def run_linked(
     except PolyError as error:
         return LinkedRun(False, [], [], unused, error, log)
     unproven = next((installation.explain(proof) for proof in runs.proofs if not proof.proven), None)
+    for suite in runs.suites:
+        if suite.about_secrets:
+            installation.shell(ROOT).note(suite.about_secrets)
     failures = [test for suite in runs.suites for test in suite.failures]
     return LinkedRun(
         not unproven and all(one.passed for one in runs.suites), runs.proofs, failures, unused, unproven, log

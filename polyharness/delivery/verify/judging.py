@@ -60,6 +60,11 @@ class Judge:
         if candidate.passed:
             upstreams = self.change.upstreams[self.repo]
             return Finding("pass", f"It passes with {_listed(upstreams)} linked." if upstreams else "Its tests pass.")
+        finding = self._of_failure(candidate, states)
+        notes = [suite.about_secrets for suite in candidate.suites if suite.about_secrets]
+        return replace(finding, hint=" ".join(filter(None, [finding.hint, notes[0]]))) if notes else finding
+
+    def _of_failure(self, candidate: Outcome, states: States) -> Finding:
         for attempt in range(1, _RERUNS + 1):
             again = self.run("rerun", states, attempt)
             if again.error:

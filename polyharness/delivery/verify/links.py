@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from polyharness.config import Config, load_config
-from polyharness.delivery.verify.relations import Facts, has_own_link
+from polyharness.delivery.verify.relations import Facts, Need
 from polyharness.delivery.verify.setup_state import SetupState, read_state, setup_log, write_state
 from polyharness.errors import PolyError
 from polyharness.files import locked
@@ -17,7 +17,8 @@ from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
 from polyharness.toolchains.base import Package, Proof
 from polyharness.toolchains.borrowing import private_folder
-from polyharness.toolchains.installation import Installation
+from polyharness.toolchains.installation import Installation, Link
+from polyharness.toolchains.logs import start_afresh
 from polyharness.toolchains.preparing import add_submodules, copy_files
 from polyharness.toolchains.projects import manifests_digest
 from polyharness.workspace.changes import working_tree
@@ -83,7 +84,7 @@ class Linker:
             before = read_state(checkout)
             unlinked = before.unlinked if linked is None else not linked
             write_state(checkout, SetupState(unlinked=unlinked))
-            setup_log(checkout).write_bytes(b"")
+            start_afresh(setup_log(checkout))
             installation = self._installation(repo, before)
             add_submodules(checkout)
             copy_files(checkout, installation.settings.copy_files)
@@ -117,9 +118,12 @@ class Linker:
     def _installation(self, repo: str, state: SetupState) -> Installation:
         settings, checkout = self.config.for_repo(self.repos[repo]), self.checkouts[repo]
         facts = self.facts.with_installed(repo, state.environments)
-        needs = facts.needs(repo, self.linkable & {*self.trusted, *state.trees}, by_hand=has_own_link(settings))
-        links = [need.link(self.checkouts[need.repo], self.packages / self.trees[need.repo]) for need in needs]
-        return Installation(repo, checkout, settings, setup_log(checkout), links)
+        needs = facts.needs(repo, self.linkable & {*self.trusted, *state.trees}, settings)
+        return Installation(repo, checkout, settings, setup_log(checkout), [self._link(need) for need in needs])
+
+    def _link(self, need: Need) -> Link:
+        settings = self.config.for_repo(self.repos[need.repo])
+        return need.link(self.checkouts[need.repo], settings, self.packages / self.trees[need.repo])
 
     def _trees(self, installation: Installation) -> dict[str, str]:
         return {name: self.trees[name] for name in _upstreams(installation)}

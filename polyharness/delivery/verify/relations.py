@@ -28,12 +28,14 @@ class Need:
     package: str
     folder: PurePosixPath
 
-    def link(self, checkout: Path, cache: Path | None = None) -> "Link":
-        """With the upstream checked out at `checkout`."""
+    def link(self, checkout: Path, settings: RepoSettings, cache: Path | None = None) -> "Link":
+        """With the upstream checked out at `checkout`. The settings are the upstream's."""
         from polyharness.toolchains.base import Package
         from polyharness.toolchains.installation import Link
+        from polyharness.variables.access import Access
 
-        package = Package(self.repo, self.ecosystem, self.package, checkout, checkout / self.folder, cache)
+        access = Access.of(self.repo, settings)
+        package = Package(self.repo, self.ecosystem, self.package, checkout, checkout / self.folder, cache, access)
         return Link(self.needed_in, package)
 
 
@@ -80,12 +82,13 @@ class Facts:
         made = {one.ecosystem for one in self.produces if one.repo == repo}
         return made | {one.ecosystem for one in self.consumes if one.repo == repo}
 
-    def needs(self, consumer: str, upstreams: Collection[str], *, by_hand: bool = False) -> list[Need]:
+    def needs(self, consumer: str, upstreams: Collection[str], settings: RepoSettings) -> list[Need]:
         """The packages of `upstreams` that `consumer` uses, directly or through other packages.
 
-        With `by_hand`, config has a `link` command, so an edge that config adds is something to link too.
+        If its `settings` have a `link` command, an edge that config adds is something to link too.
         """
-        makers = self._makers(consumer)
+        makers, by_hand = self._makers(consumer), _has_own_link(settings)
+        uninstalled = self._uninstalled(consumer, settings)
         uses: dict[tuple[str, str], list[_Name]] = defaultdict(list)
         for use in self.consumes:
             if use.repo == consumer or (use.direct and use.scope != "dev"):
@@ -99,13 +102,21 @@ class Facts:
                 PurePosixPath(manifest).parent, one.repo, one.ecosystem, one.package, PurePosixPath(one.manifest).parent
             )
             for repo, manifest in list(uses)
-            if repo == consumer
+            if repo == consumer and PurePosixPath(manifest).parent not in uninstalled
             for one in _reached(uses[repo, manifest], makers, uses)
             if one.repo in upstreams
         ]
         named = {edge.producer for edge in self.manual if by_hand and edge.consumer == consumer}
         whole = sorted(named.intersection(upstreams) - {consumer} - {need.repo for need in needs})
         return list(dict.fromkeys(needs)) + [Need(PurePosixPath(), repo, None, repo, PurePosixPath()) for repo in whole]
+
+    def _uninstalled(self, consumer: str, settings: RepoSettings) -> set[PurePosixPath]:
+        """Such as a docs site with a lockfile of its own. What it uses is in no environment, so cannot be linked."""
+        from polyharness.toolchains.projects import is_sample
+
+        paths = (PurePosixPath(one.path) for one in self.lockfiles if one.repo == consumer)
+        folders = {path.parent for path in paths if path.suffix != ".txt"}  # Requirements go into the project around.
+        return {folder for folder in folders if is_sample(folder) and str(folder) not in settings.projects}
 
     def _made_beside(self, lockfile: Lockfile) -> set[_Name]:
         place = (lockfile.repo, PurePosixPath(lockfile.path).parent)
@@ -137,7 +148,7 @@ def version_at(made: Produces, checkout: Path, tree: str) -> str | None:
     return version_in_sources(made.package, read)
 
 
-def has_own_link(settings: RepoSettings) -> bool:
+def _has_own_link(settings: RepoSettings) -> bool:
     return any(table.link for table in (settings, *settings.projects.values()))
 
 

@@ -16,6 +16,7 @@ from dataclasses import asdict
 from polyharness.agents.native.capture import Capture, Wanted
 from polyharness.delivery.verify.links import refresh_links
 from polyharness.errors import PolyError
+from polyharness.files import appending
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.publish import publish_if_due
 from polyharness.home import Home
@@ -34,7 +35,8 @@ class Follower:
 
     def __init__(self, local: LocalSession, wanted: Wanted) -> None:
         self._problems = local.folder / "capture.log"
-        with self._problems.open("wb") as problems:
+        with appending(self._problems) as problems:
+            problems.truncate(0)
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _RUN_AS_ORPHAN, local.id, json.dumps(asdict(wanted))],
                 stdin=subprocess.PIPE,

@@ -28,7 +28,7 @@ def json_from(shell: Shell, command: Sequence[str]) -> Any:
     for line in re.finditer(r"^(?=\S)", output, re.MULTILINE):
         with suppress(ValueError):
             return json.JSONDecoder().raw_decode(output, line.start())[0]
-    raise CommandError(f"`{' '.join(command)}` printed no JSON.", said=output)
+    raise CommandError(f"`{' '.join(command)}` printed no JSON.", said=shell.redactor.redact(output))
 
 
 def _from_yarn_classic(shell: Shell, package: str, field: str) -> Any:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from polyharness.files import remove_tree
 from polyharness.toolchains.base import Site
-from polyharness.toolchains.node.clients import LOCKFILES, installed_client
+from polyharness.toolchains.node.clients import LOCKFILES, Client, installed_client
 from polyharness.toolchains.node.overrides import Manifest, edits_since, members, override, replay
+from polyharness.toolchains.shell import Shell
 
 ENVIRONMENT = ("node_modules/", "**/.yarn/install-state.gz", "**/.yarn/cache/")
 # pnpm installs before a script if it finds the manifests changed, which would undo links and edit the lockfile.
@@ -36,7 +37,7 @@ def installed(site: Site, tarballs: dict[str, Path]) -> Iterator[None]:
             written = override(site.shell, client, tarballs) if tarballs else {}
             try:
                 shell = site.shell.with_variables({**client.variables, **(KEEPING_LINKS if tarballs else {})})
-                shell.run(client.install)
+                _install_or_leave_nothing(shell, client)
                 yield
             finally:
                 meanwhile = {} if site.throwaway else edits_since(written)
@@ -44,3 +45,14 @@ def installed(site: Site, tarballs: dict[str, Path]) -> Iterator[None]:
         # An agent may have edited a manifest while it was borrowed.
         for path, (before, after) in meanwhile.items():
             replay(path, before, after)
+
+
+def _install_or_leave_nothing(shell: Shell, client: Client) -> None:
+    """Half a node_modules would pass for a whole one when a consumer comes to build this package."""
+    is_first = not (shell.folder / "node_modules").exists()
+    try:
+        shell.run(client.install)
+    except BaseException:
+        if is_first:
+            remove_tree(shell.folder / "node_modules")
+        raise

@@ -68,16 +68,16 @@ def _root(package: Package) -> Path:
 
 def _build(site: Site, package: Package, tarballs: dict[str, Path]) -> None:
     """Against the links made so far. In a workspace, the upstream's own set-up has seen to those."""
-    root, scripts = _root(package), scripts_of(package.folder)
+    root, scripts, shell = _root(package), scripts_of(package.folder), _shell_in(site, package)
     siblings = {other.name for other in site.packages if other.checkout == package.checkout}
     needed = {name: tarball for name, tarball in tarballs.items() if name not in siblings}
     if not (root / "node_modules").exists() or (site.throwaway and needed):
         ignore(package.checkout, ENVIRONMENT)
         files = Borrower(package.checkout, private_folder(package.checkout) / "borrowed-to-build.json")
         files.give_back()
-        install(replace(site, folder=root, shell=site.shell.at(root), files=files), needed)
+        install(replace(site, folder=root, shell=shell.at(root).for_install(), files=files), needed)
     if "build" in scripts and not any("build" in str(scripts.get(name)) for name in ("prepack", "prepare")):
-        _shell_in(site, package).run([installed_client(site.shell.at(root)).program, "run", "build"])
+        shell.run([installed_client(shell.at(root)).program, "run", "build"])
 
 
 def _make_once(site: Site, package: Package, tarballs: dict[str, Path]) -> bytes:
@@ -118,15 +118,16 @@ def _build_again(site: Site, package: Package, tarballs: dict[str, Path], copies
 
 def _pack(site: Site, package: Package) -> bytes:
     with tempfile.TemporaryDirectory(dir=site.scratch) as out:
-        client = installed_client(site.shell.at(_root(package)))
-        _shell_in(site, package).run([word.format(out=out) for word in client.pack])
+        # With nothing installed there yet, the client may have to fetch the version of itself that is asked for.
+        shell = _shell_in(site, package) if _is_built(package) else _shell_in(site, package).for_install()
+        shell.run([word.format(out=out) for word in installed_client(shell.at(_root(package))).pack])
         for tarball in Path(out).glob("*.tgz"):
             return tarball.read_bytes()
     raise PolyError(f"Packing {package.name} made no tarball.")
 
 
 def _shell_in(site: Site, package: Package) -> Shell:
-    return site.shell.at(package.folder).with_variables(AS_INSTALLED)
+    return site.shell.at(package.folder).with_variables(AS_INSTALLED).with_access(package.access)
 
 
 def _keep(site: Site, package: Package, content: bytes) -> Path:

@@ -30,6 +30,10 @@ class Consumer:
     only_forwards: bool = False
     """Leave alone each use that is not behind the release."""
 
+    @property
+    def _installer(self) -> Shell:
+        return self.shell.for_install()
+
     def uses(self, ecosystem: str, package: str) -> list[Use]:
         """Those that name a release: a range in a registry, or a tag in git."""
         root = self.shell.folder
@@ -39,7 +43,7 @@ class Consumer:
 
     def find(self, use: Use, version: str | None = None, *, patient: bool = True) -> str | None:
         """`version`, or else the newest, if its registry has it. Raises if the tool cannot tell."""
-        return find_release(use, version, self.shell, patient=patient)
+        return find_release(use, version, self._installer, patient=patient)
 
     def check_age(self, release: Release, *, through: str | None = None) -> None:
         """Raise if a tool would refuse `release` as too new. `through` is the dependency that brings it in."""
@@ -88,12 +92,12 @@ class Consumer:
             return None
         # With no lockfile a range can move without its tool. With one, the missing tool is an error of its own.
         with self._with_last_words(), suppress(MissingProgramError):
-            return RELEASING[release.ecosystem].age_limit(use, release.version, self.shell)
+            return RELEASING[release.ecosystem].age_limit(use, release.version, self._installer)
         return None
 
     def _run(self, refresh: Refresh) -> None:
         with self._with_last_words():
-            self.shell.at(refresh.folder).with_variables({"GOWORK": "off", **dict(refresh.variables)}).run(
+            self._installer.at(refresh.folder).with_variables({"GOWORK": "off", **dict(refresh.variables)}).run(
                 refresh.command
             )
 
@@ -111,7 +115,9 @@ class Consumer:
             if use.row.manifest not in manifests or use.row.origin != "registry" or not _locks_newer(use, release):
                 continue
             written = use.manifest.read_bytes()
-            for number, refresh in enumerate(RELEASING[release.ecosystem].step_back(use, release.version, self.shell)):
+            for number, refresh in enumerate(
+                RELEASING[release.ecosystem].step_back(use, release.version, self._installer)
+            ):
                 try:
                     self._run(refresh)
                 except PolyError:
@@ -128,7 +134,7 @@ class Consumer:
             for use in uses:
                 if any(changed) or _locks_older(use, release) or _lags(use):
                     with self._with_last_words():
-                        refreshes += RELEASING[release.ecosystem].refreshes(use, release.version, self.shell)
+                        refreshes += RELEASING[release.ecosystem].refreshes(use, release.version, self._installer)
             for use in self._to_move(release) if uses else ():
                 if not _admits(use.row, release.version):
                     raise PolyError(f"poly cannot move the range of {release.package} in {use.row.manifest}.")

@@ -23,8 +23,9 @@ def find_release(use: Use, version: str | None, shell: Shell, *, patient: bool) 
             return _find_once(use, version, shell)
         except CommandError as error:
             if not pauses:
+                said = last_words(shell.redactor.redact(error.said), lines=12)
                 raise PolyError(
-                    f"poly cannot look up {use.row.package}: {error.message}\n{last_words(error.said, lines=12)}",
+                    f"poly cannot look up {use.row.package}: {error.message}\n{said}",
                     hint=f"Check that tool's registry and credentials, and try again. The whole log is {shell.log}.",
                 ) from error
         time.sleep(pauses.pop(0))

@@ -56,6 +56,20 @@ def test_a_package_of_one_workspace_is_linked_into_another(scene):
     assert summary(found) == ("upstream_break", ["libs"], False), found.experiments[0].log.read_text()
 
 
+@pytest.mark.parametrize("scene", ["pnpm"], indirect=True)
+def test_what_only_the_docs_site_uses_is_not_an_upstream(scene):
+    scene.add("plugin")
+    scene.add("lib")
+    write(scene.org.clones / "lib/docs", scene.kit.files("site", needs={"plugin": "1.0.0"}))
+    scene.kit.lock(scene.org.clones / "lib/docs")
+    scene.org.push("lib", {})
+    scene.open()
+
+    found = scene.judge("lib")
+
+    assert (found.verdict, found.upstreams) == ("pass", [])
+
+
 def test_each_project_of_a_monorepo_has_its_own_environment_and_settings(scene):
     kit = scene.kit
     scene.add("lib")

@@ -1,5 +1,6 @@
 """Which repos are a consumer's upstreams."""
 
+from polyharness.config.repos import RepoSettings
 from polyharness.delivery.verify.relations import Facts
 from polyharness.toolchains.base import Installed
 from polyharness_graph.model import Consumes, Produces
@@ -11,7 +12,7 @@ def upstreams(consumer, installed, folder="."):
     produces = [Produces(name, "package.json", 1, "npm", name) for name in NEEDS]
     consumes = [Consumes(name, "package.json", 1, "npm", one, "^1") for name in NEEDS for one in NEEDS[name]]
     facts = Facts(produces, consumes, [], []).with_installed(consumer, [Installed(folder, "npm", installed)])
-    return {need.repo for need in facts.needs(consumer, NEEDS)}
+    return {need.repo for need in facts.needs(consumer, NEEDS, RepoSettings())}
 
 
 def test_a_librarys_own_consumers_are_not_its_upstreams_because_its_tools_install_them():

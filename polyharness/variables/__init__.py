@@ -1,0 +1,1 @@
+"""Which of the person's environment variables a repo's code may have."""

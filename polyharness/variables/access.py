@@ -1,0 +1,93 @@
+"""What each kind of command gets of the secret variables. By default that is none."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from json import dumps
+from pathlib import Path
+from typing import Self
+
+from polyharness.config.repos import RepoSettings
+from polyharness.redaction import Redactor
+from polyharness.variables.references import in_own_package_settings, in_project_settings, referred_to
+from polyharness.variables.secret import secret_names, secret_values
+
+_FOR_INSTALLS = (
+    *("NPM_*", "PNPM_*", "YARN_*", "BUN_*", "COREPACK_*", "NODE_AUTH_TOKEN"),
+    *("PIP_*", "PIPENV_*", "UV_*INDEX*", "UV_FIND_LINKS", "POETRY_HTTP_BASIC_*", "POETRY_REPOSITORIES_*", "PDM_PYPI_*"),
+    *("GOPROXY", "GOAUTH", "CARGO_REGISTRIES_*", "MAVEN_OPTS", "MAVEN_ARGS", "MVNW_*"),
+    *("BUNDLE_*", "COMPOSER_AUTH", "NUGET*CREDENTIALS*", "ARTIFACTORY_*", "NEXUS_*", "CODEARTIFACT_*"),
+    # For dependencies from git, and for a network that is reached through a proxy.
+    *("SSH_AUTH_SOCK", "NETRC", "GIT_CONFIG_*", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"),
+)
+_FOR_RELEASES = (
+    *("TWINE_*", "UV_PUBLISH_*", "POETRY_PYPI_TOKEN_*", "PDM_PUBLISH_*", "HATCH_INDEX_*", "FLIT_*", "MATURIN_*"),
+    *("PYPI_*", "JSR_*", "CARGO_REGISTRY_*", "GEM_HOST_*", "NUGET_*", "GORELEASER_*", "COSIGN_*", "GPG_*"),
+    *("MAVEN_*", "OSSRH_*", "SONATYPE_*", "ORG_GRADLE_PROJECT_*", "GIT_ASKPASS", "SSH_ASKPASS"),
+    # Trusted publishing from CI.
+    *("ACTIONS_ID_TOKEN_REQUEST_*", "CI_JOB_TOKEN", "SIGSTORE_ID_TOKEN"),
+)
+_ABOUT_CREDENTIALS = re.compile(
+    r"\bE?40[13]\b(?![.:]\d)|unauthori[sz]ed|forbidden|credential|authenticat|api.?key|environment variable|publickey",
+    re.IGNORECASE,
+)
+_NAMES_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Access:
+    repo: str = "REPO"
+    allowed: tuple[str, ...] = ()
+    """Names and globs."""
+    forge_tokens: tuple[str, ...] = ()
+    """The variables that config names as a `token_env`."""
+    installs: bool = False
+
+    @classmethod
+    def of(cls, repo: str, settings: RepoSettings) -> Self:
+        return cls(repo, tuple(settings.pass_env), settings.forge_tokens)
+
+    def for_install(self) -> Self:
+        """With the credentials of registries."""
+        return replace(self, installs=True)
+
+    def for_release(self, command: str, forge_variables: Iterable[str]) -> Self:
+        """Also with those for publishing, the token of the repo's own forge, and whatever the command names."""
+        more = (*_FOR_RELEASES, *forge_variables, *referred_to(command))
+        return replace(self, allowed=(*self.allowed, *more), installs=True)
+
+    def withheld(self) -> set[str]:
+        secret = secret_names(os.environ, self.forge_tokens)
+        if self.installs and secret:
+            secret -= _matching(secret - set(self.forge_tokens), _FOR_INSTALLS) | in_own_package_settings()
+        return secret - _matching(secret, self.allowed)
+
+    def environment(self, folder: Path) -> dict[str, str]:
+        """Yarn runs no script while a variable in its settings is unset, so such a one is emptied and not removed."""
+        withheld = self.withheld()
+        emptied = withheld and withheld & (in_own_package_settings() | in_project_settings(folder))
+        return {name: value for name, value in os.environ.items() if name not in withheld} | dict.fromkeys(emptied, "")
+
+    def redactor(self, variables: dict[str, str], folder: Path) -> Redactor:
+        """For what a command in `folder` prints. It may have read a .env file there."""
+        values = secret_values(os.environ, self.forge_tokens) | secret_values(variables)
+        return Redactor(values, lambda: [folder])
+
+    def explain(self, withheld: set[str], output: str, sources: str = "") -> str | None:
+        """For a failure that may come from a variable in `withheld`. `sources` is what the repo's files say of them."""
+        named = [withheld.intersection(re.findall(r"\w+", text)) for text in (output, sources)]
+        suspects = sorted(named[0] or named[1] or (withheld if _ABOUT_CREDENTIALS.search(output) else ()))
+        if not suspects:
+            return None
+        more = f" and {len(suspects) - _NAMES_SHOWN} more" if len(suspects) > _NAMES_SHOWN else ""
+        example = suspects[0] if len(suspects) == 1 else "NAME"
+        return (
+            f"poly withheld {', '.join(suspects[:_NAMES_SHOWN])}{more} from it. If that is the cause, "
+            f'set `pass_env = ["{example}"]` under `[repos.{dumps(self.repo)}]` in config.toml.'
+        )
+
+
+def _matching(names: set[str], patterns: Iterable[str]) -> set[str]:
+    return {name for pattern in patterns for name in names if fnmatchcase(name.upper(), pattern.upper())}
