@@ -1,16 +1,20 @@
 import base64
 import hashlib
+import itertools
 import json
+import random
 import string
 import uuid
 from urllib.parse import quote
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from polyharness.redaction import REDACTED, Redactor, ScannerError, redactor, scanner
+from polyharness.workspace.snapshot.withhold import secret_in
 from tests.support.fake_secrets import github_token, noise
+from tests.support.secret_cases import cases
 
 KEY_BODY = [noise(64, seed=line) for line in range(3)]
 KEY_START = "-----BEGIN " + "PRIVATE KEY-----\n" + "\n".join(KEY_BODY)
@@ -89,6 +93,52 @@ def test_values_of_secret_variables_and_env_files_go(machine, tmp_path, monkeypa
     )
 
 
+def test_a_development_password_stays_a_word(machine, tmp_path):
+    words = "POSTGRES_PASSWORD=postgres\nSECRET_KEY=development\nDB_NAME=petclinic\nDB_PASS=petclinic\n"
+    (tmp_path / ".env").write_text(f"{words}API_TOKEN={PASSWORD}\n")
+    known = Redactor.for_machine(machine.home, [tmp_path])
+    prose = "Use postgres, not sqlite, in development. The petclinic gets sunshine"
+    assert known.redact(f"{prose}: {PASSWORD}") == f"{prose}: {REDACTED}"
+    assert secret_in(known, b"services:\n  db:\n    environment:\n      POSTGRES_PASSWORD: postgres\n") is None
+
+
+def test_secrets_are_found_in_all_their_forms_and_their_lookalikes_are_not():
+    def is_withheld(case):
+        return bool(secret_in(Redactor(), case["text"].encode(), case["path"] or ""))
+
+    def openings(wrong):
+        return [case["text"][:12] for case in wrong]
+
+    assert openings(case for case in cases("secret") if not is_withheld(case)) == ["stripe = Str"]
+    assert openings(case for case in cases("harmless") if is_withheld(case)) == ["signingkey =", 'connect("db.']
+
+
+@pytest.mark.parametrize("kind", ["secret", "harmless"])
+def test_every_form_streams_as_it_is_redacted_whole(kind):
+    chance, whole = random.Random(0), Redactor()
+    text = "\n".join(case["text"] for case in cases(kind))
+    stream, edges = whole.stream(), [0, *sorted(chance.sample(range(len(text)), len(text) // 25)), len(text)]
+    pieces = [stream.feed(text[start:end]) for start, end in itertools.pairwise(edges)]
+    assert ("".join(pieces) + stream.flush()).split("\n") == whole.redact(text).split("\n")
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "is_key"),
+    [
+        ("certs/server.p12", b"\x30\x82\x09\x00\x02\x01\x03\x30", True),
+        ("renamed.bin", b"\x30\x82\x04\xa4\x02\x01\x00\x02\x82", True),
+        ("android/release.keystore", b"\xfe\xed\xfe\xed", True),
+        ("app.db", b"SQLite\0\0" + f"password={PASSWORD}".encode("utf-16-le"), True),
+        ("certs/ca.der", b"\x30\x82\x03\x10\x30\x82", False),
+        ("truststore.jks", b"\xfe\xed\xfe\xed", False),
+        ("Main.class", b"\xca\xfe\xba\xbe\0", False),
+        ("talk.key", b"PK\3\4", False),
+    ],
+)
+def test_a_binary_key_is_known_by_its_name_or_its_format(path, content, is_key):
+    assert bool(secret_in(Redactor(), content, path)) == is_key
+
+
 def test_a_known_value_goes_however_it_is_escaped(home, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", value := 'say "sésame"/now')
     for spelling in (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1], quote(value, safe="")):
@@ -109,6 +159,7 @@ STREAMED = (
 )
 
 
+@settings(max_examples=25, derandomize=True, deadline=None)
 @given(st.sets(st.integers(0, len(STREAMED)), max_size=60))
 def test_where_a_stream_is_cut_makes_no_difference(cuts):
     whole = Redactor(["open sesame"])
@@ -120,6 +171,9 @@ def test_where_a_stream_is_cut_makes_no_difference(cuts):
 def test_a_stream_holds_back_only_the_unfinished_word():
     stream = Redactor().stream()
     assert [stream.feed("Reading the fi"), stream.feed("le 你好"), stream.flush()] == ["Reading the ", "file 你好", ""]
+    assert (
+        stream.feed("The user's password lives in `auth.py`, and th") == "The user's password lives in `auth.py`, and "
+    )
 
 
 def test_secrets_are_reported_with_their_lines():

@@ -9,17 +9,20 @@ from pathlib import Path
 from urllib.parse import quote
 
 from polyharness.config import Config
+from polyharness.redaction.files import is_env_file
+from polyharness.redaction.values import is_stand_in
+from polyharness.redaction.words import is_common_word
 from polyharness.text import decode
 
 _SHORTEST = 8
 _LARGEST_ENV_FILE = 1_000_000
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|COOKIE|_(KEY|PASS|PWD|PAT|AUTH|DSN)$", re.I)
 _ABOUT_A_SECRET = re.compile(r"_(FILE|PATH|DIR|ENV|NAME|URL|URI|TYPE|HELPER|BACKEND)$|PUBLIC|^GIT_CONFIG_KEY", re.I)
+_USER_OR_DATABASE = re.compile(r"(USER|NAME|DB|DATABASE)$", re.I)
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 _ENV_ENTRY = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?$)""", re.M
 )
-_TEMPLATES = (".example", ".sample", ".template", ".dist")
 _ENV_FILE_DEPTH = 2
 
 
@@ -39,13 +42,21 @@ def env_file_values(checkouts: Iterable[Path]) -> set[str]:
 
 
 def _secret_values(entries: Iterable[tuple[str, str]]) -> set[str]:
-    values = set()
+    values, names = set(), set()
     for name, value in entries:
         values.update(_URL_PASSWORD.findall(value))
+        if _USER_OR_DATABASE.search(name) and value.isalpha():
+            names.add(value)
         is_path = value.startswith("/") and os.path.exists(value)  # noqa: PTH110 - Path raises on a long value
         if names_a_secret(name) and not is_path:
             values.add(value.strip())
-    return {spelling for value in _long_enough(values) for spelling in _spellings(value)}
+    return distinctive(values - names)
+
+
+def distinctive(values: Iterable[str]) -> set[str]:
+    """Those that mean nothing else, in each spelling. A development password is often just a word."""
+    secrets = (value for value in _long_enough(values) if not (is_stand_in(value[:200]) or is_common_word(value)))
+    return {spelling for value in secrets for spelling in _spellings(value)}
 
 
 def _spellings(value: str) -> set[str]:
@@ -63,7 +74,7 @@ def _env_files(folder: Path, depth: int) -> Iterator[Path]:
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             if entry.name.startswith(".env") or entry.name.endswith(".env"):
-                if entry.is_file() and not entry.name.endswith(_TEMPLATES):
+                if entry.is_file() and (is_env_file(entry.name) or entry.name == ".envrc"):
                     yield Path(entry.path)
             elif (
                 depth and entry.name[0] != "." and entry.name != "node_modules" and entry.is_dir(follow_symlinks=False)

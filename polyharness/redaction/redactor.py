@@ -1,5 +1,6 @@
 """The scanner, the rules and the known values, as one."""
 
+import hashlib
 import re
 import threading
 import time
@@ -10,10 +11,10 @@ from typing import Self
 
 from polyharness.config import load_config
 from polyharness.home import Home
-from polyharness.redaction.known_values import env_file_values, machine_values
-from polyharness.redaction.rules import rule_spans
+from polyharness.redaction.files import is_key_file, readable_text
+from polyharness.redaction.known_values import distinctive, env_file_values, machine_values
 from polyharness.redaction.scanner import ScannerError, scanner_spans
-from polyharness.redaction.spans import Span, blank_out, merged
+from polyharness.redaction.spans import Span, blank_out, through_colours
 from polyharness.redaction.stream import RedactingStream
 
 # The scanner takes half a second to load. Prose without a word like these holds nothing that it could find.
@@ -41,6 +42,11 @@ class Redactor:
         """Also knows the secrets in this process's environment, in config, and in the checkouts' .env files."""
         return cls(machine_values(load_config(home)), checkouts if callable(checkouts) else list(checkouts).copy)
 
+    @classmethod
+    def of_values(cls, secrets: Iterable[str]) -> Self:
+        """Also knows `secrets` wherever they stand, but for those that could as well be ordinary words."""
+        return cls(distinctive(secrets))
+
     def learn(self, home: Home) -> None:
         """Also know the secrets that the environment and config hold now."""
         self._values = self._values | machine_values(load_config(home))
@@ -50,7 +56,7 @@ class Redactor:
 
     def redact_known(self, text: str) -> str:
         """The known values alone. It is quick, for text that was redacted before they were known."""
-        return blank_out(text, merged(self._value_spans(text)))
+        return blank_out(text, through_colours(text, self._value_spans))
 
     def stream(self) -> RedactingStream:
         """For text that arrives in pieces, which can cut a secret in two."""
@@ -59,18 +65,36 @@ class Redactor:
     def secrets_in(self, text: str) -> list[Secret]:
         """For a file or a patch that is about to leave the machine. Raises ScannerError rather than guess."""
         secrets, line, position = [], 1, 0
-        for span in merged((*self._value_spans(text), *rule_spans(text), *scanner_spans(text))):
+        for span in self._spans(text, scanner_spans):
             line += text.count("\n", position, span.start)
             position = span.start
             secrets.append(Secret(span.rule, line, text[span.start : span.end]))
+        return secrets
+
+    def secrets_in_file(self, content: bytes) -> list[Secret]:
+        return [*self.secrets_in(readable_text(content)), *self.secrets_packed_in(content)]
+
+    def secrets_packed_in(self, content: bytes) -> list[Secret]:
+        """In the files of an archive. An archive inside it is not opened."""
+        from polyharness.redaction.archives import files_in
+
+        secrets = []
+        for name, packed in files_in(content):
+            if is_key_file(name, packed):
+                secrets.append(Secret("key file in the archive", 1, hashlib.sha256(packed).hexdigest()))
+            found = self.secrets_in(readable_text(packed))
+            secrets += [Secret(f"{secret.rule} in the archive", 1, secret.value) for secret in found]
         return secrets
 
     def check_scanner(self) -> None:
         """Raises ScannerError unless the scanner runs."""
         scanner_spans("")
 
-    def _spans(self, text: str) -> list[Span]:
-        return merged((*self._value_spans(text), *rule_spans(text), *_scanned_or_suspected(text)))
+    def _spans(self, text: str, scan: Callable[[str], list[Span]] | None = None) -> list[Span]:
+        from polyharness.redaction.finders import FINDERS
+
+        finders = (self._value_spans, *FINDERS, scan or _scanned_or_suspected)
+        return through_colours(text, lambda plain: (span for find in finders for span in find(plain)))
 
     def _value_spans(self, text: str) -> Iterator[Span]:
         for value in self._known_values():

@@ -1,123 +1,244 @@
-"""Rules for the secrets that the scanner misses. Every repeat is bounded or possessive, so time stays linear."""
+"""Secrets that are known by their shape or their place. Every repeat is bounded or possessive, so time stays linear."""
 
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from polyharness.redaction.known_values import names_a_secret
-from polyharness.redaction.spans import REDACTED, Span
-
-_PLACEHOLDER = re.compile(r"^[$<{%]|\$[{(]|\{\{|\.\.\.|\*\*\*|xxxx|example|changeme|placeholder|^your[-_]", re.I)
-_WORDS = re.compile(r"[A-Za-z]+([-_./:]+[A-Za-z]+)+")
-_CODE = re.compile(r"[A-Za-z_]\w*((\.|::|->)\w+)+|[a-z]+\d*(_[a-z]+\d*)+|[A-Z]+\d*(_[A-Z]+\d*)+")
-_SHA_OR_UUID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_SECRET_WORD = r"(?:pass(?:word|wd|phrase)|secret|token|credentials?|(?:api|access|secret|private|signing)[_-]?key)"
-# A token can follow the two characters `\n`, as it does in JSON that was printed.
-_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
-_KEY_MARKER = re.compile(r"-----(?:BEGIN|(?P<end>END)) [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
-# It reads the same backwards. A gap holds no marker, and a line of hex digits is a hash.
-_KEY_LINES = re.compile(r"(?s)(?:(?:(?!-----).){0,160}?(?![0-9a-f]{60})[A-Za-z0-9+/=]{60,}+)++")
-_LONGEST_KEY = 10_000
-
-
-def _is_literal(found: re.Match[str]) -> bool:
-    return not _PLACEHOLDER.search(found["secret"]) and not found["secret"].startswith(REDACTED[:-1])
-
-
-def _has_digit(found: re.Match[str]) -> bool:
-    return _is_literal(found) and any(character.isdigit() for character in found["secret"])
-
-
-def _is_assigned_secret(found: re.Match[str]) -> bool:
-    """Code assigns names and expressions to `token` all day. Only a literal that looks made up counts."""
-    value, name = found["secret"], found["name"]
-    if _WORDS.fullmatch(value) or value.startswith(("/", "./", "~/", "http://", "https://")):
-        return False
-    if found["quote"]:
-        return _is_literal(found) if name.lower().startswith("pass") else _has_digit(found)
-    if name.isupper() and found["sign"] == "=":
-        return _is_literal(found)
-    return _has_digit(found) and not _CODE.fullmatch(value)
-
-
-def _is_secret_variable(found: re.Match[str]) -> bool:
-    value = found["secret"]
-    is_made_up = _has_digit(found) and not (value.isdigit() or _CODE.fullmatch(value) or _SHA_OR_UUID.fullmatch(value))
-    return names_a_secret(found["name"]) and is_made_up and not value.startswith(("/", "./", "~/", "http"))
+from polyharness.redaction.spans import Span, lower_case, matches_near
+from polyharness.redaction.syntax import value_at
+from polyharness.redaction.values import is_digest, is_key, is_made_up, is_password, is_stand_in
+from polyharness.redaction.words import is_random
 
 
 @dataclass(frozen=True)
 class Rule:
     name: str
+    cue: str
+    """A pattern in lower case. Only text near it is searched."""
     pattern: str
-    accepts: Callable[[re.Match[str]], bool] = _is_literal
+    """The secret is its group `secret`, or else the value that follows the match."""
+    accepts: Callable[[str], bool] = is_password
+
+    @cached_property
+    def cue_regex(self) -> re.Pattern[str]:
+        return re.compile(self.cue)
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
         return re.compile(self.pattern)
 
+    def spans(self, text: str, lowered: str) -> Iterator[Span]:
+        for found in matches_near(self.regex, text, self.cue_regex, lowered):
+            if "secret" in self.regex.groupindex:
+                if self.accepts(found["secret"][:200]):
+                    yield Span(*found.span("secret"), self.name)
+            elif (value := value_at(text, found.end())) and self.accepts(value.text):
+                yield value.span(text, self.name)
 
-RULES = (
-    Rule(
-        "private key",
-        r"(?P<secret>-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-        r"(?:(?:\s|\\[nr])*+(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{1,80}|[-+>]?[A-Za-z0-9+/=]{16,}+))++"
-        r"(?:[-+>\sA-Za-z0-9/=\\]{0,40}?-----END [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----)?)",
-        accepts=bool,
-    ),
+
+def _is_token(value: str) -> bool:
+    return is_random(value) and not re.search(r"(?i:x{6})|EXAMPLE|0{10}", value)
+
+
+def _is_signature(value: str) -> bool:
+    return len(value) >= 12 and is_random(value) and not is_stand_in(value)
+
+
+def _is_unguessable_path(value: str) -> bool:
+    return is_key(value) and not re.fullmatch("[0-9a-f]{40}", value)
+
+
+def _is_argument(value: str) -> bool:
+    return is_password(value) and not value.startswith("-")
+
+
+def _is_lone_key(value: str) -> bool:
+    return is_key(value) and not is_digest(value)
+
+
+# A token can follow the two characters `\n`, as it does in JSON that was printed.
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+_SAME_COMMAND = r"(?:\\\r?\n|[^\n|;&]){0,300}?"
+_WORD = r"(?:\"[^\"\n]{0,80}\"|'[^'\n]{0,80}'|[^\s\"'|;&-][^\s|;&]{0,80}+)"
+_ARGUMENT = r"""(?:"[^"\n]{0,200}"|'[^'\n]{0,200}'|[\w.$]{1,60}+)"""
+_QUOTED = r"""(?=[a-z]?\\?["'`])"""
+
+
+def _command(programs: str, before_password: str, accepts: Callable[[str], bool] = _is_argument) -> Rule:
+    pattern = rf"{_WORD_START}(?:{programs})\b{_SAME_COMMAND}[ \t\"'](?:{before_password})"
+    return Rule("password on a command line", programs.lower(), pattern, accepts)
+
+
+def _user_and_password(separator: str) -> str:
+    return rf"[\"']?[\w.@\\/+${{}}-]{{0,80}}+{separator}"
+
+
+_TOKENS = (
     Rule(
         "access token",
+        r"sk[-_]|rk_|github_pat_|glpat-|xox|pypi-|aiza|gh[opsur]_|npm_|hf_|whsec_|akia|asia|eyj|hv[sb]\.|ya29",
         _WORD_START
-        + r"(?P<secret>(?:sk-(?:ant|proj|svcacct|or)-|github_pat_|glpat-|xox[abeprs]-|pypi-AgE|AIza)[\w-]{20,}+"
+        + r"(?P<secret>(?:sk-(?:ant|proj|svcacct|or)-|github_pat_|glpat-|xox[abeprs]-|pypi-AgE|AIza|hv[sb]\.|ya29\.)"
+        r"[\w-]{20,}+"
         r"|(?:gh[opsur]_|npm_|hf_|sk-|[sr]k_(?:live|test)_|whsec_)[A-Za-z0-9]{24,}+"
         r"|(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])"
-        r"|eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,}+\.[\w-]{8,}+)",
+        r"|(?<![_-])eyJ[\w-]{8,500}+\.eyJ[\w-]{8,}+(?:\.[\w-]{8,}+)?)",
+        _is_token,
     ),
-    Rule("password in a URL", r"://[^\s/:@'\"]{0,100}+:(?P<secret>[^\s/'\"]{3,300})@[\w\[]"),
-    Rule("token in a URL", r"https?://(?P<secret>[\w-]{20,300}+)@\w", _has_digit),
+    Rule("access token", "bearer", r"(?i)\bbearer[ \t]{1,3}", _is_signature),
+    Rule("authorization header", "basic ", r"\bBasic (?P<secret>[A-Za-z0-9+/]{14,}+={0,2})", _is_signature),
     Rule(
         "authorization header",
-        r"(?i)authorization\\?[\"']?\]?\s{0,3}[:=]\s{0,3}\\?[\"']?(?:bearer|basic|token)\s{1,3}(?P<secret>[\w.+/=~-]{8,}+)",
-        lambda found: _is_literal(found) and not _WORDS.fullmatch(found["secret"]),
+        r"authorization",
+        r"(?i)authorization: [^\n]{1,300}?\b(?:signature|response)=",
+        _is_signature,
     ),
     Rule(
-        "password on a command line",
-        rf"(?i)--(?:[a-z]{{1,12}}-){{0,2}}{_SECRET_WORD}[= ][\"']?(?P<secret>[^\s\"'`-][^\s\"'`]{{5,}}+)",
-        _has_digit,
-    ),
-    Rule(
-        "password on a command line",
-        r"\bcurl\b[^\n]{0,200}? (?:-u|--user) [\"']?[\w.@-]{1,80}+:(?P<secret>[^\s\"']{4,}+)",
-    ),
-    Rule(
-        "assigned secret",
-        rf"(?P<name>(?i:{_SECRET_WORD}))\\?[\"']?\]?(?P<sign>[ \t]{{0,3}}(?::=|=>|[:=])[ \t]{{0,3}})"
-        r"(?P<quote>\\?[\"'])?(?P<secret>(?(quote)[^\s\"'\\]{8,}+|[^\s\"'`\\,;()\[\]<>{}]{8,}+(?![(\[<{])))",
-        _is_assigned_secret,
-    ),
-    Rule(  # An agent's write of a .env file is logged before the file is there to be read.
-        "secret variable",
-        _WORD_START + r"(?P<name>[A-Z][A-Z0-9_]{2,60}+)=\\?[\"']?(?P<secret>[^\s\"'`\\,;()\[\]<>{}]{8,}+)(?![(\[<{])",
-        _is_secret_variable,
+        "private key",
+        r'"(?:d|p|q|dp|dq|qi|k)\\?"',
+        r'"(?:d|p|q|dp|dq|qi|k)\\?": ?\\?"(?P<secret>[\w-]{22,}+)',
+        _is_lone_key,
     ),
 )
+_ADDRESSES = (
+    Rule(
+        "password in a URL",
+        "://",
+        r"://([^\s/:'\"]{0,100}+):(?!\d{1,5}[/?]|\1@)(?P<secret>[^\s'\"]{3,200}?)@[\w\[${.-]++(?![^\s/'\",]{0,60}@)",
+    ),
+    Rule("token in a URL", "://", r"://(?P<secret>[\w-]{20,300}+)(?::[\w-]{0,20})?@\w", _is_signature),
+    Rule("password in a connection string", r"@(?:tcp|unix)\(", r"\w:(?P<secret>[^\s:'\"]{3,100})@(?:tcp|unix)\("),
+    Rule(
+        "password in a connection string",
+        "sqlplus|oracle:|expdp|impdp|rman|sqlldr",
+        r"(?:(?:sqlplus|expdp|impdp|rman|sqlldr)(?: -\w{1,9}| target){0,3} |oracle:\w{3,4}:)"
+        r"\w{1,40}/(?P<secret>[^\s@]{3,100}+)",
+    ),
+    Rule(
+        "signed URL",
+        r"(?:sig|signature|code|hmac|ticket|key)=",
+        r"(?i)(?:[?&]|&amp;|\\u0026)(?:[\w-]{0,12}(?:signature|hmac|key)|sig|code|ticket)=(?P<secret>[\w%+/=.~-]{12,}+)",
+        _is_signature,
+    ),
+    Rule(
+        "secret URL",
+        r"hook|hc-ping|/reset|-reset|/invite|/magic",
+        r"://(?:[\w.-]{0,40}(?:hooks?|hc-ping)\.[\w.:-]{1,60}+"
+        r"|\S{1,100}?/(?:[\w-]{0,12}[hH]ook\w{0,3}|[\w-]{0,9}reset[\w-]{0,9}|invite|magic[\w-]{0,5}))"
+        r"/(?!commit|blob|tree)(?:(?:[a-z_-]{1,20}|v?\d{1,20})/){0,4}+(?P<secret>[\w@/=.-]{16,}+)",
+        _is_unguessable_path,
+    ),
+    Rule(
+        "secret URL",
+        r"/(?:key|token|integration|trigger|unsubscribe|v\d)/|rtmps?:",
+        r"(?:://\S{1,100}?/(?:key|token|integration|trigger|unsubscribe|v\d)|rtmps?://\S{1,80}?/\w{1,20})"
+        r"/(?P<secret>[\w-]{20,}+)",
+        _is_lone_key,
+    ),
+    Rule("secret URL", r"/bot\d", r"/bot(?P<secret>\d{6,12}:[\w-]{30,}+)", _is_token),
+)
+_COMMANDS = (
+    _command(r"mysql\w{0,8}|mariadb[\w-]{0,8}|7z[ar]?|rar|unrar", "-p(?=\\S)"),
+    _command("sshpass|mongo(?:sh|dump|restore|export|import)?|cqlsh|cypher-shell|twine|mysql", "-p ?", is_made_up),
+    _command("(?:docker|podman|buildah|skopeo|oras|registry|az|oc|cf) (?:login|auth)", "-p[ =]"),
+    _command("(?:redis|valkey|keydb)-cli", "-a "),
+    _command(r"sqlcmd|bcp|isql|ipmitool|mosquitto_\w{3}|zip|unzip", "-P ?"),
+    _command(r"ldap(?:search|add|modify|delete|passwd|whoami)|security add-\w{7,8}-password", "-w "),
+    _command("snmp(?:walk|get|set|bulkwalk)", "-[cAX] ", is_made_up),
+    _command("useradd|usermod|signtool", "[-/]p "),
+    _command("net user", rf"{_WORD} (?!/)", is_made_up),
+    _command("kubectl|oc create", r"--from-literal[= ][\"']?[\w.-]{1,60}=", _is_lone_key),
+    _command("ssh-keygen", "-[NP] "),
+    _command("openssl", "pass:|-[kK] "),
+    _command(
+        "curl|https?(?= )|wget", rf"(?:-[a-zA-Z]{{0,4}}[uU]|-a|--(?:proxy-)?user|--auth)[ =]?{_user_and_password(':')}"
+    ),
+    _command("lftp", rf"-u {_user_and_password(',')}"),
+    _command("smbclient|rpcclient", rf"(?:-U|--user)[ =]?{_user_and_password('%')}"),
+    _command("net use", rf"/(?i:user):{_WORD} "),
+    _command("htpasswd", rf"-\w{{0,4}}b\w{{0,4}} (?:-\w )?(?:{_WORD} ){{1,2}}(?=\S{{4,80}}+[ \t]*(?:[\n|>)]|\Z))"),
+    _command("rabbitmqctl", rf"(?:add_user|change_password) {_WORD} "),
+    _command("mc alias set|mc config host add", rf"http\S{{1,200}} {_WORD} "),
+    _command("vault (?:login|operator unseal)|ConvertTo-SecureString|ngrok authtoken", "(?!-)", is_made_up),
+    _command("nuget|dotnet nuget", "-k ", is_key),
+    Rule(
+        "password on a command line",
+        "echo |printf ",
+        rf"\b(?:echo(?: -n)?|printf(?: '?%s'?)?) (?=\S{{1,200}}+ ?\|{_SAME_COMMAND}"
+        r"(?:-stdin|sudo -\w{0,3}S|chpasswd|secret (?:create|set)|--with-token|kinit))(?:[\"']?\w{1,32}:)?",
+    ),
+    Rule(
+        "password in a config line",
+        "enable |password [057] |secret [0589] ",
+        r"\b(?:secret|password) [05789] ",
+        is_made_up,
+    ),
+    Rule("password in a config line", r"user \S{1,60} on ", r"(?i)\b(?:user|setuser) \S{1,60} on [^\n>]{0,60}>"),
+    Rule("password in a config line", "requirepass|masterauth", r"\b(?:requirepass|masterauth) ", _is_argument),
+    Rule("password in a config line", "isakmp|-key |key-s", r"\b(?:isakmp key|pre-shared-key|key-string) ", is_made_up),
+    Rule("password in a config line", "auth ", r"\bAUTH (?:[a-z]{1,30} )?", is_made_up),
+)
+_CODE = (
+    Rule("password in SQL", "identified ", r"(?i)\bidentified (?:with \w{1,40} )?by (?:password )?(?=['\"])"),
+    Rule("password in SQL", "identified by", r"(?i)\b(?:user|to) [^\n;]{1,80}? identified by ", is_made_up),
+    Rule(
+        "password in SQL",
+        "password (?:'|for)",
+        r"(?i)\b(?:(?:user|role) [^\n;]{1,100}? password |password for \S{1,80} ?= ?)(?=')",
+    ),
+    Rule(
+        "password in a call",
+        r"(?:login|log_in|sign_?in|auth|credential|connect|pdo|sequelize|bind|create_?(?:super)?user)"
+        r"[\w.]{0,24}+ ?[=:]? ?[(\[]",
+        r"(?i)(?:login\w{0,12}|log_in|sign_?in\w{0,24}|auth\w{0,12}|credentials?(?:\.\w{1,8})?|connect(?:ion)?"
+        r"|new PDO|Sequelize|bind(?:_s)?|create_?(?:super)?user|authenticationtoken)"
+        rf"(?: ?[=:] ?)?[(\[]\s{{0,40}}(?:{_ARGUMENT},\s{{0,40}}){{1,3}}"
+        rf"{_QUOTED}(?=\S{{4,200}}?[\"'`](?:\.\w{{1,20}}\(\))?,?\s{{0,40}}[)\]]|\S{{6,200}}?[\"'`], ?[\"'\w{{])",
+        is_made_up,
+    ),
+    Rule(
+        "key in a call",
+        r"jwt\.|hmac|fernet|secretkeyspec|cipher",
+        rf"(?i)(?:jwt\.(?:sign|verify|encode|decode)\((?:\{{[^{{}}\n]{{0,200}}\}}|{_ARGUMENT}), ?"
+        rf"|createHmac\({_ARGUMENT}, ?|(?:hmac\.new|hmac\d{{0,3}}|fernet|secretkeyspec)\(){_QUOTED}",
+        is_made_up,
+    ),
+)
+_FILES = (
+    Rule(
+        "password in .pgpass",
+        r":(?:\d{4,5}|\*):",
+        r"(?<=[\w*]):(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]{0,62}+|\*):(?:[A-Za-z_][\w.@-]{0,62}+|\*):(?=[^\s:])",
+    ),
+    Rule("password in .netrc", r"login[ \t]", r"\blogin[ \t]{1,9}\S{1,80}+\s{1,20}password[ \t]{1,9}"),
+    Rule(
+        "password hash of an account",
+        r":(?:\$(?:apr1|2[aby]|[156y])\$|\{s?sha\})",
+        r"\w:(?P<secret>(?:\$(?:apr1|2[aby]|[156y])\$|\{S?SHA\})[\w./$=+]{16,}+)",
+        _is_token,
+    ),
+    Rule(
+        "password in text",
+        r"login|log in|sign in|account|/pass",
+        r"(?i)\b(?:login|(?:log|sign) in (?:as|with)|account|user(?:name)?/pass(?:word)?):? [\w@.-]{1,60}(?: / |/|:)",
+        lambda value: is_made_up(value) and "/" not in value,
+    ),
+    Rule(
+        "password in text",
+        r"[ai]s (?:the|your|my|a|its) [ a-z]{0,20}(?:pass|secret|token|key)",
+        r"(?<!\S)(?=\S{6,64}+ [ai]s (?:the|your|my|a|its) (?:[a-z]{1,12} )?(?:password|passphrase|token|API key))",
+        lambda value: is_made_up(value) and any(map(str.isdigit, value)),
+    ),
+    Rule("password in a script", 'send "', r'\bsend "(?P<secret>[^\s"\\]{8,64}+)\\r"', is_made_up),
+    Rule("password in a config line", "wifi:", r"WIFI:[^\n]{0,100}?\bP:(?P<secret>[^;\n]{8,63}+)"),
+    Rule("password in a user list", '" "', r'(?m)^"[\w.-]{1,63}" "(?P<secret>[^\s"]{8,200}+)"\r?$', is_made_up),
+    Rule("cookie", r"\t(?:true|false)\t", r"\t(?:TRUE|FALSE)\t\d{1,12}\t\S{1,80}\t(?P<secret>\S{14,}+)", is_key),
+)
+RULES = (*_TOKENS, *_ADDRESSES, *_COMMANDS, *_CODE, *_FILES)
 
 
 def rule_spans(text: str) -> Iterator[Span]:
+    lowered = lower_case(text)
     for rule in RULES:
-        for found in rule.regex.finditer(text):
-            if rule.accepts(found):
-                yield Span(*found.span("secret"), rule.name)
-    yield from _parts_of_keys(text)
-
-
-def _parts_of_keys(text: str) -> Iterator[Span]:
-    """The head or tail of a private key, as a tool prints it: each line may follow a number or a file's name."""
-    for marker in _KEY_MARKER.finditer(text):
-        if marker["end"]:
-            before = text[max(0, marker.start() - _LONGEST_KEY) : marker.start()]
-            if lines := _KEY_LINES.match(before[::-1]):
-                yield Span(marker.start() - lines.end(), marker.end(), "private key")
-        elif lines := _KEY_LINES.match(text, marker.end(), marker.end() + _LONGEST_KEY):
-            yield Span(marker.start(), lines.end(), "private key")
+        yield from rule.spans(text, lowered)

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 
 from polyharness.errors import PolyError
 from polyharness.redaction.spans import Span
+from polyharness.redaction.values import is_stand_in
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
 # Several of its rules miss a key that touches punctuation, so it also scans a copy with that blanked out.
 _PUNCTUATION = re.compile(rb"\\[nrt]|[,)&\]}>;]|\.(?!\w)")
-_CHECKSUM = re.compile(r"(?:h1:|sha(?:1|256|384|512)[-:=])[A-Za-z0-9+/]{20,}={0,2}")
+_CHECKSUM_SO_FAR = re.compile(r"(?:h1:|sha(?:1|256|384|512)[-:=])[A-Za-z0-9+/]*\Z")
+_SAMPLE = re.compile(r"EXAMPLE|[xX]{8}")
 _loading = threading.Lock()
 
 
@@ -41,12 +43,18 @@ def scanner_spans(text: str) -> list[Span]:
         for finding in findings
         if finding.visible or "secret" in finding.rule_id.rpartition(".")[2]
     }
-    checksums = [found.span() for found in _CHECKSUM.finditer(text)] if places else []
-    return [
-        span
-        for span in _in_characters(data, places)
-        if not any(start <= span.start and span.end <= end for start, end in checksums)
-    ]
+    return [span for span in _in_characters(data, places) if not _is_harmless(text, span)]
+
+
+def _is_harmless(text: str, span: Span) -> bool:
+    if _CHECKSUM_SO_FAR.search(text[max(0, span.start - 100) : span.start]):
+        return True
+    # Its rules for URLs and commands take any password, and its other rules any sample from a vendor's manual.
+    value = text[span.start : span.end]
+    if span.rule.startswith(("generic-", "curl-")) or "://" in value:
+        password = value[:200].rsplit("@", 1)[0].rpartition(":")[2]
+        return is_stand_in(password) or text.endswith(f"/{password}:", 0, span.start)
+    return bool(_SAMPLE.search(value)) and "PRIVATE KEY" not in value
 
 
 def _in_characters(data: bytes, places: set[tuple[int, int, str]]) -> Iterator[Span]:

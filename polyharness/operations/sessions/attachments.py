@@ -34,7 +34,7 @@ def attach_file(
     except ValidationError as error:
         hint = "Give --name a name that has no slash and does not start with a dot."
         raise UsageError(f"{name or path.name!r} cannot be an attached file's name.", hint=hint) from error
-    if not allow_secrets and (reason := secret_in(local.redactor, content)):
+    if not allow_secrets and (reason := secret_in(local.redactor, content, path.name)):
         raise PolyError(f"{path} was not attached: {reason}.", hint="Take that out, or pass --allow-secrets.")
     if not allow_secrets and local.redactor.secrets_in(event.name):
         raise PolyError("The file was not attached: its name looks like a secret.", hint="Give another with --name.")

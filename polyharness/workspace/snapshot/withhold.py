@@ -1,12 +1,12 @@
 """What must not leave the machine. A snapshot cannot be redacted and stay exact, so whole files are withheld."""
 
-import codecs
 import os
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from polyharness.redaction import Redactor, Secret
+from polyharness.redaction.files import is_key_file
 from polyharness.workspace.objects import as_lines, read_objects
 from polyharness.workspace.snapshot.model import File, Snapshot
 from polyharness.workspace.snapshot.vault import Vault
@@ -65,9 +65,13 @@ def withhold(
     return Filtered(snapshot, dict(sorted(withheld.items())))
 
 
-def secret_in(redactor: Redactor, content: bytes, known: Callable[[], Iterable[Secret]] = tuple) -> str | None:
-    """Why `content` cannot be shared, if it has a secret that is not among the `known` ones."""
-    found = redactor.secrets_in(_as_text(content))
+def secret_in(
+    redactor: Redactor, content: bytes, path: str = "", known: Callable[[], Iterable[Secret]] = tuple
+) -> str | None:
+    """Why `content` cannot be shared, if it is a key or has a secret that is not among the `known` ones."""
+    if is_key_file(path, content):
+        return "it is a key or a password"
+    found = redactor.secrets_in_file(content)
     old = {secret.value for secret in known()} if found else set()
     return next((f"line {new.line} looks like a secret ({new.rule})" for new in found if new.value not in old), None)
 
@@ -112,7 +116,7 @@ class _Inspector:
         if path == COMMIT_MESSAGE:
             header, _, message = content.partition(b"\n\n")
             return secret_in(self.redactor, message + b"\n" + _SIGNATURE.sub(b"", header + b"\n"))
-        return secret_in(self.redactor, content, lambda: self._pushed_secrets(path))
+        return secret_in(self.redactor, content, path, lambda: self._pushed_secrets(path))
 
     def _pushed_secrets(self, path: str) -> Iterator[Secret]:
         """Those that the same file, under this name or the one that it was moved from, has on the remote."""
@@ -121,7 +125,7 @@ class _Inspector:
         for commit in {self.snapshot.anchor, self.snapshot.base, upstream}:
             blobs = [file.blob for file in _files_at(self.vault, commit, [path, *moved_away]).values()]
             for content in read_objects(self.vault.git, blobs):
-                yield from self.redactor.secrets_in(_as_text(content))
+                yield from self.redactor.secrets_in_file(content)
 
 
 def _uses(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
@@ -173,8 +177,3 @@ def _files_at(vault: Vault, commit: str, paths: Iterable[str]) -> dict[str, File
     rows = (row.partition("\t") for row in vault.git.fields("ls-tree", "-z", commit, "--", *paths))
     entries = {path: details.split() for details, _, path in rows}
     return {path: File(mode=m, blob=id) for path, (m, kind, id) in entries.items() if kind == "blob"}
-
-
-def _as_text(content: bytes) -> str:
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if is_utf16 else "utf-8", errors="replace")
