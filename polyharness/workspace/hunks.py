@@ -13,6 +13,7 @@ from polyharness.git import Git
 _PATCH = (
     *("--patch", "--unified=0", "--inter-hunk-context=0", "--diff-algorithm=myers", "--indent-heuristic"),
     *("--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix", "--ignore-submodules"),
+    "--full-index",
 )
 _HEADER = re.compile(rb"@@ -\S+ \+(\d+)(?:,(\d+))? @@")
 _FEWEST_CHARACTERS = 16  # Many unrelated changes add a lone brace or import.
@@ -29,10 +30,12 @@ class Hunk:
     fingerprint: str
     samples: tuple[str, ...]
     """The lowest hashes of its added lines. Most of them outlast an edit to a few lines, as in MinHash."""
+    blob: str = ""
+    """The file after the change."""
 
 
-def hunks_between(git: Git, base: str, tree: str) -> list[Hunk]:
-    return _read(git, "diff", *_PATCH, base, tree, "--")
+def hunks_between(git: Git, base: str, tree: str, paths: Iterable[str] = ()) -> list[Hunk]:
+    return _read(git, "diff", *_PATCH, base, tree, "--", *paths)
 
 
 def hunks_of(git: Git, commits: Iterable[str]) -> list[Hunk]:
@@ -51,6 +54,7 @@ def _read(git: Git, *arguments: str) -> list[Hunk]:
 def _parse(patch: Iterable[bytes]) -> Iterator[Hunk]:
     path, lines, digest, size = b"", None, hashlib.sha256(), 0
     samples: list[str] = []
+    blob = ""
     for line in _with_end(patch):
         if lines is not None and line.startswith((b"+", b"-")):
             content = b"".join(line.split())
@@ -61,10 +65,12 @@ def _parse(patch: Iterable[bytes]) -> Iterator[Hunk]:
         elif line.startswith((b"@@", b"diff ")):
             if lines is not None and size >= _FEWEST_CHARACTERS:
                 telling = tuple(samples) if len(samples) >= FEWEST_SAMPLES else ()
-                yield Hunk(os.fsdecode(path), lines, digest.hexdigest()[:12], telling)
+                yield Hunk(os.fsdecode(path), lines, digest.hexdigest()[:12], telling, blob)
             header = _HEADER.match(line)
             lines = range(int(header[1]), int(header[1]) + int(header[2] or 1)) if header else None
             digest, size, samples = hashlib.sha256(path + b"\0"), 0, []
+        elif line.startswith(b"index "):
+            blob = line.split()[1].rpartition(b".")[2].decode()
         elif line.startswith((b"--- ", b"+++ ")) and line[4:] != b"/dev/null\n":
             path = line[4:].rstrip(b"\t\n")
 
