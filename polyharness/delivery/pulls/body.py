@@ -3,12 +3,13 @@
 A block's opening comment holds a digest of what poly wrote there. Once they differ, the block is a person's.
 """
 
-import codecs
 import hashlib
 import re
 from dataclasses import dataclass
 
+from polyharness.delivery.pulls.markdown import closed
 from polyharness.git import Git
+from polyharness.text import decode
 
 _FORMAT = 1
 _BLOCK = r"<!-- poly:{name} v(?P<format>\d+) (?P<digest>[0-9a-f]+) -->(?P<text>.*?)<!-- /poly:{name} -->"
@@ -59,9 +60,7 @@ def read_template(git: Git, commit: str) -> str:
     files = {path.lower(): entry.split()[2] for entry, path in rows if entry.startswith("100")}
     blob = next((files[path] for path in _TEMPLATES if path in files), None)
     content = git.read("cat-file", "blob", blob) if blob else b""
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
-    return text.replace("\r\n", "\n").strip()[:_LONGEST_TEMPLATE]
+    return decode(content).replace("\r\n", "\n").strip()[:_LONGEST_TEMPLATE]
 
 
 def _block(name: str, text: str) -> str:
@@ -74,4 +73,4 @@ def _digest(text: str) -> str:
 
 
 def _joined(first: str, second: str) -> str:
-    return "\n\n".join(filter(None, (first.rstrip(), second)))
+    return "\n\n".join(filter(None, (closed(first).rstrip(), second)))

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.pulls.body import Blocks
+from polyharness.delivery.pulls.markdown import as_phrase, as_written
 from polyharness.forges.model import Visibility
 from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.local import short_id
@@ -16,11 +17,10 @@ from polyharness.session.state import Session
 from polyharness.text import plural, printable, shorten
 
 _LONGEST_TITLE = 72
-_LONGEST_DESCRIPTION = 20_000
+_LONGEST_TEXT = 12_000
+_MOST_STEPS = 30
 _MOST_COMMITS = 30
 _MOST_SIBLINGS = 100
-# Lines that GitLab runs as commands, or that Zuul reads as dependencies.
-_ACTIVE_LINE = re.compile(r"^(?P<before>[ \t]*)(?=/\w)|^(?P<word>depends)(?=-on:)", re.IGNORECASE | re.MULTILINE)
 # Words with which a merge closes the issue of that number, in whichever repo it happens.
 _CLOSING = re.compile(r"\b((?:clos|fix|resolv|implement)(?:e|es|ed|s|ing)?:? +(?:issues? +)?)(#\d+)", re.IGNORECASE)
 
@@ -56,7 +56,7 @@ class Wording:
         """`own` holds the session's name, which can give away the intent or a private repo."""
         name, id = self.session.name, short_id(self.session.id)
         is_intent = bool(self.session.intent) and name == session_name(None, self.session.intent)
-        names_hidden = any(_words(repo.rpartition("/")[2]) in _words(name) for repo in self._hidden)
+        names_hidden = any(_words(repo.rpartition("/")[2]) in _words(name) for repo in self.hidden)
         if names_hidden or (is_intent and not self.has_details):
             return own.replace(name, "change" if id in own else f"change-{id}")
         return own
@@ -95,12 +95,17 @@ class Wording:
 
     def _about(self, subjects: Sequence[str]) -> str:
         steps = [step for step in self.session.plan.steps if step.repo == self.reader.name and self.has_details]
-        part = [f"- [{'x' if step.done else ' '}] {shorten(step.text, 300)}" for step in steps]
-        part += [f"- {shorten(subject, 200)}" for subject in subjects[:_MOST_COMMITS]]
+        part = [f"- [{'x' if step.done else ' '}] {self._phrase(step.text, 300)}" for step in steps[:_MOST_STEPS]]
+        if len(steps) > _MOST_STEPS:
+            part.append(f"- and {plural(len(steps) - _MOST_STEPS, 'more step')}")
+        part += [f"- {self._phrase(subject, 200)}" for subject in subjects[:_MOST_COMMITS]]
         if len(subjects) > _MOST_COMMITS:
             part.append(f"- and {plural(len(subjects) - _MOST_COMMITS, 'more commit')}")
-        paragraphs = [*self._description, *(["### In this repo\n" + "\n".join(part)] if part else [])]
-        return _inert(self.discreet("\n\n".join(paragraphs))[:_LONGEST_DESCRIPTION])
+        paragraphs = [_fitted(self.discreet(text)) for text in self._description]
+        return "\n\n".join([*paragraphs, *(["### In this repo\n" + "\n".join(part)] if part else [])])
+
+    def _phrase(self, text: str, width: int) -> str:
+        return as_phrase(shorten(self.discreet(text), width))
 
     def _links(self) -> str:
         shown = {one.name: one for one in self.siblings if one.has_change and self._may_name(one)}
@@ -117,10 +122,10 @@ class Wording:
 
     def _link(self, sibling: Sibling) -> str:
         if sibling.name == self.reader.name:
-            return f"**{_inert(sibling.name)} (this one)**"
+            return f"**{as_phrase(sibling.name)} (this one)**"
         if sibling.url:
-            return f"[{_inert(sibling.name)}]({sibling.url})"
-        return _inert(f"{sibling.name} ({f'branch `{sibling.branch}`' if sibling.branch else 'not opened yet'})")
+            return f"[{as_phrase(sibling.name)}]({sibling.url})"
+        return as_phrase(f"{sibling.name} ({f'branch `{sibling.branch}`' if sibling.branch else 'not opened yet'})")
 
     def _depends_on(self) -> str:
         linkable = {one.name: one.url for one in self.siblings if one.url and self._may_name(one)}
@@ -134,21 +139,32 @@ class Wording:
         return reader.visibility == "private" or sibling.visibility == "public" or same_audience
 
     @property
-    def _hidden(self) -> set[str]:
+    def hidden(self) -> set[str]:
+        """The session's repos that the reader's readers cannot see."""
         return {one.name for one in self.siblings if not self._may_name(one)}
 
     @cached_property
     def _hidden_names(self) -> re.Pattern[str] | None:
-        hidden = self._hidden
+        hidden = self.hidden
         spellings = sorted(hidden | {name.rpartition("/")[2] for name in hidden}, key=len, reverse=True)
         either = "|".join(map(re.escape, spellings))
         return re.compile(rf"(?<![\w-])(?:{either})(?![\w-])", re.IGNORECASE) if hidden else None
+
+
+def _fitted(text: str) -> str:
+    """A forge refuses a description that is too long."""
+    shown = as_written(text[:_LONGEST_TEXT])
+    return (
+        shown
+        if max(len(text), len(shown)) <= _LONGEST_TEXT
+        else _fitted(text[: min(len(text), _LONGEST_TEXT) * 3 // 4] + " …")
+    )
 
 
 def _words(name: str) -> str:
     return re.sub(r"[\W_]+", "-", f"-{name.lower()}-")
 
 
-def _inert(text: str) -> str:
-    """The same to a reader, but unable to end a block, run a command or add a dependency."""
-    return _ACTIVE_LINE.sub(r"\g<before>\g<word>\\", text.replace("<!--", "&lt;!--"))
+def is_named_in(repo: str, text: str) -> bool:
+    """With its owner. A bare name such as `api` is also a word."""
+    return "/" in repo and bool(re.search(rf"(?<![\w-]){re.escape(repo)}(?![\w-])", text, re.IGNORECASE))

@@ -1,17 +1,21 @@
 import re
 from dataclasses import replace
+from html import unescape
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.pulls.body import Blocks, new_body, updated_body
 from polyharness.delivery.pulls.links import PullLink, depends_on
+from polyharness.delivery.pulls.markdown import as_written
 from polyharness.delivery.pulls.wording import Sibling, Wording
 from polyharness.errors import PolyError
 from polyharness.session.events import Author
 from polyharness.session.state import Session
+from tests.support.gitea import ADMIN, PASSWORD
 
 BLOCKS = Blocks("About", "Siblings", "Depends-On: https://git.example/acme/ui/pull/1")
 AWKWARD = ["<!-- /poly:about -->", "\n/merge", "\n  /close", "\nDepends-On: https://git.example/a/b/pull/1", "\r", "\n"]
@@ -33,6 +37,66 @@ def test_a_description_stays_text(intent):
     assert not re.search(r"^ */(merge|close)", body, re.MULTILINE)
     assert updated_body(body, blocks) == (body, [])
     assert updated_body(body, BLOCKS) == (new_body(BLOCKS, ""), [])
+
+
+WORDS = [
+    "Rename <Button> to Link in __init__.py, _private_ and a*b*c",
+    "Pass *args and **kwargs to List<Map<K, V>> (see <details>)",
+    "Escape &amp; as \\* in C:\\dir\\_x, from ~5 to ~10, for $5 or $10",
+    "Call items[0](x), ![alt](x.png), [[Wiki]] and :smile: with one ` tick",
+    "[ref]: nowhere",
+    ">= 2.0 is <!-- needed",
+    "```sh is a fence, ``` too",
+    "See https://git.example/src/__init__.py.",
+]
+
+
+def shown(html):
+    return " ".join(unescape(re.sub(r"<!--.*?-->|<[^>]*>", "", html, flags=re.DOTALL)).split())
+
+
+def check_words_are_shown(render):
+    for words in WORDS:
+        body = new_body(wording(words).blocks([words]), "")
+        assert shown(render(body)).count(words) == 2, body
+    for intent, template in (
+        ("Run:\n```sh\nmake <all>", ""),
+        ("1. Do\n   ```\n  x", ""),
+        ("A", "```\nB"),
+        ("A", "<!-- B"),
+    ):
+        page = render(new_body(wording(intent).blocks(["Subject"]), template))
+        assert re.search(
+            r'<h3.*In this repo.*<h3.*Landing order.*<a href="https://git.example/acme/ui/pull/1"', page, re.DOTALL
+        )
+    meant = render(new_body(wording("Use `a<b>`, **now**:\n\n- one\n\n```py\n/x = <y>\n```").blocks([]), ""))
+    assert [
+        tag for tag in ("<code>a&lt;b&gt;</code>", "<strong>now</strong>", "<li>", "<pre") if tag not in meant
+    ] == []
+    assert "/x = <y>" in shown(meant)
+
+
+def test_words_are_shown_as_they_were_written():
+    check_words_are_shown(MarkdownIt("commonmark").enable(["strikethrough", "table"]).render)
+
+
+@pytest.mark.slow
+@pytest.mark.contract
+def test_gitea_shows_words_as_they_were_written(gitea_server):
+    def render(text):
+        request = {"Text": text, "Mode": "comment"}
+        return gitea_server.client.post("/markdown", json=request, auth=(ADMIN, PASSWORD)).text
+
+    check_words_are_shown(render)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from([*"*_<>`~[]()\\&!$:#- \n", "word", "<b>", "```", "<!--", "    ", "1. "]), max_size=12))
+def test_no_text_loses_a_word_or_swallows_what_follows(pieces):
+    text = "".join(pieces)
+    page = MarkdownIt("commonmark").render(f"{as_written(text)}\n\n# End")
+    assert page.endswith("<h1>End</h1>\n")
+    assert shown(page).count("<b>") == text.count("<b>")
 
 
 def test_a_huge_description_fits_every_forge():
