@@ -37,5 +37,9 @@ class Home:
         return self.data / "workspaces"
 
     @property
+    def adapters(self) -> Path:
+        return self.data / "adapters"
+
+    @property
     def mirrors(self) -> Path:
         return self.cache / "mirrors"

@@ -8,6 +8,7 @@ import pytest
 
 from polyharness_graph.readers import registry
 from tests.graph.trees import graph_of
+from tests.support.real_agents import CATALOGUE
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -40,6 +41,13 @@ def test_the_recipes_reader_links_two_repos(monkeypatch):
     monkeypatch.setattr(registry, "READERS", (composer,))
     graph = graph_of(ui={"composer.json": {"name": "acme/ui"}}, app={"composer.json": {"require": {"acme/ui": "^1"}}})
     assert [(edge.consumer, edge.producer, edge.name) for edge in graph.edges] == [("app", "ui", "acme/ui")]
+
+
+def test_the_manual_names_each_agents_tested_version():
+    rows = (ROOT / "docs/agents.md").read_text().splitlines()
+    for name, agent in CATALOGUE.items():
+        row = next(row for row in rows if row.startswith(f"| `{name}` |"))
+        assert [cell.strip() for cell in row.split("|")[4:6]] == [agent.tested or "Never run", agent.node or ""]
 
 
 def test_the_readme_lists_every_page():

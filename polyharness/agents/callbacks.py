@@ -35,7 +35,11 @@ class Callbacks:
     @property
     def capabilities(self) -> schema.ClientCapabilities:
         files = schema.FileSystemCapabilities(read_text_file=self._offers_files, write_text_file=self._offers_files)
-        return schema.ClientCapabilities(fs=files)
+        return schema.ClientCapabilities(
+            fs=files,
+            auth=schema.AuthCapabilities(terminal=True),
+            session=schema.ClientSessionCapabilities(token_usage=schema.TokenUsageCapabilities()),
+        )
 
     async def session_update(self, session_id: str, update: object, **_: object) -> None:
         if self.listener:
@@ -71,9 +75,6 @@ class Callbacks:
                 raise acp.RequestError(_INTERNAL_ERROR, f"poly refused to write {path}: {reason}")
             await asyncio.to_thread(_write, file, content.encode())
         return schema.WriteTextFileResponse()
-
-    async def auth_status_update(self, **_: object) -> None:
-        """Codex sends it unasked, and the SDK would log a traceback."""
 
     @contextmanager
     def _serving(self, method: str, path: str) -> Iterator[Path]:

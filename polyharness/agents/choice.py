@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from polyharness.agents.catalogue import Agent, find_agent, known_agents
+from polyharness.agents.catalogue import Agent, installed_agent, known_agents
 from polyharness.agents.records import AgentRecords, Choice
-from polyharness.config import Config
+from polyharness.config import Config, load_config
 from polyharness.config.repos import RepoSettings
 from polyharness.errors import PolyError, UsageError
+from polyharness.home import Home
 from polyharness.session.state import Session
 
 
@@ -21,19 +22,21 @@ class NoAgentChosenError(UsageError):
         )
 
 
-def agent_for(config: Config, session: Session, records: AgentRecords, repo: str | None) -> Agent:
+def agent_for(
+    home: Home, session: Session, records: AgentRecords, repo: str | None, config: Config | None = None
+) -> Agent:
     """The agent of `repo`, or the lead, ready to start."""
+    config = config or load_config(home)
     settings = config.for_repo(session.repos[repo]) if repo else RepoSettings()
-    chosen = next(_choices(config, settings, records, repo), None) or Choice(agent=_only_installed(config).name)
-    agent = installed_agent(config, chosen.agent)
+    chosen = next(_choices(config, settings, records, repo), None) or Choice(agent=_only_installed(home, config).name)
+    agent = installed_agent(home, chosen.agent, config)
     return replace(agent, model=_model(config, settings, records, repo, chosen) or agent.model)
 
 
-def installed_agent(config: Config, name: str) -> Agent:
-    agent = find_agent(config, name)
-    if not agent.installed:
-        raise agent.missing()
-    return agent
+def default_agent(home: Home) -> Agent:
+    """The lead of a session that chooses none."""
+    config = load_config(home)
+    return installed_agent(home, config.default_agent or _only_installed(home, config).name, config)
 
 
 def _choices(config: Config, settings: RepoSettings, records: AgentRecords, repo: str | None) -> Iterator[Choice]:
@@ -58,12 +61,14 @@ def _model(
     return (settings.model if meant_for == chosen.agent else None) or chosen.model
 
 
-def _only_installed(config: Config) -> Agent:
-    agents = known_agents(config).values()
-    installed = [agent for agent in agents if agent.installed]
-    if len(installed) > 1:
-        raise NoAgentChosenError(installed)
-    if not installed:
-        commands = "".join(f"\n  {agent.install}" for agent in agents if agent.install)
+def _only_installed(home: Home, config: Config) -> Agent:
+    agents = known_agents(home, config).values()
+    within_reach = [agent for agent in agents if agent.is_within_reach]
+    certain = [agent for agent in within_reach if not agent.common_name]
+    present = [agent for agent in certain if agent.installed] or certain or within_reach
+    if len(present) > 1:
+        raise NoAgentChosenError(present)
+    if not present:
+        commands = "".join(f"\n  {agent.install_command}" for agent in agents if agent.install_command)
         raise PolyError("No agent is installed.", hint=f"Install one with one of these commands:{commands}")
-    return installed[0]
+    return present[0]

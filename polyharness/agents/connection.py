@@ -1,10 +1,10 @@
 """One running agent, and the conversation with it over the Agent Client Protocol."""
 
 import asyncio
-import os
+import re
 import secrets
 from collections import deque
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,19 +20,23 @@ from polyharness.agents.catalogue import Agent
 from polyharness.agents.failures import AgentError, crashed, explain
 from polyharness.agents.pipes import Pace, Pipes, unhurried
 from polyharness.agents.processes import MARK, end_processes, kept
+from polyharness.agents.sdk_log import speaker
+from polyharness.agents.tool_server import server_arguments, servers_over_acp
 from polyharness.agents.tracing import as_text
+from polyharness.agents.usage import Tokens, growth, read_tokens
 from polyharness.errors import did_you_mean
 from polyharness.text import shorten
 
 Result = TypeVar("Result")
-_Opened = schema.NewSessionResponse | schema.LoadSessionResponse
+_Opened = schema.NewSessionResponse | schema.LoadSessionResponse | schema.ResumeSessionResponse
 
 _POLL_SECONDS = 0.5
 _LAST_OUTPUT_SECONDS = 10
 _EXIT_SECONDS = 5  # Its keeper first ends what it left running.
 _LAST_LINES = 6
-# MCP servers get these and no other variables, because agents put them on a command line for all to see.
-_PUBLIC_VARIABLES = ("HOME", "PATH", "LANG", "TMPDIR", "POLY_HOME", "XDG_")
+_LONGEST_LINE = 300
+# What Node and Python print around the one line that says what went wrong.
+_STACK_TRACE = re.compile(r'Traceback \(most|\s+File "|\s{4}|\s*\^+$|file://\S+:\d+$|Node\.js v')
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,13 @@ class Place:
     env: Mapping[str, str]
     tools_command: Sequence[str]
     mark: str
+    on_stderr: Callable[[str], None] | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    stop_reason: str
+    usage: Tokens | None
 
 
 class Connection:
@@ -56,9 +67,11 @@ class Connection:
         self.conversation = ""
         self._place, self._process, self._mark = place, process, mark
         self._client = Callbacks(place.folder, offers_files=not agent.own_files)
-        self._acp = acp.connect_to_agent(
-            cast(acp.Client, self._client), Pipes(process.stdin, process.stdout, pace), use_unstable_protocol=True
-        )
+        self._pipes = Pipes(process.stdin, process.stdout, pace)
+        speaker.set(agent.title)
+        self._acp = acp.connect_to_agent(cast(acp.Client, self._client), self._pipes, use_unstable_protocol=True)
+        self._tokens_so_far: Tokens = (0, 0)
+        self._greeting: schema.InitializeResponse | None = None
         self._last_lines: deque[str] = deque(maxlen=_LAST_LINES)
         self._draining = asyncio.create_task(self._drain_stderr())
 
@@ -68,7 +81,7 @@ class Connection:
         pipe = asyncio.subprocess.PIPE
         try:
             process = await asyncio.create_subprocess_exec(
-                *kept([str(agent.program or agent.command[0]), *agent.command[1:]]),
+                *kept([*agent.command_line, *server_arguments(agent, place.tools_command, mark)]),
                 cwd=place.folder,
                 env=agent.environment(place.env) | {MARK: mark, "PWD": str(place.folder)},
                 stdin=pipe,
@@ -84,34 +97,55 @@ class Connection:
     def alive(self) -> bool:
         return self._process.returncode is None
 
-    async def open(self, earlier: str | None) -> None:
-        """Bring back the `earlier` conversation if the agent can, and otherwise start one."""
+    async def greet(self) -> schema.InitializeResponse:
         client = schema.Implementation(name="polyharness", version=__version__)
         greeting = await self._call(self._acp.initialize(acp.PROTOCOL_VERSION, self._client.capabilities, client))
-        options = self._session_options()
-        opened: _Opened | None = None
-        if earlier and greeting.agent_capabilities and greeting.agent_capabilities.load_session:
-            with suppress(AgentError):
-                opened = await self._call(self._acp.load_session(session_id=earlier, **options))
-                self.conversation = earlier
-        if opened is None:
-            opened = await self._call(self._acp.new_session(**options))
-            self.conversation = opened.session_id
+        if greeting.protocol_version != acp.PROTOCOL_VERSION:
+            versions = f"version {greeting.protocol_version} of ACP, and poly version {acp.PROTOCOL_VERSION}"
+            raise AgentError("error", f"{self.agent.title} speaks {versions}.", "Upgrade whichever is older.")
+        self._greeting = greeting
+        return greeting
+
+    async def login_state(self) -> str | None:
+        """ACP's word for it, such as `authenticated`. None if the agent has no way to say."""
+        if not ((auth := self._abilities.auth) and auth.status):
+            return None
+        return (await self._call(self._acp.auth_status())).state
+
+    async def authenticate(self, method: str) -> None:
+        await self._call(self._acp.authenticate(method))
+
+    async def open(self, earlier: str | None = None) -> None:
+        """Bring back the `earlier` conversation if the agent can, and otherwise start one."""
+        if not self._greeting:
+            await self.greet()
+        try:
+            opened = await self._open_conversation(earlier)
+        except AgentError as error:
+            if error.failure != "needs_login" or not self.agent.login_method:
+                raise
+            await self.authenticate(self.agent.login_method)
+            opened = await self._open_conversation(earlier)
         if self.agent.mode:
             await self._set_mode(opened, self.agent.mode)
         if self.agent.model and not self.agent.model_variable:
             await self._set_model(opened, self.agent.model)
 
-    async def prompt(
-        self, texts: Sequence[str], listener: Listener, objection: Objection | None = None
-    ) -> schema.PromptResponse:
+    async def discard(self) -> None:
+        """Take the conversation out of the agent's history, if the agent can."""
+        if self.conversation and self._session_abilities.delete:
+            with suppress(AgentError):
+                await self._call(self._acp.delete_session(self.conversation))
+
+    async def prompt(self, texts: Sequence[str], listener: Listener, objection: Objection | None = None) -> Answer:
         """With no `objection` to ask, the agent can write nothing through poly."""
         blocks: list[Any] = [schema.TextContentBlock(type="text", text=text) for text in texts]
         self._client.listener, self._client.objection = listener, objection
         try:
-            return await self._call(self._acp.prompt(self.conversation, blocks))
+            response = await self._call(self._acp.prompt(self.conversation, blocks))
         finally:
             self._client.listener = self._client.objection = None
+        return Answer(response.stop_reason, self._usage_in(self._pipes.last_result))
 
     async def cancel(self) -> None:
         # An agent that no longer reads its input must not hold up its own ending.
@@ -129,19 +163,42 @@ class Connection:
     async def _end_processes(self) -> None:
         await asyncio.to_thread(end_processes, self._mark, leaders=[self._process.pid])
 
-    def _session_options(self) -> dict[str, Any]:
-        return {
+    def _usage_in(self, answer: object) -> Tokens | None:
+        """ACP has dropped this field, and most agents still send no other."""
+        tokens = read_tokens(answer.get("usage")) if isinstance(answer, dict) else None
+        if tokens and self.agent.usage_is_total:
+            tokens, self._tokens_so_far = growth(self._tokens_so_far, tokens), tokens
+        return tokens
+
+    @property
+    def _abilities(self) -> schema.AgentCapabilities:
+        return (self._greeting and self._greeting.agent_capabilities) or schema.AgentCapabilities()
+
+    @property
+    def _session_abilities(self) -> schema.SessionCapabilities:
+        return self._abilities.session_capabilities or schema.SessionCapabilities()
+
+    async def _open_conversation(self, earlier: str | None) -> _Opened:
+        folders = self._place.other_folders if self._session_abilities.additional_directories else ()
+        options: dict[str, Any] = {
             "cwd": str(self._place.folder),
-            "mcp_servers": [self._tools_server()] if self._place.tools_command else [],
-            "additional_directories": [str(folder) for folder in self._place.other_folders] or None,
+            "mcp_servers": servers_over_acp(self.agent, self._place.tools_command, self._mark),
+            "additional_directories": [str(folder) for folder in folders] or None,
             **self.agent.session_meta,
         }
-
-    def _tools_server(self) -> schema.McpServerStdio:
-        public = {name: value for name, value in os.environ.items() if name.startswith(_PUBLIC_VARIABLES)}
-        variables = [schema.EnvVariable(name=n, value=value) for n, value in (public | {MARK: self._mark}).items()]
-        program, *arguments = self._place.tools_command
-        return schema.McpServerStdio(name="poly", command=program, args=arguments, env=variables)
+        # Loading replays the whole conversation, which poly has in its own log, so resuming comes first.
+        ways: list[Callable[..., Awaitable[_Opened]]] = [self._acp.resume_session] * bool(
+            self._session_abilities.resume
+        )
+        ways += [self._acp.load_session] * bool(self._abilities.load_session)
+        for reopen in ways if earlier else ():
+            with suppress(AgentError):
+                reopened = await self._call(reopen(session_id=earlier, **options))
+                self.conversation = earlier or ""
+                return reopened
+        opened = await self._call(self._acp.new_session(**options))
+        self.conversation = opened.session_id
+        return opened
 
     async def _set_mode(self, opened: _Opened, mode: str) -> None:
         if opened.modes:
@@ -188,7 +245,8 @@ class Connection:
             await asyncio.wait([self._draining], timeout=_POLL_SECONDS)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._process.wait(), _EXIT_SECONDS)
-            raise crashed(self.agent, self._process.returncode, "\n".join(self._last_lines)) from error
+            last_words = "\n".join(self._last_lines)
+            raise crashed(self.agent, self._process.returncode, last_words, at_start=not self._greeting) from error
         finally:
             reply.cancel()
 
@@ -197,8 +255,11 @@ class Connection:
         assert self._process.stderr
         while not self._process.stderr.at_eof():
             with suppress(ValueError):  # A line too long to be a message.
-                if line := (await self._process.stderr.readline()).decode(errors="replace").strip():
-                    self._last_lines.append(line)
+                line = (await self._process.stderr.readline()).decode(errors="replace").rstrip()
+                if line and self._place.on_stderr:
+                    self._place.on_stderr(line)
+                if line and not _STACK_TRACE.match(line):
+                    self._last_lines.append(shorten(line.strip(), _LONGEST_LINE))
 
 
 def _option(opened: _Opened, category: str) -> schema.SessionConfigOptionSelect | None:

@@ -5,6 +5,7 @@ import shlex
 from typing import Literal
 
 from polyharness.agents.catalogue import Agent
+from polyharness.agents.node import node_shortfall
 
 Failure = Literal["crashed", "hung", "usage_limit", "needs_login", "interrupted", "error"]
 
@@ -15,14 +16,16 @@ _LIMIT = re.compile(
     r"|resource[ _]exhausted|credit balance",
     re.IGNORECASE,
 )
-_LOGIN = re.compile(r"\b401\b|unauthori[sz]ed|authenticat|api[ _-]?key|not logged in|/login", re.IGNORECASE)
+_LOGIN = re.compile(
+    r"\b401\b|unauthori[sz]ed|authenticat|api[ _-]?key|not logged in|/login|resolve provider", re.IGNORECASE
+)
 
 
 class AgentError(Exception):
-    def __init__(self, failure: Failure, cause: str) -> None:
-        super().__init__(cause)
-        self.failure = failure
-        self.cause = cause
+    def __init__(self, failure: Failure, message: str, advice: str | None = None) -> None:
+        self.failure, self.message, self.advice = failure, message, advice
+        self.cause = f"{message} {advice}" if advice else message
+        super().__init__(self.cause)
 
 
 def explain(agent: Agent, words: str, *, code: int | None = None) -> AgentError:
@@ -32,17 +35,29 @@ def explain(agent: Agent, words: str, *, code: int | None = None) -> AgentError:
         advice = "Ask again later, or go on with another agent: `poly switch AGENT`."
         return AgentError("usage_limit", f"{agent.title} reached a usage limit: {said}. {advice}")
     if code == _AUTHENTICATION_REQUIRED or _LOGIN.search(said):
-        return AgentError("needs_login", f"{agent.title} needs a login: {said}. {agent.login}")
+        return needs_login(agent, said)
     return AgentError("error", f"{agent.title} failed: {said}.")
 
 
-def crashed(agent: Agent, status: int | None, last_words: str) -> AgentError:
+def needs_login(agent: Agent, said: str) -> AgentError:
+    advice = f"{agent.login} Or sign in through poly: `poly doctor --login {agent.name}`."
+    return AgentError("needs_login", f"{agent.title} needs a login: {said}.", advice)
+
+
+def crashed(agent: Agent, status: int | None, last_words: str, *, at_start: bool) -> AgentError:
+    if at_start and (shortfall := node_shortfall(agent)):
+        return AgentError("crashed", f"{agent.title} cannot start: {shortfall.message}", shortfall.hint)
     if status is None:
         how = "closed its connection"
     else:
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
     said = f" Its last words: {last_words}" if last_words else ""
-    return AgentError("crashed", f"{agent.title} {how}. Ask again to restart it.{said}")
+    if not at_start:
+        return AgentError("crashed", f"{agent.title} {how}. Ask again to restart it.{said}")
+    advice = f"Run `{shlex.join(agent.command)}` to see more."
+    if agent.is_installable:
+        advice = "`poly doctor --fix` installs the tested version of its adapter."
+    return AgentError("crashed", f"{agent.title} {how} as it started.{said}", advice)
 
 
 def hung(agent: Agent, seconds: float) -> AgentError:
@@ -52,4 +67,4 @@ def hung(agent: Agent, seconds: float) -> AgentError:
 
 def silent_at_start(agent: Agent, seconds: float) -> AgentError:
     advice = f"Check that `{shlex.join(agent.command)}` speaks ACP, and is not waiting for a login."
-    return AgentError("hung", f"{agent.title} did not start within {seconds:g} seconds. {advice}")
+    return AgentError("hung", f"{agent.title} did not start within {seconds:g} seconds.", advice)

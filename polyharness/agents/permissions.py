@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from polyharness.agents.fence import WRITING_TOOLS, Fence
+from polyharness.agents.own_tools import SERVER, UNASKED_TOOLS
 from polyharness.session.events.trace import Edit, ToolCalled
 
 Approve = Literal["ask", "edits", "all"]
 
-# It runs tests, which the agent may have just written.
-_RUNS_CODE = "poly/verify"
+_UNASKED = {f"{SERVER}/{tool}" for tool in UNASKED_TOOLS}
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def rule_on(call: ToolCalled, fence: Fence, policy: Policy, grants: Collection[s
     """None if the person must decide."""
     if objection := next(filter(None, map(fence.objection, fence.targets(call))), None):
         return Ruling(False, objection)
-    if call.mcp_tool and call.mcp_tool.startswith("poly/") and call.mcp_tool != _RUNS_CODE:
+    if call.mcp_tool in _UNASKED:
         return Ruling(True, "it is one of poly's tools")
     if _reads_another_repo(call, fence):
         return Ruling(True, "it reads a repo of the session")

@@ -24,14 +24,15 @@ class Choice(_Kept):
 
 
 class Conversation(_Kept):
-    """An agent's own conversation, which `session/load` can bring back."""
+    """An agent's own conversation, which `session/resume` or `session/load` can bring back."""
 
     agent: str
     id: str
     seen: int = 0
     """The time of the last event that the agent was told about. Zero until it has had the brief."""
     usd: float = 0
-    """The running total that the agent last reported."""
+    tokens: tuple[int, int] = (0, 0)
+    """The running totals that the agent last reported: dollars, and tokens in and out."""
 
 
 class AgentRecords(_Kept):

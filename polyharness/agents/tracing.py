@@ -1,34 +1,41 @@
 """From an agent's ACP updates to trace events, which have one shape for all agents."""
 
-import re
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from acp import schema
 
+from polyharness.agents.catalogue import Agent
+from polyharness.agents.tool_names import ToolUpdate, mcp_tool, tool_name
 from polyharness.session.events.trace import AgentSaid, AgentThought, Edit, ToolCalled, TraceEvent
-
-_ToolUpdate = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 
 
 class Tracer:
     """For one turn. ACP sends a tool call in parts, and each event holds the whole of it so far."""
 
-    def __init__(self, turn: str) -> None:
-        self._turn = turn
+    def __init__(self, turn: str, agent: Agent) -> None:
+        self._turn, self._agent = turn, agent
         self._traced: dict[str, tuple[str, str]] = {}
+        self._commands: dict[str, str] = {}
         self._last_chunk = ""
         self._has_failed = False
         self.calls: dict[str, ToolCalled] = {}
 
     @property
     def hidden_failure(self) -> str | None:
-        """Codex says a provider's error as if it were its answer, and ends the turn as if all were well."""
-        return (self._last_chunk or "it gave no reason") if self._has_failed else None
+        """Some agents end a turn that a provider's error stopped as if all were well."""
+        prefix = self._agent.error_prefix
+        if prefix and self._last_chunk.startswith(prefix):
+            return self._last_chunk.removeprefix(prefix)
+        if self._has_failed or (self._agent.fails_silently and not self._last_chunk):
+            return self._last_chunk or "it gave no answer and no reason"
+        return None
 
     def trace(self, update: object) -> TraceEvent | None:
         match update:
-            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)) if text:
                 self._last_chunk = text
                 return AgentSaid(turn=self._turn, text=text)
             case schema.SessionInfoUpdate(field_meta={"codex": {"threadStatus": {"type": status}}}):
@@ -36,6 +43,8 @@ class Tracer:
             case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
                 return AgentThought(turn=self._turn, text=text)
             case schema.ToolCallStart() | schema.ToolCallProgress() | schema.ToolCallUpdate():
+                if update.tool_call_id not in self.calls:
+                    self._last_chunk = ""
                 call = self.merge(update)
                 # A running command can report its whole output again for every line. The last report has it all.
                 is_news = self._traced.get(call.call) != (call.status, call.title)
@@ -43,7 +52,7 @@ class Tracer:
                 return call if is_news or call.status in ("completed", "failed") else None
         return None
 
-    def merge(self, update: _ToolUpdate) -> ToolCalled:
+    def merge(self, update: ToolUpdate) -> ToolCalled:
         id = update.tool_call_id
         known = self.calls.get(id) or ToolCalled(turn=self._turn, call=id, title=update.kind or "a tool")
         content = update.content or []
@@ -58,18 +67,28 @@ class Tracer:
             if isinstance(part, schema.ContentToolCallContent) and isinstance(part.content, schema.TextContentBlock)
         ]
         paths = [*known.paths, *(place.path for place in update.locations or ()), *(edit.path for edit in edits)]
+        name = tool_name(update, self._agent)
+        kind = self._agent.tool_kinds.get(name or "") or (update.kind if update.kind != "other" else None) or known.tool
+        is_pending = (update.status or known.status) == "pending"
+        arguments = update.raw_input or (_streamed_arguments(texts) if is_pending else None)
         changes: dict[str, Any] = {
             "title": update.title,
-            "tool": update.kind,
+            "tool": kind,
             "status": update.status,
-            "input": _input(update.raw_input),
+            "input": _input(arguments),
             "output": "\n".join(texts) or as_text(update.raw_output),
-            "paths": list(dict.fromkeys(paths)) or _path_argument(update.raw_input, update.kind or known.tool),
+            "paths": list(dict.fromkeys(paths)) or _path_argument(arguments, kind),
             "edits": edits,
-            "mcp_tool": _mcp_tool(update),
+            "mcp_tool": mcp_tool(update, name),
         }
-        self.calls[id] = known.model_copy(update={name: value for name, value in changes.items() if value})
-        return self.calls[id]
+        call = known.model_copy(update={key: value for key, value in changes.items() if value})
+        if kind == "execute" and isinstance(arguments, Mapping) and isinstance(arguments.get("command"), str):
+            self._commands[id] = arguments["command"]
+        # Some agents title a command with the model's own description of it, which a person should not rely on.
+        if (command := self._commands.get(id, "")).strip() not in call.title:
+            call = call.model_copy(update={"title": command})
+        self.calls[id] = call
+        return call
 
 
 def _input(arguments: object) -> str:
@@ -81,20 +100,17 @@ def _input(arguments: object) -> str:
 
 def _path_argument(arguments: object, tool: str) -> list[str]:
     """ACP's `locations` are optional, and an edit with no known path could be neither fenced in nor approved as one."""
-    if tool not in ("edit", "delete") or not isinstance(arguments, Mapping):
+    if tool not in ("edit", "delete", "read") or not isinstance(arguments, Mapping):
         return []
     return [path for name in ("path", "file_path", "filePath") if isinstance(path := arguments.get(name), str)]
 
 
-def _mcp_tool(update: _ToolUpdate) -> str | None:
-    """ACP has no field for it. A title alone proves nothing, since a model can choose a command's title."""
-    match update.field_meta, update.raw_input:
-        case {"gemini-cli": {"mcp": {"server_name": server, "tool_name": tool}}}, _:
-            return f"{server}/{tool}"
-        case _, {"server": server, "tool": tool} if update.kind == "execute" and update.title == f"{server}: {tool}":
-            return f"{server}/{tool}"  # Codex
-    found = re.fullmatch(r"mcp__(.+)__(\w+)", update.title or "") if update.kind == "other" else None
-    return found and f"{found[1]}/{found[2]}"  # Claude Code
+def _streamed_arguments(texts: Sequence[str]) -> object:
+    """Kimi gives a call's arguments only as JSON text until the call has been allowed."""
+    with suppress(ValueError, RecursionError):
+        if len(texts) == 1 and isinstance(arguments := json.loads(texts[0]), dict):
+            return arguments
+    return None
 
 
 def as_text(value: object) -> str:

@@ -15,6 +15,10 @@ class AgentSettings(Table):
         default=None,
         description='The ACP mode to start in, which decides what the agent asks about. "" keeps the agent\'s own.',
     )
+    login_method: str | None = Field(
+        default=None,
+        description="The ACP method to sign in with, if the agent asks at every start. `poly doctor --login` sets it.",
+    )
     wait_seconds: PositiveFloat | None = Field(
         default=None, description="How long one `wait` may block. Keep it under the agent's timeout for MCP tools."
     )

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import tomlkit
 
-from polyharness.agents.catalogue import find_agent
+from polyharness.agents.catalogue import installed_agent
 from polyharness.config import load_config
 from polyharness.errors import PolyError
 from polyharness.git import Git
@@ -93,7 +93,8 @@ def _scripted_agents() -> dict[str, Any]:
 
 def _real_agent(name: str) -> dict[str, Any]:
     """The user's own settings for it are read, and never written."""
-    config = load_config(Home.from_environment())
-    if not (agent := find_agent(config, name)).installed:
-        raise agent.missing()
-    return {name: config.agents[name].model_dump(exclude_none=True)} if name in config.agents else {}
+    home = Home.from_environment()
+    config = load_config(home)
+    own = config.agents[name].model_dump(exclude_none=True) if name in config.agents else {}
+    # The demo's people have homes of their own, without the adapter that poly installed in the user's.
+    return {name: own | {"command": installed_agent(home, name, config).command_line}}

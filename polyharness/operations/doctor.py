@@ -10,16 +10,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from polyharness.agents.catalogue import Agent, find_agent, known_agents
-from polyharness.agents.native.settings import SETTINGS
 from polyharness.config import Config, load_config
 from polyharness.errors import PolyError
 from polyharness.forges import forge_for
 from polyharness.forges.site import configured_sites, find_site
 from polyharness.git import Git
 from polyharness.home import Home
+from polyharness.operations.agents.examining import examine_agents
+from polyharness.operations.findings import Finding, State, failed
 from polyharness.operations.handoff.stores import examine_store
 from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
@@ -32,20 +31,8 @@ from polyharness.stores.configured import configured_stores
 from polyharness.text import age, plural, size
 from polyharness.toolchains.registry import TOOLCHAINS
 
-State = Literal["ok", "absent", "warning", "problem"]
-
 _OLDEST_GIT = (2, 39)
 _LITTLE_SPACE, _NO_SPACE = 5e9, 2e8
-
-
-@dataclass(frozen=True)
-class Finding:
-    area: str
-    name: str
-    state: State
-    """`absent` is for what only some people need."""
-    detail: str
-    fix: str | None = None
 
 
 @dataclass(frozen=True)
@@ -56,16 +43,16 @@ class Diagnosis:
 
 
 def diagnose(home: Home, progress: Progress = SILENT) -> Diagnosis:
-    """Changes nothing. With a broken config, the rest is checked as if there were none."""
+    """Leaves nothing changed. With a broken config, the rest is checked as if there were none."""
     try:
         config = load_config(home)
         state = "" if home.config_file.exists() else " (not written yet)"
         about_config = Finding("config", "file", "ok", f"{home.config_file}{state}")
     except PolyError as error:
-        config, about_config = Config(), _failed("config", "file", error)
+        config, about_config = Config(), failed("config", "file", error)
     checks: dict[str, Callable[[], Iterator[Finding]]] = {
         "git": _git,
-        "agents": lambda: _agents(config),
+        "agents": lambda: examine_agents(home, config),
         "secrets": _scanner,
         "stores": lambda: _stores(home, config, progress),
         "forges": lambda: _forges(home, config),
@@ -84,14 +71,10 @@ def _findings(area: str, check: Callable[[], Iterator[Finding]]) -> list[Finding
     try:
         found.extend(check())
     except PolyError as error:
-        found.append(_failed(area, area, error))
+        found.append(failed(area, area, error))
     except OSError as error:
         found.append(Finding(area, area, "problem", f"{error}.", "Mend that, and run `poly doctor` again."))
     return found
-
-
-def _failed(area: str, name: str, error: PolyError, state: State = "problem") -> Finding:
-    return Finding(area, name, state, error.message, error.hint or "`poly doctor -v` shows what was tried.")
 
 
 def _git() -> Iterator[Finding]:
@@ -107,36 +90,6 @@ def _git() -> Iterator[Finding]:
         yield Finding("git", "identity", "warning", "Sessions and commits would not say who you are.", fix)
 
 
-def _agents(config: Config) -> Iterator[Finding]:
-    agents = known_agents(config)
-    chosen = {config.default_agent, *(settings.agent for settings in config.repos.values())}
-    yield from (_agent(agent, needed=agent.name in chosen) for agent in agents.values())
-    for name in sorted(filter(None, chosen - agents.keys())):
-        try:
-            find_agent(config, name)
-        except PolyError as error:
-            yield _failed("agents", name, error)
-    if not any(agent.installed for agent in agents.values()):
-        yield Finding("agents", "any", "warning", "No agent can be started.", "Install one of those above.")
-
-
-def _agent(agent: Agent, *, needed: bool) -> Finding:
-    if agent.installed:
-        return Finding("agents", agent.name, "ok", f"{agent.program}{', connected' if _is_connected(agent) else ''}")
-    if agent.install and shutil.which(agent.name):
-        detail = f"{agent.title} is installed, but not its adapter {agent.command[0]}."
-        return Finding("agents", agent.name, "problem" if needed else "warning", detail, agent.missing().hint)
-    if needed or not agent.install:
-        return _failed("agents", agent.name, agent.missing(), "problem" if needed else "warning")
-    return Finding("agents", agent.name, "absent", "Not installed.", agent.missing().hint)
-
-
-def _is_connected(agent: Agent) -> bool:
-    with suppress(PolyError, OSError):
-        return agent.name in SETTINGS and SETTINGS[agent.name]().is_connected()
-    return False
-
-
 def _scanner() -> Iterator[Finding]:
     Redactor().check_scanner()
     yield Finding("secrets", "scanner", "ok", "It works.")
@@ -146,7 +99,7 @@ def _stores(home: Home, config: Config, progress: Progress) -> Iterator[Finding]
     stores = configured_stores(config)
     for name, caveat in for_each(stores, lambda name: examine_store(home, stores[name], progress)).items():
         if isinstance(caveat, PolyError):
-            yield _failed("stores", name, caveat)
+            yield failed("stores", name, caveat)
         else:
             yield Finding("stores", name, "warning" if caveat else "ok", stores[name].url, caveat)
     if not stores:
@@ -164,7 +117,7 @@ def _forges(home: Home, config: Config) -> Iterator[Finding]:
     logins = for_each(sites, lambda host: (forge := forge_for(config, host)) and forge.login())
     for host, login in logins.items():
         if isinstance(login, PolyError):
-            yield _failed("forges", host, login, "problem" if host in configured else "warning")
+            yield failed("forges", host, login, "problem" if host in configured else "warning")
         else:
             yield Finding("forges", host, "ok", f"Signed in as {login}.")
     if not sites:

@@ -3,8 +3,8 @@
 import secrets
 from contextlib import suppress
 
-from polyharness.agents.catalogue import Agent
-from polyharness.agents.choice import NoAgentChosenError, agent_for, installed_agent
+from polyharness.agents.catalogue import Agent, installed_agent
+from polyharness.agents.choice import NoAgentChosenError, agent_for
 from polyharness.agents.permissions import Policy
 from polyharness.agents.records import read_records
 from polyharness.errors import PolyError, UsageError
@@ -201,11 +201,12 @@ class Service:
 
     def _agent_for(self, repo: str | None, caller: str | None = None) -> Agent:
         try:
-            return agent_for(self._live.config, self._live.session, read_records(self._live.local), repo)
+            live = self._live
+            return agent_for(live.local.home, live.session, read_records(live.local), repo, live.config)
         except NoAgentChosenError:
             if caller is None:
                 raise
-            return installed_agent(self._live.config, caller)
+            return installed_agent(self._live.local.home, caller, self._live.config)
 
     def _author(self, repo: str | None, caller: Caller) -> Author:
         turn = self.scheduler.turn_of(repo)

@@ -1,7 +1,6 @@
 """One turn, from starting its agent to how it ended."""
 
 import asyncio
-import math
 import secrets
 import time
 
@@ -13,8 +12,9 @@ from polyharness.agents.fence import Fence
 from polyharness.agents.permissions import Ruling, detail_of, grant_for, rule_on
 from polyharness.agents.records import changing_records, read_records
 from polyharness.agents.tracing import Tracer
+from polyharness.agents.usage import Meter
 from polyharness.session.events.trace import PermissionDecided, ToolCalled
-from polyharness.session.events.turns import StrayWrite, Usage
+from polyharness.session.events.turns import StrayWrite
 from polyharness.supervisor.live import LiveSession
 from polyharness.supervisor.news import context_for
 from polyharness.supervisor.protocol import ALLOW_FOR_SESSION, REJECT, Request
@@ -39,7 +39,8 @@ class TurnRun:
         self._author = turn.author
         self._fence = Fence.around(live.local, live.session, turn.repo)
         self._strays = StrayWatch(self._fence, live.session)
-        self._tracer = Tracer(turn.id)
+        self._tracer = Tracer(turn.id, turn.agent)
+        self._meter = Meter()
         self._prompted: Connection | None = None
         self._heard_at = time.monotonic()
         self._was_refused = False
@@ -67,9 +68,8 @@ class TurnRun:
 
     def hear(self, update: object) -> None:
         self._heard_at = time.monotonic()
-        if isinstance(update, schema.UsageUpdate):
-            self._count_money(update.cost)
-            return
+        if self._meter.hear(update, self._seat.conversation):
+            self._note_usage()
         calls_before = len(self._tracer.calls)
         if event := self._tracer.trace(update):
             if len(self._tracer.calls) > calls_before:
@@ -134,8 +134,9 @@ class TurnRun:
         response = await connection.prompt([text for text in (context, turn.prompt) if text], self, self._objection)
         # Only now is it sure to have heard. An agent that failed its first turn gets the brief again.
         seat.conversation.seen = session.events[-1].time
-        self._count_tokens(response.usage)
-        if words := self._tracer.hidden_failure:
+        self._meter.finish(response.usage)
+        self._note_usage()
+        if response.stop_reason == "end_turn" and (words := self._tracer.hidden_failure):
             raise explain(turn.agent, words)
         if response.stop_reason == "end_turn":
             return Ending("done")
@@ -188,19 +189,7 @@ class TurnRun:
             self._turn.state, self._turn.cause = state, cause
             self._live.changes.announce()
 
-    def _count_money(self, cost: schema.Cost | None) -> None:
-        if cost is None or cost.currency.upper() != "USD" or not 0 <= cost.amount < math.inf:
-            return
-        # The amount is a running total. One that falls has begun again, as after a restart.
-        conversation, usage = self._seat.conversation, self._turn.usage or Usage()
-        added = cost.amount - conversation.usd if cost.amount >= conversation.usd else cost.amount
-        conversation.usd = cost.amount
-        self._turn.usage = usage.model_copy(update={"usd": round((usage.usd or 0) + added, 8)})
-        self._live.changes.announce()
-
-    def _count_tokens(self, usage: schema.Usage | None) -> None:
-        if usage:
-            # Agents differ on whether cached tokens are part of the input, but all count them in the total.
-            read = max(usage.input_tokens, usage.total_tokens - usage.output_tokens)
-            tokens = {"input_tokens": read, "output_tokens": usage.output_tokens}
-            self._turn.usage = (self._turn.usage or Usage()).model_copy(update=tokens)
+    def _note_usage(self) -> None:
+        if (usage := self._meter.usage) != self._turn.usage:
+            self._turn.usage = usage
+            self._live.changes.announce()

@@ -3,10 +3,9 @@ import shutil
 
 import pytest
 
-from polyharness.agents.catalogue import find_agent
+from polyharness.agents.catalogue import NotInstalledError, find_agent
 from polyharness.agents.choice import NoAgentChosenError, agent_for
 from polyharness.agents.records import agents_folder, read_records
-from polyharness.config import load_config
 from polyharness.errors import PolyError
 from polyharness.operations.agents.prompting import launch, run_prompt, switch_agent
 from polyharness.supervisor.address import Address
@@ -24,18 +23,17 @@ def install(machine, *programs):
 
 
 def line_up(local):
-    config = load_config(local.home)
-    agents = (agent_for(config, local.state(), read_records(local), repo) for repo in (None, "api", "web"))
+    agents = (agent_for(local.home, local.state(), read_records(local), repo) for repo in (None, "api", "web"))
     return [f"{agent.name}/{agent.model}" if agent.model else agent.name for agent in agents]
 
 
 def test_config_changes_only_the_settings_that_it_names(machine):
     machine.configure(agents={"claude": {"env": {"A": "1"}}, "gemini": {"command": ["my-gemini"]}})
 
-    claude, gemini = (find_agent(load_config(machine.home), name) for name in ("claude", "gemini"))
+    claude, gemini = (find_agent(machine.home, name) for name in ("claude", "gemini"))
 
     assert (claude.command, claude.env, claude.mode) == (["claude-agent-acp"], {"A": "1"}, "default")
-    assert "[agents.gemini]" in gemini.missing().hint
+    assert "[agents.gemini]" in NotInstalledError(gemini).hint
 
 
 def test_the_only_installed_agent_is_used_and_among_several_the_person_must_choose(machine, local):
@@ -100,7 +98,7 @@ def test_an_agent_without_a_command_and_damaged_records_are_explained(machine, l
 
 
 def test_opencodes_defaults_go_before_the_persons_own_inline_settings(home):
-    opencode, name = find_agent(load_config(home), "opencode"), "OPENCODE_CONFIG_CONTENT"
+    opencode, name = find_agent(home, "opencode"), "OPENCODE_CONFIG_CONTENT"
 
     merged = json.loads(opencode.environment({name: '{"model": "m", "permission": {"bash": "deny"},}'})[name])
 

@@ -1,9 +1,14 @@
+import json
+
 import pytest
 from acp import schema
 
 from polyharness.agents.fence import Fence
+from polyharness.agents.own_tools import OWN_TOOLS
 from polyharness.agents.permissions import Policy, grant_for, rule_on
 from polyharness.agents.tracing import Tracer
+from polyharness.mcp.server import TOOLS
+from tests.support.real_agents import CATALOGUE
 
 
 @pytest.fixture
@@ -15,9 +20,9 @@ def fence(tmp_path):
     return Fence("api", tmp_path / "api", tmp_path, checkouts, frozenset({"api"}))
 
 
-def call(kind, title="A call", paths=(), **fields):
+def call(kind, title="A call", paths=(), agent="claude", **fields):
     update = {"toolCallId": "1", "kind": kind, "title": title, "locations": [{"path": path} for path in paths]}
-    return Tracer("0" * 16).merge(schema.ToolCallUpdate.model_validate(update | fields))
+    return Tracer("0" * 16, CATALOGUE[agent]).merge(schema.ToolCallUpdate.model_validate(update | fields))
 
 
 @pytest.mark.parametrize("path", ["../api-docs/a.md", "shortcut/a.md", "/etc/hosts", "~/.profile", "src/../../a\0"])
@@ -46,17 +51,39 @@ def test_approving_edits_covers_only_source_files(fence, request_, allowed):
 @pytest.mark.parametrize(
     ("request_", "allowed"),
     [
-        (call("other", "mcp__poly__delegate"), True),
-        (call("execute", "poly: wait", rawInput={"server": "poly", "tool": "wait"}), True),
+        *((call("other", name=name), True) for name in ("mcp__poly__delegate", "poly_wait", "poly-note", "poly/link")),
+        (call("other", name="mcp_poly_set_plan"), True),
+        (call("other", _meta={"toolName": "mcp__poly__note"}), True),
+        (call("execute", rawInput={"server": "poly", "tool": "wait"}, _meta={"is_mcp_tool_call": True}), True),
+        (call("other", "mcp__poly__note", agent="kimi"), True),
         (call("other", _meta={"gemini-cli": {"mcp": {"server_name": "poly", "tool_name": "note"}}}), True),
-        (call("other", "mcp__poly__verify"), False),
-        (call("other", "mcp__poly__market__buy"), False),
+        *((call("other", name=f"mcp__{name}"), False) for name in ("poly__verify", "poly__x__note", "poly__buy")),
+        *((call("other", name=name), False) for name in ("polynote", "monopoly_note", "poly_market_note", "note")),
+        (call("other", "mcp__poly__note"), False),
+        (call("other", "mcp__poly__note", name="Task"), False),
+        (call("execute", "poly: wait", rawInput={"server": "poly", "tool": "wait", "command": "make"}), False),
         (call("execute", "mcp__poly__note"), False),
         (call("execute", "poly: wait", rawInput={"command": "poly: wait"}), False),
     ],
 )
 def test_polys_own_tools_need_no_permission_unless_they_run_code(fence, request_, allowed):
     assert rule_on(request_, fence, Policy(), ()).allowed == allowed
+
+
+def test_every_tool_of_the_server_is_known_as_polys_own():
+    assert sorted(OWN_TOOLS) == sorted(tool.function.__name__ for tool in TOOLS)
+
+
+def test_a_command_is_shown_as_itself_and_not_as_the_model_describes_it():
+    assert call("execute", "List the files", rawInput={"command": "rm -r src"}).title == "rm -r src"
+
+
+def test_an_edit_is_fenced_in_however_the_agent_describes_it(fence):
+    arguments = {"path": "../api-docs/a.md"}
+    streamed = [{"type": "content", "content": {"type": "text", "text": json.dumps(arguments)}}]
+    goose = call("other", agent="goose", rawInput=arguments, _meta={"goose": {"toolCall": {"toolName": "write"}}})
+    for request in (goose, call("edit", content=streamed)):
+        assert rule_on(request, fence, Policy("all"), ()).reason == "api-docs/a.md is outside api"
 
 
 def test_a_grant_covers_the_same_command_however_it_is_described(fence):

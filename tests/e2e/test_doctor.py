@@ -1,3 +1,4 @@
+import shlex
 import shutil
 import socket
 from unittest import mock
@@ -6,17 +7,13 @@ import pytest
 
 from polyharness.operations.doctor import diagnose
 from polyharness.repos.sources import Source, save_sources
+from tests.support.adapters import program, strict_command
 
 pytestmark = pytest.mark.slow
 
 
 def findings(home):
     return {(finding.area, finding.name): finding for finding in diagnose(home).checks}
-
-
-def program(machine, name, body="true"):
-    (machine.bin / name).write_text(f"#!/bin/sh\n{body}\n")
-    (machine.bin / name).chmod(0o755)
 
 
 def test_a_fresh_machine_has_no_problem_and_is_told_how_to_get_an_agent(machine):
@@ -40,8 +37,11 @@ def test_an_agent_without_its_adapter_is_a_problem_only_if_config_chooses_it(mac
     machine.configure(default_agent="claude", repos={"ui": {"agent": "codx"}})
     found = findings(machine.home)
     assert (found["agents", "claude"].state, found["agents", "codx"].state) == ("problem", "problem")
-    assert "claude-agent-acp" in found["agents", "claude"].fix
-    program(machine, "claude-agent-acp")
+    assert "claude-agent-acp" in found["agents", "claude"].detail
+    program(machine, "node", "echo v22.0.0")
+    program(machine, "claude-agent-acp", "echo 'It broke' >&2")
+    assert "It broke" in findings(machine.home)["agents", "claude"].detail
+    program(machine, "claude-agent-acp", f"exec {shlex.join(strict_command())}")
     assert findings(machine.home)["agents", "claude"].state == "ok"
 
 

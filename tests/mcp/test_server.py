@@ -1,10 +1,12 @@
 import json
+import subprocess
 
 import pytest
 
 from polyharness.errors import UsageError
 from polyharness.mcp.tool import PAGE_CHARACTERS, paged
 from polyharness.text import estimate_tokens
+from tests.support.machine import POLY
 from tests.support.mcp import Tools
 from tests.support.sessions import open_session
 
@@ -47,3 +49,19 @@ def test_pages_hold_the_whole_text(text):
     assert "".join(page.partition("\n[Page ")[0] for page in pages) == text
     with pytest.raises(UsageError):
         paged(text, len(pages) + 1)
+
+
+@pytest.mark.slow
+def test_a_client_that_gave_up_on_the_newer_protocol_is_served_in_the_older(machine):
+    envelope = {
+        f"io.modelcontextprotocol/{key}": value
+        for key, value in (("protocolVersion", "2026-07-28"), ("clientCapabilities", {}))
+    }
+    greeting = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}
+    with subprocess.Popen([POLY, "mcp"], env=machine.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        for id, (method, params) in enumerate([("server/discover", {"_meta": envelope}), ("initialize", greeting)]):
+            server.stdin.write(json.dumps({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).encode())
+            server.stdin.write(b"\n")
+        server.stdin.flush()
+        answer = json.loads(server.stdout.readline())
+    assert (answer["id"], answer["result"]["protocolVersion"]) == (1, "2025-06-18")

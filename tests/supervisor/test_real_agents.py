@@ -1,17 +1,28 @@
-"""One contract for the four real agents, against a scripted model."""
+"""One contract for every agent that the catalogue calls tested, against a scripted model."""
 
 import json
+import os
+import re
 
 import pytest
 
+from polyharness.agents.catalogue import find_agent
+from polyharness.agents.checkup import check_up
 from polyharness.operations.agents.prompting import agent_status, report_cost, run_prompt, stop_agents
 from polyharness.session.events.trace import AgentSaid
 from tests.supervisor.people import Person
 from tests.support.model import Call, Fail, Run, Say, Write
-from tests.support.real_agents import AGENTS, install_agent
+from tests.support.model.dialects import INPUT_TOKENS, OUTPUT_TOKENS
+from tests.support.real_agents import CATALOGUE, install_agent
 from tests.support.scripted_agent import eventually
+from tests.support.tools import LATEST
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.contract]
+
+TESTED = [name for name, agent in CATALOGUE.items() if agent.tested]
+EDITS_UNASKED = ("kimi",)
+WITHOUT_TOKENS = ("goose", "kimi")
+STILL_IN_USE = {"claude": "0.101.0"}
 
 
 class Impatient(Person):
@@ -20,9 +31,15 @@ class Impatient(Person):
             raise KeyboardInterrupt
 
 
-@pytest.mark.parametrize("name", AGENTS)
-def test_an_agent_keeps_the_contract(machine, model, local, name):
-    install_agent(machine, name, model)
+@pytest.mark.parametrize(
+    ("name", "older"),
+    [
+        *(pytest.param(name, None, id=name) for name in TESTED),
+        *(pytest.param(*pair, marks=pytest.mark.exhaustive) for pair in STILL_IN_USE.items()),
+    ],
+)
+def test_an_agent_keeps_the_contract(machine, model, local, name, older):
+    install_agent(machine, name, model, older=older)
     api = local.workspace / "api"
 
     def ask(prompt, *steps, **options):
@@ -33,7 +50,7 @@ def test_an_agent_keeps_the_contract(machine, model, local, name):
     # An edit and a command are put to the person, and poly's own tools are not.
     person = Person("allow", "allow")
     steps = (
-        Write("new.txt", "hello\n"),
+        Write(f"{api}/new.txt", "hello\n"),
         Run("echo ran > ran.txt"),
         Call("note", {"text": "A finding"}),
         Say("All done."),
@@ -41,16 +58,22 @@ def test_an_agent_keeps_the_contract(machine, model, local, name):
     turn = ask("Add the greeting", *steps, audience=person)
     assert (turn.agent, turn.status, turn.answer) == (name, "done", "All done.")
     assert ((api / "new.txt").read_text(), (api / "ran.txt").read_text()) == ("hello\n", "ran\n")
-    assert "+hello" in person.requests[0].detail
-    assert "echo ran > ran.txt" in person.requests[1].title
+    *edits, command = person.requests
+    assert ["hello" in edit.detail for edit in edits] == ([] if name in EDITS_UNASKED else [True])
+    assert "echo ran > ran.txt" in command.title
     assert [(n.text, n.author.agent, n.author.repo) for n in local.state().notes] == [("A finding", name, "api")]
     assert model.saw("Change the button", "Add the greeting")
 
-    turn = ask("Add another", Write("rejected.txt", "no\n"), Say("I could not."), audience=Person("reject"))
+    # With nobody there, `--approve edits` is enough for an edit and for poly's own tools.
+    steps = (Write(f"{api}/more.txt", "more\n"), Call("note", {"text": "Another"}), Say("Done."))
+    ask("Go on alone", *steps, approve="edits")
+    assert ((api / "more.txt").read_text(), local.state().notes[-1].text) == ("more\n", "Another")
+
+    turn = ask("Add another", Run("touch rejected.txt"), Say("I could not."), audience=Person("reject"))
     assert turn.refused
     assert not (api / "rejected.txt").exists()
 
-    ask("Reach over the fence", Write("../web/stray.txt", "no\n"), Say("I could not."), approve="all")
+    ask("Reach over the fence", Write(f"{api}/../web/stray.txt", "no\n"), Say("I could not."), approve="all")
     assert not (local.workspace / "web/stray.txt").exists()
 
     with pytest.raises(KeyboardInterrupt):
@@ -61,14 +84,36 @@ def test_an_agent_keeps_the_contract(machine, model, local, name):
     # A follow-up has the agent's own context, in which a command's text is, even in a new process.
     assert stop_agents(local)
     assert machine.processes() == []
-    assert ask("What did you do?", Say("Plenty.")).answer.endswith("Plenty.")
+    turns = [ask("What did you do?", Say("Plenty.")), ask("And then?", Say("No more."))]
+    assert turns[0].answer.endswith("Plenty.")
     assert model.saw("What did you do?").results
+    for turn in turns if name not in WITHOUT_TOKENS else ():
+        assert (turn.usage.input_tokens, turn.usage.output_tokens) == (INPUT_TOKENS, OUTPUT_TOKENS)
 
     spent = report_cost(local).total
-    assert spent.tokens >= 4400
+    assert spent.tokens is None if name in WITHOUT_TOKENS else spent.tokens >= 4400
     assert (spent.usd is not None) == (name in ("claude", "opencode"))
 
+    assert ask("Try this", Fail(400)).status == "failed"
     assert ask("Once more", Fail(401, "Invalid API key")).failure == "needs_login"
+    assert "Traceback" not in (local.folder / "agents/supervisor.log").read_text()
+
+
+@pytest.mark.parametrize(
+    "name", [name if name == "codex" else pytest.param(name, marks=pytest.mark.exhaustive) for name in TESTED]
+)
+def test_doctor_tells_whether_an_agent_is_signed_in(machine, model, name):
+    install_agent(machine, name, model)
+    ready = check_up(find_agent(machine.home, name))
+    assert (ready.error, model.requests) == (None, [])
+    assert ready.signed_in == (True if name in ("claude", "codex") else None)
+    assert LATEST or ready.version == CATALOGUE[name].tested
+
+    for variable in [one for one in os.environ if re.search("_KEY$|_URL$|_MODEL|_PROVIDER|_OFFLINE", one)]:
+        del os.environ[variable]
+    (machine.root / ".codex/config.toml").unlink(missing_ok=True)
+    # OpenCode has models that need no login.
+    assert check_up(find_agent(machine.home, name)).signed_in == (None if name == "opencode" else False)
 
 
 def test_an_error_that_codex_passes_off_as_an_answer_fails_the_turn(machine, model, local):

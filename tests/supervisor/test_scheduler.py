@@ -8,7 +8,7 @@ from polyharness.supervisor.turns import Job, Turn
 
 def test_an_agent_shows_how_its_turn_ended_before_the_log_is_read_again(local):
     live = LiveSession(local)
-    first, second = (Turn(Job(Policy("ask", False)), "web", find_agent(live.config, "codex"), "Go") for _ in range(2))
+    first, second = (Turn(Job(Policy("ask", False)), "web", find_agent(local.home, "codex"), "Go") for _ in range(2))
     live.turns[first.id] = first
 
     def states():

@@ -17,7 +17,7 @@ from tests.json_documents import check_document
 from tests.support.tools import CACHE
 
 POLY = Path(sys.executable).with_name("poly")
-AGENT_PROGRAMS = ("claude", "codex", "gemini", "opencode")
+AGENT_PROGRAMS = ("amp", "claude", "codex", "copilot", "cursor", "gemini", "goose", "kimi", "opencode", "qwen")
 
 
 def link_system_programs(folder):
@@ -93,7 +93,9 @@ class Machine:
 
     def install(self, program, name=None):
         """Put a program on this machine's PATH."""
-        (self.bin / (name or Path(program).name)).symlink_to(program)
+        link = self.bin / (name or Path(program).name)
+        link.unlink(missing_ok=True)
+        link.symlink_to(program)
 
     def processes(self):
         """What this machine's commands started and left running, known by its own throwaway TMPDIR."""

@@ -8,15 +8,21 @@ import json
 import os
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 import tomlkit
 
+from polyharness.agents.catalogue import known_agents
+from polyharness.config import Config
+from polyharness.home import Home
 from tests.support.model import ScriptedModel
 from tests.support.org import write
-from tests.support.tools import npm_tool, system_program, unavailable
+from tests.support.tools import node_tools, npm_tool, unavailable
 
 AGENTS = ("claude", "codex", "gemini", "opencode")
+"""Those whose transcripts and settings poly knows too."""
+CATALOGUE = known_agents(Home.at(Path()), Config())
 DUMMY_KEY = "dummy-key"
 
 
@@ -27,10 +33,15 @@ def model():
     model.close()
 
 
-def install_agent(machine, name, model):
-    """Put the agent, and its ACP adapter if it has one, on the machine's PATH, talking to `model`."""
-    describe = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}[name]
-    programs, env, files = describe(model.url)
+def install_agent(machine, name, model, *, older=None):
+    """Put the agent, and its ACP adapter if it has one, on the machine's PATH, talking to `model`.
+
+    It is the version that the catalogue calls tested, or else an `older` one.
+    """
+    agent = CATALOGUE[name]
+    modules = npm_tool(f"{agent.package}@{older or agent.tested}", held=bool(older))
+    programs, env, files = _SETUPS[name](modules, model.url)
+    machine.install(node_tools() / "node")
     for command, words in programs.items():
         script = machine.bin / command
         script.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, (*model.launcher, *words)))} "$@"\n')
@@ -41,8 +52,7 @@ def install_agent(machine, name, model):
         os.environ.update(env)
 
 
-def _claude(url):
-    modules = npm_tool("@agentclientprotocol/claude-agent-acp@0.101.0")
+def _claude(modules, url):
     programs = {
         "claude": [_binary(modules, "@anthropic-ai/claude-agent-sdk-*/claude")],
         "claude-agent-acp": _node(modules, "claude-agent-acp"),
@@ -61,8 +71,7 @@ def _claude(url):
     return programs, env, {".claude.json": json.dumps(state)}
 
 
-def _codex(url):
-    modules = npm_tool("@agentclientprotocol/codex-acp@2.13.0", "@openai/codex@0.172.0")
+def _codex(modules, url):
     provider = {"name": "scripted", "base_url": f"{url}/v1", "wire_api": "responses", "env_key": "SCRIPTED_KEY"}
     config = {
         "model": "scripted",
@@ -79,7 +88,7 @@ def _codex(url):
     return programs, {"SCRIPTED_KEY": DUMMY_KEY}, {".codex/config.toml": tomlkit.dumps(config)}
 
 
-def _gemini(url):
+def _gemini(modules, url):
     env = {
         "GEMINI_API_KEY": DUMMY_KEY,
         "GOOGLE_GEMINI_BASE_URL": url,
@@ -93,17 +102,17 @@ def _gemini(url):
         "telemetry": {"enabled": False},
         "security": {"auth": {"selectedType": "gemini-api-key"}},
     }
-    programs = {"gemini": _node(npm_tool("@google/gemini-cli@0.72.0"), "gemini")}
+    programs = {"gemini": _node(modules, "gemini")}
     return programs, env, {".gemini/settings.json": json.dumps(settings)}
 
 
-def _opencode(url):
+def _opencode(modules, url):
     switches = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
     env = {f"OPENCODE_DISABLE_{switch}": "1" for switch in switches} | {"npm_config_offline": "true"}
     model = {"tool_call": True, "limit": {"context": 200_000, "output": 8000}, "cost": {"input": 3, "output": 15}}
     provider = {
         "npm": "@ai-sdk/openai-compatible",
-        "options": {"baseURL": f"{url}/v1", "apiKey": DUMMY_KEY},
+        "options": {"baseURL": f"{url}/opencode/v1", "apiKey": DUMMY_KEY},
         "models": {"large": model, "small": model},
     }
     config = {
@@ -114,12 +123,70 @@ def _opencode(url):
         "enabled_providers": ["scripted"],
         "provider": {"scripted": provider},
     }
-    programs = {"opencode": [_binary(npm_tool("opencode-ai@1.19.5"), "opencode-*/bin/opencode")]}
+    programs = {"opencode": [_binary(modules, "opencode-*/bin/opencode")]}
     return programs, env, {".config/opencode/opencode.json": json.dumps(config, indent=2)}
 
 
+def _copilot(modules, url):
+    env = {
+        "COPILOT_PROVIDER_BASE_URL": f"{url}/copilot/v1",
+        "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
+        "COPILOT_MODEL": "scripted",
+        "COPILOT_OFFLINE": "true",
+    }
+    return {"copilot": _node(modules, "copilot")}, env, {}
+
+
+def _goose(modules, url):
+    env = {
+        "GOOSE_PROVIDER": "openai",
+        "GOOSE_MODEL": "scripted",
+        "OPENAI_HOST": url,
+        "OPENAI_BASE_PATH": "goose/v1/chat/completions",
+        "OPENAI_API_KEY": DUMMY_KEY,
+        "GOOSE_DISABLE_KEYRING": "1",
+        "GOOSE_TELEMETRY_OFF": "1",
+    }
+    return {"goose": _node(modules, "goose")}, env, {}
+
+
+def _qwen(modules, url):
+    env = {"OPENAI_BASE_URL": f"{url}/qwen/v1", "OPENAI_API_KEY": DUMMY_KEY, "OPENAI_MODEL": "scripted"}
+    settings = {
+        "general": {"enableAutoUpdate": False},
+        "memory": {"enableManagedAutoMemory": False},
+        "privacy": {"usageStatisticsEnabled": False},
+        "security": {"auth": {"selectedType": "openai"}},
+    }
+    return {"qwen": _node(modules, "qwen")}, env, {".qwen/settings.json": json.dumps(settings)}
+
+
+def _kimi(modules, url):
+    env = {
+        "KIMI_MODEL_BASE_URL": f"{url}/kimi/v1",
+        "KIMI_MODEL_API_KEY": DUMMY_KEY,
+        "KIMI_MODEL_NAME": "scripted",
+        "KIMI_MODEL_PROVIDER_TYPE": "openai",
+        "KIMI_DISABLE_TELEMETRY": "1",
+        "KIMI_CODE_NO_AUTO_UPDATE": "1",
+    }
+    return {"kimi": _node(modules, "kimi")}, env, {}
+
+
+_SETUPS = {
+    "claude": _claude,
+    "codex": _codex,
+    "copilot": _copilot,
+    "gemini": _gemini,
+    "goose": _goose,
+    "kimi": _kimi,
+    "opencode": _opencode,
+    "qwen": _qwen,
+}
+
+
 def _node(modules, command):
-    return [system_program("node"), (modules / ".bin" / command).resolve()]
+    return [node_tools() / "node", (modules / ".bin" / command).resolve()]
 
 
 def _binary(modules, pattern):

@@ -2,12 +2,13 @@ import shutil
 
 import pytest
 
-from polyharness.operations.agents.steering import awaits_approval
+from polyharness.operations.agents.steering import agent_in, awaits_approval
 from polyharness.operations.graph.picking import Names
 from polyharness.session.listing import session_ids
 from polyharness.session.lookup import find_session
 from polyharness_tui.screens.graph import GraphScreen
 from polyharness_tui.screens.new_session import NewSessionScreen
+from tests.support.adapters import without_its_adapter
 from tests.support.scripted_agent import ScriptedAgent
 from tests.tui.driver import running
 
@@ -41,6 +42,17 @@ async def test_the_form_opens_a_session_with_progress_for_each_repo(machine, hom
 
     session = find_session(home, "rename-the-button").state()
     assert (list(session.repos), awaits_approval(session), agent.prompts()) == (["ui", "web"], True, [])
+
+
+async def test_the_form_offers_to_install_a_missing_adapter(machine, home, indexed):
+    with without_its_adapter(machine, "claude"):
+        async with running(home, lambda: NewSessionScreen(intent="Go", repos=["ui"], install=False)) as person:
+            await person.sees("[x] ui", "Claude Code")
+            await person.press("ctrl+s")
+            await person.sees("Claude Code needs its adapter")
+            await person.press("y")
+            await person.sees("To lead")
+    assert agent_in(find_session(home, "go"), None).program.is_relative_to(home.adapters)
 
 
 async def test_a_repo_that_cannot_be_checked_out_leaves_the_form_as_it_was(home, org, indexed):

@@ -89,8 +89,8 @@ class Steps:
                     return not result.get("isError"), answers
                 self.sleep(_POLL_SECONDS)
 
-        title = f"mcp__{tools.server['name']}__{tool}"
-        output = self._tool({"title": title, "kind": "other", "rawInput": arguments or {}}, act, ask)
+        name = f"mcp__{tools.server['name']}__{tool}"
+        output = self._tool({"name": name, "title": name, "kind": "other", "rawInput": arguments or {}}, act, ask)
         if echo:
             self.say(output)
 

@@ -23,6 +23,7 @@ from polyharness.agents.transcripts.reader import (
     unknown,
 )
 
+_FOLDERS = ("sessions/*/*/*", "archived_sessions")
 _BOOKKEEPING = ("session_meta", "turn_context", "world_state", "token_usage_record", "compacted")
 
 
@@ -36,7 +37,10 @@ class CodexReader:
 
     def find(self, skipped: Counter[str], since: float) -> Iterator[Transcript]:
         root = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-        paths = (*root.glob("sessions/*/*/*/rollout-*.jsonl"), *root.glob("archived_sessions/rollout-*.jsonl"))
+        patterns = (f"{folder}/rollout-*.{ending}" for folder in _FOLDERS for ending in ("jsonl", "jsonl.zst"))
+        found = {path for pattern in patterns for path in root.glob(pattern)}
+        # While it compresses a rollout, or takes it up again, both forms are there.
+        paths = (path for path in found if path.with_suffix("") not in found)
         return transcripts_in(paths, _identify, agent="codex", skipped=skipped, since=since)
 
     def records(self, transcript: Transcript, skipped: Counter[str]) -> Iterator[Record]:

@@ -1,10 +1,13 @@
 """Transcripts that are files of JSON Lines."""
 
+import io
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 from polyharness.agents.transcripts.reader import Record, Transcript
 
@@ -15,7 +18,7 @@ _HEAD_RECORDS = 200
 
 
 def json_lines(path: Path, skipped: Counter[str]) -> Iterator[Record]:
-    with path.open("rb") as file:
+    with _opened(path, skipped) as file:
         while line := file.readline(LONGEST_RECORD):
             if len(line) == LONGEST_RECORD and not line.endswith(b"\n"):
                 while (line := file.readline(LONGEST_RECORD)) and not line.endswith(b"\n"):
@@ -23,6 +26,20 @@ def json_lines(path: Path, skipped: Counter[str]) -> Iterator[Record]:
                 skipped["oversized record"] += 1
             elif not line.isspace():
                 yield from parsed(line, skipped)
+
+
+@contextmanager
+def _opened(path: Path, skipped: Counter[str]) -> Iterator[BinaryIO]:
+    with path.open("rb") as file:
+        if path.suffix != ".zst":
+            yield file
+            return
+        import zstandard
+
+        try:
+            yield io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
+        except zstandard.ZstdError:
+            skipped[DAMAGED] += 1
 
 
 def parsed(content: bytes, skipped: Counter[str]) -> Iterator[Record]:

@@ -36,6 +36,7 @@ def mcp(
 ) -> None:
     """Serve the tools to an agent, on stdin and stdout."""
     from polyharness.mcp.caller import Caller
+    from polyharness.mcp.late_start import skip_abandoned_probe
     from polyharness.mcp.server import build_server
     from polyharness.supervisor.client import Supervisor
 
@@ -44,7 +45,9 @@ def mcp(
     name = local.state().repo(repo).name if local and repo else None
     if local:  # Some agents start a server with almost no variables, but forges and redaction need the person's.
         os.environ.update(Supervisor(local).environment() | os.environ)
-    build_server(Caller(home, Path.cwd(), local, name, agent)).run()
+    server = build_server(Caller(home, Path.cwd(), local, name, agent))
+    skip_abandoned_probe()
+    server.run()
 
 
 @commands.command()

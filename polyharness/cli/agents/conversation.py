@@ -6,16 +6,16 @@ from functools import partial
 from importlib import import_module
 from typing import TypeVar
 
-from polyharness.agents.catalogue import known_agents
 from polyharness.agents.choice import NoAgentChosenError
 from polyharness.agents.permissions import Approve
 from polyharness.cli import terminal
+from polyharness.cli.agents.adapter_offer import with_adapter
 from polyharness.cli.agents.streaming import TerminalAudience
 from polyharness.cli.output import say, show_error
-from polyharness.config import load_config
 from polyharness.errors import PolyError
 from polyharness.operations.agents.following import attach
 from polyharness.operations.agents.prompting import agent_status, launch, run_prompt, stop_agents, switch_agent
+from polyharness.operations.agents.steering import usable_agents
 from polyharness.session.local import LocalSession, short_id
 from polyharness.supervisor.protocol import LEAD
 from polyharness.text import printable
@@ -28,7 +28,7 @@ def converse(
 ) -> None:
     """Away from a terminal it only settles the agent, and says how to prompt it."""
     if repo and agent:
-        switch_agent(local, agent, repos=[repo])
+        with_adapter(lambda: switch_agent(local, agent, repos=[repo]))
     lead = with_picker(local, lambda: launch(local, None if repo else agent))
     if not terminal.is_interactive():
         say(f'{lead.agent} is ready. Prompt it with `poly run -s {short_id(local.id)} "..."`.', stderr=True)
@@ -46,15 +46,15 @@ def converse(
 
 
 def with_picker(local: LocalSession, work: Callable[[], Result]) -> Result:
-    """Do `work`, first asking which agent to use if nothing settles that."""
+    """Do `work`, first asking which agent to use if nothing settles that, and whether to install its adapter."""
     try:
-        return work()
+        return with_adapter(work)
     except NoAgentChosenError:
         if not terminal.is_interactive():
             raise
-    agents = sorted(known_agents(load_config(local.home)).values(), key=lambda agent: not agent.installed)
-    lines = [a.title if a.installed else f"{a.title} (not installed: {a.install or a.command[0]})" for a in agents]
-    launch(local, agents[terminal.choose("Which agent?", lines, flag="--agent")].name)
+    agents = usable_agents(local.home)
+    chosen = agents[terminal.choose("Which agent?", [agent.label for agent in agents], flag="--agent")]
+    with_adapter(lambda: launch(local, chosen.name))
     return work()
 
 

@@ -8,6 +8,7 @@ import typer
 from polyharness.agents.cost import SessionCost, Spending
 from polyharness.agents.permissions import Approve
 from polyharness.cli import terminal
+from polyharness.cli.agents.adapter_offer import with_adapter
 from polyharness.cli.agents.conversation import converse, with_picker
 from polyharness.cli.agents.streaming import TerminalAudience, show_outcome, show_waiting
 from polyharness.cli.handoff.trusting import offer_trust, session_to_run_in
@@ -135,7 +136,7 @@ def switch(
 ) -> None:
     """Go on with another agent or model. It is told of the work so far with its first prompt."""
     local = find_session(Home.from_environment(), session)
-    switched = agents.switch_agent(local, agent, model=model, repos=repos or [], lead=lead)
+    switched = with_adapter(lambda: agents.switch_agent(local, agent, model=model, repos=repos or [], lead=lead))
 
     def show(_: object) -> None:
         for one in switched:

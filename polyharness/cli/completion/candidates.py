@@ -96,7 +96,7 @@ def _values(home: Home, position: _Position, parameter: Parameter, typed: str) -
         return dict.fromkeys(parameter.choices, "")
     name = re.sub(r"\W.*", "", (parameter.value or "").lstrip("["))
     command = position.command.words[0]
-    if name == "AGENT" or "--agent" in parameter.flags:
+    if name == "AGENT" or parameter.value == "AGENT" or "--agent" in parameter.flags:
         return _agents(home)
     if name == "SESSION" or "--session" in parameter.flags or (name == "ID" and command not in _NOT_SESSIONS):
         return _sessions(home, typed)
@@ -137,6 +137,5 @@ def _indexed_repos(home: Home) -> Candidates:
 
 def _agents(home: Home) -> Candidates:
     from polyharness.agents.catalogue import known_agents
-    from polyharness.config import load_config
 
-    return {name: agent.title for name, agent in known_agents(load_config(home)).items()}
+    return {name: agent.title for name, agent in known_agents(home).items()}

@@ -8,17 +8,16 @@ from typing import Annotated
 import typer
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
-from polyharness.agents.choice import installed_agent
 from polyharness.agents.cost import parse_budget
 from polyharness.agents.permissions import Approve
 from polyharness.cli import terminal
+from polyharness.cli.agents.adapter_offer import require_agent
 from polyharness.cli.agents.prompting import AgentName, Approval, Budget, Model
 from polyharness.cli.agents.streaming import BetweenTurns, TerminalAudience
 from polyharness.cli.delivery.rollout_text import show_plan, show_rollout
 from polyharness.cli.handoff.trusting import offer_trust
 from polyharness.cli.options import AsJson, Repos, SessionRef
 from polyharness.cli.output import ExitCode, emit
-from polyharness.config import load_config
 from polyharness.delivery.rollout.table import RolloutTable
 from polyharness.errors import UsageError
 from polyharness.home import Home
@@ -173,7 +172,7 @@ def _check_early(home: Home, budget: str | None, agent: str | None) -> None:
     if budget is not None:
         parse_budget(budget)
     if agent:
-        installed_agent(load_config(home), agent)
+        require_agent(home, agent)
 
 
 def _bytes(text: str | None) -> int | None:

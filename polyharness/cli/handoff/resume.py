@@ -162,10 +162,9 @@ def _install(local: LocalSession, resumed: Resumed) -> None:
 
 
 def _check_agent(home: Home, name: str) -> None:
-    from polyharness.agents.choice import installed_agent
-    from polyharness.config import load_config
+    from polyharness.cli.agents.adapter_offer import require_agent
 
-    installed_agent(load_config(home), name)
+    require_agent(home, name)
 
 
 def _choose_agent(local: LocalSession, agent: str) -> None:

@@ -50,6 +50,9 @@ def new(
         open_app(new=Draft(name=name, intent=intent, agent=agent, install=not no_setup))
         return
     ui = _native_agent(home, agent) if native else None
+    converse = not (no_launch or as_json) and terminal.is_interactive()
+    if not native and (agent or converse):
+        _prepare_agent(home, agent, yes=trust)
     suggested = _suggest(home, intent, ask=not trust) if intent and not (repos or affected or refs) else []
     with terminal.progress() as progress:
         opened = new_session(
@@ -70,7 +73,7 @@ def new(
     emit(view_session(opened.session), as_json, show_session)
     _advise(opened.session)
     if not as_json:
-        _launch(opened.session, ui, converse=not no_launch and terminal.is_interactive())
+        _launch(opened.session, ui, converse=converse)
 
 
 def _suggest(home: Home, intent: str, *, ask: bool) -> list[str]:
@@ -84,6 +87,12 @@ def _suggest(home: Home, intent: str, *, ask: bool) -> list[str]:
     if ask and terminal.is_interactive():
         terminal.confirm("Open a session over them?", given=False)
     return [repo.name for repo in suggested]
+
+
+def _prepare_agent(home: Home, agent: str | None, *, yes: bool) -> None:
+    from polyharness.cli.agents.adapter_offer import prepare_default_agent, require_agent
+
+    require_agent(home, agent, yes=yes) if agent else prepare_default_agent(home, yes=yes)
 
 
 def _native_agent(home: Home, agent: str | None) -> str:

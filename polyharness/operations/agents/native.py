@@ -53,7 +53,7 @@ def run_native(
     """Hand the terminal to the agent until it exits. `arguments` are the agent's own."""
     program, workspace, before = _program(agent), local.require_workspace(), local.state()
     require_trust(local)
-    settings = find_agent(load_config(local.home), agent)
+    settings = find_agent(local.home, agent)
     outside = [path for path in local.checkouts(before).values() if not path.is_relative_to(workspace.resolve())]
     with workspace_in_use(local), tempfile.TemporaryDirectory() as folder:
         brief = Path(folder, "brief.md")

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from polyharness.agents.choice import agent_for, installed_agent
+from polyharness.agents.catalogue import installed_agent
+from polyharness.agents.choice import agent_for
 from polyharness.agents.cost import SessionCost, parse_budget, session_cost
 from polyharness.agents.permissions import Approve, Policy
 from polyharness.agents.processes import runs_under_agent
@@ -102,12 +103,12 @@ def switch_agent(
     local: LocalSession, agent: str | None, *, model: str | None = None, repos: Sequence[str] = (), lead: bool = False
 ) -> list[Assignment]:
     """For `repos` and the `lead`, or with neither for the whole session. It takes effect at each one's next turn."""
-    config, session = load_config(local.home), local.state()
+    home, session = local.home, local.state()
     named: list[str | None] = [*([None] if lead else []), *(session.repo(repo).name for repo in repos)]
     with changing_records(local) as records:
         for repo in named or [None]:
             choice = Choice(
-                agent=installed_agent(config, agent or agent_for(config, session, records, repo).name).name, model=model
+                agent=installed_agent(home, agent or agent_for(home, session, records, repo).name).name, model=model
             )
             if named:
                 records.choices[repo or ""] = choice
@@ -159,20 +160,18 @@ def report_cost(local: LocalSession, *, budget: str | None = None) -> SessionCos
 
 def _assign(local: LocalSession, repos: Sequence[str | None], agent: str | None, model: str | None) -> list[Assignment]:
     """Fails before anything is changed or started if one of the agents is unknown or missing."""
-    config = load_config(local.home)
+    home = local.home
     if not (agent or model):
         return [_assignment(local, read_records(local), repo) for repo in repos]
     with changing_records(local) as records:
         for repo in repos:
-            name = (
-                installed_agent(config, agent).name if agent else agent_for(config, local.state(), records, repo).name
-            )
+            name = installed_agent(home, agent).name if agent else agent_for(home, local.state(), records, repo).name
             records.choose(repo, Choice(agent=name, model=model or records.model_chosen(repo, name)))
-        if agent and not (records.default or config.default_agent):
+        if agent and not (records.default or load_config(home).default_agent):
             records.default = Choice(agent=agent)
     return [_assignment(local, records, repo) for repo in repos]
 
 
 def _assignment(local: LocalSession, records: AgentRecords, repo: str | None) -> Assignment:
-    agent = agent_for(load_config(local.home), local.state(), records, repo)
+    agent = agent_for(local.home, local.state(), records, repo)
     return Assignment(repo, agent.name, agent.model)

@@ -26,10 +26,11 @@ class Present(Audience):
     attended = True
 
 
-def offered_agents(home: Home) -> list[Agent]:
-    """The default one first, and those that are not installed last."""
+def usable_agents(home: Home) -> list[Agent]:
+    """The default one first, then those that can start at once."""
     config = load_config(home)
-    return sorted(known_agents(config).values(), key=lambda one: (not one.installed, one.name != config.default_agent))
+    agents = (agent for agent in known_agents(home, config).values() if agent.is_within_reach)
+    return sorted(agents, key=lambda one: (one.name != config.default_agent, one.common_name, not one.installed))
 
 
 def agents_involved(local: LocalSession) -> set[str]:
@@ -44,7 +45,7 @@ def elsewhere(local: LocalSession, session: Session) -> dict[str | None, Turn]:
 
 def agent_in(local: LocalSession, repo: str | None) -> Agent:
     """The agent that would take the next turn in `repo`, or as the lead."""
-    return agent_for(load_config(local.home), local.state(), read_records(local), repo)
+    return agent_for(local.home, local.state(), read_records(local), repo)
 
 
 def send(local: LocalSession, repo: str | None, text: str, *, approve: Approve | None = None) -> None:

@@ -8,23 +8,23 @@ from pathlib import Path
 
 from acp import schema
 
-from polyharness.agents.catalogue import Agent
-from polyharness.agents.choice import installed_agent
+from polyharness.agents.catalogue import Agent, installed_agent
 from polyharness.agents.connection import Connection, Place
-from polyharness.agents.failures import AgentError, hung
+from polyharness.agents.failures import AgentError, explain, hung
 from polyharness.agents.processes import session_mark
+from polyharness.agents.records import Conversation
 from polyharness.agents.tracing import Tracer
+from polyharness.agents.usage import Meter
 from polyharness.config import load_config
 from polyharness.errors import PolyError
 from polyharness.git import Git, is_interrupted
 from polyharness.handoff.trust import require_trust
-from polyharness.operations.agents.steering import agents_involved, offered_agents
+from polyharness.operations.agents.steering import agents_involved, usable_agents
 from polyharness.operations.review.progress import Opinion, Review, read_review
 from polyharness.progress import SILENT, Progress
 from polyharness.session.events import Author
 from polyharness.session.events.review import OpinionGiven
 from polyharness.session.events.trace import AgentSaid, ToolCalled
-from polyharness.session.events.turns import Usage
 from polyharness.session.local import LocalSession, current_person, new_id
 from polyharness.text import shorten
 from polyharness.workspace.changes import patch
@@ -44,29 +44,29 @@ def second_opinion(local: LocalSession, agent: str | None = None, *, progress: P
     config, review = load_config(local.home), read_review(local)
     if not review.files:
         raise PolyError("Nothing has changed yet.", hint="Ask for a second opinion once there is a diff.")
-    reviewer = installed_agent(config, agent) if agent else _outsider(local)
+    reviewer = installed_agent(local.home, agent, config) if agent else _outsider(local)
     with tempfile.TemporaryDirectory(prefix="poly-review-") as scratch:
         folder = Path(scratch).resolve() / "change"
         progress.step("Copying the change")
         task = _task(review, _copy(local, review, folder))
         progress.step(f"Asking {reviewer.title}")
         place = Place(folder, [], dict(os.environ), [], f"review-{session_mark(local)}")
-        reader = _Reader(folder)
+        reader = _Reader(reviewer, folder)
         try:
-            asyncio.run(reader.ask(reviewer, place, local.redactor.redact(task), config.agent_timeout))
+            asyncio.run(reader.ask(place, local.redactor.redact(task), config.agent_timeout))
         except AgentError as error:
             raise PolyError(f"{reviewer.title} gave no opinion.", hint=error.cause) from error
     if not reader.answer.strip():
         raise PolyError(f"{reviewer.title} ended its turn with no answer.", hint="Ask again, or ask another agent.")
     author = Author(person=current_person(), agent=reviewer.name)
-    (given,) = local.record(OpinionGiven(text=reader.answer.strip(), usage=reader.usage), author=author)
+    (given,) = local.record(OpinionGiven(text=reader.answer.strip(), usage=reader.meter.usage), author=author)
     assert isinstance(given, OpinionGiven)
     return Opinion(reviewer.name, given.text, given.at)
 
 
 def _outsider(local: LocalSession) -> Agent:
     involved = agents_involved(local)
-    for agent in offered_agents(local.home):
+    for agent in usable_agents(local.home):
         if agent.installed and agent.name not in involved:
             return agent
     hint = "Install another, or name one with `poly review --second-opinion --agent NAME`: it starts afresh."
@@ -98,20 +98,21 @@ def _task(review: Review, diff: str) -> str:
 class _Reader:
     """Hears one turn, and allows nothing but reading the copy."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, agent: Agent, folder: Path) -> None:
         self.answer = ""
-        self.usage: Usage | None = None
-        self._folder, self._tracer, self._heard_at = folder, Tracer(new_id()), time.monotonic()
+        self.meter = Meter()
+        self._agent, self._conversation = agent, Conversation(agent=agent.name, id="")
+        self._folder, self._tracer, self._heard_at = folder, Tracer(new_id(), agent), time.monotonic()
 
-    async def ask(self, agent: Agent, place: Place, task: str, patience: float) -> None:
-        connection = await Connection.spawn(agent, place)
+    async def ask(self, place: Place, task: str, patience: float) -> None:
+        connection = await Connection.spawn(self._agent, place)
         turn = asyncio.create_task(self._converse(connection, task))
         try:
             while not (await asyncio.wait([turn], timeout=0.2))[0]:
                 if is_interrupted():
                     raise PolyError("Stopped.", hint="Ask again for an opinion.")
                 if time.monotonic() - self._heard_at > patience:
-                    raise hung(agent, patience)
+                    raise hung(self._agent, patience)
             turn.result()
         finally:
             turn.cancel()
@@ -119,12 +120,14 @@ class _Reader:
             await connection.close()
 
     async def _converse(self, connection: Connection, task: str) -> None:
-        await connection.open(None)
-        if usage := (await connection.prompt([task], self)).usage:
-            self.usage = Usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+        await connection.open()
+        self.meter.finish((await connection.prompt([task], self)).usage)
+        if words := self._tracer.hidden_failure:
+            raise explain(self._agent, words)
 
     def hear(self, update: object) -> None:
         self._heard_at = time.monotonic()
+        self.meter.hear(update, self._conversation)
         match self._tracer.trace(update):
             case AgentSaid(text=text):
                 self.answer += text

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyharness.agents.choice import installed_agent
+from polyharness.agents.catalogue import installed_agent
 from polyharness.agents.records import Choice, changing_records
 from polyharness.config import load_config
 from polyharness.errors import PolyError, UsageError
@@ -58,7 +58,7 @@ def new_session(
     """
     config = load_config(home)
     if agent:
-        installed_agent(config, agent)
+        installed_agent(home, agent, config)
     named = [*([_own_checkout(in_place)] if in_place else []), *(wanted_repo(home, text) for text in repos)]
     optional = [wanted_repo(home, text) for text in (*_affected_repos(home, affected, progress), *suggested)]
     earlier = [find_reference(home, text, progress=progress) for text in references]

@@ -35,6 +35,7 @@ def damage(transcript):
 
 
 @pytest.mark.slow
+@pytest.mark.contract
 @pytest.mark.parametrize("agent", READERS)
 def test_a_conversation_becomes_turns_and_a_trace(machine, model, org, agent):
     install_agent(machine, agent, model)

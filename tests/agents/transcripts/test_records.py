@@ -5,6 +5,7 @@ import tracemalloc
 from collections import Counter
 
 import pytest
+import zstandard
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -66,6 +67,22 @@ def test_usage_that_is_repeated_for_each_block_counts_once(tmp_path):
     blocks = (assistant(text("Hi"), id="m", usage={"input_tokens": 10, "output_tokens": n}) for n in (1, 5))
     *_, ended = read_transcript(transcript_of(tmp_path, [user("hi"), *blocks]), Counter(), person="dev")
     assert (ended.usage.input_tokens, ended.usage.output_tokens) == (10, 5)
+
+
+def test_a_compressed_codex_rollout_is_read_once(machine):
+    records = [
+        {"type": "session_meta", "payload": {"id": "one", "cwd": "/"}},
+        {"type": "event_msg", "payload": {"type": "user_message", "message": "list it"}},
+    ]
+    plain, name = "".join(f"{json.dumps(one)}\n" for one in records), ".codex/sessions/2026/01/02/rollout-one.jsonl"
+    for files in ({f"{name}.zst": zstandard.compress(plain.encode())}, {name: plain}):
+        write(machine.root, files)
+        [found] = find_transcripts("codex", Counter())
+        assert (found.id, next(iter(read_transcript(found, Counter(), person="dev"))).prompt) == ("one", "list it")
+
+    write(machine.root, {name: None, f"{name}.zst": b"not zstd"})
+    [found] = find_transcripts("codex", skipped := Counter())
+    assert (list(read_transcript(found, skipped, person="dev")), skipped) == ([], {lines.DAMAGED: 1})
 
 
 def test_an_older_codex_rollout_is_read_from_its_model_calls(tmp_path):

@@ -1,4 +1,4 @@
-"""A scripted model on loopback that speaks the wire formats of all four built-in agents.
+"""A scripted model on loopback that speaks the wire formats of the built-in agents.
 
     model.when("rename the field", Write("api.py", "..."), Call("note", {"text": "renamed"}), Say("Done."))
     ...

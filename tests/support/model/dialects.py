@@ -3,6 +3,7 @@
 import json
 import secrets
 import shlex
+from dataclasses import dataclass
 
 from tests.support.model.script import Call, Read, Run, Write
 
@@ -143,8 +144,15 @@ class Gemini:
         return {"candidates": [candidate], "usageMetadata": usage}
 
 
-class OpenCode:
-    name = "opencode"
+@dataclass(frozen=True)
+class ChatCompletions:
+    """The format that most agents speak. They differ only in their tools: each is a name, and its arguments' names."""
+
+    name: str
+    read: tuple[str, str]
+    write: tuple[str, str, str]
+    run: str
+    mcp_prefix: str
 
     def tools(self, body):
         return [tool["function"]["name"] for tool in body.get("tools", [])]
@@ -161,20 +169,21 @@ class OpenCode:
     def call(self, step, request):
         match step:
             case Read(path):
-                name, arguments = "read", {"filePath": path}
+                name, arguments = self.read[0], {self.read[1]: path}
             case Write(path, content):
-                name, arguments = "write", {"filePath": path, "content": content}
+                name, arguments = self.write[0], {self.write[1]: path, self.write[2]: content}
             case Run(command):
-                name, arguments = "bash", {"command": command, "description": "Run it"}
+                name, arguments = self.run, {"command": command, "description": "Run it"}
             case Call(tool, arguments):
-                name = f"poly_{tool}"
+                name = self.mcp_prefix + tool
         function = {"name": name, "arguments": json.dumps(arguments)}
         call = {"index": 0, "id": _id("call"), "type": "function", "function": function}
         return self._choices([{"tool_calls": [call]}], "tool_calls")
 
     def _choices(self, deltas, reason):
         yield from ({"choices": [{"index": 0, "delta": delta}]} for delta in deltas)
-        usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
+        total = INPUT_TOKENS + OUTPUT_TOKENS
+        usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS, "total_tokens": total}
         yield {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}], "usage": usage}
 
 
@@ -182,9 +191,18 @@ def _id(prefix):
     return f"{prefix}_{secrets.token_hex(8)}"
 
 
+_CHATS = (
+    ChatCompletions("copilot", ("view", "path"), ("create", "path", "file_text"), "bash", "poly-"),
+    ChatCompletions("goose", ("analyze", "path"), ("write", "path", "content"), "shell", "poly__"),
+    ChatCompletions("kimi", ("Read", "path"), ("Write", "path", "content"), "Bash", "mcp__poly__"),
+    ChatCompletions("opencode", ("read", "filePath"), ("write", "filePath", "content"), "bash", "poly_"),
+    ChatCompletions(
+        "qwen", ("read_file", "file_path"), ("write_file", "file_path", "content"), "run_shell_command", "mcp__poly__"
+    ),
+)
 BY_PATH_ENDING = {
     "/v1/messages": Claude(),
     "/v1/responses": Codex(),
     ":streamGenerateContent": Gemini(),
-    "/v1/chat/completions": OpenCode(),
+    **{f"/{chat.name}/v1/chat/completions": chat for chat in _CHATS},
 }

@@ -11,13 +11,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
-from polyharness.operations.agents.steering import hold_for_approval, offered_agents
+from polyharness.agents.catalogue import Agent
+from polyharness.operations.agents.steering import hold_for_approval, usable_agents
 from polyharness.operations.graph.picking import RepoChoices
 from polyharness.operations.graph.ranking import rank_repos
 from polyharness.operations.memory.search import Hit, related_sessions
 from polyharness.operations.sessions.new import new_session
 from polyharness.session.naming import session_name
 from polyharness_tui.look import cell, styled
+from polyharness_tui.screens.adapter_offer import ensure_adapter
 from polyharness_tui.screens.arrival import install_new
 from polyharness_tui.screens.job import perform
 from polyharness_tui.screens.page import Page, flow, loader
@@ -55,7 +57,7 @@ class NewSessionScreen(Page):
     ) -> None:
         super().__init__()
         self._wanted_agent, self._references, self._installs = agent, list(references), install
-        self._agents: list[str] = []
+        self._agents: list[Agent] = []
         self._intent = Editor(
             intent or "",
             id="intent",
@@ -81,10 +83,9 @@ class NewSessionScreen(Page):
 
     @loader
     async def _load(self) -> None:
-        agents = [agent for agent in await in_thread(offered_agents, self.home) if agent.installed]
-        self._agents = [agent.name for agent in agents]
-        wanted = self._agents.index(self._wanted_agent) if self._wanted_agent in self._agents else 0
-        self._agent.offer([agent.title for agent in agents] or ["None: see poly doctor"], wanted)
+        self._agents = await in_thread(usable_agents, self.home)
+        wanted = next((index for index, agent in enumerate(self._agents) if agent.name == self._wanted_agent), 0)
+        self._agent.offer([agent.title for agent in self._agents] or ["None: see poly doctor"], wanted)
         self._picker.offer(await in_thread(RepoChoices.load, self.home))
 
     @on(Editor.Changed)
@@ -117,6 +118,8 @@ class NewSessionScreen(Page):
             self._picker.field.focus()
             self.poly.tell("Pick at least one repo: type its name, and press Enter.")
             return
+        agent = self._agents[self._agent.index] if self._agents else None
+        is_ready = agent and await ensure_adapter(self.poly, agent)
         intent = self._intent.text.strip()
         create = partial(
             new_session,
@@ -125,7 +128,7 @@ class NewSessionScreen(Page):
             name=self._name_field.value.strip() or None,
             intent=intent,
             references=self._references,
-            agent=self._agents[self._agent.index] if self._agents else None,
+            agent=agent.name if agent and is_ready else None,
         )
         opened = await perform(self.poly, "Opening the session", lambda progress: create(progress=progress))
         try:

@@ -2,6 +2,7 @@
 
 from textual.binding import Binding
 
+from polyharness.agents.catalogue import NotInstalledError
 from polyharness.agents.choice import NoAgentChosenError
 from polyharness.agents.permissions import Approve
 from polyharness.errors import PolyError
@@ -59,11 +60,15 @@ class SessionPage(Page):
         return await obtain_trust(self.poly, self.local)
 
     async def ready_to_prompt(self, repo: str | None) -> bool:
-        """After asking for whatever is missing: consent to run the code, and a choice of agent."""
+        """After asking for whatever is missing: consent to run the code, a choice of agent, and its adapter."""
+        from polyharness_tui.screens.adapter_offer import ensure_adapter
+
         if not await self.may_run():
             return False
         try:
             await in_thread(steering.agent_in, self.local, repo)
+        except NotInstalledError as error:
+            return await ensure_adapter(self.poly, error.agent)
         except NoAgentChosenError:
             if not (agent := await self.choose_agent("It leads, and works in every repo.")):
                 return False
@@ -71,11 +76,13 @@ class SessionPage(Page):
         return True
 
     async def choose_agent(self, why: str, *, outsiders_first: bool = False) -> str | None:
+        from polyharness_tui.screens.adapter_offer import ensure_adapter
+
         involved = await in_thread(steering.agents_involved, self.local)
-        agents = [agent for agent in await in_thread(steering.offered_agents, self.home) if agent.installed]
+        agents = await in_thread(steering.usable_agents, self.home)
         agents.sort(key=lambda agent: outsiders_first and agent.name in involved)
-        labels = [styled(one.title, ("  has worked on this" * (one.name in involved), "dim")) for one in agents]
+        labels = [styled(one.label, ("  has worked on this" * (one.name in involved), "dim")) for one in agents]
         if not agents:
             raise PolyError("No agent is installed.", hint="`poly doctor` says how to install one.")
         chosen = await self.app.push_screen_wait(Choose("Which agent?", why, labels))
-        return None if chosen is None else agents[chosen].name
+        return agents[chosen].name if chosen is not None and await ensure_adapter(self.poly, agents[chosen]) else None

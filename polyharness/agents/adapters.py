@@ -1,0 +1,73 @@
+"""Installing the tested version of an adapter into poly's own folder, with the person's own npm and its registry."""
+
+import json
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from polyharness.activity import timed
+from polyharness.agents.catalogue import Agent
+from polyharness.agents.node import node_shortfall
+from polyharness.errors import PolyError
+from polyharness.files import locked, remove_tree
+from polyharness.progress import SILENT, Progress
+from polyharness.text import shorten, without_credentials
+
+_INSTALL_SECONDS = 900
+
+
+def offer(agent: Agent) -> str:
+    """What the person is asked to agree to."""
+    return f"Install {agent.package} {agent.tested} for {agent.title}, with npm, into {agent.folder}?"
+
+
+def own_version(agent: Agent) -> str | None:
+    """Of the copy that poly installed."""
+    with suppress(OSError, ValueError, LookupError):
+        return str(json.loads((agent.folder / f"node_modules/{agent.package}/package.json").read_bytes())["version"])
+    return None
+
+
+def install_adapter(agent: Agent, progress: Progress = SILENT) -> None:
+    """The new copy takes the old one's place only once it is whole."""
+    if shortfall := node_shortfall(agent):
+        raise shortfall
+    draft = agent.folder.with_name(f".{agent.name}.new")
+    with locked(agent.folder.with_name(f".{agent.name}.lock")):
+        progress.step(f"Installing {agent.package} {agent.tested}")
+        remove_tree(draft)
+        draft.mkdir()
+        try:
+            _npm_install(agent, draft)
+            remove_tree(agent.folder)
+            draft.rename(agent.folder)
+        finally:
+            remove_tree(draft)
+
+
+def _npm_install(agent: Agent, folder: Path) -> None:
+    if not (npm := shutil.which("npm", path=agent.search_path)):
+        raise PolyError(f"{agent.package} is installed with npm, and there is none on PATH.", hint="Install npm.")
+    flags = ["--ignore-scripts", "--include=optional", "--no-audit", "--no-fund", "--no-package-lock", "--global=false"]
+    command = [npm, "install", *flags, "--prefix", str(folder), f"{agent.package}@{agent.tested}"]
+    hint = f"`npm view {agent.package}@{agent.tested}` shows whether your registry has it."
+    try:
+        with timed(*command) as action:
+            done = subprocess.run(
+                command,
+                cwd=folder,
+                env=agent.environment(os.environ),
+                input="",
+                capture_output=True,
+                errors="replace",
+                timeout=_INSTALL_SECONDS,
+            )
+            action.exited(done.returncode)
+    except subprocess.TimeoutExpired:
+        raise PolyError(f"npm did not install {agent.package} in {_INSTALL_SECONDS} seconds.", hint=hint) from None
+    if done.returncode or not (folder / "node_modules/.bin" / agent.command[0]).exists():
+        words = " ".join(line.removeprefix("npm error ") for line in done.stderr.splitlines() if "npm warn" not in line)
+        said = shorten(without_credentials(words), 400) or f"it has no program {agent.command[0]}"
+        raise PolyError(f"npm could not install {agent.package} {agent.tested}: {said}", hint=hint)
