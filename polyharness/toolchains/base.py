@@ -121,6 +121,10 @@ class Toolchain(Protocol):
         """Whether installing and testing `folder` covers the projects below it."""
         return False
 
+    def built_in(self, folder: Path, checkout: Path) -> Path:
+        """The folder that stands for all the projects that are built together with this one, and so share links."""
+        return folder
+
     def variables(self, folder: Path, scratch: Path) -> dict[str, str]:
         """What any command in `folder` needs in order to use its environment."""
         return {}

@@ -46,7 +46,8 @@ class Borrower:
             self.borrow(*paths)
             yield
         finally:
-            self.give_back(*paths)
+            if paths:
+                self.give_back(*paths)
 
     def borrow(self, *paths: Path) -> None:
         held = self._held()
@@ -77,14 +78,19 @@ class Borrower:
         if not returned:
             return
         if edited := [name for name, one in returned.items() if self._has_changed_since(name, one.get("left"))]:
-            kept = Keep.within(self.checkout).copy(self.checkout, edited, by="setup")
-            shown_progress().notice(f"Linking had to put back {', '.join(edited)}. Your version is in {kept.files}.")
+            self.keep_aside(*(self.checkout / name for name in edited))
         for name, record in returned.items():
             _restore(self.checkout / name, record["content"])
         self._mark("--no-skip-worktree", [name for name, record in returned.items() if record["hiding"] == "index"])
         patterns = {pattern_for(name) for name, record in returned.items() if record["hiding"] == "exclude"}
         _change_excludes(self.checkout, drop=patterns)
         write_atomically(self.ledger, json.dumps(held))
+
+    def keep_aside(self, *paths: Path) -> None:
+        """Save somebody's edits to borrowed files, which giving them back would undo."""
+        if edited := [self._name(path) for path in paths if path.is_file()]:
+            kept = Keep.within(self.checkout).copy(self.checkout, edited, by="setup")
+            shown_progress().notice(f"Linking had to put back {', '.join(edited)}. Your version is in {kept.files}.")
 
     def _held(self) -> dict[str, dict[str, str | None]]:
         return dict(json.loads(self.ledger.read_bytes())) if self.ledger.exists() else {}

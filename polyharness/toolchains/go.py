@@ -20,6 +20,11 @@ class Go(Toolchain):
     compiles = True
     version_command = ("go", "version")
 
+    def built_in(self, folder: Path, checkout: Path) -> Path:
+        """Go loads every module of a go.work, so one that cannot do without a link would stop them all."""
+        own = _own_workspace(folder, checkout)
+        return own.parent if own else folder
+
     def variables(self, folder: Path, scratch: Path) -> dict[str, str]:
         return {"GOWORK": str(scratch / "go.work")} if (scratch / "go.work").exists() else {}
 
@@ -61,12 +66,17 @@ def _proof(package: Package, folders: dict[str, str]) -> Proof:
 
 def _needs_workspace(site: Site) -> bool:
     """A module with no links needs one too, if it would otherwise fall under that of the module around it."""
-    return bool(site.packages) or (site.scratch / "go.work").exists() or any(map(_is_ours, _workspaces_around(site)))
+    around = _workspaces_around(site.folder, site.files.checkout)
+    return bool(site.packages) or (site.scratch / "go.work").exists() or any(map(_is_ours, around))
 
 
-def _workspaces_around(site: Site) -> list[Path]:
-    folders = (folder for folder in (site.folder, *site.folder.parents) if folder.is_relative_to(site.files.checkout))
-    return [folder / "go.work" for folder in folders if (folder / "go.work").is_file()]
+def _workspaces_around(folder: Path, checkout: Path) -> list[Path]:
+    folders = (above for above in (folder, *folder.parents) if above.is_relative_to(checkout))
+    return [above / "go.work" for above in folders if (above / "go.work").is_file()]
+
+
+def _own_workspace(folder: Path, checkout: Path) -> Path | None:
+    return next((file for file in _workspaces_around(folder, checkout) if not _is_ours(file)), None)
 
 
 def _is_ours(workspace: Path) -> bool:
@@ -76,7 +86,7 @@ def _is_ours(workspace: Path) -> bool:
 def _write_workspace(site: Site) -> Path:
     """Beside go.mod, where any go command finds it. A repo's own go.work is copied instead, and named by GOWORK."""
     site.files.give_back()
-    own = next((file for file in _workspaces_around(site) if not _is_ours(file)), None)
+    own = _own_workspace(site.folder, site.files.checkout)
     path = (site.scratch if own or (site.scratch / "go.work").exists() else site.folder) / "go.work"
     used, replaced = _entries_of(own, site) if own else ([], {})
     linked = {package.name: json.dumps(str(package.folder)) for package in site.packages}

@@ -82,7 +82,8 @@ class Installation:
     def site(self, project: Project) -> Site:
         scratch = project.scratch(self.checkout)
         scratch.mkdir(parents=True, exist_ok=True)
-        packages = {link.package: None for link in self.links if self._project_of(link) == project}
+        build = project.build(self.checkout)
+        packages = {link.package: None for link in self.links if self._project_of(link).build(self.checkout) == build}
         return Site(
             folder=self.checkout / project.path,
             packages=list(packages),

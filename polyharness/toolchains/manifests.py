@@ -26,6 +26,10 @@ def read_toml(path: Path) -> dict[str, Any]:
     return _read(path, tomli.loads)
 
 
+def read_yaml(path: Path) -> dict[str, Any]:
+    return _read(path, _parse_yaml)
+
+
 def table(document: dict[str, Any], *keys: str) -> dict[str, Any]:
     """The nested table, or an empty one."""
     for key in keys:
@@ -36,6 +40,15 @@ def table(document: dict[str, Any], *keys: str) -> dict[str, Any]:
 
 def strings(value: object) -> list[str]:
     return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def _parse_yaml(text: str) -> object:
+    import yaml
+
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).split())) from error
 
 
 def _read(path: Path, parse: Callable[[str], object]) -> dict[str, Any]:

@@ -40,6 +40,11 @@ class Project:
         folder = "" if self.path == ROOT else pattern_for(str(self.path))
         return [folder + pattern if pattern.startswith("/") else pattern for pattern in patterns]
 
+    def build(self, checkout: Path) -> tuple[Toolchain | None, Path]:
+        """Equal for projects that are built together."""
+        folder = checkout / self.path
+        return self.toolchain, self.toolchain.built_in(folder, checkout) if self.toolchain else folder
+
     def scratch(self, checkout: Path) -> Path:
         ecosystem = self.toolchain.ecosystem if self.toolchain else "config"
         return private_folder(checkout) / f"{ecosystem}-{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:8]}"
@@ -72,13 +77,13 @@ def settings_at(settings: RepoSettings, path: PurePosixPath) -> ProjectSettings:
 def variables_at(
     checkout: Path, settings: RepoSettings, projects: Sequence[Project], path: PurePosixPath
 ) -> dict[str, str]:
-    """For each ecosystem, those of the nearest project around `path`, or else of the only one below it."""
+    """For each ecosystem, those of the nearest project around `path`, or else of the only build below it."""
     variables: dict[str, str] = {}
     for toolchain in TOOLCHAINS:
         own = [project for project in projects if project.toolchain is toolchain]
         around = [project for project in own if path.is_relative_to(project.path)]
         below = [project for project in own if project.path.is_relative_to(path)]
-        if around or len(below) == 1:
+        if around or len({project.build(checkout) for project in below}) == 1:
             project = (around or below)[-1]
             variables |= toolchain.variables(checkout / project.path, project.scratch(checkout))
     return variables | settings_at(settings, path).env

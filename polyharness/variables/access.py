@@ -71,9 +71,10 @@ class Access:
         return {name: value for name, value in os.environ.items() if name not in withheld} | dict.fromkeys(emptied, "")
 
     def redactor(self, variables: dict[str, str], folder: Path) -> Redactor:
-        """For what a command in `folder` prints. It may have read a .env file there."""
+        """For what a command in `folder` prints. It may have read a .env file there, or at its checkout's root."""
         values = secret_values(os.environ, self.forge_tokens) | secret_values(variables)
-        return Redactor(values, lambda: [folder])
+        checkout = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
+        return Redactor(values, lambda: {folder, checkout})
 
     def explain(self, withheld: set[str], output: str, sources: str = "") -> str | None:
         """For a failure that may come from a variable in `withheld`. `sources` is what the repo's files say of them."""

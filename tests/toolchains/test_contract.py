@@ -95,6 +95,13 @@ def test_a_link_reaches_a_nested_copy_whose_range_it_has_left(kit, app, org):
     assert git(app.checkout, "status", "--porcelain") == ""
 
 
+@pytest.mark.parametrize("kit", ["pnpm"], indirect=True)
+def test_an_edit_to_the_clients_settings_while_they_are_borrowed_is_saved(kit, app):
+    replace(app, settings=RepoSettings(setup="echo 'savePrefix: mine' > pnpm-workspace.yaml")).install()
+    saved = (app.checkout / ".git").rglob("pnpm-workspace.yaml")
+    assert [file.read_text() for file in saved] == ["savePrefix: mine\n"]
+
+
 def test_every_toolchain_that_links_is_under_this_contract():
     assert {tool.name for tool in TOOLS.values()} | {"maven"} == {toolchain.ecosystem for toolchain in TOOLCHAINS}
 

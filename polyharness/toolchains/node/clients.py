@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from polyharness.errors import PolyError
-from polyharness.toolchains.manifests import read_json, read_text, table
+from polyharness.toolchains.manifests import read_json, read_text, read_yaml, table
 from polyharness.toolchains.shell import MissingProgramError, Shell
 
 
@@ -119,15 +119,7 @@ def workspace_root(folder: Path, checkout: Path) -> Path | None:
 
 
 def pnpm_settings(root: Path) -> dict[str, Any]:
-    if not (text := read_text(root / "pnpm-workspace.yaml")):
-        return {}
-    import yaml
-
-    try:
-        document = yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise PolyError(f"{root.name}/pnpm-workspace.yaml cannot be read.", hint="Mend that file.") from error
-    return document if isinstance(document, dict) else {}
+    return read_yaml(root / "pnpm-workspace.yaml")
 
 
 def _choice(folder: Path) -> tuple[str, str, str]:

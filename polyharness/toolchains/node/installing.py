@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from polyharness.errors import PolyError
 from polyharness.files import remove_tree
 from polyharness.toolchains.base import Site
+from polyharness.toolchains.manifests import read_text, read_yaml
 from polyharness.toolchains.node.clients import LOCKFILES, Client, installed_client
 from polyharness.toolchains.node.overrides import Manifest, edits_since, members, override, replay
 from polyharness.toolchains.shell import Shell
@@ -15,6 +17,10 @@ ENVIRONMENT = ("node_modules/", "**/.yarn/install-state.gz", "**/.yarn/cache/")
 AS_INSTALLED = {"pnpm_config_verify_deps_before_run": "false"}
 # Plug'n'Play leaves no copies to check.
 KEEPING_LINKS = {"YARN_NODE_LINKER": "node-modules", **AS_INSTALLED}
+_WRITTEN_BY_CLIENTS = (
+    *("minimumReleaseAgeExclude", "allowBuilds"),
+    *("npmMinimalAgeGate", "approvedGitRepositories", "enableScripts", "enableGlobalCache", "compressionLevel"),
+)
 
 
 def install(site: Site, tarballs: dict[str, Path], *, afresh: bool = False) -> None:
@@ -35,16 +41,30 @@ def installed(site: Site, tarballs: dict[str, Path]) -> Iterator[None]:
     try:
         with site.files.borrowing(*edited, *(site.folder / name for name in LOCKFILES)):
             written = override(site.shell, client, tarballs) if tarballs else {}
+            settings = _settings(site, client)
             try:
                 shell = site.shell.with_variables({**client.variables, **(KEEPING_LINKS if tarballs else {})})
                 _install_or_leave_nothing(shell, client)
                 yield
             finally:
                 meanwhile = {} if site.throwaway else edits_since(written)
+                if client.settings_file and not site.throwaway and _settings(site, client) != settings:
+                    site.files.keep_aside(site.folder / client.settings_file)
     finally:
         # An agent may have edited a manifest while it was borrowed.
         for path, (before, after) in meanwhile.items():
             replay(path, before, after)
+
+
+def _settings(site: Site, client: Client) -> object:
+    """Less what the client writes there by itself, so that any difference is somebody's edit."""
+    if client.settings_file is None:
+        return None
+    try:
+        settings = read_yaml(site.folder / client.settings_file)
+    except PolyError:
+        return read_text(site.folder / client.settings_file)
+    return {key: value for key, value in settings.items() if key not in _WRITTEN_BY_CLIENTS}
 
 
 def _install_or_leave_nothing(shell: Shell, client: Client) -> None:

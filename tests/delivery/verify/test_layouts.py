@@ -39,8 +39,7 @@ def test_a_package_of_one_workspace_is_linked_into_another(scene):
     scene.org.add("libs", monorepo(scene.kit, lib={}, extra={}))
     is_node = scene.kit.name == "npm"
     # A member that fails already must not hide the ones after it.
-    others = {"aged": {"tests": {"old": 0}}} if is_node else {"other": {}}
-    scene.org.add("apps", monorepo(scene.kit, app=APP, **others))
+    scene.org.add("apps", monorepo(scene.kit, app=APP, aged={"tests": {"old": 0}} if is_node else {}))
     if is_node:
         scene.kit.release("lib")
         for name in ("libs", "apps"):
@@ -54,6 +53,18 @@ def test_a_package_of_one_workspace_is_linked_into_another(scene):
     found = scene.judge("apps")
 
     assert summary(found) == ("upstream_break", ["libs"], False), found.experiments[0].log.read_text()
+
+
+@pytest.mark.parametrize("scene", ["go"], indirect=True)
+def test_a_command_at_the_root_of_a_go_workspace_sees_the_links(scene, machine):
+    scene.add("lib")
+    scene.org.add("apps", monorepo(scene.kit, app=APP | {"tests": {"total": 102}}, other={}))
+    scene.open("lib", "apps")
+    scene.edit("lib", number=2)
+
+    machine.poly("setup", cwd=scene.path("apps"))
+
+    machine.poly("exec", "--repo", "apps", "--", "go test ./packages/app", cwd=scene.path("apps"))
 
 
 @pytest.mark.parametrize("scene", ["pnpm"], indirect=True)

@@ -43,6 +43,7 @@ async def obtain_trust(app: PolyApp, local: LocalSession) -> bool:
         ("Remotes that you have not indexed", found.unknown_remotes),
         ("Changed manifests and build files", found.manifests),
         ("Agent settings", found.agent_settings),
+        ("Secret variables that your pass_env gives it", found.secrets),
     ):
         body += ["", (heading, "bold"), *items] if items else []
     body += ["", ("If you cancel, you can still read and review the session.", "dim")]
