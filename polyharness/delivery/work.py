@@ -1,6 +1,6 @@
 """A session's repo as delivery sees it: its checkout, its remote, and what the log says was done."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +26,9 @@ class Work:
     forges: Forges
     record: PullRequestSet | None
     pushes: list[PushStarted]
+    bases: list[str] = field(default_factory=list)
+    """Every base that the session has had here."""
+    is_in_place: bool = False
 
     @property
     def name(self) -> str:
@@ -125,6 +128,8 @@ def work_of(local: LocalSession, session: Session, forges: Forges) -> dict[str, 
             forges,
             records.get(repo.name),
             [push for push in pushes if push.repo == repo.name],
+            session.bases(repo.name),
+            local.is_in_place(repo),
         )
         for repo in session.writable_repos
     }

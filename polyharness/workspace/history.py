@@ -1,5 +1,6 @@
 """Merging and replaying commits in git's object store alone, so that a conflict leaves nothing to undo."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -13,6 +14,16 @@ def former_tips(git: Git, ref: str) -> list[str]:
     logged = (git.attempt("rev-list", "--walk-reflogs", ref, "--") or "").split()
     before_the_log = git.commit_of(f"{ref}@{{{len(logged)}}}") if logged else git.commit_of(ref)
     return list(dict.fromkeys(filter(None, (*logged, before_the_log))))
+
+
+def merged_tips(git: Git, head: str, branch: str, target: str) -> list[str]:
+    """The commits of `branch` that were merged into `head`, as their merges say. A forge's button moves no ref here."""
+    says_so = re.compile(
+        rf"Merge (?:(?:remote-tracking )?branch )?'?(?:origin/)?{re.escape(branch)}'?(?: of | into |$)"
+    )
+    log = git.fields("log", "-z", "--merges", "--no-show-signature", "--format=%P%n%s", head, "--not", target, "--")
+    merges = (entry.partition("\n") for entry in log)
+    return [parents.split()[-1] for parents, _, subject in merges if says_so.match(subject)]
 
 
 def last_purged(git: Git, head: str, *, target: str, former: Sequence[str]) -> str | None:

@@ -11,7 +11,7 @@ from polyharness.git import Git, GitError
 from polyharness.repos.mirrors import Mirror
 from polyharness.workspace.changes import everything_staged
 from polyharness.workspace.checkout import read_status
-from polyharness.workspace.history import former_tips, last_purged, merge, merge_trees, replay
+from polyharness.workspace.history import former_tips, last_purged, merge, merge_trees, merged_tips, replay
 from polyharness.workspace.keeping.git_extras import is_bisecting
 from polyharness.workspace.keeping.overwriting import refuse_to_overwrite
 from polyharness.workspace.private import note_remote_tags
@@ -41,6 +41,7 @@ def move_onto(path: Path, *, bases: Sequence[str], default_branch: str, target: 
         raise PolyError("Its branch has no commit.", hint=f"Commit your work in {path}, and try again.")
     # The base of a person's own clone can be a commit of theirs.
     former = [*former_tips(git, f"refs/remotes/origin/{default_branch}"), *(bases if may_rewrite else ())]
+    former += merged_tips(git, head, default_branch, target) if may_rewrite else []
     purged = last_purged(git, head, target=target, former=former)
     if may_rewrite and status.branch != default_branch:
         _bring_along(git, default_branch, target, former)

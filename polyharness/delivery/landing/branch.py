@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from polyharness.delivery.landing.commits import authored_head, landing_commit, tree_of
+from polyharness.delivery.landing.commits import authored_head, landing_commit, require_commits, tree_of
 from polyharness.delivery.landing.holds import ConflictError
 from polyharness.delivery.landing.scratch import consumer_at, edited_tree
 from polyharness.delivery.pulls.push import push, push_url
+from polyharness.delivery.pulls.rewritten import check_not_rewritten
 from polyharness.delivery.pulls.secrets import SecretCheck
+from polyharness.delivery.pulls.submodules import check_pins
 from polyharness.delivery.work import Work
 from polyharness.errors import PolyError
 from polyharness.forges import ForgeError, PullRequest
@@ -52,8 +54,15 @@ class Branch:
         """Whether a landing of this session made the commit."""
         return authored_head(self.work, self.local.id, head) != head
 
+    def check(self, head: str) -> None:
+        """Refuses a head that must not be merged, however green it is."""
+        require_commits(self.work, head)
+        check_not_rewritten(self.work, head, self.branches.base, self.base)
+        check_pins(self.work, head, self.base)
+
     def with_base(self, head: str) -> str:
         git = self.work.git
+        check_not_rewritten(self.work, head, self.branches.base, self.base)
         if git.is_ancestor(self.base, head):
             return head
         try:

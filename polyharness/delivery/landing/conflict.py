@@ -29,6 +29,7 @@ class Conflict:
         work, git = branch.work, branch.work.git
         assert branch.pull is not None
         head, base = branch.pull.head_sha, git.commit_of("MERGE_HEAD")
+        branch.check(head)
         if base is None:
             branch.catch_up(branch.pull)
         if git.commit_of("HEAD") != head or (

@@ -43,7 +43,7 @@ class Lookout:
         self.look_once()
         while sum(map(self._catch_up, self._among(involved(self.survey, self.route)))):
             self.look_once()
-        readiness = Readiness(self.survey, self.route.order, self.accepted)
+        readiness = Readiness(self.survey, self.route.order, self.accepted, checks_history=False)
         stop_for(
             {name: self._intrusion(name) or readiness.obstacle(name) for name in self._among(self.survey.readings)}
         )

@@ -53,7 +53,8 @@ class Merger:
         local.record(MergeStarted(repo=name, head_sha=pull.head_sha, known=known))
         if any(known.values()):  # Whoever carries on tells the new version by it.
             self.share()
-        if not rules.has_queue and not work.git.is_ancestor(Branch(local, work, pull).base, pull.head_sha):
+        (branch := Branch(local, work, pull)).check(pull.head_sha)
+        if not rules.has_queue and not work.git.is_ancestor(branch.base, pull.head_sha):
             return Hold("pending", f"{pull.branches.base} keeps moving", AGAIN, inf)
         open_gate(work, pull, accepted=accepted)
         hold = try_merge(work, pull, method_for(rules, load_config(local.home).for_repo(work.repo).merge_method))

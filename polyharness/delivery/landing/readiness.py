@@ -7,8 +7,11 @@ from math import inf
 
 from polyharness.delivery.ci.survey import Survey
 from polyharness.delivery.ci.vector import RepoResult
+from polyharness.delivery.landing.branch import Branch
 from polyharness.delivery.landing.holds import SETTLING_SECONDS, ConflictError, Hold, hold_for
 from polyharness.delivery.order import LandingOrder
+from polyharness.errors import PolyError
+from polyharness.forges import PullRequest
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,8 @@ class Readiness:
     survey: Survey
     order: LandingOrder
     accepted: Collection[str]
+    checks_history: bool = True
+    """That asks the remotes, so a landing does it for its plan and before each merge, and not in every round."""
 
     @cached_property
     def results(self) -> dict[str, RepoResult]:
@@ -41,10 +46,19 @@ class Readiness:
             return Hold("failed", "its pull request was closed", f"Reopen it, or run `poly remove {name}`.")
         if reading.forge_lags:
             return Hold("pending", "the forge does not show the latest push", "Run `poly pr`.", SETTLING_SECONDS)
+        if self.checks_history and pull.state == "open" and (hold := self._unfit(name, pull)):
+            return hold
         if reading.conflicts:
             return hold_for(ConflictError(self.survey.work[name], pull.branches.base))
         if reading.unpushed and name not in self.accepted:
             return Hold("pending", "it has work that is not pushed", "Run `poly verify` and `poly pr`.")
+        return None
+
+    def _unfit(self, name: str, pull: PullRequest) -> Hold | None:
+        try:
+            Branch(self.survey.local, self.survey.work[name], pull).check(pull.head_sha)
+        except PolyError as error:
+            return hold_for(error)
         return None
 
     def not_green(self, name: str) -> Hold | None:

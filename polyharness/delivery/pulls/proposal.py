@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from polyharness.delivery.pulls.body import new_body, read_template, updated_body
 from polyharness.delivery.pulls.commit import check_checkout
 from polyharness.delivery.pulls.options import Run
+from polyharness.delivery.pulls.rewritten import check_not_rewritten
+from polyharness.delivery.pulls.submodules import check_pins
 from polyharness.delivery.pulls.upload import Upload
 from polyharness.delivery.pulls.wording import Sibling, Wording
 from polyharness.delivery.work import Work
@@ -43,11 +45,14 @@ class Proposal:
         tips = work.tips(work.address.url, self.branches.base, self.branches.head)
         if (base := tips.get(self.branches.base)) is None:
             raise PolyError(f"{work.name} has no branch {self.branches.base}.", hint="Name another with --base.")
+        check_not_rewritten(work, "HEAD", self.branches.base, base)
         upload = Upload(work, self.run, self.hosted, self.branches, self.pull is not None, self.done)
         has_committed = upload.commit(wording, base)
         head = head_commit(work.checkout) or work.git.run("rev-parse", "HEAD")
         if self.pull is None and not has_committed and work.git.is_ancestor(head, base):
             return
+        check_pins(work, head, base)
+        upload.check_messages(wording, head, base, *filter(None, [tips.get(self.branches.head)]))
         head = upload.push_or_fork(head, base, tips.get(self.branches.head))
         self.branches = upload.branches
         log = work.git.fields(

@@ -8,6 +8,7 @@ from polyharness.errors import PolyError
 from polyharness.forges import HostedRepo
 from polyharness.git import Git, GitError, origin_url
 from polyharness.text import plural, shorten
+from polyharness.workspace.history import last_purged
 
 _NO_LOGIN = re.compile(r"could not read (Username|Password)|Authentication failed")
 _NO_RIGHT = re.compile(
@@ -28,14 +29,19 @@ def push_url(work: Work, fork: HostedRepo | None) -> str:
     return "origin" if work.checkout and origin_url(work.checkout) == work.address.url else work.address.url
 
 
-def may_replace(git: Git, theirs: str, head: str, pushed_here: Collection[str]) -> bool:
-    """Whether `head` is this checkout's own rewrite of `theirs`, as after an amend or a rebase."""
+def may_replace(git: Git, theirs: str, head: str, pushed_here: Collection[str], bases: Sequence[str]) -> bool:
+    """Whether `head` is this checkout's own rewrite of `theirs`, as after an amend or a rebase.
+
+    What came from `bases`, the earlier states of the base branch, was never the branch's own.
+    """
     held = {*pushed_here, *(git.attempt("rev-list", "--walk-reflogs", "HEAD", "--") or "").split()}
     if theirs not in held:
         return False
     me = (git.attempt("var", "GIT_AUTHOR_IDENT") or "").partition("<")[2].partition(">")[0]
     rewritten = set(_authorship(git, f"{theirs}..{head}"))
-    return all(commit in rewritten or commit[0] == me for commit in _authorship(git, f"{head}..{theirs}"))
+    only_own = ["--no-merges"] if last_purged(git, theirs, target=head, former=bases) else []
+    dropped = _authorship(git, *only_own, "--ignore-missing", theirs, "--not", head, *bases)
+    return all(commit in rewritten or commit[0] == me for commit in dropped)
 
 
 def diverged(work: Work, url: str, branch: str, theirs: str) -> PolyError:
@@ -73,7 +79,7 @@ def _complaint(git: Git, arguments: Sequence[str]) -> str | None:
     return "\n".join(line for line in lines if not line.startswith("hint:")) or "git gave no reason"
 
 
-def _authorship(git: Git, commits: str) -> list[tuple[str, ...]]:
+def _authorship(git: Git, *commits: str) -> list[tuple[str, ...]]:
     """What a rebase keeps of each commit: its author's address, its date and its subject."""
-    entries = git.fields("log", "-z", "--no-show-signature", "--format=%ae%n%at%n%s", commits, "--")
+    entries = git.fields("log", "-z", "--no-show-signature", "--format=%ae%n%at%n%s", *commits, "--")
     return [tuple(entry.split("\n")) for entry in entries]

@@ -3,10 +3,12 @@
 from polyharness.delivery.pulls.links import PullLink
 from polyharness.delivery.pulls.options import Run
 from polyharness.delivery.pulls.proposal import Proposal
+from polyharness.delivery.pulls.rewritten import branches_with
 from polyharness.delivery.work import Work
 from polyharness.errors import PolyError
 from polyharness.forges import PullRequest
 from polyharness.forges.model import Branches
+from polyharness.workspace.history import former_tips
 
 _TRACKED = "refs/remotes/origin/"
 
@@ -43,8 +45,9 @@ def _base_branch(work: Work) -> str:
     default = _TRACKED + repo.default_branch
     if not work.checkout or work.git.is_ancestor(repo.base_sha, default) or not work.git.commit_of(default):
         return repo.default_branch
-    refs = work.git.run("for-each-ref", "--format=%(refname)", "--contains", repo.base_sha, _TRACKED).split()
-    holders = sorted({ref.removeprefix(_TRACKED) for ref in refs} - {repo.branch, "HEAD"})
+    if any(work.git.is_ancestor(repo.base_sha, tip) for tip in former_tips(work.git, default)):
+        return repo.default_branch  # It was rewritten, and older branches still hold what it dropped.
+    holders = sorted(branches_with(work, repo.base_sha) - {repo.branch, "HEAD"})
     if len(holders) > 1:
         raise PolyError(
             f"The base of {work.name} is not on {repo.default_branch}, but on {' and '.join(holders[:5])}.",

@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from polyharness.delivery.pulls.commit import check_nested_repos, commit_tree
 from polyharness.delivery.pulls.options import Run
 from polyharness.delivery.pulls.push import PushDeniedError, diverged, may_replace, push, push_url
-from polyharness.delivery.pulls.secrets import SecretCheck
-from polyharness.delivery.pulls.wording import Wording
+from polyharness.delivery.pulls.rewritten import earlier_bases
+from polyharness.delivery.pulls.secrets import MESSAGE, SecretCheck
+from polyharness.delivery.pulls.wording import Wording, is_named_in
 from polyharness.delivery.work import Work
+from polyharness.errors import PolyError
 from polyharness.forges import ForgeError, HostedRepo
 from polyharness.forges.model import Branches
 from polyharness.session.events.delivery import Forked, Pushed, PushStarted
-from polyharness.text import plural
+from polyharness.text import plural, size
 from polyharness.workspace.changes import working_tree
+from polyharness.workspace.limits import LARGEST_FILE, is_oversized
 
 _FORK_DELAYS = (1, 2, 4, 8, 15)
 
@@ -33,6 +36,11 @@ class Upload:
         if not work.checkout or not (paths := work.status.uncommitted):
             return False
         check_nested_repos(work.checkout, paths)
+        if large := next((path for path in paths if is_oversized(work.checkout / path)), None):
+            raise PolyError(
+                f"{large} in {work.name} has over {size(LARGEST_FILE)}, so poly does not commit it.",
+                hint="Have git ignore it, or commit it yourself, and run `poly pr` again.",
+            )
         tree = working_tree(work.checkout)
         if tree == work.git.run("rev-parse", "HEAD^{tree}"):
             return False
@@ -42,6 +50,18 @@ class Upload:
         commit_tree(work, tree, message, sign_off=work.forges.config.pull_requests.sign_off)
         self.done.append(f"committed {plural(len(paths), 'file')}")
         return True
+
+    def check_messages(self, wording: Wording, head: str, *published: str) -> None:
+        """A commit that a person or an agent made cannot be reworded, so one that says too much is not pushed."""
+        if not wording.hidden or MESSAGE in self.run.options.allow_secrets:
+            return
+        log = ("log", "-z", "--no-show-signature", "--format=%h %B", head, "--not", *published, "--")
+        for commit, _, message in (entry.partition(" ") for entry in self.work.git.fields(*log)):
+            if name := next((name for name in sorted(wording.hidden) if is_named_in(name, message)), None):
+                raise PolyError(
+                    f"The message of {commit} names {name}, which the readers of {self.work.name} cannot see.",
+                    hint=f"Reword it (`git rebase -i {published[0][:10]}`), or pass --allow-secret '{MESSAGE}'.",
+                )
 
     def push_or_fork(self, head: str, base: str, theirs: str | None) -> str:
         """`theirs` is the branch's commit in the repo itself. Returns its commit wherever it was pushed."""
@@ -82,7 +102,9 @@ class Upload:
             return head
         replacing = None if theirs is None or work.git.is_ancestor(theirs, head) else theirs
         pushed_here = [push.sha for push in work.pushes if push.writer == self.run.writer]
-        if replacing and not may_replace(work.git, replacing, head, pushed_here):
+        if replacing and not may_replace(
+            work.git, replacing, head, pushed_here, earlier_bases(work, replacing, self.branches.base, base)
+        ):
             if not work.git.is_ancestor(head, replacing):
                 raise diverged(work, url, branch, replacing)
             self.run.progress.notice(f"{branch} of {work.name} has newer commits: `git pull {url} {branch}` gets them.")

@@ -51,6 +51,8 @@ def revert(local: LocalSession, *, name: str | None = None, progress: Progress =
     if gone := _merged_and_gone(session):
         progress.notice(f"Not reverted, since they merged and then left the session: {shorten(', '.join(gone), 500)}.")
     spans = {repo: [span_of(work[repo], pull) for pull in pulls] for repo, pulls in merged.items()}
+    for repo, pulls in merged.items():
+        _check_nothing_purged_returns(work[repo], pulls[0].branches.base, spans[repo])
     opened = new_session(
         local.home,
         [_at_its_base(work[repo], pulls[0]) for repo, pulls in merged.items()],
@@ -104,6 +106,23 @@ def _merges_of(session: Session, work: Work) -> list[PullRequest]:
             if records and seen.repo == work.name and (sha := seen.head_sha)
         ]
     return list({pull.merge_sha: pull for pull in pulls if pull and pull.merge_sha}.values())
+
+
+def _check_nothing_purged_returns(work: Work, branch: str, spans: list[tuple[str, str]]) -> None:
+    """A revert brings back files as they were. A base that was rewritten since may have been rid of just those."""
+    git, base = work.git, work.tip(work.address.url, branch)
+    for before, after in spans:
+        if base is None or git.is_ancestor(before, base):
+            continue
+        rows = git.fields("diff-tree", "-r", "-z", "--raw", "--no-renames", "--diff-filter=a", before, after, "--")
+        for details, path in zip(rows[::2], rows[1::2], strict=True):
+            search = ("log", "-1", "--format=%H", "--no-show-signature", "--diff-merges=first-parent", "--no-patch")
+            if not git.run(*search, f"--find-object={details.split()[2]}", base, "--", f":(literal){path}"):
+                raise PolyError(
+                    f"{branch} of {work.name} was rewritten, and a revert would bring back a version of {path} that "
+                    "it dropped.",
+                    hint="Open a session with `poly new`, and undo the change by hand.",
+                )
 
 
 def _at_its_base(work: Work, pull: PullRequest) -> str:

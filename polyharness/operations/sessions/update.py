@@ -11,7 +11,7 @@ from polyharness.parallel import for_each
 from polyharness.progress import SILENT, Progress
 from polyharness.repos.address import Address
 from polyharness.repos.mirrors import held_mirror
-from polyharness.session.events.work import BaseMoved, RepoAdded
+from polyharness.session.events.work import BaseMoved
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import checkouts_moving
 from polyharness.session.state import SessionRepo
@@ -42,8 +42,7 @@ def update_session(local: LocalSession, repos: Sequence[str] = (), *, progress: 
             target = fetch_from_mirror(path, mirror, default_branch := mirror.default_branch())
         if failure := checkpoint.failures.get(repo.name):
             raise failure
-        moves = [event for event in session.events if isinstance(event, RepoAdded | BaseMoved)]
-        bases = [event.base_sha for event in moves if event.repo == repo.name]
+        bases = session.bases(repo.name)
         has_moved = move_onto(path, bases=bases, default_branch=default_branch, target=target, may_rewrite=not in_place)
         if target != repo.base_sha:
             local.record(BaseMoved(repo=repo.name, base_sha=target))

@@ -189,8 +189,9 @@ def test_work_in_a_nested_repo_is_not_passed_off_as_pushed(machine, org):
     commit(nested, {"lib.txt": "first"}, "Add it")
     assert "is a git repo of its own" in change.pr().repos[0].reason
 
-    git(change.path("ui"), "submodule", "add", "https://git.example/acme/vendor.git", "vendor")
+    git(change.path("ui"), "submodule", "add", org.add_empty("vendor"), "vendor")
     write(nested, {"lib.txt": "second"})
     assert "has uncommitted work" in change.pr().repos[0].reason
     commit(nested, {"lib.txt": "third"}, "Change it")
+    git(nested, "push", "--quiet", org.url("vendor"), "HEAD:refs/heads/main")
     assert change.pr().done["ui"] == ["committed 2 files", "pushed"]

@@ -1,0 +1,42 @@
+"""A base branch that was rewritten has lost commits on purpose. Merging what still holds them undoes that."""
+
+from polyharness.delivery.work import Work
+from polyharness.errors import PolyError
+from polyharness.workspace.history import former_tips, last_purged, merged_tips
+
+_TRACKED = "refs/remotes/origin/"
+
+
+def check_not_rewritten(work: Work, head: str, branch: str, base: str) -> None:
+    """`base` is where `branch` is now."""
+    if not (purged := last_purged(work.git, head, target=base, former=earlier_bases(work, head, branch, base))):
+        return
+    rebase = f"`git rebase --onto {base[:10]} {purged[:10]}` in {work.checkout}"
+    first = "`poly update`, which keeps only the session's own commits" if _can_update(work, branch) else rebase
+    raise PolyError(
+        f"{branch} of {work.name} was rewritten, and this branch would bring back {purged[:10]}, which it dropped.",
+        hint=f"Run {first}. Then run `poly verify` and `poly pr`.",
+    )
+
+
+def earlier_bases(work: Work, head: str, branch: str, base: str) -> list[str]:
+    """The commits that `branch` is known to have been at."""
+    git = work.git
+    known = former_tips(git, _TRACKED + branch)
+    if not work.is_in_place:  # There, a branch of that name can have commits of the person's own.
+        known += merged_tips(git, head, branch, base)
+    # Without a tracking branch, the base of a person's own clone is a commit of theirs.
+    if not git.commit_of(_TRACKED + work.repo.default_branch):
+        return known
+    own = {branch, "HEAD", work.repo.branch, *(push.branch for push in work.pushes)}
+    return [*known, *(one for one in work.bases if branches_with(work, one) <= own)]
+
+
+def branches_with(work: Work, commit: str) -> set[str]:
+    """The remote's branches that held `commit` when they were last fetched."""
+    refs = work.git.attempt("for-each-ref", "--format=%(refname)", "--contains", commit, _TRACKED) or ""
+    return {ref.removeprefix(_TRACKED) for ref in refs.split()}
+
+
+def _can_update(work: Work, branch: str) -> bool:
+    return branch == work.repo.default_branch and not work.is_in_place
