@@ -4,15 +4,24 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.git import Git, GitError
-from polyharness.redaction import Redactor
+from polyharness.redaction import REDACTED, Redactor, Secret
+from polyharness.redaction.files import is_key_file
+from polyharness.workspace.limits import LARGEST_FILE
+from polyharness.workspace.objects import read_objects
 
-# `--text`, so that neither a NUL nor a `-diff` attribute hides a file.
-_PATCH = ("--unified=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--no-relative")
+# `--text`, so that neither a NUL nor a `-diff` attribute hides a file. The lines before a value can name it.
+_PATCH = ("--unified=4", "--text", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--no-relative")
+_FILES = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--diff-filter=AMT")
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
-_MESSAGE = "the message"
+_CHANGE = re.compile(
+    r"(?:commit (?P<commit>\w+)\0\n?)?:\d+ (?P<mode>\d+) \w+ (?P<blob>\w+) (?P<how>\w)\0(?P<path>[^\0]+)\0"
+)
+_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n")
+MESSAGE = "the message"
 _MOST_NAMED = 5
 
 
@@ -20,8 +29,13 @@ _MOST_NAMED = 5
 class _Line:
     commit: str | None
     path: str
-    number: int
+    number: int | None
     text: str
+    is_added: bool = True
+
+    @property
+    def place(self) -> str:
+        return self.path + (f":{self.number}" if self.number else "") + (f" of {self.commit}" if self.commit else "")
 
 
 @dataclass(frozen=True)
@@ -34,40 +48,82 @@ class SecretCheck:
     """Globs of the paths that the person has vouched for."""
 
     def before_commit(self, tree: str, message: str) -> None:
-        patch = self._read("diff", *_PATCH, "HEAD", tree, "--")
-        lines = [*_added_lines(patch), *_message_lines(None, message)]
-        self._refuse(lines, "Take it out, or have git ignore that file")
+        change = ("HEAD", tree, "--")
+        self._refuse(self._read("diff", *_FILES, *change), _message_lines(None, message), ("diff", *_PATCH, *change))
 
     def before_push(self, head: str) -> None:
         """Every commit counts: a secret that a later one removes is still pushed."""
         commits = ("--no-show-signature", head, "--not", *self.published, "--")
-        lines = list(_added_lines(self._read("log", "--format=commit %h", "--diff-merges=remerge", *_PATCH, *commits)))
-        for entry in self.git.fields("log", "-z", "--format=%h %B", *commits):
-            lines += _message_lines(*entry.split(" ", 1))
-        self._refuse(lines, f"Rewrite that commit without it (`git rebase -i {self.published[0][:10]}`)")
+        log = ("log", "--format=commit %h", "--diff-merges=remerge")
+        entries = self.git.fields("log", "-z", "--format=%h %B", *commits)
+        messages = [line for entry in entries for line in _message_lines(*entry.split(" ", 1))]
+        self._refuse(self._read(*log, *_FILES, *commits), messages, (*log, *_PATCH, *commits))
 
     def _read(self, *arguments: str) -> str:
-        # Without its NULs, UTF-16 reads as the ASCII that it holds.
-        return self.git.read("-c", "core.quotePath=false", *arguments).replace(b"\0", b"").decode(errors="replace")
+        return self.git.read("-c", "core.quotePath=false", *arguments).decode(errors="replace")
 
-    def _refuse(self, lines: list[_Line], remedy: str) -> None:
-        lines = [line for line in lines if not any(fnmatchcase(line.path, glob) for glob in self.allowed)]
-        secrets = self.redactor.secrets_in("\n".join(line.text for line in lines))
-        found = [(lines[secret.line - 1], secret.rule) for secret in secrets if not self._is_published(secret.value)]
+    def _refuse(self, files: str, messages: list[_Line], patch: Sequence[str]) -> None:
+        # Without its NULs, UTF-16 reads as the ASCII that it holds.
+        lines = [*_patch_lines(self._read(*patch).replace("\0", "")), *messages]
+        found = [*self._in_lines([line for line in lines if not self._is_allowed(line.path)]), *self._in_files(files)]
         if not found:
             return
-        places = [
-            f"{line.path}:{line.number}{f' of {line.commit}' if line.commit else ''} ({rule})"
-            for line, rule in found[:_MOST_NAMED]
-        ]
+        places = [self.redactor.redact(line.place) + f" ({rule})" for line, rule in found[:_MOST_NAMED]]
         more = f" and {len(found) - _MOST_NAMED} more" if len(found) > _MOST_NAMED else ""
+        first = found[0][0]
+        rewrite = f"Rewrite that commit without it (`git rebase -i {self.published[0][:10]}`)"
+        glob = self.redactor.redact(first.path).replace(REDACTED, "*")
         raise PolyError(
             f"Nothing was pushed, because of what looks like a secret in {', '.join(places)}{more}.",
-            hint=f"{remedy}. If it is no secret, pass --allow-secret '{found[0][0].path}'.",
+            hint=f"{rewrite if first.commit else 'Take it out, or have git ignore that file'}. "
+            f"If it is no secret, pass --allow-secret '{glob}'.",
         )
 
-    def _is_published(self, value: str) -> bool:
-        patterns = "\n".join(filter(str.strip, value.splitlines())).encode()
+    def _in_lines(self, lines: list[_Line]) -> Iterator[tuple[_Line, str]]:
+        for secret in self.redactor.secrets_in("\n".join(line.text for line in lines)):
+            covered = lines[secret.line - 1 : secret.line + secret.value.count("\n")]
+            if (added := next((line for line in covered if line.is_added), None)) and not self._is_published(secret):
+                yield added, secret.rule
+
+    def _in_files(self, listing: str) -> Iterator[tuple[_Line, str]]:
+        """What no line shows: a name, a key file, and what is packed in an archive or kept in Git LFS."""
+        files, commit = [], None
+        for change in _CHANGE.finditer(listing):
+            commit = change["commit"] or commit
+            if change["mode"] != "160000" and not self._is_allowed(change["path"]):
+                files.append(
+                    (_Line(commit, change["path"], None, change["path"], change["how"] == "A"), change["blob"])
+                )
+        for secret in self.redactor.secrets_in("\n\n".join(file.path.replace("\n", " ") for file, _ in files)):
+            file = files[secret.line // 2][0]
+            if file.is_added and secret.value not in self._read("ls-tree", "-r", "--name-only", self.published[0]):
+                yield file, f"{secret.rule}, in the file's name"
+        for (file, blob), content in zip(files, read_objects(self.git, (blob for _, blob in files)), strict=True):
+            if (rule := self._hidden_in(file.path, content)) and not self._has_blob(blob):
+                yield file, rule
+
+    def _hidden_in(self, path: str, content: bytes) -> str | None:
+        stored = self._from_lfs(content)
+        if is_key_file(path, stored or content):
+            return "key file"
+        secrets = self.redactor.secrets_in_file(stored) if stored else self.redactor.secrets_packed_in(content)
+        return next((secret.rule for secret in secrets if not self._is_published(secret)), None)
+
+    def _from_lfs(self, content: bytes) -> bytes | None:
+        if not (pointer := _LFS_POINTER.match(content)):
+            return None
+        id, folder = pointer[1].decode(), self.git.run("rev-parse", "--path-format=absolute", "--git-common-dir")
+        file = Path(folder, "lfs/objects", id[:2], id[2:4], id)
+        return file.read_bytes() if file.is_file() and file.stat().st_size <= LARGEST_FILE else None
+
+    def _is_allowed(self, path: str) -> bool:
+        return any(fnmatchcase(path, glob) for glob in self.allowed)
+
+    def _has_blob(self, blob: str) -> bool:
+        return blob in self.git.run("ls-tree", "-r", "--object-only", self.published[0]).split()
+
+    def _is_published(self, secret: Secret) -> bool:
+        patterns = "\n".join(filter(str.strip, secret.value.splitlines())).encode()
         try:
             self.git.run("grep", "--quiet", "--fixed-strings", "--all-match", "-f-", self.published[0], stdin=patterns)
         except GitError:
@@ -75,7 +131,8 @@ class SecretCheck:
         return True
 
 
-def _added_lines(patch: str) -> Iterator[_Line]:
+def _patch_lines(patch: str) -> Iterator[_Line]:
+    """Those of the files as they become. An empty line parts each hunk from the one before."""
     commit, path, number, in_header = None, "", 0, False
     for line in patch.split("\n"):
         if line.startswith("commit "):
@@ -86,10 +143,13 @@ def _added_lines(patch: str) -> Iterator[_Line]:
             path = line.removeprefix("+++ ").rstrip("\t")
         elif hunk := _HUNK.match(line):
             number, in_header = int(hunk[1]), False
-        elif line.startswith("+"):
-            yield _Line(commit, path, number, line[1:])
+            yield _Line(commit, path, None, "", is_added=False)
+        elif line.startswith(("+", " ")) and not in_header:
+            is_binary = line.count("\N{REPLACEMENT CHARACTER}") > 3
+            text = " ".join(re.findall("[ -~]{12,}", line[1:])) if is_binary else line[1:]
+            yield _Line(commit, path, number, text, is_added=line[0] == "+")
             number += 1
 
 
 def _message_lines(commit: str | None, message: str) -> list[_Line]:
-    return [_Line(commit, _MESSAGE, number, text) for number, text in enumerate(message.split("\n"), start=1)]
+    return [_Line(commit, MESSAGE, number, text) for number, text in enumerate(message.split("\n"), start=1)]
