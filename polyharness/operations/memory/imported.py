@@ -11,6 +11,7 @@ from polyharness.files import remove_tree
 from polyharness.git import Git
 from polyharness.handoff.standing import keep_private
 from polyharness.home import Home
+from polyharness.memory.document import Document
 from polyharness.memory.imports.archive import Archive, archives_in, conversation_log, imports_folder
 from polyharness.memory.imports.sharing import publish_import, withdraw_import
 from polyharness.memory.recall import erase
@@ -68,8 +69,8 @@ def remove_import(home: Home, source: str) -> ImportedSource:
 def share_import(home: Home, source: str, location: Location, progress: Progress = SILENT) -> SharedImport:
     """Its documents as they are now. The traces of conversations stay here."""
     config = load_config(home)
-    Redactor.for_machine(home).check_scanner()
-    documents = [document for document, _ in _archive(home, source).lines()]
+    (redactor := Redactor.for_machine(home)).check_scanner()
+    documents = [_redacted_again(document, redactor) for document, _ in _archive(home, source).lines()]
     named = with_addresses(home, (repo for one in documents for repo in one.repos))
     barred = {
         name
@@ -106,9 +107,14 @@ def continue_conversation(home: Home, id: str, repos: Sequence[str] = (), progre
     keep_private(local)
     events = all_events(log, trace=True)
     while batch := list(islice(events, _EVENTS_PER_APPEND)):
-        # They were redacted on import.
-        local.log.append(local.writer, batch, author=Author(person=current_person()), redact=str)
+        local.log.append(local.writer, batch, author=Author(person=current_person()), redact=local.redactor.redact)
     return local
+
+
+def _redacted_again(document: Document, redactor: Redactor) -> Document:
+    """More secrets may be known now than when it was imported. Its vectors were made from the text that held them."""
+    bare = document.with_vectors(None)
+    return document if (cleaned := bare.cleaned(redactor.redact)) == bare else cleaned
 
 
 def _archive(home: Home, source: str) -> Archive:
