@@ -68,7 +68,7 @@ def run(
 
 
 def share(session: str) -> dict[str, Any]:
-    """Snapshot the session and publish it to its store."""
+    """Snapshot the session and publish it. As with `poly share`, this agrees that its repos may go to its store."""
     return _as_json(share_session(find_session(Home.from_environment(), session)))
 
 

@@ -36,7 +36,7 @@ from polyharness.operations.doctor import Diagnosis
 from polyharness.operations.graph.index import Indexed
 from polyharness.operations.graph.questions import ListedRepo, Why
 from polyharness.operations.graph.ranking import RankedRepo
-from polyharness.operations.handoff import stores
+from polyharness.operations.handoff import copying, stores
 from polyharness.operations.handoff.checkpoints import CheckpointView
 from polyharness.operations.handoff.forget import Forgotten
 from polyharness.operations.handoff.resume import Resumed
@@ -131,8 +131,9 @@ DOCUMENTS = {
     "share": [Shared],
     "stats": [Stats],
     "stop": [{"stopped": bool}],
-    "store copy": [stores.Copied],
+    "store copy": [copying.Copied],
     "store list": [{"stores": [stores.StoreView]}],
+    "store revoke": [stores.Revoked],
     "switch": [{"agents": [Assignment]}],
     "sync": [Synced],
     "team accept": [{"store": str, "changes": [str]}],

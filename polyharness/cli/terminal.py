@@ -61,6 +61,12 @@ def progress() -> Iterator[Progress]:
         yield shown
 
 
+def make_room(shown: Progress) -> None:
+    """For a question in the middle of some work."""
+    if isinstance(shown, _Bar):
+        shown.give_way()
+
+
 @contextmanager
 def waiting(text: str) -> Iterator[None]:
     """For work that has no steps and is mostly quick: a spinner on a terminal, and nothing in a script's log."""
@@ -92,6 +98,12 @@ class _Bar(_Lines):
     def __init__(self, on_screen: ExitStack) -> None:
         super().__init__()
         self._on_screen = on_screen
+
+    def give_way(self) -> None:
+        """Leave the screen until the next step."""
+        with self._lock:
+            self._on_screen.close()
+            vars(self).pop("_live", None)
 
     @cached_property
     def _live(self) -> "Live":

@@ -33,7 +33,7 @@ def load_config(home: Home) -> Config:
     """The person's own, over the team's if they have accepted it."""
     config = _parse(read_text(home.config_file), home.config_file)
     if accepted := load_accepted(home):
-        config.inherit_repos(accepted.config.repos)
+        config.inherit_repos(accepted.repo_tables())
     return config
 
 

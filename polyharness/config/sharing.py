@@ -18,6 +18,7 @@ class StoreSettings(Table):
         description="A git URL or path, `s3://bucket/prefix`, or a file that ends in `.poly`."
     )
     share_traces: bool | None = Field(default=None, description="Overrides `share_traces` for this store.")
+    public: bool = Field(default=False, description="Anyone is meant to read it. Otherwise a public store is refused.")
 
 
 class SharingConfig(Table):
@@ -31,7 +32,9 @@ class SharingConfig(Table):
     share_traces: bool = Field(
         default=True, description="Whether agents' traces are shared. Prompts, final answers and snapshots always are."
     )
-    auto_share: bool = Field(default=True, description="Publish sessions in the background, without `poly share`.")
+    auto_share: bool = Field(
+        default=True, description="Publish sessions in the background, once their repos are agreed for the store."
+    )
     auto_share_seconds: float = Field(
         default=60, ge=0, description="The shortest time between two background publications of one session."
     )

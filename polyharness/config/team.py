@@ -55,6 +55,16 @@ class TeamConfig:
     def parse(cls, store: str, text: str, where: object) -> Self:
         return cls(store, text, parse_toml(TeamSettings, text, where, manual="docs/team.md lists what can be shared."))
 
+    def repo_tables(self) -> dict[str, RepoSettings]:
+        """Its `default` is the store that it came from. The team has not agreed to one that the person moves to."""
+
+        def pinned(table: RepoSettings) -> RepoSettings:
+            names = table.share_to if "share_to" in table.model_fields_set else [table.store]
+            stores = [self.store if name == "default" else name for name in names]
+            return table.model_copy(update={"share_to": stores}) if "default" in names else table
+
+        return {pattern: pinned(table) for pattern, table in self.config.repos.items()}
+
     def settings(self) -> list[str]:
         """Each on a line of its own, so that no comment or layout can hide one from the person who accepts it."""
         return list(_flattened(tomli.loads(self.text)))

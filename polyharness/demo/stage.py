@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import tomlkit
 
+from polyharness.actor import AGENT_VARIABLES
 from polyharness.agents.catalogue import installed_agent
 from polyharness.config import load_config
 from polyharness.errors import PolyError
@@ -58,7 +59,9 @@ class Stage:
 
     def environment(self, person: str) -> dict[str, str]:
         """HOME stays the user's, since a real agent needs its login."""
-        return {**os.environ, **_own_git_settings(person), **_OFFLINE, "POLY_HOME": str(self.home(person).data)}
+        # The story's people are people, even if an agent started the demo.
+        inherited = {name: value for name, value in os.environ.items() if name not in AGENT_VARIABLES}
+        return {**inherited, **_own_git_settings(person), **_OFFLINE, "POLY_HOME": str(self.home(person).data)}
 
     def _publish(self, fixture: Path, git: Git) -> None:
         remote = self.folder / "acme" / f"{fixture.name}.git"

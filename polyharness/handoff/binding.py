@@ -9,12 +9,15 @@ from polyharness.config.patterns import NamedRepo
 from polyharness.errors import PolyError
 from polyharness.handoff.standing import Standing, read_standing
 from polyharness.handoff.team_sessions import link_in
-from polyharness.progress import Progress
-from polyharness.repos.address import Address
+from polyharness.progress import SILENT, Progress
+from polyharness.session.events.handoff import CheckpointTaken
 from polyharness.session.events.rollout import TargetsAdded
+from polyharness.session.events.work import RepoAdded, RepoRemoved
 from polyharness.session.local import LocalSession
-from polyharness.session.state import Session
+from polyharness.session.state import Session, fold
 from polyharness.stores import Location
+from polyharness.stores.admission import Admission
+from polyharness.stores.agreements import identity_of
 from polyharness.stores.configured import as_configured, default_store, required_store, store_name
 
 _LINK = re.compile(r"(.+)#([0-9a-f]{4,32})")
@@ -40,9 +43,23 @@ def link_of(local: LocalSession) -> str | None:
 
 
 def repos_named(session: Session) -> list[NamedRepo]:
-    """Every repo that the session tells of. A rollout's log names its targets before any is checked out."""
-    targets = [NamedRepo(*target) for event in session.every(TargetsAdded) for target in event.repos.items()]
-    return list(dict.fromkeys([*(NamedRepo(repo.name, repo.url) for repo in session.repos.values()), *targets]))
+    """Every repo that the session's log tells of: its own, a rollout's targets, and any that was worked in and left."""
+    repos = [NamedRepo(repo.name, repo.url) for repo in session.repos.values()]
+    untouched: dict[str, NamedRepo] = {}
+    for event in session.events:
+        match event:
+            case RepoAdded():
+                untouched[event.repo] = NamedRepo(event.repo, event.url)
+            case RepoRemoved():
+                untouched.pop(event.repo, None)
+            case TargetsAdded():
+                repos += (NamedRepo(*target) for target in event.repos.items())
+            case CheckpointTaken():
+                continue
+            case _:
+                repos += untouched.values()
+                untouched.clear()
+    return list(dict.fromkeys(repos))
 
 
 def store_for(config: Config, local: LocalSession, session: Session, chosen: Location | None = None) -> Location | None:
@@ -51,31 +68,40 @@ def store_for(config: Config, local: LocalSession, session: Session, chosen: Loc
     standing = read_standing(local)
     location = chosen or standing.location or _meant_for(config, standing) or required or default_store(config)
     if required and location and location != required:
+        stays = f" What {location.url} has of it stays there until you run `poly forget`." * standing.store_agreed
         raise PolyError(
             f"Config ties a repo of this session to {required.url}, so it cannot be shared to {location.url}.",
-            hint=f"Share it there with `poly share --store {store_name(config, required) or required.url}`.",
+            hint=f"Share it there with `poly share --store {store_name(config, required) or required.url}`.{stays}",
         )
     return location and as_configured(config, location)
 
 
-def refuse_public(config: Config, location: Location, progress: Progress) -> str | None:
-    """The store's visibility, if a forge can tell."""
-    if location.kind != "git" or (address := Address.parse(location.url)).host is None:
-        return None
-    from polyharness.forges import forge_for
+def admission_of(
+    config: Config, local: LocalSession, session: Session, location: Location, progress: Progress = SILENT
+) -> Admission:
+    return Admission(local.home, config, location, progress, agreed_for_session(local, session, location))
 
-    try:
-        forge = forge_for(config, address.host, progress=progress)
-        visibility = forge.remote(address.path).describe().visibility if forge else None
-    except PolyError as error:
-        progress.notice(f"Cannot ask the forge whether the store is public. {error.message}")
+
+def agreed_for_session(local: LocalSession, session: Session, location: Location) -> list[str]:
+    """Where nothing is recorded, the session goes on with the repos that it has already published there."""
+    standing = read_standing(local)
+    if standing.location != location or not standing.store_agreed:
+        return []
+    if standing.also_agreed is not None:
+        return standing.also_agreed
+    published = fold(event for event in session.events if event.time <= standing.published_time)
+    return [identity_of(repo) for repo in repos_named(published)]
+
+
+def agreed_store(config: Config, local: LocalSession, session: Session) -> Location | None:
+    """The session's store, if all that the session holds may go there with no further word from the person."""
+    standing = read_standing(local)
+    if standing.private or standing.forgotten or (location := store_for(config, local, session)) is None:
         return None
-    if visibility == "public":
-        raise PolyError(
-            f"{location.url} is public, and sessions reveal code and conversations.",
-            hint="Make that repo private, or use another.",
-        )
-    return visibility
+    if standing.location == location and local.writer not in local.log.writers():
+        return location  # It is a copy of what the store has.
+    is_agreed = admission_of(config, local, session, location).is_agreed
+    return location if all(map(is_agreed, repos_named(session))) else None
 
 
 def _meant_for(config: Config, standing: Standing) -> Location | None:

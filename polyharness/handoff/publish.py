@@ -1,13 +1,14 @@
 """Publishing a session: when a person asks, and in the background."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from polyharness.config import Config, load_config
+from polyharness.config.patterns import NamedRepo
 from polyharness.errors import PolyError
-from polyharness.handoff.binding import SessionLink, refuse_public, store_for
+from polyharness.handoff.binding import SessionLink, admission_of, repos_named, store_for
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
 from polyharness.handoff.layout import ForgottenError
 from polyharness.handoff.pull import exchange_held
@@ -21,56 +22,111 @@ from polyharness.session.events.handoff import StoreBound
 from polyharness.session.listing import session_ids
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import local_session
-from polyharness.stores import Location, open_store
+from polyharness.session.state import Session
+from polyharness.stores import Location
+from polyharness.stores.admission import Admission, Ask, NotAgreedError
+from polyharness.stores.agreements import identity_of, remember
 from polyharness.stores.configured import configured_stores, shares_traces
+from polyharness.stores.place import Place
+
+Tell = Callable[[str], None]
 
 
 @dataclass(frozen=True)
 class Published:
     link: str
     withheld: list[WithheldPath]
+    readers: str
+    agreed: list[str] = field(default_factory=list)
+    """The repos that went to this store for the first time."""
 
 
-def publish(local: LocalSession, location: Location, *, include: Sequence[str] = ()) -> Published:
-    """Snapshot and publish, and bind the session to `location`. A failure is kept, for a later try."""
+def publish(
+    local: LocalSession,
+    location: Location,
+    *,
+    ask: Ask | None = None,
+    include: Sequence[str] = (),
+    is_chosen: bool = False,
+    progress: Progress = SILENT,
+) -> Published:
+    """Snapshot and publish, and bind the session to `location`. A failure is kept, for a later try.
+
+    `ask` puts repos that are new to the store to the person, and their answer holds for later sessions too.
+    If `location` `is_chosen` by the person, that later try goes nowhere else.
+    """
+    config = load_config(local.home)
     with exchange_held(local.home, local.id):
+        if (standing := read_standing(local)).forgotten:
+            raise ForgottenError(local.id, standing.store or location.url)
+        if standing.location == location and (place := Place.of(local.home, location)):
+            place.note_seen()
+        admission = admission_of(config, local, session := local.state(), location, progress)
+        if new := [repo for repo in repos_named(session) if not admission.is_agreed(repo)]:
+            admission.open(repos_named(session), ask)
+            _keep_agreement(admission, session, new)
         with editing_standing(local) as standing:
-            if standing.forgotten:
-                raise ForgottenError(local.id, standing.store or location.url)
             # Until the outcome is known this counts as failed, so that a killed process is made up for.
             standing.attempted_at, standing.failure = time.time(), "It was interrupted."
-            standing.private = False
+            standing.private, standing.awaiting, standing.told = False, None, None
+            standing.meant_for = location.url if is_chosen else standing.meant_for
+        progress.step("Sharing")
         try:
-            withheld = seal(local, include)
-            bound = local.state().latest(StoreBound)
-            if bound is None or Location.parse(bound.url) != location:
-                local.record(StoreBound(url=location.url))
-            latest = _own_latest_time(local)
-            push(local, open_store(local.home, location), traces=shares_traces(load_config(local.home), location))
+            withheld, latest = _send(local, admission, include)
         except PolyError as error:
-            with editing_standing(local) as standing:
-                standing.failure, standing.forgotten = error.message, isinstance(error, ForgottenError)
+            _note_failure(local, error)
             raise
         with editing_standing(local) as standing:
-            standing.store, standing.store_agreed = location.url, True
+            standing.store, standing.store_agreed, standing.also_agreed = location.url, True, [*admission.also_agreed]
             standing.published_time, standing.failure = latest, None
-    return Published(str(SessionLink(location, local.id)), withheld)
+    return Published(str(SessionLink(location, local.id)), withheld, admission.readers(), [repo.name for repo in new])
 
 
-def publish_if_due(local: LocalSession, final: bool = False) -> Published | PolyError | None:
+def _keep_agreement(admission: Admission, session: Session, repos: Sequence[NamedRepo]) -> None:
+    """For good, but for a repo that is only mentioned: the person has not asked to go on sharing that."""
+    present = {repo.url for repo in session.repos.values()}
+    remember(admission.home, admission.location, [repo for repo in repos if repo.url in present])
+    admission.also_agreed = [*admission.also_agreed, *(identity_of(repo) for repo in repos if repo.url not in present)]
+    admission.reread_agreements()
+
+
+def _send(local: LocalSession, admission: Admission, include: Sequence[str]) -> tuple[list[WithheldPath], int]:
+    """Returns what was withheld, and the time of this writer's last event that went."""
+    location = admission.location
+    admission.open(repos_named(local.state()))
+    withheld = seal(local, include)
+    bound = local.state().latest(StoreBound)
+    if bound is None or Location.parse(bound.url) != location:
+        local.record(StoreBound(url=location.url))
+    latest = _own_latest_time(local)
+    push(local, lambda session: admission.open(repos_named(session)), traces=shares_traces(admission.config, location))
+    return withheld, latest
+
+
+def _note_failure(local: LocalSession, error: PolyError) -> None:
+    with editing_standing(local) as standing:
+        standing.attempted_at, standing.forgotten = time.time(), standing.forgotten or isinstance(error, ForgottenError)
+        if isinstance(error, NotAgreedError):
+            standing.awaiting, standing.failure = error.message, None
+        else:
+            standing.failure = error.message
+
+
+def publish_if_due(local: LocalSession, final: bool = False, tell: Tell | None = None) -> Published | PolyError | None:
     """Call it after each checkpoint, now and then while idle, and with `final` on exit. It raises no PolyError.
 
-    None means that there is no store, that nothing is new, or that the last try was too recent.
+    None means that there is no store, that nothing is new, that the last try was too recent, or that it waits for the
+    person to agree. That last is said through `tell`, once.
     """
     try:
         config = load_config(local.home)
         waited = time.time() - read_standing(local).attempted_at
         if not config.auto_share or not (final or waited >= config.auto_share_seconds or waited < 0):
             return None
-        published = publish_news(config, local)
+        published = publish_news(config, local, tell)
     except PolyError as error:
-        with suppress(PolyError), editing_standing(local) as standing:
-            standing.attempted_at, standing.failure = time.time(), error.message
+        with suppress(PolyError):
+            _note_failure(local, error)
         return error
     if published:
         for other in _waiting(local.home):  # The network is back.
@@ -79,7 +135,7 @@ def publish_if_due(local: LocalSession, final: bool = False) -> Published | Poly
     return published
 
 
-def publish_news(config: Config, local: LocalSession) -> Published | None:
+def publish_news(config: Config, local: LocalSession, tell: Tell | None = None) -> Published | None:
     """Publish if this machine has written something new, and the person has agreed to the session's store."""
     standing = read_standing(local)
     has_news = standing.failure or _own_latest_time(local) > standing.published_time
@@ -91,9 +147,16 @@ def publish_news(config: Config, local: LocalSession) -> Published | None:
     location = store_for(config, local, local.state())
     if location is None or not (standing.store_agreed or location in known):
         return None
-    if not standing.store_agreed:
-        refuse_public(config, location, SILENT)  # The store may have been written into config by hand.
-    return publish(local, location)
+    try:
+        return publish(local, location)
+    except NotAgreedError as error:
+        _note_failure(local, error)
+        if tell and standing.told != error.message:
+            with editing_standing(local) as standing:
+                standing.told = error.message
+            command = f"poly share -s {short_id(local.id)}"
+            tell(f"{error.message} Until you run `{command}`, new work in this session stays on this machine.")
+        return None
 
 
 def remind_to_share(local: LocalSession, progress: Progress) -> None:

@@ -1,7 +1,7 @@
 """Giving a store what this machine has of a session and the store lacks."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, takewhile
 
 from polyharness.handoff.layout import (
     PARTS,
@@ -20,22 +20,26 @@ from polyharness.handoff.pull import pull
 from polyharness.handoff.summary import summarise
 from polyharness.session.events import Event
 from polyharness.session.local import LocalSession
-from polyharness.stores import ConflictError, Store, StoredFile
+from polyharness.session.state import Session
+from polyharness.stores import ConflictError, StoredFile, WritableStore
 
 _TRIES = 5
 
 
-def push(local: LocalSession, store: Store, *, traces: bool) -> None:
+def push(local: LocalSession, open_for: Callable[[Session], WritableStore], *, traces: bool) -> None:
     """The caller holds the exchange. Others' events go too, since a session that came in a file is in no store."""
     for _ in range(_TRIES - 1):
         try:
-            return _push(local, store, traces)
+            return _push(local, open_for, traces)
         except ConflictError:
             continue
-    return _push(local, store, traces)
+    return _push(local, open_for, traces)
 
 
-def _push(local: LocalSession, store: Store, traces: bool) -> None:
+def _push(local: LocalSession, open_for: Callable[[Session], WritableStore], traces: bool) -> None:
+    # An agent can add a repo at any moment, so nothing goes that is later than what the store was opened for.
+    until = local.log.latest_time()
+    store = open_for(local.state())
     entries = {writer_of(entry.key): entry for entry in entries_of(store, local.id)}
     stored = store.files(list(entries.values()))
     files = {writer: [file for file in stored if file.key == entry.key] for writer, entry in entries.items()}
@@ -43,7 +47,7 @@ def _push(local: LocalSession, store: Store, traces: bool) -> None:
         pull(local, store, [entries[local.writer]], traces=True, parts=True)
     summary = summarise(local.state(), local.redactor.redact_known).model_dump(mode="json")
     for writer in local.log.writers():
-        new = _new_files(local, writer, files.get(writer, []), traces)
+        new = _new_files(local, writer, files.get(writer, []), traces, until)
         if first := next(new, None):
             store.put(f"{SESSIONS}{local.id}/{writer}", summary, chain([first], new), after=entries.get(writer))
             if writer not in entries:
@@ -57,7 +61,7 @@ def _is_ours(local: LocalSession, files: Sequence[StoredFile]) -> bool:
 
 
 def _new_files(
-    local: LocalSession, writer: str, stored: Sequence[StoredFile], traces: bool
+    local: LocalSession, writer: str, stored: Sequence[StoredFile], traces: bool, until: int
 ) -> Iterator[tuple[str, bytes]]:
     tips = {name: chunks[-1] for name in (STATE, TRACE) if (chunks := chunks_in(stored, name))}
     for name in (STATE, TRACE) if traces else (STATE,):
@@ -65,10 +69,11 @@ def _new_files(
         if tip and not holds(stream, tip.last, tip.last_time):
             continue  # The store is ahead, or differs. Pulling settles that.
         after = tip.last if tip else 0
+        new = takewhile(lambda event: event.time <= until, stream.events(after=after))
         if name == TRACE:
-            yield from as_chunks(name, after, _as_lines(local, stream.events(after=after)))
+            yield from as_chunks(name, after, _as_lines(local, new))
             continue
-        events, parts, names = list(stream.events(after=after)), shared_parts(local), {file.name for file in stored}
+        events, parts, names = list(new), shared_parts(local), {file.name for file in stored}
         yield from ((PARTS + part, parts.read(part)) for part in parts_named(events) if PARTS + part not in names)
         yield from as_chunks(name, after, _as_lines(local, events))
 

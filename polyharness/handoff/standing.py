@@ -24,6 +24,12 @@ class Standing(BaseModel):
     """Until then, the store that it must not drift away from: the one named in the file that it came in, say."""
     store_agreed: bool = False
     """The person has shared to it. Following a link is not consent to publish in the background."""
+    also_agreed: list[str] | None = None
+    """Repos that may go to `store` with this session, and with no other. None until poly has first worked it out."""
+    awaiting: str | None = None
+    """What the person has to agree to before the session is published again."""
+    told: str | None = None
+    """The last `awaiting` that they were told of."""
     private: bool = False
     forgotten: bool = False
     untrusted: bool = False

@@ -5,13 +5,14 @@ An audience is a store's key, or one of the two below.
 
 from polyharness.config import Config
 from polyharness.errors import PolyError
-from polyharness.handoff.binding import store_for
+from polyharness.handoff.binding import agreed_store, store_for
+from polyharness.handoff.standing import read_standing
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.stores.configured import configured_stores, default_store
 
 PRIVATE = "private"
-"""Imports that were not shared, and sessions that are kept back or belong to a store that config does not name."""
+"""Imports that were not shared, and sessions that are kept back, wait for agreement or belong to an unknown store."""
 LOCAL = "local"
 """Sessions and lessons of a person who has no store."""
 
@@ -25,6 +26,13 @@ def audience_of(config: Config, local: LocalSession, session: Session) -> str:
     except PolyError:
         return PRIVATE
     return location.key if location else LOCAL
+
+
+def present_audience(config: Config, local: LocalSession, session: Session) -> str:
+    """Who may see its work now. What an agent finds goes into its own session's trace, and from there to the store."""
+    if (audience := audience_of(config, local, session)) == LOCAL:
+        return PRIVATE if read_standing(local).private else LOCAL
+    return audience if audience != PRIVATE and agreed_store(config, local, session) else PRIVATE
 
 
 def default_audience(config: Config) -> str:

@@ -10,7 +10,7 @@ from polyharness.errors import PolyError
 from polyharness.git import head_commit
 from polyharness.handoff.standing import read_standing
 from polyharness.home import Home
-from polyharness.memory.audience import PRIVATE, all_audiences, audience_of
+from polyharness.memory.audience import PRIVATE, all_audiences, present_audience
 from polyharness.memory.document import derived_id
 from polyharness.memory.imports.archive import Archive, archives_in, conversation_log, imports_folder
 from polyharness.memory.index.reader import SESSIONS
@@ -25,6 +25,7 @@ from polyharness.session.listing import session_ids
 from polyharness.session.local import LocalSession
 from polyharness.session.log import Log
 from polyharness.session.lookup import local_session
+from polyharness.stores.agreements import agreements_stamp
 from polyharness.stores.configured import configured_stores
 
 
@@ -54,16 +55,16 @@ def refresh(index: IndexWriter, home: Home, progress: Progress) -> None:
 
 def _refresh_sessions(index: IndexWriter, home: Home, config: Config, forgotten: set[str], progress: Progress) -> None:
     gone = index.stamps(SESSIONS)
-    routing = ascii((config.store, config.stores, config.repo_tables()))
+    routing = ascii((config.store, config.stores, config.repo_tables(), agreements_stamp(home)))
     for local in (local_session(home, id) for id in session_ids(home) if id not in forgotten):
         with _leaving_out(progress), suppress(FileNotFoundError):
             if (standing := read_standing(local)).forgotten:
                 continue
-            stamp = derived_id(routing, f"{standing.store} {standing.private} {_extent(local)}")
+            stamp = derived_id(routing, f"{standing.store} {standing.private} {standing.also_agreed} {_extent(local)}")
             if gone.pop(local.id, None) != stamp:
                 session = local.state()
                 document = session_document(session, unrecorded_footprints(local, session))
-                audience = PRIVATE if standing.private else audience_of(config, local, session)
+                audience = present_audience(config, local, session)
                 _add_traces(index, index.put(SESSIONS, document, stamp=stamp, audience=audience), local.log)
     index.remove(SESSIONS, gone)
 

@@ -68,13 +68,13 @@ def find_name(home: Home, text: str) -> str:
     return (not looks_like_address(text) and _full_name(text, named)) or find_repo(home, text).name
 
 
-def with_addresses(home: Home, names: Iterable[str]) -> dict[str, list[NamedRepo]]:
-    """For what records a repo by name alone: every repo here that each name can mean, or else the bare name."""
+def with_addresses(home: Home, names: Iterable[str], *, among: Iterable[NamedRepo] = ()) -> dict[str, list[NamedRepo]]:
+    """For what records a repo by name alone: each repo, indexed or `among` those, that it can mean, or else itself."""
     if not (names := set(names)):
         return {}
     known = [NamedRepo(name, member.url) for name, member in _with_published(home, _members(home)).items()]
     by_spelling = defaultdict(list)
-    for repo in known:
+    for repo in dict.fromkeys([*among, *known]):
         for spelling in names_of(repo):
             by_spelling[spelling].append(repo)
     return {name: by_spelling.get(name.casefold()) or [NamedRepo(name)] for name in names}

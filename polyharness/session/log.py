@@ -13,6 +13,8 @@ from polyharness.session.events import Author, Event, parse_event
 from polyharness.session.events.trace import TraceEvent
 from polyharness.session.stream import Stream
 
+_SKEW_MICROSECONDS = 1_000_000
+
 
 @dataclass(frozen=True)
 class Log:
@@ -53,7 +55,9 @@ class Log:
         clean = [parse_event(event.model_dump_json(context=redact).encode()) for event in events]
         stamped: list[Event] = []
         with _queue_for(self.lock_file(writer)), locked(self.lock_file(writer)):
-            clock = max(time.time_ns() // 1000, self._latest_time() + 1)
+            now = time.time_ns() // 1000
+            first = max(now, self.latest_time() + 1)
+            clock = now if first - now > _SKEW_MICROSECONDS else None
             batches: dict[Stream, list[bytes]] = {}
             numbers: dict[Stream, int] = {}
             for event in clean:
@@ -61,14 +65,14 @@ class Log:
                 if stream not in numbers:
                     numbers[stream] = last.seq if (last := stream.last()) else 0
                 numbers[stream] += 1
-                envelope = {"writer": writer, "seq": numbers[stream], "time": clock + len(stamped)}
+                envelope = {"writer": writer, "seq": numbers[stream], "time": first + len(stamped), "clock": clock}
                 stamped.append(event.model_copy(update=envelope | {"author": _author_of(event, author)}))
                 batches.setdefault(stream, []).append(stamped[-1].model_dump_json().encode())
             for stream, lines in batches.items():
                 stream.append(lines)
         return stamped
 
-    def _latest_time(self) -> int:
+    def latest_time(self) -> int:
         streams = (stream(writer) for writer in self.writers() for stream in (self.state_stream, self.trace_stream))
         return max((last.time for stream in streams if (last := stream.last())), default=0)
 

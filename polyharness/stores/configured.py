@@ -83,5 +83,9 @@ def shares_traces(config: Config, location: Location | None) -> bool:
     return next((override for override in overrides if override is not None), config.share_traces)
 
 
+def is_meant_to_be_public(config: Config, location: Location) -> bool:
+    return any(own.public and Location.parse(own.url) == location for own in config.stores.values())
+
+
 def _first_name(named: dict[str, Location], location: Location) -> str | None:
     return next((name for name, other in named.items() if other == location), None)

@@ -15,10 +15,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from polyharness.config.patterns import RepoRef
 from polyharness.errors import PolyError
 from polyharness.home import Home
 from polyharness.packing import damaged
-from polyharness.stores import Entry, Location, Store, StoreError, open_store
+from polyharness.stores import Entry, Location, Store, StoreError, WritableStore, open_store
+from polyharness.stores.admission import Admission, Ask
 
 PUBLISHED = "published/"
 CONFIG = "config"
@@ -38,8 +40,6 @@ class _Place(NamedTuple):
 class Editions:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._replaced: set[str] = set()
-        self._withdrawn: set[str] = set()
 
     def newest(self, folder: str) -> Entry | None:
         entry = self._latest(folder)
@@ -62,6 +62,28 @@ class Editions:
 
     def has_only(self, folder: str, summary: Mapping[str, Any]) -> bool:
         return [entry.summary for entry in self._in(folder)] == [{"format": FORMAT, **summary}]
+
+    def _latest(self, folder: str) -> Entry | None:
+        return max(self._in(folder), key=lambda entry: _place(entry.key), default=None)
+
+    def _in(self, folder: str) -> list[Entry]:
+        return [entry for entry in self._entries if _place(entry.key).folder == folder]
+
+    def _forget_listing(self) -> None:
+        vars(self).pop("_entries", None)
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        return [entry for entry in self.store.entries(PUBLISHED) if _KEY.fullmatch(entry.key)]
+
+
+class WritableEditions(Editions):
+    store: WritableStore
+
+    def __init__(self, store: WritableStore) -> None:
+        super().__init__(store)
+        self._replaced: set[str] = set()
+        self._withdrawn: set[str] = set()
 
     def put(self, folder: str, summary: Mapping[str, Any], files: Iterable[tuple[str, bytes]]) -> None:
         # After the latest, even if this machine's clock is behind.
@@ -86,29 +108,31 @@ class Editions:
             self.store.delete(*doomed)
         self._replaced, self._withdrawn = set(), set()
 
-    def _latest(self, folder: str) -> Entry | None:
-        return max(self._in(folder), key=lambda entry: _place(entry.key), default=None)
-
-    def _in(self, folder: str) -> list[Entry]:
-        return [entry for entry in self._entries if _place(entry.key).folder == folder]
-
-    def _forget_listing(self) -> None:
-        vars(self).pop("_entries", None)
-
-    @cached_property
-    def _entries(self) -> list[Entry]:
-        return [entry for entry in self.store.entries(PUBLISHED) if _KEY.fullmatch(entry.key)]
-
 
 @contextmanager
 def open_editions(home: Home, location: Location) -> Iterator[Editions]:
-    """With a cache that ends with the block. A git store's own would keep every edition that it ever read."""
-    with tempfile.TemporaryDirectory(prefix="poly-editions-") as cache:
-        editions = Editions(open_store(replace(home, cache=Path(cache)), location))
+    with _passing_cache(home) as apart:
+        yield Editions(open_store(apart, location))
+
+
+@contextmanager
+def writing_editions(
+    admission: Admission, repos: Iterable[RepoRef], ask: Ask | None = None
+) -> Iterator[WritableEditions]:
+    """For editions that tell of `repos`."""
+    with _passing_cache(admission.home) as apart:
+        editions = WritableEditions(replace(admission, home=apart).open(repos, ask))
         try:
             yield editions
         finally:
             editions.delete_outdated()
+
+
+@contextmanager
+def _passing_cache(home: Home) -> Iterator[Home]:
+    """One that ends with the block. A git store's own would keep every edition that it ever read."""
+    with tempfile.TemporaryDirectory(prefix="poly-editions-") as cache:
+        yield replace(home, cache=Path(cache))
 
 
 def _place(key: str) -> _Place:

@@ -88,6 +88,9 @@ class FileStore:
                 statement = f"DELETE FROM {table} WHERE substr(key, 1, length(?1)) = ?1"
                 database.executemany(statement, [(prefix,) for prefix in prefixes])
 
+    def mark(self, key: str) -> None:
+        self.put(key, {}, [], after=None)
+
     def purge(self) -> Remains:
         return Remains("Copies of the store's file.")  # SQLite has overwritten what it deleted.
 

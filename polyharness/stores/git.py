@@ -137,6 +137,9 @@ class GitStore:
                         raise RefusedWriteError(message, hint=hint) from error
                 self._start_cache(self._hash())
 
+    def mark(self, key: str) -> None:
+        self.put(key, {}, [], after=None)
+
     def purge(self) -> Remains:
         if self._place:
             return git_folder.collect_garbage(self._place.path)

@@ -63,19 +63,14 @@ class Store(Protocol):
     def read(self, files: Sequence[StoredFile]) -> Iterator[bytes]:
         """Each file's content, in order. Ask for many at once: they are fetched together."""
 
-    def put(
-        self, key: str, summary: Mapping[str, Any], files: Iterable[tuple[str, bytes]], *, after: Entry | None
-    ) -> Entry:
-        """A new version: the files of `after`, with `files` added or replaced. Readers see all of it or none.
-
-        Raises ConflictError unless `after` is the newest version, or is None for a new key.
-        """
-
     def unfinished(self, prefix: str) -> list[str]:
         """Keys that have files and no entry, because their first `put` was killed or is still running."""
 
     def delete(self, *prefixes: str) -> None:
         """Remove the keys in the folders `prefixes`, and this machine's cache of them."""
+
+    def mark(self, key: str) -> None:
+        """Add an entry with nothing in it, such as a tombstone. Any store may have that, even a public one."""
 
     def purge(self) -> Remains:
         """Destroy what deletions have left in the store, as far as poly can."""
@@ -84,6 +79,18 @@ class Store(Protocol):
         """Write under `PROBES` and delete again. Raises StoreError if the store cannot be trusted with a session.
 
         Returns what people should know of a store that can.
+        """
+
+
+class WritableStore(Store, Protocol):
+    """Only `Admission` gives one out, so no work reaches a store by any other way."""
+
+    def put(
+        self, key: str, summary: Mapping[str, Any], files: Iterable[tuple[str, bytes]], *, after: Entry | None
+    ) -> Entry:
+        """A new version: the files of `after`, with `files` added or replaced. Readers see all of it or none.
+
+        Raises ConflictError unless `after` is the newest version, or is None for a new key.
         """
 
 

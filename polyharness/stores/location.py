@@ -35,6 +35,10 @@ class Location:
         return cls("file" if is_file else "git", address.identity, address.url)
 
     @property
+    def is_on_disk(self) -> bool:
+        return Path(self.url).is_absolute()
+
+    @property
     def key(self) -> str:
         """A file name for what is cached about this store."""
         return hashlib.sha256(self.identity.encode(errors="replace")).hexdigest()[:16]

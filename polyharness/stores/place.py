@@ -19,8 +19,7 @@ class Place:
 
     @classmethod
     def of(cls, home: Home, location: Location) -> Self | None:
-        path = Path(location.url)
-        return cls(path, home.data / "stores" / location.key / "seen") if path.is_absolute() else None
+        return cls(Path(location.url), home.data / "stores" / location.key / "seen") if location.is_on_disk else None
 
     def is_unmade(self) -> bool:
         """Whether nobody has written a store here yet. Raises if one was here and is gone."""

@@ -4,6 +4,7 @@ Credentials, region and endpoint come from the usual AWS_* variables. Headers ar
 """
 
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +16,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from obstore import store as obstore
-from obstore.exceptions import AlreadyExistsError, BaseError, PermissionDeniedError, PreconditionError
+from obstore.exceptions import (
+    AlreadyExistsError,
+    BaseError,
+    PermissionDeniedError,
+    PreconditionError,
+    UnauthenticatedError,
+)
 
 from polyharness.activity import timed
 from polyharness.files import locked, write_atomically
@@ -102,7 +109,7 @@ class S3Store:
                 self._bucket.put(f"objects/{key}/{id}", file[1], use_multipart=False)
             return file[0], id
 
-        if summary and not self._was_probed_lately():  # A tombstone has none, and any bucket must take that.
+        if summary and not self._was_probed_lately():  # A mere mark has nothing to lose.
             self.probe()
         ids = {file.name: file.id for file in self.files([after])} if after else {}
         with self._explained(), timed("S3", "put", f"entries/{key}"):
@@ -125,6 +132,9 @@ class S3Store:
         with self._opened_cache() as cache:
             cache.executemany("DELETE FROM headers WHERE key >= ?1 AND key < ?1 || '~'", [(p,) for p in prefixes])
 
+    def mark(self, key: str) -> None:
+        self.put(key, {}, [], after=None)
+
     def purge(self) -> Remains:
         with self._probe_object() as (_, written):
             if written["version"]:
@@ -146,6 +156,18 @@ class S3Store:
             )
         write_atomically(self._probed, "")
         return _KEEPS_VERSIONS if written["version"] else None
+
+    def answers_anyone(self) -> bool:
+        """Whether it lists its objects, or gives one, to a request that is not signed."""
+        stranger = self._connect(signed=False)
+        with self._explained(), timed("S3", "get unsigned", self.url):
+            if _is_allowed(stranger.list_with_delimiter):
+                return True
+            # Without the right to list, a missing object is refused like a private one.
+            if stored := next(iter(self._bucket.list("entries", chunk_size=1)), None):
+                return _is_allowed(lambda: stranger.head(stored[0]["path"]))
+            with self._probe_object() as (path, _):
+                return _is_allowed(lambda: stranger.head(path))
 
     @contextmanager
     def _probe_object(self) -> Iterator[tuple[str, "PutResult"]]:
@@ -226,6 +248,18 @@ class S3Store:
         except (BaseError, FileNotFoundError) as error:
             cause = shorten(str(error).partition("\n")[0], 300)
             raise UnreachableStoreError(f"Cannot use the store {self.url}: {cause}", hint=_HINT) from error
+
+
+def _is_allowed(request: Callable[[], object]) -> bool:
+    try:
+        request()
+    except (PermissionDeniedError, UnauthenticatedError, FileNotFoundError):
+        return False
+    except BaseError as error:
+        if not re.search(r"status code: 4(?!29)\d\d", str(error)):  # The client has no types for a refused listing.
+            raise
+        return False
+    return True
 
 
 def _side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

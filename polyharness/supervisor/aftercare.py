@@ -47,7 +47,11 @@ class Aftercare:
             await self._publish(final=True)
 
     async def _publish(self, *, final: bool) -> None:
-        match await self._attempt("Publishing", lambda: publish_if_due(self._live.local, final=final)):
+        news: list[str] = []
+        published = await self._attempt("Publishing", lambda: publish_if_due(self._live.local, final, news.append))
+        for text in news:
+            self._live.notify(text)
+        match published:
             case PolyError() as error:
                 self._tell_once("store", f"Publishing failed, and will be tried again: {error}")
             case Published(withheld=withheld):

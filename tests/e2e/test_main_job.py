@@ -8,6 +8,7 @@ import pytest
 from tests.support.model import Say, Write
 from tests.support.org import commit, git, write
 from tests.support.real_agents import install_agent
+from tests.support.stores import ALL_AGREED
 
 INTENT = "Buttons get a variant instead of a primary flag"
 DECISION = "No fallback for the old flag"
@@ -57,13 +58,13 @@ def test_a_change_is_explained_once_and_finished_elsewhere_by_another_agent(mach
     commit(here["ui"], {"button.py": "variant\n"}, "Add variants")
     write(here["shop"], {"page.py": "edited"})
     machine.poly("note", "-s", "variants", "--kind", "decision", DECISION)
-    machine.configure(store=str(store))
+    machine.configure(store=str(store), repos=ALL_AGREED)
     assert machine.json("share", "-s", "variants")["withheld"] == []
     machine.poly("stop", "-s", "variants")
     assert git(org.url("ui"), "for-each-ref", "--format=%(refname)") == "refs/heads/main"
 
     coworker = new_machine("coworker")
-    coworker.configure(store=str(store))
+    coworker.configure(store=str(store), repos=ALL_AGREED)
     install_agent(coworker, "codex", model)
     there = checkouts(coworker.json("resume", session["id"], "--agent", "codex", "--trust", "--no-setup"))
     assert {name: state(path) for name, path in there.items()} == {name: state(path) for name, path in here.items()}

@@ -19,6 +19,7 @@ from tests.support.org import git, write
 from tests.support.real_agents import AGENTS, headless_arguments, install_agent, run_headless
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
 from tests.support.sessions import open_session
+from tests.support.stores import ALL_AGREED
 
 pytestmark = pytest.mark.slow
 
@@ -112,6 +113,7 @@ def test_each_turn_is_checkpointed_and_published_even_if_the_terminal_closes(mac
     """The agent here is a stand-in that writes one of Claude Code's files and then waits."""
     local = open_session(machine, org.add("ui"))
     machine.poly("init", "--store", org.add_empty("sessions"), "--yes")
+    machine.configure(repos=ALL_AGREED)
     (machine.bin / "claude").write_text("#!/bin/sh\ntouch started\nexec sleep 600\n")
     (machine.bin / "claude").chmod(0o755)
     command = [POLY, "native", "-s", local.id, "--", "--any"]

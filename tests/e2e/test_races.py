@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
+from tests.support.stores import ALL_AGREED
 
 pytestmark = pytest.mark.slow
 
@@ -60,7 +61,7 @@ def test_one_session(machine, org):
 
 @pytest.mark.exhaustive
 def test_stores_lessons_imports_and_search(machine, org, tmp_path):
-    machine.configure(store=str(tmp_path / "store.git"))
+    machine.configure(store=str(tmp_path / "store.git"), repos=ALL_AGREED)
     for name in ("one", "two"):
         write(open_session(machine, org.add(name), name=name).workspace / name, {"new.py": name})
         write(tmp_path, {f"{name}.jsonl": json.dumps({"id": name, "title": f"button record {name}"})})
@@ -78,7 +79,7 @@ def test_stores_lessons_imports_and_search(machine, org, tmp_path):
 
 @pytest.mark.exhaustive
 def test_resuming_closing_and_cleaning(machine, new_machine, org, tmp_path):
-    machine.configure(store=str(tmp_path / "store.git"))
+    machine.configure(store=str(tmp_path / "store.git"), repos=ALL_AGREED)
     write(open_session(machine, org.add("ui")).workspace / "ui", {"new.py": "work"})
     resume = ["resume", machine.json("share", "-s", "work")["link"], "--no-setup", "--no-launch"]
     coworker, clean = new_machine("coworker"), ["clean", "--older-than", "0", "--yes"]

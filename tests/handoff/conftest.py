@@ -1,6 +1,7 @@
 import pytest
 
 from tests.handoff.people import Person
+from tests.support.stores import ALL_AGREED
 
 
 @pytest.fixture
@@ -12,7 +13,7 @@ def store(tmp_path):
 def alice(new_machine, org, store):
     """She has the team's store in her config, and a session over `ui`."""
     machine = new_machine("alice")
-    machine.configure(store=store)
+    machine.configure(store=store, repos=ALL_AGREED)
     person = Person(machine)
     person.start(org.add("ui", {"button.py": "colour = 'red'\n", "README.md": "ui\n"}))
     return person

@@ -5,8 +5,8 @@ Run `pytest tests/handoff/make_sample_stores.py` once when a format is introduce
 
 from obstore.store import S3Store
 
+from polyharness.operations.handoff.copying import copy_store
 from polyharness.operations.handoff.forget import forget, plan_forgetting
-from polyharness.operations.handoff.stores import copy_store
 from polyharness.operations.sessions.attachments import attach_file
 from polyharness.session.events.trace import AgentSaid
 from polyharness.stores.interface import FORMAT

@@ -16,6 +16,7 @@ from polyharness.session.listing import list_local
 from tests.handoff.people import Person
 from tests.support.org import commit
 from tests.support.repo_state import repo_state
+from tests.support.stores import ALL_AGREED
 
 pytestmark = pytest.mark.slow
 
@@ -75,7 +76,7 @@ def write_at_once(machines, link):
 @pytest.mark.parametrize("store_url", ["gitea", "s3"], indirect=True)
 def test_eight_people_in_one_session_lose_nothing(store_url, coworker, org):
     alice = Person(coworker("alice"))
-    alice.machine.configure(store=store_url)
+    alice.machine.configure(store=store_url, repos=ALL_AGREED)
     alice.start(org.add("ui"))
 
     notes = write_at_once([coworker(f"writer{number}") for number in range(8)], alice.share().link)

@@ -9,6 +9,7 @@ from polyharness.handoff.publish import publish_if_due, remind_to_share, shared_
 from polyharness.handoff.references import referenced_by, references
 from polyharness.handoff.standing import keep_private
 from polyharness.handoff.team_sessions import team_sessions
+from polyharness.operations.handoff.copying import copy_store
 from polyharness.operations.handoff.forget import forget, plan_forgetting
 from polyharness.operations.handoff.reference import (
     OtherAudienceError,
@@ -17,12 +18,13 @@ from polyharness.operations.handoff.reference import (
     open_referenced,
     referenced_diff,
 )
-from polyharness.operations.handoff.stores import check_store, copy_store
+from polyharness.operations.handoff.stores import check_store
 from polyharness.session.events.trace import AgentSaid
 from polyharness.session.listing import session_ids
 from tests.handoff.people import Person
 from tests.support.memory import Notices
 from tests.support.org import commit, git
+from tests.support.stores import ALL_AGREED
 
 pytestmark = pytest.mark.slow
 
@@ -181,6 +183,6 @@ def test_a_store_that_the_forge_calls_public_is_refused(gitea, machine, home, or
     gitea.public.add("open")
     with pytest.raises(PolyError, match="is public"):
         check_store(home, public := gitea.add_empty("open"))
-    machine.configure(store=public)
+    machine.configure(store=public, repos=ALL_AGREED)
     assert "is public" in publish_if_due(Person(machine).start(org.add("ui"))).message
     assert "private" in check_store(home, gitea.add_empty("closed")).readers

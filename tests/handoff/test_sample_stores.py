@@ -12,6 +12,7 @@ from polyharness.operations.sessions.attachments import read_attachment
 from polyharness.stores import Location, open_store
 from tests.handoff.people import Person
 from tests.support.org import git
+from tests.support.stores import ALL_AGREED
 
 pytestmark = pytest.mark.slow
 
@@ -49,7 +50,7 @@ def test_a_sample_store_opens_and_can_be_written_to(sample, sample_store, cowork
     git(tmp_path, "clone", "--quiet", "--bare", sample / "ui.bundle", "ui.git")
     reader = Person(coworker("reader"))
     point_host_at(reader.machine, tmp_path)
-    reader.machine.configure(store=sample_store)
+    reader.machine.configure(store=sample_store, repos=ALL_AGREED)
 
     resumed = reader.resume("button")
 

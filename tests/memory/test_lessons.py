@@ -20,6 +20,7 @@ from polyharness.text import estimate_tokens
 from tests.support.fake_secrets import github_token
 from tests.support.memory import Notices, found, install_model, share_a_store
 from tests.support.sessions import open_session
+from tests.support.stores import ALL_AGREED
 
 pytestmark = pytest.mark.slow
 
@@ -132,7 +133,7 @@ def test_a_lesson_stays_with_its_own_audience_until_it_is_shared(machine, new_ma
 
 def test_offline_a_lesson_is_kept_and_sent_later_without_its_secret(machine, home, tmp_path):
     store = tmp_path / "unmounted/store.git"
-    machine.configure(store=str(store))
+    machine.configure(store=str(store), repos=ALL_AGREED)
     notices = Notices()
     add_lesson(Voice(home, progress=notices), f"Deploy with {github_token()}")
     assert "`poly sync` will send it" in notices.all[0]

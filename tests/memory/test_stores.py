@@ -14,7 +14,7 @@ from polyharness.stores import Location, open_store
 from tests.support.memory import Notices, found, import_records, record, share_a_store
 from tests.support.org import write
 from tests.support.sessions import open_session
-from tests.support.stores import acting_as
+from tests.support.stores import ALL_AGREED, acting_as
 
 pytestmark = pytest.mark.slow
 
@@ -50,7 +50,7 @@ def test_a_coworkers_session_is_found_without_being_fetched_and_follows_the_stor
 def test_every_kind_of_store_carries_sessions_lessons_and_imports(machine, home, org, store_url, coworker):
     bob = coworker("bob")
     for one in (machine, bob):
-        one.configure(store=store_url)
+        one.configure(store=store_url, repos=ALL_AGREED)
     share(local := open_session(machine, org.add("api"), intent="Shard the ledger"))
     lesson = add_lesson(Voice(home), "The ledger is append-only")
     import_records(machine, record("1", "Audit the ledger"))

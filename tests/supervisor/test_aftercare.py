@@ -12,6 +12,7 @@ from tests.supervisor.people import Person
 from tests.support.org import git
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
 from tests.support.sessions import open_session
+from tests.support.stores import ALL_AGREED
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.slow
 def test_each_turn_leaves_a_checkpoint_which_is_published_unasked_paced_and_on_exit(machine, org, local, new_machine):
     ScriptedAgent(machine, *(rule({"write": "AGENTS.md", "text": word}, when=word) for word in ("first", "second")))
     store = org.add_empty("store")
-    machine.configure(store=store, auto_share_seconds=3600)
+    machine.configure(store=store, auto_share_seconds=3600, repos=ALL_AGREED)
 
     def published():
         return git(store, "for-each-ref", f"refs/poly/sessions/{local.id}")
@@ -52,7 +53,7 @@ def test_each_turn_leaves_a_checkpoint_which_is_published_unasked_paced_and_on_e
 def test_a_store_that_cannot_be_reached_is_told_and_fails_no_turn(machine, local, tmp_path):
     ScriptedAgent(machine, rule({"wait_for": "go"}))
     (tmp_path / "file").touch()
-    machine.configure(store=f"{tmp_path}/file/store.git")
+    machine.configure(store=f"{tmp_path}/file/store.git", repos=ALL_AGREED)
 
     class Reader(Person):
         def show(self, update):
@@ -66,7 +67,7 @@ def test_what_nobody_was_there_to_hear_outlasts_the_supervisor(machine, local, t
     ScriptedAgent(machine, rule({"wait_for": "go"}))
     run_prompt(local, "Go", detach=True)
     (tmp_path / "file").touch()
-    machine.configure(store=f"{tmp_path}/file/store.git")
+    machine.configure(store=f"{tmp_path}/file/store.git", repos=ALL_AGREED)
     stop_agents(local)
 
     assert "Publishing failed" in machine.poly("attach", "-s", "work").stderr

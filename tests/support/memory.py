@@ -8,6 +8,7 @@ from polyharness.operations.memory.importing import import_sources
 from polyharness.operations.memory.search import search
 from polyharness.progress import Progress
 from tests.support import tools
+from tests.support.stores import ALL_AGREED
 
 _DOWNLOAD = """import sys, huggingface_hub as hub
 for name in sys.argv[3:-1]: hub.hf_hub_download(sys.argv[1], name, revision=sys.argv[2], cache_dir=sys.argv[-1])"""
@@ -54,7 +55,7 @@ def share_a_store(*machines):
     """One git store in a folder, set on every machine. It is asked only by `poly sync` and on the first search."""
     store = str(machines[0].root / "store.git")
     for machine in machines:
-        machine.configure(store=store)
+        machine.configure(store=store, repos=ALL_AGREED)
     return store
 
 

@@ -6,9 +6,15 @@ from unittest import mock
 
 import pytest
 
+from polyharness.config import Config
 from polyharness.session.local import current_person
+from polyharness.stores import Location
+from polyharness.stores.admission import Admission
+from polyharness.stores.editions import writing_editions
 
 SLOW = pytest.mark.slow
+ALL_AGREED = {"**": {"share_to": ["default"]}}
+"""For `repos` in config. The pattern leaves `*` free for a test's own settings."""
 
 
 @pytest.fixture(params=["git", "file", pytest.param("s3", marks=SLOW), pytest.param("gitea", marks=SLOW)])
@@ -37,6 +43,10 @@ def coworker(request, new_machine):
         return other
 
     return make
+
+
+def editions_to_write(home, url):
+    return writing_editions(Admission(home, Config(), Location.parse(url)), [])
 
 
 @contextmanager

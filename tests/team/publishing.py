@@ -9,8 +9,8 @@ from polyharness.operations.handoff.sync import sync
 from polyharness.operations.team.config import accept, find_offer
 from polyharness.operations.team.publish import publish
 from polyharness.stores import Location, open_store
-from polyharness.stores.editions import open_editions
 from tests.support.memory import Notices
+from tests.support.stores import editions_to_write
 
 
 class Job:
@@ -55,7 +55,7 @@ def put_graph(person, url, repos, *, summary=None, indexed_at=1.8e9, **files):
         "repos.0.jsonl.gz": gzip.compress(b"\n".join(listed)),
         "facts/00.0.jsonl.gz": gzip.compress(b"\n".join(lines)),
     }
-    with open_editions(person.home, Location.parse(url)) as editions:
+    with editions_to_write(person.home, url) as editions:
         editions.put("graph", summary or {}, (whole | files).items())
 
 

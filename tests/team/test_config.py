@@ -10,10 +10,9 @@ from polyharness.operations.team.config import drop
 from polyharness.progress import SILENT
 from polyharness.repos.known import find_repo
 from polyharness.repos.team_graph import load_graph
-from polyharness.stores import Location
-from polyharness.stores.editions import open_editions
 from tests.support.fake_secrets import github_token
 from tests.support.memory import Notices
+from tests.support.stores import editions_to_write
 from tests.team.publishing import agree, notices_of_sync, put_graph
 
 pytestmark = pytest.mark.slow
@@ -122,7 +121,7 @@ def test_only_repos_inside_an_accepted_source_are_trusted(acme, job, newcomer, s
 def test_a_config_that_oversteps_is_neither_published_nor_offered(job, newcomer, store, text, said):
     with pytest.raises(PolyError, match=said):
         job.publish(text)
-    with open_editions(job.home, Location.parse(store)) as editions:
+    with editions_to_write(job.home, store) as editions:
         editions.put("config", {}, [("config.toml", text.encode())])
     assert said in notices_of_sync(newcomer)
     with pytest.raises(PolyError, match=said) as raised:
@@ -138,7 +137,7 @@ def test_an_empty_file_does_not_replace_the_config(job, newcomer):
 
 
 def test_a_config_without_its_file_is_damaged_not_empty(newcomer, store):
-    with open_editions(newcomer.home, Location.parse(store)) as editions:
+    with editions_to_write(newcomer.home, store) as editions:
         editions.put("config", {}, [])
     with pytest.raises(PolyError, match="is damaged") as raised:
         agree(newcomer)

@@ -4,8 +4,7 @@ from unittest import mock
 
 import pytest
 
-from polyharness.stores import Location
-from polyharness.stores.editions import open_editions
+from tests.support.stores import editions_to_write
 
 
 def on(*kinds):
@@ -17,7 +16,7 @@ BUCKET = pytest.param("s3", marks=pytest.mark.slow)
 
 @pytest.fixture
 def opened(machine, store_url):
-    return lambda: open_editions(machine.home, Location.parse(store_url))
+    return lambda: editions_to_write(machine.home, store_url)
 
 
 def publish(opened, text):

@@ -9,13 +9,12 @@ from polyharness.operations import doctor
 from polyharness.operations.graph.index import index, remove_sources
 from polyharness.operations.graph.questions import affected, why
 from polyharness.operations.graph.ranking import rank_repos
-from polyharness.operations.handoff.stores import copy_store
+from polyharness.operations.handoff.copying import copy_store
 from polyharness.operations.sessions.new import new_session
 from polyharness.repos.known import find_repo
 from polyharness.repos.published import facts
 from polyharness.repos.team_graph import load_graph
 from polyharness.stores import Location, open_store
-from polyharness.stores.editions import open_editions
 from polyharness_graph import MemoryTree
 from polyharness_graph.model import Repo
 from polyharness_graph.readers.registry import LINKERS
@@ -23,6 +22,7 @@ from polyharness_graph.reading import read_repo
 from tests.support.fake_secrets import github_token
 from tests.support.memory import Notices
 from tests.support.org import pyproject
+from tests.support.stores import editions_to_write
 from tests.team.publishing import Job, notices_of_sync, put_graph, stored
 
 
@@ -64,7 +64,7 @@ def test_what_a_killed_job_left_in_a_bucket_goes_with_a_later_edition(acme, buck
 
     job = Job(person("job", bucket))
     job.index(acme.remotes)
-    with pytest.raises(KeyboardInterrupt), open_editions(job.home, Location.parse(bucket)) as editions:
+    with pytest.raises(KeyboardInterrupt), editions_to_write(job.home, bucket) as editions:
         editions.put("graph", {}, killed())
     job.publish(), job.publish()
     objects = S3Store.from_url(bucket, client_options={"allow_http": True}).list("objects").collect()

@@ -9,8 +9,8 @@ from polyharness.memory.embedding import Model
 from polyharness.operations.handoff.forget import forget, plan_forgetting
 from polyharness.operations.sessions.new import new_session
 from polyharness.stores import Location, open_store
-from polyharness.stores.editions import open_editions
 from tests.support.memory import found, import_records, install_model, record
+from tests.support.stores import editions_to_write
 from tests.team.publishing import Job, notices_of_sync, stored
 
 pytestmark = pytest.mark.slow
@@ -73,7 +73,7 @@ def test_forgetting_erases_the_published_copy_and_an_old_edition_brings_nothing_
     forget_it(author)
     assert stored(job, store) == {}
 
-    with open_editions(job.home, Location.parse(store)) as editions:
+    with editions_to_write(job.home, store) as editions:
         editions.put(f"sessions/{author.local.id[0]}", {}, old.items())
     newcomer.sync()
     assert (found(newcomer.home, "zanzibar"), list(team_sessions(newcomer.home))) == ([], [])
@@ -98,7 +98,7 @@ def test_a_session_that_is_forgotten_while_the_job_runs_is_not_left_behind(autho
 @pytest.mark.parametrize("content", [b"not gzip", gzip.compress(b'{"id": 7}\n[')], ids=["not gzip", "not sessions"])
 def test_a_damaged_edition_only_costs_time(author, newcomer, store, content):
     id = author.local.id
-    with open_editions(author.home, Location.parse(store)) as editions:
+    with editions_to_write(author.home, store) as editions:
         editions.put(
             f"sessions/{id[0]}", {}, [(f"{kind}/{id[:2]}.0.jsonl.gz", content) for kind in ("listing", "search")]
         )

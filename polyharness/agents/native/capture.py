@@ -102,7 +102,7 @@ def _events(transcript: Transcript, *, live: bool) -> Iterator[Event]:
 def _was_supervised(session: Session, started: TurnStarted) -> bool:
     """A lead that poly drives writes its own files in the workspace too, and its turns are already in the log."""
     return any(
-        turn.started.time <= started.time <= (turn.ended.time if turn.ended else started.time)
+        turn.started.at <= started.at <= (turn.ended or started).at
         for turn in session.turns.values()
         if turn.started.supervised and turn.started.repo is None and turn.started.prompt[:40] in started.prompt
     )

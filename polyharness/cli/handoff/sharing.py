@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polyharness.cli import terminal
+from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.handoff.team_text import show_config_news, show_graph
-from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.options import AsJson, SessionRef, Yes
 from polyharness.cli.output import ExitCode, emit, say, show_error, table
 from polyharness.handoff.seal import WithheldPath
 from polyharness.home import Home
@@ -34,16 +35,20 @@ def share(
         typer.Option(metavar="REPO[/PATH]", help="Share this even though it would be withheld. Globs work."),
     ] = None,
     session: SessionRef = None,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Snapshot the session and publish it, less any file with a new secret. Prints a link."""
     local = find_session(Home.from_environment(), session)
     with terminal.progress() as progress:
-        shared = share_session(local, store=store, file=file, include=include or [], progress=progress)
+        ask = asking(progress, yes=yes, lasting=True)
+        shared = share_session(local, store=store, file=file, include=include or [], ask=ask, progress=progress)
 
     def show(_: object) -> None:
         say(f"Shared {shared.name}. " + ("Send the file. Its reader runs:" if file else "A coworker runs:"))
         say((f"  poly resume {_as_word(file.name if file else shared.link or '')}", "bold"))
+        if not (file or shared.agreed):
+            say((f"Readers: {shared.readers}.", "dim"))
         _show_withheld(shared.withheld)
         _show_paths("Left out", shared.left_out)
 

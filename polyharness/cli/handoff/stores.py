@@ -5,16 +5,17 @@ from typing import Annotated
 import typer
 
 from polyharness.cli import terminal
+from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.options import AsJson, SessionRef, Yes
 from polyharness.cli.output import ExitCode, emit, say, table
 from polyharness.home import Home
 from polyharness.operations.handoff import forget as forgetting
 from polyharness.operations.handoff import stores as operations
 from polyharness.session.local import short_id
-from polyharness.text import plural
+from polyharness.text import listed, plural
 
 commands = typer.Typer()
-stores = typer.Typer(help="List the stores, or copy one into another.")
+stores = typer.Typer(help="List the stores, stop sharing a repo to one, or copy one into another.")
 commands.add_typer(stores, name="store")
 
 
@@ -24,6 +25,7 @@ def init(
         str | None, typer.Option(metavar="URL", help="A private git repo, a folder, or s3://bucket/prefix.")
     ] = None,
     name: Annotated[str | None, typer.Option(help="Add it as a further store, to tie some repos to.")] = None,
+    public: Annotated[bool, typer.Option("--public", help="Anyone is meant to be able to read this store.")] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -33,7 +35,7 @@ def init(
         emit(operations.current_setup(home), as_json, _show_current)
         return
     with terminal.progress() as progress:
-        setup = operations.check_store(home, store, name=name, progress=progress)
+        setup = operations.check_store(home, store, name=name, public=public, progress=progress)
     if not as_json:
         _show_terms(setup)
         terminal.confirm("Use this store?", given=yes or not terminal.is_interactive())
@@ -65,11 +67,12 @@ def forget(
 
     def show(_: object) -> None:
         was_shared = forgotten.stores or not (forgotten.workspace or forgotten.kept)
-        say(
-            f"Erased {forgotten.name} from {places}."
-            if was_shared
-            else f"{forgotten.name} was not shared, and never will be."
-        )
+        if forgotten.only_hidden:
+            say(f"Hid {forgotten.name} for good, but it is not erased from {listed(forgotten.only_hidden)}.")
+        elif was_shared:
+            say(f"Erased {forgotten.name} from {places}.")
+        else:
+            say(f"{forgotten.name} was not shared, and never will be.")
         if forgotten.may_remain:
             say(("What may remain:", "bold"), *(f"\n  {line}" for line in forgotten.may_remain))
 
@@ -78,7 +81,7 @@ def forget(
 
 @stores.command("list")
 def list_stores(as_json: AsJson = False) -> None:
-    """The stores in config, and the repos that are tied to them."""
+    """The stores in config, the repos that are tied to each, and the others that may go there."""
     views = operations.list_stores(Home.from_environment())
     rows = [
         [
@@ -86,23 +89,44 @@ def list_stores(as_json: AsJson = False) -> None:
             one.url,
             "yes" if one.share_traces else "no",
             ", ".join([*one.repos, *["all others"] * one.default]),
+            listed(one.agreed),
         ]
         for one in views
     ]
-    emit(
-        {"stores": views}, as_json, lambda _: table(["store", "url", "traces", "repos"], rows) if rows else _show_none()
-    )
+    headings = ["store", "url", "traces", "repos", "agreed"]
+    emit({"stores": views}, as_json, lambda _: table(headings, rows) if rows else _show_none())
+
+
+@stores.command()
+def revoke(
+    repos: Annotated[list[str], typer.Argument(metavar="REPO...", help="Names, addresses or globs.")],
+    store: Annotated[str | None, typer.Option(metavar="NAME|URL", help="Only this store. By default, all.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Stop publishing work on these repos until you share them again. `poly forget` erases what is there."""
+    revoked = operations.revoke_repos(Home.from_environment(), repos, store)
+
+    def show(_: object) -> None:
+        if stopped := [repo for repo in revoked.repos if repo not in revoked.still_agreed]:
+            say(f"Work on {listed(stopped)} now stays on this machine until you run `poly share`.")
+        if revoked.still_agreed:
+            say(f"Config still agrees to {listed(revoked.still_agreed)}. To stop that, set `share_to = []` there.")
+
+    emit(revoked, as_json, show)
 
 
 @stores.command()
 def copy(
     source: Annotated[str, typer.Argument(help="A store's name or URL.")],
     target: Annotated[str, typer.Argument(help="Its readers will see all that the source holds.")],
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Copy everything in one store into another. Run it again to copy what is new."""
+    from polyharness.operations.handoff.copying import copy_store  # It loads memory, which the others do without.
+
     with terminal.progress() as progress:
-        copied = operations.copy_store(Home.from_environment(), source, target, progress=progress)
+        copied = copy_store(Home.from_environment(), source, target, ask=asking(progress, yes=yes), progress=progress)
 
     def show(_: object) -> None:
         count = plural(copied.copied, "entry", "entries")
@@ -128,11 +152,15 @@ def _show_none() -> None:
 
 def _show_terms(setup: operations.Setup) -> None:
     traces = "agents' full traces" if setup.share_traces else "agents' final answers (no traces)"
-    when = "in the background and on `poly share`" if setup.auto_share else "only on `poly share`"
+    when = (
+        "on `poly share`, and in the background for repos that you have shared before"
+        if setup.auto_share
+        else "only on `poly share`"
+    )
     rows = {
         "Store": setup.url,
         "Shared": f"intents, prompts, notes, plans, attached files, {traces}, unpushed commits and uncommitted files",
-        "When": f'{when}, for repos with `store = "{setup.name}"`' if setup.name else when,
+        "When": f'{when}. Tie repos to it with `store = "{setup.name}"`' if setup.name else when,
         "Readers": setup.readers and f"{setup.readers}. They see that code even if they cannot read its repo",
         "Secrets": "redacted from text, and files that hold one are withheld. This is best effort",
     }

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polyharness.cli import terminal
+from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.handoff.team_text import show_graph
 from polyharness.cli.options import AsJson, Yes
 from polyharness.cli.output import ExitCode, emit, say
@@ -31,14 +32,17 @@ def publish(
     force: Annotated[
         bool, typer.Option("--force", help="Replace all that is published, even with a far smaller graph.")
     ] = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Index, then publish the graph and the search vectors for `poly sync`. Meant for a scheduled CI job."""
     from polyharness.operations.team.publish import publish
 
     with terminal.progress() as progress:
-        home = Home.from_environment()
-        result = publish(home, store=store, config_file=config, refresh=not no_index, force=force, progress=progress)
+        home, ask = Home.from_environment(), asking(progress, yes=yes)
+        result = publish(
+            home, store=store, config_file=config, refresh=not no_index, force=force, ask=ask, progress=progress
+        )
     emit(result, as_json, _show_publication)
     if result.failed:
         raise typer.Exit(ExitCode.FAILED)
@@ -56,7 +60,9 @@ def accept(yes: Yes = False, as_json: AsJson = False) -> None:
         say((f"The team's config in {offer.shared.store}:", "bold"), stderr=True)
         for line in offer.changes:
             say((f"  {line}", "green" if line.startswith("+") else "red"), stderr=True)
-        terminal.confirm("Run these commands as you, and install these sources' repos without asking?", given=yes)
+        terminal.confirm(
+            "Run these commands as you, install these sources' repos, and share work as it says?", given=yes
+        )
     config.accept(home, offer)
     done = "Accepted. Your own config.toml still wins." if offer.changes else "Nothing in the team's config is new."
     emit({"store": offer.shared.store, "changes": offer.changes}, as_json, lambda _: say(done))

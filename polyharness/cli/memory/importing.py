@@ -7,6 +7,7 @@ import typer
 
 from polyharness.agents.transcripts import READERS
 from polyharness.cli import terminal
+from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.options import AsJson, Yes
 from polyharness.cli.output import ExitCode, emit, say, show_error, table
 from polyharness.config import load_config
@@ -107,7 +108,7 @@ def _share(home: Home, source: str, store: str | None, yes: bool, as_json: bool)
     documents = plural(imported.describe_import(home, source).documents, "document")
     terminal.confirm(f"Share {documents} of {source} with all who can read {location.url}?", given=yes)
     with terminal.progress() as progress:
-        shared = imported.share_import(home, source, location, progress)
+        shared = imported.share_import(home, source, location, progress, asking(progress, yes=yes))
     withheld = f" {shared.withheld:,} stayed here, as their repos are tied to another store." if shared.withheld else ""
     emit(shared, as_json, lambda _: say(f"Shared {plural(shared.documents, 'document')} of {source}.{withheld}"))
 

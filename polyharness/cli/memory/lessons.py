@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from polyharness.cli import terminal
-from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.handoff.agreeing import asking
+from polyharness.cli.options import AsJson, SessionRef, Yes
 from polyharness.cli.output import emit, say, table
 from polyharness.cli.plain_text import PlainTextCommand
 from polyharness.home import Home
@@ -118,11 +119,12 @@ def retire(
 def share(
     id: LessonId,
     store: Annotated[str | None, typer.Option(help="A store's name. By default, the default store.")] = None,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Share a lesson that was added before there was a store."""
+    """Share a lesson that was kept on this machine."""
     with _voice() as voice:
-        shared = lessons.share_lesson(voice, id, store)
+        shared = lessons.share_lesson(voice, id, store, asking(voice.progress, yes=yes))
     _emit_one(shared, as_json)
 
 

@@ -51,7 +51,7 @@ def _show(local: LocalSession, status: SessionStatus) -> None:
     if status.cost.turns:
         say(("\nCost: ", "bold"), status.cost.describe())
     if status.sharing_failure:
-        say(("\nNot shared: ", "bold yellow"), f"{status.sharing_failure} `poly share` tries again.")
+        say(("\nNot shared: ", "bold yellow"), f"{status.sharing_failure} Run `poly share`.")
     show_waiting(local, status.requests)
 
 

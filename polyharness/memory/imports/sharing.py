@@ -7,13 +7,14 @@ from polyharness.files import write_atomically
 from polyharness.memory.document import Document, derived_id
 from polyharness.memory.imports.archive import as_line, encode
 from polyharness.session.local import new_id
-from polyharness.stores import Store
+from polyharness.stores import Entry, Store, WritableStore
+from polyharness.stores.interface import DamagedError
 
-_PREFIX = "imports/"
+IMPORTS = "imports/"
 _PART_BYTES = 16_000_000
 
 
-def publish_import(store: Store, source: str, person: str, documents: Iterable[Document]) -> None:
+def publish_import(store: WritableStore, source: str, person: str, documents: Iterable[Document]) -> None:
     """It replaces what this person shared of that source before."""
     kind = source.partition(":")[0]  # The rest can be a path on this machine.
     parts = [(f"{number:04}.jsonl", encode(kind, lines)) for number, lines in enumerate(_in_parts(documents))]
@@ -32,7 +33,7 @@ def withdraw_import(store: Store, source: str, person: str) -> bool:
 
 def fetch_imports(store: Store, folder: Path) -> bool:
     """Make `folder` hold the store's imports. Returns whether any part has left it."""
-    files = store.files([entry for entry in store.entries(_PREFIX) if not entry.fault])
+    files = store.files([entry for entry in store.entries(IMPORTS) if not entry.fault])
     wanted = {folder / f"import-{derived_id(file.id)}.jsonl": file for file in files}
     missing = [path for path in wanted if not path.exists()]
     for path, content in zip(missing, store.read([wanted[path] for path in missing]), strict=True):
@@ -43,8 +44,16 @@ def fetch_imports(store: Store, folder: Path) -> bool:
     return bool(stale)
 
 
+def repos_in_import(store: Store, entry: Entry) -> set[str]:
+    lines = (line for part in store.read(store.files([entry])) for line in part.splitlines()[1:])
+    try:
+        return {repo for line in lines for repo in Document.model_validate_json(line).repos}
+    except ValueError as error:
+        raise DamagedError(f"The import {entry.key}", "a line is not a document") from error
+
+
 def _folder(source: str, person: str) -> str:
-    return f"{_PREFIX}{derived_id(source, person)}/"
+    return f"{IMPORTS}{derived_id(source, person)}/"
 
 
 def _in_parts(documents: Iterable[Document]) -> Iterator[list[bytes]]:

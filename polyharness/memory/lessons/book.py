@@ -46,6 +46,14 @@ def read_lessons(home: Home, audiences: Iterable[str], progress: Progress = SILE
     return {lesson.id: lesson for lesson in sorted(lessons, key=lambda lesson: lesson.history[0].time)}
 
 
+def move_lesson(home: Home, lesson: Lesson, audience: str) -> None:
+    if lesson.audience != audience:
+        for record in lesson.history:
+            Shelf.of(home, audience).add(record)
+        for record in lesson.history:
+            Shelf.of(home, lesson.audience).path(record.id).unlink(missing_ok=True)
+
+
 def fate(lessons: Mapping[str, Lesson], given: GivenLesson) -> str | None:
     """`corrected` or `retired`, if that has happened to what an agent was given."""
     if (lesson := lessons.get(given.lesson)) is None:

@@ -1,27 +1,37 @@
 """Lessons in a store. Each record is the summary of an entry of its own, `lessons/<id>`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from polyharness.memory.lessons.origins import may_go, repos_behind
 from polyharness.memory.lessons.records import LessonRecord, Shelf
 from polyharness.progress import Progress
-from polyharness.stores import ConflictError, Store
+from polyharness.stores import ConflictError, open_store
+from polyharness.stores.admission import Admission, Ask
 
-_PREFIX = "lessons/"
+LESSONS = "lessons/"
 
 
-def exchange_lessons(store: Store, shelf: Shelf, progress: Progress, *, before_sending: Callable[[], None]) -> None:
-    """Afterwards both hold every record that either did."""
+def exchange_lessons(admission: Admission, progress: Progress, *, before_sending: Callable[[], None]) -> None:
+    """Afterwards the store and its shelf hold every record that either did, but for those that may not go there."""
+    store, shelf = open_store(admission.home, admission.location), Shelf.of(admission.home, admission.location.key)
     here = shelf.ids()
-    there = {entry.key.removeprefix(_PREFIX): entry for entry in store.entries(_PREFIX)}
+    there = {entry.key.removeprefix(LESSONS): entry for entry in store.entries(LESSONS)}
     for id in there.keys() - here:
         with suppress(ValueError):
             if (record := LessonRecord.model_validate(there[id].summary)).id == id:
                 shelf.add(record)
                 continue
         progress.notice(f"{there[id].key} in the store is damaged, or from a newer poly. It was passed over.")
-    for record in shelf.records() if here - there.keys() else ():
-        if record.id not in there:
-            before_sending()
-            with suppress(ConflictError):  # Another process of this machine has just sent it.
-                store.put(_PREFIX + record.id, record.model_dump(mode="json", exclude_none=True), (), after=None)
+    unsent = [record for record in shelf.records() if record.id not in there] if here - there.keys() else []
+    waiting = {record.id for record in unsent if not may_go(admission, record)}
+    if records := [record for record in unsent if waiting.isdisjoint((record.id, record.lesson))]:
+        before_sending()
+        send_records(admission, records)
+
+
+def send_records(admission: Admission, records: Sequence[LessonRecord], ask: Ask | None = None) -> None:
+    store = admission.open(repos_behind(admission.home, admission.location, records), ask)
+    for record in records:
+        with suppress(ConflictError):  # It is there already.
+            store.put(LESSONS + record.id, record.model_dump(mode="json", exclude_none=True), (), after=None)

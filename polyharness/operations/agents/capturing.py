@@ -81,11 +81,15 @@ def _after_turn(local: LocalSession) -> None:
 
 def _publish(local: LocalSession, final: bool) -> None:
     with _noting_problems("The session was not published"):
-        published = publish_if_due(local, final=final)
+        published = publish_if_due(local, final=final, tell=_say)
         if isinstance(published, PolyError):
             raise published
         for kept in published.withheld if published else ():
-            sys.stderr.write(f"Not published: {kept.repo}, {kept.path}: {kept.reason}\n")
+            _say(f"Not published: {kept.repo}, {kept.path}: {kept.reason}")
+
+
+def _say(line: str) -> None:
+    sys.stderr.write(f"{line}\n")
 
 
 def _raise_first(results: Iterable[object]) -> None:

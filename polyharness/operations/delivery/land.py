@@ -54,7 +54,7 @@ def land(
         verify(local, VerifyOptions(repos=repos), progress=progress)
 
     def share() -> None:
-        publish_if_due(local, final=True)
+        publish_if_due(local, final=True, tell=progress.notice)
 
     with locked(local.folder / "land.lock"):
         planner = replace(_planner(local, options, forges, progress), agreed=agreed)

@@ -109,7 +109,7 @@ def _deliver(
         delivery.survey()
         delivery.submit()
         # The resume command in a pull request is of use only once the session is in its store.
-        if isinstance(failure := publish_if_due(local, final=True), PolyError):
+        if isinstance(failure := publish_if_due(local, final=True, tell=progress.notice), PolyError):
             progress.notice(f"The session was not shared. {failure.message}")
         delivery.link()
     return delivery

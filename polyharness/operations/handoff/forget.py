@@ -30,11 +30,6 @@ _IN_ANY_CASE = (
     "Copies on coworkers' machines, and files from `poly share --file`. poly never publishes them to this store again.",
     "Its summary in sessions that reference it, lessons drawn from it, and its branches and pull requests.",
 )
-_BY_KIND = {
-    "git": "Unreachable objects on the git host, until it collects them, and the host's backups.",
-    "s3": "Earlier versions of its objects, if the bucket keeps versions, and the bucket's backups.",
-    "file": "Copies of the store's file.",
-}
 
 
 @dataclass(frozen=True)
@@ -56,6 +51,8 @@ class Forgotten:
     may_remain: list[str]
     kept: list[str]
     """Work of which this machine has the only copy, and for whose sake the session stays here."""
+    only_hidden: list[str]
+    """The stores that keep what is deleted. poly no longer shows the session, but it is not erased from them."""
 
 
 def plan_forgetting(home: Home, source: str | None) -> Doomed:
@@ -92,13 +89,15 @@ def forget(home: Home, doomed: Doomed, *, force: bool = False, progress: Progres
         with editing_standing(local) as standing:
             standing.forgotten = True
         stop_agents(local)
+    left = {}
     with exchange_held(home, doomed.id):
         for location in doomed.stores:
             progress.step(f"Erasing it from {location.url}")
             store = open_store(home, location)
             if not list_contents(store, f"{doomed.id}/").forgotten:
-                store.put(f"{TOMBSTONES}{doomed.id}/{new_id()}", {}, [], after=None)
+                store.mark(f"{TOMBSTONES}{doomed.id}/{new_id()}")
             store.delete(*places_of(doomed.id))
+            left[location.url] = store.purge()
     # A resume that is under way is about to give it a workspace, which must not be left without its log.
     with nullcontext() if local.workspace else checkouts_moving(local), exchange_held(home, doomed.id):
         unsaved = [] if (workspace := local.workspace) or force else only_copies(local)
@@ -106,7 +105,7 @@ def forget(home: Home, doomed: Doomed, *, force: bool = False, progress: Progres
             discard(local.folder)
     _drop_from_caches(local)
     remains = [
-        *dict.fromkeys(_BY_KIND[store.kind] for store in doomed.stores),
+        *dict.fromkeys(one.text for one in left.values()),
         *(_IN_ANY_CASE if doomed.stores else ()),
     ]
     if workspace:
@@ -116,7 +115,8 @@ def forget(home: Home, doomed: Doomed, *, force: bool = False, progress: Progres
         id = short_id(local.id)
         steps = f"`poly resume {id}` brings that back, and `poly forget {id} --force` erases it"
         remains.insert(0, f"Its log on this machine, with the only copy of {'; '.join(unsaved)}. {steps}.")
-    return Forgotten(doomed.id, doomed.name, [store.url for store in doomed.stores], workspace, remains, unsaved)
+    only_hidden = [url for url, one in left.items() if one.is_everything]
+    return Forgotten(doomed.id, doomed.name, list(left), workspace, remains, unsaved, only_hidden)
 
 
 def honour_tombstone(local: LocalSession) -> None:

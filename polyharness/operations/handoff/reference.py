@@ -6,7 +6,7 @@ from pathlib import Path
 
 from polyharness.config import load_config
 from polyharness.errors import PolyError, UsageError
-from polyharness.handoff.binding import store_for
+from polyharness.handoff.binding import agreed_store, store_for
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot, vault_of
 from polyharness.handoff.locate import fetch_session, refresh_or_make_do
 from polyharness.handoff.references import Reference, digest, references
@@ -90,9 +90,9 @@ def referenced_diff(target: LocalSession, repo_name: str, *, progress: Progress 
 
 def _has_same_readers(local: LocalSession, target: LocalSession) -> bool:
     config, theirs = load_config(local.home), read_standing(target)
-    if theirs.private or theirs.forgotten:
-        return False
-    return store_for(config, local, local.state()) == store_for(config, target, target.state())
+    if (ours := store_for(config, local, local.state())) is None:
+        return not (theirs.private or theirs.forgotten or store_for(config, target, target.state()))
+    return ours == agreed_store(config, target, target.state())
 
 
 def _patch(vault: Vault, snapshot: Snapshot, folder: str) -> str:

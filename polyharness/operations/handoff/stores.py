@@ -1,25 +1,34 @@
-"""Setting a store up, looking at it, and copying it."""
+"""Setting a store up, and looking at it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyharness.config import load_config, set_config_value
-from polyharness.errors import PolyError, UsageError
-from polyharness.handoff.binding import refuse_public
-from polyharness.handoff.layout import SESSIONS, list_contents, session_of
+from polyharness.actor import require_person
+from polyharness.config import Config, load_config, set_config_value
+from polyharness.config.patterns import matching
+from polyharness.config.sharing import StoreSettings
+from polyharness.errors import PolyError
+from polyharness.handoff.layout import SESSIONS
 from polyharness.home import Home
 from polyharness.progress import SILENT, Progress
-from polyharness.stores import Entry, Location, RefusedWriteError, Store, UnreachableStoreError, open_store
-from polyharness.stores.configured import configured_stores, default_store, find_store, resolved_tie, shares_traces
-from polyharness.stores.editions import PUBLISHED
-from polyharness.stores.interface import PROBES, readable
+from polyharness.stores import Location, RefusedWriteError, open_store
+from polyharness.stores.admission import Admission
+from polyharness.stores.agreements import agreed_repos, revoke, stores_with_agreements
+from polyharness.stores.configured import (
+    DEFAULT,
+    configured_stores,
+    default_store,
+    find_store,
+    resolved_tie,
+    shares_traces,
+)
 from polyharness.stores.place import Place
+from polyharness.text import listed
 
-_READERS = {
-    "private": "everyone who can read that repo, which its forge says is private",
-    "internal": "everyone with an account on its forge, which says that the repo is internal",
-}
+_PUBLIC = "public"
+"""The name that a default store gets under `[stores]`, where it can be said to be public."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,15 @@ class StoreView:
     share_traces: bool
     repos: list[str]
     """The patterns under `[repos]` that are tied to it."""
+    agreed: list[str]
+    """The other patterns whose repos may go there, and the repos that the person has shared there."""
+
+
+@dataclass(frozen=True)
+class Revoked:
+    repos: list[str]
+    still_agreed: list[str]
+    """Those of them that config agrees to."""
 
 
 @dataclass(frozen=True)
@@ -42,17 +60,7 @@ class Setup:
     readers: str | None
     share_traces: bool
     auto_share: bool
-
-
-@dataclass(frozen=True)
-class Copied:
-    source: str
-    target: str
-    copied: int
-    """Entries: one for each writer of a session, tombstone or other object."""
-    unchanged: int
-    skipped: dict[str, str]
-    """A reason for each key."""
+    public: bool = False
 
 
 def current_setup(home: Home) -> Setup:
@@ -68,7 +76,9 @@ def current_setup(home: Home) -> Setup:
     )
 
 
-def check_store(home: Home, url: str, *, name: str | None = None, progress: Progress = SILENT) -> Setup:
+def check_store(
+    home: Home, url: str, *, name: str | None = None, public: bool = False, progress: Progress = SILENT
+) -> Setup:
     """What using the store would mean. Fails if it is public, cannot be reached or could lose work."""
     config, location = load_config(home), Location.parse(url)
     if location.kind == "git" and re.match(r"https?://[^/]*@", url.strip()):
@@ -76,7 +86,8 @@ def check_store(home: Home, url: str, *, name: str | None = None, progress: Prog
             "The credentials in that URL are neither used nor saved. git's credential helper must have them."
         )
     progress.step("Checking the store")
-    readers = _READERS.get(refuse_public(config, location, progress) or "") or _unchecked_readers(location)
+    meant = {_PUBLIC: StoreSettings(url=location.url, public=True)} if public else {}
+    readers = Admission(home, config.model_copy(update={"stores": config.stores | meant}), location, progress).readers()
     if (place := Place.of(home, location)) and not place.has_content():
         if place.was_seen():
             progress.notice("The store that was at that path is gone. This makes a new, empty one.")
@@ -86,12 +97,14 @@ def check_store(home: Home, url: str, *, name: str | None = None, progress: Prog
                 progress.notice(caveat)
         except RefusedWriteError as error:
             progress.notice(f"You can read this store, but cannot share to it. {error.message} {error.hint}")
-    return Setup(home.config_file, location.url, name, readers, shares_traces(config, location), config.auto_share)
+    return Setup(
+        home.config_file, location.url, name, readers, shares_traces(config, location), config.auto_share, public
+    )
 
 
 def examine_store(home: Home, location: Location, progress: Progress = SILENT) -> str | None:
     """Raises unless the store is private and can be safely written. Returns what people should know of it."""
-    refuse_public(load_config(home), location, progress)
+    Admission(home, load_config(home), location, progress).readers()
     return _probe(home, location)
 
 
@@ -104,11 +117,27 @@ def _probe(home: Home, location: Location) -> str | None:
 
 
 def use_store(home: Home, setup: Setup) -> None:
-    location = Location.parse(setup.url or "")
+    config, location = load_config(home), Location.parse(setup.url or "")
+    name = setup.name or DEFAULT
+    is_agreed_to = any(name in (table.store, *table.share_to) for _, table in config.repo_tables())
+    if setup.public or (is_agreed_to and resolved_tie(config, name) != location):
+        require_person(f"agree that work may go to {location.url}")
     if (place := Place.of(home, location)) and not place.has_content():
         place.start_afresh()
         open_store(home, location).probe()  # The first write makes it.
-    set_config_value(home, ["stores", setup.name, "url"] if setup.name else ["store"], setup.url)
+    if table := setup.name or (setup.public and (_table_of(config, location) or _PUBLIC)):
+        before = config.stores.get(table)
+        if before and before.public and Location.parse(before.url) != location:
+            set_config_value(home, ["stores", table, "public"], False)  # That was said of another store.
+        set_config_value(home, ["stores", table, "url"], setup.url)
+        if setup.public:
+            set_config_value(home, ["stores", table, "public"], True)
+    if not setup.name:
+        set_config_value(home, ["store"], setup.url)
+
+
+def _table_of(config: Config, location: Location) -> str | None:
+    return next((name for name, table in config.stores.items() if Location.parse(table.url) == location), None)
 
 
 def list_stores(home: Home) -> list[StoreView]:
@@ -122,53 +151,28 @@ def list_stores(home: Home) -> list[StoreView]:
             default=location == default_store(config),
             share_traces=shares_traces(config, location),
             repos=[pattern for pattern, tied in ties.items() if tied == location],
+            agreed=[
+                *(
+                    pattern
+                    for pattern, table in config.repo_tables()
+                    if pattern not in ties and location in (resolved_tie(config, one) for one in table.share_to)
+                ),
+                *sorted(repo.name for repo in agreed_repos(home, location).values()),
+            ],
         )
         for name, location in configured_stores(config).items()
     ]
 
 
-def copy_store(home: Home, source: str, target: str, *, progress: Progress = SILENT) -> Copied:
-    """Everything, of kinds that this version does not know too. Running it again copies only what is new."""
-    config = load_config(home)
-    places = find_store(config, source), find_store(config, target)
-    if places[0] == places[1]:
-        raise UsageError("The source and the target are the same store.", hint="Give two different ones.")
-    refuse_public(config, places[1], progress)
-    origin, destination = (open_store(home, place) for place in places)
-    forgotten = list_contents(origin).forgotten | list_contents(destination).forgotten
-    existing = {entry.key: entry for entry in destination.entries("")}
-    entries = [e for e in origin.entries("") if not (e.key.startswith(SESSIONS) and session_of(e.key) in forgotten)]
-    # What was published is made for one store: from its versions, and from the repos that it may hold.
-    entries = [entry for entry in entries if not entry.key.startswith((PUBLISHED, PROBES))]
-    if not entries:
-        raise PolyError(f"The store {origin.url} is empty, or is not there.", hint="The source comes first.")
-    copied, skipped = 0, {}
-    for done, entry in enumerate(entries):
-        progress.step("Copying", done=done, total=len(entries))
-        try:
-            copied += _copy_entry(origin, destination, readable(entry), existing.get(entry.key))
-        except UnreachableStoreError:
-            raise
-        except PolyError as error:
-            skipped[entry.key] = error.message
-    if leftovers := list_contents(destination).leftovers:
-        destination.delete(*(f"{SESSIONS}{id}/" for id in leftovers))
-    return Copied(origin.url, destination.url, copied, len(entries) - copied - len(skipped), skipped)
-
-
-def _copy_entry(origin: Store, destination: Store, entry: Entry, existing: Entry | None) -> bool:
-    files = origin.files([entry])
-    there = {file.name for file in destination.files([existing])} if existing else set()
-    missing = [file for file in files if file.name not in there]
-    if existing and not missing:
-        return False
-    if there - {file.name for file in files}:
-        raise PolyError("Both stores have been written to under this key. Its writer's next share mends that.")
-    contents = zip((file.name for file in missing), origin.read(missing), strict=True)
-    destination.put(entry.key, entry.summary, contents, after=existing)
-    return True
-
-
-def _unchecked_readers(location: Location) -> str:
-    place = {"git": "repo", "s3": "bucket", "file": "file"}[location.kind]
-    return f"everyone who can read that {place}; poly cannot tell who that is, so make sure that it is private"
+def revoke_repos(home: Home, names: Sequence[str], store: str | None = None) -> Revoked:
+    """From now on their work waits for another `poly share`. What a store has of them stays there."""
+    config, revoked, kept = load_config(home), [], []
+    for location in [find_store(config, store)] if store else stores_with_agreements(home):
+        agreed = [repo for repo in agreed_repos(home, location).values() if any(matching(names, repo))]
+        revoke(home, location, agreed)
+        revoked += [repo.name for repo in agreed]
+        kept += [repo.name for repo in agreed if Admission(home, config, location).is_agreed(repo)]
+    if not revoked:
+        hint = "`poly store list` shows what you have shared. For what config agrees to, change `share_to` there."
+        raise PolyError(f"You have shared no repo that matches {listed(names)}.", hint=hint)
+    return Revoked(sorted(set(revoked)), sorted(set(kept)))

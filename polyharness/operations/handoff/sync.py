@@ -108,7 +108,7 @@ def _publish(config: Config, local: LocalSession, outcome: SyncedSession, progre
             progress.step("Publishing")
             if local.workspace:
                 take_checkpoint(local)
-            if published := publish_news(config, local):
+            if published := publish_news(config, local, progress.notice):
                 outcome.published, outcome.withheld = True, published.withheld
     except PolyError as error:
         outcome.error = None if isinstance(error, ForgottenError) else error
@@ -147,6 +147,7 @@ def _fetch(home: Home, census: Census, here: list[SyncedSession]) -> None:
     if census.leftovers:
         with suppress(PolyError):  # Someone who can only read the store leaves this to others.
             census.store.delete(*(place for id in census.leftovers for place in places_of(id)))
+            census.store.purge()
 
 
 def _follow(home: Home, config: Config, location: Location, census: Census, progress: Progress) -> SyncedStore:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from polyharness.actor import require_person
 from polyharness.config import load_config
 from polyharness.errors import PolyError, UsageError, did_you_mean
 from polyharness.files import remove_tree
@@ -25,7 +26,7 @@ from polyharness.session.events import Author
 from polyharness.session.local import LocalSession, current_person
 from polyharness.session.timeline import all_events
 from polyharness.stores import Location, open_store
-from polyharness.stores.configured import may_hold
+from polyharness.stores.admission import Admission, Ask, by_calling
 
 _EVENTS_PER_APPEND = 200
 
@@ -66,20 +67,21 @@ def remove_import(home: Home, source: str) -> ImportedSource:
     return removed
 
 
-def share_import(home: Home, source: str, location: Location, progress: Progress = SILENT) -> SharedImport:
+def share_import(
+    home: Home, source: str, location: Location, progress: Progress = SILENT, ask: Ask = by_calling
+) -> SharedImport:
     """Its documents as they are now. The traces of conversations stay here."""
     config = load_config(home)
     (redactor := Redactor.for_machine(home)).check_scanner()
     documents = [_redacted_again(document, redactor) for document, _ in _archive(home, source).lines()]
     named = with_addresses(home, (repo for one in documents for repo in one.repos))
-    barred = {
-        name
-        for name, repos in named.items()
-        if not all(may_hold(config, location, config.for_repo(repo).store) for repo in repos)
-    }
+    admission = Admission(home, config, location, progress)
+    barred = {name for name, repos in named.items() if not all(map(admission.may_hold, repos))}
     allowed = [one for one in documents if barred.isdisjoint(one.repos)]
+    require_person("share an import")
+    store = admission.open((repo for one in allowed for name in one.repos for repo in named[name]), ask)
     progress.step(f"Sharing {source}")
-    publish_import(open_store(home, location), source, current_person(), allowed)
+    publish_import(store, source, current_person(), allowed)
     refetch(home, location, progress)
     return SharedImport(source, location.url, len(allowed), len(documents) - len(allowed))
 
@@ -89,6 +91,7 @@ def unshare_import(home: Home, source: str, location: Location, progress: Progre
         raise PolyError(
             f"You have not shared {source} in {location.url}.", hint="`poly import --list` spells each source."
         )
+    open_store(home, location).purge()
     refetch(home, location, progress)
 
 

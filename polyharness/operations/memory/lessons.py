@@ -3,15 +3,20 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from polyharness.actor import agent_variable, require_person
 from polyharness.config import Config, load_config, set_config_value
 from polyharness.config.patterns import NamedRepo
 from polyharness.errors import PolyError, UsageError
+from polyharness.git import Git, origin_url
 from polyharness.home import Home
 from polyharness.memory import marks
 from polyharness.memory.audience import LOCAL, PRIVATE, all_audiences, audience_of, audiences_for_agents
-from polyharness.memory.lessons.book import Lesson, read_lessons
+from polyharness.memory.lessons.book import Lesson, move_lesson, read_lessons
+from polyharness.memory.lessons.exchange import send_records
+from polyharness.memory.lessons.origins import may_go
 from polyharness.memory.lessons.records import Finding, LessonRecord, Shelf
 from polyharness.memory.recall import recall
 from polyharness.operations.memory.syncing import chosen_store, fetch_if_due, send_lessons
@@ -19,7 +24,8 @@ from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
 from polyharness.repos.known import with_addresses
 from polyharness.session.events import Author
-from polyharness.session.local import LocalSession, current_person, new_id
+from polyharness.session.local import LocalSession, current_person, new_id, short_id
+from polyharness.stores.admission import Admission, Ask, by_calling
 from polyharness.stores.configured import configured_stores, default_store, required_store
 from polyharness_graph.question import QuestionError, readings
 
@@ -93,19 +99,18 @@ def correct_lesson(
     return lesson, given_an_earlier_version(voice, lesson)
 
 
-def share_lesson(voice: Voice, id: str, store: str | None = None) -> Lesson:
-    """Move a lesson that was added without a store into one."""
+def share_lesson(voice: Voice, id: str, store: str | None = None, ask: Ask = by_calling) -> Lesson:
+    """Send a lesson that was kept on this machine. The person's answer is for this lesson alone."""
+    require_person("share a lesson that was kept on this machine")
     config, lesson = load_config(voice.home), find_lesson(voice, id)
     location = chosen_store(config, store)
     if lesson.audience not in (LOCAL, PRIVATE, location.key):
         raise PolyError("That lesson belongs to another store.", hint="Add it afresh for this one's readers.")
     if (required := required_store(config, _repos_meant(voice.home, lesson.finding.repos))) not in (None, location):
         raise PolyError(f"Config ties that lesson's repo to {required and required.url}.", hint="Name it with --store.")
-    if lesson.audience != location.key:
-        for record in lesson.history:
-            Shelf.of(voice.home, location.key).add(record)
-        for record in lesson.history:
-            Shelf.of(voice.home, lesson.audience).path(record.id).unlink()
+    Redactor.for_machine(voice.home).check_scanner()
+    send_records(Admission(voice.home, config, location, voice.progress), lesson.history, ask)
+    move_lesson(voice.home, lesson, location.key)
     send_lessons(voice.home, location, voice.progress)
     return find_lesson(voice, lesson.id)
 
@@ -161,15 +166,30 @@ def _write(voice: Voice, config: Config, audience: str, *, after: int = 0, **fie
         **fields,
     )
     redactor = voice.local.redactor if voice.local else Redactor.for_machine(voice.home)
-    Shelf.of(voice.home, audience).add(
-        LessonRecord.model_validate_json(record.model_dump_json(context=redactor.redact))
-    )
-    if location := next((one for one in configured_stores(config).values() if one.key == audience), None):
+    record = LessonRecord.model_validate_json(record.model_dump_json(context=redactor.redact))
+    location = next((one for one in configured_stores(config).values() if one.key == audience), None)
+    if location and not _may_go(Admission(voice.home, config, location), record):
+        voice.progress.notice(
+            f"You have not agreed that the work behind this may go to {location.url}, so it stays on this machine. "
+            f"`poly lesson share {short_id(record.lesson)}` sends it."
+        )
+        # Agents of sessions that do go there would otherwise be given it, and take it with them.
+        audience, location = PRIVATE if record.kind == "added" else audience, None
+    Shelf.of(voice.home, audience).add(record)
+    if location:
         try:
             send_lessons(voice.home, location, voice.progress)
         except PolyError as error:
             voice.progress.notice(f"{error.message} The lesson is kept here, and `poly sync` will send it.")
     return read_lessons(voice.home, [audience])[record.lesson]
+
+
+def _may_go(admission: Admission, record: LessonRecord) -> bool:
+    """An agent that is in no session and names no repo has learned it in the checkout that it runs in."""
+    is_unplaced = record.kind == "added" and not (record.session or (record.finding and record.finding.repos))
+    if is_unplaced and (record.author.agent or agent_variable()) and (git := Git.containing(Path.cwd())) and git.path:
+        return admission.is_agreed(NamedRepo(git.path.name, origin_url(git.path) or str(git.path)))
+    return may_go(admission, record)
 
 
 def _revised(old: Finding, text: str, when: str | None, evidence: str | None, package: str | None) -> Finding:

@@ -1,21 +1,25 @@
 """Keeping memory in step with the stores."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from polyharness.config import Config, load_config
 from polyharness.errors import PolyError
 from polyharness.files import locked
 from polyharness.handoff.census import Census
 from polyharness.home import Home
+from polyharness.memory.audience import PRIVATE
 from polyharness.memory.embedding import load_model
 from polyharness.memory.imports.sharing import fetch_imports
+from polyharness.memory.lessons.book import move_lesson, read_lessons
 from polyharness.memory.lessons.exchange import exchange_lessons
-from polyharness.memory.lessons.records import Shelf
+from polyharness.memory.lessons.origins import may_go, meant_for
 from polyharness.memory.recall import erase, recall
 from polyharness.memory.store_copy import StoreCopy, copies_folder
 from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
 from polyharness.stores import Location, open_store
+from polyharness.stores.admission import Admission
 from polyharness.stores.configured import configured_stores, default_store, find_store
 from polyharness.stores.editions import open_editions
 
@@ -43,8 +47,19 @@ def drop_from_memory(home: Home, session_id: str) -> None:
 
 
 def send_lessons(home: Home, location: Location, progress: Progress = SILENT) -> None:
-    check = Redactor.for_machine(home).check_scanner
-    exchange_lessons(open_store(home, location), Shelf.of(home, location.key), progress, before_sending=check)
+    admission = Admission(home, load_config(home), location)
+    _release_lessons(admission)
+    exchange_lessons(admission, progress, before_sending=Redactor.for_machine(home).check_scanner)
+
+
+def _release_lessons(admission: Admission) -> None:
+    """Those that were kept private only until the person agreed to their repos."""
+    home = admission.home
+    for lesson in read_lessons(home, [PRIVATE]).values():
+        first = lesson.history[0]
+        with suppress(PolyError):
+            if meant_for(home, admission.config, first) == admission.location and may_go(admission, first):
+                move_lesson(home, lesson, admission.location.key)
 
 
 def chosen_store(config: Config, name: str | None) -> Location:

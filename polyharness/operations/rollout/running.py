@@ -51,7 +51,7 @@ def advance(
     with locked(local.folder / "rollout.lock"):
         context = Context(local, approve, audience, progress)
         _Run(context, Forges(context.config, progress, clock)).run()
-        if isinstance(error := publish_if_due(local, final=True), PolyError):
+        if isinstance(error := publish_if_due(local, final=True, tell=progress.notice), PolyError):
             progress.notice(f"The session was not shared. {error.message}")
         return table_of(context.read(), context.config)
 

@@ -59,7 +59,7 @@ def _close(local: LocalSession, force: bool, progress: Progress) -> Closed:
         local.record(SessionClosed())
     kept = []
     if workspace:
-        if isinstance(failure := publish_if_due(local, final=True), PolyError):
+        if isinstance(failure := publish_if_due(local, final=True, tell=progress.notice), PolyError):
             progress.notice(f"The store does not know yet that the session is closed. {failure.message}")
         progress.step("Removing the workspace")
         kept = put_away_workspace(local, session, pushed_heads(session))

@@ -63,6 +63,6 @@ def session_status(local: LocalSession) -> SessionStatus:
         referenced_by=referenced_by(local),
         files=attachments(session),
         other_versions=other_versions(local, session) if checkouts else [],
-        sharing_failure=read_standing(local).failure,
+        sharing_failure=(standing := read_standing(local)).failure or standing.awaiting,
         rollout=rollout_table(local),
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from polyharness.actor import require_person
 from polyharness.config import load_config
 from polyharness.config.parsing import read_text
 from polyharness.config.team import TeamConfig, accepted_file, load_accepted, save_accepted
@@ -16,7 +17,7 @@ from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
 from polyharness.repos.sources import Source
 from polyharness.stores import Entry, Location
-from polyharness.stores.editions import CONFIG, Editions, open_editions
+from polyharness.stores.editions import CONFIG, Editions, WritableEditions, open_editions
 
 State = Literal["none", "offered", "accepted", "changed", "withdrawn"]
 """`changed`: an earlier version is in force. `withdrawn`: so is the accepted one, though the store has none."""
@@ -48,7 +49,7 @@ def read_shared(home: Home, location: Location, path: Path) -> TeamConfig:
     return shared
 
 
-def publish_shared(editions: Editions, shared: TeamConfig) -> None:
+def publish_shared(editions: WritableEditions, shared: TeamConfig) -> None:
     editions.put(CONFIG, {}, [(_FILE, shared.text.encode())])
 
 
@@ -96,6 +97,8 @@ def find_offer(home: Home, *, progress: Progress = SILENT) -> Offer:
 
 
 def accept(home: Home, offer: Offer) -> None:
+    if offer.changes:
+        require_person("accept the team's config, which runs commands and says where work may go")
     save_accepted(home, offer.shared)
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from polyharness.config import load_config
 from polyharness.errors import PolyError
-from polyharness.handoff.binding import refuse_public
 from polyharness.home import Home
 from polyharness.memory.embedding import Model, load_model
 from polyharness.memory.repo_contents import describe_repos
@@ -24,7 +23,8 @@ from polyharness.repos.indexing import Failure
 from polyharness.repos.published.manifest import About
 from polyharness.repos.sources import load_sources
 from polyharness.repos.team_graph import own_index
-from polyharness.stores.editions import Editions, open_editions
+from polyharness.stores.admission import Admission, Ask, by_calling
+from polyharness.stores.editions import Editions, WritableEditions, open_editions, writing_editions
 from polyharness.text import plural
 from polyharness_graph.index import Index
 
@@ -50,23 +50,26 @@ def publish(
     config_file: Path | None = None,
     refresh: bool = True,
     force: bool = False,
+    ask: Ask = by_calling,
     progress: Progress = SILENT,
 ) -> Publication:
     """Only repos that this machine indexed itself are published, and only those that `store` may hold."""
     config = load_config(home)
     location = chosen_store(config, store)
     Redactor.for_machine(home).check_scanner()
-    refuse_public(config, location, progress)
+    admission = Admission(home, config, location, progress)
+    admission.readers()  # Before the indexing, which can take long.
     shared = read_shared(home, location, config_file) if config_file else None
     sources = shared.config.sources if shared else []
     failed = index(home, sources, progress=progress).failed if refresh and (sources or load_sources(home)) else []
     model = load_model(home, config.search, download=True, progress=progress)
     result = Publication(location.url, model is not None, shared is not None, failed)
-    with open_editions(home, location) as editions:
+    with open_editions(home, location) as published:
         # The store's config need not be accepted for this: its ties can only hold more back.
-        is_allowed = allowed_in(location, config, shared or fetch_shared(location, editions))
-        own = own_index(home, progress) or Index()
-        choice = choose(home, own, sources, failed, is_allowed, progress)
+        is_allowed = allowed_in(location, config, shared or fetch_shared(location, published))
+    own = own_index(home, progress) or Index()
+    choice = choose(home, own, sources, failed, is_allowed, progress)
+    with writing_editions(admission, choice.repos, ask) as editions:
         if shared and choice.repos:
             check_corrections(shared.config.graph, config_file, [repo.name for repo in own.repos()], progress)
         if choice.repos or choice.withheld:
@@ -93,7 +96,7 @@ def _refuse_to_gut(editions: Editions, count: int) -> None:
 
 
 def _put_graph(
-    home: Home, editions: Editions, own: Index, choice: Choice, model: Model | None, progress: Progress
+    home: Home, editions: WritableEditions, own: Index, choice: Choice, model: Model | None, progress: Progress
 ) -> datetime:
     """Returns when it was indexed."""
     redact = cache(Redactor.for_machine(home).redact)

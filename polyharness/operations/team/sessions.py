@@ -16,11 +16,11 @@ from polyharness.memory.store_copy import StoreCopy
 from polyharness.packing import pack
 from polyharness.progress import Progress
 from polyharness.stores import Location, open_store
-from polyharness.stores.editions import Editions
+from polyharness.stores.editions import WritableEditions
 
 
 def publish_sessions(
-    home: Home, location: Location, editions: Editions, model: Model | None, *, force: bool, progress: Progress
+    home: Home, location: Location, editions: WritableEditions, model: Model | None, *, force: bool, progress: Progress
 ) -> int:
     """Returns how many there are. A machine with no cache starts from the last edition, so only news is embedded."""
     progress.step("Listing the team's sessions")

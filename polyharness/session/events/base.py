@@ -57,6 +57,8 @@ class Event(Record):
     seq: int = 0
     time: int = Field(default=0, ge=0, lt=2**57)
     """Microseconds since 1970, raised where needed to follow every event that the writer had seen."""
+    clock: int | None = Field(default=None, ge=0, lt=2**57, exclude_if=lambda clock: clock is None)
+    """What the writer's own clock said, where `time` had to be raised far above that."""
     author: Author = Field(default_factory=lambda: Author(person=""))
 
     @classmethod
@@ -67,7 +69,7 @@ class Event(Record):
 
     @property
     def at(self) -> datetime:
-        return datetime.fromtimestamp(self.time / 1e6, UTC)
+        return datetime.fromtimestamp((self.clock or self.time) / 1e6, UTC)
 
     @property
     def order(self) -> tuple[int, str, int]:

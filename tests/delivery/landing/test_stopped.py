@@ -6,6 +6,7 @@ from polyharness.session.local import LocalSession
 from tests.delivery.landing.conftest import Lander, Steps
 from tests.support import killed
 from tests.support.org import git
+from tests.support.stores import ALL_AGREED
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +36,7 @@ def test_stopped_dead_at_every_step_in_turn_it_ends_in_the_same_state(machine, o
 
 
 def test_a_coworker_finishes_from_the_store_what_a_kill_left(machine, new_machine, org):
-    machine.configure(store=org.add_empty("sessions"))
+    machine.configure(store=org.add_empty("sessions"), repos=ALL_AGREED)
     change = Lander(machine, org, ui=[], app=["ui"]).release("ui", "app").green()
     machine.poly("share", "-s", "work")
     for name in change.needs:

@@ -16,6 +16,7 @@ from tests.support.forges.server import HANG_UP, Answer
 from tests.support.gitea import wait_for
 from tests.support.org import git, write
 from tests.support.sessions import open_session
+from tests.support.stores import ALL_AGREED
 
 pytestmark = pytest.mark.slow
 
@@ -142,7 +143,7 @@ def test_an_intent_that_fixes_an_issue_does_not_close_that_number_in_every_repo(
 
 
 def test_the_resume_command_works_for_a_coworker(machine, new_machine, forge, org):
-    machine.configure(store=org.add_empty("sessions"))
+    machine.configure(store=org.add_empty("sessions"), repos=ALL_AGREED)
     change = Change(machine, forge, ui=[])
     change.edit("ui")
     url = change.pr().repos[0].pr.url

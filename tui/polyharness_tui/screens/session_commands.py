@@ -117,11 +117,13 @@ class SessionCommands(SessionPage):
 
     @flow
     async def action_share(self) -> None:
-        from polyharness.operations.handoff.share import share
+        from polyharness.operations.handoff.share import agreeing_to, plan_sharing, share
 
-        if not await self.app.push_screen_wait(Confirm("Share?", "Its code and log go to the team's store.", "Share")):
+        plan = await perform(self.poly, "Checking the store", lambda progress: plan_sharing(self.local, progress))
+        if not await self.app.push_screen_wait(Confirm("Share?", lines([plan.describe(lasting=True)]), "Share")):
             return
-        shared = await perform(self.poly, "Sharing", lambda progress: share(self.local, progress=progress))
+        ask = agreeing_to(plan)
+        shared = await perform(self.poly, "Sharing", lambda progress: share(self.local, ask=ask, progress=progress))
         withheld = [(f"Withheld {one.repo}/{one.path}: {one.reason}", "yellow") for one in shared.withheld]
         self.app.push_screen(
             Dialog("Shared", lines(["A coworker runs:", (f"poly resume {shared.link}", "cyan"), *withheld]))

@@ -1,0 +1,17 @@
+"""Asking whether repos that are new to a store may go there."""
+
+from polyharness.cli import terminal
+from polyharness.cli.output import say
+from polyharness.progress import Progress
+from polyharness.stores.admission import Ask, Request
+
+
+def asking(progress: Progress, *, yes: bool, lasting: bool = False) -> Ask:
+    """Away from a terminal, running the command is the answer. It is still said who will be able to read the work."""
+
+    def ask(request: Request) -> None:
+        terminal.make_room(progress)
+        say(request.describe(lasting=lasting), stderr=True)
+        terminal.confirm("Go ahead?", given=yes or not terminal.is_interactive())
+
+    return ask
