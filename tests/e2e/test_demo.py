@@ -41,6 +41,7 @@ def install(requirement, target):
 
 
 @pytest.mark.slow
+@pytest.mark.contract
 def test_the_demo_runs_from_an_installed_copy_with_no_agent_and_leaves_the_users_home_alone(machine, tmp_path):
     poly = install(f"git+{source_repo(tmp_path / 'source').as_uri()}", tmp_path / "installed")
     shutil.rmtree(tmp_path / "source")

@@ -23,6 +23,7 @@ def state(checkout):
 
 
 @pytest.mark.slow
+@pytest.mark.contract
 def test_a_change_is_explained_once_and_finished_elsewhere_by_another_agent(machine, new_machine, org, model):
     org.add("ui", version="1.4.0")
     org.add("forms", needs=["ui>=1,<2"])

@@ -38,6 +38,7 @@ def status(checkout):
     return git(checkout, "status", "--porcelain", "--ignored")
 
 
+@pytest.mark.contract
 @pytest.mark.parametrize("agent", ["claude", "codex", "opencode"])
 def test_a_native_lead_is_briefed_delegates_and_is_recorded(machine, model, org, agent):
     install_agent(machine, agent, model)
@@ -66,6 +67,7 @@ def test_a_native_lead_is_briefed_delegates_and_is_recorded(machine, model, org,
     assert (status(ui), status(web)) == ("?? button.py", "")
 
 
+@pytest.mark.contract
 @pytest.mark.parametrize("agent", AGENTS)
 def test_a_connected_agent_opens_a_session_around_the_checkout(machine, model, org, agent):
     install_agent(machine, agent, model)
@@ -95,6 +97,7 @@ def test_a_connected_agent_opens_a_session_around_the_checkout(machine, model, o
     assert (status(mine), git(mine, "branch", "--show-current")) == ("?? draft.txt\n?? fix.txt", "main")
 
 
+@pytest.mark.contract
 @pytest.mark.parametrize("agent", ["claude", "codex"])
 def test_a_connected_agent_still_gets_its_own_tools_as_a_repo_agent(machine, model, org, agent):
     install_agent(machine, agent, model)

@@ -199,7 +199,10 @@ def headless_arguments(name, prompt, *, follow_up=False):
     """For one turn with no terminal, with edits and commands allowed."""
     allowing, continuing = {
         "claude": (["--allowedTools=Write,Bash,mcp__poly", "--permission-mode=default", "--print"], ["--continue"]),
-        "codex": (["exec", "--sandbox=workspace-write", "--skip-git-repo-check"], ["resume", "--last"]),
+        "codex": (
+            ["exec", "--sandbox=workspace-write", "--skip-git-repo-check", "-c", "approval_policy=never"],
+            ["resume", "--last"],
+        ),
         "gemini": (["--yolo", "--skip-trust"], ["--resume=latest"]),
         "opencode": (["run"], ["--continue"]),
     }[name]
@@ -209,6 +212,7 @@ def headless_arguments(name, prompt, *, follow_up=False):
 def run_headless(machine, name, prompt, folder, *, follow_up=False):
     """The agent by itself, as a script would run it."""
     command = [name, *headless_arguments(name, prompt, follow_up=follow_up)]
-    done = subprocess.run(command, cwd=folder, env=machine.env, input="", capture_output=True, text=True)
+    env = machine.env | {"CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "60000"}  # In its UI, servers start as the person types.
+    done = subprocess.run(command, cwd=folder, env=env, input="", capture_output=True, text=True)
     assert done.returncode == 0, f"{done.stdout}\n{done.stderr}"
     return done.stdout
