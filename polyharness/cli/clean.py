@@ -53,7 +53,10 @@ def _show(result: Cleaning) -> None:
 
 def _show_total(result: Cleaning) -> None:
     for item in result.kept:
-        say(("Kept ", "yellow"), f"{item.kind} {item.name}, {size(item.bytes)}. {item.reason}")
+        say(
+            ("Kept ", "yellow"),
+            f"{'the work of' if item.kind == 'kept' else item.kind} {item.name}, {size(item.bytes)}. {item.reason}",
+        )
     if result.removed:
         say(f"{'This would free' if result.dry_run else 'Freed'} {size(result.bytes)}.")
     else:

@@ -66,6 +66,13 @@ class Site:
     own_setup: bool
     """Config's command installs the dependencies, so only the links are left to make."""
 
+    def sparing(self, *paths: Path) -> AbstractContextManager[None]:
+        """For files that a tool may write, and poly does not. Where people work, one that exists is not borrowed.
+
+        Giving it back would undo an edit made meanwhile, and set-up takes out the tool's own changes in any case.
+        """
+        return self.files.borrowing(*(path for path in paths if self.throwaway or not path.exists()))
+
 
 class Toolchain(Protocol):
     """A toolchain subclasses this, and keeps the defaults that suit it."""

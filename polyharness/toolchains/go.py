@@ -33,8 +33,7 @@ class Go(Toolchain):
         if _needs_workspace(site):
             shell = shell.with_variables({"GOWORK": str(_write_workspace(site))})
         if not (site.own_setup or (site.folder / "vendor").is_dir()):
-            # Where people work, giving these back would undo an edit made meanwhile. Set-up undoes go's own there.
-            with site.files.borrowing(*(site.folder / name for name in ("go.mod", "go.sum") if site.throwaway)):
+            with site.sparing(site.folder / "go.mod", site.folder / "go.sum"):
                 shell.run(["go", "mod", "download"])
         self.refresh(site)
 

@@ -22,7 +22,7 @@ from polyharness.toolchains.borrowing import alone_in, ignore, pattern_for
 from polyharness.toolchains.shell import CommandError
 from polyharness.workspace.keeping.keep import Keep
 from polyharness.workspace.keeping.made import tools_running
-from polyharness.workspace.limits import is_oversized
+from polyharness.workspace.limits import is_oversized, refuse_too_many
 from polyharness.workspace.objects import NO_HOOKS
 from polyharness.workspace.private import note_down, noted
 from polyharness.workspace.submodules import is_checked_out, submodule_pins
@@ -77,7 +77,9 @@ class _Start:
     def of(cls, checkout: Path, scratch: Path, lock: Lock) -> Self:
         saved = Path(tempfile.mkdtemp(dir=scratch)).resolve()
         with lock(checkout):
-            changed = {name: _stamp(checkout / name) for name in _changes(checkout)}
+            changes = _changes(checkout)
+            refuse_too_many(checkout, [name for name, is_untracked in changes.items() if is_untracked])
+            changed = {name: _stamp(checkout / name) for name in changes}
             _copy(changed, checkout, saved)
         return cls(checkout, Git(checkout).commit_of("HEAD") or "HEAD", changed, saved)
 

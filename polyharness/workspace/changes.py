@@ -9,6 +9,7 @@ from pathlib import Path
 
 from polyharness.git import Git
 from polyharness.workspace.limits import LARGEST_FILE, is_oversized, refuse_too_many
+from polyharness.workspace.objects import nul_separated
 from polyharness.workspace.snapshot.operation import git_folder
 
 # The user's diff settings must not change the result, and a repo's attributes must not run a program.
@@ -35,23 +36,26 @@ def working_tree(path: Path) -> str:
 @contextmanager
 def everything_staged(path: Path) -> Iterator[Git]:
     """git with a copy of the index to which all is added. A file over the size limit stays as the index has it."""
-    checkout, loose = Git(path), _unstaged(path)
+    checkout, (new, edited) = Git(path), _unstaged(path)
     # `git add` refuses a nested repo that has no commit.
-    unborn = [name for name in loose if name.endswith("/") and not Git(path / name).commit_of("HEAD")]
-    left_out = [f":(exclude,literal){name}" for name in loose if name in unborn or is_oversized(path / name)]
+    unborn = [name for name in new if name.endswith("/") and not Git(path / name).commit_of("HEAD")]
+    left_out = [f":(exclude,literal){name}" for name in new if name in unborn or is_oversized(path / name)]
     index = git_folder(path) / "index"
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, "index")
         if index.exists():
             shutil.copy2(index, copy)  # Without the old mtime, git can miss an edit that keeps a file's size.
         staging = checkout.with_env(GIT_INDEX_FILE=str(copy))
+        # An excluding pathspec would not do for these: git refuses one that leads into an ignored folder.
+        if unread := nul_separated(name for name in edited if is_oversized(path / name)):
+            staging.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=unread)
         staging.run("-c", "core.safecrlf=false", "add", "--all", "--sparse", "--", ".", *left_out)
         yield staging
 
 
 def oversized_files(path: Path) -> list[str]:
     """The new and edited files that `working_tree` leaves out by their size."""
-    return [name for name in _unstaged(path) if is_oversized(path / name)]
+    return [name for names in _unstaged(path) for name in names if is_oversized(path / name)]
 
 
 def changed_files(path: Path, base: str, tree: str | None = None) -> list[FileChange]:
@@ -77,10 +81,11 @@ def commit_subjects(path: Path, base: str) -> list[str]:
     return log.split("\n") if log else []
 
 
-def _unstaged(path: Path) -> list[str]:
-    rows = Git(path).fields("ls-files", "-z", "-t", "--others", "--modified", "--exclude-standard")
-    refuse_too_many(path, [row[2:] for row in rows if row[0] == "?"])
-    return list(dict.fromkeys(row[2:] for row in rows))
+def _unstaged(path: Path) -> tuple[list[str], list[str]]:
+    """The untracked files, and the edited ones."""
+    rows = dict.fromkeys(Git(path).fields("ls-files", "-z", "-t", "--others", "--modified", "--exclude-standard"))
+    refuse_too_many(path, new := [row[2:] for row in rows if row[0] == "?"])
+    return new, [row[2:] for row in rows if row[0] != "?"]
 
 
 def _file_change(numstat: str) -> FileChange:

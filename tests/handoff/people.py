@@ -55,7 +55,7 @@ class Person:
 
 def everything_in(store):
     """All that a reader of a git store can get at, with the packs of snapshots inflated."""
-    command = ["git", "-C", store, "cat-file", "--batch-all-objects", "--batch"]
+    command = ["git", "--git-dir", store, "cat-file", "--batch-all-objects", "--batch"]
     content = subprocess.run(command, capture_output=True, check=True).stdout
     found = [content]
     for start in (index for index, byte in enumerate(content) if byte == 0x78):

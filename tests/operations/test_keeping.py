@@ -1,5 +1,6 @@
 """Whatever a command takes out of a workspace comes back, or goes only by force."""
 
+import os
 import subprocess
 
 import pytest
@@ -17,6 +18,7 @@ from polyharness.operations.sessions.close import close_session
 from polyharness.operations.sessions.update import update_session
 from polyharness.workspace.keeping import keep
 from tests.handoff.people import everything_in
+from tests.support.new_git import use_new_git
 from tests.support.org import commit, git, write
 from tests.support.repo_state import files_on_disk, whole_state
 from tests.support.sessions import open_session
@@ -41,10 +43,15 @@ UNSEEN_BY_GIT_STATUS = {
     "mkdir .git/future-feature && touch .git/future-feature/x": ".git/future-feature",
     "mkdir ../.idea && echo x > ../.idea/run.xml": ".idea",
 }
+BOTH_GITS = pytest.mark.parametrize(
+    "local", ["own git", pytest.param("new git", marks=pytest.mark.contract)], indirect=True
+)
 
 
 @pytest.fixture
-def local(machine, org):
+def local(machine, org, request):
+    if getattr(request, "param", None) == "new git":
+        use_new_git(machine)
     return open_session(machine, org.add("ui", FILES))
 
 
@@ -55,9 +62,10 @@ def shell(folder, command):
 def rewrite_main(org):
     git(org.clones / "ui", "commit", "--quiet", "--amend", "--message", "Rewritten")
     git(org.clones / "ui", "push", "--quiet", "--force", "origin", "HEAD")
-    git(org.url("ui"), "gc", "--quiet", "--prune=now")
+    git(org.url("ui"), "--git-dir=.", "gc", "--quiet", "--prune=now")
 
 
+@BOTH_GITS
 def test_all_that_close_takes_is_named_kept_private_and_brought_back(local, machine, home, tmp_path):
     machine.configure(store=(store := str(tmp_path / "store.git")))
     share(local)
@@ -118,6 +126,7 @@ def test_a_removed_repo_comes_back_on_request(local, machine, org):
     assert whole_state(ui) == before
 
 
+@BOTH_GITS
 def test_closed_work_outlives_a_rewrite_of_its_base(local, home, org):
     commit(ui := local.workspace / "ui", {"b.py": "committed\n"})
     write(ui, {"a.txt": "edited\n"})
@@ -164,19 +173,24 @@ def test_only_force_drops_the_only_copy(local, machine, home):
     assert not local.folder.exists()
 
 
-def test_a_file_over_the_limit_is_never_read_and_never_lost(local, machine, home, tmp_path):
-    with (big := local.workspace / "ui/dump.bin").open("wb") as file:
-        file.truncate(10**12)  # A hole, which would take hours to read.
+def test_a_file_over_the_limit_is_never_read_and_never_lost(local, machine, home, org, tmp_path):
+    write(ui := local.workspace / "ui", {"dump.bin": "", "sandpit/model": "small"})
+    git(ui, "add", "--force", "sandpit/model")
+    for name in (names := ["dump.bin", "sandpit/model"]):
+        os.truncate(ui / name, 10**12)  # A hole, which would take hours to read.
     machine.configure(store=str(tmp_path / "store.git"))
 
-    assert [(one.path, one.reason) for one in share(local).withheld] == [("dump.bin", "it has 1,000,000 MB, over 50")]
-    assert machine.json("diff", "-s", "work")["repos"][0]["oversized"] == ["dump.bin"]
-    assert update_session(local)[0].state == "current"
-    with pytest.raises(PolyError, match="uncommitted changes in 1 file"):
+    assert {one.path: one.reason for one in share(local).withheld} == dict.fromkeys(
+        names, "it has 1,000,000 MB, over 50"
+    )
+    assert machine.json("diff", "-s", "work")["repos"][0]["oversized"] == names
+    org.push("ui", {"sandpit/other": "", "a.txt": "theirs\n"})
+    assert update_session(local)[0].state == "moved"
+    with pytest.raises(PolyError, match="uncommitted changes in 2 files"):
         close_session(local)
     close_session(local, force=True)
     resume(home, local.id)
-    assert big.stat().st_size == 10**12
+    assert {(ui / name).stat().st_size for name in names} == {10**12}
 
 
 def test_too_many_files_are_refused_by_their_folder_and_still_kept(local, machine, home, tmp_path, monkeypatch):

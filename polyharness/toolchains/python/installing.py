@@ -70,7 +70,7 @@ def _sync(site: Site, project: PythonProject, venv: Venv) -> bool:
     else:
         return False
     try:
-        with site.files.borrowing(site.folder / f"{command[0]}.lock"):
+        with site.sparing(site.folder / f"{command[0]}.lock"):
             shell.run(command)
     except CommandError:
         if not site.packages:
