@@ -74,7 +74,8 @@ def _in_checkout(local: LocalSession, repo: SessionRepo, checkout: Path) -> dict
         if commits := ", ".join(unpushed_commits(git, [repo.base_sha])):
             reasons[".git/refs/heads"] = commits
         return reasons | dict.fromkeys([*changed, *untracked], "the repo is read-only")
-    return reasons | dict.fromkeys(_empty_folders(checkout, untracked, set(ignored)), "the folder is empty")
+    empty = [*_empty_folders(checkout, untracked, set(ignored)), *_emptied_folders(checkout)]
+    return reasons | dict.fromkeys(empty, "the folder is empty")
 
 
 def _besides_files(checkout: Path) -> dict[str, str]:
@@ -107,3 +108,13 @@ def _empty_folders(checkout: Path, untracked: Iterable[str], ignored: Container[
         elif not (folder / ".git").exists():
             inner = (f"{name}{path.name}/" for path in folder.iterdir() if path.is_dir() and not path.is_symlink())
             yield from _empty_folders(checkout, inner, ignored)
+
+
+def _emptied_folders(checkout: Path) -> list[str]:
+    """git does not call a folder untracked while the index has files there, though they are gone."""
+    git = Git(checkout)
+    flagged = (row[2:] for row in git.fields("ls-files", "-z", "-v") if row[0] != "H")
+    changed = {*git.fields("diff-files", "-z", "--name-only", "--ignore-submodules"), *flagged}
+    places = {place.as_posix() for path in changed for place in (Path(path), *Path(path).parents[:-1])}
+    folders = (place for place in places if (checkout / place).is_dir() and not (checkout / place).is_symlink())
+    return sorted(f"{place}/" for place in folders if not any(files for _, _, files in os.walk(checkout / place)))

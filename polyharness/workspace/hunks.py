@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from polyharness.git import Git
+from polyharness.workspace.limits import LARGEST_FILE
 
 # Both sides of a comparison must cut the same hunks, whatever each person's git config says.
 _PATCH = (
@@ -47,7 +48,9 @@ def hunks_of(git: Git, commits: Iterable[str]) -> list[Hunk]:
 
 
 def _read(git: Git, *arguments: str) -> list[Hunk]:
-    with git.process("-c", "core.quotePath=false", *arguments) as process:
+    with git.process(
+        "-c", "core.quotePath=false", "-c", f"core.bigFileThreshold={LARGEST_FILE}", *arguments
+    ) as process:
         return list(islice(_parse(process.stdout or ()), _MOST_HUNKS))
 
 

@@ -131,7 +131,7 @@ class Branch:
         if is_behind := is_behind and git.is_ancestor("HEAD", head):
             if work.status.branch in (None, work.repo.default_branch):
                 git.run("switch", "--quiet", "--force-create", work.repo.branch)
-            git.run("merge", "--quiet", "--ff-only", head)
+            git.run("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", head)
         if not is_recorded:
             self._note_down(pull)
         return is_behind or not is_recorded

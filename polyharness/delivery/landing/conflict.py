@@ -10,6 +10,7 @@ from polyharness.errors import PolyError
 from polyharness.git import GitError
 from polyharness.text import quoted, shorten
 from polyharness.workspace.changes import working_tree
+from polyharness.workspace.keeping.overwriting import refuse_to_overwrite
 
 _MOST_NAMED = 50
 
@@ -39,6 +40,8 @@ class Conflict:
             raise PolyError("its checkout is not as its pull request is", hint=hint)
         if base is None:
             base = branch.base
+            assert work.checkout is not None
+            refuse_to_overwrite(work.checkout, head, _trial_merge(branch, head, base)[1])
             try:
                 git.run("merge", "--quiet", "--no-ff", "--no-commit", base)
             except GitError:

@@ -38,8 +38,9 @@ def installed(site: Site, tarballs: dict[str, Path]) -> Iterator[None]:
     edited = [folder / "package.json" for folder in members(site.folder)] if tarballs else []
     edited += [site.folder / client.settings_file] if client.settings_file else []
     meanwhile: dict[Path, tuple[Manifest, Manifest]] = {}
+    lockfiles = [site.folder / name for name in LOCKFILES]
     try:
-        with site.files.borrowing(*edited, *(site.folder / name for name in LOCKFILES)):
+        with site.files.borrowing(*edited), (site.files.borrowing if tarballs else site.sparing)(*lockfiles):
             written = override(site.shell, client, tarballs) if tarballs else {}
             settings = _settings(site, client)
             try:
