@@ -1,6 +1,6 @@
 """A session's keep: what `close` and `remove` took out of its workspace. It is never published."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from polyharness.errors import PolyError
@@ -45,6 +45,12 @@ def put_away_checkout(local: LocalSession, repo: SessionRepo, *, by: str, pushed
         path.unlink(missing_ok=True)
         return None
     return keep_of(local).put_away(path, by=by, pushed=[repo.base_sha, *pushed], repo=repo.name)
+
+
+def kept_checkouts(local: LocalSession, repo: SessionRepo) -> Iterator[Path]:
+    """Newest first."""
+    paths = (one.files / repo.folder for one in reversed(keep_of(local).entries()) if one.record.repo == repo.name)
+    return (path for path in paths if (path / ".git").is_dir())
 
 
 def bring_back_workspace(local: LocalSession, workspace: Path) -> list[Kept]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from polyharness.errors import PolyError
 from polyharness.git import Git
 from polyharness.handoff.checkpoint import vault_of
-from polyharness.handoff.kept import keep_of
+from polyharness.handoff.kept import kept_checkouts
 from polyharness.handoff.remotes import fresh_mirror, known_as
 from polyharness.handoff.versions import Versions
 from polyharness.progress import Progress
@@ -62,7 +62,7 @@ def check_out(
 def _borrow(versions: Versions, mirror: Mirror, commit: str) -> bool:
     """From a checkout of the repo on this machine: the session's, one that it keeps, or the person's own."""
     local, repo = versions.local, versions.repo
-    kept = (one.files / one.record.names[0] for one in keep_of(local).entries() if one.record.repo == repo.name)
+    kept = kept_checkouts(local, repo)
     lenders = (local.checkouts(local.state()).get(repo.name), *kept, known_as(local.home, repo).clone)
     return any(mirror.find_commit(commit, str(one)) for one in lenders if one and Git(one).commit_of(commit))
 

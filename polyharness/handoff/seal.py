@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 
 from polyharness.errors import PolyError
 from polyharness.handoff.checkpoint import checkpoints_held, own_snapshot, take_while_held, vault_of
+from polyharness.handoff.kept import kept_checkouts
 from polyharness.handoff.left_out import record_left_out
 from polyharness.handoff.parts import shared_parts
 from polyharness.handoff.remotes import fresh_mirror
@@ -105,7 +106,7 @@ def _is_included(repo: SessionRepo, path: str, include: Sequence[str]) -> bool:
 
 @contextmanager
 def _vault(local: LocalSession, session: Session, repo: SessionRepo) -> Iterator[Vault]:
-    if checkout := local.checkouts(session).get(repo.name):
+    if checkout := local.checkouts(session).get(repo.name) or next(kept_checkouts(local, repo), None):
         yield vault_of(local, repo, checkout)
     else:
         with fresh_mirror(local.home, repo) as mirror:

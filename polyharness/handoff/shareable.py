@@ -1,6 +1,6 @@
-"""Which of a snapshot's other branches, submodule commits and large files may leave the machine.
+"""What of a snapshot may leave the machine.
 
-Each goes through `withhold` as a snapshot of its own, so one that fails is left out alone.
+Other branches and submodules go through `withhold` as snapshots of their own, so one that fails is left out alone.
 """
 
 import tempfile
@@ -12,10 +12,11 @@ from pathlib import Path
 from polyharness.errors import PolyError
 from polyharness.git import Git
 from polyharness.redaction import Redactor
+from polyharness.workspace.conversions import filters_of
 from polyharness.workspace.history import former_tips, last_purged
 from polyharness.workspace.limits import LARGEST_FILE, over_the_limit
 from polyharness.workspace.snapshot.capture import carrying
-from polyharness.workspace.snapshot.model import Snapshot
+from polyharness.workspace.snapshot.model import SYMLINK, Snapshot
 from polyharness.workspace.snapshot.sparse import PATTERNS
 from polyharness.workspace.snapshot.vault import Vault
 from polyharness.workspace.snapshot.withhold import Filtered, secret_in, withhold
@@ -39,11 +40,27 @@ class Sieve:
             raise PolyError(
                 f"it builds on commits that were purged from {self.vault.default_branch}; run `poly update` first"
             )
-        filtered = self._withhold(self.vault, snapshot, self.shared, self.allowed)
+        filtered = self._withhold(self.vault, self._as_committed(snapshot), self.shared, self.allowed)
         snapshot = filtered.snapshot
         for step in (self._large_files, self._branches, self._submodule_commits, self._sparse_patterns):
             snapshot = step(snapshot)
         return Filtered(snapshot, dict(sorted((self.withheld | filtered.withheld).items())))
+
+    def _as_committed(self, snapshot: Snapshot) -> Snapshot:
+        """A filter that encrypts or strips a file says that what is on disk is not for others."""
+        on_disk = {path: file for path, file in snapshot.files.items() if file and path not in snapshot.oversized}
+        filters = filters_of(self.vault.repo, on_disk) if self.vault.is_checkout else {}
+        files, git = dict(snapshot.files), self.vault.git
+        for path, name in filters.items():
+            if (file := on_disk[path]).mode == SYMLINK or self.allowed(path):
+                continue
+            blob = git.run(
+                "hash-object", "-w", "--stdin", f"--path={path}", stdin=git.read("cat-file", "blob", file.blob)
+            )
+            if blob != file.blob:
+                files[path] = file.model_copy(update={"blob": blob})
+                self.withheld[path] = f"it goes as the git filter {name} would commit it"
+        return snapshot.model_copy(update={"files": files})
 
     def _large_files(self, snapshot: Snapshot) -> Snapshot:
         """One is read only when it is asked for, and then travels until it changes."""

@@ -75,6 +75,11 @@ class Session:
     def writable_repos(self) -> list[SessionRepo]:
         return [repo for repo in self.repos.values() if not repo.read_only]
 
+    def bases(self, repo: str) -> list[str]:
+        """Every base that `repo` has had, oldest first."""
+        moves = (event for event in self.events if isinstance(event, RepoAdded | BaseMoved))
+        return [event.base_sha for event in moves if event.repo == repo]
+
     def select(self, names: Sequence[str]) -> list[SessionRepo]:
         """The repos named, or all of them when none is."""
         return list(dict.fromkeys(map(self.repo, names)) if names else self.repos.values())

@@ -142,7 +142,7 @@ def _undo_outputs(starts: Sequence[_Start], again: Again, lock: Lock) -> None:
     if not any(new.values()) and not rewrites:
         return
     try:
-        copies = _rehearse(starts, again)
+        copies = _rehearse(starts, rewrites, again)
         for start in starts:
             made = new[start.checkout] & set(Git(copies[start.checkout]).fields("ls-files", "-z", "--others"))
             others = {*new[start.checkout], *start.changed} - made
@@ -152,7 +152,7 @@ def _undo_outputs(starts: Sequence[_Start], again: Again, lock: Lock) -> None:
             with lock(one.checkout):
                 rehearsed = _read(copies[one.checkout] / one.name)
                 tangled |= {} if one.undo(rehearsed) else {one: rehearsed}
-        copies = _rehearse(starts, again) if tangled else copies
+        copies = _rehearse(starts, rewrites, again) if tangled else copies
         for one, rehearsed in tangled.items():
             with lock(one.checkout):
                 if _read(copies[one.checkout] / one.name) not in (rehearsed, one.old):
@@ -171,13 +171,15 @@ def _written_since(start: _Start) -> tuple[set[str], list[_Rewrite]]:
     return new, [_Rewrite(checkout, name, old) for name, old in contents.items() if old is not None]
 
 
-def _rehearse(starts: Sequence[_Start], again: Again) -> dict[Path, Path]:
+def _rehearse(starts: Sequence[_Start], rewrites: Iterable[_Rewrite], again: Again) -> dict[Path, Path]:
     """Work that fails in the copies shows less, and so leaves more for the person."""
     scratch, copies = starts[0].saved.parent, {}
     parents = {start.checkout.parent: Path(tempfile.mkdtemp(dir=scratch)) for start in starts}
     for start in starts:
         copies[start.checkout] = parents[start.checkout.parent] / start.checkout.name
         start.copy_to(copies[start.checkout])
+    for one in (one for one in rewrites if _is_plain(copies[one.checkout], one.name)):
+        _write(copies[one.checkout] / one.name, one.old)  # The copy lacks the checkout's own filters and line endings.
     for parent, copy in parents.items():  # A command may reach another checkout as `../name`.
         for neighbour in set(parent.iterdir()) - copies.keys():
             (copy / neighbour.name).symlink_to(neighbour)

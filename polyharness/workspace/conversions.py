@@ -48,6 +48,15 @@ def unlike_a_fresh_checkout(checkout: Path, unchanged: Collection[str]) -> set[s
     return found
 
 
+def filters_of(checkout: Path, paths: Collection[str]) -> dict[str, str]:
+    """For each of `paths` that a program changes before it is committed, as git-crypt does: that filter's name."""
+    git = Git(checkout)
+    keys = (git.attempt("config", "--name-only", "--get-regexp", r"^filter\..*\.(clean|process)$") or "").splitlines()
+    if not (names := {key.removeprefix("filter.").rpartition(".")[0] for key in keys} - {"lfs"}):
+        return {}
+    return {path: name for path, found in _attributes(git, paths).items() if (name := found.get("filter", "")) in names}
+
+
 def _mode_of_head(checkout: Path) -> int:
     return (git_folder(checkout) / "HEAD").stat().st_mode
 

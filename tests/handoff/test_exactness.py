@@ -138,3 +138,11 @@ def test_what_was_purged_from_main_does_not_reach_the_store(alice, org, store):
     alice.do(update_session, alice.local)
     assert [one.path for one in alice.share().withheld] == [".git/refs/heads/idea"]
     assert b"Every customer" not in everything_in(store)
+
+
+def test_a_file_that_a_filter_encrypts_travels_encrypted(alice, store):
+    for way in ("clean", "smudge"):
+        git(alice.path(), "config", f"filter.crypt.{way}", "tr a-z n-za-m")
+    alice.write({".gitattributes": "*.enc filter=crypt\n", "plans.enc": "takeover\n"})
+    assert [one.path for one in alice.share().withheld] == ["plans.enc"]
+    assert b"takeover" not in everything_in(store)

@@ -5,9 +5,12 @@ import re
 import stat
 import tempfile
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from contextlib import suppress
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 from polyharness.git import Git, GitError
@@ -35,7 +38,10 @@ _STATUS = (
     *("--untracked-files=all", "--ignore-submodules=none"),
 )
 _ABSENT = "000000"
-_PLAIN_ENTRY = ord("H")
+_ENTRY_START = re.compile(rb"\0. ")
+_FLAGGED_ENTRY = re.compile(rb"\0([^H]) ([^\0]*)")
+_MODE, _CHANGE_TIME = attrgetter("st_mode"), attrgetter("st_ctime_ns")
+_BATCH = 128
 _COARSEST_CLOCK_NS = 2_000_000_000
 
 
@@ -120,29 +126,38 @@ def _capture(vault: Vault, base: str, also: Iterable[str], with_branches: bool) 
 
 def _find_what_status_hides(checkout: Path, found: _Findings, memo: Memo) -> None:
     """Files that the index tells git not to look at, permissions other than the executable bit, and recent writes."""
-    usual = usual_modes(checkout)
-    since, unsettled = memo.compared_until, set(map(os.fsencode, memo.unsettled))
-    folder, lstat = os.open(checkout, os.O_RDONLY), os.lstat
+    listing, usual = Git(checkout).read("ls-files", "-v", "-z"), usual_modes(checkout)
+    unsettled = set(map(os.fsencode, memo.unsettled))
+    for tag, name in _FLAGGED_ENTRY.findall(b"\0" + listing):
+        flags: list[Flag] = ["assume-unchanged"] if tag.islower() else []
+        flags += ["skip-worktree"] if tag in b"Ss" else []
+        found.paths.add(path := os.fsdecode(name))
+        found.flags |= {path: flags} if flags else {}
+    names = _ENTRY_START.split(b"\0" + listing[:-1])[1:] if listing else []
+    for name, status in _unusual_or_recent(checkout, names, usual, memo.compared_until, unsettled):
+        if stat.S_ISREG(status.st_mode):
+            found.paths |= set() if status.st_mode in usual else {os.fsdecode(name)}
+            is_touched = status.st_ctime_ns >= memo.compared_until or name in unsettled
+            found.touched |= {os.fsdecode(name)} if is_touched and status.st_size <= LARGEST_FILE else set()
+
+
+def _unusual_or_recent(
+    checkout: Path, names: list[bytes], usual: set[int], since: int, wanted: set[bytes]
+) -> Iterator[tuple[bytes, os.stat_result]]:
+    """Those, the `wanted` ones and some neighbours. Most of a checkpoint is spent here, so it takes batches."""
+    folder = os.open(checkout, os.O_RDONLY)
+    lstat = partial(os.lstat, dir_fd=folder)
     try:
-        for row in Git(checkout).read("ls-files", "-v", "-z").split(b"\0")[:-1]:
-            name = row[2:]
-            try:
-                status = lstat(name, dir_fd=folder)
-            except OSError:
-                mode = 0
-            else:
-                mode = status.st_mode
-                is_touched = status.st_ctime_ns >= since or name in unsettled
-                if is_touched and stat.S_ISREG(mode) and status.st_size <= LARGEST_FILE:
-                    found.touched.add(os.fsdecode(name))
-            if row[0] == _PLAIN_ENTRY and (mode in usual or not stat.S_ISREG(mode)):
+        for batch in (names[start : start + _BATCH] for start in range(0, len(names), _BATCH)):
+            with suppress(OSError):
+                statuses = list(map(lstat, batch))
+                is_old = max(map(_CHANGE_TIME, statuses)) < since and wanted.isdisjoint(batch)
+                if not (is_old and usual.issuperset(map(_MODE, statuses))):
+                    yield from zip(batch, statuses, strict=True)
                 continue
-            tag, path = chr(row[0]), os.fsdecode(name)
-            found.paths.add(path)
-            if tag.islower():
-                found.flags.setdefault(path, []).append("assume-unchanged")
-            if tag in "Ss":
-                found.flags.setdefault(path, []).append("skip-worktree")
+            for name in batch:
+                with suppress(OSError):
+                    yield name, lstat(name)
     finally:
         os.close(folder)
 

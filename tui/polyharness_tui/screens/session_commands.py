@@ -171,7 +171,9 @@ class SessionCommands(SessionPage):
 
         about = "Its workspace goes, but what cannot be made again is kept. It can be resumed later."
         if await self.app.push_screen_wait(Confirm("Close the session?", about, "Close it")):
-            await perform(self.poly, "Closing", lambda progress: close_session(self.local, progress=progress))
+            closed = await perform(self.poly, "Closing", lambda progress: close_session(self.local, progress=progress))
+            if closed.kept:
+                self.poly.tell(f"Kept on this machine until you resume it: {', '.join(closed.kept)}.")
             self.enter(HomeScreen())
             self.poly.visited.pop(self.local.id, None)
 
