@@ -95,7 +95,7 @@ def test_values_of_secret_variables_and_env_files_go(machine, tmp_path, monkeypa
 
 def test_a_development_password_stays_a_word(machine, tmp_path):
     words = "POSTGRES_PASSWORD=postgres\nSECRET_KEY=development\nDB_NAME=petclinic\nDB_PASS=petclinic\n"
-    (tmp_path / ".env").write_text(f"{words}API_TOKEN={PASSWORD}\n")
+    (tmp_path / ".env").write_text(f"{words}MAIL_PASSWORD=sunshine\nAPI_TOKEN={PASSWORD}\n")
     known = Redactor.for_machine(machine.home, [tmp_path])
     prose = "Use postgres, not sqlite, in development. The petclinic gets sunshine"
     assert known.redact(f"{prose}: {PASSWORD}") == f"{prose}: {REDACTED}"

@@ -6,6 +6,7 @@ from polyharness.redaction.names import Holds, what_it_holds
 from polyharness.redaction.spans import REDACTED
 from polyharness.redaction.words import (
     is_common_word,
+    is_favourite_password,
     is_jumble,
     is_random,
     vocabulary,
@@ -95,7 +96,7 @@ def is_stand_in(value: str) -> bool:
         return True
     if _GENERIC.fullmatch(re.sub(r"[-_. ]", "", value.lower())):
         return not re.fullmatch(r"(?:[A-Z][a-z]+)+\d{3,}", value)  # Weak as `Password123` is, people really use it.
-    return is_common_word(value)
+    return is_common_word(value) and not is_favourite_password(value)
 
 
 def is_password(value: str) -> bool:
@@ -173,7 +174,9 @@ def _is_passphrase(value: str) -> bool:
         r"[a-z]+(?:_[a-z]+){3,}|[A-Za-z]+(?: [A-Za-z]+){3,}|[A-Za-z]+(?:-[A-Za-z]+){2,}|(?:[A-Z][a-z]+){3,}", value
     ):
         return False
-    return len(words) >= 12 or (not _MENTION.search(value) and _SENTENCE_WORDS.isdisjoint(words))
+    if len(words) < 12 and (_MENTION.search(value) or not _SENTENCE_WORDS.isdisjoint(words)):
+        return False
+    return 4 * sum(map(is_common_word, words)) >= 3 * len(words)
 
 
 def is_expression(value: str) -> bool:

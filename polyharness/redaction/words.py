@@ -1,6 +1,7 @@
 """Telling words from noise."""
 
 import re
+from functools import cache
 
 _RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|q[^ul]|[jxz][^aeiouycmpst]|^[^aeiouy]+$")
@@ -18,14 +19,13 @@ _SHORT_WORDS = vocabulary("""
     add all and api app arg aws by cfg ctx db dev env err for get has html http https id in is jwt key log map max min
     my new no not of old on pw pwd raw req res set smtp sql src ssh ssl str tls tmp to ui url use val var with xml
 """)
-# What development setups use as passwords.
+# What development setups use as passwords, and a dictionary lacks.
 _SOFTWARE = vocabulary("""
     airflow cassandra clickhouse cockroach couchdb devel django elasticsearch grafana influxdb jenkins keycloak kibana
     laravel localdev localhost localstack mariadb memcached minio minioadmin mongo mongodb mssql mysql nextcloud
     opensearch pgadmin postgis postgres postgresql prisma prometheus rabbitmq redis sonarqube sqlite sqlserver supabase
     superset superuser symfony timescale timescaledb tomcat ubuntu vagrant wordpress admin administrator anonymous
     boolean default demo developer docker elastic guest hidden integer master oracle private secure string unknown
-    database development example optional production required staging
 """)
 
 
@@ -36,7 +36,12 @@ def words_of(text: str) -> list[str]:
 
 def is_common_word(text: str) -> bool:
     word = text.lower()
-    return word in _SOFTWARE
+    return word.isalpha() and (word in _SOFTWARE or word in _dictionary())
+
+
+def is_favourite_password(text: str) -> bool:
+    """A word such as `swordfish`, which is seen more often as a password than in prose."""
+    return text.lower() not in _SOFTWARE and _dictionary().get(text.lower()) == "passwords"
 
 
 def is_random(text: str) -> bool:
@@ -72,3 +77,11 @@ def _is_speakable(word: str) -> bool:
     if word in _SHORT_WORDS or word in _SOFTWARE:
         return True
     return 4 <= len(word) <= _LONGEST_WORD and not _UNSPEAKABLE.search(word)
+
+
+@cache
+def _dictionary() -> dict[str, str]:
+    """Each word, with the list in which it ranks highest."""
+    from zxcvbn.frequency_lists import FREQUENCY_LISTS
+
+    return {word: name for name, words in FREQUENCY_LISTS.items() for word in words}
