@@ -1,8 +1,9 @@
 """Giving a store what this machine has of a session and the store lacks."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, takewhile
 
+from polyharness.handoff.derived import Censor
 from polyharness.handoff.layout import (
     PARTS,
     SESSIONS,
@@ -18,7 +19,6 @@ from polyharness.handoff.layout import (
 from polyharness.handoff.parts import parts_named, shared_parts
 from polyharness.handoff.pull import pull
 from polyharness.handoff.summary import summarise
-from polyharness.session.events import Event
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.stores import ConflictError, StoredFile, WritableStore
@@ -45,9 +45,10 @@ def _push(local: LocalSession, open_for: Callable[[Session], WritableStore], tra
     files = {writer: [file for file in stored if file.key == entry.key] for writer, entry in entries.items()}
     if local.writer in entries and not _is_ours(local, files[local.writer]):
         pull(local, store, [entries[local.writer]], traces=True, parts=True)
-    summary = summarise(local.state(), local.redactor.redact_known).model_dump(mode="json")
+    censor = Censor(local, local.state())
+    summary = summarise(censor.session, censor.words).model_dump(mode="json")
     for writer in local.log.writers():
-        new = _new_files(local, writer, files.get(writer, []), traces, until)
+        new = _new_files(local, censor, writer, files.get(writer, []), traces, until)
         if first := next(new, None):
             store.put(f"{SESSIONS}{local.id}/{writer}", summary, chain([first], new), after=entries.get(writer))
             if writer not in entries:
@@ -61,7 +62,7 @@ def _is_ours(local: LocalSession, files: Sequence[StoredFile]) -> bool:
 
 
 def _new_files(
-    local: LocalSession, writer: str, stored: Sequence[StoredFile], traces: bool, until: int
+    local: LocalSession, censor: Censor, writer: str, stored: Sequence[StoredFile], traces: bool, until: int
 ) -> Iterator[tuple[str, bytes]]:
     tips = {name: chunks[-1] for name in (STATE, TRACE) if (chunks := chunks_in(stored, name))}
     for name in (STATE, TRACE) if traces else (STATE,):
@@ -71,13 +72,8 @@ def _new_files(
         after = tip.last if tip else 0
         new = takewhile(lambda event: event.time <= until, stream.events(after=after))
         if name == TRACE:
-            yield from as_chunks(name, after, _as_lines(local, new))
+            yield from as_chunks(name, after, censor.lines(new))
             continue
         events, parts, names = list(new), shared_parts(local), {file.name for file in stored}
         yield from ((PARTS + part, parts.read(part)) for part in parts_named(events) if PARTS + part not in names)
-        yield from as_chunks(name, after, _as_lines(local, events))
-
-
-def _as_lines(local: LocalSession, events: Iterable[Event]) -> Iterator[tuple[Event, bytes]]:
-    """A password in a prompt is known for one only later, when an agent has put it in a .env file."""
-    return ((event, event.model_dump_json(context=local.redactor.redact_known).encode()) for event in events)
+        yield from as_chunks(name, after, censor.lines(events))

@@ -3,10 +3,18 @@ from pathlib import Path
 import pytest
 
 from polyharness.errors import PolyError
+from polyharness.git import Git
 from polyharness.operations.sessions.attachments import attach_file
+from polyharness.operations.sessions.close import close_session
 from polyharness.operations.sessions.membership import add_repo
 from polyharness.redaction import ScannerError
+from polyharness.session.events.handoff import SnapshotShared
+from polyharness.session.events.memory import FileReviewed, FootprintRecorded
+from polyharness.session.events.trace import Edit, ToolCalled
+from polyharness.session.events.verification import Verified
 from polyharness.session.lookup import local_session
+from polyharness.workspace.changes import working_tree
+from polyharness.workspace.hunks import hunks_between
 from polyharness.workspace.snapshot import withhold
 from tests.handoff.people import everything_in
 from tests.support.fake_secrets import github_token
@@ -135,6 +143,46 @@ def test_a_value_that_is_known_for_a_secret_only_later_is_not_published(alice, b
     assert b"plumtreehouse" not in everything_in(store)
     assert alice.sync().succeeded
     assert alice.local.log.writers() == [alice.local.writer]
+
+
+def test_nothing_that_is_derived_from_a_withheld_file_is_published(alice, bob, store):
+    host = "billing_host: ledger-seven.corp.example"
+    content, turn = f"{host}\nDB_PASSWORD=Summer2024!x\n", "ab" * 4
+    alice.write({"conf/local.yml": content, "retry.py": "retries = exponential_backoff(5)\n"})
+    tree, blob = working_tree(alice.path()), git(alice.path(), "hash-object", "conf/local.yml")
+    hashes = {hunk.path: [hunk.fingerprint, *hunk.samples] for hunk in hunks_between(Git(alice.path()), "HEAD", tree)}
+    path = str(alice.path() / "conf/local.yml")
+    alice.local.record(
+        ToolCalled(turn=turn, call="1", title="Write", paths=[path], edits=[Edit(path=path, new="an: earlier draft")]),
+        ToolCalled(turn=turn, call="2", title="Run", tool="execute", input="git diff", output=f"+{host}\n+retries"),
+        ToolCalled(turn=turn, call="3", title="Run", tool="execute", input="cat .env", output="REGION=far-north"),
+        Verified(repo="ui", verdict="pass", reason="", trees={"ui": tree}),
+        FileReviewed(repo="ui", path="conf/local.yml", blob=blob),
+        FootprintRecorded(repo="ui", fingerprints=hashes["conf/local.yml"][:1]),  # As the last release would.
+    )
+    alice.note(f"I wrote `{host}`, and Summer2024!x gets you in")
+
+    bob.resume(alice.share().link)
+
+    [version] = alice.local.state().every(SnapshotShared)
+    derived = [host, "Summer2024!x", "earlier draft", "far-north", tree, blob, version.source]
+    published = everything_in(store)
+    assert [one for one in (*derived, *hashes["conf/local.yml"]) if one.encode() in published] == []
+    assert bob.notes() == ["I wrote `[redacted]`, and [redacted] gets you in"]
+    assert b"+retries" in published
+    assert [one for event in bob.local.state().every(FootprintRecorded) for one in event.fingerprints] == hashes[
+        "retry.py"
+    ]
+
+
+def test_withheld_commits_are_not_named_even_after_the_session_is_closed(alice, store):
+    sha = commit(alice.path(), {"oops.py": f"key = '{TOKEN}'\n"})
+    alice.share()
+    alice.do(close_session, alice.local, force=True)
+    alice.note("Closed")
+    assert alice.sync().succeeded
+    assert sha.encode() not in everything_in(store)
+    assert [event.commits for event in alice.local.state().every(FootprintRecorded)] == [[sha]]
 
 
 def test_what_is_included_in_a_file_does_not_reach_a_store_unasked(alice, bob, org, store, tmp_path):
