@@ -88,7 +88,8 @@ def _tables(text: str, lowered: str) -> Iterator[Span]:
     for heading in _HEADING.finditer(lowered):
         separator = max("|,;\t", key=heading[0].count)
         columns = [what_it_holds(name.strip(' "\r\n')) for name in text[slice(*heading.span())].split(separator)]
-        if len(columns) < 2 or not {Holds.PASSWORD, Holds.KEY}.intersection(columns):
+        is_code = separator != "|" and (heading[0][0].isspace() or heading[0].rstrip().endswith(separator))
+        if is_code or len(columns) < 2 or not {Holds.PASSWORD, Holds.KEY}.intersection(columns):
             continue
         position = heading.end()
         while position < heading.start() + LONGEST_BLOCK and not _HEADING.match(lowered, position):

@@ -46,16 +46,16 @@ _TWO_WORD_PASSWORDS = re.compile("(?i)mot.de.passe|(?:seed|recovery).?phrase")
 _KEY_OWNER = re.compile(_KEY_OWNERS)
 # After the secret's word, these say which secret it is, or how it is written.
 _VARIANTS = vocabulary("""
-    admin again b base confirm confirmation current data db default dev development enc encoded hex live local new old
-    phrase plain plaintext primary prod production qa raw ro root rw secondary stage staging str string test text v val
-    value wo
+    admin again b base confirm confirmation current data db default dev development enc encoded hex live local material
+    new old phrase plain plaintext primary prod production qa raw ro root rw secondary stage staging str string test
+    text v val value wo
 """)
 # After it, these make the value a fact about the secret.
 _FACTS = vocabulary("""
     address alg algo algorithm alias arn at attr backend button changed checksum class cmd column command count date
     desc description digest dir domain enabled encoder encryption endpoint env err error etag expiration expires expiry
-    field file filename fingerprint format hash hashed hasher header help helper hint host id ids index issuer
-    kind label len length lifetime limit location manager max message method min mode msg name names param path pattern
+    field file filename fingerprint format hash hashed hasher header help helper hint host id ids index issuer kind
+    label len length lifetime limit location manager max message method min mode msg name names param path pattern
     placeholder policy prefix prompt provider pub public ref regex regexp required rules scope selector sha size source
     strategy template thumbprint time timeout title ttl type uri url user username uuid var version
 """)

@@ -123,14 +123,14 @@ _FORMS = (
     # --password x
     _Form(_FLAG, rf"(?:{_QUOTE})?(?:[ \t]|\\\r?\n){{1,40}}+(?!-)", is_certain=False),
     # | password | x |
-    _Form(_PAIRED, rf"[`*]{{0,2}}[ \t]{{1,80}}+[|│] {_GAP}", is_certain=False),
+    _Form(_PAIRED, rf"[`*]{{0,2}}[ \t]{{1,80}}+[|│] {_GAP}(?!b64)", is_certain=False),
     # password:, and x alone on the next line
     _Form(_PAIRED, rf"{_CLOSED}:{_GAP}\r?\n{_BREAK}(?:- )?(?=\S{{6,200}}+{_GAP}(?:\r?\n|\Z))", is_certain=False),
     # the password for staging is x
     _Form(
         _PROSE,
         r"(?: (?:for|of|to|on|is generated for)(?: [\w@.'`/-]{1,40}){1,5}?| \([^()\n]{1,40}\)| \d)?"
-        r"(?:(?: (?:is|was|to|be|been|has|should|will|now|still|just|set|changed|reset|ist|es|est)){1,4}:?"
+        r"(?:(?: (?:is|was|to|be|been|has|should|will|now|still|just|set|changed|reset|ist|lautet|es|est)){1,4}:?|'s"
         r"|:| [-\u2013\u2014=])"
         r" \**(?:[A-Za-z][a-z0-9_@.-]{1,60} ?/ ?(?=[^\s/]{6,64}+(?!/)))?",
         is_certain=False,
@@ -143,7 +143,7 @@ _NAME_SECOND = re.compile(
 _ENDS_A_SETTING = re.compile(r"[ \t]*(?:\r?\n|\Z|\\n|[#\"'&]|;(?:\w|[\"']|\Z))")
 _CALL_OR_MEMBER = re.compile(r".*[()\[\]{>]|[A-Za-z_]+\d?(?:\.[A-Za-z_]+\d?)+|\w+[(\[<].*")
 _PHRASE = re.compile(r"(?m)[A-Za-z]{2,20}(?: [A-Za-z]{2,20}){3,23}(?=\r?$)")
-_NEXT_SETTING = re.compile(r"[A-Za-z_.-]+(?:=[^=]|:[\d.]*$)")
+_NEXT_SETTING = re.compile(r"[A-Za-z_.-]+(?:=[^=]|:[\d.]+$)")
 _SCHEME = re.compile(
     r"(?i)(?:bearer|basic|token|digest|aws4[\w-]{1,20}|bot|ssws|splunk|ntlm|negotiate|oauth|[\w-]{0,20}key)[ \t]+"
 )

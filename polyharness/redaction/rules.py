@@ -77,9 +77,10 @@ def _user_and_password(separator: str) -> str:
 _TOKENS = (
     Rule(
         "access token",
-        r"sk[-_]|rk_|github_pat_|glpat-|xox|pypi-|aiza|gh[opsur]_|npm_|hf_|whsec_|akia|asia|eyj|hv[sb]\.|ya29",
+        r"sk[-_]|rk_|github_pat_|glpat-|xox|pypi-|aiza|gh[opsur]_|npm_|hf_|whsec_|akia|asia|eyj|hv[sb]\.|ya29|age-secret",
         _WORD_START
-        + r"(?P<secret>(?:sk-(?:ant|proj|svcacct|or)-|github_pat_|glpat-|xox[abeprs]-|pypi-AgE|AIza|hv[sb]\.|ya29\.)"
+        + r"(?P<secret>(?:sk-(?:ant|proj|svcacct|or)-|github_pat_|glpat-|xox[abeprs]-|pypi-AgE|AIza|hv[sb]\.|ya29\."
+        r"|AGE-SECRET-KEY-)"
         r"[\w-]{20,}+"
         r"|(?:gh[opsur]_|npm_|hf_|sk-|[sr]k_(?:live|test)_|whsec_)[A-Za-z0-9]{24,}+"
         r"|(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])"
@@ -111,14 +112,14 @@ _ADDRESSES = (
     Rule("password in a connection string", r"@(?:tcp|unix)\(", r"\w:(?P<secret>[^\s:'\"]{3,100})@(?:tcp|unix)\("),
     Rule(
         "password in a connection string",
-        "sqlplus|oracle:|expdp|impdp|rman|sqlldr",
-        r"(?:(?:sqlplus|expdp|impdp|rman|sqlldr)(?: -\w{1,9}| target){0,3} |oracle:\w{3,4}:)"
+        "sqlplus|oracle:|expdp|impdp|rman|sqlldr|connect ",
+        r"(?:(?:sqlplus|expdp|impdp|rman|sqlldr|CONNECT)(?: -\w{1,9}| target){0,3} |oracle:\w{3,4}:)"
         r"\w{1,40}/(?P<secret>[^\s@]{3,100}+)",
     ),
     Rule(
         "signed URL",
-        r"(?:sig|signature|code|hmac|ticket|key)=",
-        r"(?i)(?:[?&]|&amp;|\\u0026)(?:[\w-]{0,12}(?:signature|hmac|key)|sig|code|ticket)=(?P<secret>[\w%+/=.~-]{12,}+)",
+        r"(?:sig|signature|code|hmac|ticket|key|appid)=",
+        r"(?i)(?:[?&]|&amp;|\\u0026)(?:[\w-]{0,12}(?:signature|hmac|key)|sig|code|ticket|appid)=(?P<secret>[\w%+/=.~-]{12,}+)",
         _is_signature,
     ),
     Rule(
@@ -136,6 +137,18 @@ _ADDRESSES = (
         r"/(?P<secret>[\w-]{20,}+)",
         _is_lone_key,
     ),
+    Rule(
+        "secret URL",
+        r"hook\w{0,9}\W{1,6}http",
+        r"(?i:hook)\w{0,9}\W{1,6}https?://\S{1,200}/(?P<secret>[\w-]{16,}+)",
+        _is_lone_key,
+    ),
+    Rule(
+        "secret URL",
+        r"[?&]\w{1,12}=[\w-]{32}",
+        r"[?&](?!\w*(?:id|state|nonce|cursor|page|after|list|hash|challenge)\b|utm_)\w{1,12}=(?P<secret>[\w-]{32,}+)",
+        lambda value: _is_lone_key(value) and value != value.lower(),
+    ),
     Rule("secret URL", r"/bot\d", r"/bot(?P<secret>\d{6,12}:[\w-]{30,}+)", _is_token),
 )
 _COMMANDS = (
@@ -146,6 +159,13 @@ _COMMANDS = (
     _command(r"sqlcmd|bcp|isql|ipmitool|mosquitto_\w{3}|zip|unzip", "-P ?"),
     _command(r"ldap(?:search|add|modify|delete|passwd|whoami)|security add-\w{7,8}-password", "-w "),
     _command("snmp(?:walk|get|set|bulkwalk)", "-[cAX] ", is_made_up),
+    Rule(
+        "password on a command line",
+        r" [-/]u[ :]",
+        rf" (?:-[uU] |/u:){_SAME_COMMAND} (?:-[pPwW] |-pw |/p:)",
+        lambda value: is_made_up(value) and not re.match(r"[\d.]+:", value),
+    ),
+    Rule("password on a command line", "sudo -s", rf"sudo -S {_SAME_COMMAND}<<< ?"),
     _command("useradd|usermod|signtool", "[-/]p "),
     _command("net user", rf"{_WORD} (?!/)", is_made_up),
     _command("kubectl|oc create", r"--from-literal[= ][\"']?[\w.-]{1,60}=", _is_lone_key),
@@ -166,7 +186,8 @@ _COMMANDS = (
         "password on a command line",
         "echo |printf ",
         rf"\b(?:echo(?: -n)?|printf(?: '?%s'?)?) (?=\S{{1,200}}+ ?\|{_SAME_COMMAND}"
-        r"(?:-stdin|sudo -\w{0,3}S|chpasswd|secret (?:create|set)|--with-token|kinit))(?:[\"']?\w{1,32}:)?",
+        r"(?:-stdin|sudo -\w{0,3}S|chpasswd|secret (?:create|set)|--with-token|kinit)"
+        rf"|\S{{1,200}}+ >>? ?\S{{0,80}}(?:pass|secret|token))(?:[\"']?\w{{1,32}}:)?",
     ),
     Rule(
         "password in a config line",

@@ -50,6 +50,6 @@ def value_at(text: str, start: int) -> Value | None:
 def _without_punctuation(word: str) -> str:
     """Less what ends the sentence, the statement or the brackets around it."""
     word = word.removesuffix("**") if word.count("*") == 2 else word
-    while word and (word[-1] in ".,;\\" or (word[-1] in _CLOSERS and _CLOSERS[word[-1]] not in word)):
+    while word and (word[-1] in ".,;:\\" or (word[-1] in _CLOSERS and _CLOSERS[word[-1]] not in word)):
         word = word[:-1]
     return word

@@ -18,18 +18,21 @@ _REFERENCE = re.compile(
       [$#]\{[\w{ .-]+(?:[}:?\[(|/]|$) | \$\([\w< ] | \{\{ | \{% | <%= | <\?
     | ^<[^>]*>$ | ^<[A-Za-z_-]+$ | <[A-Za-z_-]{4,}> | ^\[[\w -]+\]$
     | \{[\w.\[\]'"()!:]*\} | ^\(\(.*\)\)$ | ^\([a-z ]+\)?$
-    | ^%\w+%$ | ^@[\w.]+@$ | ^__\w+__$ | %\(\w+\) | %\[\d\] | ^(?:\W*%[sdvq])+\W*$ | ^\\?\$\d$
+    | ^%[\w():]+%$ | ^@@?[\w.]+@@?$ | ^\[\w+\(.*\)\]$
+    | ^__\w+__$ | %\(\w+\) | %\[\d\] | ^(?:\W*%[sdvq])+\W*$ | ^\\?\$\d$
     | (?:^|[:/ _-])\\?\$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*\d?)(?:$|[:/@.\[-])
     | ^(?:ENC[(\[]|\{cipher\}|\$ANSIBLE_VAULT|arn:|vault:|ref\+|env:|file:|ssm:|secretsmanager:|classpath:|encrypted:)
     """,
     re.VERBOSE,
 )
 _MASK = re.compile(r"(?i)\.\.\.|…|\*\*\*|••|●●|x{5}|(?:^|[-_])x{3,}$|^(?:\w{1,8}[-_])?(.)\1*$|^[0-]+$|^\W+$")
-_SAMPLE = re.compile(r"EXAMPLE|(?i:placeholder|redacted|change[-_ ]?(?:me|it|this)|\byour[-_ a-z]{3}|[-_]here$)")
+_SAMPLE = re.compile(
+    r"EXAMPLE|abcdefgh|1234567890|(?i:placeholder|redacted|change[-_ ]?(?:me|it|this)|\byour[-_ a-z]{3}|[-_]here$)"
+)
 _PLACE = re.compile(
     r"(?!base64)[a-z][\w+.-]*://\S*|(?:~|\.{1,2}|\$\w+)?(?:/[\w.@*-]+)+/?|[A-Za-z]:\\.*"
     r"|[\w.+-]+@[a-z0-9-]+(?:\.[a-z]{2,})+"
-    r"|[\w./-]+\.(?:pem|key|crt|p12|pfx|jks|pub|json|ya?ml|txt|env|gpg|asc|enc|html?|md|py|[jt]sx?|go|rb|php|sh)(?::\d+)*"
+    r"|[\w./-]+\.(?:pem|key|crt|p12|pfx|jks|pub|json|ya?ml|txt|env|gpg|asc|enc|html?|md|py|[jt]sx?|go|rb|php|sh|png|jpe?g|pdf|csv|zip)(?::\d+)*"
     r"|[a-z_.-]+\d?(?:/[\w.-]+)+"
 )
 _HASH = re.compile(r"\$(?:2[abxy]?|argon2\w*|scrypt|pbkdf2[\w-]*)\$|(?:pbkdf2[_:])?sha\d+[-:$=]|h1:|\{[a-z]+\}\$")
@@ -47,21 +50,22 @@ _CODE = re.compile(
     r"[*&!@:$(\[{+-]*[A-Za-z_][\w$]*(?:(?:[?!]?\.|::|->|\\)[A-Za-z_$][\w$]*)*(?:(?P<call>[(\[<{].*)|[?!*]|\+\+)?"
 )
 _EXPRESSION = re.compile(
-    r"\)(?:\.[a-z_]{2}|[,;:]|$)|\(\)|,[\w$]+[:=]|&&|\|\||/\*|^\w+\?\w+:|^\w+=[\"']"
+    r"\)(?:\.[a-z_]{2}|[,;:\[]|$)|\(\)|,[\w$]+[:=]|&&|\|\||/\*|^\w+\?\w+:|^\w+=[\"']"
     r"|\w\.[A-Za-z]+[*+]\d+$|^[+|)}]|^/.*/[gimsu]*$|:[\"']"
 )
+_ARGUMENT_OR_CALL = re.compile(r"(?:[a-z_]+|[A-Z_]+)=(?:[A-Za-z_.]*|\d{1,2})|[a-z_.]+\(\)")
 _SYMBOL = re.compile(r"[!@#$%^&*+=?~|<>(){}\[\];]")
 _NAMED_OR_PUBLIC = re.compile(
-    r"(?:[A-Za-z][a-z]+[-_:/.]){2}(?:[a-z]+\d*[-_:/.]|[0-9a-f]+$)"
-    r"|AAAA[BCE]|MI[IG]\w{2,3}ANBgkq|MFkw|pk[_.]|age1|[0-9a-f]{,19}$"
+    r"(?:[A-Za-z][a-z]+[-_:/.]){2}(?:[a-z]+\d*[-_:/.]|[0-9a-f]+$)|[a-z]+[-_:][0-9a-f]{8}-[0-9a-f-]{27}$"
+    r"|AAAA[BCE]|MI[IG]\w{2,3}ANBgkq|MFkw|pk[_.]|age1|[0-9a-fA-F]{,19}$"
 )
 _IN_GROUPS = re.compile(r"[a-z]{4}([ -])[a-z]{4}\1[a-z]{4}\1[a-z]{4}|[A-Z0-9]{4,6}(?:-[A-Z0-9]{4,6}){3,}")
 _SHA_OR_UUID = re.compile(r"(?i)[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 _STAND_IN_WORDS = vocabulary("""
-    bad bar baz dummy empty example fake fixme foo foobar generate incorrect insecure insert invalid mock mocked none
-    null replace sample some stub tbd test testing todo unused valid wrong xxx your
-    adgangskode contrasena jelszo lozinka parola passord salasana
+    adgangskode bad bar baz contrasena dummy empty example fake fixme foo foobar generate incorrect insecure insert
+    invalid jelszo lozinka mock mocked none null parola passord replace salasana sample some stub tbd test testing todo
+    unused valid wrong xxx your
 """)
 _GENERIC = re.compile(
     r"(?:my|the|a|new|old|dev|local|db|root|user|api|app|access|auth|refresh|client|test|fake|dummy|some|mock|top|super"
@@ -69,11 +73,11 @@ _GENERIC = re.compile(
     r"(?:\d|123|1234|12345|123456|12345678|456|789)?"
 )
 _SENTENCE_WORDS = vocabulary("""
-    a an and are at be by can cannot characters confirm could do does enter error field for from has have if in is it
-    least may must no not of on only or please required see should that the this to too use was when will with you
-    after before empty here invalid keep leave long missing optional short string text used user value without your
+    a after an and are ask at be before by can cannot characters confirm could do does empty enter error field for from
+    has have here if in invalid is it keep least leave long may missing must no not of on only optional or please
+    required see short should string text that the this to too use used user value was when will with without you your
 """)
-_LEET = re.compile(r"[a-z][013-57@$][a-z]")
+_LEET = re.compile(r"[a-z][013-57@$][a-z]{2}|[A-Z][013][a-z]{2}")
 _MENTION = re.compile(r"(?i)pass|pwd|secret|token|cred")
 
 
@@ -121,6 +125,19 @@ def is_made_up(value: str) -> bool:
     return _has_digit_or_symbol(value) or is_random(value) or (value.count("-") >= 3 and _is_passphrase(value))
 
 
+def is_chosen(value: str) -> bool:
+    """As people make a password of words: with digits for letters, or a year at the end."""
+    rest = _TECHNICAL.sub("", value)
+    return is_made_up(value) and bool(
+        _LEET.search(rest) or re.fullmatch(r"[A-Za-z][a-zA-Z-]+(?:19|20)\d\d", rest) or is_random(rest)
+    )
+
+
+def has_a_number(value: str) -> bool:
+    """Other than that of a version or a standard, as in `OAuth2` or `sha256`."""
+    return bool(re.search(r"\d", _TECHNICAL.sub("", value)))
+
+
 def is_key(value: str) -> bool:
     """Long and random, with no variable's name or other words around it."""
     if len(value) < 14 or " " in value or not is_random(value) or _is_something_else(value):
@@ -136,12 +153,12 @@ def _is_name(value: str) -> bool:
     """Keys and tokens have names too, such as `orders-2024`, and a parser's tokens are words."""
     if is_random(value) or _is_passphrase(value):
         return False
-    is_joined = re.fullmatch(r"[a-z0-9]+(?:[-_:.][a-z0-9]+)+|[A-Z0-9]+(?:_[A-Z0-9]+)+", value)
+    is_joined = re.fullmatch(r"(?![a-z]+:\w+$)[a-z0-9]+(?:[-_:.][a-z0-9]+)+|[A-Z0-9]+(?:_[A-Z0-9]+)+", value)
     return value.isalpha() or value.isdigit() or bool(is_joined and (len(value) < 20 or not re.search(r"\d\d", value)))
 
 
 def _is_something_else(value: str) -> bool:
-    if _HASH.match(value) or _NUMBER.fullmatch(value) or _PATTERN.search(value):
+    if _ARGUMENT_OR_CALL.fullmatch(value) or _HASH.match(value) or _NUMBER.fullmatch(value) or _PATTERN.search(value):
         return True
     # Base64 can start with a slash too.
     if _PLACE.fullmatch(value) and (not is_random(value) or "://" in value or re.search(r"/[a-z]{3,}/|\.\w+$", value)):
@@ -162,7 +179,11 @@ def _has_digit_or_symbol(value: str) -> bool:
 def _has_spaces_and_noise(value: str) -> bool:
     pieces = value.split() or [""]
     is_sentence = not _SENTENCE_WORDS.isdisjoint(map(str.lower, pieces)) or _GENERIC.fullmatch(pieces[0].lower())
-    return not is_sentence and value.isascii() and any(is_made_up(one) or _LEET.search(one) for one in pieces)
+    return not is_sentence and value.isascii() and any(map(_is_noisy_word, pieces))
+
+
+def _is_noisy_word(word: str) -> bool:
+    return bool(_LEET.search(word)) or (is_made_up(word) and has_a_number(word))
 
 
 def _is_passphrase(value: str) -> bool:
@@ -174,7 +195,8 @@ def _is_passphrase(value: str) -> bool:
         r"[a-z]+(?:_[a-z]+){3,}|[A-Za-z]+(?: [A-Za-z]+){3,}|[A-Za-z]+(?:-[A-Za-z]+){2,}|(?:[A-Z][a-z]+){3,}", value
     ):
         return False
-    if len(words) < 12 and (_MENTION.search(value) or not _SENTENCE_WORDS.isdisjoint(words)):
+    is_seed_phrase = len(words) >= 12 and all(len(word) > 2 and word not in ("the", "and") for word in words)
+    if not is_seed_phrase and (_MENTION.search(value) or not _SENTENCE_WORDS.isdisjoint(words)):
         return False
     return 4 * sum(map(is_common_word, words)) >= 3 * len(words)
 
@@ -190,10 +212,12 @@ def _is_code(value: str) -> bool:
     if not (code := _CODE.fullmatch(value)):
         return value.startswith(("(", "[", "{", "<", "-", "`")) and not is_random(value)
     name = value[: code.start("call")] if code["call"] else value
-    if is_random(name):
+    if is_random(name) and not name.endswith(("Key", "Token", "Secret")):
         return bool(code["call"]) and value.endswith(("(", "()"))
     if code["call"] or re.search(r"\.|::|->|\\", name):
         return not re.fullmatch(r"[A-Z][A-Za-z.]+\d{2,}!?", _TECHNICAL.sub("", value))
+    if re.fullmatch(r"[A-Z]\w+[a-z](?:Key|Token)", name):
+        return True
     # People end a password with a year or a few digits, and number their variables with one.
     numbers = re.findall(r"\d+", _TECHNICAL.sub("", name))
     if re.search(r"^[A-Za-z].*\$(?!\d$)", name) or (name.endswith("!") and name[0].isupper()):

@@ -21,11 +21,12 @@ _SHORT_WORDS = vocabulary("""
 """)
 # What development setups use as passwords, and a dictionary lacks.
 _SOFTWARE = vocabulary("""
-    airflow cassandra clickhouse cockroach couchdb devel django elasticsearch grafana influxdb jenkins keycloak kibana
-    laravel localdev localhost localstack mariadb memcached minio minioadmin mongo mongodb mssql mysql nextcloud
-    opensearch pgadmin postgis postgres postgresql prisma prometheus rabbitmq redis sonarqube sqlite sqlserver supabase
-    superset superuser symfony timescale timescaledb tomcat ubuntu vagrant wordpress admin administrator anonymous
-    boolean default demo developer docker elastic guest hidden integer master oracle private secure string unknown
+    admin administrator airflow anonymous bcrypt boolean cassandra clickhouse cockroach couchdb default demo devel
+    developer django docker elastic elasticsearch grafana guest hidden influxdb integer jenkins keycloak kibana laravel
+    localdev localhost localstack mariadb master memcached minio minioadmin mongo mongodb mssql mysql nextcloud
+    opensearch oracle pgadmin postgis postgres postgresql prisma private prometheus rabbitmq redis secure sonarqube
+    sqlite sqlserver string supabase superset superuser symfony timescale timescaledb tomcat ubuntu unknown vagrant
+    wordpress
 """)
 
 
