@@ -114,6 +114,7 @@ DOCUMENTS = {
     "index": [Indexed, {"sources": [Source]}],
     "init": [stores.Setup],
     "land": [Landing],
+    "lesson forget": [_text("id")],
     "lesson given": [{"given": [LetIn]}],
     "list": [{"sessions": [ListedSession]}],
     "log": [{"events": [Event]}],

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from polyharness.config import load_config
 from polyharness.errors import PolyError, UsageError
 from polyharness.files import remove_tree
 from polyharness.memory.lessons.advice import advice_for
@@ -16,6 +17,7 @@ from polyharness.operations.memory.lessons import Voice, add_lesson
 from polyharness.operations.memory.syncing import sync_memory
 from polyharness.repos.team_graph import load_graph
 from polyharness.stores import Location, open_store
+from polyharness.stores.configured import default_store
 from polyharness.text import estimate_tokens
 from tests.support.fake_secrets import github_token
 from tests.support.memory import Notices, found, install_model, share_a_store
@@ -129,6 +131,22 @@ def test_a_lesson_stays_with_its_own_audience_until_it_is_shared(machine, new_ma
     sync_memory(bob.home)
     assert [(one.id, one.store) for one in list_lessons(Voice(bob.home))] == [(added.id, "default")]
     assert advice(local).lessons
+
+
+def test_a_forgotten_lesson_leaves_the_store_and_every_machine(machine, new_machine, voice):
+    share_a_store(machine, bob := new_machine("bob"))
+    kept, added = add_lesson(voice, "Run migrations first"), add_lesson(voice, WEBHOOKS)
+    sync_memory(bob.home)
+    lessons.correct_lesson(Voice(bob.home), added.id, f"{WEBHOOKS}, always")
+
+    machine.poly("lesson", "forget", added.id, "--yes")
+    sync_memory(bob.home)
+
+    for home in (machine.home, bob.home):
+        assert [one.id for one in list_lessons(Voice(home))] == [kept.id]
+        assert not any(b"idempotent" in file.read_bytes() for file in (home.data / "lessons").rglob("*.json"))
+    entries = open_store(bob.home, default_store(load_config(bob.home))).entries("lessons/")
+    assert sorted(entry.summary["kind"] for entry in entries) == ["added", "forgotten"]
 
 
 def test_offline_a_lesson_is_kept_and_sent_later_without_its_secret(machine, home, tmp_path):

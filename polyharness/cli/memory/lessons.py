@@ -115,6 +115,17 @@ def retire(
     _emit_one(retired, as_json)
 
 
+@lesson.command("forget")
+def forget(id: LessonId, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Erase a lesson and its history for everyone, as when it holds a secret."""
+    with _voice() as voice:
+        found = lessons.find_lesson(voice, id)
+    terminal.confirm(f"Erase the lesson {short_id(found.id)} for everyone? This cannot be undone.", given=yes)
+    with _voice() as voice:
+        lessons.forget_lesson(voice, found)
+    emit({"id": found.id}, as_json, lambda _: say(f"Erased the lesson {short_id(found.id)}."))
+
+
 @lesson.command("share")
 def share(
     id: LessonId,

@@ -12,8 +12,11 @@ from polyharness.stores.admission import Admission, Ask
 LESSONS = "lessons/"
 
 
-def exchange_lessons(admission: Admission, progress: Progress, *, before_sending: Callable[[], None]) -> None:
-    """Afterwards the store and its shelf hold every record that either did, but for those that may not go there."""
+def exchange_lessons(admission: Admission, progress: Progress, *, before_sending: Callable[[], None]) -> bool:
+    """Afterwards the store and its shelf hold every record that either did, but for those that may not go there.
+
+    Forgotten lessons leave both. Returns whether any left the shelf.
+    """
     store, shelf = open_store(admission.home, admission.location), Shelf.of(admission.home, admission.location.key)
     here = shelf.ids()
     there = {entry.key.removeprefix(LESSONS): entry for entry in store.entries(LESSONS)}
@@ -23,11 +26,15 @@ def exchange_lessons(admission: Admission, progress: Progress, *, before_sending
                 shelf.add(record)
                 continue
         progress.notice(f"{there[id].key} in the store is damaged, or from a newer poly. It was passed over.")
+    erased = shelf.erase_forgotten() if here != there.keys() else set()
     unsent = [record for record in shelf.records() if record.id not in there] if here - there.keys() else []
     waiting = {record.id for record in unsent if not may_go(admission, record)}
     if records := [record for record in unsent if waiting.isdisjoint((record.id, record.lesson))]:
         before_sending()
         send_records(admission, records)
+    if doomed := erased & there.keys():
+        store.delete(*(LESSONS + id for id in doomed))
+    return bool(erased)
 
 
 def send_records(admission: Admission, records: Sequence[LessonRecord], ask: Ask | None = None) -> None:

@@ -35,7 +35,7 @@ class LessonRecord(Record):
     lesson: Id
     """The id of the record that added the lesson."""
     kind: str
-    """added, corrected, confirmed or retired. Other kinds are kept and passed over."""
+    """added, corrected, confirmed, retired or forgotten. Other kinds are kept and passed over."""
     time: int = Field(ge=0, lt=2**57)
     """Microseconds since 1970, raised where needed to follow the lesson's earlier records."""
     author: Author
@@ -72,6 +72,15 @@ class Shelf:
 
     def add(self, record: LessonRecord) -> None:
         write_atomically(self.path(record.id), record.model_dump_json(exclude_none=True))
+
+    def erase_forgotten(self) -> set[str]:
+        """Of a forgotten lesson, only the record that says so stays. Returns the ids of the others."""
+        records = list(self.records())
+        forgotten = {record.lesson for record in records if record.kind == "forgotten"}
+        erased = {record.id for record in records if record.lesson in forgotten and record.kind != "forgotten"}
+        for id in erased:
+            self.path(id).unlink(missing_ok=True)
+        return erased
 
     def path(self, id: str) -> Path:
         return self.folder / f"{id}.json"

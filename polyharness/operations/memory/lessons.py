@@ -18,13 +18,14 @@ from polyharness.memory.lessons.book import Lesson, move_lesson, read_lessons
 from polyharness.memory.lessons.exchange import send_records
 from polyharness.memory.lessons.origins import may_go
 from polyharness.memory.lessons.records import Finding, LessonRecord, Shelf
-from polyharness.memory.recall import recall
+from polyharness.memory.recall import erase, recall
 from polyharness.operations.memory.syncing import chosen_store, fetch_if_due, send_lessons
 from polyharness.progress import SILENT, Progress
 from polyharness.redaction import Redactor
 from polyharness.repos.known import with_addresses
 from polyharness.session.events import Author
 from polyharness.session.local import LocalSession, current_person, new_id, short_id
+from polyharness.stores import Location
 from polyharness.stores.admission import Admission, Ask, by_calling
 from polyharness.stores.configured import configured_stores, default_store, required_store
 from polyharness_graph.question import QuestionError, readings
@@ -81,6 +82,20 @@ def confirm_lesson(voice: Voice, id: str, evidence: str | None = None) -> Lesson
 
 def retire_lesson(voice: Voice, id: str, reason: str | None = None) -> Lesson:
     return _follow(voice, find_lesson(voice, id), "retired", reason=_checked("reason", reason))
+
+
+def forget_lesson(voice: Voice, lesson: Lesson) -> None:
+    """Its text and history leave this machine and its store, and other machines when they next read the store."""
+    shelf, author = Shelf.of(voice.home, lesson.audience), Author(person=current_person())
+    now = time.time_ns() // 1000
+    shelf.add(LessonRecord(format=1, id=new_id(), lesson=lesson.id, kind="forgotten", time=now, author=author))
+    shelf.erase_forgotten()
+    erase(voice.home)
+    if location := _store_of(load_config(voice.home), lesson.audience):
+        try:
+            send_lessons(voice.home, location, voice.progress)
+        except PolyError as error:
+            raise PolyError(f"{error.message} The lesson is still there.", hint="`poly sync` will erase it.") from error
 
 
 def correct_lesson(
@@ -167,7 +182,7 @@ def _write(voice: Voice, config: Config, audience: str, *, after: int = 0, **fie
     )
     redactor = voice.local.redactor if voice.local else Redactor.for_machine(voice.home)
     record = LessonRecord.model_validate_json(record.model_dump_json(context=redactor.redact))
-    location = next((one for one in configured_stores(config).values() if one.key == audience), None)
+    location = _store_of(config, audience)
     if location and not _may_go(Admission(voice.home, config, location), record):
         voice.progress.notice(
             f"You have not agreed that the work behind this may go to {location.url}, so it stays on this machine. "
@@ -190,6 +205,10 @@ def _may_go(admission: Admission, record: LessonRecord) -> bool:
     if is_unplaced and (record.author.agent or agent_variable()) and (git := Git.containing(Path.cwd())) and git.path:
         return admission.is_agreed(NamedRepo(git.path.name, origin_url(git.path) or str(git.path)))
     return may_go(admission, record)
+
+
+def _store_of(config: Config, audience: str) -> Location | None:
+    return next((one for one in configured_stores(config).values() if one.key == audience), None)
 
 
 def _revised(old: Finding, text: str, when: str | None, evidence: str | None, package: str | None) -> Finding:

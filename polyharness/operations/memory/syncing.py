@@ -49,7 +49,8 @@ def drop_from_memory(home: Home, session_id: str) -> None:
 def send_lessons(home: Home, location: Location, progress: Progress = SILENT) -> None:
     admission = Admission(home, load_config(home), location)
     _release_lessons(admission)
-    exchange_lessons(admission, progress, before_sending=Redactor.for_machine(home).check_scanner)
+    if exchange_lessons(admission, progress, before_sending=Redactor.for_machine(home).check_scanner):
+        erase(home)
 
 
 def _release_lessons(admission: Admission) -> None:
