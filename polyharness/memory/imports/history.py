@@ -13,7 +13,7 @@ from polyharness.git import Git
 from polyharness.home import Home
 from polyharness.memory import marks
 from polyharness.memory.document import Document, derived_id
-from polyharness.memory.imports.importer import Imported
+from polyharness.memory.imports.importer import Gone, Imported
 from polyharness.progress import Progress
 from polyharness.repos.catalogue import by_name, load_members
 from polyharness.repos.known import KnownRepo
@@ -49,11 +49,13 @@ class CommitImporter:
     def source(self) -> str:
         return f"commits:{self.repo.name}"
 
-    def documents(self, revisions: Mapping[str, str | None], report: Imported) -> Iterator[Document]:
+    def documents(self, revisions: Mapping[str, str | None], report: Imported) -> Iterator[Document | Gone]:
         with _history(self.home, self.repo) as (git, branch):
             newest = git.run("rev-list", f"--max-count={self.limit + 1}", branch, "--").split()
             wanted = [sha for sha in newest[: self.limit] if sha not in revisions]
             commits = _read_commits(git, wanted)
+            purged = _purged(git, branch, revisions.keys() - newest)
+        yield from map(Gone, purged)
         report.unchanged += len(newest[: self.limit]) - len(wanted)
         if newest[self.limit :]:
             report.skip("past --limit", f"{newest[-1][:10]} and all before it")
@@ -133,6 +135,13 @@ def _history(home: Home, repo: KnownRepo) -> Iterator[tuple[Git, str]]:
     with held_mirror(home, repo.address) as mirror:
         mirror.refresh()
         yield mirror.git, f"refs/heads/{mirror.default_branch()}"
+
+
+def _purged(git: Git, branch: str, commits: set[str]) -> set[str]:
+    """Those that a rewrite has taken off the branch. A shallow clone cannot tell."""
+    if not commits or git.run("rev-parse", "--is-shallow-repository") == "true":
+        return set()
+    return commits.difference(git.run("rev-list", branch, "--").split())
 
 
 def _read_commits(git: Git, shas: Sequence[str]) -> list[_Commit]:

@@ -39,6 +39,13 @@ class Imported:
             skipped.names.append(name)
 
 
+@dataclass(frozen=True)
+class Gone:
+    """A document that its source has been rid of on purpose."""
+
+    key: str
+
+
 class Importer(Protocol):
     @property
     def source(self) -> str:
@@ -48,7 +55,7 @@ class Importer(Protocol):
     def mirrors(self) -> bool:
         """Whether a document that has left the source should leave the archive too."""
 
-    def documents(self, revisions: Mapping[str, str | None], report: Imported) -> Iterator[Document]:
+    def documents(self, revisions: Mapping[str, str | None], report: Imported) -> Iterator[Document | Gone]:
         """Not yet redacted. One whose revision is in `revisions` can be counted as unchanged and left out."""
 
 
@@ -62,6 +69,9 @@ def run_import(home: Home, importer: Importer, model: Model | None, progress: Pr
         before = dict(lines)
         try:
             for raw in importer.documents(revisions, report):
+                if isinstance(raw, Gone):
+                    report.removed += lines.pop(raw.key, None) is not None
+                    continue
                 document = raw.cleaned(redact)
                 if document.key in seen:
                     report.skip("an id that was already read", document.id)
