@@ -1,6 +1,6 @@
 """A session's repo as delivery sees it: its checkout, its remote, and what the log says was done."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from polyharness.session.events.delivery import PullRequestSet, PushStarted
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
 from polyharness.workspace.checkout import CheckoutStatus, read_status
+from polyharness.workspace.strays import stray_holding, strays_among
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,18 @@ class Work:
 
     @cached_property
     def status(self) -> CheckoutStatus:
+        """Less what is left out."""
+        status = self._whole_status
+        wanted = [path for path in status.uncommitted if not stray_holding(path, self.left_out)]
+        return replace(status, uncommitted=wanted)
+
+    @cached_property
+    def left_out(self) -> dict[str, str]:
+        """The uncommitted paths that poly will not commit, and what each is."""
+        return strays_among(self.checkout, self._whole_status.uncommitted) if self.checkout else {}
+
+    @cached_property
+    def _whole_status(self) -> CheckoutStatus:
         return read_status(self.checkout) if self.checkout else CheckoutStatus(None, None, [])
 
     @cached_property

@@ -23,6 +23,7 @@ def open_prs(caller: Caller, message: str | None = None, title: str | None = Non
     lines += [
         f"To commit in {one.repo}: {shorten(', '.join(one.uncommitted), 300)}" for one in outgoing if one.uncommitted
     ]
+    lines += [f"Left out of {one.repo}: {shorten(', '.join(one.left_out), 300)}" for one in outgoing if one.left_out]
     lines += [f"{label}: {text}" for label, text in (("Title", title), ("Commit message", message)) if text]
     if not caller.confirm(f"Push {plural(len(outgoing), 'repo')} and open pull requests", "\n".join(lines)):
         raise PolyError("The person did not agree, so nothing was pushed.", hint="They can run `poly pr` themselves.")

@@ -60,10 +60,6 @@ class Session:
     turns: dict[str, Turn] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
 
-    def bases(self, repo: str) -> list[str]:
-        """Every base that the session has had in `repo`, oldest first."""
-        return [one.base_sha for one in self.events if isinstance(one, RepoAdded | BaseMoved) and one.repo == repo]
-
     def every(self, kind: type[Kind]) -> list[Kind]:
         """The events of one type, oldest first. Other parts of the product fold their own state from these."""
         return [event for event in self.events if isinstance(event, kind)]

@@ -11,6 +11,7 @@ from polyharness.git import Git
 from polyharness.workspace.limits import LARGEST_FILE, is_oversized, refuse_too_many
 from polyharness.workspace.objects import nul_separated
 from polyharness.workspace.snapshot.operation import git_folder
+from polyharness.workspace.strays import stray_holding, strays_among
 
 # The user's diff settings must not change the result, and a repo's attributes must not run a program.
 _DIFF = (
@@ -28,18 +29,22 @@ class FileChange:
 
 
 def working_tree(path: Path) -> str:
-    """The id of the tree that committing everything would give. The checkout's own index is not touched."""
-    with everything_staged(path) as staging:
+    """The id of the tree that poly would commit: everything but strays. The checkout's own index is not touched."""
+    with everything_staged(path, less_strays=True) as staging:
         return staging.run("write-tree")
 
 
 @contextmanager
-def everything_staged(path: Path) -> Iterator[Git]:
+def everything_staged(path: Path, *, less_strays: bool = False) -> Iterator[Git]:
     """git with a copy of the index to which all is added. A file over the size limit stays as the index has it."""
     checkout, (new, edited) = Git(path), _unstaged(path)
     # `git add` refuses a nested repo that has no commit.
     unborn = [name for name in new if name.endswith("/") and not Git(path / name).commit_of("HEAD")]
-    left_out = [f":(exclude,literal){name}" for name in new if name in unborn or is_oversized(path / name)]
+    staged = checkout.fields("diff", "--cached", "-z", "--name-only", "--no-renames") if less_strays else []
+    strays = strays_among(path, [*new, *edited, *staged]) if less_strays else {}
+    unfit = [name for name in new if name in unborn or is_oversized(path / name)]
+    untracked_strays = dict.fromkeys(stray for name in new if (stray := stray_holding(name, strays)))
+    left_out = [f":(exclude,literal){name}" for name in (*unfit, *untracked_strays)]
     index = git_folder(path) / "index"
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, "index")
@@ -50,6 +55,8 @@ def everything_staged(path: Path) -> Iterator[Git]:
         if unread := nul_separated(name for name in edited if is_oversized(path / name)):
             staging.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=unread)
         staging.run("-c", "core.safecrlf=false", "add", "--all", "--sparse", "--", ".", *left_out)
+        if unwanted := [name for name in staged if stray_holding(name, strays)]:
+            staging.run("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(unwanted))
         yield staging
 
 

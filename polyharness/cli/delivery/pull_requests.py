@@ -150,7 +150,7 @@ def _show_outgoing(outgoing: "list[Outgoing]", *, stderr: bool) -> None:
         say("No repo has changed.", stderr=stderr)
     for one in outgoing:
         say((one.repo, "bold"), f" → {one.url or one.branch}", stderr=stderr)
-        for label, lines in (("commit", one.commits), ("uncommitted", one.uncommitted)):
+        for label, lines in (("commit", one.commits), ("uncommitted", one.uncommitted), ("left out", one.left_out)):
             for line in lines[:_MOST_LISTED]:
                 say((f"  {label:<12}", "dim"), line, stderr=stderr)
             if len(lines) > _MOST_LISTED:

@@ -54,7 +54,10 @@ def diff(
     oversized = [f"{one.repo}/{path}" for one in diffs for path in one.oversized]
     for path in () if as_json else oversized:
         say(f"{path} is left out, since it has over {LARGEST_FILE / 1e6:.0f} MB.", stderr=True)
-    if not (as_json or oversized or any(one.patch or one.error for one in diffs)):
+    strays = [f"{one.repo}/{stray}" for one in diffs for stray in one.strays]
+    for stray in () if as_json else strays:
+        say(f"{stray} is left out.", stderr=True)
+    if not (as_json or oversized or strays or any(one.patch or one.error for one in diffs)):
         say("No changes.", stderr=True)
     errors = [one.error for one in diffs if one.error]
     for error in () if as_json else errors:

@@ -32,7 +32,11 @@ from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.state import Session
+from polyharness.text import shorten
 from polyharness.workspace.changes import commit_subjects
+from polyharness.workspace.strays import described
+
+_BY_HAND = "To push one of them, commit it yourself."
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,16 @@ class Outgoing:
     uncommitted: list[str]
     url: str | None
     """Of its pull request, if it has one."""
+    left_out: list[str]
+    """New files and folders that poly will not commit, each with what it is."""
 
 
 @dataclass(frozen=True)
 class Proposed(Vector):
     done: dict[str, list[str]]
     """What this run did to each repo."""
+    left_out: dict[str, list[str]]
+    """What it did not commit."""
 
 
 def outgoing_work(local: LocalSession, options: Options) -> list[Outgoing]:
@@ -59,12 +67,14 @@ def outgoing_work(local: LocalSession, options: Options) -> list[Outgoing]:
     everything = work_of(local, session, Forges(load_config(local.home)))
 
     def read(work: Work) -> Outgoing | None:
-        if not (work.checkout and work.is_changed):
+        if not (work.checkout and (work.is_changed or work.left_out)):
             return None
         pushed = work.record and work.git.is_ancestor(work.record.head_sha, "HEAD") and work.record.head_sha
         commits = commit_subjects(work.checkout, pushed or work.repo.base_sha)
         branch, url = (work.record.branch, work.record.url) if work.record else (work.repo.branch, None)
-        return Outgoing(work.name, branch, commits, work.status.uncommitted, url)
+        return Outgoing(
+            work.name, branch, commits, work.status.uncommitted, url, described(work.left_out, local.redactor)
+        )
 
     found = for_each([everything[name] for name in _selected(session, options)], read)
     return [one for one in found.values() if isinstance(one, Outgoing)]
@@ -90,7 +100,9 @@ def open_pull_requests(
     vector = after.failing(delivery.errors).with_logs()
     # A forge that is down leaves `poly ci` pending, but has made this command fail.
     vector = vector_of(replace(one, state="failed") if one.repo in delivery.errors else one for one in vector.repos)
-    return Proposed(vector.state, vector.repos, {name: one.done for name, one in delivery.proposals.items()})
+    strays = {name: delivery.work[name].left_out for name in delivery.selected}
+    left_out = {name: described(paths, local.redactor) for name, paths in strays.items() if paths}
+    return Proposed(vector.state, vector.repos, {name: one.done for name, one in delivery.proposals.items()}, left_out)
 
 
 def send_pull_requests(
@@ -134,6 +146,8 @@ class _Delivery:
     def survey(self) -> None:
         def look(name: str) -> None:
             work = self.work[name]
+            if name in self.selected and (left_out := described(work.left_out, self.run.redactor)):
+                self.run.progress.notice(f"Left out of {name}: {shorten(', '.join(left_out), 1000)}. {_BY_HAND}")
             if work.record or name in self.adopting or work.is_changed:
                 self.proposals[name] = survey(work, self.run, self.adopting.get(name))
 

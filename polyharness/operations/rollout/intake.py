@@ -27,7 +27,11 @@ from polyharness.session.events.rollout import RolloutStep
 from polyharness.session.events.work import RepoAdded
 from polyharness.session.naming import folder_name
 from polyharness.session.state import free_name
+from polyharness.text import shorten
+from polyharness.workspace.changes import working_tree
+from polyharness.workspace.checkout import read_status
 from polyharness.workspace.pinning import Wanted, pin
+from polyharness.workspace.strays import strays_among
 
 _MARK = ".git/poly-rollout"
 
@@ -100,11 +104,10 @@ class Intake:
     def _outcome(self, name: str, draft: Path, base: str) -> RolloutStep:
         if self._rollout.recipe.prompt:
             return step(name, "assigned")
-        git = Git(draft)
-        git.run("-c", "core.safecrlf=false", "add", "--all")
-        tree = git.run("write-tree")
+        Git(draft).run("read-tree", "--reset", tree := working_tree(draft))
         if (diff := diff_between(draft, base, tree)) is None:
-            return step(name, "unchanged")
+            strays = shorten(", ".join(strays_among(draft, read_status(draft).uncommitted)), 200)
+            return step(name, "unchanged", f"It made only what poly does not commit: {strays}." if strays else None)
         return step(name, "changed" if self._context.settings.test else "ready", diff=diff, tree=tree)
 
     def _known(self, target: Target) -> KnownRepo:

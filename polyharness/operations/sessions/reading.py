@@ -22,6 +22,8 @@ from polyharness.workspace.changes import (
     patch,
     working_tree,
 )
+from polyharness.workspace.checkout import read_status
+from polyharness.workspace.strays import described, strays_among
 
 _PAGE_CHARACTERS = 6000
 _ENTRY_CHARACTERS = 1500
@@ -42,6 +44,8 @@ class RepoDiff:
     error: PolyError | None = None
     oversized: list[str] = field(default_factory=list)
     """New and edited files that are left out by their size."""
+    strays: list[str] = field(default_factory=list)
+    """New files and folders that poly does not commit, each with what it is."""
 
 
 def read_log(
@@ -98,9 +102,9 @@ def diff_session(local: LocalSession, repos: Sequence[str] = ()) -> list[RepoDif
         path = local.checkout(repo)
         tree = working_tree(path)
         text = patch(path, repo.base_sha, tree, prefix=f"{repo.folder}/")
-        return RepoDiff(
-            repo.name, repo.base_sha, changed_files(path, repo.base_sha, tree), text, oversized=oversized_files(path)
-        )
+        files = changed_files(path, repo.base_sha, tree)
+        strays = described(strays_among(path, read_status(path).uncommitted), local.redactor)
+        return RepoDiff(repo.name, repo.base_sha, files, text, oversized=oversized_files(path), strays=strays)
 
     return [
         RepoDiff(repo.name, repo.base_sha, [], "", result) if isinstance(result, PolyError) else result
