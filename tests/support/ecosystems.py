@@ -25,7 +25,7 @@ import pytest
 from tests.support import tools
 from tests.support.org import write
 
-WHEELS = ("pytest==8.4.2", "flit_core==3.12.0", "poetry-core==2.2.1", "setuptools==80.9.0", "tox==4.30.3")
+WHEELS = ("pytest==9.2.0", "flit_core==4.2.0", "poetry-core==2.5.0", "setuptools==84.2.1", "tox==4.71.1")
 NODE_CLIENTS = {
     "npm": "npm@12.2.3",
     "npm11": None,  # The one that comes with Node.

@@ -17,7 +17,7 @@ CASES = """describe('sums', () => {
   it('adds', () => {})
   describe('of: many', () => { it('carries', () => { throw new Error('no:') }) })
 })"""
-OTHER_RUNNERS = ("jest@29.7.0", "vitest@3.2.4")
+OTHER_RUNNERS = ("jest@30.5.2", "vitest@5.1.2")
 
 
 def output_of(folder, *command):
@@ -29,7 +29,7 @@ def output_of(folder, *command):
 @pytest.mark.parametrize(
     ("pins", "command", "failure"),
     [
-        (("mocha@11.7.4",), "mocha --color a.test.js", "sums of: many carries"),
+        (("mocha@12.0.3",), "mocha --color a.test.js", "sums of: many carries"),
         (OTHER_RUNNERS, "jest", "./a.test.js: sums \u203a of: many \u203a carries"),
         (OTHER_RUNNERS, "vitest run --globals", "a.test.js > sums > of: many > carries"),
     ],
