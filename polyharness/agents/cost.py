@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Self, TypeVar
 
 from polyharness.errors import UsageError
-from polyharness.session.events.turns import BudgetSet, TurnEnded, Usage, dollars
+from polyharness.session.events.review import OpinionGiven
+from polyharness.session.events.turns import BudgetSet, Usage, dollars
 from polyharness.session.state import Session
 
 Key = TypeVar("Key")
@@ -83,8 +84,24 @@ class SessionCost:
     budget: Budget | None
 
 
+@dataclass(frozen=True)
+class Expense:
+    agent: str
+    repo: str | None
+    usage: Usage | None
+
+
+def expenses(session: Session) -> dict[str, Expense]:
+    """Each turn that has ended, by its id, and each second opinion, which counts with the lead."""
+    ended = {id: turn.ended for id, turn in session.turns.items() if turn.ended}
+    return {id: Expense(one.agent, one.repo, one.usage) for id, one in ended.items()} | {
+        f"{one.writer}:{one.seq}": Expense(one.author.agent or "", None, one.usage)
+        for one in session.every(OpinionGiven)
+    }
+
+
 def session_cost(session: Session) -> SessionCost:
-    ended = [turn.ended for turn in session.turns.values() if turn.ended]
+    ended = expenses(session).values()
     budget = session.latest(BudgetSet)
     return SessionCost(
         total=Spending.of(turn.usage for turn in ended),
@@ -121,7 +138,7 @@ def parse_budget(text: str) -> BudgetSet:
     raise UsageError(f"{text!r} is not a budget.", hint="Give dollars as in 2.50, tokens as in 800k-tokens, or none.")
 
 
-def _by(turns: Iterable[TurnEnded], key: Callable[[TurnEnded], Key]) -> dict[Key, Spending]:
+def _by(turns: Iterable[Expense], key: Callable[[Expense], Key]) -> dict[Key, Spending]:
     groups: dict[Key, list[Usage | None]] = {}
     for turn in turns:
         groups.setdefault(key(turn), []).append(turn.usage)

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Mapping, Sequence
 
-from polyharness.agents.cost import Spending, budget_reached
+from polyharness.agents.cost import Spending, budget_reached, expenses
 from polyharness.config import load_config
 from polyharness.session.events import Event
 from polyharness.session.events.turns import BudgetSet
@@ -63,7 +63,7 @@ class LiveSession:
         self.session = session
         self.budget = session.latest(BudgetSet)
         self.resting = resting_states(session, self.local.writer)
-        self._logged_usage = {id: turn.ended.usage for id, turn in session.turns.items() if turn.ended}
+        self._logged_usage = {id: one.usage for id, one in expenses(session).items()}
 
     def _publish(self, updates: Sequence[Update]) -> None:
         for update in updates:

@@ -1,8 +1,11 @@
 import pytest
 
-from polyharness.agents.cost import Spending, budget_reached, parse_budget
+from polyharness.agents.cost import Spending, budget_reached, parse_budget, session_cost
 from polyharness.errors import UsageError
+from polyharness.session.events import Author
+from polyharness.session.events.review import OpinionGiven
 from polyharness.session.events.turns import Usage
+from tests.support.sessions import open_session
 
 
 @pytest.mark.parametrize(
@@ -34,3 +37,10 @@ def test_a_sum_says_no_more_than_is_known():
     assert Spending.of([tokens, both]).describe() == "at least $0.50, 1,010 tokens"
     assert budget_reached(parse_budget("1k-tokens"), Spending.of([tokens]))
     assert not budget_reached(parse_budget("0.01"), Spending.of([tokens]))
+
+
+def test_a_second_opinion_is_paid_for_too(machine, org):
+    local = open_session(machine, org.add("ui"))
+    local.record(OpinionGiven(text="Fine", usage=Usage(usd=0.25)), author=Author(person="dev", agent="codex"))
+    cost = session_cost(local.state())
+    assert (cost.total.usd, [one.agent for one in cost.agents]) == (0.25, ["codex"])
