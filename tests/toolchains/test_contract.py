@@ -102,6 +102,13 @@ def test_an_edit_to_the_clients_settings_while_they_are_borrowed_is_saved(kit, a
     assert [file.read_text() for file in saved] == ["savePrefix: mine\n"]
 
 
+@pytest.mark.parametrize("kit", ["npm"], indirect=True)
+def test_a_lockfile_that_is_changed_with_a_manifest_during_an_install_is_saved(kit, app):
+    replace(app, settings=RepoSettings(setup="npm pkg set license=ISC && echo mine > package-lock.json")).install()
+    assert "ISC" in (app.checkout / "package.json").read_text()
+    assert [file.read_text() for file in (app.checkout / ".git").rglob("package-lock.json")] == ["mine\n"]
+
+
 def test_every_toolchain_that_links_is_under_this_contract():
     assert {tool.name for tool in TOOLS.values()} | {"maven"} == {toolchain.ecosystem for toolchain in TOOLCHAINS}
 

@@ -49,6 +49,8 @@ def installed(site: Site, tarballs: dict[str, Path]) -> Iterator[None]:
                 yield
             finally:
                 meanwhile = {} if site.throwaway else edits_since(written)
+                if meanwhile:  # Whoever added a dependency has probably locked it too.
+                    site.files.keep_aside(*lockfiles)
                 if client.settings_file and not site.throwaway and _settings(site, client) != settings:
                     site.files.keep_aside(site.folder / client.settings_file)
     finally:

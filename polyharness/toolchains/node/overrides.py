@@ -53,7 +53,7 @@ def edits_since(written: dict[Path, Manifest]) -> dict[Path, tuple[Manifest, Man
     edits = {}
     for path, before in written.items():
         with suppress(PolyError):
-            if (after := read_json(path)) and after != before:
+            if (after := read_json(path)) and _merged(before, before, after) != before:
                 edits[path] = before, after
     return edits
 
