@@ -71,7 +71,7 @@ def editing_standing(local: LocalSession) -> Iterator[Standing]:
             write_atomically(local.folder / STANDING_FILE, after)
 
 
-def keep_private(local: LocalSession) -> None:
+def keep_private(local: LocalSession, reason: str) -> None:
     """Publish nothing of the session until the person runs `poly share`."""
     with editing_standing(local) as standing:
-        standing.private = True
+        standing.private, standing.awaiting = True, reason

@@ -10,6 +10,11 @@ from polyharness.agents.transcripts import READERS
 from polyharness.mcp.caller import Caller
 from polyharness.operations.agents.capturing import Follower
 
+_TO_TELL = (
+    "Tell the person that this conversation is now recorded in the session. "
+    "If it had earlier turns, nothing is published until they run `poly share`."
+)
+
 
 class Recording:
     def __init__(self, caller: Caller) -> None:
@@ -35,4 +40,4 @@ class Recording:
             marker = self._markers[local.id] = f"\n[recording {secrets.token_hex(4)}]"
             wanted = Wanted(caller.agent, self._since, marker.strip(), earlier_turns=not self._followers)
             self._followers.append(Follower(local, wanted))
-            return f"{marker} Tell the person that this conversation is now recorded, and shared with the session."
+            return f"{marker} {_TO_TELL}"

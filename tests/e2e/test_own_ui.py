@@ -76,6 +76,7 @@ def test_a_connected_agent_opens_a_session_around_the_checkout(machine, model, o
     mine = org.clones / "app"
     write(mine, {"draft.txt": "mine\n"})
     machine.poly("connect", agent)
+    machine.configure(store=org.add_empty("sessions"), repos=ALL_AGREED)
     if agent == "codex":  # In its UI the server starts while the person types, and the person approves the call.
         config = machine.root / ".codex/config.toml"
         config.write_text(config.read_text() + 'required = true\ndefault_tools_approval_mode = "approve"\n')
@@ -94,6 +95,8 @@ def test_a_connected_agent_opens_a_session_around_the_checkout(machine, model, o
     eventually(lambda: not machine.processes())
     assert finished_turns(local) == [(None, "Why", "It is a bug upstream."), (None, "Fetch", "I have it.")]
     assert local.state().every(CheckpointTaken)
+    assert "before it joined" in machine.json("show", cwd=mine)["sharing_failure"]
+    assert git(org.url("sessions"), "for-each-ref") == ""
     assert (status(mine), git(mine, "branch", "--show-current")) == ("?? draft.txt\n?? fix.txt", "main")
 
 

@@ -51,7 +51,7 @@ def test_background_publishing_is_paced_but_not_on_exit(alice, bob):
 
 
 def test_nothing_leaves_in_the_background_without_consent(alice, bob, store):
-    keep_private(alice.local)
+    keep_private(alice.local, "It is private.")
     assert background(alice, final=True) is None
     assert alice.sync().sessions == []
     assert not Path(store).exists()

@@ -1,7 +1,7 @@
 """Copying a conversation from the agent's own files into the session's log, while it goes on."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice, takewhile
 from operator import attrgetter
@@ -30,9 +30,11 @@ class Wanted:
 
 
 class Capture:
-    def __init__(self, local: LocalSession, wanted: Wanted) -> None:
+    def __init__(self, local: LocalSession, wanted: Wanted, before_earlier_turns: Callable[[], None]) -> None:
+        """`before_earlier_turns` is called before the log gets what was said with no thought of this session."""
         self._local = local
         self._wanted = wanted
+        self._before_earlier_turns = before_earlier_turns
         self._stamps: dict[str, str] = {}
         self._starts: dict[str, int] = {}
 
@@ -51,15 +53,22 @@ class Capture:
         if self._wanted.marker is None:
             here = transcript.folder and transcript.folder.resolve() == self._local.require_workspace().resolve()
             return int(self._wanted.since * 1e6) if here else None
-        if transcript.id not in self._starts:
-            start = 0
-            for event in _events(transcript, live=True):
-                if isinstance(event, TurnStarted) and not self._wanted.earlier_turns:
-                    start = event.time
-                elif isinstance(event, ToolCalled) and self._wanted.marker in (event.output or ""):
-                    self._starts[transcript.id] = start
-                    break
+        if transcript.id not in self._starts and (turns := self._turns_up_to_marker(transcript)):
+            *earlier, marked = turns
+            logged = self._local.state().turns
+            if self._wanted.earlier_turns and any(started.turn not in logged for started in earlier):
+                self._before_earlier_turns()
+            self._starts[transcript.id] = 0 if self._wanted.earlier_turns else marked.time
         return self._starts.get(transcript.id)
+
+    def _turns_up_to_marker(self, transcript: Transcript) -> list[TurnStarted]:
+        turns = []
+        for event in _events(transcript, live=True):
+            if isinstance(event, TurnStarted):
+                turns.append(event)
+            elif isinstance(event, ToolCalled) and self._wanted.marker and self._wanted.marker in (event.output or ""):
+                return turns
+        return []
 
     def _record(self, transcript: Transcript, start: int, *, live: bool) -> bool:
         # The log itself says how far the capture has come, so a second capture or a crash repeats nothing.

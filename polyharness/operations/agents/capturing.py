@@ -19,6 +19,7 @@ from polyharness.errors import PolyError
 from polyharness.files import appending
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.publish import publish_if_due
+from polyharness.handoff.standing import keep_private
 from polyharness.home import Home
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import local_session
@@ -26,6 +27,7 @@ from polyharness.session.lookup import local_session
 _POLL_SECONDS = 0.5
 _PUBLISHING_SECONDS = 10
 _REST_PER_SECOND_OF_READING = 4
+_EARLIER_TURNS = "The session holds what you said to your agent before it joined."
 # An orphan is out of reach of an agent that kills its descendants. The fork comes before the slow imports.
 _RUN_AS_ORPHAN = f"import os, runpy; os.fork() or runpy.run_module({__name__!r}, run_name='__main__')"
 
@@ -53,7 +55,7 @@ class Follower:
 
 
 def _follow(local: LocalSession, wanted: Wanted) -> None:
-    capture = Capture(local, wanted)
+    capture = Capture(local, wanted, lambda: keep_private(local, _EARLIER_TURNS))
     rest, final, next_publishing = 0.0, False, 0.0
     while not final:
         final = bool(select.select([sys.stdin], [], [], rest)[0])

@@ -139,4 +139,4 @@ def _keep_from_stores(local: LocalSession) -> None:
             f"What --include lets into the file would also reach the session's store, {location.url}.",
             hint="If that is fine, run `poly share --include` first. Otherwise send those files some other way.",
         )
-    keep_private(local)
+    keep_private(local, "The session holds files that you included for the reader of a file.")

@@ -107,7 +107,7 @@ def continue_conversation(home: Home, id: str, repos: Sequence[str] = (), progre
     if not repos and not (folder and folder.is_dir() and Git.containing(folder)):
         raise UsageError("That conversation's folder is not a checkout now.", hint="Name its repos with --repo.")
     local = new_session(home, repos, intent=document.title, in_place=folder, progress=progress).session
-    keep_private(local)
+    keep_private(local, "The session begins with a conversation that was private.")
     events = all_events(log, trace=True)
     while batch := list(islice(events, _EVENTS_PER_APPEND)):
         local.log.append(local.writer, batch, author=Author(person=current_person()), redact=local.redactor.redact)
