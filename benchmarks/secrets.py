@@ -3,8 +3,8 @@
     python -m benchmarks.secrets [CASES.jsonl] [--repos FOLDER...]
 
 A case is {"text": ..., "secret": the part that must go, or null if harmless, "path": optional}. With no file, the cases
-are those of fixtures/secrets, which the rules were written for. `--repos` counts the files of git repos that would be
-withheld if they were new.
+are those of fixtures/secrets/unseen, which a model wrote without sight of the rules. `--repos` counts the files of git
+repos that would be withheld if they were new.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from benchmarks.measure import report
 from polyharness.redaction import Redactor
 from polyharness.text import decode
 from polyharness.workspace.snapshot.withhold import secret_in
+from tests.support.secret_cases import FOLDER
 from tests.support.secret_cases import cases as fixture_cases
 
 LONGEST_REMNANT = 7
@@ -33,13 +34,18 @@ class Case:
     secret: str | None
     path: str | None
 
+    @property
+    def shown(self) -> str:
+        """As text. A file comes with its name, as it does on a terminal, since that may be all that gives it away."""
+        return f"$ cat {self.path}\n{self.text}" if self.path else self.text
+
     def is_hit(self, redacted: str) -> bool:
         """Any change touches harmless text. A secret is caught only if no long piece of it is left."""
         if self.secret is None:
-            return redacted != self.text
-        size, rest = min(len(self.secret), LONGEST_REMNANT + 1), self.text.replace(self.secret, "\0")
+            return redacted != self.shown
+        size, rest = min(len(self.secret), LONGEST_REMNANT + 1), self.shown.replace(self.secret, "\0")
         pieces = (self.secret[start : start + size] for start in range(len(self.secret) - size + 1))
-        return redacted != self.text and not any(piece in redacted and piece not in rest for piece in pieces)
+        return redacted != self.shown and not any(piece in redacted and piece not in rest for piece in pieces)
 
 
 def read_cases(file: Path) -> list[Case]:
@@ -68,8 +74,8 @@ def streamed(redactor: Redactor, text: str) -> str:
 
 
 def measure_cases(redactor: Redactor, cases: list[Case]) -> bool:
-    whole = {case: redactor.redact(case.text) for case in cases}
-    in_pieces = {case: streamed(redactor, case.text) for case in cases}
+    whole = {case: redactor.redact(case.shown) for case in cases}
+    in_pieces = {case: streamed(redactor, case.shown) for case in cases}
     channels: dict[str, Callable[[Case], bool]] = {
         "text": lambda case: case.is_hit(whole[case]),
         "streamed text": lambda case: case.is_hit(in_pieces[case]),
@@ -130,7 +136,9 @@ def main() -> int:
         return 0 if measure_cases(redactor, read_cases(arguments.cases)) else 1
     if arguments.repos:
         return 0
-    fixtures = [Case(**case) for kind in ("secret", "harmless") for case in fixture_cases(kind)]
+    fixtures = [
+        Case(**case) for kind in ("secret", "harmless") for case in fixture_cases(kind, folder=FOLDER / "unseen")
+    ]
     return 0 if measure_cases(redactor, fixtures) & measure_growth(redactor, fixtures) else 1
 
 

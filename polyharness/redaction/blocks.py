@@ -1,17 +1,18 @@
-"""Secrets that are known by a heading some way above them: a table's column, a cookie header, a Kubernetes Secret."""
+"""Secrets that are known by a heading some way above them: a table's column, a cookie header, a file's name."""
 
 import base64
 import binascii
 import re
 from collections.abc import Iterator
 
+from polyharness.redaction.files import is_key_file
 from polyharness.redaction.names import Holds, what_it_holds
 from polyharness.redaction.spans import Span, lower_case, matches_near
 from polyharness.redaction.values import is_key, is_made_up, is_secret, is_stand_in
 
 LONGEST_BLOCK = 2000
 """How far below its heading a secret is still found."""
-CUES = r"cookie|kind: secret|insert into"
+CUES = r"cookie|kind: secret|insert into|cat "
 
 _COOKIES = re.compile(r"""(?i)(?:cookies?\\?["']?[ \t]{0,3}[:=,]|--cookie|\bcurl [^\n]{0,200}?-b)[ \t]{0,3}\\?["']?""")
 _COOKIE = re.compile(r"""[ \t]?(?P<name>[\w.-]{1,80})=(?P<value>[^\s;"'\\]*+);?""")
@@ -27,6 +28,9 @@ _SQL_ROW = re.compile(r"[\s,]{0,40}\(")
 _SQL_CELL = re.compile(
     r"\s{0,20}(?:\w{0,20}\(?'(?P<text>[^'\n]{0,200})'[^,()\n]{0,20}|[^,'()\n]{0,80}(?:\(\))?)\s{0,20}(?P<end>[,)])"
 )
+_PRINTED_FILE = re.compile(
+    r"\bcat (?P<path>[\w~./-]{1,200}+)\r?\n(?P<content>(?:(?![$>] )[^\n]{1,300}+(?:\n|\Z)){1,8})"
+)
 _HEADING = re.compile(r"(?m)^(?=[\w \"|,;\t-]{5,300}+\r?\n).*?(?:pass|pwd|secret|token|key).*\n")
 
 
@@ -36,6 +40,16 @@ def block_spans(text: str) -> Iterator[Span]:
     yield from _kubernetes_secrets(text)
     yield from _inserted_rows(text, lowered)
     yield from _tables(text, lowered)
+    yield from _printed_files(text)
+
+
+def _printed_files(text: str) -> Iterator[Span]:
+    """As a terminal shows a file that is a secret by its name."""
+    for shown in _PRINTED_FILE.finditer(text):
+        if is_key_file(shown["path"], shown["content"].encode(errors="replace")):
+            for word in re.compile(r"[^\s:,\"']++").finditer(text, *shown.span("content")):
+                if is_made_up(word[0][:200]):
+                    yield Span(*word.span(), "key file")
 
 
 def _cookies(text: str, lowered: str) -> Iterator[Span]:

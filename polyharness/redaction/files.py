@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from polyharness.redaction.names import Holds, what_it_holds
-from polyharness.redaction.values import is_password
+from polyharness.redaction.values import is_made_up, is_password
 from polyharness.text import decode
 
 _TEMPLATE = re.compile(r"(?i)[._-](?:example|sample|template|tmpl|tpl|dist|defaults?|schema)\b|^(?:example|sample)\.")
@@ -15,6 +15,10 @@ _KEY_STORE = re.compile(
 _KEY_FILE = re.compile(r"(?i).*\.key|id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-]\w+)?")
 _LOGIN_FILE = re.compile(
     r"[._]netrc|\.pgpass|pgpass\.conf|\.git-credentials|\.htpasswd|\.vault-token|Login Data|key4\.db"
+)
+_NAMED_FOR_SECRETS = re.compile(
+    r"(?i)(?:.*[._-])?(?:pass(?:wd|words?)?|secrets?|cookie|cred(?:s|entials)|tokens?|auth|keyfile)"
+    r"(?:[_-][\w-]*)?(?:\.txt|\.csv)?"
 )
 _DER_KEY = re.compile(
     rb"(?s)\x30(?:\x82..|\x81.|[\x2e-\x7f])\x02\x01(?:[\x00\x03]\x30|\x00\x02\x82|\x01\x04[\x20\x30\x42])"
@@ -33,6 +37,8 @@ def is_env_file(name: str) -> bool:
 def is_credential_name(name: str) -> bool:
     """Whether a file of this name is meant for keys, passwords or a machine's own settings."""
     is_named = _KEY_STORE.fullmatch(name) or _KEY_FILE.fullmatch(name) or _LOGIN_FILE.fullmatch(name)
+    # A bare word such as `auth` is more often a command or a folder.
+    is_named = is_named or (_NAMED_FOR_SECRETS.fullmatch(name) if "." in name else None)
     return is_env_file(name) or bool(is_named and not _TEMPLATE.search(name))
 
 
@@ -49,7 +55,7 @@ def is_key_file(path: str, content: bytes) -> bool:
         return True
     if _KEY_FILE.fullmatch(file.name) and not content.startswith(b"PK\3\4"):  # Keynote has that ending too.
         return b"PUBLIC KEY" not in content and "pub" not in file.stem.lower()
-    return _is_lone_value(file, content)
+    return _is_lone_value(file, content) or _is_list_of_logins(file, content)
 
 
 def readable_text(content: bytes) -> str:
@@ -70,3 +76,12 @@ def _is_lone_value(file: PurePosixPath, content: bytes) -> bool:
         return False
     value = decode(content).strip()
     return "\n" not in value and not re.search(r"[ =(]\S", value.rstrip("=")) and is_password(value[:200])
+
+
+def _is_list_of_logins(file: PurePosixPath, content: bytes) -> bool:
+    """As in `sasl_passwd` or `chap-secrets`: short rows of names and values, in a file that is named for secrets."""
+    if not _NAMED_FOR_SECRETS.fullmatch(file.name) or content.startswith(b"#!") or len(content) >= _LONGEST_LONE_VALUE:
+        return False
+    rows = [row.split() for row in decode(content).splitlines() if not row.lstrip().startswith("#")]
+    words = (word.strip("\"'") for row in rows for cell in row for word in re.split("[:,]", cell))
+    return all(len(row) <= 5 for row in rows) and any(map(is_made_up, words))

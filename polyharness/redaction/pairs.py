@@ -122,8 +122,13 @@ _FORMS = (
     _Form(_FLAG, r"[^\n|;&]{0,120}? (?:--(?:value|body|secret-string)|-b)[ =]", after=r"(?:set|name|id|create) [\w/]*"),
     # --password x
     _Form(_FLAG, rf"(?:{_QUOTE})?(?:[ \t]|\\\r?\n){{1,40}}+(?!-)", is_certain=False),
+    # smtp_password,x as a row, and Api-Key:[x] as Go prints it
+    _Form(_PAIRED, r"[,;\t](?=[^\s,;]{6,200}+\r?(?:\n|\Z))", after=r"(?:^|\n)", is_certain=False),
+    _Form(_PAIRED, r":\[(?=[^\s\]]{6,200}+\][ \]])", is_certain=False),
     # | password | x |
     _Form(_PAIRED, rf"[`*]{{0,2}}[ \t]{{1,80}}+[|│] {_GAP}(?!b64)", is_certain=False),
+    # "tokens": { "git.example": "x" }
+    _Form(_PAIRED, rf"{_CLOSED}: ?\{{{_BREAK}{_QUOTE}[\w-]{{1,40}}\.[\w.:-]{{1,80}}{_QUOTE}: ?", is_certain=False),
     # password:, and x alone on the next line
     _Form(_PAIRED, rf"{_CLOSED}:{_GAP}\r?\n{_BREAK}(?:- )?(?=\S{{6,200}}+{_GAP}(?:\r?\n|\Z))", is_certain=False),
     # the password for staging is x

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from polyharness.redaction.spans import Span, lower_case, matches_near
 from polyharness.redaction.syntax import value_at
-from polyharness.redaction.values import is_digest, is_key, is_made_up, is_password, is_stand_in
+from polyharness.redaction.values import is_digest, is_key, is_made_up, is_passphrase, is_password, is_stand_in
 from polyharness.redaction.words import is_random
 
 
@@ -87,6 +87,7 @@ _TOKENS = (
         r"|(?<![_-])eyJ[\w-]{8,500}+\.eyJ[\w-]{8,}+(?:\.[\w-]{8,}+)?)",
         _is_token,
     ),
+    Rule("authorization header", "authorization ", r"\bAuthorization \\?\"[A-Z]\w{1,20} ", _is_signature),
     Rule("access token", "bearer", r"(?i)\bbearer[ \t]{1,3}", _is_signature),
     Rule("authorization header", "basic ", r"\bBasic (?P<secret>[A-Za-z0-9+/]{14,}+={0,2})", _is_signature),
     Rule(
@@ -105,8 +106,8 @@ _TOKENS = (
 _ADDRESSES = (
     Rule(
         "password in a URL",
-        "://",
-        r"://([^\s/:'\"]{0,100}+):(?!\d{1,5}[/?]|\1@)(?P<secret>[^\s'\"]{3,200}?)@[\w\[${.-]++(?![^\s/'\",]{0,60}@)",
+        r":\\?/\\?/",
+        r":\\?/\\?/([^\s/:'\"]{0,100}+):(?!\d{1,5}[/?]|\1@)(?P<secret>[^\s'\"]{3,200}?)@[\w\[${.-]++(?![^\s/'\",]{0,60}@)",
     ),
     Rule("token in a URL", "://", r"://(?P<secret>[\w-]{20,300}+)(?::[\w-]{0,20})?@\w", _is_signature),
     Rule("password in a connection string", r"@(?:tcp|unix)\(", r"\w:(?P<secret>[^\s:'\"]{3,100})@(?:tcp|unix)\("),
@@ -119,7 +120,7 @@ _ADDRESSES = (
     Rule(
         "signed URL",
         r"(?:sig|signature|code|hmac|ticket|key|appid)=",
-        r"(?i)(?:[?&]|&amp;|\\u0026)(?:[\w-]{0,12}(?:signature|hmac|key)|sig|code|ticket|appid)=(?P<secret>[\w%+/=.~-]{12,}+)",
+        r"(?i)(?:[?&]|&amp;|\\u0026)(?:[\w-]{0,12}(?:signature|hmac|key|[_-]sig)|sig|code|ticket|appid)=(?P<secret>[\w%+/=.~-]{12,}+)",
         _is_signature,
     ),
     Rule(
@@ -149,6 +150,13 @@ _ADDRESSES = (
         r"[?&](?!\w*(?:id|state|nonce|cursor|page|after|list|hash|challenge)\b|utm_)\w{1,12}=(?P<secret>[\w-]{32,}+)",
         lambda value: _is_lone_key(value) and value != value.lower(),
     ),
+    Rule(
+        "secret URL",
+        "%3d",
+        r"(?i)(?:token|key|secret|password|signature|sig)%3D(?P<secret>(?:[\w.~-]|%2[BF]|%25){8,}+)",
+        is_made_up,
+    ),
+    Rule("secret URL", "/private-", r"://\S{1,200}?/private-(?P<secret>\w{20,}+)", _is_lone_key),
     Rule("secret URL", r"/bot\d", r"/bot(?P<secret>\d{6,12}:[\w-]{30,}+)", _is_token),
 )
 _COMMANDS = (
@@ -198,11 +206,18 @@ _COMMANDS = (
     Rule("password in a config line", r"user \S{1,60} on ", r"(?i)\b(?:user|setuser) \S{1,60} on [^\n>]{0,60}>"),
     Rule("password in a config line", "requirepass|masterauth", r"\b(?:requirepass|masterauth) ", _is_argument),
     Rule("password in a config line", "isakmp|-key |key-s", r"\b(?:isakmp key|pre-shared-key|key-string) ", is_made_up),
+    Rule("password in a config line", "community ", r"\b(?:snmp-server |r[ow])community ", is_made_up),
     Rule("password in a config line", "auth ", r"\bAUTH (?:[a-z]{1,30} )?", is_made_up),
 )
 _CODE = (
     Rule("password in SQL", "identified ", r"(?i)\bidentified (?:with \w{1,40} )?by (?:password )?(?=['\"])"),
-    Rule("password in SQL", "identified by", r"(?i)\b(?:user|to) [^\n;]{1,80}? identified by ", is_made_up),
+    Rule(
+        "password in SQL",
+        "where ",
+        r"(?i)\bset\s{1,20}\w{0,20}val\w{0,3} ?= ?(?='[^'\n]{4,200}'"
+        r"\s{1,20}where [^;\n]{0,60}(?:passw|secret|token|key)\w{0,3}')",
+    ),
+    Rule("password in SQL", "identified by", r"(?i)\bidentified by ", is_made_up),
     Rule(
         "password in SQL",
         "password (?:'|for)",
@@ -232,6 +247,10 @@ _FILES = (
         r":(?:\d{4,5}|\*):",
         r"(?<=[\w*]):(?:\d{4,5}|\*):(?:[A-Za-z_][\w-]{0,62}+|\*):(?:[A-Za-z_][\w.@-]{0,62}+|\*):(?=[^\s:])",
     ),
+    Rule(
+        "password in a user list", r":\d{2,5} ", r"[\w\]]:\d{2,5} [\w.@-]{1,60}:(?=\S{6,80}+\r?(?:\n|\Z))", is_made_up
+    ),
+    Rule("password in Bundler's config", "bundle_", r"\bBUNDLE_\w{1,80}__\w{1,20}(?:: |=)[\"']?[\w.@-]{1,60}:(?!//)"),
     Rule("password in .netrc", r"login[ \t]", r"\blogin[ \t]{1,9}\S{1,80}+\s{1,20}password[ \t]{1,9}"),
     Rule(
         "password hash of an account",
@@ -242,14 +261,15 @@ _FILES = (
     Rule(
         "password in text",
         r"login|log in|sign in|account|/pass",
-        r"(?i)\b(?:login|(?:log|sign) in (?:as|with)|account|user(?:name)?/pass(?:word)?):? [\w@.-]{1,60}(?: / |/|:)",
+        r"(?i)\b(?:login|(?:log|sign) ?in (?:to [^\n]{1,40}? )?(?:as|with)"
+        r"|account|user(?:name)?/pass(?:word)?):? [\w@.-]{1,60}(?: / |/|:)",
         lambda value: is_made_up(value) and "/" not in value,
     ),
     Rule(
         "password in text",
         r"[ai]s (?:the|your|my|a|its) [ a-z]{0,20}(?:pass|secret|token|key)",
         r"(?<!\S)(?=\S{6,64}+ [ai]s (?:the|your|my|a|its) (?:[a-z]{1,12} )?(?:password|passphrase|token|API key))",
-        lambda value: is_made_up(value) and any(map(str.isdigit, value)),
+        lambda value: is_made_up(value) and (any(map(str.isdigit, value)) or is_passphrase(value)),
     ),
     Rule("password in a script", 'send "', r'\bsend "(?P<secret>[^\s"\\]{8,64}+)\\r"', is_made_up),
     Rule("password in a config line", "wifi:", r"WIFI:[^\n]{0,100}?\bP:(?P<secret>[^;\n]{8,63}+)"),

@@ -13,13 +13,13 @@ _REACH = 600
 """No rule reads further than this beyond the start of a secret, but for the rest of a word or of a key."""
 _WORD_CHARACTERS = "".join(map(chr, range(ord("!"), ord("~") + 1))) + "\x1b"
 _OPEN_BLOCK = re.compile(r"-----BEGIN(?!.*-----END [\w ]*-----)", re.DOTALL)
-_SYNTAX = re.compile(r"""[=:"|(<\[{@\t;\d\x1b]|,\S|(?<!\w)['-]\S""")
+_SYNTAX = re.compile(r"""[=:"|(<\[{@\t;\d\x1b]|,\S|(?<!\w)['-]\S|phrase|mnemonic|(?<!\S)(?:\w{1,20}-){3}""")
 _OPENERS = (":", "|", ">", ">-", "|-", "(", "=", ",", "\\")
 # What the next lines can still turn into a secret: the tail of a private key, or a value before its name.
 _KEY_LINE = re.compile(r"(?<![A-Za-z0-9+/=])(?![0-9a-f]{60})[A-Za-z0-9+/=]{60,}+")
 _LONGEST_GAP = 240
-_BEFORE_ITS_NAME = re.compile(r"alue\W|(?<!\S)(?=\S{6})\S{0,64}\d\S{0,64} (?:[ai]|[ai]s|[ai]s [ a-z]{0,40})?\Z")
-_OPEN_VALUE = re.compile(r"[vV]alue\\?[\"']?[ \t]*[:=].*\n.*\Z")
+_BEFORE_ITS_NAME = re.compile(r"alue\W|(?<!\S)(?=\S{6})\S{0,64}[\d-]\S{0,64} (?:[ai]|[ai]s|[ai]s [ a-z]{0,40})?\Z")
+_OPEN_VALUE = re.compile(r"[vV]alue\\?[\"']?[ \t]*[:=].*\n.*\Z|\bcat \S+(?:\n(?:.+\n){0,8}.*)?\Z")
 
 
 class RedactingStream:

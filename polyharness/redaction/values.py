@@ -22,6 +22,7 @@ _REFERENCE = re.compile(
     | ^__\w+__$ | %\(\w+\) | %\[\d\] | ^(?:\W*%[sdvq])+\W*$ | ^\\?\$\d$
     | (?:^|[:/ _-])\\?\$(?:env:)?(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*\d?)(?:$|[:/@.\[-])
     | ^(?:ENC[(\[]|\{cipher\}|\$ANSIBLE_VAULT|arn:|vault:|ref\+|env:|file:|ssm:|secretsmanager:|classpath:|encrypted:)
+    | ^@Microsoft\.KeyVault\(
     """,
     re.VERBOSE,
 )
@@ -108,21 +109,21 @@ def is_password(value: str) -> bool:
     if len(value) < 4 or _is_something_else(value):
         return is_jumble(value)
     if " " in value:
-        return _is_passphrase(value) or _has_spaces_and_noise(value)
+        return is_passphrase(value) or _has_spaces_and_noise(value)
     if value.isdigit():
         return len(value) >= 6 and value not in "01234567890"
     if _has_digit_or_symbol(value) or is_random(value):
         return True
     # One word with a capital is a label in some language, and one in capitals is a constant.
     is_coined = value.isascii() and value.isalpha() and value.islower() and len(value) >= 6
-    return (is_coined and not _MENTION.search(value) and not what_it_holds(value)) or _is_passphrase(value)
+    return (is_coined and not _MENTION.search(value) and not what_it_holds(value)) or is_passphrase(value)
 
 
 def is_made_up(value: str) -> bool:
     """Whether it is a password or a key on its looks alone, since no identifier or word looks like it."""
     if len(value) < 6 or " " in value or value.isdigit() or _is_code(value) or _is_something_else(value):
         return is_jumble(value)
-    return _has_digit_or_symbol(value) or is_random(value) or (value.count("-") >= 3 and _is_passphrase(value))
+    return _has_digit_or_symbol(value) or is_random(value) or (value.count("-") >= 3 and is_passphrase(value))
 
 
 def is_chosen(value: str) -> bool:
@@ -151,7 +152,7 @@ def is_digest(value: str) -> bool:
 
 def _is_name(value: str) -> bool:
     """Keys and tokens have names too, such as `orders-2024`, and a parser's tokens are words."""
-    if is_random(value) or _is_passphrase(value):
+    if is_random(value) or is_passphrase(value):
         return False
     is_joined = re.fullmatch(r"(?![a-z]+:\w+$)[a-z0-9]+(?:[-_:.][a-z0-9]+)+|[A-Z0-9]+(?:_[A-Z0-9]+)+", value)
     return value.isalpha() or value.isdigit() or bool(is_joined and (len(value) < 20 or not re.search(r"\d\d", value)))
@@ -186,7 +187,7 @@ def _is_noisy_word(word: str) -> bool:
     return bool(_LEET.search(word)) or (is_made_up(word) and has_a_number(word))
 
 
-def _is_passphrase(value: str) -> bool:
+def is_passphrase(value: str) -> bool:
     """Words that make no sentence and no name."""
     words = words_of(value)
     if _IN_GROUPS.fullmatch(value) and not all(map(is_common_word, words)):

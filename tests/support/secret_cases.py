@@ -1,4 +1,7 @@
-"""The cases in fixtures/secrets, with made-up values filled in. The rules were written with these in view."""
+"""The cases in fixtures/secrets, with made-up values filled in.
+
+The rules were written with these in view, but not with those under `unseen/`. Those are only for measuring.
+"""
 
 import base64
 import random
@@ -11,10 +14,10 @@ FOLDER = Path(__file__).parents[2] / "fixtures/secrets"
 WORDS = ["amber", "walrus", "copper", "meadow", "lantern", "orbit", "velvet", "harbor", "maple", "tundra", "falcon"]
 
 
-def cases(kind, seed=0):
+def cases(kind, seed=0, folder=FOLDER):
     """Those of `kind`, "secret" or "harmless", as the benchmark reads them."""
     chance = random.Random(seed)
-    for line in (FOLDER / f"{kind}.txt").read_text(encoding="utf-8").splitlines()[1:]:
+    for line in (folder / f"{kind}.txt").read_text(encoding="utf-8").splitlines()[1:]:
         path, _, template = line.replace("⏎", "\n").replace("␛", "\x1b").rpartition(" ▸ ")
         values = _values(chance)
         names = [name for name in re.findall("«(.*?)»", template) if name != "salt"]
