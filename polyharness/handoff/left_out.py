@@ -12,6 +12,7 @@ from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
 from polyharness.text import plural
 from polyharness.workspace.conversions import writes_crlf
+from polyharness.workspace.earlier import earlier_files
 from polyharness.workspace.keeping.git_extras import git_extras, is_bisecting
 from polyharness.workspace.keeping.inventory import ignored_paths
 from polyharness.workspace.keeping.made import looks_made
@@ -63,6 +64,8 @@ def _in_checkout(local: LocalSession, repo: SessionRepo, checkout: Path) -> dict
     git = Git(checkout)
     # What else a person's own clone holds is mostly older than the session, and nobody else's business.
     reasons = _in_own_clone(checkout, repo) if local.is_in_place(repo) else _besides_files(checkout)
+    if earlier := earlier_files(checkout):  # Only counted: their names are as private as they are.
+        reasons["."] = f"{plural(len(earlier), 'untracked file')} from before the session"
     if writes_crlf(checkout):
         reasons[".git/config core.autocrlf"] = "git writes CRLF line endings there"
     untracked = git.fields("ls-files", "-z", "--others", "--directory", "--exclude-standard")
@@ -74,6 +77,8 @@ def _in_checkout(local: LocalSession, repo: SessionRepo, checkout: Path) -> dict
         if commits := ", ".join(unpushed_commits(git, [repo.base_sha])):
             reasons[".git/refs/heads"] = commits
         return reasons | dict.fromkeys([*changed, *untracked], "the repo is read-only")
+    if local.is_in_place(repo):
+        return reasons
     empty = [*_empty_folders(checkout, untracked, set(ignored)), *_emptied_folders(checkout)]
     return reasons | dict.fromkeys(empty, "the folder is empty")
 

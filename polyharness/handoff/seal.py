@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 
 from polyharness.errors import PolyError
 from polyharness.handoff.checkpoint import checkpoints_held, own_snapshot, take_while_held, vault_of
@@ -20,6 +21,7 @@ from polyharness.session.events.handoff import SnapshotShared, Withheld
 from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
+from polyharness.workspace.earlier import EARLIER, earlier_files, take_into_session
 from polyharness.workspace.limits import TooManyFilesError
 from polyharness.workspace.snapshot.vault import Vault
 
@@ -38,9 +40,10 @@ def seal(local: LocalSession, include: Sequence[str] = ()) -> list[WithheldPath]
     `include` holds `REPO` or `REPO/PATH` patterns to share whatever is found in them.
     """
     local.redactor.check_scanner()
+    earlier = _earlier_files(local, include)
     record_footprints(local)
     record_left_out(local)
-    withheld = []
+    withheld = earlier
     with checkpoints_held(local):
         session = local.state()
         checkpoint = take_while_held(local, session)
@@ -64,6 +67,16 @@ def seal(local: LocalSession, include: Sequence[str] = ()) -> list[WithheldPath]
                 else:
                     withheld += [WithheldPath(repo.name, one.path, one.reason) for one in found]
     return withheld + [WithheldPath(repo, ".", error.message) for repo, error in failures.items()]
+
+
+def _earlier_files(local: LocalSession, include: Sequence[str]) -> list[WithheldPath]:
+    """Those in a person's own clone that `include` does not ask for."""
+    session, found = local.state(), []
+    for name, checkout in local.checkouts(session).items():
+        if local.is_in_place(repo := session.repos[name]):
+            take_into_session(checkout, partial(_is_included, repo, include=include))
+            found += [WithheldPath(name, path, f"it was {EARLIER}") for path in sorted(earlier_files(checkout))]
+    return found
 
 
 def _seal_repo(

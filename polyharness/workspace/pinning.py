@@ -11,6 +11,7 @@ from polyharness.progress import Progress
 from polyharness.repos.known import KnownRepo
 from polyharness.repos.mirrors import Mirror, UnreachableError, held_mirror
 from polyharness.workspace.checkout import clone_checkout
+from polyharness.workspace.earlier import note_earlier_files
 
 # The login of an ssh address, or the credentials of an https one, also end in `@`.
 _ADDRESS_UP_TO_ITS_PATH = re.compile(r"[\w+]+://[^/]*|[^/@:]+@[^/@:]+:")
@@ -95,5 +96,6 @@ def _join_in_place(checkout: Path, link: Path, session_branch: str) -> Pin:
     default_branch = (remote_head or "").removeprefix("refs/remotes/origin/") or next(usual, current or "main")
     # What they committed before the session, and have not pushed, is part of the work.
     base = git.attempt("merge-base", head, f"refs/remotes/origin/{default_branch}") or head
+    note_earlier_files(checkout)
     link.symlink_to(checkout)
     return Pin(base, current if current and current != default_branch else session_branch, default_branch)

@@ -13,6 +13,7 @@ from polyharness.git import Git
 from polyharness.redaction import Redactor
 from polyharness.redaction.files import is_env_file, is_key_file
 from polyharness.redaction.words import is_random
+from polyharness.workspace.earlier import EARLIER, earlier_files
 
 _LITTER = re.compile(
     r"\.DS_Store|\._.+|\.AppleDouble|\.Spotlight-V100|\.Trashes|\.Trash-\d+|\.fseventsd|__MACOSX|Icon\r|\.directory"
@@ -33,16 +34,22 @@ _ENOUGH_TO_TELL = 4096
 def strays_among(checkout: Path, paths: Iterable[str]) -> dict[str, str]:
     """What each is, by path. A folder stands for all that is in it, and ends in a slash."""
     of_folder = cache(partial(_what_folder_is, checkout))
-    found, gone = {}, set()
+    earlier, found, gone = earlier_files(checkout), {}, set()
     for path in paths:
         if folder := next(filter(of_folder, _folders_of(path)), None):
             found[folder] = of_folder(folder)
+        elif path in earlier:
+            found[path] = EARLIER
         elif not (checkout / path).is_symlink() and not (checkout / path).exists():
             gone.add(Path(path).name)
         elif what := _what_file_is(checkout, path):
             found[path] = what
     # A file that was only moved must not drop out of the repo, nor one that a merge brings.
-    new = {path: what for path, what in found.items() if what and (path.endswith("/") or Path(path).name not in gone)}
+    new = {
+        path: what
+        for path, what in found.items()
+        if what and (path.endswith("/") or what == EARLIER or Path(path).name not in gone)
+    }
     committed = _committed(Git(checkout), new) if new else set()
     return {path: what for path, what in sorted(new.items()) if path.rstrip("/") not in committed}
 

@@ -15,10 +15,12 @@ from polyharness.operations.handoff.stores import revoke_repos
 from polyharness.operations.memory.lessons import Voice, add_lesson
 from polyharness.operations.sessions.close import close_session
 from polyharness.operations.sessions.membership import add_repo, remove_repos
+from polyharness.operations.sessions.new import new_session
+from polyharness.workspace.changes import working_tree
 from tests.handoff.people import Person, everything_in
 from tests.support.machine import POLY
 from tests.support.memory import Notices
-from tests.support.org import git
+from tests.support.org import git, write
 from tests.tui.terminal import on_terminal
 
 pytestmark = pytest.mark.slow
@@ -150,3 +152,30 @@ def test_a_lesson_waits_for_its_sessions_repos_and_for_those_that_it_names(dev, 
     assert stored() == ["zanzibar", "anywhere"]
     assert "Work on diary will go" in dev.machine.poly("lesson", "share", named.id).stderr
     assert stored() == ["zanzibar", "timbuktu", "anywhere"]
+
+
+def test_what_a_clone_held_before_the_session_stays_there_until_it_is_asked_for(alice, bob, org, store):
+    own = org.clones / "ui"
+    write(own, {"salary-notes.txt": "far too little\n", "draft.py": "d = 1\n", "sketch.py": "s = 1\n"})
+    write(own, {".git/info/exclude": "diary/\n", "diary/monday.txt": "far too tired\n"})
+    alice.local = alice.do(new_session, alice.home, name="here", in_place=own).session
+    write(own, {"button.py": "new\n", "salary-notes.txt": "far too little, still\n", ".git/info/exclude": ""})
+    git(own, "add", "--intent-to-add", "draft.py")
+
+    shared = alice.share(include=["ui/sketch.py"])
+
+    assert [one.path for one in shared.withheld] == ["diary/monday.txt", "salary-notes.txt"]
+    assert "2 untracked files" in str(bob.resume(shared.link).differences)
+    assert [bob.read(name) for name in ("button.py", "draft.py", "sketch.py")] == ["new\n", "d = 1\n", "s = 1\n"]
+    assert [word for word in (b"far too", b"salary", b"diary") if word in everything_in(store)] == []
+    assert "salary" not in git(own, "ls-tree", "-r", working_tree(own))
+
+
+def test_edits_that_a_clone_had_before_the_session_wait_for_a_share(alice, org, store):
+    alice.share()
+    write(own := org.clones / "ui", {"button.py": "# far too private\n"})
+    alice.local = alice.do(new_session, alice.home, name="here", in_place=own).session
+    assert alice.sync().succeeded
+    assert b"far too" not in everything_in(store)
+    assert alice.share().withheld == []
+    assert b"far too" in everything_in(store)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from polyharness.operations.handoff.sync import Synced, SyncedSession
 
 commands = typer.Typer()
+_MOST_LISTED = 40
 
 
 @commands.command()
@@ -85,7 +86,9 @@ def _show_paths(heading: str, paths: list[WithheldPath]) -> None:
     if paths:
         say()
         say((heading, "bold yellow"))
-        table((), [[f"{one.repo}/{one.path}", one.reason] for one in paths], indent="  ")
+        table((), [[f"{one.repo}/{one.path}", one.reason] for one in paths[:_MOST_LISTED]], indent="  ")
+    if more := paths[_MOST_LISTED:]:
+        say(f"  and {len(more):,} more, which --json lists")
 
 
 def _show_synced(synced: "Synced") -> None:

@@ -10,6 +10,7 @@ from polyharness.config import load_config
 from polyharness.errors import PolyError, UsageError
 from polyharness.files import remove_tree
 from polyharness.git import Git
+from polyharness.handoff.standing import keep_private
 from polyharness.home import Home
 from polyharness.operations.handoff.reference import add_reference, find_reference
 from polyharness.operations.sessions.checkouts import check_out, wanted_repo
@@ -23,6 +24,7 @@ from polyharness.session.events.work import SessionStarted
 from polyharness.session.local import LocalSession, new_id
 from polyharness.session.lookup import local_session
 from polyharness.session.naming import branch_name, session_name, workspace_name
+from polyharness.workspace.earlier import has_unpushed_changes
 from polyharness.workspace.pinning import Wanted
 
 
@@ -83,6 +85,8 @@ def new_session(
             checkouts.rename(workspace)
             started = SessionStarted(session=id, name=name, branch=branch, intent=intent)
             draft.record(started, *added, *opening, author=author)
+            if any(one.in_place and has_unpushed_changes(one.in_place) for one in wanted):
+                keep_private(draft, "Your clone had changes before the session, and they are part of it.")
             if agent:
                 with changing_records(draft) as records:
                     records.default = Choice(agent=agent)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from polyharness.git import Git, GitError
 from polyharness.workspace.conversions import minding_modes, unlike_a_fresh_checkout, usual_modes
+from polyharness.workspace.earlier import earlier_files
 from polyharness.workspace.limits import LARGEST_FILE, refuse_too_many
 from polyharness.workspace.objects import as_lines, object_sizes
 from polyharness.workspace.snapshot.memo import Memo
@@ -86,8 +87,10 @@ def _capture(vault: Vault, base: str, also: Iterable[str], with_branches: bool) 
         status = pool.submit(Git(checkout).fields, *minding_modes(checkout), *_STATUS)
         listing = pool.submit(_read_refs, vault)
         _find_what_status_hides(checkout, found, memo)
-        _read_status(status.result(), found)
-    refuse_too_many(checkout, [row[2:] for row in status.result() if row[0] == "?"])
+        earlier = earlier_files(checkout)
+        rows = [row for row in status.result() if row[0] != "?" or row[2:] not in earlier]
+    _read_status(rows, found)
+    refuse_too_many(checkout, [row[2:] for row in rows if row[0] == "?"])
     if found.may_have_intents or found.flags:
         _find_intents(vault, found)
     refs = listing.result()
