@@ -167,8 +167,8 @@ def field_paths(shape, path="", inside=()):
 
 def check_document(words, document):
     """`words` follow `poly`. The document must have all the fields of one of that command's forms."""
-    command = next(name for name in (" ".join(words[:2]), words[0]) if name in DOCUMENTS)
-    lacking = [sorted(set(_lacking(shape, document))) for shape in (*DOCUMENTS[command], ERROR)]
+    command = next((name for name in (" ".join(words[:2]), words[0]) if name in DOCUMENTS), None)
+    lacking = [sorted(set(_lacking(shape, document))) for shape in (*DOCUMENTS.get(command, ()), ERROR)]
     assert not all(lacking), f"poly {command} no longer prints {lacking[:-1]}"
 
 
@@ -216,5 +216,5 @@ def _fields(kind):
         hints = typing.get_type_hints(kind)
         return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
     if isinstance(kind, type) and issubclass(kind, BaseModel):
-        return {name: field.annotation for name, field in kind.model_fields.items()}
+        return {name: field.annotation for name, field in kind.model_fields.items() if not field.exclude_if}
     return _text("message", "hint") if kind is PolyError else {}

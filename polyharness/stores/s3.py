@@ -166,8 +166,9 @@ class S3Store:
             # Without the right to list, a missing object is refused like a private one.
             if stored := next(iter(self._bucket.list("entries", chunk_size=1)), None):
                 return _is_allowed(lambda: stranger.head(stored[0]["path"]))
-            with self._probe_object() as (path, _):
+            with suppress(RefusedWriteError), self._probe_object() as (path, _):
                 return _is_allowed(lambda: stranger.head(path))
+        return False  # It is empty, and nothing can be put there.
 
     @contextmanager
     def _probe_object(self) -> Iterator[tuple[str, "PutResult"]]:

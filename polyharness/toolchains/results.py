@@ -37,13 +37,10 @@ def read_junit(files: Iterable[Path]) -> Tally | None:
     return Tally(frozenset(names), len(cases) - len(failed) - skipped) if cases else None
 
 
-def stops_early(text: str) -> bool:
-    """Whether the command was told to stop at a failure, or says that it did."""
-    return bool(
-        _all(
-            rf"{SCRIPT_LINE}.* --?(bail|failfast|exitfirst)\b|^!+ (stopping after|Interrupted)", _COLOURS.sub("", text)
-        )
-    )
+def stops_early(command: str, output: str) -> bool:
+    """Whether the command, or a script that it ran, was told to stop at a failure, or says that it did."""
+    text = _COLOURS.sub("", f"$ {command}\n{output}")
+    return bool(_all(rf"{SCRIPT_LINE}.* --?(bail|failfast|exitfirst)\b|^!+ (stopping after|Interrupted)", text))
 
 
 def ends_in_failures(text: str) -> bool:

@@ -118,7 +118,7 @@ def _run(installation: Installation, suite: Suite, arguments: Sequence[str]) -> 
     failures = sorted(redact(name.replace(f"{installation.checkout}/", "")) for name in names)
     if lingering.seen:
         shell.note("poly ended this run: it had reported its failures and did not exit.")
-    is_whole = not (stops_early(output) or lingering.seen)
+    is_whole = not (stops_early(command, output) or lingering.seen)
     passes = tally.passes if tally and is_whole else None
     return SuiteResult(suite.name, command, not status, failures, passes, run.about_secrets)
 

@@ -54,7 +54,7 @@ def test_commands_flags_and_choices(tab):
 
 def test_sessions_repos_and_agents(tab, machine, variants):
     machine.configure(agents={"cody": {"command": ["cody"]}})
-    assert tab("poly run --agent co") == tab("poly switch co") == ["codex", "cody"]
+    assert tab("poly run --agent co") == tab("poly switch co") == ["codex", "copilot", "cody"]
     assert tab("poly close ") == tab("poly log -s v") == tab("poly new --ref ") == ["variants"]
     assert tab("poly show ", "zsh") == ["variants:Replace: the flag"]
     assert tab(f"poly show {variants.id[:3]}") == [variants.id]

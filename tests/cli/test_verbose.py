@@ -41,7 +41,7 @@ def test_no_secret_in_a_command_is_logged(home, tmp_path, capsys, monkeypatch):
         Shell(tmp_path, tmp_path / "log").status(["false", *words[:3]])
         Shell(tmp_path, tmp_path / "log").status(["true", *words[2:]])
     log = capsys.readouterr().err
-    assert re.search(r"run false .*\n.*exit 1 after.*\n.* run true .* https://git.example/ui ", log)
+    assert re.search(r"run false .*\n.*exit 1 after(.*\n)+.* run true .* https://git.example/ui ", log)
     assert not any(secret in log for secret in ("plain phrase", "ghp_", "me:pw", noise(9)))
 
 

@@ -103,8 +103,10 @@ def test_an_edit_to_the_clients_settings_while_they_are_borrowed_is_saved(kit, a
 
 
 @pytest.mark.parametrize("kit", ["npm"], indirect=True)
-def test_a_lockfile_that_is_changed_with_a_manifest_during_an_install_is_saved(kit, app):
-    replace(app, settings=RepoSettings(setup="npm pkg set license=ISC && echo mine > package-lock.json")).install()
+def test_a_lockfile_that_is_changed_with_a_manifest_during_an_install_is_saved(kit, app, tmp_path):
+    edit = "npm pkg set license=ISC && echo mine > package-lock.json"
+    once = f"test -e {tmp_path}/done || (touch {tmp_path}/done && {edit})"
+    replace(app, settings=RepoSettings(setup=once)).install()
     assert "ISC" in (app.checkout / "package.json").read_text()
     assert [file.read_text() for file in (app.checkout / ".git").rglob("package-lock.json")] == ["mine\n"]
 
@@ -117,7 +119,8 @@ def test_maven_installs_and_tests_but_leaves_links_to_config(machine, org, tmp_p
     machine.install(system_program("mvn"))
     ids = "<groupId>example</groupId><artifactId>app</artifactId><version>1</version><packaging>pom</packaging>"
     org.add("app", {"pom.xml": f"<project><modelVersion>4.0.0</modelVersion>{ids}</project>"})
-    lib = Package("lib", "maven", "example:lib", tmp_path, tmp_path)
+    org.add("lib")
+    lib = Package("lib", "maven", "example:lib", org.clones / "lib", org.clones / "lib")
     settings = RepoSettings(env={"MAVEN_OPTS": f"-Duser.home={machine.root}"})
     installation = Installation("app", org.clones / "app", settings, tmp_path / "log", [Link(ROOT, lib)])
 

@@ -93,7 +93,7 @@ def test_a_public_pull_request_tells_nothing_private(machine, forge):
     forge.public |= {"ui", "docs"}
     change = Change(machine, forge, "Win the big deal", billing=[], ui=[], docs=["ui", "billing"], app=["docs"])
     change.edit("ui", "billing", "app")
-    change.commit("docs", message="Describe Billing and acme/app")
+    change.commit("docs", message="Describe Billing and the app")
     result = by_name(change.pr())
 
     for name in ("ui", "docs"):
