@@ -7,7 +7,6 @@ import subprocess
 
 import pytest
 
-from polyharness.agents.catalogue import known_agents
 from polyharness.session.events.turns import TurnEnded
 from tests.support.machine import POLY
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
@@ -102,7 +101,7 @@ def test_a_conversation_on_a_terminal(machine, local):
             os.write(keyboard, keys.encode())
         return screen
 
-    assert "Codex (not installed" in reply(f"1-{len(known_agents(machine.home))}:", "2\n")
+    assert "Codex" not in reply("1-2:", "2\n")
     reply("lead> ", "Who are you?\n")
     assert "I am the lead." in reply("lead> ", "@web Add a file\n")
     assert "+hello" in reply("Allow?", "y\n")
