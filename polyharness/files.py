@@ -14,7 +14,7 @@ from typing import TextIO
 
 from polyharness import activity
 from polyharness.errors import PolyError
-from polyharness.progress import shown_progress
+from polyharness.job import current_job
 
 _NOTICEABLE_SECONDS = 2
 
@@ -63,8 +63,8 @@ def locked(lock_file: Path, *, shared: bool = False, seconds: float = math.inf, 
             told = True
             activity.log(f"waiting for {lock_file}")
             if not quiet:
-                shown_progress().step("Waiting for other work on the same files")
-        time.sleep(min(0.002 + waited / 20, 0.1))
+                current_job().progress.step("Waiting for other work on the same files")
+        current_job().pause(min(0.002 + waited / 20, 0.1))
     try:
         yield
     finally:

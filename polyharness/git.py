@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import subprocess
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from typing import Any, BinaryIO, Self
 
 from polyharness.activity import timed
 from polyharness.errors import PolyError
+from polyharness.job import current_job
 from polyharness.text import without_credentials
 
 Argument = str | os.PathLike[str]
@@ -30,9 +30,6 @@ _USUAL_ORIGIN = re.compile(r'^\[remote "origin"\]\n\turl = ([^\s"\\#;]+)$', re.M
 # From a fetch, from a push, and from an older git's push to an empty repo.
 _HASH_MISMATCH = re.compile("mismatched algorithms|support this repository's hash algorithm|unexpected capabilities")
 _WITH_HOOKS = {"am", "checkout", "cherry-pick", "commit", "merge", "pull", "push", "rebase", "revert", "switch"}
-
-_running: set[subprocess.Popen[bytes]] = set()
-_interrupted = threading.Event()
 
 
 class GitError(PolyError):
@@ -87,6 +84,7 @@ class Git:
             except subprocess.TimeoutExpired:
                 raise GitError(_words(arguments), -1, f"no answer in {timeout:g} seconds") from None
         if process.returncode:
+            current_job().pause()  # A git that was ended has not answered no.
             raise GitError(_words(arguments), process.returncode, (complaint or output).decode(errors="replace"))
         return output
 
@@ -117,8 +115,7 @@ class Git:
         self, *arguments: Argument, stdin: int | BinaryIO = subprocess.DEVNULL
     ) -> Iterator[subprocess.Popen[bytes]]:
         """A running git with piped output, for data too large to hold. It ends with the block."""
-        if _interrupted.is_set():
-            raise KeyboardInterrupt
+        (job := current_job()).pause()
         place = ["-C", os.fspath(self.path), *["--git-dir=."] * self.bare] if self.path else []
         # Without a ceiling, a damaged checkout would silently resolve to the repository around it.
         ceiling = {"GIT_CEILING_DIRECTORIES": os.fspath(self.path.resolve().parent)} if self.path else {}
@@ -126,12 +123,11 @@ class Git:
         with (
             self._guarding_hooks(words := _words(arguments)) as guard,
             _launch(["git", *place, *guard, *words], env, stdin) as process,
+            job.on_cancel(lambda: _terminate(process)),
         ):
-            _running.add(process)
             try:
                 yield process
             finally:
-                _running.discard(process)
                 _terminate(process)
 
     @contextmanager
@@ -176,29 +172,6 @@ def origin_url(checkout: Path) -> str | None:
         if usual and len(re.findall(r"url\s*=|\[include", config, re.IGNORECASE)) == 1:
             return usual[1]
     return Git(checkout).attempt("config", "--get", "remote.origin.url")
-
-
-def is_interrupted() -> bool:
-    """Whether work in other threads should wind down."""
-    return _interrupted.is_set()
-
-
-def pause(seconds: float) -> None:
-    """Sleep, unless the work is being interrupted."""
-    if _interrupted.wait(seconds):
-        raise KeyboardInterrupt
-
-
-@contextmanager
-def interrupting_git() -> Iterator[None]:
-    """End the git commands of all threads, and start no more, while their work winds down."""
-    _interrupted.set()
-    try:
-        for process in list(_running):
-            _terminate(process)
-        yield
-    finally:
-        _interrupted.clear()
 
 
 @contextmanager

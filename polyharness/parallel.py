@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
 from polyharness.errors import PolyError
-from polyharness.git import interrupting_git
+from polyharness.job import current_job
 from polyharness.progress import SILENT, Progress
 
 Item = TypeVar("Item", bound=Hashable)
@@ -35,14 +35,15 @@ def for_each(
     items = list(items)
     for item in items:
         progress.item(item, "queued")
-    with ThreadPoolExecutor(workers) as pool:
+    with current_job().part() as part, ThreadPoolExecutor(workers) as pool:
         try:
-            futures = {item: pool.submit(attempt, item) for item in items}
+            futures = {item: pool.submit(part.doing(attempt), item) for item in items}
             progress.step(doing, done=0, total=len(futures))
-            for done, _ in enumerate(as_completed(futures.values()), start=1):
+            for done, future in enumerate(as_completed(futures.values()), start=1):
+                future.result()
                 progress.step(doing, done=done, total=len(futures))
         except BaseException:
-            with interrupting_git():
-                pool.shutdown(cancel_futures=True)
+            part.cancel()
+            pool.shutdown(cancel_futures=True)
             raise
     return {item: future.result() for item, future in futures.items()}

@@ -1,8 +1,5 @@
 """How slow work tells its caller what it is doing, without printing."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 
 class Progress:
     """Ignores everything. The CLI and the TUI pass their own. Any thread may call it."""
@@ -18,19 +15,3 @@ class Progress:
 
 
 SILENT = Progress()
-
-_shown = [SILENT]
-
-
-@contextmanager
-def showing(progress: Progress) -> Iterator[Progress]:
-    _shown.append(progress)
-    try:
-        yield progress
-    finally:
-        _shown.remove(progress)
-
-
-def shown_progress() -> Progress:
-    """The one on the terminal now. It is for a wait too deep to be handed one, as for a lock."""
-    return _shown[-1]

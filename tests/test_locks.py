@@ -7,10 +7,11 @@ import pytest
 from polyharness import files
 from polyharness.errors import PolyError
 from polyharness.files import BusyError, locked
+from polyharness.job import Job
 from polyharness.operations.sessions import close
 from polyharness.operations.sessions.update import update_session
 from polyharness.operations.sessions.writing import amend_plan
-from polyharness.progress import Progress, showing
+from polyharness.progress import Progress
 from polyharness.session.events.work import Step
 from polyharness.session.occupancy import needs_still_checkouts, workspace_in_use
 from tests.support.sessions import open_session
@@ -35,7 +36,7 @@ def test_a_wait_is_shown_unless_it_is_a_commands_own_affair(tmp_path, monkeypatc
     steps, progress = [], Progress()
     progress.step = steps.append
     monkeypatch.setattr(files, "_NOTICEABLE_SECONDS", -1)
-    with showing(progress), ExitStack() as holder:
+    with Job(progress).running(), ExitStack() as holder:
         holder.enter_context(locked(tmp_path / "lock"))
         monkeypatch.setattr(files.activity, "log", lambda text: holder.close())
         with locked(tmp_path / "lock", quiet=quiet):
@@ -67,10 +68,10 @@ def test_an_update_waits_for_checkouts_that_must_hold_still_and_says_so(machine,
 
     @needs_still_checkouts
     def meanwhile(local):
-        updating = pool.submit(update_session, local)
+        updating = pool.submit(Job(progress).doing(update_session), local)
         assert told.wait(120)
         assert local.state().repo("ui").base_sha == base
         return updating
 
-    with ThreadPoolExecutor() as pool, showing(progress):
+    with ThreadPoolExecutor() as pool:
         assert meanwhile(local).result()[0].base_sha == latest

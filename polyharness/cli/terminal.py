@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from polyharness.cli.output import console, say
 from polyharness.errors import PolyError, UsageError
-from polyharness.progress import Progress, showing
+from polyharness.job import Job
+from polyharness.progress import Progress
 from polyharness.text import printable
 
 if TYPE_CHECKING:
@@ -57,8 +58,8 @@ def ask(prompt: str) -> str:
 @contextmanager
 def progress() -> Iterator[Progress]:
     """A bar that vanishes on a terminal; elsewhere a line for each new step."""
-    with ExitStack() as on_screen, showing(_Bar(on_screen) if sys.stderr.isatty() else _Lines()) as shown:
-        yield shown
+    with ExitStack() as on_screen, Job(_Bar(on_screen) if sys.stderr.isatty() else _Lines()).running() as job:
+        yield job.progress
 
 
 def make_room(shown: Progress) -> None:

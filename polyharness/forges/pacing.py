@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
-from polyharness.git import pause
+from polyharness.job import current_job
 
 _HOUR = 3600
 _UNSTATED_WAIT = 60
@@ -20,7 +20,7 @@ class Clock:
         return time.time()
 
     def sleep(self, seconds: float) -> None:
-        pause(seconds)
+        current_job().pause(seconds)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from polyharness.files import remove_tree
-from polyharness.git import Git, GitError, is_bare, pause
+from polyharness.git import Git, GitError, is_bare
+from polyharness.job import current_job
 from polyharness.stores.interface import RefusedWriteError, Remains
 from polyharness.stores.place import Place
 
@@ -53,12 +54,12 @@ def _once_pushes_have_ended(objects: Path) -> int:
     """A time by the disk's own clock. A push's objects are unreachable until it ends, so none of them is that old."""
     with tempfile.TemporaryFile(dir=objects) as file:
         moment = int(os.fstat(file.fileno()).st_mtime)
-    pause(1)
+    current_job().pause(1)
     under_way, deadline = _pushes(objects, moment), time.monotonic() + _LONGEST_PUSH_SECONDS
     while under_way & _pushes(objects, moment):
         if time.monotonic() > deadline:
             raise TimeoutError(0, "a push is under way")
-        pause(0.2)
+        current_job().pause(0.2)
     return moment
 
 

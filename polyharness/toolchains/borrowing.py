@@ -14,7 +14,7 @@ from pathlib import Path
 
 from polyharness.files import locked, write_atomically
 from polyharness.git import Git
-from polyharness.progress import shown_progress
+from polyharness.job import current_job
 from polyharness.workspace.keeping.keep import Keep
 from polyharness.workspace.private import note_down, noted
 from polyharness.workspace.private import private_folder as private_folder
@@ -90,7 +90,9 @@ class Borrower:
         """Save somebody's edits to borrowed files, which giving them back would undo."""
         if edited := [self._name(path) for path in paths if path.is_file()]:
             kept = Keep.within(self.checkout).copy(self.checkout, edited, by="setup")
-            shown_progress().notice(f"Linking had to put back {', '.join(edited)}. Your version is in {kept.files}.")
+            current_job().progress.notice(
+                f"Linking had to put back {', '.join(edited)}. Your version is in {kept.files}."
+            )
 
     def _held(self) -> dict[str, dict[str, str | None]]:
         return dict(json.loads(self.ledger.read_bytes())) if self.ledger.exists() else {}

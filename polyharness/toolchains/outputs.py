@@ -17,7 +17,7 @@ from typing import Self
 from polyharness.errors import PolyError
 from polyharness.files import remove_tree
 from polyharness.git import Git, GitError
-from polyharness.progress import shown_progress
+from polyharness.job import current_job
 from polyharness.toolchains.borrowing import alone_in, ignore, pattern_for
 from polyharness.toolchains.shell import CommandError
 from polyharness.workspace.keeping.keep import Keep
@@ -127,7 +127,9 @@ class _Rewrite:
         if (undone := _merged(_read(self.checkout / self.name), rehearsed, self.old, "--theirs")) is not None:
             copy = Keep.within(self.checkout).copy(self.checkout, [self.name], by="setup").files / self.name
             _write(self.checkout / self.name, undone)
-            shown_progress().notice(f"A build rewrote {self.name}, which was put back. The build's version is {copy}.")
+            current_job().progress.notice(
+                f"A build rewrote {self.name}, which was put back. The build's version is {copy}."
+            )
 
     def _fingerprint(self, new: bytes | None) -> str:
         return hashlib.sha256(ascii((self.name, self.old, new)).encode()).hexdigest()
@@ -159,7 +161,9 @@ def _undo_outputs(starts: Sequence[_Start], again: Again, lock: Lock) -> None:
                     one.undo_varying(rehearsed)
     except (PolyError, OSError) as error:
         name = starts[0].checkout.name
-        shown_progress().notice(f"What set-up wrote in {name} could not be told from your work, and is left: {error}")
+        current_job().progress.notice(
+            f"What set-up wrote in {name} could not be told from your work, and is left: {error}"
+        )
 
 
 def _written_since(start: _Start) -> tuple[set[str], list[_Rewrite]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from polyharness.errors import PolyError
 from polyharness.git import Git
-from polyharness.progress import shown_progress
+from polyharness.job import current_job
 from polyharness.text import shorten
 from polyharness.toolchains.borrowing import ignore, pattern_for
 from polyharness.workspace.keeping.inventory import ignored_paths
@@ -68,4 +68,6 @@ def keeping_patches(checkout: Path) -> Iterator[None]:
         if kept and kept.is_same_as_in(checkout):
             kept.drop()
         elif kept:
-            shown_progress().notice(f"Installing replaced {shorten(', '.join(names), 200)}. A copy is in {kept.files}.")
+            current_job().progress.notice(
+                f"Installing replaced {shorten(', '.join(names), 200)}. A copy is in {kept.files}."
+            )

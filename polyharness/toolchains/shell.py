@@ -18,7 +18,8 @@ from polyharness.activity import timed
 from polyharness.config.repos import RepoSettings
 from polyharness.errors import PolyError
 from polyharness.files import appending
-from polyharness.git import Git, is_interrupted
+from polyharness.git import Git
+from polyharness.job import current_job
 from polyharness.redaction import Redactor
 from polyharness.text import shorten
 from polyharness.toolchains.logs import Recording
@@ -167,8 +168,7 @@ class Shell:
         waiter = threading.Thread(target=process.wait, daemon=True)
         waiter.start()
         while waiter.is_alive():
-            if is_interrupted():
-                raise KeyboardInterrupt
+            current_job().pause()
             if time.monotonic() - started > self.seconds:
                 raise TimeLimitError(f"`{self._brief(command)}` did not end within {self.seconds:g} seconds.")
             if self.has_failed and self.has_failed(process.pid, recording):

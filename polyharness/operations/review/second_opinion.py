@@ -17,8 +17,9 @@ from polyharness.agents.tracing import Tracer
 from polyharness.agents.usage import Meter
 from polyharness.config import load_config
 from polyharness.errors import PolyError
-from polyharness.git import Git, is_interrupted
+from polyharness.git import Git
 from polyharness.handoff.trust import require_trust
+from polyharness.job import current_job
 from polyharness.operations.agents.steering import agents_involved, usable_agents
 from polyharness.operations.review.progress import Opinion, Review, read_review
 from polyharness.progress import SILENT, Progress
@@ -109,7 +110,7 @@ class _Reader:
         turn = asyncio.create_task(self._converse(connection, task))
         try:
             while not (await asyncio.wait([turn], timeout=0.2))[0]:
-                if is_interrupted():
+                if current_job().is_cancelled:
                     raise PolyError("Stopped.", hint="Ask again for an opinion.")
                 if time.monotonic() - self._heard_at > patience:
                     raise hung(self._agent, patience)

@@ -14,6 +14,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from polyharness.git import Git, GitError
+from polyharness.job import current_job
 from polyharness.workspace.conversions import minding_modes, unlike_a_fresh_checkout, usual_modes
 from polyharness.workspace.earlier import earlier_files
 from polyharness.workspace.limits import LARGEST_FILE, refuse_too_many
@@ -82,10 +83,10 @@ def carrying(vault: Vault, snapshot: Snapshot, paths: Iterable[str]) -> Snapshot
 
 def _capture(vault: Vault, base: str, also: Iterable[str], with_branches: bool) -> Snapshot:
     checkout, found = vault.repo, _Findings(paths=set(also))
-    memo, started = Memo.read(vault.folder, checkout), time.time_ns()
+    memo, started, job = Memo.read(vault.folder, checkout), time.time_ns(), current_job()
     with ThreadPoolExecutor(2) as pool:
-        status = pool.submit(Git(checkout).fields, *minding_modes(checkout), *_STATUS)
-        listing = pool.submit(_read_refs, vault)
+        status = pool.submit(job.doing(Git(checkout).fields), *minding_modes(checkout), *_STATUS)
+        listing = pool.submit(job.doing(_read_refs), vault)
         _find_what_status_hides(checkout, found, memo)
         earlier = earlier_files(checkout)
         rows = [row for row in status.result() if row[0] != "?" or row[2:] not in earlier]

@@ -5,7 +5,7 @@ from typing import Any
 
 from textual.app import App
 
-from polyharness.git import pause
+from polyharness.job import current_job
 from polyharness.operations.agents.steering import Present
 from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, LEAD, REJECT, Request
 from polyharness_tui.look import command_or_diff, lines
@@ -31,5 +31,5 @@ class Asking(Present):
 
         self._app.call_from_thread(ask)
         while not wait([chosen], timeout=0.2).done:
-            pause(0)  # It raises once the work is being stopped.
+            current_job().pause()  # It raises once the work is being stopped.
         return list(_ANSWERS)[chosen.result() or 0]

@@ -8,6 +8,7 @@ from typing import ClassVar, TypeVar
 from textual.binding import Binding, BindingType
 
 from polyharness.errors import PolyError
+from polyharness.job import Job, current_job
 from polyharness.progress import Progress
 from polyharness_tui.app import PolyApp
 from polyharness_tui.look import Piece, badge, cell, lines, styled
@@ -27,11 +28,9 @@ class _Report(Progress):
         self.text = "Starting"
         self.items: dict[str, str] = {}
         self.notices: list[str] = []
-        self.is_stopping = False
 
     def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
-        if self.is_stopping:
-            raise KeyboardInterrupt
+        current_job().pause()
         self.text = f"{text}, {done or 0} of {total}" if total else text
 
     def item(self, item: object, state: str) -> None:
@@ -47,6 +46,7 @@ class JobDialog(Dialog[None]):
     def __init__(self, title: str, can_hide: bool) -> None:
         super().__init__(title)
         self.report, self.ended, self._can_hide, self._began = _Report(), asyncio.Event(), can_hide, time.monotonic()
+        self.job = Job(self.report)
 
     def keys(self) -> list[tuple[str, str, str]]:
         return [*([("esc", "Go on in the background", "screen.close")] * self._can_hide), ("^c", "Stop", "screen.stop")]
@@ -67,18 +67,15 @@ class JobDialog(Dialog[None]):
         self.app.run_worker(self.wind_down())
 
     async def wind_down(self) -> None:
-        from polyharness.git import interrupting_git
-
-        self.report.is_stopping = True
-        with interrupting_git():
-            await self.ended.wait()
+        self.job.cancel()
+        await self.ended.wait()
 
     def _draw(self) -> None:
         report, items = self.report, list(self.report.items.copy().items())
         if len(items) > _MOST_ITEMS:
             items = sorted(items, key=lambda item: _URGENCY.index(item[1]))[:_MOST_ITEMS]
         seconds = f"  {time.monotonic() - self._began:.0f}s"
-        rows: list[Piece] = [styled("Stopping" if report.is_stopping else report.text, (seconds, "dim"))]
+        rows: list[Piece] = [styled("Stopping" if self.job.is_cancelled else report.text, (seconds, "dim"))]
         rows += [styled(cell(badge(state), 11), name) for name, state in items]
         self.body.update(lines([*rows, *((notice, "yellow") for notice in report.notices[-3:])]))
 
@@ -90,9 +87,9 @@ async def perform(app: PolyApp, title: str, work: Callable[[Progress], Result], 
     app.running_jobs[title] = dialog.wind_down
     try:
         await app.push_screen(dialog)
-        result = await in_thread(work, dialog.report)
+        result = await in_thread(dialog.job.doing(work), dialog.report)
     except Exception as error:
-        if dialog.report.is_stopping:
+        if dialog.job.is_cancelled:
             raise StoppedError from error
         raise
     finally:
