@@ -3,9 +3,9 @@
 import sys
 
 from benchmarks.measure import median_seconds, report, throwaway_machine
+from polyharness.delivery.ci.api import Watch, read_ci
+from polyharness.delivery.pulls.api import open_pull_requests
 from polyharness.delivery.pulls.options import Options
-from polyharness.operations.delivery.ci import Watch, read_ci
-from polyharness.operations.delivery.pull_requests import open_pull_requests
 from tests.support.delivery import Change
 from tests.support.forges import FakeGitHub, SimulatedClock
 from tests.support.sessions import open_session

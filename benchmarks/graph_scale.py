@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.measure import IMPORT_NETWORKX, median_seconds, peak_megabytes, report, throwaway_machine
 from benchmarks.organisation import build_organisation
-from polyharness.files import remove_tree
+from polyharness.base.files import remove_tree
 from polyharness.repos.workers import reader_count
 from tests.support.machine import POLY, Machine
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.measure import median_seconds, report, throwaway_machine
 from benchmarks.organisation import build_organisation
-from polyharness.files import remove_tree
+from polyharness.base.files import remove_tree
 from polyharness.repos.sources import repos_in
 from tests.support.tools import conda_tool
 

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from benchmarks.measure import median_seconds, peak_megabytes, report, throwaway_machine
-from polyharness.files import remove_tree
+from polyharness.base.files import remove_tree
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.session.events.trace import ToolCalled
 from polyharness.session.local import LocalSession

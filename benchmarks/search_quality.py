@@ -13,7 +13,7 @@ from statistics import mean
 
 from benchmarks.measure import report, throwaway_machine
 from benchmarks.prose import docstrings
-from polyharness.operations.memory.importing import import_sources
+from polyharness.memory.importing import import_sources
 from tests.support.memory import found, install_model, record, write_records
 
 OFF_TOPIC = """Dropdown menu is cut off on small screens

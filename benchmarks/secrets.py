@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.measure import report
+from polyharness.base.text import decode
 from polyharness.redaction import Redactor
-from polyharness.text import decode
 from polyharness.workspace.snapshot.withhold import secret_in
 from tests.support.secret_cases import FOLDER
 from tests.support.secret_cases import cases as fixture_cases

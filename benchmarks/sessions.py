@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.measure import IMPORT_NETWORKX, median_seconds, report, throwaway_machine
-from polyharness.operations.sessions.new import new_session
+from polyharness.lifecycle.new import new_session
 
 REPOS, COMMITS, FILES, SESSIONS = 10, 5000, 240, 50
 

@@ -7,11 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from benchmarks.measure import report, throwaway_machine
-from polyharness.operations.agents.following import Audience
-from polyharness.operations.agents.prompting import run_prompt, stop_agents
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.local import LocalSession
 from polyharness.supervisor.address import Address
+from polyharness.supervisor.following import Audience
+from polyharness.supervisor.prompting import run_prompt, stop_agents
 from polyharness.supervisor.protocol import Update
 from tests.support.org import Org
 from tests.support.scripted_agent import ScriptedAgent, rule

@@ -9,11 +9,11 @@ from unittest import mock
 import psutil
 
 from benchmarks.measure import report, throwaway_machine
-from polyharness.operations.agents.prompting import agent_status, run_prompt, stop_agents
 from polyharness.session.events import Author
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.session.local import new_id
+from polyharness.supervisor.prompting import agent_status, run_prompt, stop_agents
 from tests.support.machine import POLY
 from tests.support.org import Org, pyproject
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
@@ -147,14 +147,14 @@ def picking(machine):
 
 def show_picker():
     """The real form, on a graph that is built in memory: making 5,000 git repos would take minutes."""
-    from polyharness.cli.sessions.open import Draft, open_app
+    from polyharness.cli.opening import Draft, open_app
     from polyharness_graph import Graph
     from polyharness_graph.tree import MemoryTree
 
     names = [*(f"team-{n % 50}/service-{n}" for n in range(4999)), "team-1/service-of-the-zebra"]
     files = ({"pyproject.toml": pyproject(f"p{n}", needs=[f"p{n // 2}"])} for n in range(len(names)))
     graph = Graph.of(dict(zip(names, map(MemoryTree, files), strict=True)))
-    with mock.patch("polyharness.operations.graph.picking.load_graph", return_value=graph):
+    with mock.patch("polyharness.repos.picking.load_graph", return_value=graph):
         open_app(new=Draft())
 
 

@@ -6,9 +6,9 @@ import sys
 from itertools import count
 
 from benchmarks.measure import median_seconds, report, throwaway_machine
-from tests.delivery.verify.scenes import Scene
 from tests.support.ecosystems import ecosystem
 from tests.support.org import Org
+from tests.verify.scenes import Scene
 
 SUITE_SECONDS = 3
 TESTS = {"uv": "python -m unittest", "npm": "npm test"}

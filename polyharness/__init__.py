@@ -6,7 +6,7 @@ Only the names in `__all__` are public.
 from typing import TYPE_CHECKING
 
 from polyharness._version import __version__
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 
 __all__ = ["PolyError", "__version__", "affected", "graph", "index", "new", "resume", "run", "share", "show"]
 

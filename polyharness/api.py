@@ -9,19 +9,19 @@ from dataclasses import replace
 from typing import Any
 
 from polyharness.agents.permissions import Approve
+from polyharness.base.home import Home
+from polyharness.base.jsonable import jsonable
 from polyharness.handoff.trust import grant_trust
-from polyharness.home import Home
-from polyharness.jsonable import jsonable
-from polyharness.operations.agents.prompting import run_prompt
-from polyharness.operations.graph.index import index as index_sources
-from polyharness.operations.graph.questions import affected as find_affected
-from polyharness.operations.graph.questions import indexed_graph
-from polyharness.operations.handoff.resume import resume as resume_session
-from polyharness.operations.handoff.share import share as share_session
-from polyharness.operations.sessions.new import new_session
-from polyharness.operations.sessions.show import view_session
-from polyharness.operations.sessions.status import find_anywhere, session_status
+from polyharness.lifecycle.new import new_session
+from polyharness.lifecycle.resume import resume as resume_session
+from polyharness.lifecycle.share import share as share_session
+from polyharness.lifecycle.view import view_session
+from polyharness.reports.status import find_anywhere, session_status
+from polyharness.repos.index import index as index_sources
+from polyharness.repos.questions import affected as find_affected
+from polyharness.repos.questions import indexed_graph
 from polyharness.session.lookup import find_session
+from polyharness.supervisor.prompting import run_prompt
 from polyharness_graph import Graph
 
 

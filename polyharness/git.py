@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
-from polyharness.activity import timed
-from polyharness.errors import PolyError
-from polyharness.job import current_job
-from polyharness.text import without_credentials
+from polyharness.base.activity import timed
+from polyharness.base.errors import PolyError
+from polyharness.base.job import current_job
+from polyharness.base.text import without_credentials
 
 Argument = str | os.PathLike[str]
 

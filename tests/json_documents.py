@@ -14,56 +14,56 @@ from functools import cache
 from pydantic import BaseModel
 
 from polyharness.agents.cost import SessionCost
+from polyharness.base.errors import PolyError
+from polyharness.delivery.ci.depends_on import DependsOnRun
 from polyharness.delivery.ci.vector import Vector
+from polyharness.delivery.fix import Fixing
 from polyharness.delivery.landing.model import Landing
+from polyharness.delivery.landing.revert import Undone
+from polyharness.delivery.pulls.api import Outgoing, Proposed
 from polyharness.delivery.rollout.table import RolloutTable
-from polyharness.delivery.verify.report import Experiment, Verification
 from polyharness.demo.story import Played
-from polyharness.errors import PolyError
 from polyharness.handoff.attachments import Attachment
-from polyharness.operations.agents.connect import Connection
-from polyharness.operations.agents.following import Run
-from polyharness.operations.agents.native import NativeRun
-from polyharness.operations.agents.prompting import Assignment
-from polyharness.operations.clean import Cleaning
-from polyharness.operations.delivery.depends_on import DependsOnRun
-from polyharness.operations.delivery.fix import Fixing
-from polyharness.operations.delivery.pull_requests import Outgoing, Proposed
-from polyharness.operations.delivery.revert import Undone
-from polyharness.operations.delivery.setup import Setup
-from polyharness.operations.delivery.verify import DryRun
-from polyharness.operations.doctor import Diagnosis
-from polyharness.operations.graph.index import Indexed
-from polyharness.operations.graph.questions import ListedRepo, Why
-from polyharness.operations.graph.ranking import RankedRepo
-from polyharness.operations.handoff import copying, stores
-from polyharness.operations.handoff.checkpoints import CheckpointView
-from polyharness.operations.handoff.forget import Forgotten
-from polyharness.operations.handoff.resume import Resumed
-from polyharness.operations.handoff.share import Shared
-from polyharness.operations.handoff.sync import Synced
-from polyharness.operations.memory.blame import Blame
-from polyharness.operations.memory.imported import ImportedSource, SharedImport
-from polyharness.operations.memory.importing import ImportResult
-from polyharness.operations.memory.lesson_views import LessonView, LetIn
-from polyharness.operations.memory.lessons import GivenTo
-from polyharness.operations.memory.search import Found
-from polyharness.operations.memory.stats import Stats
-from polyharness.operations.review.lines import Origin
-from polyharness.operations.review.progress import Opinion, Review
-from polyharness.operations.sessions.close import Closed
-from polyharness.operations.sessions.execute import Execution
-from polyharness.operations.sessions.reading import RepoDiff
-from polyharness.operations.sessions.show import PlanView, SessionView
-from polyharness.operations.sessions.status import SessionStatus
-from polyharness.operations.sessions.update import Update
-from polyharness.operations.team.following import Team
-from polyharness.operations.team.publish import Publication
+from polyharness.lifecycle.checkpoints import CheckpointView
+from polyharness.lifecycle.close import Closed
+from polyharness.lifecycle.execute import Execution
+from polyharness.lifecycle.forget import Forgotten
+from polyharness.lifecycle.resume import Resumed
+from polyharness.lifecycle.share import Shared
+from polyharness.lifecycle.sync import Synced
+from polyharness.lifecycle.update import Update
+from polyharness.lifecycle.view import PlanView, SessionView
+from polyharness.linking.api import Setup
+from polyharness.machine.clean import Cleaning
+from polyharness.machine.doctor import Diagnosis
+from polyharness.memory.imported import ImportedSource, SharedImport
+from polyharness.memory.importing import ImportResult
+from polyharness.memory.lesson_views import LessonView, LetIn
+from polyharness.memory.lesson_writing import GivenTo
+from polyharness.memory.repo_ranking import RankedRepo
+from polyharness.memory.search import Found
+from polyharness.memory.why import Blame
+from polyharness.native.connect import Connection
+from polyharness.native.lead import NativeRun
+from polyharness.reports.reading import RepoDiff
+from polyharness.reports.stats import Stats
+from polyharness.reports.status import SessionStatus
+from polyharness.repos.index import Indexed
+from polyharness.repos.questions import ListedRepo, Why
 from polyharness.repos.sources import Source
+from polyharness.review.lines import Origin
+from polyharness.review.progress import Opinion, Review
 from polyharness.session.events import Event
 from polyharness.session.events.rollout import Bump
 from polyharness.session.listing import ListedSession
+from polyharness.supervisor.following import Run
+from polyharness.supervisor.prompting import Assignment
 from polyharness.supervisor.protocol import Request
+from polyharness.team import copying, stores
+from polyharness.team.following import Team
+from polyharness.team.publish import Publication
+from polyharness.verify.api import DryRun
+from polyharness.verify.report import Experiment, Verification
 from polyharness_graph.answers import Affected
 from polyharness_graph.export.selection import Selection
 

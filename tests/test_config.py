@@ -1,9 +1,9 @@
 import pytest
 
+from polyharness.base.errors import PolyError
 from polyharness.config import load_config, set_config_value
 from polyharness.config.patterns import NamedRepo
 from polyharness.config.repos import RepoSettings
-from polyharness.errors import PolyError
 
 
 def save(home, text, encoding="utf-8"):

@@ -6,7 +6,7 @@ from types import ModuleType
 
 import pytest
 
-from polyharness_graph.readers import registry
+from polyharness_graph import registry
 from tests.graph.trees import graph_of
 from tests.support.real_agents import CATALOGUE
 

@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.job import Job, current_job
+from polyharness.base.parallel import for_each
 from polyharness.git import Git
-from polyharness.job import Job, current_job
-from polyharness.parallel import for_each
-from polyharness.toolchains.shell import Shell
+from polyharness.runner.shell import Shell
 from tests.support.scripted_agent import eventually
 
 

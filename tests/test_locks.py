@@ -4,16 +4,16 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from polyharness import files
-from polyharness.errors import PolyError
-from polyharness.files import BusyError, locked
-from polyharness.job import Job
-from polyharness.operations.sessions import close
-from polyharness.operations.sessions.update import update_session
-from polyharness.operations.sessions.writing import amend_plan
-from polyharness.progress import Progress
+from polyharness.base import files
+from polyharness.base.errors import PolyError
+from polyharness.base.files import BusyError, locked
+from polyharness.base.job import Job
+from polyharness.base.progress import Progress
+from polyharness.lifecycle import close
+from polyharness.lifecycle.update import update_session
 from polyharness.session.events.work import Step
 from polyharness.session.occupancy import needs_still_checkouts, workspace_in_use
+from polyharness.session.writing import amend_plan
 from tests.support.sessions import open_session
 
 

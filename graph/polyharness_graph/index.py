@@ -88,8 +88,8 @@ class Index:
         """Work out all that takes more than one repo to know, if any repo has changed."""
         if self.state("linked"):
             return
-        from polyharness_graph.readers.registry import LINKERS
         from polyharness_graph.reading import by_role
+        from polyharness_graph.registry import LINKERS
 
         with self._transaction():
             self._db.execute("DELETE FROM facts WHERE stage = 'link'")

@@ -23,7 +23,7 @@ class Reading:
 
 def read_repo(repo: Repo, tree: Tree, earlier: Memo | None = None, *, apis: bool = True) -> Reading:
     """`earlier` is the memo of a former reading, which spares the files that have not changed."""
-    from polyharness_graph.readers.registry import LINKERS, READERS
+    from polyharness_graph.registry import LINKERS, READERS
 
     files = Files(repo, tree, earlier)
     reading = Reading(repo, read_owners(files), files.memo)

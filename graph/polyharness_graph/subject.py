@@ -51,7 +51,7 @@ def find_artifact(graph: "Graph", question: Question) -> Subject | None:
 
 
 def find_api(graph: "Graph", text: str) -> Subject | None:
-    from polyharness_graph.apis import query
+    from polyharness_graph import api_query as query
 
     if not (usage := query.find_api(graph.index, text)):
         return None
@@ -61,7 +61,7 @@ def find_api(graph: "Graph", text: str) -> Subject | None:
 
 
 def suggestions(graph: "Graph", name: str) -> list[str]:
-    from polyharness_graph.apis.query import api_names
+    from polyharness_graph.api_query import api_names
 
     known = [*graph.index.package_names(), *(repo.name for repo in graph.repos), *api_names(graph.index, name)]
     spelling = {text.casefold(): text for text in known}

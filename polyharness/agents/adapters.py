@@ -7,13 +7,13 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from polyharness.activity import timed
 from polyharness.agents.catalogue import Agent
 from polyharness.agents.node import node_shortfall
-from polyharness.errors import PolyError
-from polyharness.files import locked, remove_tree
-from polyharness.progress import SILENT, Progress
-from polyharness.text import shorten, without_credentials
+from polyharness.base.activity import timed
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked, remove_tree
+from polyharness.base.progress import SILENT, Progress
+from polyharness.base.text import shorten, without_credentials
 
 _INSTALL_SECONDS = 900
 

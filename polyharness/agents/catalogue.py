@@ -12,10 +12,10 @@ from typing import Any
 
 import tomli
 
-from polyharness.agents.native import jsonc
+from polyharness.base import jsonc
+from polyharness.base.errors import PolyError, did_you_mean
+from polyharness.base.home import Home
 from polyharness.config import Config, load_config
-from polyharness.errors import PolyError, did_you_mean
-from polyharness.home import Home
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyharness.activity import timed
 from polyharness.agents.catalogue import Agent
 from polyharness.agents.connection import Connection, Place
 from polyharness.agents.failures import AgentError, needs_login, silent_at_start
+from polyharness.base.activity import timed
 
 START_SECONDS = 60
 _SIGNED_IN = {"authenticated": True, "not_required": True, "unauthenticated": False}

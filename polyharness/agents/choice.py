@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from polyharness.agents.catalogue import Agent, installed_agent, known_agents
 from polyharness.agents.records import AgentRecords, Choice
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.home import Home
 from polyharness.config import Config, load_config
 from polyharness.config.repos import RepoSettings
-from polyharness.errors import PolyError, UsageError
-from polyharness.home import Home
 from polyharness.session.state import Session
 
 

@@ -14,7 +14,7 @@ import acp
 from acp import schema
 from pydantic import ValidationError
 
-from polyharness import __version__
+from polyharness._version import __version__
 from polyharness.agents.callbacks import Callbacks, Listener, Objection
 from polyharness.agents.catalogue import Agent
 from polyharness.agents.failures import AgentError, crashed, explain
@@ -24,8 +24,8 @@ from polyharness.agents.sdk_log import speaker
 from polyharness.agents.tool_server import server_arguments, servers_over_acp
 from polyharness.agents.tracing import as_text
 from polyharness.agents.usage import Tokens, growth, read_tokens
-from polyharness.errors import did_you_mean
-from polyharness.text import shorten
+from polyharness.base.errors import did_you_mean
+from polyharness.base.text import shorten
 
 Result = TypeVar("Result")
 _Opened = schema.NewSessionResponse | schema.LoadSessionResponse | schema.ResumeSessionResponse

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
-from polyharness.errors import UsageError
+from polyharness.base.errors import UsageError
 from polyharness.session.events.review import OpinionGiven
 from polyharness.session.events.turns import BudgetSet, Usage, dollars
 from polyharness.session.state import Session

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.session.events.trace import ToolCalled
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session

@@ -11,9 +11,9 @@ from acp import schema
 from polyharness.agents.catalogue import Agent
 from polyharness.agents.checkup import START_SECONDS, check_up, running
 from polyharness.agents.failures import AgentError, silent_at_start
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.config import set_config_value
-from polyharness.errors import PolyError
-from polyharness.home import Home
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import subprocess
 from contextlib import suppress
 
 from polyharness.agents.catalogue import Agent
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 
 
 def node_version(agent: Agent) -> str | None:

@@ -7,8 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from polyharness.errors import PolyError
-from polyharness.files import locked, write_atomically
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked, write_atomically
 from polyharness.session.local import LocalSession
 
 _KEPT_NOTICES = 10

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 import acp
 from pydantic import ValidationError
 
-from polyharness.text import printable, shorten
+from polyharness.base.text import printable, shorten
 
 speaker: ContextVar[str] = ContextVar("speaker", default="An agent")
 """The SDK's tasks inherit it from the connection that started them."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
-from polyharness.text import estimate_tokens
+from polyharness.base.text import estimate_tokens
 
 
 @dataclass(frozen=True)

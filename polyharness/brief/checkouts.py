@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from polyharness.base.errors import PolyError
+from polyharness.base.parallel import for_each
+from polyharness.base.text import plural
 from polyharness.brief.budget import Section, quoted
-from polyharness.errors import PolyError
-from polyharness.parallel import for_each
 from polyharness.session.state import Session, SessionRepo
-from polyharness.text import plural
 from polyharness.workspace.changes import changed_files, commit_subjects, patch
 from polyharness.workspace.checkout import read_status
 

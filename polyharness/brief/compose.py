@@ -1,5 +1,6 @@
 """The brief's sections, in order."""
 
+from polyharness.base.text import estimate_tokens
 from polyharness.brief import checkouts, history, related
 from polyharness.brief.budget import Section, fit
 from polyharness.brief.relations import relations, upstreams_of
@@ -10,7 +11,6 @@ from polyharness.memory.lessons.advice import Advice, advice_for
 from polyharness.memory.usage import record_brief
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
-from polyharness.text import estimate_tokens
 
 _LESSON_SHARE = 0.12
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from polyharness.home import Home
+from polyharness.base.home import Home
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.session.state import Session
 from polyharness_graph.model import Edge

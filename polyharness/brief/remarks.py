@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from polyharness.delivery.records import deliveries
-from polyharness.delivery.verify.status import link_statuses, verdict_statuses
+from polyharness.session.pull_requests import deliveries
 from polyharness.session.state import Session
+from polyharness.verify.status import link_statuses, verdict_statuses
 from polyharness_graph.model import Edge
 
 _NAMES_SHOWN = 3

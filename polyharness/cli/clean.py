@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.home import Home
+from polyharness.base.text import size
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, Yes
 from polyharness.cli.output import emit, say, table
-from polyharness.home import Home
-from polyharness.operations import clean as operation
-from polyharness.operations.clean import Cleaning
-from polyharness.text import size
+from polyharness.machine import clean as operation
+from polyharness.machine.clean import Cleaning
 
 commands = typer.Typer()
 

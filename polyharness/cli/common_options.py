@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from polyharness import activity
+from polyharness.base import activity
 
 
 def with_common_options(command: Any) -> Any:

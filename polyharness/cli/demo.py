@@ -6,16 +6,15 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.errors import PolyError
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import print_json, say
-from polyharness.cli.sessions.open import can_open_app
 from polyharness.demo.stage import PEOPLE, Stage
 from polyharness.demo.story import SESSION, Played, Scene, play, scenes
-from polyharness.errors import PolyError
-from polyharness.operations.agents.prompting import stop_agents
 from polyharness.session.listing import session_ids
 from polyharness.session.lookup import local_session
+from polyharness.supervisor.prompting import stop_agents
 
 commands = typer.Typer()
 
@@ -62,5 +61,5 @@ def _play_all(stage: Stage, as_json: bool) -> list[Played]:
 
 
 def _offer_app(stage: Stage) -> None:
-    if can_open_app() and terminal.agrees("\nOpen that session in the app?"):
+    if terminal.can_open_app() and terminal.agrees("\nOpen that session in the app?"):
         play(stage, Scene("coworker", ("open", SESSION)), interactive=True)

@@ -8,15 +8,15 @@ import typer
 from polyharness.agents.adapters import offer
 from polyharness.agents.catalogue import Agent, find_agent, installed_agent
 from polyharness.agents.login import log_in, login_methods
+from polyharness.base.errors import UsageError, did_you_mean
+from polyharness.base.home import Home
+from polyharness.base.text import plural
 from polyharness.cli import terminal
 from polyharness.cli.agents.adapter_offer import install, with_adapter
 from polyharness.cli.options import AsJson, Yes
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
-from polyharness.errors import UsageError, did_you_mean
-from polyharness.home import Home
-from polyharness.operations.doctor import Diagnosis, diagnose
-from polyharness.operations.findings import Finding
-from polyharness.text import plural
+from polyharness.machine.doctor import Diagnosis, diagnose
+from polyharness.machine.findings import Finding
 
 commands = typer.Typer()
 

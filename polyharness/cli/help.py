@@ -4,9 +4,9 @@ import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from polyharness.base.home import Home
 from polyharness.cli.outline import COMMON_OPTIONS, Command, cached_outline, outline_of
 from polyharness.cli.output import say
-from polyharness.home import Home
 
 _WIDEST_PAGE = 120
 _WIDEST_NAME = 26

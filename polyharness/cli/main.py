@@ -11,8 +11,8 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import NoReturn
 
+from polyharness.base.errors import PolyError, UsageError
 from polyharness.cli.output import ExitCode, discard, reader_has_left, show_error
-from polyharness.errors import PolyError, UsageError
 
 # Set when poly runs from a git hook. They would point every git command at that one repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
@@ -61,7 +61,7 @@ def _invoke(arguments: Sequence[str]) -> int:
             return ExitCode.DONE
         case ["open", *words] if len(words) < 2 and not "".join(words).startswith("-"):
             # Parsing even one word loads pydantic, which would hold up the app's first frame by a quarter.
-            from polyharness.cli.sessions.open import open_command
+            from polyharness.cli.opening import open_command
 
             open_command(words[0] if words else None)
             return ExitCode.DONE

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from polyharness.errors import UsageError
+from polyharness.base.errors import UsageError
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")]

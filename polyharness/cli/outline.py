@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+from polyharness.base.files import write_atomically
+from polyharness.base.home import Home
 from polyharness.cli.registry import COMMANDS, SUMMARY, load_command
-from polyharness.files import write_atomically
-from polyharness.home import Home
 
 _HERE = Path(__file__).parent
 

@@ -15,9 +15,9 @@ from functools import cache
 from itertools import takewhile
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
-from polyharness.errors import PolyError
-from polyharness.jsonable import jsonable
-from polyharness.text import printable
+from polyharness.base.errors import PolyError
+from polyharness.base.jsonable import jsonable
+from polyharness.base.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from polyharness.errors import UsageError, did_you_mean
+from polyharness.base.errors import UsageError, did_you_mean
 
 SUMMARY = "Make one change across many repos, with any coding agent."
 
@@ -19,7 +19,7 @@ COMMANDS = {
     "Sessions": {
         "sessions.new": ["new"],
         "sessions.listing": ["list"],
-        "sessions.open": ["open"],
+        "opening": ["open"],
         "sessions.status": ["show", "status"],
         "sessions.reading": ["log", "diff", "brief"],
         "sessions.review": ["review"],

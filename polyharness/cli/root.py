@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from polyharness import __version__
+from polyharness._version import __version__
+from polyharness.base.errors import PolyError, UsageError
 from polyharness.cli.common_options import show_help, with_common_options
 from polyharness.cli.output import ExitCode, emit, say
 from polyharness.cli.registry import MODULES, load_command
-from polyharness.errors import PolyError, UsageError
 
 
 class LazyCommands(TyperGroup):
@@ -36,7 +36,8 @@ def poly(
     if as_json:
         raise UsageError("--json belongs after a command.", hint="Write it as in `poly list --json`.")
     if context.invoked_subcommand is None:
-        from polyharness.cli.sessions.open import can_open_app, open_app
+        from polyharness.cli.opening import open_app
+        from polyharness.cli.terminal import can_open_app
 
         if can_open_app():
             open_app()

@@ -1,5 +1,6 @@
 """Progress and questions. Both use stderr, and questions are asked only on a terminal."""
 
+import os
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -7,11 +8,11 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.job import Job
+from polyharness.base.progress import Progress
+from polyharness.base.text import printable
 from polyharness.cli.output import console, say
-from polyharness.errors import PolyError, UsageError
-from polyharness.job import Job
-from polyharness.progress import Progress
-from polyharness.text import printable
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 
 def is_interactive() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def can_open_app() -> bool:
+    return all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)) and os.getenv("TERM") != "dumb"
 
 
 def confirm(question: str, *, given: bool, flag: str = "--yes") -> None:

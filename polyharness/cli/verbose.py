@@ -7,14 +7,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from polyharness import __version__, activity
+from polyharness._version import __version__
+from polyharness.base import activity
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.base.text import shorten, without_credentials
 from polyharness.cli.output import say
 from polyharness.config import Config, load_config
-from polyharness.errors import PolyError
-from polyharness.home import Home
 from polyharness.redaction import Redactor
 from polyharness.redaction.known_values import machine_values
-from polyharness.text import shorten, without_credentials
 
 _WIDTH = 600
 

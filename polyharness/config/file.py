@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from polyharness.base.files import locked, write_atomically
+from polyharness.base.home import Home
 from polyharness.config.agents import AgentsConfig
 from polyharness.config.forges import ForgesConfig
 from polyharness.config.graph import GraphConfig
@@ -15,8 +17,6 @@ from polyharness.config.rollout import RolloutConfig
 from polyharness.config.sessions import SessionsConfig
 from polyharness.config.sharing import SharingConfig
 from polyharness.config.team import load_accepted
-from polyharness.files import locked, write_atomically
-from polyharness.home import Home
 
 
 class Config(

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import tomli
 from pydantic import ValidationError
 
+from polyharness.base.errors import PolyError, did_you_mean
+from polyharness.base.text import decode
 from polyharness.config.table import Table
-from polyharness.errors import PolyError, did_you_mean
-from polyharness.text import decode
 
 Settings = TypeVar("Settings", bound=Table)
 

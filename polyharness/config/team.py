@@ -9,12 +9,12 @@ from typing import Any, Self
 import tomli
 from pydantic import Field, field_validator
 
+from polyharness.base.errors import PolyError
+from polyharness.base.files import write_atomically
+from polyharness.base.home import Home
 from polyharness.config.graph import GraphConfig
 from polyharness.config.parsing import parse_toml
 from polyharness.config.repos import RepoSettings
-from polyharness.errors import PolyError
-from polyharness.files import write_atomically
-from polyharness.home import Home
 
 _FORMAT = 1
 _PERSONAL = {"copy_files": "copy", "agent": "agent", "model": "model"}

@@ -1,1 +1,1 @@
-"""Pull requests, the vector, experiments and verdicts."""
+"""From a change in a workspace to merged pull requests."""

@@ -6,8 +6,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
-from polyharness.home import Home
-from polyharness.progress import SILENT, Progress
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
 from polyharness.session.events.delivery import LandingOrderSet
 from polyharness.session.events.landing import RevertOpened
 from polyharness.session.state import Session

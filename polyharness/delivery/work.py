@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from polyharness.delivery.records import recorded_pulls
 from polyharness.forges import ForgeError, Forges, PullRequest, Remote
 from polyharness.forges.model import Branches
 from polyharness.forges.plain import PlainRemote, branch_tips
@@ -13,6 +12,7 @@ from polyharness.git import Git, GitError
 from polyharness.repos.address import Address
 from polyharness.session.events.delivery import PullRequestSet, PushStarted
 from polyharness.session.local import LocalSession
+from polyharness.session.pull_requests import recorded_pulls
 from polyharness.session.state import Session, SessionRepo
 from polyharness.workspace.checkout import CheckoutStatus, read_status
 from polyharness.workspace.strays import stray_holding, strays_among

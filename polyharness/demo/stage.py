@@ -10,12 +10,12 @@ from typing import Any, Self
 
 import tomlkit
 
-from polyharness.actor import AGENT_VARIABLES
 from polyharness.agents.catalogue import installed_agent
+from polyharness.base.actor import AGENT_VARIABLES
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.config import load_config
-from polyharness.errors import PolyError
 from polyharness.git import Git
-from polyharness.home import Home
 
 PEOPLE = ("you", "coworker", "newcomer")
 SCRIPTS = ("script", "other-script")

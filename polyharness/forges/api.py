@@ -9,14 +9,14 @@ from typing import Annotated, Any, TypeVar, cast
 import httpx
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from polyharness import __version__
-from polyharness.activity import timed
+from polyharness._version import __version__
+from polyharness.base.activity import timed
+from polyharness.base.progress import Progress
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.pacing import Clock, Limits, Pacer, rate_limit_wait
 from polyharness.forges.refusals import TRY_LATER, explain
 from polyharness.forges.site import Site
 from polyharness.forges.tokens import Token
-from polyharness.progress import Progress
 
 Shape = TypeVar("Shape")
 Query = Mapping[str, str | int]

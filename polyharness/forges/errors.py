@@ -1,4 +1,4 @@
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 
 
 class ForgeError(PolyError):

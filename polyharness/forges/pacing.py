@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
-from polyharness.job import current_job
+from polyharness.base.job import current_job
 
 _HOUR = 3600
 _UNSTATED_WAIT = 60

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from polyharness.base.text import shorten
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.model import Branches, Check, Comment, HostedRepo, MergeMethod, MergeRules, PullRequest
 from polyharness.git import Git, GitError, head_commit
-from polyharness.text import shorten
 
 _ANSWER_SECONDS = 60
 _MOST_SUSPECTS = 100

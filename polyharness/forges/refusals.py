@@ -2,9 +2,9 @@
 
 import httpx
 
+from polyharness.base.text import shorten
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.tokens import Token
-from polyharness.text import shorten
 
 TRY_LATER = "Run the command again when it is back."
 

@@ -6,12 +6,12 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from polyharness.base.progress import SILENT, Progress
 from polyharness.config.forges import ForgeKind, ForgesConfig
 from polyharness.forges.interface import Forge
 from polyharness.forges.pacing import Clock, Limits
 from polyharness.forges.site import Site, find_site
 from polyharness.forges.tokens import find_token, how_to_sign_in
-from polyharness.progress import SILENT, Progress
 
 if TYPE_CHECKING:
     from polyharness.forges.api import Api

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass, field
 
-from polyharness.activity import timed
+from polyharness.base.activity import timed
 from polyharness.config.forges import ForgeKind, ForgesConfig
 from polyharness.forges.site import Site, configured_sites, find_site, host_of
 

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
+from polyharness.base.errors import PolyError
+from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config
 from polyharness.config.patterns import NamedRepo
-from polyharness.errors import PolyError
 from polyharness.handoff.standing import Standing, read_standing
 from polyharness.handoff.team_sessions import link_in
-from polyharness.progress import SILENT, Progress
 from polyharness.session.events.handoff import CheckpointTaken
 from polyharness.session.events.rollout import TargetsAdded
 from polyharness.session.events.work import RepoAdded, RepoRemoved

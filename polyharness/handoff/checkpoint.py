@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyharness.errors import PolyError
-from polyharness.files import locked
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked
+from polyharness.base.parallel import for_each
 from polyharness.handoff.parts import private_parts
-from polyharness.parallel import for_each
 from polyharness.session.events.handoff import CheckpointTaken
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from polyharness.errors import PolyError
-from polyharness.parallel import for_each
+from polyharness.base.errors import PolyError
+from polyharness.base.parallel import for_each
+from polyharness.base.text import shorten
 from polyharness.session.events.work import RepoRemoved
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo, added, fold
-from polyharness.text import shorten
 from polyharness.workspace.keeping.keep import Keep, Kept
 
 CLOSE, REMOVE = "close", "remove"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.session.events import Event, parse_event
 from polyharness.session.events.base import NewerFormatError
 from polyharness.session.local import short_id

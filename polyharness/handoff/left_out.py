@@ -5,19 +5,19 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.text import plural
 from polyharness.git import Git
 from polyharness.session.events.handoff import LeftOut, WorkLeftOut
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
-from polyharness.text import plural
 from polyharness.workspace.conversions import writes_crlf
 from polyharness.workspace.earlier import earlier_files
 from polyharness.workspace.keeping.git_extras import git_extras, is_bisecting
 from polyharness.workspace.keeping.inventory import ignored_paths
 from polyharness.workspace.keeping.made import looks_made
+from polyharness.workspace.keeping.unsaved import unpushed_commits
 from polyharness.workspace.submodules import is_checked_out, submodule_pins
-from polyharness.workspace.unsaved import unpushed_commits
 
 WORKSPACE = "."
 """Stands for the repo of a file that lies beside the checkouts."""

@@ -7,16 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config, load_config
-from polyharness.errors import PolyError
 from polyharness.handoff.binding import SessionLink
 from polyharness.handoff.layout import Contents, ForgottenError, entries_of, list_contents
 from polyharness.handoff.pull import exchange_held, pull
 from polyharness.handoff.remotes import other_spelling
 from polyharness.handoff.standing import editing_standing, read_standing
 from polyharness.handoff.summary import latest_summary
-from polyharness.home import Home
-from polyharness.progress import SILENT, Progress
 from polyharness.repos.address import Address
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import UnknownSessionError, find_session, local_session

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from polyharness.errors import PolyError
-from polyharness.files import write_atomically
+from polyharness.base.errors import PolyError
+from polyharness.base.files import write_atomically
 from polyharness.session.events import Event
 from polyharness.session.events.handoff import FileAttached, SnapshotShared
 from polyharness.session.local import LocalSession

@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config, load_config
 from polyharness.config.patterns import NamedRepo
-from polyharness.errors import PolyError
 from polyharness.handoff.binding import SessionLink, admission_of, repos_named, store_for
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
 from polyharness.handoff.layout import ForgottenError
@@ -16,8 +18,6 @@ from polyharness.handoff.push import push
 from polyharness.handoff.seal import WithheldPath, seal
 from polyharness.handoff.standing import editing_standing, read_standing
 from polyharness.handoff.versions import Versions
-from polyharness.home import Home
-from polyharness.progress import SILENT, Progress
 from polyharness.session.events.handoff import StoreBound
 from polyharness.session.listing import session_ids
 from polyharness.session.local import LocalSession, short_id

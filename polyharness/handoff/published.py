@@ -10,11 +10,11 @@ from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.packing import unpack
+from polyharness.base.progress import Progress
 from polyharness.handoff.census import Census
 from polyharness.handoff.layout import SESSIONS
-from polyharness.packing import unpack
-from polyharness.progress import Progress
 from polyharness.session.events.base import Record
 from polyharness.stores.editions import PUBLISHED, Editions
 

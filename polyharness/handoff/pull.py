@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from itertools import chain, groupby
 from pathlib import Path
 
-from polyharness.errors import PolyError
-from polyharness.files import locked, remove_tree
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked, remove_tree
+from polyharness.base.home import Home
 from polyharness.handoff.layout import (
     PARTS,
     STATE,
@@ -21,7 +22,6 @@ from polyharness.handoff.layout import (
 )
 from polyharness.handoff.parts import Parts, parts_named, shared_parts
 from polyharness.handoff.standing import editing_standing
-from polyharness.home import Home
 from polyharness.session.draft import draft_folder
 from polyharness.session.events import Event
 from polyharness.session.events.handoff import StoreBound

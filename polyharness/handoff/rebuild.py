@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.parallel import for_each
+from polyharness.base.progress import Progress
 from polyharness.handoff.checkpoint import (
     checkpoints_held,
     keep_snapshot,
@@ -16,8 +18,6 @@ from polyharness.handoff.recreating import check_out
 from polyharness.handoff.replacing import Replacement, interrupted_replacement, replace_checkout, with_withheld
 from polyharness.handoff.standing import editing_standing
 from polyharness.handoff.versions import Versions
-from polyharness.parallel import for_each
-from polyharness.progress import Progress
 from polyharness.session.draft import draft_folder
 from polyharness.session.events import Event
 from polyharness.session.events.handoff import SnapshotShared, VersionChosen

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.progress import Progress
 from polyharness.git import Git
 from polyharness.handoff.checkpoint import vault_of
 from polyharness.handoff.kept import kept_checkouts
 from polyharness.handoff.remotes import fresh_mirror, known_as
 from polyharness.handoff.versions import Versions
-from polyharness.progress import Progress
 from polyharness.repos.mirrors import Mirror
 from polyharness.session.events.handoff import SnapshotShared
 from polyharness.workspace.checkout import clone_checkout

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.text import shorten
 from polyharness.handoff.standing import read_standing
 from polyharness.handoff.team_sessions import team_sessions
 from polyharness.session.events.handoff import SessionReferenced
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
-from polyharness.text import shorten
 
 _NOTES_KEPT = 8
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from polyharness.errors import PolyError
-from polyharness.home import Home
-from polyharness.progress import SILENT, Progress
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
 from polyharness.repos.address import Address
 from polyharness.repos.known import KnownRepo, find_repo
 from polyharness.repos.mirrors import Mirror, UnreachableError, held_mirror

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.progress import Progress
 from polyharness.handoff.checkpoint import keep_snapshot, own_snapshot, vault_of
 from polyharness.handoff.remotes import fresh_mirror
 from polyharness.handoff.standing import editing_standing, read_standing
 from polyharness.handoff.versions import Versions
-from polyharness.progress import Progress
 from polyharness.session.events.handoff import SnapshotShared
 from polyharness.workspace.snapshot.differences import differences
 from polyharness.workspace.snapshot.model import Snapshot

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.handoff.checkpoint import checkpoints_held, own_snapshot, take_while_held, vault_of
 from polyharness.handoff.kept import kept_checkouts
 from polyharness.handoff.left_out import record_left_out

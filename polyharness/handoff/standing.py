@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from polyharness.errors import PolyError
-from polyharness.files import locked, write_atomically
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked, write_atomically
 from polyharness.handoff.team_sessions import STANDING_FILE
 from polyharness.session.local import LocalSession, short_id
 from polyharness.stores import Location

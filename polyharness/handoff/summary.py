@@ -6,13 +6,13 @@ from typing import Annotated
 
 from pydantic import Field, ValidationError
 
+from polyharness.base.text import shorten
 from polyharness.handoff.binding import repos_named
 from polyharness.session.events.base import FolderName, Id, Record
 from polyharness.session.events.delivery import CiSeen
 from polyharness.session.events.handoff import SessionReferenced
 from polyharness.session.state import Session
 from polyharness.stores import Entry
-from polyharness.text import shorten
 
 _LONGEST_TEXT = 500
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from polyharness.base.home import Home
+from polyharness.base.progress import Progress
 from polyharness.handoff.binding import SessionLink
 from polyharness.handoff.census import Census
 from polyharness.handoff.published import published_lines
 from polyharness.handoff.summary import Summary, latest_summary
 from polyharness.handoff.team_sessions import Saved, TeamSession, load_saved, save_team_sessions
-from polyharness.home import Home
-from polyharness.progress import Progress
 from polyharness.session.listing import ListedRepo
 from polyharness.stores import Location
 from polyharness.stores.editions import Editions

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from polyharness.files import locked, write_atomically
-from polyharness.home import Home
+from polyharness.base.files import locked, write_atomically
+from polyharness.base.home import Home
 from polyharness.session.listing import ListedRepo
 
 STANDING_FILE = "handoff.json"

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from fnmatch import translate
 
+from polyharness.base.errors import UsageError
 from polyharness.config import load_config
-from polyharness.errors import UsageError
 from polyharness.git import Git
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
 from polyharness.handoff.remotes import known_as

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
 from polyharness.handoff.parts import shared_parts
 from polyharness.redaction import REDACTED

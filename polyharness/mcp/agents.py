@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Tool
 from polyharness.supervisor.protocol import Report

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from polyharness.agents.processes import runs_under_agent
-from polyharness.errors import PolyError
-from polyharness.home import Home
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.session.events import Author
 from polyharness.session.local import LocalSession, current_person
 from polyharness.session.lookup import session_around

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.text import plural, shorten
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Tool, paged
-from polyharness.text import plural, shorten
 
 if TYPE_CHECKING:
     from polyharness.delivery.ci.vector import Vector
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 def open_prs(caller: Caller, message: str | None = None, title: str | None = None) -> str:
     """Commit, push and open or update the linked draft pull requests. The person is asked first."""
+    from polyharness.delivery.pulls.api import open_pull_requests, outgoing_work
     from polyharness.delivery.pulls.options import Options
-    from polyharness.operations.delivery.pull_requests import open_pull_requests, outgoing_work
 
     local, options = caller.local, Options(message=message, title=title)
     if not (outgoing := outgoing_work(local, options)):
@@ -32,14 +32,14 @@ def open_prs(caller: Caller, message: str | None = None, title: str | None = Non
 
 def ci_status(caller: Caller, page: int = 1) -> str:
     """Each pull request's CI state, and one result for the session."""
-    from polyharness.operations.delivery.ci import read_ci
+    from polyharness.delivery.ci.api import read_ci
 
     return paged(_summary(read_ci(caller.local)), page)
 
 
 def ci_log(caller: Caller, repo: str, check: str | None = None, page: int = 1) -> str:
     """The logs of a repo's failed CI checks, cut down to the failure."""
-    from polyharness.operations.delivery.ci import check_log
+    from polyharness.delivery.ci.api import check_log
 
     return paged(check_log(caller.local, repo, check), page)
 

@@ -11,11 +11,11 @@ from mcp.server.mcpserver import Context
 from mcp_types import CallToolResult, ElicitRequest, ElicitRequestFormParams, ElicitResult, InputRequiredResult
 from mcp_types.version import is_version_at_least
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.text import printable
 from polyharness.mcp.caller import Caller
 from polyharness.session.local import short_id
 from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, REJECT, Request
-from polyharness.text import printable
 
 Work = asyncio.Future[CallToolResult]
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from polyharness.base.text import plural, shorten
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Tool, paged
-from polyharness.operations.graph import questions as graph
-from polyharness.operations.graph.ranking import rank_repos
-from polyharness.text import plural, shorten
+from polyharness.memory.repo_ranking import rank_repos
+from polyharness.repos import questions as graph
 from polyharness_graph.answers import Affected
 
 _LONGEST_LINE = 300

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.git import Git
+from polyharness.lifecycle import membership
+from polyharness.lifecycle.new import new_session
+from polyharness.linking.api import set_up
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Notices, Tool
-from polyharness.operations.delivery.setup import set_up
-from polyharness.operations.sessions import membership
-from polyharness.operations.sessions.new import new_session
 from polyharness.session.local import short_id
 from polyharness.session.naming import folder_name
 

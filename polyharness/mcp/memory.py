@@ -2,16 +2,17 @@
 
 from typing import Literal
 
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.text import plural
 from polyharness.config import load_config
-from polyharness.errors import PolyError, UsageError
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Tool
+from polyharness.memory import for_agents
+from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.audience import let_agents_see_all
-from polyharness.operations.memory import for_agents, lessons
-from polyharness.operations.memory.for_agents import Reader
-from polyharness.operations.memory.lessons import Voice
+from polyharness.memory.for_agents import Reader
+from polyharness.memory.lesson_writing import Voice
 from polyharness.session.local import short_id
-from polyharness.text import plural
 
 
 def search_sessions(caller: Caller, query: str, everywhere: bool = False) -> str:

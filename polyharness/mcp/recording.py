@@ -4,11 +4,11 @@ import secrets
 import threading
 import time
 
-from polyharness.agents.native.capture import Wanted
 from polyharness.agents.processes import runs_under_agent
 from polyharness.agents.transcripts import READERS
 from polyharness.mcp.caller import Caller
-from polyharness.operations.agents.capturing import Follower
+from polyharness.native.capture import Wanted
+from polyharness.native.follower import Follower
 
 _TO_TELL = (
     "Tell the person that this conversation is now recorded in the session. "

@@ -12,8 +12,8 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.tools import Tool as ServedTool
 from mcp_types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 
-from polyharness import __version__
-from polyharness.errors import PolyError
+from polyharness._version import __version__
+from polyharness.base.errors import PolyError
 from polyharness.mcp import agents, delivery, graph, joining, memory, session, verification
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.dialogs import Dialogs

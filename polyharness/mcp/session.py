@@ -4,14 +4,15 @@ import re
 
 from pydantic import BaseModel
 
+from polyharness.base.errors import PolyError, UsageError
 from polyharness.brief import build_brief
-from polyharness.errors import PolyError, UsageError
+from polyharness.handoff import reference
 from polyharness.handoff.references import references
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Tool, paged
-from polyharness.operations.handoff import reference
-from polyharness.operations.memory.for_agents import count_reference
-from polyharness.operations.sessions import reading, writing
+from polyharness.memory.for_agents import count_reference
+from polyharness.reports import reading
+from polyharness.session import writing
 from polyharness.session.events import work
 from polyharness.session.events.work import NoteKind
 from polyharness.session.local import short_id

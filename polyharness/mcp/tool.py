@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Concatenate
 
-from polyharness.errors import UsageError
+from polyharness.base.errors import UsageError
+from polyharness.base.progress import Progress
 from polyharness.mcp.caller import Caller
-from polyharness.progress import Progress
 
 PAGE_CHARACTERS = 6000
 

@@ -9,7 +9,7 @@ _LOG_LINES = 25
 
 def link(caller: Caller, linked: bool = True) -> str:
     """Relink consumers to the session's upstreams, or with false to their releases."""
-    from polyharness.operations.delivery.setup import set_links
+    from polyharness.linking.api import set_links
 
     result = set_links(caller.local, [caller.repo] if caller.repo else None, linked=linked)
     lines = [f"{one.repo}: {one.error.message if one.error else one.state}" for one in result.repos]
@@ -23,8 +23,8 @@ def link(caller: Caller, linked: bool = True) -> str:
 
 def verify(caller: Caller, repo: str | None = None, page: int = 1) -> str:
     """Test repos against their upstreams' changes and say who must fix each failure."""
-    from polyharness.operations.delivery.verify import Options, verify
-    from polyharness.toolchains.logs import log_tail
+    from polyharness.runner.logs import log_tail
+    from polyharness.verify.api import Options, verify
 
     lines = []
     for one in verify(caller.local, Options(repos=[repo] if repo else ()), author=caller.author).repos:

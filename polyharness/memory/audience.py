@@ -3,8 +3,8 @@
 An audience is a store's key, or one of the two below.
 """
 
+from polyharness.base.errors import PolyError
 from polyharness.config import Config
-from polyharness.errors import PolyError
 from polyharness.handoff.binding import agreed_store, store_for
 from polyharness.handoff.standing import read_standing
 from polyharness.session.local import LocalSession

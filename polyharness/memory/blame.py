@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.git import Git, GitError
 from polyharness.memory import marks
 from polyharness.memory.index.reader import Entry, IndexReader

@@ -10,12 +10,12 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from polyharness.base.errors import PolyError
+from polyharness.base.files import write_atomically
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
 from polyharness.config.memory import SearchSettings
-from polyharness.errors import PolyError
-from polyharness.files import write_atomically
-from polyharness.home import Home
 from polyharness.memory.document import Document, Vectors
-from polyharness.progress import SILENT, Progress
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.git import Git
-from polyharness.home import Home
 from polyharness.repos.address import Address
 
 _NEIGHBOUR = 0.5

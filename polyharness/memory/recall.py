@@ -4,14 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from polyharness.home import Home
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
+from polyharness.base.text import plural
 from polyharness.memory.embedding import Model
 from polyharness.memory.index.database import use_index
 from polyharness.memory.index.reader import IndexReader
 from polyharness.memory.index.writer import IndexWriter
 from polyharness.memory.refresh import refresh
-from polyharness.progress import SILENT, Progress
-from polyharness.text import plural
 
 Result = TypeVar("Result")
 

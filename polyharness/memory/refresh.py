@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.base.progress import Progress
 from polyharness.config import Config, load_config
-from polyharness.errors import PolyError
 from polyharness.git import head_commit
 from polyharness.handoff.standing import read_standing
-from polyharness.home import Home
 from polyharness.memory.audience import PRIVATE, all_audiences, present_audience
 from polyharness.memory.document import derived_id
 from polyharness.memory.imports.archive import Archive, archives_in, conversation_log, imports_folder
@@ -19,7 +20,6 @@ from polyharness.memory.lessons.book import LESSONS, index_lessons, read_lessons
 from polyharness.memory.lessons.records import Shelf
 from polyharness.memory.sessions import session_document, trace_passages
 from polyharness.memory.store_copy import StoreCopy
-from polyharness.progress import Progress
 from polyharness.session.footprint import unrecorded_footprints
 from polyharness.session.listing import session_ids
 from polyharness.session.local import LocalSession

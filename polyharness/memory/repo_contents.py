@@ -8,22 +8,22 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from polyharness.errors import PolyError
-from polyharness.home import Home
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.base.progress import Progress
+from polyharness.base.text import decode
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import Model, usable_vectors
 from polyharness.memory.imports.archive import Archive, as_line
 from polyharness.memory.index.database import use_index
 from polyharness.memory.index.reader import IndexReader
 from polyharness.memory.index.writer import IndexWriter
-from polyharness.progress import Progress
 from polyharness.redaction import Redactor
 from polyharness.repos.catalogue import Member, by_name, load_members
 from polyharness.repos.git_tree import git_tree
 from polyharness.repos.heads import objects_of
 from polyharness.repos.published.copy import copies_held
 from polyharness.repos.published.members import Published
-from polyharness.text import decode
 from polyharness_graph import Graph
 from polyharness_graph.index import Index
 from polyharness_graph.model import Produces, Repo

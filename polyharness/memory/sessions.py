@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from polyharness.base.text import shorten
 from polyharness.memory import marks
 from polyharness.memory.document import PASSAGE_CHARACTERS, Document, Passage, Section, cut
 from polyharness.session.events import Event
@@ -10,7 +11,6 @@ from polyharness.session.events.memory import BriefGiven, FootprintRecorded, Giv
 from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.session.state import Session
-from polyharness.text import shorten
 
 TITLE_CHARACTERS = 160
 MOST_TURN_SECTIONS = 200

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from polyharness.errors import PolyError
-from polyharness.files import write_atomically
+from polyharness.base.errors import PolyError
+from polyharness.base.files import write_atomically
+from polyharness.base.home import Home
+from polyharness.base.progress import Progress
 from polyharness.handoff.census import Census, digest_of
 from polyharness.handoff.published import by_shard, published_lines
 from polyharness.handoff.pull import stored_events
-from polyharness.home import Home
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import Model, usable_vectors
 from polyharness.memory.imports.archive import Archive, as_line
 from polyharness.memory.sessions import session_document
-from polyharness.progress import Progress
 from polyharness.session.state import fold
 from polyharness.stores import Entry, Location, Store
 from polyharness.stores.editions import Editions

@@ -1,9 +1,9 @@
 """Recording what memory gave a session's agents, so that it can be shown and counted."""
 
+from polyharness.base.text import estimate_tokens
 from polyharness.memory.lessons.advice import Advice
 from polyharness.session.events.memory import BriefGiven
 from polyharness.session.local import LocalSession
-from polyharness.text import estimate_tokens
 
 
 def record_brief(local: LocalSession, repo: str | None, brief: str, advice: Advice) -> None:

@@ -3,9 +3,9 @@
 import re
 from pathlib import PurePosixPath
 
+from polyharness.base.text import decode
 from polyharness.redaction.names import Holds, what_it_holds
 from polyharness.redaction.values import is_made_up, is_password
-from polyharness.text import decode
 
 _TEMPLATE = re.compile(r"(?i)[._-](?:example|sample|template|tmpl|tpl|dist|defaults?|schema)\b|^(?:example|sample)\.")
 _ENV_FILE = re.compile(r"\.env(?:[._-].*)?(?<!\.(?:js|ts|py|md))|(?!process\.|import\.meta\.).*\.env|\.dev\.vars")

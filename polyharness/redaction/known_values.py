@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
+from polyharness.base.text import decode
 from polyharness.config import Config
 from polyharness.redaction.files import is_env_file
 from polyharness.redaction.values import is_stand_in
 from polyharness.redaction.words import is_common_word
-from polyharness.text import decode
 
 _SHORTEST = 8
 _LARGEST_ENV_FILE = 1_000_000

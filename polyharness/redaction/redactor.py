@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from polyharness.base.home import Home
 from polyharness.config import load_config
-from polyharness.home import Home
 from polyharness.redaction.files import is_key_file, readable_text
 from polyharness.redaction.known_values import distinctive, env_file_values, machine_values
 from polyharness.redaction.scanner import ScannerError, scanner_spans

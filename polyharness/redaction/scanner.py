@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.redaction.spans import Span
 from polyharness.redaction.values import is_stand_in
 

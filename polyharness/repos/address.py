@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 
 _SCHEMES = {"https", "http", "ssh", "git", "git+ssh", "ssh+git"}
 _SCP_STYLE = re.compile(r"(?:[\w.+][\w.+-]*@)?(?P<host>\w[\w.-]*):(?!:|//)(?P<path>.+)")

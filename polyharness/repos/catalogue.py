@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from polyharness.files import write_atomically
-from polyharness.home import Home
+from polyharness.base.files import write_atomically
+from polyharness.base.home import Home
 
 _FORMAT = 1
 

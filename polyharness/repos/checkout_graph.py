@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.git import Git
-from polyharness.home import Home
 from polyharness.repos.git_tree import git_tree
 from polyharness.repos.heads import origin_of
 from polyharness.repos.team_graph import corrected

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.base.progress import Progress
 from polyharness.git import Git, is_bare
-from polyharness.home import Home
-from polyharness.progress import Progress
 from polyharness.repos.address import Address
 from polyharness.repos.catalogue import Member
 from polyharness.repos.sources import Source, repos_in

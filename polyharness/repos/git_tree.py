@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.git import Git, GitError
 from polyharness_graph.formats.text import UnreadableError
 from polyharness_graph.tree import Blob

@@ -5,10 +5,10 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
-from polyharness.errors import PolyError
-from polyharness.files import remove_tree
+from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree
+from polyharness.base.home import Home
 from polyharness.git import Git, GitError, origin_url
-from polyharness.home import Home
 from polyharness.repos.address import Address
 from polyharness.repos.catalogue import Member, index_folder
 from polyharness.repos.mirrors import UnreachableError

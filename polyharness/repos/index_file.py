@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 
 import polyharness_graph
-from polyharness.errors import PolyError
-from polyharness.home import Home
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.repos.catalogue import index_folder
 from polyharness_graph.index import Index
 

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from polyharness.errors import PolyError
-from polyharness.files import BusyError, locked, remove_tree
-from polyharness.home import Home
-from polyharness.parallel import for_each
-from polyharness.progress import Progress
+from polyharness.base.errors import PolyError
+from polyharness.base.files import BusyError, locked, remove_tree
+from polyharness.base.home import Home
+from polyharness.base.parallel import for_each
+from polyharness.base.progress import Progress
 from polyharness.repos.catalogue import Member, by_name, index_folder, load_members, save_members
 from polyharness.repos.discovery import discover
 from polyharness.repos.heads import Heads, NoCommitsError, is_unchanged, objects_of, shallow_copies

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.base.errors import PolyError, did_you_mean
+from polyharness.base.home import Home
 from polyharness.config.patterns import NamedRepo, names_of
-from polyharness.errors import PolyError, did_you_mean
-from polyharness.home import Home
 from polyharness.repos.address import Address, looks_like_address
 from polyharness.repos.catalogue import Member, by_name, load_members
 from polyharness.repos.heads import origin_of

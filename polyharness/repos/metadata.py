@@ -14,12 +14,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from polyharness.activity import timed
-from polyharness.errors import PolyError
-from polyharness.files import write_atomically
-from polyharness.home import Home
+from polyharness.base.activity import timed
+from polyharness.base.errors import PolyError
+from polyharness.base.files import write_atomically
+from polyharness.base.home import Home
+from polyharness.base.text import shorten
 from polyharness.repos.catalogue import index_folder
-from polyharness.text import shorten
 
 _ANSWER_SECONDS = 120
 _SAFE_WORD = re.compile(r"[\w@][\w@./:+!~-]*")

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
-from polyharness.errors import PolyError
-from polyharness.files import locked, remove_tree
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked, remove_tree
+from polyharness.base.home import Home
 from polyharness.git import Git, GitError
-from polyharness.home import Home
 from polyharness.repos.address import Address
 
 _ANSWER_SECONDS = 60

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from polyharness.errors import PolyError
-from polyharness.home import Home
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.repos.metadata import source_url
 from polyharness.repos.team_graph import load_graph
 from polyharness_graph import Graph

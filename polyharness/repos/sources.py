@@ -8,12 +8,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from polyharness.errors import PolyError, UsageError
-from polyharness.files import write_atomically
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.files import write_atomically
+from polyharness.base.home import Home
+from polyharness.base.text import list_entries
 from polyharness.git import is_bare
-from polyharness.home import Home
 from polyharness.repos.address import Address
-from polyharness.text import list_entries
 
 if TYPE_CHECKING:  # Config takes longer to import than most questions to the graph do.
     from polyharness.config.forges import ForgeKind

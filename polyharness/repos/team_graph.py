@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from polyharness.home import Home
-from polyharness.progress import SILENT, Progress
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
 from polyharness.repos.index_file import existing_index
 from polyharness.repos.published.joining import with_published
 from polyharness.repos.sources import load_sources, sources_file

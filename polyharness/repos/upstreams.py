@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from polyharness.errors import PolyError
-from polyharness.parallel import for_each
-from polyharness.progress import Progress
+from polyharness.base.errors import PolyError
+from polyharness.base.parallel import for_each
+from polyharness.base.progress import Progress
+from polyharness.base.text import plural
 from polyharness.repos.address import Address
 from polyharness.repos.catalogue import by_name
 from polyharness.repos.discovery import member_at
 from polyharness.repos.indexing import Indexer
 from polyharness.repos.metadata import source_url
 from polyharness.repos.sources import Source
-from polyharness.text import plural
 from polyharness_graph.model import Consumes, Produces
 
 

@@ -14,9 +14,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.git import Git
-from polyharness.home import Home
 from polyharness.repos.git_tree import git_tree
 from polyharness.repos.index_file import index_path
 from polyharness_graph.index import Index

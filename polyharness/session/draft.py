@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from polyharness.files import remove_tree
+from polyharness.base.files import remove_tree
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.git import Git
 from polyharness.redaction import Secret
 from polyharness.session.events.memory import FootprintRecorded

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
 
-from polyharness.errors import PolyError
-from polyharness.files import write_atomically
-from polyharness.home import Home
+from polyharness.base.errors import PolyError
+from polyharness.base.files import write_atomically
+from polyharness.base.home import Home
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from polyharness.errors import PolyError
-from polyharness.files import locked, write_atomically
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked, write_atomically
+from polyharness.base.home import Home
 from polyharness.git import Git
-from polyharness.home import Home
 from polyharness.redaction import Redactor
 from polyharness.session.events import Author, Event
 from polyharness.session.log import Log

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from polyharness.files import locked
+from polyharness.base.files import locked
 from polyharness.session.events import Author, Event, parse_event
 from polyharness.session.events.trace import TraceEvent
 from polyharness.session.stream import Stream

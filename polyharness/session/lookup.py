@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from polyharness.errors import PolyError, UsageError, did_you_mean
-from polyharness.home import Home
+from polyharness.base.errors import PolyError, UsageError, did_you_mean
+from polyharness.base.home import Home
 from polyharness.session.listing import ListedSession, list_local, rows_around, rows_named, session_ids
 from polyharness.session.local import LocalSession, short_id
 

@@ -2,7 +2,7 @@
 
 import re
 
-from polyharness.errors import PolyError, UsageError
+from polyharness.base.errors import PolyError, UsageError
 from polyharness.git import Git
 from polyharness.session.local import short_id
 

@@ -9,7 +9,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from polyharness.files import locked
+from polyharness.base.files import locked
 from polyharness.session.local import LocalSession
 
 Arguments = ParamSpec("Arguments")

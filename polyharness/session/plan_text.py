@@ -2,7 +2,7 @@
 
 import re
 
-from polyharness.errors import UsageError
+from polyharness.base.errors import UsageError
 from polyharness.session.events.work import PlanSet, Step
 from polyharness.session.state import Session
 

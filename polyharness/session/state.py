@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from polyharness.errors import PolyError, did_you_mean
+from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.session.events import Author, Event
 from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.events.turns import TurnEnded, TurnStarted

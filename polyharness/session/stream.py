@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from pydantic import ValidationError
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.session.events.base import Event, NewerFormatError, parse_event
 
 SEGMENT_BYTES = 1_000_000

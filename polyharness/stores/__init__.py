@@ -1,6 +1,6 @@
 """Where a team shares sessions, and whatever else it keeps together."""
 
-from polyharness.home import Home
+from polyharness.base.home import Home
 from polyharness.stores.interface import (
     ConflictError,
     Entry,

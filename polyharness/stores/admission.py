@@ -4,18 +4,18 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from polyharness.actor import require_person
+from polyharness.base.actor import require_person
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
+from polyharness.base.text import listed
 from polyharness.config import Config
 from polyharness.config.patterns import NamedRepo, RepoRef, names_of
-from polyharness.errors import PolyError
-from polyharness.home import Home
-from polyharness.progress import SILENT, Progress
 from polyharness.stores.agreements import agreed_repos, identity_of
 from polyharness.stores.configured import is_meant_to_be_public, may_hold, resolved_tie
 from polyharness.stores.interface import WritableStore
 from polyharness.stores.kinds import connect, connect_bucket
 from polyharness.stores.location import Location
-from polyharness.text import listed
 
 _READERS = {
     "private": "everyone who can read that repo, which its forge says is private",

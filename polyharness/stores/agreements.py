@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked, write_atomically
+from polyharness.base.home import Home
 from polyharness.config.patterns import NamedRepo, RepoRef
-from polyharness.errors import PolyError
-from polyharness.files import locked, write_atomically
-from polyharness.home import Home
 from polyharness.repos.address import Address
 from polyharness.stores.location import Location
 

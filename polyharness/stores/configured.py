@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.config import Config
 from polyharness.config.patterns import RepoRef
-from polyharness.errors import PolyError, did_you_mean
 from polyharness.repos.address import looks_like_address
 from polyharness.stores.location import FILE_SUFFIX, Location
 

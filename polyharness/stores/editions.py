@@ -15,10 +15,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.base.packing import damaged
 from polyharness.config.patterns import RepoRef
-from polyharness.errors import PolyError
-from polyharness.home import Home
-from polyharness.packing import damaged
 from polyharness.stores import Entry, Location, Store, StoreError, WritableStore, open_store
 from polyharness.stores.admission import Admission, Ask
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from polyharness.files import locked, remove_tree
+from polyharness.base.files import locked, remove_tree
 from polyharness.git import Git, GitError
 from polyharness.stores import git_folder
 from polyharness.stores.header import decode_entry, encode_header

@@ -6,9 +6,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from polyharness.files import remove_tree
+from polyharness.base.files import remove_tree
+from polyharness.base.job import current_job
 from polyharness.git import Git, GitError, is_bare
-from polyharness.job import current_job
 from polyharness.stores.interface import RefusedWriteError, Remains
 from polyharness.stores.place import Place
 

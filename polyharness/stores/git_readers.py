@@ -7,13 +7,13 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from polyharness.activity import timed
+from polyharness.base.activity import timed
+from polyharness.base.errors import PolyError
+from polyharness.base.progress import Progress
 from polyharness.config import Config
-from polyharness.errors import PolyError
 from polyharness.forges import forge_for
 from polyharness.forges.site import find_site
 from polyharness.git import Git
-from polyharness.progress import Progress
 from polyharness.repos.address import Address
 from polyharness.stores.interface import UnreachableStoreError
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 
 FORMAT = 1
 LARGEST_FILE = 64_000_000

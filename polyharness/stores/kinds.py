@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from polyharness.errors import PolyError
-from polyharness.home import Home
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.stores.interface import WritableStore
 from polyharness.stores.location import Location
 from polyharness.stores.place import Place

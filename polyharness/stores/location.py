@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.repos.address import Address
 
 FILE_SUFFIX = ".poly"

@@ -6,7 +6,7 @@ from pathlib import Path
 from shlex import quote
 from typing import Self
 
-from polyharness.home import Home
+from polyharness.base.home import Home
 from polyharness.stores.interface import UnreachableStoreError
 from polyharness.stores.location import Location
 

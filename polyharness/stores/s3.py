@@ -24,8 +24,9 @@ from obstore.exceptions import (
     UnauthenticatedError,
 )
 
-from polyharness.activity import timed
-from polyharness.files import locked, write_atomically
+from polyharness.base.activity import timed
+from polyharness.base.files import locked, write_atomically
+from polyharness.base.text import shorten
 from polyharness.stores.header import content_id, decode_entry, decode_files, encode_header, verified
 from polyharness.stores.interface import (
     PROBES,
@@ -39,7 +40,6 @@ from polyharness.stores.interface import (
     checked_files,
     is_path,
 )
-from polyharness.text import shorten
 
 if TYPE_CHECKING:
     from obstore import PutResult

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from polyharness.agents.processes import end_processes, session_mark
-from polyharness.home import Home
+from polyharness.base.home import Home
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import local_session
 from polyharness.supervisor.address import supervisor_lock

@@ -15,8 +15,8 @@ from filelock import BaseFileLock, FileLock
 
 from polyharness.agents.processes import is_alive
 from polyharness.agents.records import agents_folder
-from polyharness.errors import PolyError
-from polyharness.files import write_atomically
+from polyharness.base.errors import PolyError
+from polyharness.base.files import write_atomically
 from polyharness.session.local import LocalSession
 
 _LONGEST_PARENT = 70  # A socket's whole path is limited to about 100 bytes.

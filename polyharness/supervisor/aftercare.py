@@ -4,10 +4,10 @@ import asyncio
 import logging
 from collections.abc import Callable
 
-from polyharness.delivery.verify.links import refresh_links
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.publish import Published, publish_if_due
+from polyharness.linking.links import refresh_links
 from polyharness.supervisor.address import log_file
 from polyharness.supervisor.live import LiveSession
 from polyharness.supervisor.turns import Turn

@@ -14,11 +14,11 @@ from typing import Any, BinaryIO, cast
 
 import psutil
 
-from polyharness import activity
 from polyharness.agents.permissions import Approve, Policy
 from polyharness.agents.processes import MARK, is_alive, runs_under_agent, wait_until
-from polyharness.errors import PolyError, UsageError
-from polyharness.files import appending
+from polyharness.base import activity
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.files import appending
 from polyharness.session.local import LocalSession
 from polyharness.supervisor.address import Address, log_file, supervisor_command, supervisor_processes
 from polyharness.supervisor.protocol import (

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from polyharness.agents.records import keep_notices, take_notices
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.session.events.trace import TraceEvent
 from polyharness.session.local import LocalSession
 from polyharness.supervisor.protocol import Notice, Update, encode_update

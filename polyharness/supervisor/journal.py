@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.redaction.stream import RedactingStream
 from polyharness.session.events import Author, Event
 from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from polyharness.base.text import shorten
 from polyharness.brief import give_brief
 from polyharness.session.events import Event
 from polyharness.session.events.turns import MessageSent, QuestionAnswered, QuestionAsked, TurnEnded
 from polyharness.session.events.work import BaseMoved, NoteAdded, PlanSet, RepoAdded, RepoRemoved
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
-from polyharness.text import shorten
 
 _MOST_ITEMS = 15
 _LONGEST_ITEM = 500

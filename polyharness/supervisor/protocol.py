@@ -12,9 +12,9 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 from polyharness.agents.permissions import Approve
+from polyharness.base.text import shorten
 from polyharness.session.events import Event, parse_event
 from polyharness.session.events.turns import Usage
-from polyharness.text import shorten
 
 VERSION = 1
 LEAD = "lead"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from polyharness.errors import PolyError, UsageError
+from polyharness.base.errors import PolyError, UsageError
 from polyharness.supervisor.changes import Changes
 from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, REJECT, Request
 from polyharness.supervisor.turns import Turn

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from polyharness.agents.cost import is_counted
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.session.events import Author
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.supervisor.address import log_file

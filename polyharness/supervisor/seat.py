@@ -9,10 +9,10 @@ from polyharness.agents.connection import Connection, Place
 from polyharness.agents.fence import Fence
 from polyharness.agents.processes import session_mark
 from polyharness.agents.records import Conversation, changing_records, read_records
+from polyharness.ecosystems import environment_for
 from polyharness.handoff.trust import require_trust
 from polyharness.supervisor.live import LiveSession
 from polyharness.supervisor.turns import Turn
-from polyharness.toolchains import environment_for
 
 
 class Seat:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_type_hints
 
-from polyharness.errors import PolyError, UsageError
+from polyharness.base.errors import PolyError, UsageError
 from polyharness.session.local import LocalSession
 from polyharness.supervisor.address import Address, log_file
 from polyharness.supervisor.live import LiveSession

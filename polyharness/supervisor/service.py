@@ -7,7 +7,7 @@ from polyharness.agents.catalogue import Agent, installed_agent
 from polyharness.agents.choice import NoAgentChosenError, agent_for
 from polyharness.agents.permissions import Policy
 from polyharness.agents.records import read_records
-from polyharness.errors import PolyError, UsageError
+from polyharness.base.errors import PolyError, UsageError
 from polyharness.session.events import Author
 from polyharness.session.events.review import PlanApproval
 from polyharness.session.events.turns import MessageSent, QuestionAnswered, QuestionAsked

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from polyharness.base.home import Home
 from polyharness.config import load_config
 from polyharness.config.patterns import RepoRef
-from polyharness.home import Home
 from polyharness.variables.access import Access
 from polyharness.variables.secret import secret_names
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from polyharness.text import decode
+from polyharness.base.text import decode
 
 _REFERENCE = re.compile(r"\$\{?(?:env\.)?([A-Za-z_]\w*)")
 _COMMENT = re.compile(r"^\s*[#;].*|<!--(?s:.*?)-->", re.MULTILINE)

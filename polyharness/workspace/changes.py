@@ -10,7 +10,7 @@ from pathlib import Path
 from polyharness.git import Git
 from polyharness.workspace.limits import LARGEST_FILE, is_oversized, refuse_too_many
 from polyharness.workspace.objects import nul_separated
-from polyharness.workspace.snapshot.operation import git_folder
+from polyharness.workspace.operation import git_folder
 from polyharness.workspace.strays import stray_holding, strays_among
 
 # The user's diff settings must not change the result, and a repo's attributes must not run a program.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from polyharness.git import Git
 from polyharness.workspace.objects import nul_separated
-from polyharness.workspace.snapshot.operation import git_folder
+from polyharness.workspace.operation import git_folder
 
 _ATTRIBUTES = ("text", "crlf", "eol", "filter", "ident", "working-tree-encoding")
 _BATCH = 500

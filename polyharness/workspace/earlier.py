@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from polyharness.files import write_atomically
+from polyharness.base.files import write_atomically
 from polyharness.git import Git
 from polyharness.workspace.objects import nul_separated
 from polyharness.workspace.private import private_folder

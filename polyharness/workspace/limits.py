@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 
 LARGEST_FILE = 50_000_000
 MOST_UNTRACKED = 50_000

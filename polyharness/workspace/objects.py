@@ -4,9 +4,10 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.git import Git
 
+GITLINK = "160000"
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false")
 
 

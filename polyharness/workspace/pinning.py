@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyharness.errors import PolyError, did_you_mean
+from polyharness.base.errors import PolyError, did_you_mean
+from polyharness.base.home import Home
+from polyharness.base.progress import Progress
 from polyharness.git import Git
-from polyharness.home import Home
-from polyharness.progress import Progress
 from polyharness.repos.known import KnownRepo
 from polyharness.repos.mirrors import Mirror, UnreachableError, held_mirror
 from polyharness.workspace.checkout import clone_checkout

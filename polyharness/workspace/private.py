@@ -5,7 +5,7 @@ from pathlib import Path
 
 from polyharness.git import Git
 from polyharness.workspace.objects import as_lines
-from polyharness.workspace.snapshot.operation import git_folder
+from polyharness.workspace.operation import git_folder
 
 
 def private_folder(checkout: Path) -> Path:

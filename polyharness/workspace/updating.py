@@ -6,7 +6,7 @@ The new commits, index and files are all worked out before anything in the check
 from collections.abc import Sequence
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.git import Git, GitError
 from polyharness.repos.mirrors import Mirror
 from polyharness.workspace.changes import everything_staged
@@ -14,8 +14,8 @@ from polyharness.workspace.checkout import read_status
 from polyharness.workspace.history import former_tips, last_purged, merge, merge_trees, merged_tips, replay
 from polyharness.workspace.keeping.git_extras import is_bisecting
 from polyharness.workspace.keeping.overwriting import refuse_to_overwrite
+from polyharness.workspace.operation import operation_in_progress
 from polyharness.workspace.private import note_remote_tags
-from polyharness.workspace.snapshot.operation import operation_in_progress
 from polyharness.workspace.snapshot.sparse import read_sparse
 from polyharness.workspace.submodules import is_checked_out, move_submodule, submodule_pins
 

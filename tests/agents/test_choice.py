@@ -6,9 +6,9 @@ import pytest
 from polyharness.agents.catalogue import NotInstalledError, find_agent
 from polyharness.agents.choice import NoAgentChosenError, agent_for
 from polyharness.agents.records import agents_folder, read_records
-from polyharness.errors import PolyError
-from polyharness.operations.agents.prompting import launch, run_prompt, switch_agent
+from polyharness.base.errors import PolyError
 from polyharness.supervisor.address import Address
+from polyharness.supervisor.prompting import launch, run_prompt, switch_agent
 from tests.support.sessions import open_session
 
 

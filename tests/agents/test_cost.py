@@ -1,7 +1,7 @@
 import pytest
 
 from polyharness.agents.cost import Spending, budget_reached, parse_budget, session_cost
-from polyharness.errors import UsageError
+from polyharness.base.errors import UsageError
 from polyharness.session.events import Author
 from polyharness.session.events.review import OpinionGiven
 from polyharness.session.events.turns import Usage

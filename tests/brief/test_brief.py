@@ -1,12 +1,12 @@
 import pytest
 
+from polyharness.base.text import estimate_tokens
 from polyharness.brief import build_brief
-from polyharness.operations.sessions.reading import read_trace
+from polyharness.reports.reading import read_trace
 from polyharness.session.events import Author
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.session.events.work import NoteAdded
-from polyharness.text import estimate_tokens
 from tests.support.org import pyproject, write
 from tests.support.sessions import open_session
 

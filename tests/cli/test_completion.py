@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import pytest
 
 from polyharness.cli.main import run
-from polyharness.operations.graph.index import index
-from polyharness.operations.sessions.new import new_session
+from polyharness.lifecycle.new import new_session
+from polyharness.repos.index import index
 from polyharness.repos.published.copy import Contents, GraphCopy, PublishedRepo
 from tests.support.tools import conda_tool, system_program
 
@@ -83,7 +83,7 @@ def test_a_tab_imports_no_command(tab, machine, variants):
     arguments = ["__complete", "bash", "poly verify -s variants --repo "]
     printed = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True).split()
     assert printed[0] == "ui"
-    assert {"typer", "pydantic", "rich", "git", "polyharness.operations"} & set(printed) == set()
+    assert {"typer", "pydantic", "rich", "git", "polyharness.lifecycle"} & set(printed) == set()
 
 
 @contextmanager

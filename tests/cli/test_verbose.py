@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from polyharness import activity
+from polyharness.base import activity
 from polyharness.cli.main import run
 from polyharness.cli.verbose import logging_to_stderr
-from polyharness.toolchains.shell import Shell
+from polyharness.runner.shell import Shell
 from tests.support.fake_secrets import github_token, noise
 from tests.support.scripted_agent import ScriptedAgent, rule
 from tests.support.sessions import open_session

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from polyharness.delivery.pulls.links import depends_on
+from polyharness.delivery.pull_links import depends_on
 from tests.support.delivery import Change
 from tests.support.ecosystems import ecosystem
 from tests.support.gitea import ADMIN, PASSWORD

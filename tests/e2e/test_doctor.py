@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from polyharness.operations.doctor import diagnose
+from polyharness.machine.doctor import diagnose
 from polyharness.repos.sources import Source, save_sources
 from tests.support.adapters import program, strict_command
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from polyharness.operations.graph.index import index
+from polyharness.repos.index import index
 
 pytestmark = pytest.mark.slow
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from polyharness.agents.native.capture import Wanted
-from polyharness.operations.agents.capturing import Follower
+from polyharness.native.capture import Wanted
+from polyharness.native.follower import Follower
 from polyharness.session.events.handoff import CheckpointTaken
 from polyharness.session.lookup import find_session
-from tests.agents.native.test_capture import Conversation
+from tests.native.test_capture import Conversation
 from tests.support.machine import POLY
 from tests.support.model import Call, Say, Write
 from tests.support.org import git, write

@@ -2,12 +2,12 @@ from contextlib import contextmanager
 
 import pytest
 
+from polyharness.base.progress import SILENT
 from polyharness.forges import ForgeError
 from polyharness.forges.api import Api
 from polyharness.forges.pacing import Limits
 from polyharness.forges.site import Site
 from polyharness.forges.tokens import Token
-from polyharness.progress import SILENT
 from tests.support.forges import SimulatedClock
 from tests.support.forges.server import HANG_UP, Answer, Server
 

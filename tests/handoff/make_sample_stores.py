@@ -5,11 +5,11 @@ Run `pytest tests/handoff/make_sample_stores.py` once when a format is introduce
 
 from obstore.store import S3Store
 
-from polyharness.operations.handoff.copying import copy_store
-from polyharness.operations.handoff.forget import forget, plan_forgetting
-from polyharness.operations.sessions.attachments import attach_file
+from polyharness.lifecycle.attachments import attach_file
+from polyharness.lifecycle.forget import forget, plan_forgetting
 from polyharness.session.events.trace import AgentSaid
 from polyharness.stores.interface import FORMAT
+from polyharness.team.copying import copy_store
 from tests.handoff.people import Person
 from tests.handoff.test_sample_stores import HOST, SAMPLES, point_host_at
 from tests.support.org import commit, git, write

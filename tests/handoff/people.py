@@ -4,12 +4,12 @@ import subprocess
 import zlib
 from contextlib import suppress
 
-from polyharness.operations.handoff.resume import resume
-from polyharness.operations.handoff.share import share
-from polyharness.operations.handoff.sync import sync
-from polyharness.operations.sessions.new import new_session
-from polyharness.operations.sessions.writing import add_note
+from polyharness.lifecycle.new import new_session
+from polyharness.lifecycle.resume import resume
+from polyharness.lifecycle.share import share
+from polyharness.lifecycle.sync import sync
 from polyharness.session.lookup import local_session
+from polyharness.session.writing import add_note
 from tests.support.org import write
 from tests.support.stores import acting_as
 

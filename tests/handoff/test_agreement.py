@@ -4,18 +4,18 @@ from pathlib import Path
 
 import pytest
 
+from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree
 from polyharness.config import load_config
-from polyharness.errors import PolyError
-from polyharness.files import remove_tree
 from polyharness.handoff.publish import publish_if_due
 from polyharness.handoff.standing import editing_standing
+from polyharness.lifecycle.close import close_session
+from polyharness.lifecycle.membership import add_repo, remove_repos
+from polyharness.lifecycle.new import new_session
 from polyharness.memory.audience import PRIVATE, present_audience
-from polyharness.operations.handoff.copying import copy_store
-from polyharness.operations.handoff.stores import revoke_repos
-from polyharness.operations.memory.lessons import Voice, add_lesson
-from polyharness.operations.sessions.close import close_session
-from polyharness.operations.sessions.membership import add_repo, remove_repos
-from polyharness.operations.sessions.new import new_session
+from polyharness.memory.lesson_writing import Voice, add_lesson
+from polyharness.team.copying import copy_store
+from polyharness.team.stores import revoke_repos
 from polyharness.workspace.changes import working_tree
 from tests.handoff.people import Person, everything_in
 from tests.support.machine import POLY

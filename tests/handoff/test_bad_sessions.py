@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from polyharness.errors import PolyError
-from polyharness.files import remove_tree
+from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree
 from polyharness.stores import Location, open_store
 from tests.support.org import git
 

@@ -23,10 +23,10 @@ pytestmark = pytest.mark.slow
 # Both scripts load poly and the scanner once and then fork, which saves a second for each process.
 WRITERS = """
 import json, multiprocessing, os, sys
-from polyharness.home import Home
-from polyharness.operations.handoff.resume import resume
-from polyharness.operations.handoff.share import share
-from polyharness.operations.sessions.writing import add_note
+from polyharness.base.home import Home
+from polyharness.lifecycle.resume import resume
+from polyharness.lifecycle.share import share
+from polyharness.session.writing import add_note
 from polyharness.redaction import Redactor
 from polyharness.session.lookup import local_session
 
@@ -50,7 +50,7 @@ sys.exit(any(writer.exitcode for writer in writers))
 """
 FORKER = """
 import json, os, sys
-import polyharness.cli.handoff.sharing, polyharness.cli.handoff.resume, polyharness.operations.agents.prompting
+import polyharness.cli.handoff.sharing, polyharness.cli.handoff.resume, polyharness.supervisor.prompting
 from polyharness.cli.main import run
 from polyharness.redaction import Redactor
 

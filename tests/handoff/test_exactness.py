@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from polyharness.operations.sessions.update import update_session
+from polyharness.lifecycle.update import update_session
 from polyharness.workspace import limits
 from tests.handoff.people import everything_in
 from tests.support.fake_secrets import github_token

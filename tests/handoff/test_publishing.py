@@ -3,24 +3,24 @@ from pathlib import Path
 
 import pytest
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.publish import publish_if_due, remind_to_share, shared_repos
-from polyharness.handoff.references import referenced_by, references
-from polyharness.handoff.standing import keep_private
-from polyharness.handoff.team_sessions import team_sessions
-from polyharness.operations.handoff.copying import copy_store
-from polyharness.operations.handoff.forget import forget, plan_forgetting
-from polyharness.operations.handoff.reference import (
+from polyharness.handoff.reference import (
     OtherAudienceError,
     add_reference,
     find_reference,
     open_referenced,
     referenced_diff,
 )
-from polyharness.operations.handoff.stores import check_store
+from polyharness.handoff.references import referenced_by, references
+from polyharness.handoff.standing import keep_private
+from polyharness.handoff.team_sessions import team_sessions
+from polyharness.lifecycle.forget import forget, plan_forgetting
 from polyharness.session.events.trace import AgentSaid
 from polyharness.session.listing import session_ids
+from polyharness.team.copying import copy_store
+from polyharness.team.stores import check_store
 from tests.handoff.people import Person
 from tests.support.memory import Notices
 from tests.support.org import commit, git

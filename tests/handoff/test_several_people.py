@@ -3,8 +3,8 @@ from unittest import mock
 
 import pytest
 
-from polyharness.operations.sessions.new import new_session
-from polyharness.operations.sessions.update import update_session
+from polyharness.lifecycle.new import new_session
+from polyharness.lifecycle.update import update_session
 from polyharness.session.lookup import local_session
 from polyharness.workspace.snapshot import restore
 from tests.handoff.people import Person

@@ -3,12 +3,12 @@ import shutil
 
 import pytest
 
-from polyharness.errors import PolyError
-from polyharness.files import remove_tree
+from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.team_sessions import team_sessions
-from polyharness.operations.handoff.checkpoints import list_checkpoints, resume_at
-from polyharness.operations.sessions.attachments import attach_file, read_attachment
+from polyharness.lifecycle.attachments import attach_file, read_attachment
+from polyharness.lifecycle.checkpoints import list_checkpoints, resume_at
 from polyharness.session.events.trace import AgentSaid
 from polyharness.session.listing import session_ids
 from tests.handoff.people import Person, everything_in

@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.git import Git
-from polyharness.operations.sessions.attachments import attach_file
-from polyharness.operations.sessions.close import close_session
-from polyharness.operations.sessions.membership import add_repo
+from polyharness.lifecycle.attachments import attach_file
+from polyharness.lifecycle.close import close_session
+from polyharness.lifecycle.membership import add_repo
 from polyharness.redaction import ScannerError
 from polyharness.session.events.handoff import SnapshotShared
 from polyharness.session.events.memory import FileReviewed, FootprintRecorded

@@ -6,7 +6,7 @@ import pytest
 from mcp import Client
 from mcp_types import ElicitResult
 
-from polyharness.operations.agents.prompting import agent_status, stop_agents
+from polyharness.supervisor.prompting import agent_status, stop_agents
 from tests.support.mcp import Tools
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
 from tests.support.sessions import open_session

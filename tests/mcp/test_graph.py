@@ -1,6 +1,6 @@
 import pytest
 
-from polyharness.operations.graph.index import index
+from polyharness.repos.index import index
 from tests.support.mcp import Tools
 
 

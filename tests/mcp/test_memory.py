@@ -2,11 +2,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from polyharness.operations.agents.prompting import agent_status
-from polyharness.operations.memory.lesson_views import lessons_let_in, list_lessons
-from polyharness.operations.memory.lessons import Voice, add_lesson
+from polyharness.memory.lesson_views import lessons_let_in, list_lessons
+from polyharness.memory.lesson_writing import Voice, add_lesson
 from polyharness.session.events.work import NoteAdded
 from polyharness.supervisor.client import Supervisor
+from polyharness.supervisor.prompting import agent_status
 from tests.support.mcp import Tools
 from tests.support.memory import import_records, record, share_a_store
 from tests.support.org import commit

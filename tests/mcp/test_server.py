@@ -3,9 +3,9 @@ import subprocess
 
 import pytest
 
-from polyharness.errors import UsageError
+from polyharness.base.errors import UsageError
+from polyharness.base.text import estimate_tokens
 from polyharness.mcp.tool import PAGE_CHARACTERS, paged
-from polyharness.text import estimate_tokens
 from tests.support.machine import POLY
 from tests.support.mcp import Tools
 from tests.support.sessions import open_session

@@ -3,7 +3,7 @@ from mcp_types import ElicitResult
 
 from polyharness.handoff.references import references
 from polyharness.handoff.standing import editing_standing
-from polyharness.operations.memory.stats import gather_stats
+from polyharness.reports.stats import gather_stats
 from tests.support.mcp import Tools
 from tests.support.sessions import open_session
 

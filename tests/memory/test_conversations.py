@@ -3,13 +3,13 @@ from collections import Counter
 import pytest
 
 from polyharness.agents.transcripts import READERS, find_transcripts
+from polyharness.base.errors import UsageError
 from polyharness.brief import build_brief
-from polyharness.errors import UsageError
 from polyharness.handoff.publish import publish_if_due
-from polyharness.operations.memory.imported import continue_conversation
-from polyharness.operations.memory.importing import import_sources
-from polyharness.operations.memory.search import search
-from polyharness.operations.sessions.reading import read_trace
+from polyharness.lifecycle.continuing import continue_conversation
+from polyharness.memory.importing import import_sources
+from polyharness.memory.search import search
+from polyharness.reports.reading import read_trace
 from tests.support.fake_secrets import github_token
 from tests.support.memory import claude_history, found, share_a_store
 from tests.support.model import Run, Say, Write

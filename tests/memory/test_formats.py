@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from polyharness.operations.memory.lesson_views import list_lessons
-from polyharness.operations.memory.lessons import Voice
-from polyharness.operations.memory.search import search
+from polyharness.memory.lesson_views import list_lessons
+from polyharness.memory.lesson_writing import Voice
+from polyharness.memory.search import search
 
 FIXTURES = Path(__file__).parents[2] / "fixtures/memory/format-1"
 

@@ -1,9 +1,9 @@
 import pytest
 
-from polyharness.operations.graph.index import index
-from polyharness.operations.memory.blame import blame
-from polyharness.operations.memory.importing import import_sources
-from polyharness.operations.memory.search import find_entry, search
+from polyharness.memory.importing import import_sources
+from polyharness.memory.search import find_entry, search
+from polyharness.memory.why import blame
+from polyharness.repos.index import index
 from tests.support.memory import found
 from tests.support.org import commit, git
 

@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from polyharness.errors import PolyError
-from polyharness.files import remove_tree
+from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree
+from polyharness.memory.imported import list_imports, remove_import
+from polyharness.memory.importing import import_sources
 from polyharness.memory.imports.archive import Archive
-from polyharness.operations.memory.imported import list_imports, remove_import
-from polyharness.operations.memory.importing import import_sources
-from polyharness.operations.memory.search import find_entry, search
+from polyharness.memory.search import find_entry, search
 from tests.support.fake_secrets import github_token
 from tests.support.memory import Notices, found, import_records, record
 from tests.support.org import write

@@ -2,23 +2,23 @@ import json
 
 import pytest
 
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.files import remove_tree
+from polyharness.base.text import estimate_tokens
 from polyharness.config import load_config
-from polyharness.errors import PolyError, UsageError
-from polyharness.files import remove_tree
+from polyharness.lifecycle.share import share
+from polyharness.memory import lesson_writing as lessons
+from polyharness.memory.lesson_views import lessons_let_in, list_lessons
+from polyharness.memory.lesson_writing import Voice, add_lesson
 from polyharness.memory.lessons.advice import advice_for
 from polyharness.memory.lessons.records import Finding
 from polyharness.memory.lessons.versions import moved_past
+from polyharness.memory.syncing import sync_memory
 from polyharness.memory.usage import record_brief
-from polyharness.operations.graph.index import index
-from polyharness.operations.handoff.share import share
-from polyharness.operations.memory import lessons
-from polyharness.operations.memory.lesson_views import lessons_let_in, list_lessons
-from polyharness.operations.memory.lessons import Voice, add_lesson
-from polyharness.operations.memory.syncing import sync_memory
+from polyharness.repos.index import index
 from polyharness.repos.team_graph import load_graph
 from polyharness.stores import Location, open_store
 from polyharness.stores.configured import default_store
-from polyharness.text import estimate_tokens
 from tests.support.fake_secrets import github_token
 from tests.support.memory import Notices, found, install_model, share_a_store
 from tests.support.sessions import open_session

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from polyharness.files import remove_tree
+from polyharness.base.files import remove_tree
 from polyharness.memory.index.filters import Filters
 from polyharness.memory.recall import index_file
-from polyharness.operations.memory.search import related_sessions, search
+from polyharness.memory.search import related_sessions, search
 from polyharness.session.events import Author
 from polyharness.session.events.delivery import CiSeen, PullRequestSet
 from polyharness.session.events.trace import AgentSaid, ToolCalled

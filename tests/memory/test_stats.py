@@ -1,18 +1,18 @@
 import pytest
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.text import estimate_tokens
+from polyharness.memory import lesson_writing as lessons
+from polyharness.memory.for_agents import count_reference
+from polyharness.memory.lesson_writing import Voice
 from polyharness.memory.lessons.advice import advice_for
 from polyharness.memory.usage import record_brief
-from polyharness.operations.memory import lessons
-from polyharness.operations.memory.for_agents import count_reference
-from polyharness.operations.memory.lessons import Voice
-from polyharness.operations.memory.stats import Group, Offers, Review, Tokens, gather_stats
-from polyharness.operations.review.progress import changed_files, mark_reviewed
+from polyharness.reports.stats import Group, Offers, Review, Tokens, gather_stats
+from polyharness.review.progress import changed_files, mark_reviewed
 from polyharness.session.events import Author
 from polyharness.session.events.memory import MemoryRead
 from polyharness.session.events.turns import TurnEnded, TurnStarted, Usage
 from polyharness.session.local import new_id
-from polyharness.text import estimate_tokens
 from tests.support.org import write
 from tests.support.sessions import open_session
 

@@ -1,14 +1,14 @@
 import pytest
 
-from polyharness.files import remove_tree
+from polyharness.base.files import remove_tree
+from polyharness.lifecycle.forget import forget, plan_forgetting
+from polyharness.lifecycle.share import share
+from polyharness.memory.imported import share_import, unshare_import
 from polyharness.memory.index.filters import Filters
+from polyharness.memory.lesson_writing import Voice, add_lesson
 from polyharness.memory.recall import index_file
 from polyharness.memory.store_copy import copies_folder
-from polyharness.operations.handoff.forget import forget, plan_forgetting
-from polyharness.operations.handoff.share import share
-from polyharness.operations.memory.imported import share_import, unshare_import
-from polyharness.operations.memory.lessons import Voice, add_lesson
-from polyharness.operations.memory.syncing import sync_memory
+from polyharness.memory.syncing import sync_memory
 from polyharness.session.events.work import NoteAdded, SessionClosed
 from polyharness.stores import Location, open_store
 from tests.support.memory import Notices, found, import_records, record, share_a_store

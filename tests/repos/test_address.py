@@ -1,6 +1,6 @@
 import pytest
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.repos.address import Address
 
 

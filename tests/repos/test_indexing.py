@@ -3,13 +3,13 @@ import subprocess
 
 import pytest
 
-from polyharness.errors import PolyError
-from polyharness.files import remove_tree
-from polyharness.operations.graph.index import index, remove_sources
-from polyharness.operations.graph.questions import affected, list_repos, repos_affected_by
-from polyharness.progress import Progress
+from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree
+from polyharness.base.progress import Progress
 from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.repos.index import index, remove_sources
 from polyharness.repos.known import find_repo
+from polyharness.repos.questions import affected, list_repos, repos_affected_by
 from polyharness.repos.sources import Source, load_sources
 from polyharness.repos.team_graph import load_graph
 from polyharness_graph.model import Repo

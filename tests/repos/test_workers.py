@@ -2,13 +2,13 @@ import threading
 
 import pytest
 
-from polyharness.errors import PolyError
-from polyharness.files import locked
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked
+from polyharness.base.progress import Progress
 from polyharness.git import Git
-from polyharness.operations.graph.index import index
-from polyharness.progress import Progress
 from polyharness.repos import workers
 from polyharness.repos.catalogue import index_folder
+from polyharness.repos.index import index
 from polyharness.repos.index_file import existing_index
 from polyharness.repos.team_graph import load_graph
 from polyharness_graph.model import Repo

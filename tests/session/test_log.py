@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.session import stream
 from polyharness.session.events import Author, Event
 from polyharness.session.events.trace import AgentSaid

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from polyharness.files import remove_tree
-from polyharness.home import Home
+from polyharness.base.files import remove_tree
+from polyharness.base.home import Home
 from polyharness.stores import ConflictError, Location, open_store
 
 pytestmark = pytest.mark.slow

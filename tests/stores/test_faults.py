@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from polyharness.home import Home
+from polyharness.base.home import Home
 from polyharness.stores import Location, RefusedWriteError, StoreError, UnreachableStoreError, open_store
 from tests.support.org import git
 from tests.support.small_bucket import POD_KEY, POD_TOKEN

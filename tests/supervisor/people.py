@@ -1,4 +1,4 @@
-from polyharness.operations.agents.following import Audience
+from polyharness.supervisor.following import Audience
 
 
 class Person(Audience):

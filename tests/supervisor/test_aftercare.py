@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from polyharness.handoff.checkpoint import latest_checkpoint
-from polyharness.operations.agents.prompting import agent_status, run_prompt, stop_agents, unseen_notices
-from polyharness.operations.delivery.setup import set_up
+from polyharness.linking.api import set_up
 from polyharness.session.lookup import local_session
+from polyharness.supervisor.prompting import agent_status, run_prompt, stop_agents, unseen_notices
 from polyharness.supervisor.protocol import Notice
 from tests.supervisor.people import Person
 from tests.support.org import git

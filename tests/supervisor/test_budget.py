@@ -1,7 +1,7 @@
 import pytest
 
-from polyharness.errors import PolyError
-from polyharness.operations.agents.prompting import agent_status, report_cost, run_prompt, stop_agents
+from polyharness.base.errors import PolyError
+from polyharness.supervisor.prompting import agent_status, report_cost, run_prompt, stop_agents
 from tests.supervisor.people import Person
 from tests.support.scripted_agent import ScriptedAgent, rule
 

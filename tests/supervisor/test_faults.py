@@ -9,12 +9,12 @@ import psutil
 import pytest
 
 from polyharness.agents.processes import is_alive
-from polyharness.errors import PolyError
-from polyharness.home import Home
-from polyharness.operations.agents.prompting import agent_status, run_prompt, run_prompts, stop_agents
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.session.events.trace import AgentSaid
 from polyharness.session.lookup import local_session
 from polyharness.supervisor.address import Address, supervisor_command
+from polyharness.supervisor.prompting import agent_status, run_prompt, run_prompts, stop_agents
 from tests.supervisor.people import Person
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
 

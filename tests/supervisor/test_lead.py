@@ -6,18 +6,11 @@ import psutil
 import pytest
 
 from polyharness.agents.processes import is_alive
-from polyharness.errors import PolyError
-from polyharness.operations.agents.following import attach
-from polyharness.operations.agents.prompting import (
-    agent_status,
-    answer_request,
-    launch,
-    run_prompt,
-    stop_agents,
-    switch_agent,
-)
-from polyharness.operations.sessions.writing import add_note
+from polyharness.base.errors import PolyError
+from polyharness.session.writing import add_note
 from polyharness.supervisor.client import Supervisor
+from polyharness.supervisor.following import attach
+from polyharness.supervisor.prompting import agent_status, answer_request, launch, run_prompt, stop_agents, switch_agent
 from polyharness.supervisor.protocol import Message
 from tests.supervisor.people import Person
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule

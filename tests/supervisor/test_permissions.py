@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from polyharness.operations.agents.following import attach
-from polyharness.operations.agents.prompting import agent_status, answer_request, run_prompt, stop_agents
-from polyharness.operations.sessions.membership import add_repo
+from polyharness.lifecycle.membership import add_repo
+from polyharness.supervisor.following import attach
+from polyharness.supervisor.prompting import agent_status, answer_request, run_prompt, stop_agents
 from tests.supervisor.people import Person
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
 

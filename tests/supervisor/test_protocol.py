@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from polyharness.operations.agents.prompting import report_cost, run_prompt, stop_agents
-from polyharness.operations.sessions.new import new_session
+from polyharness.lifecycle.new import new_session
+from polyharness.supervisor.prompting import report_cost, run_prompt, stop_agents
 from tests.support.adapters import program, strict_command
 
 pytestmark = pytest.mark.slow

@@ -8,8 +8,8 @@ import pytest
 
 from polyharness.agents.catalogue import find_agent
 from polyharness.agents.checkup import check_up
-from polyharness.operations.agents.prompting import agent_status, report_cost, run_prompt, stop_agents
 from polyharness.session.events.trace import AgentSaid
+from polyharness.supervisor.prompting import agent_status, report_cost, run_prompt, stop_agents
 from tests.supervisor.people import Person
 from tests.support.model import Call, Fail, Run, Say, Write
 from tests.support.model.dialects import INPUT_TOKENS, OUTPUT_TOKENS

@@ -1,9 +1,9 @@
 """A session whose repos are on a fake GitHub, driven in process."""
 
+from polyharness.base.progress import Progress
+from polyharness.delivery.ci.api import read_ci
+from polyharness.delivery.pulls.api import open_pull_requests
 from polyharness.delivery.pulls.options import Options
-from polyharness.operations.delivery.ci import read_ci
-from polyharness.operations.delivery.pull_requests import open_pull_requests
-from polyharness.progress import Progress
 from polyharness.session.events.verification import Verified
 from polyharness.workspace.changes import working_tree
 from tests.support.forges import SimulatedClock

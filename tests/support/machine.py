@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import tomlkit
 
-from polyharness.home import Home
+from polyharness.base.home import Home
 from tests.json_documents import check_document
 from tests.support.tools import CACHE
 

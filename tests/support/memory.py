@@ -3,10 +3,10 @@
 import json
 import sys
 
+from polyharness.base.progress import Progress
 from polyharness.memory import embedding
-from polyharness.operations.memory.importing import import_sources
-from polyharness.operations.memory.search import search
-from polyharness.progress import Progress
+from polyharness.memory.importing import import_sources
+from polyharness.memory.search import search
 from tests.support import tools
 from tests.support.stores import ALL_AGREED
 

@@ -14,8 +14,8 @@ import pytest
 import tomlkit
 
 from polyharness.agents.catalogue import known_agents
+from polyharness.base.home import Home
 from polyharness.config import Config
-from polyharness.home import Home
 from tests.support.model import ScriptedModel
 from tests.support.org import write
 from tests.support.tools import node_tools, npm_tool, unavailable

@@ -1,9 +1,9 @@
 """Consumers of a library `ui`, some of which its version 2.0.0 breaks, and a rollout over them, driven in process."""
 
-from polyharness.operations.graph.index import index
-from polyharness.operations.rollout.running import advance
-from polyharness.operations.rollout.starting import Request, adjust, plan_rollout, start_rollout
-from polyharness.operations.rollout.steering import approve_canaries
+from polyharness.delivery.rollout.running import advance
+from polyharness.delivery.rollout.starting import Request, adjust, plan_rollout, start_rollout
+from polyharness.delivery.rollout.steering import approve_canaries
+from polyharness.repos.index import index
 from polyharness.session.events.rollout import RolloutSet
 from tests.support.forges import SimulatedClock
 from tests.support.org import git

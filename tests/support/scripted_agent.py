@@ -5,7 +5,7 @@ import sys
 import time
 from types import SimpleNamespace
 
-from polyharness.files import write_atomically
+from polyharness.base.files import write_atomically
 
 
 def rule(*steps, when="", repo=None):

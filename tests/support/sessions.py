@@ -1,4 +1,4 @@
-from polyharness.operations.sessions.new import new_session
+from polyharness.lifecycle.new import new_session
 
 
 def open_session(machine, *urls, name="work", intent="Change the button"):

@@ -4,11 +4,11 @@ import gzip
 import hashlib
 import json
 
-from polyharness.operations.graph.index import index
-from polyharness.operations.handoff.sync import sync
-from polyharness.operations.team.config import accept, find_offer
-from polyharness.operations.team.publish import publish
+from polyharness.lifecycle.sync import sync
+from polyharness.repos.index import index
 from polyharness.stores import Location, open_store
+from polyharness.team.config import accept, find_offer
+from polyharness.team.publish import publish
 from tests.support.memory import Notices
 from tests.support.stores import editions_to_write
 

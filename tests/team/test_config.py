@@ -1,15 +1,15 @@
 import pytest
 
+from polyharness.base.errors import PolyError
+from polyharness.base.progress import SILENT
 from polyharness.config import load_config
 from polyharness.config.patterns import NamedRepo
 from polyharness.config.team import accepted_file
-from polyharness.delivery.verify.subjects import outside_subjects
-from polyharness.errors import PolyError
-from polyharness.operations.handoff.stores import list_stores
-from polyharness.operations.team.config import drop
-from polyharness.progress import SILENT
 from polyharness.repos.known import find_repo
 from polyharness.repos.team_graph import load_graph
+from polyharness.team.config import drop
+from polyharness.team.stores import list_stores
+from polyharness.verify.subjects import outside_subjects
 from tests.support.fake_secrets import github_token
 from tests.support.memory import Notices
 from tests.support.stores import editions_to_write

@@ -3,22 +3,22 @@ import gzip
 import pytest
 
 from benchmarks.organisation import files_of
-from polyharness.errors import PolyError
-from polyharness.files import remove_tree
-from polyharness.operations import doctor
-from polyharness.operations.graph.index import index, remove_sources
-from polyharness.operations.graph.questions import affected, why
-from polyharness.operations.graph.ranking import rank_repos
-from polyharness.operations.handoff.copying import copy_store
-from polyharness.operations.sessions.new import new_session
+from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree
+from polyharness.lifecycle.new import new_session
+from polyharness.machine import doctor
+from polyharness.memory.repo_ranking import rank_repos
+from polyharness.repos.index import index, remove_sources
 from polyharness.repos.known import find_repo
 from polyharness.repos.published import facts
+from polyharness.repos.questions import affected, why
 from polyharness.repos.team_graph import load_graph
 from polyharness.stores import Location, open_store
+from polyharness.team.copying import copy_store
 from polyharness_graph import MemoryTree
 from polyharness_graph.model import Repo
-from polyharness_graph.readers.registry import LINKERS
 from polyharness_graph.reading import read_repo
+from polyharness_graph.registry import LINKERS
 from tests.support.fake_secrets import github_token
 from tests.support.memory import Notices
 from tests.support.org import pyproject

@@ -5,14 +5,14 @@ from unittest import mock
 
 import pytest
 
+from polyharness.base.files import write_atomically
 from polyharness.config import load_config
 from polyharness.config.patterns import NamedRepo
 from polyharness.config.team import accepted_file, load_accepted
-from polyharness.files import write_atomically
 from polyharness.handoff.census import Census
 from polyharness.handoff.team_sessions import team_sessions
-from polyharness.operations.graph.questions import affected, why
-from polyharness.operations.graph.ranking import rank_repos
+from polyharness.memory.repo_ranking import rank_repos
+from polyharness.repos.questions import affected, why
 from polyharness.repos.team_graph import load_graph
 from tests.support.memory import found
 from tests.support.org import git

@@ -4,10 +4,10 @@ from unittest import mock
 import pytest
 
 from polyharness.handoff.team_sessions import team_sessions
+from polyharness.lifecycle.forget import forget, plan_forgetting
+from polyharness.lifecycle.new import new_session
 from polyharness.memory import store_copy
 from polyharness.memory.embedding import Model
-from polyharness.operations.handoff.forget import forget, plan_forgetting
-from polyharness.operations.sessions.new import new_session
 from polyharness.stores import Location, open_store
 from tests.support.memory import found, import_records, install_model, record
 from tests.support.stores import editions_to_write

@@ -1,6 +1,6 @@
 import pytest
 
-from polyharness.operations.graph.index import index
+from polyharness.repos.index import index
 from polyharness.session.events import Author
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.session.local import new_id

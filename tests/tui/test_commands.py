@@ -1,10 +1,10 @@
 import pytest
 
 from polyharness.agents.records import read_records
-from polyharness.operations.agents.steering import awaits_approval
 from polyharness.session.events import Author
 from polyharness.session.events.turns import TurnStarted
 from polyharness.session.local import new_id
+from polyharness.supervisor.steering import awaits_approval
 from polyharness_tui.screens.first_run import FirstRunScreen
 from polyharness_tui.screens.session import SessionScreen
 from tests.support.org import commit, git

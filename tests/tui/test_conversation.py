@@ -1,10 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polyharness.operations.agents.conversation import Conversation, passages
 from polyharness.session.events import Author
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import TurnStarted
+from polyharness.supervisor.conversation import Conversation, passages
 from tests.tui.conftest import record_turn
 
 LEAD = Author(person="dev", agent="script")

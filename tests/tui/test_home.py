@@ -1,8 +1,8 @@
 import pytest
 
-from polyharness.operations.first_run import is_first_run
-from polyharness.operations.sessions.writing import add_note
+from polyharness.machine.first_run import is_first_run
 from polyharness.session.lookup import local_session
+from polyharness.session.writing import add_note
 from polyharness_tui.screens.first_run import FirstRunScreen
 from polyharness_tui.screens.home import HomeScreen
 from tests.support.org import git, write

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from polyharness.operations.agents.steering import agent_in, awaits_approval
-from polyharness.operations.graph.picking import Names
+from polyharness.repos.picking import Names
 from polyharness.session.listing import session_ids
 from polyharness.session.lookup import find_session
+from polyharness.supervisor.steering import agent_in, awaits_approval
 from polyharness_tui.screens.graph import GraphScreen
 from polyharness_tui.screens.new_session import NewSessionScreen
 from tests.support.adapters import without_its_adapter

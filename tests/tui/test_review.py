@@ -1,8 +1,8 @@
 import pytest
 
-from polyharness.operations.review.progress import changed_files, read_review
-from polyharness.operations.sessions.writing import add_note, set_summary
+from polyharness.review.progress import changed_files, read_review
 from polyharness.session.events.trace import Edit, ToolCalled
+from polyharness.session.writing import add_note, set_summary
 from polyharness_tui.screens.review import ReviewScreen
 from tests.support.org import write
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule

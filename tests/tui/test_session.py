@@ -1,12 +1,12 @@
 import pytest
 
-from polyharness.operations.agents.prompting import agent_status
-from polyharness.operations.agents.steering import hold_for_approval
-from polyharness.operations.sessions.writing import set_plan
 from polyharness.session.events.delivery import CiSeen, PullRequestSet
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import Usage
 from polyharness.session.events.work import Step
+from polyharness.session.writing import set_plan
+from polyharness.supervisor.prompting import agent_status
+from polyharness.supervisor.steering import hold_for_approval
 from polyharness_tui.screens.session import SessionScreen
 from tests.support.org import write
 from tests.support.scripted_agent import ScriptedAgent, rule

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from polyharness.config.repos import RepoSettings
-from polyharness.toolchains.installation import Installation
-from polyharness.toolchains.suites import run_tests
+from polyharness.linking.installation import Installation
+from polyharness.linking.suites import run_tests
 from tests.support.ecosystems import ecosystem
 from tests.support.org import git, pyproject, write
 

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.workspace.operation import operation_in_progress
 from polyharness.workspace.snapshot.capture import capture
 from polyharness.workspace.snapshot.differences import differences
 from polyharness.workspace.snapshot.model import File, Snapshot
-from polyharness.workspace.snapshot.operation import operation_in_progress
 from polyharness.workspace.snapshot.restore import restore
 from polyharness.workspace.snapshot.vault import Vault
 from tests.support.new_git import use_new_git

@@ -8,8 +8,8 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from polyharness.home import Home
-from polyharness.text import printable
+from polyharness.base.home import Home
+from polyharness.base.text import printable
 from polyharness_tui import themes
 from polyharness_tui.work import explain
 

@@ -4,13 +4,13 @@ import asyncio
 import time
 from typing import Protocol
 
-from polyharness.errors import PolyError
-from polyharness.operations.agents.conversation import Conversation
-from polyharness.operations.sessions.board import RepoLine, dependency_order, read_board
-from polyharness.operations.sessions.watching import Watcher
+from polyharness.base.errors import PolyError
+from polyharness.reports.board import RepoLine, dependency_order, read_board
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
+from polyharness.supervisor.conversation import Conversation
 from polyharness.supervisor.protocol import Status
+from polyharness.supervisor.watching import Watcher
 from polyharness_tui.app import PolyApp
 from polyharness_tui.work import in_thread
 

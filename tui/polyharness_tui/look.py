@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from rich.text import Text
 
-from polyharness.errors import PolyError
-from polyharness.text import printable
+from polyharness.base.errors import PolyError
+from polyharness.base.text import printable
 
 Piece = str | tuple[str, str] | Text
 """Text, or text with a style such as "bold red". Each theme has its own shade of the named colours."""

@@ -8,8 +8,8 @@ from rich.color import Color
 from rich.terminal_theme import TerminalTheme
 from textual.theme import Theme
 
-from polyharness.files import write_atomically
-from polyharness.home import Home
+from polyharness.base.files import write_atomically
+from polyharness.base.home import Home
 
 DARK = Theme(
     "poly-dark",

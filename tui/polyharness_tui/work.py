@@ -8,9 +8,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
-from polyharness.errors import PolyError
-from polyharness.files import write_atomically
-from polyharness.home import Home
+from polyharness.base.errors import PolyError
+from polyharness.base.files import write_atomically
+from polyharness.base.home import Home
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -15,7 +15,7 @@ from polyharness_graph.model import Consumes, Edge, Produces
 from polyharness_graph.platforms.dockerfile import dockerfiles
 from polyharness_graph.platforms.readers import READERS
 from polyharness_graph.platforms.remotes import hosted_name
-from polyharness_graph.platforms.rules import RULES
+from polyharness_graph.versions.platforms import RULES
 
 ECOSYSTEM = "platforms"
 _SAME_OWNER, _UNKNOWN_OWNER = 0.85, 0.6

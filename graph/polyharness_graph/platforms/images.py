@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from polyharness_graph.files import Files
 from polyharness_graph.model import Consumes, Produces, Scope
-from polyharness_graph.platforms.rules import ImageRules
+from polyharness_graph.versions.platforms import ImageRules
 
 ECOSYSTEM = "docker"
 _MAX_LENGTH = 1000

@@ -1,6 +1,6 @@
 """The rules of every ecosystem. Questions import these and none of the readers."""
 
-from polyharness_graph.platforms import rules as platforms
+from polyharness_graph.versions import platforms
 from polyharness_graph.versions.maven import MavenRules
 from polyharness_graph.versions.python import PoetryRules, PythonRules
 from polyharness_graph.versions.rules import Rules

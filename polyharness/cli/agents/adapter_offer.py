@@ -6,10 +6,10 @@ from typing import TypeVar
 from polyharness.agents.adapters import install_adapter, offer
 from polyharness.agents.catalogue import Agent, NotInstalledError, installed_agent
 from polyharness.agents.choice import default_agent
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.cli import terminal
 from polyharness.cli.output import say
-from polyharness.errors import PolyError
-from polyharness.home import Home
 
 Result = TypeVar("Result")
 

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polyharness.base.errors import UsageError
+from polyharness.base.home import Home
+from polyharness.base.text import plural
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, emit, say
-from polyharness.errors import UsageError
-from polyharness.home import Home
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import find_session
-from polyharness.text import plural
 
 if TYPE_CHECKING:
-    from polyharness.operations.agents.connect import Connection
-    from polyharness.operations.agents.native import NativeRun
+    from polyharness.native.connect import Connection
+    from polyharness.native.lead import NativeRun
 
 commands = typer.Typer()
 
@@ -57,7 +57,7 @@ def connect(
     as_json: AsJson = False,
 ) -> None:
     """Register the tools with an agent, so that any conversation with it can open a session."""
-    from polyharness.operations.agents.connect import connect_agent
+    from polyharness.native.connect import connect_agent
 
     emit(connect_agent(agent, undo=undo), as_json, _show_connection)
 
@@ -70,14 +70,14 @@ def native(
     as_json: AsJson = False,
 ) -> None:
     """Lead the session from an agent's own terminal UI."""
-    from polyharness.cli.handoff.trusting import session_to_run_in
+    from polyharness.cli.trusting import session_to_run_in
 
     launch_native(session_to_run_in(session), agent, arguments or (), as_json=as_json)
 
 
 def choose_native(home: Home, agent: str | None, arguments: Sequence[str] = ()) -> str:
     """The agent whose UI will start. Raises if it could not, so call this before opening a session for it."""
-    from polyharness.operations.agents.native import native_choices
+    from polyharness.native.lead import native_choices
 
     names = native_choices(home, agent)
     if not arguments and not terminal.is_interactive():
@@ -89,7 +89,7 @@ def launch_native(
     local: LocalSession, agent: str | None, arguments: Sequence[str] = (), *, as_json: bool = False
 ) -> None:
     """Returns when the person leaves the agent's UI."""
-    from polyharness.operations.agents.native import run_native
+    from polyharness.native.lead import run_native
 
     agent = choose_native(local.home, agent, arguments)
     sys.stdout.flush()

@@ -8,17 +8,17 @@ from typing import TypeVar
 
 from polyharness.agents.choice import NoAgentChosenError
 from polyharness.agents.permissions import Approve
+from polyharness.base.errors import PolyError
+from polyharness.base.text import printable
 from polyharness.cli import terminal
 from polyharness.cli.agents.adapter_offer import with_adapter
 from polyharness.cli.agents.streaming import TerminalAudience
 from polyharness.cli.output import say, show_error
-from polyharness.errors import PolyError
-from polyharness.operations.agents.following import attach
-from polyharness.operations.agents.prompting import agent_status, launch, run_prompt, stop_agents, switch_agent
-from polyharness.operations.agents.steering import usable_agents
 from polyharness.session.local import LocalSession, short_id
+from polyharness.supervisor.following import attach
+from polyharness.supervisor.prompting import agent_status, launch, run_prompt, stop_agents, switch_agent
 from polyharness.supervisor.protocol import LEAD
-from polyharness.text import printable
+from polyharness.supervisor.steering import usable_agents
 
 Result = TypeVar("Result")
 

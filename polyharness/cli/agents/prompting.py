@@ -7,23 +7,23 @@ import typer
 
 from polyharness.agents.cost import SessionCost, Spending
 from polyharness.agents.permissions import Approve
+from polyharness.base.errors import UsageError
+from polyharness.base.home import Home
+from polyharness.base.text import decode
 from polyharness.cli import terminal
 from polyharness.cli.agents.adapter_offer import with_adapter
 from polyharness.cli.agents.conversation import converse, with_picker
 from polyharness.cli.agents.streaming import TerminalAudience, show_outcome, show_waiting
-from polyharness.cli.handoff.trusting import offer_trust, session_to_run_in
 from polyharness.cli.options import AsJson, SessionRef, TrustTheirs
 from polyharness.cli.output import ExitCode, emit, say, table
-from polyharness.errors import UsageError
-from polyharness.home import Home
-from polyharness.operations.agents import following
-from polyharness.operations.agents import prompting as agents
-from polyharness.operations.agents.following import Run
+from polyharness.cli.trusting import offer_trust, session_to_run_in
 from polyharness.session.events.turns import BudgetSet
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import find_session
+from polyharness.supervisor import following
+from polyharness.supervisor import prompting as agents
+from polyharness.supervisor.following import Run
 from polyharness.supervisor.protocol import LEAD
-from polyharness.text import decode
 
 __all__ = ["commands", "converse"]
 

@@ -6,16 +6,16 @@ import threading
 from contextlib import suppress
 from pathlib import PurePath
 
+from polyharness.base.progress import Progress
+from polyharness.base.text import shorten
 from polyharness.cli import terminal
 from polyharness.cli.output import Piece, say
-from polyharness.operations.agents.following import Audience, Run
-from polyharness.progress import Progress
 from polyharness.session.events import Event
 from polyharness.session.events.trace import AgentSaid, PermissionDecided, ToolCalled
 from polyharness.session.events.turns import MessageSent, StrayWrite, TurnEnded, TurnStarted
 from polyharness.session.local import LocalSession, short_id
+from polyharness.supervisor.following import Audience, Run
 from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, LEAD, REJECT, Notice, Request, Status, Update
-from polyharness.text import shorten
 
 _COLOURS = ("cyan", "magenta", "green", "blue", "yellow")
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}

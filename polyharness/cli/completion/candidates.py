@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.cli.outline import COMMON_OPTIONS, Command, Parameter, cached_outline
-from polyharness.errors import PolyError
-from polyharness.home import Home
 
 Candidates = dict[str, str]
 """Words, each with what it means."""

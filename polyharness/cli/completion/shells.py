@@ -2,10 +2,10 @@
 
 import re
 
+from polyharness.base.home import Home
+from polyharness.base.text import shorten
 from polyharness.cli.completion.candidates import Candidates, candidates_for, typed_words
 from polyharness.cli.output import say
-from polyharness.home import Home
-from polyharness.text import shorten
 
 _DESCRIPTION_WIDTH = 70
 

@@ -4,18 +4,18 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.text import plural
 from polyharness.cli.agents.conversation import with_picker
 from polyharness.cli.agents.prompting import AgentName, Approval
 from polyharness.cli.agents.streaming import BetweenTurns, TerminalAudience, show_waiting
 from polyharness.cli.delivery.verdict_text import show_verdicts
 from polyharness.cli.delivery.verify import Downstream, Jobs
-from polyharness.cli.handoff.trusting import session_to_run_in
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, emit, say
-from polyharness.operations.delivery import fix as operations
-from polyharness.operations.delivery.verify import Options
+from polyharness.cli.trusting import session_to_run_in
+from polyharness.delivery import fix as operations
 from polyharness.session.local import LocalSession
-from polyharness.text import plural
+from polyharness.verify.api import Options
 
 commands = typer.Typer()
 

@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polyharness.base.errors import UsageError
+from polyharness.base.home import Home
+from polyharness.base.text import plural, shorten
 from polyharness.cli import terminal
 from polyharness.cli.agents.prompting import AgentName, Approval
 from polyharness.cli.options import AsJson, NoSetup, SessionRef, Trust, Yes
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
-from polyharness.errors import UsageError
-from polyharness.home import Home
-from polyharness.text import plural, shorten
 
 if TYPE_CHECKING:
     from polyharness.delivery.landing.model import Landing, Options, RepoLanding
-    from polyharness.operations.delivery.revert import Reverting
+    from polyharness.delivery.landing.revert import Reverting
     from polyharness.session.local import LocalSession
 
 _STYLES = {"ready": "green", "merged": "green", "reverted": "green", "pending": "yellow", "failed": "red"}
@@ -49,8 +49,8 @@ def land(
     as_json: AsJson = False,
 ) -> None:
     """Merge in dependency order, moving consumers to each release: exit 0 if all landed, 1 if it failed, else 8."""
-    from polyharness.cli.handoff.trusting import session_to_run_in
-    from polyharness.operations.delivery import land as operation
+    from polyharness.cli.trusting import session_to_run_in
+    from polyharness.delivery.landing import api as operation
 
     local = session_to_run_in(session)
     options = operation.Options(accept or [], allow_cycle, dict(map(_repo_and_version, released or [])), timeout)
@@ -77,10 +77,10 @@ def revert(
     as_json: AsJson = False,
 ) -> None:
     """Open a linked session that undoes what this one landed, and that lands in reverse order."""
-    from polyharness.cli.sessions.installing import install
-    from polyharness.jsonable import jsonable
-    from polyharness.operations.delivery import revert as operation
-    from polyharness.operations.sessions.show import view_session
+    from polyharness.base.jsonable import jsonable
+    from polyharness.cli.delivery.installing import install
+    from polyharness.delivery.landing import revert as operation
+    from polyharness.lifecycle.view import view_session
     from polyharness.session.lookup import find_session
 
     local = find_session(Home.from_environment(), session)
@@ -97,7 +97,7 @@ def revert(
 
 
 def _plan_and_land(local: "LocalSession", options: "Options", *, dry_run: bool, yes: bool) -> "Landing":
-    from polyharness.operations.delivery import land as operation
+    from polyharness.delivery.landing import api as operation
 
     with terminal.progress() as progress:
         plan = operation.plan_landing(local, options, progress=progress)
@@ -114,7 +114,7 @@ def _plan_and_land(local: "LocalSession", options: "Options", *, dry_run: bool, 
 def _resolve(local: "LocalSession", stopped: "Landing", agent: str | None, approve: Approval) -> "Landing | None":
     from polyharness.cli.agents.conversation import with_picker
     from polyharness.cli.agents.streaming import TerminalAudience
-    from polyharness.operations.delivery.conflicts import resolve_conflicts
+    from polyharness.delivery.landing.resolving import resolve_conflicts
 
     audience = TerminalAudience(local, stderr=True)
     try:

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polyharness.base.errors import UsageError
+from polyharness.base.home import Home
+from polyharness.base.text import plural
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, SessionRef, Yes
 from polyharness.cli.output import ExitCode, emit, say
-from polyharness.errors import UsageError
-from polyharness.home import Home
-from polyharness.text import plural
 
 if TYPE_CHECKING:
-    from polyharness.operations.delivery.depends_on import DependsOnRun
-    from polyharness.operations.delivery.pull_requests import Outgoing, Proposed
+    from polyharness.delivery.ci.depends_on import DependsOnRun
+    from polyharness.delivery.pulls.api import Outgoing, Proposed
 
 _MOST_LISTED = 20
 
@@ -50,8 +50,8 @@ def pr(
 ) -> None:
     """Commit and push each changed repo, and open or update linked draft pull requests."""
     from polyharness.cli.delivery.vector_text import exit_code
+    from polyharness.delivery.pulls.api import open_pull_requests, outgoing_work
     from polyharness.delivery.pulls.options import Options
-    from polyharness.operations.delivery.pull_requests import open_pull_requests, outgoing_work
     from polyharness.session.lookup import find_session
 
     local = find_session(Home.from_environment(), session)
@@ -98,7 +98,7 @@ def ci(
     if timeout is not None and not watch:
         raise UsageError("--timeout only limits a watch.", hint="Add --watch.")
     from polyharness.cli.delivery.vector_text import exit_code, show_vector, tally
-    from polyharness.operations.delivery.ci import Watch, read_ci
+    from polyharness.delivery.ci.api import Watch, read_ci
     from polyharness.session.lookup import find_session
 
     local = find_session(Home.from_environment(), session)
@@ -120,7 +120,7 @@ def with_dependencies(
 ) -> None:
     """In a CI job: link the unmerged changes that its Depends-On lines name, and run this repo's tests."""
     from polyharness.delivery.ci.dependencies import pull_of_this_job
-    from polyharness.operations.delivery.depends_on import run_with_dependencies
+    from polyharness.delivery.ci.depends_on import run_with_dependencies
 
     terminal.confirm("Run this outside CI, and risk edits to its manifests?", given=yes or bool(os.environ.get("CI")))
     # One argument is a line for the shell, as a command in config.toml is.

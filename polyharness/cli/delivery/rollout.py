@@ -10,24 +10,24 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from polyharness.agents.cost import parse_budget
 from polyharness.agents.permissions import Approve
+from polyharness.base.errors import UsageError
+from polyharness.base.home import Home
+from polyharness.base.text import decode, list_entries, plural
 from polyharness.cli import terminal
 from polyharness.cli.agents.adapter_offer import require_agent
 from polyharness.cli.agents.prompting import AgentName, Approval, Budget, Model
 from polyharness.cli.agents.streaming import BetweenTurns, TerminalAudience
 from polyharness.cli.delivery.rollout_text import show_plan, show_rollout
-from polyharness.cli.handoff.trusting import offer_trust
 from polyharness.cli.options import AsJson, Repos, SessionRef
 from polyharness.cli.output import ExitCode, emit
+from polyharness.cli.trusting import offer_trust
+from polyharness.delivery.rollout import starting, steering
+from polyharness.delivery.rollout.running import advance
 from polyharness.delivery.rollout.table import RolloutTable
-from polyharness.errors import UsageError
-from polyharness.home import Home
-from polyharness.operations.graph.questions import list_repos
-from polyharness.operations.rollout import starting, steering
-from polyharness.operations.rollout.running import advance
+from polyharness.repos.questions import list_repos
 from polyharness.session.events.rollout import RolloutSet
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import find_session
-from polyharness.text import decode, list_entries, plural
 
 _EXIT_CODES = {"done": ExitCode.DONE, "failed": ExitCode.FAILED, "pending": ExitCode.PENDING}
 _WHICH, _LIMITS, _GOING_ON = "Which repos", "Limits, which last", "Going on"

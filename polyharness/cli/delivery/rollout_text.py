@@ -3,13 +3,13 @@
 import re
 from typing import TYPE_CHECKING
 
+from polyharness.base.text import plural, shorten
 from polyharness.cli.output import Piece, say, table
 from polyharness.delivery.rollout.table import RolloutTable, Row
 from polyharness.session.local import short_id
-from polyharness.text import plural, shorten
 
 if TYPE_CHECKING:
-    from polyharness.operations.rollout.starting import Plan
+    from polyharness.delivery.rollout.starting import Plan
 
 _STYLES = {"ready": "green", "open": "green", "merged": "green", "failed": "red", "broken": "red", "closed": "yellow"}
 _ERRORS_IN_FULL = 10

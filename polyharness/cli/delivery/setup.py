@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from polyharness.cli import terminal
-from polyharness.cli.handoff.trusting import session_to_run_in
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
-from polyharness.operations.delivery.setup import RepoSetup, Setup, set_links, set_up
-from polyharness.toolchains.logs import log_tail
+from polyharness.cli.trusting import session_to_run_in
+from polyharness.linking.api import RepoSetup, Setup, set_links, set_up
+from polyharness.runner.logs import log_tail
 
 commands = typer.Typer()
 

@@ -2,13 +2,13 @@
 
 import re
 
+from polyharness.base.text import plural
 from polyharness.cli.output import Piece, say, table
-from polyharness.delivery.verify.change import describe
-from polyharness.delivery.verify.report import CAUSED_BY_THE_SESSION, Experiment, RepoVerdict, Verification
-from polyharness.delivery.verify.status import verdict_label
-from polyharness.operations.delivery.verify import DryRun
-from polyharness.text import plural
-from polyharness.toolchains.logs import log_tail
+from polyharness.runner.logs import log_tail
+from polyharness.verify.api import DryRun
+from polyharness.verify.change import describe
+from polyharness.verify.report import CAUSED_BY_THE_SESSION, Experiment, RepoVerdict, Verification
+from polyharness.verify.status import verdict_label
 
 _FAILURES_SHOWN = 8
 _THROWAWAY_FOLDER = re.compile(r"/.*/(stand|kept)-[0-9a-f]+/repos/")

@@ -4,15 +4,15 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.errors import UsageError
+from polyharness.base.home import Home
 from polyharness.cli import terminal
 from polyharness.cli.delivery.verdict_text import show_dry_run, show_experiment, show_verification
-from polyharness.cli.handoff.trusting import session_to_run_in
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, emit
-from polyharness.errors import UsageError
-from polyharness.home import Home
-from polyharness.operations.delivery import verify as operations
+from polyharness.cli.trusting import session_to_run_in
 from polyharness.session.lookup import find_session
+from polyharness.verify import api as operations
 
 commands = typer.Typer()
 

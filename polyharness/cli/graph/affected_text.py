@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from polyharness.base.text import age, plural, shorten
 from polyharness.cli.output import Piece, say, table
-from polyharness.text import age, plural, shorten
 from polyharness_graph.answers import Affected, Direct
 from polyharness_graph.model import Problem
 

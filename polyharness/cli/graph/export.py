@@ -11,13 +11,13 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.errors import UsageError
+from polyharness.base.home import Home
+from polyharness.base.text import age, plural
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import Piece, emit, print_json, say
-from polyharness.errors import UsageError
-from polyharness.home import Home
-from polyharness.operations.graph.export import GraphView, view_graph
-from polyharness.text import age, plural
+from polyharness.repos.export import GraphView, view_graph
 from polyharness_graph.export.diagram import Arrow, Diagram
 from polyharness_graph.export.notations import to_dot, to_mermaid
 from polyharness_graph.export.outline import Row, outline

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polyharness.base.errors import UsageError
+from polyharness.base.home import Home
+from polyharness.base.text import plural
 from polyharness.cli import terminal
 from polyharness.cli.graph.affected_text import show_problems
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import ExitCode, emit, say, table
-from polyharness.errors import UsageError
-from polyharness.home import Home
 from polyharness.repos.sources import Source, load_sources, read_source_list
-from polyharness.text import plural
 
 if TYPE_CHECKING:
-    from polyharness.operations.graph.index import Indexed
+    from polyharness.repos.index import Indexed
 
 commands = typer.Typer()
 
@@ -38,11 +38,11 @@ def index(
     as_json: AsJson = False,
 ) -> None:
     """Add sources and index their repos, or with none refresh them all."""
-    from polyharness.operations.graph import index as operations
+    from polyharness.repos import index as operations
 
     home, texts = Home.from_environment(), [*(sources or ()), *(_listed_in(from_file) if from_file else ())]
     if team:
-        from polyharness.operations.team.config import accepted_sources
+        from polyharness.team.config import accepted_sources
 
         texts += accepted_sources(home)
     if list_sources:

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.home import Home
 from polyharness.cli import terminal
 from polyharness.cli.graph.affected_text import place, show_affected
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import Piece, emit, say, table
-from polyharness.home import Home
-from polyharness.operations.graph import questions
+from polyharness.repos import questions
 from polyharness_graph.model import Edge
 
 commands = typer.Typer()

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polyharness.base.home import Home
+from polyharness.base.text import shorten
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import Piece, emit, say, table
 from polyharness.cli.plain_text import PlainTextCommand
-from polyharness.home import Home
-from polyharness.operations.graph.questions import ListedRepo, list_repos
-from polyharness.text import shorten
+from polyharness.repos.questions import ListedRepo, list_repos
 
 if TYPE_CHECKING:
-    from polyharness.operations.graph.ranking import RankedRepo
+    from polyharness.memory.repo_ranking import RankedRepo
 
 commands = typer.Typer()
 
@@ -47,7 +47,7 @@ def repos(
             progress=progress,
         )
         if words:
-            from polyharness.operations.graph.ranking import rank_repos
+            from polyharness.memory.repo_ranking import rank_repos
 
             ranked = rank_repos(home, " ".join(words), limit=None, download=True, progress=progress)
     if not words:

@@ -1,8 +1,8 @@
 """Asking whether repos that are new to a store may go there."""
 
+from polyharness.base.progress import Progress
 from polyharness.cli import terminal
 from polyharness.cli.output import say
-from polyharness.progress import Progress
 from polyharness.stores.admission import Ask, Request
 
 

@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.base.text import age, plural
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import emit, say, table
-from polyharness.errors import PolyError
 from polyharness.handoff.attachments import attachments
-from polyharness.home import Home
-from polyharness.operations.sessions.attachments import attach_file, read_attachment
+from polyharness.lifecycle.attachments import attach_file, read_attachment
 from polyharness.session.lookup import find_session
-from polyharness.text import age, plural
 
 commands = typer.Typer()
 files = typer.Typer(help="Keep files with the session, such as a design, a log or a screenshot.")

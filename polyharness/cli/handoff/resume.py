@@ -8,24 +8,25 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.home import Home
+from polyharness.base.text import age, shorten
 from polyharness.cli import terminal
 from polyharness.cli.handoff.resume_text import show_checkpoints, show_resumed
-from polyharness.cli.handoff.trusting import agrees_to_run
+from polyharness.cli.opening import open_app
 from polyharness.cli.options import AsJson, NoSetup, TrustTheirs
 from polyharness.cli.output import emit, say
-from polyharness.cli.sessions.open import can_open_app, open_app
-from polyharness.errors import PolyError, UsageError
+from polyharness.cli.terminal import can_open_app
+from polyharness.cli.trusting import agrees_to_run
 from polyharness.handoff.rebuild import MINE
 from polyharness.handoff.team_sessions import team_sessions
 from polyharness.handoff.trust import Concerns, concerns, grant_trust
-from polyharness.home import Home
-from polyharness.operations.handoff.checkpoints import list_checkpoints, resume_at
-from polyharness.operations.handoff.resume import Resumed
-from polyharness.operations.handoff.resume import resume as resume_session
+from polyharness.lifecycle.checkpoints import list_checkpoints, resume_at
+from polyharness.lifecycle.resume import Resumed
+from polyharness.lifecycle.resume import resume as resume_session
 from polyharness.session.listing import list_local
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import local_session, session_around
-from polyharness.text import age, shorten
 
 commands = typer.Typer()
 
@@ -105,7 +106,7 @@ def _pick(home: Home) -> str:
         if here := session_around(home, Path.cwd()):
             return here.id
         raise UsageError("Which session?", hint="Give its id, its link or a file. `poly list` shows the ids.")
-    from polyharness.operations.handoff.sync import refresh_listing
+    from polyharness.lifecycle.sync import refresh_listing
 
     with terminal.progress() as progress:
         refresh_listing(home, progress=progress)
@@ -153,7 +154,7 @@ def _ask_trust(local: LocalSession, found: Concerns, *, given: bool) -> None:
 
 
 def _install(local: LocalSession, resumed: Resumed) -> None:
-    from polyharness.cli.sessions.installing import install
+    from polyharness.cli.delivery.installing import install
 
     writable = [repo.name for repo in resumed.repos if repo.path and not repo.read_only]
     # Where trust was only now given, what an earlier resume restored has not been installed either.
@@ -168,7 +169,7 @@ def _check_agent(home: Home, name: str) -> None:
 
 
 def _choose_agent(local: LocalSession, agent: str) -> None:
-    from polyharness.operations.agents.prompting import launch
+    from polyharness.supervisor.prompting import launch
 
     launch(local, agent)
 

@@ -2,12 +2,12 @@
 
 import time
 
+from polyharness.base.text import age, shorten
 from polyharness.cli.output import say, table
 from polyharness.cli.sessions.session_text import show_session
-from polyharness.operations.handoff.checkpoints import CheckpointView
-from polyharness.operations.handoff.resume import Resumed
+from polyharness.lifecycle.checkpoints import CheckpointView
+from polyharness.lifecycle.resume import Resumed
 from polyharness.session.local import short_id
-from polyharness.text import age, shorten
 
 
 def show_resumed(resumed: Resumed) -> None:

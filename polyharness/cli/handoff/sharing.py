@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polyharness.base.home import Home
+from polyharness.base.text import plural
 from polyharness.cli import terminal
 from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.handoff.team_text import show_config_news, show_graph
 from polyharness.cli.options import AsJson, SessionRef, Yes
 from polyharness.cli.output import ExitCode, emit, say, show_error, table
 from polyharness.handoff.seal import WithheldPath
-from polyharness.home import Home
-from polyharness.operations.handoff.share import share as share_session
+from polyharness.lifecycle.share import share as share_session
 from polyharness.session.local import short_id
 from polyharness.session.lookup import find_session
-from polyharness.text import plural
 
 if TYPE_CHECKING:
-    from polyharness.operations.handoff.sync import Synced, SyncedSession
+    from polyharness.lifecycle.sync import Synced, SyncedSession
 
 commands = typer.Typer()
 _MOST_LISTED = 40
@@ -59,9 +59,7 @@ def share(
 @commands.command()
 def sync(as_json: AsJson = False) -> None:
     """Publish what is waiting, and fetch the team's sessions, graph and config. No checkout is changed."""
-    from polyharness.operations.handoff.sync import (
-        sync as sync_stores,  # It loads memory, which `share` has no use for.
-    )
+    from polyharness.lifecycle.sync import sync as sync_stores  # It loads memory, which `share` has no use for.
 
     with terminal.progress() as progress:
         synced = sync_stores(Home.from_environment(), progress=progress)

@@ -4,15 +4,15 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.home import Home
+from polyharness.base.text import listed, plural
 from polyharness.cli import terminal
 from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.options import AsJson, SessionRef, Yes
 from polyharness.cli.output import ExitCode, emit, say, table
-from polyharness.home import Home
-from polyharness.operations.handoff import forget as forgetting
-from polyharness.operations.handoff import stores as operations
+from polyharness.lifecycle import forget as forgetting
 from polyharness.session.local import short_id
-from polyharness.text import listed, plural
+from polyharness.team import stores as operations
 
 commands = typer.Typer()
 stores = typer.Typer(help="List the stores, stop sharing a repo to one, or copy one into another.")
@@ -123,7 +123,7 @@ def copy(
     as_json: AsJson = False,
 ) -> None:
     """Copy everything in one store into another. Run it again to copy what is new."""
-    from polyharness.operations.handoff.copying import copy_store  # It loads memory, which the others do without.
+    from polyharness.team.copying import copy_store  # It loads memory, which the others do without.
 
     with terminal.progress() as progress:
         copied = copy_store(Home.from_environment(), source, target, ask=asking(progress, yes=yes), progress=progress)

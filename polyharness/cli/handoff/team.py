@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polyharness.base.home import Home
+from polyharness.base.text import plural
 from polyharness.cli import terminal
 from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.handoff.team_text import show_graph
 from polyharness.cli.options import AsJson, Yes
 from polyharness.cli.output import ExitCode, emit, say
-from polyharness.home import Home
-from polyharness.text import plural
 
 if TYPE_CHECKING:
-    from polyharness.operations.team.following import Team
-    from polyharness.operations.team.publish import Publication
+    from polyharness.team.following import Team
+    from polyharness.team.publish import Publication
 
 commands = typer.Typer()
 team = typer.Typer(help="Share one graph, one search index and one config through the store.", no_args_is_help=True)
@@ -36,7 +36,7 @@ def publish(
     as_json: AsJson = False,
 ) -> None:
     """Index, then publish the graph and the search vectors for `poly sync`. Meant for a scheduled CI job."""
-    from polyharness.operations.team.publish import publish
+    from polyharness.team.publish import publish
 
     with terminal.progress() as progress:
         home, ask = Home.from_environment(), asking(progress, yes=yes)
@@ -51,7 +51,7 @@ def publish(
 @team.command()
 def accept(yes: Yes = False, as_json: AsJson = False) -> None:
     """Read the team's config, or what has changed in it, and agree to its commands."""
-    from polyharness.operations.team import config
+    from polyharness.team import config
 
     home = Home.from_environment()
     with terminal.progress() as progress:
@@ -71,7 +71,7 @@ def accept(yes: Yes = False, as_json: AsJson = False) -> None:
 @team.command()
 def drop(as_json: AsJson = False) -> None:
     """Stop using the team's config."""
-    from polyharness.operations.team import config
+    from polyharness.team import config
 
     dropped = config.drop(Home.from_environment())
     done = "The team's config no longer counts here." if dropped else "You had accepted no team config."
@@ -81,7 +81,7 @@ def drop(as_json: AsJson = False) -> None:
 @team.command()
 def show(as_json: AsJson = False) -> None:
     """The published graphs that this machine has, their age, and the team's settings that are in force."""
-    from polyharness.operations.team.following import view_team
+    from polyharness.team.following import view_team
 
     emit(view_team(Home.from_environment()), as_json, _show_team)
 

@@ -3,12 +3,12 @@
 import time
 from typing import TYPE_CHECKING
 
+from polyharness.base.text import age, plural
 from polyharness.cli.output import say
 from polyharness.repos.published.copy import STALE_SECONDS
-from polyharness.text import age, plural
 
 if TYPE_CHECKING:
-    from polyharness.operations.team.graph import TeamGraph
+    from polyharness.team.graph import TeamGraph
 
 _CONFIG_NEWS = {
     "offered": "Your team shares a config. None of it counts until you run `poly team accept`.",

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.home import Home
+from polyharness.base.text import shorten
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import emit, say
-from polyharness.home import Home
-from polyharness.operations.memory.blame import Blame, Work, blame
-from polyharness.text import shorten
+from polyharness.memory.why import Blame, Work, blame
 
 commands = typer.Typer()
 

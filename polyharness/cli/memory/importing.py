@@ -6,18 +6,19 @@ from typing import Annotated
 import typer
 
 from polyharness.agents.transcripts import READERS
+from polyharness.base.errors import UsageError
+from polyharness.base.home import Home
+from polyharness.base.text import plural
 from polyharness.cli import terminal
 from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.options import AsJson, Yes
 from polyharness.cli.output import ExitCode, emit, say, show_error, table
 from polyharness.config import load_config
-from polyharness.errors import UsageError
-from polyharness.home import Home
-from polyharness.operations.memory import imported
-from polyharness.operations.memory.importing import DEFAULT_LIMIT, ImportResult, import_sources
-from polyharness.operations.memory.syncing import chosen_store
-from polyharness.operations.sessions.show import view_session
-from polyharness.text import plural
+from polyharness.lifecycle.continuing import continue_conversation
+from polyharness.lifecycle.view import view_session
+from polyharness.memory import imported
+from polyharness.memory.importing import DEFAULT_LIMIT, ImportResult, import_sources
+from polyharness.memory.syncing import chosen_store
 
 commands = typer.Typer()
 
@@ -115,10 +116,10 @@ def _share(home: Home, source: str, store: str | None, yes: bool, as_json: bool)
 
 def _continue(home: Home, id: str, repos: list[str], agent: str | None, as_json: bool) -> None:
     from polyharness.cli.agents.prompting import converse
-    from polyharness.operations.agents.prompting import launch
+    from polyharness.supervisor.prompting import launch
 
     with terminal.progress() as progress:
-        local = imported.continue_conversation(home, id, repos, progress)
+        local = continue_conversation(home, id, repos, progress)
     emit(view_session(local), as_json, lambda view: say(f"Opened {view.name}. It is private until `poly share`."))
     if not as_json:
         converse(local, agent)

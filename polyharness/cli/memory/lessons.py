@@ -7,19 +7,19 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.home import Home
+from polyharness.base.text import plural, shorten
 from polyharness.cli import terminal
 from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.options import AsJson, SessionRef, Yes
 from polyharness.cli.output import emit, say, table
 from polyharness.cli.plain_text import PlainTextCommand
-from polyharness.home import Home
+from polyharness.memory import lesson_writing as lessons
+from polyharness.memory.lesson_views import LessonView, LetIn, lessons_let_in, list_lessons, view_lessons
+from polyharness.memory.lesson_writing import GivenTo, Voice
 from polyharness.memory.lessons.book import Lesson
-from polyharness.operations.memory import lessons
-from polyharness.operations.memory.lesson_views import LessonView, LetIn, lessons_let_in, list_lessons, view_lessons
-from polyharness.operations.memory.lessons import GivenTo, Voice
 from polyharness.session.local import short_id
 from polyharness.session.lookup import find_session, session_around
-from polyharness.text import plural, shorten
 
 commands = typer.Typer()
 lesson = typer.Typer()

@@ -10,15 +10,15 @@ from typing import Annotated, Literal
 
 import typer
 
+from polyharness.base.errors import UsageError
+from polyharness.base.home import Home
+from polyharness.base.text import age, decode, plural, shorten
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import emit, say
 from polyharness.cli.plain_text import PlainTextCommand
-from polyharness.errors import UsageError
-from polyharness.home import Home
 from polyharness.memory.index.filters import Filters
-from polyharness.operations.memory.search import Found, Hit, find_entry, in_full, repos_at_hand, search
-from polyharness.text import age, decode, plural, shorten
+from polyharness.memory.search import Found, Hit, find_entry, in_full, repos_at_hand, search
 
 commands = typer.Typer()
 

@@ -2,12 +2,12 @@
 
 import typer
 
+from polyharness.base.home import Home
+from polyharness.base.text import plural
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import emit, say, table
-from polyharness.home import Home
-from polyharness.operations.memory.stats import Group, Stats, gather_stats
-from polyharness.text import plural
+from polyharness.reports.stats import Group, Stats, gather_stats
 
 commands = typer.Typer()
 

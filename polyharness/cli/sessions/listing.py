@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.home import Home
+from polyharness.base.text import age, shorten
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import Piece, emit, say, table
-from polyharness.home import Home
-from polyharness.operations.sessions.listing import list_sessions
+from polyharness.reports.listing import list_sessions
 from polyharness.session.listing import ListedSession
-from polyharness.text import age, shorten
 
 commands = typer.Typer()
 

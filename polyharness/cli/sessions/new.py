@@ -4,17 +4,18 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.errors import UsageError
+from polyharness.base.home import Home
+from polyharness.base.text import shorten
 from polyharness.cli import terminal
+from polyharness.cli.opening import Draft, open_app
 from polyharness.cli.options import AsJson, NoSetup, References, TrustOrYes
 from polyharness.cli.output import emit, say
-from polyharness.cli.sessions.open import Draft, can_open_app, open_app
 from polyharness.cli.sessions.session_text import show_session
-from polyharness.errors import UsageError
-from polyharness.home import Home
-from polyharness.operations.sessions.new import new_session
-from polyharness.operations.sessions.show import view_session
+from polyharness.cli.terminal import can_open_app
+from polyharness.lifecycle.new import new_session
+from polyharness.lifecycle.view import view_session
 from polyharness.session.local import LocalSession, short_id
-from polyharness.text import shorten
 
 commands = typer.Typer()
 
@@ -67,7 +68,7 @@ def new(
             progress=progress,
         )
     if not no_setup and (opened.own or opened.foreign):
-        from polyharness.cli.sessions.installing import install
+        from polyharness.cli.delivery.installing import install
 
         install(opened.session, [*opened.own, *opened.foreign], foreign=[] if trust else opened.foreign)
     emit(view_session(opened.session), as_json, show_session)
@@ -77,7 +78,7 @@ def new(
 
 
 def _suggest(home: Home, intent: str, *, ask: bool) -> list[str]:
-    from polyharness.operations.graph.ranking import suggest_repos
+    from polyharness.memory.repo_ranking import suggest_repos
 
     with terminal.progress() as progress:
         suggested = suggest_repos(home, intent, progress=progress)
@@ -102,7 +103,7 @@ def _native_agent(home: Home, agent: str | None) -> str:
 
 
 def _advise(local: LocalSession) -> None:
-    from polyharness.operations.sessions.advice import advise
+    from polyharness.lifecycle.advice import advise
 
     advice = advise(local)
     for warning in advice.warnings:

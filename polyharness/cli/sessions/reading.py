@@ -6,17 +6,17 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.home import Home
+from polyharness.base.text import estimate_tokens
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, Repos, SessionRef
 from polyharness.cli.output import ExitCode, emit, say, show_error, table, while_read, write
-from polyharness.home import Home
-from polyharness.operations.sessions.reading import RepoDiff, diff_session, read_log
-from polyharness.operations.sessions.status import find_anywhere
+from polyharness.reports.reading import RepoDiff, diff_session, read_log
+from polyharness.reports.status import find_anywhere
 from polyharness.session.events import Event
 from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled
 from polyharness.session.events.turns import TurnEnded
 from polyharness.session.local import LocalSession
-from polyharness.text import estimate_tokens
 from polyharness.workspace.limits import LARGEST_FILE
 
 commands = typer.Typer()

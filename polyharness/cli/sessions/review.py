@@ -5,16 +5,16 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.errors import UsageError
+from polyharness.base.home import Home
+from polyharness.base.text import plural
 from polyharness.cli import terminal
-from polyharness.cli.handoff.trusting import offer_trust
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import Piece, emit, say, table
-from polyharness.errors import UsageError
-from polyharness.home import Home
-from polyharness.operations.review.progress import ChangedFile, Opinion, Review, mark_reviewed, read_review
+from polyharness.cli.trusting import offer_trust
+from polyharness.review.progress import ChangedFile, Opinion, Review, mark_reviewed, read_review
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import find_session
-from polyharness.text import plural
 
 commands = typer.Typer()
 
@@ -64,7 +64,7 @@ def review(
 
 
 def _comment(local: LocalSession, place: str, text: str, *, as_json: bool) -> None:
-    from polyharness.operations.review.lines import comment, find_line
+    from polyharness.review.lines import comment, find_line
 
     file, line = find_line(local, place)
     comment(local, file, line, text)
@@ -73,7 +73,7 @@ def _comment(local: LocalSession, place: str, text: str, *, as_json: bool) -> No
 
 
 def _turn(local: LocalSession, place: str, as_json: bool) -> None:
-    from polyharness.operations.review.lines import EVIDENCE, find_line, origin_of
+    from polyharness.review.lines import EVIDENCE, find_line, origin_of
 
     def show(_: object) -> None:
         say((f"Turn {short_id(origin.turn)}", "bold"), f" of {origin.agent} {EVIDENCE[origin.evidence]}. Its task:")
@@ -85,7 +85,7 @@ def _turn(local: LocalSession, place: str, as_json: bool) -> None:
 
 
 def _second_opinion(local: LocalSession, agent: str | None, as_json: bool) -> None:
-    from polyharness.operations.review.second_opinion import second_opinion
+    from polyharness.review.second_opinion import second_opinion
 
     with terminal.progress() as progress:
         opinion = second_opinion(local, agent, progress=progress)
@@ -93,7 +93,7 @@ def _second_opinion(local: LocalSession, agent: str | None, as_json: bool) -> No
 
 
 def _approve_plan(local: LocalSession, as_json: bool) -> None:
-    from polyharness.operations.agents.steering import approve_plan
+    from polyharness.supervisor.steering import approve_plan
 
     approve_plan(local)
     approved = f'Approved. Start the work with `poly run -s {short_id(local.id)} "Carry out the plan"`.'

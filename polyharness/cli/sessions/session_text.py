@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from polyharness.base.text import plural, shorten
 from polyharness.cli.output import Piece, say, table
-from polyharness.operations.sessions.show import NoteView, PlanView, RepoView, SessionView
+from polyharness.lifecycle.view import NoteView, PlanView, RepoView, SessionView
 from polyharness.session.local import short_id
-from polyharness.text import plural, shorten
 
 _NOTES_SHOWN = 4
 _NOTE_WIDTH = 160

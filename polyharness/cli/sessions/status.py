@@ -4,16 +4,16 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.home import Home
 from polyharness.cli import terminal
 from polyharness.cli.agents.streaming import show_waiting
 from polyharness.cli.delivery.rollout_text import summary
 from polyharness.cli.options import AsJson, SessionRef, named_session
 from polyharness.cli.output import Piece, emit, say, table
 from polyharness.cli.sessions.session_text import show_session
-from polyharness.delivery.verify.status import LinkStatus
-from polyharness.home import Home
-from polyharness.operations.sessions.status import SessionStatus, find_anywhere, session_status
+from polyharness.reports.status import SessionStatus, find_anywhere, session_status
 from polyharness.session.local import LocalSession, short_id
+from polyharness.verify.status import LinkStatus
 
 commands = typer.Typer()
 

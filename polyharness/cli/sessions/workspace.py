@@ -4,18 +4,18 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.errors import UsageError
+from polyharness.base.home import Home
 from polyharness.cli import terminal
+from polyharness.cli.delivery.installing import install
 from polyharness.cli.options import AsJson, NoSetup, References, Repos, SessionRef, TrustOrYes, named_session
 from polyharness.cli.output import ExitCode, emit, print_json, say, show_error
-from polyharness.cli.sessions.installing import install
-from polyharness.errors import UsageError
-from polyharness.home import Home
-from polyharness.operations.handoff.reference import add_reference, find_reference
-from polyharness.operations.sessions.close import Closed, close_session
-from polyharness.operations.sessions.execute import execute
-from polyharness.operations.sessions.membership import add_repo, remove_repos
-from polyharness.operations.sessions.show import view_session
-from polyharness.operations.sessions.update import Update, update_session
+from polyharness.handoff.reference import add_reference, find_reference
+from polyharness.lifecycle.close import Closed, close_session
+from polyharness.lifecycle.execute import execute
+from polyharness.lifecycle.membership import add_repo, remove_repos
+from polyharness.lifecycle.update import Update, update_session
+from polyharness.lifecycle.view import view_session
 from polyharness.session.local import short_id
 from polyharness.session.lookup import find_session
 

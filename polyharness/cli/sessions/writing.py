@@ -9,19 +9,19 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.home import Home
+from polyharness.base.text import decode
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import emit, say
 from polyharness.cli.sessions.session_text import show_plan
 from polyharness.cli.terminal import is_interactive
-from polyharness.errors import PolyError, UsageError
-from polyharness.home import Home
-from polyharness.operations.sessions.show import PlanView
-from polyharness.operations.sessions.writing import add_note, amend_plan, set_plan
+from polyharness.lifecycle.view import PlanView
 from polyharness.session.events.work import NoteKind
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import find_session
 from polyharness.session.plan_text import parse_plan, parse_step, plan_lines
-from polyharness.text import decode
+from polyharness.session.writing import add_note, amend_plan, set_plan
 
 commands = typer.Typer()
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from polyharness.delivery.ci.logs import cut_to_failure, failure_lines
+from polyharness.runner.excerpts import cut_to_failure, failure_lines
 from polyharness.session.events.delivery import ChecksExplained
 
 _PAPERWORK = "dco|cla|licen[cs]es?|changelog|commitlint|title|secrets?|gitleaks|spell(?:ing|check)?|codespell|typos"

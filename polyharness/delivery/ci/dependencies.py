@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree
 from polyharness.config.forges import ForgesConfig, ForgeSettings
-from polyharness.delivery.pulls.links import PullLink, depends_on
-from polyharness.errors import PolyError
-from polyharness.files import remove_tree
+from polyharness.delivery.pull_links import PullLink, depends_on
 from polyharness.forges import Forges, PullRequest
 from polyharness.forges.site import find_site
 from polyharness.forges.tokens import git_credentials

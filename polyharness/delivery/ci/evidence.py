@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 
+from polyharness.base.parallel import for_each
 from polyharness.delivery.ci.judging import Evidence
 from polyharness.delivery.ci.reading import Reading
-from polyharness.delivery.rollout.state import held_back
-from polyharness.delivery.verify.records import latest_verdicts, verdict_for
 from polyharness.delivery.work import Work
-from polyharness.parallel import for_each
 from polyharness.session.events.delivery import ChecksExplained
 from polyharness.session.events.verification import Verified
+from polyharness.session.rollout import held_back
 from polyharness.session.state import Session
+from polyharness.session.verdicts import latest_verdicts, verdict_for
 
 
 def evidence_for(session: Session, work: Mapping[str, Work], readings: Mapping[str, Reading]) -> dict[str, Evidence]:

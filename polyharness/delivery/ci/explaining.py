@@ -8,21 +8,21 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
+from polyharness.base.errors import PolyError
+from polyharness.base.parallel import for_each
+from polyharness.base.progress import Progress
 from polyharness.delivery.ci.causes import accounts_for, names_any
 from polyharness.delivery.ci.survey import Survey
-from polyharness.delivery.verify.bench import Bench
-from polyharness.delivery.verify.change import Change
-from polyharness.delivery.verify.outcome import Outcome, ids_of
-from polyharness.delivery.verify.status import experiments_folder
-from polyharness.delivery.verify.subjects import session_subjects
-from polyharness.errors import PolyError
 from polyharness.forges import Check
 from polyharness.handoff.trust import require_trust
-from polyharness.parallel import for_each
-from polyharness.progress import Progress
+from polyharness.runner.logs import log_tail
+from polyharness.runner.shell import CommandError, TimeLimitError
 from polyharness.session.events.delivery import ChecksExplained
-from polyharness.toolchains.logs import log_tail
-from polyharness.toolchains.shell import CommandError, TimeLimitError
+from polyharness.verify.change import Change
+from polyharness.verify.experiments import Bench
+from polyharness.verify.outcome import Outcome, ids_of
+from polyharness.verify.status import experiments_folder
+from polyharness.verify.subjects import session_subjects
 
 _FAILURES_LOGGED = 100
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from polyharness.text import quoted, shorten
+from polyharness.base.text import quoted, shorten
 
 _LONGEST_COMMENT = 4_000
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from polyharness.base.errors import PolyError
+from polyharness.base.text import plural, shorten
 from polyharness.delivery.ci.reading import GATE, Reading
 from polyharness.delivery.ci.vector import CheckView, PullView, RepoResult, State, Vector, vector_of
 from polyharness.delivery.order import LandingOrder
-from polyharness.errors import PolyError
 from polyharness.forges import ForgeError, PullRequest
 from polyharness.session.events.delivery import ChecksExplained
-from polyharness.text import plural, shorten
 
 
 @dataclass(frozen=True)

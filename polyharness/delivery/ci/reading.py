@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from polyharness.base.errors import PolyError
 from polyharness.delivery.work import Work
-from polyharness.errors import PolyError
 from polyharness.forges import Check, PullRequest
 
 GATE = "poly/gate"

@@ -4,20 +4,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+from polyharness.base.errors import PolyError
+from polyharness.base.parallel import for_each
 from polyharness.delivery.ci.evidence import evidence_for
 from polyharness.delivery.ci.judging import Judge
-from polyharness.delivery.ci.logs import cut_to_failure
 from polyharness.delivery.ci.reading import Reading, read_repo
 from polyharness.delivery.ci.vector import CheckView, Vector
 from polyharness.delivery.order import LandingOrder
-from polyharness.delivery.records import last_seen
-from polyharness.delivery.rollout.state import bystanders, held_back
 from polyharness.delivery.work import Work, work_of
-from polyharness.errors import PolyError
 from polyharness.forges import Check, ForgeError, Forges
-from polyharness.parallel import for_each
+from polyharness.runner.excerpts import cut_to_failure
 from polyharness.session.events.delivery import CiSeen
 from polyharness.session.local import LocalSession
+from polyharness.session.pull_requests import last_seen
+from polyharness.session.rollout import bystanders, held_back
 from polyharness.session.state import Session
 
 AT_ONCE = 32

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.forges.model import CheckState, PullRequest, PullState
 
 State = Literal["failed", "pending", "no_checks", "waiting_on_upstream", "passed"]

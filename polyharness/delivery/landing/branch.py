@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from polyharness.base.errors import PolyError
 from polyharness.delivery.landing.commits import authored_head, landing_commit, require_commits, tree_of
 from polyharness.delivery.landing.holds import ConflictError
 from polyharness.delivery.landing.scratch import consumer_at, edited_tree
@@ -12,14 +13,13 @@ from polyharness.delivery.pulls.rewritten import check_not_rewritten
 from polyharness.delivery.pulls.secrets import SecretCheck
 from polyharness.delivery.pulls.submodules import check_pins
 from polyharness.delivery.work import Work
-from polyharness.errors import PolyError
+from polyharness.ecosystems.releasing.base import Release
 from polyharness.forges import ForgeError, PullRequest
 from polyharness.forges.model import Branches
 from polyharness.git import GitError
 from polyharness.session.events.delivery import PullRequestSet, PullRequestStarted, Pushed, PushStarted
 from polyharness.session.events.work import BaseMoved
 from polyharness.session.local import LocalSession, short_id
-from polyharness.toolchains.releasing.base import Release
 
 _BODY = "Opened by `poly land`, to move this repo to the releases in the title."
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
+from polyharness.base.errors import PolyError
 from polyharness.delivery.work import Work
-from polyharness.errors import PolyError
 from polyharness.forges import PullRequest
 from polyharness.forges.plain import commit_tree
 from polyharness.git import Git

@@ -4,11 +4,11 @@ import os
 from dataclasses import dataclass
 from typing import Self
 
+from polyharness.base.errors import PolyError
+from polyharness.base.text import quoted, shorten
 from polyharness.delivery.landing.branch import Branch
 from polyharness.delivery.landing.commits import landing_commit
-from polyharness.errors import PolyError
 from polyharness.git import GitError
-from polyharness.text import quoted, shorten
 from polyharness.workspace.changes import working_tree
 from polyharness.workspace.keeping.overwriting import refuse_to_overwrite
 

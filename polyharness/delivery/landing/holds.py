@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
+from polyharness.base.errors import PolyError
 from polyharness.delivery.work import Work
-from polyharness.errors import PolyError
 from polyharness.forges import ForgeError
 
 AGAIN = "Run `poly land` again, and it carries on."

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 
+from polyharness.base.progress import Progress
 from polyharness.delivery.ci.explaining import explained
 from polyharness.delivery.ci.reading import GATE
 from polyharness.delivery.ci.survey import Survey
@@ -13,7 +14,6 @@ from polyharness.delivery.landing.readiness import Readiness
 from polyharness.delivery.landing.report import involved
 from polyharness.delivery.landing.route import Route
 from polyharness.forges import Forges, PullRequest
-from polyharness.progress import Progress
 from polyharness.session.events.landing import Merged
 from polyharness.session.local import LocalSession
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from math import inf
 
+from polyharness.base.errors import PolyError
+from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.delivery.ci.reading import GATE
 from polyharness.delivery.ci.survey import Survey
@@ -12,10 +14,8 @@ from polyharness.delivery.landing.holds import AGAIN, Hold
 from polyharness.delivery.landing.releases import Upstream
 from polyharness.delivery.landing.route import Route
 from polyharness.delivery.work import Work
-from polyharness.errors import PolyError
 from polyharness.forges import Check, ForgeError, PullRequest
 from polyharness.forges.model import MergeMethod, MergeRules
-from polyharness.progress import Progress
 from polyharness.session.events.landing import MergeStarted
 
 # A forge gives these for a head that has moved and for a rule that is not met, but also while it is still thinking.

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from polyharness.base.errors import PolyError
+from polyharness.base.parallel import for_each
 from polyharness.config import load_config
 from polyharness.delivery.ci.survey import Survey
 from polyharness.delivery.landing.arrivals import brought_along
@@ -16,14 +18,12 @@ from polyharness.delivery.landing.releases import Upstream
 from polyharness.delivery.landing.report import involved, report, with_dependents
 from polyharness.delivery.landing.route import Need, Route
 from polyharness.delivery.landing.scratch import consumer_at
-from polyharness.errors import PolyError
+from polyharness.ecosystems.releasing.age import TooNewError
+from polyharness.ecosystems.releasing.base import Release
+from polyharness.ecosystems.releasing.consumer import Consumer
+from polyharness.ecosystems.releasing.versions import numbers, rank
 from polyharness.forges import PullRequest
-from polyharness.parallel import for_each
 from polyharness.repos.checkout_graph import graph_of_checkouts
-from polyharness.toolchains.releasing.age import TooNewError
-from polyharness.toolchains.releasing.base import Release
-from polyharness.toolchains.releasing.consumer import Consumer
-from polyharness.toolchains.releasing.versions import numbers, rank
 from polyharness_graph.graph import Graph
 
 _MADE_UP = ".9999.0"

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 
+from polyharness.base.errors import PolyError
 from polyharness.delivery.ci.survey import Survey
 from polyharness.delivery.ci.vector import RepoResult
 from polyharness.delivery.landing.branch import Branch
 from polyharness.delivery.landing.holds import SETTLING_SECONDS, ConflictError, Hold, hold_for
 from polyharness.delivery.order import LandingOrder
-from polyharness.errors import PolyError
 from polyharness.forges import PullRequest
 
 

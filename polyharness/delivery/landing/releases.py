@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
 
+from polyharness.base.errors import PolyError
+from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.config.repos import RepoSettings
 from polyharness.delivery.landing.commits import span_of
@@ -13,19 +15,17 @@ from polyharness.delivery.landing.route import Need
 from polyharness.delivery.landing.scratch import clean_checkout, consumer_at
 from polyharness.delivery.landing.tags import tagged_release
 from polyharness.delivery.work import Work
-from polyharness.errors import PolyError
+from polyharness.ecosystems.releasing.age import TooNewError
+from polyharness.ecosystems.releasing.base import Release
+from polyharness.ecosystems.releasing.versions import is_version, rank
 from polyharness.forges import PullRequest
 from polyharness.forges.tokens import token_variables
 from polyharness.git import Git
-from polyharness.progress import Progress
 from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.runner.logs import log_tail
+from polyharness.runner.shell import CommandError
 from polyharness.session.events.landing import MergeStarted, ReleaseCut, Released, ReleaseStarted
 from polyharness.session.local import LocalSession
-from polyharness.toolchains.logs import log_tail
-from polyharness.toolchains.releasing.age import TooNewError
-from polyharness.toolchains.releasing.base import Release
-from polyharness.toolchains.releasing.versions import is_version, rank
-from polyharness.toolchains.shell import CommandError
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
 
+from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.delivery.order import LandingOrder
-from polyharness.delivery.rollout.state import bystanders
-from polyharness.progress import Progress
+from polyharness.ecosystems.releasing.base import Use
+from polyharness.ecosystems.releasing.consumer import names_a_release
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.session.events.landing import RevertOpened
 from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.local import LocalSession
-from polyharness.toolchains.releasing.base import Use
-from polyharness.toolchains.releasing.consumer import names_a_release
+from polyharness.session.rollout import bystanders
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from polyharness.base.errors import PolyError
+from polyharness.base.progress import Progress
 from polyharness.delivery.ci.survey import Survey
 from polyharness.delivery.landing.holds import AGAIN, SETTLING_SECONDS, Hold, StoppedError, blamed_on, stop_for
 from polyharness.delivery.landing.lookout import Lookout
@@ -13,11 +15,9 @@ from polyharness.delivery.landing.releases import Upstream
 from polyharness.delivery.landing.report import involved, report, with_dependents
 from polyharness.delivery.landing.route import Route
 from polyharness.delivery.landing.waiting import Waiting
-from polyharness.errors import PolyError
+from polyharness.ecosystems.releasing.base import Release
 from polyharness.forges import Forges, PullRequest
-from polyharness.progress import Progress
 from polyharness.session.local import LocalSession
-from polyharness.toolchains.releasing.base import Release
 
 
 @dataclass

@@ -6,13 +6,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
+from polyharness.base.files import remove_tree
 from polyharness.config import load_config
 from polyharness.delivery.work import Work
-from polyharness.files import remove_tree
+from polyharness.ecosystems.releasing.consumer import Consumer
 from polyharness.git import Git
+from polyharness.runner.shell import Shell
 from polyharness.session.local import LocalSession
-from polyharness.toolchains.releasing.consumer import Consumer
-from polyharness.toolchains.shell import Shell
 
 _ABANDONED_SECONDS = 7 * 24 * 3600
 

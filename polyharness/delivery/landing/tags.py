@@ -4,9 +4,9 @@ import re
 
 from polyharness.delivery.landing.route import Need
 from polyharness.delivery.work import Work
+from polyharness.ecosystems.releasing.base import Release
+from polyharness.ecosystems.releasing.versions import VERSION, is_stable, rank
 from polyharness.git import GitError
-from polyharness.toolchains.releasing.base import Release
-from polyharness.toolchains.releasing.versions import VERSION, is_stable, rank
 
 _MOST_TAGS = 30
 _ANSWER_SECONDS = 60

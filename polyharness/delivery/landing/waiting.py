@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from polyharness.base.progress import Progress
 from polyharness.delivery.landing.holds import Hold, StoppedError
 from polyharness.forges import Forges
-from polyharness.progress import Progress
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 

@@ -7,9 +7,9 @@ import hashlib
 import re
 from dataclasses import dataclass
 
+from polyharness.base.text import decode
 from polyharness.delivery.pulls.markdown import closed
 from polyharness.git import Git
-from polyharness.text import decode
 
 _FORMAT = 1
 _BLOCK = r"<!-- poly:{name} v(?P<format>\d+) (?P<digest>[0-9a-f]+) -->(?P<text>.*?)<!-- /poly:{name} -->"

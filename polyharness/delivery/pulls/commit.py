@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from polyharness.base.errors import PolyError
+from polyharness.base.text import shorten
 from polyharness.delivery.work import Work
-from polyharness.errors import PolyError
 from polyharness.git import GitError
-from polyharness.text import shorten
 from polyharness.workspace.checkout import read_status
-from polyharness.workspace.snapshot.operation import operation_in_progress
+from polyharness.workspace.operation import operation_in_progress
 
 
 def check_checkout(work: Work) -> None:

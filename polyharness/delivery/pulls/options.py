@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from polyharness.progress import Progress
+from polyharness.base.progress import Progress
 from polyharness.redaction import Redactor
 from polyharness.session.events import Event
 

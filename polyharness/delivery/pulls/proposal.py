@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from polyharness.base.errors import PolyError
+from polyharness.base.text import shorten
 from polyharness.delivery.pulls.body import new_body, read_template, updated_body
 from polyharness.delivery.pulls.commit import check_checkout
 from polyharness.delivery.pulls.options import Run
@@ -11,12 +13,10 @@ from polyharness.delivery.pulls.submodules import check_pins
 from polyharness.delivery.pulls.upload import Upload
 from polyharness.delivery.pulls.wording import Sibling, Wording
 from polyharness.delivery.work import Work
-from polyharness.errors import PolyError
 from polyharness.forges import ForgeError, HostedRepo, PullRequest
 from polyharness.forges.model import Branches
 from polyharness.git import head_commit
 from polyharness.session.events.delivery import PullRequestSet, PullRequestStarted
-from polyharness.text import shorten
 
 _MOST_COMMITS = 250
 _LONGEST_TITLE = 240

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection, Sequence
 
+from polyharness.base.errors import PolyError
+from polyharness.base.text import plural, shorten
 from polyharness.delivery.work import Work
-from polyharness.errors import PolyError
 from polyharness.forges import HostedRepo
 from polyharness.git import Git, GitError, origin_url
-from polyharness.text import plural, shorten
 from polyharness.workspace.history import last_purged
 
 _NO_LOGIN = re.compile(r"could not read (Username|Password)|Authentication failed")

@@ -1,7 +1,7 @@
 """A base branch that was rewritten has lost commits on purpose. Merging what still holds them undoes that."""
 
+from polyharness.base.errors import PolyError
 from polyharness.delivery.work import Work
-from polyharness.errors import PolyError
 from polyharness.workspace.history import former_tips, last_purged, merged_tips
 
 _TRACKED = "refs/remotes/origin/"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.git import Git, GitError
 from polyharness.redaction import REDACTED, Redactor, Secret
 from polyharness.redaction.files import is_key_file

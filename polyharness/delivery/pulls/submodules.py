@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.base.errors import PolyError
+from polyharness.base.text import without_credentials
 from polyharness.delivery.work import Work
-from polyharness.errors import PolyError
 from polyharness.forges import ForgeError
 from polyharness.forges.tokens import git_credentials
 from polyharness.git import Git, GitError
 from polyharness.repos.address import Address
-from polyharness.text import without_credentials
 
 _GITLINK = "160000"
 _ANSWER_SECONDS = 60

@@ -1,11 +1,11 @@
 """What is known of a repo before anything is done to it."""
 
-from polyharness.delivery.pulls.links import PullLink
+from polyharness.base.errors import PolyError
+from polyharness.delivery.pull_links import PullLink
 from polyharness.delivery.pulls.options import Run
 from polyharness.delivery.pulls.proposal import Proposal
 from polyharness.delivery.pulls.rewritten import branches_with
 from polyharness.delivery.work import Work
-from polyharness.errors import PolyError
 from polyharness.forges import PullRequest
 from polyharness.forges.model import Branches
 from polyharness.workspace.history import former_tips

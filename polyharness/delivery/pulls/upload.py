@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from polyharness.base.errors import PolyError
+from polyharness.base.text import plural, size
 from polyharness.delivery.pulls.commit import check_nested_repos, commit_tree
 from polyharness.delivery.pulls.options import Run
 from polyharness.delivery.pulls.push import PushDeniedError, diverged, may_replace, push, push_url
@@ -9,11 +11,9 @@ from polyharness.delivery.pulls.rewritten import earlier_bases
 from polyharness.delivery.pulls.secrets import MESSAGE, SecretCheck
 from polyharness.delivery.pulls.wording import Wording, is_named_in
 from polyharness.delivery.work import Work
-from polyharness.errors import PolyError
 from polyharness.forges import ForgeError, HostedRepo
 from polyharness.forges.model import Branches
 from polyharness.session.events.delivery import Forked, Pushed, PushStarted
-from polyharness.text import plural, size
 from polyharness.workspace.changes import working_tree
 from polyharness.workspace.limits import LARGEST_FILE, is_oversized
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from polyharness.base.text import plural, printable, shorten
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.pulls.body import Blocks
 from polyharness.delivery.pulls.markdown import as_phrase, as_written
@@ -14,7 +15,6 @@ from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.local import short_id
 from polyharness.session.naming import session_name
 from polyharness.session.state import Session
-from polyharness.text import plural, printable, shorten
 
 _LONGEST_TITLE = 72
 _LONGEST_TEXT = 12_000

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.config.repos import RepoSettings
-from polyharness.errors import PolyError
-from polyharness.home import Home
+from polyharness.ecosystems.borrowing import ignore
+from polyharness.ecosystems.projects import find_projects
+from polyharness.ecosystems.releasing.age import TooNewError
+from polyharness.ecosystems.releasing.base import Release, Use
+from polyharness.ecosystems.releasing.consumer import Consumer, is_use_behind
+from polyharness.runner.logs import log_tail
+from polyharness.runner.shell import CommandError, Shell
 from polyharness.session.events.rollout import Bump
-from polyharness.toolchains.borrowing import ignore
-from polyharness.toolchains.logs import log_tail
-from polyharness.toolchains.projects import find_projects
-from polyharness.toolchains.releasing.age import TooNewError
-from polyharness.toolchains.releasing.base import Release, Use
-from polyharness.toolchains.releasing.consumer import Consumer, is_use_behind
-from polyharness.toolchains.shell import CommandError, Shell
 from polyharness.workspace.keeping.made import tools_running
 
 

@@ -5,10 +5,10 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from polyharness.delivery.verify.setup_state import SetupState, read_state, write_state
-from polyharness.files import remove_tree
+from polyharness.base.files import remove_tree
+from polyharness.ecosystems.registry import TOOLCHAINS
 from polyharness.git import Git
-from polyharness.toolchains.registry import TOOLCHAINS
+from polyharness.linking.setup_state import SetupState, read_state, write_state
 from polyharness.workspace.keeping.made import is_made
 
 _ENVIRONMENTS = [pattern.removeprefix("/") for toolchain in TOOLCHAINS for pattern in toolchain.environment]

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from polyharness.delivery.rollout.state import Rollout
-from polyharness.delivery.verify.report import RepoVerdict
-from polyharness.files import write_atomically
+from polyharness.base.files import write_atomically
+from polyharness.base.text import quoted, shorten
+from polyharness.ecosystems.borrowing import private_folder
 from polyharness.git import Git, GitError
 from polyharness.redaction import REDACTED
+from polyharness.runner.logs import log_tail
 from polyharness.session.events.rollout import FixLearned
-from polyharness.text import quoted, shorten
-from polyharness.toolchains.borrowing import private_folder
-from polyharness.toolchains.logs import log_tail
+from polyharness.session.rollout import Rollout
+from polyharness.verify.report import RepoVerdict
 from polyharness.workspace.changes import patch
 
 _LONGEST_PATCH = 100_000

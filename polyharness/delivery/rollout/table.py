@@ -6,11 +6,11 @@ from itertools import count, product
 from string import ascii_uppercase
 from typing import Literal
 
+from polyharness.base.errors import PolyError
 from polyharness.config import Config
-from polyharness.delivery.records import last_seen
-from polyharness.delivery.rollout.state import IN_HAND, Rollout, Settings, Target
-from polyharness.errors import PolyError
 from polyharness.session.events.rollout import Bump
+from polyharness.session.pull_requests import last_seen
+from polyharness.session.rollout import IN_HAND, Rollout, Settings, Target
 
 
 @dataclass(frozen=True)

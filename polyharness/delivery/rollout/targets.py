@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection
 from itertools import zip_longest
 
-from polyharness.errors import PolyError, UsageError
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.ecosystems.releasing.consumer import is_behind
+from polyharness.ecosystems.releasing.registry import RELEASING
+from polyharness.ecosystems.releasing.versions import is_version, numbers
 from polyharness.session.events.rollout import Bump
-from polyharness.toolchains.releasing.consumer import is_behind
-from polyharness.toolchains.releasing.registry import RELEASING
-from polyharness.toolchains.releasing.versions import is_version, numbers
 from polyharness_graph import Graph
 from polyharness_graph.answers import Affected
 from polyharness_graph.model import Consumes

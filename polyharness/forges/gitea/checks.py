@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from urllib.parse import urljoin
 
+from polyharness.base.text import shorten
 from polyharness.forges.api import Api, Reply, tolerating
 from polyharness.forges.model import Check, CheckState, PullRequest
-from polyharness.text import shorten
 
 FULL_PAGE: dict[str, str | int] = {"limit": 50}
 

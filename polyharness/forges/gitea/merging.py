@@ -2,10 +2,10 @@
 
 from urllib.parse import quote
 
+from polyharness.base.text import plural
 from polyharness.forges.api import Reply
 from polyharness.forges.gitea.checks import FULL_PAGE, GiteaChecks
 from polyharness.forges.model import MergeMethod, MergeRules, PullRequest
-from polyharness.text import plural
 
 _METHODS: dict[str, MergeMethod] = {
     "merge": "merge",

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from polyharness.base.text import shorten
 from polyharness.forges.api import Api, Query, Reply, tolerating
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.model import Check, CheckState, PullRequest
-from polyharness.text import shorten
 
 FULL_PAGE: dict[str, str | int] = {"per_page": 100}
 

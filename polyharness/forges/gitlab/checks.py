@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from urllib.parse import quote
 
+from polyharness.base.text import shorten
 from polyharness.forges.api import Api, Reply, tolerating
 from polyharness.forges.model import Check, CheckState, PullRequest
-from polyharness.text import shorten
 
 FULL_PAGE: dict[str, str | int] = {"per_page": 100}
 

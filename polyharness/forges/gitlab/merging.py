@@ -1,10 +1,10 @@
 """Merging on GitLab. The project decides between a merge commit and a fast-forward; a request can only squash."""
 
+from polyharness.base.text import plural
 from polyharness.forges.api import Reply, tolerating
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.gitlab.checks import GitLabChecks
 from polyharness.forges.model import MergeMethod, MergeRules, PullRequest
-from polyharness.text import plural
 
 
 class _Settings(Reply):

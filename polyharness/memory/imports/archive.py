@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from polyharness.errors import PolyError
-from polyharness.files import locked, write_atomically
-from polyharness.home import Home
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked, write_atomically
+from polyharness.base.home import Home
 from polyharness.memory.document import Document, derived_id
 from polyharness.session.log import Log
 

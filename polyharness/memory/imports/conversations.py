@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from polyharness.agents.transcripts import Transcript, find_transcripts, read_transcript
-from polyharness.files import remove_tree
-from polyharness.home import Home
+from polyharness.base.files import remove_tree
+from polyharness.base.home import Home
+from polyharness.base.text import shorten
 from polyharness.memory.document import Document, Section, derived_id
 from polyharness.memory.imports.archive import conversation_log
 from polyharness.memory.imports.importer import Imported
@@ -20,7 +21,6 @@ from polyharness.session.events.turns import TurnStarted
 from polyharness.session.local import current_person
 from polyharness.session.log import Log
 from polyharness.session.stream import SEGMENT_BYTES, Stream
-from polyharness.text import shorten
 
 _MOST_PATHS = 200
 

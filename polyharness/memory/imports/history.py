@@ -6,15 +6,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.base.progress import Progress
 from polyharness.config import load_config
-from polyharness.errors import PolyError
 from polyharness.forges import forge_for
 from polyharness.git import Git
-from polyharness.home import Home
 from polyharness.memory import marks
 from polyharness.memory.document import Document, derived_id
 from polyharness.memory.imports.importer import Gone, Imported
-from polyharness.progress import Progress
 from polyharness.repos.catalogue import by_name, load_members
 from polyharness.repos.known import KnownRepo
 from polyharness.repos.mirrors import held_mirror

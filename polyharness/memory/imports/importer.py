@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from polyharness.home import Home
+from polyharness.base.home import Home
+from polyharness.base.progress import Progress
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import Model, usable_vectors
 from polyharness.memory.imports.archive import Archive, as_line
-from polyharness.progress import Progress
 from polyharness.redaction import Redactor
 
 _MOST_NAMES = 100

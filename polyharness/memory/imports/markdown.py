@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.text import decode
 from polyharness.memory.document import Document, Section, derived_id
 from polyharness.memory.imports.importer import Imported
-from polyharness.text import decode
 
 _SUFFIXES = (".md", ".markdown", ".mdx")
 _LARGEST_BYTES = 2_000_000

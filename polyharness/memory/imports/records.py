@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.text import shorten
 from polyharness.memory.document import Document
 from polyharness.memory.imports.importer import Imported
-from polyharness.text import shorten
 
 _SHAPE = (
     'Each line must be one JSON object, such as {"id": "1", "repo": "acme/ui", "title": "Fix the button"}. '

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from polyharness.files import write_atomically
+from polyharness.base.files import write_atomically
 from polyharness.memory.document import Document, derived_id
 from polyharness.memory.imports.archive import as_line, encode
 from polyharness.session.local import new_id

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from polyharness.errors import PolyError
-from polyharness.files import locked
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked
 from polyharness.memory.index.reader import IndexReader
 from polyharness.memory.index.writer import IndexWriter
 

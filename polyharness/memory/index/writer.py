@@ -4,12 +4,12 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from polyharness.base.progress import Progress
 from polyharness.memory.document import MOST_PASSAGES, Document, Passage
 from polyharness.memory.embedding import Model, usable_vectors
 from polyharness.memory.index.rows import LAST_ORDINAL, row_of
 from polyharness.memory.index.vectors import write_vectors
 from polyharness.memory.words import hidden_words
-from polyharness.progress import Progress
 
 _DOCUMENTS_PER_COMMIT = 1024
 

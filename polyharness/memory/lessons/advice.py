@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT
+from polyharness.base.text import estimate_tokens, plural, printable, shorten
 from polyharness.config import Config, load_config
-from polyharness.errors import PolyError
-from polyharness.home import Home
 from polyharness.memory.audience import audiences_for_agents
 from polyharness.memory.document import derived_id
 from polyharness.memory.embedding import load_model
@@ -17,12 +19,10 @@ from polyharness.memory.lessons.book import Lesson, index_lessons, read_lessons
 from polyharness.memory.lessons.versions import moved_past
 from polyharness.memory.nearby import is_same_repo
 from polyharness.memory.vagueness import is_vague
-from polyharness.progress import SILENT
 from polyharness.repos.team_graph import load_graph
 from polyharness.session.events.memory import GivenLesson
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.state import Session
-from polyharness.text import estimate_tokens, plural, printable, shorten
 
 _HEADING = (
     "## Lessons from other work\n"

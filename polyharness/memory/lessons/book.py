@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from polyharness.home import Home
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
 from polyharness.memory.document import Document, Section
 from polyharness.memory.index.writer import IndexWriter
 from polyharness.memory.lessons.records import Finding, LessonRecord, Shelf
-from polyharness.progress import SILENT, Progress
 from polyharness.session.events.memory import GivenLesson
 
 LESSONS = "lessons"

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from polyharness.base.progress import Progress
 from polyharness.memory.lessons.origins import may_go, repos_behind
 from polyharness.memory.lessons.records import LessonRecord, Shelf
-from polyharness.progress import Progress
 from polyharness.stores import ConflictError, open_store
 from polyharness.stores.admission import Admission, Ask
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from polyharness.base.home import Home
 from polyharness.config import Config
 from polyharness.config.patterns import NamedRepo
 from polyharness.handoff.binding import agreed_for_session, repos_named, store_for
 from polyharness.handoff.standing import read_standing
-from polyharness.home import Home
 from polyharness.memory.lessons.records import LessonRecord
 from polyharness.repos.known import with_addresses
 from polyharness.session.lookup import local_session

@@ -8,9 +8,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from polyharness.files import write_atomically
-from polyharness.home import Home
-from polyharness.progress import SILENT, Progress
+from polyharness.base.files import write_atomically
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
 from polyharness.session.events.base import Author, Id, Record, Text
 
 Sentence = Annotated[Text, Field(max_length=4000)]

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from polyharness.errors import PolyError
-from polyharness.files import locked, remove_tree, write_atomically
-from polyharness.home import Home
-from polyharness.packing import unpack
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked, remove_tree, write_atomically
+from polyharness.base.home import Home
+from polyharness.base.packing import unpack
 
 STALE_SECONDS = 7 * 86_400
 

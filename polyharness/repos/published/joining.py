@@ -3,8 +3,8 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 
-from polyharness.home import Home
-from polyharness.progress import Progress
+from polyharness.base.home import Home
+from polyharness.base.progress import Progress
 from polyharness.repos.catalogue import by_name, load_members
 from polyharness.repos.index_file import JOINED, existing_index, writable_index
 from polyharness.repos.published.copy import Contents, GraphCopy, copies_held, graph_copies

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.repos.address import Address
 from polyharness_graph.model import Repo
 

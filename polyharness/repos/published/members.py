@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from urllib.parse import unquote
 
-from polyharness.home import Home
+from polyharness.base.home import Home
 from polyharness.repos.address import Address
 from polyharness.repos.catalogue import Member
 from polyharness.repos.published.copy import Contents, GraphCopy, PublishedRepo, graph_copies

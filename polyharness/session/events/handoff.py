@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from polyharness.base.text import plural
 from polyharness.session.events.base import Event, FolderName, Id, Record, Text
-from polyharness.text import plural
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 """The SHA-256 of a file that is kept beside the log."""

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from polyharness.base.text import plural
 from polyharness.session.events.base import Event, Record, Sha, Text
 from polyharness.session.events.landing import Version
-from polyharness.text import plural
 
 
 class Bump(Record):

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from polyharness.base.text import plural
 from polyharness.session.events.base import Event, Sha, Text
-from polyharness.text import plural
 
 
 class Verified(Event):

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from polyharness.base.text import plural, shorten
 from polyharness.git import Git
-from polyharness.text import plural, shorten
+from polyharness.workspace.operation import git_folder
 from polyharness.workspace.private import noted
-from polyharness.workspace.snapshot.operation import git_folder
 
 _BOOKKEEPING = re.compile(
     r"(\w+_)?HEAD|\w+_(EDIT)?MSG|MERGE_\w+|AUTO_MERGE|BISECT_\w+|rebase-(merge|apply)|sequencer"

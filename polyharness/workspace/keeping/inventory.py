@@ -9,16 +9,16 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from polyharness.base.text import plural
 from polyharness.git import Git
-from polyharness.text import plural
 from polyharness.workspace.conversions import minding_modes, unlike_a_fresh_checkout, usual_modes
 from polyharness.workspace.keeping.git_extras import git_extras, submodule_repos
 from polyharness.workspace.keeping.made import is_made
+from polyharness.workspace.keeping.unsaved import unpushed_commits
 from polyharness.workspace.limits import is_oversized
+from polyharness.workspace.operation import git_folder, operation_in_progress
 from polyharness.workspace.private import private_folder
-from polyharness.workspace.snapshot.operation import git_folder, operation_in_progress
 from polyharness.workspace.submodules import is_checked_out, submodule_pins
-from polyharness.workspace.unsaved import unpushed_commits
 
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching")
 _MOST_NAMED = 10

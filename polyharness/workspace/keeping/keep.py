@@ -17,8 +17,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from polyharness.errors import PolyError
-from polyharness.files import remove_tree, write_atomically
+from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree, write_atomically
 from polyharness.git import Git
 from polyharness.workspace.keeping.inventory import Inventory, take_inventory
 from polyharness.workspace.objects import NO_HOOKS, nul_separated

@@ -4,10 +4,10 @@ import os
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.base.text import shorten
 from polyharness.git import Git
-from polyharness.text import shorten
-from polyharness.workspace.snapshot.model import GITLINK
+from polyharness.workspace.objects import GITLINK
 
 
 def in_the_way(checkout: Path, writing: Iterable[str], expendable: Container[str]) -> list[str]:

@@ -13,16 +13,16 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
+from polyharness.base.job import current_job
 from polyharness.git import Git, GitError
-from polyharness.job import current_job
 from polyharness.workspace.conversions import minding_modes, unlike_a_fresh_checkout, usual_modes
 from polyharness.workspace.earlier import earlier_files
 from polyharness.workspace.limits import LARGEST_FILE, refuse_too_many
-from polyharness.workspace.objects import as_lines, object_sizes
+from polyharness.workspace.objects import GITLINK, as_lines, object_sizes
+from polyharness.workspace.operation import commits_named, read_operation
 from polyharness.workspace.snapshot.memo import Memo
 from polyharness.workspace.snapshot.model import (
     BRANCH_NAME,
-    GITLINK,
     SYMLINK,
     File,
     Flag,
@@ -31,7 +31,6 @@ from polyharness.workspace.snapshot.model import (
     Staged,
     is_safe_path,
 )
-from polyharness.workspace.snapshot.operation import commits_named, read_operation
 from polyharness.workspace.snapshot.sparse import read_sparse
 from polyharness.workspace.snapshot.vault import Vault, quoted
 

@@ -10,11 +10,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
+from polyharness.workspace.objects import GITLINK
 
 FORMAT = 1
 SYMLINK = "120000"
-GITLINK = "160000"
 
 # `.git`, and the other names under which a file system can open that folder.
 _GIT_FOLDER = re.compile(r"(\.git|git~1)[. ]*(:.*)?", re.IGNORECASE | re.DOTALL)

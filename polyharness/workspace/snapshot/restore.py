@@ -9,13 +9,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.git import Git
 from polyharness.workspace.keeping.keep import Keep
 from polyharness.workspace.keeping.overwriting import in_the_way
-from polyharness.workspace.objects import NO_HOOKS, nul_separated, read_objects
-from polyharness.workspace.snapshot.model import GITLINK, SYMLINK, File, Flag, Snapshot
-from polyharness.workspace.snapshot.operation import branch_being_rebased, clear_operation, write_operation
+from polyharness.workspace.objects import GITLINK, NO_HOOKS, nul_separated, read_objects
+from polyharness.workspace.operation import branch_being_rebased, clear_operation, write_operation
+from polyharness.workspace.snapshot.model import SYMLINK, File, Flag, Snapshot
 from polyharness.workspace.snapshot.sparse import write_sparse
 from polyharness.workspace.snapshot.vault import Vault
 from polyharness.workspace.submodules import add_commits, clone_submodules, is_checked_out, move_submodule

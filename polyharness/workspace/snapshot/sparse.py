@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from polyharness.files import write_atomically
+from polyharness.base.files import write_atomically
 from polyharness.git import Git
+from polyharness.workspace.operation import git_folder
 from polyharness.workspace.snapshot.model import Sparse
-from polyharness.workspace.snapshot.operation import git_folder
 
 PATTERNS = "info/sparse-checkout"
 

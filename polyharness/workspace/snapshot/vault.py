@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness.git import Git, GitError
 from polyharness.workspace.limits import LARGEST_FILE
 from polyharness.workspace.objects import as_lines, object_sizes

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polyharness.delivery.ci.logs import cut_to_failure
+from polyharness.runner.excerpts import cut_to_failure
 
 NOISE = [f"step {number} is fine" for number in range(300)]
 

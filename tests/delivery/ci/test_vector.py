@@ -1,10 +1,10 @@
 import pytest
 
-from polyharness.delivery.records import deliveries
-from polyharness.errors import PolyError
-from polyharness.files import remove_tree
-from polyharness.operations.delivery.ci import check_log, ci_failures, review_comments
-from polyharness.operations.sessions.writing import set_plan
+from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree
+from polyharness.delivery.ci.api import check_log, ci_failures, review_comments
+from polyharness.session.pull_requests import deliveries
+from polyharness.session.writing import set_plan
 from tests.support.delivery import CHEAP, Change, by_name, states
 from tests.support.fake_secrets import github_token
 from tests.support.forges.server import HANG_UP, Answer

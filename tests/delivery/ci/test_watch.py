@@ -1,7 +1,7 @@
 import pytest
 
+from polyharness.delivery.ci.api import Watch
 from polyharness.forges.pacing import Limits, Pacer
-from polyharness.operations.delivery.ci import Watch
 from tests.support.delivery import Change
 from tests.support.forges import SimulatedClock
 from tests.support.forges.server import Answer

@@ -1,7 +1,7 @@
 import pytest
 
-from polyharness.operations.delivery.land import Options, land, plan_landing
-from polyharness.operations.delivery.verify import verify
+from polyharness.delivery.landing.api import Options, land, plan_landing
+from polyharness.verify.api import verify
 from tests.support.delivery import CHEAP, Change, Notices
 from tests.support.forges import SimulatedClock
 from tests.support.org import git, pyproject

@@ -2,7 +2,7 @@
 
 import pytest
 
-from polyharness.operations.delivery.conflicts import resolve_conflicts
+from polyharness.delivery.landing.resolving import resolve_conflicts
 from tests.delivery.landing.conftest import Lander, Steps, reasons
 from tests.support.delivery import states
 from tests.support.org import git

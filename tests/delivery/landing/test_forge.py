@@ -2,9 +2,9 @@
 
 import pytest
 
-from polyharness.delivery.pulls.links import depends_on
-from polyharness.operations.delivery.revert import revert
-from polyharness.operations.delivery.verify import verify
+from polyharness.delivery.landing.revert import revert
+from polyharness.delivery.pull_links import depends_on
+from polyharness.verify.api import verify
 from tests.delivery.landing.conftest import Lander, Steps, reasons
 from tests.support.delivery import states
 from tests.support.ecosystems import ecosystem

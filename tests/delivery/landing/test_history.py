@@ -2,9 +2,9 @@
 
 import pytest
 
-from polyharness.errors import PolyError
-from polyharness.operations.delivery.revert import revert
-from polyharness.operations.sessions.update import update_session
+from polyharness.base.errors import PolyError
+from polyharness.delivery.landing.revert import revert
+from polyharness.lifecycle.update import update_session
 from tests.delivery.landing.conftest import Lander, Steps, reasons
 from tests.support.org import commit, git
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from polyharness.errors import PolyError
-from polyharness.operations.delivery.revert import revert
+from polyharness.base.errors import PolyError
+from polyharness.delivery.landing.revert import revert
 from polyharness.session.events.landing import LandingStarted
 from tests.delivery.landing.conftest import Lander, Steps, reasons
 from tests.support.delivery import states

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from polyharness.base.errors import PolyError
 from polyharness.delivery.order import LandingOrder
+from polyharness.delivery.pull_links import PullLink, depends_on
 from polyharness.delivery.pulls.body import Blocks, new_body, updated_body
-from polyharness.delivery.pulls.links import PullLink, depends_on
 from polyharness.delivery.pulls.markdown import as_written
 from polyharness.delivery.pulls.wording import Sibling, Wording
-from polyharness.errors import PolyError
 from polyharness.session.events import Author
 from polyharness.session.state import Session
 from tests.support.gitea import ADMIN, PASSWORD

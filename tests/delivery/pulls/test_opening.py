@@ -3,13 +3,13 @@ import shlex
 
 import pytest
 
-from polyharness.delivery.pulls.links import depends_on
-from polyharness.delivery.records import deliveries
-from polyharness.errors import PolyError
-from polyharness.files import remove_tree
-from polyharness.operations.sessions.writing import set_plan
+from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree
+from polyharness.delivery.pull_links import depends_on
 from polyharness.session.events.delivery import Forked, PullRequestSet
 from polyharness.session.events.work import Step
+from polyharness.session.pull_requests import deliveries
+from polyharness.session.writing import set_plan
 from tests.support.delivery import Change, by_name, states
 from tests.support.forges import FakeGitLab
 from tests.support.forges.server import HANG_UP, Answer

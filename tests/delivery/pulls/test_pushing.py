@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from polyharness.delivery.pulls import upload
-from polyharness.operations.sessions.new import new_session
+from polyharness.lifecycle.new import new_session
 from tests.support.delivery import Change, states
 from tests.support.fake_secrets import github_token
 from tests.support.org import commit, git, write

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from polyharness.operations.delivery.verify import verify
+from polyharness.verify.api import verify
 from tests.delivery.landing.conftest import Lander
 from tests.support.delivery import Change
 from tests.support.fake_secrets import github_token

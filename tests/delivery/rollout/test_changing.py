@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from polyharness.errors import PolyError
-from polyharness.operations.rollout.starting import Request, adjust, plan_rollout
-from polyharness.operations.rollout.steering import retry
-from polyharness.operations.sessions.membership import add_repo
-from polyharness.toolchains.releasing.consumer import is_behind
+from polyharness.base.errors import PolyError
+from polyharness.delivery.rollout.starting import Request, adjust, plan_rollout
+from polyharness.delivery.rollout.steering import retry
+from polyharness.ecosystems.releasing.consumer import is_behind
+from polyharness.lifecycle.membership import add_repo
 from polyharness_graph.model import Consumes
 from tests.support.org import write
 from tests.support.rollouts import Fleet, consumer, rows, states

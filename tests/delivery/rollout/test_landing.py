@@ -2,9 +2,9 @@
 
 import pytest
 
-from polyharness.errors import PolyError
-from polyharness.operations.delivery.land import land, plan_landing
-from polyharness.operations.delivery.pull_requests import open_pull_requests
+from polyharness.base.errors import PolyError
+from polyharness.delivery.landing.api import land, plan_landing
+from polyharness.delivery.pulls.api import open_pull_requests
 from tests.support.forges import SimulatedClock
 from tests.support.forges.server import Answer
 from tests.support.org import git

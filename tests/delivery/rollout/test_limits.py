@@ -3,8 +3,8 @@ import random
 import pytest
 
 from polyharness.delivery.rollout.disk import size_of
-from polyharness.delivery.verify.status import experiments_folder
 from polyharness.session.events.turns import TurnEnded, TurnStarted
+from polyharness.verify.status import experiments_folder
 from tests.support.rollouts import MENDING, SETTINGS, Fleet, consumer, refuse_pushes, rows, states
 from tests.support.scripted_agent import ScriptedAgent
 

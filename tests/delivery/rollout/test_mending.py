@@ -1,7 +1,7 @@
 import pytest
 
-from polyharness.operations.rollout import testing
-from polyharness.operations.rollout.steering import retry
+from polyharness.delivery.rollout import testing
+from polyharness.delivery.rollout.steering import retry
 from polyharness.session.events import Author
 from polyharness.session.events.rollout import FixLearned
 from polyharness.session.local import new_id

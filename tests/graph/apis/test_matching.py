@@ -1,6 +1,6 @@
 import pytest
 
-from polyharness_graph.apis.query import api_names, find_api
+from polyharness_graph.api_query import api_names, find_api
 from polyharness_graph.graph import Graph
 from polyharness_graph.tree import MemoryTree
 from tests.graph.apis.services import CART_PROTO, calling, edges, graph_of, serving

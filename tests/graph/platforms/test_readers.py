@@ -6,8 +6,8 @@ from polyharness_graph.files import Files
 from polyharness_graph.model import Consumes, Produces, Repo
 from polyharness_graph.platforms import conventions
 from polyharness_graph.platforms.readers import READERS
-from polyharness_graph.platforms.rules import RULES
 from polyharness_graph.tree import MemoryTree
+from polyharness_graph.versions.platforms import RULES
 
 SHA = "0123456789abcdef0123456789abcdef01234567"
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from polyharness.base.progress import Progress
 from polyharness.handoff.rebuild import MINE
 from polyharness.handoff.trust import concerns, grant_trust
-from polyharness.operations.delivery.setup import Setup, set_up
-from polyharness.operations.handoff.resume import Resumed, resume
-from polyharness.progress import Progress
+from polyharness.lifecycle.resume import Resumed, resume
+from polyharness.linking.api import Setup, set_up
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import local_session
 from polyharness_tui.app import PolyApp

@@ -5,9 +5,9 @@ from typing import Any
 
 from textual.app import App
 
-from polyharness.job import current_job
-from polyharness.operations.agents.steering import Present
+from polyharness.base.job import current_job
 from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, LEAD, REJECT, Request
+from polyharness.supervisor.steering import Present
 from polyharness_tui.look import command_or_diff, lines
 from polyharness_tui.screens.dialogs import Choose
 

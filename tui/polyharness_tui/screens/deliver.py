@@ -9,17 +9,17 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from polyharness.base.errors import PolyError
+from polyharness.base.text import plural
+from polyharness.delivery.ci.api import read_ci
 from polyharness.delivery.ci.vector import Vector
+from polyharness.delivery.pulls.api import open_pull_requests, outgoing_work
 from polyharness.delivery.pulls.options import Options
-from polyharness.delivery.verify.report import RepoVerdict
-from polyharness.errors import PolyError
-from polyharness.operations.delivery.ci import read_ci
-from polyharness.operations.delivery.failure_logs import failure_logs
-from polyharness.operations.delivery.pull_requests import open_pull_requests, outgoing_work
-from polyharness.operations.delivery.verify import verify
-from polyharness.operations.sessions.board import RepoLine, dependency_order, read_board
+from polyharness.reports.board import RepoLine, dependency_order, read_board
 from polyharness.session.local import LocalSession
-from polyharness.text import plural
+from polyharness.verify.api import verify
+from polyharness.verify.failure_logs import failure_logs
+from polyharness.verify.report import RepoVerdict
 from polyharness_tui.look import styled
 from polyharness_tui.screens.dialogs import Confirm, Dialog
 from polyharness_tui.screens.job import perform
@@ -185,7 +185,7 @@ class DeliverScreen(SessionPage):
 
     @flow
     async def action_fix(self) -> None:
-        from polyharness.operations.delivery.fix import fix
+        from polyharness.delivery.fix import fix
         from polyharness_tui.screens.asking import Asking
 
         if await self.ready_to_prompt(None):
@@ -195,7 +195,7 @@ class DeliverScreen(SessionPage):
 
     @flow
     async def action_land(self, allow_cycle: bool = False) -> None:
-        from polyharness.operations.delivery.land import Options, land, plan_landing
+        from polyharness.delivery.landing.api import Options, land, plan_landing
 
         if not await self.may_run():
             return
@@ -213,7 +213,7 @@ class DeliverScreen(SessionPage):
 
     @flow
     async def action_revert(self) -> None:
-        from polyharness.operations.delivery.revert import revert
+        from polyharness.delivery.landing.revert import revert
         from polyharness_tui.screens.arrival import install_new
         from polyharness_tui.screens.session import SessionScreen
 

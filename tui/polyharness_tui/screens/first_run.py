@@ -11,9 +11,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from polyharness.operations.first_run import folder_to_offer
-from polyharness.operations.graph.index import Indexed, index
-from polyharness.text import plural
+from polyharness.base.text import plural
+from polyharness.machine.first_run import folder_to_offer
+from polyharness.repos.index import Indexed, index
 from polyharness_tui.look import lines, styled
 from polyharness_tui.screens.dialogs import Write
 from polyharness_tui.screens.home import HomeScreen

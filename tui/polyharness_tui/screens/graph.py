@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
-from polyharness.operations.graph.picking import Names
-from polyharness.operations.graph.questions import indexed_graph
-from polyharness.operations.graph.walking import Tie, Ties
-from polyharness.text import plural
+from polyharness.base.text import plural
+from polyharness.repos.picking import Names
+from polyharness.repos.questions import indexed_graph
+from polyharness.repos.walking import Tie, Ties
 from polyharness_tui.look import cell, lines, spread, styled
 from polyharness_tui.screens.page import Page, loader
 from polyharness_tui.widgets.fields import Field

@@ -10,15 +10,9 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from polyharness.operations.first_run import has_store
-from polyharness.operations.sessions.overview import (
-    SessionRow,
-    fetch_team_rows,
-    matching,
-    session_rows,
-    with_activity,
-)
-from polyharness.text import age, plural
+from polyharness.base.text import age, plural
+from polyharness.machine.first_run import has_store
+from polyharness.reports.overview import SessionRow, fetch_team_rows, matching, session_rows, with_activity
 from polyharness_tui.look import Piece, badge, lines, person, styled, tally
 from polyharness_tui.screens.page import Command, Page, flow, loader
 from polyharness_tui.widgets.fields import Field
@@ -29,7 +23,7 @@ from polyharness_tui.widgets.table import Column, Table
 from polyharness_tui.work import in_thread
 
 if TYPE_CHECKING:
-    from polyharness.operations.memory.search import Hit
+    from polyharness.memory.search import Hit
 
 _PAUSE_IN_TYPING = 0.3
 _REFRESH_SECONDS = 5
@@ -117,8 +111,8 @@ class HomeScreen(Page):
         await asyncio.sleep(_PAUSE_IN_TYPING)
         self._rows.border_subtitle = "searching memory"
         try:
-            await in_thread(import_module, "polyharness.operations.memory.search")
-            from polyharness.operations.memory.search import search
+            await in_thread(import_module, "polyharness.memory.search")
+            from polyharness.memory.search import search
 
             self._hits = (await in_thread(search, self.home, text, fetch=False)).results
         finally:
@@ -177,7 +171,7 @@ class HomeScreen(Page):
     async def _read(self, hit: "Hit") -> None:
         from rich.console import Group
 
-        from polyharness.operations.memory.search import find_entry, in_full
+        from polyharness.memory.search import find_entry, in_full
         from polyharness_tui.screens.dialogs import Dialog
         from polyharness_tui.widgets.entries import Prose
 
@@ -203,7 +197,7 @@ class HomeScreen(Page):
 
     @flow
     async def action_sync(self) -> None:
-        from polyharness.operations.handoff.sync import sync
+        from polyharness.lifecycle.sync import sync
         from polyharness_tui.screens.job import perform
 
         synced = await perform(self.poly, "Syncing", lambda progress: sync(self.home, progress=progress))

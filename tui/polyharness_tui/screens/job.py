@@ -7,9 +7,9 @@ from typing import ClassVar, TypeVar
 
 from textual.binding import Binding, BindingType
 
-from polyharness.errors import PolyError
-from polyharness.job import Job, current_job
-from polyharness.progress import Progress
+from polyharness.base.errors import PolyError
+from polyharness.base.job import Job, current_job
+from polyharness.base.progress import Progress
 from polyharness_tui.app import PolyApp
 from polyharness_tui.look import Piece, badge, cell, lines, styled
 from polyharness_tui.screens.dialogs import Dialog

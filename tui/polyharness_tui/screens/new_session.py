@@ -12,12 +12,12 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
 from polyharness.agents.catalogue import Agent
-from polyharness.operations.agents.steering import hold_for_approval, usable_agents
-from polyharness.operations.graph.picking import RepoChoices
-from polyharness.operations.graph.ranking import rank_repos
-from polyharness.operations.memory.search import Hit, related_sessions
-from polyharness.operations.sessions.new import new_session
+from polyharness.lifecycle.new import new_session
+from polyharness.memory.repo_ranking import rank_repos
+from polyharness.memory.search import Hit, related_sessions
+from polyharness.repos.picking import RepoChoices
 from polyharness.session.naming import session_name
+from polyharness.supervisor.steering import hold_for_approval, usable_agents
 from polyharness_tui.look import cell, styled
 from polyharness_tui.screens.adapter_offer import ensure_adapter
 from polyharness_tui.screens.arrival import install_new

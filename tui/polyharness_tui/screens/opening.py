@@ -5,7 +5,7 @@ from importlib import import_module
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from polyharness.errors import PolyError
+from polyharness.base.errors import PolyError
 from polyharness_tui.screens.page import Page, loader
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.panes import Heading, Pane

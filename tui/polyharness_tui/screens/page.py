@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Concatenate, ParamSpec, TypeVar, cast
 from textual.binding import Binding
 from textual.screen import Screen
 
-from polyharness.home import Home
+from polyharness.base.home import Home
 from polyharness_tui.app import PolyApp
 
 Arguments = ParamSpec("Arguments")

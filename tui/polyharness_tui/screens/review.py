@@ -12,12 +12,12 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widget import Widget
 
-from polyharness.operations.agents.conversation import Conversation
-from polyharness.operations.review.lines import EVIDENCE, Origin, comment, diff_lines, origin_of
-from polyharness.operations.review.progress import ChangedFile, Review, has_moved_on, read_review, set_reviewed
-from polyharness.operations.sessions.board import dependency_order
+from polyharness.reports.board import dependency_order
+from polyharness.review.lines import EVIDENCE, Origin, comment, diff_lines, origin_of
+from polyharness.review.progress import ChangedFile, Review, has_moved_on, read_review, set_reviewed
 from polyharness.session.events import Event
 from polyharness.session.local import LocalSession
+from polyharness.supervisor.conversation import Conversation
 from polyharness_tui.look import Piece, person, styled
 from polyharness_tui.screens.dialogs import Dialog, Write
 from polyharness_tui.screens.job import perform
@@ -167,7 +167,7 @@ class ReviewScreen(SessionPage):
 
     @flow
     async def action_opinion(self) -> None:
-        from polyharness.operations.review.second_opinion import second_opinion
+        from polyharness.review.second_opinion import second_opinion
 
         why = "It starts afresh, reads a copy of the change, and can alter nothing."
         if await self.may_run() and (agent := await self.choose_agent(why, outsiders_first=True)):

@@ -9,10 +9,10 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from polyharness.base.text import plural
+from polyharness.delivery.rollout.steering import approve_canaries, required_table, retry
 from polyharness.delivery.rollout.table import RolloutTable
-from polyharness.operations.rollout.steering import approve_canaries, required_table, retry
 from polyharness.session.local import LocalSession
-from polyharness.text import plural
 from polyharness_tui.look import styled
 from polyharness_tui.screens.dialogs import Confirm
 from polyharness_tui.screens.job import perform
@@ -123,7 +123,7 @@ class RolloutScreen(SessionPage):
         await self._advance()
 
     async def _advance(self) -> None:
-        from polyharness.operations.rollout.running import advance
+        from polyharness.delivery.rollout.running import advance
         from polyharness_tui.screens.asking import Asking
 
         work = partial(advance, self.local, approve=self.approve, audience=Asking(self.app))

@@ -7,13 +7,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
-from polyharness.operations.agents.conversation import Conversation
-from polyharness.operations.agents.prompting import answer_request
-from polyharness.operations.agents.steering import awaits_approval, earlier_prompts, elsewhere, interrupt, send
 from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
+from polyharness.supervisor.conversation import Conversation
+from polyharness.supervisor.prompting import answer_request
 from polyharness.supervisor.protocol import LEAD, Request
+from polyharness.supervisor.steering import awaits_approval, earlier_prompts, elsewhere, interrupt, send
 from polyharness_tui.feed import Feed
 from polyharness_tui.look import badge, styled
 from polyharness_tui.screens.page import flow, loader

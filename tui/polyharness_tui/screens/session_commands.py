@@ -4,11 +4,11 @@ from functools import partial
 from typing import ClassVar
 
 from polyharness.agents.permissions import Approve
-from polyharness.operations.agents import steering
-from polyharness.operations.agents.prompting import stop_agents, switch_agent
-from polyharness.operations.sessions.writing import add_note
 from polyharness.session.plan_text import plan_lines
 from polyharness.session.state import Session
+from polyharness.session.writing import add_note
+from polyharness.supervisor import steering
+from polyharness.supervisor.prompting import stop_agents, switch_agent
 from polyharness_tui.feed import Feed
 from polyharness_tui.look import badge, failure, lines, styled
 from polyharness_tui.screens.dialogs import Choose, Confirm, Dialog, Write
@@ -117,7 +117,7 @@ class SessionCommands(SessionPage):
 
     @flow
     async def action_share(self) -> None:
-        from polyharness.operations.handoff.share import agreeing_to, plan_sharing, share
+        from polyharness.lifecycle.share import agreeing_to, plan_sharing, share
 
         plan = await perform(self.poly, "Checking the store", lambda progress: plan_sharing(self.local, progress))
         if not await self.app.push_screen_wait(Confirm("Share?", lines([plan.describe(lasting=True)]), "Share")):
@@ -131,7 +131,7 @@ class SessionCommands(SessionPage):
 
     @flow
     async def action_add(self) -> None:
-        from polyharness.operations.sessions.membership import Added, add_repo
+        from polyharness.lifecycle.membership import Added, add_repo
         from polyharness_tui.screens.arrival import install_new
 
         added: list[Added] = []
@@ -149,7 +149,7 @@ class SessionCommands(SessionPage):
 
     @flow
     async def action_remove(self) -> None:
-        from polyharness.operations.sessions.membership import remove_repos
+        from polyharness.lifecycle.membership import remove_repos
 
         repo = self.repo or ""
         question = Confirm(f"Remove {repo}?", "Its agent stops, and its checkout is deleted.", "Remove")
@@ -158,7 +158,7 @@ class SessionCommands(SessionPage):
 
     @flow
     async def action_update(self) -> None:
-        from polyharness.operations.sessions.update import update_session
+        from polyharness.lifecycle.update import update_session
 
         updates = await perform(self.poly, "Updating", lambda progress: update_session(self.local, progress=progress))
         rows = [styled(badge(one.state), f"  {one.repo}  ", failure(one.error) if one.error else "") for one in updates]
@@ -166,7 +166,7 @@ class SessionCommands(SessionPage):
 
     @flow
     async def action_close(self) -> None:
-        from polyharness.operations.sessions.close import close_session
+        from polyharness.lifecycle.close import close_session
         from polyharness_tui.screens.home import HomeScreen
 
         about = "Its workspace goes, but what cannot be made again is kept. It can be resumed later."

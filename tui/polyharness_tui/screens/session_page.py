@@ -5,10 +5,10 @@ from textual.binding import Binding
 from polyharness.agents.catalogue import NotInstalledError
 from polyharness.agents.choice import NoAgentChosenError
 from polyharness.agents.permissions import Approve
-from polyharness.errors import PolyError
-from polyharness.operations.agents import steering
-from polyharness.operations.agents.prompting import switch_agent
+from polyharness.base.errors import PolyError
 from polyharness.session.local import LocalSession
+from polyharness.supervisor import steering
+from polyharness.supervisor.prompting import switch_agent
 from polyharness_tui.look import styled
 from polyharness_tui.screens.dialogs import Choose
 from polyharness_tui.screens.page import Page

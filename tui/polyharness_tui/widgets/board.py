@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from polyharness.agents.cost import session_cost
-from polyharness.operations.sessions.board import RepoLine
+from polyharness.reports.board import RepoLine
 from polyharness.session.events.work import PlanSet
 from polyharness.session.state import Session, Turn
 from polyharness.supervisor.protocol import LEAD, AgentStatus, Status

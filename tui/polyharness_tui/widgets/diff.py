@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from rich.cells import chop_cells
 from rich.text import Text
 
-from polyharness.operations.review.lines import DiffLine
-from polyharness.text import printable
+from polyharness.base.text import printable
+from polyharness.review.lines import DiffLine
 from polyharness_tui.look import diff_style, styled
 from polyharness_tui.widgets.rows import Rows
 

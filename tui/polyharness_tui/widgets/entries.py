@@ -14,10 +14,10 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from polyharness.agents.cost import Spending
+from polyharness.base.text import printable, shorten
 from polyharness.session.events import Event
 from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled
 from polyharness.session.events.turns import QuestionAsked, TurnEnded, TurnStarted
-from polyharness.text import printable, shorten
 from polyharness_tui.look import badge, cell, command_or_diff, lines, mark, styled
 from polyharness_tui.widgets.drawing import MARKDOWN_THEME
 

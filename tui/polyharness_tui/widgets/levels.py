@@ -3,8 +3,8 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from polyharness.operations.review.progress import ChangedFile, Review
-from polyharness.text import plural
+from polyharness.base.text import plural
+from polyharness.review.progress import ChangedFile, Review
 from polyharness_tui.look import Piece, cell, change_size, lines, spread, styled
 from polyharness_tui.widgets.entries import Prose
 

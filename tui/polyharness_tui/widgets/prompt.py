@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import TextArea
 
-from polyharness.text import printable
+from polyharness.base.text import printable
 from polyharness_tui.widgets.fields import open_help_if_asked
 
 

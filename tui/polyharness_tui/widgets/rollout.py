@@ -2,8 +2,8 @@
 
 from rich.text import Text
 
+from polyharness.base.text import plural, shorten
 from polyharness.delivery.rollout.table import RolloutTable, Row
-from polyharness.text import plural, shorten
 from polyharness_tui.look import Piece, badge, failure, key_name, lines, styled
 from polyharness_tui.widgets.table import Column
 

@@ -10,10 +10,10 @@ from rich.console import Group
 from rich.padding import Padding
 from rich.text import Text
 
+from polyharness.base.text import plural, shorten
 from polyharness.delivery.ci.vector import RepoResult
-from polyharness.operations.delivery.pull_requests import Outgoing
-from polyharness.operations.sessions.board import RepoLine
-from polyharness.text import plural, shorten
+from polyharness.delivery.pulls.api import Outgoing
+from polyharness.reports.board import RepoLine
 from polyharness_tui.look import Piece, badge, failure, key_name, lines, mark, styled
 from polyharness_tui.widgets.table import Column
 

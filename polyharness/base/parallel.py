@@ -1,0 +1,49 @@
+"""Work across repos: side by side, with a result for each."""
+
+from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import TypeVar
+
+from polyharness.base.errors import PolyError
+from polyharness.base.job import current_job
+from polyharness.base.progress import SILENT, Progress
+
+Item = TypeVar("Item", bound=Hashable)
+Result = TypeVar("Result")
+
+
+def for_each(
+    items: Iterable[Item],
+    work: Callable[[Item], Result],
+    *,
+    doing: str = "Working",
+    progress: Progress = SILENT,
+    workers: int = 8,
+) -> dict[Item, Result | PolyError]:
+    """Each item's result or failure, in the items' order. One failure does not stop the rest."""
+
+    def attempt(item: Item) -> Result | PolyError:
+        progress.item(item, "running")
+        try:
+            result = work(item)
+        except PolyError as error:
+            progress.item(item, "failed")
+            return error
+        progress.item(item, "done")
+        return result
+
+    items = list(items)
+    for item in items:
+        progress.item(item, "queued")
+    with current_job().part() as part, ThreadPoolExecutor(workers) as pool:
+        try:
+            futures = {item: pool.submit(part.doing(attempt), item) for item in items}
+            progress.step(doing, done=0, total=len(futures))
+            for done, future in enumerate(as_completed(futures.values()), start=1):
+                future.result()
+                progress.step(doing, done=done, total=len(futures))
+        except BaseException:
+            part.cancel()
+            pool.shutdown(cancel_futures=True)
+            raise
+    return {item: future.result() for item, future in futures.items()}

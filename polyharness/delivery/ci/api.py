@@ -1,0 +1,158 @@
+"""A session's CI, as one result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from polyharness.base.errors import PolyError, did_you_mean
+from polyharness.base.parallel import for_each
+from polyharness.base.progress import SILENT, Progress
+from polyharness.config import load_config
+from polyharness.delivery.ci.explaining import explained
+from polyharness.delivery.ci.feedback import CiFailure, ReviewComment
+from polyharness.delivery.ci.survey import AT_ONCE, Survey
+from polyharness.delivery.ci.vector import Vector
+from polyharness.delivery.work import Work, work_of
+from polyharness.forges import Forges
+from polyharness.forges.pacing import Clock
+from polyharness.session.local import LocalSession
+from polyharness.session.pull_requests import recorded_pulls
+
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 2, 30
+_PAUSE_PER_REPO = 1.0
+_FIRST_CHECK_SECONDS = 120
+_OUTAGE_SECONDS = 600
+_LINES_FOR_AGENTS = 120
+
+
+@dataclass(frozen=True)
+class Watch:
+    timeout: float | None = None
+    on_change: Callable[[Vector], None] = lambda vector: None
+
+
+def read_ci(
+    local: LocalSession,
+    *,
+    watch: Watch | None = None,
+    post: bool = False,
+    rerun: bool = False,
+    progress: Progress = SILENT,
+    clock: Clock | None = None,
+) -> Vector:
+    """`post` gives each pull request its gate as a status. `rerun` first starts failed checks again."""
+    forges = Forges(load_config(local.home), progress, clock)
+
+    def look() -> Survey:
+        survey = explained(Survey.take(local, forges), progress)
+        survey.remember()
+        return survey.post_gates() if post else survey
+
+    progress.step("Reading checks")
+    survey = look()
+    if rerun and _rerun_failed(survey, progress):
+        forges.clock.sleep(_SHORTEST_PAUSE)  # Until a forge has queued the new attempt, it shows the old.
+        survey = look()
+    return (_watched(survey, look, forges, watch) if watch else survey).with_logs()
+
+
+def check_log(local: LocalSession, repo: str, check: str | None = None, *, progress: Progress = SILENT) -> str:
+    """The failures of one repo, or of one of its checks, quoted."""
+    survey = Survey.take(local, Forges(load_config(local.home), progress))
+    name = survey.session.repo(repo).name
+    if name in survey.readings and (error := survey.readings[name].error):
+        raise error
+    failures = _failures(survey, name) if name in survey.readings else []
+    wanted = [failure for failure in failures if check in (None, failure.check)]
+    if not wanted:
+        hint = did_you_mean(check or "", (failure.check for failure in failures), otherwise="`poly ci` lists them.")
+        raise PolyError(f"{name} has no failed check{f' {check}' if check else ''}.", hint=hint)
+    return "\n\n".join(failure.quoted() for failure in wanted)
+
+
+def ci_failures(local: LocalSession, *, progress: Progress = SILENT) -> list[CiFailure]:
+    """Less those that only wait on an upstream, and those that newer work has overtaken."""
+    if not recorded_pulls(local.state()):
+        return []
+    survey = explained(Survey.take(local, Forges(load_config(local.home), progress)), progress)
+    for result in survey.vector.repos:
+        if result.error:
+            progress.notice(f"The CI of {result.repo} cannot be read. {result.error.message}")
+    red = [result.repo for result in survey.vector.repos if result.state == "failed"]
+    return [one for repo in red for one in _failures(survey, repo) if not survey.judge.waits(repo, one.check)]
+
+
+def review_comments(local: LocalSession, *, progress: Progress = SILENT) -> list[ReviewComment]:
+    """Those on the open pull requests."""
+
+    def read(work: Work) -> list[ReviewComment]:
+        pull = work.current_pull()
+        comments = work.remote.comments(pull) if pull and pull.state == "open" else []
+        redact = local.redactor.redact
+        return [ReviewComment(work.name, one.author, redact(one.text), one.url, one.path, one.line) for one in comments]
+
+    everything = work_of(local, local.state(), Forges(load_config(local.home), progress)).values()
+    found: list[ReviewComment] = []
+    for work, comments in for_each([one for one in everything if one.record], read, workers=AT_ONCE).items():
+        if isinstance(comments, PolyError):
+            progress.notice(f"The reviews of {work.name} cannot be read. {comments.message}")
+        else:
+            found += comments
+    return found
+
+
+def _watched(survey: Survey, look: Callable[[], Survey], forges: Forges, watch: Watch) -> Survey:
+    """Until something fails, or until waiting can change nothing."""
+    clock = forges.clock
+    started = changed_at = clock.now()
+    shortest = pause = max(_SHORTEST_PAUSE, _PAUSE_PER_REPO * len(survey.vector.repos))
+    watch.on_change(survey.vector)
+    while _is_worth_waiting(survey, clock.now() - changed_at):
+        left = float("inf") if watch.timeout is None else started + watch.timeout - clock.now()
+        if left <= 0:
+            break
+        clock.sleep(min(max(pause, forges.polling_pause()), left))
+        before, survey = survey, look()
+        pause = max(shortest, min(pause * 1.25, _LONGEST_PAUSE))
+        if _outline(survey) != _outline(before):
+            changed_at, pause = clock.now(), shortest
+            watch.on_change(survey.vector)
+    return survey
+
+
+def _is_worth_waiting(survey: Survey, quiet_for: float) -> bool:
+    if survey.vector.state == "failed":
+        return False
+    return (
+        survey.is_running
+        or (survey.is_held_up and quiet_for < _OUTAGE_SECONDS)
+        or (survey.awaits_first_check and quiet_for < _FIRST_CHECK_SECONDS)
+    )
+
+
+def _outline(survey: Survey) -> list[object]:
+    return [(one.repo, one.state, one.head_sha, one.checks) for one in survey.vector.repos]
+
+
+def _rerun_failed(survey: Survey, progress: Progress) -> bool:
+    failed = {repo: checks for repo in survey.readings if (checks := survey.failed_checks(repo))}
+    outcomes = for_each(failed, lambda repo: survey.work[repo].remote.rerun(failed[repo]))
+    for repo, started in outcomes.items():
+        if isinstance(started, PolyError):
+            progress.notice(f"Nothing was rerun in {repo}. {started.message}")
+            continue
+        for check in failed[repo]:
+            elsewhere = f"cannot be rerun from here. Do that at {check.url or 'the CI that reported it.'}"
+            progress.notice(f"{check.name} of {repo} {'is running again.' if check in started else elsewhere}")
+    return any(isinstance(started, list) and started for started in outcomes.values())
+
+
+def _failures(survey: Survey, repo: str) -> list[CiFailure]:
+    return [
+        CiFailure(
+            repo,
+            check.name,
+            check.url,
+            survey.log(repo, check, _LINES_FOR_AGENTS) or survey.local.redactor.redact(check.summary or ""),
+        )
+        for check in survey.failed_checks(repo)
+    ]

@@ -1,0 +1,103 @@
+"""Merging a session's pull requests in dependency order."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from polyharness.agents.processes import runs_under_agent
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.files import locked
+from polyharness.base.progress import SILENT, Progress
+from polyharness.config import load_config
+from polyharness.delivery.ci.explaining import explained
+from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.landing.model import Landing, Options
+from polyharness.delivery.landing.plan import Planner
+from polyharness.delivery.landing.route import Route
+from polyharness.delivery.landing.run import Run
+from polyharness.ecosystems.releasing.versions import is_version
+from polyharness.forges import Forges
+from polyharness.forges.pacing import Clock
+from polyharness.handoff.publish import publish_if_due, remind_to_share
+from polyharness.handoff.trust import require_trust
+from polyharness.session.events.landing import LandingStarted
+from polyharness.session.local import LocalSession
+from polyharness.session.occupancy import needs_still_checkouts
+from polyharness.session.rollout import NothingOpenError, held_back
+from polyharness.session.state import Session
+from polyharness.verify.api import Options as VerifyOptions
+from polyharness.verify.api import verify
+
+__all__ = ["Landing", "Options", "land", "plan_landing"]
+
+
+@needs_still_checkouts
+def plan_landing(local: LocalSession, options: Options | None = None, *, progress: Progress = SILENT) -> Landing:
+    """What `land` would do. Its state is `ready` if nothing that can be known now would stop it."""
+    return _planner(local, options, Forges(load_config(local.home), progress), progress).plan()
+
+
+@needs_still_checkouts
+def land(
+    local: LocalSession,
+    options: Options | None = None,
+    *,
+    agreed: Landing | None = None,
+    progress: Progress = SILENT,
+    clock: Clock | None = None,
+) -> Landing:
+    """Merge, release and move consumers, wave by wave. With `agreed`, only the heads that this plan showed."""
+    if runs_under_agent(local):
+        raise PolyError("An agent cannot land: that is a person's decision.", hint="Ask them to run `poly land`.")
+    forges = Forges(load_config(local.home), progress, clock)
+
+    def renew_verdicts(repos: Sequence[str]) -> None:
+        verify(local, VerifyOptions(repos=repos), progress=progress)
+
+    def share() -> None:
+        publish_if_due(local, final=True, tell=progress.notice)
+
+    with locked(local.folder / "land.lock"):
+        planner = replace(_planner(local, options, forges, progress), agreed=agreed)
+        plan = planner.plan()
+        if plan.state not in ("ready", "landed"):
+            return plan
+        planner.check_unchanged()
+        if plan.state == "ready":
+            heads = {one.repo: one.head_sha for one in plan.repos if one.head_sha and not (one.merge_sha or one.reason)}
+            local.record(LandingStarted(heads=heads, accepted=list(planner.options.accept)))
+        landing = Run(
+            local,
+            forges,
+            planner.route,
+            planner.options,
+            progress,
+            renew_verdicts,
+            share,
+            planner.survey,
+            planner.holds(),
+        ).land()
+        share()
+        remind_to_share(local, progress)
+        return landing
+
+
+def _planner(local: LocalSession, options: Options | None, forges: Forges, progress: Progress) -> Planner:
+    local.require_workspace()
+    require_trust(local)  # Asking a registry and locking run the repos' own tools and settings.
+    options = _resolved(local.state(), options or Options())
+    progress.step("Reading the remotes")
+    route, survey = Route.of(local, progress), Survey.take(local, forges)
+    if not any(reading.has_change for reading in survey.readings.values()):
+        if held_back(survey.session):
+            raise NothingOpenError(survey.session)
+        raise PolyError("No repo has changed, so there is nothing to land.", hint="See the session with `poly show`.")
+    return Planner(explained(survey, progress, skipping=options.accept), route, options)
+
+
+def _resolved(session: Session, options: Options) -> Options:
+    """With the session's own names for the repos."""
+    released = {session.repo(name).name: text.removeprefix("v") for name, text in options.released.items()}
+    if wrong := [text for text in released.values() if not is_version(text)]:
+        raise UsageError(f"{wrong[0]!r} is not a version.", hint="Give one as in --released ui=2.0.0.")
+    accept = list(dict.fromkeys(session.repo(name).name for name in options.accept))
+    return replace(options, accept=accept, released=released)

@@ -1,0 +1,207 @@
+"""Taking a rollout as far as it can go. Every stage reads the log first, so any run carries on from any other."""
+
+import re
+from contextlib import suppress
+
+from pydantic import ByteSize
+
+from polyharness.agents.permissions import Approve
+from polyharness.agents.processes import runs_under_agent
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked
+from polyharness.base.progress import SILENT, Progress
+from polyharness.base.text import plural
+from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.pulls.api import send_pull_requests
+from polyharness.delivery.pulls.options import Options as PullOptions
+from polyharness.delivery.rollout.context import Context
+from polyharness.delivery.rollout.fixes import Trial
+from polyharness.delivery.rollout.intake import Intake
+from polyharness.delivery.rollout.mending import Mender
+from polyharness.delivery.rollout.table import RolloutTable, table_of
+from polyharness.delivery.rollout.testing import Tester
+from polyharness.forges import ForgeError, Forges
+from polyharness.forges.pacing import Clock
+from polyharness.handoff.publish import publish_if_due
+from polyharness.handoff.trust import require_trust
+from polyharness.session.events.rollout import RolloutPaused, RolloutStep
+from polyharness.session.footprint import record_footprints
+from polyharness.session.local import LocalSession
+from polyharness.session.occupancy import needs_still_checkouts
+from polyharness.session.rollout import IN_HAND, Rollout, failure, step
+from polyharness.supervisor.following import NOBODY, Audience, attach
+from polyharness.workspace.keeping.unsaved import unsaved_work
+
+
+@needs_still_checkouts
+def advance(
+    local: LocalSession,
+    *,
+    approve: Approve | None = None,
+    audience: Audience = NOBODY,
+    progress: Progress = SILENT,
+    clock: Clock | None = None,
+) -> RolloutTable:
+    """Change, test and mend repos, and once the canaries are approved open pull requests, until a limit is met."""
+    if runs_under_agent(local):
+        raise PolyError("An agent cannot run a rollout: it could wait for itself.", hint="Ask the person to run it.")
+    Rollout.required(local.state())
+    local.require_workspace()
+    require_trust(local)
+    with locked(local.folder / "rollout.lock"):
+        context = Context(local, approve, audience, progress)
+        _Run(context, Forges(context.config, progress, clock)).run()
+        if isinstance(error := publish_if_due(local, final=True, tell=progress.notice), PolyError):
+            progress.notice(f"The session was not shared. {error.message}")
+        return table_of(context.read(), context.config)
+
+
+class _Run:
+    def __init__(self, context: Context, forges: Forges) -> None:
+        self._context, self._local, self._forges = context, context.local, forges
+        self._tester = Tester(context)
+        self._mender = Mender(context, self._tester)
+        self._unreached: set[str] = set()
+        self._has_pushed = False
+
+    def run(self) -> None:
+        self._notice_pull_requests()
+        if self._rejoin():
+            # A person may have edited a canary that they were shown, or mended a broken repo.
+            self._tester.test([target.name for target in self._context.read().having("broken", "ready")])
+            while True:
+                self._settle()
+                self._propose()
+                if not self._admit():
+                    break
+        if pause := self._why_paused():
+            before = self._context.read().pause
+            if not before or (before.waiting_for, before.reason) != (pause.waiting_for, pause.reason):
+                self._local.record(pause)
+
+    def _notice_pull_requests(self) -> None:
+        """One that was merged or closed makes room for another."""
+        targets = self._context.read().having("open", "closed")
+        if not targets:
+            return
+        self._context.progress.step("Reading the pull requests")
+        survey = Survey.take(self._local, self._forges)
+        survey.remember()
+        if unread := [one.error for one in survey.readings.values() if one.error]:
+            self._context.progress.notice(f"{plural(len(unread), 'pull request')} cannot be read. {unread[0].message}")
+        for target in targets:
+            reading = survey.readings[target.name]
+            is_closed = reading.pull is None or reading.pull.state == "closed"
+            if reading.error or reading.is_merged or is_closed == (target.state == "closed"):
+                continue
+            hint = f"Reopen it, or drop the repo with `poly remove {target.name}`."
+            closed = step(target.name, "closed", "Someone closed its pull request, or deleted its branch.", hint=hint)
+            self._local.record(closed if is_closed else step(target.name, "open"))
+
+    def _rejoin(self) -> bool:
+        """Pick up after a run that was killed. Its agents have worked on. False if they need an answer."""
+        rollout = self._context.read()
+        for target in rollout.having(*IN_HAND):
+            Trial(self._local.checkout(rollout.session.repo(target.name))).end(keep=False)
+        is_busy = not all(turn.ended for turn in rollout.session.turns.values())
+        if is_busy and attach(self._local, self._context.audience, approve=self._context.approve).is_pending:
+            self._context.await_answer()
+            return False
+        self._mender.dismiss([one.name for one in self._context.read().having("assigned", "broken") if one.turns])
+        return True
+
+    def _admit(self) -> bool:
+        """Whether any repo has left the queue."""
+        context, rollout = self._context, self._context.read()
+        queued = rollout.having("queued")[: rollout.room(context.settings)]
+        if not queued or not context.pauses.keys().isdisjoint({"disk", "release", "push"}):
+            return False
+        intake = Intake(context, rollout)
+        has_moved = intake.admit(queued)
+        if not (needed := intake.allowance.refused):
+            return has_moved
+        if self._free_merged():
+            return True
+        used, limit, more = (_size(one) for one in (intake.allowance.used, intake.allowance.limit, needed))
+        reason = f"The checkouts take {used} of {limit}, and the next needs {more}."
+        context.pause("disk", reason, "Make room with `poly land`, or raise --max-disk, and run this again.")
+        return has_moved
+
+    def _free_merged(self) -> bool:
+        rollout, freed = self._context.read(), False
+        if rollout.having("merged"):
+            record_footprints(self._local)  # `poly blame` must still find them.
+        for target in rollout.having("merged"):
+            with suppress(PolyError):
+                repo = rollout.session.repos.get(target.name)
+                merged = target.pull.head_sha if target.pull else None
+                if repo and merged and not unsaved_work(self._local.checkout(repo), merged, shared=False):
+                    self._context.release_checkout(repo, step(repo.name, "merged"), merged=[merged])
+                    freed = True
+        return freed
+
+    def _settle(self) -> None:
+        """Until every repo in hand is ready or has failed, or nothing more can be done for it."""
+        while self._mender.assign():
+            pass
+        if "release" not in self._context.pauses:
+            changed = self._context.read().having("changed")
+            self._tester.test([target.name for target in changed if target.name not in self._tester.broken])
+        self._mender.mend()
+        if self._context.settings.test:
+            self._tester.renew()
+            self._mender.mend()
+
+    def _propose(self) -> None:
+        context, rollout = self._context, self._context.read()
+        ready = [target for target in rollout.having("ready") if target.name not in self._unreached]
+        ready.sort(key=lambda target: not target.has_open_pull)
+        others = sum(target.has_open_pull for target in rollout.targets.values() if target.state != "ready")
+        names = [target.name for target in ready[: max(context.settings.max_open - others, 0)]]
+        if not (rollout.approved and names):
+            return
+        options = PullOptions(repos=names, ready=not context.settings.draft)
+        errors = send_pull_requests(self._local, self._forges, options, progress=context.progress)
+        targets = context.read().targets
+        steps = self._refusals({name: errors[name] for name in names if name in errors}, len(names))
+        unmoved = [targets[name] for name in names if name not in errors and targets[name].state == "ready"]
+        if steps := steps + [step(target.name, "open" if target.pull else "unchanged") for target in unmoved]:
+            self._local.record(*steps)
+
+    def _refusals(self, errors: dict[str, PolyError], tried: int) -> list[RolloutStep]:
+        """A forge that is down is no repo's failure. If nothing can be pushed, no more tests and agents are spent."""
+        self._has_pushed |= len(errors) < tried
+        outages = {name: error for name, error in errors.items() if isinstance(error, ForgeError) and error.passing}
+        self._unreached.update(outages)
+        for error in outages.values():
+            self._context.pause("forge", error.message, "Run `poly rollout` again once it answers.")
+        if not self._has_pushed:
+            hint = "Mend the cause, and run `poly rollout --retry-failed`. Without that flag it goes on to the others."
+            self._context.pause("push", "No push has worked, so no more repos are started.", hint)
+        return [failure(name, _for_one_repo(name, error)) for name, error in errors.items() if name not in outages]
+
+    def _why_paused(self) -> RolloutPaused | None:
+        context, rollout = self._context, self._context.read()
+        if not rollout.having("queued", *IN_HAND):
+            return None
+        if not rollout.approved:
+            count = sum(target.state in IN_HAND for target in rollout.canaries)
+            none = "Every canary has failed." if rollout.canaries else "It waits to begin."
+            reason = f"{plural(count, 'canary waits', 'canaries wait')} for approval." if count else none
+            hint = "Nothing is pushed yet. Look with `poly diff`, and go on with `poly rollout --approve-canaries`."
+            context.pause("approval", reason, hint)
+        reason = f"It has reached its limit of {plural(context.settings.max_open, 'open pull request')}."
+        context.pause("pull_requests", reason, "Merge some with `poly land`, or raise --max-open, and run this again.")
+        return next(iter(context.pauses.values()))
+
+
+def _for_one_repo(name: str, error: PolyError) -> PolyError:
+    """The hint was written for someone who has just run `poly pr`."""
+    command = f"`poly pr --repo {name}"
+    hint = re.sub(r"`poly pr\b(?! --repo)", lambda _: command, error.hint or "")
+    is_about_a_flag = " --" in hint and "`" not in hint.partition(" --")[2]
+    return PolyError(error.message, hint=f"{hint} That is a flag of {command}`." if is_about_a_flag else hint or None)
+
+
+def _size(count: int) -> str:
+    return ByteSize(count).human_readable(decimal=True)

@@ -1,0 +1,151 @@
+"""From what a person asks for to a rollout's session: a new one, or the one that they asked for before."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from polyharness.agents.cost import parse_budget
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
+from polyharness.delivery.rollout.script import keep_script
+from polyharness.delivery.rollout.targets import bump_for, repos_behind
+from polyharness.lifecycle.new import new_session
+from polyharness.redaction import Redactor
+from polyharness.repos.known import KnownRepo, find_repo, known_repos
+from polyharness.repos.questions import affected, indexed_graph
+from polyharness.session.events import Event
+from polyharness.session.events.rollout import Bump, RolloutSet, RolloutStarted, TargetsAdded
+from polyharness.session.listing import list_local
+from polyharness.session.local import LocalSession
+from polyharness.session.lookup import local_session
+from polyharness.session.naming import session_name
+from polyharness.session.rollout import Rollout
+from polyharness.supervisor.prompting import switch_agent
+
+
+@dataclass(frozen=True)
+class Request:
+    package: str | None = None
+    """With its version, as in `ui@2.0.0`."""
+    script: str | None = None
+    prompt: str | None = None
+    repos: Sequence[str] | None = None
+    """With a package, None is all who need it."""
+    first: Sequence[str] = ()
+    """The repos to have as canaries."""
+    ecosystem: str | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    bump: Bump | None
+    script: str | None
+    prompt: str | None
+    repos: dict[str, str]
+    """URLs by name, in the order in which they start."""
+    left_out: list[str]
+    """Those that use the package and need nothing."""
+
+
+def plan_rollout(home: Home, request: Request, *, progress: Progress = SILENT) -> Plan:
+    """From the index alone."""
+    _check(request)
+    indexed_graph(home, progress)
+    known = {repo.name: repo for repo in known_repos(home) if repo.indexed}
+    selected = None if request.repos is None else [_indexed(home, known, text) for text in request.repos]
+    bump, names, left_out = None, selected or [], []
+    if request.package is not None:
+        answer = affected(home, request.package, ecosystem=request.ecosystem, direct=True, progress=progress)
+        bump = bump_for(answer)
+        users = {user.repo for user in answer.direct}.intersection(known if selected is None else selected)
+        names = [name for name in repos_behind(indexed_graph(home), bump, answer.producers) if name in users]
+        left_out = sorted(users.difference(names, answer.producers))
+        if selected is None and (foreign := sorted({user.repo for user in answer.direct} - known.keys())):
+            progress.notice(f"Left out, since they are outside your sources: {', '.join(foreign[:10])}.")
+        if unread := sorted({problem.repo for problem in answer.problems}):
+            progress.notice(f"Not every manifest in {', '.join(unread[:10])} can be read, so a user may be missed.")
+    first = [_indexed(home, known, text) for text in request.first]
+    if strangers := [name for name in first if name not in names]:
+        raise UsageError(f"{strangers[0]} is not among the rollout's repos.", hint="--dry-run lists those that are.")
+    repos = {name: known[name].address.url for name in (*first, *names)}
+    return Plan(bump, request.script, request.prompt, repos, left_out)
+
+
+def start_rollout(
+    home: Home, plan: Plan, *, name: str | None = None, intent: str | None = None, progress: Progress = SILENT
+) -> LocalSession | None:
+    """Nothing is checked out yet. An open rollout of the same change is carried on. None if no repo needs it."""
+    if intent is not None and not intent.strip():
+        raise UsageError("--intent is blank.", hint="Say what the change is for, or leave it out.")
+    recipe = RolloutStarted(bump=plan.bump, script=plan.script, prompt=plan.prompt)
+    if local := _same_rollout(home, recipe, name):
+        targets = Rollout.required(local.state()).targets
+        progress.notice(f"Carrying on with the rollout {local.state().name}. Another --name would start a second.")
+        if new := {repo: url for repo, url in plan.repos.items() if repo not in targets}:
+            local.record(TargetsAdded(repos=new))
+    elif plan.repos:
+        local = new_session(
+            home,
+            name=recipe.title if name is None and plan.bump else name,
+            intent=intent or recipe.title,
+            opening=[recipe, TargetsAdded(repos=plan.repos)],
+            progress=progress,
+        ).session
+    if local and plan.script:
+        keep_script(local, plan.script)
+    return local
+
+
+def adjust(
+    local: LocalSession,
+    settings: RolloutSet | None = None,
+    *,
+    script: str | None = None,
+    budget: str | None = None,
+    agent: str | None = None,
+    model: str | None = None,
+) -> None:
+    """All of it lasts. `script` replaces the one that runs in the repos still to come."""
+    rollout = Rollout.required(local.state())
+    if script is not None:
+        if rollout.recipe.script is None:
+            raise UsageError("This rollout has no script.", hint="Leave out -s to start one that has.")
+        _check(Request(script=script, repos=()))
+        keep_script(local, script)
+        if local.redactor.redact(script) != rollout.recipe.script:
+            local.record(RolloutStarted(bump=rollout.recipe.bump, script=script))
+    events: list[Event] = [settings] if settings and settings.settings else []
+    if events := events + ([] if budget is None else [parse_budget(budget)]):
+        local.record(*events)
+    if agent or model:
+        switch_agent(local, agent, model=model)
+
+
+def _check(request: Request) -> None:
+    for flag, text in (("--script", request.script), ("--prompt", request.prompt)):
+        if text is not None and (not text.strip() or "\0" in text):
+            raise UsageError(f"{flag} is blank.", hint="Say what is to be done in each repo.")
+    if request.prompt and (request.package or request.script):
+        hint = "To advise the agents that mend a bump or a script, use `poly note`."
+        raise UsageError("--prompt cannot go with a package or a script.", hint=hint)
+    if request.package is None and request.repos is None:
+        hint = "Choose with --repo, --consumes, --downstream-of, --from or --all."
+        raise UsageError("A script or a prompt needs repos to go to.", hint=hint)
+
+
+def _indexed(home: Home, known: dict[str, KnownRepo], text: str) -> str:
+    if (name := text if text in known else find_repo(home, text).name) not in known:
+        raise PolyError(f"{name} is not indexed.", hint=f"Run `poly index {text}` first.")
+    return name
+
+
+def _same_rollout(home: Home, recipe: RolloutStarted, name: str | None) -> LocalSession | None:
+    logged = recipe.model_dump(include={"bump", "script", "prompt"}, context=Redactor.for_machine(home).redact)
+    for row in list_local(home):
+        if row.state == "open" and row.path and (name is None or row.name == session_name(name, None)):
+            local = local_session(home, row.id)
+            with suppress(PolyError):
+                if (other := local.state().latest(RolloutStarted)) and other.model_dump(include=set(logged)) == logged:
+                    return local
+    return None

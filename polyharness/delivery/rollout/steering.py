@@ -1,0 +1,59 @@
+"""Reading a rollout, and the decisions that are a person's. Each returns at once: `advance` does the work."""
+
+from collections.abc import Sequence
+
+from polyharness.agents.processes import runs_under_agent
+from polyharness.base.errors import PolyError, did_you_mean
+from polyharness.config import load_config
+from polyharness.delivery.rollout.table import RolloutTable, table_of
+from polyharness.session.events.rollout import CanariesApproved
+from polyharness.session.local import LocalSession
+from polyharness.session.rollout import Rollout, State, Target, step
+
+
+def rollout_table(local: LocalSession) -> RolloutTable | None:
+    """None for a session that is not a rollout. It reads only the log, so it is safe beside a run."""
+    rollout = Rollout.of(local.state())
+    return table_of(rollout, load_config(local.home)) if rollout else None
+
+
+def required_table(local: LocalSession) -> RolloutTable:
+    return table_of(Rollout.required(local.state()), load_config(local.home))
+
+
+def approve_canaries(local: LocalSession) -> None:
+    """Let the canaries be pushed, and the other repos follow."""
+    if runs_under_agent(local):
+        raise PolyError("An agent cannot approve canaries.", hint="Ask the person to run this command.")
+    if not Rollout.required(local.state()).approved:
+        local.record(CanariesApproved())
+
+
+def retry(local: LocalSession, repos: Sequence[str] = ()) -> list[str]:
+    """Give failed repos, by default all, another go. What was done in their checkouts stays. Returns their names."""
+    rollout = Rollout.required(local.state())
+    targets = [_failed(rollout, name) for name in repos] or rollout.having("failed")
+    if targets:
+        local.record(*(step(target.name, _starting_state(rollout, target)) for target in targets))
+    return [target.name for target in targets]
+
+
+def _starting_state(rollout: Rollout, target: Target) -> State:
+    if target.name not in rollout.session.repos:
+        return "queued"
+    return "assigned" if rollout.recipe.prompt and not target.diff else "changed"
+
+
+def _failed(rollout: Rollout, text: str) -> Target:
+    ends = [name for name in rollout.targets if f"/{name}".casefold().endswith(f"/{text}".casefold())]
+    names = [text] if text in rollout.targets else ends
+    if len(names) > 1:
+        raise PolyError(f"{text} could be several repos.", hint=f"Say which: {', '.join(names)}.")
+    if not names:
+        hint = did_you_mean(text, rollout.targets, otherwise="`poly rollout --status` lists its repos.")
+        raise PolyError(f"The rollout has no repo {text}.", hint=hint)
+    target = rollout.targets[names[0]]
+    if target.state not in ("failed", "removed"):
+        hint = "Only a repo that failed or was removed can be retried. `poly fix` deals with failed checks."
+        raise PolyError(f"{target.name} is {target.state}.", hint=hint)
+    return target

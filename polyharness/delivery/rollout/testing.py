@@ -1,0 +1,99 @@
+"""Testing a rollout's repos with `poly verify`, and turning each verdict into the repo's next state."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from polyharness.base.errors import PolyError
+from polyharness.base.parallel import for_each
+from polyharness.base.text import shorten
+from polyharness.delivery.rollout.context import Context
+from polyharness.delivery.rollout.diffs import diff_between
+from polyharness.delivery.rollout.fixes import learn_fix
+from polyharness.linking.suites import NoTestsError
+from polyharness.session.events import Event
+from polyharness.session.rollout import Rollout, failure, step
+from polyharness.session.verdicts import holds_for, latest_verdicts
+from polyharness.verify.api import Options, verify
+from polyharness.verify.report import CAUSED_BY_THE_SESSION, RepoVerdict
+from polyharness.workspace.changes import working_tree
+
+
+@dataclass
+class Tester:
+    context: Context
+    broken: dict[str, RepoVerdict] = field(default_factory=dict)
+    """The repos that fail because of the rollout, in the rollout's order."""
+
+    def test(self, names: Collection[str]) -> None:
+        self.conclude(self.verdicts(names) if self.context.settings.test else dict.fromkeys(names))
+
+    def verdicts(self, names: Collection[str]) -> dict[str, RepoVerdict | None]:
+        if not names:
+            return {}
+        found = verify(self.context.local, Options(repos=list(names), tidy=True), progress=self.context.progress)
+        return {verdict.repo: verdict for verdict in found.repos}
+
+    def conclude(self, verdicts: dict[str, RepoVerdict | None], credits: dict[str, str] | None = None) -> None:
+        """Record what follows for each repo. `credits` names the patches that some of them got."""
+        local, rollout = self.context.local, self.context.read()
+        results = for_each(verdicts, lambda name: self._news(rollout, name, verdicts[name], (credits or {}).get(name)))
+        # Threads filled it, and which repo gets an agent must not depend on which of them finished first.
+        self.broken = {name: self.broken[name] for name in rollout.targets if name in self.broken}
+        events: list[Event] = []
+        for name, news in results.items():
+            events += [failure(name, news)] if isinstance(news, PolyError) else news
+        if events:
+            local.record(*events)
+
+    def renew(self) -> None:
+        """A verdict lapses when a repo joins or an upstream is fixed, and `poly land` needs it. Most are cached."""
+        rollout = self.context.read()
+        verdicts = {
+            name: one for name, one in latest_verdicts(rollout.session).items() if name in rollout.session.repos
+        }
+        trees = {name: verdict.trees[name] for name, verdict in verdicts.items()}
+        lapsed = [one for one in rollout.having("ready", "open") if one.name in verdicts]
+        renewed = self.verdicts([one.name for one in lapsed if not holds_for(verdicts[one.name], trees)])
+        self.conclude({name: verdict for name, verdict in renewed.items() if rollout.targets[name].state == "ready"})
+
+    def _news(self, rollout: Rollout, name: str, verdict: RepoVerdict | None, credit: str | None) -> list[Event]:
+        target, repo = rollout.targets[name], rollout.session.repos[name]
+        checkout = self.context.local.checkout(repo)
+        tree = working_tree(checkout)
+        diff, is_mended = diff_between(checkout, repo.base_sha, tree), tree != (target.tree or tree)
+        self.broken.pop(name, None)
+        if tree != target.tree and self.context.change_in(rollout, name, checkout).is_undone():
+            raise PolyError(f"It is not on {rollout.recipe.bump}.", hint=f"Move it to that version in {checkout}.")
+        if verdict and verdict.verdict in CAUSED_BY_THE_SESSION:
+            self.broken[name] = verdict
+            return [step(name, "broken", _failures(verdict), diff=diff)]
+        if verdict and verdict.verdict != "pass" and not _has_no_tests(verdict):
+            return self._inconclusive(rollout, verdict, checkout)
+        note = None if verdict and verdict.verdict == "pass" else "It has no tests." if verdict else "Not tested."
+        fixed_by = credit or target.fixed_by or (("agent" if target.turns else "person") if is_mended else None)
+        ready = step(name, "ready", note, diff=diff, fixed_by=fixed_by)
+        is_original = is_mended and fixed_by in ("agent", "person") and not rollout.recipe.prompt
+        fix = learn_fix(rollout, name, checkout, target.tree, tree) if is_original and target.tree else None
+        is_known = (target.state, target.diff, target.reason) == ("ready", diff, note)
+        return [*([fix] if fix else []), *([] if is_known else [ready])]
+
+    def _inconclusive(self, rollout: Rollout, verdict: RepoVerdict, checkout: Path) -> list[Event]:
+        """No agent is asked to mend what the rollout is not known to have broken."""
+        if verdict.verdict == "untested":
+            with suppress(PolyError):
+                if (change := self.context.change_in(rollout, verdict.repo, checkout)).lacks_release():
+                    self.context.await_release(change)
+                    return []
+        log = verdict.experiments[0].log if verdict.experiments else None
+        hint = " ".join(filter(None, (verdict.hint, f"The log is {log}." if log else None)))
+        raise PolyError(f"{verdict.verdict}: {verdict.reason}", hint=hint or None)
+
+
+def _has_no_tests(verdict: RepoVerdict) -> bool:
+    return any(isinstance(one.error, NoTestsError) for one in verdict.experiments[:1])
+
+
+def _failures(verdict: RepoVerdict) -> str:
+    return shorten(" ".join([verdict.reason, *verdict.new_failures[:3]]), 300)

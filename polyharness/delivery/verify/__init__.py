@@ -1,1 +1,0 @@
-"""Live links, and the experiments that find who is at fault when a consumer fails."""

@@ -1,0 +1,141 @@
+"""What a toolchain is given, and what it must do."""
+
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from polyharness.ecosystems.borrowing import Borrower
+from polyharness.runner.shell import Shell
+from polyharness.variables.access import Access
+
+
+@dataclass(frozen=True)
+class Package:
+    """An upstream's package, to be used from its folder in place of a release."""
+
+    repo: str
+    ecosystem: str | None
+    """None for a whole repo, which only a configured command can link."""
+    name: str
+    checkout: Path
+    folder: Path
+    cache: Path | None = None
+    """A folder for what is made from these very sources, shared by all their consumers. None if they may change."""
+    access: Access = field(default_factory=Access)
+    """For its own build, which must not get what config passes to the consumer."""
+
+    def within(self, copy: Path) -> "Package":
+        """The same package in a copy of its checkout."""
+        return replace(self, checkout=copy, folder=copy / self.folder.relative_to(self.checkout))
+
+
+@dataclass(frozen=True)
+class Proof:
+    repo: str
+    package: str
+    proven: bool
+    evidence: str
+
+    @classmethod
+    def of(cls, package: Package, proven: bool, evidence: str) -> "Proof":
+        return cls(package.repo, package.name, proven, evidence)
+
+
+class Installed(NamedTuple):
+    """What one project's environment holds."""
+
+    folder: str
+    ecosystem: str
+    packages: list[str]
+
+
+@dataclass(frozen=True)
+class Site:
+    """One project in one checkout, and the packages to link into it."""
+
+    folder: Path
+    packages: Sequence[Package]
+    shell: Shell
+    scratch: Path
+    """A folder for the toolchain's own files, which git never sees."""
+    files: Borrower
+    throwaway: bool
+    """Nobody commits from this checkout or from the packages' folders, so their files can be edited for good."""
+    own_setup: bool
+    """Config's command installs the dependencies, so only the links are left to make."""
+
+    def sparing(self, *paths: Path) -> AbstractContextManager[None]:
+        """For files that a tool may write, and poly does not. Where people work, one that exists is not borrowed.
+
+        Giving it back would undo an edit made meanwhile, and set-up takes out the tool's own changes in any case.
+        """
+        return self.files.borrowing(*(path for path in paths if self.throwaway or not path.exists()))
+
+
+class Toolchain(Protocol):
+    """A toolchain subclasses this, and keeps the defaults that suit it."""
+
+    ecosystem: str
+    manifests: tuple[str, ...]
+    """Any of these files makes its folder a project."""
+    inputs: tuple[str, ...] = ()
+    """Globs for the other files that decide what gets installed."""
+    environment: tuple[str, ...] = ()
+    """Ignore patterns for what it installs into a checkout. That stays when only the sources change.
+
+    One that starts with a slash holds only in the project's own folder.
+    """
+    trimmed: tuple[str, ...] = ()
+    """The files at a checkout's root of which only the `essentials` decide what gets installed."""
+    leftovers: tuple[str, ...] = ()
+    """Ignore patterns for whatever else installing and testing leave."""
+    links: bool = True
+    """If not, it is never given a package to link or prove."""
+    version_command: tuple[str, ...]
+    compiles: bool = False
+    """Whether its test command checks something even when there are no tests."""
+    reports: str | None = None
+    """A glob for the JUnit XML files that its tests write."""
+
+    def install(self, site: Site) -> None:
+        """Install the dependencies, with `site.packages` linked and any other link undone."""
+
+    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
+        """None when the project has no tests. `inner` are the projects below it, which are tested by themselves."""
+
+    def prove(self, site: Site, *, tested: bool) -> list[Proof]:
+        """Whether each package is in use, by path or content. After a test run, whether that run used it."""
+
+    def refresh(self, site: Site) -> None:
+        """Catch up with changed sources, here or upstream. No manifest has changed in its `essentials`."""
+        return
+
+    def essentials(self, text: bytes, linked: Collection[str]) -> bytes:
+        """One of the `trimmed` files, less what `refresh` can catch up with while these packages are linked."""
+        return text
+
+    def holding_links(self, site: Site) -> AbstractContextManager[None]:
+        """Config's set-up command runs inside this, so that an install of its own keeps the links."""
+        return nullcontext()
+
+    def installed(self, site: Site) -> set[str]:
+        """The packages in its environment, by the graph's names. No manifest shows what a release brings in."""
+        return set()
+
+    def has_members(self, folder: Path) -> bool:
+        """Whether installing and testing `folder` covers the projects below it."""
+        return False
+
+    def built_in(self, folder: Path, checkout: Path) -> Path:
+        """The folder that stands for all the projects that are built together with this one, and so share links."""
+        return folder
+
+    def variables(self, folder: Path, scratch: Path) -> dict[str, str]:
+        """What any command in `folder` needs in order to use its environment."""
+        return {}
+
+    def watch(self, site: Site) -> dict[str, str]:
+        """More variables for one test run, so that `prove` can tell what it used."""
+        return {}

@@ -1,0 +1,103 @@
+"""Cargo."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import tomlkit
+
+from polyharness.ecosystems.manifests import read_text, read_toml, table
+from polyharness.ecosystems.releasing.age import AgeLimit, holds_back
+from polyharness.ecosystems.releasing.base import Refresh, Use
+from polyharness.ecosystems.releasing.ranges import moved_range
+from polyharness.ecosystems.releasing.versions import numbers, pick, rank
+from polyharness.runner.shell import Shell
+
+_TABLE = re.compile(r"^(?=[ \t]*\[)", re.MULTILINE)
+_VERSION = r"""\bversion\s*=\s*["']"""
+_HAS_PUBLISH_AGE = [1, 100]
+
+
+class Cargo:
+    # The same words about a crate that the wanted one depends on would be a fault.
+    absence = re.compile(
+        r"(failed to select a version for the requirement|no matching package)(?:(?!required by).)*"
+        r"required by package `poly-probe",
+        re.DOTALL,
+    )
+
+    def find(self, use: Use, version: str | None, shell: Shell) -> str | None:
+        """By resolving an empty crate that lies in the consumer's folder, and so has its .cargo/config.toml."""
+        name, registry = use.row.package, self._registry(use)
+        wanted = {"version": f"={version}" if version else "*"} | ({"registry": registry} if registry else {})
+        probe = {"package": {"name": "poly-probe", "version": "0.0.0"}, "lib": {"path": "lib.rs"}, "workspace": {}}
+        with tempfile.TemporaryDirectory(dir=use.folder) as folder:
+            Path(folder, "Cargo.toml").write_text(tomlkit.dumps({**probe, "dependencies": {name: wanted}}))
+            shell.at(Path(folder)).run(["cargo", "generate-lockfile"])
+            locked = read_toml(Path(folder, "Cargo.lock")).get("package", [])
+        return pick((crate["version"] for crate in locked if crate["name"] == name), version)
+
+    def age_limit(self, use: Use, version: str, shell: Shell) -> AgeLimit | None:
+        """Read from its config, since only a nightly Cargo can be asked. Older ones ignore the setting."""
+        registry = self._registry(use)
+        own = f"registries.{registry}.min-publish-age" if registry else "registry.min-publish-age"
+        settings = {key: _setting(key, use, shell) for key in (own, "registry.global-min-publish-age")}
+        key = next((key for key, value in settings.items() if value is not None), own)
+        if not holds_back(settings[key]) or _setting("resolver.incompatible-publish-age", use, shell) == "allow":
+            return None
+        installed = numbers(shell.at(use.folder).read(["cargo", "--version"]).removeprefix("cargo "))
+        if installed < _HAS_PUBLISH_AGE and not _setting("unstable.min-publish-age", use, shell):
+            return None
+        exemption = f'set `{own} = "0"` in .cargo/config.toml, which exempts its whole registry'
+        return AgeLimit("Cargo", key, str(settings[key]), exemption)
+
+    def files(self, use: Use) -> Sequence[Path]:
+        above = (path for path in use.nearby("Cargo.toml") if "workspace" in read_toml(path))
+        return list(dict.fromkeys([use.manifest, next(above, use.manifest)]))
+
+    def rewrite(self, text: str, path: Path, use: Use, version: str) -> str:
+        return "".join(_rewrite_table(part, use.row.package, version) for part in _TABLE.split(text))
+
+    def refreshes(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+        lockfile = next(use.nearby("Cargo.lock"), None)
+        if lockfile is None:
+            return []
+        locked = f"@{use.row.locked[0]}" if use.row.locked else ""
+        # `--workspace` settles a range that has left the locked version behind, and touches nothing else.
+        if moved_range(use.row.range or "", version) != use.row.range or not locked:
+            return [Refresh(lockfile.parent, ("cargo", "update", "--workspace"))]
+        return [Refresh(lockfile.parent, ("cargo", "update", "--package", use.row.package + locked))]
+
+    def step_back(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+        crate = f"{use.row.package}@{max(use.row.locked, key=rank)}"
+        return [Refresh(use.folder, ("cargo", "update", "--package", crate, "--precise", version))]
+
+    def _registry(self, use: Use) -> str | None:
+        name, texts = re.escape(use.row.package), "\n".join(map(read_text, self.files(use)))
+        found = re.search(rf'(?<![\w-]){name}\b[^}}\[]*?\bregistry\s*=\s*"([^"]+)"', texts)
+        return found[1] if found else None
+
+
+def _setting(key: str, use: Use, shell: Shell) -> object:
+    variables, (*tables, name) = shell.environment, key.split(".")
+    home = Path(variables.get("CARGO_HOME") or Path(variables.get("HOME", ""), ".cargo"))
+    files = [*use.nearby(".cargo/config.toml", ".cargo/config"), home / "config.toml"]
+    values = [variables.get("CARGO_" + re.sub(r"\W", "_", key).upper())]
+    values += [table(read_toml(file), *tables).get(name) for file in files]
+    return next((value for value in values if value is not None), None)
+
+
+def _rewrite_table(text: str, crate: str, version: str) -> str:
+    name, heading = re.escape(crate), text.partition("\n")[0]
+    renamed = rf"""\bpackage\s*=\s*["']{name}["']"""
+    if re.search(r"dependencies\s*\]", heading):
+        own_key = rf"""^[ \t]*"?{name}"?(?:\.version)?\s*=\s*(?:["']|\{{(?![^}}]*\bpackage\s*=)[^}}]*?{_VERSION})"""
+        start = rf"{own_key}|\{{(?=[^}}]*{renamed})[^}}]*?{_VERSION}"
+    elif re.search(rf'dependencies\."?{name}"?\s*\]', heading) or (
+        "dependencies." in heading and re.search(renamed, text)
+    ):
+        start = rf"^[ \t]*{_VERSION}"
+    else:
+        return text
+    return re.sub(rf"""({start})([^"'\n]*)""", lambda one: one[1] + moved_range(one[2], version), text, flags=re.M)

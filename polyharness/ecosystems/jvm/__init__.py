@@ -1,0 +1,42 @@
+"""Maven. It installs and tests; linking is left to config's commands."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from polyharness.ecosystems.base import Proof, Site, Toolchain
+
+
+class Maven(Toolchain):
+    ecosystem = "maven"
+    manifests = ("pom.xml",)
+    leftovers = ("target/", "!**/src/main/**/target/", "!**/src/test/**/target/")
+    links = False
+    compiles = True
+    version_command = ("java", "--version")
+    reports = "**/target/surefire-reports/TEST-*.xml"
+
+    def has_members(self, folder: Path) -> bool:
+        return True
+
+    def install(self, site: Site) -> None:
+        if not site.own_setup:
+            # Unlike `dependency:go-offline`, this resolves a module's siblings. Broken code is for the tests to report.
+            skip_compiling = ("-Dmaven.main.skip=true", "-Dmaven.test.skip=true")
+            site.shell.run(
+                [
+                    str(site.folder / "mvnw") if _has_wrapper(site.folder) else "mvn",
+                    "-B",
+                    *skip_compiling,
+                    "test-compile",
+                ]
+            )
+
+    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
+        return f"{'./mvnw' if _has_wrapper(folder) else 'mvn'} -B --fail-at-end test"
+
+    def prove(self, site: Site, *, tested: bool) -> list[Proof]:
+        return []
+
+
+def _has_wrapper(folder: Path) -> bool:
+    return (folder / "mvnw").is_file()

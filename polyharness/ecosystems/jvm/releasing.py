@@ -1,0 +1,98 @@
+"""Maven, and Gradle's literal coordinates."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+from polyharness.base.errors import PolyError
+from polyharness.ecosystems.manifests import read_text
+from polyharness.ecosystems.releasing.age import AgeLimit
+from polyharness.ecosystems.releasing.base import Refresh, Use
+from polyharness.ecosystems.releasing.ranges import moved_interval
+from polyharness.runner.shell import Shell
+
+_COMMENT = r"<!--.*?-->"
+_ENTRY = re.compile(rf"{_COMMENT}|<(dependency|parent)>.*?</\1>", re.DOTALL)
+_VERSION = re.compile(rf"{_COMMENT}|(<version>\s*)([^<]*?)(?=\s*</version>)", re.DOTALL)
+_PROBE = """<project><modelVersion>4.0.0</modelVersion>
+<groupId>poly</groupId><artifactId>probe</artifactId><version>0</version><packaging>pom</packaging>{inherited}
+<dependencyManagement><dependencies><dependency>
+<groupId>{0}</groupId><artifactId>{1}</artifactId><version>{2}</version><type>pom</type><scope>import</scope>
+</dependency></dependencies></dependencyManagement></project>"""
+
+
+class Maven:
+    absence = re.compile(r"Could not find artifact")
+
+    def find(self, use: Use, version: str | None, shell: Shell) -> str | None:
+        """By importing its pom, which takes no plug-in. An empty local repository hides any `mvn install` of it."""
+        if version is None:
+            return None
+        texts = re.sub(_COMMENT, "", "".join(map(read_text, self.files(use))), flags=re.DOTALL)
+        inherited = "".join(_merged(texts, tag) for tag in ("properties", "repositories"))
+        coordinates = map(escape, (*use.row.package.split(":")[:2], version))
+        with tempfile.TemporaryDirectory(dir=use.folder) as folder:
+            Path(folder, "pom.xml").write_text(_PROBE.format(*coordinates, inherited=inherited), encoding="utf-8")
+            shell.at(Path(folder)).run(["mvn", "--batch-mode", f"-Dmaven.repo.local={folder}/local", "validate"])
+        return version
+
+    def age_limit(self, use: Use, version: str, shell: Shell) -> AgeLimit | None:
+        """Maven has no such setting."""
+        return None
+
+    def files(self, use: Use) -> Sequence[Path]:
+        return list(dict.fromkeys([use.manifest, *use.nearby("pom.xml")]))
+
+    def rewrite(self, text: str, path: Path, use: Use, version: str) -> str:
+        if path.suffix != ".xml":
+            literal = rf"""(["']{re.escape(use.row.package)}:)([\d\[(][^"':@]*)"""
+            return re.sub(literal, lambda one: one[1] + moved_interval(one[2], version), text)
+
+        def moved(found: re.Match[str]) -> str:
+            is_literal = found[1] and "$" not in found[2]
+            return found[1] + moved_interval(found[2], version) if is_literal else found[0]
+
+        for name in _own_properties(use, "".join(map(read_text, self.files(use)))):
+            text = re.sub(rf"{_COMMENT}|(<{re.escape(name)}>\s*)([^<]*?)(?=\s*</)", moved, text, flags=re.DOTALL)
+        return _ENTRY.sub(lambda entry: _VERSION.sub(moved, entry[0]) if _is_for(entry, use) else entry[0], text)
+
+    def refreshes(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+        if any(use.nearby("gradle.lockfile")):
+            raise PolyError("poly cannot refresh Gradle's lockfile.")
+        return []
+
+    def step_back(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+        """There is no lockfile."""
+        return []
+
+
+def _is_for(entry: re.Match[str], use: Use) -> bool:
+    group, artifact = use.row.package.split(":")[:2]
+    own = re.sub(r"<exclusions>.*?</exclusions>|\s+", "", entry[0], flags=re.DOTALL)
+    in_group = f"<groupId>{group}<" in own or "<groupId>${" in own
+    return bool(entry[1]) and in_group and f"<artifactId>{artifact}<" in own
+
+
+def _own_properties(use: Use, poms: str) -> set[str]:
+    """Those that hold its version. One that another group's artifact shares cannot move for it."""
+    own: set[str] = set()
+    foreign = {"project.version", "revision"}
+    for entry in _ENTRY.finditer(poms):
+        names = re.findall(r"<version>\s*\$\{([^}]+)\}\s*<", entry[0]) if entry[1] else []
+        if _is_for(entry, use):
+            own.update(names)
+        elif f">{use.row.package.partition(':')[0]}<" not in entry[0]:
+            foreign.update(names)
+    return own - foreign
+
+
+def _merged(poms: str, tag: str) -> str:
+    """The children of every such element. Of two with one name or id, the nearer pom's."""
+    children: dict[str, str] = {}
+    for inner in re.findall(rf"<{tag}>(.*?)</{tag}>", poms, re.DOTALL):
+        for child in re.finditer(r"<([\w.-]+)>.*?</\1>", inner, re.DOTALL):
+            identity = re.search(r"<id>.*?</id>", child[0])
+            children.setdefault(identity[0] if identity else child[1], child[0])
+    return f"<{tag}>{''.join(children.values())}</{tag}>"

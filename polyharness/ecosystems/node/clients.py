@@ -1,0 +1,140 @@
+"""The package managers, and which one a project uses."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from polyharness.base.errors import PolyError
+from polyharness.ecosystems.manifests import read_json, read_text, read_yaml, table
+from polyharness.runner.shell import MissingProgramError, Shell
+
+
+@dataclass(frozen=True)
+class Client:
+    program: str
+    lockfiles: tuple[str, ...]
+    install: tuple[str, ...]
+    pack: tuple[str, ...]
+    """`{out}` stands for the folder that gets the tarball."""
+    how_to_get: str
+    test: str
+    test_members: str | None = None
+    """None if it has no command that goes on after a member fails, and leaves their output as it is."""
+    settings_file: str | None = None
+    """One that it may edit by itself as it installs."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def version(self, shell: Shell) -> tuple[int, ...]:
+        """As it runs in the shell's folder, where it may switch to the version that the project names."""
+        found = re.findall(r"^(\d+)\.(\d+)\.", shell.read([self.program, "--version"]), re.MULTILINE)
+        return tuple(map(int, found[-1])) if found else ()
+
+
+NPM = Client(
+    "npm",
+    lockfiles=("package-lock.json", "npm-shrinkwrap.json"),
+    install=("npm", "install", "--no-audit", "--no-fund", "--include=dev"),
+    pack=("npm", "pack", "--pack-destination", "{out}"),
+    how_to_get="Install Node.js, which comes with it",
+    test="npm test",
+    test_members="npm test --workspaces --if-present",
+)
+PNPM = Client(
+    "pnpm",
+    lockfiles=("pnpm-lock.yaml",),
+    install=("pnpm", "install", "--no-frozen-lockfile", "--config.confirmModulesPurge=false"),
+    pack=("pnpm", "pack", "--pack-destination", "{out}"),
+    how_to_get="Install it, as with `npm install --global pnpm`",
+    test="pnpm test",
+    test_members="pnpm --recursive --no-bail --workspace-concurrency=1 test",
+    settings_file="pnpm-workspace.yaml",
+)
+YARN_CLASSIC = Client(
+    "yarn",
+    lockfiles=("yarn.lock",),
+    install=("yarn", "install", "--non-interactive"),
+    pack=("yarn", "pack", "--filename", "{out}/package.tgz"),
+    how_to_get="Install Yarn 1, as with `npm install --global yarn`",
+    test="yarn test",
+)
+YARN_BERRY = Client(
+    "yarn",
+    lockfiles=("yarn.lock",),
+    install=("yarn", "install"),
+    pack=("yarn", "pack", "--out", "{out}/package.tgz"),
+    how_to_get="Get the project's Yarn, as with `npm install --global corepack && corepack enable`",
+    test="yarn test",
+    settings_file=".yarnrc.yml",
+    variables={"YARN_ENABLE_IMMUTABLE_INSTALLS": "false"},
+)
+BUN = Client(
+    "bun",
+    lockfiles=("bun.lock", "bun.lockb"),
+    install=("bun", "install"),
+    pack=("bun", "pm", "pack", "--destination", "{out}"),
+    how_to_get="Install it, as with `npm install --global bun`",
+    test="bun run test",  # `bun test` is Bun's own runner, whatever the script says.
+)
+
+# Of several lockfiles the first wins: Bun can write a yarn.lock too, and a package-lock.json is often a stray one.
+_CLIENTS = (PNPM, BUN, YARN_CLASSIC, NPM)
+_OTHER_LOCKFILES = {"deno.lock": "deno", "vlt-lock.json": "vlt"}
+LOCKFILES = tuple(name for client in _CLIENTS for name in client.lockfiles)
+
+
+def client_for(folder: Path) -> Client:
+    """The one that package.json names, or else the one whose lockfile is there."""
+    name, version, source = _choice(folder)
+    if name == "yarn":
+        major, lockfile = re.search(r"\d+", version), read_text(folder / "yarn.lock")
+        is_berry = int(major[0]) > 1 if major else "\n__metadata:" in lockfile or _is_new_to_berry(folder, lockfile)
+        return YARN_BERRY if is_berry else YARN_CLASSIC
+    if client := next((client for client in _CLIENTS if client.program == name), None):
+        return client
+    raise PolyError(f"{source} asks for {name}, and poly drives only npm, pnpm, Yarn and Bun.")
+
+
+def installed_client(shell: Shell) -> Client:
+    """The client of the shell's folder. No other may stand in, since it would not keep to the lockfile."""
+    client, source = client_for(shell.folder), _choice(shell.folder)[2]
+    hint = f"{client.how_to_get}, and run the command again."
+    if not shell.has(client.program):
+        raise MissingProgramError(client.program, needed_for=source, hint=hint)
+    if client.program == "yarn" and (client.version(shell) >= (2,)) != (client is YARN_BERRY):
+        wanted, found = ("2 or newer", "1") if client is YARN_BERRY else ("1", "2 or newer")
+        raise PolyError(f"{source} is for Yarn {wanted}, but `yarn` is Yarn {found} here.", hint=hint)
+    return client
+
+
+def workspace_root(folder: Path, checkout: Path) -> Path | None:
+    """The nearest folder, from `folder` up to `checkout`, that declares a workspace."""
+    for candidate in (folder, *folder.parents):
+        if not candidate.is_relative_to(checkout):
+            break
+        if pnpm_settings(candidate).get("packages") or read_json(candidate / "package.json").get("workspaces"):
+            return candidate
+    return None
+
+
+def pnpm_settings(root: Path) -> dict[str, Any]:
+    return read_yaml(root / "pnpm-workspace.yaml")
+
+
+def _choice(folder: Path) -> tuple[str, str, str]:
+    """A client's name, the version that is asked for if any, and the file that says so."""
+    manifest = read_json(folder / "package.json")
+    if declared := manifest.get("packageManager"):
+        name, _, version = str(declared).strip().removeprefix("^").partition("@")
+        return name, version, "package.json"
+    if (engine := table(manifest, "devEngines", "packageManager")).get("name"):
+        return str(engine["name"]), str(engine.get("version", "")), "package.json"
+    signs = {name: client.program for client in _CLIENTS for name in client.lockfiles}
+    signs |= {"pnpm-workspace.yaml": "pnpm", ".yarnrc.yml": "yarn", **_OTHER_LOCKFILES}
+    file = next((file for file in signs if (folder / file).exists()), None)
+    return (signs[file], "", file) if file else ("npm", "", "package.json")
+
+
+def _is_new_to_berry(folder: Path, lockfile: str) -> bool:
+    return not lockfile.strip() and (folder / ".yarnrc.yml").exists()

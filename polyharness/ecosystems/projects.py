@@ -1,0 +1,128 @@
+"""Which projects a checkout holds, and the settings of each."""
+
+import hashlib
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import translate
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from polyharness.config.repos import ProjectSettings, RepoSettings
+from polyharness.ecosystems.base import Toolchain
+from polyharness.ecosystems.borrowing import pattern_for, private_folder
+from polyharness.ecosystems.registry import TOOLCHAINS
+from polyharness.git import Git
+
+ROOT = PurePosixPath()
+
+# A manifest below one of these describes a sample or someone else's code.
+_NOT_PROJECTS = frozenset(
+    {"test", "tests", "__tests__", "testdata", "fixture", "fixtures", "__fixtures__", "e2e", "benchmark", "benchmarks"}
+    | {"example", "examples", "sample", "samples", "template", "templates", "doc", "docs", "requirements"}
+    | {"vendor", "third_party", "node_modules"}
+)
+
+
+@dataclass(frozen=True)
+class Project:
+    """What is installed as one: a single package, or a whole workspace of them."""
+
+    path: PurePosixPath
+    toolchain: Toolchain | None
+    """None for a folder that only config's commands can handle."""
+
+    @property
+    def ignored(self) -> list[str]:
+        """Ignore patterns for what installing and testing it leave."""
+        patterns = (*self.toolchain.environment, *self.toolchain.leftovers) if self.toolchain else ()
+        folder = "" if self.path == ROOT else pattern_for(str(self.path))
+        return [folder + pattern if pattern.startswith("/") else pattern for pattern in patterns]
+
+    def build(self, checkout: Path) -> tuple[Toolchain | None, Path]:
+        """Equal for projects that are built together."""
+        folder = checkout / self.path
+        return self.toolchain, self.toolchain.built_in(folder, checkout) if self.toolchain else folder
+
+    def scratch(self, checkout: Path) -> Path:
+        ecosystem = self.toolchain.ecosystem if self.toolchain else "config"
+        return private_folder(checkout) / f"{ecosystem}-{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:8]}"
+
+
+def find_projects(checkout: Path, settings: RepoSettings) -> list[Project]:
+    """Outer ones first."""
+    manifests = [f":(glob)**/{name}" for toolchain in TOOLCHAINS for name in toolchain.manifests]
+    listed = Git(checkout).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *manifests)
+    files = [PurePosixPath(name) for name in listed if (checkout / name).is_file()]
+    configured = {PurePosixPath(folder) for folder in settings.projects if (checkout / folder).is_dir()}
+    projects = []
+    for toolchain in TOOLCHAINS:
+        folders = {file.parent for file in files if file.name in toolchain.manifests}
+        wanted = {folder for folder in folders if folder in configured or not is_sample(folder)}
+        projects += [Project(folder, toolchain) for folder in _outermost(checkout, wanted, toolchain)]
+    claimed = {project.path for project in projects}
+    projects += [Project(folder, None) for folder in (configured | {ROOT}) - claimed]
+    return sorted(projects, key=lambda project: project.path.parts)
+
+
+def settings_at(settings: RepoSettings, path: PurePosixPath) -> ProjectSettings:
+    """A project's own settings. The repo's commands belong to its root; the rest hold for all its projects."""
+    names = set(ProjectSettings.model_fields) - (set() if path == ROOT else {"setup", "test", "junit"})
+    own = settings.projects.get(str(path), ProjectSettings()).model_dump(exclude_unset=True)
+    merged = settings.model_dump(include=names, exclude_none=True) | own
+    return ProjectSettings.model_validate(merged | {"env": settings.env | own.get("env", {})})
+
+
+def variables_at(
+    checkout: Path, settings: RepoSettings, projects: Sequence[Project], path: PurePosixPath
+) -> dict[str, str]:
+    """For each ecosystem, those of the nearest project around `path`, or else of the only build below it."""
+    variables: dict[str, str] = {}
+    for toolchain in TOOLCHAINS:
+        own = [project for project in projects if project.toolchain is toolchain]
+        around = [project for project in own if path.is_relative_to(project.path)]
+        below = [project for project in own if project.path.is_relative_to(path)]
+        if around or len({project.build(checkout) for project in below}) == 1:
+            project = (around or below)[-1]
+            variables |= toolchain.variables(checkout / project.path, project.scratch(checkout))
+    return variables | settings_at(settings, path).env
+
+
+def manifests_digest(checkout: Path, tree: str, linked: Collection[tuple[str | None, str]] = ()) -> str:
+    """Equal for two trees that need the same things installed, with the `linked` (ecosystem, package) pairs."""
+    git, inputs = Git(checkout), []
+    trimming = {name: toolchain for toolchain in TOOLCHAINS for name in toolchain.trimmed}
+    for row in git.fields("ls-tree", "-r", "-z", tree):
+        entry, _, path = row.partition("\t")
+        if (toolchain := trimming.get(path)) and entry.startswith("100"):
+            names = [name for ecosystem, name in linked if ecosystem == toolchain.ecosystem]
+            text = toolchain.essentials(git.read("cat-file", "blob", entry.split()[2]), names)
+            inputs.append(f"{hashlib.sha256(text).hexdigest()}\t{path}")
+        elif is_manifest(path):
+            inputs.append(row)
+    return hashlib.sha256(os.fsencode("\0".join(inputs))).hexdigest()
+
+
+def is_manifest(path: str) -> bool:
+    """Whether the file has a say in what gets installed."""
+    return _manifest_pattern().match("/" + "/".join(path.split("/")[-2:])) is not None
+
+
+@cache
+def _manifest_pattern() -> re.Pattern[str]:
+    globs = (glob for toolchain in TOOLCHAINS for glob in (*toolchain.manifests, *toolchain.inputs))
+    return re.compile("|".join(translate(f"*/{glob}") for glob in globs))
+
+
+def is_sample(folder: PurePosixPath) -> bool:
+    return any(part.lower() in _NOT_PROJECTS or part.startswith(".") for part in folder.parts)
+
+
+def _outermost(checkout: Path, folders: Iterable[PurePosixPath], toolchain: Toolchain) -> list[PurePosixPath]:
+    """Leaves out the members of workspaces."""
+    kept: dict[PurePosixPath, bool] = {}
+    for folder in sorted(folders, key=lambda folder: folder.parts):
+        if not any(kept.get(parent) for parent in folder.parents):
+            kept[folder] = toolchain.has_members(checkout / folder)
+    return list(kept)

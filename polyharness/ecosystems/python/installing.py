@@ -1,0 +1,103 @@
+"""Filling a project's environment: from its lockfile if it can, then with the links and whatever they need."""
+
+from packaging.utils import canonicalize_name
+
+from polyharness.ecosystems.base import Site
+from polyharness.ecosystems.manifests import read_toml
+from polyharness.ecosystems.python.project import PythonProject
+from polyharness.ecosystems.python.requirements import all_met, needed, poetry_requirements, without
+from polyharness.ecosystems.python.venv import Venv
+from polyharness.runner.shell import CommandError
+
+_SITE_PACKAGES = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
+
+
+def install(site: Site) -> None:
+    venv, project = Venv(site.folder / ".venv"), PythonProject(site.folder)
+    _start(site, venv)
+    is_synced = site.own_setup or _sync(site, project, venv)
+    local = [PythonProject(package.folder) for package in site.packages]
+    if project.is_package and not is_synced and (project.is_plain or _has_backend(project)):
+        local.append(project)
+    venv.add_editable(site.shell, local)
+    names: set[str] = {canonicalize_name(package.name) for package in site.packages}
+    own = venv.editable(site.folder)
+    names |= {canonicalize_name(own.name)} if own else set()
+    if not is_synced:
+        _install_files(site, project, venv, names)
+    lines = [package.name for package in site.packages]
+    if not site.own_setup:
+        lines += (own.requires or []) if own else project.static_requirements()
+        lines += _test_requirements(project, is_synced=is_synced)
+    requirements = needed(venv, lines, names, project.test_extras() or ("test", "tests"))
+    if not all_met(venv, requirements):
+        venv.install(site.shell, *_pins(site, names, is_synced=is_synced), *map(str, requirements))
+    # A released package whose range excludes a link has just had the release put back.
+    venv.add_editable(site.shell, [one for one in local if not venv.editable(one.folder)])
+
+
+def _start(site: Site, venv: Venv) -> None:
+    """Make the environment if there is none, and take out the links that are no longer wanted."""
+    record = site.scratch / "linked"
+    before = set(record.read_text().split()) if record.exists() else set()
+    if not venv.python.exists():
+        ambient = site.shell.read(["python3", "-c", _SITE_PACKAGES]).splitlines() if site.own_setup else []
+        venv.create(site.shell)
+        if ambient:  # Config's commands may count on what is installed on this machine.
+            venv.fall_back_on(ambient)
+    for name in before - {package.name for package in site.packages}:
+        venv.remove(name)
+    record.write_text("\n".join(package.name for package in site.packages))
+
+
+def _has_backend(project: PythonProject) -> bool:
+    """A [project] table alone often describes an application, which setuptools would refuse to package."""
+    return "build-system" in project.pyproject or (project.folder / "setup.py").exists() or not project.metadata
+
+
+def _sync(site: Site, project: PythonProject, venv: Venv) -> bool:
+    """Install with the project's own tool. False if it has none, or if only the links can satisfy it."""
+    shell = site.shell.with_variables({"VIRTUAL_ENV": str(venv.path)})
+    has_lock = (site.folder / "uv.lock").exists()
+    if has_lock or ({"workspace", "sources"} & project.tool("uv").keys() and shell.has("uv")):
+        groups = [f"--group={name}" for name in project.test_groups()]
+        command = ["uv", "sync", "--inexact", "--all-packages", *(["--frozen"] if has_lock else ())]
+        command += [*(["--no-default-groups"] if groups else ()), *groups]
+        command += [f"--extra={name}" for name in project.test_extras()]
+        command += [f"--no-install-package={package.name}" for package in site.packages]
+    elif (site.folder / "poetry.lock").exists() or (project.tool("poetry") and shell.has("poetry")):
+        command = ["poetry", "install", "--no-interaction"]
+    else:
+        return False
+    try:
+        with site.sparing(site.folder / f"{command[0]}.lock"):
+            shell.run(command)
+    except CommandError:
+        if not site.packages:
+            raise
+        return False
+    return True
+
+
+def _install_files(site: Site, project: PythonProject, venv: Venv, local: set[str]) -> None:
+    if lines := [line for file in project.requirement_files() for line in without(file, local)]:
+        (site.scratch / "requirements.txt").write_text("\n".join(lines) + "\n")
+        venv.install(site.shell, "--requirement", site.scratch / "requirements.txt")
+
+
+def _test_requirements(project: PythonProject, *, is_synced: bool) -> list[str]:
+    lines = project.group_requirements() + (["pytest"] if project.needs_pytest() else [])
+    return lines + (poetry_requirements(project) if project.tool("poetry") and not is_synced else [])
+
+
+def _pins(site: Site, local: set[str], *, is_synced: bool) -> list[str]:
+    """When Poetry refuses a lockfile because a range has moved to a link, the other versions in it still hold."""
+    locked = [] if is_synced else read_toml(site.folder / "poetry.lock").get("package", [])
+    names = [canonicalize_name(entry["name"]) for entry in locked]
+    pins = [
+        f"{name}=={entry['version']}"
+        for name, entry in zip(names, locked, strict=True)
+        if name not in local and names.count(name) == 1 and "source" not in entry
+    ]
+    (site.scratch / "pins.txt").write_text("\n".join(pins))
+    return ["--constraint", str(site.scratch / "pins.txt")] if pins else []

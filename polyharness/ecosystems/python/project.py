@@ -1,0 +1,154 @@
+"""What a Python project's own files say. Nothing here runs them."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from polyharness.ecosystems.manifests import read_text, read_toml, strings, table
+from polyharness.ecosystems.python.version import version_in_sources
+
+TEST_GROUPS = ("test", "tests", "testing", "dev")
+
+_TEST_FILE = re.compile(r"(tests?|test_.*|.*_test)\.py")
+_PURE_BACKENDS = ("flit_core", "hatchling", "setuptools", "uv_build", "poetry", "pdm")
+# Settings that have a backend generate or compile files.
+_BUILD_STEPS = re.compile(r"hooks|setuptools[-_]scm|ext-modules|cmdclass|poetry\.build|^build\s*=|write[-_]to", re.M)
+_NOT_MODULES = (
+    {"test", "tests", "testing", "doc", "docs", "examples", "benchmarks", "scripts", "tools"}
+    | {"setup", "conftest", "noxfile", "manage", "tasks"}
+    | {"build", "dist", "venv", "node_modules", "__pycache__"}
+)
+_REQUIREMENT_FILES = ("requirements[-_]{}.txt", "{}[-_]requirements.txt", "requirements/{}.txt", "{}/requirements.txt")
+
+
+@dataclass(frozen=True)
+class PythonProject:
+    folder: Path
+
+    @cached_property
+    def pyproject(self) -> dict[str, Any]:
+        return read_toml(self.folder / "pyproject.toml")
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return table(self.pyproject, "project")
+
+    def tool(self, *keys: str) -> dict[str, Any]:
+        return table(self.pyproject, "tool", *keys)
+
+    @property
+    def is_package(self) -> bool:
+        if self.tool("uv").get("package") is False or self.tool("poetry").get("package-mode") is False:
+            return False
+        if "build-system" in self.pyproject or (self.folder / "setup.py").exists():
+            return True
+        return bool(self.metadata or self.tool("poetry"))
+
+    @property
+    def is_built(self) -> bool:
+        """Whether an editable install goes stale when the sources change."""
+        backend = str(table(self.pyproject, "build-system").get("build-backend", "setuptools"))
+        has_steps = (self.folder / "setup.py").exists() or _BUILD_STEPS.search(
+            read_text(self.folder / "pyproject.toml")
+        )
+        return self.is_package and (bool(has_steps) or not backend.startswith(_PURE_BACKENDS))
+
+    @property
+    def dynamic_version(self) -> str | None:
+        if "version" not in strings(self.metadata.get("dynamic")):
+            return None
+        return version_in_sources(self._module_name, lambda name: read_text(self.folder / name))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether installing it comes to no more than putting its source folder on the path."""
+        needs_backend = any(self.metadata.get(key) for key in ("dynamic", "scripts", "gui-scripts", "entry-points"))
+        moves_sources = self.tool("setuptools", "package-dir") or self.tool("hatch", "build") or self.tool("poetry")
+        moves_sources = moves_sources or self.tool("pdm", "build") or self.tool("uv", "build-backend")
+        finds_elsewhere = self.tool("setuptools", "packages", "find").get("where", ["src"]) not in (["src"], ["."])
+        has_metadata = "name" in self.metadata and "version" in self.metadata
+        return has_metadata and not (needs_backend or moves_sources or finds_elsewhere or self.is_built)
+
+    @property
+    def source(self) -> Path:
+        """The folder that holds its top-level modules."""
+        usual = (self.folder / name for name in ("src", "lib", "python"))
+        holding = (path for path in usual if not (path / "__init__.py").exists() and any(path.rglob("*.py")))
+        named_here = self._module_name and any(self.folder.glob(f"{self._module_name}/*.py"))
+        return self.folder if named_here else next(holding, self.folder)
+
+    def modules(self) -> list[str]:
+        """The dotted names that it provides. A namespace that others share is not one of them."""
+        is_package = bool(self._module_name) and (self.source / self._module_name / "__init__.py").exists()
+        found = _modules_in(self.source, depth=3)
+        if self.source == self.folder and (is_package or self._module_name in found):
+            return [self._module_name]  # Whatever else lies in the root is seldom shipped.
+        return sorted({*found, self._module_name}) if is_package else found
+
+    def static_requirements(self) -> list[str]:
+        """As they would stand in its METADATA file."""
+        lines = strings(self.metadata.get("dependencies"))
+        for extra, group in table(self.metadata, "optional-dependencies").items():
+            for requirement, _, marker in (line.partition(";") for line in strings(group)):
+                lines.append(f'{requirement} ; {f"({marker}) and " if marker else ""}extra == "{extra}"')
+        return lines
+
+    def test_extras(self) -> list[str]:
+        return _for_tests(table(self.metadata, "optional-dependencies"))
+
+    def test_groups(self) -> list[str]:
+        return _for_tests(table(self.pyproject, "dependency-groups"))
+
+    def group_requirements(self) -> list[str]:
+        groups = {canonicalize_name(name): items for name, items in table(self.pyproject, "dependency-groups").items()}
+        names = [canonicalize_name(name) for name in self.test_groups()]
+        for name in names:
+            included = (item.get("include-group", "") for item in groups.get(name, ()) if isinstance(item, dict))
+            names += [other for other in map(canonicalize_name, included) if other not in names]
+        lines = [line for name in names for line in strings(groups.get(name))]
+        return lines + strings(self.tool("uv").get("dev-dependencies"))
+
+    def requirement_files(self) -> list[Path]:
+        globs = ["requirements.txt", *(form.format(group) for form in _REQUIREMENT_FILES for group in TEST_GROUPS)]
+        return [file for glob in globs for file in self.folder.glob(glob) if file.is_file()]
+
+    def test_files(self) -> list[Path]:
+        found = []
+        for parent, folders, files in os.walk(self.folder):
+            folders[:] = [name for name in folders if not name.startswith(".") and name not in ("node_modules", "venv")]
+            found += [Path(parent, name) for name in files if _TEST_FILE.fullmatch(name)]
+        return sorted(found)
+
+    def needs_pytest(self) -> bool:
+        """Whether unittest would miss some of its tests."""
+        files = self.test_files()
+        texts = (read_text(file) for file in files)
+        return any(re.search(r"\bpytest\b|^(async )?def test", text, re.M) or "TestCase" not in text for text in texts)
+
+    @property
+    def _module_name(self) -> str:
+        name = self.metadata.get("name") or self.tool("poetry").get("name") or ""
+        return canonicalize_name(str(name)).replace("-", "_")
+
+
+def _for_tests(groups: dict[str, Any]) -> list[str]:
+    """`dev` often adds linters and documentation tools, so it serves only when nothing is named for tests."""
+    named = [name for name in groups if name in TEST_GROUPS]
+    return [name for name in named if name != "dev"] or named
+
+
+def _modules_in(folder: Path, depth: int) -> list[str]:
+    names = []
+    for path in sorted(folder.iterdir()):
+        if not path.stem.isidentifier() or path.stem in _NOT_MODULES or path.name.startswith("test_"):
+            continue
+        if path.suffix == ".py" or (path / "__init__.py").exists():
+            names.append(path.stem)
+        elif path.is_dir() and depth:
+            names += [f"{path.name}.{inner}" for inner in _modules_in(path, depth - 1)]
+    return names

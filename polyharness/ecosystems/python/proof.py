@@ -1,0 +1,74 @@
+"""Proving a link from inside the test run. A command such as tox or `uv sync` can pass on another copy unnoticed."""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from polyharness.base.files import remove_tree
+from polyharness.ecosystems.base import Package, Proof, Site
+from polyharness.ecosystems.python.project import PythonProject
+from polyharness.ecosystems.python.venv import Venv
+
+Report = dict[str, Any]
+
+
+def watch(site: Site) -> dict[str, str]:
+    folder = site.scratch / "witness"
+    remove_tree(folder)
+    folder.mkdir()
+    shutil.copy(Path(__file__).with_name("witness.py"), folder / "sitecustomize.py")
+    modules = [module for package in site.packages for module in PythonProject(package.folder).modules()]
+    (folder / "modules").write_text("\n".join(modules))
+    if (venv := Venv(site.folder / ".venv")).python.exists():
+        # For a test command that sets PYTHONPATH for itself.
+        line = f"import os, sys; os.environ.get('POLY_WITNESS') and sys.path.insert(0, {str(folder)!r})\n"
+        (venv.site_packages / "poly_witness.pth").write_text(line)
+    inherited = site.shell.environment.get("PYTHONPATH")
+    return {"POLY_WITNESS": "1", "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), inherited]))}
+
+
+def prove(site: Site, *, tested: bool) -> list[Proof]:
+    if not tested:
+        site.shell.with_variables(watch(site)).run(["python3", "-c", "import unittest"])
+    reports = []
+    for path in (site.scratch / "witness").glob("*.json"):
+        with suppress(ValueError):  # Its process was killed as it wrote.
+            reports.append(json.loads(path.read_bytes()))
+    reports = [report for report in reports if report["runner"]] or reports
+    return [_proof(package, reports, "the tests" if tested else "Python") for package in site.packages]
+
+
+def _proof(package: Package, reports: list[Report], who: str) -> Proof:
+    project = PythonProject(package.folder)
+    modules = project.modules()
+    for kind, verb in (("loaded", "imported"), ("found", "would import")):
+        origins = [
+            (module, report[kind][module]) for report in reports for module in modules if report[kind].get(module)
+        ]
+        for module, origin in origins:
+            if not _is_from(project, module, Path(origin)):
+                return Proof.of(package, False, f"{who} {verb} {module} from {origin}")
+        if origins:
+            return Proof.of(package, True, f"{who} {verb} {origins[0][0]} from {origins[0][1]}")
+    if not modules:
+        return Proof.of(package, False, f"poly found no Python module in {package.folder}")
+    return Proof.of(package, False, f"{who} ran in an environment that lacks it, or that poly cannot see into")
+
+
+def _is_from(project: PythonProject, module: str, origin: Path) -> bool:
+    """By its path or, for a copy, by its content."""
+    own = project.source.joinpath(*module.split("."))
+    if origin.name != "__init__.py":
+        return _same_content(own.with_suffix(".py"), origin)
+    if origin.parent.resolve() == own.resolve():
+        return True
+    files = [file for file in own.rglob("*") if file.is_file() and "__pycache__" not in file.parts]
+    is_complete = all((own / file.relative_to(origin.parent)).exists() for file in origin.parent.rglob("*.py"))
+    return is_complete and all(_same_content(file, origin.parent / file.relative_to(own)) for file in files)
+
+
+def _same_content(one: Path, other: Path) -> bool:
+    return one.is_file() and other.is_file() and one.read_bytes() == other.read_bytes()

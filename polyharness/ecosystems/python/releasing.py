@@ -1,0 +1,155 @@
+"""pip, uv, Poetry, PDM and Pipenv."""
+
+import re
+import shlex
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from polyharness.base.errors import PolyError
+from polyharness.ecosystems.manifests import read_text, read_toml, table
+from polyharness.ecosystems.python.release_age import pdm_limit, pip_limit, pipenv_limit, poetry_limit, uv_limit
+from polyharness.ecosystems.releasing.age import AgeLimit
+from polyharness.ecosystems.releasing.base import Refresh, Use
+from polyharness.ecosystems.releasing.ranges import moved_range
+from polyharness.ecosystems.releasing.versions import VERSION, pick
+from polyharness.runner.shell import CommandError, Shell
+
+_SPECIFIER = r"(?:===|==|~=|>=|<=|!=|<|>)[ \t]*\d[\w.*+!]*"
+_INDEX_OPTION = re.compile(r"^(-i|--index-url|--extra-index-url|-f|--find-links)[ =]+(\S+)", re.MULTILINE)
+_COMPILED_BY = re.compile(r"^#\s+((?:uv pip compile|pip-compile)\b.*)", re.MULTILINE)
+_UV_INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
+_LOCKERS = {
+    "uv.lock": ("uv", "lock", "--upgrade-package"),
+    "poetry.lock": ("poetry", "update", "--lock", "--no-interaction", "--no-cache"),
+    "pdm.lock": ("pdm", "update", "--no-sync"),
+    "Pipfile.lock": ("pipenv", "upgrade"),
+}
+_AGE_LIMITS = {"uv": uv_limit, "poetry": poetry_limit, "pdm": pdm_limit, "pipenv": pipenv_limit, "pip": pip_limit}
+
+
+class Python:
+    absence = re.compile(
+        r"there\s+(is|are)\s+no\s+versions?\s+of|not\s+found\s+in\s+the\s+(package\s+registry|provided)"  # uv
+        r"|Could not find a matching version"  # Poetry
+        r"|No matching distribution"  # pip
+    )
+
+    def find(self, use: Use, version: str | None, shell: Shell) -> str | None:
+        name, shell = use.row.package, shell.at(use.folder)
+        wanted, tool = f"{name}=={version}" if version else name, _tool_of(use, shell)
+        if tool == "poetry":
+            listing = shell.read(["poetry", "debug", "resolve", "--no-cache", "--no-ansi", wanted])
+        elif tool == "uv" or _is_set_up_for_uv(shell):
+            listing = _resolved_by_uv(use, wanted, shell)
+        else:
+            return pick(_listed_by_pip(use, shell), version)
+        return pick(re.findall(rf"^{_spellings(name)}(?:==| +)({VERSION})", listing, re.M | re.I), version)
+
+    def age_limit(self, use: Use, version: str, shell: Shell) -> AgeLimit | None:
+        shell = shell.at(use.folder)
+        return _AGE_LIMITS[_tool_of(use, shell)](use, shell)
+
+    def files(self, use: Use) -> Sequence[Path]:
+        return [use.manifest]
+
+    def rewrite(self, text: str, path: Path, use: Use, version: str) -> str:
+        name = _spellings(use.row.package)
+        if "--hash=" in text:
+            raise PolyError(f"{use.row.manifest} has hashes, and no .in file to compile it from.")
+        forms = [rf"((?<![\w./-]){name}[ \t]*(?:\[[^\]\n]*\])?[ \t]*\(?)({_SPECIFIER}(?:[ \t]*,[ \t]*{_SPECIFIER})*)"]
+        if use.row.dialect == "poetry" or path.name == "Pipfile":
+            forms = [
+                rf"""(^[ \t]*["']?{name}["']?\s*=\s*(?:\{{[^}}]*?\bversion\s*=\s*)?["'])([^"'\n]*)""",
+                rf"""(dependencies\.["']?{name}["']?\](?:(?!\n\[)[\s\S])*?\bversion\s*=\s*["'])([^"'\n]*)""",
+            ]
+
+        def moved(found: re.Match[str]) -> str:
+            is_comment = "#" in found.string[found.string.rfind("\n", 0, found.start()) + 1 : found.start()]
+            is_range = re.fullmatch(r"[\^~<>=! ]*\d[^:/]*", found[2])
+            return found[1] + moved_range(found[2], version) if is_range and not is_comment else found[0]
+
+        for form in forms:
+            text = re.sub(form, moved, text, flags=re.MULTILINE | re.IGNORECASE)
+        return text
+
+    def refreshes(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+        name, compiled = use.row.package, use.manifest.with_suffix(".txt")
+        if use.manifest.suffix == ".in" and compiled.exists():
+            return [_recompiling(use, compiled)]
+        lockfiles = {"Pipfile": ["Pipfile.lock"], "pyproject.toml": ["uv.lock", "poetry.lock", "pdm.lock"]}
+        found = [
+            path
+            for path in use.nearby(*lockfiles.get(use.manifest.name, ()))
+            if path.parent == use.folder or (path.name == "uv.lock" and "[tool.uv.workspace]" in _project_beside(path))
+        ]
+        return [Refresh(path.parent, (*_LOCKERS[path.name], name)) for path in found]
+
+    def step_back(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+        """uv and both compilers take a requirement where they take a name."""
+        able = [one for one in self.refreshes(use, version, shell) if one.command[-2] == "--upgrade-package"]
+        return [Refresh(one.folder, (*one.command[:-1], f"{use.row.package}=={version}")) for one in able]
+
+
+def _tool_of(use: Use, shell: Shell) -> str:
+    tools = table(read_toml(use.folder / "pyproject.toml"), "tool")
+    if use.manifest.name == "Pipfile":
+        return "pipenv"
+    if (use.folder / "pdm.lock").exists():
+        return "pdm"
+    if "poetry" in tools or (use.folder / "poetry.lock").exists():
+        return "poetry"
+    is_compiled_by_uv = "uv pip compile" in read_text(use.manifest.with_suffix(".txt"))
+    is_for_uv = "uv" in tools or any(use.nearby("uv.lock", "uv.toml")) or is_compiled_by_uv
+    return "uv" if is_for_uv or _is_set_up_for_uv(shell) else "pip"
+
+
+def _spellings(name: str) -> str:
+    return "[-_.]+".join(map(re.escape, re.split(r"[-_.]+", name)))
+
+
+def _project_beside(path: Path) -> str:
+    return read_text(path.with_name("pyproject.toml"))
+
+
+def _is_set_up_for_uv(shell: Shell) -> bool:
+    has_own_index = any(name in shell.environment for name in _UV_INDEXES)
+    return shell.has("uv") and (has_own_index or shell.status(["python3", "-I", "-c", "import pip"]) != 0)
+
+
+def _resolved_by_uv(use: Use, wanted: str, shell: Shell) -> str:
+    """`uv pip` reads a project's indexes, but not the source that ties a package to one of them."""
+    uv = table(read_toml(use.folder / "pyproject.toml"), "tool", "uv")
+    source = table(uv, "sources", use.row.package).get("index")
+    tied = [f"--index={source}={index['url']}" for index in uv.get("index", ()) if source and index["name"] == source]
+    with tempfile.NamedTemporaryFile("w", suffix=".in") as request:
+        print(wanted, file=request, flush=True)
+        return shell.read(["uv", "pip", "compile", request.name, "--no-deps", "--no-header", "--refresh", *tied])
+
+
+def _listed_by_pip(use: Use, shell: Shell) -> list[str]:
+    files = sorted({use.manifest, *use.folder.glob("requirements*.txt")})
+    options = [word for path in files for pair in _INDEX_OPTION.findall(read_text(path)) for word in pair]
+    asking = ["python3", "-I", "-m", "pip", "index", "versions", "--pre", "--no-cache-dir", "--retries=1"]
+    # A limit that is set only for `pip install` would not apply to this command.
+    options += [f"--uploaded-prior-to={limit.value}"] if (limit := pip_limit(use, shell)) else []
+    with tempfile.NamedTemporaryFile() as details:
+        try:
+            listing = shell.read(
+                [*asking, "--ignore-requires-python", "--log", details.name, *options, use.row.package]
+            )
+        except CommandError as error:
+            # pip says "no matching distribution" of an index that is down too. Only its own log tells them apart.
+            if faults := re.findall(r"Could not fetch URL \S+ (?!404).*", read_text(Path(details.name))):
+                raise CommandError(error.message, said="\n".join(faults)) from error
+            raise
+    return listing.partition("Available versions: ")[2].partition("\n")[0].split(", ")
+
+
+def _recompiling(use: Use, compiled: Path) -> Refresh:
+    """Both compilers write their own command line at the top of the file."""
+    if not (header := _COMPILED_BY.search(read_text(compiled))):
+        raise PolyError(f"{compiled.name} does not say which command compiled it.")
+    words = [word for word in shlex.split(header[1]) if word not in ("-U", "--upgrade")]
+    is_from_root = use.row.manifest in words
+    return Refresh(use.root if is_from_root else use.folder, (*words, "--upgrade-package", use.row.package))

@@ -1,0 +1,215 @@
+"""A checkout that is to use newer releases. Its manifests are read again after each change, as the proof."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.ecosystems.manifests import read_text
+from polyharness.ecosystems.releasing.age import AgeLimit, TooNewError
+from polyharness.ecosystems.releasing.base import Refresh, Release, Use
+from polyharness.ecosystems.releasing.lookup import find_release
+from polyharness.ecosystems.releasing.ranges import moved_tag, tagged_versions
+from polyharness.ecosystems.releasing.registry import RELEASING
+from polyharness.ecosystems.releasing.versions import VERSION, rank
+from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.runner.logs import last_words
+from polyharness.runner.shell import CommandError, MissingProgramError, Shell
+from polyharness_graph.model import Consumes
+from polyharness_graph.versions.registry import rules_for
+
+
+@dataclass(frozen=True)
+class Consumer:
+    home: Home
+    shell: Shell
+    """In the top folder of a checkout that has no upstream linked."""
+    only_forwards: bool = False
+    """Leave alone each use that is not behind the release."""
+
+    @property
+    def _installer(self) -> Shell:
+        return self.shell.for_install()
+
+    def uses(self, ecosystem: str, package: str) -> list[Use]:
+        """Those that name a release: a range in a registry, or a tag in git."""
+        root = self.shell.folder
+        rows = graph_of_checkouts(self.home, {"consumer": root}, apis=False).consumes
+        uses = [Use(root, row) for row in rows if row.direct and (row.ecosystem, row.package) == (ecosystem, package)]
+        return [use for use in uses if names_a_release(use)]
+
+    def find(self, use: Use, version: str | None = None, *, patient: bool = True) -> str | None:
+        """`version`, or else the newest, if its registry has it. Raises if the tool cannot tell."""
+        return find_release(use, version, self._installer, patient=patient)
+
+    def check_age(self, release: Release, *, through: str | None = None) -> None:
+        """Raise if a tool would refuse `release` as too new. `through` is the dependency that brings it in."""
+        uses = self.uses(release.ecosystem, through or release.package)
+        if through:
+            uses = [replace(use, row=replace(use.row, package=release.package, locked=())) for use in uses]
+        self._check_age(release, uses)
+
+    def hiding_limit(self, release: Release) -> AgeLimit | None:
+        """The minimum release age that would keep `find` from seeing the release."""
+        limits = (self._age_limit(use, release) for use in self.uses(release.ecosystem, release.package))
+        return next((limit for limit in limits if limit and limit.hides_releases), None)
+
+    def move_to(self, releases: Sequence[Release]) -> bool:
+        """Every range moves before any tool runs, since the releases may only resolve together.
+
+        False if there was nothing to move.
+        """
+        uses = {release: self._to_move(release) for release in releases}
+        for release, before in uses.items():
+            self._check_age(release, before)
+        refreshes = self._move_ranges(uses)
+        for refresh in refreshes:
+            self._run(refresh)
+        for release, before in uses.items():
+            if refreshes:
+                self._step_back(release, {use.row.manifest for use in before if _locks_older(use, release)})
+            for use in self._to_move(release) if refreshes or any(one.row.locked for one in before) else ():
+                if _locks_older(use, release):
+                    raise PolyError(f"The lockfile of {use.row.manifest} stays at {use.row.locked[0]}, not {release}.")
+        return any(uses.values())
+
+    def move_ranges(self, releases: Sequence[Release]) -> list[Refresh]:
+        """Returns what is left to run. Raises if a range or a lockfile is of a kind that cannot be moved."""
+        return self._move_ranges({release: self._to_move(release) for release in releases})
+
+    def _check_age(self, release: Release, uses: Sequence[Use]) -> None:
+        for use in uses:
+            is_locked_already = use.row.locked and not _locks_older(use, release)
+            limit = None if is_locked_already else self._age_limit(use, release)
+            if limit and not (limit.hides_releases and self.find(use, release.version)):
+                raise TooNewError(limit, release.package)
+
+    def _age_limit(self, use: Use, release: Release) -> AgeLimit | None:
+        if use.row.origin != "registry":
+            return None
+        # With no lockfile a range can move without its tool. With one, the missing tool is an error of its own.
+        with self._with_last_words(), suppress(MissingProgramError):
+            return RELEASING[release.ecosystem].age_limit(use, release.version, self._installer)
+        return None
+
+    def _run(self, refresh: Refresh) -> None:
+        with self._with_last_words():
+            self._installer.at(refresh.folder).with_variables({"GOWORK": "off", **dict(refresh.variables)}).run(
+                refresh.command
+            )
+
+    @contextmanager
+    def _with_last_words(self) -> Iterator[None]:
+        try:
+            yield
+        except CommandError as error:
+            said = last_words(error.said, lines=12)
+            raise PolyError(f"{error.message}\n{said}", hint=f"The whole log is {self.shell.log}.") from error
+
+    def _step_back(self, release: Release, manifests: set[str]) -> None:
+        """A tool locks the newest version that the range admits, which may be one that nobody asked for."""
+        for use in self.uses(release.ecosystem, release.package) if manifests else ():
+            if use.row.manifest not in manifests or use.row.origin != "registry" or not _locks_newer(use, release):
+                continue
+            written = use.manifest.read_bytes()
+            for number, refresh in enumerate(
+                RELEASING[release.ecosystem].step_back(use, release.version, self._installer)
+            ):
+                try:
+                    self._run(refresh)
+                except PolyError:
+                    if number:
+                        raise
+                    break  # Another dependency may need the newer one.
+                finally:
+                    use.manifest.write_bytes(written)
+
+    def _move_ranges(self, moves: Mapping[Release, list[Use]]) -> list[Refresh]:
+        refreshes: list[Refresh] = []
+        for release, uses in moves.items():
+            changed = [_rewrite(use, release) for use in uses]
+            for use in uses:
+                if any(changed) or _locks_older(use, release) or _lags(use):
+                    with self._with_last_words():
+                        refreshes += RELEASING[release.ecosystem].refreshes(use, release.version, self._installer)
+            for use in self._to_move(release) if uses else ():
+                if not _admits(use.row, release.version):
+                    raise PolyError(f"poly cannot move the range of {release.package} in {use.row.manifest}.")
+        if missing := [one.command[0] for one in refreshes if not self.shell.has(one.command[0])]:
+            raise MissingProgramError(missing[0])
+        return list(dict.fromkeys(refreshes))
+
+    def _to_move(self, release: Release) -> list[Use]:
+        uses = self.uses(release.ecosystem, release.package)
+        return [use for use in uses if not self.only_forwards or is_use_behind(use, release.version)]
+
+
+def is_behind(row: Consumes, version: str) -> bool:
+    """Whether it installs something older, or may. Which tag a git dependency names shows only in its manifest."""
+    if row.origin != "registry":
+        return row.origin == "git"
+    if row.locked:
+        return any(rank(locked) < rank(version) for locked in row.locked)
+    if row.ecosystem != "go" and _admits(row, version):  # Go installs the very version that it requires.
+        return False
+    named = re.search(rf"(?<![\w.])v?({VERSION})", row.range or "")
+    is_ceiling = (row.range or "").lstrip().startswith(("<", "(,"))
+    return named is None or is_ceiling or rank(named[1]) < rank(version)
+
+
+def is_use_behind(use: Use, version: str) -> bool:
+    if use.row.origin != "git":
+        return is_behind(use.row, version)
+    tagged = tagged_versions(read_text(use.manifest), use.row.location or "")
+    return any(rank(one) < rank(version) for one in tagged)
+
+
+def names_a_release(use: Use) -> bool:
+    if use.row.origin == "git":
+        text = read_text(use.manifest)
+        return moved_tag(text, use.row.location or "", "") != text
+    return use.row.origin == "registry" and use.row.ecosystem in RELEASING
+
+
+def _rewrite(use: Use, release: Release) -> bool:
+    releasing, changed = RELEASING[release.ecosystem], False
+    for path in releasing.files(use):
+        text = _text_of(path, use.root)
+        if use.row.origin != "git":
+            moved = releasing.rewrite(text, path, use, release.version)
+        else:
+            moved = moved_tag(text, use.row.location or "", release.tag or f"v{release.version}")
+        if moved != text:
+            path.write_bytes(moved.encode(errors="surrogateescape"))
+            changed = True
+    return changed
+
+
+def _text_of(path: Path, root: Path) -> str:
+    """With its line ends, and any bytes that are not UTF-8, as they are."""
+    if not path.resolve().is_relative_to(root.resolve()):
+        raise PolyError(f"{path.relative_to(root)} is a link that leads out of the repo.")
+    return path.read_bytes().decode(errors="surrogateescape")
+
+
+def _admits(row: Consumes, version: str) -> bool:
+    if row.origin == "git" or row.range == "":
+        return True
+    version = f"v{version}" if row.ecosystem == "go" else version
+    return row.range is not None and rules_for(row.ecosystem, row.dialect).admits(row.range, version) is True
+
+
+def _locks_older(use: Use, release: Release) -> bool:
+    return bool(use.row.locked) and all(rank(locked) < rank(release.version) for locked in use.row.locked)
+
+
+def _locks_newer(use: Use, release: Release) -> bool:
+    return any(rank(locked) > rank(release.version) for locked in use.row.locked)
+
+
+def _lags(use: Use) -> bool:
+    """Someone may have written the requirement early, when no tool could lock it. Go's sums never show in the graph."""
+    return not use.row.locked or use.row.ecosystem == "go"

@@ -1,0 +1,1 @@
+"""A session's life: opening, changing, sharing, resuming, closing and forgetting it."""

@@ -1,0 +1,36 @@
+"""What a person should know as a session begins."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from polyharness.base.errors import PolyError
+from polyharness.handoff.references import references
+from polyharness.linking.drift import find_drift
+from polyharness.session.local import LocalSession
+
+if TYPE_CHECKING:
+    from polyharness.memory.search import Hit
+
+
+@dataclass
+class Advice:
+    warnings: list[str] = field(default_factory=list)
+    related: list["Hit"] = field(default_factory=list)
+
+
+def advise(local: LocalSession) -> Advice:
+    """The session stands whether or not this works, so a fault only means less advice."""
+    advice, session = Advice(), local.state()
+    with suppress(PolyError):
+        advice.warnings += [drift.describe() for drift in find_drift(local)]
+    if advice.warnings:
+        advice.warnings.append("So linked tests may fail before you change anything; `poly verify` tells that apart.")
+    if session.intent:
+        from polyharness.memory.search import related_sessions
+
+        known = {reference.id for reference in references(session)}
+        with suppress(PolyError):
+            hits = related_sessions(local.home, session.intent, list(session.repos), other_than=local.id, limit=3)
+            advice.related += [hit for hit in hits if hit.id not in known]
+    return advice

@@ -1,0 +1,72 @@
+"""What `new` and `add` share: from the repos that a person named to checkouts and their events."""
+
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree
+from polyharness.base.home import Home
+from polyharness.base.parallel import for_each
+from polyharness.base.progress import Progress
+from polyharness.repos.known import find_repo
+from polyharness.session.events.work import RepoAdded
+from polyharness.session.naming import folder_name
+from polyharness.session.state import Session, free_name
+from polyharness.workspace.pinning import Wanted, pin, split_revision
+
+
+def wanted_repo(home: Home, text: str, *, read_only: bool = False) -> Wanted:
+    """From `REPO` or `REPO@REV`."""
+    name, revision = split_revision(text)
+    return Wanted(find_repo(home, name), (revision,) if revision else (), read_only)
+
+
+def check_out(
+    home: Home,
+    wanted: Sequence[Wanted],
+    into: Path,
+    *,
+    branch: str,
+    optional: Collection[Wanted] = (),
+    beside: Session | None = None,
+    taken: Iterable[str] = (),
+    progress: Progress,
+) -> list[RepoAdded]:
+    """Check each repo out in a folder of `into`. One that fails is left out if it is `optional`, else an error."""
+    existing = list(beside.repos.values()) if beside else []
+    names: dict[Wanted, str] = {}
+    folders: dict[Wanted, str] = {}
+    for one in wanted:
+        names[one] = free_name(one.repo.name, (*(repo.name for repo in existing), *names.values()))
+        folders[one] = free_name(folder_name(names[one]), (*taken, *(r.folder for r in existing), *folders.values()))
+    pins = for_each(
+        wanted,
+        lambda one: pin(home, one, into / folders[one], branch=branch, progress=progress),
+        doing="Checking out",
+        progress=progress,
+    )
+    failures = {one: result for one, result in pins.items() if isinstance(result, PolyError)}
+    _raise_for([error for one, error in failures.items() if one not in optional or len(failures) == len(wanted)])
+    for one, error in failures.items():
+        remove_tree(into / folders[one])
+        progress.notice(f"{one.repo.name} was left out. {error.message}")
+    return [
+        RepoAdded(
+            repo=names[one],
+            url=one.repo.address.url,
+            folder=folders[one],
+            branch=result.branch,
+            default_branch=result.default_branch,
+            base_sha=result.sha,
+            read_only=one.read_only,
+        )
+        for one, result in pins.items()
+        if not isinstance(result, PolyError)
+    ]
+
+
+def _raise_for(errors: Sequence[PolyError]) -> None:
+    """All at once, so that the person need not find them one run at a time."""
+    if errors:
+        hints = dict.fromkeys(error.hint for error in errors if error.hint)
+        raise PolyError("\n".join(error.message for error in errors), hint="\n".join(hints) or None)

@@ -1,0 +1,62 @@
+"""Running a command in a session's checkouts."""
+
+import os
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from polyharness.base.activity import timed
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.config import load_config
+from polyharness.ecosystems import environment_for
+from polyharness.handoff.trust import is_trusted
+from polyharness.session.local import LocalSession
+from polyharness.session.occupancy import workspace_in_use
+from polyharness.session.state import SessionRepo
+
+
+@dataclass(frozen=True)
+class Execution:
+    repo: str
+    exit_code: int | None
+    stdout: str | None = None
+    stderr: str | None = None
+    error: PolyError | None = None
+    """Why the command could not start."""
+
+
+def execute(
+    local: LocalSession,
+    command: Sequence[str],
+    repos: Sequence[str] = (),
+    *,
+    capture: bool = True,
+    starting: Callable[[str], None] = lambda repo: None,
+) -> Iterator[Execution]:
+    """One repo after the other, a read-only one only if named. A command given as one word goes to the shell."""
+    if not command:
+        raise UsageError("There is no command to run.", hint="Put it after `--`, as in `poly exec -- git status`.")
+    with workspace_in_use(local):
+        local.require_workspace()
+        session = local.state()
+        for repo in session.select(repos) if repos else session.writable_repos:
+            starting(repo.name)
+            try:
+                yield _execute_in(local, repo, ["sh", "-c", command[0]] if len(command) == 1 else command, capture)
+            except PolyError as error:
+                yield Execution(repo.name, None, error=error)
+
+
+def _execute_in(local: LocalSession, repo: SessionRepo, command: Sequence[str], capture: bool) -> Execution:
+    path = local.checkout(repo)
+    env = {**os.environ, "POLY_REPO": repo.name, "PWD": str(path)}
+    if is_trusted(local):  # Or `git status` could run a program that someone else left in `.venv/bin`.
+        env |= environment_for(path, load_config(local.home).for_repo(repo))
+    try:
+        with timed("in", path, "run", *command) as action:
+            done = subprocess.run(command, cwd=path, env=env, capture_output=capture, text=True, errors="replace")
+            action.exited(done.returncode)
+    except OSError as error:
+        hint = "Check the name, or quote the whole command to run it in a shell."
+        raise PolyError(f"Cannot run {command[0]}: {error.strerror}.", hint=hint) from error
+    return Execution(repo.name, done.returncode, done.stdout, done.stderr)

@@ -1,0 +1,102 @@
+"""Bringing a repo into a session that is under way, and dropping one."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked
+from polyharness.base.progress import SILENT, Progress
+from polyharness.handoff.kept import REMOVE, describe, put_away_checkout
+from polyharness.handoff.trust import is_trusted
+from polyharness.lifecycle.busy import refuse_while_agents_work
+from polyharness.lifecycle.checkouts import check_out
+from polyharness.lifecycle.close import pushed_heads, refuse_unsaved_work, saved_by_sharing
+from polyharness.lifecycle.finding import find_wanted
+from polyharness.linking.api import set_up
+from polyharness.linking.setup_state import read_state
+from polyharness.repos.address import Address
+from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.session.draft import draft_folder
+from polyharness.session.events import Author
+from polyharness.session.events.work import RepoRemoved
+from polyharness.session.local import LocalSession, short_id
+from polyharness.session.occupancy import checkouts_moving, needs_still_checkouts
+from polyharness.session.state import SessionRepo
+from polyharness.supervisor.prompting import stop_agents
+
+
+@dataclass(frozen=True)
+class Added:
+    repo: SessionRepo
+    path: Path
+    is_own: bool
+    """Whether it comes from the person's own sources. If not, ask before running its code."""
+    to_install: list[str]
+    """Itself, unless it is read-only, and the installed repos that can now be linked to it."""
+
+
+@needs_still_checkouts
+def add_repo(
+    local: LocalSession,
+    text: str,
+    *,
+    read_only: bool = False,
+    author: Author | None = None,
+    progress: Progress = SILENT,
+) -> Added:
+    """`text` is a name, `owner/name`, a URL or a package that the session uses, with an optional `@REV`."""
+    workspace = local.require_workspace()
+    wanted = find_wanted(local, text, read_only=read_only, progress=progress)
+    with locked(local.folder / "membership.lock"), draft_folder(local.home.workspaces) as draft:
+        session = local.state()
+        for repo in session.repos.values():
+            if Address.parse(repo.url).identity == wanted.repo.address.identity:
+                hint = f"To pin another revision, first drop it with `poly remove {repo.name}`."
+                raise PolyError(f"{repo.name} is already in this session.", hint=hint)
+        taken = [path.name for path in workspace.iterdir()]
+        (event,) = check_out(
+            local.home, [wanted], draft, branch=session.branch, beside=session, taken=taken, progress=progress
+        )
+        (draft / event.folder).rename(workspace / event.folder)
+        local.record(event, author=author)
+    to_install = [] if wanted.read_only else [event.repo, *_installed_consumers(local, event.repo)]
+    return Added(local.state().repos[event.repo], workspace / event.folder, wanted.repo.indexed, to_install)
+
+
+def remove_repos(
+    local: LocalSession, names: Sequence[str], *, force: bool = False, progress: Progress = SILENT
+) -> list[str]:
+    """All of them, or none if one has unsaved work. A checkout that joined in place is left where it is."""
+    names = [repo.name for repo in map(local.state().repo, names)]
+    if not force:
+        refuse_while_agents_work(local, names)
+    stop_agents(local, names)  # First, since what they run may need the checkouts to hold still.
+    with checkouts_moving(local):
+        session = local.state()
+        repos = {repo.name: repo for repo in map(session.repo, names)}
+        shared = saved_by_sharing(local)
+        if not force:
+            refuse_while_agents_work(local, names)
+            refuse_unsaved_work(local, session, list(repos.values()), shared=shared)
+        for repo in repos.values():
+            local.record(RepoRemoved(repo=repo.name))
+            pushed = filter(None, [pushed_heads(session).get(repo.name)])
+            if local.workspace and (kept := put_away_checkout(local, repo, by=REMOVE, pushed=pushed)):
+                command = f"poly resume {short_id(local.id)} --removed"
+                progress.notice(f"Kept on this machine: {describe(kept)}. `{command}` brings it back.")
+    # A link into a deleted checkout would break its consumers' environments.
+    linked = [name for name, path in local.checkouts(local.state()).items() if _is_linked(path, repos)]
+    if linked and is_trusted(local):
+        set_up(local, linked, progress=progress)
+    return list(repos)
+
+
+def _installed_consumers(local: LocalSession, upstream: str) -> list[str]:
+    checkouts = local.checkouts(local.state())
+    consumers = graph_of_checkouts(local.home, checkouts, apis=False).downstreams(upstream, transitive=True)
+    return [name for name in consumers if read_state(checkouts[name]).installed]
+
+
+def _is_linked(checkout: Path, upstreams: Collection[str]) -> bool:
+    return any(link.repo in upstreams for link in read_state(checkout).links)

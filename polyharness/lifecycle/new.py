@@ -1,0 +1,140 @@
+"""Opening a session."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from polyharness.agents.catalogue import installed_agent
+from polyharness.agents.records import Choice, changing_records
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.files import remove_tree
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
+from polyharness.config import load_config
+from polyharness.git import Git
+from polyharness.handoff.reference import add_reference, find_reference
+from polyharness.handoff.standing import keep_private
+from polyharness.lifecycle.checkouts import check_out, wanted_repo
+from polyharness.redaction import Redactor
+from polyharness.repos.address import Address
+from polyharness.repos.known import KnownRepo
+from polyharness.session.draft import draft_folder
+from polyharness.session.events import Author, Event
+from polyharness.session.events.work import SessionStarted
+from polyharness.session.local import LocalSession, new_id
+from polyharness.session.lookup import local_session
+from polyharness.session.naming import branch_name, session_name, workspace_name
+from polyharness.workspace.earlier import has_unpushed_changes
+from polyharness.workspace.pinning import Wanted
+
+
+@dataclass(frozen=True)
+class Opened:
+    session: LocalSession
+    own: list[str]
+    """The repos to install that come from the person's own sources."""
+    foreign: list[str]
+    """The other repos to install. Ask before running their code."""
+
+
+def new_session(
+    home: Home,
+    repos: Sequence[str] = (),
+    *,
+    name: str | None = None,
+    intent: str | None = None,
+    affected: Sequence[str] = (),
+    suggested: Sequence[str] = (),
+    references: Sequence[str] = (),
+    agent: str | None = None,
+    in_place: Path | None = None,
+    opening: Sequence[Event] = (),
+    author: Author | None = None,
+    progress: Progress = SILENT,
+) -> Opened:
+    """Either the whole session appears, or nothing does.
+
+    Every one of `repos` must be checked out. One that the `affected` packages bring in, one of `suggested` or a
+    context repo is left out if it cannot be. The checkout around `in_place` joins as it is. A session with
+    `opening` events, as a rollout has, can begin with no repo.
+    """
+    config = load_config(home)
+    if agent:
+        installed_agent(home, agent, config)
+    named = [*([_own_checkout(in_place)] if in_place else []), *(wanted_repo(home, text) for text in repos)]
+    optional = [wanted_repo(home, text) for text in (*_affected_repos(home, affected, progress), *suggested)]
+    earlier = [find_reference(home, text, progress=progress) for text in references]
+    if not (named or optional or earlier or opening):
+        raise UsageError("A session needs at least one repo.", hint="Name some with --repo, or use --affected.")
+    optional += _context_repos(home, config.context_repos, progress)
+    wanted = _once_each(named, optional)
+
+    id = new_id()
+    intent = (intent or "").strip() or None
+    redact = Redactor.for_machine(home).redact
+    name = session_name(name and redact(name), intent and redact(intent))
+    branch = branch_name(config.branch, name, id)
+    workspace = home.workspaces / workspace_name(name, id)
+    with draft_folder(home.workspaces) as checkouts, draft_folder(home.sessions) as folder:
+        added = check_out(
+            home, wanted, checkouts, branch=branch, optional=set(optional) - set(named), progress=progress
+        )
+        draft = LocalSession(home, id, folder)
+        draft.set_workspace(workspace.name)
+        try:
+            checkouts.rename(workspace)
+            started = SessionStarted(session=id, name=name, branch=branch, intent=intent)
+            draft.record(started, *added, *opening, author=author)
+            if any(one.in_place and has_unpushed_changes(one.in_place) for one in wanted):
+                keep_private(draft, "Your clone had changes before the session, and they are part of it.")
+            if agent:
+                with changing_records(draft) as records:
+                    records.default = Choice(agent=agent)
+            folder.rename(home.sessions / id)
+        except BaseException:
+            if folder.exists():
+                remove_tree(workspace)
+            raise
+
+    local = local_session(home, id)
+    for target in earlier:
+        add_reference(local, target, author=author)
+    indexed = {one.repo.address.url: one.repo.indexed for one in wanted if not one.read_only and not one.in_place}
+    own, foreign = ([event.repo for event in added if indexed.get(event.url) is kind] for kind in (True, False))
+    return Opened(local, own, foreign)
+
+
+def _own_checkout(folder: Path) -> Wanted:
+    git = Git.containing(folder)
+    if git is None or git.path is None:
+        raise PolyError(f"{folder} is not in a git checkout.", hint="Go to one, or name repos with --repo.")
+    address = Address.parse(git.attempt("config", "--get", "remote.origin.url") or str(git.path))
+    name = address.name if address.host else git.path.name
+    return Wanted(KnownRepo(name, address, clone=git.path, indexed=True), in_place=git.path)
+
+
+def _affected_repos(home: Home, packages: Sequence[str], progress: Progress) -> Iterator[str]:
+    for package in packages:
+        from polyharness.repos.questions import repos_affected_by  # Slow to load, and most sessions name their repos.
+
+        yield from repos_affected_by(home, package, progress=progress)
+
+
+def _context_repos(home: Home, names: Iterable[str], progress: Progress) -> list[Wanted]:
+    found = []
+    for name in names:
+        try:
+            found.append(wanted_repo(home, name, read_only=True))
+        except PolyError as error:
+            progress.notice(f"The context repo {name} was left out. {error.message}")
+    return found
+
+
+def _once_each(named: Sequence[Wanted], optional: Sequence[Wanted]) -> list[Wanted]:
+    chosen: dict[str, Wanted] = {}
+    for one in named:
+        if chosen.setdefault(one.repo.address.identity, one).revisions != one.revisions:
+            raise UsageError(f"{one.repo.name} is named twice, at different revisions.", hint="Keep one of them.")
+    for one in optional:
+        chosen.setdefault(one.repo.address.identity, one)
+    return list(chosen.values())

@@ -1,0 +1,1 @@
+"""Installing a checkout's dependencies, with the session's upstreams linked in."""

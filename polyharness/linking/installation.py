@@ -1,0 +1,223 @@
+"""A whole checkout: each of its projects installed, linked and tested, by its toolchain or by config's commands."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from polyharness.base.errors import PolyError
+from polyharness.config.repos import RepoSettings
+from polyharness.ecosystems.base import Installed, Package, Proof, Site
+from polyharness.ecosystems.borrowing import Borrower, alone_in, ignore
+from polyharness.ecosystems.outputs import ignoring_new_files, leaving_no_change
+from polyharness.ecosystems.projects import ROOT, Project, find_projects, settings_at, variables_at
+from polyharness.ecosystems.registry import TOOLCHAINS
+from polyharness.linking.preparing import copy_files, keeping_patches
+from polyharness.runner.shell import DEFAULT_SECONDS, MissingProgramError, Shell
+from polyharness.variables.access import Access
+from polyharness.workspace.keeping.made import tools_running
+
+_LINKING = {toolchain.ecosystem for toolchain in TOOLCHAINS if toolchain.links}
+
+
+@dataclass(frozen=True)
+class Link:
+    needed_in: PurePosixPath
+    """The folder of the consumer's manifest that leads to the package."""
+    package: Package
+
+
+@dataclass(frozen=True)
+class Installation:
+    repo: str
+    checkout: Path
+    settings: RepoSettings
+    log: Path
+    links: Sequence[Link] = ()
+    throwaway: bool = False
+
+    @cached_property
+    def projects(self) -> list[Project]:
+        return find_projects(self.checkout, self.settings)
+
+    @property
+    def own_setups(self) -> dict[PurePosixPath, str]:
+        """Config's set-up commands, by folder."""
+        paths = (project.path for project in self.projects)
+        return {path: command for path in paths if (command := settings_at(self.settings, path).setup)}
+
+    def install(self) -> None:
+        if self.throwaway:
+            self._install_all()
+            return
+        with keeping_patches(self.checkout), self._leaving_no_change():
+            self._install_all()
+
+    def refresh(self) -> None:
+        """Catch up with changed sources. The manifests and the links are as they were at `install`."""
+        with nullcontext() if self.throwaway else tools_running(self.checkout):
+            self._for_each_project(self._refresh)
+        if self.throwaway:  # What config's command builds may hold code of this repo or of an upstream.
+            self._run_own_setups()
+        if any(settings_at(self.settings, project.path).link for project in self.projects):
+            with nullcontext() if self.throwaway else self._leaving_no_change():
+                self._for_each_project(self._run_own_link)
+
+    def prove(self, projects: Sequence[Project] | None = None, *, tested: bool = False) -> list[Proof]:
+        proofs = []
+        for project in self.projects if projects is None else projects:
+            with self._mended_by("link_proof", project.path):
+                proofs += self._prove(project, tested=tested)
+        return proofs
+
+    def installed(self) -> list[Installed]:
+        return [
+            Installed(str(one.path), one.toolchain.ecosystem, sorted(one.toolchain.installed(self.site(one))))
+            for one in self.projects
+            if one.toolchain
+        ]
+
+    def site(self, project: Project) -> Site:
+        scratch = project.scratch(self.checkout)
+        scratch.mkdir(parents=True, exist_ok=True)
+        build = project.build(self.checkout)
+        packages = {link.package: None for link in self.links if self._project_of(link).build(self.checkout) == build}
+        return Site(
+            folder=self.checkout / project.path,
+            packages=list(packages),
+            shell=self.shell(project.path),
+            scratch=scratch,
+            files=Borrower(self.checkout, scratch / "borrowed.json"),
+            throwaway=self.throwaway,
+            own_setup=any(project.path.is_relative_to(path) for path in self.own_setups),
+        )
+
+    def shell(self, path: PurePosixPath) -> Shell:
+        seconds = max(settings_at(self.settings, path).timeout or 0, DEFAULT_SECONDS)
+        variables = variables_at(self.checkout, self.settings, self.projects, path)
+        return Shell(self.checkout / path, self.log, variables, seconds, Access.of(self.repo, self.settings))
+
+    def config_line(self, key: str, path: PurePosixPath = ROOT, value: str = '"COMMAND"') -> str:
+        """How to say in config.toml what poly could not work out."""
+        project = "" if path == ROOT else f".projects.{json.dumps(str(path))}"
+        return f"`{key} = {value}` under `[repos.{json.dumps(self.repo)}{project}]` in config.toml"
+
+    def explain(self, unproven: Proof) -> PolyError:
+        if any(link.package.name == unproven.package and link.package.ecosystem in _LINKING for link in self.links):
+            hint = f"The tests must run in the environment that poly linked: set {self.config_line('test')}."
+        else:
+            hint = f'Set `link_proof = "COMMAND"` and {self.config_line("link")}.'
+        return PolyError(f"The link to {unproven.package} is not proven: {unproven.evidence}.", hint=hint)
+
+    def _install_all(self) -> None:
+        """Links come first, since a set-up command may ask for a version that only a link provides."""
+        ignore(self.checkout, [pattern for project in self.projects for pattern in project.ignored])
+        self._for_each_project(self._install)
+        self._run_own_setups()
+        self._for_each_project(self._run_own_link)
+
+    def _leaving_no_change(self) -> AbstractContextManager[None]:
+        """In the upstreams too, since linking one can build it."""
+        return leaving_no_change([self.checkout, *(link.package.checkout for link in self.links)], self._install_again)
+
+    def _install_again(self, copies: Mapping[Path, Path]) -> None:
+        links = [replace(link, package=link.package.within(copies[link.package.checkout])) for link in self.links]
+        copy_files(copy := copies[self.checkout], self.settings.copy_files)
+        replace(self, checkout=copy, links=links, log=copy / ".git/log")._install_all()
+
+    def _run_own_setups(self) -> None:
+        if not self.own_setups:
+            return
+        for path, command in self.own_setups.items():
+            with self._mended_by("setup", path), self._holding_links(path), self._tidied():
+                self.shell(path).for_install().run(command)
+        self._for_each_project(self._mend_links)
+
+    @contextmanager
+    def _holding_links(self, path: PurePosixPath) -> Iterator[None]:
+        with alone_in(self.checkout), ExitStack() as held:
+            for project in (project for project in self.projects if project.path.is_relative_to(path)):
+                if project.toolchain and (site := self._toolchain_site(project)).packages:
+                    held.enter_context(project.toolchain.holding_links(site))
+            yield
+
+    def _project_of(self, link: Link) -> Project:
+        """The innermost project of the link's ecosystem around it; failing that, the innermost of any kind."""
+        around = [project for project in self.projects if link.needed_in.is_relative_to(project.path)]
+        return ([project for project in around if _can_link(project, link.package)] or around)[-1]
+
+    def _toolchain_site(self, project: Project) -> Site:
+        """For installing, and without the packages that are left to config's `link` command."""
+        site = self.site(project)
+        has_own_link = settings_at(self.settings, project.path).link is not None
+        packages = [one for one in site.packages if _can_link(project, one) and not has_own_link]
+        return replace(site, packages=packages, shell=site.shell.for_install())
+
+    def _install(self, project: Project) -> None:
+        if project.toolchain:
+            site = self._toolchain_site(project)
+            site.files.give_back()
+            # Using a package from its folder leaves files there, and that repo may never be set up itself.
+            for checkout in {package.checkout for package in site.packages}:
+                ignore(checkout, project.toolchain.leftovers)
+            project.toolchain.install(site)
+            if not self.throwaway:
+                site.files.settle()
+
+    def _refresh(self, project: Project) -> None:
+        if project.toolchain:
+            project.toolchain.refresh(self._toolchain_site(project))
+
+    def _mend_links(self, project: Project) -> None:
+        site = self._toolchain_site(project)
+        proofs = project.toolchain.prove(site, tested=False) if project.toolchain and site.packages else []
+        if not all(proof.proven for proof in proofs):
+            self._install(project)
+
+    def _run_own_link(self, project: Project) -> None:
+        if command := settings_at(self.settings, project.path).link:
+            site = self.site(project)
+            with self._mended_by("link", project.path), self._tidied():
+                for package in site.packages:
+                    site.shell.for_install().with_variables(_describing(package)).run(command)
+
+    def _prove(self, project: Project, *, tested: bool) -> list[Proof]:
+        site = self.site(project)
+        if command := settings_at(self.settings, project.path).link_proof:
+            statuses = {one: site.shell.with_variables(_describing(one)).status(command) for one in site.packages}
+            return [Proof.of(one, not status, f"`{command}` exited with {status}") for one, status in statuses.items()]
+        known = [package for package in site.packages if _can_link(project, package)]
+        proofs = (
+            project.toolchain.prove(replace(site, packages=known), tested=tested) if project.toolchain and known else []
+        )
+        unknown = [package for package in site.packages if package not in known]
+        return proofs + [Proof.of(one, False, "poly has no way of its own to link and prove it") for one in unknown]
+
+    def _for_each_project(self, work: Callable[[Project], None]) -> None:
+        for project in self.projects:
+            with self._mended_by("setup", project.path):
+                work(project)
+
+    def _tidied(self) -> AbstractContextManager[None]:
+        return ignoring_new_files(self.checkout) if self.throwaway else nullcontext()
+
+    @contextmanager
+    def _mended_by(self, key: str, path: PurePosixPath) -> Iterator[None]:
+        try:
+            yield
+        except PolyError as error:
+            first = "Install it" if isinstance(error, MissingProgramError) else "Mend what the log shows"
+            error.hint = error.hint or f"{first}, or set {self.config_line(key, path)}."
+            raise
+
+
+def _can_link(project: Project, package: Package) -> bool:
+    return (
+        project.toolchain is not None and project.toolchain.links and project.toolchain.ecosystem == package.ecosystem
+    )
+
+
+def _describing(package: Package) -> dict[str, str]:
+    return {"POLY_UPSTREAM": str(package.folder), "POLY_PACKAGE": package.name, "POLY_UPSTREAM_REPO": package.repo}

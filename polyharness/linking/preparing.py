@@ -1,0 +1,73 @@
+"""What set-up does around the toolchains: submodules, config's `copy` list, and patches to an environment."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from polyharness.base.errors import PolyError
+from polyharness.base.job import current_job
+from polyharness.base.text import shorten
+from polyharness.ecosystems.borrowing import ignore, pattern_for
+from polyharness.git import Git
+from polyharness.workspace.keeping.inventory import ignored_paths
+from polyharness.workspace.keeping.keep import Keep
+from polyharness.workspace.keeping.made import written_by_hand
+from polyharness.workspace.submodules import clone_submodules, submodule_pins
+
+_ENVIRONMENTS = ("node_modules", ".venv")
+_MOST_PATCHES = 500  # More than that is the doing of a package tool that somebody ran by themselves.
+
+
+def add_submodules(checkout: Path, *, move: bool = False) -> None:
+    """One that is already there may hold work, so it stays as it is unless `move` is set."""
+    if not (checkout / ".gitmodules").exists():
+        return
+    try:
+        if move:
+            Git(checkout).run("submodule", "update", "--init", "--recursive")
+        else:
+            clone_submodules(checkout, submodule_pins(checkout))
+    except PolyError as error:
+        error.hint = "Check that `git submodule update --init` works there without a prompt."
+        raise
+
+
+def copy_files(checkout: Path, sources: Iterable[str]) -> None:
+    """Nothing in the checkout is overwritten."""
+    for text in sources:
+        source = Path(text).expanduser()
+        if not source.is_absolute() or not source.exists():
+            hint = "Give its full path, or take it out of `copy` in config.toml."
+            raise PolyError(f"There is no {text} to copy.", hint=hint)
+        source = source.parent.resolve() / source.name
+        clone = Git.containing(source.parent)
+        name = source.relative_to(clone.path) if clone and clone.path else Path(source.name)
+        target = checkout / name
+        if not target.resolve().is_relative_to(checkout.resolve()):
+            raise PolyError(f"{name} would be copied through a link that leaves the repo.", hint="Remove that link.")
+        if not target.exists():
+            ignore(checkout, [pattern_for(name.as_posix())])
+            target.parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copytree if source.is_dir() else shutil.copy2)(source, target)
+
+
+@contextmanager
+def keeping_patches(checkout: Path) -> Iterator[None]:
+    """An install may start its environment afresh. What somebody edited or saved in there is kept if it does."""
+    folders = (checkout / name for name in ignored_paths(checkout) if Path(name).name in _ENVIRONMENTS)
+    patches = [list(islice(written_by_hand(folder, checkout), _MOST_PATCHES + 1)) for folder in folders]
+    names = [
+        path.relative_to(checkout).as_posix() for paths in patches if len(paths) <= _MOST_PATCHES for path in paths
+    ]
+    kept = Keep.within(checkout).copy(checkout, names, by="setup") if names else None
+    try:
+        yield
+    finally:
+        if kept and kept.is_same_as_in(checkout):
+            kept.drop()
+        elif kept:
+            current_job().progress.notice(
+                f"Installing replaced {shorten(', '.join(names), 200)}. A copy is in {kept.files}."
+            )

@@ -1,0 +1,168 @@
+"""Which upstream packages a repo needs linked, with each repo at its base or its head."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Literal, Self
+
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.config.repos import RepoSettings
+from polyharness.git import Git
+from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
+
+if TYPE_CHECKING:  # `poly new` reads these facts for its warnings, and need not wait for the toolchains to load.
+    from polyharness.ecosystems.base import Installed
+    from polyharness.linking.installation import Link
+
+State = Literal["base", "head", "released"]
+_Name = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Need:
+    needed_in: PurePosixPath
+    repo: str
+    ecosystem: str | None
+    package: str
+    folder: PurePosixPath
+
+    def link(self, checkout: Path, settings: RepoSettings, cache: Path | None = None) -> "Link":
+        """With the upstream checked out at `checkout`. The settings are the upstream's."""
+        from polyharness.ecosystems.base import Package
+        from polyharness.linking.installation import Link
+        from polyharness.variables.access import Access
+
+        access = Access.of(self.repo, settings)
+        package = Package(self.repo, self.ecosystem, self.package, checkout, checkout / self.folder, cache, access)
+        return Link(self.needed_in, package)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Of some repos, each at one tree."""
+
+    produces: list[Produces]
+    consumes: list[Consumes]
+    lockfiles: list[Lockfile]
+    manual: list[Edge]
+
+    @classmethod
+    def read(cls, home: Home, checkouts: Mapping[str, Path], trees: Mapping[str, str]) -> Self:
+        from polyharness.repos.checkout_graph import graph_of_checkouts
+
+        graph = graph_of_checkouts(home, checkouts, trees, apis=False)
+        if unread := next((problem for problem in graph.problems if problem.path is None), None):
+            raise PolyError(f"Cannot read {unread.repo}: {unread.reason}", hint="Mend its checkout and try again.")
+        manual = [edge for edge in graph.edges if edge.kind == "manual"]
+        return cls(list(graph.produces), list(graph.consumes), list(graph.lockfiles), manual)
+
+    def mixed(self, other: Self, repos: Collection[str]) -> Self:
+        """With `other`'s facts for `repos`."""
+        return type(self)(
+            [one for one in self.produces if one.repo not in repos]
+            + [one for one in other.produces if one.repo in repos],
+            [one for one in self.consumes if one.repo not in repos]
+            + [one for one in other.consumes if one.repo in repos],
+            [one for one in self.lockfiles if one.repo not in repos]
+            + [one for one in other.lockfiles if one.repo in repos],
+            self.manual,
+        )
+
+    def with_installed(self, repo: str, environments: Iterable["Installed"]) -> Self:
+        """An environment says what a lockfile would: which packages come in through released ones."""
+        found = [
+            Lockfile(repo, f"{folder}/installed", ecosystem, {name: [] for name in packages})
+            for folder, ecosystem, packages in environments
+        ]
+        return replace(self, lockfiles=self.lockfiles + found)
+
+    def ecosystems(self, repo: str) -> set[str]:
+        made = {one.ecosystem for one in self.produces if one.repo == repo}
+        return made | {one.ecosystem for one in self.consumes if one.repo == repo}
+
+    def needs(self, consumer: str, upstreams: Collection[str], settings: RepoSettings) -> list[Need]:
+        """The packages of `upstreams` that `consumer` uses, directly or through other packages.
+
+        If its `settings` have a `link` command, an edge that config adds is something to link too.
+        """
+        makers, by_hand = self._makers(consumer), _has_own_link(settings)
+        uninstalled = self._uninstalled(consumer, settings)
+        uses: dict[tuple[str, str], list[_Name]] = defaultdict(list)
+        for use in self.consumes:
+            if use.repo == consumer or (use.direct and use.scope != "dev"):
+                uses[use.repo, use.manifest].append((use.ecosystem, use.package))
+        for lockfile in (lockfile for lockfile in self.lockfiles if lockfile.repo == consumer):
+            # A library's tools often install its own consumers, which does not make them its upstreams.
+            own, held = self._made_beside(lockfile), [(lockfile.ecosystem, name) for name in lockfile.versions]
+            uses[consumer, lockfile.path] += [name for name in held if not _builds_on(name, own, makers, uses)]
+        needs = [
+            Need(
+                PurePosixPath(manifest).parent, one.repo, one.ecosystem, one.package, PurePosixPath(one.manifest).parent
+            )
+            for repo, manifest in list(uses)
+            if repo == consumer and PurePosixPath(manifest).parent not in uninstalled
+            for one in _reached(uses[repo, manifest], makers, uses)
+            if one.repo in upstreams
+        ]
+        named = {edge.producer for edge in self.manual if by_hand and edge.consumer == consumer}
+        whole = sorted(named.intersection(upstreams) - {consumer} - {need.repo for need in needs})
+        return list(dict.fromkeys(needs)) + [Need(PurePosixPath(), repo, None, repo, PurePosixPath()) for repo in whole]
+
+    def _uninstalled(self, consumer: str, settings: RepoSettings) -> set[PurePosixPath]:
+        """Such as a docs site with a lockfile of its own. What it uses is in no environment, so cannot be linked."""
+        from polyharness.ecosystems.projects import is_sample
+
+        paths = (PurePosixPath(one.path) for one in self.lockfiles if one.repo == consumer)
+        folders = {path.parent for path in paths if path.suffix != ".txt"}  # Requirements go into the project around.
+        return {folder for folder in folders if is_sample(folder) and str(folder) not in settings.projects}
+
+    def _made_beside(self, lockfile: Lockfile) -> set[_Name]:
+        place = (lockfile.repo, PurePosixPath(lockfile.path).parent)
+        beside = (one for one in self.produces if (one.repo, PurePosixPath(one.manifest).parent) == place)
+        return {(one.ecosystem, one.package) for one in beside}
+
+    def _makers(self, consumer: str) -> dict[_Name, Produces]:
+        """A name resolves inside its own repo first."""
+        own = {(one.ecosystem, one.package) for one in self.produces if one.repo == consumer}
+        deepest_first = sorted(self.produces, key=lambda one: (-one.manifest.count("/"), one.repo))
+        wanted = {(use.ecosystem, use.package) for use in self.consumes if use.origin != "registry"}
+        made = {(one.ecosystem, one.package): one for one in deepest_first}
+        return {name: one for name, one in made.items() if name not in own and (not one.private or name in wanted)}
+
+
+def version_at(made: Produces, checkout: Path, tree: str) -> str | None:
+    """The graph reads only manifests, and a Python project often keeps its version in a module."""
+    if made.version or made.ecosystem != "pypi":
+        return made.version
+    from polyharness.ecosystems.python.version import version_in_sources
+
+    git, folder = Git(checkout), PurePosixPath(made.manifest).parent
+    files = set(git.fields("ls-tree", "-r", "-z", "--name-only", tree))
+
+    def read(name: str) -> str:
+        path = str(folder / name)
+        return git.read("cat-file", "blob", f"{tree}:{path}").decode(errors="replace") if path in files else ""
+
+    return version_in_sources(made.package, read)
+
+
+def _has_own_link(settings: RepoSettings) -> bool:
+    return any(table.link for table in (settings, *settings.projects.values()))
+
+
+def _builds_on(
+    name: _Name, packages: set[_Name], makers: dict[_Name, Produces], uses: Mapping[tuple[str, str], list[_Name]]
+) -> bool:
+    return any(packages.intersection(uses.get((one.repo, one.manifest), ())) for one in _reached([name], makers, uses))
+
+
+def _reached(
+    names: list[_Name], makers: dict[_Name, Produces], uses: Mapping[tuple[str, str], list[_Name]]
+) -> list[Produces]:
+    found = list(dict.fromkeys(makers[name] for name in names if name in makers))
+    for maker in found:
+        further = dict.fromkeys(makers[name] for name in uses.get((maker.repo, maker.manifest), ()) if name in makers)
+        found += [one for one in further if one not in found]
+    return found

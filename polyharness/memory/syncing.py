@@ -1,0 +1,97 @@
+"""Keeping memory in step with the stores."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
+from polyharness.config import Config, load_config
+from polyharness.handoff.census import Census
+from polyharness.memory.audience import PRIVATE
+from polyharness.memory.embedding import load_model
+from polyharness.memory.imports.sharing import fetch_imports
+from polyharness.memory.lessons.book import move_lesson, read_lessons
+from polyharness.memory.lessons.exchange import exchange_lessons
+from polyharness.memory.lessons.origins import may_go, meant_for
+from polyharness.memory.recall import erase, recall
+from polyharness.memory.store_copy import StoreCopy, copies_folder
+from polyharness.redaction import Redactor
+from polyharness.stores import Location, open_store
+from polyharness.stores.admission import Admission
+from polyharness.stores.configured import configured_stores, default_store, find_store
+from polyharness.stores.editions import open_editions
+
+
+def sync_memory(home: Home, listed: Mapping[Location, Census] | None = None, *, progress: Progress = SILENT) -> None:
+    """Exchange lessons with every store, and index its sessions and imports. A store that fails is named."""
+    config = load_config(home)
+    _fetch(home, configured_stores(config).values(), progress, listed)
+    recall(home, lambda index: None, model=load_model(home, config.search), embed_all=True, progress=progress)
+
+
+def fetch_if_due(home: Home, config: Config, progress: Progress = SILENT) -> None:
+    """So that nobody has to remember `poly sync` before a search."""
+    if seconds := 60 * config.search.fetch_minutes:
+        stores = configured_stores(config).values()
+        _fetch(home, [one for one in stores if StoreCopy.of(home, one).seconds_since_asked() > seconds], progress)
+
+
+def drop_from_memory(home: Home, session_id: str) -> None:
+    """After a session was forgotten. None of its words stay in the index's file."""
+    for folder in copies_folder(home).glob("*/"):
+        with locked(folder / "lock"):
+            StoreCopy(folder).replace({session_id: None})
+    erase(home)
+
+
+def send_lessons(home: Home, location: Location, progress: Progress = SILENT) -> None:
+    admission = Admission(home, load_config(home), location)
+    _release_lessons(admission)
+    if exchange_lessons(admission, progress, before_sending=Redactor.for_machine(home).check_scanner):
+        erase(home)
+
+
+def _release_lessons(admission: Admission) -> None:
+    """Those that were kept private only until the person agreed to their repos."""
+    home = admission.home
+    for lesson in read_lessons(home, [PRIVATE]).values():
+        first = lesson.history[0]
+        with suppress(PolyError):
+            if meant_for(home, admission.config, first) == admission.location and may_go(admission, first):
+                move_lesson(home, lesson, admission.location.key)
+
+
+def chosen_store(config: Config, name: str | None) -> Location:
+    """One that config names, since memory reads no others."""
+    location = find_store(config, name) if name else default_store(config)
+    if location is None or location not in configured_stores(config).values():
+        raise PolyError(
+            f"Your config has no store{f' {name}' if name else ''}.", hint="Set one with `poly init --store URL`."
+        )
+    return location
+
+
+def refetch(home: Home, location: Location, progress: Progress = SILENT) -> None:
+    _fetch(home, [location], progress)
+
+
+def _fetch(
+    home: Home, locations: Iterable[Location], progress: Progress, listed: Mapping[Location, Census] | None = None
+) -> None:
+    something_left = False
+    for location in locations:
+        copy = StoreCopy.of(home, location)
+        with locked(copy.folder / "lock"):
+            copy.note_asking()
+            try:
+                census = (listed or {}).get(location) or Census.of(open_store(home, location))
+                with open_editions(home, location) as editions:
+                    something_left |= copy.update_sessions(census, editions, progress)
+                something_left |= fetch_imports(census.store, copy.folder)
+                send_lessons(home, location, progress)
+            except PolyError as error:
+                progress.notice(f"{error.message} Memory has what it last read there.")
+    if something_left:
+        erase(home)

@@ -1,1 +1,0 @@
-"""What a user asks for. The CLI, the MCP server and the TUI all call these functions."""

@@ -1,1 +1,0 @@
-"""Prompting, following and steering a session's agents."""

@@ -1,1 +1,0 @@
-"""From a change in a workspace to merged pull requests."""

@@ -1,1 +1,0 @@
-"""Building the graph and asking it."""

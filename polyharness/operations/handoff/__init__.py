@@ -1,1 +1,0 @@
-"""Taking a session to a store, and to another machine."""

@@ -1,1 +1,0 @@
-"""Finding and reusing earlier work."""

@@ -1,1 +1,0 @@
-"""Rolling one change out over many repos."""

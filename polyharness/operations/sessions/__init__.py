@@ -1,1 +1,0 @@
-"""Opening, reading, changing and closing a session."""

@@ -1,0 +1,1 @@
+"""What sessions hold and what is going on in them. Nothing here changes one."""

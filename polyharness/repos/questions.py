@@ -1,0 +1,146 @@
+"""Asking the graph."""
+
+import time
+from dataclasses import dataclass
+
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.home import Home
+from polyharness.base.progress import SILENT, Progress
+from polyharness.base.text import age
+from polyharness.repos.address import looks_like_address
+from polyharness.repos.published.copy import STALE_SECONDS
+from polyharness.repos.team_graph import load_graph
+from polyharness_graph import Graph
+from polyharness_graph.answers import Affected
+from polyharness_graph.graph import Chain
+from polyharness_graph.question import QuestionError
+
+
+@dataclass(frozen=True)
+class Why:
+    repos: list[str]
+    chains: list[Chain]
+
+
+@dataclass(frozen=True)
+class ListedRepo:
+    name: str
+    url: str | None
+    sha: str | None
+    default_branch: str | None
+    produces: list[str]
+    upstreams: list[str]
+    downstreams: list[str]
+    score: float | None = None
+
+
+def indexed_graph(home: Home, progress: Progress = SILENT) -> Graph:
+    graph = _graph_with_its_age(home, progress)
+    if not graph.repos:
+        hint = "Run `poly index` with a folder of repos, a git URL or github:ORG, or `poly sync` for your team's graph."
+        raise PolyError("Nothing is indexed.", hint=hint)
+    return graph
+
+
+def affected(
+    home: Home, query: str, *, ecosystem: str | None = None, direct: bool = False, progress: Progress = SILENT
+) -> Affected:
+    """A name that the graph does not know gets an empty answer, with suggestions."""
+    graph = indexed_graph(home, progress)
+    answer = _ask(graph, query, ecosystem, direct)
+    if answer.kind is None and looks_like_address(query):
+        from polyharness.repos.known import find_name
+
+        if (name := find_name(home, query)) in {repo.name for repo in graph.repos}:
+            return _ask(graph, name, ecosystem, direct)
+    return answer
+
+
+def repos_affected_by(home: Home, query: str, *, progress: Progress = SILENT) -> list[str]:
+    """The repos that a session for this change should hold: the producer, then everyone whom it reaches."""
+    answer = affected(home, query, progress=progress)
+    if answer.kind is None:
+        hint = f"Did you mean {answer.suggestions[0]}? " if answer.suggestions else ""
+        raise PolyError(f"No indexed repo produces or uses {answer.package}.", hint=f"{hint}`poly index` adds repos.")
+    return answer.repos()
+
+
+def why(home: Home, one: str, other: str, *, progress: Progress = SILENT) -> Why:
+    graph = indexed_graph(home, progress)
+    names = [_indexed_name(home, graph, text) for text in (one, other)]
+    return Why(names, graph.why(*names))
+
+
+def list_repos(
+    home: Home,
+    *,
+    upstream_of: str | None = None,
+    downstream_of: str | None = None,
+    produces: str | None = None,
+    consumes: str | None = None,
+    direct: bool = False,
+    progress: Progress = SILENT,
+) -> list[ListedRepo]:
+    """The repos that pass every filter. `direct` stops the first two at one step, and `consumes` at manifests."""
+    graph = _graph_with_its_age(home, progress)
+    names = {repo.name for repo in graph.repos}
+    if upstream_of:
+        names &= {*graph.upstreams(_indexed_name(home, graph, upstream_of), transitive=not direct)}
+    if downstream_of:
+        names &= {*graph.downstreams(_indexed_name(home, graph, downstream_of), transitive=not direct)}
+    if produces:
+        names &= {*_ask_by_name(graph, produces, progress).producers}
+    if consumes:
+        answer = _ask_by_name(graph, consumes, progress)
+        users = {user.repo for user in answer.direct if user.verdict != "excludes" or user.in_use}
+        names &= users if direct else users | {user.repo for user in answer.indirect}
+    made: dict[str, dict[str, None]] = {}
+    for product in graph.produces:
+        if not product.private:
+            made.setdefault(product.repo, {})[product.package] = None
+    return [
+        ListedRepo(
+            repo.name,
+            repo.url,
+            repo.sha,
+            repo.default_branch,
+            list(made.get(repo.name, ())),
+            graph.upstreams(repo.name),
+            graph.downstreams(repo.name),
+        )
+        for repo in graph.repos
+        if repo.name in names
+    ]
+
+
+def _graph_with_its_age(home: Home, progress: Progress) -> Graph:
+    """Only `poly sync` renews a published graph, and that is easily forgotten."""
+    graph = load_graph(home, progress)
+    if (published := graph.index.state("published_at")) and (seconds := time.time() - published) > STALE_SECONDS:
+        progress.notice(f"The team's graph was indexed {age(seconds)}. `poly sync` fetches the latest.")
+    return graph
+
+
+def _ask(graph: Graph, query: str, ecosystem: str | None = None, direct: bool = False) -> Affected:
+    try:
+        return graph.affected(query, ecosystem=ecosystem, direct=direct)
+    except QuestionError as error:
+        raise UsageError(
+            str(error), hint="Ask as in `poly affected ui@2.0.0`, or see `poly affected --help`."
+        ) from None
+
+
+def _ask_by_name(graph: Graph, query: str, progress: Progress) -> Affected:
+    answer = _ask(graph, query)
+    if answer.suggestions:
+        progress.notice(f"No indexed repo knows {answer.package}. Did you mean {answer.suggestions[0]}?")
+    return answer
+
+
+def _indexed_name(home: Home, graph: Graph, text: str) -> str:
+    from polyharness.repos.known import find_name
+
+    name = find_name(home, text)
+    if name not in {repo.name for repo in graph.repos}:
+        raise PolyError(f"{name} is not indexed.", hint=f"Run `poly index {text}` first.")
+    return name

@@ -1,0 +1,1 @@
+"""Running a repo's code."""

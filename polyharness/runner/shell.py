@@ -1,0 +1,220 @@
+"""Running a repo's code: without secrets, unattended, logged, within a time limit, and leaving no process behind."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO, Self
+
+from polyharness.base.activity import timed
+from polyharness.base.errors import PolyError
+from polyharness.base.files import appending
+from polyharness.base.job import current_job
+from polyharness.base.text import shorten
+from polyharness.config.repos import RepoSettings
+from polyharness.git import Git
+from polyharness.redaction import Redactor
+from polyharness.runner.logs import Recording
+from polyharness.variables.access import Access
+
+DEFAULT_SECONDS = 1800.0
+_LONGEST_COMPLAINT = 2**16
+_LONGEST_OUTPUT = 64 * 2**20
+_COPYING_SECONDS = 1.0
+_NOT_CODE = (":(exclude,top).git?*", ":(exclude,top,glob)**/*.md", ":(exclude,top).forgejo", ":(exclude,top).circleci")
+
+Command = str | Sequence[str | Path]
+"""A line for the shell, or a program and its arguments."""
+
+# Each of these would send a tool to the environment that poly itself was started from.
+_NOT_INHERITED = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "UV_NO_SYNC", "GOWORK", "CARGO_TARGET_DIR")
+_UNATTENDED = {"NO_COLOR": "1", "GIT_TERMINAL_PROMPT": "0", "PIP_NO_INPUT": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+
+
+class CommandError(PolyError):
+    def __init__(self, message: str, *, said: str = "") -> None:
+        super().__init__(message)
+        self.said = said
+        """The end of what that one command printed, redacted."""
+
+
+class MissingProgramError(PolyError):
+    def __init__(self, program: str, *, needed_for: str | None = None, hint: str | None = None) -> None:
+        reason = f", and {needed_for} needs it" if needed_for else ""
+        super().__init__(f"{program} is not installed{reason}.", hint=hint)
+
+
+class TimeLimitError(PolyError):
+    pass
+
+
+@dataclass(frozen=True)
+class Run:
+    status: int
+    output: str
+    """As it was printed, to be parsed. What is shown comes from the log."""
+    about_secrets: str | None = None
+    """If it failed, and a withheld variable may be why, what to tell the person."""
+
+
+@dataclass(frozen=True)
+class Shell:
+    folder: Path
+    log: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+    seconds: float = DEFAULT_SECONDS
+    access: Access = field(default_factory=Access)
+    has_failed: Callable[[int, Recording], bool] | None = None
+    """Asked often, with the id and the output of the running command. On a yes it is ended, and its status is 1."""
+
+    @classmethod
+    def for_repo(cls, repo: str, settings: RepoSettings, folder: Path, log: Path) -> Self:
+        seconds = max(settings.timeout or 0, DEFAULT_SECONDS)
+        return cls(folder, log, settings.env, seconds, Access.of(repo, settings))
+
+    def at(self, folder: Path) -> Self:
+        return replace(self, folder=folder)
+
+    def with_variables(self, variables: Mapping[str, str]) -> Self:
+        return replace(self, variables={**self.variables, **variables})
+
+    def with_access(self, access: Access) -> Self:
+        return replace(self, access=access)
+
+    def for_install(self) -> Self:
+        return self.with_access(self.access.for_install())
+
+    @property
+    def environment(self) -> dict[str, str]:
+        allowed = self.access.environment(self.folder)
+        inherited = {name: value for name, value in allowed.items() if name not in _NOT_INHERITED}
+        return inherited | _UNATTENDED | dict(self.variables)
+
+    @property
+    def redactor(self) -> Redactor:
+        return self.access.redactor(dict(self.variables), self.folder)
+
+    def has(self, program: str) -> bool:
+        path = self.variables.get("PATH", os.environ.get("PATH"))
+        return shutil.which(program, path=path) is not None
+
+    def note(self, text: str) -> None:
+        with appending(self.log) as log:
+            print(self.redactor.redact(text), file=log)
+
+    def run(self, command: Command) -> None:
+        self._check(command, self.attempt(command))
+
+    def read(self, command: Command) -> str:
+        """What the command prints. Only its complaints go to the log, unless it fails."""
+        with tempfile.TemporaryFile() as output:
+            run = self.attempt(command, output)
+            output.seek(0)
+            printed = output.read().decode(errors="replace")
+        if run.status and printed:
+            self.note(printed[-_LONGEST_COMPLAINT:].rstrip())
+            run = replace(run, output=run.output + printed)
+        self._check(command, run)
+        return printed
+
+    def status(self, command: Command) -> int:
+        return self.attempt(command).status
+
+    def attempt(self, command: Command, output: IO[bytes] | None = None) -> Run:
+        """The one place where poly starts a repo's code, git's hooks aside."""
+        words = ["/bin/sh", "-c", command] if isinstance(command, str) else [os.fspath(word) for word in command]
+        self.note(f"$ {_spelled(command)}")
+        if not self.has(words[0]):
+            self.note(f"{words[0]}: not found")  # Or the log's end would blame the command before.
+            raise MissingProgramError(words[0])
+        with tempfile.TemporaryFile("a+b") as raw, appending(self.log) as log:
+            recording = Recording(raw, log, self.redactor.stream())
+            with timed("in", self.folder, "run", *words) as action:
+                process = self._start(words, output or raw, raw)
+                try:
+                    status = action.exited(self._wait(process, command, recording))
+                finally:
+                    _end(process)
+                    recording.finish()
+            run = Run(status, recording.text(_LONGEST_OUTPUT))
+        return replace(run, about_secrets=self._about_secrets(command, run, output)) if status else run
+
+    def _start(self, words: list[str], stdout: IO[bytes], stderr: IO[bytes]) -> subprocess.Popen[bytes]:
+        try:
+            return subprocess.Popen(
+                # Only a shell runs a script that has no `#!` line, as pnpm 12 is when npm has installed it.
+                words if words[0] == "/bin/sh" else ["/bin/sh", "-c", 'exec "$@"', "sh", *words],
+                cwd=self.folder,
+                env=self.environment | {"PWD": str(self.folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise CommandError(f"Cannot run {words[0]} in {self.folder}: {error.strerror}.") from error
+
+    def _wait(self, process: subprocess.Popen[bytes], command: Command, recording: Recording) -> int:
+        started = copied = time.monotonic()
+        # `Popen.wait` with a timeout polls, and is up to 50 ms late for every command.
+        waiter = threading.Thread(target=process.wait, daemon=True)
+        waiter.start()
+        while waiter.is_alive():
+            current_job().pause()
+            if time.monotonic() - started > self.seconds:
+                raise TimeLimitError(f"`{self._brief(command)}` did not end within {self.seconds:g} seconds.")
+            if self.has_failed and self.has_failed(process.pid, recording):
+                return 1
+            if time.monotonic() - copied > _COPYING_SECONDS:
+                recording.copy()
+                copied = time.monotonic()
+            waiter.join(0.1)
+        return process.wait()
+
+    def _about_secrets(self, command: Command, run: Run, output: IO[bytes] | None) -> str | None:
+        """Code often fails without naming the variable that it missed, so its files are searched too."""
+        if not (withheld := self.access.withheld() - self.variables.keys()):
+            return None
+        said = run.output[-_LONGEST_COMPLAINT:]
+        if output:
+            output.seek(0)
+            said += output.read(_LONGEST_COMPLAINT).decode(errors="replace")
+        names = [word for name in withheld for word in ("-e", name)]
+        search = ("grep", "--only-matching", "-h", "-I", "--word-regexp", "--fixed-strings", *names, "--", ".")
+        sources = Git(env={"GIT_CEILING_DIRECTORIES": ""}).attempt("-C", self.folder, *search, *_NOT_CODE)
+        return self.access.explain(withheld, f"{_spelled(command)}\n{said}", sources or "")
+
+    def _check(self, command: Command, run: Run) -> None:
+        if run.status:
+            message = f"`{self._brief(command)}` failed with exit status {run.status}. {run.about_secrets or ''}"
+            raise CommandError(message.strip(), said=self.redactor.redact(run.output[-_LONGEST_COMPLAINT:]))
+
+    def _brief(self, command: Command) -> str:
+        line = command if isinstance(command, str) else _spelled([Path(command[0]).name, *command[1:]])
+        return shorten(self.redactor.redact(line), 70)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.returncode is None:
+        import psutil
+
+        # Some runners give each worker a process group of its own.
+        with suppress(psutil.Error):
+            for descendant in psutil.Process(process.pid).children(recursive=True):
+                with suppress(psutil.Error):
+                    descendant.kill()
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def _spelled(command: Command) -> str:
+    return command if isinstance(command, str) else shlex.join(map(str, command))

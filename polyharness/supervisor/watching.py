@@ -1,0 +1,62 @@
+"""Keeping up with a session from its files. This starts no supervisor, and sees what any process writes."""
+
+import threading
+from contextlib import suppress
+from queue import SimpleQueue
+
+from polyharness.base.errors import PolyError
+from polyharness.session.local import LocalSession
+from polyharness.session.state import fold
+from polyharness.session.tail import Tail
+from polyharness.supervisor.address import Address
+from polyharness.supervisor.client import Supervisor
+from polyharness.supervisor.prompting import unseen_notices
+from polyharness.supervisor.protocol import Notice, Status
+from polyharness.supervisor.states import lead_first, open_questions, resting_states
+
+
+class Watcher:
+    """`session` and `status` are as of the last `catch_up`. Each is replaced when it changes, never altered."""
+
+    def __init__(self, local: LocalSession) -> None:
+        self._local, log = local, local.log
+        self._tail = Tail(lambda: [log.state_stream(writer) for writer in log.writers()])
+        self._notices: SimpleQueue[str] = SimpleQueue()
+        self._listener: threading.Thread | None = None
+        self._is_closed = False
+        self.session = local.state()
+        self._resting = self._status_from_log()
+        self.status = self._status()
+        for notice in unseen_notices(local):
+            self._notices.put(notice)
+
+    def catch_up(self) -> list[str]:
+        """Returns the supervisor's notices since the last call."""
+        if fresh := self._tail.read():
+            by_order = {event.order: event for event in (*self.session.events, *fresh)}
+            self.session = fold(by_order[order] for order in sorted(by_order))
+            self._resting = self._status_from_log()
+        if (status := self._status()) != self.status:
+            self.status = status
+        if status.jobs and not (self._listener and self._listener.is_alive()):
+            self._listener = threading.Thread(target=self._hear_notices, daemon=True)
+            self._listener.start()
+        return [self._notices.get() for _ in range(self._notices.qsize())]
+
+    def close(self) -> None:
+        self._is_closed = True
+
+    def _status(self) -> Status:
+        return Supervisor(self._local).status() if Address.of(self._local) else self._resting
+
+    def _status_from_log(self) -> Status:
+        return Status(lead_first(resting_states(self.session, self._local.writer)), open_questions(self.session))
+
+    def _hear_notices(self) -> None:
+        """Listening ends with the work, since a supervisor with a client never exits."""
+        with suppress(PolyError, OSError), Supervisor(self._local).watch() as updates:
+            for update in updates:
+                if isinstance(update, Notice):
+                    self._notices.put(update.text)
+                if self._is_closed or (isinstance(update, Status) and not update.jobs):
+                    return

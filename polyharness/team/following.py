@@ -1,0 +1,38 @@
+"""What this machine has of the team's graph and config."""
+
+from dataclasses import dataclass
+
+from polyharness.base.home import Home
+from polyharness.base.progress import Progress
+from polyharness.config import load_config
+from polyharness.config.team import load_accepted
+from polyharness.memory.embedding import load_model
+from polyharness.memory.repo_contents import use_repo_index
+from polyharness.repos.published.copy import graph_copies
+from polyharness.repos.team_graph import load_graph
+from polyharness.team.graph import TeamGraph
+
+
+@dataclass(frozen=True)
+class Team:
+    graphs: list[TeamGraph]
+    config_from: str | None
+    """The store whose config was accepted."""
+    settings: list[str]
+
+
+def view_team(home: Home) -> Team:
+    """As of the last sync."""
+    accepted = load_accepted(home)
+    return Team(team_graphs(home), accepted.store if accepted else None, accepted.settings() if accepted else [])
+
+
+def team_graphs(home: Home) -> list[TeamGraph]:
+    return [TeamGraph.of(contents) for copy in graph_copies(home) if (contents := copy.contents())]
+
+
+def prepare_graph(home: Home, progress: Progress) -> None:
+    """So that the first question after a sync does not have to wait."""
+    if graph_copies(home):
+        model = load_model(home, load_config(home).search)
+        use_repo_index(home, load_graph(home, progress), model, lambda index: None, progress)

@@ -1,0 +1,1 @@
+"""The experiments that find who is at fault when a repo fails."""

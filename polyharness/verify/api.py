@@ -1,0 +1,251 @@
+"""Testing a session's change as a whole, and finding by experiment who is at fault."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Literal, cast, get_args
+
+from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.files import remove_tree
+from polyharness.base.parallel import for_each
+from polyharness.base.progress import SILENT, Progress
+from polyharness.handoff.trust import require_trust
+from polyharness.linking.installation import Installation
+from polyharness.linking.relations import State
+from polyharness.linking.suites import find_suites
+from polyharness.session.events import Author
+from polyharness.session.events.verification import Verified
+from polyharness.session.local import LocalSession, short_id
+from polyharness.session.occupancy import needs_still_checkouts
+from polyharness.session.state import Session
+from polyharness.session.verdicts import latest_verdicts
+from polyharness.verify.change import Change, States, Subject
+from polyharness.verify.experiments import PACKAGES, Bench
+from polyharness.verify.failure_logs import remember_logs
+from polyharness.verify.judging import Judge
+from polyharness.verify.outcome import Outcome
+from polyharness.verify.report import Experiment, RepoVerdict, Verification, passed_upstream, reproducing
+from polyharness.verify.status import experiments_folder
+from polyharness.verify.subjects import outside_consumers, outside_subjects, session_subjects
+
+_FAILURES_LOGGED = 100
+
+
+@dataclass(frozen=True)
+class Options:
+    repos: Sequence[str] = ()
+    """By default, every repo that is not read-only."""
+    downstream: bool = False
+    keep: bool = False
+    cache: bool = True
+    arguments: Sequence[str] = ()
+    """For each test command. Such a run may leave tests out, so its verdicts are not recorded."""
+    jobs: int | None = None
+    tidy: bool = False
+    """Delete each repo's environments once it has its verdict. Its results and logs stay."""
+
+
+EVERYTHING = Options()
+
+
+@dataclass(frozen=True)
+class PlannedRepo:
+    repo: str
+    changed: bool
+    upstreams: list[str]
+    commands: list[str]
+    experiments: list[States]
+    """Those of a green run. A failure adds more."""
+
+
+@dataclass(frozen=True)
+class DryRun:
+    repos: list[PlannedRepo]
+    state: Literal["dry_run"] = "dry_run"
+
+
+@dataclass
+class _Counting(Progress):
+    """Shows what each bench is doing beside the count of repos that are done."""
+
+    shown: Progress
+    total: int
+    done: int = 0
+    text: str = "Verifying"
+
+    def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
+        if done is None:
+            self.text = text
+        else:
+            self.done = done
+        self.shown.step(self.text, done=self.done, total=self.total)
+
+
+@needs_still_checkouts
+def verify(
+    local: LocalSession, options: Options = EVERYTHING, *, author: Author | None = None, progress: Progress = SILENT
+) -> Verification:
+    """A verdict for each repo, upstreams first, uncommitted work included. The checkouts are only read."""
+    require_trust(local)
+    session = local.state()
+    change, names, unreachable = _read_change(local, session, options, progress)
+    _forget_packages(local, options)
+    workers = options.jobs or max(2, (os.cpu_count() or 2) // 2)
+    counting = _Counting(progress, len(names))
+    judged = for_each(
+        names,
+        lambda name: _judge(local, change, name, options, counting),
+        progress=counting,
+        workers=workers,
+    )
+    repos = [
+        result if isinstance(result, RepoVerdict) else RepoVerdict(name, "untested", result.message, result.hint)
+        for name, result in {**judged, **unreachable}.items()
+    ]
+    repos = [replace(passed_upstream(change, one, repos), in_session=one.repo in session.repos) for one in repos]
+    if not options.arguments:
+        remember_logs(local, repos)  # First, so that whoever sees a verdict finds its log.
+        _record(local, change, [one for one in repos if one.repo in change.subjects], author)
+    return Verification("passed" if all(one.verdict == "pass" for one in repos) else "failed", repos)
+
+
+@needs_still_checkouts
+def plan_verification(local: LocalSession, options: Options = EVERYTHING, *, progress: Progress = SILENT) -> DryRun:
+    """What `verify` would link and run. Nothing is installed or tested."""
+    change, names, _ = _read_change(local, local.state(), options, progress)
+    planned = []
+    for name in names:
+        subject = change.subjects[name]
+        states = [change.states(name, "head", others="head")]
+        if subject.changed and change.changed_upstreams(name):
+            states.append(change.states(name, "base", others="head"))
+        installation = Installation(name, subject.checkout, change.config.for_repo(subject), experiments_folder(local))
+        commands = [suite.command for suite in find_suites(installation)]
+        planned.append(PlannedRepo(name, subject.changed, change.upstreams[name], commands, states))
+    return DryRun(planned)
+
+
+@needs_still_checkouts
+def run_experiment(
+    local: LocalSession, at: Mapping[str, str], options: Options, *, progress: Progress = SILENT
+) -> Experiment:
+    """One repo's tests, run now, with some repos at other states than their heads."""
+    require_trust(local)
+    if len(options.repos) != 1:
+        raise UsageError("--at runs one experiment, in one repo.", hint="Name that repo with --repo.")
+    change, names, unreachable = _read_change(local, local.state(), options, progress)
+    if not names:
+        raise next(iter(unreachable.values()))
+    _forget_packages(local, options)
+    repo, bench = names[0], _bench(local, change, names[0], options, progress)
+    with bench.held(afresh=not options.cache):
+        states = _overridden(repo, bench.survey().states(repo, "head", others="head"), at)
+        outcome = bench.run(states, attempt=-1, cached=False)
+    return Experiment.of("experiment", states, outcome, _reproducing(local, change, repo, states, options))
+
+
+def _overridden(repo: str, states: States, at: Mapping[str, str]) -> States:
+    for text, state in at.items():
+        name = _one_of(list(states), text, f"{repo} or one of its upstreams")
+        allowed = [one for one in get_args(State) if name != repo or one != "released"]
+        if state not in allowed:
+            raise UsageError(f"{name} cannot be at {state!r}.", hint=f"Give --at {name}={'|'.join(allowed)}.")
+        states = {**states, name: cast(State, state)}
+    return states
+
+
+def _read_change(
+    local: LocalSession, session: Session, options: Options, progress: Progress
+) -> tuple[Change, list[str], dict[str, PolyError]]:
+    """The change, the repos to test, and the consumers outside the session that could not be fetched."""
+    local.require_workspace()
+    subjects = session_subjects(local, session)
+    outside = outside_consumers(local, session) if options.downstream else []
+    names = [*(repo.name for repo in session.writable_repos), *outside]
+    if options.repos:
+        names = list(dict.fromkeys(_named(session, outside, text) for text in options.repos))
+    if not names:
+        raise PolyError("Every repo in this session is read-only.", hint="Bring in one to change with `poly add`.")
+    fetched = outside_subjects(local, outside, progress) if outside else {}
+    subjects |= {name: subject for name, subject in fetched.items() if isinstance(subject, Subject)}
+    change = Change.read(local.home, subjects, session.plan.breaking)
+    testable = sorted((name for name in names if name in subjects), key=lambda name: len(change.upstreams[name]))
+    missing = {name: PolyError(f"{name} is not checked out.") for name in names if name not in subjects}
+    return change, testable, missing | {n: e for n, e in fetched.items() if isinstance(e, PolyError) and n in missing}
+
+
+def _named(session: Session, outside: list[str], text: str) -> str:
+    try:
+        return session.repo(text).name
+    except PolyError:
+        if not outside:
+            raise
+    return _one_of(outside, text, "a repo of the session or a consumer outside it")
+
+
+def _one_of(names: list[str], text: str, what: str) -> str:
+    found = (
+        [text] if text in names else [name for name in names if f"/{name}".casefold().endswith(f"/{text}".casefold())]
+    )
+    if len(found) != 1:
+        raise UsageError(f"{text} is not {what}.", hint=f"The choices are: {', '.join(names)}.")
+    return found[0]
+
+
+def _forget_packages(local: LocalSession, options: Options) -> None:
+    if not options.cache:
+        remove_tree(experiments_folder(local) / PACKAGES)
+
+
+def _bench(local: LocalSession, change: Change, repo: str, options: Options, progress: Progress) -> Bench:
+    folder = experiments_folder(local) / change.subjects[repo].folder
+    return Bench(change, repo, folder, list(options.arguments), options.keep, progress)
+
+
+def _reproducing(local: LocalSession, change: Change, repo: str, states: States, options: Options) -> str:
+    outside = not change.subjects[repo].linkable and options.downstream
+    return reproducing(short_id(local.id), repo, states, options.arguments, outside=outside)
+
+
+def _judge(local: LocalSession, change: Change, repo: str, options: Options, progress: Progress) -> RepoVerdict:
+    bench = _bench(local, change, repo, options, progress)
+    experiments: dict[object, Experiment] = {}
+
+    def run(name: str, states: States, attempt: int = 0) -> Outcome:
+        outcome = bench.run(states, attempt)
+        experiment = Experiment.of(name, states, outcome, _reproducing(local, change, repo, states, options))
+        experiments.setdefault(outcome.log or name, experiment)
+        return outcome
+
+    with bench.held(afresh=not options.cache):
+        change = bench.survey()
+        finding = Judge(change, repo, run).finding()
+        if options.tidy:
+            bench.clear()
+    return RepoVerdict(
+        repo, **asdict(finding), upstreams=change.upstreams[repo], experiments=list(experiments.values())
+    )
+
+
+def _record(local: LocalSession, change: Change, verdicts: list[RepoVerdict], author: Author | None) -> None:
+    """Only what is news."""
+    session = local.state()
+    latest, news = latest_verdicts(session), []
+    for one in verdicts:
+        involved = [change.subjects[name] for name in (one.repo, *(one.upstreams or change.upstreams[one.repo]))]
+        event = Verified(
+            repo=one.repo,
+            verdict=one.verdict,
+            reason=one.reason,
+            owners=one.owners,
+            breaks_base=one.breaks_base,
+            new_failures=one.new_failures[:_FAILURES_LOGGED],
+            trees={subject.name: subject.head_tree for subject in involved},
+            changed=[subject.name for subject in involved if subject.changed],
+            unrelated=[name for name in session.repos if change.subjects.get(name) not in involved],
+        )
+        fields = event.model_fields_set
+        if one.repo not in latest or latest[one.repo].model_dump(include=fields) != event.model_dump(include=fields):
+            news.append(event)
+    if news:
+        local.record(*news, author=author)

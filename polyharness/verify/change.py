@@ -1,0 +1,139 @@
+"""The change under test: each repo's base and head, fixed when verifying starts, and how the repos relate."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
+from polyharness.config import Config, load_config
+from polyharness.ecosystems.base import Installed
+from polyharness.git import Git
+from polyharness.linking.relations import Facts, Need, State, version_at
+from polyharness.linking.steps import is_breaking_step
+from polyharness.workspace.changes import working_tree
+from polyharness_graph.model import Produces
+
+States = Mapping[str, State]
+"""For a consumer and each of its upstreams."""
+
+
+def describe(states: States) -> str:
+    return ", ".join(f"{name} {state}" for name, state in states.items())
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    url: str
+    folder: str
+    checkout: Path
+    base_sha: str
+    base_tree: str
+    head_tree: str
+    linkable: bool
+    """Whether consumers get it from here. Otherwise they get its release."""
+
+    @classmethod
+    def read(cls, name: str, url: str, folder: str, checkout: Path, base_sha: str, *, linkable: bool) -> Self:
+        base_tree = Git(checkout).run("rev-parse", f"{base_sha}^{{tree}}")
+        return cls(name, url, folder, checkout, base_sha, base_tree, working_tree(checkout), linkable)
+
+    @property
+    def changed(self) -> bool:
+        return self.head_tree != self.base_tree
+
+    def tree(self, state: State) -> str:
+        return self.head_tree if state == "head" else self.base_tree
+
+    def version(self, made: Produces, state: State) -> str | None:
+        return version_at(made, self.checkout, self.tree(state))
+
+
+class _OnDemand(dict[str, list[str]]):
+    """Each repo is judged with a Change of its own, which must not work out the upstreams of hundreds of others."""
+
+    def __init__(self, find: Callable[[str], list[str]]) -> None:
+        self._find = find
+
+    def __missing__(self, repo: str) -> list[str]:
+        return self.setdefault(repo, self._find(repo))
+
+
+@dataclass(frozen=True)
+class Change:
+    config: Config
+    subjects: dict[str, Subject]
+    bases: Facts
+    heads: Facts
+    declared_breaking: Collection[str]
+
+    @classmethod
+    def read(cls, home: Home, subjects: dict[str, Subject], declared_breaking: Collection[str]) -> Self:
+        checkouts = {name: subject.checkout for name, subject in subjects.items()}
+        bases = Facts.read(home, checkouts, {name: subject.base_tree for name, subject in subjects.items()})
+        heads = Facts.read(home, checkouts, {name: subject.head_tree for name, subject in subjects.items()})
+        return cls(load_config(home), subjects, bases, heads, declared_breaking)
+
+    def with_installed(self, repo: str, environments: Sequence[Installed]) -> Self:
+        bases, heads = (facts.with_installed(repo, environments) for facts in (self.bases, self.heads))
+        return replace(self, bases=bases, heads=heads)
+
+    @cached_property
+    def upstreams(self) -> dict[str, list[str]]:
+        """Of each repo: those that it needs, directly or not, before the change or after it."""
+        either = Facts(
+            self.bases.produces + self.heads.produces,
+            self.bases.consumes + self.heads.consumes,
+            self.bases.lockfiles + self.heads.lockfiles,
+            self.heads.manual,
+        )
+        linkable = [name for name, subject in self.subjects.items() if subject.linkable]
+        return _OnDemand(lambda name: sorted({need.repo for need in self._needs(either, name, linkable)}))
+
+    def changed_upstreams(self, repo: str) -> list[str]:
+        return [name for name in self.upstreams[repo] if self.subjects[name].changed]
+
+    def states(self, repo: str, own: State, *, heads: Collection[str] = (), others: State = "base") -> States:
+        return {repo: own} | {name: "head" if name in heads else others for name in self.upstreams[repo]}
+
+    def needs(self, repo: str, states: States) -> list[Need]:
+        """Raises when `repo` uses a package that its upstream no longer makes: the release would be used unnoticed."""
+        facts = self.bases.mixed(self.heads, [name for name, state in states.items() if state == "head"])
+        made = {(one.ecosystem, one.package) for one in facts.produces}
+        lost = [one for one in self.bases.produces if (one.ecosystem, one.package) not in made]
+        linked = [name for name, state in states.items() if state != "released"]
+        needs = self._needs(replace(facts, produces=facts.produces + lost), repo, linked)
+        for need in needs:
+            if need.ecosystem and (need.ecosystem, need.package) not in made:
+                raise _lost(repo, need, [one.package for one in facts.produces if one.repo == need.repo])
+        return needs
+
+    def uses_directly(self, consumer: str, upstream: str) -> bool:
+        made = {(one.ecosystem, one.package) for one in self.heads.produces if one.repo == upstream}
+        uses = (use for use in self.heads.consumes if use.repo == consumer and use.direct)
+        return any((use.ecosystem, use.package) in made for use in uses)
+
+    def is_breaking(self, upstream: str, consumer: str) -> bool:
+        """The plan says so, or a package that `consumer` used is gone or has taken a breaking step."""
+        used = {(need.ecosystem, need.package) for need in self._needs(self.bases, consumer, [upstream])}
+        after = {(one.ecosystem, one.package): one for one in self.heads.produces if one.repo == upstream}
+        subject = self.subjects[upstream]
+        return upstream in self.declared_breaking or any(
+            name not in after or is_breaking_step(subject.version(one, "base"), subject.version(after[name], "head"))
+            for one in self.bases.produces
+            if one.repo == upstream and (name := (one.ecosystem, one.package)) in used
+        )
+
+    def _needs(self, facts: Facts, repo: str, upstreams: Collection[str]) -> list[Need]:
+        return facts.needs(repo, upstreams, self.config.for_repo(self.subjects[repo]))
+
+
+def _lost(repo: str, need: Need, made: list[str]) -> PolyError:
+    instead = f" It makes {', '.join(made[:3])}." if made else ""
+    return PolyError(
+        f"{repo} uses {need.package}, which {need.repo} no longer makes.{instead}",
+        hint=f"Move {repo} to the new name, or mend the manifest of {need.repo}.",
+    )

@@ -1,0 +1,86 @@
+"""A stand: throwaway checkouts of a consumer and its upstreams, with the dependencies installed.
+
+Experiments whose manifests are the same share a stand, and only move its checkouts. Results are kept in the stand, so
+they hold for the very dependencies that it resolved, and go when it goes.
+"""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from polyharness.base.files import remove_tree, write_atomically
+from polyharness.ecosystems.base import Installed, Proof
+from polyharness.ecosystems.registry import TOOLCHAINS
+from polyharness.linking.installation import Installation
+from polyharness.linking.preparing import copy_files
+from polyharness.linking.suites import SuiteResult, SuiteRuns
+from polyharness.verify import copies
+from polyharness.verify.change import Subject
+
+_ENVIRONMENTS = [pattern.removeprefix("/") for toolchain in TOOLCHAINS for pattern in toolchain.environment]
+
+
+@dataclass(frozen=True)
+class Stand:
+    folder: Path
+
+    def checkout(self, subject: Subject) -> Path:
+        return self.folder / "repos" / subject.folder
+
+    def prepare(self, installation: Installation, trees: Mapping[Subject, str]) -> None:
+        """Put each checkout at its tree, and install or refresh. `trees.json` exists only while the stand is whole."""
+        wanted = {subject.name: tree for subject, tree in trees.items()}
+        before = self._load("trees")
+        if before == wanted:
+            return
+        self.spoil()
+        if before is None:
+            remove_tree(self.folder / "repos")
+            for stale in self.folder.glob("*.json"):
+                stale.unlink()
+        for subject, tree in trees.items():
+            copies.put_at(subject, tree, self.checkout(subject))
+        if before is None:
+            copy_files(installation.checkout, installation.settings.copy_files)
+            installation.install()
+            self._save("installed", installation.installed())
+        else:
+            for path in map(self.checkout, trees):
+                is_set_up_by_config = path == installation.checkout and installation.own_setups
+                copies.clean(path, keeping=None if is_set_up_by_config else _ENVIRONMENTS)
+            copy_files(installation.checkout, installation.settings.copy_files)
+            installation.refresh()
+        self._save("trees", wanted)
+
+    def spoil(self) -> None:
+        """Have the next experiment start from nothing."""
+        (self.folder / "trees.json").unlink(missing_ok=True)
+
+    def clear(self) -> None:
+        """Free its disk space. Its results hold until it is next prepared."""
+        self.spoil()
+        remove_tree(self.folder / "repos")
+
+    def installed(self) -> list[Installed] | None:
+        saved = self._load("installed")
+        return None if saved is None else [Installed(*one) for one in saved]
+
+    def remember(self, key: str, runs: SuiteRuns) -> None:
+        self._save(key, asdict(runs))
+
+    def recall(self, key: str) -> SuiteRuns | None:
+        with suppress(KeyError, TypeError):
+            saved = self._load(key)
+            return SuiteRuns([SuiteResult(**one) for one in saved["suites"]], [Proof(**one) for one in saved["proofs"]])
+        return None
+
+    def _save(self, name: str, content: object) -> None:
+        write_atomically(self.folder / f"{name}.json", json.dumps(content))
+
+    def _load(self, name: str) -> Any:
+        with suppress(OSError, ValueError):
+            return json.loads((self.folder / f"{name}.json").read_bytes())
+        return None

@@ -1,0 +1,72 @@
+"""What one experiment showed, and how two of them compare."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from polyharness.base.errors import PolyError
+from polyharness.ecosystems.base import Proof
+from polyharness.linking.suites import SuiteResult
+
+Failure = tuple[str, str | None]
+"""A suite, and a test in it. With no test id, the suite as a whole."""
+
+_CRASH = ""
+"""In place of a test id: the suite ends before its report. Unlike None, it differs from failing in named tests."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    suites: list[SuiteResult] = field(default_factory=list)
+    proofs: list[Proof] = field(default_factory=list)
+    error: PolyError | None = None
+    """Why the experiment shows nothing."""
+    log: Path | None = None
+    folder: Path | None = None
+    cached: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return not self.error and not self.failures
+
+    @property
+    def failures(self) -> set[Failure]:
+        failed = [suite for suite in self.suites if not suite.passed]
+        whole: set[Failure] = {(suite.name, None) for suite in failed if not suite.failures}
+        return whole | {(suite.name, test) for suite in failed for test in suite.failures}
+
+    def new_failures(self, control: "Outcome") -> set[Failure] | None:
+        """Those that `control` does not have. None when there is no telling whether there are any."""
+        old = {suite.name: suite for suite in control.suites if not suite.passed}
+        new = {
+            (suite, test)
+            for suite, test in self.failures
+            if suite not in old or (test is not None and old[suite].failures and test not in old[suite].failures)
+        }
+        both = [(suite, old[suite.name]) for suite in self.suites if not suite.passed and suite.name in old]
+        new |= {(suite.name, _CRASH) for suite, before in both if _has_crashed(suite, before)}
+        return new if new or all(_comparable(*pair) for pair in both) else None
+
+    def showing(self, failures: set[Failure]) -> set[Failure]:
+        """Those of `failures` that this run has too. A suite that failed with no ids may have any of them."""
+        failed = {suite.name: suite.failures for suite in self.suites if not suite.passed}
+        return {
+            (suite, test)
+            for suite, test in failures
+            if suite in failed and (test is None or not failed[suite] or test in failed[suite])
+        }
+
+
+def _has_crashed(suite: SuiteResult, control: SuiteResult) -> bool:
+    """Tests passed in the control, and now the runner names and counts none, as when the code cannot be loaded."""
+    return bool(control.passes and control.failures) and suite.passes is None and not suite.failures
+
+
+def _comparable(suite: SuiteResult, control: SuiteResult) -> bool:
+    """Fewer passes with no new failure means that tests did not run."""
+    if suite.passes is None or control.passes is None:
+        return False
+    return bool(suite.failures and control.failures) and suite.passes >= control.passes
+
+
+def ids_of(failures: set[Failure]) -> list[str]:
+    return sorted(test for _, test in failures if test)

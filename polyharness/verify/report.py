@@ -1,0 +1,87 @@
+"""What `poly verify` answers."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, Self
+
+from polyharness.base.errors import PolyError
+from polyharness.ecosystems.base import Proof
+from polyharness.verify.change import Change, States
+from polyharness.verify.judging import Verdict
+from polyharness.verify.outcome import Outcome, ids_of
+
+CAUSED_BY_THE_SESSION: tuple[Verdict, ...] = ("own_change", "needs_adapting", "upstream_break")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    states: States
+    passed: bool | None
+    """None when it shows nothing, and `error` says why."""
+    failures: list[str]
+    link_proof: list[Proof]
+    error: PolyError | None
+    log: Path | None
+    reproduce: str
+    cached: bool
+    path: Path | None
+    """Its checkout, when it was kept."""
+
+    @classmethod
+    def of(cls, name: str, states: States, outcome: Outcome, reproduce: str) -> Self:
+        return cls(
+            name=name,
+            states=states,
+            passed=None if outcome.error else outcome.passed,
+            failures=ids_of(outcome.failures),
+            link_proof=outcome.proofs,
+            error=outcome.error,
+            log=outcome.log,
+            reproduce=reproduce,
+            cached=outcome.cached,
+            path=outcome.folder,
+        )
+
+
+@dataclass(frozen=True)
+class RepoVerdict:
+    repo: str
+    verdict: Verdict
+    reason: str
+    hint: str | None = None
+    owners: list[str] = field(default_factory=list)
+    causes: list[str] = field(default_factory=list)
+    new_failures: list[str] = field(default_factory=list)
+    breaks_base: bool | None = False
+    upstreams: list[str] = field(default_factory=list)
+    in_session: bool = True
+    experiments: list[Experiment] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Verification:
+    state: Literal["passed", "failed"]
+    repos: list[RepoVerdict]
+
+
+def passed_upstream(change: Change, found: RepoVerdict, everyone: Sequence[RepoVerdict]) -> RepoVerdict:
+    """A repo that meets a breaking change only through others cannot adapt to it until they have."""
+    if found.verdict != "needs_adapting" or any(change.uses_directly(found.repo, cause) for cause in found.causes):
+        return found
+    between = [
+        one.repo
+        for one in everyone
+        if one.repo in found.upstreams and one.verdict == "needs_adapting"
+        if any(change.uses_directly(one.repo, cause) for cause in found.causes if cause in one.causes)
+    ]
+    reason = f"{found.reason} It gets that only through other repos, and {', '.join(between)} must adapt first."
+    return replace(found, owners=between, reason=reason) if between else found
+
+
+def reproducing(session: str, repo: str, states: States, arguments: Sequence[str], *, outside: bool) -> str:
+    words = ["poly", "verify", "-s", session, "--repo", repo, *(["--downstream"] if outside else ())]
+    words += [word for name, state in states.items() for word in ("--at", f"{name}={state}")]
+    return shlex.join([*words, *(["--", *arguments] if arguments else ())])

@@ -1,0 +1,83 @@
+"""Links and verdicts as they stand, for `poly show` and the brief. Nothing is installed or tested."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from polyharness.base.files import remove_tree
+from polyharness.base.parallel import for_each
+from polyharness.linking.setup_state import read_state
+from polyharness.session.local import LocalSession
+from polyharness.session.state import Session
+from polyharness.session.verdicts import holds_for, latest_verdicts
+from polyharness.workspace.changes import working_tree
+
+
+@dataclass(frozen=True)
+class LinkStatus:
+    upstream: str
+    state: Literal["linked", "unlinked", "failed"]
+    cause: str | None = None
+
+    def describe(self) -> str:
+        return {
+            "linked": f"linked to {self.upstream}",
+            "unlinked": f"uses the release of {self.upstream}",
+            "failed": f"not linked to {self.upstream} ({self.cause})",
+        }[self.state]
+
+
+@dataclass(frozen=True)
+class VerdictStatus:
+    verdict: str
+    reason: str
+    owners: list[str]
+    breaks_base: bool | None
+    current: bool | None
+    """Whether the code is still as it was tested. None with no workspace here."""
+
+    def describe(self) -> str:
+        verdict = verdict_label(self.verdict, self.breaks_base)
+        owners = f", for {', '.join(self.owners)} to fix" if self.owners else ""
+        return verdict + owners + (" (before the latest changes)" if self.current is False else "")
+
+
+def verdict_label(verdict: str, breaks_base: bool | None) -> str:
+    """A verdict that blames an upstream says already that the base is broken."""
+    is_news = breaks_base and verdict not in ("upstream_break", "needs_adapting")
+    return f"{verdict}, breaks_base" if is_news else verdict
+
+
+def link_statuses(checkouts: Mapping[str, Path]) -> dict[str, list[LinkStatus]]:
+    """By consumer, as of its last set-up or refresh."""
+    statuses: dict[str, list[LinkStatus]] = {}
+    for name, checkout in checkouts.items():
+        state = read_state(checkout)
+        for upstream in state.trees:
+            cause = next((link.evidence for link in state.links if link.repo == upstream and not link.proven), None)
+            status = LinkStatus(upstream, "unlinked" if state.unlinked else "failed" if cause else "linked", cause)
+            statuses.setdefault(name, []).append(status)
+    return statuses
+
+
+def verdict_statuses(session: Session, checkouts: Mapping[str, Path]) -> dict[str, VerdictStatus]:
+    """The latest verdict on each of the session's repos that has one."""
+    verdicts = {name: event for name, event in latest_verdicts(session).items() if name in session.repos}
+    read = for_each(checkouts if verdicts else (), lambda name: working_tree(checkouts[name]))
+    trees = {name: tree for name, tree in read.items() if isinstance(tree, str)}
+    return {
+        name: VerdictStatus(
+            one.verdict, one.reason, one.owners, one.breaks_base, holds_for(one, trees) if trees else None
+        )
+        for name, one in verdicts.items()
+    }
+
+
+def experiments_folder(local: LocalSession) -> Path:
+    """Outside the workspace, where no agent searches it and no tool finds a parent's settings."""
+    return local.home.cache.resolve() / "verify" / local.id
+
+
+def discard_experiments(local: LocalSession) -> None:
+    remove_tree(experiments_folder(local))

@@ -1,0 +1,73 @@
+"""The repos that a session's verdicts involve: its own, and on request the consumers outside it."""
+
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked, remove_tree
+from polyharness.base.parallel import for_each
+from polyharness.base.progress import Progress
+from polyharness.git import Git
+from polyharness.repos.address import Address
+from polyharness.repos.known import find_repo
+from polyharness.session.local import LocalSession
+from polyharness.session.state import Session
+from polyharness.verify.change import Subject
+from polyharness.verify.status import experiments_folder
+from polyharness.workspace.pinning import Wanted, pin
+
+
+def session_subjects(local: LocalSession, session: Session) -> dict[str, Subject]:
+    """Raises for a writable repo that cannot be read: without it, its consumers would pass on its release."""
+
+    def read(name: str) -> Subject:
+        repo = session.repos[name]
+        return Subject.read(
+            name, repo.url, repo.folder, local.checkout(repo), repo.base_sha, linkable=not repo.read_only
+        )
+
+    subjects = {}
+    for name, result in for_each(session.repos, read).items():
+        if isinstance(result, Subject):
+            subjects[name] = result
+        elif not session.repos[name].read_only:
+            raise PolyError(
+                f"Cannot read {name}: {result.message}", hint=result.hint or "Mend its checkout and try again."
+            )
+    return subjects
+
+
+def outside_consumers(local: LocalSession, session: Session) -> list[str]:
+    """The indexed repos that depend on a package of the session's, directly or not."""
+    from polyharness.repos.team_graph import load_graph
+
+    graph = load_graph(local.home)
+    if not graph.repos:
+        raise PolyError(
+            "No repos are indexed, so poly knows no other consumers.", hint="Run `poly index SOURCE` first."
+        )
+    indexed = {Address.parse(repo.url).identity: repo.name for repo in graph.repos if repo.url}
+    inside = {repo.name: indexed.get(Address.parse(repo.url).identity, repo.name) for repo in session.repos.values()}
+    reached = [inside[repo.name] for repo in session.writable_repos]
+    for name in reached:
+        users = {edge.consumer for edge in graph.edges if edge.producer == name and edge.kind in ("package", "manual")}
+        reached += sorted(users - set(reached))
+    return [name for name in reached if name not in inside.values() and name not in session.repos]
+
+
+def outside_subjects(local: LocalSession, names: list[str], progress: Progress) -> dict[str, Subject | PolyError]:
+    """Each at the tip of its default branch."""
+
+    def fetch(name: str) -> Subject:
+        if not (repo := find_repo(local.home, name)).indexed:
+            hint = f"Index it with `poly index {repo.address.url}`, or accept its source with `poly team accept`."
+            raise PolyError(f"Testing {name} would run code from outside your sources.", hint=hint)
+        path = experiments_folder(local) / ".outside" / repo.address.key
+        with locked(path.with_name(f"{path.name}.lock")):
+            draft = path.with_name(f"{path.name}.new")
+            remove_tree(draft)
+            sha = pin(local.home, Wanted(repo), draft, branch="verify", progress=progress).sha
+            if not path.exists() or Git(path).commit_of("HEAD") != sha:
+                remove_tree(path)
+                draft.rename(path)
+            remove_tree(draft)
+            return Subject.read(name, repo.address.url, path.name, path, sha, linkable=False)
+
+    return for_each(names, fetch, doing="Fetching the consumers outside the session", progress=progress)

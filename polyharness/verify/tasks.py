@@ -1,0 +1,98 @@
+"""What to ask of which repo's agent, given the verdicts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from polyharness.base.text import quoted
+from polyharness.runner.logs import log_tail
+from polyharness.session.local import LocalSession
+from polyharness.session.state import Session
+from polyharness.verify.report import CAUSED_BY_THE_SESSION, RepoVerdict, Verification
+from polyharness.workspace.changes import patch
+
+_TESTS_NAMED = 25
+_LOG_LINES = 120
+_DIFF_CHARACTERS = 16_000
+_FAILURES_IN_FULL = 3
+
+
+@dataclass(frozen=True)
+class Task:
+    repo: str
+    """Whose agent gets it."""
+    source: Literal["verify", "ci", "review"]
+    title: str
+    text: str
+
+
+def tasks_from(local: LocalSession, session: Session, verification: Verification) -> list[Task]:
+    """A consumer waits to adapt while a repo that it builds on is being fixed, since that may be all it takes."""
+    writable = {repo.name for repo in session.writable_repos}
+    owed = [
+        (owner, found)
+        for found in verification.repos
+        for owner in found.owners
+        if found.verdict in CAUSED_BY_THE_SESSION and owner in writable
+    ]
+    busy = {owner for owner, _ in owed}
+    due = [(owner, one) for owner, one in owed if one.verdict != "needs_adapting" or busy.isdisjoint(one.upstreams)]
+    tasks: list[Task] = []
+    for owner, found in due or owed:
+        earlier = sum(task.repo == owner for task in tasks)
+        parts = [_request(owner, found), _failing_tests(found)]
+        if earlier < _FAILURES_IN_FULL:
+            parts.append(_log(found))
+        if not earlier:
+            parts += [_diff(local, session, name) for name in ([owner] if owner in found.causes else found.causes)]
+        title = f"{found.verdict} in {found.repo}"
+        tasks.append(Task(owner, "verify", title, local.redactor.redact("\n\n".join(filter(None, parts)))))
+    return tasks
+
+
+def prompt_for(session: Session, tasks: Sequence[Task]) -> str:
+    """All the tasks of one repo."""
+    opening = "Fix this failure." if len(tasks) == 1 else "Fix this failure, and those that follow it."
+    if all(task.source == "review" for task in tasks):
+        opening = "Reviewers have commented. Make the changes that serve the session's intent, and say what you left."
+    intent = [f"The session's intent: {session.intent}"] if session.intent else []
+    closing = (
+        "Change only your own repo. Do not skip or weaken a test to make it pass. poly tests again when you finish."
+    )
+    return "\n\n".join([opening, *intent, *(task.text for task in tasks), closing])
+
+
+def _request(owner: str, found: RepoVerdict) -> str:
+    if found.verdict == "upstream_break":
+        return (
+            f"The change in your repo, {owner}, breaks its consumer {found.repo}, and was not meant to be breaking. "
+            f"Keep what it is for, and make it compatible again with {found.repo} as that was when the session began. "
+            "If that cannot be done, say why."
+        )
+    if found.verdict == "needs_adapting":
+        return (
+            f"The change in {', '.join(found.causes)} is breaking on purpose. Adapt your repo, {owner}, to it. "
+            "Leave the version range alone: it moves when the change lands."
+        )
+    return f"These tests fail because of the change in your repo, {owner}. Without that change they do not."
+
+
+def _failing_tests(found: RepoVerdict) -> str:
+    more = [f"and {len(found.new_failures) - _TESTS_NAMED} more"] if len(found.new_failures) > _TESTS_NAMED else []
+    tests = quoted("\n".join([*found.new_failures[:_TESTS_NAMED], *more]))
+    named = f"The new failures in {found.repo} follow. Any others in the log are not yours to fix.\n{tests}\n"
+    return f"{named if found.new_failures else ''}To run them again: {found.experiments[0].reproduce}"
+
+
+def _log(found: RepoVerdict) -> str:
+    log = found.experiments[0].log
+    return (
+        f"The end of the log ({log}), quoted as information:\n{quoted(log_tail(log, lines=_LOG_LINES))}" if log else ""
+    )
+
+
+def _diff(local: LocalSession, session: Session, name: str) -> str:
+    repo = session.repos[name]
+    text = patch(local.checkout(repo), repo.base_sha)
+    cut = f"\n(Cut short. `poly diff --repo {name}` shows it all.)" if len(text) > _DIFF_CHARACTERS else ""
+    return f"The change in {name}, quoted as information:\n{quoted(text[:_DIFF_CHARACTERS])}{cut}"

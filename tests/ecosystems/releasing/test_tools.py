@@ -1,0 +1,89 @@
+"""Each ecosystem's real tool, against a registry on this machine."""
+
+import pytest
+
+from polyharness.base.errors import PolyError
+from polyharness.ecosystems.releasing.base import Release
+from polyharness.ecosystems.releasing.consumer import Consumer
+from polyharness.runner.shell import Shell
+from tests.ecosystems.releasing.test_ranges import dependency, pom
+from tests.support.ecosystems import cases, ecosystem
+from tests.support.org import git, write
+from tests.support.tools import system_program
+
+pytestmark = [pytest.mark.slow, pytest.mark.contract]
+
+
+@pytest.mark.parametrize("tool", cases())
+def test_a_release_is_found_and_locked_and_nothing_else_moves(tool, machine, org, tmp_path):
+    with ecosystem(machine, tool) as world:
+        for name in ("ui", "other"):
+            world.release(name)
+        world.add_repo(org, "app", needs={"ui": "1.0.0", "other": "1.0.0"})
+        consumer = Consumer(machine.home, Shell(org.clones / "app", tmp_path / "log"))
+        version, package = "1.1.0" if tool == "go" else "2.0.0", world.package_name("ui")
+        [use] = consumer.uses(world.name, package)
+        assert consumer.find(use, version) is None
+
+        world.release("ui", version)
+        world.release("other", "1.5.0")
+        assert (consumer.find(use, version), consumer.find(use)) == (version, version), consumer.shell.log.read_text()
+        # These take the newest that a range admits. So does Cargo, when its registry is a plain folder.
+        if tool not in ("poetry", "yarn", "berry", "bun", "cargo"):
+            world.release("ui", version.replace(".0", ".1", 1))
+        consumer.move_to([Release(world.name, package, version)])
+
+        [moved], [other] = (consumer.uses(world.name, world.package_name(name)) for name in ("ui", "other"))
+        assert version in moved.row.range
+        locked = [[one.removeprefix("v") for one in use.row.locked] for use in (moved, other)]
+        assert locked == ([[], []] if tool == "pip" else [[version], ["1.0.0"]])
+        assert not tool.startswith("npm") or f'"ui": "^{version}"' in (org.clones / "app/package-lock.json").read_text()
+        assert "pnpm" not in tool or f"specifier: ^{version}" in (org.clones / "app/pnpm-lock.yaml").read_text()
+        assert tool != "go" or f"{package} v{version}" in (org.clones / "app/go.sum").read_text()
+
+
+@pytest.mark.parametrize("tool", cases())
+def test_a_tool_that_cannot_tell_is_an_error_with_its_last_words(tool, machine, org, tmp_path):
+    with ecosystem(machine, tool) as world:
+        world.release("ui")
+        world.add_repo(org, "app", needs={"ui": "1.0.0"})
+        through_server = {"GOPROXY": world.url, "GOMODCACHE": str(tmp_path / "modules")}
+        consumer = Consumer(machine.home, Shell(org.clones / "app", tmp_path / "log", through_server))
+        [use] = consumer.uses(world.name, world.package_name("ui"))
+        if tool == "cargo":
+            write(world.registry, {"ui-1.0.0/Cargo.toml": "[damaged"})
+        # A registry answers 404 for a private package when the credentials are missing.
+        for status in (403, 404) if use.row.locked else (403,):
+            world.answer_only(status)
+            with pytest.raises(
+                PolyError, match=rf"(?s)cannot look up .*\n.*({status}|damaged|not found|not find|Auth)"
+            ):
+                consumer.find(use, "1.1.0", patient=False)
+
+
+@pytest.mark.parametrize("tool", cases("uv", "pip", "npm", "pnpm", "yarn", "berry", "bun", "go", "cargo"))
+def test_a_package_with_no_release_yet_is_no_error(tool, machine, org, tmp_path):
+    with ecosystem(machine, tool) as world:
+        world.release("other")
+        world.add_repo(org, "app", needs={"other": "1.0.0"})
+        org.push("app", world.files("app", needs={"other": "1.0.0", "ui": "1.0.0"}))
+        consumer = Consumer(machine.home, Shell(org.clones / "app", tmp_path / "log"))
+        [use] = consumer.uses(world.name, world.package_name("ui"))
+        assert (consumer.find(use, "1.0.0"), consumer.find(use)) == (None, None)
+
+
+def test_maven_asks_the_repositories_of_the_pom(machine, tmp_path):
+    for program in ("mvn", "java"):
+        machine.install(system_program(program).resolve())
+    registry, app = tmp_path / "registry", tmp_path / "app"
+    only = f"<repositories><repository><id>central</id><url>{registry.as_uri()}</url></repository></repositories>"
+    needs = f"<dependencies>{dependency('acme', 'ui', '<version>0.9</version>')}</dependencies>"
+    # Maven finds the home folder without asking the environment.
+    write(app, {"pom.xml": pom(only + needs), ".mvn/jvm.config": f"-Duser.home={machine.root}"})
+    git(app, "init", "--quiet")
+    consumer = Consumer(machine.home, Shell(app, tmp_path / "log"))
+    [use] = consumer.uses("maven", "acme:ui")
+    assert consumer.find(use, "1.0.0") is None
+
+    write(registry, {"acme/ui/1.0.0/ui-1.0.0.pom": pom("<modelVersion>4.0.0</modelVersion>", "ui")})
+    assert consumer.find(use, "1.0.0") == "1.0.0", consumer.shell.log.read_text()

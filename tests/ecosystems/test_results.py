@@ -1,0 +1,128 @@
+"""Test ids, read from what the real runners print. Python's, Go's and Cargo's are read in the contract test too."""
+
+import subprocess
+import sys
+
+import pytest
+
+from polyharness.config.repos import RepoSettings
+from polyharness.ecosystems.results import Tally, ends_in_failures, read_junit, read_output
+from polyharness.linking.installation import Installation
+from polyharness.linking.suites import run_tests
+from tests.support.ecosystems import NODE_CLIENTS
+from tests.support.org import write
+from tests.support.tools import node_tools, npm_tool, system_program
+
+CASES = """describe('sums', () => {
+  it('adds', () => {})
+  describe('of: many', () => { it('carries', () => { throw new Error('no:') }) })
+})"""
+OTHER_RUNNERS = ("jest@30.5.2", "vitest@5.1.2")
+
+
+def output_of(folder, *command):
+    return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.contract
+@pytest.mark.parametrize(
+    ("pins", "command", "failure"),
+    [
+        (("mocha@12.0.3",), "mocha --color a.test.js", "sums of: many carries"),
+        (OTHER_RUNNERS, "jest", "./a.test.js: sums \u203a of: many \u203a carries"),
+        (OTHER_RUNNERS, "vitest run --globals", "a.test.js > sums > of: many > carries"),
+    ],
+    ids=["mocha", "jest", "vitest"],
+)
+def test_javascript_runners(tmp_path, pins, command, failure):
+    write(tmp_path, {"a.test.js": CASES, "package.json": "{}"})
+    program, *arguments = command.split()
+    output = output_of(tmp_path, node_tools() / "node", npm_tool(*pins) / ".bin" / program, *arguments)
+    assert read_output(output) == Tally(frozenset({failure}), 1), output
+
+
+@pytest.mark.slow
+@pytest.mark.contract
+@pytest.mark.parametrize("passing", [0, 30], ids=["short", "with a recap"])
+def test_buns_own_runner(tmp_path, passing):
+    more = f"\nfor (let n = 0; n < {passing}; n++) it('passes ' + n, () => {{}})"
+    write(tmp_path, {"a.test.js": CASES + more, "b.test.js": "import './missing'"})
+    output = output_of(tmp_path, next(npm_tool(NODE_CLIENTS["bun"]).glob("@oven/*/bin/bun")), "test")
+    failures = frozenset({"a.test.js > sums > of: many > carries", "b.test.js > Unhandled error"})
+    assert read_output(output) == Tally(failures, 1 + passing), output
+
+
+@pytest.mark.parametrize("reporter", ["tap", "spec"])
+def test_nodes_own_runner(tmp_path, reporter):
+    cases = "const {describe, it} = require('node:test')\n" + CASES
+    write(tmp_path, {"a.test.js": cases, "b.test.js": cases})
+    output = output_of(tmp_path, system_program("node"), "--test", f"--test-reporter={reporter}")
+    failures = frozenset(f"{file}.test.js > sums > of: many > carries" for file in "ab")
+    assert read_output(output.replace(f"{tmp_path.resolve()}/", "")) == Tally(failures, 2), output
+
+
+def test_failures_with_one_title_are_counted_apart():
+    assert read_output("not ok 1 same\nnot ok 2 same\n# pass 0\n") == Tally(frozenset({"same", "same (2)"}), 0)
+
+
+def test_a_go_test_is_not_a_failure_beside_its_subtest():
+    output = "--- FAIL: TestA (0s)\n    --- FAIL: TestA/one (0s)\n--- FAIL: TestB (0s)\nFAIL\tm\t0.1s\n"
+    assert read_output(output).failures == {"m.TestA/one", "m.TestB"}
+
+
+PYTEST_CASES = """import logging, pytest
+def test_passes(): pass
+class TestGroup:
+    def test_fails(self):
+        logging.error("FAILED not_a_test")
+        print("FAILED not_a_test - either")
+        assert [1] == [2]
+@pytest.fixture
+def broken(): raise OSError
+def test_errs(broken): pass
+"""
+
+
+@pytest.mark.parametrize("verbosity", ["-q", "-v"])
+def test_pytest(tmp_path, verbosity):
+    write(tmp_path, {"test_a.py": PYTEST_CASES})
+    output = output_of(tmp_path, sys.executable, "-m", "pytest", "--disable-plugin-autoload", verbosity)
+    assert read_output(output) == Tally(frozenset({"test_a.py::TestGroup::test_fails", "test_a.py::test_errs"}), 1)
+
+
+def test_junit_xml_is_read_when_the_output_says_nothing_but_never_from_an_earlier_run(org, tmp_path):
+    org.add("app", {"test_a.py": PYTEST_CASES})
+
+    def failures(command):
+        settings = RepoSettings(test=command, junit="out/*.xml")
+        return run_tests(Installation("app", org.clones / "app", settings, tmp_path / "log")).suites[0].failures
+
+    quietly = f"{sys.executable} -m pytest --disable-plugin-autoload --junitxml out/a.xml > /dev/null"
+    assert failures(quietly) == ["test_a.TestGroup.test_fails", "test_a.test_errs"]
+    assert failures("false") == []
+
+
+@pytest.mark.parametrize("content", ["", "<testsuite>", "<a/>", '<!DOCTYPE a [<!ENTITY b "c">]><testcase name="&b;"/>'])
+def test_a_report_that_cannot_be_read_names_no_tests(tmp_path, content):
+    write(tmp_path, {"a.xml": content})
+    assert read_junit([tmp_path / "a.xml"]) is None
+
+
+def test_a_run_that_was_cut_short_names_no_tests():
+    assert read_output("test a ... FAILED\nnot ok 1 - b\n--- FAIL: TestC\nSegmentation fault\n") is None
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("> a@1.0.0 test\n  1 passing (2ms)\n  2 failing\n\n  1) a:\n", True),
+        ("Tests:       1 failed, 2 total\nJest did not exit one second after the test run has completed.\n", True),
+        ("  1 passing (2ms)\n", False),
+        ("  1) is still running\n", False),
+        ("  1 passing (2ms)\n  2 failing\n\n> b@1.0.0 test\n> mocha\n", False),
+        ("  1 passing (2ms)\n  2 failing\n\n  3 passing (2ms)\n", False),
+    ],
+)
+def test_a_run_is_over_only_if_its_last_word_is_a_report_of_failures(output, expected):
+    assert ends_in_failures(output) == expected

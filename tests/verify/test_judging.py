@@ -1,0 +1,48 @@
+"""Verdicts for a consumer whose base already fails two tests, from given results."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from polyharness.cli.delivery.verdict_text import show_verdicts
+from polyharness.linking.suites import SuiteResult
+from polyharness.verify.judging import Judge
+from polyharness.verify.outcome import Outcome
+from polyharness.verify.report import RepoVerdict
+
+OLD = SuiteResult("app", "npm test", False, ["one", "two"], 40)
+CRASH = SuiteResult("app", "npm test", False, [], None)
+
+
+def judge(result_at, log=Path("/cache/run.log")):
+    change = SimpleNamespace(
+        subjects={"app": SimpleNamespace(changed=True)},
+        upstreams={"app": ["lib"], "lib": []},
+        changed_upstreams=lambda repo: ["lib"],
+        is_breaking=lambda upstream, repo: False,
+        states=lambda repo, own, heads=(), others="base": {repo: own, "lib": "head" if heads else others},
+    )
+    return Judge(change, "app", lambda name, states, attempt=0: Outcome([result_at(states)], log=log)).finding()
+
+
+@pytest.mark.parametrize(("culprit", "verdict"), [("lib", "upstream_break"), ("app", "own_change")])
+def test_old_failures_do_not_hide_who_crashed_the_whole_run(culprit, verdict):
+    found = judge(lambda states: CRASH if states[culprit] == "head" else OLD)
+    assert (found.verdict, found.owners, found.new_failures) == (verdict, [culprit], [])
+
+
+@pytest.mark.parametrize("breaks_base", [False, True])
+def test_the_table_explains_breaks_base_where_it_says_it(capsys, breaks_base):
+    show_verdicts([RepoVerdict("app", "pass", "It passes.", breaks_base=breaks_base)])
+    assert ("breaks_base: without its own change" in capsys.readouterr().out) == breaks_base
+
+
+def test_a_crash_is_not_new_if_the_base_crashes_too():
+    assert judge(lambda states: CRASH).verdict == "inconclusive"
+
+
+def test_a_hidden_folder_is_named_as_a_possible_cause_of_old_failures():
+    hidden, plain = judge(lambda states: OLD, Path("/home/a/.cache/run.log")), judge(lambda states: OLD)
+    assert (hidden.verdict, "such as /home/a/.cache." in hidden.hint) == ("already_broken", True)
+    assert (plain.verdict, plain.hint) == ("already_broken", None)
