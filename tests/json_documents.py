@@ -43,8 +43,8 @@ from polyharness.memory.lesson_writing import GivenTo
 from polyharness.memory.repo_ranking import RankedRepo
 from polyharness.memory.search import Found
 from polyharness.memory.why import Blame
-from polyharness.native.connect import Connection
 from polyharness.native.lead import NativeRun
+from polyharness.native.settings import Connection
 from polyharness.reports.reading import RepoDiff
 from polyharness.reports.stats import Stats
 from polyharness.reports.status import SessionStatus

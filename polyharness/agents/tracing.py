@@ -8,7 +8,7 @@ from typing import Any
 from acp import schema
 
 from polyharness.agents.catalogue import Agent
-from polyharness.agents.tool_names import ToolUpdate, mcp_tool, tool_name
+from polyharness.agents.own_tools import ToolUpdate, mcp_tool, tool_name
 from polyharness.session.events.trace import AgentSaid, AgentThought, Edit, ToolCalled, TraceEvent
 
 

@@ -1,11 +1,10 @@
 """The brief's sections, in order."""
 
 from polyharness.base.text import estimate_tokens
-from polyharness.brief import checkouts, history, related
+from polyharness.brief import checkouts, history
+from polyharness.brief import sections as related
 from polyharness.brief.budget import Section, fit
-from polyharness.brief.relations import relations, upstreams_of
-from polyharness.brief.remarks import remarks_by_repo
-from polyharness.brief.roles import lead_role, repo_agent_role
+from polyharness.brief.sections import lead_role, relations, remarks_by_repo, repo_agent_role, upstreams_of
 from polyharness.config import load_config
 from polyharness.memory.lessons.advice import Advice, advice_for
 from polyharness.memory.usage import record_brief

@@ -1,22 +1,28 @@
 """Bringing a repo into a session that is under way, and dropping one."""
 
+import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.progress import SILENT, Progress
+from polyharness.git import Git
 from polyharness.handoff.kept import REMOVE, describe, put_away_checkout
+from polyharness.handoff.reference import open_referenced
+from polyharness.handoff.references import references
 from polyharness.handoff.trust import is_trusted
 from polyharness.lifecycle.busy import refuse_while_agents_work
-from polyharness.lifecycle.checkouts import check_out
+from polyharness.lifecycle.checkouts import check_out, wanted_repo
 from polyharness.lifecycle.close import pushed_heads, refuse_unsaved_work, saved_by_sharing
-from polyharness.lifecycle.finding import find_wanted
 from polyharness.linking.api import set_up
 from polyharness.linking.setup_state import read_state
 from polyharness.repos.address import Address
 from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.repos.known import UnknownRepoError, find_repo
+from polyharness.repos.package_source import find_package_source
 from polyharness.session.draft import draft_folder
 from polyharness.session.events import Author
 from polyharness.session.events.work import RepoRemoved
@@ -24,6 +30,48 @@ from polyharness.session.local import LocalSession, short_id
 from polyharness.session.occupancy import checkouts_moving, needs_still_checkouts
 from polyharness.session.state import SessionRepo
 from polyharness.supervisor.prompting import stop_agents
+from polyharness.workspace.pinning import Wanted, split_revision
+
+_OWNER_AND_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)+")
+_PUBLIC_HOST = "https://github.com/"
+
+
+def find_wanted(local: LocalSession, text: str, *, read_only: bool, progress: Progress) -> Wanted:
+    """In turn: an indexed repo or an address, a referenced session's repo, a package's source, `owner/name`."""
+    try:
+        return wanted_repo(local.home, text, read_only=read_only)
+    except UnknownRepoError as error:
+        unknown = error
+    name, revision = split_revision(text)
+    if url := _in_referenced_sessions(local, name):
+        return _at(wanted_repo(local.home, url, read_only=read_only), revision)
+    progress.step(f"Looking for {text}")
+    graph = graph_of_checkouts(local.home, local.checkouts(local.state()), apis=False)
+    if source := find_package_source(local.home, text, graph=graph):
+        return Wanted(find_repo(local.home, source.url), source.revisions, read_only=True, tags_of=source.version)
+    if not _OWNER_AND_NAME.fullmatch(name):
+        raise UnknownRepoError(f"{name} is neither a known repo nor a package in use here.", hint=unknown.hint)
+    return _at(wanted_repo(local.home, _hosted_url(local, name), read_only=read_only), revision)
+
+
+def _at(wanted: Wanted, revision: str | None) -> Wanted:
+    return replace(wanted, revisions=(revision,) if revision else ())
+
+
+def _in_referenced_sessions(local: LocalSession, name: str) -> str | None:
+    for reference in references(local.state()):
+        with suppress(PolyError):
+            return open_referenced(local, reference.id).state().repo(name).url
+    return None
+
+
+def _hosted_url(local: LocalSession, name: str) -> str:
+    addresses = (Address.parse(repo.url) for repo in local.state().repos.values())
+    hosts = dict.fromkeys([*(one.url.rpartition(one.path)[0] for one in addresses if one.host), _PUBLIC_HOST])
+    for url in (f"{host}{name.removesuffix('.git')}.git" for host in hosts):
+        if Git().attempt("ls-remote", "--", url, "HEAD") is not None:
+            return url
+    raise PolyError(f"There is no repo {name} that you can read at {' or '.join(hosts)}.", hint="Give its full URL.")
 
 
 @dataclass(frozen=True)

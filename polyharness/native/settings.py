@@ -1,4 +1,4 @@
-"""Each agent's user-level settings file, and poly's one entry in it."""
+"""Each agent's user-level settings file, and adding poly's one entry to it."""
 
 import os
 import re
@@ -11,9 +11,9 @@ import tomli
 import tomlkit
 
 from polyharness.base import jsonc
-from polyharness.base.errors import PolyError
+from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.files import write_atomically
-from polyharness.native.server_entry import SERVER_NAME, is_ours
+from polyharness.native.server_entry import SERVER_NAME, is_ours, server_entry
 
 
 @dataclass(frozen=True)
@@ -108,3 +108,23 @@ SETTINGS: dict[str, Callable[[], Settings]] = {
     "gemini": lambda: Settings(_folder("GEMINI_CLI_HOME") / ".gemini" / "settings.json", "mcpServers"),
     "opencode": _opencode,
 }
+
+
+@dataclass(frozen=True)
+class Connection:
+    agent: str
+    path: Path
+    """The agent's settings file."""
+    connected: bool
+    changed: bool
+
+
+def connect_agent(agent: str, *, undo: bool = False) -> Connection:
+    """Only poly's own entry in the agent's user-level settings is touched."""
+    if agent not in SETTINGS:
+        others = f"It knows {', '.join(SETTINGS)}. Give any other agent `poly mcp` as an MCP server on stdio."
+        hint = did_you_mean(agent, SETTINGS, otherwise=others)
+        raise PolyError(f"poly does not know where {agent} keeps its settings.", hint=hint)
+    settings = SETTINGS[agent]()
+    changed = settings.set_server(None if undo else server_entry(agent))
+    return Connection(agent, settings.path, not undo, changed)

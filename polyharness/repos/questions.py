@@ -1,6 +1,7 @@
 """Asking the graph."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from polyharness.base.errors import PolyError, UsageError
@@ -8,10 +9,12 @@ from polyharness.base.home import Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import age
 from polyharness.repos.address import looks_like_address
+from polyharness.repos.known import find_name
 from polyharness.repos.published.copy import STALE_SECONDS
 from polyharness.repos.team_graph import load_graph
 from polyharness_graph import Graph
 from polyharness_graph.answers import Affected
+from polyharness_graph.export.selection import Selection, select
 from polyharness_graph.graph import Chain
 from polyharness_graph.question import QuestionError
 
@@ -144,3 +147,19 @@ def _indexed_name(home: Home, graph: Graph, text: str) -> str:
     if name not in {repo.name for repo in graph.repos}:
         raise PolyError(f"{name} is not indexed.", hint=f"Run `poly index {text}` first.")
     return name
+
+
+@dataclass(frozen=True)
+class GraphView:
+    selection: Selection
+    around: list[str]
+    """The repos that were asked for, by their full names."""
+    indexed_at: float | None
+
+
+def view_graph(home: Home, repos: Sequence[str], kinds: Sequence[str], progress: Progress) -> GraphView:
+    graph = indexed_graph(home, progress)
+    around = list(dict.fromkeys(find_name(home, text) for text in repos))
+    if missing := sorted(set(around) - {repo.name for repo in graph.repos}):
+        raise PolyError(f"{missing[0]} is not indexed.", hint="Add it with `poly index`.")
+    return GraphView(select(graph, around, kinds), around, graph.indexed_at)

@@ -3,25 +3,34 @@
 import asyncio
 import secrets
 import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from acp import schema
 
 from polyharness.agents.connection import Connection
 from polyharness.agents.failures import AgentError, explain, hung, silent_at_start
-from polyharness.agents.fence import Fence
+from polyharness.agents.fence import Fence, fingerprint
 from polyharness.agents.permissions import Ruling, detail_of, grant_for, rule_on
 from polyharness.agents.records import changing_records, read_records
 from polyharness.agents.tracing import Tracer
 from polyharness.agents.usage import Meter
+from polyharness.base.text import shorten
+from polyharness.brief import give_brief
+from polyharness.session.events import Event
 from polyharness.session.events.trace import PermissionDecided, ToolCalled
-from polyharness.session.events.turns import StrayWrite
+from polyharness.session.events.turns import MessageSent, QuestionAnswered, QuestionAsked, StrayWrite, TurnEnded
+from polyharness.session.events.work import BaseMoved, NoteAdded, PlanSet, RepoAdded, RepoRemoved
+from polyharness.session.local import LocalSession
+from polyharness.session.state import Session
 from polyharness.supervisor.live import LiveSession
-from polyharness.supervisor.news import context_for
 from polyharness.supervisor.protocol import ALLOW_FOR_SESSION, REJECT, Request
 from polyharness.supervisor.seat import Seat
-from polyharness.supervisor.strays import StrayWatch
 from polyharness.supervisor.turns import Ending, Turn
 
+_MOST_PATHS = 20
+_MOST_ITEMS = 15
+_LONGEST_ITEM = 500
 _TICK_SECONDS = 0.2
 _START_SECONDS = 120
 _CANCEL_SECONDS = 5
@@ -31,6 +40,73 @@ _STOPPED_SHORT = {
     "max_turn_requests": "The agent reached its limit on model calls in a turn. Ask it to go on.",
     "refusal": "The model refused to go on.",
 }
+
+
+class StrayWatch:
+    """Compares the checkouts that the agent may not write, before and after its turn."""
+
+    def __init__(self, fence: Fence, session: Session) -> None:
+        self._fence = fence
+        self._excusable = {repo.name for repo in session.writable_repos}
+        self._before: dict[str, dict[Path, object]] = {}
+        self._excused = set(fence.writable)
+
+    def excuse(self, repos: Iterable[str | None]) -> None:
+        """Another agent has work in `repos`, which would explain any change there, unless a repo is read-only."""
+        self._excused.update(self._excusable.intersection(repos))
+
+    def begin(self) -> None:
+        checkouts = self._fence.checkouts
+        self._before = {repo: fingerprint(path) for repo, path in checkouts.items() if repo not in self._excused}
+
+    def findings(self, calls: Iterable[ToolCalled]) -> list[str]:
+        fence = self._fence
+        written = (path for call in calls if call.status == "completed" for path in fence.targets(call))
+        strays = set(filter(fence.objection, written))
+        for repo, before in self._before.items():
+            if repo not in self._excused:
+                after = fingerprint(fence.checkouts[repo])
+                strays.update(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
+        return sorted(map(fence.show, strays))[:_MOST_PATHS]
+
+
+def context_for(local: LocalSession, session: Session, repo: str | None, *, seen: int, task: str) -> str:
+    """`seen` is the time of the last event that the agent was told about. Empty if there is nothing to tell."""
+    unseen = [event for event in session.events if event.time > seen]
+    if seen:
+        parts = [_section("Since your last turn", [event for event in unseen if _concerns(event, repo)])]
+    else:
+        messages = [event for event in unseen if isinstance(event, MessageSent) and _concerns(event, repo)]
+        parts = [give_brief(local, repo, task=task), _section("Messages for you", messages[-3:])]
+    return "\n\n".join([*filter(None, parts), "# Your task\n"]) if any(parts) else ""
+
+
+def _concerns(event: Event, repo: str | None) -> bool:
+    match event:
+        case MessageSent():
+            return repo is None and event.to is None  # A repo agent gets each message as a turn of its own.
+        case QuestionAsked() | QuestionAnswered():
+            return repo is None
+        case TurnEnded():
+            return event.repo not in (repo, None)
+        case NoteAdded() | PlanSet():
+            return event.author.agent is None or event.author.repo != repo
+    return isinstance(event, RepoAdded | RepoRemoved | BaseMoved)
+
+
+def _section(heading: str, events: Sequence[Event]) -> str:
+    plan = next((event for event in reversed(events) if isinstance(event, PlanSet)), None)
+    others = [event for event in events if not isinstance(event, PlanSet)]
+    lines = [shorten(f"- {event.author}: {event.describe()}", _LONGEST_ITEM) for event in others[-_MOST_ITEMS:]]
+    if len(others) > _MOST_ITEMS:
+        lines.insert(0, "- More happened before this; `show_session` has it.")
+    if plan:
+        lines.append(f"- The plan is now (breaking: {', '.join(plan.breaking) or 'none'}):")
+        lines += [
+            f"  - [{'x' if step.done else ' '}] {step.repo or 'all'}: {shorten(step.text, _LONGEST_ITEM)}"
+            for step in plan.steps
+        ]
+    return "\n".join([f"# {heading}", *lines]) if lines else ""
 
 
 class TurnRun:

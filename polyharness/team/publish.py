@@ -1,32 +1,135 @@
 """The scheduled job: index the organisation, and put in the store all that spares a newcomer the same work."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
+from polyharness.base.files import locked
 from polyharness.base.home import Home
+from polyharness.base.packing import pack
 from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import plural
-from polyharness.config import load_config
-from polyharness.memory.embedding import Model, load_model
+from polyharness.config import Config, load_config
+from polyharness.config.patterns import NamedRepo
+from polyharness.config.repos import ReposConfig
+from polyharness.config.team import TeamConfig
+from polyharness.handoff.census import Census, digest_of
+from polyharness.handoff.layout import TOMBSTONES, is_session_key, session_of
+from polyharness.handoff.published import by_shard, folder_of
+from polyharness.handoff.team_listing import listing_line, update_listing
+from polyharness.handoff.team_sessions import Saved
+from polyharness.memory.embedding import NAME, Model, load_model
+from polyharness.memory.recall import erase
 from polyharness.memory.repo_contents import describe_repos
+from polyharness.memory.store_copy import StoreCopy
 from polyharness.memory.syncing import chosen_store
 from polyharness.redaction import Redactor
+from polyharness.repos.address import looks_like_address
+from polyharness.repos.catalogue import by_name, load_members
 from polyharness.repos.index import check_corrections, index
 from polyharness.repos.indexing import Failure
-from polyharness.repos.published.manifest import About
-from polyharness.repos.sources import load_sources
+from polyharness.repos.published.manifest import About, Gap, RepoLine
+from polyharness.repos.sources import Source, load_sources
 from polyharness.repos.team_graph import own_index
+from polyharness.stores import Location, open_store
 from polyharness.stores.admission import Admission, Ask, by_calling
+from polyharness.stores.configured import may_hold
 from polyharness.stores.editions import Editions, WritableEditions, open_editions, writing_editions
 from polyharness.team import graph
-from polyharness.team.choosing import Choice, allowed_in, choose
 from polyharness.team.config import fetch_shared, publish_shared, read_shared
-from polyharness.team.sessions import publish_sessions
 from polyharness_graph.index import Index
+from polyharness_graph.model import Repo
+
+IsAllowed = Callable[[str, str | None], bool]
+"""From a repo's name and URL."""
+
+
+@dataclass
+class Choice:
+    repos: list[Repo] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    withheld: int = 0
+
+
+def allowed_in(location: Location, config: Config, shared: TeamConfig | None) -> IsAllowed:
+    """A tie in either config holds."""
+    configs = [config, *([ReposConfig(repos=shared.config.repos)] if shared else [])]
+    allows = cache(lambda tie: may_hold(config, location, tie))
+
+    def is_allowed(name: str, url: str | None) -> bool:
+        return all(allows(one.for_repo(NamedRepo(name, url)).store) for one in configs)
+
+    return is_allowed
+
+
+def choose(
+    home: Home,
+    own: Index,
+    sources: Sequence[str],
+    failed: Sequence[Failure],
+    is_allowed: IsAllowed,
+    progress: Progress,
+) -> Choice:
+    """With `sources`, only their repos: this machine may know others, which were never the team's or no longer are."""
+    choice, strays = Choice(), _outside(home, sources) if sources else set()
+    repos = {repo.name: repo for repo in own.repos() if repo.name not in strays}
+    for repo in repos.values():
+        if not is_allowed(repo.name, repo.url):
+            choice.withheld += 1
+        elif RepoLine.can_hold(repo):
+            choice.repos.append(repo)
+        else:
+            progress.notice(f"{repo.name} is left out: poly does not take such a name or address from a store.")
+    gaps = {one.repo: Gap(repo=one.repo, reason=one.reason) for one in failed}
+    gaps |= {one.repo: Gap(repo=one.repo, reason=one.reason, ecosystem=one.ecosystem) for one in own.gaps()}
+    for name in sorted(gaps.keys() - strays):
+        if is_allowed(name, repos[name].url if name in repos else name if looks_like_address(name) else None):
+            choice.gaps.append(gaps[name])
+    return choice
+
+
+def _outside(home: Home, sources: Sequence[str]) -> set[str]:
+    members, wanted = load_members(home) or [], {Source.parse(text).identity for text in sources}
+    locations = {one for one in {member.source for member in members} if Source(one).identity in wanted}
+    inside = {member.identity for member in members if member.source in locations}
+    return {name for name, member in by_name(members).items() if member.identity not in inside}
+
+
+def publish_sessions(
+    home: Home, location: Location, editions: WritableEditions, model: Model | None, *, force: bool, progress: Progress
+) -> int:
+    """Returns how many there are. A machine with no cache starts from the last edition, so only news is embedded."""
+    progress.step("Listing the team's sessions")
+    census, copy = Census.of(open_store(home, location)), StoreCopy.of(home, location)
+    rows = update_listing(home, location, census, editions, progress)
+    folders = {folder: list(ids) for folder, ids in groupby(sorted(census.revisions), folder_of)}
+    with locked(copy.folder / "lock"):
+        something_left = copy.update_sessions(census, editions, progress)
+        for done, (folder, ids) in enumerate(folders.items()):
+            progress.step("Publishing the sessions", done=done, total=len(folders))
+            summary = {"digest": digest_of({id: census.revisions[id] for id in ids}), "model": model and NAME}
+            if force or not editions.has_only(folder, summary):
+                editions.put(folder, summary, _files(ids, rows, copy, model))
+    for folder in {*map(folder_of, census.forgotten)} - folders.keys():
+        editions.withdraw(folder)
+    # Whoever forgot a session just now has withdrawn its edition, perhaps before this one arrived.
+    for key in filter(is_session_key, census.store.versions(TOMBSTONES)):
+        if session_of(key) in census.revisions:
+            editions.withdraw(folder_of(session_of(key)))
+    if something_left:
+        erase(home)
+    return len(census.revisions)
+
+
+def _files(ids: list[str], rows: dict[str, Saved], copy: StoreCopy, model: Model | None) -> Iterator[tuple[str, bytes]]:
+    for shard, own in by_shard(ids).items():
+        yield from pack(f"listing/{shard}", (listing_line(rows[id]) for id in own if id in rows))
+        yield from pack(f"search/{shard}", copy.lines_with_vectors(shard, model))
 
 
 @dataclass

@@ -3,17 +3,23 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from json import dumps
 from pathlib import Path
 from typing import Self
 
+from polyharness.base.text import decode
 from polyharness.config.repos import RepoSettings
 from polyharness.redaction import Redactor
-from polyharness.variables.references import in_own_package_settings, in_project_settings, referred_to
 from polyharness.variables.secret import secret_names, secret_values
 
+_REFERENCE = re.compile(r"\$\{?(?:env\.)?([A-Za-z_]\w*)")
+_COMMENT = re.compile(r"^\s*[#;].*|<!--(?s:.*?)-->", re.MULTILINE)
+_IN_PROJECT = (".npmrc", ".yarnrc", ".yarnrc.yml")
+_IN_HOME = (*_IN_PROJECT, ".bunfig.toml", ".m2/settings.xml", "Library/Preferences/pnpm/auth.ini")
+_IN_CONFIG_FOLDER = (".bunfig.toml", "pnpm/rc", "pnpm/auth.ini", "pnpm/config.yaml", "uv/uv.toml", "pdm/config.toml")
 _FOR_INSTALLS = (
     *("NPM_*", "PNPM_*", "YARN_*", "BUN_*", "COREPACK_*", "NODE_AUTH_TOKEN"),
     *("PIP_*", "PIPENV_*", "UV_*INDEX*", "UV_FIND_LINKS", "POETRY_HTTP_BASIC_*", "POETRY_REPOSITORIES_*", "PDM_PYPI_*"),
@@ -34,6 +40,32 @@ _ABOUT_CREDENTIALS = re.compile(
     re.IGNORECASE,
 )
 _NAMES_SHOWN = 4
+
+
+def referred_to(text: str) -> set[str]:
+    return set(_REFERENCE.findall(text))
+
+
+def in_own_package_settings() -> set[str]:
+    """Only the person's files count as leave to have a variable. A repo's .npmrc could ask for any."""
+    home = Path.home()
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    named = [
+        Path(value) for name, value in os.environ.items() if re.fullmatch("(?i)npm_config_(user|global)config", name)
+    ]
+    return _in_files([*named, *(home / name for name in _IN_HOME), *(config / name for name in _IN_CONFIG_FOLDER)])
+
+
+def in_project_settings(folder: Path) -> set[str]:
+    return _in_files(above / name for above in (folder, *folder.parents) for name in _IN_PROJECT)
+
+
+def _in_files(files: Iterable[Path]) -> set[str]:
+    names: set[str] = set()
+    for file in files:
+        with suppress(OSError):
+            names |= referred_to(_COMMENT.sub("", decode(file.read_bytes()))) if file.is_file() else set()
+    return names
 
 
 @dataclass(frozen=True)

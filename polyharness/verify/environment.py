@@ -5,7 +5,7 @@ they hold for the very dependencies that it resolved, and go when it goes.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,13 +14,62 @@ from typing import Any
 from polyharness.base.files import remove_tree, write_atomically
 from polyharness.ecosystems.base import Installed, Proof
 from polyharness.ecosystems.registry import TOOLCHAINS
+from polyharness.git import Git
 from polyharness.linking.installation import Installation
-from polyharness.linking.preparing import copy_files
+from polyharness.linking.preparing import add_submodules, copy_files
 from polyharness.linking.suites import SuiteResult, SuiteRuns
-from polyharness.verify import copies
 from polyharness.verify.change import Subject
 
+_NOBODY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "poly"), ("EMAIL", "poly@localhost"))
+}
+_QUIET_CLONE = (
+    "--quiet",
+    "--shared",
+    "--no-checkout",
+    "--template=",
+    "--origin",
+    "origin",
+    "-c",
+    "core.hooksPath=/dev/null",
+)
 _ENVIRONMENTS = [pattern.removeprefix("/") for toolchain in TOOLCHAINS for pattern in toolchain.environment]
+
+
+def put_at(subject: Subject, tree: str, path: Path) -> None:
+    """Make `path` a checkout of exactly `tree`, as one commit on the subject's base."""
+    git = Git(path)
+    if not path.exists():
+        Git().run("clone", *_QUIET_CLONE, "--", subject.checkout, path)
+        git.run("remote", "set-url", "--", "origin", subject.url)
+    commit = subject.base_sha
+    if tree != subject.base_tree:
+        commit = git.with_env(**_NOBODY).run(
+            "commit-tree", "--no-gpg-sign", "-p", commit, "-m", "The session's work", tree
+        )
+    git.run("checkout", "--quiet", "--force", "--detach", commit, "--")
+    if (path / ".gitmodules").exists():
+        _prefer_local_submodules(git, subject.checkout)
+        add_submodules(path, move=True)
+
+
+def clean(path: Path, *, keeping: Iterable[str] | None) -> None:
+    """Remove what earlier builds and test runs left. With None, all ignored files stay but Python's bytecode."""
+    if keeping is None:
+        Git(path).run("clean", "-ffdq")
+        Git(path).run("clean", "-fdxq", "--exclude=.venv/", "--", ":(glob)**/__pycache__/**")
+    else:
+        Git(path).run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keeping))
+
+
+def _prefer_local_submodules(git: Git, source: Path) -> None:
+    """They need no network, and they have the commits that were not pushed."""
+    rows = git.attempt("config", "--null", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$") or ""
+    for key, _, folder in (row.partition("\n") for row in rows.split("\0") if row):
+        if (source / folder / ".git").exists():
+            git.run("config", f"{key.removesuffix('path')}url", source / folder)
 
 
 @dataclass(frozen=True)
@@ -42,7 +91,7 @@ class Stand:
             for stale in self.folder.glob("*.json"):
                 stale.unlink()
         for subject, tree in trees.items():
-            copies.put_at(subject, tree, self.checkout(subject))
+            put_at(subject, tree, self.checkout(subject))
         if before is None:
             copy_files(installation.checkout, installation.settings.copy_files)
             installation.install()
@@ -50,7 +99,7 @@ class Stand:
         else:
             for path in map(self.checkout, trees):
                 is_set_up_by_config = path == installation.checkout and installation.own_setups
-                copies.clean(path, keeping=None if is_set_up_by_config else _ENVIRONMENTS)
+                clean(path, keeping=None if is_set_up_by_config else _ENVIRONMENTS)
             copy_files(installation.checkout, installation.settings.copy_files)
             installation.refresh()
         self._save("trees", wanted)

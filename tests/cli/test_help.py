@@ -6,10 +6,9 @@ import pytest
 import typer
 
 from polyharness import __version__
-from polyharness.cli.common_options import with_common_options
 from polyharness.cli.main import run
 from polyharness.cli.outline import all_examples, outline
-from polyharness.cli.root import app
+from polyharness.cli.root import app, with_common_options
 
 
 def every_command(command=None):

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from polyharness.base import jsonc
 from polyharness.base.errors import PolyError
-from polyharness.native.connect import connect_agent
-from polyharness.native.settings import SETTINGS
+from polyharness.native.settings import SETTINGS, connect_agent
 
 COMMENTED = """\
 // My settings, with a } in a comment.

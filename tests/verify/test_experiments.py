@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from polyharness.linking import lingering
+from polyharness.linking import suites as lingering
 from polyharness.repos.index import index
 from polyharness.session.verdicts import verdict_for
 from polyharness.verify.in_place import run_linked

@@ -4,16 +4,19 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 
-from polyharness_graph.apis.findings import Api, Findings
+from polyharness_graph.apis.findings import DEFAULT_EXPORT, Api, Findings, Mount
 from polyharness_graph.apis.matching import Matcher
 from polyharness_graph.apis.offers import is_own_document
 from polyharness_graph.apis.parsers import DOCUMENTS, SOURCES, read_openapi
-from polyharness_graph.apis.prefixes import Prefixes
 from polyharness_graph.apis.urls import endpoint
 from polyharness_graph.files import Files
 from polyharness_graph.layout import Role, role_of
 
+Router = tuple[str, str]
+"""A module's path, and a name in it."""
+_MAX_PREFIXES = 20
 SOURCE_BYTES = 1_000_000
 DOCUMENT_BYTES = 20_000_000
 _PROJECT_FILES = (
@@ -25,6 +28,80 @@ _NOT_PRODUCT_CODE = re.compile(
     r"|(?:^|/)(?:dist|mocks?|docs_src|cypress|benchmarks?)/"
 )
 _MAY_BE_OPENAPI = re.compile(r"api|swagger|spec|oas|contract|schema", re.IGNORECASE)
+
+
+class Prefixes:
+    def __init__(self, files: Mapping[str, Findings]) -> None:
+        self._modules: dict[str, list[str]] = defaultdict(list)  # By their last part.
+        self._names: dict[str, set[str]] = defaultdict(set)
+        for path, findings in files.items():
+            routers = [mention.router for mention in findings.mentions if mention.router]
+            routers += [router for mount in findings.mounts for router in (mount.parent, mount.child)]
+            self._names[_module_of(path)] |= {router[1:] for router in routers if router.startswith("#")}
+        for module in self._names:
+            self._modules[posixpath.basename(module)].append(module)
+        self._own: dict[Router, str] = {}
+        self._parents: dict[Router, list[tuple[Router, Mount]]] = defaultdict(list)
+        self._found: dict[Router, list[str]] = {}
+        for path, findings in files.items():
+            for mount in findings.mounts:
+                child = self._router(path, mount.child)
+                if mount.parent:
+                    self._parents[child].append((self._router(path, mount.parent), mount))
+                else:
+                    self._own[child] = mount.prefix
+
+    def of(self, path: str, router: str) -> list[str]:
+        return self._of(self._router(path, router))
+
+    def _of(self, router: Router) -> list[str]:
+        if router not in self._found:
+            own = self._own.get(router, "")
+            self._found[router] = [own]  # Ends a cycle of mounts.
+            mounted = {
+                f"{outer}/{mount.prefix}/{'' if mount.replaces_own_prefix else own}"
+                for parent, mount in self._parents.get(router, ())
+                if parent != router
+                for outer in self._of(parent)
+            }
+            self._found[router] = sorted(mounted)[:_MAX_PREFIXES] or [own]
+        return self._found[router]
+
+    def _router(self, path: str, reference: str) -> Router:
+        imported, _, name = reference.rpartition("#")
+        if not imported:
+            return _module_of(path), name
+        module = self._imported(path, imported)
+        if name not in self._names.get(module, ()) and name != DEFAULT_EXPORT:
+            # A package often passes on a name from one of its own modules.
+            holders = [
+                other for other, names in self._names.items() if name in names and other.startswith(f"{module}/")
+            ]
+            return holders[0] if len(holders) == 1 else module, name
+        return module, name
+
+    def _imported(self, path: str, imported: str) -> str:
+        if imported.startswith("."):
+            return _without_index(posixpath.normpath(posixpath.join(posixpath.dirname(path), imported)))
+        wanted = _without_index(imported.lstrip("@~/"))
+        # An import leaves out the source root, or adds a Go module's name.
+        candidates = [
+            module
+            for module in self._modules.get(posixpath.basename(wanted), ())
+            if f"/{module}".endswith(f"/{wanted}") or wanted.endswith(f"/{module}")
+        ]
+        return max(candidates, key=lambda module: len(posixpath.commonpath([module, path])), default=wanted)
+
+
+def _module_of(path: str) -> str:
+    file = PurePosixPath(path)
+    return str(file.parent) if file.suffix == ".go" else _without_index(str(file.with_suffix("")))
+
+
+def _without_index(module: str) -> str:
+    module = module.removesuffix(".js").removesuffix(".mjs").removesuffix(".cjs").removesuffix(".ts")
+    folder, name = posixpath.split(module)
+    return (folder or ".") if name in ("index", "__init__") else module
 
 
 def collect(files: Files) -> list[Api]:

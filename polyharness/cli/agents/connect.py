@@ -18,8 +18,8 @@ from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import find_session
 
 if TYPE_CHECKING:
-    from polyharness.native.connect import Connection
     from polyharness.native.lead import NativeRun
+    from polyharness.native.settings import Connection
 
 commands = typer.Typer()
 
@@ -57,7 +57,7 @@ def connect(
     as_json: AsJson = False,
 ) -> None:
     """Register the tools with an agent, so that any conversation with it can open a session."""
-    from polyharness.native.connect import connect_agent
+    from polyharness.native.settings import connect_agent
 
     emit(connect_agent(agent, undo=undo), as_json, _show_connection)
 

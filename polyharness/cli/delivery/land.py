@@ -78,7 +78,7 @@ def revert(
 ) -> None:
     """Open a linked session that undoes what this one landed, and that lands in reverse order."""
     from polyharness.base.jsonable import jsonable
-    from polyharness.cli.delivery.installing import install
+    from polyharness.cli.delivery.setup import install
     from polyharness.delivery.landing import revert as operation
     from polyharness.lifecycle.view import view_session
     from polyharness.session.lookup import find_session

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,17 +13,80 @@ from polyharness.base.home import Home
 from polyharness.base.text import plural
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, SessionRef, Yes
-from polyharness.cli.output import ExitCode, emit, say
+from polyharness.cli.output import ExitCode, Piece, emit, say, table
+from polyharness.delivery.ci.vector import RepoResult, State, Vector
 
 if TYPE_CHECKING:
     from polyharness.delivery.ci.depends_on import DependsOnRun
     from polyharness.delivery.pulls.api import Outgoing, Proposed
 
+_STYLES: dict[State, str] = {
+    "passed": "green",
+    "failed": "red",
+    "pending": "yellow",
+    "waiting_on_upstream": "cyan",
+    "no_checks": "yellow",
+}
 _MOST_LISTED = 20
 
 commands = typer.Typer()
 ci_commands = typer.Typer(invoke_without_command=True)
 commands.add_typer(ci_commands, name="ci")
+
+
+def exit_code(vector: Vector) -> ExitCode:
+    return {"passed": ExitCode.DONE, "failed": ExitCode.FAILED}.get(vector.state, ExitCode.PENDING)
+
+
+def show_vector(vector: Vector) -> None:
+    if not vector.repos:
+        say("No repo has changed, so there is nothing to check.")
+        return
+    table(["repo", "state", "checks", "pull request"], map(_row, vector.repos))
+    for result in vector.repos:
+        if result.state == "failed":
+            _show_failures(result)
+        elif result.gate and result.gate.state == "failed":
+            say()
+            say((f"{result.repo} may not merge. ", "bold red"), f"{result.gate.summary}. `poly verify` shows which.")
+    _show_reasons(vector)
+    say()
+    say(("Result: ", "bold"), (vector.state, f"bold {_STYLES[vector.state]}"))
+
+
+def tally(vector: Vector) -> str:
+    counts = Counter(result.state for result in vector.repos)
+    return ", ".join(f"{count} {state}" for state, count in counts.items())
+
+
+def _row(result: RepoResult) -> list[Piece]:
+    counted = [check for check in result.checks if check.state != "skipped"]
+    passed = sum(check.state == "passed" for check in counted)
+    pull = result.pr
+    place = (pull.url or f"branch {pull.branch}") + (" (draft)" if pull.draft else "") if pull else "-"
+    return [result.repo, (result.state, _STYLES[result.state]), f"{passed}/{len(counted)}" if counted else "-", place]
+
+
+def _show_reasons(vector: Vector) -> None:
+    """Under the table, where they have room, and once for all the repos that share one."""
+    alike: dict[tuple[State, str, str | None], list[str]] = {}
+    for result in vector.repos:
+        if result.reason:
+            alike.setdefault((result.state, result.reason, result.next_step), []).append(result.repo)
+    if alike:
+        say()
+    for (state, reason, next_step), repos in alike.items():
+        say((f"{', '.join(repos)}: ", _STYLES[state]), reason)
+        if next_step:
+            say(f"  {next_step}")
+
+
+def _show_failures(result: RepoResult) -> None:
+    for check in (check for check in result.checks if check.state == "failed"):
+        say()
+        say((f"{result.repo}: {check.name}", "bold red"), "  ", (check.url or "", "dim"))
+        for line in (check.log or check.summary or "").splitlines():
+            say(("  | ", "dim"), line)
 
 
 @commands.command()
@@ -49,7 +113,6 @@ def pr(
     as_json: AsJson = False,
 ) -> None:
     """Commit and push each changed repo, and open or update linked draft pull requests."""
-    from polyharness.cli.delivery.vector_text import exit_code
     from polyharness.delivery.pulls.api import open_pull_requests, outgoing_work
     from polyharness.delivery.pulls.options import Options
     from polyharness.session.lookup import find_session
@@ -97,7 +160,6 @@ def ci(
         return
     if timeout is not None and not watch:
         raise UsageError("--timeout only limits a watch.", hint="Add --watch.")
-    from polyharness.cli.delivery.vector_text import exit_code, show_vector, tally
     from polyharness.delivery.ci.api import Watch, read_ci
     from polyharness.session.lookup import find_session
 
@@ -119,8 +181,7 @@ def with_dependencies(
     as_json: AsJson = False,
 ) -> None:
     """In a CI job: link the unmerged changes that its Depends-On lines name, and run this repo's tests."""
-    from polyharness.delivery.ci.dependencies import pull_of_this_job
-    from polyharness.delivery.ci.depends_on import run_with_dependencies
+    from polyharness.delivery.ci.depends_on import pull_of_this_job, run_with_dependencies
 
     terminal.confirm("Run this outside CI, and risk edits to its manifests?", given=yes or bool(os.environ.get("CI")))
     # One argument is a line for the shell, as a command in config.toml is.
@@ -158,7 +219,6 @@ def _show_outgoing(outgoing: "list[Outgoing]", *, stderr: bool) -> None:
 
 
 def _show_proposed(proposed: "Proposed") -> None:
-    from polyharness.cli.delivery.vector_text import show_vector
 
     acted = [(result.repo, done) for result in proposed.repos if (done := proposed.done.get(result.repo))]
     for repo, done in acted:

@@ -1,5 +1,6 @@
-"""`poly setup`, `link` and `unlink`."""
+"""`poly setup`, `link` and `unlink`, and installing for the other commands."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -7,9 +8,11 @@ import typer
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
-from polyharness.cli.trusting import session_to_run_in
+from polyharness.cli.trusting import offer_trust, session_to_run_in
+from polyharness.handoff.trust import is_trusted
 from polyharness.linking.api import RepoSetup, Setup, set_links, set_up
 from polyharness.runner.logs import log_tail
+from polyharness.session.local import LocalSession, short_id
 
 commands = typer.Typer()
 
@@ -77,3 +80,20 @@ def _row(repo: RepoSetup) -> list[Piece]:
     if repo.state == "skipped" and repo.error:
         return [repo.repo, (repo.state, style), (f"({repo.error.message} {repo.error.hint})", "dim")]
     return [repo.repo, (repo.state, style), ", ".join(sorted({link.package for link in repo.links if link.proven}))]
+
+
+def install(local: LocalSession, repos: Sequence[str], *, foreign: Sequence[str]) -> None:
+    """Unless the person trusts the `foreign` repos nothing is installed: linking one builds it too."""
+    offer_trust(local)
+    if not is_trusted(local):
+        later = f"To agree, run `poly resume {short_id(local.id)} --trust`."
+        say(("note: ", "yellow"), f"Nothing was installed: the session holds someone else's code. {later}", stderr=True)
+        return
+    strangers = f"{', '.join(foreign)}, which {'is' if len(foreign) == 1 else 'are'} outside your indexed sources"
+    if foreign and not terminal.agrees(f"Installing runs code from {strangers}. Go ahead?"):
+        later = f"If you trust that code, run `poly setup -s {short_id(local.id)}`."
+        say(("note: ", "yellow"), f"Nothing was installed: that would run code from {strangers}. {later}", stderr=True)
+        return
+    with terminal.progress() as progress:
+        result = set_up(local, repos, progress=progress)
+    show_setup_problems(result)

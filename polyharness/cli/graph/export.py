@@ -17,7 +17,7 @@ from polyharness.base.text import age, plural
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import Piece, emit, print_json, say
-from polyharness.repos.export import GraphView, view_graph
+from polyharness.repos.questions import GraphView, view_graph
 from polyharness_graph.export.diagram import Arrow, Diagram
 from polyharness_graph.export.notations import to_dot, to_mermaid
 from polyharness_graph.export.outline import Row, outline

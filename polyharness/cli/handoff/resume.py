@@ -12,16 +12,16 @@ from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
 from polyharness.base.text import age, shorten
 from polyharness.cli import terminal
-from polyharness.cli.handoff.resume_text import show_checkpoints, show_resumed
 from polyharness.cli.opening import open_app
 from polyharness.cli.options import AsJson, NoSetup, TrustTheirs
-from polyharness.cli.output import emit, say
+from polyharness.cli.output import emit, say, table
+from polyharness.cli.sessions.session_text import show_session
 from polyharness.cli.terminal import can_open_app
 from polyharness.cli.trusting import agrees_to_run
 from polyharness.handoff.rebuild import MINE
 from polyharness.handoff.team_sessions import team_sessions
 from polyharness.handoff.trust import Concerns, concerns, grant_trust
-from polyharness.lifecycle.checkpoints import list_checkpoints, resume_at
+from polyharness.lifecycle.checkpoints import CheckpointView, list_checkpoints, resume_at
 from polyharness.lifecycle.resume import Resumed
 from polyharness.lifecycle.resume import resume as resume_session
 from polyharness.session.listing import list_local
@@ -31,6 +31,43 @@ from polyharness.session.lookup import local_session, session_around
 commands = typer.Typer()
 
 _OFFERED = 20
+
+
+def show_resumed(resumed: Resumed) -> None:
+    show_session(resumed)
+    _section("Not restored", [(one.repo, f"{one.error.message} {one.error.hint or ''}") for one in resumed.skipped])
+    _section("Withheld by its author", [(f"{one.repo}/{one.path}", one.reason) for one in resumed.withheld])
+    _section("Not as it was", [(f"{one.repo}/{one.path}", one.reason) for one in resumed.differences])
+    _section(
+        "Diverged", [(one.repo, f"{one.author} has another version, {one.checkpoint}") for one in resumed.diverged]
+    )
+    if resumed.diverged:
+        command = f"poly resume {short_id(resumed.id)}"
+        say(f"Both are kept. Look with `{command} --at CHECKPOINT`; choose with `{command} --take mine` or `theirs`.")
+
+
+def _section(heading: str, rows: list[tuple[str, str]]) -> None:
+    if rows:
+        say()
+        say((heading, "bold yellow"))
+        table((), [list(row) for row in rows], indent="  ")
+
+
+def show_checkpoints(listed: list[CheckpointView]) -> None:
+    if not listed:
+        say("The session has no checkpoint that can be opened here.")
+        return
+    rows = (
+        [
+            (one.id, "cyan"),
+            age(time.time() - one.time.timestamp()),
+            one.author,
+            "yes" if one.shared else "no",
+            shorten(one.after or "", 60),
+        ]
+        for one in listed
+    )
+    table(["checkpoint", "taken", "by", "shared", "after"], rows)
 
 
 @commands.command()
@@ -154,7 +191,7 @@ def _ask_trust(local: LocalSession, found: Concerns, *, given: bool) -> None:
 
 
 def _install(local: LocalSession, resumed: Resumed) -> None:
-    from polyharness.cli.delivery.installing import install
+    from polyharness.cli.delivery.setup import install
 
     writable = [repo.name for repo in resumed.repos if repo.path and not repo.read_only]
     # Where trust was only now given, what an earlier resume restored has not been installed either.

@@ -68,7 +68,7 @@ def new(
             progress=progress,
         )
     if not no_setup and (opened.own or opened.foreign):
-        from polyharness.cli.delivery.installing import install
+        from polyharness.cli.delivery.setup import install
 
         install(opened.session, [*opened.own, *opened.foreign], foreign=[] if trust else opened.foreign)
     emit(view_session(opened.session), as_json, show_session)

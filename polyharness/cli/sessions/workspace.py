@@ -7,7 +7,7 @@ import typer
 from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
 from polyharness.cli import terminal
-from polyharness.cli.delivery.installing import install
+from polyharness.cli.delivery.setup import install
 from polyharness.cli.options import AsJson, NoSetup, References, Repos, SessionRef, TrustOrYes, named_session
 from polyharness.cli.output import ExitCode, emit, print_json, say, show_error
 from polyharness.handoff.reference import add_reference, find_reference

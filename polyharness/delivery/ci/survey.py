@@ -1,27 +1,60 @@
 """One look at all of a session's pull requests."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
-from polyharness.delivery.ci.evidence import evidence_for
-from polyharness.delivery.ci.judging import Judge
+from polyharness.delivery.ci.judging import Evidence, Judge
 from polyharness.delivery.ci.reading import Reading, read_repo
 from polyharness.delivery.ci.vector import CheckView, Vector
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.work import Work, work_of
 from polyharness.forges import Check, ForgeError, Forges
 from polyharness.runner.excerpts import cut_to_failure
-from polyharness.session.events.delivery import CiSeen
+from polyharness.session.events.delivery import ChecksExplained, CiSeen
+from polyharness.session.events.verification import Verified
 from polyharness.session.local import LocalSession
 from polyharness.session.pull_requests import last_seen
 from polyharness.session.rollout import bystanders, held_back
 from polyharness.session.state import Session
+from polyharness.session.verdicts import latest_verdicts, verdict_for
 
 AT_ONCE = 32
 _LOGS_PER_REPO = 3
+
+
+def evidence_for(session: Session, work: Mapping[str, Work], readings: Mapping[str, Reading]) -> dict[str, Evidence]:
+    if session.latest(Verified) is None:
+        return {}
+    knowable = [name for name in work if work[name].checkout or readings[name].has_change]
+    read = for_each(knowable, lambda name: _tree(work[name], readings[name]))
+    trees = {name: tree if isinstance(tree, str) else "unknown" for name, tree in read.items()}
+    # What a rollout holds back is not committed, and will not land. It counts as it was when it was tested.
+    latest = latest_verdicts(session)
+    trees |= {
+        name: latest[name].trees.get(name, "unknown") for name in held_back(session) & latest.keys() & trees.keys()
+    }
+    verdicts = filter(None, (verdict_for(session, name, trees) for name in work))
+    heads = {name: reading.pull.head_sha for name, reading in readings.items() if reading.pull}
+    trials = {event.repo: event for event in session.every(ChecksExplained) if heads.get(event.repo) == event.head_sha}
+    return {verdict.repo: _evidence(verdict, session, trials.get(verdict.repo)) for verdict in verdicts}
+
+
+def _tree(work: Work, reading: Reading) -> str | None:
+    commit = reading.pull.head_sha if reading.pull and reading.pull.state == "open" else "HEAD"
+    if work.checkout:
+        return work.git.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{commit}^{{tree}}")
+    record = work.record
+    return record.tree if record and reading.pull and reading.pull.head_sha == record.head_sha else None
+
+
+def _evidence(verdict: Verified, session: Session, trial: ChecksExplained | None) -> Evidence:
+    """A consumer that passes only by having adapted has no complaint, once the break is declared."""
+    declared = session.plan.breaking if verdict.verdict == "pass" else []
+    return Evidence(verdict.verdict, [owner for owner in verdict.owners if owner not in declared], trial)
 
 
 @dataclass(frozen=True)

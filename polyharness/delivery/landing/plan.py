@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.config import load_config
 from polyharness.delivery.ci.survey import Survey
-from polyharness.delivery.landing.arrivals import brought_along
 from polyharness.delivery.landing.commits import authored_head
 from polyharness.delivery.landing.holds import AGAIN, Hold, hold_for
 from polyharness.delivery.landing.merging import method_for, review_hold
@@ -25,8 +25,30 @@ from polyharness.ecosystems.releasing.versions import numbers, rank
 from polyharness.forges import PullRequest
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness_graph.graph import Graph
+from polyharness_graph.model import Produces
 
 _MADE_UP = ".9999.0"
+
+
+def brought_along(graph: Graph, need: Need) -> list[Need]:
+    """What the needed package depends on among those that the graph's repos make, at any depth."""
+    made = {one.package: one for one in graph.produces if one.ecosystem == need.ecosystem}
+    found: dict[str, Produces] = {}
+    waiting = [made[need.package]] if need.package in made else []
+    while waiting:
+        user = waiting.pop()
+        for row in graph.consumes:
+            is_own = (row.repo, row.manifest) == (user.repo, user.manifest) and row.direct
+            is_shipped = row.scope not in ("dev", "build") and row.origin in ("registry", "path")
+            if is_own and is_shipped and row.package in made.keys() - found.keys() - {need.package}:
+                found[row.package] = made[row.package]
+                waiting.append(made[row.package])
+    return [
+        Need(
+            need.consumer, one.repo, one.ecosystem, name, str(PurePosixPath(one.manifest).parent), False, need.is_locked
+        )
+        for name, one in found.items()
+    ]
 
 
 @dataclass(frozen=True)

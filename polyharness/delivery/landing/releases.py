@@ -1,5 +1,6 @@
 """Telling which release holds a merge, and cutting it where config says how."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,19 +14,58 @@ from polyharness.delivery.landing.commits import span_of
 from polyharness.delivery.landing.holds import Hold, StoppedError, hold_for
 from polyharness.delivery.landing.route import Need
 from polyharness.delivery.landing.scratch import clean_checkout, consumer_at
-from polyharness.delivery.landing.tags import tagged_release
 from polyharness.delivery.work import Work
 from polyharness.ecosystems.releasing.age import TooNewError
 from polyharness.ecosystems.releasing.base import Release
-from polyharness.ecosystems.releasing.versions import is_version, rank
+from polyharness.ecosystems.releasing.versions import VERSION, is_stable, is_version, rank
 from polyharness.forges import PullRequest
 from polyharness.forges.tokens import token_variables
-from polyharness.git import Git
+from polyharness.git import Git, GitError
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.runner.logs import log_tail
 from polyharness.runner.shell import CommandError
 from polyharness.session.events.landing import MergeStarted, ReleaseCut, Released, ReleaseStarted
 from polyharness.session.local import LocalSession
+
+_MOST_TAGS = 30
+_ANSWER_SECONDS = 60
+
+
+def tagged_release(work: Work, need: Need, merge: str, declared: str | None) -> Release | None:
+    """The first stable version whose tag contains `merge`. The version that the merge `declared` wins."""
+    candidates = [
+        (Release(need.ecosystem, need.package, found[1], tag), commit)
+        for tag, commit in _remote_tags(work).items()
+        if (found := re.fullmatch(f"(?:{_prefixes(need)})({VERSION})", tag, re.ASCII))
+        and (is_stable(found[1]) or found[1] == declared)
+    ]
+    # A tag that contains the merge is on the merge, after it, or on a commit that is not here yet.
+    before = set(work.git.run("rev-list", f"{merge}^@", "--").split())
+    newer = sorted((pair for pair in candidates if pair[1] not in before), key=lambda pair: rank(pair[0].version))
+    for release, commit in sorted(newer[-_MOST_TAGS:], key=lambda pair: pair[0].version != declared):
+        work.fetch(commit)
+        if work.git.is_ancestor(merge, commit):
+            return release
+    return None
+
+
+def _prefixes(need: Need) -> str:
+    if need.ecosystem == "go":
+        folder = re.sub(r"(^|/)v\d+$", "", need.folder)
+        return re.escape("v" if folder in (".", "") else f"{folder}/v")
+    names = {need.package, re.split("[/:]", need.package)[-1], need.folder, "release"} - {"."}
+    return f"(?:(?:{'|'.join(map(re.escape, sorted(names)))})[-@/])?v?"
+
+
+def _remote_tags(work: Work) -> dict[str, str]:
+    asking = ("ls-remote", "--tags", "--", work.address.url)
+    try:
+        listing = work.git.run(*asking, timeout=_ANSWER_SECONDS)
+    except GitError:
+        listing = work.git_with_token.run(*asking, timeout=_ANSWER_SECONDS)
+    # An annotated tag is listed twice, the second time with its commit.
+    rows = (line.split("\t") for line in listing.splitlines())
+    return {ref.removeprefix("refs/tags/").removesuffix("^{}"): commit for commit, ref in rows}
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,7 @@ from polyharness.delivery.ci.vector import Vector, vector_of
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.pull_links import PullLink
 from polyharness.delivery.pulls.options import Options, Run
-from polyharness.delivery.pulls.proposal import Proposal
-from polyharness.delivery.pulls.survey import survey
+from polyharness.delivery.pulls.proposal import Proposal, survey
 from polyharness.delivery.pulls.wording import Sibling, Wording
 from polyharness.delivery.work import Work, work_of
 from polyharness.forges import Forges

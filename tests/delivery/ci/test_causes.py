@@ -1,6 +1,6 @@
 import pytest
 
-from polyharness.delivery.ci.causes import accounts_for
+from polyharness.delivery.ci.explaining import accounts_for
 from polyharness.session.events.delivery import ChecksExplained
 
 INSTALLED = "Installed 2 packages\n + ui-kit==1.0.0\n"

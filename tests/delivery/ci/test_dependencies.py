@@ -5,7 +5,7 @@ import pytest
 
 from polyharness.base.errors import PolyError
 from polyharness.config import load_config
-from polyharness.delivery.ci.dependencies import check_out, pull_of_this_job, unmerged_dependencies
+from polyharness.delivery.ci.depends_on import check_out, pull_of_this_job, unmerged_dependencies
 from polyharness.delivery.pull_links import PullLink
 from polyharness.forges import Forges
 from tests.support.delivery import Change, by_name
