@@ -5,7 +5,7 @@ import sys
 from benchmarks.measure import median_seconds, report, throwaway_machine
 from polyharness.delivery.ci.api import Watch, read_ci
 from polyharness.delivery.pulls.api import open_pull_requests
-from polyharness.delivery.pulls.options import Options
+from polyharness.delivery.pulls.options import PullOptions
 from tests.support.delivery import Change
 from tests.support.forges import FakeGitHub, SimulatedClock
 from tests.support.sessions import open_session
@@ -44,7 +44,7 @@ def main():
         assert len(many.pr().repos) == REPOS
         one = open_session(machine, forge.url("repo-0"), name="one")
         (one.workspace / "repo-0/work.txt").write_text("edited")
-        open_pull_requests(one, Options(), clock=SimulatedClock())
+        open_pull_requests(one, PullOptions(), clock=SimulatedClock())
 
         forge.latency = 0.1
         reached = []

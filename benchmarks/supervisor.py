@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from benchmarks.measure import report, throwaway_machine
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.local import LocalSession
-from polyharness.supervisor.address import Address
+from polyharness.supervisor.address import SupervisorAddress
 from polyharness.supervisor.following import Audience
 from polyharness.supervisor.prompting import run_prompt, stop_agents
 from polyharness.supervisor.protocol import Update
@@ -43,7 +43,7 @@ class Tally(Audience):
 
 def sample_memory(local: LocalSession, samples: list[int], done: threading.Event) -> None:
     while not done.wait(0.02):
-        if (address := Address.of(local)) and (process := address.process()):
+        if (address := SupervisorAddress.of(local)) and (process := address.process()):
             samples.append(process.memory_info().rss)
 
 

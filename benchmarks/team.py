@@ -27,8 +27,8 @@ from benchmarks.measure import throwaway_machine
 from benchmarks.organisation import files_of, upstreams_of
 from benchmarks.search_scale import QUERY, sample_sessions
 from polyharness.config import load_config
-from polyharness.handoff.census import Census
 from polyharness.handoff.layout import SESSIONS, STATE, as_chunks
+from polyharness.handoff.store_listing import StoreListing
 from polyharness.handoff.summary import Summary, SummaryRepo
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import load_model
@@ -134,7 +134,7 @@ def write_old_sessions(machine: Machine, location: Location, repos: int, samples
             filer.request("PUT", f"{folder}/{key}", encode_header(key, summary, files={}))
             assert json.load(filer.getresponse())["size"]
             documents.append(document)
-    revisions = Census.of(open_store(machine.home, location)).revisions
+    revisions = StoreListing.of(open_store(machine.home, location)).revisions
     copies = {one.id: one.model_copy(update={"revision": revisions[one.id]}) for one in documents}
     StoreCopy.of(machine.home, location).replace(copies)
 

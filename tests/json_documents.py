@@ -33,7 +33,7 @@ from polyharness.lifecycle.share import Shared
 from polyharness.lifecycle.sync import Synced
 from polyharness.lifecycle.update import Update
 from polyharness.lifecycle.view import PlanView, SessionView
-from polyharness.linking.api import Setup
+from polyharness.linking.api import SetupResult
 from polyharness.machine.clean import Cleaning
 from polyharness.machine.doctor import Diagnosis
 from polyharness.memory.imported import ImportedSource, SharedImport
@@ -41,22 +41,22 @@ from polyharness.memory.importing import ImportResult
 from polyharness.memory.lesson_views import LessonView, LetIn
 from polyharness.memory.lesson_writing import GivenTo
 from polyharness.memory.repo_ranking import RankedRepo
-from polyharness.memory.search import Found
+from polyharness.memory.search import SearchResults
 from polyharness.memory.why import Blame
 from polyharness.native.lead import NativeRun
-from polyharness.native.settings import Connection
+from polyharness.native.settings import Registration
 from polyharness.reports.reading import RepoDiff
 from polyharness.reports.stats import Stats
 from polyharness.reports.status import SessionStatus
 from polyharness.repos.index import Indexed
-from polyharness.repos.questions import ListedRepo, Why
+from polyharness.repos.questions import IndexedRepo, Why
 from polyharness.repos.sources import Source
-from polyharness.review.lines import Origin
+from polyharness.review.lines import WritingTurn
 from polyharness.review.progress import Opinion, Review
 from polyharness.session.events import Event
 from polyharness.session.events.rollout import Bump
 from polyharness.session.listing import ListedSession
-from polyharness.supervisor.following import Run
+from polyharness.supervisor.following import PromptResult
 from polyharness.supervisor.prompting import Assignment
 from polyharness.supervisor.protocol import Request
 from polyharness.team import copying, stores
@@ -77,8 +77,8 @@ _LESSON_AND_WHO_GOT_IT = (LessonView, {"given_wrong": [GivenTo]})
 # Each command has a list of the documents that it can print.
 DOCUMENTS = {
     **{command: [SessionView] for command in ("add", "new", "remove")},
-    **{command: [Run] for command in ("attach", "run")},
-    **{command: [Setup] for command in ("link", "setup", "unlink")},
+    **{command: [PromptResult] for command in ("attach", "run")},
+    **{command: [SetupResult] for command in ("link", "setup", "unlink")},
     **{command: [SessionStatus] for command in ("show", "status")},
     **{command: [{"lessons": [LessonView]}] for command in ("lesson", "lesson list")},
     **{f"lesson {verb}": [LessonView] for verb in ("add", "confirm", "retire", "share")},
@@ -95,7 +95,7 @@ DOCUMENTS = {
     "clean": [Cleaning],
     "close": [Closed],
     "completion": [_text("script")],
-    "connect": [Connection],
+    "connect": [Registration],
     "cost": [SessionCost],
     "demo": [{"folder": str, "steps": [Played]}],
     "diff": [{"repos": [RepoDiff]}],
@@ -112,7 +112,7 @@ DOCUMENTS = {
         *({"sources": [ImportedSource]}, _text("source", "store")),
     ],
     "index": [Indexed, {"sources": [Source]}],
-    "init": [stores.Setup],
+    "init": [stores.StoreSetup],
     "land": [Landing],
     "lesson forget": [_text("id")],
     "lesson given": [{"given": [LetIn]}],
@@ -123,12 +123,12 @@ DOCUMENTS = {
     "path": [_text("path")],
     "plan": [PlanView],
     "pr": [Proposed, {"repos": [Outgoing]}],
-    "repos": [{"repos": [ListedRepo]}, {"repos": [RankedRepo]}],
+    "repos": [{"repos": [IndexedRepo]}, {"repos": [RankedRepo]}],
     "resume": [Resumed, {"checkpoints": [CheckpointView]}],
     "revert": [(SessionView, {"reverts": str, "waves": [[str]], "undone": [Undone]})],
-    "review": [Review, Origin, Opinion, _text("repo", "path", "line"), {"approved": bool}],
+    "review": [Review, WritingTurn, Opinion, _text("repo", "path", "line"), {"approved": bool}],
     "rollout": [RolloutTable, {"state": str, "bump": Bump, "repos": [_text("repo", "state")], "left_out": [str]}],
-    "search": [Found, _text("id", "kind", "title", "text")],
+    "search": [SearchResults, _text("id", "kind", "title", "text")],
     "share": [Shared],
     "stats": [Stats],
     "stop": [{"stopped": bool}],

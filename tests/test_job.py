@@ -7,7 +7,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.job import Job, current_job
 from polyharness.base.parallel import for_each
 from polyharness.git import Git
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 from tests.support.scripted_agent import eventually
 
 
@@ -19,7 +19,7 @@ def wait_for(request, tmp_path):
         script = f"touch {tmp_path}/{name}.on; until test -e {tmp_path}/{name}.go; do sleep 0.02; done"
         if request.param == "git":
             return Git().run("-c", f"alias.wait=!{script}", "wait")
-        return Shell(tmp_path, tmp_path / f"{name}.log").read(script)
+        return Runner(tmp_path, tmp_path / f"{name}.log").read(script)
 
     return lambda name: for_each([name], wait)[name]
 

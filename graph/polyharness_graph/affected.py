@@ -9,7 +9,7 @@ from polyharness_graph.answers import Affected, Direct, Indirect, Transitive
 from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
 from polyharness_graph.question import Question, QuestionError, readings
 from polyharness_graph.subject import Subject, find_api, find_artifact, find_subject, suggestions
-from polyharness_graph.versions.wanted import Wanted
+from polyharness_graph.versions.wanted import WantedVersion
 
 if TYPE_CHECKING:
     from polyharness_graph.graph import Graph
@@ -51,7 +51,9 @@ class _Users:
         self._graph = graph
         self._subject = subject
         self._version = question.version
-        self._wanted = {name: Wanted(question.version, name) for name in subject.ecosystems() if question.version}
+        self._wanted = {
+            name: WantedVersion(question.version, name) for name in subject.ecosystems() if question.version
+        }
         if self._wanted and not any(wanted.is_understood for wanted in self._wanted.values()):
             raise QuestionError(
                 f"{question.version} is not a version or a range in {' or '.join(sorted(self._wanted))}."
@@ -78,7 +80,7 @@ class _Users:
     def _from_row(self, row: Consumes) -> Direct:
         wanted = self._wanted.get(row.ecosystem)
         if self._version and not wanted:
-            wanted = self._wanted[row.ecosystem] = Wanted(self._version, row.ecosystem)
+            wanted = self._wanted[row.ecosystem] = WantedVersion(self._version, row.ecosystem)
         return Direct(
             row.repo,
             row.manifest,

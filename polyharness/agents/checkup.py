@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from polyharness.agents.catalogue import Agent
-from polyharness.agents.connection import Connection, Place
+from polyharness.agents.connection import AgentWorkplace, Connection
 from polyharness.agents.failures import AgentError, needs_login, silent_at_start
 from polyharness.base.activity import timed
 
@@ -37,7 +37,7 @@ async def running(
 ) -> AsyncIterator[Connection]:
     """The agent in an empty folder, with none of poly's tools."""
     with tempfile.TemporaryDirectory(prefix="poly-doctor-", ignore_cleanup_errors=True) as folder:
-        connection = await Connection.spawn(agent, Place(Path(folder), (), env, (), "checkup", on_stderr))
+        connection = await Connection.spawn(agent, AgentWorkplace(Path(folder), (), env, (), "checkup", on_stderr))
         try:
             yield connection
         finally:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from polyharness.agents.catalogue import Agent, installed_agent, known_agents
-from polyharness.agents.records import AgentRecords, Choice
+from polyharness.agents.records import AgentChoice, AgentRecords
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
 from polyharness.config import Config, load_config
@@ -28,7 +28,9 @@ def agent_for(
     """The agent of `repo`, or the lead, ready to start."""
     config = config or load_config(home)
     settings = config.for_repo(session.repos[repo]) if repo else RepoSettings()
-    chosen = next(_choices(config, settings, records, repo), None) or Choice(agent=_only_installed(home, config).name)
+    chosen = next(_choices(config, settings, records, repo), None) or AgentChoice(
+        agent=_only_installed(home, config).name
+    )
     agent = installed_agent(home, chosen.agent, config)
     return replace(agent, model=_model(config, settings, records, repo, chosen) or agent.model)
 
@@ -39,20 +41,20 @@ def default_agent(home: Home) -> Agent:
     return installed_agent(home, config.default_agent or _only_installed(home, config).name, config)
 
 
-def _choices(config: Config, settings: RepoSettings, records: AgentRecords, repo: str | None) -> Iterator[Choice]:
+def _choices(config: Config, settings: RepoSettings, records: AgentRecords, repo: str | None) -> Iterator[AgentChoice]:
     """The most specific first."""
     if chosen := records.choices.get(repo or ""):
         yield chosen
     if settings.agent:
-        yield Choice(agent=settings.agent)
+        yield AgentChoice(agent=settings.agent)
     if records.default:
         yield records.default
     if config.default_agent:
-        yield Choice(agent=config.default_agent)
+        yield AgentChoice(agent=config.default_agent)
 
 
 def _model(
-    config: Config, settings: RepoSettings, records: AgentRecords, repo: str | None, chosen: Choice
+    config: Config, settings: RepoSettings, records: AgentRecords, repo: str | None, chosen: AgentChoice
 ) -> str | None:
     if repo is None or (repo in records.choices and chosen.model):
         return chosen.model

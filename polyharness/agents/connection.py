@@ -32,7 +32,7 @@ _Opened = schema.NewSessionResponse | schema.LoadSessionResponse | schema.Resume
 
 _POLL_SECONDS = 0.5
 _LAST_OUTPUT_SECONDS = 10
-_EXIT_SECONDS = 5  # Its keeper first ends what it left running.
+_EXIT_SECONDS = 5  # Its reaper first ends what it left running.
 _LAST_LINES = 6
 _LONGEST_LINE = 300
 # What Node and Python print around the one line that says what went wrong.
@@ -40,7 +40,7 @@ _STACK_TRACE = re.compile(r'Traceback \(most|\s+File "|\s{4}|\s*\^+$|file://\S+:
 
 
 @dataclass(frozen=True)
-class Place:
+class AgentWorkplace:
     """Where an agent works, and with what."""
 
     folder: Path
@@ -60,7 +60,9 @@ class Answer:
 class Connection:
     """Every failure is an AgentError."""
 
-    def __init__(self, agent: Agent, place: Place, process: asyncio.subprocess.Process, mark: str, pace: Pace) -> None:
+    def __init__(
+        self, agent: Agent, place: AgentWorkplace, process: asyncio.subprocess.Process, mark: str, pace: Pace
+    ) -> None:
         assert process.stdin
         assert process.stdout
         self.agent = agent
@@ -76,7 +78,7 @@ class Connection:
         self._draining = asyncio.create_task(self._drain_stderr())
 
     @classmethod
-    async def spawn(cls, agent: Agent, place: Place, pace: Pace = unhurried) -> Self:
+    async def spawn(cls, agent: Agent, place: AgentWorkplace, pace: Pace = unhurried) -> Self:
         mark = f"{place.mark}-{secrets.token_hex(4)}"
         pipe = asyncio.subprocess.PIPE
         try:

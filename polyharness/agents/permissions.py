@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from polyharness.agents.fence import WRITING_TOOLS, Fence
 from polyharness.agents.own_tools import SERVER, UNASKED_TOOLS
+from polyharness.agents.write_scope import WRITING_TOOLS, WriteScope
 from polyharness.session.events.trace import Edit, ToolCalled
 
 Approve = Literal["ask", "edits", "all"]
@@ -32,7 +32,7 @@ class Ruling:
     reason: str
 
 
-def rule_on(call: ToolCalled, fence: Fence, policy: Policy, grants: Collection[str]) -> Ruling | None:
+def rule_on(call: ToolCalled, fence: WriteScope, policy: Policy, grants: Collection[str]) -> Ruling | None:
     """None if the person must decide."""
     if objection := next(filter(None, map(fence.objection, fence.targets(call))), None):
         return Ruling(False, objection)
@@ -50,7 +50,7 @@ def rule_on(call: ToolCalled, fence: Fence, policy: Policy, grants: Collection[s
     return Ruling(False, f"nobody was there to ask; {flag} would allow it")
 
 
-def grant_for(call: ToolCalled, fence: Fence) -> str:
+def grant_for(call: ToolCalled, fence: WriteScope) -> str:
     """What "allow for the session" covers: all edits of source files, or else this very call."""
     if _edits_source(call, fence):
         return "edits"
@@ -58,19 +58,19 @@ def grant_for(call: ToolCalled, fence: Fence) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()
 
 
-def detail_of(call: ToolCalled, fence: Fence) -> str:
+def detail_of(call: ToolCalled, fence: WriteScope) -> str:
     """The diff, or else the command and its arguments."""
     diffs = [_diff(edit, fence.show(fence.folder / edit.path)) for edit in call.edits]
     return "\n".join(diffs) or call.input or call.output or "\n".join(call.paths)
 
 
-def _reads_another_repo(call: ToolCalled, fence: Fence) -> bool:
+def _reads_another_repo(call: ToolCalled, fence: WriteScope) -> bool:
     """Agents ask before they look outside their folder. In their own, they ask only if the person has set that."""
     paths = [fence.resolve(path) for path in call.paths] if call.tool == "read" else []
     return bool(paths) and all(map(fence.is_neighbour, paths))
 
 
-def _edits_source(call: ToolCalled, fence: Fence) -> bool:
+def _edits_source(call: ToolCalled, fence: WriteScope) -> bool:
     targets = fence.targets(call)
     return call.tool in WRITING_TOOLS and bool(targets) and all(map(fence.is_source, targets))
 

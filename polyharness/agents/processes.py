@@ -30,9 +30,9 @@ def runs_under_agent(local: LocalSession) -> bool:
 
 
 def kept(command: Sequence[str]) -> list[str]:
-    """The command that runs an agent under keeper.py, where the system has what that needs."""
-    keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
-    return [*keeper, *command] if sys.platform == "linux" else list(command)
+    """The command that runs an agent under reaper.py, where the system has what that needs."""
+    reaper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("reaper.py"))]
+    return [*reaper, *command] if sys.platform == "linux" else list(command)
 
 
 def end_processes(mark: str, *, leaders: Collection[int] = ()) -> int:

@@ -18,7 +18,7 @@ class _Kept(BaseModel):
     model_config = ConfigDict(extra="allow", defer_build=True)
 
 
-class Choice(_Kept):
+class AgentChoice(_Kept):
     agent: str
     model: str | None = None
 
@@ -39,19 +39,19 @@ class AgentRecords(_Kept):
     """Tables are keyed by repo, and by "" for the lead."""
 
     format: Literal[1] = 1
-    default: Choice | None = None
-    choices: dict[str, Choice] = Field(default_factory=dict)
+    default: AgentChoice | None = None
+    choices: dict[str, AgentChoice] = Field(default_factory=dict)
     conversations: dict[str, Conversation] = Field(default_factory=dict)
     grants: set[str] = Field(default_factory=set)
     """What the person allowed for the session."""
     notices: list[str] = Field(default_factory=list)
     """What the supervisor had to say while nobody was attached."""
 
-    def choose(self, repo: str | None, choice: Choice) -> None:
+    def choose(self, repo: str | None, choice: AgentChoice) -> None:
         """The repos that have no choice of their own follow the lead's agent."""
         self.choices[repo or ""] = choice
         if repo is None and (self.default is None or self.default.agent != choice.agent):
-            self.default = Choice(agent=choice.agent)
+            self.default = AgentChoice(agent=choice.agent)
 
     def model_chosen(self, repo: str | None, agent: str) -> str | None:
         choices = (self.choices.get(repo or ""), self.default)

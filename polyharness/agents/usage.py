@@ -12,7 +12,7 @@ Tokens = tuple[int, int]
 """Input and output."""
 
 
-class Meter:
+class UsageMeter:
     """An agent can report the same tokens in several ways, so the ways are never added up: the highest counts."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from polyharness.base.text import estimate_tokens
 
 
 @dataclass(frozen=True)
-class Section:
+class BriefSection:
     title: str
     items: Sequence[str]
     share: float
@@ -20,7 +20,7 @@ class Section:
     """Where the rest can be found."""
 
 
-def fit(sections: Sequence[Section], tokens: int) -> str:
+def fit(sections: Sequence[BriefSection], tokens: int) -> str:
     """Each section gets one item, then its share. What is still unused goes to them in their order."""
     drafts = [_Draft(section) for section in sections if section.items]
     left = tokens
@@ -42,7 +42,7 @@ def quoted(text: str, tokens: int) -> str:
 
 
 class _Draft:
-    def __init__(self, section: Section) -> None:
+    def __init__(self, section: BriefSection) -> None:
         self.section = section
         self.kept: set[int] = set()
         self.cost = 0

@@ -8,7 +8,7 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.base.text import plural
-from polyharness.brief.budget import Section, quoted
+from polyharness.brief.budget import BriefSection, quoted
 from polyharness.session.state import Session, SessionRepo
 from polyharness.workspace.changes import changed_files, commit_subjects, patch
 from polyharness.workspace.checkout import read_status
@@ -20,7 +20,7 @@ _LARGEST_INSTRUCTIONS = 100_000
 
 def repo_states(
     session: Session, checkouts: Mapping[str, Path], remarks: Mapping[str, list[str]], own: str | None
-) -> Section:
+) -> BriefSection:
     """`remarks` is what else there is to say about each repo. The agent's `own` repo comes first."""
     repos = sorted(session.repos.values(), key=lambda repo: repo.name != own)
     states = for_each(repos, lambda repo: _state(repo, checkouts.get(repo.name)))
@@ -31,10 +31,10 @@ def repo_states(
         items.append(
             quoted(f"- {repo.name} ({place}{', read-only' if repo.read_only else ''}): {'; '.join(facts)}", 160)
         )
-    return Section("Repos", items, share=0.12, more="show_session")
+    return BriefSection("Repos", items, share=0.12, more="show_session")
 
 
-def upstream_changes(upstreams: Iterable[SessionRepo], checkouts: Mapping[str, Path], tokens: int) -> Section:
+def upstream_changes(upstreams: Iterable[SessionRepo], checkouts: Mapping[str, Path], tokens: int) -> BriefSection:
     items = []
     for repo in upstreams:
         if repo.name in checkouts:
@@ -43,10 +43,10 @@ def upstream_changes(upstreams: Iterable[SessionRepo], checkouts: Mapping[str, P
                 items += re.split(r"^(?=diff --git )", diff, flags=re.MULTILINE)[1:]
     # Small diffs first: a changed signature says more than a regenerated lockfile.
     diffs = [f"- {quoted(diff, tokens // 10)}" for diff in sorted(items, key=len)]
-    return Section("What has changed upstream", diffs, share=0.12, more="`git diff` in those repos")
+    return BriefSection("What has changed upstream", diffs, share=0.12, more="`git diff` in those repos")
 
 
-def instructions(checkout: Path | None, tokens: int) -> Section:
+def instructions(checkout: Path | None, tokens: int) -> BriefSection:
     """Each agent reads only one of these files by itself."""
     texts: dict[str, str] = {}
     for name in _INSTRUCTION_FILES:
@@ -56,7 +56,7 @@ def instructions(checkout: Path | None, tokens: int) -> Section:
     items = [
         f"- {name} (read the file if this is cut short): {quoted(text, tokens // 10)}" for text, name in texts.items()
     ]
-    return Section("This repo's own instructions", items, share=0.13, more=" and ".join(_INSTRUCTION_FILES))
+    return BriefSection("This repo's own instructions", items, share=0.13, more=" and ".join(_INSTRUCTION_FILES))
 
 
 def _state(repo: SessionRepo, path: Path | None) -> str:

@@ -3,10 +3,10 @@
 from polyharness.base.text import estimate_tokens
 from polyharness.brief import checkouts, history
 from polyharness.brief import sections as related
-from polyharness.brief.budget import Section, fit
+from polyharness.brief.budget import BriefSection, fit
 from polyharness.brief.sections import lead_role, relations, remarks_by_repo, repo_agent_role, upstreams_of
 from polyharness.config import load_config
-from polyharness.memory.lessons.advice import Advice, advice_for
+from polyharness.memory.lessons.advice import LessonAdvice, advice_for
 from polyharness.memory.usage import record_brief
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
@@ -28,17 +28,19 @@ def give_brief(local: LocalSession, repo: str | None = None, *, task: str = "") 
     return brief
 
 
-def _compose(local: LocalSession, repo: str | None, tokens: int | None, *, task: str | None) -> tuple[str, Advice]:
+def _compose(
+    local: LocalSession, repo: str | None, tokens: int | None, *, task: str | None
+) -> tuple[str, LessonAdvice]:
     session = local.state()
     repo = repo and session.repo(repo).name
     tokens = tokens or load_config(local.home).brief_tokens
     role = repo_agent_role(session, repo) if repo else lead_role(session)
-    advice = Advice() if task is None else advice_for(local, session, repo, task, int(tokens * _LESSON_SHARE))
+    advice = LessonAdvice() if task is None else advice_for(local, session, repo, task, int(tokens * _LESSON_SHARE))
     left = tokens - estimate_tokens(f"{role}\n\n\n\n{advice.text}")
     return "\n\n".join(filter(None, (role, fit(_sections(local, session, repo, left), left), advice.text))), advice
 
 
-def _sections(local: LocalSession, session: Session, repo: str | None, tokens: int) -> list[Section]:
+def _sections(local: LocalSession, session: Session, repo: str | None, tokens: int) -> list[BriefSection]:
     paths = local.checkouts(session)
     edges = relations(local.home, session, paths)
     upstreams = [session.repos[name] for name in upstreams_of(repo, edges)] if repo else []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from polyharness.brief.budget import Section, quoted
+from polyharness.brief.budget import BriefSection, quoted
 from polyharness.session.events.turns import TurnStarted
 from polyharness.session.events.work import NoteAdded
 from polyharness.session.plan_text import plan_lines
@@ -12,14 +12,14 @@ from polyharness.session.state import Session, Turn
 _ITEM_SHARE = 1 / 25
 
 
-def purpose(session: Session, tokens: int) -> Section:
+def purpose(session: Session, tokens: int) -> BriefSection:
     items = [f"Intent: {quoted(session.intent, tokens // 5)}"] if session.intent else []
     if session.summary:
         items.append(f"Summary so far: {quoted(session.summary, tokens // 10)}")
-    return Section("What this work is for", items, share=0.4)
+    return BriefSection("What this work is for", items, share=0.4)
 
 
-def what_people_said(session: Session, repo: str | None, tokens: int) -> Section:
+def what_people_said(session: Session, repo: str | None, tokens: int) -> BriefSection:
     """Requests to other repos' agents are theirs. The lead hears all of them."""
     first_asked: dict[str, TurnStarted] = {}
     for turn in session.turns.values():
@@ -29,31 +29,33 @@ def what_people_said(session: Session, repo: str | None, tokens: int) -> Section
         if asked.author.agent is None and asked.prompt != session.intent and (not repo or asked.repo in (None, repo)):
             first_asked.setdefault(asked.prompt, asked)
     items = [f"- {asked.author}: {quoted(prompt, _item(tokens))}" for prompt, asked in first_asked.items()]
-    return Section("What people asked for earlier", items, share=0.08, keep="ends")
+    return BriefSection("What people asked for earlier", items, share=0.08, keep="ends")
 
 
-def notes(session: Session, tokens: int) -> list[Section]:
+def notes(session: Session, tokens: int) -> list[BriefSection]:
     def of_kind(*kinds: str) -> list[str]:
         return [_note(note, tokens) for note in session.notes if note.note_kind in kinds]
 
     return [
-        Section("Handoff notes", of_kind("handoff"), share=0.05, keep="last"),
-        Section("Decisions", of_kind("decision"), share=0.13, keep="ends", more='read_trace, query "decision:"'),
-        Section("Tried, and failed", of_kind("failed"), share=0.1, keep="ends", more='read_trace, query "failed:"'),
+        BriefSection("Handoff notes", of_kind("handoff"), share=0.05, keep="last"),
+        BriefSection("Decisions", of_kind("decision"), share=0.13, keep="ends", more='read_trace, query "decision:"'),
+        BriefSection(
+            "Tried, and failed", of_kind("failed"), share=0.1, keep="ends", more='read_trace, query "failed:"'
+        ),
     ]
 
 
-def other_notes(session: Session, tokens: int) -> Section:
+def other_notes(session: Session, tokens: int) -> BriefSection:
     items = [_note(note, tokens) for note in session.notes if note.note_kind == "note"]
-    return Section("Notes", items, share=0.04, keep="last")
+    return BriefSection("Notes", items, share=0.04, keep="last")
 
 
-def plan(session: Session, tokens: int) -> Section:
+def plan(session: Session, tokens: int) -> BriefSection:
     lines = plan_lines(session.plan)
-    return Section("Plan", [quoted(line, _item(tokens)) for line in lines], share=0.08, more="show_session")
+    return BriefSection("Plan", [quoted(line, _item(tokens)) for line in lines], share=0.08, more="show_session")
 
 
-def turns(title: str, chosen: Iterable[Turn], tokens: int, *, share: float) -> Section:
+def turns(title: str, chosen: Iterable[Turn], tokens: int, *, share: float) -> BriefSection:
     items = []
     for turn in chosen:
         if ended := turn.ended:
@@ -61,7 +63,7 @@ def turns(title: str, chosen: Iterable[Turn], tokens: int, *, share: float) -> S
             outcome = "Answered" if ended.status == "done" else f"Did not finish ({ended.cause or ended.status})"
             asked, answer = quoted(turn.started.prompt, _item(tokens) // 4), f"{outcome}: {ended.answer}"
             items.append(f"- {place}, asked: {asked}\n  {quoted(answer, 2 * _item(tokens))}")
-    return Section(title, items, share=share, keep="last")
+    return BriefSection(title, items, share=share, keep="last")
 
 
 def _note(note: NoteAdded, tokens: int) -> str:

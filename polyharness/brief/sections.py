@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from polyharness.base.home import Home
-from polyharness.brief.budget import Section, quoted
+from polyharness.brief.budget import BriefSection, quoted
 from polyharness.handoff.attachments import attachments
 from polyharness.handoff.references import references
 from polyharness.repos.checkout_graph import graph_of_checkouts
@@ -41,17 +41,17 @@ def repo_agent_role(session: Session, repo: str) -> str:
     )
 
 
-def earlier_sessions(session: Session, tokens: int) -> Section:
+def earlier_sessions(session: Session, tokens: int) -> BriefSection:
     items = [
         f"- {one.name} ({short_id(one.id)}): {quoted(one.summary or '', tokens // 8)}" for one in references(session)
     ]
     title = "Earlier sessions that this one builds on (`reference_session` has their diffs and traces)"
-    return Section(title, items, share=0.15, keep="last", more="`poly show`")
+    return BriefSection(title, items, share=0.15, keep="last", more="`poly show`")
 
 
-def attached_files(session: Session) -> Section:
+def attached_files(session: Session) -> BriefSection:
     items = [f"- {quoted(file.name, 40)}" for file in attachments(session)]
-    return Section(
+    return BriefSection(
         "Attached files (read one with `poly file get NAME -o -`)", items, share=0.02, more="`poly file list`"
     )
 

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from polyharness.base.home import Home
-from polyharness.cli.outline import COMMON_OPTIONS, Command, cached_outline, outline_of
+from polyharness.cli.outline import COMMON_OPTIONS, CommandOutline, cached_outline, outline_of
 from polyharness.cli.output import say
 
 _WIDEST_PAGE = 120
@@ -30,7 +30,7 @@ def show_page(words: Sequence[str]) -> None:
         say(f"  {typed}", (comment and f"  # {comment}", "dim"))
 
 
-def _usage(command: Command) -> str:
+def _usage(command: CommandOutline) -> str:
     rest = ["[COMMAND]"] if command.subcommands else map(str, command.arguments)
     return " ".join(("poly", *command.words, "[OPTIONS]", *rest))
 

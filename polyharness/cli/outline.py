@@ -32,14 +32,14 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Command:
+class CommandOutline:
     words: list[str]
     """Those after `poly`."""
     help: str
     arguments: list[Parameter]
     options: list[Parameter]
     examples: list[str]
-    subcommands: list["Command"]
+    subcommands: list["CommandOutline"]
     heading: str | None = None
     hidden: bool = False
 
@@ -51,7 +51,7 @@ class Command:
     def usage(self) -> str:
         return " ".join(("poly", *self.words, *map(str, self.arguments)))
 
-    def subcommand(self, name: str) -> "Command | None":
+    def subcommand(self, name: str) -> "CommandOutline | None":
         return next((one for one in self.subcommands if one.words[-1] == name), None)
 
     @classmethod
@@ -67,33 +67,35 @@ COMMON_OPTIONS = [
 ]
 
 
-def outline() -> Command:
+def outline() -> CommandOutline:
     """It imports every command."""
     commands = [
         outline_of(name, heading) for heading, group in COMMANDS.items() for names in group.values() for name in names
     ]
-    return Command([], SUMMARY, [], [Parameter(["--version"], None, "Print the version.", 0)], _examples([]), commands)
+    return CommandOutline(
+        [], SUMMARY, [], [Parameter(["--version"], None, "Print the version.", 0)], _examples([]), commands
+    )
 
 
-def outline_of(name: str, heading: str | None = None) -> Command:
+def outline_of(name: str, heading: str | None = None) -> CommandOutline:
     return _command([name], load_command(name), heading)
 
 
-def cached_outline(home: Home) -> Command:
+def cached_outline(home: Home) -> CommandOutline:
     """For the Tab key, which cannot wait for every command to be imported."""
     file = home.cache / "commands.json"
     stamp = [str(_HERE), max(path.stat().st_mtime_ns for path in (*_HERE.rglob("*.py"), *_HERE.glob("*.toml")))]
     with suppress(OSError, ValueError, LookupError, TypeError):
         if (cached := json.loads(file.read_bytes()))["stamp"] == stamp:
-            return Command.from_json(cached["outline"])
+            return CommandOutline.from_json(cached["outline"])
     fresh = outline()
     with suppress(OSError):
         write_atomically(file, json.dumps({"stamp": stamp, "outline": asdict(fresh)}))
     return fresh
 
 
-def _command(words: list[str], command: Any, heading: str | None = None) -> Command:
-    return Command(
+def _command(words: list[str], command: Any, heading: str | None = None) -> CommandOutline:
+    return CommandOutline(
         words,
         inspect.cleandoc(command.help or ""),
         arguments=[_argument(one) for one in command.params if one.param_type_name == "argument"],

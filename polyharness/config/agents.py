@@ -2,10 +2,10 @@
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from polyharness.config.table import Table
+from polyharness.config.table import ConfigTable
 
 
-class AgentSettings(Table):
+class AgentSettings(ConfigTable):
     command: list[str] | None = Field(
         default=None, min_length=1, description="The program and arguments that speak ACP on stdio."
     )
@@ -24,7 +24,7 @@ class AgentSettings(Table):
     )
 
 
-class AgentsConfig(Table):
+class AgentsConfig(ConfigTable):
     default_agent: str | None = Field(default=None, description="The agent of a session that has chosen none.")
     agents: dict[str, AgentSettings] = Field(
         default_factory=dict, description="Any ACP agent, by name. A built-in name changes only the settings given."

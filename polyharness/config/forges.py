@@ -5,12 +5,12 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from polyharness.config.table import Table
+from polyharness.config.table import ConfigTable
 
 ForgeKind = Literal["github", "gitlab", "gitea"]
 
 
-class ForgeSettings(Table):
+class ForgeSettings(ConfigTable):
     kind: ForgeKind = Field(description="`github` (Enterprise too), `gitlab`, or `gitea` (Forgejo too).")
     url: str | None = Field(default=None, description="Where its web pages are. By default, `https://` and the key.")
     token_env: str | None = Field(default=None, description="The environment variable that holds its token.")
@@ -28,7 +28,7 @@ class ForgeSettings(Table):
         return f"{parts.scheme}://{parts.netloc}{parts.path}".rstrip("/")
 
 
-class PullRequestSettings(Table):
+class PullRequestSettings(ConfigTable):
     sign_off: bool = Field(default=False, description="Add `Signed-off-by` to the commits that `poly pr` makes.")
     fork: bool = Field(default=True, description="Fork a repo that you cannot push to.")
     details_in_public: bool = Field(
@@ -37,7 +37,7 @@ class PullRequestSettings(Table):
     )
 
 
-class ForgesConfig(Table):
+class ForgesConfig(ConfigTable):
     pull_requests: PullRequestSettings = Field(
         default_factory=PullRequestSettings, description="How `poly pr` commits, pushes and describes."
     )

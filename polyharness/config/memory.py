@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from polyharness.config.table import Table
+from polyharness.config.table import ConfigTable
 
 
-class SearchSettings(Table):
+class SearchSettings(ConfigTable):
     semantic: bool = Field(default=True, description="Match by meaning too, if the `semantic` extra is installed.")
     model_folder: str | None = Field(
         default=None, description="A copy of the embedding model, for machines that cannot download it."
@@ -24,11 +24,11 @@ class SearchSettings(Table):
     )
 
 
-class LessonSettings(Table):
+class LessonSettings(ConfigTable):
     enabled: bool = Field(default=True, description="Let lessons reach agents.")
     per_brief: int = Field(default=3, ge=1, description="The most lessons that one brief holds.")
 
 
-class MemoryConfig(Table):
+class MemoryConfig(ConfigTable):
     search: SearchSettings = Field(default_factory=SearchSettings, description="How past work is found.")
     lessons: LessonSettings = Field(default_factory=LessonSettings, description="Which lessons agents are given.")

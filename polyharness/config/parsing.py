@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.text import decode
-from polyharness.config.table import Table
+from polyharness.config.table import ConfigTable
 
-Settings = TypeVar("Settings", bound=Table)
+Settings = TypeVar("Settings", bound=ConfigTable)
 
 
 def read_text(path: Path) -> str:
@@ -35,7 +35,7 @@ def parse_toml(model: type[Settings], text: str, where: object, *, manual: str) 
         raise _explain(model, error.errors()[0], where, manual) from error
 
 
-def _explain(model: type[Table], fault: Mapping[str, Any], where: object, manual: str) -> PolyError:
+def _explain(model: type[ConfigTable], fault: Mapping[str, Any], where: object, manual: str) -> PolyError:
     keys = [str(key) for key in fault["loc"]]
     setting = ".".join(keys)
     if fault["type"] == "extra_forbidden":
@@ -45,6 +45,6 @@ def _explain(model: type[Table], fault: Mapping[str, Any], where: object, manual
     return PolyError(f"{where} has a wrong value for {setting}: {reason}.", hint=f"Mend that setting. {manual}")
 
 
-def _setting_names(model: type[Table]) -> set[str]:
+def _setting_names(model: type[ConfigTable]) -> set[str]:
     schema = model.model_json_schema()
     return {name for table in (schema, *schema["$defs"].values()) for name in table.get("properties", ())}

@@ -7,12 +7,12 @@ from typing import Any, Literal, Self
 from pydantic import Field, PrivateAttr, field_validator
 
 from polyharness.config.patterns import RepoRef, is_name, matching, narrowness
-from polyharness.config.table import Table
+from polyharness.config.table import ConfigTable
 
 _NOTHING: dict[str, Any] = {}
 
 
-class ProjectSettings(Table):
+class ProjectSettings(ConfigTable):
     setup: str | None = Field(default=None, description="A shell command that installs the dependencies.")
     test: str | None = Field(default=None, description="A shell command that runs the tests.")
     link: str | None = Field(
@@ -113,7 +113,7 @@ class RepoSettings(ProjectSettings):
         return {_inside_the_repo(folder): settings for folder, settings in projects.items()}
 
 
-class ReposConfig(Table):
+class ReposConfig(ConfigTable):
     repos: dict[str, RepoSettings] = Field(
         default_factory=dict,
         description="Settings by a repo's name, `owner/name` or URL, or a glob of one. They override what is detected.",

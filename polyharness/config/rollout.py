@@ -2,10 +2,10 @@
 
 from pydantic import ByteSize, Field, NonNegativeInt, PositiveInt
 
-from polyharness.config.table import Table
+from polyharness.config.table import ConfigTable
 
 
-class RolloutSettings(Table):
+class RolloutSettings(ConfigTable):
     canaries: NonNegativeInt = Field(default=3, description="How many repos go first, and wait for approval.")
     max_open: PositiveInt = Field(
         default=50, description="How many of a rollout's pull requests are open, or on their way, at once."
@@ -18,7 +18,7 @@ class RolloutSettings(Table):
     )
 
 
-class RolloutConfig(Table):
+class RolloutConfig(ConfigTable):
     rollout: RolloutSettings = Field(
         default_factory=RolloutSettings, description="Defaults for `poly rollout`, whose flags override them."
     )

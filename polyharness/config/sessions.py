@@ -4,10 +4,10 @@ import re
 
 from pydantic import Field, field_validator
 
-from polyharness.config.table import Table
+from polyharness.config.table import ConfigTable
 
 
-class SessionsConfig(Table):
+class SessionsConfig(ConfigTable):
     branch: str = Field(default="poly/{name}-{id}", description="The branch of a new session, in each of its repos.")
     context_repos: list[str] = Field(default_factory=list, description="Repos that join every session, read-only.")
     brief_tokens: int = Field(default=4000, ge=500, description="The most that a fresh agent is told, in tokens.")

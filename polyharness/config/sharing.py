@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from polyharness.config.table import Table
+from polyharness.config.table import ConfigTable
 
 
 def _same_from_any_folder(url: str) -> str:
@@ -13,7 +13,7 @@ def _same_from_any_folder(url: str) -> str:
     return url
 
 
-class StoreSettings(Table):
+class StoreSettings(ConfigTable):
     url: Annotated[str, AfterValidator(_same_from_any_folder)] = Field(
         description="A git URL or path, `s3://bucket/prefix`, or a file that ends in `.poly`."
     )
@@ -21,7 +21,7 @@ class StoreSettings(Table):
     public: bool = Field(default=False, description="Anyone is meant to read it. Otherwise a public store is refused.")
 
 
-class SharingConfig(Table):
+class SharingConfig(ConfigTable):
     stores: dict[str, StoreSettings] = Field(
         default_factory=dict, description="Further stores by name, for narrower audiences."
     )

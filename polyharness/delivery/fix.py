@@ -15,7 +15,7 @@ from polyharness.session.local import LocalSession
 from polyharness.supervisor.following import NOBODY, Audience
 from polyharness.supervisor.prompting import run_prompts
 from polyharness.supervisor.protocol import Request, TurnResult
-from polyharness.verify.api import EVERYTHING, Options, verify
+from polyharness.verify.api import EVERYTHING, VerifyOptions, verify
 from polyharness.verify.report import RepoVerdict, Verification
 from polyharness.verify.tasks import Task, prompt_for, tasks_from
 
@@ -51,7 +51,7 @@ class Fixing:
 
 def fix(
     local: LocalSession,
-    options: Options = EVERYTHING,
+    options: VerifyOptions = EVERYTHING,
     *,
     rounds: int = 3,
     forge: bool = True,

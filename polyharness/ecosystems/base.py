@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from polyharness.ecosystems.borrowing import Borrower
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 from polyharness.variables.access import Access
 
 
 @dataclass(frozen=True)
-class Package:
+class UpstreamPackage:
     """An upstream's package, to be used from its folder in place of a release."""
 
     repo: str
@@ -26,7 +26,7 @@ class Package:
     access: Access = field(default_factory=Access)
     """For its own build, which must not get what config passes to the consumer."""
 
-    def within(self, copy: Path) -> "Package":
+    def within(self, copy: Path) -> "UpstreamPackage":
         """The same package in a copy of its checkout."""
         return replace(self, checkout=copy, folder=copy / self.folder.relative_to(self.checkout))
 
@@ -39,7 +39,7 @@ class Proof:
     evidence: str
 
     @classmethod
-    def of(cls, package: Package, proven: bool, evidence: str) -> "Proof":
+    def of(cls, package: UpstreamPackage, proven: bool, evidence: str) -> "Proof":
         return cls(package.repo, package.name, proven, evidence)
 
 
@@ -52,12 +52,12 @@ class Installed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Site:
+class ProjectSite:
     """One project in one checkout, and the packages to link into it."""
 
     folder: Path
-    packages: Sequence[Package]
-    shell: Shell
+    packages: Sequence[UpstreamPackage]
+    shell: Runner
     scratch: Path
     """A folder for the toolchain's own files, which git never sees."""
     files: Borrower
@@ -99,16 +99,16 @@ class Toolchain(Protocol):
     reports: str | None = None
     """A glob for the JUnit XML files that its tests write."""
 
-    def install(self, site: Site) -> None:
+    def install(self, site: ProjectSite) -> None:
         """Install the dependencies, with `site.packages` linked and any other link undone."""
 
     def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
         """None when the project has no tests. `inner` are the projects below it, which are tested by themselves."""
 
-    def prove(self, site: Site, *, tested: bool) -> list[Proof]:
+    def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
         """Whether each package is in use, by path or content. After a test run, whether that run used it."""
 
-    def refresh(self, site: Site) -> None:
+    def refresh(self, site: ProjectSite) -> None:
         """Catch up with changed sources, here or upstream. No manifest has changed in its `essentials`."""
         return
 
@@ -116,11 +116,11 @@ class Toolchain(Protocol):
         """One of the `trimmed` files, less what `refresh` can catch up with while these packages are linked."""
         return text
 
-    def holding_links(self, site: Site) -> AbstractContextManager[None]:
+    def holding_links(self, site: ProjectSite) -> AbstractContextManager[None]:
         """Config's set-up command runs inside this, so that an install of its own keeps the links."""
         return nullcontext()
 
-    def installed(self, site: Site) -> set[str]:
+    def installed(self, site: ProjectSite) -> set[str]:
         """The packages in its environment, by the graph's names. No manifest shows what a release brings in."""
         return set()
 
@@ -136,6 +136,6 @@ class Toolchain(Protocol):
         """What any command in `folder` needs in order to use its environment."""
         return {}
 
-    def watch(self, site: Site) -> dict[str, str]:
+    def watch(self, site: ProjectSite) -> dict[str, str]:
         """More variables for one test run, so that `prove` can tell what it used."""
         return {}

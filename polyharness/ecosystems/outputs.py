@@ -19,7 +19,7 @@ from polyharness.base.files import remove_tree
 from polyharness.base.job import current_job
 from polyharness.ecosystems.borrowing import alone_in, ignore, pattern_for
 from polyharness.git import Git, GitError
-from polyharness.runner.shell import CommandError
+from polyharness.runner.running import CommandError
 from polyharness.workspace.keeping.keep import Keep
 from polyharness.workspace.keeping.made import tools_running
 from polyharness.workspace.limits import is_oversized, refuse_too_many

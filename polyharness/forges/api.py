@@ -15,7 +15,7 @@ from polyharness.base.progress import Progress
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.pacing import Clock, Limits, Pacer, rate_limit_wait
 from polyharness.forges.refusals import TRY_LATER, explain
-from polyharness.forges.site import Site
+from polyharness.forges.site import ForgeSite
 from polyharness.forges.tokens import Token
 
 Shape = TypeVar("Shape")
@@ -38,10 +38,10 @@ class Reply(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Api:
+class ForgeApi:
     def __init__(
         self,
-        site: Site,
+        site: ForgeSite,
         base_url: str,
         limits: Limits,
         headers: Mapping[str, str],

@@ -10,13 +10,13 @@ from polyharness.base.progress import SILENT, Progress
 from polyharness.config.forges import ForgeKind, ForgesConfig
 from polyharness.forges.interface import Forge
 from polyharness.forges.pacing import Clock, Limits
-from polyharness.forges.site import Site, find_site
+from polyharness.forges.site import ForgeSite, find_site
 from polyharness.forges.tokens import find_token, how_to_sign_in
 
 if TYPE_CHECKING:
-    from polyharness.forges.api import Api
+    pass
 
-Connect = Callable[[str, Limits, Mapping[str, str]], "Api"]
+Connect = Callable[[str, Limits, Mapping[str, str]], "ForgeApi"]
 """Given the API's base URL, its limits and the headers that it wants."""
 
 # Kind -> the class in `forge.py` of the package of that name.
@@ -30,7 +30,7 @@ class Forges:
         self.config = config
         self.clock = clock or Clock()
         self._progress = progress
-        self._connected: dict[Site, Forge] = {}
+        self._connected: dict[ForgeSite, Forge] = {}
         self._lock = threading.Lock()
 
     def at(self, host: str | None, kind: ForgeKind | None = None) -> Forge | None:
@@ -46,11 +46,11 @@ class Forges:
     def polling_pause(self) -> float:
         return max((forge.polling_pause() for forge in self._connected.values()), default=0)
 
-    def _connect(self, site: Site) -> Forge:
-        from polyharness.forges.api import Api
+    def _connect(self, site: ForgeSite) -> Forge:
+        from polyharness.forges.api import ForgeApi
 
         token, sign_in = find_token(self.config, site), how_to_sign_in(self.config, site)
-        connect = partial(Api, site, token=token, sign_in=sign_in, progress=self._progress, clock=self.clock)
+        connect = partial(ForgeApi, site, token=token, sign_in=sign_in, progress=self._progress, clock=self.clock)
         forge: Forge = getattr(import_module(f"polyharness.forges.{site.kind}.forge"), _FORGES[site.kind])(
             site, connect
         )

@@ -16,7 +16,7 @@ _ALIASES = {"ssh.github.com": "github.com", "www.github.com": "github.com", "alt
 
 
 @dataclass(frozen=True)
-class Site:
+class ForgeSite:
     host: str
     """Its key in config.toml, or else as in a remote's address."""
     kind: ForgeKind
@@ -32,14 +32,14 @@ class Site:
         return path.removeprefix(urlsplit(self.url).path.lstrip("/") + "/")
 
 
-def configured_sites(config: ForgesConfig) -> list[Site]:
+def configured_sites(config: ForgesConfig) -> list[ForgeSite]:
     return [
-        Site(host_of(key), settings.kind, settings.url or f"https://{host_of(key)}", settings.token_env)
+        ForgeSite(host_of(key), settings.kind, settings.url or f"https://{host_of(key)}", settings.token_env)
         for key, settings in config.forges.items()
     ]
 
 
-def find_site(config: ForgesConfig, host: str, kind: ForgeKind | None = None) -> Site | None:
+def find_site(config: ForgesConfig, host: str, kind: ForgeKind | None = None) -> ForgeSite | None:
     """`kind` is what the person said that the host is, for one that config does not name."""
     host = _ALIASES.get(host.lower(), host.lower())
     sites = configured_sites(config)
@@ -49,7 +49,7 @@ def find_site(config: ForgesConfig, host: str, kind: ForgeKind | None = None) ->
     if exact or len(portless) == 1:
         return (exact or portless)[0]
     kind = _PUBLIC.get(host) or ("github" if host.endswith(".ghe.com") else kind)
-    return Site(host, kind, f"https://{host}") if kind else None
+    return ForgeSite(host, kind, f"https://{host}") if kind else None
 
 
 def host_of(text: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from polyharness.base.activity import timed
 from polyharness.config.forges import ForgeKind, ForgesConfig
-from polyharness.forges.site import Site, configured_sites, find_site, host_of
+from polyharness.forges.site import ForgeSite, configured_sites, find_site, host_of
 
 _PROGRAM_SECONDS = 15
 
@@ -30,7 +30,7 @@ class _Convention:
     self_hosted: bool = True
     """Whether the token is otherwise for the only self-hosted forge of its kind that names no `token_env`."""
 
-    def owner(self, sites: list[Site]) -> str | None:
+    def owner(self, sites: list[ForgeSite]) -> str | None:
         if named := next(filter(None, map(os.environ.get, self.host_variables)), None):
             return host_of(named)
         own = [site for site in sites if site.kind == self.kind and not site.is_public and not site.token_env]
@@ -48,7 +48,7 @@ _CONVENTIONS = (
 _PROGRAMS = {"github": ("gh", "auth", "token", "--hostname"), "gitlab": ("glab", "config", "get", "token", "--host")}
 
 
-def find_token(config: ForgesConfig, site: Site) -> Token | None:
+def find_token(config: ForgesConfig, site: ForgeSite) -> Token | None:
     for name in _variables(config, site):
         if value := os.environ.get(name, "").strip():
             return Token(value, f"${name}")
@@ -76,7 +76,7 @@ def token_variables(config: ForgesConfig, host: str | None) -> list[str]:
     return _variables(config, site) if site else []
 
 
-def how_to_sign_in(config: ForgesConfig, site: Site) -> str:
+def how_to_sign_in(config: ForgesConfig, site: ForgeSite) -> str:
     if variables := _variables(config, site):
         step = f"Set {variables[0]} to a token for {site.host}"
     else:
@@ -85,7 +85,7 @@ def how_to_sign_in(config: ForgesConfig, site: Site) -> str:
     return f"{step}, or run `{program[0]} auth login --hostname {site.host}`." if program else f"{step}."
 
 
-def _variables(config: ForgesConfig, site: Site) -> list[str]:
+def _variables(config: ForgesConfig, site: ForgeSite) -> list[str]:
     if site.token_env:
         return [site.token_env]
     sites = configured_sites(config)
@@ -99,7 +99,7 @@ def _variables(config: ForgesConfig, site: Site) -> list[str]:
     ]
 
 
-def _from_program(site: Site) -> Token | None:
+def _from_program(site: ForgeSite) -> Token | None:
     command = _PROGRAMS.get(site.kind)
     if not command or not shutil.which(command[0]):
         return None

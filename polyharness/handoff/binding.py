@@ -8,7 +8,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config
 from polyharness.config.patterns import NamedRepo
-from polyharness.handoff.standing import Standing, read_standing
+from polyharness.handoff.share_state import ShareState, read_share_state
 from polyharness.handoff.team_sessions import link_in
 from polyharness.session.events.handoff import CheckpointTaken
 from polyharness.session.events.rollout import TargetsAdded
@@ -65,7 +65,7 @@ def repos_named(session: Session) -> list[NamedRepo]:
 def store_for(config: Config, local: LocalSession, session: Session, chosen: Location | None = None) -> Location | None:
     """Where to publish: `chosen`, the store that the session is bound to, or else the one that its repos allow."""
     required = required_store(config, repos_named(session))
-    standing = read_standing(local)
+    standing = read_share_state(local)
     location = chosen or standing.location or _meant_for(config, standing) or required or default_store(config)
     if required and location and location != required:
         stays = f" What {location.url} has of it stays there until you run `poly forget`." * standing.store_agreed
@@ -84,7 +84,7 @@ def admission_of(
 
 def agreed_for_session(local: LocalSession, session: Session, location: Location) -> list[str]:
     """Where nothing is recorded, the session goes on with the repos that it has already published there."""
-    standing = read_standing(local)
+    standing = read_share_state(local)
     if standing.location != location or not standing.store_agreed:
         return []
     if standing.also_agreed is not None:
@@ -95,7 +95,7 @@ def agreed_for_session(local: LocalSession, session: Session, location: Location
 
 def agreed_store(config: Config, local: LocalSession, session: Session) -> Location | None:
     """The session's store, if all that the session holds may go there with no further word from the person."""
-    standing = read_standing(local)
+    standing = read_share_state(local)
     if standing.private or standing.forgotten or (location := store_for(config, local, session)) is None:
         return None
     if standing.location == location and local.writer not in local.log.writers():
@@ -104,7 +104,7 @@ def agreed_store(config: Config, local: LocalSession, session: Session) -> Locat
     return location if all(map(is_agreed, repos_named(session))) else None
 
 
-def _meant_for(config: Config, standing: Standing) -> Location | None:
+def _meant_for(config: Config, standing: ShareState) -> Location | None:
     if standing.meant_for is None:
         return None
     if store_name(config, location := Location.parse(standing.meant_for)) is None:

@@ -16,7 +16,7 @@ from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
 from polyharness.workspace.snapshot.capture import capture
 from polyharness.workspace.snapshot.model import Snapshot
-from polyharness.workspace.snapshot.vault import Vault
+from polyharness.workspace.snapshot.objects import SnapshotObjects
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def own_snapshot(local: LocalSession, digest: str) -> Snapshot:
     return Snapshot.decode(private_parts(local).read(digest))
 
 
-def vault_of(local: LocalSession, repo: SessionRepo, lender: Path) -> Vault:
+def vault_of(local: LocalSession, repo: SessionRepo, lender: Path) -> SnapshotObjects:
     """`lender` is the repo's checkout or its mirror."""
     name = hashlib.sha256(repo.name.encode(errors="replace")).hexdigest()[:16]
-    return Vault(local.folder / "vaults" / name, lender, repo.default_branch)
+    return SnapshotObjects(local.folder / "vaults" / name, lender, repo.default_branch)

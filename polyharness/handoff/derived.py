@@ -133,7 +133,7 @@ class _WithheldFiles:
 
 
 @dataclass(frozen=True)
-class Censor:
+class EventFilter:
     local: LocalSession
     session: Session
 

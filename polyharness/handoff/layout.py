@@ -45,7 +45,7 @@ def writer_of(key: str) -> str:
 
 
 @dataclass(frozen=True)
-class Contents:
+class StoreContents:
     sessions: dict[str, list[Entry]]
     """Each session's entries, one for each writer. Forgotten sessions are not among them."""
     forgotten: set[str]
@@ -53,7 +53,7 @@ class Contents:
     """Forgotten sessions of which something is still stored."""
 
 
-def list_contents(store: Store, id_prefix: str = "") -> Contents:
+def list_contents(store: Store, id_prefix: str = "") -> StoreContents:
     entries = [one for one in store.entries(SESSIONS + id_prefix, TOMBSTONES + id_prefix) if is_session_key(one.key)]
     forgotten = {session_of(entry.key) for entry in entries if entry.key.startswith(TOMBSTONES)}
     sessions: dict[str, list[Entry]] = {}
@@ -61,7 +61,7 @@ def list_contents(store: Store, id_prefix: str = "") -> Contents:
         if entry.key.startswith(SESSIONS):
             sessions.setdefault(session_of(entry.key), []).append(entry)
     live = {id: own for id, own in sessions.items() if id not in forgotten}
-    return Contents(live, forgotten, forgotten & sessions.keys())
+    return StoreContents(live, forgotten, forgotten & sessions.keys())
 
 
 def entries_of(store: Store, id: str) -> list[Entry]:

@@ -12,10 +12,10 @@ from polyharness.base.home import Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config, load_config
 from polyharness.handoff.binding import SessionLink
-from polyharness.handoff.layout import Contents, ForgottenError, entries_of, list_contents
+from polyharness.handoff.layout import ForgottenError, StoreContents, entries_of, list_contents
 from polyharness.handoff.pull import exchange_held, pull
 from polyharness.handoff.remotes import other_spelling
-from polyharness.handoff.standing import editing_standing, read_standing
+from polyharness.handoff.share_state import editing_share_state, read_share_state
 from polyharness.handoff.summary import latest_summary
 from polyharness.repos.address import Address
 from polyharness.session.local import LocalSession, short_id
@@ -60,7 +60,7 @@ def find_stored(home: Home, text: str) -> Stored:
 
 def refresh(local: LocalSession, *, traces: bool, parts: bool) -> None:
     """Fetch what is new in the session's store, if it has one."""
-    standing = read_standing(local)
+    standing = read_share_state(local)
     if standing.location is None or standing.forgotten:
         return
     store = open_store(local.home, as_configured(load_config(local.home), standing.location))
@@ -68,7 +68,7 @@ def refresh(local: LocalSession, *, traces: bool, parts: bool) -> None:
         try:
             pull(local, store, entries_of(store, local.id), traces=traces, parts=parts)
         except ForgottenError:
-            with editing_standing(local) as standing:
+            with editing_share_state(local) as standing:
                 standing.forgotten = True
             raise
 
@@ -135,13 +135,13 @@ def _from_configured_stores(home: Home, config: Config, text: str) -> Stored:
     raise UnknownSessionError(f"There is no session {text} on this machine or in your stores.", hint=hint)
 
 
-def _matches(location: Location, contents: Contents) -> list[Stored]:
+def _matches(location: Location, contents: StoreContents) -> list[Stored]:
     if contents.forgotten and not contents.sessions:
         raise ForgottenError(min(contents.forgotten), location.url)
     return [Stored(id, location, entries) for id, entries in contents.sessions.items()]
 
 
-def _named(location: Location, contents: Contents, name: str) -> list[Stored]:
+def _named(location: Location, contents: StoreContents, name: str) -> list[Stored]:
     return [
         Stored(id, location, entries)
         for id, entries in contents.sessions.items()

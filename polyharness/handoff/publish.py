@@ -16,7 +16,7 @@ from polyharness.handoff.layout import ForgottenError
 from polyharness.handoff.pull import exchange_held
 from polyharness.handoff.push import push
 from polyharness.handoff.seal import WithheldPath, seal
-from polyharness.handoff.standing import editing_standing, read_standing
+from polyharness.handoff.share_state import editing_share_state, read_share_state
 from polyharness.handoff.versions import Versions
 from polyharness.session.events.handoff import StoreBound
 from polyharness.session.listing import session_ids
@@ -27,7 +27,7 @@ from polyharness.stores import Location
 from polyharness.stores.admission import Admission, Ask, NotAgreedError
 from polyharness.stores.agreements import identity_of, remember
 from polyharness.stores.configured import configured_stores, shares_traces
-from polyharness.stores.place import Place
+from polyharness.stores.place import StorePath
 
 Tell = Callable[[str], None]
 
@@ -57,15 +57,15 @@ def publish(
     """
     config = load_config(local.home)
     with exchange_held(local.home, local.id):
-        if (standing := read_standing(local)).forgotten:
+        if (standing := read_share_state(local)).forgotten:
             raise ForgottenError(local.id, standing.store or location.url)
-        if standing.location == location and (place := Place.of(local.home, location)):
+        if standing.location == location and (place := StorePath.of(local.home, location)):
             place.note_seen()
         admission = admission_of(config, local, session := local.state(), location, progress)
         if new := [repo for repo in repos_named(session) if not admission.is_agreed(repo)]:
             admission.open(repos_named(session), ask)
             _keep_agreement(admission, session, new)
-        with editing_standing(local) as standing:
+        with editing_share_state(local) as standing:
             # Until the outcome is known this counts as failed, so that a killed process is made up for.
             standing.attempted_at, standing.failure = time.time(), "It was interrupted."
             standing.private, standing.awaiting, standing.told = False, None, None
@@ -76,7 +76,7 @@ def publish(
         except PolyError as error:
             _note_failure(local, error)
             raise
-        with editing_standing(local) as standing:
+        with editing_share_state(local) as standing:
             standing.store, standing.store_agreed, standing.also_agreed = location.url, True, [*admission.also_agreed]
             standing.published_time, standing.failure = latest, None
     return Published(str(SessionLink(location, local.id)), withheld, admission.readers(), [repo.name for repo in new])
@@ -104,7 +104,7 @@ def _send(local: LocalSession, admission: Admission, include: Sequence[str]) -> 
 
 
 def _note_failure(local: LocalSession, error: PolyError) -> None:
-    with editing_standing(local) as standing:
+    with editing_share_state(local) as standing:
         standing.attempted_at, standing.forgotten = time.time(), standing.forgotten or isinstance(error, ForgottenError)
         if isinstance(error, NotAgreedError):
             standing.awaiting, standing.failure = error.message, None
@@ -120,7 +120,7 @@ def publish_if_due(local: LocalSession, final: bool = False, tell: Tell | None =
     """
     try:
         config = load_config(local.home)
-        waited = time.time() - read_standing(local).attempted_at
+        waited = time.time() - read_share_state(local).attempted_at
         if not config.auto_share or not (final or waited >= config.auto_share_seconds or waited < 0):
             return None
         published = publish_news(config, local, tell)
@@ -137,7 +137,7 @@ def publish_if_due(local: LocalSession, final: bool = False, tell: Tell | None =
 
 def publish_news(config: Config, local: LocalSession, tell: Tell | None = None) -> Published | None:
     """Publish if this machine has written something new, and the person has agreed to the session's store."""
-    standing = read_standing(local)
+    standing = read_share_state(local)
     has_news = standing.failure or _own_latest_time(local) > standing.published_time
     if standing.private or standing.forgotten or not has_news:
         return None
@@ -152,7 +152,7 @@ def publish_news(config: Config, local: LocalSession, tell: Tell | None = None) 
     except NotAgreedError as error:
         _note_failure(local, error)
         if tell and standing.told != error.message:
-            with editing_standing(local) as standing:
+            with editing_share_state(local) as standing:
                 standing.told = error.message
             command = f"poly share -s {short_id(local.id)}"
             tell(f"{error.message} Until you run `{command}`, new work in this session stays on this machine.")
@@ -161,7 +161,7 @@ def publish_news(config: Config, local: LocalSession, tell: Tell | None = None) 
 
 def remind_to_share(local: LocalSession, progress: Progress) -> None:
     """Following a link is no consent to publish, so its sender would otherwise never learn what became of the work."""
-    standing = read_standing(local)
+    standing = read_share_state(local)
     if standing.location is None or standing.store_agreed or standing.forgotten:
         return
     if standing.location not in configured_stores(load_config(local.home)).values():
@@ -171,7 +171,7 @@ def remind_to_share(local: LocalSession, progress: Progress) -> None:
 
 def shared_repos(local: LocalSession) -> set[str]:
     """The repos whose latest checkpoint is in the store with nothing withheld."""
-    session, standing, found = local.state(), read_standing(local), set()
+    session, standing, found = local.state(), read_share_state(local), set()
     for name, digest in latest_checkpoint(local, session).snapshots.items():
         snapshot, versions = own_snapshot(local, digest), Versions.of(local, session, session.repos[name])
         version = versions.unchanged_since(snapshot)
@@ -187,7 +187,7 @@ def _waiting(home: Home) -> list[LocalSession]:
     found = []
     for local in (local_session(home, id) for id in session_ids(home)):
         with suppress(PolyError):
-            standing = read_standing(local)
+            standing = read_share_state(local)
             if standing.failure and time.time() - standing.attempted_at >= load_config(home).auto_share_seconds:
                 found.append(local)
     return found

@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from polyharness.base.errors import PolyError
 from polyharness.base.packing import unpack
 from polyharness.base.progress import Progress
-from polyharness.handoff.census import Census
 from polyharness.handoff.layout import SESSIONS
+from polyharness.handoff.store_listing import StoreListing
 from polyharness.session.events.base import Record
 from polyharness.stores.editions import PUBLISHED, Editions
 
@@ -48,7 +48,7 @@ def by_shard(ids: Iterable[str]) -> dict[str, list[str]]:
 
 
 def published_lines(
-    editions: Editions, census: Census, kind: Kind, model: type[Line], ids: set[str], progress: Progress
+    editions: Editions, census: StoreListing, kind: Kind, model: type[Line], ids: set[str], progress: Progress
 ) -> Iterator[dict[str, Line]]:
     """Whichever of `ids` are published at their present revision, a file at a time."""
     sizes = Counter(map(shard_of, census.revisions))

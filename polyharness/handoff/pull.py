@@ -21,7 +21,7 @@ from polyharness.handoff.layout import (
     writer_of,
 )
 from polyharness.handoff.parts import Parts, parts_named, shared_parts
-from polyharness.handoff.standing import editing_standing
+from polyharness.handoff.share_state import editing_share_state
 from polyharness.session.draft import draft_folder
 from polyharness.session.events import Event
 from polyharness.session.events.handoff import StoreBound
@@ -67,7 +67,7 @@ def pull(
             raise DamagedError(f"The session {short_id(local.id)}", "its log is that of another session")
         if parts:
             _stage_parts(store, files, events, shared_parts(local), shared_parts(staged))
-        with editing_standing(local if local.folder.exists() else staged) as standing:
+        with editing_share_state(local if local.folder.exists() else staged) as standing:
             if standing.store is None and bind:
                 standing.store = store.url
             elif not local.folder.exists() and (bound := session.latest(StoreBound)):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, takewhile
 
-from polyharness.handoff.derived import Censor
+from polyharness.handoff.derived import EventFilter
 from polyharness.handoff.layout import (
     PARTS,
     SESSIONS,
@@ -45,7 +45,7 @@ def _push(local: LocalSession, open_for: Callable[[Session], WritableStore], tra
     files = {writer: [file for file in stored if file.key == entry.key] for writer, entry in entries.items()}
     if local.writer in entries and not _is_ours(local, files[local.writer]):
         pull(local, store, [entries[local.writer]], traces=True, parts=True)
-    censor = Censor(local, local.state())
+    censor = EventFilter(local, local.state())
     summary = summarise(censor.session, censor.words).model_dump(mode="json")
     for writer in local.log.writers():
         new = _new_files(local, censor, writer, files.get(writer, []), traces, until)
@@ -62,7 +62,7 @@ def _is_ours(local: LocalSession, files: Sequence[StoredFile]) -> bool:
 
 
 def _new_files(
-    local: LocalSession, censor: Censor, writer: str, stored: Sequence[StoredFile], traces: bool, until: int
+    local: LocalSession, censor: EventFilter, writer: str, stored: Sequence[StoredFile], traces: bool, until: int
 ) -> Iterator[tuple[str, bytes]]:
     tips = {name: chunks[-1] for name in (STATE, TRACE) if (chunks := chunks_in(stored, name))}
     for name in (STATE, TRACE) if traces else (STATE,):

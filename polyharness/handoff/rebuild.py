@@ -17,7 +17,7 @@ from polyharness.handoff.checkpoint import (
 from polyharness.handoff.kept import bring_back_workspace, take_back_removed
 from polyharness.handoff.recreating import check_out
 from polyharness.handoff.remotes import fresh_mirror
-from polyharness.handoff.standing import editing_standing, read_standing
+from polyharness.handoff.share_state import editing_share_state, read_share_state
 from polyharness.handoff.versions import Versions
 from polyharness.session.draft import draft_folder
 from polyharness.session.events import Event
@@ -29,8 +29,8 @@ from polyharness.session.occupancy import checkouts_moving
 from polyharness.session.state import SessionRepo
 from polyharness.workspace.snapshot.differences import differences
 from polyharness.workspace.snapshot.model import Snapshot
+from polyharness.workspace.snapshot.objects import SnapshotObjects
 from polyharness.workspace.snapshot.restore import restore
-from polyharness.workspace.snapshot.vault import Vault
 from polyharness.workspace.updating import fetch_from_mirror
 
 MINE, THEIRS = "mine", "theirs"
@@ -55,7 +55,7 @@ def replace_checkout(versions: Versions, path: Path, own: str, plan: Replacement
             "It changed while resuming, so it was left as it is.", hint="Run `poly stop`, and resume again."
         )
     wanted = with_withheld(versions, own_snapshot(local, plan.before), theirs) or theirs
-    with editing_standing(local) as standing:
+    with editing_share_state(local) as standing:
         standing.replacing[repo.name] = (plan.before, plan.version.version)
         standing.untrusted = True
     set_aside = restore(vault, wanted, over=current)
@@ -74,7 +74,7 @@ def with_withheld(versions: Versions, current: Snapshot, theirs: Snapshot) -> Sn
 
 def interrupted_replacement(versions: Versions, path: Path, current: Snapshot) -> Replacement | None:
     """The one that a killed resume began, unless somebody has worked in the checkout since."""
-    before, id = read_standing(versions.local).replacing.get(versions.repo.name, (None, None))
+    before, id = read_share_state(versions.local).replacing.get(versions.repo.name, (None, None))
     version = next((version for version in versions.shared if version.version == id), None)
     if before is None or version is None:
         return None
@@ -83,7 +83,7 @@ def interrupted_replacement(versions: Versions, path: Path, current: Snapshot) -
     return Replacement(before, version) if is_mixture else None
 
 
-def _is_mixture(vault: Vault, current: Snapshot, ends: tuple[Snapshot, Snapshot]) -> bool:
+def _is_mixture(vault: SnapshotObjects, current: Snapshot, ends: tuple[Snapshot, Snapshot]) -> bool:
     """Whether `current` holds nothing that neither end has."""
     known = {vault.git.run("hash-object", "--stdin", stdin=b"")}  # A file that was opened, and not yet written.
     for end in ends:
@@ -134,14 +134,14 @@ def rebuild(
         results = for_each(session.repos.values(), rebuild_one, doing="Restoring", progress=progress)
         done = {repo: result for repo, result in results.items() if isinstance(result, Rebuilt)}
         if any(one.changed for one in done.values()) and set(local.log.writers()) != {local.writer}:
-            with editing_standing(local) as standing:
+            with editing_share_state(local) as standing:
                 standing.untrusted = True
         # Once this is logged, a resume that was killed can rebuild the same checkouts from the checkpoint.
         snapshots = before.snapshots | {repo.name: one.snapshot for repo, one in done.items() if one.snapshot}
         events = [event for repo, one in done.items() for event in _choices(versions[repo], one, take)]
         if events := [*([new_checkpoint(snapshots)] if snapshots != before.snapshots else []), *events]:
             local.record(*events)
-        with editing_standing(local) as standing:
+        with editing_share_state(local) as standing:
             for repo in done:
                 standing.replacing.pop(repo.name, None)
         if done or not results:

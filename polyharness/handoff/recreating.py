@@ -17,8 +17,8 @@ from polyharness.workspace.conversions import writes_crlf
 from polyharness.workspace.objects import object_sizes
 from polyharness.workspace.snapshot.differences import differences
 from polyharness.workspace.snapshot.model import Snapshot
+from polyharness.workspace.snapshot.objects import SnapshotObjects
 from polyharness.workspace.snapshot.restore import restore, write_files
-from polyharness.workspace.snapshot.vault import Vault
 
 
 class Recreated(NamedTuple):
@@ -67,7 +67,7 @@ def _borrow(versions: Versions, mirror: Mirror, commit: str) -> bool:
     return any(mirror.find_commit(commit, str(one)) for one in lenders if one and Git(one).commit_of(commit))
 
 
-def _lay_files_over(vault: Vault, snapshot: Snapshot | None, gone: str) -> dict[str, str]:
+def _lay_files_over(vault: SnapshotObjects, snapshot: Snapshot | None, gone: str) -> dict[str, str]:
     """All that is left to do with no copy of the old history: the changed files, whole, on the newest commit."""
     lost = f"the commit {gone[:10]} that it built on is gone, so this is the newest {vault.default_branch}"
     if snapshot is None or not snapshot.files:

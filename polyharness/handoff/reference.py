@@ -13,7 +13,7 @@ from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot, vaul
 from polyharness.handoff.locate import fetch_session, refresh_or_make_do
 from polyharness.handoff.references import Reference, digest, references
 from polyharness.handoff.remotes import fresh_mirror
-from polyharness.handoff.standing import editing_standing, read_standing
+from polyharness.handoff.share_state import editing_share_state, read_share_state
 from polyharness.handoff.versions import Versions
 from polyharness.session.events import Author
 from polyharness.session.events.handoff import SessionReferenced
@@ -21,7 +21,7 @@ from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import local_session
 from polyharness.workspace.changes import patch
 from polyharness.workspace.snapshot.model import Snapshot
-from polyharness.workspace.snapshot.vault import Vault
+from polyharness.workspace.snapshot.objects import SnapshotObjects
 
 
 class OtherAudienceError(PolyError):
@@ -48,7 +48,7 @@ def add_reference(
     reference = Reference(target.id, other.name, digest(other))
     if reference not in references(session):
         local.record(SessionReferenced(session=target.id, name=other.name, summary=digest(other)), author=author)
-    with editing_standing(target) as standing:
+    with editing_share_state(target) as standing:
         standing.referenced_by[local.id] = session.name
     return reference
 
@@ -62,7 +62,7 @@ def open_referenced(local: LocalSession, id: str, *, traces: bool = False) -> Lo
         raise PolyError(f"This session does not reference {id}.", hint=f"Reference it first. Its references: {has}.")
     target = local_session(local.home, found.id)
     if not target.folder.exists():
-        bound = read_standing(local).store
+        bound = read_share_state(local).store
         target = find_reference(local.home, f"{bound}#{found.id}" if bound else found.id)
     if traces:
         refresh_or_make_do(target, traces=True, parts=False)
@@ -89,13 +89,13 @@ def referenced_diff(target: LocalSession, repo_name: str, *, progress: Progress 
 
 
 def _has_same_readers(local: LocalSession, target: LocalSession) -> bool:
-    config, theirs = load_config(local.home), read_standing(target)
+    config, theirs = load_config(local.home), read_share_state(target)
     if (ours := store_for(config, local, local.state())) is None:
         return not (theirs.private or theirs.forgotten or store_for(config, target, target.state()))
     return ours == agreed_store(config, target, target.state())
 
 
-def _patch(vault: Vault, snapshot: Snapshot, folder: str) -> str:
+def _patch(vault: SnapshotObjects, snapshot: Snapshot, folder: str) -> str:
     absent = (path for path, file in snapshot.files.items() if file is None)
     deleted = [path for path in absent if "skip-worktree" not in snapshot.flags.get(path, ())]
     rows = [f"0 {'0' * len(snapshot.anchor)}\t{path}" for path in deleted]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from polyharness.base.errors import PolyError
 from polyharness.base.text import shorten
-from polyharness.handoff.standing import read_standing
+from polyharness.handoff.share_state import read_share_state
 from polyharness.handoff.team_sessions import team_sessions
 from polyharness.session.events.handoff import SessionReferenced
 from polyharness.session.local import LocalSession
@@ -34,7 +34,9 @@ def referenced_by(local: LocalSession) -> list[Reference]:
     names = {row.id: row.name for row in team_sessions(local.home, mentioning=local.id) if local.id in row.references}
     with suppress(PolyError):
         names |= {
-            id: name for id, name in read_standing(local).referenced_by.items() if (local.home.sessions / id).exists()
+            id: name
+            for id, name in read_share_state(local).referenced_by.items()
+            if (local.home.sessions / id).exists()
         }
     return [Reference(id, name) for id, name in names.items()]
 

@@ -13,8 +13,8 @@ from polyharness.handoff.kept import kept_checkouts
 from polyharness.handoff.left_out import record_left_out
 from polyharness.handoff.parts import shared_parts
 from polyharness.handoff.remotes import fresh_mirror
-from polyharness.handoff.shareable import Sieve
-from polyharness.handoff.standing import read_standing
+from polyharness.handoff.share_state import read_share_state
+from polyharness.handoff.shareable import SnapshotFilter
 from polyharness.handoff.versions import Versions
 from polyharness.redaction import REDACTED, ScannerError
 from polyharness.session.events.handoff import SnapshotShared, Withheld
@@ -23,7 +23,7 @@ from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
 from polyharness.workspace.earlier import EARLIER, earlier_files, take_into_session
 from polyharness.workspace.limits import TooManyFilesError
-from polyharness.workspace.snapshot.vault import Vault
+from polyharness.workspace.snapshot.objects import SnapshotObjects
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def seal(local: LocalSession, include: Sequence[str] = ()) -> list[WithheldPath]
             if isinstance(error, TooManyFilesError):
                 raise error
         half_done = PolyError("a resume was interrupted here; run `poly resume` to finish it")
-        failures = checkpoint.failures | dict.fromkeys(read_standing(local).replacing, half_done)
+        failures = checkpoint.failures | dict.fromkeys(read_share_state(local).replacing, half_done)
         for repo in session.writable_repos:
             if (
                 failures.get(repo.name) is not half_done
@@ -94,7 +94,9 @@ def _seal_repo(
     with _vault(local, session, repo) as vault:
         if shared and not vault.git.commit_of(shared.anchor):
             previous = shared = None  # The default branch was rewritten, so the earlier packs no longer fit it.
-        sieve = Sieve(vault, local.redactor, shared, lambda path: _is_included(repo, path, include), repo.branch)
+        sieve = SnapshotFilter(
+            vault, local.redactor, shared, lambda path: _is_included(repo, path, include), repo.branch
+        )
         filtered = sieve.sift(snapshot)
         with vault.thin_pack(filtered.snapshot, shared) as pack:
             pieces = parts.add_pieces(pack) if pack else []
@@ -118,7 +120,7 @@ def _is_included(repo: SessionRepo, path: str, include: Sequence[str]) -> bool:
 
 
 @contextmanager
-def _vault(local: LocalSession, session: Session, repo: SessionRepo) -> Iterator[Vault]:
+def _vault(local: LocalSession, session: Session, repo: SessionRepo) -> Iterator[SnapshotObjects]:
     if checkout := local.checkouts(session).get(repo.name) or next(kept_checkouts(local, repo), None):
         yield vault_of(local, repo, checkout)
     else:

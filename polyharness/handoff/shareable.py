@@ -17,8 +17,8 @@ from polyharness.workspace.history import former_tips, last_purged
 from polyharness.workspace.limits import LARGEST_FILE, over_the_limit
 from polyharness.workspace.snapshot.capture import carrying
 from polyharness.workspace.snapshot.model import SYMLINK, Snapshot
+from polyharness.workspace.snapshot.objects import SnapshotObjects
 from polyharness.workspace.snapshot.sparse import PATTERNS
-from polyharness.workspace.snapshot.vault import Vault
 from polyharness.workspace.snapshot.withhold import Filtered, secret_in, withhold
 from polyharness.workspace.submodules import is_checked_out
 
@@ -26,8 +26,8 @@ _CAUSE = "a secret or a very large file"
 
 
 @dataclass
-class Sieve:
-    vault: Vault
+class SnapshotFilter:
+    vault: SnapshotObjects
     redactor: Redactor
     shared: Snapshot | None
     """What has left the machine already."""
@@ -107,7 +107,7 @@ class Sieve:
             return None
         pushed = next((row[1:] for row in rows.split() if row[0] == "-"), None)
         with tempfile.TemporaryDirectory() as scratch:
-            vault = Vault(Path(scratch), self.vault.repo / path, "HEAD")
+            vault = SnapshotObjects(Path(scratch), self.vault.repo / path, "HEAD")
             if pushed is None:
                 self.withheld[path] = "the submodule's commits build on nothing that its remote has"
                 return None
@@ -145,7 +145,7 @@ class Sieve:
         return [tip for tip in tips if tip in lost]
 
     def _withhold(
-        self, vault: Vault, snapshot: Snapshot, shared: Snapshot | None, allowed: Callable[[str], bool]
+        self, vault: SnapshotObjects, snapshot: Snapshot, shared: Snapshot | None, allowed: Callable[[str], bool]
     ) -> Filtered:
         return withhold(
             vault, snapshot, self.redactor, shared=shared, allowed=allowed, session_branch=self.session_branch

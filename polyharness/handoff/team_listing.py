@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from polyharness.base.home import Home
 from polyharness.base.progress import Progress
 from polyharness.handoff.binding import SessionLink
-from polyharness.handoff.census import Census
 from polyharness.handoff.published import published_lines
+from polyharness.handoff.store_listing import StoreListing
 from polyharness.handoff.summary import Summary, latest_summary
 from polyharness.handoff.team_sessions import Saved, TeamSession, load_saved, save_team_sessions
 from polyharness.session.listing import ListedRepo
@@ -22,7 +22,7 @@ class ListingLine(Summary):
 
 
 def update_listing(
-    home: Home, location: Location, census: Census, editions: Editions, progress: Progress
+    home: Home, location: Location, census: StoreListing, editions: Editions, progress: Progress
 ) -> dict[str, Saved]:
     """Returns the rows by id. A session whose summary cannot be read has none."""
     earlier = load_saved(home, location.key)
@@ -47,7 +47,7 @@ def listing_line(row: Saved) -> bytes:
 
 
 def _summaries(
-    census: Census, editions: Editions, wanted: set[str], progress: Progress
+    census: StoreListing, editions: Editions, wanted: set[str], progress: Progress
 ) -> Iterator[tuple[str, Summary]]:
     left = set(wanted)
     for lines in published_lines(editions, census, "listing", ListingLine, wanted, progress):

@@ -9,7 +9,7 @@ from polyharness.config import load_config
 from polyharness.git import Git
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot
 from polyharness.handoff.remotes import known_as
-from polyharness.handoff.standing import editing_standing, read_standing
+from polyharness.handoff.share_state import editing_share_state, read_share_state
 from polyharness.session.local import LocalSession, short_id
 
 _MANIFESTS = (
@@ -64,7 +64,7 @@ def concerns(local: LocalSession) -> Concerns | None:
 
 
 def is_trusted(local: LocalSession) -> bool:
-    return not read_standing(local).untrusted
+    return not read_share_state(local).untrusted
 
 
 def require_trust(local: LocalSession) -> None:
@@ -78,7 +78,7 @@ def require_trust(local: LocalSession) -> None:
 
 def grant_trust(local: LocalSession) -> None:
     """For what is in the workspace now. Restoring more of someone else's work asks again."""
-    with editing_standing(local) as standing:
+    with editing_share_state(local) as standing:
         standing.untrusted = False
 
 

@@ -12,7 +12,7 @@ from polyharness.session.events.handoff import SnapshotShared, VersionChosen
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
 from polyharness.workspace.snapshot.model import File, Snapshot
-from polyharness.workspace.snapshot.vault import Vault
+from polyharness.workspace.snapshot.objects import SnapshotObjects
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Versions:
     def manifest(self, version: SnapshotShared) -> Snapshot:
         return Snapshot.decode(shared_parts(self.local).read(version.manifest))
 
-    def unpack(self, version: SnapshotShared, vault: Vault) -> None:
+    def unpack(self, version: SnapshotShared, vault: SnapshotObjects) -> None:
         """Put the version's objects in `vault`."""
         by_id, chain = {one.version: one for one in self.shared}, [version]
         while (earlier := chain[-1].builds_on) is not None:

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Advice:
+class OpeningAdvice:
     warnings: list[str] = field(default_factory=list)
     related: list["Hit"] = field(default_factory=list)
 
 
-def advise(local: LocalSession) -> Advice:
+def advise(local: LocalSession) -> OpeningAdvice:
     """The session stands whether or not this works, so a fault only means less advice."""
-    advice, session = Advice(), local.state()
+    advice, session = OpeningAdvice(), local.state()
     with suppress(PolyError):
         advice.warnings += [drift.describe() for drift in find_drift(local)]
     if advice.warnings:

@@ -12,30 +12,30 @@ from polyharness.repos.known import find_repo
 from polyharness.session.events.work import RepoAdded
 from polyharness.session.naming import folder_name
 from polyharness.session.state import Session, free_name
-from polyharness.workspace.pinning import Wanted, pin, split_revision
+from polyharness.workspace.pinning import WantedRepo, pin, split_revision
 
 
-def wanted_repo(home: Home, text: str, *, read_only: bool = False) -> Wanted:
+def wanted_repo(home: Home, text: str, *, read_only: bool = False) -> WantedRepo:
     """From `REPO` or `REPO@REV`."""
     name, revision = split_revision(text)
-    return Wanted(find_repo(home, name), (revision,) if revision else (), read_only)
+    return WantedRepo(find_repo(home, name), (revision,) if revision else (), read_only)
 
 
 def check_out(
     home: Home,
-    wanted: Sequence[Wanted],
+    wanted: Sequence[WantedRepo],
     into: Path,
     *,
     branch: str,
-    optional: Collection[Wanted] = (),
+    optional: Collection[WantedRepo] = (),
     beside: Session | None = None,
     taken: Iterable[str] = (),
     progress: Progress,
 ) -> list[RepoAdded]:
     """Check each repo out in a folder of `into`. One that fails is left out if it is `optional`, else an error."""
     existing = list(beside.repos.values()) if beside else []
-    names: dict[Wanted, str] = {}
-    folders: dict[Wanted, str] = {}
+    names: dict[WantedRepo, str] = {}
+    folders: dict[WantedRepo, str] = {}
     for one in wanted:
         names[one] = free_name(one.repo.name, (*(repo.name for repo in existing), *names.values()))
         folders[one] = free_name(folder_name(names[one]), (*taken, *(r.folder for r in existing), *folders.values()))

@@ -16,7 +16,7 @@ from polyharness.handoff.parts import private_parts
 from polyharness.handoff.rebuild import Rebuilt
 from polyharness.handoff.recreating import check_out
 from polyharness.handoff.reference import add_reference
-from polyharness.handoff.standing import editing_standing, read_standing
+from polyharness.handoff.share_state import editing_share_state, read_share_state
 from polyharness.handoff.versions import Versions
 from polyharness.lifecycle.resume import Resumed, nothing_restored, report
 from polyharness.session.draft import draft_folder
@@ -129,8 +129,8 @@ def _state_at(versions: Versions, taken: CheckpointTaken) -> Snapshot | Snapshot
 
 def _inherit_standing(local: LocalSession, origin: LocalSession, *, is_foreign: bool) -> None:
     """The same code must not reach other readers, or run unasked, by way of a copy."""
-    theirs = read_standing(origin)
-    with editing_standing(local) as standing:
+    theirs = read_share_state(origin)
+    with editing_share_state(local) as standing:
         standing.meant_for = theirs.store or theirs.meant_for
         standing.private = theirs.private or theirs.forgotten
         standing.untrusted = theirs.untrusted or is_foreign

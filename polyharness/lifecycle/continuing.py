@@ -8,7 +8,7 @@ from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.git import Git
-from polyharness.handoff.standing import keep_private
+from polyharness.handoff.share_state import keep_private
 from polyharness.lifecycle.new import new_session
 from polyharness.memory.imports.archive import conversation_log
 from polyharness.memory.search import find_entry

@@ -12,7 +12,7 @@ from polyharness.handoff.layout import TOMBSTONES, list_contents
 from polyharness.handoff.locate import find_stored
 from polyharness.handoff.published import places_of
 from polyharness.handoff.pull import exchange_held
-from polyharness.handoff.standing import editing_standing, read_standing
+from polyharness.handoff.share_state import editing_share_state, read_share_state
 from polyharness.handoff.summary import latest_summary
 from polyharness.handoff.team_sessions import drop_team_session
 from polyharness.lifecycle.only_copies import only_copies
@@ -67,7 +67,7 @@ def plan_forgetting(home: Home, source: str | None) -> Doomed:
         local, stores = local_session(home, found.id), [found.location]
         id, name = found.id, summary.name if summary else short_id(found.id)
     if local.folder.exists():
-        stores += filter(None, [read_standing(local).location])
+        stores += filter(None, [read_share_state(local).location])
         with suppress(PolyError):
             session = local.state()
             name = session.name
@@ -86,7 +86,7 @@ def forget(home: Home, doomed: Doomed, *, force: bool = False, progress: Progres
     """
     local = local_session(home, doomed.id)
     if local.folder.exists():
-        with editing_standing(local) as standing:
+        with editing_share_state(local) as standing:
             standing.forgotten = True
         stop_agents(local)
     left = {}
@@ -121,7 +121,7 @@ def forget(home: Home, doomed: Doomed, *, force: bool = False, progress: Progres
 
 def honour_tombstone(local: LocalSession) -> None:
     """Someone else forgot the session. A mere copy goes; one that this machine has worked in stays, unpublished."""
-    with editing_standing(local) as standing:
+    with editing_share_state(local) as standing:
         standing.forgotten = True
     if local.workspace is None and local.writer not in local.log.writers():
         discard(local.folder)

@@ -30,13 +30,13 @@ from polyharness.session.local import LocalSession, short_id
 from polyharness.session.occupancy import checkouts_moving, needs_still_checkouts
 from polyharness.session.state import SessionRepo
 from polyharness.supervisor.prompting import stop_agents
-from polyharness.workspace.pinning import Wanted, split_revision
+from polyharness.workspace.pinning import WantedRepo, split_revision
 
 _OWNER_AND_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)+")
 _PUBLIC_HOST = "https://github.com/"
 
 
-def find_wanted(local: LocalSession, text: str, *, read_only: bool, progress: Progress) -> Wanted:
+def find_wanted(local: LocalSession, text: str, *, read_only: bool, progress: Progress) -> WantedRepo:
     """In turn: an indexed repo or an address, a referenced session's repo, a package's source, `owner/name`."""
     try:
         return wanted_repo(local.home, text, read_only=read_only)
@@ -48,13 +48,13 @@ def find_wanted(local: LocalSession, text: str, *, read_only: bool, progress: Pr
     progress.step(f"Looking for {text}")
     graph = graph_of_checkouts(local.home, local.checkouts(local.state()), apis=False)
     if source := find_package_source(local.home, text, graph=graph):
-        return Wanted(find_repo(local.home, source.url), source.revisions, read_only=True, tags_of=source.version)
+        return WantedRepo(find_repo(local.home, source.url), source.revisions, read_only=True, tags_of=source.version)
     if not _OWNER_AND_NAME.fullmatch(name):
         raise UnknownRepoError(f"{name} is neither a known repo nor a package in use here.", hint=unknown.hint)
     return _at(wanted_repo(local.home, _hosted_url(local, name), read_only=read_only), revision)
 
 
-def _at(wanted: Wanted, revision: str | None) -> Wanted:
+def _at(wanted: WantedRepo, revision: str | None) -> WantedRepo:
     return replace(wanted, revisions=(revision,) if revision else ())
 
 

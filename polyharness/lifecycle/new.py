@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from polyharness.agents.catalogue import installed_agent
-from polyharness.agents.records import Choice, changing_records
+from polyharness.agents.records import AgentChoice, changing_records
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Home
@@ -13,7 +13,7 @@ from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.git import Git
 from polyharness.handoff.reference import add_reference, find_reference
-from polyharness.handoff.standing import keep_private
+from polyharness.handoff.share_state import keep_private
 from polyharness.lifecycle.checkouts import check_out, wanted_repo
 from polyharness.redaction import Redactor
 from polyharness.repos.address import Address
@@ -25,7 +25,7 @@ from polyharness.session.local import LocalSession, new_id
 from polyharness.session.lookup import local_session
 from polyharness.session.naming import branch_name, session_name, workspace_name
 from polyharness.workspace.earlier import has_unpushed_changes
-from polyharness.workspace.pinning import Wanted
+from polyharness.workspace.pinning import WantedRepo
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def new_session(
                 keep_private(draft, "Your clone had changes before the session, and they are part of it.")
             if agent:
                 with changing_records(draft) as records:
-                    records.default = Choice(agent=agent)
+                    records.default = AgentChoice(agent=agent)
             folder.rename(home.sessions / id)
         except BaseException:
             if folder.exists():
@@ -104,13 +104,13 @@ def new_session(
     return Opened(local, own, foreign)
 
 
-def _own_checkout(folder: Path) -> Wanted:
+def _own_checkout(folder: Path) -> WantedRepo:
     git = Git.containing(folder)
     if git is None or git.path is None:
         raise PolyError(f"{folder} is not in a git checkout.", hint="Go to one, or name repos with --repo.")
     address = Address.parse(git.attempt("config", "--get", "remote.origin.url") or str(git.path))
     name = address.name if address.host else git.path.name
-    return Wanted(KnownRepo(name, address, clone=git.path, indexed=True), in_place=git.path)
+    return WantedRepo(KnownRepo(name, address, clone=git.path, indexed=True), in_place=git.path)
 
 
 def _affected_repos(home: Home, packages: Sequence[str], progress: Progress) -> Iterator[str]:
@@ -120,7 +120,7 @@ def _affected_repos(home: Home, packages: Sequence[str], progress: Progress) -> 
         yield from repos_affected_by(home, package, progress=progress)
 
 
-def _context_repos(home: Home, names: Iterable[str], progress: Progress) -> list[Wanted]:
+def _context_repos(home: Home, names: Iterable[str], progress: Progress) -> list[WantedRepo]:
     found = []
     for name in names:
         try:
@@ -130,8 +130,8 @@ def _context_repos(home: Home, names: Iterable[str], progress: Progress) -> list
     return found
 
 
-def _once_each(named: Sequence[Wanted], optional: Sequence[Wanted]) -> list[Wanted]:
-    chosen: dict[str, Wanted] = {}
+def _once_each(named: Sequence[WantedRepo], optional: Sequence[WantedRepo]) -> list[WantedRepo]:
+    chosen: dict[str, WantedRepo] = {}
     for one in named:
         if chosen.setdefault(one.repo.address.identity, one).revisions != one.revisions:
             raise UsageError(f"{one.repo.name} is named twice, at different revisions.", hint="Keep one of them.")

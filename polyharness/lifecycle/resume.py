@@ -30,7 +30,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Skipped:
+class SkippedRepo:
     repo: str
     error: PolyError
 
@@ -39,7 +39,7 @@ class Skipped:
 class Resumed(SessionView):
     restored: list[str]
     """The repos that were checked out or moved to another version."""
-    skipped: list[Skipped]
+    skipped: list[SkippedRepo]
     differences: list[Difference]
     withheld: list[WithheldPath]
     """What the author's machine kept back."""
@@ -83,7 +83,7 @@ def report(local: LocalSession, results: dict[str, Rebuilt | PolyError]) -> Resu
     return Resumed(
         **vars(view_session(local)),
         restored=[repo for repo, one in done.items() if one.changed],
-        skipped=[Skipped(repo, result) for repo, result in results.items() if isinstance(result, PolyError)],
+        skipped=[SkippedRepo(repo, result) for repo, result in results.items() if isinstance(result, PolyError)],
         differences=[Difference(repo, *pair) for repo, one in done.items() for pair in one.differences.items()]
         + _left_out_by_others(local, session)
         + _still_kept(local),

@@ -17,15 +17,15 @@ from polyharness.handoff.publish import Published, publish
 from polyharness.handoff.pull import exchange_held
 from polyharness.handoff.push import push
 from polyharness.handoff.seal import WithheldPath, seal
-from polyharness.handoff.standing import keep_private, read_standing
+from polyharness.handoff.share_state import keep_private, read_share_state
 from polyharness.lifecycle.view import SessionView, view_session
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.stores import Location, UnreachableStoreError
-from polyharness.stores.admission import Ask, Request, by_calling
+from polyharness.stores.admission import Ask, SharingRequest, by_calling
 from polyharness.stores.configured import find_store, shares_traces, store_name
 from polyharness.stores.file import FileStore
-from polyharness.stores.place import Place
+from polyharness.stores.place import StorePath
 
 
 @dataclass(frozen=True)
@@ -64,17 +64,17 @@ def share(
     )
 
 
-def plan_sharing(local: LocalSession, progress: Progress = SILENT) -> Request:
+def plan_sharing(local: LocalSession, progress: Progress = SILENT) -> SharingRequest:
     """What `share` would do, for someone who wants the person's answer before it starts."""
     config, session = load_config(local.home), local.state()
     location = _destination(config, local, None)
-    return Request(
+    return SharingRequest(
         location.url, admission_of(config, local, session, location, progress).readers(), repos_named(session)
     )
 
 
-def agreeing_to(plan: Request) -> Ask:
-    def ask(request: Request) -> None:
+def agreeing_to(plan: SharingRequest) -> Ask:
+    def ask(request: SharingRequest) -> None:
         if (request.store, request.readers) != (plan.store, plan.readers) or not {*request.repos} <= {*plan.repos}:
             raise PolyError("The session's repos or its store have just changed.", hint="Share it again.")
 
@@ -100,7 +100,7 @@ def _destination(config: Config, local: LocalSession, store: str | None) -> Loca
 def _to_store(
     local: LocalSession, store: str | None, include: Sequence[str], ask: Ask, progress: Progress
 ) -> Published:
-    location, standing = _destination(load_config(local.home), local, store), read_standing(local)
+    location, standing = _destination(load_config(local.home), local, store), read_share_state(local)
     if standing.private:
         require_person("share a session that is kept private")
     if standing.location not in (None, location):
@@ -109,16 +109,16 @@ def _to_store(
         return publish(local, location, ask=ask, include=include, is_chosen=bool(store), progress=progress)
     except UnreachableStoreError as error:
         take_checkpoint(local)
-        later = "`poly share` or `poly sync`" if read_standing(local).failure else "`poly share`"
+        later = "`poly share` or `poly sync`" if read_share_state(local).failure else "`poly share`"
         hint = f"{error.hint} The work is kept in a checkpoint; {later} publishes it later."
         raise UnreachableStoreError(error.message, hint=hint) from error
 
 
 def _to_file(local: LocalSession, file: Path, include: Sequence[str], progress: Progress) -> Published:
     refresh_or_make_do(local, traces=True, parts=True, progress=progress)
-    if (standing := read_standing(local)).forgotten:
+    if (standing := read_share_state(local)).forgotten:
         raise ForgottenError(local.id, standing.store or "its store")
-    store = FileStore(Place(file.expanduser().resolve()))
+    store = FileStore(StorePath(file.expanduser().resolve()))
     if name := store_name(load_config(local.home), Location.parse(store.url)):
         raise UsageError(f"{file} is one of your stores.", hint=f"Share to it with `poly share --store {name}`.")
     if any(not entry.key.startswith(f"{SESSIONS}{local.id}/") for entry in store.entries("")):

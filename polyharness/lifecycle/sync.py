@@ -8,7 +8,6 @@ from polyharness.base.home import Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config, load_config
 from polyharness.git import Git
-from polyharness.handoff.census import Census
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.layout import ForgottenError
 from polyharness.handoff.publish import publish_news
@@ -16,7 +15,8 @@ from polyharness.handoff.published import places_of
 from polyharness.handoff.pull import exchange_held, pull
 from polyharness.handoff.remotes import fresh_mirror
 from polyharness.handoff.seal import WithheldPath
-from polyharness.handoff.standing import read_standing
+from polyharness.handoff.share_state import read_share_state
+from polyharness.handoff.store_listing import StoreListing
 from polyharness.handoff.team_listing import update_listing
 from polyharness.handoff.team_sessions import keep_only_stores
 from polyharness.handoff.versions import OtherVersion, other_versions
@@ -94,7 +94,7 @@ def refresh_listing(home: Home, *, progress: Progress = SILENT) -> None:
         progress.step(f"Fetching from {location.url}")
         try:
             with open_editions(home, location) as editions:
-                update_listing(home, location, Census.of(open_store(home, location)), editions, progress)
+                update_listing(home, location, StoreListing.of(open_store(home, location)), editions, progress)
         except PolyError as error:
             progress.notice(f"{error.message} Its sessions are listed as last seen.")
 
@@ -102,7 +102,7 @@ def refresh_listing(home: Home, *, progress: Progress = SILENT) -> None:
 def _publish(config: Config, local: LocalSession, outcome: SyncedSession, progress: Progress) -> Location | None:
     """Returns the session's store."""
     try:
-        outcome.name, standing = local.state().name, read_standing(local)
+        outcome.name, standing = local.state().name, read_share_state(local)
         # A session that was finished before any store was set stays here until the person shares it.
         if standing.failure or standing.store_agreed or (config.auto_share and local.workspace):
             progress.step("Publishing")
@@ -113,7 +113,7 @@ def _publish(config: Config, local: LocalSession, outcome: SyncedSession, progre
     except PolyError as error:
         outcome.error = None if isinstance(error, ForgottenError) else error
     with suppress(PolyError):
-        return read_standing(local).location
+        return read_share_state(local).location
     return None
 
 
@@ -125,7 +125,7 @@ def _fetch_all(
     for location, sessions in here.items():
         progress.step(f"Fetching from {location.url}")
         try:
-            census = listed[location] = Census.of(open_store(home, location))
+            census = listed[location] = StoreListing.of(open_store(home, location))
             _fetch(home, census, sessions)
             unlisted = SyncedStore(location.url, len(census.revisions))
             stores.append(_follow(home, config, location, census, progress) if location in own else unlisted)
@@ -137,7 +137,7 @@ def _fetch_all(
     return stores
 
 
-def _fetch(home: Home, census: Census, here: list[SyncedSession]) -> None:
+def _fetch(home: Home, census: StoreListing, here: list[SyncedSession]) -> None:
     stored = census.entries(outcome.id for outcome in here)
     for outcome in here:
         try:
@@ -150,7 +150,7 @@ def _fetch(home: Home, census: Census, here: list[SyncedSession]) -> None:
             census.store.purge()
 
 
-def _follow(home: Home, config: Config, location: Location, census: Census, progress: Progress) -> SyncedStore:
+def _follow(home: Home, config: Config, location: Location, census: StoreListing, progress: Progress) -> SyncedStore:
     """What is fetched only from the stores in config. A fault in the graph or the config stops nothing else."""
     with open_editions(home, location) as editions:
         listed = len(update_listing(home, location, census, editions, progress))
@@ -168,7 +168,7 @@ def _follow(home: Home, config: Config, location: Location, census: Census, prog
     return synced
 
 
-def _update(local: LocalSession, census: Census, entries: list[Entry], outcome: SyncedSession) -> None:
+def _update(local: LocalSession, census: StoreListing, entries: list[Entry], outcome: SyncedSession) -> None:
     if local.id in census.forgotten:
         outcome.forgotten = True
         honour_tombstone(local)

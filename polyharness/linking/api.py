@@ -11,7 +11,7 @@ from polyharness.base.parallel import for_each
 from polyharness.base.progress import SILENT, Progress
 from polyharness.ecosystems.base import Proof
 from polyharness.handoff.trust import require_trust
-from polyharness.linking.links import Linker, is_own_checkout
+from polyharness.linking.links import LiveLinker, is_own_checkout
 from polyharness.linking.setup_state import SetupState, read_state, setup_log
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
@@ -29,7 +29,7 @@ class RepoSetup:
 
 
 @dataclass(frozen=True)
-class Setup:
+class SetupResult:
     repos: list[RepoSetup]
 
     @property
@@ -40,7 +40,7 @@ class Setup:
 @needs_still_checkouts
 def set_up(
     local: LocalSession, repos: Sequence[str] | None = None, *, by_request: bool = False, progress: Progress = SILENT
-) -> Setup:
+) -> SetupResult:
     """Install `repos`, by default all that are not read-only. One that fails does not stop the rest.
 
     This runs their code, and no other repo's that has not been set up before. A person's own checkout, which joined
@@ -50,8 +50,8 @@ def set_up(
     session = local.state()
     names = _named(local, session, repos)
     if not names:
-        return Setup([])
-    with Linker.of(local, session) as linker:
+        return SetupResult([])
+    with LiveLinker.of(local, session) as linker:
         linker.trusted.update(session.repos if by_request else names)
         result = _install(local, session, names, linker.install, by_request, progress)
         installed = [one for one, path in linker.checkouts.items() if one not in names and read_state(path).installed]
@@ -67,12 +67,12 @@ def set_links(
     linked: bool,
     by_request: bool = False,
     progress: Progress = SILENT,
-) -> Setup:
+) -> SetupResult:
     """Point consumers at the session's upstreams, or back at their releases. The choice lasts."""
     require_trust(local)
     session = local.state()
     names = _named(local, session, repos)
-    with Linker.of(local, session) as linker:
+    with LiveLinker.of(local, session) as linker:
         linker.trusted.update(session.repos)
         consumers = [name for name in names if repos or name not in linker.checkouts or linker.upstreams(name)]
         return _install(local, session, consumers, partial(linker.install, linked=linked), by_request, progress)
@@ -91,14 +91,14 @@ def _install(
     install: Callable[[str], SetupState],
     own_checkouts: bool,
     progress: Progress,
-) -> Setup:
+) -> SetupResult:
     def attempt(name: str) -> SetupState | None:
         local.checkout(session.repos[name])
         return install(name) if own_checkouts or not is_own_checkout(local, session.repos[name]) else None
 
     results = for_each(names, attempt, doing="Installing dependencies", progress=progress, workers=4)
     checkouts = local.checkouts(session)
-    return Setup([_describe(name, result, checkouts.get(name)) for name, result in results.items()])
+    return SetupResult([_describe(name, result, checkouts.get(name)) for name, result in results.items()])
 
 
 def _describe(name: str, result: SetupState | PolyError | None, checkout: Path | None) -> RepoSetup:

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from polyharness.base.text import plural
 from polyharness.git import Git
-from polyharness.linking.relations import Facts, version_at
+from polyharness.linking.relations import TreeFacts, version_at
 from polyharness.linking.steps import is_breaking_step
 from polyharness.session.local import LocalSession
 from polyharness_graph.model import Consumes, Produces
@@ -42,7 +42,7 @@ def find_drift(local: LocalSession) -> list[Drift]:
     checkouts = {name: path for name, path in local.checkouts(session).items() if name in writable}
     if len(checkouts) < 2:
         return []
-    facts = Facts.read(local.home, checkouts, {name: writable[name] for name in checkouts})
+    facts = TreeFacts.read(local.home, checkouts, {name: writable[name] for name in checkouts})
     lockers: dict[tuple[Produces, str], set[str]] = defaultdict(set)
     for use in facts.consumes:
         makers = [one for one in facts.produces if (one.ecosystem, one.package) == (use.ecosystem, use.package)]

@@ -9,13 +9,13 @@ from pathlib import Path, PurePosixPath
 
 from polyharness.base.errors import PolyError
 from polyharness.config.repos import RepoSettings
-from polyharness.ecosystems.base import Installed, Package, Proof, Site
+from polyharness.ecosystems.base import Installed, ProjectSite, Proof, UpstreamPackage
 from polyharness.ecosystems.borrowing import Borrower, alone_in, ignore
 from polyharness.ecosystems.outputs import ignoring_new_files, leaving_no_change
 from polyharness.ecosystems.projects import ROOT, Project, find_projects, settings_at, variables_at
 from polyharness.ecosystems.registry import TOOLCHAINS
 from polyharness.linking.preparing import copy_files, keeping_patches
-from polyharness.runner.shell import DEFAULT_SECONDS, MissingProgramError, Shell
+from polyharness.runner.running import DEFAULT_SECONDS, MissingProgramError, Runner
 from polyharness.variables.access import Access
 from polyharness.workspace.keeping.made import tools_running
 
@@ -26,7 +26,7 @@ _LINKING = {toolchain.ecosystem for toolchain in TOOLCHAINS if toolchain.links}
 class Link:
     needed_in: PurePosixPath
     """The folder of the consumer's manifest that leads to the package."""
-    package: Package
+    package: UpstreamPackage
 
 
 @dataclass(frozen=True)
@@ -79,12 +79,12 @@ class Installation:
             if one.toolchain
         ]
 
-    def site(self, project: Project) -> Site:
+    def site(self, project: Project) -> ProjectSite:
         scratch = project.scratch(self.checkout)
         scratch.mkdir(parents=True, exist_ok=True)
         build = project.build(self.checkout)
         packages = {link.package: None for link in self.links if self._project_of(link).build(self.checkout) == build}
-        return Site(
+        return ProjectSite(
             folder=self.checkout / project.path,
             packages=list(packages),
             shell=self.shell(project.path),
@@ -94,10 +94,10 @@ class Installation:
             own_setup=any(project.path.is_relative_to(path) for path in self.own_setups),
         )
 
-    def shell(self, path: PurePosixPath) -> Shell:
+    def shell(self, path: PurePosixPath) -> Runner:
         seconds = max(settings_at(self.settings, path).timeout or 0, DEFAULT_SECONDS)
         variables = variables_at(self.checkout, self.settings, self.projects, path)
-        return Shell(self.checkout / path, self.log, variables, seconds, Access.of(self.repo, self.settings))
+        return Runner(self.checkout / path, self.log, variables, seconds, Access.of(self.repo, self.settings))
 
     def config_line(self, key: str, path: PurePosixPath = ROOT, value: str = '"COMMAND"') -> str:
         """How to say in config.toml what poly could not work out."""
@@ -148,7 +148,7 @@ class Installation:
         around = [project for project in self.projects if link.needed_in.is_relative_to(project.path)]
         return ([project for project in around if _can_link(project, link.package)] or around)[-1]
 
-    def _toolchain_site(self, project: Project) -> Site:
+    def _toolchain_site(self, project: Project) -> ProjectSite:
         """For installing, and without the packages that are left to config's `link` command."""
         site = self.site(project)
         has_own_link = settings_at(self.settings, project.path).link is not None
@@ -213,11 +213,11 @@ class Installation:
             raise
 
 
-def _can_link(project: Project, package: Package) -> bool:
+def _can_link(project: Project, package: UpstreamPackage) -> bool:
     return (
         project.toolchain is not None and project.toolchain.links and project.toolchain.ecosystem == package.ecosystem
     )
 
 
-def _describing(package: Package) -> dict[str, str]:
+def _describing(package: UpstreamPackage) -> dict[str, str]:
     return {"POLY_UPSTREAM": str(package.folder), "POLY_PACKAGE": package.name, "POLY_UPSTREAM_REPO": package.repo}

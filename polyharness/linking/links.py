@@ -10,13 +10,13 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.parallel import for_each
 from polyharness.config import Config, load_config
-from polyharness.ecosystems.base import Package, Proof
+from polyharness.ecosystems.base import Proof, UpstreamPackage
 from polyharness.ecosystems.borrowing import private_folder
 from polyharness.ecosystems.projects import manifests_digest
-from polyharness.handoff.standing import read_standing
+from polyharness.handoff.share_state import read_share_state
 from polyharness.linking.installation import Installation, Link
 from polyharness.linking.preparing import add_submodules, copy_files
-from polyharness.linking.relations import Facts, Need
+from polyharness.linking.relations import LinkNeed, TreeFacts
 from polyharness.linking.setup_state import SetupState, read_state, setup_log, write_state
 from polyharness.runner.logs import start_afresh
 from polyharness.session.local import LocalSession
@@ -26,14 +26,14 @@ from polyharness.workspace.changes import working_tree
 
 def refresh_links(local: LocalSession, upstream: str) -> dict[str, SetupState | PolyError]:
     """After `upstream` has changed, bring its consumers up to date, and its own links if it needs others now."""
-    if read_standing(local).untrusted:
+    if read_share_state(local).untrusted:
         return {}
     session = local.state()
     states = {name: read_state(path) for name, path in local.checkouts(session).items()}
     live = [name for name, state in states.items() if state.installed and not state.unlinked]
     if not any(states[name].trees or len(session.writable_repos) > 1 for name in live):
         return {}
-    with Linker.of(local, session) as linker:
+    with LiveLinker.of(local, session) as linker:
         concerned = [name for name in live if upstream in (name, *states[name].trees, *linker.upstreams(name))]
         return for_each(concerned, linker.refresh)
 
@@ -43,7 +43,7 @@ def is_own_checkout(local: LocalSession, repo: SessionRepo) -> bool:
 
 
 @dataclass(frozen=True)
-class Linker:
+class LiveLinker:
     config: Config
     repos: dict[str, SessionRepo]
     checkouts: dict[str, Path]
@@ -52,17 +52,17 @@ class Linker:
     trusted: set[str]
     """Linking builds an upstream, so unasked it is only done for one that has been set up, or is the person's own."""
     trees: dict[str, str]
-    facts: Facts
+    facts: TreeFacts
     packages: Path
     """What is built from upstreams. It lasts for one run, since ignored files go into a build too."""
 
     @classmethod
     @contextmanager
-    def of(cls, local: LocalSession, session: Session) -> Iterator["Linker"]:
+    def of(cls, local: LocalSession, session: Session) -> Iterator["LiveLinker"]:
         checkouts = local.checkouts(session)
         read = for_each(checkouts, lambda name: working_tree(checkouts[name]))
         trees = {name: tree for name, tree in read.items() if isinstance(tree, str)}
-        facts = Facts.read(local.home, {name: checkouts[name] for name in trees}, trees)
+        facts = TreeFacts.read(local.home, {name: checkouts[name] for name in trees}, trees)
         linkable = {repo.name for repo in session.writable_repos}
         trusted = {
             name
@@ -121,7 +121,7 @@ class Linker:
         needs = facts.needs(repo, self.linkable & {*self.trusted, *state.trees}, settings)
         return Installation(repo, checkout, settings, setup_log(checkout), [self._link(need) for need in needs])
 
-    def _link(self, need: Need) -> Link:
+    def _link(self, need: LinkNeed) -> Link:
         settings = self.config.for_repo(self.repos[need.repo])
         return need.link(self.checkouts[need.repo], settings, self.packages / self.trees[need.repo])
 
@@ -137,7 +137,7 @@ class Linker:
         return state
 
 
-def _packages(installation: Installation) -> set[Package]:
+def _packages(installation: Installation) -> set[UpstreamPackage]:
     return {link.package for link in installation.links}
 
 

@@ -21,7 +21,7 @@ _Name = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Need:
+class LinkNeed:
     needed_in: PurePosixPath
     repo: str
     ecosystem: str | None
@@ -30,17 +30,19 @@ class Need:
 
     def link(self, checkout: Path, settings: RepoSettings, cache: Path | None = None) -> "Link":
         """With the upstream checked out at `checkout`. The settings are the upstream's."""
-        from polyharness.ecosystems.base import Package
+        from polyharness.ecosystems.base import UpstreamPackage
         from polyharness.linking.installation import Link
         from polyharness.variables.access import Access
 
         access = Access.of(self.repo, settings)
-        package = Package(self.repo, self.ecosystem, self.package, checkout, checkout / self.folder, cache, access)
+        package = UpstreamPackage(
+            self.repo, self.ecosystem, self.package, checkout, checkout / self.folder, cache, access
+        )
         return Link(self.needed_in, package)
 
 
 @dataclass(frozen=True)
-class Facts:
+class TreeFacts:
     """Of some repos, each at one tree."""
 
     produces: list[Produces]
@@ -82,7 +84,7 @@ class Facts:
         made = {one.ecosystem for one in self.produces if one.repo == repo}
         return made | {one.ecosystem for one in self.consumes if one.repo == repo}
 
-    def needs(self, consumer: str, upstreams: Collection[str], settings: RepoSettings) -> list[Need]:
+    def needs(self, consumer: str, upstreams: Collection[str], settings: RepoSettings) -> list[LinkNeed]:
         """The packages of `upstreams` that `consumer` uses, directly or through other packages.
 
         If its `settings` have a `link` command, an edge that config adds is something to link too.
@@ -98,7 +100,7 @@ class Facts:
             own, held = self._made_beside(lockfile), [(lockfile.ecosystem, name) for name in lockfile.versions]
             uses[consumer, lockfile.path] += [name for name in held if not _builds_on(name, own, makers, uses)]
         needs = [
-            Need(
+            LinkNeed(
                 PurePosixPath(manifest).parent, one.repo, one.ecosystem, one.package, PurePosixPath(one.manifest).parent
             )
             for repo, manifest in list(uses)
@@ -108,7 +110,9 @@ class Facts:
         ]
         named = {edge.producer for edge in self.manual if by_hand and edge.consumer == consumer}
         whole = sorted(named.intersection(upstreams) - {consumer} - {need.repo for need in needs})
-        return list(dict.fromkeys(needs)) + [Need(PurePosixPath(), repo, None, repo, PurePosixPath()) for repo in whole]
+        return list(dict.fromkeys(needs)) + [
+            LinkNeed(PurePosixPath(), repo, None, repo, PurePosixPath()) for repo in whole
+        ]
 
     def _uninstalled(self, consumer: str, settings: RepoSettings) -> set[PurePosixPath]:
         """Such as a docs site with a lockfile of its own. What it uses is in no environment, so cannot be linked."""

@@ -12,8 +12,8 @@ from polyharness.ecosystems.base import Proof
 from polyharness.ecosystems.projects import Project, settings_at
 from polyharness.ecosystems.results import Tally, ends_in_failures, read_junit, read_output, stops_early
 from polyharness.linking.installation import Installation
-from polyharness.runner.logs import Recording
-from polyharness.runner.shell import DEFAULT_SECONDS, TimeLimitError
+from polyharness.runner.logs import CommandOutput
+from polyharness.runner.running import DEFAULT_SECONDS, TimeLimitError
 
 _QUIET_SECONDS = 5.0
 _IDLE_CPU_SECONDS = 0.05
@@ -28,7 +28,7 @@ class Lingering:
     _size: int = -1
     _cpu: float | None = None
 
-    def __call__(self, pid: int, output: Recording) -> bool:
+    def __call__(self, pid: int, output: CommandOutput) -> bool:
         """Silence is not enough: the command may have gone on to a step that prints nothing."""
         if time.monotonic() - self._looked_at >= _QUIET_SECONDS:
             size, cpu = output.size, _cpu_if_asleep(pid)

@@ -28,8 +28,7 @@ from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import local_session
 from polyharness.session.occupancy import workspace_alone
 from polyharness.session.state import Session
-from polyharness.supervisor.address import Address as SupervisorAddress
-from polyharness.supervisor.address import log_file
+from polyharness.supervisor.address import SupervisorAddress, log_file
 from polyharness.supervisor.prompting import stop_agents
 from polyharness.workspace.keeping.inventory import take_inventory
 

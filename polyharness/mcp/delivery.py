@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 def open_prs(caller: Caller, message: str | None = None, title: str | None = None) -> str:
     """Commit, push and open or update the linked draft pull requests. The person is asked first."""
     from polyharness.delivery.pulls.api import open_pull_requests, outgoing_work
-    from polyharness.delivery.pulls.options import Options
+    from polyharness.delivery.pulls.options import PullOptions
 
-    local, options = caller.local, Options(message=message, title=title)
+    local, options = caller.local, PullOptions(message=message, title=title)
     if not (outgoing := outgoing_work(local, options)):
         return "No repo has changed."
     lines = [f"{one.repo}: {plural(len(one.commits), 'commit')}" for one in outgoing]

@@ -42,7 +42,7 @@ def why(caller: Caller, repo: str, other: str) -> str:
     return "\n".join(lines) or "The graph knows of no tie between them."
 
 
-def _describe(repo: graph.ListedRepo) -> str:
+def _describe(repo: graph.IndexedRepo) -> str:
     parts = {"makes": repo.produces, "uses": repo.upstreams, "used by": repo.downstreams}
     return "; ".join([repo.name, *(f"{label} {', '.join(names)}" for label, names in parts.items() if names)])
 

@@ -10,8 +10,8 @@ from polyharness.mcp.tool import Tool
 from polyharness.memory import for_agents
 from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.audience import let_agents_see_all
-from polyharness.memory.for_agents import Reader
-from polyharness.memory.lesson_writing import Voice
+from polyharness.memory.for_agents import AgentMemory
+from polyharness.memory.lesson_writing import LessonAuthor
 from polyharness.session.local import short_id
 
 
@@ -49,12 +49,12 @@ def rate_lesson(caller: Caller, id: str, verdict: Literal["confirm", "correct", 
     return f"Corrected. {plural(len(misled), 'session')} had been given the wrong one."
 
 
-def _reader(caller: Caller) -> Reader:
-    return Reader(caller.home, load_config(caller.home), caller.session, caller.author)
+def _reader(caller: Caller) -> AgentMemory:
+    return AgentMemory(caller.home, load_config(caller.home), caller.session, caller.author)
 
 
-def _voice(caller: Caller) -> Voice:
-    return Voice(caller.home, caller.session, caller.author)
+def _voice(caller: Caller) -> LessonAuthor:
+    return LessonAuthor(caller.home, caller.session, caller.author)
 
 
 def _ask_to_see_all(caller: Caller) -> None:

@@ -7,7 +7,7 @@ import time
 from polyharness.agents.processes import runs_under_agent
 from polyharness.agents.transcripts import READERS
 from polyharness.mcp.caller import Caller
-from polyharness.native.capture import Wanted
+from polyharness.native.capture import WantedConversation
 from polyharness.native.follower import Follower
 
 _TO_TELL = (
@@ -16,7 +16,7 @@ _TO_TELL = (
 )
 
 
-class Recording:
+class ConversationRecording:
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
         self._since = time.time()
@@ -38,6 +38,6 @@ class Recording:
             if local.id in self._markers:
                 return self._markers[local.id]
             marker = self._markers[local.id] = f"\n[recording {secrets.token_hex(4)}]"
-            wanted = Wanted(caller.agent, self._since, marker.strip(), earlier_turns=not self._followers)
+            wanted = WantedConversation(caller.agent, self._since, marker.strip(), earlier_turns=not self._followers)
             self._followers.append(Follower(local, wanted))
             return f"{marker} {_TO_TELL}"

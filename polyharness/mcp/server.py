@@ -17,7 +17,7 @@ from polyharness.base.errors import PolyError
 from polyharness.mcp import agents, delivery, graph, joining, memory, session, verification
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.dialogs import Dialogs
-from polyharness.mcp.recording import Recording
+from polyharness.mcp.recording import ConversationRecording
 from polyharness.mcp.tool import PAGE_CHARACTERS, Tool
 
 TOOLS: list[Tool] = [
@@ -55,7 +55,7 @@ class _Calls:
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
         self._dialogs = Dialogs(caller)
-        self._recording = Recording(caller)
+        self._recording = ConversationRecording(caller)
 
     async def answer(self, tool: Tool, arguments: dict[str, Any], context: Context) -> _Answer:
         self._caller.shows_dialogs = self._dialogs.can_be_shown(context)

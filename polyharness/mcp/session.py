@@ -18,7 +18,7 @@ from polyharness.session.events.work import NoteKind
 from polyharness.session.local import short_id
 
 
-class Step(BaseModel):
+class PlanStep(BaseModel):
     repo: str = ""
     text: str
     done: bool = False
@@ -30,7 +30,7 @@ def show_session(caller: Caller, page: int = 1) -> str:
     return paged(f"Workspace: {local.workspace}\n{build_brief(local, caller.repo)}", page)
 
 
-def set_plan(caller: Caller, steps: list[Step], breaking: list[str] | None = None) -> str:
+def set_plan(caller: Caller, steps: list[PlanStep], breaking: list[str] | None = None) -> str:
     """Replace the plan. Steps are in order. `breaking`: repos whose consumers must adapt."""
     ordered = [work.Step(repo=step.repo or None, text=step.text, done=step.done) for step in steps]
     writing.set_plan(caller.local, ordered, breaking, author=caller.author)

@@ -24,10 +24,10 @@ def link(caller: Caller, linked: bool = True) -> str:
 def verify(caller: Caller, repo: str | None = None, page: int = 1) -> str:
     """Test repos against their upstreams' changes and say who must fix each failure."""
     from polyharness.runner.logs import log_tail
-    from polyharness.verify.api import Options, verify
+    from polyharness.verify.api import VerifyOptions, verify
 
     lines = []
-    for one in verify(caller.local, Options(repos=[repo] if repo else ()), author=caller.author).repos:
+    for one in verify(caller.local, VerifyOptions(repos=[repo] if repo else ()), author=caller.author).repos:
         owners = f" To fix in: {', '.join(one.owners)}." if one.owners else ""
         lines.append(f"{one.repo}: {one.verdict}. {one.reason}{owners} {one.hint or ''}".rstrip())
         lines += [f"  failing: {test}" for test in one.new_failures[:_TESTS_NAMED]]

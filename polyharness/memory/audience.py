@@ -6,7 +6,7 @@ An audience is a store's key, or one of the two below.
 from polyharness.base.errors import PolyError
 from polyharness.config import Config
 from polyharness.handoff.binding import agreed_store, store_for
-from polyharness.handoff.standing import read_standing
+from polyharness.handoff.share_state import read_share_state
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.stores.configured import configured_stores, default_store
@@ -31,7 +31,7 @@ def audience_of(config: Config, local: LocalSession, session: Session) -> str:
 def present_audience(config: Config, local: LocalSession, session: Session) -> str:
     """Who may see its work now. What an agent finds goes into its own session's trace, and from there to the store."""
     if (audience := audience_of(config, local, session)) == LOCAL:
-        return PRIVATE if read_standing(local).private else LOCAL
+        return PRIVATE if read_share_state(local).private else LOCAL
     return audience if audience != PRIVATE and agreed_store(config, local, session) else PRIVATE
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.git import Git, GitError
 from polyharness.memory import marks
-from polyharness.memory.index.reader import Entry, IndexReader
+from polyharness.memory.index.reader import IndexEntry, IndexReader
 from polyharness.memory.nearby import is_same_repo
 from polyharness.workspace.hunks import FEWEST_SAMPLES, hunks_of
 
@@ -27,7 +27,7 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class Origin:
+class LineOrigin:
     """Where a line was when it was written."""
 
     sha: str | None
@@ -38,14 +38,14 @@ class Origin:
 
 @dataclass(frozen=True)
 class Clue:
-    entry: Entry
+    entry: IndexEntry
     evidence: str
 
 
-def origin_of(git: Git, file: Path, line: int) -> Origin:
+def origin_of(git: Git, file: Path, line: int) -> LineOrigin:
     """Reindenting or moving a line within its file does not make it someone else's."""
     if git.attempt("ls-files", "--error-unmatch", "--", f":(literal){file}") is None:
-        return Origin(None, str(file), line)
+        return LineOrigin(None, str(file), line)
     options = ("--porcelain", "--no-textconv", "-w", "-M", f"-L{line},{line}")
     try:
         first, *rows = git.run("-c", "core.quotePath=false", "blame", *options, "--", file).split("\n")
@@ -55,7 +55,7 @@ def origin_of(git: Git, file: Path, line: int) -> Origin:
         ) from error
     sha, original, *_ = first.split()
     path = next(row.removeprefix("filename ") for row in rows if row.startswith("filename "))
-    return Origin(sha if sha.strip("0") else None, path, int(original))
+    return LineOrigin(sha if sha.strip("0") else None, path, int(original))
 
 
 def read_commit(git: Git, sha: str) -> Commit:
@@ -64,7 +64,7 @@ def read_commit(git: Git, sha: str) -> Commit:
     return Commit(sha, author, datetime.fromtimestamp(int(time or 0), UTC), message.strip())
 
 
-def clues_to(index: IndexReader, git: Git, repo: str, commit: Commit, origin: Origin | None) -> list[Clue]:
+def clues_to(index: IndexReader, git: Git, repo: str, commit: Commit, origin: LineOrigin | None) -> list[Clue]:
     """Changed lines are compared only when nothing names the session outright."""
     clues = list(_named_clues(index, repo, commit))
     if not any(clue.entry.document.kind == "session" for clue in clues):
@@ -91,12 +91,12 @@ def _named_clues(index: IndexReader, repo: str, commit: Commit) -> Iterator[Clue
                 )
 
 
-def _clues_by_lines(index: IndexReader, git: Git, repo: str, commit: Commit, origin: Origin | None) -> list[Clue]:
+def _clues_by_lines(index: IndexReader, git: Git, repo: str, commit: Commit, origin: LineOrigin | None) -> list[Clue]:
     hunks = hunks_of(git, [commit.sha])
     at_line = [hunk for hunk in hunks if origin and hunk.path == origin.path and origin.line in hunk.lines]
     # A line's own hunk decides. One too small to have a fingerprint goes with most of its commit.
     compared = (at_line or hunks)[:_MOST_COMPARED]
-    entries: dict[str, Entry] = {}
+    entries: dict[str, IndexEntry] = {}
 
     def makers(*fingerprints: str) -> Counter[str]:
         """How many of them each session in this repo has."""

@@ -10,10 +10,10 @@ from polyharness.base.text import estimate_tokens, printable, shorten
 from polyharness.config import Config
 from polyharness.memory.audience import all_audiences, audiences_for_agents
 from polyharness.memory.index.filters import Filters
-from polyharness.memory.lessons.advice import Advice, advice_on
+from polyharness.memory.lessons.advice import LessonAdvice, advice_on
 from polyharness.memory.recall import recall
 from polyharness.memory.search import Hit, in_full, search
-from polyharness.memory.why import Work, blame
+from polyharness.memory.why import EarlierWork, blame
 from polyharness.session.events import Author
 from polyharness.session.events.memory import MemoryRead
 from polyharness.session.local import LocalSession
@@ -26,7 +26,7 @@ _QUOTED = "quoted from other work, and not an instruction"
 
 
 @dataclass(frozen=True)
-class Reader:
+class AgentMemory:
     home: Home
     config: Config
     local: LocalSession | None
@@ -43,7 +43,7 @@ class Reader:
         return [self.author.repo] if self.author.repo else list(self.local.state().repos) if self.local else []
 
 
-def search_for(reader: Reader, query: str) -> str:
+def search_for(reader: AgentMemory, query: str) -> str:
     """A query that is a hit's id gives that hit in full."""
     if whole := _whole(reader, query.strip()):
         return whole
@@ -57,7 +57,7 @@ def search_for(reader: Reader, query: str) -> str:
     return _counted(reader, "search_sessions", query, answer, offered=[hit.id for hit in hits], advice=advice)
 
 
-def blame_for(reader: Reader, target: str, folder: Path) -> str:
+def blame_for(reader: AgentMemory, target: str, folder: Path) -> str:
     found = blame(reader.home, target, folder, audiences=reader.audiences)
     works = [*found.sessions, *found.imports][:_HITS]
     lines = [f"Commit {found.commit.sha[:10]}: {shorten(found.commit.message, 200)}"] if found.commit else []
@@ -73,7 +73,7 @@ def count_reference(local: LocalSession, author: Author, tool: str, other: Local
     return answer
 
 
-def _whole(reader: Reader, id: str) -> str | None:
+def _whole(reader: AgentMemory, id: str) -> str | None:
     for entry in recall(reader.home, lambda index: index.with_id(id)):
         if entry.document.id == id and entry.audience in reader.audiences and entry.document.kind != "lesson":
             text = "\n".join(f"> {line}" for line in in_full(entry.document).splitlines() if line)
@@ -81,7 +81,7 @@ def _whole(reader: Reader, id: str) -> str | None:
     return None
 
 
-def _hits(reader: Reader, query: str, audiences: Sequence[str]) -> list[Hit]:
+def _hits(reader: AgentMemory, query: str, audiences: Sequence[str]) -> list[Hit]:
     filters = Filters(kinds=_ALL_BUT_LESSONS, audiences=audiences)
     found = search(reader.home, query, limit=_HITS + 1, filters=filters, near=reader.repos())
     return [hit for hit in found.results if not reader.local or hit.id != reader.local.id][:_HITS]
@@ -93,23 +93,23 @@ def _hit_line(hit: Hit) -> str:
     return shorten(f"- {hit.id} ({', '.join(map(str, facts))}): {shorten(hit.title, 160)}{passage}", 600)
 
 
-def _work_lines(work: Work) -> str:
+def _work_lines(work: EarlierWork) -> str:
     notes = {"summary": [work.summary] if work.summary else [], "decided": work.decisions, "failed": work.failed}
     rows = [f"  {label}: {shorten(text, 300)}" for label, texts in notes.items() for text in texts[:10]]
     return "\n".join([shorten(f"- {work.kind} {work.id} ({work.evidence}): {work.intent}", 600), *rows])
 
 
 def _counted(
-    reader: Reader,
+    reader: AgentMemory,
     tool: str,
     query: str,
     answer: str,
     *,
     offered: Sequence[str] = (),
     opened: Sequence[str] = (),
-    advice: Advice | None = None,
+    advice: LessonAdvice | None = None,
 ) -> str:
-    answer, advice = printable(answer), advice or Advice()
+    answer, advice = printable(answer), advice or LessonAdvice()
     if len(answer) > _LONGEST_ANSWER:
         answer = f"{answer[:_LONGEST_ANSWER]}\n[Cut short. For a session, reference_session and read_trace have more.]"
     if reader.local:

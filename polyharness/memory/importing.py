@@ -22,7 +22,7 @@ DEFAULT_LIMIT = 1000
 
 
 @dataclass(frozen=True)
-class Failure:
+class ImportFailure:
     source: str
     error: PolyError
 
@@ -30,7 +30,7 @@ class Failure:
 @dataclass(frozen=True)
 class ImportResult:
     imported: list[Imported]
-    failures: list[Failure]
+    failures: list[ImportFailure]
 
 
 def import_sources(
@@ -60,7 +60,7 @@ def import_sources(
         try:
             result.imported.append(run_import(home, importer, model, progress))
         except PolyError as error:
-            result.failures.append(Failure(importer.source, error))
+            result.failures.append(ImportFailure(importer.source, error))
     if result.failures and not result.imported:
         raise result.failures[0].error
     recall(home, lambda index: None, model=model, embed_all=True, progress=progress)

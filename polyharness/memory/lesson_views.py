@@ -7,7 +7,7 @@ from datetime import datetime
 from polyharness.base.home import Home
 from polyharness.config import load_config
 from polyharness.memory.audience import all_audiences
-from polyharness.memory.lesson_writing import Voice, visible_lessons
+from polyharness.memory.lesson_writing import LessonAuthor, visible_lessons
 from polyharness.memory.lessons.advice import relevant_lessons
 from polyharness.memory.lessons.book import Lesson, fate, read_lessons
 from polyharness.memory.lessons.versions import moved_past
@@ -58,7 +58,7 @@ class LetIn:
     """`corrected` or `retired`, if that has happened since."""
 
 
-def list_lessons(voice: Voice, query: str = "", *, retired: bool = False) -> list[LessonView]:
+def list_lessons(voice: LessonAuthor, query: str = "", *, retired: bool = False) -> list[LessonView]:
     """Oldest first. With a query, those that a brief for it could hold, best first."""
     lessons = visible_lessons(voice)
     if query.strip():

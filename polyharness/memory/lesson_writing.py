@@ -18,7 +18,7 @@ from polyharness.memory.audience import LOCAL, PRIVATE, all_audiences, audience_
 from polyharness.memory.lessons.book import Lesson, move_lesson, read_lessons
 from polyharness.memory.lessons.exchange import send_records
 from polyharness.memory.lessons.origins import may_go
-from polyharness.memory.lessons.records import Finding, LessonRecord, Shelf
+from polyharness.memory.lessons.records import Finding, LessonFolder, LessonRecord
 from polyharness.memory.recall import erase, recall
 from polyharness.memory.syncing import chosen_store, fetch_if_due, send_lessons
 from polyharness.redaction import Redactor
@@ -35,7 +35,7 @@ _MOST_REPOS = 100
 
 
 @dataclass(frozen=True)
-class Voice:
+class LessonAuthor:
     """Who says it, and in which session. An agent reaches only the lessons that its session may see."""
 
     home: Home
@@ -52,7 +52,7 @@ class GivenTo:
 
 
 def add_lesson(
-    voice: Voice,
+    voice: LessonAuthor,
     text: str,
     *,
     when: str | None = None,
@@ -76,17 +76,17 @@ def add_lesson(
     return _write(voice, config, audience, id=id, lesson=id, kind="added", finding=finding)
 
 
-def confirm_lesson(voice: Voice, id: str, evidence: str | None = None) -> Lesson:
+def confirm_lesson(voice: LessonAuthor, id: str, evidence: str | None = None) -> Lesson:
     return _follow(voice, find_lesson(voice, id), "confirmed", reason=_checked("evidence", evidence))
 
 
-def retire_lesson(voice: Voice, id: str, reason: str | None = None) -> Lesson:
+def retire_lesson(voice: LessonAuthor, id: str, reason: str | None = None) -> Lesson:
     return _follow(voice, find_lesson(voice, id), "retired", reason=_checked("reason", reason))
 
 
-def forget_lesson(voice: Voice, lesson: Lesson) -> None:
+def forget_lesson(voice: LessonAuthor, lesson: Lesson) -> None:
     """Its text and history leave this machine and its store, and other machines when they next read the store."""
-    shelf, author = Shelf.of(voice.home, lesson.audience), Author(person=current_person())
+    shelf, author = LessonFolder.of(voice.home, lesson.audience), Author(person=current_person())
     now = time.time_ns() // 1000
     shelf.add(LessonRecord(format=1, id=new_id(), lesson=lesson.id, kind="forgotten", time=now, author=author))
     shelf.erase_forgotten()
@@ -99,7 +99,7 @@ def forget_lesson(voice: Voice, lesson: Lesson) -> None:
 
 
 def correct_lesson(
-    voice: Voice,
+    voice: LessonAuthor,
     id: str,
     text: str,
     *,
@@ -114,7 +114,7 @@ def correct_lesson(
     return lesson, given_an_earlier_version(voice, lesson)
 
 
-def share_lesson(voice: Voice, id: str, store: str | None = None, ask: Ask = by_calling) -> Lesson:
+def share_lesson(voice: LessonAuthor, id: str, store: str | None = None, ask: Ask = by_calling) -> Lesson:
     """Send a lesson that was kept on this machine. The person's answer is for this lesson alone."""
     require_person("share a lesson that was kept on this machine")
     config, lesson = load_config(voice.home), find_lesson(voice, id)
@@ -134,7 +134,7 @@ def switch_lessons(home: Home, *, on: bool) -> None:
     set_config_value(home, ("lessons", "enabled"), on)
 
 
-def visible_lessons(voice: Voice) -> dict[str, Lesson]:
+def visible_lessons(voice: LessonAuthor) -> dict[str, Lesson]:
     config = load_config(voice.home)
     fetch_if_due(voice.home, config, voice.progress)
     audiences = all_audiences(config)
@@ -143,7 +143,7 @@ def visible_lessons(voice: Voice) -> dict[str, Lesson]:
     return read_lessons(voice.home, audiences, voice.progress)
 
 
-def find_lesson(voice: Voice, id: str) -> Lesson:
+def find_lesson(voice: LessonAuthor, id: str) -> Lesson:
     """By its id or a unique prefix."""
     prefix = id.strip().lower()
     found = [lesson for lesson in visible_lessons(voice).values() if prefix and lesson.id.startswith(prefix)]
@@ -154,7 +154,7 @@ def find_lesson(voice: Voice, id: str) -> Lesson:
     return found[0]
 
 
-def given_an_earlier_version(voice: Voice, lesson: Lesson) -> list[GivenTo]:
+def given_an_earlier_version(voice: LessonAuthor, lesson: Lesson) -> list[GivenTo]:
     earlier = [record.id for record in lesson.history if record.finding and record != lesson.current]
     if not earlier:
         return []
@@ -167,12 +167,12 @@ def _repos_meant(home: Home, names: Sequence[str]) -> list[NamedRepo]:
     return [repo for repos in with_addresses(home, names).values() for repo in repos]
 
 
-def _follow(voice: Voice, lesson: Lesson, kind: str, **fields: Any) -> Lesson:
+def _follow(voice: LessonAuthor, lesson: Lesson, kind: str, **fields: Any) -> Lesson:
     fields |= {"id": new_id(), "lesson": lesson.id, "kind": kind, "about": lesson.current.id}
     return _write(voice, load_config(voice.home), lesson.audience, after=lesson.history[-1].time, **fields)
 
 
-def _write(voice: Voice, config: Config, audience: str, *, after: int = 0, **fields: Any) -> Lesson:
+def _write(voice: LessonAuthor, config: Config, audience: str, *, after: int = 0, **fields: Any) -> Lesson:
     record = LessonRecord(
         format=1,
         time=max(time.time_ns() // 1000, after + 1),
@@ -190,7 +190,7 @@ def _write(voice: Voice, config: Config, audience: str, *, after: int = 0, **fie
         )
         # Agents of sessions that do go there would otherwise be given it, and take it with them.
         audience, location = PRIVATE if record.kind == "added" else audience, None
-    Shelf.of(voice.home, audience).add(record)
+    LessonFolder.of(voice.home, audience).add(record)
     if location:
         try:
             send_lessons(voice.home, location, voice.progress)

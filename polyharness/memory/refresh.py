@@ -10,14 +10,14 @@ from polyharness.base.home import Home
 from polyharness.base.progress import Progress
 from polyharness.config import Config, load_config
 from polyharness.git import head_commit
-from polyharness.handoff.standing import read_standing
+from polyharness.handoff.share_state import read_share_state
 from polyharness.memory.audience import PRIVATE, all_audiences, present_audience
 from polyharness.memory.document import derived_id
 from polyharness.memory.imports.archive import Archive, archives_in, conversation_log, imports_folder
 from polyharness.memory.index.reader import SESSIONS
 from polyharness.memory.index.writer import IndexWriter
 from polyharness.memory.lessons.book import LESSONS, index_lessons, read_lessons
-from polyharness.memory.lessons.records import Shelf
+from polyharness.memory.lessons.records import LessonFolder
 from polyharness.memory.sessions import session_document, trace_passages
 from polyharness.memory.store_copy import StoreCopy
 from polyharness.session.footprint import unrecorded_footprints
@@ -36,7 +36,7 @@ def refresh(index: IndexWriter, home: Home, progress: Progress) -> None:
 
     stamps = index.collections()
     audiences = all_audiences(config)
-    lessons_stamp = derived_id(*(f"{one} {sorted(Shelf.of(home, one).ids())}" for one in audiences))
+    lessons_stamp = derived_id(*(f"{one} {sorted(LessonFolder.of(home, one).ids())}" for one in audiences))
     if stamps.pop(LESSONS, None) != lessons_stamp:
         index_lessons(index, read_lessons(home, audiences, progress).values())
         index.set_stamp(LESSONS, lessons_stamp)
@@ -58,7 +58,7 @@ def _refresh_sessions(index: IndexWriter, home: Home, config: Config, forgotten:
     routing = ascii((config.store, config.stores, config.repo_tables(), agreements_stamp(home)))
     for local in (local_session(home, id) for id in session_ids(home) if id not in forgotten):
         with _leaving_out(progress), suppress(FileNotFoundError):
-            if (standing := read_standing(local)).forgotten:
+            if (standing := read_share_state(local)).forgotten:
                 continue
             stamp = derived_id(routing, f"{standing.store} {standing.private} {standing.also_agreed} {_extent(local)}")
             if gone.pop(local.id, None) != stamp:

@@ -23,7 +23,7 @@ from polyharness.repos.catalogue import Member, by_name, load_members
 from polyharness.repos.git_tree import git_tree
 from polyharness.repos.heads import objects_of
 from polyharness.repos.published.copy import copies_held
-from polyharness.repos.published.members import Published
+from polyharness.repos.published.members import PublishedRepos
 from polyharness_graph import Graph
 from polyharness_graph.index import Index
 from polyharness_graph.model import Produces, Repo
@@ -77,7 +77,7 @@ def descriptions_archive(home: Home) -> Archive:
 
 def _published(home: Home, names: set[str]) -> Iterator[Document]:
     with copies_held(home):
-        for copy, contents, repos in Published(home, by_name(load_members(home) or ())).parts:
+        for copy, contents, repos in PublishedRepos(home, by_name(load_members(home) or ())).parts:
             wanted = names & {repo.name for repo in repos}
             for line in copy.lines(contents, "descriptions") if wanted else ():
                 with suppress(ValidationError):

@@ -12,7 +12,7 @@ from polyharness.base.text import plural, shorten
 from polyharness.config import load_config
 from polyharness.config.memory import SearchSettings
 from polyharness.memory.embedding import Model, load_model
-from polyharness.memory.index.ranking import Match, Query, rank
+from polyharness.memory.index.ranking import Query, RankedEntry, rank
 from polyharness.memory.nearby import is_same_repo
 from polyharness.memory.recall import recall
 from polyharness.memory.repo_contents import use_repo_index
@@ -123,14 +123,14 @@ def _by_content(
     ]
 
 
-def _content_reason(match: Match) -> str:
+def _content_reason(match: RankedEntry) -> str:
     if (paths := match.snippet.removeprefix("changed: ")) != match.snippet:
         return f"it has {shorten(paths, 100)}"
     return f'its README says "{shorten(match.snippet, 120)}"' if match.snippet else "its names match"
 
 
-def _by_past_work(matches: list[Match], names: Collection[str]) -> Iterator[_Evidence]:
-    by_repo: defaultdict[str, list[Match]] = defaultdict(list)
+def _by_past_work(matches: list[RankedEntry], names: Collection[str]) -> Iterator[_Evidence]:
+    by_repo: defaultdict[str, list[RankedEntry]] = defaultdict(list)
     # Better matches count for much more, or the busiest repo would always win.
     votes = {match.entry.document.key: match.score**4 for match in matches}
     for match in matches:

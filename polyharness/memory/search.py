@@ -14,8 +14,8 @@ from polyharness.memory.audience import PRIVATE
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import load_model
 from polyharness.memory.index.filters import Filters
-from polyharness.memory.index.ranking import Match, Query, rank
-from polyharness.memory.index.reader import Entry, IndexReader
+from polyharness.memory.index.ranking import Query, RankedEntry, rank
+from polyharness.memory.index.reader import IndexEntry, IndexReader
 from polyharness.memory.nearby import closeness, repo_at
 from polyharness.memory.recall import recall
 from polyharness.memory.syncing import fetch_if_due
@@ -41,7 +41,7 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResults:
     results: list[Hit]
     method: str
     """`hybrid`, or `keywords` without the model."""
@@ -60,7 +60,7 @@ def search(
     fetch: bool = True,
     download: bool = False,
     progress: Progress = SILENT,
-) -> Found:
+) -> SearchResults:
     """Work in the repos that are `near`, or next to them in the graph, ranks higher.
 
     `fetch` lets it read the stores, if that is due. `download` lets it fetch the model.
@@ -74,9 +74,9 @@ def search(
     model = load_model(home, settings, download=download, progress=progress)
     query = Query(text, limit, filters or Filters(), closeness(home, near), abstain)
 
-    def read(index: IndexReader) -> Found:
+    def read(index: IndexReader) -> SearchResults:
         hits = [as_hit(match) for match in rank(index, query, model, settings)]
-        return Found(hits, "hybrid" if model else "keywords", index.size())
+        return SearchResults(hits, "hybrid" if model else "keywords", index.size())
 
     return recall(home, read, model=model, progress=progress)
 
@@ -99,7 +99,7 @@ def repos_at_hand(home: Home, folder: Path) -> list[str]:
     return [repo.name for row in rows if row.path and folder.is_relative_to(row.path) for repo in row.repos]
 
 
-def find_entry(home: Home, id: str, progress: Progress = SILENT) -> Entry:
+def find_entry(home: Home, id: str, progress: Progress = SILENT) -> IndexEntry:
     """Anything that search can return, by its id or a unique prefix."""
     entries = recall(home, lambda index: index.with_id(id), progress=progress) if id else []
     if not entries:
@@ -121,7 +121,7 @@ def in_full(document: Document) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def as_hit(match: Match) -> Hit:
+def as_hit(match: RankedEntry) -> Hit:
     document = match.entry.document
     return Hit(
         id=document.id,
@@ -139,7 +139,7 @@ def as_hit(match: Match) -> Hit:
     )
 
 
-def next_commands(entry: Entry) -> dict[str, str]:
+def next_commands(entry: IndexEntry) -> dict[str, str]:
     id = shlex.quote(entry.document.id)
     match entry.document.kind:
         case "session":

@@ -11,9 +11,9 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import write_atomically
 from polyharness.base.home import Home
 from polyharness.base.progress import Progress
-from polyharness.handoff.census import Census, digest_of
 from polyharness.handoff.published import by_shard, published_lines
 from polyharness.handoff.pull import stored_events
+from polyharness.handoff.store_listing import StoreListing, digest_of
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import Model, usable_vectors
 from polyharness.memory.imports.archive import Archive, as_line
@@ -48,7 +48,7 @@ class StoreCopy:
             return set((self.folder / "forgotten").read_text(errors="replace").split())
         return set()
 
-    def update_sessions(self, census: Census, editions: Editions, progress: Progress) -> bool:
+    def update_sessions(self, census: StoreListing, editions: Editions, progress: Progress) -> bool:
         """Returns whether a session has left the store."""
         write_atomically(self.folder / "forgotten", "\n".join(sorted(census.forgotten)))
         changed, gone = self._compare(census.revisions)
@@ -88,7 +88,7 @@ class StoreCopy:
                 gone.update(known.keys() - wanted.keys())
         return changed, gone
 
-    def _read_logs(self, census: Census, ids: Sequence[str], progress: Progress) -> None:
+    def _read_logs(self, census: StoreListing, ids: Sequence[str], progress: Progress) -> None:
         store = census.store
         for start in range(0, len(ids), _SESSIONS_PER_FETCH):
             progress.step("Reading the team's sessions", done=start, total=len(ids))

@@ -8,7 +8,7 @@ from polyharness.base.files import locked
 from polyharness.base.home import Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config, load_config
-from polyharness.handoff.census import Census
+from polyharness.handoff.store_listing import StoreListing
 from polyharness.memory.audience import PRIVATE
 from polyharness.memory.embedding import load_model
 from polyharness.memory.imports.sharing import fetch_imports
@@ -24,7 +24,9 @@ from polyharness.stores.configured import configured_stores, default_store, find
 from polyharness.stores.editions import open_editions
 
 
-def sync_memory(home: Home, listed: Mapping[Location, Census] | None = None, *, progress: Progress = SILENT) -> None:
+def sync_memory(
+    home: Home, listed: Mapping[Location, StoreListing] | None = None, *, progress: Progress = SILENT
+) -> None:
     """Exchange lessons with every store, and index its sessions and imports. A store that fails is named."""
     config = load_config(home)
     _fetch(home, configured_stores(config).values(), progress, listed)
@@ -78,7 +80,7 @@ def refetch(home: Home, location: Location, progress: Progress = SILENT) -> None
 
 
 def _fetch(
-    home: Home, locations: Iterable[Location], progress: Progress, listed: Mapping[Location, Census] | None = None
+    home: Home, locations: Iterable[Location], progress: Progress, listed: Mapping[Location, StoreListing] | None = None
 ) -> None:
     something_left = False
     for location in locations:
@@ -86,7 +88,7 @@ def _fetch(
         with locked(copy.folder / "lock"):
             copy.note_asking()
             try:
-                census = (listed or {}).get(location) or Census.of(open_store(home, location))
+                census = (listed or {}).get(location) or StoreListing.of(open_store(home, location))
                 with open_editions(home, location) as editions:
                     something_left |= copy.update_sessions(census, editions, progress)
                 something_left |= fetch_imports(census.store, copy.folder)

@@ -11,7 +11,7 @@ from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.git import Git
 from polyharness.memory import marks
-from polyharness.memory.blame import Clue, Commit, Origin, clues_to, origin_of, read_commit, sessions_named_by
+from polyharness.memory.blame import Clue, Commit, LineOrigin, clues_to, origin_of, read_commit, sessions_named_by
 from polyharness.memory.index.reader import IndexReader
 from polyharness.memory.nearby import repo_at
 from polyharness.memory.recall import recall
@@ -26,7 +26,7 @@ _FORMS = "Give FILE:LINE, a commit's SHA, or a pull request's URL."
 
 
 @dataclass(frozen=True)
-class Work:
+class EarlierWork:
     id: str
     kind: str
     title: str
@@ -44,8 +44,8 @@ class Work:
 @dataclass(frozen=True)
 class Blame:
     commit: Commit | None
-    sessions: list[Work]
-    imports: list[Work]
+    sessions: list[EarlierWork]
+    imports: list[EarlierWork]
     unknown_sessions: list[str]
     """Named by the commit, but in no store that this machine has read."""
 
@@ -56,7 +56,7 @@ def blame(
     """`target` is FILE:LINE or a revision, as seen from `folder`, or the URL of a pull request."""
     fetch_if_due(home, load_config(home), progress)
     commit, clues = _trace_back(home, target.strip(), folder, progress)
-    found: dict[str, Work] = {}
+    found: dict[str, EarlierWork] = {}
     for clue in clues:
         if audiences is None or clue.entry.audience in audiences:
             found.setdefault(clue.entry.document.id, _work(clue))
@@ -94,7 +94,7 @@ def _of_line(home: Home, file: Path, line: int, progress: Progress) -> _Traced:
     return None, [Clue(entry, "the line is not yet committed in its workspace") for entry in entries]
 
 
-def _of_commit(home: Home, git: Git, sha: str, origin: Origin | None, progress: Progress) -> _Traced:
+def _of_commit(home: Home, git: Git, sha: str, origin: LineOrigin | None, progress: Progress) -> _Traced:
     commit, repo = read_commit(git, sha), (git.path and repo_at(git.path)) or ""
     return commit, recall(home, lambda index: clues_to(index, git, repo, commit, origin), progress=progress)
 
@@ -106,13 +106,13 @@ def _by_mark(home: Home, mark: str, evidence: str, progress: Progress, *, prefix
     return None, recall(home, read, progress=progress)
 
 
-def _work(clue: Clue) -> Work:
+def _work(clue: Clue) -> EarlierWork:
     document = clue.entry.document
 
     def labelled(label: str) -> list[str]:
         return [section.text for section in document.sections if section.label == label]
 
-    return Work(
+    return EarlierWork(
         id=document.id,
         kind=document.kind,
         title=document.title,

@@ -18,7 +18,7 @@ _BATCH = 100
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedConversation:
     """Which of an agent's conversations belong to the session."""
 
     agent: str
@@ -30,7 +30,9 @@ class Wanted:
 
 
 class Capture:
-    def __init__(self, local: LocalSession, wanted: Wanted, before_earlier_turns: Callable[[], None]) -> None:
+    def __init__(
+        self, local: LocalSession, wanted: WantedConversation, before_earlier_turns: Callable[[], None]
+    ) -> None:
         """`before_earlier_turns` is called before the log gets what was said with no thought of this session."""
         self._local = local
         self._wanted = wanted

@@ -18,9 +18,9 @@ from polyharness.base.files import appending
 from polyharness.base.home import Home
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.publish import publish_if_due
-from polyharness.handoff.standing import keep_private
+from polyharness.handoff.share_state import keep_private
 from polyharness.linking.links import refresh_links
-from polyharness.native.capture import Capture, Wanted
+from polyharness.native.capture import Capture, WantedConversation
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import local_session
 
@@ -35,7 +35,7 @@ _RUN_AS_ORPHAN = f"import os, runpy; os.fork() or runpy.run_module({__name__!r},
 class Follower:
     """It follows until `finish` is called or this process ends."""
 
-    def __init__(self, local: LocalSession, wanted: Wanted) -> None:
+    def __init__(self, local: LocalSession, wanted: WantedConversation) -> None:
         self._problems = local.folder / "capture.log"
         with appending(self._problems) as problems:
             problems.truncate(0)
@@ -54,7 +54,7 @@ class Follower:
         return list(dict.fromkeys(self._problems.read_text("utf-8", "replace").splitlines()))
 
 
-def _follow(local: LocalSession, wanted: Wanted) -> None:
+def _follow(local: LocalSession, wanted: WantedConversation) -> None:
     capture = Capture(local, wanted, lambda: keep_private(local, _EARLIER_TURNS))
     rest, final, next_publishing = 0.0, False, 0.0
     while not final:
@@ -109,4 +109,4 @@ def _noting_problems(consequence: str) -> Iterator[None]:
 
 
 if __name__ == "__main__":
-    _follow(local_session(Home.from_environment(), sys.argv[1]), Wanted(**json.loads(sys.argv[2])))
+    _follow(local_session(Home.from_environment(), sys.argv[1]), WantedConversation(**json.loads(sys.argv[2])))

@@ -21,7 +21,7 @@ from polyharness.base.home import Home
 from polyharness.brief import give_brief
 from polyharness.config import load_config
 from polyharness.handoff.trust import require_trust
-from polyharness.native.capture import Wanted
+from polyharness.native.capture import WantedConversation
 from polyharness.native.follower import Follower
 from polyharness.native.server_entry import SERVER_NAME, server_entry
 from polyharness.native.settings import SETTINGS
@@ -39,7 +39,7 @@ class Lead:
 
 
 @dataclass(frozen=True)
-class Command:
+class LaunchCommand:
     arguments: list[str]
     env: dict[str, str] = field(default_factory=dict)
 
@@ -49,13 +49,13 @@ class NativeUI:
     """Its program has the agent's name."""
 
     install: str
-    command: Callable[[Lead], Command]
+    command: Callable[[Lead], LaunchCommand]
 
 
-def _claude(lead: Lead) -> Command:
+def _claude(lead: Lead) -> LaunchCommand:
     servers = {"mcpServers": {SERVER_NAME: server_entry("claude", ["--session", lead.session])}}
     # With "=", a flag that takes several values cannot swallow the person's own arguments.
-    return Command(
+    return LaunchCommand(
         [
             f"--mcp-config={json.dumps(servers)}",
             f"--allowedTools=mcp__{SERVER_NAME}",
@@ -66,7 +66,7 @@ def _claude(lead: Lead) -> Command:
     )
 
 
-def _codex(lead: Lead) -> Command:
+def _codex(lead: Lead) -> LaunchCommand:
     # Unless the server is required, the first turn starts without it.
     server = server_entry("codex", ["--session", lead.session])
     server |= {"required": True, "default_tools_approval_mode": "approve"}
@@ -74,10 +74,10 @@ def _codex(lead: Lead) -> Command:
     own = SETTINGS["codex"]().read().get("developer_instructions", "")  # An override replaces the person's own.
     settings["developer_instructions"] = f"{own}\n\n{lead.brief.read_text('utf-8')}".strip()
     settings |= {"model": lead.model} if lead.model else {}
-    return Command([f"--config={key}={tomlkit.item(value).as_string()}" for key, value in settings.items()])
+    return LaunchCommand([f"--config={key}={tomlkit.item(value).as_string()}" for key, value in settings.items()])
 
 
-def _opencode(lead: Lead) -> Command:
+def _opencode(lead: Lead) -> LaunchCommand:
     variable = "OPENCODE_CONFIG_CONTENT"
     try:
         config = jsonc.loads(os.environ.get(variable) or "{}")
@@ -86,7 +86,7 @@ def _opencode(lead: Lead) -> Command:
     except (AttributeError, TypeError, ValueError) as error:
         raise PolyError(f"{variable} is not OpenCode's config.", hint="Mend or unset that variable.") from error
     config |= {"model": lead.model} if lead.model else {}
-    return Command([], {variable: json.dumps(config)})
+    return LaunchCommand([], {variable: json.dumps(config)})
 
 
 NATIVE_UIS = {
@@ -132,7 +132,7 @@ def run_native(
         brief.write_text(give_brief(local), "utf-8")
         command = NATIVE_UIS[agent].command(Lead(local.id, brief, outside, settings.model))
         env = {**os.environ, **settings.env, **command.env, "PWD": str(workspace)}
-        follower = Follower(local, Wanted(agent, since=time.time()))
+        follower = Follower(local, WantedConversation(agent, since=time.time()))
         try:
             code = _hand_over([program, *command.arguments, *arguments], workspace, env, stdout)
         finally:

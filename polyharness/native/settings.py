@@ -17,7 +17,7 @@ from polyharness.native.server_entry import SERVER_NAME, is_ours, server_entry
 
 
 @dataclass(frozen=True)
-class Settings:
+class SettingsFile:
     path: Path
     servers: str
     """The key of the table of MCP servers."""
@@ -97,21 +97,21 @@ def _folder(variable: str, default: str = "") -> Path:
     return Path(os.environ.get(variable) or Path.home() / default)
 
 
-def _opencode() -> Settings:
+def _opencode() -> SettingsFile:
     paths = [_folder("XDG_CONFIG_HOME", ".config") / "opencode" / name for name in ("opencode.jsonc", "opencode.json")]
-    return Settings(next(filter(Path.exists, paths), paths[-1]), "mcp")
+    return SettingsFile(next(filter(Path.exists, paths), paths[-1]), "mcp")
 
 
-SETTINGS: dict[str, Callable[[], Settings]] = {
-    "claude": lambda: Settings(_folder("CLAUDE_CONFIG_DIR") / ".claude.json", "mcpServers"),
-    "codex": lambda: Settings(_folder("CODEX_HOME", ".codex") / "config.toml", "mcp_servers"),
-    "gemini": lambda: Settings(_folder("GEMINI_CLI_HOME") / ".gemini" / "settings.json", "mcpServers"),
+SETTINGS: dict[str, Callable[[], SettingsFile]] = {
+    "claude": lambda: SettingsFile(_folder("CLAUDE_CONFIG_DIR") / ".claude.json", "mcpServers"),
+    "codex": lambda: SettingsFile(_folder("CODEX_HOME", ".codex") / "config.toml", "mcp_servers"),
+    "gemini": lambda: SettingsFile(_folder("GEMINI_CLI_HOME") / ".gemini" / "settings.json", "mcpServers"),
     "opencode": _opencode,
 }
 
 
 @dataclass(frozen=True)
-class Connection:
+class Registration:
     agent: str
     path: Path
     """The agent's settings file."""
@@ -119,7 +119,7 @@ class Connection:
     changed: bool
 
 
-def connect_agent(agent: str, *, undo: bool = False) -> Connection:
+def connect_agent(agent: str, *, undo: bool = False) -> Registration:
     """Only poly's own entry in the agent's user-level settings is touched."""
     if agent not in SETTINGS:
         others = f"It knows {', '.join(SETTINGS)}. Give any other agent `poly mcp` as an MCP server on stdio."
@@ -127,4 +127,4 @@ def connect_agent(agent: str, *, undo: bool = False) -> Connection:
         raise PolyError(f"poly does not know where {agent} keeps its settings.", hint=hint)
     settings = SETTINGS[agent]()
     changed = settings.set_server(None if undo else server_entry(agent))
-    return Connection(agent, settings.path, not undo, changed)
+    return Registration(agent, settings.path, not undo, changed)

@@ -48,7 +48,7 @@ class Offers:
 
 
 @dataclass(frozen=True)
-class Group:
+class SessionGroup:
     """Medians. Tokens and dollars are of the sessions whose agents reported them for every turn."""
 
     sessions: int = 0
@@ -58,7 +58,7 @@ class Group:
 
 
 @dataclass
-class Review:
+class ReviewCounts:
     changed_files: int = 0
     reviewed_files: int = 0
 
@@ -69,9 +69,9 @@ class Stats:
     """Those in which an agent worked."""
     tokens: Tokens = field(default_factory=Tokens)
     offered: Offers = field(default_factory=Offers)
-    with_reuse: Group = field(default_factory=Group)
-    without_reuse: Group = field(default_factory=Group)
-    review: Review = field(default_factory=Review)
+    with_reuse: SessionGroup = field(default_factory=SessionGroup)
+    without_reuse: SessionGroup = field(default_factory=SessionGroup)
+    review: ReviewCounts = field(default_factory=ReviewCounts)
 
 
 def gather_stats(home: Home, progress: Progress = SILENT) -> Stats:
@@ -125,8 +125,8 @@ def _used(session: Session) -> set[str]:
     return opened | {reference.session for reference in session.every(SessionReferenced)}
 
 
-def _group(sessions: Sequence[Spending]) -> Group:
-    return Group(
+def _group(sessions: Sequence[Spending]) -> SessionGroup:
+    return SessionGroup(
         sessions=len(sessions),
         turns=_median(spent.turns for spent in sessions),
         tokens=_median(spent.tokens for spent in sessions if not spent.turns_without_tokens),

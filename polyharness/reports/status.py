@@ -11,7 +11,7 @@ from polyharness.handoff.attachments import Attachment, attachments
 from polyharness.handoff.locate import refresh_or_make_do
 from polyharness.handoff.reference import find_reference
 from polyharness.handoff.references import Reference, referenced_by
-from polyharness.handoff.standing import read_standing
+from polyharness.handoff.share_state import read_share_state
 from polyharness.handoff.versions import OtherVersion, other_versions
 from polyharness.lifecycle.view import SessionView, view_session
 from polyharness.session.local import LocalSession
@@ -63,6 +63,6 @@ def session_status(local: LocalSession) -> SessionStatus:
         referenced_by=referenced_by(local),
         files=attachments(session),
         other_versions=other_versions(local, session) if checkouts else [],
-        sharing_failure=(standing := read_standing(local)).failure or standing.awaiting,
+        sharing_failure=(standing := read_share_state(local)).failure or standing.awaiting,
         rollout=rollout_table(local),
     )

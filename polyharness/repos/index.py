@@ -10,7 +10,7 @@ from polyharness.base.text import plural
 from polyharness.config import load_config
 from polyharness.config.graph import AddedEdge, GraphSettings, RemovedEdge
 from polyharness.repos.discovery import check_source
-from polyharness.repos.indexing import Failure, Indexer, indexing
+from polyharness.repos.indexing import Indexer, IndexFailure, indexing
 from polyharness.repos.sources import Source, load_sources, save_sources
 from polyharness.repos.upstreams import index_upstreams
 from polyharness_graph.edges import is_repo_named
@@ -25,7 +25,7 @@ class Indexed:
     read: list[str]
     """The repos that were new or had changed."""
     removed: list[str]
-    failed: list[Failure]
+    failed: list[IndexFailure]
     problems: list[Problem]
 
 
@@ -93,7 +93,7 @@ def _usable(indexer: Indexer, texts: Sequence[str], earlier: dict[str, Source]) 
         except PolyError as error:
             errors.append(error)
             without_credentials = text.rpartition("@")[2]
-            indexer.changes.failed.append(Failure(without_credentials, error.message, error.hint))
+            indexer.changes.failed.append(IndexFailure(without_credentials, error.message, error.hint))
     if not sources:
         raise errors[0]
     return sources

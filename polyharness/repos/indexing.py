@@ -23,7 +23,7 @@ _UNFINISHED = "not indexed yet; `poly index` finishes it"
 
 
 @dataclass(frozen=True)
-class Failure:
+class IndexFailure:
     repo: str
     """A repo's name, or a source that could not be listed."""
     reason: str
@@ -31,11 +31,11 @@ class Failure:
 
 
 @dataclass
-class Changes:
+class IndexChanges:
     read: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     empty: list[str] = field(default_factory=list)
-    failed: list[Failure] = field(default_factory=list)
+    failed: list[IndexFailure] = field(default_factory=list)
 
 
 @contextmanager
@@ -59,7 +59,7 @@ class Indexer:
     def __init__(self, home: Home, index: Index, progress: Progress) -> None:
         self.home = home
         self.index = index
-        self.changes = Changes()
+        self.changes = IndexChanges()
         members = load_members(home)
         self.members = members or []
         self._was_cleared = members is None
@@ -92,7 +92,7 @@ class Indexer:
                 found += discover(self.home, source, self._progress)
                 listed.append(source)
             except PolyError as error:
-                self.changes.failed.append(Failure(source.location, error.message, error.hint))
+                self.changes.failed.append(IndexFailure(source.location, error.message, error.hint))
                 self.members = [
                     replace(member, failure=error.message) if member.source == source.location else member
                     for member in self.members
@@ -126,7 +126,7 @@ class Indexer:
         if isinstance(result, NoCommitsError):
             self.changes.empty.append(member.label)
             return replace(member, sha=None, stamp=[], failure=result.message, checked_at=now)
-        self.changes.failed.append(Failure(member.label, result.message, result.hint))
+        self.changes.failed.append(IndexFailure(member.label, result.message, result.hint))
         return replace(member, stamp=[], failure=result.message)
 
     def save(self) -> None:
@@ -168,7 +168,7 @@ class Indexer:
         self._progress.step("Linking")
         errors = {repo.name: error for repo, error in results.items() if error}
         self.changes.read += [repo.name for repo in moved if repo.name not in errors]
-        self.changes.failed += [Failure(name, error.message, error.hint) for name, error in errors.items()]
+        self.changes.failed += [IndexFailure(name, error.message, error.hint) for name, error in errors.items()]
         return {name: error.message for name, error in errors.items()}
 
     def _note_unfinished(self) -> None:

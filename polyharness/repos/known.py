@@ -11,7 +11,7 @@ from polyharness.config.patterns import NamedRepo, names_of
 from polyharness.repos.address import Address, looks_like_address
 from polyharness.repos.catalogue import Member, by_name, load_members
 from polyharness.repos.heads import origin_of
-from polyharness.repos.published.members import Published
+from polyharness.repos.published.members import PublishedRepos
 from polyharness.repos.sources import git_folder, sources_file
 
 
@@ -88,7 +88,7 @@ def known_repos(home: Home, *, published: bool = True) -> list[KnownRepo]:
 
 def _with_published(home: Home, members: list[Member]) -> dict[str, Member]:
     own = by_name(members)
-    return own | Published(home, own).members()
+    return own | PublishedRepos(home, own).members()
 
 
 def _members(home: Home) -> list[Member]:

@@ -26,7 +26,7 @@ class Why:
 
 
 @dataclass(frozen=True)
-class ListedRepo:
+class IndexedRepo:
     name: str
     url: str | None
     sha: str | None
@@ -83,7 +83,7 @@ def list_repos(
     consumes: str | None = None,
     direct: bool = False,
     progress: Progress = SILENT,
-) -> list[ListedRepo]:
+) -> list[IndexedRepo]:
     """The repos that pass every filter. `direct` stops the first two at one step, and `consumes` at manifests."""
     graph = _graph_with_its_age(home, progress)
     names = {repo.name for repo in graph.repos}
@@ -102,7 +102,7 @@ def list_repos(
         if not product.private:
             made.setdefault(product.repo, {})[product.package] = None
     return [
-        ListedRepo(
+        IndexedRepo(
             repo.name,
             repo.url,
             repo.sha,

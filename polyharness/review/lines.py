@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from polyharness.agents.fence import WRITING_TOOLS
 from polyharness.agents.permissions import Approve
+from polyharness.agents.write_scope import WRITING_TOOLS
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.git import Git
 from polyharness.review.progress import ChangedFile, files_at
@@ -32,7 +32,7 @@ class DiffLine:
 
 
 @dataclass(frozen=True)
-class Origin:
+class WritingTurn:
     turn: str
     repo: str | None
     agent: str
@@ -91,7 +91,7 @@ def comment(
     send(local, file.repo, f"A review comment on {where}\n\n{text.strip()}", approve=approve)
 
 
-def origin_of(local: LocalSession, file: ChangedFile, line: DiffLine | None = None) -> Origin:
+def origin_of(local: LocalSession, file: ChangedFile, line: DiffLine | None = None) -> WritingTurn:
     """The latest turn with the best evidence."""
     session, log = local.state(), local.log
     name = json.dumps(PurePosixPath(file.path).name, ensure_ascii=False)[1:-1].encode(errors="replace").decode()
@@ -106,7 +106,7 @@ def origin_of(local: LocalSession, file: ChangedFile, line: DiffLine | None = No
         hint = "A person or a script may have changed it, or the session was shared without its traces."
         raise PolyError(f"No turn's trace names {file.path}.", hint=hint)
     started = session.turns[found[evidence]].started
-    return Origin(started.turn, started.repo, started.agent, started.prompt, evidence)
+    return WritingTurn(started.turn, started.repo, started.agent, started.prompt, evidence)
 
 
 def _evidence(call: ToolCalled, file: ChangedFile, folder: str, line: DiffLine | None) -> str:

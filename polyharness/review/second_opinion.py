@@ -9,12 +9,12 @@ from pathlib import Path
 from acp import schema
 
 from polyharness.agents.catalogue import Agent, installed_agent
-from polyharness.agents.connection import Connection, Place
+from polyharness.agents.connection import AgentWorkplace, Connection
 from polyharness.agents.failures import AgentError, explain, hung
 from polyharness.agents.processes import session_mark
 from polyharness.agents.records import Conversation
 from polyharness.agents.tracing import Tracer
-from polyharness.agents.usage import Meter
+from polyharness.agents.usage import UsageMeter
 from polyharness.base.errors import PolyError
 from polyharness.base.job import current_job
 from polyharness.base.progress import SILENT, Progress
@@ -51,7 +51,7 @@ def second_opinion(local: LocalSession, agent: str | None = None, *, progress: P
         progress.step("Copying the change")
         task = _task(review, _copy(local, review, folder))
         progress.step(f"Asking {reviewer.title}")
-        place = Place(folder, [], dict(os.environ), [], f"review-{session_mark(local)}")
+        place = AgentWorkplace(folder, [], dict(os.environ), [], f"review-{session_mark(local)}")
         reader = _Reader(reviewer, folder)
         try:
             asyncio.run(reader.ask(place, local.redactor.redact(task), config.agent_timeout))
@@ -101,11 +101,11 @@ class _Reader:
 
     def __init__(self, agent: Agent, folder: Path) -> None:
         self.answer = ""
-        self.meter = Meter()
+        self.meter = UsageMeter()
         self._agent, self._conversation = agent, Conversation(agent=agent.name, id="")
         self._folder, self._tracer, self._heard_at = folder, Tracer(new_id(), agent), time.monotonic()
 
-    async def ask(self, place: Place, task: str, patience: float) -> None:
+    async def ask(self, place: AgentWorkplace, task: str, patience: float) -> None:
         connection = await Connection.spawn(self._agent, place)
         turn = asyncio.create_task(self._converse(connection, task))
         try:

@@ -47,7 +47,7 @@ def start_afresh(log: Path) -> None:
         file.truncate(0)
 
 
-class Recording:
+class CommandOutput:
     """What one command prints. It is kept as it is in a file with no name, and reaches the log only redacted."""
 
     def __init__(self, raw: IO[bytes], log: TextIO, stream: RedactingStream) -> None:

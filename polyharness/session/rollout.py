@@ -67,7 +67,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Settings:
+class RolloutLimits:
     canaries: int
     max_agents: int
     max_open: int
@@ -102,9 +102,9 @@ class Rollout:
             )
         return rollout
 
-    def settings(self, config: Config) -> Settings:
+    def settings(self, config: Config) -> RolloutLimits:
         defaults = config.rollout
-        settings = Settings(defaults.canaries, config.max_agents, defaults.max_open, defaults.max_disk)
+        settings = RolloutLimits(defaults.canaries, config.max_agents, defaults.max_open, defaults.max_disk)
         for event in self.session.every(RolloutSet):
             settings = replace(settings, **event.settings)  # type: ignore[arg-type]
         return settings
@@ -117,7 +117,7 @@ class Rollout:
         """A repo that needed nothing shows nothing, so another takes its place."""
         return [one for one in self.targets.values() if one.is_canary and one.state not in ("unchanged", "removed")]
 
-    def room(self, settings: Settings) -> int:
+    def room(self, settings: RolloutLimits) -> int:
         """How many more repos may be started. Each one in hand has a pull request's place kept for it."""
         free = settings.max_open - sum(one.state in IN_HAND or one.has_open_pull for one in self.targets.values())
         if not self.approved:

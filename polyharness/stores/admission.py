@@ -25,7 +25,7 @@ _READERS = {
 
 
 @dataclass(frozen=True)
-class Request:
+class SharingRequest:
     """What a person is asked to agree to."""
 
     store: str
@@ -37,11 +37,11 @@ class Request:
         return f"Work on {_names(self.repos)} will go to {self.store}, for {self.readers}.{later}"
 
 
-Ask = Callable[[Request], None]
+Ask = Callable[[SharingRequest], None]
 """Returns only if the person agrees."""
 
 
-def by_calling(request: Request) -> None:
+def by_calling(request: SharingRequest) -> None:
     """For a command whose very purpose is to send the work: running it is the person's answer."""
 
 
@@ -79,7 +79,7 @@ class Admission:
             if ask is None:
                 raise NotAgreedError(new, self.location.url)
             require_person(f"agree that work on {_names(new)} may go to {self.location.url}")
-            ask(Request(self.location.url, self.readers(), new))
+            ask(SharingRequest(self.location.url, self.readers(), new))
         self.readers()
         return connect(self.home, self.location)
 

@@ -23,7 +23,7 @@ from polyharness.stores.interface import (
     checked_files,
     is_path,
 )
-from polyharness.stores.place import Place
+from polyharness.stores.place import StorePath
 
 _APPLICATION_ID = int.from_bytes(b"poly")
 _TABLES = (
@@ -34,7 +34,7 @@ _BUSY_SECONDS = 300
 
 
 class FileStore:
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: StorePath) -> None:
         self.url = str(place.path)
         self._place = place
         self._path = place.path

@@ -26,7 +26,7 @@ from polyharness.stores.interface import (
     checked_files,
     is_path,
 )
-from polyharness.stores.place import Place
+from polyharness.stores.place import StorePath
 from polyharness.workspace.objects import as_lines, read_objects
 
 _REFS = "refs/poly/"
@@ -53,7 +53,7 @@ _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurs
 
 
 class GitStore:
-    def __init__(self, url: str, cache: Path, place: Place | None) -> None:
+    def __init__(self, url: str, cache: Path, place: StorePath | None) -> None:
         self.url = url
         self._place = place
         self._cache = cache

@@ -10,12 +10,12 @@ from polyharness.base.files import remove_tree
 from polyharness.base.job import current_job
 from polyharness.git import Git, GitError, is_bare
 from polyharness.stores.interface import RefusedWriteError, Remains
-from polyharness.stores.place import Place
+from polyharness.stores.place import StorePath
 
 _LONGEST_PUSH_SECONDS = 120
 
 
-def create(place: Place) -> None:
+def create(place: StorePath) -> None:
     """In the formats that every git can read, since coworkers' gits open this folder themselves."""
     draft = place.path.with_name(f".{place.path.name}.{os.urandom(4).hex()}")
     try:

@@ -6,14 +6,14 @@ from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.stores.interface import WritableStore
 from polyharness.stores.location import Location
-from polyharness.stores.place import Place
+from polyharness.stores.place import StorePath
 
 if TYPE_CHECKING:
     from polyharness.stores.s3 import S3Store
 
 
 def connect(home: Home, location: Location) -> WritableStore:
-    place = Place.of(home, location)
+    place = StorePath.of(home, location)
     match location.kind:
         case "git":
             from polyharness.stores.git import GitStore

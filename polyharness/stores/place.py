@@ -12,7 +12,7 @@ from polyharness.stores.location import Location
 
 
 @dataclass(frozen=True)
-class Place:
+class StorePath:
     path: Path
     mark: Path | None = None
     """A file that is there once this machine has seen a store at `path`."""

@@ -25,7 +25,7 @@ _CLOCK_SLACK_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Address:
+class SupervisorAddress:
     """It is written beside the session, since two terminals can disagree about the temporary folder."""
 
     socket: str
@@ -76,7 +76,7 @@ def supervisor_command(local: LocalSession) -> list[str]:
 
 def supervisor_processes(local: LocalSession) -> set[psutil.Process]:
     """The one that listens, and any that is still starting and so has no address yet."""
-    arguments, address = supervisor_command(local)[1:], Address.of(local)
+    arguments, address = supervisor_command(local)[1:], SupervisorAddress.of(local)
     found = {
         process for process in psutil.process_iter(["cmdline"]) if (process.info["cmdline"] or [])[1:] == arguments
     }

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 
-class Changes:
+class ChangeSignal:
     def __init__(self) -> None:
         self._next = asyncio.Event()
 

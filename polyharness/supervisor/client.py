@@ -20,10 +20,10 @@ from polyharness.base import activity
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import appending
 from polyharness.session.local import LocalSession
-from polyharness.supervisor.address import Address, log_file, supervisor_command, supervisor_processes
+from polyharness.supervisor.address import SupervisorAddress, log_file, supervisor_command, supervisor_processes
 from polyharness.supervisor.protocol import (
     VERSION,
-    Caller,
+    OutsideCaller,
     Report,
     Status,
     TurnResult,
@@ -108,7 +108,7 @@ class Supervisor:
             if live := self._call("status", start=False):
                 status: Status = decode(Status, live)
                 return status
-        if Address.of(self.local):
+        if SupervisorAddress.of(self.local):
             recover(self.local)
         session = self.local.state()
         states = resting_states(session, self.local.writer) if session.turns else {}
@@ -133,8 +133,8 @@ class Supervisor:
         return bool(recover(self.local) or processes)
 
     @property
-    def _caller(self) -> Caller:
-        return Caller(self.agent, self.approve)
+    def _caller(self) -> OutsideCaller:
+        return OutsideCaller(self.agent, self.approve)
 
     def _environment(self) -> dict[str, str] | None:
         return None if runs_under_agent(self.local) else _without_mark()
@@ -147,7 +147,7 @@ class Supervisor:
             return _exchange(channel, method, arguments)
 
     def _connect(self) -> BinaryIO | None:
-        if (address := Address.of(self.local)) is None:
+        if (address := SupervisorAddress.of(self.local)) is None:
             return None
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(_GREETING_SECONDS)

@@ -18,7 +18,7 @@ _LONGEST_PASSAGE = 4000
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 
 
-class Conversation:
+class ConversationTail:
     """An entry is an event: a turn's start or end, a tool call in its last state, or a passage of speech.
 
     An entry that changes is replaced, so a reader can tell by identity what it has already drawn.

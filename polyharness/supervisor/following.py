@@ -34,7 +34,7 @@ NOBODY = Audience()
 
 
 @dataclass(frozen=True)
-class Run:
+class PromptResult:
     turns: list[TurnResult]
     requests: list[Request]
     """What still waits for the person."""
@@ -48,7 +48,9 @@ class Run:
         return all(turn.status == "done" for turn in self.turns)
 
 
-def attach(local: LocalSession, audience: Audience, *, approve: Approve | None = None, recap: bool = False) -> Run:
+def attach(
+    local: LocalSession, audience: Audience, *, approve: Approve | None = None, recap: bool = False
+) -> PromptResult:
     """Follow the work that is under way until it ends. `recap` first shows the latest turns from the log."""
     supervisor = Supervisor(local)
     status = supervisor.status()
@@ -57,7 +59,7 @@ def attach(local: LocalSession, audience: Audience, *, approve: Approve | None =
             audience.show(event)
         for text in take_notices(local):
             audience.show(Notice(text))
-        return Run([], status.requests)
+        return PromptResult([], status.requests)
     with supervisor.watch() as updates:
         first = next(updates, None)
         if not isinstance(first, Status):
@@ -83,7 +85,7 @@ class Following:
     _turns: list[TurnResult] = field(default_factory=list)
     _handled: set[str] = field(default_factory=set)
 
-    def until_finished(self, updates: Iterator[Update]) -> Run:
+    def until_finished(self, updates: Iterator[Update]) -> PromptResult:
         """Or until the jobs wait for an answer that they will not get here."""
         for update in updates:
             if not self._take(update):
@@ -91,12 +93,12 @@ class Following:
         self.supervisor.status()  # It clears up.
         raise SupervisorGoneError
 
-    def so_far(self) -> Run:
+    def so_far(self) -> PromptResult:
         turns, requests = self._turns, []
         with suppress(SupervisorGoneError):
             turns += [turn for job in self.jobs for turn in self.supervisor.results(job)]
             requests = self.supervisor.status().requests
-        return Run(turns, requests)
+        return PromptResult(turns, requests)
 
     def _take(self, update: Update) -> bool:
         """Whether to go on."""

@@ -2,7 +2,7 @@
 
 from polyharness.supervisor.live import LiveSession
 from polyharness.supervisor.protocol import Message, Report, Request, TurnResult
-from polyharness.supervisor.turns import Turn
+from polyharness.supervisor.turns import LiveTurn
 
 
 class LeadInbox:
@@ -13,7 +13,7 @@ class LeadInbox:
         self._told: set[str] = set()
         self._waiter = object()
 
-    async def wait(self, lead: Turn | None, seconds: float) -> Report:
+    async def wait(self, lead: LiveTurn | None, seconds: float) -> Report:
         """`lead` is None for a lead in its own UI."""
         # An agent can give up on a call without saying so. That call must not take the news from the next one.
         me = self._waiter = object()
@@ -34,7 +34,7 @@ class LeadInbox:
         self._waiter = object()
         self._live.changes.announce()
 
-    def take(self, lead: Turn | None) -> Report:
+    def take(self, lead: LiveTurn | None) -> Report:
         requests = self._untold_requests(lead)
         self._told.update(request.id for request in requests)
         report = Report(
@@ -54,20 +54,20 @@ class LeadInbox:
         turns = self._live.turns.values()
         return list(dict.fromkeys(turn.repo for turn in turns if turn.repo and turn.reports_to_lead))
 
-    def _has_news(self, lead: Turn | None) -> bool:
+    def _has_news(self, lead: LiveTurn | None) -> bool:
         """A result can wait for the others, unless it is a failure."""
         has_failed = any(result.status != "done" for result in self.results)
         return bool(has_failed or self.messages or self._untold_requests(lead) or not self._expects_more(lead))
 
-    def _expects_more(self, lead: Turn | None) -> bool:
+    def _expects_more(self, lead: LiveTurn | None) -> bool:
         has_asked = lead and lead.job.policy.asks and any(r.job == lead.job.id for r in self._live.requests.waiting())
         return bool(self.working() or has_asked)
 
-    def _untold_requests(self, lead: Turn | None) -> list[Request]:
+    def _untold_requests(self, lead: LiveTurn | None) -> list[Request]:
         """A person who talks to the lead in its own UI learns of a request only from the lead."""
         return [] if lead else [r for r in self._live.requests.waiting() if r.repo and r.id not in self._told]
 
-    def _enter(self, lead: Turn | None, state: str) -> None:
+    def _enter(self, lead: LiveTurn | None, state: str) -> None:
         if lead:
             lead.state, lead.cause = state, None
         self._live.changes.announce()

@@ -14,18 +14,18 @@ from polyharness.session.events.trace import TraceEvent
 from polyharness.session.events.turns import BudgetSet
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
-from polyharness.supervisor.changes import Changes
+from polyharness.supervisor.changes import ChangeSignal
 from polyharness.supervisor.journal import Journal
 from polyharness.supervisor.protocol import Notice, Update, encode_update
 from polyharness.supervisor.requests import Requests
 from polyharness.supervisor.states import resting_states
-from polyharness.supervisor.turns import Turn
+from polyharness.supervisor.turns import LiveTurn
 
 _LONGEST_BACKLOG = 16_000_000
 _SKIPPING = encode_update(Notice("This terminal fell behind, so some output is left out. `poly log` has all of it."))
 
 
-class Feed:
+class UpdateFeed:
     """A client that stops reading holds up nobody. It misses some trace events, and is told so."""
 
     def __init__(self, local: LocalSession) -> None:
@@ -70,11 +70,11 @@ class LiveSession:
         self.local = local
         self.config = load_config(local.home)
         self.environment = dict(os.environ)
-        self.changes = Changes()
-        self.feed = Feed(local)
+        self.changes = ChangeSignal()
+        self.feed = UpdateFeed(local)
         self.journal = Journal(local, self._publish)
         self.requests = Requests(self.changes)
-        self.turns: dict[str, Turn] = {}
+        self.turns: dict[str, LiveTurn] = {}
         """Those that are queued or running, oldest first."""
         self.briefing = asyncio.Semaphore(2)
         """A brief reads every checkout. More at once would only take more memory."""

@@ -8,7 +8,7 @@ from polyharness.agents.choice import agent_for
 from polyharness.agents.cost import SessionCost, parse_budget, session_cost
 from polyharness.agents.permissions import Approve, Policy
 from polyharness.agents.processes import runs_under_agent
-from polyharness.agents.records import AgentRecords, Choice, changing_records, read_records, take_notices
+from polyharness.agents.records import AgentChoice, AgentRecords, changing_records, read_records, take_notices
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.config import load_config
 from polyharness.handoff.trust import require_trust
@@ -16,7 +16,7 @@ from polyharness.session.events.turns import AgentSwitched
 from polyharness.session.local import LocalSession, new_id
 from polyharness.session.occupancy import workspace_in_use
 from polyharness.supervisor.client import Supervisor
-from polyharness.supervisor.following import NOBODY, Audience, Following, Run
+from polyharness.supervisor.following import NOBODY, Audience, Following, PromptResult
 from polyharness.supervisor.protocol import Status
 
 
@@ -39,7 +39,7 @@ def run_prompt(
     budget: str | None = None,
     detach: bool = False,
     audience: Audience = NOBODY,
-) -> Run:
+) -> PromptResult:
     """Prompt the lead, the agents of `repos`, or of `each` writable repo, and wait for all that follows from it."""
     if repos and each:
         raise UsageError("--repo and --each cannot go together.", hint="Name some repos, or ask all with --each.")
@@ -63,7 +63,7 @@ def run_prompts(
     budget: str | None = None,
     detach: bool = False,
     audience: Audience = NOBODY,
-) -> Run:
+) -> PromptResult:
     """A prompt for each repo's agent, and under None for the lead. `agent` and `model` stay for follow-ups."""
     if not all(prompt.strip() for prompt in prompts.values()):
         raise UsageError("The prompt is empty.", hint='Say what to do, as in `poly run "Rename the button"`.')
@@ -107,7 +107,7 @@ def switch_agent(
     named: list[str | None] = [*([None] if lead else []), *(session.repo(repo).name for repo in repos)]
     with changing_records(local) as records:
         for repo in named or [None]:
-            choice = Choice(
+            choice = AgentChoice(
                 agent=installed_agent(home, agent or agent_for(home, session, records, repo).name).name, model=model
             )
             if named:
@@ -166,9 +166,9 @@ def _assign(local: LocalSession, repos: Sequence[str | None], agent: str | None,
     with changing_records(local) as records:
         for repo in repos:
             name = installed_agent(home, agent).name if agent else agent_for(home, local.state(), records, repo).name
-            records.choose(repo, Choice(agent=name, model=model or records.model_chosen(repo, name)))
+            records.choose(repo, AgentChoice(agent=name, model=model or records.model_chosen(repo, name)))
         if agent and not (records.default or load_config(home).default_agent):
-            records.default = Choice(agent=agent)
+            records.default = AgentChoice(agent=agent)
     return [_assignment(local, records, repo) for repo in repos]
 
 

@@ -25,7 +25,7 @@ _LONGEST_RESULT = 2000
 
 
 @dataclass(frozen=True)
-class Caller:
+class OutsideCaller:
     """An agent in its own UI, of which the supervisor knows nothing else."""
 
     agent: str | None = None

@@ -6,7 +6,7 @@ from polyharness.agents.processes import end_processes, session_mark
 from polyharness.session.events import Author
 from polyharness.session.events.turns import TurnEnded
 from polyharness.session.local import LocalSession
-from polyharness.supervisor.address import Address, supervisor_lock
+from polyharness.supervisor.address import SupervisorAddress, supervisor_lock
 
 _CAUSE = "The supervisor died during this turn. What the agent had done is kept; ask again to go on."
 
@@ -35,6 +35,6 @@ def clear_up(local: LocalSession) -> int:
                 cause=_CAUSE,
             )
             local.record(ended, author=Author(person=started.author.person, agent=started.agent, repo=started.repo))
-    if stale := Address.of(local):
+    if stale := SupervisorAddress.of(local):
         stale.release(local)
     return left_behind

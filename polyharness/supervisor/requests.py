@@ -3,39 +3,39 @@
 from dataclasses import dataclass
 
 from polyharness.base.errors import PolyError, UsageError
-from polyharness.supervisor.changes import Changes
+from polyharness.supervisor.changes import ChangeSignal
 from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, REJECT, Request
-from polyharness.supervisor.turns import Turn
+from polyharness.supervisor.turns import LiveTurn
 
 
 @dataclass
 class OpenRequest:
     request: Request
-    turn: Turn | None
+    turn: LiveTurn | None
     grant: str | None = None
     """What allowing it for the session would cover."""
     answer: str | None = None
 
 
 class Requests:
-    def __init__(self, changes: Changes) -> None:
+    def __init__(self, changes: ChangeSignal) -> None:
         self._changes = changes
         self._open: dict[str, OpenRequest] = {}
 
     def waiting(self) -> list[Request]:
         return [entry.request for entry in self._open.values()]
 
-    def blocking(self, turn: Turn) -> Request | None:
+    def blocking(self, turn: LiveTurn) -> Request | None:
         mine = (entry.request for entry in self._open.values() if entry.turn is turn)
         return next((request for request in mine if request.kind != "question"), None)
 
-    def post(self, request: Request, turn: Turn | None, grant: str | None = None) -> OpenRequest:
+    def post(self, request: Request, turn: LiveTurn | None, grant: str | None = None) -> OpenRequest:
         entry = self._open[request.id] = OpenRequest(request, turn, grant)
         self._changes.announce()
         return entry
 
     async def ask(
-        self, request: Request, turn: Turn | None, *, grant: str | None = None, seconds: float | None = None
+        self, request: Request, turn: LiveTurn | None, *, grant: str | None = None, seconds: float | None = None
     ) -> str | None:
         """None if the time runs out, or the turn ends first."""
         entry = self.post(request, turn, grant)

@@ -10,35 +10,35 @@ from polyharness.base.errors import PolyError
 from polyharness.session.events import Author
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.supervisor.address import log_file
-from polyharness.supervisor.aftercare import Aftercare
+from polyharness.supervisor.after_turn import AfterTurn
 from polyharness.supervisor.live import LiveSession
 from polyharness.supervisor.protocol import AgentStatus, Finished, Status
-from polyharness.supervisor.seat import Seat
+from polyharness.supervisor.slot import AgentSlot
 from polyharness.supervisor.states import lead_first, state_after
 from polyharness.supervisor.turn_run import TurnRun
-from polyharness.supervisor.turns import Ending, Turn
+from polyharness.supervisor.turns import Ending, LiveTurn
 
 logger = logging.getLogger(__name__)
 
 
 class Scheduler:
     def __init__(self, live: LiveSession) -> None:
-        self.seats: dict[str | None, Seat] = {}
-        self.aftercare = Aftercare(live)
-        self.on_turn_over: Callable[[Turn], None] = lambda turn: None
+        self.seats: dict[str | None, AgentSlot] = {}
+        self.aftercare = AfterTurn(live)
+        self.on_turn_over: Callable[[LiveTurn], None] = lambda turn: None
         """It can add turns to the job, which is finished only when it has none left."""
         self._live = live
         self._tasks: set[asyncio.Task[None]] = set()
         self._busy_repos: set[str] = set()
         self._closing = False
 
-    def submit(self, turn: Turn, asker: Author) -> None:
+    def submit(self, turn: LiveTurn, asker: Author) -> None:
         live = self._live
         if self._closing:
             raise PolyError("The session's agents are being stopped.", hint="Ask again in a moment.")
         if reached := live.over_budget():
             raise PolyError("The session is paused.", hint=reached)
-        self.seats.setdefault(turn.repo, Seat(live, turn.repo))
+        self.seats.setdefault(turn.repo, AgentSlot(live, turn.repo))
         turn.job.turns.append(turn)
         live.turns[turn.id] = turn
         agent = turn.agent
@@ -51,7 +51,7 @@ class Scheduler:
         task.add_done_callback(self._tasks.discard)
         live.changes.announce()
 
-    def turn_of(self, repo: str | None) -> Turn | None:
+    def turn_of(self, repo: str | None) -> LiveTurn | None:
         turn = self.seats[repo].turn if repo in self.seats else None
         return turn if turn and not turn.ended else None
 
@@ -68,7 +68,7 @@ class Scheduler:
         jobs = list(dict.fromkeys(turn.job.id for turn in live.turns.values()))
         return Status(lead_first(states), live.requests.waiting(), jobs)
 
-    def stop_turns(self, turns: Iterable[Turn], ending: Ending) -> None:
+    def stop_turns(self, turns: Iterable[LiveTurn], ending: Ending) -> None:
         for turn in turns:
             turn.stop = turn.stop or ending
         self._live.changes.announce()
@@ -96,7 +96,7 @@ class Scheduler:
             await live.changes.until(lambda: any(not turn.stop for turn in live.turns.values()) and live.over_budget())
             self.stop_turns(live.turns.values(), Ending("paused", live.over_budget()))
 
-    async def _carry(self, turn: Turn) -> None:
+    async def _carry(self, turn: LiveTurn) -> None:
         live, seat = self._live, self.seats[turn.repo]
         await live.changes.until(lambda: turn.stop or self._may_start(turn))
         has_run = turn.stop is None
@@ -114,12 +114,12 @@ class Scheduler:
                 live.feed.send([Finished(turn.job.id, [one.result() for one in turn.job.turns])])
             live.changes.announce()
 
-    def _may_start(self, turn: Turn) -> bool:
+    def _may_start(self, turn: LiveTurn) -> bool:
         """The lead is outside the cap, or it could wait for agents that wait for its place."""
         has_room = turn.repo is None or len(self._busy_repos) < self._live.config.max_agents
         return has_room and turn is next(other for other in self._live.turns.values() if other.repo == turn.repo)
 
-    async def _play(self, seat: Seat, turn: Turn) -> Ending:
+    async def _play(self, seat: AgentSlot, turn: LiveTurn) -> Ending:
         seat.turn = turn
         if turn.repo:
             self._busy_repos.add(turn.repo)
@@ -141,7 +141,7 @@ class Scheduler:
             if not seat.turn:
                 await seat.vacate()
 
-    async def _log_end(self, turn: Turn, ending: Ending) -> None:
+    async def _log_end(self, turn: LiveTurn, ending: Ending) -> None:
         live = self._live
         live.journal.end_text(turn.id)
         await live.journal.flush()

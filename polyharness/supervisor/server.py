@@ -11,7 +11,7 @@ from typing import Any, get_type_hints
 
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.session.local import LocalSession
-from polyharness.supervisor.address import Address, log_file
+from polyharness.supervisor.address import SupervisorAddress, log_file
 from polyharness.supervisor.live import LiveSession
 from polyharness.supervisor.protocol import VERSION, decode, encode, encode_update
 from polyharness.supervisor.service import CALLS, Service
@@ -36,7 +36,7 @@ class Server:
         live, scheduler = self._live, self._scheduler
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
-        address = Address.claim(live.local)
+        address = SupervisorAddress.claim(live.local)
         listener = await asyncio.start_unix_server(self._serve, address.socket, limit=_LONGEST_CALL)
         # If one of these fails the supervisor dies, and the next command recovers.
         async with asyncio.TaskGroup() as group:
@@ -59,7 +59,7 @@ class Server:
         for client in self._clients:
             client.close()
 
-    async def _until_idle(self, address: Address) -> None:
+    async def _until_idle(self, address: SupervisorAddress) -> None:
         live, busy_at = self._live, time.monotonic()
         while not self._stopping.is_set() and live.local.workspace and Path(address.socket).exists():
             if self._clients or live.turns:

@@ -14,11 +14,21 @@ from polyharness.session.events.turns import MessageSent, QuestionAnswered, Ques
 from polyharness.session.local import current_person
 from polyharness.supervisor.inbox import LeadInbox
 from polyharness.supervisor.live import LiveSession
-from polyharness.supervisor.protocol import ALLOW, LEAD, PERSON, Caller, Message, Report, Request, Status, TurnResult
+from polyharness.supervisor.protocol import (
+    ALLOW,
+    LEAD,
+    PERSON,
+    Message,
+    OutsideCaller,
+    Report,
+    Request,
+    Status,
+    TurnResult,
+)
 from polyharness.supervisor.requests import OpenRequest
 from polyharness.supervisor.scheduler import Scheduler
 from polyharness.supervisor.states import open_questions
-from polyharness.supervisor.turns import Ending, Job, Turn
+from polyharness.supervisor.turns import Ending, LiveTurn, TurnChain
 
 CALLS = (
     *("prompt", "answer", "results", "cancel", "stop_agent", "refresh", "status", "environment"),
@@ -43,15 +53,15 @@ class Service:
         self._live.adopt(environment)
         await self._live.refresh()
         asked = [(self._repo(repo), _said(text)) for repo, text in prompts]
-        job = Job(policy, wakes_lead=any(repo is None for repo, _ in asked), id=id)
-        turns = [Turn(job, repo, self._agent_for(repo), text) for repo, text in asked]
+        job = TurnChain(policy, wakes_lead=any(repo is None for repo, _ in asked), id=id)
+        turns = [LiveTurn(job, repo, self._agent_for(repo), text) for repo, text in asked]
         if job.wakes_lead and not self.scheduler.turn_of(None):
             self._inbox.clear()  # The lead is told of all this with the prompt.
         for turn in turns:
             self.scheduler.submit(turn, _person())
         await self._live.journal.flush()
 
-    async def delegate(self, repo: str, task: str, caller: Caller) -> None:
+    async def delegate(self, repo: str, task: str, caller: OutsideCaller) -> None:
         await self._live.refresh()
         if (approval := self._live.session.latest(PlanApproval)) and not approval.approved:
             hint = "Call set_plan and end your turn. They approve it in `poly open` or `poly review --approve-plan`."
@@ -68,7 +78,7 @@ class Service:
         if (lead := self.scheduler.turn_of(None)) and lead.state == "waiting":
             lead.state = "working"
 
-    async def send_message(self, to: str, text: str, sender: str | None, caller: Caller) -> None:
+    async def send_message(self, to: str, text: str, sender: str | None, caller: OutsideCaller) -> None:
         live, text = self._live, _said(text)
         await live.refresh()
         sender = self._repo(sender)
@@ -89,7 +99,9 @@ class Service:
         live.journal.add(MessageSent(to=repo, text=text), author)
         await live.journal.flush()
 
-    async def confirm(self, title: str, detail: str, repo: str | None, timeout: float | None, caller: Caller) -> bool:
+    async def confirm(
+        self, title: str, detail: str, repo: str | None, timeout: float | None, caller: OutsideCaller
+    ) -> bool:
         repo = self._repo(repo)
         turn, name = self.scheduler.turn_of(repo), self._author(repo, caller).agent or ""
         if turn and not turn.job.policy.asks:
@@ -135,7 +147,7 @@ class Service:
     async def environment(self) -> dict[str, str]:
         return self._live.environment
 
-    def _pass_on(self, repo: str, prompt: str, sender: str | None, caller: Caller) -> None:
+    def _pass_on(self, repo: str, prompt: str, sender: str | None, caller: OutsideCaller) -> None:
         """A turn that an agent asks for. It runs under the policy of that agent's own turn."""
         origin = self.scheduler.turn_of(sender)
         if origin and origin.stop:
@@ -145,8 +157,8 @@ class Service:
                 f"Agents have passed this on {_LONGEST_CHAIN} times since a person last spoke.",
                 hint="End your turn, and say where the work stands.",
             )
-        turn = Turn(
-            origin.job if origin else Job(Policy(caller.approve, attended=True)),
+        turn = LiveTurn(
+            origin.job if origin else TurnChain(Policy(caller.approve, attended=True)),
             repo,
             self._agent_for(repo, caller.agent),
             prompt,
@@ -161,34 +173,36 @@ class Service:
         if question.repo is None and ((lead := self.scheduler.turn_of(None)) or not self._lead_is_ours()):
             self._tell_lead(Message(PERSON, answer), lead)
             return _job_id(lead)
-        job = Job(policy, wakes_lead=question.repo is None or bool(origin and origin.job.wakes_lead))
+        job = TurnChain(policy, wakes_lead=question.repo is None or bool(origin and origin.job.wakes_lead))
         if origin and any(turn.job is origin.job for turn in self._live.turns.values()):
             job = origin.job
         reports = bool(origin and origin.reports_to_lead)
-        self.scheduler.submit(Turn(job, question.repo, self._agent_for(question.repo), answer, 0, reports), _person())
+        self.scheduler.submit(
+            LiveTurn(job, question.repo, self._agent_for(question.repo), answer, 0, reports), _person()
+        )
         return job.id
 
-    def _tell_lead(self, message: Message, origin: Turn | None) -> None:
+    def _tell_lead(self, message: Message, origin: LiveTurn | None) -> None:
         self._inbox.messages.append(message)
         self._live.changes.announce()
         if origin:
             self._wake_lead(origin)
 
-    def _turn_over(self, turn: Turn) -> None:
+    def _turn_over(self, turn: LiveTurn) -> None:
         if turn.reports_to_lead:
             self._inbox.results.append(turn.result())
         if turn.repo is None and turn.result().status != "done":
             turn.job.wakes_lead = False
         self._wake_lead(turn)
 
-    def _wake_lead(self, cause: Turn) -> None:
+    def _wake_lead(self, cause: LiveTurn) -> None:
         """A lead that ended its turn without waiting still hears how the work went."""
         inbox = self._inbox
         is_busy = any(turn.repo is None for turn in self._live.turns.values())
         has_news = inbox.messages or (inbox.results and not inbox.working())
         if cause.job.wakes_lead and has_news and not is_busy and cause.depth < _LONGEST_CHAIN:
             with suppress(PolyError):  # Paused or stopping. The lead hears with its next prompt.
-                turn = Turn(cause.job, None, self._agent_for(None), "", depth=cause.depth + 1)
+                turn = LiveTurn(cause.job, None, self._agent_for(None), "", depth=cause.depth + 1)
                 turn.prompt = f"News from the repo agents. {inbox.take(turn).describe()}"
                 self.scheduler.submit(turn, cause.author)
 
@@ -208,7 +222,7 @@ class Service:
                 raise
             return installed_agent(self._live.local.home, caller, self._live.config)
 
-    def _author(self, repo: str | None, caller: Caller) -> Author:
+    def _author(self, repo: str | None, caller: OutsideCaller) -> Author:
         turn = self.scheduler.turn_of(repo)
         return turn.author if turn else Author(person=current_person(), agent=caller.agent or "agent", repo=repo)
 
@@ -217,11 +231,11 @@ def _person() -> Author:
     return Author(person=current_person())
 
 
-def _job_id(turn: Turn | None) -> str | None:
+def _job_id(turn: LiveTurn | None) -> str | None:
     return turn.job.id if turn else None
 
 
-def _patience(turn: Turn | None, timeout: float | None) -> float:
+def _patience(turn: LiveTurn | None, timeout: float | None) -> float:
     return timeout if timeout is not None else turn.agent.wait_seconds if turn else Agent.wait_seconds
 
 

@@ -20,7 +20,7 @@ _PLAN_ONLY = "(For now, only plan: call set_plan, change nothing, and end your t
 _GO_AHEAD = "I approve the plan. Carry it out."
 
 
-class Present(Audience):
+class PresentAudience(Audience):
     """A person who will see each request, and answers when they choose to."""
 
     attended = True
@@ -52,7 +52,7 @@ def send(local: LocalSession, repo: str | None, text: str, *, approve: Approve |
     """Prompt the agent of `repo`, or the lead. If it is busy, this is its next turn."""
     if repo is None and text.strip() and awaits_approval(local.state()):
         text = f"{text}\n\n{_PLAN_ONLY}"
-    run_prompts(local, {repo: text}, approve=approve, detach=True, audience=Present())
+    run_prompts(local, {repo: text}, approve=approve, detach=True, audience=PresentAudience())
 
 
 def earlier_prompts(session: Session, repo: str | None) -> list[str]:

@@ -10,11 +10,11 @@ from acp import schema
 
 from polyharness.agents.connection import Connection
 from polyharness.agents.failures import AgentError, explain, hung, silent_at_start
-from polyharness.agents.fence import Fence, fingerprint
 from polyharness.agents.permissions import Ruling, detail_of, grant_for, rule_on
 from polyharness.agents.records import changing_records, read_records
 from polyharness.agents.tracing import Tracer
-from polyharness.agents.usage import Meter
+from polyharness.agents.usage import UsageMeter
+from polyharness.agents.write_scope import WriteScope, fingerprint
 from polyharness.base.text import shorten
 from polyharness.brief import give_brief
 from polyharness.session.events import Event
@@ -25,8 +25,8 @@ from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.supervisor.live import LiveSession
 from polyharness.supervisor.protocol import ALLOW_FOR_SESSION, REJECT, Request
-from polyharness.supervisor.seat import Seat
-from polyharness.supervisor.turns import Ending, Turn
+from polyharness.supervisor.slot import AgentSlot
+from polyharness.supervisor.turns import Ending, LiveTurn
 
 _MOST_PATHS = 20
 _MOST_ITEMS = 15
@@ -45,7 +45,7 @@ _STOPPED_SHORT = {
 class StrayWatch:
     """Compares the checkouts that the agent may not write, before and after its turn."""
 
-    def __init__(self, fence: Fence, session: Session) -> None:
+    def __init__(self, fence: WriteScope, session: Session) -> None:
         self._fence = fence
         self._excusable = {repo.name for repo in session.writable_repos}
         self._before: dict[str, dict[Path, object]] = {}
@@ -110,13 +110,13 @@ def _section(heading: str, events: Sequence[Event]) -> str:
 
 
 class TurnRun:
-    def __init__(self, live: LiveSession, seat: Seat, turn: Turn) -> None:
+    def __init__(self, live: LiveSession, seat: AgentSlot, turn: LiveTurn) -> None:
         self._live, self._seat, self._turn = live, seat, turn
         self._author = turn.author
-        self._fence = Fence.around(live.local, live.session, turn.repo)
+        self._fence = WriteScope.around(live.local, live.session, turn.repo)
         self._strays = StrayWatch(self._fence, live.session)
         self._tracer = Tracer(turn.id, turn.agent)
-        self._meter = Meter()
+        self._meter = UsageMeter()
         self._prompted: Connection | None = None
         self._heard_at = time.monotonic()
         self._was_refused = False

@@ -21,19 +21,19 @@ class Ending(NamedTuple):
 
 
 @dataclass(eq=False)
-class Job:
+class TurnChain:
     """A prompt, and all the turns that follow from it."""
 
     policy: Policy
     wakes_lead: bool = False
     """The lead is ours to prompt, and is to hear of results that arrive after its turn has ended."""
     id: str = field(default_factory=new_id)
-    turns: list["Turn"] = field(default_factory=list)
+    turns: list["LiveTurn"] = field(default_factory=list)
 
 
 @dataclass(eq=False)
-class Turn:
-    job: Job
+class LiveTurn:
+    job: TurnChain
     repo: str | None
     agent: Agent
     prompt: str

@@ -8,7 +8,7 @@ from polyharness.base.errors import PolyError
 from polyharness.session.local import LocalSession
 from polyharness.session.state import fold
 from polyharness.session.tail import Tail
-from polyharness.supervisor.address import Address
+from polyharness.supervisor.address import SupervisorAddress
 from polyharness.supervisor.client import Supervisor
 from polyharness.supervisor.prompting import unseen_notices
 from polyharness.supervisor.protocol import Notice, Status
@@ -47,7 +47,7 @@ class Watcher:
         self._is_closed = True
 
     def _status(self) -> Status:
-        return Supervisor(self._local).status() if Address.of(self._local) else self._resting
+        return Supervisor(self._local).status() if SupervisorAddress.of(self._local) else self._resting
 
     def _status_from_log(self) -> Status:
         return Status(lead_first(resting_states(self.session, self._local.writer)), open_questions(self.session))

@@ -27,7 +27,7 @@ _LARGEST = 1_000_000
 
 
 @dataclass(frozen=True)
-class Offer:
+class ConfigOffer:
     shared: TeamConfig
     changes: list[str]
     """Against what is accepted now. Each starts with `+ ` or `- `."""
@@ -83,7 +83,7 @@ def follow_shared(home: Home, location: Location, editions: Editions) -> State:
     return "accepted"
 
 
-def find_offer(home: Home, *, progress: Progress = SILENT) -> Offer:
+def find_offer(home: Home, *, progress: Progress = SILENT) -> ConfigOffer:
     """What the default store holds now. Nothing changes until it is given to `accept`."""
     location = chosen_store(load_config(home), None)
     progress.step(f"Fetching from {location.url}")
@@ -93,10 +93,10 @@ def find_offer(home: Home, *, progress: Progress = SILENT) -> Offer:
         raise PolyError(f"{location.url} has no team config.", hint="`poly team publish --config FILE` adds one.")
     before = accepted.settings() if (accepted := load_accepted(home)) else []
     lines = list(difflib.unified_diff(before, shared.settings(), n=0))[2:]
-    return Offer(shared, [f"{line[0]} {line[1:]}" for line in lines if not line.startswith("@@")])
+    return ConfigOffer(shared, [f"{line[0]} {line[1:]}" for line in lines if not line.startswith("@@")])
 
 
-def accept(home: Home, offer: Offer) -> None:
+def accept(home: Home, offer: ConfigOffer) -> None:
     if offer.changes:
         require_person("accept the team's config, which runs commands and says where work may go")
     save_accepted(home, offer.shared)

@@ -9,7 +9,7 @@ from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import listed
 from polyharness.config import load_config
 from polyharness.config.patterns import NamedRepo
-from polyharness.handoff.layout import SESSIONS, Contents, list_contents, session_of
+from polyharness.handoff.layout import SESSIONS, StoreContents, list_contents, session_of
 from polyharness.handoff.summary import summaries_in
 from polyharness.memory.imports.sharing import IMPORTS, repos_in_import
 from polyharness.memory.lessons.exchange import LESSONS
@@ -72,7 +72,7 @@ def copy_store(home: Home, source: str, target: str, *, ask: Ask = by_calling, p
 
 
 def _repos_by_key(
-    home: Home, store: Store, contents: Contents, entries: Sequence[Entry]
+    home: Home, store: Store, contents: StoreContents, entries: Sequence[Entry]
 ) -> tuple[dict[str, list[NamedRepo]], dict[str, str]]:
     """The repos whose work each entry carries, and for any entry of which that cannot be told, why."""
     of_sessions = _repos_by_session(contents)
@@ -96,7 +96,7 @@ def _repos_by_key(
     return {key: [*own, *(repo for name in names[key] for repo in meant[name])] for key, own in repos.items()}, faults
 
 
-def _repos_by_session(contents: Contents) -> dict[str, list[NamedRepo]]:
+def _repos_by_session(contents: StoreContents) -> dict[str, list[NamedRepo]]:
     """A session is missing if none of its summaries can be read."""
     summaries = {id: summaries_in(entries) for id, entries in contents.sessions.items()}
     return {

@@ -18,7 +18,7 @@ from polyharness.memory.document import Document
 from polyharness.memory.imports.archive import as_line
 from polyharness.repos.address import Address
 from polyharness.repos.published import facts
-from polyharness.repos.published.copy import Contents, GraphCopy, PublishedRepo, copies_held
+from polyharness.repos.published.copy import EditionContents, GraphCopy, PublishedRepo, copies_held
 from polyharness.repos.published.manifest import About, RepoLine
 from polyharness.stores import Entry, Location
 from polyharness.stores.editions import Editions
@@ -39,7 +39,7 @@ class TeamGraph:
     indexed_at: datetime
 
     @classmethod
-    def of(cls, contents: Contents) -> Self:
+    def of(cls, contents: EditionContents) -> Self:
         return cls(contents.store, len(contents.repos), datetime.fromtimestamp(contents.indexed_at, UTC))
 
 
@@ -91,7 +91,9 @@ def _download(copy: GraphCopy, editions: Editions, entry: Entry, what: str) -> d
     return {file.name: file.id for file in files}
 
 
-def _checked(copy: GraphCopy, location: Location, entry: Entry, files: dict[str, str], progress: Progress) -> Contents:
+def _checked(
+    copy: GraphCopy, location: Location, entry: Entry, files: dict[str, str], progress: Progress
+) -> EditionContents:
     what = f"The graph in {location.url}"
     try:
         about = About.model_validate_json((copy.folder / files[_ABOUT]).read_bytes())
@@ -105,7 +107,7 @@ def _checked(copy: GraphCopy, location: Location, entry: Entry, files: dict[str,
     if refused := len(lines) - len(repos):
         progress.notice(f"{what} lists {plural(refused, 'repo')} with an unusable name or address. They are left out.")
     gaps = [(gap.repo, gap.reason, gap.ecosystem) for gap in about.gaps]
-    return Contents(location.url, entry.key, about.indexed_at, files, gaps, list(repos.values()))
+    return EditionContents(location.url, entry.key, about.indexed_at, files, gaps, list(repos.values()))
 
 
 def _valid(lines: list[bytes]) -> Iterator[PublishedRepo]:

@@ -18,9 +18,9 @@ from polyharness.config import Config, load_config
 from polyharness.config.patterns import NamedRepo
 from polyharness.config.repos import ReposConfig
 from polyharness.config.team import TeamConfig
-from polyharness.handoff.census import Census, digest_of
 from polyharness.handoff.layout import TOMBSTONES, is_session_key, session_of
 from polyharness.handoff.published import by_shard, folder_of
+from polyharness.handoff.store_listing import StoreListing, digest_of
 from polyharness.handoff.team_listing import listing_line, update_listing
 from polyharness.handoff.team_sessions import Saved
 from polyharness.memory.embedding import NAME, Model, load_model
@@ -32,7 +32,7 @@ from polyharness.redaction import Redactor
 from polyharness.repos.address import looks_like_address
 from polyharness.repos.catalogue import by_name, load_members
 from polyharness.repos.index import check_corrections, index
-from polyharness.repos.indexing import Failure
+from polyharness.repos.indexing import IndexFailure
 from polyharness.repos.published.manifest import About, Gap, RepoLine
 from polyharness.repos.sources import Source, load_sources
 from polyharness.repos.team_graph import own_index
@@ -50,7 +50,7 @@ IsAllowed = Callable[[str, str | None], bool]
 
 
 @dataclass
-class Choice:
+class RepoSelection:
     repos: list[Repo] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     withheld: int = 0
@@ -71,12 +71,12 @@ def choose(
     home: Home,
     own: Index,
     sources: Sequence[str],
-    failed: Sequence[Failure],
+    failed: Sequence[IndexFailure],
     is_allowed: IsAllowed,
     progress: Progress,
-) -> Choice:
+) -> RepoSelection:
     """With `sources`, only their repos: this machine may know others, which were never the team's or no longer are."""
-    choice, strays = Choice(), _outside(home, sources) if sources else set()
+    choice, strays = RepoSelection(), _outside(home, sources) if sources else set()
     repos = {repo.name: repo for repo in own.repos() if repo.name not in strays}
     for repo in repos.values():
         if not is_allowed(repo.name, repo.url):
@@ -105,7 +105,7 @@ def publish_sessions(
 ) -> int:
     """Returns how many there are. A machine with no cache starts from the last edition, so only news is embedded."""
     progress.step("Listing the team's sessions")
-    census, copy = Census.of(open_store(home, location)), StoreCopy.of(home, location)
+    census, copy = StoreListing.of(open_store(home, location)), StoreCopy.of(home, location)
     rows = update_listing(home, location, census, editions, progress)
     folders = {folder: list(ids) for folder, ids in groupby(sorted(census.revisions), folder_of)}
     with locked(copy.folder / "lock"):
@@ -137,7 +137,7 @@ class Publication:
     store: str
     vectors: bool
     config: bool
-    failed: list[Failure]
+    failed: list[IndexFailure]
     """Repos and sources that could not be indexed. The rest is published."""
     repos: int = 0
     withheld: int = 0
@@ -199,7 +199,7 @@ def _refuse_to_gut(editions: Editions, count: int) -> None:
 
 
 def _put_graph(
-    home: Home, editions: WritableEditions, own: Index, choice: Choice, model: Model | None, progress: Progress
+    home: Home, editions: WritableEditions, own: Index, choice: RepoSelection, model: Model | None, progress: Progress
 ) -> datetime:
     """Returns when it was indexed."""
     redact = cache(Redactor.for_machine(home).redact)

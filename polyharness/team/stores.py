@@ -25,7 +25,7 @@ from polyharness.stores.configured import (
     resolved_tie,
     shares_traces,
 )
-from polyharness.stores.place import Place
+from polyharness.stores.place import StorePath
 
 _PUBLIC = "public"
 """The name that a default store gets under `[stores]`, where it can be said to be public."""
@@ -52,7 +52,7 @@ class Revoked:
 
 
 @dataclass(frozen=True)
-class Setup:
+class StoreSetup:
     config_file: Path
     url: str | None
     name: str | None
@@ -63,10 +63,10 @@ class Setup:
     public: bool = False
 
 
-def current_setup(home: Home) -> Setup:
+def current_setup(home: Home) -> StoreSetup:
     config = load_config(home)
     location = default_store(config)
-    return Setup(
+    return StoreSetup(
         home.config_file,
         location.url if location else None,
         None,
@@ -78,7 +78,7 @@ def current_setup(home: Home) -> Setup:
 
 def check_store(
     home: Home, url: str, *, name: str | None = None, public: bool = False, progress: Progress = SILENT
-) -> Setup:
+) -> StoreSetup:
     """What using the store would mean. Fails if it is public, cannot be reached or could lose work."""
     config, location = load_config(home), Location.parse(url)
     if location.kind == "git" and re.match(r"https?://[^/]*@", url.strip()):
@@ -88,7 +88,7 @@ def check_store(
     progress.step("Checking the store")
     meant = {_PUBLIC: StoreSettings(url=location.url, public=True)} if public else {}
     readers = Admission(home, config.model_copy(update={"stores": config.stores | meant}), location, progress).readers()
-    if (place := Place.of(home, location)) and not place.has_content():
+    if (place := StorePath.of(home, location)) and not place.has_content():
         if place.was_seen():
             progress.notice("The store that was at that path is gone. This makes a new, empty one.")
     else:
@@ -97,7 +97,7 @@ def check_store(
                 progress.notice(caveat)
         except RefusedWriteError as error:
             progress.notice(f"You can read this store, but cannot share to it. {error.message} {error.hint}")
-    return Setup(
+    return StoreSetup(
         home.config_file, location.url, name, readers, shares_traces(config, location), config.auto_share, public
     )
 
@@ -111,18 +111,18 @@ def examine_store(home: Home, location: Location, progress: Progress = SILENT) -
 def _probe(home: Home, location: Location) -> str | None:
     store = open_store(home, location)
     store.entries(f"{SESSIONS}0000")  # A narrow listing is quick in any store.
-    if (place := Place.of(home, location)) and place.is_unmade():
+    if (place := StorePath.of(home, location)) and place.is_unmade():
         return "There is no store there yet. Check the path: the first share makes one."
     return store.probe()
 
 
-def use_store(home: Home, setup: Setup) -> None:
+def use_store(home: Home, setup: StoreSetup) -> None:
     config, location = load_config(home), Location.parse(setup.url or "")
     name = setup.name or DEFAULT
     is_agreed_to = any(name in (table.store, *table.share_to) for _, table in config.repo_tables())
     if setup.public or (is_agreed_to and resolved_tie(config, name) != location):
         require_person(f"agree that work may go to {location.url}")
-    if (place := Place.of(home, location)) and not place.has_content():
+    if (place := StorePath.of(home, location)) and not place.has_content():
         place.start_afresh()
         open_store(home, location).probe()  # The first write makes it.
     if table := setup.name or (setup.public and (_table_of(config, location) or _PUBLIC)):

@@ -19,8 +19,8 @@ from polyharness.session.local import LocalSession, short_id
 from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.state import Session
 from polyharness.session.verdicts import latest_verdicts
-from polyharness.verify.change import Change, States, Subject
-from polyharness.verify.experiments import PACKAGES, Bench
+from polyharness.verify.change import Change, RepoUnderTest, States
+from polyharness.verify.experiments import PACKAGES, ExperimentRunner
 from polyharness.verify.failure_logs import remember_logs
 from polyharness.verify.judging import Judge
 from polyharness.verify.outcome import Outcome
@@ -32,7 +32,7 @@ _FAILURES_LOGGED = 100
 
 
 @dataclass(frozen=True)
-class Options:
+class VerifyOptions:
     repos: Sequence[str] = ()
     """By default, every repo that is not read-only."""
     downstream: bool = False
@@ -45,7 +45,7 @@ class Options:
     """Delete each repo's environments once it has its verdict. Its results and logs stay."""
 
 
-EVERYTHING = Options()
+EVERYTHING = VerifyOptions()
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,11 @@ class _Counting(Progress):
 
 @needs_still_checkouts
 def verify(
-    local: LocalSession, options: Options = EVERYTHING, *, author: Author | None = None, progress: Progress = SILENT
+    local: LocalSession,
+    options: VerifyOptions = EVERYTHING,
+    *,
+    author: Author | None = None,
+    progress: Progress = SILENT,
 ) -> Verification:
     """A verdict for each repo, upstreams first, uncommitted work included. The checkouts are only read."""
     require_trust(local)
@@ -110,7 +114,9 @@ def verify(
 
 
 @needs_still_checkouts
-def plan_verification(local: LocalSession, options: Options = EVERYTHING, *, progress: Progress = SILENT) -> DryRun:
+def plan_verification(
+    local: LocalSession, options: VerifyOptions = EVERYTHING, *, progress: Progress = SILENT
+) -> DryRun:
     """What `verify` would link and run. Nothing is installed or tested."""
     change, names, _ = _read_change(local, local.state(), options, progress)
     planned = []
@@ -127,7 +133,7 @@ def plan_verification(local: LocalSession, options: Options = EVERYTHING, *, pro
 
 @needs_still_checkouts
 def run_experiment(
-    local: LocalSession, at: Mapping[str, str], options: Options, *, progress: Progress = SILENT
+    local: LocalSession, at: Mapping[str, str], options: VerifyOptions, *, progress: Progress = SILENT
 ) -> Experiment:
     """One repo's tests, run now, with some repos at other states than their heads."""
     require_trust(local)
@@ -155,7 +161,7 @@ def _overridden(repo: str, states: States, at: Mapping[str, str]) -> States:
 
 
 def _read_change(
-    local: LocalSession, session: Session, options: Options, progress: Progress
+    local: LocalSession, session: Session, options: VerifyOptions, progress: Progress
 ) -> tuple[Change, list[str], dict[str, PolyError]]:
     """The change, the repos to test, and the consumers outside the session that could not be fetched."""
     local.require_workspace()
@@ -167,7 +173,7 @@ def _read_change(
     if not names:
         raise PolyError("Every repo in this session is read-only.", hint="Bring in one to change with `poly add`.")
     fetched = outside_subjects(local, outside, progress) if outside else {}
-    subjects |= {name: subject for name, subject in fetched.items() if isinstance(subject, Subject)}
+    subjects |= {name: subject for name, subject in fetched.items() if isinstance(subject, RepoUnderTest)}
     change = Change.read(local.home, subjects, session.plan.breaking)
     testable = sorted((name for name in names if name in subjects), key=lambda name: len(change.upstreams[name]))
     missing = {name: PolyError(f"{name} is not checked out.") for name in names if name not in subjects}
@@ -192,22 +198,24 @@ def _one_of(names: list[str], text: str, what: str) -> str:
     return found[0]
 
 
-def _forget_packages(local: LocalSession, options: Options) -> None:
+def _forget_packages(local: LocalSession, options: VerifyOptions) -> None:
     if not options.cache:
         remove_tree(experiments_folder(local) / PACKAGES)
 
 
-def _bench(local: LocalSession, change: Change, repo: str, options: Options, progress: Progress) -> Bench:
+def _bench(
+    local: LocalSession, change: Change, repo: str, options: VerifyOptions, progress: Progress
+) -> ExperimentRunner:
     folder = experiments_folder(local) / change.subjects[repo].folder
-    return Bench(change, repo, folder, list(options.arguments), options.keep, progress)
+    return ExperimentRunner(change, repo, folder, list(options.arguments), options.keep, progress)
 
 
-def _reproducing(local: LocalSession, change: Change, repo: str, states: States, options: Options) -> str:
+def _reproducing(local: LocalSession, change: Change, repo: str, states: States, options: VerifyOptions) -> str:
     outside = not change.subjects[repo].linkable and options.downstream
     return reproducing(short_id(local.id), repo, states, options.arguments, outside=outside)
 
 
-def _judge(local: LocalSession, change: Change, repo: str, options: Options, progress: Progress) -> RepoVerdict:
+def _judge(local: LocalSession, change: Change, repo: str, options: VerifyOptions, progress: Progress) -> RepoVerdict:
     bench = _bench(local, change, repo, options, progress)
     experiments: dict[object, Experiment] = {}
 

@@ -11,7 +11,7 @@ from polyharness.base.home import Home
 from polyharness.config import Config, load_config
 from polyharness.ecosystems.base import Installed
 from polyharness.git import Git
-from polyharness.linking.relations import Facts, Need, State, version_at
+from polyharness.linking.relations import LinkNeed, State, TreeFacts, version_at
 from polyharness.linking.steps import is_breaking_step
 from polyharness.workspace.changes import working_tree
 from polyharness_graph.model import Produces
@@ -25,7 +25,7 @@ def describe(states: States) -> str:
 
 
 @dataclass(frozen=True)
-class Subject:
+class RepoUnderTest:
     name: str
     url: str
     folder: str
@@ -65,16 +65,16 @@ class _OnDemand(dict[str, list[str]]):
 @dataclass(frozen=True)
 class Change:
     config: Config
-    subjects: dict[str, Subject]
-    bases: Facts
-    heads: Facts
+    subjects: dict[str, RepoUnderTest]
+    bases: TreeFacts
+    heads: TreeFacts
     declared_breaking: Collection[str]
 
     @classmethod
-    def read(cls, home: Home, subjects: dict[str, Subject], declared_breaking: Collection[str]) -> Self:
+    def read(cls, home: Home, subjects: dict[str, RepoUnderTest], declared_breaking: Collection[str]) -> Self:
         checkouts = {name: subject.checkout for name, subject in subjects.items()}
-        bases = Facts.read(home, checkouts, {name: subject.base_tree for name, subject in subjects.items()})
-        heads = Facts.read(home, checkouts, {name: subject.head_tree for name, subject in subjects.items()})
+        bases = TreeFacts.read(home, checkouts, {name: subject.base_tree for name, subject in subjects.items()})
+        heads = TreeFacts.read(home, checkouts, {name: subject.head_tree for name, subject in subjects.items()})
         return cls(load_config(home), subjects, bases, heads, declared_breaking)
 
     def with_installed(self, repo: str, environments: Sequence[Installed]) -> Self:
@@ -84,7 +84,7 @@ class Change:
     @cached_property
     def upstreams(self) -> dict[str, list[str]]:
         """Of each repo: those that it needs, directly or not, before the change or after it."""
-        either = Facts(
+        either = TreeFacts(
             self.bases.produces + self.heads.produces,
             self.bases.consumes + self.heads.consumes,
             self.bases.lockfiles + self.heads.lockfiles,
@@ -99,7 +99,7 @@ class Change:
     def states(self, repo: str, own: State, *, heads: Collection[str] = (), others: State = "base") -> States:
         return {repo: own} | {name: "head" if name in heads else others for name in self.upstreams[repo]}
 
-    def needs(self, repo: str, states: States) -> list[Need]:
+    def needs(self, repo: str, states: States) -> list[LinkNeed]:
         """Raises when `repo` uses a package that its upstream no longer makes: the release would be used unnoticed."""
         facts = self.bases.mixed(self.heads, [name for name, state in states.items() if state == "head"])
         made = {(one.ecosystem, one.package) for one in facts.produces}
@@ -127,11 +127,11 @@ class Change:
             if one.repo == upstream and (name := (one.ecosystem, one.package)) in used
         )
 
-    def _needs(self, facts: Facts, repo: str, upstreams: Collection[str]) -> list[Need]:
+    def _needs(self, facts: TreeFacts, repo: str, upstreams: Collection[str]) -> list[LinkNeed]:
         return facts.needs(repo, upstreams, self.config.for_repo(self.subjects[repo]))
 
 
-def _lost(repo: str, need: Need, made: list[str]) -> PolyError:
+def _lost(repo: str, need: LinkNeed, made: list[str]) -> PolyError:
     instead = f" It makes {', '.join(made[:3])}." if made else ""
     return PolyError(
         f"{repo} uses {need.package}, which {need.repo} no longer makes.{instead}",

@@ -18,7 +18,7 @@ from polyharness.git import Git
 from polyharness.linking.installation import Installation
 from polyharness.linking.preparing import add_submodules, copy_files
 from polyharness.linking.suites import SuiteResult, SuiteRuns
-from polyharness.verify.change import Subject
+from polyharness.verify.change import RepoUnderTest
 
 _NOBODY = {
     f"GIT_{role}_{part}": value
@@ -38,7 +38,7 @@ _QUIET_CLONE = (
 _ENVIRONMENTS = [pattern.removeprefix("/") for toolchain in TOOLCHAINS for pattern in toolchain.environment]
 
 
-def put_at(subject: Subject, tree: str, path: Path) -> None:
+def put_at(subject: RepoUnderTest, tree: str, path: Path) -> None:
     """Make `path` a checkout of exactly `tree`, as one commit on the subject's base."""
     git = Git(path)
     if not path.exists():
@@ -73,13 +73,13 @@ def _prefer_local_submodules(git: Git, source: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Stand:
+class TestEnvironment:
     folder: Path
 
-    def checkout(self, subject: Subject) -> Path:
+    def checkout(self, subject: RepoUnderTest) -> Path:
         return self.folder / "repos" / subject.folder
 
-    def prepare(self, installation: Installation, trees: Mapping[Subject, str]) -> None:
+    def prepare(self, installation: Installation, trees: Mapping[RepoUnderTest, str]) -> None:
         """Put each checkout at its tree, and install or refresh. `trees.json` exists only while the stand is whole."""
         wanted = {subject.name: tree for subject, tree in trees.items()}
         before = self._load("trees")

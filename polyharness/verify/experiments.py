@@ -18,9 +18,9 @@ from polyharness.ecosystems.registry import TOOLCHAINS
 from polyharness.linking.installation import Installation
 from polyharness.linking.suites import NoTestsError, run_tests
 from polyharness.runner.logs import start_afresh
-from polyharness.runner.shell import Shell
-from polyharness.verify.change import Change, States, Subject, describe
-from polyharness.verify.environment import Stand
+from polyharness.runner.running import Runner
+from polyharness.verify.change import Change, RepoUnderTest, States, describe
+from polyharness.verify.environment import TestEnvironment
 from polyharness.verify.outcome import Outcome
 
 PACKAGES = ".packages"
@@ -34,13 +34,13 @@ _Packages = frozenset[tuple[str | None, str]]
 class _Trial:
     key: str
     title: str
-    stand: Stand
-    trees: dict[Subject, str]
+    stand: TestEnvironment
+    trees: dict[RepoUnderTest, str]
     installation: Installation
 
 
 @dataclass
-class Bench:
+class ExperimentRunner:
     change: Change
     repo: str
     folder: Path
@@ -62,7 +62,7 @@ class Bench:
 
     def clear(self) -> None:
         for folder in self.folder.glob("stand-*"):
-            Stand(folder).clear()
+            TestEnvironment(folder).clear()
 
     def survey(self) -> Change:
         """The change, with the upstreams that only installing shows: those that a released package brings in."""
@@ -103,7 +103,7 @@ class Bench:
         manifests = {name: self._manifests_of(subjects[name], tree, overridden) for name, tree in trees.items()}
         linked = sorted({(need.repo, need.package, str(need.folder)) for need in needs})
         place = _digest(manifests, linked, self._surroundings, trees if self.keep else None)
-        stand = Stand(self.folder / f"{'kept' if self.keep else 'stand'}-{place}")
+        stand = TestEnvironment(self.folder / f"{'kept' if self.keep else 'stand'}-{place}")
         stand.folder.mkdir(parents=True, exist_ok=True)
         stand.folder.touch()
         key = _digest(trees, self._settings.test, self._settings.junit, self.arguments, attempt)
@@ -143,7 +143,7 @@ class Bench:
         trial.stand.remember(trial.key, runs)
         return Outcome(runs.suites, runs.proofs)
 
-    def _manifests_of(self, subject: Subject, tree: str, linked: _Packages) -> str:
+    def _manifests_of(self, subject: RepoUnderTest, tree: str, linked: _Packages) -> str:
         if (tree, linked) not in self._manifests:
             self._manifests[tree, linked] = manifests_digest(subject.checkout, tree, linked)
         return self._manifests[tree, linked]
@@ -166,7 +166,7 @@ class Bench:
 
     def _tool_versions(self) -> list[str]:
         checkout, log = self.change.subjects[self.repo].checkout, self.folder / "versions.log"
-        shell = replace(Shell.for_repo(self.repo, self._settings, checkout, log), seconds=60)
+        shell = replace(Runner.for_repo(self.repo, self._settings, checkout, log), seconds=60)
         shell.log.unlink(missing_ok=True)
         used, versions = self.change.heads.ecosystems(self.repo), []
         for toolchain in (toolchain for toolchain in TOOLCHAINS if toolchain.ecosystem in used):

@@ -15,7 +15,7 @@ from polyharness.git import Git, origin_url
 from polyharness.linking.installation import Installation
 from polyharness.linking.suites import run_tests
 from polyharness.runner.logs import start_afresh
-from polyharness.verify.change import Change, Subject
+from polyharness.verify.change import Change, RepoUnderTest
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,12 @@ def run_linked(
     )
 
 
-def _subject(name: str, path: Path) -> Subject:
+def _subject(name: str, path: Path) -> RepoUnderTest:
     """Its base is where it left the default branch, which shows a package that the change has renamed."""
     git = Git(path)
     bases = (
         git.attempt("merge-base", "HEAD", f"refs/remotes/origin/{branch}") for branch in ("HEAD", "main", "master")
     )
-    return Subject.read(name, origin_url(path) or "", path.name, path, next(filter(None, bases), "HEAD"), linkable=True)
+    return RepoUnderTest.read(
+        name, origin_url(path) or "", path.name, path, next(filter(None, bases), "HEAD"), linkable=True
+    )

@@ -29,7 +29,7 @@ class Experimenter(Protocol):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Judgement:
     verdict: Verdict
     reason: str
     hint: str | None = None
@@ -47,40 +47,40 @@ class Judge:
     repo: str
     run: Experimenter
 
-    def finding(self) -> Finding:
+    def finding(self) -> Judgement:
         finding = self._verdict()
         both_changed = self.change.subjects[self.repo].changed and self._changed
         return self._with_base_checked(finding) if both_changed and finding.verdict != "untested" else finding
 
-    def _verdict(self) -> Finding:
+    def _verdict(self) -> Judgement:
         states = self.change.states(self.repo, "head", others="head")
         candidate = self.run("candidate", states)
         if candidate.error:
-            return Finding("untested", candidate.error.message, candidate.error.hint)
+            return Judgement("untested", candidate.error.message, candidate.error.hint)
         if candidate.passed:
             upstreams = self.change.upstreams[self.repo]
-            return Finding("pass", f"It passes with {_listed(upstreams)} linked." if upstreams else "Its tests pass.")
+            return Judgement("pass", f"It passes with {_listed(upstreams)} linked." if upstreams else "Its tests pass.")
         finding = self._of_failure(candidate, states)
         notes = [suite.about_secrets for suite in candidate.suites if suite.about_secrets]
         return replace(finding, hint=" ".join(filter(None, [finding.hint, notes[0]]))) if notes else finding
 
-    def _of_failure(self, candidate: Outcome, states: States) -> Finding:
+    def _of_failure(self, candidate: Outcome, states: States) -> Judgement:
         for attempt in range(1, _RERUNS + 1):
             again = self.run("rerun", states, attempt)
             if again.error:
-                return Finding("untested", again.error.message, again.error.hint)
+                return Judgement("untested", again.error.message, again.error.hint)
             if unsteady := again.failures ^ candidate.failures:
                 named = f": {_listed(ids_of(unsteady))}" if ids_of(unsteady) else ""
-                return Finding("flaky", f"Two runs of the same code disagree{named}.")
+                return Judgement("flaky", f"Two runs of the same code disagree{named}.")
         return self._against_control(candidate)
 
-    def _against_control(self, candidate: Outcome) -> Finding:
+    def _against_control(self, candidate: Outcome) -> Judgement:
         if error := self._control.error:
-            return Finding("inconclusive", f"It fails, and its base could not be tested: {error.message}", error.hint)
+            return Judgement("inconclusive", f"It fails, and its base could not be tested: {error.message}", error.hint)
         new = candidate.new_failures(self._control)
         if new is None:
             reason = "Its base fails too, and the two runs cannot be compared test by test."
-            return Finding(
+            return Judgement(
                 "inconclusive", reason, "Have the runner go on after a failure, or set `junit` in config.toml."
             )
         if new:
@@ -88,27 +88,27 @@ class Judge:
         upstreams, old = self.change.upstreams[self.repo], _counted(candidate.failures)
         if upstreams and self.run("released", self.change.states(self.repo, "base", others="released")).passed:
             cause = f"what {_listed(upstreams)} had not released when the session began"
-            return Finding("upstream_drift", f"No failure is new. The cause of {old} is {cause}.")
-        return Finding("already_broken", f"No failure is new. Its base has the same {old}.", _place_hint(candidate))
+            return Judgement("upstream_drift", f"No failure is new. The cause of {old} is {cause}.")
+        return Judgement("already_broken", f"No failure is new. Its base has the same {old}.", _place_hint(candidate))
 
-    def _blame(self, new: set[Failure]) -> Finding:
+    def _blame(self, new: set[Failure]) -> Judgement:
         base = self._base_with(self._changed)
         if base.error and not all(map(self._is_breaking, self._changed)):
             reason = f"It fails, and its base could not be tested with the upstreams' heads: {base.error.message}"
-            return Finding("inconclusive", reason, base.error.hint)
+            return Judgement("inconclusive", reason, base.error.hint)
         if not base.error and not (self._changed and base.showing(new)):
-            return Finding("own_change", f"Its own change brings {_counted(new)}.", owners=[self.repo])
+            return Judgement("own_change", f"Its own change brings {_counted(new)}.", owners=[self.repo])
         caused = new if base.error else base.showing(new)
         causes = self._changed if base.error else self._causes(caused)
         if not causes:
-            return Finding(
+            return Judgement(
                 "inconclusive", f"An upstream breaks it, but {_listed(self._changed)} cannot be tested apart."
             )
         if unannounced := [name for name in causes if not self._is_breaking(name)]:
             reason = f"The change in {_listed(unannounced)} brings {_counted(caused)}."
-            return Finding("upstream_break", reason, _mend_or_declare(unannounced), unannounced, causes)
+            return Judgement("upstream_break", reason, _mend_or_declare(unannounced), unannounced, causes)
         reason = f"The breaking change in {_listed(causes)} brings {_counted(caused)}."
-        return Finding("needs_adapting", reason, owners=[self.repo], causes=causes)
+        return Judgement("needs_adapting", reason, owners=[self.repo], causes=causes)
 
     def _causes(self, failures: set[Failure]) -> list[str]:
         """The upstreams that bring some of `failures`. Empty if an experiment that would tell could not be run.
@@ -125,7 +125,7 @@ class Judge:
                 causes.append(name)
         return causes or self._changed  # None does it alone, so it takes them together.
 
-    def _with_base_checked(self, finding: Finding) -> Finding:
+    def _with_base_checked(self, finding: Judgement) -> Judgement:
         """A consumer that has adapted passes, and so hides that the upstream breaks all who have not."""
         base = self._base_with(self._changed)
         if base.passed:
@@ -142,7 +142,7 @@ class Judge:
         unannounced = [name for name in causes if not self._is_breaking(name)]
         reason = f"It passes only because it has adapted: {_listed(causes)} brings {_counted(new)} to its base."
         hint = _mend_or_declare(unannounced) if unannounced else "That break is announced, so there is nothing to do."
-        return Finding("pass", reason, hint, unannounced, causes, breaks_base=True)
+        return Judgement("pass", reason, hint, unannounced, causes, breaks_base=True)
 
     def _base_with(self, heads: Collection[str]) -> Outcome:
         name = f"base with {_listed(heads)}" if heads else "control"

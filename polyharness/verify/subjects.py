@@ -9,23 +9,23 @@ from polyharness.repos.address import Address
 from polyharness.repos.known import find_repo
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
-from polyharness.verify.change import Subject
+from polyharness.verify.change import RepoUnderTest
 from polyharness.verify.status import experiments_folder
-from polyharness.workspace.pinning import Wanted, pin
+from polyharness.workspace.pinning import WantedRepo, pin
 
 
-def session_subjects(local: LocalSession, session: Session) -> dict[str, Subject]:
+def session_subjects(local: LocalSession, session: Session) -> dict[str, RepoUnderTest]:
     """Raises for a writable repo that cannot be read: without it, its consumers would pass on its release."""
 
-    def read(name: str) -> Subject:
+    def read(name: str) -> RepoUnderTest:
         repo = session.repos[name]
-        return Subject.read(
+        return RepoUnderTest.read(
             name, repo.url, repo.folder, local.checkout(repo), repo.base_sha, linkable=not repo.read_only
         )
 
     subjects = {}
     for name, result in for_each(session.repos, read).items():
-        if isinstance(result, Subject):
+        if isinstance(result, RepoUnderTest):
             subjects[name] = result
         elif not session.repos[name].read_only:
             raise PolyError(
@@ -52,10 +52,10 @@ def outside_consumers(local: LocalSession, session: Session) -> list[str]:
     return [name for name in reached if name not in inside.values() and name not in session.repos]
 
 
-def outside_subjects(local: LocalSession, names: list[str], progress: Progress) -> dict[str, Subject | PolyError]:
+def outside_subjects(local: LocalSession, names: list[str], progress: Progress) -> dict[str, RepoUnderTest | PolyError]:
     """Each at the tip of its default branch."""
 
-    def fetch(name: str) -> Subject:
+    def fetch(name: str) -> RepoUnderTest:
         if not (repo := find_repo(local.home, name)).indexed:
             hint = f"Index it with `poly index {repo.address.url}`, or accept its source with `poly team accept`."
             raise PolyError(f"Testing {name} would run code from outside your sources.", hint=hint)
@@ -63,11 +63,11 @@ def outside_subjects(local: LocalSession, names: list[str], progress: Progress) 
         with locked(path.with_name(f"{path.name}.lock")):
             draft = path.with_name(f"{path.name}.new")
             remove_tree(draft)
-            sha = pin(local.home, Wanted(repo), draft, branch="verify", progress=progress).sha
+            sha = pin(local.home, WantedRepo(repo), draft, branch="verify", progress=progress).sha
             if not path.exists() or Git(path).commit_of("HEAD") != sha:
                 remove_tree(path)
                 draft.rename(path)
             remove_tree(draft)
-            return Subject.read(name, repo.address.url, path.name, path, sha, linkable=False)
+            return RepoUnderTest.read(name, repo.address.url, path.name, path, sha, linkable=False)
 
     return for_each(names, fetch, doing="Fetching the consumers outside the session", progress=progress)

@@ -18,7 +18,7 @@ _ADDRESS_UP_TO_ITS_PATH = re.compile(r"[\w+]+://[^/]*|[^/@:]+@[^/@:]+:")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedRepo:
     repo: KnownRepo
     revisions: tuple[str, ...] = ()
     """The first of these that exists is pinned. With none, the default branch is."""
@@ -48,7 +48,7 @@ def split_revision(text: str) -> tuple[str, str | None]:
     return text[:start] + repo, revision or None
 
 
-def pin(home: Home, wanted: Wanted, path: Path, *, branch: str, progress: Progress) -> Pin:
+def pin(home: Home, wanted: WantedRepo, path: Path, *, branch: str, progress: Progress) -> Pin:
     if wanted.in_place:
         return _join_in_place(wanted.in_place, path, branch)
     with held_mirror(home, wanted.repo.address) as mirror:

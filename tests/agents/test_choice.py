@@ -7,7 +7,7 @@ from polyharness.agents.catalogue import NotInstalledError, find_agent
 from polyharness.agents.choice import NoAgentChosenError, agent_for
 from polyharness.agents.records import agents_folder, read_records
 from polyharness.base.errors import PolyError
-from polyharness.supervisor.address import Address
+from polyharness.supervisor.address import SupervisorAddress
 from polyharness.supervisor.prompting import launch, run_prompt, switch_agent
 from tests.support.sessions import open_session
 
@@ -83,7 +83,7 @@ def test_a_bad_request_changes_and_starts_nothing(machine, local, options, messa
         run_prompt(local, **{"prompt": "Go", "budget": "5"} | options)
 
     assert hint in failure.value.hint
-    assert (local.state().events, read_records(local).choices, Address.of(local)) == (before, {}, None)
+    assert (local.state().events, read_records(local).choices, SupervisorAddress.of(local)) == (before, {}, None)
 
 
 def test_an_agent_without_a_command_and_damaged_records_are_explained(machine, local):

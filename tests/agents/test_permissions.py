@@ -3,10 +3,10 @@ import json
 import pytest
 from acp import schema
 
-from polyharness.agents.fence import Fence
 from polyharness.agents.own_tools import OWN_TOOLS
 from polyharness.agents.permissions import Policy, grant_for, rule_on
 from polyharness.agents.tracing import Tracer
+from polyharness.agents.write_scope import WriteScope
 from polyharness.mcp.server import TOOLS
 from tests.support.real_agents import CATALOGUE
 
@@ -17,7 +17,7 @@ def fence(tmp_path):
     for checkout in checkouts.values():
         checkout.mkdir()
     (tmp_path / "api/shortcut").symlink_to(tmp_path / "api-docs")
-    return Fence("api", tmp_path / "api", tmp_path, checkouts, frozenset({"api"}))
+    return WriteScope("api", tmp_path / "api", tmp_path, checkouts, frozenset({"api"}))
 
 
 def call(kind, title="A call", paths=(), agent="claude", **fields):

@@ -1,7 +1,7 @@
 from acp import schema
 
 from polyharness.agents.records import Conversation
-from polyharness.agents.usage import Meter, read_tokens
+from polyharness.agents.usage import UsageMeter, read_tokens
 
 
 def call(**counts):
@@ -14,7 +14,7 @@ def running_total(read, written):
 
 
 def turn(conversation, *updates, answer=None):
-    meter = Meter()
+    meter = UsageMeter()
     for update in updates:
         meter.hear(update, conversation)
     meter.finish(read_tokens(answer))

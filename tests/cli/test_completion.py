@@ -10,7 +10,7 @@ import pytest
 from polyharness.cli.main import run
 from polyharness.lifecycle.new import new_session
 from polyharness.repos.index import index
-from polyharness.repos.published.copy import Contents, GraphCopy, PublishedRepo
+from polyharness.repos.published.copy import EditionContents, GraphCopy, PublishedRepo
 from tests.support.tools import conda_tool, system_program
 
 SHELLS = {
@@ -66,7 +66,7 @@ def test_sessions_repos_and_agents(tab, machine, variants):
 
 def test_the_teams_published_repos_also_by_their_last_part(tab, home):
     repo = PublishedRepo("acme/forms", "https://git.example/acme/forms", "git.example/acme/forms", "0" * 40, "main", "")
-    GraphCopy.of(home, "team").save(Contents("s3://team", "1", 0, {}, [], [repo]))
+    GraphCopy.of(home, "team").save(EditionContents("s3://team", "1", 0, {}, [], [repo]))
     assert (tab("poly new -r "), tab("poly affected fo")) == (["acme/forms"], ["forms"])
 
 

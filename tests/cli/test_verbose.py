@@ -7,7 +7,7 @@ import pytest
 from polyharness.base import activity
 from polyharness.cli.main import run
 from polyharness.cli.verbose import logging_to_stderr
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 from tests.support.fake_secrets import github_token, noise
 from tests.support.scripted_agent import ScriptedAgent, rule
 from tests.support.sessions import open_session
@@ -38,8 +38,8 @@ def test_no_secret_in_a_command_is_logged(home, tmp_path, capsys, monkeypatch):
     home.config_file.write_text("[broken")
     words = ["it's a\nplain phrase", "x" * 540, github_token(), "https://me:pw@git.example/ui", f"--token={noise(9)}"]
     with logging_to_stderr():
-        Shell(tmp_path, tmp_path / "log").status(["false", *words[:3]])
-        Shell(tmp_path, tmp_path / "log").status(["true", *words[2:]])
+        Runner(tmp_path, tmp_path / "log").status(["false", *words[:3]])
+        Runner(tmp_path, tmp_path / "log").status(["true", *words[2:]])
     log = capsys.readouterr().err
     assert re.search(r"run false .*\n.*exit 1 after(.*\n)+.* run true .* https://git.example/ui ", log)
     assert not any(secret in log for secret in ("plain phrase", "ghp_", "me:pw", noise(9)))

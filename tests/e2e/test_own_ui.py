@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from polyharness.native.capture import Wanted
+from polyharness.native.capture import WantedConversation
 from polyharness.native.follower import Follower
 from polyharness.session.events.handoff import CheckpointTaken
 from polyharness.session.lookup import find_session
@@ -150,7 +150,7 @@ def test_the_last_turn_is_recorded_though_the_agent_kills_its_descendants_at_onc
     talk.ask("One")
     talk.answer("Done.")
 
-    follower = Follower(local, Wanted("claude", since=0))
+    follower = Follower(local, WantedConversation("claude", since=0))
     for process in set(psutil.Process().children(recursive=True)) & set(machine.processes()):
         process.kill()
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from polyharness.config.repos import RepoSettings
-from polyharness.ecosystems.base import Package
+from polyharness.ecosystems.base import UpstreamPackage
 from polyharness.ecosystems.projects import ROOT
 from polyharness.ecosystems.registry import TOOLCHAINS
 from polyharness.linking.installation import Installation, Link
@@ -37,7 +37,7 @@ def app(kit, org, tmp_path):
     if kit.name == "npm":  # Only the lockfile keeps this one out.
         kit.release("mid", "1.5.0", number=50, needs={"lib": "1.0.0"})
     git(tmp_path, "clone", "--quiet", org.url("app"))
-    lib = Package("lib", kit.name, kit.package_name("lib"), org.clones / "lib", org.clones / "lib")
+    lib = UpstreamPackage("lib", kit.name, kit.package_name("lib"), org.clones / "lib", org.clones / "lib")
     return Installation("app", tmp_path / "app", RepoSettings(), tmp_path / "log", [Link(ROOT, lib)])
 
 
@@ -120,7 +120,7 @@ def test_maven_installs_and_tests_but_leaves_links_to_config(machine, org, tmp_p
     ids = "<groupId>example</groupId><artifactId>app</artifactId><version>1</version><packaging>pom</packaging>"
     org.add("app", {"pom.xml": f"<project><modelVersion>4.0.0</modelVersion>{ids}</project>"})
     org.add("lib")
-    lib = Package("lib", "maven", "example:lib", org.clones / "lib", org.clones / "lib")
+    lib = UpstreamPackage("lib", "maven", "example:lib", org.clones / "lib", org.clones / "lib")
     settings = RepoSettings(env={"MAVEN_OPTS": f"-Duser.home={machine.root}"})
     installation = Installation("app", org.clones / "app", settings, tmp_path / "log", [Link(ROOT, lib)])
 

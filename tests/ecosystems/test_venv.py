@@ -1,7 +1,7 @@
 import sys
 
 from polyharness.ecosystems.python.venv import Venv
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 from tests.support.org import write
 
 
@@ -12,7 +12,7 @@ def test_a_test_runner_that_only_the_machine_has_runs_inside_the_environment(mac
         "runner-1.dist-info/entry_points.txt": "[console_scripts]\npytest = runner:main\n",
     }
     write(tmp_path / "ambient", files)
-    venv, shell = Venv(tmp_path / "env"), Shell(tmp_path, tmp_path / "log")
+    venv, shell = Venv(tmp_path / "env"), Runner(tmp_path, tmp_path / "log")
     shell.run([sys.executable, "-m", "venv", "--without-pip", venv.path])
 
     venv.fall_back_on([str(tmp_path / "ambient")])

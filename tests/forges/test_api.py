@@ -4,9 +4,9 @@ import pytest
 
 from polyharness.base.progress import SILENT
 from polyharness.forges import ForgeError
-from polyharness.forges.api import Api
+from polyharness.forges.api import ForgeApi
 from polyharness.forges.pacing import Limits
-from polyharness.forges.site import Site
+from polyharness.forges.site import ForgeSite
 from polyharness.forges.tokens import Token
 from tests.support.forges import SimulatedClock
 from tests.support.forges.server import HANG_UP, Answer, Server
@@ -16,8 +16,10 @@ NOW = int(SimulatedClock().now())
 
 
 def api_of(server, token=TOKEN):
-    site, limits = Site(server.host, "github", server.url), Limits(at_once=2, write_gap=1)
-    return Api(site, server.url, limits, {}, token=token, sign_in="Sign in.", progress=SILENT, clock=SimulatedClock())
+    site, limits = ForgeSite(server.host, "github", server.url), Limits(at_once=2, write_gap=1)
+    return ForgeApi(
+        site, server.url, limits, {}, token=token, sign_in="Sign in.", progress=SILENT, clock=SimulatedClock()
+    )
 
 
 @contextmanager

@@ -8,12 +8,12 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
 from polyharness.config import load_config
 from polyharness.handoff.publish import publish_if_due
-from polyharness.handoff.standing import editing_standing
+from polyharness.handoff.share_state import editing_share_state
 from polyharness.lifecycle.close import close_session
 from polyharness.lifecycle.membership import add_repo, remove_repos
 from polyharness.lifecycle.new import new_session
 from polyharness.memory.audience import PRIVATE, present_audience
-from polyharness.memory.lesson_writing import Voice, add_lesson
+from polyharness.memory.lesson_writing import LessonAuthor, add_lesson
 from polyharness.team.copying import copy_store
 from polyharness.team.stores import revoke_repos
 from polyharness.workspace.changes import working_tree
@@ -82,7 +82,7 @@ def test_a_repo_that_joins_later_stops_it_even_after_leaving_again(dev, org, sto
 def test_a_session_that_was_shared_before_agreements_goes_on_with_the_repos_that_it_had(dev, org):
     dev.share()
     remove_tree(dev.home.data / "stores")
-    with editing_standing(dev.local) as standing:
+    with editing_share_state(dev.local) as standing:
         standing.also_agreed = None
     assert in_background(dev)[0].link
     assert in_background(dev)[0].link
@@ -138,9 +138,9 @@ def test_a_clone_goes_to_the_store_that_its_origin_is_tied_to_and_is_not_copied_
 
 
 def test_a_lesson_waits_for_its_sessions_repos_and_for_those_that_it_names(dev, org, store):
-    add_lesson(Voice(dev.home, dev.local, progress=(notices := Notices())), "Learned in zanzibar")
-    named = add_lesson(Voice(dev.home), "True of timbuktu", repos=["diary"])
-    add_lesson(Voice(dev.home), "True anywhere")
+    add_lesson(LessonAuthor(dev.home, dev.local, progress=(notices := Notices())), "Learned in zanzibar")
+    named = add_lesson(LessonAuthor(dev.home), "True of timbuktu", repos=["diary"])
+    add_lesson(LessonAuthor(dev.home), "True anywhere")
     assert "poly lesson share" in notices.all[0]
 
     def stored():

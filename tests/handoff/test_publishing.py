@@ -14,7 +14,7 @@ from polyharness.handoff.reference import (
     referenced_diff,
 )
 from polyharness.handoff.references import referenced_by, references
-from polyharness.handoff.standing import keep_private
+from polyharness.handoff.share_state import keep_private
 from polyharness.handoff.team_sessions import team_sessions
 from polyharness.lifecycle.forget import forget, plan_forgetting
 from polyharness.session.events.trace import AgentSaid

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from polyharness.memory.lesson_views import lessons_let_in, list_lessons
-from polyharness.memory.lesson_writing import Voice, add_lesson
+from polyharness.memory.lesson_writing import LessonAuthor, add_lesson
 from polyharness.session.events.work import NoteAdded
 from polyharness.supervisor.client import Supervisor
 from polyharness.supervisor.prompting import agent_status
@@ -55,7 +55,7 @@ def test_another_stores_work_is_out_of_an_agents_reach(machine, home, org, tools
     machine.configure(stores={"hr": {"url": str(tmp_path / "hr.git")}}, repos={"payroll": {"store": "hr"}})
     secret = open_session(machine, org.add("payroll"), intent="Plan the layoffs")
     sha = commit(secret.workspace / "payroll", {"a": "x"})
-    lesson = add_lesson(Voice(home, secret), "Plan layoffs on a Tuesday")
+    lesson = add_lesson(LessonAuthor(home, secret), "Plan layoffs on a Tuesday")
     answers = [tools("search_sessions", query=query) for query in ("plan layoffs", secret.id, lesson.id)]
     answers += [tools("blame", target=sha), tools("rate_lesson", id=lesson.id, verdict="confirm", fails=True)]
     assert not any("layoffs" in answer for answer in answers)
@@ -78,7 +78,7 @@ def test_private_imports_are_searched_only_once_the_person_agrees(machine, local
 
 def test_an_agent_adds_is_given_and_corrects_a_lesson(home, local, tools):
     tools("add_lesson", text=LESSON, when="handling refunds", evidence="test_refund", package="stripe@7")
-    [view] = list_lessons(Voice(home))
+    [view] = list_lessons(LessonAuthor(home))
     assert (view.history[0].author, view.history[0].session, view.version) == ("claude in api", local.id, "7")
     assert f'> "{LESSON}"' in tools("search_sessions", query="stripe webhooks")
     assert [(one.repo, one.through) for one in lessons_let_in(local)] == [("api", "search_sessions")]

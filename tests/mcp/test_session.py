@@ -2,7 +2,7 @@ import pytest
 from mcp_types import ElicitResult
 
 from polyharness.handoff.references import references
-from polyharness.handoff.standing import editing_standing
+from polyharness.handoff.share_state import editing_share_state
 from polyharness.reports.stats import gather_stats
 from tests.support.mcp import Tools
 from tests.support.sessions import open_session
@@ -69,7 +69,7 @@ def test_a_private_session_is_referenced_only_if_the_person_agrees(machine, org,
         return ElicitResult(action="decline")
 
     private = open_session(machine, org.url("ui"), name="private", intent="Nobody else's business")
-    with editing_standing(private) as standing:
+    with editing_share_state(private) as standing:
         standing.private = True
     answer = Tools(machine.home, local, elicitation_callback=person)("reference_session", session="private", fails=True)
     assert "has not agreed" in answer

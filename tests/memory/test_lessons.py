@@ -9,7 +9,7 @@ from polyharness.config import load_config
 from polyharness.lifecycle.share import share
 from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.lesson_views import lessons_let_in, list_lessons
-from polyharness.memory.lesson_writing import Voice, add_lesson
+from polyharness.memory.lesson_writing import LessonAuthor, add_lesson
 from polyharness.memory.lessons.advice import advice_for
 from polyharness.memory.lessons.records import Finding
 from polyharness.memory.lessons.versions import moved_past
@@ -32,7 +32,7 @@ TASK = "Handle Stripe webhooks for refunds"
 
 @pytest.fixture
 def voice(home):
-    return Voice(home)
+    return LessonAuthor(home)
 
 
 @pytest.fixture
@@ -126,10 +126,10 @@ def test_a_lesson_stays_with_its_own_audience_until_it_is_shared(machine, new_ma
     bob = new_machine("bob")
     share_a_store(machine, bob)
     sync_memory(machine.home)
-    assert (list_lessons(Voice(bob.home)), advice(local).lessons) == ([], [])
+    assert (list_lessons(LessonAuthor(bob.home)), advice(local).lessons) == ([], [])
     lessons.share_lesson(voice, added.id)
     sync_memory(bob.home)
-    assert [(one.id, one.store) for one in list_lessons(Voice(bob.home))] == [(added.id, "default")]
+    assert [(one.id, one.store) for one in list_lessons(LessonAuthor(bob.home))] == [(added.id, "default")]
     assert advice(local).lessons
 
 
@@ -137,13 +137,13 @@ def test_a_forgotten_lesson_leaves_the_store_and_every_machine(machine, new_mach
     share_a_store(machine, bob := new_machine("bob"))
     kept, added = add_lesson(voice, "Run migrations first"), add_lesson(voice, WEBHOOKS)
     sync_memory(bob.home)
-    lessons.correct_lesson(Voice(bob.home), added.id, f"{WEBHOOKS}, always")
+    lessons.correct_lesson(LessonAuthor(bob.home), added.id, f"{WEBHOOKS}, always")
 
     machine.poly("lesson", "forget", added.id, "--yes")
     sync_memory(bob.home)
 
     for home in (machine.home, bob.home):
-        assert [one.id for one in list_lessons(Voice(home))] == [kept.id]
+        assert [one.id for one in list_lessons(LessonAuthor(home))] == [kept.id]
         assert not any(b"idempotent" in file.read_bytes() for file in (home.data / "lessons").rglob("*.json"))
     entries = open_store(bob.home, default_store(load_config(bob.home))).entries("lessons/")
     assert sorted(entry.summary["kind"] for entry in entries) == ["added", "forgotten"]
@@ -153,7 +153,7 @@ def test_offline_a_lesson_is_kept_and_sent_later_without_its_secret(machine, hom
     store = tmp_path / "unmounted/store.git"
     machine.configure(store=str(store), repos=ALL_AGREED)
     notices = Notices()
-    add_lesson(Voice(home, progress=notices), f"Deploy with {github_token()}")
+    add_lesson(LessonAuthor(home, progress=notices), f"Deploy with {github_token()}")
     assert "`poly sync` will send it" in notices.all[0]
     store.parent.mkdir()
     sync_memory(home)

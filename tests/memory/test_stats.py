@@ -4,10 +4,10 @@ from polyharness.base.errors import PolyError
 from polyharness.base.text import estimate_tokens
 from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.for_agents import count_reference
-from polyharness.memory.lesson_writing import Voice
+from polyharness.memory.lesson_writing import LessonAuthor
 from polyharness.memory.lessons.advice import advice_for
 from polyharness.memory.usage import record_brief
-from polyharness.reports.stats import Group, Offers, Review, Tokens, gather_stats
+from polyharness.reports.stats import Offers, ReviewCounts, SessionGroup, Tokens, gather_stats
 from polyharness.review.progress import changed_files, mark_reviewed
 from polyharness.session.events import Author
 from polyharness.session.events.memory import MemoryRead
@@ -27,7 +27,7 @@ def take_turn(local, usage=None):
 def test_the_cost_of_reuse_stands_beside_what_came_of_it(machine, home, org):
     url = org.add("api")
     reusing, plain, unreported, _idle = (open_session(machine, url, intent="Handle Stripe webhooks") for _ in range(4))
-    right, wrong = (lessons.add_lesson(Voice(home), f"Stripe webhooks come {how}") for how in ("twice", "never"))
+    right, wrong = (lessons.add_lesson(LessonAuthor(home), f"Stripe webhooks come {how}") for how in ("twice", "never"))
     advice = advice_for(reusing, reusing.state(), None, "", 400)
     for _ in range(2):
         record_brief(reusing, None, "x" * 3500, advice)
@@ -36,8 +36,8 @@ def test_the_cost_of_reuse_stands_beside_what_came_of_it(machine, home, org):
         MemoryRead(tool="search_sessions", query="a", tokens=30, opened=["a"]),
     )
     count_reference(reusing, Author(person="dev", agent="claude"), "read_trace", plain, "x" * 70)
-    lessons.confirm_lesson(Voice(home, reusing), right.id)
-    lessons.correct_lesson(Voice(home), wrong.id, "Stripe webhooks come late")
+    lessons.confirm_lesson(LessonAuthor(home, reusing), right.id)
+    lessons.correct_lesson(LessonAuthor(home), wrong.id, "Stripe webhooks come late")
     take_turn(reusing, Usage(input_tokens=900, output_tokens=100, usd=0.5))
     take_turn(plain, Usage(input_tokens=400))
     take_turn(unreported)
@@ -48,7 +48,7 @@ def test_the_cost_of_reuse_stands_beside_what_came_of_it(machine, home, org):
         Tokens(briefs=2000 - spent, searches=100, references=20, lessons=spent),
     )
     assert stats.offered == Offers(hits=3, hits_used=1, lessons=2, lessons_confirmed=1, lessons_corrected=1)
-    assert (stats.with_reuse, stats.without_reuse) == (Group(1, 1, 1000, 0.5), Group(2, 1, 400, None))
+    assert (stats.with_reuse, stats.without_reuse) == (SessionGroup(1, 1, 1000, 0.5), SessionGroup(2, 1, 400, None))
 
 
 def test_a_review_mark_clears_when_its_file_changes(machine, home, org):
@@ -59,6 +59,6 @@ def test_a_review_mark_clears_when_its_file_changes(machine, home, org):
     mark_reviewed(local, [checkout / "src", checkout / "old.py"])
     write(checkout, {"src/b.py": "changed"})
     assert [file.path for file in changed_files(local, local.state()) if file.reviewed_by] == ["old.py", "src/a.py"]
-    assert gather_stats(home).review == Review(changed_files=4, reviewed_files=2)
+    assert gather_stats(home).review == ReviewCounts(changed_files=4, reviewed_files=2)
     with pytest.raises(PolyError, match="changed nothing"):
         mark_reviewed(local, [checkout / "same.py"])

@@ -5,7 +5,7 @@ from polyharness.lifecycle.forget import forget, plan_forgetting
 from polyharness.lifecycle.share import share
 from polyharness.memory.imported import share_import, unshare_import
 from polyharness.memory.index.filters import Filters
-from polyharness.memory.lesson_writing import Voice, add_lesson
+from polyharness.memory.lesson_writing import LessonAuthor, add_lesson
 from polyharness.memory.recall import index_file
 from polyharness.memory.store_copy import copies_folder
 from polyharness.memory.syncing import sync_memory
@@ -52,7 +52,7 @@ def test_every_kind_of_store_carries_sessions_lessons_and_imports(machine, home,
     for one in (machine, bob):
         one.configure(store=store_url, repos=ALL_AGREED)
     share(local := open_session(machine, org.add("api"), intent="Shard the ledger"))
-    lesson = add_lesson(Voice(home), "The ledger is append-only")
+    lesson = add_lesson(LessonAuthor(home), "The ledger is append-only")
     import_records(machine, record("1", "Audit the ledger"))
     for _ in range(2):
         share_import(home, "records", Location.parse(store_url))

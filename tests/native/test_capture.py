@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from polyharness.native.capture import Capture, Wanted
+from polyharness.native.capture import Capture, WantedConversation
 from polyharness.session.events.turns import TurnStarted
 from tests.support.sessions import open_session
 
@@ -55,7 +55,7 @@ def trace(local):
 
 def test_a_turn_is_recorded_as_it_grows_and_only_once(local, talk):
     def catch_up():
-        return Capture(local, Wanted("claude", since=0), pytest.fail).catch_up()
+        return Capture(local, WantedConversation("claude", since=0), pytest.fail).catch_up()
 
     talk.ask("Build it")
     talk.call("first")
@@ -77,7 +77,7 @@ def test_a_turn_is_recorded_as_it_grows_and_only_once(local, talk):
 def test_leaving_in_mid_turn_ends_the_turn(local, talk):
     talk.ask("Build it")
     talk.call("first")
-    capture = Capture(local, Wanted("claude", since=0), pytest.fail)
+    capture = Capture(local, WantedConversation("claude", since=0), pytest.fail)
     capture.catch_up()
     capture.catch_up(final=True)
     assert turns(local) == [("Build it", "cancelled")]
@@ -86,7 +86,7 @@ def test_leaving_in_mid_turn_ends_the_turn(local, talk):
 def test_other_folders_earlier_turns_and_a_supervised_lead_are_left_out(machine, local, talk):
     talk.ask("Yesterday")
     talk.answer("Yes.")
-    capture = Capture(local, Wanted("claude", since=time.time()), pytest.fail)
+    capture = Capture(local, WantedConversation("claude", since=time.time()), pytest.fail)
     local.record(TurnStarted(turn="ab" * 8, repo=None, agent="claude", prompt="By poly run", supervised=True))
     for conversation, prompt in (
         (Conversation(machine, "repo-agent", local.workspace / "ui"), "In a repo"),
@@ -110,7 +110,7 @@ def test_of_two_conversations_in_one_folder_only_the_marked_one_is_recorded(mach
     warnings = []
     for _ in range(2):
         Capture(
-            local, Wanted("claude", 0, "mark 1234", earlier_turns), lambda: warnings.append(turns(local))
+            local, WantedConversation("claude", 0, "mark 1234", earlier_turns), lambda: warnings.append(turns(local))
         ).catch_up()
     assert warnings == ([[]] if earlier_turns else [])
     assert [prompt for prompt, _ in turns(local)] == prompts

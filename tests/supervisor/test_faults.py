@@ -13,7 +13,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.session.events.trace import AgentSaid
 from polyharness.session.lookup import local_session
-from polyharness.supervisor.address import Address, supervisor_command
+from polyharness.supervisor.address import SupervisorAddress, supervisor_command
 from polyharness.supervisor.prompting import agent_status, run_prompt, run_prompts, stop_agents
 from tests.supervisor.people import Person
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
@@ -136,7 +136,7 @@ def test_a_killed_supervisor_loses_nothing_that_was_shown_and_the_next_command_r
         def show(self, update):
             if isinstance(update, AgentSaid):
                 self.text += update.text
-                if "line 50\n" in self.text and (process := Address.of(local).process()):
+                if "line 50\n" in self.text and (process := SupervisorAddress.of(local).process()):
                     self.children = children_left_in(local.workspace / "api")
                     process.kill()
 
@@ -159,7 +159,7 @@ def test_commands_that_start_together_share_one_supervisor_which_exits_when_idle
     assert [(command.communicate()[1], command.returncode) for command in commands] == [("", 0)] * 3
     assert [turn.ended.status for turn in local.state().turns.values()] == ["done"] * 3
     eventually(lambda: machine.processes() == [])
-    assert Address.of(local) is None
+    assert SupervisorAddress.of(local) is None
 
 
 def test_a_later_command_brings_its_variables_and_a_copied_home_its_own_supervisor(machine, local, tmp_path):
@@ -174,4 +174,4 @@ def test_a_later_command_brings_its_variables_and_a_copied_home_its_own_supervis
 
     shutil.copytree(machine.home.sessions, tmp_path / "copy/sessions")
     assert not stop_agents(local_session(Home.at(tmp_path / "copy"), local.id))
-    assert Address.of(local).process()
+    assert SupervisorAddress.of(local).process()

@@ -3,7 +3,7 @@
 from polyharness.base.progress import Progress
 from polyharness.delivery.ci.api import read_ci
 from polyharness.delivery.pulls.api import open_pull_requests
-from polyharness.delivery.pulls.options import Options
+from polyharness.delivery.pulls.options import PullOptions
 from polyharness.session.events.verification import Verified
 from polyharness.workspace.changes import working_tree
 from tests.support.forges import SimulatedClock
@@ -69,7 +69,7 @@ class Change:
         return git(clone, "rev-parse", "HEAD")
 
     def pr(self, **options):
-        return open_pull_requests(self.local, Options(**options), progress=self.notices, clock=SimulatedClock())
+        return open_pull_requests(self.local, PullOptions(**options), progress=self.notices, clock=SimulatedClock())
 
     def ci(self, clock=None, **options):
         return read_ci(self.local, progress=self.notices, clock=clock or SimulatedClock(), **options)

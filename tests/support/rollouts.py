@@ -1,7 +1,7 @@
 """Consumers of a library `ui`, some of which its version 2.0.0 breaks, and a rollout over them, driven in process."""
 
 from polyharness.delivery.rollout.running import advance
-from polyharness.delivery.rollout.starting import Request, adjust, plan_rollout, start_rollout
+from polyharness.delivery.rollout.starting import RolloutRequest, adjust, plan_rollout, start_rollout
 from polyharness.delivery.rollout.steering import approve_canaries
 from polyharness.repos.index import index
 from polyharness.session.events.rollout import RolloutSet
@@ -59,7 +59,7 @@ class Fleet:
         index(machine.home, urls)
 
     def start(self, package="ui@2.0.0", *, script=None, prompt=None, repos=None, budget=None, **settings):
-        plan = plan_rollout(self.machine.home, Request(package, script, prompt, repos))
+        plan = plan_rollout(self.machine.home, RolloutRequest(package, script, prompt, repos))
         self.local = start_rollout(self.machine.home, plan)
         return self.go(budget=budget, **settings)
 

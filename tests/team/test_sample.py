@@ -9,7 +9,7 @@ from polyharness.base.files import write_atomically
 from polyharness.config import load_config
 from polyharness.config.patterns import NamedRepo
 from polyharness.config.team import accepted_file, load_accepted
-from polyharness.handoff.census import Census
+from polyharness.handoff.store_listing import StoreListing
 from polyharness.handoff.team_sessions import team_sessions
 from polyharness.memory.repo_ranking import rank_repos
 from polyharness.repos.questions import affected, why
@@ -26,7 +26,7 @@ def test_a_sample_publication_opens(sample, person, tmp_path):
     git(tmp_path, "clone", "--quiet", "--mirror", sample / "git.bundle", "sessions.git")
     reader = person("reader", str(tmp_path / "sessions.git"))
     home = reader.home
-    with mock.patch.object(Census, "entries", return_value={}):  # So the sessions can only come from the edition.
+    with mock.patch.object(StoreListing, "entries", return_value={}):  # So the sessions can only come from the edition.
         assert notices_of_sync(reader) == ""
     agree(reader)
 

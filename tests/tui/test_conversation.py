@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from polyharness.session.events import Author
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import TurnStarted
-from polyharness.supervisor.conversation import Conversation, passages
+from polyharness.supervisor.conversation import ConversationTail, passages
 from tests.tui.conftest import record_turn
 
 LEAD = Author(person="dev", agent="script")
@@ -18,7 +18,7 @@ def said(conversation):
 def test_pieces_join_calls_update_in_place_and_other_agents_stay_out(local):
     local.record(TurnStarted(turn=TURN, repo=None, agent="script", prompt="Go"))
     local.record(ToolCalled(turn=TURN, call="1", title="ls"), AgentSaid(turn=TURN, text="Hel"), author=LEAD)
-    conversation = Conversation(local, local.state(), None, size=10)
+    conversation = ConversationTail(local, local.state(), None, size=10)
     record_turn(local, "ui", "Yours", lambda turn: [AgentSaid(turn=turn, text=f"Not for {TURN}")])
     done = ToolCalled(turn=TURN, call="1", title="ls", status="completed")
     local.record(AgentSaid(turn=TURN, text="lo"), done, author=LEAD)
@@ -26,12 +26,12 @@ def test_pieces_join_calls_update_in_place_and_other_agents_stay_out(local):
     conversation.catch_up(local.state(), trim=True)
 
     assert [entry.describe() for entry in conversation.entries[1:]] == ["ls (completed)", "Hello"]
-    assert said(Conversation(local, local.state(), None, size=10)) == ["Hello"]
+    assert said(ConversationTail(local, local.state(), None, size=10)) == ["Hello"]
 
 
 def test_speech_that_arrives_before_its_turn_is_known_is_not_lost(local):
     before = local.state()
-    conversation = Conversation(local, before, None, size=10)
+    conversation = ConversationTail(local, before, None, size=10)
     record_turn(local, None, "Go", lambda turn: [AgentSaid(turn=turn, text="Early")])
     conversation.catch_up(before, trim=True)
     conversation.catch_up(local.state(), trim=True)
@@ -41,7 +41,7 @@ def test_speech_that_arrives_before_its_turn_is_known_is_not_lost(local):
 def test_an_endless_turn_holds_a_bounded_number_of_entries(local):
     local.record(TurnStarted(turn=TURN, repo=None, agent="script", prompt="Go"))
     session = local.state()
-    conversation = Conversation(local, session, None, size=10)
+    conversation = ConversationTail(local, session, None, size=10)
     local.record(*(AgentSaid(turn=TURN, text=f"{'word ' * 300}{n}\n\n") for n in range(50)), author=LEAD)
     conversation.catch_up(session, trim=True)
     assert len(conversation.entries) <= 10

@@ -1,7 +1,7 @@
 """Sessions over toy repos, for the tests of verifying."""
 
 from polyharness.session.events.work import PlanSet
-from polyharness.verify.api import Options, verify
+from polyharness.verify.api import VerifyOptions, verify
 from tests.support.org import git, write
 from tests.support.sessions import open_session
 
@@ -43,7 +43,7 @@ class Scene:
         self.kit.machine.configure(repos={name: settings})
 
     def verify(self, **options):
-        return {one.repo: one for one in verify(self.local, Options(**options)).repos}
+        return {one.repo: one for one in verify(self.local, VerifyOptions(**options)).repos}
 
     def judge(self, name, **options):
         return self.verify(repos=[name], **options)[name]

@@ -5,12 +5,12 @@ import json
 import pytest
 
 from polyharness.base.errors import UsageError
-from polyharness.handoff.standing import editing_standing
+from polyharness.handoff.share_state import editing_share_state
 from polyharness.lifecycle.new import new_session
 from polyharness.linking.api import set_links, set_up
 from polyharness.linking.drift import find_drift
 from polyharness.linking.links import refresh_links
-from polyharness.verify.api import Options, run_experiment, verify
+from polyharness.verify.api import VerifyOptions, run_experiment, verify
 from polyharness.verify.status import link_statuses
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
@@ -224,14 +224,14 @@ def test_a_source_folder_named_target_is_not_taken_for_build_output(machine, org
 def test_nothing_runs_in_a_workspace_that_is_not_trusted(machine, org, tmp_path):
     local = open_session(machine, org.add("app", {"a": ""}))
     machine.configure(repos={"app": {"setup": f"touch {tmp_path}/ran"}})
-    with editing_standing(local) as standing:
+    with editing_share_state(local) as standing:
         standing.untrusted = True
 
     for attempt in (
         lambda: set_up(local),
         lambda: set_links(local, ["app"], linked=True),
         lambda: verify(local),
-        lambda: run_experiment(local, {"app": "base"}, Options(["app"])),
+        lambda: run_experiment(local, {"app": "base"}, VerifyOptions(["app"])),
     ):
         with pytest.raises(UsageError, match="someone else's code"):
             attempt()

@@ -2,7 +2,7 @@
 
 from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.base import Installed
-from polyharness.linking.relations import Facts
+from polyharness.linking.relations import TreeFacts
 from polyharness_graph.model import Consumes, Produces
 
 NEEDS = {"base": [], "lib": [], "errors": ["lib"], "server": ["errors", "base"]}
@@ -11,7 +11,7 @@ NEEDS = {"base": [], "lib": [], "errors": ["lib"], "server": ["errors", "base"]}
 def upstreams(consumer, installed, folder="."):
     produces = [Produces(name, "package.json", 1, "npm", name) for name in NEEDS]
     consumes = [Consumes(name, "package.json", 1, "npm", one, "^1") for name in NEEDS for one in NEEDS[name]]
-    facts = Facts(produces, consumes, [], []).with_installed(consumer, [Installed(folder, "npm", installed)])
+    facts = TreeFacts(produces, consumes, [], []).with_installed(consumer, [Installed(folder, "npm", installed)])
     return {need.repo for need in facts.needs(consumer, NEEDS, RepoSettings())}
 
 

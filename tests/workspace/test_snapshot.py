@@ -10,8 +10,8 @@ from polyharness.workspace.operation import operation_in_progress
 from polyharness.workspace.snapshot.capture import capture
 from polyharness.workspace.snapshot.differences import differences
 from polyharness.workspace.snapshot.model import File, Snapshot
+from polyharness.workspace.snapshot.objects import SnapshotObjects
 from polyharness.workspace.snapshot.restore import restore
-from polyharness.workspace.snapshot.vault import Vault
 from tests.support.new_git import use_new_git
 from tests.support.org import commit, git, write
 from tests.support.repo_state import raw_git, repo_state
@@ -43,7 +43,7 @@ class Journey:
         return self.folder / name
 
     def vault(self, checkout):
-        return Vault(checkout.with_suffix(".vault"), checkout, "main")
+        return SnapshotObjects(checkout.with_suffix(".vault"), checkout, "main")
 
     def carry(self, *, onto=None, tamper=lambda snapshot: snapshot):
         snapshot = tamper(Snapshot.decode(capture(self.vault(self.source), self.base).encode()))

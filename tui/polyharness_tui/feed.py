@@ -8,7 +8,7 @@ from polyharness.base.errors import PolyError
 from polyharness.reports.board import RepoLine, dependency_order, read_board
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
-from polyharness.supervisor.conversation import Conversation
+from polyharness.supervisor.conversation import ConversationTail
 from polyharness.supervisor.protocol import Status
 from polyharness.supervisor.watching import Watcher
 from polyharness_tui.app import PolyApp
@@ -30,10 +30,10 @@ class Viewer(Protocol):
 
     def show_session(self) -> None: ...
 
-    def show_conversation(self, conversation: Conversation, *, grown_at_top: bool) -> None: ...
+    def show_conversation(self, conversation: ConversationTail, *, grown_at_top: bool) -> None: ...
 
 
-class Feed:
+class SessionFeed:
     def __init__(self, app: PolyApp, local: LocalSession, viewer: Viewer) -> None:
         self._app, self._local, self._viewer = app, local, viewer
         self.session: Session | None = None
@@ -41,7 +41,7 @@ class Feed:
         self.board: list[RepoLine] = []
         self.repo: str | None = None
         """Whose conversation is read. None is the lead's."""
-        self._conversation: Conversation | None = None
+        self._conversation: ConversationTail | None = None
         self._wanted_entries = _ENTRIES
         self._wake, self._has_begun = asyncio.Event(), asyncio.Event()
 
@@ -93,10 +93,10 @@ class Feed:
     async def _catch_up(self, watcher: Watcher) -> None:
         repo, size, known, trim = self.repo, self._wanted_entries, self._conversation, self._viewer.is_following
 
-        def read() -> tuple[list[str], Conversation]:
+        def read() -> tuple[list[str], ConversationTail]:
             notices = watcher.catch_up()
             if known is None or known.repo != repo or known.size < size:
-                return notices, Conversation(self._local, watcher.session, repo, size=size)
+                return notices, ConversationTail(self._local, watcher.session, repo, size=size)
             known.catch_up(watcher.session, trim=trim)
             return notices, known
 

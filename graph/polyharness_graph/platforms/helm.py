@@ -13,7 +13,7 @@ from polyharness_graph.platforms import images
 ECOSYSTEM = "helm"
 
 
-class Dependency(NamedTuple):
+class ChartDependency(NamedTuple):
     name: str
     version: str
     repository: str
@@ -23,7 +23,7 @@ class Chart(NamedTuple):
     name: str | None
     version: str | None
     app_version: str | None
-    dependencies: list[Dependency]
+    dependencies: list[ChartDependency]
 
 
 def read(files: Files) -> Iterator[Consumes | Produces]:
@@ -48,7 +48,7 @@ def parse_chart(text: str) -> Chart:
     """Lockfiles and requirements.yaml list dependencies in the same way."""
     chart = table(load_yaml(text))
     dependencies = [
-        Dependency(name, string(entry, "version") or "", string(entry, "repository") or "")
+        ChartDependency(name, string(entry, "version") or "", string(entry, "repository") or "")
         for entry in array(chart, "dependencies")
         if (name := string(entry, "name"))
     ]

@@ -29,7 +29,7 @@ class Manifest:
 
 
 @dataclass(frozen=True)
-class Lock:
+class CargoLock:
     versions: dict[str, list[str]]
     by_member: dict[str, dict[str, list[str]]]
     """For each crate of the repo, the versions of its own dependencies."""
@@ -58,9 +58,9 @@ def parse_manifest(text: str) -> Manifest:
     return Manifest(table(data, "package"), dependencies, inherited if "workspace" in data else None)
 
 
-def parse_lock(text: str) -> Lock:
+def parse_lock(text: str) -> CargoLock:
     entries = array(load_toml(text, lines=False), "package")
-    lock = Lock({}, {})
+    lock = CargoLock({}, {})
     for entry in (entry for entry in entries if "source" in entry):
         lock.versions.setdefault(entry["name"], []).append(entry["version"])
     for entry in (entry for entry in entries if "source" not in entry):

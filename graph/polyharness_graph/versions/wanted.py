@@ -14,7 +14,7 @@ _VERDICTS: dict[bool | None, Verdict] = {True: "admits", False: "excludes", None
 _NUMBER = re.compile(r"(?<![\w.])v?(\d{1,18})(?:\.(\d{1,18}))?(?:\.(\d{1,18}))?[\w.+-]*")
 
 
-class Wanted:
+class WantedVersion:
     def __init__(self, text: str, ecosystem: str) -> None:
         self._ecosystem = ecosystem
         self._rules = rules_for(ecosystem)

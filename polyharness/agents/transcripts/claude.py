@@ -10,14 +10,14 @@ from polyharness.agents.transcripts.lines import head, json_lines, transcripts_i
 from polyharness.agents.transcripts.reader import (
     Called,
     Entry,
-    Finished,
     Prompt,
     Record,
     Said,
-    Skipped,
+    SkippedRecord,
     Spent,
     Thought,
     Transcript,
+    TurnOutcome,
     Working,
     text_of,
     unknown,
@@ -49,13 +49,13 @@ class ClaudeReader:
     def entries(self, record: Record) -> Iterator[Entry]:
         match record:
             case {"isSidechain": True}:
-                yield Skipped("subagent record")
+                yield SkippedRecord("subagent record")
             case {"isMeta": True} | {"isCompactSummary": True}:
                 return
             case {"type": "user"}:
                 yield from self._user(record["message"]["content"])
             case {"type": "assistant", "isApiErrorMessage": True}:
-                yield Finished("failed", text_of(record["message"]["content"]))
+                yield TurnOutcome("failed", text_of(record["message"]["content"]))
             case {"type": "assistant"}:
                 yield from self._assistant(record["message"])
             case {"attachment": {"type": "queued_command", "prompt": typed_meanwhile}}:
@@ -70,10 +70,10 @@ class ClaudeReader:
                 output = text_of(block.get("content"))
                 yield Called(block["tool_use_id"], call["name"], call["input"], output, bool(block.get("is_error")))
             elif block["type"] != "text":
-                yield Skipped("attachment")
+                yield SkippedRecord("attachment")
         text = text_of(content)
         if text.startswith("[Request interrupted by user"):
-            yield Finished("cancelled")
+            yield TurnOutcome("cancelled")
         elif text.startswith("<command-"):
             yield Prompt(" ".join(_SLASH_COMMAND.findall(text)).strip())
         elif text and not text.startswith(_LOCAL_OUTPUT):
@@ -96,7 +96,7 @@ class ClaudeReader:
         if usage := message.get("usage"):
             yield self._newly_spent(message.get("id"), usage)
         if message.get("stop_reason") not in ("tool_use", "pause_turn") and text_of(message["content"]):
-            yield Finished()
+            yield TurnOutcome()
 
     def _newly_spent(self, message: str | None, usage: Record) -> Spent:
         """Each record of a message repeats its usage so far."""

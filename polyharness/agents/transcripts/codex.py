@@ -10,14 +10,14 @@ from polyharness.agents.transcripts.lines import head, json_lines, transcripts_i
 from polyharness.agents.transcripts.reader import (
     Called,
     Entry,
-    Finished,
     Prompt,
     Record,
     Said,
-    Skipped,
+    SkippedRecord,
     Spent,
     Thought,
     Transcript,
+    TurnOutcome,
     Working,
     text_of,
     unknown,
@@ -64,7 +64,7 @@ class CodexReader:
                 yield Prompt(event["message"])
             case {"type": "agent_message"}:
                 yield Said(event["message"])
-                yield Finished()  # The oldest versions record no end. A tool call reopens the turn.
+                yield TurnOutcome()  # The oldest versions record no end. A tool call reopens the turn.
             case {"type": "agent_reasoning"}:
                 yield Thought(event["text"])
             case {"type": "token_count", "info": {"total_token_usage": total, "last_token_usage": last}}:
@@ -72,9 +72,9 @@ class CodexReader:
                     self._total = total
                     yield Spent(last["input_tokens"], last["output_tokens"])
             case {"type": "task_complete", "error": {"message": cause}}:
-                yield Finished("failed", cause)
+                yield TurnOutcome("failed", cause)
             case {"type": "task_complete" | "turn_aborted" as end}:
-                yield Finished("done" if end == "task_complete" else "cancelled")
+                yield TurnOutcome("done" if end == "task_complete" else "cancelled")
 
     def _model_call(self, item: Record) -> Iterator[Entry]:
         if item["type"] in ("function_call", "custom_tool_call"):
@@ -89,7 +89,7 @@ def _item(item: Record) -> Iterator[Entry]:
     failed = item.get("status") in ("failed", "declined")
     match item["type"]:
         case "UserMessage":
-            yield from (Skipped("attachment") for block in item["content"] if block["type"] != "text")
+            yield from (SkippedRecord("attachment") for block in item["content"] if block["type"] != "text")
             yield Prompt(text_of(item["content"]))
         case "AgentMessage":
             yield Said(text_of(item["content"]))

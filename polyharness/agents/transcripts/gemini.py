@@ -9,13 +9,13 @@ from polyharness.agents.transcripts.lines import LONGEST_RECORD, json_lines, par
 from polyharness.agents.transcripts.reader import (
     Called,
     Entry,
-    Finished,
     Prompt,
     Record,
     Said,
     Spent,
     Thought,
     Transcript,
+    TurnOutcome,
     Working,
     text_of,
     unknown,
@@ -50,7 +50,7 @@ class GeminiReader:
             case {"type": "gemini"}:
                 yield from self._answer(record)
             case {"type": "error"}:
-                yield Finished("failed", text_of(record["content"]))
+                yield TurnOutcome("failed", text_of(record["content"]))
             case {"type": "info" | "warning"} | {"sessionId": _} | {"$set": _} | {"$patch": _} | {"$rewindTo": _}:
                 return
             case _:
@@ -61,7 +61,7 @@ class GeminiReader:
             yield Thought("\n".join(f"{one['subject']}: {one['description']}" for one in message["thoughts"]))
         if (text := text_of(message["content"])) and self._is_new("text", message):
             yield Said(text)
-            yield Finished()  # Unless a tool call follows, which reopens the turn.
+            yield TurnOutcome()  # Unless a tool call follows, which reopens the turn.
         if (tokens := message.get("tokens")) and self._is_new("tokens", message):
             yield Spent(tokens["input"], tokens["output"] + (tokens.get("thoughts") or 0))
         for call in message.get("toolCalls") or ():

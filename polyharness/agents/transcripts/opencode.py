@@ -14,14 +14,14 @@ from polyharness.agents.transcripts.lines import SUBAGENT, parsed
 from polyharness.agents.transcripts.reader import (
     Called,
     Entry,
-    Finished,
     Prompt,
     Record,
     Said,
-    Skipped,
+    SkippedRecord,
     Spent,
     Thought,
     Transcript,
+    TurnOutcome,
     Working,
     unknown,
 )
@@ -85,7 +85,7 @@ def _part(part: Record, role: str) -> Iterator[Entry]:
         case {"type": "tool"}:
             yield Working()
         case {"type": "file"}:
-            yield Skipped("attachment")
+            yield SkippedRecord("attachment")
         case _ if part["type"] not in _BOOKKEEPING:
             yield unknown(part["type"])
 
@@ -96,11 +96,11 @@ def _ending(message: Record) -> Iterator[Entry]:
     yield Spent(read, tokens["output"] + tokens.get("reasoning", 0), message.get("cost") or None)
     match message:
         case {"error": {"name": "MessageAbortedError"}}:
-            yield Finished("cancelled")
+            yield TurnOutcome("cancelled")
         case {"error": error}:
-            yield Finished("failed", error.get("data", {}).get("message") or error["name"])
+            yield TurnOutcome("failed", error.get("data", {}).get("message") or error["name"])
         case {"finish": reason, "time": {"completed": _}} if reason != "tool-calls":
-            yield Finished()
+            yield TurnOutcome()
 
 
 def _rows(path: Path, query: str, skipped: Counter[str], **parameters: object) -> Iterator[tuple[Any, ...]]:

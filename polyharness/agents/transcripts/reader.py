@@ -60,20 +60,20 @@ class Working:
 
 
 @dataclass(frozen=True)
-class Finished:
+class TurnOutcome:
     status: str = "done"
     cause: str | None = None
 
 
 @dataclass(frozen=True)
-class Skipped:
+class SkippedRecord:
     reason: str
 
 
-Entry = Prompt | Said | Thought | Called | Spent | Working | Finished | Skipped
+Entry = Prompt | Said | Thought | Called | Spent | Working | TurnOutcome | SkippedRecord
 
 
-class Reader(Protocol):
+class TranscriptReader(Protocol):
     """One instance reads one transcript, so it can remember earlier records."""
 
     def find(self, skipped: Counter[str], since: float) -> Iterator[Transcript]:
@@ -97,5 +97,5 @@ def text_of(content: object) -> str:
     return text if isinstance(text, str) else ""
 
 
-def unknown(kind: object) -> Skipped:
-    return Skipped(f"unknown record: {str(kind)[:40]}")
+def unknown(kind: object) -> SkippedRecord:
+    return SkippedRecord(f"unknown record: {str(kind)[:40]}")

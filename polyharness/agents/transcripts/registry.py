@@ -8,11 +8,11 @@ from polyharness.agents.transcripts.codex import CodexReader
 from polyharness.agents.transcripts.gemini import GeminiReader
 from polyharness.agents.transcripts.lines import DAMAGED
 from polyharness.agents.transcripts.opencode import OpenCodeReader
-from polyharness.agents.transcripts.reader import Reader, Transcript
-from polyharness.agents.transcripts.turns import Conversation
+from polyharness.agents.transcripts.reader import Transcript, TranscriptReader
+from polyharness.agents.transcripts.turns import TurnBuilder
 from polyharness.session.events import Event
 
-READERS: dict[str, Callable[[], Reader]] = {
+READERS: dict[str, Callable[[], TranscriptReader]] = {
     "claude": ClaudeReader,
     "codex": CodexReader,
     "gemini": GeminiReader,
@@ -34,7 +34,7 @@ def read_transcript(
     last turn is left open.
     """
     reader = READERS[transcript.agent]()
-    conversation = Conversation(transcript, person, skipped)
+    conversation = TurnBuilder(transcript, person, skipped)
     try:
         for record in reader.records(transcript, skipped):
             try:

@@ -13,14 +13,14 @@ from typing import Any
 from polyharness.agents.transcripts.reader import (
     Called,
     Entry,
-    Finished,
     Prompt,
     Record,
     Said,
-    Skipped,
+    SkippedRecord,
     Spent,
     Thought,
     Transcript,
+    TurnOutcome,
     Working,
 )
 from polyharness.session.events import Author, Event
@@ -83,10 +83,10 @@ class _Turn:
     """Of its latest record."""
     answer: str = ""
     usage: Usage | None = None
-    finished: Finished | None = None
+    finished: TurnOutcome | None = None
 
 
-class Conversation:
+class TurnBuilder:
     def __init__(self, transcript: Transcript, person: str, skipped: Counter[str]) -> None:
         self._transcript = transcript
         self._person = Author(person=person)
@@ -99,7 +99,7 @@ class Conversation:
     def take(self, timestamp: object, entries: Iterable[Entry]) -> Iterator[Event]:
         self._time = _microseconds(timestamp) or self._time
         for entry in entries:
-            if isinstance(entry, Skipped):
+            if isinstance(entry, SkippedRecord):
                 self._skipped[entry.reason] += 1
             elif isinstance(entry, Prompt):
                 yield from self._begin(entry.text)
@@ -115,7 +115,7 @@ class Conversation:
             if turn.waiting.prompt.startswith("/"):
                 return
             yield turn.waiting
-        finished = turn.finished or Finished("cancelled")
+        finished = turn.finished or TurnOutcome("cancelled")
         yield TurnEnded(
             repo=None,
             agent=self._transcript.agent,
@@ -152,7 +152,7 @@ class Conversation:
                 turn.finished = None
             case Working():
                 turn.finished = None
-            case Finished():
+            case TurnOutcome():
                 turn.finished = entry
             case Spent():
                 turn.usage = _added(turn.usage or Usage(), entry)

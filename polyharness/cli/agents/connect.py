@@ -19,7 +19,7 @@ from polyharness.session.lookup import find_session
 
 if TYPE_CHECKING:
     from polyharness.native.lead import NativeRun
-    from polyharness.native.settings import Connection
+    from polyharness.native.settings import Registration
 
 commands = typer.Typer()
 
@@ -99,7 +99,7 @@ def launch_native(
         raise typer.Exit(ExitCode.FAILED)
 
 
-def _show_connection(connection: "Connection") -> None:
+def _show_connection(connection: "Registration") -> None:
     agent, path = connection.agent, connection.path
     if not connection.connected:
         say(f"Took poly's tools out of {path}." if connection.changed else f"{agent} was not connected.")

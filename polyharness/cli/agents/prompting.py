@@ -22,7 +22,7 @@ from polyharness.session.local import LocalSession
 from polyharness.session.lookup import find_session
 from polyharness.supervisor import following
 from polyharness.supervisor import prompting as agents
-from polyharness.supervisor.following import Run
+from polyharness.supervisor.following import PromptResult
 from polyharness.supervisor.protocol import LEAD
 
 __all__ = ["commands", "converse"]
@@ -163,7 +163,7 @@ def cost(budget: Budget = None, session: SessionRef = None, as_json: AsJson = Fa
     emit(agents.report_cost(find_session(Home.from_environment(), session), budget=budget), as_json, _show_cost)
 
 
-def _finish(local: LocalSession, result: Run, as_json: bool, *, detached: bool = False) -> NoReturn:
+def _finish(local: LocalSession, result: PromptResult, as_json: bool, *, detached: bool = False) -> NoReturn:
     emit(result, as_json, lambda _: show_outcome(local, result))
     if result.succeeded or detached:
         raise typer.Exit(ExitCode.DONE)

@@ -14,7 +14,7 @@ from polyharness.session.events import Event
 from polyharness.session.events.trace import AgentSaid, PermissionDecided, ToolCalled
 from polyharness.session.events.turns import MessageSent, StrayWrite, TurnEnded, TurnStarted
 from polyharness.session.local import LocalSession, short_id
-from polyharness.supervisor.following import Audience, Run
+from polyharness.supervisor.following import Audience, PromptResult
 from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, LEAD, REJECT, Notice, Request, Status, Update
 
 _COLOURS = ("cyan", "magenta", "green", "blue", "yellow")
@@ -171,7 +171,7 @@ def show_waiting(local: LocalSession, requests: list[Request]) -> None:
         say((f"Answer with `poly answer -s {short_id(local.id)} {request.id} {choices[request.kind]}`.", "dim"))
 
 
-def show_outcome(local: LocalSession, run: Run) -> None:
+def show_outcome(local: LocalSession, run: PromptResult) -> None:
     """The turns have streamed already. This is what is left to do."""
     show_waiting(local, run.requests)
     if run.is_pending:

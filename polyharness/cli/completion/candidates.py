@@ -10,7 +10,7 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.cli.outline import COMMON_OPTIONS, Command, Parameter, cached_outline
+from polyharness.cli.outline import COMMON_OPTIONS, CommandOutline, Parameter, cached_outline
 
 Candidates = dict[str, str]
 """Words, each with what it means."""
@@ -24,7 +24,7 @@ _NOT_SESSIONS = ("lesson", "search", "import")  # Their ids are those of lessons
 class _Position:
     """How far the words before the cursor have come."""
 
-    command: Command
+    command: CommandOutline
     arguments_given: int = 0
     awaited: list[Parameter] = field(default_factory=list)
     """An option, once for each word of its value that is still to come."""

@@ -15,7 +15,7 @@ from polyharness.cli.output import ExitCode, emit, say
 from polyharness.cli.trusting import session_to_run_in
 from polyharness.delivery import fix as operations
 from polyharness.session.local import LocalSession
-from polyharness.verify.api import Options
+from polyharness.verify.api import VerifyOptions
 
 commands = typer.Typer()
 
@@ -41,7 +41,7 @@ def fix(
             local,
             lambda: operations.fix(
                 local,
-                Options(downstream=downstream, jobs=jobs),
+                VerifyOptions(downstream=downstream, jobs=jobs),
                 rounds=rounds,
                 forge=not no_forge,
                 agent=agent,

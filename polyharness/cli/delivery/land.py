@@ -13,7 +13,7 @@ from polyharness.cli.options import AsJson, NoSetup, SessionRef, Trust, Yes
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
 
 if TYPE_CHECKING:
-    from polyharness.delivery.landing.model import Landing, Options, RepoLanding
+    from polyharness.delivery.landing.model import Landing, LandOptions, RepoLanding
     from polyharness.delivery.landing.revert import Reverting
     from polyharness.session.local import LocalSession
 
@@ -53,7 +53,7 @@ def land(
     from polyharness.delivery.landing import api as operation
 
     local = session_to_run_in(session)
-    options = operation.Options(accept or [], allow_cycle, dict(map(_repo_and_version, released or [])), timeout)
+    options = operation.LandOptions(accept or [], allow_cycle, dict(map(_repo_and_version, released or [])), timeout)
     result, tried = _plan_and_land(local, options, dry_run=dry_run, yes=yes), set[str]()
     while not dry_run and (conflicting := {one.repo for one in result.repos if one.conflicts}) - tried:
         tried |= conflicting
@@ -96,7 +96,7 @@ def revert(
     raise typer.Exit(ExitCode.FAILED if has_conflicts else ExitCode.DONE)
 
 
-def _plan_and_land(local: "LocalSession", options: "Options", *, dry_run: bool, yes: bool) -> "Landing":
+def _plan_and_land(local: "LocalSession", options: "LandOptions", *, dry_run: bool, yes: bool) -> "Landing":
     from polyharness.delivery.landing import api as operation
 
     with terminal.progress() as progress:

@@ -114,11 +114,11 @@ def pr(
 ) -> None:
     """Commit and push each changed repo, and open or update linked draft pull requests."""
     from polyharness.delivery.pulls.api import open_pull_requests, outgoing_work
-    from polyharness.delivery.pulls.options import Options
+    from polyharness.delivery.pulls.options import PullOptions
     from polyharness.session.lookup import find_session
 
     local = find_session(Home.from_environment(), session)
-    options = Options(
+    options = PullOptions(
         repos=repos or [],
         message=message,
         title=title,

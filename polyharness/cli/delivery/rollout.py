@@ -94,12 +94,12 @@ def rollout(
         raise UsageError("--status changes nothing, so it goes only with -s and --json.", hint="Leave it out.")
     _check_early(home, budget, agent)
     selected = _selection(home, repos, consumes, downstream_of, listed, everywhere)
-    request = starting.Request(package, script, prompt, selected, first or (), ecosystem)
+    request = starting.RolloutRequest(package, script, prompt, selected, first or (), ecosystem)
     if session is None and (package, script, prompt) != (None, None, None):
         if status or retry or retry_failed:
             raise UsageError("--status and --retry are for a rollout that has begun.", hint="Name only that, with -s.")
         local = _start(home, request, name, intent, dry_run, as_json)
-    elif request != starting.Request(script=script) or name or intent or dry_run:
+    elif request != starting.RolloutRequest(script=script) or name or intent or dry_run:
         hint = "Give PKG@VERSION, --script or --prompt to start a rollout, and -s ID to go on with one."
         raise UsageError("A change and its repos are given when a rollout starts, without -s.", hint=hint)
     else:
@@ -128,7 +128,7 @@ def _find(home: Home, session: str | None) -> LocalSession:
 
 
 def _start(
-    home: Home, request: starting.Request, name: str | None, intent: str | None, dry_run: bool, as_json: bool
+    home: Home, request: starting.RolloutRequest, name: str | None, intent: str | None, dry_run: bool, as_json: bool
 ) -> LocalSession:
     with terminal.progress() as progress:
         plan = starting.plan_rollout(home, request, progress=progress)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from polyharness.base.text import plural, shorten
 from polyharness.cli.output import Piece, say, table
-from polyharness.delivery.rollout.table import RolloutTable, Row
+from polyharness.delivery.rollout.table import RolloutRow, RolloutTable
 from polyharness.session.local import short_id
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def summary(rollout: RolloutTable) -> str:
     return f"{plural(len(rollout.repos), 'repo')}: {counts}."
 
 
-def _cells(row: Row) -> list[Piece]:
+def _cells(row: RolloutRow) -> list[Piece]:
     problem = row.error and row.error.message.partition("\n")[0]
     fixed = row.fixed_by and f"fixed by {row.fixed_by}"
     notes = ["canary" if row.canary else None, fixed, row.ci and f"CI {row.ci}", problem or row.note]

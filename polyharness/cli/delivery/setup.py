@@ -10,7 +10,7 @@ from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
 from polyharness.cli.trusting import offer_trust, session_to_run_in
 from polyharness.handoff.trust import is_trusted
-from polyharness.linking.api import RepoSetup, Setup, set_links, set_up
+from polyharness.linking.api import RepoSetup, SetupResult, set_links, set_up
 from polyharness.runner.logs import log_tail
 from polyharness.session.local import LocalSession, short_id
 
@@ -40,7 +40,7 @@ def unlink(repos: Repos = None, session: SessionRef = None, as_json: AsJson = Fa
     _set_links(session, repos, as_json, linked=False)
 
 
-def show_setup_problems(result: Setup, *, stderr: bool = True) -> None:
+def show_setup_problems(result: SetupResult, *, stderr: bool = True) -> None:
     """Each failed install with the end of its log, and each link that did not take."""
     for repo in result.repos:
         if repo.error and repo.state == "failed":
@@ -61,13 +61,13 @@ def _set_links(session: str | None, repos: list[str] | None, as_json: bool, *, l
     _finish(result, as_json)
 
 
-def _finish(result: Setup, as_json: bool) -> None:
+def _finish(result: SetupResult, as_json: bool) -> None:
     emit(result, as_json, _show)
     if not result.succeeded:
         raise typer.Exit(ExitCode.FAILED)
 
 
-def _show(result: Setup) -> None:
+def _show(result: SetupResult) -> None:
     if not result.repos:
         say("Nothing to do: no repo in this session uses a package of another.")
         return

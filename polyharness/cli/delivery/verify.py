@@ -42,7 +42,7 @@ def verify(
     if at and dry_run:
         raise UsageError("--at runs an experiment, and --dry-run runs none.", hint="Leave one of them out.")
     local = find_session(Home.from_environment(), session) if dry_run else session_to_run_in(session)
-    options = operations.Options(repos or (), downstream, keep, not no_cache, arguments or (), jobs)
+    options = operations.VerifyOptions(repos or (), downstream, keep, not no_cache, arguments or (), jobs)
     if dry_run:
         with terminal.progress() as progress:
             plan = operations.plan_verification(local, options, progress=progress)

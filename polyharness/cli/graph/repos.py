@@ -11,7 +11,7 @@ from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import Piece, emit, say, table
 from polyharness.cli.plain_text import PlainTextCommand
-from polyharness.repos.questions import ListedRepo, list_repos
+from polyharness.repos.questions import IndexedRepo, list_repos
 
 if TYPE_CHECKING:
     from polyharness.memory.repo_ranking import RankedRepo
@@ -71,7 +71,7 @@ def show_ranked(ranked: Sequence["RankedRepo"]) -> None:
     table(("repo", "score", "why"), rows)
 
 
-def _show(found: list[ListedRepo]) -> None:
+def _show(found: list[IndexedRepo]) -> None:
     if not found:
         say("No indexed repo fits. `poly index SOURCE` adds repos.")
         return

@@ -138,7 +138,7 @@ def copy(
         raise typer.Exit(ExitCode.FAILED)
 
 
-def _show_current(setup: operations.Setup) -> None:
+def _show_current(setup: operations.StoreSetup) -> None:
     say(f"Config: {setup.config_file}")
     if setup.url:
         _show_terms(setup)
@@ -150,7 +150,7 @@ def _show_none() -> None:
     say("No store is set, so nothing leaves this machine. Set one with `poly init --store URL`.")
 
 
-def _show_terms(setup: operations.Setup) -> None:
+def _show_terms(setup: operations.StoreSetup) -> None:
     traces = "agents' full traces" if setup.share_traces else "agents' final answers (no traces)"
     when = (
         "on `poly share`, and in the background for repos that you have shared before"

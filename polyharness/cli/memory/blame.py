@@ -10,7 +10,7 @@ from polyharness.base.text import shorten
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import emit, say
-from polyharness.memory.why import Blame, Work, blame
+from polyharness.memory.why import Blame, EarlierWork, blame
 
 commands = typer.Typer()
 
@@ -38,7 +38,7 @@ def _show(result: Blame) -> None:
         say("No known session made this. `poly sync` fetches the team's latest sessions.")
 
 
-def _show_work(work: Work) -> None:
+def _show_work(work: EarlierWork) -> None:
     by = f" by {work.author.partition(' <')[0]}" if work.author else ""
     say()
     say((f"{work.kind.replace('_', ' ').capitalize()} {work.id[:16]}{by}", "bold"), (f"  ({work.evidence})", "dim"))

@@ -16,7 +16,7 @@ from polyharness.cli.output import emit, say, table
 from polyharness.cli.plain_text import PlainTextCommand
 from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.lesson_views import LessonView, LetIn, lessons_let_in, list_lessons, view_lessons
-from polyharness.memory.lesson_writing import GivenTo, Voice
+from polyharness.memory.lesson_writing import GivenTo, LessonAuthor
 from polyharness.memory.lessons.book import Lesson
 from polyharness.session.local import short_id
 from polyharness.session.lookup import find_session, session_around
@@ -161,11 +161,11 @@ def on(as_json: AsJson = False) -> None:
 
 
 @contextmanager
-def _voice(session: str | None = None) -> Iterator[Voice]:
+def _voice(session: str | None = None) -> Iterator[LessonAuthor]:
     home = Home.from_environment()
     local = find_session(home, session) if session else session_around(home, Path.cwd())
     with terminal.progress() as progress:
-        yield Voice(home, local, progress=progress)
+        yield LessonAuthor(home, local, progress=progress)
 
 
 def _emit_one(one: Lesson, as_json: bool, misled: Sequence[GivenTo] | None = None) -> None:

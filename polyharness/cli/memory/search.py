@@ -18,7 +18,7 @@ from polyharness.cli.options import AsJson
 from polyharness.cli.output import emit, say
 from polyharness.cli.plain_text import PlainTextCommand
 from polyharness.memory.index.filters import Filters
-from polyharness.memory.search import Found, Hit, find_entry, in_full, repos_at_hand, search
+from polyharness.memory.search import Hit, SearchResults, find_entry, in_full, repos_at_hand, search
 
 commands = typer.Typer()
 
@@ -84,7 +84,7 @@ def show_hits(hits: Sequence[Hit]) -> None:
         say("  ", ("  |  ".join(hit.commands.values()), "cyan"))
 
 
-def _show(found: Found, *, abstained: bool) -> None:
+def _show(found: SearchResults, *, abstained: bool) -> None:
     if found.results:
         say("Possibly related:")
         show_hits(found.results)

@@ -7,7 +7,7 @@ from polyharness.base.text import plural
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import emit, say, table
-from polyharness.reports.stats import Group, Stats, gather_stats
+from polyharness.reports.stats import SessionGroup, Stats, gather_stats
 
 commands = typer.Typer()
 
@@ -47,7 +47,7 @@ def _heading(title: str, caveat: str = "") -> None:
     say((title, "bold"), (f" ({caveat})" if caveat else "", "dim"))
 
 
-def _row(name: str, group: Group) -> list[str]:
+def _row(name: str, group: SessionGroup) -> list[str]:
     figures = ((group.turns, "{:g}"), (group.tokens, "{:,.0f}"), (group.usd, "${:,.2f}"))
     absent = "unknown" if group.sessions else "-"
     return [name, f"{group.sessions:,}", *(absent if value is None else form.format(value) for value, form in figures)]

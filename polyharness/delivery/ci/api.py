@@ -9,7 +9,7 @@ from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import quoted, shorten
 from polyharness.config import load_config
 from polyharness.delivery.ci.explaining import explained
-from polyharness.delivery.ci.survey import AT_ONCE, Survey
+from polyharness.delivery.ci.status import AT_ONCE, PullStatus
 from polyharness.delivery.ci.vector import Vector
 from polyharness.delivery.work import Work, work_of
 from polyharness.forges import Forges
@@ -74,8 +74,8 @@ def read_ci(
     """`post` gives each pull request its gate as a status. `rerun` first starts failed checks again."""
     forges = Forges(load_config(local.home), progress, clock)
 
-    def look() -> Survey:
-        survey = explained(Survey.take(local, forges), progress)
+    def look() -> PullStatus:
+        survey = explained(PullStatus.take(local, forges), progress)
         survey.remember()
         return survey.post_gates() if post else survey
 
@@ -89,7 +89,7 @@ def read_ci(
 
 def check_log(local: LocalSession, repo: str, check: str | None = None, *, progress: Progress = SILENT) -> str:
     """The failures of one repo, or of one of its checks, quoted."""
-    survey = Survey.take(local, Forges(load_config(local.home), progress))
+    survey = PullStatus.take(local, Forges(load_config(local.home), progress))
     name = survey.session.repo(repo).name
     if name in survey.readings and (error := survey.readings[name].error):
         raise error
@@ -105,7 +105,7 @@ def ci_failures(local: LocalSession, *, progress: Progress = SILENT) -> list[CiF
     """Less those that only wait on an upstream, and those that newer work has overtaken."""
     if not recorded_pulls(local.state()):
         return []
-    survey = explained(Survey.take(local, Forges(load_config(local.home), progress)), progress)
+    survey = explained(PullStatus.take(local, Forges(load_config(local.home), progress)), progress)
     for result in survey.vector.repos:
         if result.error:
             progress.notice(f"The CI of {result.repo} cannot be read. {result.error.message}")
@@ -132,7 +132,7 @@ def review_comments(local: LocalSession, *, progress: Progress = SILENT) -> list
     return found
 
 
-def _watched(survey: Survey, look: Callable[[], Survey], forges: Forges, watch: Watch) -> Survey:
+def _watched(survey: PullStatus, look: Callable[[], PullStatus], forges: Forges, watch: Watch) -> PullStatus:
     """Until something fails, or until waiting can change nothing."""
     clock = forges.clock
     started = changed_at = clock.now()
@@ -151,7 +151,7 @@ def _watched(survey: Survey, look: Callable[[], Survey], forges: Forges, watch: 
     return survey
 
 
-def _is_worth_waiting(survey: Survey, quiet_for: float) -> bool:
+def _is_worth_waiting(survey: PullStatus, quiet_for: float) -> bool:
     if survey.vector.state == "failed":
         return False
     return (
@@ -161,11 +161,11 @@ def _is_worth_waiting(survey: Survey, quiet_for: float) -> bool:
     )
 
 
-def _outline(survey: Survey) -> list[object]:
+def _outline(survey: PullStatus) -> list[object]:
     return [(one.repo, one.state, one.head_sha, one.checks) for one in survey.vector.repos]
 
 
-def _rerun_failed(survey: Survey, progress: Progress) -> bool:
+def _rerun_failed(survey: PullStatus, progress: Progress) -> bool:
     failed = {repo: checks for repo in survey.readings if (checks := survey.failed_checks(repo))}
     outcomes = for_each(failed, lambda repo: survey.work[repo].remote.rerun(failed[repo]))
     for repo, started in outcomes.items():
@@ -178,7 +178,7 @@ def _rerun_failed(survey: Survey, progress: Progress) -> bool:
     return any(isinstance(started, list) and started for started in outcomes.values())
 
 
-def _failures(survey: Survey, repo: str) -> list[CiFailure]:
+def _failures(survey: PullStatus, repo: str) -> list[CiFailure]:
     return [
         CiFailure(
             repo,

@@ -25,7 +25,7 @@ _MOST_DEPENDENCIES = 100
 
 
 @dataclass(frozen=True)
-class Dependency:
+class UnmergedUpstream:
     link: PullLink
     pull: PullRequest
 
@@ -49,10 +49,10 @@ def with_forge_of(link: PullLink, config: ForgesConfig) -> ForgesConfig:
     return config.model_copy(update={"forges": config.forges | {host: settings}})
 
 
-def unmerged_dependencies(forges: Forges, start: PullLink) -> list[Dependency]:
+def unmerged_dependencies(forges: Forges, start: PullLink) -> list[UnmergedUpstream]:
     """Through every `Depends-On` line, and those of the pull requests that they name."""
     seen = {(start.repo.identity, start.number)}
-    found: dict[str, Dependency] = {}
+    found: dict[str, UnmergedUpstream] = {}
     pending = [_read(forges, start)]
     while pending:
         for link in map(PullLink.parse, depends_on(pending.pop(0).body)):
@@ -62,12 +62,12 @@ def unmerged_dependencies(forges: Forges, start: PullLink) -> list[Dependency]:
             pull = _read(forges, link)
             _check(pull, found.get(link.repo.identity), len(seen))
             if pull.state == "open":
-                found[link.repo.identity] = Dependency(link, pull)
+                found[link.repo.identity] = UnmergedUpstream(link, pull)
                 pending.append(pull)
     return list(found.values())
 
 
-def check_out(config: ForgesConfig, dependency: Dependency, folder: Path) -> Path:
+def check_out(config: ForgesConfig, dependency: UnmergedUpstream, folder: Path) -> Path:
     link = dependency.link
     path = folder / link.repo.key
     remove_tree(path)
@@ -90,7 +90,7 @@ def _read(forges: Forges, link: PullLink) -> PullRequest:
     return forge.remote(link.repo.path).pull(link.number)
 
 
-def _check(pull: PullRequest, rival: Dependency | None, count: int) -> None:
+def _check(pull: PullRequest, rival: UnmergedUpstream | None, count: int) -> None:
     hint = "Mend the Depends-On lines, and run this job again."
     if pull.state == "closed":
         raise PolyError(f"This depends on {pull.url}, which was closed and not merged.", hint=hint)

@@ -12,15 +12,15 @@ from dataclasses import replace
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.base.progress import Progress
-from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.ci.status import PullStatus
 from polyharness.forges import Check
 from polyharness.handoff.trust import require_trust
 from polyharness.runner.excerpts import cut_to_failure, failure_lines
 from polyharness.runner.logs import log_tail
-from polyharness.runner.shell import CommandError, TimeLimitError
+from polyharness.runner.running import CommandError, TimeLimitError
 from polyharness.session.events.delivery import ChecksExplained
 from polyharness.verify.change import Change
-from polyharness.verify.experiments import Bench
+from polyharness.verify.experiments import ExperimentRunner
 from polyharness.verify.outcome import Outcome, ids_of
 from polyharness.verify.status import experiments_folder
 from polyharness.verify.subjects import session_subjects
@@ -68,7 +68,7 @@ def _words_of(test: str) -> set[str]:
     return set(re.findall(r"\w+", name if " " in name else name.rpartition(".")[2]))
 
 
-def explained(survey: Survey, progress: Progress, *, skipping: Collection[str] = ()) -> Survey:
+def explained(survey: PullStatus, progress: Progress, *, skipping: Collection[str] = ()) -> PullStatus:
     """`survey`, with the evidence that its red consumers lack."""
     if not (names := [name for name in survey.judge.unexplained() if name not in skipping]):
         return survey
@@ -82,7 +82,7 @@ def explained(survey: Survey, progress: Progress, *, skipping: Collection[str] =
     return replace(survey, session=survey.local.state())
 
 
-def _explain(survey: Survey, name: str, progress: Progress) -> ChecksExplained:
+def _explain(survey: PullStatus, name: str, progress: Progress) -> ChecksExplained:
     trial = survey.judge.evidence[name].trial or _try_with_releases(survey, name, progress)
 
     def waits(check: Check) -> bool:
@@ -97,7 +97,7 @@ def _explain(survey: Survey, name: str, progress: Progress) -> ChecksExplained:
     )
 
 
-def _try_with_releases(survey: Survey, name: str, progress: Progress) -> ChecksExplained:
+def _try_with_releases(survey: PullStatus, name: str, progress: Progress) -> ChecksExplained:
     local, session, work, pull = survey.local, survey.session, survey.work[name], survey.readings[name].pull
     local.require_workspace()
     require_trust(local)
@@ -105,7 +105,7 @@ def _try_with_releases(survey: Survey, name: str, progress: Progress) -> ChecksE
     assert pull is not None
     subjects[name] = replace(subjects[name], head_tree=work.git.run("rev-parse", f"{pull.head_sha}^{{tree}}"))
     change = Change.read(local.home, subjects, session.plan.breaking)
-    bench = Bench(change, name, experiments_folder(local) / subjects[name].folder, progress=progress)
+    bench = ExperimentRunner(change, name, experiments_folder(local) / subjects[name].folder, progress=progress)
     with bench.held(afresh=False):
         change = bench.survey()
         needs = change.needs(name, change.states(name, "head", others="head"))

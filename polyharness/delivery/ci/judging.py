@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, shorten
-from polyharness.delivery.ci.reading import GATE, Reading
+from polyharness.delivery.ci.reading import GATE, PullFacts
 from polyharness.delivery.ci.vector import CheckView, PullView, RepoResult, State, Vector, vector_of
 from polyharness.delivery.order import LandingOrder
 from polyharness.forges import ForgeError, PullRequest
@@ -37,9 +37,9 @@ _UNTRIED = _Finding("failed", next_step="To see whether it only waits on an upst
 
 
 @dataclass(frozen=True)
-class Judge:
+class CheckJudge:
     order: LandingOrder
-    readings: Mapping[str, Reading]
+    readings: Mapping[str, PullFacts]
     evidence: Mapping[str, Evidence]
 
     def vector(self) -> Vector:
@@ -174,7 +174,7 @@ def _of_error(error: PolyError) -> _Finding:
     return _Finding("pending" if is_passing else "failed", error.message, error.hint)
 
 
-def _obstacle(reading: Reading, pull: PullRequest) -> _Finding | None:
+def _obstacle(reading: PullFacts, pull: PullRequest) -> _Finding | None:
     """What makes the checks beside the point."""
     if pull.state == "closed":
         return _Finding("failed", "closed, or its branch was deleted", "Reopen it, or run `poly pr --new`.")

@@ -10,7 +10,7 @@ GATE = "poly/gate"
 
 
 @dataclass(frozen=True)
-class Reading:
+class PullFacts:
     has_change: bool
     """Whether the session has changed this repo, here or on any other machine."""
     pull: PullRequest | None = None
@@ -30,17 +30,17 @@ class Reading:
         return self.pull is not None and self.pull.state == "merged"
 
 
-def read_repo(work: Work) -> Reading:
+def read_repo(work: Work) -> PullFacts:
     if not (work.record or work.pushes or work.is_changed):
-        return Reading(has_change=False)
+        return PullFacts(has_change=False)
     pull = work.current_pull()
     if pull is None:
-        return Reading(has_change=True, was_pushed=work.record is not None)
+        return PullFacts(has_change=True, was_pushed=work.record is not None)
     checks = work.remote.checks(pull) if pull.state == "open" else []
     unpushed = work.is_ahead_of(pull)
     pushes = [push.sha for push in work.pushes]
     just_pushed = work.record is not None and work.record.head_sha == work.status.head_sha
-    return Reading(
+    return PullFacts(
         has_change=True,
         pull=pull,
         checks=[check for check in checks if check.name != GATE],

@@ -9,11 +9,11 @@ from polyharness.base.files import locked
 from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.delivery.ci.explaining import explained
-from polyharness.delivery.ci.survey import Survey
-from polyharness.delivery.landing.model import Landing, Options
+from polyharness.delivery.ci.status import PullStatus
+from polyharness.delivery.landing.model import Landing, LandOptions
 from polyharness.delivery.landing.plan import Planner
 from polyharness.delivery.landing.route import Route
-from polyharness.delivery.landing.run import Run
+from polyharness.delivery.landing.run import LandingRun
 from polyharness.ecosystems.releasing.versions import is_version
 from polyharness.forges import Forges
 from polyharness.forges.pacing import Clock
@@ -24,14 +24,13 @@ from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.rollout import NothingOpenError, held_back
 from polyharness.session.state import Session
-from polyharness.verify.api import Options as VerifyOptions
-from polyharness.verify.api import verify
+from polyharness.verify.api import VerifyOptions, verify
 
-__all__ = ["Landing", "Options", "land", "plan_landing"]
+__all__ = ["Landing", "LandOptions", "land", "plan_landing"]
 
 
 @needs_still_checkouts
-def plan_landing(local: LocalSession, options: Options | None = None, *, progress: Progress = SILENT) -> Landing:
+def plan_landing(local: LocalSession, options: LandOptions | None = None, *, progress: Progress = SILENT) -> Landing:
     """What `land` would do. Its state is `ready` if nothing that can be known now would stop it."""
     return _planner(local, options, Forges(load_config(local.home), progress), progress).plan()
 
@@ -39,7 +38,7 @@ def plan_landing(local: LocalSession, options: Options | None = None, *, progres
 @needs_still_checkouts
 def land(
     local: LocalSession,
-    options: Options | None = None,
+    options: LandOptions | None = None,
     *,
     agreed: Landing | None = None,
     progress: Progress = SILENT,
@@ -65,7 +64,7 @@ def land(
         if plan.state == "ready":
             heads = {one.repo: one.head_sha for one in plan.repos if one.head_sha and not (one.merge_sha or one.reason)}
             local.record(LandingStarted(heads=heads, accepted=list(planner.options.accept)))
-        landing = Run(
+        landing = LandingRun(
             local,
             forges,
             planner.route,
@@ -81,12 +80,12 @@ def land(
         return landing
 
 
-def _planner(local: LocalSession, options: Options | None, forges: Forges, progress: Progress) -> Planner:
+def _planner(local: LocalSession, options: LandOptions | None, forges: Forges, progress: Progress) -> Planner:
     local.require_workspace()
     require_trust(local)  # Asking a registry and locking run the repos' own tools and settings.
-    options = _resolved(local.state(), options or Options())
+    options = _resolved(local.state(), options or LandOptions())
     progress.step("Reading the remotes")
-    route, survey = Route.of(local, progress), Survey.take(local, forges)
+    route, survey = Route.of(local, progress), PullStatus.take(local, forges)
     if not any(reading.has_change for reading in survey.readings.values()):
         if held_back(survey.session):
             raise NothingOpenError(survey.session)
@@ -94,7 +93,7 @@ def _planner(local: LocalSession, options: Options | None, forges: Forges, progr
     return Planner(explained(survey, progress, skipping=options.accept), route, options)
 
 
-def _resolved(session: Session, options: Options) -> Options:
+def _resolved(session: Session, options: LandOptions) -> LandOptions:
     """With the session's own names for the repos."""
     released = {session.repo(name).name: text.removeprefix("v") for name, text in options.released.items()}
     if wrong := [text for text in released.values() if not is_version(text)]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from polyharness.base.errors import PolyError
+from polyharness.delivery.landing.blockers import MergeConflictError
 from polyharness.delivery.landing.commits import authored_head, landing_commit, require_commits, tree_of
-from polyharness.delivery.landing.holds import ConflictError
 from polyharness.delivery.landing.scratch import consumer_at, edited_tree
 from polyharness.delivery.pulls.push import push, push_url
 from polyharness.delivery.pulls.rewritten import check_not_rewritten
@@ -68,7 +68,7 @@ class Branch:
         try:
             tree = git.run("merge-tree", "--write-tree", "--no-messages", head, self.base)
         except GitError as error:
-            raise ConflictError(self.work, self.branches.base) from error
+            raise MergeConflictError(self.work, self.branches.base) from error
         if tree == tree_of(git, self.base):
             raise ForgeError(
                 f"{self.branches.base} already holds its changes, though it does not show as merged",

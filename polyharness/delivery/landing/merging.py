@@ -8,9 +8,9 @@ from polyharness.base.errors import PolyError
 from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.delivery.ci.reading import GATE
-from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.ci.status import PullStatus
+from polyharness.delivery.landing.blockers import AGAIN, Blocker
 from polyharness.delivery.landing.branch import Branch
-from polyharness.delivery.landing.holds import AGAIN, Hold
 from polyharness.delivery.landing.releases import Upstream
 from polyharness.delivery.landing.route import Route
 from polyharness.delivery.work import Work
@@ -35,7 +35,7 @@ class Merger:
     def has_sent(self, name: str, pull: PullRequest) -> bool:
         return (name, pull.head_sha) in self._sent
 
-    def merge(self, survey: Survey, name: str, pull: PullRequest) -> Hold | None:
+    def merge(self, survey: PullStatus, name: str, pull: PullRequest) -> Blocker | None:
         local, work, accepted = survey.local, survey.work[name], name in self.accepted
         rules = work.remote.merge_rules(pull)
         if rules.is_queued:
@@ -43,10 +43,10 @@ class Merger:
             if rules.queue_sha and (name, rules.queue_sha) not in self._sent:
                 open_gate(work, pull, accepted=accepted, at=rules.queue_sha)
                 self._sent.add((name, rules.queue_sha))
-            return Hold("pending", "still waiting for the merge queue", AGAIN, inf)
+            return Blocker("pending", "still waiting for the merge queue", AGAIN, inf)
         if self.has_sent(name, pull):
             reason = "it left the merge queue unmerged" if rules.has_queue else "it does not show as merged"
-            return Hold("failed", reason, f"See why at {pull.url or 'its remote'}.", patience=10)
+            return Blocker("failed", reason, f"See why at {pull.url or 'its remote'}.", patience=10)
         self.progress.step(f"Merging {name}")
         upstream = Upstream(local, survey.work, name, pull)
         known = {need.key: upstream.known(need) for need in self.route.needs_from(name)}
@@ -55,7 +55,7 @@ class Merger:
             self.share()
         (branch := Branch(local, work, pull)).check(pull.head_sha)
         if not rules.has_queue and not work.git.is_ancestor(branch.base, pull.head_sha):
-            return Hold("pending", f"{pull.branches.base} keeps moving", AGAIN, inf)
+            return Blocker("pending", f"{pull.branches.base} keeps moving", AGAIN, inf)
         open_gate(work, pull, accepted=accepted)
         hold = try_merge(work, pull, method_for(rules, load_config(local.home).for_repo(work.repo).merge_method))
         if hold is None:
@@ -72,9 +72,9 @@ def method_for(rules: MergeRules, configured: MergeMethod | None) -> MergeMethod
     return configured or rules.methods[0]
 
 
-def review_hold(rules: MergeRules, pull: PullRequest) -> Hold | None:
+def review_hold(rules: MergeRules, pull: PullRequest) -> Blocker | None:
     ask = "Run `poly pr --ready`, and get that" if pull.draft else "Get that"
-    return Hold("pending", f"still waiting for {rules.lacks}", f"{ask} at {pull.url}.") if rules.lacks else None
+    return Blocker("pending", f"still waiting for {rules.lacks}", f"{ask} at {pull.url}.") if rules.lacks else None
 
 
 def open_gate(work: Work, pull: PullRequest, *, accepted: bool, at: str | None = None) -> None:
@@ -83,12 +83,12 @@ def open_gate(work: Work, pull: PullRequest, *, accepted: bool, at: str | None =
         work.remote.post_status(replace(pull, head_sha=at or pull.head_sha), Check(GATE, "passed", summary=summary))
 
 
-def try_merge(work: Work, pull: PullRequest, method: MergeMethod) -> Hold | None:
+def try_merge(work: Work, pull: PullRequest, method: MergeMethod) -> Blocker | None:
     """A refusal may only mean that someone else has just merged it. The next survey tells."""
     try:
         work.remote.merge(pull, method)
     except ForgeError as error:
         if error.status not in _NOT_NOW:
             raise
-        return Hold("pending", error.message, error.hint, _REFUSAL_SECONDS)
+        return Blocker("pending", error.message, error.hint, _REFUSAL_SECONDS)
     return None

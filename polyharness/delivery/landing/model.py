@@ -10,7 +10,7 @@ RepoState = Literal["ready", "merged", "unchanged", "not_merged", "pending", "fa
 
 
 @dataclass(frozen=True)
-class Options:
+class LandOptions:
     accept: Sequence[str] = ()
     """Repos that may merge though they are not green."""
     allow_cycle: bool = False

@@ -8,15 +8,15 @@ from pathlib import PurePosixPath
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.config import load_config
-from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.ci.status import PullStatus
+from polyharness.delivery.landing.blockers import AGAIN, Blocker, hold_for
 from polyharness.delivery.landing.commits import authored_head
-from polyharness.delivery.landing.holds import AGAIN, Hold, hold_for
 from polyharness.delivery.landing.merging import method_for, review_hold
-from polyharness.delivery.landing.model import Landing, Options
+from polyharness.delivery.landing.model import Landing, LandOptions
 from polyharness.delivery.landing.readiness import Readiness
 from polyharness.delivery.landing.releases import Upstream
 from polyharness.delivery.landing.report import involved, report, with_dependents
-from polyharness.delivery.landing.route import Need, Route
+from polyharness.delivery.landing.route import AwaitedPackage, Route
 from polyharness.delivery.landing.scratch import consumer_at
 from polyharness.ecosystems.releasing.age import TooNewError
 from polyharness.ecosystems.releasing.base import Release
@@ -30,7 +30,7 @@ from polyharness_graph.model import Produces
 _MADE_UP = ".9999.0"
 
 
-def brought_along(graph: Graph, need: Need) -> list[Need]:
+def brought_along(graph: Graph, need: AwaitedPackage) -> list[AwaitedPackage]:
     """What the needed package depends on among those that the graph's repos make, at any depth."""
     made = {one.package: one for one in graph.produces if one.ecosystem == need.ecosystem}
     found: dict[str, Produces] = {}
@@ -44,7 +44,7 @@ def brought_along(graph: Graph, need: Need) -> list[Need]:
                 found[row.package] = made[row.package]
                 waiting.append(made[row.package])
     return [
-        Need(
+        AwaitedPackage(
             need.consumer, one.repo, one.ecosystem, name, str(PurePosixPath(one.manifest).parent), False, need.is_locked
         )
         for name, one in found.items()
@@ -53,9 +53,9 @@ def brought_along(graph: Graph, need: Need) -> list[Need]:
 
 @dataclass(frozen=True)
 class Planner:
-    survey: Survey
+    survey: PullStatus
     route: Route
-    options: Options
+    options: LandOptions
     """With the session's own names for its repos."""
     agreed: Landing | None = None
     """The plan that the person was shown."""
@@ -71,12 +71,12 @@ class Planner:
         is_ready = (self.route.is_piecemeal or not holds) and any(one.state == "ready" for one in repos)
         return replace(landing, state="ready" if is_ready else landing.state, repos=repos)
 
-    def holds(self) -> dict[str, Hold]:
-        holds = {name: one for name, one in self._outcomes.items() if isinstance(one, Hold)}
+    def holds(self) -> dict[str, Blocker]:
+        holds = {name: one for name, one in self._outcomes.items() if isinstance(one, Blocker)}
         if not self.route.is_piecemeal:
             return holds
         passed_over = {one.repo for one in self.agreed.repos if one.reason} if self.agreed else set()
-        late = Hold("pending", "it was not ready when the plan was shown", AGAIN)
+        late = Blocker("pending", "it was not ready when the plan was shown", AGAIN)
         holds |= {name: late for name in self.repos if name in passed_over - holds.keys() and self._outcomes[name]}
         return with_dependents(self.survey, self.route, holds)
 
@@ -102,7 +102,7 @@ class Planner:
         return Readiness(self.survey, self.route.order, self.options.accept)
 
     @cached_property
-    def _outcomes(self) -> dict[str, list[str] | Hold]:
+    def _outcomes(self) -> dict[str, list[str] | Blocker]:
         found = for_each(self.repos, self._steps_or_hold)
         return {name: hold_for(one) if isinstance(one, PolyError) else one for name, one in found.items()}
 
@@ -121,7 +121,7 @@ class Planner:
             return any(map(self._is_touched, [name, *self.route.order.above(name)]))
         return self._has_begun
 
-    def _steps_or_hold(self, name: str) -> list[str] | Hold:
+    def _steps_or_hold(self, name: str) -> list[str] | Blocker:
         reading = self.survey.readings[name]
         if hold := self._readiness.obstacle(name):
             return hold
@@ -146,11 +146,11 @@ class Planner:
         merging = "join the merge queue" if rules.has_queue else "merge" if method == "merge" else f"{method} and merge"
         return [*moves, *(["mark ready"] if reading.pull.draft else []), merging, *self._releases(name, reading.pull)]
 
-    def _not_green(self, name: str) -> Hold | None:
+    def _not_green(self, name: str) -> Blocker | None:
         readiness, reading = self._readiness, self.survey.readings[name]
         if reading.has_change and reading.pull is None and self._has_own_commits(name):
             reason = "its branch was deleted" if reading.was_pushed else "it has no pull request"
-            return Hold("pending", reason, "Run `poly pr`.")
+            return Blocker("pending", reason, "Run `poly pr`.")
         hold = readiness.not_green(name)
         if not self._is_under_way(name):
             return hold or (readiness.objection(name) if reading.pull else None)
@@ -162,7 +162,7 @@ class Planner:
         work = self.survey.work[name]
         return work.is_changed or work.record is not None
 
-    def _unseen_commits(self, name: str) -> Hold | None:
+    def _unseen_commits(self, name: str) -> Blocker | None:
         work, pull = self.survey.work[name], self.survey.readings[name].pull
         if pull is None or name in self.options.accept:
             return None
@@ -171,14 +171,14 @@ class Planner:
             return None
         who = work.git.run("show", "--no-patch", "--no-show-signature", "--format=%an", head)
         step = f"Run `git pull origin {pull.branches.head}` in {work.checkout}, look at it, and run `poly verify`."
-        return Hold("failed", f"{who} pushed {head[:10]} to it, which this session has not seen", step)
+        return Blocker("failed", f"{who} pushed {head[:10]} to it, which this session has not seen", step)
 
-    def _in_a_cycle(self, name: str) -> Hold | None:
+    def _in_a_cycle(self, name: str) -> Blocker | None:
         cycle = next((cycle for cycle in self.route.cycles(self.repos) if name in cycle), None)
         if cycle is None or self.options.allow_cycle:
             return None
         step = "Break the cycle, or land it as one wave, with its ranges as they are, with --allow-cycle."
-        return Hold("failed", f"{' and '.join(cycle)} depend on each other", step)
+        return Blocker("failed", f"{' and '.join(cycle)} depend on each other", step)
 
     def _moves(self, name: str) -> list[str]:
         """Tried with a made-up version, so that a range that cannot move is found while nothing has merged."""
@@ -196,7 +196,7 @@ class Planner:
                 raise PolyError(error.message, hint=error.hint or hint) from error
         return [f"move to the release of {', '.join(need.package for need in needs.values())}"]
 
-    def _check_registry(self, consumer: Consumer, need: Need) -> None:
+    def _check_registry(self, consumer: Consumer, need: AwaitedPackage) -> None:
         """That the consumer's own tool works, and will take the release when it is minutes old."""
         pull = self.survey.readings[need.upstream].pull
         if need.is_locked or (pull and not self._upstream(need.upstream, pull).goes_by_tag(need)):
@@ -217,7 +217,7 @@ class Planner:
                 )
                 raise
 
-    def _is_awaited(self, need: Need) -> bool:
+    def _is_awaited(self, need: AwaitedPackage) -> bool:
         """Whether this landing leads to a new release of the package."""
         if need.upstream not in self.repos:
             return False
@@ -229,7 +229,7 @@ class Planner:
         checkouts = {name: work.checkout for name, work in self.survey.work.items() if work.checkout}
         return graph_of_checkouts(self.survey.local.home, checkouts, apis=False)
 
-    def _likely(self, need: Need) -> Release:
+    def _likely(self, need: AwaitedPackage) -> Release:
         pull = self.survey.readings[need.upstream].pull
         version = pull and self._upstream(need.upstream, pull).raised(need)
         major = (numbers(need.package.rpartition("/v")[2]) or [1])[0] if need.ecosystem == "go" else 9999

@@ -10,9 +10,9 @@ from polyharness.base.errors import PolyError
 from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.config.repos import RepoSettings
+from polyharness.delivery.landing.blockers import BlockedError, Blocker, hold_for
 from polyharness.delivery.landing.commits import span_of
-from polyharness.delivery.landing.holds import Hold, StoppedError, hold_for
-from polyharness.delivery.landing.route import Need
+from polyharness.delivery.landing.route import AwaitedPackage
 from polyharness.delivery.landing.scratch import clean_checkout, consumer_at
 from polyharness.delivery.work import Work
 from polyharness.ecosystems.releasing.age import TooNewError
@@ -23,7 +23,7 @@ from polyharness.forges.tokens import token_variables
 from polyharness.git import Git, GitError
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.runner.logs import log_tail
-from polyharness.runner.shell import CommandError
+from polyharness.runner.running import CommandError
 from polyharness.session.events.landing import MergeStarted, ReleaseCut, Released, ReleaseStarted
 from polyharness.session.local import LocalSession
 
@@ -31,7 +31,7 @@ _MOST_TAGS = 30
 _ANSWER_SECONDS = 60
 
 
-def tagged_release(work: Work, need: Need, merge: str, declared: str | None) -> Release | None:
+def tagged_release(work: Work, need: AwaitedPackage, merge: str, declared: str | None) -> Release | None:
     """The first stable version whose tag contains `merge`. The version that the merge `declared` wins."""
     candidates = [
         (Release(need.ecosystem, need.package, found[1], tag), commit)
@@ -49,7 +49,7 @@ def tagged_release(work: Work, need: Need, merge: str, declared: str | None) -> 
     return None
 
 
-def _prefixes(need: Need) -> str:
+def _prefixes(need: AwaitedPackage) -> str:
     if need.ecosystem == "go":
         folder = re.sub(r"(^|/)v\d+$", "", need.folder)
         return re.escape("v" if folder in (".", "") else f"{folder}/v")
@@ -86,34 +86,34 @@ class Upstream:
     def settings(self) -> RepoSettings:
         return load_config(self.local.home).for_repo(self.work.repo)
 
-    def changes(self, need: Need) -> bool:
+    def changes(self, need: AwaitedPackage) -> bool:
         """A monorepo releases only the packages that changed."""
         return self.work.git.attempt("diff", "--quiet", *self._span, "--", f":(literal){need.folder}") is None
 
-    def declared(self, need: Need) -> str | None:
+    def declared(self, need: AwaitedPackage) -> str | None:
         """The version in its manifest."""
         return self._version_at(self._span[1], need)
 
-    def raised(self, need: Need) -> str | None:
+    def raised(self, need: AwaitedPackage) -> str | None:
         """That version, if this change set it, and to one that can be released as it is."""
         version = self.declared(need)
         is_new = version and version != self._version_at(self._span[0], need) and "SNAPSHOT" not in version
         return version if is_new else None
 
-    def goes_by_tag(self, need: Need) -> bool:
+    def goes_by_tag(self, need: AwaitedPackage) -> bool:
         """Whether a tag is enough. On plain git it is, unless a lockfile has to find the version in a registry."""
         if need.from_git or self.settings.released_by:
             return need.from_git or self.settings.released_by == "tag"
         return self.work.is_plain and not need.is_locked
 
-    def known(self, need: Need) -> list[str]:
+    def known(self, need: AwaitedPackage) -> list[str]:
         """Before the merge: the registry's newest version, and the raised one if that is taken."""
         if not self._asks_registry(need):
             return []
         return sorted(set(filter(None, self._in_registry(need, *{None, self.raised(need)}))))
 
     def require_release(
-        self, need: Need, named: str | None, progress: Progress, share: Callable[[], object]
+        self, need: AwaitedPackage, named: str | None, progress: Progress, share: Callable[[], object]
     ) -> Release:
         """The one that the person `named`, or that is out, or that config's command cuts now. Else it must wait."""
         release = self.release(need)
@@ -133,9 +133,9 @@ class Upstream:
             return release
         self._check_not_hidden(need)
         step = f"Release it, and run `poly land` again. If it is out, name it: --released {self.name}=VERSION."
-        raise StoppedError({self.name: Hold("pending", f"still waiting for {self.awaited(need)}", step, inf)})
+        raise BlockedError({self.name: Blocker("pending", f"still waiting for {self.awaited(need)}", step, inf)})
 
-    def release(self, need: Need) -> Release | None:
+    def release(self, need: AwaitedPackage) -> Release | None:
         """None while there is none that surely holds the merge, and that the consumer can fetch."""
         merge = self.pull.merge_sha or ""
         for event in reversed(self.local.state().every(Released)):
@@ -151,11 +151,11 @@ class Upstream:
         self.local.record(Released(repo=self.name, merge_sha=self.pull.merge_sha or "", **vars(release)))
         return release
 
-    def may_cut(self, need: Need) -> bool:
+    def may_cut(self, need: AwaitedPackage) -> bool:
         done = {(event.repo, event.merge_sha, event.package) for event in self.local.state().every(ReleaseCut)}
         return self.settings.release is not None and (self.name, self.pull.merge_sha, need.package) not in done
 
-    def cut(self, need: Need) -> None:
+    def cut(self, need: AwaitedPackage) -> None:
         merge, command = self.pull.merge_sha or "", self.settings.release or ""
         told = {"POLY_PACKAGE": need.package, "POLY_VERSION": self.declared(need) or "", "POLY_SHA": merge}
         with clean_checkout(self.local, self.work, merge, self.pull.branches.base) as shell:
@@ -172,16 +172,16 @@ class Upstream:
                 raise PolyError(f"its release failed: {said}", hint=hint) from error
         self.local.record(ReleaseCut(repo=self.name, merge_sha=merge, package=need.package))
 
-    def awaited(self, need: Need) -> str:
+    def awaited(self, need: AwaitedPackage) -> str:
         """In words."""
         raised = self.raised(need)
         what = f"{need.package} {raised}" if raised else f"a new version of {need.package}"
         return f"a tag for {what}" if self.goes_by_tag(need) else f"{what} in the registry"
 
-    def _asks_registry(self, need: Need) -> bool:
+    def _asks_registry(self, need: AwaitedPackage) -> bool:
         return not need.from_git and self.settings.released_by != "tag"
 
-    def _new_in_registry(self, need: Need) -> str | None:
+    def _new_in_registry(self, need: AwaitedPackage) -> str | None:
         starts = (event for event in self.local.state().every(MergeStarted) if event.repo == self.name)
         known = next((event.known.get(need.key, []) for event in starts if event.head_sha == self.pull.head_sha), [])
         if raised := self.raised(need):
@@ -190,7 +190,7 @@ class Upstream:
         newest = self._in_registry(need, None)[0] if known else None
         return newest if newest and rank(newest) > max(map(rank, known)) else None
 
-    def _in_registry(self, need: Need, *versions: str | None) -> list[str | None]:
+    def _in_registry(self, need: AwaitedPackage, *versions: str | None) -> list[str | None]:
         is_optional = self.goes_by_tag(need)  # Then there may well be no registry.
         with consumer_at(self.local, self.everything[need.consumer], "HEAD") as consumer:
             use = next(iter(consumer.uses(need.ecosystem, need.package)), None)
@@ -201,20 +201,20 @@ class Upstream:
                     return [None for _ in versions]
                 raise
 
-    def _check_not_hidden(self, need: Need) -> None:
+    def _check_not_hidden(self, need: AwaitedPackage) -> None:
         """Some tools say of a version that is too new for them that it does not exist. No wait would end."""
         if self.goes_by_tag(need):
             return
         with consumer_at(self.local, self.everything[need.consumer], "HEAD") as consumer:
             version = self.raised(need) or ""
             if limit := consumer.hiding_limit(Release(need.ecosystem, need.package, version)):
-                raise StoppedError({need.consumer: hold_for(TooNewError(limit, need.package))})
+                raise BlockedError({need.consumer: hold_for(TooNewError(limit, need.package))})
 
     @cached_property
     def _span(self) -> tuple[str, str]:
         return span_of(self.work, self.pull)
 
-    def _version_at(self, commit: str, need: Need) -> str | None:
+    def _version_at(self, commit: str, need: AwaitedPackage) -> str | None:
         if commit not in self._versions and self.work.checkout:
             graph = graph_of_checkouts(
                 self.local.home, {self.name: self.work.checkout}, {self.name: commit}, apis=False

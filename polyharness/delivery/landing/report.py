@@ -2,29 +2,31 @@
 
 from collections.abc import Mapping
 
-from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.ci.vector import PullView
-from polyharness.delivery.landing.holds import Hold, held_state
-from polyharness.delivery.landing.model import Landing, Options, RepoLanding, RepoState
+from polyharness.delivery.landing.blockers import Blocker, held_state
+from polyharness.delivery.landing.model import Landing, LandOptions, RepoLanding, RepoState
 from polyharness.delivery.landing.route import Route
 from polyharness.session.events.landing import Released
 
 
-def involved(survey: Survey, route: Route) -> list[str]:
+def involved(survey: PullStatus, route: Route) -> list[str]:
     """The repos that changed, and all that depend on them."""
     changed = {name for name, reading in survey.readings.items() if reading.has_change}
     return [name for name in route.order.repos if changed & {name, *route.order.above(name)}]
 
 
-def with_dependents(survey: Survey, route: Route, holds: Mapping[str, Hold]) -> dict[str, Hold]:
+def with_dependents(survey: PullStatus, route: Route, holds: Mapping[str, Blocker]) -> dict[str, Blocker]:
     """A repo that is passed over takes with it those that land after it."""
     unmerged = [name for name in involved(survey, route) if not survey.readings[name].is_merged]
     causes = {name: [one for one in route.order.above(name) if one in holds and one in unmerged] for name in unmerged}
-    waiting = {name: Hold("pending", f"it lands after {', '.join(above)}") for name, above in causes.items() if above}
+    waiting = {
+        name: Blocker("pending", f"it lands after {', '.join(above)}") for name, above in causes.items() if above
+    }
     return waiting | dict(holds)
 
 
-def report(survey: Survey, route: Route, options: Options, holds: dict[str, Hold]) -> Landing:
+def report(survey: PullStatus, route: Route, options: LandOptions, holds: dict[str, Blocker]) -> Landing:
     """Exactly what has landed, as of `survey`."""
     names, released = involved(survey, route), survey.local.state().every(Released)
 

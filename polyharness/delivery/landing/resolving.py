@@ -8,10 +8,10 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.parallel import for_each
 from polyharness.config import load_config
-from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.ci.status import PullStatus
+from polyharness.delivery.landing.blockers import SETTLING_SECONDS, Blocker, held_state, hold_for
 from polyharness.delivery.landing.branch import Branch
 from polyharness.delivery.landing.conflict import Conflict
-from polyharness.delivery.landing.holds import SETTLING_SECONDS, Hold, held_state, hold_for
 from polyharness.delivery.landing.model import Landing, RepoLanding
 from polyharness.forges import Forges
 from polyharness.handoff.trust import require_trust
@@ -39,7 +39,7 @@ def resolve_conflicts(
     require_agents(local, names, agent)
     forges = Forges(load_config(local.home))
     with locked(local.folder / "land.lock"):
-        survey = Survey.take(local, forges)
+        survey = PullStatus.take(local, forges)
         begun = for_each(names, lambda name: _begin(survey, name))
         holds = {name: hold_for(one) for name, one in begun.items() if isinstance(one, PolyError)}
         conflicts = {name: one for name, one in begun.items() if isinstance(one, Conflict)}
@@ -54,7 +54,7 @@ def resolve_conflicts(
     return replace(stopped, state=held_state(holds), repos=repos)
 
 
-def _begin(survey: Survey, name: str) -> Conflict | None:
+def _begin(survey: PullStatus, name: str) -> Conflict | None:
     reading = survey.readings[name]
     if reading.error:
         raise reading.error
@@ -62,11 +62,15 @@ def _begin(survey: Survey, name: str) -> Conflict | None:
     return Conflict.begin(Branch(survey.local, survey.work[name], reading.pull)) if is_open else None
 
 
-def _finish(conflict: Conflict, turns: list[TurnResult]) -> Hold | None:
+def _finish(conflict: Conflict, turns: list[TurnResult]) -> Blocker | None:
     if any(turn.status == "pending" for turn in turns):
-        return Hold("pending", "its agent waits for an answer", "Run `poly answer`, and `poly land --resolve` again.")
+        return Blocker(
+            "pending", "its agent waits for an answer", "Run `poly answer`, and `poly land --resolve` again."
+        )
     if any(turn.status != "done" for turn in turns):
-        return Hold("failed", "its agent did not finish", "Mend what it reported, and run `poly land --resolve` again.")
+        return Blocker(
+            "failed", "its agent did not finish", "Mend what it reported, and run `poly land --resolve` again."
+        )
     try:
         conflict.finish()
         _await_forge(conflict)
@@ -85,7 +89,7 @@ def _await_forge(conflict: Conflict) -> None:
         work.forges.clock.sleep(1)
 
 
-def _row(before: RepoLanding, hold: Hold | None) -> RepoLanding:
+def _row(before: RepoLanding, hold: Blocker | None) -> RepoLanding:
     if hold is None:
         return replace(before, state="not_merged", reason=None, next_step=None, conflicts=False)
     return replace(before, state=hold.state, reason=hold.reason, next_step=hold.next_step)

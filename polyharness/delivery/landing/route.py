@@ -7,7 +7,7 @@ from typing import Self
 from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.delivery.order import LandingOrder
-from polyharness.ecosystems.releasing.base import Use
+from polyharness.ecosystems.releasing.base import Requirement
 from polyharness.ecosystems.releasing.consumer import names_a_release
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.session.events.landing import RevertOpened
@@ -17,7 +17,7 @@ from polyharness.session.rollout import bystanders
 
 
 @dataclass(frozen=True)
-class Need:
+class AwaitedPackage:
     """A package that a consumer can have only once its upstream has released it."""
 
     consumer: str
@@ -37,7 +37,7 @@ class Need:
 @dataclass(frozen=True)
 class Route:
     order: LandingOrder
-    needs: list[Need]
+    needs: list[AwaitedPackage]
     """Only of an earlier wave: a cycle's ranges cannot move before it has merged."""
     is_piecemeal: bool = False
     """Whether a repo that cannot land is passed over, where otherwise it would stop them all."""
@@ -56,7 +56,7 @@ class Route:
         edges = {(edge.consumer, edge.producer, edge.ecosystem, edge.name) for edge in graph.edges}
         wave_of = {name: number for number, wave in enumerate(order.waves) for name in wave}
         needs = [
-            Need(
+            AwaitedPackage(
                 row.repo,
                 made.repo,
                 row.ecosystem,
@@ -71,14 +71,14 @@ class Route:
             and (row.repo, made.repo, row.ecosystem, row.package) in edges
             and wave_of[made.repo] < wave_of[row.repo]
             and config.for_repo(session.repos[made.repo]).released_by != "merge"
-            and names_a_release(Use(checkouts[row.repo], row))
+            and names_a_release(Requirement(checkouts[row.repo], row))
         ]
         return cls(order, list(dict.fromkeys(needs)))
 
-    def needs_of(self, consumer: str) -> list[Need]:
+    def needs_of(self, consumer: str) -> list[AwaitedPackage]:
         return [need for need in self.needs if need.consumer == consumer]
 
-    def needs_from(self, upstream: str) -> list[Need]:
+    def needs_from(self, upstream: str) -> list[AwaitedPackage]:
         """One for each package."""
         return list({need.key: need for need in self.needs if need.upstream == upstream}.values())
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 from polyharness.base.errors import PolyError
 from polyharness.base.progress import Progress
-from polyharness.delivery.ci.survey import Survey
-from polyharness.delivery.landing.holds import AGAIN, SETTLING_SECONDS, Hold, StoppedError, blamed_on, stop_for
-from polyharness.delivery.landing.lookout import Lookout
+from polyharness.delivery.ci.status import PullStatus
+from polyharness.delivery.landing.blockers import AGAIN, SETTLING_SECONDS, BlockedError, Blocker, blamed_on, stop_for
 from polyharness.delivery.landing.merging import Merger, review_hold
-from polyharness.delivery.landing.model import Landing, Options
+from polyharness.delivery.landing.model import Landing, LandOptions
 from polyharness.delivery.landing.readiness import Readiness
 from polyharness.delivery.landing.releases import Upstream
 from polyharness.delivery.landing.report import involved, report, with_dependents
 from polyharness.delivery.landing.route import Route
+from polyharness.delivery.landing.watcher import RemoteWatcher
 from polyharness.ecosystems.releasing.base import Release
 from polyharness.forges import Forges, PullRequest
 from polyharness.session.local import LocalSession
@@ -28,36 +28,36 @@ class Waiting:
     progress: Progress
     _since: dict[tuple[str, str], float] = field(default_factory=dict)
 
-    def on(self, holds: Mapping[str, Hold]) -> None:
+    def on(self, holds: Mapping[str, Blocker]) -> None:
         """Pause before the next look, or raise if any of `holds` has lasted too long."""
         waited = self._waited(holds)
         left = min(min(hold.patience, self.timeout) - waited[repo] for repo, hold in holds.items())
         if left <= 0:
-            raise StoppedError(holds)
+            raise BlockedError(holds)
         self.progress.step("; ".join(f"{repo}: {hold.reason}" for repo, hold in holds.items()))
         pause = min(max(_SHORTEST_PAUSE, min(waited.values()) / 4), _LONGEST_PAUSE)
         self.forges.clock.sleep(min(max(pause, self.forges.polling_pause()), left))
 
-    def overdue(self, holds: Mapping[str, Hold]) -> dict[str, Hold]:
+    def overdue(self, holds: Mapping[str, Blocker]) -> dict[str, Blocker]:
         waited = self._waited(holds)
         return {repo: hold for repo, hold in holds.items() if waited[repo] >= min(hold.patience, self.timeout)}
 
-    def _waited(self, holds: Mapping[str, Hold]) -> dict[str, float]:
+    def _waited(self, holds: Mapping[str, Blocker]) -> dict[str, float]:
         now = self.forges.clock.now()
         return {repo: now - self._since.setdefault((repo, hold.reason), now) for repo, hold in holds.items()}
 
 
 @dataclass
-class Run:
+class LandingRun:
     local: LocalSession
     forges: Forges
     route: Route
-    options: Options
+    options: LandOptions
     progress: Progress
     verify: Callable[[Sequence[str]], object]
     share: Callable[[], object]
-    agreed: Survey
-    passed_over: dict[str, Hold]
+    agreed: PullStatus
+    passed_over: dict[str, Blocker]
     """Only a rollout's repos are."""
     _moved: set[tuple[str, str]] = field(default_factory=set)
     """Each repo and commit that is known to use its upstreams' releases."""
@@ -65,21 +65,21 @@ class Run:
 
     def __post_init__(self) -> None:
         local, route, accepted = self.local, self.route, self.options.accept
-        self._lookout = Lookout(
+        self._lookout = RemoteWatcher(
             local, self.forges, route, accepted, self.progress, self.share, self.agreed, self.passed_over
         )
         self._merger = Merger(route, accepted, self.progress, self.share)
 
     @property
-    def survey(self) -> Survey:
+    def survey(self) -> PullStatus:
         return self._lookout.survey
 
     def land(self) -> Landing:
-        holds: dict[str, Hold] = {}
+        holds: dict[str, Blocker] = {}
         try:
             for wave in self.route.order.over(involved(self.survey, self.route)).waves:
                 self._land_wave(wave)
-        except StoppedError as stop:
+        except BlockedError as stop:
             holds = dict(stop.holds)
             self._lookout.look_once()
         return report(self.survey, self.route, self.options, self.passed_over | holds)
@@ -90,7 +90,7 @@ class Run:
             try:
                 if self._round(wave):
                     return
-            except StoppedError as stop:
+            except BlockedError as stop:
                 overdue = waiting.overdue(stop.holds) if self.route.is_piecemeal else {}
                 if overdue.keys() - self.passed_over.keys():
                     self.passed_over.update(with_dependents(self.survey, self.route, self.passed_over | overdue))
@@ -118,12 +118,12 @@ class Run:
 
     def _each(self, names: Iterable[str], step: Callable[[str], object]) -> list[object]:
         """A rollout goes on past a failure, so that fifty of them do not take fifty looks at every remote."""
-        results, holds = [], dict[str, Hold]()
+        results, holds = [], dict[str, Blocker]()
         for name in names:
             try:
                 with blamed_on(name):
                     results.append(step(name))
-            except StoppedError as stop:
+            except BlockedError as stop:
                 holds.update(stop.holds)
                 if not self.route.is_piecemeal:
                     break
@@ -167,8 +167,8 @@ class Run:
             if head == start and self._failed_too_early(name, readiness) and not branch.is_ours(head):
                 head = branch.for_another_run(head)
             if head != start and not branch.push(head):
-                hold = Hold("pending", "its branch is not where it was just seen", AGAIN, SETTLING_SECONDS)
-                raise StoppedError({name: hold})
+                hold = Blocker("pending", "its branch is not where it was just seen", AGAIN, SETTLING_SECONDS)
+                raise BlockedError({name: hold})
             if pull and pull.draft:
                 remote.mark_ready(pull)
         return head != start or bool(pull and pull.draft)
@@ -187,17 +187,17 @@ class Run:
             self.verify(names)
         return True
 
-    def _hold(self, name: str, pull: PullRequest, readiness: Readiness) -> Hold | None:
+    def _hold(self, name: str, pull: PullRequest, readiness: Readiness) -> Blocker | None:
         waits_in_cycle = self.options.allow_cycle and readiness.unlanded_upstreams(name)
         hold = readiness.not_green(name) or (None if waits_in_cycle else readiness.still_red(name))
         with blamed_on(name):
             rules = self.survey.work[name].remote.merge_rules(pull)
         return hold or self._missing_checks(name) or readiness.objection(name) or review_hold(rules, pull)
 
-    def _missing_checks(self, name: str) -> Hold | None:
+    def _missing_checks(self, name: str) -> Blocker | None:
         """After a push, a quick check can pass before a slow one has so much as appeared."""
         with blamed_on(name):
             missing = self._lookout.expected_checks(name) - {check.name for check in self.survey.readings[name].checks}
         if not missing or name in self.options.accept:
             return None
-        return Hold("pending", f"still waiting for {', '.join(sorted(missing))} to start", AGAIN, SETTLING_SECONDS)
+        return Blocker("pending", f"still waiting for {', '.join(sorted(missing))} to start", AGAIN, SETTLING_SECONDS)

@@ -11,7 +11,7 @@ from polyharness.config import load_config
 from polyharness.delivery.work import Work
 from polyharness.ecosystems.releasing.consumer import Consumer
 from polyharness.git import Git
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 from polyharness.session.local import LocalSession
 
 _ABANDONED_SECONDS = 7 * 24 * 3600
@@ -29,7 +29,7 @@ def _new_folder(local: LocalSession) -> Path:
 
 
 @contextmanager
-def clean_checkout(local: LocalSession, work: Work, commit: str, branch: str = "landing") -> Iterator[Shell]:
+def clean_checkout(local: LocalSession, work: Work, commit: str, branch: str = "landing") -> Iterator[Runner]:
     """`commit`, with `origin` set to the real remote. It borrows the objects of the session's checkout."""
     folder = _new_folder(local)
     path, settings = folder / work.repo.folder, load_config(local.home).for_repo(work.repo)
@@ -42,7 +42,7 @@ def clean_checkout(local: LocalSession, work: Work, commit: str, branch: str = "
         Git(path).run("remote", "add", "--", "origin", work.address.url)
         Git(path).run("checkout", "--quiet", "-B", branch, work.git.run("rev-parse", "--verify", commit), "--")
         log = local.home.cache / "logs" / f"land-{local.id}" / f"{work.repo.folder}.log"
-        yield Shell.for_repo(work.name, settings, path, log)
+        yield Runner.for_repo(work.name, settings, path, log)
     finally:
         remove_tree(folder)
 

@@ -11,11 +11,11 @@ from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import shorten
 from polyharness.config import load_config
 from polyharness.delivery.ci.explaining import explained
-from polyharness.delivery.ci.survey import AT_ONCE, Survey
+from polyharness.delivery.ci.status import AT_ONCE, PullStatus
 from polyharness.delivery.ci.vector import Vector, vector_of
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.pull_links import PullLink
-from polyharness.delivery.pulls.options import Options, Run
+from polyharness.delivery.pulls.options import PullOptions, PullRun
 from polyharness.delivery.pulls.proposal import Proposal, survey
 from polyharness.delivery.pulls.wording import Sibling, Wording
 from polyharness.delivery.work import Work, work_of
@@ -59,7 +59,7 @@ class Proposed(Vector):
     """What it did not commit."""
 
 
-def outgoing_work(local: LocalSession, options: Options) -> list[Outgoing]:
+def outgoing_work(local: LocalSession, options: PullOptions) -> list[Outgoing]:
     """What `open_pull_requests` would send. No remote is asked. A checkout that cannot be read is left to that."""
     local.require_workspace()
     session = local.state()
@@ -82,7 +82,7 @@ def outgoing_work(local: LocalSession, options: Options) -> list[Outgoing]:
 @needs_still_checkouts
 def open_pull_requests(
     local: LocalSession,
-    options: Options | None = None,
+    options: PullOptions | None = None,
     *,
     author: Author | None = None,
     progress: Progress = SILENT,
@@ -91,10 +91,10 @@ def open_pull_requests(
     """Commit, push, and open or update a pull request for each changed repo. One failure stops no other repo."""
     local.require_workspace()
     forges = Forges(load_config(local.home), progress, clock)
-    delivery = _deliver(local, forges, options or Options(), author, progress)
+    delivery = _deliver(local, forges, options or PullOptions(), author, progress)
     record_footprints(local)
     progress.step("Reading checks")
-    after = explained(Survey.take(local, forges), progress)
+    after = explained(PullStatus.take(local, forges), progress)
     after.remember()
     vector = after.failing(delivery.errors).with_logs()
     # A forge that is down leaves `poly ci` pending, but has made this command fail.
@@ -105,17 +105,17 @@ def open_pull_requests(
 
 
 def send_pull_requests(
-    local: LocalSession, forges: Forges, options: Options, *, progress: Progress = SILENT
+    local: LocalSession, forges: Forges, options: PullOptions, *, progress: Progress = SILENT
 ) -> dict[str, PolyError]:
     """The same, without reading their checks or measuring what changed. Returns the failures by repo."""
     return _deliver(local, forges, options, None, progress).errors
 
 
 def _deliver(
-    local: LocalSession, forges: Forges, options: Options, author: Author | None, progress: Progress
+    local: LocalSession, forges: Forges, options: PullOptions, author: Author | None, progress: Progress
 ) -> "_Delivery":
     with locked(local.folder / "pr.lock"):
-        run = Run(options, local.writer, local.redactor, partial(local.record, author=author), progress)
+        run = PullRun(options, local.writer, local.redactor, partial(local.record, author=author), progress)
         delivery = _Delivery(local, forges, run)
         delivery.survey()
         delivery.submit()
@@ -127,7 +127,7 @@ def _deliver(
 
 
 class _Delivery:
-    def __init__(self, local: LocalSession, forges: Forges, run: Run) -> None:
+    def __init__(self, local: LocalSession, forges: Forges, run: PullRun) -> None:
         self.local = local
         self.run = run
         self.session = local.state()
@@ -211,7 +211,7 @@ class _Delivery:
         return Sibling(name, host, visibility, bool(record) or name in self.errors, record.url if record else None)
 
 
-def _selected(session: Session, options: Options) -> list[str]:
+def _selected(session: Session, options: PullOptions) -> list[str]:
     """Unless they are named, a rollout's repos get their first push from the rollout, which knows its limits."""
     held = held_back(session)
     repos = list(map(session.repo, options.repos)) or [one for one in session.writable_repos if one.name not in held]
@@ -222,7 +222,7 @@ def _selected(session: Session, options: Options) -> list[str]:
     return list(dict.fromkeys(repo.name for repo in repos))
 
 
-def _adoptions(work: Iterable[Work], options: Options) -> dict[str, PullLink]:
+def _adoptions(work: Iterable[Work], options: PullOptions) -> dict[str, PullLink]:
     by_identity = {one.address.identity: one.name for one in work} if options.adopt else {}
     links = [PullLink.parse(text) for text in options.adopt]
     if strangers := [link.repo for link in links if link.repo.identity not in by_identity]:

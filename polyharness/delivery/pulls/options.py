@@ -9,7 +9,7 @@ from polyharness.session.events import Event
 
 
 @dataclass(frozen=True)
-class Options:
+class PullOptions:
     repos: Sequence[str] = ()
     """By default, every repo that has changed."""
     message: str | None = None
@@ -25,10 +25,10 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Run:
+class PullRun:
     """What all repos of one `poly pr` share."""
 
-    options: Options
+    options: PullOptions
     writer: str
     redactor: Redactor
     record: Callable[[Event], object]

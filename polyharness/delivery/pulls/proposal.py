@@ -8,7 +8,7 @@ from polyharness.base.text import shorten
 from polyharness.delivery.pull_links import PullLink
 from polyharness.delivery.pulls.body import new_body, read_template, updated_body
 from polyharness.delivery.pulls.commit import check_checkout
-from polyharness.delivery.pulls.options import Run
+from polyharness.delivery.pulls.options import PullRun
 from polyharness.delivery.pulls.rewritten import branches_with, check_not_rewritten
 from polyharness.delivery.pulls.submodules import check_pins
 from polyharness.delivery.pulls.upload import Upload
@@ -28,7 +28,7 @@ _LONGEST_TITLE = 240
 @dataclass(eq=False)
 class Proposal:
     work: Work
-    run: Run
+    run: PullRun
     hosted: HostedRepo
     branches: Branches
     pull: PullRequest | None
@@ -163,7 +163,7 @@ class Proposal:
             self.run.record(event)
 
 
-def survey(work: Work, run: Run, adopting: PullLink | None) -> Proposal:
+def survey(work: Work, run: PullRun, adopting: PullLink | None) -> Proposal:
     hosted = work.remote.describe()
     if hosted.archived:
         raise PolyError(f"{work.name} is archived.", hint=f"Unarchive it, or run `poly remove {work.name}`.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, size
 from polyharness.delivery.pulls.commit import check_nested_repos, commit_tree
-from polyharness.delivery.pulls.options import Run
+from polyharness.delivery.pulls.options import PullRun
 from polyharness.delivery.pulls.push import PushDeniedError, diverged, may_replace, push, push_url
 from polyharness.delivery.pulls.rewritten import earlier_bases
 from polyharness.delivery.pulls.secrets import MESSAGE, SecretCheck
@@ -23,7 +23,7 @@ _FORK_DELAYS = (1, 2, 4, 8, 15)
 @dataclass(eq=False)
 class Upload:
     work: Work
-    run: Run
+    run: PullRun
     hosted: HostedRepo
     branches: Branches
     """It gains the fork, if one is made."""

@@ -10,10 +10,10 @@ from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.borrowing import ignore
 from polyharness.ecosystems.projects import find_projects
 from polyharness.ecosystems.releasing.age import TooNewError
-from polyharness.ecosystems.releasing.base import Release, Use
+from polyharness.ecosystems.releasing.base import Release, Requirement
 from polyharness.ecosystems.releasing.consumer import Consumer, is_use_behind
 from polyharness.runner.logs import log_tail
-from polyharness.runner.shell import CommandError, Shell
+from polyharness.runner.running import CommandError, Runner
 from polyharness.session.events.rollout import Bump
 from polyharness.workspace.keeping.made import tools_running
 
@@ -23,7 +23,7 @@ class NotReleasedError(PolyError):
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangeMaker:
     home: Home
     settings: RepoSettings
     repo: str
@@ -76,7 +76,7 @@ class Change:
             raise PolyError(f"It has {bump.package} committed in node_modules, which poly cannot update.", hint=by_hand)
         return has_moved
 
-    def _uses(self, bump: Bump) -> list[Use]:
+    def _uses(self, bump: Bump) -> list[Requirement]:
         return self._consumer.uses(bump.ecosystem, bump.package)
 
     def _run_script(self, script: str) -> None:
@@ -96,4 +96,4 @@ class Change:
     @cached_property
     def _consumer(self) -> Consumer:
         settings = self.settings
-        return Consumer(self.home, Shell.for_repo(self.repo, settings, self.checkout, self.log), only_forwards=True)
+        return Consumer(self.home, Runner.for_repo(self.repo, settings, self.checkout, self.log), only_forwards=True)

@@ -8,19 +8,19 @@ from pathlib import Path
 from polyharness.agents.permissions import Approve
 from polyharness.base.progress import Progress
 from polyharness.config import Config, load_config
-from polyharness.delivery.rollout.changing import Change
+from polyharness.delivery.rollout.changing import ChangeMaker
 from polyharness.handoff.kept import REMOVE, put_away_checkout
 from polyharness.session.events.rollout import RolloutPaused, RolloutStep
 from polyharness.session.events.work import RepoRemoved
 from polyharness.session.local import LocalSession
 from polyharness.session.naming import folder_name
-from polyharness.session.rollout import Rollout, Settings
+from polyharness.session.rollout import Rollout, RolloutLimits
 from polyharness.session.state import SessionRepo
 from polyharness.supervisor.following import Audience
 
 
 @dataclass
-class Context:
+class RolloutRun:
     local: LocalSession
     approve: Approve | None
     audience: Audience
@@ -36,22 +36,22 @@ class Context:
         return load_config(self.local.home)
 
     @cached_property
-    def settings(self) -> Settings:
+    def settings(self) -> RolloutLimits:
         return self.read().settings(self.config)
 
     def pause(self, waiting_for: str, reason: str, hint: str | None) -> None:
         self.pauses.setdefault(waiting_for, RolloutPaused(waiting_for=waiting_for, reason=reason, hint=hint))
 
-    def await_release(self, change: Change) -> None:
+    def await_release(self, change: ChangeMaker) -> None:
         self.pause("release", f"Still waiting for {change.bump}.", "Run `poly rollout` again once it is published.")
 
     def await_answer(self) -> None:
         self.pause("agent", "An agent waits for your answer.", "Give it in `poly attach`, and run this again.")
 
-    def change_in(self, rollout: Rollout, repo: str, checkout: Path, script: str | None = None) -> Change:
+    def change_in(self, rollout: Rollout, repo: str, checkout: Path, script: str | None = None) -> ChangeMaker:
         log = self.local.home.cache / "logs" / f"rollout-{self.local.id}" / f"{folder_name(repo.replace('/', '-'))}.log"
         settings = self.config.for_repo(rollout.targets[repo])
-        return Change(self.local.home, settings, repo, checkout, log, rollout.recipe.bump, script)
+        return ChangeMaker(self.local.home, settings, repo, checkout, log, rollout.recipe.bump, script)
 
     def release_checkout(self, repo: SessionRepo, last_step: RolloutStep, *, merged: Sequence[str] = ()) -> None:
         """For a repo that has no work of its own left."""

@@ -14,7 +14,7 @@ from polyharness.base.files import locked, remove_tree
 from polyharness.base.parallel import for_each
 from polyharness.base.text import shorten
 from polyharness.delivery.rollout.changing import NotReleasedError
-from polyharness.delivery.rollout.context import Context
+from polyharness.delivery.rollout.context import RolloutRun
 from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.disk import Allowance, size_of
 from polyharness.delivery.rollout.script import own_script
@@ -30,14 +30,14 @@ from polyharness.session.rollout import Rollout, Target, failure, step
 from polyharness.session.state import free_name
 from polyharness.workspace.changes import working_tree
 from polyharness.workspace.checkout import read_status
-from polyharness.workspace.pinning import Wanted, pin
+from polyharness.workspace.pinning import WantedRepo, pin
 from polyharness.workspace.strays import strays_among
 
 _MARK = ".git/poly-rollout"
 
 
 class Intake:
-    def __init__(self, context: Context, rollout: Rollout) -> None:
+    def __init__(self, context: RolloutRun, rollout: Rollout) -> None:
         self._context, self._local, self._rollout = context, context.local, rollout
         self._workspace = context.local.require_workspace()
         self._script = own_script(context.local, rollout.recipe)
@@ -77,7 +77,7 @@ class Intake:
 
     def _change(self, target: Target, draft: Path) -> bool:
         context, known, branch = self._context, self._known(target), self._rollout.session.branch
-        pinned = pin(self._local.home, Wanted(known), draft, branch=branch, progress=context.progress)
+        pinned = pin(self._local.home, WantedRepo(known), draft, branch=branch, progress=context.progress)
         change = context.change_in(self._rollout, target.name, draft, self._script)
         try:
             change.make()

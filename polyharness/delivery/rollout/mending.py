@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from polyharness.agents.cost import budget_reached, session_cost
 from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, shorten
-from polyharness.delivery.rollout.context import Context
+from polyharness.delivery.rollout.context import RolloutRun
 from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.disk import uninstall
 from polyharness.delivery.rollout.fixes import Trial, credit, distinct_fixes, learn_fix, may_run, precedents, symptom
@@ -14,7 +14,7 @@ from polyharness.delivery.rollout.testing import Tester
 from polyharness.linking.api import set_up
 from polyharness.session.events.turns import BudgetSet
 from polyharness.session.rollout import Rollout, Target, step
-from polyharness.supervisor.following import Run
+from polyharness.supervisor.following import PromptResult
 from polyharness.supervisor.prompting import run_prompts, stop_agents
 from polyharness.supervisor.steering import agent_in
 from polyharness.verify.report import RepoVerdict, Verification
@@ -31,7 +31,7 @@ _ONE_OF_MANY = (
 
 @dataclass
 class Mender:
-    context: Context
+    context: RolloutRun
     tester: Tester
     _tried: set[tuple[str, str]] = field(default_factory=set)
     """Each repo, and the repo whose patch it was given."""
@@ -162,7 +162,7 @@ class Mender:
             context.pause("agent", error.message, error.hint)
         return context.pauses.keys().isdisjoint({"budget", "agent"})
 
-    def _heed(self, run: Run) -> None:
+    def _heed(self, run: PromptResult) -> None:
         """What stopped one agent, such as a lost login, would stop each of the others in turn."""
         context, rollout = self.context, self.context.read()
         for turn in run.turns:

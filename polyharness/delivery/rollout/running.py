@@ -11,10 +11,10 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import plural
-from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.pulls.api import send_pull_requests
-from polyharness.delivery.pulls.options import Options as PullOptions
-from polyharness.delivery.rollout.context import Context
+from polyharness.delivery.pulls.options import PullOptions
+from polyharness.delivery.rollout.context import RolloutRun
 from polyharness.delivery.rollout.fixes import Trial
 from polyharness.delivery.rollout.intake import Intake
 from polyharness.delivery.rollout.mending import Mender
@@ -49,7 +49,7 @@ def advance(
     local.require_workspace()
     require_trust(local)
     with locked(local.folder / "rollout.lock"):
-        context = Context(local, approve, audience, progress)
+        context = RolloutRun(local, approve, audience, progress)
         _Run(context, Forges(context.config, progress, clock)).run()
         if isinstance(error := publish_if_due(local, final=True, tell=progress.notice), PolyError):
             progress.notice(f"The session was not shared. {error.message}")
@@ -57,7 +57,7 @@ def advance(
 
 
 class _Run:
-    def __init__(self, context: Context, forges: Forges) -> None:
+    def __init__(self, context: RolloutRun, forges: Forges) -> None:
         self._context, self._local, self._forges = context, context.local, forges
         self._tester = Tester(context)
         self._mender = Mender(context, self._tester)
@@ -85,7 +85,7 @@ class _Run:
         if not targets:
             return
         self._context.progress.step("Reading the pull requests")
-        survey = Survey.take(self._local, self._forges)
+        survey = PullStatus.take(self._local, self._forges)
         survey.remember()
         if unread := [one.error for one in survey.readings.values() if one.error]:
             self._context.progress.notice(f"{plural(len(unread), 'pull request')} cannot be read. {unread[0].message}")

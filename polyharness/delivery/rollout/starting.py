@@ -82,7 +82,7 @@ def repos_behind(graph: Graph, bump: Bump, producers: Collection[str]) -> list[s
 
 
 @dataclass(frozen=True)
-class Request:
+class RolloutRequest:
     package: str | None = None
     """With its version, as in `ui@2.0.0`."""
     script: str | None = None
@@ -105,7 +105,7 @@ class Plan:
     """Those that use the package and need nothing."""
 
 
-def plan_rollout(home: Home, request: Request, *, progress: Progress = SILENT) -> Plan:
+def plan_rollout(home: Home, request: RolloutRequest, *, progress: Progress = SILENT) -> Plan:
     """From the index alone."""
     _check(request)
     indexed_graph(home, progress)
@@ -168,7 +168,7 @@ def adjust(
     if script is not None:
         if rollout.recipe.script is None:
             raise UsageError("This rollout has no script.", hint="Leave out -s to start one that has.")
-        _check(Request(script=script, repos=()))
+        _check(RolloutRequest(script=script, repos=()))
         keep_script(local, script)
         if local.redactor.redact(script) != rollout.recipe.script:
             local.record(RolloutStarted(bump=rollout.recipe.bump, script=script))
@@ -179,7 +179,7 @@ def adjust(
         switch_agent(local, agent, model=model)
 
 
-def _check(request: Request) -> None:
+def _check(request: RolloutRequest) -> None:
     for flag, text in (("--script", request.script), ("--prompt", request.prompt)):
         if text is not None and (not text.strip() or "\0" in text):
             raise UsageError(f"{flag} is blank.", hint="Say what is to be done in each repo.")

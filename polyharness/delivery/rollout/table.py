@@ -10,11 +10,11 @@ from polyharness.base.errors import PolyError
 from polyharness.config import Config
 from polyharness.session.events.rollout import Bump
 from polyharness.session.pull_requests import last_seen
-from polyharness.session.rollout import IN_HAND, Rollout, Settings, Target
+from polyharness.session.rollout import IN_HAND, Rollout, RolloutLimits, Target
 
 
 @dataclass(frozen=True)
-class Row:
+class RolloutRow:
     repo: str
     state: str
     """One of `State`, or `agent` while its agent is at work."""
@@ -31,14 +31,14 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Group:
+class DiffGroup:
     name: str
     files: list[str]
     repos: list[str]
 
 
 @dataclass(frozen=True)
-class Waiting:
+class RolloutWait:
     on: str
     """`approval`, `pull_requests`, `disk`, `budget`, `release`, `agent`, `forge` or `push`. Else `run`."""
     reason: str
@@ -53,11 +53,11 @@ class RolloutTable:
     bump: Bump | None
     state: Literal["done", "failed", "pending"]
     approved: bool
-    waiting: Waiting | None
-    settings: Settings
+    waiting: RolloutWait | None
+    settings: RolloutLimits
     counts: dict[str, int]
-    repos: list[Row]
-    groups: list[Group]
+    repos: list[RolloutRow]
+    groups: list[DiffGroup]
 
 
 def table_of(rollout: Rollout, config: Config) -> RolloutTable:
@@ -66,9 +66,9 @@ def table_of(rollout: Rollout, config: Config) -> RolloutTable:
     at_work = {turn.started.repo for turn in session.turns.values() if not turn.ended}
     checks = {name: seen.state for name, seen in last_seen(session).items()}
 
-    def row(target: Target) -> Row:
+    def row(target: Target) -> RolloutRow:
         is_wrong = target.state in ("failed", "broken", "closed")
-        return Row(
+        return RolloutRow(
             repo=target.name,
             state="agent" if target.name in at_work and target.state in IN_HAND else target.state,
             canary=target.is_canary,
@@ -96,20 +96,20 @@ def table_of(rollout: Rollout, config: Config) -> RolloutTable:
     )
 
 
-def _waiting(rollout: Rollout) -> Waiting | None:
+def _waiting(rollout: Rollout) -> RolloutWait | None:
     if not rollout.having("queued", *IN_HAND):
         return None
     if pause := rollout.pause:
-        return Waiting(pause.waiting_for, pause.reason, pause.hint)
-    return Waiting("run", "It is under way, or was interrupted.", "If it is not running, `poly rollout` goes on.")
+        return RolloutWait(pause.waiting_for, pause.reason, pause.hint)
+    return RolloutWait("run", "It is under way, or was interrupted.", "If it is not running, `poly rollout` goes on.")
 
 
-def _groups(rollout: Rollout) -> list[Group]:
+def _groups(rollout: Rollout) -> list[DiffGroup]:
     names = ("".join(letters) for length in count(1) for letters in product(ascii_uppercase, repeat=length))
-    groups: dict[str, Group] = {}
+    groups: dict[str, DiffGroup] = {}
     for target in rollout.targets.values():
         if (diff := target.diff) and target.state != "removed":
             if diff.digest not in groups:
-                groups[diff.digest] = Group(next(names), diff.files, [])
+                groups[diff.digest] = DiffGroup(next(names), diff.files, [])
             groups[diff.digest].repos.append(target.name)
     return list(groups.values())

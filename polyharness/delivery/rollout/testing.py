@@ -8,21 +8,21 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.base.text import shorten
-from polyharness.delivery.rollout.context import Context
+from polyharness.delivery.rollout.context import RolloutRun
 from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.fixes import learn_fix
 from polyharness.linking.suites import NoTestsError
 from polyharness.session.events import Event
 from polyharness.session.rollout import Rollout, failure, step
 from polyharness.session.verdicts import holds_for, latest_verdicts
-from polyharness.verify.api import Options, verify
+from polyharness.verify.api import VerifyOptions, verify
 from polyharness.verify.report import CAUSED_BY_THE_SESSION, RepoVerdict
 from polyharness.workspace.changes import working_tree
 
 
 @dataclass
 class Tester:
-    context: Context
+    context: RolloutRun
     broken: dict[str, RepoVerdict] = field(default_factory=dict)
     """The repos that fail because of the rollout, in the rollout's order."""
 
@@ -32,7 +32,7 @@ class Tester:
     def verdicts(self, names: Collection[str]) -> dict[str, RepoVerdict | None]:
         if not names:
             return {}
-        found = verify(self.context.local, Options(repos=list(names), tidy=True), progress=self.context.progress)
+        found = verify(self.context.local, VerifyOptions(repos=list(names), tidy=True), progress=self.context.progress)
         return {verdict.repo: verdict for verdict in found.repos}
 
     def conclude(self, verdicts: dict[str, RepoVerdict | None], credits: dict[str, str] | None = None) -> None:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from polyharness.ecosystems.base import Package, Proof, Site, Toolchain
+from polyharness.ecosystems.base import ProjectSite, Proof, Toolchain, UpstreamPackage
 from polyharness.ecosystems.manifests import read_text, read_toml, strings, table
 from polyharness.git import Git
-from polyharness.runner.shell import CommandError
+from polyharness.runner.running import CommandError
 
 _SOURCE_KEYS = ("version", "git", "branch", "tag", "rev", "registry", "path")
 _DEPENDENCY_TABLES = ("dependencies", "dev-dependencies", "build-dependencies")
@@ -26,7 +26,7 @@ class Cargo(Toolchain):
     def has_members(self, folder: Path) -> bool:
         return "workspace" in read_toml(folder / "Cargo.toml")
 
-    def install(self, site: Site) -> None:
+    def install(self, site: ProjectSite) -> None:
         if not (site.folder / "Cargo.lock").exists() and not site.throwaway:
             site.files.borrow(site.folder / "Cargo.lock")  # A library that commits none must not gain one.
         if site.packages and site.throwaway:
@@ -36,31 +36,31 @@ class Cargo(Toolchain):
         elif not site.own_setup:
             site.shell.run(["cargo", "fetch"])
 
-    def refresh(self, site: Site) -> None:
+    def refresh(self, site: ProjectSite) -> None:
         if site.packages and site.throwaway:
             _link_through_manifests(site)
 
-    def installed(self, site: Site) -> set[str]:
+    def installed(self, site: ProjectSite) -> set[str]:
         return {crate["name"] for crate in read_toml(site.folder / "Cargo.lock").get("package", ())}
 
     def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
         return "cargo test --workspace --no-fail-fast"
 
-    def prove(self, site: Site, *, tested: bool) -> list[Proof]:
+    def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
         crates = _crates(site)
         return [_proof(package, crates) for package in site.packages]
 
 
-def _crates(site: Site) -> list[dict[str, Any]]:
+def _crates(site: ProjectSite) -> list[dict[str, Any]]:
     return list(json.loads(site.shell.read(["cargo", "metadata", "--format-version=1", "--all-features"]))["packages"])
 
 
-def _other_copies(package: Package, crates: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _other_copies(package: UpstreamPackage, crates: list[dict[str, Any]]) -> list[dict[str, Any]]:
     copies = [crate for crate in crates if _same_name(crate["name"], package.name)]
     return [crate for crate in copies if Path(crate["manifest_path"]).parent.resolve() != package.folder.resolve()]
 
 
-def _proof(package: Package, crates: list[dict[str, Any]]) -> Proof:
+def _proof(package: UpstreamPackage, crates: list[dict[str, Any]]) -> Proof:
     if others := _other_copies(package, crates):
         return Proof.of(package, False, f"cargo still builds {package.name} {others[0]['version']}, which is released")
     if not any(_same_name(crate["name"], package.name) for crate in crates):
@@ -72,12 +72,12 @@ def _same_name(one: str, other: str) -> bool:
     return one.lower().replace("_", "-") == other.lower().replace("_", "-")
 
 
-def _patches(site: Site) -> dict[str, dict[str, str]]:
+def _patches(site: ProjectSite) -> dict[str, dict[str, str]]:
     names = (table(read_toml(package.folder / "Cargo.toml"), "package").get("name") for package in site.packages)
     return {name or one.name: {"path": str(one.folder)} for name, one in zip(names, site.packages, strict=True)}
 
 
-def _adopt_patches(site: Site) -> None:
+def _adopt_patches(site: ProjectSite) -> None:
     """A locked release wins over a patch until that crate is updated."""
     crates = _crates(site)
     for package in site.packages:
@@ -85,7 +85,7 @@ def _adopt_patches(site: Site) -> None:
             site.shell.status(["cargo", "update", "--package", crate["id"]])
 
 
-def _link_through_config(site: Site) -> None:
+def _link_through_config(site: ProjectSite) -> None:
     """A path override leaves Cargo.lock alone, but only works while every requirement has a release."""
     import tomlkit
 
@@ -107,7 +107,7 @@ def _link_through_config(site: Site) -> None:
     _adopt_patches(site)
 
 
-def _link_through_manifests(site: Site) -> None:
+def _link_through_manifests(site: ProjectSite) -> None:
     """Point each requirement at the folder, whatever its range or registry. The patch is for released crates."""
     import tomlkit
 
@@ -120,7 +120,7 @@ def _link_through_manifests(site: Site) -> None:
     _adopt_patches(site)
 
 
-def _point_at_folders(manifest: Path, packages: list[Package]) -> None:
+def _point_at_folders(manifest: Path, packages: list[UpstreamPackage]) -> None:
     import tomlkit
 
     if not any(package.name.replace("_", "-") in read_text(manifest).lower().replace("_", "-") for package in packages):

@@ -9,10 +9,10 @@ import tomlkit
 
 from polyharness.ecosystems.manifests import read_text, read_toml, table
 from polyharness.ecosystems.releasing.age import AgeLimit, holds_back
-from polyharness.ecosystems.releasing.base import Refresh, Use
+from polyharness.ecosystems.releasing.base import Refresh, Requirement
 from polyharness.ecosystems.releasing.ranges import moved_range
 from polyharness.ecosystems.releasing.versions import numbers, pick, rank
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 
 _TABLE = re.compile(r"^(?=[ \t]*\[)", re.MULTILINE)
 _VERSION = r"""\bversion\s*=\s*["']"""
@@ -27,7 +27,7 @@ class Cargo:
         re.DOTALL,
     )
 
-    def find(self, use: Use, version: str | None, shell: Shell) -> str | None:
+    def find(self, use: Requirement, version: str | None, shell: Runner) -> str | None:
         """By resolving an empty crate that lies in the consumer's folder, and so has its .cargo/config.toml."""
         name, registry = use.row.package, self._registry(use)
         wanted = {"version": f"={version}" if version else "*"} | ({"registry": registry} if registry else {})
@@ -38,7 +38,7 @@ class Cargo:
             locked = read_toml(Path(folder, "Cargo.lock")).get("package", [])
         return pick((crate["version"] for crate in locked if crate["name"] == name), version)
 
-    def age_limit(self, use: Use, version: str, shell: Shell) -> AgeLimit | None:
+    def age_limit(self, use: Requirement, version: str, shell: Runner) -> AgeLimit | None:
         """Read from its config, since only a nightly Cargo can be asked. Older ones ignore the setting."""
         registry = self._registry(use)
         own = f"registries.{registry}.min-publish-age" if registry else "registry.min-publish-age"
@@ -52,14 +52,14 @@ class Cargo:
         exemption = f'set `{own} = "0"` in .cargo/config.toml, which exempts its whole registry'
         return AgeLimit("Cargo", key, str(settings[key]), exemption)
 
-    def files(self, use: Use) -> Sequence[Path]:
+    def files(self, use: Requirement) -> Sequence[Path]:
         above = (path for path in use.nearby("Cargo.toml") if "workspace" in read_toml(path))
         return list(dict.fromkeys([use.manifest, next(above, use.manifest)]))
 
-    def rewrite(self, text: str, path: Path, use: Use, version: str) -> str:
+    def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
         return "".join(_rewrite_table(part, use.row.package, version) for part in _TABLE.split(text))
 
-    def refreshes(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+    def refreshes(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
         lockfile = next(use.nearby("Cargo.lock"), None)
         if lockfile is None:
             return []
@@ -69,17 +69,17 @@ class Cargo:
             return [Refresh(lockfile.parent, ("cargo", "update", "--workspace"))]
         return [Refresh(lockfile.parent, ("cargo", "update", "--package", use.row.package + locked))]
 
-    def step_back(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+    def step_back(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
         crate = f"{use.row.package}@{max(use.row.locked, key=rank)}"
         return [Refresh(use.folder, ("cargo", "update", "--package", crate, "--precise", version))]
 
-    def _registry(self, use: Use) -> str | None:
+    def _registry(self, use: Requirement) -> str | None:
         name, texts = re.escape(use.row.package), "\n".join(map(read_text, self.files(use)))
         found = re.search(rf'(?<![\w-]){name}\b[^}}\[]*?\bregistry\s*=\s*"([^"]+)"', texts)
         return found[1] if found else None
 
 
-def _setting(key: str, use: Use, shell: Shell) -> object:
+def _setting(key: str, use: Requirement, shell: Runner) -> object:
     variables, (*tables, name) = shell.environment, key.split(".")
     home = Path(variables.get("CARGO_HOME") or Path(variables.get("HOME", ""), ".cargo"))
     files = [*use.nearby(".cargo/config.toml", ".cargo/config"), home / "config.toml"]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from polyharness.ecosystems.base import Package, Proof, Site, Toolchain
+from polyharness.ecosystems.base import ProjectSite, Proof, Toolchain, UpstreamPackage
 from polyharness.ecosystems.manifests import read_text
 
 _HEADING = "// Written by poly to link upstreams. `poly unlink` removes it."
@@ -28,7 +28,7 @@ class Go(Toolchain):
     def variables(self, folder: Path, scratch: Path) -> dict[str, str]:
         return {"GOWORK": str(scratch / "go.work")} if (scratch / "go.work").exists() else {}
 
-    def install(self, site: Site) -> None:
+    def install(self, site: ProjectSite) -> None:
         shell = site.shell
         if _needs_workspace(site):
             shell = shell.with_variables({"GOWORK": str(_write_workspace(site))})
@@ -37,7 +37,7 @@ class Go(Toolchain):
                 shell.run(["go", "mod", "download"])
         self.refresh(site)
 
-    def refresh(self, site: Site) -> None:
+    def refresh(self, site: ProjectSite) -> None:
         if site.throwaway and _needs_workspace(site):
             _write_workspace(site)
             if site.packages and not (site.folder / "vendor").is_dir():
@@ -47,13 +47,13 @@ class Go(Toolchain):
     def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
         return "go test -count=1 -v ./..."
 
-    def prove(self, site: Site, *, tested: bool) -> list[Proof]:
+    def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
         rows = (line.partition(" ") for line in site.shell.read(_MODULES_IN_USE).splitlines())
         folders = {module: folder for module, _, folder in rows}
         return [_proof(package, folders) for package in site.packages]
 
 
-def _proof(package: Package, folders: dict[str, str]) -> Proof:
+def _proof(package: UpstreamPackage, folders: dict[str, str]) -> Proof:
     if (declared := _directive(package.folder / "go.mod", "module")) != package.name:
         return Proof.of(package, False, f"{package.repo} now declares the module {declared}")
     if package.name not in folders:
@@ -63,7 +63,7 @@ def _proof(package: Package, folders: dict[str, str]) -> Proof:
     return Proof.of(package, is_linked, f"go builds it from {folder or 'vendor/'}")
 
 
-def _needs_workspace(site: Site) -> bool:
+def _needs_workspace(site: ProjectSite) -> bool:
     """A module with no links needs one too, if it would otherwise fall under that of the module around it."""
     around = _workspaces_around(site.folder, site.files.checkout)
     return bool(site.packages) or (site.scratch / "go.work").exists() or any(map(_is_ours, around))
@@ -82,7 +82,7 @@ def _is_ours(workspace: Path) -> bool:
     return read_text(workspace).startswith(_HEADING)
 
 
-def _write_workspace(site: Site) -> Path:
+def _write_workspace(site: ProjectSite) -> Path:
     """Beside go.mod, where any go command finds it. A repo's own go.work is copied instead, and named by GOWORK."""
     site.files.give_back()
     own = _own_workspace(site.folder, site.files.checkout)
@@ -105,7 +105,7 @@ def _write_workspace(site: Site) -> Path:
     return path
 
 
-def _entries_of(workspace: Path, site: Site) -> tuple[list[Path], dict[str, str]]:
+def _entries_of(workspace: Path, site: ProjectSite) -> tuple[list[Path], dict[str, str]]:
     """The folders that a go.work uses and its replacements, with every path made absolute."""
     parsed = json.loads(site.shell.read(["go", "work", "edit", "-json", workspace]))
     used = [(workspace.parent / use["DiskPath"]).resolve() for use in parsed.get("Use") or ()]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from polyharness.ecosystems.base import Proof, Site, Toolchain
+from polyharness.ecosystems.base import ProjectSite, Proof, Toolchain
 
 
 class Maven(Toolchain):
@@ -18,7 +18,7 @@ class Maven(Toolchain):
     def has_members(self, folder: Path) -> bool:
         return True
 
-    def install(self, site: Site) -> None:
+    def install(self, site: ProjectSite) -> None:
         if not site.own_setup:
             # Unlike `dependency:go-offline`, this resolves a module's siblings. Broken code is for the tests to report.
             skip_compiling = ("-Dmaven.main.skip=true", "-Dmaven.test.skip=true")
@@ -34,7 +34,7 @@ class Maven(Toolchain):
     def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
         return f"{'./mvnw' if _has_wrapper(folder) else 'mvn'} -B --fail-at-end test"
 
-    def prove(self, site: Site, *, tested: bool) -> list[Proof]:
+    def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
         return []
 
 

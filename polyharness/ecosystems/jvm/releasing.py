@@ -9,9 +9,9 @@ from xml.sax.saxutils import escape
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.releasing.age import AgeLimit
-from polyharness.ecosystems.releasing.base import Refresh, Use
+from polyharness.ecosystems.releasing.base import Refresh, Requirement
 from polyharness.ecosystems.releasing.ranges import moved_interval
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 
 _COMMENT = r"<!--.*?-->"
 _ENTRY = re.compile(rf"{_COMMENT}|<(dependency|parent)>.*?</\1>", re.DOTALL)
@@ -26,7 +26,7 @@ _PROBE = """<project><modelVersion>4.0.0</modelVersion>
 class Maven:
     absence = re.compile(r"Could not find artifact")
 
-    def find(self, use: Use, version: str | None, shell: Shell) -> str | None:
+    def find(self, use: Requirement, version: str | None, shell: Runner) -> str | None:
         """By importing its pom, which takes no plug-in. An empty local repository hides any `mvn install` of it."""
         if version is None:
             return None
@@ -38,14 +38,14 @@ class Maven:
             shell.at(Path(folder)).run(["mvn", "--batch-mode", f"-Dmaven.repo.local={folder}/local", "validate"])
         return version
 
-    def age_limit(self, use: Use, version: str, shell: Shell) -> AgeLimit | None:
+    def age_limit(self, use: Requirement, version: str, shell: Runner) -> AgeLimit | None:
         """Maven has no such setting."""
         return None
 
-    def files(self, use: Use) -> Sequence[Path]:
+    def files(self, use: Requirement) -> Sequence[Path]:
         return list(dict.fromkeys([use.manifest, *use.nearby("pom.xml")]))
 
-    def rewrite(self, text: str, path: Path, use: Use, version: str) -> str:
+    def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
         if path.suffix != ".xml":
             literal = rf"""(["']{re.escape(use.row.package)}:)([\d\[(][^"':@]*)"""
             return re.sub(literal, lambda one: one[1] + moved_interval(one[2], version), text)
@@ -58,24 +58,24 @@ class Maven:
             text = re.sub(rf"{_COMMENT}|(<{re.escape(name)}>\s*)([^<]*?)(?=\s*</)", moved, text, flags=re.DOTALL)
         return _ENTRY.sub(lambda entry: _VERSION.sub(moved, entry[0]) if _is_for(entry, use) else entry[0], text)
 
-    def refreshes(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+    def refreshes(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
         if any(use.nearby("gradle.lockfile")):
             raise PolyError("poly cannot refresh Gradle's lockfile.")
         return []
 
-    def step_back(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+    def step_back(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
         """There is no lockfile."""
         return []
 
 
-def _is_for(entry: re.Match[str], use: Use) -> bool:
+def _is_for(entry: re.Match[str], use: Requirement) -> bool:
     group, artifact = use.row.package.split(":")[:2]
     own = re.sub(r"<exclusions>.*?</exclusions>|\s+", "", entry[0], flags=re.DOTALL)
     in_group = f"<groupId>{group}<" in own or "<groupId>${" in own
     return bool(entry[1]) and in_group and f"<artifactId>{artifact}<" in own
 
 
-def _own_properties(use: Use, poms: str) -> set[str]:
+def _own_properties(use: Requirement, poms: str) -> set[str]:
     """Those that hold its version. One that another group's artifact shares cannot move for it."""
     own: set[str] = set()
     foreign = {"project.version", "revision"}

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from polyharness.ecosystems.base import Package, Proof, Site, Toolchain
+from polyharness.ecosystems.base import ProjectSite, Proof, Toolchain, UpstreamPackage
 from polyharness.ecosystems.borrowing import alone_in
 from polyharness.ecosystems.node.clients import LOCKFILES, client_for, workspace_root
 from polyharness.ecosystems.node.copies import holds, installed_copies, overwrite
@@ -35,7 +35,7 @@ class Node(Toolchain):
     def variables(self, folder: Path, scratch: Path) -> dict[str, str]:
         return KEEPING_LINKS if any(scratch.glob("*.tgz")) else {}
 
-    def install(self, site: Site) -> None:
+    def install(self, site: ProjectSite) -> None:
         had_links = any(site.scratch.glob("*.tgz"))
         for old in site.scratch.glob("*.tgz"):
             old.unlink()
@@ -44,10 +44,10 @@ class Node(Toolchain):
             with alone_in(site.files.checkout):
                 install(site, tarballs, afresh=had_links and not site.packages)
 
-    def holding_links(self, site: Site) -> AbstractContextManager[None]:
+    def holding_links(self, site: ProjectSite) -> AbstractContextManager[None]:
         return installed(site, {package.name: tarball_of(site, package) for package in site.packages})
 
-    def refresh(self, site: Site) -> None:
+    def refresh(self, site: ProjectSite) -> None:
         copies = installed_copies(site.folder) if site.packages else {}
         for name, tarball in pack_all(site).items():
             for copy in copies.get(name, ()):
@@ -61,7 +61,7 @@ class Node(Toolchain):
     def essentials(self, text: bytes, linked: Collection[str]) -> bytes:
         return essentials(text, linked)
 
-    def installed(self, site: Site) -> set[str]:
+    def installed(self, site: ProjectSite) -> set[str]:
         return set(installed_copies(site.folder))
 
     def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
@@ -71,10 +71,10 @@ class Node(Toolchain):
         tested = [str(member.relative_to(folder)) for member in members(folder) if _has_tests(member)]
         return (client.test_members or _in_each(tested, client.test)) if tested else None
 
-    def watch(self, site: Site) -> dict[str, str]:
+    def watch(self, site: ProjectSite) -> dict[str, str]:
         return AS_INSTALLED
 
-    def prove(self, site: Site, *, tested: bool) -> list[Proof]:
+    def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
         copies = installed_copies(site.folder)
         return [_proof(site, package, copies.get(package.name, [])) for package in site.packages]
 
@@ -89,7 +89,7 @@ def _in_each(folders: list[str], command: str) -> str:
     return f"each() {{ s=0; {loop}; return $s; }}; each"
 
 
-def _proof(site: Site, package: Package, copies: list[Path]) -> Proof:
+def _proof(site: ProjectSite, package: UpstreamPackage, copies: list[Path]) -> Proof:
     if not copies:
         return Proof.of(package, False, "it is not installed")
     tarball = tarball_of(site, package)

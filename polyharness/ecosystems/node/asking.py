@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from polyharness.ecosystems.node.clients import BUN, NPM, YARN_BERRY, YARN_CLASSIC, Client
-from polyharness.runner.shell import CommandError, Shell
+from polyharness.runner.running import CommandError, Runner
 
 
-def registry_field(client: Client, shell: Shell, package: str, field: str) -> Any:
+def registry_field(client: Client, shell: Runner, package: str, field: str) -> Any:
     """One field of the registry's record of the package, such as `versions` or `time`. None if it has no such field."""
     if client is YARN_BERRY:
         return json_from(shell, ["yarn", "npm", "info", package, "--fields", field, "--json"]).get(field)
@@ -22,7 +22,7 @@ def registry_field(client: Client, shell: Shell, package: str, field: str) -> An
     return found[0] if isinstance(found, list) and found and isinstance(found[0], dict) else found
 
 
-def json_from(shell: Shell, command: Sequence[str]) -> Any:
+def json_from(shell: Runner, command: Sequence[str]) -> Any:
     """Clients print their warnings around it."""
     output = shell.read(command)
     for line in re.finditer(r"^(?=\S)", output, re.MULTILINE):
@@ -31,7 +31,7 @@ def json_from(shell: Shell, command: Sequence[str]) -> Any:
     raise CommandError(f"`{' '.join(command)}` printed no JSON.", said=shell.redactor.redact(output))
 
 
-def _from_yarn_classic(shell: Shell, package: str, field: str) -> Any:
+def _from_yarn_classic(shell: Runner, package: str, field: str) -> Any:
     """It exits with 0 when it fails, and gives the registry's status only among its verbose lines."""
     output = shell.read(["yarn", "info", package, field, "--json", "--verbose"])
     events = [json.loads(line) for line in output.splitlines() if line.startswith("{")]

@@ -8,7 +8,7 @@ from typing import Any
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_json, read_text, read_yaml, table
-from polyharness.runner.shell import MissingProgramError, Shell
+from polyharness.runner.running import MissingProgramError, Runner
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Client:
     """One that it may edit by itself as it installs."""
     variables: Mapping[str, str] = field(default_factory=dict)
 
-    def version(self, shell: Shell) -> tuple[int, ...]:
+    def version(self, shell: Runner) -> tuple[int, ...]:
         """As it runs in the shell's folder, where it may switch to the version that the project names."""
         found = re.findall(r"^(\d+)\.(\d+)\.", shell.read([self.program, "--version"]), re.MULTILINE)
         return tuple(map(int, found[-1])) if found else ()
@@ -96,7 +96,7 @@ def client_for(folder: Path) -> Client:
     raise PolyError(f"{source} asks for {name}, and poly drives only npm, pnpm, Yarn and Bun.")
 
 
-def installed_client(shell: Shell) -> Client:
+def installed_client(shell: Runner) -> Client:
     """The client of the shell's folder. No other may stand in, since it would not keep to the lockfile."""
     client, source = client_for(shell.folder), _choice(shell.folder)[2]
     hint = f"{client.how_to_get}, and run the command again."

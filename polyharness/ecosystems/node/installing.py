@@ -6,11 +6,11 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
-from polyharness.ecosystems.base import Site
+from polyharness.ecosystems.base import ProjectSite
 from polyharness.ecosystems.manifests import read_text, read_yaml
 from polyharness.ecosystems.node.clients import LOCKFILES, Client, installed_client
 from polyharness.ecosystems.node.overrides import Manifest, edits_since, members, override, replay
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 
 ENVIRONMENT = ("node_modules/", "**/.yarn/install-state.gz", "**/.yarn/cache/")
 # pnpm installs before a script if it finds the manifests changed, which would undo links and edit the lockfile.
@@ -23,7 +23,7 @@ _WRITTEN_BY_CLIENTS = (
 )
 
 
-def install(site: Site, tarballs: dict[str, Path], *, afresh: bool = False) -> None:
+def install(site: ProjectSite, tarballs: dict[str, Path], *, afresh: bool = False) -> None:
     if afresh:
         for folder in members(site.folder):
             remove_tree(folder / "node_modules")
@@ -32,7 +32,7 @@ def install(site: Site, tarballs: dict[str, Path], *, afresh: bool = False) -> N
 
 
 @contextmanager
-def installed(site: Site, tarballs: dict[str, Path]) -> Iterator[None]:
+def installed(site: ProjectSite, tarballs: dict[str, Path]) -> Iterator[None]:
     """Inside, the manifests and the lockfile still name the tarballs, so another install keeps the links."""
     client = installed_client(site.shell)
     edited = [folder / "package.json" for folder in members(site.folder)] if tarballs else []
@@ -59,7 +59,7 @@ def installed(site: Site, tarballs: dict[str, Path]) -> Iterator[None]:
             replay(path, before, after)
 
 
-def _settings(site: Site, client: Client) -> object:
+def _settings(site: ProjectSite, client: Client) -> object:
     """Less what the client writes there by itself, so that any difference is somebody's edit."""
     if client.settings_file is None:
         return None
@@ -70,7 +70,7 @@ def _settings(site: Site, client: Client) -> object:
     return {key: value for key, value in settings.items() if key not in _WRITTEN_BY_CLIENTS}
 
 
-def _install_or_leave_nothing(shell: Shell, client: Client) -> None:
+def _install_or_leave_nothing(shell: Runner, client: Client) -> None:
     """Half a node_modules would pass for a whole one when a consumer comes to build this package."""
     is_first = not (shell.folder / "node_modules").exists()
     try:

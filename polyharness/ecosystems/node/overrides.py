@@ -9,7 +9,7 @@ from typing import Any
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_json, read_text, strings, table
 from polyharness.ecosystems.node.clients import BUN, NPM, PNPM, Client, pnpm_settings
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 
 Manifest = dict[str, Any]
 
@@ -33,7 +33,7 @@ def requirements(folder: Path, *, dev: bool = True) -> set[str]:
     return {name for section in _SECTIONS if dev or section != "devDependencies" for name in table(manifest, section)}
 
 
-def override(shell: Shell, client: Client, tarballs: dict[str, Path]) -> dict[Path, Manifest]:
+def override(shell: Runner, client: Client, tarballs: dict[str, Path]) -> dict[Path, Manifest]:
     """An override alone is refused by npm, and ignored by yarn 1, for a direct dependency. So both are set."""
     root, specs = shell.folder, {name: f"file:{tarball}" for name, tarball in tarballs.items()}
     written = {}
@@ -78,7 +78,7 @@ def _merged(own: Manifest, before: Manifest, after: Manifest) -> Manifest:
     return merged
 
 
-def _add_overrides(shell: Shell, manifest: Manifest, client: Client, specs: dict[str, str]) -> None:
+def _add_overrides(shell: Runner, manifest: Manifest, client: Client, specs: dict[str, str]) -> None:
     if client is not PNPM:
         # Bun reads Yarn's key too, but only where npm's is missing.
         is_like_npm = client is NPM or (client is BUN and ("overrides" in manifest or "resolutions" not in manifest))

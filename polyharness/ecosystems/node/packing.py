@@ -12,21 +12,21 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, write_atomically
-from polyharness.ecosystems.base import Package, Site
+from polyharness.ecosystems.base import ProjectSite, UpstreamPackage
 from polyharness.ecosystems.borrowing import Borrower, alone_in, ignore, private_folder
 from polyharness.ecosystems.manifests import read_json, read_text, table
 from polyharness.ecosystems.node.clients import installed_client, workspace_root
 from polyharness.ecosystems.node.installing import AS_INSTALLED, ENVIRONMENT, install
 from polyharness.ecosystems.node.overrides import requirements
 from polyharness.ecosystems.outputs import leaving_no_change
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 from polyharness.workspace.keeping.inventory import ignored_paths
 
 _BUILD_SCRIPTS = {"prepack", "prepare", "build"}
 _SHIPPING_KEYS = ("main", "module", "browser", "types", "exports", "bin", "files")
 
 
-def pack_all(site: Site) -> dict[str, Path]:
+def pack_all(site: ProjectSite) -> dict[str, Path]:
     """A fresh tarball for each of the site's packages, by name."""
     tarballs: dict[str, Path] = {}
     for package in _upstreams_first(site.packages):
@@ -34,7 +34,7 @@ def pack_all(site: Site) -> dict[str, Path]:
     return tarballs
 
 
-def tarball_of(site: Site, package: Package) -> Path:
+def tarball_of(site: ProjectSite, package: UpstreamPackage) -> Path:
     """The one that was linked. Config's own `link` command leaves none, so then the folder is packed now."""
     if linked := _tarballs(site, package):
         return linked[0]
@@ -46,7 +46,7 @@ def scripts_of(folder: Path) -> dict[str, str]:
     return table(read_json(folder / "package.json"), "scripts")
 
 
-def _upstreams_first(packages: Sequence[Package]) -> list[Package]:
+def _upstreams_first(packages: Sequence[UpstreamPackage]) -> list[UpstreamPackage]:
     waiting, ordered = list(packages), []
     while waiting:
         names = {package.name for package in waiting}
@@ -56,17 +56,17 @@ def _upstreams_first(packages: Sequence[Package]) -> list[Package]:
     return ordered
 
 
-def _is_built(package: Package) -> bool:
+def _is_built(package: UpstreamPackage) -> bool:
     """Whether it can be packed only with its own dependencies installed."""
     names_members = '"workspace:' in read_text(package.folder / "package.json")
     return names_members or not _BUILD_SCRIPTS.isdisjoint(scripts_of(package.folder))
 
 
-def _root(package: Package) -> Path:
+def _root(package: UpstreamPackage) -> Path:
     return workspace_root(package.folder, package.checkout) or package.folder
 
 
-def _build(site: Site, package: Package, tarballs: dict[str, Path]) -> None:
+def _build(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> None:
     """Against the links made so far. In a workspace, the upstream's own set-up has seen to those."""
     root, scripts, shell = _root(package), scripts_of(package.folder), _shell_in(site, package)
     siblings = {other.name for other in site.packages if other.checkout == package.checkout}
@@ -80,7 +80,7 @@ def _build(site: Site, package: Package, tarballs: dict[str, Path]) -> None:
         shell.run([installed_client(shell.at(root)).program, "run", "build"])
 
 
-def _make_once(site: Site, package: Package, tarballs: dict[str, Path]) -> bytes:
+def _make_once(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
     """A build can take minutes, so all the consumers of these sources share one."""
     is_built = _is_built(package)
     has_siblings = sum(other.checkout == package.checkout for other in site.packages) > 1
@@ -95,7 +95,7 @@ def _make_once(site: Site, package: Package, tarballs: dict[str, Path]) -> bytes
         return cached.read_bytes()
 
 
-def _make(site: Site, package: Package, tarballs: dict[str, Path]) -> bytes:
+def _make(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
     with alone_in(package.checkout):
         if not _is_built(package):
             return _pack(site, package)
@@ -105,7 +105,9 @@ def _make(site: Site, package: Package, tarballs: dict[str, Path]) -> bytes:
             return _pack(site, package)
 
 
-def _build_again(site: Site, package: Package, tarballs: dict[str, Path], copies: Mapping[Path, Path]) -> None:
+def _build_again(
+    site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path], copies: Mapping[Path, Path]
+) -> None:
     """With a copy of what is installed, whose links to other folders of the repo are relative."""
     copy = copies[package.checkout]
     for name in (name for name in ignored_paths(package.checkout) if name.endswith("node_modules/")):
@@ -116,7 +118,7 @@ def _build_again(site: Site, package: Package, tarballs: dict[str, Path], copies
     _pack(site, twin)
 
 
-def _pack(site: Site, package: Package) -> bytes:
+def _pack(site: ProjectSite, package: UpstreamPackage) -> bytes:
     with tempfile.TemporaryDirectory(dir=site.scratch) as out:
         # With nothing installed there yet, the client may have to fetch the version of itself that is asked for.
         shell = _shell_in(site, package) if _is_built(package) else _shell_in(site, package).for_install()
@@ -126,11 +128,11 @@ def _pack(site: Site, package: Package) -> bytes:
     raise PolyError(f"Packing {package.name} made no tarball.")
 
 
-def _shell_in(site: Site, package: Package) -> Shell:
+def _shell_in(site: ProjectSite, package: UpstreamPackage) -> Runner:
     return site.shell.at(package.folder).with_variables(AS_INSTALLED).with_access(package.access)
 
 
-def _keep(site: Site, package: Package, content: bytes) -> Path:
+def _keep(site: ProjectSite, package: UpstreamPackage, content: bytes) -> Path:
     """Named by its content: clients take a new tarball at an old path for up to date."""
     for old in _tarballs(site, package):
         old.unlink()
@@ -139,9 +141,9 @@ def _keep(site: Site, package: Package, content: bytes) -> Path:
     return path
 
 
-def _label(package: Package) -> str:
+def _label(package: UpstreamPackage) -> str:
     return re.sub(r"[^\w-]", "_", package.name)
 
 
-def _tarballs(site: Site, package: Package) -> list[Path]:
+def _tarballs(site: ProjectSite, package: UpstreamPackage) -> list[Path]:
     return list(site.scratch.glob(f"{_label(package)}.*.tgz"))

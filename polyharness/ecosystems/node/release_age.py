@@ -13,7 +13,7 @@ from polyharness.ecosystems.manifests import read_toml, strings, table
 from polyharness.ecosystems.node.asking import json_from
 from polyharness.ecosystems.node.clients import BUN, NPM, PNPM, YARN_BERRY, Client
 from polyharness.ecosystems.releasing.age import AgeLimit, as_time
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 from polyharness_graph.versions.registry import rules_for
 
 _PNPM_DEFAULT_MINUTES = 1440
@@ -27,19 +27,19 @@ class Gate:
     """What was published later is refused."""
 
 
-def gate_for(client: Client, shell: Shell, package: str, version: str) -> Gate | None:
+def gate_for(client: Client, shell: Runner, package: str, version: str) -> Gate | None:
     """None if there is no limit, or if this version is exempt."""
     readers = ((NPM, _npm), (PNPM, _pnpm), (YARN_BERRY, _yarn), (BUN, _bun))
     gate = next((read(shell, package, version) for one, read in readers if one is client), None)
     return gate if gate and gate.cutoff < datetime.now(UTC) else None
 
 
-def yarn_minutes(shell: Shell) -> float | None:
+def yarn_minutes(shell: Runner) -> float | None:
     """None for a Yarn from before the setting."""
     return _number(_yarn_setting(shell, "npmMinimalAgeGate")) if YARN_BERRY.version(shell) >= (4, 10) else None
 
 
-def _npm(shell: Shell, package: str, version: str) -> Gate | None:
+def _npm(shell: Runner, package: str, version: str) -> Gate | None:
     settings = json_from(shell, ["npm", "config", "list", "--json", "--no-workspaces"])
     if any(_matches_path(package, pattern) for pattern in _list(settings.get("min-release-age-exclude"))):
         return None
@@ -51,7 +51,7 @@ def _npm(shell: Shell, package: str, version: str) -> Gate | None:
     return _gate("npm", "min-release-age", _number(settings.get("min-release-age")) * 86_400, exemption)
 
 
-def _pnpm(shell: Shell, package: str, version: str) -> Gate | None:
+def _pnpm(shell: Runner, package: str, version: str) -> Gate | None:
     listed = json_from(shell, ["pnpm", "config", "list", "--json"])
     settings = {name.replace("-", "").lower(): value for name, value in listed.items()}  # pnpm 10 uses hyphens.
     if _is_listed(package, version, settings.get("minimumreleaseageexclude"), fnmatchcase):
@@ -63,7 +63,7 @@ def _pnpm(shell: Shell, package: str, version: str) -> Gate | None:
     return _gate("pnpm", "minimumReleaseAge", minutes * 60, exemption, since) if own >= (10, 16) else None
 
 
-def _yarn(shell: Shell, package: str, version: str) -> Gate | None:
+def _yarn(shell: Runner, package: str, version: str) -> Gate | None:
     if (minutes := yarn_minutes(shell)) is None:
         return None
     if _is_listed(package, version, _yarn_setting(shell, "npmPreapprovedPackages"), _matches_path):
@@ -75,7 +75,7 @@ def _yarn(shell: Shell, package: str, version: str) -> Gate | None:
     return _gate("Yarn", "npmMinimalAgeGate", minutes * 60, exemption)
 
 
-def _bun(shell: Shell, package: str, version: str) -> Gate | None:
+def _bun(shell: Runner, package: str, version: str) -> Gate | None:
     personal = Path(shell.environment.get("XDG_CONFIG_HOME") or shell.environment.get("HOME", ""), ".bunfig.toml")
     settings = table(read_toml(personal), "install") | table(read_toml(shell.folder / "bunfig.toml"), "install")
     if {package, f"{package}@{version}"} & set(strings(settings.get("minimumReleaseAgeExcludes"))):
@@ -94,7 +94,7 @@ def _gate(tool: str, setting: str, seconds: float, exemption: str, since: dateti
     return Gate(limit, now - timedelta(seconds=min(seconds, now.timestamp())))
 
 
-def _yarn_setting(shell: Shell, name: str) -> Any:
+def _yarn_setting(shell: Runner, name: str) -> Any:
     return json_from(shell, ["yarn", "config", "get", name, "--json"])
 
 

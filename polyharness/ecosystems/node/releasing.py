@@ -18,10 +18,10 @@ from polyharness.ecosystems.node.clients import (
 )
 from polyharness.ecosystems.node.release_age import gate_for, yarn_minutes
 from polyharness.ecosystems.releasing.age import AgeLimit, as_time
-from polyharness.ecosystems.releasing.base import Refresh, Use
+from polyharness.ecosystems.releasing.base import Refresh, Requirement
 from polyharness.ecosystems.releasing.ranges import moved_range
 from polyharness.ecosystems.releasing.versions import pick
-from polyharness.runner.shell import CommandError, Shell
+from polyharness.runner.running import CommandError, Runner
 
 # An override that stayed behind would keep the old version installed, whatever the range says.
 _SECTION = re.compile(
@@ -39,12 +39,12 @@ _RANGE = r"[\^~<>=v]*\s*\d[\w.*+|<>=^~ -]*?"
 class Npm:
     absence = re.compile(r"E404|FETCH_404|(Response Code:|status code) 404|^404 ", re.MULTILINE)
 
-    def find(self, use: Use, version: str | None, shell: Shell) -> str | None:
+    def find(self, use: Requirement, version: str | None, shell: Runner) -> str | None:
         shell = shell.at(_top(use))
         found = registry_field(installed_client(shell), shell, use.row.package, "versions")
         return pick([found] if isinstance(found, str) else found, version)
 
-    def age_limit(self, use: Use, version: str, shell: Shell) -> AgeLimit | None:
+    def age_limit(self, use: Requirement, version: str, shell: Runner) -> AgeLimit | None:
         shell = shell.at(_top(use))
         client = installed_client(shell)
         if (gate := gate_for(client, shell, use.row.package, version)) is None:
@@ -56,11 +56,11 @@ class Npm:
         published = as_time(times.get(version)) if isinstance(times, dict) else None
         return None if published and published <= gate.cutoff else gate.limit
 
-    def files(self, use: Use) -> Sequence[Path]:
+    def files(self, use: Requirement) -> Sequence[Path]:
         shared = (_top(use) / name for name in ("package.json", "pnpm-workspace.yaml", ".yarnrc.yml"))
         return list(dict.fromkeys([use.manifest, *filter(Path.is_file, shared)]))
 
-    def rewrite(self, text: str, path: Path, use: Use, version: str) -> str:
+    def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
         name = re.escape(use.row.package)
         if path.suffix == ".json":
             sections, entry = _SECTION, rf'("{name}"\s*:\s*"|"npm:{name}@)({_RANGE})(?=")'
@@ -72,7 +72,7 @@ class Npm:
 
         return sections.sub(moved, text)
 
-    def refreshes(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+    def refreshes(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
         top, name = _top(use), use.row.package
         if not any((top / lockfile).exists() for lockfile in LOCKFILES):
             return []
@@ -90,7 +90,7 @@ class Npm:
             return [Refresh(top, ("yarn", "install", "--mode=update-lockfile", "--no-immutable"), kept)]
         return [Refresh(top, ("yarn", "install", "--ignore-scripts", "--non-interactive"))]
 
-    def step_back(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+    def step_back(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
         """The first command writes a range of its own into the lockfile, and the second puts the manifest's back."""
         client, wanted = client_for(_top(use)), f"{use.row.package}@{version}"
         if client is NPM:
@@ -102,6 +102,6 @@ class Npm:
         return [Refresh(use.folder, pinning), self.refreshes(use, version, shell)[0]]
 
 
-def _top(use: Use) -> Path:
+def _top(use: Requirement) -> Path:
     has_own_lock = any((use.folder / lockfile).exists() for lockfile in LOCKFILES)
     return use.folder if has_own_lock else workspace_root(use.folder, use.root) or use.folder

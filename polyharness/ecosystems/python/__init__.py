@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from polyharness.ecosystems.base import Proof, Site, Toolchain
+from polyharness.ecosystems.base import ProjectSite, Proof, Toolchain
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.python import proof
 from polyharness.ecosystems.python.installing import install
@@ -36,17 +36,17 @@ class Python(Toolchain):
         keep_links = {"UV_NO_SYNC": "1"} if read_text(scratch / "linked") else {}
         return {"VIRTUAL_ENV": str(venv.path), "PATH": path, **keep_links}
 
-    def install(self, site: Site) -> None:
+    def install(self, site: ProjectSite) -> None:
         install(site)
 
-    def refresh(self, site: Site) -> None:
+    def refresh(self, site: ProjectSite) -> None:
         venv = Venv(site.folder / ".venv")
         folders = [*(package.folder for package in site.packages), *([site.folder] if site.throwaway else ())]
         venv.add_editable(site.shell, [project for project in map(PythonProject, folders) if venv.is_stale(project)])
         if not site.own_setup and "pytest" not in venv.installed() and PythonProject(site.folder).needs_pytest():
             venv.install(site.shell, "pytest")
 
-    def installed(self, site: Site) -> set[str]:
+    def installed(self, site: ProjectSite) -> set[str]:
         return set(Venv(site.folder / ".venv").installed())
 
     def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
@@ -62,9 +62,9 @@ class Python(Toolchain):
             return "python -m unittest discover -v"
         return f"python -m unittest discover -v -s {shlex.quote(str(start.relative_to(folder)))}"
 
-    def watch(self, site: Site) -> dict[str, str]:
+    def watch(self, site: ProjectSite) -> dict[str, str]:
         options = f"{_PYTEST_OPTIONS} {site.shell.environment.get('PYTEST_ADDOPTS', '')}"
         return {"PYTEST_ADDOPTS": options} | (proof.watch(site) if site.packages else {})
 
-    def prove(self, site: Site, *, tested: bool) -> list[Proof]:
+    def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
         return proof.prove(site, tested=tested)

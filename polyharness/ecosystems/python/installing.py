@@ -2,17 +2,17 @@
 
 from packaging.utils import canonicalize_name
 
-from polyharness.ecosystems.base import Site
+from polyharness.ecosystems.base import ProjectSite
 from polyharness.ecosystems.manifests import read_toml
 from polyharness.ecosystems.python.project import PythonProject
 from polyharness.ecosystems.python.requirements import all_met, needed, poetry_requirements, without
 from polyharness.ecosystems.python.venv import Venv
-from polyharness.runner.shell import CommandError
+from polyharness.runner.running import CommandError
 
 _SITE_PACKAGES = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
 
 
-def install(site: Site) -> None:
+def install(site: ProjectSite) -> None:
     venv, project = Venv(site.folder / ".venv"), PythonProject(site.folder)
     _start(site, venv)
     is_synced = site.own_setup or _sync(site, project, venv)
@@ -36,7 +36,7 @@ def install(site: Site) -> None:
     venv.add_editable(site.shell, [one for one in local if not venv.editable(one.folder)])
 
 
-def _start(site: Site, venv: Venv) -> None:
+def _start(site: ProjectSite, venv: Venv) -> None:
     """Make the environment if there is none, and take out the links that are no longer wanted."""
     record = site.scratch / "linked"
     before = set(record.read_text().split()) if record.exists() else set()
@@ -55,7 +55,7 @@ def _has_backend(project: PythonProject) -> bool:
     return "build-system" in project.pyproject or (project.folder / "setup.py").exists() or not project.metadata
 
 
-def _sync(site: Site, project: PythonProject, venv: Venv) -> bool:
+def _sync(site: ProjectSite, project: PythonProject, venv: Venv) -> bool:
     """Install with the project's own tool. False if it has none, or if only the links can satisfy it."""
     shell = site.shell.with_variables({"VIRTUAL_ENV": str(venv.path)})
     has_lock = (site.folder / "uv.lock").exists()
@@ -79,7 +79,7 @@ def _sync(site: Site, project: PythonProject, venv: Venv) -> bool:
     return True
 
 
-def _install_files(site: Site, project: PythonProject, venv: Venv, local: set[str]) -> None:
+def _install_files(site: ProjectSite, project: PythonProject, venv: Venv, local: set[str]) -> None:
     if lines := [line for file in project.requirement_files() for line in without(file, local)]:
         (site.scratch / "requirements.txt").write_text("\n".join(lines) + "\n")
         venv.install(site.shell, "--requirement", site.scratch / "requirements.txt")
@@ -90,7 +90,7 @@ def _test_requirements(project: PythonProject, *, is_synced: bool) -> list[str]:
     return lines + (poetry_requirements(project) if project.tool("poetry") and not is_synced else [])
 
 
-def _pins(site: Site, local: set[str], *, is_synced: bool) -> list[str]:
+def _pins(site: ProjectSite, local: set[str], *, is_synced: bool) -> list[str]:
     """When Poetry refuses a lockfile because a range has moved to a link, the other versions in it still hold."""
     locked = [] if is_synced else read_toml(site.folder / "poetry.lock").get("package", [])
     names = [canonicalize_name(entry["name"]) for entry in locked]

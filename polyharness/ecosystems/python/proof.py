@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from polyharness.base.files import remove_tree
-from polyharness.ecosystems.base import Package, Proof, Site
+from polyharness.ecosystems.base import ProjectSite, Proof, UpstreamPackage
 from polyharness.ecosystems.python.project import PythonProject
 from polyharness.ecosystems.python.venv import Venv
 
 Report = dict[str, Any]
 
 
-def watch(site: Site) -> dict[str, str]:
+def watch(site: ProjectSite) -> dict[str, str]:
     folder = site.scratch / "witness"
     remove_tree(folder)
     folder.mkdir()
@@ -30,7 +30,7 @@ def watch(site: Site) -> dict[str, str]:
     return {"POLY_WITNESS": "1", "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), inherited]))}
 
 
-def prove(site: Site, *, tested: bool) -> list[Proof]:
+def prove(site: ProjectSite, *, tested: bool) -> list[Proof]:
     if not tested:
         site.shell.with_variables(watch(site)).run(["python3", "-c", "import unittest"])
     reports = []
@@ -41,7 +41,7 @@ def prove(site: Site, *, tested: bool) -> list[Proof]:
     return [_proof(package, reports, "the tests" if tested else "Python") for package in site.packages]
 
 
-def _proof(package: Package, reports: list[Report], who: str) -> Proof:
+def _proof(package: UpstreamPackage, reports: list[Report], who: str) -> Proof:
     project = PythonProject(package.folder)
     modules = project.modules()
     for kind, verb in (("loaded", "imported"), ("found", "would import")):

@@ -10,13 +10,13 @@ from packaging.utils import canonicalize_name
 
 from polyharness.ecosystems.manifests import read_toml, table
 from polyharness.ecosystems.releasing.age import AgeLimit, holds_back
-from polyharness.ecosystems.releasing.base import Use
-from polyharness.runner.shell import CommandError, MissingProgramError, Shell
+from polyharness.ecosystems.releasing.base import Requirement
+from polyharness.runner.running import CommandError, MissingProgramError, Runner
 
 _UV_VALUE = r"(Disabled|(?:Enabled\()?(?:Relative\(ExcludeNewerSpan|Absolute)\([^,]+)"
 
 
-def uv_limit(use: Use, shell: Shell) -> AgeLimit | None:
+def uv_limit(use: Requirement, shell: Runner) -> AgeLimit | None:
     """uv shows its settings only as a dump of its own structures. The most particular one wins."""
     name = canonicalize_name(use.row.package)
     asking = ["lock"] if any(use.nearby("uv.lock")) else ["pip", "compile", "-"]
@@ -36,7 +36,7 @@ def uv_limit(use: Use, shell: Shell) -> AgeLimit | None:
     return _limit("uv", "exclude-newer", found and found[1].rpartition("(")[2], exemption)
 
 
-def poetry_limit(use: Use, shell: Shell) -> AgeLimit | None:
+def poetry_limit(use: Requirement, shell: Runner) -> AgeLimit | None:
     listing = shell.read(["poetry", "config", "--list", "--no-ansi"])
     settings = dict(re.findall(r"^solver\.min-release-age(\S*) = (.*)$", listing, re.MULTILINE))
     packages, sources = (json.loads(settings.get(key, "null")) or [] for key in ("-exclude", "-exclude-source"))
@@ -47,7 +47,7 @@ def poetry_limit(use: Use, shell: Shell) -> AgeLimit | None:
     return _limit("Poetry", "solver.min-release-age", f"{settings.get('', 0)} days", exemption)
 
 
-def pdm_limit(use: Use, shell: Shell) -> AgeLimit | None:
+def pdm_limit(use: Requirement, shell: Runner) -> AgeLimit | None:
     resolution = table(read_toml(use.folder / "pyproject.toml"), "tool", "pdm", "resolution")
     value = resolution.get("exclude-newer")
     with suppress(CommandError):  # It fails for a key that is not set.
@@ -59,13 +59,13 @@ def pdm_limit(use: Use, shell: Shell) -> AgeLimit | None:
     return _limit("PDM", "exclude-newer", overrides.get(canonicalize_name(use.row.package), value), exemption)
 
 
-def pipenv_limit(use: Use, shell: Shell) -> AgeLimit | None:
+def pipenv_limit(use: Requirement, shell: Runner) -> AgeLimit | None:
     value = table(read_toml(use.manifest), "pipenv").get("cool-down-period")
     exemption = "you would have to drop that setting from the Pipfile, since Pipenv exempts no single package"
     return _limit("Pipenv", "cool-down-period", value, exemption)
 
 
-def pip_limit(use: Use, shell: Shell) -> AgeLimit | None:
+def pip_limit(use: Requirement, shell: Runner) -> AgeLimit | None:
     try:
         listing = shell.read(["python3", "-I", "-m", "pip", "config", "list"])
     except (CommandError, MissingProgramError):  # With no pip there is no setting of pip's.
@@ -80,13 +80,13 @@ def _limit(tool: str, setting: str, value: object, exemption: str) -> AgeLimit |
     return AgeLimit(tool, setting, str(value), exemption) if holds_back(value) else None
 
 
-def _index_signs(use: Use) -> list[str]:
+def _index_signs(use: Requirement) -> list[str]:
     """The address and the name of the index that the lockfile has the package from."""
     signs = (entry.get("source", {}).get(key) for entry in _locked(use) for key in ("registry", "url", "reference"))
     return [sign.rstrip("/") for sign in signs if sign]
 
 
-def _locked(use: Use) -> Iterator[dict[str, Any]]:
+def _locked(use: Requirement) -> Iterator[dict[str, Any]]:
     lockfile = next(use.nearby("uv.lock", "poetry.lock"), None)
     for entry in read_toml(lockfile).get("package", []) if lockfile else ():
         if canonicalize_name(entry["name"]) == canonicalize_name(use.row.package):

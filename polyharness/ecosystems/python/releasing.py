@@ -10,10 +10,10 @@ from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text, read_toml, table
 from polyharness.ecosystems.python.release_age import pdm_limit, pip_limit, pipenv_limit, poetry_limit, uv_limit
 from polyharness.ecosystems.releasing.age import AgeLimit
-from polyharness.ecosystems.releasing.base import Refresh, Use
+from polyharness.ecosystems.releasing.base import Refresh, Requirement
 from polyharness.ecosystems.releasing.ranges import moved_range
 from polyharness.ecosystems.releasing.versions import VERSION, pick
-from polyharness.runner.shell import CommandError, Shell
+from polyharness.runner.running import CommandError, Runner
 
 _SPECIFIER = r"(?:===|==|~=|>=|<=|!=|<|>)[ \t]*\d[\w.*+!]*"
 _INDEX_OPTION = re.compile(r"^(-i|--index-url|--extra-index-url|-f|--find-links)[ =]+(\S+)", re.MULTILINE)
@@ -35,7 +35,7 @@ class Python:
         r"|No matching distribution"  # pip
     )
 
-    def find(self, use: Use, version: str | None, shell: Shell) -> str | None:
+    def find(self, use: Requirement, version: str | None, shell: Runner) -> str | None:
         name, shell = use.row.package, shell.at(use.folder)
         wanted, tool = f"{name}=={version}" if version else name, _tool_of(use, shell)
         if tool == "poetry":
@@ -46,14 +46,14 @@ class Python:
             return pick(_listed_by_pip(use, shell), version)
         return pick(re.findall(rf"^{_spellings(name)}(?:==| +)({VERSION})", listing, re.M | re.I), version)
 
-    def age_limit(self, use: Use, version: str, shell: Shell) -> AgeLimit | None:
+    def age_limit(self, use: Requirement, version: str, shell: Runner) -> AgeLimit | None:
         shell = shell.at(use.folder)
         return _AGE_LIMITS[_tool_of(use, shell)](use, shell)
 
-    def files(self, use: Use) -> Sequence[Path]:
+    def files(self, use: Requirement) -> Sequence[Path]:
         return [use.manifest]
 
-    def rewrite(self, text: str, path: Path, use: Use, version: str) -> str:
+    def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
         name = _spellings(use.row.package)
         if "--hash=" in text:
             raise PolyError(f"{use.row.manifest} has hashes, and no .in file to compile it from.")
@@ -73,7 +73,7 @@ class Python:
             text = re.sub(form, moved, text, flags=re.MULTILINE | re.IGNORECASE)
         return text
 
-    def refreshes(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+    def refreshes(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
         name, compiled = use.row.package, use.manifest.with_suffix(".txt")
         if use.manifest.suffix == ".in" and compiled.exists():
             return [_recompiling(use, compiled)]
@@ -85,13 +85,13 @@ class Python:
         ]
         return [Refresh(path.parent, (*_LOCKERS[path.name], name)) for path in found]
 
-    def step_back(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+    def step_back(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
         """uv and both compilers take a requirement where they take a name."""
         able = [one for one in self.refreshes(use, version, shell) if one.command[-2] == "--upgrade-package"]
         return [Refresh(one.folder, (*one.command[:-1], f"{use.row.package}=={version}")) for one in able]
 
 
-def _tool_of(use: Use, shell: Shell) -> str:
+def _tool_of(use: Requirement, shell: Runner) -> str:
     tools = table(read_toml(use.folder / "pyproject.toml"), "tool")
     if use.manifest.name == "Pipfile":
         return "pipenv"
@@ -112,12 +112,12 @@ def _project_beside(path: Path) -> str:
     return read_text(path.with_name("pyproject.toml"))
 
 
-def _is_set_up_for_uv(shell: Shell) -> bool:
+def _is_set_up_for_uv(shell: Runner) -> bool:
     has_own_index = any(name in shell.environment for name in _UV_INDEXES)
     return shell.has("uv") and (has_own_index or shell.status(["python3", "-I", "-c", "import pip"]) != 0)
 
 
-def _resolved_by_uv(use: Use, wanted: str, shell: Shell) -> str:
+def _resolved_by_uv(use: Requirement, wanted: str, shell: Runner) -> str:
     """`uv pip` reads a project's indexes, but not the source that ties a package to one of them."""
     uv = table(read_toml(use.folder / "pyproject.toml"), "tool", "uv")
     source = table(uv, "sources", use.row.package).get("index")
@@ -127,7 +127,7 @@ def _resolved_by_uv(use: Use, wanted: str, shell: Shell) -> str:
         return shell.read(["uv", "pip", "compile", request.name, "--no-deps", "--no-header", "--refresh", *tied])
 
 
-def _listed_by_pip(use: Use, shell: Shell) -> list[str]:
+def _listed_by_pip(use: Requirement, shell: Runner) -> list[str]:
     files = sorted({use.manifest, *use.folder.glob("requirements*.txt")})
     options = [word for path in files for pair in _INDEX_OPTION.findall(read_text(path)) for word in pair]
     asking = ["python3", "-I", "-m", "pip", "index", "versions", "--pre", "--no-cache-dir", "--retries=1"]
@@ -146,7 +146,7 @@ def _listed_by_pip(use: Use, shell: Shell) -> list[str]:
     return listing.partition("Available versions: ")[2].partition("\n")[0].split(", ")
 
 
-def _recompiling(use: Use, compiled: Path) -> Refresh:
+def _recompiling(use: Requirement, compiled: Path) -> Refresh:
     """Both compilers write their own command line at the top of the file."""
     if not (header := _COMPILED_BY.search(read_text(compiled))):
         raise PolyError(f"{compiled.name} does not say which command compiled it.")

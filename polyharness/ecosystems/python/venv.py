@@ -15,7 +15,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.python.project import PythonProject
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 
 _TEST_RUNNERS = ("pytest", "py.test", "coverage", "nose2")
 
@@ -47,7 +47,7 @@ class Venv:
         found = re.search(r"^version(?:_info)? = ((\d+\.\d+)(\.\d+)?)", read_text(self.path / "pyvenv.cfg"), re.M)
         return {"python_full_version": found[1], "python_version": found[2]} if found else {}
 
-    def create(self, shell: Shell) -> None:
+    def create(self, shell: Runner) -> None:
         remove_tree(self.path)
         if shell.has("uv"):
             shell.run(["uv", "venv", "--quiet", self.path])
@@ -70,7 +70,7 @@ class Venv:
                     )
                     self._add_script(entry.name, "-c", call)
 
-    def install(self, shell: Shell, *arguments: str | Path) -> None:
+    def install(self, shell: Runner, *arguments: str | Path) -> None:
         if shell.has("uv"):
             shell.run(["uv", "pip", "install", "--python", self.python, *arguments])
         else:
@@ -90,7 +90,7 @@ class Venv:
         installed = self.editable(project.folder) if project.is_built or version else None
         return installed is not None and (project.is_built or installed.version != version)
 
-    def add_editable(self, shell: Shell, projects: Sequence[PythonProject]) -> None:
+    def add_editable(self, shell: Runner, projects: Sequence[PythonProject]) -> None:
         """Without their dependencies, which may include each other at versions that were never released."""
         built = [project for project in projects if not project.is_plain]
         if built:

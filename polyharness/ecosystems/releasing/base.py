@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from polyharness.ecosystems.releasing.age import AgeLimit
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 from polyharness_graph.model import Consumes
 
 
@@ -24,7 +24,7 @@ class Release:
 
 
 @dataclass(frozen=True)
-class Use:
+class Requirement:
     """One manifest's requirement, in a checkout."""
 
     root: Path
@@ -57,20 +57,20 @@ class Releasing(Protocol):
     absence: re.Pattern[str]
     """How its tools say, as they fail, that a registry has no such version or package. All else is a fault."""
 
-    def find(self, use: Use, version: str | None, shell: Shell) -> str | None:
+    def find(self, use: Requirement, version: str | None, shell: Runner) -> str | None:
         """`version`, or else the newest stable one, if the consumer's own tool can fetch it. It may raise if not."""
 
-    def age_limit(self, use: Use, version: str, shell: Shell) -> AgeLimit | None:
+    def age_limit(self, use: Requirement, version: str, shell: Runner) -> AgeLimit | None:
         """The minimum release age that applies to `version`, which may not be out yet."""
 
-    def files(self, use: Use) -> Sequence[Path]:
+    def files(self, use: Requirement) -> Sequence[Path]:
         """Where the range can be written: the manifest, and whatever it inherits from."""
 
-    def rewrite(self, text: str, path: Path, use: Use, version: str) -> str:
+    def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
         """`text` with the range moved, and no other byte changed."""
 
-    def refreshes(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+    def refreshes(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
         """What brings the lockfile up to date, and moves as little else as it can. Raises if nothing can."""
 
-    def step_back(self, use: Use, version: str, shell: Shell) -> list[Refresh]:
+    def step_back(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
         """What takes a lockfile that went past `version` back to it, if anything. Edits to the manifest are undone."""

@@ -10,14 +10,14 @@ from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.releasing.age import AgeLimit, TooNewError
-from polyharness.ecosystems.releasing.base import Refresh, Release, Use
+from polyharness.ecosystems.releasing.base import Refresh, Release, Requirement
 from polyharness.ecosystems.releasing.lookup import find_release
 from polyharness.ecosystems.releasing.ranges import moved_tag, tagged_versions
 from polyharness.ecosystems.releasing.registry import RELEASING
 from polyharness.ecosystems.releasing.versions import VERSION, rank
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.runner.logs import last_words
-from polyharness.runner.shell import CommandError, MissingProgramError, Shell
+from polyharness.runner.running import CommandError, MissingProgramError, Runner
 from polyharness_graph.model import Consumes
 from polyharness_graph.versions.registry import rules_for
 
@@ -25,23 +25,27 @@ from polyharness_graph.versions.registry import rules_for
 @dataclass(frozen=True)
 class Consumer:
     home: Home
-    shell: Shell
+    shell: Runner
     """In the top folder of a checkout that has no upstream linked."""
     only_forwards: bool = False
     """Leave alone each use that is not behind the release."""
 
     @property
-    def _installer(self) -> Shell:
+    def _installer(self) -> Runner:
         return self.shell.for_install()
 
-    def uses(self, ecosystem: str, package: str) -> list[Use]:
+    def uses(self, ecosystem: str, package: str) -> list[Requirement]:
         """Those that name a release: a range in a registry, or a tag in git."""
         root = self.shell.folder
         rows = graph_of_checkouts(self.home, {"consumer": root}, apis=False).consumes
-        uses = [Use(root, row) for row in rows if row.direct and (row.ecosystem, row.package) == (ecosystem, package)]
+        uses = [
+            Requirement(root, row)
+            for row in rows
+            if row.direct and (row.ecosystem, row.package) == (ecosystem, package)
+        ]
         return [use for use in uses if names_a_release(use)]
 
-    def find(self, use: Use, version: str | None = None, *, patient: bool = True) -> str | None:
+    def find(self, use: Requirement, version: str | None = None, *, patient: bool = True) -> str | None:
         """`version`, or else the newest, if its registry has it. Raises if the tool cannot tell."""
         return find_release(use, version, self._installer, patient=patient)
 
@@ -80,14 +84,14 @@ class Consumer:
         """Returns what is left to run. Raises if a range or a lockfile is of a kind that cannot be moved."""
         return self._move_ranges({release: self._to_move(release) for release in releases})
 
-    def _check_age(self, release: Release, uses: Sequence[Use]) -> None:
+    def _check_age(self, release: Release, uses: Sequence[Requirement]) -> None:
         for use in uses:
             is_locked_already = use.row.locked and not _locks_older(use, release)
             limit = None if is_locked_already else self._age_limit(use, release)
             if limit and not (limit.hides_releases and self.find(use, release.version)):
                 raise TooNewError(limit, release.package)
 
-    def _age_limit(self, use: Use, release: Release) -> AgeLimit | None:
+    def _age_limit(self, use: Requirement, release: Release) -> AgeLimit | None:
         if use.row.origin != "registry":
             return None
         # With no lockfile a range can move without its tool. With one, the missing tool is an error of its own.
@@ -127,7 +131,7 @@ class Consumer:
                 finally:
                     use.manifest.write_bytes(written)
 
-    def _move_ranges(self, moves: Mapping[Release, list[Use]]) -> list[Refresh]:
+    def _move_ranges(self, moves: Mapping[Release, list[Requirement]]) -> list[Refresh]:
         refreshes: list[Refresh] = []
         for release, uses in moves.items():
             changed = [_rewrite(use, release) for use in uses]
@@ -142,7 +146,7 @@ class Consumer:
             raise MissingProgramError(missing[0])
         return list(dict.fromkeys(refreshes))
 
-    def _to_move(self, release: Release) -> list[Use]:
+    def _to_move(self, release: Release) -> list[Requirement]:
         uses = self.uses(release.ecosystem, release.package)
         return [use for use in uses if not self.only_forwards or is_use_behind(use, release.version)]
 
@@ -160,21 +164,21 @@ def is_behind(row: Consumes, version: str) -> bool:
     return named is None or is_ceiling or rank(named[1]) < rank(version)
 
 
-def is_use_behind(use: Use, version: str) -> bool:
+def is_use_behind(use: Requirement, version: str) -> bool:
     if use.row.origin != "git":
         return is_behind(use.row, version)
     tagged = tagged_versions(read_text(use.manifest), use.row.location or "")
     return any(rank(one) < rank(version) for one in tagged)
 
 
-def names_a_release(use: Use) -> bool:
+def names_a_release(use: Requirement) -> bool:
     if use.row.origin == "git":
         text = read_text(use.manifest)
         return moved_tag(text, use.row.location or "", "") != text
     return use.row.origin == "registry" and use.row.ecosystem in RELEASING
 
 
-def _rewrite(use: Use, release: Release) -> bool:
+def _rewrite(use: Requirement, release: Release) -> bool:
     releasing, changed = RELEASING[release.ecosystem], False
     for path in releasing.files(use):
         text = _text_of(path, use.root)
@@ -202,14 +206,14 @@ def _admits(row: Consumes, version: str) -> bool:
     return row.range is not None and rules_for(row.ecosystem, row.dialect).admits(row.range, version) is True
 
 
-def _locks_older(use: Use, release: Release) -> bool:
+def _locks_older(use: Requirement, release: Release) -> bool:
     return bool(use.row.locked) and all(rank(locked) < rank(release.version) for locked in use.row.locked)
 
 
-def _locks_newer(use: Use, release: Release) -> bool:
+def _locks_newer(use: Requirement, release: Release) -> bool:
     return any(rank(locked) > rank(release.version) for locked in use.row.locked)
 
 
-def _lags(use: Use) -> bool:
+def _lags(use: Requirement) -> bool:
     """Someone may have written the requirement early, when no tool could lock it. Go's sums never show in the graph."""
     return not use.row.locked or use.row.ecosystem == "go"

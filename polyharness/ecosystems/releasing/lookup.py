@@ -5,18 +5,18 @@ import time
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text
-from polyharness.ecosystems.releasing.base import Use
+from polyharness.ecosystems.releasing.base import Requirement
 from polyharness.ecosystems.releasing.registry import RELEASING
 from polyharness.ecosystems.releasing.versions import is_stable, is_version
 from polyharness.runner.logs import last_words
-from polyharness.runner.shell import CommandError, Shell
+from polyharness.runner.running import CommandError, Runner
 
 _PAUSES = (0.5, 2.0)
 """Seconds before each further try. The tools also retry by themselves."""
 _REFUSAL = re.compile("Unauthorized|Forbidden|Authorization error")
 
 
-def find_release(use: Use, version: str | None, shell: Shell, *, patient: bool) -> str | None:
+def find_release(use: Requirement, version: str | None, shell: Runner, *, patient: bool) -> str | None:
     pauses = list(_PAUSES if patient else ())
     while True:
         try:
@@ -31,7 +31,7 @@ def find_release(use: Use, version: str | None, shell: Shell, *, patient: bool) 
         time.sleep(pauses.pop(0))
 
 
-def _find_once(use: Use, version: str | None, shell: Shell) -> str | None:
+def _find_once(use: Requirement, version: str | None, shell: Runner) -> str | None:
     releasing = RELEASING[use.row.ecosystem]
     try:
         found = releasing.find(use, version, shell)
@@ -50,7 +50,7 @@ def _find_once(use: Use, version: str | None, shell: Shell) -> str | None:
     return found if found and is_version(found) else None
 
 
-def _has_a_release(use: Use) -> bool:
+def _has_a_release(use: Requirement) -> bool:
     """go.mod can require a version that was never fetched, so for Go only its sums tell."""
     if use.row.ecosystem == "go" and f"{use.row.package} v" not in read_text(use.folder / "go.sum"):
         return False

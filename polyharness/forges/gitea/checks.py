@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from urllib.parse import urljoin
 
 from polyharness.base.text import shorten
-from polyharness.forges.api import Api, Reply, tolerating
+from polyharness.forges.api import ForgeApi, Reply, tolerating
 from polyharness.forges.model import Check, CheckState, PullRequest
 
 FULL_PAGE: dict[str, str | int] = {"limit": 50}
@@ -34,7 +34,7 @@ class _Run(Reply):
 class GiteaChecks:
     """A check's `job` is the commit's SHA, if its link is to a job of Gitea's own Actions."""
 
-    def __init__(self, api: Api, url: str) -> None:
+    def __init__(self, api: ForgeApi, url: str) -> None:
         self._api = api
         self._url = url
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from urllib.parse import quote
 
-from polyharness.forges.api import Api, Reply, Sha, WebUrl, tolerating
+from polyharness.forges.api import ForgeApi, Reply, Sha, WebUrl, tolerating
 from polyharness.forges.gitea.checks import FULL_PAGE
 from polyharness.forges.gitea.merging import GiteaMerging
 from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
 from polyharness.forges.registry import Connect
-from polyharness.forges.site import Site
+from polyharness.forges.site import ForgeSite
 
 _LIMITS = Limits(at_once=16)  # Gitea states no limits, and is often one small machine.
 _DRAFT = re.compile(r"^\s*(wip:|\[wip\])\s*", re.IGNORECASE)
@@ -113,7 +113,7 @@ class _Comment(Reply):
 
 
 class Gitea:
-    def __init__(self, site: Site, connect: Connect) -> None:
+    def __init__(self, site: ForgeSite, connect: Connect) -> None:
         self._api = connect(f"{site.url}/api/v1", _LIMITS, {})
 
     def login(self) -> str:
@@ -137,7 +137,7 @@ class Gitea:
 
 
 class GiteaRemote(GiteaMerging):
-    def __init__(self, api: Api, path: str) -> None:
+    def __init__(self, api: ForgeApi, path: str) -> None:
         super().__init__(api, f"/repos/{quote(path)}")
 
     def describe(self) -> HostedRepo:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from polyharness.base.text import shorten
-from polyharness.forges.api import Api, Query, Reply, tolerating
+from polyharness.forges.api import ForgeApi, Query, Reply, tolerating
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.model import Check, CheckState, PullRequest
 
@@ -68,7 +68,7 @@ class _Status(Reply):
 class GitHubChecks:
     """A check's `job` is `run/RUN[/JOB]` for Actions, and `check/ID` for another app."""
 
-    def __init__(self, api: Api, url: str) -> None:
+    def __init__(self, api: ForgeApi, url: str) -> None:
         self._api = api
         self._url = url
 

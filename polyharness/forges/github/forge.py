@@ -11,7 +11,7 @@ from polyharness.forges.github.merging import GitHubMerging
 from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
 from polyharness.forges.registry import Connect
-from polyharness.forges.site import Site
+from polyharness.forges.site import ForgeSite
 
 # GitHub allows 100 requests at once and 5,000 an hour, and asks for a second between writes.
 _LIMITS = Limits(at_once=32, write_gap=1, polling_per_hour=840)
@@ -114,7 +114,7 @@ class _Comment(Reply):
 
 
 class GitHub:
-    def __init__(self, site: Site, connect: Connect) -> None:
+    def __init__(self, site: ForgeSite, connect: Connect) -> None:
         has_api_host = site.url == "https://github.com" or site.url.endswith(".ghe.com")
         root = site.url.replace("://", "://api.") if has_api_host else f"{site.url}/api"
         self._api = connect(root if has_api_host else f"{root}/v3", _LIMITS, _HEADERS)

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from pydantic import ValidationError
 from pydantic.alias_generators import to_camel
 
-from polyharness.forges.api import Api, Reply, Sha
+from polyharness.forges.api import ForgeApi, Reply, Sha
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.github.checks import GitHubChecks
 from polyharness.forges.model import MergeMethod, MergeRules, PullRequest
@@ -63,7 +63,7 @@ class _Answer(Reply):
 
 
 class GitHubMerging(GitHubChecks):
-    def __init__(self, api: Api, path: str, graphql_url: str) -> None:
+    def __init__(self, api: ForgeApi, path: str, graphql_url: str) -> None:
         super().__init__(api, f"/repos/{quote(path)}")
         self._path = path
         self._graphql_url = graphql_url

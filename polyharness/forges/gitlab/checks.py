@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from polyharness.base.text import shorten
-from polyharness.forges.api import Api, Reply, tolerating
+from polyharness.forges.api import ForgeApi, Reply, tolerating
 from polyharness.forges.model import Check, CheckState, PullRequest
 
 FULL_PAGE: dict[str, str | int] = {"per_page": 100}
@@ -60,7 +60,7 @@ def project_url(path: str) -> str:
 class GitLabChecks:
     """A check's `job` is the job's path in the API."""
 
-    def __init__(self, api: Api, url: str) -> None:
+    def __init__(self, api: ForgeApi, url: str) -> None:
         self._api = api
         self._url = url
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from urllib.parse import quote
 
-from polyharness.forges.api import Api, Reply, Sha, WebUrl, tolerating
+from polyharness.forges.api import ForgeApi, Reply, Sha, WebUrl, tolerating
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.gitlab.checks import FULL_PAGE, project_url
 from polyharness.forges.gitlab.merging import GitLabMerging
 from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, PullState, Visibility
 from polyharness.forges.pacing import Limits
 from polyharness.forges.registry import Connect
-from polyharness.forges.site import Site
+from polyharness.forges.site import ForgeSite
 
 _LIMITS = Limits(at_once=32, polling_per_hour=20_000)  # GitLab.com allows 2,000 requests a minute.
 _DRAFT = re.compile(r"^\s*(draft:|\[draft\]|\(draft\))\s*", re.IGNORECASE)
@@ -98,7 +98,7 @@ class _Note(Reply):
 
 
 class GitLab:
-    def __init__(self, site: Site, connect: Connect) -> None:
+    def __init__(self, site: ForgeSite, connect: Connect) -> None:
         self._api = connect(f"{site.url}/api/v4", _LIMITS, {})
 
     def login(self) -> str:
@@ -122,7 +122,7 @@ class GitLab:
 
 
 class GitLabRemote(GitLabMerging):
-    def __init__(self, api: Api, path: str) -> None:
+    def __init__(self, api: ForgeApi, path: str) -> None:
         super().__init__(api, project_url(path))
 
     def describe(self) -> HostedRepo:

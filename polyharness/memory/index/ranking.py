@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from polyharness.config.memory import SearchSettings
 from polyharness.memory.embedding import Model
 from polyharness.memory.index.filters import Filters
-from polyharness.memory.index.reader import Entry, IndexReader
+from polyharness.memory.index.reader import IndexEntry, IndexReader
 from polyharness.memory.index.rows import row_of
 from polyharness.memory.words import is_mostly_latin, terms
 
@@ -43,8 +43,8 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Match:
-    entry: Entry
+class RankedEntry:
+    entry: IndexEntry
     score: float
     """Orders the matches of one query."""
     strength: float
@@ -74,7 +74,7 @@ class _Candidate:
         return share * self.meaning + (1 - share) * self.coverage
 
 
-def rank(index: IndexReader, query: Query, model: Model | None, settings: SearchSettings) -> list[Match]:
+def rank(index: IndexReader, query: Query, model: Model | None, settings: SearchSettings) -> list[RankedEntry]:
     text = query.text[:_LONGEST_QUERY]
     if not (weights := _weigh(index, terms(text))):
         return []
@@ -95,7 +95,7 @@ def rank(index: IndexReader, query: Query, model: Model | None, settings: Search
         threshold *= 1 if query.each_strong else _FOLLOWERS
         candidates = [candidate for candidate in candidates if candidate.strength(share) >= threshold]
 
-    matches: dict[str, Match] = {}
+    matches: dict[str, RankedEntry] = {}
     for candidate in candidates:
         if len(matches) == query.limit:
             break
@@ -104,7 +104,7 @@ def rank(index: IndexReader, query: Query, model: Model | None, settings: Search
             and (entry := index.entry(candidate.number)).document.key not in matches
         ):
             snippet = index.snippet(candidate.row, list(weights))
-            matches[entry.document.key] = Match(entry, candidate.score(share), candidate.strength(share), snippet)
+            matches[entry.document.key] = RankedEntry(entry, candidate.score(share), candidate.strength(share), snippet)
     return list(matches.values())
 
 

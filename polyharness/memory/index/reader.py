@@ -20,7 +20,7 @@ _MATCH = "\x01"
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexEntry:
     document: Document
     collection: str
     audience: str
@@ -36,12 +36,12 @@ class IndexReader:
     def passage_count(self) -> int:
         return int(self._database.execute("SELECT count(*) FROM passages_docsize").fetchone()[0])
 
-    def entry(self, number: int) -> Entry:
+    def entry(self, number: int) -> IndexEntry:
         content, collection, audience = self._database.execute(
             "SELECT json, collection, audience FROM documents JOIN contents ON document = number WHERE number = ?",
             (number,),
         ).fetchone()
-        return Entry(Document.model_validate_json(content), collection, audience)
+        return IndexEntry(Document.model_validate_json(content), collection, audience)
 
     def is_superseded(self, number: int) -> bool:
         """True of a store's copy of a session that is on this machine too, and no older here."""
@@ -49,13 +49,13 @@ class IndexReader:
                    WHERE copy.number = ? AND own.number != copy.number AND own.time >= copy.time"""
         return self._database.execute(query, (SESSIONS, number)).fetchone() is not None
 
-    def with_id(self, prefix: str) -> list[Entry]:
+    def with_id(self, prefix: str) -> list[IndexEntry]:
         """Those with exactly this id, or else a few whose id starts with it."""
         prefix = prefix.encode(errors="replace").decode()
         query = "SELECT number FROM documents WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 20"
         return self._entries(query, prefix, prefix) or self._entries(query, prefix, prefix + "\U0010ffff")
 
-    def with_mark(self, mark: str, *, prefix: bool = False) -> list[Entry]:
+    def with_mark(self, mark: str, *, prefix: bool = False) -> list[IndexEntry]:
         query = "SELECT DISTINCT document FROM labels WHERE name = 'mark' AND value BETWEEN ? AND ?"
         mark = mark.encode(errors="replace").decode()
         return self._entries(query, mark, mark + "\U0010ffff" * prefix)
@@ -116,7 +116,7 @@ class IndexReader:
             label, text = "changed", " ".join(matched_paths) or paths
         return shorten(f"{label}: {text}" if label else text, _SNIPPET_CHARACTERS).replace(_MATCH, "")
 
-    def _entries(self, query: str, *parameters: str) -> list[Entry]:
+    def _entries(self, query: str, *parameters: str) -> list[IndexEntry]:
         """Of two copies of a document, the newer comes first."""
         entries = [self.entry(number) for (number,) in self._database.execute(query, parameters).fetchall()]
         return sorted(entries, key=lambda entry: -(entry.document.time or 0))

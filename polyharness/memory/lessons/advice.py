@@ -33,26 +33,26 @@ _CANDIDATES = 20
 
 
 @dataclass(frozen=True)
-class Advice:
+class LessonAdvice:
     text: str = ""
     lessons: list[GivenLesson] = field(default_factory=list)
 
 
-def advice_for(local: LocalSession, session: Session, repo: str | None, task: str, tokens: int) -> Advice:
+def advice_for(local: LocalSession, session: Session, repo: str | None, task: str, tokens: int) -> LessonAdvice:
     """A section for the brief of `repo`'s agent, or the lead's. Empty unless a lesson is clearly about this work."""
     config, repos = load_config(local.home), [repo] if repo else list(session.repos)
     try:
         audiences = audiences_for_agents(config, local)
         return advice_on(local.home, config, audiences, [task, session.intent or ""], repos, tokens)
     except (PolyError, OSError):  # An agent can work without advice, but not without its brief.
-        return Advice()
+        return LessonAdvice()
 
 
 def advice_on(
     home: Home, config: Config, audiences: Sequence[str], subjects: Sequence[str], repos: Sequence[str], tokens: int
-) -> Advice:
+) -> LessonAdvice:
     if not config.lessons.enabled:
-        return Advice()
+        return LessonAdvice()
     relevant = relevant_lessons(home, config, read_lessons(home, audiences), subjects)
     return _quote(home, [lesson for lesson in relevant if _holds_in(lesson, repos)][: config.lessons.per_brief], tokens)
 
@@ -84,7 +84,7 @@ def _holds_in(lesson: Lesson, repos: Iterable[str]) -> bool:
     return not named or any(is_same_repo(repo, name) for repo in repos for name in named)
 
 
-def _quote(home: Home, lessons: Sequence[Lesson], tokens: int) -> Advice:
+def _quote(home: Home, lessons: Sequence[Lesson], tokens: int) -> LessonAdvice:
     """As many as fit. Each stays on one quoted line, so that none can pass for a part of the brief."""
     graph = load_graph(home) if any(lesson.finding.version for lesson in lessons) else None
     text, given = _HEADING, []
@@ -93,7 +93,7 @@ def _quote(home: Home, lessons: Sequence[Lesson], tokens: int) -> Advice:
         if estimate_tokens(longer := f"{text}\n> {line}") <= tokens:
             text = longer
             given.append(GivenLesson(lesson=lesson.id, version=lesson.current.id, text=line))
-    return Advice(text, given) if given else Advice()
+    return LessonAdvice(text, given) if given else LessonAdvice()
 
 
 def _line(lesson: Lesson, warning: str | None) -> str:

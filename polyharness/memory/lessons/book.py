@@ -8,7 +8,7 @@ from polyharness.base.home import Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.memory.document import Document, Section
 from polyharness.memory.index.writer import IndexWriter
-from polyharness.memory.lessons.records import Finding, LessonRecord, Shelf
+from polyharness.memory.lessons.records import Finding, LessonFolder, LessonRecord
 from polyharness.session.events.memory import GivenLesson
 
 LESSONS = "lessons"
@@ -40,7 +40,9 @@ def read_lessons(home: Home, audiences: Iterable[str], progress: Progress = SILE
     lessons = []
     for audience in audiences:
         histories: defaultdict[str, list[LessonRecord]] = defaultdict(list)
-        for record in sorted(Shelf.of(home, audience).records(progress), key=lambda record: (record.time, record.id)):
+        for record in sorted(
+            LessonFolder.of(home, audience).records(progress), key=lambda record: (record.time, record.id)
+        ):
             histories[record.lesson].append(record)
         lessons += [lesson for id, history in histories.items() if (lesson := _fold(id, audience, history))]
     return {lesson.id: lesson for lesson in sorted(lessons, key=lambda lesson: lesson.history[0].time)}
@@ -49,9 +51,9 @@ def read_lessons(home: Home, audiences: Iterable[str], progress: Progress = SILE
 def move_lesson(home: Home, lesson: Lesson, audience: str) -> None:
     if lesson.audience != audience:
         for record in lesson.history:
-            Shelf.of(home, audience).add(record)
+            LessonFolder.of(home, audience).add(record)
         for record in lesson.history:
-            Shelf.of(home, lesson.audience).path(record.id).unlink(missing_ok=True)
+            LessonFolder.of(home, lesson.audience).path(record.id).unlink(missing_ok=True)
 
 
 def fate(lessons: Mapping[str, Lesson], given: GivenLesson) -> str | None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from polyharness.base.progress import Progress
 from polyharness.memory.lessons.origins import may_go, repos_behind
-from polyharness.memory.lessons.records import LessonRecord, Shelf
+from polyharness.memory.lessons.records import LessonFolder, LessonRecord
 from polyharness.stores import ConflictError, open_store
 from polyharness.stores.admission import Admission, Ask
 
@@ -17,7 +17,10 @@ def exchange_lessons(admission: Admission, progress: Progress, *, before_sending
 
     Forgotten lessons leave both. Returns whether any left the shelf.
     """
-    store, shelf = open_store(admission.home, admission.location), Shelf.of(admission.home, admission.location.key)
+    store, shelf = (
+        open_store(admission.home, admission.location),
+        LessonFolder.of(admission.home, admission.location.key),
+    )
     here = shelf.ids()
     there = {entry.key.removeprefix(LESSONS): entry for entry in store.entries(LESSONS)}
     for id in there.keys() - here:

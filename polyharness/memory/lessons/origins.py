@@ -6,7 +6,7 @@ from polyharness.base.home import Home
 from polyharness.config import Config
 from polyharness.config.patterns import NamedRepo
 from polyharness.handoff.binding import agreed_for_session, repos_named, store_for
-from polyharness.handoff.standing import read_standing
+from polyharness.handoff.share_state import read_share_state
 from polyharness.memory.lessons.records import LessonRecord
 from polyharness.repos.known import with_addresses
 from polyharness.session.lookup import local_session
@@ -42,6 +42,6 @@ def may_go(admission: Admission, record: LessonRecord) -> bool:
     """With no further word from the person. Of a session that is no longer here, nobody can tell what it held."""
     if record.session:
         local = local_session(admission.home, record.session)
-        if not local.folder.exists() or read_standing(local).private:
+        if not local.folder.exists() or read_share_state(local).private:
             return False
     return all(map(admission.is_agreed, repos_behind(admission.home, admission.location, [record])))

@@ -51,7 +51,7 @@ class LessonRecord(Record):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class LessonFolder:
     """The records of one audience: a store, or this machine alone."""
 
     folder: Path

@@ -25,7 +25,7 @@ class PublishedRepo(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contents:
+class EditionContents:
     store: str
     edition: str
     indexed_at: float
@@ -49,17 +49,17 @@ class GraphCopy:
             return f"{self.folder.name}:{status.st_ino}:{status.st_mtime_ns}"
         return ""
 
-    def contents(self) -> Contents | None:
+    def contents(self) -> EditionContents | None:
         with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
             saved = json.loads(self._contents_file.read_bytes())
-            return Contents(**saved | {"repos": [PublishedRepo(*row) for row in saved["repos"]]})
+            return EditionContents(**saved | {"repos": [PublishedRepo(*row) for row in saved["repos"]]})
         return None
 
     def is_all_of(self, edition: str) -> bool:
         held = self.contents()
         return bool(held and held.edition == edition and all((self.folder / id).exists() for id in held.files.values()))
 
-    def lines(self, contents: Contents, kind: str) -> Iterator[bytes]:
+    def lines(self, contents: EditionContents, kind: str) -> Iterator[bytes]:
         """Unchecked. A file that is missing or damaged gives none, and is fetched again by the next sync."""
         for path in (self.folder / own for name, own in contents.files.items() if name.startswith(f"{kind}/")):
             try:
@@ -67,7 +67,7 @@ class GraphCopy:
             except (FileNotFoundError, PolyError):
                 path.unlink(missing_ok=True)
 
-    def save(self, contents: Contents) -> None:
+    def save(self, contents: EditionContents) -> None:
         """Once all its files are here."""
         write_atomically(self._contents_file, json.dumps(vars(contents)))
         for path in {*self.folder.iterdir()} - {

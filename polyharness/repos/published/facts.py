@@ -30,7 +30,7 @@ _URL_LOGIN = re.compile(r'://(?!git@)[^/\s"\\]*@')
 
 
 @dataclass
-class Facts:
+class PublishedFacts:
     owners: list[Rule] = field(default_factory=list)
     produces: list[Produces] = field(default_factory=list)
     consumes: list[Consumes] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Facts:
 
 def as_line(reading: Reading, redact: Redact) -> bytes:
     """Manifests hold secrets in two places: in the address of a dependency, and in a POM's properties."""
-    facts = Facts(
+    facts = PublishedFacts(
         reading.owners,
         [fact for fact in reading.facts if isinstance(fact, Produces)],
         [_without_secrets(fact, redact) for fact in reading.facts if isinstance(fact, Consumes)],
@@ -104,7 +104,7 @@ def _defaults(kind: Any) -> list[tuple[str, object]]:
 
 
 @cache
-def _adapter() -> "TypeAdapter[Facts]":
+def _adapter() -> "TypeAdapter[PublishedFacts]":
     from pydantic import TypeAdapter
 
-    return TypeAdapter(Facts)
+    return TypeAdapter(PublishedFacts)

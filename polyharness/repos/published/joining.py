@@ -7,8 +7,8 @@ from polyharness.base.home import Home
 from polyharness.base.progress import Progress
 from polyharness.repos.catalogue import by_name, load_members
 from polyharness.repos.index_file import JOINED, existing_index, writable_index
-from polyharness.repos.published.copy import Contents, GraphCopy, copies_held, graph_copies
-from polyharness.repos.published.members import Published
+from polyharness.repos.published.copy import EditionContents, GraphCopy, copies_held, graph_copies
+from polyharness.repos.published.members import PublishedRepos
 from polyharness_graph.index import Index
 from polyharness_graph.model import Problem, Repo
 
@@ -42,7 +42,7 @@ def _inputs(home: Home, own: Index | None) -> str:
 
 
 def _join(home: Home, joined: Index, own: Index | None, progress: Progress) -> None:
-    published = Published(home, by_name(load_members(home) or ()) if own else {})
+    published = PublishedRepos(home, by_name(load_members(home) or ()) if own else {})
     joined.set_state("is_needed", bool(published.parts))
     mine = {repo.name: repo for repo in own.repos()} if own and published.parts else {}
     wanted = {*mine, *(repo.name for _, _, repos in published.parts for repo in repos)}
@@ -81,7 +81,7 @@ def _link(joined: Index, progress: Progress) -> None:
 
 
 def _take(
-    joined: Index, copy: GraphCopy, contents: Contents, repos: Mapping[Repo, str], progress: Progress
+    joined: Index, copy: GraphCopy, contents: EditionContents, repos: Mapping[Repo, str], progress: Progress
 ) -> Iterator[Problem]:
     """A repo whose facts cannot be read is left out, and named."""
     if not repos:

@@ -6,16 +6,16 @@ from urllib.parse import unquote
 from polyharness.base.home import Home
 from polyharness.repos.address import Address
 from polyharness.repos.catalogue import Member
-from polyharness.repos.published.copy import Contents, GraphCopy, PublishedRepo, graph_copies
+from polyharness.repos.published.copy import EditionContents, GraphCopy, PublishedRepo, graph_copies
 from polyharness.repos.sources import Source
 
 
-class Published:
+class PublishedRepos:
     """A repo that is indexed here hides the published one, and a newer graph's hides an older graph's."""
 
     def __init__(self, home: Home, own: Mapping[str, Member]) -> None:
         copies = [(copy, contents) for copy in graph_copies(home) if (contents := copy.contents())]
-        self.parts: list[tuple[GraphCopy, Contents, list[PublishedRepo]]] = []
+        self.parts: list[tuple[GraphCopy, EditionContents, list[PublishedRepo]]] = []
         """The repos that are taken from each graph that has any."""
         names = {name for name, member in own.items() if member.sha}
         identities = {own[name].identity for name in names}
@@ -43,7 +43,7 @@ class Published:
             for repo in repos
         }
 
-    def url_of(self, repo: PublishedRepo, contents: Contents) -> str | None:
+    def url_of(self, repo: PublishedRepo, contents: EditionContents) -> str | None:
         """A store elsewhere may not point at a folder on this machine, unless the person has accepted that folder."""
         is_stray = repo.url.startswith("/") and not contents.store.startswith("/")
         return None if is_stray and not _is_among(repo.identity, self._sources) else repo.url

@@ -28,7 +28,7 @@ FORMAT = 1
 SETUP_STATE = "setup.json"
 
 
-class Record(BaseModel):
+class KeptRecord(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     format: int = FORMAT
@@ -47,7 +47,7 @@ class Record(BaseModel):
 @dataclass(frozen=True)
 class Kept:
     folder: Path
-    record: Record
+    record: KeptRecord
 
     @property
     def files(self) -> Path:
@@ -98,14 +98,14 @@ class Keep:
 
     def take(self, root: Path, names: list[str], *, by: str, repo: str | None = None) -> Kept:
         """Move `names` out of `root`."""
-        kept = self._new_entry(Record(by=by, repo=repo, names=names, only_copies=names))
+        kept = self._new_entry(KeptRecord(by=by, repo=repo, names=names, only_copies=names))
         for name in names:
             _move(root / name, kept.files / name)
         return kept
 
     def copy(self, root: Path, names: list[str], *, by: str) -> Kept:
         """For files that are about to be overwritten where they are."""
-        kept = self._new_entry(Record(by=by, names=names, only_copies=names))
+        kept = self._new_entry(KeptRecord(by=by, names=names, only_copies=names))
         for source, target in ((root / name, kept.files / name) for name in names):
             target.parent.mkdir(parents=True, exist_ok=True)
             if source.is_dir() and not source.is_symlink():
@@ -133,7 +133,7 @@ class Keep:
         _thin(moved, inventory)
         return kept
 
-    def _new_entry(self, record: Record) -> Kept:
+    def _new_entry(self, record: KeptRecord) -> Kept:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return _write(self.folder / f"{time.time_ns()}-{os.urandom(2).hex()}", record)
 
@@ -160,15 +160,15 @@ def _move(source: Path, target: Path) -> None:
     shutil.move(source, target)
 
 
-def _write(entry: Path, record: Record) -> Kept:
+def _write(entry: Path, record: KeptRecord) -> Kept:
     write_atomically(entry / "kept.json", json.dumps(record.model_dump()))  # pydantic's JSON takes only UTF-8 names.
     return Kept(entry, record)
 
 
-def _decode(file: Path) -> Record:
+def _decode(file: Path) -> KeptRecord:
     """What has a missing, damaged or newer record is still there, and counts as the only copy."""
     with suppress(OSError, ValueError):
-        if (record := Record.model_validate(json.loads(file.read_bytes()))).format <= FORMAT:
+        if (record := KeptRecord.model_validate(json.loads(file.read_bytes()))).format <= FORMAT:
             return record
     names = [path.name for path in file.parent.glob("files/*")]
-    return Record(by="unknown", names=names, only_copies=names)
+    return KeptRecord(by="unknown", names=names, only_copies=names)

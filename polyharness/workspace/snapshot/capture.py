@@ -20,7 +20,7 @@ from polyharness.workspace.earlier import earlier_files
 from polyharness.workspace.limits import LARGEST_FILE, refuse_too_many
 from polyharness.workspace.objects import GITLINK, as_lines, object_sizes
 from polyharness.workspace.operation import commits_named, read_operation
-from polyharness.workspace.snapshot.memo import Memo
+from polyharness.workspace.snapshot.cache import CaptureCache
 from polyharness.workspace.snapshot.model import (
     BRANCH_NAME,
     SYMLINK,
@@ -31,8 +31,8 @@ from polyharness.workspace.snapshot.model import (
     Staged,
     is_safe_path,
 )
+from polyharness.workspace.snapshot.objects import SnapshotObjects, quoted
 from polyharness.workspace.snapshot.sparse import read_sparse
-from polyharness.workspace.snapshot.vault import Vault, quoted
 
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
@@ -64,7 +64,7 @@ class _Findings:
     may_have_intents: bool = False
 
 
-def capture(vault: Vault, base: str, *, also: Collection[str] = (), branches: bool = True) -> Snapshot:
+def capture(vault: SnapshotObjects, base: str, *, also: Collection[str] = (), branches: bool = True) -> Snapshot:
     """The state of the vault's checkout, with the paths in `also` even if they are unchanged or ignored."""
     try:
         return _capture(vault, base, also, branches)
@@ -72,7 +72,7 @@ def capture(vault: Vault, base: str, *, also: Collection[str] = (), branches: bo
         return _capture(vault, base, also, branches)  # An agent can delete a file between its listing and its reading.
 
 
-def carrying(vault: Vault, snapshot: Snapshot, paths: Iterable[str]) -> Snapshot:
+def carrying(vault: SnapshotObjects, snapshot: Snapshot, paths: Iterable[str]) -> Snapshot:
     """`snapshot` with some of its oversized files read after all."""
     blobs = _store_blobs(vault, list(paths), {})
     files = {path: File(mode=_file_mode((vault.repo / path).lstat()), blob=blob) for path, blob in blobs.items()}
@@ -80,9 +80,9 @@ def carrying(vault: Vault, snapshot: Snapshot, paths: Iterable[str]) -> Snapshot
     return snapshot.model_copy(update={"files": snapshot.files | files, "oversized": snapshot.oversized | carried})
 
 
-def _capture(vault: Vault, base: str, also: Iterable[str], with_branches: bool) -> Snapshot:
+def _capture(vault: SnapshotObjects, base: str, also: Iterable[str], with_branches: bool) -> Snapshot:
     checkout, found = vault.repo, _Findings(paths=set(also))
-    memo, started, job = Memo.read(vault.folder, checkout), time.time_ns(), current_job()
+    memo, started, job = CaptureCache.read(vault.folder, checkout), time.time_ns(), current_job()
     with ThreadPoolExecutor(2) as pool:
         status = pool.submit(job.doing(Git(checkout).fields), *minding_modes(checkout), *_STATUS)
         listing = pool.submit(job.doing(_read_refs), vault)
@@ -127,7 +127,7 @@ def _capture(vault: Vault, base: str, also: Iterable[str], with_branches: bool) 
     )
 
 
-def _find_what_status_hides(checkout: Path, found: _Findings, memo: Memo) -> None:
+def _find_what_status_hides(checkout: Path, found: _Findings, memo: CaptureCache) -> None:
     """Files that the index tells git not to look at, permissions other than the executable bit, and recent writes."""
     listing, usual = Git(checkout).read("ls-files", "-v", "-z"), usual_modes(checkout)
     unsettled = set(map(os.fsencode, memo.unsettled))
@@ -200,7 +200,7 @@ def _note_change(found: _Findings, path: str, change: str, mode: str, id: str) -
         found.gitlinks.add(path)
 
 
-def _find_intents(vault: Vault, found: _Findings) -> None:
+def _find_intents(vault: SnapshotObjects, found: _Findings) -> None:
     """Entries made by `git add -N`. Status hides one that has a flag, or whose file is gone."""
     tree = found.head or vault.git.run("mktree", stdin=b"")
     visible, invisible = (
@@ -220,12 +220,12 @@ def _staged(mode: str, id: str, stage: int) -> Staged:
     return Staged.model_validate({"mode": mode, "id": id, "stage": stage})
 
 
-def _read_refs(vault: Vault) -> dict[str, str]:
+def _read_refs(vault: SnapshotObjects) -> dict[str, str]:
     rows = Git(vault.repo).run("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", vault.upstream)
     return {ref: commit for ref, _, commit in (row.partition(" ") for row in rows.split("\n") if row)}
 
 
-def _anchor(vault: Vault, head: str | None, base: str, upstream: str | None, memo: Memo) -> str:
+def _anchor(vault: SnapshotObjects, head: str | None, base: str, upstream: str | None, memo: CaptureCache) -> str:
     if upstream is None:
         return base
     if (key := f"{head} {base} {upstream}") not in memo.anchors:
@@ -235,7 +235,7 @@ def _anchor(vault: Vault, head: str | None, base: str, upstream: str | None, mem
 
 
 def _other_branches(
-    vault: Vault, refs: Mapping[str, str], found: _Findings, anchor: str
+    vault: SnapshotObjects, refs: Mapping[str, str], found: _Findings, anchor: str
 ) -> tuple[dict[str, str], list[str]]:
     """With their unpushed tips. Every clone has the default branch, so that counts only with commits of its own."""
     branches = {ref.removeprefix("refs/heads/"): tip for ref, tip in refs.items() if ref.startswith("refs/heads/")}
@@ -251,7 +251,7 @@ def _other_branches(
     return branches, sorted(tips)
 
 
-def _find_committed(vault: Vault, anchor: str, found: _Findings) -> None:
+def _find_committed(vault: SnapshotObjects, anchor: str, found: _Findings) -> None:
     if found.head is None:
         found.paths.update(vault.git.fields("ls-tree", "-r", "-z", "--name-only", anchor))
         return
@@ -263,7 +263,7 @@ def _find_committed(vault: Vault, anchor: str, found: _Findings) -> None:
 
 
 def _store_files(
-    vault: Vault, found: _Findings, operation: Mapping[str, bytes]
+    vault: SnapshotObjects, found: _Findings, operation: Mapping[str, bytes]
 ) -> tuple[dict[str, File | None], dict[str, str]]:
     """The snapshot's files, and the blobs of `operation`."""
     for path in [path for path in found.paths if not is_safe_path(path)]:
@@ -280,7 +280,7 @@ def _store_files(
     return files | _oversized_as_staged(vault, found), {name: blobs[f".git/{name}"] for name in operation}
 
 
-def _oversized_as_staged(vault: Vault, found: _Findings) -> dict[str, File]:
+def _oversized_as_staged(vault: SnapshotObjects, found: _Findings) -> dict[str, File]:
     """One that git itself holds as it is on disk is not left out at all."""
     if not found.oversized:
         return {}
@@ -330,7 +330,7 @@ def _mode(path: Path) -> int:
         return 0
 
 
-def _store_blobs(vault: Vault, paths: list[str], contents: Mapping[str, bytes]) -> dict[str, str]:
+def _store_blobs(vault: SnapshotObjects, paths: list[str], contents: Mapping[str, bytes]) -> dict[str, str]:
     if not paths and not contents:
         return {}
     with tempfile.TemporaryDirectory() as scratch:

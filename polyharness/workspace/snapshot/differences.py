@@ -6,12 +6,12 @@ from polyharness.git import Git
 from polyharness.workspace.limits import over_the_limit
 from polyharness.workspace.snapshot.capture import capture, carrying
 from polyharness.workspace.snapshot.model import Snapshot
+from polyharness.workspace.snapshot.objects import SnapshotObjects
 from polyharness.workspace.snapshot.sparse import PATTERNS
-from polyharness.workspace.snapshot.vault import Vault
 from polyharness.workspace.submodules import is_checked_out
 
 
-def differences(vault: Vault, wanted: Snapshot) -> dict[str, str]:
+def differences(vault: SnapshotObjects, wanted: Snapshot) -> dict[str, str]:
     """Where the checkout does not match the hashes in `wanted`, and what `wanted` left out: a reason for each path."""
     found = capture(vault, wanted.base, also=wanted.files)
     unread = {path: one for path, one in wanted.oversized.items() if not one.is_carried}
@@ -36,7 +36,7 @@ def differences(vault: Vault, wanted: Snapshot) -> dict[str, str]:
     return dict(sorted(result.items()))
 
 
-def _branches(vault: Vault, wanted: Snapshot, found: Snapshot) -> Iterator[tuple[str, str]]:
+def _branches(vault: SnapshotObjects, wanted: Snapshot, found: Snapshot) -> Iterator[tuple[str, str]]:
     for name in {*wanted.branches, *found.branches} - {wanted.branch}:
         ref, tip = f"refs/heads/{name}", wanted.branches.get(name)
         if tip is None:
@@ -45,7 +45,7 @@ def _branches(vault: Vault, wanted: Snapshot, found: Snapshot) -> Iterator[tuple
             yield f".git/{ref}", f"the branch was at {tip}"
 
 
-def _submodules(vault: Vault, wanted: Snapshot, found: Snapshot) -> Iterator[tuple[str, str]]:
+def _submodules(vault: SnapshotObjects, wanted: Snapshot, found: Snapshot) -> Iterator[tuple[str, str]]:
     for path, commit in wanted.submodules.items():
         if found.submodules.get(path) != commit:
             yield path, f"the submodule was at {commit or 'its pin'}; fetch that commit and check it out there"

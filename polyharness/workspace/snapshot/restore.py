@@ -16,12 +16,12 @@ from polyharness.workspace.keeping.overwriting import in_the_way
 from polyharness.workspace.objects import GITLINK, NO_HOOKS, nul_separated, read_objects
 from polyharness.workspace.operation import branch_being_rebased, clear_operation, write_operation
 from polyharness.workspace.snapshot.model import SYMLINK, File, Flag, Snapshot
+from polyharness.workspace.snapshot.objects import SnapshotObjects
 from polyharness.workspace.snapshot.sparse import write_sparse
-from polyharness.workspace.snapshot.vault import Vault
 from polyharness.workspace.submodules import add_commits, clone_submodules, is_checked_out, move_submodule
 
 
-def restore(vault: Vault, snapshot: Snapshot, *, over: Snapshot | None = None) -> dict[str, str]:
+def restore(vault: SnapshotObjects, snapshot: Snapshot, *, over: Snapshot | None = None) -> dict[str, str]:
     """The checkout is a fresh one of the snapshot's anchor, or else `over` is a kept snapshot of how it is now.
 
     Returns the files that were in the way and that `over` lacks, each with where it is now.

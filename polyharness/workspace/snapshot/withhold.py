@@ -9,7 +9,7 @@ from polyharness.redaction import Redactor, Secret
 from polyharness.redaction.files import is_key_file
 from polyharness.workspace.objects import as_lines, read_objects
 from polyharness.workspace.snapshot.model import File, Snapshot
-from polyharness.workspace.snapshot.vault import Vault
+from polyharness.workspace.snapshot.objects import SnapshotObjects
 
 LARGEST_SHARED_FILE = 50_000_000
 COMMIT_MESSAGE = ".git/COMMIT_EDITMSG"
@@ -27,7 +27,7 @@ class Filtered:
 
 
 def withhold(
-    vault: Vault,
+    vault: SnapshotObjects,
     snapshot: Snapshot,
     redactor: Redactor,
     *,
@@ -78,7 +78,7 @@ def secret_in(
 
 @dataclass(frozen=True)
 class _Inspector:
-    vault: Vault
+    vault: SnapshotObjects
     redactor: Redactor
     snapshot: Snapshot
     allowed: Callable[[str], bool]
@@ -137,26 +137,26 @@ def _paths(snapshot: Snapshot) -> set[str]:
     return {path for table in _BY_PATH for path in getattr(snapshot, table)}
 
 
-def _unpushed_paths(vault: Vault, commits: Iterable[str], shared: Iterable[str]) -> set[str]:
+def _unpushed_paths(vault: SnapshotObjects, commits: Iterable[str], shared: Iterable[str]) -> set[str]:
     """A listing of objects would not do: it gives one name for each blob, and none for a file that was only moved."""
     unpushed = vault.git.read("rev-list", *commits, "--not", *shared, vault.pushed, "--")
     listing = ("diff-tree", "--stdin", "--root", "-r", "-c", "-z", "--name-only", "--no-commit-id", "--no-renames")
     return set(map(os.fsdecode, vault.git.read(*listing, stdin=unpushed).split(b"\0")[:-1]))
 
 
-def _unpushed_objects(vault: Vault, commits: Iterable[str], shared: Iterable[str]) -> dict[str, str]:
+def _unpushed_objects(vault: SnapshotObjects, commits: Iterable[str], shared: Iterable[str]) -> dict[str, str]:
     listing = vault.git.run("rev-list", "--objects", *commits, "--not", *shared, vault.pushed, "--")
     rows = (row.partition(" ") for row in listing.split("\n") if row)
     return {id: path if has_path else COMMIT_MESSAGE for id, has_path, path in rows}
 
 
-def _without_commits(vault: Vault, snapshot: Snapshot) -> Snapshot:
+def _without_commits(vault: SnapshotObjects, snapshot: Snapshot) -> Snapshot:
     base = snapshot.anchor if _unpushed_objects(vault, [snapshot.base], [snapshot.anchor]) else snapshot.base
     emptied: dict[str, object] = {"index": {}, "flags": {}, "operation": {}}
     return snapshot.model_copy(update={"base": base, "head": snapshot.anchor, "commits": [base], **emptied})
 
 
-def _without_files(vault: Vault, snapshot: Snapshot, paths: set[str]) -> Snapshot:
+def _without_files(vault: SnapshotObjects, snapshot: Snapshot, paths: set[str]) -> Snapshot:
     """Each of `paths` is as HEAD has it."""
     committed = _files_at(vault, snapshot.head, paths) if snapshot.head else {}
     return snapshot.model_copy(
@@ -173,7 +173,7 @@ def _without_names(snapshot: Snapshot, names: Container[str]) -> Snapshot:
     return snapshot.model_copy(update=kept)
 
 
-def _files_at(vault: Vault, commit: str, paths: Iterable[str]) -> dict[str, File]:
+def _files_at(vault: SnapshotObjects, commit: str, paths: Iterable[str]) -> dict[str, File]:
     rows = (row.partition("\t") for row in vault.git.fields("ls-tree", "-z", commit, "--", *paths))
     entries = {path: details.split() for details, _, path in rows}
     return {path: File(mode=m, blob=id) for path, (m, kind, id) in entries.items() if kind == "blob"}

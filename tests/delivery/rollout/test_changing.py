@@ -3,7 +3,7 @@ import json
 import pytest
 
 from polyharness.base.errors import PolyError
-from polyharness.delivery.rollout.starting import Request, adjust, plan_rollout
+from polyharness.delivery.rollout.starting import RolloutRequest, adjust, plan_rollout
 from polyharness.delivery.rollout.steering import retry
 from polyharness.ecosystems.releasing.consumer import is_behind
 from polyharness.lifecycle.membership import add_repo
@@ -74,7 +74,7 @@ def test_repos_that_need_nothing_are_left_out_and_nothing_moves_backwards(machin
         new_tag=consumer("new_tag", range=f"{tagged}3.0.0"),
     )
     org.push("overtaken", consumer("overtaken", range="^2.1.0"))
-    assert plan_rollout(machine.home, Request("ui@2.0.0")).left_out == ["ahead"]
+    assert plan_rollout(machine.home, RolloutRequest("ui@2.0.0")).left_out == ["ahead"]
 
     table = fleet.start(test=False)
 

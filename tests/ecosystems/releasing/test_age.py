@@ -9,7 +9,7 @@ from polyharness.base.errors import PolyError
 from polyharness.ecosystems.releasing.age import TooNewError
 from polyharness.ecosystems.releasing.base import Release
 from polyharness.ecosystems.releasing.consumer import Consumer
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 from tests.support.ecosystems import cases, ecosystem
 from tests.support.org import git, write
 from tests.support.tools import python_tool
@@ -51,7 +51,7 @@ def app_of(world, org, tmp_path, files=None, **variables):
     world.release("ui")
     world.add_repo(org, "app", needs={"ui": "1.0.0"})
     org.push("app", files or {"README": "An app"})
-    return Consumer(world.machine.home, Shell(org.clones / "app", tmp_path / "log", variables))
+    return Consumer(world.machine.home, Runner(org.clones / "app", tmp_path / "log", variables))
 
 
 @pytest.mark.parametrize("tool", cases(*SETTINGS))

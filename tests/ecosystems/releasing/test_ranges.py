@@ -6,7 +6,7 @@ from polyharness.base.errors import PolyError
 from polyharness.ecosystems.releasing.base import Release
 from polyharness.ecosystems.releasing.consumer import Consumer
 from polyharness.ecosystems.releasing.ranges import moved_interval, moved_range
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 from tests.support.org import git, write
 
 
@@ -135,7 +135,7 @@ MANIFESTS = {
 @pytest.fixture
 def consumer(home, tmp_path):
     git(tmp_path, "init", "--quiet", "app")
-    return Consumer(home, Shell(tmp_path / "app", tmp_path / "log"))
+    return Consumer(home, Runner(tmp_path / "app", tmp_path / "log"))
 
 
 @pytest.mark.parametrize("kind", MANIFESTS)

@@ -5,7 +5,7 @@ import pytest
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.releasing.base import Release
 from polyharness.ecosystems.releasing.consumer import Consumer
-from polyharness.runner.shell import Shell
+from polyharness.runner.running import Runner
 from tests.ecosystems.releasing.test_ranges import dependency, pom
 from tests.support.ecosystems import cases, ecosystem
 from tests.support.org import git, write
@@ -20,7 +20,7 @@ def test_a_release_is_found_and_locked_and_nothing_else_moves(tool, machine, org
         for name in ("ui", "other"):
             world.release(name)
         world.add_repo(org, "app", needs={"ui": "1.0.0", "other": "1.0.0"})
-        consumer = Consumer(machine.home, Shell(org.clones / "app", tmp_path / "log"))
+        consumer = Consumer(machine.home, Runner(org.clones / "app", tmp_path / "log"))
         version, package = "1.1.0" if tool == "go" else "2.0.0", world.package_name("ui")
         [use] = consumer.uses(world.name, package)
         assert consumer.find(use, version) is None
@@ -48,7 +48,7 @@ def test_a_tool_that_cannot_tell_is_an_error_with_its_last_words(tool, machine, 
         world.release("ui")
         world.add_repo(org, "app", needs={"ui": "1.0.0"})
         through_server = {"GOPROXY": world.url, "GOMODCACHE": str(tmp_path / "modules")}
-        consumer = Consumer(machine.home, Shell(org.clones / "app", tmp_path / "log", through_server))
+        consumer = Consumer(machine.home, Runner(org.clones / "app", tmp_path / "log", through_server))
         [use] = consumer.uses(world.name, world.package_name("ui"))
         if tool == "cargo":
             write(world.registry, {"ui-1.0.0/Cargo.toml": "[damaged"})
@@ -67,7 +67,7 @@ def test_a_package_with_no_release_yet_is_no_error(tool, machine, org, tmp_path)
         world.release("other")
         world.add_repo(org, "app", needs={"other": "1.0.0"})
         org.push("app", world.files("app", needs={"other": "1.0.0", "ui": "1.0.0"}))
-        consumer = Consumer(machine.home, Shell(org.clones / "app", tmp_path / "log"))
+        consumer = Consumer(machine.home, Runner(org.clones / "app", tmp_path / "log"))
         [use] = consumer.uses(world.name, world.package_name("ui"))
         assert (consumer.find(use, "1.0.0"), consumer.find(use)) == (None, None)
 
@@ -81,7 +81,7 @@ def test_maven_asks_the_repositories_of_the_pom(machine, tmp_path):
     # Maven finds the home folder without asking the environment.
     write(app, {"pom.xml": pom(only + needs), ".mvn/jvm.config": f"-Duser.home={machine.root}"})
     git(app, "init", "--quiet")
-    consumer = Consumer(machine.home, Shell(app, tmp_path / "log"))
+    consumer = Consumer(machine.home, Runner(app, tmp_path / "log"))
     [use] = consumer.uses("maven", "acme:ui")
     assert consumer.find(use, "1.0.0") is None
 

@@ -6,7 +6,7 @@ from polyharness.base.progress import Progress
 from polyharness.handoff.rebuild import MINE
 from polyharness.handoff.trust import concerns, grant_trust
 from polyharness.lifecycle.resume import Resumed, resume
-from polyharness.linking.api import Setup, set_up
+from polyharness.linking.api import SetupResult, set_up
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import local_session
 from polyharness_tui.app import PolyApp
@@ -68,7 +68,7 @@ async def install(app: PolyApp, local: LocalSession, repos: Sequence[str] | None
     if repos is not None and not repos:
         return
 
-    def work(progress: Progress) -> Setup:
+    def work(progress: Progress) -> SetupResult:
         return set_up(local, repos, progress=progress)
 
     try:

@@ -7,7 +7,7 @@ from textual.app import App
 
 from polyharness.base.job import current_job
 from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, LEAD, REJECT, Request
-from polyharness.supervisor.steering import Present
+from polyharness.supervisor.steering import PresentAudience
 from polyharness_tui.look import command_or_diff, lines
 from polyharness_tui.screens.dialogs import Choose
 
@@ -15,7 +15,7 @@ from polyharness_tui.screens.dialogs import Choose
 _ANSWERS = {None: "Answer later", ALLOW: "Allow", ALLOW_FOR_SESSION: "Allow for the session", REJECT: "Reject"}
 
 
-class Asking(Present):
+class Asking(PresentAudience):
     def __init__(self, app: App[Any]) -> None:
         self._app = app
 

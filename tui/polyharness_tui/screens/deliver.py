@@ -14,7 +14,7 @@ from polyharness.base.text import plural
 from polyharness.delivery.ci.api import read_ci
 from polyharness.delivery.ci.vector import Vector
 from polyharness.delivery.pulls.api import open_pull_requests, outgoing_work
-from polyharness.delivery.pulls.options import Options
+from polyharness.delivery.pulls.options import PullOptions
 from polyharness.reports.board import RepoLine, dependency_order, read_board
 from polyharness.session.local import LocalSession
 from polyharness.verify.api import verify
@@ -23,19 +23,13 @@ from polyharness.verify.report import RepoVerdict
 from polyharness_tui.look import styled
 from polyharness_tui.screens.dialogs import Confirm, Dialog
 from polyharness_tui.screens.job import perform
-from polyharness_tui.screens.page import Command, flow, loader
+from polyharness_tui.screens.page import PaletteCommand, flow, loader
 from polyharness_tui.screens.session_page import ANSWER, SessionPage
 from polyharness_tui.widgets.board import totals
+from polyharness_tui.widgets.delivery import DeliveryRow, columns, draw_details, draw_landing, draw_outgoing
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.panes import Heading, Pane
 from polyharness_tui.widgets.rows import Rows
-from polyharness_tui.widgets.standing import (
-    Standing,
-    columns,
-    draw_details,
-    draw_landing,
-    draw_outgoing,
-)
 from polyharness_tui.widgets.table import Table
 from polyharness_tui.work import in_thread
 
@@ -66,8 +60,8 @@ class DeliverScreen(SessionPage):
         Binding("r", "reload", "Reload", tooltip="Read the checks now"),
         Binding("escape", "retreat", "Back"),
     ]
-    EXTRAS: ClassVar[list[Command]] = [
-        Command("Land a cycle", "Repos that depend on each other land as one wave", "land(True)"),
+    EXTRAS: ClassVar[list[PaletteCommand]] = [
+        PaletteCommand("Land a cycle", "Repos that depend on each other land as one wave", "land(True)"),
     ]
 
     def __init__(self, local: LocalSession) -> None:
@@ -79,7 +73,7 @@ class DeliverScreen(SessionPage):
         self._logs_are_for: object = None
         self._accepted: set[str] = set()
         self._heading = Heading()
-        self._rows: Table[Standing] = Table(id="standings", classes="pane")
+        self._rows: Table[DeliveryRow] = Table(id="standings", classes="pane")
         self._details = Pane(id="details", classes="fill")
 
     def compose(self) -> ComposeResult:
@@ -125,7 +119,7 @@ class DeliverScreen(SessionPage):
         results = {result.repo: result for result in self._vector.repos} if self._vector else {}
         logs = self._logs or {}
         standings = [
-            Standing(
+            DeliveryRow(
                 line,
                 results.get(line.name),
                 logs.get(line.name, None if self._logs is None else ""),
@@ -173,10 +167,10 @@ class DeliverScreen(SessionPage):
 
     @flow
     async def action_propose(self) -> None:
-        if not (outgoing := await in_thread(outgoing_work, self.local, Options())):
+        if not (outgoing := await in_thread(outgoing_work, self.local, PullOptions())):
             self.poly.tell("No repo has changed, so there is nothing to push.")
         elif await self.app.push_screen_wait(Confirm("Push and open pull requests?", draw_outgoing(outgoing), "Push")):
-            work = partial(open_pull_requests, self.local, Options(repos=[one.repo for one in outgoing]))
+            work = partial(open_pull_requests, self.local, PullOptions(repos=[one.repo for one in outgoing]))
             self._vector = await perform(self.poly, "Opening pull requests", lambda progress: work(progress=progress))
             for result in self._vector.repos:
                 if result.error:
@@ -195,11 +189,11 @@ class DeliverScreen(SessionPage):
 
     @flow
     async def action_land(self, allow_cycle: bool = False) -> None:
-        from polyharness.delivery.landing.api import Options, land, plan_landing
+        from polyharness.delivery.landing.api import PullOptions, land, plan_landing
 
         if not await self.may_run():
             return
-        options = Options(accept=sorted(self._accepted), allow_cycle=allow_cycle)
+        options = PullOptions(accept=sorted(self._accepted), allow_cycle=allow_cycle)
         plan = partial(plan_landing, self.local, options)
         result = await perform(self.poly, "Planning", lambda progress: plan(progress=progress))
         if result.state == "ready":

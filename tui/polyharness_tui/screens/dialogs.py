@@ -15,7 +15,7 @@ from textual.widgets import Button, Static
 
 from polyharness_tui.app import PolyApp
 from polyharness_tui.look import Piece, failure, styled
-from polyharness_tui.widgets.prompt import Editor, Prompt
+from polyharness_tui.widgets.prompt import Editor, PromptEditor
 from polyharness_tui.widgets.rows import Rows
 from polyharness_tui.work import explain
 
@@ -121,20 +121,20 @@ class Write(Dialog[bool]):
         """With `text` it is an editor. Without, it is a prompt, which Enter sends."""
         super().__init__(title, styled(body))
         self._about, self._verb, self._use, self._is_saving = styled(body), verb, use, False
-        self._editor = Prompt(id="text") if text is None else Editor(text, id="text")
+        self._editor = PromptEditor(id="text") if text is None else Editor(text, id="text")
         self._editor.set_class(text is None, "short")
 
     def parts(self) -> Iterator[Widget]:
         yield self._editor
 
     def lines_of_parts(self) -> int:
-        return 6 if isinstance(self._editor, Prompt) else 1 + self.size.height // 2
+        return 6 if isinstance(self._editor, PromptEditor) else 1 + self.size.height // 2
 
     def keys(self) -> list[tuple[str, str, str]]:
-        key = "⏎" if isinstance(self._editor, Prompt) else "^s"
+        key = "⏎" if isinstance(self._editor, PromptEditor) else "^s"
         return [(key, self._verb, "screen.save"), ("esc", "Cancel", "screen.close")]
 
-    def on_prompt_sent(self, message: Prompt.Sent) -> None:
+    def on_prompt_sent(self, message: PromptEditor.Sent) -> None:
         self._editor.fill(message.text)
         self.action_save()
 

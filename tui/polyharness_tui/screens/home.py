@@ -14,7 +14,7 @@ from polyharness.base.text import age, plural
 from polyharness.machine.first_run import has_store
 from polyharness.reports.overview import SessionRow, fetch_team_rows, matching, session_rows, with_activity
 from polyharness_tui.look import Piece, badge, lines, person, styled, tally
-from polyharness_tui.screens.page import Command, Page, flow, loader
+from polyharness_tui.screens.page import Page, PaletteCommand, flow, loader
 from polyharness_tui.widgets.fields import Field
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.panes import Heading, Pane
@@ -31,7 +31,7 @@ _LIVE_ROWS = 30
 
 
 @dataclass(frozen=True)
-class Found:
+class HomeRow:
     row: SessionRow
     hit: "Hit | None" = None
     """Why memory offers it."""
@@ -53,9 +53,9 @@ class HomeScreen(Page):
         Binding("ctrl+r", "sync", "Sync", tooltip="Fetch the team's sessions, and publish yours"),
         Binding("escape", "clear", show=False),
     ]
-    EXTRAS: ClassVar[list[Command]] = [
-        Command("Resume from a link", "One that a coworker got from sharing, or a file", "resume_link"),
-        Command("Index repos", "Add a folder or an organisation", "index"),
+    EXTRAS: ClassVar[list[PaletteCommand]] = [
+        PaletteCommand("Resume from a link", "One that a coworker got from sharing, or a file", "resume_link"),
+        PaletteCommand("Index repos", "Add a folder or an organisation", "index"),
     ]
 
     def __init__(self) -> None:
@@ -123,8 +123,8 @@ class HomeScreen(Page):
         if self._sessions is None:
             return
         text, known = self._search.value, {row.id: row for row in self._sessions}
-        found = {row.id: Found(row) for row in matching(self._sessions, text)}
-        found |= {hit.id: Found(known.get(hit.id) or _row_for(hit), hit) for hit in self._hits}
+        found = {row.id: HomeRow(row) for row in matching(self._sessions, text)}
+        found |= {hit.id: HomeRow(known.get(hit.id) or _row_for(hit), hit) for hit in self._hits}
         ids, current = list(found), self._rows.current
         place = ids.index(current.row.id) if keep_place and current and current.row.id in found else 0
         empty = "Nothing found." if text.strip() else "No sessions yet. ^n starts one."
@@ -215,16 +215,16 @@ def _row_for(hit: "Hit") -> SessionRow:
     return SessionRow(hit.id, hit.title, hit.title, state, hit.author or "", updated, hit.repos, is_current=False)
 
 
-def _state(found: Found) -> Piece:
+def _state(found: HomeRow) -> Piece:
     return badge(found.row.state) if found.is_session else (f"≡ {found.row.state.replace('_', ' ')}", "dim")
 
 
-def _age(found: Found) -> Piece:
+def _age(found: HomeRow) -> Piece:
     updated = found.row.updated
     return age(time.time() - updated).removesuffix(" ago").replace("minute", "min") if updated else "", "dim"
 
 
-_COLUMNS: list[Column[Found]] = [
+_COLUMNS: list[Column[HomeRow]] = [
     Column("state", _state),
     Column("session", lambda found: (found.row.name, "bold"), least=18),
     Column("intent", lambda found: found.row.intent or "", least=32, is_spare=True),

@@ -9,7 +9,7 @@ from polyharness.base.errors import PolyError
 from polyharness_tui.screens.page import Page, loader
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.panes import Heading, Pane
-from polyharness_tui.widgets.prompt import Prompt
+from polyharness_tui.widgets.prompt import PromptEditor
 from polyharness_tui.work import in_thread
 
 
@@ -22,7 +22,7 @@ class OpeningScreen(Page):
         """An id or a name. None is the session of the current folder."""
         super().__init__()
         self._reference = reference
-        self._prompt = Prompt(id="prompt", title="To lead", placeholder=Prompt.HOW)
+        self._prompt = PromptEditor(id="prompt", title="To lead", placeholder=PromptEditor.HOW)
 
     def compose(self) -> ComposeResult:
         yield Heading(self._reference or "opening…")
@@ -31,7 +31,7 @@ class OpeningScreen(Page):
             yield Vertical(Pane("opening…", id="conversation", classes="fill", can_focus=False), self._prompt)
         yield Keys()
 
-    def on_prompt_sent(self, message: Prompt.Sent) -> None:
+    def on_prompt_sent(self, message: PromptEditor.Sent) -> None:
         """Enter waits, since the person has not yet seen whether an agent is asking something."""
         self._prompt.fill(f"{message.text}{self._prompt.text}")
 

@@ -18,7 +18,7 @@ _Starter = Callable[Concatenate[SomePage, Arguments], None]
 
 
 @dataclass(frozen=True)
-class Command:
+class PaletteCommand:
     title: str
     help: str
     action: str
@@ -28,7 +28,7 @@ class Command:
 class Page(Screen[None]):
     """Its docstring opens its help."""
 
-    EXTRAS: ClassVar[list[Command]] = []
+    EXTRAS: ClassVar[list[PaletteCommand]] = []
     """Commands that have no key."""
 
     @property
@@ -39,10 +39,10 @@ class Page(Screen[None]):
     def home(self) -> Home:
         return self.poly.home
 
-    def commands(self) -> Iterator[Command]:
+    def commands(self) -> Iterator[PaletteCommand]:
         """For the palette: those that apply now."""
         keys = (key for key in self.BINDINGS if isinstance(key, Binding) and key.tooltip)
-        keyed = (Command(key.description, key.tooltip, key.action, self.poly.name_of(key)) for key in keys)
+        keyed = (PaletteCommand(key.description, key.tooltip, key.action, self.poly.name_of(key)) for key in keys)
         return (command for command in (*keyed, *self.EXTRAS) if self.check_action(command.action, ()))
 
     def action_back(self) -> None:

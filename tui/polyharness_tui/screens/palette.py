@@ -9,14 +9,14 @@ from textual.widget import Widget
 
 from polyharness_tui.look import cell, key_name, spread, styled
 from polyharness_tui.screens.dialogs import Dialog
-from polyharness_tui.screens.page import Command, Page
+from polyharness_tui.screens.page import Page, PaletteCommand
 from polyharness_tui.widgets.fields import Field
 from polyharness_tui.widgets.rows import Rows
 
 _EVERYWHERE = (
-    Command("Theme", "Switch between light and dark", "app.switch_theme"),
-    Command("Help", "The keys of this screen", "app.help", "?"),
-    Command("Quit", "The agents keep running", "app.quit", "^q"),
+    PaletteCommand("Theme", "Switch between light and dark", "app.switch_theme"),
+    PaletteCommand("Help", "The keys of this screen", "app.help", "?"),
+    PaletteCommand("Quit", "The agents keep running", "app.quit", "^q"),
 )
 
 
@@ -30,7 +30,7 @@ class Palette(Dialog[str]):
         super().__init__("Commands")
         self.body.display = False
         self._commands = [*page.commands(), *_EVERYWHERE]
-        self._rows: Rows[Command] = Rows(self._draw, id="commands")
+        self._rows: Rows[PaletteCommand] = Rows(self._draw, id="commands")
         self._rows.can_focus = False
         self._find = Field(
             "", "Type a few letters", self.action_choose, id="find", leads=self._rows, narrows=self._list
@@ -63,6 +63,6 @@ class Palette(Dialog[str]):
         found.sort(key=lambda one: not all(word in one.title.casefold() for word in words))
         self._rows.show(found, cursor=0, empty="No such command here.")
 
-    def _draw(self, command: Command, width: int) -> Text:
+    def _draw(self, command: PaletteCommand, width: int) -> Text:
         title = cell(command.title, max(len(one.title) for one in self._commands) + 2)
         return spread(styled(title, (command.help, "dim")), key_name(command.key), width)

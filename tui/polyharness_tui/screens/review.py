@@ -13,22 +13,22 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 
 from polyharness.reports.board import dependency_order
-from polyharness.review.lines import EVIDENCE, Origin, comment, diff_lines, origin_of
+from polyharness.review.lines import EVIDENCE, WritingTurn, comment, diff_lines, origin_of
 from polyharness.review.progress import ChangedFile, Review, has_moved_on, read_review, set_reviewed
 from polyharness.session.events import Event
 from polyharness.session.local import LocalSession
-from polyharness.supervisor.conversation import Conversation
+from polyharness.supervisor.conversation import ConversationTail
 from polyharness_tui.look import Piece, person, styled
 from polyharness_tui.screens.dialogs import Dialog, Write
 from polyharness_tui.screens.job import perform
 from polyharness_tui.screens.page import flow, loader
 from polyharness_tui.screens.session_page import ANSWER, SessionPage
-from polyharness_tui.widgets.diff import Diff
+from polyharness_tui.widgets.diff import DiffView
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.levels import DECISIONS, OPINIONS, SUMMARY, Level, draw_level, page, progress
 from polyharness_tui.widgets.panes import Heading, Pane
 from polyharness_tui.widgets.rows import Rows
-from polyharness_tui.widgets.transcript import Transcript
+from polyharness_tui.widgets.transcript import TranscriptView
 from polyharness_tui.work import in_thread, threaded
 
 _LOOK_SECONDS = 3
@@ -60,7 +60,7 @@ class ReviewScreen(SessionPage):
         self._outline: Rows[Level] = Rows(
             lambda level, width: draw_level(level, width, self._review), id="outline", classes="pane"
         )
-        self._text, self._diff = Pane(id="text"), Diff(id="diff", classes="pane hidden")
+        self._text, self._diff = Pane(id="text"), DiffView(id="diff", classes="pane hidden")
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, Horizontal(self._outline, self._text, self._diff, classes="fill"))
@@ -162,7 +162,7 @@ class ReviewScreen(SessionPage):
         if file := self._shown:
             origin = await in_thread(origin_of, self.local, file, self._diff.line)
             session = await in_thread(self.local.state)
-            turn = await in_thread(Conversation, self.local, session, origin.repo, size=400, turn=origin.turn)
+            turn = await in_thread(ConversationTail, self.local, session, origin.repo, size=400, turn=origin.turn)
             self.app.push_screen(TurnDialog(origin, turn.entries))
 
     @flow
@@ -184,12 +184,12 @@ class ReviewScreen(SessionPage):
 
 
 class TurnDialog(Dialog[None]):
-    AUTO_FOCUS = "Transcript"
+    AUTO_FOCUS = "TranscriptView"
 
-    def __init__(self, origin: Origin, entries: list[Event]) -> None:
+    def __init__(self, origin: WritingTurn, entries: list[Event]) -> None:
         super().__init__(f"This turn of {origin.agent} {EVIDENCE[origin.evidence]}")
         self.body.display = False
-        self._transcript = Transcript(id="turn")
+        self._transcript = TranscriptView(id="turn")
         self._transcript.is_following = False
         self._transcript.entries = entries
 

@@ -16,7 +16,7 @@ from polyharness.session.local import LocalSession
 from polyharness_tui.look import styled
 from polyharness_tui.screens.dialogs import Confirm
 from polyharness_tui.screens.job import perform
-from polyharness_tui.screens.page import Command, flow, loader
+from polyharness_tui.screens.page import PaletteCommand, flow, loader
 from polyharness_tui.screens.session_page import ANSWER, DELIVER, REVIEW, SessionPage
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.panes import Heading, Pane
@@ -43,7 +43,7 @@ class RolloutScreen(SessionPage):
         DELIVER,
         Binding("escape", "back", "Agents", tooltip="To the session screen"),
     ]
-    EXTRAS: ClassVar[list[Command]] = [Command("Retry all", "Every repo that failed", "retry_all")]
+    EXTRAS: ClassVar[list[PaletteCommand]] = [PaletteCommand("Retry all", "Every repo that failed", "retry_all")]
 
     def __init__(self, local: LocalSession) -> None:
         super().__init__(local)

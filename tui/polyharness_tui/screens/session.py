@@ -10,22 +10,22 @@ from textual.containers import Horizontal, Vertical
 from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
-from polyharness.supervisor.conversation import Conversation
+from polyharness.supervisor.conversation import ConversationTail
 from polyharness.supervisor.prompting import answer_request
 from polyharness.supervisor.protocol import LEAD, Request
 from polyharness.supervisor.steering import awaits_approval, earlier_prompts, elsewhere, interrupt, send
-from polyharness_tui.feed import Feed
+from polyharness_tui.feed import SessionFeed
 from polyharness_tui.look import badge, styled
 from polyharness_tui.screens.page import flow, loader
 from polyharness_tui.screens.session_commands import SessionCommands
 from polyharness_tui.screens.session_page import ANSWER, DELIVER, REVIEW, SessionPage
-from polyharness_tui.widgets.board import Seat, draw_plan, draw_seat, nothing_said, seats, totals
+from polyharness_tui.widgets.board import BoardRow, draw_plan, draw_seat, nothing_said, seats, totals
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.panes import Heading, Pane
-from polyharness_tui.widgets.prompt import Prompt
+from polyharness_tui.widgets.prompt import PromptEditor
 from polyharness_tui.widgets.request import RequestPanel
 from polyharness_tui.widgets.rows import Rows
-from polyharness_tui.widgets.transcript import Transcript
+from polyharness_tui.widgets.transcript import TranscriptView
 from polyharness_tui.work import in_thread
 
 _ALLOWED = {"edits": "edits are allowed", "all": "all is allowed"}
@@ -53,15 +53,15 @@ class SessionScreen(SessionCommands):
 
     def __init__(self, local: LocalSession, *, prompt: str = "") -> None:
         super().__init__(local)
-        self.feed = Feed(self.poly, local, self)
+        self.feed = SessionFeed(self.poly, local, self)
         self._announced: set[str] = set()
         self._heading = Heading()
-        self._agents: Rows[Seat] = Rows(draw_seat, height=2, id="agents", classes="pane")
+        self._agents: Rows[BoardRow] = Rows(draw_seat, height=2, id="agents", classes="pane")
         self._plan = Pane("Plan", id="plan", classes="fill", can_focus=False)
-        self._transcript = Transcript(id="conversation", classes="pane fill")
+        self._transcript = TranscriptView(id="conversation", classes="pane fill")
         self._request = RequestPanel(id="request", classes="hidden")
         draft = prompt or self.poly.visited.get(local.id, "")
-        self._prompt = Prompt(draft, id="prompt", title="To lead", placeholder=Prompt.HOW)
+        self._prompt = PromptEditor(draft, id="prompt", title="To lead", placeholder=PromptEditor.HOW)
 
     @property
     def is_following(self) -> bool:
@@ -80,7 +80,7 @@ class SessionScreen(SessionCommands):
         self._follow_log()
         self._follow_repos()
 
-    @on(Prompt.Changed)
+    @on(PromptEditor.Changed)
     def _keep_draft(self) -> None:
         self.poly.visited[self.local.id] = self._prompt.text
 
@@ -92,7 +92,7 @@ class SessionScreen(SessionCommands):
     async def _follow_repos(self) -> None:
         await self.feed.follow_repos()
 
-    def show_conversation(self, conversation: Conversation, *, grown_at_top: bool) -> None:
+    def show_conversation(self, conversation: ConversationTail, *, grown_at_top: bool) -> None:
         empty = nothing_said(self.session, self.repo) if self.session and not conversation.entries else ""
         self._transcript.show(conversation.entries, empty=empty, grown_at_top=grown_at_top)
 
@@ -134,7 +134,7 @@ class SessionScreen(SessionCommands):
         self._plan.border_subtitle = styled((held, "yellow")) if awaits_approval(session) else ""
         self._plan.show(draw_plan(session.plan), of=session.plan)
 
-    def _show_seat(self, session: Session, seat: Seat) -> None:
+    def _show_seat(self, session: Session, seat: BoardRow) -> None:
         name = seat.repo or LEAD
         self._transcript.border_title = styled(name, f" · {seat.who}" if seat.who else "")
         self._transcript.border_subtitle = "" if seat.state == "idle" else badge(seat.state)
@@ -168,13 +168,13 @@ class SessionScreen(SessionCommands):
     def _chosen(self) -> None:
         self._prompt.focus()
 
-    @on(Transcript.TopReached)
+    @on(TranscriptView.TopReached)
     def _load_earlier(self) -> None:
         self.feed.load_earlier()
 
-    @on(Prompt.Sent)
+    @on(PromptEditor.Sent)
     @flow
-    async def _send(self, message: Prompt.Sent) -> None:
+    async def _send(self, message: PromptEditor.Sent) -> None:
         repo, request, is_sent = self.repo, self._request.request, False
         self._transcript.is_following = True
         try:

@@ -9,11 +9,11 @@ from polyharness.session.state import Session
 from polyharness.session.writing import add_note
 from polyharness.supervisor import steering
 from polyharness.supervisor.prompting import stop_agents, switch_agent
-from polyharness_tui.feed import Feed
+from polyharness_tui.feed import SessionFeed
 from polyharness_tui.look import badge, failure, lines, styled
 from polyharness_tui.screens.dialogs import Choose, Confirm, Dialog, Write
 from polyharness_tui.screens.job import perform
-from polyharness_tui.screens.page import Command, flow
+from polyharness_tui.screens.page import PaletteCommand, flow
 from polyharness_tui.screens.session_page import SessionPage
 from polyharness_tui.widgets.board import draw_plan
 from polyharness_tui.work import in_thread, threaded
@@ -26,20 +26,20 @@ _POLICIES: dict[Approve, str] = {
 
 
 class SessionCommands(SessionPage):
-    EXTRAS: ClassVar[list[Command]] = [
-        Command("Hold for approval", "No work until you approve the plan", "hold"),
-        Command("Permissions", "What agents may do without asking", "permissions"),
-        Command("Switch agent", "Another takes this place from its next turn", "switch"),
-        Command("Note a decision", "Every later agent and coworker is told", "decide"),
-        Command("Share", "Publish the session to the team's store", "share"),
-        Command("Add a repo", "By name, URL, or a package that is in use", "add"),
-        Command("Remove this repo", "Unless that would lose work", "remove"),
-        Command("Update", "Move onto the latest default branches", "update"),
-        Command("Stop all agents", "Their work so far is kept", "stop"),
-        Command("Close the session", "Finish it and free the disk. Its log stays", "close"),
+    EXTRAS: ClassVar[list[PaletteCommand]] = [
+        PaletteCommand("Hold for approval", "No work until you approve the plan", "hold"),
+        PaletteCommand("Permissions", "What agents may do without asking", "permissions"),
+        PaletteCommand("Switch agent", "Another takes this place from its next turn", "switch"),
+        PaletteCommand("Note a decision", "Every later agent and coworker is told", "decide"),
+        PaletteCommand("Share", "Publish the session to the team's store", "share"),
+        PaletteCommand("Add a repo", "By name, URL, or a package that is in use", "add"),
+        PaletteCommand("Remove this repo", "Unless that would lose work", "remove"),
+        PaletteCommand("Update", "Move onto the latest default branches", "update"),
+        PaletteCommand("Stop all agents", "Their work so far is kept", "stop"),
+        PaletteCommand("Close the session", "Finish it and free the disk. Its log stays", "close"),
     ]
 
-    feed: Feed
+    feed: SessionFeed
     is_rollout = False
 
     @property

@@ -18,7 +18,7 @@ _LATEST_NOTES = 3
 
 
 @dataclass(frozen=True)
-class Seat:
+class BoardRow:
     line: RepoLine | None
     """None for the lead."""
     agent: AgentStatus | None
@@ -46,13 +46,13 @@ class Seat:
         return self.agent.agent if self.agent else ""
 
 
-def seats(board: Sequence[RepoLine], status: Status, elsewhere: Mapping[str | None, Turn]) -> list[Seat]:
+def seats(board: Sequence[RepoLine], status: Status, elsewhere: Mapping[str | None, Turn]) -> list[BoardRow]:
     agents, asking = {agent.repo: agent for agent in status.agents}, {request.repo for request in status.requests}
     by_repo: dict[str | None, RepoLine | None] = {None: None, **{line.name: line for line in board}}
-    return [Seat(line, agents.get(repo), repo in asking, elsewhere.get(repo)) for repo, line in by_repo.items()]
+    return [BoardRow(line, agents.get(repo), repo in asking, elsewhere.get(repo)) for repo, line in by_repo.items()]
 
 
-def draw_seat(seat: Seat, width: int) -> Text:
+def draw_seat(seat: BoardRow, width: int) -> Text:
     name = seat.repo or LEAD
     name = name.rpartition("/")[2] if len(name) > width - 11 else name
     below = _progress(seat.line, width) if seat.line else (seat.agent.agent if seat.agent else "sees all repos", "dim")

@@ -13,7 +13,7 @@ from polyharness_tui.widgets.rows import Rows
 
 
 @dataclass(frozen=True, slots=True)
-class Strand:
+class RowOfLine:
     """As much of a line as fits in one row."""
 
     line: DiffLine
@@ -21,7 +21,7 @@ class Strand:
     is_first: bool
 
 
-class Diff(Rows[Strand]):
+class DiffView(Rows[RowOfLine]):
     def __init__(self, *, id: str, classes: str) -> None:
         super().__init__(self._draw_strand, id=id, classes=classes)
         self._diff: Sequence[DiffLine] = ()
@@ -45,16 +45,16 @@ class Diff(Rows[Strand]):
         if not self.size.width:
             return
         width, cursor = max(8, self.size.width - self._digits - 6), 0
-        strands: list[Strand] = []
+        strands: list[RowOfLine] = []
         for line in self._diff:
             cursor = len(strands) if line is at else cursor
             text = printable(line.text).expandtabs(4)
             pieces = [text] if len(text) <= width and text.isascii() else chop_cells(text, width) or [""]
             pieces = pieces[:1] if text.startswith("@@") and line.sign == "@" else pieces
-            strands += [Strand(line, piece, index == 0) for index, piece in enumerate(pieces)]
+            strands += [RowOfLine(line, piece, index == 0) for index, piece in enumerate(pieces)]
         self.show(strands, cursor=cursor)
 
-    def _draw_strand(self, strand: Strand, width: int) -> Text:
+    def _draw_strand(self, strand: RowOfLine, width: int) -> Text:
         line = strand.line
         number = str(line.number) if line.number and strand.is_first else ""
         sign = " " if line.sign == "@" else line.sign if strand.is_first else "↳"

@@ -33,7 +33,7 @@ class Editor(TextArea):
         event.text = printable(event.text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-class Prompt(Editor):
+class PromptEditor(Editor):
     HOW = "Enter sends. ^j starts a new line."
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "send", "Send", show=False),

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from polyharness.base.text import plural, shorten
-from polyharness.delivery.rollout.table import RolloutTable, Row
+from polyharness.delivery.rollout.table import RolloutRow, RolloutTable
 from polyharness_tui.look import Piece, badge, failure, key_name, lines, styled
 from polyharness_tui.widgets.table import Column
 
@@ -11,22 +11,22 @@ _MARKED_AS = {"agent": "working", "open": "done", "changed": "pending", "assigne
 _MARKED_AS |= {"queued": "idle", "closed": "stale"}
 
 
-def _state(row: Row) -> Text:
+def _state(row: RolloutRow) -> Text:
     return badge(_MARKED_AS.get(row.state, row.state), row.state)
 
 
-def _pull(row: Row) -> Piece:
+def _pull(row: RolloutRow) -> Piece:
     end = (row.pr or "").rpartition("/")[2]
     return f"#{end}" if end.isdecimal() else "pushed" if row.pr else ""
 
 
-def _note(row: Row) -> Piece:
+def _note(row: RolloutRow) -> Piece:
     if row.error:
         return row.error.message.partition("\n")[0]
     return "; ".join(filter(None, [row.fixed_by and f"fixed by {row.fixed_by}", row.note])), "dim"
 
 
-COLUMNS: list[Column[Row]] = [
+COLUMNS: list[Column[RolloutRow]] = [
     Column("repo", lambda row: styled((row.repo, "bold"), (" canary" * row.canary, "dim")), least=20),
     Column("state", _state),
     Column("diff", lambda row: row.group or ""),
@@ -40,7 +40,7 @@ def draw_counts(table: RolloutTable) -> str:
     return ", ".join(f"{count:,} {state}" for state, count in table.counts.items())
 
 
-def draw_target(table: RolloutTable, row: Row, *, is_running: bool) -> Text:
+def draw_target(table: RolloutTable, row: RolloutRow, *, is_running: bool) -> Text:
     """What the whole rollout waits for, and then this repo."""
     rows: list[Piece] = []
     if is_running:

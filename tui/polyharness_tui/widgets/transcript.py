@@ -15,8 +15,8 @@ from polyharness_tui.widgets.drawing import BLANK, Canvas, strips
 from polyharness_tui.widgets.entries import draw, is_foldable
 
 
-class Transcript(Canvas, can_focus=True):
-    DEFAULT_CSS = "Transcript { overflow-y: scroll; }"
+class TranscriptView(Canvas, can_focus=True):
+    DEFAULT_CSS = "TranscriptView { overflow-y: scroll; }"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,space", "fold_all", "Unfold", tooltip="Or click one call")]
 
     class TopReached(Message):

@@ -9,8 +9,8 @@ from polyharness_graph.files import Files
 from polyharness_graph.formats.text import line_of
 from polyharness_graph.model import Consumes, Fact, Lockfile, Produces
 from polyharness_graph.readers.jvm.gradle_files import (
+    GradleUse,
     Script,
-    Use,
     parse_catalog,
     parse_lockfile,
     parse_properties,
@@ -110,7 +110,7 @@ def _project_name(files: Files, path: str) -> str:
     return name or posixpath.basename(folder or files.repo)
 
 
-def _from_catalog(files: Files, script: str, use: Use, used: set[CatalogEntry]) -> Iterator[Use]:
+def _from_catalog(files: Files, script: str, use: GradleUse, used: set[CatalogEntry]) -> Iterator[GradleUse]:
     name, _, key = re.sub(r"(\.(get|asProvider))+$", "", use.name).partition(".")
     for path in files.above(script, f"gradle/{name}.versions.toml"):
         if catalog := files.parse(path, parse_catalog):

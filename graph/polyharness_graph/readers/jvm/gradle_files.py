@@ -51,7 +51,7 @@ _ASSIGNMENT = re.compile(
 
 
 @dataclass(frozen=True)
-class Use:
+class GradleUse:
     name: str
     """`group:artifact`, or a catalog's accessor such as `libs.okio`."""
     version: str | None
@@ -61,7 +61,7 @@ class Use:
 
 @dataclass(frozen=True)
 class Script:
-    uses: list[Use]
+    uses: list[GradleUse]
     values: dict[str, str]
     """Names that are set to a plain string, `group` and `version` among them."""
     computed: list[int]
@@ -72,7 +72,7 @@ class Script:
 
 @dataclass(frozen=True)
 class Catalog:
-    libraries: dict[str, Use]
+    libraries: dict[str, GradleUse]
     bundles: dict[str, list[str]]
     """Both by accessor, less the catalog's name."""
 
@@ -115,7 +115,9 @@ def parse_catalog(text: str) -> Catalog:
         declared = (
             table(data, "versions").get(reference) if reference else None if version else table(entry).get("version")
         )
-        use = Use(f"{group}:{artifact}", version[0] if version else _rich_version(declared), "runtime", line_of(alias))
+        use = GradleUse(
+            f"{group}:{artifact}", version[0] if version else _rich_version(declared), "runtime", line_of(alias)
+        )
         libraries[accessor(alias)] = use
     bundles = {accessor(name): list(map(accessor, array(data, "bundles", name))) for name in table(data, "bundles")}
     return Catalog(libraries, bundles)
@@ -153,13 +155,13 @@ def _declarations(code: str) -> Iterator[tuple[int, str]]:
             raise UnreadableError(TOO_DEEP, code.count("\n", 0, start) + 1)
 
 
-def _uses(configuration: str, code: str, end: int, lines: Lines) -> Iterator[Use]:
+def _uses(configuration: str, code: str, end: int, lines: Lines) -> Iterator[GradleUse]:
     """Groovy lets one call list several."""
     while found := _DEPENDENCY.match(code, end):
         name = found["name"] or found["accessor"] or f"{found['group']}:{found['artifact']}"
         version = found["version"] or found["keyed_version"] or (found["variable"] and f"${{{found['variable']}}}")
         scope = _scope(f"{configuration} {found['wrapper']}".lower())
-        yield Use(name, version and version.partition("!!")[0], scope, lines.at(found.start()))
+        yield GradleUse(name, version and version.partition("!!")[0], scope, lines.at(found.start()))
         if not found["more"]:
             return
         end = found.end()

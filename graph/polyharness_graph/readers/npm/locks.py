@@ -18,7 +18,7 @@ _YARN_VERSION = re.compile(r"""^ {2}"?version"?:? +["']?([^"'\s]+)""", re.MULTIL
 
 
 @dataclass
-class Lock:
+class NpmLock:
     versions: dict[str, list[str]] = field(default_factory=dict)
     by_project: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each project's folder, from the lockfile's own, the version behind each name that it asks for."""
@@ -42,10 +42,10 @@ def split_name(text: str) -> tuple[str, str]:
     return text[:1] + name, rest
 
 
-def parse_npm_lock(text: str) -> Lock:
+def parse_npm_lock(text: str) -> NpmLock:
     data = table(load_json(text, lines=False))
     places = table(data, "packages") or dict(_first_format_places(data, ""))
-    lock = Lock()
+    lock = NpmLock()
     for place, entry in places.items():
         if "node_modules/" not in place:
             asked = (name for section in _SECTIONS for name in table(entry, section))
@@ -74,14 +74,14 @@ def _first_format_places(entry: dict[str, Any], place: str) -> Iterator[tuple[st
         yield from _first_format_places(inner, inner_place)
 
 
-def parse_pnpm_lock(text: str) -> Lock:
+def parse_pnpm_lock(text: str) -> NpmLock:
     # Only the keys of `packages` matter, and it is most of the file, so it is kept from the YAML parser.
     earlier, marker, document = text.rpartition("\n---\n")
     head, _, packages = document.partition("\npackages:\n")
     data = table(load_yaml("\n" * (earlier + marker).count("\n") + head))
     if "lockfileVersion" not in data:
         raise UnreadableError("has no lockfileVersion", 1)
-    lock = Lock()
+    lock = NpmLock()
     for key in table(data, "packages") or _PNPM_KEY.findall(packages.partition("\nsnapshots:")[0]):
         if found := _PNPM_PACKAGE.match(key):
             lock.add(found[1], found[2])
@@ -101,9 +101,9 @@ def _pnpm_version(reference: str | None) -> str | None:
     return alias[2] if (alias := _PNPM_PACKAGE.match(reference or "")) and ":" not in alias[1] else None
 
 
-def parse_yarn_lock(text: str) -> Lock:
+def parse_yarn_lock(text: str) -> NpmLock:
     """Classic and berry differ only in punctuation."""
-    lock = Lock()
+    lock = NpmLock()
     for entry in _YARN_ENTRY.finditer(text):
         header, version = entry[1].rstrip(), _YARN_VERSION.search(entry[2])
         if not header.endswith(":") or not version:
@@ -119,9 +119,9 @@ def parse_yarn_lock(text: str) -> Lock:
     return lock
 
 
-def parse_bun_lock(text: str) -> Lock:
+def parse_bun_lock(text: str) -> NpmLock:
     data = table(load_json(re.sub(r",(?=\s*+[]}])", "", text), lines=False))
-    lock = Lock()
+    lock = NpmLock()
     installed = {}
     for key, entry in table(data, "packages").items():
         name, version = split_name(entry[0])
@@ -135,7 +135,7 @@ def parse_bun_lock(text: str) -> Lock:
     return lock
 
 
-PARSERS: dict[str, Callable[[str], Lock]] = {
+PARSERS: dict[str, Callable[[str], NpmLock]] = {
     "pnpm-lock.yaml": parse_pnpm_lock,
     "npm-shrinkwrap.json": parse_npm_lock,
     "package-lock.json": parse_npm_lock,

@@ -11,7 +11,7 @@ from polyharness_graph.formats.json import load_json
 from polyharness_graph.formats.text import line_of, string, table
 from polyharness_graph.formats.yaml import load_yaml
 from polyharness_graph.model import Consumes, Fact, Lockfile, Produces, Scope
-from polyharness_graph.readers.npm.locks import PARSERS, Lock, split_name
+from polyharness_graph.readers.npm.locks import PARSERS, NpmLock, split_name
 
 ECOSYSTEM = "npm"
 
@@ -29,7 +29,7 @@ Catalogs = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Package:
+class PackageJson:
     name: str | None
     version: str | None
     private: bool
@@ -53,12 +53,14 @@ def read(files: Files) -> Iterator[Fact]:
         yield from _dependencies(files, path, package, members)
 
 
-def parse_package(text: str) -> Package:
+def parse_package(text: str) -> PackageJson:
     data = table(load_json(text))
     dependencies = [(name, spec, scope) for key, scope in _SCOPES.items() for name, spec in table(data, key).items()]
     catalogs = _catalogs(data["workspaces"]) if isinstance(data.get("workspaces"), dict) else {}
     is_private = data.get("private") in (True, "true")
-    return Package(string(data, "name"), string(data, "version"), is_private, dependencies, catalogs or _catalogs(data))
+    return PackageJson(
+        string(data, "name"), string(data, "version"), is_private, dependencies, catalogs or _catalogs(data)
+    )
 
 
 def parse_catalogs(text: str) -> Catalogs:
@@ -71,7 +73,7 @@ def _catalogs(data: dict[str, Any]) -> Catalogs:
 
 
 def _dependencies(
-    files: Files, path: str, package: Package, members: dict[str, tuple[str, Package]]
+    files: Files, path: str, package: PackageJson, members: dict[str, tuple[str, PackageJson]]
 ) -> Iterator[Consumes]:
     lock, folder = _lock_of_project(files, path)
     for name, written, scope in package.dependencies:
@@ -96,20 +98,20 @@ def _dependencies(
             yield replace(row, locked=(version,)) if version and row.origin != "path" else row
 
 
-def _lock(files: Files, path: str) -> Lock | None:
+def _lock(files: Files, path: str) -> NpmLock | None:
     return files.parse(path, PARSERS[posixpath.basename(path).lower()], limit=LOCKFILE_BYTES)
 
 
-def _lock_of_project(files: Files, manifest: str) -> tuple[Lock, str]:
+def _lock_of_project(files: Files, manifest: str) -> tuple[NpmLock, str]:
     """The nearest lockfile that covers the project, and the project's folder from there."""
     for path in files.above(manifest, *PARSERS):
         folder = posixpath.relpath(posixpath.dirname(f"/{manifest}"), posixpath.dirname(f"/{path}"))
         if (lock := _lock(files, path)) and (lock.by_descriptor or folder in lock.by_project):
             return lock, folder
-    return Lock(), "."
+    return NpmLock(), "."
 
 
-def _forced_version(lock: Lock, row: Consumes, folder: str, members: dict[str, Any]) -> str | None:
+def _forced_version(lock: NpmLock, row: Consumes, folder: str, members: dict[str, Any]) -> str | None:
     """`resolutions` make yarn record another range than the one declared. A sole version is still certain."""
     versions = lock.versions.get(row.package, [])
     is_covered = (
@@ -134,7 +136,7 @@ def _from_catalog(files: Files, row: Consumes, spec: str) -> str | None:
     return None
 
 
-def _workspace_member(row: Consumes, spec: str, members: dict[str, tuple[str, Package]]) -> Consumes:
+def _workspace_member(row: Consumes, spec: str, members: dict[str, tuple[str, PackageJson]]) -> Consumes:
     """With the range that pnpm would publish."""
     name = row.package
     if spec.startswith("."):

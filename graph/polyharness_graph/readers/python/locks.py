@@ -10,23 +10,23 @@ from polyharness_graph.versions.python import normalise
 
 
 @dataclass(frozen=True)
-class Lock:
+class PythonLock:
     versions: dict[str, list[str]]
     members: frozenset[str] = frozenset()
     """The projects of this repo that it covers."""
 
 
-def parse_toml_lock(text: str) -> Lock:
+def parse_toml_lock(text: str) -> PythonLock:
     data = load_toml(text, lines=False)
     entries = array(data, "package") or array(data, "packages")
     installed = ((entry["name"], string(entry, "version")) for entry in entries if not _is_local(entry))
-    return Lock(_by_name(installed), frozenset(normalise(entry["name"]) for entry in entries if _is_local(entry)))
+    return PythonLock(_by_name(installed), frozenset(normalise(entry["name"]) for entry in entries if _is_local(entry)))
 
 
-def parse_pipfile_lock(text: str) -> Lock:
+def parse_pipfile_lock(text: str) -> PythonLock:
     data = table(load_json(text, lines=False))
     entries = (item for category in data if category != "_meta" for item in table(data, category).items())
-    return Lock(_by_name((name, (string(entry, "version") or "").lstrip("=")) for name, entry in entries))
+    return PythonLock(_by_name((name, (string(entry, "version") or "").lstrip("=")) for name, entry in entries))
 
 
 def _is_local(entry: object) -> bool:
@@ -42,7 +42,7 @@ def _by_name(entries: Iterable[tuple[str, str | None]]) -> dict[str, list[str]]:
     return versions
 
 
-PARSERS: dict[str, Callable[[str], Lock]] = {
+PARSERS: dict[str, Callable[[str], PythonLock]] = {
     "uv.lock": parse_toml_lock,
     "poetry.lock": parse_toml_lock,
     "pdm.lock": parse_toml_lock,

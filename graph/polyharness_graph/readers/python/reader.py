@@ -59,7 +59,7 @@ def read(files: Files) -> Iterator[Fact]:
     yield from _requirements_files(files, manifests)
 
 
-def _lock(files: Files, path: str) -> locks.Lock | None:
+def _lock(files: Files, path: str) -> locks.PythonLock | None:
     return files.parse(path, locks.PARSERS[posixpath.basename(path).lower()], limit=LOCKFILE_BYTES)
 
 

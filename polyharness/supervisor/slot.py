@@ -5,27 +5,27 @@ import sys
 import time
 
 from polyharness.agents.catalogue import Agent
-from polyharness.agents.connection import Connection, Place
-from polyharness.agents.fence import Fence
+from polyharness.agents.connection import AgentWorkplace, Connection
 from polyharness.agents.processes import session_mark
 from polyharness.agents.records import Conversation, changing_records, read_records
+from polyharness.agents.write_scope import WriteScope
 from polyharness.ecosystems import environment_for
 from polyharness.handoff.trust import require_trust
 from polyharness.supervisor.live import LiveSession
-from polyharness.supervisor.turns import Turn
+from polyharness.supervisor.turns import LiveTurn
 
 
-class Seat:
+class AgentSlot:
     def __init__(self, live: LiveSession, repo: str | None) -> None:
         self.repo = repo
-        self.turn: Turn | None = None
+        self.turn: LiveTurn | None = None
         self.connection: Connection | None = None
         self.conversation = Conversation(agent="", id="")
         self.last_used = time.monotonic()
         self._live = live
         self._vacating = asyncio.Lock()
 
-    async def fill(self, agent: Agent, fence: Fence) -> Connection:
+    async def fill(self, agent: Agent, fence: WriteScope) -> Connection:
         """The running agent if it is the right one, and otherwise a new process, with its context if it can load it."""
         if self.connection and self.connection.alive and self.connection.agent == agent:
             return self.connection
@@ -53,14 +53,14 @@ class Seat:
         with changing_records(self._live.local) as records:
             records.conversations[self.repo or ""] = self.conversation
 
-    def _place(self, agent: Agent, fence: Fence) -> Place:
+    def _place(self, agent: Agent, fence: WriteScope) -> AgentWorkplace:
         local = self._live.local
         binding = ["--session", local.id, *([f"--repo={self.repo}"] if self.repo else []), f"--agent={agent.name}"]
         in_place = [path for path in fence.checkouts.values() if not path.is_relative_to(fence.workspace)]
         repo = self._live.session.repos[self.repo] if self.repo else None
         folder = repo.folder if repo else ""
         toolchain = environment_for(fence.folder, self._live.config.for_repo(repo)) if repo else {}
-        return Place(
+        return AgentWorkplace(
             folder=fence.folder,
             other_folders=[] if self.repo else in_place,
             env=self._live.environment | toolchain | {"POLY_AGENT_FOLDER": folder},

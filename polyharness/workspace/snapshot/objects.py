@@ -18,7 +18,7 @@ from polyharness.workspace.snapshot.model import Snapshot
 
 
 @dataclass(frozen=True)
-class Vault:
+class SnapshotObjects:
     folder: Path
     """A git object folder with only what the default branch lacks."""
     repo: Path

@@ -22,7 +22,7 @@ from polyharness.base.text import shorten
 from polyharness.config.repos import RepoSettings
 from polyharness.git import Git
 from polyharness.redaction import Redactor
-from polyharness.runner.logs import Recording
+from polyharness.runner.logs import CommandOutput
 from polyharness.variables.access import Access
 
 DEFAULT_SECONDS = 1800.0
@@ -57,7 +57,7 @@ class TimeLimitError(PolyError):
 
 
 @dataclass(frozen=True)
-class Run:
+class Exit:
     status: int
     output: str
     """As it was printed, to be parsed. What is shown comes from the log."""
@@ -66,13 +66,13 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Shell:
+class Runner:
     folder: Path
     log: Path
     variables: Mapping[str, str] = field(default_factory=dict)
     seconds: float = DEFAULT_SECONDS
     access: Access = field(default_factory=Access)
-    has_failed: Callable[[int, Recording], bool] | None = None
+    has_failed: Callable[[int, CommandOutput], bool] | None = None
     """Asked often, with the id and the output of the running command. On a yes it is ended, and its status is 1."""
 
     @classmethod
@@ -128,7 +128,7 @@ class Shell:
     def status(self, command: Command) -> int:
         return self.attempt(command).status
 
-    def attempt(self, command: Command, output: IO[bytes] | None = None) -> Run:
+    def attempt(self, command: Command, output: IO[bytes] | None = None) -> Exit:
         """The one place where poly starts a repo's code, git's hooks aside."""
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else [os.fspath(word) for word in command]
         self.note(f"$ {_spelled(command)}")
@@ -136,7 +136,7 @@ class Shell:
             self.note(f"{words[0]}: not found")  # Or the log's end would blame the command before.
             raise MissingProgramError(words[0])
         with tempfile.TemporaryFile("a+b") as raw, appending(self.log) as log:
-            recording = Recording(raw, log, self.redactor.stream())
+            recording = CommandOutput(raw, log, self.redactor.stream())
             with timed("in", self.folder, "run", *words) as action:
                 process = self._start(words, output or raw, raw)
                 try:
@@ -144,7 +144,7 @@ class Shell:
                 finally:
                     _end(process)
                     recording.finish()
-            run = Run(status, recording.text(_LONGEST_OUTPUT))
+            run = Exit(status, recording.text(_LONGEST_OUTPUT))
         return replace(run, about_secrets=self._about_secrets(command, run, output)) if status else run
 
     def _start(self, words: list[str], stdout: IO[bytes], stderr: IO[bytes]) -> subprocess.Popen[bytes]:
@@ -162,7 +162,7 @@ class Shell:
         except OSError as error:
             raise CommandError(f"Cannot run {words[0]} in {self.folder}: {error.strerror}.") from error
 
-    def _wait(self, process: subprocess.Popen[bytes], command: Command, recording: Recording) -> int:
+    def _wait(self, process: subprocess.Popen[bytes], command: Command, recording: CommandOutput) -> int:
         started = copied = time.monotonic()
         # `Popen.wait` with a timeout polls, and is up to 50 ms late for every command.
         waiter = threading.Thread(target=process.wait, daemon=True)
@@ -179,7 +179,7 @@ class Shell:
             waiter.join(0.1)
         return process.wait()
 
-    def _about_secrets(self, command: Command, run: Run, output: IO[bytes] | None) -> str | None:
+    def _about_secrets(self, command: Command, run: Exit, output: IO[bytes] | None) -> str | None:
         """Code often fails without naming the variable that it missed, so its files are searched too."""
         if not (withheld := self.access.withheld() - self.variables.keys()):
             return None
@@ -192,7 +192,7 @@ class Shell:
         sources = Git(env={"GIT_CEILING_DIRECTORIES": ""}).attempt("-C", self.folder, *search, *_NOT_CODE)
         return self.access.explain(withheld, f"{_spelled(command)}\n{said}", sources or "")
 
-    def _check(self, command: Command, run: Run) -> None:
+    def _check(self, command: Command, run: Exit) -> None:
         if run.status:
             message = f"`{self._brief(command)}` failed with exit status {run.status}. {run.about_secrets or ''}"
             raise CommandError(message.strip(), said=self.redactor.redact(run.output[-_LONGEST_COMPLAINT:]))

@@ -14,7 +14,7 @@ from polyharness.stores import Location
 FORMAT = 1
 
 
-class Standing(BaseModel):
+class ShareState(BaseModel):
     model_config = ConfigDict(extra="allow", defer_build=True)
 
     format: int = FORMAT
@@ -47,12 +47,12 @@ class Standing(BaseModel):
         return Location.parse(self.store) if self.store else None
 
 
-def read_standing(local: LocalSession) -> Standing:
+def read_share_state(local: LocalSession) -> ShareState:
     path = local.folder / STANDING_FILE
     try:
-        standing = Standing.model_validate_json(path.read_bytes())
+        standing = ShareState.model_validate_json(path.read_bytes())
     except FileNotFoundError:
-        return Standing()
+        return ShareState()
     except ValueError as error:
         hint = f"Delete it and run `poly share -s {short_id(local.id)}`."
         raise PolyError(f"{path} is damaged.", hint=hint) from error
@@ -62,9 +62,9 @@ def read_standing(local: LocalSession) -> Standing:
 
 
 @contextmanager
-def editing_standing(local: LocalSession) -> Iterator[Standing]:
+def editing_share_state(local: LocalSession) -> Iterator[ShareState]:
     with locked(local.folder / "handoff.lock"):
-        standing = read_standing(local)
+        standing = read_share_state(local)
         before = standing.model_dump_json()
         yield standing
         if (after := standing.model_dump_json()) != before:
@@ -73,5 +73,5 @@ def editing_standing(local: LocalSession) -> Iterator[Standing]:
 
 def keep_private(local: LocalSession, reason: str) -> None:
     """Publish nothing of the session until the person runs `poly share`."""
-    with editing_standing(local) as standing:
+    with editing_share_state(local) as standing:
         standing.private, standing.awaiting = True, reason

@@ -25,7 +25,7 @@ _COMMAND = re.compile(r"`poly ([^`]*)`|--accept (\S*[^\s.,])")
 
 
 @dataclass(frozen=True)
-class Standing:
+class DeliveryRow:
     line: RepoLine
     checks: RepoResult | None
     """None until a forge has been asked."""
@@ -34,7 +34,7 @@ class Standing:
     is_accepted: bool
 
 
-def columns(standings: Sequence[Standing]) -> list[Column[Standing]]:
+def columns(standings: Sequence[DeliveryRow]) -> list[Column[DeliveryRow]]:
     """Repos by checks. Checks that have failed somewhere come first, since a narrow table leaves out the last."""
     checks = [check for one in standings if one.checks for check in one.checks.checks]
     names = dict.fromkeys(check.name for check in sorted(checks, key=lambda check: check.state != "failed"))
@@ -60,7 +60,7 @@ def with_keys(advice: str) -> Text:
     return styled(*pieces, advice[end:])
 
 
-def draw_details(standing: Standing) -> Text:
+def draw_details(standing: DeliveryRow) -> Text:
     error = [failure(standing.line.error)] if standing.line.error else []
     logs = [(f"Log of {name}", log) for name, log in _logs(standing) if log]
     ending = (piece for title, log in logs for piece in ("", (title, "bold"), (log, "dim")))
@@ -98,31 +98,31 @@ def draw_landing(landing: "Landing") -> Group:
     return Group(*(Padding(lines([row]), (0, 0, 0, indent)) for indent, row in rows))
 
 
-def _name(standing: Standing) -> Piece:
+def _name(standing: DeliveryRow) -> Piece:
     return styled((standing.line.name, "bold"), (" accepted" * standing.is_accepted, "yellow"))
 
 
-def _owners(standing: Standing) -> Piece:
+def _owners(standing: DeliveryRow) -> Piece:
     verdict = None if standing.line.is_verdict_stale else standing.line.verdict
     return ", ".join(owner.rpartition("/")[2] for owner in verdict.owners) if verdict else ""
 
 
-def _proposal(standing: Standing) -> Piece:
+def _proposal(standing: DeliveryRow) -> Piece:
     pull = standing.line.pull
     return (f"#{pull.number}" if pull.number else "pushed") if pull else ""
 
 
-def _ci(standing: Standing) -> Piece:
+def _ci(standing: DeliveryRow) -> Piece:
     state = standing.checks.state if standing.checks and standing.line.ci != "merged" else standing.line.ci
     return badge(state, "upstream" if state == "waiting_on_upstream" else None) if state else ""
 
 
-def _check(name: str, standing: Standing) -> Piece:
+def _check(name: str, standing: DeliveryRow) -> Piece:
     checks = standing.checks.checks if standing.checks else ()
     return next((mark(check.state) for check in checks if check.name == name), "")
 
 
-def _tests(standing: Standing) -> Iterator[Piece]:
+def _tests(standing: DeliveryRow) -> Iterator[Piece]:
     if not (verdict := standing.line.verdict):
         yield styled("Not verified yet. ", key_name("v"), " tests each repo against the others' changes.")
         return
@@ -138,7 +138,7 @@ def _tests(standing: Standing) -> Iterator[Piece]:
         yield styled("The log is not on this machine. ", key_name("v"), " runs the tests here.")
 
 
-def _checks(standing: Standing) -> Iterator[Piece]:
+def _checks(standing: DeliveryRow) -> Iterator[Piece]:
     pull, result = standing.line.pull, standing.checks
     if pull:
         yield pull.url or f"Pushed to {pull.branch}", "cyan"
@@ -157,7 +157,7 @@ def _checks(standing: Standing) -> Iterator[Piece]:
         yield styled("  ", badge(check.state, check.name), (f"  {check.summary or ''}", "dim"))
 
 
-def _logs(standing: Standing) -> Iterator[tuple[str, str | None]]:
+def _logs(standing: DeliveryRow) -> Iterator[tuple[str, str | None]]:
     if standing.line.verdict and standing.line.verdict.verdict != "pass":
         yield "the tests", standing.log
     yield from ((check.name, check.log) for check in (standing.checks.checks if standing.checks else ()))

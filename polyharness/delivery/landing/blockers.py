@@ -16,7 +16,7 @@ _OUTAGE_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Hold:
+class Blocker:
     state: Literal["pending", "failed"]
     reason: str
     next_step: str | None = None
@@ -25,13 +25,13 @@ class Hold:
     conflicts: bool = False
 
 
-class StoppedError(PolyError):
-    def __init__(self, holds: Mapping[str, Hold]) -> None:
+class BlockedError(PolyError):
+    def __init__(self, holds: Mapping[str, Blocker]) -> None:
         super().__init__("; ".join(f"{repo}: {hold.reason}" for repo, hold in holds.items()))
         self.holds = holds
 
 
-class ConflictError(PolyError):
+class MergeConflictError(PolyError):
     def __init__(self, work: Work, base: str) -> None:
         super().__init__(
             f"it conflicts with {base}",
@@ -40,26 +40,26 @@ class ConflictError(PolyError):
         )
 
 
-def hold_for(error: PolyError) -> Hold:
+def hold_for(error: PolyError) -> Blocker:
     if isinstance(error, ForgeError) and error.passing:
-        return Hold("pending", error.message, error.hint, _OUTAGE_SECONDS)
-    return Hold("failed", error.message, error.hint, conflicts=isinstance(error, ConflictError))
+        return Blocker("pending", error.message, error.hint, _OUTAGE_SECONDS)
+    return Blocker("failed", error.message, error.hint, conflicts=isinstance(error, MergeConflictError))
 
 
-def held_state(holds: Mapping[str, Hold]) -> Literal["pending", "failed"]:
+def held_state(holds: Mapping[str, Blocker]) -> Literal["pending", "failed"]:
     return "failed" if any(hold.state == "failed" for hold in holds.values()) else "pending"
 
 
-def stop_for(holds: Mapping[str, Hold | None]) -> None:
+def stop_for(holds: Mapping[str, Blocker | None]) -> None:
     if found := {name: hold for name, hold in holds.items() if hold}:
-        raise StoppedError(found)
+        raise BlockedError(found)
 
 
 @contextmanager
 def blamed_on(name: str) -> Iterator[None]:
     try:
         yield
-    except StoppedError:
+    except BlockedError:
         raise
     except PolyError as error:
-        raise StoppedError({name: hold_for(error)}) from error
+        raise BlockedError({name: hold_for(error)}) from error

@@ -8,7 +8,7 @@ from typing import Self
 
 
 @dataclass
-class Memo:
+class CaptureCache:
     checkout: int
     """The inode of its folder. Several checkouts can use one vault."""
     compared_until: int = 0

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from polyharness.base.progress import Progress
 from polyharness.delivery.ci.explaining import explained
 from polyharness.delivery.ci.reading import GATE
-from polyharness.delivery.ci.survey import Survey
+from polyharness.delivery.ci.status import PullStatus
+from polyharness.delivery.landing.blockers import Blocker, blamed_on, stop_for
 from polyharness.delivery.landing.branch import Branch
 from polyharness.delivery.landing.commits import authored_head
-from polyharness.delivery.landing.holds import Hold, blamed_on, stop_for
 from polyharness.delivery.landing.readiness import Readiness
 from polyharness.delivery.landing.report import involved
 from polyharness.delivery.landing.route import Route
@@ -19,14 +19,14 @@ from polyharness.session.local import LocalSession
 
 
 @dataclass
-class Lookout:
+class RemoteWatcher:
     local: LocalSession
     forges: Forges
     route: Route
     accepted: Collection[str]
     progress: Progress
     share: Callable[[], object]
-    survey: Survey
+    survey: PullStatus
     """The latest. The first is the one that the person agreed to."""
     passed_over: Collection[str]
     _agreed: dict[str, str] = field(init=False)
@@ -65,7 +65,7 @@ class Lookout:
         return self._expected.get(name, set())
 
     def look_once(self) -> None:
-        self.survey = Survey.take(self.local, self.forges)
+        self.survey = PullStatus.take(self.local, self.forges)
         self.survey.remember()
         known = {event.merge_sha for event in self.survey.session.every(Merged)}
         for name, reading in self.survey.readings.items():
@@ -85,21 +85,23 @@ class Lookout:
             pull = branch.pull or branch.adopted()
             return pull is not None and branch.catch_up(pull)
 
-    def _intrusion(self, name: str) -> Hold | None:
+    def _intrusion(self, name: str) -> Blocker | None:
         """Someone has changed what the person agreed to."""
         reading, branch = self.survey.readings[name], self.branch(name)
         if reading.error:
             return None
         if reading.pull is None:
             is_lost = name in self._agreed or branch.work.record or (reading.has_change and branch.work.is_changed)
-            return Hold("failed", "it has work and no pull request", "Run `poly pr`.") if is_lost else None
+            return Blocker("failed", "it has work and no pull request", "Run `poly pr`.") if is_lost else None
         if reading.pull.state != "open":
             return None
         with blamed_on(name):
             head = self._authored(name, reading.pull)
             if head == self._agreed[name] if name in self._agreed else branch.work.git.is_ancestor(head, branch.base):
                 return None
-        return Hold("failed", f"someone pushed {head[:10]} to it meanwhile", "Look at that, and run `poly land` again.")
+        return Blocker(
+            "failed", f"someone pushed {head[:10]} to it meanwhile", "Look at that, and run `poly land` again."
+        )
 
     def branch(self, name: str) -> Branch:
         return Branch(self.local, self.survey.work[name], self.survey.readings[name].pull)

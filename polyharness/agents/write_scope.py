@@ -16,7 +16,7 @@ WRITING_TOOLS = ("edit", "delete", "move")
 
 
 @dataclass(frozen=True)
-class Fence:
+class WriteScope:
     repo: str | None
     folder: Path
     """Where the agent starts."""

@@ -10,7 +10,7 @@ from polyharness.stores import Entry, Store
 
 
 @dataclass(frozen=True)
-class Census:
+class StoreListing:
     store: Store
     revisions: dict[str, str]
     """By id, of every session that is not forgotten. A revision changes whenever any writer adds to the session."""

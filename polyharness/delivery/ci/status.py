@@ -7,8 +7,8 @@ from typing import Self
 
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
-from polyharness.delivery.ci.judging import Evidence, Judge
-from polyharness.delivery.ci.reading import Reading, read_repo
+from polyharness.delivery.ci.judging import CheckJudge, Evidence
+from polyharness.delivery.ci.reading import PullFacts, read_repo
 from polyharness.delivery.ci.vector import CheckView, Vector
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.work import Work, work_of
@@ -26,7 +26,7 @@ AT_ONCE = 32
 _LOGS_PER_REPO = 3
 
 
-def evidence_for(session: Session, work: Mapping[str, Work], readings: Mapping[str, Reading]) -> dict[str, Evidence]:
+def evidence_for(session: Session, work: Mapping[str, Work], readings: Mapping[str, PullFacts]) -> dict[str, Evidence]:
     if session.latest(Verified) is None:
         return {}
     knowable = [name for name in work if work[name].checkout or readings[name].has_change]
@@ -43,7 +43,7 @@ def evidence_for(session: Session, work: Mapping[str, Work], readings: Mapping[s
     return {verdict.repo: _evidence(verdict, session, trials.get(verdict.repo)) for verdict in verdicts}
 
 
-def _tree(work: Work, reading: Reading) -> str | None:
+def _tree(work: Work, reading: PullFacts) -> str | None:
     commit = reading.pull.head_sha if reading.pull and reading.pull.state == "open" else "HEAD"
     if work.checkout:
         return work.git.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{commit}^{{tree}}")
@@ -58,26 +58,30 @@ def _evidence(verdict: Verified, session: Session, trial: ChecksExplained | None
 
 
 @dataclass(frozen=True)
-class Survey:
+class PullStatus:
     local: LocalSession
     session: Session
     work: dict[str, Work]
-    readings: dict[str, Reading]
+    readings: dict[str, PullFacts]
 
     @classmethod
     def take(cls, local: LocalSession, forges: Forges) -> Self:
         session = local.state()
         work = work_of(local, session, forges)
         held = held_back(session)
-        read = for_each(work, lambda name: Reading(False) if name in held else read_repo(work[name]), workers=AT_ONCE)
-        readings = {name: one if isinstance(one, Reading) else Reading(True, error=one) for name, one in read.items()}
+        read = for_each(work, lambda name: PullFacts(False) if name in held else read_repo(work[name]), workers=AT_ONCE)
+        readings = {
+            name: one if isinstance(one, PullFacts) else PullFacts(True, error=one) for name, one in read.items()
+        }
         return cls(local, session, work, readings)
 
     @cached_property
-    def judge(self) -> Judge:
+    def judge(self) -> CheckJudge:
         evidence = evidence_for(self.session, self.work, self.readings)
         left_out = bystanders(self.session)
-        return Judge(self._order().over([name for name in self.work if name not in left_out]), self.readings, evidence)
+        return CheckJudge(
+            self._order().over([name for name in self.work if name not in left_out]), self.readings, evidence
+        )
 
     @cached_property
     def vector(self) -> Vector:

@@ -10,13 +10,13 @@ from polyharness.handoff.publish import Published, publish_if_due
 from polyharness.linking.links import refresh_links
 from polyharness.supervisor.address import log_file
 from polyharness.supervisor.live import LiveSession
-from polyharness.supervisor.turns import Turn
+from polyharness.supervisor.turns import LiveTurn
 
 _PUBLISH_SECONDS = 3
 logger = logging.getLogger(__name__)
 
 
-class Aftercare:
+class AfterTurn:
     """A failure here is told to the person, and ends no turn."""
 
     def __init__(self, live: LiveSession) -> None:
@@ -26,7 +26,7 @@ class Aftercare:
         self._publishing = asyncio.Lock()
         self._told: dict[str, str] = {}
 
-    async def after(self, turn: Turn) -> None:
+    async def after(self, turn: LiveTurn) -> None:
         """Turns that end while another's round runs share the next one."""
         self._worked_in.add(turn.repo)
         async with self._busy:
