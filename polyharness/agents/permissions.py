@@ -32,47 +32,47 @@ class Ruling:
     reason: str
 
 
-def rule_on(call: ToolCalled, fence: WriteScope, policy: Policy, grants: Collection[str]) -> Ruling | None:
+def rule_on(call: ToolCalled, write_scope: WriteScope, policy: Policy, grants: Collection[str]) -> Ruling | None:
     """None if the person must decide."""
-    if objection := next(filter(None, map(fence.objection, fence.targets(call))), None):
+    if objection := next(filter(None, map(write_scope.objection, write_scope.targets(call))), None):
         return Ruling(False, objection)
     if call.mcp_tool in _UNASKED:
         return Ruling(True, "it is one of poly's tools")
-    if _reads_another_repo(call, fence):
+    if _reads_another_repo(call, write_scope):
         return Ruling(True, "it reads a repo of the session")
-    if policy.approve == "all" or (policy.approve == "edits" and _edits_source(call, fence)):
+    if policy.approve == "all" or (policy.approve == "edits" and _edits_source(call, write_scope)):
         return Ruling(True, f"--approve {policy.approve}")
-    if grant_for(call, fence) in grants:
+    if grant_for(call, write_scope) in grants:
         return Ruling(True, "the person allowed it for the session")
     if policy.asks:
         return None
-    flag = "--approve edits" if _edits_source(call, fence) else "--approve all"
+    flag = "--approve edits" if _edits_source(call, write_scope) else "--approve all"
     return Ruling(False, f"nobody was there to ask; {flag} would allow it")
 
 
-def grant_for(call: ToolCalled, fence: WriteScope) -> str:
+def grant_for(call: ToolCalled, write_scope: WriteScope) -> str:
     """What "allow for the session" covers: all edits of source files, or else this very call."""
-    if _edits_source(call, fence):
+    if _edits_source(call, write_scope):
         return "edits"
-    parts = (call.tool, call.title, call.input or "", *map(str, fence.targets(call)))
+    parts = (call.tool, call.title, call.input or "", *map(str, write_scope.targets(call)))
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()
 
 
-def detail_of(call: ToolCalled, fence: WriteScope) -> str:
+def detail_of(call: ToolCalled, write_scope: WriteScope) -> str:
     """The diff, or else the command and its arguments."""
-    diffs = [_diff(edit, fence.show(fence.folder / edit.path)) for edit in call.edits]
+    diffs = [_diff(edit, write_scope.show(write_scope.folder / edit.path)) for edit in call.edits]
     return "\n".join(diffs) or call.input or call.output or "\n".join(call.paths)
 
 
-def _reads_another_repo(call: ToolCalled, fence: WriteScope) -> bool:
+def _reads_another_repo(call: ToolCalled, write_scope: WriteScope) -> bool:
     """Agents ask before they look outside their folder. In their own, they ask only if the person has set that."""
-    paths = [fence.resolve(path) for path in call.paths] if call.tool == "read" else []
-    return bool(paths) and all(map(fence.is_neighbour, paths))
+    paths = [write_scope.resolve(path) for path in call.paths] if call.tool == "read" else []
+    return bool(paths) and all(map(write_scope.is_neighbour, paths))
 
 
-def _edits_source(call: ToolCalled, fence: WriteScope) -> bool:
-    targets = fence.targets(call)
-    return call.tool in WRITING_TOOLS and bool(targets) and all(map(fence.is_source, targets))
+def _edits_source(call: ToolCalled, write_scope: WriteScope) -> bool:
+    targets = write_scope.targets(call)
+    return call.tool in WRITING_TOOLS and bool(targets) and all(map(write_scope.is_source, targets))
 
 
 def _diff(edit: Edit, name: str) -> str:

@@ -16,7 +16,7 @@ from polyharness.cli.agents.adapter_offer import install, with_adapter
 from polyharness.cli.options import AsJson, Yes
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
 from polyharness.machine.doctor import Diagnosis, diagnose
-from polyharness.machine.findings import Finding
+from polyharness.machine.findings import DoctorCheck
 
 commands = typer.Typer()
 
@@ -81,12 +81,12 @@ def _log_in(home: Home, agent: Agent, wanted: str | None) -> None:
     log_in(home, agent, method, lambda line: say(line, stderr=True))
 
 
-def _briefly(checks: list[Finding]) -> list[Finding]:
+def _briefly(checks: list[DoctorCheck]) -> list[DoctorCheck]:
     """Someone who has an agent need not read how to install all the others."""
     absent = [one for one in checks if one.agent and one.state == "absent"]
     if not absent or len(absent) == sum(one.agent is not None for one in checks):
         return checks
-    others = Finding("agents", "others", "absent", f"Not installed: {', '.join(one.name for one in absent)}.")
+    others = DoctorCheck("agents", "others", "absent", f"Not installed: {', '.join(one.name for one in absent)}.")
     last = max(index for index, one in enumerate(checks) if one.agent)
     return [one for one in (*checks[: last + 1], others, *checks[last + 1 :]) if one not in absent]
 

@@ -57,7 +57,7 @@ class ProjectSite:
 
     folder: Path
     packages: Sequence[UpstreamPackage]
-    shell: Runner
+    runner: Runner
     scratch: Path
     """A folder for the toolchain's own files, which git never sees."""
     files: Borrower

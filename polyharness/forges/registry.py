@@ -14,7 +14,7 @@ from polyharness.forges.site import ForgeSite, find_site
 from polyharness.forges.tokens import find_token, how_to_sign_in
 
 if TYPE_CHECKING:
-    pass
+    from polyharness.forges.api import ForgeApi
 
 Connect = Callable[[str, Limits, Mapping[str, str]], "ForgeApi"]
 """Given the API's base URL, its limits and the headers that it wants."""

@@ -65,10 +65,10 @@ def repos_named(session: Session) -> list[NamedRepo]:
 def store_for(config: Config, local: LocalSession, session: Session, chosen: Location | None = None) -> Location | None:
     """Where to publish: `chosen`, the store that the session is bound to, or else the one that its repos allow."""
     required = required_store(config, repos_named(session))
-    standing = read_share_state(local)
-    location = chosen or standing.location or _meant_for(config, standing) or required or default_store(config)
+    share_state = read_share_state(local)
+    location = chosen or share_state.location or _meant_for(config, share_state) or required or default_store(config)
     if required and location and location != required:
-        stays = f" What {location.url} has of it stays there until you run `poly forget`." * standing.store_agreed
+        stays = f" What {location.url} has of it stays there until you run `poly forget`." * share_state.store_agreed
         raise PolyError(
             f"Config ties a repo of this session to {required.url}, so it cannot be shared to {location.url}.",
             hint=f"Share it there with `poly share --store {store_name(config, required) or required.url}`.{stays}",
@@ -84,30 +84,30 @@ def admission_of(
 
 def agreed_for_session(local: LocalSession, session: Session, location: Location) -> list[str]:
     """Where nothing is recorded, the session goes on with the repos that it has already published there."""
-    standing = read_share_state(local)
-    if standing.location != location or not standing.store_agreed:
+    share_state = read_share_state(local)
+    if share_state.location != location or not share_state.store_agreed:
         return []
-    if standing.also_agreed is not None:
-        return standing.also_agreed
-    published = fold(event for event in session.events if event.time <= standing.published_time)
+    if share_state.also_agreed is not None:
+        return share_state.also_agreed
+    published = fold(event for event in session.events if event.time <= share_state.published_time)
     return [identity_of(repo) for repo in repos_named(published)]
 
 
 def agreed_store(config: Config, local: LocalSession, session: Session) -> Location | None:
     """The session's store, if all that the session holds may go there with no further word from the person."""
-    standing = read_share_state(local)
-    if standing.private or standing.forgotten or (location := store_for(config, local, session)) is None:
+    share_state = read_share_state(local)
+    if share_state.private or share_state.forgotten or (location := store_for(config, local, session)) is None:
         return None
-    if standing.location == location and local.writer not in local.log.writers():
+    if share_state.location == location and local.writer not in local.log.writers():
         return location  # It is a copy of what the store has.
     is_agreed = admission_of(config, local, session, location).is_agreed
     return location if all(map(is_agreed, repos_named(session))) else None
 
 
-def _meant_for(config: Config, standing: ShareState) -> Location | None:
-    if standing.meant_for is None:
+def _meant_for(config: Config, share_state: ShareState) -> Location | None:
+    if share_state.meant_for is None:
         return None
-    if store_name(config, location := Location.parse(standing.meant_for)) is None:
+    if store_name(config, location := Location.parse(share_state.meant_for)) is None:
         raise PolyError(
             f"The session belongs to the store {location.url}, which is not in your config.",
             hint="Say where it should go, with `poly share --store URL`.",

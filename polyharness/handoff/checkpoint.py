@@ -69,11 +69,11 @@ def new_checkpoint(snapshots: Mapping[str, str]) -> CheckpointTaken:
 
 def keep_snapshot(local: LocalSession, repo: SessionRepo, checkout: Path, previous: str | None) -> str:
     """The digest of a snapshot that no longer needs `checkout`."""
-    vault, parts = vault_of(local, repo, checkout), private_parts(local)
-    snapshot = capture(vault, repo.base_sha, branches=not local.is_in_place(repo))
+    objects, parts = objects_of(local, repo, checkout), private_parts(local)
+    snapshot = capture(objects, repo.base_sha, branches=not local.is_in_place(repo))
     manifest = snapshot.encode()
     if not parts.has(hashlib.sha256(manifest).hexdigest()):
-        vault.keep(snapshot, own_snapshot(local, previous) if previous else None)
+        objects.keep(snapshot, own_snapshot(local, previous) if previous else None)
     return parts.add(manifest)
 
 
@@ -81,7 +81,7 @@ def own_snapshot(local: LocalSession, digest: str) -> Snapshot:
     return Snapshot.decode(private_parts(local).read(digest))
 
 
-def vault_of(local: LocalSession, repo: SessionRepo, lender: Path) -> SnapshotObjects:
+def objects_of(local: LocalSession, repo: SessionRepo, lender: Path) -> SnapshotObjects:
     """`lender` is the repo's checkout or its mirror."""
     name = hashlib.sha256(repo.name.encode(errors="replace")).hexdigest()[:16]
     return SnapshotObjects(local.folder / "vaults" / name, lender, repo.default_branch)

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from polyharness.git import Git
-from polyharness.handoff.checkpoint import own_snapshot, vault_of
+from polyharness.handoff.checkpoint import objects_of, own_snapshot
 from polyharness.handoff.parts import private_parts
 from polyharness.handoff.remotes import known_as
 from polyharness.handoff.versions import Versions
@@ -125,11 +125,11 @@ class _WithheldFiles:
     def _git(self) -> Git:
         local, repo = self.versions.local, self.versions.repo
         if checkout := local.checkouts(local.state()).get(repo.name):
-            return vault_of(local, repo, checkout).git
+            return objects_of(local, repo, checkout).git
         with held_mirror(local.home, known_as(local.home, repo).address) as mirror:
             if not mirror.exists():
                 mirror.refresh()
-            return vault_of(local, repo, mirror.path).git
+            return objects_of(local, repo, mirror.path).git
 
 
 @dataclass(frozen=True)

@@ -60,16 +60,16 @@ def find_stored(home: Home, text: str) -> Stored:
 
 def refresh(local: LocalSession, *, traces: bool, parts: bool) -> None:
     """Fetch what is new in the session's store, if it has one."""
-    standing = read_share_state(local)
-    if standing.location is None or standing.forgotten:
+    share_state = read_share_state(local)
+    if share_state.location is None or share_state.forgotten:
         return
-    store = open_store(local.home, as_configured(load_config(local.home), standing.location))
+    store = open_store(local.home, as_configured(load_config(local.home), share_state.location))
     with exchange_held(local.home, local.id):
         try:
             pull(local, store, entries_of(store, local.id), traces=traces, parts=parts)
         except ForgottenError:
-            with editing_share_state(local) as standing:
-                standing.forgotten = True
+            with editing_share_state(local) as share_state:
+                share_state.forgotten = True
             raise
 
 

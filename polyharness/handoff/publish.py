@@ -57,28 +57,32 @@ def publish(
     """
     config = load_config(local.home)
     with exchange_held(local.home, local.id):
-        if (standing := read_share_state(local)).forgotten:
-            raise ForgottenError(local.id, standing.store or location.url)
-        if standing.location == location and (place := StorePath.of(local.home, location)):
+        if (share_state := read_share_state(local)).forgotten:
+            raise ForgottenError(local.id, share_state.store or location.url)
+        if share_state.location == location and (place := StorePath.of(local.home, location)):
             place.note_seen()
         admission = admission_of(config, local, session := local.state(), location, progress)
         if new := [repo for repo in repos_named(session) if not admission.is_agreed(repo)]:
             admission.open(repos_named(session), ask)
             _keep_agreement(admission, session, new)
-        with editing_share_state(local) as standing:
+        with editing_share_state(local) as share_state:
             # Until the outcome is known this counts as failed, so that a killed process is made up for.
-            standing.attempted_at, standing.failure = time.time(), "It was interrupted."
-            standing.private, standing.awaiting, standing.told = False, None, None
-            standing.meant_for = location.url if is_chosen else standing.meant_for
+            share_state.attempted_at, share_state.failure = time.time(), "It was interrupted."
+            share_state.private, share_state.awaiting, share_state.told = False, None, None
+            share_state.meant_for = location.url if is_chosen else share_state.meant_for
         progress.step("Sharing")
         try:
             withheld, latest = _send(local, admission, include)
         except PolyError as error:
             _note_failure(local, error)
             raise
-        with editing_share_state(local) as standing:
-            standing.store, standing.store_agreed, standing.also_agreed = location.url, True, [*admission.also_agreed]
-            standing.published_time, standing.failure = latest, None
+        with editing_share_state(local) as share_state:
+            share_state.store, share_state.store_agreed, share_state.also_agreed = (
+                location.url,
+                True,
+                [*admission.also_agreed],
+            )
+            share_state.published_time, share_state.failure = latest, None
     return Published(str(SessionLink(location, local.id)), withheld, admission.readers(), [repo.name for repo in new])
 
 
@@ -104,12 +108,15 @@ def _send(local: LocalSession, admission: Admission, include: Sequence[str]) -> 
 
 
 def _note_failure(local: LocalSession, error: PolyError) -> None:
-    with editing_share_state(local) as standing:
-        standing.attempted_at, standing.forgotten = time.time(), standing.forgotten or isinstance(error, ForgottenError)
+    with editing_share_state(local) as share_state:
+        share_state.attempted_at, share_state.forgotten = (
+            time.time(),
+            share_state.forgotten or isinstance(error, ForgottenError),
+        )
         if isinstance(error, NotAgreedError):
-            standing.awaiting, standing.failure = error.message, None
+            share_state.awaiting, share_state.failure = error.message, None
         else:
-            standing.failure = error.message
+            share_state.failure = error.message
 
 
 def publish_if_due(local: LocalSession, final: bool = False, tell: Tell | None = None) -> Published | PolyError | None:
@@ -137,23 +144,23 @@ def publish_if_due(local: LocalSession, final: bool = False, tell: Tell | None =
 
 def publish_news(config: Config, local: LocalSession, tell: Tell | None = None) -> Published | None:
     """Publish if this machine has written something new, and the person has agreed to the session's store."""
-    standing = read_share_state(local)
-    has_news = standing.failure or _own_latest_time(local) > standing.published_time
-    if standing.private or standing.forgotten or not has_news:
+    share_state = read_share_state(local)
+    has_news = share_state.failure or _own_latest_time(local) > share_state.published_time
+    if share_state.private or share_state.forgotten or not has_news:
         return None
     known = configured_stores(config).values()
-    if not known and not standing.store_agreed:
+    if not known and not share_state.store_agreed:
         return None
     location = store_for(config, local, local.state())
-    if location is None or not (standing.store_agreed or location in known):
+    if location is None or not (share_state.store_agreed or location in known):
         return None
     try:
         return publish(local, location)
     except NotAgreedError as error:
         _note_failure(local, error)
-        if tell and standing.told != error.message:
-            with editing_share_state(local) as standing:
-                standing.told = error.message
+        if tell and share_state.told != error.message:
+            with editing_share_state(local) as share_state:
+                share_state.told = error.message
             command = f"poly share -s {short_id(local.id)}"
             tell(f"{error.message} Until you run `{command}`, new work in this session stays on this machine.")
         return None
@@ -161,25 +168,25 @@ def publish_news(config: Config, local: LocalSession, tell: Tell | None = None) 
 
 def remind_to_share(local: LocalSession, progress: Progress) -> None:
     """Following a link is no consent to publish, so its sender would otherwise never learn what became of the work."""
-    standing = read_share_state(local)
-    if standing.location is None or standing.store_agreed or standing.forgotten:
+    share_state = read_share_state(local)
+    if share_state.location is None or share_state.store_agreed or share_state.forgotten:
         return
-    if standing.location not in configured_stores(load_config(local.home)).values():
+    if share_state.location not in configured_stores(load_config(local.home)).values():
         command = f"poly share -s {short_id(local.id)}"
         progress.notice(f"The others in this session see nothing of what you do in it until you run `{command}`.")
 
 
 def shared_repos(local: LocalSession) -> set[str]:
     """The repos whose latest checkpoint is in the store with nothing withheld."""
-    session, standing, found = local.state(), read_share_state(local), set()
+    session, share_state, found = local.state(), read_share_state(local), set()
     for name, digest in latest_checkpoint(local, session).snapshots.items():
         snapshot, versions = own_snapshot(local, digest), Versions.of(local, session, session.repos[name])
         version = versions.unchanged_since(snapshot)
         if version is None or snapshot.left_out or versions.withheld_files(snapshot):
             continue
-        if version.writer != local.writer or (not version.withheld and version.time <= standing.published_time):
+        if version.writer != local.writer or (not version.withheld and version.time <= share_state.published_time):
             found.add(name)
-    return found if standing.store and not standing.forgotten else set()
+    return found if share_state.store and not share_state.forgotten else set()
 
 
 def _waiting(home: Home) -> list[LocalSession]:
@@ -187,8 +194,8 @@ def _waiting(home: Home) -> list[LocalSession]:
     found = []
     for local in (local_session(home, id) for id in session_ids(home)):
         with suppress(PolyError):
-            standing = read_share_state(local)
-            if standing.failure and time.time() - standing.attempted_at >= load_config(home).auto_share_seconds:
+            share_state = read_share_state(local)
+            if share_state.failure and time.time() - share_state.attempted_at >= load_config(home).auto_share_seconds:
                 found.append(local)
     return found
 

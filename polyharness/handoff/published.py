@@ -48,10 +48,10 @@ def by_shard(ids: Iterable[str]) -> dict[str, list[str]]:
 
 
 def published_lines(
-    editions: Editions, census: StoreListing, kind: Kind, model: type[Line], ids: set[str], progress: Progress
+    editions: Editions, store_listing: StoreListing, kind: Kind, model: type[Line], ids: set[str], progress: Progress
 ) -> Iterator[dict[str, Line]]:
     """Whichever of `ids` are published at their present revision, a file at a time."""
-    sizes = Counter(map(shard_of, census.revisions))
+    sizes = Counter(map(shard_of, store_listing.revisions))
     shards = [shard for shard, own in by_shard(ids).items() if len(own) >= _WORTH_A_DOWNLOAD * sizes[shard]]
     names = tuple(f"{kind}/{shard}." for shard in shards)
     try:
@@ -60,7 +60,11 @@ def published_lines(
         for done, (file, content) in enumerate(zip(files, editions.store.read(files), strict=True)):
             progress.step("Reading the team's sessions", done=done, total=len(files))
             lines = dict(_valid(model, unpack(content, f"{file.key}/{file.name}")))
-            yield {id: line for (id, revision), line in lines.items() if id in ids and census.revisions[id] == revision}
+            yield {
+                id: line
+                for (id, revision), line in lines.items()
+                if id in ids and store_listing.revisions[id] == revision
+            }
     except PolyError as error:
         progress.notice(f"{error.message} {error.hint} Until then, the sessions are read one by one.")
 

@@ -67,11 +67,11 @@ def pull(
             raise DamagedError(f"The session {short_id(local.id)}", "its log is that of another session")
         if parts:
             _stage_parts(store, files, events, shared_parts(local), shared_parts(staged))
-        with editing_share_state(local if local.folder.exists() else staged) as standing:
-            if standing.store is None and bind:
-                standing.store = store.url
+        with editing_share_state(local if local.folder.exists() else staged) as share_state:
+            if share_state.store is None and bind:
+                share_state.store = store.url
             elif not local.folder.exists() and (bound := session.latest(StoreBound)):
-                standing.meant_for = bound.url
+                share_state.meant_for = bound.url
         if local.folder.exists():
             _merge(staged, local, forked)
         else:

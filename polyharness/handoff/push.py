@@ -45,10 +45,10 @@ def _push(local: LocalSession, open_for: Callable[[Session], WritableStore], tra
     files = {writer: [file for file in stored if file.key == entry.key] for writer, entry in entries.items()}
     if local.writer in entries and not _is_ours(local, files[local.writer]):
         pull(local, store, [entries[local.writer]], traces=True, parts=True)
-    censor = EventFilter(local, local.state())
-    summary = summarise(censor.session, censor.words).model_dump(mode="json")
+    event_filter = EventFilter(local, local.state())
+    summary = summarise(event_filter.session, event_filter.words).model_dump(mode="json")
     for writer in local.log.writers():
-        new = _new_files(local, censor, writer, files.get(writer, []), traces, until)
+        new = _new_files(local, event_filter, writer, files.get(writer, []), traces, until)
         if first := next(new, None):
             store.put(f"{SESSIONS}{local.id}/{writer}", summary, chain([first], new), after=entries.get(writer))
             if writer not in entries:
@@ -62,7 +62,7 @@ def _is_ours(local: LocalSession, files: Sequence[StoredFile]) -> bool:
 
 
 def _new_files(
-    local: LocalSession, censor: EventFilter, writer: str, stored: Sequence[StoredFile], traces: bool, until: int
+    local: LocalSession, event_filter: EventFilter, writer: str, stored: Sequence[StoredFile], traces: bool, until: int
 ) -> Iterator[tuple[str, bytes]]:
     tips = {name: chunks[-1] for name in (STATE, TRACE) if (chunks := chunks_in(stored, name))}
     for name in (STATE, TRACE) if traces else (STATE,):
@@ -72,8 +72,8 @@ def _new_files(
         after = tip.last if tip else 0
         new = takewhile(lambda event: event.time <= until, stream.events(after=after))
         if name == TRACE:
-            yield from as_chunks(name, after, censor.lines(new))
+            yield from as_chunks(name, after, event_filter.lines(new))
             continue
         events, parts, names = list(new), shared_parts(local), {file.name for file in stored}
         yield from ((PARTS + part, parts.read(part)) for part in parts_named(events) if PARTS + part not in names)
-        yield from as_chunks(name, after, censor.lines(events))
+        yield from as_chunks(name, after, event_filter.lines(events))

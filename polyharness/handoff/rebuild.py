@@ -10,9 +10,9 @@ from polyharness.handoff.checkpoint import (
     checkpoints_held,
     keep_snapshot,
     new_checkpoint,
+    objects_of,
     own_snapshot,
     take_while_held,
-    vault_of,
 )
 from polyharness.handoff.kept import bring_back_workspace, take_back_removed
 from polyharness.handoff.recreating import check_out
@@ -45,21 +45,21 @@ class Replacement:
 
 def replace_checkout(versions: Versions, path: Path, own: str, plan: Replacement, progress: Progress) -> dict[str, str]:
     """`own` is the digest of the checkout's latest snapshot. Returns what differs from the version afterwards."""
-    local, repo, vault = versions.local, versions.repo, vault_of(versions.local, versions.repo, path)
+    local, repo, objects = versions.local, versions.repo, objects_of(versions.local, versions.repo, path)
     with fresh_mirror(local.home, repo, progress) as mirror:
         fetch_from_mirror(path, mirror, repo.default_branch)
-    versions.unpack(plan.version, vault)
+    versions.unpack(plan.version, objects)
     current, theirs = own_snapshot(local, own), versions.manifest(plan.version)
     if not own_snapshot(local, keep_snapshot(local, repo, path, own)).has_same_work(current):
         raise PolyError(
             "It changed while resuming, so it was left as it is.", hint="Run `poly stop`, and resume again."
         )
     wanted = with_withheld(versions, own_snapshot(local, plan.before), theirs) or theirs
-    with editing_share_state(local) as standing:
-        standing.replacing[repo.name] = (plan.before, plan.version.version)
-        standing.untrusted = True
-    set_aside = restore(vault, wanted, over=current)
-    return differences(vault, wanted) | set_aside
+    with editing_share_state(local) as share_state:
+        share_state.replacing[repo.name] = (plan.before, plan.version.version)
+        share_state.untrusted = True
+    set_aside = restore(objects, wanted, over=current)
+    return differences(objects, wanted) | set_aside
 
 
 def with_withheld(versions: Versions, current: Snapshot, theirs: Snapshot) -> Snapshot | None:
@@ -79,17 +79,17 @@ def interrupted_replacement(versions: Versions, path: Path, current: Snapshot) -
     if before is None or version is None:
         return None
     ends = own_snapshot(versions.local, before), versions.manifest(version)
-    is_mixture = _is_mixture(vault_of(versions.local, versions.repo, path), current, ends)
+    is_mixture = _is_mixture(objects_of(versions.local, versions.repo, path), current, ends)
     return Replacement(before, version) if is_mixture else None
 
 
-def _is_mixture(vault: SnapshotObjects, current: Snapshot, ends: tuple[Snapshot, Snapshot]) -> bool:
+def _is_mixture(objects: SnapshotObjects, current: Snapshot, ends: tuple[Snapshot, Snapshot]) -> bool:
     """Whether `current` holds nothing that neither end has."""
-    known = {vault.git.run("hash-object", "--stdin", stdin=b"")}  # A file that was opened, and not yet written.
+    known = {objects.git.run("hash-object", "--stdin", stdin=b"")}  # A file that was opened, and not yet written.
     for end in ends:
         known.update(end.blobs())
         for commit in filter(None, (end.anchor, end.head)):
-            known.update(row.split()[2] for row in vault.git.fields("ls-tree", "-r", "-z", commit))
+            known.update(row.split()[2] for row in objects.git.fields("ls-tree", "-r", "-z", commit))
     return current.head in (ends[0].head, ends[1].head) and known.issuperset(current.blobs())
 
 
@@ -134,16 +134,16 @@ def rebuild(
         results = for_each(session.repos.values(), rebuild_one, doing="Restoring", progress=progress)
         done = {repo: result for repo, result in results.items() if isinstance(result, Rebuilt)}
         if any(one.changed for one in done.values()) and set(local.log.writers()) != {local.writer}:
-            with editing_share_state(local) as standing:
-                standing.untrusted = True
+            with editing_share_state(local) as share_state:
+                share_state.untrusted = True
         # Once this is logged, a resume that was killed can rebuild the same checkouts from the checkpoint.
         snapshots = before.snapshots | {repo.name: one.snapshot for repo, one in done.items() if one.snapshot}
         events = [event for repo, one in done.items() for event in _choices(versions[repo], one, take)]
         if events := [*([new_checkpoint(snapshots)] if snapshots != before.snapshots else []), *events]:
             local.record(*events)
-        with editing_share_state(local) as standing:
+        with editing_share_state(local) as share_state:
             for repo in done:
-                standing.replacing.pop(repo.name, None)
+                share_state.replacing.pop(repo.name, None)
         if done or not results:
             local.set_workspace(workspace.name)
             _move_in([draft / repo.folder for repo in done], workspace)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from polyharness.base.errors import PolyError
 from polyharness.base.progress import Progress
 from polyharness.git import Git
-from polyharness.handoff.checkpoint import vault_of
+from polyharness.handoff.checkpoint import objects_of
 from polyharness.handoff.kept import kept_checkouts
 from polyharness.handoff.remotes import fresh_mirror, known_as
 from polyharness.handoff.versions import Versions
@@ -34,7 +34,7 @@ def check_out(
     local, repo = versions.local, versions.repo
     snapshot = versions.manifest(wanted) if isinstance(wanted, SnapshotShared) else wanted
     start = snapshot.anchor if snapshot else repo.base_sha
-    vault = vault_of(local, repo, path)
+    objects = objects_of(local, repo, path)
     with fresh_mirror(local.home, repo, progress) as mirror:
         if not (mirror.find_commit(start) or _borrow(versions, mirror, start)):
             if isinstance(wanted, SnapshotShared) or local.writer not in local.log.writers():
@@ -46,14 +46,14 @@ def check_out(
             mirror.refresh()  # Offline, the commit may only be missing from this machine's copy.
             tip = mirror.git.run("rev-parse", f"refs/heads/{mirror.default_branch()}")
             clone_checkout(mirror, path, branch=repo.branch, sha=tip)
-            return Recreated(_lay_files_over(vault, snapshot, start), tip)
+            return Recreated(_lay_files_over(objects, snapshot, start), tip)
         clone_checkout(mirror, path, branch=repo.branch, sha=start)
     if snapshot is None:
         return Recreated({})
     if isinstance(wanted, SnapshotShared):
-        versions.unpack(wanted, vault)
-    restore(vault, snapshot)
-    found = differences(vault, snapshot)
+        versions.unpack(wanted, objects)
+    restore(objects, snapshot)
+    found = differences(objects, snapshot)
     if isinstance(wanted, SnapshotShared) and writes_crlf(path):
         found[".git/config core.autocrlf"] = "git writes CRLF line endings here"
     return Recreated(found)
@@ -67,14 +67,14 @@ def _borrow(versions: Versions, mirror: Mirror, commit: str) -> bool:
     return any(mirror.find_commit(commit, str(one)) for one in lenders if one and Git(one).commit_of(commit))
 
 
-def _lay_files_over(vault: SnapshotObjects, snapshot: Snapshot | None, gone: str) -> dict[str, str]:
+def _lay_files_over(objects: SnapshotObjects, snapshot: Snapshot | None, gone: str) -> dict[str, str]:
     """All that is left to do with no copy of the old history: the changed files, whole, on the newest commit."""
-    lost = f"the commit {gone[:10]} that it built on is gone, so this is the newest {vault.default_branch}"
+    lost = f"the commit {gone[:10]} that it built on is gone, so this is the newest {objects.default_branch}"
     if snapshot is None or not snapshot.files:
         return {"HEAD": lost}
-    present = object_sizes(vault.git, snapshot.blobs())
+    present = object_sizes(objects.git, snapshot.blobs())
     changed = {path: file for path, file in snapshot.files.items() if file or path not in snapshot.flags}
     files = {path: file for path, file in changed.items() if file is None or file.blob in present}
-    write_files(vault.git, vault.repo, files)
+    write_files(objects.git, objects.repo, files)
     laid = f"{lost}, with the work's files laid over it uncommitted; check that they undo nothing newer"
     return {"HEAD": laid} | dict.fromkeys(changed.keys() - files.keys(), "its content went with the old history")

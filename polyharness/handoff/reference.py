@@ -9,7 +9,7 @@ from polyharness.base.home import Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.handoff.binding import agreed_store, store_for
-from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot, vault_of
+from polyharness.handoff.checkpoint import latest_checkpoint, objects_of, own_snapshot
 from polyharness.handoff.locate import fetch_session, refresh_or_make_do
 from polyharness.handoff.references import Reference, digest, references
 from polyharness.handoff.remotes import fresh_mirror
@@ -48,8 +48,8 @@ def add_reference(
     reference = Reference(target.id, other.name, digest(other))
     if reference not in references(session):
         local.record(SessionReferenced(session=target.id, name=other.name, summary=digest(other)), author=author)
-    with editing_share_state(target) as standing:
-        standing.referenced_by[local.id] = session.name
+    with editing_share_state(target) as share_state:
+        share_state.referenced_by[local.id] = session.name
     return reference
 
 
@@ -81,11 +81,11 @@ def referenced_diff(target: LocalSession, repo_name: str, *, progress: Progress 
     if not versions.unseen and not own:
         return ""
     with fresh_mirror(target.home, repo, progress) as mirror:
-        vault = vault_of(target, repo, mirror.path)
+        objects = objects_of(target, repo, mirror.path)
         if own and not versions.unseen:
-            return _patch(vault, own_snapshot(target, own), repo.folder)
-        versions.unpack(versions.unseen[-1], vault)
-        return _patch(vault, versions.manifest(versions.unseen[-1]), repo.folder)
+            return _patch(objects, own_snapshot(target, own), repo.folder)
+        versions.unpack(versions.unseen[-1], objects)
+        return _patch(objects, versions.manifest(versions.unseen[-1]), repo.folder)
 
 
 def _has_same_readers(local: LocalSession, target: LocalSession) -> bool:
@@ -95,13 +95,13 @@ def _has_same_readers(local: LocalSession, target: LocalSession) -> bool:
     return ours == agreed_store(config, target, target.state())
 
 
-def _patch(vault: SnapshotObjects, snapshot: Snapshot, folder: str) -> str:
+def _patch(objects: SnapshotObjects, snapshot: Snapshot, folder: str) -> str:
     absent = (path for path, file in snapshot.files.items() if file is None)
     deleted = [path for path in absent if "skip-worktree" not in snapshot.flags.get(path, ())]
     rows = [f"0 {'0' * len(snapshot.anchor)}\t{path}" for path in deleted]
     rows += [f"{file.mode} {file.blob}\t{path}" for path, file in snapshot.files.items() if file]
     with tempfile.TemporaryDirectory() as scratch:
-        git = vault.git.with_env(GIT_INDEX_FILE=str(Path(scratch, "index")))
+        git = objects.git.with_env(GIT_INDEX_FILE=str(Path(scratch, "index")))
         git.run("read-tree", snapshot.anchor)
         git.run("update-index", "-z", "--index-info", stdin=b"".join(os.fsencode(row) + b"\0" for row in rows))
         since = snapshot.anchor if git.is_ancestor(snapshot.base, snapshot.anchor) else snapshot.base

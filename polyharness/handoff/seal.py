@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from polyharness.base.errors import PolyError
-from polyharness.handoff.checkpoint import checkpoints_held, own_snapshot, take_while_held, vault_of
+from polyharness.handoff.checkpoint import checkpoints_held, objects_of, own_snapshot, take_while_held
 from polyharness.handoff.kept import kept_checkouts
 from polyharness.handoff.left_out import record_left_out
 from polyharness.handoff.parts import shared_parts
@@ -91,14 +91,14 @@ def _seal_repo(
         if not any(_is_included(repo, one.path, include) or (include and REDACTED in one.path) for one in withheld):
             return withheld
     shared, parts = versions.manifest(previous) if previous else None, shared_parts(local)
-    with _vault(local, session, repo) as vault:
-        if shared and not vault.git.commit_of(shared.anchor):
+    with _objects(local, session, repo) as objects:
+        if shared and not objects.git.commit_of(shared.anchor):
             previous = shared = None  # The default branch was rewritten, so the earlier packs no longer fit it.
-        sieve = SnapshotFilter(
-            vault, local.redactor, shared, lambda path: _is_included(repo, path, include), repo.branch
+        snapshot_filter = SnapshotFilter(
+            objects, local.redactor, shared, lambda path: _is_included(repo, path, include), repo.branch
         )
-        filtered = sieve.sift(snapshot)
-        with vault.thin_pack(filtered.snapshot, shared) as pack:
+        filtered = snapshot_filter.sift(snapshot)
+        with objects.thin_pack(filtered.snapshot, shared) as pack:
             pieces = parts.add_pieces(pack) if pack else []
     version = SnapshotShared(
         repo=repo.name,
@@ -120,9 +120,9 @@ def _is_included(repo: SessionRepo, path: str, include: Sequence[str]) -> bool:
 
 
 @contextmanager
-def _vault(local: LocalSession, session: Session, repo: SessionRepo) -> Iterator[SnapshotObjects]:
+def _objects(local: LocalSession, session: Session, repo: SessionRepo) -> Iterator[SnapshotObjects]:
     if checkout := local.checkouts(session).get(repo.name) or next(kept_checkouts(local, repo), None):
-        yield vault_of(local, repo, checkout)
+        yield objects_of(local, repo, checkout)
     else:
         with fresh_mirror(local.home, repo) as mirror:
-            yield vault_of(local, repo, mirror.path)
+            yield objects_of(local, repo, mirror.path)

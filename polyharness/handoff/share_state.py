@@ -50,28 +50,28 @@ class ShareState(BaseModel):
 def read_share_state(local: LocalSession) -> ShareState:
     path = local.folder / STANDING_FILE
     try:
-        standing = ShareState.model_validate_json(path.read_bytes())
+        share_state = ShareState.model_validate_json(path.read_bytes())
     except FileNotFoundError:
         return ShareState()
     except ValueError as error:
         hint = f"Delete it and run `poly share -s {short_id(local.id)}`."
         raise PolyError(f"{path} is damaged.", hint=hint) from error
-    if standing.format > FORMAT:
+    if share_state.format > FORMAT:
         raise PolyError(f"A newer poly wrote {path}.", hint="Upgrade poly to open it.")
-    return standing
+    return share_state
 
 
 @contextmanager
 def editing_share_state(local: LocalSession) -> Iterator[ShareState]:
     with locked(local.folder / "handoff.lock"):
-        standing = read_share_state(local)
-        before = standing.model_dump_json()
-        yield standing
-        if (after := standing.model_dump_json()) != before:
+        share_state = read_share_state(local)
+        before = share_state.model_dump_json()
+        yield share_state
+        if (after := share_state.model_dump_json()) != before:
             write_atomically(local.folder / STANDING_FILE, after)
 
 
 def keep_private(local: LocalSession, reason: str) -> None:
     """Publish nothing of the session until the person runs `poly share`."""
-    with editing_share_state(local) as standing:
-        standing.private, standing.awaiting = True, reason
+    with editing_share_state(local) as share_state:
+        share_state.private, share_state.awaiting = True, reason

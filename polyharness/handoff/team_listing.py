@@ -22,18 +22,18 @@ class ListingLine(Summary):
 
 
 def update_listing(
-    home: Home, location: Location, census: StoreListing, editions: Editions, progress: Progress
+    home: Home, location: Location, store_listing: StoreListing, editions: Editions, progress: Progress
 ) -> dict[str, Saved]:
     """Returns the rows by id. A session whose summary cannot be read has none."""
     earlier = load_saved(home, location.key)
     rows = {
         id: row
         for id, row in earlier.items()
-        if (row.revision, row.link) == (census.revisions.get(id), str(SessionLink(location, id)))
+        if (row.revision, row.link) == (store_listing.revisions.get(id), str(SessionLink(location, id)))
     }
     kept = len(rows)
-    for id, summary in _summaries(census, editions, census.revisions.keys() - rows.keys(), progress):
-        rows[id] = Saved.of(_as_row(SessionLink(location, id), census.revisions[id], summary))
+    for id, summary in _summaries(store_listing, editions, store_listing.revisions.keys() - rows.keys(), progress):
+        rows[id] = Saved.of(_as_row(SessionLink(location, id), store_listing.revisions[id], summary))
     if not len(earlier) == kept == len(rows):
         save_team_sessions(home, location.key, rows.values())
     return rows
@@ -47,16 +47,16 @@ def listing_line(row: Saved) -> bytes:
 
 
 def _summaries(
-    census: StoreListing, editions: Editions, wanted: set[str], progress: Progress
+    store_listing: StoreListing, editions: Editions, wanted: set[str], progress: Progress
 ) -> Iterator[tuple[str, Summary]]:
     left = set(wanted)
-    for lines in published_lines(editions, census, "listing", ListingLine, wanted, progress):
+    for lines in published_lines(editions, store_listing, "listing", ListingLine, wanted, progress):
         left -= lines.keys()
         yield from lines.items()
     ids = sorted(left)
     for start in range(0, len(ids), _SESSIONS_PER_FETCH):
         progress.step("Listing the team's sessions", done=start, total=len(ids))
-        for id, entries in census.entries(ids[start : start + _SESSIONS_PER_FETCH]).items():
+        for id, entries in store_listing.entries(ids[start : start + _SESSIONS_PER_FETCH]).items():
             if summary := latest_summary(entries):
                 yield id, summary
 

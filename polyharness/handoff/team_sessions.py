@@ -54,9 +54,9 @@ def team_sessions(home: Home, *, mentioning: str = "") -> Iterator[TeamSession]:
 def link_in(session_folder: Path) -> str | None:
     """The link of a session on this machine, once it is in a store."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        standing = json.loads((session_folder / STANDING_FILE).read_bytes())
-        if standing["store"] and not standing["forgotten"]:
-            return f"{standing['store']}#{session_folder.name}"
+        share_state = json.loads((session_folder / STANDING_FILE).read_bytes())
+        if share_state["store"] and not share_state["forgotten"]:
+            return f"{share_state['store']}#{session_folder.name}"
     return None
 
 

@@ -78,8 +78,8 @@ def require_trust(local: LocalSession) -> None:
 
 def grant_trust(local: LocalSession) -> None:
     """For what is in the workspace now. Restoring more of someone else's work asks again."""
-    with editing_share_state(local) as standing:
-        standing.untrusted = False
+    with editing_share_state(local) as share_state:
+        share_state.untrusted = False
 
 
 def _among(paths: list[str], patterns: tuple[str, ...]) -> list[str]:

@@ -98,7 +98,7 @@ class Versions:
     def manifest(self, version: SnapshotShared) -> Snapshot:
         return Snapshot.decode(shared_parts(self.local).read(version.manifest))
 
-    def unpack(self, version: SnapshotShared, vault: SnapshotObjects) -> None:
+    def unpack(self, version: SnapshotShared, objects: SnapshotObjects) -> None:
         """Put the version's objects in `vault`."""
         by_id, chain = {one.version: one for one in self.shared}, [version]
         while (earlier := chain[-1].builds_on) is not None:
@@ -107,9 +107,9 @@ class Versions:
             chain.append(by_id.pop(earlier))
         parts = shared_parts(self.local)
         for link in reversed(chain):
-            receipt = vault.folder / f"received-{link.version}"
+            receipt = objects.folder / f"received-{link.version}"
             if link.pack and not receipt.exists():
-                vault.receive(map(parts.read, link.pack))
+                objects.receive(map(parts.read, link.pack))
                 receipt.touch()
 
 

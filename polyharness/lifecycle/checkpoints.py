@@ -91,7 +91,7 @@ def resume_at(home: Home, source: str, checkpoint: str, *, progress: Progress = 
             *(added(replace(repo, branch=branch)) for repo in repos),
         )
         draft.set_workspace(workspace.name)
-        _inherit_standing(draft, origin, is_foreign=not _is_here(origin, taken))
+        _inherit_share_state(draft, origin, is_foreign=not _is_here(origin, taken))
         checkouts.rename(workspace)
         folder.rename(home.sessions / id)
     local = local_session(home, id)
@@ -127,10 +127,10 @@ def _state_at(versions: Versions, taken: CheckpointTaken) -> Snapshot | Snapshot
     return basis[0] if basis else None
 
 
-def _inherit_standing(local: LocalSession, origin: LocalSession, *, is_foreign: bool) -> None:
+def _inherit_share_state(local: LocalSession, origin: LocalSession, *, is_foreign: bool) -> None:
     """The same code must not reach other readers, or run unasked, by way of a copy."""
     theirs = read_share_state(origin)
-    with editing_share_state(local) as standing:
-        standing.meant_for = theirs.store or theirs.meant_for
-        standing.private = theirs.private or theirs.forgotten
-        standing.untrusted = theirs.untrusted or is_foreign
+    with editing_share_state(local) as share_state:
+        share_state.meant_for = theirs.store or theirs.meant_for
+        share_state.private = theirs.private or theirs.forgotten
+        share_state.untrusted = theirs.untrusted or is_foreign

@@ -86,8 +86,8 @@ def forget(home: Home, doomed: Doomed, *, force: bool = False, progress: Progres
     """
     local = local_session(home, doomed.id)
     if local.folder.exists():
-        with editing_share_state(local) as standing:
-            standing.forgotten = True
+        with editing_share_state(local) as share_state:
+            share_state.forgotten = True
         stop_agents(local)
     left = {}
     with exchange_held(home, doomed.id):
@@ -121,8 +121,8 @@ def forget(home: Home, doomed: Doomed, *, force: bool = False, progress: Progres
 
 def honour_tombstone(local: LocalSession) -> None:
     """Someone else forgot the session. A mere copy goes; one that this machine has worked in stays, unpublished."""
-    with editing_share_state(local) as standing:
-        standing.forgotten = True
+    with editing_share_state(local) as share_state:
+        share_state.forgotten = True
     if local.workspace is None and local.writer not in local.log.writers():
         discard(local.folder)
     _drop_from_caches(local)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from polyharness.base.errors import PolyError
-from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot, vault_of
+from polyharness.handoff.checkpoint import latest_checkpoint, objects_of, own_snapshot
 from polyharness.handoff.kept import describe, keep_of
 from polyharness.handoff.remotes import known_as
 from polyharness.lifecycle.close import pushed_heads
@@ -42,7 +42,7 @@ def _is_pushed(local: LocalSession, session: Session, repo: SessionRepo, snapsho
     mirror = mirror_of(local, repo)
     if snapshot.head is None or snapshot.index or snapshot.tips or snapshot.operation or not mirror.exists():
         return False
-    git = vault_of(local, repo, mirror.path).git
+    git = objects_of(local, repo, mirror.path).git
     if (listing := git.attempt("ls-tree", "-r", "-z", snapshot.head)) is None:
         return False
     committed = {

@@ -100,10 +100,10 @@ def _destination(config: Config, local: LocalSession, store: str | None) -> Loca
 def _to_store(
     local: LocalSession, store: str | None, include: Sequence[str], ask: Ask, progress: Progress
 ) -> Published:
-    location, standing = _destination(load_config(local.home), local, store), read_share_state(local)
-    if standing.private:
+    location, share_state = _destination(load_config(local.home), local, store), read_share_state(local)
+    if share_state.private:
         require_person("share a session that is kept private")
-    if standing.location not in (None, location):
+    if share_state.location not in (None, location):
         refresh_or_make_do(local, traces=True, parts=True, progress=progress)
     try:
         return publish(local, location, ask=ask, include=include, is_chosen=bool(store), progress=progress)
@@ -116,8 +116,8 @@ def _to_store(
 
 def _to_file(local: LocalSession, file: Path, include: Sequence[str], progress: Progress) -> Published:
     refresh_or_make_do(local, traces=True, parts=True, progress=progress)
-    if (standing := read_share_state(local)).forgotten:
-        raise ForgottenError(local.id, standing.store or "its store")
+    if (share_state := read_share_state(local)).forgotten:
+        raise ForgottenError(local.id, share_state.store or "its store")
     store = FileStore(StorePath(file.expanduser().resolve()))
     if name := store_name(load_config(local.home), Location.parse(store.url)):
         raise UsageError(f"{file} is one of your stores.", hint=f"Share to it with `poly share --store {name}`.")
@@ -128,7 +128,7 @@ def _to_file(local: LocalSession, file: Path, include: Sequence[str], progress: 
     progress.step("Writing the file")
     with exchange_held(local.home, local.id):
         withheld = seal(local, include)
-        push(local, lambda _: store, traces=shares_traces(load_config(local.home), standing.location))
+        push(local, lambda _: store, traces=shares_traces(load_config(local.home), share_state.location))
     return Published(f"{store.url}#{local.id}", withheld, "whoever gets the file")
 
 

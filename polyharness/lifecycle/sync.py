@@ -102,9 +102,9 @@ def refresh_listing(home: Home, *, progress: Progress = SILENT) -> None:
 def _publish(config: Config, local: LocalSession, outcome: SyncedSession, progress: Progress) -> Location | None:
     """Returns the session's store."""
     try:
-        outcome.name, standing = local.state().name, read_share_state(local)
+        outcome.name, share_state = local.state().name, read_share_state(local)
         # A session that was finished before any store was set stays here until the person shares it.
-        if standing.failure or standing.store_agreed or (config.auto_share and local.workspace):
+        if share_state.failure or share_state.store_agreed or (config.auto_share and local.workspace):
             progress.step("Publishing")
             if local.workspace:
                 take_checkpoint(local)
@@ -125,10 +125,10 @@ def _fetch_all(
     for location, sessions in here.items():
         progress.step(f"Fetching from {location.url}")
         try:
-            census = listed[location] = StoreListing.of(open_store(home, location))
-            _fetch(home, census, sessions)
-            unlisted = SyncedStore(location.url, len(census.revisions))
-            stores.append(_follow(home, config, location, census, progress) if location in own else unlisted)
+            store_listing = listed[location] = StoreListing.of(open_store(home, location))
+            _fetch(home, store_listing, sessions)
+            unlisted = SyncedStore(location.url, len(store_listing.revisions))
+            stores.append(_follow(home, config, location, store_listing, progress) if location in own else unlisted)
         except PolyError as error:
             stores.append(SyncedStore(location.url, error=error))
     keep_only_stores(home, (location.key for location in own))
@@ -137,24 +137,26 @@ def _fetch_all(
     return stores
 
 
-def _fetch(home: Home, census: StoreListing, here: list[SyncedSession]) -> None:
-    stored = census.entries(outcome.id for outcome in here)
+def _fetch(home: Home, store_listing: StoreListing, here: list[SyncedSession]) -> None:
+    stored = store_listing.entries(outcome.id for outcome in here)
     for outcome in here:
         try:
-            _update(local_session(home, outcome.id), census, stored.get(outcome.id, []), outcome)
+            _update(local_session(home, outcome.id), store_listing, stored.get(outcome.id, []), outcome)
         except PolyError as error:
             outcome.error = error
-    if census.leftovers:
+    if store_listing.leftovers:
         with suppress(PolyError):  # Someone who can only read the store leaves this to others.
-            census.store.delete(*(place for id in census.leftovers for place in places_of(id)))
-            census.store.purge()
+            store_listing.store.delete(*(place for id in store_listing.leftovers for place in places_of(id)))
+            store_listing.store.purge()
 
 
-def _follow(home: Home, config: Config, location: Location, census: StoreListing, progress: Progress) -> SyncedStore:
+def _follow(
+    home: Home, config: Config, location: Location, store_listing: StoreListing, progress: Progress
+) -> SyncedStore:
     """What is fetched only from the stores in config. A fault in the graph or the config stops nothing else."""
     with open_editions(home, location) as editions:
-        listed = len(update_listing(home, location, census, editions, progress))
-        synced = SyncedStore(location.url, listed, len(census.revisions) - listed)
+        listed = len(update_listing(home, location, store_listing, editions, progress))
+        synced = SyncedStore(location.url, listed, len(store_listing.revisions) - listed)
         try:
             fetch_graph(home, location, editions, progress)
         except PolyError as error:
@@ -168,14 +170,14 @@ def _follow(home: Home, config: Config, location: Location, census: StoreListing
     return synced
 
 
-def _update(local: LocalSession, census: StoreListing, entries: list[Entry], outcome: SyncedSession) -> None:
-    if local.id in census.forgotten:
+def _update(local: LocalSession, store_listing: StoreListing, entries: list[Entry], outcome: SyncedSession) -> None:
+    if local.id in store_listing.forgotten:
         outcome.forgotten = True
         honour_tombstone(local)
         return
     before, is_open = len(local.state().events), local.workspace is not None
     with exchange_held(local.home, local.id):
-        pull(local, census.store, list(map(readable, entries)), traces=is_open, parts=is_open)
+        pull(local, store_listing.store, list(map(readable, entries)), traces=is_open, parts=is_open)
     session = local.state()
     outcome.new_events = len(session.events) - before
     if is_open:

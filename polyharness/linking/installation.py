@@ -87,14 +87,14 @@ class Installation:
         return ProjectSite(
             folder=self.checkout / project.path,
             packages=list(packages),
-            shell=self.shell(project.path),
+            runner=self.runner(project.path),
             scratch=scratch,
             files=Borrower(self.checkout, scratch / "borrowed.json"),
             throwaway=self.throwaway,
             own_setup=any(project.path.is_relative_to(path) for path in self.own_setups),
         )
 
-    def shell(self, path: PurePosixPath) -> Runner:
+    def runner(self, path: PurePosixPath) -> Runner:
         seconds = max(settings_at(self.settings, path).timeout or 0, DEFAULT_SECONDS)
         variables = variables_at(self.checkout, self.settings, self.projects, path)
         return Runner(self.checkout / path, self.log, variables, seconds, Access.of(self.repo, self.settings))
@@ -132,7 +132,7 @@ class Installation:
             return
         for path, command in self.own_setups.items():
             with self._mended_by("setup", path), self._holding_links(path), self._tidied():
-                self.shell(path).for_install().run(command)
+                self.runner(path).for_install().run(command)
         self._for_each_project(self._mend_links)
 
     @contextmanager
@@ -153,7 +153,7 @@ class Installation:
         site = self.site(project)
         has_own_link = settings_at(self.settings, project.path).link is not None
         packages = [one for one in site.packages if _can_link(project, one) and not has_own_link]
-        return replace(site, packages=packages, shell=site.shell.for_install())
+        return replace(site, packages=packages, runner=site.runner.for_install())
 
     def _install(self, project: Project) -> None:
         if project.toolchain:
@@ -181,12 +181,12 @@ class Installation:
             site = self.site(project)
             with self._mended_by("link", project.path), self._tidied():
                 for package in site.packages:
-                    site.shell.for_install().with_variables(_describing(package)).run(command)
+                    site.runner.for_install().with_variables(_describing(package)).run(command)
 
     def _prove(self, project: Project, *, tested: bool) -> list[Proof]:
         site = self.site(project)
         if command := settings_at(self.settings, project.path).link_proof:
-            statuses = {one: site.shell.with_variables(_describing(one)).status(command) for one in site.packages}
+            statuses = {one: site.runner.with_variables(_describing(one)).status(command) for one in site.packages}
             return [Proof.of(one, not status, f"`{command}` exited with {status}") for one, status in statuses.items()]
         known = [package for package in site.packages if _can_link(project, package)]
         proofs = (

@@ -127,30 +127,30 @@ def _detected_command(installation: Installation, project: Project) -> str | Non
 
 def _run(installation: Installation, suite: Suite, arguments: Sequence[str]) -> SuiteResult:
     settings = settings_at(installation.settings, suite.path)
-    shell = replace(installation.shell(suite.path), seconds=settings.timeout or DEFAULT_SECONDS)
+    runner = replace(installation.runner(suite.path), seconds=settings.timeout or DEFAULT_SECONDS)
     patterns = [settings.junit] if settings.junit else []
     for project in suite.projects:
         if project.toolchain:
-            shell = shell.with_variables(project.toolchain.watch(replace(installation.site(project), shell=shell)))
+            runner = runner.with_variables(project.toolchain.watch(replace(installation.site(project), runner=runner)))
             patterns += [project.toolchain.reports] if project.toolchain.reports and not settings.junit else []
     command = _with_arguments(suite.command, arguments)
-    old_reports = _reports(shell.folder, patterns)
+    old_reports = _reports(runner.folder, patterns)
     lingering = Lingering()
     try:
-        run = replace(shell, has_failed=lingering).attempt(command)
+        run = replace(runner, has_failed=lingering).attempt(command)
     except TimeLimitError as error:
         error.hint = f"Mend the test that hangs, or set {installation.config_line('timeout', suite.path, 'SECONDS')}."
         raise
-    reports = [file for file, written in _reports(shell.folder, patterns).items() if old_reports.get(file) != written]
+    reports = [file for file, written in _reports(runner.folder, patterns).items() if old_reports.get(file) != written]
     status, output = run.status, run.output
     tally = (read_junit(reports) if reports else None) or read_output(output)
     if cause := _why_nothing_ran(status, tally, suite):
         raise PolyError(f"`{command}` {cause}.", hint=f"Set {installation.config_line('test', suite.path)}.")
     names = tally.failures if tally and status else ()
-    redact = shell.redactor.redact_known  # A test's id can hold its parameters.
+    redact = runner.redactor.redact_known  # A test's id can hold its parameters.
     failures = sorted(redact(name.replace(f"{installation.checkout}/", "")) for name in names)
     if lingering.seen:
-        shell.note("poly ended this run: it had reported its failures and did not exit.")
+        runner.note("poly ended this run: it had reported its failures and did not exit.")
     is_whole = not (stops_early(command, output) or lingering.seen)
     passes = tally.passes if tally and is_whole else None
     return SuiteResult(suite.name, command, not status, failures, passes, run.about_secrets)

@@ -12,14 +12,14 @@ from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.base.parallel import for_each
 from polyharness.config import Config
-from polyharness.machine.findings import AgentFacts, Finding, State, failed
+from polyharness.machine.findings import AgentFacts, DoctorCheck, State, failed
 from polyharness.native.settings import SETTINGS
 from polyharness.redaction import Redactor
 
 _SIGNED_IN = {True: "signed in", False: "not signed in", None: "does not say whether it is signed in"}
 
 
-def examine_agents(home: Home, config: Config) -> Iterator[Finding]:
+def examine_agents(home: Home, config: Config) -> Iterator[DoctorCheck]:
     agents = known_agents(home, config)
     chosen = {config.default_agent, *(settings.agent for settings in config.repos.values())}
     for name, found in for_each(agents, lambda name: _examine(agents[name], needed=name in chosen)).items():
@@ -30,10 +30,10 @@ def examine_agents(home: Home, config: Config) -> Iterator[Finding]:
         except PolyError as error:
             yield failed("agents", name, error)
     if not any(agent.installed for agent in agents.values()):
-        yield Finding("agents", "any", "warning", "No agent can be started.", "Install one of those above.")
+        yield DoctorCheck("agents", "any", "warning", "No agent can be started.", "Install one of those above.")
 
 
-def _examine(agent: Agent, *, needed: bool) -> Finding:
+def _examine(agent: Agent, *, needed: bool) -> DoctorCheck:
     """A fault is a problem only in an agent that config chooses."""
     fault: State = "problem" if needed else "warning"
     shortfall = node_shortfall(agent) if agent.installed or agent.lacks_only_adapter or needed else None
@@ -43,7 +43,7 @@ def _examine(agent: Agent, *, needed: bool) -> Finding:
     checkup = check_up(agent)
     if agent.common_name and not (checkup.speaks_acp or needed):
         detail = f"{agent.program} does not speak ACP, so it is probably another tool of that name."
-        return Finding("agents", agent.name, "absent", detail, f"Install it with `{agent.install_command}`.", facts)
+        return DoctorCheck("agents", agent.name, "absent", detail, f"Install it with `{agent.install_command}`.", facts)
     is_outdated = own_version(agent) not in (None, agent.tested)
     is_broken = bool(checkup.error and checkup.error.failure != "needs_login")
     facts = replace(
@@ -53,7 +53,7 @@ def _examine(agent: Agent, *, needed: bool) -> Finding:
         signed_in=checkup.signed_in,
         can_be_fixed=agent.is_installable and (is_outdated or is_broken) and not shortfall,
     )
-    found = Finding("agents", agent.name, "ok", _describe(agent, checkup, facts), None, facts)
+    found = DoctorCheck("agents", agent.name, "ok", _describe(agent, checkup, facts), None, facts)
     if error := checkup.error:
         said = Redactor().redact(error.message)
         detail = f"{found.detail}. {said}" if checkup.speaks_acp and is_broken else said if is_broken else found.detail
@@ -66,15 +66,17 @@ def _examine(agent: Agent, *, needed: bool) -> Finding:
     return found
 
 
-def _missing(agent: Agent, fault: State, facts: AgentFacts, shortfall: PolyError | None, *, needed: bool) -> Finding:
+def _missing(
+    agent: Agent, fault: State, facts: AgentFacts, shortfall: PolyError | None, *, needed: bool
+) -> DoctorCheck:
     error = NotInstalledError(agent)
     if agent.install_command and not (needed or agent.lacks_only_adapter):
         node = f" It needs Node {agent.node} or newer." if agent.node else ""
-        return Finding("agents", agent.name, "absent", f"Not installed.{node}", error.hint, facts)
+        return DoctorCheck("agents", agent.name, "absent", f"Not installed.{node}", error.hint, facts)
     if shortfall:
-        return Finding("agents", agent.name, fault, f"{error.message} {shortfall.message}", shortfall.hint, facts)
+        return DoctorCheck("agents", agent.name, fault, f"{error.message} {shortfall.message}", shortfall.hint, facts)
     facts = replace(facts, can_be_fixed=agent.is_installable)
-    return Finding("agents", agent.name, fault, error.message, error.hint, facts)
+    return DoctorCheck("agents", agent.name, fault, error.message, error.hint, facts)
 
 
 def _describe(agent: Agent, checkup: Checkup, facts: AgentFacts) -> str:

@@ -22,7 +22,7 @@ from polyharness.forges import forge_for
 from polyharness.forges.site import configured_sites, find_site
 from polyharness.git import Git
 from polyharness.machine.agent_checks import examine_agents
-from polyharness.machine.findings import Finding, State, failed
+from polyharness.machine.findings import DoctorCheck, State, failed
 from polyharness.redaction import Redactor
 from polyharness.repos.address import Address
 from polyharness.repos.published.copy import STALE_SECONDS, graph_copies
@@ -39,7 +39,7 @@ _LITTLE_SPACE, _NO_SPACE = 5e9, 2e8
 class Diagnosis:
     ok: bool
     """Whether nothing is a `problem`."""
-    checks: list[Finding]
+    checks: list[DoctorCheck]
 
 
 def diagnose(home: Home, progress: Progress = SILENT) -> Diagnosis:
@@ -47,10 +47,10 @@ def diagnose(home: Home, progress: Progress = SILENT) -> Diagnosis:
     try:
         config = load_config(home)
         state = "" if home.config_file.exists() else " (not written yet)"
-        about_config = Finding("config", "file", "ok", f"{home.config_file}{state}")
+        about_config = DoctorCheck("config", "file", "ok", f"{home.config_file}{state}")
     except PolyError as error:
         config, about_config = Config(), failed("config", "file", error)
-    checks: dict[str, Callable[[], Iterator[Finding]]] = {
+    checks: dict[str, Callable[[], Iterator[DoctorCheck]]] = {
         "git": _git,
         "agents": lambda: examine_agents(home, config),
         "secrets": _scanner,
@@ -65,49 +65,49 @@ def diagnose(home: Home, progress: Progress = SILENT) -> Diagnosis:
     return Diagnosis(all(finding.state != "problem" for finding in findings), findings)
 
 
-def _findings(area: str, check: Callable[[], Iterator[Finding]]) -> list[Finding]:
+def _findings(area: str, check: Callable[[], Iterator[DoctorCheck]]) -> list[DoctorCheck]:
     """A check that fails keeps what it had found, and stops no other."""
-    found: list[Finding] = []
+    found: list[DoctorCheck] = []
     try:
         found.extend(check())
     except PolyError as error:
         found.append(failed(area, area, error))
     except OSError as error:
-        found.append(Finding(area, area, "problem", f"{error}.", "Mend that, and run `poly doctor` again."))
+        found.append(DoctorCheck(area, area, "problem", f"{error}.", "Mend that, and run `poly doctor` again."))
     return found
 
 
-def _git() -> Iterator[Finding]:
+def _git() -> Iterator[DoctorCheck]:
     version = Git().run("version").removeprefix("git version ")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) >= _OLDEST_GIT:
-        yield Finding("git", "version", "ok", version)
+        yield DoctorCheck("git", "version", "ok", version)
     else:
-        yield Finding("git", "version", "problem", f"{version} is too old.", "Install git 2.39 or newer.")
+        yield DoctorCheck("git", "version", "problem", f"{version} is too old.", "Install git 2.39 or newer.")
     if ident := Git().attempt("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT"):
-        yield Finding("git", "identity", "ok", ident.rpartition(">")[0] + ">")
+        yield DoctorCheck("git", "identity", "ok", ident.rpartition(">")[0] + ">")
     else:
         fix = "Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`."
-        yield Finding("git", "identity", "warning", "Sessions and commits would not say who you are.", fix)
+        yield DoctorCheck("git", "identity", "warning", "Sessions and commits would not say who you are.", fix)
 
 
-def _scanner() -> Iterator[Finding]:
+def _scanner() -> Iterator[DoctorCheck]:
     Redactor().check_scanner()
-    yield Finding("secrets", "scanner", "ok", "It works.")
+    yield DoctorCheck("secrets", "scanner", "ok", "It works.")
 
 
-def _stores(home: Home, config: Config, progress: Progress) -> Iterator[Finding]:
+def _stores(home: Home, config: Config, progress: Progress) -> Iterator[DoctorCheck]:
     stores = configured_stores(config)
     for name, caveat in for_each(stores, lambda name: examine_store(home, stores[name], progress)).items():
         if isinstance(caveat, PolyError):
             yield failed("stores", name, caveat)
         else:
-            yield Finding("stores", name, "warning" if caveat else "ok", stores[name].url, caveat)
+            yield DoctorCheck("stores", name, "warning" if caveat else "ok", stores[name].url, caveat)
     if not stores:
         fix = "To share sessions, run `poly init --store URL`."
-        yield Finding("stores", "any", "absent", "Sessions stay on this machine.", fix)
+        yield DoctorCheck("stores", "any", "absent", "Sessions stay on this machine.", fix)
 
 
-def _forges(home: Home, config: Config) -> Iterator[Finding]:
+def _forges(home: Home, config: Config) -> Iterator[DoctorCheck]:
     """The forges in config, and those that host a source or a session's repos."""
     configured = [site.host for site in configured_sites(config)]
     used = [Address.parse(repo.url).host for session in list_local(home) for repo in session.repos]
@@ -119,62 +119,64 @@ def _forges(home: Home, config: Config) -> Iterator[Finding]:
         if isinstance(login, PolyError):
             yield failed("forges", host, login, "problem" if host in configured else "warning")
         else:
-            yield Finding("forges", host, "ok", f"Signed in as {login}.")
+            yield DoctorCheck("forges", host, "ok", f"Signed in as {login}.")
     if not sites:
-        yield Finding("forges", "any", "absent", "None is in config, in a source or in a session yet.")
+        yield DoctorCheck("forges", "any", "absent", "None is in config, in a source or in a session yet.")
 
 
-def _toolchains() -> Iterator[Finding]:
+def _toolchains() -> Iterator[DoctorCheck]:
     for toolchain in TOOLCHAINS:
         program = toolchain.version_command[0]
         try:
             done = subprocess.run(toolchain.version_command, input=b"", capture_output=True, check=True, timeout=30)
         except FileNotFoundError:
             fix = f"To set up and verify {toolchain.ecosystem} projects, install {program} and put it on PATH."
-            yield Finding("toolchains", toolchain.ecosystem, "absent", f"There is no program {program}.", fix)
+            yield DoctorCheck("toolchains", toolchain.ecosystem, "absent", f"There is no program {program}.", fix)
         except (OSError, subprocess.SubprocessError):
             fix = f"Run `{' '.join(toolchain.version_command)}` to see why."
-            yield Finding("toolchains", toolchain.ecosystem, "warning", f"{program} does not work.", fix)
+            yield DoctorCheck("toolchains", toolchain.ecosystem, "warning", f"{program} does not work.", fix)
         else:
             version = (done.stdout or done.stderr).decode(errors="replace").strip().partition("\n")[0]
-            yield Finding(
+            yield DoctorCheck(
                 "toolchains", toolchain.ecosystem, "ok", version if " " in version else f"{program} {version}"
             )
 
 
-def _data(home: Home) -> Iterator[Finding]:
+def _data(home: Home) -> Iterator[DoctorCheck]:
     sessions = list_local(home)
     for id in (row.id for row in sessions if row.state == "damaged"):
         fix = f"`poly show {id}` says how, and `poly forget {id}` erases it."
-        yield Finding("data", "sessions", "warning", f"The session {id} is damaged.", fix)
-    yield Finding("data", "sessions", "ok", f"{sum(row.state == 'open' for row in sessions)} open")
+        yield DoctorCheck("data", "sessions", "warning", f"The session {id} is damaged.", fix)
+    yield DoctorCheck("data", "sessions", "ok", f"{sum(row.state == 'open' for row in sessions)} open")
     sources = load_sources(home)
     graphs = [contents for copy in graph_copies(home) if (contents := copy.contents())]
     for folder in (source.folder for source in sources if source.folder and not source.folder.exists()):
         fix = f"Bring it back, or run `poly index --remove {shlex.quote(str(folder))}`."
-        yield Finding("data", "sources", "warning", f"The folder {folder} is gone.", fix)
+        yield DoctorCheck("data", "sources", "warning", f"The folder {folder} is gone.", fix)
     if sources:
-        yield Finding("data", "sources", "ok", plural(len(sources), "source"))
+        yield DoctorCheck("data", "sources", "ok", plural(len(sources), "source"))
     elif not graphs:
-        yield Finding("data", "sources", "absent", "Nothing is indexed.", "Run `poly index` with a folder of repos.")
+        yield DoctorCheck(
+            "data", "sources", "absent", "Nothing is indexed.", "Run `poly index` with a folder of repos."
+        )
     for graph in graphs:
         seconds = time.time() - graph.indexed_at
         text = f"{plural(len(graph.repos), 'repo')} from {graph.store}, indexed {age(seconds)}"
         if seconds > STALE_SECONDS:
             fix = "Run `poly sync`. If it stays old, see whether the job that publishes it still runs."
-            yield Finding("data", "graph", "warning", text, fix)
+            yield DoctorCheck("data", "graph", "warning", text, fix)
         else:
-            yield Finding("data", "graph", "ok", text)
+            yield DoctorCheck("data", "graph", "ok", text)
 
 
-def _disk(home: Home) -> Iterator[Finding]:
+def _disk(home: Home) -> Iterator[DoctorCheck]:
     for name, folder in (("data", home.data), ("cache", home.cache)):
         existing = next(filter(Path.exists, (folder, *folder.parents)))
         if not (existing.is_dir() and os.access(existing, os.W_OK)):
             fix = "Mend that folder, or set POLY_HOME to another."
-            yield Finding("disk", name, "problem", f"poly cannot write in {existing}.", fix)
+            yield DoctorCheck("disk", name, "problem", f"poly cannot write in {existing}.", fix)
             continue
         free = shutil.disk_usage(existing).free
         state: State = "problem" if free < _NO_SPACE else "warning" if free < _LITTLE_SPACE else "ok"
         fix = "Run `poly clean`, and finish old sessions with `poly close`."
-        yield Finding("disk", name, state, f"{size(free)} free for {folder}", None if state == "ok" else fix)
+        yield DoctorCheck("disk", name, state, f"{size(free)} free for {folder}", None if state == "ok" else fix)

@@ -21,7 +21,7 @@ class AgentFacts:
 
 
 @dataclass(frozen=True)
-class Finding:
+class DoctorCheck:
     area: str
     name: str
     state: State
@@ -31,5 +31,5 @@ class Finding:
     agent: AgentFacts | None = None
 
 
-def failed(area: str, name: str, error: PolyError, state: State = "problem") -> Finding:
-    return Finding(area, name, state, error.message, error.hint or "`poly doctor -v` shows what was tried.")
+def failed(area: str, name: str, error: PolyError, state: State = "problem") -> DoctorCheck:
+    return DoctorCheck(area, name, state, error.message, error.hint or "`poly doctor -v` shows what was tried.")

@@ -31,21 +31,21 @@ def blame(caller: Caller, target: str, repo: str = "") -> str:
 
 def add_lesson(caller: Caller, text: str, when: str, evidence: str, package: str = "") -> str:
     """Share a small finding that would help unrelated work. `package`: NAME@VERSION."""
-    lesson = lessons.add_lesson(_voice(caller), text, when=when, evidence=evidence, package=package or None)
+    lesson = lessons.add_lesson(_lesson_author(caller), text, when=when, evidence=evidence, package=package or None)
     return f"Added lesson {short_id(lesson.id)}."
 
 
 def rate_lesson(caller: Caller, id: str, verdict: Literal["confirm", "correct", "retire"], text: str = "") -> str:
     """`text`: the evidence, the corrected lesson, or the reason."""
     if verdict == "confirm":
-        lessons.confirm_lesson(_voice(caller), id, text)
+        lessons.confirm_lesson(_lesson_author(caller), id, text)
         return "Confirmed."
     if not text.strip():
         raise UsageError(f"To {verdict} a lesson, say why or what is right.", hint="Call again with `text`.")
     if verdict == "retire":
-        lessons.retire_lesson(_voice(caller), id, text)
+        lessons.retire_lesson(_lesson_author(caller), id, text)
         return "Retired."
-    _, misled = lessons.correct_lesson(_voice(caller), id, text)
+    _, misled = lessons.correct_lesson(_lesson_author(caller), id, text)
     return f"Corrected. {plural(len(misled), 'session')} had been given the wrong one."
 
 
@@ -53,7 +53,7 @@ def _reader(caller: Caller) -> AgentMemory:
     return AgentMemory(caller.home, load_config(caller.home), caller.session, caller.author)
 
 
-def _voice(caller: Caller) -> LessonAuthor:
+def _lesson_author(caller: Caller) -> LessonAuthor:
     return LessonAuthor(caller.home, caller.session, caller.author)
 
 

@@ -58,12 +58,14 @@ class LetIn:
     """`corrected` or `retired`, if that has happened since."""
 
 
-def list_lessons(voice: LessonAuthor, query: str = "", *, retired: bool = False) -> list[LessonView]:
+def list_lessons(lesson_author: LessonAuthor, query: str = "", *, retired: bool = False) -> list[LessonView]:
     """Oldest first. With a query, those that a brief for it could hold, best first."""
-    lessons = visible_lessons(voice)
+    lessons = visible_lessons(lesson_author)
     if query.strip():
-        return view_lessons(voice.home, relevant_lessons(voice.home, load_config(voice.home), lessons, [query]))
-    return view_lessons(voice.home, (lesson for lesson in lessons.values() if retired or not lesson.is_retired))
+        return view_lessons(
+            lesson_author.home, relevant_lessons(lesson_author.home, load_config(lesson_author.home), lessons, [query])
+        )
+    return view_lessons(lesson_author.home, (lesson for lesson in lessons.values() if retired or not lesson.is_retired))
 
 
 def view_lessons(home: Home, lessons: Iterable[Lesson]) -> list[LessonView]:

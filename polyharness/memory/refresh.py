@@ -58,9 +58,11 @@ def _refresh_sessions(index: IndexWriter, home: Home, config: Config, forgotten:
     routing = ascii((config.store, config.stores, config.repo_tables(), agreements_stamp(home)))
     for local in (local_session(home, id) for id in session_ids(home) if id not in forgotten):
         with _leaving_out(progress), suppress(FileNotFoundError):
-            if (standing := read_share_state(local)).forgotten:
+            if (share_state := read_share_state(local)).forgotten:
                 continue
-            stamp = derived_id(routing, f"{standing.store} {standing.private} {standing.also_agreed} {_extent(local)}")
+            stamp = derived_id(
+                routing, f"{share_state.store} {share_state.private} {share_state.also_agreed} {_extent(local)}"
+            )
             if gone.pop(local.id, None) != stamp:
                 session = local.state()
                 document = session_document(session, unrecorded_footprints(local, session))

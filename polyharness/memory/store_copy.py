@@ -48,16 +48,16 @@ class StoreCopy:
             return set((self.folder / "forgotten").read_text(errors="replace").split())
         return set()
 
-    def update_sessions(self, census: StoreListing, editions: Editions, progress: Progress) -> bool:
+    def update_sessions(self, store_listing: StoreListing, editions: Editions, progress: Progress) -> bool:
         """Returns whether a session has left the store."""
-        write_atomically(self.folder / "forgotten", "\n".join(sorted(census.forgotten)))
-        changed, gone = self._compare(census.revisions)
+        write_atomically(self.folder / "forgotten", "\n".join(sorted(store_listing.forgotten)))
+        changed, gone = self._compare(store_listing.revisions)
         self.replace(dict.fromkeys(gone))
-        for lines in published_lines(editions, census, "search", Document, set(changed), progress):
+        for lines in published_lines(editions, store_listing, "search", Document, set(changed), progress):
             documents = {id: one for id, one in lines.items() if one.kind == "session" and one.location is None}
             self.replace(documents)
             changed -= documents.keys()
-        self._read_logs(census, sorted(changed), progress)
+        self._read_logs(store_listing, sorted(changed), progress)
         return bool(gone)
 
     def replace(self, documents: Mapping[str, Document | None]) -> None:
@@ -88,16 +88,20 @@ class StoreCopy:
                 gone.update(known.keys() - wanted.keys())
         return changed, gone
 
-    def _read_logs(self, census: StoreListing, ids: Sequence[str], progress: Progress) -> None:
-        store = census.store
+    def _read_logs(self, store_listing: StoreListing, ids: Sequence[str], progress: Progress) -> None:
+        store = store_listing.store
         for start in range(0, len(ids), _SESSIONS_PER_FETCH):
             progress.step("Reading the team's sessions", done=start, total=len(ids))
-            entries = [one for own in census.entries(ids[start : start + _SESSIONS_PER_FETCH]).values() for one in own]
+            entries = [
+                one for own in store_listing.entries(ids[start : start + _SESSIONS_PER_FETCH]).values() for one in own
+            ]
             for entry in entries:
                 if entry.fault:
                     progress.notice(f"{entry.key} in {store.url} is damaged, or from a newer poly. It is not searched.")
             documents = _documents(store, [entry for entry in entries if not entry.fault], progress)
-            self.replace({one.id: one.model_copy(update={"revision": census.revisions[one.id]}) for one in documents})
+            self.replace(
+                {one.id: one.model_copy(update={"revision": store_listing.revisions[one.id]}) for one in documents}
+            )
 
     def _archive(self, shard: str) -> Archive:
         return Archive(self.folder / f"sessions-{shard}.jsonl")

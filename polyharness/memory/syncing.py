@@ -88,10 +88,10 @@ def _fetch(
         with locked(copy.folder / "lock"):
             copy.note_asking()
             try:
-                census = (listed or {}).get(location) or StoreListing.of(open_store(home, location))
+                store_listing = (listed or {}).get(location) or StoreListing.of(open_store(home, location))
                 with open_editions(home, location) as editions:
-                    something_left |= copy.update_sessions(census, editions, progress)
-                something_left |= fetch_imports(census.store, copy.folder)
+                    something_left |= copy.update_sessions(store_listing, editions, progress)
+                something_left |= fetch_imports(store_listing.store, copy.folder)
                 send_lessons(home, location, progress)
             except PolyError as error:
                 progress.notice(f"{error.message} Memory has what it last read there.")

@@ -63,6 +63,6 @@ def session_status(local: LocalSession) -> SessionStatus:
         referenced_by=referenced_by(local),
         files=attachments(session),
         other_versions=other_versions(local, session) if checkouts else [],
-        sharing_failure=(standing := read_share_state(local)).failure or standing.awaiting,
+        sharing_failure=(share_state := read_share_state(local)).failure or share_state.awaiting,
         rollout=rollout_table(local),
     )

@@ -23,8 +23,8 @@ logger = logging.getLogger(__name__)
 
 class Scheduler:
     def __init__(self, live: LiveSession) -> None:
-        self.seats: dict[str | None, AgentSlot] = {}
-        self.aftercare = AfterTurn(live)
+        self.slots: dict[str | None, AgentSlot] = {}
+        self.after_turn = AfterTurn(live)
         self.on_turn_over: Callable[[LiveTurn], None] = lambda turn: None
         """It can add turns to the job, which is finished only when it has none left."""
         self._live = live
@@ -38,7 +38,7 @@ class Scheduler:
             raise PolyError("The session's agents are being stopped.", hint="Ask again in a moment.")
         if reached := live.over_budget():
             raise PolyError("The session is paused.", hint=reached)
-        self.seats.setdefault(turn.repo, AgentSlot(live, turn.repo))
+        self.slots.setdefault(turn.repo, AgentSlot(live, turn.repo))
         turn.job.turns.append(turn)
         live.turns[turn.id] = turn
         agent = turn.agent
@@ -52,7 +52,7 @@ class Scheduler:
         live.changes.announce()
 
     def turn_of(self, repo: str | None) -> LiveTurn | None:
-        turn = self.seats[repo].turn if repo in self.seats else None
+        turn = self.slots[repo].turn if repo in self.slots else None
         return turn if turn and not turn.ended else None
 
     def status(self) -> Status:
@@ -74,21 +74,21 @@ class Scheduler:
         self._live.changes.announce()
 
     async def stop_agent(self, repo: str | None) -> bool:
-        if (seat := self.seats.get(repo)) is None:
+        if (slot := self.slots.get(repo)) is None:
             return False
         turns = [turn for turn in self._live.turns.values() if turn.repo == repo]
-        was_running = bool(turns or seat.connection)
+        was_running = bool(turns or slot.connection)
         self.stop_turns(turns, Ending("cancelled", "The agent was stopped."))
         await self._live.changes.until(lambda: not any(turn.id in self._live.turns for turn in turns))
-        if not seat.turn:
-            await seat.vacate()
+        if not slot.turn:
+            await slot.vacate()
         return was_running
 
     async def close(self) -> None:
         self._closing = True
         self.stop_turns(self._live.turns.values(), Ending("cancelled", "The session's agents were stopped."))
         await self._live.changes.until(lambda: not self._live.turns)
-        await asyncio.gather(*(seat.vacate() for seat in self.seats.values()))
+        await asyncio.gather(*(slot.vacate() for slot in self.slots.values()))
 
     async def hold_to_budget(self) -> None:
         live = self._live
@@ -97,16 +97,16 @@ class Scheduler:
             self.stop_turns(live.turns.values(), Ending("paused", live.over_budget()))
 
     async def _carry(self, turn: LiveTurn) -> None:
-        live, seat = self._live, self.seats[turn.repo]
+        live, slot = self._live, self.slots[turn.repo]
         await live.changes.until(lambda: turn.stop or self._may_start(turn))
         has_run = turn.stop is None
         try:
-            await self._log_end(turn, turn.stop or await self._play(seat, turn))
+            await self._log_end(turn, turn.stop or await self._play(slot, turn))
             if has_run:
-                await self.aftercare.after(turn)
+                await self.after_turn.after(turn)
         finally:
             if has_run:
-                seat.release()
+                slot.release()
                 self._busy_repos.discard(turn.repo or "")
             del live.turns[turn.id]
             self.on_turn_over(turn)
@@ -119,14 +119,14 @@ class Scheduler:
         has_room = turn.repo is None or len(self._busy_repos) < self._live.config.max_agents
         return has_room and turn is next(other for other in self._live.turns.values() if other.repo == turn.repo)
 
-    async def _play(self, seat: AgentSlot, turn: LiveTurn) -> Ending:
-        seat.turn = turn
+    async def _play(self, slot: AgentSlot, turn: LiveTurn) -> Ending:
+        slot.turn = turn
         if turn.repo:
             self._busy_repos.add(turn.repo)
         try:
             await self._live.journal.flush()  # No agent works on a turn that a crash could erase.
             await self._make_room()
-            return await TurnRun(self._live, seat, turn).play()
+            return await TurnRun(self._live, slot, turn).play()
         except PolyError as error:
             return Ending("failed", f"{error.message} {error.hint or ''}".strip(), "error")
         except Exception as error:  # One turn's trouble must not take the other agents with it.
@@ -135,11 +135,11 @@ class Scheduler:
 
     async def _make_room(self) -> None:
         """Evict the idle repo agents over the cap, the longest idle first."""
-        filled = [seat for seat in self.seats.values() if seat.repo and (seat.connection or seat.turn)]
-        idle = sorted((seat for seat in filled if not seat.turn), key=lambda seat: seat.last_used)
-        for seat in idle[: max(0, len(filled) - self._live.config.max_agents)]:
-            if not seat.turn:
-                await seat.vacate()
+        filled = [slot for slot in self.slots.values() if slot.repo and (slot.connection or slot.turn)]
+        idle = sorted((slot for slot in filled if not slot.turn), key=lambda slot: slot.last_used)
+        for slot in idle[: max(0, len(filled) - self._live.config.max_agents)]:
+            if not slot.turn:
+                await slot.vacate()
 
     async def _log_end(self, turn: LiveTurn, ending: Ending) -> None:
         live = self._live

@@ -43,7 +43,7 @@ class Server:
             chores = (
                 live.journal.run(),
                 scheduler.hold_to_budget(),
-                scheduler.aftercare.keep_publishing(),
+                scheduler.after_turn.keep_publishing(),
                 self._send_status(),
             )
             tasks = [group.create_task(chore) for chore in chores]
@@ -52,7 +52,7 @@ class Server:
             listener.close()
             await asyncio.wait_for(scheduler.close(), _CLOSE_SECONDS)
             await live.journal.flush()
-            await scheduler.aftercare.publish_on_exit()
+            await scheduler.after_turn.publish_on_exit()
             for task in tasks:
                 task.cancel()
         address.release(live.local)
@@ -67,9 +67,9 @@ class Server:
             limit = live.config.agent_idle_seconds if self._has_served else _FIRST_CLIENT_SECONDS
             if time.monotonic() - busy_at > limit:
                 return
-            for seat in list(self._scheduler.seats.values()):
-                if not seat.turn and seat.connection and not seat.connection.alive:
-                    await seat.vacate()
+            for slot in list(self._scheduler.slots.values()):
+                if not slot.turn and slot.connection and not slot.connection.alive:
+                    await slot.vacate()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), _TICK_SECONDS)
 

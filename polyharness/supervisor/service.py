@@ -135,7 +135,7 @@ class Service:
 
     async def stop_agent(self, repo: str | None) -> bool:
         await self._live.refresh()
-        return await self.scheduler.stop_agent(repo if repo in self.scheduler.seats else self._repo(repo))
+        return await self.scheduler.stop_agent(repo if repo in self.scheduler.slots else self._repo(repo))
 
     async def refresh(self) -> None:
         self._live.adopt(None)

@@ -25,7 +25,7 @@ class AgentSlot:
         self._live = live
         self._vacating = asyncio.Lock()
 
-    async def fill(self, agent: Agent, fence: WriteScope) -> Connection:
+    async def fill(self, agent: Agent, write_scope: WriteScope) -> Connection:
         """The running agent if it is the right one, and otherwise a new process, with its context if it can load it."""
         if self.connection and self.connection.alive and self.connection.agent == agent:
             return self.connection
@@ -33,7 +33,7 @@ class AgentSlot:
         await asyncio.to_thread(require_trust, self._live.local)
         earlier = read_records(self._live.local).conversations.get(self.repo or "")
         earlier = earlier if earlier and earlier.agent == agent.name and earlier.seen else None
-        place = await asyncio.to_thread(self._place, agent, fence)
+        place = await asyncio.to_thread(self._place, agent, write_scope)
         self.connection = connection = await Connection.spawn(agent, place, self._live.journal.make_room)
         await connection.open(earlier.id if earlier else None)
         fresh = Conversation(agent=agent.name, id=connection.conversation)
@@ -53,15 +53,15 @@ class AgentSlot:
         with changing_records(self._live.local) as records:
             records.conversations[self.repo or ""] = self.conversation
 
-    def _place(self, agent: Agent, fence: WriteScope) -> AgentWorkplace:
+    def _place(self, agent: Agent, write_scope: WriteScope) -> AgentWorkplace:
         local = self._live.local
         binding = ["--session", local.id, *([f"--repo={self.repo}"] if self.repo else []), f"--agent={agent.name}"]
-        in_place = [path for path in fence.checkouts.values() if not path.is_relative_to(fence.workspace)]
+        in_place = [path for path in write_scope.checkouts.values() if not path.is_relative_to(write_scope.workspace)]
         repo = self._live.session.repos[self.repo] if self.repo else None
         folder = repo.folder if repo else ""
-        toolchain = environment_for(fence.folder, self._live.config.for_repo(repo)) if repo else {}
+        toolchain = environment_for(write_scope.folder, self._live.config.for_repo(repo)) if repo else {}
         return AgentWorkplace(
-            folder=fence.folder,
+            folder=write_scope.folder,
             other_folders=[] if self.repo else in_place,
             env=self._live.environment | toolchain | {"POLY_AGENT_FOLDER": folder},
             tools_command=[sys.executable, "-P", "-m", "polyharness", "mcp", *binding],

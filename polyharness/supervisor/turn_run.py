@@ -45,29 +45,29 @@ _STOPPED_SHORT = {
 class StrayWatch:
     """Compares the checkouts that the agent may not write, before and after its turn."""
 
-    def __init__(self, fence: WriteScope, session: Session) -> None:
-        self._fence = fence
+    def __init__(self, write_scope: WriteScope, session: Session) -> None:
+        self._write_scope = write_scope
         self._excusable = {repo.name for repo in session.writable_repos}
         self._before: dict[str, dict[Path, object]] = {}
-        self._excused = set(fence.writable)
+        self._excused = set(write_scope.writable)
 
     def excuse(self, repos: Iterable[str | None]) -> None:
         """Another agent has work in `repos`, which would explain any change there, unless a repo is read-only."""
         self._excused.update(self._excusable.intersection(repos))
 
     def begin(self) -> None:
-        checkouts = self._fence.checkouts
+        checkouts = self._write_scope.checkouts
         self._before = {repo: fingerprint(path) for repo, path in checkouts.items() if repo not in self._excused}
 
     def findings(self, calls: Iterable[ToolCalled]) -> list[str]:
-        fence = self._fence
-        written = (path for call in calls if call.status == "completed" for path in fence.targets(call))
-        strays = set(filter(fence.objection, written))
+        write_scope = self._write_scope
+        written = (path for call in calls if call.status == "completed" for path in write_scope.targets(call))
+        strays = set(filter(write_scope.objection, written))
         for repo, before in self._before.items():
             if repo not in self._excused:
-                after = fingerprint(fence.checkouts[repo])
+                after = fingerprint(write_scope.checkouts[repo])
                 strays.update(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
-        return sorted(map(fence.show, strays))[:_MOST_PATHS]
+        return sorted(map(write_scope.show, strays))[:_MOST_PATHS]
 
 
 def context_for(local: LocalSession, session: Session, repo: str | None, *, seen: int, task: str) -> str:
@@ -110,11 +110,11 @@ def _section(heading: str, events: Sequence[Event]) -> str:
 
 
 class TurnRun:
-    def __init__(self, live: LiveSession, seat: AgentSlot, turn: LiveTurn) -> None:
-        self._live, self._seat, self._turn = live, seat, turn
+    def __init__(self, live: LiveSession, slot: AgentSlot, turn: LiveTurn) -> None:
+        self._live, self._slot, self._turn = live, slot, turn
         self._author = turn.author
-        self._fence = WriteScope.around(live.local, live.session, turn.repo)
-        self._strays = StrayWatch(self._fence, live.session)
+        self._write_scope = WriteScope.around(live.local, live.session, turn.repo)
+        self._strays = StrayWatch(self._write_scope, live.session)
         self._tracer = Tracer(turn.id, turn.agent)
         self._meter = UsageMeter()
         self._prompted: Connection | None = None
@@ -137,14 +137,14 @@ class TurnRun:
             await self._end_agent(work)
             raise
         if self._prompted:
-            await asyncio.to_thread(self._seat.remember)
+            await asyncio.to_thread(self._slot.remember)
             if paths := await asyncio.to_thread(self._strays.findings, list(self._tracer.calls.values())):
                 self._live.journal.add(StrayWrite(turn=self._turn.id, paths=paths), self._author)
         return ending
 
     def hear(self, update: object) -> None:
         self._heard_at = time.monotonic()
-        if self._meter.hear(update, self._seat.conversation):
+        if self._meter.hear(update, self._slot.conversation):
             self._note_usage()
         calls_before = len(self._tracer.calls)
         if event := self._tracer.trace(update):
@@ -156,7 +156,7 @@ class TurnRun:
         self.hear(call)
         whole = self._tracer.calls[call.tool_call_id]
         grants = read_records(self._live.local).grants
-        ruling = rule_on(whole, self._fence, self._turn.job.policy, grants) or await self._ask_person(whole)
+        ruling = rule_on(whole, self._write_scope, self._turn.job.policy, grants) or await self._ask_person(whole)
         if ruling is None or self._turn.stop:
             await self._cancel()  # Or the agent could take the withdrawn request for a refusal, and go on.
             return None
@@ -170,9 +170,9 @@ class TurnRun:
     def _objection(self, path: str) -> str | None:
         """To a write that the agent makes through poly. Whether to ask the person first is up to the agent."""
         self._heard_at = time.monotonic()
-        target = self._fence.resolve(path)
-        if reason := self._fence.objection(target):
-            title = f"Write {self._fence.show(target)}"
+        target = self._write_scope.resolve(path)
+        if reason := self._write_scope.objection(target):
+            title = f"Write {self._write_scope.show(target)}"
             refusal = PermissionDecided(
                 turn=self._turn.id, call=secrets.token_hex(4), title=title, allowed=False, reason=reason
             )
@@ -182,7 +182,7 @@ class TurnRun:
     async def _ask_person(self, call: ToolCalled) -> Ruling | None:
         live, turn = self._live, self._turn
         await live.journal.flush()  # The person first sees what led up to it.
-        detail, grant = detail_of(call, self._fence), grant_for(call, self._fence)
+        detail, grant = detail_of(call, self._write_scope), grant_for(call, self._write_scope)
         request = Request(
             secrets.token_hex(4), "permission", turn.repo, turn.agent.name, call.title, detail, turn.job.id
         )
@@ -195,21 +195,21 @@ class TurnRun:
         return Ruling(False, "the person rejected it") if answer == REJECT else Ruling(True, "the person allowed it")
 
     async def _converse(self) -> Ending:
-        live, seat, turn = self._live, self._seat, self._turn
+        live, slot, turn = self._live, self._slot, self._turn
         try:
-            connection = await asyncio.wait_for(seat.fill(turn.agent, self._fence), _START_SECONDS)
+            connection = await asyncio.wait_for(slot.fill(turn.agent, self._write_scope), _START_SECONDS)
         except TimeoutError:
             raise silent_at_start(turn.agent, _START_SECONDS) from None
         async with live.briefing:
             await live.refresh()
-            session, seen = live.session, seat.conversation.seen
+            session, seen = live.session, slot.conversation.seen
             context = await asyncio.to_thread(context_for, live.local, session, turn.repo, seen=seen, task=turn.prompt)
         await asyncio.to_thread(self._strays.begin)
         self._prompted, self._heard_at = connection, time.monotonic()
         self._enter("working")
         response = await connection.prompt([text for text in (context, turn.prompt) if text], self, self._objection)
         # Only now is it sure to have heard. An agent that failed its first turn gets the brief again.
-        seat.conversation.seen = session.events[-1].time
+        slot.conversation.seen = session.events[-1].time
         self._meter.finish(response.usage)
         self._note_usage()
         if response.stop_reason == "end_turn" and (words := self._tracer.hidden_failure):
@@ -242,7 +242,7 @@ class TurnRun:
     async def _end_agent(self, work: asyncio.Task[Ending]) -> None:
         work.cancel()
         await asyncio.gather(work, return_exceptions=True)
-        await self._seat.vacate()
+        await self._slot.vacate()
 
     def _check_silence(self) -> None:
         turn, limit = self._turn, self._live.config.agent_timeout

@@ -19,7 +19,7 @@ from polyharness.memory.imports.archive import as_line
 from polyharness.repos.address import Address
 from polyharness.repos.published import facts
 from polyharness.repos.published.copy import EditionContents, GraphCopy, PublishedRepo, copies_held
-from polyharness.repos.published.manifest import About, RepoLine
+from polyharness.repos.published.manifest import About, ManifestRepo
 from polyharness.stores import Entry, Location
 from polyharness.stores.editions import Editions
 from polyharness_graph.index import Index
@@ -59,7 +59,7 @@ def graph_files(
         progress.step("Publishing the graph", done=len(listed), total=len(repos))
         lines = [facts.as_line(index.reading(repo), redact) for repo in own]
         for repo, line in zip(own, lines, strict=True):
-            listed.append(RepoLine.of(repo, hashlib.sha256(line).hexdigest()).model_dump_json().encode())
+            listed.append(ManifestRepo.of(repo, hashlib.sha256(line).hexdigest()).model_dump_json().encode())
         yield from pack(f"facts/{shard:02}", lines)
         yield from pack(f"descriptions/{shard:02}", (as_line(descriptions[repo.name]) for repo in own))
     yield from pack("repos", listed)
@@ -113,7 +113,7 @@ def _checked(
 def _valid(lines: list[bytes]) -> Iterator[PublishedRepo]:
     for line in lines:
         try:
-            one = RepoLine.model_validate_json(line)
+            one = ManifestRepo.model_validate_json(line)
         except ValidationError:
             continue
         yield PublishedRepo(one.name, one.url, Address.parse(one.url).identity, one.sha, one.default_branch, one.facts)

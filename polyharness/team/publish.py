@@ -33,7 +33,7 @@ from polyharness.repos.address import looks_like_address
 from polyharness.repos.catalogue import by_name, load_members
 from polyharness.repos.index import check_corrections, index
 from polyharness.repos.indexing import IndexFailure
-from polyharness.repos.published.manifest import About, Gap, RepoLine
+from polyharness.repos.published.manifest import About, Gap, ManifestRepo
 from polyharness.repos.sources import Source, load_sources
 from polyharness.repos.team_graph import own_index
 from polyharness.stores import Location, open_store
@@ -81,7 +81,7 @@ def choose(
     for repo in repos.values():
         if not is_allowed(repo.name, repo.url):
             choice.withheld += 1
-        elif RepoLine.can_hold(repo):
+        elif ManifestRepo.can_hold(repo):
             choice.repos.append(repo)
         else:
             progress.notice(f"{repo.name} is left out: poly does not take such a name or address from a store.")
@@ -105,25 +105,25 @@ def publish_sessions(
 ) -> int:
     """Returns how many there are. A machine with no cache starts from the last edition, so only news is embedded."""
     progress.step("Listing the team's sessions")
-    census, copy = StoreListing.of(open_store(home, location)), StoreCopy.of(home, location)
-    rows = update_listing(home, location, census, editions, progress)
-    folders = {folder: list(ids) for folder, ids in groupby(sorted(census.revisions), folder_of)}
+    store_listing, copy = StoreListing.of(open_store(home, location)), StoreCopy.of(home, location)
+    rows = update_listing(home, location, store_listing, editions, progress)
+    folders = {folder: list(ids) for folder, ids in groupby(sorted(store_listing.revisions), folder_of)}
     with locked(copy.folder / "lock"):
-        something_left = copy.update_sessions(census, editions, progress)
+        something_left = copy.update_sessions(store_listing, editions, progress)
         for done, (folder, ids) in enumerate(folders.items()):
             progress.step("Publishing the sessions", done=done, total=len(folders))
-            summary = {"digest": digest_of({id: census.revisions[id] for id in ids}), "model": model and NAME}
+            summary = {"digest": digest_of({id: store_listing.revisions[id] for id in ids}), "model": model and NAME}
             if force or not editions.has_only(folder, summary):
                 editions.put(folder, summary, _files(ids, rows, copy, model))
-    for folder in {*map(folder_of, census.forgotten)} - folders.keys():
+    for folder in {*map(folder_of, store_listing.forgotten)} - folders.keys():
         editions.withdraw(folder)
     # Whoever forgot a session just now has withdrawn its edition, perhaps before this one arrived.
-    for key in filter(is_session_key, census.store.versions(TOMBSTONES)):
-        if session_of(key) in census.revisions:
+    for key in filter(is_session_key, store_listing.store.versions(TOMBSTONES)):
+        if session_of(key) in store_listing.revisions:
             editions.withdraw(folder_of(session_of(key)))
     if something_left:
         erase(home)
-    return len(census.revisions)
+    return len(store_listing.revisions)
 
 
 def _files(ids: list[str], rows: dict[str, Saved], copy: StoreCopy, model: Model | None) -> Iterator[tuple[str, bytes]]:

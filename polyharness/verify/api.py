@@ -143,10 +143,10 @@ def run_experiment(
     if not names:
         raise next(iter(unreachable.values()))
     _forget_packages(local, options)
-    repo, bench = names[0], _bench(local, change, names[0], options, progress)
-    with bench.held(afresh=not options.cache):
-        states = _overridden(repo, bench.survey().states(repo, "head", others="head"), at)
-        outcome = bench.run(states, attempt=-1, cached=False)
+    repo, runner = names[0], _experiment_runner(local, change, names[0], options, progress)
+    with runner.held(afresh=not options.cache):
+        states = _overridden(repo, runner.with_hidden_upstreams().states(repo, "head", others="head"), at)
+        outcome = runner.run(states, attempt=-1, cached=False)
     return Experiment.of("experiment", states, outcome, _reproducing(local, change, repo, states, options))
 
 
@@ -203,7 +203,7 @@ def _forget_packages(local: LocalSession, options: VerifyOptions) -> None:
         remove_tree(experiments_folder(local) / PACKAGES)
 
 
-def _bench(
+def _experiment_runner(
     local: LocalSession, change: Change, repo: str, options: VerifyOptions, progress: Progress
 ) -> ExperimentRunner:
     folder = experiments_folder(local) / change.subjects[repo].folder
@@ -216,20 +216,20 @@ def _reproducing(local: LocalSession, change: Change, repo: str, states: States,
 
 
 def _judge(local: LocalSession, change: Change, repo: str, options: VerifyOptions, progress: Progress) -> RepoVerdict:
-    bench = _bench(local, change, repo, options, progress)
+    runner = _experiment_runner(local, change, repo, options, progress)
     experiments: dict[object, Experiment] = {}
 
     def run(name: str, states: States, attempt: int = 0) -> Outcome:
-        outcome = bench.run(states, attempt)
+        outcome = runner.run(states, attempt)
         experiment = Experiment.of(name, states, outcome, _reproducing(local, change, repo, states, options))
         experiments.setdefault(outcome.log or name, experiment)
         return outcome
 
-    with bench.held(afresh=not options.cache):
-        change = bench.survey()
+    with runner.held(afresh=not options.cache):
+        change = runner.with_hidden_upstreams()
         finding = Judge(change, repo, run).finding()
         if options.tidy:
-            bench.clear()
+            runner.clear()
     return RepoVerdict(
         repo, **asdict(finding), upstreams=change.upstreams[repo], experiments=list(experiments.values())
     )

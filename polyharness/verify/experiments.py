@@ -34,7 +34,7 @@ _Packages = frozenset[tuple[str | None, str]]
 class _Trial:
     key: str
     title: str
-    stand: TestEnvironment
+    test_env: TestEnvironment
     trees: dict[RepoUnderTest, str]
     installation: Installation
 
@@ -55,22 +55,22 @@ class ExperimentRunner:
     @contextmanager
     def held(self, *, afresh: bool) -> Iterator[None]:
         with locked(self.folder.with_name(f".{self.folder.name}.lock")):
-            stands = sorted(self.folder.glob("stand-*"), key=lambda stand: stand.stat().st_mtime, reverse=True)
-            for stand in [self.folder] if afresh else stands[_STANDS_KEPT:]:
-                remove_tree(stand)
+            stands = sorted(self.folder.glob("stand-*"), key=lambda test_env: test_env.stat().st_mtime, reverse=True)
+            for test_env in [self.folder] if afresh else stands[_STANDS_KEPT:]:
+                remove_tree(test_env)
             yield
 
     def clear(self) -> None:
         for folder in self.folder.glob("stand-*"):
             TestEnvironment(folder).clear()
 
-    def survey(self) -> Change:
+    def with_hidden_upstreams(self) -> Change:
         """The change, with the upstreams that only installing shows: those that a released package brings in."""
         with suppress(PolyError):
             trial = self._trial(self.change.states(self.repo, "head", others="head"), 0)
-            if trial.stand.installed() is None and (failed := self._prepare(trial)):
+            if trial.test_env.installed() is None and (failed := self._prepare(trial)):
                 self._outcomes[trial.installation.log] = failed
-            self.change = self.change.with_installed(self.repo, trial.stand.installed() or ())
+            self.change = self.change.with_installed(self.repo, trial.test_env.installed() or ())
         return self.change
 
     def run(self, states: States, attempt: int = 0, *, cached: bool = True) -> Outcome:
@@ -81,7 +81,7 @@ class ExperimentRunner:
             return Outcome(error=error)
         log = trial.installation.log
         if log not in self._outcomes:
-            runs = trial.stand.recall(trial.key) if cached else None
+            runs = trial.test_env.recall(trial.key) if cached else None
             self._outcomes[log] = (
                 Outcome(runs.suites, runs.proofs, cached=True) if runs else self._prepare(trial) or self._test(trial)
             )
@@ -92,7 +92,7 @@ class ExperimentRunner:
 
     def run_afresh(self, states: States) -> Outcome:
         """Installed anew, since a registry may have gained a release."""
-        self._trial(states, 0).stand.spoil()
+        self._trial(states, 0).test_env.spoil()
         return self.run(states, cached=False)
 
     def _trial(self, states: States, attempt: int) -> _Trial:
@@ -103,30 +103,30 @@ class ExperimentRunner:
         manifests = {name: self._manifests_of(subjects[name], tree, overridden) for name, tree in trees.items()}
         linked = sorted({(need.repo, need.package, str(need.folder)) for need in needs})
         place = _digest(manifests, linked, self._surroundings, trees if self.keep else None)
-        stand = TestEnvironment(self.folder / f"{'kept' if self.keep else 'stand'}-{place}")
-        stand.folder.mkdir(parents=True, exist_ok=True)
-        stand.folder.touch()
+        test_env = TestEnvironment(self.folder / f"{'kept' if self.keep else 'stand'}-{place}")
+        test_env.folder.mkdir(parents=True, exist_ok=True)
+        test_env.folder.touch()
         key = _digest(trees, self._settings.test, self._settings.junit, self.arguments, attempt)
         shared = self.folder.with_name(PACKAGES)
         links = [
-            need.link(stand.checkout(upstream), self.change.config.for_repo(upstream), shared / trees[need.repo])
+            need.link(test_env.checkout(upstream), self.change.config.for_repo(upstream), shared / trees[need.repo])
             for need in needs
             for upstream in [subjects[need.repo]]
         ]
-        checkout, log = stand.checkout(subjects[self.repo]), stand.folder / f"{key}.log"
+        checkout, log = test_env.checkout(subjects[self.repo]), test_env.folder / f"{key}.log"
         installation = Installation(self.repo, checkout, self._settings, log, links, throwaway=True)
         title = describe(states) + (f", run {attempt + 1}" if attempt > 0 else "")
-        return _Trial(key, title, stand, {subjects[name]: tree for name, tree in trees.items()}, installation)
+        return _Trial(key, title, test_env, {subjects[name]: tree for name, tree in trees.items()}, installation)
 
     def _prepare(self, trial: _Trial) -> Outcome | None:
         """An outcome only if it fails."""
         if (log := trial.installation.log) not in self._logs:
             self._logs.add(log)
             start_afresh(log)
-        if trial.stand.installed() is None:
+        if trial.test_env.installed() is None:
             self.progress.step(f"Installing {trial.title}")
         try:
-            trial.stand.prepare(trial.installation, trial.trees)
+            trial.test_env.prepare(trial.installation, trial.trees)
         except PolyError as error:
             return Outcome(error=error)
         return None
@@ -138,9 +138,9 @@ class ExperimentRunner:
         except PolyError as error:
             return Outcome(error=error)
         if unproven := next((proof for proof in runs.proofs if not proof.proven), None):
-            trial.stand.spoil()
+            trial.test_env.spoil()
             return Outcome(runs.suites, runs.proofs, trial.installation.explain(unproven))
-        trial.stand.remember(trial.key, runs)
+        trial.test_env.remember(trial.key, runs)
         return Outcome(runs.suites, runs.proofs)
 
     def _manifests_of(self, subject: RepoUnderTest, tree: str, linked: _Packages) -> str:
@@ -166,12 +166,12 @@ class ExperimentRunner:
 
     def _tool_versions(self) -> list[str]:
         checkout, log = self.change.subjects[self.repo].checkout, self.folder / "versions.log"
-        shell = replace(Runner.for_repo(self.repo, self._settings, checkout, log), seconds=60)
-        shell.log.unlink(missing_ok=True)
+        runner = replace(Runner.for_repo(self.repo, self._settings, checkout, log), seconds=60)
+        runner.log.unlink(missing_ok=True)
         used, versions = self.change.heads.ecosystems(self.repo), []
         for toolchain in (toolchain for toolchain in TOOLCHAINS if toolchain.ecosystem in used):
             with suppress(PolyError):
-                versions.append(shell.read(toolchain.version_command))
+                versions.append(runner.read(toolchain.version_command))
         return versions
 
 

@@ -64,7 +64,7 @@ def run_linked(
     unproven = next((installation.explain(proof) for proof in runs.proofs if not proof.proven), None)
     for suite in runs.suites:
         if suite.about_secrets:
-            installation.shell(ROOT).note(suite.about_secrets)
+            installation.runner(ROOT).note(suite.about_secrets)
     failures = [test for suite in runs.suites for test in suite.failures]
     return LinkedRun(
         not unproven and all(one.passed for one in runs.suites), runs.proofs, failures, unused, unproven, log

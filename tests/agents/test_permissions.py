@@ -12,7 +12,7 @@ from tests.support.real_agents import CATALOGUE
 
 
 @pytest.fixture
-def fence(tmp_path):
+def write_scope(tmp_path):
     checkouts = {name: tmp_path / name for name in ("api", "api-docs")}
     for checkout in checkouts.values():
         checkout.mkdir()
@@ -27,8 +27,8 @@ def call(kind, title="A call", paths=(), agent="claude", **fields):
 
 @pytest.mark.parametrize("path", ["../api-docs/a.md", "shortcut/a.md", "/etc/hosts", "~/.profile", "src/../../a\0"])
 @pytest.mark.parametrize("kind", ["edit", "delete", "move"])
-def test_no_policy_or_grant_lets_a_repo_agent_write_outside_its_repo(fence, kind, path):
-    ruling = rule_on(call(kind, paths=["own.py", path]), fence, Policy("all", attended=True), {"edits"})
+def test_no_policy_or_grant_lets_a_repo_agent_write_outside_its_repo(write_scope, kind, path):
+    ruling = rule_on(call(kind, paths=["own.py", path]), write_scope, Policy("all", attended=True), {"edits"})
 
     assert not ruling.allowed
 
@@ -42,10 +42,10 @@ def test_no_policy_or_grant_lets_a_repo_agent_write_outside_its_repo(fence, kind
         (call("execute", paths=["src/new.py"]), False),
     ],
 )
-def test_approving_edits_covers_only_source_files(fence, request_, allowed):
-    assert rule_on(request_, fence, Policy("edits"), ()).allowed == allowed
-    assert rule_on(request_, fence, Policy(), {"edits"}).allowed == allowed
-    assert (rule_on(request_, fence, Policy("edits", attended=True), ()) is None) == (not allowed)
+def test_approving_edits_covers_only_source_files(write_scope, request_, allowed):
+    assert rule_on(request_, write_scope, Policy("edits"), ()).allowed == allowed
+    assert rule_on(request_, write_scope, Policy(), {"edits"}).allowed == allowed
+    assert (rule_on(request_, write_scope, Policy("edits", attended=True), ()) is None) == (not allowed)
 
 
 @pytest.mark.parametrize(
@@ -66,8 +66,8 @@ def test_approving_edits_covers_only_source_files(fence, request_, allowed):
         (call("execute", "poly: wait", rawInput={"command": "poly: wait"}), False),
     ],
 )
-def test_polys_own_tools_need_no_permission_unless_they_run_code(fence, request_, allowed):
-    assert rule_on(request_, fence, Policy(), ()).allowed == allowed
+def test_polys_own_tools_need_no_permission_unless_they_run_code(write_scope, request_, allowed):
+    assert rule_on(request_, write_scope, Policy(), ()).allowed == allowed
 
 
 def test_every_tool_of_the_server_is_known_as_polys_own():
@@ -78,26 +78,26 @@ def test_a_command_is_shown_as_itself_and_not_as_the_model_describes_it():
     assert call("execute", "List the files", rawInput={"command": "rm -r src"}).title == "rm -r src"
 
 
-def test_an_edit_is_fenced_in_however_the_agent_describes_it(fence):
+def test_an_edit_is_fenced_in_however_the_agent_describes_it(write_scope):
     arguments = {"path": "../api-docs/a.md"}
     streamed = [{"type": "content", "content": {"type": "text", "text": json.dumps(arguments)}}]
     goose = call("other", agent="goose", rawInput=arguments, _meta={"goose": {"toolCall": {"toolName": "write"}}})
     for request in (goose, call("edit", content=streamed)):
-        assert rule_on(request, fence, Policy("all"), ()).reason == "api-docs/a.md is outside api"
+        assert rule_on(request, write_scope, Policy("all"), ()).reason == "api-docs/a.md is outside api"
 
 
-def test_a_grant_covers_the_same_command_however_it_is_described(fence):
+def test_a_grant_covers_the_same_command_however_it_is_described(write_scope):
     def grant(command, description):
-        return grant_for(call("execute", "Run", rawInput={"command": command, "description": description}), fence)
+        return grant_for(call("execute", "Run", rawInput={"command": command, "description": description}), write_scope)
 
     assert grant("make test", "Run the tests") == grant("make test", "Test again")
     assert grant("make test", "") != grant("make test\ndescription: ; make deploy", "")
 
 
-def test_an_edit_with_no_locations_is_judged_by_its_arguments(fence):
+def test_an_edit_with_no_locations_is_judged_by_its_arguments(write_scope):
     inside, outside = (call("edit", rawInput={"path": path}) for path in ("a.py", "../api-docs/a.md"))
-    assert rule_on(inside, fence, Policy("edits"), ()).allowed
-    assert not rule_on(outside, fence, Policy("all"), ()).allowed
+    assert rule_on(inside, write_scope, Policy("edits"), ()).allowed
+    assert not rule_on(outside, write_scope, Policy("all"), ()).allowed
 
 
 @pytest.mark.parametrize(
@@ -110,5 +110,5 @@ def test_an_edit_with_no_locations_is_judged_by_its_arguments(fence):
         ([], False),
     ],
 )
-def test_the_sessions_other_repos_can_be_read_unasked(fence, paths, allowed):
-    assert rule_on(call("read", paths=paths), fence, Policy(), ()).allowed == allowed
+def test_the_sessions_other_repos_can_be_read_unasked(write_scope, paths, allowed):
+    assert rule_on(call("read", paths=paths), write_scope, Policy(), ()).allowed == allowed

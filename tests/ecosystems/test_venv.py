@@ -12,9 +12,9 @@ def test_a_test_runner_that_only_the_machine_has_runs_inside_the_environment(mac
         "runner-1.dist-info/entry_points.txt": "[console_scripts]\npytest = runner:main\n",
     }
     write(tmp_path / "ambient", files)
-    venv, shell = Venv(tmp_path / "env"), Runner(tmp_path, tmp_path / "log")
-    shell.run([sys.executable, "-m", "venv", "--without-pip", venv.path])
+    venv, runner = Venv(tmp_path / "env"), Runner(tmp_path, tmp_path / "log")
+    runner.run([sys.executable, "-m", "venv", "--without-pip", venv.path])
 
     venv.fall_back_on([str(tmp_path / "ambient")])
 
-    assert shell.read([venv.path / "bin/pytest", "-q"]).split() == [str(venv.path), "-q"]
+    assert runner.read([venv.path / "bin/pytest", "-q"]).split() == [str(venv.path), "-q"]

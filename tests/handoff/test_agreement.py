@@ -82,8 +82,8 @@ def test_a_repo_that_joins_later_stops_it_even_after_leaving_again(dev, org, sto
 def test_a_session_that_was_shared_before_agreements_goes_on_with_the_repos_that_it_had(dev, org):
     dev.share()
     remove_tree(dev.home.data / "stores")
-    with editing_share_state(dev.local) as standing:
-        standing.also_agreed = None
+    with editing_share_state(dev.local) as share_state:
+        share_state.also_agreed = None
     assert in_background(dev)[0].link
     assert in_background(dev)[0].link
     add_repo(dev.local, org.add("api"))

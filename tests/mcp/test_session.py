@@ -69,8 +69,8 @@ def test_a_private_session_is_referenced_only_if_the_person_agrees(machine, org,
         return ElicitResult(action="decline")
 
     private = open_session(machine, org.url("ui"), name="private", intent="Nobody else's business")
-    with editing_share_state(private) as standing:
-        standing.private = True
+    with editing_share_state(private) as share_state:
+        share_state.private = True
     answer = Tools(machine.home, local, elicitation_callback=person)("reference_session", session="private", fails=True)
     assert "has not agreed" in answer
     assert "business" not in answer

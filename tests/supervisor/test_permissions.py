@@ -57,7 +57,7 @@ def test_stopping_an_agent_withdraws_its_request(machine, local):
     assert not (local.workspace / "api/new.py").exists()
 
 
-def test_writes_over_the_fence_are_refused_if_asked_and_otherwise_reported(machine, org, local):
+def test_writes_over_the_write_scope_are_refused_if_asked_and_otherwise_reported(machine, org, local):
     add_repo(local, org.add("standards"), read_only=True)
     ScriptedAgent(
         machine,
@@ -77,7 +77,7 @@ def test_writes_over_the_fence_are_refused_if_asked_and_otherwise_reported(machi
     assert run_prompt(local, "Go", repos=["standards"]).turns[0].stray_writes == ["standards/c.md"]
 
 
-def test_a_users_own_agent_reads_and_writes_through_poly_inside_its_fence(machine, local):
+def test_a_users_own_agent_reads_and_writes_through_poly_inside_its_write_scope(machine, local):
     machine.configure(agents={"mine": {"command": [sys.executable, str(Path(__file__).with_name("own_agent.py"))]}})
     api = local.workspace / "api"
     (api / "lines").write_bytes("one\x0c\r\ntwö\r\nthree".encode())

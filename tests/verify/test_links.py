@@ -224,8 +224,8 @@ def test_a_source_folder_named_target_is_not_taken_for_build_output(machine, org
 def test_nothing_runs_in_a_workspace_that_is_not_trusted(machine, org, tmp_path):
     local = open_session(machine, org.add("app", {"a": ""}))
     machine.configure(repos={"app": {"setup": f"touch {tmp_path}/ran"}})
-    with editing_share_state(local) as standing:
-        standing.untrusted = True
+    with editing_share_state(local) as share_state:
+        share_state.untrusted = True
 
     for attempt in (
         lambda: set_up(local),

@@ -42,19 +42,19 @@ class Journey:
         git(self.folder / name, "checkout", "--quiet", "--no-track", "-B", "work", start)
         return self.folder / name
 
-    def vault(self, checkout):
+    def objects(self, checkout):
         return SnapshotObjects(checkout.with_suffix(".vault"), checkout, "main")
 
     def carry(self, *, onto=None, tamper=lambda snapshot: snapshot):
-        snapshot = tamper(Snapshot.decode(capture(self.vault(self.source), self.base).encode()))
+        snapshot = tamper(Snapshot.decode(capture(self.objects(self.source), self.base).encode()))
         self.arrivals += 1
         target = onto or self.clone(f"target{self.arrivals}", snapshot.anchor)
-        over = capture(self.vault(target), self.base) if onto else None
-        with self.vault(self.source).thin_pack(snapshot, None) as pack:
+        over = capture(self.objects(target), self.base) if onto else None
+        with self.objects(self.source).thin_pack(snapshot, None) as pack:
             if pack:
-                self.vault(target).receive([pack.read()])
-        restore(self.vault(target), snapshot, over=over)
-        self.differences = differences(self.vault(target), snapshot)
+                self.objects(target).receive([pack.read()])
+        restore(self.objects(target), snapshot, over=over)
+        self.differences = differences(self.objects(target), snapshot)
         return target
 
     def carry_exactly(self, **options):
@@ -136,8 +136,8 @@ def test_taking_a_snapshot_changes_nothing_in_the_checkout(journey):
         return {p: (p.read_bytes(), "objects" in p.parts or p.stat().st_mtime_ns) for p in files}
 
     before = everything()
-    vault = journey.vault(journey.source)
-    vault.keep(capture(vault, journey.base), None)
+    objects = journey.objects(journey.source)
+    objects.keep(capture(objects, journey.base), None)
     assert everything() == before
 
 

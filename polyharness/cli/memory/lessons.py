@@ -52,8 +52,10 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Add a lesson. With a store set, it is shared at once."""
-    with _voice(session) as voice:
-        added = lessons.add_lesson(voice, text, when=when, evidence=evidence, repos=repos or (), package=package)
+    with _lesson_author(session) as lesson_author:
+        added = lessons.add_lesson(
+            lesson_author, text, when=when, evidence=evidence, repos=repos or (), package=package
+        )
     _emit_one(added, as_json)
 
 
@@ -64,25 +66,25 @@ def list_command(
     as_json: AsJson = False,
 ) -> None:
     """List lessons."""
-    with _voice() as voice:
-        views = list_lessons(voice, " ".join(words or ()), retired=retired)
+    with _lesson_author() as lesson_author:
+        views = list_lessons(lesson_author, " ".join(words or ()), retired=retired)
     emit({"lessons": views}, as_json, lambda _: _show_all(views))
 
 
 @lesson.command("show")
 def show(id: LessonId, as_json: AsJson = False) -> None:
     """Show a lesson with its history."""
-    with _voice() as voice:
-        found = lessons.find_lesson(voice, id)
-        misled = lessons.given_an_earlier_version(voice, found)
+    with _lesson_author() as lesson_author:
+        found = lessons.find_lesson(lesson_author, id)
+        misled = lessons.given_an_earlier_version(lesson_author, found)
     _emit_one(found, as_json, misled)
 
 
 @lesson.command("confirm")
 def confirm(id: LessonId, evidence: Evidence = None, session: SessionRef = None, as_json: AsJson = False) -> None:
     """Say that a lesson held."""
-    with _voice(session) as voice:
-        confirmed = lessons.confirm_lesson(voice, id, evidence)
+    with _lesson_author(session) as lesson_author:
+        confirmed = lessons.confirm_lesson(lesson_author, id, evidence)
     _emit_one(confirmed, as_json)
 
 
@@ -97,8 +99,10 @@ def correct(
     as_json: AsJson = False,
 ) -> None:
     """Replace a lesson for everyone, and list the sessions that were given the wrong one."""
-    with _voice(session) as voice:
-        corrected, misled = lessons.correct_lesson(voice, id, text, when=when, evidence=evidence, package=package)
+    with _lesson_author(session) as lesson_author:
+        corrected, misled = lessons.correct_lesson(
+            lesson_author, id, text, when=when, evidence=evidence, package=package
+        )
     _emit_one(corrected, as_json, misled)
 
 
@@ -110,19 +114,19 @@ def retire(
     as_json: AsJson = False,
 ) -> None:
     """Stop a lesson from reaching anyone."""
-    with _voice(session) as voice:
-        retired = lessons.retire_lesson(voice, id, reason)
+    with _lesson_author(session) as lesson_author:
+        retired = lessons.retire_lesson(lesson_author, id, reason)
     _emit_one(retired, as_json)
 
 
 @lesson.command("forget")
 def forget(id: LessonId, yes: Yes = False, as_json: AsJson = False) -> None:
     """Erase a lesson and its history for everyone, as when it holds a secret."""
-    with _voice() as voice:
-        found = lessons.find_lesson(voice, id)
+    with _lesson_author() as lesson_author:
+        found = lessons.find_lesson(lesson_author, id)
     terminal.confirm(f"Erase the lesson {short_id(found.id)} for everyone? This cannot be undone.", given=yes)
-    with _voice() as voice:
-        lessons.forget_lesson(voice, found)
+    with _lesson_author() as lesson_author:
+        lessons.forget_lesson(lesson_author, found)
     emit({"id": found.id}, as_json, lambda _: say(f"Erased the lesson {short_id(found.id)}."))
 
 
@@ -134,8 +138,8 @@ def share(
     as_json: AsJson = False,
 ) -> None:
     """Share a lesson that was kept on this machine."""
-    with _voice() as voice:
-        shared = lessons.share_lesson(voice, id, store, asking(voice.progress, yes=yes))
+    with _lesson_author() as lesson_author:
+        shared = lessons.share_lesson(lesson_author, id, store, asking(lesson_author.progress, yes=yes))
     _emit_one(shared, as_json)
 
 
@@ -161,7 +165,7 @@ def on(as_json: AsJson = False) -> None:
 
 
 @contextmanager
-def _voice(session: str | None = None) -> Iterator[LessonAuthor]:
+def _lesson_author(session: str | None = None) -> Iterator[LessonAuthor]:
     home = Home.from_environment()
     local = find_session(home, session) if session else session_around(home, Path.cwd())
     with terminal.progress() as progress:

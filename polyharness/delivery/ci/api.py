@@ -75,25 +75,25 @@ def read_ci(
     forges = Forges(load_config(local.home), progress, clock)
 
     def look() -> PullStatus:
-        survey = explained(PullStatus.take(local, forges), progress)
-        survey.remember()
-        return survey.post_gates() if post else survey
+        pull_status = explained(PullStatus.take(local, forges), progress)
+        pull_status.remember()
+        return pull_status.post_gates() if post else pull_status
 
     progress.step("Reading checks")
-    survey = look()
-    if rerun and _rerun_failed(survey, progress):
+    pull_status = look()
+    if rerun and _rerun_failed(pull_status, progress):
         forges.clock.sleep(_SHORTEST_PAUSE)  # Until a forge has queued the new attempt, it shows the old.
-        survey = look()
-    return (_watched(survey, look, forges, watch) if watch else survey).with_logs()
+        pull_status = look()
+    return (_watched(pull_status, look, forges, watch) if watch else pull_status).with_logs()
 
 
 def check_log(local: LocalSession, repo: str, check: str | None = None, *, progress: Progress = SILENT) -> str:
     """The failures of one repo, or of one of its checks, quoted."""
-    survey = PullStatus.take(local, Forges(load_config(local.home), progress))
-    name = survey.session.repo(repo).name
-    if name in survey.readings and (error := survey.readings[name].error):
+    pull_status = PullStatus.take(local, Forges(load_config(local.home), progress))
+    name = pull_status.session.repo(repo).name
+    if name in pull_status.readings and (error := pull_status.readings[name].error):
         raise error
-    failures = _failures(survey, name) if name in survey.readings else []
+    failures = _failures(pull_status, name) if name in pull_status.readings else []
     wanted = [failure for failure in failures if check in (None, failure.check)]
     if not wanted:
         hint = did_you_mean(check or "", (failure.check for failure in failures), otherwise="`poly ci` lists them.")
@@ -105,12 +105,12 @@ def ci_failures(local: LocalSession, *, progress: Progress = SILENT) -> list[CiF
     """Less those that only wait on an upstream, and those that newer work has overtaken."""
     if not recorded_pulls(local.state()):
         return []
-    survey = explained(PullStatus.take(local, Forges(load_config(local.home), progress)), progress)
-    for result in survey.vector.repos:
+    pull_status = explained(PullStatus.take(local, Forges(load_config(local.home), progress)), progress)
+    for result in pull_status.vector.repos:
         if result.error:
             progress.notice(f"The CI of {result.repo} cannot be read. {result.error.message}")
-    red = [result.repo for result in survey.vector.repos if result.state == "failed"]
-    return [one for repo in red for one in _failures(survey, repo) if not survey.judge.waits(repo, one.check)]
+    red = [result.repo for result in pull_status.vector.repos if result.state == "failed"]
+    return [one for repo in red for one in _failures(pull_status, repo) if not pull_status.judge.waits(repo, one.check)]
 
 
 def review_comments(local: LocalSession, *, progress: Progress = SILENT) -> list[ReviewComment]:
@@ -132,42 +132,42 @@ def review_comments(local: LocalSession, *, progress: Progress = SILENT) -> list
     return found
 
 
-def _watched(survey: PullStatus, look: Callable[[], PullStatus], forges: Forges, watch: Watch) -> PullStatus:
+def _watched(pull_status: PullStatus, look: Callable[[], PullStatus], forges: Forges, watch: Watch) -> PullStatus:
     """Until something fails, or until waiting can change nothing."""
     clock = forges.clock
     started = changed_at = clock.now()
-    shortest = pause = max(_SHORTEST_PAUSE, _PAUSE_PER_REPO * len(survey.vector.repos))
-    watch.on_change(survey.vector)
-    while _is_worth_waiting(survey, clock.now() - changed_at):
+    shortest = pause = max(_SHORTEST_PAUSE, _PAUSE_PER_REPO * len(pull_status.vector.repos))
+    watch.on_change(pull_status.vector)
+    while _is_worth_waiting(pull_status, clock.now() - changed_at):
         left = float("inf") if watch.timeout is None else started + watch.timeout - clock.now()
         if left <= 0:
             break
         clock.sleep(min(max(pause, forges.polling_pause()), left))
-        before, survey = survey, look()
+        before, pull_status = pull_status, look()
         pause = max(shortest, min(pause * 1.25, _LONGEST_PAUSE))
-        if _outline(survey) != _outline(before):
+        if _outline(pull_status) != _outline(before):
             changed_at, pause = clock.now(), shortest
-            watch.on_change(survey.vector)
-    return survey
+            watch.on_change(pull_status.vector)
+    return pull_status
 
 
-def _is_worth_waiting(survey: PullStatus, quiet_for: float) -> bool:
-    if survey.vector.state == "failed":
+def _is_worth_waiting(pull_status: PullStatus, quiet_for: float) -> bool:
+    if pull_status.vector.state == "failed":
         return False
     return (
-        survey.is_running
-        or (survey.is_held_up and quiet_for < _OUTAGE_SECONDS)
-        or (survey.awaits_first_check and quiet_for < _FIRST_CHECK_SECONDS)
+        pull_status.is_running
+        or (pull_status.is_held_up and quiet_for < _OUTAGE_SECONDS)
+        or (pull_status.awaits_first_check and quiet_for < _FIRST_CHECK_SECONDS)
     )
 
 
-def _outline(survey: PullStatus) -> list[object]:
-    return [(one.repo, one.state, one.head_sha, one.checks) for one in survey.vector.repos]
+def _outline(pull_status: PullStatus) -> list[object]:
+    return [(one.repo, one.state, one.head_sha, one.checks) for one in pull_status.vector.repos]
 
 
-def _rerun_failed(survey: PullStatus, progress: Progress) -> bool:
-    failed = {repo: checks for repo in survey.readings if (checks := survey.failed_checks(repo))}
-    outcomes = for_each(failed, lambda repo: survey.work[repo].remote.rerun(failed[repo]))
+def _rerun_failed(pull_status: PullStatus, progress: Progress) -> bool:
+    failed = {repo: checks for repo in pull_status.readings if (checks := pull_status.failed_checks(repo))}
+    outcomes = for_each(failed, lambda repo: pull_status.work[repo].remote.rerun(failed[repo]))
     for repo, started in outcomes.items():
         if isinstance(started, PolyError):
             progress.notice(f"Nothing was rerun in {repo}. {started.message}")
@@ -178,13 +178,13 @@ def _rerun_failed(survey: PullStatus, progress: Progress) -> bool:
     return any(isinstance(started, list) and started for started in outcomes.values())
 
 
-def _failures(survey: PullStatus, repo: str) -> list[CiFailure]:
+def _failures(pull_status: PullStatus, repo: str) -> list[CiFailure]:
     return [
         CiFailure(
             repo,
             check.name,
             check.url,
-            survey.log(repo, check, _LINES_FOR_AGENTS) or survey.local.redactor.redact(check.summary or ""),
+            pull_status.log(repo, check, _LINES_FOR_AGENTS) or pull_status.local.redactor.redact(check.summary or ""),
         )
-        for check in survey.failed_checks(repo)
+        for check in pull_status.failed_checks(repo)
     ]

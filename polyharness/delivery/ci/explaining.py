@@ -68,50 +68,56 @@ def _words_of(test: str) -> set[str]:
     return set(re.findall(r"\w+", name if " " in name else name.rpartition(".")[2]))
 
 
-def explained(survey: PullStatus, progress: Progress, *, skipping: Collection[str] = ()) -> PullStatus:
+def explained(pull_status: PullStatus, progress: Progress, *, skipping: Collection[str] = ()) -> PullStatus:
     """`survey`, with the evidence that its red consumers lack."""
-    if not (names := [name for name in survey.judge.unexplained() if name not in skipping]):
-        return survey
-    for name, event in for_each(names, lambda name: _explain(survey, name, progress), workers=2).items():
+    if not (names := [name for name in pull_status.judge.unexplained() if name not in skipping]):
+        return pull_status
+    for name, event in for_each(names, lambda name: _explain(pull_status, name, progress), workers=2).items():
         if isinstance(event, PolyError):
             progress.notice(
                 f"{name} could not be tried with its released upstreams. {event.message} {event.hint or ''}"
             )
         else:
-            survey.local.record(event)
-    return replace(survey, session=survey.local.state())
+            pull_status.local.record(event)
+    return replace(pull_status, session=pull_status.local.state())
 
 
-def _explain(survey: PullStatus, name: str, progress: Progress) -> ChecksExplained:
-    trial = survey.judge.evidence[name].trial or _try_with_releases(survey, name, progress)
+def _explain(pull_status: PullStatus, name: str, progress: Progress) -> ChecksExplained:
+    trial = pull_status.judge.evidence[name].trial or _try_with_releases(pull_status, name, progress)
 
     def waits(check: Check) -> bool:
         log = None
         with suppress(PolyError):
-            log = survey.work[name].remote.log(check)
+            log = pull_status.work[name].remote.log(check)
         return accounts_for(trial, check.name, log)
 
     return ChecksExplained(
         **trial.model_dump(include={"repo", "head_sha", "with_releases", "failures", "packages"}),
-        waits=trial.waits | {one.name: waits(one) for one in survey.failed_checks(name) if one.name not in trial.waits},
+        waits=trial.waits
+        | {one.name: waits(one) for one in pull_status.failed_checks(name) if one.name not in trial.waits},
     )
 
 
-def _try_with_releases(survey: PullStatus, name: str, progress: Progress) -> ChecksExplained:
-    local, session, work, pull = survey.local, survey.session, survey.work[name], survey.readings[name].pull
+def _try_with_releases(pull_status: PullStatus, name: str, progress: Progress) -> ChecksExplained:
+    local, session, work, pull = (
+        pull_status.local,
+        pull_status.session,
+        pull_status.work[name],
+        pull_status.readings[name].pull,
+    )
     local.require_workspace()
     require_trust(local)
     subjects = session_subjects(local, session)
     assert pull is not None
     subjects[name] = replace(subjects[name], head_tree=work.git.run("rev-parse", f"{pull.head_sha}^{{tree}}"))
     change = Change.read(local.home, subjects, session.plan.breaking)
-    bench = ExperimentRunner(change, name, experiments_folder(local) / subjects[name].folder, progress=progress)
-    with bench.held(afresh=False):
-        change = bench.survey()
+    experiments = ExperimentRunner(change, name, experiments_folder(local) / subjects[name].folder, progress=progress)
+    with experiments.held(afresh=False):
+        change = experiments.with_hidden_upstreams()
         needs = change.needs(name, change.states(name, "head", others="head"))
         packages = sorted({need.package or subjects[need.repo].folder for need in needs})
         # With nothing to link, as across an API edge, the run that passed was this very experiment.
-        outcome = bench.run_afresh(change.states(name, "head", others="released")) if needs else Outcome()
+        outcome = experiments.run_afresh(change.states(name, "head", others="released")) if needs else Outcome()
     return ChecksExplained(
         repo=name,
         head_sha=pull.head_sha,

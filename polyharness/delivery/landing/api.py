@@ -26,7 +26,7 @@ from polyharness.session.rollout import NothingOpenError, held_back
 from polyharness.session.state import Session
 from polyharness.verify.api import VerifyOptions, verify
 
-__all__ = ["Landing", "LandOptions", "land", "plan_landing"]
+__all__ = ["LandOptions", "Landing", "land", "plan_landing"]
 
 
 @needs_still_checkouts
@@ -72,8 +72,8 @@ def land(
             progress,
             renew_verdicts,
             share,
-            planner.survey,
-            planner.holds(),
+            planner.pull_status,
+            planner.blockers(),
         ).land()
         share()
         remind_to_share(local, progress)
@@ -85,12 +85,12 @@ def _planner(local: LocalSession, options: LandOptions | None, forges: Forges, p
     require_trust(local)  # Asking a registry and locking run the repos' own tools and settings.
     options = _resolved(local.state(), options or LandOptions())
     progress.step("Reading the remotes")
-    route, survey = Route.of(local, progress), PullStatus.take(local, forges)
-    if not any(reading.has_change for reading in survey.readings.values()):
-        if held_back(survey.session):
-            raise NothingOpenError(survey.session)
+    route, pull_status = Route.of(local, progress), PullStatus.take(local, forges)
+    if not any(reading.has_change for reading in pull_status.readings.values()):
+        if held_back(pull_status.session):
+            raise NothingOpenError(pull_status.session)
         raise PolyError("No repo has changed, so there is nothing to land.", hint="See the session with `poly show`.")
-    return Planner(explained(survey, progress, skipping=options.accept), route, options)
+    return Planner(explained(pull_status, progress, skipping=options.accept), route, options)
 
 
 def _resolved(session: Session, options: LandOptions) -> LandOptions:

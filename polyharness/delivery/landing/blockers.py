@@ -26,9 +26,9 @@ class Blocker:
 
 
 class BlockedError(PolyError):
-    def __init__(self, holds: Mapping[str, Blocker]) -> None:
-        super().__init__("; ".join(f"{repo}: {hold.reason}" for repo, hold in holds.items()))
-        self.holds = holds
+    def __init__(self, blockers: Mapping[str, Blocker]) -> None:
+        super().__init__("; ".join(f"{repo}: {blocker.reason}" for repo, blocker in blockers.items()))
+        self.blockers = blockers
 
 
 class MergeConflictError(PolyError):
@@ -46,12 +46,12 @@ def hold_for(error: PolyError) -> Blocker:
     return Blocker("failed", error.message, error.hint, conflicts=isinstance(error, MergeConflictError))
 
 
-def held_state(holds: Mapping[str, Blocker]) -> Literal["pending", "failed"]:
-    return "failed" if any(hold.state == "failed" for hold in holds.values()) else "pending"
+def held_state(blockers: Mapping[str, Blocker]) -> Literal["pending", "failed"]:
+    return "failed" if any(blocker.state == "failed" for blocker in blockers.values()) else "pending"
 
 
-def stop_for(holds: Mapping[str, Blocker | None]) -> None:
-    if found := {name: hold for name, hold in holds.items() if hold}:
+def stop_for(blockers: Mapping[str, Blocker | None]) -> None:
+    if found := {name: blocker for name, blocker in blockers.items() if blocker}:
         raise BlockedError(found)
 
 

@@ -35,8 +35,8 @@ class Merger:
     def has_sent(self, name: str, pull: PullRequest) -> bool:
         return (name, pull.head_sha) in self._sent
 
-    def merge(self, survey: PullStatus, name: str, pull: PullRequest) -> Blocker | None:
-        local, work, accepted = survey.local, survey.work[name], name in self.accepted
+    def merge(self, pull_status: PullStatus, name: str, pull: PullRequest) -> Blocker | None:
+        local, work, accepted = pull_status.local, pull_status.work[name], name in self.accepted
         rules = work.remote.merge_rules(pull)
         if rules.is_queued:
             self._sent.add((name, pull.head_sha))
@@ -48,7 +48,7 @@ class Merger:
             reason = "it left the merge queue unmerged" if rules.has_queue else "it does not show as merged"
             return Blocker("failed", reason, f"See why at {pull.url or 'its remote'}.", patience=10)
         self.progress.step(f"Merging {name}")
-        upstream = Upstream(local, survey.work, name, pull)
+        upstream = Upstream(local, pull_status.work, name, pull)
         known = {need.key: upstream.known(need) for need in self.route.needs_from(name)}
         local.record(MergeStarted(repo=name, head_sha=pull.head_sha, known=known))
         if any(known.values()):  # Whoever carries on tells the new version by it.
@@ -57,10 +57,10 @@ class Merger:
         if not rules.has_queue and not work.git.is_ancestor(branch.base, pull.head_sha):
             return Blocker("pending", f"{pull.branches.base} keeps moving", AGAIN, inf)
         open_gate(work, pull, accepted=accepted)
-        hold = try_merge(work, pull, method_for(rules, load_config(local.home).for_repo(work.repo).merge_method))
-        if hold is None:
+        blocker = try_merge(work, pull, method_for(rules, load_config(local.home).for_repo(work.repo).merge_method))
+        if blocker is None:
             self._sent.add((name, pull.head_sha))
-        return hold
+        return blocker
 
 
 def method_for(rules: MergeRules, configured: MergeMethod | None) -> MergeMethod:

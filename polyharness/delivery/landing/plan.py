@@ -53,7 +53,7 @@ def brought_along(graph: Graph, need: AwaitedPackage) -> list[AwaitedPackage]:
 
 @dataclass(frozen=True)
 class Planner:
-    survey: PullStatus
+    pull_status: PullStatus
     route: Route
     options: LandOptions
     """With the session's own names for its repos."""
@@ -61,32 +61,34 @@ class Planner:
     """The plan that the person was shown."""
 
     def plan(self) -> Landing:
-        holds = self.holds()
-        outcomes = self._outcomes | holds
-        landing = report(self.survey, self.route, self.options, holds)
+        blockers = self.blockers()
+        outcomes = self._outcomes | blockers
+        landing = report(self.pull_status, self.route, self.options, blockers)
         repos = [
             replace(one, state="ready", steps=steps) if isinstance(steps := outcomes[one.repo], list) and steps else one
             for one in landing.repos
         ]
-        is_ready = (self.route.is_piecemeal or not holds) and any(one.state == "ready" for one in repos)
+        is_ready = (self.route.is_piecemeal or not blockers) and any(one.state == "ready" for one in repos)
         return replace(landing, state="ready" if is_ready else landing.state, repos=repos)
 
-    def holds(self) -> dict[str, Blocker]:
-        holds = {name: one for name, one in self._outcomes.items() if isinstance(one, Blocker)}
+    def blockers(self) -> dict[str, Blocker]:
+        blockers = {name: one for name, one in self._outcomes.items() if isinstance(one, Blocker)}
         if not self.route.is_piecemeal:
-            return holds
+            return blockers
         passed_over = {one.repo for one in self.agreed.repos if one.reason} if self.agreed else set()
         late = Blocker("pending", "it was not ready when the plan was shown", AGAIN)
-        holds |= {name: late for name in self.repos if name in passed_over - holds.keys() and self._outcomes[name]}
-        return with_dependents(self.survey, self.route, holds)
+        blockers |= {
+            name: late for name in self.repos if name in passed_over - blockers.keys() and self._outcomes[name]
+        }
+        return with_dependents(self.pull_status, self.route, blockers)
 
     def check_unchanged(self) -> None:
         """What a coworker's landing has added since the plan was shown is no change."""
         if self.agreed is None:
             return
-        shown, holds = {one.repo: one.head_sha for one in self.agreed.repos}, self.holds()
-        for name, reading in self.survey.readings.items():
-            if name in holds or not reading.pull or reading.is_merged or shown.get(name) == reading.pull.head_sha:
+        shown, blockers = {one.repo: one.head_sha for one in self.agreed.repos}, self.blockers()
+        for name, reading in self.pull_status.readings.items():
+            if name in blockers or not reading.pull or reading.is_merged or shown.get(name) == reading.pull.head_sha:
                 continue
             head, before = self._authored(name, reading.pull), shown.get(name)
             is_same = head == self._authored(name, replace(reading.pull, head_sha=before)) if before else None
@@ -95,11 +97,11 @@ class Planner:
 
     @cached_property
     def repos(self) -> list[str]:
-        return involved(self.survey, self.route)
+        return involved(self.pull_status, self.route)
 
     @cached_property
     def _readiness(self) -> Readiness:
-        return Readiness(self.survey, self.route.order, self.options.accept)
+        return Readiness(self.pull_status, self.route.order, self.options.accept)
 
     @cached_property
     def _outcomes(self) -> dict[str, list[str] | Blocker]:
@@ -108,10 +110,10 @@ class Planner:
 
     @cached_property
     def _has_begun(self) -> bool:
-        return any(map(self._is_touched, self.survey.readings))
+        return any(map(self._is_touched, self.pull_status.readings))
 
     def _is_touched(self, name: str) -> bool:
-        reading = self.survey.readings[name]
+        reading = self.pull_status.readings[name]
         pull = None if reading.error else reading.pull
         return pull is not None and (pull.state == "merged" or self._authored(name, pull) != pull.head_sha)
 
@@ -122,14 +124,17 @@ class Planner:
         return self._has_begun
 
     def _steps_or_hold(self, name: str) -> list[str] | Blocker:
-        reading = self.survey.readings[name]
-        if hold := self._readiness.obstacle(name):
-            return hold
+        reading = self.pull_status.readings[name]
+        if blocker := self._readiness.obstacle(name):
+            return blocker
         if reading.is_merged:
             return []
-        if hold := self._unseen_commits(name) or self._not_green(name) or self._in_a_cycle(name):
-            return hold
-        moves, settings = self._moves(name), load_config(self.survey.local.home).for_repo(self.survey.work[name].repo)
+        if blocker := self._unseen_commits(name) or self._not_green(name) or self._in_a_cycle(name):
+            return blocker
+        moves, settings = (
+            self._moves(name),
+            load_config(self.pull_status.local.home).for_repo(self.pull_status.work[name].repo),
+        )
         if reading.pull is None:
             needed = ", ".join(need.package for need in self.route.needs_from(name))
             release = [f"wait for a release of {needed} (nothing here raises its version)"] if needed else []
@@ -139,31 +144,31 @@ class Planner:
                 if moves
                 else []
             )
-        rules = self.survey.work[name].remote.merge_rules(reading.pull)
-        if name not in self.options.accept and (hold := review_hold(rules, reading.pull)):
-            return hold
+        rules = self.pull_status.work[name].remote.merge_rules(reading.pull)
+        if name not in self.options.accept and (blocker := review_hold(rules, reading.pull)):
+            return blocker
         method = method_for(rules, settings.merge_method)
         merging = "join the merge queue" if rules.has_queue else "merge" if method == "merge" else f"{method} and merge"
         return [*moves, *(["mark ready"] if reading.pull.draft else []), merging, *self._releases(name, reading.pull)]
 
     def _not_green(self, name: str) -> Blocker | None:
-        readiness, reading = self._readiness, self.survey.readings[name]
+        readiness, reading = self._readiness, self.pull_status.readings[name]
         if reading.has_change and reading.pull is None and self._has_own_commits(name):
             reason = "its branch was deleted" if reading.was_pushed else "it has no pull request"
             return Blocker("pending", reason, "Run `poly pr`.")
-        hold = readiness.not_green(name)
+        blocker = readiness.not_green(name)
         if not self._is_under_way(name):
-            return hold or (readiness.objection(name) if reading.pull else None)
-        is_sure = hold and hold.state == "failed" and reading.pull and not readiness.changed_upstreams(name)
-        return hold if is_sure else None
+            return blocker or (readiness.objection(name) if reading.pull else None)
+        is_sure = blocker and blocker.state == "failed" and reading.pull and not readiness.changed_upstreams(name)
+        return blocker if is_sure else None
 
     def _has_own_commits(self, name: str) -> bool:
         """As opposed to a branch that a landing pushed, and was stopped before it opened the pull request."""
-        work = self.survey.work[name]
+        work = self.pull_status.work[name]
         return work.is_changed or work.record is not None
 
     def _unseen_commits(self, name: str) -> Blocker | None:
-        work, pull = self.survey.work[name], self.survey.readings[name].pull
+        work, pull = self.pull_status.work[name], self.pull_status.readings[name].pull
         if pull is None or name in self.options.accept:
             return None
         head = self._authored(name, pull)
@@ -185,7 +190,7 @@ class Planner:
         needs = {need.key: need for need in self.route.needs_of(name) if need.upstream in self.repos}
         if not needs:
             return []
-        with consumer_at(self.survey.local, self.survey.work[name], "HEAD") as consumer:
+        with consumer_at(self.pull_status.local, self.pull_status.work[name], "HEAD") as consumer:
             for need in needs.values():
                 if not need.from_git and self._is_awaited(need):
                     self._check_registry(consumer, need)
@@ -198,7 +203,7 @@ class Planner:
 
     def _check_registry(self, consumer: Consumer, need: AwaitedPackage) -> None:
         """That the consumer's own tool works, and will take the release when it is minutes old."""
-        pull = self.survey.readings[need.upstream].pull
+        pull = self.pull_status.readings[need.upstream].pull
         if need.is_locked or (pull and not self._upstream(need.upstream, pull).goes_by_tag(need)):
             for use in consumer.uses(need.ecosystem, need.package)[:1]:
                 consumer.find(use)
@@ -206,7 +211,7 @@ class Planner:
             return
         for one in (need, *filter(self._is_awaited, brought_along(self._graph, need))):
             release = self._likely(one)
-            if self.survey.readings[one.upstream].is_merged and release.version.endswith(_MADE_UP):
+            if self.pull_status.readings[one.upstream].is_merged and release.version.endswith(_MADE_UP):
                 continue  # Its real version may be old enough by now. That is checked when the range moves.
             try:
                 consumer.check_age(release, through=None if one is need else need.package)
@@ -221,16 +226,16 @@ class Planner:
         """Whether this landing leads to a new release of the package."""
         if need.upstream not in self.repos:
             return False
-        pull = self.survey.readings[need.upstream].pull
+        pull = self.pull_status.readings[need.upstream].pull
         return pull is None or self._upstream(need.upstream, pull).changes(need)
 
     @cached_property
     def _graph(self) -> Graph:
-        checkouts = {name: work.checkout for name, work in self.survey.work.items() if work.checkout}
-        return graph_of_checkouts(self.survey.local.home, checkouts, apis=False)
+        checkouts = {name: work.checkout for name, work in self.pull_status.work.items() if work.checkout}
+        return graph_of_checkouts(self.pull_status.local.home, checkouts, apis=False)
 
     def _likely(self, need: AwaitedPackage) -> Release:
-        pull = self.survey.readings[need.upstream].pull
+        pull = self.pull_status.readings[need.upstream].pull
         version = pull and self._upstream(need.upstream, pull).raised(need)
         major = (numbers(need.package.rpartition("/v")[2]) or [1])[0] if need.ecosystem == "go" else 9999
         return Release(need.ecosystem, need.package, version or f"{major}{_MADE_UP}")
@@ -250,7 +255,7 @@ class Planner:
             yield f"wait for {upstream.awaited(need)}{'' if raised else unchanged}"
 
     def _upstream(self, name: str, pull: PullRequest) -> Upstream:
-        return Upstream(self.survey.local, self.survey.work, name, pull)
+        return Upstream(self.pull_status.local, self.pull_status.work, name, pull)
 
     def _authored(self, name: str, pull: PullRequest) -> str:
-        return authored_head(self.survey.work[name], self.survey.local.id, pull.head_sha)
+        return authored_head(self.pull_status.work[name], self.pull_status.local.id, pull.head_sha)

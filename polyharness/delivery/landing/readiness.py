@@ -16,7 +16,7 @@ from polyharness.forges import PullRequest
 
 @dataclass(frozen=True)
 class Readiness:
-    survey: PullStatus
+    pull_status: PullStatus
     order: LandingOrder
     accepted: Collection[str]
     checks_history: bool = True
@@ -24,20 +24,20 @@ class Readiness:
 
     @cached_property
     def results(self) -> dict[str, RepoResult]:
-        return {result.repo: result for result in self.survey.vector.repos}
+        return {result.repo: result for result in self.pull_status.vector.repos}
 
     def is_merged(self, name: str) -> bool:
-        return self.survey.readings[name].is_merged
+        return self.pull_status.readings[name].is_merged
 
     def changed_upstreams(self, name: str) -> list[str]:
-        return [one for one in self.order.above(name) if self.survey.readings[one].has_change]
+        return [one for one in self.order.above(name) if self.pull_status.readings[one].has_change]
 
     def unlanded_upstreams(self, name: str) -> list[str]:
         return [one for one in self.changed_upstreams(name) if not self.is_merged(one)]
 
     def obstacle(self, name: str) -> Blocker | None:
         """What comes before any check. Accepting a repo only gets past work that is not pushed."""
-        reading = self.survey.readings[name]
+        reading = self.pull_status.readings[name]
         if reading.error:
             return hold_for(reading.error)
         if (pull := reading.pull) is None:
@@ -46,17 +46,17 @@ class Readiness:
             return Blocker("failed", "its pull request was closed", f"Reopen it, or run `poly remove {name}`.")
         if reading.forge_lags:
             return Blocker("pending", "the forge does not show the latest push", "Run `poly pr`.", SETTLING_SECONDS)
-        if self.checks_history and pull.state == "open" and (hold := self._unfit(name, pull)):
-            return hold
+        if self.checks_history and pull.state == "open" and (blocker := self._unfit(name, pull)):
+            return blocker
         if reading.conflicts:
-            return hold_for(MergeConflictError(self.survey.work[name], pull.branches.base))
+            return hold_for(MergeConflictError(self.pull_status.work[name], pull.branches.base))
         if reading.unpushed and name not in self.accepted:
             return Blocker("pending", "it has work that is not pushed", "Run `poly verify` and `poly pr`.")
         return None
 
     def _unfit(self, name: str, pull: PullRequest) -> Blocker | None:
         try:
-            Branch(self.survey.local, self.survey.work[name], pull).check(pull.head_sha)
+            Branch(self.pull_status.local, self.pull_status.work[name], pull).check(pull.head_sha)
         except PolyError as error:
             return hold_for(error)
         return None
@@ -69,14 +69,14 @@ class Readiness:
         step = f"{result.next_step or 'Wait with `poly ci --watch`.'} Or go past it with --accept {name}."
         if result.state == "failed":
             return Blocker("failed", result.reason or "it is red", step)
-        checks, is_plain = self.survey.readings[name].checks, self.survey.work[name].is_plain
+        checks, is_plain = self.pull_status.readings[name].checks, self.pull_status.work[name].is_plain
         is_running = any(check.state == "pending" for check in checks)
         patience = inf if is_running else 0 if is_plain else SETTLING_SECONDS
         return Blocker("pending", result.reason or "it is not green", step, patience)
 
     def still_red(self, name: str) -> Blocker | None:
         """At its turn, no upstream is left to blame for a failed check."""
-        failed = ", ".join(check.name for check in self.survey.failed_checks(name))
+        failed = ", ".join(check.name for check in self.pull_status.failed_checks(name))
         if not failed or name in self.accepted:
             return None
         return Blocker("failed", f"{failed} failed", f"See why with `poly ci`, or go past it with --accept {name}.")
@@ -86,7 +86,7 @@ class Readiness:
         for consumer in self.order.repos:
             if name not in self.order.above(consumer) or self.is_merged(consumer):
                 continue
-            evidence = self.survey.judge.evidence.get(consumer)
+            evidence = self.pull_status.judge.evidence.get(consumer)
             if evidence and name in evidence.owners and name not in self.accepted:
                 return Blocker("failed", f"it breaks {consumer}", f"Mend it, or run `poly plan --breaking {name}`.")
             if consumer not in self.accepted and (evidence is None or evidence.verdict != "pass"):
@@ -100,6 +100,6 @@ class Readiness:
         return [
             name
             for name in self.results
-            if not (self.is_merged(name) or name in self.accepted or name in self.survey.judge.evidence)
-            and (self.survey.work[name].is_plain or self.unlanded_upstreams(name))
+            if not (self.is_merged(name) or name in self.accepted or name in self.pull_status.judge.evidence)
+            and (self.pull_status.work[name].is_plain or self.unlanded_upstreams(name))
         ]

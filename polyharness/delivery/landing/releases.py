@@ -158,15 +158,17 @@ class Upstream:
     def cut(self, need: AwaitedPackage) -> None:
         merge, command = self.pull.merge_sha or "", self.settings.release or ""
         told = {"POLY_PACKAGE": need.package, "POLY_VERSION": self.declared(need) or "", "POLY_SHA": merge}
-        with clean_checkout(self.local, self.work, merge, self.pull.branches.base) as shell:
-            Git(shell.folder).attempt("fetch", "--quiet", "--tags", "origin")  # Many tools count on from the last tag.
-            access = shell.access.for_release(command, token_variables(self.work.forges.config, self.work.address.host))
+        with clean_checkout(self.local, self.work, merge, self.pull.branches.base) as runner:
+            Git(runner.folder).attempt("fetch", "--quiet", "--tags", "origin")  # Many tools count on from the last tag.
+            access = runner.access.for_release(
+                command, token_variables(self.work.forges.config, self.work.address.host)
+            )
             self.local.record(ReleaseStarted(repo=self.name, merge_sha=merge, package=need.package))
             try:
-                shell.with_access(access).with_variables(told).run(command)
+                runner.with_access(access).with_variables(told).run(command)
             except CommandError as error:
-                said = self.local.redactor.redact(f"{error.message}\n{log_tail(shell.log, lines=12)}")
-                hint = f"Mend that or release it by hand, and run `poly land` again. The whole log is {shell.log}."
+                said = self.local.redactor.redact(f"{error.message}\n{log_tail(runner.log, lines=12)}")
+                hint = f"Mend that or release it by hand, and run `poly land` again. The whole log is {runner.log}."
                 if (version := self.declared(need)) and not self.raised(need):
                     hint = f"Its manifest still says {version}, which may be taken. {hint}"
                 raise PolyError(f"its release failed: {said}", hint=hint) from error

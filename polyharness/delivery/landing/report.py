@@ -10,43 +10,45 @@ from polyharness.delivery.landing.route import Route
 from polyharness.session.events.landing import Released
 
 
-def involved(survey: PullStatus, route: Route) -> list[str]:
+def involved(pull_status: PullStatus, route: Route) -> list[str]:
     """The repos that changed, and all that depend on them."""
-    changed = {name for name, reading in survey.readings.items() if reading.has_change}
+    changed = {name for name, reading in pull_status.readings.items() if reading.has_change}
     return [name for name in route.order.repos if changed & {name, *route.order.above(name)}]
 
 
-def with_dependents(survey: PullStatus, route: Route, holds: Mapping[str, Blocker]) -> dict[str, Blocker]:
+def with_dependents(pull_status: PullStatus, route: Route, blockers: Mapping[str, Blocker]) -> dict[str, Blocker]:
     """A repo that is passed over takes with it those that land after it."""
-    unmerged = [name for name in involved(survey, route) if not survey.readings[name].is_merged]
-    causes = {name: [one for one in route.order.above(name) if one in holds and one in unmerged] for name in unmerged}
+    unmerged = [name for name in involved(pull_status, route) if not pull_status.readings[name].is_merged]
+    causes = {
+        name: [one for one in route.order.above(name) if one in blockers and one in unmerged] for name in unmerged
+    }
     waiting = {
         name: Blocker("pending", f"it lands after {', '.join(above)}") for name, above in causes.items() if above
     }
-    return waiting | dict(holds)
+    return waiting | dict(blockers)
 
 
-def report(survey: PullStatus, route: Route, options: LandOptions, holds: dict[str, Blocker]) -> Landing:
+def report(pull_status: PullStatus, route: Route, options: LandOptions, blockers: dict[str, Blocker]) -> Landing:
     """Exactly what has landed, as of `survey`."""
-    names, released = involved(survey, route), survey.local.state().every(Released)
+    names, released = involved(pull_status, route), pull_status.local.state().every(Released)
 
     def row(name: str) -> RepoLanding:
-        pull, hold = survey.readings[name].pull, holds.get(name)
+        pull, blocker = pull_status.readings[name].pull, blockers.get(name)
         merge_sha = pull.merge_sha if pull else None
-        idle: RepoState = "not_merged" if pull or (holds and route.needs_of(name)) else "unchanged"
+        idle: RepoState = "not_merged" if pull or (blockers and route.needs_of(name)) else "unchanged"
         own = [f"{one.package} {one.version}" for one in released if (one.repo, one.merge_sha) == (name, merge_sha)]
         return RepoLanding(
             repo=name,
-            state="merged" if merge_sha else hold.state if hold else idle,
-            reason=hold.reason if hold else None,
-            next_step=hold.next_step if hold else None,
+            state="merged" if merge_sha else blocker.state if blocker else idle,
+            reason=blocker.reason if blocker else None,
+            next_step=blocker.next_step if blocker else None,
             head_sha=pull.head_sha if pull else None,
             merge_sha=merge_sha,
             pr=PullView.of(pull) if pull else None,
             releases=list(dict.fromkeys(own)),
             accepted=name in options.accept,
-            conflicts=hold.conflicts if hold else False,
+            conflicts=blocker.conflicts if blocker else False,
         )
 
     waves = route.order.over(names).waves
-    return Landing(held_state(holds) if holds else "landed", waves, list(map(row, names)), route.cycles(names))
+    return Landing(held_state(blockers) if blockers else "landed", waves, list(map(row, names)), route.cycles(names))

@@ -39,27 +39,29 @@ def resolve_conflicts(
     require_agents(local, names, agent)
     forges = Forges(load_config(local.home))
     with locked(local.folder / "land.lock"):
-        survey = PullStatus.take(local, forges)
-        begun = for_each(names, lambda name: _begin(survey, name))
-        holds = {name: hold_for(one) for name, one in begun.items() if isinstance(one, PolyError)}
+        pull_status = PullStatus.take(local, forges)
+        begun = for_each(names, lambda name: _begin(pull_status, name))
+        blockers = {name: hold_for(one) for name, one in begun.items() if isinstance(one, PolyError)}
         conflicts = {name: one for name, one in begun.items() if isinstance(one, Conflict)}
-        prompts: dict[str | None, str] = {name: one.prompt(survey.session.intent) for name, one in conflicts.items()}
+        prompts: dict[str | None, str] = {
+            name: one.prompt(pull_status.session.intent) for name, one in conflicts.items()
+        }
         turns = run_prompts(local, prompts, approve=approve, audience=audience).turns if prompts else []
         for name, conflict in conflicts.items():
-            if hold := _finish(conflict, [turn for turn in turns if turn.repo == name]):
-                holds[name] = hold
-    if not holds:
+            if blocker := _finish(conflict, [turn for turn in turns if turn.repo == name]):
+                blockers[name] = blocker
+    if not blockers:
         return None
-    repos = [_row(one, holds.get(one.repo)) if one.conflicts else one for one in stopped.repos]
-    return replace(stopped, state=held_state(holds), repos=repos)
+    repos = [_row(one, blockers.get(one.repo)) if one.conflicts else one for one in stopped.repos]
+    return replace(stopped, state=held_state(blockers), repos=repos)
 
 
-def _begin(survey: PullStatus, name: str) -> Conflict | None:
-    reading = survey.readings[name]
+def _begin(pull_status: PullStatus, name: str) -> Conflict | None:
+    reading = pull_status.readings[name]
     if reading.error:
         raise reading.error
     is_open = reading.pull and reading.pull.state == "open"
-    return Conflict.begin(Branch(survey.local, survey.work[name], reading.pull)) if is_open else None
+    return Conflict.begin(Branch(pull_status.local, pull_status.work[name], reading.pull)) if is_open else None
 
 
 def _finish(conflict: Conflict, turns: list[TurnResult]) -> Blocker | None:
@@ -89,7 +91,7 @@ def _await_forge(conflict: Conflict) -> None:
         work.forges.clock.sleep(1)
 
 
-def _row(before: RepoLanding, hold: Blocker | None) -> RepoLanding:
-    if hold is None:
+def _row(before: RepoLanding, blocker: Blocker | None) -> RepoLanding:
+    if blocker is None:
         return replace(before, state="not_merged", reason=None, next_step=None, conflicts=False)
-    return replace(before, state=hold.state, reason=hold.reason, next_step=hold.next_step)
+    return replace(before, state=blocker.state, reason=blocker.reason, next_step=blocker.next_step)

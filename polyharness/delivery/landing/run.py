@@ -28,23 +28,25 @@ class Waiting:
     progress: Progress
     _since: dict[tuple[str, str], float] = field(default_factory=dict)
 
-    def on(self, holds: Mapping[str, Blocker]) -> None:
+    def on(self, blockers: Mapping[str, Blocker]) -> None:
         """Pause before the next look, or raise if any of `holds` has lasted too long."""
-        waited = self._waited(holds)
-        left = min(min(hold.patience, self.timeout) - waited[repo] for repo, hold in holds.items())
+        waited = self._waited(blockers)
+        left = min(min(blocker.patience, self.timeout) - waited[repo] for repo, blocker in blockers.items())
         if left <= 0:
-            raise BlockedError(holds)
-        self.progress.step("; ".join(f"{repo}: {hold.reason}" for repo, hold in holds.items()))
+            raise BlockedError(blockers)
+        self.progress.step("; ".join(f"{repo}: {blocker.reason}" for repo, blocker in blockers.items()))
         pause = min(max(_SHORTEST_PAUSE, min(waited.values()) / 4), _LONGEST_PAUSE)
         self.forges.clock.sleep(min(max(pause, self.forges.polling_pause()), left))
 
-    def overdue(self, holds: Mapping[str, Blocker]) -> dict[str, Blocker]:
-        waited = self._waited(holds)
-        return {repo: hold for repo, hold in holds.items() if waited[repo] >= min(hold.patience, self.timeout)}
+    def overdue(self, blockers: Mapping[str, Blocker]) -> dict[str, Blocker]:
+        waited = self._waited(blockers)
+        return {
+            repo: blocker for repo, blocker in blockers.items() if waited[repo] >= min(blocker.patience, self.timeout)
+        }
 
-    def _waited(self, holds: Mapping[str, Blocker]) -> dict[str, float]:
+    def _waited(self, blockers: Mapping[str, Blocker]) -> dict[str, float]:
         now = self.forges.clock.now()
-        return {repo: now - self._since.setdefault((repo, hold.reason), now) for repo, hold in holds.items()}
+        return {repo: now - self._since.setdefault((repo, blocker.reason), now) for repo, blocker in blockers.items()}
 
 
 @dataclass
@@ -65,24 +67,24 @@ class LandingRun:
 
     def __post_init__(self) -> None:
         local, route, accepted = self.local, self.route, self.options.accept
-        self._lookout = RemoteWatcher(
+        self._watcher = RemoteWatcher(
             local, self.forges, route, accepted, self.progress, self.share, self.agreed, self.passed_over
         )
         self._merger = Merger(route, accepted, self.progress, self.share)
 
     @property
-    def survey(self) -> PullStatus:
-        return self._lookout.survey
+    def pull_status(self) -> PullStatus:
+        return self._watcher.pull_status
 
     def land(self) -> Landing:
-        holds: dict[str, Blocker] = {}
+        blockers: dict[str, Blocker] = {}
         try:
-            for wave in self.route.order.over(involved(self.survey, self.route)).waves:
+            for wave in self.route.order.over(involved(self.pull_status, self.route)).waves:
                 self._land_wave(wave)
         except BlockedError as stop:
-            holds = dict(stop.holds)
-            self._lookout.look_once()
-        return report(self.survey, self.route, self.options, self.passed_over | holds)
+            blockers = dict(stop.blockers)
+            self._watcher.look_once()
+        return report(self.pull_status, self.route, self.options, self.passed_over | blockers)
 
     def _land_wave(self, wave: list[str]) -> None:
         waiting = Waiting(self.forges, self.options.timeout, self.progress)
@@ -91,43 +93,49 @@ class LandingRun:
                 if self._round(wave):
                     return
             except BlockedError as stop:
-                overdue = waiting.overdue(stop.holds) if self.route.is_piecemeal else {}
+                overdue = waiting.overdue(stop.blockers) if self.route.is_piecemeal else {}
                 if overdue.keys() - self.passed_over.keys():
-                    self.passed_over.update(with_dependents(self.survey, self.route, self.passed_over | overdue))
+                    self.passed_over.update(with_dependents(self.pull_status, self.route, self.passed_over | overdue))
                 else:
-                    waiting.on(stop.holds)
+                    waiting.on(stop.blockers)
 
     def _round(self, wave: list[str]) -> bool:
         """True once the wave has landed, and False after a step. Raises when there is no step to take now."""
-        readiness = self._lookout.look()
+        readiness = self._watcher.look()
         left = [name for name in wave if not (readiness.is_merged(name) or name in self.passed_over)]
         releases = {name: self._releases_for(name) for name in left}
         if any(self._each(left, lambda name: self._advance(name, releases[name], readiness))):
             return False
-        pulls = {name: pull for name in left if (pull := self.survey.readings[name].pull)}
+        pulls = {name: pull for name in left if (pull := self.pull_status.readings[name].pull)}
         if not pulls:
             return True
-        if self._renew_verdicts(readiness) or self._lookout.explain():
+        if self._renew_verdicts(readiness) or self._watcher.explain():
             return False
         later = {name: readiness.not_green(name) for name in readiness.results if self._counts_now(name, readiness)}
         has_begun = any(map(readiness.is_merged, readiness.results))  # Until then, all of it must be green.
-        stop_for({name: hold for name, hold in later.items() if hold and (hold.state == "failed" or not has_begun)})
-        stop_for({name: self._hold(name, pull, readiness) for name, pull in pulls.items()})
-        self._each(pulls, lambda name: stop_for({name: self._merger.merge(self.survey, name, pulls[name])}))
+        stop_for(
+            {
+                name: blocker
+                for name, blocker in later.items()
+                if blocker and (blocker.state == "failed" or not has_begun)
+            }
+        )
+        stop_for({name: self._blocker(name, pull, readiness) for name, pull in pulls.items()})
+        self._each(pulls, lambda name: stop_for({name: self._merger.merge(self.pull_status, name, pulls[name])}))
         return False
 
     def _each(self, names: Iterable[str], step: Callable[[str], object]) -> list[object]:
         """A rollout goes on past a failure, so that fifty of them do not take fifty looks at every remote."""
-        results, holds = [], dict[str, Blocker]()
+        results, blockers = [], dict[str, Blocker]()
         for name in names:
             try:
                 with blamed_on(name):
                     results.append(step(name))
             except BlockedError as stop:
-                holds.update(stop.holds)
+                blockers.update(stop.blockers)
                 if not self.route.is_piecemeal:
                     break
-        stop_for(holds)
+        stop_for(blockers)
         return results
 
     def _counts_now(self, name: str, readiness: Readiness) -> bool:
@@ -138,8 +146,8 @@ class LandingRun:
     def _releases_for(self, consumer: str) -> list[Release]:
         found = []
         for need in self.route.needs_of(consumer):
-            if pull := self.survey.readings[need.upstream].pull:
-                upstream = Upstream(self.local, self.survey.work, need.upstream, pull)
+            if pull := self.pull_status.readings[need.upstream].pull:
+                upstream = Upstream(self.local, self.pull_status.work, need.upstream, pull)
                 with blamed_on(need.upstream):
                     if upstream.changes(need):
                         named = self.options.released.get(need.upstream)
@@ -148,7 +156,7 @@ class LandingRun:
 
     def _advance(self, name: str, releases: list[Release], readiness: Readiness) -> bool:
         """Bring the branch up to its base and to `releases`. Returns whether it had to move."""
-        branch = self._lookout.branch(name)
+        branch = self._watcher.branch(name)
         pull, remote = branch.pull, branch.work.remote
         if pull is None and not releases:
             return False
@@ -167,8 +175,8 @@ class LandingRun:
             if head == start and self._failed_too_early(name, readiness) and not branch.is_ours(head):
                 head = branch.for_another_run(head)
             if head != start and not branch.push(head):
-                hold = Blocker("pending", "its branch is not where it was just seen", AGAIN, SETTLING_SECONDS)
-                raise BlockedError({name: hold})
+                blocker = Blocker("pending", "its branch is not where it was just seen", AGAIN, SETTLING_SECONDS)
+                raise BlockedError({name: blocker})
             if pull and pull.draft:
                 remote.mark_ready(pull)
         return head != start or bool(pull and pull.draft)
@@ -178,7 +186,7 @@ class LandingRun:
         return has_landed and bool(readiness.still_red(name))
 
     def _renew_verdicts(self, readiness: Readiness) -> bool:
-        heads = tuple(work.status.head_sha for work in self.survey.work.values())
+        heads = tuple(work.status.head_sha for work in self.pull_status.work.values())
         names = [name for name in readiness.unverified() if name not in self.passed_over]
         if not names or heads in self._verified:
             return False
@@ -187,17 +195,19 @@ class LandingRun:
             self.verify(names)
         return True
 
-    def _hold(self, name: str, pull: PullRequest, readiness: Readiness) -> Blocker | None:
+    def _blocker(self, name: str, pull: PullRequest, readiness: Readiness) -> Blocker | None:
         waits_in_cycle = self.options.allow_cycle and readiness.unlanded_upstreams(name)
-        hold = readiness.not_green(name) or (None if waits_in_cycle else readiness.still_red(name))
+        blocker = readiness.not_green(name) or (None if waits_in_cycle else readiness.still_red(name))
         with blamed_on(name):
-            rules = self.survey.work[name].remote.merge_rules(pull)
-        return hold or self._missing_checks(name) or readiness.objection(name) or review_hold(rules, pull)
+            rules = self.pull_status.work[name].remote.merge_rules(pull)
+        return blocker or self._missing_checks(name) or readiness.objection(name) or review_hold(rules, pull)
 
     def _missing_checks(self, name: str) -> Blocker | None:
         """After a push, a quick check can pass before a slow one has so much as appeared."""
         with blamed_on(name):
-            missing = self._lookout.expected_checks(name) - {check.name for check in self.survey.readings[name].checks}
+            missing = self._watcher.expected_checks(name) - {
+                check.name for check in self.pull_status.readings[name].checks
+            }
         if not missing or name in self.options.accept:
             return None
         return Blocker("pending", f"still waiting for {', '.join(sorted(missing))} to start", AGAIN, SETTLING_SECONDS)

@@ -49,13 +49,13 @@ def clean_checkout(local: LocalSession, work: Work, commit: str, branch: str = "
 
 @contextmanager
 def consumer_at(local: LocalSession, work: Work, commit: str) -> Iterator[Consumer]:
-    with clean_checkout(local, work, commit) as shell:
-        yield Consumer(local.home, shell)
+    with clean_checkout(local, work, commit) as runner:
+        yield Consumer(local.home, runner)
 
 
 def edited_tree(work: Work, consumer: Consumer) -> str:
     """Written to the session's checkout. What a tool merely installed or cached is left out."""
-    git = Git(consumer.shell.folder).with_env(GIT_OBJECT_DIRECTORY=str(_git_path(work, "objects")))
+    git = Git(consumer.runner.folder).with_env(GIT_OBJECT_DIRECTORY=str(_git_path(work, "objects")))
     git.run("add", "--update")
     for pattern in (":(glob)**/go.sum", ":(glob)**/vendor/**"):
         git.attempt("add", "--all", "--", pattern)

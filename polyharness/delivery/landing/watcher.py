@@ -26,14 +26,14 @@ class RemoteWatcher:
     accepted: Collection[str]
     progress: Progress
     share: Callable[[], object]
-    survey: PullStatus
+    pull_status: PullStatus
     """The latest. The first is the one that the person agreed to."""
     passed_over: Collection[str]
     _agreed: dict[str, str] = field(init=False)
     _expected: dict[str, set[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        readings = self.survey.readings
+        readings = self.pull_status.readings
         self._agreed = {
             name: self._authored(name, pull) for name in self._among(readings) if (pull := readings[name].pull)
         }
@@ -41,34 +41,38 @@ class RemoteWatcher:
     def look(self) -> Readiness:
         """A survey in which the checkouts and the log have caught up with what any landing pushed."""
         self.look_once()
-        while sum(map(self._catch_up, self._among(involved(self.survey, self.route)))):
+        while sum(map(self._catch_up, self._among(involved(self.pull_status, self.route)))):
             self.look_once()
-        readiness = Readiness(self.survey, self.route.order, self.accepted, checks_history=False)
+        readiness = Readiness(self.pull_status, self.route.order, self.accepted, checks_history=False)
         stop_for(
-            {name: self._intrusion(name) or readiness.obstacle(name) for name in self._among(self.survey.readings)}
+            {name: self._intrusion(name) or readiness.obstacle(name) for name in self._among(self.pull_status.readings)}
         )
         return readiness
 
     def explain(self) -> bool:
         """Try the red consumers of later waves with their released upstreams. Returns whether anything was learnt."""
-        readiness, before = Readiness(self.survey, self.route.order, self.accepted), self.survey.judge.unexplained()
+        readiness, before = (
+            Readiness(self.pull_status, self.route.order, self.accepted),
+            self.pull_status.judge.unexplained(),
+        )
         settled = [name for name in before if name in self.accepted or not readiness.unlanded_upstreams(name)]
         return (
-            explained(self.survey, self.progress, skipping=[*settled, *self.passed_over]).judge.unexplained() != before
+            explained(self.pull_status, self.progress, skipping=[*settled, *self.passed_over]).judge.unexplained()
+            != before
         )
 
     def expected_checks(self, name: str) -> set[str]:
         """Those of the head that the person pushed, whatever this landing or an earlier one has put on top."""
-        if name not in self._expected and name in self._agreed and (pull := self.survey.readings[name].pull):
-            checks = self.survey.work[name].remote.checks(replace(pull, head_sha=self._agreed[name]))
+        if name not in self._expected and name in self._agreed and (pull := self.pull_status.readings[name].pull):
+            checks = self.pull_status.work[name].remote.checks(replace(pull, head_sha=self._agreed[name]))
             self._expected[name] = {check.name for check in checks} - {GATE}
         return self._expected.get(name, set())
 
     def look_once(self) -> None:
-        self.survey = PullStatus.take(self.local, self.forges)
-        self.survey.remember()
-        known = {event.merge_sha for event in self.survey.session.every(Merged)}
-        for name, reading in self.survey.readings.items():
+        self.pull_status = PullStatus.take(self.local, self.forges)
+        self.pull_status.remember()
+        known = {event.merge_sha for event in self.pull_status.session.every(Merged)}
+        for name, reading in self.pull_status.readings.items():
             if (pull := reading.pull) and pull.merge_sha and pull.merge_sha not in known:
                 self.local.record(Merged(repo=name, head_sha=pull.head_sha or pull.merge_sha, merge_sha=pull.merge_sha))
                 self.progress.item(name, "done")
@@ -80,14 +84,14 @@ class RemoteWatcher:
     def _catch_up(self, name: str) -> bool:
         branch = self.branch(name)
         with blamed_on(name):
-            if self.survey.readings[name].error or (branch.pull is None and branch.work.record):
+            if self.pull_status.readings[name].error or (branch.pull is None and branch.work.record):
                 return False
             pull = branch.pull or branch.adopted()
             return pull is not None and branch.catch_up(pull)
 
     def _intrusion(self, name: str) -> Blocker | None:
         """Someone has changed what the person agreed to."""
-        reading, branch = self.survey.readings[name], self.branch(name)
+        reading, branch = self.pull_status.readings[name], self.branch(name)
         if reading.error:
             return None
         if reading.pull is None:
@@ -104,7 +108,7 @@ class RemoteWatcher:
         )
 
     def branch(self, name: str) -> Branch:
-        return Branch(self.local, self.survey.work[name], self.survey.readings[name].pull)
+        return Branch(self.local, self.pull_status.work[name], self.pull_status.readings[name].pull)
 
     def _authored(self, name: str, pull: PullRequest) -> str:
-        return authored_head(self.survey.work[name], self.local.id, pull.head_sha)
+        return authored_head(self.pull_status.work[name], self.local.id, pull.head_sha)

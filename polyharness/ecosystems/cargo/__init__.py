@@ -34,7 +34,7 @@ class Cargo(Toolchain):
         elif site.packages:
             _link_through_config(site)
         elif not site.own_setup:
-            site.shell.run(["cargo", "fetch"])
+            site.runner.run(["cargo", "fetch"])
 
     def refresh(self, site: ProjectSite) -> None:
         if site.packages and site.throwaway:
@@ -52,7 +52,7 @@ class Cargo(Toolchain):
 
 
 def _crates(site: ProjectSite) -> list[dict[str, Any]]:
-    return list(json.loads(site.shell.read(["cargo", "metadata", "--format-version=1", "--all-features"]))["packages"])
+    return list(json.loads(site.runner.read(["cargo", "metadata", "--format-version=1", "--all-features"]))["packages"])
 
 
 def _other_copies(package: UpstreamPackage, crates: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -82,7 +82,7 @@ def _adopt_patches(site: ProjectSite) -> None:
     crates = _crates(site)
     for package in site.packages:
         for crate in _other_copies(package, crates):
-            site.shell.status(["cargo", "update", "--package", crate["id"]])
+            site.runner.status(["cargo", "update", "--package", crate["id"]])
 
 
 def _link_through_config(site: ProjectSite) -> None:

@@ -27,27 +27,27 @@ class Cargo:
         re.DOTALL,
     )
 
-    def find(self, use: Requirement, version: str | None, shell: Runner) -> str | None:
+    def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         """By resolving an empty crate that lies in the consumer's folder, and so has its .cargo/config.toml."""
         name, registry = use.row.package, self._registry(use)
         wanted = {"version": f"={version}" if version else "*"} | ({"registry": registry} if registry else {})
         probe = {"package": {"name": "poly-probe", "version": "0.0.0"}, "lib": {"path": "lib.rs"}, "workspace": {}}
         with tempfile.TemporaryDirectory(dir=use.folder) as folder:
             Path(folder, "Cargo.toml").write_text(tomlkit.dumps({**probe, "dependencies": {name: wanted}}))
-            shell.at(Path(folder)).run(["cargo", "generate-lockfile"])
+            runner.at(Path(folder)).run(["cargo", "generate-lockfile"])
             locked = read_toml(Path(folder, "Cargo.lock")).get("package", [])
         return pick((crate["version"] for crate in locked if crate["name"] == name), version)
 
-    def age_limit(self, use: Requirement, version: str, shell: Runner) -> AgeLimit | None:
+    def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
         """Read from its config, since only a nightly Cargo can be asked. Older ones ignore the setting."""
         registry = self._registry(use)
         own = f"registries.{registry}.min-publish-age" if registry else "registry.min-publish-age"
-        settings = {key: _setting(key, use, shell) for key in (own, "registry.global-min-publish-age")}
+        settings = {key: _setting(key, use, runner) for key in (own, "registry.global-min-publish-age")}
         key = next((key for key, value in settings.items() if value is not None), own)
-        if not holds_back(settings[key]) or _setting("resolver.incompatible-publish-age", use, shell) == "allow":
+        if not holds_back(settings[key]) or _setting("resolver.incompatible-publish-age", use, runner) == "allow":
             return None
-        installed = numbers(shell.at(use.folder).read(["cargo", "--version"]).removeprefix("cargo "))
-        if installed < _HAS_PUBLISH_AGE and not _setting("unstable.min-publish-age", use, shell):
+        installed = numbers(runner.at(use.folder).read(["cargo", "--version"]).removeprefix("cargo "))
+        if installed < _HAS_PUBLISH_AGE and not _setting("unstable.min-publish-age", use, runner):
             return None
         exemption = f'set `{own} = "0"` in .cargo/config.toml, which exempts its whole registry'
         return AgeLimit("Cargo", key, str(settings[key]), exemption)
@@ -59,7 +59,7 @@ class Cargo:
     def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
         return "".join(_rewrite_table(part, use.row.package, version) for part in _TABLE.split(text))
 
-    def refreshes(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
+    def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         lockfile = next(use.nearby("Cargo.lock"), None)
         if lockfile is None:
             return []
@@ -69,7 +69,7 @@ class Cargo:
             return [Refresh(lockfile.parent, ("cargo", "update", "--workspace"))]
         return [Refresh(lockfile.parent, ("cargo", "update", "--package", use.row.package + locked))]
 
-    def step_back(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
+    def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         crate = f"{use.row.package}@{max(use.row.locked, key=rank)}"
         return [Refresh(use.folder, ("cargo", "update", "--package", crate, "--precise", version))]
 
@@ -79,8 +79,8 @@ class Cargo:
         return found[1] if found else None
 
 
-def _setting(key: str, use: Requirement, shell: Runner) -> object:
-    variables, (*tables, name) = shell.environment, key.split(".")
+def _setting(key: str, use: Requirement, runner: Runner) -> object:
+    variables, (*tables, name) = runner.environment, key.split(".")
     home = Path(variables.get("CARGO_HOME") or Path(variables.get("HOME", ""), ".cargo"))
     files = [*use.nearby(".cargo/config.toml", ".cargo/config"), home / "config.toml"]
     values = [variables.get("CARGO_" + re.sub(r"\W", "_", key).upper())]

@@ -29,12 +29,12 @@ class Go(Toolchain):
         return {"GOWORK": str(scratch / "go.work")} if (scratch / "go.work").exists() else {}
 
     def install(self, site: ProjectSite) -> None:
-        shell = site.shell
+        runner = site.runner
         if _needs_workspace(site):
-            shell = shell.with_variables({"GOWORK": str(_write_workspace(site))})
+            runner = runner.with_variables({"GOWORK": str(_write_workspace(site))})
         if not (site.own_setup or (site.folder / "vendor").is_dir()):
             with site.sparing(site.folder / "go.mod", site.folder / "go.sum"):
-                shell.run(["go", "mod", "download"])
+                runner.run(["go", "mod", "download"])
         self.refresh(site)
 
     def refresh(self, site: ProjectSite) -> None:
@@ -42,13 +42,13 @@ class Go(Toolchain):
             _write_workspace(site)
             if site.packages and not (site.folder / "vendor").is_dir():
                 # A test command that sets GOWORK for itself must still get the links.
-                site.shell.run(["go", "mod", "edit", *(f"-replace={one.name}={one.folder}" for one in site.packages)])
+                site.runner.run(["go", "mod", "edit", *(f"-replace={one.name}={one.folder}" for one in site.packages)])
 
     def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
         return "go test -count=1 -v ./..."
 
     def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
-        rows = (line.partition(" ") for line in site.shell.read(_MODULES_IN_USE).splitlines())
+        rows = (line.partition(" ") for line in site.runner.read(_MODULES_IN_USE).splitlines())
         folders = {module: folder for module, _, folder in rows}
         return [_proof(package, folders) for package in site.packages]
 
@@ -107,7 +107,7 @@ def _write_workspace(site: ProjectSite) -> Path:
 
 def _entries_of(workspace: Path, site: ProjectSite) -> tuple[list[Path], dict[str, str]]:
     """The folders that a go.work uses and its replacements, with every path made absolute."""
-    parsed = json.loads(site.shell.read(["go", "work", "edit", "-json", workspace]))
+    parsed = json.loads(site.runner.read(["go", "work", "edit", "-json", workspace]))
     used = [(workspace.parent / use["DiskPath"]).resolve() for use in parsed.get("Use") or ()]
     replaced = {}
     for entry in parsed.get("Replace") or ():

@@ -22,7 +22,7 @@ class Maven(Toolchain):
         if not site.own_setup:
             # Unlike `dependency:go-offline`, this resolves a module's siblings. Broken code is for the tests to report.
             skip_compiling = ("-Dmaven.main.skip=true", "-Dmaven.test.skip=true")
-            site.shell.run(
+            site.runner.run(
                 [
                     str(site.folder / "mvnw") if _has_wrapper(site.folder) else "mvn",
                     "-B",

@@ -26,7 +26,7 @@ _PROBE = """<project><modelVersion>4.0.0</modelVersion>
 class Maven:
     absence = re.compile(r"Could not find artifact")
 
-    def find(self, use: Requirement, version: str | None, shell: Runner) -> str | None:
+    def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         """By importing its pom, which takes no plug-in. An empty local repository hides any `mvn install` of it."""
         if version is None:
             return None
@@ -35,10 +35,10 @@ class Maven:
         coordinates = map(escape, (*use.row.package.split(":")[:2], version))
         with tempfile.TemporaryDirectory(dir=use.folder) as folder:
             Path(folder, "pom.xml").write_text(_PROBE.format(*coordinates, inherited=inherited), encoding="utf-8")
-            shell.at(Path(folder)).run(["mvn", "--batch-mode", f"-Dmaven.repo.local={folder}/local", "validate"])
+            runner.at(Path(folder)).run(["mvn", "--batch-mode", f"-Dmaven.repo.local={folder}/local", "validate"])
         return version
 
-    def age_limit(self, use: Requirement, version: str, shell: Runner) -> AgeLimit | None:
+    def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
         """Maven has no such setting."""
         return None
 
@@ -58,12 +58,12 @@ class Maven:
             text = re.sub(rf"{_COMMENT}|(<{re.escape(name)}>\s*)([^<]*?)(?=\s*</)", moved, text, flags=re.DOTALL)
         return _ENTRY.sub(lambda entry: _VERSION.sub(moved, entry[0]) if _is_for(entry, use) else entry[0], text)
 
-    def refreshes(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
+    def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         if any(use.nearby("gradle.lockfile")):
             raise PolyError("poly cannot refresh Gradle's lockfile.")
         return []
 
-    def step_back(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
+    def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         """There is no lockfile."""
         return []
 

@@ -55,8 +55,8 @@ class Node(Toolchain):
         if site.throwaway and not site.own_setup:
             for folder in members(site.folder):
                 for script in filter(scripts_of(folder).__contains__, _INSTALL_SCRIPTS):
-                    shell = site.shell.at(folder).with_variables(AS_INSTALLED)
-                    shell.run([client_for(site.folder).program, "run", script])
+                    runner = site.runner.at(folder).with_variables(AS_INSTALLED)
+                    runner.run([client_for(site.folder).program, "run", script])
 
     def essentials(self, text: bytes, linked: Collection[str]) -> bytes:
         return essentials(text, linked)

@@ -10,30 +10,30 @@ from polyharness.ecosystems.node.clients import BUN, NPM, YARN_BERRY, YARN_CLASS
 from polyharness.runner.running import CommandError, Runner
 
 
-def registry_field(client: Client, shell: Runner, package: str, field: str) -> Any:
+def registry_field(client: Client, runner: Runner, package: str, field: str) -> Any:
     """One field of the registry's record of the package, such as `versions` or `time`. None if it has no such field."""
     if client is YARN_BERRY:
-        return json_from(shell, ["yarn", "npm", "info", package, "--fields", field, "--json"]).get(field)
+        return json_from(runner, ["yarn", "npm", "info", package, "--fields", field, "--json"]).get(field)
     if client is YARN_CLASSIC:
-        return _from_yarn_classic(shell, package, field)
+        return _from_yarn_classic(runner, package, field)
     fresh = ["--prefer-online", "--no-workspaces"] if client is NPM else []
-    found = json_from(shell, [client.program, "info" if client is BUN else "view", package, field, "--json", *fresh])
+    found = json_from(runner, [client.program, "info" if client is BUN else "view", package, field, "--json", *fresh])
     # npm 12 puts a table in a list, and older ones take a single version out of its list.
     return found[0] if isinstance(found, list) and found and isinstance(found[0], dict) else found
 
 
-def json_from(shell: Runner, command: Sequence[str]) -> Any:
+def json_from(runner: Runner, command: Sequence[str]) -> Any:
     """Clients print their warnings around it."""
-    output = shell.read(command)
+    output = runner.read(command)
     for line in re.finditer(r"^(?=\S)", output, re.MULTILINE):
         with suppress(ValueError):
             return json.JSONDecoder().raw_decode(output, line.start())[0]
-    raise CommandError(f"`{' '.join(command)}` printed no JSON.", said=shell.redactor.redact(output))
+    raise CommandError(f"`{' '.join(command)}` printed no JSON.", said=runner.redactor.redact(output))
 
 
-def _from_yarn_classic(shell: Runner, package: str, field: str) -> Any:
+def _from_yarn_classic(runner: Runner, package: str, field: str) -> Any:
     """It exits with 0 when it fails, and gives the registry's status only among its verbose lines."""
-    output = shell.read(["yarn", "info", package, field, "--json", "--verbose"])
+    output = runner.read(["yarn", "info", package, field, "--json", "--verbose"])
     events = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
     for event in events:
         if event["type"] == "inspect":

@@ -26,9 +26,9 @@ class Client:
     """One that it may edit by itself as it installs."""
     variables: Mapping[str, str] = field(default_factory=dict)
 
-    def version(self, shell: Runner) -> tuple[int, ...]:
+    def version(self, runner: Runner) -> tuple[int, ...]:
         """As it runs in the shell's folder, where it may switch to the version that the project names."""
-        found = re.findall(r"^(\d+)\.(\d+)\.", shell.read([self.program, "--version"]), re.MULTILINE)
+        found = re.findall(r"^(\d+)\.(\d+)\.", runner.read([self.program, "--version"]), re.MULTILINE)
         return tuple(map(int, found[-1])) if found else ()
 
 
@@ -96,13 +96,13 @@ def client_for(folder: Path) -> Client:
     raise PolyError(f"{source} asks for {name}, and poly drives only npm, pnpm, Yarn and Bun.")
 
 
-def installed_client(shell: Runner) -> Client:
+def installed_client(runner: Runner) -> Client:
     """The client of the shell's folder. No other may stand in, since it would not keep to the lockfile."""
-    client, source = client_for(shell.folder), _choice(shell.folder)[2]
+    client, source = client_for(runner.folder), _choice(runner.folder)[2]
     hint = f"{client.how_to_get}, and run the command again."
-    if not shell.has(client.program):
+    if not runner.has(client.program):
         raise MissingProgramError(client.program, needed_for=source, hint=hint)
-    if client.program == "yarn" and (client.version(shell) >= (2,)) != (client is YARN_BERRY):
+    if client.program == "yarn" and (client.version(runner) >= (2,)) != (client is YARN_BERRY):
         wanted, found = ("2 or newer", "1") if client is YARN_BERRY else ("1", "2 or newer")
         raise PolyError(f"{source} is for Yarn {wanted}, but `yarn` is Yarn {found} here.", hint=hint)
     return client

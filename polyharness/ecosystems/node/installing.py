@@ -34,18 +34,18 @@ def install(site: ProjectSite, tarballs: dict[str, Path], *, afresh: bool = Fals
 @contextmanager
 def installed(site: ProjectSite, tarballs: dict[str, Path]) -> Iterator[None]:
     """Inside, the manifests and the lockfile still name the tarballs, so another install keeps the links."""
-    client = installed_client(site.shell)
+    client = installed_client(site.runner)
     edited = [folder / "package.json" for folder in members(site.folder)] if tarballs else []
     edited += [site.folder / client.settings_file] if client.settings_file else []
     meanwhile: dict[Path, tuple[Manifest, Manifest]] = {}
     lockfiles = [site.folder / name for name in LOCKFILES]
     try:
         with site.files.borrowing(*edited), (site.files.borrowing if tarballs else site.sparing)(*lockfiles):
-            written = override(site.shell, client, tarballs) if tarballs else {}
+            written = override(site.runner, client, tarballs) if tarballs else {}
             settings = _settings(site, client)
             try:
-                shell = site.shell.with_variables({**client.variables, **(KEEPING_LINKS if tarballs else {})})
-                _install_or_leave_nothing(shell, client)
+                runner = site.runner.with_variables({**client.variables, **(KEEPING_LINKS if tarballs else {})})
+                _install_or_leave_nothing(runner, client)
                 yield
             finally:
                 meanwhile = {} if site.throwaway else edits_since(written)
@@ -70,12 +70,12 @@ def _settings(site: ProjectSite, client: Client) -> object:
     return {key: value for key, value in settings.items() if key not in _WRITTEN_BY_CLIENTS}
 
 
-def _install_or_leave_nothing(shell: Runner, client: Client) -> None:
+def _install_or_leave_nothing(runner: Runner, client: Client) -> None:
     """Half a node_modules would pass for a whole one when a consumer comes to build this package."""
-    is_first = not (shell.folder / "node_modules").exists()
+    is_first = not (runner.folder / "node_modules").exists()
     try:
-        shell.run(client.install)
+        runner.run(client.install)
     except BaseException:
         if is_first:
-            remove_tree(shell.folder / "node_modules")
+            remove_tree(runner.folder / "node_modules")
         raise

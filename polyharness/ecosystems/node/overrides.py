@@ -33,16 +33,16 @@ def requirements(folder: Path, *, dev: bool = True) -> set[str]:
     return {name for section in _SECTIONS if dev or section != "devDependencies" for name in table(manifest, section)}
 
 
-def override(shell: Runner, client: Client, tarballs: dict[str, Path]) -> dict[Path, Manifest]:
+def override(runner: Runner, client: Client, tarballs: dict[str, Path]) -> dict[Path, Manifest]:
     """An override alone is refused by npm, and ignored by yarn 1, for a direct dependency. So both are set."""
-    root, specs = shell.folder, {name: f"file:{tarball}" for name, tarball in tarballs.items()}
+    root, specs = runner.folder, {name: f"file:{tarball}" for name, tarball in tarballs.items()}
     written = {}
     for folder in members(root):
         manifest = read_json(folder / "package.json")
         for section in (table(manifest, name) for name in _SECTIONS if client is NPM or name != "peerDependencies"):
             section.update({key: specs[name] for key in section if (name := _real_name(key, section[key])) in specs})
         if folder == root:
-            _add_overrides(shell, manifest, client, specs)
+            _add_overrides(runner, manifest, client, specs)
         (folder / "package.json").write_text(json.dumps(manifest, indent=2) + "\n")
         written[folder / "package.json"] = manifest
     return written
@@ -78,19 +78,19 @@ def _merged(own: Manifest, before: Manifest, after: Manifest) -> Manifest:
     return merged
 
 
-def _add_overrides(shell: Runner, manifest: Manifest, client: Client, specs: dict[str, str]) -> None:
+def _add_overrides(runner: Runner, manifest: Manifest, client: Client, specs: dict[str, str]) -> None:
     if client is not PNPM:
         # Bun reads Yarn's key too, but only where npm's is missing.
         is_like_npm = client is NPM or (client is BUN and ("overrides" in manifest or "resolutions" not in manifest))
         key = "overrides" if is_like_npm else "resolutions"
         manifest[key] = _overriding(table(manifest, key), specs)
         return
-    settings, in_manifest = pnpm_settings(shell.folder), table(manifest, "pnpm", "overrides")
-    if client.version(shell) < (11,) and (in_manifest or not settings.get("overrides")):
+    settings, in_manifest = pnpm_settings(runner.folder), table(manifest, "pnpm", "overrides")
+    if client.version(runner) < (11,) and (in_manifest or not settings.get("overrides")):
         manifest["pnpm"] = table(manifest, "pnpm") | {"overrides": _overriding(in_manifest, specs)}
     else:
         settings["overrides"] = _overriding(table(settings, "overrides"), specs)
-        (shell.folder / "pnpm-workspace.yaml").write_text(json.dumps(settings, default=str))  # JSON is YAML too.
+        (runner.folder / "pnpm-workspace.yaml").write_text(json.dumps(settings, default=str))  # JSON is YAML too.
 
 
 def _overriding(own: Manifest, specs: dict[str, str]) -> Manifest:

@@ -68,16 +68,16 @@ def _root(package: UpstreamPackage) -> Path:
 
 def _build(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> None:
     """Against the links made so far. In a workspace, the upstream's own set-up has seen to those."""
-    root, scripts, shell = _root(package), scripts_of(package.folder), _shell_in(site, package)
+    root, scripts, runner = _root(package), scripts_of(package.folder), _shell_in(site, package)
     siblings = {other.name for other in site.packages if other.checkout == package.checkout}
     needed = {name: tarball for name, tarball in tarballs.items() if name not in siblings}
     if not (root / "node_modules").exists() or (site.throwaway and needed):
         ignore(package.checkout, ENVIRONMENT)
         files = Borrower(package.checkout, private_folder(package.checkout) / "borrowed-to-build.json")
         files.give_back()
-        install(replace(site, folder=root, shell=shell.at(root).for_install(), files=files), needed)
+        install(replace(site, folder=root, runner=runner.at(root).for_install(), files=files), needed)
     if "build" in scripts and not any("build" in str(scripts.get(name)) for name in ("prepack", "prepare")):
-        shell.run([installed_client(shell.at(root)).program, "run", "build"])
+        runner.run([installed_client(runner.at(root)).program, "run", "build"])
 
 
 def _make_once(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
@@ -86,7 +86,7 @@ def _make_once(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, 
     has_siblings = sum(other.checkout == package.checkout for other in site.packages) > 1
     if package.cache is None or (is_built and has_siblings):  # A sibling's build may read this one's output.
         return _make(site, package, tarballs)
-    built_with = (sorted(path.name for path in tarballs.values()), sorted(site.shell.variables.items()))
+    built_with = (sorted(path.name for path in tarballs.values()), sorted(site.runner.variables.items()))
     digest = hashlib.sha256(repr(built_with if is_built else None).encode()).hexdigest()[:16]
     cached = package.cache / f"{_label(package)}.{digest}.tgz"
     with locked(cached.with_suffix(".lock"), quiet=True):
@@ -113,7 +113,7 @@ def _build_again(
     for name in (name for name in ignored_paths(package.checkout) if name.endswith("node_modules/")):
         shutil.copytree(package.checkout / name, copy / name, symlinks=True, dirs_exist_ok=True)
     twin = package.within(copy)
-    site = replace(site, shell=replace(site.shell, log=copy / ".git/log"))
+    site = replace(site, runner=replace(site.runner, log=copy / ".git/log"))
     _build(site, twin, tarballs)
     _pack(site, twin)
 
@@ -121,15 +121,15 @@ def _build_again(
 def _pack(site: ProjectSite, package: UpstreamPackage) -> bytes:
     with tempfile.TemporaryDirectory(dir=site.scratch) as out:
         # With nothing installed there yet, the client may have to fetch the version of itself that is asked for.
-        shell = _shell_in(site, package) if _is_built(package) else _shell_in(site, package).for_install()
-        shell.run([word.format(out=out) for word in installed_client(shell.at(_root(package))).pack])
+        runner = _shell_in(site, package) if _is_built(package) else _shell_in(site, package).for_install()
+        runner.run([word.format(out=out) for word in installed_client(runner.at(_root(package))).pack])
         for tarball in Path(out).glob("*.tgz"):
             return tarball.read_bytes()
     raise PolyError(f"Packing {package.name} made no tarball.")
 
 
 def _shell_in(site: ProjectSite, package: UpstreamPackage) -> Runner:
-    return site.shell.at(package.folder).with_variables(AS_INSTALLED).with_access(package.access)
+    return site.runner.at(package.folder).with_variables(AS_INSTALLED).with_access(package.access)
 
 
 def _keep(site: ProjectSite, package: UpstreamPackage, content: bytes) -> Path:

@@ -27,20 +27,20 @@ class Gate:
     """What was published later is refused."""
 
 
-def gate_for(client: Client, shell: Runner, package: str, version: str) -> Gate | None:
+def gate_for(client: Client, runner: Runner, package: str, version: str) -> Gate | None:
     """None if there is no limit, or if this version is exempt."""
     readers = ((NPM, _npm), (PNPM, _pnpm), (YARN_BERRY, _yarn), (BUN, _bun))
-    gate = next((read(shell, package, version) for one, read in readers if one is client), None)
+    gate = next((read(runner, package, version) for one, read in readers if one is client), None)
     return gate if gate and gate.cutoff < datetime.now(UTC) else None
 
 
-def yarn_minutes(shell: Runner) -> float | None:
+def yarn_minutes(runner: Runner) -> float | None:
     """None for a Yarn from before the setting."""
-    return _number(_yarn_setting(shell, "npmMinimalAgeGate")) if YARN_BERRY.version(shell) >= (4, 10) else None
+    return _number(_yarn_setting(runner, "npmMinimalAgeGate")) if YARN_BERRY.version(runner) >= (4, 10) else None
 
 
-def _npm(shell: Runner, package: str, version: str) -> Gate | None:
-    settings = json_from(shell, ["npm", "config", "list", "--json", "--no-workspaces"])
+def _npm(runner: Runner, package: str, version: str) -> Gate | None:
+    settings = json_from(runner, ["npm", "config", "list", "--json", "--no-workspaces"])
     if any(_matches_path(package, pattern) for pattern in _list(settings.get("min-release-age-exclude"))):
         return None
     exemption = f"add `min-release-age-exclude[]={package}` to .npmrc"
@@ -51,33 +51,33 @@ def _npm(shell: Runner, package: str, version: str) -> Gate | None:
     return _gate("npm", "min-release-age", _number(settings.get("min-release-age")) * 86_400, exemption)
 
 
-def _pnpm(shell: Runner, package: str, version: str) -> Gate | None:
-    listed = json_from(shell, ["pnpm", "config", "list", "--json"])
+def _pnpm(runner: Runner, package: str, version: str) -> Gate | None:
+    listed = json_from(runner, ["pnpm", "config", "list", "--json"])
     settings = {name.replace("-", "").lower(): value for name, value in listed.items()}  # pnpm 10 uses hyphens.
     if _is_listed(package, version, settings.get("minimumreleaseageexclude"), fnmatchcase):
         return None
-    own = PNPM.version(shell)
+    own = PNPM.version(runner)
     minutes = _number(settings.get("minimumreleaseage", _PNPM_DEFAULT_MINUTES if own >= (11,) else 0))
     exemption = f'add "{package}" to `minimumReleaseAgeExclude` in pnpm-workspace.yaml'
     since = as_time(settings.get("referencetime"))
     return _gate("pnpm", "minimumReleaseAge", minutes * 60, exemption, since) if own >= (10, 16) else None
 
 
-def _yarn(shell: Runner, package: str, version: str) -> Gate | None:
-    if (minutes := yarn_minutes(shell)) is None:
+def _yarn(runner: Runner, package: str, version: str) -> Gate | None:
+    if (minutes := yarn_minutes(runner)) is None:
         return None
-    if _is_listed(package, version, _yarn_setting(shell, "npmPreapprovedPackages"), _matches_path):
+    if _is_listed(package, version, _yarn_setting(runner, "npmPreapprovedPackages"), _matches_path):
         return None
     if package.startswith("@"):
-        scope = table(_yarn_setting(shell, "npmScopes"), package[1:].partition("/")[0])
+        scope = table(_yarn_setting(runner, "npmScopes"), package[1:].partition("/")[0])
         minutes = minutes if scope.get("npmMinimalAgeGate") is None else _number(scope["npmMinimalAgeGate"])
     exemption = f'add "{package}" to `npmPreapprovedPackages` in .yarnrc.yml'
     return _gate("Yarn", "npmMinimalAgeGate", minutes * 60, exemption)
 
 
-def _bun(shell: Runner, package: str, version: str) -> Gate | None:
-    personal = Path(shell.environment.get("XDG_CONFIG_HOME") or shell.environment.get("HOME", ""), ".bunfig.toml")
-    settings = table(read_toml(personal), "install") | table(read_toml(shell.folder / "bunfig.toml"), "install")
+def _bun(runner: Runner, package: str, version: str) -> Gate | None:
+    personal = Path(runner.environment.get("XDG_CONFIG_HOME") or runner.environment.get("HOME", ""), ".bunfig.toml")
+    settings = table(read_toml(personal), "install") | table(read_toml(runner.folder / "bunfig.toml"), "install")
     if {package, f"{package}@{version}"} & set(strings(settings.get("minimumReleaseAgeExcludes"))):
         return None
     exemption = f'add "{package}" to `minimumReleaseAgeExcludes` under [install] in bunfig.toml'
@@ -94,8 +94,8 @@ def _gate(tool: str, setting: str, seconds: float, exemption: str, since: dateti
     return Gate(limit, now - timedelta(seconds=min(seconds, now.timestamp())))
 
 
-def _yarn_setting(shell: Runner, name: str) -> Any:
-    return json_from(shell, ["yarn", "config", "get", name, "--json"])
+def _yarn_setting(runner: Runner, name: str) -> Any:
+    return json_from(runner, ["yarn", "config", "get", name, "--json"])
 
 
 def _is_listed(package: str, version: str, entries: object, matches: Callable[[str, str], bool]) -> bool:

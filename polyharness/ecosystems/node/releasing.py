@@ -39,18 +39,18 @@ _RANGE = r"[\^~<>=v]*\s*\d[\w.*+|<>=^~ -]*?"
 class Npm:
     absence = re.compile(r"E404|FETCH_404|(Response Code:|status code) 404|^404 ", re.MULTILINE)
 
-    def find(self, use: Requirement, version: str | None, shell: Runner) -> str | None:
-        shell = shell.at(_top(use))
-        found = registry_field(installed_client(shell), shell, use.row.package, "versions")
+    def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
+        runner = runner.at(_top(use))
+        found = registry_field(installed_client(runner), runner, use.row.package, "versions")
         return pick([found] if isinstance(found, str) else found, version)
 
-    def age_limit(self, use: Requirement, version: str, shell: Runner) -> AgeLimit | None:
-        shell = shell.at(_top(use))
-        client = installed_client(shell)
-        if (gate := gate_for(client, shell, use.row.package, version)) is None:
+    def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
+        runner = runner.at(_top(use))
+        client = installed_client(runner)
+        if (gate := gate_for(client, runner, use.row.package, version)) is None:
             return None
         try:
-            times = registry_field(client, shell, use.row.package, "time")
+            times = registry_field(client, runner, use.row.package, "time")
         except CommandError:  # The package has no release yet, or its registry gives no dates.
             times = None
         published = as_time(times.get(version)) if isinstance(times, dict) else None
@@ -72,11 +72,11 @@ class Npm:
 
         return sections.sub(moved, text)
 
-    def refreshes(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
+    def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         top, name = _top(use), use.row.package
         if not any((top / lockfile).exists() for lockfile in LOCKFILES):
             return []
-        client = installed_client(shell.at(top))
+        client = installed_client(runner.at(top))
         if client is NPM:
             return [Refresh(top, ("npm", "install", *_QUIETLY)), Refresh(top, ("npm", "update", name, *_QUIETLY))]
         if client is PNPM:
@@ -85,12 +85,12 @@ class Npm:
             return [Refresh(top, ("bun", "install", *_BUN_OPTIONS))]
         if client is YARN_BERRY:
             # As it upgrades an older lockfile, Yarn switches the age limit off in .yarnrc.yml, unless one is set.
-            minutes = yarn_minutes(shell.at(top))
+            minutes = yarn_minutes(runner.at(top))
             kept = () if minutes is None else (("YARN_NPM_MINIMAL_AGE_GATE", f"{minutes:.0f}"),)
             return [Refresh(top, ("yarn", "install", "--mode=update-lockfile", "--no-immutable"), kept)]
         return [Refresh(top, ("yarn", "install", "--ignore-scripts", "--non-interactive"))]
 
-    def step_back(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
+    def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         """The first command writes a range of its own into the lockfile, and the second puts the manifest's back."""
         client, wanted = client_for(_top(use)), f"{use.row.package}@{version}"
         if client is NPM:
@@ -99,7 +99,7 @@ class Npm:
             pinning = ("pnpm", "update", wanted, *_PNPM_OPTIONS)
         else:
             return []
-        return [Refresh(use.folder, pinning), self.refreshes(use, version, shell)[0]]
+        return [Refresh(use.folder, pinning), self.refreshes(use, version, runner)[0]]
 
 
 def _top(use: Requirement) -> Path:

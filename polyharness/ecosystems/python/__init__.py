@@ -42,9 +42,9 @@ class Python(Toolchain):
     def refresh(self, site: ProjectSite) -> None:
         venv = Venv(site.folder / ".venv")
         folders = [*(package.folder for package in site.packages), *([site.folder] if site.throwaway else ())]
-        venv.add_editable(site.shell, [project for project in map(PythonProject, folders) if venv.is_stale(project)])
+        venv.add_editable(site.runner, [project for project in map(PythonProject, folders) if venv.is_stale(project)])
         if not site.own_setup and "pytest" not in venv.installed() and PythonProject(site.folder).needs_pytest():
-            venv.install(site.shell, "pytest")
+            venv.install(site.runner, "pytest")
 
     def installed(self, site: ProjectSite) -> set[str]:
         return set(Venv(site.folder / ".venv").installed())
@@ -63,7 +63,7 @@ class Python(Toolchain):
         return f"python -m unittest discover -v -s {shlex.quote(str(start.relative_to(folder)))}"
 
     def watch(self, site: ProjectSite) -> dict[str, str]:
-        options = f"{_PYTEST_OPTIONS} {site.shell.environment.get('PYTEST_ADDOPTS', '')}"
+        options = f"{_PYTEST_OPTIONS} {site.runner.environment.get('PYTEST_ADDOPTS', '')}"
         return {"PYTEST_ADDOPTS": options} | (proof.watch(site) if site.packages else {})
 
     def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:

@@ -19,7 +19,7 @@ def install(site: ProjectSite) -> None:
     local = [PythonProject(package.folder) for package in site.packages]
     if project.is_package and not is_synced and (project.is_plain or _has_backend(project)):
         local.append(project)
-    venv.add_editable(site.shell, local)
+    venv.add_editable(site.runner, local)
     names: set[str] = {canonicalize_name(package.name) for package in site.packages}
     own = venv.editable(site.folder)
     names |= {canonicalize_name(own.name)} if own else set()
@@ -31,9 +31,9 @@ def install(site: ProjectSite) -> None:
         lines += _test_requirements(project, is_synced=is_synced)
     requirements = needed(venv, lines, names, project.test_extras() or ("test", "tests"))
     if not all_met(venv, requirements):
-        venv.install(site.shell, *_pins(site, names, is_synced=is_synced), *map(str, requirements))
+        venv.install(site.runner, *_pins(site, names, is_synced=is_synced), *map(str, requirements))
     # A released package whose range excludes a link has just had the release put back.
-    venv.add_editable(site.shell, [one for one in local if not venv.editable(one.folder)])
+    venv.add_editable(site.runner, [one for one in local if not venv.editable(one.folder)])
 
 
 def _start(site: ProjectSite, venv: Venv) -> None:
@@ -41,8 +41,8 @@ def _start(site: ProjectSite, venv: Venv) -> None:
     record = site.scratch / "linked"
     before = set(record.read_text().split()) if record.exists() else set()
     if not venv.python.exists():
-        ambient = site.shell.read(["python3", "-c", _SITE_PACKAGES]).splitlines() if site.own_setup else []
-        venv.create(site.shell)
+        ambient = site.runner.read(["python3", "-c", _SITE_PACKAGES]).splitlines() if site.own_setup else []
+        venv.create(site.runner)
         if ambient:  # Config's commands may count on what is installed on this machine.
             venv.fall_back_on(ambient)
     for name in before - {package.name for package in site.packages}:
@@ -57,21 +57,21 @@ def _has_backend(project: PythonProject) -> bool:
 
 def _sync(site: ProjectSite, project: PythonProject, venv: Venv) -> bool:
     """Install with the project's own tool. False if it has none, or if only the links can satisfy it."""
-    shell = site.shell.with_variables({"VIRTUAL_ENV": str(venv.path)})
+    runner = site.runner.with_variables({"VIRTUAL_ENV": str(venv.path)})
     has_lock = (site.folder / "uv.lock").exists()
-    if has_lock or ({"workspace", "sources"} & project.tool("uv").keys() and shell.has("uv")):
+    if has_lock or ({"workspace", "sources"} & project.tool("uv").keys() and runner.has("uv")):
         groups = [f"--group={name}" for name in project.test_groups()]
         command = ["uv", "sync", "--inexact", "--all-packages", *(["--frozen"] if has_lock else ())]
         command += [*(["--no-default-groups"] if groups else ()), *groups]
         command += [f"--extra={name}" for name in project.test_extras()]
         command += [f"--no-install-package={package.name}" for package in site.packages]
-    elif (site.folder / "poetry.lock").exists() or (project.tool("poetry") and shell.has("poetry")):
+    elif (site.folder / "poetry.lock").exists() or (project.tool("poetry") and runner.has("poetry")):
         command = ["poetry", "install", "--no-interaction"]
     else:
         return False
     try:
         with site.sparing(site.folder / f"{command[0]}.lock"):
-            shell.run(command)
+            runner.run(command)
     except CommandError:
         if not site.packages:
             raise
@@ -82,7 +82,7 @@ def _sync(site: ProjectSite, project: PythonProject, venv: Venv) -> bool:
 def _install_files(site: ProjectSite, project: PythonProject, venv: Venv, local: set[str]) -> None:
     if lines := [line for file in project.requirement_files() for line in without(file, local)]:
         (site.scratch / "requirements.txt").write_text("\n".join(lines) + "\n")
-        venv.install(site.shell, "--requirement", site.scratch / "requirements.txt")
+        venv.install(site.runner, "--requirement", site.scratch / "requirements.txt")
 
 
 def _test_requirements(project: PythonProject, *, is_synced: bool) -> list[str]:

@@ -26,13 +26,13 @@ def watch(site: ProjectSite) -> dict[str, str]:
         # For a test command that sets PYTHONPATH for itself.
         line = f"import os, sys; os.environ.get('POLY_WITNESS') and sys.path.insert(0, {str(folder)!r})\n"
         (venv.site_packages / "poly_witness.pth").write_text(line)
-    inherited = site.shell.environment.get("PYTHONPATH")
+    inherited = site.runner.environment.get("PYTHONPATH")
     return {"POLY_WITNESS": "1", "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), inherited]))}
 
 
 def prove(site: ProjectSite, *, tested: bool) -> list[Proof]:
     if not tested:
-        site.shell.with_variables(watch(site)).run(["python3", "-c", "import unittest"])
+        site.runner.with_variables(watch(site)).run(["python3", "-c", "import unittest"])
     reports = []
     for path in (site.scratch / "witness").glob("*.json"):
         with suppress(ValueError):  # Its process was killed as it wrote.

@@ -16,11 +16,11 @@ from polyharness.runner.running import CommandError, MissingProgramError, Runner
 _UV_VALUE = r"(Disabled|(?:Enabled\()?(?:Relative\(ExcludeNewerSpan|Absolute)\([^,]+)"
 
 
-def uv_limit(use: Requirement, shell: Runner) -> AgeLimit | None:
+def uv_limit(use: Requirement, runner: Runner) -> AgeLimit | None:
     """uv shows its settings only as a dump of its own structures. The most particular one wins."""
     name = canonicalize_name(use.row.package)
     asking = ["lock"] if any(use.nearby("uv.lock")) else ["pip", "compile", "-"]
-    dump = re.sub(r"\s", "", shell.read(["uv", *asking, "--show-settings"]))
+    dump = re.sub(r"\s", "", runner.read(["uv", *asking, "--show-settings"]))
     indexes = re.findall(r"Index\{name:.*?(?=Index\{name:|flat_index:)", dump)
     signs = _index_signs(use)
     own_index = "".join(one for one in indexes if any(f'"{sign}' in one for sign in signs))
@@ -36,8 +36,8 @@ def uv_limit(use: Requirement, shell: Runner) -> AgeLimit | None:
     return _limit("uv", "exclude-newer", found and found[1].rpartition("(")[2], exemption)
 
 
-def poetry_limit(use: Requirement, shell: Runner) -> AgeLimit | None:
-    listing = shell.read(["poetry", "config", "--list", "--no-ansi"])
+def poetry_limit(use: Requirement, runner: Runner) -> AgeLimit | None:
+    listing = runner.read(["poetry", "config", "--list", "--no-ansi"])
     settings = dict(re.findall(r"^solver\.min-release-age(\S*) = (.*)$", listing, re.MULTILINE))
     packages, sources = (json.loads(settings.get(key, "null")) or [] for key in ("-exclude", "-exclude-source"))
     is_exempt = canonicalize_name(use.row.package) in map(canonicalize_name, packages)
@@ -47,11 +47,11 @@ def poetry_limit(use: Requirement, shell: Runner) -> AgeLimit | None:
     return _limit("Poetry", "solver.min-release-age", f"{settings.get('', 0)} days", exemption)
 
 
-def pdm_limit(use: Requirement, shell: Runner) -> AgeLimit | None:
+def pdm_limit(use: Requirement, runner: Runner) -> AgeLimit | None:
     resolution = table(read_toml(use.folder / "pyproject.toml"), "tool", "pdm", "resolution")
     value = resolution.get("exclude-newer")
     with suppress(CommandError):  # It fails for a key that is not set.
-        value = value or shell.read(["pdm", "config", "strategy.exclude-newer"]).strip()
+        value = value or runner.read(["pdm", "config", "strategy.exclude-newer"]).strip()
     overrides = {canonicalize_name(name): one for name, one in table(resolution, "exclude-newer-override").items()}
     exemption = (
         f'add `"{use.row.package}" = false` under [tool.pdm.resolution.exclude-newer-override] in pyproject.toml'
@@ -59,15 +59,15 @@ def pdm_limit(use: Requirement, shell: Runner) -> AgeLimit | None:
     return _limit("PDM", "exclude-newer", overrides.get(canonicalize_name(use.row.package), value), exemption)
 
 
-def pipenv_limit(use: Requirement, shell: Runner) -> AgeLimit | None:
+def pipenv_limit(use: Requirement, runner: Runner) -> AgeLimit | None:
     value = table(read_toml(use.manifest), "pipenv").get("cool-down-period")
     exemption = "you would have to drop that setting from the Pipfile, since Pipenv exempts no single package"
     return _limit("Pipenv", "cool-down-period", value, exemption)
 
 
-def pip_limit(use: Requirement, shell: Runner) -> AgeLimit | None:
+def pip_limit(use: Requirement, runner: Runner) -> AgeLimit | None:
     try:
-        listing = shell.read(["python3", "-I", "-m", "pip", "config", "list"])
+        listing = runner.read(["python3", "-I", "-m", "pip", "config", "list"])
     except (CommandError, MissingProgramError):  # With no pip there is no setting of pip's.
         return None
     values = dict(re.findall(r"^(\S+)\.uploaded-prior-to='(.*)'$", listing, re.MULTILINE))

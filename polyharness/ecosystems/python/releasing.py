@@ -35,20 +35,20 @@ class Python:
         r"|No matching distribution"  # pip
     )
 
-    def find(self, use: Requirement, version: str | None, shell: Runner) -> str | None:
-        name, shell = use.row.package, shell.at(use.folder)
-        wanted, tool = f"{name}=={version}" if version else name, _tool_of(use, shell)
+    def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
+        name, runner = use.row.package, runner.at(use.folder)
+        wanted, tool = f"{name}=={version}" if version else name, _tool_of(use, runner)
         if tool == "poetry":
-            listing = shell.read(["poetry", "debug", "resolve", "--no-cache", "--no-ansi", wanted])
-        elif tool == "uv" or _is_set_up_for_uv(shell):
-            listing = _resolved_by_uv(use, wanted, shell)
+            listing = runner.read(["poetry", "debug", "resolve", "--no-cache", "--no-ansi", wanted])
+        elif tool == "uv" or _is_set_up_for_uv(runner):
+            listing = _resolved_by_uv(use, wanted, runner)
         else:
-            return pick(_listed_by_pip(use, shell), version)
+            return pick(_listed_by_pip(use, runner), version)
         return pick(re.findall(rf"^{_spellings(name)}(?:==| +)({VERSION})", listing, re.M | re.I), version)
 
-    def age_limit(self, use: Requirement, version: str, shell: Runner) -> AgeLimit | None:
-        shell = shell.at(use.folder)
-        return _AGE_LIMITS[_tool_of(use, shell)](use, shell)
+    def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
+        runner = runner.at(use.folder)
+        return _AGE_LIMITS[_tool_of(use, runner)](use, runner)
 
     def files(self, use: Requirement) -> Sequence[Path]:
         return [use.manifest]
@@ -73,7 +73,7 @@ class Python:
             text = re.sub(form, moved, text, flags=re.MULTILINE | re.IGNORECASE)
         return text
 
-    def refreshes(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
+    def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         name, compiled = use.row.package, use.manifest.with_suffix(".txt")
         if use.manifest.suffix == ".in" and compiled.exists():
             return [_recompiling(use, compiled)]
@@ -85,13 +85,13 @@ class Python:
         ]
         return [Refresh(path.parent, (*_LOCKERS[path.name], name)) for path in found]
 
-    def step_back(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
+    def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         """uv and both compilers take a requirement where they take a name."""
-        able = [one for one in self.refreshes(use, version, shell) if one.command[-2] == "--upgrade-package"]
+        able = [one for one in self.refreshes(use, version, runner) if one.command[-2] == "--upgrade-package"]
         return [Refresh(one.folder, (*one.command[:-1], f"{use.row.package}=={version}")) for one in able]
 
 
-def _tool_of(use: Requirement, shell: Runner) -> str:
+def _tool_of(use: Requirement, runner: Runner) -> str:
     tools = table(read_toml(use.folder / "pyproject.toml"), "tool")
     if use.manifest.name == "Pipfile":
         return "pipenv"
@@ -101,7 +101,7 @@ def _tool_of(use: Requirement, shell: Runner) -> str:
         return "poetry"
     is_compiled_by_uv = "uv pip compile" in read_text(use.manifest.with_suffix(".txt"))
     is_for_uv = "uv" in tools or any(use.nearby("uv.lock", "uv.toml")) or is_compiled_by_uv
-    return "uv" if is_for_uv or _is_set_up_for_uv(shell) else "pip"
+    return "uv" if is_for_uv or _is_set_up_for_uv(runner) else "pip"
 
 
 def _spellings(name: str) -> str:
@@ -112,30 +112,30 @@ def _project_beside(path: Path) -> str:
     return read_text(path.with_name("pyproject.toml"))
 
 
-def _is_set_up_for_uv(shell: Runner) -> bool:
-    has_own_index = any(name in shell.environment for name in _UV_INDEXES)
-    return shell.has("uv") and (has_own_index or shell.status(["python3", "-I", "-c", "import pip"]) != 0)
+def _is_set_up_for_uv(runner: Runner) -> bool:
+    has_own_index = any(name in runner.environment for name in _UV_INDEXES)
+    return runner.has("uv") and (has_own_index or runner.status(["python3", "-I", "-c", "import pip"]) != 0)
 
 
-def _resolved_by_uv(use: Requirement, wanted: str, shell: Runner) -> str:
+def _resolved_by_uv(use: Requirement, wanted: str, runner: Runner) -> str:
     """`uv pip` reads a project's indexes, but not the source that ties a package to one of them."""
     uv = table(read_toml(use.folder / "pyproject.toml"), "tool", "uv")
     source = table(uv, "sources", use.row.package).get("index")
     tied = [f"--index={source}={index['url']}" for index in uv.get("index", ()) if source and index["name"] == source]
     with tempfile.NamedTemporaryFile("w", suffix=".in") as request:
         print(wanted, file=request, flush=True)
-        return shell.read(["uv", "pip", "compile", request.name, "--no-deps", "--no-header", "--refresh", *tied])
+        return runner.read(["uv", "pip", "compile", request.name, "--no-deps", "--no-header", "--refresh", *tied])
 
 
-def _listed_by_pip(use: Requirement, shell: Runner) -> list[str]:
+def _listed_by_pip(use: Requirement, runner: Runner) -> list[str]:
     files = sorted({use.manifest, *use.folder.glob("requirements*.txt")})
     options = [word for path in files for pair in _INDEX_OPTION.findall(read_text(path)) for word in pair]
     asking = ["python3", "-I", "-m", "pip", "index", "versions", "--pre", "--no-cache-dir", "--retries=1"]
     # A limit that is set only for `pip install` would not apply to this command.
-    options += [f"--uploaded-prior-to={limit.value}"] if (limit := pip_limit(use, shell)) else []
+    options += [f"--uploaded-prior-to={limit.value}"] if (limit := pip_limit(use, runner)) else []
     with tempfile.NamedTemporaryFile() as details:
         try:
-            listing = shell.read(
+            listing = runner.read(
                 [*asking, "--ignore-requires-python", "--log", details.name, *options, use.row.package]
             )
         except CommandError as error:

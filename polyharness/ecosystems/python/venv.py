@@ -47,12 +47,12 @@ class Venv:
         found = re.search(r"^version(?:_info)? = ((\d+\.\d+)(\.\d+)?)", read_text(self.path / "pyvenv.cfg"), re.M)
         return {"python_full_version": found[1], "python_version": found[2]} if found else {}
 
-    def create(self, shell: Runner) -> None:
+    def create(self, runner: Runner) -> None:
         remove_tree(self.path)
-        if shell.has("uv"):
-            shell.run(["uv", "venv", "--quiet", self.path])
+        if runner.has("uv"):
+            runner.run(["uv", "venv", "--quiet", self.path])
         else:
-            shell.run(["python3", "-m", "venv", "--without-pip", self.path])
+            runner.run(["python3", "-m", "venv", "--without-pip", self.path])
         (self.site_packages / "pip").mkdir()
         (self.site_packages / "pip/__main__.py").write_text(_PIP_ON_DEMAND)
         for name in ("pip", "pip3"):
@@ -70,11 +70,11 @@ class Venv:
                     )
                     self._add_script(entry.name, "-c", call)
 
-    def install(self, shell: Runner, *arguments: str | Path) -> None:
-        if shell.has("uv"):
-            shell.run(["uv", "pip", "install", "--python", self.python, *arguments])
+    def install(self, runner: Runner, *arguments: str | Path) -> None:
+        if runner.has("uv"):
+            runner.run(["uv", "pip", "install", "--python", self.python, *arguments])
         else:
-            shell.run([self.python, "-m", "pip", "install", *arguments])
+            runner.run([self.python, "-m", "pip", "install", *arguments])
 
     def installed(self) -> dict[str, Distribution]:
         found = distributions(path=[str(path) for path in self.path.glob("lib/*/site-packages")])
@@ -90,12 +90,12 @@ class Venv:
         installed = self.editable(project.folder) if project.is_built or version else None
         return installed is not None and (project.is_built or installed.version != version)
 
-    def add_editable(self, shell: Runner, projects: Sequence[PythonProject]) -> None:
+    def add_editable(self, runner: Runner, projects: Sequence[PythonProject]) -> None:
         """Without their dependencies, which may include each other at versions that were never released."""
         built = [project for project in projects if not project.is_plain]
         if built:
             folders = (word for project in built for word in ("--editable", project.folder))
-            self.install(shell, "--no-deps", *(["--reinstall"] if shell.has("uv") else ()), *folders)
+            self.install(runner, "--no-deps", *(["--reinstall"] if runner.has("uv") else ()), *folders)
         for project in projects:
             if project not in built:
                 self._add_by_path(project)

@@ -57,10 +57,10 @@ class Releasing(Protocol):
     absence: re.Pattern[str]
     """How its tools say, as they fail, that a registry has no such version or package. All else is a fault."""
 
-    def find(self, use: Requirement, version: str | None, shell: Runner) -> str | None:
+    def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         """`version`, or else the newest stable one, if the consumer's own tool can fetch it. It may raise if not."""
 
-    def age_limit(self, use: Requirement, version: str, shell: Runner) -> AgeLimit | None:
+    def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
         """The minimum release age that applies to `version`, which may not be out yet."""
 
     def files(self, use: Requirement) -> Sequence[Path]:
@@ -69,8 +69,8 @@ class Releasing(Protocol):
     def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
         """`text` with the range moved, and no other byte changed."""
 
-    def refreshes(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
+    def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         """What brings the lockfile up to date, and moves as little else as it can. Raises if nothing can."""
 
-    def step_back(self, use: Requirement, version: str, shell: Runner) -> list[Refresh]:
+    def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         """What takes a lockfile that went past `version` back to it, if anything. Edits to the manifest are undone."""

@@ -25,18 +25,18 @@ from polyharness_graph.versions.registry import rules_for
 @dataclass(frozen=True)
 class Consumer:
     home: Home
-    shell: Runner
+    runner: Runner
     """In the top folder of a checkout that has no upstream linked."""
     only_forwards: bool = False
     """Leave alone each use that is not behind the release."""
 
     @property
     def _installer(self) -> Runner:
-        return self.shell.for_install()
+        return self.runner.for_install()
 
     def uses(self, ecosystem: str, package: str) -> list[Requirement]:
         """Those that name a release: a range in a registry, or a tag in git."""
-        root = self.shell.folder
+        root = self.runner.folder
         rows = graph_of_checkouts(self.home, {"consumer": root}, apis=False).consumes
         uses = [
             Requirement(root, row)
@@ -111,7 +111,7 @@ class Consumer:
             yield
         except CommandError as error:
             said = last_words(error.said, lines=12)
-            raise PolyError(f"{error.message}\n{said}", hint=f"The whole log is {self.shell.log}.") from error
+            raise PolyError(f"{error.message}\n{said}", hint=f"The whole log is {self.runner.log}.") from error
 
     def _step_back(self, release: Release, manifests: set[str]) -> None:
         """A tool locks the newest version that the range admits, which may be one that nobody asked for."""
@@ -142,7 +142,7 @@ class Consumer:
             for use in self._to_move(release) if uses else ():
                 if not _admits(use.row, release.version):
                     raise PolyError(f"poly cannot move the range of {release.package} in {use.row.manifest}.")
-        if missing := [one.command[0] for one in refreshes if not self.shell.has(one.command[0])]:
+        if missing := [one.command[0] for one in refreshes if not self.runner.has(one.command[0])]:
             raise MissingProgramError(missing[0])
         return list(dict.fromkeys(refreshes))
 

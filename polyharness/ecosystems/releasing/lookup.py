@@ -16,25 +16,25 @@ _PAUSES = (0.5, 2.0)
 _REFUSAL = re.compile("Unauthorized|Forbidden|Authorization error")
 
 
-def find_release(use: Requirement, version: str | None, shell: Runner, *, patient: bool) -> str | None:
+def find_release(use: Requirement, version: str | None, runner: Runner, *, patient: bool) -> str | None:
     pauses = list(_PAUSES if patient else ())
     while True:
         try:
-            return _find_once(use, version, shell)
+            return _find_once(use, version, runner)
         except CommandError as error:
             if not pauses:
-                said = last_words(shell.redactor.redact(error.said), lines=12)
+                said = last_words(runner.redactor.redact(error.said), lines=12)
                 raise PolyError(
                     f"poly cannot look up {use.row.package}: {error.message}\n{said}",
-                    hint=f"Check that tool's registry and credentials, and try again. The whole log is {shell.log}.",
+                    hint=f"Check that tool's registry and credentials, and try again. The whole log is {runner.log}.",
                 ) from error
         time.sleep(pauses.pop(0))
 
 
-def _find_once(use: Requirement, version: str | None, shell: Runner) -> str | None:
+def _find_once(use: Requirement, version: str | None, runner: Runner) -> str | None:
     releasing = RELEASING[use.row.ecosystem]
     try:
-        found = releasing.find(use, version, shell)
+        found = releasing.find(use, version, runner)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise CommandError("its package tool gave an answer of an unknown form.", said=str(error)) from error
     except CommandError as error:
@@ -45,7 +45,7 @@ def _find_once(use: Requirement, version: str | None, shell: Runner) -> str | No
         if _has_a_release(use) or _REFUSAL.search(error.said):
             if version is None:
                 raise
-            _find_once(use, None, shell)
+            _find_once(use, None, runner)
         return None
     return found if found and is_version(found) else None
 

@@ -69,7 +69,7 @@ class GitHubMerging(GitHubChecks):
         self._graphql_url = graphql_url
 
     def merge_rules(self, pull: PullRequest) -> MergeRules:
-        repo = self._standing(pull)
+        repo = self._share_state(pull)
         allowed: dict[MergeMethod, bool] = {
             "merge": repo.merge_commit_allowed,
             "squash": repo.squash_merge_allowed,
@@ -86,17 +86,17 @@ class GitHubMerging(GitHubChecks):
         )
 
     def merge(self, pull: PullRequest, method: MergeMethod) -> None:
-        standing = self._standing(pull).pull_request
-        if standing.is_merge_queue_enabled:
-            self._graphql(pull, _ENQUEUE, id=standing.id, head=pull.head_sha)
-        elif standing.merge_state_status in _MERGEABLE:
+        share_state = self._share_state(pull).pull_request
+        if share_state.is_merge_queue_enabled:
+            self._graphql(pull, _ENQUEUE, id=share_state.id, head=pull.head_sha)
+        elif share_state.merge_state_status in _MERGEABLE:
             fields = {"sha": pull.head_sha, "merge_method": method}
             self._api.send("PUT", f"{self._url}/pulls/{pull.number}/merge", fields)
         else:  # An administrator's token would go straight past the branch's rules.
-            state = standing.merge_state_status.lower()
+            state = share_state.merge_state_status.lower()
             raise ForgeError(f"GitHub calls its merge {state}.", hint=f"See why at {pull.url}.", status=405)
 
-    def _standing(self, pull: PullRequest) -> _Standing:
+    def _share_state(self, pull: PullRequest) -> _Standing:
         owner, _, name = self._path.partition("/")
         data = self._graphql(pull, _STANDING, owner=owner, name=name, number=pull.number)
         try:

@@ -17,20 +17,20 @@ def exchange_lessons(admission: Admission, progress: Progress, *, before_sending
 
     Forgotten lessons leave both. Returns whether any left the shelf.
     """
-    store, shelf = (
+    store, lesson_folder = (
         open_store(admission.home, admission.location),
         LessonFolder.of(admission.home, admission.location.key),
     )
-    here = shelf.ids()
+    here = lesson_folder.ids()
     there = {entry.key.removeprefix(LESSONS): entry for entry in store.entries(LESSONS)}
     for id in there.keys() - here:
         with suppress(ValueError):
             if (record := LessonRecord.model_validate(there[id].summary)).id == id:
-                shelf.add(record)
+                lesson_folder.add(record)
                 continue
         progress.notice(f"{there[id].key} in the store is damaged, or from a newer poly. It was passed over.")
-    erased = shelf.erase_forgotten() if here != there.keys() else set()
-    unsent = [record for record in shelf.records() if record.id not in there] if here - there.keys() else []
+    erased = lesson_folder.erase_forgotten() if here != there.keys() else set()
+    unsent = [record for record in lesson_folder.records() if record.id not in there] if here - there.keys() else []
     waiting = {record.id for record in unsent if not may_go(admission, record)}
     if records := [record for record in unsent if waiting.isdisjoint((record.id, record.lesson))]:
         before_sending()

@@ -29,7 +29,7 @@ class _Line(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True)
 
 
-class RepoLine(_Line):
+class ManifestRepo(_Line):
     name: RepoName
     url: Annotated[str, AfterValidator(_an_address)]
     sha: Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]

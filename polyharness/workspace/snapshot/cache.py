@@ -18,13 +18,13 @@ class CaptureCache:
     """By the commits that it was worked out from."""
 
     @classmethod
-    def read(cls, vault: Path, checkout: Path) -> Self:
+    def read(cls, objects: Path, checkout: Path) -> Self:
         inode = checkout.stat().st_ino
         with suppress(OSError, ValueError, TypeError):
-            if (memo := cls(**json.loads((vault / "memo.json").read_bytes()))).checkout == inode:
+            if (memo := cls(**json.loads((objects / "memo.json").read_bytes()))).checkout == inode:
                 return memo
         return cls(inode)
 
-    def write(self, vault: Path) -> None:
+    def write(self, objects: Path) -> None:
         with suppress(OSError):
-            (vault / "memo.json").write_text(json.dumps(asdict(self)))
+            (objects / "memo.json").write_text(json.dumps(asdict(self)))

@@ -64,55 +64,57 @@ class _Findings:
     may_have_intents: bool = False
 
 
-def capture(vault: SnapshotObjects, base: str, *, also: Collection[str] = (), branches: bool = True) -> Snapshot:
+def capture(objects: SnapshotObjects, base: str, *, also: Collection[str] = (), branches: bool = True) -> Snapshot:
     """The state of the vault's checkout, with the paths in `also` even if they are unchanged or ignored."""
     try:
-        return _capture(vault, base, also, branches)
+        return _capture(objects, base, also, branches)
     except (GitError, FileNotFoundError):
-        return _capture(vault, base, also, branches)  # An agent can delete a file between its listing and its reading.
+        return _capture(
+            objects, base, also, branches
+        )  # An agent can delete a file between its listing and its reading.
 
 
-def carrying(vault: SnapshotObjects, snapshot: Snapshot, paths: Iterable[str]) -> Snapshot:
+def carrying(objects: SnapshotObjects, snapshot: Snapshot, paths: Iterable[str]) -> Snapshot:
     """`snapshot` with some of its oversized files read after all."""
-    blobs = _store_blobs(vault, list(paths), {})
-    files = {path: File(mode=_file_mode((vault.repo / path).lstat()), blob=blob) for path, blob in blobs.items()}
+    blobs = _store_blobs(objects, list(paths), {})
+    files = {path: File(mode=_file_mode((objects.repo / path).lstat()), blob=blob) for path, blob in blobs.items()}
     carried = {path: snapshot.oversized[path].model_copy(update={"is_carried": True}) for path in blobs}
     return snapshot.model_copy(update={"files": snapshot.files | files, "oversized": snapshot.oversized | carried})
 
 
-def _capture(vault: SnapshotObjects, base: str, also: Iterable[str], with_branches: bool) -> Snapshot:
-    checkout, found = vault.repo, _Findings(paths=set(also))
-    memo, started, job = CaptureCache.read(vault.folder, checkout), time.time_ns(), current_job()
+def _capture(objects: SnapshotObjects, base: str, also: Iterable[str], with_branches: bool) -> Snapshot:
+    checkout, found = objects.repo, _Findings(paths=set(also))
+    memo, started, job = CaptureCache.read(objects.folder, checkout), time.time_ns(), current_job()
     with ThreadPoolExecutor(2) as pool:
         status = pool.submit(job.doing(Git(checkout).fields), *minding_modes(checkout), *_STATUS)
-        listing = pool.submit(job.doing(_read_refs), vault)
+        listing = pool.submit(job.doing(_read_refs), objects)
         _find_what_status_hides(checkout, found, memo)
         earlier = earlier_files(checkout)
         rows = [row for row in status.result() if row[0] != "?" or row[2:] not in earlier]
     _read_status(rows, found)
     refuse_too_many(checkout, [row[2:] for row in rows if row[0] == "?"])
     if found.may_have_intents or found.flags:
-        _find_intents(vault, found)
+        _find_intents(objects, found)
     refs = listing.result()
-    anchor = _anchor(vault, found.head, base, refs.get(vault.upstream), memo)
-    if base not in (anchor, found.head) and not vault.git.commit_of(base):
+    anchor = _anchor(objects, found.head, base, refs.get(objects.upstream), memo)
+    if base not in (anchor, found.head) and not objects.git.commit_of(base):
         base = anchor  # A coworker moved the session's base to a commit that this checkout has not fetched.
     if anchor != found.head:
-        _find_committed(vault, anchor, found)
+        _find_committed(objects, anchor, found)
     converted = unlike_a_fresh_checkout(checkout, found.touched - found.paths)
     found.paths |= converted
     operation, uncarried = read_operation(checkout)
     found.left_out |= {f".git/{name}": "it holds options for git" for name in uncarried}
-    files, operation_blobs = _store_files(vault, found, operation)
-    branches, tips = _other_branches(vault, refs, found, anchor) if with_branches else ({}, [])
+    files, operation_blobs = _store_files(objects, found, operation)
+    branches, tips = _other_branches(objects, refs, found, anchor) if with_branches else ({}, [])
     memo.compared_until, memo.unsettled = started - _COARSEST_CLOCK_NS, sorted(found.touched & found.paths)
-    memo.write(vault.folder)
+    memo.write(objects.folder)
     return Snapshot(
         base=base,
         anchor=anchor,
         head=found.head,
         branch=found.branch,
-        commits=sorted({base, found.head or base, *commits_named(vault.git, operation)}),
+        commits=sorted({base, found.head or base, *commits_named(objects.git, operation)}),
         index=found.index,
         flags={path: sorted(flags) for path, flags in found.flags.items()},
         files=files,
@@ -200,13 +202,13 @@ def _note_change(found: _Findings, path: str, change: str, mode: str, id: str) -
         found.gitlinks.add(path)
 
 
-def _find_intents(vault: SnapshotObjects, found: _Findings) -> None:
+def _find_intents(objects: SnapshotObjects, found: _Findings) -> None:
     """Entries made by `git add -N`. Status hides one that has a flag, or whose file is gone."""
-    tree = found.head or vault.git.run("mktree", stdin=b"")
+    tree = found.head or objects.git.run("mktree", stdin=b"")
     visible, invisible = (
         dict(zip(fields[1::2], fields[::2], strict=True))
         for way in ("--ita-visible-in-index", "--ita-invisible-in-index")
-        for fields in [vault.git.fields("diff-index", "--cached", "-z", "--no-renames", way, tree, "--")]
+        for fields in [objects.git.fields("diff-index", "--cached", "-z", "--no-renames", way, tree, "--")]
     )
     for path, details in visible.items():
         if invisible.get(path) != details:
@@ -220,22 +222,22 @@ def _staged(mode: str, id: str, stage: int) -> Staged:
     return Staged.model_validate({"mode": mode, "id": id, "stage": stage})
 
 
-def _read_refs(vault: SnapshotObjects) -> dict[str, str]:
-    rows = Git(vault.repo).run("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", vault.upstream)
+def _read_refs(objects: SnapshotObjects) -> dict[str, str]:
+    rows = Git(objects.repo).run("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", objects.upstream)
     return {ref: commit for ref, _, commit in (row.partition(" ") for row in rows.split("\n") if row)}
 
 
-def _anchor(vault: SnapshotObjects, head: str | None, base: str, upstream: str | None, memo: CaptureCache) -> str:
+def _anchor(objects: SnapshotObjects, head: str | None, base: str, upstream: str | None, memo: CaptureCache) -> str:
     if upstream is None:
         return base
     if (key := f"{head} {base} {upstream}") not in memo.anchors:
-        found = (vault.git.attempt("merge-base", start, upstream) for start in dict.fromkeys((head or base, base)))
+        found = (objects.git.attempt("merge-base", start, upstream) for start in dict.fromkeys((head or base, base)))
         memo.anchors = {key: next(filter(None, found), base)}
     return memo.anchors[key]
 
 
 def _other_branches(
-    vault: SnapshotObjects, refs: Mapping[str, str], found: _Findings, anchor: str
+    objects: SnapshotObjects, refs: Mapping[str, str], found: _Findings, anchor: str
 ) -> tuple[dict[str, str], list[str]]:
     """With their unpushed tips. Every clone has the default branch, so that counts only with commits of its own."""
     branches = {ref.removeprefix("refs/heads/"): tip for ref, tip in refs.items() if ref.startswith("refs/heads/")}
@@ -243,19 +245,19 @@ def _other_branches(
     for name in [name for name in branches if not (name.isprintable() and re.match(BRANCH_NAME, name))]:
         found.left_out[f".git/refs/heads/{name}"] = "a branch of that name is not carried"
         del branches[name]
-    tips = set(branches.values()) - {anchor, refs.get(vault.upstream, anchor)}
+    tips = set(branches.values()) - {anchor, refs.get(objects.upstream, anchor)}
     if tips:
-        tips &= set(vault.git.run("rev-list", *tips, "--not", vault.pushed, "--").split())
-    if branches.get(vault.default_branch) not in tips:
-        branches.pop(vault.default_branch, None)
+        tips &= set(objects.git.run("rev-list", *tips, "--not", objects.pushed, "--").split())
+    if branches.get(objects.default_branch) not in tips:
+        branches.pop(objects.default_branch, None)
     return branches, sorted(tips)
 
 
-def _find_committed(vault: SnapshotObjects, anchor: str, found: _Findings) -> None:
+def _find_committed(objects: SnapshotObjects, anchor: str, found: _Findings) -> None:
     if found.head is None:
-        found.paths.update(vault.git.fields("ls-tree", "-r", "-z", "--name-only", anchor))
+        found.paths.update(objects.git.fields("ls-tree", "-r", "-z", "--name-only", anchor))
         return
-    fields = vault.git.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", anchor, found.head)
+    fields = objects.git.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", anchor, found.head)
     for details, path in zip(fields[::2], fields[1::2], strict=True):
         found.paths.add(path)
         if details.split()[1] == GITLINK and path not in found.index:
@@ -263,31 +265,31 @@ def _find_committed(vault: SnapshotObjects, anchor: str, found: _Findings) -> No
 
 
 def _store_files(
-    vault: SnapshotObjects, found: _Findings, operation: Mapping[str, bytes]
+    objects: SnapshotObjects, found: _Findings, operation: Mapping[str, bytes]
 ) -> tuple[dict[str, File | None], dict[str, str]]:
     """The snapshot's files, and the blobs of `operation`."""
     for path in [path for path in found.paths if not is_safe_path(path)]:
         found.paths.remove(path)
         found.left_out[path] = "git cannot track that name"
-    modes = _modes(vault.repo, found)
-    links = {path: os.fsencode((vault.repo / path).readlink()) for path, mode in modes.items() if mode == SYMLINK}
+    modes = _modes(objects.repo, found)
+    links = {path: os.fsencode((objects.repo / path).readlink()) for path, mode in modes.items() if mode == SYMLINK}
     blobs = _store_blobs(
-        vault,
+        objects,
         [path for path, mode in modes.items() if mode not in (None, SYMLINK)],
         links | {f".git/{name}": content for name, content in operation.items()},
     )
     files = {path: File(mode=mode, blob=blobs[path]) if mode else None for path, mode in modes.items()}
-    return files | _oversized_as_staged(vault, found), {name: blobs[f".git/{name}"] for name in operation}
+    return files | _oversized_as_staged(objects, found), {name: blobs[f".git/{name}"] for name in operation}
 
 
-def _oversized_as_staged(vault: SnapshotObjects, found: _Findings) -> dict[str, File]:
+def _oversized_as_staged(objects: SnapshotObjects, found: _Findings) -> dict[str, File]:
     """One that git itself holds as it is on disk is not left out at all."""
     if not found.oversized:
         return {}
-    rows = (row.partition("\t") for row in vault.git.fields("ls-files", "-z", "--stage", "--", *found.oversized))
+    rows = (row.partition("\t") for row in objects.git.fields("ls-files", "-z", "--stage", "--", *found.oversized))
     entries = ((path, *details.split()) for details, _, path in rows if path in found.oversized)
     staged = {path: File(mode=mode, blob=id) for path, mode, id, stage in entries if stage == "0" and mode != GITLINK}
-    sizes = object_sizes(vault.git, (file.blob for file in staged.values()))
+    sizes = object_sizes(objects.git, (file.blob for file in staged.values()))
     for path, file in staged.items():
         is_unchanged = path not in found.unstaged and path not in found.flags
         if is_unchanged and sizes.get(file.blob) == found.oversized[path].size:
@@ -330,7 +332,7 @@ def _mode(path: Path) -> int:
         return 0
 
 
-def _store_blobs(vault: SnapshotObjects, paths: list[str], contents: Mapping[str, bytes]) -> dict[str, str]:
+def _store_blobs(objects: SnapshotObjects, paths: list[str], contents: Mapping[str, bytes]) -> dict[str, str]:
     if not paths and not contents:
         return {}
     with tempfile.TemporaryDirectory() as scratch:
@@ -340,5 +342,5 @@ def _store_blobs(vault: SnapshotObjects, paths: list[str], contents: Mapping[str
             Path(sources[name]).write_bytes(content)
         store = ("-c", "core.fsync=objects", "hash-object", "-w", "--no-filters", "--stdin-paths")
         return dict(
-            zip(sources, vault.git.run(*store, stdin=as_lines(map(quoted, sources.values()))).split(), strict=True)
+            zip(sources, objects.git.run(*store, stdin=as_lines(map(quoted, sources.values()))).split(), strict=True)
         )

@@ -11,11 +11,13 @@ from polyharness.workspace.snapshot.sparse import PATTERNS
 from polyharness.workspace.submodules import is_checked_out
 
 
-def differences(vault: SnapshotObjects, wanted: Snapshot) -> dict[str, str]:
+def differences(objects: SnapshotObjects, wanted: Snapshot) -> dict[str, str]:
     """Where the checkout does not match the hashes in `wanted`, and what `wanted` left out: a reason for each path."""
-    found = capture(vault, wanted.base, also=wanted.files)
+    found = capture(objects, wanted.base, also=wanted.files)
     unread = {path: one for path, one in wanted.oversized.items() if not one.is_carried}
-    found = carrying(vault, found, [path for path in found.oversized if wanted.files.get(path) and path not in unread])
+    found = carrying(
+        objects, found, [path for path in found.oversized if wanted.files.get(path) and path not in unread]
+    )
     result = {path: f"left out: {reason}" for path, reason in wanted.left_out.items()}
     if (found.head, found.branch) != (wanted.head, wanted.branch):
         result["HEAD"] = "it is not where it was"
@@ -32,22 +34,22 @@ def differences(vault: SnapshotObjects, wanted: Snapshot) -> dict[str, str]:
     for name, blob in wanted.operation.items():
         if found.operation.get(name) != blob:
             result[f".git/{name}"] = "what could run a command or move a ref was left out"
-    result |= {**dict(_branches(vault, wanted, found)), **dict(_submodules(vault, wanted, found))}
+    result |= {**dict(_branches(objects, wanted, found)), **dict(_submodules(objects, wanted, found))}
     return dict(sorted(result.items()))
 
 
-def _branches(vault: SnapshotObjects, wanted: Snapshot, found: Snapshot) -> Iterator[tuple[str, str]]:
+def _branches(objects: SnapshotObjects, wanted: Snapshot, found: Snapshot) -> Iterator[tuple[str, str]]:
     for name in {*wanted.branches, *found.branches} - {wanted.branch}:
         ref, tip = f"refs/heads/{name}", wanted.branches.get(name)
         if tip is None:
             yield f".git/{ref}", "the branch is only here"
-        elif tip != (found.branches.get(name) or Git(vault.repo).commit_of(ref)):
+        elif tip != (found.branches.get(name) or Git(objects.repo).commit_of(ref)):
             yield f".git/{ref}", f"the branch was at {tip}"
 
 
-def _submodules(vault: SnapshotObjects, wanted: Snapshot, found: Snapshot) -> Iterator[tuple[str, str]]:
+def _submodules(objects: SnapshotObjects, wanted: Snapshot, found: Snapshot) -> Iterator[tuple[str, str]]:
     for path, commit in wanted.submodules.items():
         if found.submodules.get(path) != commit:
             yield path, f"the submodule was at {commit or 'its pin'}; fetch that commit and check it out there"
-        elif path in wanted.submodule_packs and not is_checked_out(vault.repo, path):
+        elif path in wanted.submodule_packs and not is_checked_out(objects.repo, path):
             yield path, "the submodule is not checked out here, so its unpushed commits were not added"

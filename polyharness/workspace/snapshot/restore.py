@@ -21,13 +21,13 @@ from polyharness.workspace.snapshot.sparse import write_sparse
 from polyharness.workspace.submodules import add_commits, clone_submodules, is_checked_out, move_submodule
 
 
-def restore(vault: SnapshotObjects, snapshot: Snapshot, *, over: Snapshot | None = None) -> dict[str, str]:
+def restore(objects: SnapshotObjects, snapshot: Snapshot, *, over: Snapshot | None = None) -> dict[str, str]:
     """The checkout is a fresh one of the snapshot's anchor, or else `over` is a kept snapshot of how it is now.
 
     Returns the files that were in the way and that `over` lacks, each with where it is now.
     """
-    checkout, git = vault.repo, Git(vault.repo).with_env(GIT_LITERAL_PATHSPECS="1")
-    vault.copy_to_repo(snapshot)
+    checkout, git = objects.repo, Git(objects.repo).with_env(GIT_LITERAL_PATHSPECS="1")
+    objects.copy_to_repo(snapshot)
     operation = dict(zip(snapshot.operation, read_objects(git, snapshot.operation.values()), strict=True))
     ignored: set[str] = set()
     set_aside = {}
@@ -35,12 +35,12 @@ def restore(vault: SnapshotObjects, snapshot: Snapshot, *, over: Snapshot | None
         _check_branches(git, snapshot, operation, over)
         set_aside = _return_to(git, checkout, snapshot.anchor, over)
         ignored = _ignored_among(git, checkout, snapshot.files)
-    if snapshot.submodules and git.is_ancestor(snapshot.anchor, vault.upstream):
+    if snapshot.submodules and git.is_ancestor(snapshot.anchor, objects.upstream):
         # Only now, while .gitmodules is the default branch's, are the URLs not the snapshot's to choose.
         with suppress(PolyError):
             clone_submodules(checkout, snapshot.submodules, hooks=False)
     _set_head(git, snapshot)
-    _set_branches(git, snapshot, vault.default_branch, is_fresh=over is None)
+    _set_branches(git, snapshot, objects.default_branch, is_fresh=over is None)
     _set_index(git, snapshot)
     write_files(git, checkout, {path: file for path, file in snapshot.files.items() if path not in ignored})
     _set_submodules(git, checkout, snapshot)

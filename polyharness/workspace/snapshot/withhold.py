@@ -27,7 +27,7 @@ class Filtered:
 
 
 def withhold(
-    vault: SnapshotObjects,
+    objects: SnapshotObjects,
     snapshot: Snapshot,
     redactor: Redactor,
     *,
@@ -36,26 +36,26 @@ def withhold(
     session_branch: str,
 ) -> Filtered:
     """`snapshot` without new secrets and very large files. What `shared` holds has left the machine already."""
-    inspector = _Inspector(vault, redactor, snapshot, allowed)
+    inspector = _Inspector(objects, redactor, snapshot, allowed)
     known_blobs = shared.blobs() if shared else {}
     faults = inspector.faults({blob: path for blob, path in snapshot.blobs().items() if blob not in known_blobs})
     withheld = {path: faults[blob] for path, blob in _uses(snapshot) if blob in faults}
     published = [snapshot.anchor, *(shared.commits if shared else ())]
-    unpushed = _unpushed_objects(vault, snapshot.commits, published)
+    unpushed = _unpushed_objects(objects, snapshot.commits, published)
     in_history = {unpushed[id]: reason for id, reason in inspector.faults(unpushed).items()}
-    in_history |= inspector.bad_names(_unpushed_paths(vault, snapshot.commits, published) if unpushed else ())
+    in_history |= inspector.bad_names(_unpushed_paths(objects, snapshot.commits, published) if unpushed else ())
     in_history |= {f".git/{name}": faults[blob] for name, blob in snapshot.operation.items() if blob in faults}
     if withheld and not in_history and snapshot.head:
         # What HEAD holds was pushed, or has just been found clean, and goes with the commits in any case.
-        committed = {file.blob for file in _files_at(vault, snapshot.head, withheld).values()}
+        committed = {file.blob for file in _files_at(objects, snapshot.head, withheld).values()}
         withheld = {path: faults[blob] for path, blob in _uses(snapshot) if blob in faults and blob not in committed}
     paths = set(withheld)
     if in_history:
         consequence = "so the repo's unpushed commits are withheld, and its other changes are shared as uncommitted"
         withheld |= {path: f"in an unpushed commit, {reason}, {consequence}" for path, reason in in_history.items()}
-        snapshot = _without_commits(vault, snapshot)
+        snapshot = _without_commits(objects, snapshot)
     if paths:
-        snapshot = _without_files(vault, snapshot, paths)
+        snapshot = _without_files(objects, snapshot, paths)
     if names := inspector.bad_names(_paths(snapshot) - (_paths(shared) if shared else set())):
         withheld, snapshot = names | withheld, _without_names(snapshot, names)
     is_new_branch = snapshot.branch not in (None, session_branch, shared and shared.branch) and not allowed(BRANCH)
@@ -78,7 +78,7 @@ def secret_in(
 
 @dataclass(frozen=True)
 class _Inspector:
-    vault: SnapshotObjects
+    objects: SnapshotObjects
     redactor: Redactor
     snapshot: Snapshot
     allowed: Callable[[str], bool]
@@ -88,13 +88,13 @@ class _Inspector:
         ids = [id for id, path in paths.items() if not self.allowed(path)]
         if not ids:
             return {}
-        rows = self.vault.git.run("cat-file", "--batch-check", stdin=as_lines(ids)).splitlines()
+        rows = self.objects.git.run("cat-file", "--batch-check", stdin=as_lines(ids)).splitlines()
         sizes = {id: int(size) for id, kind, size in map(str.split, rows) if kind != "tree"}
         faults = {
             id: f"it has {size / 1e6:.0f} MB, over 50" for id, size in sizes.items() if size > LARGEST_SHARED_FILE
         }
         small = [id for id in sizes if id not in faults]
-        for id, content in zip(small, read_objects(self.vault.git, small), strict=True):
+        for id, content in zip(small, read_objects(self.objects.git, small), strict=True):
             if reason := self._new_secret(paths[id], content):
                 faults[id] = reason
         return faults
@@ -104,7 +104,7 @@ class _Inspector:
         names = [path for path in paths if not self.allowed(path)]
         if not names or not self.redactor.secrets_in("\n".join(names)):
             return {}
-        pushed = "\n".join(self.vault.git.fields("ls-tree", "-r", "-z", "--name-only", self.snapshot.anchor))
+        pushed = "\n".join(self.objects.git.fields("ls-tree", "-r", "-z", "--name-only", self.snapshot.anchor))
         return {
             path: f"its name looks like a secret ({secret.rule})"
             for path in names
@@ -121,10 +121,10 @@ class _Inspector:
     def _pushed_secrets(self, path: str) -> Iterator[Secret]:
         """Those that the same file, under this name or the one that it was moved from, has on the remote."""
         moved_away = [old for old, file in self.snapshot.files.items() if file is None][:50]
-        upstream = self.vault.git.commit_of(self.vault.upstream) or self.snapshot.anchor
+        upstream = self.objects.git.commit_of(self.objects.upstream) or self.snapshot.anchor
         for commit in {self.snapshot.anchor, self.snapshot.base, upstream}:
-            blobs = [file.blob for file in _files_at(self.vault, commit, [path, *moved_away]).values()]
-            for content in read_objects(self.vault.git, blobs):
+            blobs = [file.blob for file in _files_at(self.objects, commit, [path, *moved_away]).values()]
+            for content in read_objects(self.objects.git, blobs):
                 yield from self.redactor.secrets_in_file(content)
 
 
@@ -137,28 +137,28 @@ def _paths(snapshot: Snapshot) -> set[str]:
     return {path for table in _BY_PATH for path in getattr(snapshot, table)}
 
 
-def _unpushed_paths(vault: SnapshotObjects, commits: Iterable[str], shared: Iterable[str]) -> set[str]:
+def _unpushed_paths(objects: SnapshotObjects, commits: Iterable[str], shared: Iterable[str]) -> set[str]:
     """A listing of objects would not do: it gives one name for each blob, and none for a file that was only moved."""
-    unpushed = vault.git.read("rev-list", *commits, "--not", *shared, vault.pushed, "--")
+    unpushed = objects.git.read("rev-list", *commits, "--not", *shared, objects.pushed, "--")
     listing = ("diff-tree", "--stdin", "--root", "-r", "-c", "-z", "--name-only", "--no-commit-id", "--no-renames")
-    return set(map(os.fsdecode, vault.git.read(*listing, stdin=unpushed).split(b"\0")[:-1]))
+    return set(map(os.fsdecode, objects.git.read(*listing, stdin=unpushed).split(b"\0")[:-1]))
 
 
-def _unpushed_objects(vault: SnapshotObjects, commits: Iterable[str], shared: Iterable[str]) -> dict[str, str]:
-    listing = vault.git.run("rev-list", "--objects", *commits, "--not", *shared, vault.pushed, "--")
+def _unpushed_objects(objects: SnapshotObjects, commits: Iterable[str], shared: Iterable[str]) -> dict[str, str]:
+    listing = objects.git.run("rev-list", "--objects", *commits, "--not", *shared, objects.pushed, "--")
     rows = (row.partition(" ") for row in listing.split("\n") if row)
     return {id: path if has_path else COMMIT_MESSAGE for id, has_path, path in rows}
 
 
-def _without_commits(vault: SnapshotObjects, snapshot: Snapshot) -> Snapshot:
-    base = snapshot.anchor if _unpushed_objects(vault, [snapshot.base], [snapshot.anchor]) else snapshot.base
+def _without_commits(objects: SnapshotObjects, snapshot: Snapshot) -> Snapshot:
+    base = snapshot.anchor if _unpushed_objects(objects, [snapshot.base], [snapshot.anchor]) else snapshot.base
     emptied: dict[str, object] = {"index": {}, "flags": {}, "operation": {}}
     return snapshot.model_copy(update={"base": base, "head": snapshot.anchor, "commits": [base], **emptied})
 
 
-def _without_files(vault: SnapshotObjects, snapshot: Snapshot, paths: set[str]) -> Snapshot:
+def _without_files(objects: SnapshotObjects, snapshot: Snapshot, paths: set[str]) -> Snapshot:
     """Each of `paths` is as HEAD has it."""
-    committed = _files_at(vault, snapshot.head, paths) if snapshot.head else {}
+    committed = _files_at(objects, snapshot.head, paths) if snapshot.head else {}
     return snapshot.model_copy(
         update={
             "files": snapshot.files | {path: committed.get(path) for path in paths},
@@ -173,7 +173,7 @@ def _without_names(snapshot: Snapshot, names: Container[str]) -> Snapshot:
     return snapshot.model_copy(update=kept)
 
 
-def _files_at(vault: SnapshotObjects, commit: str, paths: Iterable[str]) -> dict[str, File]:
-    rows = (row.partition("\t") for row in vault.git.fields("ls-tree", "-z", commit, "--", *paths))
+def _files_at(objects: SnapshotObjects, commit: str, paths: Iterable[str]) -> dict[str, File]:
+    rows = (row.partition("\t") for row in objects.git.fields("ls-tree", "-z", commit, "--", *paths))
     entries = {path: details.split() for details, _, path in rows}
     return {path: File(mode=m, blob=id) for path, (m, kind, id) in entries.items() if kind == "blob"}

@@ -141,21 +141,21 @@ def consumer(home, tmp_path):
 @pytest.mark.parametrize("kind", MANIFESTS)
 def test_only_the_range_changes(kind, consumer):
     ecosystem, package, files = MANIFESTS[kind]
-    write(consumer.shell.folder, {name: text.replace("§", "1.0.0") for name, text in files.items()})
+    write(consumer.runner.folder, {name: text.replace("§", "1.0.0") for name, text in files.items()})
     consumer.move_to([Release(ecosystem, package, "2.0.0", "v2.0.0")])
     for name, text in files.items():
-        assert (consumer.shell.folder / name).read_bytes().decode() == text.replace("§", "2.0.0")
+        assert (consumer.runner.folder / name).read_bytes().decode() == text.replace("§", "2.0.0")
 
 
 def test_a_property_that_a_strangers_artifact_shares_is_not_moved(consumer):
     both = "".join(dependency(group, "ui", "<version>${shared}</version>") for group in ("acme", "other"))
     body = f"<properties><shared>1.0.0</shared></properties><dependencies>{both}</dependencies>"
-    write(consumer.shell.folder, {"pom.xml": pom(body)})
+    write(consumer.runner.folder, {"pom.xml": pom(body)})
     with pytest.raises(PolyError, match="cannot move the range of acme:ui in pom"):
         consumer.move_to([Release("maven", "acme:ui", "2.0.0")])
 
 
 def test_a_lockfile_whose_tool_is_missing_is_never_left_stale(consumer):
-    write(consumer.shell.folder, {"pyproject.toml": '[project]\nname = "app"\ndependencies=["ui>=1"]', "pdm.lock": ""})
+    write(consumer.runner.folder, {"pyproject.toml": '[project]\nname = "app"\ndependencies=["ui>=1"]', "pdm.lock": ""})
     with pytest.raises(PolyError, match="pdm is not installed"):
         consumer.move_ranges([Release("pypi", "ui", "2.0.0")])

@@ -27,7 +27,7 @@ def test_a_release_is_found_and_locked_and_nothing_else_moves(tool, machine, org
 
         world.release("ui", version)
         world.release("other", "1.5.0")
-        assert (consumer.find(use, version), consumer.find(use)) == (version, version), consumer.shell.log.read_text()
+        assert (consumer.find(use, version), consumer.find(use)) == (version, version), consumer.runner.log.read_text()
         # These take the newest that a range admits. So does Cargo, when its registry is a plain folder.
         if tool not in ("poetry", "yarn", "berry", "bun", "cargo"):
             world.release("ui", version.replace(".0", ".1", 1))
@@ -86,4 +86,4 @@ def test_maven_asks_the_repositories_of_the_pom(machine, tmp_path):
     assert consumer.find(use, "1.0.0") is None
 
     write(registry, {"acme/ui/1.0.0/ui-1.0.0.pom": pom("<modelVersion>4.0.0</modelVersion>", "ui")})
-    assert consumer.find(use, "1.0.0") == "1.0.0", consumer.shell.log.read_text()
+    assert consumer.find(use, "1.0.0") == "1.0.0", consumer.runner.log.read_text()

@@ -110,7 +110,7 @@ class FakeGitHub(FakeForge):
     def _graphql(self, request):
         query, given = request.body["query"], request.body["variables"]
         if query.startswith("query"):
-            return {"data": {"repository": self._standing(self.pull(given["name"], given["number"]))}}
+            return {"data": {"repository": self._share_state(self.pull(given["name"], given["number"]))}}
         if "enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head})" in query:
             path, number = given["id"].split("#")
             pull = self.find_pull(self.find(path), number)
@@ -206,7 +206,7 @@ class FakeGitHub(FakeForge):
         run.jobs = [Job(next(self.ids), job.name, "pending") if job.state == "failed" else job for job in run.jobs]
         return Answer(201, {})
 
-    def _standing(self, pull):
+    def _share_state(self, pull):
         repo, lacks_review = pull.repo, pull.repo.needs_approval and not pull.approved
         return {
             "viewerDefaultMergeMethod": "SQUASH" if repo.squash_only else "MERGE",

@@ -118,7 +118,7 @@ class DeliverScreen(SessionPage):
     def _show(self) -> None:
         results = {result.repo: result for result in self._vector.repos} if self._vector else {}
         logs = self._logs or {}
-        standings = [
+        rows = [
             DeliveryRow(
                 line,
                 results.get(line.name),
@@ -127,8 +127,8 @@ class DeliverScreen(SessionPage):
             )
             for line in self._board
         ]
-        self._rows.columns = columns(standings)
-        self._rows.show(standings, empty="This session has no repo to deliver.")
+        self._rows.columns = columns(rows)
+        self._rows.show(rows, empty="This session has no repo to deliver.")
         self._describe()
         self.refresh_bindings()
 
@@ -139,8 +139,8 @@ class DeliverScreen(SessionPage):
 
     @on(Rows.Moved)
     def _describe(self) -> None:
-        if standing := self._rows.current:
-            self._details.show(draw_details(standing), title=standing.line.name)
+        if row := self._rows.current:
+            self._details.show(draw_details(row), title=row.line.name)
 
     @on(Rows.Chosen)
     def _enter(self) -> None:
@@ -154,8 +154,8 @@ class DeliverScreen(SessionPage):
 
     def action_accept(self) -> None:
         """It counts, and is logged, only once the person has agreed to the landing that shows it."""
-        if standing := self._rows.current:
-            self._accepted ^= {standing.line.name}
+        if row := self._rows.current:
+            self._accepted ^= {row.line.name}
             self._show()
 
     @flow
@@ -189,11 +189,11 @@ class DeliverScreen(SessionPage):
 
     @flow
     async def action_land(self, allow_cycle: bool = False) -> None:
-        from polyharness.delivery.landing.api import PullOptions, land, plan_landing
+        from polyharness.delivery.landing.api import LandOptions, land, plan_landing
 
         if not await self.may_run():
             return
-        options = PullOptions(accept=sorted(self._accepted), allow_cycle=allow_cycle)
+        options = LandOptions(accept=sorted(self._accepted), allow_cycle=allow_cycle)
         plan = partial(plan_landing, self.local, options)
         result = await perform(self.poly, "Planning", lambda progress: plan(progress=progress))
         if result.state == "ready":

@@ -134,7 +134,7 @@ class Write(Dialog[bool]):
         key = "⏎" if isinstance(self._editor, PromptEditor) else "^s"
         return [(key, self._verb, "screen.save"), ("esc", "Cancel", "screen.close")]
 
-    def on_prompt_sent(self, message: PromptEditor.Sent) -> None:
+    def on_prompt_editor_sent(self, message: PromptEditor.Sent) -> None:
         self._editor.fill(message.text)
         self.action_save()
 

@@ -31,7 +31,7 @@ class OpeningScreen(Page):
             yield Vertical(Pane("opening…", id="conversation", classes="fill", can_focus=False), self._prompt)
         yield Keys()
 
-    def on_prompt_sent(self, message: PromptEditor.Sent) -> None:
+    def on_prompt_editor_sent(self, message: PromptEditor.Sent) -> None:
         """Enter waits, since the person has not yet seen whether an agent is asking something."""
         self._prompt.fill(f"{message.text}{self._prompt.text}")
 

@@ -19,7 +19,7 @@ from polyharness_tui.look import badge, styled
 from polyharness_tui.screens.page import flow, loader
 from polyharness_tui.screens.session_commands import SessionCommands
 from polyharness_tui.screens.session_page import ANSWER, DELIVER, REVIEW, SessionPage
-from polyharness_tui.widgets.board import BoardRow, draw_plan, draw_seat, nothing_said, seats, totals
+from polyharness_tui.widgets.board import BoardRow, draw_plan, draw_row, nothing_said, rows, totals
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.panes import Heading, Pane
 from polyharness_tui.widgets.prompt import PromptEditor
@@ -56,7 +56,7 @@ class SessionScreen(SessionCommands):
         self.feed = SessionFeed(self.poly, local, self)
         self._announced: set[str] = set()
         self._heading = Heading()
-        self._agents: Rows[BoardRow] = Rows(draw_seat, height=2, id="agents", classes="pane")
+        self._agents: Rows[BoardRow] = Rows(draw_row, height=2, id="agents", classes="pane")
         self._plan = Pane("Plan", id="plan", classes="fill", can_focus=False)
         self._transcript = TranscriptView(id="conversation", classes="pane fill")
         self._request = RequestPanel(id="request", classes="hidden")
@@ -100,8 +100,8 @@ class SessionScreen(SessionCommands):
         if not (session := self.session) or not self.app.screen_stack:
             return
         self._heading.show(session.name, note=session.intent or "", aside=totals(session, self.feed.board))
-        shown = seats(self.feed.board, self.feed.status, elsewhere(self.local, session))
-        repos = [seat.repo for seat in shown]
+        shown = rows(self.feed.board, self.feed.status, elsewhere(self.local, session))
+        repos = [row.repo for row in shown]
         if self.repo not in repos:
             self.feed.select(None)
         if shown != self._agents.items:
@@ -110,7 +110,7 @@ class SessionScreen(SessionCommands):
         waiting = len(self.feed.status.requests)
         self._agents.border_subtitle = styled((f"? {waiting} waiting", "bold yellow")) if waiting else ""
         self._show_plan(session)
-        self._show_seat(session, shown[repos.index(self.repo)])
+        self._show_row(session, shown[repos.index(self.repo)])
         self._announce_requests()
         if not self.is_rollout and session.latest(RolloutStarted) and self.is_active:
             self.is_rollout = True
@@ -134,10 +134,10 @@ class SessionScreen(SessionCommands):
         self._plan.border_subtitle = styled((held, "yellow")) if awaits_approval(session) else ""
         self._plan.show(draw_plan(session.plan), of=session.plan)
 
-    def _show_seat(self, session: Session, seat: BoardRow) -> None:
-        name = seat.repo or LEAD
-        self._transcript.border_title = styled(name, f" · {seat.who}" if seat.who else "")
-        self._transcript.border_subtitle = "" if seat.state == "idle" else badge(seat.state)
+    def _show_row(self, session: Session, row: BoardRow) -> None:
+        name = row.repo or LEAD
+        self._transcript.border_title = styled(name, f" · {row.who}" if row.who else "")
+        self._transcript.border_subtitle = "" if row.state == "idle" else badge(row.state)
         request = self._request_here()
         if self._request.has_focus and request != self._request.request:
             self._prompt.focus()  # A second `y` must not allow what the person has not seen.
@@ -145,7 +145,7 @@ class SessionScreen(SessionCommands):
         is_question = request is not None and request.kind == "question"
         self._prompt.border_title = styled(f"Answer {name}" if is_question else f"To {name}")
         self._prompt.border_subtitle = _ALLOWED.get(self.approve or "", "")
-        self._prompt.earlier = earlier_prompts(session, seat.repo)
+        self._prompt.earlier = earlier_prompts(session, row.repo)
 
     def _request_here(self) -> Request | None:
         """One that holds the agent up comes before a question."""
@@ -156,13 +156,13 @@ class SessionScreen(SessionCommands):
         if repo != self.repo:
             self._transcript.is_following = True
             self.feed.select(repo)
-        if repo in (repos := [seat.repo for seat in self._agents.items]):
+        if repo in (repos := [row.repo for row in self._agents.items]):
             self._agents.show(self._agents.items, cursor=repos.index(repo))
         self.show_session()
 
     @on(Rows.Moved)
     def _moved(self) -> None:
-        self._select(seat.repo if (seat := self._agents.current) else None)
+        self._select(row.repo if (row := self._agents.current) else None)
 
     @on(Rows.Chosen)
     def _chosen(self) -> None:

@@ -46,17 +46,17 @@ class BoardRow:
         return self.agent.agent if self.agent else ""
 
 
-def seats(board: Sequence[RepoLine], status: Status, elsewhere: Mapping[str | None, Turn]) -> list[BoardRow]:
+def rows(board: Sequence[RepoLine], status: Status, elsewhere: Mapping[str | None, Turn]) -> list[BoardRow]:
     agents, asking = {agent.repo: agent for agent in status.agents}, {request.repo for request in status.requests}
     by_repo: dict[str | None, RepoLine | None] = {None: None, **{line.name: line for line in board}}
     return [BoardRow(line, agents.get(repo), repo in asking, elsewhere.get(repo)) for repo, line in by_repo.items()]
 
 
-def draw_seat(seat: BoardRow, width: int) -> Text:
-    name = seat.repo or LEAD
+def draw_row(row: BoardRow, width: int) -> Text:
+    name = row.repo or LEAD
     name = name.rpartition("/")[2] if len(name) > width - 11 else name
-    below = _progress(seat.line, width) if seat.line else (seat.agent.agent if seat.agent else "sees all repos", "dim")
-    return lines([spread((name, "bold"), badge(seat.state), width), below])
+    below = _progress(row.line, width) if row.line else (row.agent.agent if row.agent else "sees all repos", "dim")
+    return lines([spread((name, "bold"), badge(row.state), width), below])
 
 
 def draw_plan(plan: PlanSet) -> RenderableType:

@@ -34,9 +34,9 @@ class DeliveryRow:
     is_accepted: bool
 
 
-def columns(standings: Sequence[DeliveryRow]) -> list[Column[DeliveryRow]]:
+def columns(rows: Sequence[DeliveryRow]) -> list[Column[DeliveryRow]]:
     """Repos by checks. Checks that have failed somewhere come first, since a narrow table leaves out the last."""
-    checks = [check for one in standings if one.checks for check in one.checks.checks]
+    checks = [check for one in rows if one.checks for check in one.checks.checks]
     names = dict.fromkeys(check.name for check in sorted(checks, key=lambda check: check.state != "failed"))
     return [
         Column("repo", _name, least=12),
@@ -60,11 +60,11 @@ def with_keys(advice: str) -> Text:
     return styled(*pieces, advice[end:])
 
 
-def draw_details(standing: DeliveryRow) -> Text:
-    error = [failure(standing.line.error)] if standing.line.error else []
-    logs = [(f"Log of {name}", log) for name, log in _logs(standing) if log]
+def draw_details(row: DeliveryRow) -> Text:
+    error = [failure(row.line.error)] if row.line.error else []
+    logs = [(f"Log of {name}", log) for name, log in _logs(row) if log]
     ending = (piece for title, log in logs for piece in ("", (title, "bold"), (log, "dim")))
-    return lines([*error, *_tests(standing), "", *_checks(standing), *ending])
+    return lines([*error, *_tests(row), "", *_checks(row), *ending])
 
 
 def draw_outgoing(outgoing: Sequence[Outgoing]) -> Text:
@@ -98,51 +98,51 @@ def draw_landing(landing: "Landing") -> Group:
     return Group(*(Padding(lines([row]), (0, 0, 0, indent)) for indent, row in rows))
 
 
-def _name(standing: DeliveryRow) -> Piece:
-    return styled((standing.line.name, "bold"), (" accepted" * standing.is_accepted, "yellow"))
+def _name(row: DeliveryRow) -> Piece:
+    return styled((row.line.name, "bold"), (" accepted" * row.is_accepted, "yellow"))
 
 
-def _owners(standing: DeliveryRow) -> Piece:
-    verdict = None if standing.line.is_verdict_stale else standing.line.verdict
+def _owners(row: DeliveryRow) -> Piece:
+    verdict = None if row.line.is_verdict_stale else row.line.verdict
     return ", ".join(owner.rpartition("/")[2] for owner in verdict.owners) if verdict else ""
 
 
-def _proposal(standing: DeliveryRow) -> Piece:
-    pull = standing.line.pull
+def _proposal(row: DeliveryRow) -> Piece:
+    pull = row.line.pull
     return (f"#{pull.number}" if pull.number else "pushed") if pull else ""
 
 
-def _ci(standing: DeliveryRow) -> Piece:
-    state = standing.checks.state if standing.checks and standing.line.ci != "merged" else standing.line.ci
+def _ci(row: DeliveryRow) -> Piece:
+    state = row.checks.state if row.checks and row.line.ci != "merged" else row.line.ci
     return badge(state, "upstream" if state == "waiting_on_upstream" else None) if state else ""
 
 
-def _check(name: str, standing: DeliveryRow) -> Piece:
-    checks = standing.checks.checks if standing.checks else ()
+def _check(name: str, row: DeliveryRow) -> Piece:
+    checks = row.checks.checks if row.checks else ()
     return next((mark(check.state) for check in checks if check.name == name), "")
 
 
-def _tests(standing: DeliveryRow) -> Iterator[Piece]:
-    if not (verdict := standing.line.verdict):
+def _tests(row: DeliveryRow) -> Iterator[Piece]:
+    if not (verdict := row.line.verdict):
         yield styled("Not verified yet. ", key_name("v"), " tests each repo against the others' changes.")
         return
     yield styled(badge(verdict.verdict), f"  {verdict.reason}")
-    if standing.line.is_verdict_stale:
+    if row.line.is_verdict_stale:
         yield styled(("The code has changed since. ", "yellow"), key_name("v"), " tests it again.")
     if verdict.breaks_base:
         yield "Its released version breaks with the upstream's change: mend that, or declare it breaking.", "yellow"
     yield from (styled("  ", (name, "red")) for name in verdict.new_failures[:20])
-    if verdict.owners and not standing.line.is_verdict_stale:
+    if verdict.owners and not row.line.is_verdict_stale:
         yield styled(key_name("f"), f" sends it to the agent in {', '.join(verdict.owners)}.")
-    if verdict.new_failures and standing.log == "":
+    if verdict.new_failures and row.log == "":
         yield styled("The log is not on this machine. ", key_name("v"), " runs the tests here.")
 
 
-def _checks(standing: DeliveryRow) -> Iterator[Piece]:
-    pull, result = standing.line.pull, standing.checks
+def _checks(row: DeliveryRow) -> Iterator[Piece]:
+    pull, result = row.line.pull, row.checks
     if pull:
         yield pull.url or f"Pushed to {pull.branch}", "cyan"
-    elif standing.line.files:
+    elif row.line.files:
         yield styled("No pull request yet. ", key_name("p"), " opens one.")
     else:
         yield "It has no change of its own, so no pull request.", "dim"
@@ -157,7 +157,7 @@ def _checks(standing: DeliveryRow) -> Iterator[Piece]:
         yield styled("  ", badge(check.state, check.name), (f"  {check.summary or ''}", "dim"))
 
 
-def _logs(standing: DeliveryRow) -> Iterator[tuple[str, str | None]]:
-    if standing.line.verdict and standing.line.verdict.verdict != "pass":
-        yield "the tests", standing.log
-    yield from ((check.name, check.log) for check in (standing.checks.checks if standing.checks else ()))
+def _logs(row: DeliveryRow) -> Iterator[tuple[str, str | None]]:
+    if row.line.verdict and row.line.verdict.verdict != "pass":
+        yield "the tests", row.log
+    yield from ((check.name, check.log) for check in (row.checks.checks if row.checks else ()))
