@@ -9,7 +9,7 @@ from polyharness_graph.answers import Affected, Direct, Indirect, Transitive
 from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
 from polyharness_graph.question import Question, QuestionError, readings
 from polyharness_graph.subject import Subject, find_api, find_artifact, find_subject, suggestions
-from polyharness_graph.versions.wanted import WantedVersion
+from polyharness_graph.wanted import WantedVersion
 
 if TYPE_CHECKING:
     from polyharness_graph.graph import Graph

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Consumes, Edge, Produces, Repo
-from polyharness_graph.versions.registry import rules_for
 
 _GIT_ADDRESS = re.compile(r"(?:[\w+]+://)?(?:[^/@]*@)?(?P<host>[^/:]*)(?::\d+(?=/))?[:/]/*(?P<path>.*?)(?:\.git)?/*")
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from polyharness_graph.versions.registry import RULES
+from polyharness_graph.ecosystems.registry import RULES
 
 _PURL = re.compile(
     r"pkg:/*(?P<type>[^/]+)/(?P<name>.[^@?#]*(?:/[^@?#]*)?)(?:@(?P<version>[^?#]*))?(?:[?#].*)?", re.IGNORECASE

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
+from polyharness_graph.ecosystems.registry import RULES, rules_for
 from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
 from polyharness_graph.question import Question
-from polyharness_graph.versions.registry import RULES, rules_for
 
 if TYPE_CHECKING:
     from polyharness_graph.graph import Graph

@@ -10,8 +10,8 @@ from polyharness.git import Git
 from polyharness.linking.relations import TreeFacts, version_at
 from polyharness.linking.steps import is_breaking_step
 from polyharness.session.local import LocalSession
+from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Consumes, Produces
-from polyharness_graph.versions.registry import rules_for
 
 _MANY_COMMITS = 20
 

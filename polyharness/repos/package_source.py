@@ -9,9 +9,9 @@ from polyharness.repos.metadata import source_url
 from polyharness.repos.team_graph import load_graph
 from polyharness_graph import Graph
 from polyharness_graph.answers import Affected, Direct, Indirect
+from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Consumes
 from polyharness_graph.question import QuestionError, readings
-from polyharness_graph.versions.registry import rules_for
 
 
 @dataclass(frozen=True)

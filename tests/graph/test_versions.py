@@ -1,7 +1,7 @@
 import pytest
 
-from polyharness_graph.versions.maven import compare
-from polyharness_graph.versions.registry import rules_for
+from polyharness_graph.ecosystems.jvm.rules import compare
+from polyharness_graph.ecosystems.registry import rules_for
 
 
 @pytest.mark.parametrize(

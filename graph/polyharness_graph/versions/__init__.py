@@ -1,1 +1,1 @@
-"""Each ecosystem's own rules for names, versions and ranges."""
+"""What the rules of all ecosystems and platforms build on."""

@@ -28,8 +28,8 @@ from polyharness.session.rollout import Rollout
 from polyharness.supervisor.prompting import switch_agent
 from polyharness_graph import Graph
 from polyharness_graph.answers import Affected
+from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Consumes
-from polyharness_graph.versions.registry import rules_for
 
 
 def bump_for(answer: Affected) -> Bump:

@@ -14,7 +14,7 @@ from polyharness.ecosystems.node.asking import json_from
 from polyharness.ecosystems.node.clients import BUN, NPM, PNPM, YARN_BERRY, Client
 from polyharness.ecosystems.releasing.age import AgeLimit, as_time
 from polyharness.runner.running import Runner
-from polyharness_graph.versions.registry import rules_for
+from polyharness_graph.ecosystems.registry import rules_for
 
 _PNPM_DEFAULT_MINUTES = 1440
 """From pnpm 11. `pnpm config` shows only what someone has set."""

@@ -18,8 +18,8 @@ from polyharness.ecosystems.releasing.versions import VERSION, rank
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.runner.logs import last_words
 from polyharness.runner.running import CommandError, MissingProgramError, Runner
+from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Consumes
-from polyharness_graph.versions.registry import rules_for
 
 
 @dataclass(frozen=True)

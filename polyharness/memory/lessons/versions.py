@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from polyharness.memory.lessons.records import Finding
 from polyharness_graph import Graph
+from polyharness_graph.ecosystems.registry import RULES, rules_for
 from polyharness_graph.model import Consumes, Produces
-from polyharness_graph.versions.registry import RULES, rules_for
 
 _NUMBERS = re.compile(r"\d{1,18}(?:\.\d{1,18})*")
 

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from polyharness.redaction.known_values import names_a_secret
 from polyharness_graph.apis.findings import Api
+from polyharness_graph.ecosystems.jvm.pom import Pom
 from polyharness_graph.model import Consumes, Lockfile, Problem, Produces, Repo
 from polyharness_graph.owners import Rule
 from polyharness_graph.platforms.conventions import Holdings
-from polyharness_graph.readers.jvm.pom import Pom
 from polyharness_graph.reading import Reading
 
 if TYPE_CHECKING:

@@ -5,15 +5,15 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from polyharness_graph.ecosystems.python import locks
+from polyharness_graph.ecosystems.python.declared import Declared, Need
+from polyharness_graph.ecosystems.python.pyproject import parse_pipfile, parse_pyproject
+from polyharness_graph.ecosystems.python.requirements import parse_requirements
+from polyharness_graph.ecosystems.python.rules import normalise
+from polyharness_graph.ecosystems.python.setuptools import parse_setup_cfg, parse_setup_py
 from polyharness_graph.files import LOCKFILE_BYTES, Files, folder_from_root
 from polyharness_graph.formats.text import line_of
 from polyharness_graph.model import Consumes, Fact, Lockfile, Produces, Scope
-from polyharness_graph.readers.python import locks
-from polyharness_graph.readers.python.declared import Declared, Need
-from polyharness_graph.readers.python.pyproject import parse_pipfile, parse_pyproject
-from polyharness_graph.readers.python.requirements import parse_requirements
-from polyharness_graph.readers.python.setuptools import parse_setup_cfg, parse_setup_py
-from polyharness_graph.versions.python import normalise
 
 ECOSYSTEM = "pypi"
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from polyharness_graph.ecosystems.node.locks import PARSERS, NpmLock, split_name
 from polyharness_graph.files import LOCKFILE_BYTES, Files, folder_from_root
 from polyharness_graph.formats.json import load_json
 from polyharness_graph.formats.text import line_of, string, table
 from polyharness_graph.formats.yaml import load_yaml
 from polyharness_graph.model import Consumes, Fact, Lockfile, Produces, Scope
-from polyharness_graph.readers.npm.locks import PARSERS, NpmLock, split_name
 
 ECOSYSTEM = "npm"
 

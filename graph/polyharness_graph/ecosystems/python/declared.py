@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from polyharness_graph.ecosystems.python.rules import normalise
 from polyharness_graph.formats.text import line_of
 from polyharness_graph.model import Origin, Scope
-from polyharness_graph.versions.python import normalise
 
 _NAME_AND_RANGE = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?([^;]*)")
 _PLAIN_RANGE = re.compile(r"((>=|<=|==|!=|<|>)\d+(\.\d+)*(,(?!$)|$))*")

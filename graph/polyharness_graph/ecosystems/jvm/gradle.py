@@ -5,10 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from polyharness_graph.files import Files
-from polyharness_graph.formats.text import line_of
-from polyharness_graph.model import Consumes, Fact, Lockfile, Produces
-from polyharness_graph.readers.jvm.gradle_files import (
+from polyharness_graph.ecosystems.jvm.gradle_files import (
     GradleUse,
     Script,
     parse_catalog,
@@ -16,6 +13,9 @@ from polyharness_graph.readers.jvm.gradle_files import (
     parse_properties,
     parse_script,
 )
+from polyharness_graph.files import Files
+from polyharness_graph.formats.text import line_of
+from polyharness_graph.model import Consumes, Fact, Lockfile, Produces
 
 ECOSYSTEM = "maven"
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from polyharness_graph.ecosystems.python.declared import Declared, Need, parse_requirement
+from polyharness_graph.ecosystems.python.rules import normalise
 from polyharness_graph.formats.text import Located
-from polyharness_graph.readers.python.declared import Declared, Need, parse_requirement
-from polyharness_graph.versions.python import normalise
 
 _OPTION = re.compile(r"(-[rce]|--(?:requirement|constraint|editable)\b)[\s=]*(.+)")
 _ASKED_FOR = re.compile(r"(^|[\s,])-r\s|\([\w./-]*(pyproject\.toml|setup\.\w+)(:[\w-]+)?\)")

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from polyharness_graph.ecosystems.jvm.pom import Coordinates, Pom, parse_pom
 from polyharness_graph.files import Files, folder_from_root
 from polyharness_graph.model import Consumes, Fact, Problem, Produces, Scope
-from polyharness_graph.readers.jvm.pom import Coordinates, Pom, parse_pom
 
 ECOSYSTEM = "maven"
 

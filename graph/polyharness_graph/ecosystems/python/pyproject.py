@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from polyharness_graph.ecosystems.python.declared import Declared, Need
+from polyharness_graph.ecosystems.python.rules import normalise
 from polyharness_graph.formats.text import array, line_of, string, table
 from polyharness_graph.formats.toml import load_toml
 from polyharness_graph.model import Scope
-from polyharness_graph.readers.python.declared import Declared, Need
-from polyharness_graph.versions.python import normalise
 
 
 def parse_pyproject(text: str) -> Declared:

@@ -6,9 +6,9 @@ import re
 import warnings
 from typing import Any
 
+from polyharness_graph.ecosystems.python.declared import Declared
 from polyharness_graph.formats.text import Located, UnreadableError, string
 from polyharness_graph.model import Scope
-from polyharness_graph.readers.python.declared import Declared
 
 _SCOPES: dict[str, Scope] = {
     "install_requires": "runtime",

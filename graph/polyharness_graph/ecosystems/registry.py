@@ -1,8 +1,8 @@
 """The rules of every ecosystem. Questions import these and none of the readers."""
 
+from polyharness_graph.ecosystems.jvm.rules import MavenRules
+from polyharness_graph.ecosystems.python.rules import PoetryRules, PythonRules
 from polyharness_graph.versions import platforms
-from polyharness_graph.versions.maven import MavenRules
-from polyharness_graph.versions.python import PoetryRules, PythonRules
 from polyharness_graph.versions.rules import Rules
 from polyharness_graph.versions.semver import CargoRules, GoRules, NpmRules
 

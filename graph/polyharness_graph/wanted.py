@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 
 from polyharness_graph.answers import Verdict
+from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Consumes
-from polyharness_graph.versions.registry import rules_for
 from polyharness_graph.versions.rules import Rules
 from polyharness_graph.versions.semver import NpmRules
 

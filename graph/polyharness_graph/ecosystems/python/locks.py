@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from polyharness_graph.ecosystems.python.rules import normalise
 from polyharness_graph.formats.json import load_json
 from polyharness_graph.formats.text import array, string, table
 from polyharness_graph.formats.toml import load_toml
-from polyharness_graph.versions.python import normalise
 
 
 @dataclass(frozen=True)

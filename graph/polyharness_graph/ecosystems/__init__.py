@@ -1,0 +1,1 @@
+"""One folder for each ecosystem: its rules for names and versions, and the readers of its manifests."""
