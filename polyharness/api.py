@@ -12,12 +12,12 @@ from polyharness.agents.permissions import Approve
 from polyharness.base.home import Home
 from polyharness.base.jsonable import jsonable
 from polyharness.handoff.trust import grant_trust
+from polyharness.indexing.api import index as index_sources
 from polyharness.lifecycle.new import new_session
 from polyharness.lifecycle.resume import resume as resume_session
 from polyharness.lifecycle.share import share as share_session
 from polyharness.lifecycle.view import view_session
 from polyharness.reports.status import find_anywhere, session_status
-from polyharness.repos.index import index as index_sources
 from polyharness.repos.questions import affected as find_affected
 from polyharness.repos.questions import indexed_graph
 from polyharness.session.lookup import find_session

@@ -24,6 +24,7 @@ from polyharness.delivery.pulls.api import Outgoing, Proposed
 from polyharness.delivery.rollout.table import RolloutTable
 from polyharness.demo.story import Played
 from polyharness.handoff.attachments import Attachment
+from polyharness.indexing.api import Indexed
 from polyharness.lifecycle.checkpoints import CheckpointView
 from polyharness.lifecycle.close import Closed
 from polyharness.lifecycle.execute import Execution
@@ -48,7 +49,6 @@ from polyharness.native.settings import Registration
 from polyharness.reports.reading import RepoDiff
 from polyharness.reports.stats import Stats
 from polyharness.reports.status import SessionStatus
-from polyharness.repos.index import Indexed
 from polyharness.repos.questions import IndexedRepo, Why
 from polyharness.repos.sources import Source
 from polyharness.review.lines import WritingTurn

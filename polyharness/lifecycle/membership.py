@@ -14,6 +14,7 @@ from polyharness.handoff.kept import REMOVE, describe, put_away_checkout
 from polyharness.handoff.reference import open_referenced
 from polyharness.handoff.references import references
 from polyharness.handoff.trust import is_trusted
+from polyharness.indexing.package_source import find_package_source
 from polyharness.lifecycle.busy import refuse_while_agents_work
 from polyharness.lifecycle.checkouts import check_out, wanted_repo
 from polyharness.lifecycle.close import pushed_heads, refuse_unsaved_work, saved_by_sharing
@@ -22,7 +23,6 @@ from polyharness.linking.setup_state import read_state
 from polyharness.repos.address import Address
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.repos.known import UnknownRepoError, find_repo
-from polyharness.repos.package_source import find_package_source
 from polyharness.session.draft import draft_folder
 from polyharness.session.events import Author
 from polyharness.session.events.work import RepoRemoved

@@ -23,6 +23,7 @@ from polyharness.handoff.published import by_shard, folder_of
 from polyharness.handoff.store_listing import StoreListing, digest_of
 from polyharness.handoff.team_listing import listing_line, update_listing
 from polyharness.handoff.team_sessions import Saved
+from polyharness.indexing.api import check_corrections, index
 from polyharness.memory.embedding import NAME, Model, load_model
 from polyharness.memory.recall import erase
 from polyharness.memory.repo_contents import describe_repos
@@ -31,7 +32,6 @@ from polyharness.memory.syncing import chosen_store
 from polyharness.redaction import Redactor
 from polyharness.repos.address import looks_like_address
 from polyharness.repos.catalogue import by_name, load_members
-from polyharness.repos.index import check_corrections, index
 from polyharness.repos.indexing import IndexFailure
 from polyharness.repos.published.manifest import About, Gap, ManifestRepo
 from polyharness.repos.sources import Source, load_sources

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import pytest
 
 from polyharness.cli.main import run
+from polyharness.indexing.api import index
 from polyharness.lifecycle.new import new_session
-from polyharness.repos.index import index
 from polyharness.repos.published.copy import EditionContents, GraphCopy, PublishedRepo
 from tests.support.tools import conda_tool, system_program
 

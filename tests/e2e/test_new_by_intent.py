@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from polyharness.repos.index import index
+from polyharness.indexing.api import index
 
 pytestmark = pytest.mark.slow
 

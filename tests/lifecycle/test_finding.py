@@ -3,8 +3,8 @@ import json
 import pytest
 
 from polyharness.base.errors import PolyError
+from polyharness.indexing.api import index
 from polyharness.lifecycle.membership import add_repo
-from polyharness.repos.index import index
 from tests.support.org import git
 from tests.support.sessions import open_session
 

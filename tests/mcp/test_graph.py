@@ -1,6 +1,6 @@
 import pytest
 
-from polyharness.repos.index import index
+from polyharness.indexing.api import index
 from tests.support.mcp import Tools
 
 

@@ -1,7 +1,7 @@
 import pytest
 from mcp_types import ElicitResult
 
-from polyharness.repos.index import index
+from polyharness.indexing.api import index
 from polyharness.session.listing import list_local
 from tests.support.mcp import Tools
 from tests.support.org import git, pyproject, write

@@ -6,6 +6,7 @@ from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import remove_tree
 from polyharness.base.text import estimate_tokens
 from polyharness.config import load_config
+from polyharness.indexing.api import index
 from polyharness.lifecycle.share import share
 from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.lesson_views import lessons_let_in, list_lessons
@@ -15,7 +16,6 @@ from polyharness.memory.lessons.records import Finding
 from polyharness.memory.lessons.versions import moved_past
 from polyharness.memory.syncing import sync_memory
 from polyharness.memory.usage import record_brief
-from polyharness.repos.index import index
 from polyharness.repos.team_graph import load_graph
 from polyharness.stores import Location, open_store
 from polyharness.stores.configured import default_store

@@ -1,8 +1,8 @@
 import pytest
 
 from polyharness.base.errors import UsageError
+from polyharness.indexing.api import index
 from polyharness.memory.repo_ranking import rank_repos, suggest_repos
-from polyharness.repos.index import index
 from tests.support.memory import found, import_records, install_model, record
 from tests.support.org import pyproject
 from tests.support.sessions import open_session

@@ -6,8 +6,8 @@ import pytest
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
 from polyharness.base.progress import Progress
+from polyharness.indexing.api import index, remove_sources
 from polyharness.repos.checkout_graph import graph_of_checkouts
-from polyharness.repos.index import index, remove_sources
 from polyharness.repos.known import find_repo
 from polyharness.repos.questions import affected, list_repos, repos_affected_by
 from polyharness.repos.sources import Source, load_sources

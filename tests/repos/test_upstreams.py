@@ -6,8 +6,8 @@ import zipfile
 import pytest
 
 from polyharness.base.errors import PolyError
-from polyharness.repos.index import index
-from polyharness.repos.package_source import find_package_source
+from polyharness.indexing.api import index
+from polyharness.indexing.package_source import find_package_source
 from polyharness.repos.team_graph import load_graph
 from tests.support.org import git, pyproject
 

@@ -6,9 +6,9 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.progress import Progress
 from polyharness.git import Git
+from polyharness.indexing.api import index
 from polyharness.repos import workers
 from polyharness.repos.catalogue import index_folder
-from polyharness.repos.index import index
 from polyharness.repos.index_file import existing_index
 from polyharness.repos.team_graph import load_graph
 from polyharness_graph.model import Repo

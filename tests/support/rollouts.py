@@ -3,7 +3,7 @@
 from polyharness.delivery.rollout.running import advance
 from polyharness.delivery.rollout.starting import RolloutRequest, adjust, plan_rollout, start_rollout
 from polyharness.delivery.rollout.steering import approve_canaries
-from polyharness.repos.index import index
+from polyharness.indexing.api import index
 from polyharness.session.events.rollout import RolloutSet
 from tests.support.forges import SimulatedClock
 from tests.support.org import git

@@ -4,8 +4,8 @@ import gzip
 import hashlib
 import json
 
+from polyharness.indexing.api import index
 from polyharness.lifecycle.sync import sync
-from polyharness.repos.index import index
 from polyharness.stores import Location, open_store
 from polyharness.team.config import accept, find_offer
 from polyharness.team.publish import publish

@@ -5,10 +5,10 @@ import pytest
 from benchmarks.organisation import files_of
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
+from polyharness.indexing.api import index, remove_sources
 from polyharness.lifecycle.new import new_session
 from polyharness.machine import doctor
 from polyharness.memory.repo_ranking import rank_repos
-from polyharness.repos.index import index, remove_sources
 from polyharness.repos.known import find_repo
 from polyharness.repos.published import facts
 from polyharness.repos.questions import affected, why

@@ -1,6 +1,6 @@
 import pytest
 
-from polyharness.repos.index import index
+from polyharness.indexing.api import index
 from polyharness.session.events import Author
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.session.local import new_id

@@ -16,7 +16,7 @@ from polyharness.cli.output import ExitCode, emit, say, table
 from polyharness.repos.sources import Source, load_sources, read_source_list
 
 if TYPE_CHECKING:
-    from polyharness.repos.index import Indexed
+    from polyharness.indexing.api import Indexed
 
 commands = typer.Typer()
 
@@ -38,7 +38,7 @@ def index(
     as_json: AsJson = False,
 ) -> None:
     """Add sources and index their repos, or with none refresh them all."""
-    from polyharness.repos import index as operations
+    from polyharness.indexing import api as operations
 
     home, texts = Home.from_environment(), [*(sources or ()), *(_listed_in(from_file) if from_file else ())]
     if team:

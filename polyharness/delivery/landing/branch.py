@@ -13,7 +13,7 @@ from polyharness.delivery.pulls.rewritten import check_not_rewritten
 from polyharness.delivery.pulls.secrets import SecretCheck
 from polyharness.delivery.pulls.submodules import check_pins
 from polyharness.delivery.work import Work
-from polyharness.ecosystems.releasing.base import Release
+from polyharness.ecosystems.releases import Release
 from polyharness.forges import ForgeError, PullRequest
 from polyharness.forges.model import Branches
 from polyharness.git import GitError

@@ -18,11 +18,10 @@ from polyharness.delivery.landing.releases import Upstream
 from polyharness.delivery.landing.report import involved, report, with_dependents
 from polyharness.delivery.landing.route import AwaitedPackage, Route
 from polyharness.delivery.landing.scratch import consumer_at
-from polyharness.ecosystems.releasing.age import TooNewError
-from polyharness.ecosystems.releasing.base import Release
-from polyharness.ecosystems.releasing.consumer import Consumer
+from polyharness.ecosystems.releases import Release, TooNewError
 from polyharness.ecosystems.releasing.versions import numbers, rank
 from polyharness.forges import PullRequest
+from polyharness.linking.consumer import Consumer
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness_graph.graph import Graph
 from polyharness_graph.model import Produces

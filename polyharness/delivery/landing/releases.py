@@ -15,8 +15,7 @@ from polyharness.delivery.landing.commits import span_of
 from polyharness.delivery.landing.route import AwaitedPackage
 from polyharness.delivery.landing.scratch import clean_checkout, consumer_at
 from polyharness.delivery.work import Work
-from polyharness.ecosystems.releasing.age import TooNewError
-from polyharness.ecosystems.releasing.base import Release
+from polyharness.ecosystems.releases import Release, TooNewError
 from polyharness.ecosystems.releasing.versions import VERSION, is_stable, is_version, rank
 from polyharness.forges import PullRequest
 from polyharness.forges.tokens import token_variables

@@ -7,8 +7,8 @@ from typing import Self
 from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.delivery.order import LandingOrder
-from polyharness.ecosystems.releasing.base import Requirement
-from polyharness.ecosystems.releasing.consumer import names_a_release
+from polyharness.ecosystems.releases import Requirement
+from polyharness.linking.consumer import names_a_release
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.session.events.landing import RevertOpened
 from polyharness.session.events.rollout import RolloutStarted

@@ -14,7 +14,7 @@ from polyharness.delivery.landing.releases import Upstream
 from polyharness.delivery.landing.report import involved, report, with_dependents
 from polyharness.delivery.landing.route import Route
 from polyharness.delivery.landing.watcher import RemoteWatcher
-from polyharness.ecosystems.releasing.base import Release
+from polyharness.ecosystems.releases import Release
 from polyharness.forges import Forges, PullRequest
 from polyharness.session.local import LocalSession
 

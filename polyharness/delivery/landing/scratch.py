@@ -9,8 +9,8 @@ from tempfile import mkdtemp
 from polyharness.base.files import remove_tree
 from polyharness.config import load_config
 from polyharness.delivery.work import Work
-from polyharness.ecosystems.releasing.consumer import Consumer
 from polyharness.git import Git
+from polyharness.linking.consumer import Consumer
 from polyharness.runner.running import Runner
 from polyharness.session.local import LocalSession
 

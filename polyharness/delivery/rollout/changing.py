@@ -9,9 +9,8 @@ from polyharness.base.home import Home
 from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.borrowing import ignore
 from polyharness.ecosystems.projects import find_projects
-from polyharness.ecosystems.releasing.age import TooNewError
-from polyharness.ecosystems.releasing.base import Release, Requirement
-from polyharness.ecosystems.releasing.consumer import Consumer, is_use_behind
+from polyharness.ecosystems.releases import Release, Requirement, TooNewError
+from polyharness.linking.consumer import Consumer, is_use_behind
 from polyharness.runner.logs import log_tail
 from polyharness.runner.running import CommandError, Runner
 from polyharness.session.events.rollout import Bump

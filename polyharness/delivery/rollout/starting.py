@@ -11,10 +11,10 @@ from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.delivery.rollout.script import keep_script
-from polyharness.ecosystems.releasing.consumer import is_behind
 from polyharness.ecosystems.releasing.registry import RELEASING
 from polyharness.ecosystems.releasing.versions import is_version, numbers
 from polyharness.lifecycle.new import new_session
+from polyharness.linking.consumer import is_behind
 from polyharness.redaction import Redactor
 from polyharness.repos.known import KnownRepo, find_repo, known_repos
 from polyharness.repos.questions import affected, indexed_graph

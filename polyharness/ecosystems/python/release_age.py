@@ -9,8 +9,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from polyharness.ecosystems.manifests import read_toml, table
-from polyharness.ecosystems.releasing.age import AgeLimit, holds_back
-from polyharness.ecosystems.releasing.base import Requirement
+from polyharness.ecosystems.releases import AgeLimit, Requirement, holds_back
 from polyharness.runner.running import CommandError, MissingProgramError, Runner
 
 _UV_VALUE = r"(Disabled|(?:Enabled\()?(?:Relative\(ExcludeNewerSpan|Absolute)\([^,]+)"

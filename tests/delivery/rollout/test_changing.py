@@ -5,8 +5,8 @@ import pytest
 from polyharness.base.errors import PolyError
 from polyharness.delivery.rollout.starting import RolloutRequest, adjust, plan_rollout
 from polyharness.delivery.rollout.steering import retry
-from polyharness.ecosystems.releasing.consumer import is_behind
 from polyharness.lifecycle.membership import add_repo
+from polyharness.linking.consumer import is_behind
 from polyharness_graph.model import Consumes
 from tests.support.org import write
 from tests.support.rollouts import Fleet, consumer, rows, states

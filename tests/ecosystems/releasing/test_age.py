@@ -6,9 +6,8 @@ from contextlib import nullcontext
 import pytest
 
 from polyharness.base.errors import PolyError
-from polyharness.ecosystems.releasing.age import TooNewError
-from polyharness.ecosystems.releasing.base import Release
-from polyharness.ecosystems.releasing.consumer import Consumer
+from polyharness.ecosystems.releases import Release, TooNewError
+from polyharness.linking.consumer import Consumer
 from polyharness.runner.running import Runner
 from tests.support.ecosystems import cases, ecosystem
 from tests.support.org import git, write

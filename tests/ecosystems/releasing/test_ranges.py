@@ -3,9 +3,9 @@
 import pytest
 
 from polyharness.base.errors import PolyError
-from polyharness.ecosystems.releasing.base import Release
-from polyharness.ecosystems.releasing.consumer import Consumer
-from polyharness.ecosystems.releasing.ranges import moved_interval, moved_range
+from polyharness.ecosystems.ranges import moved_interval, moved_range
+from polyharness.ecosystems.releases import Release
+from polyharness.linking.consumer import Consumer
 from polyharness.runner.running import Runner
 from tests.support.org import git, write
 

@@ -3,8 +3,8 @@
 import pytest
 
 from polyharness.base.errors import PolyError
-from polyharness.ecosystems.releasing.base import Release
-from polyharness.ecosystems.releasing.consumer import Consumer
+from polyharness.ecosystems.releases import Release
+from polyharness.linking.consumer import Consumer
 from polyharness.runner.running import Runner
 from tests.ecosystems.releasing.test_ranges import dependency, pom
 from tests.support.ecosystems import cases, ecosystem

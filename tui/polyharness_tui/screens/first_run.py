@@ -12,8 +12,8 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from polyharness.base.text import plural
+from polyharness.indexing.api import Indexed, index
 from polyharness.machine.first_run import folder_to_offer
-from polyharness.repos.index import Indexed, index
 from polyharness_tui.look import lines, styled
 from polyharness_tui.screens.dialogs import Write
 from polyharness_tui.screens.home import HomeScreen

@@ -9,9 +9,8 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text, read_toml, table
 from polyharness.ecosystems.python.release_age import pdm_limit, pip_limit, pipenv_limit, poetry_limit, uv_limit
-from polyharness.ecosystems.releasing.age import AgeLimit
-from polyharness.ecosystems.releasing.base import Refresh, Requirement
-from polyharness.ecosystems.releasing.ranges import moved_range
+from polyharness.ecosystems.ranges import moved_range
+from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement
 from polyharness.ecosystems.releasing.versions import VERSION, pick
 from polyharness.runner.running import CommandError, Runner
 

@@ -7,11 +7,11 @@ from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.base.progress import Progress
 from polyharness.base.text import plural
+from polyharness.indexing.metadata import source_url
 from polyharness.repos.address import Address
 from polyharness.repos.catalogue import by_name
 from polyharness.repos.discovery import member_at
 from polyharness.repos.indexing import Indexer
-from polyharness.repos.metadata import source_url
 from polyharness.repos.sources import Source
 from polyharness_graph.model import Consumes, Produces
 

@@ -8,9 +8,8 @@ from pathlib import Path
 import tomlkit
 
 from polyharness.ecosystems.manifests import read_text, read_toml, table
-from polyharness.ecosystems.releasing.age import AgeLimit, holds_back
-from polyharness.ecosystems.releasing.base import Refresh, Requirement
-from polyharness.ecosystems.releasing.ranges import moved_range
+from polyharness.ecosystems.ranges import moved_range
+from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement, holds_back
 from polyharness.ecosystems.releasing.versions import numbers, pick, rank
 from polyharness.runner.running import Runner
 

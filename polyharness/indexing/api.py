@@ -9,10 +9,10 @@ from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import plural
 from polyharness.config import load_config
 from polyharness.config.graph import AddedEdge, GraphSettings, RemovedEdge
+from polyharness.indexing.upstreams import index_upstreams
 from polyharness.repos.discovery import check_source
 from polyharness.repos.indexing import Indexer, IndexFailure, indexing
 from polyharness.repos.sources import Source, load_sources, save_sources
-from polyharness.repos.upstreams import index_upstreams
 from polyharness_graph.edges import is_repo_named
 from polyharness_graph.model import Edge, Problem
 

@@ -8,9 +8,8 @@ from xml.sax.saxutils import escape
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text
-from polyharness.ecosystems.releasing.age import AgeLimit
-from polyharness.ecosystems.releasing.base import Refresh, Requirement
-from polyharness.ecosystems.releasing.ranges import moved_interval
+from polyharness.ecosystems.ranges import moved_interval
+from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement
 from polyharness.runner.running import Runner
 
 _COMMENT = r"<!--.*?-->"

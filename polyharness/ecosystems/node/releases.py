@@ -17,9 +17,8 @@ from polyharness.ecosystems.node.clients import (
     workspace_root,
 )
 from polyharness.ecosystems.node.release_age import gate_for, yarn_minutes
-from polyharness.ecosystems.releasing.age import AgeLimit, as_time
-from polyharness.ecosystems.releasing.base import Refresh, Requirement
-from polyharness.ecosystems.releasing.ranges import moved_range
+from polyharness.ecosystems.ranges import moved_range
+from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement, as_time
 from polyharness.ecosystems.releasing.versions import pick
 from polyharness.runner.running import CommandError, Runner
 

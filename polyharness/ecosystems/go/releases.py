@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from polyharness.ecosystems.releasing.age import AgeLimit
-from polyharness.ecosystems.releasing.base import Refresh, Requirement
+from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement
 from polyharness.runner.running import Runner
 
 

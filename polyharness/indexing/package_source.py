@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.repos.metadata import source_url
+from polyharness.indexing.metadata import source_url
 from polyharness.repos.team_graph import load_graph
 from polyharness_graph import Graph
 from polyharness_graph.answers import Affected, Direct, Indirect
