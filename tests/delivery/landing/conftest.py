@@ -1,6 +1,6 @@
 import pytest
 
-from polyharness.delivery.landing.api import Options, land, plan_landing
+from polyharness.delivery.landing.api import LandOptions, land, plan_landing
 from polyharness.verify.api import verify
 from tests.support.delivery import CHEAP, Change, Notices
 from tests.support.forges import SimulatedClock
@@ -42,11 +42,13 @@ class Lander(Change):
         return self
 
     def plan(self, **options):
-        return plan_landing(self.local, Options(**options))
+        return plan_landing(self.local, LandOptions(**options))
 
     def land(self, on_sleep=lambda: None, progress=None, agreed=None, **options):
         self.clock = SimulatedClock(on_sleep)
-        return land(self.local, Options(**options), agreed=agreed, clock=self.clock, progress=progress or self.notices)
+        return land(
+            self.local, LandOptions(**options), agreed=agreed, clock=self.clock, progress=progress or self.notices
+        )
 
     def remote(self, name):
         return self.world.repo(name).folder if hasattr(self.world, "repo") else self.world.url(name)
