@@ -3,7 +3,7 @@
 from polyharness.base.home import Home
 from polyharness.cli import terminal
 from polyharness.cli.output import say
-from polyharness.handoff.trust import Concerns, concerns, grant_trust, is_trusted
+from polyharness.lifecycle.installing import ConsentQuestion, obtain_trust
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import find_session
 
@@ -16,21 +16,17 @@ def session_to_run_in(reference: str | None, *, trust: bool = False) -> LocalSes
 
 def offer_trust(local: LocalSession, *, given: bool = False) -> None:
     """Without a yes nothing changes, and the operations refuse by themselves."""
-    if is_trusted(local):
-        return
-    if given or (terminal.is_interactive() and (found := concerns(local)) and agrees_to_run(found)):
-        grant_trust(local)
+    obtain_trust(local, lambda question: given or ask_on_terminal(question))
 
 
-def agrees_to_run(found: Concerns) -> bool:
+def ask_on_terminal(question: ConsentQuestion) -> bool:
+    return terminal.is_interactive() and consents(question)
+
+
+def consents(question: ConsentQuestion) -> bool:
+    """Away from a terminal it is shown all the same, and the answer is no."""
     say(stderr=True)
-    say(f"Installing, testing or an agent will run code from {', '.join(found.authors) or 'others'}.", stderr=True)
-    for heading, items in (
-        ("Remotes that you have not indexed", found.unknown_remotes),
-        ("Changed manifests and build files", found.manifests),
-        ("Agent settings", found.agent_settings),
-        ("Secret variables that your pass_env gives it", found.secrets),
-    ):
-        if items:
-            say((f"{heading}:", "bold"), *(f"\n  {item}" for item in items), stderr=True)
-    return terminal.agrees("Run it?")
+    say(question.reason, stderr=True)
+    for heading, items in question.lists.items():
+        say((f"{heading}:", "bold"), *(f"\n  {item}" for item in items), stderr=True)
+    return terminal.agrees(f"{question.verb}?")

@@ -18,6 +18,7 @@ from polyharness.indexing.package_source import find_package_source
 from polyharness.lifecycle.busy import refuse_while_agents_work
 from polyharness.lifecycle.checkouts import check_out, wanted_repo
 from polyharness.lifecycle.close import pushed_heads, refuse_unsaved_work, saved_by_sharing
+from polyharness.lifecycle.installing import ToInstall
 from polyharness.linking.api import set_up
 from polyharness.linking.setup_state import read_state
 from polyharness.repos.address import Address
@@ -78,9 +79,7 @@ def _hosted_url(local: LocalSession, name: str) -> str:
 class Added:
     repo: SessionRepo
     path: Path
-    is_own: bool
-    """Whether it comes from the person's own sources. If not, ask before running its code."""
-    to_install: list[str]
+    to_install: ToInstall
     """Itself, unless it is read-only, and the installed repos that can now be linked to it."""
 
 
@@ -108,8 +107,9 @@ def add_repo(
         )
         (draft / event.folder).rename(workspace / event.folder)
         local.record(event, author=author)
-    to_install = [] if wanted.read_only else [event.repo, *_installed_consumers(local, event.repo)]
-    return Added(local.state().repos[event.repo], workspace / event.folder, wanted.repo.indexed, to_install)
+    repos = [] if wanted.read_only else [event.repo, *_installed_consumers(local, event.repo)]
+    to_install = ToInstall(repos, foreign=[] if wanted.repo.indexed else repos[:1])
+    return Added(local.state().repos[event.repo], workspace / event.folder, to_install)
 
 
 def remove_repos(

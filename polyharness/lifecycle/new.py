@@ -15,6 +15,7 @@ from polyharness.git import Git
 from polyharness.handoff.reference import add_reference, find_reference
 from polyharness.handoff.share_state import keep_private
 from polyharness.lifecycle.checkouts import check_out, wanted_repo
+from polyharness.lifecycle.installing import ToInstall
 from polyharness.redaction import Redactor
 from polyharness.repos.address import Address
 from polyharness.repos.known import KnownRepo
@@ -31,10 +32,7 @@ from polyharness.workspace.pinning import WantedRepo
 @dataclass(frozen=True)
 class Opened:
     session: LocalSession
-    own: list[str]
-    """The repos to install that come from the person's own sources."""
-    foreign: list[str]
-    """The other repos to install. Ask before running their code."""
+    to_install: ToInstall
 
 
 def new_session(
@@ -101,7 +99,7 @@ def new_session(
         add_reference(local, target, author=author)
     indexed = {one.repo.address.url: one.repo.indexed for one in wanted if not one.read_only and not one.in_place}
     own, foreign = ([event.repo for event in added if indexed.get(event.url) is kind] for kind in (True, False))
-    return Opened(local, own, foreign)
+    return Opened(local, ToInstall([*own, *foreign], foreign))
 
 
 def _own_checkout(folder: Path) -> WantedRepo:

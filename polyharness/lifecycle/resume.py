@@ -14,6 +14,7 @@ from polyharness.handoff.rebuild import MINE, THEIRS, Rebuilt, rebuild
 from polyharness.handoff.seal import WithheldPath
 from polyharness.handoff.trust import Concerns, concerns
 from polyharness.handoff.versions import OtherVersion, other_versions
+from polyharness.lifecycle.installing import ToInstall
 from polyharness.lifecycle.view import SessionView, view_session
 from polyharness.session.events.handoff import SnapshotShared
 from polyharness.session.events.work import SessionResumed
@@ -46,6 +47,12 @@ class Resumed(SessionView):
     diverged: list[OtherVersion]
     concerns: Concerns | None
     """What to show the person before running anything here. None if there is no need to ask."""
+
+    @property
+    def to_install(self) -> ToInstall:
+        """While the session is not trusted, what an earlier resume restored has not been installed either."""
+        writable = (repo.name for repo in self.repos if repo.path and not repo.read_only)
+        return ToInstall([name for name in writable if self.concerns or name in self.restored])
 
 
 def resume(

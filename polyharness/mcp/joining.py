@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from polyharness.base.errors import PolyError
 from polyharness.git import Git
 from polyharness.lifecycle import membership
+from polyharness.lifecycle.installing import ConsentQuestion, ToInstall, install
 from polyharness.lifecycle.new import new_session
-from polyharness.linking.api import set_up
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.tool import Notices, Tool
 from polyharness.session.local import short_id
@@ -51,7 +51,7 @@ def _open(caller: Caller, intent: str | None, repos: Sequence[str]) -> str:
     lines = [
         f"Opened the session {session.name} ({short_id(local.id)}).",
         *(f"{name} is at {path}" for name, path in local.checkouts(session).items()),
-        *_install(caller, opened.own, opened.foreign),
+        *_install(caller, opened.to_install),
     ]
     return "\n".join([*lines, *notices.lines])
 
@@ -61,22 +61,17 @@ def _add(caller: Caller, text: str, read_only: bool) -> str:
     added = membership.add_repo(caller.local, text, read_only=read_only, author=caller.author, progress=notices)
     repo = added.repo
     lines = [f"{repo.name} is at {added.path}, commit {repo.base_sha[:10]}{', read-only' if repo.read_only else ''}"]
-    if not repo.read_only:
-        lines += _install(caller, [repo.name], []) if added.is_own else _install(caller, [], [repo.name])
-    return "\n".join([*lines, *notices.lines])
+    return "\n".join([*lines, *_install(caller, added.to_install), *notices.lines])
 
 
-def _install(caller: Caller, own: Sequence[str], foreign: Sequence[str]) -> list[str]:
-    lines = []
-    question = f"Install the dependencies of {', '.join(foreign)}?"
-    can_ask = caller.shows_dialogs or caller.is_supervised
-    if foreign and not (can_ask and caller.confirm(question, "That runs code from outside your own sources.")):
-        lines.append(f"Not installed without the person's word: {', '.join(foreign)}. They can run `poly setup`.")
-        foreign = []
-    for repo in set_up(caller.local, [*own, *foreign]).repos:
-        if repo.error:
-            lines.append(f"{repo.repo} is not installed: {repo.error.message} {f'Log: {repo.log}' if repo.log else ''}")
-    return lines
+def _install(caller: Caller, wanted: ToInstall) -> list[str]:
+    def ask(question: ConsentQuestion) -> bool:
+        # An agent's dialog may have room for two lines, so trust, which comes with lists to read, is not asked there.
+        can_ask = (caller.shows_dialogs or caller.is_supervised) and not question.is_for_session
+        return can_ask and caller.confirm(question.title, question.reason)
+
+    outcome = install(caller.local, wanted, ask)
+    return [f"Tell the person: {outcome.refusal}"] if outcome.refusal else outcome.problems
 
 
 TOOLS = [Tool(start_session), Tool(add_repo)]

@@ -24,7 +24,7 @@ def test_a_package_joins_read_only_at_the_tag_of_its_locked_version(machine, org
     org.push("test-tools", {"a": "2"})
     index(machine.home, [url])
     added = add_repo(open_session(machine, org.add("app", app_locking(locked))), "tester")
-    assert (added.repo.name, added.repo.read_only, added.to_install) == ("test-tools", True, [])
+    assert (added.repo.name, added.repo.read_only, added.to_install.repos) == ("test-tools", True, [])
     assert git(added.path, "rev-parse", "HEAD") == git(url, "rev-parse", revision)
 
 
@@ -35,7 +35,8 @@ def test_owner_and_name_are_looked_for_on_the_sessions_own_host(machine, org):
         git(machine.root, "config", "--global", "--add", f"url.{org.remotes}/.insteadOf", host)
     local = open_session(machine, "https://git.example/acme/ui.git")
     added = add_repo(local, "acme/web")
-    assert (added.repo.name, added.repo.url, added.is_own) == ("acme/web", "https://git.example/acme/web.git", False)
+    assert (added.repo.name, added.repo.url) == ("acme/web", "https://git.example/acme/web.git")
+    assert added.to_install.foreign == ["acme/web"]
     with pytest.raises(PolyError, match="no repo acme/gone"):
         add_repo(local, "acme/gone")
     with pytest.raises(PolyError, match="neither a known repo nor a package"):

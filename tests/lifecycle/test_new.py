@@ -108,7 +108,7 @@ def test_context_repos_join_read_only(machine, org):
     opened = new_session(machine.home, [org.add("ui")])
     assert {name: repo.read_only for name, repo in repos_of(opened).items()} == {"ui": False, "standards": True}
     assert repos_of(opened)["ui"].branch == f"team/{opened.session.id[:6]}"
-    assert (opened.own, opened.foreign) == ([], ["ui"])
+    assert opened.to_install.repos == opened.to_install.foreign == ["ui"]
 
 
 def test_two_repos_with_one_name_get_a_folder_each(home, org, tmp_path):

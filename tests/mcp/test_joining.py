@@ -57,12 +57,12 @@ def test_a_foreign_repo_is_installed_only_if_the_person_agrees(machine, org, ans
     told = tools("start_session", intent="Try the tool", repos=[org.add("tool")])
 
     assert bool(list(machine.home.workspaces.glob("try-the-tool-*/tool/installed"))) == (answer == "Yes")
-    assert ("Not installed" in told) == (answer == "No")
+    assert ("Nothing was installed" in told) == (answer == "No")
 
 
 def test_where_the_person_cannot_be_asked_a_foreign_repo_is_not_installed(machine, org, mine):
     machine.configure(repos={"tool": {"setup": "touch installed"}})
-    assert "`poly setup`" in connected(machine.home, mine)("add_repo", repo=org.add("tool"))
+    assert "`poly setup -s " in connected(machine.home, mine)("add_repo", repo=org.add("tool"))
     assert not list(machine.home.workspaces.glob("*/tool/installed"))
 
 

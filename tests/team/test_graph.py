@@ -76,7 +76,7 @@ def test_a_session_opens_over_published_repos_which_are_foreign_until_their_sour
     job.publish()
     newcomer.sync()
     opened = newcomer.do(new_session, newcomer.home, affected=["ui@2.0.0"])
-    assert (opened.own, opened.foreign) == ([], ["ui", "shop"])
+    assert opened.to_install.repos == opened.to_install.foreign == ["ui", "shop"]
 
 
 @pytest.mark.slow

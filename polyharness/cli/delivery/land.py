@@ -87,8 +87,8 @@ def revert(
     with terminal.progress() as progress:
         result = operation.revert(local, name=name, progress=progress)
     opened, has_conflicts = result.opened, any(one.conflicts for one in result.repos)
-    if not (no_setup or has_conflicts) and (opened.own or opened.foreign):
-        install(opened.session, [*opened.own, *opened.foreign], foreign=[] if trust else opened.foreign)
+    if not (no_setup or has_conflicts):
+        install(opened.session, opened.to_install, trust=trust)
     view = jsonable(view_session(opened.session))
     assert isinstance(view, dict)
     document = view | {"reverts": local.id, "waves": result.waves, "undone": result.repos}

@@ -1,6 +1,7 @@
 """`poly setup`, `link` and `unlink`, and installing for the other commands."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -8,11 +9,12 @@ import typer
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
-from polyharness.cli.trusting import offer_trust, session_to_run_in
-from polyharness.handoff.trust import is_trusted
+from polyharness.cli.trusting import ask_on_terminal, session_to_run_in
+from polyharness.lifecycle import installing
+from polyharness.lifecycle.installing import ToInstall
 from polyharness.linking.api import RepoSetup, SetupResult, set_links, set_up
 from polyharness.runner.logs import log_tail
-from polyharness.session.local import LocalSession, short_id
+from polyharness.session.local import LocalSession
 
 commands = typer.Typer()
 
@@ -40,9 +42,9 @@ def unlink(repos: Repos = None, session: SessionRef = None, as_json: AsJson = Fa
     _set_links(session, repos, as_json, linked=False)
 
 
-def show_setup_problems(result: SetupResult, *, stderr: bool = True) -> None:
+def _show_problems(repos: Sequence[RepoSetup], *, stderr: bool) -> None:
     """Each failed install with the end of its log, and each link that did not take."""
-    for repo in result.repos:
+    for repo in repos:
         if repo.error and repo.state == "failed":
             say((f"{repo.repo} is not set up: ", "bold red"), repo.error.message, stderr=stderr)
             for line in log_tail(repo.log, lines=10).splitlines() if repo.log else ():
@@ -72,7 +74,7 @@ def _show(result: SetupResult) -> None:
         say("Nothing to do: no repo in this session uses a package of another.")
         return
     table(["repo", "state", "linked to"], map(_row, result.repos))
-    show_setup_problems(result, stderr=False)
+    _show_problems(result.repos, stderr=False)
 
 
 def _row(repo: RepoSetup) -> list[Piece]:
@@ -82,18 +84,11 @@ def _row(repo: RepoSetup) -> list[Piece]:
     return [repo.repo, (repo.state, style), ", ".join(sorted({link.package for link in repo.links if link.proven}))]
 
 
-def install(local: LocalSession, repos: Sequence[str], *, foreign: Sequence[str]) -> None:
-    """Unless the person trusts the `foreign` repos nothing is installed: linking one builds it too."""
-    offer_trust(local)
-    if not is_trusted(local):
-        later = f"To agree, run `poly resume {short_id(local.id)} --trust`."
-        say(("note: ", "yellow"), f"Nothing was installed: the session holds someone else's code. {later}", stderr=True)
-        return
-    strangers = f"{', '.join(foreign)}, which {'is' if len(foreign) == 1 else 'are'} outside your indexed sources"
-    if foreign and not terminal.agrees(f"Installing runs code from {strangers}. Go ahead?"):
-        later = f"If you trust that code, run `poly setup -s {short_id(local.id)}`."
-        say(("note: ", "yellow"), f"Nothing was installed: that would run code from {strangers}. {later}", stderr=True)
-        return
+def install(local: LocalSession, wanted: ToInstall, *, trust: bool = False) -> None:
+    """`trust` agrees to the foreign repos, and not to someone else's work in the session."""
+    wanted = replace(wanted, foreign=()) if trust else wanted
     with terminal.progress() as progress:
-        result = set_up(local, repos, progress=progress)
-    show_setup_problems(result)
+        outcome = installing.install(local, wanted, ask_on_terminal, progress=progress)
+    if outcome.refusal:
+        say(("note: ", "yellow"), outcome.refusal, stderr=True)
+    _show_problems(outcome.repos, stderr=True)

@@ -17,11 +17,12 @@ from polyharness.cli.options import AsJson, NoSetup, TrustTheirs
 from polyharness.cli.output import emit, say, table
 from polyharness.cli.sessions.session_text import show_session
 from polyharness.cli.terminal import can_open_app
-from polyharness.cli.trusting import agrees_to_run
+from polyharness.cli.trusting import consents
 from polyharness.handoff.rebuild import MINE
 from polyharness.handoff.team_sessions import team_sessions
-from polyharness.handoff.trust import Concerns, concerns, grant_trust
+from polyharness.handoff.trust import concerns
 from polyharness.lifecycle.checkpoints import CheckpointView, list_checkpoints, resume_at
+from polyharness.lifecycle.installing import obtain_trust
 from polyharness.lifecycle.resume import Resumed
 from polyharness.lifecycle.resume import resume as resume_session
 from polyharness.session.listing import list_local
@@ -106,8 +107,8 @@ def resume(
         return
     resumed = _restore(home, source, take=take, at=at, removed=removed, as_json=as_json)
     local = local_session(home, resumed.id)
-    if resumed.concerns and (trust or not (no_launch and no_setup)):
-        _ask_trust(local, resumed.concerns, given=trust)
+    if trust or not (no_launch and no_setup):
+        _require_consent(local, given=trust)
     if not no_setup:
         _install(local, resumed)
     if agent:
@@ -178,13 +179,12 @@ def _settle(home: Home, resumed: Resumed) -> Resumed:
     return replace(again, restored=[*resumed.restored, *again.restored])
 
 
-def _ask_trust(local: LocalSession, found: Concerns, *, given: bool) -> None:
-    if not (given or agrees_to_run(found)):
+def _require_consent(local: LocalSession, *, given: bool) -> None:
+    if not obtain_trust(local, lambda question: given or consents(question)):
         raise (PolyError if terminal.is_interactive() else UsageError)(
             f"The session is restored in {local.workspace}, but nothing was run: it holds someone else's code.",
             hint="Pass --trust to run it, or --no-setup --no-launch to only look.",
         )
-    grant_trust(local)
 
 
 # What follows loads the toolchains and the agents, which a resume that only restores has no use for.
@@ -193,10 +193,7 @@ def _ask_trust(local: LocalSession, found: Concerns, *, given: bool) -> None:
 def _install(local: LocalSession, resumed: Resumed) -> None:
     from polyharness.cli.delivery.setup import install
 
-    writable = [repo.name for repo in resumed.repos if repo.path and not repo.read_only]
-    # Where trust was only now given, what an earlier resume restored has not been installed either.
-    if repos := [name for name in writable if resumed.concerns or name in resumed.restored]:
-        install(local, repos, foreign=[])
+    install(local, resumed.to_install)
 
 
 def _check_agent(home: Home, name: str) -> None:

@@ -67,10 +67,10 @@ def new(
             agent=None if native else agent,
             progress=progress,
         )
-    if not no_setup and (opened.own or opened.foreign):
+    if not no_setup and opened.to_install.repos:
         from polyharness.cli.delivery.setup import install
 
-        install(opened.session, [*opened.own, *opened.foreign], foreign=[] if trust else opened.foreign)
+        install(opened.session, opened.to_install, trust=trust)
     emit(view_session(opened.session), as_json, show_session)
     _advise(opened.session)
     if not as_json:

@@ -47,8 +47,8 @@ def add(
         return
     with terminal.progress() as progress:
         added = add_repo(local, repo, read_only=read_only, progress=progress)
-    if added.to_install and not no_setup:
-        install(local, added.to_install, foreign=[] if trust or added.is_own else [added.repo.name])
+    if not no_setup:
+        install(local, added.to_install, trust=trust)
     how = f"{added.repo.base_sha[:10]}{', read-only' if added.repo.read_only else ''}"
     emit(view_session(local), as_json, lambda _: say("Added ", (added.repo.name, "bold"), f" at {how}: {added.path}"))
 

@@ -208,7 +208,7 @@ class DeliverScreen(SessionPage):
     @flow
     async def action_revert(self) -> None:
         from polyharness.delivery.landing.revert import revert
-        from polyharness_tui.screens.arrival import install_new
+        from polyharness_tui.screens.arrival import install
         from polyharness_tui.screens.session import SessionScreen
 
         about = "A new session undoes what this one landed, consumers first. Nothing is pushed until you deliver it."
@@ -218,7 +218,7 @@ class DeliverScreen(SessionPage):
         opened, conflicts = result.opened, [f"{one.repo}/{path}" for one in result.repos for path in one.conflicts]
         try:
             if not conflicts:
-                await install_new(self.poly, opened.session, opened.own, opened.foreign)
+                await install(self.poly, opened.session, opened.to_install)
         finally:
             prompt = f"Resolve the conflicts of the revert in {', '.join(conflicts)}, and commit." if conflicts else ""
             self.enter(SessionScreen(opened.session, prompt=prompt))

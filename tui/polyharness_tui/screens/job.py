@@ -3,8 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import ClassVar, TypeVar
+from concurrent.futures import Future, wait
+from typing import Any, ClassVar, TypeVar
 
+from textual.app import App
 from textual.binding import Binding, BindingType
 
 from polyharness.base.errors import PolyError
@@ -100,3 +102,16 @@ async def perform(app: PolyApp, title: str, work: Callable[[Progress], Result], 
         for notice in dialog.report.notices[-3:]:
             app.tell(notice)
     return result
+
+
+def ask_from_thread(app: App[Any], dialog: Callable[[], Dialog[Result]]) -> Result | None:
+    """For an operation that needs an answer in the middle of its work. Stopping its job ends the wait."""
+    answer: Future[Result | None] = Future()
+
+    def show() -> None:
+        app.push_screen(dialog(), answer.set_result)
+
+    app.call_from_thread(show)
+    while not wait([answer], timeout=0.1).done:
+        current_job().pause()
+    return answer.result()

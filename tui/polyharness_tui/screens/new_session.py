@@ -20,7 +20,7 @@ from polyharness.session.naming import session_name
 from polyharness.supervisor.steering import hold_for_approval, usable_agents
 from polyharness_tui.look import cell, styled
 from polyharness_tui.screens.adapter_offer import ensure_adapter
-from polyharness_tui.screens.arrival import install_new
+from polyharness_tui.screens.arrival import install
 from polyharness_tui.screens.job import perform
 from polyharness_tui.screens.page import Page, flow, loader
 from polyharness_tui.screens.session import SessionScreen
@@ -135,6 +135,6 @@ class NewSessionScreen(Page):
             if self._approval.index == 0:
                 await in_thread(hold_for_approval, opened.session)
             if self._installs:
-                await install_new(self.poly, opened.session, opened.own, opened.foreign)
+                await install(self.poly, opened.session, opened.to_install)
         finally:
             self.enter(SessionScreen(opened.session, prompt=intent))

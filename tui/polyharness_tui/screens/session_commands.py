@@ -132,7 +132,7 @@ class SessionCommands(SessionPage):
     @flow
     async def action_add(self) -> None:
         from polyharness.lifecycle.membership import Added, add_repo
-        from polyharness_tui.screens.arrival import install_new
+        from polyharness_tui.screens.arrival import install
 
         added: list[Added] = []
 
@@ -145,7 +145,7 @@ class SessionCommands(SessionPage):
             return
         if await self.app.push_screen_wait(Write("Add a repo", how, "Add", add)):
             (one,) = added
-            await install_new(self.poly, self.local, one.to_install, [] if one.is_own else one.to_install[:1])
+            await install(self.poly, self.local, one.to_install)
 
     @flow
     async def action_remove(self) -> None:
