@@ -1,10 +1,11 @@
 """Merging and replaying commits in git's object store alone, so that a conflict leaves nothing to undo."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from polyharness.git import Git
+from polyharness.workspace.objects import as_lines
 
 _NOBODY = {f"GIT_{role}_{part}": "poly" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 
@@ -33,12 +34,58 @@ def last_purged(git: Git, head: str, *, target: str, former: Sequence[str]) -> s
     return next((fork for fork in forks if not git.is_ancestor(fork, target)), None)
 
 
-def replay(git: Git, head: str, *, onto: str, without: Sequence[str]) -> str | None:
+def purged_in_disguise(git: Git, head: str, *, target: str, former: Sequence[str]) -> dict[str, list[str]]:
+    """The commits of `head` that redo what the default branch has lost, as a rebase or a squash leaves them.
+
+    Each comes with the purged files that it brings, or with none if it is a copy of a lost commit and nothing more.
+    `git cherry-pick -x` is how a person says that they want one back.
+    """
+    if not former or not (lost := _files_written(git, *former, "--not", target)):
+        return {}
+    own = (head, "--not", target, *former)
+    messages = git.run("log", "--ignore-missing", "--no-show-signature", "--format=%B", *own, "--")
+    unwanted = {
+        commit: files for commit, files in lost.items() if f"(cherry picked from commit {commit})" not in messages
+    }
+    present = git.run("ls-tree", "-r", "--object-only", target).split()
+    blobs = {blob for files in unwanted.values() for blob in files} - {
+        *present,
+        git.run("hash-object", "--stdin", stdin=b""),
+    }
+    written = _files_written(git, *own)
+    changes = _patch_ids(git, [*unwanted, *written])
+    lost_changes = {changes[commit] for commit in unwanted if commit in changes}
+    found = {commit: [path for blob, path in files.items() if blob in blobs] for commit, files in written.items()}
+    copies = {commit for commit in written if changes.get(commit) in lost_changes}
+    return {commit: [] if commit in copies else paths for commit, paths in found.items() if paths or commit in copies}
+
+
+def _files_written(git: Git, *revisions: str) -> dict[str, dict[str, str]]:
+    """For each commit, the blobs that it writes, with their paths."""
+    log = ("log", "--ignore-missing", "--no-show-signature", "--format=%H", "--raw", "--no-abbrev", "--no-renames")
+    commits: dict[str, dict[str, str]] = {}
+    for row in filter(None, git.run(*log, "--root", *revisions, "--").split("\n")):
+        if not row.startswith(":"):
+            files = commits[row] = {}
+        elif (blob := row.split()[3]).strip("0"):
+            files[blob] = row.partition("\t")[2]
+    return commits
+
+
+def _patch_ids(git: Git, commits: Sequence[str]) -> dict[str, str]:
+    patches = git.read("diff-tree", "--stdin", "--root", "-p", "--full-index", stdin=as_lines(commits))
+    rows = git.run("patch-id", "--stable", stdin=patches).splitlines()
+    return {commit: id for id, commit in map(str.split, rows)}
+
+
+def replay(git: Git, head: str, *, onto: str, without: Sequence[str], dropping: Collection[str] = ()) -> str | None:
     """`head` rebased: its commits that none of `without` has, on top of `onto`. None if they conflict."""
     own = ("--ignore-missing", head, "--not", onto, *without, "--")
     tip = onto
     for row in git.run("rev-list", "--reverse", "--topo-order", "--no-merges", "--parents", *own).splitlines():
         commit, _, parent = row.partition(" ")
+        if commit in dropping:
+            continue
         before = parent or git.run("mktree", stdin=b"")
         if (tree := merge_trees(git, before, tip, commit)) is None:
             return None
@@ -47,8 +94,10 @@ def replay(git: Git, head: str, *, onto: str, without: Sequence[str]) -> str | N
     if not git.run("rev-list", "--merges", "--max-count=1", *own):
         return tip
     # A merge can hold changes that neither of its sides has.
-    fork = git.attempt("merge-base", head, onto, *filter(git.commit_of, without))
-    if fork is None or (whole := merge_trees(git, fork, onto, head)) is None:
+    forks = (git.attempt("merge-base", "--all", head, onto, *filter(git.commit_of, without)) or "").split()
+    # After a pull, it has both the purged line and the new one. Neither is its own.
+    fork = git.attempt("merge-tree", "--write-tree", *forks) if len(forks) > 1 else "".join(forks)
+    if dropping or not fork or (whole := merge_trees(git, fork, onto, head)) is None:
         return None
     return tip if whole == _tree(git, tip) else _commit(git, whole, [tip], "Keep what the branch's merges changed")
 

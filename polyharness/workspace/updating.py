@@ -11,7 +11,15 @@ from polyharness.git import Git, GitError
 from polyharness.repos.mirrors import Mirror
 from polyharness.workspace.changes import everything_staged
 from polyharness.workspace.checkout import read_status
-from polyharness.workspace.history import former_tips, last_purged, merge, merge_trees, merged_tips, replay
+from polyharness.workspace.history import (
+    former_tips,
+    last_purged,
+    merge,
+    merge_trees,
+    merged_tips,
+    purged_in_disguise,
+    replay,
+)
 from polyharness.workspace.keeping.git_extras import is_bisecting
 from polyharness.workspace.keeping.overwriting import refuse_to_overwrite
 from polyharness.workspace.operation import operation_in_progress
@@ -43,9 +51,11 @@ def move_onto(path: Path, *, bases: Sequence[str], default_branch: str, target: 
     former = [*former_tips(git, f"refs/remotes/origin/{default_branch}"), *(bases if may_rewrite else ())]
     former += merged_tips(git, head, default_branch, target) if may_rewrite else []
     purged = last_purged(git, head, target=target, former=former)
+    disguised = purged_in_disguise(git, head, target=target, former=former) if may_rewrite else {}
+    copies = [commit for commit, files in disguised.items() if not files]
     if may_rewrite and status.branch != default_branch:
         _bring_along(git, default_branch, target, former)
-    if not purged and git.is_ancestor(target, head):
+    if not (purged or copies) and git.is_ancestor(target, head):
         return False
     if operation := operation_in_progress(path) or (is_bisecting(path) and "bisect"):
         raise PolyError(f"A {operation} is in progress.", hint=f"Finish or abort it in {path}, and try again.")
@@ -54,8 +64,8 @@ def move_onto(path: Path, *, bases: Sequence[str], default_branch: str, target: 
     if purged and not may_rewrite:
         raise PolyError(f"{default_branch} was rewritten, and poly does not rebase your own clone.", hint=by_hand)
     try:
-        if purged or (may_rewrite and _is_unpushed_line(git, head, target)):
-            new = replay(git, head, onto=target, without=former)
+        if purged or copies or (may_rewrite and _is_unpushed_line(git, head, target)):
+            new = replay(git, head, onto=target, without=former, dropping=copies)
         else:
             new = merge(git, head, target, f"Merge {default_branch} into {status.branch or 'HEAD'}")
         if new is None or not _switch(path, head, new):

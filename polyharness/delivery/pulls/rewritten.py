@@ -1,15 +1,18 @@
 """A base branch that was rewritten has lost commits on purpose. Merging what still holds them undoes that."""
 
 from polyharness.base.errors import PolyError
+from polyharness.base.text import listed
 from polyharness.delivery.work import Work
-from polyharness.workspace.history import former_tips, last_purged, merged_tips
+from polyharness.workspace.history import former_tips, last_purged, merged_tips, purged_in_disguise
 
 _TRACKED = "refs/remotes/origin/"
 
 
 def check_not_rewritten(work: Work, head: str, branch: str, base: str) -> None:
     """`base` is where `branch` is now."""
-    if not (purged := last_purged(work.git, head, target=base, former=earlier_bases(work, head, branch, base))):
+    former = earlier_bases(work, head, branch, base)
+    if not (purged := last_purged(work.git, head, target=base, former=former)):
+        _check_not_redone(work, head, branch, base, former)
         return
     rebase = f"`git rebase --onto {base[:10]} {purged[:10]}` in {work.checkout}"
     first = "`poly update`, which keeps only the session's own commits" if _can_update(work, branch) else rebase
@@ -17,6 +20,17 @@ def check_not_rewritten(work: Work, head: str, branch: str, base: str) -> None:
         f"{branch} of {work.name} was rewritten, and this branch would bring back {purged[:10]}, which it dropped.",
         hint=f"Run {first}. Then run `poly verify` and `poly pr`.",
     )
+
+
+def _check_not_redone(work: Work, head: str, branch: str, base: str, former: list[str]) -> None:
+    for commit, files in purged_in_disguise(work.git, head, target=base, former=former).items():
+        what = listed(files) if files else "a copy of a commit"
+        by_hand = f"Take it out with `git rebase -i {base[:10]}` in {work.checkout}"
+        raise PolyError(
+            f"{branch} of {work.name} was rewritten, and {commit[:10]} would bring back {what}, which it dropped.",
+            hint=f"{'Run `poly update`' if _can_update(work, branch) and not files else by_hand}. "
+            "If a dropped commit is meant to return, bring it with `git cherry-pick -x`.",
+        )
 
 
 def earlier_bases(work: Work, head: str, branch: str, base: str) -> list[str]:

@@ -67,6 +67,33 @@ def test_only_the_sessions_own_commits_reach_a_base_that_was_rewritten(machine, 
     assert history(change) == ["work.txt", "pyproject.toml"]
 
 
+@pytest.mark.parametrize("then", ["pull", "rebase", "squash", "cherry-pick -x"])
+def test_what_was_purged_stays_out_however_the_person_caught_up(machine, org, then):
+    change = Lander(machine, org, ui=[])
+    leaked = leak(org)
+    update_session(change.local)
+    change.commit("ui")
+    git(org.clones / "ui", "reset", "--quiet", "--hard", "HEAD~")
+    commit(org.clones / "ui", {"other.txt": "other\n"})
+    git(org.clones / "ui", "push", "--quiet", "--force", "origin", "HEAD:main")
+    git(checkout := change.path("ui"), "pull", "--quiet", "--no-rebase", "--no-edit", "origin", "main")
+    if then != "pull":
+        git(checkout, "rebase", "--quiet", "--force-rebase", "origin/main")
+    if then == "squash":
+        git(checkout, "reset", "--quiet", "--soft", "origin/main")
+        git(checkout, "commit", "--quiet", "--message", "All of it")
+        assert "bring back customers.csv" in change.pr().repos[0].reason
+        return
+    assert "was rewritten" in change.pr().repos[0].reason
+
+    update_session(change.local)
+    if then == "cherry-pick -x":
+        git(checkout, "cherry-pick", "-x", leaked)
+
+    assert change.green().land().state == "landed"
+    assert ("customers.csv" in history(change), "work.txt" in history(change)) == (then == "cherry-pick -x", True)
+
+
 def test_a_revert_does_not_bring_back_what_was_purged_since(machine, org):
     change = Lander(machine, org, ui=[])
     leak(org)
