@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -26,7 +27,7 @@ from tests.support.sessions import open_session
 pytestmark = pytest.mark.slow
 
 FILES = {
-    ".gitignore": ".env\nsandpit/\nnode_modules/\n__pycache__/\n",
+    ".gitignore": ".env\nsandpit/\nnode_modules/\ntarget/\ndist/\n__pycache__/\n",
     ".gitattributes": "*.txt text\n",
     "a.txt": "a\n",
 }
@@ -34,6 +35,7 @@ UNSEEN_BY_GIT_STATUS = {
     "echo A=1 > .env": ".env",
     "git init -q sandpit/lab && git -C sandpit/lab commit -q --allow-empty -m Try": "sandpit/",
     "mkdir node_modules && echo mine > node_modules/notes": "node_modules/",
+    "mkdir target && echo 'Signature: 8a477f597d28d172789f06886806bc55' > target/CACHEDIR.TAG": "target/",
     "git tag idea $(git commit-tree -m Idea HEAD^{tree})": "1 tag (idea)",
     "git notes add -m Remember": "refs/notes/commits",
     "git commit -q --allow-empty -m Undone --date @1000000000 && git reset -q HEAD~": "only the reflog",
@@ -202,3 +204,16 @@ def test_too_many_files_are_refused_by_their_folder_and_still_kept(local, machin
     close_session(local, force=True)
     resume(home, local.id)
     assert len(list(ui.glob("data/raw/*/*"))) == 30
+
+
+@pytest.mark.parametrize("folder", ["dist", "node_modules"])
+def test_a_file_of_ones_own_is_kept_though_a_build_has_touched_it(local, machine, folder):
+    machine.configure(
+        repos={"ui": {"setup": f"mkdir -p {folder} && echo built > {folder}/b.js && chmod -R u+w {folder}"}}
+    )
+    set_up(local)
+    time.sleep(0.02)  # The file system's clock is coarse.
+    write(local.workspace / "ui", {f"{folder}/notes.txt": "mine"})
+    time.sleep(0.02)
+    set_up(local)
+    assert close_session(local).kept == [f"ui ({folder}/)"]

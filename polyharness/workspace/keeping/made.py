@@ -1,4 +1,7 @@
-"""Which ignored files an install or a build made. A name alone shows nothing: anyone can save work in `build/`."""
+"""Which ignored files an install made. A name alone shows nothing: anyone can save work in `node_modules/`.
+
+What a build writes, as in `dist/`, never counts. People save files there too, also while it runs, and it is small.
+"""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -8,10 +11,9 @@ from pathlib import Path
 
 from polyharness.workspace.private import note_down, noted, private_folder
 
-_OUTPUT_FOLDERS = (
-    *("node_modules", ".venv", "venv", ".tox", "*.egg-info", "vendor", "deps", "target", "dist", "build", "_build"),
-    *(".build", "obj", ".next", ".nuxt", ".turbo", ".gradle", ".dart_tool", ".bundle"),
-)
+_ENVIRONMENTS = ("node_modules", ".venv", "venv", ".tox", "*.egg-info", "target", ".gradle", ".dart_tool", ".bundle")
+_BUILD_OUTPUT = ("vendor", "deps", "dist", "build", "_build", ".build", "obj", ".next", ".nuxt", ".turbo")
+_PURE_CACHES = (".pytest_cache", ".mypy_cache", ".ruff_cache", ".import_linter_cache")
 _CACHES_IN_OUTPUT = {"__pycache__", ".cache", ".vite", ".vite-temp"}
 _CACHE_FILES = ("*.pyc", ".DS_Store")
 _CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
@@ -30,17 +32,18 @@ def tools_running(checkout: Path) -> Iterator[None]:
 
 def looks_made(path: Path) -> bool:
     """Cheap, and no ground for deleting anything."""
-    return _is_named(path, (*_OUTPUT_FOLDERS, *_CACHE_FILES, "__pycache__")) or _is_tagged_as_cache(path)
+    return _is_named(path, (*_ENVIRONMENTS, *_BUILD_OUTPUT, *_CACHE_FILES, "__pycache__")) or _is_tagged_as_cache(path)
 
 
 def is_made(path: Path, checkout: Path | None) -> bool:
-    """Whether `path` is a cache, or a folder for a tool's output in which nothing was written while no tool ran."""
+    """Whether `path` is a cache, or an environment in which nothing was written while no tool ran."""
     if path.is_symlink() or not path.is_dir():
         return _is_named(path, _CACHE_FILES)
-    if not looks_made(path):
+    if not looks_made(path) or _is_named(path, _BUILD_OUTPUT):
         return False
+    is_cache = _is_named(path, _PURE_CACHES) and _is_tagged_as_cache(path)
     try:
-        return not any(_unexplained(path, _runs(checkout) if checkout else [], is_cache=_is_tagged_as_cache(path)))
+        return not any(_unexplained(path, _runs(checkout) if checkout else [], is_cache=is_cache))
     except OSError:
         return False
 
@@ -65,6 +68,8 @@ def _unexplained(folder: Path | str, runs: Sequence[range], *, is_cache: bool) -
 
 def _was_written_in(runs: Sequence[range], status: os.stat_result) -> bool:
     """Installers set old modification times, and a new hard link from a package cache moves the time of change."""
+    if runs and status.st_mtime_ns >= runs[0].start and not any(status.st_mtime_ns in run for run in runs):
+        return False  # A later run may have changed its mode, and so its time of change.
     if status.st_nlink > 1:
         return bool(runs) and status.st_mtime_ns < runs[-1].stop
     return bool(runs) and (not status.st_size or any(status.st_ctime_ns in run for run in reversed(runs)))
