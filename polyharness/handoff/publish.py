@@ -16,7 +16,7 @@ from polyharness.handoff.layout import ForgottenError
 from polyharness.handoff.pull import exchange_held
 from polyharness.handoff.push import push
 from polyharness.handoff.seal import WithheldPath, seal
-from polyharness.handoff.share_state import editing_share_state, read_share_state
+from polyharness.handoff.share_state import editing_share_state, keep_private, read_share_state
 from polyharness.handoff.versions import Versions
 from polyharness.session.events.handoff import StoreBound
 from polyharness.session.listing import session_ids
@@ -28,6 +28,7 @@ from polyharness.stores.admission import Admission, Ask, NotAgreedError
 from polyharness.stores.agreements import identity_of, remember
 from polyharness.stores.configured import configured_stores, shares_traces
 from polyharness.stores.place import StorePath
+from polyharness.workspace.earlier import earlier_files
 
 Tell = Callable[[str], None]
 
@@ -153,6 +154,12 @@ def publish_news(config: Config, local: LocalSession, tell: Tell | None = None) 
         return None
     location = store_for(config, local, local.state())
     if location is None or not (share_state.store_agreed or location in known):
+        return None
+    # An agent's `git add --all` is not the person's word.
+    if any(earlier_files(path, tracked=True) for path in local.checkouts(local.state()).values()):
+        keep_private(local, reason := "Files that were in your clone before the session have been added to git.")
+        if tell:
+            tell(f"{reason} Nothing more is published until you run `poly share -s {short_id(local.id)}`.")
         return None
     try:
         return publish(local, location)

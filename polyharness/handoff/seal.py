@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import partial
 
 from polyharness.base.errors import PolyError
 from polyharness.handoff.checkpoint import checkpoints_held, objects_of, own_snapshot, take_while_held
@@ -74,7 +73,8 @@ def _earlier_files(local: LocalSession, include: Sequence[str]) -> list[Withheld
     session, found = local.state(), []
     for name, checkout in local.checkouts(session).items():
         if local.is_in_place(repo := session.repos[name]):
-            take_into_session(checkout, partial(_is_included, repo, include=include))
+            asked_for = {path for path in earlier_files(checkout) if _is_included(repo, path, include)}
+            take_into_session(checkout, asked_for | earlier_files(checkout, tracked=True))
             found += [WithheldPath(name, path, f"it was {EARLIER}") for path in sorted(earlier_files(checkout))]
     return found
 

@@ -1,12 +1,12 @@
 """What a person's own clone held before it joined a session. That is not the session's work until they say so."""
 
-import os
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from polyharness.base.files import write_atomically
 from polyharness.git import Git
-from polyharness.workspace.objects import nul_separated
 from polyharness.workspace.private import private_folder
 
 EARLIER = "in your clone before the session"
@@ -17,20 +17,32 @@ _UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 def note_earlier_files(checkout: Path) -> None:
     """Ignored ones too, since an edit to .gitignore can bring them to light."""
     git = Git(checkout)
-    _write(checkout, [*git.fields(*_UNTRACKED), *git.fields(*_UNTRACKED, "--ignored", "--directory")])
+    names = [*git.fields(*_UNTRACKED), *git.fields(*_UNTRACKED, "--ignored", "--directory")]
+    _write(checkout, {name: _identity(checkout / name) for name in names})
 
 
-def earlier_files(checkout: Path) -> set[str]:
-    """Those that are still untracked: to `git add` one is to ask for it."""
+def earlier_files(checkout: Path, *, tracked: bool = False) -> set[str]:
+    """Under their old names or new ones. Those that are still untracked, or else those that somebody has added."""
     if not (noted := _read(checkout)):
         return set()
-    folders = tuple(name for name in noted if name.endswith("/"))
-    return {name for name in Git(checkout).fields(*_UNTRACKED) if name in noted or name.startswith(folders)}
+    folders, identities = tuple(name for name in noted if name.endswith("/")), set(noted.values()) - {""}
+    names = Git(checkout).fields(*(("ls-files", "-z") if tracked else _UNTRACKED))
+    return {
+        name for name in names if name in noted or name.startswith(folders) or _identity(checkout / name) in identities
+    }
 
 
-def take_into_session(checkout: Path, is_wanted: Callable[[str], bool]) -> None:
-    if noted := _read(checkout):
-        _write(checkout, [name for name in noted if not is_wanted(name)])
+def take_into_session(checkout: Path, names: Collection[str]) -> None:
+    if names:
+        taken = {_identity(checkout / name) for name in names}
+        left = {name: one for name, one in _read(checkout).items() if name not in names and one not in taken}
+        # What else lies in an ignored folder stays private, file by file.
+        beside = {name: _identity(checkout / name) for name in earlier_files(checkout) if name not in names}
+        _write(
+            checkout,
+            {old: one for old, one in left.items() if not (old.endswith("/") and any(n.startswith(old) for n in names))}
+            | beside,
+        )
 
 
 def has_unpushed_changes(checkout: Path) -> bool:
@@ -40,10 +52,17 @@ def has_unpushed_changes(checkout: Path) -> bool:
     return bool(edits or git.run("rev-list", "--max-count=1", "HEAD", "--not", "--remotes", "--"))
 
 
-def _read(checkout: Path) -> set[str]:
-    file = private_folder(checkout) / "earlier"
-    return set(os.fsdecode(file.read_bytes()).split("\0")[:-1]) if file.exists() else set()
+def _identity(file: Path) -> str:
+    """It survives a move."""
+    with suppress(OSError):
+        return f"{(status := file.lstat()).st_ino}:{status.st_mtime_ns}"
+    return ""
 
 
-def _write(checkout: Path, names: Iterable[str]) -> None:
-    write_atomically(private_folder(checkout) / "earlier", nul_separated(sorted(names)))
+def _read(checkout: Path) -> dict[str, str]:
+    file = private_folder(checkout) / "earlier.json"
+    return dict(json.loads(file.read_bytes())) if file.exists() else {}
+
+
+def _write(checkout: Path, identities: dict[str, str]) -> None:
+    write_atomically(private_folder(checkout) / "earlier.json", json.dumps(identities))

@@ -155,17 +155,21 @@ def test_a_lesson_waits_for_its_sessions_repos_and_for_those_that_it_names(dev, 
 
 
 def test_what_a_clone_held_before_the_session_stays_there_until_it_is_asked_for(alice, bob, org, store):
+    alice.share()
     own = org.clones / "ui"
     write(own, {"salary-notes.txt": "far too little\n", "draft.py": "d = 1\n", "sketch.py": "s = 1\n"})
-    write(own, {".git/info/exclude": "diary/\n", "diary/monday.txt": "far too tired\n"})
+    write(own, {".git/info/exclude": "diary/\n", "plans.txt": "far too bold\n", "diary/monday.txt": "far too tired\n"})
     alice.local = alice.do(new_session, alice.home, name="here", in_place=own).session
     write(own, {"button.py": "new\n", "salary-notes.txt": "far too little, still\n", ".git/info/exclude": ""})
     git(own, "add", "--intent-to-add", "draft.py")
+    (own / "plans.txt").rename(own / "salary-plans.txt")
+    assert alice.sync().succeeded
+    assert alice.local.id.encode() not in everything_in(store)
 
     shared = alice.share(include=["ui/sketch.py"])
 
-    assert [one.path for one in shared.withheld] == ["diary/monday.txt", "salary-notes.txt"]
-    assert "2 untracked files" in str(bob.resume(shared.link).differences)
+    assert [one.path for one in shared.withheld] == ["diary/monday.txt", "salary-notes.txt", "salary-plans.txt"]
+    assert "3 untracked files" in str(bob.resume(shared.link).differences)
     assert [bob.read(name) for name in ("button.py", "draft.py", "sketch.py")] == ["new\n", "d = 1\n", "s = 1\n"]
     assert [word for word in (b"far too", b"salary", b"diary") if word in everything_in(store)] == []
     assert "salary" not in git(own, "ls-tree", "-r", working_tree(own))
