@@ -146,7 +146,7 @@ def _undo_outputs(starts: Sequence[_Start], again: Again, lock: Lock) -> None:
     try:
         copies = _rehearse(starts, rewrites, again)
         for start in starts:
-            made = new[start.checkout] & set(Git(copies[start.checkout]).fields("ls-files", "-z", "--others"))
+            made = _made_there_too(new[start.checkout], start.checkout, copies[start.checkout])
             others = {*new[start.checkout], *start.changed} - made
             ignore(start.checkout, map(pattern_for, _fewest_paths(made, others, start.checkout)))
         tangled: dict[_Rewrite, bytes | None] = {}
@@ -164,6 +164,18 @@ def _undo_outputs(starts: Sequence[_Start], again: Again, lock: Lock) -> None:
         current_job().progress.notice(
             f"What set-up wrote in {name} could not be told from your work, and is left: {error}"
         )
+
+
+def _made_there_too(new: set[str], checkout: Path, copy: Path) -> set[str]:
+    """Under the same name, or beside it with the same content, as when a name holds the time."""
+    rehearsed = set(Git(copy).fields("ls-files", "-z", "--others"))
+
+    def is_renamed(name: str) -> bool:
+        twins = (one for one in rehearsed - new if Path(one).parent == Path(name).parent and _is_plain(copy, one))
+        content = _read(checkout / name) if _is_plain(checkout, name) else None
+        return bool(content) and any(_read(copy / one) == content and not (checkout / one).exists() for one in twins)
+
+    return {name for name in new if name in rehearsed or is_renamed(name)}
 
 
 def _written_since(start: _Start) -> tuple[set[str], list[_Rewrite]]:

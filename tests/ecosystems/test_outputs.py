@@ -48,6 +48,10 @@ def test_an_edit_to_the_very_line_that_the_tools_rewrite_is_left_alone(run_setup
     assert (run_setup.checkout / "README.md").read_text() == "mine\n"
 
 
+def test_output_whose_name_varies_is_not_the_persons(run_setup):
+    assert run_setup("echo built > bundle.$$.js", meanwhile="echo mine > bundle.own.js") == ["??", "bundle.own.js"]
+
+
 def test_a_large_folder_of_output_takes_one_pattern(run_setup):
     assert run_setup("mkdir -p env && cd env && touch $(seq 150)") == []
     assert (run_setup.checkout / ".git/info/exclude").read_text().count("/env") == 1
