@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from functools import lru_cache
 
 from polyharness.redaction import Redactor
+from polyharness.redaction.names import Holds, what_it_holds
 
 _NAME = re.compile(
     r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|APIKEY|ACCESSKEY|PRIVATEKEY|COOKIE|WEBHOOK)S?(_|\d|$)"
@@ -53,7 +54,7 @@ def _is_secret(name: str, value: str) -> bool:
 
 def _names_a_secret(name: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z\d]+", "_", name).upper()
-    return bool(_NAME.search(words)) and not _HARMLESS_NAME.search(words)
+    return bool(_NAME.search(words) or what_it_holds(name) is Holds.PASSWORD) and not _HARMLESS_NAME.search(words)
 
 
 def _is_distinctive(value: str) -> bool:

@@ -11,6 +11,7 @@ GITHUB_TOKEN = "ghp_" + "aB3dE5fG7hJ9kL1mN2pQ" + "4rS6tU8vW0xY2zA1"
 SECRET = {
     **dict.fromkeys(("GH_TOKEN", "ANTHROPIC_API_KEY", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "abc"),
     **dict.fromkeys(("PGPASSWORD", "MYSQL_PWD", "db_pass", "stripeKey", "AZURE_DEVOPS_EXT_PAT", "BW_SESSION"), "abc"),
+    "SSHPASS": "abc",
     **dict.fromkeys(("SLACK_WEBHOOK_URL", "SENTRY_DSN", "TF_TOKEN_app_example", "DOCKER_AUTH_CONFIG", "KEY2"), "abc"),
     **dict.fromkeys(("GOOGLE_APPLICATION_CREDENTIALS", "AWS_WEB_IDENTITY_TOKEN_FILE", "SSH_AUTH_SOCK"), "/run/it"),
     "DATABASE_URL": "postgres://app:pw@db.example/app",
