@@ -117,7 +117,8 @@ class Agent:
 
     @property
     def install_command(self) -> str | None:
-        return self.install or (self.package and f"npm install --global {self.package}")
+        version = f"@{self.tested}" if self.tested else ""
+        return self.install or (self.package and f"npm install --global {self.package}{version}")
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         env = {**self.default_env, **inherited, **self.env}

@@ -56,7 +56,7 @@ def _install_adapters(home: Home, diagnosis: Diagnosis, *, yes: bool) -> bool:
     """Whether any was installed."""
     agents = [find_agent(home, one.name) for one in diagnosis.checks if one.agent and one.agent.can_be_fixed]
     if not agents:
-        say("There is no adapter that poly can install.", stderr=True)
+        say("poly can install no adapter now. The agents' rows say what each one lacks.", stderr=True)
     elif not terminal.is_interactive():
         terminal.confirm(" ".join(map(offer, agents)), given=yes)
     wanted = [agent for agent in agents if yes or terminal.agrees(offer(agent))]

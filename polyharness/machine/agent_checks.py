@@ -30,7 +30,9 @@ def examine_agents(home: Home, config: Config) -> Iterator[DoctorCheck]:
         except PolyError as error:
             yield failed("agents", name, error)
     if not any(agent.installed for agent in agents.values()):
-        yield DoctorCheck("agents", "any", "warning", "No agent can be started.", "Install one of those above.")
+        is_fixable = any(agent.lacks_only_adapter and agent.is_installable for agent in agents.values())
+        fix = "Run `poly doctor --fix`." if is_fixable else "Install one of those above."
+        yield DoctorCheck("agents", "any", "warning", "No agent can be started.", fix)
 
 
 def _examine(agent: Agent, *, needed: bool) -> DoctorCheck:

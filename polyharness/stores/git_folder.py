@@ -30,6 +30,7 @@ def create(place: StorePath) -> None:
     finally:
         remove_tree(draft)
     place.note_seen()
+    current_job().progress.notice(f"Made a new, empty store at {place.path}.")
 
 
 def collect_garbage(folder: Path) -> Remains:

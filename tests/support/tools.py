@@ -64,7 +64,7 @@ def python_tool(*pins, held=False):
     pins = wanted(pins, held)
 
     def steps(prefix):
-        return [[sys.executable, "-m", "venv", prefix], [prefix / "bin/python", "-m", "pip", "install", *pins]]
+        return [[sys.executable, "-m", "venv", prefix], [prefix / "bin/python", "-m", "pip", "install", "-U", *pins]]
 
     return cached(pins, steps) / "bin"
 
