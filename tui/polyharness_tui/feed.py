@@ -11,7 +11,7 @@ from polyharness.session.state import Session
 from polyharness.supervisor.conversation import ConversationTail
 from polyharness.supervisor.protocol import Status
 from polyharness.supervisor.watching import Watcher
-from polyharness_tui.app import PolyApp
+from polyharness_tui.base_app import BaseApp
 from polyharness_tui.work import in_thread
 
 _ENTRIES = 40
@@ -34,7 +34,7 @@ class Viewer(Protocol):
 
 
 class SessionFeed:
-    def __init__(self, app: PolyApp, local: LocalSession, viewer: Viewer) -> None:
+    def __init__(self, app: BaseApp, local: LocalSession, viewer: Viewer) -> None:
         self._app, self._local, self._viewer = app, local, viewer
         self.session: Session | None = None
         self.status = Status([], [])

@@ -2,12 +2,12 @@
 
 from polyharness.agents.adapters import install_adapter, offer
 from polyharness.agents.catalogue import Agent, NotInstalledError
-from polyharness_tui.app import PolyApp
+from polyharness_tui.base_app import BaseApp
 from polyharness_tui.screens.dialogs import Confirm
 from polyharness_tui.screens.job import perform
 
 
-async def ensure_adapter(app: PolyApp, agent: Agent) -> bool:
+async def ensure_adapter(app: BaseApp, agent: Agent) -> bool:
     """Whether the agent can start, after installing its adapter if the person agrees to that."""
     if agent.installed:
         return True

@@ -10,14 +10,14 @@ from polyharness.lifecycle.installing import ConsentQuestion, ToInstall
 from polyharness.lifecycle.resume import Resumed, resume
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import local_session
-from polyharness_tui.app import PolyApp
+from polyharness_tui.base_app import BaseApp
 from polyharness_tui.look import Piece, lines, styled
 from polyharness_tui.screens.dialogs import Choose, Confirm, Dialog
 from polyharness_tui.screens.job import ask_from_thread, perform
 from polyharness_tui.work import StoppedError, in_thread
 
 
-async def restore(app: PolyApp, source: str) -> LocalSession:
+async def restore(app: BaseApp, source: str) -> LocalSession:
     resumed = await perform(app, "Resuming", lambda progress: resume(app.home, source, progress=progress))
     if resumed.diverged and (take := await _choose_version(app, resumed)):
         again = await perform(app, "Resuming", lambda progress: resume(app.home, source, take=take, progress=progress))
@@ -30,7 +30,7 @@ async def restore(app: PolyApp, source: str) -> LocalSession:
     return local
 
 
-async def obtain_trust(app: PolyApp, local: LocalSession) -> bool:
+async def obtain_trust(app: BaseApp, local: LocalSession) -> bool:
     """Whether its code may run. A late yes brings the install that the earlier no held back."""
     if await in_thread(is_trusted, local):
         return True
@@ -39,7 +39,7 @@ async def obtain_trust(app: PolyApp, local: LocalSession) -> bool:
     return agreed
 
 
-async def install(app: PolyApp, local: LocalSession, wanted: ToInstall) -> None:
+async def install(app: BaseApp, local: LocalSession, wanted: ToInstall) -> None:
     """A failure is told, and does not keep the person from their session."""
     if not wanted.repos:
         return
@@ -55,11 +55,11 @@ async def install(app: PolyApp, local: LocalSession, wanted: ToInstall) -> None:
         await app.push_screen_wait(Dialog("Not everything was installed", "\n\n".join(outcome.problems)))
 
 
-async def _is_agreed(app: PolyApp, local: LocalSession) -> bool:
+async def _is_agreed(app: BaseApp, local: LocalSession) -> bool:
     return await in_thread(installing.obtain_trust, local, partial(_ask, app))
 
 
-def _ask(app: PolyApp, question: ConsentQuestion) -> bool:
+def _ask(app: BaseApp, question: ConsentQuestion) -> bool:
     body: list[Piece] = [question.reason]
     for heading, items in question.lists.items():
         body += ["", (heading, "bold"), *items]
@@ -67,7 +67,7 @@ def _ask(app: PolyApp, question: ConsentQuestion) -> bool:
     return bool(ask_from_thread(app, lambda: Confirm(question.title, lines(body), question.verb)))
 
 
-async def _choose_version(app: PolyApp, resumed: Resumed) -> str | None:
+async def _choose_version(app: BaseApp, resumed: Resumed) -> str | None:
     options = {None: "Decide later", MINE: "Keep what is here"}
     options |= {one.checkpoint: f"Take the version of {one.author}, {one.checkpoint}" for one in resumed.diverged}
     repos = ", ".join(dict.fromkeys(version.repo for version in resumed.diverged))

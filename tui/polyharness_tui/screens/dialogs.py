@@ -13,7 +13,7 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Button, Static
 
-from polyharness_tui.app import PolyApp
+from polyharness_tui.base_app import BaseApp
 from polyharness_tui.look import Piece, failure, styled
 from polyharness_tui.widgets.prompt import Editor, PromptEditor
 from polyharness_tui.widgets.rows import Rows
@@ -147,7 +147,7 @@ class Write(Dialog[bool]):
         try:
             await self._use(self._editor.text)
         except Exception as error:  # noqa: BLE001 - it is shown, and the text is kept
-            problem = failure(explain(cast(PolyApp, self.app).home, error))
+            problem = failure(explain(cast(BaseApp, self.app).home, error))
             self.body.update(Text("\n").join([self._about, problem]))
             self._is_saving = False
         else:

@@ -16,7 +16,6 @@ from polyharness.indexing.api import Indexed, index
 from polyharness.machine.first_run import folder_to_offer
 from polyharness_tui.look import lines, styled
 from polyharness_tui.screens.dialogs import Write
-from polyharness_tui.screens.home import HomeScreen
 from polyharness_tui.screens.job import perform
 from polyharness_tui.screens.page import Page, flow
 from polyharness_tui.widgets.keys import Keys
@@ -73,12 +72,12 @@ class FirstRunScreen(Page):
     @flow
     async def action_index_folder(self) -> None:
         await self._index(str(self._folder))
-        self.enter(HomeScreen())
+        self.enter(self.poly.home_screen())
 
     @flow
     async def action_index_other(self) -> None:
         if await self.app.push_screen_wait(Write("What should be indexed?", (_SOURCES, "dim"), "Index", self._index)):
-            self.enter(HomeScreen())
+            self.enter(self.poly.home_screen())
 
     @flow
     async def action_resume_link(self) -> None:

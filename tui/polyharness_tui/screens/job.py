@@ -12,7 +12,7 @@ from textual.binding import Binding, BindingType
 from polyharness.base.errors import PolyError
 from polyharness.base.job import Job, current_job
 from polyharness.base.progress import Progress
-from polyharness_tui.app import PolyApp
+from polyharness_tui.base_app import BaseApp
 from polyharness_tui.look import Piece, badge, cell, lines, styled
 from polyharness_tui.screens.dialogs import Dialog
 from polyharness_tui.work import StoppedError, in_thread
@@ -82,7 +82,7 @@ class JobDialog(Dialog[None]):
         self.body.update(lines([*rows, *((notice, "yellow") for notice in report.notices[-3:])]))
 
 
-async def perform(app: PolyApp, title: str, work: Callable[[Progress], Result], *, can_hide: bool = False) -> Result:
+async def perform(app: BaseApp, title: str, work: Callable[[Progress], Result], *, can_hide: bool = False) -> Result:
     if title in app.running_jobs:
         raise PolyError(f"{title} is still under way.", hint="You will be told when it ends.")
     dialog = JobDialog(title, can_hide)

@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 
 from polyharness.base.home import Home
-from polyharness_tui.app import PolyApp
+from polyharness_tui.base_app import BaseApp
 
 Arguments = ParamSpec("Arguments")
 SomePage = TypeVar("SomePage", bound="Page")
@@ -32,8 +32,8 @@ class Page(Screen[None]):
     """Commands that have no key."""
 
     @property
-    def poly(self) -> PolyApp:
-        return cast(PolyApp, self.app)
+    def poly(self) -> BaseApp:
+        return cast(BaseApp, self.app)
 
     @property
     def home(self) -> Home:
@@ -46,19 +46,15 @@ class Page(Screen[None]):
         return (command for command in (*keyed, *self.EXTRAS) if self.check_action(command.action, ()))
 
     def action_back(self) -> None:
-        from polyharness_tui.screens.home import HomeScreen
-
         if any(isinstance(screen, Page) for screen in self.app.screen_stack[:-1]):
             self.app.pop_screen()
         else:
-            self.app.switch_screen(HomeScreen())
+            self.app.switch_screen(self.poly.home_screen())
 
     def action_graph(self) -> None:
-        from polyharness_tui.screens.graph import GraphScreen
+        self.app.push_screen(self.poly.graph_screen())
 
-        self.app.push_screen(GraphScreen())
-
-    def enter(self, page: "Page") -> None:
+    def enter(self, page: Screen[None]) -> None:
         """Go to a page from which Escape leads home."""
         while len(self.app.screen_stack) > 1:
             self.app.pop_screen()

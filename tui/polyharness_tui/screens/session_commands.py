@@ -63,9 +63,9 @@ class SessionCommands(SessionPage):
         return action != "hold" or not (self.session and steering.awaits_approval(self.session))
 
     def action_graph(self) -> None:
-        from polyharness_tui.screens.graph import GraphScreen
-
-        self.app.push_screen(GraphScreen(self.repo or next(iter(self.session.repos if self.session else ()), None)))
+        self.app.push_screen(
+            self.poly.graph_screen(self.repo or next(iter(self.session.repos if self.session else ()), None))
+        )
 
     def action_rollout(self) -> None:
         from polyharness_tui.screens.rollout import RolloutScreen
@@ -167,14 +167,13 @@ class SessionCommands(SessionPage):
     @flow
     async def action_close(self) -> None:
         from polyharness.lifecycle.close import close_session
-        from polyharness_tui.screens.home import HomeScreen
 
         about = "Its workspace goes, but what cannot be made again is kept. It can be resumed later."
         if await self.app.push_screen_wait(Confirm("Close the session?", about, "Close it")):
             closed = await perform(self.poly, "Closing", lambda progress: close_session(self.local, progress=progress))
             if closed.kept:
                 self.poly.tell(f"Kept on this machine until you resume it: {', '.join(closed.kept)}.")
-            self.enter(HomeScreen())
+            self.enter(self.poly.home_screen())
             self.poly.visited.pop(self.local.id, None)
 
     @flow

@@ -45,14 +45,10 @@ class SessionPage(Page):
             below.call_after_refresh(below.action_answer)
 
     def action_review(self) -> None:
-        from polyharness_tui.screens.review import ReviewScreen
-
-        self.app.push_screen(ReviewScreen(self.local))
+        self.app.push_screen(self.poly.review_screen(self.local))
 
     def action_deliver(self) -> None:
-        from polyharness_tui.screens.deliver import DeliverScreen
-
-        self.app.push_screen(DeliverScreen(self.local))
+        self.app.push_screen(self.poly.deliver_screen(self.local))
 
     async def may_run(self) -> bool:
         from polyharness_tui.screens.arrival import obtain_trust
