@@ -3,6 +3,7 @@
 import re
 from enum import Enum
 from functools import lru_cache
+from itertools import pairwise
 
 _NOT_OURS = re.compile(
     r"node_modules|bower_components|vendor|vendored|_vendor|third[-_]?party|site-packages|\.?venv|\.yarn|\.tox"
@@ -12,6 +13,8 @@ _NOT_OURS = re.compile(
 _FOR_SHOW = re.compile(r"_?examples?|samples?|demos?|templates?|playgrounds?")
 _FOR_TESTS = re.compile(r"tests?|__tests__|e2e|(e2e|integration|smoke|functional|acceptance)[-_]tests?|test[-_]?suite")
 _SCAFFOLDING = re.compile(r"(?<![a-z])(tests?|e2e|integration|playground|sandbox)(?![a-z])")
+# These serve the project around them. What they need counts as a use, but they are not built or tested by themselves.
+_IN_SUPPORT = re.compile(r"tests?|__tests__|e2e|docs?|benchmarks?|requirements")
 # Right below these, `test` or `template` is the name of a package like any other.
 _PACKAGE_FOLDERS = frozenset({"packages", "crates", "libs", "modules", "apps", "services", "charts", "com", "org"})
 
@@ -27,6 +30,15 @@ class Role(Enum):
 def is_scaffolding(path: str) -> bool:
     """A weaker sign than a role, such as `tests-build/`. It counts only for a project that is also marked private."""
     return _SCAFFOLDING.search(path.rpartition("/")[0].lower()) is not None
+
+
+def is_project(folder: str) -> bool:
+    """Whether a manifest in this folder, given from the repo's root, is one to install and test."""
+    parts = [] if folder == "." else folder.lower().split("/")
+    return _role_of_folder("/".join(parts)) is not Role.IGNORED and not any(
+        name.startswith(".") or (_IN_SUPPORT.fullmatch(name) and parent not in _PACKAGE_FOLDERS)
+        for parent, name in pairwise(["", *parts])
+    )
 
 
 def role_of(path: str) -> Role:

@@ -14,15 +14,9 @@ from polyharness.ecosystems.base import Toolchain
 from polyharness.ecosystems.borrowing import pattern_for, private_folder
 from polyharness.ecosystems.registry import TOOLCHAINS
 from polyharness.git import Git
+from polyharness_graph.layout import is_project
 
 ROOT = PurePosixPath()
-
-# A manifest below one of these describes a sample or someone else's code.
-_NOT_PROJECTS = frozenset(
-    {"test", "tests", "__tests__", "testdata", "fixture", "fixtures", "__fixtures__", "e2e", "benchmark", "benchmarks"}
-    | {"example", "examples", "sample", "samples", "template", "templates", "doc", "docs", "requirements"}
-    | {"vendor", "third_party", "node_modules"}
-)
 
 
 @dataclass(frozen=True)
@@ -59,7 +53,7 @@ def find_projects(checkout: Path, settings: RepoSettings) -> list[Project]:
     projects = []
     for toolchain in TOOLCHAINS:
         folders = {file.parent for file in files if file.name in toolchain.manifests}
-        wanted = {folder for folder in folders if folder in configured or not is_sample(folder)}
+        wanted = {folder for folder in folders if folder in configured or is_project(str(folder))}
         projects += [Project(folder, toolchain) for folder in _outermost(checkout, wanted, toolchain)]
     claimed = {project.path for project in projects}
     projects += [Project(folder, None) for folder in (configured | {ROOT}) - claimed]
@@ -113,10 +107,6 @@ def is_manifest(path: str) -> bool:
 def _manifest_pattern() -> re.Pattern[str]:
     globs = (glob for toolchain in TOOLCHAINS for glob in (*toolchain.manifests, *toolchain.inputs))
     return re.compile("|".join(translate(f"*/{glob}") for glob in globs))
-
-
-def is_sample(folder: PurePosixPath) -> bool:
-    return any(part.lower() in _NOT_PROJECTS or part.startswith(".") for part in folder.parts)
 
 
 def _outermost(checkout: Path, folders: Iterable[PurePosixPath], toolchain: Toolchain) -> list[PurePosixPath]:

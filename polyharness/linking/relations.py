@@ -10,6 +10,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.config.repos import RepoSettings
 from polyharness.git import Git
+from polyharness_graph.layout import is_project
 from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
 
 if TYPE_CHECKING:  # `poly new` reads these facts for its warnings, and need not wait for the toolchains to load.
@@ -116,11 +117,9 @@ class TreeFacts:
 
     def _uninstalled(self, consumer: str, settings: RepoSettings) -> set[PurePosixPath]:
         """Such as a docs site with a lockfile of its own. What it uses is in no environment, so cannot be linked."""
-        from polyharness.ecosystems.projects import is_sample
-
         paths = (PurePosixPath(one.path) for one in self.lockfiles if one.repo == consumer)
         folders = {path.parent for path in paths if path.suffix != ".txt"}  # Requirements go into the project around.
-        return {folder for folder in folders if is_sample(folder) and str(folder) not in settings.projects}
+        return {folder for folder in folders if not (is_project(str(folder)) or str(folder) in settings.projects)}
 
     def _made_beside(self, lockfile: Lockfile) -> set[_Name]:
         place = (lockfile.repo, PurePosixPath(lockfile.path).parent)

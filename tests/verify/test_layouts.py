@@ -81,6 +81,15 @@ def test_what_only_the_docs_site_uses_is_not_an_upstream(scene):
     assert (found.verdict, found.upstreams) == ("pass", [])
 
 
+def test_an_app_that_is_named_docs_is_a_project(scene):
+    scene.add("lib")
+    scene.org.add("apps", inside("apps/docs", scene.kit.files("app", **APP)))
+    scene.open("lib", "apps")
+    scene.edit("lib", number=2)
+
+    assert summary(scene.judge("apps")) == ("upstream_break", ["lib"], False)
+
+
 def test_each_project_of_a_monorepo_has_its_own_environment_and_settings(scene):
     kit = scene.kit
     scene.add("lib")
