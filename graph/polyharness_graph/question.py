@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from polyharness_graph.ecosystems.registry import RULES
+from polyharness_graph.ecosystems.registry import DEFINITIONS, RULES
 
 _PURL = re.compile(
     r"pkg:/*(?P<type>[^/]+)/(?P<name>.[^@?#]*(?:/[^@?#]*)?)(?:@(?P<version>[^?#]*))?(?:[?#].*)?", re.IGNORECASE
@@ -15,7 +15,7 @@ _SPLITS = (
     re.compile(r"(\S+)\s+([v\d[(].*)"),
     re.compile(r"(\S+):([^:]+)"),
 )
-_ALIASES = {"python": "pypi", "pip": "pypi", "gradle": "maven", "rust": "cargo", "crates": "cargo"}
+_ALIASES = {alias: one.name for one in DEFINITIONS for alias in one.aliases}
 
 
 class QuestionError(ValueError):

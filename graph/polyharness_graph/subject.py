@@ -42,12 +42,20 @@ def find_subject(graph: "Graph", question: Question) -> Subject | None:
 
 
 def find_artifact(graph: "Graph", question: Question) -> Subject | None:
-    """People name a Maven package without its group. That does, as long as only one group has it."""
-    ending = f":{question.name.casefold()}"
-    names = {name for name in graph.index.package_names() if name.casefold().endswith(ending)}
-    if len(names) != 1 or question.ecosystem not in (None, "maven"):
+    """A package by a short form of its name, as long as only one has that."""
+    short, names = question.name.casefold(), graph.index.package_names()
+    asked = [ecosystem for ecosystem in RULES if question.ecosystem in (None, ecosystem)]
+    found = {
+        (one, name)
+        for name in names
+        if short in name.casefold()
+        for one in asked
+        if RULES[one].is_short_for(short, name.casefold())
+    }
+    if len(found) != 1:
         return None
-    return _package(graph, replace(question, name=names.pop(), ecosystem="maven"))
+    ecosystem, name = found.pop()
+    return _package(graph, replace(question, name=name, ecosystem=ecosystem))
 
 
 def find_api(graph: "Graph", text: str) -> Subject | None:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import cache
 
 from polyharness_graph.answers import Verdict
-from polyharness_graph.ecosystems.registry import rules_for
+from polyharness_graph.ecosystems.registry import dialects_of, rules_for
 from polyharness_graph.model import Consumes
 from polyharness_graph.versions.rules import Rules
-from polyharness_graph.versions.semver import NpmRules
+from polyharness_graph.versions.semver import SemverRules
 
 _VERDICTS: dict[bool | None, Verdict] = {True: "admits", False: "excludes", None: "unknown"}
 _NUMBER = re.compile(r"(?<![\w.])v?(\d{1,18})(?:\.(\d{1,18}))?(?:\.(\d{1,18}))?[\w.+-]*")
@@ -44,7 +44,7 @@ class WantedVersion:
             return False
         # `<2` in an advisory means 1.5.0-rc.1 too, which npm's rules would pass over.
         rules, range = self._range
-        release = version.partition("-")[0] if isinstance(rules, NpmRules) else version
+        release = version.partition("-")[0] if isinstance(rules, SemverRules) else version
         return bool(rules.admits(range, version) or rules.admits(range, release))
 
     def _admitted_by(self, range: str, dialect: str | None) -> bool | None:
@@ -63,7 +63,7 @@ def _as_range(text: str, ecosystem: str) -> tuple[Rules, str] | None:
     """People ask in whichever syntax they know best, so a few spellings are tried."""
     bare = text.lstrip("= ")
     spellings = (text, bare, f"=={bare}", text.replace(",", " "), re.sub(r"(?<=\w)\s+(?=[<>!])", ",", text))
-    for dialect in (None, "poetry") if ecosystem == "pypi" else (None,):
+    for dialect in (None, *dialects_of(ecosystem)):
         rules = rules_for(ecosystem, dialect)
         for range in spellings:
             if rules.admits(range, "1.0.0") is not None:

@@ -2,34 +2,23 @@
 
 import re
 
-from polyharness.ecosystems.releasing.versions import VERSION, is_stable, numbers, rank
+from polyharness_graph.versions.rules import VERSION, Rules, is_stable, numbers
 
 _COMPARATOR = re.compile(r"(===|==|~=|>=|<=|!=|[<>=^~]|)(\s*v?)(\d[\w.*+-]*)")
 _WILDCARD = re.compile(r"(\.[xX*])+$")
-_INTERVAL = re.compile(r"[\[(]([^,\[\]()]*)(,\s*)([^,\[\]()]*)([\])])")
 _TAG = re.compile(rf"""(@|#|\b(?:tag|rev)\s*=\s*["'])(?:[\w/-]*[/-])?v?(?=\d+\.\d)({VERSION})(?=["'\s#;,]|$)""")
 
 
-def moved_range(range: str, version: str) -> str:
-    """For npm, Python, Poetry, Cargo and Go. A range that names no version stays as it is."""
+def moved_range(range: str, version: str, rules: Rules) -> str:
+    """For ranges made of comparators, as `^1.2` and `>=1,<2` are. A range that names no version stays as it is."""
     if "||" in range:
         *_, newest = alternatives = [one.strip() for one in range.split("||")]
         first = next((one for one in alternatives if numbers(one.lstrip("^~>= "))[:1] == numbers(version)[:1]), newest)
         later = [one for one in alternatives if numbers(one.lstrip("^~>= "))[:1] > numbers(version)[:1]]
-        return " || ".join([moved_range(first, version), *(one for one in later if one != first)])
+        return " || ".join([moved_range(first, version, rules), *(one for one in later if one != first)])
     if " - " in range:
         return f"^{version}"
-    return _COMPARATOR.sub(lambda found: _moved_comparator(found[1], found[2], found[3], version), range)
-
-
-def moved_interval(range: str, version: str) -> str:
-    """For Maven and Gradle."""
-    if not (found := _INTERVAL.fullmatch(range)):
-        return f"[{version}]" if range.startswith(("[", "(")) else version
-    _, comma, upper, bracket = found.groups()
-    if upper and rank(upper) <= rank(version):
-        upper, bracket = _next_breaking(version, like=upper), ")"
-    return f"[{version}{comma}{upper}{bracket}"
+    return _COMPARATOR.sub(lambda found: _moved_comparator(found[1], found[2], found[3], version, rules), range)
 
 
 def moved_tag(text: str, location: str, tag: str) -> str:
@@ -49,15 +38,15 @@ def _rest_of_line(location: str) -> re.Pattern[str]:
     return re.compile(rf"({name}(?:\.git)?)(?![\w.-])([^\n}}]*)")
 
 
-def _moved_comparator(operator: str, gap: str, old: str, version: str) -> str:
+def _moved_comparator(operator: str, gap: str, old: str, version: str, rules: Rules) -> str:
     if operator == "!=":
         return operator + gap + old
     if operator in ("<", "<="):
-        admits = rank(version) < rank(old) or (operator == "<=" and rank(version) == rank(old))
-        return operator + gap + old if admits else f"<{gap}{_next_breaking(version, like=old)}"
+        admits = rules.compare(version, old) <= (0 if operator == "<=" else -1)
+        return operator + gap + old if admits else f"<{gap}{next_breaking(version, like=old)}"
     if wildcard := _WILDCARD.search(old):
         return operator + gap + _cut(version, len(numbers(old))) + wildcard[0]
-    if operator != ">" and is_stable(old) and rank(old) == rank(version):
+    if operator != ">" and is_stable(old) and not rules.compare(old, version):
         return operator + gap + old
     if operator == "~=" and is_stable(version):  # How many numbers it has decides how much it admits.
         return operator + gap + _cut(version, len(numbers(old)))
@@ -68,7 +57,7 @@ def _cut(version: str, length: int) -> str:
     return ".".join(map(str, (numbers(version) + [0] * length)[:length]))
 
 
-def _next_breaking(version: str, *, like: str) -> str:
+def next_breaking(version: str, *, like: str) -> str:
     major, minor, *_ = *numbers(version), 0
     step = f"{major + 1}" if major else f"0.{minor + 1}"
     return _cut(step, max(len(numbers(like)), len(numbers(step))))

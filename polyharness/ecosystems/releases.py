@@ -9,7 +9,9 @@ from typing import Protocol
 
 from polyharness.base.errors import PolyError
 from polyharness.runner.running import Runner
+from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Consumes
+from polyharness_graph.versions.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,10 @@ class Requirement:
 
     root: Path
     row: Consumes
+
+    @property
+    def rules(self) -> Rules:
+        return rules_for(self.row.ecosystem, self.row.dialect)
 
     @property
     def manifest(self) -> Path:

@@ -39,19 +39,21 @@ def find_package_source(home: Home, text: str, *, graph: Graph | None = None) ->
         if not question.ecosystem:
             return None
         name = rules_for(question.ecosystem).normalise(question.name)
-        return _source(name, _from_metadata(home, question.ecosystem, name, question.version), question.version)
+        return _source(
+            question.ecosystem, name, _from_metadata(home, question.ecosystem, name, question.version), question.version
+        )
     package = answers[0][1].package
+    ecosystem = next((user.ecosystem for user in _users(answers[0][1])), None) or ""
     version = next(filter(None, (_version(answer) for _, answer in answers)), None)
     for known, answer in answers:
         for repo in known.repos:
             if repo.name in answer.producers and repo.url:
-                return _source(package, repo.url, version)
+                return _source(ecosystem, package, repo.url, version)
     known, answer = answers[0]
     for row in known.index.rows(Consumes, package):
         if row.origin == "git" and row.location:
-            return _source(package, row.location, version)
-    ecosystem = next((user.ecosystem for user in _users(answer)), None) or ""
-    return _source(package, _from_metadata(home, ecosystem, package, version), version)
+            return _source(ecosystem, package, row.location, version)
+    return _source(ecosystem, package, _from_metadata(home, ecosystem, package, version), version)
 
 
 def _users(answer: Affected) -> list[Direct | Indirect]:
@@ -70,11 +72,11 @@ def _from_metadata(home: Home, ecosystem: str, package: str, version: str | None
     raise PolyError(f"The metadata of {package} names no source repo.", hint="Give the repo's URL instead.")
 
 
-def _source(package: str, url: str, version: str | None) -> PackageSource:
+def _source(ecosystem: str, package: str, url: str, version: str | None) -> PackageSource:
     if not version:
         return PackageSource(package, url, None, ())
-    if commit := re.search(r"\d{14}-([0-9a-f]{12})$", version):  # Go's version for an untagged commit.
-        return PackageSource(package, url, version, (commit[1],))
+    if commit := rules_for(ecosystem).commit_in(version):
+        return PackageSource(package, url, version, (commit,))
     number = version.removeprefix("v").removesuffix("+incompatible")
     short = re.split(r"[/:]", re.sub(r"/v\d+$", "", package))[-1]
     own = (f"{package}@", f"{short}@", f"{short}-v", f"{short}-", f"{short}/v")

@@ -13,12 +13,12 @@ from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.ranges import moved_tag, tagged_versions
 from polyharness.ecosystems.releases import AgeLimit, Refresh, Release, Requirement, TooNewError
 from polyharness.ecosystems.releasing.registry import RELEASING
-from polyharness.ecosystems.releasing.versions import VERSION, is_stable, is_version, rank
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.runner.logs import last_words
 from polyharness.runner.running import CommandError, MissingProgramError, Runner
 from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Consumes
+from polyharness_graph.versions.rules import VERSION, is_stable, looks_like_version
 
 _PAUSES = (0.5, 2.0)
 """Seconds before each further try. The tools also retry by themselves."""
@@ -56,7 +56,7 @@ def _find_once(use: Requirement, version: str | None, runner: Runner) -> str | N
                 raise
             _find_once(use, None, runner)
         return None
-    return found if found and is_version(found) else None
+    return found if found and looks_like_version(found) else None
 
 
 def _has_a_release(use: Requirement) -> bool:
@@ -199,6 +199,7 @@ def is_behind(row: Consumes, version: str) -> bool:
     """Whether it installs something older, or may. Which tag a git dependency names shows only in its manifest."""
     if row.origin != "registry":
         return row.origin == "git"
+    rank = rules_for(row.ecosystem).rank
     if row.locked:
         return any(rank(locked) < rank(version) for locked in row.locked)
     if row.ecosystem != "go" and _admits(row, version):  # Go installs the very version that it requires.
@@ -212,7 +213,7 @@ def is_use_behind(use: Requirement, version: str) -> bool:
     if use.row.origin != "git":
         return is_behind(use.row, version)
     tagged = tagged_versions(read_text(use.manifest), use.row.location or "")
-    return any(rank(one) < rank(version) for one in tagged)
+    return any(use.rules.compare(one, version) < 0 for one in tagged)
 
 
 def names_a_release(use: Requirement) -> bool:
@@ -246,16 +247,15 @@ def _text_of(path: Path, root: Path) -> str:
 def _admits(row: Consumes, version: str) -> bool:
     if row.origin == "git" or row.range == "":
         return True
-    version = f"v{version}" if row.ecosystem == "go" else version
     return row.range is not None and rules_for(row.ecosystem, row.dialect).admits(row.range, version) is True
 
 
 def _locks_older(use: Requirement, release: Release) -> bool:
-    return bool(use.row.locked) and all(rank(locked) < rank(release.version) for locked in use.row.locked)
+    return bool(use.row.locked) and all(use.rules.compare(locked, release.version) < 0 for locked in use.row.locked)
 
 
 def _locks_newer(use: Requirement, release: Release) -> bool:
-    return any(rank(locked) > rank(release.version) for locked in use.row.locked)
+    return any(use.rules.compare(locked, release.version) > 0 for locked in use.row.locked)
 
 
 def _lags(use: Requirement) -> bool:

@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations, starmap
 from pathlib import Path, PurePosixPath
 
 from polyharness.base.text import plural
 from polyharness.git import Git
 from polyharness.linking.relations import TreeFacts, version_at
-from polyharness.linking.steps import is_breaking_step
 from polyharness.session.local import LocalSession
 from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Consumes, Produces
+from polyharness_graph.versions.rules import Rules
 
 _MANY_COMMITS = 20
 
@@ -49,10 +50,10 @@ def find_drift(local: LocalSession) -> list[Drift]:
         for version in _in_use(use) if makers and all(one.repo != use.repo for one in makers) else ():
             lockers[makers[0], version].add(use.repo)
     found = (
-        _measure(checkouts[made.repo], writable[made.repo], made, version, sorted(consumers))
+        (_measure(checkouts[made.repo], writable[made.repo], made, version, sorted(consumers)), made.ecosystem)
         for (made, version), consumers in lockers.items()
     )
-    return [drift for drift in found if _is_far(drift)]
+    return [drift for drift, ecosystem in found if _is_far(drift, rules_for(ecosystem))]
 
 
 def _in_use(use: Consumes) -> Sequence[str]:
@@ -71,6 +72,6 @@ def _measure(checkout: Path, base: str, made: Produces, locked: str, consumers: 
     return Drift(made.repo, made.package, locked, consumers, version, tag, int(count) if count else None)
 
 
-def _is_far(drift: Drift) -> bool:
-    steps = is_breaking_step(drift.locked, drift.base_version) or is_breaking_step(drift.base_version, drift.locked)
+def _is_far(drift: Drift, rules: Rules) -> bool:
+    steps = any(starmap(rules.is_breaking_step, permutations([drift.locked, drift.base_version])))
     return steps or (drift.commits or 0) >= _MANY_COMMITS

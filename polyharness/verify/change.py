@@ -12,8 +12,8 @@ from polyharness.config import Config, load_config
 from polyharness.ecosystems.base import Installed
 from polyharness.git import Git
 from polyharness.linking.relations import LinkNeed, State, TreeFacts, version_at
-from polyharness.linking.steps import is_breaking_step
 from polyharness.workspace.changes import working_tree
+from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Produces
 
 States = Mapping[str, State]
@@ -122,7 +122,10 @@ class Change:
         after = {(one.ecosystem, one.package): one for one in self.heads.produces if one.repo == upstream}
         subject = self.subjects[upstream]
         return upstream in self.declared_breaking or any(
-            name not in after or is_breaking_step(subject.version(one, "base"), subject.version(after[name], "head"))
+            name not in after
+            or rules_for(one.ecosystem).is_breaking_step(
+                subject.version(one, "base"), subject.version(after[name], "head")
+            )
             for one in self.bases.produces
             if one.repo == upstream and (name := (one.ecosystem, one.package)) in used
         )

@@ -41,3 +41,19 @@ def test_mavens_order():
     order = ["4-a1", "4-beta-2", "4-M3", "4-RC1", "4-SNAPSHOT", "4", "4-sp1", "4-jre", "4-1", "4.0.1", "4.9", "4.10"]
     for place, version in enumerate(order):
         assert [compare(version, other) for other in order] == [1] * place + [0] + [-1] * (len(order) - place - 1)
+
+
+@pytest.mark.parametrize(
+    ("ecosystem", "order"),
+    [
+        ("npm", "1.9.0 1.10.0 2.0.0-alpha 2.0.0-beta.5 2.0.0-beta.11 2.0.0-rc.1 2.0.0"),
+        ("cargo", "0.9.9+wasi 2.0.0-beta.5 2.0.0-rc.1 2.0.0 2.1"),
+        ("go", "v0.0.0-20240101000000-0123456789ab v1.0.0-beta.5 1.0.0-rc.1 v1.0.0 v2.0.0+incompatible"),
+        ("pypi", "2.0.dev9 2.0b5 2.0rc1 2.0 2.0.post1 2.0.1 1!0.1"),
+        ("maven", "2.0-beta-5 2.0-RC1 2.0-SNAPSHOT 2.0.Final 2.0-sp1 2.1"),
+        ("git", "main v1.9 2.0.0-beta.5 2.0.0-rc.1 v2.0 2.0.1"),
+    ],
+)
+def test_each_ecosystem_orders_versions_by_its_own_rules(ecosystem, order):
+    backwards = order.split()[::-1]
+    assert sorted(backwards, key=rules_for(ecosystem).rank) == order.split()

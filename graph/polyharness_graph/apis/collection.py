@@ -11,6 +11,7 @@ from polyharness_graph.apis.matching import Matcher
 from polyharness_graph.apis.offers import is_own_document
 from polyharness_graph.apis.parsers import DOCUMENTS, SOURCES, read_openapi
 from polyharness_graph.apis.urls import endpoint
+from polyharness_graph.ecosystems.registry import DEFINITIONS
 from polyharness_graph.files import Files
 from polyharness_graph.layout import Role, role_of
 
@@ -19,10 +20,7 @@ Router = tuple[str, str]
 _MAX_PREFIXES = 20
 SOURCE_BYTES = 1_000_000
 DOCUMENT_BYTES = 20_000_000
-_PROJECT_FILES = (
-    *("package.json", "pyproject.toml", "setup.py", "requirements.txt", "go.mod", "cargo.toml"),
-    *("pom.xml", "build.gradle", "build.gradle.kts", "*.csproj", "dockerfile"),
-)
+_PROJECT_FILES = (*(glob for one in DEFINITIONS for glob in one.project_files), "*.csproj", "dockerfile")
 _NOT_PRODUCT_CODE = re.compile(
     r"(?:^|/)(?:test_[^/]*|conftest\.py)$|(?:_test|\.test|\.spec|\.stories|\.cy|\.min|\.d|Tests?)\.\w+$"
     r"|(?:^|/)(?:dist|mocks?|docs_src|cypress|benchmarks?)/"

@@ -1,21 +1,22 @@
-"""The rules of every ecosystem. Questions import these and none of the readers."""
+"""Every ecosystem, and the rules of the platforms beside theirs."""
 
-from polyharness_graph.ecosystems.jvm.rules import MavenRules
-from polyharness_graph.ecosystems.python.rules import PoetryRules, PythonRules
+from polyharness_graph.ecosystems.cargo import CARGO
+from polyharness_graph.ecosystems.go import GO
+from polyharness_graph.ecosystems.jvm import JVM
+from polyharness_graph.ecosystems.node import NODE
+from polyharness_graph.ecosystems.python import PYTHON
 from polyharness_graph.versions import platforms
 from polyharness_graph.versions.rules import Rules
-from polyharness_graph.versions.semver import CargoRules, GoRules, NpmRules
 
-RULES: dict[str, Rules] = {
-    "npm": NpmRules(),
-    "pypi": PythonRules(),
-    "go": GoRules(),
-    "cargo": CargoRules(),
-    "maven": MavenRules(),
-    **platforms.RULES,
-}
-_DIALECTS: dict[str, Rules] = {"poetry": PoetryRules()}
+DEFINITIONS = (NODE, PYTHON, GO, CARGO, JVM)
+
+RULES: dict[str, Rules] = {one.name: one.rules for one in DEFINITIONS} | platforms.RULES
+_DIALECTS = {name: rules for one in DEFINITIONS for name, rules in one.dialects.items()}
 
 
 def rules_for(ecosystem: str, dialect: str | None = None) -> Rules:
     return _DIALECTS.get(dialect or "") or RULES.get(ecosystem) or Rules()
+
+
+def dialects_of(ecosystem: str) -> list[str]:
+    return [name for one in DEFINITIONS if one.name == ecosystem for name in one.dialects]

@@ -4,7 +4,7 @@ import operator
 import re
 
 from polyharness_graph.versions.rules import Rules
-from polyharness_graph.versions.semver import NpmRules
+from polyharness_graph.versions.semver import SemverRules
 
 _TAG = re.compile(r"v?(?P<number>\d{1,8}(?:\.\d+)*)(?P<variant>[-_+].*)?")
 _CONSTRAINT = re.compile(r"\s*(?P<operator>~>|[<>!]?=|[<>])?\s*v?(?P<number>\d+(?:\.\d+){0,2})(?P<suffix>[-+]\S+)?\s*")
@@ -36,14 +36,14 @@ class ImageRules(MovingTagRules):
         return re.sub(r"^(?:(?:[\w-]+\.)?docker\.[a-z]{2}/)?(?:library/)?", "", name.lower())
 
 
-class HelmRules(NpmRules):
+class HelmRules(SemverRules):
     edge_kind = "runtime"
 
     def admits(self, range: str, version: str) -> bool | None:
         return super().admits(range.replace(",", " "), version)
 
 
-class TerraformRules(NpmRules):
+class TerraformRules(SemverRules):
     edge_kind = "runtime"
 
     def admits(self, range: str, version: str) -> bool | None:

@@ -1,6 +1,7 @@
-"""npm's ranges, and Cargo's and Go's, which are rewritten into them."""
+"""Semantic versions, and ranges as node-semver reads them. Other syntaxes are rewritten into those."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +13,7 @@ _COMPARATOR = re.compile(rf"(?:[<>]=?|=|\^|~>?)?{_PARTIAL}|-|[<>]=?|=|\^|~>?")
 _LONGEST = 256
 
 
-class NpmRules(Rules):
+class SemverRules(Rules):
     def is_version(self, text: str) -> bool:
         return len(text) <= _LONGEST and _VERSION.fullmatch(text) is not None
 
@@ -32,47 +33,13 @@ class NpmRules(Rules):
     def same(self, one: str, other: str) -> bool:
         return super().same(one.partition("+")[0], other.partition("+")[0])
 
-
-class CargoRules(NpmRules):
-    def admits(self, range: str, version: str) -> bool | None:
-        parts = [part.replace(" ", "") for part in range.split(",")]
-        is_bare = re.compile(r"\d+(\.\d+)*([-+].*)?").fullmatch
-        return super().admits(" ".join(f"^{part}" if is_bare(part) else part for part in parts), version)
-
-    def pinned(self, range: str) -> str | None:
-        return super().pinned(range) if range.startswith("=") else None
-
-
-class GoRules(NpmRules):
-    """A requirement admits itself or anything newer of the same module."""
-
-    purl_type = "golang"
-
-    def admits(self, range: str, version: str) -> bool | None:
+    def compare(self, one: str, other: str) -> int:
         import nodesemver
 
-        if not self.is_version(range):
-            return super().admits(range.replace(",", " "), version)  # Only questions have ranges.
-        if not self.is_version(version):
-            return None
-        if _major(range) != _major(version):
-            return False
-        try:
-            return bool(nodesemver.gte(version, range, loose=False))
-        except ValueError:
-            return None
-
-    def family(self, name: str) -> str:
-        return re.sub(r"/v\d+$", "", name)
-
-    def names_up_to(self, name: str, version: str) -> list[str]:
-        majors = range(2, min(_major(version), 200) + 1) if self.is_version(version) else ()
-        return [self.family(name), *(f"{self.family(name)}/v{major}" for major in majors)] if majors else []
-
-
-def _major(version: str) -> int:
-    """v0 and v1 share a module path, so they count as one."""
-    return max(1, int(version.removeprefix("v").partition(".")[0]))
+        if self.is_version(one) and self.is_version(other):
+            with suppress(ValueError):
+                return int(nodesemver.compare(one, other, loose=False))
+        return super().compare(one, other)
 
 
 @lru_cache(maxsize=4096)

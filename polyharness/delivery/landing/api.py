@@ -14,7 +14,6 @@ from polyharness.delivery.landing.model import Landing, LandOptions
 from polyharness.delivery.landing.plan import Planner
 from polyharness.delivery.landing.route import Route
 from polyharness.delivery.landing.run import LandingRun
-from polyharness.ecosystems.releasing.versions import is_version
 from polyharness.forges import Forges
 from polyharness.forges.pacing import Clock
 from polyharness.handoff.publish import publish_if_due, remind_to_share
@@ -25,6 +24,7 @@ from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.rollout import NothingOpenError, held_back
 from polyharness.session.state import Session
 from polyharness.verify.api import VerifyOptions, verify
+from polyharness_graph.versions.rules import looks_like_version
 
 __all__ = ["LandOptions", "Landing", "land", "plan_landing"]
 
@@ -96,7 +96,7 @@ def _planner(local: LocalSession, options: LandOptions | None, forges: Forges, p
 def _resolved(session: Session, options: LandOptions) -> LandOptions:
     """With the session's own names for the repos."""
     released = {session.repo(name).name: text.removeprefix("v") for name, text in options.released.items()}
-    if wrong := [text for text in released.values() if not is_version(text)]:
+    if wrong := [text for text in released.values() if not looks_like_version(text)]:
         raise UsageError(f"{wrong[0]!r} is not a version.", hint="Give one as in --released ui=2.0.0.")
     accept = list(dict.fromkeys(session.repo(name).name for name in options.accept))
     return replace(options, accept=accept, released=released)

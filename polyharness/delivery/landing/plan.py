@@ -19,10 +19,10 @@ from polyharness.delivery.landing.report import involved, report, with_dependent
 from polyharness.delivery.landing.route import AwaitedPackage, Route
 from polyharness.delivery.landing.scratch import consumer_at
 from polyharness.ecosystems.releases import Release, TooNewError
-from polyharness.ecosystems.releasing.versions import numbers, rank
 from polyharness.forges import PullRequest
 from polyharness.linking.consumer import Consumer
 from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.graph import Graph
 from polyharness_graph.model import Produces
 
@@ -236,7 +236,7 @@ class Planner:
     def _likely(self, need: AwaitedPackage) -> Release:
         pull = self.pull_status.readings[need.upstream].pull
         version = pull and self._upstream(need.upstream, pull).raised(need)
-        major = (numbers(need.package.rpartition("/v")[2]) or [1])[0] if need.ecosystem == "go" else 9999
+        major = rules_for(need.ecosystem).major_in_name(need.package) or 9999
         return Release(need.ecosystem, need.package, version or f"{major}{_MADE_UP}")
 
     def _releases(self, name: str, pull: PullRequest) -> Iterator[str]:
@@ -245,7 +245,7 @@ class Planner:
         if needs and upstream.settings.release:
             yield "run its release command"
         for need in needs:
-            raised = upstream.raised(need)
+            raised, rank = upstream.raised(need), rules_for(need.ecosystem).rank
             is_checked = raised and not upstream.goes_by_tag(need) and name not in self.options.accept
             if raised and is_checked and rank(raised) in map(rank, upstream.known(need)):
                 hint = "Give it a version that is new, and run `poly verify` and `poly pr`."

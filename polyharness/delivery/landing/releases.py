@@ -16,7 +16,6 @@ from polyharness.delivery.landing.route import AwaitedPackage
 from polyharness.delivery.landing.scratch import clean_checkout, consumer_at
 from polyharness.delivery.work import Work
 from polyharness.ecosystems.releases import Release, TooNewError
-from polyharness.ecosystems.releasing.versions import VERSION, is_stable, is_version, rank
 from polyharness.forges import PullRequest
 from polyharness.forges.tokens import token_variables
 from polyharness.git import Git, GitError
@@ -25,6 +24,8 @@ from polyharness.runner.logs import log_tail
 from polyharness.runner.running import CommandError
 from polyharness.session.events.landing import MergeStarted, ReleaseCut, Released, ReleaseStarted
 from polyharness.session.local import LocalSession
+from polyharness_graph.ecosystems.registry import rules_for
+from polyharness_graph.versions.rules import VERSION, is_stable, looks_like_version
 
 _MOST_TAGS = 30
 _ANSWER_SECONDS = 60
@@ -32,28 +33,21 @@ _ANSWER_SECONDS = 60
 
 def tagged_release(work: Work, need: AwaitedPackage, merge: str, declared: str | None) -> Release | None:
     """The first stable version whose tag contains `merge`. The version that the merge `declared` wins."""
+    rules = rules_for(need.ecosystem)
     candidates = [
         (Release(need.ecosystem, need.package, found[1], tag), commit)
         for tag, commit in _remote_tags(work).items()
-        if (found := re.fullmatch(f"(?:{_prefixes(need)})({VERSION})", tag, re.ASCII))
+        if (found := re.fullmatch(f"(?:{rules.tag_prefixes(need.package, need.folder)})({VERSION})", tag, re.ASCII))
         and (is_stable(found[1]) or found[1] == declared)
     ]
     # A tag that contains the merge is on the merge, after it, or on a commit that is not here yet.
     before = set(work.git.run("rev-list", f"{merge}^@", "--").split())
-    newer = sorted((pair for pair in candidates if pair[1] not in before), key=lambda pair: rank(pair[0].version))
+    newer = sorted((pair for pair in candidates if pair[1] not in before), key=lambda pair: rules.rank(pair[0].version))
     for release, commit in sorted(newer[-_MOST_TAGS:], key=lambda pair: pair[0].version != declared):
         work.fetch(commit)
         if work.git.is_ancestor(merge, commit):
             return release
     return None
-
-
-def _prefixes(need: AwaitedPackage) -> str:
-    if need.ecosystem == "go":
-        folder = re.sub(r"(^|/)v\d+$", "", need.folder)
-        return re.escape("v" if folder in (".", "") else f"{folder}/v")
-    names = {need.package, re.split("[/:]", need.package)[-1], need.folder, "release"} - {"."}
-    return f"(?:(?:{'|'.join(map(re.escape, sorted(names)))})[-@/])?v?"
 
 
 def _remote_tags(work: Work) -> dict[str, str]:
@@ -185,6 +179,7 @@ class Upstream:
     def _new_in_registry(self, need: AwaitedPackage) -> str | None:
         starts = (event for event in self.local.state().every(MergeStarted) if event.repo == self.name)
         known = next((event.known.get(need.key, []) for event in starts if event.head_sha == self.pull.head_sha), [])
+        rank = rules_for(need.ecosystem).rank
         if raised := self.raised(need):
             return None if rank(raised) in map(rank, known) else self._in_registry(need, raised)[0]
         # With nothing known of the time before the merge, the newest version could be an old one.
@@ -222,4 +217,4 @@ class Upstream:
             )
             self._versions[commit] = {f"{one.ecosystem}:{one.package}": one.version for one in graph.produces}
         version = self._versions[commit].get(need.key)
-        return version if version and is_version(version) else None
+        return version if version and looks_like_version(version) else None

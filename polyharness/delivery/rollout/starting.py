@@ -1,6 +1,5 @@
 """From what a person asks for to a rollout's session: a new one, or the one that they asked for before."""
 
-import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from polyharness.base.home import Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.delivery.rollout.script import keep_script
 from polyharness.ecosystems.releasing.registry import RELEASING
-from polyharness.ecosystems.releasing.versions import is_version, numbers
 from polyharness.lifecycle.new import new_session
 from polyharness.linking.consumer import is_behind
 from polyharness.redaction import Redactor
@@ -28,15 +26,17 @@ from polyharness.session.rollout import Rollout
 from polyharness.supervisor.prompting import switch_agent
 from polyharness_graph import Graph
 from polyharness_graph.answers import Affected
-from polyharness_graph.ecosystems.registry import rules_for
+from polyharness_graph.ecosystems.registry import RULES, rules_for
 from polyharness_graph.model import Consumes
+from polyharness_graph.versions.rules import looks_like_version, numbers
 
 
 def bump_for(answer: Affected) -> Bump:
     """The one release that a question to the graph was about."""
     name = answer.package
-    if (major := re.search(r"/v(\d+)$", name)) and not answer.direct:
-        raise _new_go_module(name[: major.start()], int(major[1]))
+    for rules in RULES.values():
+        if rules.family(name) != name and not answer.direct:
+            raise _new_module(rules.family(name), rules.major_in_name(name))
     if answer.kind is None:
         guess = f"Did you mean {answer.suggestions[0]}? " if answer.suggestions else ""
         raise PolyError(f"No indexed repo produces or uses {name}.", hint=f"{guess}`poly index` adds repos.")
@@ -51,18 +51,16 @@ def bump_for(answer: Affected) -> Bump:
             f"{name} could be several packages.", hint=f"Name one, with --ecosystem if need be: {choices}."
         )
     (ecosystem, package), version = packages[0], answer.version or ""
-    if not (is_version(version.removeprefix("v")) and rules_for(ecosystem).is_version(version)):
+    if not (looks_like_version(version.removeprefix("v")) and rules_for(ecosystem).is_version(version)):
         raise UsageError(f"A rollout needs one exact version of {name}.", hint=f"Give it as in {name}@2.0.0.")
-    major_version = numbers(version)[0]
-    is_in_path = name.endswith((f"/v{major_version}", f".v{major_version}", f".v{major_version}-unstable"))
-    if ecosystem == "go" and major_version > 1 and not (is_in_path or version.endswith("+incompatible")):
-        raise _new_go_module(package, major_version)
+    if rules_for(ecosystem).needs_new_name(name, version):
+        raise _new_module(package, numbers(version)[0])
     return Bump(ecosystem=ecosystem, package=package, version=version.removeprefix("v"))
 
 
-def _new_go_module(old: str, major: int) -> UsageError:
+def _new_module(old: str, major: int | None) -> UsageError:
     return UsageError(
-        f"In Go, version {major} of {old} is a module of its own, so every import of it has to change.",
+        f"Version {major} of {old} is a module of its own, so every import of it has to change.",
         hint=f"Roll that out with --script or --prompt, and --consumes {old}.",
     )
 

@@ -10,8 +10,8 @@ import tomlkit
 from polyharness.ecosystems.manifests import read_text, read_toml, table
 from polyharness.ecosystems.ranges import moved_range
 from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement, holds_back
-from polyharness.ecosystems.releasing.versions import numbers, pick, rank
 from polyharness.runner.running import Runner
+from polyharness_graph.versions.rules import numbers
 
 _TABLE = re.compile(r"^(?=[ \t]*\[)", re.MULTILINE)
 _VERSION = r"""\bversion\s*=\s*["']"""
@@ -35,7 +35,7 @@ class Cargo:
             Path(folder, "Cargo.toml").write_text(tomlkit.dumps({**probe, "dependencies": {name: wanted}}))
             runner.at(Path(folder)).run(["cargo", "generate-lockfile"])
             locked = read_toml(Path(folder, "Cargo.lock")).get("package", [])
-        return pick((crate["version"] for crate in locked if crate["name"] == name), version)
+        return use.rules.pick((crate["version"] for crate in locked if crate["name"] == name), version)
 
     def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
         """Read from its config, since only a nightly Cargo can be asked. Older ones ignore the setting."""
@@ -56,7 +56,7 @@ class Cargo:
         return list(dict.fromkeys([use.manifest, next(above, use.manifest)]))
 
     def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
-        return "".join(_rewrite_table(part, use.row.package, version) for part in _TABLE.split(text))
+        return "".join(_rewrite_table(part, use, version) for part in _TABLE.split(text))
 
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         lockfile = next(use.nearby("Cargo.lock"), None)
@@ -64,12 +64,12 @@ class Cargo:
             return []
         locked = f"@{use.row.locked[0]}" if use.row.locked else ""
         # `--workspace` settles a range that has left the locked version behind, and touches nothing else.
-        if moved_range(use.row.range or "", version) != use.row.range or not locked:
+        if moved_range(use.row.range or "", version, use.rules) != use.row.range or not locked:
             return [Refresh(lockfile.parent, ("cargo", "update", "--workspace"))]
         return [Refresh(lockfile.parent, ("cargo", "update", "--package", use.row.package + locked))]
 
     def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
-        crate = f"{use.row.package}@{max(use.row.locked, key=rank)}"
+        crate = f"{use.row.package}@{max(use.row.locked, key=use.rules.rank)}"
         return [Refresh(use.folder, ("cargo", "update", "--package", crate, "--precise", version))]
 
     def _registry(self, use: Requirement) -> str | None:
@@ -87,8 +87,8 @@ def _setting(key: str, use: Requirement, runner: Runner) -> object:
     return next((value for value in values if value is not None), None)
 
 
-def _rewrite_table(text: str, crate: str, version: str) -> str:
-    name, heading = re.escape(crate), text.partition("\n")[0]
+def _rewrite_table(text: str, use: Requirement, version: str) -> str:
+    name, heading = re.escape(use.row.package), text.partition("\n")[0]
     renamed = rf"""\bpackage\s*=\s*["']{name}["']"""
     if re.search(r"dependencies\s*\]", heading):
         own_key = rf"""^[ \t]*"?{name}"?(?:\.version)?\s*=\s*(?:["']|\{{(?![^}}]*\bpackage\s*=)[^}}]*?{_VERSION})"""
@@ -99,4 +99,6 @@ def _rewrite_table(text: str, crate: str, version: str) -> str:
         start = rf"^[ \t]*{_VERSION}"
     else:
         return text
-    return re.sub(rf"""({start})([^"'\n]*)""", lambda one: one[1] + moved_range(one[2], version), text, flags=re.M)
+    return re.sub(
+        rf"""({start})([^"'\n]*)""", lambda one: one[1] + moved_range(one[2], version, use.rules), text, flags=re.M
+    )

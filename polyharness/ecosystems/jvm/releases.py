@@ -8,10 +8,12 @@ from xml.sax.saxutils import escape
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text
-from polyharness.ecosystems.ranges import moved_interval
+from polyharness.ecosystems.ranges import next_breaking
 from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement
 from polyharness.runner.running import Runner
+from polyharness_graph.ecosystems.jvm.rules import compare
 
+_INTERVAL = re.compile(r"[\[(]([^,\[\]()]*)(,\s*)([^,\[\]()]*)([\])])")
 _COMMENT = r"<!--.*?-->"
 _ENTRY = re.compile(rf"{_COMMENT}|<(dependency|parent)>.*?</\1>", re.DOTALL)
 _VERSION = re.compile(rf"{_COMMENT}|(<version>\s*)([^<]*?)(?=\s*</version>)", re.DOTALL)
@@ -65,6 +67,15 @@ class Maven:
     def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         """There is no lockfile."""
         return []
+
+
+def moved_interval(range: str, version: str) -> str:
+    if not (found := _INTERVAL.fullmatch(range)):
+        return f"[{version}]" if range.startswith(("[", "(")) else version
+    _, comma, upper, bracket = found.groups()
+    if upper and compare(upper, version) <= 0:
+        upper, bracket = next_breaking(version, like=upper), ")"
+    return f"[{version}{comma}{upper}{bracket}"
 
 
 def _is_for(entry: re.Match[str], use: Requirement) -> bool:

@@ -19,7 +19,6 @@ from polyharness.ecosystems.node.clients import (
 from polyharness.ecosystems.node.release_age import gate_for, yarn_minutes
 from polyharness.ecosystems.ranges import moved_range
 from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement, as_time
-from polyharness.ecosystems.releasing.versions import pick
 from polyharness.runner.running import CommandError, Runner
 
 # An override that stayed behind would keep the old version installed, whatever the range says.
@@ -41,7 +40,7 @@ class Npm:
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         runner = runner.at(_top(use))
         found = registry_field(installed_client(runner), runner, use.row.package, "versions")
-        return pick([found] if isinstance(found, str) else found, version)
+        return use.rules.pick([found] if isinstance(found, str) else found, version)
 
     def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
         runner = runner.at(_top(use))
@@ -67,7 +66,9 @@ class Npm:
             sections, entry = _CATALOG, rf"""(\s["']?{name}["']?:\s+["']?)({_RANGE})(?=["']|\s*(?:#|$))"""
 
         def moved(section: re.Match[str]) -> str:
-            return re.sub(entry, lambda one: one[1] + moved_range(one[2], version), section[0], flags=re.MULTILINE)
+            return re.sub(
+                entry, lambda one: one[1] + moved_range(one[2], version, use.rules), section[0], flags=re.MULTILINE
+            )
 
         return sections.sub(moved, text)
 

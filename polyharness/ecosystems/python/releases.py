@@ -11,8 +11,8 @@ from polyharness.ecosystems.manifests import read_text, read_toml, table
 from polyharness.ecosystems.python.release_age import pdm_limit, pip_limit, pipenv_limit, poetry_limit, uv_limit
 from polyharness.ecosystems.ranges import moved_range
 from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement
-from polyharness.ecosystems.releasing.versions import VERSION, pick
 from polyharness.runner.running import CommandError, Runner
+from polyharness_graph.versions.rules import VERSION
 
 _SPECIFIER = r"(?:===|==|~=|>=|<=|!=|<|>)[ \t]*\d[\w.*+!]*"
 _INDEX_OPTION = re.compile(r"^(-i|--index-url|--extra-index-url|-f|--find-links)[ =]+(\S+)", re.MULTILINE)
@@ -42,8 +42,8 @@ class Python:
         elif tool == "uv" or _is_set_up_for_uv(runner):
             listing = _resolved_by_uv(use, wanted, runner)
         else:
-            return pick(_listed_by_pip(use, runner), version)
-        return pick(re.findall(rf"^{_spellings(name)}(?:==| +)({VERSION})", listing, re.M | re.I), version)
+            return use.rules.pick(_listed_by_pip(use, runner), version)
+        return use.rules.pick(re.findall(rf"^{_spellings(name)}(?:==| +)({VERSION})", listing, re.M | re.I), version)
 
     def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
         runner = runner.at(use.folder)
@@ -66,7 +66,7 @@ class Python:
         def moved(found: re.Match[str]) -> str:
             is_comment = "#" in found.string[found.string.rfind("\n", 0, found.start()) + 1 : found.start()]
             is_range = re.fullmatch(r"[\^~<>=! ]*\d[^:/]*", found[2])
-            return found[1] + moved_range(found[2], version) if is_range and not is_comment else found[0]
+            return found[1] + moved_range(found[2], version, use.rules) if is_range and not is_comment else found[0]
 
         for form in forms:
             text = re.sub(form, moved, text, flags=re.MULTILINE | re.IGNORECASE)

@@ -129,3 +129,12 @@ def test_a_repo_that_poly_cannot_bump_is_brought_in_and_changed_by_hand(machine,
     retry(fleet.local)
     assert states(fleet.approve()) == {"app": "open"}
     assert fleet.pushed("app", "node_modules/ui/index.js") == "two"
+
+
+@pytest.mark.parametrize("ecosystem", ["npm", "pypi", "go", "cargo", "maven"])
+def test_a_beta_is_behind_a_release_candidate_with_a_lower_number(ecosystem):
+    def locked_at(version):
+        return Consumes("app", "manifest", 1, ecosystem, "ui", "", locked=(version,))
+
+    assert is_behind(locked_at("2.0.0-beta.5"), "2.0.0-rc.1")
+    assert not is_behind(locked_at("2.0.0-rc.1"), "2.0.0-beta.5")

@@ -3,10 +3,12 @@
 import pytest
 
 from polyharness.base.errors import PolyError
-from polyharness.ecosystems.ranges import moved_interval, moved_range
+from polyharness.ecosystems.jvm.releases import moved_interval
+from polyharness.ecosystems.ranges import moved_range
 from polyharness.ecosystems.releases import Release
 from polyharness.linking.consumer import Consumer
 from polyharness.runner.running import Runner
+from polyharness_graph.ecosystems.registry import rules_for
 from tests.support.org import git, write
 
 
@@ -29,9 +31,10 @@ from tests.support.org import git, write
         ("^1.0.0", "2.0.0-rc.1", "^2.0.0-rc.1"),
     ],
 )
-def test_a_range_keeps_its_style_and_moves_only_once(old, version, new):
-    assert moved_range(old, version) == new
-    assert moved_range(new, version) == new
+@pytest.mark.parametrize("rules", [rules_for("npm"), rules_for("pypi")], ids=["semver", "pep440"])
+def test_a_range_keeps_its_style_and_moves_only_once(old, version, new, rules):
+    assert moved_range(old, version, rules) == new
+    assert moved_range(new, version, rules) == new
 
 
 @pytest.mark.parametrize(("old", "new"), [("1.0", "2.1"), ("[1.0,2.0)", "[2.1,3.0)"), ("[1,)", "[2.1,)")])

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from polyharness_graph.ecosystems.cargo.rules import CargoRules
 from polyharness_graph.files import LOCKFILE_BYTES, Files, folder_from_root
 from polyharness_graph.formats.text import UnreadableError, array, line_of, string, table
 from polyharness_graph.formats.toml import load_toml
 from polyharness_graph.model import Consumes, Fact, Lockfile, Produces, Scope
-from polyharness_graph.versions.semver import CargoRules
 
 ECOSYSTEM = "cargo"
 

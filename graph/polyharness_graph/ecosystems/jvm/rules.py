@@ -21,6 +21,10 @@ class MavenRules(Rules):
     def normalise(self, name: str) -> str:
         return name.replace("/", ":")
 
+    def is_short_for(self, short: str, name: str) -> bool:
+        """People leave out the group."""
+        return name.endswith(f":{short}")
+
     def is_version(self, text: str) -> bool:
         return _VERSION.fullmatch(text) is not None
 
@@ -45,6 +49,9 @@ class MavenRules(Rules):
 
     def same(self, one: str, other: str) -> bool:
         return compare(one, other) == 0
+
+    def compare(self, one: str, other: str) -> int:
+        return compare(one, other)
 
 
 def compare(one: str, other: str) -> int:

@@ -2,8 +2,12 @@
 
 import re
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from polyharness_graph.versions.rules import Rules
+
+if TYPE_CHECKING:
+    from packaging.version import Version
 
 
 def normalise(name: str) -> str:
@@ -32,6 +36,10 @@ class PythonRules(Rules):
     def same(self, one: str, other: str) -> bool:
         return (_canonical(one) or one) == (_canonical(other) or other)
 
+    def compare(self, one: str, other: str) -> int:
+        left, right = _canonical(one), _canonical(other)
+        return (left > right) - (left < right) if left and right else super().compare(one, other)
+
 
 class PoetryRules(PythonRules):
     def admits(self, range: str, version: str) -> bool | None:
@@ -44,7 +52,7 @@ class PoetryRules(PythonRules):
 
 
 @lru_cache(maxsize=4096)
-def _canonical(text: str) -> object:
+def _canonical(text: str) -> "Version | None":
     from packaging.version import Version
 
     try:

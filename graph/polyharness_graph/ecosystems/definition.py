@@ -1,0 +1,25 @@
+"""What the graph must know of an ecosystem."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from polyharness_graph.versions.rules import Rules
+
+if TYPE_CHECKING:
+    from polyharness_graph.protocols import Linker, Reader
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    rules: Rules
+    project_files: tuple[str, ...]
+    """Globs for the files that make their folder one service."""
+    reader: Callable[[], "Reader"]
+    """Imports it. A question to the graph needs only the rules, and does not wait for the readers to load."""
+    linker: Callable[[], "Linker"] | None = None
+    aliases: tuple[str, ...] = ()
+    """What else people call it."""
+    dialects: Mapping[str, Rules] = field(default_factory=dict)
+    """For its tools that have their own syntax for ranges, by the `dialect` that the reader gives."""
