@@ -2,8 +2,37 @@
 
 import os
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import Self
+
+
+class Cached(StrEnum):
+    """All that the cache holds, by its path there. machine/clean.py has a rule for each."""
+
+    MIRRORS = "mirrors"
+    EXPERIMENTS = "verify"
+    """A folder for each session, named by its id."""
+    SCRATCH_CHECKOUTS = "land"
+    """Each name starts with a session's id and a hyphen."""
+    LOGS = "logs"
+    """See `Home.logs_of`."""
+    DEPENDS_ON = "depends-on"
+    """For each CI job's checkout, the pull requests that it depends on."""
+    STORES = "stores"
+    """What was fetched from each store. Each name starts with the store's key and a dot."""
+    STORE_SEARCH = "memory/stores"
+    """A folder for each store, named by its key."""
+    TEAM_SESSIONS = "team"
+    TEAM_GRAPHS = "published"
+    INDEX = "index"
+    MEMORY = "memory"
+    LISTING = "listing"
+    LOCKS = "locks"
+    CONFIG_LOCK = "config.lock"
+    COMMANDS = "commands.json"
+    THEME = "theme"
+    APP_ERROR = "tui-error.log"
 
 
 @dataclass(frozen=True)
@@ -42,4 +71,10 @@ class Home:
 
     @property
     def mirrors(self) -> Path:
-        return self.cache / "mirrors"
+        return self.cached(Cached.MIRRORS)
+
+    def cached(self, part: Cached) -> Path:
+        return self.cache / part
+
+    def logs_of(self, work: str, session_id: str) -> Path:
+        return self.cached(Cached.LOGS) / f"{work}-{session_id}"

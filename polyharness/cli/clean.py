@@ -27,7 +27,7 @@ def clean(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Delete closed workspaces, and old mirrors, test environments and logs.
+    """Delete closed workspaces, and old mirrors, store caches, test environments and logs.
 
     Work that exists nowhere else stays unless you pass --force. Whatever a running command uses always stays.
     """

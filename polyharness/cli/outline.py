@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from polyharness.base.files import write_atomically
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.cli.registry import COMMANDS, SUMMARY, load_command
 
 _HERE = Path(__file__).parent
@@ -83,7 +83,7 @@ def outline_of(name: str, heading: str | None = None) -> CommandOutline:
 
 def cached_outline(home: Home) -> CommandOutline:
     """For the Tab key, which cannot wait for every command to be imported."""
-    file = home.cache / "commands.json"
+    file = home.cached(Cached.COMMANDS)
     stamp = [str(_HERE), max(path.stat().st_mtime_ns for path in (*_HERE.rglob("*.py"), *_HERE.glob("*.toml")))]
     with suppress(OSError, ValueError, LookupError, TypeError):
         if (cached := json.loads(file.read_bytes()))["stamp"] == stamp:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from polyharness.base.files import locked, write_atomically
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.config.agents import AgentsConfig
 from polyharness.config.forges import ForgesConfig
 from polyharness.config.graph import GraphConfig
@@ -41,7 +41,7 @@ def set_config_value(home: Home, keys: Sequence[str], value: object) -> None:
     """Set one value, keeping the file's comments and layout."""
     import tomlkit
 
-    with locked(home.cache / "config.lock"):
+    with locked(home.cached(Cached.CONFIG_LOCK)):
         text = read_text(home.config_file)
         _parse(text, home.config_file)
         document = tomlkit.parse(text)

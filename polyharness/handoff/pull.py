@@ -8,7 +8,7 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.handoff.layout import (
     PARTS,
     STATE,
@@ -40,7 +40,7 @@ class _ForkedError(Exception):
 @contextmanager
 def exchange_held(home: Home, id: str) -> Iterator[None]:
     """One process at a time pulls or pushes a session."""
-    with locked(home.cache / "locks" / f"exchange-{id}.lock"):
+    with locked(home.cached(Cached.LOCKS) / f"exchange-{id}.lock"):
         yield
 
 

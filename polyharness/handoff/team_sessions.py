@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from polyharness.base.files import locked, write_atomically
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.session.listing import ListedRepo
 
 STANDING_FILE = "handoff.json"
@@ -97,4 +97,4 @@ def _rows(file: Path, mentioning: str) -> Iterator[TeamSession]:
 
 
 def _folder(home: Home) -> Path:
-    return home.cache / "team"
+    return home.cached(Cached.TEAM_SESSIONS)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.handoff.layout import TOMBSTONES, list_contents
@@ -131,4 +131,4 @@ def honour_tombstone(local: LocalSession) -> None:
 def _drop_from_caches(local: LocalSession) -> None:
     drop_team_session(local.home, local.id)
     drop_from_memory(local.home, local.id)
-    (local.home.cache / "listing" / f"{local.id}.json").unlink(missing_ok=True)
+    (local.home.cached(Cached.LISTING) / f"{local.id}.json").unlink(missing_ok=True)

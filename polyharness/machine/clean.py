@@ -3,19 +3,20 @@
 import os
 import stat
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import Literal, assert_never
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import shorten
+from polyharness.config import load_config
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.kept import describe, keep_of, put_away_workspace
 from polyharness.lifecycle.busy import refuse_while_agents_work
@@ -28,11 +29,13 @@ from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import local_session
 from polyharness.session.occupancy import workspace_alone
 from polyharness.session.state import Session
+from polyharness.stores.configured import configured_stores
+from polyharness.stores.location import IN_USE
 from polyharness.supervisor.address import SupervisorAddress, log_file
 from polyharness.supervisor.prompting import stop_agents
 from polyharness.workspace.keeping.inventory import take_inventory
 
-Kind = Literal["workspace", "kept", "mirror", "environments", "log", "leftover"]
+Kind = Literal["workspace", "kept", "mirror", "store", "environments", "log", "leftover"]
 
 
 @dataclass(frozen=True)
@@ -105,10 +108,60 @@ def _candidates(home: Home, cutoff: float, force: bool) -> Iterator[_Candidate]:
     sessions = {row.id: row for row in list_local(home)}
     yield from _kept(home, sessions.values(), cutoff)
     yield from _workspaces(home, sessions.values(), force)
-    yield from _mirrors(home, sessions.values(), cutoff)
-    yield from _of_sessions(home, sessions, cutoff)
-    for parent in (home.workspaces, home.sessions, *home.cache.glob("*")):
+    yield from _supervisor_logs(home, sessions, cutoff)
+    for part in Cached:
+        yield from _in_cache(home, part, sessions, cutoff)
+    for parent in (home.workspaces, home.sessions, *map(home.cached, Cached)):
         yield from (_Candidate("leftover", "of a killed command", draft) for draft in abandoned_drafts(parent))
+
+
+def _in_cache(home: Home, part: Cached, sessions: dict[str, ListedSession], cutoff: float) -> Iterable[_Candidate]:
+    paths, owned = sorted(home.cached(part).glob("[!.]*")), partial(_of_sessions, home, sessions, cutoff)
+    match part:
+        case Cached.MIRRORS:
+            return _mirrors(home, sessions.values(), cutoff)
+        case Cached.EXPERIMENTS:
+            return owned("environments", {path: path.name for path in paths})
+        case Cached.SCRATCH_CHECKOUTS:
+            return owned("leftover", {path: path.name.partition("-")[0] for path in paths})
+        case Cached.LOGS:
+            return owned("log", {path: path.name.rpartition("-")[2] for path in paths})
+        case Cached.DEPENDS_ON:
+            return _unused("environments", {path: Path(f"{path}.lock") for path in paths if path.is_dir()}, cutoff)
+        case Cached.STORES:
+            caches = (path for path in paths if path.suffix in (".git", ".draft", ".sqlite"))
+            return _unused("store", {path: path.with_suffix(f".{IN_USE}") for path in caches}, cutoff)
+        case Cached.STORE_SEARCH:
+            return _unused("store", {path: path / "lock" for path in _of_former_stores(home, paths)}, cutoff)
+        case Cached.INDEX | Cached.MEMORY | Cached.TEAM_SESSIONS | Cached.TEAM_GRAPHS:
+            return ()  # Answers come from these with no network, and `poly index` and `poly sync` keep them trimmed.
+        case Cached.LISTING | Cached.LOCKS | Cached.CONFIG_LOCK | Cached.COMMANDS | Cached.THEME | Cached.APP_ERROR:
+            return ()  # Too small to be worth a line.
+        case _:
+            assert_never(part)
+
+
+def _unused(kind: Kind, lock_files: dict[Path, Path], cutoff: float) -> Iterator[_Candidate]:
+    for path, lock_file in lock_files.items():
+        if max(_last_used(path, depth=1), _last_used(lock_file, depth=0)) <= cutoff:
+            yield _Candidate(kind, path.name, path, partial(_alone, lock_file))
+
+
+@contextmanager
+def _alone(lock_file: Path) -> Iterator[None]:
+    """A lock file that is new would count as a use, and the run that follows a dry run would then delete nothing."""
+    is_new = not lock_file.exists()
+    with locked(lock_file, seconds=0):
+        if is_new:
+            os.utime(lock_file, (0, 0))
+        yield
+
+
+def _of_former_stores(home: Home, folders: list[Path]) -> list[Path]:
+    with suppress(PolyError):  # A broken config must not keep anyone from freeing the disk.
+        keys = {location.key for location in configured_stores(load_config(home)).values()}
+        return [folder for folder in folders if folder.name not in keys]
+    return []
 
 
 def _kept(home: Home, sessions: Collection[ListedSession], cutoff: float) -> Iterator[_Candidate]:
@@ -185,17 +238,17 @@ def _mirrors_under_closed_work(home: Home, sessions: Collection[ListedSession]) 
     return found
 
 
-def _of_sessions(home: Home, sessions: dict[str, ListedSession], cutoff: float) -> Iterator[_Candidate]:
-    """Each is named by its session's id, and is used only by commands that hold that session's workspace."""
-    owned: list[tuple[Kind, str, Path]] = [
-        *(("environments", path.name, path) for path in home.cache.glob("verify/[!.]*")),
-        *(("leftover", path.name.partition("-")[0], path) for path in home.cache.glob("land/[!.]*")),
-        *(("log", path.name.removeprefix("land-"), path) for path in home.cache.glob("logs/land-*")),
-    ]
-    for local in (local_session(home, id) for id in sessions):
-        if log_file(local).exists() and not SupervisorAddress.of(local):
-            owned.append(("log", local.id, log_file(local)))
-    for kind, id, path in sorted(owned):
+def _supervisor_logs(home: Home, sessions: dict[str, ListedSession], cutoff: float) -> Iterator[_Candidate]:
+    every = (local_session(home, id) for id in sessions)
+    ended = {log_file(one): one.id for one in every if log_file(one).exists() and not SupervisorAddress.of(one)}
+    return _of_sessions(home, sessions, cutoff, "log", ended)
+
+
+def _of_sessions(
+    home: Home, sessions: dict[str, ListedSession], cutoff: float, kind: Kind, owners: dict[Path, str]
+) -> Iterator[_Candidate]:
+    """Each is used only by commands that hold the workspace of its owner, a session."""
+    for path, id in owners.items():
         row = sessions.get(id)
         if not row or row.state == "closed" or _last_used(path, depth=3) <= cutoff:
             held = partial(workspace_alone, local_session(home, id), seconds=0)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import write_atomically
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.config.memory import SearchSettings
 from polyharness.memory.document import Document, Vectors
@@ -85,7 +85,7 @@ def load_model(
     try:
         return _loaded(_folder(home, settings, download, progress))
     except ModelUnavailableError as error:
-        said = home.cache / "memory" / "model-notice"
+        said = home.cached(Cached.MEMORY) / "model-notice"
         with suppress(OSError):
             if download and not (said.exists() and said.read_bytes() == error.message.encode()):
                 progress.notice(f"{error.message} Search matches keywords only. {error.hint}")
@@ -138,7 +138,7 @@ def _is_complete(folder: Path) -> bool:
 def _download(home: Home, progress: Progress) -> bool:
     from huggingface_hub.constants import HF_HUB_OFFLINE
 
-    failed = home.cache / "memory" / "download-failed"
+    failed = home.cached(Cached.MEMORY) / "download-failed"
     if HF_HUB_OFFLINE or (failed.exists() and time.time() - failed.stat().st_mtime < _RETRY_SECONDS):
         return False
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url

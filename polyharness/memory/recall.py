@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import plural
 from polyharness.memory.embedding import Model
@@ -19,7 +19,7 @@ _EMBEDDED_PER_SEARCH = 500
 
 
 def index_file(home: Home) -> Path:
-    return home.cache / "memory" / "search.sqlite"
+    return home.cached(Cached.MEMORY) / "search.sqlite"
 
 
 def recall(

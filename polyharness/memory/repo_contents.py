@@ -9,7 +9,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from polyharness.base.errors import PolyError
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.base.progress import Progress
 from polyharness.base.text import decode
 from polyharness.memory.document import Document
@@ -53,7 +53,7 @@ def use_repo_index(
         if model:
             index.embed(model, progress)
 
-    return use_index(home.cache / "memory/repos.sqlite", update, read)
+    return use_index(home.cached(Cached.MEMORY) / "repos.sqlite", update, read)
 
 
 def describe_repos(home: Home, own: Index, model: Model | None, progress: Progress) -> dict[str, Document]:
@@ -72,7 +72,7 @@ def describe_repos(home: Home, own: Index, model: Model | None, progress: Progre
 
 
 def descriptions_archive(home: Home) -> Archive:
-    return Archive(home.cache / "memory/repo-descriptions.jsonl")
+    return Archive(home.cached(Cached.MEMORY) / "repo-descriptions.jsonl")
 
 
 def _published(home: Home, names: set[str]) -> Iterator[Document]:

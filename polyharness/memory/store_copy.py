@@ -9,7 +9,7 @@ from typing import Self
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import write_atomically
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.base.progress import Progress
 from polyharness.handoff.published import by_shard, published_lines
 from polyharness.handoff.pull import stored_events
@@ -33,7 +33,7 @@ class StoreCopy:
 
     @classmethod
     def of(cls, home: Home, location: Location) -> Self:
-        return cls(copies_folder(home) / location.key)
+        return cls(home.cached(Cached.STORE_SEARCH) / location.key)
 
     def seconds_since_asked(self) -> float:
         with suppress(FileNotFoundError):
@@ -105,10 +105,6 @@ class StoreCopy:
 
     def _archive(self, shard: str) -> Archive:
         return Archive(self.folder / f"sessions-{shard}.jsonl")
-
-
-def copies_folder(home: Home) -> Path:
-    return home.cache / "memory" / "stores"
 
 
 def _digest(archive: Archive) -> str | None:

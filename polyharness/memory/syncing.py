@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config, load_config
 from polyharness.handoff.store_listing import StoreListing
@@ -16,7 +16,7 @@ from polyharness.memory.lessons.book import move_lesson, read_lessons
 from polyharness.memory.lessons.exchange import exchange_lessons
 from polyharness.memory.lessons.origins import may_go, meant_for
 from polyharness.memory.recall import erase, recall
-from polyharness.memory.store_copy import StoreCopy, copies_folder
+from polyharness.memory.store_copy import StoreCopy
 from polyharness.redaction import Redactor
 from polyharness.stores import Location, open_store
 from polyharness.stores.admission import Admission
@@ -42,7 +42,7 @@ def fetch_if_due(home: Home, config: Config, progress: Progress = SILENT) -> Non
 
 def drop_from_memory(home: Home, session_id: str) -> None:
     """After a session was forgotten. None of its words stay in the index's file."""
-    for folder in copies_folder(home).glob("*/"):
+    for folder in home.cached(Cached.STORE_SEARCH).glob("*/"):
         with locked(folder / "lock"):
             StoreCopy(folder).replace({session_id: None})
     erase(home)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from polyharness.base.files import write_atomically
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 
 _FORMAT = 1
 
@@ -37,7 +37,7 @@ class Member:
 
 
 def index_folder(home: Home) -> Path:
-    return home.cache / "index"
+    return home.cached(Cached.INDEX)
 
 
 def load_members(home: Home) -> list[Member] | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import write_atomically
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def latest_first(row: ListedSession) -> float:
 
 
 def _listed(home: Home, id: str) -> ListedSession:
-    cache_file = home.cache / "listing" / f"{id}.json"
+    cache_file = home.cached(Cached.LISTING) / f"{id}.json"
     stamp = _stamp(home, home.sessions / id)
     with suppress(OSError, ValueError, KeyError, TypeError):
         cached = json.loads(cache_file.read_bytes())

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from polyharness.base.files import locked
+from polyharness.base.home import Cached
 from polyharness.session.local import LocalSession
 
 Arguments = ParamSpec("Arguments")
@@ -46,4 +47,4 @@ def needs_still_checkouts(operation: Operation[Arguments, Result]) -> Operation[
 
 
 def _lock_file(local: LocalSession, name: str) -> Path:
-    return local.home.cache / "locks" / f"{name}-{local.id}.lock"
+    return local.home.cached(Cached.LOCKS) / f"{name}-{local.id}.lock"

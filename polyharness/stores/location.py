@@ -9,6 +9,8 @@ from typing import Literal, Self
 from polyharness.base.errors import PolyError
 from polyharness.repos.address import Address
 
+IN_USE = "in-use"
+"""The suffix of the lock file that all users of a store's cache share. Its time is that of the last use."""
 FILE_SUFFIX = ".poly"
 _BUCKET_URL = re.compile(r"s3://[\w][\w.-]*(/[\w=+@-][\w.=+@-]*)*")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from polyharness.base.files import remove_tree
+from polyharness.base.home import Cached
 from polyharness.base.parallel import for_each
 from polyharness.linking.setup_state import read_state
 from polyharness.session.local import LocalSession
@@ -76,7 +77,7 @@ def verdict_statuses(session: Session, checkouts: Mapping[str, Path]) -> dict[st
 
 def experiments_folder(local: LocalSession) -> Path:
     """Outside the workspace, where no agent searches it and no tool finds a parent's settings."""
-    return local.home.cache.resolve() / "verify" / local.id
+    return local.home.cached(Cached.EXPERIMENTS).resolve() / local.id
 
 
 def discard_experiments(local: LocalSession) -> None:

@@ -1,8 +1,11 @@
+import gc
 import os
 import time
 
 import pytest
 
+from polyharness.base.files import locked
+from polyharness.base.home import Cached
 from polyharness.cli.main import run
 from polyharness.lifecycle.close import close_session
 from polyharness.lifecycle.new import new_session
@@ -11,6 +14,7 @@ from polyharness.repos.address import Address
 from polyharness.repos.mirrors import held_mirror
 from polyharness.session.events.work import SessionClosed
 from polyharness.session.occupancy import workspace_in_use
+from polyharness.stores import Location, open_store
 from polyharness.verify.status import experiments_folder
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
@@ -99,6 +103,47 @@ def test_environments_and_logs_go_when_old_and_not_in_use(machine, home, org):
     assert 100_000 < done.bytes < 200_000
     assert not experiments_folder(local).exists()
     assert (home.workspaces / f".draft-{os.getpid()}-00/half").exists()
+
+
+def test_every_part_of_the_cache_that_grows_is_freed(machine, home, org, tmp_path):
+    machine.configure(store=str(tmp_path / "store.git"))
+    current, local = Location.parse(str(tmp_path / "store.git")).key, open_session(machine, org.add("ui"))
+    going = [
+        home.logs_of("rollout", local.id),
+        home.cached(Cached.SCRATCH_CHECKOUTS) / f"{local.id}-a1",
+        home.cached(Cached.DEPENDS_ON) / "ui.js-0a1b",
+        home.cached(Cached.STORES) / "0a1b.git",
+        home.cached(Cached.STORE_SEARCH) / "0a1b",
+    ]
+    staying = [home.cached(Cached.STORE_SEARCH) / current, home.cached(Cached.INDEX)]
+    for folder in (*going, *staying):
+        write(folder, {"file": "x", "lock": ""})
+    write(home.cached(Cached.STORES), {"2c3d.sqlite": "x"})
+    going.append(home.cached(Cached.STORES) / "2c3d.sqlite")
+    assert clean(home, days=30).removed == []
+
+    make_old(home.cache)
+    with locked(home.cached(Cached.DEPENDS_ON) / "ui.js-0a1b.lock", shared=True):
+        assert [item.name for item in clean(home, days=0, dry_run=True).kept] == ["ui.js-0a1b"]
+    make_old(home.cached(Cached.DEPENDS_ON))
+
+    assert {item.path for item in clean(home, days=30).removed} == set(going)
+    assert [path for path in (*going, *staying) if path.exists()] == staying
+
+
+def test_a_stores_cache_stays_while_the_store_is_open_and_is_fetched_again(home, tmp_path):
+    git(tmp_path, "init", "--bare", "store.git")
+    location = Location.parse(str(tmp_path / "store.git"))
+    open_store(home, location).entries("sessions/")
+    make_old(home.cache)
+    store = open_store(home, location)
+    assert [item.kind for item in clean(home, days=0).kept] == ["store"]
+    del store
+    gc.collect()
+
+    assert clean(home, days=30).removed == []
+    assert [item.kind for item in clean(home, days=0).removed] == ["store"]
+    assert open_store(home, location).entries("sessions/") == []
 
 
 def test_the_command_deletes_only_after_a_yes(closed_by_a_coworker, capsys):

@@ -1,13 +1,13 @@
 import pytest
 
 from polyharness.base.files import remove_tree
+from polyharness.base.home import Cached
 from polyharness.lifecycle.forget import forget, plan_forgetting
 from polyharness.lifecycle.share import share
 from polyharness.memory.imported import share_import, unshare_import
 from polyharness.memory.index.filters import Filters
 from polyharness.memory.lesson_writing import LessonAuthor, add_lesson
 from polyharness.memory.recall import index_file
-from polyharness.memory.store_copy import copies_folder
 from polyharness.memory.syncing import sync_memory
 from polyharness.session.events.work import NoteAdded, SessionClosed
 from polyharness.stores import Location, open_store
@@ -80,7 +80,7 @@ def test_search_works_offline_and_rebuilds_from_the_store(bob, shared, store, tm
 
 def test_a_damaged_copy_is_fetched_again(bob, shared):
     sync_memory(bob.home)
-    next(copies_folder(bob.home).glob("*/sessions-*.jsonl")).write_text("garbage")
+    next(bob.home.cached(Cached.STORE_SEARCH).glob("*/sessions-*.jsonl")).write_text("garbage")
     sync_memory(bob.home)
     assert found(bob.home, "zanzibar") == [shared.id]
 

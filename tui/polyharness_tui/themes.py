@@ -9,7 +9,7 @@ from rich.terminal_theme import TerminalTheme
 from textual.theme import Theme
 
 from polyharness.base.files import write_atomically
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 
 DARK = Theme(
     "poly-dark",
@@ -60,7 +60,7 @@ def prefer(home: Home, name: str) -> None:
 
 
 def _file(home: Home) -> Path:
-    return home.cache / "theme"
+    return home.cached(Cached.THEME)
 
 
 def _rgb(colour: str | None) -> tuple[int, int, int]:

@@ -10,7 +10,7 @@ from typing import ParamSpec, TypeVar
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import write_atomically
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -49,7 +49,7 @@ def explain(home: Home, error: Exception) -> PolyError:
     if isinstance(error, OSError):
         message = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
         return PolyError(message, hint="Mend that and try again.")
-    log = home.cache / "tui-error.log"
+    log = home.cached(Cached.APP_ERROR)
     with suppress(OSError):
         write_atomically(log, "".join(traceback.format_exception(error)).encode(errors="replace"))
     return PolyError(f"poly itself failed: {error!r}", hint=f"Nothing is lost. Please report it, with {log}.")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from polyharness.base.errors import PolyError, UsageError
-from polyharness.base.files import remove_tree
-from polyharness.base.home import Home
+from polyharness.base.files import locked, remove_tree
+from polyharness.base.home import Cached, Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.config.forges import ForgesConfig, ForgeSettings
@@ -123,7 +123,8 @@ def run_with_dependencies(
     progress.step("Reading the Depends-On lines")
     found = {one.link.repo.name: one for one in unmerged_dependencies(Forges(config, progress), link)}
     # Jobs on one runner share a home, and each links its own checkout to these, also for its later steps.
-    folder = home.cache / "depends-on" / Address.parse(str(git.path)).key
-    upstreams = {name: check_out(config, one, folder) for name, one in found.items()}
-    run = run_linked(home, link.repo.name, git.path, upstreams, command, progress=progress)
+    folder = home.cached(Cached.DEPENDS_ON) / Address.parse(str(git.path)).key
+    with locked(Path(f"{folder}.lock"), shared=True):  # Against `poly clean`.
+        upstreams = {name: check_out(config, one, folder) for name, one in found.items()}
+        run = run_linked(home, link.repo.name, git.path, upstreams, command, progress=progress)
     return DependsOnRun({name: one.pull.url for name, one in found.items()}, run)

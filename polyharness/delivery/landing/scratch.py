@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from polyharness.base.files import remove_tree
+from polyharness.base.home import Cached
 from polyharness.config import load_config
 from polyharness.delivery.work import Work
 from polyharness.git import Git
@@ -19,7 +20,7 @@ _ABANDONED_SECONDS = 7 * 24 * 3600
 
 def _new_folder(local: LocalSession) -> Path:
     """It also clears away what killed runs left."""
-    parent = local.home.cache.resolve() / "land"
+    parent = local.home.cached(Cached.SCRATCH_CHECKOUTS).resolve()
     parent.mkdir(parents=True, exist_ok=True)
     for folder in parent.iterdir():
         with suppress(OSError):
@@ -41,7 +42,7 @@ def clean_checkout(local: LocalSession, work: Work, commit: str, branch: str = "
             (path / ".git/shallow").write_bytes(shallow.read_bytes())
         Git(path).run("remote", "add", "--", "origin", work.address.url)
         Git(path).run("checkout", "--quiet", "-B", branch, work.git.run("rev-parse", "--verify", commit), "--")
-        log = local.home.cache / "logs" / f"land-{local.id}" / f"{work.repo.folder}.log"
+        log = local.home.logs_of("land", local.id) / f"{work.repo.folder}.log"
         yield Runner.for_repo(work.name, settings, path, log)
     finally:
         remove_tree(folder)

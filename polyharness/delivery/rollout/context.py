@@ -49,7 +49,7 @@ class RolloutRun:
         self.pause("agent", "An agent waits for your answer.", "Give it in `poly attach`, and run this again.")
 
     def change_in(self, rollout: Rollout, repo: str, checkout: Path, script: str | None = None) -> ChangeMaker:
-        log = self.local.home.cache / "logs" / f"rollout-{self.local.id}" / f"{folder_name(repo.replace('/', '-'))}.log"
+        log = self.local.home.logs_of("rollout", self.local.id) / f"{folder_name(repo.replace('/', '-'))}.log"
         settings = self.config.for_repo(rollout.targets[repo])
         return ChangeMaker(self.local.home, settings, repo, checkout, log, rollout.recipe.bump, script)
 

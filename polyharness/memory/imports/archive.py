@@ -10,7 +10,7 @@ from typing import Self
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, write_atomically
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.memory.document import Document, derived_id
 from polyharness.session.log import Log
 
@@ -30,7 +30,7 @@ class Archive:
 
     def held(self, home: Home) -> AbstractContextManager[None]:
         """Whoever rewrites or deletes it holds this."""
-        return locked(home.cache / "memory" / f"{self.path.stem}.lock")
+        return locked(home.cached(Cached.MEMORY) / f"{self.path.stem}.lock")
 
     def stamp(self) -> str:
         status = self.path.stat()

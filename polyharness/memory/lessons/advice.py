@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from polyharness.base.errors import PolyError
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.base.progress import SILENT
 from polyharness.base.text import estimate_tokens, plural, printable, shorten
 from polyharness.config import Config, load_config
@@ -75,7 +75,7 @@ def relevant_lessons(home: Home, config: Config, lessons: dict[str, Lesson], sub
         matches = [match for query in queries for match in rank(index, query, model, config.search)]
         return [match.entry.document.id for match in sorted(matches, key=lambda match: -match.strength)]
 
-    ids = use_index(home.cache / "memory" / f"lessons-{audiences}.sqlite", update, read)
+    ids = use_index(home.cached(Cached.MEMORY) / f"lessons-{audiences}.sqlite", update, read)
     return [lessons[id] for id in dict.fromkeys(ids) if id in lessons]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree, write_atomically
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.base.packing import unpack
 
 STALE_SECONDS = 7 * 86_400
@@ -97,4 +97,4 @@ def keep_only_copies(home: Home, store_keys: Iterable[str]) -> None:
 
 
 def _folder(home: Home) -> Path:
-    return home.cache / "published"
+    return home.cached(Cached.TEAM_GRAPHS)
