@@ -1,4 +1,4 @@
-"""Per ecosystem: install a checkout's dependencies, link upstreams into it, test it and prove the links."""
+"""One folder for each ecosystem: its files, installing and linking, its test runners' output, and its releases."""
 
 from pathlib import Path
 

@@ -1,12 +1,14 @@
-"""What a toolchain is given, and what it must do."""
+"""What an ecosystem is given, and what it must do. Its reader and its rules for versions are in the graph library."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from polyharness.ecosystems.borrowing import Borrower
+from polyharness.ecosystems.releases import Releases
+from polyharness.ecosystems.tally import Tally
 from polyharness.runner.running import Runner
 from polyharness.variables.access import Access
 
@@ -59,7 +61,7 @@ class ProjectSite:
     packages: Sequence[UpstreamPackage]
     runner: Runner
     scratch: Path
-    """A folder for the toolchain's own files, which git never sees."""
+    """A folder for the ecosystem's own files, which git never sees."""
     files: Borrower
     throwaway: bool
     """Nobody commits from this checkout or from the packages' folders, so their files can be edited for good."""
@@ -74,14 +76,22 @@ class ProjectSite:
         return self.files.borrowing(*(path for path in paths if self.throwaway or not path.exists()))
 
 
-class Toolchain(Protocol):
-    """A toolchain subclasses this, and keeps the defaults that suit it."""
+class Ecosystem(Protocol):
+    """An ecosystem subclasses this, and keeps the defaults that suit it."""
 
-    ecosystem: str
+    name: str
+    """As the graph calls it."""
+    releases: Releases
     manifests: tuple[str, ...]
     """Any of these files makes its folder a project."""
     inputs: tuple[str, ...] = ()
     """Globs for the other files that decide what gets installed."""
+    lockfiles: tuple[str, ...] = ()
+    """Inputs too, which a tool writes."""
+    scripts: tuple[str, ...] = ()
+    """Globs for other files that make its tools run code. A person sees changes to all these before agreeing to it."""
+    programs: tuple[str, ...] = ()
+    """Globs for what comes onto the PATH of a command or an agent in a project."""
     environment: tuple[str, ...] = ()
     """Ignore patterns for what it installs into a checkout. That stays when only the sources change.
 
@@ -91,13 +101,20 @@ class Toolchain(Protocol):
     """The files at a checkout's root of which only the `essentials` decide what gets installed."""
     leftovers: tuple[str, ...] = ()
     """Ignore patterns for whatever else installing and testing leave."""
+    patchable: str | None = None
+    """The folder of installed sources, in which people edit a dependency. Their edits are kept when it is replaced."""
+    bytecode: str | None = None
+    """The folder of compiled files that can pass for current after a checkout of other sources."""
     links: bool = True
     """If not, it is never given a package to link or prove."""
     version_command: tuple[str, ...]
+    """`poly doctor` runs it, and its answer is part of what a verdict holds for."""
     compiles: bool = False
     """Whether its test command checks something even when there are no tests."""
     reports: str | None = None
     """A glob for the JUnit XML files that its tests write."""
+    no_tests_status: int = 0
+    """What its runner exits with when it finds no tests."""
 
     def install(self, site: ProjectSite) -> None:
         """Install the dependencies, with `site.packages` linked and any other link undone."""
@@ -139,3 +156,23 @@ class Toolchain(Protocol):
     def watch(self, site: ProjectSite) -> dict[str, str]:
         """More variables for one test run, so that `prove` can tell what it used."""
         return {}
+
+    def before_arguments(self, command: str) -> str:
+        """What a test command needs before arguments that are meant for the runner."""
+        return ""
+
+    def read_results(self, output: str) -> Iterable[Tally | None]:
+        """For each of its runners. One that lacks its closing summary gives None, so a run cut short names no tests."""
+        return ()
+
+    def stopped_early(self, output: str) -> bool:
+        """Whether its runner was told to stop at a failure, or says that it did."""
+        return False
+
+    def ends_in_failures(self, output: str) -> bool:
+        """Whether the last thing in it is a report of failures, by a runner that is known to linger afterwards."""
+        return False
+
+    def version_in_sources(self, package: str, read: Callable[[str], str]) -> str | None:
+        """For a manifest that has none. `read` gives the text of a file by its path in the project, or nothing."""
+        return None

@@ -10,9 +10,9 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from polyharness.config.repos import ProjectSettings, RepoSettings
-from polyharness.ecosystems.base import Toolchain
+from polyharness.ecosystems.base import Ecosystem
 from polyharness.ecosystems.borrowing import pattern_for, private_folder
-from polyharness.ecosystems.registry import TOOLCHAINS
+from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.git import Git
 from polyharness_graph.layout import is_project
 
@@ -24,37 +24,37 @@ class Project:
     """What is installed as one: a single package, or a whole workspace of them."""
 
     path: PurePosixPath
-    toolchain: Toolchain | None
+    ecosystem: Ecosystem | None
     """None for a folder that only config's commands can handle."""
 
     @property
     def ignored(self) -> list[str]:
         """Ignore patterns for what installing and testing it leave."""
-        patterns = (*self.toolchain.environment, *self.toolchain.leftovers) if self.toolchain else ()
+        patterns = (*self.ecosystem.environment, *self.ecosystem.leftovers) if self.ecosystem else ()
         folder = "" if self.path == ROOT else pattern_for(str(self.path))
         return [folder + pattern if pattern.startswith("/") else pattern for pattern in patterns]
 
-    def build(self, checkout: Path) -> tuple[Toolchain | None, Path]:
+    def build(self, checkout: Path) -> tuple[Ecosystem | None, Path]:
         """Equal for projects that are built together."""
         folder = checkout / self.path
-        return self.toolchain, self.toolchain.built_in(folder, checkout) if self.toolchain else folder
+        return self.ecosystem, self.ecosystem.built_in(folder, checkout) if self.ecosystem else folder
 
     def scratch(self, checkout: Path) -> Path:
-        ecosystem = self.toolchain.ecosystem if self.toolchain else "config"
-        return private_folder(checkout) / f"{ecosystem}-{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:8]}"
+        kind = self.ecosystem.name if self.ecosystem else "config"
+        return private_folder(checkout) / f"{kind}-{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:8]}"
 
 
 def find_projects(checkout: Path, settings: RepoSettings) -> list[Project]:
     """Outer ones first."""
-    manifests = [f":(glob)**/{name}" for toolchain in TOOLCHAINS for name in toolchain.manifests]
+    manifests = [f":(glob)**/{name}" for ecosystem in ECOSYSTEMS.values() for name in ecosystem.manifests]
     listed = Git(checkout).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *manifests)
     files = [PurePosixPath(name) for name in listed if (checkout / name).is_file()]
     configured = {PurePosixPath(folder) for folder in settings.projects if (checkout / folder).is_dir()}
     projects = []
-    for toolchain in TOOLCHAINS:
-        folders = {file.parent for file in files if file.name in toolchain.manifests}
+    for ecosystem in ECOSYSTEMS.values():
+        folders = {file.parent for file in files if file.name in ecosystem.manifests}
         wanted = {folder for folder in folders if folder in configured or is_project(str(folder))}
-        projects += [Project(folder, toolchain) for folder in _outermost(checkout, wanted, toolchain)]
+        projects += [Project(folder, ecosystem) for folder in _outermost(checkout, wanted, ecosystem)]
     claimed = {project.path for project in projects}
     projects += [Project(folder, None) for folder in (configured | {ROOT}) - claimed]
     return sorted(projects, key=lambda project: project.path.parts)
@@ -73,25 +73,25 @@ def variables_at(
 ) -> dict[str, str]:
     """For each ecosystem, those of the nearest project around `path`, or else of the only build below it."""
     variables: dict[str, str] = {}
-    for toolchain in TOOLCHAINS:
-        own = [project for project in projects if project.toolchain is toolchain]
+    for ecosystem in ECOSYSTEMS.values():
+        own = [project for project in projects if project.ecosystem is ecosystem]
         around = [project for project in own if path.is_relative_to(project.path)]
         below = [project for project in own if project.path.is_relative_to(path)]
         if around or len({project.build(checkout) for project in below}) == 1:
             project = (around or below)[-1]
-            variables |= toolchain.variables(checkout / project.path, project.scratch(checkout))
+            variables |= ecosystem.variables(checkout / project.path, project.scratch(checkout))
     return variables | settings_at(settings, path).env
 
 
 def manifests_digest(checkout: Path, tree: str, linked: Collection[tuple[str | None, str]] = ()) -> str:
     """Equal for two trees that need the same things installed, with the `linked` (ecosystem, package) pairs."""
     git, inputs = Git(checkout), []
-    trimming = {name: toolchain for toolchain in TOOLCHAINS for name in toolchain.trimmed}
+    trimming = {name: ecosystem for ecosystem in ECOSYSTEMS.values() for name in ecosystem.trimmed}
     for row in git.fields("ls-tree", "-r", "-z", tree):
         entry, _, path = row.partition("\t")
-        if (toolchain := trimming.get(path)) and entry.startswith("100"):
-            names = [name for ecosystem, name in linked if ecosystem == toolchain.ecosystem]
-            text = toolchain.essentials(git.read("cat-file", "blob", entry.split()[2]), names)
+        if (ecosystem := trimming.get(path)) and entry.startswith("100"):
+            names = [name for kind, name in linked if kind == ecosystem.name]
+            text = ecosystem.essentials(git.read("cat-file", "blob", entry.split()[2]), names)
             inputs.append(f"{hashlib.sha256(text).hexdigest()}\t{path}")
         elif is_manifest(path):
             inputs.append(row)
@@ -105,14 +105,18 @@ def is_manifest(path: str) -> bool:
 
 @cache
 def _manifest_pattern() -> re.Pattern[str]:
-    globs = (glob for toolchain in TOOLCHAINS for glob in (*toolchain.manifests, *toolchain.inputs))
+    globs = (
+        glob
+        for ecosystem in ECOSYSTEMS.values()
+        for glob in (*ecosystem.manifests, *ecosystem.inputs, *ecosystem.lockfiles)
+    )
     return re.compile("|".join(translate(f"*/{glob}") for glob in globs))
 
 
-def _outermost(checkout: Path, folders: Iterable[PurePosixPath], toolchain: Toolchain) -> list[PurePosixPath]:
+def _outermost(checkout: Path, folders: Iterable[PurePosixPath], ecosystem: Ecosystem) -> list[PurePosixPath]:
     """Leaves out the members of workspaces."""
     kept: dict[PurePosixPath, bool] = {}
     for folder in sorted(folders, key=lambda folder: folder.parts):
         if not any(kept.get(parent) for parent in folder.parents):
-            kept[folder] = toolchain.has_members(checkout / folder)
+            kept[folder] = ecosystem.has_members(checkout / folder)
     return list(kept)

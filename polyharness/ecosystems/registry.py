@@ -1,16 +1,15 @@
-"""Every toolchain. Adding one takes a file and a line here."""
+"""Every ecosystem, by the graph's name for it. Adding one takes a folder and a line here."""
 
-from polyharness.ecosystems.base import Toolchain
+from polyharness.ecosystems.base import Ecosystem
 from polyharness.ecosystems.cargo import Cargo
 from polyharness.ecosystems.go import Go
-from polyharness.ecosystems.jvm import Maven
+from polyharness.ecosystems.jvm import Jvm
 from polyharness.ecosystems.node import Node
 from polyharness.ecosystems.python import Python
 
-TOOLCHAINS: tuple[Toolchain, ...] = (
-    Python(),
-    Node(),
-    Go(),
-    Cargo(),
-    Maven(),
-)
+ECOSYSTEMS: dict[str, Ecosystem] = {one.name: one for one in (Python(), Node(), Go(), Cargo(), Jvm())}
+
+
+def environment_patterns() -> list[str]:
+    """Ignore patterns for what any of them installs, in a project at any depth."""
+    return [pattern.removeprefix("/") for one in ECOSYSTEMS.values() for pattern in one.environment]

@@ -1,17 +1,18 @@
 """What an ecosystem must do for poly to find a release of a package, and to move a consumer to it."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 from polyharness.base.errors import PolyError
 from polyharness.runner.running import Runner
 from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Consumes
-from polyharness_graph.versions.rules import Rules
+from polyharness_graph.versions.rules import Rules, is_stable
 
 
 @dataclass(frozen=True)
@@ -94,18 +95,61 @@ class Refresh:
     variables: tuple[tuple[str, str], ...] = ()
 
 
-class Releasing(Protocol):
+class SourceLinks(NamedTuple):
+    """Where a package's metadata says that it comes from."""
+
+    named: Sequence[str] = ()
+    """Those that it calls its source."""
+    others: Sequence[str] = ()
+    """These count only if they lead to a known forge."""
+
+
+def is_plain_word(text: str) -> bool:
+    """Whether a stranger's name or version can be given to a tool, which must not take it for an option."""
+    return re.fullmatch(r"[\w@][\w@./:+!~-]*", text) is not None
+
+
+def json_table(output: str) -> dict[str, Any]:
+    """The table that a tool printed, or the last of a list of them. Empty for anything else."""
+    try:
+        data = json.loads(output)
+    except ValueError:
+        return {}
+    data = data[-1] if isinstance(data, list) and data else data
+    return data if isinstance(data, dict) else {}
+
+
+class Releases(Protocol):
+    """An ecosystem's registries and lockfiles. A subclass keeps the defaults that suit it."""
+
     absence: re.Pattern[str]
     """How its tools say, as they fail, that a registry has no such version or package. All else is a fault."""
+    requires_exactly: bool = False
+    """Whether a manifest names the very version that is installed. The graph then shows nothing of its lockfile."""
+    added_by_locking: tuple[str, ...] = ()
+    """Globs for the new files that a refresh may write, and that belong in the commit."""
+
+    def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
+        """Asked of the person's own tool, in an empty folder. None of the package's code may run."""
 
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         """`version`, or else the newest stable one, if the consumer's own tool can fetch it. It may raise if not."""
 
     def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
         """The minimum release age that applies to `version`, which may not be out yet."""
+        return None
+
+    def has_a_release(self, use: Requirement) -> bool:
+        """Whether the consumer's files show that some version was once fetched."""
+        return any(map(is_stable, use.row.locked))
+
+    def committed_copy(self, checkout: Path, package: str) -> str | None:
+        """In a fresh checkout, the folder with a copy of the package that its tool would take for any version."""
+        return None
 
     def files(self, use: Requirement) -> Sequence[Path]:
         """Where the range can be written: the manifest, and whatever it inherits from."""
+        return [use.manifest]
 
     def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
         """`text` with the range moved, and no other byte changed."""
@@ -115,3 +159,4 @@ class Releasing(Protocol):
 
     def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         """What takes a lockfile that went past `version` back to it, if anything. Edits to the manifest are undone."""
+        return []

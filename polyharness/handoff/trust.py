@@ -12,11 +12,9 @@ from polyharness.handoff.remotes import known_as
 from polyharness.handoff.share_state import editing_share_state, read_share_state
 from polyharness.session.local import LocalSession, short_id
 
+# Beside those that the ecosystems name.
 _MANIFESTS = (
-    *("package.json", "*lock.json", "*lock.yaml", "*.lock", "*.lockb", ".npmrc", ".yarnrc*", ".yarn/*", ".pnpmfile.*"),
-    *("pnpm-workspace.yaml", "bunfig.toml", "pyproject.toml", "setup.py", "setup.cfg", "requirements*", "pipfile"),
-    *("uv.toml", "tox.ini", "noxfile.py", "conftest.py", "*.pth", "go.mod", "go.work", "cargo.toml", "build.rs"),
-    *(".cargo/*", "rust-toolchain*", "pom.xml", "mvnw", ".mvn/*", "*.gradle", "*.gradle.kts", "gradlew", "gradle/*"),
+    *("*lock.json", "*lock.yaml", "*.lock", "*.lockb"),
     *("gemfile", "*makefile", "justfile", ".envrc", ".gitmodules", ".gitattributes", ".lfsconfig", ".husky/*"),
     ".pre-commit-config.yaml",
 )
@@ -24,7 +22,6 @@ _AGENT_SETTINGS = (
     *(".claude", ".codex", ".gemini", ".opencode", ".cursor", ".agents", ".vscode"),
     *(".claude/*", ".codex/*", ".gemini/*", ".opencode/*", ".cursor/*", ".agents/*", ".vscode/*"),
     *("claude*.md", "agents*.md", "gemini.md", ".mcp.json", "opencode.json*", ".cursorrules", ".env", ".env.*"),
-    *(".venv", ".venv/bin", ".venv/bin/*", "node_modules", "node_modules/.bin", "node_modules/.bin/*"),  # Its PATH.
 )
 
 
@@ -43,6 +40,11 @@ def concerns(local: LocalSession) -> Concerns | None:
     """None if the workspace holds nobody else's code, or the person has agreed to run it."""
     if is_trusted(local):
         return None
+    from polyharness.ecosystems.registry import ECOSYSTEMS  # Most commands only ask whether there is trust.
+
+    known = ECOSYSTEMS.values()
+    manifests = [glob for one in known for glob in (*one.manifests, *one.inputs, *one.lockfiles, *one.scripts)]
+    programs = [glob for one in known for glob in one.programs]
     session, writer, config = local.state(), local.writer, load_config(local.home)
     changed = [
         f"{session.repos[repo].folder}/{path}"
@@ -57,8 +59,8 @@ def concerns(local: LocalSession) -> Concerns | None:
     return Concerns(
         authors=sorted({event.author.person for event in session.events if event.writer != writer}),
         unknown_remotes=[repo.url for repo in unknown],
-        manifests=_among(changed, _MANIFESTS),
-        agent_settings=_among([*changed, *theirs], _AGENT_SETTINGS),
+        manifests=_among(changed, [*manifests, *_MANIFESTS]),
+        agent_settings=_among([*changed, *theirs], [*programs, *_AGENT_SETTINGS]),
         secrets=[f"{name} to {repo.name}" for repo in checkouts for name in config.for_repo(repo).pass_env],
     )
 
@@ -82,6 +84,6 @@ def grant_trust(local: LocalSession) -> None:
         share_state.untrusted = False
 
 
-def _among(paths: list[str], patterns: tuple[str, ...]) -> list[str]:
-    wanted = re.compile("|".join(translate(f"*/{pattern}") for pattern in patterns))
+def _among(paths: list[str], patterns: list[str]) -> list[str]:
+    wanted = re.compile("|".join(translate(f"*/{pattern.casefold()}") for pattern in patterns))
     return [path for path in dict.fromkeys(paths) if wanted.match(path.casefold())]

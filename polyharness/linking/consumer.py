@@ -11,14 +11,14 @@ from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.ranges import moved_tag, tagged_versions
+from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import AgeLimit, Refresh, Release, Requirement, TooNewError
-from polyharness.ecosystems.releasing.registry import RELEASING
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.runner.logs import last_words
 from polyharness.runner.running import CommandError, MissingProgramError, Runner
 from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Consumes
-from polyharness_graph.versions.rules import VERSION, is_stable, looks_like_version
+from polyharness_graph.versions.rules import VERSION, looks_like_version
 
 _PAUSES = (0.5, 2.0)
 """Seconds before each further try. The tools also retry by themselves."""
@@ -41,29 +41,22 @@ def find_release(use: Requirement, version: str | None, runner: Runner, *, patie
 
 
 def _find_once(use: Requirement, version: str | None, runner: Runner) -> str | None:
-    releasing = RELEASING[use.row.ecosystem]
+    releases = ECOSYSTEMS[use.row.ecosystem].releases
     try:
-        found = releasing.find(use, version, runner)
+        found = releases.find(use, version, runner)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise CommandError("its package tool gave an answer of an unknown form.", said=str(error)) from error
     except CommandError as error:
-        if not releasing.absence.search(error.said):
+        if not releases.absence.search(error.said):
             raise
         # A registry also says "not found" of a private package to someone who is not signed in. Then it shows no
         # version at all, not even of a package that is known to have one.
-        if _has_a_release(use) or _REFUSAL.search(error.said):
+        if releases.has_a_release(use) or _REFUSAL.search(error.said):
             if version is None:
                 raise
             _find_once(use, None, runner)
         return None
     return found if found and looks_like_version(found) else None
-
-
-def _has_a_release(use: Requirement) -> bool:
-    """go.mod can require a version that was never fetched, so for Go only its sums tell."""
-    if use.row.ecosystem == "go" and f"{use.row.package} v" not in read_text(use.folder / "go.sum"):
-        return False
-    return any(map(is_stable, use.row.locked))
 
 
 @dataclass(frozen=True)
@@ -140,14 +133,12 @@ class Consumer:
             return None
         # With no lockfile a range can move without its tool. With one, the missing tool is an error of its own.
         with self._with_last_words(), suppress(MissingProgramError):
-            return RELEASING[release.ecosystem].age_limit(use, release.version, self._installer)
+            return ECOSYSTEMS[release.ecosystem].releases.age_limit(use, release.version, self._installer)
         return None
 
     def _run(self, refresh: Refresh) -> None:
         with self._with_last_words():
-            self._installer.at(refresh.folder).with_variables({"GOWORK": "off", **dict(refresh.variables)}).run(
-                refresh.command
-            )
+            self._installer.at(refresh.folder).with_variables(dict(refresh.variables)).run(refresh.command)
 
     @contextmanager
     def _with_last_words(self) -> Iterator[None]:
@@ -164,7 +155,7 @@ class Consumer:
                 continue
             written = use.manifest.read_bytes()
             for number, refresh in enumerate(
-                RELEASING[release.ecosystem].step_back(use, release.version, self._installer)
+                ECOSYSTEMS[release.ecosystem].releases.step_back(use, release.version, self._installer)
             ):
                 try:
                     self._run(refresh)
@@ -182,7 +173,9 @@ class Consumer:
             for use in uses:
                 if any(changed) or _locks_older(use, release) or _lags(use):
                     with self._with_last_words():
-                        refreshes += RELEASING[release.ecosystem].refreshes(use, release.version, self._installer)
+                        refreshes += ECOSYSTEMS[release.ecosystem].releases.refreshes(
+                            use, release.version, self._installer
+                        )
             for use in self._to_move(release) if uses else ():
                 if not _admits(use.row, release.version):
                     raise PolyError(f"poly cannot move the range of {release.package} in {use.row.manifest}.")
@@ -202,7 +195,7 @@ def is_behind(row: Consumes, version: str) -> bool:
     rank = rules_for(row.ecosystem).rank
     if row.locked:
         return any(rank(locked) < rank(version) for locked in row.locked)
-    if row.ecosystem != "go" and _admits(row, version):  # Go installs the very version that it requires.
+    if not _requires_exactly(row) and _admits(row, version):
         return False
     named = re.search(rf"(?<![\w.])v?({VERSION})", row.range or "")
     is_ceiling = (row.range or "").lstrip().startswith(("<", "(,"))
@@ -220,15 +213,15 @@ def names_a_release(use: Requirement) -> bool:
     if use.row.origin == "git":
         text = read_text(use.manifest)
         return moved_tag(text, use.row.location or "", "") != text
-    return use.row.origin == "registry" and use.row.ecosystem in RELEASING
+    return use.row.origin == "registry" and use.row.ecosystem in ECOSYSTEMS
 
 
 def _rewrite(use: Requirement, release: Release) -> bool:
-    releasing, changed = RELEASING[release.ecosystem], False
-    for path in releasing.files(use):
+    releases, changed = ECOSYSTEMS[release.ecosystem].releases, False
+    for path in releases.files(use):
         text = _text_of(path, use.root)
         if use.row.origin != "git":
-            moved = releasing.rewrite(text, path, use, release.version)
+            moved = releases.rewrite(text, path, use, release.version)
         else:
             moved = moved_tag(text, use.row.location or "", release.tag or f"v{release.version}")
         if moved != text:
@@ -259,5 +252,9 @@ def _locks_newer(use: Requirement, release: Release) -> bool:
 
 
 def _lags(use: Requirement) -> bool:
-    """Someone may have written the requirement early, when no tool could lock it. Go's sums never show in the graph."""
-    return not use.row.locked or use.row.ecosystem == "go"
+    """Someone may have written the requirement early, when no tool could lock it."""
+    return not use.row.locked or _requires_exactly(use.row)
+
+
+def _requires_exactly(row: Consumes) -> bool:
+    return row.ecosystem in ECOSYSTEMS and ECOSYSTEMS[row.ecosystem].releases.requires_exactly

@@ -1,4 +1,4 @@
-"""A whole checkout: each of its projects installed, linked and tested, by its toolchain or by config's commands."""
+"""A whole checkout: each of its projects installed, linked and tested, by its ecosystem or by config's commands."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,13 +13,13 @@ from polyharness.ecosystems.base import Installed, ProjectSite, Proof, UpstreamP
 from polyharness.ecosystems.borrowing import Borrower, alone_in, ignore
 from polyharness.ecosystems.outputs import ignoring_new_files, leaving_no_change
 from polyharness.ecosystems.projects import ROOT, Project, find_projects, settings_at, variables_at
-from polyharness.ecosystems.registry import TOOLCHAINS
+from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.linking.preparing import copy_files, keeping_patches
 from polyharness.runner.running import DEFAULT_SECONDS, MissingProgramError, Runner
 from polyharness.variables.access import Access
 from polyharness.workspace.keeping.made import tools_running
 
-_LINKING = {toolchain.ecosystem for toolchain in TOOLCHAINS if toolchain.links}
+_LINKING = {ecosystem.name for ecosystem in ECOSYSTEMS.values() if ecosystem.links}
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,9 @@ class Installation:
 
     def installed(self) -> list[Installed]:
         return [
-            Installed(str(one.path), one.toolchain.ecosystem, sorted(one.toolchain.installed(self.site(one))))
+            Installed(str(one.path), one.ecosystem.name, sorted(one.ecosystem.installed(self.site(one))))
             for one in self.projects
-            if one.toolchain
+            if one.ecosystem
         ]
 
     def site(self, project: Project) -> ProjectSite:
@@ -139,8 +139,8 @@ class Installation:
     def _holding_links(self, path: PurePosixPath) -> Iterator[None]:
         with alone_in(self.checkout), ExitStack() as held:
             for project in (project for project in self.projects if project.path.is_relative_to(path)):
-                if project.toolchain and (site := self._toolchain_site(project)).packages:
-                    held.enter_context(project.toolchain.holding_links(site))
+                if project.ecosystem and (site := self._ecosystem_site(project)).packages:
+                    held.enter_context(project.ecosystem.holding_links(site))
             yield
 
     def _project_of(self, link: Link) -> Project:
@@ -148,7 +148,7 @@ class Installation:
         around = [project for project in self.projects if link.needed_in.is_relative_to(project.path)]
         return ([project for project in around if _can_link(project, link.package)] or around)[-1]
 
-    def _toolchain_site(self, project: Project) -> ProjectSite:
+    def _ecosystem_site(self, project: Project) -> ProjectSite:
         """For installing, and without the packages that are left to config's `link` command."""
         site = self.site(project)
         has_own_link = settings_at(self.settings, project.path).link is not None
@@ -156,23 +156,23 @@ class Installation:
         return replace(site, packages=packages, runner=site.runner.for_install())
 
     def _install(self, project: Project) -> None:
-        if project.toolchain:
-            site = self._toolchain_site(project)
+        if project.ecosystem:
+            site = self._ecosystem_site(project)
             site.files.give_back()
             # Using a package from its folder leaves files there, and that repo may never be set up itself.
             for checkout in {package.checkout for package in site.packages}:
-                ignore(checkout, project.toolchain.leftovers)
-            project.toolchain.install(site)
+                ignore(checkout, project.ecosystem.leftovers)
+            project.ecosystem.install(site)
             if not self.throwaway:
                 site.files.settle()
 
     def _refresh(self, project: Project) -> None:
-        if project.toolchain:
-            project.toolchain.refresh(self._toolchain_site(project))
+        if project.ecosystem:
+            project.ecosystem.refresh(self._ecosystem_site(project))
 
     def _mend_links(self, project: Project) -> None:
-        site = self._toolchain_site(project)
-        proofs = project.toolchain.prove(site, tested=False) if project.toolchain and site.packages else []
+        site = self._ecosystem_site(project)
+        proofs = project.ecosystem.prove(site, tested=False) if project.ecosystem and site.packages else []
         if not all(proof.proven for proof in proofs):
             self._install(project)
 
@@ -190,7 +190,7 @@ class Installation:
             return [Proof.of(one, not status, f"`{command}` exited with {status}") for one, status in statuses.items()]
         known = [package for package in site.packages if _can_link(project, package)]
         proofs = (
-            project.toolchain.prove(replace(site, packages=known), tested=tested) if project.toolchain and known else []
+            project.ecosystem.prove(replace(site, packages=known), tested=tested) if project.ecosystem and known else []
         )
         unknown = [package for package in site.packages if package not in known]
         return proofs + [Proof.of(one, False, "poly has no way of its own to link and prove it") for one in unknown]
@@ -214,9 +214,7 @@ class Installation:
 
 
 def _can_link(project: Project, package: UpstreamPackage) -> bool:
-    return (
-        project.toolchain is not None and project.toolchain.links and project.toolchain.ecosystem == package.ecosystem
-    )
+    return project.ecosystem is not None and project.ecosystem.links and project.ecosystem.name == package.ecosystem
 
 
 def _describing(package: UpstreamPackage) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What set-up does around the toolchains: submodules, config's `copy` list, and patches to an environment."""
+"""What set-up does around the ecosystems: submodules, config's `copy` list, and patches to an environment."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -10,13 +10,14 @@ from polyharness.base.errors import PolyError
 from polyharness.base.job import current_job
 from polyharness.base.text import shorten
 from polyharness.ecosystems.borrowing import ignore, pattern_for
+from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.git import Git
 from polyharness.workspace.keeping.inventory import ignored_paths
 from polyharness.workspace.keeping.keep import Keep
 from polyharness.workspace.keeping.made import written_by_hand
 from polyharness.workspace.submodules import clone_submodules, submodule_pins
 
-_ENVIRONMENTS = ("node_modules", ".venv")
+_ENVIRONMENTS = {ecosystem.patchable for ecosystem in ECOSYSTEMS.values()}
 _MOST_PATCHES = 500  # More than that is the doing of a package tool that somebody ran by themselves.
 
 

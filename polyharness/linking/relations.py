@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -13,7 +14,7 @@ from polyharness.git import Git
 from polyharness_graph.layout import is_project
 from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
 
-if TYPE_CHECKING:  # `poly new` reads these facts for its warnings, and need not wait for the toolchains to load.
+if TYPE_CHECKING:  # `poly new` reads these facts for its warnings, and need not wait for the ecosystems to load.
     from polyharness.ecosystems.base import Installed
     from polyharness.linking.installation import Link
 
@@ -136,19 +137,20 @@ class TreeFacts:
 
 
 def version_at(made: Produces, checkout: Path, tree: str) -> str | None:
-    """The graph reads only manifests, and a Python project often keeps its version in a module."""
-    if made.version or made.ecosystem != "pypi":
+    """The graph reads only manifests, and a project may keep its version in its sources."""
+    if made.version:
         return made.version
-    from polyharness.ecosystems.python.version import version_in_sources
+    from polyharness.ecosystems.registry import ECOSYSTEMS
 
     git, folder = Git(checkout), PurePosixPath(made.manifest).parent
-    files = set(git.fields("ls-tree", "-r", "-z", "--name-only", tree))
+    files = cache(lambda: set(git.fields("ls-tree", "-r", "-z", "--name-only", tree)))
 
     def read(name: str) -> str:
         path = str(folder / name)
-        return git.read("cat-file", "blob", f"{tree}:{path}").decode(errors="replace") if path in files else ""
+        return git.read("cat-file", "blob", f"{tree}:{path}").decode(errors="replace") if path in files() else ""
 
-    return version_in_sources(made.package, read)
+    ecosystem = ECOSYSTEMS.get(made.ecosystem)
+    return ecosystem.version_in_sources(made.package, read) if ecosystem else None
 
 
 def _has_own_link(settings: RepoSettings) -> bool:

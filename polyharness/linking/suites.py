@@ -10,7 +10,9 @@ from shlex import join
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.base import Proof
 from polyharness.ecosystems.projects import Project, settings_at
-from polyharness.ecosystems.results import Tally, ends_in_failures, read_junit, read_output, stops_early
+from polyharness.ecosystems.registry import ECOSYSTEMS
+from polyharness.ecosystems.results import ends_in_failures, read_junit, read_output, stops_early
+from polyharness.ecosystems.tally import Tally
 from polyharness.linking.installation import Installation
 from polyharness.runner.logs import CommandOutput
 from polyharness.runner.running import DEFAULT_SECONDS, TimeLimitError
@@ -19,6 +21,7 @@ _QUIET_SECONDS = 5.0
 _IDLE_CPU_SECONDS = 0.05
 _LONGEST_REPORT = 64 * 2**20
 _NOT_RUNNABLE = (126, 127)
+_FOUND_NO_TESTS = {0, *(ecosystem.no_tests_status for ecosystem in ECOSYSTEMS.values())}
 
 
 @dataclass
@@ -62,7 +65,7 @@ class Suite:
 
     @property
     def name(self) -> str:
-        kinds = {project.toolchain.ecosystem for project in self.projects if project.toolchain}
+        kinds = {project.ecosystem.name for project in self.projects if project.ecosystem}
         return f"{self.path} ({kinds.pop()})" if len(kinds) == 1 else str(self.path)
 
 
@@ -120,9 +123,9 @@ def run_tests(installation: Installation, arguments: Sequence[str] = (), command
 
 
 def _detected_command(installation: Installation, project: Project) -> str | None:
-    alike = (other.path for other in installation.projects if other.toolchain is project.toolchain)
+    alike = (other.path for other in installation.projects if other.ecosystem is project.ecosystem)
     inner = [installation.checkout / path for path in alike if project.path in path.parents]
-    return project.toolchain.test_command(installation.checkout / project.path, inner) if project.toolchain else None
+    return project.ecosystem.test_command(installation.checkout / project.path, inner) if project.ecosystem else None
 
 
 def _run(installation: Installation, suite: Suite, arguments: Sequence[str]) -> SuiteResult:
@@ -130,9 +133,9 @@ def _run(installation: Installation, suite: Suite, arguments: Sequence[str]) -> 
     runner = replace(installation.runner(suite.path), seconds=settings.timeout or DEFAULT_SECONDS)
     patterns = [settings.junit] if settings.junit else []
     for project in suite.projects:
-        if project.toolchain:
-            runner = runner.with_variables(project.toolchain.watch(replace(installation.site(project), runner=runner)))
-            patterns += [project.toolchain.reports] if project.toolchain.reports and not settings.junit else []
+        if project.ecosystem:
+            runner = runner.with_variables(project.ecosystem.watch(replace(installation.site(project), runner=runner)))
+            patterns += [project.ecosystem.reports] if project.ecosystem.reports and not settings.junit else []
     command = _with_arguments(suite.command, arguments)
     old_reports = _reports(runner.folder, patterns)
     lingering = Lingering()
@@ -159,8 +162,8 @@ def _run(installation: Installation, suite: Suite, arguments: Sequence[str]) -> 
 def _why_nothing_ran(status: int, tally: Tally | None, suite: Suite) -> str | None:
     if status in _NOT_RUNNABLE and not tally:
         return "needs a program that is not installed"
-    is_compiled = any(project.toolchain and project.toolchain.compiles for project in suite.projects)
-    if tally == Tally(frozenset(), 0) and not is_compiled and status in (0, 5):  # 5 is pytest's "no tests".
+    is_compiled = any(project.ecosystem and project.ecosystem.compiles for project in suite.projects)
+    if tally == Tally(frozenset(), 0) and not is_compiled and status in _FOUND_NO_TESTS:
         return "ran no tests"
     return None
 
@@ -168,9 +171,8 @@ def _why_nothing_ran(status: int, tally: Tally | None, suite: Suite) -> str | No
 def _with_arguments(command: str, arguments: Sequence[str]) -> str:
     if not arguments:
         return command
-    return (
-        f"{command.rstrip()} {'-- ' if command.startswith('npm ') and ' -- ' not in command else ''}{join(arguments)}"
-    )
+    separator = "".join(ecosystem.before_arguments(command) for ecosystem in ECOSYSTEMS.values())
+    return f"{command.rstrip()} {separator}{join(arguments)}"
 
 
 def _reports(folder: Path, patterns: list[str]) -> dict[Path, int]:

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -17,7 +17,7 @@ from polyharness.base.parallel import for_each
 from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import age, plural, size
 from polyharness.config import Config, load_config
-from polyharness.ecosystems.registry import TOOLCHAINS
+from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.forges import forge_for
 from polyharness.forges.site import configured_sites, find_site
 from polyharness.git import Git
@@ -27,6 +27,7 @@ from polyharness.redaction import Redactor
 from polyharness.repos.address import Address
 from polyharness.repos.published.copy import STALE_SECONDS, graph_copies
 from polyharness.repos.sources import load_sources
+from polyharness.runner.running import MissingProgramError, Runner
 from polyharness.session.listing import list_local
 from polyharness.stores.configured import configured_stores
 from polyharness.team.stores import examine_store
@@ -125,21 +126,20 @@ def _forges(home: Home, config: Config) -> Iterator[DoctorCheck]:
 
 
 def _toolchains() -> Iterator[DoctorCheck]:
-    for toolchain in TOOLCHAINS:
-        program = toolchain.version_command[0]
+    for ecosystem in ECOSYSTEMS.values():
+        program = ecosystem.version_command[0]
         try:
-            done = subprocess.run(toolchain.version_command, input=b"", capture_output=True, check=True, timeout=30)
-        except FileNotFoundError:
-            fix = f"To set up and verify {toolchain.ecosystem} projects, install {program} and put it on PATH."
-            yield DoctorCheck("toolchains", toolchain.ecosystem, "absent", f"There is no program {program}.", fix)
-        except (OSError, subprocess.SubprocessError):
-            fix = f"Run `{' '.join(toolchain.version_command)}` to see why."
-            yield DoctorCheck("toolchains", toolchain.ecosystem, "warning", f"{program} does not work.", fix)
+            with tempfile.NamedTemporaryFile() as log:
+                said = Runner(Path.cwd(), Path(log.name), seconds=30).read(ecosystem.version_command)
+        except MissingProgramError:
+            fix = f"To set up and verify {ecosystem.name} projects, install {program} and put it on PATH."
+            yield DoctorCheck("toolchains", ecosystem.name, "absent", f"There is no program {program}.", fix)
+        except (OSError, PolyError):
+            fix = f"Run `{' '.join(ecosystem.version_command)}` to see why."
+            yield DoctorCheck("toolchains", ecosystem.name, "warning", f"{program} does not work.", fix)
         else:
-            version = (done.stdout or done.stderr).decode(errors="replace").strip().partition("\n")[0]
-            yield DoctorCheck(
-                "toolchains", toolchain.ecosystem, "ok", version if " " in version else f"{program} {version}"
-            )
+            version = said.strip().partition("\n")[0]
+            yield DoctorCheck("toolchains", ecosystem.name, "ok", version if " " in version else f"{program} {version}")
 
 
 def _data(home: Home) -> Iterator[DoctorCheck]:

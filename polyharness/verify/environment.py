@@ -13,7 +13,7 @@ from typing import Any
 
 from polyharness.base.files import remove_tree, write_atomically
 from polyharness.ecosystems.base import Installed, Proof
-from polyharness.ecosystems.registry import TOOLCHAINS
+from polyharness.ecosystems.registry import ECOSYSTEMS, environment_patterns
 from polyharness.git import Git
 from polyharness.linking.installation import Installation
 from polyharness.linking.preparing import add_submodules, copy_files
@@ -35,7 +35,6 @@ _QUIET_CLONE = (
     "-c",
     "core.hooksPath=/dev/null",
 )
-_ENVIRONMENTS = [pattern.removeprefix("/") for toolchain in TOOLCHAINS for pattern in toolchain.environment]
 
 
 def put_at(subject: RepoUnderTest, tree: str, path: Path) -> None:
@@ -56,10 +55,12 @@ def put_at(subject: RepoUnderTest, tree: str, path: Path) -> None:
 
 
 def clean(path: Path, *, keeping: Iterable[str] | None) -> None:
-    """Remove what earlier builds and test runs left. With None, all ignored files stay but Python's bytecode."""
+    """Remove what earlier builds and test runs left. With None, all ignored files stay but bytecode."""
     if keeping is None:
         Git(path).run("clean", "-ffdq")
-        Git(path).run("clean", "-fdxq", "--exclude=.venv/", "--", ":(glob)**/__pycache__/**")
+        for one in (one for one in ECOSYSTEMS.values() if one.bytecode):
+            installed = (f"--exclude={pattern}" for pattern in one.environment)
+            Git(path).run("clean", "-fdxq", *installed, "--", f":(glob)**/{one.bytecode}/**")
     else:
         Git(path).run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keeping))
 
@@ -99,7 +100,7 @@ class TestEnvironment:
         else:
             for path in map(self.checkout, trees):
                 is_set_up_by_config = path == installation.checkout and installation.own_setups
-                clean(path, keeping=None if is_set_up_by_config else _ENVIRONMENTS)
+                clean(path, keeping=None if is_set_up_by_config else environment_patterns())
             copy_files(installation.checkout, installation.settings.copy_files)
             installation.refresh()
         self._save("trees", wanted)

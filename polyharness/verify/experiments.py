@@ -14,7 +14,7 @@ from polyharness.base.files import locked, remove_tree
 from polyharness.base.progress import SILENT, Progress
 from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.projects import manifests_digest
-from polyharness.ecosystems.registry import TOOLCHAINS
+from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.linking.installation import Installation
 from polyharness.linking.suites import NoTestsError, run_tests
 from polyharness.runner.logs import start_afresh
@@ -169,9 +169,9 @@ class ExperimentRunner:
         runner = replace(Runner.for_repo(self.repo, self._settings, checkout, log), seconds=60)
         runner.log.unlink(missing_ok=True)
         used, versions = self.change.heads.ecosystems(self.repo), []
-        for toolchain in (toolchain for toolchain in TOOLCHAINS if toolchain.ecosystem in used):
+        for ecosystem in (ecosystem for ecosystem in ECOSYSTEMS.values() if ecosystem.name in used):
             with suppress(PolyError):
-                versions.append(runner.read(toolchain.version_command))
+                versions.append(runner.read(ecosystem.version_command))
         return versions
 
 

@@ -1,4 +1,4 @@
-"""What every toolchain must do, tried with the real tools."""
+"""What every ecosystem must do, tried with the real tools."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import pytest
 from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.base import UpstreamPackage
 from polyharness.ecosystems.projects import ROOT
-from polyharness.ecosystems.registry import TOOLCHAINS
+from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.linking.installation import Installation, Link
 from polyharness.linking.suites import find_suites, run_tests
 from tests.support.ecosystems import NODE_CLIENTS, TOOLS, cases, ecosystem
@@ -112,7 +112,7 @@ def test_a_lockfile_that_is_changed_with_a_manifest_during_an_install_is_saved(k
 
 
 def test_every_toolchain_that_links_is_under_this_contract():
-    assert {tool.name for tool in TOOLS.values()} | {"maven"} == {toolchain.ecosystem for toolchain in TOOLCHAINS}
+    assert {tool.name for tool in TOOLS.values()} | {"maven"} == {ecosystem.name for ecosystem in ECOSYSTEMS.values()}
 
 
 def test_maven_installs_and_tests_but_leaves_links_to_config(machine, org, tmp_path):

@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from polyharness.config.repos import RepoSettings
-from polyharness.ecosystems.results import Tally, ends_in_failures, read_junit, read_output
+from polyharness.ecosystems.results import ends_in_failures, read_junit, read_output
+from polyharness.ecosystems.tally import Tally
 from polyharness.linking.installation import Installation
 from polyharness.linking.suites import run_tests
 from tests.support.ecosystems import NODE_CLIENTS

@@ -10,6 +10,7 @@ from polyharness.base.files import remove_tree
 from polyharness.base.home import Cached
 from polyharness.config import load_config
 from polyharness.delivery.work import Work
+from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.git import Git
 from polyharness.linking.consumer import Consumer
 from polyharness.runner.running import Runner
@@ -58,8 +59,8 @@ def edited_tree(work: Work, consumer: Consumer) -> str:
     """Written to the session's checkout. What a tool merely installed or cached is left out."""
     git = Git(consumer.runner.folder).with_env(GIT_OBJECT_DIRECTORY=str(_git_path(work, "objects")))
     git.run("add", "--update")
-    for pattern in (":(glob)**/go.sum", ":(glob)**/vendor/**"):
-        git.attempt("add", "--all", "--", pattern)
+    for glob in (glob for ecosystem in ECOSYSTEMS.values() for glob in ecosystem.releases.added_by_locking):
+        git.attempt("add", "--all", "--", f":(glob)**/{glob}")
     return git.run("write-tree")
 
 

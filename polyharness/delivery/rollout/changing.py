@@ -9,6 +9,7 @@ from polyharness.base.home import Home
 from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.borrowing import ignore
 from polyharness.ecosystems.projects import find_projects
+from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import Release, Requirement, TooNewError
 from polyharness.linking.consumer import Consumer, is_use_behind
 from polyharness.runner.logs import log_tail
@@ -58,7 +59,7 @@ class ChangeMaker:
             return False
 
     def _move(self, bump: Bump) -> bool:
-        is_vendored = bump.ecosystem == "npm" and (self.checkout / "node_modules" / bump.package).exists()
+        copy = ECOSYSTEMS[bump.ecosystem].releases.committed_copy(self.checkout, bump.package)
         by_hand = f"To update it by hand, bring it in with `poly add {self.repo}`, edit it there, and retry it."
         try:
             has_moved = self._consumer.move_to([Release(bump.ecosystem, bump.package, bump.version)])
@@ -71,8 +72,8 @@ class ChangeMaker:
             if isinstance(error.__cause__, CommandError) and self.lacks_release():  # A tool has failed.
                 raise NotReleasedError(f"{bump} is not released.") from error
             raise PolyError(error.message, hint=" ".join(filter(None, [error.hint, by_hand]))) from error
-        if has_moved and is_vendored:  # npm would take that copy for the new version, and the tests would pass on it.
-            raise PolyError(f"It has {bump.package} committed in node_modules, which poly cannot update.", hint=by_hand)
+        if has_moved and copy:  # Its tool would take that for the new version, and the tests would pass on it.
+            raise PolyError(f"It has {bump.package} committed in {copy}, which poly cannot update.", hint=by_hand)
         return has_moved
 
     def _uses(self, bump: Bump) -> list[Requirement]:

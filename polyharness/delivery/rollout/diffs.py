@@ -4,11 +4,13 @@ import hashlib
 import re
 from pathlib import Path
 
+from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.git import Git
 from polyharness.session.events.rollout import Diff
 
 _LINES = ("--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix", "--binary")
-_LOCKFILE = re.compile(r"(\.lockb?|[-.]lock\.(json|yaml)|(^|/)(go\.sum|npm-shrinkwrap\.json))$")
+_LOCKFILES = "|".join(re.escape(name) for ecosystem in ECOSYSTEMS.values() for name in ecosystem.lockfiles)
+_LOCKFILE = re.compile(rf"(\.lockb?|[-.]lock\.(json|yaml)|(^|/)({_LOCKFILES}))$")
 _FILES_NAMED = 20
 
 

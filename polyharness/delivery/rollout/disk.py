@@ -6,12 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from polyharness.base.files import remove_tree
-from polyharness.ecosystems.registry import TOOLCHAINS
+from polyharness.ecosystems.registry import environment_patterns
 from polyharness.git import Git
 from polyharness.linking.setup_state import SetupState, read_state, write_state
 from polyharness.workspace.keeping.made import is_made
-
-_ENVIRONMENTS = [pattern.removeprefix("/") for toolchain in TOOLCHAINS for pattern in toolchain.environment]
 
 
 class Allowance:
@@ -47,7 +45,7 @@ def uninstall(checkout: Path) -> None:
         return
     write_state(checkout, SetupState())
     git, listing = Git(checkout), ("ls-files", "-z", "--others", "--ignored", "--directory")
-    environments = git.fields(*listing, *(f"--exclude={pattern}" for pattern in _ENVIRONMENTS))
+    environments = git.fields(*listing, *(f"--exclude={pattern}" for pattern in environment_patterns()))
     for name in set(environments) & set(git.fields(*listing, "--exclude-standard")):
-        if f"{Path(name).name}/" in _ENVIRONMENTS and is_made(checkout / name, checkout):
+        if f"{Path(name).name}/" in environment_patterns() and is_made(checkout / name, checkout):
             remove_tree(checkout / name)

@@ -10,7 +10,7 @@ from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
 from polyharness.base.progress import SILENT, Progress
 from polyharness.delivery.rollout.script import keep_script
-from polyharness.ecosystems.releasing.registry import RELEASING
+from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.lifecycle.new import new_session
 from polyharness.linking.consumer import is_behind
 from polyharness.redaction import Redactor
@@ -42,7 +42,7 @@ def bump_for(answer: Affected) -> Bump:
         raise PolyError(f"No indexed repo produces or uses {name}.", hint=f"{guess}`poly index` adds repos.")
     if not answer.direct:
         raise PolyError(f"No indexed repo asks for {name}.", hint=f"`poly affected {name}` shows who has it anyway.")
-    packages = sorted({(user.ecosystem, user.package) for user in answer.direct if user.ecosystem in RELEASING})
+    packages = sorted({(user.ecosystem, user.package) for user in answer.direct if user.ecosystem in ECOSYSTEMS})
     if not packages:
         raise UsageError(f"poly cannot move the version of {name}.", hint="Roll it out with --script or --prompt.")
     if len(packages) > 1:

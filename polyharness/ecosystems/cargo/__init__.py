@@ -1,13 +1,16 @@
 """Cargo. It ignores a patch that is outside the requirement or the lockfile, so links take more than `[patch]`."""
 
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from polyharness.ecosystems.base import ProjectSite, Proof, Toolchain, UpstreamPackage
+from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof, UpstreamPackage
+from polyharness.ecosystems.cargo.releases import CargoReleases
 from polyharness.ecosystems.manifests import read_text, read_toml, strings, table
+from polyharness.ecosystems.tally import Tally, add_up, find_all
 from polyharness.git import Git
 from polyharness.runner.running import CommandError
 
@@ -15,10 +18,13 @@ _SOURCE_KEYS = ("version", "git", "branch", "tag", "rev", "registry", "path")
 _DEPENDENCY_TABLES = ("dependencies", "dev-dependencies", "build-dependencies")
 
 
-class Cargo(Toolchain):
-    ecosystem = "cargo"
+class Cargo(Ecosystem):
+    name = "cargo"
+    releases = CargoReleases()
     manifests = ("Cargo.toml",)
-    inputs = ("Cargo.lock", "rust-toolchain*", ".cargo/config*")
+    inputs = ("rust-toolchain*", ".cargo/config*")
+    lockfiles = ("Cargo.lock",)
+    scripts = ("build.rs", ".cargo/*")
     environment = ("/target/",)
     compiles = True
     version_command = ("cargo", "--version")
@@ -46,9 +52,25 @@ class Cargo(Toolchain):
     def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
         return "cargo test --workspace --no-fail-fast"
 
+    def read_results(self, output: str) -> Iterable[Tally | None]:
+        return [_tally(output)]
+
     def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
         crates = _crates(site)
         return [_proof(package, crates) for package in site.packages]
+
+
+def _tally(text: str) -> Tally | None:
+    endings = find_all(r"^test result: (.*)$", text)
+    pattern = (
+        r"^ +(?:Running .*[/(]([\w-]+)-[0-9a-f]{16}\)?|Doc-tests (\S+))$|^test (.+?)(?: \(line \d+\))? \.\.\. FAILED$"
+    )
+    names, target = set(), ""
+    for binary, documented, test in re.findall(pattern, text, re.MULTILINE):
+        target = binary or documented or target
+        if test:
+            names.add(f"{target}::{test}".removeprefix("::"))
+    return Tally(frozenset(names), add_up(r"(\d+) passed", endings)) if endings else None
 
 
 def _crates(site: ProjectSite) -> list[dict[str, Any]]:

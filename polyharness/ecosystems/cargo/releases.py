@@ -5,11 +5,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import tomlkit
-
 from polyharness.ecosystems.manifests import read_text, read_toml, table
 from polyharness.ecosystems.ranges import moved_range
-from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement, holds_back
+from polyharness.ecosystems.releases import AgeLimit, Refresh, Releases, Requirement, SourceLinks, holds_back
 from polyharness.runner.running import Runner
 from polyharness_graph.versions.rules import numbers
 
@@ -18,7 +16,7 @@ _VERSION = r"""\bversion\s*=\s*["']"""
 _HAS_PUBLISH_AGE = [1, 100]
 
 
-class Cargo:
+class CargoReleases(Releases):
     # The same words about a crate that the wanted one depends on would be a fault.
     absence = re.compile(
         r"(failed to select a version for the requirement|no matching package)(?:(?!required by).)*"
@@ -26,8 +24,14 @@ class Cargo:
         re.DOTALL,
     )
 
+    def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
+        output = runner.read(["cargo", "info", "--color=never", f"{package}@{version}" if version else package])
+        return SourceLinks(re.findall(r"(?m)^repository: (\S+)", output), re.findall(r"(?m)^homepage: (\S+)", output))
+
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         """By resolving an empty crate that lies in the consumer's folder, and so has its .cargo/config.toml."""
+        import tomlkit
+
         name, registry = use.row.package, self._registry(use)
         wanted = {"version": f"={version}" if version else "*"} | ({"registry": registry} if registry else {})
         probe = {"package": {"name": "poly-probe", "version": "0.0.0"}, "lib": {"path": "lib.rs"}, "workspace": {}}

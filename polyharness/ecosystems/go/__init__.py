@@ -2,21 +2,25 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from polyharness.ecosystems.base import ProjectSite, Proof, Toolchain, UpstreamPackage
+from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof, UpstreamPackage
+from polyharness.ecosystems.go.releases import GoReleases
 from polyharness.ecosystems.manifests import read_text
+from polyharness.ecosystems.tally import Tally, find_all
 
 _HEADING = "// Written by poly to link upstreams. `poly unlink` removes it."
 _OLDEST_WITH_WORKSPACES = "1.18"
 _MODULES_IN_USE = ("go", "list", "-e", "-deps", "-test", "-f", "{{with .Module}}{{.Path}} {{.Dir}}{{end}}", "./...")
 
 
-class Go(Toolchain):
-    ecosystem = "go"
+class Go(Ecosystem):
+    name = "go"
+    releases = GoReleases()
     manifests = ("go.mod",)
-    inputs = ("go.sum", "go.work")
+    inputs = ("go.work",)
+    lockfiles = ("go.sum",)
     compiles = True
     version_command = ("go", "version")
 
@@ -47,10 +51,29 @@ class Go(Toolchain):
     def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
         return "go test -count=1 -v ./..."
 
+    def read_results(self, output: str) -> Iterable[Tally | None]:
+        return [_tally(output)]
+
     def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
         rows = (line.partition(" ") for line in site.runner.read(_MODULES_IN_USE).splitlines())
         folders = {module: folder for module, _, folder in rows}
         return [_proof(package, folders) for package in site.packages]
+
+
+def _tally(text: str) -> Tally | None:
+    names: set[str] = set()
+    tests: list[str] = []
+    for test, package, why in re.findall(r"^ *--- FAIL: (\S+)|^FAIL\t(\S+)( \[.*\])?", text, re.MULTILINE):
+        if test:
+            tests.append(test)
+        else:
+            # A test fails with any of its subtests, which are the ones to compare.
+            parents = {name[:at] for name in tests for at, character in enumerate(name) if character == "/"}
+            names |= {f"{package}.{name}" for name in tests if name not in parents} or {package + why}
+            tests = []
+    return (
+        Tally(frozenset(names), len(find_all(r"^ *--- PASS: ", text))) if find_all(r"^(ok {2}|FAIL)\t", text) else None
+    )
 
 
 def _proof(package: UpstreamPackage, folders: dict[str, str]) -> Proof:

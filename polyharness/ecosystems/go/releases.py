@@ -1,27 +1,32 @@
 """Go modules."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
-from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement
+from polyharness.ecosystems.manifests import read_text
+from polyharness.ecosystems.releases import Refresh, Releases, Requirement, SourceLinks, json_table
 from polyharness.runner.running import Runner
 
 
-class Go:
+class GoReleases(Releases):
     absence = re.compile(r"(\.info|/list|/@latest): (404|410|no such file)|unknown revision|no matching versions")
+    requires_exactly = True
+    added_by_locking = ("go.sum", "vendor/**")
+
+    def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
+        if re.match(r"(github\.com|bitbucket\.org|codeberg\.org)/[^/]+/.", package):  # Its name is its address.
+            return SourceLinks([], [package])
+        output = runner.read(["go", "list", "-m", "-json", f"{package}@{version or 'latest'}"])
+        return SourceLinks([json_table(output).get("Origin", {}).get("URL", "")], [package])
 
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         query = f"{use.row.package}@{f'v{version}' if version else 'latest'}"
         asking = runner.at(use.folder).with_variables({"GOWORK": "off"})
         return asking.read(["go", "list", "-mod=mod", "-m", "-f", "{{.Version}}", query]).strip().removeprefix("v")
 
-    def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
-        """Go has no such setting."""
-        return None
-
-    def files(self, use: Requirement) -> Sequence[Path]:
-        return [use.manifest]
+    def has_a_release(self, use: Requirement) -> bool:
+        """go.mod can require a version that was never fetched, so only the sums tell."""
+        return f"{use.row.package} v" in read_text(use.folder / "go.sum") and super().has_a_release(use)
 
     def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
         requirement = rf'^([ \t]*(?:require[ \t]+)?"?{re.escape(use.row.package)}"?[ \t]+)v\S+(?=[ \t]*(//.*)?\r?$)'
@@ -29,8 +34,4 @@ class Go:
 
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         steps = ["tidy", "vendor"] if (use.folder / "vendor/modules.txt").exists() else ["tidy"]
-        return [Refresh(use.folder, ("go", "mod", step)) for step in steps]
-
-    def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
-        """Go takes a newer one only when another module requires it."""
-        return []
+        return [Refresh(use.folder, ("go", "mod", step), (("GOWORK", "off"),)) for step in steps]

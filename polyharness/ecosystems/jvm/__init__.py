@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from polyharness.ecosystems.base import ProjectSite, Proof, Toolchain
+from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof
+from polyharness.ecosystems.jvm.releases import JvmReleases
 
 
-class Maven(Toolchain):
-    ecosystem = "maven"
+class Jvm(Ecosystem):
+    name = "maven"
+    releases = JvmReleases()
     manifests = ("pom.xml",)
+    scripts = ("mvnw", ".mvn/*", "*.gradle", "*.gradle.kts", "gradlew", "gradle/*")
     leftovers = ("target/", "!**/src/main/**/target/", "!**/src/test/**/target/")
     links = False
     compiles = True

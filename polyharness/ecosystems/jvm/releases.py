@@ -3,13 +3,13 @@
 import re
 import tempfile
 from collections.abc import Sequence
+from html import escape
 from pathlib import Path
-from xml.sax.saxutils import escape
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.ranges import next_breaking
-from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement
+from polyharness.ecosystems.releases import Refresh, Releases, Requirement, SourceLinks, is_plain_word
 from polyharness.runner.running import Runner
 from polyharness_graph.ecosystems.jvm.rules import compare
 
@@ -24,8 +24,30 @@ _PROBE = """<project><modelVersion>4.0.0</modelVersion>
 </dependency></dependencies></dependencyManagement></project>"""
 
 
-class Maven:
+class JvmReleases(Releases):
     absence = re.compile(r"Could not find artifact")
+
+    def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
+        from polyharness_graph.formats.text import UnreadableError, decode
+        from polyharness_graph.formats.xml import load_xml
+
+        # Most artifacts leave it to a parent to name the repo.
+        coordinates = f"{package}:{version or 'RELEASE'}"
+        for depth in range(3):
+            options = (f"-Dartifact={coordinates}:pom", f"-DoutputDirectory={runner.folder / str(depth)}")
+            runner.read(["mvn", "--batch-mode", "--quiet", "dependency:copy", *options])
+            try:
+                pom = load_xml(decode(next(runner.folder.glob(f"{depth}/*.pom")).read_bytes()))
+            except (StopIteration, UnreadableError):
+                break
+            if pom.all("scm"):
+                return SourceLinks(
+                    [(pom.value("scm", "connection") or "").removeprefix("scm:git:")], [pom.value("scm", "url") or ""]
+                )
+            coordinates = ":".join(pom.value("parent", tag) or "" for tag in ("groupId", "artifactId", "version"))
+            if not is_plain_word(coordinates):
+                break
+        return SourceLinks([], [])
 
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         """By importing its pom, which takes no plug-in. An empty local repository hides any `mvn install` of it."""
@@ -38,10 +60,6 @@ class Maven:
             Path(folder, "pom.xml").write_text(_PROBE.format(*coordinates, inherited=inherited), encoding="utf-8")
             runner.at(Path(folder)).run(["mvn", "--batch-mode", f"-Dmaven.repo.local={folder}/local", "validate"])
         return version
-
-    def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
-        """Maven has no such setting."""
-        return None
 
     def files(self, use: Requirement) -> Sequence[Path]:
         return list(dict.fromkeys([use.manifest, *use.nearby("pom.xml")]))
@@ -62,10 +80,6 @@ class Maven:
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         if any(use.nearby("gradle.lockfile")):
             raise PolyError("poly cannot refresh Gradle's lockfile.")
-        return []
-
-    def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
-        """There is no lockfile."""
         return []
 
 

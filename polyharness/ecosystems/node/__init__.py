@@ -5,28 +5,36 @@ A linked folder would resolve from its own node_modules, and `npm install --no-s
 
 import os
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from polyharness.ecosystems.base import ProjectSite, Proof, Toolchain, UpstreamPackage
+from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof, UpstreamPackage
 from polyharness.ecosystems.borrowing import alone_in
+from polyharness.ecosystems.node import results
 from polyharness.ecosystems.node.clients import LOCKFILES, client_for, workspace_root
 from polyharness.ecosystems.node.copies import holds, installed_copies, overwrite
 from polyharness.ecosystems.node.essentials import essentials
 from polyharness.ecosystems.node.installing import AS_INSTALLED, ENVIRONMENT, KEEPING_LINKS, install, installed
 from polyharness.ecosystems.node.overrides import members
 from polyharness.ecosystems.node.packing import pack_all, scripts_of, tarball_of
+from polyharness.ecosystems.node.releases import NodeReleases
+from polyharness.ecosystems.tally import Tally
 
 _INSTALL_SCRIPTS = ("postinstall", "prepare")
 
 
-class Node(Toolchain):
-    ecosystem = "npm"
+class Node(Ecosystem):
+    name = "npm"
+    releases = NodeReleases()
     manifests = ("package.json",)
-    inputs = (*LOCKFILES, "pnpm-workspace.yaml", ".npmrc", ".yarnrc*", "bunfig.toml")
+    inputs = ("pnpm-workspace.yaml", ".npmrc", ".yarnrc*", "bunfig.toml")
+    lockfiles = LOCKFILES
+    scripts = (".yarn/*", ".pnpmfile.*")
+    programs = ("node_modules", "node_modules/.bin", "node_modules/.bin/*")
     trimmed = ("package.json", "package-lock.json")
     environment = ENVIRONMENT
+    patchable = "node_modules"
     version_command = ("node", "--version")
 
     def has_members(self, folder: Path) -> bool:
@@ -73,6 +81,18 @@ class Node(Toolchain):
 
     def watch(self, site: ProjectSite) -> dict[str, str]:
         return AS_INSTALLED
+
+    def before_arguments(self, command: str) -> str:
+        return "-- " if command.startswith("npm ") and " -- " not in command else ""
+
+    def read_results(self, output: str) -> Iterable[Tally | None]:
+        return results.read_results(output)
+
+    def stopped_early(self, output: str) -> bool:
+        return results.stopped_early(output)
+
+    def ends_in_failures(self, output: str) -> bool:
+        return results.ends_in_failures(output)
 
     def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
         copies = installed_copies(site.folder)

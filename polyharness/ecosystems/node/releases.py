@@ -18,7 +18,7 @@ from polyharness.ecosystems.node.clients import (
 )
 from polyharness.ecosystems.node.release_age import gate_for, yarn_minutes
 from polyharness.ecosystems.ranges import moved_range
-from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement, as_time
+from polyharness.ecosystems.releases import AgeLimit, Refresh, Releases, Requirement, SourceLinks, as_time, json_table
 from polyharness.runner.running import CommandError, Runner
 
 # An override that stayed behind would keep the old version installed, whatever the range says.
@@ -34,8 +34,16 @@ _BUN_OPTIONS = ("--lockfile-only", "--ignore-scripts", "--no-cache")
 _RANGE = r"[\^~<>=v]*\s*\d[\w.*+|<>=^~ -]*?"
 
 
-class Npm:
+class NodeReleases(Releases):
     absence = re.compile(r"E404|FETCH_404|(Response Code:|status code) 404|^404 ", re.MULTILINE)
+
+    def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
+        output = runner.read(["npm", "view", "--json", "--", f"{package}@{version or 'latest'}"])
+        data = json_table(output)
+        repository = data.get("repository")
+        url = str((repository.get("url") if isinstance(repository, dict) else repository) or "")
+        shorthand = re.fullmatch(r"(?:github:)?([\w.-]+/[\w.-]+)", url)
+        return SourceLinks([f"https://github.com/{shorthand[1]}" if shorthand else url], [str(data.get("homepage"))])
 
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         runner = runner.at(_top(use))
@@ -53,6 +61,9 @@ class Npm:
             times = None
         published = as_time(times.get(version)) if isinstance(times, dict) else None
         return None if published and published <= gate.cutoff else gate.limit
+
+    def committed_copy(self, checkout: Path, package: str) -> str | None:
+        return "node_modules" if (checkout / "node_modules" / package).exists() else None
 
     def files(self, use: Requirement) -> Sequence[Path]:
         shared = (_top(use) / name for name in ("package.json", "pnpm-workspace.yaml", ".yarnrc.yml"))

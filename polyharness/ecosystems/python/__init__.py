@@ -2,26 +2,37 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from polyharness.ecosystems.base import ProjectSite, Proof, Toolchain
+from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.python import proof
 from polyharness.ecosystems.python.installing import install
 from polyharness.ecosystems.python.project import PythonProject
+from polyharness.ecosystems.python.releases import PythonReleases
+from polyharness.ecosystems.python.results import read_pytest, read_unittest
 from polyharness.ecosystems.python.venv import Venv
+from polyharness.ecosystems.python.version import version_in_sources
+from polyharness.ecosystems.tally import Tally, find_all
 
 # One module that cannot be imported must not hide the other results, and the summary must name every failure.
 _PYTEST_OPTIONS = "--continue-on-collection-errors -rfE"
 
 
-class Python(Toolchain):
-    ecosystem = "pypi"
+class Python(Ecosystem):
+    name = "pypi"
+    releases = PythonReleases()
     manifests = ("pyproject.toml", "setup.py", "requirements.txt")
-    inputs = ("setup.cfg", "uv.lock", "uv.toml", "poetry.lock", ".python-version", "*requirements*.txt")
+    inputs = ("setup.cfg", "uv.toml", ".python-version", "*requirements*.txt")
+    lockfiles = ("uv.lock", "poetry.lock")
+    scripts = ("requirements*", "Pipfile", "tox.ini", "noxfile.py", "conftest.py", "*.pth")
+    programs = (".venv", ".venv/bin", ".venv/bin/*")
     environment = (".venv/",)
     leftovers = ("*.egg-info/", "__pycache__/", ".pytest_cache/")
+    patchable = ".venv"
+    bytecode = "__pycache__"
+    no_tests_status = 5
     version_command = ("python3", "--version")
 
     def has_members(self, folder: Path) -> bool:
@@ -65,6 +76,15 @@ class Python(Toolchain):
     def watch(self, site: ProjectSite) -> dict[str, str]:
         options = f"{_PYTEST_OPTIONS} {site.runner.environment.get('PYTEST_ADDOPTS', '')}"
         return {"PYTEST_ADDOPTS": options} | (proof.watch(site) if site.packages else {})
+
+    def read_results(self, output: str) -> Iterable[Tally | None]:
+        return read_pytest(output), read_unittest(output)
+
+    def stopped_early(self, output: str) -> bool:
+        return bool(find_all(r"^!+ (stopping after|Interrupted)", output))
+
+    def version_in_sources(self, package: str, read: Callable[[str], str]) -> str | None:
+        return version_in_sources(package, read)
 
     def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
         return proof.prove(site, tested=tested)

@@ -2,15 +2,15 @@
 
 import re
 import shlex
+import sys
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text, read_toml, table
 from polyharness.ecosystems.python.release_age import pdm_limit, pip_limit, pipenv_limit, poetry_limit, uv_limit
 from polyharness.ecosystems.ranges import moved_range
-from polyharness.ecosystems.releases import AgeLimit, Refresh, Requirement
+from polyharness.ecosystems.releases import AgeLimit, Refresh, Releases, Requirement, SourceLinks, json_table
 from polyharness.runner.running import CommandError, Runner
 from polyharness_graph.versions.rules import VERSION
 
@@ -18,6 +18,7 @@ _SPECIFIER = r"(?:===|==|~=|>=|<=|!=|<|>)[ \t]*\d[\w.*+!]*"
 _INDEX_OPTION = re.compile(r"^(-i|--index-url|--extra-index-url|-f|--find-links)[ =]+(\S+)", re.MULTILINE)
 _COMPILED_BY = re.compile(r"^#\s+((?:uv pip compile|pip-compile)\b.*)", re.MULTILINE)
 _UV_INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
+_SOURCE_LABEL = re.compile(r"source|repo|code|git", re.IGNORECASE)
 _LOCKERS = {
     "uv.lock": ("uv", "lock", "--upgrade-package"),
     "poetry.lock": ("poetry", "update", "--lock", "--no-interaction", "--no-cache"),
@@ -27,12 +28,23 @@ _LOCKERS = {
 _AGE_LIMITS = {"uv": uv_limit, "poetry": poetry_limit, "pdm": pdm_limit, "pipenv": pipenv_limit, "pip": pip_limit}
 
 
-class Python:
+class PythonReleases(Releases):
     absence = re.compile(
         r"there\s+(is|are)\s+no\s+versions?\s+of|not\s+found\s+in\s+the\s+(package\s+registry|provided)"  # uv
         r"|Could not find a matching version"  # Poetry
         r"|No matching distribution"  # pip
     )
+
+    def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
+        pip = next(([name] for name in ("pip", "pip3") if runner.has(name)), [sys.executable, "-m", "pip"])
+        # Wheels only: to learn the metadata of a source distribution, pip would run its build.
+        options = ("--dry-run", "--no-deps", "--ignore-installed", "--ignore-requires-python", "--only-binary=:all:")
+        wanted = f"{package}=={version}" if version else package
+        output = runner.read([*pip, "install", *options, "--quiet", "--target=.", "--report=-", wanted])
+        metadata = (json_table(output).get("install") or [{}])[0].get("metadata", {})
+        links = [link.partition(",") for link in metadata.get("project_url", ())]
+        named = [url.strip() for label, _, url in links if _SOURCE_LABEL.search(label)]
+        return SourceLinks(named, [metadata.get("home_page", ""), *(url.strip() for _, _, url in links)])
 
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         name, runner = use.row.package, runner.at(use.folder)
@@ -48,9 +60,6 @@ class Python:
     def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
         runner = runner.at(use.folder)
         return _AGE_LIMITS[_tool_of(use, runner)](use, runner)
-
-    def files(self, use: Requirement) -> Sequence[Path]:
-        return [use.manifest]
 
     def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
         name = _spellings(use.row.package)

@@ -1,0 +1,22 @@
+"""Reading what pytest and unittest print."""
+
+import re
+
+from polyharness.ecosystems.tally import Tally, add_up, find_all
+
+
+def read_pytest(text: str) -> Tally | None:
+    endings = find_all(r"^=* ?((?:\d+ [a-z ]+(?:, )?)+|no tests ran) in [\d.]+s(?: \([\d:]+\))? ?=*$", text)
+    summaries = "".join(part.partition("\n=")[0] for part in re.split(r"=+ short test summary info =+", text)[1:])
+    names = find_all(
+        r"^(?:FAILED|ERROR|SUBFAILED(?:\[.*?\]|\(.*?\)| )*) ?(\S[^\[\n]*?(?:\[.*?\])?)(?: - .*)?$", summaries
+    )
+    return Tally(frozenset(names), add_up(r"(\d+) passed", endings)) if endings else None
+
+
+def read_unittest(text: str) -> Tally | None:
+    totals = find_all(r"^Ran (\d+) tests? in [\d.]+s$", text)
+    found = re.findall(r"^={20,}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \(([^)]+)\)", text, re.MULTILINE)
+    places = ((method, place.removeprefix("unittest.loader._FailedTest.")) for method, place in found)
+    names = {place if place.endswith(method) else f"{place}.{method}" for method, place in places}
+    return Tally(frozenset(names), max(sum(map(int, totals)) - len(names), 0)) if totals else None

@@ -1,1 +1,0 @@
-"""Finding a package's release, and moving a consumer to it. Nothing here knows of sessions or forges."""
