@@ -32,6 +32,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	$(BIN)/python -m tests.ecosystem_names
 
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only --quiet .
