@@ -2,13 +2,14 @@
 
 import heapq
 import json
-import re
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path, PurePosixPath
 
 from polyharness.agents.permissions import Approve
 from polyharness.agents.write_scope import WRITING_TOOLS
 from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.patch import patch_lines
 from polyharness.git import Git
 from polyharness.review.progress import ChangedFile, files_at
 from polyharness.session.events.trace import ToolCalled
@@ -18,7 +19,6 @@ from polyharness.supervisor.steering import send
 
 EVIDENCE = {"line": "wrote that line", "file": "last edited that file", "command": "ran a command that names that file"}
 
-_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _DIFF = ("diff-tree", "--patch", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")
 
 
@@ -48,19 +48,13 @@ def diff_lines(local: LocalSession, file: ChangedFile, *, context: int = 3) -> l
     patch = Git(local.checkout(repo)).read(
         *_DIFF, f"--unified={context}", repo.base_sha, file.tree, "--", f":(literal){file.path}"
     )
-    lines, old, new, in_hunk = [], 0, 0, False
-    for line in patch.decode(errors="replace").split("\n")[:-1]:
-        sign, text = line[:1] or " ", line[1:].removesuffix("\r")
-        if hunk := _HUNK.match(line):
-            old, new, in_hunk = int(hunk[1]), int(hunk[2]), True
-        elif in_hunk and sign in "+- ":
-            lines.append(DiffLine(sign, old if sign == "-" else new, text))
-            old, new = old + (sign != "+"), new + (sign != "-")
-            continue
-        elif line.startswith(("diff ", "index ", "--- ", "+++ ")):
-            in_hunk = False
-            continue
-        lines.append(DiffLine("@", None, line))
+    lines = []
+    for line in patch_lines(BytesIO(patch)):
+        text = line.raw.decode(errors="replace")
+        if line.kind in ("+", "-", " "):
+            lines.append(DiffLine(line.kind, line.old if line.kind == "-" else line.new, text[1:].removesuffix("\r")))
+        elif not text.startswith(("diff ", "index ", "--- ", "+++ ")):
+            lines.append(DiffLine("@", None, text))
     return lines
 
 

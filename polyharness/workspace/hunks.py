@@ -2,11 +2,11 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
+from polyharness.base.patch import patch_lines
 from polyharness.git import Git
 from polyharness.workspace.limits import LARGEST_FILE
 
@@ -16,7 +16,6 @@ _PATCH = (
     *("--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix", "--ignore-submodules"),
     "--full-index",
 )
-_HEADER = re.compile(rb"@@ -\S+ \+(\d+)(?:,(\d+))? @@")
 _FEWEST_CHARACTERS = 16  # Many unrelated changes add a lone brace or import.
 _MOST_HUNKS = 2000
 _SAMPLES = 4
@@ -55,29 +54,21 @@ def _read(git: Git, *arguments: str) -> list[Hunk]:
 
 
 def _parse(patch: Iterable[bytes]) -> Iterator[Hunk]:
-    path, lines, digest, size = b"", None, hashlib.sha256(), 0
+    path, lines, digest, size = b"", range(0), hashlib.sha256(), 0
     samples: list[str] = []
     blob = ""
-    for line in _with_end(patch):
-        if lines is not None and line.startswith((b"+", b"-")):
-            content = b"".join(line.split())
+    for line in patch_lines(chain(patch, [b"diff --git "])):  # One more file, to end the last hunk.
+        if line.kind in ("+", "-"):
+            content = b"".join(line.raw.split())
             digest.update(content)
             size += len(content) - 1
-            if line.startswith(b"+") and len(content) > _FEWEST_CHARACTERS:
+            if line.kind == "+" and len(content) > _FEWEST_CHARACTERS:
                 samples = sorted({*samples, hashlib.sha256(b"%s\0\0%s" % (path, content)).hexdigest()[:12]})[:_SAMPLES]
-        elif line.startswith((b"@@", b"diff ")):
-            if lines is not None and size >= _FEWEST_CHARACTERS:
+        elif line.kind in ("file", "hunk"):
+            if size >= _FEWEST_CHARACTERS:
                 telling = tuple(samples) if len(samples) >= FEWEST_SAMPLES else ()
                 yield Hunk(os.fsdecode(path), lines, digest.hexdigest()[:12], telling, blob)
-            header = _HEADER.match(line)
-            lines = range(int(header[1]), int(header[1]) + int(header[2] or 1)) if header else None
+            path, lines = line.path, range(line.new, line.new + line.length)
             digest, size, samples = hashlib.sha256(path + b"\0"), 0, []
-        elif line.startswith(b"index "):
-            blob = line.split()[1].rpartition(b".")[2].decode()
-        elif line.startswith((b"--- ", b"+++ ")) and line[4:] != b"/dev/null\n":
-            path = line[4:].rstrip(b"\t\n")
-
-
-def _with_end(patch: Iterable[bytes]) -> Iterator[bytes]:
-    yield from patch
-    yield b"diff "
+        elif line.raw.startswith(b"index "):
+            blob = line.raw.split()[1].rpartition(b".")[2].decode()

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from io import BytesIO
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
+from polyharness.base.patch import patch_lines
 from polyharness.git import Git, GitError
 from polyharness.redaction import REDACTED, Redactor, Secret
 from polyharness.redaction.files import is_key_file
@@ -16,7 +18,6 @@ from polyharness.workspace.objects import read_objects
 # `--text`, so that neither a NUL nor a `-diff` attribute hides a file. The lines before a value can name it.
 _PATCH = ("--unified=4", "--text", "--no-color", "--no-ext-diff", "--no-textconv", "--no-prefix", "--no-relative")
 _FILES = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--diff-filter=AMT")
-_HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 _CHANGE = re.compile(
     r"(?:commit (?P<commit>\w+)\0\n?)?:\d+ (?P<mode>\d+) \w+ (?P<blob>\w+) (?P<how>\w)\0(?P<path>[^\0]+)\0"
 )
@@ -63,8 +64,7 @@ class SecretCheck:
         return self.git.read("-c", "core.quotePath=false", *arguments).decode(errors="replace")
 
     def _refuse(self, files: str, messages: list[_Line], patch: Sequence[str]) -> None:
-        # Without its NULs, UTF-16 reads as the ASCII that it holds.
-        lines = [*_patch_lines(self._read(*patch).replace("\0", "")), *messages]
+        lines = [*_new_lines(self.git.read("-c", "core.quotePath=false", *patch)), *messages]
         found = [*self._in_lines([line for line in lines if not self._is_allowed(line.path)]), *self._in_files(files)]
         if not found:
             return
@@ -131,24 +131,21 @@ class SecretCheck:
         return True
 
 
-def _patch_lines(patch: str) -> Iterator[_Line]:
+def _new_lines(patch: bytes) -> Iterator[_Line]:
     """Those of the files as they become. An empty line parts each hunk from the one before."""
-    commit, path, number, in_header = None, "", 0, False
-    for line in patch.split("\n"):
-        if line.startswith("commit "):
-            commit = line.removeprefix("commit ")
-        elif line.startswith("diff --git "):
-            in_header = True
-        elif in_header and line.startswith("+++ "):
-            path = line.removeprefix("+++ ").rstrip("\t")
-        elif hunk := _HUNK.match(line):
-            number, in_header = int(hunk[1]), False
+    commit, path = None, ""
+    for line in patch_lines(BytesIO(patch)):
+        if line.raw.startswith(b"commit "):
+            commit = line.raw.removeprefix(b"commit ").decode()
+        elif line.kind == "hunk":
+            path = line.path.decode(errors="replace")
             yield _Line(commit, path, None, "", is_added=False)
-        elif line.startswith(("+", " ")) and not in_header:
-            is_binary = line.count("\N{REPLACEMENT CHARACTER}") > 3
-            text = " ".join(re.findall("[ -~]{12,}", line[1:])) if is_binary else line[1:]
-            yield _Line(commit, path, number, text, is_added=line[0] == "+")
-            number += 1
+        elif line.kind in ("+", " "):
+            # Without its NULs, UTF-16 reads as the ASCII that it holds.
+            text = line.raw[1:].decode(errors="replace").replace("\0", "")
+            if text.count("\N{REPLACEMENT CHARACTER}") > 3:
+                text = " ".join(re.findall("[ -~]{12,}", text))
+            yield _Line(commit, path, line.new, text, is_added=line.kind == "+")
 
 
 def _message_lines(commit: str | None, message: str) -> list[_Line]:

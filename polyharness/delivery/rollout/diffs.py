@@ -4,6 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 
+from polyharness.base.patch import patch_lines
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.git import Git
 from polyharness.session.events.rollout import Diff
@@ -17,10 +18,14 @@ _FILES_NAMED = 20
 def diff_between(checkout: Path, base: str, tree: str) -> Diff | None:
     """Where a line stands and what surrounds it are left out, and so is what a tool wrote into a lockfile."""
     patch = Git(checkout).run("-c", "core.quotePath=false", "diff-tree", "-r", "-p", *_LINES, base, tree, "--")
-    digest, files = hashlib.sha256(), []
-    for part in re.split(r"^diff --git ", patch, flags=re.MULTILINE)[1:]:
-        twice, *lines = part.split("\n")
-        files.append(path := twice[: len(twice) // 2].strip('"'))
-        kept = [] if _LOCKFILE.search(path) else [line for line in lines if not line.startswith(("@@", "index "))]
-        digest.update("\n".join([path, *filter(None, kept), ""]).encode(errors="surrogateescape"))
+    digest, files, is_locked = hashlib.sha256(), [], False
+    for line in patch_lines(patch.encode(errors="surrogateescape").split(b"\n")):
+        if line.kind == "file":
+            twice = line.raw.removeprefix(b"diff --git ")
+            path = twice[: len(twice) // 2].strip(b'"')
+            files.append(path.decode(errors="surrogateescape"))
+            is_locked = bool(_LOCKFILE.search(files[-1]))
+            digest.update(path + b"\n")
+        elif line.raw and not (is_locked or line.kind == "hunk" or line.raw.startswith(b"index ")):
+            digest.update(line.raw + b"\n")
     return Diff(digest=digest.hexdigest()[:16], files=files[:_FILES_NAMED]) if files else None
