@@ -131,6 +131,7 @@ def test_every_form_streams_as_it_is_redacted_whole(kind):
         ("renamed.bin", b"\x30\x82\x04\xa4\x02\x01\x00\x02\x82", True),
         ("android/release.keystore", b"\xfe\xed\xfe\xed", True),
         ("app.db", b"SQLite\0\0" + f"password={PASSWORD}".encode("utf-16-le"), True),
+        ("dump.bin", b"\0\1\n" + f"password={PASSWORD}\n".encode(), True),
         ("certs/ca.der", b"\x30\x82\x03\x10\x30\x82", False),
         ("truststore.jks", b"\xfe\xed\xfe\xed", False),
         ("Main.class", b"\xca\xfe\xba\xbe\0", False),

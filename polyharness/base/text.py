@@ -1,6 +1,6 @@
 """Wording that messages share, and the way other people's text is made safe to show."""
 
-import codecs
+import json
 import math
 import re
 from collections.abc import Sequence
@@ -26,9 +26,8 @@ def without_credentials(text: str) -> str:
 
 
 def decode(content: bytes, errors: str = "replace") -> str:
-    """A file as editors save it: UTF-8 with or without a byte order mark, or UTF-16 with one."""
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if is_utf16 else "utf-8-sig", errors)
+    """A file as editors save it: UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    return content.decode(json.detect_encoding(content), errors)
 
 
 def list_entries(text: str) -> list[str]:

@@ -8,14 +8,12 @@ from typing import Any
 import tomli
 
 from polyharness.base.errors import PolyError
+from polyharness.base.text import decode
 
 
 def read_text(path: Path) -> str:
     """Empty for a missing file."""
-    if not path.is_file():
-        return ""
-    content = path.read_bytes()
-    return content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", "replace")
+    return decode(path.read_bytes()) if path.is_file() else ""
 
 
 def read_json(path: Path) -> dict[str, Any]:

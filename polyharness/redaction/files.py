@@ -1,5 +1,6 @@
 """Files that are credentials by their name or their format, whatever can be read in them."""
 
+import json
 import re
 from pathlib import PurePosixPath
 
@@ -60,8 +61,8 @@ def is_key_file(path: str, content: bytes) -> bool:
 
 def readable_text(content: bytes) -> str:
     """All of a text file. Of any other, the strings in it, one to a line."""
-    text = decode(content)
-    if "\0" not in text:
+    # One NUL among its first bytes would make a binary file pass for wide text, and hide the ASCII in it.
+    if json.detect_encoding(content) in ("utf-8", "utf-8-sig", "utf-16") and "\0" not in (text := decode(content)):
         return text
     # Without a byte order mark, UTF-16 reads as ASCII with a NUL after each letter.
     wide = (found.replace(b"\0", b"") for found in _WIDE_STRING.findall(content))

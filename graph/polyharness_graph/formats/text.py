@@ -1,19 +1,13 @@
 """What all formats share: decoding, line numbers, and looking into data of unknown shape."""
 
 import bisect
-import codecs
+import json
 import re
 from typing import Any, Self
 
 MAX_DEPTH = 100
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _CONFLICT = re.compile(r"^<{7} .*\n(?:.*\n){0,2000}?={7}$", re.MULTILINE)
 
 
@@ -52,15 +46,7 @@ class Lines:
 
 def decode(content: bytes) -> str:
     """Text with `\\n` line ends, however an editor saved it."""
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), None)
-    if encoding is None and content[:4].count(0) == 2:
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    try:
-        text = content.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        if encoding:
-            raise UnreadableError(f"not valid {encoding.upper()}") from error
-        text = content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    text = content.decode(json.detect_encoding(content), "replace")
     if "\0" in text:
         raise UnreadableError("not a text file")
     if text.startswith("version https://git-lfs"):

@@ -1,9 +1,9 @@
 """A file of JSON Lines that the user made, from a tracker or anything else."""
 
-import codecs
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from io import TextIOWrapper
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -40,8 +40,9 @@ class RecordsImporter:
         if not self.path.exists() or self.path.is_dir():
             raise PolyError(f"There is no file {self.path}.", hint="Give --records a file of JSON Lines.")
         found = False
-        with self.path.open(encoding=self._encoding(), errors="replace") as file:
-            for number, line in enumerate(file, start=1):
+        with self.path.open("rb") as file:
+            encoding = json.detect_encoding(file.peek(4))  # A pipe can be read only once.
+            for number, line in enumerate(TextIOWrapper(file, encoding, "replace"), start=1):
                 if not line.strip():
                     continue
                 if isinstance(result := _parse(line), str):
@@ -52,12 +53,6 @@ class RecordsImporter:
         if report.skipped and not found:
             first = report.skipped[0]
             raise PolyError(f"{self.path} has no usable record ({first.names[0]}: {first.reason}).", hint=_SHAPE)
-
-    def _encoding(self) -> str:
-        if not self.path.is_file():
-            return "utf-8-sig"  # A pipe can be read only once.
-        with self.path.open("rb") as file:
-            return "utf-16" if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
 
 
 def _parse(line: str) -> Document | str:
