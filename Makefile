@@ -18,7 +18,7 @@ test-quick: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow and not exhaustive"
 
 test-full: $(INSTALLED)
-	$(PYTEST)
+	POLY_TEST_COLD=1 $(PYTEST)
 
 # Everything is fetched afresh, so that "newest" means today's.
 test-latest:

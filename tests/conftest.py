@@ -1,12 +1,15 @@
 import os
 import signal
 import tempfile
+from collections import Counter
 from unittest import mock
 
 import pytest
 from hypothesis import settings
 
+from polyharness.base.text import shorten
 from tests.support.machine import Machine, link_system_programs
+from tests.support.matrices import thin_out
 from tests.support.org import Org
 
 pytest_plugins = [
@@ -22,6 +25,21 @@ def pytest_configure():
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    thin_out(items)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_sessionfinish(session):
+    """A green run with no real agent, server or toolchain in it must not look like a whole one."""
+    yield
+    if reporter := session.config.pluginmanager.get_plugin("terminalreporter"):
+        reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in reporter.stats.get("skipped", ()))
+        listed = "; ".join(f"{count} because {shorten(reason, 80)}" for reason, count in reasons.most_common())
+        reporter.write_line(f"Skipped {listed}." if reasons else "Nothing was skipped.", yellow=bool(reasons))
 
 
 @pytest.fixture(scope="session")

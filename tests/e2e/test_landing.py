@@ -9,6 +9,7 @@ from tests.support.org import git
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_demo_lands_by_tags_and_is_reverted_in_reverse(machine, org):
     machine.env["PIP_NO_INDEX"] = "1"
     add_demo_repos(org)

@@ -66,6 +66,7 @@ def ci(gitea, machine, packages):
     return ci
 
 
+@pytest.mark.exhaustive
 def test_a_diamond_lands_wave_by_wave_though_it_is_killed_in_each(ci):
     for step in KILLS:
         assert ci.land(step) is None

@@ -44,6 +44,7 @@ def against_what_has_landed(gitea, name):
 
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
+@pytest.mark.exhaustive
 def test_a_change_is_explained_once_mended_landed_by_a_coworker_and_found_again(machine, new_machine, gitea, model):
     add_demo_repos(gitea)
     gitea.add("infra", {"README.md": "Terraform for the cluster."})

@@ -14,9 +14,11 @@ import tomlkit
 
 from polyharness.base.home import Home
 from tests.json_documents import check_document
+from tests.support import warm
 from tests.support.tools import CACHE
 
 POLY = Path(sys.executable).with_name("poly")
+STARTS_COLD = os.environ.get("POLY_TEST_COLD") == "1" or "PYTEST_VERSION" not in os.environ  # Benchmarks time it.
 AGENT_PROGRAMS = ("amp", "claude", "codex", "copilot", "cursor", "gemini", "goose", "kimi", "opencode", "qwen")
 
 
@@ -58,15 +60,13 @@ class Machine:
         (root / ".gitconfig").write_text(f"[user]\nname = {person}\nemail = {person}@git.example\n")
 
     def poly(self, *arguments, code=0, cwd=None, stdin="", env=None):
-        """Run the installed command and check its exit code. A traceback always fails the test."""
-        done = subprocess.run(
-            [POLY, *map(str, arguments)],
-            env=self.env | (env or {}),
-            cwd=cwd or self.root,
-            input=stdin,
-            capture_output=True,
-            text=True,
-        )
+        """Run the command and check its exit code. A traceback always fails the test."""
+        command, place = [POLY, *map(str, arguments)], {"env": self.env | (env or {}), "cwd": cwd or self.root}
+        # Python reads some variables only as it starts.
+        if STARTS_COLD or env or any(name.startswith("PYTHON") for name in self.env):
+            done = subprocess.run(command, input=stdin, capture_output=True, text=True, **place)
+        else:
+            done = warm.run(command, stdin=stdin, **place)
         assert "Traceback (most recent call last)" not in done.stderr, done.stderr
         assert done.returncode == code, f"poly {arguments} exited {done.returncode}:\n{done.stdout}\n{done.stderr}"
         return done

@@ -1,0 +1,32 @@
+"""Which cases of a matrix `make test` runs. `make test-full` and `make test-latest` run them all."""
+
+import re
+from collections import defaultdict
+
+import pytest
+
+# A case with one of these parameters is left to the full suite, but for the one test that is named beside it.
+KEPT_ONLY_IN = {
+    **dict.fromkeys(("codex", "gemini", "opencode"), "test_an_agent_keeps_the_contract"),
+    **dict.fromkeys(("yarn", "berry", "pnpm", "bun", "pip", "poetry"), "test_a_live_link_is_made_refreshed"),
+    **dict.fromkeys(("npm11", "pnpm10", "pnpm11", "zsh", "fish"), None),
+    **dict.fromkeys(("npm", "go", "cargo"), "test_a_live_link_is_made_refreshed|test_a_release_is_found_and_locked"),
+    **dict.fromkeys(("gitea", "s3"), r"test_contract\.py|test_merge_contract\.py"),
+}
+
+
+def thin_out(items):
+    """Every test keeps a case."""
+    tests = defaultdict(list)
+    for item in items:
+        if hasattr(item, "callspec") and item.get_closest_marker("slow") and not item.get_closest_marker("exhaustive"):
+            tests[item.function].append(item)
+    for cases in tests.values():
+        extra = list(filter(_is_extra, cases))
+        for case in extra[len(extra) == len(cases) :]:
+            case.add_marker(pytest.mark.exhaustive)
+
+
+def _is_extra(item):
+    keepers = [KEPT_ONLY_IN[word] for word in item.callspec.id.split("-") if word in KEPT_ONLY_IN]
+    return any(not (keeper and re.search(keeper, item.nodeid)) for keeper in keepers)
