@@ -24,8 +24,7 @@ from tests.support.sessions import open_session
 CHECKPOINTER = """
 import json, resource, sys, time
 from polyharness.handoff.checkpoint import take_checkpoint
-from polyharness.base.home import Home
-from polyharness.session.lookup import local_session
+from polyharness.session.lookup import Home, local_session  # Releases keep Home in different places.
 local = local_session(Home.from_environment(), sys.argv[1])
 cpu = lambda: sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 for _ in sys.stdin:
