@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+import time
 
 import pytest
 
@@ -146,3 +147,14 @@ def test_a_file_that_a_filter_encrypts_travels_encrypted(alice, store):
     alice.write({".gitattributes": "*.enc filter=crypt\n", "plans.enc": "takeover\n"})
     assert [one.path for one in alice.share().withheld] == ["plans.enc"]
     assert b"takeover" not in everything_in(store)
+
+
+def test_a_mode_is_seen_when_git_is_asked_what_was_touched(alice, bob, monkeypatch):
+    monkeypatch.setattr("polyharness.workspace.snapshot.capture._COARSEST_CLOCK_NS", 0)
+    (alice.path() / "README.md").chmod(0o640)
+    git(alice.path(), "status")
+    time.sleep(1.1)  # git may count in whole seconds.
+    alice.share()
+    (alice.path() / "button.py").chmod(0o600)
+    bob.resume(alice.share().link)
+    assert [(bob.path() / name).stat().st_mode & 0o777 for name in ("README.md", "button.py")] == [0o640, 0o600]

@@ -10,7 +10,7 @@ from typing import Self
 @dataclass
 class CaptureCache:
     checkout: int
-    """The inode of its folder. Several checkouts can use one vault."""
+    """The inode of its folder. Several checkouts can use one folder of objects."""
     compared_until: int = 0
     """A file that has not changed since this time holds what git would write, unless it is among `unsettled`."""
     unsettled: list[str] = field(default_factory=list)

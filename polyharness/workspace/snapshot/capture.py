@@ -19,7 +19,7 @@ from polyharness.workspace.conversions import minding_modes, unlike_a_fresh_chec
 from polyharness.workspace.earlier import earlier_files
 from polyharness.workspace.limits import LARGEST_FILE, refuse_too_many
 from polyharness.workspace.objects import GITLINK, as_lines, object_sizes
-from polyharness.workspace.operation import commits_named, read_operation
+from polyharness.workspace.operation import commits_named, git_folder, read_operation
 from polyharness.workspace.snapshot.cache import CaptureCache
 from polyharness.workspace.snapshot.model import (
     BRANCH_NAME,
@@ -37,6 +37,10 @@ from polyharness.workspace.snapshot.sparse import read_sparse
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
     *("--untracked-files=all", "--ignore-submodules=none"),
+)
+_STAT_DIFFERS = (
+    *("-c", "core.trustCtime=true", "-c", "core.checkStat=default", "-c", "core.fsmonitor=false"),
+    *("diff-files", "-z", "--name-only", "--ignore-submodules=all"),
 )
 _ABSENT = "000000"
 _ENTRY_START = re.compile(rb"\0. ")
@@ -107,7 +111,7 @@ def _capture(objects: SnapshotObjects, base: str, also: Iterable[str], with_bran
     found.left_out |= {f".git/{name}": "it holds options for git" for name in uncarried}
     files, operation_blobs = _store_files(objects, found, operation)
     branches, tips = _other_branches(objects, refs, found, anchor) if with_branches else ({}, [])
-    memo.compared_until, memo.unsettled = started - _COARSEST_CLOCK_NS, sorted(found.touched & found.paths)
+    memo.compared_until, memo.unsettled = started - _COARSEST_CLOCK_NS, sorted(found.paths)
     memo.write(objects.folder)
     return Snapshot(
         base=base,
@@ -138,7 +142,11 @@ def _find_what_status_hides(checkout: Path, found: _Findings, memo: CaptureCache
         flags += ["skip-worktree"] if tag in b"Ss" else []
         found.paths.add(path := os.fsdecode(name))
         found.flags |= {path: flags} if flags else {}
-    names = _ENTRY_START.split(b"\0" + listing[:-1])[1:] if listing else []
+    if (index := git_folder(checkout) / "index").exists() and index.stat().st_ctime_ns < memo.compared_until:
+        # The last capture saw every file as this index has it, so git can tell which have been touched since.
+        names = [*{*Git(checkout).read(*_STAT_DIFFERS).split(b"\0")[:-1], *unsettled}]
+    else:
+        names = _ENTRY_START.split(b"\0" + listing[:-1])[1:] if listing else []
     for name, status in _unusual_or_recent(checkout, names, usual, memo.compared_until, unsettled):
         if stat.S_ISREG(status.st_mode):
             found.paths |= set() if status.st_mode in usual else {os.fsdecode(name)}
