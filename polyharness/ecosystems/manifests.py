@@ -1,4 +1,4 @@
-"""Reading the manifests that a toolchain acts on. A broken one is an error that names it."""
+"""Reading the manifests that an ecosystem acts on. A broken one is an error that names it."""
 
 import json
 from collections.abc import Callable

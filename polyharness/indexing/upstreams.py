@@ -7,7 +7,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.base.progress import Progress
 from polyharness.base.text import plural
-from polyharness.indexing.metadata import source_url
+from polyharness.indexing.package_source import source_url
 from polyharness.repos.address import Address
 from polyharness.repos.catalogue import by_name
 from polyharness.repos.discovery import member_at

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from polyharness.ecosystems.node.essentials import essentials
+from polyharness.ecosystems.node.overrides import essentials
 
 APP = {"name": "app", "version": "1.0.0", "dependencies": {"lib": "^1.0.0", "other": "^1.0.0"}}
 

@@ -14,9 +14,8 @@ from polyharness.ecosystems.borrowing import alone_in
 from polyharness.ecosystems.node import results
 from polyharness.ecosystems.node.clients import LOCKFILES, client_for, workspace_root
 from polyharness.ecosystems.node.copies import holds, installed_copies, overwrite
-from polyharness.ecosystems.node.essentials import essentials
 from polyharness.ecosystems.node.installing import AS_INSTALLED, ENVIRONMENT, KEEPING_LINKS, install, installed
-from polyharness.ecosystems.node.overrides import members
+from polyharness.ecosystems.node.overrides import essentials, members
 from polyharness.ecosystems.node.packing import pack_all, scripts_of, tarball_of
 from polyharness.ecosystems.node.releases import NodeReleases
 from polyharness.ecosystems.tally import Tally

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ Manifest = dict[str, Any]
 
 _TARBALL = re.compile(r"\.[0-9a-f]{16}\.tgz$")
 _SECTIONS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+_OVERRIDDEN = ("dependencies", "devDependencies", "optionalDependencies")
 
 
 def members(root: Path) -> list[Path]:
@@ -112,3 +114,25 @@ def _matching(root: Path, pattern: str) -> list[Path]:
         return []
     manifests = root.glob(f"{pattern.rstrip('/') or '.'}/package.json")
     return [path.parent for path in manifests if not {"node_modules", ".."} & set(path.relative_to(root).parts)]
+
+
+def essentials(text: bytes, linked: Collection[str]) -> bytes:
+    """Without the package's own version, and without its ranges for `linked`, since a link overrides any range.
+
+    Most changes edit only those, and an install can take a minute.
+    """
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    if not isinstance(document, dict):
+        return text
+    manifests = [document, table(document, "packages", "")]  # A lockfile holds a copy of the manifest.
+    if any("workspaces" in manifest for manifest in manifests):  # Versions decide which members are used.
+        return text
+    for manifest in manifests:
+        if "version" in manifest:
+            manifest["version"] = ""
+        for section in (table(manifest, name) for name in _OVERRIDDEN):
+            section.update({name: "" for name in linked if ":" not in str(section.get(name, ":"))})
+    return json.dumps(document).encode()

@@ -10,8 +10,7 @@ from typing import Any
 
 from polyharness.base.text import plural
 from polyharness.ecosystems.manifests import read_toml, strings, table
-from polyharness.ecosystems.node.asking import json_from
-from polyharness.ecosystems.node.clients import BUN, NPM, PNPM, YARN_BERRY, Client
+from polyharness.ecosystems.node.clients import BUN, NPM, PNPM, YARN_BERRY, Client, json_from
 from polyharness.ecosystems.releases import AgeLimit, as_time
 from polyharness.runner.running import Runner
 from polyharness_graph.ecosystems.registry import rules_for

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from polyharness.ecosystems.manifests import read_text
-from polyharness.ecosystems.node.asking import registry_field
 from polyharness.ecosystems.node.clients import (
     BUN,
     LOCKFILES,
@@ -14,6 +13,7 @@ from polyharness.ecosystems.node.clients import (
     YARN_BERRY,
     client_for,
     installed_client,
+    registry_field,
     workspace_root,
 )
 from polyharness.ecosystems.node.release_age import gate_for, yarn_minutes
