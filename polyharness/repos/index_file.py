@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import polyharness_graph
+from polyharness.base.database import delete_database, is_damage
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.repos.catalogue import index_folder
@@ -30,27 +31,21 @@ def writable_index(home: Home, name: str = OWN) -> Iterator[Index]:
     """For the holder of the index's lock."""
     try:
         if not (index := existing_index(home, name)):
-            _delete(home, name)
+            delete_database(index_path(home, name))
             index_folder(home).mkdir(parents=True, exist_ok=True)
             index = Index(index_path(home, name))
             index.set_state("code", _code_version())
         yield index
-    except sqlite3.OperationalError as error:
-        raise PolyError(
-            f"Cannot write {index_path(home, name)}: {error}.", hint="Mend that and run `poly index` again."
-        ) from error
     except sqlite3.DatabaseError as error:
-        _delete(home, name)
+        if not is_damage(error):
+            hint = "Mend that and run `poly index` again."
+            raise PolyError(f"Cannot write {index_path(home, name)}: {error}.", hint=hint) from error
+        delete_database(index_path(home, name))
         raise PolyError(f"The index was damaged: {error}.", hint="Run `poly index` again to rebuild it.") from error
 
 
 def index_path(home: Home, name: str = OWN) -> Path:
     return index_folder(home) / f"{name}.sqlite"
-
-
-def _delete(home: Home, name: str) -> None:
-    for suffix in ("", "-wal", "-shm"):
-        Path(f"{index_path(home, name)}{suffix}").unlink(missing_ok=True)
 
 
 @cache

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from polyharness.base.database import delete_database, is_damage
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.memory.index.reader import IndexReader
@@ -35,13 +36,6 @@ CREATE VIRTUAL TABLE passages USING fts5 (title, text, paths, hidden, label UNIN
 PRAGMA user_version = {_VERSION};
 COMMIT;
 """
-_NOT_DAMAGE = {
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_READONLY,
-}
 _DAMAGE = (sqlite3.DatabaseError, ValidationError)
 
 
@@ -50,10 +44,10 @@ def use_index(path: Path, update: Callable[[IndexWriter], object], read: Callabl
     try:
         return _use(path, update, read)
     except _DAMAGE as error:
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NOT_DAMAGE:
+        if not is_damage(error):
             raise _unusable(path, error) from error
     with locked(path.with_suffix(".lock")):
-        _delete(path)
+        delete_database(path)
     try:
         return _use(path, update, read)
     except _DAMAGE as error:
@@ -75,17 +69,12 @@ def _connect(path: Path) -> sqlite3.Connection:
     with closing(sqlite3.connect(path, timeout=60)) as database:
         is_current = database.execute("PRAGMA user_version").fetchone() == (_VERSION,)
     if not is_current:
-        _delete(path)
+        delete_database(path)
         with closing(sqlite3.connect(path)) as database:
             database.executescript(f"PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; {_SCHEMA}")
     database = sqlite3.connect(path, timeout=60)
     database.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
     return database
-
-
-def _delete(path: Path) -> None:
-    for suffix in ("", "-wal", "-shm"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
 def _unusable(path: Path, error: Exception) -> PolyError:
