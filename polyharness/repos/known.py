@@ -7,6 +7,7 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.home import Home
+from polyharness.base.names import names_meant
 from polyharness.config.patterns import NamedRepo, names_of
 from polyharness.repos.address import Address, looks_like_address
 from polyharness.repos.catalogue import Member, by_name, load_members
@@ -104,11 +105,9 @@ def _members(home: Home) -> list[Member]:
 def _full_name(text: str, named: dict[str, Member]) -> str | None:
     if text in named:
         return text
-    folded = text.casefold().removesuffix(".git").rstrip("/")
     # A clone is named by its folder, but `owner/name` finds it too.
-    ends = {name: (f"/{name.casefold()}", member.identity if "/" in folded else "") for name, member in named.items()}
-    names = [name for name in named if name.casefold() == folded]
-    names = names or [name for name in named if any(end.endswith(f"/{folded}") for end in ends[name])]
+    addresses = {name: member.identity for name, member in named.items()} if "/" in text.rstrip("/") else None
+    names = names_meant(text.removesuffix(".git"), named, addresses)
     if len(names) > 1:
         raise AmbiguousRepoError(f"{text} could be {' or '.join(names[:5])}.", hint="Give its full name.")
     return names[0] if names else None

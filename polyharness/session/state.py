@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from polyharness.base.errors import PolyError, did_you_mean
+from polyharness.base.names import name_meant
 from polyharness.session.events import Author, Event
 from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.events.turns import TurnEnded, TurnStarted
@@ -84,13 +85,9 @@ class Session:
         """By its name, its folder or a unique last part of its name."""
         if name in self.repos:
             return self.repos[name]
-        wanted = name.casefold().rstrip("/")
-        by_folder = [repo for repo in self.repos.values() if repo.folder.casefold() == wanted]
-        found = by_folder or [repo for repo in self.repos.values() if f"/{repo.name}".casefold().endswith(f"/{wanted}")]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            raise PolyError(f"{name} could be several repos.", hint=f"Say which: {', '.join(r.name for r in found)}.")
+        by_folder = (repo.name for repo in self.repos.values() if repo.folder.casefold() == name.casefold().rstrip("/"))
+        if found := next(by_folder, None) or name_meant(name, self.repos):
+            return self.repos[found]
         has = f"It has {', '.join(self.repos) or 'no repos'}; `poly add` brings in another."
         raise PolyError(
             f"The session {self.name} has no repo {name}.", hint=did_you_mean(name, self.repos, otherwise=has)

@@ -7,6 +7,7 @@ from typing import Literal, cast, get_args
 
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import remove_tree
+from polyharness.base.names import names_meant
 from polyharness.base.parallel import for_each
 from polyharness.base.progress import SILENT, Progress
 from polyharness.handoff.trust import require_trust
@@ -190,10 +191,7 @@ def _named(session: Session, outside: list[str], text: str) -> str:
 
 
 def _one_of(names: list[str], text: str, what: str) -> str:
-    found = (
-        [text] if text in names else [name for name in names if f"/{name}".casefold().endswith(f"/{text}".casefold())]
-    )
-    if len(found) != 1:
+    if len(found := names_meant(text, names)) != 1:
         raise UsageError(f"{text} is not {what}.", hint=f"The choices are: {', '.join(names)}.")
     return found[0]
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from polyharness.agents.processes import runs_under_agent
 from polyharness.base.errors import PolyError, did_you_mean
+from polyharness.base.names import name_meant
 from polyharness.config import load_config
 from polyharness.delivery.rollout.table import RolloutTable, table_of
 from polyharness.session.events.rollout import CanariesApproved
@@ -45,14 +46,10 @@ def _starting_state(rollout: Rollout, target: Target) -> State:
 
 
 def _failed(rollout: Rollout, text: str) -> Target:
-    ends = [name for name in rollout.targets if f"/{name}".casefold().endswith(f"/{text}".casefold())]
-    names = [text] if text in rollout.targets else ends
-    if len(names) > 1:
-        raise PolyError(f"{text} could be several repos.", hint=f"Say which: {', '.join(names)}.")
-    if not names:
+    if not (name := name_meant(text, rollout.targets)):
         hint = did_you_mean(text, rollout.targets, otherwise="`poly rollout --status` lists its repos.")
         raise PolyError(f"The rollout has no repo {text}.", hint=hint)
-    target = rollout.targets[names[0]]
+    target = rollout.targets[name]
     if target.state not in ("failed", "removed"):
         hint = "Only a repo that failed or was removed can be retried. `poly fix` deals with failed checks."
         raise PolyError(f"{target.name} is {target.state}.", hint=hint)
