@@ -4,11 +4,11 @@ import asyncio
 import logging
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
-from filelock import Timeout
-
 from polyharness.agents.processes import end_processes, session_mark
+from polyharness.base.files import BusyError
 from polyharness.base.home import Home
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import local_session
@@ -43,11 +43,11 @@ def main(config_file: str, data: str, cache: str, session: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_RedactingFormatter(local))
     logging.basicConfig(handlers=[handler])
-    try:
-        lock = supervisor_lock(local).acquire(timeout=_LOCK_SECONDS)
-    except Timeout:
-        return
-    with lock:
+    with ExitStack() as held:
+        try:
+            held.enter_context(supervisor_lock(local, seconds=_LOCK_SECONDS))
+        except BusyError:
+            return
         clear_up(local)
         try:
             asyncio.run(_supervise(local))

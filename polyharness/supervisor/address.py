@@ -5,18 +5,17 @@ import os
 import shutil
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
 import psutil
-from filelock import BaseFileLock, FileLock
 
 from polyharness.agents.processes import is_alive
 from polyharness.agents.records import agents_folder
 from polyharness.base.errors import PolyError
-from polyharness.base.files import write_atomically
+from polyharness.base.files import locked, write_atomically
 from polyharness.session.local import LocalSession
 
 _LONGEST_PARENT = 70  # A socket's whole path is limited to about 100 bytes.
@@ -84,10 +83,10 @@ def supervisor_processes(local: LocalSession) -> set[psutil.Process]:
     return found | {listening} if listening else found
 
 
-def supervisor_lock(local: LocalSession) -> BaseFileLock:
+def supervisor_lock(local: LocalSession, *, seconds: float) -> AbstractContextManager[None]:
     """Held by the supervisor for its whole life, and by whoever clears up after one that was killed."""
-    agents_folder(local).mkdir(exist_ok=True)
-    return FileLock(agents_folder(local) / "supervisor.lock")
+    agents_folder(local).mkdir(exist_ok=True)  # Fails for a deleted session, whose folder `locked` would bring back.
+    return locked(agents_folder(local) / "supervisor.lock", seconds=seconds)
 
 
 def log_file(local: LocalSession) -> Path:

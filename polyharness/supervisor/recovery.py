@@ -1,8 +1,7 @@
 """Clearing up after a supervisor that was killed."""
 
-from filelock import Timeout
-
 from polyharness.agents.processes import end_processes, session_mark
+from polyharness.base.files import BusyError
 from polyharness.session.events import Author
 from polyharness.session.events.turns import TurnEnded
 from polyharness.session.local import LocalSession
@@ -14,9 +13,9 @@ _CAUSE = "The supervisor died during this turn. What the agent had done is kept;
 def recover(local: LocalSession) -> int:
     """Does nothing while a supervisor runs. Counts the processes that were left behind."""
     try:
-        with supervisor_lock(local).acquire(blocking=False):
+        with supervisor_lock(local, seconds=0):
             return clear_up(local)
-    except Timeout:
+    except BusyError:
         return 0
 
 
