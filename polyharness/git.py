@@ -4,7 +4,7 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,7 +26,13 @@ _UNATTENDED = {
     "GIT_HTTP_LOW_SPEED_LIMIT": "1",
     "GIT_HTTP_LOW_SPEED_TIME": "60",
 }
-_USUAL_ORIGIN = re.compile(r'^\[remote "origin"\]\n\turl = ([^\s"\\#;]+)$', re.MULTILINE)
+NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false")
+_OBJECT_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+_PLAIN_REF = re.compile(r"HEAD|refs(/\w[\w.+-]*)+", re.ASCII)
+# What git says of an object changes with these: a new clone, a gc, other settings, or a history that is cut or grafted.
+_SHAPING = ("config", "objects/info", "packed-refs", "shallow", "refs/replace", "info/grafts", "info/attributes")
+_RELOCATING = ("GIT_DIR", "GIT_COMMON_DIR")
+_USUAL_ORIGIN = re.compile(r'^\[remote "origin"\]\n\turl = ("?)([^\s"\\#;]+)\1$', re.MULTILINE)
 # From a fetch, from a push, and from an older git's push to an empty repo.
 _HASH_MISMATCH = re.compile("mismatched algorithms|support this repository's hash algorithm|unexpected capabilities")
 _WITH_HOOKS = {"am", "checkout", "cherry-pick", "commit", "merge", "pull", "push", "rebase", "revert", "switch"}
@@ -53,6 +59,8 @@ class Git:
     env: Mapping[str, str] | None = None
     bare: bool = False
     """It is named to git outright, as `safe.bareRepository=explicit` asks, so it must be a repo that was meant."""
+    memory_key: Hashable = None
+    """Set by `about`."""
 
     @classmethod
     def at(cls, path: Path) -> Self:
@@ -71,13 +79,42 @@ class Git:
         return cls(Path(top)) if top else None
 
     def with_env(self, **variables: str) -> Self:
-        return replace(self, env={**(self.env or {}), **variables})
+        return replace(self, env={**(self.env or {}), **variables}, memory_key=None)
+
+    def about(self, *revisions: str, files: Sequence[str] = ()) -> Self:
+        """For questions that `revisions` settle. If all are object ids, the job remembers each answer but a failure.
+
+        An answer lasts only while `files`, in the git folder, stay as they are.
+        """
+        if not (folder := self._usual_folder()) or not all(map(_OBJECT_ID.fullmatch, revisions)):
+            return replace(self, memory_key=None)
+        stamps = tuple(_stamp(f"{folder}/{name}") for name in (*_SHAPING, *files))
+        return replace(self, memory_key=(folder, frozenset((self.env or {}).items()), revisions, stamps))
+
+    def pinned(self, revision: str) -> str:
+        """The object id of HEAD or of a full ref name, if git's files give it in their usual form. Else `revision`."""
+        with suppress(OSError, ValueError):
+            if _PLAIN_REF.fullmatch(revision) and (folder := self._usual_folder()):
+                target = _read_ref(folder, revision)
+                if _PLAIN_REF.fullmatch(name := target.removeprefix("ref: ")):
+                    target = _read_ref(folder, name)
+                if _OBJECT_ID.fullmatch(target):
+                    return target
+        return revision
 
     def run(self, *arguments: Argument, stdin: bytes | None = None, timeout: float | None = None) -> str:
         """The output as text, less its final newline. Names that are not UTF-8 survive a round trip."""
         return os.fsdecode(self.read(*arguments, stdin=stdin, timeout=timeout)).removesuffix("\n")
 
     def read(self, *arguments: Argument, stdin: bytes | None = None, timeout: float | None = None) -> bytes:
+        if self.memory_key is None:
+            return self._read(arguments, stdin, timeout)
+        (job := current_job()).pause()
+        return job.answers.to(
+            (self.memory_key, *_words(arguments), stdin), lambda: self._read(arguments, stdin, timeout)
+        )
+
+    def _read(self, arguments: Sequence[Argument], stdin: bytes | None, timeout: float | None) -> bytes:
         with self.process(*arguments, stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE) as process:
             try:
                 output, complaint = process.communicate(stdin, timeout)
@@ -100,10 +137,29 @@ class Git:
         return os.fsdecode(self.read(*arguments)).split("\0")[:-1]
 
     def commit_of(self, revision: str) -> str | None:
-        return self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        if _OBJECT_ID.fullmatch(id := self.pinned(revision)):
+            return next(iter(self._commit_and_tree(id)), None)
+        return self.about(id).attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{id}^{{commit}}")
+
+    def tree_of(self, revision: str) -> str:
+        if _OBJECT_ID.fullmatch(id := self.pinned(revision)) and (found := self._commit_and_tree(id)):
+            return found[1]
+        return self.about(id).run("rev-parse", "--verify", "--end-of-options", f"{id}^{{tree}}")
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        ids = sorted(map(self.pinned, (one, other)))
+        if ids[0] == ids[1]:
+            return self.commit_of(ids[0])
+        return self.about(*ids).attempt("merge-base", "--end-of-options", *ids)
 
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
-        return self.attempt("merge-base", "--is-ancestor", "--end-of-options", ancestor, descendant) is not None
+        """A commit that is missing makes it a no, which is not remembered."""
+        ancestor, descendant = self.pinned(ancestor), self.pinned(descendant)
+        if _OBJECT_ID.fullmatch(ancestor) and _OBJECT_ID.fullmatch(descendant):
+            fork = self.merge_base(ancestor, descendant)  # It also answers the question the other way round.
+            return fork is not None and (fork == ancestor or fork == self.commit_of(ancestor))  # The id may be a tag's.
+        git = self.about(ancestor, descendant)
+        return git.attempt("merge-base", "--is-ancestor", "--end-of-options", ancestor, descendant) is not None
 
     def branch(self) -> str | None:
         """The branch that HEAD names, or None when it is detached."""
@@ -133,7 +189,8 @@ class Git:
     @contextmanager
     def _guarding_hooks(self, words: list[str]) -> Iterator[list[str]]:
         """Options with which the checkout's hooks, which are the repo's code, get no secret variables."""
-        may_run_hooks = self.path and not self.bare and _subcommand(words) in _WITH_HOOKS
+        are_off = tuple(words[: len(NO_HOOKS)]) == NO_HOOKS and words[len(NO_HOOKS)] != "-c"
+        may_run_hooks = self.path and not (self.bare or are_off) and _subcommand(words) in _WITH_HOOKS
         asking = ("rev-parse", "--path-format=absolute", "--git-path", "hooks", "--git-dir")
         folder, _, git_folder = ((may_run_hooks and self.attempt(*asking)) or "").partition("\n")
         if not (self.path and folder and (hooks := _hooks_in(Path(folder)))):
@@ -146,6 +203,17 @@ class Git:
         with stand_ins(hooks, repo, self.env or {}, Path(git_folder)) as guarded:
             yield ["-c", f"core.hooksPath={guarded}"]
 
+    def _commit_and_tree(self, id: str) -> list[str]:
+        """Whoever asks for one soon asks for the other."""
+        return (self.about(id).attempt("rev-parse", f"{id}^{{commit}}", f"{id}^{{tree}}", "--") or "").split()[:2]
+
+    def _usual_folder(self) -> Path | None:
+        """The git folder, unless that takes git to find, as in a linked worktree."""
+        if self.path is None or any(name in os.environ or name in (self.env or {}) for name in _RELOCATING):
+            return None
+        folder = self.path.absolute() / ("" if self.bare else ".git")
+        return folder if os.path.isdir(f"{folder}/objects") else None  # noqa: PTH112 - this one never raises
+
 
 def is_bare(path: Path) -> bool:
     return not (path / ".git").exists() and (path / "HEAD").is_file() and (path / "objects").is_dir()
@@ -153,13 +221,8 @@ def is_bare(path: Path) -> bool:
 
 def head_commit(checkout: Path) -> str | None:
     """HEAD, read from git's files where they are in their usual form. A listing of many checkouts starts no git."""
-    with suppress(OSError, ValueError):
-        head = (checkout / ".git/HEAD").read_text().strip()
-        if head.startswith("ref: "):
-            head = (checkout / ".git" / head.removeprefix("ref: ")).read_text().strip()
-        if re.fullmatch("[0-9a-f]{40,64}", head):
-            return head
-    return Git(checkout).commit_of("HEAD")
+    head = Git(checkout).pinned("HEAD")
+    return Git(checkout).commit_of(head) if head == "HEAD" else head
 
 
 def origin_url(checkout: Path) -> str | None:
@@ -170,8 +233,24 @@ def origin_url(checkout: Path) -> str | None:
             return None
         usual = _USUAL_ORIGIN.search(config)
         if usual and len(re.findall(r"url\s*=|\[include", config, re.IGNORECASE)) == 1:
-            return usual[1]
+            return usual[2]
     return Git(checkout).attempt("config", "--get", "remote.origin.url")
+
+
+def _read_ref(folder: Path, name: str) -> str:
+    """git packs a ref before it removes its file, so this order misses none."""
+    with suppress(FileNotFoundError):
+        return (folder / name).read_text().strip()
+    packed = (folder / "packed-refs").read_bytes()
+    end = packed.index(f" {name}\n".encode())
+    return packed[packed.rfind(b"\n", 0, end) + 1 : end].decode()
+
+
+def _stamp(path: str) -> tuple[int, ...] | None:
+    with suppress(OSError):
+        status = os.stat(path)  # noqa: PTH116 - pathlib would take most of the time
+        return status.st_ino, status.st_size, status.st_ctime_ns
+    return None
 
 
 @contextmanager

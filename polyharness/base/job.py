@@ -5,7 +5,8 @@ person something, without every caller in between handing it down.
 """
 
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
@@ -16,10 +17,49 @@ from polyharness.base.progress import SILENT, Progress
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+_MOST_BYTES = 32 << 20
+_BYTES_PER_KEY = 1024
+_LONGEST_SECONDS = 300
+
+
+class Answers:
+    """What a job need not ask twice. Some jobs run for days, so all is forgotten once it is too much or too old."""
+
+    def __init__(self) -> None:
+        self._forget()
+
+    def get(self, question: Hashable) -> bytes | None:
+        if time.time() > self._until:
+            self._forget()
+        return self._known.get(question)
+
+    def put(self, question: Hashable, answer: bytes) -> bytes:
+        if (size := len(answer) + _BYTES_PER_KEY) <= _MOST_BYTES:
+            if self._size + size > _MOST_BYTES:
+                self._forget()
+            self._known[question] = answer
+            self._size += size
+        return answer
+
+    def to(self, question: Hashable, ask: Callable[[], bytes]) -> bytes:
+        """A failure is not remembered. Threads with the same question wait for the first one's answer."""
+        with self._asking.setdefault(question, threading.Lock()):
+            try:
+                known = self.get(question)
+                return self.put(question, ask()) if known is None else known
+            finally:
+                self._asking.pop(question, None)
+
+    def _forget(self) -> None:
+        self._known: dict[Hashable, bytes] = {}
+        self._asking: dict[Hashable, threading.Lock] = {}
+        self._size, self._until = 0, time.time() + _LONGEST_SECONDS
+
 
 class Job:
     def __init__(self, progress: Progress = SILENT) -> None:
         self.progress = progress
+        self.answers: Answers = outer.answers if (outer := _current.get(None)) else Answers()
         self._cancelled = threading.Event()
         self._stoppers: list[Callable[[], None]] = []
 
@@ -71,6 +111,7 @@ class Job:
     def part(self) -> Iterator["Job"]:
         """A job that is cancelled with this one, and can also be cancelled alone."""
         part = Job(self.progress)
+        part.answers = self.answers
         with self.on_cancel(part.cancel):
             yield part
 
@@ -79,5 +120,5 @@ _current: ContextVar[Job] = ContextVar("job")
 
 
 def current_job() -> Job:
-    """Outside any job, one that nobody watches or cancels."""
+    """Outside any job, one that nobody watches or cancels, and that remembers nothing for the next caller."""
     return _current.get(None) or Job()

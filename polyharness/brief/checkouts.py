@@ -63,12 +63,12 @@ def _state(repo: SessionRepo, path: Path | None) -> str:
     if path is None:
         return "not checked out on this machine"
     files = [change.path for change in changed_files(path, repo.base_sha)]
-    commits, status = commit_subjects(path, repo.base_sha), read_status(path)
+    commits = commit_subjects(path, repo.base_sha)
     if not files and not commits:
         return "unchanged"
     named = ", ".join(files[:_FILES_NAMED]) + (", ..." if len(files) > _FILES_NAMED else "")
     latest = f", the latest: {commits[-1]}" if commits else ""
     return (
         f"{plural(len(files), 'file')} changed since {repo.base_sha[:10]} ({named}), "
-        f"{len(status.uncommitted)} of them uncommitted; {plural(len(commits), 'commit')}{latest}"
+        f"{len(read_status(path).uncommitted)} of them uncommitted; {plural(len(commits), 'commit')}{latest}"
     )

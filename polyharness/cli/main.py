@@ -12,6 +12,7 @@ from itertools import takewhile
 from typing import NoReturn
 
 from polyharness.base.errors import PolyError, UsageError
+from polyharness.base.job import Job
 from polyharness.cli.output import ExitCode, discard, reader_has_left, show_error
 
 # Set when poly runs from a git hook. They would point every git command at that one repository.
@@ -37,7 +38,8 @@ def main() -> NoReturn:
 
 def run(arguments: Sequence[str]) -> int:
     try:
-        code = _invoke(arguments)
+        with Job().running():
+            code = _invoke(arguments)
         with suppress(BrokenPipeError):
             sys.stdout.flush()
     except (PolyError, KeyboardInterrupt, OSError) as failure:

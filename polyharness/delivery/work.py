@@ -125,8 +125,12 @@ class Work:
 
     def conflicts(self, head: str, base: str) -> bool:
         self.fetch(base)
+        if self.git.is_ancestor(base, head):
+            return False
         try:
-            self.git.run("merge-tree", "--write-tree", "--no-messages", "--end-of-options", base, head)
+            self.git.about(base, head).run(
+                "merge-tree", "--write-tree", "--no-messages", "--end-of-options", base, head
+            )
         except GitError as error:
             return error.status == 1 and bool(self.git.commit_of(head) and self.git.commit_of(base))
         return False

@@ -18,12 +18,11 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
 from polyharness.base.job import current_job
 from polyharness.ecosystems.borrowing import alone_in, ignore, pattern_for
-from polyharness.git import Git, GitError
+from polyharness.git import NO_HOOKS, Git, GitError, head_commit
 from polyharness.runner.running import CommandError
 from polyharness.workspace.keeping.keep import Keep
 from polyharness.workspace.keeping.made import tools_running
 from polyharness.workspace.limits import is_oversized, refuse_too_many
-from polyharness.workspace.objects import NO_HOOKS
 from polyharness.workspace.private import note_down, noted
 from polyharness.workspace.submodules import is_checked_out, submodule_pins
 
@@ -81,7 +80,7 @@ class _Start:
             refuse_too_many(checkout, [name for name, is_untracked in changes.items() if is_untracked])
             changed = {name: _stamp(checkout / name) for name in changes}
             _copy(changed, checkout, saved)
-        return cls(checkout, Git(checkout).commit_of("HEAD") or "HEAD", changed, saved)
+        return cls(checkout, head_commit(checkout) or "HEAD", changed, saved)
 
     def content(self, name: str) -> bytes | None:
         if name in self.changed:

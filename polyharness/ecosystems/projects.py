@@ -85,7 +85,7 @@ def variables_at(
 
 def manifests_digest(checkout: Path, tree: str, linked: Collection[tuple[str | None, str]] = ()) -> str:
     """Equal for two trees that need the same things installed, with the `linked` (ecosystem, package) pairs."""
-    git, inputs = Git(checkout), []
+    git, inputs = Git(checkout).about(tree), []
     trimming = {name: ecosystem for ecosystem in ECOSYSTEMS.values() for name in ecosystem.trimmed}
     for row in git.fields("ls-tree", "-r", "-z", tree):
         entry, _, path = row.partition("\t")

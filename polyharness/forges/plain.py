@@ -119,22 +119,26 @@ class PlainRemote:
         """The commit by which `head` came into the base's own line: itself, after a fast-forward."""
         if head == base:
             return head
-        line = self.git.run("rev-list", "--first-parent", "--parents", f"{head}..{base}", "--").splitlines()
-        later = set(self.git.run("rev-list", "--ancestry-path", f"{head}..{base}", "--").split())
+        git = self.git.about(head, base)
+        line = git.run("rev-list", "--first-parent", "--parents", f"{head}..{base}", "--").splitlines()
+        later = set(git.run("rev-list", "--ancestry-path", f"{head}..{base}", "--").split())
         oldest, parent, *_ = [row.split() for row in line if row.split()[0] in later][-1]
         return head if parent == head else oldest
 
     def _squash_of(self, head: str, base: str) -> str | None:
         """After a squash or a rebase by hand: the first commit of the base to which `head` has nothing to add."""
-        changed = self.git.attempt("diff", "--name-only", "--no-renames", "-z", f"{base}...{head}", "--") or ""
+        if self.git.is_ancestor(base, head):
+            return None
+        git = self.git.about(head, base)
+        changed = git.attempt("diff", "--name-only", "--no-renames", "-z", f"{base}...{head}", "--") or ""
         if not (paths := [path for path in changed.split("\0") if path and "\n" not in path]):
             return None
         # Later commits may change the same lines again, so each one that touches those files is tried.
         asking = ("--literal-pathspecs", "rev-list", "--first-parent", f"--max-count={_MOST_SUSPECTS}", "--stdin")
-        suspects = self.git.run(*asking, stdin=os.fsencode("\n".join([f"{head}..{base}", "--", *paths, ""]))).split()
+        suspects = git.run(*asking, stdin=os.fsencode("\n".join([f"{head}..{base}", "--", *paths, ""]))).split()
         for commit in reversed(suspects):
-            merged = self.git.attempt("merge-tree", "--write-tree", "--no-messages", "--end-of-options", commit, head)
-            if merged and merged == self.git.run("rev-parse", f"{commit}^{{tree}}"):
+            merged = git.attempt("merge-tree", "--write-tree", "--no-messages", "--end-of-options", commit, head)
+            if merged and merged == git.tree_of(commit):
                 return commit
         return None
 

@@ -24,9 +24,9 @@ from polyharness.session.state import Session, SessionRepo
 from polyharness.workspace.changes import working_tree
 
 
-def refresh_links(local: LocalSession, upstream: str) -> dict[str, SetupState | PolyError]:
-    """After `upstream` has changed, bring its consumers up to date, and its own links if it needs others now."""
-    if read_share_state(local).untrusted:
+def refresh_links(local: LocalSession, *changed: str) -> dict[str, SetupState | PolyError]:
+    """Bring the consumers of the `changed` repos up to date, and their own links if they need others now."""
+    if not changed or read_share_state(local).untrusted:
         return {}
     session = local.state()
     states = {name: read_state(path) for name, path in local.checkouts(session).items()}
@@ -34,7 +34,7 @@ def refresh_links(local: LocalSession, upstream: str) -> dict[str, SetupState | 
     if not any(states[name].trees or len(session.writable_repos) > 1 for name in live):
         return {}
     with LiveLinker.of(local, session) as linker:
-        concerned = [name for name in live if upstream in (name, *states[name].trees, *linker.upstreams(name))]
+        concerned = [name for name in live if {name, *states[name].trees, *linker.upstreams(name)} & set(changed)]
         return for_each(concerned, linker.refresh)
 
 

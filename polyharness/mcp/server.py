@@ -14,6 +14,7 @@ from mcp_types import CallToolResult, InputRequiredResult, TextContent, ToolAnno
 
 from polyharness._version import __version__
 from polyharness.base.errors import PolyError
+from polyharness.base.job import Job
 from polyharness.mcp import agents, delivery, graph, joining, memory, session, verification
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.dialogs import Dialogs
@@ -59,7 +60,7 @@ class _Calls:
 
     async def answer(self, tool: Tool, arguments: dict[str, Any], context: Context) -> _Answer:
         self._caller.shows_dialogs = self._dialogs.can_be_shown(context)
-        work = await self._dialogs.resume(context) or _in_thread(lambda: self._run(tool, arguments))
+        work = await self._dialogs.resume(context) or _in_thread(Job().doing(lambda: self._run(tool, arguments)))
         try:
             return await (self._dialogs.during(work, context) if self._caller.shows_dialogs else work)
         except asyncio.CancelledError:

@@ -77,8 +77,7 @@ def _after_turn(local: LocalSession) -> None:
     with _noting_problems("The checkpoint is not complete"):
         _raise_first(take_checkpoint(local).failures.values())
     with _noting_problems("The links between the repos are out of date"):
-        for repo in local.state().writable_repos:
-            _raise_first(refresh_links(local, repo.name).values())
+        _raise_first(refresh_links(local, *(repo.name for repo in local.state().writable_repos)).values())
 
 
 def _publish(local: LocalSession, final: bool) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from polyharness.base.errors import PolyError
+from polyharness.base.job import current_job
 from polyharness.git import Git, GitError
 from polyharness_graph.formats.text import UnreadableError
 from polyharness_graph.tree import Blob
@@ -20,7 +21,9 @@ class GitTree:
         self._processes = processes
         self._reader: subprocess.Popen[bytes] | None = None
         try:
-            rows = self._git.fields("ls-tree", "-r", "-l", "-z", "--full-tree", "--end-of-options", revision)
+            rows = self._git.about(revision).fields(
+                "ls-tree", "-r", "-l", "-z", "--full-tree", "--end-of-options", revision
+            )
         except GitError as error:
             if "promisor" not in error.stderr:
                 raise
@@ -34,6 +37,9 @@ class GitTree:
                 self.blobs[path] = Blob(id, int(size) if size.isdecimal() else 0)
 
     def read(self, path: str) -> bytes:
+        return current_job().answers.to(("blob", self.blobs[path].id), lambda: self._read(path))
+
+    def _read(self, path: str) -> bytes:
         if self._reader is None:
             self._reader = self._processes.enter_context(
                 self._git.process("cat-file", "--batch", stdin=subprocess.PIPE)

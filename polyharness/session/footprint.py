@@ -57,7 +57,7 @@ def unrecorded_footprints(
 def _measure(path: Path, repo: SessionRepo) -> tuple[set[str], set[str], list[Hunk]]:
     git = Git(path)
     # Whatever was merged or rebased in from the default branch is other people's work.
-    fork = git.attempt("merge-base", "HEAD", f"refs/remotes/origin/{repo.default_branch}")
+    fork = git.merge_base("HEAD", f"refs/remotes/origin/{repo.default_branch}")
     start = fork if fork and git.is_ancestor(repo.base_sha, fork) else repo.base_sha
     commits = _commits_since(git, start)
     if start != repo.base_sha:
@@ -85,6 +85,8 @@ def _secrets_at(local: LocalSession, git: Git, commit: str, path: str) -> list[S
 
 
 def _commits_since(git: Git, start: str) -> set[str]:
+    if git.pinned("HEAD") == start:
+        return set()
     return set(git.run("rev-list", "--no-merges", f"--max-count={_MOST_COMMITS}", f"{start}..HEAD", "--").split())
 
 

@@ -11,6 +11,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from polyharness.base.files import locked
 from polyharness.base.home import Cached
+from polyharness.base.job import current_job
 from polyharness.session.local import LocalSession
 
 Arguments = ParamSpec("Arguments")
@@ -36,11 +37,11 @@ def checkouts_moving(local: LocalSession) -> Iterator[None]:
 
 
 def needs_still_checkouts(operation: Operation[Arguments, Result]) -> Operation[Arguments, Result]:
-    """Any number of these operations run side by side, or one inside another."""
+    """Any number of these operations run side by side, or one inside another. Each is part of a job."""
 
     @wraps(operation)
     def guarded(local: LocalSession, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        with workspace_in_use(local), locked(_lock_file(local, "checkouts"), shared=True):
+        with current_job().running(), workspace_in_use(local), locked(_lock_file(local, "checkouts"), shared=True):
             return operation(local, *arguments, **options)
 
     return guarded

@@ -10,6 +10,7 @@ from pathlib import Path
 from polyharness.agents.processes import end_processes, session_mark
 from polyharness.base.files import BusyError
 from polyharness.base.home import Home
+from polyharness.base.job import Job
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import local_session
 from polyharness.supervisor.address import supervisor_lock
@@ -43,7 +44,7 @@ def main(config_file: str, data: str, cache: str, session: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_RedactingFormatter(local))
     logging.basicConfig(handlers=[handler])
-    with ExitStack() as held:
+    with Job().running(), ExitStack() as held:  # Every task and thread of the loop inherits the job.
         try:
             held.enter_context(supervisor_lock(local, seconds=_LOCK_SECONDS))
         except BusyError:

@@ -64,7 +64,7 @@ class AfterTurn:
 
     def _relink(self, repos: set[str | None]) -> None:
         changed = [repo.name for repo in self._live.session.writable_repos if repos & {None, repo.name}]
-        results = [result for repo in changed for result in refresh_links(self._live.local, repo).values()]
+        results = refresh_links(self._live.local, *changed).values()
         if failure := next((result for result in results if isinstance(result, PolyError)), None):
             raise failure
 

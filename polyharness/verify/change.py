@@ -13,11 +13,18 @@ from polyharness.ecosystems.base import Installed
 from polyharness.git import Git
 from polyharness.linking.relations import LinkNeed, State, TreeFacts, version_at
 from polyharness.workspace.changes import working_tree
+from polyharness.workspace.scratch import refs_for_a_copy
 from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Produces
 
 States = Mapping[str, State]
 """For a consumer and each of its upstreams."""
+
+_NOBODY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "poly"), ("EMAIL", "poly@localhost"))
+}
 
 
 def describe(states: States) -> str:
@@ -38,7 +45,7 @@ class RepoUnderTest:
 
     @classmethod
     def read(cls, name: str, url: str, folder: str, checkout: Path, base_sha: str, *, linkable: bool) -> Self:
-        base_tree = Git(checkout).run("rev-parse", f"{base_sha}^{{tree}}")
+        base_tree = Git(checkout).tree_of(base_sha)
         return cls(name, url, folder, checkout, base_sha, base_tree, working_tree(checkout), linkable)
 
     @property
@@ -47,6 +54,17 @@ class RepoUnderTest:
 
     def tree(self, state: State) -> str:
         return self.head_tree if state == "head" else self.base_tree
+
+    def commit_with(self, tree: str) -> str:
+        """The base, or one commit on it. No ref keeps that, as none keeps the tree."""
+        if tree == self.base_tree:
+            return self.base_sha
+        git = Git(self.checkout).with_env(**_NOBODY).about(self.base_sha, tree)
+        return git.run("commit-tree", "--no-gpg-sign", "-p", self.base_sha, "-m", "The session's work", tree)
+
+    @cached_property
+    def refs(self) -> str:
+        return refs_for_a_copy(Git(self.checkout))
 
     def version(self, made: Produces, state: State) -> str | None:
         return version_at(made, self.checkout, self.tree(state))

@@ -14,41 +14,20 @@ from typing import Any
 from polyharness.base.files import remove_tree, write_atomically
 from polyharness.ecosystems.base import Installed, Proof
 from polyharness.ecosystems.registry import ECOSYSTEMS, environment_patterns
-from polyharness.git import Git
+from polyharness.git import NO_HOOKS, Git
 from polyharness.linking.installation import Installation
 from polyharness.linking.preparing import add_submodules, copy_files
 from polyharness.linking.suites import SuiteResult, SuiteRuns
 from polyharness.verify.change import RepoUnderTest
-
-_NOBODY = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "poly"), ("EMAIL", "poly@localhost"))
-}
-_QUIET_CLONE = (
-    "--quiet",
-    "--shared",
-    "--no-checkout",
-    "--template=",
-    "--origin",
-    "origin",
-    "-c",
-    "core.hooksPath=/dev/null",
-)
+from polyharness.workspace.scratch import copy_without_hooks
 
 
 def put_at(subject: RepoUnderTest, tree: str, path: Path) -> None:
     """Make `path` a checkout of exactly `tree`, as one commit on the subject's base."""
     git = Git(path)
     if not path.exists():
-        Git().run("clone", *_QUIET_CLONE, "--", subject.checkout, path)
-        git.run("remote", "set-url", "--", "origin", subject.url)
-    commit = subject.base_sha
-    if tree != subject.base_tree:
-        commit = git.with_env(**_NOBODY).run(
-            "commit-tree", "--no-gpg-sign", "-p", commit, "-m", "The session's work", tree
-        )
-    git.run("checkout", "--quiet", "--force", "--detach", commit, "--")
+        copy_without_hooks(Git(subject.checkout), path, subject.url, subject.refs)
+    git.run(*NO_HOOKS, "checkout", "--quiet", "--force", "--detach", subject.commit_with(tree), "--")
     if (path / ".gitmodules").exists():
         _prefer_local_submodules(git, subject.checkout)
         add_submodules(path, move=True)

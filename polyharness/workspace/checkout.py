@@ -8,6 +8,8 @@ from polyharness.git import Git, GitError
 from polyharness.repos.mirrors import Mirror
 from polyharness.workspace.private import note_remote_tags
 
+STATUS = ("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=all")
+
 
 @dataclass(frozen=True)
 class CheckoutStatus:
@@ -32,7 +34,10 @@ def clone_checkout(mirror: Mirror, path: Path, *, branch: str, sha: str) -> None
 
 
 def read_status(path: Path) -> CheckoutStatus:
-    fields = Git(path).fields("status", "--porcelain=v2", "-z", "--branch", "--no-renames", "--untracked-files=all")
+    return parse_status(Git(path).fields(*STATUS))
+
+
+def parse_status(fields: list[str]) -> CheckoutStatus:
     headers = dict(field.split(" ", 2)[1:] for field in fields if field.startswith("# "))
     columns_before_path = {"1": 8, "u": 10, "?": 1}
     return CheckoutStatus(

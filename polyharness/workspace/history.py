@@ -12,7 +12,8 @@ _NOBODY = {f"GIT_{role}_{part}": "poly" for role in ("AUTHOR", "COMMITTER") for 
 
 def former_tips(git: Git, ref: str) -> list[str]:
     """Every commit that `ref` is known to have been at."""
-    logged = (git.attempt("rev-list", "--walk-reflogs", ref, "--") or "").split()
+    log = git.about(git.pinned(ref), files=[f"logs/{ref}"])
+    logged = (log.attempt("rev-list", "--walk-reflogs", ref, "--") or "").split()
     before_the_log = git.commit_of(f"{ref}@{{{len(logged)}}}") if logged else git.commit_of(ref)
     return list(dict.fromkeys(filter(None, (*logged, before_the_log))))
 
@@ -22,6 +23,7 @@ def merged_tips(git: Git, head: str, branch: str, target: str) -> list[str]:
     says_so = re.compile(
         rf"Merge (?:(?:remote-tracking )?branch )?'?(?:origin/)?{re.escape(branch)}'?(?: of | into |$)"
     )
+    git = git.about(head := git.pinned(head), target)
     log = git.fields("log", "-z", "--merges", "--no-show-signature", "--format=%P%n%s", head, "--not", target, "--")
     merges = (entry.partition("\n") for entry in log)
     return [parents.split()[-1] for parents, _, subject in merges if says_so.match(subject)]
@@ -30,7 +32,9 @@ def merged_tips(git: Git, head: str, branch: str, target: str) -> list[str]:
 def last_purged(git: Git, head: str, *, target: str, former: Sequence[str]) -> str | None:
     """The newest commit under `head` that the default branch had when at one of `former`, and has lost."""
     known = [commit for commit in dict.fromkeys(former) if git.commit_of(commit)]
-    forks = (git.attempt("merge-base", "--all", head, *known) or "").split() if known else []
+    if set(known) <= {target}:
+        return None
+    forks = (git.about(head, *known).attempt("merge-base", "--all", head, *known) or "").split()
     return next((fork for fork in forks if not git.is_ancestor(fork, target)), None)
 
 

@@ -8,7 +8,6 @@ from polyharness.base.errors import PolyError
 from polyharness.git import Git
 
 GITLINK = "160000"
-NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false")
 
 
 def read_objects(git: Git, ids: Iterable[str]) -> Iterator[bytes]:

@@ -5,8 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from polyharness.git import Git, GitError
-from polyharness.workspace.objects import NO_HOOKS
+from polyharness.git import NO_HOOKS, Git, GitError
 from polyharness.workspace.private import note_remote_tags
 
 

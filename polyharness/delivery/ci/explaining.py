@@ -109,7 +109,7 @@ def _try_with_releases(pull_status: PullStatus, name: str, progress: Progress) -
     require_trust(local)
     subjects = session_subjects(local, session)
     assert pull is not None
-    subjects[name] = replace(subjects[name], head_tree=work.git.run("rev-parse", f"{pull.head_sha}^{{tree}}"))
+    subjects[name] = replace(subjects[name], head_tree=work.git.tree_of(pull.head_sha))
     change = Change.read(local.home, subjects, session.plan.breaking)
     experiments = ExperimentRunner(change, name, experiments_folder(local) / subjects[name].folder, progress=progress)
     with experiments.held(afresh=False):

@@ -46,7 +46,7 @@ def evidence_for(session: Session, work: Mapping[str, Work], readings: Mapping[s
 def _tree(work: Work, reading: PullFacts) -> str | None:
     commit = reading.pull.head_sha if reading.pull and reading.pull.state == "open" else "HEAD"
     if work.checkout:
-        return work.git.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{commit}^{{tree}}")
+        return work.git.tree_of(commit)
     record = work.record
     return record.tree if record and reading.pull and reading.pull.head_sha == record.head_sha else None
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from polyharness.base.errors import PolyError
 from polyharness.delivery.landing.blockers import MergeConflictError
-from polyharness.delivery.landing.commits import authored_head, landing_commit, require_commits, tree_of
+from polyharness.delivery.landing.commits import authored_head, landing_commit, require_commits
 from polyharness.delivery.landing.scratch import consumer_at, edited_tree
 from polyharness.delivery.pulls.push import push, push_url
 from polyharness.delivery.pulls.rewritten import check_not_rewritten
@@ -69,7 +69,7 @@ class Branch:
             tree = git.run("merge-tree", "--write-tree", "--no-messages", head, self.base)
         except GitError as error:
             raise MergeConflictError(self.work, self.branches.base) from error
-        if tree == tree_of(git, self.base):
+        if tree == git.tree_of(self.base):
             raise ForgeError(
                 f"{self.branches.base} already holds its changes, though it does not show as merged",
                 hint=f"If that lasts, drop it with `poly remove {self.work.name}`.",
@@ -81,15 +81,13 @@ class Branch:
         with consumer_at(self.local, self.work, head) as consumer:
             consumer.move_to(releases)
             tree = edited_tree(self.work, consumer)
-        if tree == tree_of(self.work.git, head):
+        if tree == self.work.git.tree_of(head):
             return head
         return self._commit(tree, [head], f"Update to {', '.join(map(str, releases))}")
 
     def for_another_run(self, head: str) -> str:
         """A push is the one way to start checks again that works on every forge."""
-        return self._commit(
-            tree_of(self.work.git, head), [head], "Run the checks again, now that upstreams have landed"
-        )
+        return self._commit(self.work.git.tree_of(head), [head], "Run the checks again, now that upstreams have landed")
 
     def push(self, head: str) -> bool:
         """False if someone else got there first."""
@@ -138,7 +136,7 @@ class Branch:
 
     def _note_down(self, pull: PullRequest) -> None:
         work, head = self.work, pull.head_sha
-        fork = work.git.attempt("merge-base", head, f"{pull.merge_sha}^" if pull.merge_sha else self.base)
+        fork = work.git.merge_base(head, f"{pull.merge_sha}^" if pull.merge_sha else self.base)
         if fork and fork != work.repo.base_sha and work.git.is_ancestor(work.repo.base_sha, fork):
             self.local.record(BaseMoved(repo=work.name, base_sha=fork))
         commits = work.git.run("rev-list", "--reverse", "-250", f"{fork or work.repo.base_sha}..{head}", "--").split()
@@ -152,7 +150,7 @@ class Branch:
                 base=pull.branches.base,
                 fork=pull.branches.fork,
                 head_sha=head,
-                tree=tree_of(work.git, head),
+                tree=work.git.tree_of(head),
                 commits=commits,
             )
         )

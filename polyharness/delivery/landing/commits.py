@@ -7,7 +7,6 @@ from polyharness.base.errors import PolyError
 from polyharness.delivery.work import Work
 from polyharness.forges import PullRequest
 from polyharness.forges.plain import commit_tree
-from polyharness.git import Git
 
 _TRAILER = "Poly-Landing"
 _MOST_COMMITS = 200
@@ -24,7 +23,8 @@ def authored_head(work: Work, session: str, head: str) -> str:
     """`head`, less the landing's own commits at its top."""
     require_commits(work, head)
     format = f"--format=%T%n%P%n%(trailers:key={_TRAILER},valueonly)"
-    log = work.git.fields("log", "-z", "--first-parent", "--no-show-signature", f"-{_MOST_COMMITS}", format, head, "--")
+    git = work.git.about(head)
+    log = git.fields("log", "-z", "--first-parent", "--no-show-signature", f"-{_MOST_COMMITS}", format, head, "--")
     own = list(takewhile(lambda lines: _mark(session, lines[0]) in lines[2:], (entry.split("\n") for entry in log)))
     return own[-1][1].split()[0] if own else head
 
@@ -40,13 +40,11 @@ def span_of(work: Work, pull: PullRequest) -> tuple[str, str]:
     require_commits(work, *filter(None, [head, merge]))
     if merge is None or merge == head:
         return work.repo.base_sha, head
-    if git.commit_of(f"{merge}^2") or git.is_ancestor(merge, head):
-        return git.run("rev-parse", f"{merge}^"), merge
+    git = git.about(head, merge)
+    parents = git.run("rev-parse", f"{merge}^@").split()
+    if len(parents) > 1 or (parents and git.is_ancestor(merge, head)):
+        return parents[0], merge
     return git.run("merge-base", head, merge), head
-
-
-def tree_of(git: Git, commit: str) -> str:
-    return git.run("rev-parse", f"{commit}^{{tree}}")
 
 
 def require_commits(work: Work, *commits: str) -> None:

@@ -41,7 +41,7 @@ def tagged_release(work: Work, need: AwaitedPackage, merge: str, declared: str |
         and (is_stable(found[1]) or found[1] == declared)
     ]
     # A tag that contains the merge is on the merge, after it, or on a commit that is not here yet.
-    before = set(work.git.run("rev-list", f"{merge}^@", "--").split())
+    before = set(work.git.about(merge).run("rev-list", f"{merge}^@", "--").split())
     newer = sorted((pair for pair in candidates if pair[1] not in before), key=lambda pair: rules.rank(pair[0].version))
     for release, commit in sorted(newer[-_MOST_TAGS:], key=lambda pair: pair[0].version != declared):
         work.fetch(commit)
@@ -81,7 +81,8 @@ class Upstream:
 
     def changes(self, need: AwaitedPackage) -> bool:
         """A monorepo releases only the packages that changed."""
-        return self.work.git.attempt("diff", "--quiet", *self._span, "--", f":(literal){need.folder}") is None
+        git = self.work.git.about(*self._span)
+        return git.attempt("diff", "--raw", "--no-renames", *self._span, "--", f":(literal){need.folder}") != ""
 
     def declared(self, need: AwaitedPackage) -> str | None:
         """The version in its manifest."""

@@ -8,7 +8,7 @@ from polyharness.base.parallel import for_each
 from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import shorten
 from polyharness.config import load_config
-from polyharness.delivery.landing.commits import span_of, tree_of
+from polyharness.delivery.landing.commits import span_of
 from polyharness.delivery.landing.route import Route
 from polyharness.delivery.work import Work, work_of
 from polyharness.forges import Forges, PullRequest
@@ -136,7 +136,7 @@ def _undo(
     """A merge, a squash and a rebase are each reverted as one commit that holds its whole change."""
     ends = [commit for span in spans for commit in span]
     git.run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", source.checkout or "", *ends)
-    wholes = [commit_tree(git, tree_of(git, after), [before], "The change to undo") for before, after in spans]
+    wholes = [commit_tree(git, git.tree_of(after), [before], "The change to undo") for before, after in spans]
     try:
         git.run("revert", "--no-commit", *wholes)
     except GitError:
@@ -148,7 +148,7 @@ def _undo(
         return "conflicts", conflicts
     tree = git.run("write-tree")
     git.run("revert", "--quit")
-    if tree == tree_of(git, "HEAD"):
+    if tree == git.tree_of("HEAD"):
         return "already_undone", []
     git.run("reset", "--quiet", "--soft", commit_tree(git, tree, ["HEAD"], message))
     return "reverted", []

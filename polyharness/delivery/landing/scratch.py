@@ -15,6 +15,7 @@ from polyharness.git import Git
 from polyharness.linking.consumer import Consumer
 from polyharness.runner.running import Runner
 from polyharness.session.local import LocalSession
+from polyharness.workspace.scratch import borrow_objects, objects_folder
 
 _ABANDONED_SECONDS = 7 * 24 * 3600
 
@@ -36,13 +37,8 @@ def clean_checkout(local: LocalSession, work: Work, commit: str, branch: str = "
     folder = _new_folder(local)
     path, settings = folder / work.repo.folder, load_config(local.home).for_repo(work.repo)
     try:
-        format = work.git.run("rev-parse", "--show-object-format")
-        Git().run("init", "--quiet", f"--object-format={format}", path)
-        (path / ".git/objects/info/alternates").write_text(f"{_git_path(work, 'objects')}\n")
-        if (shallow := _git_path(work, "shallow")).exists():
-            (path / ".git/shallow").write_bytes(shallow.read_bytes())
-        Git(path).run("remote", "add", "--", "origin", work.address.url)
-        Git(path).run("checkout", "--quiet", "-B", branch, work.git.run("rev-parse", "--verify", commit), "--")
+        borrow_objects(work.git, path, work.address.url)
+        Git(path).run("checkout", "--quiet", "-B", branch, work.git.commit_of(commit) or commit, "--")
         log = local.home.logs_of("land", local.id) / f"{work.repo.folder}.log"
         yield Runner.for_repo(work.name, settings, path, log)
     finally:
@@ -57,12 +53,8 @@ def consumer_at(local: LocalSession, work: Work, commit: str) -> Iterator[Consum
 
 def edited_tree(work: Work, consumer: Consumer) -> str:
     """Written to the session's checkout. What a tool merely installed or cached is left out."""
-    git = Git(consumer.runner.folder).with_env(GIT_OBJECT_DIRECTORY=str(_git_path(work, "objects")))
+    git = Git(consumer.runner.folder).with_env(GIT_OBJECT_DIRECTORY=str(objects_folder(work.git)))
     git.run("add", "--update")
     for glob in (glob for ecosystem in ECOSYSTEMS.values() for glob in ecosystem.releases.added_by_locking):
         git.attempt("add", "--all", "--", f":(glob)**/{glob}")
     return git.run("write-tree")
-
-
-def _git_path(work: Work, name: str) -> Path:
-    return Path(work.git.run("rev-parse", "--path-format=absolute", "--git-path", name))

@@ -157,7 +157,7 @@ class Proposal:
                 base=pull.branches.base,
                 fork=pull.branches.fork,
                 head_sha=head,
-                tree=self.work.git.run("rev-parse", f"{head}^{{tree}}"),
+                tree=self.work.git.tree_of(head),
                 commits=[sha for sha, _ in self.commits or ()][-_MOST_COMMITS:],
             )
             self.run.record(event)

@@ -43,7 +43,7 @@ def earlier_bases(work: Work, head: str, branch: str, base: str) -> list[str]:
     if not git.commit_of(_TRACKED + work.repo.default_branch):
         return known
     own = {branch, "HEAD", work.repo.branch, *(push.branch for push in work.pushes)}
-    return [*known, *(one for one in work.bases if branches_with(work, one) <= own)]
+    return [*known, *(one for one in work.bases if one not in known and branches_with(work, one) <= own)]
 
 
 def branches_with(work: Work, commit: str) -> set[str]:

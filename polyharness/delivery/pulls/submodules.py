@@ -30,7 +30,7 @@ class _Pin:
 def check_pins(work: Work, head: str, base: str) -> None:
     """Refuses a `head` that cannot be cloned with its submodules, through a pin that it has changed from `base`."""
     assert work.checkout is not None
-    for pin in _changed_pins(work.checkout, work.address.url, work.git.attempt("merge-base", head, base), head):
+    for pin in _changed_pins(work.checkout, work.address.url, work.git.merge_base(head, base), head):
         name = pin.folder.relative_to(work.checkout)
         if pin.url is None:
             raise PolyError(
@@ -49,7 +49,8 @@ def _changed_pins(folder: Path, url: str, before: str | None, after: str) -> Ite
     """Also those inside a submodule, where it is checked out."""
     git = Git(folder)
     listing = ("diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none")
-    rows = git.fields(*listing, before or git.run("mktree", stdin=b""), after, "--")
+    span = (before or git.run("mktree", stdin=b""), after)
+    rows = git.about(*span).fields(*listing, *span, "--")
     changes = {path: details.split() for details, path in zip(rows[::2], rows[1::2], strict=True)}
     paths = [path for path, details in changes.items() if details[1] == _GITLINK]
     if not paths and ".gitmodules" not in changes:

@@ -42,7 +42,7 @@ class Upload:
                 hint="Have git ignore it, or commit it yourself, and run `poly pr` again.",
             )
         tree = working_tree(work.checkout)
-        if tree == work.git.run("rev-parse", "HEAD^{tree}"):
+        if tree == work.git.tree_of("HEAD"):
             return False
         is_first = work.status.head_sha == base or work.git.is_ancestor("HEAD", base)
         message = wording.commit_message(options.message or options.title, paths, is_first=is_first)

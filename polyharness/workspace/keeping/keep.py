@@ -19,9 +19,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree, write_atomically
-from polyharness.git import Git
+from polyharness.git import NO_HOOKS, Git
 from polyharness.workspace.keeping.inventory import Inventory, take_inventory
-from polyharness.workspace.objects import NO_HOOKS, nul_separated
+from polyharness.workspace.objects import nul_separated
 from polyharness.workspace.private import private_folder
 
 FORMAT = 1

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from polyharness.base.job import current_job
 from polyharness.git import Git, GitError
+from polyharness.workspace.checkout import STATUS
 from polyharness.workspace.conversions import minding_modes, unlike_a_fresh_checkout, usual_modes
 from polyharness.workspace.earlier import earlier_files
 from polyharness.workspace.limits import LARGEST_FILE, refuse_too_many
@@ -34,10 +35,6 @@ from polyharness.workspace.snapshot.model import (
 from polyharness.workspace.snapshot.objects import SnapshotObjects, quoted
 from polyharness.workspace.snapshot.sparse import read_sparse
 
-_STATUS = (
-    *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
-    *("--untracked-files=all", "--ignore-submodules=none"),
-)
 _STAT_DIFFERS = (
     *("-c", "core.trustCtime=true", "-c", "core.checkStat=default", "-c", "core.fsmonitor=false"),
     *("diff-files", "-z", "--name-only", "--ignore-submodules=all"),
@@ -90,7 +87,9 @@ def _capture(objects: SnapshotObjects, base: str, also: Iterable[str], with_bran
     checkout, found = objects.repo, _Findings(paths=set(also))
     memo, started, job = CaptureCache.read(objects.folder, checkout), time.time_ns(), current_job()
     with ThreadPoolExecutor(2) as pool:
-        status = pool.submit(job.doing(Git(checkout).fields), *minding_modes(checkout), *_STATUS)
+        status = pool.submit(
+            job.doing(Git(checkout).fields), *minding_modes(checkout), *STATUS, "--ignore-submodules=none"
+        )
         listing = pool.submit(job.doing(_read_refs), objects)
         _find_what_status_hides(checkout, found, memo)
         earlier = earlier_files(checkout)
@@ -239,7 +238,10 @@ def _anchor(objects: SnapshotObjects, head: str | None, base: str, upstream: str
     if upstream is None:
         return base
     if (key := f"{head} {base} {upstream}") not in memo.anchors:
-        found = (objects.git.attempt("merge-base", start, upstream) for start in dict.fromkeys((head or base, base)))
+        found = (
+            start if start == upstream else objects.git.merge_base(start, upstream)
+            for start in dict.fromkeys((head or base, base))
+        )
         memo.anchors = {key: next(filter(None, found), base)}
     return memo.anchors[key]
 

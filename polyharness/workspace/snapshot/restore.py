@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
-from polyharness.git import Git
+from polyharness.git import NO_HOOKS, Git
 from polyharness.workspace.keeping.keep import Keep
 from polyharness.workspace.keeping.overwriting import in_the_way
-from polyharness.workspace.objects import GITLINK, NO_HOOKS, nul_separated, read_objects
+from polyharness.workspace.objects import GITLINK, nul_separated, read_objects
 from polyharness.workspace.operation import branch_being_rebased, clear_operation, write_operation
 from polyharness.workspace.snapshot.model import SYMLINK, File, Flag, Snapshot
 from polyharness.workspace.snapshot.objects import SnapshotObjects
