@@ -2,6 +2,8 @@
 
 import pytest
 
+from polyharness.ecosystems.registry import ECOSYSTEMS
+from polyharness_graph.ecosystems.registry import DEFINITIONS
 from tests import ecosystem_names
 from tests.support.org import write
 
@@ -44,3 +46,7 @@ def test_an_allowance_covers_only_its_name_and_must_be_needed(faults_in):
         "polyharness/x.py:2: pom.xml belongs in its ecosystem's folder",
         "polyharness/y.py is allowed to name an ecosystem, and names none",
     ]
+
+
+def test_both_registries_hold_the_same_ecosystems():
+    assert set(ECOSYSTEMS) == {one.name for one in DEFINITIONS}

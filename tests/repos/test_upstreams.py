@@ -1,4 +1,4 @@
-"""Real pip, looking in a folder of wheels."""
+"""Real pip, looking in a folder of wheels, and scripts in place of the other tools."""
 
 import sys
 import zipfile
@@ -63,3 +63,30 @@ def test_a_package_leads_to_its_repo_at_the_locked_version(home, org, publish):
     assert find_package_source(home, "unheard-of") is None
     with pytest.raises(PolyError, match="names no source repo"):
         find_package_source(home, "closed")
+
+
+POM = "<project><scm><connection>scm:git:https://git.example/oss/web</connection></scm></project>"
+
+
+@pytest.mark.parametrize(
+    ("purl", "program", "script"),
+    [
+        ("npm/web", "npm", """echo '{"repository": {"url": "git+https://git.example/oss/web"}}'"""),
+        ("cargo/web", "cargo", "echo 'repository: https://git.example/oss/web'"),
+        ("golang/go.example/web", "go", """echo '{"Origin": {"URL": "https://git.example/oss/web"}}'"""),
+        ("maven/acme/web", "mvn", f"mkdir 0 && echo '{POM}' > 0/web.pom"),
+    ],
+)
+def test_each_tool_is_asked_with_no_secret_but_a_registrys(home, org, machine, monkeypatch, purl, program, script):
+    index(home, [org.add("app")])
+    monkeypatch.setenv("NPM_TOKEN", "for-the-registry")
+    monkeypatch.setenv("DEPLOY_TOKEN", "for-nobody")
+    tool = machine.bin / program
+    tool.unlink(missing_ok=True)
+    tool.write_text("#!/bin/sh\necho 'error: it is down' >&2; exit 1\n")
+    tool.chmod(0o755)
+    with pytest.raises(PolyError, match="failed: error: it is down"):
+        find_package_source(home, f"pkg:{purl}@1.2.0")
+
+    tool.write_text(f'#!/bin/sh\n[ "$NPM_TOKEN" ] && [ -z "$DEPLOY_TOKEN" ] && {script}\n')
+    assert find_package_source(home, f"pkg:{purl}@1.2.0").url == "https://git.example/oss/web"
