@@ -3,6 +3,7 @@
 from polyharness.base.home import Home
 from polyharness.cli import terminal
 from polyharness.cli.output import say
+from polyharness.handoff.trust import grant_trust, is_trusted
 from polyharness.lifecycle.installing import ConsentQuestion, obtain_trust
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import find_session
@@ -16,7 +17,10 @@ def session_to_run_in(reference: str | None, *, trust: bool = False) -> LocalSes
 
 def offer_trust(local: LocalSession, *, given: bool = False) -> None:
     """Without a yes nothing changes, and the operations refuse by themselves."""
-    obtain_trust(local, lambda question: given or ask_on_terminal(question))
+    if given and not is_trusted(local):
+        grant_trust(local)
+    elif terminal.is_interactive():
+        obtain_trust(local, consents)
 
 
 def ask_on_terminal(question: ConsentQuestion) -> bool:
