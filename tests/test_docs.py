@@ -1,5 +1,6 @@
 import re
 import runpy
+import subprocess
 import textwrap
 from pathlib import Path
 from types import ModuleType
@@ -12,6 +13,7 @@ from tests.support.real_agents import CATALOGUE
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+AT_THE_TOP = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
 
 
 def anchors(page):
@@ -27,7 +29,7 @@ def test_a_generated_page_is_current(name):
 
 def test_every_link_leads_somewhere():
     broken = []
-    for page in PAGES:
+    for page in (*PAGES, *AT_THE_TOP):
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
@@ -36,7 +38,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_recipes_reader_links_two_repos(monkeypatch):
-    code = re.search(r"```python\n(.*?) *```", (ROOT / "docs/ecosystems.md").read_text(), re.DOTALL)[1]
+    code = re.search(r"```python\n(.*?) *```", (ROOT / "CONTRIBUTING.md").read_text(), re.DOTALL)[1]
     exec(textwrap.dedent(code), vars(composer := ModuleType("composer")))
     monkeypatch.setattr(registry, "READERS", (composer,))
     graph = graph_of(ui={"composer.json": {"name": "acme/ui"}}, app={"composer.json": {"require": {"acme/ui": "^1"}}})
@@ -53,3 +55,11 @@ def test_the_manual_names_each_agents_tested_version():
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_every_source_file_that_the_docs_name_is_there():
+    files = subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).split()
+    text = "".join((ROOT / name).read_text() for name in ("CONTRIBUTING.md", "docs/architecture.md"))
+    named = set(re.findall(r"`([a-z_/]+\.(?:py|toml))`", text))
+    assert len(named) > 20
+    assert [name for name in named if not any(f"/{file}".endswith(f"/{name}") for file in files)] == []

@@ -5,7 +5,7 @@ from polyharness.handoff.share_state import editing_share_state
 from polyharness.handoff.trust import is_trusted
 from polyharness.lifecycle.installing import install
 from polyharness.lifecycle.new import new_session
-from polyharness.repos.index import index
+from polyharness.indexing.api import index
 
 pytestmark = pytest.mark.slow
 

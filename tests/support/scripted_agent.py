@@ -1,4 +1,4 @@
-"""The product's scripted ACP agent, set up on a test's machine. docs/agents.md lists the steps."""
+"""The product's scripted ACP agent, set up on a test's machine. CONTRIBUTING.md lists the steps."""
 
 import json
 import sys
