@@ -1,12 +1,15 @@
 """Every call to git. None can wait for a prompt, and a failure says what git said."""
 
+import hashlib
 import os
 import re
 import signal
 import subprocess
+import zlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -31,7 +34,8 @@ _OBJECT_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 _PLAIN_REF = re.compile(r"HEAD|refs(/\w[\w.+-]*)+", re.ASCII)
 # What git says of an object changes with these: a new clone, a gc, other settings, or a history that is cut or grafted.
 _SHAPING = ("config", "objects/info", "packed-refs", "shallow", "refs/replace", "info/grafts", "info/attributes")
-_RELOCATING = ("GIT_DIR", "GIT_COMMON_DIR")
+_RELOCATING = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_REPLACE_REF_BASE")
+_LARGEST_LOOSE = 1 << 20
 _USUAL_ORIGIN = re.compile(r'^\[remote "origin"\]\n\turl = ("?)([^\s"\\#;]+)\1$', re.MULTILINE)
 # From a fetch, from a push, and from an older git's push to an empty repo.
 _HASH_MISMATCH = re.compile("mismatched algorithms|support this repository's hash algorithm|unexpected capabilities")
@@ -101,6 +105,17 @@ class Git:
                 if _OBJECT_ID.fullmatch(target):
                     return target
         return revision
+
+    def loose(self, kind: str, id: str) -> bytes | None:
+        """A small object that has a file of its own, as a session's new ones do. None means: ask git."""
+        if not (folder := self._usual_folder()) or not _OBJECT_ID.fullmatch(id):
+            return None
+        with suppress(OSError, zlib.error), (folder / "objects" / id[:2] / id[2:]).open("rb") as file:
+            whole = zlib.decompressobj().decompress(file.read(_LARGEST_LOOSE), _LARGEST_LOOSE)
+            digest = hashlib.new("sha1" if len(id) == 40 else "sha256", whole, usedforsecurity=False).hexdigest()
+            if digest == id and whole.startswith(f"{kind} ".encode()) and not _may_be_replaced(folder, id):
+                return whole.partition(b"\0")[2]
+        return None
 
     def run(self, *arguments: Argument, stdin: bytes | None = None, timeout: float | None = None) -> str:
         """The output as text, less its final newline. Names that are not UTF-8 survive a round trip."""
@@ -205,6 +220,8 @@ class Git:
 
     def _commit_and_tree(self, id: str) -> list[str]:
         """Whoever asks for one soon asks for the other."""
+        if commit := self.loose("commit", id):
+            return [id, commit.removeprefix(b"tree ")[: len(id)].decode()]
         return (self.about(id).attempt("rev-parse", f"{id}^{{commit}}", f"{id}^{{tree}}", "--") or "").split()[:2]
 
     def _usual_folder(self) -> Path | None:
@@ -223,6 +240,14 @@ def head_commit(checkout: Path) -> str | None:
     """HEAD, read from git's files where they are in their usual form. A listing of many checkouts starts no git."""
     head = Git(checkout).pinned("HEAD")
     return Git(checkout).commit_of(head) if head == "HEAD" else head
+
+
+def sized_entries(git: Git, revision: str) -> list[str]:
+    """The rows of `ls-tree -r -l`. It fails in a partial clone, which would download each file to tell its size."""
+    if git.loose("commit", revision):
+        revision = git.tree_of(revision)  # One answer serves both.
+    git = git.with_env(GIT_NO_LAZY_FETCH="1").about(revision)
+    return git.fields("ls-tree", "-r", "-l", "-z", "--full-tree", "--end-of-options", revision)
 
 
 def origin_url(checkout: Path) -> str | None:
@@ -244,6 +269,19 @@ def _read_ref(folder: Path, name: str) -> str:
     packed = (folder / "packed-refs").read_bytes()
     end = packed.index(f" {name}\n".encode())
     return packed[packed.rfind(b"\n", 0, end) + 1 : end].decode()
+
+
+def _may_be_replaced(folder: Path, id: str) -> bool:
+    if (folder / "refs/replace" / id).exists() or (folder / "reftable").exists():
+        return True
+    if (stamp := _stamp(packed := f"{folder}/packed-refs")) is None:
+        return False
+    return _has_packed_replacements(packed, stamp)
+
+
+@lru_cache(maxsize=1024)
+def _has_packed_replacements(file: str, _stamp: Hashable) -> bool:
+    return b" refs/replace/" in Path(file).read_bytes()
 
 
 def _stamp(path: str) -> tuple[int, ...] | None:

@@ -34,6 +34,7 @@ def started():
 
 def test_a_question_about_objects_is_asked_once(repo):
     first, second = git(repo, "rev-parse", "HEAD"), commit(repo, {"a": "two\n"})
+    git(repo, "gc", "--quiet")
     with started() as commands:
         for _ in range(3):
             assert Git(repo).is_ancestor(first, "HEAD")
@@ -49,6 +50,21 @@ def test_a_commit_that_was_missing_is_found_once_it_is_fetched(repo, tmp_path):
     assert (Git(repo).commit_of(new), Git(repo).is_ancestor("HEAD", new)) == (None, False)
     git(repo, "fetch", "--quiet", tmp_path / "other")
     assert (Git(repo).commit_of(new), Git(repo).is_ancestor("HEAD", new)) == (new, True)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_an_object_is_read_from_its_file_unless_that_is_damaged_or_replaced(repo, packed):
+    first, second = git(repo, "rev-parse", "HEAD"), commit(repo, {"a": "two\n"})
+    with started() as commands:
+        assert Git(repo).tree_of(first) == git(repo, "rev-parse", f"{first}^{{tree}}")
+    assert not commands
+    git(repo, "replace", first, second)
+    if packed:
+        git(repo, "pack-refs", "--all")
+    assert Git(repo).tree_of(first) == Git(repo).tree_of(second)
+    (file := repo / ".git/objects" / second[:2] / second[2:]).chmod(0o644)
+    file.write_bytes(file.read_bytes()[:30])
+    assert Git(repo).loose("commit", second) is None
 
 
 def test_a_commit_is_forgotten_with_its_repo(repo):

@@ -19,11 +19,15 @@ _LARGEST_INSTRUCTIONS = 100_000
 
 
 def repo_states(
-    session: Session, checkouts: Mapping[str, Path], remarks: Mapping[str, list[str]], own: str | None
+    session: Session,
+    checkouts: Mapping[str, Path],
+    trees: Mapping[str, str],
+    remarks: Mapping[str, list[str]],
+    own: str | None,
 ) -> BriefSection:
     """`remarks` is what else there is to say about each repo. The agent's `own` repo comes first."""
     repos = sorted(session.repos.values(), key=lambda repo: repo.name != own)
-    states = for_each(repos, lambda repo: _state(repo, checkouts.get(repo.name)))
+    states = for_each(repos, lambda repo: _state(repo, checkouts.get(repo.name), trees.get(repo.name)))
     items = []
     for repo, state in states.items():
         place = "yours" if repo.name == own else f"{'../' if own else ''}{repo.folder}/"
@@ -34,12 +38,14 @@ def repo_states(
     return BriefSection("Repos", items, share=0.12, more="show_session")
 
 
-def upstream_changes(upstreams: Iterable[SessionRepo], checkouts: Mapping[str, Path], tokens: int) -> BriefSection:
+def upstream_changes(
+    upstreams: Iterable[SessionRepo], checkouts: Mapping[str, Path], trees: Mapping[str, str], tokens: int
+) -> BriefSection:
     items = []
     for repo in upstreams:
         if repo.name in checkouts:
             with suppress(PolyError):  # Its line under "Repos" gives the cause.
-                diff = patch(checkouts[repo.name], repo.base_sha, prefix=f"{repo.folder}/")
+                diff = patch(checkouts[repo.name], repo.base_sha, trees.get(repo.name), prefix=f"{repo.folder}/")
                 items += re.split(r"^(?=diff --git )", diff, flags=re.MULTILINE)[1:]
     # Small diffs first: a changed signature says more than a regenerated lockfile.
     diffs = [f"- {quoted(diff, tokens // 10)}" for diff in sorted(items, key=len)]
@@ -59,10 +65,10 @@ def instructions(checkout: Path | None, tokens: int) -> BriefSection:
     return BriefSection("This repo's own instructions", items, share=0.13, more=" and ".join(_INSTRUCTION_FILES))
 
 
-def _state(repo: SessionRepo, path: Path | None) -> str:
+def _state(repo: SessionRepo, path: Path | None, tree: str | None) -> str:
     if path is None:
         return "not checked out on this machine"
-    files = [change.path for change in changed_files(path, repo.base_sha)]
+    files = [change.path for change in changed_files(path, repo.base_sha, tree)]
     commits = commit_subjects(path, repo.base_sha)
     if not files and not commits:
         return "unchanged"

@@ -10,6 +10,7 @@ from polyharness.memory.lessons.advice import LessonAdvice, advice_for
 from polyharness.memory.usage import record_brief
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
+from polyharness.workspace.changes import working_trees
 
 _LESSON_SHARE = 0.12
 
@@ -42,7 +43,8 @@ def _compose(
 
 def _sections(local: LocalSession, session: Session, repo: str | None, tokens: int) -> list[BriefSection]:
     paths = local.checkouts(session)
-    edges = relations(local.home, session, paths)
+    trees = working_trees(paths)
+    edges = relations(local.home, session, paths, trees)
     upstreams = [session.repos[name] for name in upstreams_of(repo, edges)] if repo else []
     own_turns = [turn for turn in session.turns.values() if turn.started.repo == repo]
     other_turns = [turn for turn in session.turns.values() if turn.started.repo != repo]
@@ -52,8 +54,8 @@ def _sections(local: LocalSession, session: Session, repo: str | None, tokens: i
         *history.notes(session, tokens),
         history.plan(session, tokens),
         related.earlier_sessions(session, tokens),
-        checkouts.repo_states(session, paths, remarks_by_repo(session, paths, edges), repo),
-        checkouts.upstream_changes(upstreams, paths, tokens),
+        checkouts.repo_states(session, paths, trees, remarks_by_repo(session, paths, trees, edges), repo),
+        checkouts.upstream_changes(upstreams, paths, trees, tokens),
         checkouts.instructions(paths.get(repo or ""), tokens),
         related.attached_files(session),
         history.other_notes(session, tokens),

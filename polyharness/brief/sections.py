@@ -56,13 +56,16 @@ def attached_files(session: Session) -> BriefSection:
     )
 
 
-def relations(home: Home, session: Session, checkouts: Mapping[str, Path]) -> list[Edge]:
+def relations(home: Home, session: Session, checkouts: Mapping[str, Path], trees: Mapping[str, str]) -> list[Edge]:
     """Packages as they are now, and APIs as at the bases: finding those reads all source, so it is done once."""
     if len(checkouts) < 2:
         return []
     with _reading:
         apis = _api_edges(home, tuple((name, path, session.repos[name].base_sha) for name, path in checkouts.items()))
-    edges = [*graph_of_checkouts(home, checkouts, apis=False).edges, *apis]
+    graph = graph_of_checkouts(home, checkouts, trees, apis=False)
+    if graph.problems:  # A partial clone's trees cannot be read, though its files can.
+        graph = graph_of_checkouts(home, checkouts, apis=False)
+    edges = [*graph.edges, *apis]
     return [edge for edge in edges if edge.consumer != edge.producer and edge.producer in checkouts]
 
 
@@ -80,7 +83,9 @@ def _api_edges(home: Home, bases: tuple[tuple[str, Path, str], ...]) -> list[Edg
     return [edge for edge in graph.edges if edge.kind == "api"]
 
 
-def remarks_by_repo(session: Session, checkouts: Mapping[str, Path], edges: Sequence[Edge]) -> dict[str, list[str]]:
+def remarks_by_repo(
+    session: Session, checkouts: Mapping[str, Path], trees: Mapping[str, str], edges: Sequence[Edge]
+) -> dict[str, list[str]]:
     remarks: dict[str, list[str]] = defaultdict(list)
     for name in checkouts:
         uses = [edge for edge in edges if edge.consumer == name]
@@ -88,7 +93,7 @@ def remarks_by_repo(session: Session, checkouts: Mapping[str, Path], edges: Sequ
             remarks[name].append(f"depends on {', '.join(_evidence(upstream, uses) for upstream in upstreams)}")
     for name, links in link_statuses(checkouts).items():
         remarks[name] += [link.describe() for link in links]
-    for name, verdict in verdict_statuses(session, checkouts).items():
+    for name, verdict in verdict_statuses(session, checkouts, trees).items():
         remarks[name].append(f"last verified: {verdict.describe()}")
     for delivery in deliveries(session):
         remarks[delivery.repo].append(f"pull request: {delivery.describe()}")

@@ -13,7 +13,7 @@ from polyharness.config.repos import ProjectSettings, RepoSettings
 from polyharness.ecosystems.base import Ecosystem
 from polyharness.ecosystems.borrowing import pattern_for, private_folder
 from polyharness.ecosystems.registry import ECOSYSTEMS
-from polyharness.git import Git
+from polyharness.git import Git, GitError, sized_entries
 from polyharness_graph.layout import is_project
 
 ROOT = PurePosixPath()
@@ -87,14 +87,18 @@ def manifests_digest(checkout: Path, tree: str, linked: Collection[tuple[str | N
     """Equal for two trees that need the same things installed, with the `linked` (ecosystem, package) pairs."""
     git, inputs = Git(checkout).about(tree), []
     trimming = {name: ecosystem for ecosystem in ECOSYSTEMS.values() for name in ecosystem.trimmed}
-    for row in git.fields("ls-tree", "-r", "-z", tree):
-        entry, _, path = row.partition("\t")
+    try:
+        rows = sized_entries(git, tree)  # The job has asked that already, for the graph.
+    except GitError:
+        rows = git.fields("ls-tree", "-r", "-z", tree)
+    for details, _, path in (row.partition("\t") for row in rows):
+        entry = " ".join(details.split()[:3])
         if (ecosystem := trimming.get(path)) and entry.startswith("100"):
             names = [name for kind, name in linked if kind == ecosystem.name]
             text = ecosystem.essentials(git.read("cat-file", "blob", entry.split()[2]), names)
             inputs.append(f"{hashlib.sha256(text).hexdigest()}\t{path}")
         elif is_manifest(path):
-            inputs.append(row)
+            inputs.append(f"{entry}\t{path}")
     return hashlib.sha256(os.fsencode("\0".join(inputs))).hexdigest()
 
 

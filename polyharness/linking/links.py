@@ -21,7 +21,7 @@ from polyharness.linking.setup_state import SetupState, read_state, setup_log, w
 from polyharness.runner.logs import start_afresh
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, SessionRepo
-from polyharness.workspace.changes import working_tree
+from polyharness.workspace.changes import working_trees
 
 
 def refresh_links(local: LocalSession, *changed: str) -> dict[str, SetupState | PolyError]:
@@ -60,8 +60,7 @@ class LiveLinker:
     @contextmanager
     def of(cls, local: LocalSession, session: Session) -> Iterator["LiveLinker"]:
         checkouts = local.checkouts(session)
-        read = for_each(checkouts, lambda name: working_tree(checkouts[name]))
-        trees = {name: tree for name, tree in read.items() if isinstance(tree, str)}
+        trees = working_trees(checkouts)
         facts = TreeFacts.read(local.home, {name: checkouts[name] for name in trees}, trees)
         linkable = {repo.name for repo in session.writable_repos}
         trusted = {

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 from polyharness.base.errors import PolyError
 from polyharness.base.job import current_job
-from polyharness.git import Git, GitError
+from polyharness.git import Git, GitError, sized_entries
 from polyharness_graph.formats.text import UnreadableError
 from polyharness_graph.tree import Blob
 
@@ -16,14 +16,11 @@ class GitTree:
     def __init__(self, git: Git, revision: str, processes: ExitStack) -> None:
         self.blobs: dict[str, Blob] = {}
         self.submodules: dict[str, str] = {}
-        # A partial clone would download every missing file, one at a time, only to tell its size.
         self._git = git.with_env(GIT_NO_LAZY_FETCH="1")
         self._processes = processes
         self._reader: subprocess.Popen[bytes] | None = None
         try:
-            rows = self._git.about(revision).fields(
-                "ls-tree", "-r", "-l", "-z", "--full-tree", "--end-of-options", revision
-            )
+            rows = sized_entries(git, revision)
         except GitError as error:
             if "promisor" not in error.stderr:
                 raise
@@ -37,7 +34,8 @@ class GitTree:
                 self.blobs[path] = Blob(id, int(size) if size.isdecimal() else 0)
 
     def read(self, path: str) -> bytes:
-        return current_job().answers.to(("blob", self.blobs[path].id), lambda: self._read(path))
+        id = self.blobs[path].id
+        return self._git.loose("blob", id) or current_job().answers.to(("blob", id), lambda: self._read(path))
 
     def _read(self, path: str) -> bytes:
         if self._reader is None:

@@ -65,7 +65,7 @@ def _measure(path: Path, repo: SessionRepo) -> tuple[set[str], set[str], list[Hu
     tree = working_tree(path)
     in_commits = hunks_of(git, sorted(commits))
     paths = {change.path for change in changed_files(path, start, tree)} | {hunk.path for hunk in in_commits}
-    hunks = [*in_commits, *hunks_between(git, start, tree)]
+    hunks = [*in_commits, *(hunks_between(git, start, tree) if paths else ())]
     return {_storable(name) for name in sorted(paths)[:_MOST_PATHS]}, commits, hunks
 
 

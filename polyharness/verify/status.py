@@ -7,12 +7,11 @@ from typing import Literal
 
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Cached
-from polyharness.base.parallel import for_each
 from polyharness.linking.setup_state import read_state
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.session.verdicts import holds_for, latest_verdicts
-from polyharness.workspace.changes import working_tree
+from polyharness.workspace.changes import working_trees
 
 
 @dataclass(frozen=True)
@@ -62,11 +61,12 @@ def link_statuses(checkouts: Mapping[str, Path]) -> dict[str, list[LinkStatus]]:
     return statuses
 
 
-def verdict_statuses(session: Session, checkouts: Mapping[str, Path]) -> dict[str, VerdictStatus]:
+def verdict_statuses(
+    session: Session, checkouts: Mapping[str, Path], trees: Mapping[str, str] | None = None
+) -> dict[str, VerdictStatus]:
     """The latest verdict on each of the session's repos that has one."""
     verdicts = {name: event for name, event in latest_verdicts(session).items() if name in session.repos}
-    read = for_each(checkouts if verdicts else (), lambda name: working_tree(checkouts[name]))
-    trees = {name: tree for name, tree in read.items() if isinstance(tree, str)}
+    trees = working_trees(checkouts) if verdicts and trees is None else trees
     return {
         name: VerdictStatus(
             one.verdict, one.reason, one.owners, one.breaks_base, holds_for(one, trees) if trees else None

@@ -5,13 +5,14 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from polyharness.base.job import current_job
+from polyharness.base.parallel import for_each
 from polyharness.git import Git, head_commit
 from polyharness.workspace.checkout import STATUS, parse_status
 from polyharness.workspace.limits import LARGEST_FILE, is_oversized, refuse_too_many
@@ -78,6 +79,12 @@ def working_tree(path: Path) -> str:
     return tree
 
 
+def working_trees(checkouts: Mapping[str, Path]) -> dict[str, str]:
+    """Of those that can be read."""
+    read = for_each(checkouts, lambda name: working_tree(checkouts[name]))
+    return {name: tree for name, tree in read.items() if isinstance(tree, str)}
+
+
 @contextmanager
 def everything_staged(path: Path) -> Iterator[Git]:
     """git with a copy of the index to which all is added. A file over the size limit stays as the index has it."""
@@ -117,7 +124,7 @@ def oversized_files(path: Path) -> list[str]:
 
 def changed_files(path: Path, base: str, tree: str | None = None) -> list[FileChange]:
     git = Git(path).about(base, tree := tree or working_tree(path))
-    rows = git.fields(*_DIFF, "--numstat", "--no-renames", "-z", base, tree, "--")
+    rows = [] if tree == git.tree_of(base) else git.fields(*_DIFF, "--numstat", "--no-renames", "-z", base, tree, "--")
     return list(map(_file_change, rows))
 
 
@@ -130,7 +137,8 @@ def files_in_patch(text: str) -> list[FileChange]:
 def patch(path: Path, base: str, tree: str | None = None, *, prefix: str = "") -> str:
     """A unified diff. `prefix` goes before every path, so that several repos' patches can be joined."""
     prefixes = (f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}")
-    return Git(path).read(*_DIFF, *prefixes, base, tree or working_tree(path), "--").decode(errors="replace")
+    git = Git(path).about(base, tree := tree or working_tree(path))
+    return git.read(*_DIFF, *prefixes, base, tree, "--").decode(errors="replace")
 
 
 def commit_subjects(path: Path, base: str) -> list[str]:

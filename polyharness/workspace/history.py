@@ -44,7 +44,7 @@ def purged_in_disguise(git: Git, head: str, *, target: str, former: Sequence[str
     Each comes with the purged files that it brings, or with none if it is a copy of a lost commit and nothing more.
     `git cherry-pick -x` is how a person says that they want one back.
     """
-    if not former or not (lost := _files_written(git, *former, "--not", target)):
+    if set(former) <= {target} or not (lost := _files_written(git.about(*former, target), *former, "--not", target)):
         return {}
     own = (head, "--not", target, *former)
     messages = git.run("log", "--ignore-missing", "--no-show-signature", "--format=%B", *own, "--")

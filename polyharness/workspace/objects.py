@@ -8,11 +8,17 @@ from polyharness.base.errors import PolyError
 from polyharness.git import Git
 
 GITLINK = "160000"
+_FEW = 50
+"""Up to here, reading git's files is quicker than starting it."""
 
 
 def read_objects(git: Git, ids: Iterable[str]) -> Iterator[bytes]:
     """Each object's content, in order. Only one is in memory at a time."""
-    if not (ids := list(ids)):
+    ids = list(ids)
+    while 0 < len(ids) <= _FEW and (content := git.loose("blob", ids[0])) is not None:
+        yield content
+        del ids[0]
+    if not ids:
         return
     with tempfile.TemporaryFile() as request:  # Through a pipe, a long request would wait for its own answer.
         request.write(as_lines(ids))

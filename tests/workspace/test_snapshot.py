@@ -29,6 +29,12 @@ FILES = {
 NAMES = [*list(FILES)[2:], "dir", "b.py/inner", "new", "-rf", 'quo"te\\', "line\nbreak", "é ü", ":(top)*", "\udcff"]
 
 
+@pytest.fixture(autouse=True)
+def as_in_a_large_repo(monkeypatch):
+    """A first capture still looks at each file, as every capture of a small repo does."""
+    monkeypatch.setattr("polyharness.workspace.snapshot.capture._FEW_FILES", 0)
+
+
 class Journey:
     """A checkout, and the way of its snapshot through a thin pack into a fresh clone."""
 

@@ -44,6 +44,8 @@ _ENTRY_START = re.compile(rb"\0. ")
 _FLAGGED_ENTRY = re.compile(rb"\0([^H]) ([^\0]*)")
 _MODE, _CHANGE_TIME = attrgetter("st_mode"), attrgetter("st_ctime_ns")
 _BATCH = 128
+_FEW_FILES = 1000
+"""Up to here, looking at each is quicker than starting git."""
 _COARSEST_CLOCK_NS = 2_000_000_000
 
 
@@ -141,7 +143,8 @@ def _find_what_status_hides(checkout: Path, found: _Findings, memo: CaptureCache
         flags += ["skip-worktree"] if tag in b"Ss" else []
         found.paths.add(path := os.fsdecode(name))
         found.flags |= {path: flags} if flags else {}
-    if (index := git_folder(checkout) / "index").exists() and index.stat().st_ctime_ns < memo.compared_until:
+    index = git_folder(checkout) / "index"
+    if listing.count(b"\0") > _FEW_FILES and index.exists() and index.stat().st_ctime_ns < memo.compared_until:
         # The last capture saw every file as this index has it, so git can tell which have been touched since.
         names = [*{*Git(checkout).read(*_STAT_DIFFERS).split(b"\0")[:-1], *unsettled}]
     else:
