@@ -22,7 +22,6 @@ from polyharness.session.events.turns import TurnEnded
 from polyharness.session.events.work import RepoRemoved
 from polyharness.session.local import short_id
 from polyharness.session.state import Session
-from polyharness.session.verdicts import latest_verdicts
 
 State = Literal[
     "queued", "assigned", "changed", "broken", "ready", "open", "merged", "unchanged", "failed", "closed", "removed"
@@ -168,15 +167,3 @@ def _notice(target: Target, event: Event) -> None:
             target.state, target.reason, target.hint = "merged", None, None
         case RepoRemoved() if target.state not in ("merged", "unchanged"):
             target.state, target.reason, target.hint = "removed", None, None
-
-
-def held_back(session: Session) -> set[str]:
-    """A rollout's repos that have no pull request. They keep none of the others from being green, or from landing."""
-    rollout = Rollout.of(session)
-    return {name for name, target in rollout.targets.items() if target.pull is None} if rollout else set()
-
-
-def bystanders(session: Session) -> set[str]:
-    """Those held back that have no place in the landing order. One that another repo's change breaks keeps its say."""
-    verdicts = latest_verdicts(session)
-    return {name for name in held_back(session) if name not in verdicts or set(verdicts[name].owners) <= {name}}

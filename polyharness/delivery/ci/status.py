@@ -11,6 +11,7 @@ from polyharness.delivery.ci.judging import CheckJudge, Evidence
 from polyharness.delivery.ci.reading import PullFacts, read_repo
 from polyharness.delivery.ci.vector import CheckView, Vector
 from polyharness.delivery.order import LandingOrder
+from polyharness.delivery.policy import LandingPolicy
 from polyharness.delivery.work import Work, work_of
 from polyharness.forges import Check, ForgeError, Forges
 from polyharness.runner.excerpts import cut_to_failure
@@ -18,7 +19,6 @@ from polyharness.session.events.delivery import ChecksExplained, CiSeen
 from polyharness.session.events.verification import Verified
 from polyharness.session.local import LocalSession
 from polyharness.session.pull_requests import last_seen
-from polyharness.session.rollout import bystanders, held_back
 from polyharness.session.state import Session
 from polyharness.session.verdicts import latest_verdicts, verdict_for
 
@@ -32,11 +32,9 @@ def evidence_for(session: Session, work: Mapping[str, Work], readings: Mapping[s
     knowable = [name for name in work if work[name].checkout or readings[name].has_change]
     read = for_each(knowable, lambda name: _tree(work[name], readings[name]))
     trees = {name: tree if isinstance(tree, str) else "unknown" for name, tree in read.items()}
-    # What a rollout holds back is not committed, and will not land. It counts as it was when it was tested.
-    latest = latest_verdicts(session)
-    trees |= {
-        name: latest[name].trees.get(name, "unknown") for name in held_back(session) & latest.keys() & trees.keys()
-    }
+    # What is not proposed is not committed, and will not land. It counts as it was when it was tested.
+    latest, held = latest_verdicts(session), LandingPolicy.of(session).not_proposed
+    trees |= {name: latest[name].trees.get(name, "unknown") for name in held & latest.keys() & trees.keys()}
     verdicts = filter(None, (verdict_for(session, name, trees) for name in work))
     heads = {name: reading.pull.head_sha for name, reading in readings.items() if reading.pull}
     trials = {event.repo: event for event in session.every(ChecksExplained) if heads.get(event.repo) == event.head_sha}
@@ -63,22 +61,23 @@ class PullStatus:
     session: Session
     work: dict[str, Work]
     readings: dict[str, PullFacts]
+    policy: LandingPolicy
 
     @classmethod
     def take(cls, local: LocalSession, forges: Forges) -> Self:
         session = local.state()
         work = work_of(local, session, forges)
-        held = held_back(session)
+        held = (policy := LandingPolicy.of(session)).not_proposed
         read = for_each(work, lambda name: PullFacts(False) if name in held else read_repo(work[name]), workers=AT_ONCE)
         readings = {
             name: one if isinstance(one, PullFacts) else PullFacts(True, error=one) for name, one in read.items()
         }
-        return cls(local, session, work, readings)
+        return cls(local, session, work, readings, policy)
 
     @cached_property
     def judge(self) -> CheckJudge:
         evidence = evidence_for(self.session, self.work, self.readings)
-        left_out = bystanders(self.session)
+        left_out = self.policy.unordered
         return CheckJudge(
             self._order().over([name for name in self.work if name not in left_out]), self.readings, evidence
         )

@@ -21,7 +21,7 @@ from polyharness.handoff.trust import require_trust
 from polyharness.session.events.landing import LandingStarted
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
-from polyharness.session.rollout import NothingOpenError, held_back
+from polyharness.session.rollout import NothingOpenError
 from polyharness.session.state import Session
 from polyharness.verify.api import VerifyOptions, verify
 from polyharness_graph.versions.rules import looks_like_version
@@ -60,7 +60,8 @@ def land(
         plan = planner.plan()
         if plan.state not in ("ready", "landed"):
             return plan
-        planner.check_unchanged()
+        if agreed:
+            planner.readiness.check_as_shown(agreed, skipping=planner.blockers())
         if plan.state == "ready":
             heads = {one.repo: one.head_sha for one in plan.repos if one.head_sha and not (one.merge_sha or one.reason)}
             local.record(LandingStarted(heads=heads, accepted=list(planner.options.accept)))
@@ -87,7 +88,7 @@ def _planner(local: LocalSession, options: LandOptions | None, forges: Forges, p
     progress.step("Reading the remotes")
     route, pull_status = Route.of(local, progress), PullStatus.take(local, forges)
     if not any(reading.has_change for reading in pull_status.readings.values()):
-        if held_back(pull_status.session):
+        if pull_status.policy.not_proposed:
             raise NothingOpenError(pull_status.session)
         raise PolyError("No repo has changed, so there is nothing to land.", hint="See the session with `poly show`.")
     return Planner(explained(pull_status, progress, skipping=options.accept), route, options)

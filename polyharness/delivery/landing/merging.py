@@ -1,6 +1,6 @@
 """The one step that cannot be taken back."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from math import inf
 
@@ -8,11 +8,9 @@ from polyharness.base.errors import PolyError
 from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.delivery.ci.reading import GATE
-from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.landing.blockers import AGAIN, Blocker
-from polyharness.delivery.landing.branch import Branch
+from polyharness.delivery.landing.readiness import Readiness
 from polyharness.delivery.landing.releases import Upstream
-from polyharness.delivery.landing.route import Route
 from polyharness.delivery.work import Work
 from polyharness.forges import Check, ForgeError, PullRequest
 from polyharness.forges.model import MergeMethod, MergeRules
@@ -25,8 +23,6 @@ _REFUSAL_SECONDS = 30
 
 @dataclass
 class Merger:
-    route: Route
-    accepted: Collection[str]
     progress: Progress
     share: Callable[[], object]
     _sent: set[tuple[str, str]] = field(default_factory=set)
@@ -35,8 +31,9 @@ class Merger:
     def has_sent(self, name: str, pull: PullRequest) -> bool:
         return (name, pull.head_sha) in self._sent
 
-    def merge(self, pull_status: PullStatus, name: str, pull: PullRequest) -> Blocker | None:
-        local, work, accepted = pull_status.local, pull_status.work[name], name in self.accepted
+    def merge(self, readiness: Readiness, name: str, pull: PullRequest) -> Blocker | None:
+        pull_status = readiness.pull_status
+        local, work, accepted = pull_status.local, pull_status.work[name], name in readiness.options.accept
         rules = work.remote.merge_rules(pull)
         if rules.is_queued:
             self._sent.add((name, pull.head_sha))
@@ -49,13 +46,12 @@ class Merger:
             return Blocker("failed", reason, f"See why at {pull.url or 'its remote'}.", patience=10)
         self.progress.step(f"Merging {name}")
         upstream = Upstream(local, pull_status.work, name, pull)
-        known = {need.key: upstream.known(need) for need in self.route.needs_from(name)}
+        known = {need.key: upstream.known(need) for need in readiness.route.needs_from(name)}
         local.record(MergeStarted(repo=name, head_sha=pull.head_sha, known=known))
         if any(known.values()):  # Whoever carries on tells the new version by it.
             self.share()
-        (branch := Branch(local, work, pull)).check(pull.head_sha)
-        if not rules.has_queue and not work.git.is_ancestor(branch.base, pull.head_sha):
-            return Blocker("pending", f"{pull.branches.base} keeps moving", AGAIN, inf)
+        if blocker := readiness.at_the_last_moment(name, pull, rules):
+            return blocker
         open_gate(work, pull, accepted=accepted)
         blocker = try_merge(work, pull, method_for(rules, load_config(local.home).for_repo(work.repo).merge_method))
         if blocker is None:
@@ -70,11 +66,6 @@ def method_for(rules: MergeRules, configured: MergeMethod | None) -> MergeMethod
         hint = f"Set merge_method in config.toml to {' or '.join(rules.methods)}, or take it out."
         raise PolyError(f"it cannot be merged by {configured}", hint=hint)
     return configured or rules.methods[0]
-
-
-def review_hold(rules: MergeRules, pull: PullRequest) -> Blocker | None:
-    ask = "Run `poly pr --ready`, and get that" if pull.draft else "Get that"
-    return Blocker("pending", f"still waiting for {rules.lacks}", f"{ask} at {pull.url}.") if rules.lacks else None
 
 
 def open_gate(work: Work, pull: PullRequest, *, accepted: bool, at: str | None = None) -> None:

@@ -1,6 +1,10 @@
-"""Whether a repo may merge, judged from one survey. Nothing here changes anything."""
+"""May this merge? Every rule is here, judged from one look at the remotes. Nothing here changes anything.
 
-from collections.abc import Collection
+A landing asks four times: `before_landing` for its plan, `meanwhile` after each look, `in_its_turn` when a wave's
+branches are up to date, and `at_the_last_moment` just before each merge.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
@@ -8,34 +12,141 @@ from math import inf
 from polyharness.base.errors import PolyError
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.ci.vector import RepoResult
-from polyharness.delivery.landing.blockers import SETTLING_SECONDS, Blocker, MergeConflictError, hold_for
+from polyharness.delivery.landing.blockers import (
+    AGAIN,
+    SETTLING_SECONDS,
+    Blocker,
+    MergeConflictError,
+    blamed_on,
+    hold_for,
+)
 from polyharness.delivery.landing.branch import Branch
-from polyharness.delivery.order import LandingOrder
+from polyharness.delivery.landing.commits import authored_head
+from polyharness.delivery.landing.model import Landing, LandOptions
+from polyharness.delivery.landing.report import involved
+from polyharness.delivery.landing.route import Route
 from polyharness.forges import PullRequest
+from polyharness.forges.model import MergeRules
 
 
 @dataclass(frozen=True)
 class Readiness:
     pull_status: PullStatus
-    order: LandingOrder
-    accepted: Collection[str]
-    checks_history: bool = True
-    """That asks the remotes, so a landing does it for its plan and before each merge, and not in every round."""
+    route: Route
+    options: LandOptions
+
+    def before_landing(self, name: str) -> Blocker | None:
+        blocker = self._obstacle(name, checks_history=True)
+        if blocker or self.is_merged(name):
+            return blocker
+        return self._unseen_commits(name) or self._not_green_in_plan(name) or self._in_a_cycle(name)
+
+    def needs_review(self, name: str, pull: PullRequest, rules: MergeRules) -> Blocker | None:
+        """For the plan. Accepting a repo lets the earlier waves go, and its review is still needed in its turn."""
+        return None if name in self.options.accept else _lacks_review(pull, rules)
+
+    def meanwhile(self, name: str, agreed_head: str | None) -> Blocker | None:
+        """The history is not checked in every round, since that asks the remotes."""
+        return self._intrusion(name, agreed_head) or self._obstacle(name, checks_history=False)
+
+    def red_elsewhere(self, passed_over: Collection[str]) -> dict[str, Blocker]:
+        """What, in any wave, keeps this one from merging. Until the first merge, all of it must be green."""
+        has_merged, found = any(map(self.is_merged, self._results)), {}
+        for name in self._results:
+            # Checks that failed before their upstreams landed are run again when that repo's turn comes.
+            is_stale = self.failed_too_early(name) and not self.unlanded_upstreams(name)
+            blocker = None if self.is_merged(name) or is_stale or name in passed_over else self._not_green(name)
+            if blocker and (blocker.state == "failed" or not has_merged):
+                found[name] = blocker
+        return found
+
+    def in_its_turn(self, name: str, pull: PullRequest, expected_checks: Callable[[str], set[str]]) -> Blocker | None:
+        waits_in_cycle = self.options.allow_cycle and self.unlanded_upstreams(name)
+        with blamed_on(name):
+            rules = self.pull_status.work[name].remote.merge_rules(pull)
+            return (
+                self._not_green(name)
+                or (None if waits_in_cycle else self._still_red(name))
+                or self._missing_checks(name, expected_checks(name))
+                or self._objection(name)
+                or _lacks_review(pull, rules)
+            )
+
+    def at_the_last_moment(self, name: str, pull: PullRequest, rules: MergeRules) -> Blocker | None:
+        """Against the base as it is now."""
+        (branch := self.branch(name)).check(pull.head_sha)
+        if not rules.has_queue and not branch.work.git.is_ancestor(branch.base, pull.head_sha):
+            return Blocker("pending", f"{pull.branches.base} keeps moving", AGAIN, inf)
+        return None
+
+    def may_begin(self, blockers: Mapping[str, Blocker]) -> bool:
+        return not (blockers and self.pull_status.policy.all_or_nothing)
+
+    def passed_over(self, blockers: Mapping[str, Blocker]) -> dict[str, Blocker]:
+        """Where the rest may land without these: they, and those that land after them."""
+        if self.pull_status.policy.all_or_nothing:
+            return {}
+        unmerged = [name for name in self.involved if not self.is_merged(name)]
+        stuck = blockers.keys() & unmerged
+        causes = {name: ", ".join(one for one in self.route.order.above(name) if one in stuck) for name in unmerged}
+        waiting = {name: Blocker("pending", f"it lands after {above}") for name, above in causes.items() if above}
+        return waiting | dict(blockers)
+
+    def not_shown_ready(self, shown: Landing, names: Iterable[str]) -> dict[str, Blocker]:
+        """The person agreed to a plan that passed these over."""
+        if self.pull_status.policy.all_or_nothing:
+            return {}
+        late = Blocker("pending", "it was not ready when the plan was shown", AGAIN)
+        passed_over = {one.repo for one in shown.repos if one.reason}
+        return {name: late for name in names if name in passed_over}
+
+    def check_as_shown(self, shown: Landing, *, skipping: Collection[str]) -> None:
+        """What a coworker's landing has added since the plan was shown is no change."""
+        heads = {one.repo: one.head_sha for one in shown.repos}
+        for name, reading in self.pull_status.readings.items():
+            before = heads.get(name)
+            if name in skipping or not reading.pull or reading.is_merged or before == reading.pull.head_sha:
+                continue
+            head = self.authored(name, reading.pull.head_sha)
+            if head != self.authored(name, before) if before else head == reading.pull.head_sha:
+                raise PolyError(f"{name} has changed since the plan was shown.", hint="Run `poly land` again.")
+
+    def unverified(self) -> list[str]:
+        """Those that need a verdict and have none for their trees as they are now."""
+        return [
+            name
+            for name in self._results
+            if not (self.is_merged(name) or name in self.options.accept or name in self.pull_status.judge.evidence)
+            and (self.pull_status.work[name].is_plain or self.unlanded_upstreams(name))
+        ]
+
+    def failed_too_early(self, name: str) -> bool:
+        return any(map(self.is_merged, self._changed_upstreams(name))) and bool(self._still_red(name))
 
     @cached_property
-    def results(self) -> dict[str, RepoResult]:
-        return {result.repo: result for result in self.pull_status.vector.repos}
+    def involved(self) -> list[str]:
+        return involved(self.pull_status, self.route)
 
     def is_merged(self, name: str) -> bool:
         return self.pull_status.readings[name].is_merged
 
-    def changed_upstreams(self, name: str) -> list[str]:
-        return [one for one in self.order.above(name) if self.pull_status.readings[one].has_change]
-
     def unlanded_upstreams(self, name: str) -> list[str]:
-        return [one for one in self.changed_upstreams(name) if not self.is_merged(one)]
+        return [one for one in self._changed_upstreams(name) if not self.is_merged(one)]
 
-    def obstacle(self, name: str) -> Blocker | None:
+    def branch(self, name: str) -> Branch:
+        return Branch(self.pull_status.local, self.pull_status.work[name], self.pull_status.readings[name].pull)
+
+    def authored(self, name: str, head: str) -> str:
+        return authored_head(self.pull_status.work[name], self.pull_status.local.id, head)
+
+    @cached_property
+    def _results(self) -> dict[str, RepoResult]:
+        return {result.repo: result for result in self.pull_status.vector.repos}
+
+    def _changed_upstreams(self, name: str) -> list[str]:
+        return [one for one in self.route.order.above(name) if self.pull_status.readings[one].has_change]
+
+    def _obstacle(self, name: str, *, checks_history: bool) -> Blocker | None:
         """What comes before any check. Accepting a repo only gets past work that is not pushed."""
         reading = self.pull_status.readings[name]
         if reading.error:
@@ -46,25 +157,25 @@ class Readiness:
             return Blocker("failed", "its pull request was closed", f"Reopen it, or run `poly remove {name}`.")
         if reading.forge_lags:
             return Blocker("pending", "the forge does not show the latest push", "Run `poly pr`.", SETTLING_SECONDS)
-        if self.checks_history and pull.state == "open" and (blocker := self._unfit(name, pull)):
+        if checks_history and pull.state == "open" and (blocker := self._unfit(name, pull)):
             return blocker
         if reading.conflicts:
             return hold_for(MergeConflictError(self.pull_status.work[name], pull.branches.base))
-        if reading.unpushed and name not in self.accepted:
+        if reading.unpushed and name not in self.options.accept:
             return Blocker("pending", "it has work that is not pushed", "Run `poly verify` and `poly pr`.")
         return None
 
     def _unfit(self, name: str, pull: PullRequest) -> Blocker | None:
         try:
-            Branch(self.pull_status.local, self.pull_status.work[name], pull).check(pull.head_sha)
+            self.branch(name).check(pull.head_sha)
         except PolyError as error:
             return hold_for(error)
         return None
 
-    def not_green(self, name: str) -> Blocker | None:
+    def _not_green(self, name: str) -> Blocker | None:
         """A consumer that only waits on an upstream counts as green."""
-        result = self.results.get(name)
-        if not result or name in self.accepted or result.state in ("passed", "waiting_on_upstream"):
+        result = self._results.get(name)
+        if not result or name in self.options.accept or result.state in ("passed", "waiting_on_upstream"):
             return None
         step = f"{result.next_step or 'Wait with `poly ci --watch`.'} Or go past it with --accept {name}."
         if result.state == "failed":
@@ -74,32 +185,102 @@ class Readiness:
         patience = inf if is_running else 0 if is_plain else SETTLING_SECONDS
         return Blocker("pending", result.reason or "it is not green", step, patience)
 
-    def still_red(self, name: str) -> Blocker | None:
+    def _still_red(self, name: str) -> Blocker | None:
         """At its turn, no upstream is left to blame for a failed check."""
         failed = ", ".join(check.name for check in self.pull_status.failed_checks(name))
-        if not failed or name in self.accepted:
+        if not failed or name in self.options.accept:
             return None
         return Blocker("failed", f"{failed} failed", f"See why with `poly ci`, or go past it with --accept {name}.")
 
-    def objection(self, name: str) -> Blocker | None:
+    def _objection(self, name: str) -> Blocker | None:
         """From a consumer that has yet to land."""
-        for consumer in self.order.repos:
-            if name not in self.order.above(consumer) or self.is_merged(consumer):
+        for consumer in self.route.order.repos:
+            if name not in self.route.order.above(consumer) or self.is_merged(consumer):
                 continue
             evidence = self.pull_status.judge.evidence.get(consumer)
-            if evidence and name in evidence.owners and name not in self.accepted:
+            if evidence and name in evidence.owners and name not in self.options.accept:
                 return Blocker("failed", f"it breaks {consumer}", f"Mend it, or run `poly plan --breaking {name}`.")
-            if consumer not in self.accepted and (evidence is None or evidence.verdict != "pass"):
+            if consumer not in self.options.accept and (evidence is None or evidence.verdict != "pass"):
                 step = f"Run `poly verify`, or go past it with --accept {consumer}."
                 found = f"has the verdict {evidence.verdict}" if evidence else "is not verified"
                 return Blocker("pending", f"its consumer {consumer} {found}", step)
         return None
 
-    def unverified(self) -> list[str]:
-        """Those that need a verdict and have none for their trees as they are now."""
-        return [
-            name
-            for name in self.results
-            if not (self.is_merged(name) or name in self.accepted or name in self.pull_status.judge.evidence)
-            and (self.pull_status.work[name].is_plain or self.unlanded_upstreams(name))
-        ]
+    def _missing_checks(self, name: str, expected: set[str]) -> Blocker | None:
+        """After a push, a quick check can pass before a slow one has so much as appeared."""
+        missing = expected - {check.name for check in self.pull_status.readings[name].checks}
+        if not missing or name in self.options.accept:
+            return None
+        return Blocker("pending", f"still waiting for {', '.join(sorted(missing))} to start", AGAIN, SETTLING_SECONDS)
+
+    def _intrusion(self, name: str, agreed_head: str | None) -> Blocker | None:
+        """Someone has changed what the person agreed to."""
+        reading, branch = self.pull_status.readings[name], self.branch(name)
+        if reading.error:
+            return None
+        if reading.pull is None:
+            is_lost = agreed_head or branch.work.record or (reading.has_change and branch.work.is_changed)
+            return Blocker("failed", "it has work and no pull request", "Run `poly pr`.") if is_lost else None
+        if reading.pull.state != "open":
+            return None
+        with blamed_on(name):
+            head = self.authored(name, reading.pull.head_sha)
+            if head == agreed_head if agreed_head else branch.work.git.is_ancestor(head, branch.base):
+                return None
+        return Blocker(
+            "failed", f"someone pushed {head[:10]} to it meanwhile", "Look at that, and run `poly land` again."
+        )
+
+    def _not_green_in_plan(self, name: str) -> Blocker | None:
+        reading = self.pull_status.readings[name]
+        if reading.has_change and reading.pull is None and self._has_own_commits(name):
+            reason = "its branch was deleted" if reading.was_pushed else "it has no pull request"
+            return Blocker("pending", reason, "Run `poly pr`.")
+        blocker = self._not_green(name)
+        if not self._is_under_way(name):
+            return blocker or (self._objection(name) if reading.pull else None)
+        is_sure = blocker and blocker.state == "failed" and reading.pull and not self._changed_upstreams(name)
+        return blocker if is_sure else None
+
+    def _has_own_commits(self, name: str) -> bool:
+        """As opposed to a branch that a landing pushed, and was stopped before it opened the pull request."""
+        work = self.pull_status.work[name]
+        return work.is_changed or work.record is not None
+
+    def _unseen_commits(self, name: str) -> Blocker | None:
+        work, pull = self.pull_status.work[name], self.pull_status.readings[name].pull
+        if pull is None or name in self.options.accept:
+            return None
+        head = self.authored(name, pull.head_sha)
+        if work.git.is_ancestor(head, "HEAD") or (work.record and work.git.is_ancestor(head, work.record.head_sha)):
+            return None
+        who = work.git.run("show", "--no-patch", "--no-show-signature", "--format=%an", head)
+        step = f"Run `git pull origin {pull.branches.head}` in {work.checkout}, look at it, and run `poly verify`."
+        return Blocker("failed", f"{who} pushed {head[:10]} to it, which this session has not seen", step)
+
+    def _in_a_cycle(self, name: str) -> Blocker | None:
+        cycle = next((cycle for cycle in self.route.cycles(self.involved) if name in cycle), None)
+        if cycle is None or self.options.allow_cycle:
+            return None
+        step = "Break the cycle, or land it as one wave, with its ranges as they are, with --allow-cycle."
+        return Blocker("failed", f"{' and '.join(cycle)} depend on each other", step)
+
+    @cached_property
+    def _has_begun(self) -> bool:
+        return any(map(self._is_touched, self.pull_status.readings))
+
+    def _is_touched(self, name: str) -> bool:
+        reading = self.pull_status.readings[name]
+        pull = None if reading.error else reading.pull
+        return pull is not None and (pull.state == "merged" or self.authored(name, pull.head_sha) != pull.head_sha)
+
+    def _is_under_way(self, name: str) -> bool:
+        """Then verdicts and checks may be out of date by the landing's own doing. It renews them before each merge."""
+        if self.pull_status.policy.all_or_nothing:
+            return self._has_begun
+        return any(map(self._is_touched, [name, *self.route.order.above(name)]))
+
+
+def _lacks_review(pull: PullRequest, rules: MergeRules) -> Blocker | None:
+    ask = "Run `poly pr --ready`, and get that" if pull.draft else "Get that"
+    return Blocker("pending", f"still waiting for {rules.lacks}", f"{ask} at {pull.url}.") if rules.lacks else None

@@ -1,7 +1,5 @@
 """What has landed, and what has not."""
 
-from collections.abc import Mapping
-
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.ci.vector import PullView
 from polyharness.delivery.landing.blockers import Blocker, held_state
@@ -14,18 +12,6 @@ def involved(pull_status: PullStatus, route: Route) -> list[str]:
     """The repos that changed, and all that depend on them."""
     changed = {name for name, reading in pull_status.readings.items() if reading.has_change}
     return [name for name in route.order.repos if changed & {name, *route.order.above(name)}]
-
-
-def with_dependents(pull_status: PullStatus, route: Route, blockers: Mapping[str, Blocker]) -> dict[str, Blocker]:
-    """A repo that is passed over takes with it those that land after it."""
-    unmerged = [name for name in involved(pull_status, route) if not pull_status.readings[name].is_merged]
-    causes = {
-        name: [one for one in route.order.above(name) if one in blockers and one in unmerged] for name in unmerged
-    }
-    waiting = {
-        name: Blocker("pending", f"it lands after {', '.join(above)}") for name, above in causes.items() if above
-    }
-    return waiting | dict(blockers)
 
 
 def report(pull_status: PullStatus, route: Route, options: LandOptions, blockers: dict[str, Blocker]) -> Landing:

@@ -7,13 +7,11 @@ from typing import Self
 from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.delivery.order import LandingOrder
+from polyharness.delivery.policy import LandingPolicy
 from polyharness.ecosystems.releases import Requirement
 from polyharness.linking.consumer import names_a_release
 from polyharness.repos.checkout_graph import graph_of_checkouts
-from polyharness.session.events.landing import RevertOpened
-from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.local import LocalSession
-from polyharness.session.rollout import bystanders
 
 
 @dataclass(frozen=True)
@@ -39,19 +37,14 @@ class Route:
     order: LandingOrder
     needs: list[AwaitedPackage]
     """Only of an earlier wave: a cycle's ranges cannot move before it has merged."""
-    is_piecemeal: bool = False
-    """Whether a repo that cannot land is passed over, where otherwise it would stop them all."""
 
     @classmethod
     def of(cls, local: LocalSession, progress: Progress) -> Self:
         session, config = local.state(), load_config(local.home)
         checkouts = {repo.name: local.checkout(repo) for repo in session.writable_repos}
         order = LandingOrder.of_session(local.home, session, checkouts, progress)
-        if session.latest(RevertOpened):  # Each consumer goes back to a release that exists.
-            return cls(order, [])
-        if session.latest(RolloutStarted):  # Its repos each take the same change, and need nothing of each other.
-            left_out = bystanders(session)
-            return cls(order.over([name for name in order.repos if name not in left_out]), [], is_piecemeal=True)
+        if not (policy := LandingPolicy.of(session)).awaits_releases:
+            return cls(order.over([name for name in order.repos if name not in policy.unordered]), [])
         graph = graph_of_checkouts(local.home, checkouts, apis=False)
         edges = {(edge.consumer, edge.producer, edge.ecosystem, edge.name) for edge in graph.edges}
         wave_of = {name: number for number, wave in enumerate(order.waves) for name in wave}

@@ -7,15 +7,15 @@ from polyharness.base.errors import PolyError
 from polyharness.base.progress import Progress
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.landing.blockers import AGAIN, SETTLING_SECONDS, BlockedError, Blocker, blamed_on, stop_for
-from polyharness.delivery.landing.merging import Merger, review_hold
+from polyharness.delivery.landing.merging import Merger
 from polyharness.delivery.landing.model import Landing, LandOptions
 from polyharness.delivery.landing.readiness import Readiness
 from polyharness.delivery.landing.releases import Upstream
-from polyharness.delivery.landing.report import involved, report, with_dependents
+from polyharness.delivery.landing.report import involved, report
 from polyharness.delivery.landing.route import Route
 from polyharness.delivery.landing.watcher import RemoteWatcher
 from polyharness.ecosystems.releases import Release
-from polyharness.forges import Forges, PullRequest
+from polyharness.forges import Forges
 from polyharness.session.local import LocalSession
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
@@ -60,17 +60,16 @@ class LandingRun:
     share: Callable[[], object]
     agreed: PullStatus
     passed_over: dict[str, Blocker]
-    """Only a rollout's repos are."""
+    """Empty where it is all or nothing."""
     _moved: set[tuple[str, str]] = field(default_factory=set)
     """Each repo and commit that is known to use its upstreams' releases."""
     _verified: set[tuple[str | None, ...]] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        local, route, accepted = self.local, self.route, self.options.accept
         self._watcher = RemoteWatcher(
-            local, self.forges, route, accepted, self.progress, self.share, self.agreed, self.passed_over
+            self.local, self.forges, self.route, self.options, self.progress, self.share, self.agreed, self.passed_over
         )
-        self._merger = Merger(route, accepted, self.progress, self.share)
+        self._merger = Merger(self.progress, self.share)
 
     @property
     def pull_status(self) -> PullStatus:
@@ -93,9 +92,10 @@ class LandingRun:
                 if self._round(wave):
                     return
             except BlockedError as stop:
-                overdue = waiting.overdue(stop.blockers) if self.route.is_piecemeal else {}
-                if overdue.keys() - self.passed_over.keys():
-                    self.passed_over.update(with_dependents(self.pull_status, self.route, self.passed_over | overdue))
+                overdue = waiting.overdue(stop.blockers)
+                passed_over = self._watcher.readiness.passed_over(self.passed_over | overdue)
+                if passed_over and overdue.keys() - self.passed_over.keys():
+                    self.passed_over.update(passed_over)
                 else:
                     waiting.on(stop.blockers)
 
@@ -111,21 +111,15 @@ class LandingRun:
             return True
         if self._renew_verdicts(readiness) or self._watcher.explain():
             return False
-        later = {name: readiness.not_green(name) for name in readiness.results if self._counts_now(name, readiness)}
-        has_begun = any(map(readiness.is_merged, readiness.results))  # Until then, all of it must be green.
+        stop_for(readiness.red_elsewhere(self.passed_over))
         stop_for(
-            {
-                name: blocker
-                for name, blocker in later.items()
-                if blocker and (blocker.state == "failed" or not has_begun)
-            }
+            {name: readiness.in_its_turn(name, pull, self._watcher.expected_checks) for name, pull in pulls.items()}
         )
-        stop_for({name: self._blocker(name, pull, readiness) for name, pull in pulls.items()})
-        self._each(pulls, lambda name: stop_for({name: self._merger.merge(self.pull_status, name, pulls[name])}))
+        self._each(pulls, lambda name: stop_for({name: self._merger.merge(readiness, name, pulls[name])}))
         return False
 
     def _each(self, names: Iterable[str], step: Callable[[str], object]) -> list[object]:
-        """A rollout goes on past a failure, so that fifty of them do not take fifty looks at every remote."""
+        """Where repos can be passed over, it goes on past a failure: fifty must not take fifty looks at each remote."""
         results, blockers = [], dict[str, Blocker]()
         for name in names:
             try:
@@ -133,15 +127,10 @@ class LandingRun:
                     results.append(step(name))
             except BlockedError as stop:
                 blockers.update(stop.blockers)
-                if not self.route.is_piecemeal:
+                if self.pull_status.policy.all_or_nothing:
                     break
         stop_for(blockers)
         return results
-
-    def _counts_now(self, name: str, readiness: Readiness) -> bool:
-        """Checks that failed before their upstreams landed are run again when that repo's turn comes."""
-        is_stale = self._failed_too_early(name, readiness) and not readiness.unlanded_upstreams(name)
-        return not (readiness.is_merged(name) or is_stale or name in self.passed_over)
 
     def _releases_for(self, consumer: str) -> list[Release]:
         found = []
@@ -156,7 +145,7 @@ class LandingRun:
 
     def _advance(self, name: str, releases: list[Release], readiness: Readiness) -> bool:
         """Bring the branch up to its base and to `releases`. Returns whether it had to move."""
-        branch = self._watcher.branch(name)
+        branch = readiness.branch(name)
         pull, remote = branch.pull, branch.work.remote
         if pull is None and not releases:
             return False
@@ -172,7 +161,7 @@ class LandingRun:
                 self.progress.step(f"Moving {name} to {', '.join(map(str, releases))}")
                 head = branch.with_releases(head, releases)
                 self._moved.add((name, head))
-            if head == start and self._failed_too_early(name, readiness) and not branch.is_ours(head):
+            if head == start and readiness.failed_too_early(name) and not branch.is_ours(head):
                 head = branch.for_another_run(head)
             if head != start and not branch.push(head):
                 blocker = Blocker("pending", "its branch is not where it was just seen", AGAIN, SETTLING_SECONDS)
@@ -180,10 +169,6 @@ class LandingRun:
             if pull and pull.draft:
                 remote.mark_ready(pull)
         return head != start or bool(pull and pull.draft)
-
-    def _failed_too_early(self, name: str, readiness: Readiness) -> bool:
-        has_landed = any(map(readiness.is_merged, readiness.changed_upstreams(name)))
-        return has_landed and bool(readiness.still_red(name))
 
     def _renew_verdicts(self, readiness: Readiness) -> bool:
         heads = tuple(work.status.head_sha for work in self.pull_status.work.values())
@@ -194,20 +179,3 @@ class LandingRun:
         with blamed_on(names[0]):
             self.verify(names)
         return True
-
-    def _blocker(self, name: str, pull: PullRequest, readiness: Readiness) -> Blocker | None:
-        waits_in_cycle = self.options.allow_cycle and readiness.unlanded_upstreams(name)
-        blocker = readiness.not_green(name) or (None if waits_in_cycle else readiness.still_red(name))
-        with blamed_on(name):
-            rules = self.pull_status.work[name].remote.merge_rules(pull)
-        return blocker or self._missing_checks(name) or readiness.objection(name) or review_hold(rules, pull)
-
-    def _missing_checks(self, name: str) -> Blocker | None:
-        """After a push, a quick check can pass before a slow one has so much as appeared."""
-        with blamed_on(name):
-            missing = self._watcher.expected_checks(name) - {
-                check.name for check in self.pull_status.readings[name].checks
-            }
-        if not missing or name in self.options.accept:
-            return None
-        return Blocker("pending", f"still waiting for {', '.join(sorted(missing))} to start", AGAIN, SETTLING_SECONDS)

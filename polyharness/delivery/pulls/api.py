@@ -14,6 +14,7 @@ from polyharness.delivery.ci.explaining import explained
 from polyharness.delivery.ci.status import AT_ONCE, PullStatus
 from polyharness.delivery.ci.vector import Vector, vector_of
 from polyharness.delivery.order import LandingOrder
+from polyharness.delivery.policy import LandingPolicy
 from polyharness.delivery.pull_links import PullLink
 from polyharness.delivery.pulls.options import PullOptions, PullRun
 from polyharness.delivery.pulls.proposal import Proposal, survey
@@ -30,7 +31,7 @@ from polyharness.session.events.delivery import LandingOrderSet
 from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
-from polyharness.session.rollout import NothingOpenError, held_back
+from polyharness.session.rollout import NothingOpenError
 from polyharness.session.state import Session
 from polyharness.workspace.changes import commit_subjects
 from polyharness.workspace.strays import described
@@ -213,7 +214,7 @@ class _Delivery:
 
 def _selected(session: Session, options: PullOptions) -> list[str]:
     """Unless they are named, a rollout's repos get their first push from the rollout, which knows its limits."""
-    held = held_back(session)
+    held = LandingPolicy.of(session).not_proposed
     repos = list(map(session.repo, options.repos)) or [one for one in session.writable_repos if one.name not in held]
     if held and not repos and not options.adopt:
         raise NothingOpenError(session)
