@@ -3,9 +3,9 @@ import pytest
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.share_state import editing_share_state
 from polyharness.handoff.trust import is_trusted
+from polyharness.indexing.api import index
 from polyharness.lifecycle.installing import install
 from polyharness.lifecycle.new import new_session
-from polyharness.indexing.api import index
 
 pytestmark = pytest.mark.slow
 
