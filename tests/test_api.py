@@ -36,3 +36,9 @@ def test_importing_the_package_loads_nothing_slow():
     script = "import sys, polyharness.cli.root, polyharness.cli.sessions.listing; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not loaded & {"pydantic", "networkx", "git", "textual", "acp", "mcp", "httpx"}
+
+
+def test_only_a_process_that_talks_to_an_agent_loads_the_acp_library():
+    modules = ("mcp.server", "supervisor.prompting", "delivery.fix", "delivery.landing.api", "delivery.pulls.api")
+    script = f"import sys, {', '.join(f'polyharness.{name}' for name in modules)}; print(*sys.modules)"
+    assert "acp" not in subprocess.check_output([sys.executable, "-c", script], text=True).split()

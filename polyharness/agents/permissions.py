@@ -6,11 +6,19 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from polyharness.agents.own_tools import SERVER, UNASKED_TOOLS
 from polyharness.agents.write_scope import WRITING_TOOLS, WriteScope
 from polyharness.session.events.trace import Edit, ToolCalled
 
 Approve = Literal["ask", "edits", "all"]
+
+SERVER = "poly"
+
+UNASKED_TOOLS = (
+    *("find_repos", "affected", "why", "start_session", "add_repo", "show_session", "set_plan", "set_summary", "note"),
+    *("reference_session", "read_trace", "delegate", "wait", "send_message", "stop_agent", "link", "open_prs"),
+    *("ci_status", "ci_log", "search_sessions", "blame", "add_lesson", "rate_lesson"),
+)
+"""They need no permission. Those that reach beyond the session ask the person themselves."""
 
 _UNASKED = {f"{SERVER}/{tool}" for tool in UNASKED_TOOLS}
 

@@ -1,6 +1,7 @@
 """The supervisor process. Its client starts it, with the home's three paths and the session's id."""
 
 import asyncio
+import gc
 import logging
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -35,11 +36,14 @@ async def _supervise(local: LocalSession) -> None:
     # Imported only by the winner of the lock, because the ACP SDK takes a second to load.
     from polyharness.supervisor.server import Server
 
+    gc.freeze()  # Neither a later collection nor the one at exit need look at them.
+    gc.set_threshold(2000)
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     await Server(local).run()
 
 
 def main(config_file: str, data: str, cache: str, session: str) -> None:
+    gc.set_threshold(100_000)  # Start-up makes many objects and almost no garbage.
     local = local_session(Home(Path(config_file), Path(data), Path(cache)), session)
     handler = logging.StreamHandler()
     handler.setFormatter(_RedactingFormatter(local))
