@@ -1,20 +1,18 @@
 """Every call to git. None can wait for a prompt, and a failure says what git said."""
 
-import hashlib
 import os
 import re
 import signal
 import subprocess
-import zlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from polyharness.base.activity import timed
 from polyharness.base.errors import PolyError
+from polyharness.base.git_files import OBJECT_ID, read_loose_object, read_ref, read_refs, stamp
 from polyharness.base.job import current_job
 from polyharness.base.text import without_credentials
 
@@ -30,12 +28,9 @@ _UNATTENDED = {
     "GIT_HTTP_LOW_SPEED_TIME": "60",
 }
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false")
-_OBJECT_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
-_PLAIN_REF = re.compile(r"HEAD|refs(/\w[\w.+-]*)+", re.ASCII)
 # What git says of an object changes with these: a new clone, a gc, other settings, or a history that is cut or grafted.
 _SHAPING = ("config", "objects/info", "packed-refs", "shallow", "refs/replace", "info/grafts", "info/attributes")
 _RELOCATING = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_REPLACE_REF_BASE")
-_LARGEST_LOOSE = 1 << 20
 _USUAL_ORIGIN = re.compile(r'^\[remote "origin"\]\n\turl = ("?)([^\s"\\#;]+)\1$', re.MULTILINE)
 # From a fetch, from a push, and from an older git's push to an empty repo.
 _HASH_MISMATCH = re.compile("mismatched algorithms|support this repository's hash algorithm|unexpected capabilities")
@@ -90,32 +85,30 @@ class Git:
 
         An answer lasts only while `files`, in the git folder, stay as they are.
         """
-        if not (folder := self._usual_folder()) or not all(map(_OBJECT_ID.fullmatch, revisions)):
+        if not (folder := self._usual_folder()) or not all(map(OBJECT_ID.fullmatch, revisions)):
             return replace(self, memory_key=None)
-        stamps = tuple(_stamp(f"{folder}/{name}") for name in (*_SHAPING, *files))
+        stamps = tuple(stamp(f"{folder}/{name}") for name in (*_SHAPING, *files))
         return replace(self, memory_key=(folder, frozenset((self.env or {}).items()), revisions, stamps))
 
     def pinned(self, revision: str) -> str:
         """The object id of HEAD or of a full ref name, if git's files give it in their usual form. Else `revision`."""
+        return ((folder := self._usual_folder()) and read_ref(folder, revision)) or revision
+
+    def refs(self, *prefixes: str) -> dict[str, str]:
+        """The object id of each ref that is one of `prefixes`, or lies under one."""
         with suppress(OSError, ValueError):
-            if _PLAIN_REF.fullmatch(revision) and (folder := self._usual_folder()):
-                target = _read_ref(folder, revision)
-                if _PLAIN_REF.fullmatch(name := target.removeprefix("ref: ")):
-                    target = _read_ref(folder, name)
-                if _OBJECT_ID.fullmatch(target):
-                    return target
-        return revision
+            if (folder := self._usual_folder()) and (found := read_refs(folder, prefixes)) is not None:
+                return found
+        rows = (
+            replace(self, memory_key=None)
+            .run("for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
+            .split("\n")
+        )
+        return {ref: id for ref, _, id in (row.partition(" ") for row in rows if row)}
 
     def loose(self, kind: str, id: str) -> bytes | None:
         """A small object that has a file of its own, as a session's new ones do. None means: ask git."""
-        if not (folder := self._usual_folder()) or not _OBJECT_ID.fullmatch(id):
-            return None
-        with suppress(OSError, zlib.error), (folder / "objects" / id[:2] / id[2:]).open("rb") as file:
-            whole = zlib.decompressobj().decompress(file.read(_LARGEST_LOOSE), _LARGEST_LOOSE)
-            digest = hashlib.new("sha1" if len(id) == 40 else "sha256", whole, usedforsecurity=False).hexdigest()
-            if digest == id and whole.startswith(f"{kind} ".encode()) and not _may_be_replaced(folder, id):
-                return whole.partition(b"\0")[2]
-        return None
+        return read_loose_object(folder, kind, id) if (folder := self._usual_folder()) else None
 
     def run(self, *arguments: Argument, stdin: bytes | None = None, timeout: float | None = None) -> str:
         """The output as text, less its final newline. Names that are not UTF-8 survive a round trip."""
@@ -152,12 +145,12 @@ class Git:
         return os.fsdecode(self.read(*arguments)).split("\0")[:-1]
 
     def commit_of(self, revision: str) -> str | None:
-        if _OBJECT_ID.fullmatch(id := self.pinned(revision)):
+        if OBJECT_ID.fullmatch(id := self.pinned(revision)):
             return next(iter(self._commit_and_tree(id)), None)
         return self.about(id).attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{id}^{{commit}}")
 
     def tree_of(self, revision: str) -> str:
-        if _OBJECT_ID.fullmatch(id := self.pinned(revision)) and (found := self._commit_and_tree(id)):
+        if OBJECT_ID.fullmatch(id := self.pinned(revision)) and (found := self._commit_and_tree(id)):
             return found[1]
         return self.about(id).run("rev-parse", "--verify", "--end-of-options", f"{id}^{{tree}}")
 
@@ -170,7 +163,7 @@ class Git:
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
         """A commit that is missing makes it a no, which is not remembered."""
         ancestor, descendant = self.pinned(ancestor), self.pinned(descendant)
-        if _OBJECT_ID.fullmatch(ancestor) and _OBJECT_ID.fullmatch(descendant):
+        if OBJECT_ID.fullmatch(ancestor) and OBJECT_ID.fullmatch(descendant):
             fork = self.merge_base(ancestor, descendant)  # It also answers the question the other way round.
             return fork is not None and (fork == ancestor or fork == self.commit_of(ancestor))  # The id may be a tag's.
         git = self.about(ancestor, descendant)
@@ -260,35 +253,6 @@ def origin_url(checkout: Path) -> str | None:
         if usual and len(re.findall(r"url\s*=|\[include", config, re.IGNORECASE)) == 1:
             return usual[2]
     return Git(checkout).attempt("config", "--get", "remote.origin.url")
-
-
-def _read_ref(folder: Path, name: str) -> str:
-    """git packs a ref before it removes its file, so this order misses none."""
-    with suppress(FileNotFoundError):
-        return (folder / name).read_text().strip()
-    packed = (folder / "packed-refs").read_bytes()
-    end = packed.index(f" {name}\n".encode())
-    return packed[packed.rfind(b"\n", 0, end) + 1 : end].decode()
-
-
-def _may_be_replaced(folder: Path, id: str) -> bool:
-    if (folder / "refs/replace" / id).exists() or (folder / "reftable").exists():
-        return True
-    if (stamp := _stamp(packed := f"{folder}/packed-refs")) is None:
-        return False
-    return _has_packed_replacements(packed, stamp)
-
-
-@lru_cache(maxsize=1024)
-def _has_packed_replacements(file: str, _stamp: Hashable) -> bool:
-    return b" refs/replace/" in Path(file).read_bytes()
-
-
-def _stamp(path: str) -> tuple[int, ...] | None:
-    with suppress(OSError):
-        status = os.stat(path)  # noqa: PTH116 - pathlib would take most of the time
-        return status.st_ino, status.st_size, status.st_ctime_ns
-    return None
 
 
 @contextmanager

@@ -83,6 +83,12 @@ def test_refs_are_followed_wherever_git_keeps_them(repo, tmp_path):
     assert Git(repo).commit_of("HEAD") == Git(repo).commit_of("main") == second
     assert Git(repo).is_ancestor(tag, second)
     assert Git(repo).commit_of("refs/heads/mai") is None
+    git(repo, "branch", "a/b")
+    with started() as commands:
+        found = Git(repo).refs("refs/heads", "refs/tags/v", "refs/tags/v1")
+    assert (found, commands) == ({"refs/heads/a/b": second, "refs/heads/main": second, "refs/tags/v1": tag}, [])
+    git(repo, "symbolic-ref", "refs/heads/é", "refs/heads/main")
+    assert Git(repo).refs("refs/heads", "refs/tags") == found | {"refs/heads/é": second}
     git(repo, "worktree", "add", "--quiet", "--detach", tmp_path / "linked", first)
     assert Git(tmp_path / "linked").commit_of("HEAD") == first
 

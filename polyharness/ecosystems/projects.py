@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import translate
 from functools import cache
@@ -44,11 +44,12 @@ class Project:
         return private_folder(checkout) / f"{kind}-{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:8]}"
 
 
-def find_projects(checkout: Path, settings: RepoSettings) -> list[Project]:
-    """Outer ones first."""
-    manifests = [f":(glob)**/{name}" for ecosystem in ECOSYSTEMS.values() for name in ecosystem.manifests]
-    listed = Git(checkout).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *manifests)
-    files = [PurePosixPath(name) for name in listed if (checkout / name).is_file()]
+def find_projects(checkout: Path, settings: RepoSettings, manifests: Sequence[str] | None = None) -> list[Project]:
+    """Outer ones first. `manifests` are the checkout's, if they are known."""
+    if manifests is None:
+        globs = [f":(glob)**/{name}" for ecosystem in ECOSYSTEMS.values() for name in ecosystem.manifests]
+        manifests = Git(checkout).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *globs)
+    files = [PurePosixPath(name) for name in manifests if (checkout / name).is_file()]
     configured = {PurePosixPath(folder) for folder in settings.projects if (checkout / folder).is_dir()}
     projects = []
     for ecosystem in ECOSYSTEMS.values():
@@ -87,12 +88,7 @@ def manifests_digest(checkout: Path, tree: str, linked: Collection[tuple[str | N
     """Equal for two trees that need the same things installed, with the `linked` (ecosystem, package) pairs."""
     git, inputs = Git(checkout).about(tree), []
     trimming = {name: ecosystem for ecosystem in ECOSYSTEMS.values() for name in ecosystem.trimmed}
-    try:
-        rows = sized_entries(git, tree)  # The job has asked that already, for the graph.
-    except GitError:
-        rows = git.fields("ls-tree", "-r", "-z", tree)
-    for details, _, path in (row.partition("\t") for row in rows):
-        entry = " ".join(details.split()[:3])
+    for entry, path in _entries(git, tree):
         if (ecosystem := trimming.get(path)) and entry.startswith("100"):
             names = [name for kind, name in linked if kind == ecosystem.name]
             text = ecosystem.essentials(git.read("cat-file", "blob", entry.split()[2]), names)
@@ -100,6 +96,19 @@ def manifests_digest(checkout: Path, tree: str, linked: Collection[tuple[str | N
         elif is_manifest(path):
             inputs.append(f"{entry}\t{path}")
     return hashlib.sha256(os.fsencode("\0".join(inputs))).hexdigest()
+
+
+def manifests_in(checkout: Path, tree: str) -> list[str]:
+    return [path for _, path in _entries(Git(checkout), tree) if is_manifest(path)]
+
+
+def _entries(git: Git, tree: str) -> Iterator[tuple[str, str]]:
+    try:
+        rows = sized_entries(git, tree)  # The job has asked that already, for the graph.
+    except GitError:
+        rows = git.about(tree).fields("ls-tree", "-r", "-z", tree)
+    for details, _, path in (row.partition("\t") for row in rows):
+        yield " ".join(details.split()[:3]), path
 
 
 def is_manifest(path: str) -> bool:

@@ -37,10 +37,12 @@ class Installation:
     log: Path
     links: Sequence[Link] = ()
     throwaway: bool = False
+    manifests: Sequence[str] | None = None
+    """Known beforehand for a checkout that holds just one tree."""
 
     @cached_property
     def projects(self) -> list[Project]:
-        return find_projects(self.checkout, self.settings)
+        return find_projects(self.checkout, self.settings, self.manifests)
 
     @property
     def own_setups(self) -> dict[PurePosixPath, str]:

@@ -13,7 +13,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree
 from polyharness.base.progress import SILENT, Progress
 from polyharness.config.repos import RepoSettings
-from polyharness.ecosystems.projects import manifests_digest
+from polyharness.ecosystems.projects import manifests_digest, manifests_in
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.linking.installation import Installation
 from polyharness.linking.suites import NoTestsError, run_tests
@@ -114,7 +114,8 @@ class ExperimentRunner:
             for upstream in [subjects[need.repo]]
         ]
         checkout, log = test_env.checkout(subjects[self.repo]), test_env.folder / f"{key}.log"
-        installation = Installation(self.repo, checkout, self._settings, log, links, throwaway=True)
+        known = None if self._settings.copy_files else manifests_in(subjects[self.repo].checkout, trees[self.repo])
+        installation = Installation(self.repo, checkout, self._settings, log, links, throwaway=True, manifests=known)
         title = describe(states) + (f", run {attempt + 1}" if attempt > 0 else "")
         return _Trial(key, title, test_env, {subjects[name]: tree for name, tree in trees.items()}, installation)
 

@@ -27,5 +27,5 @@ def noted(checkout: Path, name: str) -> list[str]:
 
 def note_remote_tags(checkout: Path, source: Git | None = None) -> None:
     """git does not record which tags came from a remote. These are those of `source`, or of a fresh clone."""
-    tags = (source or Git(checkout)).run("for-each-ref", "--format=%(refname) %(objectname)", "refs/tags")
-    note_down(checkout, "remote-tags", sorted({*filter(None, tags.split("\n"))} - {*noted(checkout, "remote-tags")}))
+    tags = {f"{ref} {id}" for ref, id in (source or Git(checkout)).refs("refs/tags").items()}
+    note_down(checkout, "remote-tags", sorted(tags - {*noted(checkout, "remote-tags")}))

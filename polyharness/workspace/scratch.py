@@ -32,8 +32,8 @@ def copy_without_hooks(source: Git, path: Path, origin: str, refs: str) -> None:
 
 def refs_for_a_copy(source: Git) -> str:
     """Tags, from which many builds take their version, and the branches as a clone names them."""
-    rows = source.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags").split("\n")
-    return "".join(row.replace(" refs/heads/", " refs/remotes/origin/") + "\n" for row in rows if row)
+    refs = source.refs("refs/heads", "refs/tags")
+    return "".join(f"{id} {ref}\n".replace(" refs/heads/", " refs/remotes/origin/") for ref, id in refs.items())
 
 
 def objects_folder(source: Git) -> Path:

@@ -88,11 +88,10 @@ def carrying(objects: SnapshotObjects, snapshot: Snapshot, paths: Iterable[str])
 def _capture(objects: SnapshotObjects, base: str, also: Iterable[str], with_branches: bool) -> Snapshot:
     checkout, found = objects.repo, _Findings(paths=set(also))
     memo, started, job = CaptureCache.read(objects.folder, checkout), time.time_ns(), current_job()
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(1) as pool:
         status = pool.submit(
             job.doing(Git(checkout).fields), *minding_modes(checkout), *STATUS, "--ignore-submodules=none"
         )
-        listing = pool.submit(job.doing(_read_refs), objects)
         _find_what_status_hides(checkout, found, memo)
         earlier = earlier_files(checkout)
         rows = [row for row in status.result() if row[0] != "?" or row[2:] not in earlier]
@@ -100,7 +99,7 @@ def _capture(objects: SnapshotObjects, base: str, also: Iterable[str], with_bran
     refuse_too_many(checkout, [row[2:] for row in rows if row[0] == "?"])
     if found.may_have_intents or found.flags:
         _find_intents(objects, found)
-    refs = listing.result()
+    refs = Git(checkout).refs("refs/heads", objects.upstream)
     anchor = _anchor(objects, found.head, base, refs.get(objects.upstream), memo)
     if base not in (anchor, found.head) and not objects.git.commit_of(base):
         base = anchor  # A coworker moved the session's base to a commit that this checkout has not fetched.
@@ -230,11 +229,6 @@ def _find_intents(objects: SnapshotObjects, found: _Findings) -> None:
 
 def _staged(mode: str, id: str, stage: int) -> Staged:
     return Staged.model_validate({"mode": mode, "id": id, "stage": stage})
-
-
-def _read_refs(objects: SnapshotObjects) -> dict[str, str]:
-    rows = Git(objects.repo).run("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", objects.upstream)
-    return {ref: commit for ref, _, commit in (row.partition(" ") for row in rows.split("\n") if row)}
 
 
 def _anchor(objects: SnapshotObjects, head: str | None, base: str, upstream: str | None, memo: CaptureCache) -> str:
