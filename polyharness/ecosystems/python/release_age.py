@@ -1,6 +1,7 @@
 """The minimum release age of uv, Poetry, PDM, Pipenv and pip."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,6 +9,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from polyharness.base.job import current_job
 from polyharness.ecosystems.manifests import read_toml, table
 from polyharness.ecosystems.releases import AgeLimit, Requirement, holds_back
 from polyharness.runner.running import CommandError, MissingProgramError, Runner
@@ -65,8 +67,10 @@ def pipenv_limit(use: Requirement, runner: Runner) -> AgeLimit | None:
 
 
 def pip_limit(use: Requirement, runner: Runner) -> AgeLimit | None:
+    # pip is slow to start, and a landing asks this several times for each repo, which its log stands for.
+    command, question = ["python3", "-I", "-m", "pip", "config", "list"], ("pip", runner.log, use.row.manifest)
     try:
-        listing = runner.read(["python3", "-I", "-m", "pip", "config", "list"])
+        listing = os.fsdecode(current_job().answers.to(question, lambda: os.fsencode(runner.read(command))))
     except (CommandError, MissingProgramError):  # With no pip there is no setting of pip's.
         return None
     values = dict(re.findall(r"^(\S+)\.uploaded-prior-to='(.*)'$", listing, re.MULTILINE))
