@@ -57,9 +57,9 @@ class Answers:
 
 
 class Job:
-    def __init__(self, progress: Progress = SILENT) -> None:
+    def __init__(self, progress: Progress = SILENT, answers: Answers | None = None) -> None:
         self.progress = progress
-        self.answers: Answers = outer.answers if (outer := _current.get(None)) else Answers()
+        self.answers = answers or Answers()
         self._cancelled = threading.Event()
         self._stoppers: list[Callable[[], None]] = []
 
@@ -110,8 +110,7 @@ class Job:
     @contextmanager
     def part(self) -> Iterator["Job"]:
         """A job that is cancelled with this one, and can also be cancelled alone."""
-        part = Job(self.progress)
-        part.answers = self.answers
+        part = Job(self.progress, self.answers)
         with self.on_cancel(part.cancel):
             yield part
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from polyharness.base.errors import PolyError, UsageError
-from polyharness.base.job import Job
+from polyharness.base.job import Job, current_job
 from polyharness.base.progress import Progress
 from polyharness.base.text import printable
 from polyharness.cli.output import console, say
@@ -63,7 +63,8 @@ def ask(prompt: str) -> str:
 @contextmanager
 def progress() -> Iterator[Progress]:
     """A bar that vanishes on a terminal; elsewhere a line for each new step."""
-    with ExitStack() as on_screen, Job(_Bar(on_screen) if sys.stderr.isatty() else _Lines()).running() as job:
+    answers = current_job().answers
+    with ExitStack() as on_screen, Job(_Bar(on_screen) if sys.stderr.isatty() else _Lines(), answers).running() as job:
         yield job.progress
 
 

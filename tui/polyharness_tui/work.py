@@ -11,6 +11,7 @@ from typing import ParamSpec, TypeVar
 from polyharness.base.errors import PolyError
 from polyharness.base.files import write_atomically
 from polyharness.base.home import Cached, Home
+from polyharness.base.job import Job
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -28,7 +29,7 @@ async def in_thread(work: Callable[Arguments, Result], *args: Arguments.args, **
 
     def run() -> None:
         try:
-            outcome.set_result(work(*args, **kwargs))
+            outcome.set_result(Job().doing(work)(*args, **kwargs))
         except KeyboardInterrupt:  # How operations wind down.
             outcome.set_exception(StoppedError())
         except Exception as error:  # noqa: BLE001 - whoever awaits it gets it
