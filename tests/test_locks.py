@@ -7,8 +7,7 @@ import pytest
 from polyharness.base import files
 from polyharness.base.errors import PolyError
 from polyharness.base.files import BusyError, locked
-from polyharness.base.job import Job
-from polyharness.base.progress import Progress
+from polyharness.base.job import Job, Progress
 from polyharness.lifecycle import close
 from polyharness.lifecycle.update import update_session
 from polyharness.session.events.work import Step

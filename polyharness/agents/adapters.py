@@ -9,10 +9,10 @@ from pathlib import Path
 
 from polyharness.agents.catalogue import Agent
 from polyharness.agents.node import node_shortfall
+from polyharness.base import progress
 from polyharness.base.activity import timed
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import shorten, without_credentials
 
 _INSTALL_SECONDS = 900
@@ -30,7 +30,7 @@ def own_version(agent: Agent) -> str | None:
     return None
 
 
-def install_adapter(agent: Agent, progress: Progress = SILENT) -> None:
+def install_adapter(agent: Agent) -> None:
     """The new copy takes the old one's place only once it is whole."""
     if shortfall := node_shortfall(agent):
         raise shortfall

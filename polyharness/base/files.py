@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from polyharness.base import activity
+from polyharness.base import activity, progress
 from polyharness.base.errors import PolyError
 from polyharness.base.job import current_job
 
@@ -63,7 +63,7 @@ def locked(lock_file: Path, *, shared: bool = False, seconds: float = math.inf, 
             told = True
             activity.log(f"waiting for {lock_file}")
             if not quiet:
-                current_job().progress.step("Waiting for other work on the same files")
+                progress.step("Waiting for other work on the same files")
         current_job().pause(min(0.002 + waited / 20, 0.1))
     try:
         yield

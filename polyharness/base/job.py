@@ -12,14 +12,28 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import ParamSpec, Self, TypeVar
 
-from polyharness.base.progress import SILENT, Progress
-
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _MOST_BYTES = 32 << 20
 _BYTES_PER_KEY = 1024
 _LONGEST_SECONDS = 300
+
+
+class Progress:
+    """Ignores everything. The CLI and the TUI pass their own. Any thread may call it."""
+
+    def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
+        """What is happening now. The next step replaces it."""
+
+    def item(self, item: object, state: str) -> None:
+        """One part of the current step, mostly a repo, is `queued`, `running`, `done` or `failed`. `str` names it."""
+
+    def notice(self, text: str) -> None:
+        """Something that the person should still see when the work has ended."""
+
+
+SILENT = Progress()
 
 
 class Answers:

@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
 from polyharness.base.errors import PolyError
-from polyharness.base.job import current_job
-from polyharness.base.progress import SILENT, Progress
+from polyharness.base.job import SILENT, current_job
 
 Item = TypeVar("Item", bound=Hashable)
 Result = TypeVar("Result")
@@ -16,11 +15,14 @@ def for_each(
     items: Iterable[Item],
     work: Callable[[Item], Result],
     *,
-    doing: str = "Working",
-    progress: Progress = SILENT,
+    doing: str = "",
     workers: int = 8,
 ) -> dict[Item, Result | PolyError]:
-    """Each item's result or failure, in the items' order. One failure does not stop the rest."""
+    """Each item's result or failure, in the items' order. One failure does not stop the rest.
+
+    Their progress is shown if `doing` names the work.
+    """
+    progress = current_job().progress if doing else SILENT
 
     def attempt(item: Item) -> Result | PolyError:
         progress.item(item, "running")

@@ -1,17 +1,25 @@
-"""How slow work tells its caller what it is doing, without printing."""
+"""How slow work tells whoever watches its job what it is doing, without printing. Any of the job's threads may."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from polyharness.base.job import Progress, current_job
 
 
-class Progress:
-    """Ignores everything. The CLI and the TUI pass their own. Any thread may call it."""
-
-    def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
-        """What is happening now. The next step replaces it."""
-
-    def item(self, item: object, state: str) -> None:
-        """One part of the current step, mostly a repo, is `queued`, `running`, `done` or `failed`. `str` names it."""
-
-    def notice(self, text: str) -> None:
-        """Something that the person should still see when the work has ended."""
+def step(text: str, *, done: int | None = None, total: int | None = None) -> None:
+    current_job().progress.step(text, done=done, total=total)
 
 
-SILENT = Progress()
+def item(item: object, state: str) -> None:
+    current_job().progress.item(item, state)
+
+
+def notice(text: str) -> None:
+    current_job().progress.notice(text)
+
+
+@contextmanager
+def sent_to(watcher: Progress) -> Iterator[None]:
+    with current_job().part() as part, part.running():
+        part.progress = watcher
+        yield

@@ -32,15 +32,15 @@ def clean(
     Work that exists nowhere else stays unless you pass --force. Whatever a running command uses always stays.
     """
     sweep = partial(operation.clean, Home.from_environment(), days=days, force=force)
-    with terminal.progress() as progress:
-        result = sweep(dry_run=dry_run or not yes, progress=progress)
+    with terminal.progress():
+        result = sweep(dry_run=dry_run or not yes)
     if result.dry_run and result.removed and not dry_run:
         if terminal.is_interactive() and not as_json:
             _show(result)
         warning = ", with work that exists nowhere else" if force else ""
         terminal.confirm(f"Delete {size(result.bytes)}{warning}?", given=False)
-        with terminal.progress() as progress:
-            result = sweep(only={item.path for item in result.removed}, progress=progress)
+        with terminal.progress():
+            result = sweep(only={item.path for item in result.removed})
         emit(result, as_json, _show_total)
     else:
         emit(replace(result, dry_run=dry_run), as_json, _show)

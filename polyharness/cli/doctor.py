@@ -48,8 +48,8 @@ def doctor(
 
 
 def _diagnose(home: Home) -> Diagnosis:
-    with terminal.progress() as progress:
-        return diagnose(home, progress)
+    with terminal.progress():
+        return diagnose(home)
 
 
 def _install_adapters(home: Home, diagnosis: Diagnosis, *, yes: bool) -> bool:

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from polyharness.base.errors import PolyError, UsageError
-from polyharness.base.job import Job, current_job
-from polyharness.base.progress import Progress
+from polyharness.base.job import Progress, current_job
+from polyharness.base.progress import sent_to, step
 from polyharness.base.text import printable
 from polyharness.cli.output import console, say
 
@@ -61,25 +61,24 @@ def ask(prompt: str) -> str:
 
 
 @contextmanager
-def progress() -> Iterator[Progress]:
+def progress() -> Iterator[None]:
     """A bar that vanishes on a terminal; elsewhere a line for each new step."""
-    answers = current_job().answers
-    with ExitStack() as on_screen, Job(_Bar(on_screen) if sys.stderr.isatty() else _Lines(), answers).running() as job:
-        yield job.progress
+    with ExitStack() as on_screen, sent_to(_Bar(on_screen) if sys.stderr.isatty() else _Lines()):
+        yield
 
 
-def make_room(shown: Progress) -> None:
+def make_room() -> None:
     """For a question in the middle of some work."""
-    if isinstance(shown, _Bar):
+    if isinstance(shown := current_job().progress, _Bar):
         shown.give_way()
 
 
 @contextmanager
 def waiting(text: str) -> Iterator[None]:
     """For work that has no steps and is mostly quick: a spinner on a terminal, and nothing in a script's log."""
-    with progress() as shown:
+    with progress():
         if sys.stderr.isatty():
-            shown.step(text)
+            step(text)
         yield
 
 
@@ -87,6 +86,7 @@ class _Lines(Progress):
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._last_step = ""
+        self._noted: set[str] = set()
 
     def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
         with self._lock:
@@ -96,7 +96,9 @@ class _Lines(Progress):
 
     def notice(self, text: str) -> None:
         with self._lock:
-            say(("note: ", "yellow"), text, stderr=True)
+            if text not in self._noted:
+                self._noted.add(text)
+                say(("note: ", "yellow"), text, stderr=True)
 
 
 class _Bar(_Lines):

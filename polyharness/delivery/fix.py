@@ -7,8 +7,8 @@ from typing import Literal
 
 from polyharness.agents.permissions import Approve
 from polyharness.agents.processes import runs_under_agent
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
-from polyharness.base.progress import SILENT, Progress
 from polyharness.delivery.ci.api import ci_failures, review_comments
 from polyharness.session.events.verification import CommentsSent
 from polyharness.session.local import LocalSession
@@ -58,15 +58,14 @@ def fix(
     agent: str | None = None,
     approve: Approve | None = None,
     audience: Audience = NOBODY,
-    progress: Progress = SILENT,
 ) -> Fixing:
     """With `forge`, the first round also carries failed checks and new review comments. Nothing is pushed."""
     if runs_under_agent(local):
         raise PolyError(
             "An agent cannot run `poly fix`: it could end up waiting for itself.", hint="Use `poly verify`."
         )
-    verification = verify(local, options, progress=progress)
-    feedback = _feedback(local, verification, progress) if forge else []
+    verification = verify(local, options)
+    feedback = _feedback(local, verification) if forge else []
     played: list[Round] = []
     while tasks := [*tasks_from(local, local.state(), verification), *feedback]:
         if len(played) == rounds:
@@ -81,7 +80,7 @@ def fix(
         if run.is_pending:
             return Fixing("pending", "waiting", played, verification.repos, run.requests)
         # Every repo is asked again. Those that the fixes did not reach are answered from the cache.
-        verification = verify(local, options, progress=progress)
+        verification = verify(local, options)
         if not run.succeeded:
             return _ended("agent_failed", played, verification)
     # New work overtakes a failed check, so one that is still there was left as it was.
@@ -95,7 +94,7 @@ def _ended(ending: Ending, played: list[Round], verification: Verification) -> F
     return Fixing("passed" if ending == "green" else "failed", ending, played, verification.repos, [])
 
 
-def _feedback(local: LocalSession, verification: Verification, progress: Progress) -> list[Task]:
+def _feedback(local: LocalSession, verification: Verification) -> list[Task]:
     verdicts = {one.repo: one.verdict for one in verification.repos}
     tasks = [
         Task(
@@ -104,12 +103,12 @@ def _feedback(local: LocalSession, verification: Verification, progress: Progres
             f"the failed check {one.check}",
             f"{one.quoted()}\nLeave it if it fails without this change too.",
         )
-        for one in ci_failures(local, progress=progress)
+        for one in ci_failures(local)
         if verdicts.get(one.repo) in _CI_IS_THE_REPOS
     ]
     comments = [
         Task(one.repo, "review", f"a comment by {one.author}", one.quoted())
-        for one in review_comments(local, progress=progress)
+        for one in review_comments(local)
         if one.repo in verdicts
     ]
     sent = {digest for event in local.state().every(CommentsSent) for digest in event.digests}

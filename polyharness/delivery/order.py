@@ -6,8 +6,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
+from polyharness.base import progress
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.session.events.delivery import LandingOrderSet
 from polyharness.session.events.landing import RevertOpened
 from polyharness.session.state import Session
@@ -21,16 +21,14 @@ class LandingOrder:
     """The direct ones."""
 
     @classmethod
-    def of_session(
-        cls, home: Home, session: Session, checkouts: Mapping[str, Path], progress: Progress = SILENT
-    ) -> Self:
+    def of_session(cls, home: Home, session: Session, checkouts: Mapping[str, Path]) -> Self:
         """Upstreams first, unless the session reverts another."""
-        order = cls.of_checkouts(home, checkouts, progress)
+        order = cls.of_checkouts(home, checkouts)
         revert = session.latest(RevertOpened)
         return (replace(order, waves=revert.waves) if revert else order).over(checkouts)
 
     @classmethod
-    def of_checkouts(cls, home: Home, checkouts: Mapping[str, Path], progress: Progress = SILENT) -> Self:
+    def of_checkouts(cls, home: Home, checkouts: Mapping[str, Path]) -> Self:
         if len(checkouts) < 2:
             return cls([list(checkouts)] if checkouts else [], {})
         from polyharness.repos.checkout_graph import graph_of_checkouts

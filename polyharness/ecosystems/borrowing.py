@@ -12,8 +12,8 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.files import locked, write_atomically
-from polyharness.base.job import current_job
 from polyharness.git import Git
 from polyharness.workspace.keeping.keep import Keep
 from polyharness.workspace.private import note_down, noted
@@ -90,9 +90,7 @@ class Borrower:
         """Save somebody's edits to borrowed files, which giving them back would undo."""
         if edited := [self._name(path) for path in paths if path.is_file()]:
             kept = Keep.within(self.checkout).copy(self.checkout, edited, by="setup")
-            current_job().progress.notice(
-                f"Linking had to put back {', '.join(edited)}. Your version is in {kept.files}."
-            )
+            progress.notice(f"Linking had to put back {', '.join(edited)}. Your version is in {kept.files}.")
 
     def _held(self) -> dict[str, dict[str, str | None]]:
         return dict(json.loads(self.ledger.read_bytes())) if self.ledger.exists() else {}

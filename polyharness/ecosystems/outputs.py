@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
-from polyharness.base.job import current_job
 from polyharness.ecosystems.borrowing import alone_in, ignore, pattern_for
 from polyharness.git import NO_HOOKS, Git, GitError, head_commit
 from polyharness.runner.running import CommandError
@@ -126,9 +126,7 @@ class _Rewrite:
         if (undone := _merged(_read(self.checkout / self.name), rehearsed, self.old, "--theirs")) is not None:
             copy = Keep.within(self.checkout).copy(self.checkout, [self.name], by="setup").files / self.name
             _write(self.checkout / self.name, undone)
-            current_job().progress.notice(
-                f"A build rewrote {self.name}, which was put back. The build's version is {copy}."
-            )
+            progress.notice(f"A build rewrote {self.name}, which was put back. The build's version is {copy}.")
 
     def _fingerprint(self, new: bytes | None) -> str:
         return hashlib.sha256(ascii((self.name, self.old, new)).encode()).hexdigest()
@@ -160,9 +158,7 @@ def _undo_outputs(starts: Sequence[_Start], again: Again, lock: Lock) -> None:
                     one.undo_varying(rehearsed)
     except (PolyError, OSError) as error:
         name = starts[0].checkout.name
-        current_job().progress.notice(
-            f"What set-up wrote in {name} could not be told from your work, and is left: {error}"
-        )
+        progress.notice(f"What set-up wrote in {name} could not be told from your work, and is left: {error}")
 
 
 def _made_there_too(new: set[str], checkout: Path, copy: Path) -> set[str]:

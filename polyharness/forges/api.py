@@ -10,8 +10,8 @@ import httpx
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from polyharness._version import __version__
+from polyharness.base import progress
 from polyharness.base.activity import timed
-from polyharness.base.progress import Progress
 from polyharness.forges.errors import ForgeError
 from polyharness.forges.pacing import Clock, Limits, Pacer, rate_limit_wait
 from polyharness.forges.refusals import TRY_LATER, explain
@@ -48,7 +48,6 @@ class ForgeApi:
         *,
         token: Token | None,
         sign_in: str,
-        progress: Progress,
         clock: Clock,
     ) -> None:
         self.site = site
@@ -56,7 +55,6 @@ class ForgeApi:
         self.clock = clock
         self.pacer = Pacer(limits, clock)
         self._sign_in = sign_in
-        self._progress = progress
         self._remembered: dict[httpx.URL, httpx.Response] = {}
         if token and not (token.value.isascii() and token.value.isprintable()):
             raise ForgeError(f"The token from {token.source} holds characters that no token has.", hint=sign_in)
@@ -80,7 +78,7 @@ class ForgeApi:
 
     def warn_if_anonymous(self) -> None:
         if self.token is None:
-            self._progress.notice(f"With no token, {self.site.host} shows only public repos. {self._sign_in}")
+            progress.notice(f"With no token, {self.site.host} shows only public repos. {self._sign_in}")
 
     def get(self, shape: type[Shape], path: str, query: Query | None = None) -> Shape:
         return self._parse(shape, self._get(path, httpx.QueryParams(query)))
@@ -178,7 +176,7 @@ class ForgeApi:
             later = f"Run the command again in {wait / 60 + 0.5:.0f} min."
             hint = later if self.token else f"{later} A token raises the limit. {self._sign_in}"
             raise ForgeError(f"The rate limit of {self.site.host} is used up.", hint=hint, status=429, passing=True)
-        self._progress.step(f"Waiting {wait:.0f} s for the rate limit of {self.site.host}")
+        progress.step(f"Waiting {wait:.0f} s for the rate limit of {self.site.host}")
         self.pacer.hold(wait)
         return True
 

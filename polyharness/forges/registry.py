@@ -6,7 +6,6 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config.forges import ForgeKind, ForgesConfig
 from polyharness.forges.interface import Forge
 from polyharness.forges.pacing import Clock, Limits
@@ -26,10 +25,9 @@ _FORGES: dict[ForgeKind, str] = {"github": "GitHub", "gitlab": "GitLab", "gitea"
 class Forges:
     """One connection to each host, so that its pacing and ETags hold across repos and threads."""
 
-    def __init__(self, config: ForgesConfig, progress: Progress = SILENT, clock: Clock | None = None) -> None:
+    def __init__(self, config: ForgesConfig, clock: Clock | None = None) -> None:
         self.config = config
         self.clock = clock or Clock()
-        self._progress = progress
         self._connected: dict[ForgeSite, Forge] = {}
         self._lock = threading.Lock()
 
@@ -50,15 +48,13 @@ class Forges:
         from polyharness.forges.api import ForgeApi
 
         token, sign_in = find_token(self.config, site), how_to_sign_in(self.config, site)
-        connect = partial(ForgeApi, site, token=token, sign_in=sign_in, progress=self._progress, clock=self.clock)
+        connect = partial(ForgeApi, site, token=token, sign_in=sign_in, clock=self.clock)
         forge: Forge = getattr(import_module(f"polyharness.forges.{site.kind}.forge"), _FORGES[site.kind])(
             site, connect
         )
         return forge
 
 
-def forge_for(
-    config: ForgesConfig, host: str | None, kind: ForgeKind | None = None, *, progress: Progress = SILENT
-) -> Forge | None:
+def forge_for(config: ForgesConfig, host: str | None, kind: ForgeKind | None = None) -> Forge | None:
     """The forge at `host[:port]`, or None for plain git. `kind` is for a host that config does not name."""
-    return Forges(config, progress).at(host, kind)
+    return Forges(config).at(host, kind)

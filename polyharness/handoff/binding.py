@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 from polyharness.base.errors import PolyError
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config
 from polyharness.config.patterns import NamedRepo
 from polyharness.handoff.share_state import ShareState, read_share_state
@@ -76,10 +75,8 @@ def store_for(config: Config, local: LocalSession, session: Session, chosen: Loc
     return location and as_configured(config, location)
 
 
-def admission_of(
-    config: Config, local: LocalSession, session: Session, location: Location, progress: Progress = SILENT
-) -> Admission:
-    return Admission(local.home, config, location, progress, agreed_for_session(local, session, location))
+def admission_of(config: Config, local: LocalSession, session: Session, location: Location) -> Admission:
+    return Admission(local.home, config, location, agreed_for_session(local, session, location))
 
 
 def agreed_for_session(local: LocalSession, session: Session, location: Location) -> list[str]:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config, load_config
 from polyharness.handoff.binding import SessionLink
 from polyharness.handoff.layout import ForgottenError, StoreContents, entries_of, list_contents
@@ -35,12 +35,12 @@ class Stored:
     entries: list[Entry]
 
 
-def fetch_session(home: Home, text: str, *, whole: bool, progress: Progress = SILENT) -> LocalSession:
+def fetch_session(home: Home, text: str, *, whole: bool) -> LocalSession:
     """With `whole`, its traces, snapshots and files come too. Otherwise only its state does."""
     if _link_or_file(text) is None:
         with suppress(UnknownSessionError):
             local = find_session(home, text)
-            refresh_or_make_do(local, traces=whole, parts=whole, progress=progress)
+            refresh_or_make_do(local, traces=whole, parts=whole)
             return local
     progress.step("Fetching the session")
     found = find_stored(home, text)
@@ -73,7 +73,7 @@ def refresh(local: LocalSession, *, traces: bool, parts: bool) -> None:
             raise
 
 
-def refresh_or_make_do(local: LocalSession, *, traces: bool, parts: bool, progress: Progress = SILENT) -> None:
+def refresh_or_make_do(local: LocalSession, *, traces: bool, parts: bool) -> None:
     try:
         refresh(local, traces=traces, parts=parts)
     except (UnreachableStoreError, ForgottenError) as error:

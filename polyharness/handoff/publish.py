@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config, load_config
 from polyharness.config.patterns import NamedRepo
 from polyharness.handoff.binding import SessionLink, admission_of, repos_named, store_for
@@ -49,7 +49,6 @@ def publish(
     ask: Ask | None = None,
     include: Sequence[str] = (),
     is_chosen: bool = False,
-    progress: Progress = SILENT,
 ) -> Published:
     """Snapshot and publish, and bind the session to `location`. A failure is kept, for a later try.
 
@@ -62,7 +61,7 @@ def publish(
             raise ForgottenError(local.id, share_state.store or location.url)
         if share_state.location == location and (place := StorePath.of(local.home, location)):
             place.note_seen()
-        admission = admission_of(config, local, session := local.state(), location, progress)
+        admission = admission_of(config, local, session := local.state(), location)
         if new := [repo for repo in repos_named(session) if not admission.is_agreed(repo)]:
             admission.open(repos_named(session), ask)
             _keep_agreement(admission, session, new)
@@ -173,7 +172,7 @@ def publish_news(config: Config, local: LocalSession, tell: Tell | None = None) 
         return None
 
 
-def remind_to_share(local: LocalSession, progress: Progress) -> None:
+def remind_to_share(local: LocalSession) -> None:
     """Following a link is no consent to publish, so its sender would otherwise never learn what became of the work."""
     share_state = read_share_state(local)
     if share_state.location is None or share_state.store_agreed or share_state.forgotten:

@@ -10,9 +10,9 @@ from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.packing import unpack
-from polyharness.base.progress import Progress
 from polyharness.handoff.layout import SESSIONS
 from polyharness.handoff.store_listing import StoreListing
 from polyharness.session.events.base import Record
@@ -48,7 +48,7 @@ def by_shard(ids: Iterable[str]) -> dict[str, list[str]]:
 
 
 def published_lines(
-    editions: Editions, store_listing: StoreListing, kind: Kind, model: type[Line], ids: set[str], progress: Progress
+    editions: Editions, store_listing: StoreListing, kind: Kind, model: type[Line], ids: set[str]
 ) -> Iterator[dict[str, Line]]:
     """Whichever of `ids` are published at their present revision, a file at a time."""
     sizes = Counter(map(shard_of, store_listing.revisions))

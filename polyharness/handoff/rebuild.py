@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import Progress
 from polyharness.handoff.checkpoint import (
     checkpoints_held,
     keep_snapshot,
@@ -43,10 +43,10 @@ class Replacement:
     version: SnapshotShared
 
 
-def replace_checkout(versions: Versions, path: Path, own: str, plan: Replacement, progress: Progress) -> dict[str, str]:
+def replace_checkout(versions: Versions, path: Path, own: str, plan: Replacement) -> dict[str, str]:
     """`own` is the digest of the checkout's latest snapshot. Returns what differs from the version afterwards."""
     local, repo, objects = versions.local, versions.repo, objects_of(versions.local, versions.repo, path)
-    with fresh_mirror(local.home, repo, progress) as mirror:
+    with fresh_mirror(local.home, repo) as mirror:
         fetch_from_mirror(path, mirror, repo.default_branch)
     versions.unpack(plan.version, objects)
     current, theirs = own_snapshot(local, own), versions.manifest(plan.version)
@@ -106,9 +106,7 @@ class Rebuilt:
     """Where the work lies now, if its own base is gone."""
 
 
-def rebuild(
-    local: LocalSession, *, take: str | None, removed: bool = False, progress: Progress
-) -> dict[str, Rebuilt | PolyError]:
+def rebuild(local: LocalSession, *, take: str | None, removed: bool = False) -> dict[str, Rebuilt | PolyError]:
     """`take` settles diverged repos: `mine`, `theirs`, or the id of a shared checkpoint."""
     with checkouts_moving(local), checkpoints_held(local), draft_folder(local.home.workspaces) as draft:
         workspace = local.workspace or local.home.workspaces / workspace_name(local.state().name, local.id)
@@ -128,10 +126,10 @@ def rebuild(
             place = checkout if (checkout / ".git").exists() else draft / repo.folder
             if place != checkout and checkout.exists():
                 raise PolyError(f"{checkout} is not a git checkout.", hint="Move it away, and resume again.")
-            rebuilt = _rebuild_repo(versions[repo], place, before.snapshots.get(repo.name), take, progress)
+            rebuilt = _rebuild_repo(versions[repo], place, before.snapshots.get(repo.name), take)
             return replace(rebuilt, changed=True) if repo.name in returned else rebuilt
 
-        results = for_each(session.repos.values(), rebuild_one, doing="Restoring", progress=progress)
+        results = for_each(session.repos.values(), rebuild_one, doing="Restoring")
         done = {repo: result for repo, result in results.items() if isinstance(result, Rebuilt)}
         if any(one.changed for one in done.values()) and set(local.log.writers()) != {local.writer}:
             with editing_share_state(local) as share_state:
@@ -150,7 +148,7 @@ def rebuild(
     return {repo.name: result for repo, result in results.items()}
 
 
-def _rebuild_repo(versions: Versions, path: Path, own: str | None, take: str | None, progress: Progress) -> Rebuilt:
+def _rebuild_repo(versions: Versions, path: Path, own: str | None, take: str | None) -> Rebuilt:
     local, repo, exists = versions.local, versions.repo, path.exists()
     current = own_snapshot(local, own) if own else None
     unfinished = interrupted_replacement(versions, path, current) if current and exists else None
@@ -163,12 +161,12 @@ def _rebuild_repo(versions: Versions, path: Path, own: str | None, take: str | N
     found: dict[str, str] = {}
     new_base = None
     if not exists:
-        found, new_base = check_out(versions, path, current or incoming, progress)
+        found, new_base = check_out(versions, path, current or incoming)
         repo = replace(repo, base_sha=new_base or repo.base_sha)
         own = None if repo.read_only else keep_snapshot(local, repo, path, None if new_base else own)
     if incoming and current and own:
         plan = Replacement(unfinished.before if unfinished else own, incoming)
-        found = replace_checkout(versions, path, own, plan, progress)
+        found = replace_checkout(versions, path, own, plan)
         own = keep_snapshot(local, repo, path, own)
     return Rebuilt(own, changed=True, restored=incoming, differences=found, new_base=new_base)
 

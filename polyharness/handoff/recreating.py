@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from polyharness.base.errors import PolyError
-from polyharness.base.progress import Progress
 from polyharness.git import Git
 from polyharness.handoff.checkpoint import objects_of
 from polyharness.handoff.kept import kept_checkouts
@@ -27,15 +26,13 @@ class Recreated(NamedTuple):
     """Set if the work had to be laid on another commit."""
 
 
-def check_out(
-    versions: Versions, path: Path, wanted: Snapshot | SnapshotShared | None, progress: Progress
-) -> Recreated:
+def check_out(versions: Versions, path: Path, wanted: Snapshot | SnapshotShared | None) -> Recreated:
     """At a snapshot of this machine's, at a shared version, or at the base."""
     local, repo = versions.local, versions.repo
     snapshot = versions.manifest(wanted) if isinstance(wanted, SnapshotShared) else wanted
     start = snapshot.anchor if snapshot else repo.base_sha
     objects = objects_of(local, repo, path)
-    with fresh_mirror(local.home, repo, progress) as mirror:
+    with fresh_mirror(local.home, repo) as mirror:
         if not (mirror.find_commit(start) or _borrow(versions, mirror, start)):
             if isinstance(wanted, SnapshotShared) or local.writer not in local.log.writers():
                 raise PolyError(

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.handoff.binding import agreed_store, store_for
 from polyharness.handoff.checkpoint import latest_checkpoint, objects_of, own_snapshot
@@ -28,9 +27,9 @@ class OtherAudienceError(PolyError):
     """Bringing that session's text into this one needs the person's consent."""
 
 
-def find_reference(home: Home, source: str, *, progress: Progress = SILENT) -> LocalSession:
+def find_reference(home: Home, source: str) -> LocalSession:
     """By id, name, link or file. Only its state is fetched: no repo, snapshot or trace."""
-    return fetch_session(home, source, whole=False, progress=progress)
+    return fetch_session(home, source, whole=False)
 
 
 def add_reference(
@@ -69,9 +68,9 @@ def open_referenced(local: LocalSession, id: str, *, traces: bool = False) -> Lo
     return target
 
 
-def referenced_diff(target: LocalSession, repo_name: str, *, progress: Progress = SILENT) -> str:
+def referenced_diff(target: LocalSession, repo_name: str) -> str:
     """What a session changed in one repo, committed or not, with paths as in a workspace. It needs none."""
-    refresh_or_make_do(target, traces=False, parts=True, progress=progress)
+    refresh_or_make_do(target, traces=False, parts=True)
     session = target.state()
     repo = session.repo(repo_name)
     if checkout := target.checkouts(session).get(repo.name):
@@ -80,7 +79,7 @@ def referenced_diff(target: LocalSession, repo_name: str, *, progress: Progress 
     own = latest_checkpoint(target, session).snapshots.get(repo.name)
     if not versions.unseen and not own:
         return ""
-    with fresh_mirror(target.home, repo, progress) as mirror:
+    with fresh_mirror(target.home, repo) as mirror:
         objects = objects_of(target, repo, mirror.path)
         if own and not versions.unseen:
             return _patch(objects, own_snapshot(target, own), repo.folder)

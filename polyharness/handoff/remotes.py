@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.repos.address import Address
 from polyharness.repos.known import KnownRepo, find_repo
 from polyharness.repos.mirrors import Mirror, UnreachableError, held_mirror
@@ -38,12 +37,12 @@ def other_spelling(address: Address) -> Address | None:
 
 
 @contextmanager
-def fresh_mirror(home: Home, repo: SessionRepo, progress: Progress = SILENT) -> Iterator[Mirror]:
+def fresh_mirror(home: Home, repo: SessionRepo) -> Iterator[Mirror]:
     known = known_as(home, repo)
     with held_mirror(home, known.address) as mirror:
         reached = _first_reached(mirror)
         if reached is None:
-            refresh_or_make_do(mirror, known, progress)
+            refresh_or_make_do(mirror, known)
         yield reached or mirror
 
 

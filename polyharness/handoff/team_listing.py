@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from polyharness.base import progress
 from polyharness.base.home import Home
-from polyharness.base.progress import Progress
 from polyharness.handoff.binding import SessionLink
 from polyharness.handoff.published import published_lines
 from polyharness.handoff.store_listing import StoreListing
@@ -21,9 +21,7 @@ class ListingLine(Summary):
     revision: str
 
 
-def update_listing(
-    home: Home, location: Location, store_listing: StoreListing, editions: Editions, progress: Progress
-) -> dict[str, Saved]:
+def update_listing(home: Home, location: Location, store_listing: StoreListing, editions: Editions) -> dict[str, Saved]:
     """Returns the rows by id. A session whose summary cannot be read has none."""
     earlier = load_saved(home, location.key)
     rows = {
@@ -32,7 +30,7 @@ def update_listing(
         if (row.revision, row.link) == (store_listing.revisions.get(id), str(SessionLink(location, id)))
     }
     kept = len(rows)
-    for id, summary in _summaries(store_listing, editions, store_listing.revisions.keys() - rows.keys(), progress):
+    for id, summary in _summaries(store_listing, editions, store_listing.revisions.keys() - rows.keys()):
         rows[id] = Saved.of(_as_row(SessionLink(location, id), store_listing.revisions[id], summary))
     if not len(earlier) == kept == len(rows):
         save_team_sessions(home, location.key, rows.values())
@@ -46,11 +44,9 @@ def listing_line(row: Saved) -> bytes:
     return line.model_dump_json(exclude=private).encode()  # type: ignore[arg-type]
 
 
-def _summaries(
-    store_listing: StoreListing, editions: Editions, wanted: set[str], progress: Progress
-) -> Iterator[tuple[str, Summary]]:
+def _summaries(store_listing: StoreListing, editions: Editions, wanted: set[str]) -> Iterator[tuple[str, Summary]]:
     left = set(wanted)
-    for lines in published_lines(editions, store_listing, "listing", ListingLine, wanted, progress):
+    for lines in published_lines(editions, store_listing, "listing", ListingLine, wanted):
         left -= lines.keys()
         yield from lines.items()
     ids = sorted(left)

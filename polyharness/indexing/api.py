@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import plural
 from polyharness.config import load_config
 from polyharness.config.graph import AddedEdge, GraphSettings, RemovedEdge
@@ -36,13 +36,12 @@ def index(
     archived: bool | None = None,
     forks: bool | None = None,
     upstreams: bool | None = None,
-    progress: Progress = SILENT,
 ) -> Indexed:
     """Add these sources and index them, or with none refresh all. An option that is given stays set for them."""
     given = {"archived": archived, "forks": forks, "upstreams": upstreams}
     options = {name: value for name, value in given.items() if value is not None}
     corrections = load_config(home).graph
-    with indexing(home, progress) as indexer:
+    with indexing(home) as indexer:
         earlier = {source.identity: source for source in load_sources(home)}
         if not texts and not earlier:
             hint = "Give a folder of repos, a git URL, github:ORG, gitlab:GROUP or gitea:HOST/ORG."
@@ -57,18 +56,18 @@ def index(
         indexer.keep_only(kept)
         indexer.save()
         if with_upstreams := [source for source in listed if source.upstreams]:
-            index_upstreams(indexer, with_upstreams, progress)
+            index_upstreams(indexer, with_upstreams)
         if not any(source in kept and source in listed for source in chosen.values()):
             failure = indexer.changes.failed[0]
             raise PolyError(failure.reason, hint=failure.hint)
-        check_corrections(corrections, "config.toml", [repo.name for repo in indexer.index.repos()], progress)
-        _say_clones_are_not_fetched(indexer, progress)
+        check_corrections(corrections, "config.toml", [repo.name for repo in indexer.index.repos()])
+        _say_clones_are_not_fetched(indexer)
         return _result(indexer, kept)
 
 
-def remove_sources(home: Home, texts: Sequence[str], *, progress: Progress = SILENT) -> Indexed:
+def remove_sources(home: Home, texts: Sequence[str]) -> Indexed:
     """Their repos leave the graph. The repos themselves are not touched."""
-    with indexing(home, progress) as indexer:
+    with indexing(home) as indexer:
         sources = {source.identity: source for source in load_sources(home)}
         unwanted = {Source.parse(text).identity: text for text in texts}
         for text in (text for identity, text in unwanted.items() if identity not in sources):
@@ -107,7 +106,7 @@ def _has_answered(indexer: Indexer, source: Source, listed: Sequence[Source]) ->
     return member.sha is not None or member.label in indexer.changes.empty
 
 
-def _say_clones_are_not_fetched(indexer: Indexer, progress: Progress) -> None:
+def _say_clones_are_not_fetched(indexer: Indexer) -> None:
     """A fresh index of stale clones would pass for the state of their remotes."""
     remotes = {one.identity for one in indexer.members if one.folder is None or one.url == one.place}
     if clones := {one.identity for one in indexer.members} - remotes:
@@ -115,7 +114,7 @@ def _say_clones_are_not_fetched(indexer: Indexer, progress: Progress) -> None:
         progress.notice(f"{plural(len(clones), 'clone')} read as last fetched. {advice}")
 
 
-def check_corrections(corrections: GraphSettings, file: object, repos: list[str], progress: Progress) -> None:
+def check_corrections(corrections: GraphSettings, file: object, repos: list[str]) -> None:
     edges: list[AddedEdge | RemovedEdge] = [*corrections.add, *corrections.remove]
     for pattern in dict.fromkeys(end for edge in edges for end in (edge.consumer, edge.producer)):
         if not any(is_repo_named(repo, pattern) for repo in repos):

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import Progress
 from polyharness.base.text import plural
 from polyharness.indexing.package_source import source_url
 from polyharness.repos.address import Address
@@ -16,10 +16,10 @@ from polyharness.repos.sources import Source
 from polyharness_graph.model import Consumes, Produces
 
 
-def index_upstreams(indexer: Indexer, sources: Sequence[Source], progress: Progress) -> None:
+def index_upstreams(indexer: Indexer, sources: Sequence[Source]) -> None:
     wanted = {source: _foreign_dependencies(indexer, source) for source in sources}
     rows = {(row.ecosystem, row.package): row for found in wanted.values() for row in found}
-    answers = for_each(rows, lambda key: _address(indexer, rows[key]), doing="Finding upstreams", progress=progress)
+    answers = for_each(rows, lambda key: _address(indexer, rows[key]), doing="Finding upstreams")
     for reason, count in Counter(
         error.message for error in answers.values() if isinstance(error, PolyError)
     ).most_common(5):

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Home
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import Progress
 from polyharness.repos.known import find_repo
 from polyharness.session.events.work import RepoAdded
 from polyharness.session.naming import folder_name
@@ -30,7 +30,6 @@ def check_out(
     optional: Collection[WantedRepo] = (),
     beside: Session | None = None,
     taken: Iterable[str] = (),
-    progress: Progress,
 ) -> list[RepoAdded]:
     """Check each repo out in a folder of `into`. One that fails is left out if it is `optional`, else an error."""
     existing = list(beside.repos.values()) if beside else []
@@ -41,9 +40,8 @@ def check_out(
         folders[one] = free_name(folder_name(names[one]), (*taken, *(r.folder for r in existing), *folders.values()))
     pins = for_each(
         wanted,
-        lambda one: pin(home, one, into / folders[one], branch=branch, progress=progress),
+        lambda one: pin(home, one, into / folders[one], branch=branch),
         doing="Checking out",
-        progress=progress,
     )
     failures = {one: result for one, result in pins.items() if isinstance(result, PolyError)}
     _raise_for([error for one, error in failures.items() if one not in optional or len(failures) == len(wanted)])

@@ -7,7 +7,6 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Home
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.git import Git
 from polyharness.handoff.checkpoint import own_snapshot, take_checkpoint
@@ -40,9 +39,9 @@ class CheckpointView:
     shared: bool
 
 
-def list_checkpoints(home: Home, source: str, *, progress: Progress = SILENT) -> list[CheckpointView]:
+def list_checkpoints(home: Home, source: str) -> list[CheckpointView]:
     """Those that can be opened here, oldest first: this machine's own, and others' that were shared."""
-    local = fetch_session(home, source, whole=False, progress=progress)
+    local = fetch_session(home, source, whole=False)
     session, views = local.state(), []
     shared = {version.checkpoint for version in session.every(SnapshotShared)}
     prompts: dict[str, str] = {}
@@ -57,9 +56,9 @@ def list_checkpoints(home: Home, source: str, *, progress: Progress = SILENT) ->
     return views
 
 
-def resume_at(home: Home, source: str, checkpoint: str, *, progress: Progress = SILENT) -> Resumed:
+def resume_at(home: Home, source: str, checkpoint: str) -> Resumed:
     """Open a checkpoint as a new session that references the first, whose workspace is not touched."""
-    origin = fetch_session(home, source, whole=True, progress=progress)
+    origin = fetch_session(home, source, whole=True)
     session = origin.state()
     taken = _find(origin, session, checkpoint)
     then = fold(event for event in session.events if event.order <= taken.order)
@@ -72,7 +71,7 @@ def resume_at(home: Home, source: str, checkpoint: str, *, progress: Progress = 
             versions, path = Versions.of(origin, session, repo), checkouts / repo.folder
             wanted = _state_at(versions, taken)
             try:
-                differences, new_base = check_out(versions, path, wanted, progress)
+                differences, new_base = check_out(versions, path, wanted)
             except PolyError:
                 remove_tree(path)
                 raise
@@ -80,7 +79,7 @@ def resume_at(home: Home, source: str, checkpoint: str, *, progress: Progress = 
                 Git(path).run("branch", "--move", "--", branch)
             return Rebuilt(None, True, wanted if isinstance(wanted, SnapshotShared) else None, differences, new_base)
 
-        opened = for_each(then.repos.values(), open_one, doing="Restoring", progress=progress)
+        opened = for_each(then.repos.values(), open_one, doing="Restoring")
         results = {repo.name: result for repo, result in opened.items()}
         if not (done := {repo: result for repo, result in opened.items() if isinstance(result, Rebuilt)}):
             raise nothing_restored(results)

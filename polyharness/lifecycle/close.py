@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import BusyError
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import SILENT, Progress
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.kept import describe, put_away_workspace
 from polyharness.handoff.left_out import loose_files
@@ -36,18 +36,18 @@ class Closed:
     """What no remote has, and so stays on this machine until `poly resume` brings it back."""
 
 
-def close_session(local: LocalSession, *, force: bool = False, progress: Progress = SILENT) -> Closed:
+def close_session(local: LocalSession, *, force: bool = False) -> Closed:
     if not force:
         refuse_while_agents_work(local)
     stop_agents(local)  # First, since what they run holds the workspace too.
     try:
         with workspace_alone(local, seconds=_PATIENCE_SECONDS):
-            return _close(local, force, progress)
+            return _close(local, force)
     except BusyError as error:
         raise PolyError("Another poly command is still using this session's workspace.", hint=error.hint) from error
 
 
-def _close(local: LocalSession, force: bool, progress: Progress) -> Closed:
+def _close(local: LocalSession, force: bool) -> Closed:
     if not force:
         refuse_while_agents_work(local)  # One may have been prompted during the wait.
     session, workspace = local.state(), local.workspace

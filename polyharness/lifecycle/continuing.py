@@ -6,7 +6,6 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.git import Git
 from polyharness.handoff.share_state import keep_private
 from polyharness.lifecycle.new import new_session
@@ -19,9 +18,9 @@ from polyharness.session.timeline import all_events
 _EVENTS_PER_APPEND = 200
 
 
-def continue_conversation(home: Home, id: str, repos: Sequence[str] = (), progress: Progress = SILENT) -> LocalSession:
+def continue_conversation(home: Home, id: str, repos: Sequence[str] = ()) -> LocalSession:
     """A new session that begins with the conversation. By default, the checkout that it was held in joins in place."""
-    entry = find_entry(home, id, progress)
+    entry = find_entry(home, id)
     document = entry.document
     if document.kind != "conversation" or not (log := conversation_log(home, document.id)).writers():
         raise PolyError(
@@ -30,7 +29,7 @@ def continue_conversation(home: Home, id: str, repos: Sequence[str] = (), progre
     folder = Path(document.location) if document.location and not repos else None
     if not repos and not (folder and folder.is_dir() and Git.containing(folder)):
         raise UsageError("That conversation's folder is not a checkout now.", hint="Name its repos with --repo.")
-    local = new_session(home, repos, intent=document.title, in_place=folder, progress=progress).session
+    local = new_session(home, repos, intent=document.title, in_place=folder).session
     keep_private(local, "The session begins with a conversation that was private.")
     events = all_events(log, trace=True)
     while batch := list(islice(events, _EVENTS_PER_APPEND)):

@@ -4,9 +4,9 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Cached, Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.handoff.layout import TOMBSTONES, list_contents
 from polyharness.handoff.locate import find_stored
@@ -79,7 +79,7 @@ def plan_forgetting(home: Home, source: str | None) -> Doomed:
     return Doomed(id, name, places, [] if local.workspace else only_copies(local))
 
 
-def forget(home: Home, doomed: Doomed, *, force: bool = False, progress: Progress = SILENT) -> Forgotten:
+def forget(home: Home, doomed: Doomed, *, force: bool = False) -> Forgotten:
     """The tombstone comes first, so running this again finishes the job, and no later publication undoes it.
 
     This machine's copy stays while it has a workspace or, unless `force` is set, the only copy of any work.

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from polyharness.base.progress import SILENT, Progress
 from polyharness.handoff.trust import concerns, grant_trust
 from polyharness.session.local import LocalSession, short_id
 
@@ -72,7 +71,7 @@ def obtain_trust(local: LocalSession, ask: Ask) -> bool:
     return agreed
 
 
-def install(local: LocalSession, wanted: ToInstall, ask: Ask, *, progress: Progress = SILENT) -> InstallOutcome:
+def install(local: LocalSession, wanted: ToInstall, ask: Ask) -> InstallOutcome:
     """All of them or, after a no, none: the rest would be left without their links. One that fails stops no other."""
     if not wanted.repos:
         return InstallOutcome()
@@ -88,4 +87,4 @@ def install(local: LocalSession, wanted: ToInstall, ask: Ask, *, progress: Progr
         set_up,
     )  # Slow to load, and the commands that only need trust have no use for it.
 
-    return InstallOutcome(set_up(local, wanted.repos, progress=progress).repos)
+    return InstallOutcome(set_up(local, wanted.repos).repos)

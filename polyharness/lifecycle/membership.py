@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
-from polyharness.base.progress import SILENT, Progress
 from polyharness.git import Git
 from polyharness.handoff.kept import REMOVE, describe, put_away_checkout
 from polyharness.handoff.reference import open_referenced
@@ -37,7 +37,7 @@ _OWNER_AND_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)+")
 _PUBLIC_HOST = "https://github.com/"
 
 
-def find_wanted(local: LocalSession, text: str, *, read_only: bool, progress: Progress) -> WantedRepo:
+def find_wanted(local: LocalSession, text: str, *, read_only: bool) -> WantedRepo:
     """In turn: an indexed repo or an address, a referenced session's repo, a package's source, `owner/name`."""
     try:
         return wanted_repo(local.home, text, read_only=read_only)
@@ -90,11 +90,10 @@ def add_repo(
     *,
     read_only: bool = False,
     author: Author | None = None,
-    progress: Progress = SILENT,
 ) -> Added:
     """`text` is a name, `owner/name`, a URL or a package that the session uses, with an optional `@REV`."""
     workspace = local.require_workspace()
-    wanted = find_wanted(local, text, read_only=read_only, progress=progress)
+    wanted = find_wanted(local, text, read_only=read_only)
     with locked(local.folder / "membership.lock"), draft_folder(local.home.workspaces) as draft:
         session = local.state()
         for repo in session.repos.values():
@@ -102,9 +101,7 @@ def add_repo(
                 hint = f"To pin another revision, first drop it with `poly remove {repo.name}`."
                 raise PolyError(f"{repo.name} is already in this session.", hint=hint)
         taken = [path.name for path in workspace.iterdir()]
-        (event,) = check_out(
-            local.home, [wanted], draft, branch=session.branch, beside=session, taken=taken, progress=progress
-        )
+        (event,) = check_out(local.home, [wanted], draft, branch=session.branch, beside=session, taken=taken)
         (draft / event.folder).rename(workspace / event.folder)
         local.record(event, author=author)
     repos = [] if wanted.read_only else [event.repo, *_installed_consumers(local, event.repo)]
@@ -112,9 +109,7 @@ def add_repo(
     return Added(local.state().repos[event.repo], workspace / event.folder, to_install)
 
 
-def remove_repos(
-    local: LocalSession, names: Sequence[str], *, force: bool = False, progress: Progress = SILENT
-) -> list[str]:
+def remove_repos(local: LocalSession, names: Sequence[str], *, force: bool = False) -> list[str]:
     """All of them, or none if one has unsaved work. A checkout that joined in place is left where it is."""
     names = [repo.name for repo in map(local.state().repo, names)]
     if not force:
@@ -136,7 +131,7 @@ def remove_repos(
     # A link into a deleted checkout would break its consumers' environments.
     linked = [name for name, path in local.checkouts(local.state()).items() if _is_linked(path, repos)]
     if linked and is_trusted(local):
-        set_up(local, linked, progress=progress)
+        set_up(local, linked)
     return list(repos)
 
 

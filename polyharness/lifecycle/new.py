@@ -6,10 +6,10 @@ from pathlib import Path
 
 from polyharness.agents.catalogue import installed_agent
 from polyharness.agents.records import AgentChoice, changing_records
+from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.git import Git
 from polyharness.handoff.reference import add_reference, find_reference
@@ -48,7 +48,6 @@ def new_session(
     in_place: Path | None = None,
     opening: Sequence[Event] = (),
     author: Author | None = None,
-    progress: Progress = SILENT,
 ) -> Opened:
     """Either the whole session appears, or nothing does.
 
@@ -60,11 +59,11 @@ def new_session(
     if agent:
         installed_agent(home, agent, config)
     named = [*([_own_checkout(in_place)] if in_place else []), *(wanted_repo(home, text) for text in repos)]
-    optional = [wanted_repo(home, text) for text in (*_affected_repos(home, affected, progress), *suggested)]
-    earlier = [find_reference(home, text, progress=progress) for text in references]
+    optional = [wanted_repo(home, text) for text in (*_affected_repos(home, affected), *suggested)]
+    earlier = [find_reference(home, text) for text in references]
     if not (named or optional or earlier or opening):
         raise UsageError("A session needs at least one repo.", hint="Name some with --repo, or use --affected.")
-    optional += _context_repos(home, config.context_repos, progress)
+    optional += _context_repos(home, config.context_repos)
     wanted = _once_each(named, optional)
 
     id = new_id()
@@ -74,9 +73,7 @@ def new_session(
     branch = branch_name(config.branch, name, id)
     workspace = home.workspaces / workspace_name(name, id)
     with draft_folder(home.workspaces) as checkouts, draft_folder(home.sessions) as folder:
-        added = check_out(
-            home, wanted, checkouts, branch=branch, optional=set(optional) - set(named), progress=progress
-        )
+        added = check_out(home, wanted, checkouts, branch=branch, optional=set(optional) - set(named))
         draft = LocalSession(home, id, folder)
         draft.set_workspace(workspace.name)
         try:
@@ -111,14 +108,14 @@ def _own_checkout(folder: Path) -> WantedRepo:
     return WantedRepo(KnownRepo(name, address, clone=git.path, indexed=True), in_place=git.path)
 
 
-def _affected_repos(home: Home, packages: Sequence[str], progress: Progress) -> Iterator[str]:
+def _affected_repos(home: Home, packages: Sequence[str]) -> Iterator[str]:
     for package in packages:
         from polyharness.repos.questions import repos_affected_by  # Slow to load, and most sessions name their repos.
 
-        yield from repos_affected_by(home, package, progress=progress)
+        yield from repos_affected_by(home, package)
 
 
-def _context_repos(home: Home, names: Iterable[str], progress: Progress) -> list[WantedRepo]:
+def _context_repos(home: Home, names: Iterable[str]) -> list[WantedRepo]:
     found = []
     for name in names:
         try:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.handoff.kept import REMOVE, keep_of
 from polyharness.handoff.left_out import WORKSPACE, left_out_by_writer
 from polyharness.handoff.locate import fetch_session
@@ -55,15 +54,13 @@ class Resumed(SessionView):
         return ToInstall([name for name in writable if self.concerns or name in self.restored])
 
 
-def resume(
-    home: Home, source: str, *, take: str | None = None, removed: bool = False, progress: Progress = SILENT
-) -> Resumed:
+def resume(home: Home, source: str, *, take: str | None = None, removed: bool = False) -> Resumed:
     """`source` is an id, a name, a link or a file. `take` is `mine`, `theirs` or a shared checkpoint's id.
 
     With `removed`, the repos that were dropped with something of their own in them come back too.
     """
     known = session_ids(home)
-    local = fetch_session(home, source, whole=True, progress=progress)
+    local = fetch_session(home, source, whole=True)
     session, had_workspace = local.state(), local.workspace is not None
     checkpoints = {version.checkpoint for version in session.every(SnapshotShared)}
     if take not in (None, MINE, THEIRS) and sum(id.startswith(take) for id in checkpoints) != 1:
@@ -73,14 +70,14 @@ def resume(
         from polyharness.supervisor.prompting import stop_agents  # Slow to load, and rarely needed.
 
         stop_agents(local)
-    results = rebuild(local, take=take, removed=removed, progress=progress)
+    results = rebuild(local, take=take, removed=removed)
     if local.workspace is None:
         if local.id not in known:
             remove_tree(local.folder)
         raise nothing_restored(results)
     if session.closed or not had_workspace:
         local.record(SessionResumed())
-        remind_to_share(local, progress)
+        remind_to_share(local)
     return report(local, results)
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.actor import require_person
 from polyharness.base.errors import PolyError, UsageError
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config, load_config
 from polyharness.handoff.binding import admission_of, repos_named, store_for
 from polyharness.handoff.checkpoint import latest_checkpoint, own_snapshot, take_checkpoint
@@ -46,14 +46,13 @@ def share(
     file: Path | None = None,
     include: Sequence[str] = (),
     ask: Ask = by_calling,
-    progress: Progress = SILENT,
 ) -> Shared:
     """`include` holds `REPO` or `REPO/PATH` patterns to share even if they would be withheld."""
     if store and file:
         raise UsageError("--store and --file cannot be used together.", hint="Run the command once with each.")
     if include:
         require_person("share what poly has withheld")
-    published = _to_file(local, file, include, progress) if file else _to_store(local, store, include, ask, progress)
+    published = _to_file(local, file, include) if file else _to_store(local, store, include, ask)
     view = replace(view_session(local), link=published.link)
     return Shared(
         **vars(view),
@@ -64,13 +63,11 @@ def share(
     )
 
 
-def plan_sharing(local: LocalSession, progress: Progress = SILENT) -> SharingRequest:
+def plan_sharing(local: LocalSession) -> SharingRequest:
     """What `share` would do, for someone who wants the person's answer before it starts."""
     config, session = load_config(local.home), local.state()
     location = _destination(config, local, None)
-    return SharingRequest(
-        location.url, admission_of(config, local, session, location, progress).readers(), repos_named(session)
-    )
+    return SharingRequest(location.url, admission_of(config, local, session, location).readers(), repos_named(session))
 
 
 def agreeing_to(plan: SharingRequest) -> Ask:
@@ -97,16 +94,14 @@ def _destination(config: Config, local: LocalSession, store: str | None) -> Loca
     return location
 
 
-def _to_store(
-    local: LocalSession, store: str | None, include: Sequence[str], ask: Ask, progress: Progress
-) -> Published:
+def _to_store(local: LocalSession, store: str | None, include: Sequence[str], ask: Ask) -> Published:
     location, share_state = _destination(load_config(local.home), local, store), read_share_state(local)
     if share_state.private:
         require_person("share a session that is kept private")
     if share_state.location not in (None, location):
-        refresh_or_make_do(local, traces=True, parts=True, progress=progress)
+        refresh_or_make_do(local, traces=True, parts=True)
     try:
-        return publish(local, location, ask=ask, include=include, is_chosen=bool(store), progress=progress)
+        return publish(local, location, ask=ask, include=include, is_chosen=bool(store))
     except UnreachableStoreError as error:
         take_checkpoint(local)
         later = "`poly share` or `poly sync`" if read_share_state(local).failure else "`poly share`"
@@ -114,8 +109,8 @@ def _to_store(
         raise UnreachableStoreError(error.message, hint=hint) from error
 
 
-def _to_file(local: LocalSession, file: Path, include: Sequence[str], progress: Progress) -> Published:
-    refresh_or_make_do(local, traces=True, parts=True, progress=progress)
+def _to_file(local: LocalSession, file: Path, include: Sequence[str]) -> Published:
+    refresh_or_make_do(local, traces=True, parts=True)
     if (share_state := read_share_state(local)).forgotten:
         raise ForgottenError(local.id, share_state.store or "its store")
     store = FileStore(StorePath(file.expanduser().resolve()))

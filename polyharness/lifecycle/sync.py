@@ -3,9 +3,9 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config, load_config
 from polyharness.git import Git
 from polyharness.handoff.checkpoint import take_checkpoint
@@ -72,34 +72,34 @@ class Synced:
         return not any(one.error for one in self.stores) and not any(one.error for one in self.sessions)
 
 
-def sync(home: Home, *, progress: Progress = SILENT) -> Synced:
+def sync(home: Home) -> Synced:
     """It changes no checkout's files. One bad store or session does not stop the rest."""
     config = load_config(home)
     sessions = {id: SyncedSession(id, id) for id in session_ids(home)}
-    bound = {id: _publish(config, local_session(home, id), outcome, progress) for id, outcome in sessions.items()}
+    bound = {id: _publish(config, local_session(home, id), outcome) for id, outcome in sessions.items()}
     locations = list(dict.fromkeys([*configured_stores(config).values(), *filter(None, bound.values())]))
     if not locations:
         raise PolyError(
             "No store is set, so there is nothing to sync with.", hint="Set one with `poly init --store URL`."
         )
     here = {location: [one for id, one in sessions.items() if bound[id] == location] for location in locations}
-    stores = _fetch_all(home, config, here, progress)
-    prepare_graph(home, progress)
+    stores = _fetch_all(home, config, here)
+    prepare_graph(home)
     return Synced(stores, [one for one in sessions.values() if one != SyncedSession(one.id, one.name)])
 
 
-def refresh_listing(home: Home, *, progress: Progress = SILENT) -> None:
+def refresh_listing(home: Home) -> None:
     """Only the list of the team's sessions. Nothing is published."""
     for location in configured_stores(load_config(home)).values():
         progress.step(f"Fetching from {location.url}")
         try:
             with open_editions(home, location) as editions:
-                update_listing(home, location, StoreListing.of(open_store(home, location)), editions, progress)
+                update_listing(home, location, StoreListing.of(open_store(home, location)), editions)
         except PolyError as error:
             progress.notice(f"{error.message} Its sessions are listed as last seen.")
 
 
-def _publish(config: Config, local: LocalSession, outcome: SyncedSession, progress: Progress) -> Location | None:
+def _publish(config: Config, local: LocalSession, outcome: SyncedSession) -> Location | None:
     """Returns the session's store."""
     try:
         outcome.name, share_state = local.state().name, read_share_state(local)
@@ -117,9 +117,7 @@ def _publish(config: Config, local: LocalSession, outcome: SyncedSession, progre
     return None
 
 
-def _fetch_all(
-    home: Home, config: Config, here: dict[Location, list[SyncedSession]], progress: Progress
-) -> list[SyncedStore]:
+def _fetch_all(home: Home, config: Config, here: dict[Location, list[SyncedSession]]) -> list[SyncedStore]:
     """Each store is listed once, for its sessions and for memory alike."""
     own, stores, listed = configured_stores(config).values(), [], {}
     for location, sessions in here.items():
@@ -128,12 +126,12 @@ def _fetch_all(
             store_listing = listed[location] = StoreListing.of(open_store(home, location))
             _fetch(home, store_listing, sessions)
             unlisted = SyncedStore(location.url, len(store_listing.revisions))
-            stores.append(_follow(home, config, location, store_listing, progress) if location in own else unlisted)
+            stores.append(_follow(home, config, location, store_listing) if location in own else unlisted)
         except PolyError as error:
             stores.append(SyncedStore(location.url, error=error))
     keep_only_stores(home, (location.key for location in own))
     keep_only_copies(home, (location.key for location in own))
-    sync_memory(home, listed, progress=progress)
+    sync_memory(home, listed)
     return stores
 
 
@@ -150,15 +148,13 @@ def _fetch(home: Home, store_listing: StoreListing, here: list[SyncedSession]) -
             store_listing.store.purge()
 
 
-def _follow(
-    home: Home, config: Config, location: Location, store_listing: StoreListing, progress: Progress
-) -> SyncedStore:
+def _follow(home: Home, config: Config, location: Location, store_listing: StoreListing) -> SyncedStore:
     """What is fetched only from the stores in config. A fault in the graph or the config stops nothing else."""
     with open_editions(home, location) as editions:
-        listed = len(update_listing(home, location, store_listing, editions, progress))
+        listed = len(update_listing(home, location, store_listing, editions))
         synced = SyncedStore(location.url, listed, len(store_listing.revisions) - listed)
         try:
-            fetch_graph(home, location, editions, progress)
+            fetch_graph(home, location, editions)
         except PolyError as error:
             progress.notice(f"{error.message} {error.hint} Until then, any earlier graph is used.")
         try:

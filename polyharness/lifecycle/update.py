@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import SILENT, Progress
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.lifecycle.busy import refuse_while_agents_work
 from polyharness.linking.links import refresh_links
@@ -28,7 +27,7 @@ class Update:
     error: PolyError | None = None
 
 
-def update_session(local: LocalSession, repos: Sequence[str] = (), *, progress: Progress = SILENT) -> list[Update]:
+def update_session(local: LocalSession, repos: Sequence[str] = ()) -> list[Update]:
     """A read-only repo, or a person's own checkout, moves only when it is named."""
 
     def update(repo: SessionRepo) -> Update:
@@ -53,7 +52,7 @@ def update_session(local: LocalSession, repos: Sequence[str] = (), *, progress: 
     with checkouts_moving(local):
         local.require_workspace()
         checkpoint, session = take_checkpoint(local), local.state()
-        results = for_each(session.select(repos), update, doing="Updating", progress=progress)
+        results = for_each(session.select(repos), update, doing="Updating")
         for result in results.values():
             if isinstance(result, Update) and result.state == "moved":
                 refresh_links(local, result.repo)

@@ -8,7 +8,6 @@ from typing import Literal
 
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import SILENT, Progress
 from polyharness.ecosystems.base import Proof
 from polyharness.handoff.trust import require_trust
 from polyharness.linking.links import LiveLinker, is_own_checkout
@@ -38,9 +37,7 @@ class SetupResult:
 
 
 @needs_still_checkouts
-def set_up(
-    local: LocalSession, repos: Sequence[str] | None = None, *, by_request: bool = False, progress: Progress = SILENT
-) -> SetupResult:
+def set_up(local: LocalSession, repos: Sequence[str] | None = None, *, by_request: bool = False) -> SetupResult:
     """Install `repos`, by default all that are not read-only. One that fails does not stop the rest.
 
     This runs their code, and no other repo's that has not been set up before. A person's own checkout, which joined
@@ -53,7 +50,7 @@ def set_up(
         return SetupResult([])
     with LiveLinker.of(local, session) as linker:
         linker.trusted.update(session.repos if by_request else names)
-        result = _install(local, session, names, linker.install, by_request, progress)
+        result = _install(local, session, names, linker.install, by_request)
         installed = [one for one, path in linker.checkouts.items() if one not in names and read_state(path).installed]
         for_each([one for one in installed if set(names) & set(linker.upstreams(one))], linker.refresh)
     return result
@@ -66,7 +63,6 @@ def set_links(
     *,
     linked: bool,
     by_request: bool = False,
-    progress: Progress = SILENT,
 ) -> SetupResult:
     """Point consumers at the session's upstreams, or back at their releases. The choice lasts."""
     require_trust(local)
@@ -75,7 +71,7 @@ def set_links(
     with LiveLinker.of(local, session) as linker:
         linker.trusted.update(session.repos)
         consumers = [name for name in names if repos or name not in linker.checkouts or linker.upstreams(name)]
-        return _install(local, session, consumers, partial(linker.install, linked=linked), by_request, progress)
+        return _install(local, session, consumers, partial(linker.install, linked=linked), by_request)
 
 
 def _named(local: LocalSession, session: Session, repos: Sequence[str] | None) -> list[str]:
@@ -90,13 +86,12 @@ def _install(
     names: list[str],
     install: Callable[[str], SetupState],
     own_checkouts: bool,
-    progress: Progress,
 ) -> SetupResult:
     def attempt(name: str) -> SetupState | None:
         local.checkout(session.repos[name])
         return install(name) if own_checkouts or not is_own_checkout(local, session.repos[name]) else None
 
-    results = for_each(names, attempt, doing="Installing dependencies", progress=progress, workers=4)
+    results = for_each(names, attempt, doing="Installing dependencies", workers=4)
     checkouts = local.checkouts(session)
     return SetupResult([_describe(name, result, checkouts.get(name)) for name, result in results.items()])
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
-from polyharness.base.job import current_job
 from polyharness.base.text import shorten
 from polyharness.ecosystems.borrowing import ignore, pattern_for
 from polyharness.ecosystems.registry import ECOSYSTEMS
@@ -69,6 +69,4 @@ def keeping_patches(checkout: Path) -> Iterator[None]:
         if kept and kept.is_same_as_in(checkout):
             kept.drop()
         elif kept:
-            current_job().progress.notice(
-                f"Installing replaced {shorten(', '.join(names), 200)}. A copy is in {kept.files}."
-            )
+            progress.notice(f"Installing replaced {shorten(', '.join(names), 200)}. A copy is in {kept.files}.")

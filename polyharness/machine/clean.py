@@ -11,10 +11,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal, assert_never
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.home import Cached, Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import shorten
 from polyharness.config import load_config
 from polyharness.handoff.checkpoint import take_checkpoint
@@ -77,7 +77,6 @@ def clean(
     dry_run: bool = False,
     force: bool = False,
     only: Collection[Path] | None = None,
-    progress: Progress = SILENT,
 ) -> Cleaning:
     """What belongs to closed sessions, and caches that were not used for `days`. `only` is what a dry run showed."""
     found = [one for one in _candidates(home, time.time() - days * 86_400, force) if only is None or one.path in only]

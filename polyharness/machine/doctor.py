@@ -14,7 +14,6 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import age, plural, size
 from polyharness.config import Config, load_config
 from polyharness.ecosystems.registry import ECOSYSTEMS
@@ -43,7 +42,7 @@ class Diagnosis:
     checks: list[DoctorCheck]
 
 
-def diagnose(home: Home, progress: Progress = SILENT) -> Diagnosis:
+def diagnose(home: Home) -> Diagnosis:
     """Leaves nothing changed. With a broken config, the rest is checked as if there were none."""
     try:
         config = load_config(home)
@@ -55,13 +54,13 @@ def diagnose(home: Home, progress: Progress = SILENT) -> Diagnosis:
         "git": _git,
         "agents": lambda: examine_agents(home, config),
         "secrets": _scanner,
-        "stores": lambda: _stores(home, config, progress),
+        "stores": lambda: _stores(home, config),
         "forges": lambda: _forges(home, config),
         "toolchains": _toolchains,
         "data": lambda: _data(home),
         "disk": lambda: _disk(home),
     }
-    results = for_each(checks, lambda area: _findings(area, checks[area]), doing="Checking", progress=progress)
+    results = for_each(checks, lambda area: _findings(area, checks[area]), doing="Checking")
     findings = [about_config, *(one for found in results.values() if isinstance(found, list) for one in found)]
     return Diagnosis(all(finding.state != "problem" for finding in findings), findings)
 
@@ -96,9 +95,9 @@ def _scanner() -> Iterator[DoctorCheck]:
     yield DoctorCheck("secrets", "scanner", "ok", "It works.")
 
 
-def _stores(home: Home, config: Config, progress: Progress) -> Iterator[DoctorCheck]:
+def _stores(home: Home, config: Config) -> Iterator[DoctorCheck]:
     stores = configured_stores(config)
-    for name, caveat in for_each(stores, lambda name: examine_store(home, stores[name], progress)).items():
+    for name, caveat in for_each(stores, lambda name: examine_store(home, stores[name])).items():
         if isinstance(caveat, PolyError):
             yield failed("stores", name, caveat)
         else:

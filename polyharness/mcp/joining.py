@@ -8,7 +8,7 @@ from polyharness.lifecycle import membership
 from polyharness.lifecycle.installing import ConsentQuestion, ToInstall, install
 from polyharness.lifecycle.new import new_session
 from polyharness.mcp.caller import Caller
-from polyharness.mcp.tool import Notices, Tool
+from polyharness.mcp.tool import Tool
 from polyharness.session.local import short_id
 from polyharness.session.naming import folder_name
 
@@ -36,7 +36,7 @@ def add_repo(caller: Caller, repo: str, read_only: bool = False) -> str:
 
 
 def _open(caller: Caller, intent: str | None, repos: Sequence[str]) -> str:
-    checkout, notices = Git.containing(caller.folder), Notices()
+    checkout = Git.containing(caller.folder)
     opened = new_session(
         caller.home,
         repos,
@@ -44,7 +44,6 @@ def _open(caller: Caller, intent: str | None, repos: Sequence[str]) -> str:
         intent=intent,
         in_place=caller.folder if checkout else None,
         author=caller.author,
-        progress=notices,
     )
     local = caller.opened = opened.session
     session = local.state()
@@ -53,15 +52,14 @@ def _open(caller: Caller, intent: str | None, repos: Sequence[str]) -> str:
         *(f"{name} is at {path}" for name, path in local.checkouts(session).items()),
         *_install(caller, opened.to_install),
     ]
-    return "\n".join([*lines, *notices.lines])
+    return "\n".join(lines)
 
 
 def _add(caller: Caller, text: str, read_only: bool) -> str:
-    notices = Notices()
-    added = membership.add_repo(caller.local, text, read_only=read_only, author=caller.author, progress=notices)
+    added = membership.add_repo(caller.local, text, read_only=read_only, author=caller.author)
     repo = added.repo
     lines = [f"{repo.name} is at {added.path}, commit {repo.base_sha[:10]}{', read-only' if repo.read_only else ''}"]
-    return "\n".join([*lines, *_install(caller, added.to_install), *notices.lines])
+    return "\n".join([*lines, *_install(caller, added.to_install)])
 
 
 def _install(caller: Caller, wanted: ToInstall) -> list[str]:

@@ -15,11 +15,12 @@ from mcp_types import CallToolResult, InputRequiredResult, TextContent, ToolAnno
 from polyharness._version import __version__
 from polyharness.base.errors import PolyError
 from polyharness.base.job import Job
+from polyharness.base.progress import sent_to
 from polyharness.mcp import agents, delivery, graph, joining, memory, session, verification
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.dialogs import Dialogs
 from polyharness.mcp.recording import ConversationRecording
-from polyharness.mcp.tool import PAGE_CHARACTERS, Tool
+from polyharness.mcp.tool import PAGE_CHARACTERS, Notices, Tool
 
 TOOLS: list[Tool] = [
     tool for module in (graph, joining, session, agents, verification, delivery, memory) for tool in module.TOOLS
@@ -70,7 +71,9 @@ class _Calls:
 
     def _run(self, tool: Tool, arguments: dict[str, Any]) -> CallToolResult:
         try:
-            text, failed = tool.function(self._caller, **arguments), False
+            with sent_to(notices := Notices()):
+                text, failed = tool.function(self._caller, **arguments), False
+            text = text if tool.read_only else "\n".join([text, *notices.lines])
         except PolyError as error:
             text, failed = f"{error.message} {error.hint or ''}".strip(), True
         except OSError as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Concatenate
 
 from polyharness.base.errors import UsageError
-from polyharness.base.progress import Progress
+from polyharness.base.job import Progress
 from polyharness.mcp.caller import Caller
 
 PAGE_CHARACTERS = 6000

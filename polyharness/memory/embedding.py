@@ -10,10 +10,10 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import write_atomically
 from polyharness.base.home import Cached, Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config.memory import SearchSettings
 from polyharness.memory.document import Document, Vectors
 
@@ -76,14 +76,12 @@ def usable_vectors(document: Document) -> list[bytes]:
     return [data[at : at + DIMENSIONS] for at in range(0, len(data), DIMENSIONS)]
 
 
-def load_model(
-    home: Home, settings: SearchSettings, *, download: bool = False, progress: Progress = SILENT
-) -> Model | None:
+def load_model(home: Home, settings: SearchSettings, *, download: bool = False) -> Model | None:
     """Only commands that a person runs for memory's sake `download`. They also say, once, why there is no model."""
     if not settings.semantic:
         return None
     try:
-        return _loaded(_folder(home, settings, download, progress))
+        return _loaded(_folder(home, settings, download))
     except ModelUnavailableError as error:
         said = home.cached(Cached.MEMORY) / "model-notice"
         with suppress(OSError):
@@ -103,7 +101,7 @@ def _loaded(folder: Path) -> Model:
         ) from error
 
 
-def _folder(home: Home, settings: SearchSettings, download: bool, progress: Progress) -> Path:
+def _folder(home: Home, settings: SearchSettings, download: bool) -> Path:
     missing = [library for library in _LIBRARIES if not find_spec(library)]
     if missing == ["onnxruntime"] and sys.platform == "darwin":
         raise ModelUnavailableError(
@@ -123,7 +121,7 @@ def _folder(home: Home, settings: SearchSettings, download: bool, progress: Prog
 
     # The cache's documented layout. Asking the library would add a third to the time of a search.
     folder = Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots", REVISION)
-    if not (_is_complete(folder) or (download and _download(home, progress))):
+    if not (_is_complete(folder) or (download and _download(home))):
         raise ModelUnavailableError(
             "The search model could not be downloaded.",
             hint="poly tries again in a day; `search.model_folder` in config.toml names a copy instead.",
@@ -135,7 +133,7 @@ def _is_complete(folder: Path) -> bool:
     return all((folder / name).is_file() for name in FILES)
 
 
-def _download(home: Home, progress: Progress) -> bool:
+def _download(home: Home) -> bool:
     from huggingface_hub.constants import HF_HUB_OFFLINE
 
     failed = home.cached(Cached.MEMORY) / "download-failed"

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from polyharness.base import progress
 from polyharness.base.actor import require_person
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.memory.document import Document
 from polyharness.memory.imports.archive import Archive, archives_in, conversation_log, imports_folder
@@ -56,32 +56,30 @@ def remove_import(home: Home, source: str) -> ImportedSource:
     return removed
 
 
-def share_import(
-    home: Home, source: str, location: Location, progress: Progress = SILENT, ask: Ask = by_calling
-) -> SharedImport:
+def share_import(home: Home, source: str, location: Location, ask: Ask = by_calling) -> SharedImport:
     """Its documents as they are now. The traces of conversations stay here."""
     config = load_config(home)
     (redactor := Redactor.for_machine(home)).check_scanner()
     documents = [_redacted_again(document, redactor) for document, _ in _archive(home, source).lines()]
     named = with_addresses(home, (repo for one in documents for repo in one.repos))
-    admission = Admission(home, config, location, progress)
+    admission = Admission(home, config, location)
     barred = {name for name, repos in named.items() if not all(map(admission.may_hold, repos))}
     allowed = [one for one in documents if barred.isdisjoint(one.repos)]
     require_person("share an import")
     store = admission.open((repo for one in allowed for name in one.repos for repo in named[name]), ask)
     progress.step(f"Sharing {source}")
     publish_import(store, source, current_person(), allowed)
-    refetch(home, location, progress)
+    refetch(home, location)
     return SharedImport(source, location.url, len(allowed), len(documents) - len(allowed))
 
 
-def unshare_import(home: Home, source: str, location: Location, progress: Progress = SILENT) -> None:
+def unshare_import(home: Home, source: str, location: Location) -> None:
     if not withdraw_import(open_store(home, location), source, current_person()):
         raise PolyError(
             f"You have not shared {source} in {location.url}.", hint="`poly import --list` spells each source."
         )
     open_store(home, location).purge()
-    refetch(home, location, progress)
+    refetch(home, location)
 
 
 def _redacted_again(document: Document, redactor: Redactor) -> Document:

@@ -7,7 +7,6 @@ from pathlib import Path
 from polyharness.agents.transcripts import READERS
 from polyharness.base.errors import PolyError, UsageError, did_you_mean
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.memory.embedding import load_model
 from polyharness.memory.imports.conversations import ConversationImporter
@@ -43,7 +42,6 @@ def import_sources(
     pull_requests: bool = False,
     repos: Sequence[str] = (),
     limit: int = DEFAULT_LIMIT,
-    progress: Progress = SILENT,
 ) -> ImportResult:
     """Commits and pull requests come from `repos`, or from all that are indexed. One failure does not stop the rest."""
     chosen = _repos(home, repos) if commits or pull_requests else []
@@ -52,18 +50,18 @@ def import_sources(
         *(RecordsImporter(path.expanduser()) for path in records),
         *(MarkdownImporter(folder.expanduser().resolve()) for folder in markdown),
         *(CommitImporter(home, repo, limit) for repo in chosen if commits),
-        *(PullRequestImporter(home, repo, limit, progress) for repo in chosen if pull_requests),
+        *(PullRequestImporter(home, repo, limit) for repo in chosen if pull_requests),
     ]
-    model = load_model(home, load_config(home).search, download=True, progress=progress)
+    model = load_model(home, load_config(home).search, download=True)
     result = ImportResult([], [])
     for importer in importers:
         try:
-            result.imported.append(run_import(home, importer, model, progress))
+            result.imported.append(run_import(home, importer, model))
         except PolyError as error:
             result.failures.append(ImportFailure(importer.source, error))
     if result.failures and not result.imported:
         raise result.failures[0].error
-    recall(home, lambda index: None, model=model, embed_all=True, progress=progress)
+    recall(home, lambda index: None, model=model, embed_all=True)
     return result
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from polyharness.base import progress
 from polyharness.base.actor import agent_variable, require_person
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config, load_config, set_config_value
 from polyharness.config.patterns import NamedRepo
 from polyharness.git import Git, origin_url
@@ -41,7 +41,6 @@ class LessonAuthor:
     home: Home
     local: LocalSession | None = None
     author: Author | None = None
-    progress: Progress = SILENT
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ def forget_lesson(lesson_author: LessonAuthor, lesson: Lesson) -> None:
     erase(lesson_author.home)
     if location := _store_of(load_config(lesson_author.home), lesson.audience):
         try:
-            send_lessons(lesson_author.home, location, lesson_author.progress)
+            send_lessons(lesson_author.home, location)
         except PolyError as error:
             raise PolyError(f"{error.message} The lesson is still there.", hint="`poly sync` will erase it.") from error
 
@@ -127,9 +126,9 @@ def share_lesson(lesson_author: LessonAuthor, id: str, store: str | None = None,
     ):
         raise PolyError(f"Config ties that lesson's repo to {required and required.url}.", hint="Name it with --store.")
     Redactor.for_machine(lesson_author.home).check_scanner()
-    send_records(Admission(lesson_author.home, config, location, lesson_author.progress), lesson.history, ask)
+    send_records(Admission(lesson_author.home, config, location), lesson.history, ask)
     move_lesson(lesson_author.home, lesson, location.key)
-    send_lessons(lesson_author.home, location, lesson_author.progress)
+    send_lessons(lesson_author.home, location)
     return find_lesson(lesson_author, lesson.id)
 
 
@@ -139,11 +138,11 @@ def switch_lessons(home: Home, *, on: bool) -> None:
 
 def visible_lessons(lesson_author: LessonAuthor) -> dict[str, Lesson]:
     config = load_config(lesson_author.home)
-    fetch_if_due(lesson_author.home, config, lesson_author.progress)
+    fetch_if_due(lesson_author.home, config)
     audiences = all_audiences(config)
     if lesson_author.author and lesson_author.author.agent:
         audiences = audiences_for_agents(config, lesson_author.local)
-    return read_lessons(lesson_author.home, audiences, lesson_author.progress)
+    return read_lessons(lesson_author.home, audiences)
 
 
 def find_lesson(lesson_author: LessonAuthor, id: str) -> Lesson:
@@ -191,7 +190,7 @@ def _write(lesson_author: LessonAuthor, config: Config, audience: str, *, after:
     record = LessonRecord.model_validate_json(record.model_dump_json(context=redactor.redact))
     location = _store_of(config, audience)
     if location and not _may_go(Admission(lesson_author.home, config, location), record):
-        lesson_author.progress.notice(
+        progress.notice(
             f"You have not agreed that the work behind this may go to {location.url}, so it stays on this machine. "
             f"`poly lesson share {short_id(record.lesson)}` sends it."
         )
@@ -200,9 +199,9 @@ def _write(lesson_author: LessonAuthor, config: Config, audience: str, *, after:
     LessonFolder.of(lesson_author.home, audience).add(record)
     if location:
         try:
-            send_lessons(lesson_author.home, location, lesson_author.progress)
+            send_lessons(lesson_author.home, location)
         except PolyError as error:
-            lesson_author.progress.notice(f"{error.message} The lesson is kept here, and `poly sync` will send it.")
+            progress.notice(f"{error.message} The lesson is kept here, and `poly sync` will send it.")
     return read_lessons(lesson_author.home, [audience])[record.lesson]
 
 

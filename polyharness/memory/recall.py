@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from polyharness.base import progress
 from polyharness.base.home import Cached, Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import plural
 from polyharness.memory.embedding import Model
 from polyharness.memory.index.database import use_index
@@ -28,13 +28,12 @@ def recall(
     *,
     model: Model | None = None,
     embed_all: bool = False,
-    progress: Progress = SILENT,
 ) -> Result:
     """With a `model`, documents that have no vectors get them: all, or as many as a search can wait for."""
 
     def update(index: IndexWriter) -> None:
-        refresh(index, home, progress)
-        if model and (left := index.embed(model, progress, most=None if embed_all else _EMBEDDED_PER_SEARCH)):
+        refresh(index, home)
+        if model and (left := index.embed(model, most=None if embed_all else _EMBEDDED_PER_SEARCH)):
             progress.notice(f"{plural(left, 'document')} can so far be found by keywords only. `poly sync` mends that.")
 
     return use_index(index_file(home), update, read)
@@ -44,7 +43,7 @@ def erase(home: Home) -> None:
     """Take whatever has left the files out of the index too, leaving none of its words on disk."""
 
     def update(index: IndexWriter) -> None:
-        refresh(index, home, SILENT)
+        refresh(index, home)
         index.scrub()
 
     if index_file(home).exists():

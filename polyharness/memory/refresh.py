@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.progress import Progress
 from polyharness.config import Config, load_config
 from polyharness.git import head_commit
 from polyharness.handoff.share_state import read_share_state
@@ -29,22 +29,22 @@ from polyharness.stores.agreements import agreements_stamp
 from polyharness.stores.configured import configured_stores
 
 
-def refresh(index: IndexWriter, home: Home, progress: Progress) -> None:
+def refresh(index: IndexWriter, home: Home) -> None:
     config = load_config(home)
     copies = {location.key: StoreCopy.of(home, location) for location in configured_stores(config).values()}
-    _refresh_sessions(index, home, config, set().union(*(copy.forgotten() for copy in copies.values())), progress)
+    _refresh_sessions(index, home, config, set().union(*(copy.forgotten() for copy in copies.values())))
 
     stamps = index.collections()
     audiences = all_audiences(config)
     lessons_stamp = derived_id(*(f"{one} {sorted(LessonFolder.of(home, one).ids())}" for one in audiences))
     if stamps.pop(LESSONS, None) != lessons_stamp:
-        index_lessons(index, read_lessons(home, audiences, progress).values())
+        index_lessons(index, read_lessons(home, audiences).values())
         index.set_stamp(LESSONS, lessons_stamp)
 
     folders = {PRIVATE: imports_folder(home)} | {key: copy.folder for key, copy in copies.items()}
     for audience, archive in ((one, archive) for one, folder in folders.items() for archive in archives_in(folder)):
         collection = f"{audience}/{archive.path.name}"
-        with _leaving_out(progress), suppress(FileNotFoundError):
+        with _leaving_out(), suppress(FileNotFoundError):
             if stamps.pop(collection, None) != (stamp := archive.stamp()):
                 progress.step("Updating the search index")
                 _refresh_archive(index, home, collection, archive, audience)
@@ -53,11 +53,11 @@ def refresh(index: IndexWriter, home: Home, progress: Progress) -> None:
         index.drop(collection)
 
 
-def _refresh_sessions(index: IndexWriter, home: Home, config: Config, forgotten: set[str], progress: Progress) -> None:
+def _refresh_sessions(index: IndexWriter, home: Home, config: Config, forgotten: set[str]) -> None:
     gone = index.stamps(SESSIONS)
     routing = ascii((config.store, config.stores, config.repo_tables(), agreements_stamp(home)))
     for local in (local_session(home, id) for id in session_ids(home) if id not in forgotten):
-        with _leaving_out(progress), suppress(FileNotFoundError):
+        with _leaving_out(), suppress(FileNotFoundError):
             if (share_state := read_share_state(local)).forgotten:
                 continue
             stamp = derived_id(
@@ -98,7 +98,7 @@ def _extent(local: LocalSession) -> str:
 
 
 @contextmanager
-def _leaving_out(progress: Progress) -> Iterator[None]:
+def _leaving_out() -> Iterator[None]:
     """One damaged session or import must not stop the search of all others."""
     try:
         yield

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Cached, Home
-from polyharness.base.progress import Progress
 from polyharness.base.text import decode
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import Model, usable_vectors
@@ -39,30 +39,28 @@ _MOST_PATHS = 200
 _MOST_PACKAGES = 20
 
 
-def use_repo_index(
-    home: Home, graph: Graph, model: Model | None, read: Callable[[IndexReader], Result], progress: Progress
-) -> Result:
+def use_repo_index(home: Home, graph: Graph, model: Model | None, read: Callable[[IndexReader], Result]) -> Result:
     def update(index: IndexWriter) -> None:
         gone = index.stamps(_COLLECTION)
         changed = {repo.name: repo for repo in graph.repos if gone.pop(repo.name, None) != str(repo.sha)}
         index.remove(_COLLECTION, gone)
         for document in _published(home, set(changed)) if changed else ():
             index.put(_COLLECTION, document, stamp=str(changed.pop(document.id).sha), audience="")
-        for document in _described(home, graph.index, list(changed.values()), progress):
+        for document in _described(home, graph.index, list(changed.values())):
             index.put(_COLLECTION, document, stamp=str(document.revision), audience="")
         if model:
-            index.embed(model, progress)
+            index.embed(model)
 
     return use_index(home.cached(Cached.MEMORY) / "repos.sqlite", update, read)
 
 
-def describe_repos(home: Home, own: Index, model: Model | None, progress: Progress) -> dict[str, Document]:
+def describe_repos(home: Home, own: Index, model: Model | None) -> dict[str, Document]:
     """For publishing: every repo of this machine's own index, with its vectors. They are kept for the next time."""
     archive, repos, documents = descriptions_archive(home), {repo.name: repo for repo in own.repos()}, {}
     with suppress(PolyError):
         documents = {one.id: one for one, _ in archive.lines() if one.id in repos and one.revision == repos[one.id].sha}
     changed = [repo for name, repo in repos.items() if name not in documents]
-    documents |= {document.id: document for document in _described(home, own, changed, progress)}
+    documents |= {document.id: document for document in _described(home, own, changed)}
     if model and (bare := [document for document in documents.values() if not usable_vectors(document)]):
         for done, document in enumerate(bare):
             progress.step("Indexing by meaning", done=done, total=len(bare))
@@ -88,7 +86,7 @@ def _published(home: Home, names: set[str]) -> Iterator[Document]:
                         )
 
 
-def _described(home: Home, index: Index, repos: Sequence[Repo], progress: Progress) -> Iterator[Document]:
+def _described(home: Home, index: Index, repos: Sequence[Repo]) -> Iterator[Document]:
     if not repos:
         return
     members, redact = by_name(load_members(home) or ()), Redactor.for_machine(home).redact

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import plural, shorten
 from polyharness.config import load_config
 from polyharness.config.memory import SearchSettings
@@ -57,16 +56,14 @@ class _Evidence:
     reason: str
 
 
-def rank_repos(
-    home: Home, intent: str, *, limit: int | None = 10, download: bool = False, progress: Progress = SILENT
-) -> list[RankedRepo]:
+def rank_repos(home: Home, intent: str, *, limit: int | None = 10, download: bool = False) -> list[RankedRepo]:
     """Best first. A repo with no reason is left out, so the list can be empty."""
     if not intent.strip():
         raise UsageError("The query is empty.", hint="Say what the work is for, in your own words.")
     config = load_config(home)
-    fetch_if_due(home, config, progress)
-    settings, graph = config.search, load_graph(home, progress)
-    model = load_model(home, settings, download=download, progress=progress)
+    fetch_if_due(home, config)
+    settings, graph = config.search, load_graph(home)
+    model = load_model(home, settings, download=download)
     names = dict.fromkeys(repo.name for repo in graph.repos)
     ranked: dict[str, RankedRepo] = {}
 
@@ -77,11 +74,11 @@ def rank_repos(
             repo.reasons.append(one.reason)
         return sorted(ranked.values(), key=lambda repo: (-repo.score, repo.name))
 
-    past = recall(home, lambda index: rank(index, Query(intent), model, settings), model=model, progress=progress)
+    past = recall(home, lambda index: rank(index, Query(intent), model, settings), model=model)
     direct = add(
         (
             *_by_name(intent, names),
-            *_by_content(home, graph, intent, model, settings, progress),
+            *_by_content(home, graph, intent, model, settings),
             *_by_past_work([] if is_vague(intent) else past, names),
         )
     )
@@ -89,9 +86,9 @@ def rank_repos(
     return add(_by_graph(graph, likely))[:limit]
 
 
-def suggest_repos(home: Home, intent: str, *, progress: Progress = SILENT) -> list[RankedRepo]:
+def suggest_repos(home: Home, intent: str) -> list[RankedRepo]:
     """The repos for a session that names none."""
-    ranked = [repo for repo in rank_repos(home, intent, limit=_MOST_SUGGESTED, progress=progress) if repo.indexed]
+    ranked = [repo for repo in rank_repos(home, intent, limit=_MOST_SUGGESTED) if repo.indexed]
     if not ranked and is_vague(intent):
         hint = "Name them with --repo, or say what the work is about."
         raise UsageError("That intent does not say which repos it needs.", hint=hint)
@@ -109,13 +106,13 @@ def _by_name(intent: str, names: Iterable[str]) -> Iterator[_Evidence]:
 
 
 def _by_content(
-    home: Home, graph: Graph, intent: str, model: Model | None, settings: SearchSettings, progress: Progress
+    home: Home, graph: Graph, intent: str, model: Model | None, settings: SearchSettings
 ) -> list[_Evidence]:
     # Nearly every README says how to run the tests, so such words alone point at no repo.
     if not (text := " ".join(subject_words(intent)) if is_vague(intent) else intent):
         return []
     query = Query(text, _CANDIDATES, abstain=False)
-    matches = use_repo_index(home, graph, model, lambda index: rank(index, query, model, settings), progress)
+    matches = use_repo_index(home, graph, model, lambda index: rank(index, query, model, settings))
     return [
         _Evidence(match.entry.document.id, _CONTENT * match.score / matches[0].score, _content_reason(match))
         for match in matches

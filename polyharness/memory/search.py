@@ -8,7 +8,6 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.memory.audience import PRIVATE
 from polyharness.memory.document import Document
@@ -59,7 +58,6 @@ def search(
     abstain: bool = True,
     fetch: bool = True,
     download: bool = False,
-    progress: Progress = SILENT,
 ) -> SearchResults:
     """Work in the repos that are `near`, or next to them in the graph, ranks higher.
 
@@ -69,16 +67,16 @@ def search(
         raise UsageError("The query is empty.", hint="Say what you are looking for, in your own words.")
     config = load_config(home)
     if fetch:
-        fetch_if_due(home, config, progress)
+        fetch_if_due(home, config)
     settings = config.search
-    model = load_model(home, settings, download=download, progress=progress)
+    model = load_model(home, settings, download=download)
     query = Query(text, limit, filters or Filters(), closeness(home, near), abstain)
 
     def read(index: IndexReader) -> SearchResults:
         hits = [as_hit(match) for match in rank(index, query, model, settings)]
         return SearchResults(hits, "hybrid" if model else "keywords", index.size())
 
-    return recall(home, read, model=model, progress=progress)
+    return recall(home, read, model=model)
 
 
 def related_sessions(
@@ -99,9 +97,9 @@ def repos_at_hand(home: Home, folder: Path) -> list[str]:
     return [repo.name for row in rows if row.path and folder.is_relative_to(row.path) for repo in row.repos]
 
 
-def find_entry(home: Home, id: str, progress: Progress = SILENT) -> IndexEntry:
+def find_entry(home: Home, id: str) -> IndexEntry:
     """Anything that search can return, by its id or a unique prefix."""
-    entries = recall(home, lambda index: index.with_id(id), progress=progress) if id else []
+    entries = recall(home, lambda index: index.with_id(id)) if id else []
     if not entries:
         raise PolyError(f"Memory holds nothing with the id {id}.", hint="`poly search` shows the id of each hit.")
     if len(ids := sorted({entry.document.id for entry in entries})) > 1:

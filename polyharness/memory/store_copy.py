@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import write_atomically
 from polyharness.base.home import Cached, Home
-from polyharness.base.progress import Progress
 from polyharness.handoff.published import by_shard, published_lines
 from polyharness.handoff.pull import stored_events
 from polyharness.handoff.store_listing import StoreListing, digest_of
@@ -48,16 +48,16 @@ class StoreCopy:
             return set((self.folder / "forgotten").read_text(errors="replace").split())
         return set()
 
-    def update_sessions(self, store_listing: StoreListing, editions: Editions, progress: Progress) -> bool:
+    def update_sessions(self, store_listing: StoreListing, editions: Editions) -> bool:
         """Returns whether a session has left the store."""
         write_atomically(self.folder / "forgotten", "\n".join(sorted(store_listing.forgotten)))
         changed, gone = self._compare(store_listing.revisions)
         self.replace(dict.fromkeys(gone))
-        for lines in published_lines(editions, store_listing, "search", Document, set(changed), progress):
+        for lines in published_lines(editions, store_listing, "search", Document, set(changed)):
             documents = {id: one for id, one in lines.items() if one.kind == "session" and one.location is None}
             self.replace(documents)
             changed -= documents.keys()
-        self._read_logs(store_listing, sorted(changed), progress)
+        self._read_logs(store_listing, sorted(changed))
         return bool(gone)
 
     def replace(self, documents: Mapping[str, Document | None]) -> None:
@@ -88,7 +88,7 @@ class StoreCopy:
                 gone.update(known.keys() - wanted.keys())
         return changed, gone
 
-    def _read_logs(self, store_listing: StoreListing, ids: Sequence[str], progress: Progress) -> None:
+    def _read_logs(self, store_listing: StoreListing, ids: Sequence[str]) -> None:
         store = store_listing.store
         for start in range(0, len(ids), _SESSIONS_PER_FETCH):
             progress.step("Reading the team's sessions", done=start, total=len(ids))
@@ -98,7 +98,7 @@ class StoreCopy:
             for entry in entries:
                 if entry.fault:
                     progress.notice(f"{entry.key} in {store.url} is damaged, or from a newer poly. It is not searched.")
-            documents = _documents(store, [entry for entry in entries if not entry.fault], progress)
+            documents = _documents(store, [entry for entry in entries if not entry.fault])
             self.replace(
                 {one.id: one.model_copy(update={"revision": store_listing.revisions[one.id]}) for one in documents}
             )
@@ -121,7 +121,7 @@ def _intact(archive: Archive) -> list[tuple[Document, bytes]]:
         return []
 
 
-def _documents(store: Store, entries: Sequence[Entry], progress: Progress) -> Iterator[Document]:
+def _documents(store: Store, entries: Sequence[Entry]) -> Iterator[Document]:
     for id, events in stored_events(store, entries):
         try:
             if isinstance(events, PolyError):

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.home import Cached, Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import Config, load_config
 from polyharness.handoff.store_listing import StoreListing
 from polyharness.memory.audience import PRIVATE
@@ -24,20 +24,18 @@ from polyharness.stores.configured import configured_stores, default_store, find
 from polyharness.stores.editions import open_editions
 
 
-def sync_memory(
-    home: Home, listed: Mapping[Location, StoreListing] | None = None, *, progress: Progress = SILENT
-) -> None:
+def sync_memory(home: Home, listed: Mapping[Location, StoreListing] | None = None) -> None:
     """Exchange lessons with every store, and index its sessions and imports. A store that fails is named."""
     config = load_config(home)
-    _fetch(home, configured_stores(config).values(), progress, listed)
-    recall(home, lambda index: None, model=load_model(home, config.search), embed_all=True, progress=progress)
+    _fetch(home, configured_stores(config).values(), listed)
+    recall(home, lambda index: None, model=load_model(home, config.search), embed_all=True)
 
 
-def fetch_if_due(home: Home, config: Config, progress: Progress = SILENT) -> None:
+def fetch_if_due(home: Home, config: Config) -> None:
     """So that nobody has to remember `poly sync` before a search."""
     if seconds := 60 * config.search.fetch_minutes:
         stores = configured_stores(config).values()
-        _fetch(home, [one for one in stores if StoreCopy.of(home, one).seconds_since_asked() > seconds], progress)
+        _fetch(home, [one for one in stores if StoreCopy.of(home, one).seconds_since_asked() > seconds])
 
 
 def drop_from_memory(home: Home, session_id: str) -> None:
@@ -48,10 +46,10 @@ def drop_from_memory(home: Home, session_id: str) -> None:
     erase(home)
 
 
-def send_lessons(home: Home, location: Location, progress: Progress = SILENT) -> None:
+def send_lessons(home: Home, location: Location) -> None:
     admission = Admission(home, load_config(home), location)
     _release_lessons(admission)
-    if exchange_lessons(admission, progress, before_sending=Redactor.for_machine(home).check_scanner):
+    if exchange_lessons(admission, before_sending=Redactor.for_machine(home).check_scanner):
         erase(home)
 
 
@@ -75,13 +73,11 @@ def chosen_store(config: Config, name: str | None) -> Location:
     return location
 
 
-def refetch(home: Home, location: Location, progress: Progress = SILENT) -> None:
-    _fetch(home, [location], progress)
+def refetch(home: Home, location: Location) -> None:
+    _fetch(home, [location])
 
 
-def _fetch(
-    home: Home, locations: Iterable[Location], progress: Progress, listed: Mapping[Location, StoreListing] | None = None
-) -> None:
+def _fetch(home: Home, locations: Iterable[Location], listed: Mapping[Location, StoreListing] | None = None) -> None:
     something_left = False
     for location in locations:
         copy = StoreCopy.of(home, location)
@@ -90,9 +86,9 @@ def _fetch(
             try:
                 store_listing = (listed or {}).get(location) or StoreListing.of(open_store(home, location))
                 with open_editions(home, location) as editions:
-                    something_left |= copy.update_sessions(store_listing, editions, progress)
+                    something_left |= copy.update_sessions(store_listing, editions)
                 something_left |= fetch_imports(store_listing.store, copy.folder)
-                send_lessons(home, location, progress)
+                send_lessons(home, location)
             except PolyError as error:
                 progress.notice(f"{error.message} Memory has what it last read there.")
     if something_left:

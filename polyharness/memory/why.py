@@ -7,7 +7,6 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.git import Git
 from polyharness.memory import marks
@@ -50,12 +49,10 @@ class Blame:
     """Named by the commit, but in no store that this machine has read."""
 
 
-def blame(
-    home: Home, target: str, folder: Path, *, audiences: Collection[str] | None = None, progress: Progress = SILENT
-) -> Blame:
+def blame(home: Home, target: str, folder: Path, *, audiences: Collection[str] | None = None) -> Blame:
     """`target` is FILE:LINE or a revision, as seen from `folder`, or the URL of a pull request."""
-    fetch_if_due(home, load_config(home), progress)
-    commit, clues = _trace_back(home, target.strip(), folder, progress)
+    fetch_if_due(home, load_config(home))
+    commit, clues = _trace_back(home, target.strip(), folder)
     found: dict[str, EarlierWork] = {}
     for clue in clues:
         if audiences is None or clue.entry.audience in audiences:
@@ -68,42 +65,42 @@ def blame(
     )
 
 
-def _trace_back(home: Home, target: str, folder: Path, progress: Progress) -> _Traced:
+def _trace_back(home: Home, target: str, folder: Path) -> _Traced:
     if target.startswith(("http://", "https://")):
         if not (pull := marks.pull_request_at(target)):
             raise UsageError("That is not the URL of a pull request.", hint=_FORMS)
-        return _by_mark(home, pull, "it is this pull request's", progress)
+        return _by_mark(home, pull, "it is this pull request's")
     if place := _FILE_LINE.fullmatch(target):
-        return _of_line(home, folder / Path(place["file"]).expanduser(), int(place["line"]), progress)
+        return _of_line(home, folder / Path(place["file"]).expanduser(), int(place["line"]))
     if (git := Git.containing(folder)) and (sha := git.commit_of(target)):
-        return _of_commit(home, git, sha, None, progress)
+        return _of_commit(home, git, sha, None)
     if not _SHA.fullmatch(target):
         raise UsageError(f"{target!r} is nothing that can be blamed.", hint=_FORMS)
-    return _by_mark(home, marks.commit(target), "it recorded this commit", progress, prefix=True)
+    return _by_mark(home, marks.commit(target), "it recorded this commit", prefix=True)
 
 
-def _of_line(home: Home, file: Path, line: int, progress: Progress) -> _Traced:
+def _of_line(home: Home, file: Path, line: int) -> _Traced:
     if not (file := file.resolve()).is_file():
         raise PolyError(f"There is no file {file}.", hint="Paths start from the current folder.")
     if (git := Git.containing(file.parent)) is None:
         raise PolyError(f"{file} is not in a git checkout.", hint=_FORMS)
     if (origin := origin_of(git, file, line)).sha:
-        return _of_commit(home, git, origin.sha, origin, progress)
+        return _of_commit(home, git, origin.sha, origin)
     local = session_around(home, file.parent)
-    entries = recall(home, lambda index: index.with_id(local.id), progress=progress) if local else []
+    entries = recall(home, lambda index: index.with_id(local.id)) if local else []
     return None, [Clue(entry, "the line is not yet committed in its workspace") for entry in entries]
 
 
-def _of_commit(home: Home, git: Git, sha: str, origin: LineOrigin | None, progress: Progress) -> _Traced:
+def _of_commit(home: Home, git: Git, sha: str, origin: LineOrigin | None) -> _Traced:
     commit, repo = read_commit(git, sha), (git.path and repo_at(git.path)) or ""
-    return commit, recall(home, lambda index: clues_to(index, git, repo, commit, origin), progress=progress)
+    return commit, recall(home, lambda index: clues_to(index, git, repo, commit, origin))
 
 
-def _by_mark(home: Home, mark: str, evidence: str, progress: Progress, *, prefix: bool = False) -> _Traced:
+def _by_mark(home: Home, mark: str, evidence: str, *, prefix: bool = False) -> _Traced:
     def read(index: IndexReader) -> list[Clue]:
         return [Clue(entry, evidence) for entry in index.with_mark(mark, prefix=prefix)]
 
-    return None, recall(home, read, progress=progress)
+    return None, recall(home, read)
 
 
 def _work(clue: Clue) -> EarlierWork:

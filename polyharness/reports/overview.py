@@ -6,7 +6,8 @@ from functools import cached_property
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.progress import Progress
+from polyharness.base.job import Progress
+from polyharness.base.progress import sent_to
 from polyharness.handoff.team_sessions import team_sessions
 from polyharness.session.listing import list_local
 
@@ -89,5 +90,6 @@ def fetch_team_rows(home: Home) -> list[str]:
         def notice(self, text: str) -> None:
             problems.append(text)
 
-    refresh_listing(home, progress=Listening())
+    with sent_to(Listening()):
+        refresh_listing(home)
     return problems

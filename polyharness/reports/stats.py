@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from polyharness.agents.cost import Spending, session_cost
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.memory.audience import all_audiences
 from polyharness.memory.lessons.book import Lesson, fate, read_lessons
@@ -74,8 +74,8 @@ class Stats:
     review: ReviewCounts = field(default_factory=ReviewCounts)
 
 
-def gather_stats(home: Home, progress: Progress = SILENT) -> Stats:
-    lessons = read_lessons(home, all_audiences(load_config(home)), progress)
+def gather_stats(home: Home) -> Stats:
+    lessons = read_lessons(home, all_audiences(load_config(home)))
     stats, ids = Stats(), session_ids(home)
     spent: dict[bool, list[Spending]] = {True: [], False: []}
     for done, id in enumerate(ids):

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from polyharness.agents.cost import Spending, session_cost
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.delivery.rollout.steering import rollout_table
 from polyharness.delivery.rollout.table import RolloutTable
 from polyharness.handoff.attachments import Attachment, attachments
@@ -37,14 +36,14 @@ class SessionStatus(SessionView):
     rollout: RolloutTable | None
 
 
-def find_anywhere(home: Home, reference: str | None, *, progress: Progress = SILENT) -> LocalSession:
+def find_anywhere(home: Home, reference: str | None) -> LocalSession:
     """This machine's session, or else one from a store, of which only the state is fetched."""
     try:
         local = find_session(home, reference)
     except UnknownSessionError:
-        return find_reference(home, reference or "", progress=progress)
+        return find_reference(home, reference or "")
     if local.workspace is None:
-        refresh_or_make_do(local, traces=False, parts=False, progress=progress)
+        refresh_or_make_do(local, traces=False, parts=False)
     return local
 
 

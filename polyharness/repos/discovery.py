@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.progress import Progress
 from polyharness.git import Git, is_bare
 from polyharness.repos.address import Address
 from polyharness.repos.catalogue import Member
 from polyharness.repos.sources import Source, repos_in
 
 
-def discover(home: Home, source: Source, progress: Progress) -> list[Member]:
+def discover(home: Home, source: Source) -> list[Member]:
     if source.folder:
         if not source.folder.exists():
             progress.notice(f"{source.folder} is gone. `poly index --remove {source.folder}` forgets it.")
         return list(_in_folder(home, source, source.folder))
-    urls = _in_organisation(home, source, progress) if source.organisation() else [source.location]
+    urls = _in_organisation(home, source) if source.organisation() else [source.location]
     return [member_at(Address.parse(url), source) for url in urls]
 
 
@@ -51,14 +51,14 @@ def _came_in_a_clone(path: Path, checkout: Git) -> bool:
     return is_bare(path) and bool(checkout.attempt("--literal-pathspecs", "ls-files", "--", path / "HEAD"))
 
 
-def _in_organisation(home: Home, source: Source, progress: Progress) -> list[str]:
+def _in_organisation(home: Home, source: Source) -> list[str]:
     from polyharness.config import load_config
     from polyharness.forges import forge_for
 
     organisation = source.organisation()
     assert organisation
     kind, host, owner = organisation
-    forge = forge_for(load_config(home), host, kind, progress=progress)
+    forge = forge_for(load_config(home), host, kind)
     assert forge  # The kind was given.
     progress.step(f"Listing {source.location}")
     return [

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import BusyError, locked, remove_tree
 from polyharness.base.home import Home
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import Progress
 from polyharness.repos.catalogue import Member, by_name, index_folder, load_members, save_members
 from polyharness.repos.discovery import discover
 from polyharness.repos.heads import Heads, NoCommitsError, is_unchanged, objects_of, shallow_copies
@@ -39,12 +39,12 @@ class IndexChanges:
 
 
 @contextmanager
-def indexing(home: Home, progress: Progress) -> Iterator["Indexer"]:
+def indexing(home: Home) -> Iterator["Indexer"]:
     lock = index_folder(home) / "lock"
     if _is_held(lock):
         progress.notice("Waiting for a `poly index` that is still running.")
     with locked(lock), writable_index(home) as index:
-        yield Indexer(home, index, progress)
+        yield Indexer(home, index)
 
 
 def _is_held(lock: Path) -> bool:
@@ -56,7 +56,7 @@ def _is_held(lock: Path) -> bool:
 
 
 class Indexer:
-    def __init__(self, home: Home, index: Index, progress: Progress) -> None:
+    def __init__(self, home: Home, index: Index) -> None:
         self.home = home
         self.index = index
         self.changes = IndexChanges()
@@ -64,7 +64,6 @@ class Indexer:
         self.members = members or []
         self._was_cleared = members is None
         self._unfinished = {problem.repo for problem in index.rows(Problem) if problem.reason == _UNFINISHED}
-        self._progress = progress
 
     def refresh(self, sources: Sequence[Source], chosen: Sequence[Source] = ()) -> list[Source]:
         """Look at the `chosen` of all `sources`, or at all if the cache was cleared. Returns those that answered."""
@@ -89,7 +88,7 @@ class Indexer:
         listed, found = [], []
         for source in sources:
             try:
-                found += discover(self.home, source, self._progress)
+                found += discover(self.home, source)
                 listed.append(source)
             except PolyError as error:
                 self.changes.failed.append(IndexFailure(source.location, error.message, error.hint))
@@ -118,7 +117,7 @@ class Indexer:
             return {}
         heads = Heads(self.home)
         doing = "Looking for changes" if all(member.folder for member in stale.values()) else "Fetching"
-        return for_each(stale, lambda place: heads.current(stale[place]), doing=doing, progress=self._progress)
+        return for_each(stale, lambda place: heads.current(stale[place]), doing=doing)
 
     def _after_look(self, member: Member, result: Member | PolyError, now: float) -> Member:
         if isinstance(result, Member):
@@ -162,10 +161,9 @@ class Indexer:
                 moved,
                 lambda repo: read(repo, objects_of(self.home, moved[repo])),
                 doing="Reading",
-                progress=self._progress,
                 workers=count,
             )
-        self._progress.step("Linking")
+        progress.step("Linking")
         errors = {repo.name: error for repo, error in results.items() if error}
         self.changes.read += [repo.name for repo in moved if repo.name not in errors]
         self.changes.failed += [IndexFailure(name, error.message, error.hint) for name, error in errors.items()]

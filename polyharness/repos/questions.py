@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import age
 from polyharness.repos.address import looks_like_address
 from polyharness.repos.known import find_name
@@ -37,19 +37,17 @@ class IndexedRepo:
     score: float | None = None
 
 
-def indexed_graph(home: Home, progress: Progress = SILENT) -> Graph:
-    graph = _graph_with_its_age(home, progress)
+def indexed_graph(home: Home) -> Graph:
+    graph = _graph_with_its_age(home)
     if not graph.repos:
         hint = "Run `poly index` with a folder of repos, a git URL or github:ORG, or `poly sync` for your team's graph."
         raise PolyError("Nothing is indexed.", hint=hint)
     return graph
 
 
-def affected(
-    home: Home, query: str, *, ecosystem: str | None = None, direct: bool = False, progress: Progress = SILENT
-) -> Affected:
+def affected(home: Home, query: str, *, ecosystem: str | None = None, direct: bool = False) -> Affected:
     """A name that the graph does not know gets an empty answer, with suggestions."""
-    graph = indexed_graph(home, progress)
+    graph = indexed_graph(home)
     answer = _ask(graph, query, ecosystem, direct)
     if answer.kind is None and looks_like_address(query):
         from polyharness.repos.known import find_name
@@ -59,17 +57,17 @@ def affected(
     return answer
 
 
-def repos_affected_by(home: Home, query: str, *, progress: Progress = SILENT) -> list[str]:
+def repos_affected_by(home: Home, query: str) -> list[str]:
     """The repos that a session for this change should hold: the producer, then everyone whom it reaches."""
-    answer = affected(home, query, progress=progress)
+    answer = affected(home, query)
     if answer.kind is None:
         hint = f"Did you mean {answer.suggestions[0]}? " if answer.suggestions else ""
         raise PolyError(f"No indexed repo produces or uses {answer.package}.", hint=f"{hint}`poly index` adds repos.")
     return answer.repos()
 
 
-def why(home: Home, one: str, other: str, *, progress: Progress = SILENT) -> Why:
-    graph = indexed_graph(home, progress)
+def why(home: Home, one: str, other: str) -> Why:
+    graph = indexed_graph(home)
     names = [_indexed_name(home, graph, text) for text in (one, other)]
     return Why(names, graph.why(*names))
 
@@ -82,19 +80,18 @@ def list_repos(
     produces: str | None = None,
     consumes: str | None = None,
     direct: bool = False,
-    progress: Progress = SILENT,
 ) -> list[IndexedRepo]:
     """The repos that pass every filter. `direct` stops the first two at one step, and `consumes` at manifests."""
-    graph = _graph_with_its_age(home, progress)
+    graph = _graph_with_its_age(home)
     names = {repo.name for repo in graph.repos}
     if upstream_of:
         names &= {*graph.upstreams(_indexed_name(home, graph, upstream_of), transitive=not direct)}
     if downstream_of:
         names &= {*graph.downstreams(_indexed_name(home, graph, downstream_of), transitive=not direct)}
     if produces:
-        names &= {*_ask_by_name(graph, produces, progress).producers}
+        names &= {*_ask_by_name(graph, produces).producers}
     if consumes:
-        answer = _ask_by_name(graph, consumes, progress)
+        answer = _ask_by_name(graph, consumes)
         users = {user.repo for user in answer.direct if user.verdict != "excludes" or user.in_use}
         names &= users if direct else users | {user.repo for user in answer.indirect}
     made: dict[str, dict[str, None]] = {}
@@ -116,9 +113,9 @@ def list_repos(
     ]
 
 
-def _graph_with_its_age(home: Home, progress: Progress) -> Graph:
+def _graph_with_its_age(home: Home) -> Graph:
     """Only `poly sync` renews a published graph, and that is easily forgotten."""
-    graph = load_graph(home, progress)
+    graph = load_graph(home)
     if (published := graph.index.state("published_at")) and (seconds := time.time() - published) > STALE_SECONDS:
         progress.notice(f"The team's graph was indexed {age(seconds)}. `poly sync` fetches the latest.")
     return graph
@@ -133,7 +130,7 @@ def _ask(graph: Graph, query: str, ecosystem: str | None = None, direct: bool = 
         ) from None
 
 
-def _ask_by_name(graph: Graph, query: str, progress: Progress) -> Affected:
+def _ask_by_name(graph: Graph, query: str) -> Affected:
     answer = _ask(graph, query)
     if answer.suggestions:
         progress.notice(f"No indexed repo knows {answer.package}. Did you mean {answer.suggestions[0]}?")
@@ -157,8 +154,8 @@ class GraphView:
     indexed_at: float | None
 
 
-def view_graph(home: Home, repos: Sequence[str], kinds: Sequence[str], progress: Progress) -> GraphView:
-    graph = indexed_graph(home, progress)
+def view_graph(home: Home, repos: Sequence[str], kinds: Sequence[str]) -> GraphView:
+    graph = indexed_graph(home)
     around = list(dict.fromkeys(find_name(home, text) for text in repos))
     if missing := sorted(set(around) - {repo.name for repo in graph.repos}):
         raise PolyError(f"{missing[0]} is not indexed.", hint="Add it with `poly index`.")

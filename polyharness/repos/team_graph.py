@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from polyharness.base import progress
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.repos.index_file import existing_index
 from polyharness.repos.published.joining import with_published
 from polyharness.repos.sources import load_sources, sources_file
@@ -16,20 +16,20 @@ if TYPE_CHECKING:
     from polyharness.config.graph import GraphSettings
 
 
-def load_graph(home: Home, progress: Progress = SILENT) -> Graph:
+def load_graph(home: Home) -> Graph:
     """Empty when nothing is indexed or published."""
-    index = with_published(home, own_index(home, progress), progress)
+    index = with_published(home, own_index(home))
     return corrected(home, index) if index else Graph()
 
 
-def own_index(home: Home, progress: Progress = SILENT) -> Index | None:
+def own_index(home: Home) -> Index | None:
     """Frozen. One that was deleted, or left half done, is completed first."""
     if not sources_file(home).exists():
         return None
     if index := existing_index(home):
         index.freeze()
     if not index or not index.state("linked"):
-        index = completed_index(home, progress)
+        index = completed_index(home)
         index.freeze()
     return index
 
@@ -61,11 +61,11 @@ def _added(settings: "GraphSettings", names: list[str]) -> list[Edge]:
     ]
 
 
-def completed_index(home: Home, progress: Progress = SILENT) -> Index:
+def completed_index(home: Home) -> Index:
     from polyharness.repos.indexing import indexing
 
     progress.step("Completing the index")
-    with indexing(home, progress) as indexer:
+    with indexing(home) as indexer:
         indexer.refresh(load_sources(home))
         indexer.save()
         for failure in indexer.changes.failed:

@@ -15,9 +15,9 @@ from polyharness.agents.processes import session_mark
 from polyharness.agents.records import Conversation
 from polyharness.agents.tracing import Tracer
 from polyharness.agents.usage import UsageMeter
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.job import current_job
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import shorten
 from polyharness.config import load_config
 from polyharness.git import Git
@@ -38,7 +38,7 @@ Look for bugs, for callers that were missed, and for repos that no longer fit to
 Answer with your findings, the gravest first, each with its file and line. If you find nothing, say so."""
 
 
-def second_opinion(local: LocalSession, agent: str | None = None, *, progress: Progress = SILENT) -> Opinion:
+def second_opinion(local: LocalSession, agent: str | None = None) -> Opinion:
     """By default from the first installed agent that had no part in the work."""
     local.require_workspace()
     require_trust(local)

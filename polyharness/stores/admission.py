@@ -7,7 +7,6 @@ from functools import cached_property
 from polyharness.base.actor import require_person
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import listed
 from polyharness.config import Config
 from polyharness.config.patterns import NamedRepo, RepoRef, names_of
@@ -65,7 +64,6 @@ class Admission:
     home: Home
     config: Config
     location: Location
-    progress: Progress = SILENT
     also_agreed: Collection[str] = ()
     """The identities of repos that were agreed for this work alone."""
 
@@ -119,7 +117,7 @@ class Admission:
             return "public" if connect_bucket(self.home, self.location).answers_anyone() else None
         from polyharness.stores.git_readers import git_visibility  # It loads the forges, which a folder does without.
 
-        return git_visibility(self.config, self.location.url, self.progress)
+        return git_visibility(self.config, self.location.url)
 
     @cached_property
     def _agreed(self) -> dict[str, NamedRepo]:

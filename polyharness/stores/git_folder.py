@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.files import remove_tree
 from polyharness.base.job import current_job
 from polyharness.git import Git, GitError, is_bare
@@ -30,7 +31,7 @@ def create(place: StorePath) -> None:
     finally:
         remove_tree(draft)
     place.note_seen()
-    current_job().progress.notice(f"Made a new, empty store at {place.path}.")
+    progress.notice(f"Made a new, empty store at {place.path}.")
 
 
 def collect_garbage(folder: Path) -> Remains:

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from polyharness.base import progress
 from polyharness.base.activity import timed
 from polyharness.base.errors import PolyError
-from polyharness.base.progress import Progress
 from polyharness.config import Config
 from polyharness.forges import forge_for
 from polyharness.forges.site import find_site
@@ -23,7 +23,7 @@ _MOST_REDIRECTS = 5
 _ANSWER_SECONDS, _TWIN_CONNECT_SECONDS = 30, 3
 
 
-def git_visibility(config: Config, url: str, progress: Progress) -> str | None:
+def git_visibility(config: Config, url: str) -> str | None:
     """`public`, `internal` or `private`. None if it is closed to strangers, and no forge says more."""
     # `url.<base>.insteadOf` can send git somewhere else, and that is where the work would go.
     actual = Address.parse(Git().run("ls-remote", "--get-url", "--", url))
@@ -32,7 +32,7 @@ def git_visibility(config: Config, url: str, progress: Progress) -> str | None:
     if (address := Address.parse(url)).host is None:
         return None
     try:
-        forge = forge_for(config, address.host, progress=progress)
+        forge = forge_for(config, address.host)
         return forge.remote(address.path).describe().visibility if forge else None
     except PolyError as error:
         progress.notice(f"Cannot ask the forge who can read the store. {error.message}")

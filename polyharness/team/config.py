@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from polyharness.base import progress
 from polyharness.base.actor import require_person
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.base.packing import damaged
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.config.parsing import read_text
 from polyharness.config.team import TeamConfig, accepted_file, load_accepted, save_accepted
@@ -83,7 +83,7 @@ def follow_shared(home: Home, location: Location, editions: Editions) -> State:
     return "accepted"
 
 
-def find_offer(home: Home, *, progress: Progress = SILENT) -> ConfigOffer:
+def find_offer(home: Home) -> ConfigOffer:
     """What the default store holds now. Nothing changes until it is given to `accept`."""
     location = chosen_store(load_config(home), None)
     progress.step(f"Fetching from {location.url}")

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import listed
 from polyharness.config import load_config
 from polyharness.config.patterns import NamedRepo
@@ -33,13 +33,13 @@ class Copied:
     """A reason for each key."""
 
 
-def copy_store(home: Home, source: str, target: str, *, ask: Ask = by_calling, progress: Progress = SILENT) -> Copied:
+def copy_store(home: Home, source: str, target: str, *, ask: Ask = by_calling) -> Copied:
     """All but the work on repos that config ties to another store. Running it again copies only what is new."""
     config = load_config(home)
     places = find_store(config, source), find_store(config, target)
     if places[0] == places[1]:
         raise UsageError("The source and the target are the same store.", hint="Give two different ones.")
-    admission, origin = Admission(home, config, places[1], progress), open_store(home, places[0])
+    admission, origin = Admission(home, config, places[1]), open_store(home, places[0])
     admission.readers()
     contents = list_contents(origin)
     forgotten = contents.forgotten | list_contents(open_store(home, places[1])).forgotten

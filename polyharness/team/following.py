@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from polyharness.base.home import Home
-from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.config.team import load_accepted
 from polyharness.memory.embedding import load_model
@@ -31,8 +30,8 @@ def team_graphs(home: Home) -> list[TeamGraph]:
     return [TeamGraph.of(contents) for copy in graph_copies(home) if (contents := copy.contents())]
 
 
-def prepare_graph(home: Home, progress: Progress) -> None:
+def prepare_graph(home: Home) -> None:
     """So that the first question after a sync does not have to wait."""
     if graph_copies(home):
         model = load_model(home, load_config(home).search)
-        use_repo_index(home, load_graph(home, progress), model, lambda index: None, progress)
+        use_repo_index(home, load_graph(home), model, lambda index: None)

@@ -9,10 +9,10 @@ from typing import Self
 
 from pydantic import ValidationError
 
+from polyharness.base import progress
 from polyharness.base.files import remove_tree, write_atomically
 from polyharness.base.home import Home
 from polyharness.base.packing import damaged, pack, unpack
-from polyharness.base.progress import Progress
 from polyharness.base.text import plural
 from polyharness.memory.document import Document
 from polyharness.memory.imports.archive import as_line
@@ -49,7 +49,6 @@ def graph_files(
     about: About,
     descriptions: dict[str, Document],
     redact: facts.Redact,
-    progress: Progress,
 ) -> Iterator[tuple[str, bytes]]:
     """A repo always lies in the same shard, so a reader fetches only the files in which one has changed."""
     shards, listed = defaultdict(list), list[bytes]()
@@ -66,14 +65,14 @@ def graph_files(
     yield _ABOUT, about.model_dump_json().encode()
 
 
-def fetch_graph(home: Home, location: Location, editions: Editions, progress: Progress) -> None:
+def fetch_graph(home: Home, location: Location, editions: Editions) -> None:
     """The earlier copy stays unless all of the new one arrives."""
     copy, what = GraphCopy.of(home, location.key), f"The graph in {location.url}"
 
     def fetch(entry: Entry) -> Entry:
         if not copy.is_all_of(entry.key):
             progress.step("Fetching the team's graph")
-            copy.save(_checked(copy, location, entry, _download(copy, editions, entry, what), progress))
+            copy.save(_checked(copy, location, entry, _download(copy, editions, entry, what)))
         return entry
 
     with copies_held(home):
@@ -91,9 +90,7 @@ def _download(copy: GraphCopy, editions: Editions, entry: Entry, what: str) -> d
     return {file.name: file.id for file in files}
 
 
-def _checked(
-    copy: GraphCopy, location: Location, entry: Entry, files: dict[str, str], progress: Progress
-) -> EditionContents:
+def _checked(copy: GraphCopy, location: Location, entry: Entry, files: dict[str, str]) -> EditionContents:
     what = f"The graph in {location.url}"
     try:
         about = About.model_validate_json((copy.folder / files[_ABOUT]).read_bytes())

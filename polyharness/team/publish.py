@@ -8,11 +8,11 @@ from functools import cache
 from itertools import groupby
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.home import Home
 from polyharness.base.packing import pack
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import plural
 from polyharness.config import Config, load_config
 from polyharness.config.patterns import NamedRepo
@@ -73,7 +73,6 @@ def choose(
     sources: Sequence[str],
     failed: Sequence[IndexFailure],
     is_allowed: IsAllowed,
-    progress: Progress,
 ) -> RepoSelection:
     """With `sources`, only their repos: this machine may know others, which were never the team's or no longer are."""
     choice, strays = RepoSelection(), _outside(home, sources) if sources else set()
@@ -101,15 +100,15 @@ def _outside(home: Home, sources: Sequence[str]) -> set[str]:
 
 
 def publish_sessions(
-    home: Home, location: Location, editions: WritableEditions, model: Model | None, *, force: bool, progress: Progress
+    home: Home, location: Location, editions: WritableEditions, model: Model | None, *, force: bool
 ) -> int:
     """Returns how many there are. A machine with no cache starts from the last edition, so only news is embedded."""
     progress.step("Listing the team's sessions")
     store_listing, copy = StoreListing.of(open_store(home, location)), StoreCopy.of(home, location)
-    rows = update_listing(home, location, store_listing, editions, progress)
+    rows = update_listing(home, location, store_listing, editions)
     folders = {folder: list(ids) for folder, ids in groupby(sorted(store_listing.revisions), folder_of)}
     with locked(copy.folder / "lock"):
-        something_left = copy.update_sessions(store_listing, editions, progress)
+        something_left = copy.update_sessions(store_listing, editions)
         for done, (folder, ids) in enumerate(folders.items()):
             progress.step("Publishing the sessions", done=done, total=len(folders))
             summary = {"digest": digest_of({id: store_listing.revisions[id] for id in ids}), "model": model and NAME}
@@ -154,37 +153,36 @@ def publish(
     refresh: bool = True,
     force: bool = False,
     ask: Ask = by_calling,
-    progress: Progress = SILENT,
 ) -> Publication:
     """Only repos that this machine indexed itself are published, and only those that `store` may hold."""
     config = load_config(home)
     location = chosen_store(config, store)
     Redactor.for_machine(home).check_scanner()
-    admission = Admission(home, config, location, progress)
+    admission = Admission(home, config, location)
     admission.readers()  # Before the indexing, which can take long.
     shared = read_shared(home, location, config_file) if config_file else None
     sources = shared.config.sources if shared else []
-    failed = index(home, sources, progress=progress).failed if refresh and (sources or load_sources(home)) else []
-    model = load_model(home, config.search, download=True, progress=progress)
+    failed = index(home, sources).failed if refresh and (sources or load_sources(home)) else []
+    model = load_model(home, config.search, download=True)
     result = Publication(location.url, model is not None, shared is not None, failed)
     with open_editions(home, location) as published:
         # The store's config need not be accepted for this: its ties can only hold more back.
         is_allowed = allowed_in(location, config, shared or fetch_shared(location, published))
-    own = own_index(home, progress) or Index()
-    choice = choose(home, own, sources, failed, is_allowed, progress)
+    own = own_index(home) or Index()
+    choice = choose(home, own, sources, failed, is_allowed)
     with writing_editions(admission, choice.repos, ask) as editions:
         if shared and choice.repos:
-            check_corrections(shared.config.graph, config_file, [repo.name for repo in own.repos()], progress)
+            check_corrections(shared.config.graph, config_file, [repo.name for repo in own.repos()])
         if choice.repos or choice.withheld:
             if not force:
                 _refuse_to_gut(editions, len(choice.repos))
-            result.indexed_at = _put_graph(home, editions, own, choice, model, progress)
+            result.indexed_at = _put_graph(home, editions, own, choice, model)
             result.repos, result.withheld = len(choice.repos), choice.withheld
         else:
             progress.notice("Nothing is indexed here, so the graph is left as it is. List `sources` in --config.")
         if shared:
             publish_shared(editions, shared)
-        result.sessions = publish_sessions(home, location, editions, model, force=force, progress=progress)
+        result.sessions = publish_sessions(home, location, editions, model, force=force)
     return result
 
 
@@ -199,13 +197,13 @@ def _refuse_to_gut(editions: Editions, count: int) -> None:
 
 
 def _put_graph(
-    home: Home, editions: WritableEditions, own: Index, choice: RepoSelection, model: Model | None, progress: Progress
+    home: Home, editions: WritableEditions, own: Index, choice: RepoSelection, model: Model | None
 ) -> datetime:
     """Returns when it was indexed."""
     redact = cache(Redactor.for_machine(home).redact)
     gaps = [gap.model_copy(update={"reason": redact(gap.reason)}) for gap in choice.gaps]
     about = About(indexed_at=own.state("indexed_at") or time.time(), gaps=gaps)
-    descriptions = describe_repos(home, own, model, progress)
-    files = graph.graph_files(own, choice.repos, about, descriptions, redact, progress)
+    descriptions = describe_repos(home, own, model)
+    files = graph.graph_files(own, choice.repos, about, descriptions, redact)
     editions.put(graph.FOLDER, {"repos": len(choice.repos)}, files)
     return datetime.fromtimestamp(about.indexed_at, UTC)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.actor import require_person
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import listed
 from polyharness.config import Config, load_config, set_config_value
 from polyharness.config.patterns import matching
@@ -76,9 +76,7 @@ def current_setup(home: Home) -> StoreSetup:
     )
 
 
-def check_store(
-    home: Home, url: str, *, name: str | None = None, public: bool = False, progress: Progress = SILENT
-) -> StoreSetup:
+def check_store(home: Home, url: str, *, name: str | None = None, public: bool = False) -> StoreSetup:
     """What using the store would mean. Fails if it is public, cannot be reached or could lose work."""
     config, location = load_config(home), Location.parse(url)
     if location.kind == "git" and re.match(r"https?://[^/]*@", url.strip()):
@@ -87,7 +85,7 @@ def check_store(
         )
     progress.step("Checking the store")
     meant = {_PUBLIC: StoreSettings(url=location.url, public=True)} if public else {}
-    readers = Admission(home, config.model_copy(update={"stores": config.stores | meant}), location, progress).readers()
+    readers = Admission(home, config.model_copy(update={"stores": config.stores | meant}), location).readers()
     if (place := StorePath.of(home, location)) and not place.has_content():
         if place.was_seen():
             progress.notice("The store that was at that path is gone. This makes a new, empty one.")
@@ -102,9 +100,9 @@ def check_store(
     )
 
 
-def examine_store(home: Home, location: Location, progress: Progress = SILENT) -> str | None:
+def examine_store(home: Home, location: Location) -> str | None:
     """Raises unless the store is private and can be safely written. Returns what people should know of it."""
-    Admission(home, load_config(home), location, progress).readers()
+    Admission(home, load_config(home), location).readers()
     return _probe(home, location)
 
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Literal, cast, get_args
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import remove_tree
+from polyharness.base.job import Progress, current_job
 from polyharness.base.names import names_meant
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import SILENT, Progress
 from polyharness.handoff.trust import require_trust
 from polyharness.linking.installation import Installation
 from polyharness.linking.relations import State
@@ -67,7 +68,7 @@ class DryRun:
 
 @dataclass
 class _Counting(Progress):
-    """Shows what each bench is doing beside the count of repos that are done."""
+    """Shows what each experiment is doing beside the count of repos that are done."""
 
     shown: Progress
     total: int
@@ -81,6 +82,9 @@ class _Counting(Progress):
             self.done = done
         self.shown.step(self.text, done=self.done, total=self.total)
 
+    def notice(self, text: str) -> None:
+        self.shown.notice(text)
+
 
 @needs_still_checkouts
 def verify(
@@ -88,21 +92,15 @@ def verify(
     options: VerifyOptions = EVERYTHING,
     *,
     author: Author | None = None,
-    progress: Progress = SILENT,
 ) -> Verification:
     """A verdict for each repo, upstreams first, uncommitted work included. The checkouts are only read."""
     require_trust(local)
     session = local.state()
-    change, names, unreachable = _read_change(local, session, options, progress)
+    change, names, unreachable = _read_change(local, session, options)
     _forget_packages(local, options)
     workers = options.jobs or max(2, (os.cpu_count() or 2) // 2)
-    counting = _Counting(progress, len(names))
-    judged = for_each(
-        names,
-        lambda name: _judge(local, change, name, options, counting),
-        progress=counting,
-        workers=workers,
-    )
+    with progress.sent_to(_Counting(current_job().progress, len(names))):
+        judged = for_each(names, lambda name: _judge(local, change, name, options), doing="Verifying", workers=workers)
     repos = [
         result if isinstance(result, RepoVerdict) else RepoVerdict(name, "untested", result.message, result.hint)
         for name, result in {**judged, **unreachable}.items()
@@ -115,11 +113,9 @@ def verify(
 
 
 @needs_still_checkouts
-def plan_verification(
-    local: LocalSession, options: VerifyOptions = EVERYTHING, *, progress: Progress = SILENT
-) -> DryRun:
+def plan_verification(local: LocalSession, options: VerifyOptions = EVERYTHING) -> DryRun:
     """What `verify` would link and run. Nothing is installed or tested."""
-    change, names, _ = _read_change(local, local.state(), options, progress)
+    change, names, _ = _read_change(local, local.state(), options)
     planned = []
     for name in names:
         subject = change.subjects[name]
@@ -133,18 +129,16 @@ def plan_verification(
 
 
 @needs_still_checkouts
-def run_experiment(
-    local: LocalSession, at: Mapping[str, str], options: VerifyOptions, *, progress: Progress = SILENT
-) -> Experiment:
+def run_experiment(local: LocalSession, at: Mapping[str, str], options: VerifyOptions) -> Experiment:
     """One repo's tests, run now, with some repos at other states than their heads."""
     require_trust(local)
     if len(options.repos) != 1:
         raise UsageError("--at runs one experiment, in one repo.", hint="Name that repo with --repo.")
-    change, names, unreachable = _read_change(local, local.state(), options, progress)
+    change, names, unreachable = _read_change(local, local.state(), options)
     if not names:
         raise next(iter(unreachable.values()))
     _forget_packages(local, options)
-    repo, runner = names[0], _experiment_runner(local, change, names[0], options, progress)
+    repo, runner = names[0], _experiment_runner(local, change, names[0], options)
     with runner.held(afresh=not options.cache):
         states = _overridden(repo, runner.with_hidden_upstreams().states(repo, "head", others="head"), at)
         outcome = runner.run(states, attempt=-1, cached=False)
@@ -162,7 +156,7 @@ def _overridden(repo: str, states: States, at: Mapping[str, str]) -> States:
 
 
 def _read_change(
-    local: LocalSession, session: Session, options: VerifyOptions, progress: Progress
+    local: LocalSession, session: Session, options: VerifyOptions
 ) -> tuple[Change, list[str], dict[str, PolyError]]:
     """The change, the repos to test, and the consumers outside the session that could not be fetched."""
     local.require_workspace()
@@ -173,7 +167,7 @@ def _read_change(
         names = list(dict.fromkeys(_named(session, outside, text) for text in options.repos))
     if not names:
         raise PolyError("Every repo in this session is read-only.", hint="Bring in one to change with `poly add`.")
-    fetched = outside_subjects(local, outside, progress) if outside else {}
+    fetched = outside_subjects(local, outside) if outside else {}
     subjects |= {name: subject for name, subject in fetched.items() if isinstance(subject, RepoUnderTest)}
     change = Change.read(local.home, subjects, session.plan.breaking)
     testable = sorted((name for name in names if name in subjects), key=lambda name: len(change.upstreams[name]))
@@ -201,11 +195,9 @@ def _forget_packages(local: LocalSession, options: VerifyOptions) -> None:
         remove_tree(experiments_folder(local) / PACKAGES)
 
 
-def _experiment_runner(
-    local: LocalSession, change: Change, repo: str, options: VerifyOptions, progress: Progress
-) -> ExperimentRunner:
+def _experiment_runner(local: LocalSession, change: Change, repo: str, options: VerifyOptions) -> ExperimentRunner:
     folder = experiments_folder(local) / change.subjects[repo].folder
-    return ExperimentRunner(change, repo, folder, list(options.arguments), options.keep, progress)
+    return ExperimentRunner(change, repo, folder, list(options.arguments), options.keep)
 
 
 def _reproducing(local: LocalSession, change: Change, repo: str, states: States, options: VerifyOptions) -> str:
@@ -213,8 +205,8 @@ def _reproducing(local: LocalSession, change: Change, repo: str, states: States,
     return reproducing(short_id(local.id), repo, states, options.arguments, outside=outside)
 
 
-def _judge(local: LocalSession, change: Change, repo: str, options: VerifyOptions, progress: Progress) -> RepoVerdict:
-    runner = _experiment_runner(local, change, repo, options, progress)
+def _judge(local: LocalSession, change: Change, repo: str, options: VerifyOptions) -> RepoVerdict:
+    runner = _experiment_runner(local, change, repo, options)
     experiments: dict[object, Experiment] = {}
 
     def run(name: str, states: States, attempt: int = 0) -> Outcome:

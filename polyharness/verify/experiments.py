@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 from polyharness._version import __version__
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.projects import manifests_digest, manifests_in
 from polyharness.ecosystems.registry import ECOSYSTEMS
@@ -47,7 +47,6 @@ class ExperimentRunner:
     arguments: Sequence[str] = ()
     keep: bool = False
     """Give each experiment a stand of its own, and leave it as it ran."""
-    progress: Progress = SILENT
     _outcomes: dict[Path, Outcome] = field(default_factory=dict)
     _logs: set[Path] = field(default_factory=set)
     _manifests: dict[tuple[str, _Packages], str] = field(default_factory=dict)
@@ -125,7 +124,7 @@ class ExperimentRunner:
             self._logs.add(log)
             start_afresh(log)
         if trial.test_env.installed() is None:
-            self.progress.step(f"Installing {trial.title}")
+            progress.step(f"Installing {trial.title}")
         try:
             trial.test_env.prepare(trial.installation, trial.trees)
         except PolyError as error:
@@ -133,7 +132,7 @@ class ExperimentRunner:
         return None
 
     def _test(self, trial: _Trial) -> Outcome:
-        self.progress.step(f"Testing {trial.title}")
+        progress.step(f"Testing {trial.title}")
         try:
             runs = run_tests(trial.installation, self.arguments)
         except PolyError as error:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.ecosystems.base import Proof
 from polyharness.ecosystems.borrowing import private_folder
@@ -32,13 +32,7 @@ class LinkedRun:
 
 
 def run_linked(
-    home: Home,
-    repo: str,
-    checkout: Path,
-    upstreams: Mapping[str, Path],
-    command: str | None = None,
-    *,
-    progress: Progress = SILENT,
+    home: Home, repo: str, checkout: Path, upstreams: Mapping[str, Path], command: str | None = None
 ) -> LinkedRun:
     """Install `checkout` with `upstreams` linked, run its tests or `command`, and prove the links.
 

@@ -3,7 +3,6 @@
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import Progress
 from polyharness.git import Git
 from polyharness.repos.address import Address
 from polyharness.repos.known import find_repo
@@ -52,7 +51,7 @@ def outside_consumers(local: LocalSession, session: Session) -> list[str]:
     return [name for name in reached if name not in inside.values() and name not in session.repos]
 
 
-def outside_subjects(local: LocalSession, names: list[str], progress: Progress) -> dict[str, RepoUnderTest | PolyError]:
+def outside_subjects(local: LocalSession, names: list[str]) -> dict[str, RepoUnderTest | PolyError]:
     """Each at the tip of its default branch."""
 
     def fetch(name: str) -> RepoUnderTest:
@@ -63,11 +62,11 @@ def outside_subjects(local: LocalSession, names: list[str], progress: Progress) 
         with locked(path.with_name(f"{path.name}.lock")):
             draft = path.with_name(f"{path.name}.new")
             remove_tree(draft)
-            sha = pin(local.home, WantedRepo(repo), draft, branch="verify", progress=progress).sha
+            sha = pin(local.home, WantedRepo(repo), draft, branch="verify").sha
             if not path.exists() or Git(path).commit_of("HEAD") != sha:
                 remove_tree(path)
                 draft.rename(path)
             remove_tree(draft)
             return RepoUnderTest.read(name, repo.address.url, path.name, path, sha, linkable=False)
 
-    return for_each(names, fetch, doing="Fetching the consumers outside the session", progress=progress)
+    return for_each(names, fetch, doing="Fetching the consumers outside the session")

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.home import Home
-from polyharness.base.progress import Progress
 from polyharness.git import Git
 from polyharness.repos.known import KnownRepo
 from polyharness.repos.mirrors import Mirror, UnreachableError, held_mirror
@@ -48,11 +48,11 @@ def split_revision(text: str) -> tuple[str, str | None]:
     return text[:start] + repo, revision or None
 
 
-def pin(home: Home, wanted: WantedRepo, path: Path, *, branch: str, progress: Progress) -> Pin:
+def pin(home: Home, wanted: WantedRepo, path: Path, *, branch: str) -> Pin:
     if wanted.in_place:
         return _join_in_place(wanted.in_place, path, branch)
     with held_mirror(home, wanted.repo.address) as mirror:
-        refresh_or_make_do(mirror, wanted.repo, progress)
+        refresh_or_make_do(mirror, wanted.repo)
         default_branch = mirror.default_branch()
         revisions = [tag for tag in wanted.revisions if not wanted.tags_of or mirror.git.commit_of(tag)]
         if wanted.tags_of and not revisions:
@@ -64,7 +64,7 @@ def pin(home: Home, wanted: WantedRepo, path: Path, *, branch: str, progress: Pr
     return Pin(sha, branch, default_branch)
 
 
-def refresh_or_make_do(mirror: Mirror, repo: KnownRepo, progress: Progress) -> None:
+def refresh_or_make_do(mirror: Mirror, repo: KnownRepo) -> None:
     """Offline, a copy on this machine is better than nothing, as long as the person is told."""
     try:
         mirror.refresh()

@@ -2,7 +2,6 @@ from contextlib import contextmanager
 
 import pytest
 
-from polyharness.base.progress import SILENT
 from polyharness.forges import ForgeError
 from polyharness.forges.api import ForgeApi
 from polyharness.forges.pacing import Limits
@@ -17,9 +16,7 @@ NOW = int(SimulatedClock().now())
 
 def api_of(server, token=TOKEN):
     site, limits = ForgeSite(server.host, "github", server.url), Limits(at_once=2, write_gap=1)
-    return ForgeApi(
-        site, server.url, limits, {}, token=token, sign_in="Sign in.", progress=SILENT, clock=SimulatedClock()
-    )
+    return ForgeApi(site, server.url, limits, {}, token=token, sign_in="Sign in.", clock=SimulatedClock())
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import pytest
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
+from polyharness.base.progress import sent_to
 from polyharness.config import load_config
 from polyharness.handoff.publish import publish_if_due
 from polyharness.handoff.share_state import editing_share_state
@@ -138,7 +139,8 @@ def test_a_clone_goes_to_the_store_that_its_origin_is_tied_to_and_is_not_copied_
 
 
 def test_a_lesson_waits_for_its_sessions_repos_and_for_those_that_it_names(dev, org, store):
-    add_lesson(LessonAuthor(dev.home, dev.local, progress=(notices := Notices())), "Learned in zanzibar")
+    with sent_to(notices := Notices()):
+        add_lesson(LessonAuthor(dev.home, dev.local), "Learned in zanzibar")
     named = add_lesson(LessonAuthor(dev.home), "True of timbuktu", repos=["diary"])
     add_lesson(LessonAuthor(dev.home), "True anywhere")
     assert "poly lesson share" in notices.all[0]

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from polyharness.base.errors import PolyError
+from polyharness.base.progress import sent_to
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.publish import publish_if_due, remind_to_share, shared_repos
 from polyharness.handoff.reference import (
@@ -56,14 +57,16 @@ def test_nothing_leaves_in_the_background_without_consent(alice, bob, store):
     assert alice.sync().sessions == []
     assert not Path(store).exists()
 
-    bob.resume(alice.share().link, progress=(notices := Notices()))
+    with sent_to(notices := Notices()):
+        bob.resume(alice.share().link)
     assert "until you run `poly share" in notices.all[-1]
     bob.note("Only followed a link")
     assert background(bob, final=True) is None
     bob.share()
     bob.note("Has shared once")
     assert background(bob, final=True)
-    bob.do(remind_to_share, bob.local, notices := Notices())
+    with sent_to(notices := Notices()):
+        bob.do(remind_to_share, bob.local)
     assert notices.all == []
 
     alice.machine.configure(auto_share=False)

@@ -4,7 +4,8 @@ import pytest
 
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import remove_tree
-from polyharness.base.progress import Progress
+from polyharness.base.job import Progress
+from polyharness.base.progress import sent_to
 from polyharness.lifecycle.new import new_session
 from polyharness.lifecycle.view import view_session
 from polyharness.session.listing import list_local
@@ -89,7 +90,8 @@ def test_every_bad_repo_is_named_and_nothing_is_left_behind(home, org):
 
 def test_a_bad_suggested_repo_does_not_stop_the_others(home, org):
     notices = Notices()
-    opened = new_session(home, suggested=[org.add("ui"), org.add_empty("empty")], progress=notices)
+    with sent_to(notices):
+        opened = new_session(home, suggested=[org.add("ui"), org.add_empty("empty")])
     assert list(repos_of(opened)) == ["ui"]
     assert notices == ["empty was left out. empty has no commits."]
 
@@ -99,7 +101,8 @@ def test_offline_the_last_fetch_serves_and_the_person_is_told(home, org):
     new_session(home, [url])
     remove_tree(Path(url))
     notices = Notices()
-    assert list(repos_of(new_session(home, [url], progress=notices))) == ["ui"]
+    with sent_to(notices):
+        assert list(repos_of(new_session(home, [url]))) == ["ui"]
     assert "ui may be out of date" in notices[0]
 
 

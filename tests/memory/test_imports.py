@@ -4,6 +4,7 @@ import pytest
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
+from polyharness.base.progress import sent_to
 from polyharness.memory.imported import list_imports, remove_import
 from polyharness.memory.importing import import_sources
 from polyharness.memory.imports.archive import Archive
@@ -120,6 +121,7 @@ def test_an_archive_that_cannot_be_read_is_named_and_never_overwritten(machine, 
     with pytest.raises(PolyError, match=complaint):
         import_records(machine, record("1", "Anything"))
     notices = Notices()
-    assert found(home, "anything", progress=notices) == []
+    with sent_to(notices):
+        assert found(home, "anything") == []
     assert complaint in notices.all[0]
     assert path.read_text() == content

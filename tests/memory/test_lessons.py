@@ -4,6 +4,7 @@ import pytest
 
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import remove_tree
+from polyharness.base.progress import sent_to
 from polyharness.base.text import estimate_tokens
 from polyharness.config import load_config
 from polyharness.indexing.api import index
@@ -155,7 +156,8 @@ def test_offline_a_lesson_is_kept_and_sent_later_without_its_secret(machine, hom
     store = tmp_path / "unmounted/store.git"
     machine.configure(store=str(store), repos=ALL_AGREED)
     notices = Notices()
-    add_lesson(LessonAuthor(home, progress=notices), f"Deploy with {github_token()}")
+    with sent_to(notices):
+        add_lesson(LessonAuthor(home), f"Deploy with {github_token()}")
     assert "`poly sync` will send it" in notices.all[0]
     store.parent.mkdir()
     sync_memory(home)
@@ -171,7 +173,8 @@ def test_records_that_cannot_be_read_are_passed_over(machine, home, lesson_autho
         store.put(f"lessons/{id * 16}", good | change, (), after=None)
     store.put(f"lessons/{'d' * 16}", good | {"id": "d" * 16, "author": {"person": "\ud800"}}, (), after=None)
     remove_tree(home.data / "lessons")
-    sync_memory(home, progress=(notices := Notices()))
+    with sent_to(notices := Notices()):
+        sync_memory(home)
     assert [one.text for one in list_lessons(lesson_author)] == [WEBHOOKS]
     assert len(notices.all) == 3
 

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from polyharness.base.files import remove_tree
+from polyharness.base.progress import sent_to
 from polyharness.memory.index.filters import Filters
 from polyharness.memory.recall import index_file
 from polyharness.memory.search import related_sessions, search
@@ -171,7 +172,8 @@ def test_a_damaged_session_is_named_and_the_rest_is_searched(home, past, local):
     with next(local.folder.glob("writers/*/events/*.jsonl")).open("a") as log:
         log.write("garbage\n")
     notices = Notices()
-    assert found(home, "dark theme", progress=notices) == ["dark"]
+    with sent_to(notices):
+        assert found(home, "dark theme") == ["dark"]
     assert local.id in notices.all[0]
 
 
@@ -186,7 +188,8 @@ def test_odd_text_and_times_in_someone_elses_log_do_not_stop_a_search(home, loca
 def test_without_the_model_search_says_so_once(machine, home):
     machine.configure(search={"model_folder": "/nowhere"})
     notices = Notices()
-    methods = [search(home, "theme", download=True, progress=notices).method for _ in range(2)]
+    with sent_to(notices):
+        methods = [search(home, "theme", download=True).method for _ in range(2)]
     assert methods == ["keywords"] * 2
     assert len(notices.all) == 1
     assert "keywords only" in notices.all[0]

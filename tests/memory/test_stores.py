@@ -2,6 +2,7 @@ import pytest
 
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Cached
+from polyharness.base.progress import sent_to
 from polyharness.lifecycle.forget import forget, plan_forgetting
 from polyharness.lifecycle.share import share
 from polyharness.memory.imported import share_import, unshare_import
@@ -74,7 +75,8 @@ def test_search_works_offline_and_rebuilds_from_the_store(bob, shared, store, tm
     bob.configure(search={"fetch_minutes": 1e-9})
     (shared.home.data.parent / "store.git/HEAD").unlink()
     index_file(bob.home).unlink()
-    assert found(bob.home, "zanzibar", progress=(notices := Notices())) == [shared.id]
+    with sent_to(notices := Notices()):
+        assert found(bob.home, "zanzibar") == [shared.id]
     assert "Cannot reach the store" in notices.all[0]
 
 
@@ -98,7 +100,8 @@ def test_a_forgotten_session_leaves_every_index_and_its_file(machine, bob, share
 def test_one_damaged_session_does_not_hide_the_others(bob, shared, store):
     key = f"sessions/{'a' * 16}/{'b' * 16}"
     open_store(bob.home, store).put(key, {}, [("events/1-1-1.jsonl", b"garbage\n")], after=None)
-    assert found(bob.home, "zanzibar", progress=(notices := Notices())) == [shared.id]
+    with sent_to(notices := Notices()):
+        assert found(bob.home, "zanzibar") == [shared.id]
     assert "a" * 16 in notices.all[0]
 
 

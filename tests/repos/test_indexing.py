@@ -5,7 +5,8 @@ import pytest
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
-from polyharness.base.progress import Progress
+from polyharness.base.job import Progress
+from polyharness.base.progress import sent_to
 from polyharness.indexing.api import index, remove_sources
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.repos.known import find_repo
@@ -65,13 +66,15 @@ def test_a_clone_is_read_at_its_default_branch_and_stands_for_its_origin(home, s
     clone = shop.clones / "ui"
     git(clone, "switch", "--create", "experiment")
     commit(clone, {"pyproject.toml": pyproject("renamed")})
-    index(home, [str(shop.clones)], progress=(notices := Notices()))
+    with sent_to(notices := Notices()):
+        index(home, [str(shop.clones)])
     assert notices.all[0].startswith("3 clones read as last fetched")
     assert affected(home, "ui").producers == ["ui"]
     repo = find_repo(home, "UI")
     assert (repo.address.url, repo.clone, repo.indexed) == (shop.url("ui"), clone, True)
 
-    index(home, [str(shop.remotes)], progress=(notices := Notices()))
+    with sent_to(notices := Notices()):
+        index(home, [str(shop.remotes)])
     assert (names(home), notices.all) == (["forms", "site", "ui"], [])
     assert find_repo(home, "ui") == repo
 
@@ -181,15 +184,15 @@ class Interrupting(Progress):
 
 def test_a_source_that_was_interrupted_early_is_named_as_missing(home, shop):
     index(home, [shop.url("ui")])
-    with pytest.raises(KeyboardInterrupt):
-        index(home, [shop.url("forms")], progress=Interrupting("Looking for changes"))
+    with pytest.raises(KeyboardInterrupt), sent_to(Interrupting("Looking for changes")):
+        index(home, [shop.url("forms")])
     assert [problem.repo for problem in affected(home, "ui").problems] == [shop.url("forms")]
     assert (index(home).read, affected(home, "ui").problems) == (["forms"], [])
 
 
 def test_an_interrupted_index_continues_where_it_stopped(home, shop):
-    with pytest.raises(KeyboardInterrupt):
-        index(home, [str(shop.remotes)], progress=Interrupting("Reading"))
+    with pytest.raises(KeyboardInterrupt), sent_to(Interrupting("Reading")):
+        index(home, [str(shop.remotes)])
     result = index(home)
     assert len(result.read) < result.repos == 3
     assert result.edges == 2

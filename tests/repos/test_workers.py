@@ -4,7 +4,7 @@ import pytest
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
-from polyharness.base.progress import Progress
+from polyharness.base.job import Job, Progress
 from polyharness.git import Git
 from polyharness.indexing.api import index
 from polyharness.repos import workers
@@ -47,7 +47,7 @@ def test_a_question_says_that_it_waits_for_a_running_index(home, org):
     existing_index(home).set_state("linked", False)
     told, progress = threading.Event(), Progress()
     progress.notice = lambda text: "Waiting" in text and told.set()
-    asking = threading.Thread(target=load_graph, args=(home, progress))
+    asking = threading.Thread(target=Job(progress).doing(load_graph), args=(home,))
     with locked(index_folder(home) / "lock"):
         asking.start()
         assert told.wait(60)

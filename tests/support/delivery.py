@@ -1,6 +1,7 @@
 """A session whose repos are on a fake GitHub, driven in process."""
 
-from polyharness.base.progress import Progress
+from polyharness.base.job import Progress
+from polyharness.base.progress import sent_to
 from polyharness.delivery.ci.api import read_ci
 from polyharness.delivery.pulls.api import open_pull_requests
 from polyharness.delivery.pulls.options import PullOptions
@@ -69,10 +70,12 @@ class Change:
         return git(clone, "rev-parse", "HEAD")
 
     def pr(self, **options):
-        return open_pull_requests(self.local, PullOptions(**options), progress=self.notices, clock=SimulatedClock())
+        with sent_to(self.notices):
+            return open_pull_requests(self.local, PullOptions(**options), clock=SimulatedClock())
 
     def ci(self, clock=None, **options):
-        return read_ci(self.local, progress=self.notices, clock=clock or SimulatedClock(), **options)
+        with sent_to(self.notices):
+            return read_ci(self.local, clock=clock or SimulatedClock(), **options)
 
     def report(self, **checks):
         """The state of a check named `test` at each repo's head."""

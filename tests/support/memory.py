@@ -3,7 +3,7 @@
 import json
 import sys
 
-from polyharness.base.progress import Progress
+from polyharness.base.job import Progress
 from polyharness.memory import embedding
 from polyharness.memory.importing import import_sources
 from polyharness.memory.search import search

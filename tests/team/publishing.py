@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 
+from polyharness.base.progress import sent_to
 from polyharness.indexing.api import index
 from polyharness.lifecycle.sync import sync
 from polyharness.stores import Location, open_store
@@ -61,5 +62,6 @@ def put_graph(person, url, repos, *, summary=None, indexed_at=1.8e9, **files):
 
 def notices_of_sync(person):
     notices = Notices()
-    assert person.do(sync, person.home, progress=notices).succeeded
+    with sent_to(notices):
+        assert person.do(sync, person.home).succeeded
     return " ".join(notices.all)

@@ -1,7 +1,7 @@
 import pytest
 
 from polyharness.base.errors import PolyError
-from polyharness.base.progress import SILENT
+from polyharness.base.progress import sent_to
 from polyharness.config import load_config
 from polyharness.config.patterns import NamedRepo
 from polyharness.config.team import accepted_file
@@ -101,7 +101,7 @@ def test_only_repos_inside_an_accepted_source_are_trusted(acme, job, newcomer, s
     put_graph(newcomer, store, [({"name": n, "url": f"https://git.example/{path}"}, {}) for n, path in paths.items()])
     newcomer.sync()
     assert [name for name in paths if find_repo(newcomer.home, name).indexed] == ["a"]
-    [refusal] = outside_subjects(newcomer.start(acme.url("ui")), ["b"], SILENT).values()
+    [refusal] = outside_subjects(newcomer.start(acme.url("ui")), ["b"]).values()
     assert "outside your sources" in refusal.message
 
 
@@ -146,7 +146,8 @@ def test_a_config_without_its_file_is_damaged_not_empty(newcomer, store):
 
 def test_the_job_names_an_edge_whose_repo_is_misspelt(acme, job):
     job.index(acme.remotes)
-    job.publish('[[graph.add]]\nconsumer = "shopp"\nproducer = "ui"', progress=(notices := Notices()))
+    with sent_to(notices := Notices()):
+        job.publish('[[graph.add]]\nconsumer = "shopp"\nproducer = "ui"')
     assert any("team.toml names shopp, which is not indexed" in notice for notice in notices.all)
 
 

@@ -5,6 +5,7 @@ import pytest
 from benchmarks.organisation import files_of
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
+from polyharness.base.progress import sent_to
 from polyharness.indexing.api import index, remove_sources
 from polyharness.lifecycle.new import new_session
 from polyharness.machine import doctor
@@ -238,7 +239,8 @@ def test_facts_that_cannot_be_linked_do_not_take_ones_own_graph_away(acme, newco
 def test_an_old_graph_says_so_and_a_deleted_cache_comes_back(newcomer, store):
     put_graph(newcomer, store, [({}, {})], indexed_at=1e9)
     newcomer.sync()
-    affected(newcomer.home, "ui", progress=(notices := Notices()))
+    with sent_to(notices := Notices()):
+        affected(newcomer.home, "ui")
     assert "days ago. `poly sync` fetches the latest" in notices.all[0]
     about_data = {one.name: one.state for one in doctor._data(newcomer.home)}
     assert about_data == {"sessions": "ok", "graph": "warning"}

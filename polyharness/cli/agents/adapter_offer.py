@@ -41,6 +41,6 @@ def prepare_default_agent(home: Home, *, yes: bool) -> None:
 
 
 def install(agent: Agent) -> None:
-    with terminal.progress() as progress:
-        install_adapter(agent, progress)
+    with terminal.progress():
+        install_adapter(agent)
     say(f"Installed {agent.package} {agent.tested}.", stderr=True)

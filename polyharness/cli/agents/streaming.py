@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from pathlib import PurePath
 
-from polyharness.base.progress import Progress
+from polyharness.base.job import Progress
 from polyharness.base.text import shorten
 from polyharness.cli import terminal
 from polyharness.cli.output import Piece, say

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.progress import sent_to
 from polyharness.base.text import plural
 from polyharness.cli.agents.conversation import with_picker
 from polyharness.cli.agents.prompting import AgentName, Approval
@@ -37,19 +38,19 @@ def fix(
     local = session_to_run_in(session)
     audience = TerminalAudience(local, stderr=as_json)
     try:
-        result = with_picker(
-            local,
-            lambda: operations.fix(
+        with sent_to(BetweenTurns(audience)):
+            result = with_picker(
                 local,
-                VerifyOptions(downstream=downstream, jobs=jobs),
-                rounds=rounds,
-                forge=not no_forge,
-                agent=agent,
-                approve=approve,
-                audience=audience,
-                progress=BetweenTurns(audience),
-            ),
-        )
+                lambda: operations.fix(
+                    local,
+                    VerifyOptions(downstream=downstream, jobs=jobs),
+                    rounds=rounds,
+                    forge=not no_forge,
+                    agent=agent,
+                    approve=approve,
+                    audience=audience,
+                ),
+            )
     finally:
         audience.end_line()
     emit(result, as_json, lambda _: _show(local, result))

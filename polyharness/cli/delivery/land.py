@@ -84,8 +84,8 @@ def revert(
     from polyharness.session.lookup import find_session
 
     local = find_session(Home.from_environment(), session)
-    with terminal.progress() as progress:
-        result = operation.revert(local, name=name, progress=progress)
+    with terminal.progress():
+        result = operation.revert(local, name=name)
     opened, has_conflicts = result.opened, any(one.conflicts for one in result.repos)
     if not (no_setup or has_conflicts):
         install(opened.session, opened.to_install, trust=trust)
@@ -99,16 +99,16 @@ def revert(
 def _plan_and_land(local: "LocalSession", options: "LandOptions", *, dry_run: bool, yes: bool) -> "Landing":
     from polyharness.delivery.landing import api as operation
 
-    with terminal.progress() as progress:
-        plan = operation.plan_landing(local, options, progress=progress)
+    with terminal.progress():
+        plan = operation.plan_landing(local, options)
     if dry_run or plan.state not in ("ready", "landed"):
         return plan
     if plan.state == "ready":
         _show_plan(plan, stderr=True)
         count = plural(sum(one.state == "ready" for one in plan.repos), "repo")
         terminal.confirm(f"Land {count}? Merges and releases cannot be taken back.", given=yes)
-    with terminal.progress() as progress:
-        return operation.land(local, options, agreed=plan, progress=progress)
+    with terminal.progress():
+        return operation.land(local, options, agreed=plan)
 
 
 def _resolve(local: "LocalSession", stopped: "Landing", agent: str | None, approve: Approval) -> "Landing | None":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polyharness.base import progress
 from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
 from polyharness.base.text import plural
@@ -137,8 +138,8 @@ def pr(
         _show_outgoing(dirty, stderr=True)
         files = plural(sum(len(one.uncommitted) for one in dirty), "file")
         terminal.confirm(f"Commit and push {files} in {plural(len(dirty), 'repo')}?", given=yes or message is not None)
-    with terminal.progress() as progress:
-        proposed = open_pull_requests(local, options, progress=progress)
+    with terminal.progress():
+        proposed = open_pull_requests(local, options)
     emit(proposed, as_json, _show_proposed)
     raise typer.Exit(exit_code(proposed))
 
@@ -164,9 +165,9 @@ def ci(
     from polyharness.session.lookup import find_session
 
     local = find_session(Home.from_environment(), session)
-    with terminal.progress() as progress:
+    with terminal.progress():
         watching = Watch(timeout, lambda vector: progress.step(f"Watching: {tally(vector)}")) if watch else None
-        vector = read_ci(local, watch=watching, post=post, rerun=rerun, progress=progress)
+        vector = read_ci(local, watch=watching, post=post, rerun=rerun)
     emit(vector, as_json, show_vector)
     raise typer.Exit(exit_code(vector))
 
@@ -186,9 +187,9 @@ def with_dependencies(
     terminal.confirm("Run this outside CI, and risk edits to its manifests?", given=yes or bool(os.environ.get("CI")))
     # One argument is a line for the shell, as a command in config.toml is.
     line = (command[0] if len(command) == 1 else shlex.join(command)) if command else None
-    with terminal.progress() as progress:
+    with terminal.progress():
         url = url or pull_of_this_job()
-        result = run_with_dependencies(Home.from_environment(), Path.cwd(), url, line, progress=progress)
+        result = run_with_dependencies(Home.from_environment(), Path.cwd(), url, line)
     emit(result, as_json, _show_linked_run)
     raise typer.Exit(ExitCode.DONE if result.run.passed else ExitCode.FAILED)
 

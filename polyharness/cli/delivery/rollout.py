@@ -12,6 +12,7 @@ from polyharness.agents.cost import parse_budget
 from polyharness.agents.permissions import Approve
 from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
+from polyharness.base.progress import sent_to
 from polyharness.base.text import decode, list_entries, plural
 from polyharness.cli import terminal
 from polyharness.cli.agents.adapter_offer import require_agent
@@ -130,9 +131,9 @@ def _find(home: Home, session: str | None) -> LocalSession:
 def _start(
     home: Home, request: starting.RolloutRequest, name: str | None, intent: str | None, dry_run: bool, as_json: bool
 ) -> LocalSession:
-    with terminal.progress() as progress:
-        plan = starting.plan_rollout(home, request, progress=progress)
-        local = None if dry_run else starting.start_rollout(home, plan, name=name, intent=intent, progress=progress)
+    with terminal.progress():
+        plan = starting.plan_rollout(home, request)
+        local = None if dry_run else starting.start_rollout(home, plan, name=name, intent=intent)
     if local is None:
         document = {
             "state": "dry_run" if dry_run else "done",
@@ -148,7 +149,8 @@ def _start(
 def _advance(local: LocalSession, approve: Approve | None) -> RolloutTable:
     audience = TerminalAudience(local, stderr=True)
     try:
-        return advance(local, approve=approve, audience=audience, progress=BetweenTurns(audience, counting=True))
+        with sent_to(BetweenTurns(audience, counting=True)):
+            return advance(local, approve=approve, audience=audience)
     finally:
         audience.end_line()
 

@@ -25,8 +25,8 @@ Repos = Annotated[list[str] | None, typer.Option("--repo", "-r", metavar="REPO",
 def setup(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
     """Install each repo's dependencies again, with its upstreams linked. This runs the repos' code."""
     local = session_to_run_in(session)
-    with terminal.progress() as progress:
-        result = set_up(local, repos or None, by_request=bool(repos), progress=progress)
+    with terminal.progress():
+        result = set_up(local, repos or None, by_request=bool(repos))
     _finish(result, as_json)
 
 
@@ -58,8 +58,8 @@ def _show_problems(repos: Sequence[RepoSetup], *, stderr: bool) -> None:
 
 def _set_links(session: str | None, repos: list[str] | None, as_json: bool, *, linked: bool) -> None:
     local = session_to_run_in(session)
-    with terminal.progress() as progress:
-        result = set_links(local, repos or None, linked=linked, by_request=bool(repos), progress=progress)
+    with terminal.progress():
+        result = set_links(local, repos or None, linked=linked, by_request=bool(repos))
     _finish(result, as_json)
 
 
@@ -87,8 +87,8 @@ def _row(repo: RepoSetup) -> list[Piece]:
 def install(local: LocalSession, wanted: ToInstall, *, trust: bool = False) -> None:
     """`trust` agrees to the foreign repos, and not to someone else's work in the session."""
     wanted = replace(wanted, foreign=()) if trust else wanted
-    with terminal.progress() as progress:
-        outcome = installing.install(local, wanted, ask_on_terminal, progress=progress)
+    with terminal.progress():
+        outcome = installing.install(local, wanted, ask_on_terminal)
     if outcome.refusal:
         say(("note: ", "yellow"), outcome.refusal, stderr=True)
     _show_problems(outcome.repos, stderr=True)

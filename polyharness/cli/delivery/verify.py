@@ -44,17 +44,17 @@ def verify(
     local = find_session(Home.from_environment(), session) if dry_run else session_to_run_in(session)
     options = operations.VerifyOptions(repos or (), downstream, keep, not no_cache, arguments or (), jobs)
     if dry_run:
-        with terminal.progress() as progress:
-            plan = operations.plan_verification(local, options, progress=progress)
+        with terminal.progress():
+            plan = operations.plan_verification(local, options)
         emit(plan, as_json, show_dry_run)
         return
     if at:
         states = {repo: state for repo, _, state in (text.partition("=") for text in at)}
-        with terminal.progress() as progress:
-            experiment = operations.run_experiment(local, states, options, progress=progress)
+        with terminal.progress():
+            experiment = operations.run_experiment(local, states, options)
         emit(experiment, as_json, show_experiment)
         raise typer.Exit(ExitCode.DONE if experiment.passed else ExitCode.FAILED)
-    with terminal.progress() as progress:
-        result = operations.verify(local, options, progress=progress)
+    with terminal.progress():
+        result = operations.verify(local, options)
     emit(result, as_json, show_verification)
     raise typer.Exit(ExitCode.DONE if result.state == "passed" else ExitCode.FAILED)

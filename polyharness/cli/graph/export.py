@@ -65,8 +65,8 @@ def graph(
 ) -> None:
     """Show how the repos depend on each other: as a tree, JSON, DOT, Mermaid or an interactive page."""
     form = _choose_format(form, output, as_json)
-    with terminal.progress() as progress:
-        view = view_graph(Home.from_environment(), repos or [], kinds or [], progress)
+    with terminal.progress():
+        view = view_graph(Home.from_environment(), repos or [], kinds or [])
     if output is None:
         _show(view, form, projects)
         return

@@ -50,12 +50,12 @@ def index(
         return
     if remove and not texts:
         raise UsageError("--remove needs a source.", hint="`poly index --list` shows them.")
-    with terminal.progress() as progress:
+    with terminal.progress():
         if remove:
-            result = operations.remove_sources(home, texts, progress=progress)
+            result = operations.remove_sources(home, texts)
         else:
             options = {"archived": archived, "forks": forks, "upstreams": upstreams}
-            result = operations.index(home, texts, progress=progress, **options)
+            result = operations.index(home, texts, **options)
     emit(result, as_json, _show_indexed)
     if result.failed:
         raise typer.Exit(ExitCode.FAILED)

@@ -26,9 +26,9 @@ def affected(
     as_json: AsJson = False,
 ) -> None:
     """Show who admits a version, who needs a bump, and who is reached through them."""
-    with terminal.progress() as progress:
+    with terminal.progress():
         home = Home.from_environment()
-        answer = questions.affected(home, query, ecosystem=ecosystem, direct=direct, progress=progress)
+        answer = questions.affected(home, query, ecosystem=ecosystem, direct=direct)
     emit(answer, as_json, show_affected)
 
 
@@ -39,8 +39,8 @@ def why(
     as_json: AsJson = False,
 ) -> None:
     """Show the evidence that ties two repos."""
-    with terminal.progress() as progress:
-        answer = questions.why(Home.from_environment(), one, other, progress=progress)
+    with terminal.progress():
+        answer = questions.why(Home.from_environment(), one, other)
     emit(answer, as_json, _show_why)
 
 

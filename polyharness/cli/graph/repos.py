@@ -36,7 +36,7 @@ def repos(
 ) -> None:
     """List the indexed repos, or rank them for a piece of work."""
     home = Home.from_environment()
-    with terminal.progress() as progress:
+    with terminal.progress():
         found = list_repos(
             home,
             upstream_of=upstream_of,
@@ -44,12 +44,11 @@ def repos(
             produces=produces,
             consumes=consumes,
             direct=direct,
-            progress=progress,
         )
         if words:
             from polyharness.memory.repo_ranking import rank_repos
 
-            ranked = rank_repos(home, " ".join(words), limit=None, download=True, progress=progress)
+            ranked = rank_repos(home, " ".join(words), limit=None, download=True)
     if not words:
         emit({"repos": found}, as_json, lambda result: _show(result["repos"]))
         return

@@ -121,11 +121,11 @@ def resume(
 
 
 def _restore(home: Home, source: str, *, take: str | None, at: str | None, removed: bool, as_json: bool) -> Resumed:
-    with terminal.progress() as progress:
+    with terminal.progress():
         if at is None:
-            resumed = resume_session(home, source, take=take, removed=removed, progress=progress)
+            resumed = resume_session(home, source, take=take, removed=removed)
         else:
-            resumed = resume_at(home, source, at, progress=progress)
+            resumed = resume_at(home, source, at)
     if resumed.diverged and terminal.is_interactive() and not as_json:
         resumed = _settle(home, resumed)
     if not as_json:
@@ -134,8 +134,8 @@ def _restore(home: Home, source: str, *, take: str | None, at: str | None, remov
 
 
 def _list_checkpoints(home: Home, source: str, *, as_json: bool) -> None:
-    with terminal.progress() as progress:
-        listed = list_checkpoints(home, source, progress=progress)
+    with terminal.progress():
+        listed = list_checkpoints(home, source)
     emit({"checkpoints": listed}, as_json, lambda _: show_checkpoints(listed))
 
 
@@ -146,8 +146,8 @@ def _pick(home: Home) -> str:
         raise UsageError("Which session?", hint="Give its id, its link or a file. `poly list` shows the ids.")
     from polyharness.lifecycle.sync import refresh_listing
 
-    with terminal.progress() as progress:
-        refresh_listing(home, progress=progress)
+    with terminal.progress():
+        refresh_listing(home)
     choices = {
         row.id: (row.updated.timestamp(), row.name, row.author or "", row.intent)
         for row in list_local(home)
@@ -174,8 +174,8 @@ def _settle(home: Home, resumed: Resumed) -> Resumed:
     take = list(options)[terminal.choose(f"The code has diverged in {repos}.", list(options.values()), flag="--take")]
     if take is None:
         return resumed
-    with terminal.progress() as progress:
-        again = resume_session(home, resumed.id, take=take, progress=progress)
+    with terminal.progress():
+        again = resume_session(home, resumed.id, take=take)
     return replace(again, restored=[*resumed.restored, *again.restored])
 
 

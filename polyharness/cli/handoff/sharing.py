@@ -41,9 +41,9 @@ def share(
 ) -> None:
     """Snapshot the session and publish it, less any file with a new secret. Prints a link."""
     local = find_session(Home.from_environment(), session)
-    with terminal.progress() as progress:
-        ask = asking(progress, yes=yes, lasting=True)
-        shared = share_session(local, store=store, file=file, include=include or [], ask=ask, progress=progress)
+    with terminal.progress():
+        ask = asking(yes=yes, lasting=True)
+        shared = share_session(local, store=store, file=file, include=include or [], ask=ask)
 
     def show(_: object) -> None:
         say(f"Shared {shared.name}. " + ("Send the file. Its reader runs:" if file else "A coworker runs:"))
@@ -61,8 +61,8 @@ def sync(as_json: AsJson = False) -> None:
     """Publish what is waiting, and fetch the team's sessions, graph and config. No checkout is changed."""
     from polyharness.lifecycle.sync import sync as sync_stores  # It loads memory, which `share` has no use for.
 
-    with terminal.progress() as progress:
-        synced = sync_stores(Home.from_environment(), progress=progress)
+    with terminal.progress():
+        synced = sync_stores(Home.from_environment())
     emit(synced, as_json, _show_synced)
     if not synced.succeeded:
         raise typer.Exit(ExitCode.FAILED)

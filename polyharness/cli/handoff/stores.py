@@ -34,8 +34,8 @@ def init(
     if store is None:
         emit(operations.current_setup(home), as_json, _show_current)
         return
-    with terminal.progress() as progress:
-        setup = operations.check_store(home, store, name=name, public=public, progress=progress)
+    with terminal.progress():
+        setup = operations.check_store(home, store, name=name, public=public)
     if not as_json:
         _show_terms(setup)
         terminal.confirm("Use this store?", given=yes or not terminal.is_interactive())
@@ -62,8 +62,8 @@ def forget(
     elif doomed.stores:
         question = f"Any work that is only in the store goes with it. {question}"
     terminal.confirm(question, given=yes)
-    with terminal.progress() as progress:
-        forgotten = forgetting.forget(home, doomed, force=force, progress=progress)
+    with terminal.progress():
+        forgotten = forgetting.forget(home, doomed, force=force)
 
     def show(_: object) -> None:
         was_shared = forgotten.stores or not (forgotten.workspace or forgotten.kept)
@@ -125,8 +125,8 @@ def copy(
     """Copy everything in one store into another. Run it again to copy what is new."""
     from polyharness.team.copying import copy_store  # It loads memory, which the others do without.
 
-    with terminal.progress() as progress:
-        copied = copy_store(Home.from_environment(), source, target, ask=asking(progress, yes=yes), progress=progress)
+    with terminal.progress():
+        copied = copy_store(Home.from_environment(), source, target, ask=asking(yes=yes))
 
     def show(_: object) -> None:
         count = plural(copied.copied, "entry", "entries")

@@ -38,11 +38,9 @@ def publish(
     """Index, then publish the graph and the search vectors for `poly sync`. Meant for a scheduled CI job."""
     from polyharness.team.publish import publish
 
-    with terminal.progress() as progress:
-        home, ask = Home.from_environment(), asking(progress, yes=yes)
-        result = publish(
-            home, store=store, config_file=config, refresh=not no_index, force=force, ask=ask, progress=progress
-        )
+    with terminal.progress():
+        home, ask = Home.from_environment(), asking(yes=yes)
+        result = publish(home, store=store, config_file=config, refresh=not no_index, force=force, ask=ask)
     emit(result, as_json, _show_publication)
     if result.failed:
         raise typer.Exit(ExitCode.FAILED)
@@ -54,8 +52,8 @@ def accept(yes: Yes = False, as_json: AsJson = False) -> None:
     from polyharness.team import config
 
     home = Home.from_environment()
-    with terminal.progress() as progress:
-        offer = config.find_offer(home, progress=progress)
+    with terminal.progress():
+        offer = config.find_offer(home)
     if offer.changes:
         say((f"The team's config in {offer.shared.store}:", "bold"), stderr=True)
         for line in offer.changes:

@@ -21,8 +21,8 @@ def blame_command(
     as_json: AsJson = False,
 ) -> None:
     """Find the session, the intent and the decisions behind a line."""
-    with terminal.progress() as progress:
-        result = blame(Home.from_environment(), target, Path.cwd(), progress=progress)
+    with terminal.progress():
+        result = blame(Home.from_environment(), target, Path.cwd())
     emit(result, as_json, _show)
 
 

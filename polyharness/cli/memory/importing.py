@@ -82,7 +82,7 @@ def import_command(
     elif resume is not None:
         _continue(home, resume, repos or [], agent, as_json)
     else:
-        with terminal.progress() as progress:
+        with terminal.progress():
             result = import_sources(
                 home,
                 agents=agents or (() if has_source else list(READERS)),
@@ -92,7 +92,6 @@ def import_command(
                 pull_requests=pulls,
                 repos=repos or (),
                 limit=limit,
-                progress=progress,
             )
         emit(result, as_json, _show_result)
         raise typer.Exit(ExitCode.FAILED if result.failures else ExitCode.DONE)
@@ -108,8 +107,8 @@ def _share(home: Home, source: str, store: str | None, yes: bool, as_json: bool)
     location = chosen_store(load_config(home), store)
     documents = plural(imported.describe_import(home, source).documents, "document")
     terminal.confirm(f"Share {documents} of {source} with all who can read {location.url}?", given=yes)
-    with terminal.progress() as progress:
-        shared = imported.share_import(home, source, location, progress, asking(progress, yes=yes))
+    with terminal.progress():
+        shared = imported.share_import(home, source, location, asking(yes=yes))
     withheld = f" {shared.withheld:,} stayed here, as their repos are tied to another store." if shared.withheld else ""
     emit(shared, as_json, lambda _: say(f"Shared {plural(shared.documents, 'document')} of {source}.{withheld}"))
 
@@ -118,8 +117,8 @@ def _continue(home: Home, id: str, repos: list[str], agent: str | None, as_json:
     from polyharness.cli.agents.prompting import converse
     from polyharness.supervisor.prompting import launch
 
-    with terminal.progress() as progress:
-        local = continue_conversation(home, id, repos, progress)
+    with terminal.progress():
+        local = continue_conversation(home, id, repos)
     emit(view_session(local), as_json, lambda view: say(f"Opened {view.name}. It is private until `poly share`."))
     if not as_json:
         converse(local, agent)

@@ -139,7 +139,7 @@ def share(
 ) -> None:
     """Share a lesson that was kept on this machine."""
     with _lesson_author() as lesson_author:
-        shared = lessons.share_lesson(lesson_author, id, store, asking(lesson_author.progress, yes=yes))
+        shared = lessons.share_lesson(lesson_author, id, store, asking(yes=yes))
     _emit_one(shared, as_json)
 
 
@@ -168,8 +168,8 @@ def on(as_json: AsJson = False) -> None:
 def _lesson_author(session: str | None = None) -> Iterator[LessonAuthor]:
     home = Home.from_environment()
     local = find_session(home, session) if session else session_around(home, Path.cwd())
-    with terminal.progress() as progress:
-        yield LessonAuthor(home, local, progress=progress)
+    with terminal.progress():
+        yield LessonAuthor(home, local)
 
 
 def _emit_one(one: Lesson, as_json: bool, misled: Sequence[GivenTo] | None = None) -> None:

@@ -44,15 +44,15 @@ def search_command(
     """Find what anyone did before, in sessions, lessons and imports."""
     home = Home.from_environment()
     if show is not None:
-        with terminal.progress() as progress:
-            document = find_entry(home, show, progress).document
+        with terminal.progress():
+            document = find_entry(home, show).document
         whole = {"id": document.id, "kind": document.kind, "title": document.title, "text": in_full(document)}
         emit(whole, as_json, lambda whole: say(whole["text"]))
         return
     text = " ".join(words or ()) if words or sys.stdin.isatty() else decode(sys.stdin.buffer.read())
     filters = Filters(repo, author, agent, _moment(since), _moment(before), state, [kind] if kind else None)
     near = repos_at_hand(home, Path.cwd())
-    with terminal.progress() as progress:
+    with terminal.progress():
         found = search(
             home,
             text,
@@ -61,7 +61,6 @@ def search_command(
             near=near,
             abstain=not no_abstain,
             download=True,
-            progress=progress,
         )
     emit(found, as_json, lambda found: _show(found, abstained=not no_abstain))
 

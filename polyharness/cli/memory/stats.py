@@ -15,8 +15,8 @@ commands = typer.Typer()
 @commands.command()
 def stats(as_json: AsJson = False) -> None:
     """Show what reusing earlier work has cost, and what came of it."""
-    with terminal.progress() as progress:
-        gathered = gather_stats(Home.from_environment(), progress)
+    with terminal.progress():
+        gathered = gather_stats(Home.from_environment())
     emit(gathered, as_json, _show)
 
 

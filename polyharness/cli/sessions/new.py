@@ -55,7 +55,7 @@ def new(
     if not native and (agent or converse):
         _prepare_agent(home, agent, yes=trust)
     suggested = _suggest(home, intent, ask=not trust) if intent and not (repos or affected or refs) else []
-    with terminal.progress() as progress:
+    with terminal.progress():
         opened = new_session(
             home,
             repos or (),
@@ -65,7 +65,6 @@ def new(
             suggested=suggested,
             references=refs or (),
             agent=None if native else agent,
-            progress=progress,
         )
     if not no_setup and opened.to_install.repos:
         from polyharness.cli.delivery.setup import install
@@ -80,8 +79,8 @@ def new(
 def _suggest(home: Home, intent: str, *, ask: bool) -> list[str]:
     from polyharness.memory.repo_ranking import suggest_repos
 
-    with terminal.progress() as progress:
-        suggested = suggest_repos(home, intent, progress=progress)
+    with terminal.progress():
+        suggested = suggest_repos(home, intent)
     say(("The intent points at these repos:", "bold"), stderr=True)
     for repo in suggested:
         say(f"  {repo.name}  ", ("; ".join(repo.reasons), "dim"), stderr=True)

@@ -80,8 +80,8 @@ def brief(
 
 
 def _find(session: str | None) -> LocalSession:
-    with terminal.progress() as progress:
-        return find_anywhere(Home.from_environment(), session, progress=progress)
+    with terminal.progress():
+        return find_anywhere(Home.from_environment(), session)
 
 
 def _stream_json(events: Iterable[Event]) -> None:

@@ -87,8 +87,8 @@ def _turn(local: LocalSession, place: str, as_json: bool) -> None:
 def _second_opinion(local: LocalSession, agent: str | None, as_json: bool) -> None:
     from polyharness.review.second_opinion import second_opinion
 
-    with terminal.progress() as progress:
-        opinion = second_opinion(local, agent, progress=progress)
+    with terminal.progress():
+        opinion = second_opinion(local, agent)
     emit(opinion, as_json, _show_opinion)
 
 

@@ -26,8 +26,8 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a session's goal, repos, plan, decisions and agents. `status` is the same."""
-    with terminal.progress() as progress:
-        local = find_anywhere(Home.from_environment(), named_session(id, session), progress=progress)
+    with terminal.progress():
+        local = find_anywhere(Home.from_environment(), named_session(id, session))
     emit(session_status(local), as_json, lambda status: _show(local, status))
 
 

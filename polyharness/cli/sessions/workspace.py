@@ -40,13 +40,13 @@ def add(
     local = find_session(Home.from_environment(), session)
     if not (repo or refs):
         raise UsageError("There is nothing to add.", hint="Name a repo, or a session with --ref.")
-    with terminal.progress() as progress:
-        earlier = [add_reference(local, find_reference(local.home, one, progress=progress)) for one in refs or ()]
+    with terminal.progress():
+        earlier = [add_reference(local, find_reference(local.home, one)) for one in refs or ()]
     if not repo:
         emit(view_session(local), as_json, lambda _: say(f"It now builds on {', '.join(r.name for r in earlier)}."))
         return
-    with terminal.progress() as progress:
-        added = add_repo(local, repo, read_only=read_only, progress=progress)
+    with terminal.progress():
+        added = add_repo(local, repo, read_only=read_only)
     if not no_setup:
         install(local, added.to_install, trust=trust)
     how = f"{added.repo.base_sha[:10]}{', read-only' if added.repo.read_only else ''}"
@@ -62,8 +62,8 @@ def remove(
 ) -> None:
     """Drop repos from the session, and delete their checkouts."""
     local = find_session(Home.from_environment(), session)
-    with terminal.progress() as progress:
-        removed = remove_repos(local, repos, force=force, progress=progress)
+    with terminal.progress():
+        removed = remove_repos(local, repos, force=force)
     emit(view_session(local), as_json, lambda _: say("Removed ", (", ".join(removed), "bold"), "."))
 
 
@@ -71,8 +71,8 @@ def remove(
 def update(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
     """Move the session onto the latest default branches, keeping its work."""
     local = find_session(Home.from_environment(), session)
-    with terminal.progress() as progress:
-        updates = update_session(local, repos or (), progress=progress)
+    with terminal.progress():
+        updates = update_session(local, repos or ())
     emit({"repos": updates}, as_json, lambda _: _show_updates(updates))
     raise typer.Exit(ExitCode.FAILED if any(one.error for one in updates) else ExitCode.DONE)
 
@@ -127,8 +127,8 @@ def close(
 ) -> None:
     """Finish a session: stop its agents and delete its checkouts. What cannot be made again is kept."""
     local = find_session(Home.from_environment(), named_session(id, session))
-    with terminal.progress() as progress:
-        closed = close_session(local, force=force, progress=progress)
+    with terminal.progress():
+        closed = close_session(local, force=force)
     emit(closed, as_json, _show_closed)
 
 

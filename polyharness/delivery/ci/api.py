@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import quoted, shorten
 from polyharness.config import load_config
 from polyharness.delivery.ci.explaining import explained
@@ -68,28 +68,27 @@ def read_ci(
     watch: Watch | None = None,
     post: bool = False,
     rerun: bool = False,
-    progress: Progress = SILENT,
     clock: Clock | None = None,
 ) -> Vector:
     """`post` gives each pull request its gate as a status. `rerun` first starts failed checks again."""
-    forges = Forges(load_config(local.home), progress, clock)
+    forges = Forges(load_config(local.home), clock)
 
     def look() -> PullStatus:
-        pull_status = explained(PullStatus.take(local, forges), progress)
+        pull_status = explained(PullStatus.take(local, forges))
         pull_status.remember()
         return pull_status.post_gates() if post else pull_status
 
     progress.step("Reading checks")
     pull_status = look()
-    if rerun and _rerun_failed(pull_status, progress):
+    if rerun and _rerun_failed(pull_status):
         forges.clock.sleep(_SHORTEST_PAUSE)  # Until a forge has queued the new attempt, it shows the old.
         pull_status = look()
     return (_watched(pull_status, look, forges, watch) if watch else pull_status).with_logs()
 
 
-def check_log(local: LocalSession, repo: str, check: str | None = None, *, progress: Progress = SILENT) -> str:
+def check_log(local: LocalSession, repo: str, check: str | None = None) -> str:
     """The failures of one repo, or of one of its checks, quoted."""
-    pull_status = PullStatus.take(local, Forges(load_config(local.home), progress))
+    pull_status = PullStatus.take(local, Forges(load_config(local.home)))
     name = pull_status.session.repo(repo).name
     if name in pull_status.readings and (error := pull_status.readings[name].error):
         raise error
@@ -101,11 +100,11 @@ def check_log(local: LocalSession, repo: str, check: str | None = None, *, progr
     return "\n\n".join(failure.quoted() for failure in wanted)
 
 
-def ci_failures(local: LocalSession, *, progress: Progress = SILENT) -> list[CiFailure]:
+def ci_failures(local: LocalSession) -> list[CiFailure]:
     """Less those that only wait on an upstream, and those that newer work has overtaken."""
     if not recorded_pulls(local.state()):
         return []
-    pull_status = explained(PullStatus.take(local, Forges(load_config(local.home), progress)), progress)
+    pull_status = explained(PullStatus.take(local, Forges(load_config(local.home))))
     for result in pull_status.vector.repos:
         if result.error:
             progress.notice(f"The CI of {result.repo} cannot be read. {result.error.message}")
@@ -113,7 +112,7 @@ def ci_failures(local: LocalSession, *, progress: Progress = SILENT) -> list[CiF
     return [one for repo in red for one in _failures(pull_status, repo) if not pull_status.judge.waits(repo, one.check)]
 
 
-def review_comments(local: LocalSession, *, progress: Progress = SILENT) -> list[ReviewComment]:
+def review_comments(local: LocalSession) -> list[ReviewComment]:
     """Those on the open pull requests."""
 
     def read(work: Work) -> list[ReviewComment]:
@@ -122,7 +121,7 @@ def review_comments(local: LocalSession, *, progress: Progress = SILENT) -> list
         redact = local.redactor.redact
         return [ReviewComment(work.name, one.author, redact(one.text), one.url, one.path, one.line) for one in comments]
 
-    everything = work_of(local, local.state(), Forges(load_config(local.home), progress)).values()
+    everything = work_of(local, local.state(), Forges(load_config(local.home))).values()
     found: list[ReviewComment] = []
     for work, comments in for_each([one for one in everything if one.record], read, workers=AT_ONCE).items():
         if isinstance(comments, PolyError):
@@ -165,7 +164,7 @@ def _outline(pull_status: PullStatus) -> list[object]:
     return [(one.repo, one.state, one.head_sha, one.checks) for one in pull_status.vector.repos]
 
 
-def _rerun_failed(pull_status: PullStatus, progress: Progress) -> bool:
+def _rerun_failed(pull_status: PullStatus) -> bool:
     failed = {repo: checks for repo in pull_status.readings if (checks := pull_status.failed_checks(repo))}
     outcomes = for_each(failed, lambda repo: pull_status.work[repo].remote.rerun(failed[repo]))
     for repo, started in outcomes.items():

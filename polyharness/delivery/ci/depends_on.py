@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import locked, remove_tree
 from polyharness.base.home import Cached, Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.config.forges import ForgesConfig, ForgeSettings
 from polyharness.delivery.pull_links import PullLink, depends_on
@@ -107,9 +107,7 @@ class DependsOnRun:
     run: LinkedRun
 
 
-def run_with_dependencies(
-    home: Home, folder: Path, url: str | None, command: str | None = None, *, progress: Progress = SILENT
-) -> DependsOnRun:
+def run_with_dependencies(home: Home, folder: Path, url: str | None, command: str | None = None) -> DependsOnRun:
     """`url` is the pull request's. With none, as on a default branch, the tests run with nothing linked."""
     git = Git.containing(folder)
     if git is None or git.path is None:
@@ -117,14 +115,14 @@ def run_with_dependencies(
     if url is None:
         origin = origin_of(git.path)
         name = origin.name if origin else git.path.name
-        return DependsOnRun({}, run_linked(home, name, git.path, {}, command, progress=progress))
+        return DependsOnRun({}, run_linked(home, name, git.path, {}, command))
     link = PullLink.parse(url)
     config = with_forge_of(link, load_config(home))
     progress.step("Reading the Depends-On lines")
-    found = {one.link.repo.name: one for one in unmerged_dependencies(Forges(config, progress), link)}
+    found = {one.link.repo.name: one for one in unmerged_dependencies(Forges(config), link)}
     # Jobs on one runner share a home, and each links its own checkout to these, also for its later steps.
     folder = home.cached(Cached.DEPENDS_ON) / Address.parse(str(git.path)).key
     with locked(Path(f"{folder}.lock"), shared=True):  # Against `poly clean`.
         upstreams = {name: check_out(config, one, folder) for name, one in found.items()}
-        run = run_linked(home, link.repo.name, git.path, upstreams, command, progress=progress)
+        run = run_linked(home, link.repo.name, git.path, upstreams, command)
     return DependsOnRun({name: one.pull.url for name, one in found.items()}, run)

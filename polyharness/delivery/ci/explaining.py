@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import Progress
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.forges import Check
 from polyharness.handoff.trust import require_trust
@@ -68,11 +68,11 @@ def _words_of(test: str) -> set[str]:
     return set(re.findall(r"\w+", name if " " in name else name.rpartition(".")[2]))
 
 
-def explained(pull_status: PullStatus, progress: Progress, *, skipping: Collection[str] = ()) -> PullStatus:
+def explained(pull_status: PullStatus, *, skipping: Collection[str] = ()) -> PullStatus:
     """`survey`, with the evidence that its red consumers lack."""
     if not (names := [name for name in pull_status.judge.unexplained() if name not in skipping]):
         return pull_status
-    for name, event in for_each(names, lambda name: _explain(pull_status, name, progress), workers=2).items():
+    for name, event in for_each(names, lambda name: _explain(pull_status, name), workers=2).items():
         if isinstance(event, PolyError):
             progress.notice(
                 f"{name} could not be tried with its released upstreams. {event.message} {event.hint or ''}"
@@ -82,8 +82,8 @@ def explained(pull_status: PullStatus, progress: Progress, *, skipping: Collecti
     return replace(pull_status, session=pull_status.local.state())
 
 
-def _explain(pull_status: PullStatus, name: str, progress: Progress) -> ChecksExplained:
-    trial = pull_status.judge.evidence[name].trial or _try_with_releases(pull_status, name, progress)
+def _explain(pull_status: PullStatus, name: str) -> ChecksExplained:
+    trial = pull_status.judge.evidence[name].trial or _try_with_releases(pull_status, name)
 
     def waits(check: Check) -> bool:
         log = None
@@ -98,7 +98,7 @@ def _explain(pull_status: PullStatus, name: str, progress: Progress) -> ChecksEx
     )
 
 
-def _try_with_releases(pull_status: PullStatus, name: str, progress: Progress) -> ChecksExplained:
+def _try_with_releases(pull_status: PullStatus, name: str) -> ChecksExplained:
     local, session, work, pull = (
         pull_status.local,
         pull_status.session,
@@ -111,7 +111,7 @@ def _try_with_releases(pull_status: PullStatus, name: str, progress: Progress) -
     assert pull is not None
     subjects[name] = replace(subjects[name], head_tree=work.git.tree_of(pull.head_sha))
     change = Change.read(local.home, subjects, session.plan.breaking)
-    experiments = ExperimentRunner(change, name, experiments_folder(local) / subjects[name].folder, progress=progress)
+    experiments = ExperimentRunner(change, name, experiments_folder(local) / subjects[name].folder)
     with experiments.held(afresh=False):
         change = experiments.with_hidden_upstreams()
         needs = change.needs(name, change.states(name, "head", others="head"))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from polyharness.agents.processes import runs_under_agent
+from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import locked
-from polyharness.base.progress import SILENT, Progress
 from polyharness.config import load_config
 from polyharness.delivery.ci.explaining import explained
 from polyharness.delivery.ci.status import PullStatus
@@ -30,9 +30,9 @@ __all__ = ["LandOptions", "Landing", "land", "plan_landing"]
 
 
 @needs_still_checkouts
-def plan_landing(local: LocalSession, options: LandOptions | None = None, *, progress: Progress = SILENT) -> Landing:
+def plan_landing(local: LocalSession, options: LandOptions | None = None) -> Landing:
     """What `land` would do. Its state is `ready` if nothing that can be known now would stop it."""
-    return _planner(local, options, Forges(load_config(local.home), progress), progress).plan()
+    return _planner(local, options, Forges(load_config(local.home))).plan()
 
 
 @needs_still_checkouts
@@ -41,22 +41,21 @@ def land(
     options: LandOptions | None = None,
     *,
     agreed: Landing | None = None,
-    progress: Progress = SILENT,
     clock: Clock | None = None,
 ) -> Landing:
     """Merge, release and move consumers, wave by wave. With `agreed`, only the heads that this plan showed."""
     if runs_under_agent(local):
         raise PolyError("An agent cannot land: that is a person's decision.", hint="Ask them to run `poly land`.")
-    forges = Forges(load_config(local.home), progress, clock)
+    forges = Forges(load_config(local.home), clock)
 
     def renew_verdicts(repos: Sequence[str]) -> None:
-        verify(local, VerifyOptions(repos=repos), progress=progress)
+        verify(local, VerifyOptions(repos=repos))
 
     def share() -> None:
         publish_if_due(local, final=True, tell=progress.notice)
 
     with locked(local.folder / "land.lock"):
-        planner = replace(_planner(local, options, forges, progress), agreed=agreed)
+        planner = replace(_planner(local, options, forges), agreed=agreed)
         plan = planner.plan()
         if plan.state not in ("ready", "landed"):
             return plan
@@ -70,28 +69,27 @@ def land(
             forges,
             planner.route,
             planner.options,
-            progress,
             renew_verdicts,
             share,
             planner.pull_status,
             planner.blockers(),
         ).land()
         share()
-        remind_to_share(local, progress)
+        remind_to_share(local)
         return landing
 
 
-def _planner(local: LocalSession, options: LandOptions | None, forges: Forges, progress: Progress) -> Planner:
+def _planner(local: LocalSession, options: LandOptions | None, forges: Forges) -> Planner:
     local.require_workspace()
     require_trust(local)  # Asking a registry and locking run the repos' own tools and settings.
     options = _resolved(local.state(), options or LandOptions())
     progress.step("Reading the remotes")
-    route, pull_status = Route.of(local, progress), PullStatus.take(local, forges)
+    route, pull_status = Route.of(local), PullStatus.take(local, forges)
     if not any(reading.has_change for reading in pull_status.readings.values()):
         if pull_status.policy.not_proposed:
             raise NothingOpenError(pull_status.session)
         raise PolyError("No repo has changed, so there is nothing to land.", hint="See the session with `poly show`.")
-    return Planner(explained(pull_status, progress, skipping=options.accept), route, options)
+    return Planner(explained(pull_status, skipping=options.accept), route, options)
 
 
 def _resolved(session: Session, options: LandOptions) -> LandOptions:

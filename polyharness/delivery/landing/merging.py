@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from math import inf
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
-from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.delivery.ci.reading import GATE
 from polyharness.delivery.landing.blockers import AGAIN, Blocker
@@ -23,7 +23,6 @@ _REFUSAL_SECONDS = 30
 
 @dataclass
 class Merger:
-    progress: Progress
     share: Callable[[], object]
     _sent: set[tuple[str, str]] = field(default_factory=set)
     """Each repo and head that a forge has taken, to merge or to queue."""
@@ -44,7 +43,7 @@ class Merger:
         if self.has_sent(name, pull):
             reason = "it left the merge queue unmerged" if rules.has_queue else "it does not show as merged"
             return Blocker("failed", reason, f"See why at {pull.url or 'its remote'}.", patience=10)
-        self.progress.step(f"Merging {name}")
+        progress.step(f"Merging {name}")
         upstream = Upstream(local, pull_status.work, name, pull)
         known = {need.key: upstream.known(need) for need in readiness.route.needs_from(name)}
         local.record(MergeStarted(repo=name, head_sha=pull.head_sha, known=known))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
-from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.config.repos import RepoSettings
 from polyharness.delivery.landing.blockers import BlockedError, Blocker, hold_for
@@ -106,9 +106,7 @@ class Upstream:
             return []
         return sorted(set(filter(None, self._in_registry(need, *{None, self.raised(need)}))))
 
-    def require_release(
-        self, need: AwaitedPackage, named: str | None, progress: Progress, share: Callable[[], object]
-    ) -> Release:
+    def require_release(self, need: AwaitedPackage, named: str | None, share: Callable[[], object]) -> Release:
         """The one that the person `named`, or that is out, or that config's command cuts now. Else it must wait."""
         release = self.release(need)
         if named and (release is None or release.version != named):

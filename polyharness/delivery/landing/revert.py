@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import shorten
 from polyharness.config import load_config
 from polyharness.delivery.landing.commits import span_of
@@ -39,13 +39,13 @@ class Reverting:
     repos: list[Undone]
 
 
-def revert(local: LocalSession, *, name: str | None = None, progress: Progress = SILENT) -> Reverting:
+def revert(local: LocalSession, *, name: str | None = None) -> Reverting:
     """Commits each repo's revert on its latest base branch, in a new session. Nothing is pushed."""
     local.require_workspace()
     session = local.state()
-    waves = Route.of(local, progress).order.waves
-    work = work_of(local, session, Forges(load_config(local.home), progress))
-    merged = _merged_pulls(session, work, progress)
+    waves = Route.of(local).order.waves
+    work = work_of(local, session, Forges(load_config(local.home)))
+    merged = _merged_pulls(session, work)
     if not merged:
         raise PolyError(f"Nothing of {session.name} has landed.", hint="To give it up, run `poly close`.")
     if gone := _merged_and_gone(session):
@@ -59,7 +59,6 @@ def revert(local: LocalSession, *, name: str | None = None, progress: Progress =
         name=name or f"revert-{session.name}",
         intent=f"Revert {session.name}" + (f": {session.intent}" if session.intent else ""),
         references=[local.id],
-        progress=progress,
     )
     undoing = opened.session
     by_identity = {Address.parse(repo.url).identity: repo for repo in undoing.state().repos.values()}
@@ -78,9 +77,9 @@ def revert(local: LocalSession, *, name: str | None = None, progress: Progress =
     return Reverting(opened, renamed, undone)
 
 
-def _merged_pulls(session: Session, work: dict[str, Work], progress: Progress) -> dict[str, list[PullRequest]]:
+def _merged_pulls(session: Session, work: dict[str, Work]) -> dict[str, list[PullRequest]]:
     merged = {}
-    for repo, pulls in for_each(work, lambda name: _merges_of(session, work[name]), progress=progress).items():
+    for repo, pulls in for_each(work, lambda name: _merges_of(session, work[name]), doing="Reading merges").items():
         if isinstance(pulls, PolyError):  # Reverting some repos and missing another would be worse than none.
             raise pulls
         if pulls:

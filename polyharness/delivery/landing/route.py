@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
 
-from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.policy import LandingPolicy
@@ -39,10 +38,10 @@ class Route:
     """Only of an earlier wave: a cycle's ranges cannot move before it has merged."""
 
     @classmethod
-    def of(cls, local: LocalSession, progress: Progress) -> Self:
+    def of(cls, local: LocalSession) -> Self:
         session, config = local.state(), load_config(local.home)
         checkouts = {repo.name: local.checkout(repo) for repo in session.writable_repos}
-        order = LandingOrder.of_session(local.home, session, checkouts, progress)
+        order = LandingOrder.of_session(local.home, session, checkouts)
         if not (policy := LandingPolicy.of(session)).awaits_releases:
             return cls(order.over([name for name in order.repos if name not in policy.unordered]), [])
         graph = graph_of_checkouts(local.home, checkouts, apis=False)

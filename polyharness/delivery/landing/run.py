@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
-from polyharness.base.progress import Progress
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.landing.blockers import AGAIN, SETTLING_SECONDS, BlockedError, Blocker, blamed_on, stop_for
 from polyharness.delivery.landing.merging import Merger
@@ -25,7 +25,6 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 class Waiting:
     forges: Forges
     timeout: float
-    progress: Progress
     _since: dict[tuple[str, str], float] = field(default_factory=dict)
 
     def on(self, blockers: Mapping[str, Blocker]) -> None:
@@ -34,7 +33,7 @@ class Waiting:
         left = min(min(blocker.patience, self.timeout) - waited[repo] for repo, blocker in blockers.items())
         if left <= 0:
             raise BlockedError(blockers)
-        self.progress.step("; ".join(f"{repo}: {blocker.reason}" for repo, blocker in blockers.items()))
+        progress.step("; ".join(f"{repo}: {blocker.reason}" for repo, blocker in blockers.items()))
         pause = min(max(_SHORTEST_PAUSE, min(waited.values()) / 4), _LONGEST_PAUSE)
         self.forges.clock.sleep(min(max(pause, self.forges.polling_pause()), left))
 
@@ -55,7 +54,6 @@ class LandingRun:
     forges: Forges
     route: Route
     options: LandOptions
-    progress: Progress
     verify: Callable[[Sequence[str]], object]
     share: Callable[[], object]
     agreed: PullStatus
@@ -67,9 +65,9 @@ class LandingRun:
 
     def __post_init__(self) -> None:
         self._watcher = RemoteWatcher(
-            self.local, self.forges, self.route, self.options, self.progress, self.share, self.agreed, self.passed_over
+            self.local, self.forges, self.route, self.options, self.share, self.agreed, self.passed_over
         )
-        self._merger = Merger(self.progress, self.share)
+        self._merger = Merger(self.share)
 
     @property
     def pull_status(self) -> PullStatus:
@@ -86,7 +84,7 @@ class LandingRun:
         return report(self.pull_status, self.route, self.options, self.passed_over | blockers)
 
     def _land_wave(self, wave: list[str]) -> None:
-        waiting = Waiting(self.forges, self.options.timeout, self.progress)
+        waiting = Waiting(self.forges, self.options.timeout)
         while True:
             try:
                 if self._round(wave):
@@ -140,7 +138,7 @@ class LandingRun:
                 with blamed_on(need.upstream):
                     if upstream.changes(need):
                         named = self.options.released.get(need.upstream)
-                        found.append(upstream.require_release(need, named, self.progress, self.share))
+                        found.append(upstream.require_release(need, named, self.share))
         return list(dict.fromkeys(found))
 
     def _advance(self, name: str, releases: list[Release], readiness: Readiness) -> bool:
@@ -158,7 +156,7 @@ class LandingRun:
             start = pull.head_sha if pull else branch.base
             head = start if rules and rules.has_queue else branch.with_base(start)
             if releases and (name, head) not in self._moved:
-                self.progress.step(f"Moving {name} to {', '.join(map(str, releases))}")
+                progress.step(f"Moving {name} to {', '.join(map(str, releases))}")
                 head = branch.with_releases(head, releases)
                 self._moved.add((name, head))
             if head == start and readiness.failed_too_early(name) and not branch.is_ours(head):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 
-from polyharness.base.progress import Progress
+from polyharness.base import progress
 from polyharness.delivery.ci.explaining import explained
 from polyharness.delivery.ci.reading import GATE
 from polyharness.delivery.ci.status import PullStatus
@@ -22,7 +22,6 @@ class RemoteWatcher:
     forges: Forges
     route: Route
     options: LandOptions
-    progress: Progress
     share: Callable[[], object]
     pull_status: PullStatus
     """The latest. The first is the one that the person agreed to."""
@@ -52,7 +51,7 @@ class RemoteWatcher:
         """Try the red consumers of later waves with their released upstreams. Returns whether anything was learnt."""
         readiness, before = self.readiness, self.pull_status.judge.unexplained()
         settled = [name for name in before if name in self.options.accept or not readiness.unlanded_upstreams(name)]
-        after = explained(self.pull_status, self.progress, skipping=[*settled, *self.passed_over])
+        after = explained(self.pull_status, skipping=[*settled, *self.passed_over])
         return after.judge.unexplained() != before
 
     def expected_checks(self, name: str) -> set[str]:
@@ -69,7 +68,7 @@ class RemoteWatcher:
         for name, reading in self.pull_status.readings.items():
             if (pull := reading.pull) and pull.merge_sha and pull.merge_sha not in known:
                 self.local.record(Merged(repo=name, head_sha=pull.head_sha or pull.merge_sha, merge_sha=pull.merge_sha))
-                self.progress.item(name, "done")
+                progress.item(name, "done")
                 self.share()
 
     def _among(self, names: Iterable[str]) -> list[str]:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import locked
 from polyharness.base.parallel import for_each
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import shorten
 from polyharness.config import load_config
 from polyharness.delivery.ci.explaining import explained
@@ -86,16 +86,15 @@ def open_pull_requests(
     options: PullOptions | None = None,
     *,
     author: Author | None = None,
-    progress: Progress = SILENT,
     clock: Clock | None = None,
 ) -> Proposed:
     """Commit, push, and open or update a pull request for each changed repo. One failure stops no other repo."""
     local.require_workspace()
-    forges = Forges(load_config(local.home), progress, clock)
-    delivery = _deliver(local, forges, options or PullOptions(), author, progress)
+    forges = Forges(load_config(local.home), clock)
+    delivery = _deliver(local, forges, options or PullOptions(), author)
     record_footprints(local)
     progress.step("Reading checks")
-    after = explained(PullStatus.take(local, forges), progress)
+    after = explained(PullStatus.take(local, forges))
     after.remember()
     vector = after.failing(delivery.errors).with_logs()
     # A forge that is down leaves `poly ci` pending, but has made this command fail.
@@ -105,18 +104,14 @@ def open_pull_requests(
     return Proposed(vector.state, vector.repos, {name: one.done for name, one in delivery.proposals.items()}, left_out)
 
 
-def send_pull_requests(
-    local: LocalSession, forges: Forges, options: PullOptions, *, progress: Progress = SILENT
-) -> dict[str, PolyError]:
+def send_pull_requests(local: LocalSession, forges: Forges, options: PullOptions) -> dict[str, PolyError]:
     """The same, without reading their checks or measuring what changed. Returns the failures by repo."""
-    return _deliver(local, forges, options, None, progress).errors
+    return _deliver(local, forges, options, None).errors
 
 
-def _deliver(
-    local: LocalSession, forges: Forges, options: PullOptions, author: Author | None, progress: Progress
-) -> "_Delivery":
+def _deliver(local: LocalSession, forges: Forges, options: PullOptions, author: Author | None) -> "_Delivery":
     with locked(local.folder / "pr.lock"):
-        run = PullRun(options, local.writer, local.redactor, partial(local.record, author=author), progress)
+        run = PullRun(options, local.writer, local.redactor, partial(local.record, author=author))
         delivery = _Delivery(local, forges, run)
         delivery.survey()
         delivery.submit()
@@ -147,7 +142,7 @@ class _Delivery:
         def look(name: str) -> None:
             work = self.work[name]
             if name in self.selected and (left_out := described(work.left_out, self.run.redactor)):
-                self.run.progress.notice(f"Left out of {name}: {shorten(', '.join(left_out), 1000)}. {_BY_HAND}")
+                progress.notice(f"Left out of {name}: {shorten(', '.join(left_out), 1000)}. {_BY_HAND}")
             if work.record or name in self.adopting or work.is_changed:
                 self.proposals[name] = survey(work, self.run, self.adopting.get(name))
 
@@ -173,16 +168,16 @@ class _Delivery:
         return [name for name in names if name in wanted and name in self.proposals and self.work[name].checkout]
 
     def _for_each(self, names: Iterable[str], step: Callable[[str], None], doing: str, workers: int = 8) -> None:
-        results = for_each(names, step, doing=doing, progress=self.run.progress, workers=workers)
+        results = for_each(names, step, doing=doing, workers=workers)
         self.errors |= {name: error for name, error in results.items() if error}
 
     def _landing_order(self) -> LandingOrder:
-        self.run.progress.step("Working out the landing order")
+        progress.step("Working out the landing order")
         checkouts = {name: work.checkout for name, work in self.work.items() if work.checkout}
         recorded = LandingOrder.recorded(self.session)
         if len(checkouts) < len(self.work) and set(recorded.repos) >= set(self.work):
             return recorded.over(self.work)  # A repo with no checkout here would seem to be tied to no other.
-        order = LandingOrder.of_session(self.local.home, self.session, checkouts, self.run.progress).over(self.work)
+        order = LandingOrder.of_session(self.local.home, self.session, checkouts).over(self.work)
         if order != recorded:
             self.run.record(LandingOrderSet(waves=order.waves, upstreams=order.upstreams))
         return order

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from polyharness.base.progress import Progress
 from polyharness.redaction import Redactor
 from polyharness.session.events import Event
 
@@ -32,4 +31,3 @@ class PullRun:
     writer: str
     redactor: Redactor
     record: Callable[[Event], object]
-    progress: Progress

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.text import shorten
 from polyharness.delivery.pull_links import PullLink
@@ -79,7 +80,7 @@ class Proposal:
             self.work.remote.edit_pull(pull, title=self.pull.title, body=body)
             self.done += [] if "opened" in self.done else ["described"]
         if kept:
-            self.run.progress.notice(f"{pull.url}: someone edited the {' and '.join(kept)} part, so it was left alone.")
+            progress.notice(f"{pull.url}: someone edited the {' and '.join(kept)} part, so it was left alone.")
 
     def invite_review(self) -> None:
         if not self.pull or self.pull.state != "open":
@@ -89,7 +90,7 @@ class Proposal:
             self.done.append("marked ready")
         reviewers = [name.removeprefix("@") for name in self.run.options.reviewers]
         if reviewers and self.work.is_plain:
-            self.run.progress.notice(f"{self.work.name} is plain git, so nobody was asked to review it.")
+            progress.notice(f"{self.work.name} is plain git, so nobody was asked to review it.")
         elif reviewers:
             self._request_reviews(self.pull, reviewers)
 
@@ -141,7 +142,7 @@ class Proposal:
                 raise
             return found
         if not options.ready and not pull.draft:
-            self.run.progress.notice(f"{work.name} offers no drafts, so {pull.url} is an ordinary pull request.")
+            progress.notice(f"{work.name} offers no drafts, so {pull.url} is an ordinary pull request.")
         self.done.append("opened")
         return pull
 
@@ -173,7 +174,7 @@ def survey(work: Work, run: PullRun, adopting: PullLink | None) -> Proposal:
     if pull and (pull.state == "open" or not run.options.new):
         branches = pull.branches
     if run.options.base not in (None, branches.base):
-        run.progress.notice(f"{work.name} still merges into {branches.base}: --base is for new pull requests.")
+        progress.notice(f"{work.name} still merges into {branches.base}: --base is for new pull requests.")
     if not branches.fork and branches.head in (branches.base, work.repo.default_branch):
         raise PolyError(
             f"The work in {work.name} would be pushed straight to {branches.head}.",

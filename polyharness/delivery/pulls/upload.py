@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, size
 from polyharness.delivery.pulls.commit import check_nested_repos, commit_tree
@@ -89,7 +90,7 @@ class Upload:
                 if work.tip(url, fork.default_branch or self.branches.base):
                     break
             except ForgeError:
-                self.run.progress.step(f"Waiting for {fork.path}")
+                progress.step(f"Waiting for {fork.path}")
             self.work.forges.clock.sleep(delay)
         return url
 
@@ -107,7 +108,7 @@ class Upload:
         ):
             if not work.git.is_ancestor(head, replacing):
                 raise diverged(work, url, branch, replacing)
-            self.run.progress.notice(f"{branch} of {work.name} has newer commits: `git pull {url} {branch}` gets them.")
+            progress.notice(f"{branch} of {work.name} has newer commits: `git pull {url} {branch}` gets them.")
             return replacing
         self._secret_check(base, *filter(None, [theirs])).before_push(head)
         self.run.record(PushStarted(repo=work.name, branch=branch, sha=head))

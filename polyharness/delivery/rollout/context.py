@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 
 from polyharness.agents.permissions import Approve
-from polyharness.base.progress import Progress
 from polyharness.config import Config, load_config
 from polyharness.delivery.rollout.changing import ChangeMaker
 from polyharness.handoff.kept import REMOVE, put_away_checkout
@@ -24,7 +23,6 @@ class RolloutRun:
     local: LocalSession
     approve: Approve | None
     audience: Audience
-    progress: Progress
     pauses: dict[str, RolloutPaused] = field(default_factory=dict)
     """What this run has come up against, by what it waits for."""
 

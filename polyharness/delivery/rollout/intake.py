@@ -57,7 +57,6 @@ class Intake:
                 by_name,
                 lambda name: self._admit(by_name[name], drafts),
                 doing="Changing repos",
-                progress=self._context.progress,
             )
         if failures := [failure(name, error) for name, error in results.items() if isinstance(error, PolyError)]:
             self._local.record(*failures)
@@ -77,7 +76,7 @@ class Intake:
 
     def _change(self, target: Target, draft: Path) -> bool:
         context, known, branch = self._context, self._known(target), self._rollout.session.branch
-        pinned = pin(self._local.home, WantedRepo(known), draft, branch=branch, progress=context.progress)
+        pinned = pin(self._local.home, WantedRepo(known), draft, branch=branch)
         change = context.change_in(self._rollout, target.name, draft, self._script)
         try:
             change.make()

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from polyharness.agents.cost import budget_reached, session_cost
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, shorten
 from polyharness.delivery.rollout.context import RolloutRun
@@ -137,8 +138,8 @@ class Mender:
         context, local, names = self.context, self.context.local, list(prompts)
         if not prompts or not self._may_ask(names):
             return False
-        set_up(local, names, progress=context.progress)
-        context.progress.step(f"Asking the agents of {shorten(', '.join(names), 100)}")
+        set_up(local, names)
+        progress.step(f"Asking the agents of {shorten(', '.join(names), 100)}")
         run = run_prompts(
             local, {name: prompts[name] for name in names}, approve=context.approve, audience=context.audience
         )

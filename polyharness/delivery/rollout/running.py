@@ -7,9 +7,9 @@ from pydantic import ByteSize
 
 from polyharness.agents.permissions import Approve
 from polyharness.agents.processes import runs_under_agent
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
-from polyharness.base.progress import SILENT, Progress
 from polyharness.base.text import plural
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.pulls.api import send_pull_requests
@@ -39,7 +39,6 @@ def advance(
     *,
     approve: Approve | None = None,
     audience: Audience = NOBODY,
-    progress: Progress = SILENT,
     clock: Clock | None = None,
 ) -> RolloutTable:
     """Change, test and mend repos, and once the canaries are approved open pull requests, until a limit is met."""
@@ -49,8 +48,8 @@ def advance(
     local.require_workspace()
     require_trust(local)
     with locked(local.folder / "rollout.lock"):
-        context = RolloutRun(local, approve, audience, progress)
-        _Run(context, Forges(context.config, progress, clock)).run()
+        context = RolloutRun(local, approve, audience)
+        _Run(context, Forges(context.config, clock)).run()
         if isinstance(error := publish_if_due(local, final=True, tell=progress.notice), PolyError):
             progress.notice(f"The session was not shared. {error.message}")
         return table_of(context.read(), context.config)
@@ -84,11 +83,11 @@ class _Run:
         targets = self._context.read().having("open", "closed")
         if not targets:
             return
-        self._context.progress.step("Reading the pull requests")
+        progress.step("Reading the pull requests")
         survey = PullStatus.take(self._local, self._forges)
         survey.remember()
         if unread := [one.error for one in survey.readings.values() if one.error]:
-            self._context.progress.notice(f"{plural(len(unread), 'pull request')} cannot be read. {unread[0].message}")
+            progress.notice(f"{plural(len(unread), 'pull request')} cannot be read. {unread[0].message}")
         for target in targets:
             reading = survey.readings[target.name]
             is_closed = reading.pull is None or reading.pull.state == "closed"
@@ -161,7 +160,7 @@ class _Run:
         if not (rollout.approved and names):
             return
         options = PullOptions(repos=names, ready=not context.settings.draft)
-        errors = send_pull_requests(self._local, self._forges, options, progress=context.progress)
+        errors = send_pull_requests(self._local, self._forges, options)
         targets = context.read().targets
         steps = self._refusals({name: errors[name] for name in names if name in errors}, len(names))
         unmoved = [targets[name] for name in names if name not in errors and targets[name].state == "ready"]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from polyharness.agents.cost import parse_budget
+from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.delivery.rollout.script import keep_script
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.lifecycle.new import new_session
@@ -103,15 +103,15 @@ class Plan:
     """Those that use the package and need nothing."""
 
 
-def plan_rollout(home: Home, request: RolloutRequest, *, progress: Progress = SILENT) -> Plan:
+def plan_rollout(home: Home, request: RolloutRequest) -> Plan:
     """From the index alone."""
     _check(request)
-    indexed_graph(home, progress)
+    indexed_graph(home)
     known = {repo.name: repo for repo in known_repos(home) if repo.indexed}
     selected = None if request.repos is None else [_indexed(home, known, text) for text in request.repos]
     bump, names, left_out = None, selected or [], []
     if request.package is not None:
-        answer = affected(home, request.package, ecosystem=request.ecosystem, direct=True, progress=progress)
+        answer = affected(home, request.package, ecosystem=request.ecosystem, direct=True)
         bump = bump_for(answer)
         users = {user.repo for user in answer.direct}.intersection(known if selected is None else selected)
         names = [name for name in repos_behind(indexed_graph(home), bump, answer.producers) if name in users]
@@ -127,9 +127,7 @@ def plan_rollout(home: Home, request: RolloutRequest, *, progress: Progress = SI
     return Plan(bump, request.script, request.prompt, repos, left_out)
 
 
-def start_rollout(
-    home: Home, plan: Plan, *, name: str | None = None, intent: str | None = None, progress: Progress = SILENT
-) -> LocalSession | None:
+def start_rollout(home: Home, plan: Plan, *, name: str | None = None, intent: str | None = None) -> LocalSession | None:
     """Nothing is checked out yet. An open rollout of the same change is carried on. None if no repo needs it."""
     if intent is not None and not intent.strip():
         raise UsageError("--intent is blank.", hint="Say what the change is for, or leave it out.")
@@ -145,7 +143,6 @@ def start_rollout(
             name=recipe.title if name is None and plan.bump else name,
             intent=intent or recipe.title,
             opening=[recipe, TargetsAdded(repos=plan.repos)],
-            progress=progress,
         ).session
     if local and plan.script:
         keep_script(local, plan.script)

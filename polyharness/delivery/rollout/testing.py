@@ -32,7 +32,7 @@ class Tester:
     def verdicts(self, names: Collection[str]) -> dict[str, RepoVerdict | None]:
         if not names:
             return {}
-        found = verify(self.context.local, VerifyOptions(repos=list(names), tidy=True), progress=self.context.progress)
+        found = verify(self.context.local, VerifyOptions(repos=list(names), tidy=True))
         return {verdict.repo: verdict for verdict in found.repos}
 
     def conclude(self, verdicts: dict[str, RepoVerdict | None], credits: dict[str, str] | None = None) -> None:

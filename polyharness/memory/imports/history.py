@@ -8,7 +8,6 @@ from itertools import islice
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.progress import Progress
 from polyharness.config import load_config
 from polyharness.forges import forge_for
 from polyharness.git import Git
@@ -86,7 +85,6 @@ class PullRequestImporter:
     home: Home
     repo: KnownRepo
     limit: int
-    progress: Progress
     mirrors = False
 
     @property
@@ -95,7 +93,7 @@ class PullRequestImporter:
 
     def documents(self, revisions: Mapping[str, str | None], report: Imported) -> Iterator[Document]:
         address = self.repo.address
-        if (forge := forge_for(load_config(self.home), address.host, progress=self.progress)) is None:
+        if (forge := forge_for(load_config(self.home), address.host)) is None:
             report.skip("on no known forge, so try --commits", self.repo.name)
             return
         pulls = list(islice(forge.remote(address.path).merged_pulls(), self.limit + 1))

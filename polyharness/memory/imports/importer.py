@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from polyharness.base import progress
 from polyharness.base.home import Home
-from polyharness.base.progress import Progress
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import Model, usable_vectors
 from polyharness.memory.imports.archive import Archive, as_line
@@ -59,7 +59,7 @@ class Importer(Protocol):
         """Not yet redacted. One whose revision is in `revisions` can be counted as unchanged and left out."""
 
 
-def run_import(home: Home, importer: Importer, model: Model | None, progress: Progress) -> Imported:
+def run_import(home: Home, importer: Importer, model: Model | None) -> Imported:
     archive, report = Archive.of(home, importer.source), Imported(importer.source)
     redact = Redactor.for_machine(home).redact
     with archive.held(home):

@@ -4,7 +4,7 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from polyharness.base.progress import Progress
+from polyharness.base import progress
 from polyharness.memory.document import MOST_PASSAGES, Document, Passage
 from polyharness.memory.embedding import Model, usable_vectors
 from polyharness.memory.index.rows import LAST_ORDINAL, row_of
@@ -80,7 +80,7 @@ class IndexWriter:
             self._add_passage(row, passage)
         self._database.execute("INSERT OR REPLACE INTO traces VALUES (?, ?, ?)", (number, writer, up_to))
 
-    def embed(self, model: Model, progress: Progress, *, most: int | None = None) -> int:
+    def embed(self, model: Model, *, most: int | None = None) -> int:
         """Give vectors to the documents that came without, newest first. Returns how many still have none."""
         waiting = self._database.execute("SELECT number FROM documents WHERE NOT embedded ORDER BY time DESC")
         numbers = [number for (number,) in waiting]

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Cached, Home
-from polyharness.base.progress import SILENT
 from polyharness.base.text import estimate_tokens, plural, printable, shorten
 from polyharness.config import Config, load_config
 from polyharness.memory.audience import audiences_for_agents
@@ -68,7 +67,7 @@ def relevant_lessons(home: Home, config: Config, lessons: dict[str, Lesson], sub
     def update(index: IndexWriter) -> None:
         index_lessons(index, lessons.values())
         if model:
-            index.embed(model, SILENT)
+            index.embed(model)
 
     def read(index: IndexReader) -> list[str]:
         queries = (Query(text, _CANDIDATES, each_strong=True) for text in subjects)

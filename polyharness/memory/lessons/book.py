@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.memory.document import Document, Section
 from polyharness.memory.index.writer import IndexWriter
 from polyharness.memory.lessons.records import Finding, LessonFolder, LessonRecord
@@ -35,14 +34,12 @@ class Lesson:
         return len({(record.author.person, record.session) for record in confirming})
 
 
-def read_lessons(home: Home, audiences: Iterable[str], progress: Progress = SILENT) -> dict[str, Lesson]:
+def read_lessons(home: Home, audiences: Iterable[str]) -> dict[str, Lesson]:
     """Oldest first."""
     lessons = []
     for audience in audiences:
         histories: defaultdict[str, list[LessonRecord]] = defaultdict(list)
-        for record in sorted(
-            LessonFolder.of(home, audience).records(progress), key=lambda record: (record.time, record.id)
-        ):
+        for record in sorted(LessonFolder.of(home, audience).records(), key=lambda record: (record.time, record.id)):
             histories[record.lesson].append(record)
         lessons += [lesson for id, history in histories.items() if (lesson := _fold(id, audience, history))]
     return {lesson.id: lesson for lesson in sorted(lessons, key=lambda lesson: lesson.history[0].time)}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from polyharness.base.progress import Progress
+from polyharness.base import progress
 from polyharness.memory.lessons.origins import may_go, repos_behind
 from polyharness.memory.lessons.records import LessonFolder, LessonRecord
 from polyharness.stores import ConflictError, open_store
@@ -12,7 +12,7 @@ from polyharness.stores.admission import Admission, Ask
 LESSONS = "lessons/"
 
 
-def exchange_lessons(admission: Admission, progress: Progress, *, before_sending: Callable[[], None]) -> bool:
+def exchange_lessons(admission: Admission, *, before_sending: Callable[[], None]) -> bool:
     """Afterwards the store and its shelf hold every record that either did, but for those that may not go there.
 
     Forgotten lessons leave both. Returns whether any left the shelf.

@@ -8,9 +8,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
+from polyharness.base import progress
 from polyharness.base.files import write_atomically
 from polyharness.base.home import Home
-from polyharness.base.progress import SILENT, Progress
 from polyharness.session.events.base import Author, Id, Record, Text
 
 Sentence = Annotated[Text, Field(max_length=4000)]
@@ -63,7 +63,7 @@ class LessonFolder:
     def ids(self) -> set[str]:
         return {path.stem for path in self.folder.glob("[0-9a-f]*.json")}
 
-    def records(self, progress: Progress = SILENT) -> Iterator[LessonRecord]:
+    def records(self) -> Iterator[LessonRecord]:
         for id in sorted(self.ids()):
             try:
                 yield LessonRecord.model_validate_json(self.path(id).read_bytes())

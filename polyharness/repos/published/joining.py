@@ -3,8 +3,8 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 
+from polyharness.base import progress
 from polyharness.base.home import Home
-from polyharness.base.progress import Progress
 from polyharness.repos.catalogue import by_name, load_members
 from polyharness.repos.index_file import JOINED, existing_index, writable_index
 from polyharness.repos.published.copy import EditionContents, GraphCopy, copies_held, graph_copies
@@ -15,7 +15,7 @@ from polyharness_graph.model import Problem, Repo
 _GAPS = "fetch"
 
 
-def with_published(home: Home, own: Index | None, progress: Progress) -> Index | None:
+def with_published(home: Home, own: Index | None) -> Index | None:
     """Frozen. It is `own` itself where no published graph adds a repo."""
     if not graph_copies(home):
         return own
@@ -25,7 +25,7 @@ def with_published(home: Home, own: Index | None, progress: Progress) -> Index |
         with copies_held(home), writable_index(home, JOINED) as joined:
             if joined.state("inputs") != (inputs := _inputs(home, own)):
                 joined.set_state("inputs", None)
-                _join(home, joined, own, progress)
+                _join(home, joined, own)
                 joined.set_state("inputs", inputs)
             joined.freeze()
     return joined if joined.state("is_needed") else own
@@ -41,7 +41,7 @@ def _inputs(home: Home, own: Index | None) -> str:
     ).hexdigest()
 
 
-def _join(home: Home, joined: Index, own: Index | None, progress: Progress) -> None:
+def _join(home: Home, joined: Index, own: Index | None) -> None:
     published = PublishedRepos(home, by_name(load_members(home) or ()) if own else {})
     joined.set_state("is_needed", bool(published.parts))
     mine = {repo.name: repo for repo in own.repos()} if own and published.parts else {}
@@ -61,17 +61,17 @@ def _join(home: Home, joined: Index, own: Index | None, progress: Progress) -> N
     for copy, contents, repos in published.parts:
         theirs = {Repo(r.name, published.url_of(r, contents), r.sha, r.default_branch): r.facts for r in repos}
         changed = {repo: facts for repo, facts in theirs.items() if not is_held(repo, facts)}
-        problems += _take(joined, copy, contents, changed, progress)
+        problems += _take(joined, copy, contents, changed)
         problems += [Problem(repo, None, None, why, kind) for repo, why, kind in contents.gaps if repo not in mine]
     if not joined.state("linked"):
-        _link(joined, progress)
+        _link(joined)
     joined.set_problems(_GAPS, problems)
     times = [own.state("indexed_at") if own and mine else None, *(one.indexed_at for _, one, _ in published.parts)]
     joined.set_state("indexed_at", min(filter(None, times), default=None))
     joined.set_state("published_at", min(filter(None, times[1:]), default=None))
 
 
-def _link(joined: Index, progress: Progress) -> None:
+def _link(joined: Index) -> None:
     progress.step("Linking")
     try:
         joined.link()
@@ -80,9 +80,7 @@ def _link(joined: Index, progress: Progress) -> None:
         joined.set_state("is_needed", False)
 
 
-def _take(
-    joined: Index, copy: GraphCopy, contents: EditionContents, repos: Mapping[Repo, str], progress: Progress
-) -> Iterator[Problem]:
+def _take(joined: Index, copy: GraphCopy, contents: EditionContents, repos: Mapping[Repo, str]) -> Iterator[Problem]:
     """A repo whose facts cannot be read is left out, and named."""
     if not repos:
         return

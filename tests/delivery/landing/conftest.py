@@ -1,5 +1,6 @@
 import pytest
 
+from polyharness.base.progress import sent_to
 from polyharness.delivery.landing.api import LandOptions, land, plan_landing
 from polyharness.verify.api import verify
 from tests.support.delivery import CHEAP, Change, Notices
@@ -46,9 +47,8 @@ class Lander(Change):
 
     def land(self, on_sleep=lambda: None, progress=None, agreed=None, **options):
         self.clock = SimulatedClock(on_sleep)
-        return land(
-            self.local, LandOptions(**options), agreed=agreed, clock=self.clock, progress=progress or self.notices
-        )
+        with sent_to(progress or self.notices):
+            return land(self.local, LandOptions(**options), agreed=agreed, clock=self.clock)
 
     def remote(self, name):
         return self.world.repo(name).folder if hasattr(self.world, "repo") else self.world.url(name)

@@ -15,5 +15,5 @@ async def ensure_adapter(app: BaseApp, agent: Agent) -> bool:
         raise NotInstalledError(agent)
     if not await app.push_screen_wait(Confirm(f"{agent.title} needs its adapter", offer(agent), "Install")):
         return False
-    await perform(app, "Installing the adapter", lambda progress: install_adapter(agent, progress))
+    await perform(app, "Installing the adapter", lambda: install_adapter(agent))
     return True

@@ -18,9 +18,9 @@ from polyharness_tui.work import StoppedError, in_thread
 
 
 async def restore(app: BaseApp, source: str) -> LocalSession:
-    resumed = await perform(app, "Resuming", lambda progress: resume(app.home, source, progress=progress))
+    resumed = await perform(app, "Resuming", lambda: resume(app.home, source))
     if resumed.diverged and (take := await _choose_version(app, resumed)):
-        again = await perform(app, "Resuming", lambda progress: resume(app.home, source, take=take, progress=progress))
+        again = await perform(app, "Resuming", lambda: resume(app.home, source, take=take))
         resumed = replace(again, restored=[*resumed.restored, *again.restored])
     local = local_session(app.home, resumed.id)
     if shortfalls := _shortfalls(resumed):
@@ -45,7 +45,7 @@ async def install(app: BaseApp, local: LocalSession, wanted: ToInstall) -> None:
         return
     work = partial(installing.install, local, wanted, partial(_ask, app))
     try:
-        outcome = await perform(app, "Installing", lambda progress: work(progress=progress))
+        outcome = await perform(app, "Installing", work)
     except StoppedError:
         app.tell(f"Installing was stopped. `poly setup -s {short_id(local.id)}` finishes it.")
         return

@@ -162,7 +162,7 @@ class DeliverScreen(SessionPage):
     async def action_verify(self) -> None:
         if await self.may_run():
             work = partial(verify, self.local)
-            result = await perform(self.poly, "Verifying", lambda progress: work(progress=progress), can_hide=True)
+            result = await perform(self.poly, "Verifying", work, can_hide=True)
             self._judged(result.repos)
 
     @flow
@@ -171,7 +171,7 @@ class DeliverScreen(SessionPage):
             self.poly.tell("No repo has changed, so there is nothing to push.")
         elif await self.app.push_screen_wait(Confirm("Push and open pull requests?", draw_outgoing(outgoing), "Push")):
             work = partial(open_pull_requests, self.local, PullOptions(repos=[one.repo for one in outgoing]))
-            self._vector = await perform(self.poly, "Opening pull requests", lambda progress: work(progress=progress))
+            self._vector = await perform(self.poly, "Opening pull requests", work)
             for result in self._vector.repos:
                 if result.error:
                     self.poly.report(result.error)
@@ -184,7 +184,7 @@ class DeliverScreen(SessionPage):
 
         if await self.ready_to_prompt(None):
             work = partial(fix, self.local, audience=Asking(self.app), approve=self.approve)
-            result = await perform(self.poly, "Fixing", lambda progress: work(progress=progress), can_hide=True)
+            result = await perform(self.poly, "Fixing", work, can_hide=True)
             self._judged(result.repos, _ENDINGS.get(result.ending, ""))
 
     @flow
@@ -195,13 +195,13 @@ class DeliverScreen(SessionPage):
             return
         options = LandOptions(accept=sorted(self._accepted), allow_cycle=allow_cycle)
         plan = partial(plan_landing, self.local, options)
-        result = await perform(self.poly, "Planning", lambda progress: plan(progress=progress))
+        result = await perform(self.poly, "Planning", plan)
         if result.state == "ready":
             question = Confirm("Land? Merges and releases cannot be taken back", draw_landing(result), "Land")
             if not await self.app.push_screen_wait(question):
                 return
             work = partial(land, self.local, options, agreed=result)
-            result = await perform(self.poly, "Landing", lambda progress: work(progress=progress), can_hide=True)
+            result = await perform(self.poly, "Landing", work, can_hide=True)
         self.app.push_screen(Dialog("Landed" if result.state == "landed" else "Not landed", draw_landing(result)))
         self.action_reload()
 
@@ -214,7 +214,7 @@ class DeliverScreen(SessionPage):
         about = "A new session undoes what this one landed, consumers first. Nothing is pushed until you deliver it."
         if not await self.may_run() or not await self.app.push_screen_wait(Confirm("Revert?", about, "Open it")):
             return
-        result = await perform(self.poly, "Reverting", lambda progress: revert(self.local, progress=progress))
+        result = await perform(self.poly, "Reverting", lambda: revert(self.local))
         opened, conflicts = result.opened, [f"{one.repo}/{path}" for one in result.repos for path in one.conflicts]
         try:
             if not conflicts:

@@ -89,7 +89,7 @@ class FirstRunScreen(Page):
 
     async def _index(self, source: str) -> None:
         work = partial(index, self.home, [source.strip()])
-        self.poly.tell(_outcome(await perform(self.poly, "Indexing", lambda progress: work(progress=progress))))
+        self.poly.tell(_outcome(await perform(self.poly, "Indexing", work)))
 
 
 async def resume_from_link(page: Page) -> None:

@@ -200,7 +200,7 @@ class HomeScreen(Page):
         from polyharness.lifecycle.sync import sync
         from polyharness_tui.screens.job import perform
 
-        synced = await perform(self.poly, "Syncing", lambda progress: sync(self.home, progress=progress))
+        synced = await perform(self.poly, "Syncing", lambda: sync(self.home))
         for error in [one.error for one in synced.stores] + [one.error for one in synced.sessions]:
             if error:
                 self.poly.report(error)

@@ -10,8 +10,7 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 
 from polyharness.base.errors import PolyError
-from polyharness.base.job import Job, current_job
-from polyharness.base.progress import Progress
+from polyharness.base.job import Job, Progress, current_job
 from polyharness_tui.base_app import BaseApp
 from polyharness_tui.look import Piece, badge, cell, lines, styled
 from polyharness_tui.screens.dialogs import Dialog
@@ -82,14 +81,14 @@ class JobDialog(Dialog[None]):
         self.body.update(lines([*rows, *((notice, "yellow") for notice in report.notices[-3:])]))
 
 
-async def perform(app: BaseApp, title: str, work: Callable[[Progress], Result], *, can_hide: bool = False) -> Result:
+async def perform(app: BaseApp, title: str, work: Callable[[], Result], *, can_hide: bool = False) -> Result:
     if title in app.running_jobs:
         raise PolyError(f"{title} is still under way.", hint="You will be told when it ends.")
     dialog = JobDialog(title, can_hide)
     app.running_jobs[title] = dialog.wind_down
     try:
         await app.push_screen(dialog)
-        result = await in_thread(dialog.job.doing(work), dialog.report)
+        result = await in_thread(dialog.job.doing(work))
     except Exception as error:
         if dialog.job.is_cancelled:
             raise StoppedError from error

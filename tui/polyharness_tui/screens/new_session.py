@@ -130,7 +130,7 @@ class NewSessionScreen(Page):
             references=self._references,
             agent=agent.name if agent and is_ready else None,
         )
-        opened = await perform(self.poly, "Opening the session", lambda progress: create(progress=progress))
+        opened = await perform(self.poly, "Opening the session", create)
         try:
             if self._approval.index == 0:
                 await in_thread(hold_for_approval, opened.session)

@@ -172,7 +172,7 @@ class ReviewScreen(SessionPage):
         why = "It starts afresh, reads a copy of the change, and can alter nothing."
         if await self.may_run() and (agent := await self.choose_agent(why, outsiders_first=True)):
             ask = partial(second_opinion, self.local, agent)
-            await perform(self.poly, OPINIONS, lambda shown: ask(progress=shown), can_hide=True)
+            await perform(self.poly, OPINIONS, ask, can_hide=True)
             self.poly.tell(f"The second opinion of {agent} is in the review.")
             self.action_reload(OPINIONS)
 

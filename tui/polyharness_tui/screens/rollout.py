@@ -127,6 +127,6 @@ class RolloutScreen(SessionPage):
         from polyharness_tui.screens.asking import Asking
 
         work = partial(advance, self.local, approve=self.approve, audience=Asking(self.app))
-        table = await perform(self.poly, _JOB, lambda progress: work(progress=progress), can_hide=True)
+        table = await perform(self.poly, _JOB, work, can_hide=True)
         self.poly.tell(table.waiting.reason if table.waiting else f"The rollout has ended: {draw_counts(table)}.")
         self._keep_reading()

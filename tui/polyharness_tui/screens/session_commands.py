@@ -119,11 +119,11 @@ class SessionCommands(SessionPage):
     async def action_share(self) -> None:
         from polyharness.lifecycle.share import agreeing_to, plan_sharing, share
 
-        plan = await perform(self.poly, "Checking the store", lambda progress: plan_sharing(self.local, progress))
+        plan = await perform(self.poly, "Checking the store", lambda: plan_sharing(self.local))
         if not await self.app.push_screen_wait(Confirm("Share?", lines([plan.describe(lasting=True)]), "Share")):
             return
         ask = agreeing_to(plan)
-        shared = await perform(self.poly, "Sharing", lambda progress: share(self.local, ask=ask, progress=progress))
+        shared = await perform(self.poly, "Sharing", lambda: share(self.local, ask=ask))
         withheld = [(f"Withheld {one.repo}/{one.path}: {one.reason}", "yellow") for one in shared.withheld]
         self.app.push_screen(
             Dialog("Shared", lines(["A coworker runs:", (f"poly resume {shared.link}", "cyan"), *withheld]))
@@ -138,7 +138,7 @@ class SessionCommands(SessionPage):
 
         async def add(text: str) -> None:
             work = partial(add_repo, self.local, text.strip())
-            added.append(await perform(self.poly, "Checking out", lambda progress: work(progress=progress)))
+            added.append(await perform(self.poly, "Checking out", work))
 
         how = ("A repo's name, a URL, or a package that the session uses. @REV pins it.", "dim")
         if not await self.may_run():
@@ -154,13 +154,13 @@ class SessionCommands(SessionPage):
         repo = self.repo or ""
         question = Confirm(f"Remove {repo}?", "Its agent stops, and its checkout is deleted.", "Remove")
         if await self.app.push_screen_wait(question):
-            await perform(self.poly, "Removing", lambda progress: remove_repos(self.local, [repo], progress=progress))
+            await perform(self.poly, "Removing", lambda: remove_repos(self.local, [repo]))
 
     @flow
     async def action_update(self) -> None:
         from polyharness.lifecycle.update import update_session
 
-        updates = await perform(self.poly, "Updating", lambda progress: update_session(self.local, progress=progress))
+        updates = await perform(self.poly, "Updating", lambda: update_session(self.local))
         rows = [styled(badge(one.state), f"  {one.repo}  ", failure(one.error) if one.error else "") for one in updates]
         self.app.push_screen(Dialog("The latest default branches", lines(rows)))
 
@@ -170,7 +170,7 @@ class SessionCommands(SessionPage):
 
         about = "Its workspace goes, but what cannot be made again is kept. It can be resumed later."
         if await self.app.push_screen_wait(Confirm("Close the session?", about, "Close it")):
-            closed = await perform(self.poly, "Closing", lambda progress: close_session(self.local, progress=progress))
+            closed = await perform(self.poly, "Closing", lambda: close_session(self.local))
             if closed.kept:
                 self.poly.tell(f"Kept on this machine until you resume it: {', '.join(closed.kept)}.")
             self.enter(self.poly.home_screen())
