@@ -12,11 +12,7 @@ Result = TypeVar("Result")
 
 
 def for_each(
-    items: Iterable[Item],
-    work: Callable[[Item], Result],
-    *,
-    doing: str = "",
-    workers: int = 8,
+    items: Iterable[Item], work: Callable[[Item], Result], *, doing: str = "", workers: int = 8
 ) -> dict[Item, Result | PolyError]:
     """Each item's result or failure, in the items' order. One failure does not stop the rest.
 

@@ -38,11 +38,7 @@ def check_out(
     for one in wanted:
         names[one] = free_name(one.repo.name, (*(repo.name for repo in existing), *names.values()))
         folders[one] = free_name(folder_name(names[one]), (*taken, *(r.folder for r in existing), *folders.values()))
-    pins = for_each(
-        wanted,
-        lambda one: pin(home, one, into / folders[one], branch=branch),
-        doing="Checking out",
-    )
+    pins = for_each(wanted, lambda one: pin(home, one, into / folders[one], branch=branch), doing="Checking out")
     failures = {one: result for one, result in pins.items() if isinstance(result, PolyError)}
     _raise_for([error for one, error in failures.items() if one not in optional or len(failures) == len(wanted)])
     for one, error in failures.items():

@@ -84,13 +84,7 @@ class Added:
 
 
 @needs_still_checkouts
-def add_repo(
-    local: LocalSession,
-    text: str,
-    *,
-    read_only: bool = False,
-    author: Author | None = None,
-) -> Added:
+def add_repo(local: LocalSession, text: str, *, read_only: bool = False, author: Author | None = None) -> Added:
     """`text` is a name, `owner/name`, a URL or a package that the session uses, with an optional `@REV`."""
     workspace = local.require_workspace()
     wanted = find_wanted(local, text, read_only=read_only)

@@ -58,11 +58,7 @@ def set_up(local: LocalSession, repos: Sequence[str] | None = None, *, by_reques
 
 @needs_still_checkouts
 def set_links(
-    local: LocalSession,
-    repos: Sequence[str] | None = None,
-    *,
-    linked: bool,
-    by_request: bool = False,
+    local: LocalSession, repos: Sequence[str] | None = None, *, linked: bool, by_request: bool = False
 ) -> SetupResult:
     """Point consumers at the session's upstreams, or back at their releases. The choice lasts."""
     require_trust(local)
@@ -81,11 +77,7 @@ def _named(local: LocalSession, session: Session, repos: Sequence[str] | None) -
 
 
 def _install(
-    local: LocalSession,
-    session: Session,
-    names: list[str],
-    install: Callable[[str], SetupState],
-    own_checkouts: bool,
+    local: LocalSession, session: Session, names: list[str], install: Callable[[str], SetupState], own_checkouts: bool
 ) -> SetupResult:
     def attempt(name: str) -> SetupState | None:
         local.checkout(session.repos[name])

@@ -71,12 +71,7 @@ class _Candidate:
 
 
 def clean(
-    home: Home,
-    *,
-    days: float,
-    dry_run: bool = False,
-    force: bool = False,
-    only: Collection[Path] | None = None,
+    home: Home, *, days: float, dry_run: bool = False, force: bool = False, only: Collection[Path] | None = None
 ) -> Cleaning:
     """What belongs to closed sessions, and caches that were not used for `days`. `only` is what a dry run showed."""
     found = [one for one in _candidates(home, time.time() - days * 86_400, force) if only is None or one.path in only]

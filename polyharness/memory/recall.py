@@ -23,11 +23,7 @@ def index_file(home: Home) -> Path:
 
 
 def recall(
-    home: Home,
-    read: Callable[[IndexReader], Result],
-    *,
-    model: Model | None = None,
-    embed_all: bool = False,
+    home: Home, read: Callable[[IndexReader], Result], *, model: Model | None = None, embed_all: bool = False
 ) -> Result:
     """With a `model`, documents that have no vectors get them: all, or as many as a search can wait for."""
 

@@ -158,10 +158,7 @@ class Indexer:
         count = reader_count(len(moved))
         with readers(self.home, self.index, count) as read:
             results = for_each(
-                moved,
-                lambda repo: read(repo, objects_of(self.home, moved[repo])),
-                doing="Reading",
-                workers=count,
+                moved, lambda repo: read(repo, objects_of(self.home, moved[repo])), doing="Reading", workers=count
             )
         progress.step("Linking")
         errors = {repo.name: error for repo, error in results.items() if error}

@@ -44,11 +44,7 @@ class TeamGraph:
 
 
 def graph_files(
-    index: Index,
-    repos: Sequence[Repo],
-    about: About,
-    descriptions: dict[str, Document],
-    redact: facts.Redact,
+    index: Index, repos: Sequence[Repo], about: About, descriptions: dict[str, Document], redact: facts.Redact
 ) -> Iterator[tuple[str, bytes]]:
     """A repo always lies in the same shard, so a reader fetches only the files in which one has changed."""
     shards, listed = defaultdict(list), list[bytes]()

@@ -68,11 +68,7 @@ def allowed_in(location: Location, config: Config, shared: TeamConfig | None) ->
 
 
 def choose(
-    home: Home,
-    own: Index,
-    sources: Sequence[str],
-    failed: Sequence[IndexFailure],
-    is_allowed: IsAllowed,
+    home: Home, own: Index, sources: Sequence[str], failed: Sequence[IndexFailure], is_allowed: IsAllowed
 ) -> RepoSelection:
     """With `sources`, only their repos: this machine may know others, which were never the team's or no longer are."""
     choice, strays = RepoSelection(), _outside(home, sources) if sources else set()

@@ -53,15 +53,7 @@ def search_command(
     filters = Filters(repo, author, agent, _moment(since), _moment(before), state, [kind] if kind else None)
     near = repos_at_hand(home, Path.cwd())
     with terminal.progress():
-        found = search(
-            home,
-            text,
-            limit=limit,
-            filters=filters,
-            near=near,
-            abstain=not no_abstain,
-            download=True,
-        )
+        found = search(home, text, limit=limit, filters=filters, near=near, abstain=not no_abstain, download=True)
     emit(found, as_json, lambda found: _show(found, abstained=not no_abstain))
 
 
