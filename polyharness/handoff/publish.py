@@ -77,11 +77,8 @@ def publish(
             _note_failure(local, error)
             raise
         with editing_share_state(local) as share_state:
-            share_state.store, share_state.store_agreed, share_state.also_agreed = (
-                location.url,
-                True,
-                [*admission.also_agreed],
-            )
+            share_state.store, share_state.store_agreed = location.url, True
+            share_state.also_agreed = [*admission.also_agreed]
             share_state.published_time, share_state.failure = latest, None
     return Published(str(SessionLink(location, local.id)), withheld, admission.readers(), [repo.name for repo in new])
 
@@ -109,10 +106,8 @@ def _send(local: LocalSession, admission: Admission, include: Sequence[str]) -> 
 
 def _note_failure(local: LocalSession, error: PolyError) -> None:
     with editing_share_state(local) as share_state:
-        share_state.attempted_at, share_state.forgotten = (
-            time.time(),
-            share_state.forgotten or isinstance(error, ForgottenError),
-        )
+        share_state.attempted_at = time.time()
+        share_state.forgotten = share_state.forgotten or isinstance(error, ForgottenError)
         if isinstance(error, NotAgreedError):
             share_state.awaiting, share_state.failure = error.message, None
         else:

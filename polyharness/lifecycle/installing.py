@@ -83,8 +83,7 @@ def install(local: LocalSession, wanted: ToInstall, ask: Ask) -> InstallOutcome:
         if not ask(ConsentQuestion("Install?", f"Installing runs {code}.", "Install")):
             later = f"If you trust that code, run `poly setup -s {short_id(local.id)}`."
             return InstallOutcome(refusal=f"Nothing was installed, since that would run {code}. {later}")
-    from polyharness.linking.api import (
-        set_up,
-    )  # Slow to load, and the commands that only need trust have no use for it.
+    # Slow to load, and the commands that only need trust have no use for it.
+    from polyharness.linking.api import set_up
 
     return InstallOutcome(set_up(local, wanted.repos).repos)

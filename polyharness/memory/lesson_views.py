@@ -58,14 +58,12 @@ class LetIn:
     """`corrected` or `retired`, if that has happened since."""
 
 
-def list_lessons(lesson_author: LessonAuthor, query: str = "", *, retired: bool = False) -> list[LessonView]:
+def list_lessons(who: LessonAuthor, query: str = "", *, retired: bool = False) -> list[LessonView]:
     """Oldest first. With a query, those that a brief for it could hold, best first."""
-    lessons = visible_lessons(lesson_author)
+    lessons = visible_lessons(who)
     if query.strip():
-        return view_lessons(
-            lesson_author.home, relevant_lessons(lesson_author.home, load_config(lesson_author.home), lessons, [query])
-        )
-    return view_lessons(lesson_author.home, (lesson for lesson in lessons.values() if retired or not lesson.is_retired))
+        return view_lessons(who.home, relevant_lessons(who.home, load_config(who.home), lessons, [query]))
+    return view_lessons(who.home, (lesson for lesson in lessons.values() if retired or not lesson.is_retired))
 
 
 def view_lessons(home: Home, lessons: Iterable[Lesson]) -> list[LessonView]:

@@ -51,7 +51,7 @@ class GivenTo:
 
 
 def add_lesson(
-    lesson_author: LessonAuthor,
+    who: LessonAuthor,
     text: str,
     *,
     when: str | None = None,
@@ -60,45 +60,45 @@ def add_lesson(
     package: str | None = None,
 ) -> Lesson:
     """It goes to the session's store, or else to the default one. `package` is NAME or NAME@VERSION."""
-    config = load_config(lesson_author.home)
+    config = load_config(who.home)
     if len(repos) > _MOST_REPOS:
         raise UsageError("The lesson names too many repos.", hint="Name none, and it holds in all.")
     named = [name for repo in repos if (name := _checked("repo", repo))]
     finding = _revised(Finding(text="", repos=named), text, when, evidence, package)
-    if lesson_author.local:
-        audience = audience_of(config, lesson_author.local, lesson_author.local.state())
+    if who.local:
+        audience = audience_of(config, who.local, who.local.state())
     else:
-        location = required_store(config, _repos_meant(lesson_author.home, repos)) or default_store(config)
+        location = required_store(config, _repos_meant(who.home, repos)) or default_store(config)
         audience = location.key if location else LOCAL
     id = new_id()
     audience = audience if audience in all_audiences(config) else PRIVATE
-    return _write(lesson_author, config, audience, id=id, lesson=id, kind="added", finding=finding)
+    return _write(who, config, audience, id=id, lesson=id, kind="added", finding=finding)
 
 
-def confirm_lesson(lesson_author: LessonAuthor, id: str, evidence: str | None = None) -> Lesson:
-    return _follow(lesson_author, find_lesson(lesson_author, id), "confirmed", reason=_checked("evidence", evidence))
+def confirm_lesson(who: LessonAuthor, id: str, evidence: str | None = None) -> Lesson:
+    return _follow(who, find_lesson(who, id), "confirmed", reason=_checked("evidence", evidence))
 
 
-def retire_lesson(lesson_author: LessonAuthor, id: str, reason: str | None = None) -> Lesson:
-    return _follow(lesson_author, find_lesson(lesson_author, id), "retired", reason=_checked("reason", reason))
+def retire_lesson(who: LessonAuthor, id: str, reason: str | None = None) -> Lesson:
+    return _follow(who, find_lesson(who, id), "retired", reason=_checked("reason", reason))
 
 
-def forget_lesson(lesson_author: LessonAuthor, lesson: Lesson) -> None:
+def forget_lesson(who: LessonAuthor, lesson: Lesson) -> None:
     """Its text and history leave this machine and its store, and other machines when they next read the store."""
-    lesson_folder, author = LessonFolder.of(lesson_author.home, lesson.audience), Author(person=current_person())
+    lesson_folder, author = LessonFolder.of(who.home, lesson.audience), Author(person=current_person())
     now = time.time_ns() // 1000
     lesson_folder.add(LessonRecord(format=1, id=new_id(), lesson=lesson.id, kind="forgotten", time=now, author=author))
     lesson_folder.erase_forgotten()
-    erase(lesson_author.home)
-    if location := _store_of(load_config(lesson_author.home), lesson.audience):
+    erase(who.home)
+    if location := _store_of(load_config(who.home), lesson.audience):
         try:
-            send_lessons(lesson_author.home, location)
+            send_lessons(who.home, location)
         except PolyError as error:
             raise PolyError(f"{error.message} The lesson is still there.", hint="`poly sync` will erase it.") from error
 
 
 def correct_lesson(
-    lesson_author: LessonAuthor,
+    who: LessonAuthor,
     id: str,
     text: str,
     *,
@@ -107,48 +107,46 @@ def correct_lesson(
     package: str | None = None,
 ) -> tuple[Lesson, list[GivenTo]]:
     """The corrected lesson, and the sessions that were given what it replaces. Its old evidence is dropped."""
-    wrong = find_lesson(lesson_author, id)
+    wrong = find_lesson(who, id)
     finding = _revised(wrong.finding, text, when, evidence, package)
-    lesson = _follow(lesson_author, wrong, "corrected", finding=finding)
-    return lesson, given_an_earlier_version(lesson_author, lesson)
+    lesson = _follow(who, wrong, "corrected", finding=finding)
+    return lesson, given_an_earlier_version(who, lesson)
 
 
-def share_lesson(lesson_author: LessonAuthor, id: str, store: str | None = None, ask: Ask = by_calling) -> Lesson:
+def share_lesson(who: LessonAuthor, id: str, store: str | None = None, ask: Ask = by_calling) -> Lesson:
     """Send a lesson that was kept on this machine. The person's answer is for this lesson alone."""
     require_person("share a lesson that was kept on this machine")
-    config, lesson = load_config(lesson_author.home), find_lesson(lesson_author, id)
+    config, lesson = load_config(who.home), find_lesson(who, id)
     location = chosen_store(config, store)
     if lesson.audience not in (LOCAL, PRIVATE, location.key):
         raise PolyError("That lesson belongs to another store.", hint="Add it afresh for this one's readers.")
-    if (required := required_store(config, _repos_meant(lesson_author.home, lesson.finding.repos))) not in (
-        None,
-        location,
-    ):
+    required = required_store(config, _repos_meant(who.home, lesson.finding.repos))
+    if required not in (None, location):
         raise PolyError(f"Config ties that lesson's repo to {required and required.url}.", hint="Name it with --store.")
-    Redactor.for_machine(lesson_author.home).check_scanner()
-    send_records(Admission(lesson_author.home, config, location), lesson.history, ask)
-    move_lesson(lesson_author.home, lesson, location.key)
-    send_lessons(lesson_author.home, location)
-    return find_lesson(lesson_author, lesson.id)
+    Redactor.for_machine(who.home).check_scanner()
+    send_records(Admission(who.home, config, location), lesson.history, ask)
+    move_lesson(who.home, lesson, location.key)
+    send_lessons(who.home, location)
+    return find_lesson(who, lesson.id)
 
 
 def switch_lessons(home: Home, *, on: bool) -> None:
     set_config_value(home, ("lessons", "enabled"), on)
 
 
-def visible_lessons(lesson_author: LessonAuthor) -> dict[str, Lesson]:
-    config = load_config(lesson_author.home)
-    fetch_if_due(lesson_author.home, config)
+def visible_lessons(who: LessonAuthor) -> dict[str, Lesson]:
+    config = load_config(who.home)
+    fetch_if_due(who.home, config)
     audiences = all_audiences(config)
-    if lesson_author.author and lesson_author.author.agent:
-        audiences = audiences_for_agents(config, lesson_author.local)
-    return read_lessons(lesson_author.home, audiences)
+    if who.author and who.author.agent:
+        audiences = audiences_for_agents(config, who.local)
+    return read_lessons(who.home, audiences)
 
 
-def find_lesson(lesson_author: LessonAuthor, id: str) -> Lesson:
+def find_lesson(who: LessonAuthor, id: str) -> Lesson:
     """By its id or a unique prefix."""
     prefix = id.strip().lower()
-    found = [lesson for lesson in visible_lessons(lesson_author).values() if prefix and lesson.id.startswith(prefix)]
+    found = [lesson for lesson in visible_lessons(who).values() if prefix and lesson.id.startswith(prefix)]
     if not found:
         raise PolyError(f"There is no lesson {id}.", hint="`poly lesson list` shows them.")
     if len(found) > 1:
@@ -156,13 +154,11 @@ def find_lesson(lesson_author: LessonAuthor, id: str) -> Lesson:
     return found[0]
 
 
-def given_an_earlier_version(lesson_author: LessonAuthor, lesson: Lesson) -> list[GivenTo]:
+def given_an_earlier_version(who: LessonAuthor, lesson: Lesson) -> list[GivenTo]:
     earlier = [record.id for record in lesson.history if record.finding and record != lesson.current]
     if not earlier:
         return []
-    entries = recall(
-        lesson_author.home, lambda index: [one for id in earlier for one in index.with_mark(marks.lesson(id))]
-    )
+    entries = recall(who.home, lambda index: [one for id in earlier for one in index.with_mark(marks.lesson(id))])
     documents = {entry.document.id: entry.document for entry in entries}
     return [GivenTo(one.id, one.title, next(iter(one.people), None)) for one in documents.values()]
 
@@ -171,38 +167,36 @@ def _repos_meant(home: Home, names: Sequence[str]) -> list[NamedRepo]:
     return [repo for repos in with_addresses(home, names).values() for repo in repos]
 
 
-def _follow(lesson_author: LessonAuthor, lesson: Lesson, kind: str, **fields: Any) -> Lesson:
+def _follow(who: LessonAuthor, lesson: Lesson, kind: str, **fields: Any) -> Lesson:
     fields |= {"id": new_id(), "lesson": lesson.id, "kind": kind, "about": lesson.current.id}
-    return _write(
-        lesson_author, load_config(lesson_author.home), lesson.audience, after=lesson.history[-1].time, **fields
-    )
+    return _write(who, load_config(who.home), lesson.audience, after=lesson.history[-1].time, **fields)
 
 
-def _write(lesson_author: LessonAuthor, config: Config, audience: str, *, after: int = 0, **fields: Any) -> Lesson:
+def _write(who: LessonAuthor, config: Config, audience: str, *, after: int = 0, **fields: Any) -> Lesson:
     record = LessonRecord(
         format=1,
         time=max(time.time_ns() // 1000, after + 1),
-        author=lesson_author.author or Author(person=current_person()),
-        session=lesson_author.local and lesson_author.local.id,
+        author=who.author or Author(person=current_person()),
+        session=who.local and who.local.id,
         **fields,
     )
-    redactor = lesson_author.local.redactor if lesson_author.local else Redactor.for_machine(lesson_author.home)
+    redactor = who.local.redactor if who.local else Redactor.for_machine(who.home)
     record = LessonRecord.model_validate_json(record.model_dump_json(context=redactor.redact))
     location = _store_of(config, audience)
-    if location and not _may_go(Admission(lesson_author.home, config, location), record):
+    if location and not _may_go(Admission(who.home, config, location), record):
         progress.notice(
             f"You have not agreed that the work behind this may go to {location.url}, so it stays on this machine. "
             f"`poly lesson share {short_id(record.lesson)}` sends it."
         )
         # Agents of sessions that do go there would otherwise be given it, and take it with them.
         audience, location = PRIVATE if record.kind == "added" else audience, None
-    LessonFolder.of(lesson_author.home, audience).add(record)
+    LessonFolder.of(who.home, audience).add(record)
     if location:
         try:
-            send_lessons(lesson_author.home, location)
+            send_lessons(who.home, location)
         except PolyError as error:
             progress.notice(f"{error.message} The lesson is kept here, and `poly sync` will send it.")
-    return read_lessons(lesson_author.home, [audience])[record.lesson]
+    return read_lessons(who.home, [audience])[record.lesson]
 
 
 def _may_go(admission: Admission, record: LessonRecord) -> bool:

@@ -52,10 +52,8 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Add a lesson. With a store set, it is shared at once."""
-    with _lesson_author(session) as lesson_author:
-        added = lessons.add_lesson(
-            lesson_author, text, when=when, evidence=evidence, repos=repos or (), package=package
-        )
+    with _lesson_author(session) as who:
+        added = lessons.add_lesson(who, text, when=when, evidence=evidence, repos=repos or (), package=package)
     _emit_one(added, as_json)
 
 
@@ -66,25 +64,25 @@ def list_command(
     as_json: AsJson = False,
 ) -> None:
     """List lessons."""
-    with _lesson_author() as lesson_author:
-        views = list_lessons(lesson_author, " ".join(words or ()), retired=retired)
+    with _lesson_author() as who:
+        views = list_lessons(who, " ".join(words or ()), retired=retired)
     emit({"lessons": views}, as_json, lambda _: _show_all(views))
 
 
 @lesson.command("show")
 def show(id: LessonId, as_json: AsJson = False) -> None:
     """Show a lesson with its history."""
-    with _lesson_author() as lesson_author:
-        found = lessons.find_lesson(lesson_author, id)
-        misled = lessons.given_an_earlier_version(lesson_author, found)
+    with _lesson_author() as who:
+        found = lessons.find_lesson(who, id)
+        misled = lessons.given_an_earlier_version(who, found)
     _emit_one(found, as_json, misled)
 
 
 @lesson.command("confirm")
 def confirm(id: LessonId, evidence: Evidence = None, session: SessionRef = None, as_json: AsJson = False) -> None:
     """Say that a lesson held."""
-    with _lesson_author(session) as lesson_author:
-        confirmed = lessons.confirm_lesson(lesson_author, id, evidence)
+    with _lesson_author(session) as who:
+        confirmed = lessons.confirm_lesson(who, id, evidence)
     _emit_one(confirmed, as_json)
 
 
@@ -99,10 +97,8 @@ def correct(
     as_json: AsJson = False,
 ) -> None:
     """Replace a lesson for everyone, and list the sessions that were given the wrong one."""
-    with _lesson_author(session) as lesson_author:
-        corrected, misled = lessons.correct_lesson(
-            lesson_author, id, text, when=when, evidence=evidence, package=package
-        )
+    with _lesson_author(session) as who:
+        corrected, misled = lessons.correct_lesson(who, id, text, when=when, evidence=evidence, package=package)
     _emit_one(corrected, as_json, misled)
 
 
@@ -114,19 +110,19 @@ def retire(
     as_json: AsJson = False,
 ) -> None:
     """Stop a lesson from reaching anyone."""
-    with _lesson_author(session) as lesson_author:
-        retired = lessons.retire_lesson(lesson_author, id, reason)
+    with _lesson_author(session) as who:
+        retired = lessons.retire_lesson(who, id, reason)
     _emit_one(retired, as_json)
 
 
 @lesson.command("forget")
 def forget(id: LessonId, yes: Yes = False, as_json: AsJson = False) -> None:
     """Erase a lesson and its history for everyone, as when it holds a secret."""
-    with _lesson_author() as lesson_author:
-        found = lessons.find_lesson(lesson_author, id)
+    with _lesson_author() as who:
+        found = lessons.find_lesson(who, id)
     terminal.confirm(f"Erase the lesson {short_id(found.id)} for everyone? This cannot be undone.", given=yes)
-    with _lesson_author() as lesson_author:
-        lessons.forget_lesson(lesson_author, found)
+    with _lesson_author() as who:
+        lessons.forget_lesson(who, found)
     emit({"id": found.id}, as_json, lambda _: say(f"Erased the lesson {short_id(found.id)}."))
 
 
@@ -138,8 +134,8 @@ def share(
     as_json: AsJson = False,
 ) -> None:
     """Share a lesson that was kept on this machine."""
-    with _lesson_author() as lesson_author:
-        shared = lessons.share_lesson(lesson_author, id, store, asking(yes=yes))
+    with _lesson_author() as who:
+        shared = lessons.share_lesson(who, id, store, asking(yes=yes))
     _emit_one(shared, as_json)
 
 

@@ -17,10 +17,8 @@ def exchange_lessons(admission: Admission, *, before_sending: Callable[[], None]
 
     Forgotten lessons leave both. Returns whether any left the shelf.
     """
-    store, lesson_folder = (
-        open_store(admission.home, admission.location),
-        LessonFolder.of(admission.home, admission.location.key),
-    )
+    store = open_store(admission.home, admission.location)
+    lesson_folder = LessonFolder.of(admission.home, admission.location.key)
     here = lesson_folder.ids()
     there = {entry.key.removeprefix(LESSONS): entry for entry in store.entries(LESSONS)}
     for id in there.keys() - here:
