@@ -2,8 +2,8 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,10 +35,8 @@ def take_checkpoint(local: LocalSession) -> Checkpoint:
         return take_while_held(local, local.state())
 
 
-@contextmanager
-def checkpoints_held(local: LocalSession) -> Iterator[None]:
-    with locked(local.folder / "checkpoint.lock"):
-        yield
+def checkpoints_held(local: LocalSession) -> AbstractContextManager[None]:
+    return locked(local.folder / "checkpoint.lock")
 
 
 def take_while_held(local: LocalSession, session: Session) -> Checkpoint:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from itertools import chain, groupby
 from pathlib import Path
 
@@ -37,11 +37,9 @@ class _ForkedError(Exception):
     """The store and this machine have different events under one writer and number."""
 
 
-@contextmanager
-def exchange_held(home: Home, id: str) -> Iterator[None]:
+def exchange_held(home: Home, id: str) -> AbstractContextManager[None]:
     """One process at a time pulls or pushes a session."""
-    with locked(home.cached(Cached.LOCKS) / f"exchange-{id}.lock"):
-        yield
+    return locked(home.cached(Cached.LOCKS) / f"exchange-{id}.lock")
 
 
 def pull(

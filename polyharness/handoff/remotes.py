@@ -19,7 +19,8 @@ def known_as(home: Home, repo: SessionRepo) -> KnownRepo:
     with suppress(PolyError):
         if (known := find_repo(home, address.url)).indexed or address.host:
             return known
-    if address.host is None and not _exists(address):
+    # Path raises for another person's unreadable folder.
+    if address.host is None and not os.path.isdir(address.path):  # noqa: PTH112
         with suppress(PolyError):
             if (known := find_repo(home, repo.name)).indexed:
                 return known
@@ -53,7 +54,3 @@ def _first_reached(mirror: Mirror) -> Mirror | None:
             one.refresh()
             return one
     return None
-
-
-def _exists(address: Address) -> bool:
-    return os.path.isdir(address.path)  # noqa: PTH112 - Path raises for another person's unreadable folder

@@ -18,12 +18,12 @@ _FRAMES_KEPT = 3
 _PIECE = 2**18
 
 
-def log_tail(log: Path, *, lines: int, characters: int = 12_000) -> str:
+def log_tail(log: Path, *, lines: int) -> str:
     """Empty for a log that is gone."""
     try:
         with log.open("rb") as file:
             file.seek(max(log.stat().st_size - 2**20, 0))
-            return last_words(file.read().decode(errors="replace"), lines=lines, characters=characters)
+            return last_words(file.read().decode(errors="replace"), lines=lines)
     except OSError:
         return ""
 

@@ -51,7 +51,6 @@ def amend_plan(
     done: Sequence[int] = (),
     breaking: Sequence[str] = (),
     not_breaking: Sequence[str] = (),
-    author: Author | None = None,
 ) -> PlanSet:
     """Small changes to the plan. Steps are numbered from 1."""
     with locked(local.folder / "plan.lock"):  # The whole plan is written back, which would undo a change meanwhile.
@@ -65,7 +64,7 @@ def amend_plan(
             steps[number - 1] = steps[number - 1].model_copy(update={"done": True})
         mended = {session.repo(name).name for name in not_breaking}
         declared = [*session.plan.breaking, *(session.repo(name).name for name in breaking)]
-        return set_plan(local, steps, [name for name in declared if name not in mended], author=author)
+        return set_plan(local, steps, [name for name in declared if name not in mended])
 
 
 def _not_blank(text: str, what: str) -> str:

@@ -23,7 +23,6 @@ from polyharness.runner.running import Runner
 from polyharness.workspace.keeping.inventory import ignored_paths
 
 _BUILD_SCRIPTS = {"prepack", "prepare", "build"}
-_SHIPPING_KEYS = ("main", "module", "browser", "types", "exports", "bin", "files")
 
 
 def pack_all(site: ProjectSite) -> dict[str, Path]:
