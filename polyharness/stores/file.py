@@ -20,6 +20,7 @@ from polyharness.stores.interface import (
     StoredFile,
     StoreError,
     UnreachableStoreError,
+    WritableStore,
     checked_files,
     is_path,
 )
@@ -33,7 +34,7 @@ _TABLES = (
 _BUSY_SECONDS = 300
 
 
-class FileStore:
+class FileStore(WritableStore):
     def __init__(self, place: StorePath) -> None:
         self.url = str(place.path)
         self._place = place
@@ -46,9 +47,6 @@ class FileStore:
             if any(content_id(header) != version for _, version, header in rows):
                 raise DamagedError(self.url, "an entry does not match its hash")
             return [decode_entry(*row) for row in sorted(rows) if is_path(row[0])]
-
-    def versions(self, *prefixes: str) -> dict[str, str]:
-        return {entry.key: entry.version for entry in self.entries(*prefixes)}
 
     def entries_at(self, versions: Mapping[str, str]) -> list[Entry]:
         return [entry for entry in self.entries("") if entry.key in versions]
@@ -87,9 +85,6 @@ class FileStore:
             for table in ("entries", "objects"):
                 statement = f"DELETE FROM {table} WHERE substr(key, 1, length(?1)) = ?1"
                 database.executemany(statement, [(prefix,) for prefix in prefixes])
-
-    def mark(self, key: str) -> None:
-        self.put(key, {}, [], after=None)
 
     def purge(self) -> Remains:
         return Remains("Copies of the store's file.")  # SQLite has overwritten what it deleted.

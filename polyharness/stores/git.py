@@ -23,6 +23,7 @@ from polyharness.stores.interface import (
     StoredFile,
     StoreError,
     UnreachableStoreError,
+    WritableStore,
     checked_files,
     is_path,
 )
@@ -52,7 +53,7 @@ partialCloneFilter = blob:none
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--filter=blob:none")
 
 
-class GitStore:
+class GitStore(WritableStore):
     def __init__(self, url: str, cache: Path, place: StorePath | None) -> None:
         self.url = url
         self._place = place
@@ -63,9 +64,6 @@ class GitStore:
     def entries(self, *prefixes: str) -> list[Entry]:
         with locked(self._lock):
             return self._entries(prefixes)
-
-    def versions(self, *prefixes: str) -> dict[str, str]:
-        return {entry.key: entry.version for entry in self.entries(*prefixes)}
 
     def entries_at(self, versions: Mapping[str, str]) -> list[Entry]:
         folders = sorted({key.partition("/")[0] for key in versions})
@@ -136,9 +134,6 @@ class GitStore:
                         hint = f"Check that you can push to it, and that its host lets you delete refs under {_REFS}."
                         raise RefusedWriteError(message, hint=hint) from error
                 self._start_cache(self._hash())
-
-    def mark(self, key: str) -> None:
-        self.put(key, {}, [], after=None)
 
     def purge(self) -> Remains:
         if self._place:

@@ -53,6 +53,7 @@ class Store(Protocol):
 
     def versions(self, *prefixes: str) -> dict[str, str]:
         """Like `entries`, less the summaries, which can cost a request each."""
+        return {entry.key: entry.version for entry in self.entries(*prefixes)}
 
     def entries_at(self, versions: Mapping[str, str]) -> list[Entry]:
         """For some of what `versions` has just listed. One that has moved on since may come at its newer version."""
@@ -92,6 +93,9 @@ class WritableStore(Store, Protocol):
 
         Raises ConflictError unless `after` is the newest version, or is None for a new key.
         """
+
+    def mark(self, key: str) -> None:
+        self.put(key, {}, [], after=None)
 
 
 class StoreError(PolyError):

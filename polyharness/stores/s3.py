@@ -37,6 +37,7 @@ from polyharness.stores.interface import (
     StoredFile,
     StoreError,
     UnreachableStoreError,
+    WritableStore,
     checked_files,
     is_path,
 )
@@ -64,7 +65,7 @@ _KEEPS_VERSIONS = (
 _HINT = "Check the bucket's name, and AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL."
 
 
-class S3Store:
+class S3Store(WritableStore):
     def __init__(self, url: str, cache: Path) -> None:
         self.url = url
         self._cache = cache
@@ -131,9 +132,6 @@ class S3Store:
                     self._bucket.delete(paths)
         with self._opened_cache() as cache:
             cache.executemany("DELETE FROM headers WHERE key >= ?1 AND key < ?1 || '~'", [(p,) for p in prefixes])
-
-    def mark(self, key: str) -> None:
-        self.put(key, {}, [], after=None)
 
     def purge(self) -> Remains:
         with self._probe_object() as (_, written):
