@@ -105,6 +105,14 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Piece]], *, indent: s
         say(indent, *padded[:-1], *line[-1:])
 
 
+def section(heading: str, rows: Sequence[Sequence[Piece]], *, style: str = "bold") -> None:
+    """An indented table under a heading, or nothing if there are no rows."""
+    if rows:
+        say()
+        say((heading, style))
+        table((), rows, indent="  ")
+
+
 def show_error(error: PolyError, *, as_json: bool = False) -> None:
     if as_json:
         print_json({"error": error})

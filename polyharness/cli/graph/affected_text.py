@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from polyharness.base.text import age, plural, shorten
-from polyharness.cli.output import Piece, say, table
+from polyharness.cli.output import Piece, say, section, table
 from polyharness_graph.answers import Affected, Direct
 from polyharness_graph.model import Problem
 
@@ -58,10 +58,10 @@ def _show_users(answer: Affected) -> None:
         say("No indexed repo uses it.")
     is_mixed = len({(user.ecosystem, user.package) for user in answer.direct}) > 1
     groups = [(_group(user, answer.version or ""), user) for user in answer.direct]
-    for wanted, heading in _HEADINGS.items():
-        _section(heading, (_direct(user, is_mixed) for group, user in groups if group == wanted))
+    for wanted, (heading, style) in _HEADINGS.items():
+        _section(heading, (_direct(user, is_mixed) for group, user in groups if group == wanted), style=style)
     _section(
-        ("Only in a lockfile", "bold"),
+        "Only in a lockfile",
         (
             [
                 user.repo,
@@ -74,13 +74,11 @@ def _show_users(answer: Affected) -> None:
         ),
     )
     _section(
-        ("Reached through them", "bold"),
+        "Reached through them",
         ([user.repo, f"via {' → '.join(user.via)}", _owners(user.owners)] for user in answer.transitive),
     )
-    _section(
-        ("Waves", "bold"), ([(str(number), "dim"), ", ".join(wave)] for number, wave in enumerate(answer.waves, 1))
-    )
-    _section(("Cycles", "bold yellow"), ([f"{', '.join(cycle)} depend on each other"] for cycle in answer.cycles))
+    _section("Waves", ([(str(number), "dim"), ", ".join(wave)] for number, wave in enumerate(answer.waves, 1)))
+    _section("Cycles", ([f"{', '.join(cycle)} depend on each other"] for cycle in answer.cycles), style="bold yellow")
     if answer.cycles:
         say(("  A dev, API or runtime edge in a cycle sets no order. `poly why A B` shows the edges.", "dim"))
 
@@ -115,14 +113,11 @@ def _owners(owners: Sequence[str]) -> Piece:
     return " ".join(owners), "dim"
 
 
-def _section(heading: Piece, rows: Iterable[Sequence[Piece]]) -> None:
+def _section(heading: str, rows: Iterable[Sequence[Piece]], *, style: str = "bold") -> None:
     """Nothing if there are no rows, and no column that is empty in all of them."""
     columns = [
         column
         for column in zip(*rows, strict=True)
         if any(cell if isinstance(cell, str) else cell[0] for cell in column)
     ]
-    if columns:
-        say()
-        say(heading)
-        table((), zip(*columns, strict=True), indent="  ")
+    section(heading, list(zip(*columns, strict=True)), style=style)

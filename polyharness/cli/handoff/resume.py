@@ -14,7 +14,7 @@ from polyharness.base.text import age, shorten
 from polyharness.cli import terminal
 from polyharness.cli.opening import open_app
 from polyharness.cli.options import AsJson, NoSetup, TrustTheirs
-from polyharness.cli.output import emit, say, table
+from polyharness.cli.output import emit, say, section, table
 from polyharness.cli.sessions.session_text import show_session
 from polyharness.cli.terminal import can_open_app
 from polyharness.cli.trusting import consents
@@ -36,22 +36,17 @@ _OFFERED = 20
 
 def show_resumed(resumed: Resumed) -> None:
     show_session(resumed)
-    _section("Not restored", [(one.repo, f"{one.error.message} {one.error.hint or ''}") for one in resumed.skipped])
-    _section("Withheld by its author", [(f"{one.repo}/{one.path}", one.reason) for one in resumed.withheld])
-    _section("Not as it was", [(f"{one.repo}/{one.path}", one.reason) for one in resumed.differences])
-    _section(
-        "Diverged", [(one.repo, f"{one.author} has another version, {one.checkpoint}") for one in resumed.diverged]
-    )
+    shortfalls = {
+        "Not restored": [[one.repo, f"{one.error.message} {one.error.hint or ''}"] for one in resumed.skipped],
+        "Withheld by its author": [[f"{one.repo}/{one.path}", one.reason] for one in resumed.withheld],
+        "Not as it was": [[f"{one.repo}/{one.path}", one.reason] for one in resumed.differences],
+        "Diverged": [[one.repo, f"{one.author} has another version, {one.checkpoint}"] for one in resumed.diverged],
+    }
+    for heading, rows in shortfalls.items():
+        section(heading, rows, style="bold yellow")
     if resumed.diverged:
         command = f"poly resume {short_id(resumed.id)}"
         say(f"Both are kept. Look with `{command} --at CHECKPOINT`; choose with `{command} --take mine` or `theirs`.")
-
-
-def _section(heading: str, rows: list[tuple[str, str]]) -> None:
-    if rows:
-        say()
-        say((heading, "bold yellow"))
-        table((), [list(row) for row in rows], indent="  ")
 
 
 def show_checkpoints(listed: list[CheckpointView]) -> None:

@@ -12,7 +12,7 @@ from polyharness.cli import terminal
 from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.handoff.team_text import show_config_news, show_graph
 from polyharness.cli.options import AsJson, SessionRef, Yes
-from polyharness.cli.output import ExitCode, emit, say, show_error, table
+from polyharness.cli.output import ExitCode, emit, say, section, show_error
 from polyharness.handoff.seal import WithheldPath
 from polyharness.lifecycle.share import share as share_session
 from polyharness.session.local import short_id
@@ -81,10 +81,7 @@ def _show_withheld(withheld: list[WithheldPath]) -> None:
 
 
 def _show_paths(heading: str, paths: list[WithheldPath]) -> None:
-    if paths:
-        say()
-        say((heading, "bold yellow"))
-        table((), [[f"{one.repo}/{one.path}", one.reason] for one in paths[:_MOST_LISTED]], indent="  ")
+    section(heading, [[f"{one.repo}/{one.path}", one.reason] for one in paths[:_MOST_LISTED]], style="bold yellow")
     if more := paths[_MOST_LISTED:]:
         say(f"  and {len(more):,} more, which --json lists")
 

@@ -9,7 +9,7 @@ from polyharness.cli import terminal
 from polyharness.cli.agents.streaming import show_waiting
 from polyharness.cli.delivery.rollout_text import summary
 from polyharness.cli.options import AsJson, SessionRef, named_session
-from polyharness.cli.output import Piece, emit, say, table
+from polyharness.cli.output import Piece, emit, say, section
 from polyharness.cli.sessions.session_text import show_session
 from polyharness.reports.status import SessionStatus, find_anywhere, session_status
 from polyharness.session.local import LocalSession, short_id
@@ -33,15 +33,15 @@ def show(
 
 def _show(local: LocalSession, status: SessionStatus) -> None:
     show_session(status, {"linked to": {name: _links(links) for name, links in status.links.items()}})
-    _block("Verified", [[name, verdict.describe()] for name, verdict in status.verdicts.items()])
-    _block("Pull requests", [[one.repo, one.describe()] for one in status.pull_requests])
-    _block("Built on by", [[(short_id(one.id), "cyan"), one.name] for one in status.referenced_by])
-    _block("Files", [[one.name, (one.author, "dim")] for one in status.files])
-    _block(
+    section("Verified", [[name, verdict.describe()] for name, verdict in status.verdicts.items()])
+    section("Pull requests", [[one.repo, one.describe()] for one in status.pull_requests])
+    section("Built on by", [[(short_id(one.id), "cyan"), one.name] for one in status.referenced_by])
+    section("Files", [[one.name, (one.author, "dim")] for one in status.files])
+    section(
         f"Others' work that is not here yet (`poly resume {short_id(status.id)}`)",
         [[one.repo, one.author, ("diverged", "yellow") if one.diverged else "newer"] for one in status.other_versions],
     )
-    _block("Agents", [[one.repo or "(lead)", one.agent, one.state, one.cause or ""] for one in status.agents])
+    section("Agents", [[one.repo or "(lead)", one.agent, one.state, one.cause or ""] for one in status.agents])
     if status.rollout:
         say(
             ("\nRollout: ", "bold"),
@@ -58,9 +58,3 @@ def _show(local: LocalSession, status: SessionStatus) -> None:
 def _links(links: list[LinkStatus]) -> Piece:
     names = [link.upstream if link.state == "linked" else f"{link.upstream} ({link.state})" for link in links]
     return ", ".join(names), "red" if any(link.state == "failed" for link in links) else ""
-
-
-def _block(heading: str, rows: list[list[Piece]]) -> None:
-    if rows:
-        say((f"\n{heading}", "bold"))
-        table((), rows, indent="  ")
