@@ -61,8 +61,7 @@ def run(
     """Prompt the lead, one repo agent or all of them, and wait."""
     local = session_to_run_in(session, trust=trust)
     text = decode(sys.stdin.buffer.read()) if prompt == "-" else prompt
-    audience = TerminalAudience(local, stderr=as_json)
-    try:
+    with TerminalAudience(local, stderr=as_json) as audience:
         result = with_picker(
             local,
             lambda: agents.run_prompt(
@@ -78,8 +77,6 @@ def run(
                 audience=audience,
             ),
         )
-    finally:
-        audience.end_line()
     _finish(local, result, as_json, detached=detach)
 
 

@@ -5,6 +5,7 @@ import termios
 import threading
 from contextlib import suppress
 from pathlib import PurePath
+from typing import Self
 
 from polyharness.base.job import Progress
 from polyharness.base.text import shorten
@@ -36,6 +37,12 @@ class TerminalAudience(Audience):
         self._open_line: tuple[str | None] | None = None
         self._calls: set[tuple[str, str]] = set()
         self._states: dict[str | None, str] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.end_line()
 
     def show(self, update: Update) -> None:
         match update:

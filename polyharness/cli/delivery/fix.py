@@ -36,23 +36,19 @@ def fix(
 ) -> None:
     """Send each failure that the session caused to the agent of the repo that owns it, until all is green."""
     local = session_to_run_in(session)
-    audience = TerminalAudience(local, stderr=as_json)
-    try:
-        with sent_to(BetweenTurns(audience)):
-            result = with_picker(
+    with TerminalAudience(local, stderr=as_json) as audience, sent_to(BetweenTurns(audience)):
+        result = with_picker(
+            local,
+            lambda: operations.fix(
                 local,
-                lambda: operations.fix(
-                    local,
-                    VerifyOptions(downstream=downstream, jobs=jobs),
-                    rounds=rounds,
-                    forge=not no_forge,
-                    agent=agent,
-                    approve=approve,
-                    audience=audience,
-                ),
-            )
-    finally:
-        audience.end_line()
+                VerifyOptions(downstream=downstream, jobs=jobs),
+                rounds=rounds,
+                forge=not no_forge,
+                agent=agent,
+                approve=approve,
+                audience=audience,
+            ),
+        )
     emit(result, as_json, lambda _: _show(local, result))
     raise typer.Exit(_EXIT_CODES[result.state])
 

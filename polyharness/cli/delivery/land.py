@@ -116,13 +116,10 @@ def _resolve(local: "LocalSession", stopped: "Landing", agent: str | None, appro
     from polyharness.cli.agents.streaming import TerminalAudience
     from polyharness.delivery.landing.resolving import resolve_conflicts
 
-    audience = TerminalAudience(local, stderr=True)
-    try:
+    with TerminalAudience(local, stderr=True) as audience:
         left = with_picker(
             local, lambda: resolve_conflicts(local, stopped, agent=agent, approve=approve, audience=audience)
         )
-    finally:
-        audience.end_line()
     if left is None:
         say("Resolved and pushed. `git show --remerge-diff` in the checkout shows how.", stderr=True)
     return left

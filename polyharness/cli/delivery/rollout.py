@@ -147,12 +147,8 @@ def _start(
 
 
 def _advance(local: LocalSession, approve: Approve | None) -> RolloutTable:
-    audience = TerminalAudience(local, stderr=True)
-    try:
-        with sent_to(BetweenTurns(audience, counting=True)):
-            return advance(local, approve=approve, audience=audience)
-    finally:
-        audience.end_line()
+    with TerminalAudience(local, stderr=True) as audience, sent_to(BetweenTurns(audience, counting=True)):
+        return advance(local, approve=approve, audience=audience)
 
 
 def _may_go_on(table: RolloutTable, yes: bool) -> bool:
