@@ -23,3 +23,13 @@ def sent_to(watcher: Progress) -> Iterator[None]:
     with current_job().part() as part, part.running():
         part.progress = watcher
         yield
+
+
+class Notices(Progress):
+    """Keeps the notices, for whoever shows them once the work has ended."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    def notice(self, text: str) -> None:
+        self.lines.append(text)

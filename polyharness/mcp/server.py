@@ -15,12 +15,12 @@ from mcp_types import CallToolResult, InputRequiredResult, TextContent, ToolAnno
 from polyharness._version import __version__
 from polyharness.base.errors import PolyError
 from polyharness.base.job import Job
-from polyharness.base.progress import sent_to
+from polyharness.base.progress import Notices, sent_to
 from polyharness.mcp import agents, delivery, graph, joining, memory, session, verification
 from polyharness.mcp.caller import Caller
 from polyharness.mcp.dialogs import Dialogs
 from polyharness.mcp.recording import ConversationRecording
-from polyharness.mcp.tool import PAGE_CHARACTERS, Notices, Tool
+from polyharness.mcp.tool import PAGE_CHARACTERS, Tool
 
 TOOLS: list[Tool] = [
     tool for module in (graph, joining, session, agents, verification, delivery, memory) for tool in module.TOOLS

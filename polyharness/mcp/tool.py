@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Concatenate
 
 from polyharness.base.errors import UsageError
-from polyharness.base.job import Progress
 from polyharness.mcp.caller import Caller
 
 PAGE_CHARACTERS = 6000
@@ -22,16 +21,6 @@ class Tool:
     """It changes nothing, so an agent need not ask the person before it calls."""
     on_cancel: Callable[[Caller], None] | None = None
     """The function runs on after its call is cancelled, unless this ends it."""
-
-
-class Notices(Progress):
-    """Keeps an operation's notices for the tool's answer."""
-
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-
-    def notice(self, text: str) -> None:
-        self.lines.append(text)
 
 
 def paged(text: str, page: int = 1) -> str:

@@ -6,8 +6,7 @@ from functools import cached_property
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.base.job import Progress
-from polyharness.base.progress import sent_to
+from polyharness.base.progress import Notices, sent_to
 from polyharness.handoff.team_sessions import team_sessions
 from polyharness.session.listing import list_local
 
@@ -84,12 +83,6 @@ def fetch_team_rows(home: Home) -> list[str]:
     """Bring the team's part of `session_rows` up to date, publishing nothing. Returns what went wrong."""
     from polyharness.lifecycle.sync import refresh_listing
 
-    problems: list[str] = []
-
-    class Listening(Progress):
-        def notice(self, text: str) -> None:
-            problems.append(text)
-
-    with sent_to(Listening()):
+    with sent_to(notices := Notices()):
         refresh_listing(home)
-    return problems
+    return notices.lines
