@@ -1,6 +1,5 @@
 """Building on another session. Its summary comes at once; its diffs and traces only when they are asked for."""
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from polyharness.session.events.handoff import SessionReferenced
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.lookup import local_session
 from polyharness.workspace.changes import patch
+from polyharness.workspace.objects import nul_separated
 from polyharness.workspace.snapshot.model import Snapshot
 from polyharness.workspace.snapshot.objects import SnapshotObjects
 
@@ -102,7 +102,7 @@ def _patch(objects: SnapshotObjects, snapshot: Snapshot, folder: str) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         git = objects.git.with_env(GIT_INDEX_FILE=str(Path(scratch, "index")))
         git.run("read-tree", snapshot.anchor)
-        git.run("update-index", "-z", "--index-info", stdin=b"".join(os.fsencode(row) + b"\0" for row in rows))
+        git.run("update-index", "-z", "--index-info", stdin=nul_separated(rows))
         since = snapshot.anchor if git.is_ancestor(snapshot.base, snapshot.anchor) else snapshot.base
         options = ("--patch", "--ignore-submodules", f"--src-prefix=a/{folder}/", f"--dst-prefix=b/{folder}/")
         return git.read("diff-index", "--cached", *options, since, "--").decode(errors="replace")

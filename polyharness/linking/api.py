@@ -10,7 +10,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.ecosystems.base import Proof
 from polyharness.handoff.trust import require_trust
-from polyharness.linking.links import LiveLinker, is_own_checkout
+from polyharness.linking.links import LiveLinker
 from polyharness.linking.setup_state import SetupState, read_state, setup_log
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
@@ -81,7 +81,7 @@ def _install(
 ) -> SetupResult:
     def attempt(name: str) -> SetupState | None:
         local.checkout(session.repos[name])
-        return install(name) if own_checkouts or not is_own_checkout(local, session.repos[name]) else None
+        return install(name) if own_checkouts or not local.is_in_place(session.repos[name]) else None
 
     results = for_each(names, attempt, doing="Installing dependencies", workers=4)
     checkouts = local.checkouts(session)

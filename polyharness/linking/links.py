@@ -38,10 +38,6 @@ def refresh_links(local: LocalSession, *changed: str) -> dict[str, SetupState | 
         return for_each(concerned, linker.refresh)
 
 
-def is_own_checkout(local: LocalSession, repo: SessionRepo) -> bool:
-    return (local.require_workspace() / repo.folder).is_symlink()
-
-
 @dataclass(frozen=True)
 class LiveLinker:
     config: Config
@@ -66,7 +62,7 @@ class LiveLinker:
         trusted = {
             name
             for name, path in checkouts.items()
-            if setup_log(path).exists() or is_own_checkout(local, session.repos[name])
+            if setup_log(path).exists() or local.is_in_place(session.repos[name])
         }
         with tempfile.TemporaryDirectory(prefix="poly-packages-") as packages:
             yield cls(
