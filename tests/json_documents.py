@@ -37,13 +37,13 @@ from polyharness.lifecycle.view import PlanView, SessionView
 from polyharness.linking.api import SetupResult
 from polyharness.machine.clean import Cleaning
 from polyharness.machine.doctor import Diagnosis
+from polyharness.memory.blame import Blame
 from polyharness.memory.imported import ImportedSource, SharedImport
 from polyharness.memory.importing import ImportResult
 from polyharness.memory.lesson_views import LessonView, LetIn
 from polyharness.memory.lesson_writing import GivenTo
 from polyharness.memory.repo_ranking import RankedRepo
 from polyharness.memory.search import SearchResults
-from polyharness.memory.why import Blame
 from polyharness.native.lead import NativeRun
 from polyharness.native.settings import Registration
 from polyharness.reports.reading import RepoDiff

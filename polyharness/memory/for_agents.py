@@ -9,11 +9,11 @@ from polyharness.base.home import Home
 from polyharness.base.text import estimate_tokens, printable, shorten
 from polyharness.config import Config
 from polyharness.memory.audience import all_audiences, audiences_for_agents
+from polyharness.memory.blame import EarlierWork, blame
 from polyharness.memory.index.filters import Filters
 from polyharness.memory.lessons.advice import LessonAdvice, advice_on
 from polyharness.memory.recall import recall
 from polyharness.memory.search import Hit, in_full, search
-from polyharness.memory.why import EarlierWork, blame
 from polyharness.session.events import Author
 from polyharness.session.events.memory import MemoryRead
 from polyharness.session.local import LocalSession

@@ -3,8 +3,8 @@ import pytest
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.lifecycle.close import close_session
 from polyharness.lifecycle.share import share
+from polyharness.memory.blame import blame
 from polyharness.memory.importing import import_sources
-from polyharness.memory.why import blame
 from polyharness.session.events.delivery import PullRequestSet
 from polyharness.session.events.work import NoteAdded
 from polyharness.session.footprint import record_footprints

@@ -1,9 +1,9 @@
 import pytest
 
 from polyharness.indexing.api import index
+from polyharness.memory.blame import blame
 from polyharness.memory.importing import import_sources
 from polyharness.memory.search import find_entry, search
-from polyharness.memory.why import blame
 from tests.support.memory import found
 from tests.support.org import commit, git
 

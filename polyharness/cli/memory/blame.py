@@ -10,7 +10,7 @@ from polyharness.base.text import shorten
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import emit, say
-from polyharness.memory.why import Blame, EarlierWork, blame
+from polyharness.memory.blame import Blame, EarlierWork, blame
 
 commands = typer.Typer()
 
