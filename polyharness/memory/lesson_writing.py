@@ -16,8 +16,7 @@ from polyharness.git import Git, origin_url
 from polyharness.memory import marks
 from polyharness.memory.audience import LOCAL, PRIVATE, all_audiences, audience_of, audiences_for_agents
 from polyharness.memory.lessons.book import Lesson, move_lesson, read_lessons
-from polyharness.memory.lessons.exchange import send_records
-from polyharness.memory.lessons.origins import may_go
+from polyharness.memory.lessons.exchange import may_go, send_records
 from polyharness.memory.lessons.records import Finding, LessonFolder, LessonRecord
 from polyharness.memory.recall import erase, recall
 from polyharness.memory.syncing import chosen_store, fetch_if_due, send_lessons

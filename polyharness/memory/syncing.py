@@ -13,8 +13,7 @@ from polyharness.memory.audience import PRIVATE
 from polyharness.memory.embedding import load_model
 from polyharness.memory.imports.sharing import fetch_imports
 from polyharness.memory.lessons.book import move_lesson, read_lessons
-from polyharness.memory.lessons.exchange import exchange_lessons
-from polyharness.memory.lessons.origins import may_go, meant_for
+from polyharness.memory.lessons.exchange import exchange_lessons, may_go, meant_for
 from polyharness.memory.recall import erase, recall
 from polyharness.memory.store_copy import StoreCopy
 from polyharness.redaction import Redactor
