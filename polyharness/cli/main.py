@@ -57,7 +57,7 @@ def run(arguments: Sequence[str]) -> int:
 def _invoke(arguments: Sequence[str]) -> int:
     match arguments:
         case ["__complete", shell, line]:  # It is answered before typer loads, which takes most of a start-up.
-            from polyharness.cli.completion.shells import answer_tab
+            from polyharness.cli.completion.candidates import answer_tab
 
             answer_tab(shell, line)
             return ExitCode.DONE

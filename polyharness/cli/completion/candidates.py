@@ -1,4 +1,4 @@
-"""What can stand at the cursor. It reads only this machine's files, and imports no command."""
+"""What can stand at the cursor, as each shell's script reads it. It reads only local files, and imports no command."""
 
 import re
 import shlex
@@ -10,7 +10,9 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
+from polyharness.base.text import shorten
 from polyharness.cli.outline import COMMON_OPTIONS, CommandOutline, Parameter, cached_outline
+from polyharness.cli.output import say
 
 Candidates = dict[str, str]
 """Words, each with what it means."""
@@ -18,6 +20,7 @@ Candidates = dict[str, str]
 # In these, a repo is any indexed one. In the others, it is one of the session's.
 _OF_ANY_REPO = ("affected", "why", "repos", "graph", "new", "add", "search", "import", "lesson", "rollout")
 _NOT_SESSIONS = ("lesson", "search", "import")  # Their ids are those of lessons and hits.
+_DESCRIPTION_WIDTH = 70
 
 
 @dataclass
@@ -139,3 +142,24 @@ def _agents(home: Home) -> Candidates:
     from polyharness.agents.catalogue import known_agents
 
     return {name: agent.title for name, agent in known_agents(home).items()}
+
+
+def answer_tab(shell: str, line: str) -> None:
+    """`line` is the command as far as the cursor."""
+    words = typed_words(line)
+    found = candidates_for(Home.from_environment(), words)
+    say("".join(f"{row}\n" for row in _rows(shell, found, words[-1])), end="")
+
+
+def _rows(shell: str, found: Candidates, typed: str) -> list[str]:
+    described = {word: shorten(about, _DESCRIPTION_WIDTH) for word, about in found.items()}
+    flag = "".join(typed.partition("=")[:2]) if typed.startswith("--") and "=" in typed else ""
+    match shell:
+        case "bash":
+            # It replaces only what follows the last of these characters, and inserts a candidate as it is.
+            kept = max(map(typed.removeprefix(flag).rfind, "=:")) + 1
+            return [re.sub(r"[^\w@%+=:,./-]", r"\\\g<0>", word[kept:]) for word in described]
+        case "zsh":
+            return [re.sub(r"[\\:]", r"\\\g<0>", word) + (about and f":{about}") for word, about in described.items()]
+        case _:
+            return [f"{flag}{word}\t{about}" for word, about in described.items()]
