@@ -54,8 +54,7 @@ def index(
         if remove:
             result = operations.remove_sources(home, texts)
         else:
-            options = {"archived": archived, "forks": forks, "upstreams": upstreams}
-            result = operations.index(home, texts, **options)
+            result = operations.index(home, texts, archived=archived, forks=forks, upstreams=upstreams)
     emit(result, as_json, _show_indexed)
     if result.failed:
         raise typer.Exit(ExitCode.FAILED)

@@ -27,8 +27,7 @@ def affected(
 ) -> None:
     """Show who admits a version, who needs a bump, and who is reached through them."""
     with terminal.progress():
-        home = Home.from_environment()
-        answer = questions.affected(home, query, ecosystem=ecosystem, direct=direct)
+        answer = questions.affected(Home.from_environment(), query, ecosystem=ecosystem, direct=direct)
     emit(answer, as_json, show_affected)
 
 

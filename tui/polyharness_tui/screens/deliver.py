@@ -161,8 +161,7 @@ class DeliverScreen(SessionPage):
     @flow
     async def action_verify(self) -> None:
         if await self.may_run():
-            work = partial(verify, self.local)
-            result = await perform(self.poly, "Verifying", work, can_hide=True)
+            result = await perform(self.poly, "Verifying", partial(verify, self.local), can_hide=True)
             self._judged(result.repos)
 
     @flow
@@ -194,8 +193,7 @@ class DeliverScreen(SessionPage):
         if not await self.may_run():
             return
         options = LandOptions(accept=sorted(self._accepted), allow_cycle=allow_cycle)
-        plan = partial(plan_landing, self.local, options)
-        result = await perform(self.poly, "Planning", plan)
+        result = await perform(self.poly, "Planning", partial(plan_landing, self.local, options))
         if result.state == "ready":
             question = Confirm("Land? Merges and releases cannot be taken back", draw_landing(result), "Land")
             if not await self.app.push_screen_wait(question):

@@ -88,8 +88,7 @@ class FirstRunScreen(Page):
         self.app.exit()
 
     async def _index(self, source: str) -> None:
-        work = partial(index, self.home, [source.strip()])
-        self.poly.tell(_outcome(await perform(self.poly, "Indexing", work)))
+        self.poly.tell(_outcome(await perform(self.poly, "Indexing", partial(index, self.home, [source.strip()]))))
 
 
 async def resume_from_link(page: Page) -> None:

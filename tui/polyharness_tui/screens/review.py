@@ -171,8 +171,7 @@ class ReviewScreen(SessionPage):
 
         why = "It starts afresh, reads a copy of the change, and can alter nothing."
         if await self.may_run() and (agent := await self.choose_agent(why, outsiders_first=True)):
-            ask = partial(second_opinion, self.local, agent)
-            await perform(self.poly, OPINIONS, ask, can_hide=True)
+            await perform(self.poly, OPINIONS, partial(second_opinion, self.local, agent), can_hide=True)
             self.poly.tell(f"The second opinion of {agent} is in the review.")
             self.action_reload(OPINIONS)
 

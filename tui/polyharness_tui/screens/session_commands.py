@@ -137,8 +137,7 @@ class SessionCommands(SessionPage):
         added: list[Added] = []
 
         async def add(text: str) -> None:
-            work = partial(add_repo, self.local, text.strip())
-            added.append(await perform(self.poly, "Checking out", work))
+            added.append(await perform(self.poly, "Checking out", partial(add_repo, self.local, text.strip())))
 
         how = ("A repo's name, a URL, or a package that the session uses. @REV pins it.", "dim")
         if not await self.may_run():
