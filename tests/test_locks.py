@@ -33,7 +33,7 @@ def test_a_shared_lock_excludes_only_the_exclusive(tmp_path):
 @pytest.mark.parametrize("quiet", [False, True])
 def test_a_wait_is_shown_unless_it_is_a_commands_own_affair(tmp_path, monkeypatch, quiet):
     steps, progress = [], Progress()
-    progress.step = steps.append
+    progress.step = lambda text, **_: steps.append(text)
     monkeypatch.setattr(files, "_NOTICEABLE_SECONDS", -1)
     with Job(progress).running(), ExitStack() as holder:
         holder.enter_context(locked(tmp_path / "lock"))
@@ -63,7 +63,7 @@ def test_an_update_waits_for_checkouts_that_must_hold_still_and_says_so(machine,
     local = open_session(machine, org.add("ui"))
     base, latest = local.state().repo("ui").base_sha, org.push("ui", {"new.py": ""})
     told, progress = threading.Event(), Progress()
-    progress.step = lambda text: text.startswith("Waiting") and told.set()
+    progress.step = lambda text, **_: text.startswith("Waiting") and told.set()
 
     @needs_still_checkouts
     def meanwhile(local):
