@@ -116,9 +116,10 @@ def test_secrets_are_found_in_all_their_forms_and_their_lookalikes_are_not():
 
 
 @pytest.mark.parametrize("kind", ["secret", "harmless"])
-def test_every_form_streams_as_it_is_redacted_whole(kind):
+@pytest.mark.parametrize("every", [8, pytest.param(1, marks=pytest.mark.exhaustive)])
+def test_every_form_streams_as_it_is_redacted_whole(kind, every):
     chance, whole = random.Random(0), Redactor()
-    text = "\n".join(case["text"] for case in cases(kind))
+    text = "\n".join(case["text"] for case in list(cases(kind))[::every])
     stream, edges = whole.stream(), [0, *sorted(chance.sample(range(len(text)), len(text) // 25)), len(text)]
     pieces = [stream.feed(text[start:end]) for start, end in itertools.pairwise(edges)]
     assert ("".join(pieces) + stream.flush()).split("\n") == whole.redact(text).split("\n")

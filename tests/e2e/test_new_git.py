@@ -13,6 +13,7 @@ from tests.support.repo_state import raw_git, repo_state
 pytestmark = [pytest.mark.slow, pytest.mark.contract]
 
 
+@pytest.mark.exhaustive
 def test_a_session_is_handed_over_landed_and_forgotten(machine, new_machine, org):
     bob = new_machine("bob")
     use_new_git(machine)
