@@ -1,15 +1,15 @@
 """Running a command in a session's checkouts."""
 
 import os
-import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from polyharness.base.activity import timed
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.config import load_config
 from polyharness.ecosystems import environment_for
 from polyharness.handoff.trust import is_trusted
+from polyharness.runner.running import Runner
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import workspace_in_use
 from polyharness.session.state import SessionRepo
@@ -48,15 +48,8 @@ def execute(
 
 
 def _execute_in(local: LocalSession, repo: SessionRepo, command: Sequence[str], capture: bool) -> Execution:
-    path = local.checkout(repo)
-    env = {**os.environ, "POLY_REPO": repo.name, "PWD": str(path)}
+    runner = Runner(local.checkout(repo), Path(os.devnull), {"POLY_REPO": repo.name})
     if is_trusted(local):  # Or `git status` could run a program that someone else left in `.venv/bin`.
-        env |= environment_for(path, load_config(local.home).for_repo(repo))
-    try:
-        with timed("in", path, "run", *command) as action:
-            done = subprocess.run(command, cwd=path, env=env, capture_output=capture, text=True, errors="replace")
-            action.exited(done.returncode)
-    except OSError as error:
-        hint = "Check the name, or quote the whole command to run it in a shell."
-        raise PolyError(f"Cannot run {command[0]}: {error.strerror}.", hint=hint) from error
+        runner = runner.with_variables(environment_for(runner.folder, load_config(local.home).for_repo(repo)))
+    done = runner.as_typed(command, capture=capture)
     return Execution(repo.name, done.returncode, done.stdout, done.stderr)

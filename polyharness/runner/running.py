@@ -129,7 +129,7 @@ class Runner:
         return self.attempt(command).status
 
     def attempt(self, command: Command, output: IO[bytes] | None = None) -> Exit:
-        """The one place where poly starts a repo's code, git's hooks aside."""
+        """The one place where poly starts a repo's code, git's hooks and `as_typed` aside."""
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else [os.fspath(word) for word in command]
         self.note(f"$ {_spelled(command)}")
         if not self.has(words[0]):
@@ -146,6 +146,18 @@ class Runner:
                     recording.finish()
             run = Exit(status, recording.text(_LONGEST_OUTPUT))
         return replace(run, about_secrets=self._about_secrets(command, run, output)) if status else run
+
+    def as_typed(self, words: Sequence[str], *, capture: bool) -> subprocess.CompletedProcess[str]:
+        """A person's own command, as in their shell: with their terminal and variables, and no log or time limit."""
+        env = {**os.environ, **self.variables, "PWD": str(self.folder)}
+        try:
+            with timed("in", self.folder, "run", *words) as action:
+                done = subprocess.run(words, cwd=self.folder, env=env, capture_output=capture, errors="replace")
+                action.exited(done.returncode)
+        except OSError as error:
+            hint = "Check the name, or quote the whole command to run it in a shell."
+            raise PolyError(f"Cannot run {words[0]}: {error.strerror}.", hint=hint) from error
+        return done
 
     def _start(self, words: list[str], stdout: IO[bytes], stderr: IO[bytes]) -> subprocess.Popen[bytes]:
         try:
