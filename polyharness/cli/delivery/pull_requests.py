@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -135,7 +136,7 @@ def pr(
         emit({"repos": outgoing}, as_json, lambda _: _show_outgoing(outgoing, stderr=False))
         return
     if dirty := [one for one in outgoing if one.uncommitted]:
-        _show_outgoing(dirty, stderr=True)
+        _show_outgoing([replace(one, left_out=[]) for one in dirty], stderr=True)  # A notice names those.
         files = plural(sum(len(one.uncommitted) for one in dirty), "file")
         terminal.confirm(f"Commit and push {files} in {plural(len(dirty), 'repo')}?", given=yes or message is not None)
     with terminal.progress():

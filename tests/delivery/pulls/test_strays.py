@@ -50,6 +50,15 @@ def test_strays_are_named_and_left_out_and_hold_up_no_landing(machine, org):
     assert all((change.path("ui") / name).exists() for name in STRAYS)
 
 
+@pytest.mark.slow
+def test_the_command_names_a_stray_once(machine, org):
+    change = Lander(machine, org, ui=[])
+    write(change.path("ui"), {"work.txt": "", "docs/.DS_Store": ""})
+    for flags, code in ((["--dry-run"], 0), (["-m", "Work"], 8)):
+        done = machine.poly("pr", *flags, cwd=change.path("ui"), code=code)
+        assert (done.stdout + done.stderr).count("docs/.DS_Store") == 1
+
+
 def test_what_the_repo_already_keeps_is_no_stray(machine, org):
     change = Change(machine, org, ui=[])
     change.commit("ui", {"node_modules/a.js": "", ".env": "PORT=1\n", "old/.env.test": "PORT=2\n"})
