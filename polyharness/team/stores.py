@@ -141,6 +141,10 @@ def _table_of(config: Config, location: Location) -> str | None:
 def list_stores(home: Home) -> list[StoreView]:
     config = load_config(home)
     ties = {pattern: resolved_tie(config, repo.store) for pattern, repo in config.repo_tables() if repo.store}
+    for pattern, table in config.repo_tables():
+        if table.store and not resolved_tie(config, table.store):
+            hint = f"Its work stays here until you run `poly init --store URL --name {table.store}`."
+            progress.notice(f"{pattern} is tied to the store {table.store}, which your config does not have. {hint}")
     return [
         StoreView(
             name=name,

@@ -91,7 +91,9 @@ def test_a_tie_to_a_store_that_one_lacks_keeps_the_session_at_home(acme, job, ne
     newcomer.start(acme.url("ui"))
     with pytest.raises(PolyError, match="tied to the store payments, which your config does not have"):
         newcomer.share()
-    assert [store.name for store in list_stores(newcomer.home)] == ["default"]
+    with sent_to(notices := Notices()):
+        assert [store.name for store in list_stores(newcomer.home)] == ["default"]
+    assert notices.all[0].startswith("ui is tied to the store payments, which your config does not have.")
 
 
 def test_only_repos_inside_an_accepted_source_are_trusted(acme, job, newcomer, store):

@@ -82,7 +82,8 @@ def forget(
 @stores.command("list")
 def list_stores(as_json: AsJson = False) -> None:
     """The stores in config, the repos that are tied to each, and the others that may go there."""
-    views = operations.list_stores(Home.from_environment())
+    with terminal.progress():
+        views = operations.list_stores(Home.from_environment())
     rows = [
         [
             (one.name, "bold"),
