@@ -3,6 +3,7 @@
 The new commits, index and files are all worked out before anything in the checkout is touched.
 """
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -71,8 +72,18 @@ def move_onto(path: Path, *, bases: Sequence[str], default_branch: str, target: 
         if new is None or not _switch(path, head, new):
             raise PolyError("Its changes conflict with the default branch. Nothing was changed.", hint=by_hand)
     except GitError as error:
-        raise PolyError(f"{error.message.rstrip('.')}. It was not moved.", hint=by_hand) from error
+        hint = _about_hidden_edit(path, error) or by_hand
+        raise PolyError(f"{error.message.rstrip('.')}. It was not moved.", hint=hint) from error
     return True
+
+
+def _about_hidden_edit(path: Path, error: GitError) -> str | None:
+    """`git status` does not show such an edit, so there would seem to be nothing to commit."""
+    for row in Git(path).fields("ls-files", "-z", "-v"):
+        if row[0].islower() and f"'{row[2:]}'" in error.stderr:
+            command = f"git update-index --no-assume-unchanged -- {shlex.quote(row[2:])}"
+            return f"assume-unchanged hides your edit of {row[2:]}. Run `{command}` in {path}, and try again."
+    return None
 
 
 def _bring_along(git: Git, branch: str, target: str, former: Sequence[str]) -> None:

@@ -48,6 +48,19 @@ def test_a_conflict_changes_nothing_there_and_stops_no_other_repo(local, org, ch
     assert (ui / "a").read_text() == "mine\n"
 
 
+def test_an_edit_that_assume_unchanged_hides_is_named_with_the_way_out(local, org):
+    ui = local.workspace / "ui"
+    git(ui, "update-index", "--assume-unchanged", "a")
+    write(ui, {"a": "mine\n1\n"})
+    org.push("ui", {"a": "1\ntheirs\n"})
+
+    assert "`git update-index --no-assume-unchanged -- a`" in update_session(local)[0].error.hint
+
+    git(ui, "update-index", "--no-assume-unchanged", "--", "a")
+    assert states(local)["ui"] == "moved"
+    assert (ui / "a").read_text() == "mine\n1\ntheirs\n"
+
+
 def test_after_a_merge_by_hand_the_base_follows(local, org):
     ui = local.workspace / "ui"
     commit(ui, {"a": "mine\n"})
