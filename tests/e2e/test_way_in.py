@@ -50,6 +50,14 @@ def test_new_offers_the_adapter_and_goes_on(machine, org):
     assert machine.json("run", "-s", "work", "[]")["turns"][0]["status"] == "done"
 
 
+def test_resume_installs_the_adapter_with_yes(machine, org):
+    machine.poly("new", "work", "--repo", org.add("ui", {"a": ""}), "--no-launch", "--no-setup")
+    resume = ("resume", "work", "--agent", "codex", "--no-launch", "--no-setup")
+    with without_its_adapter(machine, "codex"):
+        assert "poly doctor --fix" in machine.poly(*resume, code=1).stderr
+        assert f"Installed {CODEX.package}" in machine.poly(*resume, "--yes").stderr
+
+
 def test_a_program_of_the_same_name_is_not_taken_for_the_agent(machine, org):
     program(machine, "goose", "echo 'goose: a migration tool' >&2; exit 1")
     machine.configure(agents={"mine": {"command": strict_command()}})

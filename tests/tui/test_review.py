@@ -106,7 +106,10 @@ def test_the_command_gives_the_same(machine, changed):
     assert "No fallback for primary" in machine.poly("review", "-s", "work").stdout
     files = review("--mark", "ui", "--mark", "web", "--unmark", "web/page.py")["files"]
     assert {file["path"]: bool(file["reviewed_by"]) for file in files} == {"button.py": True, "page.py": False}
-    assert review("--turn", "ui/button.py:1")["prompt"] == "Add the variant"
+    origin = review("--turn", "ui/button.py:1")
+    assert origin["prompt"] == "Add the variant"
+    events = machine.json("log", "-s", "work", "--turn", origin["turn"][:6])["events"]
+    assert {event["turn"] for event in events} == {origin["turn"]}
     assert review("--turn", "ui/button.py:9", code=2)["error"]["message"] == "ui/button.py has no line 9."
     assert "Every installed agent has worked" in review("--second-opinion", code=1)["error"]["message"]
     assert review("--comment", "web/page.py:1", "Why red?") == {"repo": "web", "path": "page.py", "line": 1}

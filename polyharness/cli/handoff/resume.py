@@ -85,6 +85,7 @@ def resume(
     removed: Annotated[
         bool, typer.Option("--removed", help="Also bring back removed repos whose checkouts were kept.")
     ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Install the adapter of --agent without asking.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Rebuild a session here, exactly as it was left. Work on this machine is never overwritten unasked."""
@@ -92,7 +93,7 @@ def resume(
         raise UsageError("--at and --take cannot be used together.", hint="--at leaves this workspace as it is.")
     home = Home.from_environment()
     if agent:
-        _check_agent(home, agent)
+        _check_agent(home, agent, yes=yes)
     if not any((source, agent, trust, no_launch, no_setup, take, at, checkpoints, removed, as_json)) and can_open_app():
         open_app()
         return
@@ -191,10 +192,10 @@ def _install(local: LocalSession, resumed: Resumed) -> None:
     install(local, resumed.to_install)
 
 
-def _check_agent(home: Home, name: str) -> None:
+def _check_agent(home: Home, name: str, *, yes: bool) -> None:
     from polyharness.cli.agents.adapter_offer import require_agent
 
-    require_agent(home, name)
+    require_agent(home, name, yes=yes)
 
 
 def _choose_agent(local: LocalSession, agent: str) -> None:

@@ -28,6 +28,7 @@ _DIFF_STYLES = (("diff ", "bold"), ("+++ ", "bold"), ("--- ", "bold"), ("@@", "c
 def log(
     session: SessionRef = None,
     repo: Annotated[str | None, typer.Option("--repo", "-r", help="Only what happened in this repo.")] = None,
+    turn: Annotated[str | None, typer.Option(metavar="TURN", help="Only this turn, by its id.")] = None,
     grep: Annotated[str | None, typer.Option(metavar="WORDS", help="Only events that hold all these words.")] = None,
     limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="Only the last N events.")] = None,
     no_trace: Annotated[bool, typer.Option("--no-trace", help="Leave out what agents did within a turn.")] = False,
@@ -35,7 +36,7 @@ def log(
 ) -> None:
     """Show everything that happened in a session, oldest first."""
     local = _find(session)
-    events = read_log(local, repo=repo, query=grep, trace=not no_trace, last=limit)
+    events = read_log(local, repo=repo, turn=turn, query=grep, trace=not no_trace, last=limit)
     (_stream_json if as_json else _show_log)(while_read(events))
 
 
