@@ -26,7 +26,7 @@ def purge(world):
 
 
 def history(change):
-    return git(change.remote("ui"), "log", "--name-only", "--format=", "main").split()
+    return git(change.remote("ui"), "log", "--topo-order", "--name-only", "--format=", "main").split()
 
 
 @pytest.fixture(params=["org", pytest.param("forge", marks=pytest.mark.exhaustive)])
