@@ -12,6 +12,7 @@ from polyharness.agents.processes import end_processes, session_mark
 from polyharness.base.files import BusyError
 from polyharness.base.home import Home
 from polyharness.base.job import Job
+from polyharness.base.sdk_import import lazy_models
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import local_session
 from polyharness.supervisor.address import supervisor_lock
@@ -33,8 +34,8 @@ class _RedactingFormatter(logging.Formatter):
 
 
 async def _supervise(local: LocalSession) -> None:
-    # Imported only by the winner of the lock, because the ACP SDK takes a second to load.
-    from polyharness.supervisor.server import Server
+    with lazy_models():  # Imported only by the winner of the lock, because the ACP SDK is slow to load.
+        from polyharness.supervisor.server import Server
 
     gc.freeze()  # Neither a later collection nor the one at exit need look at them.
     gc.set_threshold(2000)

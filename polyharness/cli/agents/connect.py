@@ -35,10 +35,13 @@ def mcp(
     as_json: AsJson = False,
 ) -> None:
     """Serve the tools to an agent, on stdin and stdout."""
+    from polyharness.base.sdk_import import lazy_models
     from polyharness.mcp.caller import Caller
     from polyharness.mcp.late_start import skip_abandoned_probe
-    from polyharness.mcp.server import build_server
     from polyharness.supervisor.client import Supervisor
+
+    with lazy_models():
+        from polyharness.mcp.server import build_server
 
     home = Home.from_environment()
     local = find_session(home, session) if session or repo else None
