@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import tempfile
@@ -11,6 +12,7 @@ from polyharness.base.text import shorten
 from tests.support.machine import Machine, link_system_programs
 from tests.support.matrices import thin_out
 from tests.support.org import Org
+from tests.support.scratch import SCRATCH, empty
 
 pytest_plugins = [
     f"tests.support.{name}" for name in ("forges", "gitea", "real_agents", "seaweed", "small_bucket", "stores")
@@ -19,9 +21,14 @@ pytest_plugins = [
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
 
+_FAILED = pytest.StashKey[bool]()
+
 
 def pytest_configure():
-    """Signals that `nohup` or `&` ignore must still reach the commands under test. A handler is not inherited."""
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", SCRATCH)
+    os.environ["POLY_TEST_SCRATCH"] = SCRATCH  # The workers make the same choice.
+    gc.set_threshold(100_000)  # As `poly` does.
+    # Signals that `nohup` or `&` ignore must still reach the commands under test. A handler is not inherited.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
@@ -30,6 +37,18 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     thin_out(items)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed:
+        item.stash[_FAILED] = True
+    return report
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -48,8 +67,8 @@ def system_programs(tmp_path_factory):
 
 
 @pytest.fixture
-def new_machine(tmp_path_factory, system_programs):
-    """Makes machines, each for one person. Whatever they leave running ends with the test."""
+def new_machine(request, tmp_path, tmp_path_factory, system_programs):
+    """Makes machines, each for one person. Their processes end with the test, and so do their files if it passes."""
     machines = []
 
     def make(person):
@@ -59,6 +78,9 @@ def new_machine(tmp_path_factory, system_programs):
     yield make
     for machine in machines:
         machine.switch_off()
+    if _FAILED not in request.node.stash:
+        for folder in (tmp_path, *(machine.root for machine in machines)):
+            empty(folder)
 
 
 @pytest.fixture(autouse=True)

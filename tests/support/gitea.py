@@ -18,6 +18,7 @@ import httpx
 import pytest
 
 from tests.support.org import Org, git
+from tests.support.scratch import SCRATCH
 from tests.support.tools import conda_tool
 
 ADMIN = "operator"
@@ -93,7 +94,7 @@ class GiteaServer:
 def running_gitea():
     programs = conda_tool("gitea=1.25.5")
     # Gitea refuses to run as root, and `nobody` cannot enter pytest's own folders.
-    folder = Path(tempfile.mkdtemp(prefix="poly-gitea-", dir="/tmp"))
+    folder = Path(tempfile.mkdtemp(prefix="poly-gitea-", dir=SCRATCH))
     identity = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -15,6 +15,7 @@ import tomlkit
 from polyharness.base.home import Home
 from tests.json_documents import check_document
 from tests.support import warm
+from tests.support.scratch import SCRATCH
 from tests.support.tools import CACHE
 
 POLY = Path(sys.executable).with_name("poly")
@@ -41,7 +42,7 @@ class Machine:
         self.bin = root / "bin"
         self.bin.mkdir(parents=True)
         # Socket paths are limited to about 100 bytes, which pytest's own folders can exceed.
-        self.tmp = Path(tempfile.mkdtemp(prefix="poly-", dir="/tmp"))
+        self.tmp = Path(tempfile.mkdtemp(prefix="poly-", dir=SCRATCH))
         self.home = Home.at(root / "poly")
         self.env = {
             "HOME": str(root),

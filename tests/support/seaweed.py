@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.gitea import wait_for
+from tests.support.scratch import SCRATCH
 from tests.support.tools import conda_tool
 
 BUCKET = "sessions"
@@ -34,7 +35,7 @@ def running_seaweed():
     key = {"accessKey": variables["AWS_ACCESS_KEY_ID"], "secretKey": variables["AWS_SECRET_ACCESS_KEY"]}
     identity = {"name": "team", "credentials": [key], "actions": ["Admin", "Read", "Write", "List"]}
     with (
-        tempfile.TemporaryDirectory(prefix="poly-seaweed-", dir="/tmp") as folder,
+        tempfile.TemporaryDirectory(prefix="poly-seaweed-", dir=SCRATCH) as folder,
         Path(folder, "log").open("w") as log,
     ):
         Path(folder, "s3.json").write_text(json.dumps({"identities": [identity]}))
