@@ -3,13 +3,15 @@ import os
 import signal
 import tempfile
 from collections import Counter
+from contextlib import nullcontext
 from unittest import mock
 
 import pytest
 from hypothesis import settings
 
 from polyharness.base.text import shorten
-from tests.support.machine import Machine, link_system_programs
+from tests.support import warm
+from tests.support.machine import STARTS_COLD, Machine, link_system_programs
 from tests.support.matrices import thin_out
 from tests.support.org import Org
 from tests.support.scratch import SCRATCH, empty
@@ -24,9 +26,11 @@ settings.load_profile("seeded")
 _FAILED = pytest.StashKey[bool]()
 
 
-def pytest_configure():
+def pytest_configure(config):
     os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", SCRATCH)
     os.environ["POLY_TEST_SCRATCH"] = SCRATCH  # The workers make the same choice.
+    if config.getoption("numprocesses") and not STARTS_COLD:
+        warm.share()
     gc.set_threshold(100_000)  # As `poly` does.
     # Signals that `nohup` or `&` ignore must still reach the commands under test. A handler is not inherited.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
@@ -69,10 +73,10 @@ def system_programs(tmp_path_factory):
 @pytest.fixture
 def new_machine(request, tmp_path, tmp_path_factory, system_programs):
     """Makes machines, each for one person. Their processes end with the test, and so do their files if it passes."""
-    machines = []
+    machines, is_cold = [], bool(request.node.get_closest_marker("cold"))
 
     def make(person):
-        machines.append(Machine(tmp_path_factory.mktemp(person), system_programs, person))
+        machines.append(Machine(tmp_path_factory.mktemp(person), system_programs, person, starts_cold=is_cold))
         return machines[-1]
 
     yield make
@@ -87,7 +91,11 @@ def new_machine(request, tmp_path, tmp_path_factory, system_programs):
 def machine(new_machine):
     """The machine that every test runs on. Code called in process sees its environment and no other."""
     machine = new_machine("dev")
-    with mock.patch.dict(os.environ, machine.env, clear=True), mock.patch.object(tempfile, "tempdir", str(machine.tmp)):
+    with (
+        mock.patch.dict(os.environ, machine.env, clear=True),
+        mock.patch.object(tempfile, "tempdir", str(machine.tmp)),
+        nullcontext() if machine.starts_cold else warm.supervisors(),
+    ):
         yield machine
 
 

@@ -95,6 +95,7 @@ def test_a_silent_agent_shows_as_stalled_and_is_then_ended(machine, local):
     assert not is_alive(process)
 
 
+@pytest.mark.cold
 def test_stop_leaves_no_process_behind(machine, local):
     ScriptedAgent(machine, rule({"run": _LEAVE_CHILDREN}, {"hang": True}))
     run_prompt(local, "Go", repos=["api"], detach=True)

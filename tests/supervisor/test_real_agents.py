@@ -31,6 +31,7 @@ class Impatient(Person):
             raise KeyboardInterrupt
 
 
+@pytest.mark.cold
 @pytest.mark.parametrize(
     ("name", "older"),
     [

@@ -16,7 +16,7 @@ from polyharness.base.home import Home
 from tests.json_documents import check_document
 from tests.support import warm
 from tests.support.scratch import SCRATCH
-from tests.support.tools import CACHE
+from tests.support.tools import SCANNER_RULES
 
 POLY = Path(sys.executable).with_name("poly")
 STARTS_COLD = os.environ.get("POLY_TEST_COLD") == "1" or "PYTEST_VERSION" not in os.environ  # Benchmarks time it.
@@ -37,8 +37,9 @@ def link_system_programs(folder):
 
 
 class Machine:
-    def __init__(self, root, system_programs, person="dev"):
+    def __init__(self, root, system_programs, person="dev", *, starts_cold=False):
         self.root = root
+        self.starts_cold = starts_cold or STARTS_COLD
         self.bin = root / "bin"
         self.bin.mkdir(parents=True)
         # Socket paths are limited to about 100 bytes, which pytest's own folders can exceed.
@@ -56,7 +57,7 @@ class Machine:
             "DO_NOT_TRACK": "1",
             "NO_BROWSER": "1",
             "HF_HUB_OFFLINE": "1",
-            "KF_RULE_CACHE_DIR": str(CACHE / "scanner-rules"),  # Compiling them takes 5 s on each new machine.
+            **SCANNER_RULES,
         }
         (root / ".gitconfig").write_text(f"[user]\nname = {person}\nemail = {person}@git.example\n")
 
@@ -64,7 +65,7 @@ class Machine:
         """Run the command and check its exit code. A traceback always fails the test."""
         command, place = [POLY, *map(str, arguments)], {"env": self.env | (env or {}), "cwd": cwd or self.root}
         # Python reads some variables only as it starts.
-        if STARTS_COLD or env or any(name.startswith("PYTHON") for name in self.env):
+        if self.starts_cold or any(name.startswith("PYTHON") for name in place["env"]):
             done = subprocess.run(command, input=stdin, capture_output=True, text=True, **place)
         else:
             done = warm.run(command, stdin=stdin, **place)

@@ -20,6 +20,7 @@ FETCHING_ENVIRONMENT = dict(os.environ)
 # Not in the home folder: under root, servers run as `nobody`, who must be able to reach them.
 CACHE = Path(os.environ.get("POLY_TEST_TOOLS") or f"/var/tmp/polyharness-test-tools-{os.getuid()}")
 CACHE.mkdir(parents=True, exist_ok=True, mode=0o755)
+SCANNER_RULES = {"KF_RULE_CACHE_DIR": str(CACHE / "scanner-rules")}  # Compiling them takes 5 s on each new machine.
 LATEST = os.environ.get("POLY_TEST_LATEST") == "1"
 
 

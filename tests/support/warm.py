@@ -1,10 +1,13 @@
-"""`poly` without its start-up: one process imports everything once, and forks for each command.
+"""`poly` and its supervisor without their start-up: one process imports everything once, and forks for each.
 
-Each command still has a process, an environment and a folder of its own. `make test-full` does not use this.
+Each still has a process, an environment and a folder of its own. `make test-full` does not use this.
 """
 
+import atexit
+import gc
 import json
 import os
+import pkgutil
 import select
 import signal
 import socket
@@ -12,9 +15,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+_SHARED = os.environ.get("POLY_TEST_WARM")
+_LIBRARIES = ("git", "httpx", "networkx", "nodesemver", "rich.console", "rich.table", "tomlkit", "yaml", "zstandard")
+_ROOM = " " * 4096  # For the command line and the variables that a fork shows to other processes.
+_HAS_PROC = sys.platform == "linux"
 
 
 def run(command, *, env, cwd, stdin):
@@ -22,25 +33,61 @@ def run(command, *, env, cwd, stdin):
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile("a+") as out, tempfile.TemporaryFile("a+") as err:
         given.write(stdin.encode())
         given.seek(0)
-        with socket.socket(socket.AF_UNIX) as server:
-            server.connect(_address()[0])
-            socket.send_fds(server, [b"!"], [stream.fileno() for stream in (given, out, err)])
-            server.sendall(json.dumps([[*map(str, command)], env, str(cwd)], default=str).encode() + b"\n")
-            code = int(server.makefile().readline())
+        code = _Fork(command, env=env, cwd=cwd, stdin=given, stdout=out, stderr=err).wait()
         out.seek(0)
         err.seek(0)
         return subprocess.CompletedProcess(command, code, out.read(), err.read())
 
 
+@contextmanager
+def supervisors():
+    """Those that this process launches are forks. poly finds them by their command line, which takes /proc to set."""
+    library = SimpleNamespace(Popen=_launch, DEVNULL=subprocess.DEVNULL)
+    with mock.patch("polyharness.supervisor.client.subprocess", library if _HAS_PROC else subprocess):
+        yield
+
+
+def share():
+    """Start the server now, for all the workers that this process is about to start."""
+    os.environ["POLY_TEST_WARM"] = _server()[0]
+
+
+def _launch(command, **options):
+    with Path(os.devnull).open() as nothing:
+        return _Fork(command, **options | {"stdin": nothing})
+
+
+class _Fork:
+    """As much of `subprocess.Popen` as is needed."""
+
+    def __init__(self, command, *, env, cwd, stdin, stdout, stderr, start_new_session=False):
+        self._code = None
+        self._server = socket.socket(socket.AF_UNIX)
+        self._server.connect(_SHARED or _server()[0])
+        socket.send_fds(self._server, [b"!"], [stream.fileno() for stream in (stdin, stdout, stderr)])
+        self._server.sendall(json.dumps([command, env, cwd, start_new_session], default=str).encode() + b"\n")
+
+    def poll(self):
+        return self.wait() if self._code is not None or select.select([self._server], [], [], 0)[0] else None
+
+    def wait(self):
+        if self._code is None:
+            with self._server, self._server.makefile() as reply:
+                self._code = int(reply.readline())
+        return self._code
+
+
 @cache
-def _address():
-    """The server ends when this process does, and so closes its stdin."""
+def _server():
+    """It ends when this process does, and so closes its stdin."""
+    from tests.support.tools import SCANNER_RULES
+
     address = f"{tempfile.mkdtemp(prefix='poly-warm-', dir='/tmp')}/socket"
-    env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
+    env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", **SCANNER_RULES, "ROOM": _ROOM}
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address)
         listener.listen()
-        command = [sys.executable, "-P", __file__, str(listener.fileno())]
+        command = [sys.executable, "-P", __file__, str(listener.fileno()), _ROOM]
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
         return address, subprocess.Popen(command, env=env, cwd="/", pass_fds=[listener.fileno()], **streams)
 
@@ -48,17 +95,28 @@ def _address():
 def _load_everything():
     from pydantic import BaseModel
 
-    from polyharness.cli.registry import MODULES
+    from polyharness.base.sdk_import import lazy_models
+    from polyharness.redaction import Redactor
 
-    for name in ("git", "polyharness.cli.root", "polyharness.redaction.finders", "polyharness.delivery.landing.api"):
+    gc.disable()
+    with lazy_models():
+        import_module("polyharness.supervisor.server")
+    for package in map(import_module, ("polyharness", "polyharness_graph")):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            if not module.name.endswith(("__main__", ".s3")) and not module.name.startswith("polyharness.mcp."):
+                import_module(module.name)
+    for name in (*_LIBRARIES, "polyharness.supervisor.__main__"):
         import_module(name)
-    for name in set(MODULES.values()):
-        import_module(f"polyharness.cli.{name}")
     models = [BaseModel]
     for model in models:
         models += model.__subclasses__()
-        if model.__module__.startswith("polyharness"):
-            model.model_rebuild()
+        if model.__module__.startswith("polyharness") or model.__name__.endswith(
+            ("Request", "Response", "Notification")
+        ):
+            model.model_rebuild(raise_errors=False)
+    Redactor().check_scanner()
+    gc.freeze()  # A collection in a fork would copy every page.
+    gc.enable()
 
 
 def _accept(listener):
@@ -73,16 +131,20 @@ def _accept(listener):
         client.close()
     (address := Path(listener.getsockname())).unlink()
     address.parent.rmdir()
-    sys.exit()
+    sys.exit(0)
 
 
 def _become_the_command(client):
     _, streams, _, _ = socket.recv_fds(client, 1, 3)
     with client, client.makefile() as request:
-        sys.argv, env, cwd = json.loads(request.readline())
+        sys.argv, env, cwd, has_own_session = json.loads(request.readline())
         if command := os.fork():
-            client.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(command, 0)[1]))
-            os._exit(0)
+            try:
+                client.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(command, 0)[1]))
+            finally:  # Whoever launched a supervisor may have left long ago.
+                os._exit(0)
+    if has_own_session:
+        os.setsid()
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
@@ -90,11 +152,40 @@ def _become_the_command(client):
     os.environ.update(env)
     os.chdir(cwd)
     time.tzset()
+    tempfile.tempdir = None
+    if _HAS_PROC:
+        _show_to_other_processes()
+
+
+def _show_to_other_processes():
+    """They read a process's arguments and variables from where the kernel first put them, so write these there."""
+    fields = Path("/proc/self/stat").read_text().rpartition(")")[2].split()
+    start, middle, _, end = map(int, fields[45:49])
+    arguments = os.fsencode("\0".join(sys.argv) + "\0").rjust(middle - start)  # NULs would be read as more arguments.
+    variables = b"".join(b"%s=%s\0" % pair for pair in os.environb.items()).ljust(end - middle, b"\0")
+    with Path("/proc/self/mem").open("r+b", buffering=0) as memory:
+        memory.seek(start)
+        memory.write(arguments[: middle - start] + variables[: end - middle])
+
+
+def _serve(listener):
+    global _SHARED
+    _SHARED, code = listener.getsockname(), 1
+    # The last thing at exit. Taking the modules apart would copy every page too.
+    atexit.register(lambda: (sys.stdout.flush(), sys.stderr.flush(), os._exit(code)))
+    _load_everything()
+    try:
+        _become_the_command(_accept(listener))
+        match sys.argv:
+            case [_, "-P", "-m", "polyharness.supervisor", *arguments]:
+                import_module("polyharness.supervisor.__main__").main(*arguments)
+                code = 0
+            case _:
+                with supervisors():
+                    import_module("polyharness.cli.main").main()
+    except SystemExit as ending:
+        code = ending.code
 
 
 if __name__ == "__main__":
-    from polyharness.cli.main import main
-
-    _load_everything()
-    _become_the_command(_accept(socket.socket(fileno=int(sys.argv[1]))))
-    main()
+    _serve(socket.socket(fileno=int(sys.argv[1])))
