@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from polyharness._version import __version__
 from polyharness.base import progress
 from polyharness.base.activity import timed
-from polyharness.forges.errors import ForgeError
+from polyharness.forges.interface import ForgeError
 from polyharness.forges.pacing import Clock, Limits, Pacer, rate_limit_wait
 from polyharness.forges.refusals import TRY_LATER, explain
 from polyharness.forges.site import ForgeSite
@@ -30,6 +30,7 @@ _TIMEOUT = httpx.Timeout(30, connect=10)
 _LOG_BYTES = 2_000_000
 _REMEMBERED_REPLIES = 2_000
 _ONLY_READS = "poly_only_reads"
+_adapter = cache(TypeAdapter[Any])
 
 
 class Reply(BaseModel):
@@ -217,8 +218,3 @@ def _last_bytes(response: httpx.Response, keep: int) -> httpx.Response:
         response.close()
     headers = {name: value for name, value in response.headers.items() if not name.startswith("content-")}
     return httpx.Response(response.status_code, headers=headers, content=bytes(tail), request=response.request)
-
-
-@cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)

@@ -3,7 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+from polyharness.base.errors import PolyError
 from polyharness.forges.model import Branches, Check, Comment, HostedRepo, MergeMethod, MergeRules, PullRequest
+
+
+class ForgeError(PolyError):
+    """`status` is the HTTP status, if there was an answer. A `passing` failure may mend itself."""
+
+    def __init__(self, message: str, *, hint: str, status: int | None = None, passing: bool = False) -> None:
+        super().__init__(message, hint=hint)
+        self.status = status
+        self.passing = passing
 
 
 class Forge(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from polyharness.base.text import shorten
-from polyharness.forges.errors import ForgeError
+from polyharness.forges.interface import ForgeError
 from polyharness.forges.model import Branches, Check, Comment, HostedRepo, MergeMethod, MergeRules, PullRequest
 from polyharness.git import Git, GitError, head_commit
 

@@ -3,7 +3,7 @@
 import httpx
 
 from polyharness.base.text import shorten
-from polyharness.forges.errors import ForgeError
+from polyharness.forges.interface import ForgeError
 from polyharness.forges.tokens import Token
 
 TRY_LATER = "Run the command again when it is back."

@@ -4,16 +4,14 @@ import re
 from collections.abc import Sequence
 from urllib.parse import urljoin
 
-from polyharness.base.text import shorten
-from polyharness.forges.api import ForgeApi, Reply, tolerating
+from polyharness.forges.api import Reply, tolerating
+from polyharness.forges.github_style import GitHubStyleRemote
 from polyharness.forges.model import Check, CheckState, PullRequest
 
 FULL_PAGE: dict[str, str | int] = {"limit": 50}
 
 _STATES: dict[str, CheckState] = {"success": "passed", "pending": "pending", "skipped": "skipped", "warning": "skipped"}
-_POSTED = {"passed": "success", "failed": "failure"}
 _JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
-_LONGEST_DESCRIPTION = 255
 
 
 class _Status(Reply):
@@ -31,12 +29,10 @@ class _Run(Reply):
     html_url: str
 
 
-class GiteaChecks:
+class GiteaChecks(GitHubStyleRemote):
     """A check's `job` is the commit's SHA, if its link is to a job of Gitea's own Actions."""
 
-    def __init__(self, api: ForgeApi, url: str) -> None:
-        self._api = api
-        self._url = url
+    _LONGEST_DESCRIPTION = 255
 
     def checks(self, pull: PullRequest) -> list[Check]:
         # The combined state covers only the page returned, so judge the single statuses.
@@ -60,14 +56,6 @@ class GiteaChecks:
     def rerun(self, checks: Sequence[Check]) -> list[Check]:
         """Gitea 1.25 and Forgejo offer this only on their web pages."""
         return []
-
-    def post_status(self, pull: PullRequest, status: Check) -> None:
-        fields = {
-            "context": status.name,
-            "state": _POSTED.get(status.state, "pending"),
-            "description": shorten(status.summary or "", _LONGEST_DESCRIPTION),
-        }
-        self._api.send("POST", f"{self._url}/statuses/{pull.head_sha}", fields)
 
     def _find_job(self, check: Check) -> _Run | None:
         """The numbers in a job's link are not its ids in the API."""

@@ -1,14 +1,14 @@
-"""Gitea's repos, pull requests and reviews."""
+"""Gitea's repos, pull requests, reviews and merges."""
 
 import re
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterator
 from urllib.parse import quote
 
-from polyharness.forges.api import ForgeApi, Reply, Sha, WebUrl, tolerating
-from polyharness.forges.gitea.checks import FULL_PAGE
-from polyharness.forges.gitea.merging import GiteaMerging
-from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, Visibility
+from polyharness.base.text import plural
+from polyharness.forges.api import Reply, tolerating
+from polyharness.forges.gitea.checks import FULL_PAGE, GiteaChecks
+from polyharness.forges.github_style import PullReply, RepoReply, User
+from polyharness.forges.model import Branches, Comment, HostedRepo, MergeMethod, MergeRules, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
 from polyharness.forges.registry import Connect
 from polyharness.forges.site import ForgeSite
@@ -17,75 +17,38 @@ _LIMITS = Limits(at_once=16)  # Gitea states no limits, and is often one small m
 _DRAFT = re.compile(r"^\s*(wip:|\[wip\])\s*", re.IGNORECASE)
 _OWNERS: dict[str, Visibility] = {"public": "public", "limited": "internal"}
 _PUSH_DELAYS = (0.5, 1, 2, 4)
+_METHODS: dict[str, MergeMethod] = {
+    "merge": "merge",
+    "squash": "squash",
+    "rebase": "rebase",
+    "rebase-merge": "merge",
+    "fast-forward-only": "rebase",
+}
 
 
-class _User(Reply):
-    login: str
+class _Owner(User):
     visibility: str = "public"
 
 
-class _Rights(Reply):
-    push: bool | None = None
-
-
-class _Named(Reply):
-    full_name: str
-
-
-class _Repo(_Named):
-    owner: _User
-    clone_url: str
-    ssh_url: str | None = None
-    default_branch: str | None = None
-    private: bool
-    archived: bool
-    fork: bool
-    permissions: _Rights = _Rights()
-    description: str | None = None
+class _Repo(RepoReply):
+    owner: _Owner
 
     def read(self) -> HostedRepo:
-        return HostedRepo(
-            path=self.full_name,
-            clone_url=self.clone_url,
-            ssh_url=self.ssh_url,
-            default_branch=self.default_branch,
-            visibility="private" if self.private else _OWNERS.get(self.owner.visibility, "private"),
-            archived=self.archived,
-            fork=self.fork,
-            can_push=self.permissions.push,
-            description=self.description or None,
-        )
+        return self.hosted("private" if self.private else _OWNERS.get(self.owner.visibility, "private"))
 
 
-class _End(Reply):
-    label: str
-    """The branch. `ref` no longer names it once it is deleted."""
-    sha: Sha
-    repo: _Named | None
-
-
-class _Pull(Reply):
-    number: int
-    html_url: WebUrl
-    state: str
-    title: str
-    body: str | None
-    user: _User | None
-    head: _End
-    base: _End
-    mergeable: bool
+class _Pull(PullReply):
     merge_base: str | None = None
     merged: bool
-    merged_at: datetime | None
-    merge_commit_sha: Sha | None
 
     def read(self) -> PullRequest:
-        fork = self.head.repo.full_name if self.head.repo and self.head.repo != self.base.repo else None
+
         return PullRequest(
             number=self.number,
             url=self.html_url,
             state="merged" if self.merged else "open" if self.state == "open" else "closed",
-            branches=Branches(self.head.label, self.base.label, fork),
+            # `ref` no longer names a branch once it is deleted.
+            branches=Branches(self.head.label, self.base.label, self.fork),
             head_sha=self.head.sha,
             title=_DRAFT.sub("", self.title),
             body=self.body or "",
@@ -101,7 +64,7 @@ class _Pull(Reply):
 
 class _Comment(Reply):
     id: int
-    user: _User | None
+    user: User | None
     body: str
     html_url: str
     state: str | None = None
@@ -109,7 +72,36 @@ class _Comment(Reply):
     comments_count: int = 0
     path: str | None = None
     position: int | None = None
-    resolver: _User | None = None
+    resolver: User | None = None
+
+
+class _Settings(Reply):
+    default_merge_style: str = "merge"
+    allow_merge_commits: bool = True
+    allow_squash_merge: bool = False
+    allow_rebase: bool = False
+    allow_rebase_explicit: bool = False
+    allow_fast_forward_only_merge: bool = False
+
+    @property
+    def styles(self) -> list[str]:
+        """Those that are allowed, the default first."""
+        flags = (self.allow_merge_commits, self.allow_squash_merge, self.allow_rebase, self.allow_rebase_explicit)
+        allowed = [
+            style for style, on in zip(_METHODS, (*flags, self.allow_fast_forward_only_merge), strict=True) if on
+        ]
+        return sorted(allowed, key=lambda style: style != self.default_merge_style)
+
+
+class _Branch(Reply):
+    required_approvals: int = 0
+
+
+class _Review(Reply):
+    user: User | None = None
+    state: str
+    official: bool = False
+    dismissed: bool = False
 
 
 class Gitea:
@@ -118,7 +110,7 @@ class Gitea:
 
     def login(self) -> str:
         self._api.require_token()
-        return self._api.get(_User, "/user").login
+        return self._api.get(User, "/user").login
 
     def repos(self, owner: str) -> Iterator[HostedRepo]:
         self._api.warn_if_anonymous()
@@ -136,15 +128,12 @@ class Gitea:
         return self._api.pacer.polling_pause()
 
 
-class GiteaRemote(GiteaMerging):
-    def __init__(self, api: ForgeApi, path: str) -> None:
-        super().__init__(api, f"/repos/{quote(path)}")
-
+class GiteaRemote(GiteaChecks):
     def describe(self) -> HostedRepo:
         return self._api.get(_Repo, self._url).read()
 
     def fork(self) -> HostedRepo:
-        me = self._api.get(_User, "/user").login
+        me = self._api.get(User, "/user").login
         forks = self._api.pages(_Repo, f"{self._url}/forks", FULL_PAGE)
         own = next((fork for fork in forks if fork.owner.login == me), None)
         return (own or self._api.create(_Repo, f"{self._url}/forks", {})).read()
@@ -183,12 +172,6 @@ class GiteaRemote(GiteaMerging):
     def mark_ready(self, pull: PullRequest) -> None:
         self._api.send("PATCH", f"{self._url}/pulls/{pull.number}", {"title": pull.title})
 
-    def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
-        people = [name for name in reviewers if "/" not in name]
-        teams = [name.partition("/")[2] for name in reviewers if "/" in name]
-        url = f"{self._url}/pulls/{pull.number}/requested_reviewers"
-        self._api.send("POST", url, {"reviewers": people, "team_reviewers": teams})
-
     def comments(self, pull: PullRequest) -> list[Comment]:
         url = f"{self._url}/pulls/{pull.number}/reviews"
         found: list[_Comment] = []
@@ -202,6 +185,20 @@ class GiteaRemote(GiteaMerging):
             for one in found
             if one.body and not one.resolver
         ]
+
+    def merge_rules(self, pull: PullRequest) -> MergeRules:
+        """Gitea has no queue."""
+        methods = tuple(dict.fromkeys(_METHODS[style] for style in self._api.get(_Settings, self._url).styles))
+        needed = self._api.get(_Branch, f"{self._url}/branches/{quote(pull.branches.base)}").required_approvals
+        reviews = self._api.pages(_Review, f"{self._url}/pulls/{pull.number}/reviews", FULL_PAGE) if needed else ()
+        approvers = {one.user for one in reviews if one.state == "APPROVED" and one.official and not one.dismissed}
+        missing = needed - len(approvers)
+        return MergeRules(methods, lacks=plural(missing, "approval") if missing > 0 else None)
+
+    def merge(self, pull: PullRequest, method: MergeMethod) -> None:
+        styles = self._api.get(_Settings, self._url).styles
+        style = next((style for style in styles if _METHODS[style] == method), method)
+        self._api.send("POST", f"{self._url}/pulls/{pull.number}/merge", {"Do": style, "head_commit_id": pull.head_sha})
 
 
 def _head(branches: Branches) -> str:

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from polyharness.base.text import shorten
-from polyharness.forges.api import ForgeApi, Query, Reply, tolerating
-from polyharness.forges.errors import ForgeError
+from polyharness.forges.api import Query, Reply, tolerating
+from polyharness.forges.github_style import GitHubStyleRemote
+from polyharness.forges.interface import ForgeError
 from polyharness.forges.model import Check, CheckState, PullRequest
 
 FULL_PAGE: dict[str, str | int] = {"per_page": 100}
@@ -19,8 +19,6 @@ _CONCLUSIONS: dict[str | None, CheckState] = {
     "stale": "pending",
 }
 _STATUSES: dict[str, CheckState] = {"success": "passed", "pending": "pending"}
-_POSTED = {"passed": "success", "failed": "failure"}
-_LONGEST_DESCRIPTION = 140
 
 
 class _Outcome(Reply):
@@ -65,12 +63,10 @@ class _Status(Reply):
     description: str | None
 
 
-class GitHubChecks:
+class GitHubChecks(GitHubStyleRemote):
     """A check's `job` is `run/RUN[/JOB]` for Actions, and `check/ID` for another app."""
 
-    def __init__(self, api: ForgeApi, url: str) -> None:
-        self._api = api
-        self._url = url
+    _LONGEST_DESCRIPTION = 140
 
     def checks(self, pull: PullRequest) -> list[Check]:
         commit = f"{self._url}/commits/{pull.head_sha}"
@@ -106,14 +102,6 @@ class GitHubChecks:
         for run in dict.fromkeys(runs.values()):
             self._api.send("POST", f"{self._url}/actions/runs/{run}/rerun-failed-jobs", {})
         return list(runs)
-
-    def post_status(self, pull: PullRequest, status: Check) -> None:
-        fields = {
-            "context": status.name,
-            "state": _POSTED.get(status.state, "pending"),
-            "description": shorten(status.summary or "", _LONGEST_DESCRIPTION),
-        }
-        self._api.send("POST", f"{self._url}/statuses/{pull.head_sha}", fields)
 
     def _workflow_runs(self, sha: str) -> list[_WorkflowRun]:
         query: Query = {**FULL_PAGE, "head_sha": sha, "exclude_pull_requests": "true"}

@@ -1,15 +1,19 @@
-"""GitHub's repos, pull requests and reviews."""
+"""GitHub's repos, pull requests, reviews and merges."""
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterator
+from typing import Any
 from urllib.parse import quote
 
-from polyharness.forges.api import Reply, Sha, WebUrl, tolerating
-from polyharness.forges.errors import ForgeError
-from polyharness.forges.github.checks import FULL_PAGE
-from polyharness.forges.github.merging import GitHubMerging
-from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, Visibility
+from pydantic import ValidationError
+from pydantic.alias_generators import to_camel
+
+from polyharness.forges.api import ForgeApi, Reply, Sha, tolerating
+from polyharness.forges.github.checks import FULL_PAGE, GitHubChecks
+from polyharness.forges.github_style import PullReply, RepoReply, User
+from polyharness.forges.interface import ForgeError
+from polyharness.forges.model import Branches, Comment, HostedRepo, MergeMethod, MergeRules, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
+from polyharness.forges.refusals import TRY_LATER
 from polyharness.forges.registry import Connect
 from polyharness.forges.site import ForgeSite
 
@@ -18,73 +22,38 @@ _LIMITS = Limits(at_once=32, write_gap=1, polling_per_hour=840)
 # Pinned, because later versions drop `merge_commit_sha`.
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _MARK_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
+# Only GraphQL tells of reviews and of the merge queue.
+_STANDING = """query($owner: String!, $name: String!, $number: Int!) { repository(owner: $owner, name: $name) {
+  viewerDefaultMergeMethod mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed
+  pullRequest(number: $number) {
+    id reviewDecision mergeStateStatus isMergeQueueEnabled mergeQueueEntry { headCommit { oid } }
+} } }"""
+_ENQUEUE = """mutation($id: ID!, $head: GitObjectID!) {
+  enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { clientMutationId }
+}"""
+_LACKS = {"REVIEW_REQUIRED": "an approving review", "CHANGES_REQUESTED": "the changes that a reviewer asked for"}
+_MERGEABLE = ("CLEAN", "UNSTABLE", "HAS_HOOKS")
 
 
-class _User(Reply):
-    login: str
-
-
-class _Rights(Reply):
-    push: bool | None = None
-
-
-class _Named(Reply):
-    full_name: str
-
-
-class _Repo(_Named):
-    clone_url: str
-    ssh_url: str | None = None
-    default_branch: str | None = None
-    private: bool
+class _Repo(RepoReply):
     visibility: Visibility | None = None
-    archived: bool = False
-    fork: bool
-    permissions: _Rights = _Rights()
-    description: str | None = None
 
     def read(self) -> HostedRepo:
-        return HostedRepo(
-            path=self.full_name,
-            clone_url=self.clone_url,
-            ssh_url=self.ssh_url,
-            default_branch=self.default_branch,
-            visibility=self.visibility or ("private" if self.private else "public"),
-            archived=self.archived,
-            fork=self.fork,
-            can_push=self.permissions.push,
-            description=self.description,
-        )
+        return self.hosted(self.visibility or ("private" if self.private else "public"))
 
 
-class _End(Reply):
-    ref: str
-    sha: Sha
-    repo: _Named | None
-
-
-class _Pull(Reply):
-    number: int
+class _Pull(PullReply):
     node_id: str
-    html_url: WebUrl
-    state: str
-    title: str
-    body: str | None
     draft: bool = False
-    user: _User | None
-    head: _End
-    base: _End
     mergeable: bool | None = None
-    merged_at: datetime | None
-    merge_commit_sha: Sha | None = None
 
     def read(self) -> PullRequest:
-        fork = self.head.repo.full_name if self.head.repo and self.head.repo != self.base.repo else None
+
         return PullRequest(
             number=self.number,
             url=self.html_url,
             state="merged" if self.merged_at else "open" if self.state == "open" else "closed",
-            branches=Branches(self.head.ref, self.base.ref, fork),
+            branches=Branches(self.head.ref, self.base.ref, self.fork),
             head_sha=self.head.sha,
             title=self.title,
             body=self.body or "",
@@ -99,7 +68,7 @@ class _Pull(Reply):
 
 
 class _Comment(Reply):
-    user: _User | None
+    user: User | None
     body: str | None = None
     html_url: str
     state: str | None = None
@@ -113,6 +82,44 @@ class _Comment(Reply):
         return bool(self.body) and not outdated and self.state not in ("PENDING", "DISMISSED", "APPROVED")
 
 
+class _Node(Reply, alias_generator=to_camel):
+    pass
+
+
+class _Commit(_Node):
+    oid: Sha
+
+
+class _QueueEntry(_Node):
+    head_commit: _Commit | None
+
+
+class _PullNode(_Node):
+    id: str
+    review_decision: str | None
+    merge_state_status: str
+    is_merge_queue_enabled: bool
+    merge_queue_entry: _QueueEntry | None
+
+
+class _Standing(_Node):
+    viewer_default_merge_method: str
+    merge_commit_allowed: bool
+    squash_merge_allowed: bool
+    rebase_merge_allowed: bool
+    pull_request: _PullNode
+
+
+class _Complaint(Reply):
+    message: str
+    type: str = ""
+
+
+class _Answer(Reply):
+    data: dict[str, Any] | None = None
+    errors: tuple[_Complaint, ...] = ()
+
+
 class GitHub:
     def __init__(self, site: ForgeSite, connect: Connect) -> None:
         has_api_host = site.url == "https://github.com" or site.url.endswith(".ghe.com")
@@ -122,7 +129,7 @@ class GitHub:
 
     def login(self) -> str:
         self._api.require_token()
-        return self._api.get(_User, "/user").login
+        return self._api.get(User, "/user").login
 
     def repos(self, owner: str) -> Iterator[HostedRepo]:
         self._api.warn_if_anonymous()
@@ -143,7 +150,7 @@ class GitHub:
 
     def _is_organisation(self, owner: str) -> bool:
         with tolerating(404):
-            return bool(self._api.get(_User, f"/orgs/{quote(owner, safe='')}"))
+            return bool(self._api.get(User, f"/orgs/{quote(owner, safe='')}"))
         return False
 
     def _is_own_name(self, owner: str) -> bool:
@@ -152,7 +159,11 @@ class GitHub:
         return False
 
 
-class GitHubRemote(GitHubMerging):
+class GitHubRemote(GitHubChecks):
+    def __init__(self, api: ForgeApi, path: str, graphql_url: str) -> None:
+        super().__init__(api, path)
+        self._graphql_url = graphql_url
+
     def describe(self) -> HostedRepo:
         return self._api.get(_Repo, self._url).read()
 
@@ -188,12 +199,6 @@ class GitHubRemote(GitHubMerging):
         # The REST API has no way to do this.
         self._graphql(pull, _MARK_READY, id=self._api.get(_Pull, f"{self._url}/pulls/{pull.number}").node_id)
 
-    def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
-        people = [name for name in reviewers if "/" not in name]
-        teams = [name.partition("/")[2] for name in reviewers if "/" in name]
-        url = f"{self._url}/pulls/{pull.number}/requested_reviewers"
-        self._api.send("POST", url, {"reviewers": people, "team_reviewers": teams})
-
     def comments(self, pull: PullRequest) -> list[Comment]:
         places = (f"pulls/{pull.number}/reviews", f"pulls/{pull.number}/comments", f"issues/{pull.number}/comments")
         return [
@@ -203,5 +208,50 @@ class GitHubRemote(GitHubMerging):
             if one.stands
         ]
 
+    def merge_rules(self, pull: PullRequest) -> MergeRules:
+        repo = self._standing(pull)
+        allowed: dict[MergeMethod, bool] = {
+            "merge": repo.merge_commit_allowed,
+            "squash": repo.squash_merge_allowed,
+            "rebase": repo.rebase_merge_allowed,
+        }
+        methods = sorted(filter(allowed.get, allowed), key=lambda one: one != repo.viewer_default_merge_method.lower())
+        entry = repo.pull_request.merge_queue_entry
+        return MergeRules(
+            tuple(methods),
+            lacks=_LACKS.get(repo.pull_request.review_decision or ""),
+            has_queue=repo.pull_request.is_merge_queue_enabled,
+            is_queued=entry is not None,
+            queue_sha=entry.head_commit.oid if entry and entry.head_commit else None,
+        )
+
+    def merge(self, pull: PullRequest, method: MergeMethod) -> None:
+        standing = self._standing(pull).pull_request
+        if standing.is_merge_queue_enabled:
+            self._graphql(pull, _ENQUEUE, id=standing.id, head=pull.head_sha)
+        elif standing.merge_state_status in _MERGEABLE:
+            fields = {"sha": pull.head_sha, "merge_method": method}
+            self._api.send("PUT", f"{self._url}/pulls/{pull.number}/merge", fields)
+        else:  # An administrator's token would go straight past the branch's rules.
+            state = standing.merge_state_status.lower()
+            raise ForgeError(f"GitHub calls its merge {state}.", hint=f"See why at {pull.url}.", status=405)
+
     def _head(self, branches: Branches) -> str:
         return f"{(branches.fork or self._path).partition('/')[0]}:{branches.head}"
+
+    def _standing(self, pull: PullRequest) -> _Standing:
+        owner, _, name = self._path.partition("/")
+        data = self._graphql(pull, _STANDING, owner=owner, name=name, number=pull.number)
+        try:
+            return _Standing.model_validate(data.get("repository"))
+        except ValidationError as error:
+            raise ForgeError(f"GitHub does not say how {pull.url} may merge.", hint="Merge it there.") from error
+
+    def _graphql(self, pull: PullRequest, query: str, **variables: object) -> dict[str, Any]:
+        send = self._api.ask if query.startswith("query") else self._api.create
+        answer = send(_Answer, self._graphql_url, {"query": query, "variables": variables})
+        if any(error.type.startswith("RATE_LIMIT") for error in answer.errors):  # It comes with status 200.
+            raise ForgeError("GitHub's GraphQL rate limit is used up.", hint=TRY_LATER, status=429, passing=True)
+        if answer.errors:
+            raise ForgeError(f"GitHub says: {answer.errors[0].message}", hint=f"See {pull.url}.", status=422)
+        return answer.data or {}

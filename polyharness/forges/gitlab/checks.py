@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from polyharness.base.text import shorten
 from polyharness.forges.api import ForgeApi, Reply, tolerating
-from polyharness.forges.model import Check, CheckState, PullRequest
+from polyharness.forges.model import Branches, Check, CheckState, PullRequest
 
 FULL_PAGE: dict[str, str | int] = {"per_page": 100}
 
@@ -60,9 +60,9 @@ def project_url(path: str) -> str:
 class GitLabChecks:
     """A check's `job` is the job's path in the API."""
 
-    def __init__(self, api: ForgeApi, url: str) -> None:
+    def __init__(self, api: ForgeApi, path: str) -> None:
         self._api = api
-        self._url = url
+        self._url = project_url(path)
 
     def checks(self, pull: PullRequest) -> list[Check]:
         return [check for pipeline in self._pipelines(pull) for check in self._of_pipeline(pipeline)]
@@ -87,7 +87,7 @@ class GitLabChecks:
             url = f"/projects/{pipeline.project_id}/statuses/{pipeline.sha}"
             fields |= {"pipeline_id": pipeline.id, "ref": pipeline.ref}
         else:
-            url = f"{self._source(pull)}/statuses/{pull.head_sha}"
+            url = f"{self._source(pull.branches)}/statuses/{pull.head_sha}"
             fields["ref"] = pull.branches.head
         with tolerating(*([400] if status.state == "pending" else [])):  # Pending cannot follow pending.
             self._api.send("POST", url, fields)
@@ -95,14 +95,16 @@ class GitLabChecks:
     def _merge_request(self, pull: PullRequest) -> str:
         return f"{self._url}/merge_requests/{pull.number}"
 
-    def _source(self, pull: PullRequest) -> str:
-        return project_url(pull.branches.fork) if pull.branches.fork else self._url
+    def _source(self, branches: Branches) -> str:
+        return project_url(branches.fork) if branches.fork else self._url
 
     def _pipelines(self, pull: PullRequest) -> list[_Pipeline]:
         """The newest for each ref and cause."""
         if not pull.head_sha:
             return []
-        found = list(self._api.pages(_Pipeline, f"{self._source(pull)}/pipelines", {**FULL_PAGE, "sha": pull.head_sha}))
+        found = list(
+            self._api.pages(_Pipeline, f"{self._source(pull.branches)}/pipelines", {**FULL_PAGE, "sha": pull.head_sha})
+        )
         found += filter(None, [self._head_pipeline(pull)])
         return list({(one.ref, one.source): one for one in sorted(found, key=lambda one: one.id)}.values())
 

@@ -1,15 +1,24 @@
-"""GitLab's projects, merge requests and reviews."""
+"""GitLab's projects, merge requests, reviews and merges."""
 
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from urllib.parse import quote
 
-from polyharness.forges.api import ForgeApi, Reply, Sha, WebUrl, tolerating
-from polyharness.forges.errors import ForgeError
-from polyharness.forges.gitlab.checks import FULL_PAGE, project_url
-from polyharness.forges.gitlab.merging import GitLabMerging
-from polyharness.forges.model import Branches, Comment, HostedRepo, PullRequest, PullState, Visibility
+from polyharness.base.text import plural
+from polyharness.forges.api import Reply, Sha, WebUrl, tolerating
+from polyharness.forges.gitlab.checks import FULL_PAGE, GitLabChecks
+from polyharness.forges.interface import ForgeError
+from polyharness.forges.model import (
+    Branches,
+    Comment,
+    HostedRepo,
+    MergeMethod,
+    MergeRules,
+    PullRequest,
+    PullState,
+    Visibility,
+)
 from polyharness.forges.pacing import Limits
 from polyharness.forges.registry import Connect
 from polyharness.forges.site import ForgeSite
@@ -97,6 +106,26 @@ class _Note(Reply):
     position: _Position | None = None
 
 
+class _Settings(Reply):
+    merge_method: str = "merge"
+    squash_option: str = "default_off"
+    merge_pipelines_enabled: bool | None = None
+    merge_trains_enabled: bool | None = None
+
+    @property
+    def has_trains(self) -> bool:
+        """They run on merged results pipelines, and are off without those."""
+        return bool(self.merge_trains_enabled and self.merge_pipelines_enabled)
+
+
+class _Approvals(Reply):
+    approvals_left: int = 0
+
+
+class _Car(Reply):
+    status: str
+
+
 class GitLab:
     def __init__(self, site: ForgeSite, connect: Connect) -> None:
         self._api = connect(f"{site.url}/api/v4", _LIMITS, {})
@@ -121,10 +150,7 @@ class GitLab:
         return self._api.pacer.polling_pause()
 
 
-class GitLabRemote(GitLabMerging):
-    def __init__(self, api: ForgeApi, path: str) -> None:
-        super().__init__(api, project_url(path))
-
+class GitLabRemote(GitLabChecks):
     def describe(self) -> HostedRepo:
         return self._api.get(_Project, self._url).read()
 
@@ -149,8 +175,7 @@ class GitLabRemote(GitLabMerging):
         fields |= _wording(title, body, draft=draft)
         if branches.fork:
             fields["target_project_id"] = self._api.get(_Project, self._url).id
-        source = project_url(branches.fork) if branches.fork else self._url
-        return self._read(self._api.create(_MergeRequest, f"{source}/merge_requests", fields))
+        return self._read(self._api.create(_MergeRequest, f"{self._source(branches)}/merge_requests", fields))
 
     def edit_pull(self, pull: PullRequest, *, title: str, body: str) -> None:
         self._api.send("PUT", self._merge_request(pull), _wording(title, body, draft=pull.draft))
@@ -171,6 +196,39 @@ class GitLabRemote(GitLabMerging):
             if not note.system and not note.resolved
             for place in [note.position or _Position()]
         ]
+
+    def merge_rules(self, pull: PullRequest) -> MergeRules:
+        """The project decides between a merge commit and a fast-forward; a request can only squash."""
+        project = self._api.get(_Settings, self._url)
+        whole: MergeMethod = "rebase" if project.merge_method == "ff" else "merge"
+        methods: dict[str, tuple[MergeMethod, ...]] = {
+            "always": ("squash",),
+            "default_on": ("squash", whole),
+            "never": (whole,),
+        }
+        missing = self._api.get(_Approvals, f"{self._merge_request(pull)}/approvals").approvals_left
+        return MergeRules(
+            methods.get(project.squash_option, (whole, "squash")),
+            lacks=plural(missing, "approval") if missing else None,
+            has_queue=project.has_trains,
+            is_queued=project.has_trains and self._is_on_train(pull),
+        )
+
+    def merge(self, pull: PullRequest, method: MergeMethod) -> None:
+        fields = {"sha": pull.head_sha, "squash": method == "squash"}
+        has_trains = self._api.get(_Settings, self._url).has_trains
+        try:
+            if has_trains:
+                self._api.send("POST", f"{self._url}/merge_trains/merge_requests/{pull.number}", fields)
+            else:
+                self._api.send("PUT", f"{self._merge_request(pull)}/merge", fields)
+        except ForgeError as error:
+            if error.status == 401:  # The token has just read the project, so it is good.
+                hint = "Get the right to merge into that branch, or have someone who has it run `poly land`."
+                raise ForgeError(f"You may not merge {pull.url}.", hint=hint, status=403) from error
+            if error.status == 400 and has_trains:  # A train's word for what a merge calls 405.
+                raise ForgeError(error.message, hint=f"See why at {pull.url}.", status=405) from error
+            raise
 
     def _user(self, name: str) -> _User:
         if not (found := self._api.get(list[_User], "/users", {"username": name})):
@@ -198,6 +256,11 @@ class GitLabRemote(GitLabMerging):
             merge_sha=merge_sha if state == "merged" else None,
             merged_at=request.merged_at,
         )
+
+    def _is_on_train(self, pull: PullRequest) -> bool:
+        with tolerating(404):
+            return bool(self._api.get(_Car, f"{self._url}/merge_trains/merge_requests/{pull.number}").status)
+        return False
 
 
 def _wording(title: str, body: str, *, draft: bool) -> dict[str, object]:

@@ -1,0 +1,95 @@
+"""The part of GitHub's API that Gitea has copied."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import ClassVar
+from urllib.parse import quote
+
+from polyharness.base.text import shorten
+from polyharness.forges.api import ForgeApi, Reply, Sha, WebUrl
+from polyharness.forges.model import Check, HostedRepo, PullRequest, Visibility
+
+_POSTED = {"passed": "success", "failed": "failure"}
+
+
+class User(Reply):
+    login: str
+
+
+class _Rights(Reply):
+    push: bool | None = None
+
+
+class _Named(Reply):
+    full_name: str
+
+
+class RepoReply(_Named):
+    clone_url: str
+    ssh_url: str | None = None
+    default_branch: str | None = None
+    private: bool
+    archived: bool = False
+    fork: bool
+    permissions: _Rights = _Rights()
+    description: str | None = None
+
+    def hosted(self, visibility: Visibility) -> HostedRepo:
+        return HostedRepo(
+            path=self.full_name,
+            clone_url=self.clone_url,
+            ssh_url=self.ssh_url,
+            default_branch=self.default_branch,
+            visibility=visibility,
+            archived=self.archived,
+            fork=self.fork,
+            can_push=self.permissions.push,
+            description=self.description or None,
+        )
+
+
+class _End(Reply):
+    ref: str
+    label: str = ""
+    sha: Sha
+    repo: _Named | None
+
+
+class PullReply(Reply):
+    number: int
+    html_url: WebUrl
+    state: str
+    title: str
+    body: str | None
+    user: User | None
+    head: _End
+    base: _End
+    merged_at: datetime | None
+    merge_commit_sha: Sha | None = None
+
+    @property
+    def fork(self) -> str | None:
+        return self.head.repo.full_name if self.head.repo and self.head.repo != self.base.repo else None
+
+
+class GitHubStyleRemote:
+    _LONGEST_DESCRIPTION: ClassVar[int]
+
+    def __init__(self, api: ForgeApi, path: str) -> None:
+        self._api = api
+        self._path = path
+        self._url = f"/repos/{quote(path)}"
+
+    def request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
+        people = [name for name in reviewers if "/" not in name]
+        teams = [name.partition("/")[2] for name in reviewers if "/" in name]
+        url = f"{self._url}/pulls/{pull.number}/requested_reviewers"
+        self._api.send("POST", url, {"reviewers": people, "team_reviewers": teams})
+
+    def post_status(self, pull: PullRequest, status: Check) -> None:
+        fields = {
+            "context": status.name,
+            "state": _POSTED.get(status.state, "pending"),
+            "description": shorten(status.summary or "", self._LONGEST_DESCRIPTION),
+        }
+        self._api.send("POST", f"{self._url}/statuses/{pull.head_sha}", fields)
