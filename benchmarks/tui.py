@@ -9,6 +9,7 @@ from unittest import mock
 import psutil
 
 from benchmarks.measure import report, throwaway_machine
+from polyharness.base.home import Home
 from polyharness.session.events import Author
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import TurnEnded, TurnStarted
@@ -147,7 +148,7 @@ def picking(machine):
 
 def show_picker():
     """The real form, on a graph that is built in memory: making 5,000 git repos would take minutes."""
-    from polyharness.cli.opening import Draft, open_app
+    from polyharness.cli.opening import run_app
     from polyharness_graph import Graph
     from polyharness_graph.tree import MemoryTree
 
@@ -155,7 +156,9 @@ def show_picker():
     files = ({"pyproject.toml": pyproject(f"p{n}", needs=[f"p{n // 2}"])} for n in range(len(names)))
     graph = Graph.of(dict(zip(names, map(MemoryTree, files), strict=True)))
     with mock.patch("polyharness.repos.picking.load_graph", return_value=graph):
-        open_app(new=Draft())
+        from polyharness_tui.screens.new_session import NewSessionScreen
+
+        run_app(Home.from_environment(), NewSessionScreen)
 
 
 def main():

@@ -87,6 +87,7 @@ def keep_notices(local: LocalSession, notices: Sequence[str]) -> None:
 
 
 def take_notices(local: LocalSession) -> list[str]:
+    """What the supervisor said while nobody was attached, such as that a file was withheld. Each is given once."""
     if not read_records(local).notices:
         return []
     with changing_records(local) as records:

@@ -1,7 +1,6 @@
 """`poly open`, and the way into the app for the other commands."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,18 +19,6 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-@dataclass(frozen=True)
-class Draft:
-    """What the person has already said about a new session."""
-
-    name: str | None = None
-    intent: str | None = None
-    repos: Sequence[str] = ()
-    agent: str | None = None
-    references: Sequence[str] = ()
-    install: bool = True
-
-
 @commands.command("open")
 def open_command(
     id: Annotated[str | None, typer.Argument(help="By default the current folder's session, or else a list.")] = None,
@@ -46,7 +33,7 @@ def open_command(
     if _is_plain_to_see(home, reference):
         from polyharness_tui.screens.opening import OpeningScreen
 
-        _run(home, lambda: OpeningScreen(reference))
+        run_app(home, lambda: OpeningScreen(reference))
     elif reference:
         from polyharness.session.lookup import find_session
 
@@ -55,13 +42,13 @@ def open_command(
         open_app()
 
 
-def open_app(local: "LocalSession | None" = None, *, new: Draft | None = None) -> None:
-    """On that session, on the form for a `new` one, or else on Home, where Enter resumes one."""
+def open_app(local: "LocalSession | None" = None) -> None:
+    """On that session, or else on Home, where Enter resumes one."""
     home = local.home if local else Home.from_environment()
-    _run(home, lambda: _first_page(home, local, new))
+    run_app(home, lambda: _first_page(home, local))
 
 
-def _run(home: Home, first_page: Callable[[], "Page"]) -> None:
+def run_app(home: Home, first_page: Callable[[], "Page"]) -> None:
     from polyharness_tui.app import PolyApp
     from polyharness_tui.work import explain
 
@@ -79,25 +66,21 @@ def _run(home: Home, first_page: Callable[[], "Page"]) -> None:
 
 def _is_plain_to_see(home: Home, reference: str | None) -> bool:
     """Whether the listing alone shows that a session is meant. If so, the full look-up can follow the first frame."""
-    from polyharness.session.listing import list_local
+    from polyharness.session.listing import list_local, rows_around
 
-    rows, here = list_local(home), Path.cwd()
+    rows = list_local(home)
     if reference:
         return sum(row.name == reference or row.id.startswith(reference) for row in rows) == 1
-    return any(here.is_relative_to(path) for row in rows for path in (row.path, *(r.path for r in row.repos)) if path)
+    return bool(rows_around(rows, Path.cwd()))
 
 
-def _first_page(home: Home, local: "LocalSession | None", new: Draft | None) -> "Page":
+def _first_page(home: Home, local: "LocalSession | None") -> "Page":
     from polyharness.machine.first_run import is_first_run
 
     if local:
         from polyharness_tui.screens.session import SessionScreen
 
         return SessionScreen(local)
-    if new:
-        from polyharness_tui.screens.new_session import NewSessionScreen
-
-        return NewSessionScreen(**vars(new))
     if is_first_run(home):
         from polyharness_tui.screens.first_run import FirstRunScreen
 

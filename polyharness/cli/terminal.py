@@ -26,14 +26,14 @@ def can_open_app() -> bool:
     return all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)) and os.getenv("TERM") != "dumb"
 
 
-def confirm(question: str, *, given: bool, flag: str = "--yes") -> None:
-    """Returns only if the person agrees, or already did with `flag`."""
+def confirm(question: str, *, given: bool) -> None:
+    """Returns only if the person agrees, or already did with --yes."""
     if given:
         return
     if not is_interactive():
-        raise UsageError(f"This needs an answer: {question}", hint=f"Pass {flag} to agree.")
+        raise UsageError(f"This needs an answer: {question}", hint="Pass --yes to agree.")
     if not agrees(question):
-        raise PolyError("Cancelled.", hint=f"Answer yes, or pass {flag}, to go ahead.")
+        raise PolyError("Cancelled.", hint="Answer yes, or pass --yes, to go ahead.")
 
 
 def agrees(question: str) -> bool:

@@ -8,7 +8,7 @@ from polyharness.agents.choice import agent_for
 from polyharness.agents.cost import SessionCost, parse_budget, session_cost
 from polyharness.agents.permissions import Approve, Policy
 from polyharness.agents.processes import runs_under_agent
-from polyharness.agents.records import AgentChoice, AgentRecords, changing_records, read_records, take_notices
+from polyharness.agents.records import AgentChoice, AgentRecords, changing_records, read_records
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.config import load_config
 from polyharness.handoff.trust import require_trust
@@ -92,11 +92,9 @@ def require_agents(local: LocalSession, repos: Sequence[str], agent: str | None 
     _assign(local, repos, agent, None)
 
 
-def launch(local: LocalSession, agent: str | None = None, model: str | None = None) -> Assignment:
+def launch(local: LocalSession, agent: str | None = None) -> Assignment:
     """Settle which agent leads. Nothing is sent to it, so it changes nothing until it is asked."""
-    if agent or model:
-        return switch_agent(local, agent, model=model)[0]
-    return _assign(local, [None], None, None)[0]
+    return switch_agent(local, agent)[0] if agent else _assign(local, [None], None, None)[0]
 
 
 def switch_agent(
@@ -143,11 +141,6 @@ def stop_agents(local: LocalSession, repos: Sequence[str] = ()) -> bool:
         return supervisor.stop()
     names = [local.state().repo(repo).name for repo in repos]
     return sum(map(supervisor.stop_agent, names)) > 0
-
-
-def unseen_notices(local: LocalSession) -> list[str]:
-    """What the supervisor said while nobody was attached, such as that a file was withheld. Each is given once."""
-    return take_notices(local)
 
 
 def report_cost(local: LocalSession, *, budget: str | None = None) -> SessionCost:

@@ -4,13 +4,13 @@ import threading
 from contextlib import suppress
 from queue import SimpleQueue
 
+from polyharness.agents.records import take_notices
 from polyharness.base.errors import PolyError
 from polyharness.session.local import LocalSession
 from polyharness.session.state import fold
 from polyharness.session.tail import Tail
 from polyharness.supervisor.address import SupervisorAddress
 from polyharness.supervisor.client import Supervisor
-from polyharness.supervisor.prompting import unseen_notices
 from polyharness.supervisor.protocol import Notice, Status
 from polyharness.supervisor.states import lead_first, open_questions, resting_states
 
@@ -27,7 +27,7 @@ class Watcher:
         self.session = local.state()
         self._resting = self._status_from_log()
         self.status = self._status()
-        for notice in unseen_notices(local):
+        for notice in take_notices(local):
             self._notices.put(notice)
 
     def catch_up(self) -> list[str]:

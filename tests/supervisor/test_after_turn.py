@@ -3,10 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from polyharness.agents.records import take_notices
 from polyharness.handoff.checkpoint import latest_checkpoint
 from polyharness.linking.api import set_up
 from polyharness.session.lookup import local_session
-from polyharness.supervisor.prompting import agent_status, run_prompt, stop_agents, unseen_notices
+from polyharness.supervisor.prompting import agent_status, run_prompt, stop_agents
 from polyharness.supervisor.protocol import Notice
 from tests.supervisor.people import Person
 from tests.support.org import git
@@ -71,7 +72,7 @@ def test_what_nobody_was_there_to_hear_outlasts_the_supervisor(machine, local, t
     stop_agents(local)
 
     assert "Publishing failed" in machine.poly("attach", "-s", "work").stderr
-    assert unseen_notices(local) == []
+    assert take_notices(local) == []
 
 
 def test_a_consumer_is_linked_again_after_its_upstreams_turn(machine, org):

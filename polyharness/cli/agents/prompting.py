@@ -7,6 +7,7 @@ import typer
 
 from polyharness.agents.cost import SessionCost, Spending
 from polyharness.agents.permissions import Approve
+from polyharness.agents.records import take_notices
 from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
 from polyharness.base.text import decode
@@ -24,8 +25,6 @@ from polyharness.supervisor import following
 from polyharness.supervisor import prompting as agents
 from polyharness.supervisor.following import PromptResult
 from polyharness.supervisor.protocol import LEAD
-
-__all__ = ["commands", "converse"]
 
 commands = typer.Typer()
 
@@ -149,7 +148,7 @@ def stop(repos: AgentRepos = None, session: SessionRef = None, as_json: AsJson =
     local = find_session(Home.from_environment(), session)
     with terminal.waiting("Stopping"):
         stopped = agents.stop_agents(local, repos or [])
-    for notice in agents.unseen_notices(local):
+    for notice in take_notices(local):
         say(("note: ", "yellow"), notice, stderr=True)
     emit({"stopped": stopped}, as_json, lambda _: say("Stopped." if stopped else "No agent was running."))
 

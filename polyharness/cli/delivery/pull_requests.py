@@ -14,9 +14,10 @@ from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
 from polyharness.base.text import plural
 from polyharness.cli import terminal
-from polyharness.cli.options import AsJson, SessionRef, Yes
+from polyharness.cli.options import AsJson, Repos, SessionRef, Yes
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
 from polyharness.delivery.ci.vector import RepoResult, State, Vector
+from polyharness.session.lookup import find_session
 
 if TYPE_CHECKING:
     from polyharness.delivery.ci.depends_on import DependsOnRun
@@ -93,7 +94,7 @@ def _show_failures(result: RepoResult) -> None:
 
 @commands.command()
 def pr(
-    repos: Annotated[list[str] | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repo.")] = None,
+    repos: Repos = None,
     message: Annotated[
         str | None, typer.Option("--message", "-m", help="Commit uncommitted work with this message.")
     ] = None,
@@ -117,7 +118,6 @@ def pr(
     """Commit and push each changed repo, and open or update linked draft pull requests."""
     from polyharness.delivery.pulls.api import open_pull_requests, outgoing_work
     from polyharness.delivery.pulls.options import PullOptions
-    from polyharness.session.lookup import find_session
 
     local = find_session(Home.from_environment(), session)
     options = PullOptions(
@@ -163,7 +163,6 @@ def ci(
     if timeout is not None and not watch:
         raise UsageError("--timeout only limits a watch.", hint="Add --watch.")
     from polyharness.delivery.ci.api import Watch, read_ci
-    from polyharness.session.lookup import find_session
 
     local = find_session(Home.from_environment(), session)
     with terminal.progress():

@@ -93,7 +93,11 @@ def rollout(
     )
     if status and (settings.settings or approved or retry or retry_failed or script or budget or agent or model):
         raise UsageError("--status changes nothing, so it goes only with -s and --json.", hint="Leave it out.")
-    _check_early(home, budget, agent)
+    # First, so that a slip leaves no session behind.
+    if budget is not None:
+        parse_budget(budget)
+    if agent:
+        require_agent(home, agent)
     selected = _selection(home, repos, consumes, downstream_of, listed, everywhere)
     request = starting.RolloutRequest(package, script, prompt, selected, first or (), ecosystem)
     if session is None and (package, script, prompt) != (None, None, None):
@@ -163,14 +167,6 @@ def _may_go_on(table: RolloutTable, yes: bool) -> bool:
 def _finish(table: RolloutTable, as_json: bool) -> None:
     emit(table, as_json, show_rollout)
     raise typer.Exit(_EXIT_CODES[table.state])
-
-
-def _check_early(home: Home, budget: str | None, agent: str | None) -> None:
-    """So that a slip leaves no session behind."""
-    if budget is not None:
-        parse_budget(budget)
-    if agent:
-        require_agent(home, agent)
 
 
 def _bytes(text: str | None) -> int | None:

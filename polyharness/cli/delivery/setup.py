@@ -1,13 +1,12 @@
 """`poly setup`, `link` and `unlink`, and installing for the other commands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Annotated
 
 import typer
 
 from polyharness.cli import terminal
-from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.options import AsJson, Repos, SessionRef
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
 from polyharness.cli.trusting import ask_on_terminal, session_to_run_in
 from polyharness.lifecycle import installing
@@ -18,28 +17,23 @@ from polyharness.session.local import LocalSession
 
 commands = typer.Typer()
 
-Repos = Annotated[list[str] | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repo.")]
-
 
 @commands.command()
 def setup(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
     """Install each repo's dependencies again, with its upstreams linked. This runs the repos' code."""
-    local = session_to_run_in(session)
-    with terminal.progress():
-        result = set_up(local, repos or None, by_request=bool(repos))
-    _finish(result, as_json)
+    _run(session, as_json, lambda local: set_up(local, repos or None, by_request=bool(repos)))
 
 
 @commands.command()
 def link(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
     """Have consumers use the session's upstreams as they are now. No link reaches a commit."""
-    _set_links(session, repos, as_json, linked=True)
+    _run(session, as_json, lambda local: set_links(local, repos or None, linked=True, by_request=bool(repos)))
 
 
 @commands.command()
 def unlink(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
     """Have consumers use the released upstreams, until `poly link`."""
-    _set_links(session, repos, as_json, linked=False)
+    _run(session, as_json, lambda local: set_links(local, repos or None, linked=False, by_request=bool(repos)))
 
 
 def _show_problems(repos: Sequence[RepoSetup], *, stderr: bool) -> None:
@@ -56,14 +50,10 @@ def _show_problems(repos: Sequence[RepoSetup], *, stderr: bool) -> None:
             say((f"{repo.repo} is not linked to {proof.package}: ", "yellow"), proof.evidence, stderr=stderr)
 
 
-def _set_links(session: str | None, repos: list[str] | None, as_json: bool, *, linked: bool) -> None:
+def _run(session: str | None, as_json: bool, work: Callable[[LocalSession], SetupResult]) -> None:
     local = session_to_run_in(session)
     with terminal.progress():
-        result = set_links(local, repos or None, linked=linked, by_request=bool(repos))
-    _finish(result, as_json)
-
-
-def _finish(result: SetupResult, as_json: bool) -> None:
+        result = work(local)
     emit(result, as_json, _show)
     if not result.succeeded:
         raise typer.Exit(ExitCode.FAILED)

@@ -8,7 +8,7 @@ from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
 from polyharness.cli import terminal
 from polyharness.cli.delivery.verdict_text import show_dry_run, show_experiment, show_verification
-from polyharness.cli.options import AsJson, SessionRef
+from polyharness.cli.options import AsJson, Repos, SessionRef
 from polyharness.cli.output import ExitCode, emit
 from polyharness.cli.trusting import session_to_run_in
 from polyharness.session.lookup import find_session
@@ -25,7 +25,7 @@ def verify(
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="[-- TEST_ARGS]", help="Added to each test command.")
     ] = None,
-    repos: Annotated[list[str] | None, typer.Option("--repo", "-r", metavar="REPO", help="Only this repo.")] = None,
+    repos: Repos = None,
     downstream: Downstream = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be linked and run.")] = False,
     keep: Annotated[bool, typer.Option("--keep", help="Leave each experiment's checkouts as they ran.")] = False,

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import redirect_stdout
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 import typer
 
@@ -26,12 +26,7 @@ from polyharness_graph.export.page import to_html
 commands = typer.Typer()
 
 
-class Format(StrEnum):
-    TREE = "tree"
-    JSON = "json"
-    DOT = "dot"
-    MERMAID = "mermaid"
-    HTML = "html"
+Format = Literal["tree", "json", "dot", "mermaid", "html"]
 
 
 class Kind(StrEnum):
@@ -41,7 +36,8 @@ class Kind(StrEnum):
     MANUAL = "manual"
 
 
-_SUFFIXES = {f".{form}": form for form in Format} | {".txt": Format.TREE, ".gv": Format.DOT, ".mmd": Format.MERMAID}
+_SUFFIXES: dict[str, Format] = {f".{form}": form for form in get_args(Format)}
+_SUFFIXES |= {".txt": "tree", ".gv": "dot", ".mmd": "mermaid"}
 _MERMAID_ARROWS = 500
 
 
@@ -81,24 +77,24 @@ def _choose_format(form: Format | None, output: Path | None, as_json: bool) -> F
         if chosen := form or _SUFFIXES.get(output.suffix.lower()):
             return chosen
         raise UsageError(f"The name {output.name} implies no format.", hint="Say which with --format.")
-    if as_json and form not in (None, Format.JSON):
+    if as_json and form not in (None, "json"):
         raise UsageError(f"--json and --format {form} both want stdout.", hint="Drop one, or add --output FILE.")
-    return form or (Format.JSON if as_json else Format.TREE)
+    return form or ("json" if as_json else "tree")
 
 
 def _show(view: GraphView, form: Format, projects: bool) -> None:
-    if form is Format.JSON:
+    if form == "json":
         print_json(view.selection)
         return
     diagram = Diagram.of(view.selection, projects=projects)
     match form:
-        case Format.TREE:
+        case "tree":
             _show_trees(view, diagram)
-        case Format.DOT:
+        case "dot":
             sys.stdout.write(to_dot(diagram))
-        case Format.HTML:
+        case "html":
             sys.stdout.write(to_html(diagram, view.selection, view.indexed_at))
-        case Format.MERMAID:
+        case "mermaid":
             sys.stdout.write(to_mermaid(diagram))
             if len(diagram.arrows) > _MERMAID_ARROWS:
                 advice = f"Mermaid draws at most {_MERMAID_ARROWS} arrows. Name a repo, or use --format html."

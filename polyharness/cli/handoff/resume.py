@@ -1,4 +1,4 @@
-"""`poly resume`."""
+"""`poly resume`. One that only restores loads neither the toolchains nor the agents."""
 
 import time
 from dataclasses import replace
@@ -93,22 +93,30 @@ def resume(
         raise UsageError("--at and --take cannot be used together.", hint="--at leaves this workspace as it is.")
     home = Home.from_environment()
     if agent:
-        _check_agent(home, agent, yes=yes)
+        from polyharness.cli.agents.adapter_offer import require_agent
+
+        require_agent(home, agent, yes=yes)
     if not any((source, agent, trust, no_launch, no_setup, take, at, checkpoints, removed, as_json)) and can_open_app():
         open_app()
         return
     source = source or _pick(home)
     if checkpoints:
-        _list_checkpoints(home, source, as_json=as_json)
+        with terminal.progress():
+            listed = list_checkpoints(home, source)
+        emit({"checkpoints": listed}, as_json, lambda _: show_checkpoints(listed))
         return
     resumed = _restore(home, source, take=take, at=at, removed=removed, as_json=as_json)
     local = local_session(home, resumed.id)
     if trust or not (no_launch and no_setup):
         _require_consent(local, given=trust)
     if not no_setup:
-        _install(local, resumed)
+        from polyharness.cli.delivery.setup import install
+
+        install(local, resumed.to_install)
     if agent:
-        _choose_agent(local, agent)
+        from polyharness.supervisor.prompting import launch
+
+        launch(local, agent)
     if not (no_launch or as_json) and terminal.is_interactive():
         _talk(local, resumed)
     else:
@@ -127,12 +135,6 @@ def _restore(home: Home, source: str, *, take: str | None, at: str | None, remov
     if not as_json:
         show_resumed(resumed)
     return resumed
-
-
-def _list_checkpoints(home: Home, source: str, *, as_json: bool) -> None:
-    with terminal.progress():
-        listed = list_checkpoints(home, source)
-    emit({"checkpoints": listed}, as_json, lambda _: show_checkpoints(listed))
 
 
 def _pick(home: Home) -> str:
@@ -181,27 +183,6 @@ def _require_consent(local: LocalSession, *, given: bool) -> None:
             f"The session is restored in {local.workspace}, but nothing was run: it holds someone else's code.",
             hint="Pass --trust to run it, or --no-setup --no-launch to only look.",
         )
-
-
-# What follows loads the toolchains and the agents, which a resume that only restores has no use for.
-
-
-def _install(local: LocalSession, resumed: Resumed) -> None:
-    from polyharness.cli.delivery.setup import install
-
-    install(local, resumed.to_install)
-
-
-def _check_agent(home: Home, name: str, *, yes: bool) -> None:
-    from polyharness.cli.agents.adapter_offer import require_agent
-
-    require_agent(home, name, yes=yes)
-
-
-def _choose_agent(local: LocalSession, agent: str) -> None:
-    from polyharness.supervisor.prompting import launch
-
-    launch(local, agent)
 
 
 def _talk(local: LocalSession, resumed: Resumed) -> None:

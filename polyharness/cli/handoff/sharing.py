@@ -10,7 +10,7 @@ from polyharness.base.home import Home
 from polyharness.base.text import plural
 from polyharness.cli import terminal
 from polyharness.cli.handoff.agreeing import asking
-from polyharness.cli.handoff.team_text import show_config_news, show_graph
+from polyharness.cli.handoff.team import show_config_news, show_graph
 from polyharness.cli.options import AsJson, SessionRef, Yes
 from polyharness.cli.output import ExitCode, emit, say, section, show_error
 from polyharness.handoff.seal import WithheldPath

@@ -1,17 +1,18 @@
 """`poly team`."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from polyharness.base.home import Home
-from polyharness.base.text import plural
+from polyharness.base.text import age, plural
 from polyharness.cli import terminal
 from polyharness.cli.handoff.agreeing import asking
-from polyharness.cli.handoff.team_text import show_graph
 from polyharness.cli.options import AsJson, Yes
 from polyharness.cli.output import ExitCode, emit, say
+from polyharness.repos.published.copy import STALE_SECONDS
 
 if TYPE_CHECKING:
     from polyharness.team.following import Team
@@ -20,6 +21,14 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 team = typer.Typer(help="Share one graph, one search index and one config through the store.", no_args_is_help=True)
 commands.add_typer(team, name="team")
+if TYPE_CHECKING:
+    from polyharness.team.graph import TeamGraph
+
+_CONFIG_NEWS = {
+    "offered": "Your team shares a config. None of it counts until you run `poly team accept`.",
+    "changed": "The team's config has changed. What you accepted stays in force until you run `poly team accept`.",
+    "withdrawn": "The store has no team config now. What you accepted stays in force until you run `poly team drop`.",
+}
 
 
 @team.command()
@@ -82,6 +91,17 @@ def show(as_json: AsJson = False) -> None:
     from polyharness.team.following import view_team
 
     emit(view_team(Home.from_environment()), as_json, _show_team)
+
+
+def show_graph(graph: "TeamGraph", before: str) -> None:
+    seconds = time.time() - graph.indexed_at.timestamp()
+    warning = " Is the job that publishes it still running?" if seconds > STALE_SECONDS else ""
+    say(f"{before}a graph of {plural(graph.repos, 'repo')}, indexed {age(seconds)}.", (warning, "yellow"))
+
+
+def show_config_news(state: str | None) -> None:
+    if news := _CONFIG_NEWS.get(state or ""):
+        say((news, "yellow"))
 
 
 def _show_publication(result: "Publication") -> None:

@@ -114,7 +114,7 @@ def _share(home: Home, source: str, store: str | None, yes: bool, as_json: bool)
 
 
 def _continue(home: Home, id: str, repos: list[str], agent: str | None, as_json: bool) -> None:
-    from polyharness.cli.agents.prompting import converse
+    from polyharness.cli.agents.conversation import converse
     from polyharness.supervisor.prompting import launch
 
     with terminal.progress():

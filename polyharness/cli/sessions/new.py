@@ -8,7 +8,7 @@ from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
 from polyharness.base.text import shorten
 from polyharness.cli import terminal
-from polyharness.cli.opening import Draft, open_app
+from polyharness.cli.opening import open_app, run_app
 from polyharness.cli.options import AsJson, NoSetup, References, TrustOrYes
 from polyharness.cli.output import emit, say
 from polyharness.cli.sessions.session_text import show_session
@@ -48,12 +48,16 @@ def new(
     if name and intent is None and len(name.split()) > 1:
         name, intent = None, name
     if can_open_app() and not (repos or affected or refs or native or no_launch or as_json):
-        open_app(new=Draft(name=name, intent=intent, agent=agent, install=not no_setup))
+        from polyharness_tui.screens.new_session import NewSessionScreen
+
+        run_app(home, lambda: NewSessionScreen(name=name, intent=intent, agent=agent, install=not no_setup))
         return
     ui = _native_agent(home, agent) if native else None
     converse = not (no_launch or as_json) and terminal.is_interactive()
     if not native and (agent or converse):
-        _prepare_agent(home, agent, yes=trust)
+        from polyharness.cli.agents.adapter_offer import prepare_default_agent, require_agent
+
+        require_agent(home, agent, yes=trust) if agent else prepare_default_agent(home, yes=trust)
     suggested = _suggest(home, intent, ask=not trust) if intent and not (repos or affected or refs) else []
     with terminal.progress():
         opened = new_session(
@@ -87,12 +91,6 @@ def _suggest(home: Home, intent: str, *, ask: bool) -> list[str]:
     if ask and terminal.is_interactive():
         terminal.confirm("Open a session over them?", given=False)
     return [repo.name for repo in suggested]
-
-
-def _prepare_agent(home: Home, agent: str | None, *, yes: bool) -> None:
-    from polyharness.cli.agents.adapter_offer import prepare_default_agent, require_agent
-
-    require_agent(home, agent, yes=yes) if agent else prepare_default_agent(home, yes=yes)
 
 
 def _native_agent(home: Home, agent: str | None) -> str:

@@ -52,11 +52,10 @@ class NewSessionScreen(Page):
         intent: str | None = None,
         repos: Sequence[str] = (),
         agent: str | None = None,
-        references: Sequence[str] = (),
         install: bool = True,
     ) -> None:
         super().__init__()
-        self._wanted_agent, self._references, self._installs = agent, list(references), install
+        self._wanted_agent, self._references, self._installs = agent, list[str](), install
         self._agents: list[Agent] = []
         self._intent = Editor(
             intent or "",
