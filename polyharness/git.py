@@ -169,6 +169,12 @@ class Git:
         git = self.about(ancestor, descendant)
         return git.attempt("merge-base", "--is-ancestor", "--end-of-options", ancestor, descendant) is not None
 
+    def commit_tree(self, tree: str, parents: Sequence[str], message: str) -> str:
+        """A commit on no branch. Left to itself, `git commit-tree` ignores the person's wish to sign."""
+        signing = ["--gpg-sign"] if self.attempt("config", "--type=bool", "commit.gpgSign") == "true" else []
+        lineage = [word for parent in parents for word in ("-p", parent)]
+        return self.run("commit-tree", *signing, *lineage, tree, stdin=f"{message}\n".encode(errors="surrogateescape"))
+
     def branch(self) -> str | None:
         """The branch that HEAD names, or None when it is detached."""
         ref = self.attempt("symbolic-ref", "--quiet", "HEAD")

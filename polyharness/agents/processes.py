@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,10 +40,7 @@ def end_processes(mark: str, *, leaders: Collection[int] = ()) -> int:
     found: set[psutil.Process] = set()
     for number in _SIGNALS:  # Each round looks again, for what was started in the meantime.
         found.update(_family(mark, leaders))
-        for process in found:
-            with suppress(psutil.Error):
-                process.send_signal(number)
-        wait_until(lambda: not any(map(is_alive, found)), _GRACE_SECONDS)
+        signal_and_wait(found, number, _GRACE_SECONDS)
     return len(found)
 
 
@@ -54,11 +51,14 @@ def is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
+def signal_and_wait(processes: Collection[psutil.Process], number: int, seconds: float) -> None:
+    """Until they have ended, or for `seconds`."""
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
     deadline = time.monotonic() + seconds
-    while not (holds := condition()) and time.monotonic() < deadline:
+    while any(map(is_alive, processes)) and time.monotonic() < deadline:
         time.sleep(0.02)
-    return holds
 
 
 def _family(mark: str, leaders: Collection[int]) -> set[psutil.Process]:

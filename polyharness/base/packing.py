@@ -1,9 +1,12 @@
 """Lines as gzipped pieces, each small enough for any store."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from polyharness.base.errors import PolyError
+
+Item = TypeVar("Item")
 
 _GZIP = 31
 _PIECE_BYTES = 16_000_000
@@ -12,8 +15,8 @@ _LARGEST_PIECE = 64_000_000
 
 def pack(name: str, lines: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:
     """Files called `<name>.<number>.jsonl.gz`. The same lines give the same bytes, so a reader can skip them."""
-    for number, piece in enumerate(_pieces(lines)):
-        yield f"{name}.{number}.jsonl.gz", zlib.compress(b"".join(piece), wbits=_GZIP)
+    for number, piece in enumerate(in_batches(lines, len, _PIECE_BYTES)):
+        yield f"{name}.{number}.jsonl.gz", zlib.compress(b"\n".join([*piece, b""]), wbits=_GZIP)
 
 
 def unpack(content: bytes, what: str) -> list[bytes]:
@@ -32,12 +35,13 @@ def damaged(what: str, option: str = "--force") -> PolyError:
     return PolyError(f"{what} is damaged.", hint=f"`poly team publish {option}` replaces it.")
 
 
-def _pieces(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
-    piece, size = [], 0
-    for line in lines:
-        piece.append(line + b"\n")
-        if (size := size + len(line)) >= _PIECE_BYTES:
-            yield piece
-            piece, size = [], 0
-    if piece:
-        yield piece
+def in_batches(items: Iterable[Item], size_of: Callable[[Item], int], enough: int) -> Iterator[list[Item]]:
+    """Each batch ends with the item that brings it to `enough`."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        if (size := size + size_of(item)) >= enough:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

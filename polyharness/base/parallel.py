@@ -1,6 +1,6 @@
 """Work across repos: side by side, with a result for each."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
@@ -45,3 +45,11 @@ def for_each(
             pool.shutdown(cancel_futures=True)
             raise
     return {item: future.result() for item, future in futures.items()}
+
+
+def successes(results: Mapping[Item, Result | PolyError]) -> list[Result]:
+    """For a caller that needs them all. Raises the first failure."""
+    for result in results.values():
+        if isinstance(result, PolyError):
+            raise result
+    return [result for result in results.values() if not isinstance(result, PolyError)]

@@ -6,8 +6,7 @@ from polyharness.brief import sections as related
 from polyharness.brief.budget import BriefSection, fit
 from polyharness.brief.sections import lead_role, relations, remarks_by_repo, repo_agent_role, upstreams_of
 from polyharness.config import load_config
-from polyharness.memory.lessons.advice import LessonAdvice, advice_for
-from polyharness.memory.usage import record_brief
+from polyharness.memory.lessons.advice import LessonAdvice, advice_for, record_brief
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.workspace.changes import working_trees

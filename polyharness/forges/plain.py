@@ -14,13 +14,6 @@ _MOST_SUSPECTS = 100
 _AGAIN = "Look at the remote, and run the command again."
 
 
-def commit_tree(git: Git, tree: str, parents: Sequence[str], message: str) -> str:
-    """A commit on no branch. Left to itself, `git commit-tree` ignores the person's wish to sign."""
-    signing = ["--gpg-sign"] if git.attempt("config", "--type=bool", "commit.gpgSign") == "true" else []
-    lineage = [word for parent in parents for word in ("-p", parent)]
-    return git.run("commit-tree", *signing, *lineage, tree, stdin=f"{message}\n".encode())
-
-
 def branch_tips(git: Git, url: str, *branches: str) -> dict[str, str]:
     """The remote's commit for each of `branches` that it has. A checkout fetches those, and moves no ref."""
     refs = {f"refs/heads/{branch}": branch for branch in branches}
@@ -107,7 +100,7 @@ class PlainRemote:
         base = tips.get(branches.base)
         if tips.get(branches.head) != head or not base or not self.git.is_ancestor(base, head):
             raise ForgeError(f"{branches.head} or {branches.base} has moved.", hint=_AGAIN, status=409)
-        merge = commit_tree(self.git, f"{head}^{{tree}}", [base, head], f"Merge branch '{branches.head}'")
+        merge = self.git.commit_tree(f"{head}^{{tree}}", [base, head], f"Merge branch '{branches.head}'")
         try:
             self.git.run("push", "--quiet", "--no-follow-tags", "--", self.url, f"{merge}:refs/heads/{branches.base}")
         except GitError as error:

@@ -14,14 +14,10 @@ class Attachment:
     author: str
     time: datetime
 
-    @classmethod
-    def of(cls, event: FileAttached) -> "Attachment":
-        return cls(event.name, event.size, str(event.author), event.at)
-
 
 def attached(session: Session) -> dict[str, FileAttached]:
     return {event.name: event for event in session.every(FileAttached)}
 
 
 def attachments(session: Session) -> list[Attachment]:
-    return [Attachment.of(event) for event in attached(session).values()]
+    return [Attachment(one.name, one.size, str(one.author), one.at) for one in attached(session).values()]

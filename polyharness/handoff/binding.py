@@ -8,7 +8,6 @@ from polyharness.base.errors import PolyError
 from polyharness.config import Config
 from polyharness.config.patterns import NamedRepo
 from polyharness.handoff.share_state import ShareState, read_share_state
-from polyharness.handoff.team_sessions import link_in
 from polyharness.session.events.handoff import CheckpointTaken
 from polyharness.session.events.rollout import TargetsAdded
 from polyharness.session.events.work import RepoAdded, RepoRemoved
@@ -34,11 +33,6 @@ class SessionLink:
 
     def __str__(self) -> str:
         return f"{self.store.url}#{self.id}"
-
-
-def link_of(local: LocalSession) -> str | None:
-    """None until the session is in a store."""
-    return link_in(local.folder)
 
 
 def repos_named(session: Session) -> list[NamedRepo]:

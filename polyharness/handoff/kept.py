@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
-from polyharness.base.parallel import for_each
+from polyharness.base.parallel import for_each, successes
 from polyharness.base.text import shorten
 from polyharness.session.events.work import RepoRemoved
 from polyharness.session.local import LocalSession
@@ -28,12 +28,9 @@ def put_away_workspace(local: LocalSession, session: Session, pushed: Mapping[st
             return put_away_checkout(local, repo, by=CLOSE, pushed=filter(None, [pushed.get(repo.name)]))
         return keep_of(local).put_away(path, by=CLOSE)
 
-    kept = []
+    kept: list[Kept] = []
     while paths := sorted(workspace.iterdir()):  # An editor may save something meanwhile.
-        for result in for_each(paths, put_away).values():
-            if isinstance(result, PolyError):
-                raise result
-            kept += [result] if result else []
+        kept += filter(None, successes(for_each(paths, put_away)))
     workspace.rmdir()
     return kept
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from polyharness.base.errors import PolyError
+from polyharness.base.packing import in_batches
 from polyharness.session.events import Event, parse_event
 from polyharness.session.events.base import NewerFormatError
 from polyharness.session.local import short_id
@@ -116,21 +117,10 @@ def chunks_in(files: Iterable[StoredFile], stream: str) -> list[Chunk]:
 
 def as_chunks(stream: str, after: int, events: Iterable[tuple[Event, bytes]]) -> Iterator[tuple[str, bytes]]:
     """Files for the events that follow number `after`."""
-    for batch in in_batches(events):
+    for batch in in_batches(events, lambda pair: len(pair[1]), SEGMENT_BYTES):
         last = batch[-1][0]
         yield f"{stream}/{after + 1:09}-{last.seq:09}-{last.time}.jsonl", b"".join(line + b"\n" for _, line in batch)
         after = last.seq
-
-
-def in_batches(events: Iterable[tuple[Event, bytes]]) -> Iterator[list[tuple[Event, bytes]]]:
-    batch, size = [], 0
-    for pair in events:
-        batch.append(pair)
-        if (size := size + len(pair[1])) >= SEGMENT_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def holds(stream: Stream, seq: int, time: int) -> bool:

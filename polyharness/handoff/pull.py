@@ -9,17 +9,8 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree
 from polyharness.base.home import Cached, Home
-from polyharness.handoff.layout import (
-    PARTS,
-    STATE,
-    TRACE,
-    chunks_in,
-    holds,
-    in_batches,
-    session_of,
-    stream_of,
-    writer_of,
-)
+from polyharness.base.packing import in_batches
+from polyharness.handoff.layout import PARTS, STATE, TRACE, chunks_in, holds, session_of, stream_of, writer_of
 from polyharness.handoff.parts import Parts, parts_named, shared_parts
 from polyharness.handoff.share_state import editing_share_state
 from polyharness.session.draft import draft_folder
@@ -28,7 +19,7 @@ from polyharness.session.events.handoff import StoreBound
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.log import Log
 from polyharness.session.state import fold
-from polyharness.session.stream import Stream
+from polyharness.session.stream import SEGMENT_BYTES, Stream
 from polyharness.stores import Entry, Store, StoredFile
 from polyharness.stores.interface import DamagedError
 
@@ -155,8 +146,8 @@ def _split(local: LocalSession, stored: Log, writer: str, scratch: Path) -> None
         renamed = (
             e.model_copy(update={"writer": heir, "seq": n}) for n, e in enumerate(chain([first], tails[name]), 1)
         )
-        for batch in in_batches((event, event.model_dump_json().encode()) for event in renamed):
-            stream_of(moved, heir, name).append([line for _, line in batch])
+        for batch in in_batches((event.model_dump_json().encode() for event in renamed), len, SEGMENT_BYTES):
+            stream_of(moved, heir, name).append(batch)
     if firsts and heir not in local.log.writers():
         (moved.folder / heir).rename(local.log.folder / heir)
     if writer == local.writer:

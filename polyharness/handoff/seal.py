@@ -84,7 +84,7 @@ def _seal_repo(
 ) -> list[Withheld]:
     local, repo, previous = versions.local, versions.repo, versions.own_latest
     snapshot = own_snapshot(local, source)
-    if versions.basis(local.writer) is None and versions.is_pristine(snapshot):
+    if versions.basis(local.writer) is None and snapshot.is_pristine(repo.branch):
         return []
     if same := versions.unchanged_since(snapshot):
         withheld = same.withheld if same is previous else []

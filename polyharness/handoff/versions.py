@@ -73,13 +73,10 @@ class Versions:
             return None
         return basis[0] if own_snapshot(self.local, basis[1]).has_same_work(current) else None
 
-    def is_pristine(self, current: Snapshot) -> bool:
-        return current.is_pristine(self.repo.branch)
-
     def is_behind(self, current: Snapshot) -> bool:
         """Whether all the work in `current` is in a version that others have gone on from."""
         if self.basis(self.local.writer) is None:
-            return self.is_pristine(current)
+            return current.is_pristine(self.repo.branch)
         version = self.unchanged_since(current)
         return version is not None and version not in self.tips
 
@@ -99,7 +96,7 @@ class Versions:
         return Snapshot.decode(shared_parts(self.local).read(version.manifest))
 
     def unpack(self, version: SnapshotShared, objects: SnapshotObjects) -> None:
-        """Put the version's objects in `vault`."""
+        """Put the version's objects in `objects`."""
         by_id, chain = {one.version: one for one in self.shared}, [version]
         while (earlier := chain[-1].builds_on) is not None:
             if earlier not in by_id:

@@ -9,20 +9,12 @@ from polyharness.base.errors import PolyError, UsageError, did_you_mean
 from polyharness.handoff.attachments import Attachment, attached
 from polyharness.handoff.locate import refresh
 from polyharness.handoff.parts import shared_parts
-from polyharness.session.events import Author
 from polyharness.session.events.handoff import FileAttached
 from polyharness.session.local import LocalSession
 from polyharness.workspace.snapshot.withhold import LARGEST_SHARED_FILE, secret_in
 
 
-def attach_file(
-    local: LocalSession,
-    path: Path,
-    *,
-    name: str | None = None,
-    allow_secrets: bool = False,
-    author: Author | None = None,
-) -> Attachment:
+def attach_file(local: LocalSession, path: Path, *, name: str | None = None, allow_secrets: bool = False) -> Attachment:
     """An attached file is published as it is, so one with a secret is refused now."""
     if not path.is_file():
         raise PolyError(f"There is no file {path}.", hint="Give one file; pack a folder into an archive first.")
@@ -39,7 +31,7 @@ def attach_file(
     if not allow_secrets and local.redactor.secrets_in(event.name):
         raise PolyError("The file was not attached: its name looks like a secret.", hint="Give another with --name.")
     parts = shared_parts(local).add_pieces(io.BytesIO(content))
-    [recorded] = local.record(event.model_copy(update={"parts": parts}), author=author)
+    [recorded] = local.record(event.model_copy(update={"parts": parts}))
     return Attachment(event.name, event.size, str(recorded.author), recorded.at)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from polyharness.base import progress
@@ -44,19 +44,16 @@ def find_wanted(local: LocalSession, text: str, *, read_only: bool) -> WantedRep
     except UnknownRepoError as error:
         unknown = error
     name, revision = split_revision(text)
+    revisions = (revision,) if revision else ()
     if url := _in_referenced_sessions(local, name):
-        return _at(wanted_repo(local.home, url, read_only=read_only), revision)
+        return WantedRepo(find_repo(local.home, url), revisions, read_only)
     progress.step(f"Looking for {text}")
     graph = graph_of_checkouts(local.home, local.checkouts(local.state()), apis=False)
     if source := find_package_source(local.home, text, graph=graph):
         return WantedRepo(find_repo(local.home, source.url), source.revisions, read_only=True, tags_of=source.version)
     if not _OWNER_AND_NAME.fullmatch(name):
         raise UnknownRepoError(f"{name} is neither a known repo nor a package in use here.", hint=unknown.hint)
-    return _at(wanted_repo(local.home, _hosted_url(local, name), read_only=read_only), revision)
-
-
-def _at(wanted: WantedRepo, revision: str | None) -> WantedRepo:
-    return replace(wanted, revisions=(revision,) if revision else ())
+    return WantedRepo(find_repo(local.home, _hosted_url(local, name)), revisions, read_only)
 
 
 def _in_referenced_sessions(local: LocalSession, name: str) -> str | None:

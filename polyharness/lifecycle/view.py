@@ -6,8 +6,8 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
-from polyharness.handoff.binding import link_of
 from polyharness.handoff.references import Reference, references
+from polyharness.handoff.team_sessions import link_in
 from polyharness.session.events.work import PlanSet, Step
 from polyharness.session.local import LocalSession
 from polyharness.session.state import SessionRepo
@@ -75,7 +75,7 @@ def view_session(local: LocalSession) -> SessionView:
         name=session.name,
         intent=session.intent,
         path=local.workspace,
-        link=link_of(local),
+        link=link_in(local.folder),
         repos=[
             replace(_view_repo(repo, None), error=view) if isinstance(view, PolyError) else view
             for repo, view in repos.items()

@@ -12,7 +12,7 @@ from polyharness.memory.document import Document
 from polyharness.memory.imports.archive import Archive, archives_in, conversation_log, imports_folder
 from polyharness.memory.imports.sharing import publish_import, withdraw_import
 from polyharness.memory.recall import erase
-from polyharness.memory.syncing import refetch
+from polyharness.memory.syncing import fetch_stores
 from polyharness.redaction import Redactor
 from polyharness.repos.known import with_addresses
 from polyharness.session.local import current_person
@@ -69,7 +69,7 @@ def share_import(home: Home, source: str, location: Location, ask: Ask = by_call
     store = admission.open((repo for one in allowed for name in one.repos for repo in named[name]), ask)
     progress.step(f"Sharing {source}")
     publish_import(store, source, current_person(), allowed)
-    refetch(home, location)
+    fetch_stores(home, [location])
     return SharedImport(source, location.url, len(allowed), len(documents) - len(allowed))
 
 
@@ -79,7 +79,7 @@ def unshare_import(home: Home, source: str, location: Location) -> None:
             f"You have not shared {source} in {location.url}.", hint="`poly import --list` spells each source."
         )
     open_store(home, location).purge()
-    refetch(home, location)
+    fetch_stores(home, [location])
 
 
 def _redacted_again(document: Document, redactor: Redactor) -> Document:

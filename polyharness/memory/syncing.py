@@ -26,7 +26,7 @@ from polyharness.stores.editions import open_editions
 def sync_memory(home: Home, listed: Mapping[Location, StoreListing] | None = None) -> None:
     """Exchange lessons with every store, and index its sessions and imports. A store that fails is named."""
     config = load_config(home)
-    _fetch(home, configured_stores(config).values(), listed)
+    fetch_stores(home, configured_stores(config).values(), listed)
     recall(home, lambda index: None, model=load_model(home, config.search), embed_all=True)
 
 
@@ -34,7 +34,7 @@ def fetch_if_due(home: Home, config: Config) -> None:
     """So that nobody has to remember `poly sync` before a search."""
     if seconds := 60 * config.search.fetch_minutes:
         stores = configured_stores(config).values()
-        _fetch(home, [one for one in stores if StoreCopy.of(home, one).seconds_since_asked() > seconds])
+        fetch_stores(home, [one for one in stores if StoreCopy.of(home, one).seconds_since_asked() > seconds])
 
 
 def drop_from_memory(home: Home, session_id: str) -> None:
@@ -72,11 +72,9 @@ def chosen_store(config: Config, name: str | None) -> Location:
     return location
 
 
-def refetch(home: Home, location: Location) -> None:
-    _fetch(home, [location])
-
-
-def _fetch(home: Home, locations: Iterable[Location], listed: Mapping[Location, StoreListing] | None = None) -> None:
+def fetch_stores(
+    home: Home, locations: Iterable[Location], listed: Mapping[Location, StoreListing] | None = None
+) -> None:
     something_left = False
     for location in locations:
         copy = StoreCopy.of(home, location)

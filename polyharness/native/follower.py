@@ -9,13 +9,14 @@ import select
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import appending
 from polyharness.base.home import Home
+from polyharness.base.parallel import successes
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.publish import publish_if_due
 from polyharness.handoff.share_state import keep_private
@@ -75,9 +76,9 @@ def _follow(local: LocalSession, wanted: WantedConversation) -> None:
 
 def _after_turn(local: LocalSession) -> None:
     with _noting_problems("The checkpoint is not complete"):
-        _raise_first(take_checkpoint(local).failures.values())
+        successes(take_checkpoint(local).failures)
     with _noting_problems("The links between the repos are out of date"):
-        _raise_first(refresh_links(local, *(repo.name for repo in local.state().writable_repos)).values())
+        successes(refresh_links(local, *(repo.name for repo in local.state().writable_repos)))
 
 
 def _publish(local: LocalSession, final: bool) -> None:
@@ -93,18 +94,12 @@ def _say(line: str) -> None:
     sys.stderr.write(f"{line}\n")
 
 
-def _raise_first(results: Iterable[object]) -> None:
-    for result in results:
-        if isinstance(result, PolyError):
-            raise result
-
-
 @contextmanager
 def _noting_problems(consequence: str) -> Iterator[None]:
     try:
         yield
     except (PolyError, OSError) as error:
-        sys.stderr.write(f"{consequence}: {error}\n")
+        _say(f"{consequence}: {error}")
 
 
 if __name__ == "__main__":

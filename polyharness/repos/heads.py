@@ -1,10 +1,10 @@
 """Where a repo's default branch is now: looked up for a folder, fetched shallowly for a URL."""
 
-import os
 import threading
 from dataclasses import replace
 from pathlib import Path
 
+from polyharness.base import git_files
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Home
@@ -148,12 +148,5 @@ def _stamp(member: Member, branch: str | None) -> list[str]:
     if not data or not data.is_dir():  # A worktree's refs are elsewhere.
         return []
     names = ["HEAD", "config", "packed-refs", "reftable", _LOCAL, _ORIGIN]
-    return [_state(f"{data}/{name}") for name in names + ([_LOCAL + branch, _ORIGIN + branch] if branch else [])]
-
-
-def _state(path: str) -> str:
-    try:
-        status = os.stat(path)  # noqa: PTH116 - pathlib would double the cost of an index with nothing to do.
-    except OSError:
-        return ""
-    return f"{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"
+    names += [_LOCAL + branch, _ORIGIN + branch] if branch else []
+    return [str(git_files.stamp(f"{data}/{name}")) for name in names]

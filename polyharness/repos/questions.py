@@ -49,12 +49,8 @@ def affected(home: Home, query: str, *, ecosystem: str | None = None, direct: bo
     """A name that the graph does not know gets an empty answer, with suggestions."""
     graph = indexed_graph(home)
     answer = _ask(graph, query, ecosystem, direct)
-    if answer.kind is None and looks_like_address(query):
-        from polyharness.repos.known import find_name
-
-        if (name := find_name(home, query)) in {repo.name for repo in graph.repos}:
-            return _ask(graph, name, ecosystem, direct)
-    return answer
+    name = find_name(home, query) if answer.kind is None and looks_like_address(query) else None
+    return _ask(graph, name, ecosystem, direct) if name and any(repo.name == name for repo in graph.repos) else answer
 
 
 def repos_affected_by(home: Home, query: str) -> list[str]:
@@ -138,8 +134,6 @@ def _ask_by_name(graph: Graph, query: str) -> Affected:
 
 
 def _indexed_name(home: Home, graph: Graph, text: str) -> str:
-    from polyharness.repos.known import find_name
-
     name = find_name(home, text)
     if name not in {repo.name for repo in graph.repos}:
         raise PolyError(f"{name} is not indexed.", hint=f"Run `poly index {text}` first.")
@@ -156,7 +150,5 @@ class GraphView:
 
 def view_graph(home: Home, repos: Sequence[str], kinds: Sequence[str]) -> GraphView:
     graph = indexed_graph(home)
-    around = list(dict.fromkeys(find_name(home, text) for text in repos))
-    if missing := sorted(set(around) - {repo.name for repo in graph.repos}):
-        raise PolyError(f"{missing[0]} is not indexed.", hint="Add it with `poly index`.")
+    around = list(dict.fromkeys(_indexed_name(home, graph, text) for text in repos))
     return GraphView(select(graph, around, kinds), around, graph.indexed_at)

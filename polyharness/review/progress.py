@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
-from polyharness.base.parallel import for_each
+from polyharness.base.parallel import for_each, successes
 from polyharness.git import Git
 from polyharness.lifecycle.view import NoteView
 from polyharness.session.events.memory import FileReviewed, FootprintRecorded
@@ -76,12 +76,7 @@ def changed_files(local: LocalSession, session: Session) -> list[ChangedFile]:
         people = {path: next(iter(marks.get((repo.name, path), {}).values()), None) for path in sorted(paths)}
         return [ChangedFile(repo.name, path, person) for path, person in people.items()]
 
-    files: list[ChangedFile] = []
-    for result in for_each(session.writable_repos, read).values():
-        if isinstance(result, PolyError):
-            raise result
-        files += result
-    return files
+    return [file for files in successes(for_each(session.writable_repos, read)) for file in files]
 
 
 def has_moved_on(local: LocalSession, review: Review) -> bool:
@@ -106,10 +101,9 @@ def set_reviewed(local: LocalSession, files: Iterable[ChangedFile], *, reviewed:
     )
 
 
-def mark_reviewed(local: LocalSession, places: Sequence[Path], *, reviewed: bool = True) -> list[ChangedFile]:
+def mark_reviewed(local: LocalSession, places: Sequence[Path], *, reviewed: bool = True) -> None:
     """Every changed file at or under `places`, as it is now."""
     set_reviewed(local, files_at(local, places), reviewed=reviewed)
-    return changed_files(local, local.state())
 
 
 def files_at(local: LocalSession, places: Sequence[Path]) -> list[ChangedFile]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 
 from polyharness.base.files import locked
@@ -14,6 +15,7 @@ from polyharness.session.events.trace import TraceEvent
 from polyharness.session.stream import Stream
 
 _SKEW_MICROSECONDS = 1_000_000
+_order = attrgetter("order")
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ class Log:
                     numbers[stream] = last.seq if (last := stream.last()) else 0
                 numbers[stream] += 1
                 envelope = {"writer": writer, "seq": numbers[stream], "time": first + len(stamped), "clock": clock}
-                stamped.append(event.model_copy(update=envelope | {"author": _author_of(event, author)}))
+                signature = {} if event.author.person else {"author": author}
+                stamped.append(event.model_copy(update=envelope | signature))
                 batches.setdefault(stream, []).append(stamped[-1].model_dump_json().encode())
             for stream, lines in batches.items():
                 stream.append(lines)
@@ -81,11 +84,3 @@ class Log:
 def _queue_for(lock_file: Path) -> threading.Lock:
     """This process's threads wait here first, since waiting for a file lock means polling it."""
     return threading.Lock()
-
-
-def _author_of(event: Event, default: Author) -> Author:
-    return event.author if event.author.person else default
-
-
-def _order(event: Event) -> tuple[int, str, int]:
-    return event.order

@@ -12,9 +12,11 @@ _WORDS_FROM_INTENT = 5
 
 def session_name(given: str | None, intent: str | None) -> str:
     """A name that also works in a branch and as a folder."""
-    if given is not None:
-        return _slug(given) or _unusable(given)
-    return "-".join(_slug((intent or "").lower()).split("-")[:_WORDS_FROM_INTENT]) or "session"
+    if given is None:
+        return "-".join(_slug((intent or "").lower()).split("-")[:_WORDS_FROM_INTENT]) or "session"
+    if not (name := _slug(given)):
+        raise UsageError(f"{given!r} cannot be a session's name.", hint="Use a name with a letter or a digit in it.")
+    return name
 
 
 def workspace_name(name: str, id: str) -> str:
@@ -34,7 +36,3 @@ def folder_name(repo: str) -> str:
 
 def _slug(text: str) -> str:
     return re.sub(r"\W+", "-", text).strip("-")[:_LONGEST_NAME].rstrip("-")
-
-
-def _unusable(name: str) -> str:
-    raise UsageError(f"{name!r} cannot be a session's name.", hint="Use a name with a letter or a digit in it.")

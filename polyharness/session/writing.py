@@ -15,33 +15,21 @@ def add_note(local: LocalSession, text: str, kind: NoteKind = "note", *, author:
     return cast(NoteAdded, note)
 
 
-def set_summary(local: LocalSession, text: str, *, author: Author | None = None) -> SummarySet:
-    (summary,) = local.record(SummarySet(text=_not_blank(text, "summary")), author=author)
-    return cast(SummarySet, summary)
+def set_summary(local: LocalSession, text: str, *, author: Author | None = None) -> None:
+    local.record(SummarySet(text=_not_blank(text, "summary")), author=author)
 
 
 def set_plan(
-    local: LocalSession,
-    steps: Sequence[Step] | None = None,
-    breaking: Sequence[str] | None = None,
-    *,
-    author: Author | None = None,
-) -> PlanSet:
-    """Replace the steps, the breaking repos or both. None keeps that part as it is."""
+    local: LocalSession, steps: Sequence[Step], breaking: Sequence[str] | None = None, *, author: Author | None = None
+) -> None:
+    """With no `breaking`, the same repos stay declared so."""
     session = local.state()
-    plan = PlanSet(
-        steps=session.plan.steps
-        if steps is None
-        else [
-            Step(repo=step.repo and session.repo(step.repo).name, text=_not_blank(step.text, "step"), done=step.done)
-            for step in steps
-        ],
-        breaking=session.plan.breaking
-        if breaking is None
-        else list(dict.fromkeys(session.repo(name).name for name in breaking)),
-    )
-    (recorded,) = local.record(plan, author=author)
-    return cast(PlanSet, recorded)
+    checked = [
+        Step(repo=step.repo and session.repo(step.repo).name, text=_not_blank(step.text, "step"), done=step.done)
+        for step in steps
+    ]
+    names = session.plan.breaking if breaking is None else [session.repo(name).name for name in breaking]
+    local.record(PlanSet(steps=checked, breaking=list(dict.fromkeys(names))), author=author)
 
 
 def amend_plan(
@@ -51,7 +39,7 @@ def amend_plan(
     done: Sequence[int] = (),
     breaking: Sequence[str] = (),
     not_breaking: Sequence[str] = (),
-) -> PlanSet:
+) -> None:
     """Small changes to the plan. Steps are numbered from 1."""
     with locked(local.folder / "plan.lock"):  # The whole plan is written back, which would undo a change meanwhile.
         session = local.state()
@@ -64,7 +52,7 @@ def amend_plan(
             steps[number - 1] = steps[number - 1].model_copy(update={"done": True})
         mended = {session.repo(name).name for name in not_breaking}
         declared = [*session.plan.breaking, *(session.repo(name).name for name in breaking)]
-        return set_plan(local, steps, [name for name in declared if name not in mended])
+        set_plan(local, steps, [name for name in declared if name not in mended])
 
 
 def _not_blank(text: str, what: str) -> str:

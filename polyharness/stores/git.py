@@ -113,7 +113,8 @@ class GitStore(WritableStore):
                 except GitError as error:
                     if not error.is_hash_mismatch:
                         raise
-                    self._start_cache(self._other_hash())  # An empty store shows its format only to a push.
+                    # An empty store shows its format only to a push.
+                    self._start_cache("sha256" if self._hash() == "sha1" else "sha1")
                     if after:
                         raise ConflictError(key) from error
                     commit = self._push(key, self._import(script), None)
@@ -241,9 +242,6 @@ class GitStore(WritableStore):
 
     def _hash(self) -> str:
         return self._git.run("rev-parse", "--show-object-format")
-
-    def _other_hash(self) -> str:
-        return "sha256" if self._hash() == "sha1" else "sha1"
 
     def _unreachable(self, error: GitError) -> StoreError:
         return UnreachableStoreError(

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 
 from polyharness.base.errors import PolyError
+from polyharness.base.parallel import successes
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.publish import Published, publish_if_due
 from polyharness.linking.links import refresh_links
@@ -64,9 +65,7 @@ class AfterTurn:
 
     def _relink(self, repos: set[str | None]) -> None:
         changed = [repo.name for repo in self._live.session.writable_repos if repos & {None, repo.name}]
-        results = refresh_links(self._live.local, *changed).values()
-        if failure := next((result for result in results if isinstance(result, PolyError)), None):
-            raise failure
+        successes(refresh_links(self._live.local, *changed))
 
     async def _attempt(self, what: str, work: Callable[[], object]) -> object:
         result, complaint = None, ""

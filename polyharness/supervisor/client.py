@@ -12,10 +12,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO, cast
 
-import psutil
-
 from polyharness.agents.permissions import Approve, Policy
-from polyharness.agents.processes import MARK, is_alive, runs_under_agent, wait_until
+from polyharness.agents.processes import MARK, runs_under_agent, signal_and_wait
 from polyharness.base import activity
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import appending
@@ -126,10 +124,7 @@ class Supervisor:
         processes = supervisor_processes(self.local)
         # A signal reaches a supervisor of any version, and the second one even a supervisor that is stuck.
         for number in (signal.SIGTERM, signal.SIGKILL):
-            for process in processes:
-                with suppress(psutil.Error):
-                    process.send_signal(number)
-            wait_until(lambda: not any(map(is_alive, processes)), _STOP_SECONDS)
+            signal_and_wait(processes, number, _STOP_SECONDS)
         return bool(recover(self.local) or processes)
 
     @property

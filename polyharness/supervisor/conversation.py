@@ -96,18 +96,18 @@ class ConversationTail:
 
 def passages(text: str) -> Iterator[str]:
     """Markdown cut into pieces that each render alone, so that only the last is drawn again as the text grows."""
-    piece, write_scope, opening = "", "", ""
+    piece, fence, opening = "", "", ""
     for line in re.findall(f"[^\n]{{1,{_LONGEST_PASSAGE}}}\n?|\n", text):
-        starts_paragraph = not write_scope and piece.endswith("\n\n") and not line[0].isspace()
+        starts_paragraph = not fence and piece.endswith("\n\n") and not line[0].isspace()
         if len(piece) >= (_PASSAGE_CHARACTERS if starts_paragraph else _LONGEST_PASSAGE):
-            yield piece + write_scope
-            piece = opening if write_scope else ""
+            yield piece + fence
+            piece = opening if fence else ""
         piece += line
         if found := _FENCE.match(line):
-            if not write_scope:
-                write_scope, opening = found[1], line
-            elif found[1].startswith(write_scope) and not found[2].strip():
-                write_scope = ""
+            if not fence:
+                fence, opening = found[1], line
+            elif found[1].startswith(fence) and not found[2].strip():
+                fence = ""
     yield piece
 
 

@@ -145,11 +145,7 @@ Update = Event | Status | Finished | Notice
 """Events arrive only once they are redacted and on disk."""
 
 _UPDATES: dict[bytes, type] = {kind.__name__.encode(): kind for kind in (Status, Finished, Notice)}
-
-
-@cache
-def adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+adapter = cache(TypeAdapter[Any])
 
 
 def encode_update(update: Update) -> bytes:

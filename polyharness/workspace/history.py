@@ -93,7 +93,7 @@ def replay(git: Git, head: str, *, onto: str, without: Sequence[str], dropping: 
         before = parent or git.run("mktree", stdin=b"")
         if (tree := merge_trees(git, before, tip, commit)) is None:
             return None
-        if tree != _tree(git, tip) or _tree(git, commit) == _tree(git, before):
+        if tree != git.tree_of(tip) or git.tree_of(commit) == git.tree_of(before):
             tip = _copy(git, commit, tree, tip)
     if not git.run("rev-list", "--merges", "--max-count=1", *own):
         return tip
@@ -103,14 +103,14 @@ def replay(git: Git, head: str, *, onto: str, without: Sequence[str], dropping: 
     fork = git.attempt("merge-tree", "--write-tree", *forks) if len(forks) > 1 else "".join(forks)
     if dropping or not fork or (whole := merge_trees(git, fork, onto, head)) is None:
         return None
-    return tip if whole == _tree(git, tip) else _commit(git, whole, [tip], "Keep what the branch's merges changed")
+    return tip if whole == git.tree_of(tip) else git.commit_tree(whole, [tip], "Keep what the branch's merges changed")
 
 
 def merge(git: Git, head: str, other: str, message: str) -> str | None:
     if git.is_ancestor(head, other):
         return other
     tree = git.attempt("merge-tree", "--write-tree", head, other)
-    return tree and _commit(git, tree, [head, other], message)
+    return tree and git.commit_tree(tree, [head, other], message)
 
 
 def merge_trees(git: Git, base: str, ours: str, theirs: str) -> str | None:
@@ -122,19 +122,8 @@ def merge_trees(git: Git, base: str, ours: str, theirs: str) -> str | None:
     return git.attempt("merge-tree", "--write-tree", *sides)
 
 
-def _tree(git: Git, revision: str) -> str:
-    return git.run("rev-parse", f"{revision}^{{tree}}")
-
-
 def _copy(git: Git, commit: str, tree: str, parent: str) -> str:
     details = ("log", "-1", "--no-show-signature", "--date=raw", "--format=format:%an%x00%ae%x00%ad%x00%B", commit)
     name, email, date, message = git.run(*details, "--").split("\0", 3)
     author = git.with_env(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=f"@{date}")
-    return _commit(author, tree, [parent], message)
-
-
-def _commit(git: Git, tree: str, parents: Sequence[str], message: str) -> str:
-    """Signed if the person's commits are: commit-tree does not look at that setting."""
-    signing = ["-S"] if git.attempt("config", "--type=bool", "commit.gpgSign") == "true" else []
-    options = [word for parent in parents for word in ("-p", parent)]
-    return git.run("commit-tree", *signing, *options, tree, stdin=f"{message}\n".encode(errors="surrogateescape"))
+    return author.commit_tree(tree, [parent], message)

@@ -5,8 +5,7 @@ from polyharness.base.text import estimate_tokens
 from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.for_agents import count_reference
 from polyharness.memory.lesson_writing import LessonAuthor
-from polyharness.memory.lessons.advice import advice_for
-from polyharness.memory.usage import record_brief
+from polyharness.memory.lessons.advice import advice_for, record_brief
 from polyharness.reports.stats import Offers, ReviewCounts, SessionGroup, Tokens, gather_stats
 from polyharness.review.progress import changed_files, mark_reviewed
 from polyharness.session.events import Author

@@ -69,7 +69,7 @@ def _words_of(test: str) -> set[str]:
 
 
 def explained(pull_status: PullStatus, *, skipping: Collection[str] = ()) -> PullStatus:
-    """`survey`, with the evidence that its red consumers lack."""
+    """`pull_status`, with the evidence that its red consumers lack."""
     if not (names := [name for name in pull_status.judge.unexplained() if name not in skipping]):
         return pull_status
     for name, event in for_each(names, lambda name: _explain(pull_status, name), workers=2).items():
@@ -99,12 +99,8 @@ def _explain(pull_status: PullStatus, name: str) -> ChecksExplained:
 
 
 def _try_with_releases(pull_status: PullStatus, name: str) -> ChecksExplained:
-    local, session, work, pull = (
-        pull_status.local,
-        pull_status.session,
-        pull_status.work[name],
-        pull_status.readings[name].pull,
-    )
+    local, session = pull_status.local, pull_status.session
+    work, pull = pull_status.work[name], pull_status.readings[name].pull
     local.require_workspace()
     require_trust(local)
     subjects = session_subjects(local, session)

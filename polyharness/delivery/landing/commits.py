@@ -6,7 +6,6 @@ from itertools import takewhile
 from polyharness.base.errors import PolyError
 from polyharness.delivery.work import Work
 from polyharness.forges import PullRequest
-from polyharness.forges.plain import commit_tree
 
 _TRAILER = "Poly-Landing"
 _MOST_COMMITS = 200
@@ -16,7 +15,7 @@ def landing_commit(work: Work, session: str, tree: str, parents: Sequence[str], 
     trailers = [f"{_TRAILER}: {_mark(session, tree)}"]
     if work.forges.config.pull_requests.sign_off:
         trailers.append(f"Signed-off-by: {work.git.run('var', 'GIT_COMMITTER_IDENT').rpartition('>')[0]}>")
-    return commit_tree(work.git, tree, parents, "\n".join([subject, "", *trailers]))
+    return work.git.commit_tree(tree, parents, "\n".join([subject, "", *trailers]))
 
 
 def authored_head(work: Work, session: str, head: str) -> str:

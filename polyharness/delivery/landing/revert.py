@@ -13,7 +13,6 @@ from polyharness.delivery.landing.route import Route
 from polyharness.delivery.work import Work, work_of
 from polyharness.forges import Forges, PullRequest
 from polyharness.forges.model import Branches
-from polyharness.forges.plain import commit_tree
 from polyharness.git import Git, GitError
 from polyharness.lifecycle.new import Opened, new_session
 from polyharness.repos.address import Address
@@ -135,7 +134,7 @@ def _undo(
     """A merge, a squash and a rebase are each reverted as one commit that holds its whole change."""
     ends = [commit for span in spans for commit in span]
     git.run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", source.checkout or "", *ends)
-    wholes = [commit_tree(git, git.tree_of(after), [before], "The change to undo") for before, after in spans]
+    wholes = [git.commit_tree(git.tree_of(after), [before], "The change to undo") for before, after in spans]
     try:
         git.run("revert", "--no-commit", *wholes)
     except GitError:
@@ -149,5 +148,5 @@ def _undo(
     git.run("revert", "--quit")
     if tree == git.tree_of("HEAD"):
         return "already_undone", []
-    git.run("reset", "--quiet", "--soft", commit_tree(git, tree, ["HEAD"], message))
+    git.run("reset", "--quiet", "--soft", git.commit_tree(tree, ["HEAD"], message))
     return "reverted", []

@@ -23,8 +23,8 @@ from polyharness.delivery.work import Work, work_of
 from polyharness.forges import Forges
 from polyharness.forges.model import Visibility
 from polyharness.forges.pacing import Clock
-from polyharness.handoff.binding import link_of
 from polyharness.handoff.publish import publish_if_due
+from polyharness.handoff.team_sessions import link_in
 from polyharness.repos.address import Address
 from polyharness.session.events import Author
 from polyharness.session.events.delivery import LandingOrderSet
@@ -185,7 +185,7 @@ class _Delivery:
     def _worded(self, step: Callable[[Proposal, Wording], None]) -> Callable[[str], None]:
         """`step` for any one repo, with the others as they stand now."""
         siblings = {repo: self._sibling(repo) for repo in self.session.repos}
-        everyone, link, in_public = list(siblings.values()), link_of(self.local), self.settings.details_in_public
+        everyone, link, in_public = list(siblings.values()), link_in(self.local.folder), self.settings.details_in_public
         return lambda name: step(
             self.proposals[name], Wording(self.session, self.order, siblings[name], everyone, link, in_public)
         )

@@ -14,8 +14,8 @@ from polyharness.forges import ForgeError
 from polyharness.forges.tokens import git_credentials
 from polyharness.git import Git, GitError
 from polyharness.repos.address import Address
+from polyharness.workspace.objects import GITLINK
 
-_GITLINK = "160000"
 _ANSWER_SECONDS = 60
 _URL = re.compile(r"(?P<host>\w[\w+.-]*://[^/]*/|[^/]*:)?(?P<path>.*)")
 
@@ -52,7 +52,7 @@ def _changed_pins(folder: Path, url: str, before: str | None, after: str) -> Ite
     span = (before or git.run("mktree", stdin=b""), after)
     rows = git.about(*span).fields(*listing, *span, "--")
     changes = {path: details.split() for details, path in zip(rows[::2], rows[1::2], strict=True)}
-    paths = [path for path, details in changes.items() if details[1] == _GITLINK]
+    paths = [path for path, details in changes.items() if details[1] == GITLINK]
     if not paths and ".gitmodules" not in changes:
         return
     urls, old_urls = _addresses(git, after), _addresses(git, before) if before else {}
@@ -61,7 +61,7 @@ def _changed_pins(folder: Path, url: str, before: str | None, after: str) -> Ite
             old = git.attempt("rev-parse", "--verify", "--quiet", f"{before}:{path}") if before else None
             pin = _Pin(folder / path, commit, _resolved(urls[path], url) if path in urls else None)
             yield pin
-            if pin.url and _is_checked_out(pin) and (inner := Git(pin.folder)).commit_of(commit):
+            if pin.url and (pin.folder / ".git").exists() and (inner := Git(pin.folder)).commit_of(commit):
                 yield from _changed_pins(pin.folder, pin.url, old and inner.commit_of(old), commit)
 
 
@@ -78,10 +78,6 @@ def _resolved(url: str, superproject: str) -> str:
     if not (url.startswith(("./", "../")) and parts):
         return url
     return (parts["host"] or "") + posixpath.normpath(f"{parts['path']}/{url}")
-
-
-def _is_checked_out(pin: _Pin) -> bool:
-    return (pin.folder / ".git").exists()
 
 
 def _is_on_remote(work: Work, pin: _Pin, url: str) -> bool:

@@ -1,9 +1,10 @@
 """Imports in a store. Each is an entry `imports/<source and person>/<edition>/documents`, in numbered parts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from polyharness.base.files import write_atomically
+from polyharness.base.packing import in_batches
 from polyharness.memory.document import Document, derived_id
 from polyharness.memory.imports.archive import as_line, encode
 from polyharness.session.local import new_id
@@ -17,7 +18,8 @@ _PART_BYTES = 16_000_000
 def publish_import(store: WritableStore, source: str, person: str, documents: Iterable[Document]) -> None:
     """It replaces what this person shared of that source before."""
     kind = source.partition(":")[0]  # The rest can be a path on this machine.
-    parts = [(f"{number:04}.jsonl", encode(kind, lines)) for number, lines in enumerate(_in_parts(documents))]
+    batches = in_batches(map(_shared_line, documents), len, _PART_BYTES)
+    parts = [(f"{number:04}.jsonl", encode(kind, lines)) for number, lines in enumerate(batches)]
     earlier = store.entries(folder := _folder(source, person))
     store.put(f"{folder}{new_id()}/documents", {"source": kind, "person": person}, parts, after=None)
     if earlier:
@@ -56,13 +58,6 @@ def _folder(source: str, person: str) -> str:
     return f"{IMPORTS}{derived_id(source, person)}/"
 
 
-def _in_parts(documents: Iterable[Document]) -> Iterator[list[bytes]]:
-    lines, size = [], 0
-    for document in documents:
-        link = document.location if (document.location or "").startswith("http") else None
-        lines.append(as_line(document.model_copy(update={"location": link})))
-        if (size := size + len(lines[-1])) > _PART_BYTES:
-            yield lines
-            lines, size = [], 0
-    if lines:
-        yield lines
+def _shared_line(document: Document) -> bytes:
+    link = document.location if (document.location or "").startswith("http") else None
+    return as_line(document.model_copy(update={"location": link}))

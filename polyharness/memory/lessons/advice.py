@@ -19,7 +19,7 @@ from polyharness.memory.lessons.versions import moved_past
 from polyharness.memory.nearby import is_same_repo
 from polyharness.memory.vagueness import is_vague
 from polyharness.repos.team_graph import load_graph
-from polyharness.session.events.memory import GivenLesson
+from polyharness.session.events.memory import BriefGiven, GivenLesson
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.state import Session
 
@@ -76,6 +76,12 @@ def relevant_lessons(home: Home, config: Config, lessons: dict[str, Lesson], sub
 
     ids = use_index(home.cached(Cached.MEMORY) / f"lessons-{audiences}.sqlite", update, read)
     return [lessons[id] for id in dict.fromkeys(ids) if id in lessons]
+
+
+def record_brief(local: LocalSession, repo: str | None, brief: str, advice: LessonAdvice) -> None:
+    """For a brief that really goes to an agent."""
+    tokens, lesson_tokens = estimate_tokens(brief), estimate_tokens(advice.text)
+    local.record(BriefGiven(repo=repo, tokens=tokens, lesson_tokens=lesson_tokens, lessons=advice.lessons))
 
 
 def _holds_in(lesson: Lesson, repos: Iterable[str]) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree, write_atomically
+from polyharness.base.git_files import stamp
 from polyharness.base.home import Cached, Home
 from polyharness.base.packing import unpack
 
@@ -44,10 +45,7 @@ class GraphCopy:
         return cls(_folder(home) / store_key)
 
     def stamp(self) -> str:
-        with suppress(FileNotFoundError):
-            status = self._contents_file.stat()
-            return f"{self.folder.name}:{status.st_ino}:{status.st_mtime_ns}"
-        return ""
+        return f"{self.folder.name}:{stamp(str(self._contents_file))}"
 
     def contents(self) -> EditionContents | None:
         with suppress(FileNotFoundError, ValueError, LookupError, TypeError):

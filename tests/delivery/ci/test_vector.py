@@ -213,7 +213,7 @@ def test_gates_open_in_landing_order(pair, forge):
     assert posted_gates(forge, pair) == {"ui": "pending", "app": "failed"}
     pair.verified("app", owners=["ui"])
     assert posted_gates(forge, pair) == {"ui": "failed", "app": "pending"}
-    set_plan(pair.local, breaking=["ui"])
+    set_plan(pair.local, [], ["ui"])
     assert posted_gates(forge, pair) == {"ui": "passed", "app": "pending"}
     pair.report(app="passed")
     assert posted_gates(forge, pair) == {"ui": "passed", "app": "pending"}

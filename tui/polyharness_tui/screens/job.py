@@ -10,7 +10,8 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 
 from polyharness.base.errors import PolyError
-from polyharness.base.job import Job, Progress, current_job
+from polyharness.base.job import Job, current_job
+from polyharness.base.progress import Notices
 from polyharness_tui.base_app import BaseApp
 from polyharness_tui.look import Piece, badge, cell, lines, styled
 from polyharness_tui.screens.dialogs import Dialog
@@ -22,13 +23,13 @@ _MOST_ITEMS = 12
 _URGENCY = ("failed", "running", "queued", "done")
 
 
-class _Report(Progress):
+class _Report(Notices):
     """Written by the work's threads, and read by the screen."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.text = "Starting"
         self.items: dict[str, str] = {}
-        self.notices: list[str] = []
 
     def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
         current_job().pause()
@@ -36,9 +37,6 @@ class _Report(Progress):
 
     def item(self, item: object, state: str) -> None:
         self.items[str(item)] = state
-
-    def notice(self, text: str) -> None:
-        self.notices.append(text)
 
 
 class JobDialog(Dialog[None]):
@@ -78,7 +76,7 @@ class JobDialog(Dialog[None]):
         seconds = f"  {time.monotonic() - self._began:.0f}s"
         rows: list[Piece] = [styled("Stopping" if self.job.is_cancelled else report.text, (seconds, "dim"))]
         rows += [styled(cell(badge(state), 11), name) for name, state in items]
-        self.body.update(lines([*rows, *((notice, "yellow") for notice in report.notices[-3:])]))
+        self.body.update(lines([*rows, *((notice, "yellow") for notice in report.lines[-3:])]))
 
 
 async def perform(app: BaseApp, title: str, work: Callable[[], Result], *, can_hide: bool = False) -> Result:
@@ -98,7 +96,7 @@ async def perform(app: BaseApp, title: str, work: Callable[[], Result], *, can_h
         dialog.ended.set()
         if app.is_running and app.screen_stack and app.screen is dialog:
             app.pop_screen()
-        for notice in dialog.report.notices[-3:]:
+        for notice in dialog.report.lines[-3:]:
             app.tell(notice)
     return result
 
