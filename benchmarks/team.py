@@ -27,8 +27,7 @@ from benchmarks.measure import throwaway_machine
 from benchmarks.organisation import files_of, upstreams_of
 from benchmarks.search_scale import QUERY, sample_sessions
 from polyharness.config import load_config
-from polyharness.handoff.layout import SESSIONS, STATE, as_chunks
-from polyharness.handoff.store_listing import StoreListing
+from polyharness.handoff.layout import SESSIONS, STATE, StoreListing, as_chunks
 from polyharness.handoff.summary import Summary, SummaryRepo
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import load_model
@@ -41,7 +40,7 @@ from polyharness.repos.sources import save_sources
 from polyharness.session.events import Author
 from polyharness.session.events.work import NoteAdded, SessionStarted
 from polyharness.stores import Location, Store, open_store
-from polyharness.stores.header import encode_header
+from polyharness.stores.interface import encode_header
 from polyharness_graph import MemoryTree
 from polyharness_graph.model import Repo
 from polyharness_graph.reading import read_repo

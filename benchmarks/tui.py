@@ -155,7 +155,7 @@ def show_picker():
     names = [*(f"team-{n % 50}/service-{n}" for n in range(4999)), "team-1/service-of-the-zebra"]
     files = ({"pyproject.toml": pyproject(f"p{n}", needs=[f"p{n // 2}"])} for n in range(len(names)))
     graph = Graph.of(dict(zip(names, map(MemoryTree, files), strict=True)))
-    with mock.patch("polyharness.repos.picking.load_graph", return_value=graph):
+    with mock.patch("polyharness.repos.walking.load_graph", return_value=graph):
         from polyharness_tui.screens.new_session import NewSessionScreen
 
         run_app(Home.from_environment(), NewSessionScreen)

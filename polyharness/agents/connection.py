@@ -19,9 +19,8 @@ from polyharness.agents.callbacks import Callbacks, Listener, Objection
 from polyharness.agents.catalogue import Agent
 from polyharness.agents.failures import AgentError, crashed, explain
 from polyharness.agents.own_tools import server_arguments, servers_over_acp
-from polyharness.agents.pipes import Pace, Pipes, unhurried
+from polyharness.agents.pipes import Pace, Pipes, speaker, unhurried
 from polyharness.agents.processes import MARK, end_processes, kept
-from polyharness.agents.sdk_log import speaker
 from polyharness.agents.tracing import as_text
 from polyharness.agents.usage import Tokens, growth, read_tokens
 from polyharness.base.errors import did_you_mean

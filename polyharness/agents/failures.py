@@ -4,8 +4,8 @@ import re
 import shlex
 from typing import Literal
 
+from polyharness.agents.adapters import node_shortfall
 from polyharness.agents.catalogue import Agent
-from polyharness.agents.node import node_shortfall
 
 Failure = Literal["crashed", "hung", "usage_limit", "needs_login", "interrupted", "error"]
 

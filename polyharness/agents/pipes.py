@@ -1,12 +1,23 @@
-"""An agent's stdin and stdout, as a transport for the ACP SDK."""
+"""An agent's stdin and stdout as a transport for the ACP SDK, and the SDK's complaints about what comes through."""
 
 import asyncio
 import json
+import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
+import acp
+from pydantic import ValidationError
+
+from polyharness.base.text import printable, shorten
+
 Pace = Callable[[], Awaitable[None]]
+speaker: ContextVar[str] = ContextVar("speaker", default="An agent")
+"""The SDK's tasks inherit it from the connection that started them."""
+
+_said: set[str] = set()
 
 
 async def unhurried() -> None:
@@ -49,3 +60,22 @@ class Pipes:
                 parts.append(await self._reader.readexactly(long_line.consumed))
             except asyncio.IncompleteReadError as end:
                 return b"".join([*parts, end.partial])
+
+
+def _plainly(record: logging.LogRecord) -> bool:
+    """Turns the traceback for a notification that the SDK does not know into one line, said once."""
+    error = record.exc_info and record.exc_info[1]
+    if not (isinstance(error, acp.RequestError | ValidationError) and isinstance(record.args, tuple) and record.args):
+        return True
+    method = printable(shorten(str(record.args[0]), 80))
+    record.msg = (
+        f"{speaker.get()} sent a kind of `{method}` notification that poly does not know. "
+        "It was ignored; if something is missing, upgrade poly."
+    )
+    record.args = record.exc_info = None
+    is_news = record.msg not in _said
+    _said.add(record.msg)
+    return is_news
+
+
+logging.getLogger("acp.connection").addFilter(_plainly)

@@ -1,8 +1,7 @@
 """The brief's sections, in order."""
 
 from polyharness.base.text import estimate_tokens
-from polyharness.brief import checkouts, history
-from polyharness.brief import sections as related
+from polyharness.brief import sections
 from polyharness.brief.budget import BriefSection, fit
 from polyharness.brief.sections import lead_role, relations, remarks_by_repo, repo_agent_role, upstreams_of
 from polyharness.config import load_config
@@ -48,16 +47,16 @@ def _sections(local: LocalSession, session: Session, repo: str | None, tokens: i
     own_turns = [turn for turn in session.turns.values() if turn.started.repo == repo]
     other_turns = [turn for turn in session.turns.values() if turn.started.repo != repo]
     return [
-        history.purpose(session, tokens),
-        history.what_people_said(session, repo, tokens),
-        *history.notes(session, tokens),
-        history.plan(session, tokens),
-        related.earlier_sessions(session, tokens),
-        checkouts.repo_states(session, paths, trees, remarks_by_repo(session, paths, trees, edges), repo),
-        checkouts.upstream_changes(upstreams, paths, trees, tokens),
-        checkouts.instructions(paths.get(repo or ""), tokens),
-        related.attached_files(session),
-        history.other_notes(session, tokens),
-        history.turns("Your earlier turns", own_turns, tokens, share=0.12),
-        history.turns("What other agents did", other_turns, tokens, share=0.05),
+        sections.purpose(session, tokens),
+        sections.what_people_said(session, repo, tokens),
+        *sections.notes(session, tokens),
+        sections.plan(session, tokens),
+        sections.earlier_sessions(session, tokens),
+        sections.repo_states(session, paths, trees, remarks_by_repo(session, paths, trees, edges), repo),
+        sections.upstream_changes(upstreams, paths, trees, tokens),
+        sections.instructions(paths.get(repo or ""), tokens),
+        sections.attached_files(session),
+        sections.other_notes(session, tokens),
+        sections.turns("Your earlier turns", own_turns, tokens, share=0.12),
+        sections.turns("What other agents did", other_turns, tokens, share=0.05),
     ]

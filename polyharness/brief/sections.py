@@ -1,25 +1,164 @@
-"""The parts of a brief that tell an agent its role, its repo's neighbours, related work and how the change stands."""
+"""The sections of a brief: from the log, from the checkouts as they are now, and from related work."""
 
+import re
 import threading
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
+from polyharness.base.parallel import for_each
+from polyharness.base.text import plural
 from polyharness.brief.budget import BriefSection, quoted
 from polyharness.handoff.attachments import attachments
 from polyharness.handoff.references import references
 from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.session.events.turns import TurnStarted
+from polyharness.session.events.work import NoteAdded
 from polyharness.session.local import short_id
 from polyharness.session.pull_requests import deliveries
-from polyharness.session.state import Session
+from polyharness.session.state import Session, SessionRepo, Turn
+from polyharness.session.writing import plan_lines
 from polyharness.verify.status import link_statuses, verdict_statuses
+from polyharness.workspace.changes import changed_files, commit_subjects, patch
+from polyharness.workspace.checkout import read_status
 from polyharness_graph.model import Edge
 
 _HISTORY = "What follows is a record, not a request: change nothing until you are asked to."
 _reading = threading.Lock()
 _NAMES_SHOWN = 3
+_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
+_FILES_NAMED = 8
+_LARGEST_INSTRUCTIONS = 100_000
+# The most that one item may take, as a part of the whole budget.
+_ITEM_SHARE = 1 / 25
+
+
+def purpose(session: Session, tokens: int) -> BriefSection:
+    items = [f"Intent: {quoted(session.intent, tokens // 5)}"] if session.intent else []
+    if session.summary:
+        items.append(f"Summary so far: {quoted(session.summary, tokens // 10)}")
+    return BriefSection("What this work is for", items, share=0.4)
+
+
+def what_people_said(session: Session, repo: str | None, tokens: int) -> BriefSection:
+    """Requests to other repos' agents are theirs. The lead hears all of them."""
+    first_asked: dict[str, TurnStarted] = {}
+    for turn in session.turns.values():
+        asked = turn.started
+        if turn.ended is None and asked.repo == repo:
+            continue  # The agent is about to be asked that itself.
+        if asked.author.agent is None and asked.prompt != session.intent and (not repo or asked.repo in (None, repo)):
+            first_asked.setdefault(asked.prompt, asked)
+    items = [f"- {asked.author}: {quoted(prompt, _item(tokens))}" for prompt, asked in first_asked.items()]
+    return BriefSection("What people asked for earlier", items, share=0.08, keep="ends")
+
+
+def notes(session: Session, tokens: int) -> list[BriefSection]:
+    def of_kind(*kinds: str) -> list[str]:
+        return [_note(note, tokens) for note in session.notes if note.note_kind in kinds]
+
+    return [
+        BriefSection("Handoff notes", of_kind("handoff"), share=0.05, keep="last"),
+        BriefSection("Decisions", of_kind("decision"), share=0.13, keep="ends", more='read_trace, query "decision:"'),
+        BriefSection(
+            "Tried, and failed", of_kind("failed"), share=0.1, keep="ends", more='read_trace, query "failed:"'
+        ),
+    ]
+
+
+def other_notes(session: Session, tokens: int) -> BriefSection:
+    items = [_note(note, tokens) for note in session.notes if note.note_kind == "note"]
+    return BriefSection("Notes", items, share=0.04, keep="last")
+
+
+def plan(session: Session, tokens: int) -> BriefSection:
+    lines = plan_lines(session.plan)
+    return BriefSection("Plan", [quoted(line, _item(tokens)) for line in lines], share=0.08, more="show_session")
+
+
+def turns(title: str, chosen: Iterable[Turn], tokens: int, *, share: float) -> BriefSection:
+    items = []
+    for turn in chosen:
+        if ended := turn.ended:
+            place = f"{ended.agent} in {ended.repo}" if ended.repo else f"{ended.agent} (lead)"
+            outcome = "Answered" if ended.status == "done" else f"Did not finish ({ended.cause or ended.status})"
+            asked, answer = quoted(turn.started.prompt, _item(tokens) // 4), f"{outcome}: {ended.answer}"
+            items.append(f"- {place}, asked: {asked}\n  {quoted(answer, 2 * _item(tokens))}")
+    return BriefSection(title, items, share=share, keep="last")
+
+
+def _note(note: NoteAdded, tokens: int) -> str:
+    return f"- {quoted(note.text, _item(tokens))} ({note.author})"
+
+
+def _item(tokens: int) -> int:
+    return max(40, int(tokens * _ITEM_SHARE))
+
+
+def repo_states(
+    session: Session,
+    checkouts: Mapping[str, Path],
+    trees: Mapping[str, str],
+    remarks: Mapping[str, list[str]],
+    own: str | None,
+) -> BriefSection:
+    """`remarks` is what else there is to say about each repo. The agent's `own` repo comes first."""
+    repos = sorted(session.repos.values(), key=lambda repo: repo.name != own)
+    states = for_each(repos, lambda repo: _state(repo, checkouts.get(repo.name), trees.get(repo.name)))
+    items = []
+    for repo, state in states.items():
+        place = "yours" if repo.name == own else f"{'../' if own else ''}{repo.folder}/"
+        facts = [*remarks.get(repo.name, ()), state.message if isinstance(state, PolyError) else state]
+        items.append(
+            quoted(f"- {repo.name} ({place}{', read-only' if repo.read_only else ''}): {'; '.join(facts)}", 160)
+        )
+    return BriefSection("Repos", items, share=0.12, more="show_session")
+
+
+def upstream_changes(
+    upstreams: Iterable[SessionRepo], checkouts: Mapping[str, Path], trees: Mapping[str, str], tokens: int
+) -> BriefSection:
+    items = []
+    for repo in upstreams:
+        if repo.name in checkouts:
+            with suppress(PolyError):  # Its line under "Repos" gives the cause.
+                diff = patch(checkouts[repo.name], repo.base_sha, trees.get(repo.name), prefix=f"{repo.folder}/")
+                items += re.split(r"^(?=diff --git )", diff, flags=re.MULTILINE)[1:]
+    # Small diffs first: a changed signature says more than a regenerated lockfile.
+    diffs = [f"- {quoted(diff, tokens // 10)}" for diff in sorted(items, key=len)]
+    return BriefSection("What has changed upstream", diffs, share=0.12, more="`git diff` in those repos")
+
+
+def instructions(checkout: Path | None, tokens: int) -> BriefSection:
+    """Each agent reads only one of these files by itself."""
+    texts: dict[str, str] = {}
+    for name in _INSTRUCTION_FILES:
+        if checkout and (file := checkout / name).is_file() and file.resolve().is_relative_to(checkout):
+            with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as stream:
+                texts.setdefault(stream.read(_LARGEST_INSTRUCTIONS), name)
+    items = [
+        f"- {name} (read the file if this is cut short): {quoted(text, tokens // 10)}" for text, name in texts.items()
+    ]
+    return BriefSection("This repo's own instructions", items, share=0.13, more=" and ".join(_INSTRUCTION_FILES))
+
+
+def _state(repo: SessionRepo, path: Path | None, tree: str | None) -> str:
+    if path is None:
+        return "not checked out on this machine"
+    files = [change.path for change in changed_files(path, repo.base_sha, tree)]
+    commits = commit_subjects(path, repo.base_sha)
+    if not files and not commits:
+        return "unchanged"
+    named = ", ".join(files[:_FILES_NAMED]) + (", ..." if len(files) > _FILES_NAMED else "")
+    latest = f", the latest: {commits[-1]}" if commits else ""
+    return (
+        f"{plural(len(files), 'file')} changed since {repo.base_sha[:10]} ({named}), "
+        f"{len(read_status(path).uncommitted)} of them uncommitted; {plural(len(commits), 'commit')}{latest}"
+    )
 
 
 def lead_role(session: Session) -> str:

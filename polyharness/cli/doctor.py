@@ -7,7 +7,7 @@ import typer
 
 from polyharness.agents.adapters import offer
 from polyharness.agents.catalogue import Agent, find_agent, installed_agent
-from polyharness.agents.login import log_in, login_methods
+from polyharness.agents.checkup import log_in, login_methods
 from polyharness.base.errors import UsageError, did_you_mean
 from polyharness.base.home import Home
 from polyharness.base.text import plural
@@ -15,8 +15,7 @@ from polyharness.cli import terminal
 from polyharness.cli.agents.adapter_offer import install, with_adapter
 from polyharness.cli.options import AsJson, Yes
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
-from polyharness.machine.doctor import Diagnosis, diagnose
-from polyharness.machine.findings import DoctorCheck
+from polyharness.machine.doctor import Diagnosis, DoctorCheck, diagnose
 
 commands = typer.Typer()
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from polyharness.config.table import ConfigTable
+from polyharness.config.parsing import ConfigTable
 
 
 class AgentSettings(ConfigTable):

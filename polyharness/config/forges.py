@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from polyharness.config.table import ConfigTable
+from polyharness.config.parsing import ConfigTable
 
 ForgeKind = Literal["github", "gitlab", "gitea"]
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from polyharness.config.table import ConfigTable
+from polyharness.config.parsing import ConfigTable
 
 
 class AddedEdge(ConfigTable):

@@ -5,13 +5,18 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import tomli
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.text import decode
-from polyharness.config.table import ConfigTable
 
-Settings = TypeVar("Settings", bound=ConfigTable)
+Settings = TypeVar("Settings", bound="ConfigTable")
+
+
+class ConfigTable(BaseModel):
+    """A table in config.toml. An unknown key is an error, since it is usually a typo."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def read_text(path: Path) -> str:

@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator
 
+from polyharness.config.parsing import ConfigTable
 from polyharness.config.patterns import RepoRef, is_name, matching, narrowness
-from polyharness.config.table import ConfigTable
 
 _NOTHING: dict[str, Any] = {}
 

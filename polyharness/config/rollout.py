@@ -2,7 +2,7 @@
 
 from pydantic import ByteSize, Field, NonNegativeInt, PositiveInt
 
-from polyharness.config.table import ConfigTable
+from polyharness.config.parsing import ConfigTable
 
 
 class RolloutSettings(ConfigTable):

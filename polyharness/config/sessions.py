@@ -4,7 +4,7 @@ import re
 
 from pydantic import Field, field_validator
 
-from polyharness.config.table import ConfigTable
+from polyharness.config.parsing import ConfigTable
 
 
 class SessionsConfig(ConfigTable):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from polyharness.config.table import ConfigTable
+from polyharness.config.parsing import ConfigTable
 
 
 def _same_from_any_folder(url: str) -> str:

@@ -14,9 +14,8 @@ from polyharness.session.state import Session, SessionRepo
 from polyharness.workspace.conversions import writes_crlf
 from polyharness.workspace.earlier import earlier_files
 from polyharness.workspace.keeping.git_extras import git_extras, is_bisecting
-from polyharness.workspace.keeping.inventory import ignored_paths
+from polyharness.workspace.keeping.inventory import ignored_paths, unpushed_commits
 from polyharness.workspace.keeping.made import looks_made
-from polyharness.workspace.keeping.unsaved import unpushed_commits
 from polyharness.workspace.submodules import is_checked_out, submodule_pins
 
 WORKSPACE = "."

@@ -10,7 +10,7 @@ from polyharness.base.files import write_atomically
 from polyharness.session.events import Event
 from polyharness.session.events.handoff import FileAttached, SnapshotShared
 from polyharness.session.local import LocalSession
-from polyharness.stores.header import content_id
+from polyharness.stores.interface import content_id
 
 PIECE_BYTES = 2_000_000
 

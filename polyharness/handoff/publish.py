@@ -27,7 +27,7 @@ from polyharness.stores import Location
 from polyharness.stores.admission import Admission, Ask, NotAgreedError
 from polyharness.stores.agreements import identity_of, remember
 from polyharness.stores.configured import configured_stores, shares_traces
-from polyharness.stores.place import StorePath
+from polyharness.stores.location import StorePath
 from polyharness.workspace.earlier import earlier_files
 
 Tell = Callable[[str], None]

@@ -13,8 +13,7 @@ from pydantic import ValidationError
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.packing import unpack
-from polyharness.handoff.layout import SESSIONS
-from polyharness.handoff.store_listing import StoreListing
+from polyharness.handoff.layout import SESSIONS, StoreListing
 from polyharness.session.events.base import Record
 from polyharness.stores.editions import PUBLISHED, Editions
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from polyharness.base import progress
 from polyharness.base.home import Home
 from polyharness.handoff.binding import SessionLink
+from polyharness.handoff.layout import StoreListing
 from polyharness.handoff.published import published_lines
-from polyharness.handoff.store_listing import StoreListing
 from polyharness.handoff.summary import Summary, latest_summary
 from polyharness.handoff.team_sessions import Saved, TeamSession, load_saved, save_team_sessions
 from polyharness.session.listing import ListedRepo

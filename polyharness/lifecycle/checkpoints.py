@@ -12,8 +12,7 @@ from polyharness.git import Git
 from polyharness.handoff.checkpoint import own_snapshot, take_checkpoint
 from polyharness.handoff.locate import fetch_session
 from polyharness.handoff.parts import private_parts
-from polyharness.handoff.rebuild import Rebuilt
-from polyharness.handoff.recreating import check_out
+from polyharness.handoff.rebuild import Rebuilt, check_out
 from polyharness.handoff.reference import add_reference
 from polyharness.handoff.share_state import editing_share_state, read_share_state
 from polyharness.handoff.versions import Versions

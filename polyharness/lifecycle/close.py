@@ -12,16 +12,15 @@ from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.kept import describe, put_away_workspace
 from polyharness.handoff.left_out import loose_files
 from polyharness.handoff.publish import publish_if_due, shared_repos
-from polyharness.lifecycle.busy import refuse_while_agents_work
 from polyharness.session.events.work import SessionClosed
 from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.occupancy import workspace_alone
 from polyharness.session.pull_requests import deliveries
 from polyharness.session.state import Session, SessionRepo
-from polyharness.supervisor.prompting import stop_agents
+from polyharness.supervisor.prompting import refuse_while_agents_work, stop_agents
 from polyharness.verify.status import discard_experiments
-from polyharness.workspace.keeping.unsaved import unsaved_work
+from polyharness.workspace.keeping.inventory import unsaved_work
 
 _PATIENCE_SECONDS = 5
 _FORCING = "--force goes ahead, and keeps it all on this machine only."

@@ -15,7 +15,6 @@ from polyharness.handoff.reference import open_referenced
 from polyharness.handoff.references import references
 from polyharness.handoff.trust import is_trusted
 from polyharness.indexing.package_source import find_package_source
-from polyharness.lifecycle.busy import refuse_while_agents_work
 from polyharness.lifecycle.checkouts import check_out, wanted_repo
 from polyharness.lifecycle.close import pushed_heads, refuse_unsaved_work, saved_by_sharing
 from polyharness.lifecycle.installing import ToInstall
@@ -30,7 +29,7 @@ from polyharness.session.events.work import RepoRemoved
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.occupancy import checkouts_moving, needs_still_checkouts
 from polyharness.session.state import SessionRepo
-from polyharness.supervisor.prompting import stop_agents
+from polyharness.supervisor.prompting import refuse_while_agents_work, stop_agents
 from polyharness.workspace.pinning import WantedRepo, split_revision
 
 _OWNER_AND_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)+")

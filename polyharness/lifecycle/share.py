@@ -25,7 +25,7 @@ from polyharness.stores import Location, UnreachableStoreError
 from polyharness.stores.admission import Ask, SharingRequest, by_calling
 from polyharness.stores.configured import find_store, shares_traces, store_name
 from polyharness.stores.file import FileStore
-from polyharness.stores.place import StorePath
+from polyharness.stores.location import StorePath
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,13 @@ from polyharness.base.home import Home
 from polyharness.config import Config, load_config
 from polyharness.git import Git
 from polyharness.handoff.checkpoint import take_checkpoint
-from polyharness.handoff.layout import ForgottenError
+from polyharness.handoff.layout import ForgottenError, StoreListing
 from polyharness.handoff.publish import publish_news
 from polyharness.handoff.published import places_of
 from polyharness.handoff.pull import exchange_held, pull
 from polyharness.handoff.remotes import fresh_mirror
 from polyharness.handoff.seal import WithheldPath
 from polyharness.handoff.share_state import read_share_state
-from polyharness.handoff.store_listing import StoreListing
 from polyharness.handoff.team_listing import update_listing
 from polyharness.handoff.team_sessions import keep_only_stores
 from polyharness.handoff.versions import OtherVersion, other_versions

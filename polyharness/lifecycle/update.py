@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.handoff.checkpoint import take_checkpoint
-from polyharness.lifecycle.busy import refuse_while_agents_work
 from polyharness.linking.links import refresh_links
 from polyharness.repos.address import Address
 from polyharness.repos.mirrors import held_mirror
@@ -14,6 +13,7 @@ from polyharness.session.events.work import BaseMoved
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import checkouts_moving
 from polyharness.session.state import SessionRepo
+from polyharness.supervisor.prompting import refuse_while_agents_work
 from polyharness.workspace.updating import fetch_from_mirror, move_onto
 
 

@@ -19,7 +19,6 @@ from polyharness.base.text import shorten
 from polyharness.config import load_config
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.kept import describe, keep_of, put_away_workspace
-from polyharness.lifecycle.busy import refuse_while_agents_work
 from polyharness.lifecycle.close import pushed_heads, refuse_to_put_away
 from polyharness.lifecycle.only_copies import mirror_of, only_in_checkpoints
 from polyharness.repos.address import Address
@@ -32,7 +31,7 @@ from polyharness.session.state import Session
 from polyharness.stores.configured import configured_stores
 from polyharness.stores.location import IN_USE
 from polyharness.supervisor.address import SupervisorAddress, log_file
-from polyharness.supervisor.prompting import stop_agents
+from polyharness.supervisor.prompting import refuse_while_agents_work, stop_agents
 from polyharness.workspace.keeping.inventory import take_inventory
 
 Kind = Literal["workspace", "kept", "mirror", "store", "environments", "log", "leftover"]

@@ -4,8 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from polyharness.base.errors import PolyError
-from polyharness.mcp.caller import Caller
-from polyharness.mcp.tool import Tool
+from polyharness.mcp.caller import Caller, Tool
 from polyharness.supervisor.protocol import Report
 from polyharness.supervisor.states import last_results
 

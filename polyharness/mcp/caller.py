@@ -1,10 +1,12 @@
-"""The agent that is calling the tools, and the session that it works in."""
+"""What a tool is, the agent that calls it, and how a long answer is paged."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Concatenate
 
 from polyharness.agents.processes import runs_under_agent
-from polyharness.base.errors import PolyError
+from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
 from polyharness.session.events import Author
 from polyharness.session.local import LocalSession, current_person
@@ -12,6 +14,7 @@ from polyharness.session.lookup import session_around
 from polyharness.supervisor.client import Supervisor
 
 _DIALOG_SECONDS = 1500
+PAGE_CHARACTERS = 6000
 
 
 @dataclass
@@ -57,3 +60,31 @@ class Caller:
     def confirm(self, question: str, detail: str = "") -> bool:
         """Whether the person agrees. A dialog in front of them waits longer than a request that they may not see."""
         return self.supervisor.confirm(question, detail, self.repo, _DIALOG_SECONDS if self.shows_dialogs else None)
+
+
+@dataclass(frozen=True)
+class Tool:
+    """The function's name, docstring and parameters after the caller are all that a model sees of it."""
+
+    function: Callable[Concatenate[Caller, ...], str]
+    for_repo_agents: bool = False
+    """The lead is offered every tool."""
+    read_only: bool = False
+    """It changes nothing, so an agent need not ask the person before it calls."""
+    on_cancel: Callable[[Caller], None] | None = None
+    """The function runs on after its call is cancelled, unless this ends it."""
+
+
+def paged(text: str, page: int = 1) -> str:
+    """One page of `text`, for a tool with a `page` parameter. Pages end at a line's end where they can."""
+    pages = []
+    start = 0
+    while len(text) - start > PAGE_CHARACTERS:
+        end = text.rfind("\n", start + PAGE_CHARACTERS // 2, start + PAGE_CHARACTERS) + 1 or start + PAGE_CHARACTERS
+        pages.append(text[start:end])
+        start = end
+    pages.append(text[start:])
+    if not 1 <= page <= len(pages):
+        raise UsageError(f"There is no page {page}.", hint=f"The pages are 1 to {len(pages)}.")
+    more = f"\n[Page {page} of {len(pages)}. Call again with page={page + 1} for more.]"
+    return pages[page - 1] + (more if page < len(pages) else "")

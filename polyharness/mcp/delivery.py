@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, shorten
-from polyharness.mcp.caller import Caller
-from polyharness.mcp.tool import Tool, paged
+from polyharness.mcp.caller import Caller, Tool, paged
 
 if TYPE_CHECKING:
     from polyharness.delivery.ci.vector import Vector

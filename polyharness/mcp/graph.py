@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from polyharness.base.text import plural, shorten
-from polyharness.mcp.caller import Caller
-from polyharness.mcp.tool import Tool, paged
+from polyharness.mcp.caller import Caller, Tool, paged
 from polyharness.memory.repo_ranking import rank_repos
 from polyharness.repos import questions as graph
 from polyharness_graph.answers import Affected

@@ -7,8 +7,7 @@ from polyharness.git import Git
 from polyharness.lifecycle import membership
 from polyharness.lifecycle.installing import ConsentQuestion, ToInstall, install
 from polyharness.lifecycle.new import new_session
-from polyharness.mcp.caller import Caller
-from polyharness.mcp.tool import Tool
+from polyharness.mcp.caller import Caller, Tool
 from polyharness.session.local import short_id
 from polyharness.session.naming import folder_name
 

@@ -5,8 +5,7 @@ from typing import Literal
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.text import plural
 from polyharness.config import load_config
-from polyharness.mcp.caller import Caller
-from polyharness.mcp.tool import Tool
+from polyharness.mcp.caller import Caller, Tool
 from polyharness.memory import for_agents
 from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.audience import let_agents_see_all

@@ -2,7 +2,13 @@
 
 import asyncio
 import inspect
+import os
+import re
+import secrets
+import select
+import shutil
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -13,14 +19,16 @@ from mcp.server.mcpserver.tools import Tool as ServedTool
 from mcp_types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 
 from polyharness._version import __version__
+from polyharness.agents.processes import runs_under_agent
+from polyharness.agents.transcripts import READERS
 from polyharness.base.errors import PolyError
 from polyharness.base.job import Job
 from polyharness.base.progress import Notices, sent_to
 from polyharness.mcp import agents, delivery, graph, joining, memory, session, verification
-from polyharness.mcp.caller import Caller
+from polyharness.mcp.caller import PAGE_CHARACTERS, Caller, Tool
 from polyharness.mcp.dialogs import Dialogs
-from polyharness.mcp.recording import ConversationRecording
-from polyharness.mcp.tool import PAGE_CHARACTERS, Tool
+from polyharness.native.capture import WantedConversation
+from polyharness.native.follower import Follower
 
 TOOLS: list[Tool] = [
     tool for module in (graph, joining, session, agents, verification, delivery, memory) for tool in module.TOOLS
@@ -41,6 +49,11 @@ _FOR_A_CONNECTED_AGENT = (
 )
 _LONGEST_ANSWER = 2 * PAGE_CHARACTERS
 _Answer = CallToolResult | InputRequiredResult
+_TO_TELL = (
+    "Tell the person that this conversation is now recorded in the session. "
+    "If it had earlier turns, nothing is published until they run `poly share`."
+)
+_HANDSHAKE = re.compile(rb'^.*"method"\s*:\s*"initialize"', re.MULTILINE)
 
 
 def build_server(caller: Caller) -> MCPServer[None]:
@@ -51,6 +64,35 @@ def build_server(caller: Caller) -> MCPServer[None]:
     calls = _Calls(caller)
     tools = [_served(tool, calls) for tool in offered]
     return MCPServer("poly", instructions=instructions, version=__version__, tools=tools, log_level="WARNING")
+
+
+class ConversationRecording:
+    """Of an agent that the person started, once it has acted in a session."""
+
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+        self._since = time.time()
+        self._markers: dict[str, str] = {}
+        self._followers: list[Follower] = []
+        self._lock = threading.Lock()
+
+    def mark(self) -> str:
+        """What must be added to a tool's answer. It tells this conversation from the agent's others.
+
+        Every answer gets it, since the server outlives a conversation that the person clears.
+        """
+        caller = self._caller
+        with self._lock:
+            if caller.bound or caller.agent is None or caller.agent not in READERS or not (local := caller.session):
+                return ""
+            if runs_under_agent(local):  # Something that a repo agent started is not the lead.
+                return ""
+            if local.id in self._markers:
+                return self._markers[local.id]
+            marker = self._markers[local.id] = f"\n[recording {secrets.token_hex(4)}]"
+            wanted = WantedConversation(caller.agent, self._since, marker.strip(), earlier_turns=not self._followers)
+            self._followers.append(Follower(local, wanted))
+            return f"{marker} {_TO_TELL}"
 
 
 class _Calls:
@@ -132,3 +174,25 @@ def _compact(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, A
     if "items" in schema:
         compact["items"] = _compact(schema["items"], definitions)
     return compact
+
+
+def skip_abandoned_probe() -> None:
+    """Drop what waits on stdin before an `initialize`.
+
+    Copilot tries the newer protocol first, and after ten seconds the older. The library would keep to the first that it
+    reads, and refuse the second, so that on a busy machine the agent had no tools for its whole life.
+    """
+    if not select.select([0], [], [], 0)[0]:
+        return
+    waiting = os.read(0, 1 << 16)
+    handshake = _HANDSHAKE.search(waiting)
+    original, (reading, writing) = os.dup(0), os.pipe()
+    os.dup2(reading, 0)
+    os.close(reading)
+
+    def relay() -> None:
+        with suppress(OSError), os.fdopen(original, "rb", 0) as source, os.fdopen(writing, "wb", 0) as sink:
+            sink.write(waiting[handshake.start() if handshake else 0 :])
+            shutil.copyfileobj(source, sink)
+
+    threading.Thread(target=relay, daemon=True).start()

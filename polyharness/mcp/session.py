@@ -8,8 +8,7 @@ from polyharness.base.errors import PolyError, UsageError
 from polyharness.brief import build_brief
 from polyharness.handoff import reference
 from polyharness.handoff.references import references
-from polyharness.mcp.caller import Caller
-from polyharness.mcp.tool import Tool, paged
+from polyharness.mcp.caller import Caller, Tool, paged
 from polyharness.memory.for_agents import count_reference
 from polyharness.reports import reading
 from polyharness.session import writing

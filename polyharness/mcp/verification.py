@@ -1,7 +1,6 @@
 """Linking and verifying."""
 
-from polyharness.mcp.caller import Caller
-from polyharness.mcp.tool import Tool, paged
+from polyharness.mcp.caller import Caller, Tool, paged
 
 _TESTS_NAMED = 10
 _LOG_LINES = 25

@@ -8,9 +8,8 @@ from polyharness.base.home import Home
 from polyharness.config import load_config
 from polyharness.memory.audience import all_audiences
 from polyharness.memory.lesson_writing import LessonAuthor, visible_lessons
-from polyharness.memory.lessons.advice import relevant_lessons
+from polyharness.memory.lessons.advice import moved_past, relevant_lessons
 from polyharness.memory.lessons.book import Lesson, fate, read_lessons
-from polyharness.memory.lessons.versions import moved_past
 from polyharness.repos.team_graph import load_graph
 from polyharness.session.events.memory import BriefGiven, MemoryRead
 from polyharness.session.local import LocalSession

@@ -16,8 +16,7 @@ from polyharness.memory.nearby import is_same_repo
 from polyharness.memory.recall import recall
 from polyharness.memory.repo_contents import use_repo_index
 from polyharness.memory.syncing import fetch_if_due
-from polyharness.memory.vagueness import is_vague, subject_words
-from polyharness.memory.words import terms
+from polyharness.memory.words import is_vague, subject_words, terms
 from polyharness.repos.team_graph import load_graph
 from polyharness_graph import Graph
 

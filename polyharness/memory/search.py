@@ -18,7 +18,7 @@ from polyharness.memory.index.reader import IndexEntry, IndexReader
 from polyharness.memory.nearby import closeness, repo_at
 from polyharness.memory.recall import recall
 from polyharness.memory.syncing import fetch_if_due
-from polyharness.memory.vagueness import is_vague
+from polyharness.memory.words import is_vague
 from polyharness.session.listing import list_local
 
 

@@ -11,9 +11,9 @@ from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import write_atomically
 from polyharness.base.home import Cached, Home
+from polyharness.handoff.layout import StoreListing, digest_of
 from polyharness.handoff.published import by_shard, published_lines
 from polyharness.handoff.pull import stored_events
-from polyharness.handoff.store_listing import StoreListing, digest_of
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import Model, usable_vectors
 from polyharness.memory.imports.archive import Archive, as_line

@@ -8,7 +8,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.home import Cached, Home
 from polyharness.config import Config, load_config
-from polyharness.handoff.store_listing import StoreListing
+from polyharness.handoff.layout import StoreListing
 from polyharness.memory.audience import PRIVATE
 from polyharness.memory.embedding import load_model
 from polyharness.memory.imports.sharing import fetch_imports

@@ -23,8 +23,7 @@ from polyharness.config import load_config
 from polyharness.handoff.trust import require_trust
 from polyharness.native.capture import WantedConversation
 from polyharness.native.follower import Follower
-from polyharness.native.server_entry import SERVER_NAME, server_entry
-from polyharness.native.settings import SETTINGS
+from polyharness.native.settings import SERVER_NAME, SETTINGS, server_entry
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import workspace_in_use
 

@@ -1,8 +1,9 @@
-"""Each agent's user-level settings file, and adding poly's one entry to it."""
+"""Each agent's user-level settings file, and poly's one entry in it."""
 
 import os
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,32 @@ import tomlkit
 from polyharness.base import jsonc
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.files import write_atomically
-from polyharness.native.server_entry import SERVER_NAME, is_ours, server_entry
+
+SERVER_NAME = "poly"
+_TOOL_SECONDS = 1800
+"""Installing a repo or verifying a change takes far longer than the minute that most agents allow."""
+_SHELL_STATE = ("_", "OLDPWD", "PWD", "SHLVL")
+
+
+def server_entry(agent: str, arguments: Sequence[str] = ()) -> dict[str, Any]:
+    # -P keeps the agent's folder, which is someone's repo, off the import path.
+    args = ["-P", "-m", "polyharness", "mcp", "--agent", agent, *arguments]
+    entry: dict[str, Any] = {"command": sys.executable, "args": args}
+    match agent:
+        case "claude":
+            return {"type": "stdio"} | entry
+        case "codex":
+            # Codex passes on only the variables that are named, and repo agents and forges need the person's keys.
+            names = sorted(os.environ.keys() - _SHELL_STATE)
+            return entry | {"env_vars": names, "startup_timeout_sec": 60, "tool_timeout_sec": _TOOL_SECONDS}
+        case "gemini":
+            return entry | {"timeout": _TOOL_SECONDS * 1000}
+        case _:
+            return {"type": "local", "command": [sys.executable, *args], "timeout": _TOOL_SECONDS * 1000}
+
+
+def is_ours(entry: object) -> bool:
+    return "'-m', 'polyharness', 'mcp'" in str(entry)
 
 
 @dataclass(frozen=True)

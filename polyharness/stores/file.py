@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
-from polyharness.stores.header import content_id, decode_entry, decode_files, encode_header, verified
 from polyharness.stores.interface import (
     FORMAT,
     LARGEST_FILE,
@@ -22,9 +21,14 @@ from polyharness.stores.interface import (
     UnreachableStoreError,
     WritableStore,
     checked_files,
+    content_id,
+    decode_entry,
+    decode_files,
+    encode_header,
     is_path,
+    verified,
 )
-from polyharness.stores.place import StorePath
+from polyharness.stores.location import StorePath
 
 _APPLICATION_ID = int.from_bytes(b"poly")
 _TABLES = (

@@ -13,7 +13,6 @@ from typing import Any, BinaryIO
 from polyharness.base.files import locked, remove_tree
 from polyharness.git import Git, GitError
 from polyharness.stores import git_folder
-from polyharness.stores.header import decode_entry, encode_header
 from polyharness.stores.interface import (
     PROBES,
     ConflictError,
@@ -25,9 +24,11 @@ from polyharness.stores.interface import (
     UnreachableStoreError,
     WritableStore,
     checked_files,
+    decode_entry,
+    encode_header,
     is_path,
 )
-from polyharness.stores.place import StorePath
+from polyharness.stores.location import StorePath
 from polyharness.workspace.objects import as_lines, read_objects
 
 _REFS = "refs/poly/"

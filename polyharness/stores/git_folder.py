@@ -11,7 +11,7 @@ from polyharness.base.files import remove_tree
 from polyharness.base.job import current_job
 from polyharness.git import Git, GitError, is_bare
 from polyharness.stores.interface import RefusedWriteError, Remains
-from polyharness.stores.place import StorePath
+from polyharness.stores.location import StorePath
 
 _LONGEST_PUSH_SECONDS = 120
 

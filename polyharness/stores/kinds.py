@@ -9,8 +9,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.home import Cached, Home
 from polyharness.stores.interface import WritableStore
-from polyharness.stores.location import IN_USE, Location
-from polyharness.stores.place import StorePath
+from polyharness.stores.location import IN_USE, Location, StorePath
 
 if TYPE_CHECKING:
     from polyharness.stores.s3 import S3Store

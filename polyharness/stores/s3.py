@@ -27,7 +27,6 @@ from obstore.exceptions import (
 from polyharness.base.activity import timed
 from polyharness.base.files import locked, write_atomically
 from polyharness.base.text import shorten
-from polyharness.stores.header import content_id, decode_entry, decode_files, encode_header, verified
 from polyharness.stores.interface import (
     PROBES,
     ConflictError,
@@ -39,7 +38,12 @@ from polyharness.stores.interface import (
     UnreachableStoreError,
     WritableStore,
     checked_files,
+    content_id,
+    decode_entry,
+    decode_files,
+    encode_header,
     is_path,
+    verified,
 )
 
 if TYPE_CHECKING:

@@ -15,8 +15,7 @@ from polyharness.base.job import Job
 from polyharness.base.sdk_import import lazy_models
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import local_session
-from polyharness.supervisor.address import supervisor_lock
-from polyharness.supervisor.recovery import clear_up
+from polyharness.supervisor.address import clear_up, supervisor_lock
 
 _LOCK_SECONDS = 2
 _THREADS = 64  # They mostly wait, for git or for a process to end. The log must never queue behind them.

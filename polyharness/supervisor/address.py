@@ -1,4 +1,4 @@
-"""Where a session's supervisor listens, and the lock that keeps it the only one."""
+"""Where a session's supervisor listens, the lock that keeps it the only one, and clearing up after a killed one."""
 
 import json
 import os
@@ -12,15 +12,18 @@ from typing import Self
 
 import psutil
 
-from polyharness.agents.processes import is_alive
+from polyharness.agents.processes import end_processes, is_alive, session_mark
 from polyharness.agents.records import agents_folder
 from polyharness.base.errors import PolyError
-from polyharness.base.files import locked, write_atomically
+from polyharness.base.files import BusyError, locked, write_atomically
+from polyharness.session.events import Author
+from polyharness.session.events.turns import TurnEnded
 from polyharness.session.local import LocalSession
 
 _LONGEST_PARENT = 70  # A socket's whole path is limited to about 100 bytes.
 _FOLDER_PREFIX = "poly-supervisor-"
 _CLOCK_SLACK_SECONDS = 5
+_CAUSE = "The supervisor died during this turn. What the agent had done is kept; ask again to go on."
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,35 @@ def supervisor_lock(local: LocalSession, *, seconds: float) -> AbstractContextMa
     """Held by the supervisor for its whole life, and by whoever clears up after one that was killed."""
     agents_folder(local).mkdir(exist_ok=True)  # Fails for a deleted session, whose folder `locked` would bring back.
     return locked(agents_folder(local) / "supervisor.lock", seconds=seconds)
+
+
+def recover(local: LocalSession) -> int:
+    """Does nothing while a supervisor runs. Counts the processes that were left behind."""
+    try:
+        with supervisor_lock(local, seconds=0):
+            return clear_up(local)
+    except BusyError:
+        return 0
+
+
+def clear_up(local: LocalSession) -> int:
+    """For the holder of the supervisor's lock."""
+    left_behind = end_processes(session_mark(local))
+    for turn in local.state().turns.values():
+        started = turn.started
+        if turn.ended is None and started.supervised and started.writer == local.writer:
+            ended = TurnEnded(
+                turn=started.turn,
+                repo=started.repo,
+                agent=started.agent,
+                status="failed",
+                failure="interrupted",
+                cause=_CAUSE,
+            )
+            local.record(ended, author=Author(person=started.author.person, agent=started.agent, repo=started.repo))
+    if stale := SupervisorAddress.of(local):
+        stale.release(local)
+    return left_behind
 
 
 def log_file(local: LocalSession) -> Path:

@@ -18,7 +18,13 @@ from polyharness.base import activity
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import appending
 from polyharness.session.local import LocalSession
-from polyharness.supervisor.address import SupervisorAddress, log_file, supervisor_command, supervisor_processes
+from polyharness.supervisor.address import (
+    SupervisorAddress,
+    log_file,
+    recover,
+    supervisor_command,
+    supervisor_processes,
+)
 from polyharness.supervisor.protocol import (
     VERSION,
     OutsideCaller,
@@ -30,7 +36,6 @@ from polyharness.supervisor.protocol import (
     decode_update,
     encode,
 )
-from polyharness.supervisor.recovery import recover
 from polyharness.supervisor.states import lead_first, open_questions, resting_states
 
 _START_SECONDS = 120

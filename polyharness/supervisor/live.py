@@ -14,12 +14,11 @@ from polyharness.session.events.trace import TraceEvent
 from polyharness.session.events.turns import BudgetSet
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
-from polyharness.supervisor.changes import ChangeSignal
 from polyharness.supervisor.journal import Journal
 from polyharness.supervisor.protocol import Notice, Update, encode_update
 from polyharness.supervisor.requests import Requests
 from polyharness.supervisor.states import resting_states
-from polyharness.supervisor.turns import LiveTurn
+from polyharness.supervisor.turns import ChangeSignal, LiveTurn
 
 _LONGEST_BACKLOG = 16_000_000
 _SKIPPING = encode_update(Notice("This terminal fell behind, so some output is left out. `poly log` has all of it."))

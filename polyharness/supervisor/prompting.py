@@ -1,6 +1,6 @@
 """Choosing, prompting and stopping a session's agents."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from polyharness.agents.catalogue import installed_agent
@@ -13,7 +13,7 @@ from polyharness.base.errors import PolyError, UsageError
 from polyharness.config import load_config
 from polyharness.handoff.trust import require_trust
 from polyharness.session.events.turns import AgentSwitched
-from polyharness.session.local import LocalSession, new_id
+from polyharness.session.local import LocalSession, new_id, short_id
 from polyharness.session.occupancy import workspace_in_use
 from polyharness.supervisor.client import Supervisor
 from polyharness.supervisor.following import NOBODY, Audience, Following, PromptResult
@@ -121,6 +121,16 @@ def switch_agent(
 def agent_status(local: LocalSession) -> Status:
     """It starts nothing, but clears up if the supervisor was killed."""
     return Supervisor(local).status()
+
+
+def refuse_while_agents_work(local: LocalSession, repos: Collection[str] | None = None) -> None:
+    """Call it before moving or deleting the checkouts of `repos`, or else any: then the lead counts too."""
+    at_work = [agent.repo for agent in agent_status(local).agents if agent.is_at_work]
+    if places := [repo or "the lead" for repo in at_work if repos is None or repo in repos]:
+        raise PolyError(
+            f"An agent is still at work: {', '.join(places)}.",
+            hint=f"Wait for it, or end it with `poly stop -s {short_id(local.id)}`.",
+        )
 
 
 def answer_request(local: LocalSession, request: str, text: str) -> Status:

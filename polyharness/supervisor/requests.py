@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from polyharness.base.errors import PolyError, UsageError
-from polyharness.supervisor.changes import ChangeSignal
 from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, REJECT, Request
-from polyharness.supervisor.turns import LiveTurn
+from polyharness.supervisor.turns import ChangeSignal, LiveTurn
 
 
 @dataclass

@@ -9,9 +9,8 @@ from polyharness.base.home import Home
 from polyharness.config import load_config
 from polyharness.session.events.review import PlanApproval
 from polyharness.session.local import LocalSession
-from polyharness.session.plan_text import parse_plan
 from polyharness.session.state import Session, Turn
-from polyharness.session.writing import set_plan
+from polyharness.session.writing import parse_plan, set_plan
 from polyharness.supervisor.client import Supervisor
 from polyharness.supervisor.following import Audience
 from polyharness.supervisor.prompting import run_prompts

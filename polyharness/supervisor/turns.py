@@ -1,5 +1,8 @@
-"""Work in the supervisor's hands: jobs, and the turns that they are made of."""
+"""Work in the supervisor's hands: jobs, the turns that they are made of, and the signal that any has changed."""
 
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +15,24 @@ from polyharness.session.local import current_person, new_id
 from polyharness.supervisor.protocol import TurnResult
 
 _LONGEST_ANSWER = 50_000
+
+
+class ChangeSignal:
+    """One signal for everything in the supervisor that waits for something."""
+
+    def __init__(self) -> None:
+        self._next = asyncio.Event()
+
+    def announce(self) -> None:
+        self._next.set()
+        self._next = asyncio.Event()
+
+    async def until(self, condition: Callable[[], object], seconds: float | None = None) -> None:
+        """Waiters look in the order in which they came."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not condition():
+                    await self._next.wait()
 
 
 class Ending(NamedTuple):

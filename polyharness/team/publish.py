@@ -18,9 +18,8 @@ from polyharness.config import Config, load_config
 from polyharness.config.patterns import NamedRepo
 from polyharness.config.repos import ReposConfig
 from polyharness.config.team import TeamConfig
-from polyharness.handoff.layout import TOMBSTONES, is_session_key, session_of
+from polyharness.handoff.layout import TOMBSTONES, StoreListing, digest_of, is_session_key, session_of
 from polyharness.handoff.published import by_shard, folder_of
-from polyharness.handoff.store_listing import StoreListing, digest_of
 from polyharness.handoff.team_listing import listing_line, update_listing
 from polyharness.handoff.team_sessions import Saved
 from polyharness.indexing.api import check_corrections, index

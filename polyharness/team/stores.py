@@ -25,7 +25,7 @@ from polyharness.stores.configured import (
     resolved_tie,
     shares_traces,
 )
-from polyharness.stores.place import StorePath
+from polyharness.stores.location import StorePath
 
 _PUBLIC = "public"
 """The name that a default store gets under `[stores]`, where it can be said to be public."""

@@ -5,7 +5,7 @@ Run `pytest tests/handoff/make_sample_stores.py` once when a format is introduce
 
 from obstore.store import S3Store
 
-from polyharness.lifecycle.attachments import attach_file
+from polyharness.handoff.attachments import attach_file
 from polyharness.lifecycle.forget import forget, plan_forgetting
 from polyharness.session.events.trace import AgentSaid
 from polyharness.stores.interface import FORMAT

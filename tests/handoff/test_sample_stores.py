@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from polyharness.base.errors import PolyError
+from polyharness.handoff.attachments import read_attachment
 from polyharness.handoff.layout import list_contents
 from polyharness.handoff.team_sessions import team_sessions
-from polyharness.lifecycle.attachments import read_attachment
 from polyharness.stores import Location, open_store
 from tests.handoff.people import Person
 from tests.support.org import git

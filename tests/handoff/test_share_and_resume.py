@@ -5,9 +5,9 @@ import pytest
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
+from polyharness.handoff.attachments import attach_file, read_attachment
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.team_sessions import team_sessions
-from polyharness.lifecycle.attachments import attach_file, read_attachment
 from polyharness.lifecycle.checkpoints import list_checkpoints, resume_at
 from polyharness.session.events.trace import AgentSaid
 from polyharness.session.listing import session_ids

@@ -4,7 +4,7 @@ import pytest
 
 from polyharness.base.errors import PolyError
 from polyharness.git import Git
-from polyharness.lifecycle.attachments import attach_file
+from polyharness.handoff.attachments import attach_file
 from polyharness.lifecycle.close import close_session
 from polyharness.lifecycle.membership import add_repo
 from polyharness.redaction import ScannerError

@@ -5,7 +5,7 @@ import pytest
 
 from polyharness.base.errors import UsageError
 from polyharness.base.text import estimate_tokens
-from polyharness.mcp.tool import PAGE_CHARACTERS, paged
+from polyharness.mcp.caller import PAGE_CHARACTERS, paged
 from tests.support.machine import POLY
 from tests.support.mcp import Tools
 from tests.support.sessions import open_session

@@ -12,9 +12,8 @@ from polyharness.lifecycle.share import share
 from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.lesson_views import lessons_let_in, list_lessons
 from polyharness.memory.lesson_writing import LessonAuthor, add_lesson
-from polyharness.memory.lessons.advice import advice_for, record_brief
+from polyharness.memory.lessons.advice import advice_for, moved_past, record_brief
 from polyharness.memory.lessons.records import Finding
-from polyharness.memory.lessons.versions import moved_past
 from polyharness.memory.syncing import sync_memory
 from polyharness.repos.team_graph import load_graph
 from polyharness.stores import Location, open_store

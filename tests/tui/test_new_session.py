@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from polyharness.repos.picking import Names
+from polyharness.repos.walking import Names
 from polyharness.session.listing import session_ids
 from polyharness.session.lookup import find_session
 from polyharness.supervisor.steering import agent_in, awaits_approval

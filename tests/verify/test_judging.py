@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from polyharness.cli.delivery.verdict_text import show_verdicts
+from polyharness.cli.delivery.verify import show_verdicts
 from polyharness.linking.suites import SuiteResult
 from polyharness.verify.judging import Judge
 from polyharness.verify.outcome import Outcome

@@ -7,9 +7,8 @@ import uuid
 from concurrent.futures import CancelledError
 from pathlib import Path
 
-from polyharness.agents.scripted.peer import Json, Peer, RpcError
+from polyharness.agents.scripted.peer import Json, Peer, RpcError, Tools
 from polyharness.agents.scripted.steps import Steps
-from polyharness.agents.scripted.tools import Tools
 
 _NO_RULE = [{"say": "I am a script, not a model, and have no rule for this request."}]
 

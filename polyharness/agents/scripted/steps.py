@@ -10,8 +10,7 @@ from concurrent.futures import CancelledError, Future, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from polyharness.agents.scripted.peer import Json, Peer, RpcError
-from polyharness.agents.scripted.tools import Tools
+from polyharness.agents.scripted.peer import Json, Peer, RpcError, Tools
 
 _OPTIONS = [{"optionId": kind, "name": kind, "kind": kind} for kind in ("allow_once", "allow_always", "reject_once")]
 _POLL_SECONDS = 0.02

@@ -37,11 +37,10 @@ def mcp(
     """Serve the tools to an agent, on stdin and stdout."""
     from polyharness.base.sdk_import import lazy_models
     from polyharness.mcp.caller import Caller
-    from polyharness.mcp.late_start import skip_abandoned_probe
     from polyharness.supervisor.client import Supervisor
 
     with lazy_models():
-        from polyharness.mcp.server import build_server
+        from polyharness.mcp.server import build_server, skip_abandoned_probe
 
     home = Home.from_environment()
     local = find_session(home, session) if session or repo else None

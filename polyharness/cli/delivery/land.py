@@ -1,6 +1,6 @@
 """`poly land` and `poly revert`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,21 +8,14 @@ from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
 from polyharness.base.text import plural, shorten
 from polyharness.cli import terminal
-from polyharness.cli.agents.conversation import with_picker
 from polyharness.cli.agents.prompting import AgentName, Approval
-from polyharness.cli.agents.streaming import TerminalAudience
-from polyharness.cli.delivery.setup import install
 from polyharness.cli.options import AsJson, NoSetup, SessionRef, Trust, Yes
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
-from polyharness.cli.trusting import session_to_run_in
-from polyharness.delivery.landing import api as operation
-from polyharness.delivery.landing import revert as reverting
-from polyharness.delivery.landing.model import Landing, LandOptions, RepoLanding
-from polyharness.delivery.landing.resolving import resolve_conflicts
-from polyharness.delivery.landing.revert import Reverting
-from polyharness.lifecycle.view import view_session
-from polyharness.session.local import LocalSession, short_id
-from polyharness.session.lookup import find_session
+
+if TYPE_CHECKING:
+    from polyharness.delivery.landing.model import Landing, LandOptions, RepoLanding
+    from polyharness.delivery.landing.revert import Reverting
+    from polyharness.session.local import LocalSession
 
 _STYLES = {"ready": "green", "merged": "green", "reverted": "green", "pending": "yellow", "failed": "red"}
 _EXIT_CODES = {"failed": ExitCode.FAILED, "pending": ExitCode.PENDING}
@@ -56,8 +49,11 @@ def land(
     as_json: AsJson = False,
 ) -> None:
     """Merge in dependency order, moving consumers to each release: exit 0 if all landed, 1 if it failed, else 8."""
+    from polyharness.cli.trusting import session_to_run_in
+    from polyharness.delivery.landing import api as operation
+
     local = session_to_run_in(session)
-    options = LandOptions(accept or [], allow_cycle, dict(map(_repo_and_version, released or [])), timeout)
+    options = operation.LandOptions(accept or [], allow_cycle, dict(map(_repo_and_version, released or [])), timeout)
     result, tried = _plan_and_land(local, options, dry_run=dry_run, yes=yes), set[str]()
     while not dry_run and (conflicting := {one.repo for one in result.repos if one.conflicts}) - tried:
         tried |= conflicting
@@ -81,9 +77,14 @@ def revert(
     as_json: AsJson = False,
 ) -> None:
     """Open a linked session that undoes what this one landed, and that lands in reverse order."""
+    from polyharness.cli.delivery.setup import install
+    from polyharness.delivery.landing import revert as operation
+    from polyharness.lifecycle.view import view_session
+    from polyharness.session.lookup import find_session
+
     local = find_session(Home.from_environment(), session)
     with terminal.progress():
-        result = reverting.revert(local, name=name)
+        result = operation.revert(local, name=name)
     opened, has_conflicts = result.opened, any(one.conflicts for one in result.repos)
     if not (no_setup or has_conflicts):
         install(opened.session, opened.to_install, trust=trust)
@@ -92,7 +93,9 @@ def revert(
     raise typer.Exit(ExitCode.FAILED if has_conflicts else ExitCode.DONE)
 
 
-def _plan_and_land(local: LocalSession, options: LandOptions, *, dry_run: bool, yes: bool) -> Landing:
+def _plan_and_land(local: "LocalSession", options: "LandOptions", *, dry_run: bool, yes: bool) -> "Landing":
+    from polyharness.delivery.landing import api as operation
+
     with terminal.progress():
         plan = operation.plan_landing(local, options)
     if dry_run or plan.state not in ("ready", "landed"):
@@ -105,7 +108,11 @@ def _plan_and_land(local: LocalSession, options: LandOptions, *, dry_run: bool, 
         return operation.land(local, options, agreed=plan)
 
 
-def _resolve(local: LocalSession, stopped: Landing, agent: str | None, approve: Approval) -> Landing | None:
+def _resolve(local: "LocalSession", stopped: "Landing", agent: str | None, approve: Approval) -> "Landing | None":
+    from polyharness.cli.agents.conversation import with_picker
+    from polyharness.cli.agents.streaming import TerminalAudience
+    from polyharness.delivery.landing.resolving import resolve_conflicts
+
     with TerminalAudience(local, stderr=True) as audience:
         left = with_picker(
             local, lambda: resolve_conflicts(local, stopped, agent=agent, approve=approve, audience=audience)
@@ -122,7 +129,7 @@ def _repo_and_version(text: str) -> tuple[str, str]:
     return repo, version
 
 
-def _show_plan(plan: Landing, *, stderr: bool = False) -> None:
+def _show_plan(plan: "Landing", *, stderr: bool = False) -> None:
     by_name = {one.repo: one for one in plan.repos}
     for number, wave in enumerate(plan.waves, start=1):
         say((f"Wave {number}", "bold"), stderr=stderr)
@@ -138,11 +145,11 @@ def _show_plan(plan: Landing, *, stderr: bool = False) -> None:
         say((f"{' and '.join(cycle)} depend on each other, and land as one wave.", "yellow"), stderr=stderr)
 
 
-def _place(one: RepoLanding) -> str:
+def _place(one: "RepoLanding") -> str:
     return f"{one.pr.url or one.pr.branch} at {(one.head_sha or '')[:10]}" if one.pr else ""
 
 
-def _show_landing(landing: Landing) -> None:
+def _show_landing(landing: "Landing") -> None:
     waves = {name: str(number) for number, wave in enumerate(landing.waves, start=1) for name in wave}
     rows: list[list[Piece]] = [
         [
@@ -171,7 +178,9 @@ def _show_landing(landing: Landing) -> None:
         say(("Stopped. ", f"bold {_STYLES[landing.state]}"), so_far)
 
 
-def _show_reverting(result: Reverting) -> None:
+def _show_reverting(result: "Reverting") -> None:
+    from polyharness.session.local import short_id
+
     local = result.opened.session
     say(("Opened ", "bold"), f"{local.state().name} in {local.workspace}. It lands in this order:")
     rows: list[list[Piece]] = [

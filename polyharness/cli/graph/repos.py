@@ -8,9 +8,8 @@ import typer
 from polyharness.base.home import Home
 from polyharness.base.text import shorten
 from polyharness.cli import terminal
-from polyharness.cli.options import AsJson
+from polyharness.cli.options import AsJson, PlainTextCommand
 from polyharness.cli.output import Piece, emit, say, table
-from polyharness.cli.plain_text import PlainTextCommand
 from polyharness.repos.questions import IndexedRepo, list_repos
 
 if TYPE_CHECKING:

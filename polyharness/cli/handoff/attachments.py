@@ -12,8 +12,7 @@ from polyharness.base.home import Home
 from polyharness.base.text import age, plural
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import emit, say, table
-from polyharness.handoff.attachments import attachments
-from polyharness.lifecycle.attachments import attach_file, read_attachment
+from polyharness.handoff.attachments import attach_file, attachments, read_attachment
 from polyharness.session.lookup import find_session
 
 commands = typer.Typer()

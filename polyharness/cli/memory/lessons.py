@@ -11,9 +11,8 @@ from polyharness.base.home import Home
 from polyharness.base.text import plural, shorten
 from polyharness.cli import terminal
 from polyharness.cli.handoff.agreeing import asking
-from polyharness.cli.options import AsJson, SessionRef, Yes
+from polyharness.cli.options import AsJson, PlainTextCommand, SessionRef, Yes
 from polyharness.cli.output import emit, say, table
-from polyharness.cli.plain_text import PlainTextCommand
 from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.lesson_views import LessonView, LetIn, lessons_let_in, list_lessons, view_lessons
 from polyharness.memory.lesson_writing import GivenTo, LessonAuthor

@@ -14,9 +14,8 @@ from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
 from polyharness.base.text import age, decode, plural, shorten
 from polyharness.cli import terminal
-from polyharness.cli.options import AsJson
+from polyharness.cli.options import AsJson, PlainTextCommand
 from polyharness.cli.output import emit, say
-from polyharness.cli.plain_text import PlainTextCommand
 from polyharness.memory.index.filters import Filters
 from polyharness.memory.search import Hit, SearchResults, find_entry, in_full, repos_at_hand, search
 

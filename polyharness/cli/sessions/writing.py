@@ -20,8 +20,7 @@ from polyharness.lifecycle.view import PlanView
 from polyharness.session.events.work import NoteKind
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import find_session
-from polyharness.session.plan_text import parse_plan, parse_step, plan_lines
-from polyharness.session.writing import add_note, amend_plan, set_plan
+from polyharness.session.writing import add_note, amend_plan, parse_plan, parse_step, plan_lines, set_plan
 
 commands = typer.Typer()
 

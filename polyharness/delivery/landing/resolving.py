@@ -15,10 +15,9 @@ from polyharness.delivery.landing.conflict import Conflict
 from polyharness.delivery.landing.model import Landing, RepoLanding
 from polyharness.forges import Forges
 from polyharness.handoff.trust import require_trust
-from polyharness.lifecycle.busy import refuse_while_agents_work
 from polyharness.session.local import LocalSession
 from polyharness.supervisor.following import NOBODY, Audience
-from polyharness.supervisor.prompting import require_agents, run_prompts
+from polyharness.supervisor.prompting import refuse_while_agents_work, require_agents, run_prompts
 from polyharness.supervisor.protocol import TurnResult
 
 

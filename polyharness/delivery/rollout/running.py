@@ -30,7 +30,7 @@ from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.rollout import IN_HAND, Rollout, failure, step
 from polyharness.supervisor.following import NOBODY, Audience, attach
-from polyharness.workspace.keeping.unsaved import unsaved_work
+from polyharness.workspace.keeping.inventory import unsaved_work
 
 
 @needs_still_checkouts

@@ -9,7 +9,7 @@ from polyharness.config.memory import SearchSettings
 from polyharness.memory.embedding import Model
 from polyharness.memory.index.filters import Filters
 from polyharness.memory.index.reader import IndexEntry, IndexReader
-from polyharness.memory.index.rows import row_of
+from polyharness.memory.index.vectors import row_of
 from polyharness.memory.words import is_mostly_latin, terms
 
 _MEANING = 0.7

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from polyharness.base.text import shorten
 from polyharness.memory.document import Document
 from polyharness.memory.index.filters import Filters
-from polyharness.memory.index.rows import ORDINAL_BITS, document_of
-from polyharness.memory.index.vectors import nearest
+from polyharness.memory.index.vectors import ORDINAL_BITS, document_of, nearest
 
 SESSIONS = "sessions"
 """The collection of the sessions that are on this machine."""

@@ -5,10 +5,20 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from polyharness.memory.embedding import DIMENSIONS, SCALE
-from polyharness.memory.index.rows import ORDINAL_BITS, document_of, row_of
 
 _DOCUMENTS_PER_BLOCK = 256
 _ENTRY_BYTES = 8 + DIMENSIONS
+ORDINAL_BITS = 24
+LAST_ORDINAL = 2**ORDINAL_BITS - 1
+
+
+def row_of(document: int, ordinal: int) -> int:
+    """A passage's row holds its document's number, so a document's passages are one range and need no join."""
+    return document << ORDINAL_BITS | ordinal
+
+
+def document_of(row: int) -> int:
+    return row >> ORDINAL_BITS
 
 
 def write_vectors(database: sqlite3.Connection, changed: Mapping[int, Sequence[bytes]]) -> None:

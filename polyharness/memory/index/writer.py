@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 from polyharness.base import progress
 from polyharness.memory.document import MOST_PASSAGES, Document, Passage
 from polyharness.memory.embedding import Model, usable_vectors
-from polyharness.memory.index.rows import LAST_ORDINAL, row_of
-from polyharness.memory.index.vectors import write_vectors
+from polyharness.memory.index.vectors import LAST_ORDINAL, row_of, write_vectors
 from polyharness.memory.words import hidden_words
 
 _DOCUMENTS_PER_COMMIT = 1024

@@ -1,6 +1,7 @@
 """Which lessons reach an agent, and in what words."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from polyharness.base.errors import PolyError
@@ -15,13 +16,16 @@ from polyharness.memory.index.ranking import Query, rank
 from polyharness.memory.index.reader import IndexReader
 from polyharness.memory.index.writer import IndexWriter
 from polyharness.memory.lessons.book import Lesson, index_lessons, read_lessons
-from polyharness.memory.lessons.versions import moved_past
+from polyharness.memory.lessons.records import Finding
 from polyharness.memory.nearby import is_same_repo
-from polyharness.memory.vagueness import is_vague
+from polyharness.memory.words import is_vague
 from polyharness.repos.team_graph import load_graph
 from polyharness.session.events.memory import BriefGiven, GivenLesson
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.state import Session
+from polyharness_graph import Graph
+from polyharness_graph.ecosystems.registry import RULES, rules_for
+from polyharness_graph.model import Consumes, Produces
 
 _HEADING = (
     "## Lessons from other work\n"
@@ -29,6 +33,7 @@ _HEADING = (
     "Call rate_lesson if one helps or misleads."
 )
 _CANDIDATES = 20
+_NUMBERS = re.compile(r"\d{1,18}(?:\.\d{1,18})*")
 
 
 @dataclass(frozen=True)
@@ -109,3 +114,39 @@ def _line(lesson: Lesson, warning: str | None) -> str:
     parts = {"When": finding.when, "Package": package, "Evidence": finding.evidence, "May be out of date": warning}
     details = "".join(f" {name}: {shorten(value, 200).rstrip('.')}." for name, value in parts.items() if value)
     return printable(f'"{shorten(finding.text, 600)}"{details} ({", ".join(origin)})')
+
+
+def moved_past(graph: Graph, finding: Finding) -> str | None:
+    """A warning, when the package version that it was learnt on fits none in the graph, and some are newer."""
+    if not (finding.package and finding.version):
+        return None
+    spec, current = finding.version, list(_current_versions(graph, finding.package))
+    if any(_fits(spec, ecosystem, version) for ecosystem, version in current):
+        return None
+    newest = max((version for _, version in current), key=_numbers, default="")
+    if _numbers(newest) <= _numbers(spec):
+        return None
+    return f"learnt on {finding.package} {spec}, and the graph is now at {newest}"
+
+
+def _current_versions(graph: Graph, package: str) -> Iterator[tuple[str, str]]:
+    """What its own repo declares. For someone else's package, what its users lock or at least ask for."""
+    for name in {package, *(rules.normalise(package) for rules in RULES.values())}:
+        made = [(fact.ecosystem, fact.version) for fact in graph.index.rows(Produces, name) if fact.version]
+        yield from made
+        for use in () if made else graph.index.rows(Consumes, name):
+            floor = _NUMBERS.findall((use.range or "").partition("<")[0])[:1]
+            yield from ((use.ecosystem, version) for version in use.locked or floor)
+
+
+def _fits(spec: str, ecosystem: str, version: str) -> bool:
+    """A bare `2.1` covers all of 2.1.x, whatever the ecosystem would make of it."""
+    if _NUMBERS.fullmatch(spec.removeprefix("v")):
+        wanted = _numbers(spec)
+        return (*_numbers(version), *[0] * len(wanted))[: len(wanted)] == wanted
+    return rules_for(ecosystem).admits(spec, version) is not False
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    found = _NUMBERS.search(text)
+    return tuple(map(int, found[0].split("."))) if found else ()

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
+from polyharness.agents.adapters import install_adapter, offer
+from polyharness.agents.catalogue import Agent, NotInstalledError
 from polyharness.handoff.rebuild import MINE
 from polyharness.handoff.trust import is_trusted
 from polyharness.lifecycle import installing
@@ -53,6 +55,18 @@ async def install(app: BaseApp, local: LocalSession, wanted: ToInstall) -> None:
         app.tell(outcome.refusal)
     if outcome.problems:
         await app.push_screen_wait(Dialog("Not everything was installed", "\n\n".join(outcome.problems)))
+
+
+async def ensure_adapter(app: BaseApp, agent: Agent) -> bool:
+    """Whether the agent can start, after installing its adapter if the person agrees to that."""
+    if agent.installed:
+        return True
+    if not agent.is_installable:
+        raise NotInstalledError(agent)
+    if not await app.push_screen_wait(Confirm(f"{agent.title} needs its adapter", offer(agent), "Install")):
+        return False
+    await perform(app, "Installing the adapter", lambda: install_adapter(agent))
+    return True
 
 
 async def _is_agreed(app: BaseApp, local: LocalSession) -> bool:

@@ -24,7 +24,7 @@ from polyharness_tui.look import styled
 from polyharness_tui.screens.dialogs import Confirm, Dialog
 from polyharness_tui.screens.job import perform
 from polyharness_tui.screens.page import PaletteCommand, flow, loader
-from polyharness_tui.screens.session_page import ANSWER, SessionPage
+from polyharness_tui.screens.session_page import ANSWER, Asking, SessionPage
 from polyharness_tui.widgets.board import totals
 from polyharness_tui.widgets.delivery import DeliveryRow, columns, draw_details, draw_landing, draw_outgoing
 from polyharness_tui.widgets.keys import Keys
@@ -179,7 +179,6 @@ class DeliverScreen(SessionPage):
     @flow
     async def action_fix(self) -> None:
         from polyharness.delivery.fix import fix
-        from polyharness_tui.screens.asking import Asking
 
         if await self.ready_to_prompt(None):
             work = partial(fix, self.local, audience=Asking(self.app), approve=self.approve)

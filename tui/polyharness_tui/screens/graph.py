@@ -10,9 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
 from polyharness.base.text import plural
-from polyharness.repos.picking import Names
 from polyharness.repos.questions import indexed_graph
-from polyharness.repos.walking import Tie, Ties
+from polyharness.repos.walking import Names, Tie, Ties
 from polyharness_tui.look import cell, lines, spread, styled
 from polyharness_tui.screens.page import Page, loader
 from polyharness_tui.widgets.fields import Field

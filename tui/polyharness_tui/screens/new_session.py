@@ -15,12 +15,11 @@ from polyharness.agents.catalogue import Agent
 from polyharness.lifecycle.new import new_session
 from polyharness.memory.repo_ranking import rank_repos
 from polyharness.memory.search import Hit, related_sessions
-from polyharness.repos.picking import RepoChoices
+from polyharness.repos.walking import RepoChoices
 from polyharness.session.naming import session_name
 from polyharness.supervisor.steering import hold_for_approval, usable_agents
 from polyharness_tui.look import cell, styled
-from polyharness_tui.screens.adapter_offer import ensure_adapter
-from polyharness_tui.screens.arrival import install
+from polyharness_tui.screens.arrival import ensure_adapter, install
 from polyharness_tui.screens.job import perform
 from polyharness_tui.screens.page import Page, flow, loader
 from polyharness_tui.screens.session import SessionScreen

@@ -17,7 +17,7 @@ from polyharness_tui.look import styled
 from polyharness_tui.screens.dialogs import Confirm
 from polyharness_tui.screens.job import perform
 from polyharness_tui.screens.page import PaletteCommand, flow, loader
-from polyharness_tui.screens.session_page import ANSWER, DELIVER, REVIEW, SessionPage
+from polyharness_tui.screens.session_page import ANSWER, DELIVER, REVIEW, Asking, SessionPage
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.panes import Heading, Pane
 from polyharness_tui.widgets.rollout import COLUMNS, draw_approval, draw_counts, draw_target
@@ -124,7 +124,6 @@ class RolloutScreen(SessionPage):
 
     async def _advance(self) -> None:
         from polyharness.delivery.rollout.running import advance
-        from polyharness_tui.screens.asking import Asking
 
         work = partial(advance, self.local, approve=self.approve, audience=Asking(self.app))
         table = await perform(self.poly, _JOB, work, can_hide=True)

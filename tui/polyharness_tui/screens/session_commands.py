@@ -4,9 +4,8 @@ from functools import partial
 from typing import ClassVar
 
 from polyharness.agents.permissions import Approve
-from polyharness.session.plan_text import plan_lines
 from polyharness.session.state import Session
-from polyharness.session.writing import add_note
+from polyharness.session.writing import add_note, plan_lines
 from polyharness.supervisor import steering
 from polyharness.supervisor.prompting import stop_agents, switch_agent
 from polyharness_tui.feed import SessionFeed

@@ -1,5 +1,8 @@
 """What the screens about one session share."""
 
+from typing import Any
+
+from textual.app import App
 from textual.binding import Binding
 
 from polyharness.agents.catalogue import NotInstalledError
@@ -9,14 +12,19 @@ from polyharness.base.errors import PolyError
 from polyharness.session.local import LocalSession
 from polyharness.supervisor import steering
 from polyharness.supervisor.prompting import switch_agent
-from polyharness_tui.look import styled
+from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, LEAD, REJECT, Request
+from polyharness.supervisor.steering import PresentAudience
+from polyharness_tui.look import command_or_diff, lines, styled
 from polyharness_tui.screens.dialogs import Choose
+from polyharness_tui.screens.job import ask_from_thread
 from polyharness_tui.screens.page import Page
 from polyharness_tui.work import in_thread
 
 ANSWER = Binding("ctrl+n", "answer", "Answer", tooltip="Go to whoever is waiting for you")
 REVIEW = Binding("ctrl+r", "review", "Review", tooltip="Summary, decisions and the diff")
 DELIVER = Binding("ctrl+d", "deliver", "Deliver", priority=True, tooltip="Verify, pull requests, CI and landing")
+# The first is what a stray Enter picks.
+_ANSWERS = {None: "Answer later", ALLOW: "Allow", ALLOW_FOR_SESSION: "Allow for the session", REJECT: "Reject"}
 
 
 class SessionPage(Page):
@@ -57,7 +65,7 @@ class SessionPage(Page):
 
     async def ready_to_prompt(self, repo: str | None) -> bool:
         """After asking for whatever is missing: consent to run the code, a choice of agent, and its adapter."""
-        from polyharness_tui.screens.adapter_offer import ensure_adapter
+        from polyharness_tui.screens.arrival import ensure_adapter
 
         if not await self.may_run():
             return False
@@ -72,7 +80,7 @@ class SessionPage(Page):
         return True
 
     async def choose_agent(self, why: str, *, outsiders_first: bool = False) -> str | None:
-        from polyharness_tui.screens.adapter_offer import ensure_adapter
+        from polyharness_tui.screens.arrival import ensure_adapter
 
         involved = await in_thread(steering.agents_involved, self.local)
         agents = await in_thread(steering.usable_agents, self.home)
@@ -82,3 +90,18 @@ class SessionPage(Page):
             raise PolyError("No agent is installed.", hint="`poly doctor` says how to install one.")
         chosen = await self.app.push_screen_wait(Choose("Which agent?", why, labels))
         return agents[chosen].name if chosen is not None and await ensure_adapter(self.poly, agents[chosen]) else None
+
+
+class Asking(PresentAudience):
+    """Puts agents' requests to the person while an operation waits for those agents."""
+
+    def __init__(self, app: App[Any]) -> None:
+        self._app = app
+
+    def answer(self, request: Request) -> str | None:
+        """Called from the operation's thread. A question waits on the session screen."""
+        if request.kind != "permission":
+            return None
+        body = lines([(request.title, "bold"), command_or_diff(request.detail)])
+        title = f"{request.repo or LEAD} asks"
+        return list(_ANSWERS)[ask_from_thread(self._app, lambda: Choose(title, body, [*_ANSWERS.values()])) or 0]

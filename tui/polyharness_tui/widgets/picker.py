@@ -7,7 +7,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from polyharness.repos.picking import RepoChoices
+from polyharness.repos.walking import RepoChoices
 from polyharness_tui.look import Piece, cell, styled
 from polyharness_tui.widgets.fields import Field
 from polyharness_tui.widgets.rows import Rows
