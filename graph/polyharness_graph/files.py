@@ -54,21 +54,22 @@ class Files:
             path = posixpath.dirname(path)
 
     def parse(
-        self, path: str, parser: Callable[[str], Parsed], *, limit: int = MANIFEST_BYTES, quiet: bool = False
+        self, path: str, parser: Callable[..., Parsed], *options: str, limit: int = MANIFEST_BYTES, quiet: bool = False
     ) -> Parsed | None:
-        """What `parser` makes of the file's text, or None and, unless `quiet`, a problem.
+        """What `parser` makes of the file's text and `options`, or None and, unless `quiet`, a problem.
 
         The result is kept by blob id. So `parser` is a module's own function, and its result can be pickled.
         """
         self._latest_path = path
         blob = self.tree.blobs[path]
-        key = (f"{parser.__module__}.{parser.__qualname__}", blob.id)
+        key = (".".join((parser.__module__, parser.__qualname__, *options)), blob.id)
         if blob.size > limit:
             result: Any = UnreadableError(f"larger than the limit of {limit / 1e6:g} MB")
         elif key in self.memo:
             result = self.memo[key]
         else:
-            result = self.memo[key] = self._earlier[key] if key in self._earlier else self._attempt(path, parser)
+            result = self._earlier[key] if key in self._earlier else self._attempt(path, parser, *options)
+            self.memo[key] = result
         if not isinstance(result, UnreadableError):
             return result  # type: ignore[no-any-return]
         if not quiet:
@@ -89,9 +90,9 @@ class Files:
         except _UNEXPECTED_DATA as error:
             self.report(self._latest_path, None, f"not laid out as expected ({error}), so {ecosystem} was read in part")
 
-    def _attempt(self, path: str, parser: Callable[[str], Parsed]) -> Parsed | UnreadableError:
+    def _attempt(self, path: str, parser: Callable[..., Parsed], *options: str) -> Parsed | UnreadableError:
         try:
-            return parser(decode(self.tree.read(path)))
+            return parser(decode(self.tree.read(path)), *options)
         except UnreadableError as error:
             return UnreadableError(error.reason, error.line)  # Without its traceback, which holds the text.
         except (RecursionError, MemoryError):

@@ -1,10 +1,12 @@
 """All that reads a repo: for the ecosystems, the APIs and the platforms."""
 
+from pkgutil import resolve_name
+
 from polyharness_graph.apis import linker as apis
 from polyharness_graph.ecosystems.registry import DEFINITIONS
 from polyharness_graph.platforms import conventions
 from polyharness_graph.platforms import readers as platforms
 from polyharness_graph.protocols import Linker, Reader
 
-READERS: tuple[Reader, ...] = (*(one.reader() for one in DEFINITIONS), *platforms.READERS)
-LINKERS: tuple[Linker, ...] = (*(one.linker() for one in DEFINITIONS if one.linker), apis, conventions)
+READERS: tuple[Reader, ...] = (*(resolve_name(one.reader) for one in DEFINITIONS), *platforms.READERS)
+LINKERS: tuple[Linker, ...] = (*(resolve_name(one.linker) for one in DEFINITIONS if one.linker), apis, conventions)

@@ -1,22 +1,25 @@
 """Changes to files that a crash or a second process cannot leave half done."""
 
 import fcntl
+import json
 import math
 import os
 import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO, TypeVar
 
 from polyharness.base import activity, progress
 from polyharness.base.errors import PolyError
 from polyharness.base.job import current_job
 
 _NOTICEABLE_SECONDS = 2
+
+Saved = TypeVar("Saved")
 
 
 class BusyError(PolyError):
@@ -36,6 +39,20 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def read_saved(path: Path, parse: Callable[[Any], Saved], *, hint: str, format: int = 1) -> Saved | None:
+    """A JSON object that poly wrote and cannot make again. None if there is none; `hint` is for a damaged one."""
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields.get("format", format) > format:
+            raise PolyError(f"{path} was written by a newer poly.", hint="Upgrade poly.")
+        return parse(fields)
+    except FileNotFoundError:
+        return None
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        place = f": {error}" if isinstance(error, json.JSONDecodeError) else ""
+        raise PolyError(f"{path} is damaged{place}.", hint=hint) from error
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Work across repos: side by side, with a result for each."""
 
+import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
 from polyharness.base.errors import PolyError
@@ -53,3 +54,18 @@ def successes(results: Mapping[Item, Result | PolyError]) -> list[Result]:
         if isinstance(result, PolyError):
             raise result
     return [result for result in results.values() if not isinstance(result, PolyError)]
+
+
+def in_daemon_thread(work: Callable[[], Result]) -> Future[Result]:
+    """Unlike a pool's thread, it cannot keep the process alive."""
+    outcome: Future[Result] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:  # noqa: BLE001 - whoever waits for it gets it
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome

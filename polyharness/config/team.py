@@ -9,8 +9,7 @@ from typing import Any, Self
 import tomli
 from pydantic import Field, field_validator
 
-from polyharness.base.errors import PolyError
-from polyharness.base.files import write_atomically
+from polyharness.base.files import read_saved, write_atomically
 from polyharness.base.home import Home
 from polyharness.config.graph import GraphConfig
 from polyharness.config.parsing import parse_toml
@@ -81,15 +80,7 @@ def accepted_file(home: Home) -> Path:
 
 def load_accepted(home: Home) -> TeamConfig | None:
     path, hint = accepted_file(home), "Run `poly team drop`, and then `poly team accept`."
-    try:
-        saved = json.loads(path.read_bytes())
-        if saved["format"] > _FORMAT:
-            raise PolyError(f"{path} was written by a newer poly.", hint="Upgrade poly.")
-        return TeamConfig.parse(saved["store"], saved["text"], path)
-    except FileNotFoundError:
-        return None
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise PolyError(f"{path} is damaged.", hint=hint) from error
+    return read_saved(path, lambda one: TeamConfig.parse(one["store"], one["text"], path), hint=hint, format=_FORMAT)
 
 
 def save_accepted(home: Home, shared: TeamConfig) -> None:

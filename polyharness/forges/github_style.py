@@ -6,7 +6,7 @@ from typing import ClassVar
 from urllib.parse import quote
 
 from polyharness.base.text import shorten
-from polyharness.forges.api import ForgeApi, Reply, Sha, WebUrl
+from polyharness.forges.api import ForgeApi, Reply, Sha, WebUrl, tolerating
 from polyharness.forges.model import Check, HostedRepo, PullRequest, Visibility
 
 _POSTED = {"passed": "success", "failed": "failure"}
@@ -70,6 +70,22 @@ class PullReply(Reply):
     @property
     def fork(self) -> str | None:
         return self.head.repo.full_name if self.head.repo and self.head.repo != self.base.repo else None
+
+
+class GitHubStyleForge:
+    _api: ForgeApi
+
+    def login(self) -> str:
+        self._api.require_token()
+        return self._api.get(User, "/user").login
+
+    def polling_pause(self) -> float:
+        return self._api.pacer.polling_pause()
+
+    def _is_organisation(self, owner: str) -> bool:
+        with tolerating(404):
+            return bool(self._api.get(Reply, f"/orgs/{quote(owner, safe='')}"))
+        return False
 
 
 class GitHubStyleRemote:

@@ -32,10 +32,9 @@ from polyharness.session.state import SessionRepo
 from polyharness.workspace.checkout import clone_checkout
 from polyharness.workspace.conversions import writes_crlf
 from polyharness.workspace.objects import object_sizes
-from polyharness.workspace.snapshot.differences import differences
 from polyharness.workspace.snapshot.model import Snapshot
 from polyharness.workspace.snapshot.objects import SnapshotObjects
-from polyharness.workspace.snapshot.restore import restore, write_files
+from polyharness.workspace.snapshot.restore import differences, restore, write_files
 from polyharness.workspace.updating import fetch_from_mirror
 
 MINE, THEIRS = "mine", "theirs"

@@ -5,8 +5,7 @@ from contextlib import contextmanager
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from polyharness.base.errors import PolyError
-from polyharness.base.files import locked, write_atomically
+from polyharness.base.files import locked, read_saved, write_atomically
 from polyharness.handoff.team_sessions import STANDING_FILE
 from polyharness.session.local import LocalSession, short_id
 from polyharness.stores import Location
@@ -48,17 +47,8 @@ class ShareState(BaseModel):
 
 
 def read_share_state(local: LocalSession) -> ShareState:
-    path = local.folder / STANDING_FILE
-    try:
-        share_state = ShareState.model_validate_json(path.read_bytes())
-    except FileNotFoundError:
-        return ShareState()
-    except ValueError as error:
-        hint = f"Delete it and run `poly share -s {short_id(local.id)}`."
-        raise PolyError(f"{path} is damaged.", hint=hint) from error
-    if share_state.format > FORMAT:
-        raise PolyError(f"A newer poly wrote {path}.", hint="Upgrade poly to open it.")
-    return share_state
+    hint = f"Delete it and run `poly share -s {short_id(local.id)}`."
+    return read_saved(local.folder / STANDING_FILE, ShareState.model_validate, hint=hint, format=FORMAT) or ShareState()
 
 
 @contextmanager

@@ -9,8 +9,6 @@ import select
 import shutil
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
@@ -23,6 +21,7 @@ from polyharness.agents.processes import runs_under_agent
 from polyharness.agents.transcripts import READERS
 from polyharness.base.errors import PolyError
 from polyharness.base.job import Job
+from polyharness.base.parallel import in_daemon_thread
 from polyharness.base.progress import Notices, sent_to
 from polyharness.mcp import agents, delivery, graph, joining, memory, session, verification
 from polyharness.mcp.caller import PAGE_CHARACTERS, Caller, Tool
@@ -103,7 +102,8 @@ class _Calls:
 
     async def answer(self, tool: Tool, arguments: dict[str, Any], context: Context) -> _Answer:
         self._caller.shows_dialogs = self._dialogs.can_be_shown(context)
-        work = await self._dialogs.resume(context) or _in_thread(Job().doing(lambda: self._run(tool, arguments)))
+        run = Job().doing(lambda: self._run(tool, arguments))
+        work = await self._dialogs.resume(context) or asyncio.wrap_future(in_daemon_thread(run))
         try:
             return await (self._dialogs.during(work, context) if self._caller.shows_dialogs else work)
         except asyncio.CancelledError:
@@ -126,21 +126,6 @@ class _Calls:
             text += "" if tool.read_only else self._recording.mark()
         # A file name that is not UTF-8 would otherwise end the connection.
         return CallToolResult(content=[TextContent(text=text.encode(errors="replace").decode())], is_error=failed)
-
-
-def _in_thread(run: Callable[[], CallToolResult]) -> asyncio.Future[CallToolResult]:
-    """A daemon thread, so that a tool that is still waiting cannot keep the server alive after its agent has gone."""
-    outcome: Future[CallToolResult] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            outcome.set_result(run())
-        except Exception as error:  # noqa: BLE001 - it is raised again where the future is awaited
-            outcome.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return asyncio.wrap_future(outcome)
 
 
 def _served(tool: Tool, calls: _Calls) -> ServedTool:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from polyharness.base.errors import PolyError, UsageError
-from polyharness.base.files import write_atomically
+from polyharness.base.errors import UsageError
+from polyharness.base.files import read_saved, write_atomically
 from polyharness.base.home import Home
 from polyharness.base.text import list_entries
 from polyharness.git import is_bare
@@ -68,21 +68,15 @@ def sources_file(home: Home) -> Path:
 
 
 def load_sources(home: Home) -> list[Source]:
-    path = sources_file(home)
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] > _FORMAT:
-            raise PolyError(f"{path} was written by a newer poly.", hint="Upgrade poly.")
+    def parse(stored: dict[str, Any]) -> list[Source]:
         options = ("archived", "forks", "upstreams")
         return [
             Source(os.fspath(entry["location"]), **{option: bool(entry.get(option)) for option in options})
             for entry in stored["sources"]
         ]
-    except FileNotFoundError:
-        return []
-    except (ValueError, LookupError, TypeError) as error:
-        hint = "Mend it, or delete it and add your sources again with `poly index`."
-        raise PolyError(f"{path} is damaged: {error}.", hint=hint) from error
+
+    hint = "Mend it, or delete it and add your sources again with `poly index`."
+    return read_saved(sources_file(home), parse, hint=hint, format=_FORMAT) or []
 
 
 def save_sources(home: Home, sources: list[Source]) -> None:

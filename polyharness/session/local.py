@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
-from polyharness.base.files import locked, write_atomically
+from polyharness.base.files import locked, read_saved, write_atomically
 from polyharness.base.home import Home
 from polyharness.git import Git
 from polyharness.redaction import Redactor
@@ -108,14 +108,8 @@ class LocalSession:
         return {name: path.resolve() for name, path in paths.items() if (path / ".git").exists()}
 
     def _local(self) -> dict[str, str]:
-        path = self.folder / "local.json"
-        try:
-            return dict(json.loads(path.read_bytes()))
-        except FileNotFoundError:
-            return {}
-        except (ValueError, TypeError) as error:
-            hint = f"Delete it and run `poly resume {short_id(self.id)}`."
-            raise PolyError(f"{path} is damaged.", hint=hint) from error
+        hint = f"Delete it and run `poly resume {short_id(self.id)}`."
+        return read_saved(self.folder / "local.json", dict[str, str], hint=hint) or {}
 
     def _keep(self, key: str, value: str, *, replace: bool) -> str:
         with locked(self.folder / "local.lock"):

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field
 
 from polyharness.base.errors import PolyError
-from polyharness.base.files import locked, write_atomically
+from polyharness.base.files import locked, read_saved, write_atomically
 from polyharness.base.home import Home
 from polyharness.config.patterns import NamedRepo, RepoRef
 from polyharness.repos.address import Address
@@ -68,16 +68,8 @@ def _editing(home: Home, location: Location) -> Iterator[dict[str, NamedRepo]]:
 
 
 def _read(path: Path) -> _Agreed:
-    try:
-        agreed = _Agreed.model_validate_json(path.read_bytes())
-    except FileNotFoundError:
-        return _Agreed()
-    except ValueError as error:
-        hint = "Delete it. `poly share` then asks about each repo again."
-        raise PolyError(f"{path} is damaged.", hint=hint) from error
-    if agreed.format > _FORMAT:
-        raise PolyError(f"A newer poly wrote {path}.", hint="Upgrade poly to open it.")
-    return agreed
+    hint = "Delete it. `poly share` then asks about each repo again."
+    return read_saved(path, _Agreed.model_validate, hint=hint, format=_FORMAT) or _Agreed()
 
 
 def _file(home: Home, location: Location) -> Path:

@@ -8,10 +8,9 @@ import pytest
 from polyharness.base.errors import PolyError
 from polyharness.workspace.operation import operation_in_progress
 from polyharness.workspace.snapshot.capture import capture
-from polyharness.workspace.snapshot.differences import differences
 from polyharness.workspace.snapshot.model import File, Snapshot
 from polyharness.workspace.snapshot.objects import SnapshotObjects
-from polyharness.workspace.snapshot.restore import restore
+from polyharness.workspace.snapshot.restore import differences, restore
 from tests.support.new_git import use_new_git
 from tests.support.org import commit, git, write
 from tests.support.repo_state import raw_git, repo_state

@@ -1,10 +1,8 @@
 """Operations block, so each runs in a thread while the screen stays alive."""
 
 import asyncio
-import threading
 import traceback
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
@@ -12,6 +10,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import write_atomically
 from polyharness.base.home import Cached, Home
 from polyharness.base.job import Job
+from polyharness.base.parallel import in_daemon_thread
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -24,19 +23,14 @@ class StoppedError(PolyError):
 
 async def in_thread(work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
     """Unlike `asyncio.to_thread`, this never holds up quitting."""
-    outcome: Future[Result] = Future()
-    outcome.set_running_or_notify_cancel()
 
-    def run() -> None:
+    def run() -> Result:
         try:
-            outcome.set_result(Job().doing(work)(*args, **kwargs))
+            return Job().doing(work)(*args, **kwargs)
         except KeyboardInterrupt:  # How operations wind down.
-            outcome.set_exception(StoppedError())
-        except Exception as error:  # noqa: BLE001 - whoever awaits it gets it
-            outcome.set_exception(error)
+            raise StoppedError from None
 
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(outcome)
+    return await asyncio.wrap_future(in_daemon_thread(run))
 
 
 def threaded(work: Callable[[str], Result]) -> Callable[[str], Awaitable[Result]]:

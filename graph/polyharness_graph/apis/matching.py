@@ -85,7 +85,7 @@ class Matcher:
         def rank(candidate: _Candidate) -> tuple[object, ...]:
             offer = candidate.offer
             nearness = (offer.repo == repo, offer.service == (repo, call.project))
-            return candidate.is_named, nearness, candidate.shared_words, offer.share_state(candidate.leftover_segments)
+            return candidate.is_named, nearness, candidate.shared_words, offer.standing(candidate.leftover_segments)
 
         if call.protocol == "http":
             candidates = list(self._http_candidates(repo, call, known_repos))

@@ -14,7 +14,7 @@ class Offer(NamedTuple):
     def service(self) -> tuple[str, str]:
         return self.repo, self.api.project
 
-    def share_state(self, leftover_segments: int) -> tuple[bool, int, bool]:
+    def standing(self, leftover_segments: int) -> tuple[bool, int, bool]:
         """Of offers that a call fits equally well, the highest wins."""
         return self.api.role == "serves", -leftover_segments, is_own_document(self.repo, self.api)
 

@@ -1,13 +1,24 @@
 """Which files can speak of APIs, and the function that reads each kind. Each depends on the text alone."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from polyharness_graph.apis import golang, grpc, javascript, openapi, python
 from polyharness_graph.apis.findings import Findings, Mention, Mount
 from polyharness_graph.apis.syntax import SourceFile
 
-Parser = Callable[[str], Findings | None]
+SOURCES = {
+    "python": ("*.py",),
+    "javascript": ("*.js", "*.jsx", "*.mjs", "*.cjs"),
+    "typescript": ("*.ts", "*.mts", "*.cts"),
+    "tsx": ("*.tsx",),
+    "go": ("*.go",),
+    "java": ("*.java",),
+    "kotlin": ("*.kt",),
+    "csharp": ("*.cs",),
+}
+_HTTP = {"python": python, "javascript": javascript, "typescript": javascript, "tsx": javascript, "go": golang}
+"""In the other languages, only gRPC is found."""
 
 _GENERATED = re.compile(r"generated (?:by|from|code)|do not edit|@generated|auto-?generated", re.IGNORECASE)
 _GRAPHQL_SIGNS = ("gql", "graphql", "GraphQL", "mutation ", "type Query", '"query"', "'query'", "query:")
@@ -26,36 +37,20 @@ _GRAPHQL_SERVERS = (
 _MINIFIED_LINE = 500
 
 
-def read_python(text: str) -> Findings | None:
-    return _read_source(SourceFile(text, "python"), python.read)
+def read_source(text: str, language: str) -> Findings | None:
+    source = SourceFile(text, language)
+    if language not in _HTTP:
+        return _findings(grpc.read(source))
+    if len(text) > _MINIFIED_LINE * (text.count("\n") + 10):
+        return None
+    if "grpc" in text and _GENERATED.search(text, 0, 2000):
+        return Findings(list(grpc.read_generated(text)), is_generated=True)
+    found = [*_HTTP[language].read(source), *grpc.read(source)]
+    if source.mentions(*_GRAPHQL_SIGNS) and _GRAPHQL_DOCUMENT.search(text):
+        from polyharness_graph.apis import graphql
 
-
-def read_javascript(text: str) -> Findings | None:
-    return _read_source(SourceFile(text, "javascript"), javascript.read)
-
-
-def read_typescript(text: str) -> Findings | None:
-    return _read_source(SourceFile(text, "typescript"), javascript.read)
-
-
-def read_tsx(text: str) -> Findings | None:
-    return _read_source(SourceFile(text, "tsx"), javascript.read)
-
-
-def read_go(text: str) -> Findings | None:
-    return _read_source(SourceFile(text, "go"), golang.read)
-
-
-def read_java(text: str) -> Findings | None:
-    return _findings(grpc.read(SourceFile(text, "java")))
-
-
-def read_kotlin(text: str) -> Findings | None:
-    return _findings(grpc.read(SourceFile(text, "kotlin")))
-
-
-def read_csharp(text: str) -> Findings | None:
-    return _findings(grpc.read(SourceFile(text, "csharp")))
+        found += graphql.read(source)
+    return _findings(found, starts_graphql_server=source.mentions(*_GRAPHQL_SERVERS))
 
 
 def read_proto(text: str) -> Findings | None:
@@ -73,35 +68,11 @@ def read_graphql(text: str) -> Findings | None:
     return _findings(() if is_blank else graphql.read_document(text))
 
 
-SOURCES: dict[Parser, tuple[str, ...]] = {
-    read_python: ("*.py",),
-    read_javascript: ("*.js", "*.jsx", "*.mjs", "*.cjs"),
-    read_typescript: ("*.ts", "*.mts", "*.cts"),
-    read_tsx: ("*.tsx",),
-    read_go: ("*.go",),
-    read_java: ("*.java",),
-    read_kotlin: ("*.kt",),
-    read_csharp: ("*.cs",),
-}
-DOCUMENTS: dict[Parser, tuple[str, ...]] = {
+DOCUMENTS = {
     read_proto: ("*.proto",),
     read_graphql: ("*.graphql", "*.graphqls", "*.gql"),
     read_openapi: ("*.json", "*.yaml", "*.yml"),
 }
-
-
-def _read_source(source: SourceFile, read_http: Callable[[SourceFile], Iterable[Mention | Mount]]) -> Findings | None:
-    text = source.text
-    if len(text) > _MINIFIED_LINE * (text.count("\n") + 10):
-        return None
-    if "grpc" in text and _GENERATED.search(text, 0, 2000):
-        return Findings(list(grpc.read_generated(text)), is_generated=True)
-    found = [*read_http(source), *grpc.read(source)]
-    if source.mentions(*_GRAPHQL_SIGNS) and _GRAPHQL_DOCUMENT.search(text):
-        from polyharness_graph.apis import graphql
-
-        found += graphql.read(source)
-    return _findings(found, starts_graphql_server=source.mentions(*_GRAPHQL_SERVERS))
 
 
 def _findings(found: Iterable[Mention | Mount], *, starts_graphql_server: bool = False) -> Findings | None:

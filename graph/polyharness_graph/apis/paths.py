@@ -51,7 +51,7 @@ class _Crowd(list[_Route]):
     @cached_property
     def _foremost(self) -> list[_Route]:
         """Enough to find the winner, or to see that there are too many."""
-        standings = [route.offer.share_state(len(route.base)) for route in self]
+        standings = [route.offer.standing(len(route.base)) for route in self]
         highest = max(standings)
         by_service = {route.offer.service: route for route, its in zip(self, standings, strict=True) if its == highest}
         return list(islice(by_service.values(), MOST_RIVALS + 1))

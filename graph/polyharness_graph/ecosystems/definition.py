@@ -1,13 +1,9 @@
 """What the graph must know of an ecosystem."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from polyharness_graph.versions.rules import Rules
-
-if TYPE_CHECKING:
-    from polyharness_graph.protocols import Linker, Reader
 
 
 @dataclass(frozen=True)
@@ -16,9 +12,9 @@ class Definition:
     rules: Rules
     project_files: tuple[str, ...]
     """Globs for the files that make their folder one service."""
-    reader: Callable[[], "Reader"]
-    """Imports it. A question to the graph needs only the rules, and does not wait for the readers to load."""
-    linker: Callable[[], "Linker"] | None = None
+    reader: str
+    """Its module, by name. A question to the graph needs only the rules, and does not wait for the readers to load."""
+    linker: str | None = None
     aliases: tuple[str, ...] = ()
     """What else people call it."""
     dialects: Mapping[str, Rules] = field(default_factory=dict)

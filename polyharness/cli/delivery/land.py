@@ -8,14 +8,18 @@ from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
 from polyharness.base.text import plural, shorten
 from polyharness.cli import terminal
+from polyharness.cli.agents.conversation import with_picker
 from polyharness.cli.agents.prompting import AgentName, Approval
+from polyharness.cli.agents.streaming import TerminalAudience
 from polyharness.cli.options import AsJson, NoSetup, SessionRef, Trust, Yes
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
+from polyharness.cli.trusting import session_to_run_in
+from polyharness.session.local import LocalSession, short_id
+from polyharness.session.lookup import find_session
 
 if TYPE_CHECKING:
     from polyharness.delivery.landing.model import Landing, LandOptions, RepoLanding
     from polyharness.delivery.landing.revert import Reverting
-    from polyharness.session.local import LocalSession
 
 _STYLES = {"ready": "green", "merged": "green", "reverted": "green", "pending": "yellow", "failed": "red"}
 _EXIT_CODES = {"failed": ExitCode.FAILED, "pending": ExitCode.PENDING}
@@ -49,7 +53,6 @@ def land(
     as_json: AsJson = False,
 ) -> None:
     """Merge in dependency order, moving consumers to each release: exit 0 if all landed, 1 if it failed, else 8."""
-    from polyharness.cli.trusting import session_to_run_in
     from polyharness.delivery.landing import api as operation
 
     local = session_to_run_in(session)
@@ -80,7 +83,6 @@ def revert(
     from polyharness.cli.delivery.setup import install
     from polyharness.delivery.landing import revert as operation
     from polyharness.lifecycle.view import view_session
-    from polyharness.session.lookup import find_session
 
     local = find_session(Home.from_environment(), session)
     with terminal.progress():
@@ -93,7 +95,7 @@ def revert(
     raise typer.Exit(ExitCode.FAILED if has_conflicts else ExitCode.DONE)
 
 
-def _plan_and_land(local: "LocalSession", options: "LandOptions", *, dry_run: bool, yes: bool) -> "Landing":
+def _plan_and_land(local: LocalSession, options: "LandOptions", *, dry_run: bool, yes: bool) -> "Landing":
     from polyharness.delivery.landing import api as operation
 
     with terminal.progress():
@@ -108,9 +110,7 @@ def _plan_and_land(local: "LocalSession", options: "LandOptions", *, dry_run: bo
         return operation.land(local, options, agreed=plan)
 
 
-def _resolve(local: "LocalSession", stopped: "Landing", agent: str | None, approve: Approval) -> "Landing | None":
-    from polyharness.cli.agents.conversation import with_picker
-    from polyharness.cli.agents.streaming import TerminalAudience
+def _resolve(local: LocalSession, stopped: "Landing", agent: str | None, approve: Approval) -> "Landing | None":
     from polyharness.delivery.landing.resolving import resolve_conflicts
 
     with TerminalAudience(local, stderr=True) as audience:
@@ -179,8 +179,6 @@ def _show_landing(landing: "Landing") -> None:
 
 
 def _show_reverting(result: "Reverting") -> None:
-    from polyharness.session.local import short_id
-
     local = result.opened.session
     say(("Opened ", "bold"), f"{local.state().name} in {local.workspace}. It lands in this order:")
     rows: list[list[Piece]] = [

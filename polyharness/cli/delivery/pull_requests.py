@@ -17,6 +17,7 @@ from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, Repos, SessionRef, Yes
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
 from polyharness.delivery.ci.vector import RepoResult, State, Vector
+from polyharness.delivery.pulls.options import PullOptions
 from polyharness.session.lookup import find_session
 
 if TYPE_CHECKING:
@@ -117,7 +118,6 @@ def pr(
 ) -> None:
     """Commit and push each changed repo, and open or update linked draft pull requests."""
     from polyharness.delivery.pulls.api import open_pull_requests, outgoing_work
-    from polyharness.delivery.pulls.options import PullOptions
 
     local = find_session(Home.from_environment(), session)
     options = PullOptions(

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from polyharness.base.text import plural
 from polyharness.forges.api import Reply, tolerating
 from polyharness.forges.gitea.checks import FULL_PAGE, GiteaChecks
-from polyharness.forges.github_style import PullReply, RepoReply, User
+from polyharness.forges.github_style import GitHubStyleForge, PullReply, RepoReply, User
 from polyharness.forges.model import Branches, Comment, HostedRepo, MergeMethod, MergeRules, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
 from polyharness.forges.registry import Connect
@@ -42,7 +42,6 @@ class _Pull(PullReply):
     merged: bool
 
     def read(self) -> PullRequest:
-
         return PullRequest(
             number=self.number,
             url=self.html_url,
@@ -104,28 +103,17 @@ class _Review(Reply):
     dismissed: bool = False
 
 
-class Gitea:
+class Gitea(GitHubStyleForge):
     def __init__(self, site: ForgeSite, connect: Connect) -> None:
         self._api = connect(f"{site.url}/api/v1", _LIMITS, {})
 
-    def login(self) -> str:
-        self._api.require_token()
-        return self._api.get(User, "/user").login
-
     def repos(self, owner: str) -> Iterator[HostedRepo]:
         self._api.warn_if_anonymous()
-        name = quote(owner, safe="")
-        path = f"/users/{name}/repos"
-        with tolerating(404):
-            self._api.get(Reply, f"/orgs/{name}")
-            path = f"/orgs/{name}/repos"
+        path = f"/{'orgs' if self._is_organisation(owner) else 'users'}/{quote(owner, safe='')}/repos"
         return (repo.read() for repo in self._api.pages(_Repo, path, FULL_PAGE))
 
     def remote(self, path: str) -> "GiteaRemote":
         return GiteaRemote(self._api, self._api.site.repo_path(path))
-
-    def polling_pause(self) -> float:
-        return self._api.pacer.polling_pause()
 
 
 class GiteaRemote(GiteaChecks):

@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from polyharness.forges.api import ForgeApi, Reply, Sha, tolerating
 from polyharness.forges.github.checks import FULL_PAGE, GitHubChecks
-from polyharness.forges.github_style import PullReply, RepoReply, User
+from polyharness.forges.github_style import GitHubStyleForge, PullReply, RepoReply, User
 from polyharness.forges.interface import ForgeError
 from polyharness.forges.model import Branches, Comment, HostedRepo, MergeMethod, MergeRules, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
@@ -48,7 +48,6 @@ class _Pull(PullReply):
     mergeable: bool | None = None
 
     def read(self) -> PullRequest:
-
         return PullRequest(
             number=self.number,
             url=self.html_url,
@@ -120,16 +119,12 @@ class _Answer(Reply):
     errors: tuple[_Complaint, ...] = ()
 
 
-class GitHub:
+class GitHub(GitHubStyleForge):
     def __init__(self, site: ForgeSite, connect: Connect) -> None:
         has_api_host = site.url == "https://github.com" or site.url.endswith(".ghe.com")
         root = site.url.replace("://", "://api.") if has_api_host else f"{site.url}/api"
         self._api = connect(root if has_api_host else f"{root}/v3", _LIMITS, _HEADERS)
         self._graphql_url = f"{root}/graphql"
-
-    def login(self) -> str:
-        self._api.require_token()
-        return self._api.get(User, "/user").login
 
     def repos(self, owner: str) -> Iterator[HostedRepo]:
         self._api.warn_if_anonymous()
@@ -144,14 +139,6 @@ class GitHub:
 
     def remote(self, path: str) -> "GitHubRemote":
         return GitHubRemote(self._api, self._api.site.repo_path(path), self._graphql_url)
-
-    def polling_pause(self) -> float:
-        return self._api.pacer.polling_pause()
-
-    def _is_organisation(self, owner: str) -> bool:
-        with tolerating(404):
-            return bool(self._api.get(User, f"/orgs/{quote(owner, safe='')}"))
-        return False
 
     def _is_own_name(self, owner: str) -> bool:
         with tolerating(403):  # An app's token is nobody's.

@@ -1,5 +1,6 @@
 """Taking a snapshot. It only reads the checkout: its index, stash, refs and files stay as they are."""
 
+import json
 import os
 import re
 import stat
@@ -8,10 +9,11 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
+from typing import Self
 
 from polyharness.base.job import current_job
 from polyharness.git import Git, GitError
@@ -21,7 +23,6 @@ from polyharness.workspace.earlier import earlier_files
 from polyharness.workspace.limits import LARGEST_FILE, refuse_too_many
 from polyharness.workspace.objects import GITLINK, as_lines, object_sizes
 from polyharness.workspace.operation import commits_named, git_folder, read_operation
-from polyharness.workspace.snapshot.cache import CaptureCache
 from polyharness.workspace.snapshot.model import (
     BRANCH_NAME,
     SYMLINK,
@@ -50,6 +51,31 @@ _COARSEST_CLOCK_NS = 2_000_000_000
 
 
 @dataclass
+class CaptureCache:
+    """What one capture tells the next, so that its cost follows what has changed. Losing it only costs time."""
+
+    checkout: int
+    """The inode of its folder. Several checkouts can use one folder of objects."""
+    compared_until: int = 0
+    """A file that has not changed since this time holds what git would write, unless it is among `unsettled`."""
+    unsettled: list[str] = field(default_factory=list)
+    anchors: dict[str, str] = field(default_factory=dict)
+    """By the commits that it was worked out from."""
+
+    @classmethod
+    def read(cls, objects: Path, checkout: Path) -> Self:
+        inode = checkout.stat().st_ino
+        with suppress(OSError, ValueError, TypeError):
+            if (memo := cls(**json.loads((objects / "memo.json").read_bytes()))).checkout == inode:
+                return memo
+        return cls(inode)
+
+    def write(self, objects: Path) -> None:
+        with suppress(OSError):
+            (objects / "memo.json").write_text(json.dumps(asdict(self)))
+
+
+@dataclass
 class _Findings:
     head: str | None = None
     branch: str | None = None
@@ -72,9 +98,8 @@ def capture(objects: SnapshotObjects, base: str, *, also: Collection[str] = (), 
     try:
         return _capture(objects, base, also, branches)
     except (GitError, FileNotFoundError):
-        return _capture(
-            objects, base, also, branches
-        )  # An agent can delete a file between its listing and its reading.
+        # An agent can delete a file between its listing and its reading.
+        return _capture(objects, base, also, branches)
 
 
 def carrying(objects: SnapshotObjects, snapshot: Snapshot, paths: Iterable[str]) -> Snapshot:

@@ -1,11 +1,11 @@
-"""Putting a checkout into a snapshot's state.
+"""Putting a checkout into a snapshot's state, and checking that it got there.
 
 The snapshot's files are written by this code, never checked out by git, so no hook or filter sees them on the way.
 """
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,11 +13,13 @@ from polyharness.base.errors import PolyError
 from polyharness.git import NO_HOOKS, Git
 from polyharness.workspace.keeping.keep import Keep
 from polyharness.workspace.keeping.overwriting import in_the_way
+from polyharness.workspace.limits import over_the_limit
 from polyharness.workspace.objects import GITLINK, nul_separated, read_objects
 from polyharness.workspace.operation import branch_being_rebased, clear_operation, write_operation
+from polyharness.workspace.snapshot.capture import capture, carrying
 from polyharness.workspace.snapshot.model import SYMLINK, File, Flag, Snapshot
 from polyharness.workspace.snapshot.objects import SnapshotObjects
-from polyharness.workspace.snapshot.sparse import write_sparse
+from polyharness.workspace.snapshot.sparse import PATTERNS, write_sparse
 from polyharness.workspace.submodules import add_commits, clone_submodules, is_checked_out, move_submodule
 
 
@@ -99,8 +101,7 @@ def _set_head(git: Git, snapshot: Snapshot) -> None:
 
 def _set_branches(git: Git, snapshot: Snapshot, default_branch: str, *, is_fresh: bool) -> None:
     """A branch that was here before only ever moves forward. What cannot be set shows up among the differences."""
-    rows = git.run("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").split("\n")
-    here = {name: tip for name, _, tip in (row.partition(" ") for row in rows if row)}
+    here = {ref.removeprefix("refs/heads/"): tip for ref, tip in git.refs("refs/heads").items()}
     for name in here.keys() - {snapshot.branch, default_branch, *snapshot.branches} if is_fresh else ():
         git.run(*NO_HOOKS, "update-ref", "-d", f"refs/heads/{name}")
     for name, tip in snapshot.branches.items():
@@ -196,3 +197,47 @@ def _set_submodules(git: Git, checkout: Path, snapshot: Snapshot) -> None:
             add_commits(checkout / path, git.read("cat-file", "blob", blob))
         if commit := moved_to or git.attempt("rev-parse", "--verify", "--quiet", f":0:{path}"):
             move_submodule(checkout / path, commit)
+
+
+def differences(objects: SnapshotObjects, wanted: Snapshot) -> dict[str, str]:
+    """Where the checkout does not match the hashes in `wanted`, and what `wanted` left out: a reason for each path."""
+    found = capture(objects, wanted.base, also=wanted.files)
+    unread = {path: one for path, one in wanted.oversized.items() if not one.is_carried}
+    found = carrying(
+        objects, found, [path for path in found.oversized if wanted.files.get(path) and path not in unread]
+    )
+    result = {path: f"left out: {reason}" for path, reason in wanted.left_out.items()}
+    if (found.head, found.branch) != (wanted.head, wanted.branch):
+        result["HEAD"] = "it is not where it was"
+    if found.sparse != wanted.sparse:
+        result[f".git/{PATTERNS}"] = "the sparse checkout's settings differ"
+    comparisons: list[tuple[Mapping[str, object], Mapping[str, object], str]] = [
+        (wanted.index, found.index, "what is staged differs"),
+        (wanted.flags, found.flags, "its flags in the index differ"),
+        (wanted.files, {path: found.files.get(path) for path in wanted.files}, "it could not be written as it was"),
+    ]
+    for expected, actual, reason in comparisons:
+        result |= {path: reason for path in {*expected, *actual} if expected.get(path) != actual.get(path)}
+    result |= {path: f"left out: {over_the_limit(one.size)}" for path, one in unread.items()}
+    for name, blob in wanted.operation.items():
+        if found.operation.get(name) != blob:
+            result[f".git/{name}"] = "what could run a command or move a ref was left out"
+    result |= {**dict(_branches(objects, wanted, found)), **dict(_submodules(objects, wanted, found))}
+    return dict(sorted(result.items()))
+
+
+def _branches(objects: SnapshotObjects, wanted: Snapshot, found: Snapshot) -> Iterator[tuple[str, str]]:
+    for name in {*wanted.branches, *found.branches} - {wanted.branch}:
+        ref, tip = f"refs/heads/{name}", wanted.branches.get(name)
+        if tip is None:
+            yield f".git/{ref}", "the branch is only here"
+        elif tip != (found.branches.get(name) or Git(objects.repo).commit_of(ref)):
+            yield f".git/{ref}", f"the branch was at {tip}"
+
+
+def _submodules(objects: SnapshotObjects, wanted: Snapshot, found: Snapshot) -> Iterator[tuple[str, str]]:
+    for path, commit in wanted.submodules.items():
+        if found.submodules.get(path) != commit:
+            yield path, f"the submodule was at {commit or 'its pin'}; fetch that commit and check it out there"
+        elif path in wanted.submodule_packs and not is_checked_out(objects.repo, path):
+            yield path, "the submodule is not checked out here, so its unpushed commits were not added"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar
 
+from rich.console import Group
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -169,8 +170,6 @@ class HomeScreen(Page):
             self.enter(SessionScreen(await restore(self.poly, found.row.id)))
 
     async def _read(self, hit: "Hit") -> None:
-        from rich.console import Group
-
         from polyharness.memory.search import find_entry, in_full
         from polyharness_tui.screens.dialogs import Dialog
         from polyharness_tui.widgets.entries import Prose
