@@ -144,6 +144,15 @@ class Git:
         """The output of a command that was given `-z`."""
         return os.fsdecode(self.read(*arguments)).split("\0")[:-1]
 
+    def entries(self, *arguments: Argument) -> list[tuple[str, list[str]]]:
+        """Each path that `ls-tree -z` or `ls-files -z --stage` lists, with the words before it."""
+        return [(path, about.split()) for about, _, path in (row.partition("\t") for row in self.fields(*arguments))]
+
+    def changes(self, old: str, new: str, *options: str) -> dict[str, list[str]]:
+        """For each path that differs between two trees: its old and new mode, its old and new id, and a letter."""
+        fields = self.fields("diff-tree", "-r", "-z", "--no-renames", *options, old, new, "--")
+        return {path: about[1:].split() for about, path in zip(fields[::2], fields[1::2], strict=True)}
+
     def commit_of(self, revision: str) -> str | None:
         if OBJECT_ID.fullmatch(id := self.pinned(revision)):
             return next(iter(self._commit_and_tree(id)), None)

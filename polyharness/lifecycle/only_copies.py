@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from polyharness.base.errors import PolyError
+from polyharness.git import GitError
 from polyharness.handoff.checkpoint import latest_checkpoint, objects_of, own_snapshot
 from polyharness.handoff.kept import describe, keep_of
 from polyharness.handoff.remotes import known_as
@@ -43,11 +44,10 @@ def _is_pushed(local: LocalSession, session: Session, repo: SessionRepo, snapsho
     if snapshot.head is None or snapshot.index or snapshot.tips or snapshot.operation or not mirror.exists():
         return False
     git = objects_of(local, repo, mirror.path).git
-    if (listing := git.attempt("ls-tree", "-r", "-z", snapshot.head)) is None:
+    try:
+        committed = {path: id for path, (_, _, id) in git.entries("ls-tree", "-r", "-z", snapshot.head)}
+    except GitError:
         return False
-    committed = {
-        path: details.split()[2] for details, _, path in (row.partition("\t") for row in listing.split("\0")[:-1])
-    }
     changed = {path for path, file in snapshot.files.items() if (file and file.blob) != committed.get(path)}
     pushed = ("--branches", "--tags", *filter(None, [pushed_heads(session).get(repo.name)]))
     unpushed = git.attempt("rev-list", "--max-count=1", "--ignore-missing", snapshot.head, "--not", *pushed, "--")

@@ -5,7 +5,7 @@ import re
 from pydantic import BaseModel
 
 from polyharness.base.errors import PolyError, UsageError
-from polyharness.brief import build_brief
+from polyharness.brief.compose import build_brief
 from polyharness.handoff import reference
 from polyharness.handoff.references import references
 from polyharness.mcp.caller import Caller, Tool, paged

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyharness.agents.transcripts import READERS
+from polyharness.agents.transcripts.registry import READERS
 from polyharness.base.errors import PolyError, UsageError, did_you_mean
 from polyharness.base.home import Home
 from polyharness.config import load_config

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import groupby, islice, takewhile
 from operator import attrgetter
 
-from polyharness.agents.transcripts import Transcript, find_transcripts, read_transcript
+from polyharness.agents.transcripts.reader import Transcript
+from polyharness.agents.transcripts.registry import find_transcripts, read_transcript
 from polyharness.base.files import locked
 from polyharness.session.events import Event
 from polyharness.session.events.trace import ToolCalled

@@ -18,7 +18,7 @@ from polyharness.base import jsonc
 from polyharness.base.activity import timed
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.home import Home
-from polyharness.brief import give_brief
+from polyharness.brief.compose import give_brief
 from polyharness.config import load_config
 from polyharness.handoff.trust import require_trust
 from polyharness.native.capture import WantedConversation

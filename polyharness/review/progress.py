@@ -137,8 +137,7 @@ def _marks(session: Session) -> _Marks:
 
 def _in_checkout(checkout: Path, repo: SessionRepo, marks: _Marks) -> list[ChangedFile]:
     tree = changes.working_tree(checkout)
-    fields = Git(checkout).fields("diff-tree", "-r", "-z", "--no-renames", repo.base_sha, tree)
-    blobs = {path: about.split()[3] for about, path in zip(fields[::2], fields[1::2], strict=True)}
+    blobs = {path: about[3] for path, about in Git(checkout).changes(repo.base_sha, tree).items()}
     files = []
     for change in changes.changed_files(checkout, repo.base_sha, tree):
         blob = blobs[change.path] if blobs[change.path].strip("0") else None

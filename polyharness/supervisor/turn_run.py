@@ -16,7 +16,7 @@ from polyharness.agents.tracing import Tracer
 from polyharness.agents.usage import UsageMeter
 from polyharness.agents.write_scope import WriteScope, fingerprint
 from polyharness.base.text import shorten
-from polyharness.brief import give_brief
+from polyharness.brief.compose import give_brief
 from polyharness.session.events import Event
 from polyharness.session.events.trace import PermissionDecided, ToolCalled
 from polyharness.session.events.turns import MessageSent, QuestionAnswered, QuestionAsked, StrayWrite, TurnEnded

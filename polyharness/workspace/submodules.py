@@ -11,8 +11,7 @@ from polyharness.workspace.private import note_remote_tags
 
 def submodule_pins(checkout: Path) -> dict[str, str]:
     """As the index has them."""
-    rows = (row.partition("\t") for row in Git(checkout).fields("ls-files", "-z", "--stage"))
-    return {path: details.split()[1] for details, _, path in rows if details.startswith("160000")}
+    return {path: id for path, (mode, id, _) in Git(checkout).entries("ls-files", "-z", "--stage") if mode == "160000"}
 
 
 def is_checked_out(checkout: Path, path: str) -> bool:

@@ -1,7 +1,7 @@
 import pytest
 
 from polyharness.base.text import estimate_tokens
-from polyharness.brief import build_brief
+from polyharness.brief.compose import build_brief
 from polyharness.reports.reading import read_trace
 from polyharness.session.events import Author
 from polyharness.session.events.trace import AgentSaid, ToolCalled

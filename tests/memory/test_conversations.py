@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from polyharness.agents.transcripts import READERS, find_transcripts
+from polyharness.agents.transcripts.registry import READERS, find_transcripts
 from polyharness.base.errors import UsageError
-from polyharness.brief import build_brief
+from polyharness.brief.compose import build_brief
 from polyharness.handoff.publish import publish_if_due
 from polyharness.lifecycle.continuing import continue_conversation
 from polyharness.memory.importing import import_sources

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from polyharness.agents.transcripts import READERS
+from polyharness.agents.transcripts.registry import READERS
 from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
 from polyharness.base.text import plural

@@ -74,7 +74,7 @@ def brief(
     as_json: AsJson = False,
 ) -> None:
     """Print what a fresh agent is told about the session."""
-    from polyharness.brief import build_brief
+    from polyharness.brief.compose import build_brief
 
     text = build_brief(_find(session), repo, tokens=tokens, task="")
     emit({"brief": text, "tokens": estimate_tokens(text)}, as_json, lambda _: say(text))

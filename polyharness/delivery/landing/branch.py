@@ -8,7 +8,7 @@ from polyharness.base.errors import PolyError
 from polyharness.delivery.landing.blockers import MergeConflictError
 from polyharness.delivery.landing.commits import authored_head, landing_commit, require_commits
 from polyharness.delivery.landing.scratch import consumer_at, edited_tree
-from polyharness.delivery.pulls.push import push, push_url
+from polyharness.delivery.pulls.push import pull_request_event, push, push_url
 from polyharness.delivery.pulls.rewritten import check_not_rewritten
 from polyharness.delivery.pulls.secrets import SecretCheck
 from polyharness.delivery.pulls.submodules import check_pins
@@ -17,7 +17,7 @@ from polyharness.ecosystems.releases import Release
 from polyharness.forges import ForgeError, PullRequest
 from polyharness.forges.model import Branches
 from polyharness.git import GitError
-from polyharness.session.events.delivery import PullRequestSet, PullRequestStarted, Pushed, PushStarted
+from polyharness.session.events.delivery import PullRequestStarted, Pushed, PushStarted
 from polyharness.session.events.work import BaseMoved
 from polyharness.session.local import LocalSession, short_id
 
@@ -140,20 +140,7 @@ class Branch:
         if fork and fork != work.repo.base_sha and work.git.is_ancestor(work.repo.base_sha, fork):
             self.local.record(BaseMoved(repo=work.name, base_sha=fork))
         commits = work.git.run("rev-list", "--reverse", "-250", f"{fork or work.repo.base_sha}..{head}", "--").split()
-        self.local.record(
-            PullRequestSet(
-                repo=work.name,
-                number=pull.number,
-                url=pull.url,
-                title=pull.title,
-                branch=pull.branches.head,
-                base=pull.branches.base,
-                fork=pull.branches.fork,
-                head_sha=head,
-                tree=work.git.tree_of(head),
-                commits=commits,
-            )
-        )
+        self.local.record(pull_request_event(work, pull, head, commits))
 
     def _commit(self, tree: str, parents: Sequence[str], subject: str) -> str:
         return landing_commit(self.work, self.local.id, tree, parents, subject)

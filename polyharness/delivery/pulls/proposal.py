@@ -8,17 +8,17 @@ from polyharness.base.errors import PolyError
 from polyharness.base.text import shorten
 from polyharness.delivery.pull_links import PullLink
 from polyharness.delivery.pulls.body import new_body, read_template, updated_body
-from polyharness.delivery.pulls.commit import check_checkout
 from polyharness.delivery.pulls.options import PullRun
+from polyharness.delivery.pulls.push import pull_request_event
 from polyharness.delivery.pulls.rewritten import branches_with, check_not_rewritten
 from polyharness.delivery.pulls.submodules import check_pins
-from polyharness.delivery.pulls.upload import Upload
+from polyharness.delivery.pulls.upload import Upload, check_checkout
 from polyharness.delivery.pulls.wording import Sibling, Wording
 from polyharness.delivery.work import Work
 from polyharness.forges import ForgeError, HostedRepo, PullRequest
 from polyharness.forges.model import Branches
 from polyharness.git import head_commit
-from polyharness.session.events.delivery import PullRequestSet, PullRequestStarted
+from polyharness.session.events.delivery import PullRequestStarted
 from polyharness.workspace.history import former_tips
 
 _TRACKED = "refs/remotes/origin/"
@@ -149,19 +149,8 @@ class Proposal:
     def _note_down(self, pull: PullRequest, head: str) -> None:
         before = self.work.record
         if before is None or (before.number, before.head_sha) != (pull.number, head):
-            event = PullRequestSet(
-                repo=self.work.name,
-                number=pull.number,
-                url=pull.url,
-                title=pull.title,
-                branch=pull.branches.head,
-                base=pull.branches.base,
-                fork=pull.branches.fork,
-                head_sha=head,
-                tree=self.work.git.tree_of(head),
-                commits=[sha for sha, _ in self.commits or ()][-_MOST_COMMITS:],
-            )
-            self.run.record(event)
+            commits = [sha for sha, _ in self.commits or ()][-_MOST_COMMITS:]
+            self.run.record(pull_request_event(self.work, pull, head, commits))
 
 
 def survey(work: Work, run: PullRun, adopting: PullLink | None) -> Proposal:

@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, shorten
 from polyharness.delivery.work import Work
-from polyharness.forges import HostedRepo
+from polyharness.forges import HostedRepo, PullRequest
 from polyharness.git import Git, GitError, origin_url
+from polyharness.session.events.delivery import PullRequestSet
 from polyharness.workspace.history import last_purged
 
 _NO_LOGIN = re.compile(r"could not read (Username|Password)|Authentication failed")
@@ -83,3 +84,18 @@ def _authorship(git: Git, *commits: str) -> list[tuple[str, ...]]:
     """What a rebase keeps of each commit: its author's address, its date and its subject."""
     entries = git.fields("log", "-z", "--no-show-signature", "--format=%ae%n%at%n%s", *commits, "--")
     return [tuple(entry.split("\n")) for entry in entries]
+
+
+def pull_request_event(work: Work, pull: PullRequest, head: str, commits: list[str]) -> PullRequestSet:
+    return PullRequestSet(
+        repo=work.name,
+        number=pull.number,
+        url=pull.url,
+        title=pull.title,
+        branch=pull.branches.head,
+        base=pull.branches.base,
+        fork=pull.branches.fork,
+        head_sha=head,
+        tree=work.git.tree_of(head),
+        commits=commits,
+    )

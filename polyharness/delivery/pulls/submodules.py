@@ -48,10 +48,8 @@ def check_pins(work: Work, head: str, base: str) -> None:
 def _changed_pins(folder: Path, url: str, before: str | None, after: str) -> Iterator[_Pin]:
     """Also those inside a submodule, where it is checked out."""
     git = Git(folder)
-    listing = ("diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none")
     span = (before or git.run("mktree", stdin=b""), after)
-    rows = git.about(*span).fields(*listing, *span, "--")
-    changes = {path: details.split() for details, path in zip(rows[::2], rows[1::2], strict=True)}
+    changes = git.about(*span).changes(*span, "--ignore-submodules=none")
     paths = [path for path, details in changes.items() if details[1] == GITLINK]
     if not paths and ".gitmodules" not in changes:
         return

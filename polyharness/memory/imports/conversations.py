@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from polyharness.agents.transcripts import Transcript, find_transcripts, read_transcript
+from polyharness.agents.transcripts.reader import Transcript
+from polyharness.agents.transcripts.registry import find_transcripts, read_transcript
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Home
 from polyharness.base.text import shorten

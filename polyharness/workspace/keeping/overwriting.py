@@ -18,11 +18,9 @@ def in_the_way(checkout: Path, writing: Iterable[str], expendable: Container[str
 
 def refuse_to_overwrite(checkout: Path, old: str, new: str) -> None:
     """Call it before git moves the checkout's files from one tree to another."""
-    git = Git(checkout)
-    fields = git.fields("diff-tree", "-r", "-z", "--no-renames", "--diff-filter=ADT", old, new)
-    changes = {path: details.split() for details, path in zip(fields[::2], fields[1::2], strict=True)}
+    changes = Git(checkout).changes(old, new, "--diff-filter=ADT")
     added = [path for path, (_, mode, _, _, _) in changes.items() if mode not in (GITLINK, "000000")]
-    replaced = {path for path, (mode, *_) in changes.items() if mode[1:] not in (GITLINK, "000000")}
+    replaced = {path for path, (mode, *_) in changes.items() if mode not in (GITLINK, "000000")}
     if names := in_the_way(checkout, added, replaced):
         raise PolyError(
             f"It would overwrite files that git does not track here: {shorten(', '.join(names), 200)}.",

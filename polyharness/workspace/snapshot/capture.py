@@ -289,10 +289,9 @@ def _find_committed(objects: SnapshotObjects, anchor: str, found: _Findings) -> 
     if found.head is None:
         found.paths.update(objects.git.fields("ls-tree", "-r", "-z", "--name-only", anchor))
         return
-    fields = objects.git.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", anchor, found.head)
-    for details, path in zip(fields[::2], fields[1::2], strict=True):
+    for path, details in objects.git.changes(anchor, found.head, "--ignore-submodules=none").items():
         found.paths.add(path)
-        if details.split()[1] == GITLINK and path not in found.index:
+        if details[1] == GITLINK and path not in found.index:
             found.gitlinks.add(path)
 
 
@@ -318,8 +317,8 @@ def _oversized_as_staged(objects: SnapshotObjects, found: _Findings) -> dict[str
     """One that git itself holds as it is on disk is not left out at all."""
     if not found.oversized:
         return {}
-    rows = (row.partition("\t") for row in objects.git.fields("ls-files", "-z", "--stage", "--", *found.oversized))
-    entries = ((path, *details.split()) for details, _, path in rows if path in found.oversized)
+    rows = objects.git.entries("ls-files", "-z", "--stage", "--", *found.oversized)
+    entries = ((path, *details) for path, details in rows if path in found.oversized)
     staged = {path: File(mode=mode, blob=id) for path, mode, id, stage in entries if stage == "0" and mode != GITLINK}
     sizes = object_sizes(objects.git, (file.blob for file in staged.values()))
     for path, file in staged.items():

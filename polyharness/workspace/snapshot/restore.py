@@ -67,8 +67,8 @@ def _check_branches(git: Git, snapshot: Snapshot, operation: Mapping[str, bytes]
 def _return_to(git: Git, checkout: Path, anchor: str, over: Snapshot) -> dict[str, str]:
     """Ignored files, such as installed dependencies, stay, unless the anchor has a file in their place."""
     unsaved = {*over.oversized, *over.left_out}
-    tracked = _files_in(git.fields("ls-files", "-z", "--stage"))
-    writing = tracked | _files_in(git.fields("ls-tree", "-r", "-z", anchor))
+    tracked = {path for path, (mode, *_) in git.entries("ls-files", "-z", "--stage") if mode != GITLINK}
+    writing = tracked | {path for path, (mode, *_) in git.entries("ls-tree", "-r", "-z", anchor) if mode != GITLINK}
     obstacles = in_the_way(checkout, writing, {*tracked, *over.files} - unsaved)
     place = Keep.within(checkout).take(checkout, obstacles, by="resume").files if obstacles else checkout
     write_sparse(checkout, None)
@@ -77,10 +77,6 @@ def _return_to(git: Git, checkout: Path, anchor: str, over: Snapshot) -> dict[st
     clear_operation(checkout)
     git.run(*NO_HOOKS, "read-tree", "--reset", "-u", anchor)
     return {path: f"your own file was in the way, and is now {place / path}" for path in obstacles}
-
-
-def _files_in(listing: Iterable[str]) -> set[str]:
-    return {row.partition("\t")[2] for row in listing if not row.startswith(GITLINK)}
 
 
 def _ignored_among(git: Git, checkout: Path, paths: Iterable[str]) -> set[str]:

@@ -174,6 +174,5 @@ def _without_names(snapshot: Snapshot, names: Container[str]) -> Snapshot:
 
 
 def _files_at(objects: SnapshotObjects, commit: str, paths: Iterable[str]) -> dict[str, File]:
-    rows = (row.partition("\t") for row in objects.git.fields("ls-tree", "-z", commit, "--", *paths))
-    entries = {path: details.split() for details, _, path in rows}
-    return {path: File(mode=m, blob=id) for path, (m, kind, id) in entries.items() if kind == "blob"}
+    entries = objects.git.entries("ls-tree", "-z", commit, "--", *paths)
+    return {path: File(mode=m, blob=id) for path, (m, kind, id) in entries if kind == "blob"}

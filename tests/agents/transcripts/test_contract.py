@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from polyharness.agents.transcripts import READERS, find_transcripts, read_transcript
+from polyharness.agents.transcripts.registry import READERS, find_transcripts, read_transcript
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from tests.support.model import Run, Say, Write

@@ -9,7 +9,9 @@ import zstandard
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from polyharness.agents.transcripts import Transcript, find_transcripts, lines, read_transcript
+from polyharness.agents.transcripts import lines
+from polyharness.agents.transcripts.reader import Transcript
+from polyharness.agents.transcripts.registry import find_transcripts, read_transcript
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from tests.support.org import write
 

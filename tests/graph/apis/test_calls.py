@@ -74,6 +74,6 @@ PIECES += ["Router()", "import requests\n", ".HandleFunc(", "import ", "from ", 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
 def test_broken_source_is_read_as_far_as_it_goes(text):
-    for parser in parsers.SOURCES:
-        findings = parser(text)
+    for language in parsers.SOURCES:
+        findings = parsers.read_source(text, language)
         assert findings is None or all(0 < mention.line <= text.count("\n") + 1 for mention in findings.mentions)

@@ -146,12 +146,6 @@ class DeliverScreen(SessionPage):
     def _enter(self) -> None:
         self._details.focus()
 
-    def action_retreat(self) -> None:
-        if self._rows.has_focus:
-            self.action_back()
-        else:
-            self._rows.focus()
-
     def action_accept(self) -> None:
         """It counts, and is logged, only once the person has agreed to the landing that shows it."""
         if row := self._rows.current:

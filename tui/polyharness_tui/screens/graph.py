@@ -81,9 +81,6 @@ class GraphScreen(Page):
             self._look()
 
     @on(Rows.Moved, "#names")
-    def _moved(self) -> None:
-        self._look()
-
     @loader
     async def _look(self) -> None:
         name, loaded = self._names.current, self._loaded

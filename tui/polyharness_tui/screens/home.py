@@ -150,9 +150,6 @@ class HomeScreen(Page):
         self._search.clear()
 
     @on(Rows.Chosen)
-    def _chosen(self) -> None:
-        self.action_open()
-
     @flow
     async def action_open(self) -> None:
         from polyharness.session.lookup import local_session

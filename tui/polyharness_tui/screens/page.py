@@ -51,6 +51,13 @@ class Page(Screen[None]):
         else:
             self.app.switch_screen(self.poly.home_screen())
 
+    def action_retreat(self) -> None:
+        """To the pane that the screen starts in, and from there to the screen before."""
+        if (first := self.query_one(self.AUTO_FOCUS or "*")).has_focus:
+            self.action_back()
+        else:
+            first.focus()
+
     def action_graph(self) -> None:
         self.app.push_screen(self.poly.graph_screen())
 
