@@ -12,7 +12,7 @@ from polyharness.agents.catalogue import Agent
 from polyharness.base import progress
 from polyharness.base.activity import timed
 from polyharness.base.errors import PolyError
-from polyharness.base.files import locked, remove_tree
+from polyharness.base.files import locked, replacing_folder
 from polyharness.base.text import shorten, without_credentials
 
 _INSTALL_SECONDS = 900
@@ -34,17 +34,10 @@ def install_adapter(agent: Agent) -> None:
     """The new copy takes the old one's place only once it is whole."""
     if shortfall := node_shortfall(agent):
         raise shortfall
-    draft = agent.folder.with_name(f".{agent.name}.new")
-    with locked(agent.folder.with_name(f".{agent.name}.lock")):
+    with locked(agent.folder.with_name(f".{agent.name}.lock")), replacing_folder(agent.folder) as draft:
         progress.step(f"Installing {agent.package} {agent.tested}")
-        remove_tree(draft)
         draft.mkdir()
-        try:
-            _npm_install(agent, draft)
-            remove_tree(agent.folder)
-            draft.rename(agent.folder)
-        finally:
-            remove_tree(draft)
+        _npm_install(agent, draft)
 
 
 def _npm_install(agent: Agent, folder: Path) -> None:

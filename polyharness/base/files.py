@@ -103,6 +103,19 @@ def _try_lock(lock_file: Path, mode: int) -> int | None:
     return None
 
 
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """Where to make a folder that takes the place of `folder` if the block succeeds."""
+    draft = folder.with_suffix(".draft")
+    remove_tree(draft)
+    try:
+        yield draft
+        remove_tree(folder)
+        draft.rename(folder)
+    finally:
+        remove_tree(draft)
+
+
 def remove_tree(path: Path) -> None:
     """Delete a file or a folder, read-only parts included. A link is removed, never followed."""
     if path.is_symlink() or path.is_file():

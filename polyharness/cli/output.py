@@ -88,10 +88,13 @@ def reader_has_left() -> bool:
     return any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll(0))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[Piece]], *, indent: str = "") -> None:
-    """Aligned columns, a row to a line. With no headings, only the rows."""
+def table(headings: Sequence[str], rows: Iterable[Sequence[Piece]], *, indent: str = "", empty: str = "") -> None:
+    """Aligned columns, a row to a line. With no headings, only the rows. With no rows, `empty` if it is given."""
     from rich.cells import cell_len
 
+    if not (rows := list(rows)) and empty:
+        say(empty)
+        return
     header = [[(heading.upper(), "dim") for heading in headings]] if headings else []
     lines = [[(" ".join(text.split("\n")), style) for text, style in map(_safe, row)] for row in (*header, *rows)]
     widths = [max(cell_len(text) for text, _ in column) for column in zip(*lines, strict=True)]

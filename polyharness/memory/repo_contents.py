@@ -20,7 +20,7 @@ from polyharness.memory.index.reader import IndexReader
 from polyharness.memory.index.writer import IndexWriter
 from polyharness.redaction import Redactor
 from polyharness.repos.catalogue import Member, by_name, load_members
-from polyharness.repos.git_tree import git_tree
+from polyharness.repos.git_tree import GitTree
 from polyharness.repos.heads import objects_of
 from polyharness.repos.published.copy import copies_held
 from polyharness.repos.published.members import PublishedRepos
@@ -105,7 +105,7 @@ def _described(home: Home, index: Index, repos: Sequence[Repo]) -> Iterator[Docu
 def _read(home: Home, member: Member | None) -> tuple[str, list[str]]:
     """A repo whose objects are not on this machine is known by its names alone."""
     if member and member.sha:
-        with suppress(PolyError), git_tree(objects_of(home, member), member.sha) as tree:
+        with suppress(PolyError), GitTree(objects_of(home, member), member.sha) as tree:
             visible = (path for path in tree.blobs if "/." not in f"/{path}")
             paths = sorted(visible, key=lambda path: path.count("/"))[:_MOST_PATHS]
             readmes = (path for path in paths if _README.fullmatch(path) and tree.blobs[path].size < _LARGEST_README)

@@ -9,7 +9,7 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.git import Git
-from polyharness.repos.git_tree import git_tree
+from polyharness.repos.git_tree import GitTree
 from polyharness.repos.heads import origin_of
 from polyharness.repos.team_graph import corrected
 from polyharness_graph import Graph
@@ -42,7 +42,7 @@ def _read(name: str, path: Path, revision: str | None, apis: bool) -> Reading:
     repo = Repo(name, origin.url if origin else str(path))
     if revision is None:
         return read_repo(repo, _WorkingTree(path), apis=apis)
-    with git_tree(Git(path), revision) as tree:
+    with GitTree(Git(path), revision) as tree:
         return read_repo(repo, tree, apis=apis)
 
 
@@ -58,8 +58,8 @@ class _WorkingTree:
 
     @cached_property
     def submodules(self) -> dict[str, str]:
-        rows = (row.split("\t", 1) for row in Git(self._root).fields("ls-files", "-z", "--stage"))
-        return {path: about.split()[1] for about, path in rows if about.startswith("160000")}
+        entries = Git(self._root).entries("ls-files", "-z", "--stage")
+        return {path: id for path, (mode, id, _) in entries if mode == "160000"}
 
     def read(self, path: str) -> bytes:
         try:

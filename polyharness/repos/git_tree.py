@@ -2,8 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 from polyharness.base.errors import PolyError
 from polyharness.base.job import current_job
@@ -12,12 +11,14 @@ from polyharness_graph.formats.text import UnreadableError
 from polyharness_graph.tree import Blob
 
 
-class GitTree:
-    def __init__(self, git: Git, revision: str, processes: ExitStack) -> None:
+class GitTree(ExitStack):
+    """Leaving it ends the git that reads for it."""
+
+    def __init__(self, git: Git, revision: str) -> None:
+        super().__init__()
         self.blobs: dict[str, Blob] = {}
         self.submodules: dict[str, str] = {}
         self._git = git.with_env(GIT_NO_LAZY_FETCH="1")
-        self._processes = processes
         self._reader: subprocess.Popen[bytes] | None = None
         try:
             rows = sized_entries(git, revision)
@@ -39,9 +40,7 @@ class GitTree:
 
     def _read(self, path: str) -> bytes:
         if self._reader is None:
-            self._reader = self._processes.enter_context(
-                self._git.process("cat-file", "--batch", stdin=subprocess.PIPE)
-            )
+            self._reader = self.enter_context(self._git.process("cat-file", "--batch", stdin=subprocess.PIPE))
         assert self._reader.stdin
         assert self._reader.stdout
         try:
@@ -55,9 +54,3 @@ class GitTree:
         if len(header) == 3 and len(content := self._reader.stdout.read(int(header[2]) + 1)) > int(header[2]):
             return content[:-1]
         raise PolyError(f"git cannot read {path} in {self._git.path}.", hint="Check that repo with `git fsck`.")
-
-
-@contextmanager
-def git_tree(git: Git, revision: str) -> Iterator[GitTree]:
-    with ExitStack() as processes:
-        yield GitTree(git, revision, processes)

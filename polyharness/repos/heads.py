@@ -6,7 +6,7 @@ from pathlib import Path
 
 from polyharness.base import git_files
 from polyharness.base.errors import PolyError
-from polyharness.base.files import remove_tree
+from polyharness.base.files import replacing_folder
 from polyharness.base.home import Home
 from polyharness.git import Git, GitError, origin_url
 from polyharness.repos.address import Address
@@ -70,12 +70,9 @@ class Heads:
             branch, sha = _remote_head(Git(env=env), member)
             if not (copy.path.is_dir() and copy.commit_of("HEAD") == sha):
                 # A new copy each time: it is no larger than a fetch, and no lock or old object is left behind.
-                draft = copy.path.with_suffix(".draft")
-                remove_tree(draft)
                 options = ("--quiet", "--bare", "--template=", "--no-tags", "--depth=1", f"--branch={branch}")
-                Git(env=env).run("clone", *options, "--", member.url, draft)
-                remove_tree(copy.path)
-                draft.rename(copy.path)
+                with replacing_folder(copy.path) as draft:
+                    Git(env=env).run("clone", *options, "--", member.url, draft)
                 sha = copy.run("rev-parse", "HEAD")
         except GitError as error:
             raise UnreachableError(member.url, error) from error

@@ -9,7 +9,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
-from polyharness.base.files import locked, remove_tree
+from polyharness.base.files import locked, replacing_folder
 from polyharness.base.home import Home
 from polyharness.git import Git, GitError
 from polyharness.repos.address import Address
@@ -42,7 +42,8 @@ class Mirror:
         url = source or self.address.url
         try:
             if not (self.exists() and self._fetch(url)):
-                self._create(url)
+                with replacing_folder(self.path) as draft:
+                    Git().run("clone", "--quiet", "--bare", "--template=", "--", url, draft)
         except GitError as error:
             raise UnreachableError(url, error) from error
 
@@ -62,16 +63,6 @@ class Mirror:
         if self.git.attempt("fetch", "--quiet", "--no-tags", "--", source or self.address.url, revision) is None:
             return None
         return self.git.commit_of("FETCH_HEAD")
-
-    def _create(self, url: str) -> None:
-        draft = self.path.with_suffix(".draft")
-        remove_tree(draft)
-        try:
-            Git().run("clone", "--quiet", "--bare", "--template=", "--", url, draft)
-            remove_tree(self.path)
-            draft.rename(self.path)
-        finally:
-            remove_tree(draft)
 
     def _fetch(self, url: str) -> bool:
         """False if the remote has another hash format than the mirror, so that nothing can be fetched from it."""

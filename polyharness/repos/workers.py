@@ -17,7 +17,7 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.git import Git
-from polyharness.repos.git_tree import git_tree
+from polyharness.repos.git_tree import GitTree
 from polyharness.repos.index_file import index_path
 from polyharness_graph.index import Index
 from polyharness_graph.model import Repo
@@ -54,7 +54,7 @@ def readers(home: Home, index: Index, count: int) -> Iterator[ReadRepo]:
 
 
 def _read_into(index: Index, repo: Repo, git: Git) -> None:
-    with git_tree(git, str(repo.sha)) as tree:
+    with GitTree(git, str(repo.sha)) as tree:
         reading = read_repo(repo, tree, index.memo(repo.name))
     index.put(reading)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from polyharness.base.files import locked, remove_tree
+from polyharness.base.files import locked, replacing_folder
 from polyharness.git import Git, GitError
 from polyharness.stores import git_folder
 from polyharness.stores.interface import (
@@ -233,13 +233,10 @@ class GitStore(WritableStore):
             self._start_cache("sha1")
 
     def _start_cache(self, hash: str) -> None:
-        draft = self._cache.with_suffix(".draft")
-        remove_tree(draft)
-        remove_tree(self._cache)
-        Git().run("init", "--quiet", "--bare", "--template=", f"--object-format={hash}", draft)
-        with (draft / "config").open("a") as config:
-            config.write(_CACHE_CONFIG)
-        draft.rename(self._cache)
+        with replacing_folder(self._cache) as draft:
+            Git().run("init", "--quiet", "--bare", "--template=", f"--object-format={hash}", draft)
+            with (draft / "config").open("a") as config:
+                config.write(_CACHE_CONFIG)
 
     def _hash(self) -> str:
         return self._git.run("rev-parse", "--show-object-format")

@@ -60,10 +60,8 @@ def _run(session: str | None, as_json: bool, work: Callable[[LocalSession], Setu
 
 
 def _show(result: SetupResult) -> None:
-    if not result.repos:
-        say("Nothing to do: no repo in this session uses a package of another.")
-        return
-    table(["repo", "state", "linked to"], map(_row, result.repos))
+    nothing = "Nothing to do: no repo in this session uses a package of another."
+    table(["repo", "state", "linked to"], map(_row, result.repos), empty=nothing)
     _show_problems(result.repos, stderr=False)
 
 

@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Iterable
 from contextlib import redirect_stdout
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -22,18 +21,12 @@ from polyharness_graph.export.diagram import Arrow, Diagram
 from polyharness_graph.export.notations import to_dot, to_mermaid
 from polyharness_graph.export.outline import Row, outline
 from polyharness_graph.export.page import to_html
+from polyharness_graph.model import EdgeKind
 
 commands = typer.Typer()
 
 
 Format = Literal["tree", "json", "dot", "mermaid", "html"]
-
-
-class Kind(StrEnum):
-    PACKAGE = "package"
-    API = "api"
-    RUNTIME = "runtime"
-    MANUAL = "manual"
 
 
 _SUFFIXES: dict[str, Format] = {f".{form}": form for form in get_args(Format)}
@@ -54,7 +47,8 @@ def graph(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here. The suffix implies the format.")
     ] = None,
     kinds: Annotated[
-        list[Kind] | None, typer.Option("--kind", metavar="KIND", help="Only package, api, runtime or manual edges.")
+        list[EdgeKind] | None,
+        typer.Option("--kind", metavar="KIND", help="Only package, api, runtime or manual edges."),
     ] = None,
     projects: Annotated[bool, typer.Option("--projects", help="Draw a monorepo's services one by one.")] = False,
     as_json: AsJson = False,

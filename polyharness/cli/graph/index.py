@@ -68,13 +68,9 @@ def _listed_in(path: Path) -> list[str]:
 
 
 def _show_sources(sources: list[Source]) -> None:
-    if not sources:
-        say("There are no sources. Add one with `poly index SOURCE`.")
     options = ("archived", "forks", "upstreams")
-    table(
-        (),
-        ((source.location, " ".join(f"--{name}" for name in options if getattr(source, name))) for source in sources),
-    )
+    rows = ((one.location, " ".join(f"--{name}" for name in options if getattr(one, name))) for one in sources)
+    table((), rows, empty="There are no sources. Add one with `poly index SOURCE`.")
 
 
 def _show_indexed(result: "Indexed") -> None:

@@ -9,7 +9,7 @@ from polyharness.base.home import Home
 from polyharness.base.text import shorten
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson, PlainTextCommand
-from polyharness.cli.output import Piece, emit, say, table
+from polyharness.cli.output import Piece, emit, table
 from polyharness.repos.questions import IndexedRepo, list_repos
 
 if TYPE_CHECKING:
@@ -58,23 +58,19 @@ def repos(
 
 
 def show_ranked(ranked: Sequence["RankedRepo"]) -> None:
-    if not ranked:
-        say("No repo stands out for that. `poly repos` lists them all.")
-        return
+
     rows: list[list[Piece]] = []
     for repo in ranked:
         first, *others = repo.reasons
         rows.append([(repo.name if repo.indexed else f"{repo.name} (not indexed)", "bold"), f"{repo.score:.2f}", first])
         rows += (["", "", reason] for reason in others)
-    table(("repo", "score", "why"), rows)
+    table(("repo", "score", "why"), rows, empty="No repo stands out for that. `poly repos` lists them all.")
 
 
 def _show(found: list[IndexedRepo]) -> None:
-    if not found:
-        say("No indexed repo fits. `poly index SOURCE` adds repos.")
-        return
+
     rows = (
         [repo.name, str(len(repo.upstreams)), str(len(repo.downstreams)), shorten(", ".join(repo.produces), 60)]
         for repo in found
     )
-    table(("repo", "uses", "used by", "produces"), rows)
+    table(("repo", "uses", "used by", "produces"), rows, empty="No indexed repo fits. `poly index SOURCE` adds repos.")

@@ -40,9 +40,7 @@ def list_files(session: SessionRef = None, as_json: AsJson = False) -> None:
     """List the attached files."""
     found = attachments(find_session(Home.from_environment(), session).state())
     rows = [[one.name, plural(one.size, "byte"), one.author, age(time.time() - one.time.timestamp())] for one in found]
-    emit(
-        {"files": found}, as_json, lambda _: table(["file", "size", "by", "added"], rows) if rows else say("No files.")
-    )
+    emit({"files": found}, as_json, lambda _: table(["file", "size", "by", "added"], rows, empty="No files."))
 
 
 @files.command()

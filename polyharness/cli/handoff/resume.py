@@ -50,9 +50,7 @@ def show_resumed(resumed: Resumed) -> None:
 
 
 def show_checkpoints(listed: list[CheckpointView]) -> None:
-    if not listed:
-        say("The session has no checkpoint that can be opened here.")
-        return
+
     rows = (
         [
             (one.id, "cyan"),
@@ -63,7 +61,8 @@ def show_checkpoints(listed: list[CheckpointView]) -> None:
         ]
         for one in listed
     )
-    table(["checkpoint", "taken", "by", "shared", "after"], rows)
+    none = "The session has no checkpoint that can be opened here."
+    table(["checkpoint", "taken", "by", "shared", "after"], rows, empty=none)
 
 
 @commands.command()

@@ -18,6 +18,8 @@ commands = typer.Typer()
 stores = typer.Typer(help="List the stores, stop sharing a repo to one, or copy one into another.")
 commands.add_typer(stores, name="store")
 
+_NO_STORE = "No store is set, so nothing leaves this machine. Set one with `poly init --store URL`."
+
 
 @commands.command()
 def init(
@@ -95,7 +97,7 @@ def list_stores(as_json: AsJson = False) -> None:
         for one in views
     ]
     headings = ["store", "url", "traces", "repos", "agreed"]
-    emit({"stores": views}, as_json, lambda _: table(headings, rows) if rows else _show_none())
+    emit({"stores": views}, as_json, lambda _: table(headings, rows, empty=_NO_STORE))
 
 
 @stores.command()
@@ -144,11 +146,7 @@ def _show_current(setup: operations.StoreSetup) -> None:
     if setup.url:
         _show_terms(setup)
     else:
-        _show_none()
-
-
-def _show_none() -> None:
-    say("No store is set, so nothing leaves this machine. Set one with `poly init --store URL`.")
+        say(_NO_STORE)
 
 
 def _show_terms(setup: operations.StoreSetup) -> None:

@@ -16,13 +16,13 @@ from polyharness.repos.published.copy import STALE_SECONDS
 
 if TYPE_CHECKING:
     from polyharness.team.following import Team
+    from polyharness.team.graph import TeamGraph
     from polyharness.team.publish import Publication
 
 commands = typer.Typer()
 team = typer.Typer(help="Share one graph, one search index and one config through the store.", no_args_is_help=True)
 commands.add_typer(team, name="team")
-if TYPE_CHECKING:
-    from polyharness.team.graph import TeamGraph
+
 
 _CONFIG_NEWS = {
     "offered": "Your team shares a config. None of it counts until you run `poly team accept`.",

@@ -26,9 +26,8 @@ _NAMES_SHOWN = 3
 _AFTERWARDS = "After an import"
 
 
-def _afterwards(flag: str, metavar: str, help: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(flag, metavar=metavar, help=help, rich_help_panel=_AFTERWARDS)
-    return option
+def _afterwards(flag: str, metavar: str, help: str) -> object:
+    return typer.Option(flag, metavar=metavar, help=help, rich_help_panel=_AFTERWARDS)
 
 
 @commands.command("import")
@@ -127,10 +126,8 @@ def _continue(home: Home, id: str, repos: list[str], agent: str | None, as_json:
 
 
 def _show_sources(sources: list[imported.ImportedSource]) -> None:
-    if sources:
-        table(["source", "documents"], ([one.source, f"{one.documents:,}"] for one in sources))
-    else:
-        say("Nothing has been imported. `poly import --help` shows what can be.")
+    rows = ([one.source, f"{one.documents:,}"] for one in sources)
+    table(["source", "documents"], rows, empty="Nothing has been imported. `poly import --help` shows what can be.")
 
 
 def _show_result(result: ImportResult) -> None:

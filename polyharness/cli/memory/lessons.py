@@ -12,7 +12,7 @@ from polyharness.base.text import plural, shorten
 from polyharness.cli import terminal
 from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.options import AsJson, PlainTextCommand, SessionRef, Yes
-from polyharness.cli.output import emit, say, table
+from polyharness.cli.output import Piece, emit, say, table
 from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.lesson_views import LessonView, LetIn, lessons_let_in, list_lessons, view_lessons
 from polyharness.memory.lesson_writing import GivenTo, LessonAuthor
@@ -195,21 +195,11 @@ def _show_one(view: LessonView, misled: Sequence[GivenTo]) -> None:
 
 
 def _show_all(views: Sequence[LessonView]) -> None:
-    if not views:
-        say("No lessons found. `poly lesson add TEXT` adds one.")
-        return
-    table(
-        ["id", "confirmed", "by", "lesson"],
-        (
-            [
-                (short_id(one.id), "cyan"),
-                str(one.confirmations),
-                one.history[0].author,
-                shorten(one.text, 90) + _flags(one),
-            ]
-            for one in views
-        ),
-    )
+    rows: list[list[Piece]] = [
+        [(short_id(one.id), "cyan"), str(one.confirmations), one.history[0].author, shorten(one.text, 90) + _flags(one)]
+        for one in views
+    ]
+    table(["id", "confirmed", "by", "lesson"], rows, empty="No lessons found. `poly lesson add TEXT` adds one.")
 
 
 def _show_given(let_in: Sequence[LetIn]) -> None:

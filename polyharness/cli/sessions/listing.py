@@ -16,6 +16,8 @@ from polyharness.session.listing import ListedSession
 commands = typer.Typer()
 
 _ROWS_SHOWN = 50
+_HEADINGS = ("id", "name", "state", "repos", "by", "updated", "intent")
+_NONE = "No sessions yet. Open one with `poly new`, or fetch the team's with `poly sync`."
 
 
 @commands.command("list")
@@ -29,16 +31,9 @@ def list_command(
     """List your sessions, and the team's as of the last sync, the latest first."""
     found = (row for row in list_sessions(Home.from_environment()) if not (only_open and row.state == "closed"))
     rows = list(islice(found, limit or (None if as_json else _ROWS_SHOWN)))
-    emit({"sessions": rows}, as_json, lambda _: _show(rows))
+    emit({"sessions": rows}, as_json, lambda _: table(_HEADINGS, map(_row, rows), empty=_NONE))
     if not as_json and next(found, None):
         say(("There are more: raise --limit, or use `poly search`.", "dim"))
-
-
-def _show(rows: list[ListedSession]) -> None:
-    if rows:
-        table(["id", "name", "state", "repos", "by", "updated", "intent"], map(_row, rows))
-    else:
-        say("No sessions yet. Open one with `poly new`, or fetch the team's with `poly sync`.")
 
 
 def _row(row: ListedSession) -> list[Piece]:

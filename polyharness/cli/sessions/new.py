@@ -52,9 +52,12 @@ def new(
 
         run_app(home, lambda: NewSessionScreen(name=name, intent=intent, agent=agent, install=not no_setup))
         return
-    ui = _native_agent(home, agent) if native else None
-    converse = not (no_launch or as_json) and terminal.is_interactive()
-    if not native and (agent or converse):
+    ui, converse = None, not (no_launch or as_json) and terminal.is_interactive()
+    if native:
+        from polyharness.cli.agents.connect import choose_native
+
+        ui = choose_native(home, agent)
+    elif agent or converse:
         from polyharness.cli.agents.adapter_offer import prepare_default_agent, require_agent
 
         require_agent(home, agent, yes=trust) if agent else prepare_default_agent(home, yes=trust)
@@ -91,12 +94,6 @@ def _suggest(home: Home, intent: str, *, ask: bool) -> list[str]:
     if ask and terminal.is_interactive():
         terminal.confirm("Open a session over them?", given=False)
     return [repo.name for repo in suggested]
-
-
-def _native_agent(home: Home, agent: str | None) -> str:
-    from polyharness.cli.agents.connect import choose_native
-
-    return choose_native(home, agent)
 
 
 def _advise(local: LocalSession) -> None:

@@ -21,10 +21,8 @@ def show_session(view: SessionView, columns: Mapping[str, Mapping[str, Piece]] |
     table((), [[(label, "dim"), str(value)] for label, value in facts.items() if value])
     say()
     rows = [[*_repo_row(repo), *(cells.get(repo.name, "") for cells in columns.values())] for repo in view.repos]
-    if rows:
-        table(["repo", "branch", "base", "changes", *columns], rows)
-    else:
-        say("No repos yet. The lead brings them in as it needs them, or you can with `poly add`.")
+    none = "No repos yet. The lead brings them in as it needs them, or you can with `poly add`."
+    table(["repo", "branch", "base", "changes", *columns], rows, empty=none)
     if view.plan.steps or view.plan.breaking:
         say()
         steps = view.plan.steps
