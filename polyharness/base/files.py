@@ -58,10 +58,13 @@ def read_saved(path: Path, parse: Callable[[Any], Saved], *, hint: str, format: 
 @contextmanager
 def appending(log: Path) -> Iterator[TextIO]:
     """A log that only its owner can read, since redaction may miss something."""
-    log.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    log.parent.chmod(0o700)
+    is_ours = not log.is_char_device()  # The modes of /dev/null and /dev are the whole machine's.
+    if is_ours:
+        log.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        log.parent.chmod(0o700)
     with open(log, "a", 1, "utf-8", "replace", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        os.fchmod(file.fileno(), 0o600)
+        if is_ours:
+            os.fchmod(file.fileno(), 0o600)
         yield file
 
 
