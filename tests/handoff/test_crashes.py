@@ -73,7 +73,7 @@ def write_at_once(machines, link):
     return sorted(f"writer{writer} {number}" for writer in range(len(machines)) for number in range(2))
 
 
-@pytest.mark.parametrize("store_url", ["gitea", "s3"], indirect=True)
+@pytest.mark.parametrize("store_url", ["git", "gitea", "s3"], indirect=True)
 def test_eight_people_in_one_session_lose_nothing(store_url, coworker, org):
     alice = Person(coworker("alice"))
     alice.machine.configure(store=store_url, repos=ALL_AGREED)

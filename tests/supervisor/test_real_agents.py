@@ -20,6 +20,7 @@ from tests.support.tools import LATEST
 pytestmark = [pytest.mark.slow, pytest.mark.contract]
 
 TESTED = [name for name, agent in CATALOGUE.items() if agent.tested]
+OTHERS = [name for name in TESTED if name != "claude"]
 EDITS_UNASKED = ("kimi",)
 WITHOUT_TOKENS = ("goose", "kimi")
 STILL_IN_USE = {"claude": "0.101.0"}
@@ -31,15 +32,17 @@ class Impatient(Person):
             raise KeyboardInterrupt
 
 
-@pytest.mark.cold
 @pytest.mark.parametrize(
-    ("name", "older"),
+    ("name", "older", "restarts"),
     [
-        *(pytest.param(name, None, id=name) for name in TESTED),
-        *(pytest.param(*pair, marks=pytest.mark.exhaustive) for pair in STILL_IN_USE.items()),
+        # Starting is most of an agent's cost, so only one does it twice in `make test`.
+        pytest.param("claude", None, True, id="claude", marks=pytest.mark.cold),
+        *(pytest.param(name, None, False, id=name) for name in OTHERS),
+        *(pytest.param(name, None, True, id=f"{name}-restarted", marks=pytest.mark.exhaustive) for name in OTHERS),
+        *(pytest.param(*pair, True, marks=pytest.mark.exhaustive) for pair in STILL_IN_USE.items()),
     ],
 )
-def test_an_agent_keeps_the_contract(machine, model, local, name, older):
+def test_an_agent_keeps_the_contract(machine, model, local, name, older, restarts):
     install_agent(machine, name, model, older=older)
     api = local.workspace / "api"
 
@@ -83,8 +86,9 @@ def test_an_agent_keeps_the_contract(machine, model, local, name, older):
     assert list(local.state().turns.values())[-1].ended.status == "cancelled"
 
     # A follow-up has the agent's own context, in which a command's text is, even in a new process.
-    assert stop_agents(local)
-    assert machine.processes() == []
+    if restarts:
+        assert stop_agents(local)
+        assert machine.processes() == []
     turns = [ask("What did you do?", Say("Plenty.")), ask("And then?", Say("No more."))]
     assert turns[0].answer.endswith("Plenty.")
     assert model.saw("What did you do?").results
@@ -97,6 +101,8 @@ def test_an_agent_keeps_the_contract(machine, model, local, name, older):
 
     assert ask("Try this", Fail(400)).status == "failed"
     assert ask("Once more", Fail(401, "Invalid API key")).failure == "needs_login"
+    assert stop_agents(local)
+    assert machine.processes() == []
     assert "Traceback" not in (local.folder / "agents/supervisor.log").read_text()
 
 

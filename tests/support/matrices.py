@@ -11,7 +11,16 @@ KEPT_ONLY_IN = {
     **dict.fromkeys(("yarn", "berry", "pnpm", "bun", "pip", "poetry"), "test_a_live_link_is_made_refreshed"),
     **dict.fromkeys(("npm11", "pnpm10", "pnpm11", "zsh", "fish"), None),
     **dict.fromkeys(("npm", "go", "cargo"), "test_a_live_link_is_made_refreshed|test_a_release_is_found_and_locked"),
-    **dict.fromkeys(("gitea", "s3"), r"test_contract\.py|test_merge_contract\.py"),
+    "gitea": r"forges/test_(merge_)?contract\.py(?!.*every_page)|test_what_one_machine_puts|test_a_stale_write",
+    "s3": r"test_contract\.py",
+}
+# The cases of these tests are seeds, or variations on one long story. Only so many of the first ones are kept.
+FIRST_CASES = {
+    "test_a_random_state_arrives_exactly_in_a_fresh_clone_and_over_earlier_work": 6,
+    "test_nothing_differs_silently": 3,
+    "test_a_killed_run_is_finished_by_the_next": 2,
+    "test_only_the_sessions_own_commits_reach_a_base_that_was_rewritten": 2,
+    "test_what_was_purged_stays_out_however_the_person_caught_up": 3,
 }
 
 
@@ -23,7 +32,8 @@ def thin_out(items):
             tests[item.function].append(item)
     for cases in tests.values():
         extra = list(filter(_is_extra, cases))
-        for case in extra[len(extra) == len(cases) :]:
+        later = cases[FIRST_CASES.get(cases[0].originalname, len(cases)) :]
+        for case in extra[len(extra) == len(cases) :] + later:
             case.add_marker(pytest.mark.exhaustive)
 
 

@@ -273,6 +273,7 @@ def test_a_closed_pull_request_is_replaced_only_on_request(machine, forge):
     assert change.pr(new=True).repos[0].pr.number == change.pr(new=True).repos[0].pr.number == 2
 
 
+@pytest.mark.exhaustive
 def test_a_branch_that_was_deleted_on_gitea_is_reported_and_proposed_anew(machine, gitea):
     change = Change(machine, gitea, ui=[])
     change.edit("ui")
