@@ -41,6 +41,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     thin_out(items)
+    items.sort(key=lambda item: item.path.parent.name != "e2e")  # Or a run ends with one worker in a long story.
 
 
 def pytest_collection_finish():
@@ -104,6 +105,11 @@ def home(machine):
     return machine.home
 
 
+@pytest.fixture(scope="session")
+def built_repos(tmp_path_factory):
+    return tmp_path_factory.mktemp("repos")
+
+
 @pytest.fixture
-def org(tmp_path):
-    return Org(tmp_path / "org")
+def org(tmp_path, built_repos):
+    return Org(tmp_path / "org", built_repos)

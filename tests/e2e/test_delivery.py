@@ -34,6 +34,7 @@ def test_a_change_across_three_repos_goes_from_edits_to_green_on_gitea(machine, 
         # It has a token and the registry, but no config and no git credentials.
         builder = new_machine("builder")
         builder.env |= {name: value for name, value in machine.env.items() if name not in builder.env}
+        builder.warm_the_shell()
         builder.install(machine.bin / "uv")
         runner = Runner(gitea, builder)
 
@@ -76,6 +77,7 @@ def test_a_change_across_three_repos_goes_from_edits_to_green_on_gitea(machine, 
         assert len(gitea.api("GET", "app", "/pulls?state=all")) == 1
 
 
+@pytest.mark.exhaustive
 def test_an_outsider_with_only_a_token_proposes_from_a_fork_on_gitea(machine, new_machine, gitea):
     gitea.public.add("ui")
     gitea.add("ui")

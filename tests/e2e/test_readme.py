@@ -31,6 +31,7 @@ def run(line, machine, folder):
 
 @pytest.mark.slow
 def test_the_readmes_commands_take_a_change_from_index_to_land(machine, org):
+    machine.warm_the_shell()
     add_demo_repos(org)
     (machine.root / "src").symlink_to(org.clones)
     org.add_empty("sessions")

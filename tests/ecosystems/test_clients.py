@@ -1,7 +1,6 @@
 """Which package manager a project gets. No other may stand in for it."""
 
 import json
-import shutil
 
 import pytest
 
@@ -24,9 +23,6 @@ from tests.support.org import write
     ],
 )
 def test_a_missing_client_is_an_error_with_the_next_step(machine, org, tmp_path, manifest, files, message, hint):
-    for program in ("bun", "pnpm"):
-        if shutil.which(program):
-            pytest.skip(f"{program} is among this system's own programs")
     write(machine.bin, {"yarn": "#!/bin/sh\necho 1.22.22\n"})
     (machine.bin / "yarn").chmod(0o755)
     org.add("app", {"package.json": json.dumps(manifest), **files})

@@ -116,7 +116,8 @@ def test_every_toolchain_that_links_is_under_this_contract():
 
 
 def test_maven_installs_and_tests_but_leaves_links_to_config(machine, org, tmp_path):
-    machine.install(system_program("mvn"))
+    for program in ("mvn", "java"):
+        machine.install(system_program(program))
     ids = "<groupId>example</groupId><artifactId>app</artifactId><version>1</version><packaging>pom</packaging>"
     org.add("app", {"pom.xml": f"<project><modelVersion>4.0.0</modelVersion>{ids}</project>"})
     org.add("lib")

@@ -16,22 +16,25 @@ from polyharness.base.home import Home
 from tests.json_documents import check_document
 from tests.support import warm
 from tests.support.scratch import SCRATCH
-from tests.support.tools import SCANNER_RULES
+from tests.support.tools import CACHE, SCANNER_RULES
 
 POLY = Path(sys.executable).with_name("poly")
 STARTS_COLD = os.environ.get("POLY_TEST_COLD") == "1" or "PYTEST_VERSION" not in os.environ  # Benchmarks time it.
 AGENT_PROGRAMS = ("amp", "claude", "codex", "copilot", "cursor", "gemini", "goose", "kimi", "opencode", "qwen")
+# Not every machine has these, so a test must ask tools.py for them, which can skip it.
+_TOOLCHAINS = ("node", "npm", "npx", "corepack", "yarn", "pnpm", "bun", "java", "mvn", "go", "cargo", "rustc", "uv")
+_NO_UPKEEP = "[maintenance]\nauto = false\n[receive]\nautogc = false\n"  # One process less for each commit and push.
 
 
 def link_system_programs(folder):
-    """Fill `folder` with the system's programs, less any coding agent, to serve as the only PATH."""
+    """Fill `folder` with the system's programs, less any coding agent or toolchain, to serve as the only PATH."""
     folder.mkdir(parents=True, exist_ok=True)
     programs = {path.name: path for place in ("/bin", "/usr/bin") for path in Path(place).iterdir()}
     programs["git"] = Path(shutil.which("git"))
     programs["python"] = programs["python3"] = Path(sys.executable).resolve()
     programs["poly"] = POLY
     for name, path in programs.items():
-        if not name.startswith(AGENT_PROGRAMS):
+        if not name.startswith(AGENT_PROGRAMS) and name not in _TOOLCHAINS:
             (folder / name).symlink_to(path)
     return folder
 
@@ -57,9 +60,11 @@ class Machine:
             "DO_NOT_TRACK": "1",
             "NO_BROWSER": "1",
             "HF_HUB_OFFLINE": "1",
+            "NODE_COMPILE_CACHE": str(CACHE / "node-code"),
             **SCANNER_RULES,
         }
-        (root / ".gitconfig").write_text(f"[user]\nname = {person}\nemail = {person}@git.example\n")
+        upkeep = "" if self.starts_cold else _NO_UPKEEP
+        (root / ".gitconfig").write_text(f"[user]\nname = {person}\nemail = {person}@git.example\n{upkeep}")
 
     def poly(self, *arguments, code=0, cwd=None, stdin="", env=None):
         """Run the command and check its exit code. A traceback always fails the test."""
@@ -83,6 +88,11 @@ class Machine:
         """The installed command, still running."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen([POLY, *map(str, arguments)], env=self.env, cwd=cwd or self.root, text=True, **pipes)
+
+    def warm_the_shell(self):
+        """Let the `poly` that scripts find on the PATH start as `self.poly` does."""
+        if not self.starts_cold:
+            self.install(warm.stub())
 
     def configure(self, **settings):
         """Add top-level keys to config.toml. A table is merged with the one already there."""

@@ -1,6 +1,9 @@
 """An organisation of real git repos: bare remotes in one folder."""
 
+import hashlib
 import json
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -34,7 +37,9 @@ def pyproject(name, version="1.0.0", needs=()):
 
 
 class Org:
-    def __init__(self, root):
+    def __init__(self, root, built=None):
+        """`built` is a folder of the repos that tests have added so far, to copy from."""
+        self._built = built
         self.remotes = root / "remotes"
         self.clones = root / "clones"
         self.remotes.mkdir(parents=True)
@@ -49,11 +54,30 @@ class Org:
 
     def add(self, name, files=None, *, version="1.0.0", needs=(), branch="main"):
         """A repo with `files`, or else a Python project that `needs` some requirements. Returns its URL."""
+        files = {"pyproject.toml": pyproject(name, version, needs)} if files is None else files
+        if self._built and not Path(self.url(name)).exists():
+            self._copy(name, files, branch)
+        else:
+            self._build(name, files, branch)
+        return self.url(name)
+
+    def _copy(self, name, files, branch):
+        """It saves the dozen git processes that build a repo."""
+        settings = Path.home() / ".gitconfig"
+        variables = {key: value for key, value in os.environ.items() if key.startswith("GIT_")}
+        recipe = repr([name, files, branch, settings.exists() and settings.read_text(), variables])
+        folder = self._built / hashlib.sha256(recipe.encode()).hexdigest()
+        if not folder.exists():
+            Org(folder)._build(name, files, branch)
+        shutil.copytree(folder / f"remotes/{name}.git", self.url(name))
+        config = shutil.copytree(folder / "clones" / name, self.clones / name) / ".git/config"
+        config.write_text(config.read_text().replace(str(folder / "remotes"), str(self.remotes)))
+
+    def _build(self, name, files, branch):
         self.add_empty(name, branch)
         git(self.clones, "init", "--quiet", "--initial-branch", branch, name)
         git(self.clones / name, "remote", "add", "origin", self.url(name))
-        self.push(name, {"pyproject.toml": pyproject(name, version, needs)} if files is None else files, "Start")
-        return self.url(name)
+        self.push(name, files, "Start")
 
     def push(self, name, files, message="Change", *, tag=None):
         """Someone else commits to the default branch. Returns the new SHA."""

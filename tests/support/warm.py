@@ -1,4 +1,4 @@
-"""`poly` and its supervisor without their start-up: one process imports everything once, and forks for each.
+"""`poly`, its supervisor and its MCP server without their start-up: one process loads all, and forks for each.
 
 Each still has a process, an environment and a folder of its own. `make test-full` does not use this.
 """
@@ -9,6 +9,8 @@ import json
 import os
 import pkgutil
 import select
+import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -52,20 +54,29 @@ def share():
     os.environ["POLY_TEST_WARM"] = _server()[0]
 
 
-def _launch(command, **options):
+def stub():
+    """A program that stands in for `poly`, or for the Python in `python -P -m polyharness`. It passes on no signal."""
+    return Path(_address()).with_name("poly")
+
+
+def _address():
+    return _SHARED or _server()[0]
+
+
+def _launch(command, *, stdin, start_new_session, **options):
     with Path(os.devnull).open() as nothing:
-        return _Fork(command, **options | {"stdin": nothing})
+        return _Fork(command, stdin=nothing, **options)
 
 
 class _Fork:
     """As much of `subprocess.Popen` as is needed."""
 
-    def __init__(self, command, *, env, cwd, stdin, stdout, stderr, start_new_session=False):
+    def __init__(self, command, *, env, cwd, stdin, stdout, stderr):
         self._code = None
         self._server = socket.socket(socket.AF_UNIX)
-        self._server.connect(_SHARED or _server()[0])
+        self._server.connect(_address())
         socket.send_fds(self._server, [b"!"], [stream.fileno() for stream in (stdin, stdout, stderr)])
-        self._server.sendall(json.dumps([command, env, cwd, start_new_session], default=str).encode() + b"\n")
+        self._server.sendall(json.dumps([command, env, cwd], default=str).encode() + b"\n")
 
     def poll(self):
         return self.wait() if self._code is not None or select.select([self._server], [], [], 0)[0] else None
@@ -83,6 +94,9 @@ def _server():
     from tests.support.tools import SCANNER_RULES
 
     address = f"{tempfile.mkdtemp(prefix='poly-warm-', dir='/tmp')}/socket"
+    words = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).with_name("warm_stub.py")), address, "poly"])
+    (program := Path(address).with_name("poly")).write_text(f'#!/bin/sh\nexec {words} "$@"\n')
+    program.chmod(0o755)
     env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", **SCANNER_RULES, "ROOM": _ROOM}
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address)
@@ -101,9 +115,10 @@ def _load_everything():
     gc.disable()
     with lazy_models():
         import_module("polyharness.supervisor.server")
+        import_module("polyharness.mcp.server")
     for package in map(import_module, ("polyharness", "polyharness_graph")):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            if not module.name.endswith(("__main__", ".s3")) and not module.name.startswith("polyharness.mcp."):
+            if not module.name.endswith(("__main__", ".s3")):
                 import_module(module.name)
     for name in (*_LIBRARIES, "polyharness.supervisor.__main__"):
         import_module(name)
@@ -129,22 +144,20 @@ def _accept(listener):
             listener.close()
             return client
         client.close()
-    (address := Path(listener.getsockname())).unlink()
-    address.parent.rmdir()
+    shutil.rmtree(Path(listener.getsockname()).parent)
     sys.exit(0)
 
 
 def _become_the_command(client):
     _, streams, _, _ = socket.recv_fds(client, 1, 3)
     with client, client.makefile() as request:
-        sys.argv, env, cwd, has_own_session = json.loads(request.readline())
+        sys.argv, env, cwd = json.loads(request.readline())
         if command := os.fork():
             try:
                 client.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(command, 0)[1]))
             finally:  # Whoever launched a supervisor may have left long ago.
                 os._exit(0)
-    if has_own_session:
-        os.setsid()
+    os.setsid()  # poly ends an agent's processes by their Unix session, which must not be the test run's.
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
@@ -178,9 +191,11 @@ def _serve(listener):
         _become_the_command(_accept(listener))
         match sys.argv:
             case [_, "-P", "-m", "polyharness.supervisor", *arguments]:
-                import_module("polyharness.supervisor.__main__").main(*arguments)
+                with mock.patch("polyharness.supervisor.slot.sys", SimpleNamespace(executable=str(stub()))):
+                    import_module("polyharness.supervisor.__main__").main(*arguments)
                 code = 0
-            case _:
+            case [_, "-P", "-m", "polyharness", *arguments] | [_, *arguments]:
+                sys.argv[1:] = arguments
                 with supervisors():
                     import_module("polyharness.cli.main").main()
     except SystemExit as ending:
