@@ -47,7 +47,13 @@ def measure(tool: str) -> bool:
         reached &= report(f"{tool}: test runs with nothing changed since", runs_of_verify(), "", at_most=0)
         verify, tests = median_seconds(edit_and_verify, test_by_hand, runs=1)
         detail = f"({verify:.1f} s against {tests:.1f} s, one repo at a time)"
-        return report(f"{tool}: verify / its test runs", verify / tests, "x", at_most=1.5, detail=detail) and reached
+        reached &= report(f"{tool}: verify / its test runs", verify / tests, "x", at_most=1.2, detail=detail)
+        idle, listing = median_seconds(runs_of_verify, lambda: machine.poly("list"))
+        detail = f"({idle:.2f} s against {listing:.2f} s)"
+        return (
+            report(f"{tool}: with nothing changed / poly list", idle / listing, "x", at_most=3, detail=detail)
+            and reached
+        )
 
 
 if __name__ == "__main__":

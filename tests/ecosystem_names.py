@@ -31,7 +31,7 @@ ALLOWED = {
     "Config's commands and CI jobs can start any tool, so these hold for every command and every log": (
         "polyharness/runner/running.py:_NOT_INHERITED",
         "polyharness/runner/running.py:_UNATTENDED",
-        "polyharness/runner/excerpts.py:_FAILURE",
+        "polyharness/runner/excerpts.py",
     ),
     "Folders of other people's code and of build output, which are not searched and which no commit should hold": (
         "graph/polyharness_graph/layout.py:_NOT_OURS",

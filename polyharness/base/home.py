@@ -19,6 +19,8 @@ class Cached(StrEnum):
     """See `Home.logs_of`."""
     DEPENDS_ON = "depends-on"
     """For each CI job's checkout, the pull requests that it depends on."""
+    TOOLS = "tools"
+    """Package managers that a repo asks for and this machine lacks, each beside its lock file."""
     STORES = "stores"
     """What was fetched from each store. Each name starts with the store's key and a dot."""
     STORE_SEARCH = "memory/stores"

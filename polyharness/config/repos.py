@@ -14,6 +14,12 @@ _NOTHING: dict[str, Any] = {}
 
 class ProjectSettings(ConfigTable):
     setup: str | None = Field(default=None, description="A shell command that installs the dependencies.")
+    build: str | Literal[False] | None = Field(
+        default=None, description="A shell command that builds it, before the tests. `false` runs none."
+    )
+    types: str | Literal[False] | None = Field(
+        default=None, description="A shell command that checks its types. `false` runs none."
+    )
     test: str | None = Field(default=None, description="A shell command that runs the tests.")
     link: str | None = Field(
         default=None,
@@ -29,13 +35,13 @@ class ProjectSettings(ConfigTable):
         default=None,
         gt=0,
         allow_inf_nan=False,
-        description="Seconds allowed for a test run: 1800 unless set. An install gets at least 1800.",
+        description="Seconds for each build, check or test run: 1800 unless set. An install gets at least 1800.",
     )
 
-    @field_validator("setup", "test", "link", "link_proof", "junit", "release", check_fields=False)
+    @field_validator("setup", "build", "types", "test", "link", "link_proof", "junit", "release", check_fields=False)
     @classmethod
-    def _not_blank(cls, text: str | None) -> str | None:
-        if text is not None and (not text.strip() or "\0" in text):
+    def _not_blank(cls, text: object) -> object:
+        if isinstance(text, str) and (not text.strip() or "\0" in text):
             raise ValueError("it is blank or holds a NUL character")
         return text
 

@@ -1,16 +1,22 @@
 """What an ecosystem is given, and what it must do. Its reader and its rules for versions are in the graph library."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from polyharness.ecosystems.borrowing import Borrower
+from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.releases import Releases
 from polyharness.ecosystems.tally import Tally
-from polyharness.runner.running import Runner
+from polyharness.runner.running import CommandError, Runner
 from polyharness.variables.access import Access
+
+StepKind = Literal["build", "types", "lint", "test"]
+NATIVE = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp")
+"""Sources that a project of any language may compile into itself."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,14 @@ class UpstreamPackage:
     """A folder for what is made from these very sources, shared by all their consumers. None if they may change."""
     access: Access = field(default_factory=Access)
     """For its own build, which must not get what config passes to the consumer."""
+    seconds: float | None = None
+    """The time limit of its build, if its repo's settings have one."""
+    date: Callable[[], datetime] | None = field(default=None, compare=False)
+    """Of its commit. A build that fails with today's tools is tried with those of that day."""
+
+    def unbuildable(self, error: CommandError) -> CommandError:
+        hint = f"Mend the build of {self.repo}. The log has all that it printed."
+        return CommandError(f"{self.repo} cannot be built: {error.message}", said=error.said, hint=hint)
 
     def within(self, copy: Path) -> "UpstreamPackage":
         """The same package in a copy of its checkout."""
@@ -54,6 +68,42 @@ class Installed(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Step:
+    """One command that checks a project."""
+
+    kind: StepKind
+    command: str
+    why: str
+    """What in the repo says so."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    may_be_silent: bool = False
+    """It is known to test something, even if it reports no counts."""
+    leaves_out: Sequence[Path] = ()
+    """The folders of the project that its tests do not reach."""
+    installs: bool = False
+    """It fetches tools of its own, so it needs the registry's credentials."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    what: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Approach:
+    """How to come by an environment that runs. The default is the project's own way, with today's dependencies."""
+
+    as_of: datetime | None = None
+    """Take the runtime, and whatever no lockfile pins, from that day."""
+    runtimes_skipped: int = 0
+    exact: bool = False
+    """Refuse a lockfile that does not match its manifest."""
+    fresh: tuple[str, ...] = ()
+    """Packages that are to be today's in any case."""
+
+
+@dataclass(frozen=True)
 class ProjectSite:
     """One project in one checkout, and the packages to link into it."""
 
@@ -67,6 +117,21 @@ class ProjectSite:
     """Nobody commits from this checkout or from the packages' folders, so their files can be edited for good."""
     own_setup: bool
     """Config's command installs the dependencies, so only the links are left to make."""
+    tools: Path | None = None
+    """Where a package manager that is missing may be fetched to."""
+    approach: Approach = Approach()
+    twin: "ProjectSite | None" = None
+    """The same project, installed for another experiment. What it has is taken over wherever it fits."""
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(read_text(self.scratch / "notes").splitlines()))
+
+    def tell(self, text: str) -> None:
+        """Note for the verdict something unusual that the install had to do."""
+        self.runner.note(text)
+        with (self.scratch / "notes").open("a") as notes:
+            print(self.runner.redactor.redact(" ".join(text.split())), file=notes)
 
     def sparing(self, *paths: Path) -> AbstractContextManager[None]:
         """For files that a tool may write, and poly does not. Where people work, one that exists is not borrowed.
@@ -109,6 +174,10 @@ class Ecosystem(Protocol):
     """If not, it is never given a package to link or prove."""
     version_command: tuple[str, ...]
     """`poly doctor` runs it, and its answer is part of what a verdict holds for."""
+    tools: tuple[str, ...] = ()
+    """Its other programs. A verdict holds only while they stay the same files."""
+    languages: tuple[str, ...]
+    """The suffixes of the sources that its tests can run."""
     compiles: bool = False
     """Whether its test command checks something even when there are no tests."""
     reports: str | None = None
@@ -119,8 +188,16 @@ class Ecosystem(Protocol):
     def install(self, site: ProjectSite) -> None:
         """Install the dependencies, with `site.packages` linked and any other link undone."""
 
-    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
-        """None when the project has no tests. `inner` are the projects below it, which are tested by themselves."""
+    def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
+        """Its checks and its one test step, in order. `inner` are the projects below it, which have their own."""
+
+    def choices(self, site: ProjectSite) -> list[Choice]:
+        """How `install` would go about it. Nothing is installed, and none of the repo's code runs."""
+        return []
+
+    def runs(self, folder: Path) -> Collection[str]:
+        """`languages`, and those that only this project builds."""
+        return self.languages
 
     def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
         """Whether each package is in use, by path or content. After a test run, whether that run used it."""
@@ -141,6 +218,18 @@ class Ecosystem(Protocol):
         """The packages in its environment, by the graph's names. No manifest shows what a release brings in."""
         return set()
 
+    def versions(self, site: ProjectSite) -> dict[str, str]:
+        """Of its released packages, where a twin's cannot always be taken over."""
+        return {}
+
+    def link_marks(self, site: ProjectSite, package: UpstreamPackage) -> list[Path]:
+        """Files that exist while the link does. `poly show` looks for them, and runs nothing."""
+        return []
+
+    def likely_names(self, repo: str, paths: Sequence[str]) -> dict[str, str]:
+        """For a repo whose manifest computes its package's name, each with that manifest. Building it settles that."""
+        return {}
+
     def has_members(self, folder: Path) -> bool:
         """Whether installing and testing `folder` covers the projects below it."""
         return False
@@ -152,6 +241,10 @@ class Ecosystem(Protocol):
     def variables(self, folder: Path, scratch: Path) -> dict[str, str]:
         """What any command in `folder` needs in order to use its environment."""
         return {}
+
+    def path(self, folder: Path, scratch: Path) -> list[Path]:
+        """What goes first on the PATH of those commands."""
+        return []
 
     def watch(self, site: ProjectSite) -> dict[str, str]:
         """More variables for one test run, so that `prove` can tell what it used."""

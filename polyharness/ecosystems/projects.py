@@ -63,7 +63,9 @@ def find_projects(checkout: Path, settings: RepoSettings, manifests: Sequence[st
 
 def settings_at(settings: RepoSettings, path: PurePosixPath) -> ProjectSettings:
     """A project's own settings. The repo's commands belong to its root; the rest hold for all its projects."""
-    names = set(ProjectSettings.model_fields) - (set() if path == ROOT else {"setup", "test", "junit"})
+    names = set(ProjectSettings.model_fields) - (
+        set() if path == ROOT else {"setup", "build", "types", "test", "junit"}
+    )
     own = settings.projects.get(str(path), ProjectSettings()).model_dump(exclude_unset=True)
     merged = settings.model_dump(include=names, exclude_none=True) | own
     return ProjectSettings.model_validate(merged | {"env": settings.env | own.get("env", {})})
@@ -74,6 +76,7 @@ def variables_at(
 ) -> dict[str, str]:
     """For each ecosystem, those of the nearest project around `path`, or else of the only build below it."""
     variables: dict[str, str] = {}
+    first: list[Path] = []
     for ecosystem in ECOSYSTEMS.values():
         own = [project for project in projects if project.ecosystem is ecosystem]
         around = [project for project in own if path.is_relative_to(project.path)]
@@ -81,6 +84,9 @@ def variables_at(
         if around or len({project.build(checkout) for project in below}) == 1:
             project = (around or below)[-1]
             variables |= ecosystem.variables(checkout / project.path, project.scratch(checkout))
+            first += ecosystem.path(checkout / project.path, project.scratch(checkout))
+    if first:
+        variables["PATH"] = os.pathsep.join([*map(str, first), os.environ.get("PATH", os.defpath)])
     return variables | settings_at(settings, path).env
 
 

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -95,6 +95,15 @@ class Refresh:
     variables: tuple[tuple[str, str], ...] = ()
 
 
+@dataclass(frozen=True)
+class Published:
+    """What a registry serves as one version."""
+
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    commit: str | None = None
+    """The one that it says it was made from."""
+
+
 class SourceLinks(NamedTuple):
     """Where a package's metadata says that it comes from."""
 
@@ -134,6 +143,10 @@ class Releases(Protocol):
 
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         """`version`, or else the newest stable one, if the consumer's own tool can fetch it. It may raise if not."""
+
+    def published(self, use: Requirement, version: str, runner: Runner) -> Published:
+        """As much as the consumer's tool can fetch of it. None of the package's code may run."""
+        return Published()
 
     def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
         """The minimum release age that applies to `version`, which may not be out yet."""

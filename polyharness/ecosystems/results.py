@@ -17,7 +17,7 @@ def read_output(text: str) -> Tally | None:
     plain = _plain(text)
     found = [tally for one in ECOSYSTEMS.values() for tally in one.read_results(plain) if tally]
     failures = frozenset(name for tally in found for name in tally.failures)
-    return Tally(failures, sum(tally.passes for tally in found)) if found else None
+    return Tally(failures, sum(one.passes for one in found), sum(one.skips for one in found)) if found else None
 
 
 def read_junit(files: Iterable[Path]) -> Tally | None:
@@ -30,7 +30,7 @@ def read_junit(files: Iterable[Path]) -> Tally | None:
     failed = [case for case in cases if case.find("failure") is not None or case.find("error") is not None]
     names = (".".join(filter(None, (case.get("classname"), case.get("name")))) for case in failed)
     skipped = sum(case.find("skipped") is not None for case in cases)
-    return Tally(frozenset(names), len(cases) - len(failed) - skipped) if cases else None
+    return Tally(frozenset(names), len(cases) - len(failed) - skipped, skipped) if cases else None
 
 
 def stops_early(command: str, output: str) -> bool:

@@ -12,6 +12,7 @@ STOP_OPTION = r".* --?(bail|failfast|exitfirst)\b"
 class Tally:
     failures: frozenset[str]
     passes: int
+    skips: int = 0
 
 
 def find_all(pattern: str, text: str) -> list[str]:

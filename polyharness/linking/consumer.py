@@ -12,7 +12,7 @@ from polyharness.base.home import Home
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.ranges import moved_tag, tagged_versions
 from polyharness.ecosystems.registry import ECOSYSTEMS
-from polyharness.ecosystems.releases import AgeLimit, Refresh, Release, Requirement, TooNewError
+from polyharness.ecosystems.releases import AgeLimit, Published, Refresh, Release, Requirement, TooNewError
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.runner.logs import last_words
 from polyharness.runner.running import CommandError, MissingProgramError, Runner
@@ -85,6 +85,12 @@ class Consumer:
     def find(self, use: Requirement, version: str | None = None, *, patient: bool = True) -> str | None:
         """`version`, or else the newest, if its registry has it. Raises if the tool cannot tell."""
         return find_release(use, version, self._installer, patient=patient)
+
+    def published(self, use: Requirement, version: str) -> Published:
+        """Empty where its tool cannot fetch that."""
+        with suppress(PolyError):
+            return ECOSYSTEMS[use.row.ecosystem].releases.published(use, version, self._installer)
+        return Published()
 
     def check_age(self, release: Release, *, through: str | None = None) -> None:
         """Raise if a tool would refuse `release` as too new. `through` is the dependency that brings it in."""

@@ -1,15 +1,16 @@
 """A whole checkout: each of its projects installed, linked and tested, by its ecosystem or by config's commands."""
 
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from polyharness.base.errors import PolyError
 from polyharness.config.repos import RepoSettings
-from polyharness.ecosystems.base import Installed, ProjectSite, Proof, UpstreamPackage
+from polyharness.ecosystems.base import Approach, Choice, Installed, ProjectSite, Proof, UpstreamPackage
 from polyharness.ecosystems.borrowing import Borrower, alone_in, ignore
 from polyharness.ecosystems.outputs import ignoring_new_files, leaving_no_change
 from polyharness.ecosystems.projects import ROOT, Project, find_projects, settings_at, variables_at
@@ -39,6 +40,12 @@ class Installation:
     throwaway: bool = False
     manifests: Sequence[str] | None = None
     """Known beforehand for a checkout that holds just one tree."""
+    tools: Path | None = None
+    approach: Approach = field(default_factory=Approach)
+    twin: Path | None = None
+    """Another checkout of the repo, installed with the same links, to start from."""
+    temporary: Path | None = None
+    """Its commands' temporary folder."""
 
     @cached_property
     def projects(self) -> list[Project]:
@@ -81,12 +88,45 @@ class Installation:
             if one.ecosystem
         ]
 
+    def versions(self) -> dict[str, str]:
+        found = ((one, one.ecosystem.versions(self.site(one))) for one in self.projects if one.ecosystem)
+        return {f"{one.path}:{name}": version for one, versions in found for name, version in versions.items()}
+
+    def choices(self) -> list[tuple[PurePosixPath, Choice]]:
+        found = [
+            (path, Choice(f"install with `{command}`", "config.toml")) for path, command in self.own_setups.items()
+        ]
+        for project in self.projects:
+            found += (
+                [(project.path, one) for one in project.ecosystem.choices(self.site(project))]
+                if project.ecosystem
+                else []
+            )
+        return found
+
+    def notes(self) -> list[str]:
+        return [note for project in self.projects for note in self.site(project).notes]
+
+    def link_marks(self) -> dict[str, list[str]]:
+        """By upstream."""
+        marks: dict[str, list[str]] = {}
+        for project in self.projects:
+            for package in (site := self._ecosystem_site(project)).packages if project.ecosystem else ():
+                found = project.ecosystem.link_marks(site, package) if project.ecosystem else []
+                marks.setdefault(package.repo, []).extend(os.path.relpath(path, self.checkout) for path in found)
+        return marks
+
+    def without_places(self, text: str) -> str:
+        """So that what two experiments print can be compared."""
+        text = text.replace(f"{self.checkout}/", "").replace(str(self.checkout.parent), "..")
+        return text.replace(str(self.temporary), "$TMPDIR") if self.temporary else text
+
     def site(self, project: Project) -> ProjectSite:
         scratch = project.scratch(self.checkout)
         scratch.mkdir(parents=True, exist_ok=True)
         build = project.build(self.checkout)
         packages = {link.package: None for link in self.links if self._project_of(link).build(self.checkout) == build}
-        return ProjectSite(
+        site = ProjectSite(
             folder=self.checkout / project.path,
             packages=list(packages),
             runner=self.runner(project.path),
@@ -94,11 +134,17 @@ class Installation:
             files=Borrower(self.checkout, scratch / "borrowed.json"),
             throwaway=self.throwaway,
             own_setup=any(project.path.is_relative_to(path) for path in self.own_setups),
+            tools=self.tools,
+            approach=self.approach,
         )
+        if self.twin is None or not project.scratch(self.twin).is_dir():
+            return site
+        return replace(site, twin=replace(site, folder=self.twin / project.path, scratch=project.scratch(self.twin)))
 
     def runner(self, path: PurePosixPath) -> Runner:
         seconds = max(settings_at(self.settings, path).timeout or 0, DEFAULT_SECONDS)
-        variables = variables_at(self.checkout, self.settings, self.projects, path)
+        temporary = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(self.temporary)) if self.temporary else {}
+        variables = temporary | variables_at(self.checkout, self.settings, self.projects, path)
         return Runner(self.checkout / path, self.log, variables, seconds, Access.of(self.repo, self.settings))
 
     def config_line(self, key: str, path: PurePosixPath = ROOT, value: str = '"COMMAND"') -> str:
@@ -107,7 +153,9 @@ class Installation:
         return f"`{key} = {value}` under `[repos.{json.dumps(self.repo)}{project}]` in config.toml"
 
     def explain(self, unproven: Proof) -> PolyError:
-        if any(link.package.name == unproven.package and link.package.ecosystem in _LINKING for link in self.links):
+        if " lacks " in unproven.evidence and unproven.evidence.startswith("its "):
+            hint = f"Mend the build of {unproven.repo}, or the list of the files that it ships."
+        elif any(link.package.name == unproven.package and link.package.ecosystem in _LINKING for link in self.links):
             hint = f"The tests must run in the environment that poly linked: set {self.config_line('test')}."
         else:
             hint = f'Set `link_proof = "COMMAND"` and {self.config_line("link")}.'
@@ -161,6 +209,7 @@ class Installation:
         if project.ecosystem:
             site = self._ecosystem_site(project)
             site.files.give_back()
+            (site.scratch / "notes").unlink(missing_ok=True)
             # Using a package from its folder leaves files there, and that repo may never be set up itself.
             for checkout in {package.checkout for package in site.packages}:
                 ignore(checkout, project.ecosystem.leftovers)

@@ -6,8 +6,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
+from polyharness.base.home import Cached
 from polyharness.base.parallel import for_each
 from polyharness.config import Config, load_config
 from polyharness.ecosystems.base import Proof, UpstreamPackage
@@ -16,7 +18,7 @@ from polyharness.ecosystems.projects import manifests_digest
 from polyharness.handoff.share_state import read_share_state
 from polyharness.linking.installation import Installation, Link
 from polyharness.linking.preparing import add_submodules, copy_files
-from polyharness.linking.relations import LinkNeed, TreeFacts
+from polyharness.linking.relations import LinkNeed, TreeFacts, linkable_in
 from polyharness.linking.setup_state import SetupState, read_state, setup_log, write_state
 from polyharness.runner.logs import start_afresh
 from polyharness.session.local import LocalSession
@@ -44,13 +46,13 @@ class LiveLinker:
     repos: dict[str, SessionRepo]
     checkouts: dict[str, Path]
     linkable: set[str]
-    """A read-only repo is there to be read. Its release is used, and its code is never run."""
     trusted: set[str]
     """Linking builds an upstream, so unasked it is only done for one that has been set up, or is the person's own."""
     trees: dict[str, str]
     facts: TreeFacts
     packages: Path
     """What is built from upstreams. It lasts for one run, since ignored files go into a build too."""
+    tools: Path
 
     @classmethod
     @contextmanager
@@ -58,16 +60,15 @@ class LiveLinker:
         checkouts = local.checkouts(session)
         trees = working_trees(checkouts)
         facts = TreeFacts.read(local.home, {name: checkouts[name] for name in trees}, trees)
-        linkable = {repo.name for repo in session.writable_repos}
+        linkable = linkable_in(session)
         trusted = {
             name
             for name, path in checkouts.items()
             if setup_log(path).exists() or local.is_in_place(session.repos[name])
         }
         with tempfile.TemporaryDirectory(prefix="poly-packages-") as packages:
-            yield cls(
-                load_config(local.home), session.repos, checkouts, linkable, trusted, trees, facts, Path(packages)
-            )
+            config, tools = load_config(local.home), local.home.cached(Cached.TOOLS)
+            yield cls(config, session.repos, checkouts, linkable, trusted, trees, facts, Path(packages), tools)
 
     def upstreams(self, repo: str) -> list[str]:
         return _upstreams(self._installation(repo, read_state(self.checkouts[repo])))
@@ -81,7 +82,8 @@ class LiveLinker:
             write_state(checkout, SetupState(unlinked=unlinked))
             start_afresh(setup_log(checkout))
             installation = self._installation(repo, before)
-            add_submodules(checkout)
+            for path in add_submodules(checkout):
+                progress.notice(f"{repo} is set up without {path}: `git submodule update --init` fails there.")
             copy_files(checkout, installation.settings.copy_files)
             proofs = _install(replace(installation, links=()) if unlinked else installation)
             environments = installation.installed()
@@ -114,7 +116,8 @@ class LiveLinker:
         settings, checkout = self.config.for_repo(self.repos[repo]), self.checkouts[repo]
         facts = self.facts.with_installed(repo, state.environments)
         needs = facts.needs(repo, self.linkable & {*self.trusted, *state.trees}, settings)
-        return Installation(repo, checkout, settings, setup_log(checkout), [self._link(need) for need in needs])
+        links = [self._link(need) for need in needs]
+        return Installation(repo, checkout, settings, setup_log(checkout), links, tools=self.tools)
 
     def _link(self, need: LinkNeed) -> Link:
         settings = self.config.for_repo(self.repos[need.repo])
@@ -128,6 +131,7 @@ class LiveLinker:
 
     def _record(self, installation: Installation, state: SetupState, proofs: list[Proof]) -> SetupState:
         linked = {"links": proofs, "manifests": self._manifests(installation), "trees": self._trees(installation)}
+        linked["marks"] = {} if state.unlinked else installation.link_marks()
         write_state(installation.checkout, state := state.model_copy(update=linked))
         return state
 

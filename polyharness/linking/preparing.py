@@ -11,7 +11,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.text import shorten
 from polyharness.ecosystems.borrowing import ignore, pattern_for
 from polyharness.ecosystems.registry import ECOSYSTEMS
-from polyharness.git import Git
+from polyharness.git import Git, GitError
 from polyharness.workspace.keeping.inventory import ignored_paths
 from polyharness.workspace.keeping.keep import Keep
 from polyharness.workspace.keeping.made import written_by_hand
@@ -21,18 +21,15 @@ _ENVIRONMENTS = {ecosystem.patchable for ecosystem in ECOSYSTEMS.values()}
 _MOST_PATCHES = 500  # More than that is the doing of a package tool that somebody ran by themselves.
 
 
-def add_submodules(checkout: Path, *, move: bool = False) -> None:
-    """One that is already there may hold work, so it stays as it is unless `move` is set."""
-    if not (checkout / ".gitmodules").exists():
-        return
-    try:
-        if move:
-            Git(checkout).run("submodule", "update", "--init", "--recursive")
-        else:
-            clone_submodules(checkout, submodule_pins(checkout))
-    except PolyError as error:
-        error.hint = "Check that `git submodule update --init` works there without a prompt."
-        raise
+def add_submodules(checkout: Path) -> list[str]:
+    """Returns those that cannot be had. Few suites need them, so the rest goes on."""
+    missing = []
+    for path in submodule_pins(checkout) if (checkout / ".gitmodules").exists() else ():
+        try:
+            clone_submodules(checkout, [path])
+        except GitError:
+            missing.append(path)
+    return missing
 
 
 def copy_files(checkout: Path, sources: Iterable[str]) -> None:

@@ -1,16 +1,20 @@
 """Which upstream packages a repo needs linked, with each repo at its base or its head."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cache
+from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Literal, Self
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.config.repos import RepoSettings
-from polyharness.git import Git
+from polyharness.git import Git, sized_entries
+from polyharness.session.events.rollout import RolloutStarted
+from polyharness.session.state import Session
 from polyharness_graph.layout import is_project
 from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
 
@@ -30,7 +34,13 @@ class LinkNeed:
     package: str
     folder: PurePosixPath
 
-    def link(self, checkout: Path, settings: RepoSettings, cache: Path | None = None) -> "Link":
+    def link(
+        self,
+        checkout: Path,
+        settings: RepoSettings,
+        cache: Path | None = None,
+        date: Callable[[], datetime] | None = None,
+    ) -> "Link":
         """With the upstream checked out at `checkout`. The settings are the upstream's."""
         from polyharness.ecosystems.base import UpstreamPackage
         from polyharness.linking.installation import Link
@@ -38,7 +48,15 @@ class LinkNeed:
 
         access = Access.of(self.repo, settings)
         package = UpstreamPackage(
-            self.repo, self.ecosystem, self.package, checkout, checkout / self.folder, cache, access
+            self.repo,
+            self.ecosystem,
+            self.package,
+            checkout,
+            checkout / self.folder,
+            cache,
+            access,
+            settings.timeout,
+            date,
         )
         return Link(self.needed_in, package)
 
@@ -60,7 +78,28 @@ class TreeFacts:
         if unread := next((problem for problem in graph.problems if problem.path is None), None):
             raise PolyError(f"Cannot read {unread.repo}: {unread.reason}", hint="Mend its checkout and try again.")
         manual = [edge for edge in graph.edges if edge.kind == "manual"]
-        return cls(list(graph.produces), list(graph.consumes), list(graph.lockfiles), manual)
+        facts = cls(list(graph.produces), list(graph.consumes), list(graph.lockfiles), manual)
+        return replace(facts, produces=facts.produces + list(facts._unnamed(checkouts, trees)))
+
+    def _unnamed(self, checkouts: Mapping[str, Path], trees: Mapping[str, str]) -> Iterator[Produces]:
+        """A repo whose manifest computes its name makes the package that another uses and that its files suggest."""
+        wanted = {(use.ecosystem, use.package) for use in self.consumes} - {
+            (one.ecosystem, one.package) for one in self.produces
+        }
+        named = {(one.repo, one.ecosystem) for one in self.produces}
+        for repo, ecosystem in product(checkouts, sorted({ecosystem for ecosystem, _ in wanted})):
+            if len(checkouts) > 1 and (repo, ecosystem) not in named:
+                from polyharness.ecosystems.registry import ECOSYSTEMS
+
+                paths = [row.partition("\t")[2] for row in sized_entries(Git(checkouts[repo]), trees[repo])]
+                used = {use.package for use in self.consumes if use.repo == repo}
+                names = (
+                    ECOSYSTEMS[ecosystem].likely_names(repo.rpartition("/")[2], paths)
+                    if ecosystem in ECOSYSTEMS
+                    else {}
+                )
+                for name in [name for name in names if (ecosystem, name) in wanted and name not in used][:1]:
+                    yield Produces(repo, names[name], None, ecosystem, name)
 
     def mixed(self, other: Self, repos: Collection[str]) -> Self:
         """With `other`'s facts for `repos`."""
@@ -134,6 +173,14 @@ class TreeFacts:
         wanted = {(use.ecosystem, use.package) for use in self.consumes if use.origin != "registry"}
         made = {(one.ecosystem, one.package): one for one in deepest_first}
         return {name: one for name, one in made.items() if name not in own and (not one.private or name in wanted)}
+
+
+def linkable_in(session: Session) -> set[str]:
+    """The repos that consumers get from the session. They get the others' releases.
+
+    A read-only repo is only there to be read. A rollout's repos land with each other's releases as they are.
+    """
+    return set() if session.latest(RolloutStarted) else {repo.name for repo in session.writable_repos}
 
 
 def version_at(made: Produces, checkout: Path, tree: str) -> str | None:

@@ -22,6 +22,8 @@ class SetupState(BaseModel):
     manifests: dict[str, str] = Field(default_factory=dict)
     trees: dict[str, str] = Field(default_factory=dict)
     """Of each upstream, when it was last linked."""
+    marks: dict[str, list[str]] = Field(default_factory=dict)
+    """For each upstream, files that exist for as long as its link does."""
 
 
 def read_state(checkout: Path) -> SetupState:

@@ -13,6 +13,7 @@ from polyharness.session.pull_requests import Delivery, deliveries
 from polyharness.session.state import Session
 from polyharness.session.verdicts import holds_for, latest_verdicts
 from polyharness.workspace.changes import FileChange, changed_files, working_tree
+from polyharness.workspace.submodule_edits import with_submodule_edits
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def read_board(local: LocalSession, session: Session, order: Sequence[str]) -> l
     read = for_each(checkouts, lambda name: _changes(checkouts[name], session.repos[name].base_sha))
     changes = {name: result for name, result in read.items() if not isinstance(result, PolyError)}
     errors: Mapping[str, PolyError] = {name: error for name, error in read.items() if isinstance(error, PolyError)}
-    trees = {name: tree for name, (tree, _) in changes.items()}
+    trees = {name: with_submodule_edits(checkouts[name], tree) for name, (tree, _) in changes.items()}
     pulls, verdicts = {pull.repo: pull for pull in deliveries(session)}, latest_verdicts(session)
     return [
         RepoLine(

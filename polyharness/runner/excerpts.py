@@ -1,6 +1,7 @@
 """A job's log, cut down to its failure."""
 
 import re
+from collections import Counter
 
 _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|section_(?:start|end):\d+:\S*\r")
 _STAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z(?: [0-9a-f]{2}[OE][ +]| |$)")
@@ -11,6 +12,17 @@ _GROUP_MARK = re.compile(r"##\[(end)?group\]|::(end)?group::")
 _FAILURE = re.compile(
     r"^\s*(E {2,}|FAIL|--- FAIL|not ok|Traceback|panic:|[✖✕●×] |npm (ERR!|error)|\[ERROR\]|_{3,} .* _{3,}$)"  # noqa: RUF001
     r"|\b(\w*(Error|Exception)|error(\[\w+\]| TS\d+)?|ERROR|fatal):|\bFAILED\b|panicked at|\[error\]"
+)
+_FINDING = re.compile(r"^\s*\d+:\d+\s+error\b|^\[warn\] \S+$|:\d+:\d+:? .*\w|\bnot found$|No module named")
+_NOISE = re.compile(
+    r"^\s*(at |[$>] |npm (warn|notice|WARN)|npm (ERR!|error) (code|errno|path|command|A complete|workspace|location))"
+    r"|ELIFECYCLE|Lifecycle script|Command failed with exit|^info Visit|^Traceback|\b\d+ (errors?|problems?)\b"
+    r"|(?i:\bwarning\b)|^Node\.js v"
+)
+_EXCEPTION = re.compile(r"^\s*(?:E\s+)?((?:[\w.]*(?:Error|Exception))\b(?: \[\w+\])?: .*)")
+_ONLY_WRAPS = re.compile("ImportError: Failed to import test module")
+_UNSTEADY = re.compile(
+    r"\(\d+,\d+\)|(?<=\w):\d+(:\d+)?|\d+:\d+(:[\d.]+)?|\b[0-9a-f]{8,}\b|\b[\d.]+ ?m?s\b|(?<=\.pnpm/)[^/]+"
 )
 _BEFORE, _AFTER = 3, 6
 _LONGEST_LINE = 300
@@ -38,6 +50,26 @@ def cut_to_failure(log: str, most_lines: int = 40) -> str:
 
 def failure_lines(log: str) -> list[str]:
     return [line for line in log.splitlines() if _FAILURE.search(line)]
+
+
+def first_error(output: str) -> str:
+    """The line that best says what went wrong. Empty if nothing was printed."""
+    lines = [line for line in map(_as_shown, output.split("\n")) if line.strip()]
+    exceptions = [found[1] for line in lines if (found := _EXCEPTION.match(line)) and not _ONLY_WRAPS.match(line)]
+    telling = [number for number, line in enumerate(lines) if _FAILURE.search(line) and not _NOISE.search(line)]
+    if exceptions or not telling:
+        return (exceptions or lines[-1:] or [""])[0].strip()
+    first, *rest = lines[telling[0] : telling[0] + 3]
+    causes = [line for line in rest if line.lstrip().startswith(("╰─▶", "├─▶", "Caused by", "cause:"))]
+    return " ".join(" ".join([first, *causes]).split())
+
+
+def findings(output: str) -> list[str]:
+    """What a build or a checker complains of, in words that stay the same when lines move. Else its last words."""
+    lines = [line for line in map(_as_shown, output.split("\n")) if line.strip() and not _NOISE.search(line)]
+    found = [line for line in lines if _FAILURE.search(line) or _FINDING.search(line)] or lines[-1:]
+    counts = Counter(" ".join(_UNSTEADY.sub("", line).split()) for line in found)
+    return sorted(f"{line} ({n + 1})" if n else line for line, count in counts.items() for n in range(count))
 
 
 def _as_shown(line: str) -> str:

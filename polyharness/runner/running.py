@@ -40,8 +40,8 @@ _UNATTENDED = {"NO_COLOR": "1", "GIT_TERMINAL_PROMPT": "0", "PIP_NO_INPUT": "1",
 
 
 class CommandError(PolyError):
-    def __init__(self, message: str, *, said: str = "") -> None:
-        super().__init__(message)
+    def __init__(self, message: str, *, said: str = "", hint: str | None = None) -> None:
+        super().__init__(message, hint=hint)
         self.said = said
         """The end of what that one command printed, redacted."""
 

@@ -1,14 +1,24 @@
 """What the log says about a session's verdicts. Nothing is run."""
 
+import hashlib
 from collections.abc import Mapping
 
-from polyharness.session.events.verification import Verified
+from polyharness.session.events.verification import FailuresAccepted, Verified
 from polyharness.session.state import Session
 
 
 def latest_verdicts(session: Session) -> dict[str, Verified]:
     """By repo, whatever has changed since. `holds_for` says whether one is still current."""
     return {event.repo: event for event in session.every(Verified)}
+
+
+def accepted_failures(session: Session, repo: str) -> set[str]:
+    """As `digest_of` gives them."""
+    return {digest for event in session.every(FailuresAccepted) if event.repo == repo for digest in event.digests}
+
+
+def digest_of(test: str) -> str:
+    return hashlib.sha256(test.encode(errors="replace")).hexdigest()[:16]
 
 
 def verdict_for(session: Session, repo: str, trees: Mapping[str, str]) -> Verified | None:

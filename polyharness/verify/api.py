@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, cast, get_args
 
 from polyharness.base import progress
@@ -11,21 +12,21 @@ from polyharness.base.files import remove_tree
 from polyharness.base.job import Progress, current_job
 from polyharness.base.names import names_meant
 from polyharness.base.parallel import for_each
+from polyharness.ecosystems.base import Choice
+from polyharness.ecosystems.projects import ROOT
 from polyharness.handoff.trust import require_trust
-from polyharness.linking.installation import Installation
 from polyharness.linking.relations import State
 from polyharness.linking.suites import find_suites
 from polyharness.session.events import Author
-from polyharness.session.events.verification import Verified
+from polyharness.session.events.verification import FailuresAccepted, Verified
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.state import Session
-from polyharness.session.verdicts import latest_verdicts
+from polyharness.session.verdicts import accepted_failures, digest_of, latest_verdicts
 from polyharness.verify.change import Change, RepoUnderTest, States
+from polyharness.verify.evidence import verdict_of
 from polyharness.verify.experiments import PACKAGES, ExperimentRunner
 from polyharness.verify.failure_logs import remember_logs
-from polyharness.verify.judging import Judge
-from polyharness.verify.outcome import Outcome
 from polyharness.verify.report import Experiment, RepoVerdict, Verification, passed_upstream, reproducing
 from polyharness.verify.status import experiments_folder
 from polyharness.verify.subjects import outside_consumers, outside_subjects, session_subjects
@@ -43,11 +44,20 @@ class VerifyOptions:
     arguments: Sequence[str] = ()
     """For each test command. Such a run may leave tests out, so its verdicts are not recorded."""
     jobs: int | None = None
+    accept_known: bool = False
+    """Accept, for the session, the failing tests that the control has too."""
     tidy: bool = False
     """Delete each repo's environments once it has its verdict. Its results and logs stay."""
 
 
 EVERYTHING = VerifyOptions()
+
+
+@dataclass(frozen=True)
+class PlannedChoice:
+    project: str
+    what: str
+    why: str
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,8 @@ class PlannedRepo:
     commands: list[str]
     experiments: list[States]
     """Those of a green run. A failure adds more."""
+    choices: list[PlannedChoice]
+    """How it would be installed, and each step."""
 
 
 @dataclass(frozen=True)
@@ -95,17 +107,23 @@ def verify(
 ) -> Verification:
     """A verdict for each repo, upstreams first, uncommitted work included. The checkouts are only read."""
     require_trust(local)
+    if options.accept_known and options.arguments:
+        raise UsageError("--accept-known needs a run of all the tests.", hint="Leave out what follows `--`.")
     session = local.state()
     change, names, unreachable = _read_change(local, session, options)
     _forget_packages(local, options)
     workers = options.jobs or max(2, (os.cpu_count() or 2) // 2)
     with progress.sent_to(_Counting(current_job().progress, len(names))):
-        judged = for_each(names, lambda name: _judge(local, change, name, options), doing="Verifying", workers=workers)
+        judged = for_each(
+            names, lambda name: _judge(local, session, change, name, options), doing="Verifying", workers=workers
+        )
     repos = [
         result if isinstance(result, RepoVerdict) else RepoVerdict(name, "untested", result.message, result.hint)
         for name, result in {**judged, **unreachable}.items()
     ]
     repos = [replace(passed_upstream(change, one, repos), in_session=one.repo in session.repos) for one in repos]
+    if options.accept_known:
+        _accept(local, session, repos, author)
     if not options.arguments:
         remember_logs(local, repos)  # First, so that whoever sees a verdict finds its log.
         _record(local, change, [one for one in repos if one.repo in change.subjects], author)
@@ -122,9 +140,16 @@ def plan_verification(local: LocalSession, options: VerifyOptions = EVERYTHING) 
         states = [change.states(name, "head", others="head")]
         if subject.changed and change.changed_upstreams(name):
             states.append(change.states(name, "base", others="head"))
-        installation = Installation(name, subject.checkout, change.config.for_repo(subject), experiments_folder(local))
-        commands = [suite.command for suite in find_suites(installation)]
-        planned.append(PlannedRepo(name, subject.changed, change.upstreams[name], commands, states))
+        runner = _experiment_runner(local, change, name, options)
+        runner.recall_choice()
+        try:
+            suites, choices = find_suites(installation := runner.in_session()), installation.choices()
+        except PolyError as error:
+            suites, choices = [], [(ROOT, Choice("nothing", error.message))]
+        chosen = [PlannedChoice(str(path), choice.what, choice.why) for path, choice in choices]
+        chosen += [PlannedChoice(str(one.path), f"{one.step.kind}: {one.step.command}", one.step.why) for one in suites]
+        commands = [suite.step.command for suite in suites if suite.is_tests]
+        planned.append(PlannedRepo(name, subject.changed, change.upstreams[name], commands, states, chosen))
     return DryRun(planned)
 
 
@@ -205,24 +230,20 @@ def _reproducing(local: LocalSession, change: Change, repo: str, states: States,
     return reproducing(short_id(local.id), repo, states, options.arguments, outside=outside)
 
 
-def _judge(local: LocalSession, change: Change, repo: str, options: VerifyOptions) -> RepoVerdict:
+def _judge(local: LocalSession, session: Session, change: Change, repo: str, options: VerifyOptions) -> RepoVerdict:
     runner = _experiment_runner(local, change, repo, options)
-    experiments: dict[object, Experiment] = {}
-
-    def run(name: str, states: States, attempt: int = 0) -> Outcome:
-        outcome = runner.run(states, attempt)
-        experiment = Experiment.of(name, states, outcome, _reproducing(local, change, repo, states, options))
-        experiments.setdefault(outcome.log or name, experiment)
-        return outcome
-
+    command = partial(_reproducing, local, change, repo, options=options)
     with runner.held(afresh=not options.cache):
-        change = runner.with_hidden_upstreams()
-        finding = Judge(change, repo, run).finding()
+        verdict = verdict_of(runner, accepted_failures(session, repo), command, accepting=options.accept_known)
         if options.tidy:
             runner.clear()
-    return RepoVerdict(
-        repo, **asdict(finding), upstreams=change.upstreams[repo], experiments=list(experiments.values())
-    )
+    return verdict
+
+
+def _accept(local: LocalSession, session: Session, verdicts: list[RepoVerdict], author: Author | None) -> None:
+    for one in verdicts:
+        if news := sorted(set(map(digest_of, one.known_failures)) - accepted_failures(session, one.repo)):
+            local.record(FailuresAccepted(repo=one.repo, digests=news), author=author)
 
 
 def _record(local: LocalSession, change: Change, verdicts: list[RepoVerdict], author: Author | None) -> None:
@@ -238,6 +259,9 @@ def _record(local: LocalSession, change: Change, verdicts: list[RepoVerdict], au
             owners=one.owners,
             breaks_base=one.breaks_base,
             new_failures=one.new_failures[:_FAILURES_LOGGED],
+            steps=one.steps,
+            unchecked=one.unchecked[:_FAILURES_LOGGED],
+            known_failures=one.known_failures[:_FAILURES_LOGGED],
             trees={subject.name: subject.head_tree for subject in involved},
             changed=[subject.name for subject in involved if subject.changed],
             unrelated=[name for name in session.repos if change.subjects.get(name) not in involved],

@@ -1,19 +1,22 @@
 """The change under test: each repo's base and head, fixed when verifying starts, and how the repos relate."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from polyharness.base.errors import PolyError
-from polyharness.base.home import Home
+from polyharness.base.home import Cached, Home
 from polyharness.config import Config, load_config
 from polyharness.ecosystems.base import Installed
-from polyharness.git import Git
+from polyharness.git import Git, sized_entries
 from polyharness.linking.relations import LinkNeed, State, TreeFacts, version_at
 from polyharness.workspace.changes import working_tree
 from polyharness.workspace.scratch import refs_for_a_copy
+from polyharness.workspace.submodule_edits import with_submodule_edits
 from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Produces
 
@@ -46,7 +49,8 @@ class RepoUnderTest:
     @classmethod
     def read(cls, name: str, url: str, folder: str, checkout: Path, base_sha: str, *, linkable: bool) -> Self:
         base_tree = Git(checkout).tree_of(base_sha)
-        return cls(name, url, folder, checkout, base_sha, base_tree, working_tree(checkout), linkable)
+        head_tree = with_submodule_edits(checkout, working_tree(checkout))
+        return cls(name, url, folder, checkout, base_sha, base_tree, head_tree, linkable)
 
     @property
     def changed(self) -> bool:
@@ -54,6 +58,21 @@ class RepoUnderTest:
 
     def tree(self, state: State) -> str:
         return self.head_tree if state == "head" else self.base_tree
+
+    def date(self, state: State) -> datetime:
+        """Of its base, or of the last commit under its head."""
+        git = Git(self.checkout)
+        commit = git.pinned("HEAD") if state == "head" else self.base_sha
+        content = git.loose("commit", commit) or git.about(commit).read("cat-file", "commit", commit)
+        seconds = re.search(rb"(?m)^committer .* (\d{1,10}) \S+$", content)
+        return datetime.fromtimestamp(int(seconds[1]) if seconds else 0, UTC)
+
+    def changed_paths(self) -> list[str]:
+        listing = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", self.base_tree, self.head_tree)
+        return Git(self.checkout).about(self.base_tree, self.head_tree).fields(*listing) if self.changed else []
+
+    def paths(self) -> list[str]:
+        return [row.partition("\t")[2] for row in sized_entries(Git(self.checkout), self.head_tree)]
 
     def commit_with(self, tree: str) -> str:
         """The base, or one commit on it. No ref keeps that, as none keeps the tree."""
@@ -87,13 +106,14 @@ class Change:
     bases: TreeFacts
     heads: TreeFacts
     declared_breaking: Collection[str]
+    tools: Path
 
     @classmethod
     def read(cls, home: Home, subjects: dict[str, RepoUnderTest], declared_breaking: Collection[str]) -> Self:
         checkouts = {name: subject.checkout for name, subject in subjects.items()}
         bases = TreeFacts.read(home, checkouts, {name: subject.base_tree for name, subject in subjects.items()})
         heads = TreeFacts.read(home, checkouts, {name: subject.head_tree for name, subject in subjects.items()})
-        return cls(load_config(home), subjects, bases, heads, declared_breaking)
+        return cls(load_config(home), subjects, bases, heads, declared_breaking, home.cached(Cached.TOOLS))
 
     def with_installed(self, repo: str, environments: Sequence[Installed]) -> Self:
         bases, heads = (facts.with_installed(repo, environments) for facts in (self.bases, self.heads))
@@ -152,9 +172,13 @@ class Change:
         return facts.needs(repo, upstreams, self.config.for_repo(self.subjects[repo]))
 
 
+class LostPackageError(PolyError):
+    pass
+
+
 def _lost(repo: str, need: LinkNeed, made: list[str]) -> PolyError:
     instead = f" It makes {', '.join(made[:3])}." if made else ""
-    return PolyError(
+    return LostPackageError(
         f"{repo} uses {need.package}, which {need.repo} no longer makes.{instead}",
         hint=f"Move {repo} to the new name, or mend the manifest of {need.repo}.",
     )

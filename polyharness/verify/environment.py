@@ -1,36 +1,35 @@
-"""A stand: throwaway checkouts of a consumer and its upstreams, with the dependencies installed.
+"""Throwaway checkouts of a consumer and its upstreams, with the dependencies installed.
 
-Experiments whose manifests are the same share a stand, and only move its checkouts. Results are kept in the stand, so
-they hold for the very dependencies that it resolved, and go when it goes.
+Experiments whose manifests are the same share one, and only move its checkouts. Results are kept in it, so they hold
+for the very dependencies that it resolved, and go when it goes.
 """
 
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from polyharness.base.files import remove_tree, write_atomically
 from polyharness.ecosystems.base import Installed, Proof
 from polyharness.ecosystems.registry import ECOSYSTEMS, environment_patterns
-from polyharness.git import NO_HOOKS, Git
+from polyharness.git import NO_HOOKS, Git, GitError, origin_url
 from polyharness.linking.installation import Installation
-from polyharness.linking.preparing import add_submodules, copy_files
-from polyharness.linking.suites import SuiteResult, SuiteRuns
+from polyharness.linking.preparing import copy_files
+from polyharness.linking.testing import Cover, SuiteResult, SuiteRuns
 from polyharness.verify.change import RepoUnderTest
-from polyharness.workspace.scratch import copy_without_hooks
+from polyharness.workspace.scratch import copy_without_hooks, refs_for_a_copy
+from polyharness.workspace.submodules import is_checked_out, submodule_pins
 
 
-def put_at(subject: RepoUnderTest, tree: str, path: Path) -> None:
-    """Make `path` a checkout of exactly `tree`, as one commit on the subject's base."""
+def put_at(subject: RepoUnderTest, tree: str, path: Path) -> list[str]:
+    """Make `path` a checkout of exactly `tree`, as one commit on the subject's base. Returns missing submodules."""
     git = Git(path)
     if not path.exists():
         copy_without_hooks(Git(subject.checkout), path, subject.url, subject.refs)
     git.run(*NO_HOOKS, "checkout", "--quiet", "--force", "--detach", subject.commit_with(tree), "--")
-    if (path / ".gitmodules").exists():
-        _prefer_local_submodules(git, subject.checkout)
-        add_submodules(path, move=True)
+    return _put_submodules(path, subject.checkout)
 
 
 def clean(path: Path, *, keeping: Iterable[str] | None) -> None:
@@ -44,12 +43,26 @@ def clean(path: Path, *, keeping: Iterable[str] | None) -> None:
         Git(path).run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keeping))
 
 
-def _prefer_local_submodules(git: Git, source: Path) -> None:
-    """They need no network, and they have the commits that were not pushed."""
-    rows = git.attempt("config", "--null", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$") or ""
-    for key, _, folder in (row.partition("\n") for row in rows.split("\0") if row):
-        if (source / folder / ".git").exists():
-            git.run("config", f"{key.removesuffix('path')}url", source / folder)
+def _put_submodules(path: Path, source: Path) -> list[str]:
+    """Each from the session's own copy where there is one. That needs no network, and has what is not pushed."""
+    if not (path / ".gitmodules").exists():
+        return []
+    missing = []
+    for name, commit in submodule_pins(path).items():
+        if is_checked_out(source, name) and (git := Git(source / name)).commit_of(commit):
+            if not (path / name / ".git").exists():
+                copy_without_hooks(git, path / name, origin_url(source / name) or "", refs_for_a_copy(git))
+            Git(path / name).run(*NO_HOOKS, "checkout", "--quiet", "--force", "--detach", commit, "--")
+            Git(path / name).run("clean", "-ffdxq")
+            missing += [f"{name}/{inner}" for inner in _put_submodules(path / name, source / name)]
+            continue
+        try:
+            Git(path).run("--literal-pathspecs", "submodule", "update", "--init", "--recursive", "--", name)
+        except GitError:
+            remove_tree(path / name)  # It may be at another experiment's commit.
+            (path / name).mkdir()
+            missing.append(name)
+    return missing
 
 
 @dataclass(frozen=True)
@@ -59,30 +72,47 @@ class TestEnvironment:
     def checkout(self, subject: RepoUnderTest) -> Path:
         return self.folder / "repos" / subject.folder
 
+    @property
+    def is_whole(self) -> bool:
+        return (self.folder / "trees.json").exists()
+
     def prepare(self, installation: Installation, trees: Mapping[RepoUnderTest, str]) -> None:
-        """Put each checkout at its tree, and install or refresh. `trees.json` exists only while the stand is whole."""
-        wanted = {subject.name: tree for subject, tree in trees.items()}
-        before = self._load("trees")
-        if before == wanted:
-            return
+        """Put each checkout at its tree, with nothing left of an earlier run, and install or refresh."""
+        before, lacking = self._load("trees"), self._load("lacking") or {}
         self.spoil()
         if before is None:
-            remove_tree(self.folder / "repos")
-            for stale in self.folder.glob("*.json"):
-                stale.unlink()
-        for subject, tree in trees.items():
-            put_at(subject, tree, self.checkout(subject))
+            self.forget()
+        moved = [
+            one for one, tree in trees.items() if one.name == installation.repo or (before or {}).get(one.name) != tree
+        ]
+        self._save("lacking", lacking | {one.name: put_at(one, trees[one], self.checkout(one)) for one in moved})
+        for path in map(self.checkout, moved if before else ()):
+            is_set_up_by_config = path == installation.checkout and installation.own_setups
+            clean(path, keeping=None if is_set_up_by_config else environment_patterns())
+        copy_files(installation.checkout, installation.settings.copy_files)
         if before is None:
-            copy_files(installation.checkout, installation.settings.copy_files)
             installation.install()
             self._save("installed", installation.installed())
+            self._save("versions", {"twin": str(installation.twin), "versions": installation.versions()})
         else:
-            for path in map(self.checkout, trees):
-                is_set_up_by_config = path == installation.checkout and installation.own_setups
-                clean(path, keeping=None if is_set_up_by_config else environment_patterns())
-            copy_files(installation.checkout, installation.settings.copy_files)
-            installation.refresh()
-        self._save("trees", wanted)
+            replace(installation, twin=None).refresh()
+        self._save("trees", {subject.name: tree for subject, tree in trees.items()})
+
+    def lacking(self) -> dict[str, list[str]]:
+        """By repo, the submodules that could not be had."""
+        return dict(self._load("lacking") or {})
+
+    def strays_from(self, other: "TestEnvironment") -> bool:
+        """Whether it has other versions of some released package, and was not made from `other`."""
+        own, others = (one._load("versions") or {"versions": {}} for one in (self, other))
+        differs = any(others["versions"].get(name, version) != version for name, version in own["versions"].items())
+        return differs and not own["twin"].startswith(str(other.folder))
+
+    def forget(self) -> None:
+        """Its results too."""
+        remove_tree(self.folder / "repos")
+        for stale in self.folder.glob("*.json"):
+            stale.unlink()
 
     def spoil(self) -> None:
         """Have the next experiment start from nothing."""
@@ -103,7 +133,8 @@ class TestEnvironment:
     def recall(self, key: str) -> SuiteRuns | None:
         with suppress(KeyError, TypeError):
             saved = self._load(key)
-            return SuiteRuns([SuiteResult(**one) for one in saved["suites"]], [Proof(**one) for one in saved["proofs"]])
+            suites, proofs = [SuiteResult(**one) for one in saved["suites"]], [Proof(**one) for one in saved["proofs"]]
+            return SuiteRuns(suites, proofs, [Cover(**one) for one in saved["covers"]], saved["notes"], saved["blind"])
         return None
 
     def _save(self, name: str, content: object) -> None:

@@ -13,7 +13,7 @@ from polyharness.ecosystems.borrowing import private_folder
 from polyharness.ecosystems.projects import ROOT
 from polyharness.git import Git, origin_url
 from polyharness.linking.installation import Installation
-from polyharness.linking.suites import run_tests
+from polyharness.linking.testing import run_tests, silence_of, unproven_link
 from polyharness.runner.logs import start_afresh
 from polyharness.verify.change import Change, RepoUnderTest
 
@@ -48,14 +48,14 @@ def run_linked(
         config, subjects = load_config(home), change.subjects
         links = [need.link(subjects[need.repo].checkout, config.for_repo(subjects[need.repo])) for need in needs]
         settings = config.for_repo(subjects[repo])
-        installation = Installation(repo, checkout.resolve(), settings, log, links, throwaway=True)
+        installation = Installation(repo, checkout.resolve(), settings, log, links, throwaway=True, tools=change.tools)
         progress.step(f"Installing {repo}")
         installation.install()
         progress.step(f"Testing {repo}")
         runs = run_tests(installation, command=command)
     except PolyError as error:
         return LinkedRun(False, [], [], unused, error, log)
-    unproven = next((installation.explain(proof) for proof in runs.proofs if not proof.proven), None)
+    unproven = silence_of(installation, runs) or unproven_link(installation, runs)
     for suite in runs.suites:
         if suite.about_secrets:
             installation.runner(ROOT).note(suite.about_secrets)

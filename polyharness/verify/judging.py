@@ -1,12 +1,14 @@
 """From experiments to a verdict. Each one is run only when the verdict depends on it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Protocol
 
-from polyharness.base.text import plural
-from polyharness.verify.change import Change, States
+from polyharness.base.text import plural, shorten
+from polyharness.runner.excerpts import first_error
+from polyharness.runner.running import CommandError
+from polyharness.verify.change import Change, LostPackageError, States
 from polyharness.verify.outcome import Failure, Outcome, ids_of
 
 Verdict = Literal[
@@ -25,7 +27,7 @@ _RERUNS = 2
 
 
 class Experimenter(Protocol):
-    def __call__(self, name: str, states: States, attempt: int = 0) -> Outcome: ...
+    def __call__(self, name: str, states: States, attempt: int = 0, *, tests_only: bool = False) -> Outcome: ...
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Judgement:
     new_failures: list[str] = field(default_factory=list)
     breaks_base: bool | None = False
     """None when the experiment that would tell could not be run."""
+    known_failures: list[str] = field(default_factory=list)
+    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,12 @@ class Judge:
     change: Change
     repo: str
     run: Experimenter
+    accepts: Callable[[str], bool] = lambda test: False
+    """Whether a test that fails in the control too may go on failing."""
+    is_accepting: bool = False
+    """The person wants all such tests named, whatever the verdict."""
+    asks_releases: bool = True
+    """If not, it tells no drift, and saves an install."""
 
     def finding(self) -> Judgement:
         finding = self._verdict()
@@ -53,47 +63,97 @@ class Judge:
         return self._with_base_checked(finding) if both_changed and finding.verdict != "untested" else finding
 
     def _verdict(self) -> Judgement:
-        states = self.change.states(self.repo, "head", others="head")
-        candidate = self.run("candidate", states)
+        candidate = self.run("candidate", self._heads)
         if candidate.error:
-            return Judgement("untested", candidate.error.message, candidate.error.hint)
+            return _untested(candidate)
         if candidate.passed:
-            upstreams = self.change.upstreams[self.repo]
-            return Judgement("pass", f"It passes with {_listed(upstreams)} linked." if upstreams else "Its tests pass.")
-        finding = self._of_failure(candidate, states)
-        notes = [suite.about_secrets for suite in candidate.suites if suite.about_secrets]
+            return self._green(candidate)
+        finding = self._against_control(candidate)
+        notes = [suite.about_secrets for suite in candidate.suites if suite.about_secrets and finding.verdict != "pass"]
         return replace(finding, hint=" ".join(filter(None, [finding.hint, notes[0]]))) if notes else finding
 
-    def _of_failure(self, candidate: Outcome, states: States) -> Judgement:
-        for attempt in range(1, _RERUNS + 1):
-            again = self.run("rerun", states, attempt)
-            if again.error:
-                return Judgement("untested", again.error.message, again.error.hint)
-            if unsteady := again.failures ^ candidate.failures:
-                named = f": {_listed(ids_of(unsteady))}" if ids_of(unsteady) else ""
-                return Judgement("flaky", f"Two runs of the same code disagree{named}.")
-        return self._against_control(candidate)
+    def _green(self, candidate: Outcome, known: Sequence[str] = ()) -> Judgement:
+        if candidate.silence:
+            return Judgement("untested", candidate.silence.message, candidate.silence.hint)
+        upstreams = self.change.upstreams[self.repo]
+        reason = f"It passes with {_listed(upstreams)} linked" if upstreams else "Its tests pass"
+        but = f", but for {plural(len(known), 'known failure')}" if known else ""
+        return Judgement("pass", f"{reason}{but}.", known_failures=list(known))
 
     def _against_control(self, candidate: Outcome) -> Judgement:
         if error := self._control.error:
-            return Judgement("inconclusive", f"It fails, and its base could not be tested: {error.message}", error.hint)
+            reason = f"It fails, and its base could not be tested: {error.message}"
+            return Judgement("inconclusive", reason, error.hint, error=_said(self._control))
         new = candidate.new_failures(self._control)
-        if new is None:
+        if new is None or (not new and candidate.test_failures and not candidate.passes):
+            return self._without_a_control(candidate)
+        if not new:
+            return self._with_old_failures(candidate)
+        for attempt in range(1, _RERUNS + 1):
+            # Where tests fail, only they are run again.
+            of_checks = new & (candidate.failures - candidate.test_failures)
+            taken_as_steady = of_checks if new != of_checks else set()
+            again = self.run("rerun", self._heads, attempt, tests_only=new != of_checks)
+            if again.error:
+                return _untested(again)
+            if not (steady := new & ((again.new_failures(self._control) or set()) | taken_as_steady)):
+                named = f": {_listed(ids_of(new))}" if ids_of(new) else ""
+                return Judgement("flaky", f"Two runs of the same code disagree{named}.")
+            new = steady
+        old = self._control.test_failures & candidate.test_failures
+        known = ids_of(old - self._drifted(old) if self.is_accepting else old)
+        return replace(
+            self._blame(new), new_failures=ids_of(new), known_failures=known, error=candidate.first_error(new)
+        )
+
+    def _without_a_control(self, candidate: Outcome) -> Judgement:
+        error = self._control.first_error(self._control.test_failures)
+        if (failures := candidate.test_failures) and self._drifted(failures) == failures:
+            return replace(self._drift(failures), error=error)
+        if self._control.passes:
             reason = "Its base fails too, and the two runs cannot be compared test by test."
-            return Judgement(
-                "inconclusive", reason, "Have the runner go on after a failure, or set `junit` in config.toml."
-            )
-        if new:
-            return replace(self._blame(new), new_failures=ids_of(new))
-        upstreams, old = self.change.upstreams[self.repo], _counted(candidate.failures)
-        if upstreams and self.run("released", self.change.states(self.repo, "base", others="released")).passed:
-            cause = f"what {_listed(upstreams)} had not released when the session began"
-            return Judgement("upstream_drift", f"No failure is new. The cause of {old} is {cause}.")
-        return Judgement("already_broken", f"No failure is new. Its base has the same {old}.", _place_hint(candidate))
+            hint = "Have the runner go on after a failure, or set `junit` in config.toml."
+        else:
+            reason = "No test is seen to pass in its base either, so there is nothing to compare with."
+            hint = "Mend what stops its tests, or set `setup` and `test` for it in config.toml."
+        return Judgement("inconclusive", reason, hint, error=error)
+
+    def _with_old_failures(self, candidate: Outcome) -> Judgement:
+        """A build or a check that fails as it did before takes no green away. A test does, until it is accepted."""
+        old, error = candidate.test_failures, candidate.first_error(candidate.test_failures)
+        if all(map(self.accepts, ids_of(old))):
+            return self._green(candidate, ids_of(old))
+        drifted = self._drifted(old)
+        known = ids_of(old - drifted)
+        if drifted:
+            return replace(self._drift(drifted), known_failures=known, error=error)
+        if self.is_accepting:
+            return self._green(candidate, known)
+        hint = f"If they always fail here, accept them with `poly verify --accept-known`. {_place_hint(candidate)}"
+        reason = f"No failure is new. Its base has the same {_counted(old)}."
+        return Judgement("already_broken", reason, hint.strip(), known_failures=known, error=error)
+
+    def _drifted(self, failures: set[Failure]) -> set[Failure]:
+        """Those that its base does not have with the upstreams' releases."""
+        if not (failures and self.asks_releases and self.change.upstreams[self.repo]):
+            return set()
+        released = self.run("released", self.change.states(self.repo, "base", others="released"))
+        if released.error or released.silence or (released.test_failures and released.passes <= self._control.passes):
+            return set()
+        return failures - released.showing(failures)
+
+    def _drift(self, failures: set[Failure]) -> Judgement:
+        upstreams = _listed(self.change.upstreams[self.repo])
+        reason = f"No failure is new. The base of {upstreams} brings {_counted(failures)}, and the release does not."
+        return Judgement(
+            "upstream_drift", reason, "To start from the release, open the session with `--repo REPO@TAG`."
+        )
 
     def _blame(self, new: set[Failure]) -> Judgement:
         base = self._base_with(self._changed)
-        if base.error and not all(map(self._is_breaking, self._changed)):
+        # With its package gone, no experiment can hold the old consumer and the new upstream.
+        is_gone = isinstance(base.error, LostPackageError) and all(map(self._is_breaking, self._changed))
+        if base.error and not is_gone:
             reason = f"It fails, and its base could not be tested with the upstreams' heads: {base.error.message}"
             return Judgement("inconclusive", reason, base.error.hint)
         if not base.error and not (self._changed and base.showing(new)):
@@ -111,19 +171,24 @@ class Judge:
         return Judgement("needs_adapting", reason, owners=[self.repo], causes=causes)
 
     def _causes(self, failures: set[Failure]) -> list[str]:
-        """The upstreams that bring some of `failures`. Empty if an experiment that would tell could not be run.
+        """Each upstream that brings some of `failures` where it alone is moved to its head.
 
         An upstream's head is written for the heads of its own upstreams, so it is only ever added on top of those.
+        Where none does it on those alone, each is added to all the others that can do without it.
         """
-        causes = []
-        for name in self._changed:
-            below = [other for other in self.change.upstreams[name] if other in self._changed]
-            with_it, without = self._base_with([*below, name]), self._base_with(below)
-            if with_it.error or without.error:
-                return []
-            if with_it.showing(failures) - (without.showing(failures) if below else set()):
-                causes.append(name)
-        return causes or self._changed  # None does it alone, so it takes them together.
+        changed, upstreams = self._changed, self.change.upstreams
+        below = {name: [other for other in changed if other in upstreams[name]] for name in changed}
+        beside = {name: [other for other in changed if name not in (other, *upstreams[other])] for name in changed}
+        for others in (below, beside):
+            if causes := [name for name in changed if self._brings(name, others[name], failures)]:
+                return causes
+        return []
+
+    def _brings(self, name: str, others: list[str], failures: set[Failure]) -> bool:
+        with_it, without = self._base_with([*others, name]), self._base_with(others)
+        if with_it.error or without.error:
+            return False
+        return bool(with_it.showing(failures) - (without.showing(failures) if others else set()))
 
     def _with_base_checked(self, finding: Judgement) -> Judgement:
         """A consumer that has adapted passes, and so hides that the upstream breaks all who have not."""
@@ -138,11 +203,14 @@ class Judge:
         again = self.run("rerun", self.change.states(self.repo, "base", heads=self._changed), 1)
         if not again.showing(new):
             return replace(finding, breaks_base=None)
-        causes = self._causes(new) or self._changed
+        causes = self._causes(new)
+        culprits = _listed(causes or self._changed)
         unannounced = [name for name in causes if not self._is_breaking(name)]
-        reason = f"It passes only because it has adapted: {_listed(causes)} brings {_counted(new)} to its base."
+        reason = f"It passes only because it has adapted: {culprits} brings {_counted(new)} to its base."
         hint = _mend_or_declare(unannounced) if unannounced else "That break is announced, so there is nothing to do."
-        return Judgement("pass", reason, hint, unannounced, causes, breaks_base=True)
+        return replace(
+            finding, reason=reason, hint=hint if causes else None, owners=unannounced, causes=causes, breaks_base=True
+        )
 
     def _base_with(self, heads: Collection[str]) -> Outcome:
         name = f"base with {_listed(heads)}" if heads else "control"
@@ -150,6 +218,10 @@ class Judge:
 
     def _is_breaking(self, upstream: str) -> bool:
         return self.change.is_breaking(upstream, self.repo)
+
+    @cached_property
+    def _heads(self) -> States:
+        return self.change.states(self.repo, "head", others="head")
 
     @cached_property
     def _control(self) -> Outcome:
@@ -160,16 +232,28 @@ class Judge:
         return self.change.changed_upstreams(self.repo)
 
 
+def _untested(outcome: Outcome) -> Judgement:
+    assert outcome.error
+    return Judgement("untested", outcome.error.message, outcome.error.hint, error=_said(outcome))
+
+
+def _said(outcome: Outcome) -> str | None:
+    """What stopped an experiment that shows nothing."""
+    if isinstance(outcome.error, CommandError):
+        return shorten(first_error(outcome.error.said), 300) or None
+    return outcome.first_error(outcome.failures)
+
+
 def _mend_or_declare(upstreams: list[str]) -> str:
     flags = " ".join(f"--breaking {name}" for name in upstreams)
     return f"Mend {_listed(upstreams)}, or declare the break with `poly plan {flags}`."
 
 
-def _place_hint(outcome: Outcome) -> str | None:
+def _place_hint(outcome: Outcome) -> str:
     """Static file servers and globs skip every path with a hidden folder in it, and the usual cache folder is one."""
     hidden = [folder for folder in (outcome.log.parents if outcome.log else ()) if folder.name.startswith(".")]
     if not hidden:
-        return None
+        return ""
     return (
         f"If its tests pass in your own clone, they may not work below a hidden folder such as {hidden[-1]}. "
         "Set XDG_CACHE_HOME, or POLY_HOME if you use it, to a path with none."

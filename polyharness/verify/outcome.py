@@ -5,7 +5,7 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.base import Proof
-from polyharness.linking.suites import SuiteResult
+from polyharness.linking.testing import Cover, SuiteResult
 
 Failure = tuple[str, str | None]
 """A suite, and a test in it. With no test id, the suite as a whole."""
@@ -23,6 +23,10 @@ class Outcome:
     log: Path | None = None
     folder: Path | None = None
     cached: bool = False
+    covers: list[Cover] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    silence: PolyError | None = None
+    """Set where no test has shown anything. Its other steps may still have failed."""
 
     @property
     def passed(self) -> bool:
@@ -33,6 +37,20 @@ class Outcome:
         failed = [suite for suite in self.suites if not suite.passed]
         whole: set[Failure] = {(suite.name, None) for suite in failed if not suite.failures}
         return whole | {(suite.name, test) for suite in failed for test in suite.failures}
+
+    @property
+    def test_failures(self) -> set[Failure]:
+        """Not those of its build and its other checks."""
+        tests = {suite.name for suite in self.suites if suite.step == "test"}
+        return {failure for failure in self.failures if failure[0] in tests}
+
+    @property
+    def passes(self) -> int:
+        return sum(suite.counts[0] for suite in self.suites if suite.counts)
+
+    def first_error(self, failures: set[Failure]) -> str | None:
+        names = {name for name, _ in failures}
+        return next((suite.error for suite in self.suites if suite.name in names), None)
 
     def new_failures(self, control: "Outcome") -> set[Failure] | None:
         """Those that `control` does not have. None when there is no telling whether there are any."""
@@ -63,6 +81,8 @@ def _has_crashed(suite: SuiteResult, control: SuiteResult) -> bool:
 
 def _comparable(suite: SuiteResult, control: SuiteResult) -> bool:
     """Fewer passes with no new failure means that tests did not run."""
+    if suite.step != "test":
+        return True
     if suite.passes is None or control.passes is None:
         return False
     return bool(suite.failures and control.failures) and suite.passes >= control.passes

@@ -8,6 +8,7 @@ from typing import Literal, Self
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.base import Proof
+from polyharness.session.events.verification import StepResult, Unchecked
 from polyharness.verify.change import Change, States
 from polyharness.verify.judging import Verdict
 from polyharness.verify.outcome import Outcome, ids_of
@@ -22,6 +23,8 @@ class Experiment:
     passed: bool | None
     """None when it shows nothing, and `error` says why."""
     failures: list[str]
+    failed_checks: list[str]
+    """Its other steps that failed, such as `build`."""
     link_proof: list[Proof]
     error: PolyError | None
     log: Path | None
@@ -32,13 +35,17 @@ class Experiment:
 
     @classmethod
     def of(cls, name: str, states: States, outcome: Outcome, reproduce: str) -> Self:
+        error = outcome.error or (outcome.silence if outcome.passed else None)
         return cls(
             name=name,
             states=states,
-            passed=None if outcome.error else outcome.passed,
-            failures=ids_of(outcome.failures),
+            passed=None if error else outcome.passed,
+            failures=ids_of(outcome.test_failures),
+            failed_checks=list(
+                dict.fromkeys(one.step for one in outcome.suites if not one.passed and one.step != "test")
+            ),
             link_proof=outcome.proofs,
-            error=outcome.error,
+            error=error,
             log=outcome.log,
             reproduce=reproduce,
             cached=outcome.cached,
@@ -59,6 +66,15 @@ class RepoVerdict:
     upstreams: list[str] = field(default_factory=list)
     in_session: bool = True
     experiments: list[Experiment] = field(default_factory=list)
+    steps: list[StepResult] = field(default_factory=list)
+    """Of the candidate."""
+    unchecked: list[Unchecked] = field(default_factory=list)
+    known_failures: list[str] = field(default_factory=list)
+    """The tests that fail in the control too."""
+    error: str | None = None
+    """What the failing step said first."""
+    notes: list[str] = field(default_factory=list)
+    """What poly had to do to get it to run."""
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,13 @@ from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.session.verdicts import holds_for, latest_verdicts
 from polyharness.workspace.changes import working_trees
+from polyharness.workspace.submodule_edits import with_submodule_edits
 
 
 @dataclass(frozen=True)
 class LinkStatus:
     upstream: str
-    state: Literal["linked", "unlinked", "failed"]
+    state: Literal["linked", "unlinked", "failed", "dropped"]
     cause: str | None = None
 
     def describe(self) -> str:
@@ -25,6 +26,7 @@ class LinkStatus:
             "linked": f"linked to {self.upstream}",
             "unlinked": f"uses the release of {self.upstream}",
             "failed": f"not linked to {self.upstream} ({self.cause})",
+            "dropped": f"no longer linked to {self.upstream} ({self.cause})",
         }[self.state]
 
 
@@ -57,6 +59,10 @@ def link_statuses(checkouts: Mapping[str, Path]) -> dict[str, list[LinkStatus]]:
         for upstream in state.trees:
             cause = next((link.evidence for link in state.links if link.repo == upstream and not link.proven), None)
             status = LinkStatus(upstream, "unlinked" if state.unlinked else "failed" if cause else "linked", cause)
+            if status.state == "linked" and not all(
+                (checkout / mark).exists() for mark in state.marks.get(upstream, ())
+            ):
+                status = LinkStatus(upstream, "dropped", "an install has put the release back. Run `poly link`")
             statuses.setdefault(name, []).append(status)
     return statuses
 
@@ -67,6 +73,7 @@ def verdict_statuses(
     """The latest verdict on each of the session's repos that has one."""
     verdicts = {name: event for name, event in latest_verdicts(session).items() if name in session.repos}
     trees = working_trees(checkouts) if verdicts and trees is None else trees
+    trees = {name: with_submodule_edits(checkouts[name], tree) for name, tree in (trees or {}).items() if verdicts}
     return {
         name: VerdictStatus(
             one.verdict, one.reason, one.owners, one.breaks_base, holds_for(one, trees) if trees else None

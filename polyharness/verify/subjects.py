@@ -4,6 +4,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree
 from polyharness.base.parallel import for_each
 from polyharness.git import Git
+from polyharness.linking.relations import linkable_in
 from polyharness.repos.address import Address
 from polyharness.repos.known import find_repo
 from polyharness.session.local import LocalSession
@@ -16,11 +17,12 @@ from polyharness.workspace.pinning import WantedRepo, pin
 def session_subjects(local: LocalSession, session: Session) -> dict[str, RepoUnderTest]:
     """Raises for a writable repo that cannot be read: without it, its consumers would pass on its release."""
 
+    links = linkable_in(session)
+
     def read(name: str) -> RepoUnderTest:
         repo = session.repos[name]
-        return RepoUnderTest.read(
-            name, repo.url, repo.folder, local.checkout(repo), repo.base_sha, linkable=not repo.read_only
-        )
+        linkable = name in links
+        return RepoUnderTest.read(name, repo.url, repo.folder, local.checkout(repo), repo.base_sha, linkable=linkable)
 
     subjects = {}
     for name, result in for_each(session.repos, read).items():

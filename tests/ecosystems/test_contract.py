@@ -9,7 +9,8 @@ from polyharness.ecosystems.base import UpstreamPackage
 from polyharness.ecosystems.projects import ROOT
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.linking.installation import Installation, Link
-from polyharness.linking.suites import find_suites, run_tests
+from polyharness.linking.suites import find_suites
+from polyharness.linking.testing import run_tests
 from tests.support.ecosystems import NODE_CLIENTS, TOOLS, cases, ecosystem
 from tests.support.org import git, write
 from tests.support.tools import system_program
@@ -88,10 +89,10 @@ def test_a_consumer_may_ask_for_a_version_that_is_not_released(kit, app, org, th
 
 
 @pytest.mark.parametrize("kit", cases(*NODE_CLIENTS), indirect=True)
-def test_a_link_reaches_a_nested_copy_whose_range_it_has_left(kit, app, org):
-    write(org.clones / "lib", kit.files("lib", "2.0.0", number=2))
+def test_a_release_keeps_its_own_copy_where_the_link_has_left_its_range(kit, app, org):
+    write(org.clones / "lib", kit.files("lib", "2.0.0", number=3))
     app.install()
-    assert_only_passes(kit, app, "two")
+    assert_only_passes(kit, app, "two")  # 3 from the link and 1 from mid's release come to the same as 2 from each.
     assert git(app.checkout, "status", "--porcelain") == ""
 
 
@@ -128,5 +129,5 @@ def test_maven_installs_and_tests_but_leaves_links_to_config(machine, org, tmp_p
     installation.install()
 
     assert "BUILD SUCCESS" in installation.log.read_text()
-    assert [suite.command for suite in find_suites(installation)] == ["mvn -B --fail-at-end test"]
+    assert [suite.step.command for suite in find_suites(installation)] == ["mvn -B --fail-at-end test"]
     assert [proof.proven for proof in installation.prove()] == [False]

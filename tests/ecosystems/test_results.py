@@ -9,7 +9,7 @@ from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.results import ends_in_failures, read_junit, read_output
 from polyharness.ecosystems.tally import Tally
 from polyharness.linking.installation import Installation
-from polyharness.linking.suites import run_tests
+from polyharness.linking.testing import run_tests
 from tests.support.ecosystems import NODE_CLIENTS
 from tests.support.org import write
 from tests.support.tools import node_tools, npm_tool, system_program
@@ -41,6 +41,42 @@ def test_javascript_runners(tmp_path, pins, command, failure):
     program, *arguments = command.split()
     output = output_of(tmp_path, node_tools() / "node", npm_tool(*pins) / ".bin" / program, *arguments)
     assert read_output(output) == Tally(frozenset({failure}), 1), output
+
+
+FAILING = "'carries', () => { throw Error('no') }"
+
+
+@pytest.mark.exhaustive
+@pytest.mark.contract
+@pytest.mark.parametrize(
+    ("pin", "cases", "failure"),
+    [
+        (
+            "ava@6.4.1",
+            f"t = require('ava'); t('adds', t => t.pass()); t({FAILING}); t.skip('later', () => {{}})",
+            "carries",
+        ),
+        (
+            "uvu@0.5.6",
+            f"t = require('uvu').test; t('adds', () => {{}}); t({FAILING}); t.skip('x'); t.run()",
+            '"carries"',
+        ),
+        ("jasmine@7.0.0", f"it('adds', () => {{}}); it({FAILING}); xit('later', () => {{}})", "carries"),
+    ],
+    ids=["ava", "uvu", "jasmine"],
+)
+def test_less_common_javascript_runners(tmp_path, pin, cases, failure):
+    write(tmp_path, {"a.test.js": cases, "package.json": "{}"})
+    (tmp_path / "node_modules").symlink_to(npm_tool(pin))
+    program = pin.partition("@")[0]
+    runner = [] if program == "uvu" else [npm_tool(pin) / ".bin" / program]
+    output = output_of(tmp_path, node_tools() / "node", *runner, "a.test.js")
+    assert read_output(output) == Tally(frozenset({failure}), 1, 1), output
+
+
+def test_tap_with_no_counts_is_counted():
+    output = "TAP version 14\nok 1 - adds\nok 2 - later # SKIP\nnot ok 3 - carries\n1..3\n"
+    assert read_output(output) == Tally(frozenset({"carries"}), 1, 1)
 
 
 @pytest.mark.slow

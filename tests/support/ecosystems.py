@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import tarfile
+import tempfile
 import threading
 import zipfile
 from contextlib import contextmanager
@@ -115,8 +116,11 @@ class Ecosystem:
 
     def lock(self, folder):
         if self.lock_command:
-            done = subprocess.run(self.lock_command, shell=True, cwd=folder, capture_output=True, text=True)
-            assert done.returncode == 0, done.stdout + done.stderr
+            self._run(self.lock_command, folder)
+
+    def _run(self, command, folder):
+        done = subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
 
     def add_repo(self, org, name, *, released=True, **spec):
         """A repo with a lockfile, whose first commit is also what the registry holds."""
@@ -192,6 +196,12 @@ class Python(Ecosystem):
         self.server.times[wheel] = self.publishing_time
         write(self.registry, {f"{name}/{wheel}": _zipped(files)})
 
+    def publish(self, folder):
+        """What the real tool builds there."""
+        self._run(f"uv build --quiet --wheel --out-dir {folder}/dist", folder)
+        for wheel in (folder / "dist").glob("*.whl"):
+            write(self.registry, {f"{wheel.name.partition('-')[0]}/{wheel.name}": wheel.read_bytes()})
+
     def test_id(self, repo, test):
         return f"tests.test_total.Total.test_{test}"
 
@@ -237,14 +247,24 @@ class Node(Ecosystem):
                 entry = tarfile.TarInfo(f"package/{file}")
                 entry.size = len(files[file])
                 archive.addfile(entry, io.BytesIO(files[file].encode()))
+        self._list(json.loads(files["package.json"]), packed.getvalue())
+
+    def publish(self, folder):
+        """What the real tool packs there."""
+        with tempfile.TemporaryDirectory() as out:
+            self._run(f"npm pack --silent --pack-destination {out}", folder)
+            self._list(json.loads((folder / "package.json").read_text()), next(Path(out).iterdir()).read_bytes())
+
+    def _list(self, manifest, content):
+        name, version = manifest["name"], manifest["version"]
         tarball = f"-/{name}-{version}.tgz"
-        integrity = "sha512-" + base64.b64encode(hashlib.sha512(packed.getvalue()).digest()).decode()
+        integrity = "sha512-" + base64.b64encode(hashlib.sha512(content).digest()).decode()
         dist = {"tarball": f"{self.url}/{tarball}", "integrity": integrity}
         listing = json.loads((self.registry / name).read_text()) if (self.registry / name).exists() else {}
         listing |= {"name": name, "dist-tags": {"latest": version}}
-        listing.setdefault("versions", {})[version] = json.loads(files["package.json"]) | {"dist": dist}
+        listing.setdefault("versions", {})[version] = manifest | {"dist": dist}
         listing.setdefault("time", {}).update({version: self.publishing_time, "modified": self.publishing_time})
-        write(self.registry, {tarball: packed.getvalue(), name: json.dumps(listing)})
+        write(self.registry, {tarball: content, name: json.dumps(listing)})
 
     def test_id(self, repo, test):
         return f"test.js > {test}"

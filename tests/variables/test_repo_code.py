@@ -7,7 +7,7 @@ import pytest
 
 from polyharness.config.repos import RepoSettings
 from polyharness.linking.installation import Installation
-from polyharness.linking.suites import run_tests
+from polyharness.linking.testing import run_tests
 from tests.support.ecosystems import ecosystem
 from tests.support.org import git, pyproject, write
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from polyharness.indexing.api import index
-from polyharness.linking import suites as lingering
+from polyharness.linking import lingering
 from polyharness.session.verdicts import verdict_for
 from polyharness.verify.in_place import run_linked
 from polyharness.verify.status import verdict_statuses

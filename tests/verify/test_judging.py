@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from polyharness.cli.delivery.verify import show_verdicts
-from polyharness.linking.suites import SuiteResult
+from polyharness.cli.delivery.verdict_text import show_verdicts
+from polyharness.linking.testing import SuiteResult
 from polyharness.verify.judging import Judge
 from polyharness.verify.outcome import Outcome
 from polyharness.verify.report import RepoVerdict
 
-OLD = SuiteResult("app", "npm test", False, ["one", "two"], 40)
+OLD = SuiteResult("app", "npm test", False, ["one", "two"], 40, counts=(40, 2, 0))
 CRASH = SuiteResult("app", "npm test", False, [], None)
 
 
@@ -23,7 +23,7 @@ def judge(result_at, log=Path("/cache/run.log")):
         is_breaking=lambda upstream, repo: False,
         states=lambda repo, own, heads=(), others="base": {repo: own, "lib": "head" if heads else others},
     )
-    return Judge(change, "app", lambda name, states, attempt=0: Outcome([result_at(states)], log=log)).finding()
+    return Judge(change, "app", lambda name, states, attempt=0, **_: Outcome([result_at(states)], log=log)).finding()
 
 
 @pytest.mark.parametrize(("culprit", "verdict"), [("lib", "upstream_break"), ("app", "own_change")])
@@ -45,4 +45,4 @@ def test_a_crash_is_not_new_if_the_base_crashes_too():
 def test_a_hidden_folder_is_named_as_a_possible_cause_of_old_failures():
     hidden, plain = judge(lambda states: OLD, Path("/home/a/.cache/run.log")), judge(lambda states: OLD)
     assert (hidden.verdict, "such as /home/a/.cache." in hidden.hint) == ("already_broken", True)
-    assert (plain.verdict, plain.hint) == ("already_broken", None)
+    assert (plain.verdict, "hidden" in plain.hint, plain.known_failures) == ("already_broken", False, ["one", "two"])

@@ -57,25 +57,26 @@ def test_a_vendored_copy_that_hides_the_link_is_caught(pair):
 
 @pytest.fixture
 def nested(scene):
-    """`app` tests only what it gets through the released `mid`, whose range excludes the new `lib`."""
+    """`app` tests only what it gets through the released `mid`, whose range admits the new `lib`."""
     scene.add("lib")
     scene.kit.release("mid", number=10, needs={"lib": "1.0.0"})
     scene.add("app", number=100, needs={"mid": "1.0.0", "lib": "1.0.0"}, tests={"total": 111})
     only_mid = scene.kit.files("app", number=100, needs={"mid": "1.0.0"}, tests={"total": 111})
     scene.push("app", {name: text for name, text in only_mid.items() if name in ("index.js", "src/lib.rs")})
     scene.open()
-    scene.edit("lib", number=2, version="3.0.0")
+    scene.edit("lib", number=2, version="1.1.0")
     return scene
 
 
 @pytest.mark.parametrize("scene", ["npm", "pnpm", "yarn"], indirect=True)
 def test_nested_npm_copies_are_linked_too(nested):
-    assert nested.judge("app").verdict == "needs_adapting"
+    assert nested.judge("app").verdict == "upstream_break"
 
 
 @pytest.mark.parametrize("scene", ["npm"], indirect=True)
 def test_a_link_command_that_misses_a_nested_npm_copy_is_caught(nested):
-    nested.configure("app", link='npm install --no-save "$(npm pack --silent "$POLY_UPSTREAM")"')
+    nesting = "mkdir -p node_modules/mid/node_modules && cp -r node_modules/lib node_modules/mid/node_modules"
+    nested.configure("app", link=f'{nesting} && cp "$POLY_UPSTREAM/index.js" node_modules/lib')
     found = nested.judge("app")
     assert_passed_unproven(found)
     assert "node_modules/mid/node_modules/lib holds other code" in found.reason
@@ -92,6 +93,7 @@ def test_cargo_does_not_get_to_ignore_the_link_for_its_lockfile_or_range(pair, v
 
 @pytest.mark.parametrize("scene", ["cargo"], indirect=True)
 def test_a_released_crate_that_keeps_the_old_version_is_caught(nested):
+    nested.edit("lib", number=2, version="3.0.0")
     assert_passed_unproven(nested.judge("app"))
 
 

@@ -9,7 +9,8 @@ from polyharness.base.text import plural
 from polyharness.cli.agents.conversation import with_picker
 from polyharness.cli.agents.prompting import AgentName, Approval
 from polyharness.cli.agents.streaming import BetweenTurns, TerminalAudience, show_waiting
-from polyharness.cli.delivery.verify import Downstream, Jobs, show_verdicts
+from polyharness.cli.delivery.verdict_text import show_verdicts
+from polyharness.cli.delivery.verify import Downstream, Jobs
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, emit, say
 from polyharness.cli.trusting import session_to_run_in

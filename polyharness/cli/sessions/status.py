@@ -57,4 +57,4 @@ def _show(local: LocalSession, status: SessionStatus) -> None:
 
 def _links(links: list[LinkStatus]) -> Piece:
     names = [link.upstream if link.state == "linked" else f"{link.upstream} ({link.state})" for link in links]
-    return ", ".join(names), "red" if any(link.state == "failed" for link in links) else ""
+    return ", ".join(names), "red" if any(link.state in ("failed", "dropped") for link in links) else ""

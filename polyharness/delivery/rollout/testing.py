@@ -7,11 +7,11 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
-from polyharness.base.text import shorten
+from polyharness.base.text import plural, shorten
 from polyharness.delivery.rollout.context import RolloutRun
 from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.fixes import learn_fix
-from polyharness.linking.suites import NoTestsError
+from polyharness.linking.testing import NoTestsError
 from polyharness.session.events import Event
 from polyharness.session.rollout import Rollout, failure, step
 from polyharness.session.verdicts import holds_for, latest_verdicts
@@ -32,7 +32,7 @@ class Tester:
     def verdicts(self, names: Collection[str]) -> dict[str, RepoVerdict | None]:
         if not names:
             return {}
-        found = verify(self.context.local, VerifyOptions(repos=list(names), tidy=True))
+        found = verify(self.context.local, VerifyOptions(repos=list(names), accept_known=True, tidy=True))
         return {verdict.repo: verdict for verdict in found.repos}
 
     def conclude(self, verdicts: dict[str, RepoVerdict | None], credits: dict[str, str] | None = None) -> None:
@@ -69,9 +69,9 @@ class Tester:
         if verdict and verdict.verdict in CAUSED_BY_THE_SESSION:
             self.broken[name] = verdict
             return [step(name, "broken", _failures(verdict), diff=diff)]
-        if verdict and verdict.verdict != "pass" and not _has_no_tests(verdict):
+        if verdict and verdict.verdict != "pass" and not (_has_no_tests(verdict) or _is_only_uncovered(verdict)):
             return self._inconclusive(rollout, verdict, checkout)
-        note = None if verdict and verdict.verdict == "pass" else "It has no tests." if verdict else "Not tested."
+        note = _note(verdict)
         fixed_by = credit or target.fixed_by or (("agent" if target.turns else "person") if is_mended else None)
         ready = step(name, "ready", note, diff=diff, fixed_by=fixed_by)
         is_original = is_mended and fixed_by in ("agent", "person") and not rollout.recipe.prompt
@@ -91,8 +91,22 @@ class Tester:
         raise PolyError(f"{verdict.verdict}: {verdict.reason}", hint=hint or None)
 
 
+def _note(verdict: RepoVerdict | None) -> str | None:
+    if verdict is None:
+        return "Not tested."
+    if verdict.verdict != "pass":
+        return verdict.reason if verdict.unchecked and not _has_no_tests(verdict) else "It has no tests."
+    known = verdict.known_failures
+    return f"{plural(len(known), 'known failure')}: {shorten(', '.join(known), 200)}" if known else None
+
+
 def _has_no_tests(verdict: RepoVerdict) -> bool:
     return any(isinstance(one.error, NoTestsError) for one in verdict.experiments[:1])
+
+
+def _is_only_uncovered(verdict: RepoVerdict) -> bool:
+    """Like a repo with no tests, it gets its pull request, and does not land as green."""
+    return verdict.verdict == "untested" and bool(verdict.unchecked) and bool(verdict.steps)
 
 
 def _failures(verdict: RepoVerdict) -> str:

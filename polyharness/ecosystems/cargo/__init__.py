@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof, UpstreamPackage
+from polyharness.ecosystems.base import NATIVE, Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
 from polyharness.ecosystems.cargo.releases import CargoReleases
 from polyharness.ecosystems.manifests import read_text, read_toml, strings, table
 from polyharness.ecosystems.tally import Tally, add_up, find_all
@@ -26,6 +26,7 @@ class Cargo(Ecosystem):
     lockfiles = ("Cargo.lock",)
     scripts = ("build.rs", ".cargo/*")
     environment = ("/target/",)
+    languages = (".rs",)
     compiles = True
     version_command = ("cargo", "--version")
 
@@ -49,8 +50,14 @@ class Cargo(Ecosystem):
     def installed(self, site: ProjectSite) -> set[str]:
         return {crate["name"] for crate in read_toml(site.folder / "Cargo.lock").get("package", ())}
 
-    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
-        return "cargo test --workspace --no-fail-fast"
+    def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
+        return [Step("test", "cargo test --workspace --no-fail-fast", "Cargo.toml")]
+
+    def runs(self, folder: Path) -> Collection[str]:
+        return (*self.languages, *(NATIVE if (folder / "build.rs").exists() else ()))
+
+    def link_marks(self, site: ProjectSite, package: UpstreamPackage) -> list[Path]:
+        return list(site.folder.glob(".cargo/config*"))
 
     def read_results(self, output: str) -> Iterable[Tally | None]:
         return [_tally(output)]
@@ -70,7 +77,8 @@ def _tally(text: str) -> Tally | None:
         target = binary or documented or target
         if test:
             names.add(f"{target}::{test}".removeprefix("::"))
-    return Tally(frozenset(names), add_up(r"(\d+) passed", endings)) if endings else None
+    counts = add_up(r"(\d+) passed", endings), add_up(r"(\d+) ignored", endings)
+    return Tally(frozenset(names), *counts) if endings else None
 
 
 def _crates(site: ProjectSite) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof, UpstreamPackage
+from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
 from polyharness.ecosystems.go.releases import GoReleases
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.tally import Tally, find_all
@@ -21,6 +21,7 @@ class Go(Ecosystem):
     manifests = ("go.mod",)
     inputs = ("go.work",)
     lockfiles = ("go.sum",)
+    languages = (".go", ".s")
     compiles = True
     version_command = ("go", "version")
 
@@ -48,8 +49,11 @@ class Go(Ecosystem):
                 # A test command that sets GOWORK for itself must still get the links.
                 site.runner.run(["go", "mod", "edit", *(f"-replace={one.name}={one.folder}" for one in site.packages)])
 
-    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
-        return "go test -count=1 -v ./..."
+    def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
+        return [Step("test", "go test -count=1 -v ./...", "go.mod")]
+
+    def link_marks(self, site: ProjectSite, package: UpstreamPackage) -> list[Path]:
+        return [*site.folder.glob("go.work"), *site.scratch.glob("go.work")]
 
     def read_results(self, output: str) -> Iterable[Tally | None]:
         return [_tally(output)]
@@ -71,9 +75,11 @@ def _tally(text: str) -> Tally | None:
             parents = {name[:at] for name in tests for at, character in enumerate(name) if character == "/"}
             names |= {f"{package}.{name}" for name in tests if name not in parents} or {package + why}
             tests = []
-    return (
-        Tally(frozenset(names), len(find_all(r"^ *--- PASS: ", text))) if find_all(r"^(ok {2}|FAIL)\t", text) else None
-    )
+    passes, skips = (len(find_all(rf"^ *--- {word}: ", text)) for word in ("PASS", "SKIP"))
+    has_ended = find_all(r"^(?:ok {2}|FAIL|\? {3})\t", text)
+    if has_ended and not find_all(r"^=== RUN ", text):  # Without -v it names only the packages that passed.
+        passes = len(find_all(r"^ok {2}\t(?!.*no tests to run)", text))
+    return Tally(frozenset(names), passes, skips) if has_ended else None
 
 
 def _proof(package: UpstreamPackage, folders: dict[str, str]) -> Proof:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof
+from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof, Step
 from polyharness.ecosystems.jvm.releases import JvmReleases
 
 
@@ -14,6 +14,8 @@ class Jvm(Ecosystem):
     scripts = ("mvnw", ".mvn/*", "*.gradle", "*.gradle.kts", "gradlew", "gradle/*")
     leftovers = ("target/", "!**/src/main/**/target/", "!**/src/test/**/target/")
     links = False
+    tools = ("mvn",)
+    languages = (".java", ".kt", ".scala", ".groovy")
     compiles = True
     version_command = ("java", "--version")
     reports = "**/target/surefire-reports/TEST-*.xml"
@@ -34,8 +36,8 @@ class Jvm(Ecosystem):
                 ]
             )
 
-    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
-        return f"{'./mvnw' if _has_wrapper(folder) else 'mvn'} -B --fail-at-end test"
+    def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
+        return [Step("test", f"{'./mvnw' if _has_wrapper(site.folder) else 'mvn'} -B --fail-at-end test", "pom.xml")]
 
     def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
         return []

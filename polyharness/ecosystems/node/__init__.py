@@ -1,33 +1,45 @@
-"""npm, pnpm, Yarn and Bun. A link is a packed tarball that overrides every copy of the package.
+"""npm, pnpm, Yarn and Bun. A link is a packed tarball that overrides every copy which its release would replace.
 
 A linked folder would resolve from its own node_modules, and `npm install --no-save` misses nested users.
 """
 
+import json
 import os
-import shlex
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof, UpstreamPackage
+from polyharness.base.text import listed
+from polyharness.ecosystems.base import NATIVE, Choice, Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
 from polyharness.ecosystems.borrowing import alone_in
-from polyharness.ecosystems.node import results
+from polyharness.ecosystems.manifests import read_json, read_text
+from polyharness.ecosystems.node import outliers, results
 from polyharness.ecosystems.node.clients import LOCKFILES, client_for, workspace_root
-from polyharness.ecosystems.node.copies import holds, installed_copies, overwrite
-from polyharness.ecosystems.node.installing import AS_INSTALLED, ENVIRONMENT, KEEPING_LINKS, install, installed
+from polyharness.ecosystems.node.copies import MARK, Use, holds, installed_uses, missing_entry_point, overwrite
+from polyharness.ecosystems.node.installing import (
+    AS_INSTALLED,
+    ENVIRONMENT,
+    KEEPING_LINKS,
+    can_go_by_date,
+    install,
+    installed,
+    start_from,
+)
 from polyharness.ecosystems.node.overrides import essentials, members
-from polyharness.ecosystems.node.packing import pack_all, scripts_of, tarball_of
+from polyharness.ecosystems.node.packing import pack_all, tarball_of
+from polyharness.ecosystems.node.programs import Programs
 from polyharness.ecosystems.node.releases import NodeReleases
+from polyharness.ecosystems.node.scripts import scripts_of, steps_in
 from polyharness.ecosystems.tally import Tally
-
-_INSTALL_SCRIPTS = ("postinstall", "prepare")
+from polyharness.ecosystems.tools import with_path
 
 
 class Node(Ecosystem):
     name = "npm"
     releases = NodeReleases()
     manifests = ("package.json",)
-    inputs = ("pnpm-workspace.yaml", ".npmrc", ".yarnrc*", "bunfig.toml")
+    inputs = ("pnpm-workspace.yaml", ".npmrc", ".yarnrc*", "bunfig.toml", ".nvmrc", ".node-version")
     lockfiles = LOCKFILES
     scripts = (".yarn/*", ".pnpmfile.*")
     programs = ("node_modules", "node_modules/.bin", "node_modules/.bin/*")
@@ -35,6 +47,8 @@ class Node(Ecosystem):
     environment = ENVIRONMENT
     patchable = "node_modules"
     version_command = ("node", "--version")
+    tools = ("npm", "pnpm", "yarn", "bun")
+    languages = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte", ".astro", ".coffee")
 
     def has_members(self, folder: Path) -> bool:
         return workspace_root(folder, folder) is not None
@@ -42,44 +56,66 @@ class Node(Ecosystem):
     def variables(self, folder: Path, scratch: Path) -> dict[str, str]:
         return KEEPING_LINKS if any(scratch.glob("*.tgz")) else {}
 
+    def path(self, folder: Path, scratch: Path) -> list[Path]:
+        return list(map(Path, read_text(scratch / "path").splitlines()))
+
     def install(self, site: ProjectSite) -> None:
         had_links = any(site.scratch.glob("*.tgz"))
         for old in site.scratch.glob("*.tgz"):
             old.unlink()
-        if site.packages or had_links or not site.own_setup:
-            tarballs = pack_all(site)
-            with alone_in(site.files.checkout):
-                install(site, tarballs, afresh=had_links and not site.packages)
+        if not (site.packages or had_links or not site.own_setup):
+            return
+        site = _equipped(site)
+        tarballs = pack_all(site)
+        with alone_in(site.files.checkout):
+            if site.twin:
+                start_from(site.twin, site)
+            outliers.take_back(site, (site.twin or site).scratch)
+            aliases = outliers.aliases_in((site.twin or site).scratch) if tarballs else {}
+            install(site, tarballs, aliases, afresh=had_links and not site.packages)
+            _settle(site, tarballs, aliases, overwriting=site.twin is not None)
 
-    def holding_links(self, site: ProjectSite) -> AbstractContextManager[None]:
-        return installed(site, {package.name: tarball_of(site, package) for package in site.packages})
+    @contextmanager
+    def holding_links(self, site: ProjectSite) -> Iterator[None]:
+        tarballs = {package.name: tarball_of(site, package) for package in site.packages}
+        outliers.take_back(site, site.scratch)
+        with installed(site, tarballs, aliases := outliers.aliases_in(site.scratch)):
+            yield
+        _settle(site, tarballs, aliases, overwriting=False)
 
     def refresh(self, site: ProjectSite) -> None:
-        copies = installed_copies(site.folder) if site.packages else {}
-        for name, tarball in pack_all(site).items():
-            for copy in copies.get(name, ()):
-                overwrite(copy, tarball)
-        if site.throwaway and not site.own_setup:
-            for folder in members(site.folder):
-                for script in filter(scripts_of(folder).__contains__, _INSTALL_SCRIPTS):
-                    runner = site.runner.at(folder).with_variables(AS_INSTALLED)
-                    runner.run([client_for(site.folder).program, "run", script])
+        site = _equipped(site) if self.path(site.folder, site.scratch) else site
+        outliers.take_back(site, site.scratch)
+        _settle(site, pack_all(site), outliers.aliases_in(site.scratch), overwriting=True)
+        for folder in members(site.folder) if site.throwaway and not site.own_setup else ():
+            if "postinstall" in scripts_of(folder):
+                runner = site.runner.at(folder).with_variables(AS_INSTALLED)
+                runner.run([client_for(site.folder).program, "run", "postinstall"])
 
     def essentials(self, text: bytes, linked: Collection[str]) -> bytes:
         return essentials(text, linked)
 
     def installed(self, site: ProjectSite) -> set[str]:
-        return set(installed_copies(site.folder))
+        return {use.name for use in installed_uses(site.folder)}
 
-    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
-        client = client_for(folder)
-        if _has_tests(folder):
-            return client.test
-        tested = [str(member.relative_to(folder)) for member in members(folder) if _has_tests(member)]
-        return (client.test_members or _in_each(tested, client.test)) if tested else None
+    def link_marks(self, site: ProjectSite, package: UpstreamPackage) -> list[Path]:
+        return [site.folder / name for name in read_json(site.scratch / "marks.json").get(package.name, ())]
+
+    def choices(self, site: ProjectSite) -> list[Choice]:
+        choices = [] if site.own_setup else Programs(site.runner, site.files.checkout, site.tools).choices()
+        if choices and site.approach.as_of and can_go_by_date(site.folder):
+            choices.append(Choice(f"dependencies as of {site.approach.as_of:%Y-%m-%d}", "it has no lockfile"))
+        return choices
+
+    def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
+        return steps_in(site.folder, site.files.checkout, client_for(site.folder))
+
+    def runs(self, folder: Path) -> Collection[str]:
+        return (*self.languages, *(NATIVE if (folder / "binding.gyp").exists() else ()))
 
     def watch(self, site: ProjectSite) -> dict[str, str]:
-        return AS_INSTALLED
+        """A part of a script needs the programs that the client would give it."""
+        return AS_INSTALLED | {"PATH": with_path(site.runner, [site.folder / "node_modules/.bin"]).variables["PATH"]}
 
     def before_arguments(self, command: str) -> str:
         return "-- " if command.startswith("npm ") and " -- " not in command else ""
@@ -94,24 +130,51 @@ class Node(Ecosystem):
         return results.ends_in_failures(output)
 
     def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
-        copies = installed_copies(site.folder)
-        return [_proof(site, package, copies.get(package.name, [])) for package in site.packages]
+        uses = installed_uses(site.folder)
+        return [_proof(site, package, [use for use in uses if use.name == package.name]) for package in site.packages]
 
 
-def _has_tests(folder: Path) -> bool:
-    return "no test specified" not in str(scripts_of(folder).get("test") or "no test specified")
+def _equipped(site: ProjectSite) -> ProjectSite:
+    """What was chosen before is taken off the PATH first, or it would pass for the machine's own."""
+    before, path = read_text(site.scratch / "path").splitlines(), site.runner.environment.get("PATH", os.defpath)
+    runner = site.runner.with_variables(
+        {"PATH": os.pathsep.join(one for one in path.split(os.pathsep) if one not in before)}
+    )
+    folders = Programs(runner, site.files.checkout, site.tools).folders(site.tell)
+    (site.scratch / "path").write_text("\n".join(map(str, folders)))
+    return replace(site, runner=with_path(runner, folders))
 
 
-def _in_each(folders: list[str], command: str) -> str:
-    """A function, so that arguments can follow it. Each output gets a heading, as a client would give it."""
-    loop = f'for d in {shlex.join(folders)}; do echo "> $d"; (cd "./$d" && {command} "$@") || s=1; done'
-    return f"each() {{ s=0; {loop}; return $s; }}; each"
+def _settle(site: ProjectSite, tarballs: dict[str, Path], aliases: dict[str, str], *, overwriting: bool) -> None:
+    """Bring the linked copies up to date, give the outliers their releases, and mark the copies."""
+    if not tarballs:
+        return
+    uses = [use for use in installed_uses(site.folder) if use.name in tarballs]
+    wanted = outliers.among(site, uses)
+    if missing := {outliers.alias_of(spec): spec for spec in wanted.values()}.items() - aliases.items():
+        install(site, tarballs, aliases | dict(missing))
+        _settle(site, tarballs, aliases | dict(missing), overwriting=overwriting)
+        return
+    for copy, name in {use.copy: use.name for use in uses if overwriting}.items():
+        overwrite(copy, tarballs[name])
+    outliers.give_releases(site, wanted, aliases)
+    marks: dict[str, list[str]] = {}
+    for use in (use for use in uses if use not in wanted and "node_modules" in use.copy.parts):
+        (use.copy / MARK).touch()
+        marks.setdefault(use.name, []).append(os.path.relpath(use.way / MARK, site.folder.resolve()))
+    (site.scratch / "marks.json").write_text(json.dumps(marks))
 
 
-def _proof(site: ProjectSite, package: UpstreamPackage, copies: list[Path]) -> Proof:
-    if not copies:
+def _proof(site: ProjectSite, package: UpstreamPackage, uses: list[Use]) -> Proof:
+    if not uses:
         return Proof.of(package, False, "it is not installed")
-    tarball = tarball_of(site, package)
-    if others := [copy for copy in copies if copy != package.folder.resolve() and not holds(copy, tarball)]:
+    tarball, kept = tarball_of(site, package), outliers.among(site, uses)
+    copies = {use.copy for use in uses if use not in kept}
+    if missing := missing_entry_point(tarball):
+        return Proof.of(package, False, f"its tarball lacks {missing}, which is one of its entry points")
+    if others := sorted(copy for copy in copies if copy != package.folder.resolve() and not holds(copy, tarball)):
         return Proof.of(package, False, f"{os.path.relpath(others[0], site.folder)} holds other code")
-    return Proof.of(package, True, f"every copy that Node resolves ({len(copies)}) has the content of {package.folder}")
+    evidence = [f"every copy that Node resolves ({len(copies)}) has the content of {package.folder}"] * bool(copies)
+    users = sorted({str(read_json(use.user / "package.json").get("name")) for use in kept})
+    evidence += [f"a release stays in {listed(users, 3)}, whose range leaves this version out"] * bool(users)
+    return Proof.of(package, True, "; ".join(evidence))

@@ -18,6 +18,8 @@ class Client:
     program: str
     lockfiles: tuple[str, ...]
     install: tuple[str, ...]
+    install_exactly: tuple[str, ...]
+    """It refuses a lockfile that does not match package.json."""
     pack: tuple[str, ...]
     """`{out}` stands for the folder that gets the tarball."""
     how_to_get: str
@@ -26,7 +28,7 @@ class Client:
     """None if it has no command that goes on after a member fails, and leaves their output as it is."""
     settings_file: str | None = None
     """One that it may edit by itself as it installs."""
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def version(self, runner: Runner) -> tuple[int, ...]:
         """As it runs in the shell's folder, where it may switch to the version that the project names."""
@@ -38,6 +40,7 @@ NPM = Client(
     "npm",
     lockfiles=("package-lock.json", "npm-shrinkwrap.json"),
     install=("npm", "install", "--no-audit", "--no-fund", "--include=dev"),
+    install_exactly=("npm", "ci", "--no-audit", "--no-fund", "--include=dev"),
     pack=("npm", "pack", "--pack-destination", "{out}"),
     how_to_get="Install Node.js, which comes with it",
     test="npm test",
@@ -47,6 +50,7 @@ PNPM = Client(
     "pnpm",
     lockfiles=("pnpm-lock.yaml",),
     install=("pnpm", "install", "--no-frozen-lockfile", "--config.confirmModulesPurge=false"),
+    install_exactly=("pnpm", "install", "--frozen-lockfile"),
     pack=("pnpm", "pack", "--pack-destination", "{out}"),
     how_to_get="Install it, as with `npm install --global pnpm`",
     test="pnpm test",
@@ -56,7 +60,8 @@ PNPM = Client(
 YARN_CLASSIC = Client(
     "yarn",
     lockfiles=("yarn.lock",),
-    install=("yarn", "install", "--non-interactive"),
+    install=("yarn", "install", "--non-interactive", "--ignore-engines"),
+    install_exactly=("yarn", "install", "--non-interactive", "--ignore-engines", "--frozen-lockfile"),
     pack=("yarn", "pack", "--filename", "{out}/package.tgz"),
     how_to_get="Install Yarn 1, as with `npm install --global yarn`",
     test="yarn test",
@@ -65,6 +70,7 @@ YARN_BERRY = Client(
     "yarn",
     lockfiles=("yarn.lock",),
     install=("yarn", "install"),
+    install_exactly=("yarn", "install", "--immutable"),
     pack=("yarn", "pack", "--out", "{out}/package.tgz"),
     how_to_get="Get the project's Yarn, as with `npm install --global corepack && corepack enable`",
     test="yarn test",
@@ -75,6 +81,7 @@ BUN = Client(
     "bun",
     lockfiles=("bun.lock", "bun.lockb"),
     install=("bun", "install"),
+    install_exactly=("bun", "install", "--frozen-lockfile"),
     pack=("bun", "pm", "pack", "--destination", "{out}"),
     how_to_get="Install it, as with `npm install --global bun`",
     test="bun run test",  # `bun test` is Bun's own runner, whatever the script says.
@@ -88,7 +95,7 @@ LOCKFILES = tuple(name for client in _CLIENTS for name in client.lockfiles)
 
 def client_for(folder: Path) -> Client:
     """The one that package.json names, or else the one whose lockfile is there."""
-    name, version, source = _choice(folder)
+    name, version, source = client_choice(folder)
     if name == "yarn":
         major, lockfile = re.search(r"\d+", version), read_text(folder / "yarn.lock")
         is_berry = int(major[0]) > 1 if major else "\n__metadata:" in lockfile or _is_new_to_berry(folder, lockfile)
@@ -100,7 +107,7 @@ def client_for(folder: Path) -> Client:
 
 def installed_client(runner: Runner) -> Client:
     """The client of the shell's folder. No other may stand in, since it would not keep to the lockfile."""
-    client, source = client_for(runner.folder), _choice(runner.folder)[2]
+    client, source = client_for(runner.folder), client_choice(runner.folder)[2]
     hint = f"{client.how_to_get}, and run the command again."
     if not runner.has(client.program):
         raise MissingProgramError(client.program, needed_for=source, hint=hint)
@@ -124,7 +131,7 @@ def pnpm_settings(root: Path) -> dict[str, Any]:
     return read_yaml(root / "pnpm-workspace.yaml")
 
 
-def _choice(folder: Path) -> tuple[str, str, str]:
+def client_choice(folder: Path) -> tuple[str, str, str]:
     """A client's name, the version that is asked for if any, and the file that says so."""
     manifest = read_json(folder / "package.json")
     if declared := manifest.get("packageManager"):

@@ -1,51 +1,59 @@
 """Running a project's client, with tarballs in place of some releases."""
 
-from collections.abc import Iterator
+import json
+import os
+import shutil
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
 from polyharness.ecosystems.base import ProjectSite
-from polyharness.ecosystems.manifests import read_text, read_yaml
-from polyharness.ecosystems.node.clients import LOCKFILES, Client, installed_client
-from polyharness.ecosystems.node.overrides import Manifest, edits_since, members, override, replay
-from polyharness.runner.running import Runner
+from polyharness.ecosystems.manifests import read_json, read_text, read_yaml, table
+from polyharness.ecosystems.node.clients import LOCKFILES, NPM, YARN_CLASSIC, Client, client_for, installed_client
+from polyharness.ecosystems.node.overrides import Manifest, edits_since, members, override, replay, without
+from polyharness.ecosystems.node.scripts import scripts_of
+from polyharness.runner.running import CommandError
 
 ENVIRONMENT = ("node_modules/", "**/.yarn/install-state.gz", "**/.yarn/cache/")
 # pnpm installs before a script if it finds the manifests changed, which would undo links and edit the lockfile.
 AS_INSTALLED = {"pnpm_config_verify_deps_before_run": "false"}
 # Plug'n'Play leaves no copies to check.
 KEEPING_LINKS = {"YARN_NODE_LINKER": "node-modules", **AS_INSTALLED}
+_CACHES = shutil.ignore_patterns(".cache", ".vite", ".vite-temp", ".tmp")
 _WRITTEN_BY_CLIENTS = (
     *("minimumReleaseAgeExclude", "allowBuilds"),
     *("npmMinimalAgeGate", "approvedGitRepositories", "enableScripts", "enableGlobalCache", "compressionLevel"),
 )
 
 
-def install(site: ProjectSite, tarballs: dict[str, Path], *, afresh: bool = False) -> None:
+def install(
+    site: ProjectSite, tarballs: dict[str, Path], aliases: Mapping[str, str] | None = None, *, afresh: bool = False
+) -> None:
     if afresh:
         for folder in members(site.folder):
             remove_tree(folder / "node_modules")
-    with installed(site, tarballs):
+    with installed(site, tarballs, aliases):
         pass
 
 
 @contextmanager
-def installed(site: ProjectSite, tarballs: dict[str, Path]) -> Iterator[None]:
+def installed(site: ProjectSite, tarballs: dict[str, Path], aliases: Mapping[str, str] | None = None) -> Iterator[None]:
     """Inside, the manifests and the lockfile still name the tarballs, so another install keeps the links."""
     client = installed_client(site.runner)
-    edited = [folder / "package.json" for folder in members(site.folder)] if tarballs else []
+    edited = [folder / "package.json" for folder in members(site.folder)] if tarballs or site.throwaway else []
     edited += [site.folder / client.settings_file] if client.settings_file else []
     meanwhile: dict[Path, tuple[Manifest, Manifest]] = {}
     lockfiles = [site.folder / name for name in LOCKFILES]
     try:
         with site.files.borrowing(*edited), (site.files.borrowing if tarballs else site.sparing)(*lockfiles):
-            written = override(site.runner, client, tarballs) if tarballs else {}
+            written = override(site.runner, client, tarballs, aliases or {}) if tarballs else {}
             settings = _settings(site, client)
             try:
                 runner = site.runner.with_variables({**client.variables, **(KEEPING_LINKS if tarballs else {})})
-                _install_or_leave_nothing(runner, client)
+                _install_or_leave_nothing(replace(site, runner=runner), client, tarballs)
                 yield
             finally:
                 meanwhile = {} if site.throwaway else edits_since(written)
@@ -59,6 +67,29 @@ def installed(site: ProjectSite, tarballs: dict[str, Path]) -> Iterator[None]:
             replay(path, before, after)
 
 
+def can_go_by_date(folder: Path) -> bool:
+    return client_for(folder) is NPM and not any((folder / name).exists() for name in LOCKFILES)
+
+
+def start_from(twin: ProjectSite, site: ProjectSite) -> None:
+    """Take over its node_modules, so that the client only has the differences to install.
+
+    pnpm and its like write absolute paths there, and are quick anyway.
+    """
+    client = client_for(site.folder)
+    if client not in (NPM, YARN_CLASSIC) or client is not client_for(twin.folder):
+        return
+    for source in (folder / "node_modules" for folder in members(twin.folder)):
+        target = site.folder / source.relative_to(twin.folder)
+        if source.is_dir() and target.parent.is_dir() and not target.exists():
+            shutil.copytree(source, target, symlinks=True, ignore=_CACHES, copy_function=_share)
+
+
+def _share(source: str, target: str) -> None:
+    """A client replaces a package's files, but writes over its own records, whose names start with a dot."""
+    (shutil.copy2 if Path(source).name.startswith(".") else os.link)(source, target)
+
+
 def _settings(site: ProjectSite, client: Client) -> object:
     """Less what the client writes there by itself, so that any difference is somebody's edit."""
     if client.settings_file is None:
@@ -70,12 +101,60 @@ def _settings(site: ProjectSite, client: Client) -> object:
     return {key: value for key, value in settings.items() if key not in _WRITTEN_BY_CLIENTS}
 
 
-def _install_or_leave_nothing(runner: Runner, client: Client) -> None:
+def _install_or_leave_nothing(site: ProjectSite, client: Client, links: Collection[str]) -> None:
     """Half a node_modules would pass for a whole one when a consumer comes to build this package."""
-    is_first = not (runner.folder / "node_modules").exists()
+    is_first = not (site.folder / "node_modules").exists()
     try:
-        runner.run(client.install)
+        try:
+            _run_client(site, client, links)
+        except CommandError as error:
+            if not _can_do_without_preparing(site, error):
+                raise
+            _edit_manifests(site, lambda manifest: table(manifest, "scripts").pop("prepare", None))
+            _run_client(site, client, links)
     except BaseException:
         if is_first:
-            remove_tree(runner.folder / "node_modules")
+            remove_tree(site.folder / "node_modules")
         raise
+
+
+def _can_do_without_preparing(site: ProjectSite, error: CommandError) -> bool:
+    """A `prepare` script that builds is one of an experiment's steps, where its failure is evidence."""
+    scripts = filter(None, (scripts_of(folder).get("prepare") for folder in members(site.folder)))
+    return site.throwaway and any(script in error.said for script in scripts)
+
+
+def _run_client(site: ProjectSite, client: Client, links: Collection[str]) -> None:
+    is_locked = any((site.folder / name).exists() for name in client.lockfiles)
+    command = client.install_exactly if site.approach.exact and is_locked else client.install
+    command += ("--prefer-online",) if client is NPM and site.approach.fresh else ()
+    if not (site.approach.as_of and can_go_by_date(site.folder)):
+        try:
+            return site.runner.run(command)
+        except CommandError as error:
+            if "ERESOLVE" not in error.said or not site.throwaway or (site.approach.exact and is_locked):
+                raise
+        site.tell("npm refused its peer dependencies, so it was installed with --legacy-peer-deps.")
+        return site.runner.run([*command, "--legacy-peer-deps"])
+    # Peers were not installed before npm 7, and often cannot be as of those days.
+    lenient = [*command, "--no-package-lock", *(["--legacy-peer-deps"] if site.approach.as_of.year < 2022 else ())]
+    dated = [*lenient, f"--before={site.approach.as_of.isoformat()}"]
+    if not site.approach.fresh and site.runner.status(dated) == 0:
+        return None
+    # npm exempts nothing from a date. So what is later comes second, and npm leaves the rest as it is.
+    manifests = {path: path.read_bytes() for path in (folder / "package.json" for folder in members(site.folder))}
+    _edit_manifests(site, lambda manifest: without(manifest, {*links, *site.approach.fresh}))
+    is_dated = site.runner.status([*dated, "--ignore-scripts"]) == 0
+    for path, content in manifests.items():
+        path.write_bytes(content)
+    site.runner.run(lenient)
+    site.runner.run(["npm", "rebuild"])
+    return site.tell(
+        f"Today's versions were taken for {'what its upstreams newly need' if is_dated else 'everything'}."
+    )
+
+
+def _edit_manifests(site: ProjectSite, edit: Callable[[Manifest], object]) -> None:
+    for path in (folder / "package.json" for folder in members(site.folder)):
+        edit(manifest := read_json(path))
+        path.write_text(json.dumps(manifest, indent=2) + "\n")

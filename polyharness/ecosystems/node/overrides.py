@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -31,11 +31,16 @@ def members(root: Path) -> list[Path]:
 
 
 def requirements(folder: Path, *, dev: bool = True) -> set[str]:
-    manifest = read_json(folder / "package.json")
+    return required_by(read_json(folder / "package.json"), dev=dev)
+
+
+def required_by(manifest: Manifest, *, dev: bool) -> set[str]:
     return {name for section in _SECTIONS if dev or section != "devDependencies" for name in table(manifest, section)}
 
 
-def override(runner: Runner, client: Client, tarballs: dict[str, Path]) -> dict[Path, Manifest]:
+def override(
+    runner: Runner, client: Client, tarballs: dict[str, Path], aliases: Mapping[str, str]
+) -> dict[Path, Manifest]:
     """An override alone is refused by npm, and ignored by yarn 1, for a direct dependency. So both are set."""
     root, specs = runner.folder, {name: f"file:{tarball}" for name, tarball in tarballs.items()}
     written = {}
@@ -45,9 +50,16 @@ def override(runner: Runner, client: Client, tarballs: dict[str, Path]) -> dict[
             section.update({key: specs[name] for key in section if (name := _real_name(key, section[key])) in specs})
         if folder == root:
             _add_overrides(runner, manifest, client, specs)
+            manifest |= {"devDependencies": {**table(manifest, "devDependencies"), **aliases}} if aliases else {}
         (folder / "package.json").write_text(json.dumps(manifest, indent=2) + "\n")
         written[folder / "package.json"] = manifest
     return written
+
+
+def without(manifest: Manifest, names: Collection[str]) -> None:
+    for section in (table(manifest, name) for name in (*_SECTIONS, "overrides")):
+        for name in section.keys() & names:
+            del section[name]
 
 
 def edits_since(written: dict[Path, Manifest]) -> dict[Path, tuple[Manifest, Manifest]]:

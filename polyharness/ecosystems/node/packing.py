@@ -1,28 +1,33 @@
 """From an upstream's folder to the tarball that publishing it would upload."""
 
 import hashlib
+import io
 import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
-from polyharness.base.files import locked, write_atomically
-from polyharness.ecosystems.base import ProjectSite, UpstreamPackage
+from polyharness.base.files import locked, remove_tree, write_atomically
+from polyharness.ecosystems.base import Approach, ProjectSite, UpstreamPackage
 from polyharness.ecosystems.borrowing import Borrower, alone_in, ignore, private_folder
-from polyharness.ecosystems.manifests import read_json, read_text, table
-from polyharness.ecosystems.node.clients import installed_client, workspace_root
-from polyharness.ecosystems.node.installing import AS_INSTALLED, ENVIRONMENT, install
-from polyharness.ecosystems.node.overrides import requirements
+from polyharness.ecosystems.manifests import read_text
+from polyharness.ecosystems.node.clients import client_for, installed_client, workspace_root
+from polyharness.ecosystems.node.copies import missing_entry_point
+from polyharness.ecosystems.node.installing import AS_INSTALLED, ENVIRONMENT, can_go_by_date, install
+from polyharness.ecosystems.node.overrides import members, requirements
+from polyharness.ecosystems.node.programs import Programs
+from polyharness.ecosystems.node.scripts import Scripts, scripts_of
 from polyharness.ecosystems.outputs import leaving_no_change
-from polyharness.runner.running import Runner
+from polyharness.ecosystems.tools import with_path
+from polyharness.runner.running import CommandError, Runner
 from polyharness.workspace.keeping.inventory import ignored_paths
 
-_BUILD_SCRIPTS = {"prepack", "prepare", "build"}
+_MAKES_FILES = re.compile(r"\b(tsc|tsup|babel|rollup|webpack|esbuild|\w*build|compile|bundle|gulp|grunt|make|cp|swc)\b")
 
 
 def pack_all(site: ProjectSite) -> dict[str, Path]:
@@ -41,10 +46,6 @@ def tarball_of(site: ProjectSite, package: UpstreamPackage) -> Path:
     return site.scratch / "to-compare"
 
 
-def scripts_of(folder: Path) -> dict[str, str]:
-    return table(read_json(folder / "package.json"), "scripts")
-
-
 def _upstreams_first(packages: Sequence[UpstreamPackage]) -> list[UpstreamPackage]:
     waiting, ordered = list(packages), []
     while waiting:
@@ -58,25 +59,71 @@ def _upstreams_first(packages: Sequence[UpstreamPackage]) -> list[UpstreamPackag
 def _is_built(package: UpstreamPackage) -> bool:
     """Whether it can be packed only with its own dependencies installed."""
     names_members = '"workspace:' in read_text(package.folder / "package.json")
-    return names_members or not _BUILD_SCRIPTS.isdisjoint(scripts_of(package.folder))
+    has_script = not {"prepack", "prepare", "build"}.isdisjoint(scripts_of(package.folder))
+    return names_members or has_script or bool(_builds(package))
 
 
 def _root(package: UpstreamPackage) -> Path:
-    return workspace_root(package.folder, package.checkout) or package.folder
+    """Where it is installed: its workspace, or else a folder above whose script is what builds it."""
+    above = (one for one in package.folder.parents if one.is_relative_to(package.checkout))
+    builder = (
+        None
+        if "build" in scripts_of(package.folder)
+        else next((one for one in above if "build" in scripts_of(one)), None)
+    )
+    return workspace_root(package.folder, package.checkout) or builder or package.folder
 
 
-def _build(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> None:
+def _builds(package: UpstreamPackage) -> list[tuple[Path, str]]:
+    """The ways to build it, each a folder and a command, to be tried in turn. Packing runs `prepack` by itself."""
+    root = _root(package)
+    own, top = (Scripts(folder, client_for(root)) for folder in (package.folder, root))
+    from_root = [(root, top.run("build"))] if root != package.folder and "build" in top.named else []
+    if "build" in own.named:
+        is_packs_job = own.parts("build")[0] in own.parts("prepack")
+        return [(package.folder, "true" if is_packs_job else own.run("build")), *from_root]
+    before_publishing = [part for name in ("prepublish", "prepublishOnly") for part in own.building(name)]
+    if makers := [part for part in before_publishing if _MAKES_FILES.search(part)]:
+        return [(package.folder, " && ".join(makers)), *from_root]
+    return from_root
+
+
+def _built(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
     """Against the links made so far. In a workspace, the upstream's own set-up has seen to those."""
-    root, scripts, runner = _root(package), scripts_of(package.folder), _shell_in(site, package)
+    root, runner = _root(package), _shell_in(site, package)
     siblings = {other.name for other in site.packages if other.checkout == package.checkout}
     needed = {name: tarball for name, tarball in tarballs.items() if name not in siblings}
     if not (root / "node_modules").exists() or (site.throwaway and needed):
         ignore(package.checkout, ENVIRONMENT)
         files = Borrower(package.checkout, private_folder(package.checkout) / "borrowed-to-build.json")
         files.give_back()
-        install(replace(site, folder=root, runner=runner.at(root).for_install(), files=files), needed)
-    if "build" in scripts and not any("build" in str(scripts.get(name)) for name in ("prepack", "prepare")):
-        runner.run([installed_client(runner.at(root)).program, "run", "build"])
+        installer = replace(runner.at(root).for_install(), seconds=site.runner.seconds)
+        install(replace(site, folder=root, runner=installer, files=files), needed)
+    *first, last = _builds(package) or [(package.folder, "true")]
+    for folder, command in first:
+        with suppress(CommandError):
+            runner.at(folder).run(command)
+            if not missing_entry_point(io.BytesIO(content := _pack(site, package))):
+                return content
+    runner.at(last[0]).run(last[1])
+    return _pack(site, package)
+
+
+def _built_somehow(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
+    """For an experiment. Today's compiler and types often fail on older code that has no lockfile."""
+    try:
+        try:
+            return _built(replace(site, approach=Approach()), package, tarballs)
+        except CommandError:
+            if not (package.date and can_go_by_date(_root(package))):
+                raise
+        for folder in members(_root(package)):
+            remove_tree(folder / "node_modules")
+        content = _built(replace(site, approach=Approach(package.date())), package, tarballs)
+    except CommandError as error:
+        raise package.unbuildable(error) from error
+    site.tell(f"{package.name} was built with the tools of its commit's date, since today's fail.")
+    return content
 
 
 def _make_once(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
@@ -85,7 +132,7 @@ def _make_once(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, 
     has_siblings = sum(other.checkout == package.checkout for other in site.packages) > 1
     if package.cache is None or (is_built and has_siblings):  # A sibling's build may read this one's output.
         return _make(site, package, tarballs)
-    built_with = (sorted(path.name for path in tarballs.values()), sorted(site.runner.variables.items()))
+    built_with = sorted(path.name for path in tarballs.values())
     digest = hashlib.sha256(repr(built_with if is_built else None).encode()).hexdigest()[:16]
     cached = package.cache / f"{_label(package)}.{digest}.tgz"
     with locked(cached.with_suffix(".lock"), quiet=True):
@@ -98,10 +145,10 @@ def _make(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]
     with alone_in(package.checkout):
         if not _is_built(package):
             return _pack(site, package)
-        again = partial(_build_again, site, package, tarballs)
-        with nullcontext() if site.throwaway else leaving_no_change([package.checkout], again, lock=nullcontext):
-            _build(site, package, tarballs)
-            return _pack(site, package)
+        if site.throwaway:
+            return _built_somehow(site, package, tarballs)
+        with leaving_no_change([package.checkout], partial(_build_again, site, package, tarballs), lock=nullcontext):
+            return _built(site, package, tarballs)
 
 
 def _build_again(
@@ -113,8 +160,7 @@ def _build_again(
         shutil.copytree(package.checkout / name, copy / name, symlinks=True, dirs_exist_ok=True)
     twin = package.within(copy)
     site = replace(site, runner=replace(site.runner, log=copy / ".git/log"))
-    _build(site, twin, tarballs)
-    _pack(site, twin)
+    _built(site, twin, tarballs)
 
 
 def _pack(site: ProjectSite, package: UpstreamPackage) -> bytes:
@@ -128,7 +174,12 @@ def _pack(site: ProjectSite, package: UpstreamPackage) -> bytes:
 
 
 def _shell_in(site: ProjectSite, package: UpstreamPackage) -> Runner:
-    return site.runner.at(package.folder).with_variables(AS_INSTALLED).with_access(package.access)
+    """With the upstream's own programs, which may not be the consumer's."""
+    root, runner = _root(package), site.runner.with_variables(AS_INSTALLED).with_access(package.access)
+    runner = with_path(runner, Programs(runner.at(root).for_install(), package.checkout, site.tools).folders(site.tell))
+    runner = with_path(runner, [folder / "node_modules/.bin" for folder in dict.fromkeys([package.folder, root])])
+    limit = package.seconds if site.throwaway and _is_built(package) else None
+    return replace(runner.at(package.folder), seconds=limit or runner.seconds)
 
 
 def _keep(site: ProjectSite, package: UpstreamPackage, content: bytes) -> Path:

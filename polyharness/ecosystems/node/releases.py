@@ -1,6 +1,7 @@
 """npm, pnpm, Yarn and Bun."""
 
 import re
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,9 +17,19 @@ from polyharness.ecosystems.node.clients import (
     registry_field,
     workspace_root,
 )
+from polyharness.ecosystems.node.copies import files_in
 from polyharness.ecosystems.node.release_age import gate_for, yarn_minutes
 from polyharness.ecosystems.ranges import moved_range
-from polyharness.ecosystems.releases import AgeLimit, Refresh, Releases, Requirement, SourceLinks, as_time, json_table
+from polyharness.ecosystems.releases import (
+    AgeLimit,
+    Published,
+    Refresh,
+    Releases,
+    Requirement,
+    SourceLinks,
+    as_time,
+    json_table,
+)
 from polyharness.runner.running import CommandError, Runner
 
 # An override that stayed behind would keep the old version installed, whatever the range says.
@@ -49,6 +60,16 @@ class NodeReleases(Releases):
         runner = runner.at(_top(use))
         found = registry_field(installed_client(runner), runner, use.row.package, "versions")
         return use.rules.pick([found] if isinstance(found, str) else found, version)
+
+    def published(self, use: Requirement, version: str, runner: Runner) -> Published:
+        runner, wanted = runner.at(_top(use)), f"{use.row.package}@{version}"
+        if (client := installed_client(runner)) in (YARN_BERRY, BUN):  # npm would not know their registries.
+            return Published(commit=registry_field(client, runner, wanted, "gitHead"))
+        with tempfile.TemporaryDirectory() as out:
+            asking = ("--prefer-online", "--no-workspaces", "--force")
+            runner.run(["npm", "pack", "--ignore-scripts", "--pack-destination", out, *asking, wanted])
+            files = {name.as_posix(): content for name, content, _ in files_in(next(Path(out).glob("*.tgz")))}
+        return Published(files, runner.read(["npm", "view", *asking, wanted, "gitHead"]).strip() or None)
 
     def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
         runner = runner.at(_top(use))

@@ -1,8 +1,8 @@
-"""Reading what mocha, jest, vitest, Bun and node:test print."""
+"""Reading what the test runners of JavaScript print."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from polyharness.ecosystems.tally import STOP_OPTION, Tally, add_up, find_all
 
@@ -12,6 +12,7 @@ _LINES = re.compile(
     r"|✖ (?P<spec>.+) \([\d.]+ms\))$",
     re.MULTILINE,
 )
+_PASSES = r"^[#\u2139] pass +(\d+)$"
 _SCRIPT_LINE = r"^(?:[$>]|npm notice run) "
 """How a client announces a script that it runs. npm 12 has a way of its own."""
 _RECAP = re.compile(rf"^✖ failing tests:$.*?(?={_SCRIPT_LINE}|\Z)", re.MULTILINE | re.DOTALL)
@@ -19,7 +20,7 @@ _RECAPPED = re.compile(r"^test at (.+):\d+:\d+\n✖ (.+) \([\d.]+ms\)$", re.MULT
 
 
 def read_results(text: str) -> list[Tally | None]:
-    return [read(text) for read in (_mocha, _jest, _vitest, _node, _bun)]
+    return [read(text) for read in (_mocha, _jest, _vitest, _node, _tap, _bun, _ava, _uvu, _jasmine)]
 
 
 def stopped_early(text: str) -> bool:
@@ -37,7 +38,8 @@ def _mocha(text: str) -> Tally | None:
     passes = find_all(r"^ +(\d+) passing \(.*\)$", text)
     details = "".join(part.partition(" passing (")[0] for part in re.split(r"(?m)^ +\d+ failing$", text)[1:])
     titles = find_all(r"^  \d+\) ((?:.+\n){0,20}?.+):$", details)
-    return Tally(frozenset(" ".join(title.split()) for title in titles), sum(map(int, passes))) if passes else None
+    names = frozenset(" ".join(title.split()) for title in titles)
+    return Tally(names, sum(map(int, passes)), _sum(r"^ +(\d+) pending$", text)) if passes else None
 
 
 def _jest(text: str) -> Tally | None:
@@ -47,19 +49,67 @@ def _jest(text: str) -> Tally | None:
         file = failed_file or file
         if title and title != "Console":
             names.add(f"{file}: {title}")
-    return Tally(frozenset(names), add_up(r"(\d+) passed", endings)) if endings else None
+    return _counted(names, endings)
 
 
 def _vitest(text: str) -> Tally | None:
     endings = find_all(r"^ +Tests {2}(.*\(\d+\)|no tests)$", text)
-    names = find_all(r"^ FAIL {2}(.+?)(?: \[ .* \])?$", text)
-    return Tally(frozenset(names), add_up(r"(\d+) passed", endings)) if endings else None
+    return _counted(find_all(r"^ FAIL {2}(.+?)(?: \[ .* \])?$", text), endings)
+
+
+def _counted(names: Iterable[str], endings: list[str]) -> Tally | None:
+    passes, skips = add_up(r"(\d+) passed", endings), add_up(r"(\d+) (?:skipped|todo)", endings)
+    return Tally(frozenset(names), passes, skips) if endings else None
+
+
+def _sum(pattern: str, text: str) -> int:
+    return sum(map(int, find_all(pattern, text)))
 
 
 def _node(text: str) -> Tally | None:
     """As TAP, which other runners print too, or in its `spec` form."""
-    passes = find_all(r"^[#\u2139] pass +(\d+)$", text)
-    return Tally(_failed_tests(text), sum(map(int, passes))) if passes else None
+    passes = find_all(_PASSES, text)
+    skips = _sum(r"^[#\u2139] skip(?:ped)? +(\d+)$", text)
+    return Tally(_failed_tests(text), sum(map(int, passes)), skips) if passes else None
+
+
+def _tap(text: str) -> Tally | None:
+    """TAP that ends with its plan and no counts, and the summaries of tap's and tape's own reporters."""
+    if summaries := find_all(r"^ *(?:Asserts: .*?(\d+) pass.*|passing: +(\d+))$", text):
+        return Tally(frozenset(find_all(r"^ *✖ (.+)$", text)), sum(int("".join(one)) for one in summaries))
+    if find_all(_PASSES, text) or not find_all(r"^1\.\.\d+", text):
+        return None
+    passed = find_all(r"^ *ok \d+(?!.* # time=)(.*)$", text)
+    skips = sum("# SKIP" in one.upper() for one in passed)
+    return Tally(
+        frozenset(re.sub(r" # time=\S+( \{)?", "", one) for one in _failed_tests(text)), len(passed) - skips, skips
+    )
+
+
+def _ava(text: str) -> Tally | None:
+    """lab ends in the same words when all pass."""
+    if not find_all(r"^ *\d+ (tests? (passed|failed)|uncaught exceptions?)\b(?!:)", text):
+        return None
+    names = find_all(r"^ {2}(?:✘ \[fail\]:|✖) (.+?)(?: (?:Error thrown|Rejected promise) .*)?$", text)
+    names = [name.strip() for name in names if not re.match(r"\d+:\d+ |\S+ exited with a non-zero", name)]
+    names += find_all(r"^ {2}(Uncaught exception in \S+)$", text)
+    passes = _sum(r"^ *(\d+) tests? passed", text) or len(
+        find_all(r"^ {2}✔ ", text)
+    )  # With failures it gives no count.
+    return Tally(frozenset(names), passes, _sum(r"^ *(\d+) tests? skipped", text))
+
+
+def _uvu(text: str) -> Tally | None:
+    passes = find_all(r"^ +Total: +\d+\n +Passed: +(\d+)$", text)
+    names = frozenset(" ".join(name.split()) for name in find_all(r'^ +FAIL {2}(.*".*")$', text))
+    return Tally(names, sum(map(int, passes)), _sum(r"^ +Skipped: +(\d+)$", text)) if passes else None
+
+
+def _jasmine(text: str) -> Tally | None:
+    endings = find_all(r"^\d+ specs?, \d+ failures?.*$", text)
+    names = find_all(r"^\d+\) (.+)\n +Message:$", text)
+    total, failed, skips = (add_up(rf"(\d+) {word}", endings) for word in ("spec", "failure", "pending"))
+    return Tally(frozenset(names), total - failed - skips, skips) if endings else None
 
 
 def _bun(text: str) -> Tally | None:
@@ -72,7 +122,7 @@ def _bun(text: str) -> Tally | None:
         file = heading or file
         if not heading:
             names.add(f"{file} > {title or crash}")
-    return Tally(frozenset(names), sum(map(int, passes))) if passes else None
+    return Tally(frozenset(names), sum(map(int, passes)), _sum(r"^ +(\d+) skip$", text)) if passes else None
 
 
 def _failed_tests(text: str) -> frozenset[str]:

@@ -1,19 +1,27 @@
-"""Python, with uv, pip or Poetry. Each project gets a `.venv`, and a link is an editable install in it."""
+"""Python, with uv, pip or Poetry. Each project gets a `.venv`.
 
-import os
+A live link is an editable install in it. An experiment gets the upstream's wheel.
+"""
+
+import re
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
-from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof
+from packaging.utils import canonicalize_name
+
+from polyharness.ecosystems.base import NATIVE, Choice, Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
 from polyharness.ecosystems.manifests import read_text
-from polyharness.ecosystems.python import proof
-from polyharness.ecosystems.python.installing import install
+from polyharness.ecosystems.python import installing, proof
+from polyharness.ecosystems.python.habits import Habits
+from polyharness.ecosystems.python.managers import fetched_programs, manager_of
 from polyharness.ecosystems.python.project import PythonProject
 from polyharness.ecosystems.python.releases import PythonReleases
 from polyharness.ecosystems.python.results import read_pytest, read_unittest
+from polyharness.ecosystems.python.runtime import interpreters_for
 from polyharness.ecosystems.python.venv import Venv
 from polyharness.ecosystems.python.version import version_in_sources
+from polyharness.ecosystems.python.wheels import build_command
 from polyharness.ecosystems.tally import Tally, find_all
 
 # One module that cannot be imported must not hide the other results, and the summary must name every failure.
@@ -24,14 +32,16 @@ class Python(Ecosystem):
     name = "pypi"
     releases = PythonReleases()
     manifests = ("pyproject.toml", "setup.py", "requirements.txt")
-    inputs = ("setup.cfg", "uv.toml", ".python-version", "*requirements*.txt")
+    inputs = ("setup.cfg", "uv.toml", ".python-version", "*requirements*.txt", "tox.ini", "tox.toml", "noxfile.py")
     lockfiles = ("uv.lock", "poetry.lock")
-    scripts = ("requirements*", "Pipfile", "tox.ini", "noxfile.py", "conftest.py", "*.pth")
+    scripts = ("requirements*", "Pipfile", "conftest.py", "*.pth")
     programs = (".venv", ".venv/bin", ".venv/bin/*")
     environment = (".venv/",)
     leftovers = ("*.egg-info/", "__pycache__/", ".pytest_cache/")
     patchable = ".venv"
     bytecode = "__pycache__"
+    tools = ("uv", "poetry")
+    languages = (".py", ".pyi")
     no_tests_status = 5
     version_command = ("python3", "--version")
 
@@ -42,36 +52,62 @@ class Python(Ecosystem):
         venv = Venv(folder / ".venv")
         if not venv.python.exists():
             return {}
-        path = os.pathsep.join([str(venv.python.parent), os.environ.get("PATH", os.defpath)])
         # `uv run` would put the locked release back.
         keep_links = {"UV_NO_SYNC": "1"} if read_text(scratch / "linked") else {}
-        return {"VIRTUAL_ENV": str(venv.path), "PATH": path, **keep_links}
+        return {"VIRTUAL_ENV": str(venv.path), **keep_links}
+
+    def path(self, folder: Path, scratch: Path) -> list[Path]:
+        return [*(python.parent for python in folder.glob(".venv/bin/python")), *fetched_programs(scratch)]
 
     def install(self, site: ProjectSite) -> None:
-        install(site)
+        installing.install(site)
 
     def refresh(self, site: ProjectSite) -> None:
-        venv = Venv(site.folder / ".venv")
-        folders = [*(package.folder for package in site.packages), *([site.folder] if site.throwaway else ())]
-        venv.add_editable(site.runner, [project for project in map(PythonProject, folders) if venv.is_stale(project)])
-        if not site.own_setup and "pytest" not in venv.installed() and PythonProject(site.folder).needs_pytest():
-            venv.install(site.runner, "pytest")
+        installing.refresh(site)
 
     def installed(self, site: ProjectSite) -> set[str]:
         return set(Venv(site.folder / ".venv").installed())
 
-    def test_command(self, folder: Path, inner: Sequence[Path]) -> str | None:
-        project = PythonProject(folder)
-        files = [file for file in project.test_files() if not any(map(file.is_relative_to, inner))]
-        if not files:
-            return None
-        if project.needs_pytest() or "pytest" in Venv(folder / ".venv").installed():
-            return shlex.join(["python", "-m", "pytest", *(f"--ignore={one.relative_to(folder)}" for one in inner)])
-        # Discovery does not enter a folder that is not a package.
-        start = Path(os.path.commonpath([file.parent for file in files]))
-        if start == folder or (start / "__init__.py").exists():
-            return "python -m unittest discover -v"
-        return f"python -m unittest discover -v -s {shlex.quote(str(start.relative_to(folder)))}"
+    def versions(self, site: ProjectSite) -> dict[str, str]:
+        return Venv(site.folder / ".venv").released()
+
+    def link_marks(self, site: ProjectSite, package: UpstreamPackage) -> list[Path]:
+        linked = Venv(site.folder / ".venv").installed().get(canonicalize_name(package.name))
+        files = (linked.files if linked else None) or ()
+        return [Path(str(file.locate())) for file in files if file.name == "direct_url.json"]
+
+    def choices(self, site: ProjectSite) -> list[Choice]:
+        if site.own_setup:
+            return []
+        python, (program, why) = interpreters_for(site)[0], manager_of(site) or ("", "it has no lockfile")
+        name = program or ("uv" if site.runner.has("uv") else "pip")
+        choices = [
+            Choice(str(python), python.why),
+            Choice(f"install with {name}{'' if not program or site.runner.has(program) else ', fetched by poly'}", why),
+        ]
+        if site.approach.as_of and not why.endswith(".lock"):
+            choices.append(Choice(f"dependencies as of {site.approach.as_of:%Y-%m-%d}", "it has no lockfile"))
+        habits = Habits(PythonProject(site.folder), site.files.checkout)
+        if wants := habits.for_tests:
+            choices.append(Choice(f"add {wants.describe(site.folder)}", habits.source or "its CI or pytest's options"))
+        return choices
+
+    def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
+        project = PythonProject(site.folder)
+        habits = Habits(project, site.files.checkout)
+        steps = habits.test_step(inner, has_pytest="pytest" in self.installed(site)) + habits.types_step()
+        if project.is_package and (source := habits.where_it_builds):  # Last, since it leaves copies of the sources.
+            command = shlex.join(build_command(site.runner, "python", "OUT")).replace("OUT", '"${TMPDIR:-/tmp}/dist"')
+            steps.append(Step("build", command, source, installs=True))
+        return steps
+
+    def runs(self, folder: Path) -> Collection[str]:
+        return (*self.languages, *((*NATIVE, ".pyx", ".pxd", ".rs") if PythonProject(folder).compiles else ()))
+
+    def likely_names(self, repo: str, paths: Sequence[str]) -> dict[str, str]:
+        modules = (re.fullmatch(r"(?:src/|lib/)?(\w+)(?:/__init__)?\.py", path) for path in paths)
+        names = map(canonicalize_name, [repo, *(found[1] for found in modules if found)])
+        return dict.fromkeys(names, "setup.py") if "setup.py" in paths else {}
 
     def watch(self, site: ProjectSite) -> dict[str, str]:
         options = f"{_PYTEST_OPTIONS} {site.runner.environment.get('PYTEST_ADDOPTS', '')}"

@@ -2,11 +2,14 @@
 
 import os
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from polyharness.ecosystems.manifests import read_text, read_toml, strings, table
@@ -75,6 +78,30 @@ class PythonProject:
         return has_metadata and not (needs_backend or moves_sources or finds_elsewhere or self.is_built)
 
     @property
+    def needs_no_build(self) -> bool:
+        """Whether it names no backend and no files to ship, and has only modules, all of which a wheel would hold."""
+        has_settings = any((self.folder / name).exists() for name in ("setup.cfg", "MANIFEST.in"))
+        if "build-system" in self.pyproject or self.tool("setuptools") or has_settings or not self.is_plain:
+            return False
+        files = (file for module in self.modules() for file in self.source.joinpath(*module.split(".")).rglob("*"))
+        return all(file.suffix in (".py", ".pyi", ".pyc", ".typed") for file in files if file.is_file())
+
+    @property
+    def compiles(self) -> bool:
+        texts = (read_text(self.folder / name) for name in ("setup.py", "pyproject.toml"))
+        return any(re.search("Extension|ext[-_]modules|(?i:cython)|maturin|meson|scikit", text) for text in texts)
+
+    @property
+    def allowed_pythons(self) -> SpecifierSet:
+        """A caret in a Poetry range is taken as a floor."""
+        legacy = read_text(self.folder / "setup.cfg") + read_text(self.folder / "setup.py")
+        found = re.search(r"""python_requires\s*=\s*["']?([<>=~!][^"'\n#]*)""", legacy)
+        declared = self.metadata.get("requires-python") or self.tool("poetry", "dependencies").get("python")
+        with suppress(InvalidSpecifier):
+            return SpecifierSet(str(declared or (found[1] if found else "")).replace("^", ">="))
+        return SpecifierSet()
+
+    @property
     def source(self) -> Path:
         """The folder that holds its top-level modules."""
         usual = (self.folder / name for name in ("src", "lib", "python"))
@@ -85,7 +112,7 @@ class PythonProject:
     def modules(self) -> list[str]:
         """The dotted names that it provides. A namespace that others share is not one of them."""
         is_package = bool(self._module_name) and (self.source / self._module_name / "__init__.py").exists()
-        found = _modules_in(self.source, depth=3)
+        found = modules_in(self.source)
         if self.source == self.folder and (is_package or self._module_name in found):
             return [self._module_name]  # Whatever else lies in the root is seldom shipped.
         return sorted({*found, self._module_name}) if is_package else found
@@ -98,23 +125,28 @@ class PythonProject:
                 lines.append(f'{requirement} ; {f"({marker}) and " if marker else ""}extra == "{extra}"')
         return lines
 
-    def test_extras(self) -> list[str]:
-        return _for_tests(table(self.metadata, "optional-dependencies"))
+    @property
+    def extras(self) -> list[str]:
+        return [*table(self.metadata, "optional-dependencies"), *self.tool("poetry", "extras")]
 
     def test_groups(self) -> list[str]:
-        return _for_tests(table(self.pyproject, "dependency-groups"))
+        return for_tests(self.groups)
 
-    def group_requirements(self) -> list[str]:
-        groups = {canonicalize_name(name): items for name, items in table(self.pyproject, "dependency-groups").items()}
-        names = [canonicalize_name(name) for name in self.test_groups()]
+    @cached_property
+    def groups(self) -> dict[str, Any]:
+        return self.tool("pdm", "dev-dependencies") | table(self.pyproject, "dependency-groups")
+
+    def group_requirements(self, wanted: Iterable[str]) -> list[str]:
+        groups = {canonicalize_name(name): items for name, items in self.groups.items()}
+        names = [canonicalize_name(name) for name in wanted]
         for name in names:
             included = (item.get("include-group", "") for item in groups.get(name, ()) if isinstance(item, dict))
             names += [other for other in map(canonicalize_name, included) if other not in names]
-        lines = [line for name in names for line in strings(groups.get(name))]
-        return lines + strings(self.tool("uv").get("dev-dependencies"))
+        return [line for name in names for line in strings(groups.get(name)) if not line.startswith("-")]
 
     def requirement_files(self) -> list[Path]:
-        globs = ["requirements.txt", *(form.format(group) for form in _REQUIREMENT_FILES for group in TEST_GROUPS)]
+        """Those that are named for tests."""
+        globs = (form.format(group) for form in _REQUIREMENT_FILES for group in TEST_GROUPS)
         return [file for glob in globs for file in self.folder.glob(glob) if file.is_file()]
 
     def test_files(self) -> list[Path]:
@@ -136,13 +168,13 @@ class PythonProject:
         return canonicalize_name(str(name)).replace("-", "_")
 
 
-def _for_tests(groups: dict[str, Any]) -> list[str]:
+def for_tests(groups: Iterable[str]) -> list[str]:
     """`dev` often adds linters and documentation tools, so it serves only when nothing is named for tests."""
     named = [name for name in groups if name in TEST_GROUPS]
     return [name for name in named if name != "dev"] or named
 
 
-def _modules_in(folder: Path, depth: int) -> list[str]:
+def modules_in(folder: Path, depth: int = 3) -> list[str]:
     names = []
     for path in sorted(folder.iterdir()):
         if not path.stem.isidentifier() or path.stem in _NOT_MODULES or path.name.startswith("test_"):
@@ -150,5 +182,5 @@ def _modules_in(folder: Path, depth: int) -> list[str]:
         if path.suffix == ".py" or (path / "__init__.py").exists():
             names.append(path.stem)
         elif path.is_dir() and depth:
-            names += [f"{path.name}.{inner}" for inner in _modules_in(path, depth - 1)]
+            names += [f"{path.name}.{inner}" for inner in modules_in(path, depth - 1)]
     return names

@@ -9,8 +9,9 @@ from typing import Any
 
 from polyharness.base.files import remove_tree
 from polyharness.ecosystems.base import ProjectSite, Proof, UpstreamPackage
-from polyharness.ecosystems.python.project import PythonProject
+from polyharness.ecosystems.python.project import PythonProject, modules_in
 from polyharness.ecosystems.python.venv import Venv
+from polyharness.ecosystems.python.wheels import is_shipped, missing_entry_point, unpacked
 
 Report = dict[str, Any]
 
@@ -20,7 +21,7 @@ def watch(site: ProjectSite) -> dict[str, str]:
     remove_tree(folder)
     folder.mkdir()
     shutil.copy(Path(__file__).with_name("witness.py"), folder / "sitecustomize.py")
-    modules = [module for package in site.packages for module in PythonProject(package.folder).modules()]
+    modules = [module for package in site.packages for module in _content(site, package)[1]]
     (folder / "modules").write_text("\n".join(modules))
     if (venv := Venv(site.folder / ".venv")).python.exists():
         # For a test command that sets PYTHONPATH for itself.
@@ -38,29 +39,42 @@ def prove(site: ProjectSite, *, tested: bool) -> list[Proof]:
         with suppress(ValueError):  # Its process was killed as it wrote.
             reports.append(json.loads(path.read_bytes()))
     reports = [report for report in reports if report["runner"]] or reports
-    return [_proof(package, reports, "the tests" if tested else "Python") for package in site.packages]
+    return [_proof(site, package, reports, "the tests" if tested else "Python") for package in site.packages]
 
 
-def _proof(package: UpstreamPackage, reports: list[Report], who: str) -> Proof:
+def _content(site: ProjectSite, package: UpstreamPackage) -> tuple[Path, list[str]]:
+    """The folder with the modules that the consumer is to get, and their names."""
+    if is_shipped(site, package) and (wheel := unpacked(site, package)).exists():
+        return wheel, modules_in(wheel)
     project = PythonProject(package.folder)
-    modules = project.modules()
+    return project.source, project.modules()
+
+
+def _proof(site: ProjectSite, package: UpstreamPackage, reports: list[Report], who: str) -> Proof:
+    source, modules = _content(site, package)
+    is_wheel = source == unpacked(site, package)
+    if is_wheel and (missing := missing_entry_point(source)):
+        return Proof.of(package, False, f"its wheel lacks {missing}, which is one of its entry points")
     for kind, verb in (("loaded", "imported"), ("found", "would import")):
         origins = [
             (module, report[kind][module]) for report in reports for module in modules if report[kind].get(module)
         ]
         for module, origin in origins:
-            if not _is_from(project, module, Path(origin)):
+            if not _is_from(source, module, Path(origin)):
                 return Proof.of(package, False, f"{who} {verb} {module} from {origin}")
         if origins:
-            return Proof.of(package, True, f"{who} {verb} {origins[0][0]} from {origins[0][1]}")
+            place = "its wheel" if is_wheel else origins[0][1]
+            return Proof.of(package, True, f"{who} {verb} {origins[0][0]} from {place}")
+    if not modules and is_wheel:
+        return Proof.of(package, False, "its wheel lacks any module")
     if not modules:
         return Proof.of(package, False, f"poly found no Python module in {package.folder}")
     return Proof.of(package, False, f"{who} ran in an environment that lacks it, or that poly cannot see into")
 
 
-def _is_from(project: PythonProject, module: str, origin: Path) -> bool:
+def _is_from(source: Path, module: str, origin: Path) -> bool:
     """By its path or, for a copy, by its content."""
-    own = project.source.joinpath(*module.split("."))
+    own = source.joinpath(*module.split("."))
     if origin.name != "__init__.py":
         return _same_content(own.with_suffix(".py"), origin)
     if origin.parent.resolve() == own.resolve():

@@ -10,7 +10,7 @@ from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text, read_toml, table
 from polyharness.ecosystems.python.release_age import pdm_limit, pip_limit, pipenv_limit, poetry_limit, uv_limit
 from polyharness.ecosystems.ranges import moved_range
-from polyharness.ecosystems.releases import AgeLimit, Refresh, Releases, Requirement, SourceLinks, json_table
+from polyharness.ecosystems.releases import AgeLimit, Published, Refresh, Releases, Requirement, SourceLinks, json_table
 from polyharness.runner.running import CommandError, Runner
 from polyharness_graph.versions.rules import VERSION
 
@@ -56,6 +56,18 @@ class PythonReleases(Releases):
         else:
             return use.rules.pick(_listed_by_pip(use, runner), version)
         return use.rules.pick(re.findall(rf"^{_spellings(name)}(?:==| +)({VERSION})", listing, re.M | re.I), version)
+
+    def published(self, use: Requirement, version: str, runner: Runner) -> Published:
+        runner = runner.at(use.folder)
+        tool = _tool_of(use, runner)
+        if tool not in ("uv", "pip") and re.search(r"(?m)^\[\[.*source\]\]", read_text(use.manifest)):
+            return Published()  # Only that tool knows the project's own index.
+        uses_uv = tool == "uv" or _is_set_up_for_uv(runner)
+        program = ["uv", "pip", "install", "--refresh"] if uses_uv else ["python3", "-I", "-m", "pip", "install"]
+        with tempfile.TemporaryDirectory() as out:
+            runner.run([*program, "--no-deps", "--only-binary=:all:", "--target", out, f"{use.row.package}=={version}"])
+            files = (file for file in Path(out).rglob("*") if file.is_file())
+            return Published({file.relative_to(out).as_posix(): file.read_bytes() for file in files})
 
     def age_limit(self, use: Requirement, version: str, runner: Runner) -> AgeLimit | None:
         runner = runner.at(use.folder)

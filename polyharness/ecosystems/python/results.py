@@ -4,14 +4,17 @@ import re
 
 from polyharness.ecosystems.tally import Tally, add_up, find_all
 
+_PYTEST_ENDING = r"^=* ?((?:\d+ [a-z ]+(?:, )?)+|no tests ran) in [\d.]+(?:s| seconds)(?: \([\d:]+\))? ?=*$"
+
 
 def read_pytest(text: str) -> Tally | None:
-    endings = find_all(r"^=* ?((?:\d+ [a-z ]+(?:, )?)+|no tests ran) in [\d.]+s(?: \([\d:]+\))? ?=*$", text)
+    endings = find_all(_PYTEST_ENDING, text)
     summaries = "".join(part.partition("\n=")[0] for part in re.split(r"=+ short test summary info =+", text)[1:])
     names = find_all(
         r"^(?:FAILED|ERROR|SUBFAILED(?:\[.*?\]|\(.*?\)| )*) ?(\S[^\[\n]*?(?:\[.*?\])?)(?: - .*)?$", summaries
     )
-    return Tally(frozenset(names), add_up(r"(\d+) passed", endings)) if endings else None
+    counts = add_up(r"(\d+) passed", endings), add_up(r"(\d+) skipped", endings)
+    return Tally(frozenset(names), *counts) if endings else None
 
 
 def read_unittest(text: str) -> Tally | None:
@@ -19,4 +22,5 @@ def read_unittest(text: str) -> Tally | None:
     found = re.findall(r"^={20,}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \(([^)]+)\)", text, re.MULTILINE)
     places = ((method, place.removeprefix("unittest.loader._FailedTest.")) for method, place in found)
     names = {place if place.endswith(method) else f"{place}.{method}" for method, place in places}
-    return Tally(frozenset(names), max(sum(map(int, totals)) - len(names), 0)) if totals else None
+    skips = add_up(r"skipped=(\d+)", find_all(r"^(?:OK|FAILED|NO TESTS RAN) \(.*\)$", text))
+    return Tally(frozenset(names), max(sum(map(int, totals)) - len(names) - skips, 0), skips) if totals else None

@@ -47,12 +47,13 @@ class Venv:
         found = re.search(r"^version(?:_info)? = ((\d+\.\d+)(\.\d+)?)", read_text(self.path / "pyvenv.cfg"), re.M)
         return {"python_full_version": found[1], "python_version": found[2]} if found else {}
 
-    def create(self, runner: Runner) -> None:
+    def create(self, runner: Runner, python: str) -> None:
+        """`python` is a program, or a version for uv to get."""
         remove_tree(self.path)
         if runner.has("uv"):
-            runner.run(["uv", "venv", "--quiet", self.path])
+            runner.run(["uv", "venv", "--quiet", "--no-project", "--python", python, self.path])
         else:
-            runner.run(["python3", "-m", "venv", "--without-pip", self.path])
+            runner.run([python, "-m", "venv", "--without-pip", self.path])
         (self.site_packages / "pip").mkdir()
         (self.site_packages / "pip/__main__.py").write_text(_PIP_ON_DEMAND)
         for name in ("pip", "pip3"):
@@ -94,11 +95,23 @@ class Venv:
         """Without their dependencies, which may include each other at versions that were never released."""
         built = [project for project in projects if not project.is_plain]
         if built:
-            folders = (word for project in built for word in ("--editable", project.folder))
-            self.install(runner, "--no-deps", *(["--reinstall"] if runner.has("uv") else ()), *folders)
+            self.add_alone(runner, *(word for project in built for word in ("--editable", project.folder)))
         for project in projects:
             if project not in built:
                 self._add_by_path(project)
+
+    def add_alone(self, runner: Runner, *arguments: str | Path) -> None:
+        """In place of any copy, and without dependencies."""
+        self.install(runner, "--no-deps", "--reinstall" if runner.has("uv") else "--force-reinstall", *arguments)
+
+    def holds(self, wheel: Path) -> bool:
+        """Whether that very file is installed. A wheel's folder is named for the sources that it was built from."""
+        origins = (json.loads(one.read_text("direct_url.json") or "{}") for one in self.installed().values())
+        return any(unquote(urlsplit(origin.get("url", "")).path) == str(wheel) for origin in origins)
+
+    def released(self) -> dict[str, str]:
+        """The version of each package that came from a registry."""
+        return {name: one.version for name, one in self.installed().items() if not one.read_text("direct_url.json")}
 
     def remove(self, name: str) -> None:
         distribution = self.installed().get(canonicalize_name(name))

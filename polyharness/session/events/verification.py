@@ -1,11 +1,46 @@
 """What `poly verify` found. A verdict holds only for the trees that it names."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field
 
 from polyharness.base.text import plural
 from polyharness.session.events.base import Event, Sha, Text
+
+
+@dataclass(frozen=True)
+class Counts:
+    passed: int
+    failed: int
+    skipped: int
+
+    def __str__(self) -> str:
+        return ", ".join(f"{count:,} {word}" for word, count in vars(self).items() if count or word == "passed")
+
+
+@dataclass(frozen=True)
+class StepResult:
+    project: Text
+    step: str
+    """build, types, lint or test."""
+    passed: bool
+    tests: Counts | None = None
+    """None for a step that counts none."""
+    as_before: bool = False
+    """It fails, and in the same way as in the control."""
+
+    def __str__(self) -> str:
+        name = self.step if self.project == "." else f"{self.project} {self.step}"
+        if self.tests and (self.passed or self.tests.failed):
+            return f"{name}: {self.tests}"
+        return f"{name}: {'passed' if self.passed else 'fails as before' if self.as_before else 'failed'}"
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    path: Text
+    reason: Text
 
 
 class Verified(Event):
@@ -24,9 +59,26 @@ class Verified(Event):
     """Those of `trees` that differed from their base."""
     unrelated: list[str] = Field(default_factory=list)
     """The session's other repos at the time."""
+    steps: list[StepResult] = Field(default_factory=list)
+    """Of the candidate."""
+    unchecked: list[Unchecked] = Field(default_factory=list)
+    known_failures: list[Text] = Field(default_factory=list)
+    """Of both lists too, the first hundred."""
 
     def describe(self) -> str:
         return f"verified {self.repo}: {self.verdict}. {self.reason}"
+
+
+class FailuresAccepted(Event):
+    """Tests that fail without the session's change too, and that no longer keep the repo from passing."""
+
+    kind: Literal["failures_accepted"] = "failures_accepted"
+    repo: str
+    digests: list[str]
+    """Of their ids, which redaction could change."""
+
+    def describe(self) -> str:
+        return f"accepted {plural(len(self.digests), 'known failure')} in {self.repo}"
 
 
 class CommentsSent(Event):

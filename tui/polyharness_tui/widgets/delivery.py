@@ -132,6 +132,9 @@ def _tests(row: DeliveryRow) -> Iterator[Piece]:
     if verdict.breaks_base:
         yield "Its released version breaks with the upstream's change: mend that, or declare it breaking.", "yellow"
     yield from (styled("  ", (name, "red")) for name in verdict.new_failures[:20])
+    yield from (styled("  ", (str(step), "" if step.passed else "yellow")) for step in verdict.steps)
+    yield from (styled(("  known ", "yellow"), name) for name in verdict.known_failures[:20])
+    yield from (styled(("  not run ", "yellow"), f"{one.path}: {one.reason}") for one in verdict.unchecked[:20])
     if verdict.owners and not row.line.is_verdict_stale:
         yield styled(key_name("f"), f" sends it to the agent in {', '.join(verdict.owners)}.")
     if verdict.new_failures and row.log == "":

@@ -1,0 +1,116 @@
+"""The Node.js and the package manager that a project asks for, where those on the PATH are others."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from polyharness.base.errors import PolyError
+from polyharness.ecosystems.base import Choice
+from polyharness.ecosystems.manifests import read_json, read_text, table
+from polyharness.ecosystems.node.clients import NPM, PNPM, YARN_BERRY, Client, client_choice, client_for
+from polyharness.ecosystems.tools import fetched, in_version_managers, with_path
+from polyharness.runner.running import Runner
+from polyharness_graph.ecosystems.registry import rules_for
+
+_MANAGERS = {
+    "versions/node/*": [("NVM_DIR", ".nvm")],
+    "node-versions/*/installation": [("FNM_DIR", ".local/share/fnm")],
+    "tools/image/node/*": [("VOLTA_HOME", ".volta")],
+    "installs/node*/*": [("MISE_DATA_DIR", ".local/share/mise"), ("ASDF_DATA_DIR", ".asdf")],
+}
+_PNPM_FOR_LOCKFILE = {"5.1": "5", "5.2": "5", "5.3": "6", "5.4": "7", "6.0": "8", "6.1": "8"}
+_USUAL = {"pnpm": "10", "yarn": "1", "bun": "1"}
+_RULES = rules_for("npm")
+
+
+@dataclass(frozen=True)
+class Programs:
+    runner: Runner
+    """In the project's folder."""
+    checkout: Path
+    tools: Path | None
+
+    def choices(self) -> list[Choice]:
+        (node, why), client = self._node(), client_for(self.runner.folder)
+        source, version = client_choice(self.runner.folder)[2], self._wanted(client)
+        fetching = "" if self.runner.has(client.program) else ", fetched by poly"
+        name = f"{client.program} {version}" if version else client.program
+        return [
+            Choice(f"Node.js in {node}" if node else "this machine's Node.js", why),
+            Choice(f"install with {name}{fetching}", source),
+        ]
+
+    def folders(self, tell: Callable[[str], None]) -> list[Path]:
+        """What must go first on the PATH. A client that is missing or too far off is fetched."""
+        (node, why), client = self._node(), client_for(self.runner.folder)
+        found = [node] if node else []
+        if not node and "lacks" in why:
+            tell(f"It ran on this machine's Node.js: {why}.")
+        runner = with_path(self.runner, found)
+        if self.tools is None or client is NPM or not runner.has("npm") or self._serves(client, runner):
+            return found
+        wanted = self._package(client)
+
+        def fetch(there: Runner) -> None:
+            with_path(there, found).run(["npm", "install", "--prefix", ".", "--no-audit", "--no-fund", wanted])
+
+        place = fetched(self.tools, wanted, runner, fetch)
+        tell(f"It needs {wanted}, which poly fetched into {place}.")
+        return [place / "node_modules/.bin", *found]
+
+    def _node(self) -> tuple[Path | None, str]:
+        """None for the one on the PATH."""
+        if not (asked := list(self._ranges())) or not self.runner.has("node"):
+            return None, "it asks for no other"
+        own = self.runner.at(Path("/")).read(["node", "--version"]).strip().removeprefix("v")
+        versions = (
+            (re.search(r"(\d+\.\d+\.\d+)(/installation)?/bin/", str(one)), one)
+            for one in in_version_managers(_MANAGERS, "node")
+        )
+        others = sorted(
+            ((found[1], one.parent) for found, one in versions if found), key=lambda one: _RULES.rank(one[0])
+        )
+        for range, source in asked:
+            for version, folder in ((own, None), *reversed(others)):
+                if _RULES.admits(range, version):
+                    lacking = f"it lacks {asked[0][0]}, which {asked[0][1]} asks for, and " * (
+                        (range, source) != asked[0]
+                    )
+                    return folder, f"{lacking}{source} allows {version}"
+        return None, f"it lacks {asked[0][0]}, which {asked[0][1]} asks for"
+
+    def _ranges(self) -> Iterator[tuple[str, str]]:
+        folders = (
+            one for one in (self.runner.folder, *self.runner.folder.parents) if one.is_relative_to(self.checkout)
+        )
+        for file in (folder / name for folder in folders for name in (".nvmrc", ".node-version")):
+            if major := re.match(r"\s*v?(\d+)", read_text(file)):
+                yield f"{major[1]}.x", file.name
+        if allowed := table(read_json(self.runner.folder / "package.json"), "engines").get("node"):
+            yield str(allowed), "package.json"
+
+    def _wanted(self, client: Client) -> str | None:
+        """The version that it names, or the only major version that reads its lockfile."""
+        if named := re.match(r"[\^~]?(\d+(\.\d+\.\d+(-[\w.]+)?)?)", client_choice(self.runner.folder)[1]):
+            return named[1]
+        lockfile = read_text(self.runner.folder / "pnpm-lock.yaml")[:40] if client is PNPM else ""
+        return _PNPM_FOR_LOCKFILE.get("".join(re.findall(r"lockfileVersion: '?([\d.]+)", lockfile)))
+
+    def _serves(self, client: Client, runner: Runner) -> bool:
+        wanted = self._wanted(client)
+        if not runner.has(client.program) or (wanted is None and client.program != "yarn"):
+            return runner.has(client.program)
+        with suppress(PolyError):
+            if client is PNPM and "." in str(wanted):  # It refuses to run as any other.
+                return wanted in runner.read(["pnpm", "--version"]).split()
+            major = client.version(runner)[:1]
+            return major == (int(wanted.partition(".")[0]),) if wanted else (major >= (2,)) == (client is YARN_BERRY)
+        return False
+
+    def _package(self, client: Client) -> str:
+        if client is not YARN_BERRY:
+            return f"{client.program}@{self._wanted(client) or _USUAL[client.program]}"
+        has_its_own = "yarnPath" in read_text(self.runner.folder / ".yarnrc.yml")  # Any Yarn hands over to that.
+        return "yarn@1" if has_its_own else f"@yarnpkg/cli-dist@{self._wanted(client) or 4}"

@@ -1,0 +1,65 @@
+"""uv and Poetry, for a project that needs one on a machine that lacks it."""
+
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from polyharness.ecosystems.base import ProjectSite
+from polyharness.ecosystems.tools import fetched, with_path
+from polyharness.runner.running import Runner
+
+_UV_VARIABLES = {"index-url": "UV_DEFAULT_INDEX", "extra-index-url": "UV_INDEX", "cert": "SSL_CERT_FILE"}
+_UV_VARIABLES |= {"find-links": "UV_FIND_LINKS", "no-index": "UV_OFFLINE"}
+
+
+def manager_of(site: ProjectSite) -> tuple[str, str] | None:
+    """The program that its install cannot do without, and why."""
+    if site.own_setup:
+        return None
+    for program in ("uv", "poetry"):
+        if (site.folder / f"{program}.lock").exists():
+            return program, f"{program}.lock"
+    return ("uv", "only uv installs as of a date") if site.approach.as_of else None
+
+
+def equipped(site: ProjectSite) -> ProjectSite:
+    """With that program on its PATH."""
+    program = (manager_of(site) or [None])[0]
+    folder = site.scratch / "bin"
+    if program is None or site.tools is None or (site.runner.has(program) and not (folder / program).exists()):
+        return site
+
+    def fetch(runner: Runner) -> None:
+        runner.run([sys.executable, "-m", "venv", "."])
+        runner.run([runner.folder / "bin/python", "-m", "pip", "install", "--only-binary=uv", program])
+
+    place = fetched(site.tools, program, site.runner, fetch)
+    folder.mkdir(exist_ok=True)
+    (folder / program).unlink(missing_ok=True)
+    (folder / program).symlink_to(place / "bin" / program)
+    site.tell(f"{program} is not installed, so poly fetched it into {place}.")
+    runner = with_path(site.runner, [folder])
+    return replace(site, runner=runner.with_variables(_as_for_pip(runner, place)) if program == "uv" else runner)
+
+
+def fetched_programs(scratch: Path) -> list[Path]:
+    return [scratch / "bin"] if (scratch / "bin").exists() else []
+
+
+def is_stale_lock(said: str) -> bool:
+    """Whether Poetry refused its lockfile, as opposed to failing to get what that names."""
+    return re.search(r"changed significantly|not compatible|not up to date|version solving failed", said) is not None
+
+
+def _as_for_pip(runner: Runner, place: Path) -> Mapping[str, str]:
+    """uv reads none of pip's settings, and would ask the public registry for the person's private packages."""
+    listing = runner.at(place).read([place / "bin/python", "-m", "pip", "config", "list"])
+    rows = (re.findall(rf"(?m)^{section}\.([\w-]+)='(.*)'$", listing) for section in ("global", "install", ":env:"))
+    settings = {key: value.replace("\\n", " ").split() for found in rows for key, value in found}
+    return {
+        variable: ("," if key == "find-links" else " ").join(settings[key])
+        for key, variable in _UV_VARIABLES.items()
+        if key in settings and variable not in runner.environment
+    }

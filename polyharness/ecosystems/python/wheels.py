@@ -1,0 +1,83 @@
+"""From an upstream's folder to the wheel that publishing it would upload."""
+
+import re
+import shutil
+import tempfile
+import zipfile
+from configparser import ConfigParser
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from polyharness.base.errors import PolyError
+from polyharness.base.files import locked, remove_tree
+from polyharness.ecosystems.base import ProjectSite, UpstreamPackage
+from polyharness.ecosystems.python.project import PythonProject
+from polyharness.ecosystems.python.venv import Venv
+from polyharness.runner.running import CommandError, Runner
+
+
+def is_shipped(site: ProjectSite, package: UpstreamPackage) -> bool:
+    """Whether the consumer gets its wheel. Where people work, the link is live."""
+    return site.throwaway and not PythonProject(package.folder).needs_no_build
+
+
+def unpacked(site: ProjectSite, package: UpstreamPackage) -> Path:
+    """What the wheel that was last built for this project holds."""
+    return site.scratch / "wheels" / canonicalize_name(package.name)
+
+
+def wheel_of(site: ProjectSite, package: UpstreamPackage, venv: Venv) -> Path:
+    """All the consumers of these sources share one build for each Python."""
+    name = canonicalize_name(package.name)
+    if package.cache is None:
+        remove_tree(site.scratch / "built")
+    folder = (package.cache or site.scratch / "built") / f"{name}-{venv.markers.get('python_version')}"
+    with locked(folder.with_name(f"{folder.name}.lock"), quiet=True):
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as out:
+                _build(site, package, venv, Path(out))
+                shutil.move(out, folder)
+    wheel = next(folder.glob("*.whl"))
+    if canonicalize_name(made := wheel.name.partition("-")[0]) != name:
+        raise PolyError(f"{package.repo} builds {made}, not {package.name}.", hint="Give its name in its manifest.")
+    remove_tree(unpacked(site, package))
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(unpacked(site, package))
+    return wheel
+
+
+def build_command(runner: Runner, python: str | Path, out: str | Path) -> list[str]:
+    """uv builds the source archive first, and the wheel from that, as a release does."""
+    if runner.has("uv"):
+        return ["uv", "build", "--no-sources", "--python", str(python), "--out-dir", str(out), "."]
+    return [str(python), "-m", "pip", "wheel", "--no-deps", "--wheel-dir", str(out), "."]
+
+
+def missing_entry_point(content: Path) -> str | None:
+    """A module that an unpacked wheel names in its entry points, and that should be in it but is not."""
+    parser = ConfigParser(delimiters="=", interpolation=None, strict=False)
+    parser.read(content.glob("*.dist-info/entry_points.txt"))
+    for section in parser.sections():
+        for module in (re.split(r"[:\s\[]", target)[0] for target in parser[section].values()):
+            path, is_script = content.joinpath(*module.split(".")), section.endswith("_scripts")
+            is_own = is_script or (content / module.partition(".")[0]).exists()
+            if is_own and not (path.is_dir() or any(path.parent.glob(f"{path.name}.*"))):
+                return module
+    return None
+
+
+def _build(site: ProjectSite, package: UpstreamPackage, venv: Venv, out: Path) -> None:
+    runner = site.runner.at(package.folder).with_access(package.access.for_install())
+    runner = replace(runner, seconds=package.seconds or runner.seconds)
+    try:
+        runner.run(command := build_command(runner, venv.python, out))
+    except CommandError as error:
+        # Older releases built the wheel straight from the checkout, and with the tools of their day.
+        dated = [*command, "--wheel", f"--exclude-newer={package.date().isoformat()}"] if package.date else command
+        if not runner.has("uv") or (runner.status([*command, "--wheel"]) and runner.status(dated)):
+            raise package.unbuildable(error) from error
+        site.tell(f"`uv build` fails for {package.name}, so its wheel was built the older way.")
+    if not any(out.glob("*.whl")):
+        raise package.unbuildable(CommandError("it makes no wheel."))

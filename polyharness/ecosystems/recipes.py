@@ -1,0 +1,104 @@
+"""What a repo already says about how it is installed and tested, in its CI files and its Makefile. None of it is run.
+
+A recipe is only read for hints, so a file that cannot be understood gives none.
+"""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import groupby, takewhile
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from polyharness.base.errors import PolyError
+from polyharness.ecosystems.manifests import read_text, read_yaml, strings, table
+
+Words = list[str]
+
+_WORKFLOWS = (".github/workflows", ".gitea/workflows", ".forgejo/workflows")
+_OTHER_CI = (".gitlab-ci.yml", ".travis.yml")
+_SCRIPT_KEYS = ("before_install", "install", "before_script", "script")
+_TARGET = re.compile(r"^([\w./-]+)[ \t]*:(?!=)([^\n#;]*).*\n((?:(?:\t.*|#.*)?\n)*)", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"^(?:export )?(\w+)[ \t]*[:?]?=[ \t]*([^\n#]*)", re.MULTILINE)
+_LONGEST_LINE = 4000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A CI job, a make target or the like."""
+
+    name: str
+    source: str
+    """Where a person finds it."""
+    commands: list[Words]
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+def commands_in(script: str) -> list[Words]:
+    """Each simple command of a shell script, less its redirections. What only CI can fill in becomes `$UNKNOWN`."""
+    commands = []
+    for line in re.sub(r"\\\r?\n", " ", script).splitlines():
+        reader = shlex.shlex(re.sub(r"\$\{\{.*?\}\}", "$UNKNOWN", line[:_LONGEST_LINE]), None, True, ";&|")
+        reader.whitespace_split = True
+        with suppress(ValueError):
+            for is_between, words in groupby(list(reader), key=lambda word: bool(re.fullmatch("[;&|]+", word))):
+                command = list(takewhile(lambda word: not re.match(r"\d?[<>]", word), words))
+                if command := [] if is_between else command[command[:1] in (["then"], ["do"], ["else"]) :]:
+                    commands.append(command)
+    return commands
+
+
+def is_literal(word: str) -> bool:
+    return not re.search(r"[$`{}]", word)
+
+
+def ci_recipes(checkout: Path, folder: Path) -> list[Recipe]:
+    """The commands of each job that run in `folder`."""
+    place, recipes = PurePosixPath(folder.relative_to(checkout)), list[Recipe]()
+    for file in ci_files(checkout):
+        with suppress(PolyError):
+            source, document = file.relative_to(checkout).as_posix(), read_yaml(file)
+            recipes += _jobs(document, source, place) if "jobs" in document else _scripts(document, source, place)
+    return [recipe for recipe in recipes if recipe.commands]
+
+
+def ci_files(checkout: Path) -> list[Path]:
+    workflows = sorted(file for folder in _WORKFLOWS for file in (checkout / folder).glob("*.y*ml"))
+    return [file for file in (*workflows, *(checkout / name for name in _OTHER_CI)) if file.is_file()]
+
+
+def make_recipes(folder: Path) -> list[Recipe]:
+    """Each target, with its simple variables filled in, and the commands of the targets that it names first."""
+    text = re.sub(r"\\\r?\n", " ", read_text(folder / "Makefile")).replace("\r\n", "\n") + "\n"
+    values = {name: value.strip() for name, value in _ASSIGNMENT.findall(text)}
+    targets = {name: (needs.split(), body) for name, needs, body in _TARGET.findall(text)}
+
+    def script(name: str) -> str:
+        body = re.sub(r"(?m)^\t[@+-]*", "", targets[name][1]) if name in targets else ""
+        return re.sub(r"\$[({](\w+)[)}]", lambda found: values.get(found[1], found[0]), body)
+
+    return [
+        Recipe(name, f"the target {name} in Makefile", commands_in("\n".join(map(script, [*needs, name]))))
+        for name, (needs, _) in targets.items()
+    ]
+
+
+def _jobs(workflow: dict[str, Any], source: str, place: PurePosixPath) -> Iterator[Recipe]:
+    for name in table(workflow, "jobs"):
+        job = table(workflow, "jobs", name)
+        usual = (table(workflow, "defaults", "run") | table(job, "defaults", "run")).get("working-directory", ".")
+        listed = job.get("steps")
+        steps = [step for step in listed if isinstance(step, dict)] if isinstance(listed, list) else []
+        here = (step for step in steps if PurePosixPath(str(step.get("working-directory", usual))) == place)
+        yield Recipe(str(name), source, [one for step in here for one in commands_in(str(step.get("run", "")))])
+
+
+def _scripts(document: dict[str, Any], source: str, place: PurePosixPath) -> Iterator[Recipe]:
+    """Travis has one script at the top, and GitLab one in each job."""
+    for name, job in {"script": document, **document}.items():
+        if isinstance(job, dict) and "script" in job and not place.parts:
+            parts = (job.get(key, document.get(key)) for key in _SCRIPT_KEYS)
+            lines = [line for part in parts for line in ([part] if isinstance(part, str) else strings(part))]
+            yield Recipe(str(name), source, commands_in("\n".join(lines)))
