@@ -11,12 +11,12 @@ from tests.support.forges import SimulatedClock
 from tests.support.org import commit, git, write
 from tests.support.sessions import open_session
 
-# A repo passes unless it has a file named `broken`, or one named `adapted` and no upstream linked.
+# A repo passes unless it has a file named `broken`, or one named `adapted` and no upstream linked or at version 2.
 CHEAP = {
     "setup": "true",
     "link": "touch linked",
     "link_proof": "true",
-    "test": "test ! -e broken && test ! -e adapted -o -e linked",
+    "test": "test ! -e broken && { test ! -e adapted -o -e linked || grep -q '>=2' pyproject.toml; }",
 }
 
 

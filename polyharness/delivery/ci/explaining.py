@@ -12,6 +12,7 @@ from dataclasses import replace
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
+from polyharness.delivery.ci.check_names import is_about_something_else
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.forges import Check
 from polyharness.handoff.trust import require_trust
@@ -25,9 +26,6 @@ from polyharness.verify.outcome import Outcome, ids_of
 from polyharness.verify.status import experiments_folder
 from polyharness.verify.subjects import session_subjects
 
-_PAPERWORK = "dco|cla|licen[cs]es?|changelog|commitlint|title|secrets?|gitleaks|spell(?:ing|check)?|codespell|typos"
-_STYLE = r"\w*lint(?:er|ing)?|format(?:ter|ting)?|\w*fmt|style|prettier|ruff|black|flake8|isort|pre-commit"
-_USES_THE_CODE = r"tests?|build|types?|typecheck"
 _STEP_LINES = 2_000
 _FAILURES_LOGGED = 100
 
@@ -46,18 +44,12 @@ def accounts_for(trial: ChecksExplained, check: str, log: str | None) -> bool:
             return True
         if cannot_install or trial.failures:
             return False
-    job = check.rpartition(" / ")[2]  # Less its workflow's name.
-    unrelated = _PAPERWORK if cannot_install else f"{_PAPERWORK}|{_STYLE}"
-    return _has_word(job, _USES_THE_CODE) or not _has_word(job, unrelated)
+    return not is_about_something_else(check, style_too=not cannot_install)
 
 
 def names_any(text: str, packages: Iterable[str]) -> bool:
     spellings = ("[-_.]".join(map(re.escape, re.split("[-_.]", name))) for name in packages if name)
     return any(re.search(rf"(?<![\w/-]){one}(?![\w-])", text, re.IGNORECASE) for one in spellings)
-
-
-def _has_word(name: str, pattern: str) -> bool:
-    return re.search(rf"(?<![a-z])(?:{pattern})(?![a-z])", name, re.IGNORECASE) is not None
 
 
 def _words_of(test: str) -> set[str]:

@@ -1,7 +1,8 @@
-"""May this merge? Every rule is here, judged from one look at the remotes. Nothing here changes anything.
+"""May this merge? Every rule that one look at the remotes decides is here. Nothing here changes anything.
 
 A landing asks four times: `before_landing` for its plan, `meanwhile` after each look, `in_its_turn` when a wave's
-branches are up to date, and `at_the_last_moment` just before each merge.
+branches are up to date, and `at_the_last_moment` just before each merge. Between the last two comes
+`last_test.py`, which runs code.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -121,7 +122,7 @@ class Readiness:
         ]
 
     def failed_too_early(self, name: str) -> bool:
-        return any(map(self.is_merged, self._changed_upstreams(name))) and bool(self._still_red(name))
+        return any(map(self.is_merged, self.changed_upstreams(name))) and bool(self._still_red(name))
 
     @cached_property
     def involved(self) -> list[str]:
@@ -131,7 +132,7 @@ class Readiness:
         return self.pull_status.readings[name].is_merged
 
     def unlanded_upstreams(self, name: str) -> list[str]:
-        return [one for one in self._changed_upstreams(name) if not self.is_merged(one)]
+        return [one for one in self.changed_upstreams(name) if not self.is_merged(one)]
 
     def branch(self, name: str) -> Branch:
         return Branch(self.pull_status.local, self.pull_status.work[name], self.pull_status.readings[name].pull)
@@ -143,7 +144,7 @@ class Readiness:
     def _results(self) -> dict[str, RepoResult]:
         return {result.repo: result for result in self.pull_status.vector.repos}
 
-    def _changed_upstreams(self, name: str) -> list[str]:
+    def changed_upstreams(self, name: str) -> list[str]:
         return [one for one in self.route.order.above(name) if self.pull_status.readings[one].has_change]
 
     def _obstacle(self, name: str, *, checks_history: bool) -> Blocker | None:
@@ -239,7 +240,7 @@ class Readiness:
         blocker = self._not_green(name)
         if not self._is_under_way(name):
             return blocker or (self._objection(name) if reading.pull else None)
-        is_sure = blocker and blocker.state == "failed" and reading.pull and not self._changed_upstreams(name)
+        is_sure = blocker and blocker.state == "failed" and reading.pull and not self.changed_upstreams(name)
         return blocker if is_sure else None
 
     def _has_own_commits(self, name: str) -> bool:

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
 
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
+from polyharness.base.job import current_job
 from polyharness.config import load_config
 from polyharness.config.repos import RepoSettings
 from polyharness.delivery.landing.blockers import BlockedError, Blocker, hold_for
 from polyharness.delivery.landing.commits import span_of
+from polyharness.delivery.landing.contents import holds_change
 from polyharness.delivery.landing.route import AwaitedPackage
 from polyharness.delivery.landing.scratch import clean_checkout, consumer_at
 from polyharness.delivery.work import Work
@@ -35,10 +37,7 @@ def tagged_release(work: Work, need: AwaitedPackage, merge: str, declared: str |
     """The first stable version whose tag contains `merge`. The version that the merge `declared` wins."""
     rules = rules_for(need.ecosystem)
     candidates = [
-        (Release(need.ecosystem, need.package, found[1], tag), commit)
-        for tag, commit in _remote_tags(work).items()
-        if (found := re.fullmatch(f"(?:{rules.tag_prefixes(need.package, need.folder)})({VERSION})", tag, re.ASCII))
-        and (is_stable(found[1]) or found[1] == declared)
+        pair for pair in _version_tags(work, need) if is_stable(pair[0].version) or pair[0].version == declared
     ]
     # A tag that contains the merge is on the merge, after it, or on a commit that is not here yet.
     before = set(work.git.about(merge).run("rev-list", f"{merge}^@", "--").split())
@@ -48,6 +47,16 @@ def tagged_release(work: Work, need: AwaitedPackage, merge: str, declared: str |
         if work.git.is_ancestor(merge, commit):
             return release
     return None
+
+
+def _version_tags(work: Work, need: AwaitedPackage) -> list[tuple[Release, str]]:
+    """Each with its commit."""
+    prefixes = rules_for(need.ecosystem).tag_prefixes(need.package, need.folder)
+    return [
+        (Release(need.ecosystem, need.package, found[1], tag), commit)
+        for tag, commit in _remote_tags(work).items()
+        if (found := re.fullmatch(f"(?:{prefixes})({VERSION})", tag, re.ASCII))
+    ]
 
 
 def _remote_tags(work: Work) -> dict[str, str]:
@@ -70,6 +79,7 @@ class Upstream:
     name: str
     pull: PullRequest
     _versions: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    _doubted: set[str] = field(default_factory=set)
 
     @property
     def work(self) -> Work:
@@ -124,8 +134,9 @@ class Upstream:
         if release:
             return release
         self._check_not_hidden(need)
+        doubt = "".join(f" ({version} is out, and is not seen to hold the change)" for version in self._doubted)
         step = f"Release it, and run `poly land` again. If it is out, name it: --released {self.name}=VERSION."
-        raise BlockedError({self.name: Blocker("pending", f"still waiting for {self.awaited(need)}", step, inf)})
+        raise BlockedError({self.name: Blocker("pending", f"still waiting for {self.awaited(need)}{doubt}", step, inf)})
 
     def release(self, need: AwaitedPackage) -> Release | None:
         """None while there is none that surely holds the merge, and that the consumer can fetch."""
@@ -137,7 +148,11 @@ class Upstream:
         if tagged and (self.goes_by_tag(need) or self._in_registry(need, tagged.version)[0]):
             return self.note(tagged)
         version = self._new_in_registry(need) if self._asks_registry(need) and not tagged else None
-        return self.note(Release(need.ecosystem, need.package, version)) if version else None
+        if version and not self._holds_the_merge(need, version):
+            self._doubted.add(version)
+        elif version:
+            return self.note(Release(need.ecosystem, need.package, version))
+        return None
 
     def note(self, release: Release) -> Release:
         self.local.record(Released(repo=self.name, merge_sha=self.pull.merge_sha or "", **vars(release)))
@@ -184,6 +199,20 @@ class Upstream:
         # With nothing known of the time before the merge, the newest version could be an old one.
         newest = self._in_registry(need, None)[0] if known else None
         return newest if newest and rank(newest) > max(map(rank, known)) else None
+
+    def _holds_the_merge(self, need: AwaitedPackage, version: str) -> bool:
+        """Where nothing shows it, only a version that this change set, or that poly has just cut, is believed."""
+
+        def look() -> bytes:
+            with consumer_at(self.local, self.everything[need.consumer], "HEAD") as consumer:
+                published = consumer.published(consumer.uses(need.ecosystem, need.package)[0], version)
+            tags = {release.version: commit for release, commit in _version_tags(self.work, need)}
+            published = replace(published, commit=published.commit or tags.get(version))
+            return str(holds_change(self.work, self._span, need.folder, published)).encode()
+
+        found = current_job().answers.to(("holds", self._span, need.key, version), look)
+        was_cut = self.settings.release is not None and not self.may_cut(need)
+        return found == b"True" or (found == b"None" and (was_cut or self.raised(need) is not None))
 
     def _in_registry(self, need: AwaitedPackage, *versions: str | None) -> list[str | None]:
         is_optional = self.goes_by_tag(need)  # Then there may well be no registry.

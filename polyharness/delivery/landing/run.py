@@ -7,6 +7,7 @@ from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.landing.blockers import AGAIN, SETTLING_SECONDS, BlockedError, Blocker, blamed_on, stop_for
+from polyharness.delivery.landing.last_test import LastTests
 from polyharness.delivery.landing.merging import Merger
 from polyharness.delivery.landing.model import Landing, LandOptions
 from polyharness.delivery.landing.readiness import Readiness
@@ -67,7 +68,7 @@ class LandingRun:
         self._watcher = RemoteWatcher(
             self.local, self.forges, self.route, self.options, self.share, self.agreed, self.passed_over
         )
-        self._merger = Merger(self.share)
+        self._merger, self._last_tests = Merger(self.share), LastTests()
 
     @property
     def pull_status(self) -> PullStatus:
@@ -113,6 +114,8 @@ class LandingRun:
         stop_for(
             {name: readiness.in_its_turn(name, pull, self._watcher.expected_checks) for name, pull in pulls.items()}
         )
+        tested = self._last_tests.blocker
+        self._each(pulls, lambda name: stop_for({name: tested(readiness, name, pulls[name], releases[name])}))
         self._each(pulls, lambda name: stop_for({name: self._merger.merge(readiness, name, pulls[name])}))
         return False
 

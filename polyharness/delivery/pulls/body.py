@@ -27,6 +27,7 @@ class Blocks:
     """None leaves it as it is."""
     siblings: str
     depends_on: str
+    evidence: str = ""
 
 
 def new_body(blocks: Blocks, template: str) -> str:
@@ -37,7 +38,8 @@ def updated_body(body: str, blocks: Blocks) -> tuple[str, list[str]]:
     """The new description, and the names of the blocks that are out of date because someone edited them."""
     adopting = "<!-- poly:" not in body
     kept = []
-    for name, text in (("about", blocks.about), ("siblings", blocks.siblings), ("depends-on", blocks.depends_on)):
+    names = ("about", "evidence", "siblings", "depends-on")
+    for name, text in zip(names, (blocks.about, blocks.evidence, blocks.siblings, blocks.depends_on), strict=True):
         if text is None:
             continue
         found = re.search(_BLOCK.format(name=name), body, re.DOTALL)

@@ -71,7 +71,7 @@ class Proposal:
         if not self.pull or self.pull.state != "open" or self.pull.number is None:
             return
         pull = self.work.remote.pull(self.pull.number)  # Someone may have edited it in the last minute.
-        blocks, title = wording.blocks(self._subjects), self._given_title(wording)
+        blocks, title = wording.blocks(self._subjects, self._pushed_tree(self.pull)), self._given_title(wording)
         if self.commits is None:  # Left out of this run, it only learns of its siblings.
             blocks, title = replace(blocks, about=None), ""
         body, kept = updated_body(pull.body, blocks)
@@ -101,6 +101,12 @@ class Proposal:
     @property
     def _subjects(self) -> list[str]:
         return [subject for _, subject in self.commits or ()]
+
+    def _pushed_tree(self, pull: PullRequest) -> str | None:
+        """A forge can take a moment to show a push."""
+        if self.commits:
+            return self.work.git.tree_of(self.commits[-1][0])
+        return self.work.record.tree if self.work.record and self.work.record.head_sha == pull.head_sha else None
 
     def _given_title(self, wording: Wording) -> str:
         return shorten(wording.discreet(self.run.redactor.redact(self.run.options.title or "")), _LONGEST_TITLE)
@@ -132,7 +138,7 @@ class Proposal:
         if work.is_plain:  # The branch that was just pushed is all there is to it.
             return PullRequest(None, None, "open", self.branches, head, base_sha=base)
         title = self._given_title(wording) or wording.title(self._subjects)
-        body = new_body(wording.blocks(self._subjects), read_template(work.git, base))
+        body = new_body(wording.blocks(self._subjects, work.git.tree_of(head)), read_template(work.git, base))
         self.run.record(PullRequestStarted(repo=work.name))
         try:
             pull = work.remote.open_pull(self.branches, title, body, draft=not options.ready)

@@ -12,6 +12,7 @@ from polyharness.delivery.pulls.body import Blocks
 from polyharness.delivery.pulls.markdown import as_phrase, as_written
 from polyharness.forges.model import Visibility
 from polyharness.session.events.rollout import RolloutStarted
+from polyharness.session.events.verification import Verified
 from polyharness.session.local import short_id
 from polyharness.session.naming import session_name
 from polyharness.session.state import Session
@@ -74,8 +75,21 @@ class Wording:
         message = given or (is_first and self._headline) or f"Update {shorten(paths[0], 50)}{others}"
         return f"{self.discreet(message).strip()}\n\n{self._trailer}".rstrip() + "\n"
 
-    def blocks(self, subjects: Sequence[str]) -> Blocks:
-        return Blocks(self._about(subjects), self._links(), self._depends_on())
+    def blocks(self, subjects: Sequence[str], tree: str | None = None) -> Blocks:
+        """`tree` is what was pushed."""
+        return Blocks(self._about(subjects), self._links(), self._depends_on(), self._evidence(tree))
+
+    def _evidence(self, tree: str | None) -> str:
+        """It names no upstream, and no test or file that the reader could not see in this repo."""
+        verdicts = (one for one in reversed(self.session.every(Verified)) if one.repo == self.reader.name)
+        found = next((one for one in verdicts if one.trees.get(one.repo) == tree), None)
+        if found is None or not found.steps:
+            return ""
+        lines = [str(step) for step in found.steps[:_MOST_STEPS]]
+        lines += [f"Known failure: {test}" for test in found.known_failures[:_MOST_STEPS]]
+        lines += [f"Not run: {one.path} ({one.reason})" for one in found.unchecked[:_MOST_STEPS]]
+        heading = f"### `poly verify`: {self._phrase(found.verdict, 30)}"
+        return "\n".join([heading, *(f"- {self._phrase(line, 200)}" for line in lines)])
 
     @property
     def _description(self) -> list[str]:

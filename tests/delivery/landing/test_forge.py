@@ -99,18 +99,39 @@ def test_a_version_that_the_registry_has_already_is_refused_before_the_merge(wai
         assert reasons(waiting.land()) == {"ui": "ui 2.0.0 is in the registry already, without this change"}
 
 
-def test_where_the_pipeline_chooses_the_version_only_a_new_one_counts(machine, forge):
+def test_where_the_pipeline_chooses_the_version_only_one_with_the_change_counts(machine, forge):
     change = Lander(machine, forge, release=None, ui=[], app=["ui"])
     machine.configure(repos={"ui": {"released_by": "registry"}})
-    change.commit("ui")
-    change.green().report(ui="passed")
     with ecosystem(machine, "uv") as world:
+        change.commit("ui", {"ui/__init__.py": world.files("ui", number=2)["ui/__init__.py"]})
+        change.green().report(ui="passed")
         world.release("ui", "1.2.0")
         assert reasons(change.land(timeout=0)) == {"ui": "still waiting for a new version of ui in the registry"}
-        world.release("ui", "1.3.0")
+        world.release("ui", "1.2.1")
+        assert "1.2.1 is out, and is not seen to hold the change" in reasons(change.land(timeout=0))["ui"]
+        world.release("ui", "1.3.0", number=2)
         landed = change.land(on_sleep=lambda: forge.repo("app").pulls and change.report(app="passed"))
     assert (landed.state, forge.pull("app").title) == ("landed", "Update to ui 1.3.0")
     assert "ui>=1.3.0,<2" in change.on_main("app")
+
+
+@pytest.mark.parametrize(("check", "state"), [("CI / test (3.12)", "landed"), ("lint", "failed"), ("build", "failed")])
+def test_poly_tests_what_merges_unless_a_check_has(machine, forge, check, state):
+    change = Lander(machine, forge, ui=[])
+    change.commit("ui", {"broken": ""})
+    change.pr()
+    forge.report("ui", change.head("ui"), check, "passed")
+    landing = change.land()
+    assert (landing.state, "as it would merge" in str(reasons(landing))) == (state, state == "failed")
+
+
+def test_a_pull_request_shows_the_steps_of_the_verdict_on_its_head(alone, forge):
+    verify(alone.local)
+    alone.pr()
+    assert "`poly verify`: pass\n- test: passed" in forge.pull("ui").body
+    alone.commit("ui", {"more.txt": ""})
+    alone.pr()
+    assert "poly verify" not in forge.pull("ui").body
 
 
 def test_an_amended_commit_of_the_landing_is_someone_elses(waiting, forge):
