@@ -20,7 +20,7 @@ _MANAGERS = {
     "tools/image/node/*": [("VOLTA_HOME", ".volta")],
     "installs/node*/*": [("MISE_DATA_DIR", ".local/share/mise"), ("ASDF_DATA_DIR", ".asdf")],
 }
-_PNPM_FOR_LOCKFILE = {"5.1": "5", "5.2": "5", "5.3": "6", "5.4": "7", "6.0": "8", "6.1": "8"}
+_PNPM_FOR_LOCKFILE = {"5.1": "7", "5.2": "7", "5.3": "7", "5.4": "7", "6.0": "8", "6.1": "8"}
 _USUAL = {"pnpm": "10", "yarn": "1", "bun": "1"}
 _RULES = rules_for("npm")
 
@@ -93,8 +93,9 @@ class Programs:
 
     def _wanted(self, client: Client) -> str | None:
         """The version that it names, or the only major version that reads its lockfile."""
-        if named := re.match(r"[\^~]?(\d+(\.\d+\.\d+(-[\w.]+)?)?)", client_choice(self.runner.folder)[1]):
-            return named[1]
+        if named := re.match(r"[\^~]?((\d+)(\.\d+\.\d+(-[\w.]+)?)?)", client_choice(self.runner.folder)[1]):
+            # Before the last of pnpm 7, none can reach a registry from Node 20. Before 9, none minds being another.
+            return str(max(int(named[2]), 7)) if client is PNPM and int(named[2]) < 9 else named[1]
         lockfile = read_text(self.runner.folder / "pnpm-lock.yaml")[:40] if client is PNPM else ""
         return _PNPM_FOR_LOCKFILE.get("".join(re.findall(r"lockfileVersion: '?([\d.]+)", lockfile)))
 

@@ -1,5 +1,6 @@
 """Installing released packages around the links, as near as can be to a date and to another experiment's versions."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -84,7 +85,14 @@ class Resolver:
         # uv cuts a path at its first space, but not a URL.
         options = [*date, *(["--constraint", file.as_uri()] if limits else ())]
         options += [f"--refresh-package={name}" for name in self._fresh if self.site.runner.has("uv")]
-        self.venv.install(self.site.runner, *options, *arguments)
+        try:
+            self.venv.install(self.site.runner, *options, *arguments)
+        except CommandError as error:
+            # A package that was uploaded anew, as atomicwrites was, has no release from before that day.
+            absent = re.search(r"there\s+are\s+no\s+versions\s+of\s+([\w.-]+)", error.said) if date else None
+            if not absent or (exemption := f"--exclude-newer-package={absent[1]}={_ANY_DAY}") in date:
+                raise
+            self._install(arguments, [*date, exemption], twins=twins, ceilings=ceilings)
 
     @property
     def _fresh(self) -> list[str]:
