@@ -31,7 +31,9 @@ NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false
 # What git says of an object changes with these: a new clone, a gc, other settings, or a history that is cut or grafted.
 _SHAPING = ("config", "objects/info", "packed-refs", "shallow", "refs/replace", "info/grafts", "info/attributes")
 _RELOCATING = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_REPLACE_REF_BASE")
-_USUAL_ORIGIN = re.compile(r'^\[remote "origin"\]\n\turl = ("?)([^\s"\\#;]+)\1$', re.MULTILINE)
+_USUAL_REMOTE = re.compile(r'^\[remote "(\w[\w.-]*)"\]\n\turl = ("?)([^\s"\\#;]+)\2$', re.MULTILINE)
+_NAMING_A_REMOTE = ("checkout.defaultremote", "branch.main.remote", "branch.master.remote", "clone.defaultremotename")
+_ABOUT_REMOTES = rf"^(remote\.[^-].*\.url|{'|'.join(_NAMING_A_REMOTE)})$"
 # From a fetch, from a push, and from an older git's push to an empty repo.
 _HASH_MISMATCH = re.compile("mismatched algorithms|support this repository's hash algorithm|unexpected capabilities")
 _WITH_HOOKS = {"am", "checkout", "cherry-pick", "commit", "merge", "pull", "push", "rebase", "revert", "switch"}
@@ -189,6 +191,14 @@ class Git:
         ref = self.attempt("symbolic-ref", "--quiet", "HEAD")
         return ref.removeprefix("refs/heads/") if ref else None
 
+    def remote(self) -> str:
+        """The name of the remote that this clone stands for. It is `origin` in those that poly makes."""
+        return _origin(self.path)[0] if self.path else "origin"
+
+    def tracking(self, branch: str = "") -> str:
+        """The ref that follows that remote's branch. With no branch, how all of them start."""
+        return f"refs/remotes/{self.remote()}/{branch}"
+
     @contextmanager
     def process(
         self, *arguments: Argument, stdin: int | BinaryIO = subprocess.DEVNULL
@@ -259,15 +269,25 @@ def sized_entries(git: Git, revision: str) -> list[str]:
 
 
 def origin_url(checkout: Path) -> str | None:
-    """Also read from git's files where they are in their usual form."""
+    """Of the remote that a clone stands for, whatever its name."""
+    return _origin(checkout)[1]
+
+
+def _origin(checkout: Path) -> tuple[str, str | None]:
+    """Its name and URL. They are read from git's files where those are in their usual form."""
     with suppress(OSError, ValueError):
         config = (checkout / ".git/config").read_text()
-        if "origin" not in config:
-            return None
-        usual = _USUAL_ORIGIN.search(config)
+        if not re.search(r"\[\s*(remote|include)", config, re.IGNORECASE):
+            return "origin", None
+        usual = _USUAL_REMOTE.search(config)
         if usual and len(re.findall(r"url\s*=|\[include", config, re.IGNORECASE)) == 1:
-            return usual[2]
-    return Git(checkout).attempt("config", "--get", "remote.origin.url")
+            return usual[1], usual[3]
+    rows = (Git(checkout).attempt("config", "-z", "--get-regexp", _ABOUT_REMOTES) or "").split("\0")
+    settings = {key: value for key, _, value in (row.partition("\n") for row in rows)}
+    urls = {key[len("remote.") : -len(".url")]: url for key, url in settings.items() if key.endswith(".url")}
+    # With no word from config, the first is the one that it was cloned from.
+    names = ("origin", *(settings.get(key, "") for key in _NAMING_A_REMOTE), "upstream", *urls)
+    return next(((name, urls[name]) for name in names if name in urls), ("origin", None))
 
 
 @contextmanager

@@ -76,11 +76,16 @@ class Work:
 
     @cached_property
     def is_changed(self) -> bool:
-        """Catching up with the default branch is no change."""
+        """Catching up with the base branch is no change."""
         head = self.status.head_sha
         if self.status.uncommitted or head in (None, self.repo.base_sha):
             return bool(self.status.uncommitted)
-        return not self.git.is_ancestor("HEAD", f"refs/remotes/origin/{self.repo.default_branch}")
+        return not self.git.is_ancestor("HEAD", self.git.tracking(self.repo.lands_on))
+
+    def leave_base_branch(self) -> None:
+        """Before a commit, in a person's own clone."""
+        if self.status.branch in (None, self.repo.default_branch, self.repo.lands_on):
+            self.git.run("switch", "--quiet", "--force-create", self.repo.branch)
 
     def current_pull(self, branches: Branches | None = None) -> PullRequest | None:
         """The forge is the truth: a pull request is found even if a crash kept it out of the log."""
@@ -91,7 +96,7 @@ class Work:
             return successor if successor and successor.state == "open" else pull
         if record:
             return self.remote.find_pull(Branches(record.branch, record.base))
-        found = self.remote.find_pull(branches or Branches(self.repo.branch, self.repo.default_branch))
+        found = self.remote.find_pull(branches or Branches(self.repo.branch, self.repo.lands_on))
         # The branch's name may have served an earlier change.
         ours = {self.status.head_sha, *(push.sha for push in self.pushes)} - {self.repo.base_sha}
         return found if found and (found.state == "open" or found.head_sha in ours) else None

@@ -35,7 +35,7 @@ from polyharness.workspace.objects import object_sizes
 from polyharness.workspace.snapshot.model import Snapshot
 from polyharness.workspace.snapshot.objects import SnapshotObjects
 from polyharness.workspace.snapshot.restore import differences, restore, write_files
-from polyharness.workspace.updating import fetch_from_mirror
+from polyharness.workspace.updating import fetch_bases
 
 MINE, THEIRS = "mine", "theirs"
 
@@ -51,7 +51,7 @@ def check_out(versions: Versions, path: Path, wanted: Snapshot | SnapshotShared 
     local, repo = versions.local, versions.repo
     snapshot = versions.manifest(wanted) if isinstance(wanted, SnapshotShared) else wanted
     start = snapshot.anchor if snapshot else repo.base_sha
-    objects = objects_of(local, repo, path)
+    objects, clone = objects_of(local, repo, path), known_as(local.home, repo).clone
     with fresh_mirror(local.home, repo) as mirror:
         if not (mirror.find_commit(start) or _borrow(versions, mirror, start)):
             if isinstance(wanted, SnapshotShared) or local.writer not in local.log.writers():
@@ -61,10 +61,11 @@ def check_out(versions: Versions, path: Path, wanted: Snapshot | SnapshotShared 
                     "and share again.",
                 )
             mirror.refresh()  # Offline, the commit may only be missing from this machine's copy.
-            tip = mirror.git.run("rev-parse", f"refs/heads/{mirror.default_branch()}")
-            clone_checkout(mirror, path, branch=repo.branch, sha=tip)
-            return Recreated(_lay_files_over(objects, snapshot, start), tip)
-        clone_checkout(mirror, path, branch=repo.branch, sha=start)
+            branch = repo.lands_on if mirror.git.commit_of(f"refs/heads/{repo.lands_on}") else mirror.default_branch()
+            tip = mirror.git.run("rev-parse", f"refs/heads/{branch}")
+            clone_checkout(mirror, path, branch=repo.branch, sha=tip, like=clone)
+            return Recreated(_lay_files_over(objects, snapshot, start, branch), tip)
+        clone_checkout(mirror, path, branch=repo.branch, sha=start, like=clone)
     if snapshot is None:
         return Recreated({})
     if isinstance(wanted, SnapshotShared):
@@ -84,9 +85,9 @@ def _borrow(versions: Versions, mirror: Mirror, commit: str) -> bool:
     return any(mirror.find_commit(commit, str(one)) for one in lenders if one and Git(one).commit_of(commit))
 
 
-def _lay_files_over(objects: SnapshotObjects, snapshot: Snapshot | None, gone: str) -> dict[str, str]:
+def _lay_files_over(objects: SnapshotObjects, snapshot: Snapshot | None, gone: str, branch: str) -> dict[str, str]:
     """All that is left to do with no copy of the old history: the changed files, whole, on the newest commit."""
-    lost = f"the commit {gone[:10]} that it built on is gone, so this is the newest {objects.default_branch}"
+    lost = f"the commit {gone[:10]} that it built on is gone, so this is the newest {branch}"
     if snapshot is None or not snapshot.files:
         return {"HEAD": lost}
     present = object_sizes(objects.git, snapshot.blobs())
@@ -108,7 +109,7 @@ def replace_checkout(versions: Versions, path: Path, own: str, plan: Replacement
     """`own` is the digest of the checkout's latest snapshot. Returns what differs from the version afterwards."""
     local, repo, objects = versions.local, versions.repo, objects_of(versions.local, versions.repo, path)
     with fresh_mirror(local.home, repo) as mirror:
-        fetch_from_mirror(path, mirror, repo.default_branch)
+        fetch_bases(path, mirror, repo.default_branch, repo.lands_on)
     versions.unpack(plan.version, objects)
     current, theirs = own_snapshot(local, own), versions.manifest(plan.version)
     if not own_snapshot(local, keep_snapshot(local, repo, path, own)).has_same_work(current):

@@ -219,7 +219,8 @@ class SnapshotFilter:
         committed = self.objects.git.attempt("rev-parse", "--verify", "--quiet", f"{snapshot.head}:{path}")
         pins = {snapshot.submodules[path], committed, *(one.id for one in snapshot.index.get(path, ()))}
         commits = sorted(pin for pin in pins if pin and inner.commit_of(pin))
-        rows = inner.run("rev-list", "--boundary", *commits, "--not", "--remotes=origin", "--") if commits else ""
+        theirs = f"--remotes={inner.remote()}"
+        rows = inner.run("rev-list", "--boundary", *commits, "--not", theirs, "--") if commits else ""
         if not rows:
             return None
         pushed = next((row[1:] for row in rows.split() if row[0] == "-"), None)

@@ -53,6 +53,7 @@ def check_out(
             default_branch=result.default_branch,
             base_sha=result.sha,
             read_only=one.read_only,
+            base_branch=result.base_branch,
         )
         for one, result in pins.items()
         if not isinstance(result, PolyError)

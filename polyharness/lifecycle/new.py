@@ -18,6 +18,7 @@ from polyharness.lifecycle.checkouts import check_out, wanted_repo
 from polyharness.lifecycle.installing import ToInstall
 from polyharness.redaction import Redactor
 from polyharness.repos.address import Address
+from polyharness.repos.heads import origin_of
 from polyharness.repos.known import KnownRepo
 from polyharness.session.draft import draft_folder
 from polyharness.session.events import Author, Event
@@ -103,7 +104,7 @@ def _own_checkout(folder: Path) -> WantedRepo:
     git = Git.containing(folder)
     if git is None or git.path is None:
         raise PolyError(f"{folder} is not in a git checkout.", hint="Go to one, or name repos with --repo.")
-    address = Address.parse(git.attempt("config", "--get", "remote.origin.url") or str(git.path))
+    address = origin_of(git.path) or Address.parse(str(git.path))
     name = address.name if address.host else git.path.name
     return WantedRepo(KnownRepo(name, address, clone=git.path, indexed=True), in_place=git.path)
 

@@ -32,7 +32,7 @@ from polyharness.stores.interface import readable
 from polyharness.team.config import State, follow_shared
 from polyharness.team.following import prepare_graph
 from polyharness.team.graph import TeamGraph, fetch_graph
-from polyharness.workspace.updating import fetch_from_mirror
+from polyharness.workspace.updating import fetch_bases
 
 
 @dataclass
@@ -180,4 +180,4 @@ def _update(local: LocalSession, store_listing: StoreListing, entries: list[Entr
     for name, checkout in local.checkouts(session).items():
         if not Git(checkout).commit_of((repo := session.repos[name]).base_sha):  # A coworker ran `poly update`.
             with fresh_mirror(local.home, repo) as mirror:
-                fetch_from_mirror(checkout, mirror, repo.default_branch)
+                fetch_bases(checkout, mirror, repo.default_branch, repo.lands_on)

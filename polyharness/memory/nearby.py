@@ -5,7 +5,7 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
-from polyharness.git import Git
+from polyharness.git import origin_url
 from polyharness.repos.address import Address
 
 _NEIGHBOUR = 0.5
@@ -35,6 +35,6 @@ def repo_at(folder: Path) -> str | None:
     if top is None:
         return None
     try:
-        return Address.parse(Git(top).run("config", "--get", "remote.origin.url")).name
+        return Address.parse(origin_url(top) or "").name
     except PolyError:
         return top.name

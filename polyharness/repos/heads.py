@@ -16,7 +16,7 @@ from polyharness.repos.sources import Source, git_folder
 
 _ANSWER_SECONDS = 60
 _USUAL_BRANCHES = ("main", "master")
-_LOCAL, _ORIGIN = "refs/heads/", "refs/remotes/origin/"
+_LOCAL = "refs/heads/"
 
 
 class NoCommitsError(PolyError):
@@ -111,11 +111,11 @@ def _remote_head(git: Git, member: Member) -> tuple[str, str]:
 
 def _look_up(member: Member, folder: Path) -> Member:
     git = Git.at(folder)
-    before = _stamp(member, None)
-    rows = git.run("for-each-ref", "--format=%(refname) %(objectname) %(symref) %(HEAD)", _LOCAL, _ORIGIN)
+    before, tracked = _stamp(member, None), git.tracking() if not git.bare else "refs/remotes/origin/"
+    rows = git.run("for-each-ref", "--format=%(refname) %(objectname) %(symref) %(HEAD)", _LOCAL, tracked)
     refs = {row[0]: row[1:] for row in (row.split(" ") for row in rows.splitlines())}
-    branch = _default_branch(refs, is_bare=git.bare)
-    local, remote = (refs.get(f"{prefix}{branch}", [None])[0] for prefix in (_LOCAL, _ORIGIN))
+    branch = _default_branch(refs, tracked, is_bare=git.bare)
+    local, remote = (refs.get(f"{prefix}{branch}", [None])[0] for prefix in (_LOCAL, tracked))
     # Someone who has fetched, and not merged, has a branch that is merely behind.
     is_behind = local and remote and local != remote and git.is_ancestor(local, remote)
     sha = (remote if is_behind else local or remote) or git.commit_of("HEAD")
@@ -130,10 +130,10 @@ def _look_up(member: Member, folder: Path) -> Member:
     )
 
 
-def _default_branch(refs: dict[str, list[str]], *, is_bare: bool) -> str | None:
+def _default_branch(refs: dict[str, list[str]], tracked: str, *, is_bare: bool) -> str | None:
     """What origin calls its default. A checkout may stand on any branch, so next come the usual names."""
-    named = refs.get(f"{_ORIGIN}HEAD", ["", ""])[1].removeprefix(_ORIGIN)
-    branches = [ref.removeprefix(_LOCAL).removeprefix(_ORIGIN) for ref in refs if not ref.endswith("/HEAD")]
+    named = refs.get(f"{tracked}HEAD", ["", ""])[1].removeprefix(tracked)
+    branches = [ref.removeprefix(_LOCAL).removeprefix(tracked) for ref in refs if not ref.endswith("/HEAD")]
     current = [ref.removeprefix(_LOCAL) for ref, about in refs.items() if about[2] == "*"]
     order = (*current, named, *_USUAL_BRANCHES) if is_bare else (named, *_USUAL_BRANCHES, *current)
     return next((name for name in (*order, *branches) if name in branches), None)
@@ -144,6 +144,7 @@ def _stamp(member: Member, branch: str | None) -> list[str]:
     data = member.folder and git_folder(member.folder)
     if not data or not data.is_dir():  # A worktree's refs are elsewhere.
         return []
-    names = ["HEAD", "config", "packed-refs", "reftable", _LOCAL, _ORIGIN]
-    names += [_LOCAL + branch, _ORIGIN + branch] if branch else []
+    folders = [_LOCAL, *(f"refs/remotes/{path.name}/" for path in sorted(data.glob("refs/remotes/*")))]
+    names = ["HEAD", "config", "packed-refs", "reftable", *folders]
+    names += [folder + branch for folder in folders] if branch else []
     return [str(git_files.stamp(f"{data}/{name}")) for name in names]

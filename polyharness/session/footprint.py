@@ -56,8 +56,8 @@ def unrecorded_footprints(
 
 def _measure(path: Path, repo: SessionRepo) -> tuple[set[str], set[str], list[Hunk]]:
     git = Git(path)
-    # Whatever was merged or rebased in from the default branch is other people's work.
-    fork = git.merge_base("HEAD", f"refs/remotes/origin/{repo.default_branch}")
+    # Whatever was merged or rebased in from the base branch is other people's work.
+    fork = git.merge_base("HEAD", git.tracking(repo.lands_on))
     start = fork if fork and git.is_ancestor(repo.base_sha, fork) else repo.base_sha
     commits = _commits_since(git, start)
     if start != repo.base_sha:

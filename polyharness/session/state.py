@@ -7,6 +7,7 @@ from typing import TypeVar
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.names import name_meant
 from polyharness.session.events import Author, Event
+from polyharness.session.events.delivery import PullRequestSet
 from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.session.events.work import (
@@ -34,9 +35,15 @@ class SessionRepo:
     default_branch: str
     base_sha: str
     read_only: bool
+    base_branch: str | None = None
+    """Where the work began, or where its pull request goes. None until one of them is known."""
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def lands_on(self) -> str:
+        return self.base_branch or self.default_branch
 
 
 @dataclass(frozen=True)
@@ -123,11 +130,15 @@ def _apply_to_repos(repos: dict[str, SessionRepo], event: Event) -> None:
                 default_branch=event.default_branch,
                 base_sha=event.base_sha,
                 read_only=event.read_only,
+                base_branch=event.base_branch,
             )
         case RepoRemoved():
             repos.pop(event.repo, None)
         case BaseMoved() if event.repo in repos:
-            repos[event.repo] = replace(repos[event.repo], base_sha=event.base_sha)
+            branch = event.base_branch or repos[event.repo].base_branch
+            repos[event.repo] = replace(repos[event.repo], base_sha=event.base_sha, base_branch=branch)
+        case PullRequestSet() if event.repo in repos:
+            repos[event.repo] = replace(repos[event.repo], base_branch=event.base)
 
 
 def _apply_to_work(session: Session, event: Event) -> None:

@@ -68,9 +68,7 @@ def run_linked(
 def _subject(name: str, path: Path) -> RepoUnderTest:
     """Its base is where it left the default branch, which shows a package that the change has renamed."""
     git = Git(path)
-    bases = (
-        git.attempt("merge-base", "HEAD", f"refs/remotes/origin/{branch}") for branch in ("HEAD", "main", "master")
-    )
+    bases = (git.attempt("merge-base", "HEAD", git.tracking(branch)) for branch in ("HEAD", "main", "master"))
     return RepoUnderTest.read(
         name, origin_url(path) or "", path.name, path, next(filter(None, bases), "HEAD"), linkable=True
     )

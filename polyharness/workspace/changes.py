@@ -14,7 +14,7 @@ from typing import Self
 from polyharness.base.job import current_job
 from polyharness.base.parallel import for_each
 from polyharness.git import Git, head_commit
-from polyharness.workspace.checkout import STATUS, parse_status
+from polyharness.workspace.checkout import parse_status, status_rows
 from polyharness.workspace.limits import LARGEST_FILE, is_oversized, refuse_too_many
 from polyharness.workspace.objects import nul_separated
 from polyharness.workspace.operation import git_folder
@@ -45,17 +45,19 @@ class _Uncommitted:
     new: list[str]
     edited: list[str]
     staged: list[str]
+    untouched: list[str]
+    """Those that `git add` would rewrite all the same."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        rows = Git(path).fields(*STATUS, "--ignore-submodules=dirty")
+        rows, untouched = status_rows(path, "--ignore-submodules=dirty")
         status = parse_status(rows)
         marks = ("??" if row[0] == "?" else row[2:4] for row in rows if row[0] != "#")
         files = list(zip(marks, status.uncommitted, strict=True))
         refuse_too_many(path, new := [name for mark, name in files if mark == "??"])
         edited = [name for mark, name in files if mark[1] not in ".?"]
         staged = [name for mark, name in files if mark[0] not in ".?"]
-        return cls("\0".join(rows), status.head_sha, new, edited, staged)
+        return cls("\0".join(rows), status.head_sha, new, edited, staged, untouched)
 
     @property
     def paths(self) -> list[str]:
@@ -107,7 +109,7 @@ def _staged(path: Path, found: _Uncommitted, strays: Container[str]) -> Iterator
             shutil.copy2(index, copy)  # Without the old mtime, git can miss an edit that keeps a file's size.
         staging = Git(path).with_env(GIT_INDEX_FILE=str(copy))
         # An excluding pathspec would not do for these: git refuses one that leads into an ignored folder.
-        if unread := nul_separated(name for name in found.edited if is_oversized(path / name)):
+        if unread := nul_separated([*found.untouched, *(name for name in found.edited if is_oversized(path / name))]):
             staging.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=unread)
         added = staging.run("-c", "core.safecrlf=false", "add", "--verbose", "--all", "--sparse", "--", ".", *left_out)
         if unwanted := [name for name in found.staged if stray_holding(name, strays)]:

@@ -20,9 +20,8 @@ def former_tips(git: Git, ref: str) -> list[str]:
 
 def merged_tips(git: Git, head: str, branch: str, target: str) -> list[str]:
     """The commits of `branch` that were merged into `head`, as their merges say. A forge's button moves no ref here."""
-    says_so = re.compile(
-        rf"Merge (?:(?:remote-tracking )?branch )?'?(?:origin/)?{re.escape(branch)}'?(?: of | into |$)"
-    )
+    name = f"(?:origin/|{re.escape(git.remote())}/)?{re.escape(branch)}"
+    says_so = re.compile(rf"Merge (?:(?:remote-tracking )?branch )?'?{name}'?(?: of | into |$)")
     git = git.about(head := git.pinned(head), target)
     log = git.fields("log", "-z", "--merges", "--no-show-signature", "--format=%P%n%s", head, "--not", target, "--")
     merges = (entry.partition("\n") for entry in log)

@@ -10,6 +10,7 @@ from polyharness.base.home import Home
 from polyharness.git import Git
 from polyharness.repos.known import KnownRepo
 from polyharness.repos.mirrors import Mirror, UnreachableError, held_mirror
+from polyharness.workspace.base_branch import base_of_own_clone
 from polyharness.workspace.checkout import clone_checkout
 from polyharness.workspace.earlier import note_earlier_files
 
@@ -37,6 +38,8 @@ class Pin:
     sha: str
     branch: str
     default_branch: str
+    base_branch: str | None = None
+    """Another branch on which the work begins."""
 
 
 def split_revision(text: str) -> tuple[str, str | None]:
@@ -60,8 +63,18 @@ def pin(home: Home, wanted: WantedRepo, path: Path, *, branch: str) -> Pin:
                 f"{wanted.repo.name} has no tag for {wanted.tags_of}, so this is its {default_branch} branch."
             )
         sha = _resolve(mirror, wanted.repo, revisions[0] if revisions else f"refs/heads/{default_branch}")
-        clone_checkout(mirror, path, branch=branch, sha=sha)
-    return Pin(sha, branch, default_branch)
+        clone_checkout(mirror, path, branch=branch, sha=sha, like=wanted.repo.clone)
+        named = _branch_named(mirror, wanted.repo, revisions[0], sha) if revisions else None
+    return Pin(sha, branch, default_branch, named if named not in (default_branch, branch) else None)
+
+
+def _branch_named(mirror: Mirror, repo: KnownRepo, revision: str, sha: str) -> str | None:
+    names = (revision.removeprefix("refs/heads/"), _without_remote(repo, revision))
+    return next((name for name in names if mirror.git.refs("refs/heads").get(f"refs/heads/{name}") == sha), None)
+
+
+def _without_remote(repo: KnownRepo, revision: str) -> str:
+    return revision.removeprefix("origin/").removeprefix(f"{Git(repo.clone).remote()}/")
 
 
 def refresh_or_make_do(mirror: Mirror, repo: KnownRepo) -> None:
@@ -78,7 +91,7 @@ def refresh_or_make_do(mirror: Mirror, repo: KnownRepo) -> None:
 
 def _resolve(mirror: Mirror, repo: KnownRepo, revision: str) -> str:
     for source in (None, str(repo.clone)) if repo.clone else (None,):
-        if sha := mirror.find_commit(revision, source) or mirror.git.commit_of(revision.removeprefix("origin/")):
+        if sha := mirror.find_commit(revision, source) or mirror.git.commit_of(_without_remote(repo, revision)):
             return sha
     names = mirror.git.run("for-each-ref", "--format=%(refname:lstrip=2)").splitlines()
     hint = did_you_mean(revision, names, otherwise="Give a branch, a tag or a commit that was pushed.")
@@ -90,12 +103,14 @@ def _join_in_place(checkout: Path, link: Path, session_branch: str) -> Pin:
     head = git.commit_of("HEAD")
     if head is None:
         raise PolyError(f"{checkout} has no commits.", hint="Make a first commit there, or leave it out.")
-    remote_head = git.attempt("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+    remote_head = git.attempt("symbolic-ref", "--quiet", git.tracking("HEAD"))
     usual = (name for name in ("main", "master") if git.commit_of(f"refs/heads/{name}"))
     current = git.branch()
-    default_branch = (remote_head or "").removeprefix("refs/remotes/origin/") or next(usual, current or "main")
+    default_branch = (remote_head or "").removeprefix(git.tracking()) or next(usual, current or "main")
+    began_on = base_of_own_clone(git, current, default_branch)
     # What they committed before the session, and have not pushed, is part of the work.
-    base = git.attempt("merge-base", head, f"refs/remotes/origin/{default_branch}") or head
+    base = git.attempt("merge-base", head, git.tracking(began_on)) or head
     note_earlier_files(checkout)
     link.symlink_to(checkout)
-    return Pin(base, current if current and current != default_branch else session_branch, default_branch)
+    branch = current if current and current not in (default_branch, began_on) else session_branch
+    return Pin(base, branch, default_branch, began_on if began_on != default_branch else None)

@@ -33,7 +33,7 @@ def clone_submodules(checkout: Path, paths: Collection[str], *, hooks: bool = Tr
 def add_commits(folder: Path, pack: bytes) -> None:
     """From someone else. git refuses a tree with `.git` or `..` in it, and then the submodule cannot be moved."""
     git = Git(folder)
-    git.attempt(*NO_HOOKS, "fetch", "--quiet", "--no-tags", "origin")
+    git.attempt(*NO_HOOKS, "fetch", "--quiet", "--no-tags", git.remote())
     with suppress(GitError):
         git.run("index-pack", "--stdin", "--fix-thin", "--strict", stdin=pack)
 
@@ -44,7 +44,7 @@ def move_submodule(folder: Path, commit: str) -> bool:
     if (head := git.commit_of("HEAD")) == commit:
         return True
     if not git.commit_of(commit):
-        git.attempt(*NO_HOOKS, "fetch", "--quiet", "origin", commit)
+        git.attempt(*NO_HOOKS, "fetch", "--quiet", git.remote(), commit)
     if head and git.attempt("rev-list", "--max-count=1", head, "--not", commit, "--branches", "--remotes", "--"):
         git.run(*NO_HOOKS, "update-ref", f"refs/heads/kept/{head[:10]}", head)
     return git.attempt(*NO_HOOKS, "checkout", "--quiet", "--no-overwrite-ignore", "--detach", commit, "--") is not None

@@ -29,33 +29,40 @@ from polyharness.workspace.snapshot.sparse import read_sparse
 from polyharness.workspace.submodules import is_checked_out, move_submodule, submodule_pins
 
 
-def fetch_from_mirror(path: Path, mirror: Mirror, default_branch: str) -> str:
-    """Bring `origin/<default branch>` up to date, and return its commit."""
-    tracking = f"refs/remotes/origin/{default_branch}"
-    refspec = f"+refs/heads/{default_branch}:{tracking}"
+def fetch_from_mirror(path: Path, mirror: Mirror, branch: str) -> str:
+    """Bring the ref that tracks `branch` up to date, and return its commit."""
+    tracking = Git(path).tracking(branch)
+    refspec = f"+refs/heads/{branch}:{tracking}"
     fetch = ("-c", "core.logAllRefUpdates=true", "fetch", "--quiet", "--no-recurse-submodules", "--update-shallow")
     Git(path).run(*fetch, "--", mirror.path, refspec)
     note_remote_tags(path, mirror.git)
     return Git(path).run("rev-parse", "--verify", tracking)
 
 
-def move_onto(path: Path, *, bases: Sequence[str], default_branch: str, target: str, may_rewrite: bool) -> bool:
+def fetch_bases(path: Path, mirror: Mirror, *branches: str) -> None:
+    """Those of `branches` that the remote still has."""
+    for branch in dict.fromkeys(branches):
+        if mirror.git.commit_of(f"refs/heads/{branch}"):
+            fetch_from_mirror(path, mirror, branch)
+
+
+def move_onto(path: Path, *, bases: Sequence[str], branch: str, target: str, may_rewrite: bool) -> bool:
     """Whether anything moved. `bases` has every base that the session has had in this repo.
 
-    Unpushed commits are rebased, and pushed ones merged. If the default branch was rewritten they are rebased in any
+    Unpushed commits are rebased, and pushed ones merged. If `branch` was rewritten they are rebased in any
     case, since a merge would bring back what was purged.
     """
     git, status = Git(path), read_status(path)
     if (head := status.head_sha) is None:
         raise PolyError("Its branch has no commit.", hint=f"Commit your work in {path}, and try again.")
     # The base of a person's own clone can be a commit of theirs.
-    former = [*former_tips(git, f"refs/remotes/origin/{default_branch}"), *(bases if may_rewrite else ())]
-    former += merged_tips(git, head, default_branch, target) if may_rewrite else []
+    former = [*former_tips(git, git.tracking(branch)), *(bases if may_rewrite else ())]
+    former += merged_tips(git, head, branch, target) if may_rewrite else []
     purged = last_purged(git, head, target=target, former=former)
     disguised = purged_in_disguise(git, head, target=target, former=former) if may_rewrite else {}
     copies = [commit for commit, files in disguised.items() if not files]
-    if may_rewrite and status.branch != default_branch:
-        _bring_along(git, default_branch, target, former)
+    if may_rewrite and status.branch != branch:
+        _bring_along(git, branch, target, former)
     if not (purged or copies) and git.is_ancestor(target, head):
         return False
     if operation := operation_in_progress(path) or (is_bisecting(path) and "bisect"):
@@ -63,14 +70,14 @@ def move_onto(path: Path, *, bases: Sequence[str], default_branch: str, target: 
     command = f"git rebase --onto {target[:10]} {purged[:10]}" if purged else f"git merge {target[:10]}"
     by_hand = f"In {path}, commit your work and resolve `{command}`. Then run `poly update` again."
     if purged and not may_rewrite:
-        raise PolyError(f"{default_branch} was rewritten, and poly does not rebase your own clone.", hint=by_hand)
+        raise PolyError(f"{branch} was rewritten, and poly does not rebase your own clone.", hint=by_hand)
     try:
         if purged or copies or (may_rewrite and _is_unpushed_line(git, head, target)):
             new = replay(git, head, onto=target, without=former, dropping=copies)
         else:
-            new = merge(git, head, target, f"Merge {default_branch} into {status.branch or 'HEAD'}")
+            new = merge(git, head, target, f"Merge {branch} into {status.branch or 'HEAD'}")
         if new is None or not _switch(path, head, new):
-            raise PolyError("Its changes conflict with the default branch. Nothing was changed.", hint=by_hand)
+            raise PolyError(f"Its changes conflict with {branch}. Nothing was changed.", hint=by_hand)
     except GitError as error:
         hint = _about_hidden_edit(path, error) or by_hand
         raise PolyError(f"{error.message.rstrip('.')}. It was not moved.", hint=hint) from error
@@ -87,7 +94,7 @@ def _about_hidden_edit(path: Path, error: GitError) -> str | None:
 
 
 def _bring_along(git: Git, branch: str, target: str, former: Sequence[str]) -> None:
-    """If it has nothing of its own. Left on a purged commit, the local default branch would pass for unpushed work."""
+    """If it has nothing of its own. Left on a purged commit, the local branch would pass for unpushed work."""
     tip = git.commit_of(f"refs/heads/{branch}")
     if tip and not git.run("rev-list", "--max-count=1", "--ignore-missing", tip, "--not", *former, "--"):
         git.attempt("branch", "--force", "--no-track", "--", branch, target)

@@ -68,11 +68,16 @@ def remove(
 
 
 @commands.command()
-def update(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
-    """Move the session onto the latest default branches, keeping its work."""
+def update(
+    repos: Repos = None,
+    base: Annotated[str | None, typer.Option(metavar="BRANCH", help="Follow this branch from now on.")] = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """Move the session onto the latest commits of the branches on which it began, keeping its work."""
     local = find_session(Home.from_environment(), session)
     with terminal.progress():
-        updates = update_session(local, repos or ())
+        updates = update_session(local, repos or (), base=base)
     emit({"repos": updates}, as_json, lambda _: _show_updates(updates))
     raise typer.Exit(ExitCode.FAILED if any(one.error for one in updates) else ExitCode.DONE)
 

@@ -35,8 +35,9 @@ class MergeConflictError(PolyError):
     def __init__(self, work: Work, base: str) -> None:
         super().__init__(
             f"it conflicts with {base}",
-            hint=f"Give that to its agent with `poly land --resolve`. Or run `git pull --no-rebase origin {base}` in "
-            f"{work.checkout}, resolve and commit, and run `poly update`, `poly verify` and `poly pr`.",
+            hint="Give that to its agent with `poly land --resolve`. "
+            f"Or run `git pull --no-rebase {work.git.remote()} {base}` in {work.checkout}, resolve and commit, "
+            "and run `poly update`, `poly verify` and `poly pr`.",
         )
 
 

@@ -38,7 +38,7 @@ class Branch:
         if self.pull:
             return self.pull.branches
         repo, is_public = self.work.repo, self.work.remote.describe().visibility == "public"
-        return Branches(f"poly/{short_id(self.local.id)}" if is_public else repo.branch, repo.default_branch)
+        return Branches(f"poly/{short_id(self.local.id)}" if is_public else repo.branch, repo.lands_on)
 
     @cached_property
     def base(self) -> str:
@@ -127,8 +127,7 @@ class Branch:
         if (is_recorded and not is_behind) or not self.is_ours(head):
             return False
         if is_behind := is_behind and git.is_ancestor("HEAD", head):
-            if work.status.branch in (None, work.repo.default_branch):
-                git.run("switch", "--quiet", "--force-create", work.repo.branch)
+            work.leave_base_branch()
             git.run("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", head)
         if not is_recorded:
             self._note_down(pull)

@@ -78,7 +78,8 @@ class Conflict:
         head = landing_commit(work, self.branch.local.id, tree, [self.head, self.base], subject)
         git.run("reset", "--quiet", head, "--")
         if not self.branch.push(head):
-            hint = f"Run `git pull --no-rebase origin {branches.head}` in {work.checkout}, and then `poly pr`."
+            pulling = f"git pull --no-rebase {work.git.remote()} {branches.head}"
+            hint = f"Run `{pulling}` in {work.checkout}, and then `poly pr`."
             raise PolyError("someone pushed to it meanwhile", hint=hint)
 
     def _unresolved(self, tree: str) -> list[str]:

@@ -256,7 +256,8 @@ class Readiness:
         if work.git.is_ancestor(head, "HEAD") or (work.record and work.git.is_ancestor(head, work.record.head_sha)):
             return None
         who = work.git.run("show", "--no-patch", "--no-show-signature", "--format=%an", head)
-        step = f"Run `git pull origin {pull.branches.head}` in {work.checkout}, look at it, and run `poly verify`."
+        pulling = f"git pull {work.git.remote()} {pull.branches.head}"
+        step = f"Run `{pulling}` in {work.checkout}, look at it, and run `poly verify`."
         return Blocker("failed", f"{who} pushed {head[:10]} to it, which this session has not seen", step)
 
     def _in_a_cycle(self, name: str) -> Blocker | None:

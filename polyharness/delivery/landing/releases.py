@@ -26,6 +26,7 @@ from polyharness.runner.logs import log_tail
 from polyharness.runner.running import CommandError
 from polyharness.session.events.landing import MergeStarted, ReleaseCut, Released, ReleaseStarted
 from polyharness.session.local import LocalSession
+from polyharness.workspace.identity import adopt_identity
 from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.versions.rules import VERSION, is_stable, looks_like_version
 
@@ -167,6 +168,7 @@ class Upstream:
         told = {"POLY_PACKAGE": need.package, "POLY_VERSION": self.declared(need) or "", "POLY_SHA": merge}
         with clean_checkout(self.local, self.work, merge, self.pull.branches.base) as runner:
             Git(runner.folder).attempt("fetch", "--quiet", "--tags", "origin")  # Many tools count on from the last tag.
+            adopt_identity(runner.folder, self.work.checkout)
             access = runner.access.for_release(
                 command, token_variables(self.work.forges.config, self.work.address.host)
             )

@@ -15,6 +15,8 @@ from polyharness.git import Git
 from polyharness.linking.consumer import Consumer
 from polyharness.runner.running import Runner
 from polyharness.session.local import LocalSession
+from polyharness.workspace.checkout import status_rows
+from polyharness.workspace.objects import nul_separated
 from polyharness.workspace.scratch import borrow_objects, objects_folder
 
 _ABANDONED_SECONDS = 7 * 24 * 3600
@@ -54,6 +56,8 @@ def consumer_at(local: LocalSession, work: Work, commit: str) -> Iterator[Consum
 def edited_tree(work: Work, consumer: Consumer) -> str:
     """Written to the session's checkout. What a tool merely installed or cached is left out."""
     git = Git(consumer.runner.folder).with_env(GIT_OBJECT_DIRECTORY=str(objects_folder(work.git)))
+    if untouched := nul_separated(status_rows(consumer.runner.folder, "--untracked-files=no")[1]):
+        git.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=untouched)
     git.run("add", "--update")
     for glob in (glob for ecosystem in ECOSYSTEMS.values() for glob in ecosystem.releases.added_by_locking):
         git.attempt("add", "--all", "--", f":(glob)**/{glob}")

@@ -24,16 +24,19 @@ from polyharness.forges import Forges
 from polyharness.forges.model import Visibility
 from polyharness.forges.pacing import Clock
 from polyharness.handoff.publish import publish_if_due
+from polyharness.handoff.remotes import known_as
 from polyharness.handoff.team_sessions import link_in
 from polyharness.repos.address import Address
 from polyharness.session.events import Author
 from polyharness.session.events.delivery import LandingOrderSet
+from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.rollout import NothingOpenError
 from polyharness.session.state import Session
 from polyharness.workspace.changes import commit_subjects
+from polyharness.workspace.identity import adopt_identity
 from polyharness.workspace.strays import described
 
 _BY_HAND = "To push one of them, commit it yourself."
@@ -144,6 +147,7 @@ class _Delivery:
             if name in self.selected and (left_out := described(work.left_out, self.run.redactor)):
                 progress.notice(f"Left out of {name}: {shorten(', '.join(left_out), 1000)}. {_BY_HAND}")
             if work.record or name in self.adopting or work.is_changed:
+                self._renew_identity(work)
                 self.proposals[name] = survey(work, self.run, self.adopting.get(name))
 
         self._for_each(self.work, look, "Looking at the remotes", workers=AT_ONCE)
@@ -162,6 +166,11 @@ class _Delivery:
         self._for_each(names, self._worded(Proposal.link), "Linking")
         submitted = [name for name in self._active(names) if self.proposals[name].commits is not None]
         self._for_each(submitted, lambda name: self.proposals[name].invite_review(), "Linking")
+
+    def _renew_identity(self, work: Work) -> None:
+        """The clone may have been set up, or indexed, since the checkout was made. A rollout's checkouts are new."""
+        if work.checkout and not work.is_in_place and not self.session.latest(RolloutStarted):
+            adopt_identity(work.checkout, known_as(self.local.home, work.repo).clone)
 
     def _active(self, names: Iterable[str]) -> list[str]:
         wanted = {*self.selected, *self.adopting} - set(self.errors)

@@ -10,7 +10,7 @@ from polyharness.delivery.pull_links import PullLink
 from polyharness.delivery.pulls.body import new_body, read_template, updated_body
 from polyharness.delivery.pulls.options import PullRun
 from polyharness.delivery.pulls.push import pull_request_event
-from polyharness.delivery.pulls.rewritten import branches_with, check_not_rewritten
+from polyharness.delivery.pulls.rewritten import check_not_rewritten
 from polyharness.delivery.pulls.submodules import check_pins
 from polyharness.delivery.pulls.upload import Upload, check_checkout
 from polyharness.delivery.pulls.wording import Sibling, Wording
@@ -19,9 +19,8 @@ from polyharness.forges import ForgeError, HostedRepo, PullRequest
 from polyharness.forges.model import Branches
 from polyharness.git import head_commit
 from polyharness.session.events.delivery import PullRequestStarted
-from polyharness.workspace.history import former_tips
+from polyharness.workspace.base_branch import branches_begun_on
 
-_TRACKED = "refs/remotes/origin/"
 _MOST_COMMITS = 250
 _LONGEST_TITLE = 240
 
@@ -154,7 +153,7 @@ class Proposal:
 
     def _note_down(self, pull: PullRequest, head: str) -> None:
         before = self.work.record
-        if before is None or (before.number, before.head_sha) != (pull.number, head):
+        if before is None or (before.number, before.head_sha, before.base) != (pull.number, head, pull.branches.base):
             commits = [sha for sha, _ in self.commits or ()][-_MOST_COMMITS:]
             self.run.record(pull_request_event(self.work, pull, head, commits))
 
@@ -163,7 +162,7 @@ def survey(work: Work, run: PullRun, adopting: PullLink | None) -> Proposal:
     hosted = work.remote.describe()
     if hosted.archived:
         raise PolyError(f"{work.name} is archived.", hint=f"Unarchive it, or run `poly remove {work.name}`.")
-    base = run.options.base or (work.record.base if work.record else _base_branch(work))
+    base = run.options.base or _base_branch(work)
     branches = Branches(work.repo.branch, base)
     pull = _adopted(work, adopting) if adopting else work.current_pull(branches)
     if pull and (pull.state == "open" or not run.options.new):
@@ -188,15 +187,12 @@ def _adopted(work: Work, link: PullLink) -> PullRequest:
 def _base_branch(work: Work) -> str:
     """Work that began on a release branch goes back to that branch."""
     repo = work.repo
-    default = _TRACKED + repo.default_branch
-    if not work.checkout or work.git.is_ancestor(repo.base_sha, default) or not work.git.commit_of(default):
-        return repo.default_branch
-    if any(work.git.is_ancestor(repo.base_sha, tip) for tip in former_tips(work.git, default)):
-        return repo.default_branch  # It was rewritten, and older branches still hold what it dropped.
-    holders = sorted(branches_with(work, repo.base_sha) - {repo.branch, "HEAD"})
+    if repo.base_branch or not work.checkout:
+        return repo.lands_on
+    holders = branches_begun_on(work.git, repo.base_sha, repo.default_branch, own=[repo.branch])
     if len(holders) > 1:
         raise PolyError(
             f"The base of {work.name} is not on {repo.default_branch}, but on {' and '.join(holders[:5])}.",
             hint=f"Say which with `poly pr --repo {work.name} --base BRANCH`.",
         )
-    return holders[0] if holders else repo.default_branch
+    return holders[0]

@@ -27,7 +27,7 @@ def push_url(work: Work, fork: HostedRepo | None) -> str:
     if fork:
         return fork.clone_url if work.address.url.startswith("http") else fork.ssh_url or fork.clone_url
     # By name, git honours the remote's push URL and moves the tracking branch.
-    return "origin" if work.checkout and origin_url(work.checkout) == work.address.url else work.address.url
+    return work.git.remote() if work.checkout and origin_url(work.checkout) == work.address.url else work.address.url
 
 
 def may_replace(git: Git, theirs: str, head: str, pushed_here: Collection[str], bases: Sequence[str]) -> bool:

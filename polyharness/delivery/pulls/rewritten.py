@@ -3,9 +3,8 @@
 from polyharness.base.errors import PolyError
 from polyharness.base.text import listed
 from polyharness.delivery.work import Work
+from polyharness.workspace.base_branch import branches_with
 from polyharness.workspace.history import former_tips, last_purged, merged_tips, purged_in_disguise
-
-_TRACKED = "refs/remotes/origin/"
 
 
 def check_not_rewritten(work: Work, head: str, branch: str, base: str) -> None:
@@ -36,21 +35,15 @@ def _check_not_redone(work: Work, head: str, branch: str, base: str, former: lis
 def earlier_bases(work: Work, head: str, branch: str, base: str) -> list[str]:
     """The commits that `branch` is known to have been at."""
     git = work.git
-    known = former_tips(git, _TRACKED + branch)
+    known = former_tips(git, git.tracking(branch))
     if not work.is_in_place:  # There, a branch of that name can have commits of the person's own.
         known += merged_tips(git, head, branch, base)
     # Without a tracking branch, the base of a person's own clone is a commit of theirs.
-    if not git.commit_of(_TRACKED + work.repo.default_branch):
+    if not git.commit_of(git.tracking(work.repo.default_branch)):
         return known
-    own = {branch, "HEAD", work.repo.branch, *(push.branch for push in work.pushes)}
-    return [*known, *(one for one in work.bases if one not in known and branches_with(work, one) <= own)]
-
-
-def branches_with(work: Work, commit: str) -> set[str]:
-    """The remote's branches that held `commit` when they were last fetched."""
-    refs = work.git.attempt("for-each-ref", "--format=%(refname)", "--contains", commit, _TRACKED) or ""
-    return {ref.removeprefix(_TRACKED) for ref in refs.split()}
+    own = {branch, work.repo.branch, *(push.branch for push in work.pushes)}
+    return [*known, *(one for one in work.bases if one not in known and branches_with(git, one) <= own)]
 
 
 def _can_update(work: Work, branch: str) -> bool:
-    return branch == work.repo.default_branch and not work.is_in_place
+    return branch == work.repo.lands_on and not work.is_in_place

@@ -161,8 +161,7 @@ def check_nested_repos(checkout: Path, uncommitted: Sequence[str]) -> None:
 def commit_tree(work: Work, tree: str, message: str, *, sign_off: bool) -> None:
     """`tree` is the working tree as it was scanned, so that an edit made since is left for the next time."""
     git = work.git
-    if work.status.branch in (None, work.repo.default_branch):
-        git.run("switch", "--quiet", "--force-create", work.repo.branch)
+    work.leave_base_branch()
     staged = git.run("write-tree")
     if staged != tree:
         git.run("read-tree", "--reset", tree)

@@ -43,6 +43,8 @@ class RepoAdded(Event):
     default_branch: BranchName
     base_sha: Sha
     read_only: bool = False
+    base_branch: BranchName | None = Field(default=None, exclude_if=lambda branch: branch is None)
+    """The branch on which the work began, where that is known and is not the default."""
 
     def describe(self) -> str:
         return f"added {self.repo} at {self.base_sha[:10]}{', read-only' if self.read_only else ''}"
@@ -60,6 +62,8 @@ class BaseMoved(Event):
     kind: Literal["base_moved"] = "base_moved"
     repo: str
     base_sha: Sha
+    base_branch: BranchName | None = Field(default=None, exclude_if=lambda branch: branch is None)
+    """Set when the work follows this branch from now on."""
 
     def describe(self) -> str:
         return f"moved {self.repo} onto {self.base_sha[:10]}"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from polyharness.base.text import plural, shorten
 from polyharness.git import Git
+from polyharness.workspace.identity import INCLUDED
 from polyharness.workspace.operation import git_folder
 from polyharness.workspace.private import noted
 
@@ -24,7 +25,7 @@ _USUAL_CONFIG = re.compile(
     r"core\.(repositoryformatversion|bare|logallrefupdates|ignorecase|precomposeunicode|worktree)\n.*"
     r"|core\.sparsecheckout(cone)?\n.*|index\.sparse\n.*|core\.filemode\ntrue|core\.hookspath\n\.husky.*"
     r"|(extensions|lfs)\..*|remote\.origin\.(url|fetch)\n.*|submodule\.(.*\.)?(url|active)\n.*"
-    r"|branch\..*\.(remote|merge|vscode-merge-base)\n.*",
+    rf"|include\.path\n{INCLUDED}|branch\..*\.(remote|merge|vscode-merge-base)\n.*",
     re.DOTALL,
 )
 

@@ -40,11 +40,11 @@ class SnapshotObjects:
     @property
     def pushed(self) -> str:
         """The argument of `git rev-list` for all that the remote has."""
-        return "--remotes=origin" if self.is_checkout else "--branches"
+        return f"--remotes={Git(self.repo).remote()}" if self.is_checkout else "--branches"
 
     @property
     def upstream(self) -> str:
-        return f"refs/{'remotes/origin' if self.is_checkout else 'heads'}/{self.default_branch}"
+        return (Git(self.repo).tracking() if self.is_checkout else "refs/heads/") + self.default_branch
 
     def keep(self, snapshot: Snapshot, previous: Snapshot | None) -> None:
         """Copy in what only the checkout has. All that `previous` needs is here already."""
