@@ -18,6 +18,7 @@ from polyharness.handoff.references import references
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.session.events.turns import TurnStarted
 from polyharness.session.events.work import NoteAdded
+from polyharness.session.landed import has_landed
 from polyharness.session.local import short_id
 from polyharness.session.pull_requests import deliveries
 from polyharness.session.state import Session, SessionRepo, Turn
@@ -41,6 +42,8 @@ def purpose(session: Session, tokens: int) -> BriefSection:
     items = [f"Intent: {quoted(session.intent, tokens // 5)}"] if session.intent else []
     if session.summary:
         items.append(f"Summary so far: {quoted(session.summary, tokens // 10)}")
+    if has_landed(session):
+        items.append("This work has landed: every pull request is merged. Any further change needs a new one.")
     return BriefSection("What this work is for", items, share=0.4)
 
 

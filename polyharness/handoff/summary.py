@@ -11,6 +11,7 @@ from polyharness.handoff.binding import repos_named
 from polyharness.session.events.base import FolderName, Id, Record
 from polyharness.session.events.delivery import CiSeen
 from polyharness.session.events.handoff import SessionReferenced
+from polyharness.session.landed import has_landed
 from polyharness.session.state import Session
 from polyharness.stores import Entry
 
@@ -43,6 +44,7 @@ class Summary(Record):
     """The `time` of its last event, where a clock that was ahead has raised that far above `updated`."""
     references: list[Id] = Field(default_factory=list)
     ci: list[str] = Field(default_factory=list)
+    landed: bool = False
 
 
 def summarise(session: Session, redact: Callable[[str], str]) -> Summary:
@@ -60,6 +62,7 @@ def summarise(session: Session, redact: Callable[[str], str]) -> Summary:
         order=session.events[-1].time if session.events[-1].clock else None,
         references=sorted({event.session for event in session.every(SessionReferenced)}),
         ci=list({event.repo: event.state for event in session.every(CiSeen)}.values()),
+        landed=has_landed(session),
     )
 
 

@@ -62,6 +62,7 @@ def _as_row(link: SessionLink, revision: str, summary: Summary) -> TeamSession:
         id=link.id,
         link=str(link),
         revision=revision,
+        landed=summary.landed,
         repos=[ListedRepo(repo.name, None, repo.url, repo.branch, repo.base_sha) for repo in summary.repos],
         **summary.model_dump(include={"name", "intent", "summary", "state", "author", "updated", "references", "ci"}),
     )

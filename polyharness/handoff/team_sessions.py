@@ -30,6 +30,7 @@ class TeamSession:
     ci: list[str]
     """The last state that anyone saw, for each repo with a pull request."""
     revision: str = ""
+    landed: bool = False
 
 
 class Saved(NamedTuple):

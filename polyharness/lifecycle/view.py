@@ -9,6 +9,7 @@ from polyharness.base.parallel import for_each
 from polyharness.handoff.references import Reference, references
 from polyharness.handoff.team_sessions import link_in
 from polyharness.session.events.work import PlanSet, Step
+from polyharness.session.landed import has_landed
 from polyharness.session.local import LocalSession
 from polyharness.session.state import SessionRepo
 from polyharness.workspace.changes import commit_subjects
@@ -58,6 +59,7 @@ class SessionView:
     link: str | None
     repos: list[RepoView]
     state: str
+    landed: bool
     author: str
     updated: datetime
     summary: str | None
@@ -81,6 +83,7 @@ def view_session(local: LocalSession) -> SessionView:
             for repo, view in repos.items()
         ],
         state="closed" if session.closed else "open",
+        landed=has_landed(session),
         author=session.author.person,
         updated=session.events[-1].at,
         summary=session.summary,

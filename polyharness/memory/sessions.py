@@ -10,6 +10,7 @@ from polyharness.session.events.delivery import CiSeen, PullRequestSet, Pushed
 from polyharness.session.events.memory import BriefGiven, FootprintRecorded, GivenLesson, MemoryRead
 from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled
 from polyharness.session.events.turns import TurnEnded, TurnStarted
+from polyharness.session.landed import has_landed
 from polyharness.session.state import Session
 
 TITLE_CHARACTERS = 160
@@ -39,7 +40,7 @@ def session_document(session: Session, unrecorded: Sequence[FootprintRecorded] =
         paths=list(dict.fromkeys(path for footprint in footprints for path in footprint.paths)),
         people=list(dict.fromkeys((session.author.person, *(event.author.person for event in session.events)))),
         agents=list(dict.fromkeys(turn.started.agent for turn in session.turns.values())),
-        state="merged" if _has_landed(session, pulls.values()) else "closed" if session.closed else "open",
+        state="merged" if has_landed(session) else "closed" if session.closed else "open",
         time=session.events[-1].at.timestamp(),
         marks=list(dict.fromkeys(_marks(session, footprints))),
     ).cleaned()
@@ -86,17 +87,6 @@ def _ends(text: str, size: int) -> str:
     """Long output says what it was for at its start, and how it went at its end."""
     half = size // 2 - 2
     return text if len(text) <= size else f"{text[:half]} … {text[-half:]}"
-
-
-def _has_landed(session: Session, pulls: Iterable[PullRequestSet]) -> bool:
-    merged = {seen.repo: seen for seen in session.every(CiSeen) if seen.merge_sha}
-
-    def is_merged(pull: PullRequestSet) -> bool:
-        seen = merged.get(pull.repo)
-        return seen is not None and (seen.order > pull.order or seen.head_sha == pull.head_sha)
-
-    wanted = [pull for pull in pulls if pull.repo in session.repos]
-    return bool(wanted) and all(map(is_merged, wanted))
 
 
 def _marks(session: Session, footprints: Iterable[FootprintRecorded]) -> Iterator[str]:

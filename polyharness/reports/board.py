@@ -11,7 +11,8 @@ from polyharness.session.events.verification import Verified
 from polyharness.session.local import LocalSession
 from polyharness.session.pull_requests import Delivery, deliveries
 from polyharness.session.state import Session
-from polyharness.session.verdicts import holds_for, latest_verdicts
+from polyharness.session.verdicts import latest_verdicts
+from polyharness.verify.status import stale_verdicts
 from polyharness.workspace.changes import FileChange, changed_files, working_tree
 from polyharness.workspace.submodule_edits import with_submodule_edits
 
@@ -61,6 +62,7 @@ def read_board(local: LocalSession, session: Session, order: Sequence[str]) -> l
     errors: Mapping[str, PolyError] = {name: error for name, error in read.items() if isinstance(error, PolyError)}
     trees = {name: with_submodule_edits(checkouts[name], tree) for name, (tree, _) in changes.items()}
     pulls, verdicts = {pull.repo: pull for pull in deliveries(session)}, latest_verdicts(session)
+    stale = stale_verdicts(session, checkouts, trees)
     return [
         RepoLine(
             name,
@@ -68,7 +70,7 @@ def read_board(local: LocalSession, session: Session, order: Sequence[str]) -> l
             changes[name][1] if name in changes else (),
             pulls.get(name),
             verdicts.get(name),
-            name in verdicts and not holds_for(verdicts[name], trees),
+            name in stale,
             errors.get(name),
         )
         for name in dict.fromkeys([*order, *session.repos])

@@ -30,4 +30,6 @@ def _with_head(repo: ListedRepo) -> ListedRepo:
 
 def _listed(row: TeamSession) -> ListedSession:
     updated = datetime.fromtimestamp(row.updated, UTC)
-    return ListedSession(row.id, row.name, row.intent, row.state, row.author, updated, None, row.repos, row.link)
+    return ListedSession(
+        row.id, row.name, row.intent, row.state, row.author, updated, None, row.repos, row.link, row.landed
+    )

@@ -17,7 +17,7 @@ class SessionRow:
     name: str
     intent: str | None
     state: str
-    """`open`, `closed`, `damaged`, or `shared` for one that is only in a store. Live, also `working` or `asking`."""
+    """`open`, `landed`, `closed`, `damaged`, or `shared` if it is only in a store. Live, also `working` or `asking`."""
     author: str
     updated: float | None
     repos: list[str]
@@ -25,6 +25,10 @@ class SessionRow:
     """It has a workspace here, and no store is known to hold anything newer."""
     ci: Sequence[str] = ()
     """The last state seen of each pull request."""
+
+    @property
+    def may_be_live(self) -> bool:
+        return self.state == "open" or (self.state == "landed" and self.is_current)
 
     @cached_property
     def words(self) -> str:
@@ -39,7 +43,7 @@ def session_rows(home: Home) -> list[SessionRow]:
             id,
             row.name,
             row.intent,
-            "closed" if row.state == "closed" else "shared",
+            "landed" if row.landed else "closed" if row.state == "closed" else "shared",
             row.author,
             row.updated,
             [repo.name for repo in row.repos],
@@ -51,7 +55,7 @@ def session_rows(home: Home) -> list[SessionRow]:
     for own in list_local(home):
         updated = own.updated.timestamp() if own.updated else None
         is_current = bool(own.path and updated and (own.id not in team or team[own.id].updated <= updated + 1))
-        state = "shared" if own.state == "open" and not own.path else own.state
+        state = "landed" if own.landed else "shared" if own.state == "open" and not own.path else own.state
         repos = [repo.name for repo in own.repos]
         rows[own.id] = SessionRow(own.id, own.name, own.intent, state, own.author or "", updated, repos, is_current)
     return sorted(rows.values(), key=lambda row: -(row.updated or 0))
@@ -63,7 +67,7 @@ def with_activity(home: Home, row: SessionRow) -> SessionRow:
     from polyharness.session.pull_requests import deliveries
     from polyharness.supervisor.client import Supervisor
 
-    if row.state != "open":
+    if not row.may_be_live:
         return row
     local = local_session(home, row.id)
     try:

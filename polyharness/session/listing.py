@@ -33,10 +33,16 @@ class ListedSession:
     path: str | None
     repos: list[ListedRepo]
     link: str | None = None
+    landed: bool = False
 
     @property
     def unique_name(self) -> str:
         return f"{self.name}-{self.id[:6]}"
+
+
+def state_in_words(state: str, *, landed: bool) -> str:
+    """A landed session stays open, with its workspace, until someone closes it."""
+    return state if not landed else "landed" if state == "open" else f"landed, {state}"
 
 
 def session_ids(home: Home) -> list[str]:
@@ -73,7 +79,7 @@ def _listed(home: Home, id: str) -> ListedSession:
     stamp = _stamp(home, home.sessions / id)
     with suppress(OSError, ValueError, KeyError, TypeError):
         cached = json.loads(cache_file.read_bytes())
-        if cached["stamp"] == stamp:
+        if cached["stamp"] == stamp and "landed" in cached["row"]:
             fields = cached["row"]
             repos = [ListedRepo(**repo) for repo in fields["repos"]]
             return ListedSession(**fields | {"repos": repos, "updated": datetime.fromisoformat(fields["updated"])})
@@ -98,6 +104,7 @@ def _stamp(home: Home, folder: Path) -> str:
 
 def _read(home: Home, id: str) -> ListedSession:
     # Imported only on a cache miss: the event types take longer to load than a whole listing.
+    from polyharness.session.landed import has_landed
     from polyharness.session.local import LocalSession
 
     local = LocalSession(home, id, home.sessions / id)
@@ -115,4 +122,5 @@ def _read(home: Home, id: str) -> ListedSession:
         updated=session.events[-1].at,
         path=str(workspace) if workspace else None,
         repos=repos,
+        landed=has_landed(session),
     )

@@ -21,8 +21,11 @@ class Delivery:
     merge_sha: str | None
 
     def describe(self) -> str:
+        place = self.url or f"branch {self.branch}"
+        if self.merge_sha:
+            return f"{place}, merged as {self.merge_sha[:10]}"
         reason = f" ({self.ci_reason})" if self.ci_reason else ""
-        return f"{self.url or f'branch {self.branch}'}, CI last seen: {self.ci or 'never'}{reason}"
+        return f"{place}, CI last seen: {self.ci or 'never'}{reason}"
 
 
 def recorded_pulls(session: Session) -> dict[str, PullRequestSet]:

@@ -1,14 +1,17 @@
 """Links and verdicts as they stand, for `poly show` and the brief. Nothing is installed or tested."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Cached
+from polyharness.git import Git, GitError
 from polyharness.linking.setup_state import read_state
 from polyharness.session.local import LocalSession
+from polyharness.session.pull_requests import deliveries, recorded_pulls
 from polyharness.session.state import Session
 from polyharness.session.verdicts import holds_for, latest_verdicts
 from polyharness.workspace.changes import working_trees
@@ -37,7 +40,7 @@ class VerdictStatus:
     owners: list[str]
     breaks_base: bool | None
     current: bool | None
-    """Whether the code is still as it was tested. None with no workspace here."""
+    """Whether the code is still as it was tested, or has merged. None with no workspace here."""
 
     def describe(self) -> str:
         verdict = verdict_label(self.verdict, self.breaks_base)
@@ -74,12 +77,25 @@ def verdict_statuses(
     verdicts = {name: event for name, event in latest_verdicts(session).items() if name in session.repos}
     trees = working_trees(checkouts) if verdicts and trees is None else trees
     trees = {name: with_submodule_edits(checkouts[name], tree) for name, tree in (trees or {}).items() if verdicts}
+    stale = stale_verdicts(session, checkouts, trees)
     return {
-        name: VerdictStatus(
-            one.verdict, one.reason, one.owners, one.breaks_base, holds_for(one, trees) if trees else None
-        )
+        name: VerdictStatus(one.verdict, one.reason, one.owners, one.breaks_base, name not in stale if trees else None)
         for name, one in verdicts.items()
     }
+
+
+def stale_verdicts(session: Session, checkouts: Mapping[str, Path], trees: Mapping[str, str]) -> set[str]:
+    """The repos to test again. A landing moves their neighbours on, but a merged repo has nothing left to test."""
+    merged, pulls = {one.repo for one in deliveries(session) if one.merge_sha}, recorded_pulls(session)
+
+    def has_nothing_newer(name: str) -> bool:
+        with suppress(GitError):
+            tree, base = trees.get(name), session.repos[name].base_sha
+            return tree in (None, pulls[name].tree) or tree == Git(checkouts[name]).tree_of(base)
+        return False
+
+    outdated = (name for name, verdict in latest_verdicts(session).items() if not holds_for(verdict, trees))
+    return {name for name in outdated if not (name in merged and has_nothing_newer(name))}
 
 
 def experiments_folder(local: LocalSession) -> Path:

@@ -48,7 +48,7 @@ def test_a_change_across_three_repos_goes_from_edits_to_green_on_gitea(machine, 
 
         refusal = machine.poly("pr", code=2, **here).stderr
         assert ("ui/__init__.py" in refusal, "--yes" in refusal) == (True, True)
-        ui_url = by_repo(machine.json("pr", "--yes", code=8, **here))["ui"]["pr"]["url"]
+        ui_url = by_repo(machine.json("pr", "--yes", **here))["ui"]["pr"]["url"]
         shop = gitea.api("GET", "shop", "/pulls/1")
         assert (shop["title"], shop["draft"], depends_on(shop["body"])) == ("WIP: Count twice", True, [ui_url])
 
@@ -58,7 +58,7 @@ def test_a_change_across_three_repos_goes_from_edits_to_green_on_gitea(machine, 
         assert "AssertionError: 2 != 3" in by_repo(red)["app"]["checks"][0]["log"]
 
         machine.poly("verify", **here)
-        waiting = machine.json("pr", "--ready", "--reviewer", gitea.reviewer, code=8, **here)
+        waiting = machine.json("pr", "--ready", "--reviewer", gitea.reviewer, **here)
         assert states(waiting) == {"ui": "passed", "app": "waiting_on_upstream", "shop": "passed"}
         merge = f"/repos/{gitea.name}/ui/pulls/1/merge"
         assert "status check" in gitea.server.client.post(merge, json={"Do": "merge"}, auth=(ADMIN, PASSWORD)).text
@@ -68,7 +68,7 @@ def test_a_change_across_three_repos_goes_from_edits_to_green_on_gitea(machine, 
         python.release("ui", "1.1.0", number=2)
 
         write(f"{opened['path']}/app", python.files("app", needs={"ui": "1.1.0"}, tests={"total": 3}))
-        machine.poly("pr", "--message", "Require the new ui", code=8, **here)
+        machine.poly("pr", "--message", "Require the new ui", **here)
         watcher = machine.start("ci", "--watch", "--post", "--json", **here)
         runner.run_jobs(1)
         green = json.loads(watcher.communicate()[0])
@@ -86,7 +86,7 @@ def test_an_outsider_with_only_a_token_proposes_from_a_fork_on_gitea(machine, ne
     (outsider.root / ".git-credentials").unlink()
     here = {"cwd": outsider.json("new", "--repo", gitea.url("ui"), "--no-launch", "--no-setup")["path"] + "/ui"}
     write(here["cwd"], {"work.txt": "edited"})
-    assert f"forked as {login}/ui, pushed, opened" in outsider.poly("pr", "--yes", code=8, **here).stdout
+    assert f"forked as {login}/ui, pushed, opened" in outsider.poly("pr", "--yes", **here).stdout
     pull = gitea.api("GET", "ui", "/pulls/1")
     assert (pull["head"]["repo"]["full_name"], pull["head"]["sha"]) == (
         f"{login}/ui",

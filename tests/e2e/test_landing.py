@@ -18,7 +18,7 @@ def test_the_demo_lands_by_tags_and_is_reverted_in_reverse(machine, org):
     machine.poly("index", org.remotes)
     path = Path(machine.json("new", "variants", "--affected", "ui@2.0.0", "--no-launch", "--no-setup")["path"])
     break_the_button(path)
-    machine.poly("pr", "--yes", cwd=path, code=8)
+    machine.poly("pr", "--yes", cwd=path)
 
     assert "Nothing has landed." in machine.poly("land", "--yes", cwd=path, code=8).stdout
     machine.poly("verify", cwd=path)

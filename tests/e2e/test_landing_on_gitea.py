@@ -61,7 +61,7 @@ def ci(gitea, machine, packages):
         write(path / name, files(packages, name, "1.1.0", 1, 11))
     ci = OutsideCi(gitea, machine, {name: install_and_test(name) for name in NEEDS})
     machine.poly("verify", cwd=path)
-    machine.poly("pr", "--yes", cwd=path, code=8)
+    machine.poly("pr", "--yes", cwd=path)
     ci.check_pull_requests()
     return ci
 

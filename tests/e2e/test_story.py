@@ -90,7 +90,7 @@ def test_a_change_is_explained_once_mended_landed_by_a_coworker_and_found_again(
     assert (turn["agent"], turn["status"]) == ("codex", "done")
     asked = [request for request in model.requests if request.agent == "codex"]
     assert (INTENT in asked[0].text, DECISION in asked[0].text, DECISION in asked[-1].results[-1]) == (True,) * 3
-    coworker.runs("pr", "--yes", cwd=there, code=8)
+    coworker.runs("pr", "--yes", cwd=there)
     ci.check_pull_requests()
     states = by_repo(coworker.runs("ci", cwd=there, code=8), "state")
     assert states == dict.fromkeys(REPOS, "passed") | dict.fromkeys(("module-one", "module-two"), "waiting_on_upstream")

@@ -142,7 +142,7 @@ def pr(
     with terminal.progress():
         proposed = open_pull_requests(local, options)
     emit(proposed, as_json, _show_proposed)
-    raise typer.Exit(exit_code(proposed))
+    raise typer.Exit(ExitCode.FAILED if proposed.unsent else ExitCode.DONE)
 
 
 @ci_commands.callback()

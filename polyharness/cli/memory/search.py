@@ -58,8 +58,9 @@ def search_command(
 
 def show_hits(hits: Sequence[Hit]) -> None:
     for hit in hits:
+        state = "landed" if (hit.kind, hit.state) == ("session", "merged") else hit.state
         facts = (
-            " ".join(filter(None, (hit.state, hit.kind.replace("_", " ")))),
+            " ".join(filter(None, (state, hit.kind.replace("_", " ")))),
             shorten(", ".join(hit.repos), 60),
             (hit.author or "").partition(" <")[0],
             age(time.time() - hit.updated.timestamp()) if hit.updated else "",

@@ -11,7 +11,7 @@ from polyharness.base.text import age, shorten
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import Piece, emit, say, table
 from polyharness.reports.listing import list_sessions
-from polyharness.session.listing import ListedSession
+from polyharness.session.listing import ListedSession, state_in_words
 
 commands = typer.Typer()
 
@@ -40,7 +40,7 @@ def _row(row: ListedSession) -> list[Piece]:
     return [
         (row.id[:6], "cyan"),
         (row.name, "bold"),
-        (row.state, {"open": "green", "damaged": "red"}.get(row.state, "dim")),
+        (state_in_words(row.state, landed=row.landed), {"open": "green", "damaged": "red"}.get(row.state, "dim")),
         shorten(", ".join(repo.name for repo in row.repos), 40),
         (row.author or "").partition(" <")[0],
         age(time.time() - row.updated.timestamp()) if row.updated else "",

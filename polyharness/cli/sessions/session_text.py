@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from polyharness.base.text import plural, shorten
 from polyharness.cli.output import Piece, say, table
 from polyharness.lifecycle.view import NoteView, PlanView, RepoView, SessionView
+from polyharness.session.listing import state_in_words
 from polyharness.session.local import short_id
 
 _NOTES_SHOWN = 4
@@ -15,7 +16,8 @@ _NOTE_HEADINGS = {"decision": "Decisions", "failed": "Tried, and failed", "hando
 def show_session(view: SessionView, columns: Mapping[str, Mapping[str, Piece]] | None = None) -> None:
     """`columns` adds to the table of repos: heading, then repo name, then cell."""
     columns = {heading: cells for heading, cells in (columns or {}).items() if cells}
-    say((view.name, "bold"), "  ", (short_id(view.id), "cyan"), f"  {view.state}, by {view.author.partition(' <')[0]}")
+    state = state_in_words(view.state, landed=view.landed)
+    say((view.name, "bold"), "  ", (short_id(view.id), "cyan"), f"  {state}, by {view.author.partition(' <')[0]}")
     facts = {"Intent": view.intent, "Summary": view.summary, "Folder": view.path, "Link": view.link}
     facts["Builds on"] = ", ".join(f"{one.name} ({short_id(one.id)})" for one in view.references)
     table((), [[(label, "dim"), str(value)] for label, value in facts.items() if value])

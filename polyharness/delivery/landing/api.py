@@ -18,7 +18,8 @@ from polyharness.forges import Forges
 from polyharness.forges.pacing import Clock
 from polyharness.handoff.publish import publish_if_due, remind_to_share
 from polyharness.handoff.trust import require_trust
-from polyharness.session.events.landing import LandingStarted
+from polyharness.session.events.landing import LandingFinished, LandingStarted
+from polyharness.session.landed import has_landed
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.rollout import NothingOpenError
@@ -63,7 +64,8 @@ def land(
             planner.readiness.check_as_shown(agreed, skipping=planner.blockers())
         if plan.state == "ready":
             heads = {one.repo: one.head_sha for one in plan.repos if one.head_sha and not (one.merge_sha or one.reason)}
-            local.record(LandingStarted(heads=heads, accepted=list(planner.options.accept)))
+            following = [one.repo for one in plan.repos if one.steps and not one.head_sha]
+            local.record(LandingStarted(heads=heads, accepted=list(planner.options.accept), following=following))
         landing = LandingRun(
             local,
             forges,
@@ -74,6 +76,8 @@ def land(
             planner.pull_status,
             planner.blockers(),
         ).land()
+        if landing.state == "landed" and (plan.state == "ready" or not has_landed(local.state())):
+            local.record(LandingFinished())
         share()
         remind_to_share(local)
         return landing

@@ -61,6 +61,8 @@ class Proposed(Vector):
     """What this run did to each repo."""
     left_out: dict[str, list[str]]
     """What it did not commit."""
+    unsent: list[str]
+    """The repos for which it could not do its job. Red checks are no such failure."""
 
 
 def outgoing_work(local: LocalSession, options: PullOptions) -> list[Outgoing]:
@@ -104,7 +106,13 @@ def open_pull_requests(
     vector = vector_of(replace(one, state="failed") if one.repo in delivery.errors else one for one in vector.repos)
     strays = {name: delivery.work[name].left_out for name in delivery.selected}
     left_out = {name: described(paths, local.redactor) for name, paths in strays.items() if paths}
-    return Proposed(vector.state, vector.repos, {name: one.done for name, one in delivery.proposals.items()}, left_out)
+    return Proposed(
+        vector.state,
+        vector.repos,
+        {name: one.done for name, one in delivery.proposals.items()},
+        left_out,
+        list(delivery.errors),
+    )
 
 
 def send_pull_requests(local: LocalSession, forges: Forges, options: PullOptions) -> dict[str, PolyError]:

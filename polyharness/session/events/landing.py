@@ -16,9 +16,18 @@ class LandingStarted(Event):
     """What the person agreed to merge."""
     accepted: list[str] = Field(default_factory=list)
     """The repos that may merge though they are not green."""
+    following: list[str] = Field(default_factory=list)
+    """Consumers with no pull request, for which the landing may open one."""
 
     def describe(self) -> str:
         return "began to land" + (f", accepting {', '.join(self.accepted)} though not green" if self.accepted else "")
+
+
+class LandingFinished(Event):
+    kind: Literal["landing_finished"] = "landing_finished"
+
+    def describe(self) -> str:
+        return "everything has landed"
 
 
 class MergeStarted(Event):

@@ -152,7 +152,7 @@ def test_the_resume_command_works_for_a_coworker(machine, new_machine, forge, or
     command = shlex.split(forge.pull("ui").body.split("`")[1])
     path = coworker.json(*command[1:], "--trust", "--no-launch", "--no-setup")["path"]
     write(path, {"ui/more.txt": ""})
-    assert coworker.json("pr", "--yes", code=8, cwd=path)["repos"][0]["pr"]["url"] == url
+    assert coworker.json("pr", "--yes", cwd=path)["repos"][0]["pr"]["url"] == url
     assert forge.pull("ui").sha == git(f"{path}/ui", "rev-parse", "HEAD")
 
 

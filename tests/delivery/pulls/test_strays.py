@@ -54,8 +54,8 @@ def test_strays_are_named_and_left_out_and_hold_up_no_landing(machine, org):
 def test_the_command_names_a_stray_once(machine, org):
     change = Lander(machine, org, ui=[])
     write(change.path("ui"), {"work.txt": "", "docs/.DS_Store": ""})
-    for flags, code in ((["--dry-run"], 0), (["-m", "Work"], 8)):
-        done = machine.poly("pr", *flags, cwd=change.path("ui"), code=code)
+    for flags in (["--dry-run"], ["-m", "Work"]):
+        done = machine.poly("pr", *flags, cwd=change.path("ui"))
         assert (done.stdout + done.stderr).count("docs/.DS_Store") == 1
 
 

@@ -93,7 +93,7 @@ class HomeScreen(Page):
             if self._sessions is None:
                 self._sessions = rows
                 self._show()
-            live = [await in_thread(with_activity, self.home, row) for row in rows[:_LIVE_ROWS] if row.state == "open"]
+            live = [await in_thread(with_activity, self.home, row) for row in rows[:_LIVE_ROWS] if row.may_be_live]
             self._sessions = list(({row.id: row for row in rows} | {row.id: row for row in live}).values())
             self._show(keep_place=True)
             if not self.poly.has_asked_stores:

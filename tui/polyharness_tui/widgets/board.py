@@ -10,6 +10,7 @@ from rich.text import Text
 from polyharness.agents.cost import session_cost
 from polyharness.reports.board import RepoLine
 from polyharness.session.events.work import PlanSet
+from polyharness.session.landed import has_landed
 from polyharness.session.state import Session, Turn
 from polyharness.supervisor.protocol import LEAD, AgentStatus, Status
 from polyharness_tui.look import Piece, badge, change_size, lines, person, spread, styled, tally
@@ -94,9 +95,12 @@ def totals(session: Session, board: Sequence[RepoLine]) -> Text:
     cost = (
         spent.describe_usd() if spent.usd is not None else f"{spent.describe_tokens()} tokens" if spent.tokens else ""
     )
-    parts = [
+    progress = [
         styled(("tests ", "dim"), tally(tests)) if tests else styled(("not verified", "dim")),
         styled(("CI ", "dim"), tally(checks)) if checks else None,
+    ]
+    parts = [
+        *([styled(badge("landed"))] if has_landed(session) else progress),
         styled(cost or ("cost unknown", "dim")) if spent.turns else None,
     ]
     return styled((" · ", "dim")).join(filter(None, parts))
