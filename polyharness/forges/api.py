@@ -105,8 +105,8 @@ class ForgeApi:
         self.require_token()
         return self._exchange(self._client.build_request(method, path, json=body))
 
-    def create(self, shape: type[Shape], path: str, body: Mapping[str, object]) -> Shape:
-        return self._parse(shape, self.send("POST", path, body))
+    def create(self, shape: type[Shape], path: str, body: Mapping[str, object], *, method: str = "POST") -> Shape:
+        return self._parse(shape, self.send(method, path, body))
 
     def ask(self, shape: type[Shape], path: str, body: Mapping[str, object]) -> Shape:
         """A POST that changes nothing, such as a GraphQL query. It is paced and repeated as a GET is."""
@@ -165,7 +165,7 @@ class ForgeApi:
             if keep is not None:
                 response = _last_bytes(response, keep)
         if response.status_code != httpx.codes.NOT_MODIFIED:
-            self.pacer.charge()
+            self.pacer.charge(response.headers)
         return response
 
     def _held_back(self, response: httpx.Response, attempt: int, *, last: bool) -> bool:

@@ -17,6 +17,7 @@ class User(Reply):
 
 
 class _Rights(Reply):
+    pull: bool = True
     push: bool | None = None
 
 
@@ -43,7 +44,8 @@ class RepoReply(_Named):
             visibility=visibility,
             archived=self.archived,
             fork=self.fork,
-            can_push=self.permissions.push,
+            # An app's token is said to have no right at all, not even the one that it has just used.
+            can_push=self.permissions.push if self.permissions.pull else None,
             description=self.description or None,
         )
 

@@ -20,7 +20,7 @@ class Forge(Protocol):
     """One host."""
 
     def login(self) -> str:
-        """Whose token this is. Raises if there is none, or if it is refused."""
+        """Whose token this is: a user's name, or "an app". Raises if there is none, or if it is refused."""
 
     def repos(self, owner: str) -> Iterator[HostedRepo]:
         """All that the token can see of an organisation, a user, or a group with its subgroups."""
@@ -69,9 +69,13 @@ class Remote(Protocol):
     def rerun(self, checks: Sequence[Check]) -> list[Check]:
         """Returns those that were started again. The rest can only be rerun where they ran."""
 
-    def post_status(self, pull: PullRequest, status: Check) -> None: ...
+    def post_status(self, pull: PullRequest, status: Check) -> None:
+        """Nothing is posted where the status alone would pass for a run of the CI."""
 
     def merge_rules(self, pull: PullRequest) -> MergeRules: ...
+
+    def approvals_needed(self, branch: str) -> int:
+        """By a pull request into `branch` that is yet to be opened."""
 
     def merge(self, pull: PullRequest, method: MergeMethod) -> None:
         """Merge it, or put it in the repo's queue. Raises if its head has moved, and never overrides a rule."""

@@ -1,13 +1,16 @@
 """What every forge's replies are turned into."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 Visibility = Literal["public", "internal", "private"]
 PullState = Literal["open", "closed", "merged"]
 CheckState = Literal["passed", "failed", "pending", "skipped"]
 MergeMethod = Literal["merge", "squash", "rebase"]
+MergeStanding = Literal["clean", "mergeable", "blocked", "unknown"]
+"""The forge's own word. `mergeable` is that its rules are met, and `clean` that no check at all fails or runs."""
 
 
 @dataclass(frozen=True)
@@ -53,16 +56,54 @@ class PullRequest:
     base_sha: str | None = None
     merge_sha: str | None = None
     merged_at: datetime | None = None
+    stack_base: str | None = None
+    """Where it is one of a stack of pull requests, the branch that they all merge into."""
+
+
+@dataclass(frozen=True)
+class Reviews:
+    approved_by: tuple[str, ...] = ()
+    changes_requested_by: tuple[str, ...] = ()
+    unresolved_threads: int = 0
+
+
+@dataclass(frozen=True)
+class RequiredCheck:
+    name: str
+    pattern: str
+    """A regular expression. Some check must match it, and all that do must pass."""
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        return cls(name, re.escape(name))
+
+    def matches(self, context: str) -> bool:
+        return re.fullmatch(self.pattern, context, re.DOTALL) is not None
 
 
 @dataclass(frozen=True)
 class MergeRules:
-    """What the repo asks of one pull request, apart from its checks."""
+    """What the repo asks of one pull request, and how far that is met."""
 
     methods: tuple[MergeMethod, ...]
     """Those that it allows, the one that it prefers first."""
-    lacks: str | None = None
-    """The reviews that are missing, in words."""
+    reviews: Reviews = Reviews()
+    lacks_approval: str | None = None
+    """The approvals that are missing, in words."""
+    lacks: tuple[str, ...] = ()
+    """What else someone must do first, in words that can follow "waiting for"."""
+    blocked_by: tuple[str, ...] = ()
+    """The links of pull requests that must merge first."""
+    unchecked: tuple[str, ...] = ()
+    """Rules that only the forge can judge, and only for the head that merges."""
+    required_checks: tuple[RequiredCheck, ...] = ()
+    dismisses_approvals: bool | None = False
+    """Whether a push takes away approvals that are needed. None where the token may not know."""
+    standing: MergeStanding = "unknown"
+    ready_at: datetime | None = None
+    """When it ceased to be a draft, on a forge where that starts checks."""
+    names_statuses: bool = True
+    """Whether a rule can ask for one status by its name. Otherwise a status is only one more job of the CI."""
     has_queue: bool = False
     is_queued: bool = False
     queue_sha: str | None = None
@@ -78,6 +119,14 @@ class Check:
     summary: str | None = None
     job: str | None = None
     """How its own forge finds its log and runs it again. None for a bare status."""
+    workflow: str | None = None
+    """What it is a job of, where the jobs' names differ from one run to the next."""
+    context: str | None = None
+    """Its name in a branch's rules, where that is another."""
+    needs_person: bool = False
+    """It is pending, and does not end by itself."""
+    is_hidden: bool = False
+    """It stands for whatever checks the token may not read."""
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,13 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
+from polyharness.base import progress
 from polyharness.base.job import current_job
 
 _HOUR = 3600
@@ -30,6 +32,9 @@ class Limits:
     """Seconds between two requests that change something."""
     polling_per_hour: int | None = None
     """How many charged requests a watcher may make in any hour."""
+    usual_per_hour: int | None = None
+    """The limit of which that is a share. A token with a lower one gets the same share of its own."""
+    writes_per_hour: int | None = None
 
 
 class Pacer:
@@ -40,6 +45,8 @@ class Pacer:
         self._writing = threading.Lock()
         self._counting = threading.Lock()
         self._next_write = self._held_until = self._paid_off_at = 0.0
+        self._share = 1.0
+        self._writes = deque[float](maxlen=limits.writes_per_hour or 0)
 
     @contextmanager
     def turn(self, *, writes: bool) -> Iterator[None]:
@@ -49,25 +56,37 @@ class Pacer:
                 yield
             return
         with self._writing:
+            self._await_room_to_write()
             self._sleep_until(max(self._next_write, self._held_until))
             try:
                 yield
             finally:
                 self._next_write = self._clock.now() + self._limits.write_gap
+                self._writes.append(self._clock.now())
 
     def hold(self, seconds: float) -> None:
         """The forge said to stop. That goes for every thread."""
         with self._counting:
             self._held_until = max(self._held_until, self._clock.now() + seconds)
 
-    def charge(self) -> None:
+    def charge(self, headers: Mapping[str, str] | None = None) -> None:
         """Each request is paid off by time passing. A third of the hour's allowance may be owed at once."""
+        stated, usual = (headers or {}).get("x-ratelimit-limit", ""), self._limits.usual_per_hour
+        if usual and stated.isdecimal() and int(stated):
+            self._share = min(1.0, int(stated) / usual)
         if allowance := self._limits.polling_per_hour:
             with self._counting:
-                self._paid_off_at = max(self._paid_off_at, self._clock.now()) + _HOUR / (allowance * 2 / 3)
+                cost = _HOUR / (allowance * self._share * 2 / 3)
+                self._paid_off_at = max(self._paid_off_at, self._clock.now()) + cost
 
     def polling_pause(self) -> float:
         return max(0.0, self._paid_off_at - self._clock.now() - _HOUR / 2)
+
+    def _await_room_to_write(self) -> None:
+        if self._writes and len(self._writes) == self._writes.maxlen:
+            if (seconds := self._writes[0] + _HOUR - self._clock.now()) > _UNSTATED_WAIT:
+                progress.notice(f"Waiting {seconds / 60:.0f} min: the forge limits how much is written in an hour.")
+            self._sleep_until(self._writes[0] + _HOUR)
 
     def _sleep_until(self, moment: float) -> None:
         if (seconds := moment - self._clock.now()) > 0:

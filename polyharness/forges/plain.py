@@ -93,6 +93,9 @@ class PlainRemote:
         """Only a merge commit leaves a trace by which anyone can tell that the branch has landed."""
         return MergeRules(("merge",))
 
+    def approvals_needed(self, branch: str) -> int:
+        return 0
+
     def merge(self, pull: PullRequest, method: MergeMethod) -> None:
         """The base must be in the head already, so the merge has the very tree that was checked."""
         head, branches = pull.head_sha, pull.branches

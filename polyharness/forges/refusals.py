@@ -2,8 +2,9 @@
 
 import httpx
 
-from polyharness.base.text import shorten
+from polyharness.base.text import listed, shorten
 from polyharness.forges.interface import ForgeError
+from polyharness.forges.model import MergeRules, PullRequest
 from polyharness.forges.tokens import Token
 
 TRY_LATER = "Run the command again when it is back."
@@ -27,6 +28,13 @@ def explain(response: httpx.Response, host: str, token: Token | None, sign_in: s
     else:
         message, hint = f"{host} refuses {asked}: {said}", "Mend that and run the command again."
     return ForgeError(message, hint=hint, status=status)
+
+
+def rules_refusal(forge: str, pull: PullRequest, rules: MergeRules) -> ForgeError:
+    """For a forge that says no to a merge, and gives no reason."""
+    wanted = [*filter(None, [rules.lacks_approval]), *rules.lacks, *rules.blocked_by] or rules.unchecked
+    why = f": it asks for {listed(wanted)}" if wanted else ""
+    return ForgeError(f"{forge} does not let it merge yet{why}.", hint=f"See why at {pull.url}.", status=405)
 
 
 def _missing_right(response: httpx.Response) -> str:

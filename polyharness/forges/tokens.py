@@ -31,8 +31,11 @@ class _Convention:
     """Whether the token is otherwise for the only self-hosted forge of its kind that names no `token_env`."""
 
     def owner(self, sites: list[ForgeSite]) -> str | None:
-        if named := next(filter(None, map(os.environ.get, self.host_variables)), None):
-            return host_of(named)
+        for variable in self.host_variables:
+            host = host_of(os.environ.get(variable, ""))
+            # To gh, GH_TOKEN is for the hosts that GitHub runs, whichever other one GH_HOST names.
+            if host and (self.self_hosted or variable != "GH_HOST" or host.endswith(".ghe.com")):
+                return host
         own = [site for site in sites if site.kind == self.kind and not site.is_public and not site.token_env]
         if own and self.self_hosted:
             return own[0].host if len(own) == 1 else None
@@ -40,7 +43,8 @@ class _Convention:
 
 
 _CONVENTIONS = (
-    _Convention("github", ("GH_TOKEN", "GITHUB_TOKEN"), ("GITHUB_SERVER_URL",), "github.com", self_hosted=False),
+    _Convention("github", ("GH_TOKEN",), ("GH_HOST", "GITHUB_SERVER_URL"), "github.com", self_hosted=False),
+    _Convention("github", ("GITHUB_TOKEN",), ("GITHUB_SERVER_URL", "GH_HOST"), "github.com", self_hosted=False),
     _Convention("github", ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"), ("GH_HOST",), None),
     _Convention("gitlab", ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"), ("GITLAB_HOST", "CI_SERVER_URL"), "gitlab.com"),
     _Convention("gitea", ("GITEA_TOKEN", "FORGEJO_TOKEN"), ("GITEA_SERVER_URL", "FORGEJO_SERVER_URL"), None),

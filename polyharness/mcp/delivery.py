@@ -85,7 +85,8 @@ def _summary(vector: "Vector") -> str:
         place = (one.pr.url or f"branch {one.pr.branch}") if one.pr else None
         # The step for a person is `poly fix`, which an agent may not run.
         step = "Read its log with ci_log." if one.next_step == FIX_IT else one.next_step
-        lines.append(" - ".join(filter(None, (f"{one.repo}: {one.state}", place, one.reason, step))))
+        rules = one.rules.describe() if one.rules else None
+        lines.append(" - ".join(filter(None, (f"{one.repo}: {one.state}", place, one.reason, step, rules))))
     return "\n".join(lines)
 
 

@@ -19,13 +19,16 @@ class Delivery:
     ci_reason: str | None
     ci_since: datetime | None
     merge_sha: str | None
+    rules: str | None = None
+    """Its reviews, and what the forge demands, as last seen."""
 
     def describe(self) -> str:
         place = self.url or f"branch {self.branch}"
         if self.merge_sha:
             return f"{place}, merged as {self.merge_sha[:10]}"
         reason = f" ({self.ci_reason})" if self.ci_reason else ""
-        return f"{place}, CI last seen: {self.ci or 'never'}{reason}"
+        rules = f"; {self.rules}" if self.rules else ""
+        return f"{place}, CI last seen: {self.ci or 'never'}{reason}{rules}"
 
 
 def recorded_pulls(session: Session) -> dict[str, PullRequestSet]:
@@ -46,4 +49,4 @@ def _joined(pull: PullRequestSet, ci: CiSeen | None) -> Delivery:
     place = (pull.repo, pull.number, pull.url, pull.branch)
     if ci is None or (ci.order < pull.order and ci.head_sha != pull.head_sha):
         return Delivery(*place, pull.head_sha, None, None, None, None)
-    return Delivery(*place, ci.head_sha or pull.head_sha, ci.state, ci.reason, ci.at, ci.merge_sha)
+    return Delivery(*place, ci.head_sha or pull.head_sha, ci.state, ci.reason, ci.at, ci.merge_sha, ci.rules)

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from polyharness.forges import ForgeError
-from tests.forges.conftest import connect
+from tests.forges.conftest import connect, opened
 
 pytestmark = pytest.mark.slow
 
@@ -20,3 +20,16 @@ def test_a_missing_scope_is_named(gitea, home):
     os.environ["GITEA_TOKEN"] = gitea.server.token(gitea.login, ["read:user"])
     with pytest.raises(ForgeError, match="read:repository"):
         connect(home, gitea).remote(f"{gitea.name}/ui").describe()
+
+
+def test_a_member_who_is_no_administrator_learns_what_gitea_tells(gitea, home):
+    remote, pull = opened(home, gitea)
+    gitea.protect("ui", approval=True, dismiss=True, checks=["ci/{unit,e2e} [0-9]*"])
+    gitea.api("PATCH", "ui", "/branch_protections/main", {"enable_merge_whitelist": True})
+    owners = gitea.server.api("GET", f"/orgs/{gitea.name}/teams")[0]["id"]
+    gitea.server.api("DELETE", f"/teams/{owners}/members/{gitea.login}")
+    gitea.api("PUT", "ui", f"/collaborators/{gitea.login}", {"permission": "write"})
+    rules = remote.merge_rules(pull)
+    assert (rules.lacks_approval, rules.dismisses_approvals) == ("1 approval", None)
+    assert rules.lacks == ("someone who may merge into main",)
+    assert list(map(rules.required_checks[0].matches, ("ci/e2e 3 (push)", "ci/e2e x", "ci/lint 3"))) == [1, 0, 0]

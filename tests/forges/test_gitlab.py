@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from polyharness.forges import Check, ForgeError
-from tests.forges.conftest import connect, opened, states
+from tests.forges.conftest import connect, opened, push_work, states
 from tests.support.forges.base import Job, Run
 from tests.support.forges.server import Answer
 
@@ -62,3 +64,64 @@ def test_a_refused_merge_is_not_taken_for_a_bad_token_or_request(gitlab, home, h
     with pytest.raises(ForgeError, match=words) as refusal:
         remote.merge(pull, "merge")
     assert refusal.value.status == meant
+
+
+@pytest.mark.parametrize("pipeline", [None, "skipped"])
+def test_a_status_never_stands_in_for_a_pipeline(gitlab, home, pipeline):
+    remote, pull = opened(home, gitlab)
+    if pipeline:
+        gitlab.run("ui", pull.head_sha, {}, state=pipeline)
+    remote.post_status(pull, Check("gate", "passed"))
+    assert (gitlab.repo("ui").statuses, len(gitlab.repo("ui").runs)) == ([], bool(pipeline))
+
+
+def test_every_merge_check_is_told_though_the_status_names_only_the_first(gitlab, home):
+    remote, pull = opened(home, gitlab, draft=True)
+    gitlab.other_rules["ui"] = ["jira_association_missing", "status_checks_must_pass", "a_new_check"]
+    gitlab.may_merge = False
+    rules = remote.merge_rules(pull)
+    assert (rules.unchecked, rules.standing) == (("its external status checks",), "blocked")
+    assert rules.lacks == (
+        "a Jira key in its title or description",
+        "the rule a_new_check to be met",
+        "someone who may merge into main",
+    )
+
+    gitlab.has_graphql_checks, gitlab.may_merge = False, True
+    remote.mark_ready(pull)
+    with pytest.raises(ForgeError, match="asks for a Jira key in its title or description") as refusal:
+        remote.merge(pull, "merge")
+    assert refusal.value.status == 405
+
+
+def test_a_train_that_squashes_does_not_hide_the_checks(gitlab, home):
+    remote, pull = opened(home, gitlab)
+    gitlab.parents = {"a" * 40: ["b" * 40, pull.head_sha], "c" * 40: ["b" * 40, "d" * 40]}
+    gitlab.run("ui", "a" * 40, {"test": "passed"}, ref="refs/merge-requests/1/merge", event="merge_request_event")
+    gitlab.run("ui", "c" * 40, {"test": "pending"}, ref="refs/merge-requests/1/train", event="merge_request_event")
+    gitlab.pull("ui").queued = True
+    assert states(remote, pull) == {"test": "pending"}
+    gitlab.pull("ui").queued = False
+    assert states(remote, pull) == {"test": "passed"}
+    assert states(remote, replace(pull, head_sha=push_work(gitlab, "two"))) == {}
+
+
+def test_the_stages_after_a_manual_job_wait_for_a_person_too(gitlab, home):
+    remote, pull = opened(home, gitlab)
+    gitlab.run("ui", pull.head_sha, {"smoke": "created", "deploy": "manual", "test": "pending"})
+    held = [(check.name, check.needs_person) for check in remote.checks(pull)]
+    assert held == [("deploy", True), ("test", False), ("smoke", True)]
+
+
+def test_conflicts_are_not_known_until_gitlab_has_looked(gitlab, home):
+    remote, _ = opened(home, gitlab)
+    assert remote.pull(1).conflicts is False
+    gitlab.has_looked_for_conflicts = False
+    assert (remote.pull(1).conflicts, remote.pull(1).base_sha) == (None, gitlab.repo("ui").tip("main"))
+
+
+def test_trigger_jobs_are_read_under_their_new_name_once_the_old_is_gone(gitlab, home):
+    remote, pull = opened(home, gitlab)
+    gitlab.has_bridges = False
+    gitlab.children[gitlab.run("ui", pull.head_sha, {}).id] = Run(7, pull.head_sha, [Job(8, "smoke", "failed")])
+    assert states(remote, pull)["deploy / smoke"] == "failed"

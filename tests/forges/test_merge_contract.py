@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from polyharness.forges import ForgeError
+from polyharness.forges.model import Reviews
 from polyharness.forges.plain import PlainRemote
 from polyharness.git import Git
 from tests.forges.conftest import BRANCHES, opened, push_work
@@ -31,13 +32,13 @@ def test_a_merge_takes_the_reviews_the_allowed_method_and_the_checked_head(kind,
     world.protect("ui", approval=True, squash_only=True)
     rules = remote.merge_rules(pull)
     assert rules.methods == ("squash",)
-    assert "approv" in rules.lacks
+    assert "approv" in rules.lacks_approval
     assert refusal(remote, pull, "squash").status == 405
 
     head = push_work(world, "two")
     wait_for(lambda: remote.pull(pull.number).head_sha == head, "the new head")
     world.approve("ui", pull.number)
-    assert remote.merge_rules(pull).lacks is None
+    assert remote.merge_rules(pull).lacks_approval is None
     wait_for(lambda: refusal(remote, pull, "squash").status == 409, "the old head to be refused")
     assert remote.pull(pull.number).state == "open"
 
@@ -46,6 +47,30 @@ def test_a_merge_takes_the_reviews_the_allowed_method_and_the_checked_head(kind,
     tip = git(world.clones / "ui", "ls-remote", "origin", "main").split()[0]
     assert remote.pull(pull.number).merge_sha == tip
     assert refusal(remote, pull, "squash").status == 405
+
+
+@pytest.mark.parametrize("kind", FORGES)
+def test_reviews_and_rules_are_told_whether_or_not_the_branch_is_protected(kind, request, home):
+    world = request.getfixturevalue(kind)
+    remote, pull = opened(home, world)
+    world.request_changes("ui", pull.number)
+    world.comment("ui", pull.number, "Rename this", "work.txt", 1)
+    world.comment("ui", pull.number, "No thread")
+    rules = remote.merge_rules(pull)
+    assert rules.reviews == Reviews((), (world.reviewer,), 1)
+    assert (rules.lacks, rules.required_checks, rules.dismisses_approvals) == ((), (), False)
+    assert remote.approvals_needed("main") == 0
+
+    world.protect("ui", approval=True, checks=["test"], dismiss=True)
+    world.approve("ui", pull.number)
+    rules = remote.merge_rules(pull)
+    assert rules.reviews == Reviews((world.reviewer,), (), 1)
+    assert (rules.lacks_approval, rules.dismisses_approvals, remote.approvals_needed("main")) == (None, True, 1)
+    assert [required.matches("test") for required in rules.required_checks] == [True]
+
+    pull = replace(pull, head_sha=push_work(world, "two"))
+    wait_for(lambda: remote.merge_rules(pull).lacks_approval, "the approval to be dismissed", seconds=30)
+    assert remote.merge_rules(pull).reviews.approved_by == ()
 
 
 @pytest.mark.parametrize("kind", FORGES[:2])

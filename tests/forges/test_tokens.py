@@ -8,7 +8,7 @@ from polyharness.forges import ForgeError, forge_for
 from polyharness.forges.site import find_site
 from polyharness.forges.tokens import find_token
 
-HOSTS = ["github.com", "gitlab.com", "codeberg.org", "one.example", "two.example"]
+HOSTS = ["github.com", "acme.ghe.com", "gitlab.com", "codeberg.org", "one.example", "two.example"]
 
 
 def configured(**kinds):
@@ -26,6 +26,9 @@ def hosts_with_a_token(config):
         ({"GH_ENTERPRISE_TOKEN": "t"}, configured(one="github"), ["one.example"]),
         ({"GH_ENTERPRISE_TOKEN": "t"}, configured(one="github", two="github"), []),
         ({"GITHUB_TOKEN": "t", "GITHUB_SERVER_URL": "https://one.example"}, configured(one="github"), ["one.example"]),
+        ({"GH_TOKEN": "t", "GH_HOST": "acme.ghe.com"}, configured(), ["acme.ghe.com"]),
+        ({"GITHUB_TOKEN": "t", "GH_HOST": "acme.ghe.com"}, configured(), ["acme.ghe.com"]),
+        ({"GH_TOKEN": "t", "GH_HOST": "one.example"}, configured(one="github"), ["github.com"]),
         ({"GITLAB_TOKEN": "t"}, configured(), ["gitlab.com"]),
         ({"GITLAB_TOKEN": "t"}, configured(one="gitlab"), ["one.example"]),
         ({"GITLAB_TOKEN": "t", "GITLAB_HOST": "two.example"}, configured(one="gitlab", two="gitlab"), ["two.example"]),

@@ -179,16 +179,20 @@ class GiteaOrg(Org):
     def asked_to_review(self, name, number):
         return [user["login"] for user in self.api("GET", name, f"/pulls/{number}")["requested_reviewers"] or ()]
 
-    def protect(self, name, *, approval=False, squash_only=False, checks=()):
+    def protect(self, name, *, approval=False, squash_only=False, checks=(), dismiss=False):
         rule = {"rule_name": "main", "required_approvals": int(approval), "block_admin_merge_override": True}
         required = {"enable_status_check": bool(checks), "status_check_contexts": list(checks)}
-        self.api("POST", name, "/branch_protections", rule | required)
+        self.api("POST", name, "/branch_protections", rule | required | {"dismiss_stale_approvals": dismiss})
         if squash_only:
             others = ("merge_commits", "rebase", "rebase_explicit", "fast_forward_only_merge")
             self.api("PATCH", name, "", {"has_pull_requests": True} | {f"allow_{style}": False for style in others})
 
     def approve(self, name, number):
         self.api("POST", name, f"/pulls/{number}/reviews", {"event": "APPROVED"}, user=self.reviewer)
+
+    def request_changes(self, name, number):
+        review = {"event": "REQUEST_CHANGES", "body": "Do not merge"}
+        self.api("POST", name, f"/pulls/{number}/reviews", review, user=self.reviewer)
 
     def close(self, name, number):
         self.api("PATCH", name, f"/pulls/{number}", {"state": "closed"})

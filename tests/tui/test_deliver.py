@@ -54,18 +54,20 @@ async def test_a_red_repo_on_a_forge_lands_only_when_accepted_and_can_be_reverte
     machine.configure(repos={"*": {"setup": "true"}})
     change = Change(machine, forge, api=[])
     change.edit("api")
-    change.pr()
+    change.pr(ready=True)
+    forge.approve("api", 1)
     forge.run("api", change.head("api"), {"lint": "passed", "unit": "failed"}, log="AssertionError: [b]1 != 2")
     async with running(machine.home, lambda: DeliverScreen(change.local), (120, 30)) as person:
-        await person.sees("#1", "✗ failed", "Log of", "AssertionError: [b]1 != 2")
+        await person.sees("#1", "✗ failed", "approved by reviewer", "Log of", "AssertionError: [b]1 != 2")
         names, marks = (next(line for line in person.text.split("\n") if word in line) for word in ("verdict", "#1"))
         assert names.index("unit") < names.index("lint")
-        assert marks[names.index("CI") :].split()[:4] == ["✗", "failed", "✗", "✓"]
+        assert marks[names.index("CI") :].split()[:4] == ["✗", "failed", "✓", "approved"]
+        assert marks.split("approved")[1].split()[:2] == ["✗", "✓"]
 
         await person.press("l")
         await person.sees("Not landed", "--accept acme/api (a)")
         await person.press("escape", "a", "l")
-        await person.sees("accepted, green or not")
+        await person.sees("accepted, green or not", "approved by reviewer")
         assert forge.pull("api").state == "open"
         await person.agrees_to("cannot be taken back")
         await person.sees("Landed")

@@ -139,6 +139,8 @@ def _show_plan(plan: "Landing", *, stderr: bool = False) -> None:
             if one.reason:
                 say((f"    passed over: {one.reason}", "yellow"), stderr=stderr)
                 continue
+            if one.rules and (rules := one.rules.describe()):
+                say((f"    ({rules})", "dim"), stderr=stderr)
             for step in one.steps or ["merged already" if one.merge_sha else "nothing to do"]:
                 say(f"    {step}", stderr=stderr)
     for cycle in plan.cycles:
@@ -167,6 +169,8 @@ def _show_landing(landing: "Landing") -> None:
         if one.reason:
             say()
             say((f"{one.repo}: ", "bold"), one.reason)
+            if one.rules and (rules := one.rules.describe()):
+                say((f"  ({rules})", "dim"))
             if one.next_step:
                 say((f"  {one.next_step}", "cyan"))
     merged = [one.repo for one in landing.repos if one.merge_sha]

@@ -53,6 +53,7 @@ def show_vector(vector: Vector) -> None:
         elif result.gate and result.gate.state == "failed":
             say()
             say((f"{result.repo} may not merge. ", "bold red"), f"{result.gate.summary}. `poly verify` shows which.")
+    _show_rules(vector)
     _show_reasons(vector)
     say()
     say(("Result: ", "bold"), (vector.state, f"bold {_STYLES[vector.state]}"))
@@ -83,6 +84,18 @@ def _show_reasons(vector: Vector) -> None:
         say((f"{', '.join(repos)}: ", _STYLES[state]), reason)
         if next_step:
             say(f"  {next_step}")
+
+
+def _show_rules(vector: Vector) -> None:
+    alike: dict[tuple[tuple[str, bool], ...], list[str]] = {}
+    for result in vector.repos:
+        if result.rules and (lines := result.rules.lines()):
+            alike.setdefault(tuple(lines), []).append(result.repo)
+    for shared, repos in alike.items():
+        say()
+        say((", ".join(repos), "bold"))
+        for text, stops in shared:
+            say((f"  {text}", "yellow" if stops else ""))
 
 
 def _show_failures(result: RepoResult) -> None:

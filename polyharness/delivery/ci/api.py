@@ -1,7 +1,7 @@
 """A session's CI, as one result."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from polyharness.base import progress
 from polyharness.base.errors import PolyError, did_you_mean
@@ -9,6 +9,7 @@ from polyharness.base.parallel import for_each
 from polyharness.base.text import quoted, shorten
 from polyharness.config import load_config
 from polyharness.delivery.ci.explaining import explained
+from polyharness.delivery.ci.reading import READY_SECONDS
 from polyharness.delivery.ci.status import AT_ONCE, PullStatus
 from polyharness.delivery.ci.vector import Vector
 from polyharness.delivery.work import Work, work_of
@@ -73,17 +74,24 @@ def read_ci(
     """`post` gives each pull request its gate as a status. `rerun` first starts failed checks again."""
     forges = Forges(load_config(local.home), clock)
 
-    def look() -> PullStatus:
-        pull_status = explained(PullStatus.take(local, forges))
+    def noted(pull_status: PullStatus) -> PullStatus:
         pull_status.remember()
         return pull_status.post_gates() if post else pull_status
+
+    def look(before: PullStatus | None = None) -> PullStatus:
+        return noted(explained(PullStatus.take(local, forges, before)))
 
     progress.step("Reading checks")
     pull_status = look()
     if rerun and _rerun_failed(pull_status):
         forges.clock.sleep(_SHORTEST_PAUSE)  # Until a forge has queued the new attempt, it shows the old.
         pull_status = look()
-    return (_watched(pull_status, look, forges, watch) if watch else pull_status).with_logs()
+    if watch and (last := _watched(pull_status, look, forges, watch)) is not pull_status:
+        pull_status = noted(replace(last.with_fresh_rules(), session=local.state()))
+    for name, reading in pull_status.readings.items():
+        if error := reading.rules_error:
+            progress.notice(f"The reviews and rules of {name} cannot be read. {error.message} {error.hint}")
+    return pull_status.with_logs()
 
 
 def check_log(local: LocalSession, repo: str, check: str | None = None) -> str:
@@ -131,18 +139,20 @@ def review_comments(local: LocalSession) -> list[ReviewComment]:
     return found
 
 
-def _watched(pull_status: PullStatus, look: Callable[[], PullStatus], forges: Forges, watch: Watch) -> PullStatus:
+def _watched(
+    pull_status: PullStatus, look: Callable[[PullStatus], PullStatus], forges: Forges, watch: Watch
+) -> PullStatus:
     """Until something fails, or until waiting can change nothing."""
     clock = forges.clock
     started = changed_at = clock.now()
     shortest = pause = max(_SHORTEST_PAUSE, _PAUSE_PER_REPO * len(pull_status.vector.repos))
     watch.on_change(pull_status.vector)
-    while _is_worth_waiting(pull_status, clock.now() - changed_at):
+    while _is_worth_waiting(pull_status, clock.now() - changed_at) or _is_just_ready(pull_status, clock.now(), started):
         left = float("inf") if watch.timeout is None else started + watch.timeout - clock.now()
         if left <= 0:
             break
         clock.sleep(min(max(pause, forges.polling_pause()), left))
-        before, pull_status = pull_status, look()
+        before, pull_status = pull_status, look(pull_status)
         pause = max(shortest, min(pause * 1.25, _LONGEST_PAUSE))
         if _outline(pull_status) != _outline(before):
             changed_at, pause = clock.now(), shortest
@@ -158,6 +168,13 @@ def _is_worth_waiting(pull_status: PullStatus, quiet_for: float) -> bool:
         or (pull_status.is_held_up and quiet_for < _OUTAGE_SECONDS)
         or (pull_status.awaits_first_check and quiet_for < _FIRST_CHECK_SECONDS)
     )
+
+
+def _is_just_ready(pull_status: PullStatus, now: float, started: float) -> bool:
+    """The checks that were skipped for a draft may be about to run. The forge's clock can be ahead of this one."""
+    times = [one.rules.ready_at for one in pull_status.readings.values() if one.rules and one.rules.ready_at]
+    is_new = any(now - min(time.timestamp(), started) < READY_SECONDS for time in times)
+    return is_new and pull_status.vector.state != "failed"
 
 
 def _outline(pull_status: PullStatus) -> list[object]:

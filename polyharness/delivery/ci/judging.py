@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, shorten
 from polyharness.delivery.ci.reading import GATE, PullFacts
+from polyharness.delivery.ci.rules import RuleCheck, rules_view
 from polyharness.delivery.ci.vector import CheckView, PullView, RepoResult, State, Vector, vector_of
 from polyharness.delivery.order import LandingOrder
-from polyharness.forges import ForgeError, PullRequest
+from polyharness.forges import Check, ForgeError, PullRequest
 from polyharness.session.events.delivery import ChecksExplained
 
 
@@ -33,6 +34,7 @@ class _Finding:
 FIX_IT = "Send it to an agent with `poly fix`."
 _UNVERIFIED = "Run `poly verify`."
 _UNPUSHED = "Run `poly pr` first: a verdict counts only for what is pushed."
+_BETTER_TOKEN = "Use a token that may read checks, such as a classic one or an app's."
 _UNTRIED = _Finding("failed", next_step="To see whether it only waits on an upstream, run `poly ci` in its workspace.")
 
 
@@ -77,6 +79,7 @@ class CheckJudge:
             verdict=self.evidence[name].verdict if name in self.evidence else None,
             gate=self._gate(name, finding) if pull and pull.state == "open" and not reading.is_plain else None,
             error=reading.error,
+            rules=rules_view(reading),
         )
 
     def _finding(self, name: str) -> _Finding:
@@ -96,18 +99,22 @@ class CheckJudge:
         return self._verified(name, otherwise="no_checks") if reading.is_plain else self._checked(name)
 
     def _checked(self, name: str) -> _Finding:
-        checks = self.readings[name].checks
-        failed, pending = ([check.name for check in checks if check.state == state] for state in ("failed", "pending"))
-        if failed and ((red := self._explained(name, failed)).state == "failed" or not pending):
+        reading = self.readings[name]
+        checks = reading.checks
+        failed = [check.name for check in checks if check.state == "failed"]
+        running = [check.name for check in checks if check.state == "pending" and not check.needs_person]
+        if failed and ((red := self._explained(name, failed)).state == "failed" or not running):
             return red
         verified = self._verified(name, otherwise="pending") if self._unlanded_upstreams(name) else _Finding("passed")
         if verified.state == "failed":
             return verified
-        if pending:
-            return _Finding("pending", f"{_listed(pending)} running")
+        if running:
+            return _Finding("pending", f"{_listed(running)} running")
+        if held := next((check for check in checks if check.needs_person), None):
+            return _for_a_person(held)
         if not any(check.state == "passed" for check in checks):
-            return _Finding("no_checks", "every check was skipped" if checks else "no check has reported")
-        return verified
+            return _unchecked(reading)
+        return _out_of_sight(reading) or verified
 
     def _explained(self, name: str, failed: list[str]) -> _Finding:
         upstreams, evidence = ", ".join(self._changed_upstreams(name)), self.evidence.get(name)
@@ -154,6 +161,8 @@ class CheckJudge:
         ]
         if own.state == "failed":
             return CheckView(GATE, "failed", summary="Its own checks do not pass")
+        if (rules := self.readings[name].rules) and rules.reviews.changes_requested_by:
+            return CheckView(GATE, "pending", summary="Waiting for the changes that a reviewer asked for")
         if any(evidence and name in evidence.owners for evidence in consumers):
             return CheckView(GATE, "failed", summary="It breaks a consumer: mend it, or declare it breaking")
         if unlanded:
@@ -167,6 +176,38 @@ class CheckJudge:
 
 def _listed(checks: list[str]) -> str:
     return shorten(", ".join(checks), 60)
+
+
+def _for_a_person(check: Check) -> _Finding:
+    reason = f"{_listed([check.name])} {check.summary or 'waits for a person'}"
+    return _Finding("pending", reason, f"See to that at {check.url or 'its forge'}.")
+
+
+def _unchecked(reading: PullFacts) -> _Finding:
+    if reading.hidden_checks:
+        return _Finding("no_checks", "no check that the token can read has passed", _BETTER_TOKEN)
+    if not reading.checks:
+        return _Finding("no_checks", "no check has reported")
+    is_draft = reading.pull and reading.pull.draft
+    return _Finding("no_checks", "every check was skipped", "Run `poly pr --ready`." if is_draft else None)
+
+
+def _out_of_sight(reading: PullFacts) -> _Finding | None:
+    """What keeps it from green though every check that is seen has passed."""
+    rules = RuleCheck(reading, reading.rules) if reading.rules else None
+    if reading.hidden_checks and (rules is None or rules.may_hide_a_failure):
+        reason = f"the token cannot read the {reading.hidden_checks}, and the forge does not say that they pass"
+        return _Finding("pending", reason, _BETTER_TOKEN)
+    # A draft's may start only once it is ready, and a landing waits for them then.
+    if rules and reading.pull and not reading.pull.draft and (missing := rules.unreported()):
+        return _Finding("pending", *unreported(missing))
+    return None
+
+
+def unreported(required: list[str]) -> tuple[str, str]:
+    """The reason, and the next step."""
+    step = "Have its CI run that on this commit, or mend the branch's rule."
+    return f"{_listed(required)} {'is' if len(required) == 1 else 'are'} required, and not reported", step
 
 
 def _of_error(error: PolyError) -> _Finding:

@@ -8,7 +8,8 @@ from typing import Self
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.delivery.ci.judging import CheckJudge, Evidence
-from polyharness.delivery.ci.reading import PullFacts, read_repo
+from polyharness.delivery.ci.reading import PullFacts, read_repo, with_rules
+from polyharness.delivery.ci.rules import RuleCheck
 from polyharness.delivery.ci.vector import CheckView, Vector
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.policy import LandingPolicy
@@ -64,15 +65,20 @@ class PullStatus:
     policy: LandingPolicy
 
     @classmethod
-    def take(cls, local: LocalSession, forges: Forges) -> Self:
+    def take(cls, local: LocalSession, forges: Forges, before: Self | None = None) -> Self:
+        """With `before`, the reviews and rules can be as old as that."""
         session = local.state()
         work = work_of(local, session, forges)
-        held = (policy := LandingPolicy.of(session)).not_proposed
-        read = for_each(work, lambda name: PullFacts(False) if name in held else read_repo(work[name]), workers=AT_ONCE)
-        readings = {
-            name: one if isinstance(one, PullFacts) else PullFacts(True, error=one) for name, one in read.items()
-        }
-        return cls(local, session, work, readings, policy)
+        held, earlier = (policy := LandingPolicy.of(session)).not_proposed, before.readings if before else {}
+
+        def read(name: str) -> PullFacts:
+            return PullFacts(False) if name in held else read_repo(work[name], earlier.get(name))
+
+        return cls(local, session, work, _readings(for_each(work, read, workers=AT_ONCE)), policy)
+
+    def with_fresh_rules(self) -> Self:
+        read = for_each(self.work, lambda name: with_rules(self.work[name], self.readings[name]), workers=AT_ONCE)
+        return replace(self, readings=_readings(read))
 
     @cached_property
     def judge(self) -> CheckJudge:
@@ -88,7 +94,7 @@ class PullStatus:
 
     @property
     def is_running(self) -> bool:
-        return any(check.state == "pending" for reading in self.readings.values() for check in reading.checks)
+        return any(reading.is_running for reading in self.readings.values())
 
     @property
     def is_held_up(self) -> bool:
@@ -99,8 +105,11 @@ class PullStatus:
     @property
     def awaits_first_check(self) -> bool:
         """A CI takes some seconds to notice a push."""
-        forge_pulls = [reading for reading in self.readings.values() if reading.pull and not reading.is_plain]
-        return any(not reading.checks and reading.pull and reading.pull.state == "open" for reading in forge_pulls)
+        return any(
+            not one.checks or (one.rules and not one.pull.draft and RuleCheck(one, one.rules).unreported())
+            for one in self.readings.values()
+            if one.pull and one.pull.state == "open" and not one.is_plain
+        )
 
     def _order(self) -> LandingOrder:
         """The log's, unless a repo has joined or a branch has moved without `poly pr`."""
@@ -163,7 +172,14 @@ class PullStatus:
         """For `poly show` and the brief, which ask no forge."""
         before = {name: _gist(event) for name, event in last_seen(self.session).items()}
         events = [
-            CiSeen(repo=one.repo, head_sha=one.head_sha, state=one.state, reason=one.reason, merge_sha=one.pr.merge_sha)
+            CiSeen(
+                repo=one.repo,
+                head_sha=one.head_sha,
+                state=one.state,
+                reason=one.reason,
+                merge_sha=one.pr.merge_sha,
+                rules=(self.local.redactor.redact(text) if one.rules and (text := one.rules.describe()) else None),
+            )
             for one in self.vector.repos
             if one.pr and not one.error
         ]
@@ -171,5 +187,9 @@ class PullStatus:
             self.local.record(*news)
 
 
+def _readings(read: Mapping[str, PullFacts | PolyError]) -> dict[str, PullFacts]:
+    return {name: one if isinstance(one, PullFacts) else PullFacts(True, error=one) for name, one in read.items()}
+
+
 def _gist(event: CiSeen) -> tuple[str | None, ...]:
-    return event.head_sha, event.state, event.merge_sha
+    return event.head_sha, event.state, event.merge_sha, event.rules

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from polyharness.base.errors import PolyError
+from polyharness.base.text import listed, plural
 from polyharness.forges.model import CheckState, PullRequest, PullState
 
 State = Literal["failed", "pending", "no_checks", "waiting_on_upstream", "passed"]
@@ -37,6 +38,36 @@ class CheckView:
 
 
 @dataclass(frozen=True)
+class RulesView:
+    approved_by: list[str]
+    changes_requested_by: list[str]
+    unresolved_threads: int
+    required_checks: list[str]
+    lacks: list[str]
+    """What the forge is known to want before a merge, apart from checks."""
+    unchecked: list[str]
+    """What else it demands, which poly cannot judge beforehand."""
+    hides_checks: bool
+    """Whether there may be checks that the token cannot read."""
+
+    def lines(self) -> list[tuple[str, bool]]:
+        """Each with whether it stops a landing."""
+        found = [
+            (self.changes_requested_by, f"changes requested by {listed(self.changes_requested_by)}", True),
+            (self.lacks, f"waiting for {listed(self.lacks)}", True),
+            (self.approved_by, f"approved by {listed(self.approved_by)}", False),
+            (self.unresolved_threads, plural(self.unresolved_threads, "unresolved thread"), False),
+            (self.required_checks, f"required checks: {listed(self.required_checks)}", False),
+            (self.unchecked, f"also required: {listed(self.unchecked)}", False),
+            (self.hides_checks, "the token cannot read all of its checks", False),
+        ]
+        return [(text, stops) for applies, text, stops in found if applies]
+
+    def describe(self) -> str:
+        return "; ".join(text for text, _ in self.lines())
+
+
+@dataclass(frozen=True)
 class RepoResult:
     repo: str
     state: State
@@ -50,6 +81,8 @@ class RepoResult:
     gate: CheckView | None = None
     """Whether it may merge now. None where there is no open pull request to post that to."""
     error: PolyError | None = None
+    rules: RulesView | None = None
+    """Its reviews, and what the forge demands. None unless it has an open pull request whose rules can be read."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.config import load_config
 from polyharness.delivery.ci.reading import GATE
+from polyharness.delivery.ci.rules import RuleCheck
 from polyharness.delivery.landing.blockers import AGAIN, Blocker
 from polyharness.delivery.landing.readiness import Readiness
 from polyharness.delivery.landing.releases import Upstream
@@ -32,12 +33,13 @@ class Merger:
 
     def merge(self, readiness: Readiness, name: str, pull: PullRequest) -> Blocker | None:
         pull_status = readiness.pull_status
-        local, work, accepted = pull_status.local, pull_status.work[name], name in readiness.options.accept
+        local, work, reading = pull_status.local, pull_status.work[name], pull_status.readings[name]
+        accepted = name in readiness.options.accept
         rules = work.remote.merge_rules(pull)
         if rules.is_queued:
             self._sent.add((name, pull.head_sha))
             if rules.queue_sha and (name, rules.queue_sha) not in self._sent:
-                open_gate(work, pull, accepted=accepted, at=rules.queue_sha)
+                open_gate(work, replace(pull, head_sha=rules.queue_sha), RuleCheck(reading, rules), accepted=accepted)
                 self._sent.add((name, rules.queue_sha))
             return Blocker("pending", "still waiting for the merge queue", AGAIN, inf)
         if self.has_sent(name, pull):
@@ -51,7 +53,7 @@ class Merger:
             self.share()
         if blocker := readiness.at_the_last_moment(name, pull, rules):
             return blocker
-        open_gate(work, pull, accepted=accepted)
+        open_gate(work, pull, RuleCheck(reading, rules), accepted=accepted)
         blocker = try_merge(work, pull, method_for(rules, load_config(local.home).for_repo(work.repo).merge_method))
         if blocker is None:
             self._sent.add((name, pull.head_sha))
@@ -67,10 +69,17 @@ def method_for(rules: MergeRules, configured: MergeMethod | None) -> MergeMethod
     return configured or rules.methods[0]
 
 
-def open_gate(work: Work, pull: PullRequest, *, accepted: bool, at: str | None = None) -> None:
-    if not work.is_plain:
-        summary = "Accepted by the person who lands it" if accepted else "Its checks pass and its consumers verify"
-        work.remote.post_status(replace(pull, head_sha=at or pull.head_sha), Check(GATE, "passed", summary=summary))
+def open_gate(work: Work, pull: PullRequest, check: RuleCheck, *, accepted: bool) -> None:
+    """Where no rule can name it, only one that is there already is in the way."""
+    if work.is_plain or not (check.rules.names_statuses or check.reading.gate):
+        return
+    summary = "Accepted by the person who lands it" if accepted else "Its checks pass and its consumers verify"
+    try:
+        work.remote.post_status(pull, Check(GATE, "passed", summary=summary))
+    except ForgeError as error:
+        # Posting takes a right of its own, which a token that may merge can lack.
+        if error.status != 403 or check.requires_gate:
+            raise
 
 
 def try_merge(work: Work, pull: PullRequest, method: MergeMethod) -> Blocker | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from polyharness.delivery.ci.vector import PullView
+from polyharness.delivery.ci.vector import PullView, RulesView
 
 RepoState = Literal["ready", "merged", "unchanged", "not_merged", "pending", "failed"]
 
@@ -36,6 +36,8 @@ class RepoLanding:
     accepted: bool = False
     conflicts: bool = False
     """Whether a conflict with its base is what stops it."""
+    rules: RulesView | None = None
+    """Its reviews, and what its forge demands."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
+from polyharness.base.text import listed, plural
 from polyharness.config import load_config
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.landing.blockers import Blocker, hold_for
@@ -19,6 +20,7 @@ from polyharness.delivery.landing.route import AwaitedPackage, Route
 from polyharness.delivery.landing.scratch import consumer_at
 from polyharness.ecosystems.releases import Release, TooNewError
 from polyharness.forges import PullRequest
+from polyharness.forges.model import MergeRules
 from polyharness.linking.consumer import Consumer
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness_graph.ecosystems.registry import rules_for
@@ -102,17 +104,38 @@ class Planner:
             needed = ", ".join(need.package for need in self.route.needs_from(name))
             release = [f"wait for a release of {needed} (nothing here raises its version)"] if needed else []
             cutting = ["run its release command"] if needed and settings.release else []
-            return (
-                [*moves, "open a pull request and merge it, if that changes anything", *cutting, *release]
-                if moves
-                else []
-            )
-        rules = self.pull_status.work[name].remote.merge_rules(reading.pull)
-        if blocker := self.readiness.needs_review(name, reading.pull, rules):
-            return blocker
+            opening = "open a pull request and merge it, if that changes anything"
+            return [*moves, opening, *self._reviews_to_come(name), *cutting, *release] if moves else []
+        rules = reading.rules
+        assert rules is not None
         method = method_for(rules, settings.merge_method)
         merging = "join the merge queue" if rules.has_queue else "merge" if method == "merge" else f"{method} and merge"
-        return [*moves, *(["mark ready"] if reading.pull.draft else []), merging, *self._releases(name, reading.pull)]
+        ready = ["mark ready"] if reading.pull.draft else []
+        waits = self._waits(name, reading.pull, rules, moves=bool(moves))
+        return [*moves, *ready, *waits, merging, *self._releases(name, reading.pull)]
+
+    def _reviews_to_come(self, name: str) -> list[str]:
+        """Of a pull request that cannot be opened before the release."""
+        branch = self.readiness.branch(name)
+        needed = branch.work.remote.approvals_needed(branch.branches.base)
+        return [f"stop before that merge for {plural(needed, 'approval')}"] if needed else []
+
+    def _waits(self, name: str, pull: PullRequest, rules: MergeRules, *, moves: bool) -> Iterator[str]:
+        """Where the landing will stop for people, so that it comes as no surprise after a release."""
+        if blocker := self.readiness.demand(name):
+            yield f"stop: {blocker.reason}"
+        if not rules.reviews.approved_by or rules.dismisses_approvals is False:
+            return
+        branch, approval = self.readiness.branch(name), f"the approval of {listed(rules.reviews.approved_by)}"
+        is_moved = branch.is_ours(pull.head_sha) and not self.readiness.unlanded_upstreams(name)
+        if moves and not is_moved and rules.dismisses_approvals:
+            yield f"stop for a new review: poly's commit dismisses {approval}"
+        elif (
+            (moves and not is_moved)
+            or (self.readiness.changed_upstreams(name) and self.pull_status.failed_checks(name) and not is_moved)
+            or not (rules.has_queue or branch.work.git.is_ancestor(branch.base, pull.head_sha))
+        ):
+            yield f"stop for a new review, if poly's commit dismisses {approval}"
 
     def _moves(self, name: str) -> list[str]:
         """Tried with a made-up version, so that a range that cannot move is found while nothing has merged."""

@@ -1,16 +1,20 @@
 """May this merge? Every rule that one look at the remotes decides is here. Nothing here changes anything.
 
-A landing asks four times: `before_landing` for its plan, `meanwhile` after each look, `in_its_turn` when a wave's
-branches are up to date, and `at_the_last_moment` just before each merge. Between the last two comes
-`last_test.py`, which runs code.
+A landing asks five times: `before_landing` for its plan, `meanwhile` after each look, `blocked_ahead` before anything
+is released, `in_its_turn` when a wave's branches are up to date, and `at_the_last_moment` just before each merge.
+Between the last two comes `last_test.py`, which runs code.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 
 from polyharness.base.errors import PolyError
+from polyharness.base.text import listed
+from polyharness.delivery.ci.judging import unreported
+from polyharness.delivery.ci.reading import READY_SECONDS
+from polyharness.delivery.ci.rules import RuleCheck
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.ci.vector import RepoResult
 from polyharness.delivery.landing.blockers import (
@@ -31,6 +35,18 @@ from polyharness.forges.model import MergeRules
 
 
 @dataclass(frozen=True)
+class Settling:
+    """What only a run of looks can tell of a pull request: whether more checks may be about to start."""
+
+    expected: frozenset[str] = frozenset()
+    """The workflows and checks that ran on the head that the person pushed."""
+    quiet_for: float = inf
+    """Seconds for which no check of this head has been seen to run."""
+    ready_for: float = inf
+    """Seconds since it ceased to be a draft, unless a check has started since."""
+
+
+@dataclass(frozen=True)
 class Readiness:
     pull_status: PullStatus
     route: Route
@@ -40,11 +56,25 @@ class Readiness:
         blocker = self._obstacle(name, checks_history=True)
         if blocker or self.is_merged(name):
             return blocker
-        return self._unseen_commits(name) or self._not_green_in_plan(name) or self._in_a_cycle(name)
+        return (
+            self._unseen_commits(name)
+            or self._changes_requested(name)
+            or self._not_green_in_plan(name)
+            or self._in_a_cycle(name)
+            or self._known_to_be_blocked(name)
+        )
 
-    def needs_review(self, name: str, pull: PullRequest, rules: MergeRules) -> Blocker | None:
-        """For the plan. Accepting a repo lets the earlier waves go, and its review is still needed in its turn."""
-        return None if name in self.options.accept else _lacks_review(pull, rules)
+    def demand(self, name: str) -> Blocker | None:
+        """What reviewers or the forge want of it first. Accepting a repo gets past none of this."""
+        reading = self.pull_status.readings[name]
+        if reading.rules_error:
+            return hold_for(reading.rules_error)
+        return self._demand(name, reading.pull, reading.rules) if reading.pull and reading.rules else None
+
+    def blocked_ahead(self) -> dict[str, Blocker]:
+        """A review can come at any time, and no upstream is merged or released for a consumer that cannot follow."""
+        names = self.involved if self.pull_status.policy.all_or_nothing else []
+        return {name: blocker for name in names if name not in self.options.accept and (blocker := self.demand(name))}
 
     def meanwhile(self, name: str, agreed_head: str | None) -> Blocker | None:
         """The history is not checked in every round, since that asks the remotes."""
@@ -61,24 +91,32 @@ class Readiness:
                 found[name] = blocker
         return found
 
-    def in_its_turn(self, name: str, pull: PullRequest, expected_checks: Callable[[str], set[str]]) -> Blocker | None:
+    def pause_after_ready(self, name: str, settling: Settling) -> float:
+        """Seconds. Until its first run shows, nothing tells of a workflow that starts on "ready"."""
+        rules = self.pull_status.readings[name].rules
+        return max(0.0, READY_SECONDS - settling.ready_for) if rules and rules.ready_at else 0.0
+
+    def in_its_turn(self, name: str, settling: Settling) -> Blocker | None:
         waits_in_cycle = self.options.allow_cycle and self.unlanded_upstreams(name)
         with blamed_on(name):
-            rules = self.pull_status.work[name].remote.merge_rules(pull)
             return (
-                self._not_green(name)
+                self._changes_requested(name)
+                or self._not_green(name)
                 or (None if waits_in_cycle else self._still_red(name))
-                or self._missing_checks(name, expected_checks(name))
+                or self._yet_to_start(name, settling)
                 or self._objection(name)
-                or _lacks_review(pull, rules)
+                or self.demand(name)
+                or self._required_checks(name)
             )
 
     def at_the_last_moment(self, name: str, pull: PullRequest, rules: MergeRules) -> Blocker | None:
-        """Against the base as it is now."""
+        """Against the base and the `rules` as they are now. The last test may have taken long."""
         (branch := self.branch(name)).check(pull.head_sha)
         if not rules.has_queue and not branch.work.git.is_ancestor(branch.base, pull.head_sha):
             return Blocker("pending", f"{pull.branches.base} keeps moving", AGAIN, inf)
-        return None
+        if RuleCheck(self.pull_status.readings[name], rules).may_hide_a_failure and name not in self.options.accept:
+            return Blocker("pending", "a check that the token cannot read may not pass", AGAIN, SETTLING_SECONDS)
+        return self._demand(name, pull, rules)
 
     def may_begin(self, blockers: Mapping[str, Blocker]) -> bool:
         return not (blockers and self.pull_status.policy.all_or_nothing)
@@ -181,10 +219,61 @@ class Readiness:
         step = f"{result.next_step or 'Wait with `poly ci --watch`.'} Or go past it with --accept {name}."
         if result.state == "failed":
             return Blocker("failed", result.reason or "it is red", step)
-        checks, is_plain = self.pull_status.readings[name].checks, self.pull_status.work[name].is_plain
-        is_running = any(check.state == "pending" for check in checks)
-        patience = inf if is_running else 0 if is_plain else SETTLING_SECONDS
-        return Blocker("pending", result.reason or "it is not green", step, patience)
+        return Blocker("pending", result.reason or "it is not green", step, self._patience(name))
+
+    def _patience(self, name: str) -> float:
+        """With its checks."""
+        reading = self.pull_status.readings[name]
+        is_held = self.pull_status.work[name].is_plain or any(check.needs_person for check in reading.checks)
+        return inf if reading.is_running else 0 if is_held else SETTLING_SECONDS
+
+    def _demand(self, name: str, pull: PullRequest, rules: MergeRules) -> Blocker | None:
+        if who := rules.reviews.changes_requested_by:
+            step = f"Make them, as with `poly fix`, and get an approval. Or have the review dismissed at {pull.url}."
+            return Blocker("failed", f"{listed(who)} asked for changes", step)
+        earlier = {one.url for up in self.route.order.above(name) if (one := self.pull_status.readings[up].pull)}
+        others = [f"{url} to merge" for url in rules.blocked_by if url not in earlier]
+        if not (lacks := [*filter(None, [rules.lacks_approval]), *rules.lacks, *others]):
+            return None
+        ask = "Run `poly pr --ready`, and get that" if pull.draft else "Get that"
+        return Blocker("pending", f"still waiting for {listed(lacks)}", f"{ask} at {pull.url}.")
+
+    def _changes_requested(self, name: str) -> Blocker | None:
+        """It is told before any check, whose way out would be to accept the repo."""
+        rules = self.pull_status.readings[name].rules
+        is_asked = rules and rules.reviews.changes_requested_by and name not in self.options.accept
+        return self.demand(name) if is_asked else None
+
+    def _known_to_be_blocked(self, name: str) -> Blocker | None:
+        """Accepting a repo lets the earlier waves go. What it lacks is still needed in its turn."""
+        reading = self.pull_status.readings[name]
+        if reading.rules is None or reading.pull is None:
+            return self.demand(name)
+        if name in self.options.accept:
+            return None
+        blocker = self.demand(name)
+        if not blocker and not self._is_under_way(name) and (wish := RuleCheck(reading, reading.rules).unexplained()):
+            blocker = Blocker("pending", f"its forge blocks it, for {wish}", f"See why at {reading.pull.url}.")
+        if not (blocker and self.unlanded_upstreams(name)):
+            return blocker
+        in_vain = reading.rules.lacks_approval and reading.rules.dismisses_approvals and self.route.needs_of(name)
+        warning = " The commit that moves it to the release will dismiss an approval given now." if in_vain else ""
+        step = f"{blocker.next_step}{warning} Or let the earlier waves go first with --accept {name}."
+        return replace(blocker, next_step=step)
+
+    def _required_checks(self, name: str) -> Blocker | None:
+        """They bind a repo that is accepted too."""
+        reading = self.pull_status.readings[name]
+        if reading.rules is None:
+            return None
+        rules = RuleCheck(reading, reading.rules)
+        if failed := [check.name for check in rules.not_passed() if check.state == "failed"]:
+            return Blocker("failed", f"{listed(failed)} failed, and the forge requires it", "See why with `poly ci`.")
+        if pending := [check.name for check in rules.not_passed()]:
+            reason = f"still waiting for {listed(pending)}, which the forge requires"
+            return Blocker("pending", reason, AGAIN, self._patience(name))
+        missing = rules.unreported()
+        return Blocker("pending", *unreported(missing), self._patience(name)) if missing else None
 
     def _still_red(self, name: str) -> Blocker | None:
         """At its turn, no upstream is left to blame for a failed check."""
@@ -207,12 +296,18 @@ class Readiness:
                 return Blocker("pending", f"its consumer {consumer} {found}", step)
         return None
 
-    def _missing_checks(self, name: str, expected: set[str]) -> Blocker | None:
-        """After a push, a quick check can pass before a slow one has so much as appeared."""
-        missing = expected - {check.name for check in self.pull_status.readings[name].checks}
-        if not missing or name in self.options.accept:
+    def _yet_to_start(self, name: str, settling: Settling) -> Blocker | None:
+        """A quick check can pass before a slow one has appeared. But some never come again, so each wait has an end."""
+        checks = self.pull_status.readings[name].checks
+        if name in self.options.accept:
             return None
-        return Blocker("pending", f"still waiting for {', '.join(sorted(missing))} to start", AGAIN, SETTLING_SECONDS)
+        missing = settling.expected - {check.workflow or check.name for check in checks}
+        if missing and settling.quiet_for < SETTLING_SECONDS:
+            return Blocker("pending", f"still waiting for {', '.join(sorted(missing))} to start", AGAIN, inf)
+        skipped = [check.name for check in checks if check.state == "skipped"]
+        if skipped and settling.ready_for < SETTLING_SECONDS:
+            return Blocker("pending", f"{listed(skipped, 3)} may start, now that it is no draft", AGAIN, inf)
+        return None
 
     def _intrusion(self, name: str, agreed_head: str | None) -> Blocker | None:
         """Someone has changed what the person agreed to."""
@@ -281,8 +376,3 @@ class Readiness:
         if self.pull_status.policy.all_or_nothing:
             return self._has_begun
         return any(map(self._is_touched, [name, *self.route.order.above(name)]))
-
-
-def _lacks_review(pull: PullRequest, rules: MergeRules) -> Blocker | None:
-    ask = "Run `poly pr --ready`, and get that" if pull.draft else "Get that"
-    return Blocker("pending", f"still waiting for {rules.lacks}", f"{ask} at {pull.url}.") if rules.lacks else None

@@ -1,5 +1,6 @@
 """What has landed, and what has not."""
 
+from polyharness.delivery.ci.rules import rules_view
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.ci.vector import PullView
 from polyharness.delivery.landing.blockers import Blocker, held_state
@@ -34,6 +35,7 @@ def report(pull_status: PullStatus, route: Route, options: LandOptions, blockers
             releases=list(dict.fromkeys(own)),
             accepted=name in options.accept,
             conflicts=blocker.conflicts if blocker else False,
+            rules=rules_view(pull_status.readings[name]),
         )
 
     waves = route.order.over(names).waves

@@ -20,6 +20,7 @@ from polyharness.forges import Forges
 from polyharness.session.local import LocalSession
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
+_STALE_LOOK = 10
 
 
 @dataclass
@@ -63,6 +64,8 @@ class LandingRun:
     _moved: set[tuple[str, str]] = field(default_factory=set)
     """Each repo and commit that is known to use its upstreams' releases."""
     _verified: set[tuple[str | None, ...]] = field(default_factory=set)
+    _looked_again: list[str] = field(default_factory=list)
+    """The heads after whose last tests the remotes were read once more."""
 
     def __post_init__(self) -> None:
         self._watcher = RemoteWatcher(
@@ -102,6 +105,7 @@ class LandingRun:
         """True once the wave has landed, and False after a step. Raises when there is no step to take now."""
         readiness = self._watcher.look()
         left = [name for name in wave if not (readiness.is_merged(name) or name in self.passed_over)]
+        stop_for(readiness.blocked_ahead() if left else {})
         releases = {name: self._releases_for(name) for name in left}
         if any(self._each(left, lambda name: self._advance(name, releases[name], readiness))):
             return False
@@ -111,11 +115,20 @@ class LandingRun:
         if self._renew_verdicts(readiness) or self._watcher.explain():
             return False
         stop_for(readiness.red_elsewhere(self.passed_over))
-        stop_for(
-            {name: readiness.in_its_turn(name, pull, self._watcher.expected_checks) for name, pull in pulls.items()}
-        )
-        tested = self._last_tests.blocker
+        settling = {name: self._watcher.settling(name) for name in pulls}
+        if pause := max(readiness.pause_after_ready(name, settling[name]) for name in pulls):
+            progress.step('Waiting for any checks that start on "ready"')
+            self.forges.clock.sleep(pause)
+            return False
+        stop_for({name: readiness.in_its_turn(name, settling[name]) for name in pulls})
+        tested, began = self._last_tests.blocker, self.forges.clock.now()
         self._each(pulls, lambda name: stop_for({name: tested(readiness, name, pulls[name], releases[name])}))
+        # A merge can set off a release, so it must not rest on an old look at the consumers. The results are kept.
+        if self.forges.clock.now() - began > _STALE_LOOK and self._looked_again != (
+            heads := [one.head_sha for one in pulls.values()]
+        ):
+            self._looked_again = heads
+            return False
         self._each(pulls, lambda name: stop_for({name: self._merger.merge(readiness, name, pulls[name])}))
         return False
 
@@ -151,7 +164,7 @@ class LandingRun:
         if pull is None and not releases:
             return False
         with blamed_on(name):
-            rules = remote.merge_rules(pull) if pull else None
+            rules = self.pull_status.readings[name].rules
             if pull and rules and (rules.is_queued or self._merger.has_sent(name, pull)):
                 return False
             if pull is None and not branch.work.git.is_ancestor("HEAD", branch.base):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from polyharness.base.text import plural
-from polyharness.forges.api import Reply, tolerating
+from polyharness.forges.api import ForgeApi, Reply, tolerating
 from polyharness.forges.gitea.checks import FULL_PAGE, GiteaChecks
+from polyharness.forges.gitea.rules import GiteaRules, Remark
 from polyharness.forges.github_style import GitHubStyleForge, PullReply, RepoReply, User
 from polyharness.forges.model import Branches, Comment, HostedRepo, MergeMethod, MergeRules, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
@@ -61,19 +61,6 @@ class _Pull(PullReply):
         )
 
 
-class _Comment(Reply):
-    id: int
-    user: User | None
-    body: str
-    html_url: str
-    state: str | None = None
-    dismissed: bool = False
-    comments_count: int = 0
-    path: str | None = None
-    position: int | None = None
-    resolver: User | None = None
-
-
 class _Settings(Reply):
     default_merge_style: str = "merge"
     allow_merge_commits: bool = True
@@ -92,17 +79,6 @@ class _Settings(Reply):
         return sorted(allowed, key=lambda style: style != self.default_merge_style)
 
 
-class _Branch(Reply):
-    required_approvals: int = 0
-
-
-class _Review(Reply):
-    user: User | None = None
-    state: str
-    official: bool = False
-    dismissed: bool = False
-
-
 class Gitea(GitHubStyleForge):
     def __init__(self, site: ForgeSite, connect: Connect) -> None:
         self._api = connect(f"{site.url}/api/v1", _LIMITS, {})
@@ -117,6 +93,10 @@ class Gitea(GitHubStyleForge):
 
 
 class GiteaRemote(GiteaChecks):
+    def __init__(self, api: ForgeApi, path: str) -> None:
+        super().__init__(api, path)
+        self._rules = GiteaRules(api, self._url)
+
     def describe(self) -> HostedRepo:
         return self._api.get(_Repo, self._url).read()
 
@@ -161,27 +141,22 @@ class GiteaRemote(GiteaChecks):
         self._api.send("PATCH", f"{self._url}/pulls/{pull.number}", {"title": pull.title})
 
     def comments(self, pull: PullRequest) -> list[Comment]:
-        url = f"{self._url}/pulls/{pull.number}/reviews"
-        found: list[_Comment] = []
-        for review in self._api.pages(_Comment, url, FULL_PAGE):
-            if review.state != "PENDING" and not review.dismissed:
-                found += [review] if review.state != "APPROVED" else []
-                found += self._api.get(list[_Comment], f"{url}/{review.id}/comments") if review.comments_count else []
-        found += self._api.get(list[_Comment], f"{self._url}/issues/{pull.number}/comments")
+        reviews = [review for review in self._rules.reviews(pull) if not review.dismissed]
+        found = [
+            *(review for review in reviews if review.state != "APPROVED"),
+            *self._rules.unresolved(pull, reviews),
+            *self._api.get(list[Remark], f"{self._url}/issues/{pull.number}/comments"),
+        ]
         return [
-            Comment(one.user.login if one.user else "ghost", one.body, one.html_url, one.path, one.position or None)
-            for one in found
-            if one.body and not one.resolver
+            Comment(one.author, one.body, one.html_url, one.path, one.position or None) for one in found if one.body
         ]
 
     def merge_rules(self, pull: PullRequest) -> MergeRules:
-        """Gitea has no queue."""
-        methods = tuple(dict.fromkeys(_METHODS[style] for style in self._api.get(_Settings, self._url).styles))
-        needed = self._api.get(_Branch, f"{self._url}/branches/{quote(pull.branches.base)}").required_approvals
-        reviews = self._api.pages(_Review, f"{self._url}/pulls/{pull.number}/reviews", FULL_PAGE) if needed else ()
-        approvers = {one.user for one in reviews if one.state == "APPROVED" and one.official and not one.dismissed}
-        missing = needed - len(approvers)
-        return MergeRules(methods, lacks=plural(missing, "approval") if missing > 0 else None)
+        styles = self._api.get(_Settings, self._url).styles
+        return self._rules.of_pull(pull, tuple(dict.fromkeys(_METHODS[style] for style in styles)))
+
+    def approvals_needed(self, branch: str) -> int:
+        return self._rules.approvals_needed(branch)
 
     def merge(self, pull: PullRequest, method: MergeMethod) -> None:
         styles = self._api.get(_Settings, self._url).styles

@@ -1,38 +1,31 @@
 """GitHub's repos, pull requests, reviews and merges."""
 
 from collections.abc import Iterator
-from typing import Any
 from urllib.parse import quote
 
-from pydantic import ValidationError
-from pydantic.alias_generators import to_camel
+from pydantic import AliasPath, Field
 
-from polyharness.forges.api import ForgeApi, Reply, Sha, tolerating
+from polyharness.forges.api import ForgeApi, Reply, tolerating
 from polyharness.forges.github.checks import FULL_PAGE, GitHubChecks
+from polyharness.forges.github.graph_ql import GitHubGraphQl
+from polyharness.forges.github.rules import GitHubRules
 from polyharness.forges.github_style import GitHubStyleForge, PullReply, RepoReply, User
 from polyharness.forges.interface import ForgeError
 from polyharness.forges.model import Branches, Comment, HostedRepo, MergeMethod, MergeRules, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
-from polyharness.forges.refusals import TRY_LATER
+from polyharness.forges.refusals import rules_refusal
 from polyharness.forges.registry import Connect
 from polyharness.forges.site import ForgeSite
 
-# GitHub allows 100 requests at once and 5,000 an hour, and asks for a second between writes.
-_LIMITS = Limits(at_once=32, write_gap=1, polling_per_hour=840)
+# GitHub allows 100 requests at once, and 5,000 an hour of which 500 make content. It asks for a second between writes.
+_LIMITS = Limits(at_once=32, write_gap=1, polling_per_hour=840, usual_per_hour=5000, writes_per_hour=480)
 # Pinned, because later versions drop `merge_commit_sha`.
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _MARK_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
-# Only GraphQL tells of reviews and of the merge queue.
-_STANDING = """query($owner: String!, $name: String!, $number: Int!) { repository(owner: $owner, name: $name) {
-  viewerDefaultMergeMethod mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed
-  pullRequest(number: $number) {
-    id reviewDecision mergeStateStatus isMergeQueueEnabled mergeQueueEntry { headCommit { oid } }
-} } }"""
 _ENQUEUE = """mutation($id: ID!, $head: GitObjectID!) {
   enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) { clientMutationId }
 }"""
-_LACKS = {"REVIEW_REQUIRED": "an approving review", "CHANGES_REQUESTED": "the changes that a reviewer asked for"}
-_MERGEABLE = ("CLEAN", "UNSTABLE", "HAS_HOOKS")
+_MERGE_DELAYS = (1, 2, 4, 8, 15, 30)
 
 
 class _Repo(RepoReply):
@@ -46,6 +39,7 @@ class _Pull(PullReply):
     node_id: str
     draft: bool = False
     mergeable: bool | None = None
+    stack_base: str | None = Field(None, validation_alias=AliasPath("stack", "base", "ref"))
 
     def read(self) -> PullRequest:
         return PullRequest(
@@ -63,6 +57,7 @@ class _Pull(PullReply):
             # Until the merge, this is a trial merge that is on no branch.
             merge_sha=self.merge_commit_sha if self.merged_at else None,
             merged_at=self.merged_at,
+            stack_base=self.stack_base,
         )
 
 
@@ -81,42 +76,10 @@ class _Comment(Reply):
         return bool(self.body) and not outdated and self.state not in ("PENDING", "DISMISSED", "APPROVED")
 
 
-class _Node(Reply, alias_generator=to_camel):
-    pass
-
-
-class _Commit(_Node):
-    oid: Sha
-
-
-class _QueueEntry(_Node):
-    head_commit: _Commit | None
-
-
-class _PullNode(_Node):
-    id: str
-    review_decision: str | None
-    merge_state_status: str
-    is_merge_queue_enabled: bool
-    merge_queue_entry: _QueueEntry | None
-
-
-class _Standing(_Node):
-    viewer_default_merge_method: str
-    merge_commit_allowed: bool
-    squash_merge_allowed: bool
-    rebase_merge_allowed: bool
-    pull_request: _PullNode
-
-
-class _Complaint(Reply):
-    message: str
-    type: str = ""
-
-
-class _Answer(Reply):
-    data: dict[str, Any] | None = None
-    errors: tuple[_Complaint, ...] = ()
+class _Merging(Reply):
+    status: str
+    message: str = Field("", validation_alias=AliasPath("details", "message"))
+    uuid: str = Field("", validation_alias=AliasPath("details", "uuid"))
 
 
 class GitHub(GitHubStyleForge):
@@ -125,6 +88,16 @@ class GitHub(GitHubStyleForge):
         root = site.url.replace("://", "://api.") if has_api_host else f"{site.url}/api"
         self._api = connect(root if has_api_host else f"{root}/v3", _LIMITS, _HEADERS)
         self._graphql_url = f"{root}/graphql"
+
+    def login(self) -> str:
+        try:
+            return super().login()
+        except ForgeError as error:
+            if error.status == 403:  # An app's token is no user's. It alone may list its installation's repos.
+                with tolerating(401, 403, 404):
+                    self._api.get(Reply, "/installation/repositories", {"per_page": 1})
+                    return "an app"
+            raise
 
     def repos(self, owner: str) -> Iterator[HostedRepo]:
         self._api.warn_if_anonymous()
@@ -141,7 +114,7 @@ class GitHub(GitHubStyleForge):
         return GitHubRemote(self._api, self._api.site.repo_path(path), self._graphql_url)
 
     def _is_own_name(self, owner: str) -> bool:
-        with tolerating(403):  # An app's token is nobody's.
+        with tolerating(403):
             return self._api.token is not None and self.login().casefold() == owner.casefold()
         return False
 
@@ -149,10 +122,14 @@ class GitHub(GitHubStyleForge):
 class GitHubRemote(GitHubChecks):
     def __init__(self, api: ForgeApi, path: str, graphql_url: str) -> None:
         super().__init__(api, path)
-        self._graphql_url = graphql_url
+        self._graph_ql = GitHubGraphQl(api, graphql_url, path)
+        self._rules = GitHubRules(api, self._url, self._graph_ql)
+        self._present_path: str | None = None
 
     def describe(self) -> HostedRepo:
-        return self._api.get(_Repo, self._url).read()
+        repo = self._api.get(_Repo, self._url).read()
+        self._present_path = repo.path
+        return repo
 
     def fork(self) -> HostedRepo:
         return self._api.create(_Repo, f"{self._url}/forks", {}).read()
@@ -184,61 +161,54 @@ class GitHubRemote(GitHubChecks):
 
     def mark_ready(self, pull: PullRequest) -> None:
         # The REST API has no way to do this.
-        self._graphql(pull, _MARK_READY, id=self._api.get(_Pull, f"{self._url}/pulls/{pull.number}").node_id)
+        self._graph_ql.change(_MARK_READY, id=self._node_id(pull))
 
     def comments(self, pull: PullRequest) -> list[Comment]:
         places = (f"pulls/{pull.number}/reviews", f"pulls/{pull.number}/comments", f"issues/{pull.number}/comments")
+        found = [one for place in places for one in self._api.pages(_Comment, f"{self._url}/{place}", FULL_PAGE)]
+        resolved = self._rules.resolved_comments(pull) if self._api.token and any(one.path for one in found) else set()
         return [
             Comment(one.user.login if one.user else "ghost", one.body or "", one.html_url, one.path, one.line)
-            for place in places
-            for one in self._api.pages(_Comment, f"{self._url}/{place}", FULL_PAGE)
-            if one.stands
+            for one in found
+            if one.stands and one.html_url not in resolved
         ]
 
     def merge_rules(self, pull: PullRequest) -> MergeRules:
-        repo = self._standing(pull)
-        allowed: dict[MergeMethod, bool] = {
-            "merge": repo.merge_commit_allowed,
-            "squash": repo.squash_merge_allowed,
-            "rebase": repo.rebase_merge_allowed,
-        }
-        methods = sorted(filter(allowed.get, allowed), key=lambda one: one != repo.viewer_default_merge_method.lower())
-        entry = repo.pull_request.merge_queue_entry
-        return MergeRules(
-            tuple(methods),
-            lacks=_LACKS.get(repo.pull_request.review_decision or ""),
-            has_queue=repo.pull_request.is_merge_queue_enabled,
-            is_queued=entry is not None,
-            queue_sha=entry.head_commit.oid if entry and entry.head_commit else None,
-        )
+        return self._rules.of_pull(pull)
+
+    def approvals_needed(self, branch: str) -> int:
+        return self._rules.approvals_needed(branch)
 
     def merge(self, pull: PullRequest, method: MergeMethod) -> None:
-        standing = self._standing(pull).pull_request
-        if standing.is_merge_queue_enabled:
-            self._graphql(pull, _ENQUEUE, id=standing.id, head=pull.head_sha)
-        elif standing.merge_state_status in _MERGEABLE:
-            fields = {"sha": pull.head_sha, "merge_method": method}
+        rules, fields = self.merge_rules(pull), {"sha": pull.head_sha, "merge_method": method}
+        # An administrator's token would go straight past the branch's rules.
+        if not (rules.has_queue or rules.standing in ("clean", "mergeable")):
+            if self.pull(pull.number or 0).head_sha != pull.head_sha:
+                raise ForgeError("Its branch has moved.", hint=f"See how at {pull.url}.", status=409)
+            raise rules_refusal("GitHub", pull, rules)
+        if pull.stack_base:
+            self._merge_from_stack(pull, {"sha": pull.head_sha} if rules.has_queue else fields)
+        elif rules.has_queue:
+            self._graph_ql.change(_ENQUEUE, id=self._node_id(pull), head=pull.head_sha)
+        else:
             self._api.send("PUT", f"{self._url}/pulls/{pull.number}/merge", fields)
-        else:  # An administrator's token would go straight past the branch's rules.
-            state = standing.merge_state_status.lower()
-            raise ForgeError(f"GitHub calls its merge {state}.", hint=f"See why at {pull.url}.", status=405)
+
+    def _merge_from_stack(self, pull: PullRequest, fields: dict[str, str]) -> None:
+        hint, url = f"See why at {pull.url}.", f"{self._url}/pulls/{pull.number}/merge-async"
+        if self.pull(pull.number or 0).branches.base != pull.stack_base:
+            raise ForgeError("The pull requests below it in its stack would merge with it.", hint=hint, status=405)
+        merging = self._api.create(_Merging, url, fields, method="PUT")
+        for delay in _MERGE_DELAYS:
+            if merging.status == "pending":
+                self._api.clock.sleep(delay)
+                merging = self._api.get(_Merging, f"{url}/{quote(merging.uuid, safe='')}")
+        if merging.status not in ("merged", "enqueued"):
+            raise ForgeError(f"GitHub has not merged it: {merging.message}", hint=hint, status=405)
+
+    def _node_id(self, pull: PullRequest) -> str:
+        return self._api.get(_Pull, f"{self._url}/pulls/{pull.number}").node_id
 
     def _head(self, branches: Branches) -> str:
-        return f"{(branches.fork or self._path).partition('/')[0]}:{branches.head}"
-
-    def _standing(self, pull: PullRequest) -> _Standing:
-        owner, _, name = self._path.partition("/")
-        data = self._graphql(pull, _STANDING, owner=owner, name=name, number=pull.number)
-        try:
-            return _Standing.model_validate(data.get("repository"))
-        except ValidationError as error:
-            raise ForgeError(f"GitHub does not say how {pull.url} may merge.", hint="Merge it there.") from error
-
-    def _graphql(self, pull: PullRequest, query: str, **variables: object) -> dict[str, Any]:
-        send = self._api.ask if query.startswith("query") else self._api.create
-        answer = send(_Answer, self._graphql_url, {"query": query, "variables": variables})
-        if any(error.type.startswith("RATE_LIMIT") for error in answer.errors):  # It comes with status 200.
-            raise ForgeError("GitHub's GraphQL rate limit is used up.", hint=TRY_LATER, status=429, passing=True)
-        if answer.errors:
-            raise ForgeError(f"GitHub says: {answer.errors[0].message}", hint=f"See {pull.url}.", status=422)
-        return answer.data or {}
+        """A repo's old address still works after a transfer, but its old owner's name does not."""
+        path = branches.fork or self._present_path or self.describe().path
+        return f"{path.partition('/')[0]}:{branches.head}"

@@ -1,6 +1,7 @@
 """GitLab's pipelines, and statuses from outside, read as one list."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from urllib.parse import quote
 
 from polyharness.base.text import shorten
@@ -41,16 +42,34 @@ class _Job(Reply):
         state = _STATES.get(self.status, "pending")
         if self.allow_failure and (state == "failed" or self.status == "manual"):
             state = "skipped"
-        summary = "waits for a person" if self.status == "manual" else self.description or self.failure_reason
-        return Check(prefix + self.name, state, self.web_url or self.target_url, summary, job)
+        is_manual = "manual" in (self.status, self.downstream_pipeline and self.downstream_pipeline.status)
+        summary = "waits for a person" if is_manual else self.description or self.failure_reason
+        url = self.web_url or self.target_url
+        return Check(prefix + self.name, state, url, summary, job, needs_person=is_manual and state == "pending")
 
 
 class _WithPipeline(Reply):
+    sha: str | None = None
     head_pipeline: _Pipeline | None = None
+
+
+class _Id(Reply):
+    id: int
 
 
 class _Commit(Reply):
     parent_ids: list[str]
+
+
+class TrainCar(Reply):
+    status: str
+    pipeline: _Id | None = None
+
+
+def train_car(api: ForgeApi, project: str, pull: PullRequest) -> TrainCar | None:
+    with tolerating(404):
+        return api.get(TrainCar, f"{project}/merge_trains/merge_requests/{pull.number}")
+    return None
 
 
 def project_url(path: str) -> str:
@@ -77,20 +96,18 @@ class GitLabChecks:
         return jobs
 
     def post_status(self, pull: PullRequest, status: Check) -> None:
+        # With no pipeline that ran, the status would make one succeed by itself, and meet "Pipelines must succeed".
+        if not (pipeline := self._head_pipeline(pull)) or pipeline.status == "skipped":
+            return
         fields: dict[str, object] = {
             "name": status.name,
             "state": _POSTED.get(status.state, "pending"),
             "description": shorten(status.summary or "", _LONGEST_DESCRIPTION),
+            "pipeline_id": pipeline.id,
+            "ref": pipeline.ref,
         }
-        # In a pipeline of its own, the status would hide the real one from the merge request.
-        if pipeline := self._head_pipeline(pull):
-            url = f"/projects/{pipeline.project_id}/statuses/{pipeline.sha}"
-            fields |= {"pipeline_id": pipeline.id, "ref": pipeline.ref}
-        else:
-            url = f"{self._source(pull.branches)}/statuses/{pull.head_sha}"
-            fields["ref"] = pull.branches.head
         with tolerating(*([400] if status.state == "pending" else [])):  # Pending cannot follow pending.
-            self._api.send("POST", url, fields)
+            self._api.send("POST", f"/projects/{pipeline.project_id}/statuses/{pipeline.sha}", fields)
 
     def _merge_request(self, pull: PullRequest) -> str:
         return f"{self._url}/merge_requests/{pull.number}"
@@ -110,20 +127,41 @@ class GitLabChecks:
 
     def _head_pipeline(self, pull: PullRequest) -> _Pipeline | None:
         """It can be that of an earlier push, or run on a trial merge of the head."""
-        pipeline = self._api.get(_WithPipeline, self._merge_request(pull)).head_pipeline
-        if pipeline is None or pipeline.sha == pull.head_sha:
+        request = self._api.get(_WithPipeline, self._merge_request(pull))
+        pipeline = request.head_pipeline
+        if pipeline is None or self._is_of_head(pipeline, pull):
             return pipeline
-        if not pipeline.ref.endswith(("/merge", "/train")):
+        if not pipeline.ref.endswith("/train"):
             return None
+        # A train squashes or rebases first, so its commit need not come from the head. But a push takes it off.
+        car = train_car(self._api, self._url, pull) if request.sha == pull.head_sha else None
+        if car and car.pipeline and car.pipeline.id == pipeline.id:
+            return pipeline
+        earlier = self._api.pages(_Pipeline, f"{self._merge_request(pull)}/pipelines", FULL_PAGE)
+        before = next((one for one in earlier if not one.ref.endswith("/train")), None)
+        return before if before and self._is_of_head(before, pull) else None
+
+    def _is_of_head(self, pipeline: _Pipeline, pull: PullRequest) -> bool:
+        if pipeline.sha == pull.head_sha or not pipeline.ref.endswith(("/merge", "/train")):
+            return pipeline.sha == pull.head_sha
         merge = self._api.get(_Commit, f"/projects/{pipeline.project_id}/repository/commits/{pipeline.sha}")
-        return pipeline if pull.head_sha in merge.parent_ids else None
+        return pull.head_sha in merge.parent_ids
+
+    def _triggers(self, pipeline: str) -> list[_Job]:
+        with tolerating(404):  # Every GitLab so far has this name. 19.2 deprecates it for the other.
+            return list(self._api.pages(_Job, f"{pipeline}/bridges", FULL_PAGE))
+        return list(self._api.pages(_Job, f"{pipeline}/trigger_jobs", FULL_PAGE))
 
     def _of_pipeline(self, pipeline: _Pipeline, prefix: str = "") -> list[Check]:
         project = f"/projects/{pipeline.project_id}"
         jobs = list(self._api.pages(_Job, f"{project}/pipelines/{pipeline.id}/jobs", FULL_PAGE))
-        triggers = list(self._api.pages(_Job, f"{project}/pipelines/{pipeline.id}/bridges", FULL_PAGE))
+        triggers = self._triggers(f"{project}/pipelines/{pipeline.id}")
         checks = [job.read(prefix, f"{project}/jobs/{job.id}") for job in jobs]
         checks += [trigger.read(prefix, None) for trigger in triggers]
+        if any(check.needs_person for check in checks):  # The later stages wait for that person too.
+            later = {prefix + job.name for job in (*jobs, *triggers) if job.status == "created"}
+            checks = [replace(one, needs_person=True) if one.name in later else one for one in checks]
+            checks.sort(key=lambda one: one.name in later)
         if not prefix:
             # This lists the jobs again. An older GitLab ignores `pipeline_id`, and adds those of earlier pipelines.
             query = {**FULL_PAGE, "pipeline_id": pipeline.id, "ref": pipeline.ref}

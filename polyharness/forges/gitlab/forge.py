@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from urllib.parse import quote
 
-from polyharness.base.text import plural
-from polyharness.forges.api import Reply, Sha, WebUrl, tolerating
+from pydantic import AliasPath, Field
+
+from polyharness.forges.api import ForgeApi, Reply, Sha, WebUrl, tolerating
 from polyharness.forges.gitlab.checks import FULL_PAGE, GitLabChecks
+from polyharness.forges.gitlab.rules import GitLabRules, MergeSettings
 from polyharness.forges.interface import ForgeError
 from polyharness.forges.model import (
     Branches,
@@ -20,6 +22,7 @@ from polyharness.forges.model import (
     Visibility,
 )
 from polyharness.forges.pacing import Limits
+from polyharness.forges.refusals import rules_refusal
 from polyharness.forges.registry import Connect
 from polyharness.forges.site import ForgeSite
 
@@ -87,6 +90,8 @@ class _MergeRequest(Reply):
     target_project_id: int
     sha: Sha | None
     has_conflicts: bool = False
+    merge_status: str | None = None
+    base_sha: Sha | None = Field(None, validation_alias=AliasPath("diff_refs", "start_sha"))
     merge_commit_sha: Sha | None = None
     squash_commit_sha: Sha | None = None
     merged_at: datetime | None = None
@@ -104,26 +109,6 @@ class _Note(Reply):
     system: bool = False
     resolved: bool | None = None
     position: _Position | None = None
-
-
-class _Settings(Reply):
-    merge_method: str = "merge"
-    squash_option: str = "default_off"
-    merge_pipelines_enabled: bool | None = None
-    merge_trains_enabled: bool | None = None
-
-    @property
-    def has_trains(self) -> bool:
-        """They run on merged results pipelines, and are off without those."""
-        return bool(self.merge_trains_enabled and self.merge_pipelines_enabled)
-
-
-class _Approvals(Reply):
-    approvals_left: int = 0
-
-
-class _Car(Reply):
-    status: str
 
 
 class GitLab:
@@ -151,6 +136,10 @@ class GitLab:
 
 
 class GitLabRemote(GitLabChecks):
+    def __init__(self, api: ForgeApi, path: str) -> None:
+        super().__init__(api, path)
+        self._rules = GitLabRules(api, path)
+
     def describe(self) -> HostedRepo:
         return self._api.get(_Project, self._url).read()
 
@@ -198,25 +187,14 @@ class GitLabRemote(GitLabChecks):
         ]
 
     def merge_rules(self, pull: PullRequest) -> MergeRules:
-        """The project decides between a merge commit and a fast-forward; a request can only squash."""
-        project = self._api.get(_Settings, self._url)
-        whole: MergeMethod = "rebase" if project.merge_method == "ff" else "merge"
-        methods: dict[str, tuple[MergeMethod, ...]] = {
-            "always": ("squash",),
-            "default_on": ("squash", whole),
-            "never": (whole,),
-        }
-        missing = self._api.get(_Approvals, f"{self._merge_request(pull)}/approvals").approvals_left
-        return MergeRules(
-            methods.get(project.squash_option, (whole, "squash")),
-            lacks=plural(missing, "approval") if missing else None,
-            has_queue=project.has_trains,
-            is_queued=project.has_trains and self._is_on_train(pull),
-        )
+        return self._rules.of_pull(pull)
+
+    def approvals_needed(self, branch: str) -> int:
+        return self._rules.approvals_needed(branch)
 
     def merge(self, pull: PullRequest, method: MergeMethod) -> None:
         fields = {"sha": pull.head_sha, "squash": method == "squash"}
-        has_trains = self._api.get(_Settings, self._url).has_trains
+        has_trains = self._api.get(MergeSettings, self._url).has_trains
         try:
             if has_trains:
                 self._api.send("POST", f"{self._url}/merge_trains/merge_requests/{pull.number}", fields)
@@ -228,6 +206,8 @@ class GitLabRemote(GitLabChecks):
                 raise ForgeError(f"You may not merge {pull.url}.", hint=hint, status=403) from error
             if error.status == 400 and has_trains:  # A train's word for what a merge calls 405.
                 raise ForgeError(error.message, hint=f"See why at {pull.url}.", status=405) from error
+            if error.status == 405:
+                raise rules_refusal("GitLab", pull, self.merge_rules(pull)) from error
             raise
 
     def _user(self, name: str) -> _User:
@@ -252,15 +232,12 @@ class GitLabRemote(GitLabChecks):
             body=request.description or "",
             draft=request.draft,
             author=request.author.username if request.author else None,
-            conflicts=request.has_conflicts,
+            # `has_conflicts` is false until GitLab has looked.
+            conflicts=request.has_conflicts or (False if request.merge_status == "can_be_merged" else None),
+            base_sha=request.base_sha,
             merge_sha=merge_sha if state == "merged" else None,
             merged_at=request.merged_at,
         )
-
-    def _is_on_train(self, pull: PullRequest) -> bool:
-        with tolerating(404):
-            return bool(self._api.get(_Car, f"{self._url}/merge_trains/merge_requests/{pull.number}").status)
-        return False
 
 
 def _wording(title: str, body: str, *, draft: bool) -> dict[str, object]:

@@ -90,9 +90,12 @@ class CiSeen(Event):
     reason: Text | None = None
     merge_sha: Sha | None = None
     """Set once the pull request is seen to be merged."""
+    rules: Text | None = None
+    """Its reviews, and what the forge demands, in words."""
 
     def describe(self) -> str:
-        return f"CI of {self.repo}: {self.state}" + (f", {self.reason}" if self.reason else "")
+        reason, rules = f", {self.reason}" if self.reason else "", f"; {self.rules}" if self.rules else ""
+        return f"CI of {self.repo}: {self.state}{reason}{rules}"
 
 
 class ChecksExplained(Event):

@@ -22,7 +22,8 @@ pytestmark = pytest.mark.slow
 
 
 def writes(forge):
-    return [(request.method, request.path) for request in forge.server.requests if request.method != "GET"]
+    sent = [request for request in forge.server.requests if request.method != "GET"]
+    return [(one.method, one.path) for one in sent if not (one.body or {}).get("query", "").startswith("query")]
 
 
 def test_each_changed_repo_gets_a_linked_draft(machine, forge):
@@ -194,6 +195,14 @@ def test_a_repo_that_cannot_be_pushed_to_is_forked(machine, forge):
     assert (forge.pull("ui").source.path, forge.pull("ui").sha) == ("dev/ui", change.head("ui"))
     assert forge.repo("ui").tip(change.branch) is None
     assert [event.fork for event in change.local.state().every(Forked)] == ["dev/ui"]
+
+
+def test_an_apps_token_pushes_though_github_says_that_it_cannot(machine, forge):
+    change = Change(machine, forge, ui=[])
+    forge.token_kind = "app"
+    change.edit("ui")
+    change.pr()
+    assert (forge.pull("ui").source.path, forge.pull("ui").sha) == ("acme/ui", change.head("ui"))
 
 
 def test_a_refused_push_leads_to_a_fork_where_the_forge_does_not_say_who_may_push(machine, tmp_path):

@@ -31,6 +31,9 @@ class Repo:
     fork_of: "Repo | None" = None
     squash_only: bool = False
     needs_approval: bool = False
+    dismisses_approvals: bool = False
+    needs_threads_resolved: bool = False
+    required_checks: tuple = ()
     has_queue: bool = False
     pulls: list = field(default_factory=list)
     statuses: list = field(default_factory=list)
@@ -53,7 +56,11 @@ class Pull:
     draft: bool = False
     state: str = "open"
     conflicts: bool = False
-    approved: bool = False
+    reviews: dict = field(default_factory=dict)
+    """By reviewer, whether they approve, and of which commit."""
+    resolved: set = field(default_factory=set)
+    """The texts of comments whose threads are."""
+    ready_at: float | None = None
     queued: bool = False
     merge_sha: str | None = None
     last_sha: str | None = None
@@ -65,6 +72,23 @@ class Pull:
         if self.state == "open":
             self.last_sha = self.source.tip(self.head) or self.last_sha
         return self.last_sha
+
+    @property
+    def approvers(self):
+        keeps = not self.repo.dismisses_approvals
+        return [name for name, (approves, sha) in self.reviews.items() if approves and (keeps or sha == self.sha)]
+
+    @property
+    def objectors(self):
+        return [name for name, (approves, _) in self.reviews.items() if not approves]
+
+    @property
+    def lacks_approval(self):
+        return self.repo.needs_approval and not self.approvers
+
+    @property
+    def has_open_threads(self):
+        return any(path and text not in self.resolved for text, path, _ in self.comments)
 
 
 @dataclass
@@ -87,11 +111,13 @@ class Run:
     state: str | None = None
     """By default, that of its jobs."""
     ref: str = "work"
+    workflow: str = "CI"
 
     @property
     def outcome(self):
         states = {job.state for job in self.jobs if not job.allowed_to_fail}
-        return self.state or next((state for state in ("pending", "failed") if state in states), "passed")
+        worst_first = ("pending", "waiting", "manual", "failed", "cancelled")
+        return self.state or next((state for state in worst_first if state in states), "passed")
 
 
 def route(method, template):
@@ -181,11 +207,16 @@ class FakeForge(Org):
         git(folder, "update-ref", f"refs/heads/{pull.base}", pull.merge_sha)
         return pull.merge_sha
 
-    def protect(self, name, *, approval=False, squash_only=False):
-        self.repo(name).needs_approval, self.repo(name).squash_only = approval, squash_only
+    def protect(self, name, *, approval=False, squash_only=False, checks=(), dismiss=False, threads=False):
+        repo = self.repo(name)
+        repo.needs_approval, repo.squash_only, repo.required_checks = approval, squash_only, tuple(checks)
+        repo.dismisses_approvals, repo.needs_threads_resolved = dismiss, threads
 
     def approve(self, name, number):
-        self.pull(name, number).approved = True
+        self.pull(name, number).reviews[self.reviewer] = (True, self.pull(name, number).sha)
+
+    def request_changes(self, name, number):
+        self.pull(name, number).reviews[self.reviewer] = (False, self.pull(name, number).sha)
 
     def merge_at(self, pull, sha, *, squash):
         """As for an administrator, whom no rule about reviews stops."""

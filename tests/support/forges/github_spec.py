@@ -61,7 +61,7 @@ class GitHubSpec:
 
 
 def _completed(schema, value):
-    schema = _first_choice(schema)
+    schema = _choice_for(schema, value)
     if isinstance(value, list):
         return [_completed(schema["items"], item) for item in value]
     if not isinstance(value, dict):
@@ -79,6 +79,27 @@ def _placeholder(schema):
     if "enum" in schema:
         return schema["enum"][0]
     return _completed(schema, {}) if schema["type"] == "object" else PLACEHOLDERS[schema["type"]]
+
+
+def _choice_for(schema, value):
+    """The alternative that `value` names by its `type`, or else the first that has all its keys."""
+    if (
+        not isinstance(value, dict)
+        or "properties" in schema
+        or not (choices := schema.get("oneOf", schema.get("anyOf")))
+    ):
+        return _merged(_first_choice(schema))
+    for choice in map(_merged, choices):
+        known = choice.get("properties", {})
+        if known.keys() >= value.keys() and value.get("type") in known.get("type", {}).get("enum", [value.get("type")]):
+            return choice
+    raise AssertionError(f"GitHub gives no {value} here")
+
+
+def _merged(schema):
+    parts = schema.get("allOf", ())
+    properties = {name: one for part in parts for name, one in part["properties"].items()}
+    return {"properties": properties, "required": parts[0].get("required", ())} if parts else schema
 
 
 def _first_choice(schema):

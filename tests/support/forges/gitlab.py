@@ -19,6 +19,11 @@ class FakeGitLab(FakeForge):
         """Those of trial merges, by SHA."""
         self.children = {}
         """Child pipelines, by their parent's id."""
+        self.other_rules = {}
+        """By repo's name, more of its merge checks that fail."""
+        self.blocks = {}
+        """By repo's name, the links of the merge requests that block its own."""
+        self.has_graphql_checks = self.has_bridges = self.has_looked_for_conflicts = self.may_merge = True
 
     def report(self, name, sha, check, state):
         self._add_status(self.repo(name), sha, Job(next(self.ids), check, state))
@@ -85,7 +90,51 @@ class FakeGitLab(FakeForge):
     def _get_request(self, request, id, iid):
         pull = self.find_pull(self.find(id), iid)
         newest = pull.source.runs[-1:]
-        return self._request(pull) | {"head_pipeline": self._pipeline(pull.source, newest[0]) if newest else None}
+        return self._request(pull) | {
+            "head_pipeline": self._pipeline(pull.source, newest[0]) if newest else None,
+            "diff_refs": {"start_sha": pull.repo.tip(pull.base)},
+            "detailed_merge_status": [*self._failed_checks(pull), "mergeable"][0],
+            "user": {"can_merge": self.may_merge},
+        }
+
+    @route("POST", "/api/graphql")
+    def _graphql(self, request):
+        if not self.has_graphql_checks:
+            return {"errors": [{"message": "Field 'mergeabilityChecks' doesn't exist on type 'MergeRequest'"}]}
+        pull = self.find_pull(self.find(request.body["variables"]["path"]), request.body["variables"]["iid"])
+        checks = [{"identifier": name.upper(), "status": "FAILED"} for name in self._failed_checks(pull)]
+        checks.append({"identifier": "MERGE_TIME", "status": "INACTIVE"})
+        return {"data": {"project": {"mergeRequest": {"mergeabilityChecks": checks}}}}
+
+    @route("GET", f"{REQUEST}/reviewers")
+    def _reviewers(self, request, id, iid):
+        pull = self.find_pull(self.find(id), iid)
+        states = dict.fromkeys(pull.approvers, "approved") | dict.fromkeys(pull.objectors, "requested_changes")
+        return [{"user": self._person(name), "state": state} for name, state in states.items()]
+
+    @route("GET", f"{REQUEST}/discussions")
+    def _discussions(self, request, id, iid):
+        pull = self.find_pull(self.find(id), iid)
+        notes = [{"resolvable": bool(path), "resolved": text in pull.resolved} for text, path, _ in pull.comments]
+        return self.page(request, [{"notes": [note]} for note in notes])
+
+    @route("GET", f"{REQUEST}/blocks")
+    def _blocks(self, request, id, iid):
+        urls = self.blocks.get(self.find(id).path.rpartition("/")[2], ())
+        return [{"blocking_merge_request": {"web_url": url, "state": "opened"}} for url in urls]
+
+    @route("GET", f"{REQUEST}/pipelines")
+    def _request_pipelines(self, request, id, iid):
+        return self.page(request, [self._pipeline(self.find(id), run) for run in reversed(self.find(id).runs)])
+
+    @route("GET", f"{PROJECT}/approvals")
+    def _approval_settings(self, request, id):
+        return {"reset_approvals_on_push": self.find(id).dismisses_approvals}
+
+    @route("GET", f"{PROJECT}/approval_rules")
+    def _approval_rules(self, request, id):
+        rule = {"rule_type": "regular", "approvals_required": 1, "protected_branches": [{"name": "main"}]}
+        return [rule] if self.find(id).needs_approval else []
 
     @route("PUT", REQUEST)
     def _edit_request(self, request, id, iid):
@@ -98,12 +147,16 @@ class FakeGitLab(FakeForge):
     @route("GET", f"{REQUEST}/approvals")
     def _approvals(self, request, id, iid):
         pull = self.find_pull(self.find(id), iid)
-        return {"approvals_left": int(pull.repo.needs_approval and not pull.approved)}
+        return {
+            "approvals_required": int(pull.repo.needs_approval),
+            "approvals_left": int(pull.lacks_approval),
+            "approved_by": [{"user": self._person(name)} for name in pull.approvers],
+        }
 
     @route("PUT", f"{REQUEST}/merge")
     def _merge(self, request, id, iid):
         pull = self.find_pull(self.find(id), iid)
-        if self._approvals(request, id, iid)["approvals_left"]:
+        if self._failed_checks(pull):
             raise RefusalError(405, "405 Method Not Allowed")
         self.merge_at(pull, request.body["sha"], squash=request.body["squash"])
         return self._request(pull)
@@ -119,7 +172,9 @@ class FakeGitLab(FakeForge):
     @route("GET", f"{PROJECT}/merge_trains/merge_requests/{{iid}}")
     def _car(self, request, id, iid):
         is_queued = self.find_pull(self.find(id), iid).queued
-        return {"status": "fresh"} if is_queued else Answer(404, {"message": "404 Not found"})
+        trains = [{"id": run.id} for run in self.find(id).runs if run.ref.endswith("/train")]
+        car = {"status": "fresh", "pipeline": trains[-1] if trains else None}
+        return car if is_queued else Answer(404, {"message": "404 Not found"})
 
     @route("GET", f"{REQUEST}/notes")
     def _notes(self, request, id, iid):
@@ -142,6 +197,10 @@ class FakeGitLab(FakeForge):
 
     @route("GET", f"{PROJECT}/pipelines/{{pipeline}}/bridges")
     def _bridges(self, request, id, pipeline):
+        return self._triggers(request, id, pipeline) if self.has_bridges else Answer(404, {"error": "404 Not Found"})
+
+    @route("GET", f"{PROJECT}/pipelines/{{pipeline}}/trigger_jobs")
+    def _triggers(self, request, id, pipeline):
         child = self.children.get(int(pipeline))
         trigger = self._job(Job(1, "deploy", "passed"))
         return [trigger | {"downstream_pipeline": self._pipeline(self.find(id), child)}] if child else []
@@ -173,6 +232,21 @@ class FakeGitLab(FakeForge):
             run.jobs = [Job(next(self.ids), one.name, "pending") if one.id == int(job) else one for one in run.jobs]
         return Answer(201, {})
 
+    def _failed_checks(self, pull):
+        """In GitLab's order. As on its free plan, a request for changes is none of them."""
+        repo, name = pull.repo, pull.repo.path.rpartition("/")[2]
+        runs = [run for run in repo.runs if run.sha == pull.sha]
+        outside = self.newest_statuses(repo, runs[-1].id) if runs else []
+        succeeded = runs and runs[-1].outcome == "passed" and all(one.state == "passed" for one in outside)
+        checks = {
+            "draft_status": pull.title.startswith("Draft:"),
+            "discussions_not_resolved": repo.needs_threads_resolved and pull.has_open_threads,
+            "ci_must_pass": repo.required_checks and not succeeded,
+            "not_approved": pull.lacks_approval,
+            "merge_request_blocked": self.blocks.get(name),
+        }
+        return [*filter(checks.get, checks), *self.other_rules.get(name, ())]
+
     def _add_status(self, repo, sha, status, pipeline=None):
         """A status joins a pipeline, which is made for it if need be."""
         if not any(run.sha == sha for run in repo.runs):
@@ -201,10 +275,13 @@ class FakeGitLab(FakeForge):
             "squash_option": "always" if repo.squash_only else "default_off",
             "merge_pipelines_enabled": repo.has_queue,
             "merge_trains_enabled": repo.has_queue,
+            "only_allow_merge_if_pipeline_succeeds": bool(repo.required_checks),
+            "only_allow_merge_if_all_discussions_are_resolved": repo.needs_threads_resolved,
             "permissions": {"project_access": {"access_level": 30} if repo.can_push else None, "group_access": None},
         } | ({"forked_from_project": {"id": repo.fork_of.id}} if repo.fork_of else {})
 
     def _request(self, pull):
+        status = "cannot_be_merged" if pull.conflicts else "can_be_merged"
         return {
             "iid": pull.number,
             "web_url": f"{self.server.url}/{pull.repo.path}/-/merge_requests/{pull.number}",
@@ -219,14 +296,15 @@ class FakeGitLab(FakeForge):
             "source_project_id": pull.source.id,
             "target_project_id": pull.repo.id,
             "sha": pull.sha,
-            "has_conflicts": pull.conflicts,
+            "has_conflicts": pull.conflicts and self.has_looked_for_conflicts,
+            "merge_status": status if self.has_looked_for_conflicts else "checking",
             "merge_commit_sha": None,
             "squash_commit_sha": pull.merge_sha,
             "merged_at": "2026-01-02T03:04:05.678Z" if pull.merge_sha else None,
         }
 
     def _pipeline(self, repo, run):
-        status = WORDS[run.outcome]
+        status = WORDS.get(run.outcome, run.outcome)
         return {
             "id": run.id,
             "project_id": repo.id,
@@ -237,4 +315,9 @@ class FakeGitLab(FakeForge):
         }
 
     def _job(self, job):
-        return {"id": job.id, "name": job.name, "status": WORDS[job.state], "allow_failure": job.allowed_to_fail}
+        return {
+            "id": job.id,
+            "name": job.name,
+            "status": WORDS.get(job.state, job.state),
+            "allow_failure": job.allowed_to_fail,
+        }

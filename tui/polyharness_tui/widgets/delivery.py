@@ -44,6 +44,7 @@ def columns(rows: Sequence[DeliveryRow]) -> list[Column[DeliveryRow]]:
         Column("owner", _owners, least=8),
         Column("PR", _proposal),
         Column("CI", _ci),
+        *([Column("review", _review)] if any(map(_review, rows)) else []),
         *(Column(name.rpartition(" / ")[2], partial(_check, name), least=6, is_spare=True) for name in names),
     ]
 
@@ -92,6 +93,7 @@ def draw_landing(landing: "Landing") -> Group:
                 accepted if is_plan and not one.reason else styled(state, "  ", one.reason or ", ".join(one.releases))
             )
             rows.append((2, styled((one.repo, "bold"), "  ", about)))
+            rows += [(4, (rules, "dim"))] if one.rules and (rules := one.rules.describe()) else []
             rows += [(4, step) for step in one.steps if is_plan]
             rows += [(4, with_keys(one.next_step))] if one.next_step else []
     rows += [(0, (f"{' and '.join(cycle)} depend on each other.", "yellow")) for cycle in landing.cycles]
@@ -115,6 +117,14 @@ def _proposal(row: DeliveryRow) -> Piece:
 def _ci(row: DeliveryRow) -> Piece:
     state = row.checks.state if row.checks and row.line.ci != "merged" else row.line.ci
     return badge(state, "upstream" if state == "waiting_on_upstream" else None) if state else ""
+
+
+def _review(row: DeliveryRow) -> Piece:
+    if not (rules := row.checks.rules if row.checks else None):
+        return ""
+    if rules.changes_requested_by:
+        return badge("failed", "changes")
+    return badge("pending", "blocked") if rules.lacks else badge("passed", "approved") if rules.approved_by else ""
 
 
 def _check(name: str, row: DeliveryRow) -> Piece:
@@ -150,7 +160,9 @@ def _checks(row: DeliveryRow) -> Iterator[Piece]:
     else:
         yield "It has no change of its own, so no pull request.", "dim"
     if not result:
+        yield from [pull.rules] if pull and pull.rules else []
         return
+    yield from ((text, "yellow" if stops else "") for text, stops in (result.rules.lines() if result.rules else ()))
     yield styled(badge(result.state), f"  {result.reason or ''}")
     if result.next_step:
         yield styled("  ", with_keys(result.next_step))
