@@ -1,8 +1,9 @@
-"""The two kinds of plug-in. A module can be either."""
+"""The kinds of plug-in. A module can be any of them."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
+from polyharness_graph.claims import Claim
 from polyharness_graph.files import Files
 from polyharness_graph.model import Fact
 
@@ -13,6 +14,13 @@ class Reader(Protocol):
     ECOSYSTEM: str
 
     def read(self, files: Files) -> Iterable[Fact]: ...
+
+
+class ClaimReader(Protocol):
+    """What an ecosystem's reader and linker are besides, so that a bump can change a file where it was read."""
+
+    def claims(self, files: Files) -> Iterable[Claim | Fact]:
+        """What the repo produces, and a claim for each dependency and for all that limits it."""
 
 
 class Linker(Protocol):

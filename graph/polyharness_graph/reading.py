@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from polyharness_graph.claims import Claim
 from polyharness_graph.files import Files, Memo
 from polyharness_graph.layout import Role, is_scaffolding, role_of
-from polyharness_graph.model import Consumes, Fact, Produces, Repo
+from polyharness_graph.model import Consumes, Fact, Problem, Produces, Repo
 from polyharness_graph.owners import Rule, read_owners
 from polyharness_graph.tree import Tree
 
@@ -36,6 +37,30 @@ def read_repo(repo: Repo, tree: Tree, earlier: Memo | None = None, *, apis: bool
                 reading.collected[linker.ECOSYSTEM] = collected
     reading.facts.extend(files.problems)
     return reading
+
+
+@dataclass(frozen=True)
+class Claims:
+    """One ecosystem in one repo, with the places. The same files give the same order."""
+
+    tree: Tree
+    claims: list[Claim]
+    products: list[Produces]
+    problems: list[Problem]
+    memo: Memo
+
+
+def read_claims(repo: Repo, tree: Tree, ecosystem: str, earlier: Memo | None = None) -> Claims:
+    from polyharness_graph.registry import CLAIM_READERS
+
+    files = Files(repo, tree, earlier)
+    found: list[Claim | Fact] = []
+    for reader in CLAIM_READERS[ecosystem]:
+        with files.reading(ecosystem):
+            found.extend(reader.claims(files))
+    claims = [one for one in found if isinstance(one, Claim)]
+    products = [one for one in by_role(one for one in found if isinstance(one, Produces)) if isinstance(one, Produces)]
+    return Claims(tree, claims, products, list(files.problems), files.memo)
 
 
 def by_role(facts: Iterable[Fact]) -> Iterator[Fact]:

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from polyharness.base.errors import PolyError
+from polyharness.ecosystems.ranges import moved_range
 from polyharness.runner.running import Runner
 from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Consumes
-from polyharness_graph.versions.rules import Rules, is_stable
+from polyharness_graph.versions.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ class Requirement:
 
     root: Path
     row: Consumes
+    is_generated: bool = False
+    """Whether the manifest is a tool's output."""
 
     @property
     def rules(self) -> Rules:
@@ -79,6 +82,11 @@ class Requirement:
     @property
     def folder(self) -> Path:
         return self.manifest.parent
+
+    @property
+    def admits_what_is_locked(self) -> bool:
+        """If so, a tool that only brings the lockfile in line with the range leaves the package where it is."""
+        return any(self.rules.admits(self.row.range or "", locked) for locked in self.row.locked)
 
     def nearby(self, *names: str) -> Iterator[Path]:
         """The files with these names in its folder and those above it, nearest first."""
@@ -154,21 +162,25 @@ class Releases(Protocol):
 
     def has_a_release(self, use: Requirement) -> bool:
         """Whether the consumer's files show that some version was once fetched."""
-        return any(map(is_stable, use.row.locked))
+        return any(map(use.rules.is_stable, use.row.locked))
 
     def committed_copy(self, checkout: Path, package: str) -> str | None:
         """In a fresh checkout, the folder with a copy of the package that its tool would take for any version."""
         return None
 
-    def files(self, use: Requirement) -> Sequence[Path]:
-        """Where the range can be written: the manifest, and whatever it inherits from."""
-        return [use.manifest]
+    def moved(self, range: str, version: str, rules: Rules) -> str:
+        """The range in the same style, starting at `version`. One that it cannot move comes back as it is."""
+        return moved_range(range, version, rules)
 
-    def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
-        """`text` with the range moved, and no other byte changed."""
+    def relocks_only_when_pinned(self, use: Requirement) -> bool:
+        """Whether its tool cannot be told to move a locked version that the range still admits."""
+        return False
 
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
-        """What brings the lockfile up to date, and moves as little else as it can. Raises if nothing can."""
+        """What brings the lockfile or the generated file up to date, and moves as little else as it can.
+
+        `use` has its range as it is after the bump. Raises if nothing can.
+        """
 
     def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         """What takes a lockfile that went past `version` back to it, if anything. Edits to the manifest are undone."""

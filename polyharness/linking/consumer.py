@@ -1,27 +1,33 @@
-"""A checkout that is to use newer releases. Its manifests are read again after each change, as the proof."""
+"""A checkout that is to use newer releases. Its lockfiles are read again after each tool, as the proof."""
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import PurePosixPath
 
+from polyharness.base import progress
 from polyharness.base.errors import PolyError
-from polyharness.base.home import Home
-from polyharness.ecosystems.manifests import read_text
-from polyharness.ecosystems.ranges import moved_tag, tagged_versions
+from polyharness.ecosystems.bumping import BumpPlan, TagFinder, claims_in, in_the_same_style, refusal, requires_exactly
+from polyharness.ecosystems.ranges import starts_after
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import AgeLimit, Published, Refresh, Release, Requirement, TooNewError
-from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.ecosystems.tags import VersionTag, tag_for, tag_of
+from polyharness.git import Git
+from polyharness.repos.checkout_graph import CheckoutTree
 from polyharness.runner.logs import last_words
 from polyharness.runner.running import CommandError, MissingProgramError, Runner
+from polyharness_graph.claims import Claim, ClaimKind
 from polyharness_graph.ecosystems.registry import rules_for
+from polyharness_graph.editing import EditedTree, MisplacedError
 from polyharness_graph.model import Consumes
-from polyharness_graph.versions.rules import VERSION, looks_like_version
+from polyharness_graph.tree import Tree
+from polyharness_graph.versions.rules import looks_like_version
 
 _PAUSES = (0.5, 2.0)
 """Seconds before each further try. The tools also retry by themselves."""
+_ANSWER_SECONDS = 60
 _REFUSAL = re.compile("Unauthorized|Forbidden|Authorization error")
 
 
@@ -61,11 +67,10 @@ def _find_once(use: Requirement, version: str | None, runner: Runner) -> str | N
 
 @dataclass(frozen=True)
 class Consumer:
-    home: Home
     runner: Runner
     """In the top folder of a checkout that has no upstream linked."""
-    only_forwards: bool = False
-    """Leave alone each use that is not behind the release."""
+    raises_floors: bool = True
+    """Whether its code needs the releases. If not, a library's range that admits one already stays as it is."""
 
     @property
     def _installer(self) -> Runner:
@@ -73,14 +78,12 @@ class Consumer:
 
     def uses(self, ecosystem: str, package: str) -> list[Requirement]:
         """Those that name a release: a range in a registry, or a tag in git."""
-        root = self.runner.folder
-        rows = graph_of_checkouts(self.home, {"consumer": root}, apis=False).consumes
-        uses = [
-            Requirement(root, row)
-            for row in rows
-            if row.direct and (row.ecosystem, row.package) == (ecosystem, package)
-        ]
-        return [use for use in uses if names_a_release(use)]
+        return list(map(self._use, self._read(Release(ecosystem, package, "")).uses))
+
+    def is_on(self, release: Release) -> bool:
+        """Whether every use has that release or a later one."""
+        plan = replace(self._read(release), raises_floors=False)
+        return all(map(plan.is_met, plan.uses))
 
     def find(self, use: Requirement, version: str | None = None, *, patient: bool = True) -> str | None:
         """`version`, or else the newest, if its registry has it. Raises if the tool cannot tell."""
@@ -109,27 +112,126 @@ class Consumer:
 
         False if there was nothing to move.
         """
-        uses = {release: self._to_move(release) for release in releases}
-        for release, before in uses.items():
-            self._check_age(release, before)
-        refreshes = self._move_ranges(uses)
-        for refresh in refreshes:
-            self._run(refresh)
-        for release, before in uses.items():
-            if refreshes:
-                self._step_back(release, {use.row.manifest for use in before if _locks_older(use, release)})
-            for use in self._to_move(release) if refreshes or any(one.row.locked for one in before) else ():
-                if _locks_older(use, release):
-                    raise PolyError(f"The lockfile of {use.row.manifest} stays at {use.row.locked[0]}, not {release}.")
-        return any(uses.values())
+        plans = self._plans(releases, self._existing_tag)
+        for plan in plans:
+            self._check_age(plan.release, list(map(self._use, plan.behind)))
+        has_moved = any(plan.edits for plan in plans)
+        if has_moved:
+            self._write(plans[-1].after.tree)
+        has_run = self._run_all(one for plan in plans for one in self._refreshes(plan, self._unsettled(plan)))
+        for plan in plans:
+            has_run |= self._settle(plan, is_stale=has_run)
+        return has_moved or has_run
 
-    def move_ranges(self, releases: Sequence[Release]) -> list[Refresh]:
-        """Returns what is left to run. Raises if a range or a lockfile is of a kind that cannot be moved."""
-        return self._move_ranges({release: self._to_move(release) for release in releases})
+    def check_ranges(self, releases: Sequence[Release]) -> None:
+        """Raises if a range or a lockfile is of a kind that cannot be moved. Nothing changes."""
+        for plan in self._plans(releases, in_the_same_style):
+            now = replace(plan, before=plan.after)
+            self._require_tools(self._refreshes(plan, [*self._unsettled(plan), *_older(now), *_outdated(now, plan)]))
+
+    def _read(self, release: Release) -> BumpPlan:
+        return BumpPlan(claims_in(CheckoutTree(self.runner.folder), release.ecosystem), release, self.raises_floors)
+
+    def _use(self, claim: Claim) -> Requirement:
+        return Requirement(self.runner.folder, claim.row, claim.kind == "generated")
+
+    def _plans(self, releases: Sequence[Release], find_tag: TagFinder) -> list[BumpPlan]:
+        """Each starts from the edits of the one before, and is proven."""
+        tree: Tree = CheckoutTree(self.runner.folder)
+        plans: list[BumpPlan] = []
+        for release in releases:
+            reading = claims_in(tree, release.ecosystem, plans[-1].after if plans else None)
+            plans.append(BumpPlan(reading, release, self.raises_floors, find_tag))
+            tree = plans[-1].after.tree
+        return plans
+
+    def _write(self, tree: Tree) -> None:
+        for path, content in tree.changed.items() if isinstance(tree, EditedTree) else ():
+            (self.runner.folder / path).write_bytes(content)
+
+    def _existing_tag(self, claim: Claim, old: VersionTag, release: Release) -> str:
+        if release.tag:
+            return release.tag
+        asking = ("ls-remote", "--tags", "--refs", "--", claim.row.location or "")
+        try:
+            tags = re.findall(r"\trefs/tags/(.+)", Git(self.runner.folder).run(*asking, timeout=_ANSWER_SECONDS))
+        except PolyError:
+            tag = in_the_same_style(claim, old, release)
+            progress.notice(f"The git repo that {claim.where} names does not answer, so {tag} is not known to exist.")
+            return tag
+        if found := tag_for(old, release.package, release.version, rules_for(release.ecosystem), tags):
+            return found
+        raise refusal(release.package, claim, f"its git repo has no tag like {old.prefix}{release.version}")
+
+    def _unsettled(self, plan: BumpPlan) -> list[Claim]:
+        """The uses whose lockfile may not match their range, as they read after the edits."""
+        asking = [pair for pair in zip(plan.before.claims, plan.after.claims, strict=True) if pair[0] in plan.uses]
+        limited = {one.row.manifest for one in plan.own if one.kind == "limits" and one.place in plan.edits}
+        return [
+            new
+            for old, new in asking
+            if old.kind == "asks"
+            if old.place in plan.edits or old.row.manifest in limited or (self.raises_floors and _lags(new.row))
+        ]
+
+    def _settle(self, plan: BumpPlan, *, is_stale: bool) -> bool:
+        """Bring the lockfiles, and then what is generated from them, to the release. False if no tool had to run."""
+        release = plan.release
+        now = self._read(release) if is_stale else replace(plan, before=plan.after)
+        were_older = {one.row.manifest for one in plan.uses if _locks_older(one.row, release)}
+        has_run = False
+        for step in (
+            self._relock,
+            lambda now: self._step_back(now, were_older, "asks"),
+            lambda now: self._run_all(self._refreshes(now, _outdated(now, plan))),
+            lambda now: self._step_back(now, were_older, "generated"),
+        ):
+            if step(now):
+                has_run, now = True, self._read(release)
+        for claim in (*_older(now), *_outdated(now, plan)):
+            what = claim.where if claim.kind == "generated" else f"The lockfile of {claim.row.manifest}"
+            raise PolyError(f"{what} stays at {(*claim.row.locked, 'its old tag')[0]}, not {release}.")
+        return has_run
+
+    def _relock(self, now: BumpPlan) -> bool:
+        """For the uses whose range admits the release, and whose lockfile does not have it."""
+        older, releases = _older(now), ECOSYSTEMS[now.release.ecosystem].releases
+        refreshes = self._refreshes(now, older)
+        pins = {
+            one.place: now.release.version
+            for one in older
+            if one.place and one.row.origin == "registry" and releases.relocks_only_when_pinned(self._use(one))
+        }
+        if pins and refreshes:
+            written = {place.path: now.before.tree.read(place.path) for place in pins}
+            try:
+                with suppress(MisplacedError):  # Then the lockfile stays behind, and that is reported.
+                    self._write(EditedTree(now.before.tree, pins))
+                self._run_all(refreshes)
+            finally:
+                for path, content in written.items():
+                    (self.runner.folder / path).write_bytes(content)
+        return self._run_all(refreshes)
+
+    def _refreshes(self, plan: BumpPlan, claims: Iterable[Claim]) -> list[Refresh]:
+        releases, version = ECOSYSTEMS[plan.release.ecosystem].releases, plan.release.version
+        with self._with_last_words():
+            return [one for claim in claims for one in releases.refreshes(self._use(claim), version, self._installer)]
+
+    def _require_tools(self, refreshes: Iterable[Refresh]) -> None:
+        if missing := [one.command[0] for one in refreshes if not self.runner.has(one.command[0])]:
+            raise MissingProgramError(missing[0])
+
+    def _run_all(self, refreshes: Iterable[Refresh]) -> bool:
+        distinct = dict.fromkeys(refreshes)
+        self._require_tools(distinct)
+        for refresh in distinct:
+            self._run(refresh)
+        return bool(distinct)
 
     def _check_age(self, release: Release, uses: Sequence[Requirement]) -> None:
         for use in uses:
-            is_locked_already = use.row.locked and not _locks_older(use, release)
+            is_locked_already = use.row.locked and not _locks_older(use.row, release)
             limit = None if is_locked_already else self._age_limit(use, release)
             if limit and not (limit.hides_releases and self.find(use, release.version)):
                 raise TooNewError(limit, release.package)
@@ -154,15 +256,22 @@ class Consumer:
             said = last_words(error.said, lines=12)
             raise PolyError(f"{error.message}\n{said}", hint=f"The whole log is {self.runner.log}.") from error
 
-    def _step_back(self, release: Release, manifests: set[str]) -> None:
+    def _step_back(self, now: BumpPlan, manifests: set[str], kind: ClaimKind) -> bool:
         """A tool locks the newest version that the range admits, which may be one that nobody asked for."""
-        for use in self.uses(release.ecosystem, release.package) if manifests else ():
-            if use.row.manifest not in manifests or use.row.origin != "registry" or not _locks_newer(use, release):
+        release, has_run = now.release, False
+        for claim in now.uses:
+            row, use = claim.row, self._use(claim)
+            # Beside an entry that is ahead, a later version is there for a reason.
+            others = (one for one in now.uses if one.row.manifest == row.manifest)
+            if claim.kind != kind or row.manifest not in manifests or not _locks_newer(row, release):
                 continue
-            written = use.manifest.read_bytes()
+            if kind == "asks" and any(starts_after(one.row.range or "", release.version, use.rules) for one in others):
+                continue
+            written = None if use.is_generated else use.manifest.read_bytes()
             for number, refresh in enumerate(
                 ECOSYSTEMS[release.ecosystem].releases.step_back(use, release.version, self._installer)
             ):
+                has_run = True
                 try:
                     self._run(refresh)
                 except PolyError:
@@ -170,97 +279,44 @@ class Consumer:
                         raise
                     break  # Another dependency may need the newer one.
                 finally:
-                    use.manifest.write_bytes(written)
-
-    def _move_ranges(self, moves: Mapping[Release, list[Requirement]]) -> list[Refresh]:
-        refreshes: list[Refresh] = []
-        for release, uses in moves.items():
-            changed = [_rewrite(use, release) for use in uses]
-            for use in uses:
-                if any(changed) or _locks_older(use, release) or _lags(use):
-                    with self._with_last_words():
-                        refreshes += ECOSYSTEMS[release.ecosystem].releases.refreshes(
-                            use, release.version, self._installer
-                        )
-            for use in self._to_move(release) if uses else ():
-                if not _admits(use.row, release.version):
-                    raise PolyError(f"poly cannot move the range of {release.package} in {use.row.manifest}.")
-        if missing := [one.command[0] for one in refreshes if not self.runner.has(one.command[0])]:
-            raise MissingProgramError(missing[0])
-        return list(dict.fromkeys(refreshes))
-
-    def _to_move(self, release: Release) -> list[Requirement]:
-        uses = self.uses(release.ecosystem, release.package)
-        return [use for use in uses if not self.only_forwards or is_use_behind(use, release.version)]
-
-
-def is_behind(row: Consumes, version: str) -> bool:
-    """Whether it installs something older, or may. Which tag a git dependency names shows only in its manifest."""
-    if row.origin != "registry":
-        return row.origin == "git"
-    rank = rules_for(row.ecosystem).rank
-    if row.locked:
-        return any(rank(locked) < rank(version) for locked in row.locked)
-    if not _requires_exactly(row) and _admits(row, version):
-        return False
-    named = re.search(rf"(?<![\w.])v?({VERSION})", row.range or "")
-    is_ceiling = (row.range or "").lstrip().startswith(("<", "(,"))
-    return named is None or is_ceiling or rank(named[1]) < rank(version)
-
-
-def is_use_behind(use: Requirement, version: str) -> bool:
-    if use.row.origin != "git":
-        return is_behind(use.row, version)
-    tagged = tagged_versions(read_text(use.manifest), use.row.location or "")
-    return any(use.rules.compare(one, version) < 0 for one in tagged)
+                    if written is not None:
+                        use.manifest.write_bytes(written)
+        return has_run
 
 
 def names_a_release(use: Requirement) -> bool:
-    if use.row.origin == "git":
-        text = read_text(use.manifest)
-        return moved_tag(text, use.row.location or "", "") != text
-    return use.row.origin == "registry" and use.row.ecosystem in ECOSYSTEMS
+    """A range in a registry, or a tag in git."""
+    row = use.row
+    if row.ecosystem not in ECOSYSTEMS or row.origin != "git":
+        return row.origin == "registry" and row.ecosystem in ECOSYSTEMS
+    claims = claims_in(CheckoutTree(use.root), row.ecosystem).claims
+    return any((one.row.manifest, one.row.package) == (row.manifest, row.package) and tag_of(one) for one in claims)
 
 
-def _rewrite(use: Requirement, release: Release) -> bool:
-    releases, changed = ECOSYSTEMS[release.ecosystem].releases, False
-    for path in releases.files(use):
-        text = _text_of(path, use.root)
-        if use.row.origin != "git":
-            moved = releases.rewrite(text, path, use, release.version)
-        else:
-            moved = moved_tag(text, use.row.location or "", release.tag or f"v{release.version}")
-        if moved != text:
-            path.write_bytes(moved.encode(errors="surrogateescape"))
-            changed = True
-    return changed
+def _older(now: BumpPlan) -> list[Claim]:
+    """The uses whose lockfile has only older versions. A git dependency's version need not be that of its tag."""
+    asking = (one for one in now.uses if one.kind == "asks" and one.row.origin == "registry")
+    return [one for one in asking if _locks_older(one.row, now.release)]
 
 
-def _text_of(path: Path, root: Path) -> str:
-    """With its line ends, and any bytes that are not UTF-8, as they are."""
-    if not path.resolve().is_relative_to(root.resolve()):
-        raise PolyError(f"{path.relative_to(root)} is a link that leads out of the repo.")
-    return path.read_bytes().decode(errors="surrogateescape")
+def _outdated(now: BumpPlan, plan: BumpPlan) -> list[Claim]:
+    """The entries of generated files that are behind: those that are asked for, then those beside a use that moved."""
+    folders = {PurePosixPath(one.row.manifest).parent for one in plan.behind}
+    generated = [one for one in now.own if one.kind == "generated" and not now.is_met(one)]
+    beside = [one for one in generated if not folders.isdisjoint(PurePosixPath(one.row.manifest).parents[:2])]
+    return [*(one for one in generated if one.row.direct), *(one for one in beside if not one.row.direct)]
 
 
-def _admits(row: Consumes, version: str) -> bool:
-    if row.origin == "git" or row.range == "":
-        return True
-    return row.range is not None and rules_for(row.ecosystem, row.dialect).admits(row.range, version) is True
+def _locks_older(row: Consumes, release: Release) -> bool:
+    compare = rules_for(row.ecosystem).compare
+    return bool(row.locked) and all(compare(locked, release.version) < 0 for locked in row.locked)
 
 
-def _locks_older(use: Requirement, release: Release) -> bool:
-    return bool(use.row.locked) and all(use.rules.compare(locked, release.version) < 0 for locked in use.row.locked)
+def _locks_newer(row: Consumes, release: Release) -> bool:
+    compare = rules_for(row.ecosystem).compare
+    return row.origin == "registry" and any(compare(locked, release.version) > 0 for locked in row.locked)
 
 
-def _locks_newer(use: Requirement, release: Release) -> bool:
-    return any(use.rules.compare(locked, release.version) > 0 for locked in use.row.locked)
-
-
-def _lags(use: Requirement) -> bool:
+def _lags(row: Consumes) -> bool:
     """Someone may have written the requirement early, when no tool could lock it."""
-    return not use.row.locked or _requires_exactly(use.row)
-
-
-def _requires_exactly(row: Consumes) -> bool:
-    return row.ecosystem in ECOSYSTEMS and ECOSYSTEMS[row.ecosystem].releases.requires_exactly
+    return not row.locked or requires_exactly(row) or row.origin == "git"

@@ -41,12 +41,14 @@ def _read(name: str, path: Path, revision: str | None, apis: bool) -> Reading:
     origin = origin_of(path)
     repo = Repo(name, origin.url if origin else str(path))
     if revision is None:
-        return read_repo(repo, _WorkingTree(path), apis=apis)
+        return read_repo(repo, CheckoutTree(path), apis=apis)
     with GitTree(Git(path), revision) as tree:
         return read_repo(repo, tree, apis=apis)
 
 
-class _WorkingTree:
+class CheckoutTree:
+    """The files of a checkout as they are now. A blob's id is only its path, so none outlives a change."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
         self.blobs: dict[str, Blob] = {}

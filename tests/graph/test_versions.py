@@ -57,3 +57,17 @@ def test_mavens_order():
 def test_each_ecosystem_orders_versions_by_its_own_rules(ecosystem, order):
     backwards = order.split()[::-1]
     assert sorted(backwards, key=rules_for(ecosystem).rank) == order.split()
+
+
+@pytest.mark.parametrize(
+    ("ecosystem", "stable", "unfinished"),
+    [
+        ("npm", "1.0.0 1.0.0+build.5", "1.0.0-rc.1 1.0.0-0"),
+        ("cargo", "0.9.9+wasi-0.2", "1.0.0-alpha"),
+        ("go", "v1.0.0 v2.0.0+incompatible", "v0.0.0-20240101000000-0123456789ab"),
+        ("pypi", "1.0 1.0.post1 1!2.0", "1.0rc1 1.0.dev0 1.0.post1.dev2"),
+        ("maven", "6.0.0.Final 33.0-jre 5.1.RELEASE 1.0-sp1", "6.0.0.CR2 1.0-SNAPSHOT 2.0-M1 1.0-beta-2 21-ea"),
+    ],
+)
+def test_each_ecosystem_has_its_own_finished_releases(ecosystem, stable, unfinished):
+    assert list(filter(rules_for(ecosystem).is_stable, f"{stable} {unfinished}".split())) == stable.split()

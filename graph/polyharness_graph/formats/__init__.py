@@ -1,1 +1,1 @@
-"""File formats, loaded within limits. Strings remember their line, and a fault is an `UnreadableError`."""
+"""File formats, loaded within limits. Strings remember their place, and a fault is an `UnreadableError`."""

@@ -23,7 +23,7 @@ def load_json(text: str, *, lines: bool = True) -> Any:
     if not lines:
         return data
     numbers = Lines(text)
-    return _locate(data, (numbers.at(found.start()) for found in _STRING.finditer(text)), 0)
+    return _locate(data, ((numbers.at(found.start()), found.start() + 1) for found in _STRING.finditer(text)), 0)
 
 
 def _cause(error: json.JSONDecodeError) -> str:
@@ -35,11 +35,11 @@ def _cause(error: json.JSONDecodeError) -> str:
     return error.msg.removesuffix(" at") if error.doc.strip() else "the file is empty"
 
 
-def _locate(data: Any, lines: Iterator[int], depth: int) -> Any:
+def _locate(data: Any, places: Iterator[tuple[int, int]], depth: int) -> Any:
     if depth > MAX_DEPTH:
         raise UnreadableError(TOO_DEEP)
     if isinstance(data, str):
-        return Located.at(data, next(lines))
+        return Located.at(data, *next(places))
     if isinstance(data, _Pairs):
-        return {Located.at(key, next(lines)): _locate(value, lines, depth + 1) for key, value in data}
-    return [_locate(item, lines, depth + 1) for item in data] if isinstance(data, list) else data
+        return {Located.at(key, *next(places)): _locate(value, places, depth + 1) for key, value in data}
+    return [_locate(item, places, depth + 1) for item in data] if isinstance(data, list) else data

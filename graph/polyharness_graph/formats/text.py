@@ -19,15 +19,27 @@ class UnreadableError(Exception):
 
 
 class Located(str):
-    """A string that knows which line of its file it stands on."""
+    """A string that knows which line of its file it stands on, and perhaps at which offset it starts."""
 
     line: int
+    start: int | None = None
 
     @classmethod
-    def at(cls, text: str, line: int) -> Self:
+    def at(cls, text: str, line: int, start: int | None = None) -> Self:
         located = cls(text)
         located.line = line
+        if start is not None:
+            located.start = start
         return located
+
+
+def part_of(text: str, start: int, end: int | None = None) -> str:
+    """A slice without the space around it, which still knows its place."""
+    piece = text[start:end]
+    if not isinstance(text, Located):
+        return piece.strip()
+    start += len(piece) - len(piece.lstrip())
+    return Located.at(piece.strip(), text.line, None if text.start is None else text.start + start)
 
 
 def line_of(value: object) -> int | None:
@@ -35,13 +47,20 @@ def line_of(value: object) -> int | None:
 
 
 class Lines:
-    """From an offset in a text to its line number."""
+    """Between the offsets in a text and its line numbers."""
 
     def __init__(self, text: str) -> None:
         self._ends = [found.start() for found in re.finditer("\n", text)]
 
     def at(self, offset: int) -> int:
         return bisect.bisect_left(self._ends, offset) + 1
+
+    def start_of(self, line: int) -> int:
+        return self._ends[min(line - 1, len(self._ends)) - 1] + 1 if line > 1 and self._ends else 0
+
+    def group(self, found: re.Match[str], name: str | int) -> Located:
+        """Of a match in the same text."""
+        return Located.at(found[name], self.at(found.start(name)), found.start(name))
 
 
 def decode(content: bytes) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html.entities import html5
 from xml.sax import ContentHandler, InputSource, SAXParseException
@@ -9,15 +10,18 @@ from xml.sax import ContentHandler, InputSource, SAXParseException
 from defusedxml import DefusedXmlException
 from defusedxml.expatreader import DefusedExpatParser
 
-from polyharness_graph.formats.text import MAX_DEPTH, TOO_DEEP, UnreadableError
+from polyharness_graph.formats.text import MAX_DEPTH, TOO_DEEP, Located, UnreadableError, part_of
 
 _NAMED_CHARACTER = re.compile(r"&(?!(?:lt|gt|amp|quot|apos);)(\w+;)")
+_OPENING_TAG = re.compile(r"""<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|<([^!/](?:[^>"']++|"[^"]*+"|'[^']*+')*+)>""", re.S)
 
 
 @dataclass(slots=True)
 class Element:
     tag: str
     line: int
+    start: int | None = None
+    """Of its content."""
     text: str = ""
     children: list["Element"] = field(default_factory=list)
 
@@ -30,14 +34,19 @@ class Element:
     def value(self, *tags: str) -> str | None:
         return next((element.text.strip() for element in self.all(*tags)), None) or None
 
+    def located(self, *tags: str) -> str | None:
+        """The same value, with its place."""
+        return next((part_of(Located.at(one.text, one.line, one.start), 0) for one in self.all(*tags)), None) or None
+
 
 def load_xml(text: str) -> Element:
+    starts = (found.end() for found in _OPENING_TAG.finditer(text) if found[1])
     # Maven accepts HTML's names for characters, and people's names in real POMs use them.
     text = _NAMED_CHARACTER.sub(lambda found: f"&#{ord(html5[found[1]][0])};" if found[1] in html5 else found[0], text)
     stripped = text.lstrip()
     skipped = text.count("\n", 0, len(text) - len(stripped))
     parser = DefusedExpatParser()
-    builder = _Builder(parser, skipped)
+    builder = _Builder(parser, skipped, starts)
     parser.setContentHandler(builder)
     source = InputSource()
     source.setCharacterStream(io.StringIO(stripped))
@@ -51,10 +60,11 @@ def load_xml(text: str) -> Element:
 
 
 class _Builder(ContentHandler):
-    def __init__(self, parser: DefusedExpatParser, skipped_lines: int) -> None:
+    def __init__(self, parser: DefusedExpatParser, skipped_lines: int, starts: Iterator[int]) -> None:
         super().__init__()
         self.open = [Element("", 0)]
         self._parser = parser
+        self._starts = starts
         self._skipped_lines = skipped_lines
         self._text: list[str] = []
 
@@ -64,7 +74,7 @@ class _Builder(ContentHandler):
     def startElement(self, name: str, attrs: object) -> None:
         if len(self.open) > MAX_DEPTH:
             raise UnreadableError(TOO_DEEP, self.line())
-        element = Element(name, self.line())
+        element = Element(name, self.line(), next(self._starts, None))
         self.open[-1].children.append(element)
         self.open.append(element)
         self._text.clear()

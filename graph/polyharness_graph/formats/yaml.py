@@ -8,20 +8,20 @@ from typing import Any
 
 import yaml
 
-from polyharness_graph.formats.text import MAX_DEPTH, TOO_DEEP, Located, UnreadableError
+from polyharness_graph.formats.text import MAX_DEPTH, TOO_DEEP, Lines, Located, UnreadableError
 
 MAX_ALIASED_VALUES = 1_000_000
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
-def load_yaml(text: str) -> Any:
-    """The first document, or None."""
-    return next(iter(load_yaml_documents(text)), None)
+def load_yaml(text: str, *, offsets: bool = False) -> Any:
+    """The first document, or None. With `offsets`, its strings know where they start, besides their line."""
+    return next(iter(load_yaml_documents(text, offsets=offsets)), None)
 
 
-def load_yaml_documents(text: str) -> list[Any]:
+def load_yaml_documents(text: str, *, offsets: bool = False) -> list[Any]:
     try:
-        return list(_Builder(yaml.parse(text, _LOADER)).documents())
+        return list(_Builder(yaml.parse(text, _LOADER), Lines(text) if offsets else None).documents())
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         raise UnreadableError(f"not valid YAML: {error.problem}", line) from None
@@ -30,7 +30,8 @@ def load_yaml_documents(text: str) -> list[Any]:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any]) -> None:
+    def __init__(self, events: Iterator[Any], lines: Lines | None) -> None:
+        self._lines = lines
         self._events = events
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = 0
@@ -49,7 +50,7 @@ class _Builder:
             raise UnreadableError(TOO_DEEP, line)
         self._values += 1
         if kind is yaml.ScalarEvent:
-            value: Any = Located.at(event.value, line)
+            value: Any = Located.at(event.value, line, _start(event, self._lines) if self._lines else None)
         else:
             items = []
             while not isinstance(inner := next(self._events), yaml.CollectionEndEvent):
@@ -68,6 +69,12 @@ class _Builder:
         if self._aliased > MAX_ALIASED_VALUES:
             raise UnreadableError(f"its aliases expand to more than {MAX_ALIASED_VALUES:,} values", line)
         return value
+
+
+def _start(scalar: Any, lines: Lines) -> int:
+    """Counted from its end, since an anchor or a tag may stand before it."""
+    end: int = lines.start_of(scalar.end_mark.line + 1) + scalar.end_mark.column
+    return end - len(scalar.value) - (scalar.style in ("'", '"'))
 
 
 def _mapping(items: list[Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ def looks_like_version(text: str) -> bool:
     return re.fullmatch(VERSION, text, re.ASCII) is not None
 
 
-def is_stable(version: str) -> bool:
+def is_only_numbers(version: str) -> bool:
     return re.fullmatch(r"v?\d+(\.\d+)*", version) is not None
 
 
@@ -69,6 +69,14 @@ class Rules:
         """Whether `text` names one version, as opposed to a range."""
         return True
 
+    def is_stable(self, version: str) -> bool:
+        """Whether it is a finished release, and no pre-release or snapshot."""
+        return is_only_numbers(version)
+
+    def are_released_together(self, one: str, other: str) -> bool:
+        """Whether two packages whose versions one variable holds can be taken to move as one."""
+        return False
+
     def admits(self, range: str, version: str) -> bool | None:
         """None when that cannot be told, as for a branch or a malformed range."""
         return self.same(range, version)
@@ -93,9 +101,10 @@ class Rules:
         """`wanted` if it is offered. With nothing wanted, the newest stable version."""
         if wanted:
             return next(
-                (one for one in offered if one == wanted or (is_stable(one) and not self.compare(one, wanted))), None
+                (one for one in offered if one == wanted or (self.is_stable(one) and not self.compare(one, wanted))),
+                None,
             )
-        return max(filter(is_stable, offered), key=self.rank, default=None)
+        return max(filter(self.is_stable, offered), key=self.rank, default=None)
 
     def is_breaking_step(self, old: str | None, new: str | None) -> bool:
         """The first number that is not zero has risen, as from 1.4 to 2.0 or from 0.3 to 0.4."""
@@ -115,4 +124,4 @@ def _loose_order(version: str) -> tuple[list[int], bool, list[str]]:
     del suffix[: len(parts)]
     while parts and not parts[-1]:
         parts.pop()
-    return parts, is_stable(version), suffix
+    return parts, is_only_numbers(version), suffix

@@ -17,6 +17,9 @@ class SemverRules(Rules):
     def is_version(self, text: str) -> bool:
         return len(text) <= _LONGEST and _VERSION.fullmatch(text) is not None
 
+    def is_stable(self, version: str) -> bool:
+        return super().is_stable(version.partition("+")[0])
+
     def admits(self, range: str, version: str) -> bool | None:
         parsed = _parse_range(range)
         if parsed is None or not self.is_version(version):

@@ -48,6 +48,9 @@ def rollout(
     script: Annotated[str | None, _option("--script", "CMD", "Run this shell command in each repo.")] = None,
     prompt: Annotated[str | None, _option("--prompt", "TEXT", "Ask each repo's agent for this.")] = None,
     ecosystem: Annotated[str | None, _option("--ecosystem", "E", "Where several have a package of that name.")] = None,
+    raise_floor: Annotated[
+        bool, _option("--raise-floor", None, "Make every range start at the release, also a library's.")
+    ] = False,
     name: Annotated[str | None, _option("--name", None, "The session's name.")] = None,
     intent: Annotated[str | None, _option("--intent", "TEXT", "What the commits and pull requests say.")] = None,
     dry_run: Annotated[bool, _option("--dry-run", None, "List the repos, and change nothing.")] = False,
@@ -99,7 +102,7 @@ def rollout(
     if agent:
         require_agent(home, agent)
     selected = _selection(home, repos, consumes, downstream_of, listed, everywhere)
-    request = starting.RolloutRequest(package, script, prompt, selected, first or (), ecosystem)
+    request = starting.RolloutRequest(package, script, prompt, selected, first or (), ecosystem, raise_floor)
     if session is None and (package, script, prompt) != (None, None, None):
         if status or retry or retry_failed:
             raise UsageError("--status and --retry are for a rollout that has begun.", hint="Name only that, with -s.")

@@ -147,7 +147,7 @@ class Planner:
                 if not need.from_git and self._is_awaited(need):
                     self._check_registry(consumer, need)
             try:
-                consumer.move_ranges([self._likely(need) for need in needs.values()])
+                consumer.check_ranges([self._likely(need) for need in needs.values()])
             except PolyError as error:
                 hint = 'Mend that, or set released_by = "merge" for its upstream and move the range yourself.'
                 raise PolyError(error.message, hint=error.hint or hint) from error

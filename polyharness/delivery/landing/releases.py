@@ -28,7 +28,7 @@ from polyharness.session.events.landing import MergeStarted, ReleaseCut, Release
 from polyharness.session.local import LocalSession
 from polyharness.workspace.identity import adopt_identity
 from polyharness_graph.ecosystems.registry import rules_for
-from polyharness_graph.versions.rules import VERSION, is_stable, looks_like_version
+from polyharness_graph.versions.rules import VERSION, looks_like_version
 
 _MOST_TAGS = 30
 _ANSWER_SECONDS = 60
@@ -38,7 +38,7 @@ def tagged_release(work: Work, need: AwaitedPackage, merge: str, declared: str |
     """The first stable version whose tag contains `merge`. The version that the merge `declared` wins."""
     rules = rules_for(need.ecosystem)
     candidates = [
-        pair for pair in _version_tags(work, need) if is_stable(pair[0].version) or pair[0].version == declared
+        pair for pair in _version_tags(work, need) if rules.is_stable(pair[0].version) or pair[0].version == declared
     ]
     # A tag that contains the merge is on the merge, after it, or on a commit that is not here yet.
     before = set(work.git.about(merge).run("rev-list", f"{merge}^@", "--").split())

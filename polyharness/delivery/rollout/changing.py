@@ -1,17 +1,16 @@
 """Making a rollout's change in one checkout, with no model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
-from polyharness.base.home import Home
 from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.borrowing import ignore
 from polyharness.ecosystems.projects import find_projects
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import Release, Requirement, TooNewError
-from polyharness.linking.consumer import Consumer, is_use_behind
+from polyharness.linking.consumer import Consumer
 from polyharness.runner.logs import log_tail
 from polyharness.runner.running import CommandError, Runner
 from polyharness.session.events.rollout import Bump
@@ -24,13 +23,14 @@ class NotReleasedError(PolyError):
 
 @dataclass(frozen=True)
 class ChangeMaker:
-    home: Home
     settings: RepoSettings
     repo: str
     checkout: Path
     log: Path
     bump: Bump | None
     script: str | None = None
+    raises_floor: bool = False
+    """Whether the person asked that every range start at the release."""
 
     def make(self) -> None:
         """The bump, and then the script. A repo that turns out to need no bump gets neither."""
@@ -46,7 +46,7 @@ class ChangeMaker:
 
     def is_undone(self) -> bool:
         """Going back to the old release is the easiest way to make tests pass."""
-        return self.bump is not None and any(is_use_behind(use, self.bump.version) for use in self._uses(self.bump))
+        return self.bump is not None and not self._consumer.is_on(_release(self.bump))
 
     def lacks_release(self) -> bool:
         """Whether this repo's registry is without the new version, though it answers."""
@@ -62,7 +62,9 @@ class ChangeMaker:
         copy = ECOSYSTEMS[bump.ecosystem].releases.committed_copy(self.checkout, bump.package)
         by_hand = f"To update it by hand, bring it in with `poly add {self.repo}`, edit it there, and retry it."
         try:
-            has_moved = self._consumer.move_to([Release(bump.ecosystem, bump.package, bump.version)])
+            # A script adapts the code to the release, so the older versions will no longer do.
+            raises = self.raises_floor or bool(self.script and not self._consumer.is_on(_release(bump)))
+            has_moved = replace(self._consumer, raises_floors=raises).move_to([_release(bump)])
         except TooNewError as error:
             if not error.limit.hides_releases and self.lacks_release():
                 raise NotReleasedError(f"{bump} is not released.") from error
@@ -95,5 +97,8 @@ class ChangeMaker:
 
     @cached_property
     def _consumer(self) -> Consumer:
-        settings = self.settings
-        return Consumer(self.home, Runner.for_repo(self.repo, settings, self.checkout, self.log), only_forwards=True)
+        return Consumer(Runner.for_repo(self.repo, self.settings, self.checkout, self.log), raises_floors=False)
+
+
+def _release(bump: Bump) -> Release:
+    return Release(bump.ecosystem, bump.package, bump.version)

@@ -49,7 +49,7 @@ class RolloutRun:
     def change_in(self, rollout: Rollout, repo: str, checkout: Path, script: str | None = None) -> ChangeMaker:
         log = self.local.home.logs_of("rollout", self.local.id) / f"{folder_name(repo.replace('/', '-'))}.log"
         settings = self.config.for_repo(rollout.targets[repo])
-        return ChangeMaker(self.local.home, settings, repo, checkout, log, rollout.recipe.bump, script)
+        return ChangeMaker(settings, repo, checkout, log, rollout.recipe.bump, script, rollout.recipe.raises_floor)
 
     def release_checkout(self, repo: SessionRepo, last_step: RolloutStep, *, merged: Sequence[str] = ()) -> None:
         """For a repo that has no work of its own left."""

@@ -23,7 +23,10 @@ from polyharness.verify.tasks import prompt_for, tasks_from
 from polyharness.workspace.changes import working_tree
 
 _ATTEMPTS = 2
-_KEEP_THE_CHANGE = "Keep the rollout's own change, and adapt to it. End by saying what fixed it, for the other repos."
+_KEEP_THE_CHANGE = (
+    "Keep the rollout's own change, and adapt to it. If your fix does not work with an older version that a manifest "
+    "still admits, raise that range. End by saying what fixed it, for the other repos."
+)
 _ONE_OF_MANY = (
     "This change is being made in many repos. Make it in yours alone, and change nothing if yours does not need it. "
     "End by saying what you did, for the other repos."

@@ -10,9 +10,9 @@ from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
 from polyharness.delivery.rollout.script import keep_script
+from polyharness.ecosystems.bumping import is_behind
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.lifecycle.new import new_session
-from polyharness.linking.consumer import is_behind
 from polyharness.redaction import Redactor
 from polyharness.repos.known import KnownRepo, find_repo, known_repos
 from polyharness.repos.questions import affected, indexed_graph
@@ -65,12 +65,12 @@ def _new_module(old: str, major: int | None) -> UsageError:
     )
 
 
-def repos_behind(graph: Graph, bump: Bump, producers: Collection[str]) -> list[str]:
+def repos_behind(graph: Graph, bump: Bump, producers: Collection[str], *, raises_floor: bool = False) -> list[str]:
     """Repos that ask for it in different ways come first, so that a few canaries show as much as they can."""
     asked: dict[str, Consumes] = {}
     for row in graph.index.rows(Consumes, bump.package):
         is_user = row.direct and row.ecosystem == bump.ecosystem and row.repo not in producers
-        if is_user and is_behind(row, bump.version):
+        if is_user and is_behind(row, bump.version, raises_floors=raises_floor):
             asked.setdefault(row.repo, row)
     alike: dict[object, list[str]] = {}
     for repo, row in sorted(asked.items()):
@@ -90,6 +90,8 @@ class RolloutRequest:
     first: Sequence[str] = ()
     """The repos to have as canaries."""
     ecosystem: str | None = None
+    raises_floor: bool = False
+    """Make every range start at the release, also a library's that admits it already."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,7 @@ class Plan:
     """URLs by name, in the order in which they start."""
     left_out: list[str]
     """Those that use the package and need nothing."""
+    raises_floor: bool = False
 
 
 def plan_rollout(home: Home, request: RolloutRequest) -> Plan:
@@ -114,7 +117,8 @@ def plan_rollout(home: Home, request: RolloutRequest) -> Plan:
         answer = affected(home, request.package, ecosystem=request.ecosystem, direct=True)
         bump = bump_for(answer)
         users = {user.repo for user in answer.direct}.intersection(known if selected is None else selected)
-        names = [name for name in repos_behind(indexed_graph(home), bump, answer.producers) if name in users]
+        behind = repos_behind(indexed_graph(home), bump, answer.producers, raises_floor=request.raises_floor)
+        names = [name for name in behind if name in users]
         left_out = sorted(users.difference(names, answer.producers))
         if selected is None and (foreign := sorted({user.repo for user in answer.direct} - known.keys())):
             progress.notice(f"Left out, since they are outside your sources: {', '.join(foreign[:10])}.")
@@ -124,14 +128,14 @@ def plan_rollout(home: Home, request: RolloutRequest) -> Plan:
     if strangers := [name for name in first if name not in names]:
         raise UsageError(f"{strangers[0]} is not among the rollout's repos.", hint="--dry-run lists those that are.")
     repos = {name: known[name].address.url for name in (*first, *names)}
-    return Plan(bump, request.script, request.prompt, repos, left_out)
+    return Plan(bump, request.script, request.prompt, repos, left_out, request.raises_floor)
 
 
 def start_rollout(home: Home, plan: Plan, *, name: str | None = None, intent: str | None = None) -> LocalSession | None:
     """Nothing is checked out yet. An open rollout of the same change is carried on. None if no repo needs it."""
     if intent is not None and not intent.strip():
         raise UsageError("--intent is blank.", hint="Say what the change is for, or leave it out.")
-    recipe = RolloutStarted(bump=plan.bump, script=plan.script, prompt=plan.prompt)
+    recipe = RolloutStarted(bump=plan.bump, script=plan.script, prompt=plan.prompt, raises_floor=plan.raises_floor)
     if local := _same_rollout(home, recipe, name):
         targets = Rollout.required(local.state()).targets
         progress.notice(f"Carrying on with the rollout {local.state().name}. Another --name would start a second.")
@@ -166,7 +170,9 @@ def adjust(
         _check(RolloutRequest(script=script, repos=()))
         keep_script(local, script)
         if local.redactor.redact(script) != rollout.recipe.script:
-            local.record(RolloutStarted(bump=rollout.recipe.bump, script=script))
+            local.record(
+                RolloutStarted(bump=rollout.recipe.bump, script=script, raises_floor=rollout.recipe.raises_floor)
+            )
     events: list[Event] = [settings] if settings and settings.settings else []
     if events := events + ([] if budget is None else [parse_budget(budget)]):
         local.record(*events)
@@ -181,6 +187,8 @@ def _check(request: RolloutRequest) -> None:
     if request.prompt and (request.package or request.script):
         hint = "To advise the agents that mend a bump or a script, use `poly note`."
         raise UsageError("--prompt cannot go with a package or a script.", hint=hint)
+    if request.raises_floor and request.package is None:
+        raise UsageError("--raise-floor goes with a package.", hint="Give PKG@VERSION, or leave it out.")
     if request.package is None and request.repos is None:
         hint = "Choose with --repo, --consumes, --downstream-of, --from or --all."
         raise UsageError("A script or a prompt needs repos to go to.", hint=hint)
@@ -193,7 +201,9 @@ def _indexed(home: Home, known: dict[str, KnownRepo], text: str) -> str:
 
 
 def _same_rollout(home: Home, recipe: RolloutStarted, name: str | None) -> LocalSession | None:
-    logged = recipe.model_dump(include={"bump", "script", "prompt"}, context=Redactor.for_machine(home).redact)
+    logged = recipe.model_dump(
+        include={"bump", "script", "prompt", "raises_floor"}, context=Redactor.for_machine(home).redact
+    )
     for row in list_local(home):
         if row.state == "open" and row.path and (name is None or row.name == session_name(name, None)):
             local = local_session(home, row.id)

@@ -2,17 +2,13 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from polyharness.ecosystems.manifests import read_text, read_toml, table
-from polyharness.ecosystems.ranges import moved_range
 from polyharness.ecosystems.releases import AgeLimit, Refresh, Releases, Requirement, SourceLinks, holds_back
 from polyharness.runner.running import Runner
 from polyharness_graph.versions.rules import numbers
 
-_TABLE = re.compile(r"^(?=[ \t]*\[)", re.MULTILINE)
-_VERSION = r"""\bversion\s*=\s*["']"""
 _HAS_PUBLISH_AGE = [1, 100]
 
 
@@ -55,29 +51,25 @@ class CargoReleases(Releases):
         exemption = f'set `{own} = "0"` in .cargo/config.toml, which exempts its whole registry'
         return AgeLimit("Cargo", key, str(settings[key]), exemption)
 
-    def files(self, use: Requirement) -> Sequence[Path]:
-        above = (path for path in use.nearby("Cargo.toml") if "workspace" in read_toml(path))
-        return list(dict.fromkeys([use.manifest, next(above, use.manifest)]))
-
-    def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
-        return "".join(_rewrite_table(part, use, version) for part in _TABLE.split(text))
-
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         lockfile = next(use.nearby("Cargo.lock"), None)
         if lockfile is None:
             return []
-        locked = f"@{use.row.locked[0]}" if use.row.locked else ""
         # `--workspace` settles a range that has left the locked version behind, and touches nothing else.
-        if moved_range(use.row.range or "", version, use.rules) != use.row.range or not locked:
+        if use.row.origin == "git" or not use.admits_what_is_locked:
             return [Refresh(lockfile.parent, ("cargo", "update", "--workspace"))]
-        return [Refresh(lockfile.parent, ("cargo", "update", "--package", use.row.package + locked))]
+        return [Refresh(lockfile.parent, ("cargo", "update", "--package", f"{use.row.package}@{use.row.locked[0]}"))]
 
     def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         crate = f"{use.row.package}@{max(use.row.locked, key=use.rules.rank)}"
         return [Refresh(use.folder, ("cargo", "update", "--package", crate, "--precise", version))]
 
     def _registry(self, use: Requirement) -> str | None:
-        name, texts = re.escape(use.row.package), "\n".join(map(read_text, self.files(use)))
+        workspace = (path for path in use.nearby("Cargo.toml") if "workspace" in read_toml(path))
+        name, texts = (
+            re.escape(use.row.package),
+            f"{read_text(use.manifest)}\n{read_text(next(workspace, use.manifest))}",
+        )
         found = re.search(rf'(?<![\w-]){name}\b[^}}\[]*?\bregistry\s*=\s*"([^"]+)"', texts)
         return found[1] if found else None
 
@@ -89,20 +81,3 @@ def _setting(key: str, use: Requirement, runner: Runner) -> object:
     values = [variables.get("CARGO_" + re.sub(r"\W", "_", key).upper())]
     values += [table(read_toml(file), *tables).get(name) for file in files]
     return next((value for value in values if value is not None), None)
-
-
-def _rewrite_table(text: str, use: Requirement, version: str) -> str:
-    name, heading = re.escape(use.row.package), text.partition("\n")[0]
-    renamed = rf"""\bpackage\s*=\s*["']{name}["']"""
-    if re.search(r"dependencies\s*\]", heading):
-        own_key = rf"""^[ \t]*"?{name}"?(?:\.version)?\s*=\s*(?:["']|\{{(?![^}}]*\bpackage\s*=)[^}}]*?{_VERSION})"""
-        start = rf"{own_key}|\{{(?=[^}}]*{renamed})[^}}]*?{_VERSION}"
-    elif re.search(rf'dependencies\."?{name}"?\s*\]', heading) or (
-        "dependencies." in heading and re.search(renamed, text)
-    ):
-        start = rf"^[ \t]*{_VERSION}"
-    else:
-        return text
-    return re.sub(
-        rf"""({start})([^"'\n]*)""", lambda one: one[1] + moved_range(one[2], version, use.rules), text, flags=re.M
-    )

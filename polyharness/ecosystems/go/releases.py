@@ -1,11 +1,11 @@
 """Go modules."""
 
 import re
-from pathlib import Path
 
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.releases import Refresh, Releases, Requirement, SourceLinks, json_table
 from polyharness.runner.running import Runner
+from polyharness_graph.versions.rules import Rules
 
 
 class GoReleases(Releases):
@@ -28,9 +28,8 @@ class GoReleases(Releases):
         """go.mod can require a version that was never fetched, so only the sums tell."""
         return f"{use.row.package} v" in read_text(use.folder / "go.sum") and super().has_a_release(use)
 
-    def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
-        requirement = rf'^([ \t]*(?:require[ \t]+)?"?{re.escape(use.row.package)}"?[ \t]+)v\S+(?=[ \t]*(//.*)?\r?$)'
-        return re.sub(requirement, lambda found: f"{found[1]}v{version}", text, flags=re.MULTILINE)
+    def moved(self, range: str, version: str, rules: Rules) -> str:
+        return f"v{version}"
 
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         steps = ["tidy", "vendor"] if (use.folder / "vendor/modules.txt").exists() else ["tidy"]

@@ -1,22 +1,19 @@
-"""Maven, and Gradle's literal coordinates."""
+"""Maven and Gradle."""
 
 import re
 import tempfile
-from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text
-from polyharness.ecosystems.ranges import next_breaking
+from polyharness.ecosystems.ranges import cut, finished, next_breaking
 from polyharness.ecosystems.releases import Refresh, Releases, Requirement, SourceLinks, is_plain_word
 from polyharness.runner.running import Runner
-from polyharness_graph.ecosystems.jvm.rules import compare
+from polyharness_graph.versions.rules import Rules, numbers
 
-_INTERVAL = re.compile(r"[\[(]([^,\[\]()]*)(,\s*)([^,\[\]()]*)([\])])")
+_INTERVAL = re.compile(r"[\[(\]]([^,\[\]()]*)(,\s*)([^,\[\]()]*)([\])\[])")
 _COMMENT = r"<!--.*?-->"
-_ENTRY = re.compile(rf"{_COMMENT}|<(dependency|parent)>.*?</\1>", re.DOTALL)
-_VERSION = re.compile(rf"{_COMMENT}|(<version>\s*)([^<]*?)(?=\s*</version>)", re.DOTALL)
 _PROBE = """<project><modelVersion>4.0.0</modelVersion>
 <groupId>poly</groupId><artifactId>probe</artifactId><version>0</version><packaging>pom</packaging>{inherited}
 <dependencyManagement><dependencies><dependency>
@@ -53,7 +50,7 @@ class JvmReleases(Releases):
         """By importing its pom, which takes no plug-in. An empty local repository hides any `mvn install` of it."""
         if version is None:
             return None
-        texts = re.sub(_COMMENT, "", "".join(map(read_text, self.files(use))), flags=re.DOTALL)
+        texts = re.sub(_COMMENT, "", "".join(map(read_text, use.nearby("pom.xml"))), flags=re.DOTALL)
         inherited = "".join(_merged(texts, tag) for tag in ("properties", "repositories"))
         coordinates = map(escape, (*use.row.package.split(":")[:2], version))
         with tempfile.TemporaryDirectory(dir=use.folder) as folder:
@@ -61,55 +58,22 @@ class JvmReleases(Releases):
             runner.at(Path(folder)).run(["mvn", "--batch-mode", f"-Dmaven.repo.local={folder}/local", "validate"])
         return version
 
-    def files(self, use: Requirement) -> Sequence[Path]:
-        return list(dict.fromkeys([use.manifest, *use.nearby("pom.xml")]))
-
-    def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
-        if path.suffix != ".xml":
-            literal = rf"""(["']{re.escape(use.row.package)}:)([\d\[(][^"':@]*)"""
-            return re.sub(literal, lambda one: one[1] + moved_interval(one[2], version), text)
-
-        def moved(found: re.Match[str]) -> str:
-            is_literal = found[1] and "$" not in found[2]
-            return found[1] + moved_interval(found[2], version) if is_literal else found[0]
-
-        for name in _own_properties(use, "".join(map(read_text, self.files(use)))):
-            text = re.sub(rf"{_COMMENT}|(<{re.escape(name)}>\s*)([^<]*?)(?=\s*</)", moved, text, flags=re.DOTALL)
-        return _ENTRY.sub(lambda entry: _VERSION.sub(moved, entry[0]) if _is_for(entry, use) else entry[0], text)
+    def moved(self, range: str, version: str, rules: Rules) -> str:
+        if range.endswith(".+"):
+            return f"{cut(version, len(numbers(range)))}.+"
+        if rules.pinned(range):
+            return f"[{version}]" if range.startswith("[") else version
+        if not (found := _INTERVAL.fullmatch(range)):
+            return range
+        _, comma, upper, bracket = found.groups()
+        if upper and rules.compare(finished(version, rules), upper) > (0 if bracket == "]" else -1):
+            upper, bracket = next_breaking(version, like=upper), ")"
+        return f"[{version}{comma}{upper}{bracket}"
 
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
-        if any(use.nearby("gradle.lockfile")):
-            raise PolyError("poly cannot refresh Gradle's lockfile.")
+        if lockfile := next(use.nearby("gradle.lockfile"), None):
+            raise PolyError(f"poly cannot refresh Gradle's lockfile, {lockfile.relative_to(use.root)}.")
         return []
-
-
-def moved_interval(range: str, version: str) -> str:
-    if not (found := _INTERVAL.fullmatch(range)):
-        return f"[{version}]" if range.startswith(("[", "(")) else version
-    _, comma, upper, bracket = found.groups()
-    if upper and compare(upper, version) <= 0:
-        upper, bracket = next_breaking(version, like=upper), ")"
-    return f"[{version}{comma}{upper}{bracket}"
-
-
-def _is_for(entry: re.Match[str], use: Requirement) -> bool:
-    group, artifact = use.row.package.split(":")[:2]
-    own = re.sub(r"<exclusions>.*?</exclusions>|\s+", "", entry[0], flags=re.DOTALL)
-    in_group = f"<groupId>{group}<" in own or "<groupId>${" in own
-    return bool(entry[1]) and in_group and f"<artifactId>{artifact}<" in own
-
-
-def _own_properties(use: Requirement, poms: str) -> set[str]:
-    """Those that hold its version. One that another group's artifact shares cannot move for it."""
-    own: set[str] = set()
-    foreign = {"project.version", "revision"}
-    for entry in _ENTRY.finditer(poms):
-        names = re.findall(r"<version>\s*\$\{([^}]+)\}\s*<", entry[0]) if entry[1] else []
-        if _is_for(entry, use):
-            own.update(names)
-        elif f">{use.row.package.partition(':')[0]}<" not in entry[0]:
-            foreign.update(names)
-    return own - foreign
 
 
 def _merged(poms: str, tag: str) -> str:

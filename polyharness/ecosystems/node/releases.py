@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from polyharness.ecosystems.manifests import read_text
@@ -19,7 +18,7 @@ from polyharness.ecosystems.node.clients import (
 )
 from polyharness.ecosystems.node.copies import files_in
 from polyharness.ecosystems.node.release_age import gate_for, yarn_minutes
-from polyharness.ecosystems.ranges import moved_range
+from polyharness.ecosystems.ranges import cut
 from polyharness.ecosystems.releases import (
     AgeLimit,
     Published,
@@ -31,18 +30,12 @@ from polyharness.ecosystems.releases import (
     json_table,
 )
 from polyharness.runner.running import CommandError, Runner
+from polyharness_graph.versions.rules import Rules, numbers
 
-# An override that stayed behind would keep the old version installed, whatever the range says.
-_SECTION = re.compile(
-    r'"(?:dependencies|(?:dev|peer|optional)Dependencies|overrides|resolutions|catalog)"\s*:\s*\{[^{}]*\}'
-    r'|"catalogs"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*\}'
-)
-_CATALOG = re.compile(r"^(?:catalogs?|overrides):.*\n(?:(?:[ \t#].*|\r)?(?:\n|\Z))*", re.MULTILINE)
 _QUIETLY = ("--package-lock-only", "--ignore-scripts", "--prefer-online", "--no-audit", "--no-fund")
 # Unless it is strict, pnpm exempts a version that is too new by itself, and writes that into pnpm-workspace.yaml.
 _PNPM_OPTIONS = ("--lockfile-only", "--ignore-scripts", "--config.minimumReleaseAgeStrict=true")
 _BUN_OPTIONS = ("--lockfile-only", "--ignore-scripts", "--no-cache")
-_RANGE = r"[\^~<>=v]*\s*\d[\w.*+|<>=^~ -]*?"
 
 
 class NodeReleases(Releases):
@@ -86,23 +79,13 @@ class NodeReleases(Releases):
     def committed_copy(self, checkout: Path, package: str) -> str | None:
         return "node_modules" if (checkout / "node_modules" / package).exists() else None
 
-    def files(self, use: Requirement) -> Sequence[Path]:
-        shared = (_top(use) / name for name in ("package.json", "pnpm-workspace.yaml", ".yarnrc.yml"))
-        return list(dict.fromkeys([use.manifest, *filter(Path.is_file, shared)]))
+    def moved(self, range: str, version: str, rules: Rules) -> str:
+        if re.fullmatch(r"\d+(\.\d+)?", range) and rules.is_stable(version):  # `1.2` means `1.2.x`, and is no pin.
+            return cut(version, len(numbers(range)))
+        return super().moved(range, version, rules)
 
-    def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
-        name = re.escape(use.row.package)
-        if path.suffix == ".json":
-            sections, entry = _SECTION, rf'("{name}"\s*:\s*"|"npm:{name}@)({_RANGE})(?=")'
-        else:
-            sections, entry = _CATALOG, rf"""(\s["']?{name}["']?:\s+["']?)({_RANGE})(?=["']|\s*(?:#|$))"""
-
-        def moved(section: re.Match[str]) -> str:
-            return re.sub(
-                entry, lambda one: one[1] + moved_range(one[2], version, use.rules), section[0], flags=re.MULTILINE
-            )
-
-        return sections.sub(moved, text)
+    def relocks_only_when_pinned(self, use: Requirement) -> bool:
+        return client_for(_top(use)) not in (NPM, YARN_BERRY)
 
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         top, name = _top(use), use.row.package
@@ -119,7 +102,9 @@ class NodeReleases(Releases):
             # As it upgrades an older lockfile, Yarn switches the age limit off in .yarnrc.yml, unless one is set.
             minutes = yarn_minutes(runner.at(top))
             kept = () if minutes is None else (("YARN_NPM_MINIMAL_AGE_GATE", f"{minutes:.0f}"),)
-            return [Refresh(top, ("yarn", "install", "--mode=update-lockfile", "--no-immutable"), kept)]
+            settling = Refresh(top, ("yarn", "install", "--mode=update-lockfile", "--no-immutable"), kept)
+            raising = Refresh(top, ("yarn", "up", "--recursive", name, "--mode=update-lockfile"), kept)
+            return [settling, raising] if use.admits_what_is_locked else [settling]
         return [Refresh(top, ("yarn", "install", "--ignore-scripts", "--non-interactive"))]
 
     def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:

@@ -9,14 +9,12 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text, read_toml, table
 from polyharness.ecosystems.python.release_age import pdm_limit, pip_limit, pipenv_limit, poetry_limit, uv_limit
-from polyharness.ecosystems.ranges import moved_range
 from polyharness.ecosystems.releases import AgeLimit, Published, Refresh, Releases, Requirement, SourceLinks, json_table
 from polyharness.runner.running import CommandError, Runner
 from polyharness_graph.versions.rules import VERSION
 
-_SPECIFIER = r"(?:===|==|~=|>=|<=|!=|<|>)[ \t]*\d[\w.*+!]*"
 _INDEX_OPTION = re.compile(r"^(-i|--index-url|--extra-index-url|-f|--find-links)[ =]+(\S+)", re.MULTILINE)
-_COMPILED_BY = re.compile(r"^#\s+((?:uv pip compile|pip-compile)\b.*)", re.MULTILINE)
+_MADE_BY = re.compile(r"^#\s+((?:uv pip compile|uv export|pip-compile)\b.*)", re.MULTILINE)
 _UV_INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 _SOURCE_LABEL = re.compile(r"source|repo|code|git", re.IGNORECASE)
 _LOCKERS = {
@@ -73,30 +71,10 @@ class PythonReleases(Releases):
         runner = runner.at(use.folder)
         return _AGE_LIMITS[_tool_of(use, runner)](use, runner)
 
-    def rewrite(self, text: str, path: Path, use: Requirement, version: str) -> str:
-        name = _spellings(use.row.package)
-        if "--hash=" in text:
-            raise PolyError(f"{use.row.manifest} has hashes, and no .in file to compile it from.")
-        forms = [rf"((?<![\w./-]){name}[ \t]*(?:\[[^\]\n]*\])?[ \t]*\(?)({_SPECIFIER}(?:[ \t]*,[ \t]*{_SPECIFIER})*)"]
-        if use.row.dialect == "poetry" or path.name == "Pipfile":
-            forms = [
-                rf"""(^[ \t]*["']?{name}["']?\s*=\s*(?:\{{[^}}]*?\bversion\s*=\s*)?["'])([^"'\n]*)""",
-                rf"""(dependencies\.["']?{name}["']?\](?:(?!\n\[)[\s\S])*?\bversion\s*=\s*["'])([^"'\n]*)""",
-            ]
-
-        def moved(found: re.Match[str]) -> str:
-            is_comment = "#" in found.string[found.string.rfind("\n", 0, found.start()) + 1 : found.start()]
-            is_range = re.fullmatch(r"[\^~<>=! ]*\d[^:/]*", found[2])
-            return found[1] + moved_range(found[2], version, use.rules) if is_range and not is_comment else found[0]
-
-        for form in forms:
-            text = re.sub(form, moved, text, flags=re.MULTILINE | re.IGNORECASE)
-        return text
-
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         name, compiled = use.row.package, use.manifest.with_suffix(".txt")
-        if use.manifest.suffix == ".in" and compiled.exists():
-            return [_recompiling(use, compiled)]
+        if use.is_generated or (use.manifest.suffix == ".in" and compiled.exists()):
+            return [_making_again(use, use.manifest if use.is_generated else compiled)]
         lockfiles = {"Pipfile": ["Pipfile.lock"], "pyproject.toml": ["uv.lock", "poetry.lock", "pdm.lock"]}
         found = [
             path
@@ -166,10 +144,23 @@ def _listed_by_pip(use: Requirement, runner: Runner) -> list[str]:
     return listing.partition("Available versions: ")[2].partition("\n")[0].split(", ")
 
 
-def _recompiling(use: Requirement, compiled: Path) -> Refresh:
-    """Both compilers write their own command line at the top of the file."""
-    if not (header := _COMPILED_BY.search(read_text(compiled))):
-        raise PolyError(f"{compiled.name} does not say which command compiled it.")
-    words = [word for word in shlex.split(header[1]) if word not in ("-U", "--upgrade")]
-    is_from_root = use.row.manifest in words
-    return Refresh(use.root if is_from_root else use.folder, (*words, "--upgrade-package", use.row.package))
+def _making_again(use: Requirement, generated: Path) -> Refresh:
+    """The compilers and uv's export write their own command line at the top of the file, but not where it ran."""
+    name = generated.relative_to(use.root)
+    try:
+        words = shlex.split(header[1]) if (header := _MADE_BY.search(read_text(generated))) else []
+    except ValueError:
+        words = []
+    if not words:
+        raise PolyError(f"{name}:1 does not say which command made that file, so poly cannot make it again.")
+    words = [word for word in words if word not in ("-U", "--upgrade")]
+    is_export, options = words[1:2] == ["export"], {word.partition("=")[0] for word in words}
+    named = [word.rpartition("=")[2] for word in words if re.search(r"\.(in|txt|toml|cfg|py)$", word)]
+    named = named or ["uv.lock"] * is_export
+    folders = [use.root / folder for folder in name.parents]
+    folder = next((one for one in folders if all((one / path).exists() for path in named)), None)
+    if folder is None:
+        raise PolyError(f"{name}:1 says that it was made from {', '.join(named)}, which the repo does not have.")
+    if words[0] == "uv" and options.isdisjoint({"-o", "--output-file"}):  # Its output was redirected.
+        words += ["--output-file", str(generated.relative_to(folder))]
+    return Refresh(folder, tuple(words) if is_export else (*words, "--upgrade-package", use.row.package))

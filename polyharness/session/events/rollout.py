@@ -26,6 +26,7 @@ class RolloutStarted(Event):
     script: Text | None = None
     """Only ever shown. A machine runs the command that its own person gave it."""
     prompt: Text | None = None
+    raises_floor: bool = False
 
     @property
     def change(self) -> str:

@@ -3,12 +3,12 @@ import json
 import pytest
 
 from polyharness.base.errors import PolyError
-from polyharness.delivery.rollout.starting import RolloutRequest, adjust, plan_rollout
+from polyharness.delivery.rollout.starting import RolloutRequest, adjust, plan_rollout, start_rollout
 from polyharness.delivery.rollout.steering import retry
+from polyharness.ecosystems.bumping import is_behind
 from polyharness.lifecycle.membership import add_repo
-from polyharness.linking.consumer import is_behind
 from polyharness_graph.model import Consumes
-from tests.support.org import write
+from tests.support.org import git, write
 from tests.support.rollouts import Fleet, consumer, rows, states
 
 POM = """<project>\r
@@ -59,9 +59,18 @@ def test_who_is_behind(ecosystem, range, locked, behind):
     assert is_behind(Consumes("app", "manifest", 1, ecosystem, "ui", range, locked=locked), "2.1.0") is behind
 
 
+def test_a_librarys_floor_is_raised_only_when_asked(machine, org):
+    fleet = Fleet(machine, org, kit={"package.json": '{"name": "kit", "dependencies": {"ui": ">=1.0.0"}}'})
+    assert plan_rollout(machine.home, RolloutRequest("ui@2.0.0")).left_out == ["kit"]
+
+    fleet.local = start_rollout(machine.home, plan_rollout(machine.home, RolloutRequest("ui@2.0.0", raises_floor=True)))
+    assert states(fleet.go(test=False)) == {"kit": "ready"}
+    assert '">=2.0.0"' in (fleet.path("kit") / "package.json").read_text()
+
+
 @pytest.mark.slow
 def test_repos_that_need_nothing_are_left_out_and_nothing_moves_backwards(machine, org):
-    tagged = "git+https://git.example/acme/ui.git#v"
+    tagged = f"git+{(org.clones / 'ui').as_uri()}#v"
     ahead = consumer("ahead", range="^3.0.0")
     fleet = Fleet(
         machine,
@@ -73,6 +82,7 @@ def test_repos_that_need_nothing_are_left_out_and_nothing_moves_backwards(machin
         old_tag=consumer("old_tag", range=f"{tagged}1.0.0"),
         new_tag=consumer("new_tag", range=f"{tagged}3.0.0"),
     )
+    git(org.clones / "ui", "tag", "v2.0.0")
     org.push("overtaken", consumer("overtaken", range="^2.1.0"))
     assert plan_rollout(machine.home, RolloutRequest("ui@2.0.0")).left_out == ["ahead"]
 

@@ -50,7 +50,7 @@ def app_of(world, org, tmp_path, files=None, **variables):
     world.release("ui")
     world.add_repo(org, "app", needs={"ui": "1.0.0"})
     org.push("app", files or {"README": "An app"})
-    return Consumer(world.machine.home, Runner(org.clones / "app", tmp_path / "log", variables))
+    return Consumer(Runner(org.clones / "app", tmp_path / "log", variables))
 
 
 @pytest.mark.parametrize("tool", cases(*SETTINGS))

@@ -1,5 +1,7 @@
 """Each ecosystem's real tool, against a registry on this machine."""
 
+import re
+
 import pytest
 
 from polyharness.base.errors import PolyError
@@ -20,7 +22,7 @@ def test_a_release_is_found_and_locked_and_nothing_else_moves(tool, machine, org
         for name in ("ui", "other"):
             world.release(name)
         world.add_repo(org, "app", needs={"ui": "1.0.0", "other": "1.0.0"})
-        consumer = Consumer(machine.home, Runner(org.clones / "app", tmp_path / "log"))
+        consumer = Consumer(Runner(org.clones / "app", tmp_path / "log"))
         version, package = "1.1.0" if tool == "go" else "2.0.0", world.package_name("ui")
         [use] = consumer.uses(world.name, package)
         assert consumer.find(use, version) is None
@@ -42,13 +44,52 @@ def test_a_release_is_found_and_locked_and_nothing_else_moves(tool, machine, org
         assert tool != "go" or f"{package} v{version}" in (org.clones / "app/go.sum").read_text()
 
 
+@pytest.mark.parametrize("tool", cases("uv", "poetry", "npm", "pnpm", "yarn", "berry", "bun", "cargo"))
+def test_a_library_whose_range_admits_the_release_moves_only_its_lockfile(tool, machine, org, tmp_path):
+    with ecosystem(machine, tool) as world:
+        for name in ("ui", "other"):
+            world.release(name)
+        world.add_repo(org, "kit", needs={"ui": "1.0.0", "other": "1.0.0"})
+        for name in ("ui", "other"):
+            world.release(name, "1.5.0")
+        consumer = Consumer(Runner(org.clones / "kit", tmp_path / "log"), raises_floors=False)
+
+        assert consumer.move_to([Release(world.name, "ui", "1.5.0")])
+
+        assert [consumer.uses(world.name, name)[0].row.locked for name in ("ui", "other")] == [("1.5.0",), ("1.0.0",)]
+        [changed] = git(org.clones / "kit", "diff", "--name-only").split()
+        assert "lock" in changed
+        assert not re.search(
+            r'specifier: 1\.5|"ui": "1\.5|ui@1\.5\.0"?[:,]$', (org.clones / "kit" / changed).read_text()
+        )
+
+
+def test_generated_files_are_made_again_by_their_tool(machine, org, tmp_path):
+    with ecosystem(machine, "uv") as world:
+        world.release("ui")
+        world.add_repo(org, "app", needs={"ui": "1.0.0"})
+        runner = Runner(org.clones / "app", tmp_path / "log")
+        write(runner.folder, {"requirements/tools.in": "ui>=1,<2\n"})
+        runner.run("uv export --no-emit-project -o requirements.txt")
+        runner.run("uv pip compile --generate-hashes requirements/tools.in -o requirements/tools.txt")
+        for version in ("2.0.0", "2.1.0"):
+            world.release("ui", version)
+
+        Consumer(runner, raises_floors=False).move_to([Release("pypi", "ui", "2.0.0")])
+
+        assert (runner.folder / "requirements/tools.in").read_text() == "ui>=2.0.0,<3\n"
+        made = {name: (runner.folder / name).read_text() for name in ("requirements.txt", "requirements/tools.txt")}
+        assert all("\nui==2.0.0" in text for text in made.values()), made
+        assert "--hash=" in made["requirements/tools.txt"]
+
+
 @pytest.mark.parametrize("tool", cases())
 def test_a_tool_that_cannot_tell_is_an_error_with_its_last_words(tool, machine, org, tmp_path):
     with ecosystem(machine, tool) as world:
         world.release("ui")
         world.add_repo(org, "app", needs={"ui": "1.0.0"})
         through_server = {"GOPROXY": world.url, "GOMODCACHE": str(tmp_path / "modules")}
-        consumer = Consumer(machine.home, Runner(org.clones / "app", tmp_path / "log", through_server))
+        consumer = Consumer(Runner(org.clones / "app", tmp_path / "log", through_server))
         [use] = consumer.uses(world.name, world.package_name("ui"))
         if tool == "cargo":
             write(world.registry, {"ui-1.0.0/Cargo.toml": "[damaged"})
@@ -67,7 +108,7 @@ def test_a_package_with_no_release_yet_is_no_error(tool, machine, org, tmp_path)
         world.release("other")
         world.add_repo(org, "app", needs={"other": "1.0.0"})
         org.push("app", world.files("app", needs={"other": "1.0.0", "ui": "1.0.0"}))
-        consumer = Consumer(machine.home, Runner(org.clones / "app", tmp_path / "log"))
+        consumer = Consumer(Runner(org.clones / "app", tmp_path / "log"))
         [use] = consumer.uses(world.name, world.package_name("ui"))
         assert (consumer.find(use, "1.0.0"), consumer.find(use)) == (None, None)
 
@@ -81,7 +122,7 @@ def test_maven_asks_the_repositories_of_the_pom(machine, tmp_path):
     # Maven finds the home folder without asking the environment.
     write(app, {"pom.xml": pom(only + needs), ".mvn/jvm.config": f"-Duser.home={machine.root}"})
     git(app, "init", "--quiet")
-    consumer = Consumer(machine.home, Runner(app, tmp_path / "log"))
+    consumer = Consumer(Runner(app, tmp_path / "log"))
     [use] = consumer.uses("maven", "acme:ui")
     assert consumer.find(use, "1.0.0") is None
 

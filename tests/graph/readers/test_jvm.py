@@ -156,3 +156,68 @@ def test_a_gradle_project_has_the_name_that_its_settings_give_it():
     graph = Graph.of({"app": MemoryTree(files)})
     assert [row.package for row in graph.produces] == ["com.acme:parent", "com.acme:server"]
     assert [(row.package, row.scope) for row in graph.consumes] == [("org.junit:junit", "dev")]
+
+
+def test_a_gradle_variable_is_found_by_its_whole_name():
+    script = """
+        object Http {
+          const val version = "4.1.0"
+        }
+        object Log {
+          const val version = "1.2.0"
+        }
+        val typed: String = "3.0"
+        val lent by extra("5.0")
+        extra["a.b"] = "6.0"
+        dependencies {
+          implementation("acme:log:${Log.version}")
+          implementation("acme:dotted:${property("dotted.version")}")
+          implementation("acme:typed:$typed")
+          implementation("acme:lent:${rootProject.extra["lent"]}")
+          implementation("acme:keyed:${project.findProperty("a.b") as String}")
+          implementation("acme:listed:${libs.versions.my.kit.get()}")
+          implementation("acme:unset:${Other.version}")
+        }
+    """
+    graph = graph_of(
+        app={
+            "build.gradle.kts": script,
+            "gradle.properties": "group=acme\nversion=7.0.0\ndotted.version=2.0",
+            "gradle/libs.versions.toml": '[versions]\nmy-kit = "8.0"',
+        }
+    )
+    assert list(consumed(graph, "range").values()) == ["1.2.0", "2.0", "3.0", "5.0", "6.0", "8.0", None]
+    assert [row.version for row in graph.produces] == ["7.0.0"]
+    assert [line for _, line, _ in faults(graph)] == [17]
+
+
+def test_what_a_pom_manages_only_for_others_needs_a_bump_there_and_sets_no_order_in_a_cycle():
+    log = pom(f"<parent>{coordinates('bom', '1')}</parent>", coordinates("log", "2.0"))
+    graph = graph_of(bom=pom(coordinates("bom", "1"), managing(coordinates("log", "1.2"))), log=log)
+    assert [(user.repo, user.verdict) for user in graph.affected("acme:log:2.0").direct] == [("bom", "excludes")]
+    assert graph.waves(["bom", "log"]) == [["bom"], ["log"]]
+
+
+def test_a_plug_in_takes_its_managed_version():
+    def plugins(*entries):
+        return f"<plugins>{''.join(f'<plugin>{entry}</plugin>' for entry in entries)}</plugins>"
+
+    managed = f"<pluginManagement>{plugins(coordinates('lint', '1.2'))}</pluginManagement>"
+    build = f"<build>{managed}{plugins(coordinates('lint'), coordinates('bound-by-default'))}</build>"
+    graph = graph_of(app=pom(coordinates("app", "1"), build))
+    assert consumed(graph, "range", "scope") == {"acme:lint": ("1.2", "build")}
+
+
+def test_maven_config_sets_the_revision():
+    def module(name, *more):
+        return pom(f"<parent>{coordinates('root', '${revision}')}</parent>{coordinates(name)}", *more)["pom.xml"]
+
+    files = pom(coordinates("root", "${revision}")) | {
+        ".mvn/maven.config": "-Drevision=2.3.0 -Dsigning.key=private",
+        "api/pom.xml": module("api"),
+        "app/pom.xml": module("app", dependencies(coordinates("api", "${project.version}"))),
+    }
+    graph = graph_of(app=files)
+    assert consumed(graph, "range")["acme:api"] == "2.3.0"
+    assert ({row.version for row in graph.produces}, faults(graph)) == ({"2.3.0"}, [])
+    assert "private" not in repr(graph.index.collected("maven"))

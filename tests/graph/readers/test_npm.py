@@ -172,3 +172,19 @@ def test_a_dependency_that_is_no_range_has_an_unknown_verdict(spec, origin, loca
     graph = graph_of(app={"package.json": {"dependencies": {"ui": spec}}})
     assert consumed(graph, "origin", "location") == {"ui": (origin, location)}
     assert [user.verdict for user in graph.affected("ui@1.0.0").direct] == ["unknown"]
+
+
+def test_the_lockfile_of_another_tool_than_the_one_named_is_a_leftover():
+    stale = {"": {"dependencies": {"ui": "^1.0.0"}}, "node_modules/ui": {"version": "1.0.0"}}
+    files = {"package-lock.json": {"packages": stale}, "yarn.lock": 'ui@^1.0.0:\n  version "1.5.0"\n'}
+    for client, lockfile, version in (("yarn@1.22.22", "yarn.lock", "1.5.0"), ("npm@11", "package-lock.json", "1.0.0")):
+        graph = graph_of(app=files | {"package.json": {"packageManager": client, "dependencies": {"ui": "^1.0.0"}}})
+        assert consumed(graph, "locked") == {"ui": (version,)}
+        assert [lock.path for lock in graph.lockfiles] == [lockfile]
+
+
+def test_yarn_spells_a_very_long_key_in_another_way():
+    key = ", ".join(f"types@npm:^7.{minor}.0" for minor in range(60))
+    lock = f'__metadata:\n  version: 8\n\n? "{key}"\n:\n  version: 7.60.0\n\n? "ui@npm:^1.0.0"\n: version: 1.2.0\n'
+    graph = graph_of(app={"package.json": {"dependencies": {"ui": "^1.0.0", "types": "^7.3.0"}}, "yarn.lock": lock})
+    assert (consumed(graph, "locked"), faults(graph)) == ({"ui": ("1.2.0",), "types": ("7.60.0",)}, [])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from polyharness_graph.claims import Claim, Place, as_facts
 from polyharness_graph.ecosystems.cargo.rules import CargoRules
 from polyharness_graph.files import LOCKFILE_BYTES, Files, folder_from_root
 from polyharness_graph.formats.text import UnreadableError, array, line_of, string, table
@@ -26,6 +27,7 @@ class Manifest:
     package: dict[str, Any]
     dependencies: list[tuple[str, Any, Scope]]
     workspace: dict[str, Any] | None
+    patches: dict[str, list[Any]]
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ def read(files: Files) -> Iterator[Fact]:
     for path in files.named("Cargo.lock"):
         if lock := files.parse(path, parse_lock, limit=LOCKFILE_BYTES):
             yield Lockfile(files.repo, path, ECOSYSTEM, lock.versions)
+    yield from as_facts(claims(files))
+
+
+def claims(files: Files) -> Iterator[Claim | Fact]:
     for path in files.named("Cargo.toml"):
         if (manifest := files.parse(path, parse_manifest)) and (name := string(manifest.package, "name")):
             yield from _crate(files, path, name, manifest)
@@ -55,7 +61,11 @@ def parse_manifest(text: str) -> Manifest:
         for name, entry in table(holder, section).items()
     ]
     inherited = {key: table(data, "workspace", key) for key in ("package", "dependencies")}
-    return Manifest(table(data, "package"), dependencies, inherited if "workspace" in data else None)
+    patches: dict[str, list[Any]] = {}
+    for registry in table(data, "patch"):
+        for name, entry in table(data, "patch", registry).items():
+            patches.setdefault(string(entry, "package") or name, []).append(entry)
+    return Manifest(table(data, "package"), dependencies, inherited if "workspace" in data else None, patches)
 
 
 def parse_lock(text: str) -> CargoLock:
@@ -70,7 +80,7 @@ def parse_lock(text: str) -> CargoLock:
     return lock
 
 
-def _crate(files: Files, path: str, name: str, manifest: Manifest) -> Iterator[Fact]:
+def _crate(files: Files, path: str, name: str, manifest: Manifest) -> Iterator[Claim | Fact]:
     root, workspace = _workspace(files, path, manifest)
     package = {
         key: workspace["package"].get(key) if _is_inherited(value) else value for key, value in manifest.package.items()
@@ -79,16 +89,35 @@ def _crate(files: Files, path: str, name: str, manifest: Manifest) -> Iterator[F
     yield Produces(files.repo, path, line_of(name), ECOSYSTEM, name, string(package, "version"), is_private)
     locks = (files.parse(found, parse_lock, limit=LOCKFILE_BYTES) for found in files.above(root, "Cargo.lock"))
     locked = next((lock.by_member[name] for lock in locks if lock and name in lock.by_member), {})
+    patches = (files.parse(root, parse_manifest) or manifest).patches
     for key, entry, scope in manifest.dependencies:
         is_optional = scope == "runtime" and isinstance(entry, dict) and entry.get("optional")
         row = Consumes(files.repo, path, line_of(key), ECOSYSTEM, key, None, "optional" if is_optional else scope)
         if not _is_inherited(entry):
-            yield _dependency(row, entry, path, locked)
+            written_in = path
         elif key in workspace["dependencies"]:
-            yield _dependency(row, workspace["dependencies"][key], root, locked)
+            written_in, entry = root, workspace["dependencies"][key]
         else:
             files.report(path, row.line, f"its workspace has no dependency {key}")
-            yield row
+            yield Claim(row, None)
+            continue
+        row = _dependency(row, entry, written_in, locked)
+        yield from _claims(row, entry, written_in)
+        for patch in patches.get(row.package, ()) if row.origin == "registry" else ():
+            if url := string(patch, "git"):
+                yield Claim(replace(row, origin="git", location=url), Place.of(root, _revision(patch)), "limits")
+
+
+def _claims(row: Consumes, entry: object, written_in: str) -> Iterator[Claim]:
+    version = Place.of(written_in, string(entry) or string(entry, "version"))
+    claim = Claim(row, Place.of(written_in, _revision(entry)) if row.origin == "git" else version)
+    yield claim
+    if row.origin == "git" and version:  # Cargo holds the crate at that revision to it.
+        yield claim.limit(row.range, version)
+
+
+def _revision(entry: object) -> str | None:
+    return string(entry, "tag") or string(entry, "rev")
 
 
 def _workspace(files: Files, path: str, manifest: Manifest) -> tuple[str, dict[str, Any]]:

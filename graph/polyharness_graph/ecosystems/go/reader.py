@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from polyharness_graph.claims import Claim, Place, as_facts
 from polyharness_graph.files import Files, folder_from_root
 from polyharness_graph.formats.text import Located, UnreadableError, line_of
 from polyharness_graph.model import Consumes, Fact, Produces
@@ -21,11 +22,16 @@ class GoFile:
     requires: list[tuple[str, str, bool]] = field(default_factory=list)
     """Each module and version, and whether it is direct."""
     replaces: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
+    excludes: dict[str, list[str]] = field(default_factory=dict)
     uses: list[str] = field(default_factory=list)
     faults: list[tuple[int, str]] = field(default_factory=list)
 
 
 def read(files: Files) -> Iterator[Fact]:
+    return as_facts(claims(files))
+
+
+def claims(files: Files) -> Iterator[Claim | Fact]:
     modules = {path: found for path in files.named("go.mod") if (found := _parse(files, path))}
     for path, module in modules.items():
         if not module.module:
@@ -36,16 +42,20 @@ def read(files: Files) -> Iterator[Fact]:
         replacing = [*_workspace(files, path, modules), (path, module)]
         for name, version, is_direct in module.requires:
             row = Consumes(files.repo, path, line_of(name), ECOSYSTEM, name, version, "runtime", is_direct, (version,))
-            yield from _replaced(row, replacing)
+            yield from _replaced(Claim(row, Place.of(path, version)), replacing)
+            for excluded in module.excludes.get(name, ()):
+                yield Claim(replace(row, range=excluded), Place.of(path, excluded), "forbids")
 
 
 def parse_go_file(text: str) -> GoFile:
     parsed = GoFile()
     block: Located | None = None
+    start = 0
     for number, line in enumerate(text.split("\n"), start=1):
-        tokens = _WORD.findall(line)
-        comment = tokens.pop() if tokens and tokens[-1].startswith("//") else ""
-        words = [Located.at(token.strip('"`'), number) for token in tokens]
+        tokens = list(_WORD.finditer(line))
+        comment = tokens.pop()[0] if tokens and tokens[-1][0].startswith("//") else ""
+        words = [Located.at(one[0].strip('"`'), number, start + one.start() + (one[0][0] in '"`')) for one in tokens]
+        start += len(line) + 1
         if words[-1:] == ["("]:
             block = words[0]
         elif words == [")"]:
@@ -66,6 +76,8 @@ def _add(parsed: GoFile, words: list[Located], comment: str) -> None:
         case ["replace", *rest] if "=>" in rest[1:-1]:
             arrow = [str(word) for word in rest].index("=>")
             parsed.replaces[tuple(rest[:arrow])] = list(rest[arrow + 1 :])
+        case ["exclude", name, version]:
+            parsed.excludes.setdefault(name, []).append(version)
         case ["use", folder]:
             parsed.uses.append(folder)
         case [verb, *_] if verb not in _UNUSED_VERBS:
@@ -94,16 +106,26 @@ def _workspace(files: Files, manifest: str, modules: dict[str, GoFile]) -> Itera
         yield path, GoFile(replaces=work.replaces | used)
 
 
-def _replaced(row: Consumes, replacing: list[tuple[str, GoFile]]) -> list[Consumes]:
+def _replaced(claim: Claim, replacing: list[tuple[str, GoFile]]) -> list[Claim]:
+    row = claim.row
     for path, parsed in replacing:
         match parsed.replaces.get((row.package, row.range or "")) or parsed.replaces.get((row.package,)):
             case [folder]:
-                return [replace(row, locked=(), origin="path", location=folder_from_root(path, folder))]
+                return [Claim(replace(row, locked=(), origin="path", location=folder_from_root(path, folder)), None)]
             case [module, version] if module == row.package:
-                return [replace(row, locked=(version,))]
+                claim = replace(claim, row=replace(row, locked=(version,)))
+                return [claim, *_limits(claim, replacing)]
             case [fork, version]:
                 return [
-                    replace(row, locked=(), origin="git", location=f"https://{fork}"),
-                    replace(row, package=fork, range=version, locked=(version,), direct=False),
+                    Claim(replace(row, locked=(), origin="git", location=f"https://{fork}"), None),
+                    Claim(replace(row, package=fork, range=version, locked=(version,), direct=False), None),
                 ]
-    return [row]
+    return [claim]
+
+
+def _limits(claim: Claim, replacing: list[tuple[str, GoFile]]) -> Iterator[Claim]:
+    """A replacement of one version ends when the requirement moves on. One of every version does not."""
+    for path, parsed in replacing:
+        match parsed.replaces.get((claim.row.package,)):
+            case [module, version] if module == claim.row.package:
+                yield claim.limit(version, Place.of(path, version))

@@ -1,5 +1,6 @@
 """Gradle's scripts, catalogs and properties. A script is a program, so only what it spells out is read."""
 
+import bisect
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,10 +9,10 @@ from polyharness_graph.formats.text import (
     MAX_DEPTH,
     TOO_DEEP,
     Lines,
-    Located,
     UnreadableError,
     array,
     line_of,
+    part_of,
     string,
     table,
 )
@@ -44,10 +45,22 @@ _NO_CONFIGURATIONS = frozenset({"exclude", "because", "force", "requireCapabilit
 _LOCAL = re.compile(r"(?:\w+\s*\(\s*)?(?:projects?|files|fileTree|gradle[A-Z]\w*|localGroovy|kotlin|embeddedKotlin)\b")
 _RENAMING = re.compile(r"""\b(?:findP|p)roject\(\s*["']:([\w.:-]+)["']\s*\)[?!]*\.name\s*=\s*["']([\w.-]+)["']""")
 _ASSIGNMENT = re.compile(
-    r"""\b(rootProject\.name|\w+)["']?\]?[ \t]*(?:=|:|\.set\()?[ \t]*(?<=[\s=:(])"""
-    r"""["']([^"'\n]*)["'][ \t]*[,;)\]}]?[ \t]*$""",
+    r"""(?<![\w.-])([\w.-]++)["']?\]?(?::[ \t]*String\??(?=[ \t]*(?:=|by\b)))?"""
+    r"""(?:[ \t]*+(?:=|:|to\b|by[ \t]+extra\()|(?<=\.set)\(|(?<=["']),|(?=[ \t]))[ \t]*+"""
+    r"""["']([^"'\n]*)["'][ \t]*+(?:[,;)\]}][ \t]*+)?$""",
     re.MULTILINE,
 )
+_OWNER_EDGE = re.compile(
+    rf"""\bobject\s+(?P<object>\w++)\s*+\{{"""
+    rf"""|(?<![\w.])(?P<map>[\w.]++)[ \t]*+[=:][ \t]*+(?:\[|mapOf\()|{_STRING}|[][{{}}()]"""
+)
+_ACCESSORS = frozenset(
+    {"project", "rootProject", "parent", "ext", "extra", "properties", "providers", "get"}
+    | {"property", "findProperty", "getProperty", "gradleProperty"}
+)
+_FORCING = re.compile(r"\b(?:force|mavenBom|dependency)(?:[ \t]*\(\s*|[ \t]+)|\bforcedModules\s*=\s*\[\s*")
+_VERSION_BLOCK = re.compile(r"\)?[ \t]*+\{\s*+version\s*+\{((?:\$\{[^{}]*+\}|[^{}])*+)\}")
+_RICH_VERSION = re.compile(r"""\b(?:strictly|require|prefer)[ \t(]+["']([^"'\n]+)""")
 
 
 @dataclass(frozen=True)
@@ -57,13 +70,19 @@ class GradleUse:
     version: str | None
     scope: Scope
     line: int | None
+    others: tuple[str, ...] = ()
+    """The further versions of a rich one, such as the one that it prefers."""
 
 
 @dataclass(frozen=True)
 class Script:
     uses: list[GradleUse]
     values: dict[str, str]
-    """Names that are set to a plain string, `group` and `version` among them."""
+    """Names that are set to a plain string, `group` and `version` too. An object's or a map's is `Owner.name`."""
+    reassigned: set[str]
+    """Those of them that are set to several."""
+    forced: list[GradleUse]
+    """Versions that it forces or manages."""
     computed: list[int]
     """The lines of dependencies that are not spelled out."""
     project_names: dict[str, str]
@@ -74,11 +93,12 @@ class Script:
 class Catalog:
     libraries: dict[str, GradleUse]
     bundles: dict[str, list[str]]
-    """Both by accessor, less the catalog's name."""
+    versions: dict[str, str]
+    """All by accessor, less the catalog's name."""
 
 
 def parse_script(text: str) -> Script:
-    code = _STRING_OR_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    code = _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
     lines = Lines(code)
     configurations = {found.end(): found[1] for found in _CONFIGURATION.finditer(code)}
     declarations = dict(_declarations(code))
@@ -90,19 +110,53 @@ def parse_script(text: str) -> Script:
         if _CONFIGURATION.fullmatch(f"{name} ") and lines.at(at) not in taken and not _LOCAL.match(code, at)
     ]
     values: dict[str, str] = {}
+    reassigned = set()
+    edges, owners = _owners(code)
     for found in _ASSIGNMENT.finditer(code):
         before = code[code.rfind("\n", 0, found.start()) + 1 : found.start()]
         is_group_of_tasks = found[1] == "group" and before and "." not in found[2]
-        line = lines.at(found.start())
-        if line not in taken and not is_group_of_tasks and not re.search(r"\b(id|kotlin|exclude)\b", before):
-            values.setdefault(found[1], Located.at(found[2], line))
+        is_of_plugin = re.search(r"\b(id|kotlin|exclude)\b", before)
+        if lines.at(found.start()) not in taken and not is_group_of_tasks and not is_of_plugin:
+            owner = owners[bisect.bisect(edges, found.start()) - 1]
+            name = (
+                found[1]
+                if found[1] == "rootProject.name"
+                else variable_name(f"{owner}.{found[1].removesuffix('.set')}")
+            )
+            if values.setdefault(name, lines.group(found, 2)) != found[2]:
+                reassigned.add(name)
+    forced = [use for found in _FORCING.finditer(code) for use in _uses("classpath", code, found.end(), lines)]
     names = {project.replace(":", "/"): name for project, name in _RENAMING.findall(code)}
-    return Script(uses, values, computed, names)
+    return Script(uses, values, reassigned, forced, computed, names)
 
 
 def parse_properties(text: str) -> dict[str, str]:
-    entries = (re.fullmatch(r"\s*([\w.-]+)\s*[=:]\s*(.*)", line) for line in text.split("\n"))
-    return {entry[1]: entry[2].strip() for entry in entries if entry}
+    lines = Lines(text)
+    entries = re.finditer(r"^[ \t]*+([\w.-]++)[ \t]*+[=:](.*)", text, re.MULTILINE)
+    return {entry[1]: part_of(lines.group(entry, 2), 0) for entry in entries}
+
+
+def variable_name(expression: str) -> str:
+    """`ext.okio`, `rootProject.extra["okio"]` and `property("okio")` all mean `okio`."""
+    words = re.findall(r"[\w-]+", re.sub(r"\s+as\??\s+\w+|\.(?:get|toString)\(\)", "", expression))
+    while words[1:] and words[0] in _ACCESSORS:
+        del words[0]
+    return ".".join(words)
+
+
+def _owners(code: str) -> tuple[list[int], list[str]]:
+    """The offsets at which an object or a map begins or ends, and the dotted name of what is open from each on."""
+    edges, owners, stack = [0], [""], [""]
+    for edge in _OWNER_EDGE.finditer(code):
+        if edge[0][-1] in "{[(":
+            name = edge["object"] or edge["map"]
+            stack.append(f"{stack[-1]}.{name}" if name and len(stack) < MAX_DEPTH else stack[-1])
+        elif edge[0] in "}])" and stack[1:]:
+            stack.pop()
+        if stack[-1] != owners[-1]:
+            edges.append(edge.end())
+            owners.append(stack[-1])
+    return edges, owners
 
 
 def parse_catalog(text: str) -> Catalog:
@@ -115,12 +169,12 @@ def parse_catalog(text: str) -> Catalog:
         declared = (
             table(data, "versions").get(reference) if reference else None if version else table(entry).get("version")
         )
-        use = GradleUse(
-            f"{group}:{artifact}", version[0] if version else _rich_version(declared), "runtime", line_of(alias)
-        )
-        libraries[accessor(alias)] = use
+        start = len(f"{group}:{artifact}:")
+        first, others = _strict(part_of(name, start, start + len(version[0]))) if version else _rich(declared)
+        libraries[accessor(alias)] = GradleUse(f"{group}:{artifact}", first, "runtime", line_of(alias), others)
     bundles = {accessor(name): list(map(accessor, array(data, "bundles", name))) for name in table(data, "bundles")}
-    return Catalog(libraries, bundles)
+    versions = {accessor(name): first for name, one in table(data, "versions").items() if (first := _rich(one)[0])}
+    return Catalog(libraries, bundles, versions)
 
 
 def parse_lockfile(text: str) -> dict[str, list[str]]:
@@ -134,8 +188,18 @@ def accessor(alias: str) -> str:
     return re.sub(r"[-_]", ".", alias)
 
 
-def _rich_version(version: object) -> str | None:
-    return string(version) or string(version, "strictly") or string(version, "require") or string(version, "prefer")
+def _rich(version: object) -> tuple[str | None, tuple[str, ...]]:
+    """The version that decides, and the others."""
+    found = [one for key in ("strictly", "require", "prefer") if (one := string(version, key))]
+    return (found[0], tuple(found[1:])) if found else _strict(string(version))
+
+
+def _strict(version: str | None) -> tuple[str | None, tuple[str, ...]]:
+    """`1.2!!` is strict, and `[1,2)!!1.5` also prefers one."""
+    if not version or "!!" not in version:
+        return version, ()
+    mark = version.index("!!")
+    return part_of(version, 0, mark), tuple(filter(None, [part_of(version, mark + 2)]))
 
 
 def _declarations(code: str) -> Iterator[tuple[int, str]]:
@@ -159,9 +223,13 @@ def _uses(configuration: str, code: str, end: int, lines: Lines) -> Iterator[Gra
     """Groovy lets one call list several."""
     while found := _DEPENDENCY.match(code, end):
         name = found["name"] or found["accessor"] or f"{found['group']}:{found['artifact']}"
-        version = found["version"] or found["keyed_version"] or (found["variable"] and f"${{{found['variable']}}}")
+        written = next((lines.group(found, key) for key in ("version", "keyed_version") if found[key]), None)
+        version, others = _strict(written or (found["variable"] and f"${{{found['variable']}}}"))
+        if block := _VERSION_BLOCK.match(code, found.end()):
+            rich = [lines.group(one, 1) for one in _RICH_VERSION.finditer(code, *block.span(1))]
+            version, others = version or next(iter(rich), None), (*others, *rich[0 if version else 1 :])
         scope = _scope(f"{configuration} {found['wrapper']}".lower())
-        yield GradleUse(name, version and version.partition("!!")[0], scope, lines.at(found.start()))
+        yield GradleUse(name, version, scope, lines.at(found.start()), others)
         if not found["more"]:
             return
         end = found.end()

@@ -1,17 +1,28 @@
 """Maven's effective model. Parents and BOMs can live in other repos, so this is a linker."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
-from polyharness_graph.ecosystems.jvm.pom import Coordinates, Pom, parse_pom
+from polyharness_graph.claims import Claim, Place
+from polyharness_graph.ecosystems.jvm.pom import (
+    PLUGIN,
+    Coordinates,
+    Pom,
+    Sidelines,
+    parse_maven_config,
+    parse_pom,
+    parse_sidelines,
+)
 from polyharness_graph.files import Files, folder_from_root
 from polyharness_graph.model import Consumes, Fact, Problem, Produces, Scope
 
 ECOSYSTEM = "maven"
 
 _PROPERTY = re.compile(r"\$\{([^${}]+)\}")
+_OWN_VERSION = re.compile(r"(?:project\.|pom\.)(?:parent\.)?version")
 _LONGEST_VALUE = 1000
 _LONGEST_CHAIN = 30
 
@@ -19,15 +30,47 @@ Managed = dict[tuple[str, str], Coordinates]
 
 
 def collect(files: Files) -> dict[str, Pom]:
-    return {path: pom for path in files.named("pom.xml") if (pom := files.parse(path, parse_pom))}
+    poms = {path: pom for path in files.named("pom.xml") if (pom := files.parse(path, parse_pom))}
+    configs = {path: config for path in poms if (config := next(files.above(path, ".mvn/maven.config"), None))}
+    used = _properties_in_use(poms.values()) if configs else set()
+    for path, config in configs.items():
+        # The others are settings of the build, which may be secret.
+        given = {key: value for key, value in (files.parse(config, parse_maven_config) or {}).items() if key in used}
+        poms[path] = replace(poms[path], properties=poms[path].properties | given)
+    return poms
+
+
+def claims(files: Files) -> Iterator[Claim | Fact]:
+    """From this repo alone: a version that another repo's POM sets has no place here."""
+    poms = collect(files)
+    # An inherited text is the very object that its file was parsed into. Files with the same bytes share theirs.
+    homes: dict[int, list[str]] = {}
+    for path, pom in poms.items():
+        for text in _texts(pom):
+            homes.setdefault(id(text), []).append(path)
+    for config in {config for path in poms for config in files.above(path, ".mvn/maven.config")}:
+        homes |= {id(text): [config] for text in (files.parse(config, parse_maven_config) or {}).values()}
+    sidelines = {path: files.parse(path, parse_sidelines) or Sidelines([], []) for path in poms}
+    for project in _Reactor.of({files.repo: poms}).by_path.values():
+        yield project.product()
+        yield from project.claims(homes, sidelines)
+
+
+def _texts(pom: Pom) -> Iterator[str | None]:
+    yield from (entry.version for entry in _all_entries(pom))
+    yield from pom.properties.values()
+
+
+def _all_entries(pom: Pom) -> list[Coordinates]:
+    return [*filter(None, [pom.parent]), *pom.dependencies, *pom.managed, *pom.plugins, *pom.in_profiles]
+
+
+def _properties_in_use(poms: Iterable[Pom]) -> set[str]:
+    return {name for pom in poms for text in (pom.own.version, *_texts(pom)) for name in _PROPERTY.findall(text or "")}
 
 
 def link(collected: Mapping[str, dict[str, Pom]]) -> Iterator[Fact]:
-    reactor = _Reactor()
-    for repo, poms in collected.items():
-        for path, pom in poms.items():
-            project = reactor.by_path[repo, path] = _Project(reactor, repo, path, pom)
-            reactor.by_name.setdefault(pom.own.name, []).append(project)
+    reactor = _Reactor.of(collected)
     # The modules of a repo share their parents and BOMs, so each cause is reported once, where it first matters.
     problems: dict[tuple[str, str], Problem] = {}
     for project in reactor.by_path.values():
@@ -39,10 +82,50 @@ def link(collected: Mapping[str, dict[str, Pom]]) -> Iterator[Fact]:
     yield from problems.values()
 
 
+class _Filled(str):
+    """A version in which properties were filled in. It remembers how, so that a bump can find the one that decides."""
+
+    written: str
+    properties: Mapping[str, str]
+
+    @classmethod
+    def of(cls, value: str, written: str, properties: Mapping[str, str]) -> Self:
+        filled = cls(value)
+        filled.written, filled.properties = written, properties
+        return filled
+
+
+def _traced(version: str | None) -> tuple[str | None, list[str]]:
+    """The one text behind a version, and the properties that lead to it."""
+    if not isinstance(version, _Filled):
+        return version, []
+    text, names = version.written, list[str]()
+    while found := _PROPERTY.findall(text):
+        if found[1:] or found[0] in names or found[0] not in version.properties or _OWN_VERSION.fullmatch(found[0]):
+            return None, names
+        names.append(found[0])
+        text = version.properties[found[0]]
+    return text, names
+
+
 @dataclass
 class _Reactor:
     by_path: dict[tuple[str, str], "_Project"] = field(default_factory=dict)
     by_name: dict[str, list["_Project"]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, collected: Mapping[str, dict[str, Pom]]) -> Self:
+        reactor = cls()
+        for repo, poms in collected.items():
+            for path, pom in poms.items():
+                project = reactor.by_path[repo, path] = _Project(reactor, repo, path, pom)
+                reactor.by_name.setdefault(pom.own.name, []).append(project)
+        return reactor
+
+    @cached_property
+    def in_use(self) -> set[tuple[str, str]]:
+        """Each repo, with each name that one of its projects depends on, builds with or inherits from."""
+        return {(one.repo, entry.name) for one in self.by_path.values() for entry, _ in one.entries}
 
     def find(self, wanted: Coordinates, repo: str) -> "_Project | None":
         return min(
@@ -63,17 +146,55 @@ class _Project:
     _mismatched: set[str] = field(default_factory=set)
     """The parents and BOMs that are not indexed, and those that are, but at another version."""
 
-    def facts(self) -> Iterator[Fact]:
+    def product(self) -> Produces:
         own = self._filled(self.pom.own)
-        yield Produces(self.repo, self.path, own.line, ECOSYSTEM, own.name, own.version)
+        return Produces(self.repo, self.path, own.line, ECOSYSTEM, own.name, own.version and str(own.version))
+
+    def facts(self) -> Iterator[Fact]:
+        yield self.product()
+        yield from (self._row(entry, scope) for entry, scope in (*self.entries, *self._only_managed()))
+        yield from self._problems([self._row(entry, _scope(entry)) for entry in self._needed])
+
+    @cached_property
+    def entries(self) -> list[tuple[Coordinates, Scope]]:
+        """All that it uses, each with its managed version."""
         imports = [entry for entry in self.pom.managed if entry.scope == "import"]
-        for entry in filter(None, (self.pom.parent, *imports, *self.pom.plugins)):
-            yield self._row(self._filled(entry), "build")
-        rows = [self._row(entry, _scope(entry)) for entry in map(self._with_management, self._dependencies())]
-        yield from rows
-        for entry in map(self._with_management, map(self._filled, self.pom.in_profiles)):
-            yield self._row(entry, "dev" if entry.scope == "test" else "optional")
-        yield from self._problems(rows)
+        plugins = [one for one in map(self._with_management, map(self._filled, self.pom.plugins)) if one.version]
+        in_profiles = map(self._with_management, map(self._filled, self.pom.in_profiles))
+        return [
+            *((self._filled(entry), "build") for entry in filter(None, (self.pom.parent, *imports, *plugins))),
+            *((entry, _scope(entry)) for entry in self._needed),
+            *((entry, "dev" if entry.scope == "test" else "optional") for entry in in_profiles),
+        ]
+
+    @cached_property
+    def _needed(self) -> list[Coordinates]:
+        return list(map(self._with_management, self._dependencies()))
+
+    def _only_managed(self) -> Iterator[tuple[Coordinates, Scope]]:
+        """What it manages for other repos, as a BOM does. The scope is `dev`, since it installs none of that itself."""
+        is_inherited_here = (self.repo, self.pom.own.name) in self.reactor.in_use
+        for entry in map(self._filled, self.pom.managed):
+            is_own = any(one.repo == self.repo for one in self.reactor.by_name.get(entry.name, ()))
+            is_used = (self.repo, entry.name) in self.reactor.in_use or (entry.variant == PLUGIN and is_inherited_here)
+            if entry.version and not is_own and not is_used:
+                yield entry, "dev"
+
+    def claims(self, homes: Mapping[int, list[str]], sidelines: Mapping[str, Sidelines]) -> Iterator[Claim]:
+        asked = [*self.entries, *self._only_managed()]
+        others = [*self.pom.managed, *sidelines[self.path].entries]
+        limiting: list[tuple[Coordinates, Scope]] = [(self._filled(one), "build") for one in others if one.version]
+        for number, (entry, scope) in enumerate([*asked, *limiting]):
+            text, names = _traced(entry.version)
+            paths = homes.get(id(text), [self.path])
+            place = Place.of(next((one.path for one in self._lineage if one.path in paths), paths[0]), text)
+            claim = Claim(self._row(entry, scope), place, "asks" if number < len(asked) else "limits")
+            yield claim
+            for project in self._lineage:
+                for profile in sidelines[project.path].properties:
+                    for value in (profile[name] for name in names if "${" not in profile.get(name, "${")):
+                        range = (claim.row.range or "").replace(text, value) if text else value
+                        yield claim.limit(range or value, Place.of(project.path, value))
 
     @cached_property
     def _lineage(self) -> list["_Project"]:
@@ -115,7 +236,9 @@ class _Project:
     def _filled(self, entry: Coordinates) -> Coordinates:
         if "${" not in f"{entry.name}{entry.version}{entry.scope}":
             return entry
-        name, version = self._fill(entry.name) or "", self._fill(entry.version)
+        name, version = self._fill(entry.name) or "", entry.version
+        if version and "${" in version and not isinstance(version, _Filled):
+            version = _Filled.of(self._fill(version) or "", version, self._properties)
         return replace(entry, name=name, version=version, scope=self._fill(entry.scope))
 
     def _dependencies(self) -> list[Coordinates]:
@@ -135,7 +258,7 @@ class _Project:
             for entry in reversed([entry for entry in entries if entry.scope == "import"]):
                 bom = self.reactor.find(entry, self.repo)
                 if bom and depth < _LONGEST_CHAIN:
-                    self._managed |= bom.managed(depth + 1)
+                    self._managed |= {key: one for key, one in bom.managed(depth + 1).items() if key[1] != PLUGIN}
                 self._doubt(entry, bom)
             self._managed |= {(entry.name, entry.variant): entry for entry in reversed(entries)}
             for child, parent in zip(self._lineage, [*self._lineage[1:], None], strict=True):
@@ -156,7 +279,7 @@ class _Project:
         return replace(entry, version=entry.version or managed.version, scope=entry.scope or managed.scope)
 
     def _row(self, entry: Coordinates, scope: Scope) -> Consumes:
-        version = None if "${" in (entry.version or "") else entry.version
+        version = None if not entry.version or "${" in entry.version else str(entry.version)
         return Consumes(self.repo, self.path, entry.line, ECOSYSTEM, entry.name, version, scope)
 
     def _problems(self, rows: list[Consumes]) -> Iterator[Problem]:

@@ -4,7 +4,7 @@ import operator
 import re
 from itertools import zip_longest
 
-from polyharness_graph.versions.rules import Rules
+from polyharness_graph.versions.rules import Rules, numbers
 
 Item = int | str | list["Item"]
 
@@ -14,6 +14,10 @@ _INITIALS = {"a": "alpha", "b": "beta", "m": "milestone"}
 _INTERVAL = re.compile(r"([\[(\]])([^][(),]*)(?:(,)([^][(),]*))?([\])\[]),?")
 _COMPARISON = re.compile(r"(<=|>=|<|>|==?)([^<>=,]+),?")
 _OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_UNFINISHED = re.compile(
+    r"(?<![a-z])(?:(?:alpha|beta|milestone|rc|cr|snapshot|ea|eap|dev|pre|preview)(?![a-z])|[abm]\d)|-\d{8}\.\d{6}-\d+$",
+    re.IGNORECASE,
+)
 _VERSION = re.compile(r"(?!latest\.|LATEST$|RELEASE$)\w[\w.+-]{0,200}(?<!\+)")
 
 
@@ -27,6 +31,14 @@ class MavenRules(Rules):
 
     def is_version(self, text: str) -> bool:
         return _VERSION.fullmatch(text) is not None
+
+    def is_stable(self, version: str) -> bool:
+        """Any other qualifier is a flavour or a service pack, as in `33.0-jre` and `6.0.0.Final`."""
+        return bool(numbers(version)) and self.is_version(version) and not _UNFINISHED.search(version)
+
+    def are_released_together(self, one: str, other: str) -> bool:
+        """Those of one group, or of groups as close as `com.acme.json.core` and `com.acme.json.formats`."""
+        return one.partition(":")[0].split(".")[:3] == other.partition(":")[0].split(".")[:3]
 
     def admits(self, range: str, version: str) -> bool | None:
         range = "".join(range.split())

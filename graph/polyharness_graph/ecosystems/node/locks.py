@@ -14,6 +14,7 @@ _SECTIONS = ("dependencies", "devDependencies", "optionalDependencies", "peerDep
 _PNPM_KEY = re.compile(r"""^  ['"]?([^\s'"#][^\n'"]*?)['"]?:(?: \{.*)?[ \t]*$""", re.MULTILINE)
 _PNPM_PACKAGE = re.compile(r"/?((?:@[^/@]+/)?[^/@]+)[@/](\d[^_(]*)")
 _YARN_ENTRY = re.compile(r"^([^\s#].*)\n?((?:[ \t].*\n?)*)", re.MULTILINE)
+_YARN_LONG_KEY = re.compile(r"^\? (.*)\n:", re.MULTILINE)
 _YARN_VERSION = re.compile(r"""^ {2}"?version"?:? +["']?([^"'\s]+)""", re.MULTILINE)
 
 
@@ -104,6 +105,8 @@ def _pnpm_version(reference: str | None) -> str | None:
 def parse_yarn_lock(text: str) -> NpmLock:
     """Classic and berry differ only in punctuation."""
     lock = NpmLock()
+    if "\n? " in text:  # How YAML spells a key of over 1,024 characters.
+        text = _YARN_LONG_KEY.sub(lambda key: f"{key[1]}:\n ", text)
     for entry in _YARN_ENTRY.finditer(text):
         header, version = entry[1].rstrip(), _YARN_VERSION.search(entry[2])
         if not header.endswith(":") or not version:
@@ -135,10 +138,11 @@ def parse_bun_lock(text: str) -> NpmLock:
     return lock
 
 
+# Of several in one folder the first counts: Bun can write a yarn.lock too, and a package-lock.json is often a stray.
 PARSERS: dict[str, Callable[[str], NpmLock]] = {
     "pnpm-lock.yaml": parse_pnpm_lock,
+    "bun.lock": parse_bun_lock,
+    "yarn.lock": parse_yarn_lock,
     "npm-shrinkwrap.json": parse_npm_lock,
     "package-lock.json": parse_npm_lock,
-    "yarn.lock": parse_yarn_lock,
-    "bun.lock": parse_bun_lock,
 }

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from packaging.requirements import InvalidRequirement, Requirement
 
 from polyharness_graph.ecosystems.python.rules import normalise
-from polyharness_graph.formats.text import line_of
+from polyharness_graph.formats.text import line_of, part_of
 from polyharness_graph.model import Origin, Scope
 
 _NAME_AND_RANGE = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?([^;]*)")
 _PLAIN_RANGE = re.compile(r"((>=|<=|==|!=|<|>)\d+(\.\d+)*(,(?!$)|$))*")
+_REVISION = re.compile(r"://[^/]*/[^@#]*@([^#\s]+)")
 _LONGEST = 4000
 
 
@@ -25,12 +26,19 @@ class Need:
     location: str | None = None
     dialect: str | None = None
     direct: bool = True
+    written: str | None = None
+    """The range as it stands in the file."""
+    revision: str | None = None
+    """The same for the revision of a git dependency."""
+    has_hashes: bool = False
 
     def from_url(self, url: str) -> "Need":
         if url.startswith(("git+", "git:")):
             # The revision follows the last `@` of the path. An earlier one ends a login.
             address = re.sub(r"(://[^/]*/[^@]*)@.*", r"\1", url.removeprefix("git+").partition("#")[0])
-            return replace(self, origin="git", location=address)
+            found = _REVISION.search(url)
+            revision = part_of(url, *found.span(1)) if found else None
+            return replace(self, origin="git", location=address, revision=revision)
         if url.startswith("file:") or "://" not in url:
             folder = re.sub(r"^file:(//)?(/?\$\{PROJECT_ROOT\}/)?|^\{root:uri\}/", "", url).partition("#")[0]
             return replace(self, origin="path", location=folder)
@@ -46,6 +54,8 @@ class Declared:
     """Requirements files that it draws on, with their scope if it sets one."""
     constraints: list[str] = field(default_factory=list)
     faults: list[tuple[int | None, str]] = field(default_factory=list)
+    limits: list[Need] = field(default_factory=list)
+    """Its own constraints and overrides."""
     is_compiled: bool = False
     dynamic_line: int | None = None
     """Where it says that the build works out its dependencies, if it does not tell from what."""
@@ -65,7 +75,8 @@ def parse_requirement(text: str, scope: Scope) -> Need | None:
         return None
     need = Need(normalise(found[1]), re.sub(r"[\s()]", "", found[2]), scope, line_of(text))
     if found[2].lstrip().startswith("@"):
-        url = re.split(r"\s+;|;\s", text.partition("@")[2])[0].strip()
+        start = text.index("@") + 1
+        url = part_of(text, start, start + len(re.split(r"\s+;|;\s", text[start:])[0]))
         return replace(need, range=url).from_url(url)
     if "{" in found[2]:  # A template, which the build fills in.
         return replace(need, range=None)
@@ -74,4 +85,5 @@ def parse_requirement(text: str, scope: Scope) -> Need | None:
             Requirement(text.strip())
         except InvalidRequirement:
             return None
-    return need
+    start = found.end(2) - len(found[2].lstrip("( \t"))
+    return replace(need, written=part_of(text, start, found.start(2) + len(found[2].rstrip(") \t\n"))))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from polyharness_graph.ecosystems.python.declared import Declared, Need
+from polyharness_graph.ecosystems.python.declared import Declared, Need, parse_requirement
 from polyharness_graph.ecosystems.python.rules import normalise
 from polyharness_graph.formats.text import array, line_of, string, table
 from polyharness_graph.formats.toml import load_toml
@@ -28,6 +28,7 @@ def parse_pyproject(text: str) -> Declared:
     declared.require(array(tool, "uv", "dev-dependencies"), "dev")
     _read_poetry(declared, poetry, only_adds_sources="dependencies" in project)
     _apply_sources(declared, table(tool, "uv", "sources"))
+    _read_limits(declared, tool)
     _read_dynamic(declared, project, tool)
     declared.require(array(data, "build-system", "requires"), "build")
     return declared
@@ -56,6 +57,9 @@ def _read_poetry(declared: Declared, poetry: dict[str, Any], *, only_adds_source
         groups.append((table(group, "dependencies"), "runtime" if name == "main" else "dev"))
     if only_adds_sources:
         _apply_sources(declared, table(poetry, "dependencies"))
+        for name, entry in table(poetry, "dependencies").items():
+            narrowing = (_from_table(name, choice, "runtime") for choice in _listed(entry))
+            declared.limits += [replace(need, dialect="poetry") for need in narrowing if need.written]
     else:
         groups.insert(0, (table(poetry, "dependencies"), "runtime"))
     for entries, scope in groups:
@@ -68,7 +72,7 @@ def _read_poetry(declared: Declared, poetry: dict[str, Any], *, only_adds_source
 
 def _from_table(name: str, entry: object, scope: Scope) -> Need:
     range = string(entry) or string(entry, "version") or ""
-    need = _with_source(Need(normalise(name), range, scope, line_of(name)), entry)
+    need = _with_source(Need(normalise(name), range, scope, line_of(name), written=range), entry)
     return replace(need, range=need.range or need.location or "")
 
 
@@ -79,10 +83,23 @@ def _apply_sources(declared: Declared, sources: dict[str, Any]) -> None:
 
 def _with_source(need: Need, source: object) -> Need:
     if url := string(source, "git"):
-        return need.from_url(f"git+{url.removeprefix('git+')}")
+        need = need.from_url(url if url.startswith("git+") else f"git+{url}")
+        revision = string(source, "tag") or string(source, "rev") or string(source, "ref")
+        return replace(need, revision=revision or need.revision)
     if url := string(source, "path") or string(source, "url") or string(source, "file"):
         return need.from_url(url)
     return replace(need, origin="path") if isinstance(source, dict) and source.get("workspace") else need
+
+
+def _read_limits(declared: Declared, tool: dict[str, Any]) -> None:
+    for key in ("constraint-dependencies", "override-dependencies"):
+        needs = (parse_requirement(text, "runtime") for text in array(tool, "uv", key) if isinstance(text, str))
+        declared.limits += filter(None, needs)
+    for name, sources in table(tool, "uv", "sources").items():  # The first is the dependency's own.
+        declared.limits += [_from_table(name, source, "runtime") for source in _listed(sources)[1:]]
+    for name, entry in table(tool, "pdm", "resolution", "overrides").items():
+        need = _from_table(name, entry, "runtime")
+        declared.limits.append(replace(need, range=f"=={entry}") if str(entry)[:1].isdigit() else need)
 
 
 def _read_dynamic(declared: Declared, project: dict[str, Any], tool: dict[str, Any]) -> None:

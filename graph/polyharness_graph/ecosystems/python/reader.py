@@ -4,7 +4,9 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 
+from polyharness_graph.claims import Claim, Place, as_facts
 from polyharness_graph.ecosystems.python import locks
 from polyharness_graph.ecosystems.python.declared import Declared, Need
 from polyharness_graph.ecosystems.python.pyproject import parse_pipfile, parse_pyproject
@@ -36,6 +38,52 @@ def read(files: Files) -> Iterator[Fact]:
     for path in files.named(*locks.PARSERS):
         if lock := _lock(files, path):
             yield Lockfile(files.repo, path, ECOSYSTEM, lock.versions)
+    yield from as_facts(_projects(files))
+
+
+def claims(files: Files) -> Iterator[Claim | Fact]:
+    limits = cache(lambda manifest: list(_limits_for(files, manifest)))
+    for found in _projects(files):
+        yield found
+        if isinstance(found, Claim) and found.kind == "asks" and found.row.scope != "build":
+            for path, declared in limits(found.row.manifest):
+                for need in (need for need in declared.limits if need.name == found.row.package):
+                    limit = next(_claims(files, path, need, found.row.locked, declared))
+                    if limit.kind == "generated":
+                        yield limit
+                    elif limit.place:
+                        yield replace(limit, row=replace(limit.row, manifest=found.row.manifest), kind="limits")
+
+
+def _limits_for(files: Files, manifest: str) -> Iterator[tuple[str, Declared]]:
+    """A project's own and its workspace's, or the constraints that a requirements file names, at any depth."""
+    if posixpath.basename(manifest).lower() in _MANIFESTS:
+        for path in files.above(manifest, "pyproject.toml"):
+            if declared := files.parse(path, parse_pyproject):
+                yield path, declared
+            if any(files.beside(path, name) for name in locks.PARSERS):
+                break
+        return
+    queue = [(path, False) for path in (manifest, *_including(files, manifest))]
+    for path, is_constraint in queue:
+        if declared := files.parse(path, parse_requirements):
+            if is_constraint:
+                yield path, replace(declared, limits=declared.needs)
+            named = [(relative, True) for relative in declared.constraints]
+            named += [(relative, is_constraint) for relative, _ in declared.includes]
+            found = ((_find(files, path, relative), constrains) for relative, constrains in named)
+            queue += [(other, constrains) for other, constrains in found if other and (other, constrains) not in queue]
+
+
+def _including(files: Files, manifest: str) -> Iterator[str]:
+    """The requirements files that take this one in, and so put it under their own constraints."""
+    for path in filter(_is_requirements_file, files.named("*.txt", "*.in")):
+        declared = files.parse(path, parse_requirements)
+        if declared and any(found == manifest for found, _ in _included(files, path, declared)):
+            yield path
+
+
+def _projects(files: Files) -> Iterator[Claim | Produces]:
     manifests = {
         path: declared
         for name, parser in _MANIFESTS.items()
@@ -72,7 +120,7 @@ def _locked_versions(files: Files, manifest: str, project: str | None) -> Versio
     return {}
 
 
-def _requirements_files(files: Files, manifests: dict[str, Declared]) -> Iterator[Consumes]:
+def _requirements_files(files: Files, manifests: dict[str, Declared]) -> Iterator[Claim]:
     # Where a manifest lists the project's dependencies itself, requirements files are for working on it.
     self_sufficient = {
         posixpath.dirname(path)
@@ -126,12 +174,24 @@ def _pins_for(files: Files, path: str, declared: Declared) -> Versions:
     return pins
 
 
-def _rows(files: Files, path: str, declared: Declared, locked: Versions) -> Iterator[Consumes]:
+def _rows(files: Files, path: str, declared: Declared, locked: Versions) -> Iterator[Claim]:
     for line, reason in declared.faults:
         files.report(path, line, reason)
     for need in declared.needs:
         is_locked = need.scope != "build" and need.origin != "path"
-        yield _row(files, path, need, tuple(locked.get(need.name, ())) if is_locked else ())
+        yield from _claims(files, path, need, tuple(locked.get(need.name, ())) if is_locked else (), declared)
+
+
+def _claims(files: Files, path: str, need: Need, locked: tuple[str, ...], holder: Declared) -> Iterator[Claim]:
+    row, range = _row(files, path, need, locked), Place.of(path, need.written)
+    place = Place.of(path, need.revision) if need.origin == "git" else range
+    if holder.is_compiled:
+        yield Claim(row, place, "generated")
+        return
+    obstacle = "it has hashes, and its file does not say which command made them" if need.has_hashes else None
+    yield (claim := Claim(row, place, obstacle=obstacle))
+    if need.origin == "git" and range:  # What is published asks for this range, and knows nothing of the source.
+        yield claim.limit(need.range, range)
 
 
 def _row(files: Files, path: str, need: Need, locked: tuple[str, ...]) -> Consumes:

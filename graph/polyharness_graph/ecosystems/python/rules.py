@@ -21,6 +21,9 @@ class PythonRules(Rules):
     def is_version(self, text: str) -> bool:
         return _canonical(text) is not None
 
+    def is_stable(self, version: str) -> bool:
+        return (parsed := _canonical(version)) is not None and not parsed.is_prerelease
+
     def admits(self, range: str, version: str) -> bool | None:
         from packaging.specifiers import SpecifierSet
 

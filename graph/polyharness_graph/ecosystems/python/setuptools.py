@@ -7,7 +7,7 @@ import warnings
 from typing import Any
 
 from polyharness_graph.ecosystems.python.declared import Declared
-from polyharness_graph.formats.text import Located, UnreadableError, string
+from polyharness_graph.formats.text import Lines, Located, UnreadableError, part_of, string
 from polyharness_graph.model import Scope
 
 _SCOPES: dict[str, Scope] = {
@@ -17,7 +17,9 @@ _SCOPES: dict[str, Scope] = {
     "setup_requires": "build",
 }
 _REQUIREMENTS_FILE = re.compile(r"[\w./-]*requirements[\w./-]*\.(txt|in)")
+_EXTRAS = "options.extras_require"
 _MOST_STEPS = 20_000
+_OPENING_QUOTES = re.compile(r"""[rRuU]?(?:(?:"{3}|'{3})(?:\\\n)?|["'])""")
 _FILE_NAME = "<someone's setup.py>"
 
 warnings.filterwarnings("ignore", module=_FILE_NAME[:-4])
@@ -33,28 +35,40 @@ def parse_setup_cfg(text: str) -> Declared:
     lines = _CfgLines(text)
     sections = {name.lower(): dict(parser[name]) for name in parser.sections()}
     name, version = string(sections, "metadata", "name"), string(sections, "metadata", "version")
-    declared = Declared(name and lines.locate(name, "name"), None if ":" in (version or "") else version)
-    lists = [(key, value, _SCOPES.get(key.replace("-", "_"))) for key, value in sections.get("options", {}).items()]
-    lists += [(key, value, "optional") for key, value in sections.get("options.extras_require", {}).items()]
-    for key, value, scope in lists:
+    declared = Declared(name and lines.locate(name, "metadata", "name"), None if ":" in (version or "") else version)
+    lists = [
+        (("options", key), value, _SCOPES.get(key.replace("-", "_")))
+        for key, value in sections.get("options", {}).items()
+    ]
+    lists += [((_EXTRAS, key), value, "optional") for key, value in sections.get(_EXTRAS, {}).items()]
+    for option, value, scope in lists:
         if scope and value.startswith("file:"):
-            declared.includes += [(lines.locate(path.strip(), key), scope) for path in value[5:].split(",")]
+            declared.includes += [(lines.locate(path.strip(), *option), scope) for path in value[5:].split(",")]
         elif scope:
             # On a single line, a semicolon separates requirements unless a marker follows it.
             entries = _requirement_lines(value if "\n" in value else re.sub(r";(?![^;]*['\"])", "\n", value))
-            declared.require((lines.locate(entry, key) for entry in entries if "%(" not in entry), scope)
+            declared.require((lines.locate(entry, *option) for entry in entries if "%(" not in entry), scope)
     return declared
 
 
 class _CfgLines:
     def __init__(self, text: str) -> None:
         self._text = text
+        self._reached: dict[tuple[str, ...], int] = {}
 
-    def locate(self, value: str, key: str) -> str:
-        start = re.search(rf"^[ \t]*{re.escape(key)}\s*[=:]", self._text, re.MULTILINE | re.IGNORECASE)
-        pattern = re.compile(rf"^[^#\n]*?(?<![\w.-]){re.escape(value)}(?![\w.-])", re.MULTILINE)
-        found = pattern.search(self._text, start.start() if start else 0)
-        return Located.at(value, self._text.count("\n", 0, found.end()) + 1) if found else value
+    def locate(self, value: str, *key: str) -> str:
+        """The values of one key are asked for in their order, so each search goes on where the last one ended."""
+        if key not in self._reached:
+            heading = re.search(rf"^\[{re.escape(key[0])}\]", self._text, re.MULTILINE | re.IGNORECASE)
+            option = re.compile(rf"^[ \t]*{re.escape(key[1])}\s*[=:]", re.MULTILINE | re.IGNORECASE)
+            start = option.search(self._text, heading.end() if heading else 0)
+            self._reached[key] = start.end() if start else 0
+        pattern = re.compile(rf"(?:^[ \t]*;|#).*|(?<![\w.-])({re.escape(value)})(?![\w.-])", re.MULTILINE)
+        found = next((one for one in pattern.finditer(self._text, self._reached[key]) if one[1]), None)
+        if not found:
+            return value
+        self._reached[key] = found.end()
+        return Located.at(value, self._text.count("\n", 0, found.end()) + 1, found.end() - len(value))
 
 
 def parse_setup_py(text: str) -> Declared:
@@ -66,7 +80,7 @@ def parse_setup_py(text: str) -> Declared:
     call = next((call for call in calls if call.keywords), None)
     if call is None:
         return Declared()
-    values = _Values(module)
+    values = _Values(module, text)
     arguments = values.keywords(call)
     declared = Declared(string(arguments, "name"), string(arguments, "version"))
     for key, scope in _SCOPES.items():
@@ -92,7 +106,9 @@ def _note_computed(declared: Declared, module: ast.Module, call: ast.Call) -> No
 class _Values:
     """Literals, and names, sums and dicts of them. Anything else is None."""
 
-    def __init__(self, module: ast.Module) -> None:
+    def __init__(self, module: ast.Module, text: str) -> None:
+        self._text = text
+        self._lines = Lines(text)
         self._steps = 0
         self._names: dict[str, Any] = {}
         statements = (node for node in ast.walk(module) if isinstance(node, ast.stmt))
@@ -105,7 +121,7 @@ class _Values:
     def of(self, node: ast.expr | None) -> Any:
         match node:
             case ast.Constant(value=str(text)):
-                return Located.at(text, node.lineno)
+                return Located.at(text, node.lineno, self._start(node))
             case ast.Name(id=name):
                 return self._names.get(name)
             case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
@@ -122,6 +138,13 @@ class _Values:
             case ast.Subscript(value=holder, slice=ast.Constant(value=str(key))):
                 return found.get(key) if isinstance(found := self.of(holder), dict) else None
         return None
+
+    def _start(self, node: ast.expr) -> int | None:
+        """Of a string's content. The parser counts columns in bytes."""
+        line = self._lines.start_of(node.lineno)
+        before = self._text[line : line + node.col_offset].encode()[: node.col_offset].decode(errors="ignore")
+        quotes = _OPENING_QUOTES.match(self._text, line + len(before))
+        return quotes.end() if quotes else None
 
     def _follow(self, statement: ast.stmt) -> None:
         match statement:
@@ -155,14 +178,15 @@ def _flatten(value: object) -> list[str | None]:
     for group in value.values() if isinstance(value, dict) else [value]:
         for item in group if isinstance(group, list) else [group]:
             if isinstance(item, Located):
-                entries += [Located.at(entry, item.line) for entry in _requirement_lines(item)]
+                entries += _requirement_lines(item)
             else:
                 entries.append(None)
     return entries
 
 
 def _requirement_lines(text: str) -> list[str]:
-    return [entry for line in text.splitlines() if (entry := re.sub(r"(^|\s)#.*", "", line).strip())]
+    lines = re.finditer(r"^(.*?)(?:(?:^|[ \t])#.*)?$", text, re.MULTILINE)
+    return [entry for line in lines if (entry := part_of(text, *line.span(1)))]
 
 
 def _name_of(function: ast.expr) -> str | None:
