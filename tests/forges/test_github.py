@@ -157,7 +157,7 @@ def test_a_run_that_does_not_end_by_itself_says_so(github, home, jobs, state):
 
 @pytest.mark.parametrize(
     ("way", "token", "dismisses"),
-    [("ruleset", "app", True), ("protection", "classic", True), ("protection", "fine-grained", None)],
+    [("ruleset", "app", True), ("protection", "classic", True), ("protection", "app", None)],
 )
 def test_rules_are_read_however_they_are_set_and_whoever_asks(github, home, way, token, dismisses):
     remote, pull = opened(home, github)
@@ -169,6 +169,21 @@ def test_rules_are_read_however_they_are_set_and_whoever_asks(github, home, way,
     assert (rules.lacks_approval, rules.lacks) == ("an approving review", ("1 thread to be resolved",))
     assert (rules.methods[0], "merge" in rules.methods, rules.dismisses_approvals) == ("squash", False, dismisses)
     assert [required.matches("test [a]") for required in rules.required_checks] == [True]
+
+
+def test_an_administrators_narrow_token_still_learns_the_required_checks(github, home):
+    remote, pull = opened(home, github)
+    github.protects_by, github.token_kind = "protection", "fine-grained"
+    github.protect("ui", approval=True, checks=["poly/gate"])
+    rules = remote.merge_rules(pull)
+    assert (rules.lacks_approval, rules.dismisses_approvals) == ("an approving review", None)
+    assert [required.name for required in rules.required_checks] == ["poly/gate"]
+
+
+def test_a_branch_that_only_a_bypass_can_update_is_known_to_be_blocked(github, home):
+    remote, pull = opened(home, github)
+    github.other_rules["ui"] = [{"type": "update"}]
+    assert remote.merge_rules(pull).lacks == ("a merge by someone who bypasses its rule against updates",)
 
 
 def test_a_rule_that_poly_cannot_judge_is_named(github, home):

@@ -65,8 +65,9 @@ def read_repo(work: Work, before: PullFacts | None = None) -> PullFacts:
         forge_lags=unpushed and just_pushed and pull.head_sha in pushes[:-1] and pull.state == "open",
         conflicts=pull.state == "open" and _conflicts(work, pull),
     )
-    is_same_head = before and before.pull and (before.pull.head_sha, before.pull.state) == (pull.head_sha, pull.state)
-    if before and is_same_head and (facts.is_running or facts.checks == before.checks):
+    earlier = before.pull if before else None
+    is_same = earlier and (earlier.head_sha, earlier.state, earlier.draft) == (pull.head_sha, pull.state, pull.draft)
+    if before and is_same and (facts.is_running or facts.checks == before.checks):
         return replace(facts, rules=before.rules, rules_error=before.rules_error)
     return with_rules(work, facts)
 

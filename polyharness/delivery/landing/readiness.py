@@ -252,7 +252,9 @@ class Readiness:
         if name in self.options.accept:
             return None
         blocker = self.demand(name)
-        if not blocker and not self._is_under_way(name) and (wish := RuleCheck(reading, reading.rules).unexplained()):
+        wish = None if blocker else RuleCheck(reading, reading.rules).unexplained()
+        # For a commit that a landing has just pushed, a deployment or a scan may still come.
+        if wish and not self.branch(name).is_ours(reading.pull.head_sha):
             blocker = Blocker("pending", f"its forge blocks it, for {wish}", f"See why at {reading.pull.url}.")
         if not (blocker and self.unlanded_upstreams(name)):
             return blocker

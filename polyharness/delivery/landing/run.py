@@ -124,9 +124,8 @@ class LandingRun:
         tested, began = self._last_tests.blocker, self.forges.clock.now()
         self._each(pulls, lambda name: stop_for({name: tested(readiness, name, pulls[name], releases[name])}))
         # A merge can set off a release, so it must not rest on an old look at the consumers. The results are kept.
-        if self.forges.clock.now() - began > _STALE_LOOK and self._looked_again != (
-            heads := [one.head_sha for one in pulls.values()]
-        ):
+        heads = [pull.head_sha for pull in pulls.values()]
+        if self.forges.clock.now() - began > _STALE_LOOK and self._looked_again != heads:
             self._looked_again = heads
             return False
         self._each(pulls, lambda name: stop_for({name: self._merger.merge(readiness, name, pulls[name])}))

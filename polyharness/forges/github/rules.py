@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Generic, TypeVar
 from urllib.parse import quote
 
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, AliasPath, Field
 
 from polyharness.base.text import listed, plural
 from polyharness.forges.api import ForgeApi, Reply, Sha, tolerating
@@ -26,7 +26,7 @@ _PROTECTION = """
     requiredApprovingReviewCount requiredStatusCheckContexts requiresConversationResolution requiresLinearHistory
     requiresSignatures
   }"""
-_FOR_ADMINISTRATORS = ("branchProtectionRule",)
+_NOT_FOR_EVERY_TOKEN = ("branchProtectionRule", "refUpdateRule")
 _PULL = f"""query($owner: String!, $name: String!, $number: Int!) {{ repository(owner: $owner, name: $name) {{
   viewerDefaultMergeMethod mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed
   pullRequest(number: $number) {{
@@ -58,6 +58,7 @@ _STANDINGS: dict[str, MergeStanding] = {
 _UNDERSTOOD_RULES = {
     *("pull_request", "required_status_checks", "required_linear_history", "required_signatures", "merge_queue"),
     *("required_deployments", "creation", "deletion", "non_fast_forward", "tag_name_pattern", "copilot_code_review"),
+    "update",
 }
 
 
@@ -80,6 +81,13 @@ class _Parameters(Reply):
 class _Rule(Reply):
     type: str
     parameters: _Parameters = _Parameters()
+
+
+class _BranchSummary(Reply):
+    is_protected: bool = Field(False, validation_alias=AliasPath("protection", "enabled"))
+    contexts: tuple[str, ...] = Field(
+        (), validation_alias=AliasPath("protection", "required_status_checks", "contexts")
+    )
 
 
 class _Protection(GraphQlNode):
@@ -260,9 +268,11 @@ class GitHubRules:
         self._graph_ql = graph_ql
 
     def of_pull(self, pull: PullRequest) -> MergeRules:
-        repo = self._graph_ql.repository(_PullReply, _PULL, optional=_FOR_ADMINISTRATORS, number=pull.number)
+        repo = self._graph_ql.repository(_PullReply, _PULL, optional=_NOT_FOR_EVERY_TOKEN, number=pull.number)
         node, entry = repo.pull_request, repo.pull_request.merge_queue_entry
         branch = self._of_branch(pull.branches.base, node.base_ref)
+        if (node.review_decision or node.merge_state_status == "BLOCKED") and node.base_ref in (None, _Ref()):
+            branch = self._with_unseen_protection(pull.branches.base, branch)
         # With a queue, the state is that of a direct merge, which nobody may make.
         is_told = node.head_ref_oid == pull.head_sha and not (
             node.is_merge_queue_enabled and node.merge_state_status == "BLOCKED"
@@ -304,7 +314,7 @@ class GitHubRules:
 
     def approvals_needed(self, branch: str) -> int:
         repo = self._graph_ql.repository(
-            _BranchReply, _BRANCH, optional=_FOR_ADMINISTRATORS, ref=f"refs/heads/{branch}"
+            _BranchReply, _BRANCH, optional=_NOT_FOR_EVERY_TOKEN, ref=f"refs/heads/{branch}"
         )
         return self._of_branch(branch, repo.ref).approvals
 
@@ -322,6 +332,15 @@ class GitHubRules:
         return _BranchRules(
             rules + (protection.as_rules() if protection else []), protection is ref.branch_protection_rule
         )
+
+    def _with_unseen_protection(self, name: str, seen: _BranchRules) -> _BranchRules:
+        """An administrator's narrow token is told of it in neither way. The branch itself still names the checks."""
+        with tolerating(403, 404):
+            summary = self._api.get(_BranchSummary, f"{self._url}/branches/{quote(name, safe='')}")
+            if summary.is_protected:
+                checks = _Parameters(required_status_checks=tuple(_Context(context=one) for one in summary.contexts))
+                return _BranchRules([*seen.rules, _Rule(type="required_status_checks", parameters=checks)], False)
+        return seen
 
     def _threads(self, pull: PullRequest) -> Iterator[_Thread]:
         after = None
@@ -361,3 +380,5 @@ def _lacking(node: _PullNode, branch: _BranchRules, reviews: Reviews) -> Iterato
     is_let_off = _STANDINGS.get(node.merge_state_status) in ("clean", "mergeable")
     if unsigned and branch.has("required_signatures") and not is_let_off:
         yield f"a verified signature on {plural(unsigned, 'commit')}"
+    if branch.has("update") and node.merge_state_status == "BLOCKED" and not node.is_merge_queue_enabled:
+        yield "a merge by someone who bypasses its rule against updates"

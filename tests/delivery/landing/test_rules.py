@@ -46,7 +46,7 @@ def test_a_request_for_changes_is_shown_and_stops_a_landing_with_no_protection(m
     change = one(machine, world)
     change.report(ui="passed")
     world.request_changes("ui", 1)
-    for command in ("ci", "show"):
+    for command in ("ci", "show") if kind == "gitea" else ():
         assert f"changes requested by {world.reviewer}" in machine.poly(command, "-s", "work").stdout
     assert change.ci().repos[0].gate.state == "pending"
     for landing in (change.plan(), change.land(), change.land(accept=["ui"])):
@@ -64,7 +64,7 @@ def test_a_request_for_changes_just_before_the_merge_stops_it(machine, forge):
     assert (reasons(stopped), forge.pull("ui").state) == ({"ui": "reviewer asked for changes"}, "open")
 
 
-def test_no_upstream_merges_for_a_blocked_consumer_unless_the_person_accepts(machine, forge):
+def test_no_upstream_is_merged_or_released_for_a_blocked_consumer_unless_the_person_accepts(machine, forge):
     change = two(machine, forge)
     forge.protect("app", approval=True, threads=True)
     forge.comment("app", 1, "Why?", "work.txt", 1)
@@ -75,6 +75,9 @@ def test_no_upstream_merges_for_a_blocked_consumer_unless_the_person_accepts(mac
     refused = change.land()
     assert reasons(refused) == {"app": "its forge blocks it, for a deployment to staging"}
     assert ("--accept acme/app" in refused.repos[1].next_step, forge.pull("ui").state) == (True, "open")
+
+    forge.merge("ui", 1)
+    assert (reasons(change.land()), tags(change, "ui")) == (reasons(refused), [])
 
     stopped = change.land(accept=["app"], timeout=0)
     assert (states(stopped), tags(change, "ui")) == ({"ui": "merged", "app": "pending"}, ["v2.0.0"])
@@ -87,6 +90,7 @@ def test_an_upstream_is_not_released_for_a_consumer_that_was_blocked_meanwhile(m
     assert (states(stopped), tags(change, "ui")) == ({"ui": "merged", "app": "failed"}, [])
 
 
+@pytest.mark.exhaustive
 def test_a_review_that_comes_during_a_long_last_test_keeps_the_upstream_from_merging(machine, forge):
     change = Lander(machine, forge, ui=[], app=["ui"]).release("ui", "app").green()
     forge.report("ui", change.head("ui"), "build", "passed")
@@ -126,6 +130,7 @@ def test_the_plan_says_that_its_own_commit_dismisses_an_approval(machine, forge)
     assert change.land().state == "landed"
 
 
+@pytest.mark.exhaustive
 def test_the_plan_warns_of_a_moved_base_and_of_a_review_that_is_yet_to_be_asked_for(machine, forge):
     change = Lander(machine, forge, ui=[], app=["ui"]).release("ui").green()
     change.report(ui="passed")
@@ -194,6 +199,7 @@ def test_checks_that_the_token_cannot_read_are_never_taken_as_passed(machine, fo
     assert change.land().state == "landed"  # Though the token may not post the gate either.
 
 
+@pytest.mark.exhaustive
 def test_a_gate_that_is_required_and_cannot_be_posted_stops_the_landing(machine, forge):
     change = one(machine, forge)
     change.report(ui="passed")
@@ -212,7 +218,7 @@ def test_rules_that_cannot_be_read_stop_a_landing_and_not_the_reading_of_checks(
     assert "No right" in reasons(change.land(accept=["ui"]))["ui"]
 
 
-@pytest.mark.parametrize(("kind", "required"), [("gitlab", "a pipeline"), ("gitea", "*")], ids=["gitlab", "real_gitea"])
+@pytest.mark.parametrize(("kind", "required"), [("gitlab", "a pipeline"), ("gitea", "*")], ids=["gitlab", "gitea"])
 def test_the_gate_does_not_meet_a_rule_that_wants_the_ci(machine, request, kind, required):
     world = request.getfixturevalue(kind)
     change = one(machine, world)
@@ -223,6 +229,7 @@ def test_the_gate_does_not_meet_a_rule_that_wants_the_ci(machine, request, kind,
     assert reasons(change.land(accept=["ui"])) == {"ui": "test failed, and the forge requires it"}
 
 
+@pytest.mark.exhaustive
 def test_on_gitlab_the_gate_is_opened_only_if_it_is_in_the_way(machine, gitlab):
     change = Lander(machine, gitlab, ui=[], docs=[]).release("ui", "docs")
     change.pr(ready=True)

@@ -197,6 +197,12 @@ class FakeGitHub(FakeForge):
             rules.append({"type": "required_status_checks", "parameters": {"required_status_checks": checks}})
         return self.page(request, rules)
 
+    @route("GET", f"{REPO}/branches/{{branch}}")
+    def _branch(self, request, owner, name, branch):
+        is_on = self.protects_by == "protection"
+        checks = {"contexts": list(self.repo(name).required_checks) if is_on else []}
+        return {"name": branch, "protection": {"enabled": is_on, "required_status_checks": checks}}
+
     @route("GET", f"{REPO}/contents/.github/workflows/ci.yml")
     def _workflow_file(self, request, owner, name):
         return {"type": "file", "encoding": "base64", "content": b64encode(self.workflow_file.encode()).decode()}
@@ -355,7 +361,9 @@ class FakeGitHub(FakeForge):
             "requiresConversationResolution": repo.needs_threads_resolved,
             "requiresLinearHistory": repo.squash_only,
         }
-        if not self.is_administrator or self.token_kind != "classic":
+        if self.is_administrator and self.token_kind == "fine-grained":  # It binds no administrator.
+            return {"branchProtectionRule": None, "refUpdateRule": None}
+        if not self.is_administrator or self.token_kind == "app":
             return {"branchProtectionRule": None, "refUpdateRule": shared | {"requiresSignatures": False}}
         more = {
             "requiresCommitSignatures": False,
