@@ -13,6 +13,7 @@ from polyharness.base.home import Home
 from polyharness.base.parallel import for_each
 from polyharness.base.text import plural
 from polyharness.brief.budget import BriefSection, quoted
+from polyharness.ecosystems.registry import release_tool_of
 from polyharness.handoff.attachments import attachments
 from polyharness.handoff.references import references
 from polyharness.repos.checkout_graph import graph_of_checkouts
@@ -233,6 +234,9 @@ def remarks_by_repo(
         uses = [edge for edge in edges if edge.consumer == name]
         if upstreams := sorted({edge.producer for edge in uses}):
             remarks[name].append(f"depends on {', '.join(_evidence(upstream, uses) for upstream in upstreams)}")
+        with suppress(PolyError):
+            if (tool := release_tool_of(checkouts[name])) and not tool.notes:
+                remarks[name].append(f"{tool.name} releases it, so word commits as conventional commits")
     for name, links in link_statuses(checkouts).items():
         remarks[name] += [link.describe() for link in links]
     for name, verdict in verdict_statuses(session, checkouts, trees).items():

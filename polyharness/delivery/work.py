@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from polyharness.ecosystems.registry import release_tool_of
+from polyharness.ecosystems.release_tools import ReleaseTool
 from polyharness.forges import ForgeError, Forges, PullRequest, Remote
 from polyharness.forges.model import Branches
 from polyharness.forges.plain import PlainRemote, branch_tips
@@ -16,6 +18,8 @@ from polyharness.session.pull_requests import recorded_pulls
 from polyharness.session.state import Session, SessionRepo
 from polyharness.workspace.checkout import CheckoutStatus, read_status
 from polyharness.workspace.strays import stray_holding, strays_among
+
+_ANSWER_SECONDS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +57,10 @@ class Work:
         if forge := self.forges.at(self.address.host):
             return forge.remote(self.address.path)
         return PlainRemote(self.address.url, self.git, self.record.head_sha if self.record else None)
+
+    @cached_property
+    def release_tool(self) -> ReleaseTool | None:
+        return release_tool_of(self.checkout) if self.checkout else None
 
     @property
     def is_plain(self) -> bool:
@@ -127,6 +135,16 @@ class Work:
             if self.is_plain:
                 raise
             return branch_tips(self.git_with_token, url, *branches)
+
+    def remote_refs(self, *patterns: str) -> dict[str, str]:
+        """The commit of each ref that the remote has now."""
+        asking = ("ls-remote", "--", self.address.url, *patterns)
+        try:
+            listing = self.git.run(*asking, timeout=_ANSWER_SECONDS)
+        except GitError:
+            listing = self.git_with_token.run(*asking, timeout=_ANSWER_SECONDS)
+        # An annotated tag is listed twice, the second time with its commit.
+        return {ref.removesuffix("^{}"): commit for commit, ref in (line.split("\t") for line in listing.splitlines())}
 
     def conflicts(self, head: str, base: str) -> bool:
         self.fetch(base)

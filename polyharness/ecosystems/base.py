@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from polyharness.ecosystems.borrowing import Borrower
 from polyharness.ecosystems.manifests import read_text
+from polyharness.ecosystems.release_tools import ReleaseTool
 from polyharness.ecosystems.releases import Releases
 from polyharness.ecosystems.tally import Tally
 from polyharness.runner.running import CommandError, Runner
@@ -264,6 +265,14 @@ class Ecosystem(Protocol):
 
     def ends_in_failures(self, output: str) -> bool:
         """Whether the last thing in it is a report of failures, by a runner that is known to linger afterwards."""
+        return False
+
+    def release_tool(self, root: Path) -> ReleaseTool | None:
+        """The one of its own that chooses the versions of the repo at `root`. That repo can be in any language."""
+        return None
+
+    def versions_by_tag(self, read: Callable[[str], str]) -> bool:
+        """Whether a project's version is that of its tag, whatever its files say. `read` is as below."""
         return False
 
     def version_in_sources(self, package: str, read: Callable[[str], str]) -> str | None:

@@ -77,5 +77,8 @@ class Remote(Protocol):
     def approvals_needed(self, branch: str) -> int:
         """By a pull request into `branch` that is yet to be opened."""
 
-    def merge(self, pull: PullRequest, method: MergeMethod) -> None:
-        """Merge it, or put it in the repo's queue. Raises if its head has moved, and never overrides a rule."""
+    def merge(self, pull: PullRequest, method: MergeMethod, message: str | None = None) -> None:
+        """Merge it, or put it in the repo's queue. Raises if its head has moved, and never overrides a rule.
+
+        `message` is for a squash, in the place of the forge's own. A queue does not take one.
+        """

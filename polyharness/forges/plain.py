@@ -96,7 +96,7 @@ class PlainRemote:
     def approvals_needed(self, branch: str) -> int:
         return 0
 
-    def merge(self, pull: PullRequest, method: MergeMethod) -> None:
+    def merge(self, pull: PullRequest, method: MergeMethod, message: str | None = None) -> None:
         """The base must be in the head already, so the merge has the very tree that was checked."""
         head, branches = pull.head_sha, pull.branches
         tips = branch_tips(self.git, self.url, branches.head, branches.base)

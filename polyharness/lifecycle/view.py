@@ -44,10 +44,11 @@ class NoteView:
 class PlanView:
     steps: list[Step]
     breaking: list[str]
+    features: list[str]
 
     @classmethod
     def of(cls, plan: PlanSet) -> "PlanView":
-        return cls(plan.steps, plan.breaking)
+        return cls(plan.steps, plan.breaking, plan.features)
 
 
 @dataclass(frozen=True)

@@ -29,10 +29,12 @@ def show_session(caller: Caller, page: int = 1) -> str:
     return paged(f"Workspace: {local.workspace}\n{build_brief(local, caller.repo)}", page)
 
 
-def set_plan(caller: Caller, steps: list[PlanStep], breaking: list[str] | None = None) -> str:
-    """Replace the plan. Steps are in order. `breaking`: repos whose consumers must adapt."""
+def set_plan(
+    caller: Caller, steps: list[PlanStep], breaking: list[str] | None = None, features: list[str] | None = None
+) -> str:
+    """Replace the plan. Steps are in order. `breaking`: repos whose consumers must adapt. `features`: that gain one."""
     ordered = [work.Step(repo=step.repo or None, text=step.text, done=step.done) for step in steps]
-    writing.set_plan(caller.local, ordered, breaking, author=caller.author)
+    writing.set_plan(caller.local, ordered, breaking, features, author=caller.author)
     return "The plan is set."
 
 

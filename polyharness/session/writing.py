@@ -12,7 +12,7 @@ from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 
 _STEP = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+(?:\[(?P<mark>[ xX]?)\]\s*)?(?P<rest>.*)")
-_BREAKING = re.compile(r"\s*breaking\s*:(?P<repos>.*)", re.IGNORECASE)
+_DECLARED = re.compile(r"\s*(?:(?P<breaking>breaking)|features?)\s*:(?P<repos>.*)", re.IGNORECASE)
 
 
 def add_note(local: LocalSession, text: str, kind: NoteKind = "note", *, author: Author | None = None) -> NoteAdded:
@@ -25,16 +25,23 @@ def set_summary(local: LocalSession, text: str, *, author: Author | None = None)
 
 
 def set_plan(
-    local: LocalSession, steps: Sequence[Step], breaking: Sequence[str] | None = None, *, author: Author | None = None
+    local: LocalSession,
+    steps: Sequence[Step],
+    breaking: Sequence[str] | None = None,
+    features: Sequence[str] | None = None,
+    *,
+    author: Author | None = None,
 ) -> None:
-    """With no `breaking`, the same repos stay declared so."""
+    """With no `breaking`, or no `features`, the same repos stay declared so."""
     session = local.state()
     checked = [
         Step(repo=step.repo and session.repo(step.repo).name, text=_not_blank(step.text, "step"), done=step.done)
         for step in steps
     ]
     names = session.plan.breaking if breaking is None else [session.repo(name).name for name in breaking]
-    local.record(PlanSet(steps=checked, breaking=list(dict.fromkeys(names))), author=author)
+    gaining = session.plan.features if features is None else [session.repo(name).name for name in features]
+    plan = PlanSet(steps=checked, breaking=list(dict.fromkeys(names)), features=list(dict.fromkeys(gaining)))
+    local.record(plan, author=author)
 
 
 def amend_plan(
@@ -44,6 +51,7 @@ def amend_plan(
     done: Sequence[int] = (),
     breaking: Sequence[str] = (),
     not_breaking: Sequence[str] = (),
+    features: Sequence[str] = (),
 ) -> None:
     """Small changes to the plan. Steps are numbered from 1."""
     with locked(local.folder / "plan.lock"):  # The whole plan is written back, which would undo a change meanwhile.
@@ -57,7 +65,8 @@ def amend_plan(
             steps[number - 1] = steps[number - 1].model_copy(update={"done": True})
         mended = {session.repo(name).name for name in not_breaking}
         declared = [*session.plan.breaking, *(session.repo(name).name for name in breaking)]
-        set_plan(local, steps, [name for name in declared if name not in mended])
+        gaining = [name for name in session.plan.features if name in session.repos]
+        set_plan(local, steps, [name for name in declared if name not in mended], [*gaining, *features])
 
 
 def plan_lines(plan: PlanSet) -> list[str]:
@@ -65,18 +74,23 @@ def plan_lines(plan: PlanSet) -> list[str]:
         f"{number}. [{'x' if step.done else ' '}] {f'{step.repo}: ' if step.repo else ''}{' '.join(step.text.split())}"
         for number, step in enumerate(plan.steps, start=1)
     ]
-    return [*steps, f"Breaking: {', '.join(plan.breaking)}"] if plan.breaking else steps
+    declared = {"Breaking": plan.breaking, "Feature": plan.features}
+    return [*steps, *(f"{label}: {', '.join(repos)}" for label, repos in declared.items() if repos)]
 
 
-def parse_plan(text: str, session: Session) -> tuple[list[Step], list[str]]:
-    """The steps and the breaking repos. An indented line continues the step above; `#` starts a comment."""
+def parse_plan(text: str, session: Session) -> tuple[list[Step], list[str], list[str]]:
+    """The steps, the breaking repos and those with a feature.
+
+    An indented line continues the step above; `#` starts a comment.
+    """
     steps: list[Step] = []
     breaking: list[str] = []
+    features: list[str] = []
     for number, line in enumerate(text.splitlines(), start=1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
-        if declared := _BREAKING.fullmatch(line):
-            breaking += declared["repos"].replace(",", " ").split()
+        if declared := _DECLARED.fullmatch(line):
+            (breaking if declared["breaking"] else features).extend(declared["repos"].replace(",", " ").split())
         elif item := _STEP.fullmatch(line):
             step = parse_step(item["rest"], session)
             steps.append(step.model_copy(update={"done": item["mark"] in ("x", "X")}))
@@ -85,7 +99,7 @@ def parse_plan(text: str, session: Session) -> tuple[list[Step], list[str]]:
         else:
             hint = "Write a step as `- [ ] REPO: what to do`, and breaking changes as `Breaking: REPO`."
             raise UsageError(f"Line {number} of the plan is not a step: {line.strip()}", hint=hint)
-    return steps, breaking
+    return steps, breaking, features
 
 
 def parse_step(text: str, session: Session) -> Step:

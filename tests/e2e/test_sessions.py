@@ -78,6 +78,7 @@ def test_a_person_edits_the_plan(machine, local, tmp_path):
             {"repo": "web", "text": "adapt", "done": False},
         ],
         "breaking": ["ui"],
+        "features": [],
     }
     printed = machine.poly("plan", "-s", "work").stdout
     assert machine.json("plan", "-s", "work", "--file", "-", stdin=printed) == plan

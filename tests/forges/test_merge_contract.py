@@ -16,9 +16,9 @@ from tests.support.org import commit, git
 pytestmark = pytest.mark.slow
 
 
-def refusal(remote, pull, method):
+def refusal(remote, pull, method, message=None):
     try:
-        remote.merge(pull, method)
+        remote.merge(pull, method, message)
     except ForgeError as error:
         return error
     return None
@@ -43,9 +43,12 @@ def test_a_merge_takes_the_reviews_the_allowed_method_and_the_checked_head(kind,
     assert remote.pull(pull.number).state == "open"
 
     pull = replace(pull, head_sha=head)
-    wait_for(lambda: not refusal(remote, pull, "squash"), "the merge")
+    wait_for(lambda: not refusal(remote, pull, "squash", "feat: work\n\nBREAKING CHANGE: it goes"), "the merge")
     tip = git(world.clones / "ui", "ls-remote", "origin", "main").split()[0]
     assert remote.pull(pull.number).merge_sha == tip
+    git(world.clones / "ui", "fetch", "--quiet", "origin", "main")
+    subject, _, body = git(world.clones / "ui", "log", "-1", "--format=%B", tip).partition("\n\n")
+    assert (subject.startswith("feat: work"), body.startswith("BREAKING CHANGE: it goes")) == (True, True)
     assert refusal(remote, pull, "squash").status == 405
 
 

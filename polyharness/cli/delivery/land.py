@@ -39,6 +39,9 @@ def land(
     released: Annotated[
         list[str] | None, typer.Option(metavar="REPO=VERSION", help="The release that holds this repo's merge.")
     ] = None,
+    release_again: Annotated[
+        list[str] | None, typer.Option(metavar="REPO", help="Its release command was stopped, and released nothing.")
+    ] = None,
     timeout: Annotated[
         int,
         typer.Option(metavar="SECONDS", min=0, max=10**7, help="How long to wait for a release, a check or a queue."),
@@ -56,7 +59,9 @@ def land(
     from polyharness.delivery.landing import api as operation
 
     local = session_to_run_in(session)
-    options = operation.LandOptions(accept or [], allow_cycle, dict(map(_repo_and_version, released or [])), timeout)
+    options = operation.LandOptions(
+        accept or [], allow_cycle, dict(map(_repo_and_version, released or [])), timeout, release_again or []
+    )
     result, tried = _plan_and_land(local, options, dry_run=dry_run, yes=yes), set[str]()
     while not dry_run and (conflicting := {one.repo for one in result.repos if one.conflicts}) - tried:
         tried |= conflicting

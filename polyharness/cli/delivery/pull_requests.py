@@ -230,6 +230,8 @@ def _show_outgoing(outgoing: "list[Outgoing]", *, stderr: bool) -> None:
                 say((f"  {label:<12}", "dim"), line, stderr=stderr)
             if len(lines) > _MOST_LISTED:
                 say((f"  {label:<12}and {len(lines) - _MOST_LISTED:,} more", "dim"), stderr=stderr)
+        if one.for_release:
+            say((f"  {'poly adds':<12}", "dim"), one.for_release, stderr=stderr)
 
 
 def _show_proposed(proposed: "Proposed") -> None:

@@ -25,7 +25,7 @@ def show_session(view: SessionView, columns: Mapping[str, Mapping[str, Piece]] |
     rows = [[*_repo_row(repo), *(cells.get(repo.name, "") for cells in columns.values())] for repo in view.repos]
     none = "No repos yet. The lead brings them in as it needs them, or you can with `poly add`."
     table(["repo", "branch", "base", "changes", *columns], rows, empty=none)
-    if view.plan.steps or view.plan.breaking:
+    if view.plan.steps or view.plan.breaking or view.plan.features:
         say()
         steps = view.plan.steps
         say(("Plan", "bold"), f" ({sum(step.done for step in steps)} of {len(steps)} done)" if steps else "")
@@ -40,6 +40,8 @@ def show_plan(plan: PlanView, *, indent: str = "") -> None:
         say(f"{indent}{number}. ", mark, " ", (f"{step.repo}: " if step.repo else "", "cyan"), step.text)
     if plan.breaking:
         say(indent, ("Breaking: ", "yellow"), ", ".join(plan.breaking))
+    if plan.features:
+        say(indent, ("Feature: ", "green"), ", ".join(plan.features))
 
 
 def _repo_row(repo: RepoView) -> list[Piece]:

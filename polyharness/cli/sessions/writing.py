@@ -27,6 +27,7 @@ commands = typer.Typer()
 _EDITING_HELP = """
 # One step to a line, in order:          - [ ] REPO: what to do
 # Changes that consumers must adapt to:  Breaking: REPO, REPO
+# Changes that call for a minor release: Feature: REPO, REPO
 """
 
 
@@ -49,6 +50,7 @@ def plan(
     done: Annotated[list[int] | None, typer.Option(metavar="N", help="Mark step N as done.")] = None,
     breaking: Annotated[list[str] | None, typer.Option(metavar="REPO", help="Its consumers must adapt.")] = None,
     not_breaking: Annotated[list[str] | None, typer.Option(metavar="REPO", help="Take that back.")] = None,
+    feature: Annotated[list[str] | None, typer.Option(metavar="REPO", help="It calls for a minor release.")] = None,
     edit: Annotated[bool, typer.Option("--edit", "-e", help="Edit the plan in $EDITOR.")] = False,
     file: Annotated[Path | None, typer.Option(help="Replace the plan with a checklist; - is standard input.")] = None,
     session: SessionRef = None,
@@ -61,14 +63,21 @@ def plan(
         set_plan(local, *parse_plan(decode(content), local.state()))
     if edit:
         _edit_plan(local)
-    if add or done or breaking or not_breaking:
+    if add or done or breaking or not_breaking or feature:
         steps = [parse_step(text, local.state()) for text in add or ()]
-        amend_plan(local, add=steps, done=done or (), breaking=breaking or (), not_breaking=not_breaking or ())
+        amend_plan(
+            local,
+            add=steps,
+            done=done or (),
+            breaking=breaking or (),
+            not_breaking=not_breaking or (),
+            features=feature or (),
+        )
     emit(PlanView.of(local.state().plan), as_json, _show_plan)
 
 
 def _show_plan(plan: PlanView) -> None:
-    if plan.steps or plan.breaking:
+    if plan.steps or plan.breaking or plan.features:
         show_plan(plan)
     else:
         say("There is no plan yet. The lead writes one, or you can with `poly plan --edit`.")

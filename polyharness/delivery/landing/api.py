@@ -102,4 +102,5 @@ def _resolved(session: Session, options: LandOptions) -> LandOptions:
     if wrong := [text for text in released.values() if not looks_like_version(text)]:
         raise UsageError(f"{wrong[0]!r} is not a version.", hint="Give one as in --released ui=2.0.0.")
     accept = list(dict.fromkeys(session.repo(name).name for name in options.accept))
-    return replace(options, accept=accept, released=released)
+    again = [session.repo(name).name for name in options.release_again]
+    return replace(options, accept=accept, released=released, release_again=again)

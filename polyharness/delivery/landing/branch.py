@@ -1,22 +1,28 @@
 """A repo's branch on its way in: catching up with its base and with its upstreams' releases. Nothing is forced."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from polyharness.base.errors import PolyError
+from polyharness.delivery.conventional import Convention
 from polyharness.delivery.landing.blockers import MergeConflictError
 from polyharness.delivery.landing.commits import authored_head, landing_commit, require_commits
 from polyharness.delivery.landing.scratch import consumer_at, edited_tree
+from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.pulls.push import pull_request_event, push, push_url
 from polyharness.delivery.pulls.rewritten import check_not_rewritten
 from polyharness.delivery.pulls.secrets import SecretCheck
 from polyharness.delivery.pulls.submodules import check_pins
+from polyharness.delivery.release_needs import ReleaseNeeds, declared_level
 from polyharness.delivery.work import Work
+from polyharness.ecosystems.registry import release_tool_of
+from polyharness.ecosystems.release_tools import Level
 from polyharness.ecosystems.releases import Release
 from polyharness.forges import ForgeError, PullRequest
 from polyharness.forges.model import Branches
 from polyharness.git import GitError
+from polyharness.linking.consumer import Consumer
 from polyharness.session.events.delivery import PullRequestStarted, Pushed, PushStarted
 from polyharness.session.events.work import BaseMoved
 from polyharness.session.local import LocalSession, short_id
@@ -81,13 +87,38 @@ class Branch:
         with consumer_at(self.local, self.work, head) as consumer:
             consumer.move_to(releases)
             tree = edited_tree(self.work, consumer)
-        if tree == self.work.git.tree_of(head):
-            return head
-        return self._commit(tree, [head], f"Update to {', '.join(map(str, releases))}")
+            if tree == self.work.git.tree_of(head):
+                return head
+            subject = f"Update to {', '.join(map(str, releases))}"
+            if tool := release_tool_of(consumer.runner.folder):
+                fork = self.work.git.merge_base(head, self.base) or head
+                uses = [use.row for one in releases for use in consumer.uses(one.ecosystem, one.package)]
+                return self._commit_for_release(
+                    consumer, ReleaseNeeds(tool, self.work.git, fork, head, tree, uses), subject
+                )
+        return self._commit(tree, [head], subject)
+
+    def _commit_for_release(self, consumer: Consumer, needs: ReleaseNeeds, subject: str) -> str:
+        """A new range reaches the repo's own users only by a release of its own."""
+        session, name, tool = self.local.state(), self.work.name, needs.tool
+        declared = declared_level(session, name)
+        is_awaited = any(name in upstreams for upstreams in LandingOrder.recorded(session).upstreams.values())
+        moved = replace(needs, base=needs.head)
+        level = max(declared, Level.PATCH if moved.shipped or is_awaited else Level.NONE)
+        if not tool.notes:
+            level = level if needs.carried() < level else min(level, Level.PATCH)
+            return self._commit(needs.tree, [needs.head], Convention(tool, level, "deps").message(subject))
+        # What the pull request's own notes say stands. They know nothing of this commit, which may need one more.
+        lacking = moved.lacking_note(level, declared) or {}
+        is_covered = needs.has_notes and all(needs.carried(package) >= one for package, one in lacking.items())
+        note = None if is_covered else moved.write_note(consumer.runner.folder, session.id, subject, level, declared)
+        return self._commit(edited_tree(self.work, consumer, note) if note else needs.tree, [needs.head], subject)
 
     def for_another_run(self, head: str) -> str:
         """A push is the one way to start checks again that works on every forge."""
-        return self._commit(self.work.git.tree_of(head), [head], "Run the checks again, now that upstreams have landed")
+        subject, tool = "Run the checks again, now that upstreams have landed", self.work.release_tool
+        subject = Convention(tool, Level.NONE).title(subject) if tool and not tool.notes else subject
+        return self._commit(self.work.git.tree_of(head), [head], subject)
 
     def push(self, head: str) -> bool:
         """False if someone else got there first."""

@@ -54,7 +54,8 @@ class Merger:
         if blocker := readiness.at_the_last_moment(name, pull, rules):
             return blocker
         open_gate(work, pull, RuleCheck(reading, rules), accepted=accepted)
-        blocker = try_merge(work, pull, method_for(rules, load_config(local.home).for_repo(work.repo).merge_method))
+        method = method_for(rules, load_config(local.home).for_repo(work.repo).merge_method)
+        blocker = try_merge(work, pull, method, upstream.squash_message() if method == "squash" else None)
         if blocker is None:
             self._sent.add((name, pull.head_sha))
         return blocker
@@ -82,10 +83,10 @@ def open_gate(work: Work, pull: PullRequest, check: RuleCheck, *, accepted: bool
             raise
 
 
-def try_merge(work: Work, pull: PullRequest, method: MergeMethod) -> Blocker | None:
+def try_merge(work: Work, pull: PullRequest, method: MergeMethod, message: str | None) -> Blocker | None:
     """A refusal may only mean that someone else has just merged it. The next survey tells."""
     try:
-        work.remote.merge(pull, method)
+        work.remote.merge(pull, method, message)
     except ForgeError as error:
         if error.status not in _NOT_NOW:
             raise

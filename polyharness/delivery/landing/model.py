@@ -18,6 +18,8 @@ class LandOptions:
     """By repo, the version that holds its merge, where poly cannot tell."""
     timeout: float = 1800
     """Seconds to wait for any one thing."""
+    release_again: Sequence[str] = ()
+    """Repos whose release command was begun, by anyone, and surely released nothing."""
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,9 @@ class Planner:
         )
         if reading.pull is None:
             needed = ", ".join(need.package for need in self.route.needs_from(name))
-            release = [f"wait for a release of {needed} (nothing here raises its version)"] if needed else []
+            tool = self.pull_status.work[name].release_tool if needed else None
+            how = f"{tool.name} makes it{' through a pull request' * bool(tool.pull_branch)}" if tool else None
+            release = [f"wait for a release of {needed} ({how or 'nothing here raises its version'})"] if needed else []
             cutting = ["run its release command"] if needed and settings.release else []
             opening = "open a pull request and merge it, if that changes anything"
             return [*moves, opening, *self._reviews_to_come(name), *cutting, *release] if moves else []
@@ -195,8 +197,9 @@ class Planner:
     def _releases(self, name: str, pull: PullRequest) -> Iterator[str]:
         upstream = self._upstream(name, pull)
         needs = list(filter(upstream.changes, self.route.needs_from(name)))
-        if needs and upstream.settings.release:
-            yield "run its release command"
+        if name not in self.options.released:
+            accepted = name in self.options.accept
+            yield from dict.fromkeys(step for need in needs for step in upstream.steps(need, accepted=accepted))
         for need in needs:
             raised, rank = upstream.raised(need), rules_for(need.ecosystem).rank
             is_checked = raised and not upstream.goes_by_tag(need) and name not in self.options.accept
@@ -204,7 +207,7 @@ class Planner:
                 hint = "Give it a version that is new, and run `poly verify` and `poly pr`."
                 raise PolyError(f"{need.package} {raised} is in the registry already, without this change", hint=hint)
             unchanged = f" (its manifest still says {version})" if (version := upstream.declared(need)) else ""
-            yield f"wait for {upstream.awaited(need)}{'' if raised else unchanged}"
+            yield f"wait for {upstream.awaited(need)}{'' if raised or upstream.work.release_tool else unchanged}"
 
     def _upstream(self, name: str, pull: PullRequest) -> Upstream:
         return Upstream(self.pull_status.local, self.pull_status.work, name, pull)

@@ -1,7 +1,8 @@
 """Telling which release holds a merge, and cutting it where config says how."""
 
+import posixpath
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
@@ -9,29 +10,31 @@ from math import inf
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.job import current_job
+from polyharness.base.text import decode, listed
 from polyharness.config import load_config
 from polyharness.config.repos import RepoSettings
+from polyharness.delivery.conventional import Convention, footer_of, level_read
 from polyharness.delivery.landing.blockers import BlockedError, Blocker, hold_for
 from polyharness.delivery.landing.commits import span_of
 from polyharness.delivery.landing.contents import holds_change
+from polyharness.delivery.landing.cutting import ReleaseCommand
+from polyharness.delivery.landing.model import LandOptions
 from polyharness.delivery.landing.route import AwaitedPackage
-from polyharness.delivery.landing.scratch import clean_checkout, consumer_at
+from polyharness.delivery.landing.scratch import consumer_at
+from polyharness.delivery.release_needs import ReleaseNeeds, declared_level
 from polyharness.delivery.work import Work
+from polyharness.ecosystems.registry import ECOSYSTEMS
+from polyharness.ecosystems.release_tools import Level, ReleaseTool
 from polyharness.ecosystems.releases import Release, TooNewError
 from polyharness.forges import PullRequest
-from polyharness.forges.tokens import token_variables
-from polyharness.git import Git, GitError
+from polyharness.forges.model import Branches
 from polyharness.repos.checkout_graph import graph_of_checkouts
-from polyharness.runner.logs import log_tail
-from polyharness.runner.running import CommandError
-from polyharness.session.events.landing import MergeStarted, ReleaseCut, Released, ReleaseStarted
+from polyharness.session.events.landing import MergeStarted, ReleaseCut, Released
 from polyharness.session.local import LocalSession
-from polyharness.workspace.identity import adopt_identity
 from polyharness_graph.ecosystems.registry import rules_for
-from polyharness_graph.versions.rules import VERSION, looks_like_version
+from polyharness_graph.versions.rules import VERSION, Rules, looks_like_version, numbers
 
 _MOST_TAGS = 30
-_ANSWER_SECONDS = 60
 
 
 def tagged_release(work: Work, need: AwaitedPackage, merge: str, declared: str | None) -> Release | None:
@@ -54,21 +57,10 @@ def _version_tags(work: Work, need: AwaitedPackage) -> list[tuple[Release, str]]
     """Each with its commit."""
     prefixes = rules_for(need.ecosystem).tag_prefixes(need.package, need.folder)
     return [
-        (Release(need.ecosystem, need.package, found[1], tag), commit)
-        for tag, commit in _remote_tags(work).items()
-        if (found := re.fullmatch(f"(?:{prefixes})({VERSION})", tag, re.ASCII))
+        (Release(need.ecosystem, need.package, found[1], ref.removeprefix("refs/tags/")), commit)
+        for ref, commit in work.remote_refs("refs/tags/*").items()
+        if (found := re.fullmatch(f"refs/tags/(?:{prefixes})({VERSION})", ref, re.ASCII))
     ]
-
-
-def _remote_tags(work: Work) -> dict[str, str]:
-    asking = ("ls-remote", "--tags", "--", work.address.url)
-    try:
-        listing = work.git.run(*asking, timeout=_ANSWER_SECONDS)
-    except GitError:
-        listing = work.git_with_token.run(*asking, timeout=_ANSWER_SECONDS)
-    # An annotated tag is listed twice, the second time with its commit.
-    rows = (line.split("\t") for line in listing.splitlines())
-    return {ref.removeprefix("refs/tags/").removesuffix("^{}"): commit for commit, ref in rows}
 
 
 @dataclass(frozen=True)
@@ -91,12 +83,16 @@ class Upstream:
         return load_config(self.local.home).for_repo(self.work.repo)
 
     def changes(self, need: AwaitedPackage) -> bool:
-        """A monorepo releases only the packages that changed."""
+        """A monorepo releases only the packages that changed, and a release tool only what their users can notice."""
+        if (needs := self._needs) and not (
+            needs.shipped or self._carried(need) or self._declared_level or self.settings.release
+        ):
+            return False
         git = self.work.git.about(*self._span)
         return git.attempt("diff", "--raw", "--no-renames", *self._span, "--", f":(literal){need.folder}") != ""
 
     def declared(self, need: AwaitedPackage) -> str | None:
-        """The version in its manifest."""
+        """The version in its manifest, or in the source file from which its build takes it."""
         return self._version_at(self._span[1], need)
 
     def raised(self, need: AwaitedPackage) -> str | None:
@@ -117,15 +113,15 @@ class Upstream:
             return []
         return sorted(set(filter(None, self._in_registry(need, *{None, self.raised(need)}))))
 
-    def require_release(self, need: AwaitedPackage, named: str | None, share: Callable[[], object]) -> Release:
-        """The one that the person `named`, or that is out, or that config's command cuts now. Else it must wait."""
-        release = self.release(need)
+    def require_release(self, need: AwaitedPackage, options: LandOptions, share: Callable[[], object]) -> Release:
+        """The one that the person named, or that is out, or that config's command cuts now. Else it must wait."""
+        release, named = self.release(need), options.released.get(self.name)
         if named and (release is None or release.version != named):
             return self.note(Release(need.ecosystem, need.package, named))
         if release is None and self.may_cut(need):
             progress.step(f"Releasing {self.name}")
             try:
-                self.cut(need)
+                self._cut(need, share, again=self.name in options.release_again)
             except PolyError:  # It also fails when a coworker's has just succeeded.
                 if release := self.release(need):
                     return release
@@ -135,6 +131,8 @@ class Upstream:
         if release:
             return release
         self._check_not_hidden(need)
+        if waiting := self._for_release_pull(need):
+            raise BlockedError({self.name: waiting})
         doubt = "".join(f" ({version} is out, and is not seen to hold the change)" for version in self._doubted)
         step = f"Release it, and run `poly land` again. If it is out, name it: --released {self.name}=VERSION."
         raise BlockedError({self.name: Blocker("pending", f"still waiting for {self.awaited(need)}{doubt}", step, inf)})
@@ -163,25 +161,114 @@ class Upstream:
         done = {(event.repo, event.merge_sha, event.package) for event in self.local.state().every(ReleaseCut)}
         return self.settings.release is not None and (self.name, self.pull.merge_sha, need.package) not in done
 
-    def cut(self, need: AwaitedPackage) -> None:
-        merge, command = self.pull.merge_sha or "", self.settings.release or ""
-        told = {"POLY_PACKAGE": need.package, "POLY_VERSION": self.declared(need) or "", "POLY_SHA": merge}
-        with clean_checkout(self.local, self.work, merge, self.pull.branches.base) as runner:
-            Git(runner.folder).attempt("fetch", "--quiet", "--tags", "origin")  # Many tools count on from the last tag.
-            adopt_identity(runner.folder, self.work.checkout)
-            access = runner.access.for_release(
-                command, token_variables(self.work.forges.config, self.work.address.host)
+    def steps(self, need: AwaitedPackage, *, accepted: bool) -> Iterator[str]:
+        """What comes between the merge and the release. Raises if it is known that no release would follow."""
+        tool = self.work.release_tool
+        if self.settings.release:
+            version = self._version_to_cut(need)
+            yield "run its release command" + ("" if version == self.declared(need) else f", as version {version}")
+        if not tool or self.raised(need):
+            return
+        if not (accepted or (self.settings.release and not tool.notes)):
+            self._check_carried(need, tool)
+        if tool.pull_branch and not self.settings.release:
+            yield f"wait for someone to merge the release pull request of {tool.name}"
+
+    def squash_message(self) -> str | None:
+        """If the title alone would declare less than the commits do. A forge may keep nothing else of them."""
+        needs = self._needs
+        if not needs or needs.tool.notes or level_read(needs.tool, [self.pull.title]) >= needs.carried():
+            return None
+        footers = dict.fromkeys(filter(None, map(footer_of, reversed(needs.messages))))
+        return Convention(needs.tool, needs.carried()).message("\n\n".join([self.pull.title, *footers]))
+
+    def _check_carried(self, need: AwaitedPackage, tool: ReleaseTool) -> None:
+        carried, declared = self._carried(need), self._declared_level
+        if carried < (tool.notes.level_for(need.package, declared) if tool.notes else declared):
+            message = f"the plan calls for a {declared} release of {need.package}, and {tool.name} would not make one"
+            raise PolyError(message, hint=f"Run `poly pr`, or go past it with --accept {self.name}.")
+        if not (carried or tool.has_own_rules):
+            hint = (
+                f"Run `poly pr`, after `poly plan --feature {self.name}` if the change says that it needs no release. "
+                f'If no consumer needs it, set released_by = "merge". Or go past it with --accept {self.name}.'
             )
-            self.local.record(ReleaseStarted(repo=self.name, merge_sha=merge, package=need.package))
-            try:
-                runner.with_access(access).with_variables(told).run(command)
-            except CommandError as error:
-                said = self.local.redactor.redact(f"{error.message}\n{log_tail(runner.log, lines=12)}")
-                hint = f"Mend that or release it by hand, and run `poly land` again. The whole log is {runner.log}."
-                if (version := self.declared(need)) and not self.raised(need):
-                    hint = f"Its manifest still says {version}, which may be taken. {hint}"
-                raise PolyError(f"its release failed: {said}", hint=hint) from error
-        self.local.record(ReleaseCut(repo=self.name, merge_sha=merge, package=need.package))
+            raise PolyError(f"nothing in it has {tool.name} release {need.package}", hint=hint)
+
+    def _cut(self, need: AwaitedPackage, share: Callable[[], object], *, again: bool) -> None:
+        version = self._version_to_cut(need)
+        try:
+            ReleaseCommand(self.local, self.work, self.settings, self.pull, need.package).run_once(
+                version, share, again=again
+            )
+        except PolyError as error:
+            if error.hint and version == self.declared(need) and not self.raised(need):
+                error.hint = f"Its manifest still says {version}, which may be taken. {error.hint}"
+            raise
+
+    def _version_to_cut(self, need: AwaitedPackage) -> str:
+        """What its files say, or else the version that follows its last tag."""
+        if version := self.declared(need):
+            return version
+        by_hand = f"Or release it by hand, with no `release` in config, and name that: --released {self.name}=VERSION."
+        is_by_tag = ECOSYSTEMS[need.ecosystem].versions_by_tag(self._reader(self._span[1], need))
+        if not (is_by_tag or self.work.release_tool) and "POLY_VERSION" in (self.settings.release or ""):
+            hint = f"Put it in the manifest, or in a source file as plain text. {by_hand}"
+            raise PolyError(
+                f"its release command needs the version of {need.package}, which poly cannot read", hint=hint
+            )
+        rules, tags = rules_for(need.ecosystem), _version_tags(self.work, need)
+        stable = sorted(
+            (pair for pair in tags if rules.is_stable(pair[0].version)), key=lambda pair: rules.rank(pair[0].version)
+        )
+        history = set(self.work.git.about(self._span[1]).run("rev-list", self._span[1], "--").split())
+        if (last := next((one.version for one, commit in reversed(stable) if commit in history), None)) is None:
+            hint = f"Tag its last release, as in v1.0.0. {by_hand}"
+            raise PolyError(f"{need.package} has no version, and no tag to count from", hint=hint)
+        version = _next_version(rules, need.package, last, max(self._declared_level, self._carried(need), Level.PATCH))
+        if any(rules.same(version, one.version) for one, _ in stable):
+            hint = f"Declare another level with `poly plan`. {by_hand}"
+            raise PolyError(f"{need.package} {version} would follow {last}, and is tagged on another branch", hint=hint)
+        return version
+
+    def _for_release_pull(self, need: AwaitedPackage) -> Blocker | None:
+        """poly does not merge it: it releases other people's changes too."""
+        tool, base = self.work.release_tool, self.pull.branches.base
+        if not (tool and tool.pull_branch) or self.settings.release:
+            return None
+        start = tool.pull_branch.format(base=base)
+        names = [ref.removeprefix("refs/heads/") for ref in self.work.remote_refs(f"refs/heads/{start}*")]
+        ours = [name for name in names if name == start or name.startswith(f"{start}--")]
+        # In a monorepo each package can have its own.
+        own = [name for name in ours if name.endswith(f"--{re.split('[/:]', need.package)[-1]}")]
+        pulls = (self.work.remote.find_pull(Branches(name, base)) for name in own or ours)
+        if not (
+            places := [
+                pull.url or f"the branch {pull.branches.head}" for pull in pulls if pull and pull.state == "open"
+            ]
+        ):
+            return None
+        step = f"Merge it once {tool.name} has added this change to it, and run `poly land` again."
+        return Blocker("pending", f"still waiting for its release pull request, {listed(places)}", step, inf)
+
+    @cached_property
+    def _needs(self) -> ReleaseNeeds | None:
+        if not (tool := self.work.release_tool):
+            return None
+        git, (base, end) = self.work.git, self._span
+        if not self.pull.merge_sha:  # What came from the base is not this change.
+            tip = self.work.tip(self.work.address.url, self.pull.branches.base)
+            base = (tip and git.merge_base(end, tip)) or base
+        return ReleaseNeeds(tool, git, base, end, git.tree_of(end))
+
+    def _carried(self, need: AwaitedPackage) -> Level:
+        if not (needs := self._needs):
+            return Level.NONE
+        by_title = level_read(needs.tool, [self.pull.title]) if needs.tool.goes_by_path else Level.NONE
+        return max(needs.carried(need.package), by_title)
+
+    @cached_property
+    def _declared_level(self) -> Level:
+        return declared_level(self.local.state(), self.name)
 
     def awaited(self, need: AwaitedPackage) -> str:
         """In words."""
@@ -246,5 +333,27 @@ class Upstream:
                 self.local.home, {self.name: self.work.checkout}, {self.name: commit}, apis=False
             )
             self._versions[commit] = {f"{one.ecosystem}:{one.package}": one.version for one in graph.produces}
-        version = self._versions[commit].get(need.key)
+        ecosystem, read = ECOSYSTEMS[need.ecosystem], self._reader(commit, need)
+        if ecosystem.versions_by_tag(read):
+            return None
+        version = self._versions[commit].get(need.key) or ecosystem.version_in_sources(need.package, read)
         return version if version and looks_like_version(version) else None
+
+    def _reader(self, commit: str, need: AwaitedPackage) -> Callable[[str], str]:
+        git = self.work.git.about(commit)
+
+        def read(name: str) -> str:
+            path = posixpath.normpath(posixpath.join(need.folder, name))
+            is_there = path in git.fields("ls-tree", "-r", "-z", "--name-only", commit)
+            return decode(git.read("cat-file", "blob", f"{commit}:{path}")) if is_there else ""
+
+        return read
+
+
+def _next_version(rules: Rules, package: str, last: str, level: Level) -> str:
+    major, minor, patch = [*numbers(last), 0, 0][:3]
+    if (named := rules.major_in_name(package)) and named > major:
+        return f"{named}.0.0"
+    if level == Level.MAJOR and major and not rules.needs_new_name(package, f"{major + 1}.0.0"):
+        return f"{major + 1}.0.0"
+    return f"{major}.{minor + 1}.0" if level >= Level.MINOR else f"{major}.{minor}.{patch + 1}"

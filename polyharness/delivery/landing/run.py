@@ -152,8 +152,7 @@ class LandingRun:
                 upstream = Upstream(self.local, self.pull_status.work, need.upstream, pull)
                 with blamed_on(need.upstream):
                     if upstream.changes(need):
-                        named = self.options.released.get(need.upstream)
-                        found.append(upstream.require_release(need, named, self.share))
+                        found.append(upstream.require_release(need, self.options, self.share))
         return list(dict.fromkeys(found))
 
     def _advance(self, name: str, releases: list[Release], readiness: Readiness) -> bool:

@@ -53,12 +53,14 @@ def consumer_at(local: LocalSession, work: Work, commit: str) -> Iterator[Consum
         yield Consumer(runner)
 
 
-def edited_tree(work: Work, consumer: Consumer) -> str:
-    """Written to the session's checkout. What a tool merely installed or cached is left out."""
+def edited_tree(work: Work, consumer: Consumer, *new: str) -> str:
+    """Written to the session's checkout. Of what is untracked, it has only `new` files and those that locking adds."""
     git = Git(consumer.runner.folder).with_env(GIT_OBJECT_DIRECTORY=str(objects_folder(work.git)))
     if untouched := nul_separated(status_rows(consumer.runner.folder, "--untracked-files=no")[1]):
         git.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=untouched)
     git.run("add", "--update")
     for glob in (glob for ecosystem in ECOSYSTEMS.values() for glob in ecosystem.releases.added_by_locking):
         git.attempt("add", "--all", "--", f":(glob)**/{glob}")
+    if new:
+        git.run("--literal-pathspecs", "add", "--force", "--", *new)
     return git.run("write-tree")

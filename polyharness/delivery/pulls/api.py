@@ -18,6 +18,7 @@ from polyharness.delivery.policy import LandingPolicy
 from polyharness.delivery.pull_links import PullLink
 from polyharness.delivery.pulls.options import PullOptions, PullRun
 from polyharness.delivery.pulls.proposal import Proposal, survey
+from polyharness.delivery.pulls.releasing import ProposedRelease, verdicts_with_notes
 from polyharness.delivery.pulls.wording import Sibling, Wording
 from polyharness.delivery.work import Work, work_of
 from polyharness.forges import Forges
@@ -53,6 +54,8 @@ class Outgoing:
     """Of its pull request, if it has one."""
     left_out: list[str]
     """New files and folders that poly will not commit, each with what it is."""
+    for_release: str | None
+    """What poly will add for the repo's release tool."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,10 @@ def outgoing_work(local: LocalSession, options: PullOptions) -> list[Outgoing]:
         pushed = work.record and work.git.is_ancestor(work.record.head_sha, "HEAD") and work.record.head_sha
         commits = commit_subjects(work.checkout, pushed or work.repo.base_sha)
         branch, url = (work.record.branch, work.record.url) if work.record else (work.repo.branch, None)
+        release = ProposedRelease.of(local.home, session, work, options, work.repo.base_sha)
+        left_out = described(work.left_out, local.redactor)
         return Outgoing(
-            work.name, branch, commits, work.status.uncommitted, url, described(work.left_out, local.redactor)
+            work.name, branch, commits, work.status.uncommitted, url, left_out, release.lacks if release else None
         )
 
     found = for_each([everything[name] for name in _selected(session, options)], read)
@@ -125,6 +130,7 @@ def _deliver(local: LocalSession, forges: Forges, options: PullOptions, author: 
         run = PullRun(options, local.writer, local.redactor, partial(local.record, author=author))
         delivery = _Delivery(local, forges, run)
         delivery.survey()
+        delivery.prepare_releases()
         delivery.submit()
         # The resume command in a pull request is of use only once the session is in its store.
         if isinstance(failure := publish_if_due(local, final=True, tell=progress.notice), PolyError):
@@ -163,6 +169,18 @@ class _Delivery:
             others = [name for name in self.session.repos if name not in self.proposals]
             read = for_each(others, self._visibility, workers=AT_ONCE)
             self.visibilities = {name: one for name, one in read.items() if not isinstance(one, PolyError)}
+
+    def prepare_releases(self) -> None:
+        trees: dict[str, tuple[str, str]] = {}
+
+        def prepare(proposal: Proposal, wording: Wording) -> None:
+            if change := proposal.prepare_release(self.local.home, wording):
+                trees[proposal.work.name] = change
+
+        self._for_each(self._active(self.proposals), self._worded(prepare), "Reading release tools")
+        if verdicts := verdicts_with_notes(self.session, trees) if trees else []:
+            self.local.record(*verdicts)
+            self.session = self.local.state()
 
     def submit(self) -> None:
         """Upstreams go first, so that a consumer's `Depends-On` lines are there when its CI starts."""

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
+from polyharness.base.home import Home
 from polyharness.base.text import shorten
 from polyharness.delivery.pull_links import PullLink
 from polyharness.delivery.pulls.body import new_body, read_template, updated_body
 from polyharness.delivery.pulls.options import PullRun
 from polyharness.delivery.pulls.push import pull_request_event
+from polyharness.delivery.pulls.releasing import ProposedRelease
 from polyharness.delivery.pulls.rewritten import check_not_rewritten
 from polyharness.delivery.pulls.submodules import check_pins
 from polyharness.delivery.pulls.upload import Upload, check_checkout
@@ -20,6 +22,7 @@ from polyharness.forges.model import Branches
 from polyharness.git import head_commit
 from polyharness.session.events.delivery import PullRequestStarted
 from polyharness.workspace.base_branch import branches_begun_on
+from polyharness.workspace.changes import working_tree
 
 _MOST_COMMITS = 250
 _LONGEST_TITLE = 240
@@ -35,11 +38,29 @@ class Proposal:
     commits: list[tuple[str, str]] | None = None
     """Each SHA and subject that it adds to the base, oldest first. None until it has been submitted."""
     done: list[str] = field(default_factory=list)
+    release: ProposedRelease | None = None
+
+    def prepare_release(self, home: Home, wording: Wording) -> tuple[str, str] | None:
+        """If its release tool takes a note, and one was lacking: the working tree without it, and with it."""
+        work, options = self.work, self.run.options
+        if not (work.checkout and work.release_tool) or (self.pull and not self._may_go_on(self.pull)):
+            return None
+        check_checkout(work)
+        if (tip := work.tip(work.address.url, self.branches.base)) is None:
+            return None
+        if (release := ProposedRelease.of(home, wording.session, work, options, tip)) is None:
+            return None
+        self.release = release
+        if not release.write_note(self._summary(wording)):
+            return None
+        self.done.append(f"wrote a note for {release.needs.tool.name}")
+        self.work = replace(work)
+        return release.needs.tree, working_tree(work.checkout)
 
     def submit(self, wording: Wording) -> None:
         """Commit, push, and open the pull request if there is none."""
         work = self.work
-        if self.pull and self.pull.state != "open" and not self._may_follow(self.pull):
+        if self.pull and not self._may_go_on(self.pull):
             return
         check_checkout(work)
         assert work.checkout is not None
@@ -49,8 +70,8 @@ class Proposal:
         if (base := tips.get(self.branches.base)) is None:
             raise PolyError(f"{work.name} has no branch {self.branches.base}.", hint="Name another with --base.")
         check_not_rewritten(work, "HEAD", self.branches.base, base)
-        upload = Upload(work, self.run, self.hosted, self.branches, self.pull is not None, self.done)
-        has_committed = upload.commit(wording, base)
+        upload = Upload(work, self.run, self.hosted, self.branches, self.pull is not None, self.done, self.release)
+        has_committed = upload.commit(wording, base) or upload.declare_release(wording, base, self._summary(wording))
         head = head_commit(work.checkout) or work.git.run("rev-parse", "HEAD")
         if self.pull is None and not has_committed and work.git.is_ancestor(head, base):
             return
@@ -73,6 +94,8 @@ class Proposal:
         blocks, title = wording.blocks(self._subjects, self._pushed_tree(self.pull)), self._given_title(wording)
         if self.commits is None:  # Left out of this run, it only learns of its siblings.
             blocks, title = replace(blocks, about=None), ""
+        elif self.release:
+            title = self.release.title(title) if title else self.release.retitled(pull.title, self._summary(wording))
         body, kept = updated_body(pull.body, blocks)
         self.pull = replace(pull, title=title or pull.title, body=body)
         if self.pull != pull:
@@ -110,6 +133,16 @@ class Proposal:
     def _given_title(self, wording: Wording) -> str:
         return shorten(wording.discreet(self.run.redactor.redact(self.run.options.title or "")), _LONGEST_TITLE)
 
+    def _summary(self, wording: Wording) -> str:
+        """The whole change in a line, before its commit is made."""
+        earlier = (
+            [message.partition("\n")[0] for message in reversed(self.release.needs.messages)] if self.release else []
+        )
+        given = self.run.redactor.redact(self.run.options.message or "").partition("\n")[0]
+        paths = self.work.status.uncommitted
+        to_come = [wording.commit_message(given, paths, is_first=True)] if paths else []
+        return self._given_title(wording) or wording.title([*earlier, *to_come])
+
     def _request_reviews(self, pull: PullRequest, reviewers: Sequence[str]) -> None:
         names = ", ".join(reviewers)
         try:
@@ -120,6 +153,9 @@ class Proposal:
             hint = "Give --reviewer a user, or an ORG/TEAM, that can read the repo and is not the author."
             raise PolyError(f"Cannot ask {names} to review. {error.message}", hint=hint) from error
         self.done.append(f"asked {names} to review")
+
+    def _may_go_on(self, pull: PullRequest) -> bool:
+        return pull.state == "open" or self._may_follow(pull)
 
     def _may_follow(self, ended: PullRequest) -> bool:
         """Whether to open another in its place."""
@@ -137,6 +173,7 @@ class Proposal:
         if work.is_plain:  # The branch that was just pushed is all there is to it.
             return PullRequest(None, None, "open", self.branches, head, base_sha=base)
         title = self._given_title(wording) or wording.title(self._subjects)
+        title = self.release.title(title) if self.release else title
         body = new_body(wording.blocks(self._subjects, work.git.tree_of(head)), read_template(work.git, base))
         self.run.record(PullRequestStarted(repo=work.name))
         try:

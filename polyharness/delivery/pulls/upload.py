@@ -10,6 +10,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, shorten, size
 from polyharness.delivery.pulls.options import PullRun
 from polyharness.delivery.pulls.push import PushDeniedError, diverged, may_replace, push, push_url
+from polyharness.delivery.pulls.releasing import ProposedRelease
 from polyharness.delivery.pulls.rewritten import earlier_bases
 from polyharness.delivery.pulls.secrets import MESSAGE, SecretCheck
 from polyharness.delivery.pulls.wording import Wording, is_named_in
@@ -35,6 +36,7 @@ class Upload:
     """It gains the fork, if one is made."""
     has_pull: bool
     done: list[str]
+    release: ProposedRelease | None
 
     def commit(self, wording: Wording, base: str) -> bool:
         """False if there was nothing to commit."""
@@ -51,11 +53,32 @@ class Upload:
         if tree == work.git.tree_of("HEAD"):
             return False
         is_first = work.status.head_sha == base or work.git.is_ancestor("HEAD", base)
+        is_first |= bool(self.release and not self.release.needs.tool.notes and not self.release.is_carried)
         message = wording.commit_message(options.message or options.title, paths, is_first=is_first)
-        self._secret_check(base).before_commit(tree, message)
-        commit_tree(work, tree, message, sign_off=work.forges.config.pull_requests.sign_off)
+        if (notes := self.release and self.release.needs.tool.notes) and all(map(notes.is_note, paths)):
+            message = "Add a release note"
+        self._commit(wording, base, tree, message)
         self.done.append(f"committed {plural(len(paths), 'file')}")
         return True
+
+    def declare_release(self, wording: Wording, base: str, title: str) -> bool:
+        """The commits of a person or an agent are not reworded, so one more says what they leave unsaid."""
+        if not (release := self.release) or release.needs.tool.notes or release.is_carried:
+            return False
+        if (tool := release.needs.tool).goes_by_path:
+            progress.notice(
+                f"No commit in {self.work.name} has {tool.name} make a {release.level} release, and an empty one would "
+                "release every package. Reword one, or squash it under its title."
+            )
+            return False
+        self._commit(wording, base, self.work.git.tree_of("HEAD"), title)
+        self.done.append(f"declared a {release.level} release")
+        return True
+
+    def _commit(self, wording: Wording, base: str, tree: str, text: str) -> None:
+        message = wording.with_trailer(self.release.message(text) if self.release else text)
+        self._secret_check(base).before_commit(tree, message)
+        commit_tree(self.work, tree, message, sign_off=self.work.forges.config.pull_requests.sign_off)
 
     def check_messages(self, wording: Wording, head: str, *published: str) -> None:
         """A commit that a person or an agent made cannot be reworded, so one that says too much is not pushed."""
@@ -166,7 +189,8 @@ def commit_tree(work: Work, tree: str, message: str, *, sign_off: bool) -> None:
     if staged != tree:
         git.run("read-tree", "--reset", tree)
     try:
-        git.run("commit", "--quiet", *(["--signoff"] if sign_off else []), "--file=-", stdin=message.encode())
+        options = ["--signoff"] * sign_off + ["--allow-empty"] * (tree == git.tree_of("HEAD"))
+        git.run("commit", "--quiet", *options, "--file=-", stdin=message.encode())
     except GitError as error:
         git.run("read-tree", "--reset", staged)
         if git.attempt("var", "GIT_AUTHOR_IDENT") is None:

@@ -73,7 +73,10 @@ class Wording:
     def commit_message(self, given: str | None, paths: Sequence[str], *, is_first: bool) -> str:
         others = f" and {plural(len(paths) - 1, 'other file')}" if len(paths) > 1 else ""
         message = given or (is_first and self._headline) or f"Update {shorten(paths[0], 50)}{others}"
-        return f"{self.discreet(message).strip()}\n\n{self._trailer}".rstrip() + "\n"
+        return self.discreet(message).strip()
+
+    def with_trailer(self, message: str) -> str:
+        return f"{message}\n\n{self._trailer}".rstrip() + "\n"
 
     def blocks(self, subjects: Sequence[str], tree: str | None = None) -> Blocks:
         """`tree` is what was pushed."""

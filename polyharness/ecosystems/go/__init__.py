@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
@@ -24,6 +24,9 @@ class Go(Ecosystem):
     languages = (".go", ".s")
     compiles = True
     version_command = ("go", "version")
+
+    def versions_by_tag(self, read: Callable[[str], str]) -> bool:
+        return True
 
     def built_in(self, folder: Path, checkout: Path) -> Path:
         """Go loads every module of a go.work, so one that cannot do without a link would stop them all."""

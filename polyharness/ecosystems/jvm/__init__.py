@@ -1,6 +1,6 @@
 """Maven. It installs and tests; linking is left to config's commands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof, Step
@@ -19,6 +19,10 @@ class Jvm(Ecosystem):
     compiles = True
     version_command = ("java", "--version")
     reports = "**/target/surefire-reports/TEST-*.xml"
+
+    def versions_by_tag(self, read: Callable[[str], str]) -> bool:
+        build = "".join(map(read, ("build.gradle", "build.gradle.kts", "pom.xml", ".mvn/extensions.xml")))
+        return any(plugin in build for plugin in ("axion-release", "nebula.release", "jgitver", "git-version"))
 
     def has_members(self, folder: Path) -> bool:
         return True

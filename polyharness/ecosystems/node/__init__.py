@@ -5,7 +5,8 @@ A linked folder would resolve from its own node_modules, and `npm install --no-s
 
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -29,8 +30,10 @@ from polyharness.ecosystems.node.installing import (
 from polyharness.ecosystems.node.overrides import essentials, members
 from polyharness.ecosystems.node.packing import pack_all, tarball_of
 from polyharness.ecosystems.node.programs import Programs
+from polyharness.ecosystems.node.release_tools import release_tool
 from polyharness.ecosystems.node.releases import NodeReleases
 from polyharness.ecosystems.node.scripts import scripts_of, steps_in
+from polyharness.ecosystems.release_tools import ReleaseTool
 from polyharness.ecosystems.tally import Tally
 from polyharness.ecosystems.tools import with_path
 
@@ -49,6 +52,13 @@ class Node(Ecosystem):
     version_command = ("node", "--version")
     tools = ("npm", "pnpm", "yarn", "bun")
     languages = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte", ".astro", ".coffee")
+
+    def release_tool(self, root: Path) -> ReleaseTool | None:
+        return release_tool(root)
+
+    def versions_by_tag(self, read: Callable[[str], str]) -> bool:
+        """It has no version, or one that only holds its place."""
+        return not re.search(r'"version"\s*:\s*"(?!0\.0\.0[-"])', read("package.json"))
 
     def has_members(self, folder: Path) -> bool:
         return workspace_root(folder, folder) is not None

@@ -20,8 +20,9 @@ from polyharness.ecosystems.python.releases import PythonReleases
 from polyharness.ecosystems.python.results import read_pytest, read_unittest
 from polyharness.ecosystems.python.runtime import interpreters_for
 from polyharness.ecosystems.python.venv import Venv
-from polyharness.ecosystems.python.version import version_in_sources
+from polyharness.ecosystems.python.version import release_tool, version_in_sources, versions_by_tag
 from polyharness.ecosystems.python.wheels import build_command
+from polyharness.ecosystems.release_tools import ReleaseTool
 from polyharness.ecosystems.tally import Tally, find_all
 
 # One module that cannot be imported must not hide the other results, and the summary must name every failure.
@@ -118,6 +119,12 @@ class Python(Ecosystem):
 
     def stopped_early(self, output: str) -> bool:
         return bool(find_all(r"^!+ (stopping after|Interrupted)", output))
+
+    def release_tool(self, root: Path) -> ReleaseTool | None:
+        return release_tool(root)
+
+    def versions_by_tag(self, read: Callable[[str], str]) -> bool:
+        return versions_by_tag(read)
 
     def version_in_sources(self, package: str, read: Callable[[str], str]) -> str | None:
         return version_in_sources(package, read)

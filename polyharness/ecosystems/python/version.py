@@ -1,17 +1,45 @@
-"""A version that the manifest leaves to the sources, as with `dynamic = ["version"]`. Nothing here runs them."""
+"""A version that the manifest leaves to the sources, to tags or to a tool. Nothing here runs any of them."""
 
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import tomli
 
-from polyharness.ecosystems.manifests import table
+from polyharness.ecosystems.manifests import read_text, read_toml, strings, table
+from polyharness.ecosystems.release_tools import ReleaseTool
 
 _ASSIGNED = re.compile(r"""^(?:__version__|VERSION|version)\b[^\n"']*=\s*["']v?(\d[^"'\s]*)["']""", re.MULTILINE)
 _ALONE = re.compile(r"\s*v?(\d\S*)\s*")
 _SETUP_CFG = re.compile(r"^version\s*=\s*(attr|file):\s*(\S+)", re.MULTILINE)
+_BY_TAG = re.compile(r"(setuptools|flit)[-_](scm|git[-_]versioning)|use_scm_version|versioningit|versioneer|\bpbr\b")
 _USUAL_MODULES = ("__init__", "__about__", "__version__", "_version", "version")
+
+
+def release_tool(root: Path) -> ReleaseTool | None:
+    if "semantic_release" not in read_text(root / "pyproject.toml"):
+        return None
+    tool = table(read_toml(root / "pyproject.toml"), "tool")
+    settings = table(tool, "semantic_release")
+    if "semantic_release" not in tool or settings.get("commit_parser", "angular") not in ("angular", "conventional"):
+        return None
+    return ReleaseTool("python-semantic-release", has_own_rules="commit_parser_options" in settings)
+
+
+def versions_by_tag(read: Callable[[str], str]) -> bool:
+    project = {}
+    with suppress(tomli.TOMLDecodeError):
+        project = tomli.loads(read("pyproject.toml"))
+    tool = table(project, "tool")
+    if "version" in table(project, "project") or table(tool, "setuptools", "dynamic", "version"):
+        return False
+    if source := table(tool, "hatch", "version") or table(tool, "pdm", "version"):
+        return source.get("source") in ("vcs", "scm", "versioningit", "uv-dynamic-versioning")
+    if "poetry" in tool:
+        return table(tool, "poetry-dynamic-versioning").get("enable") is True
+    builders = " ".join([*strings(table(project, "build-system").get("requires")), *tool, read("setup.py")])
+    return bool(_BY_TAG.search(builders))
 
 
 def version_in_sources(package: str, read: Callable[[str], str]) -> str | None:

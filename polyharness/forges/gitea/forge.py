@@ -158,10 +158,14 @@ class GiteaRemote(GiteaChecks):
     def approvals_needed(self, branch: str) -> int:
         return self._rules.approvals_needed(branch)
 
-    def merge(self, pull: PullRequest, method: MergeMethod) -> None:
+    def merge(self, pull: PullRequest, method: MergeMethod, message: str | None = None) -> None:
         styles = self._api.get(_Settings, self._url).styles
         style = next((style for style in styles if _METHODS[style] == method), method)
-        self._api.send("POST", f"{self._url}/pulls/{pull.number}/merge", {"Do": style, "head_commit_id": pull.head_sha})
+        fields = {"Do": style, "head_commit_id": pull.head_sha}
+        if message:
+            subject, _, body = message.partition("\n\n")
+            fields |= {"MergeTitleField": f"{subject} (#{pull.number})", "MergeMessageField": body}
+        self._api.send("POST", f"{self._url}/pulls/{pull.number}/merge", fields)
 
 
 def _head(branches: Branches) -> str:

@@ -179,8 +179,11 @@ class GitHubRemote(GitHubChecks):
     def approvals_needed(self, branch: str) -> int:
         return self._rules.approvals_needed(branch)
 
-    def merge(self, pull: PullRequest, method: MergeMethod) -> None:
+    def merge(self, pull: PullRequest, method: MergeMethod, message: str | None = None) -> None:
         rules, fields = self.merge_rules(pull), {"sha": pull.head_sha, "merge_method": method}
+        if message:
+            subject, _, body = message.partition("\n\n")
+            fields |= {"commit_title": f"{subject} (#{pull.number})", "commit_message": body}
         # An administrator's token would go straight past the branch's rules.
         if not (rules.has_queue or rules.standing in ("clean", "mergeable")):
             if self.pull(pull.number or 0).head_sha != pull.head_sha:

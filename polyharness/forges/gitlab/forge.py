@@ -192,14 +192,15 @@ class GitLabRemote(GitLabChecks):
     def approvals_needed(self, branch: str) -> int:
         return self._rules.approvals_needed(branch)
 
-    def merge(self, pull: PullRequest, method: MergeMethod) -> None:
+    def merge(self, pull: PullRequest, method: MergeMethod, message: str | None = None) -> None:
         fields = {"sha": pull.head_sha, "squash": method == "squash"}
         has_trains = self._api.get(MergeSettings, self._url).has_trains
         try:
             if has_trains:
                 self._api.send("POST", f"{self._url}/merge_trains/merge_requests/{pull.number}", fields)
             else:
-                self._api.send("PUT", f"{self._merge_request(pull)}/merge", fields)
+                wording = {"squash_commit_message": message} if message else {}
+                self._api.send("PUT", f"{self._merge_request(pull)}/merge", fields | wording)
         except ForgeError as error:
             if error.status == 401:  # The token has just read the project, so it is good.
                 hint = "Get the right to merge into that branch, or have someone who has it run `poly land`."

@@ -91,6 +91,8 @@ class PlanSet(Event):
     steps: list[Step] = Field(default_factory=list)
     breaking: list[str] = Field(default_factory=list)
     """The repos whose change their consumers must adapt to."""
+    features: list[str] = Field(default_factory=list, exclude_if=lambda repos: not repos)
+    """Those that gain something. Where a tool chooses the version, they get a minor release, and not a patch."""
 
     def describe(self) -> str:
         return f"set the plan, {sum(step.done for step in self.steps)} of {len(self.steps)} steps done"

@@ -198,12 +198,13 @@ class FakeForge(Org):
     def close(self, name, number):
         self.pull(name, number).state = "closed"
 
-    def merge(self, name, number):
+    def merge(self, name, number, message=None):
         pull = self.pull(name, number)
         sha, folder = pull.sha, pull.repo.folder
         git(folder, "fetch", "--quiet", pull.source.folder, pull.head)
         tree = git(folder, "merge-tree", "--write-tree", pull.base, sha)
-        pull.state, pull.merge_sha = "merged", git(folder, "commit-tree", tree, "-p", pull.base, "-m", pull.title)
+        pull.merge_sha = git(folder, "commit-tree", tree, "-p", pull.base, "-m", message or pull.title)
+        pull.state = "merged"
         git(folder, "update-ref", f"refs/heads/{pull.base}", pull.merge_sha)
         return pull.merge_sha
 
@@ -218,13 +219,13 @@ class FakeForge(Org):
     def request_changes(self, name, number):
         self.pull(name, number).reviews[self.reviewer] = (False, self.pull(name, number).sha)
 
-    def merge_at(self, pull, sha, *, squash):
+    def merge_at(self, pull, sha, *, squash, message=None):
         """As for an administrator, whom no rule about reviews stops."""
         if pull.state != "open" or pull.draft or pull.repo.has_queue or (pull.repo.squash_only and not squash):
             raise RefusalError(405, "Pull Request is not mergeable")
         if sha != pull.sha:
             raise RefusalError(409, "Head branch was modified.")
-        return self.merge(pull.repo.path.rpartition("/")[2], pull.number)
+        return self.merge(pull.repo.path.rpartition("/")[2], pull.number, message=message)
 
     def asked_to_review(self, name, number):
         return self.pull(name, number).reviewers

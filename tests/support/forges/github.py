@@ -168,7 +168,9 @@ class FakeGitHub(FakeForge):
         if name in self.stacks:
             raise RefusalError(405, "A stacked pull request must be merged asynchronously")
         squash = request.body["merge_method"] == "squash"
-        return {"sha": self.merge_at(self.pull(name, int(number)), request.body["sha"], squash=squash), "merged": True}
+        message = "\n\n".join(filter(None, map(request.body.get, ("commit_title", "commit_message"))))
+        merge = self.merge_at(self.pull(name, int(number)), request.body["sha"], squash=squash, message=message)
+        return {"sha": merge, "merged": True}
 
     @route("PUT", f"{REPO}/pulls/{{pull_number}}/merge-async")
     def _merge_later(self, request, owner, name, number):

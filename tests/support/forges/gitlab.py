@@ -158,7 +158,8 @@ class FakeGitLab(FakeForge):
         pull = self.find_pull(self.find(id), iid)
         if self._failed_checks(pull):
             raise RefusalError(405, "405 Method Not Allowed")
-        self.merge_at(pull, request.body["sha"], squash=request.body["squash"])
+        message = request.body.get("squash_commit_message")
+        self.merge_at(pull, request.body["sha"], squash=request.body["squash"], message=message)
         return self._request(pull)
 
     @route("POST", f"{PROJECT}/merge_trains/merge_requests/{{iid}}")

@@ -70,6 +70,8 @@ def draw_plan(plan: PlanSet) -> RenderableType:
         table.add_row(styled(("✓", "green") if step.done else ("○", "dim")), words)
     if plan.breaking:
         table.add_row(styled(("!", "yellow")), styled((f"Breaking: {', '.join(plan.breaking)}", "yellow")))
+    if plan.features:
+        table.add_row(styled(("+", "green")), styled(f"Feature: {', '.join(plan.features)}"))
     return table
 
 

@@ -1,0 +1,101 @@
+"""changesets and semantic-release."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from polyharness.ecosystems.manifests import read_json, read_text, strings, table
+from polyharness.ecosystems.node.overrides import members
+from polyharness.ecosystems.release_tools import Level, ReleaseTool, pipelines_mention
+
+_FRONT_MATTER = re.compile(r"\s*---(.*?)^\s*---", re.DOTALL | re.MULTILINE)
+_ENTRY = re.compile(r"""^\s*(["']?)(\S+?)\1\s*:\s*["']?(none|patch|minor|major)\b""", re.MULTILINE)
+_PRESET = re.compile(r"""\bpreset["']?\s*:\s*["'`]?(\w+)""")
+_SETTINGS = (".releaserc", ".releaserc.*", "release.config.*", ".config/releaserc*")
+
+
+def release_tool(root: Path) -> ReleaseTool | None:
+    if (root / ".changeset/config.json").is_file():
+        opens_pulls = pipelines_mention(root, "changesets/action|changesets-gitlab")
+        return ReleaseTool("changesets", Changesets(root), "changeset-release/{base}" if opens_pulls else None)
+    return _semantic_release(root)
+
+
+def _semantic_release(root: Path) -> ReleaseTool | None:
+    """Its settings can be a program, so they are searched and not run."""
+    settings = [read_text(file) for glob in _SETTINGS for file in sorted(root.glob(glob))]
+    if "release" in read_text(root / "package.json"):
+        manifest = read_json(root / "package.json")
+        if "semantic-release" in table(manifest, "devDependencies") or {"branches", "plugins"} & {
+            *table(manifest, "release")
+        }:
+            settings.append(json.dumps(table(manifest, "release")))
+    if not settings and not pipelines_mention(root, "npx .*semantic-release|/semantic-release-action"):
+        return None
+    preset = found[1] if (found := _PRESET.search(text := "\n".join(settings))) else "angular"
+    if preset not in ("angular", "conventionalcommits"):
+        return None  # Its commits are worded in some other way.
+    has_own_rules = bool(re.search(r"\b(releaseRules|extends|parserOpts)\b", text))
+    return ReleaseTool("semantic-release", reads_mark=preset != "angular", has_own_rules=has_own_rules)
+
+
+@dataclass(frozen=True)
+class Changesets:
+    root: Path
+
+    def is_note(self, path: str) -> bool:
+        return bool(re.fullmatch(r"\.changeset/[^./][^/]*\.md", path)) and path.lower() != ".changeset/readme.md"
+
+    def levels_in(self, text: str) -> dict[str, Level]:
+        head = found[1] if (found := _FRONT_MATTER.match(text)) else ""
+        return {name: Level[level.upper()] for _, name, level in _ENTRY.findall(head)}
+
+    def packages_of(self, paths: Collection[str]) -> list[str]:
+        config = read_json(self.root / ".changeset/config.json")
+        nearest = (next((one for one in PurePosixPath(path).parents if one in self._manifests), None) for path in paths)
+        changed = [self._manifests[folder] for folder in set(nearest) if folder]
+        ignored = strings(config.get("ignore"))
+        versioned = [one for one in changed if one.get("version") and not _is_ignored(one["name"], ignored)]
+        # The tool refuses a changeset that mixes packages which it skips with others, so private ones stay apart.
+        private = config.get("privatePackages")
+        has_public = not all(one.get("private") for one in versioned)
+        with_private = (
+            private.get("version", not has_public) if isinstance(private, dict) else private is None and not has_public
+        )
+        return sorted(one["name"] for one in versioned if with_private or not one.get("private"))
+
+    def level_for(self, package: str, level: Level) -> Level:
+        """It takes `major` at its word, and would make a 0.x package 1.0.0."""
+        version = next((str(one.get("version")) for one in self._manifests.values() if one["name"] == package), "")
+        return Level.MINOR if level == Level.MAJOR and version.startswith("0.") else level
+
+    def note(self, name: str, levels: Mapping[str, Level], summary: str) -> tuple[str, str]:
+        quote = "'" if self._prefers_single_quotes else '"'
+        head = "".join(f"{quote}{package}{quote}: {level}\n" for package, level in levels.items())
+        return f".changeset/{name}.md", f"---\n{head}---\n" + (f"\n{summary}\n" if levels else "")
+
+    @cached_property
+    def _manifests(self) -> dict[PurePosixPath, dict[str, Any]]:
+        """By folder. The root of a workspace is no package to the tool."""
+        folders = members(self.root)
+        read = {
+            PurePosixPath(one.relative_to(self.root)): read_json(one / "package.json") for one in folders[1:] or folders
+        }
+        return {folder: manifest for folder, manifest in read.items() if isinstance(manifest.get("name"), str)}
+
+    @property
+    def _prefers_single_quotes(self) -> bool:
+        """Many repos check the format of every file, changesets too."""
+        files = (*self.root.glob(".prettierrc*"), *self.root.glob("prettier.config.*"), self.root / "package.json")
+        return any(re.search(r"""\bsingleQuote["']?\s*[:=]\s*true""", read_text(file)) for file in files)
+
+
+def _is_ignored(package: str, patterns: list[str]) -> bool:
+    """The last pattern that fits decides."""
+    fitting = [pattern for pattern in patterns if fnmatchcase(package, pattern.removeprefix("!"))]
+    return not fitting[-1].startswith("!") if fitting else bool(patterns) and all(one[:1] == "!" for one in patterns)
