@@ -20,7 +20,7 @@ class ClaimReader(Protocol):
     """What an ecosystem's reader and linker are besides, so that a bump can change a file where it was read."""
 
     def claims(self, files: Files) -> Iterable[Claim | Fact]:
-        """What the repo produces, and a claim for each dependency and for all that limits it."""
+        """What the repo produces and locks, and a claim for each dependency and for all that limits it."""
 
 
 class Linker(Protocol):

@@ -7,7 +7,7 @@ from typing import Any
 from polyharness_graph.claims import Claim
 from polyharness_graph.files import Files, Memo
 from polyharness_graph.layout import Role, is_scaffolding, role_of
-from polyharness_graph.model import Consumes, Fact, Problem, Produces, Repo
+from polyharness_graph.model import Consumes, Fact, Lockfile, Problem, Produces, Repo
 from polyharness_graph.owners import Rule, read_owners
 from polyharness_graph.tree import Tree
 
@@ -46,6 +46,7 @@ class Claims:
     tree: Tree
     claims: list[Claim]
     products: list[Produces]
+    lockfiles: list[Lockfile]
     problems: list[Problem]
     memo: Memo
 
@@ -60,7 +61,8 @@ def read_claims(repo: Repo, tree: Tree, ecosystem: str, earlier: Memo | None = N
             found.extend(reader.claims(files))
     claims = [one for one in found if isinstance(one, Claim)]
     products = [one for one in by_role(one for one in found if isinstance(one, Produces)) if isinstance(one, Produces)]
-    return Claims(tree, claims, products, list(files.problems), files.memo)
+    lockfiles = [one for one in found if isinstance(one, Lockfile)]
+    return Claims(tree, claims, products, lockfiles, list(files.problems), files.memo)
 
 
 def by_role(facts: Iterable[Fact]) -> Iterator[Fact]:

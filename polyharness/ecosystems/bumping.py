@@ -36,9 +36,10 @@ def is_behind(row: Consumes, version: str, *, raises_floors: bool = False) -> bo
     if row.origin != "registry":
         return row.origin == "git"
     rules = rules_for(row.ecosystem, row.dialect)
-    if raises_floors and floor_of(row.range or "") and _starts_before(row, version):
+    if raises_floors and _starts_before(row, version) and (floor_of(row.range or "") or not _admits(row, version)):
         return True
-    if row.locked:
+    # What is locked for a peer is only the copy that the project tests with.
+    if row.locked and (row.scope != "peer" or _admits(row, version)):
         return any(rules.compare(locked, version) < 0 for locked in row.locked)
     if not requires_exactly(row) and _admits(row, version):
         return False
@@ -131,13 +132,11 @@ class BumpPlan:
             return False
         if claim.kind == "generated":  # Its lines for other machines are no concern of this one.
             return is_behind(replace(row, locked=()), version)
-        if self.raises_floors and _starts_before(row, version):
-            return True
         is_held = any(
             one.kind == "limits" and one.row.manifest == row.manifest and not one.only_for and self._pins_older(one)
             for one in self.own
         )
-        return is_behind(row, version) or is_held
+        return is_behind(row, version, raises_floors=self.raises_floors) or is_held
 
     def _must_move(self, claim: Claim) -> bool:
         row, version = claim.row, self.release.version
@@ -229,7 +228,10 @@ def refusal(package: str, claim: Claim, reason: str) -> PolyError:
 def _admits(row: Consumes, version: str) -> bool:
     if row.range == "":
         return True
-    return row.range is not None and rules_for(row.ecosystem, row.dialect).admits(row.range, version) is True
+    rules = rules_for(row.ecosystem, row.dialect)
+    if row.ecosystem in ECOSYSTEMS and row.range in ECOSYSTEMS[row.ecosystem].releases.floating:
+        return rules.is_stable(version)
+    return row.range is not None and rules.admits(row.range, version) is True
 
 
 def _starts_before(row: Consumes, version: str) -> bool:

@@ -143,6 +143,8 @@ class Releases(Protocol):
     """How its tools say, as they fail, that a registry has no such version or package. All else is a fault."""
     requires_exactly: bool = False
     """Whether a manifest names the very version that is installed. The graph then shows nothing of its lockfile."""
+    floating: tuple[str, ...] = ()
+    """The words that stand for the newest stable release, in place of a range."""
     added_by_locking: tuple[str, ...] = ()
     """Globs for the new files that a refresh may write, and that belong in the commit."""
 

@@ -10,7 +10,6 @@ from pathlib import PurePosixPath
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.bumping import BumpPlan, TagFinder, claims_in, in_the_same_style, refusal, requires_exactly
-from polyharness.ecosystems.ranges import starts_after
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import AgeLimit, Published, Refresh, Release, Requirement, TooNewError
 from polyharness.ecosystems.tags import VersionTag, tag_for, tag_of
@@ -178,13 +177,12 @@ class Consumer:
         """Bring the lockfiles, and then what is generated from them, to the release. False if no tool had to run."""
         release = plan.release
         now = self._read(release) if is_stale else replace(plan, before=plan.after)
-        were_older = {one.row.manifest for one in plan.uses if _locks_older(one.row, release)}
         has_run = False
         for step in (
             self._relock,
-            lambda now: self._step_back(now, were_older, "asks"),
+            lambda now: self._step_back(now, plan, "asks"),
             lambda now: self._run_all(self._refreshes(now, _outdated(now, plan))),
-            lambda now: self._step_back(now, were_older, "generated"),
+            lambda now: self._step_back(now, plan, "generated"),
         ):
             if step(now):
                 has_run, now = True, self._read(release)
@@ -256,16 +254,15 @@ class Consumer:
             said = last_words(error.said, lines=12)
             raise PolyError(f"{error.message}\n{said}", hint=f"The whole log is {self.runner.log}.") from error
 
-    def _step_back(self, now: BumpPlan, manifests: set[str], kind: ClaimKind) -> bool:
+    def _step_back(self, now: BumpPlan, plan: BumpPlan, kind: ClaimKind) -> bool:
         """A tool locks the newest version that the range admits, which may be one that nobody asked for."""
         release, has_run = now.release, False
+        manifests = {one.row.manifest for one in plan.uses if _locks_older(one.row, release)}
         for claim in now.uses:
             row, use = claim.row, self._use(claim)
-            # Beside an entry that is ahead, a later version is there for a reason.
-            others = (one for one in now.uses if one.row.manifest == row.manifest)
             if claim.kind != kind or row.manifest not in manifests or not _locks_newer(row, release):
                 continue
-            if kind == "asks" and any(starts_after(one.row.range or "", release.version, use.rules) for one in others):
+            if not _locked_above(row, plan).isdisjoint(row.locked):  # Whatever had that version would go backwards.
                 continue
             written = None if use.is_generated else use.manifest.read_bytes()
             for number, refresh in enumerate(
@@ -305,6 +302,14 @@ def _outdated(now: BumpPlan, plan: BumpPlan) -> list[Claim]:
     generated = [one for one in now.own if one.kind == "generated" and not now.is_met(one)]
     beside = [one for one in generated if not folders.isdisjoint(PurePosixPath(one.row.manifest).parents[:2])]
     return [*(one for one in generated if one.row.direct), *(one for one in beside if not one.row.direct)]
+
+
+def _locked_above(row: Consumes, plan: BumpPlan) -> set[str]:
+    """The versions after the release that the lockfiles around its manifest had before the bump."""
+    folders, release = PurePosixPath(row.manifest).parents, plan.release
+    around = (one for one in plan.before.lockfiles if PurePosixPath(one.path).parent in folders)
+    versions = (version for one in around for version in one.versions.get(row.package, ()))
+    return {version for version in versions if rules_for(row.ecosystem).compare(version, release.version) > 0}
 
 
 def _locks_older(row: Consumes, release: Release) -> bool:

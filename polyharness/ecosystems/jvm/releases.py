@@ -23,6 +23,7 @@ _PROBE = """<project><modelVersion>4.0.0</modelVersion>
 
 class JvmReleases(Releases):
     absence = re.compile(r"Could not find artifact")
+    floating = ("LATEST", "RELEASE", "latest.release", "latest.integration")
 
     def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
         from polyharness_graph.formats.text import UnreadableError, decode

@@ -40,6 +40,7 @@ _BUN_OPTIONS = ("--lockfile-only", "--ignore-scripts", "--no-cache")
 
 class NodeReleases(Releases):
     absence = re.compile(r"E404|FETCH_404|(Response Code:|status code) 404|^404 ", re.MULTILINE)
+    floating = ("latest",)
 
     def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
         output = runner.read(["npm", "view", "--json", "--", f"{package}@{version or 'latest'}"])

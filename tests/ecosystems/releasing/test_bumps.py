@@ -126,6 +126,11 @@ BUMPS = {
         package(peerDependencies={"ui": "^1.0.0 || ^2.0.0"}, devDependencies={"ui": f"^{V}"}) | npm_lock(),
     ),
     "a peer that does not": (NPM, package(peerDependencies={"ui": "^1.0.0«→ || ^2.0.0»"})),
+    "a peer that lags behind its own tests": (
+        NPM,
+        package(peerDependencies={"ui": "^1.0.0«→ || ^2.0.0»"}, devDependencies={"ui": "^2.0.0"}) | npm_lock("2.0.0"),
+    ),
+    "whatever is newest": (NPM, package(dependencies={"ui": f"^{V}"}, devDependencies={"ui": "latest"})),
     "a library that admits it": (NPM, package(dependencies={"ui": ">=1.2.0"}) | npm_lock()),
     "an application that admits it": (NPM, package(private=True, dependencies={"ui": f">={V}"}) | npm_lock()),
     "a release candidate is after a beta": (

@@ -64,6 +64,18 @@ def test_a_library_whose_range_admits_the_release_moves_only_its_lockfile(tool, 
         )
 
 
+@pytest.mark.exhaustive
+def test_a_later_version_that_the_lockfile_had_already_is_not_taken_back(machine, org, tmp_path):
+    with ecosystem(machine, "cargo") as world:
+        for version in ("1.0.0", "2.0.0", "2.3.0"):
+            world.release("ui", version)
+        world.release("kit", needs={"ui": "2.0.0"})
+        world.add_repo(org, "app", needs={"ui": "1.0.0", "kit": "1.0.0"})
+        consumer = Consumer(Runner(org.clones / "app", tmp_path / "log"))
+        consumer.move_to([Release("cargo", "ui", "2.0.0")])
+        assert [(use.row.range, use.row.locked) for use in consumer.uses("cargo", "ui")] == [("2.0.0", ("2.3.0",))]
+
+
 def test_generated_files_are_made_again_by_their_tool(machine, org, tmp_path):
     with ecosystem(machine, "uv") as world:
         world.release("ui")

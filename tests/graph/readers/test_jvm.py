@@ -168,7 +168,8 @@ def test_a_gradle_variable_is_found_by_its_whole_name():
         }
         val typed: String = "3.0"
         val lent by extra("5.0")
-        extra["a.b"] = "6.0"
+        extra.set("a.b", "6.0")
+        systemProperty("version", "0")
         dependencies {
           implementation("acme:log:${Log.version}")
           implementation("acme:dotted:${property("dotted.version")}")
@@ -188,7 +189,7 @@ def test_a_gradle_variable_is_found_by_its_whole_name():
     )
     assert list(consumed(graph, "range").values()) == ["1.2.0", "2.0", "3.0", "5.0", "6.0", "8.0", None]
     assert [row.version for row in graph.produces] == ["7.0.0"]
-    assert [line for _, line, _ in faults(graph)] == [17]
+    assert [line for _, line, _ in faults(graph)] == [18]
 
 
 def test_what_a_pom_manages_only_for_others_needs_a_bump_there_and_sets_no_order_in_a_cycle():

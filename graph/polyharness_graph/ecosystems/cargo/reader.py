@@ -38,13 +38,13 @@ class CargoLock:
 
 
 def read(files: Files) -> Iterator[Fact]:
-    for path in files.named("Cargo.lock"):
-        if lock := files.parse(path, parse_lock, limit=LOCKFILE_BYTES):
-            yield Lockfile(files.repo, path, ECOSYSTEM, lock.versions)
-    yield from as_facts(claims(files))
+    return as_facts(claims(files))
 
 
 def claims(files: Files) -> Iterator[Claim | Fact]:
+    for path in files.named("Cargo.lock"):
+        if lock := files.parse(path, parse_lock, limit=LOCKFILE_BYTES):
+            yield Lockfile(files.repo, path, ECOSYSTEM, lock.versions)
     for path in files.named("Cargo.toml"):
         if (manifest := files.parse(path, parse_manifest)) and (name := string(manifest.package, "name")):
             yield from _crate(files, path, name, manifest)

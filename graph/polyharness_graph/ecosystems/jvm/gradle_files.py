@@ -116,8 +116,11 @@ def parse_script(text: str) -> Script:
         before = code[code.rfind("\n", 0, found.start()) + 1 : found.start()]
         is_group_of_tasks = found[1] == "group" and before and "." not in found[2]
         is_of_plugin = re.search(r"\b(id|kotlin|exclude)\b", before)
-        if lines.at(found.start()) not in taken and not is_group_of_tasks and not is_of_plugin:
-            owner = owners[bisect.bisect(edges, found.start()) - 1]
+        owner = owners[bisect.bisect(edges, found.start()) - 1]
+        # Two strings side by side set a name only in `set("a", "b")` and in a map that has a name.
+        is_a_pair = re.match(r"""["'](,|\s*to\b)""", code[found.end(1) : found.start(2)])
+        is_an_argument = is_a_pair and not (owner if "to" in is_a_pair[1] else re.search(r"\bset\(.$", before))
+        if lines.at(found.start()) not in taken and not (is_group_of_tasks or is_of_plugin or is_an_argument):
             name = (
                 found[1]
                 if found[1] == "rootProject.name"

@@ -57,12 +57,7 @@ class PackageJson:
 
 
 def read(files: Files) -> Iterator[Fact]:
-    for path in files.named(*PARSERS):
-        if path in _lockfiles_in_use(files, path) and (lock := _lock(files, path)):
-            yield Lockfile(files.repo, path, ECOSYSTEM, lock.versions)
-    for path in files.named("bun.lockb"):
-        files.report(path, None, "bun's binary lockfile is not read; bun.lock is")
-    yield from as_facts(_projects(files))
+    return as_facts(_projects(files))
 
 
 def claims(files: Files) -> Iterator[Claim | Fact]:
@@ -75,7 +70,12 @@ def claims(files: Files) -> Iterator[Claim | Fact]:
                     yield _limit(files, found.row, path, override)
 
 
-def _projects(files: Files) -> Iterator[Claim | Produces]:
+def _projects(files: Files) -> Iterator[Claim | Fact]:
+    for path in files.named(*PARSERS):
+        if path in _lockfiles_in_use(files, path) and (lock := _lock(files, path)):
+            yield Lockfile(files.repo, path, ECOSYSTEM, lock.versions)
+    for path in files.named("bun.lockb"):
+        files.report(path, None, "bun's binary lockfile is not read; bun.lock is")
     packages = {path: package for path in files.named("package.json") if (package := files.parse(path, parse_package))}
     members = {package.name: (path, package) for path, package in packages.items() if package.name}
     for path, package in packages.items():

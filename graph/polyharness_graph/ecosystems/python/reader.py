@@ -35,10 +35,7 @@ Versions = dict[str, list[str]]
 
 
 def read(files: Files) -> Iterator[Fact]:
-    for path in files.named(*locks.PARSERS):
-        if lock := _lock(files, path):
-            yield Lockfile(files.repo, path, ECOSYSTEM, lock.versions)
-    yield from as_facts(_projects(files))
+    return as_facts(_projects(files))
 
 
 def claims(files: Files) -> Iterator[Claim | Fact]:
@@ -83,7 +80,10 @@ def _including(files: Files, manifest: str) -> Iterator[str]:
             yield path
 
 
-def _projects(files: Files) -> Iterator[Claim | Produces]:
+def _projects(files: Files) -> Iterator[Claim | Fact]:
+    for path in files.named(*locks.PARSERS):
+        if lock := _lock(files, path):
+            yield Lockfile(files.repo, path, ECOSYSTEM, lock.versions)
     manifests = {
         path: declared
         for name, parser in _MANIFESTS.items()
