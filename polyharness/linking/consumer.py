@@ -30,6 +30,17 @@ _ANSWER_SECONDS = 60
 _REFUSAL = re.compile("Unauthorized|Forbidden|Authorization error")
 
 
+class StillLockedError(PolyError):
+    """The tools ran without a fault, and left an older version."""
+
+    def __init__(self, claim: Claim, release: Release) -> None:
+        what = claim.where if claim.kind == "generated" else f"The lockfile for {claim.where}"
+        super().__init__(
+            f"{what} stays at {', '.join(claim.row.locked) or 'its old tag'}, not {release}.",
+            hint="Another dependency may hold it back, or the release needs a newer runtime than the project allows.",
+        )
+
+
 def find_release(use: Requirement, version: str | None, runner: Runner, *, patient: bool) -> str | None:
     pauses = list(_PAUSES if patient else ())
     while True:
@@ -187,8 +198,7 @@ class Consumer:
             if step(now):
                 has_run, now = True, self._read(release)
         for claim in (*_older(now), *_outdated(now, plan)):
-            what = claim.where if claim.kind == "generated" else f"The lockfile of {claim.row.manifest}"
-            raise PolyError(f"{what} stays at {(*claim.row.locked, 'its old tag')[0]}, not {release}.")
+            raise StillLockedError(claim, release)
         return has_run
 
     def _relock(self, now: BumpPlan) -> bool:

@@ -10,7 +10,7 @@ from polyharness.ecosystems.borrowing import ignore
 from polyharness.ecosystems.projects import find_projects
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import Release, Requirement, TooNewError
-from polyharness.linking.consumer import Consumer
+from polyharness.linking.consumer import Consumer, StillLockedError
 from polyharness.runner.logs import log_tail
 from polyharness.runner.running import CommandError, Runner
 from polyharness.session.events.rollout import Bump
@@ -71,7 +71,8 @@ class ChangeMaker:
             again = "Merge that, or wait until the release is old enough, and run `poly rollout --retry-failed`."
             raise PolyError(error.message, hint=f"{error.hint} {again}") from error
         except PolyError as error:
-            if isinstance(error.__cause__, CommandError) and self.lacks_release():  # A tool has failed.
+            is_from_a_tool = isinstance(error, StillLockedError) or isinstance(error.__cause__, CommandError)
+            if is_from_a_tool and self.lacks_release():
                 raise NotReleasedError(f"{bump} is not released.") from error
             raise PolyError(error.message, hint=" ".join(filter(None, [error.hint, by_hand]))) from error
         if has_moved and copy:  # Its tool would take that for the new version, and the tests would pass on it.

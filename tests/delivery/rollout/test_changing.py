@@ -126,6 +126,20 @@ def test_a_release_that_is_not_out_yet_is_waited_for(machine, org):
     assert fleet.go().groups[0].files == ["package-lock.json", "package.json"]
 
 
+def test_a_lockfile_that_stays_behind_waits_for_the_release_and_fails_once_that_is_out(machine, org):
+    lock = {"packages": {"": {"dependencies": {"ui": ">=1"}}, "node_modules/ui": {"version": "1.0.0"}}}
+    files = {"package.json": '{"name": "kit", "dependencies": {"ui": ">=1"}}', "package-lock.json": json.dumps(lock)}
+    fleet = Fleet(machine, org, kit=files)
+    npm = machine.bin / "npm"
+    listing = """#!/bin/sh\n[ "$1" = config ] && exec echo {}\necho '["VERSION"]'\n"""
+    npm.write_text(listing.replace("VERSION", "1.0.0"))
+    npm.chmod(0o755)
+    assert fleet.start(test=False).waiting.reason == "Still waiting for ui 2.0.0."
+
+    npm.write_text(listing.replace("VERSION", "2.0.0"))
+    assert rows(fleet.go())["kit"].error.message == "The lockfile for package.json:1 stays at 1.0.0, not ui 2.0.0."
+
+
 @pytest.mark.slow
 def test_a_repo_that_poly_cannot_bump_is_brought_in_and_changed_by_hand(machine, org):
     fleet = Fleet(machine, org, app=consumer("app", **{"node_modules/ui/index.js": "one"}))
