@@ -59,7 +59,7 @@ def names_in_registries() -> set[str]:
     names = set(_TOOLS)
     for one in ECOSYSTEMS.values():
         names |= {one.name, one.version_command[0], *one.manifests, *one.inputs, *one.lockfiles, *one.scripts}
-        names |= {*one.environment, *one.programs, *one.releases.added_by_locking, *filter(None, [one.bytecode])}
+        names |= {*one.environment, *one.programs, *one.releases.added_by_locking}
     for one in DEFINITIONS:
         names |= {one.name, *one.aliases, *one.dialects, *one.project_files}
     return {name.strip("*/").lower() for name in names}

@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, get_args
 
+from polyharness.config.repos import ProjectSettings
 from polyharness.ecosystems.borrowing import Borrower
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.release_tools import ReleaseTool
@@ -16,6 +17,10 @@ from polyharness.runner.running import CommandError, Runner
 from polyharness.variables.access import Access
 
 StepKind = Literal["build", "types", "lint", "test"]
+Remark = Literal["notes", "doubts"]
+"""For the verdict: something unusual that an install had to do, or something that rules out any blame."""
+INCOMPLETE = "its package lacks"
+"""How the evidence begins for a link that fails through the upstream's own fault."""
 NATIVE = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp")
 """Sources that a project of any language may compile into itself."""
 
@@ -34,10 +39,15 @@ class UpstreamPackage:
     """A folder for what is made from these very sources, shared by all their consumers. None if they may change."""
     access: Access = field(default_factory=Access)
     """For its own build, which must not get what config passes to the consumer."""
-    seconds: float | None = None
-    """The time limit of its build, if its repo's settings have one."""
+    settings: ProjectSettings = field(default_factory=ProjectSettings, compare=False)
+    """Its repo's, for the command, the variables and the time limit of its build."""
     date: Callable[[], datetime] | None = field(default=None, compare=False)
     """Of its commit. A build that fails with today's tools is tried with those of that day."""
+
+    def builder(self, runner: Runner, *, is_limited: bool) -> Runner:
+        """The consumer's `runner`, with the upstream's own variables and secrets."""
+        runner = runner.at(self.folder).with_variables(self.settings.env).with_access(self.access)
+        return replace(runner, seconds=self.settings.timeout) if is_limited and self.settings.timeout else runner
 
     def unbuildable(self, error: CommandError) -> CommandError:
         hint = f"Mend the build of {self.repo}. The log has all that it printed."
@@ -70,10 +80,10 @@ class Installed(NamedTuple):
 
 @dataclass(frozen=True)
 class Step:
-    """One command that checks a project."""
+    """One kind of check of a project."""
 
     kind: StepKind
-    command: str
+    commands: Sequence[str]
     why: str
     """What in the repo says so."""
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -83,6 +93,12 @@ class Step:
     """The folders of the project that its tests do not reach."""
     installs: bool = False
     """It fetches tools of its own, so it needs the registry's credentials."""
+    path: Sequence[Path] = ()
+    """What goes first on its PATH."""
+
+    @property
+    def command(self) -> str:
+        return "; ".join(self.commands)
 
 
 @dataclass(frozen=True)
@@ -98,6 +114,8 @@ class Approach:
     as_of: datetime | None = None
     """Take the runtime, and whatever no lockfile pins, from that day."""
     runtimes_skipped: int = 0
+    lenient: bool = False
+    """Go on past what an engineer would, such as a dependency's failing install script or source archive."""
     exact: bool = False
     """Refuse a lockfile that does not match its manifest."""
     fresh: tuple[str, ...] = ()
@@ -124,15 +142,17 @@ class ProjectSite:
     twin: "ProjectSite | None" = None
     """The same project, installed for another experiment. What it has is taken over wherever it fits."""
 
-    @property
-    def notes(self) -> list[str]:
-        return list(dict.fromkeys(read_text(self.scratch / "notes").splitlines()))
-
-    def tell(self, text: str) -> None:
-        """Note for the verdict something unusual that the install had to do."""
+    def tell(self, text: str, kind: Remark = "notes") -> None:
         self.runner.note(text)
-        with (self.scratch / "notes").open("a") as notes:
-            print(self.runner.redactor.redact(" ".join(text.split())), file=notes)
+        with (self.scratch / kind).open("a") as remarks:
+            print(self.runner.redactor.redact(" ".join(text.split())), file=remarks)
+
+    def told(self, kind: Remark) -> list[str]:
+        return list(dict.fromkeys(read_text(self.scratch / kind).splitlines()))
+
+    def forget_remarks(self) -> None:
+        for kind in get_args(Remark):
+            (self.scratch / kind).unlink(missing_ok=True)
 
     def sparing(self, *paths: Path) -> AbstractContextManager[None]:
         """For files that a tool may write, and poly does not. Where people work, one that exists is not borrowed.
@@ -169,8 +189,6 @@ class Ecosystem(Protocol):
     """Ignore patterns for whatever else installing and testing leave."""
     patchable: str | None = None
     """The folder of installed sources, in which people edit a dependency. Their edits are kept when it is replaced."""
-    bytecode: str | None = None
-    """The folder of compiled files that can pass for current after a checkout of other sources."""
     links: bool = True
     """If not, it is never given a package to link or prove."""
     version_command: tuple[str, ...]
@@ -194,6 +212,10 @@ class Ecosystem(Protocol):
 
     def choices(self, site: ProjectSite) -> list[Choice]:
         """How `install` would go about it. Nothing is installed, and none of the repo's code runs."""
+        return []
+
+    def runtimes(self) -> list[Path]:
+        """Those that this machine has besides the one on the PATH."""
         return []
 
     def runs(self, folder: Path) -> Collection[str]:

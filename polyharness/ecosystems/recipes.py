@@ -22,6 +22,7 @@ _OTHER_CI = (".gitlab-ci.yml", ".travis.yml")
 _SCRIPT_KEYS = ("before_install", "install", "before_script", "script")
 _TARGET = re.compile(r"^([\w./-]+)[ \t]*:(?!=)([^\n#;]*).*\n((?:(?:\t.*|#.*)?\n)*)", re.MULTILINE)
 _ASSIGNMENT = re.compile(r"^(?:export )?(\w+)[ \t]*[:?]?=[ \t]*([^\n#]*)", re.MULTILINE)
+_QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*\""""
 _LONGEST_LINE = 4000
 
 
@@ -48,6 +49,14 @@ def commands_in(script: str) -> list[Words]:
                 if command := [] if is_between else command[command[:1] in (["then"], ["do"], ["else"]) :]:
                     commands.append(command)
     return commands
+
+
+def chained(line: str) -> list[str]:
+    """The commands that it joins with `&&`. Empty if it has any other structure."""
+    if re.search(r"[;()`\n#\\]|\|\|", re.sub(_QUOTED, "", line)):
+        return []
+    pieces = re.sub(rf"{_QUOTED}|&&", lambda found: "\0" if found[0] == "&&" else found[0], line).split("\0")
+    return [piece.strip() for piece in pieces if piece.strip()]
 
 
 def is_literal(word: str) -> bool:
@@ -97,7 +106,7 @@ def _jobs(workflow: dict[str, Any], source: str, place: PurePosixPath) -> Iterat
 
 def _scripts(document: dict[str, Any], source: str, place: PurePosixPath) -> Iterator[Recipe]:
     """Travis has one script at the top, and GitLab one in each job."""
-    for name, job in {"script": document, **document}.items():
+    for name, job in [("script", document), *document.items()]:
         if isinstance(job, dict) and "script" in job and not place.parts:
             parts = (job.get(key, document.get(key)) for key in _SCRIPT_KEYS)
             lines = [line for part in parts for line in ([part] if isinstance(part, str) else strings(part))]

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from polyharness.ecosystems.registry import ECOSYSTEMS
-from polyharness.ecosystems.tally import STOP_OPTION, Tally, find_all
+from polyharness.ecosystems.tally import ANNOUNCED, STOP_OPTION, Tally, find_all
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
@@ -37,6 +37,11 @@ def stops_early(command: str, output: str) -> bool:
     """Whether the command, or a script that it ran, was told to stop at a failure, or says that it did."""
     text = _plain(f"$ {command}\n{output}")
     return bool(find_all(rf"^\$ {STOP_OPTION}", text)) or any(one.stopped_early(text) for one in ECOSYSTEMS.values())
+
+
+def hides_status(command: str, output: str) -> bool:
+    """Whether the command, or a script that it ran, may exit with 0 after its runner has failed."""
+    return bool(find_all(rf"{ANNOUNCED}.*[|;]", _plain(f"$ {command}\n{output}")))
 
 
 def ends_in_failures(text: str) -> bool:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+ANNOUNCED = r"^(?:[$>]|\w+ notice run) "
+"""How a tool begins the line with a script that it is about to run."""
 STOP_OPTION = r".* --?(bail|failfast|exitfirst)\b"
 """The rest of a command line that tells a runner to stop at the first failure."""
 

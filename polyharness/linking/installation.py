@@ -10,7 +10,16 @@ from pathlib import Path, PurePosixPath
 
 from polyharness.base.errors import PolyError
 from polyharness.config.repos import RepoSettings
-from polyharness.ecosystems.base import Approach, Choice, Installed, ProjectSite, Proof, UpstreamPackage
+from polyharness.ecosystems.base import (
+    INCOMPLETE,
+    Approach,
+    Choice,
+    Installed,
+    ProjectSite,
+    Proof,
+    Remark,
+    UpstreamPackage,
+)
 from polyharness.ecosystems.borrowing import Borrower, alone_in, ignore
 from polyharness.ecosystems.outputs import ignoring_new_files, leaving_no_change
 from polyharness.ecosystems.projects import ROOT, Project, find_projects, settings_at, variables_at
@@ -104,8 +113,8 @@ class Installation:
             )
         return found
 
-    def notes(self) -> list[str]:
-        return [note for project in self.projects for note in self.site(project).notes]
+    def told(self, kind: Remark) -> list[str]:
+        return [text for project in self.projects for text in self.site(project).told(kind)]
 
     def link_marks(self) -> dict[str, list[str]]:
         """By upstream."""
@@ -153,7 +162,7 @@ class Installation:
         return f"`{key} = {value}` under `[repos.{json.dumps(self.repo)}{project}]` in config.toml"
 
     def explain(self, unproven: Proof) -> PolyError:
-        if " lacks " in unproven.evidence and unproven.evidence.startswith("its "):
+        if unproven.evidence.startswith(INCOMPLETE):
             hint = f"Mend the build of {unproven.repo}, or the list of the files that it ships."
         elif any(link.package.name == unproven.package and link.package.ecosystem in _LINKING for link in self.links):
             hint = f"The tests must run in the environment that poly linked: set {self.config_line('test')}."
@@ -209,7 +218,7 @@ class Installation:
         if project.ecosystem:
             site = self._ecosystem_site(project)
             site.files.give_back()
-            (site.scratch / "notes").unlink(missing_ok=True)
+            site.forget_remarks()
             # Using a package from its folder leaves files there, and that repo may never be set up itself.
             for checkout in {package.checkout for package in site.packages}:
                 ignore(checkout, project.ecosystem.leftovers)

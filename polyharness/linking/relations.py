@@ -55,7 +55,7 @@ class LinkNeed:
             checkout / self.folder,
             cache,
             access,
-            settings.timeout,
+            settings,
             date,
         )
         return Link(self.needed_in, package)

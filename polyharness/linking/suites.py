@@ -1,6 +1,6 @@
 """The steps that check a checkout: each project's build, type check and tests, detected or from config."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from polyharness.ecosystems.base import Step, StepKind
@@ -37,35 +37,38 @@ def find_suites(installation: Installation, test: str | None = None) -> list[Sui
     configured: dict[tuple[PurePosixPath, StepKind], Suite] = {}
     before, tests, after = list[Suite](), list[Suite](), list[Suite]()
     for project in installation.projects:
-        settings = settings_at(installation.settings, project.path)
-        own_test = (None if project.path.parts else test) if test else settings.test
-        given: dict[StepKind, str | bool | None] = {"build": settings.build, "types": settings.types, "test": own_test}
-        for kind, command in given.items():
-            if command is not None and (project.path, kind) not in configured:
-                suite = Suite(project.path, Step(kind, str(command), IN_CONFIG, may_be_silent=True), [])
+        for kind, command in _given(installation, project.path, test).items():
+            if (project.path, kind) not in configured:
+                suite = Suite(project.path, Step(kind, [command], IN_CONFIG, may_be_silent=True), [])
                 configured[project.path, kind] = suite
-                (tests if suite.is_tests else before).extend([suite] if command else ())
+                if command:
+                    (tests if suite.is_tests else before).append(suite)
         around = {kind: suite for (path, kind), suite in configured.items() if project.path.is_relative_to(path)}
         for suite in around.values():
             suite.projects.append(project)
-        checks = before
-        for step in _detected(installation, project):
-            is_replaced = step.kind in around or (step.kind == "lint" and "test" in around)
-            if not is_replaced:
-                (tests if step.kind == "test" else checks).append(Suite(project.path, step, [project]))
-            checks = after if step.kind == "test" else checks
+        replaced = {*around, *(["lint"] if "test" in around else ())}
+        steps = _detected(installation, project)
+        first_test = next((at for at, step in enumerate(steps) if step.kind == "test"), len(steps))
+        for at, step in enumerate(steps):
+            if step.kind not in replaced:
+                place = before if at < first_test else tests if at == first_test else after
+                place.append(Suite(project.path, step, [project]))
     return [*before, *tests, *after]
+
+
+def _given(installation: Installation, path: PurePosixPath, test: str | None) -> dict[StepKind, str]:
+    """Empty for a step that is switched off."""
+    settings = settings_at(installation.settings, path)
+    own_test = (None if path.parts else test) if test else settings.test
+    given: dict[StepKind, str | bool | None] = {"build": settings.build, "types": settings.types, "test": own_test}
+    return {kind: str(command or "") for kind, command in given.items() if command is not None}
 
 
 def _detected(installation: Installation, project: Project) -> list[Step]:
     if project.ecosystem is None:
         # Beside other projects, there is no telling which of them such a target tests.
         targets = make_recipes(installation.checkout) if len(installation.projects) == 1 else []
-        return [Step("test", "make test", target.source) for target in targets if target.name == "test"]
+        return [Step("test", ["make test"], target.source) for target in targets if target.name == "test"]
     alike = (other.path for other in installation.projects if other.ecosystem is project.ecosystem)
     inner = [installation.checkout / path for path in alike if project.path in path.parents]
-    steps: dict[StepKind, Step] = {}
-    for step in project.ecosystem.steps(installation.site(project), inner):
-        first = steps.get(step.kind)
-        steps[step.kind] = replace(first, command=f"{first.command} && {step.command}") if first else step
-    return list(steps.values())
+    return project.ecosystem.steps(installation.site(project), inner)

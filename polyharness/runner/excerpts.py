@@ -16,16 +16,20 @@ _FAILURE = re.compile(
 _FINDING = re.compile(r"^\s*\d+:\d+\s+error\b|^\[warn\] \S+$|:\d+:\d+:? .*\w|\bnot found$|No module named")
 _NOISE = re.compile(
     r"^\s*(at |[$>] |npm (warn|notice|WARN)|npm (ERR!|error) (code|errno|path|command|A complete|workspace|location))"
-    r"|ELIFECYCLE|Lifecycle script|Command failed with exit|^info Visit|^Traceback|\b\d+ (errors?|problems?)\b"
-    r"|(?i:\bwarning\b)|^Node\.js v"
+    r"|ELIFECYCLE|Lifecycle script|Command failed with exit|^info Visit|^Traceback|^Node\.js v|^npm error \w+ info"
+    r"|^\W*(Found )?\d+ (errors?|problems?)\b|^\W*(?i:warn(ing)?\b(?!\]))|(: |:\d+\s+)(warning|note)\b|\wWarning: "
 )
-_EXCEPTION = re.compile(r"^\s*(?:E\s+)?((?:[\w.]*(?:Error|Exception))\b(?: \[\w+\])?: .*)")
-_ONLY_WRAPS = re.compile("ImportError: Failed to import test module")
+_EXCEPTION = re.compile(
+    r"""^\s*(?:E\s+)?([\w.]*(?:Error|Exception)\b(?: \[\w+\])?: .*|(?<=\s)(?:Failed: |assert |error: ['"]).*)"""
+)
+# A type that is spelled out changes with any addition to it.
+_SPELLED_OUT = re.compile(r"""'[^']*[{|<(][^']*'|"[^"]*[\[|(][^"]*\"""")
+_NOT_THE_CAUSE = re.compile(r"ImportError: Failed to import test module|\s+assert ")
 _UNSTEADY = re.compile(
     r"\(\d+,\d+\)|(?<=\w):\d+(:\d+)?|\d+:\d+(:[\d.]+)?|\b[0-9a-f]{8,}\b|\b[\d.]+ ?m?s\b|(?<=\.pnpm/)[^/]+"
 )
 _BEFORE, _AFTER = 3, 6
-_LONGEST_LINE = 300
+_LONGEST_LINE, _LONGEST_READ = 300, 2000
 
 
 def cut_to_failure(log: str, most_lines: int = 40) -> str:
@@ -52,21 +56,26 @@ def failure_lines(log: str) -> list[str]:
     return [line for line in log.splitlines() if _FAILURE.search(line)]
 
 
-def first_error(output: str) -> str:
-    """The line that best says what went wrong. Empty if nothing was printed."""
+def errors_in(output: str) -> list[str]:
+    """The lines that best say what went wrong: its exceptions, or else its first complaint, or else its last words."""
     lines = [line for line in map(_as_shown, output.split("\n")) if line.strip()]
-    exceptions = [found[1] for line in lines if (found := _EXCEPTION.match(line)) and not _ONLY_WRAPS.match(line)]
+    exceptions = [found[1] for line in lines if (found := _EXCEPTION.match(line)) and not _NOT_THE_CAUSE.match(line)]
     telling = [number for number, line in enumerate(lines) if _FAILURE.search(line) and not _NOISE.search(line)]
     if exceptions or not telling:
-        return (exceptions or lines[-1:] or [""])[0].strip()
+        return list(dict.fromkeys(line.strip() for line in exceptions or lines[-1:]))
     first, *rest = lines[telling[0] : telling[0] + 3]
     causes = [line for line in rest if line.lstrip().startswith(("╰─▶", "├─▶", "Caused by", "cause:"))]
-    return " ".join(" ".join([first, *causes]).split())
+    return [" ".join(" ".join([first, *causes]).split())]
+
+
+def first_error(output: str) -> str:
+    return next(iter(errors_in(output)), "")
 
 
 def findings(output: str) -> list[str]:
     """What a build or a checker complains of, in words that stay the same when lines move. Else its last words."""
-    lines = [line for line in map(_as_shown, output.split("\n")) if line.strip() and not _NOISE.search(line)]
+    whole = (_SPELLED_OUT.sub("…", line[:_LONGEST_READ]) for line in output.split("\n"))
+    lines = [line for line in map(_as_shown, whole) if line.strip() and not _NOISE.search(line)]
     found = [line for line in lines if _FAILURE.search(line) or _FINDING.search(line)] or lines[-1:]
     counts = Counter(" ".join(_UNSTEADY.sub("", line).split()) for line in found)
     return sorted(f"{line} ({n + 1})" if n else line for line, count in counts.items() for n in range(count))

@@ -128,9 +128,10 @@ class Runner:
     def status(self, command: Command) -> int:
         return self.attempt(command).status
 
-    def attempt(self, command: Command, output: IO[bytes] | None = None) -> Exit:
+    def attempt(self, command: Command, output: IO[bytes] | None = None, *, shown_as: str | None = None) -> Exit:
         """The one place where poly starts a repo's code, git's hooks and `as_typed` aside."""
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else [os.fspath(word) for word in command]
+        command = shown_as or command
         self.note(f"$ {_spelled(command)}")
         if not self.has(words[0]):
             self.note(f"{words[0]}: not found")  # Or the log's end would blame the command before.

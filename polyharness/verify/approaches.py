@@ -11,7 +11,7 @@ from polyharness.verify.experiments import ExperimentRunner
 from polyharness.verify.judging import Judgement
 from polyharness.verify.outcome import Outcome
 
-_AS_GOOD_AS_TODAY = timedelta(days=2)
+_NO_DIFFERENCE = timedelta(days=2)
 _BLAMES = ("own_change", "needs_adapting", "upstream_break")
 
 
@@ -32,7 +32,7 @@ def best_runner(first: ExperimentRunner, judge: Callable[[ExperimentRunner], Jud
 
 def _best_of(best: Attempt, judge: Callable[[ExperimentRunner], Judgement]) -> Attempt:
     first = best.runner
-    tried = [first.choices()]
+    tried = [] if _control(best).error else [first.choices()]  # Leniency alone can mend an install.
     for approach in _approaches(first):
         runner, is_last_resort = first.taking(approach), approach.runtimes_skipped > 0
         if (choices := runner.choices()) in tried or (is_last_resort and _control(best).passes):
@@ -50,12 +50,13 @@ def _best_of(best: Attempt, judge: Callable[[ExperimentRunner], Judgement]) -> A
 
 def _approaches(first: ExperimentRunner) -> Iterator[Approach]:
     """As of the day on which all the control's commits were there, and then as of the repo's own."""
-    subjects, today = first.change.subjects, datetime.now(UTC)
+    subjects, lenient = first.change.subjects, replace(first.approach, lenient=True)
     own, latest = subjects[first.repo].date("base"), max(subjects[name].date("base") for name in first.control)
-    dates = [date for date in (latest, own) if today - date > _AS_GOOD_AS_TODAY]
-    for date in dates[: 1 if dates and dates[0] - own < _AS_GOOD_AS_TODAY else 2]:
-        yield replace(first.approach, as_of=date)
-    yield replace(first.approach, as_of=next(iter(dates), None), runtimes_skipped=1)
+    usual = replace(lenient, as_of=latest) if datetime.now(UTC) - latest > _NO_DIFFERENCE else lenient
+    yield usual
+    if latest - own > _NO_DIFFERENCE:
+        yield replace(lenient, as_of=own)
+    yield replace(usual, runtimes_skipped=1)
 
 
 def _is_stuck(attempt: Attempt) -> bool:
@@ -83,12 +84,8 @@ def _control(attempt: Attempt) -> Outcome:
 
 
 def _progress(control: Outcome) -> tuple[int, ...]:
-    has_run = control.error is None and control.passes > 0
-    failed = (len(control.test_failures), len(_hiding(control)), len(control.failures))
-    return (
-        control.error is None,
-        has_run,
-        not failed[0],
-        control.passes if failed[0] else 0,
-        *(-count for count in failed),
-    )
+    """The more the better, and each part counts before the next."""
+    has_run = control.error is None
+    has_passed_all = has_run and control.passes > 0 and not control.test_failures
+    passes = control.passes if has_run and not has_passed_all else 0
+    return has_run, has_passed_all, passes, -len(control.test_failures), -len(_hiding(control)), -len(control.failures)

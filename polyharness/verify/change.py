@@ -71,6 +71,10 @@ class RepoUnderTest:
         listing = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", self.base_tree, self.head_tree)
         return Git(self.checkout).about(self.base_tree, self.head_tree).fields(*listing) if self.changed else []
 
+    @property
+    def changes_tests(self) -> bool:
+        return any(re.search("test|spec", path) for path in self.changed_paths())
+
     def paths(self) -> list[str]:
         return [row.partition("\t")[2] for row in sized_entries(Git(self.checkout), self.head_tree)]
 

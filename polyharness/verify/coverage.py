@@ -8,18 +8,20 @@ from polyharness.linking.testing import Cover
 from polyharness.session.events.verification import Unchecked
 
 _PROSE = re.compile(
-    r".*\.(md|mdx|markdown|rst|adoc|asciidoc|org|pdf|png|jpe?g|gif|webp|ico|svg|drawio|cff|[1-9])"
-    r"|(readme|licen[cs]e|copying|notice|authors|contributors|maintainers|codeowners|change(log|s)|history|news|todo)"
-    r"([-_]\w+)?(\.txt)?",
+    r"(?i:.*\.(md|mdx|markdown|rst|adoc|asciidoc|org|pdf|png|jpe?g|gif|webp|ico|svg|drawio|cff|[1-9]))"
+    r"|(README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CONTRIBUTORS|MAINTAINERS|CODEOWNERS|CHANGE(LOG|S)|HISTORY|NEWS|TODO)"
+    r"([-_]\w+)?(\.txt)?|licen[cs]e|readme"
+)
+_SETTINGS = re.compile(
+    r".*\.(txt|json[c5l]?|ya?ml|toml|ini|cfg|conf|env|properties|lockb?|in|xml|[ct]sv|pot?|mo|snap|golden|typed|map"
+    r"|pem|crt|woff2?|ttf|otf|example)|version|\.[\w-]+(\.(local|sample))?",
     re.IGNORECASE,
 )
-_DATA = re.compile(
-    r".*\.(txt|json[c5l]?|ya?ml|toml|ini|cfg|conf|env|properties|lockb?|in|xml|[ct]sv|html?|s?css|less|sass|jinja2?|j2"
-    r"|tmpl|tpl|hbs|ejs|pug|mustache|sql|graphql|gql|proto|pot?|mo|snap|golden|typed|map|pem|crt|woff2?|ttf|otf|example)"
-    r"|version|\.[\w-]+(\.(local|sample))?",
-    re.IGNORECASE,
+# Tests in any language can load these, but outside a project nothing does.
+_LOADED = re.compile(r".*\.(html?|s?css|less|sass|jinja2?|j2|tmpl|tpl|hbs|ejs|pug|mustache|sql|graphql|gql|proto)")
+_TEST_DATA = re.compile(
+    r"(^|/)(_*(test)?[-_]?fixtures?_*|__snapshots__|test[-_]?data|(tests?|spec)/(.*/)?(data|cases|files))(/|$)"
 )
-_TEST_DATA = re.compile(r"fixture|snapshot|test.*(data|cases|files|samples)")
 _DOCS_FOLDERS = {"doc", "docs", "documentation"}
 
 
@@ -41,14 +43,14 @@ def _reason(path: PurePosixPath, covers: Sequence[Cover], with_orphans: set[Pure
         # Such as the manifest of an ecosystem that poly does not know.
         return "it belongs to no project that poly can test" if _is_code(path) or path.parent in with_orphans else None
     own = [one for one in nearest if one.suffixes is None or path.suffix in one.suffixes or path.name in one.manifests]
-    if not own and _is_code(path) and not _TEST_DATA.search(str(inside.parent)):
+    if not own and _is_code(path) and not _LOADED.fullmatch(path.name) and not _TEST_DATA.search(str(inside.parent)):
         return f"its project's tests cannot run {f'{path.suffix} files' if path.suffix else 'it'}"
     gaps = [cover.gap for cover in own or nearest]
     return gaps[0] if all(gaps) else None
 
 
 def _is_code(path: PurePosixPath) -> bool:
-    return not (_PROSE.fullmatch(path.name) or _DATA.fullmatch(path.name))
+    return not (_PROSE.fullmatch(path.name) or _SETTINGS.fullmatch(path.name))
 
 
 def _nearest(path: PurePosixPath, covers: Sequence[Cover]) -> list[Cover]:

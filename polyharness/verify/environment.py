@@ -5,19 +5,20 @@ for the very dependencies that it resolved, and go when it goes.
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from polyharness.base.files import remove_tree, write_atomically
 from polyharness.ecosystems.base import Installed, Proof
-from polyharness.ecosystems.registry import ECOSYSTEMS, environment_patterns
+from polyharness.ecosystems.registry import environment_patterns
 from polyharness.git import NO_HOOKS, Git, GitError, origin_url
 from polyharness.linking.installation import Installation
 from polyharness.linking.preparing import copy_files
-from polyharness.linking.testing import Cover, SuiteResult, SuiteRuns
+from polyharness.linking.steps import SuiteResult
+from polyharness.linking.testing import Cover, SuiteRuns
 from polyharness.verify.change import RepoUnderTest
 from polyharness.workspace.scratch import copy_without_hooks, refs_for_a_copy
 from polyharness.workspace.submodules import is_checked_out, submodule_pins
@@ -32,15 +33,23 @@ def put_at(subject: RepoUnderTest, tree: str, path: Path) -> list[str]:
     return _put_submodules(path, subject.checkout)
 
 
-def clean(path: Path, *, keeping: Iterable[str] | None) -> None:
-    """Remove what earlier builds and test runs left. With None, all ignored files stay but bytecode."""
-    if keeping is None:
-        Git(path).run("clean", "-ffdq")
-        for one in (one for one in ECOSYSTEMS.values() if one.bytecode):
-            installed = (f"--exclude={pattern}" for pattern in one.environment)
-            Git(path).run("clean", "-fdxq", *installed, "--", f":(glob)**/{one.bytecode}/**")
-    else:
-        Git(path).run("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keeping))
+def clean(path: Path, *, sparing_before: int | None) -> None:
+    """Remove what earlier builds and test runs left. What was installed stays.
+
+    Only config knows what its own command installs. There, whatever has not been written since that time stays too.
+    """
+    installed = [f"--exclude={pattern}" for pattern in environment_patterns()]
+    if sparing_before is None:
+        Git(path).run("clean", "-ffdxq", *installed)
+        return
+    environments = {PurePosixPath(pattern).name for pattern in environment_patterns()}
+    for other in (path / name for name in Git(path).fields("ls-files", "-z", "--others", "--directory")):
+        inside = () if other.name in environments else (other, *(() if other.is_symlink() else other.rglob("*")))
+        if any(
+            one.lstat().st_mtime_ns >= sparing_before and not environments & set(one.relative_to(path).parts)
+            for one in inside
+        ):
+            remove_tree(other)
 
 
 def _put_submodules(path: Path, source: Path) -> list[str]:
@@ -79,6 +88,7 @@ class TestEnvironment:
     def prepare(self, installation: Installation, trees: Mapping[RepoUnderTest, str]) -> None:
         """Put each checkout at its tree, with nothing left of an earlier run, and install or refresh."""
         before, lacking = self._load("trees"), self._load("lacking") or {}
+        ready_at = (self.folder / "trees.json").stat().st_mtime_ns if before else 0
         self.spoil()
         if before is None:
             self.forget()
@@ -88,7 +98,7 @@ class TestEnvironment:
         self._save("lacking", lacking | {one.name: put_at(one, trees[one], self.checkout(one)) for one in moved})
         for path in map(self.checkout, moved if before else ()):
             is_set_up_by_config = path == installation.checkout and installation.own_setups
-            clean(path, keeping=None if is_set_up_by_config else environment_patterns())
+            clean(path, sparing_before=ready_at if is_set_up_by_config else None)
         copy_files(installation.checkout, installation.settings.copy_files)
         if before is None:
             installation.install()
@@ -134,7 +144,8 @@ class TestEnvironment:
         with suppress(KeyError, TypeError):
             saved = self._load(key)
             suites, proofs = [SuiteResult(**one) for one in saved["suites"]], [Proof(**one) for one in saved["proofs"]]
-            return SuiteRuns(suites, proofs, [Cover(**one) for one in saved["covers"]], saved["notes"], saved["blind"])
+            covers = [Cover(**one) for one in saved["covers"]]
+            return SuiteRuns(**saved | {"suites": suites, "proofs": proofs, "covers": covers})
         return None
 
     def _save(self, name: str, content: object) -> None:

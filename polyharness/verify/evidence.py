@@ -38,24 +38,20 @@ def verdict_of(
             return outcome
 
         change = runner.with_hidden_upstreams()
-        return Judge(
-            change, runner.repo, run, lambda test: digest_of(test) in accepted, accepting and is_final, is_final
-        ).finding()
+        judge = Judge(change, runner.repo, run, lambda test: digest_of(test) in accepted)
+        return replace(judge, is_accepting=accepting and is_final, asks_releases=is_final).finding()
 
     finding = judge(runner := best_runner(first, judge), is_final=True)
     candidate = runner.run(runner.candidate)
-    as_of = (
-        [choice.removeprefix(". ") for choice in runner.choices() if " as of " in choice]
-        if runner.approach.as_of
-        else []
-    )
+    as_of = runner.approach.as_of
+    dated = [f"Its base fails as it is installed today, so it was installed as of {as_of:%Y-%m-%d}."] if as_of else []
     verdict = RepoVerdict(
         runner.repo,
         **asdict(finding),
         upstreams=runner.change.upstreams[runner.repo],
         experiments=sorted(experiments.values(), key=lambda one: one.name not in _FIRST),
         steps=_steps(candidate, finding),
-        notes=[f"Its base fails with today's packages, so it was given {one}." for one in as_of] + candidate.notes,
+        notes=[*dated, *candidate.doubts, *candidate.notes],
     )
     return verdict if candidate.error or not covering else _with_coverage(verdict, runner, candidate)
 

@@ -1,22 +1,21 @@
 """Running one consumer's experiments, each at most once for the same trees, commands, tools and dependencies."""
 
-import json
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
+
+from pydantic import TypeAdapter
 
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree, write_atomically
 from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.base import Approach
-from polyharness.ecosystems.manifests import read_json
 from polyharness.ecosystems.projects import manifests_digest, manifests_in
 from polyharness.linking.installation import Installation, Link
 from polyharness.linking.relations import LinkNeed
@@ -117,14 +116,11 @@ class ExperimentRunner:
         return Installation(self.repo, checkout, self._settings, log, links, tools=self.change.tools, approach=approach)
 
     def choose(self) -> None:
-        as_of = self.approach.as_of and self.approach.as_of.isoformat()
-        write_atomically(self._choice, json.dumps({"as_of": as_of, "skipped": self.approach.runtimes_skipped}))
+        write_atomically(self._choice, TypeAdapter(Approach).dump_json(self.approach))
 
     def recall_choice(self) -> None:
-        if any(self.folder.glob("approach-*")) and (saved := read_json(self._choice)):
-            as_of = saved["as_of"] and datetime.fromisoformat(saved["as_of"])
-            self.approach = replace(self.approach, as_of=as_of, runtimes_skipped=saved["skipped"])
-            self.has_chosen = True
+        if any(self.folder.glob("approach-*")) and self._choice.exists():
+            self.approach, self.has_chosen = TypeAdapter(Approach).validate_json(self._choice.read_bytes()), True
 
     def align(self) -> None:
         """Have each environment that strays from the control's versions made again from it."""
@@ -181,7 +177,9 @@ class ExperimentRunner:
         test_env = TestEnvironment(self.folder / f"{'kept' if self.keep else 'stand'}-{family}{place}")
         test_env.folder.mkdir(parents=True, exist_ok=True)
         test_env.folder.touch()
-        key = digest(trees, around.of_run, self.arguments, attempt, tests_only)
+        key = digest(
+            trees, around.of_run, [self._how_built(need.repo) for need in needs], self.arguments, attempt, tests_only
+        )
         subject = subjects[self.repo]
         installation = Installation(
             self.repo,
@@ -207,9 +205,13 @@ class ExperimentRunner:
 
     def _link(self, trial: _Trial, need: LinkNeed) -> Link:
         upstream = self.change.subjects[need.repo]
-        cache = self.folder.with_name(PACKAGES) / f"{trial.trees[upstream]}-{self._surroundings.variables}"
+        cache = self.folder.with_name(PACKAGES) / f"{trial.trees[upstream]}-{self._how_built(need.repo)}"
         date = partial(upstream.date, trial.states[need.repo])
         return need.link(trial.test_env.checkout(upstream), self._settings_of(need.repo), cache, date)
+
+    def _how_built(self, upstream: str) -> str:
+        settings = self._settings_of(upstream)
+        return digest(self._surroundings.variables, settings.build, settings.env)
 
     def _kin(self, test_env: TestEnvironment) -> list[TestEnvironment]:
         """The others with the same links, tools and approach, the one last used first."""
@@ -287,4 +289,6 @@ class ExperimentRunner:
 
 def _outcome(trial: _Trial, runs: SuiteRuns) -> Outcome:
     error, silence = unproven_link(trial.installation, runs), silence_of(trial.installation, runs)
-    return Outcome(runs.suites, runs.proofs, error, covers=runs.covers, notes=runs.notes, silence=silence)
+    return Outcome(
+        runs.suites, runs.proofs, error, covers=runs.covers, notes=runs.notes, doubts=runs.doubts, silence=silence
+    )

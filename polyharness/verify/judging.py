@@ -24,6 +24,7 @@ Verdict = Literal[
 ]
 
 _RERUNS = 2
+_GET_IT = "Install that version, and run the command again."
 
 
 class Experimenter(Protocol):
@@ -75,35 +76,53 @@ class Judge:
     def _green(self, candidate: Outcome, known: Sequence[str] = ()) -> Judgement:
         if candidate.silence:
             return Judgement("untested", candidate.silence.message, candidate.silence.hint)
+        if lost := self._newly_skipped(candidate):
+            reason = (
+                f"With the change in {_listed(self._changed)}, it skips {plural(lost, 'test')} that it used to run."
+            )
+            return Judgement("untested", reason, "See why in the log: an import may be failing.")
         upstreams = self.change.upstreams[self.repo]
         reason = f"It passes with {_listed(upstreams)} linked" if upstreams else "Its tests pass"
         but = f", but for {plural(len(known), 'known failure')}" if known else ""
         return Judgement("pass", f"{reason}{but}.", known_failures=list(known))
 
+    def _newly_skipped(self, candidate: Outcome) -> int:
+        """By the upstreams' doing. A test that skips itself when an import fails would otherwise hide a break."""
+        if not (candidate.skips and self._changed) or self._control.error:
+            return 0
+        base = self._base_with(self._changed)
+        more_skips = min(base.skips, candidate.skips) - self._control.skips
+        return max(min(more_skips, self._control.passes - base.passes), 0)
+
     def _against_control(self, candidate: Outcome) -> Judgement:
         if error := self._control.error:
             reason = f"It fails, and its base could not be tested: {error.message}"
             return Judgement("inconclusive", reason, error.hint, error=_said(self._control))
-        new = candidate.new_failures(self._control)
+        new = candidate.new_failures(self._control, has_other_tests=self.change.subjects[self.repo].changes_tests)
         if new is None or (not new and candidate.test_failures and not candidate.passes):
             return self._without_a_control(candidate)
         if not new:
             return self._with_old_failures(candidate)
+        if candidate.doubts:
+            return Judgement(
+                "inconclusive", f"It fails, and the cause may be this machine. {candidate.doubts[0]}", _GET_IT
+            )
         for attempt in range(1, _RERUNS + 1):
-            # Where tests fail, only they are run again.
-            of_checks = new & (candidate.failures - candidate.test_failures)
-            taken_as_steady = of_checks if new != of_checks else set()
-            again = self.run("rerun", self._heads, attempt, tests_only=new != of_checks)
+            tests = new - candidate.check_failures  # Where any fail, the slower checks are not run again.
+            again = self.run("rerun", self._heads, attempt, tests_only=bool(tests))
             if again.error:
                 return _untested(again)
-            if not (steady := new & ((again.new_failures(self._control) or set()) | taken_as_steady)):
-                named = f": {_listed(ids_of(new))}" if ids_of(new) else ""
+            unsteady = (tests or new) - (again.new_failures(self._control) or set())
+            if not (new := new - unsteady):
+                named = f": {_listed(ids_of(unsteady))}" if ids_of(unsteady) else ""
                 return Judgement("flaky", f"Two runs of the same code disagree{named}.")
-            new = steady
         old = self._control.test_failures & candidate.test_failures
         known = ids_of(old - self._drifted(old) if self.is_accepting else old)
         return replace(
-            self._blame(new), new_failures=ids_of(new), known_failures=known, error=candidate.first_error(new)
+            self._blame(new),
+            new_failures=ids_of(new),
+            known_failures=known,
+            error=candidate.first_error(new, unlike=self._control),
         )
 
     def _without_a_control(self, candidate: Outcome) -> Judgement:

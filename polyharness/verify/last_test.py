@@ -1,6 +1,6 @@
 """The test of what merges: one commit, installed afresh from its own lockfile, with no link."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from polyharness.ecosystems.base import Approach
@@ -15,13 +15,23 @@ from polyharness.verify.report import RepoVerdict
 from polyharness.verify.status import experiments_folder
 
 
-def last_test(local: LocalSession, name: str, commit: str, base: str, released: Collection[str]) -> RepoVerdict:
-    """Its control is `base`, the branch that it would merge into. `released` are the packages that are just out."""
+def last_test(
+    local: LocalSession, name: str, commit: str, base: str, released: Collection[str], unpublished: Mapping[str, str]
+) -> RepoVerdict:
+    """Its control is `base`, the branch that it would merge into. `released` are the packages that are just out.
+
+    `unpublished` has the upstreams that no registry serves, each with the commit to build it from.
+    """
     session = local.state()
-    repo = session.repos[name]
-    git = Git(checkout := local.checkout(repo))
-    subject = RepoUnderTest(name, repo.url, repo.folder, checkout, base, git.tree_of(base), git.tree_of(commit), False)
-    change, folder = Change.read(local.home, {name: subject}, ()), experiments_folder(local) / ".last" / repo.folder
+
+    def at(name: str, base: str, head: str) -> RepoUnderTest:
+        repo = session.repos[name]
+        git = Git(checkout := local.checkout(repo))
+        trees = git.tree_of(base), git.tree_of(head)
+        return RepoUnderTest(name, repo.url, repo.folder, checkout, base, *trees, linkable=name in unpublished)
+
+    subjects = {one: at(one, merge, merge) for one, merge in unpublished.items()} | {name: at(name, base, commit)}
+    change, folder = Change.read(local.home, subjects, ()), experiments_folder(local) / ".last" / subjects[name].folder
 
     def judge(approach: Approach) -> tuple[RepoVerdict, bool]:
         """Also whether neither the commit nor its base can be installed."""

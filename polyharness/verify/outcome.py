@@ -5,7 +5,8 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.base import Proof
-from polyharness.linking.testing import Cover, SuiteResult
+from polyharness.linking.steps import SuiteResult
+from polyharness.linking.testing import Cover
 
 Failure = tuple[str, str | None]
 """A suite, and a test in it. With no test id, the suite as a whole."""
@@ -25,6 +26,7 @@ class Outcome:
     cached: bool = False
     covers: list[Cover] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
     silence: PolyError | None = None
     """Set where no test has shown anything. Its other steps may still have failed."""
 
@@ -45,14 +47,25 @@ class Outcome:
         return {failure for failure in self.failures if failure[0] in tests}
 
     @property
+    def check_failures(self) -> set[Failure]:
+        return self.failures - self.test_failures
+
+    @property
     def passes(self) -> int:
         return sum(suite.counts[0] for suite in self.suites if suite.counts)
 
-    def first_error(self, failures: set[Failure]) -> str | None:
-        names = {name for name, _ in failures}
-        return next((suite.error for suite in self.suites if suite.name in names), None)
+    @property
+    def skips(self) -> int:
+        return sum(suite.counts[2] for suite in self.suites if suite.counts)
 
-    def new_failures(self, control: "Outcome") -> set[Failure] | None:
+    def first_error(self, failures: set[Failure], *, unlike: "Outcome | None" = None) -> str | None:
+        """Of the steps that have those failures, the tests first."""
+        names = {name for name, _ in failures}
+        old = {one for suite in (unlike.suites if unlike else ()) for one in suite.errors}
+        suites = sorted((suite for suite in self.suites if suite.name in names), key=lambda suite: suite.step != "test")
+        return next((one for suite in suites for one in suite.errors if one not in old), None)
+
+    def new_failures(self, control: "Outcome", *, has_other_tests: bool = False) -> set[Failure] | None:
         """Those that `control` does not have. None when there is no telling whether there are any."""
         old = {suite.name: suite for suite in control.suites if not suite.passed}
         new = {
@@ -62,7 +75,7 @@ class Outcome:
         }
         both = [(suite, old[suite.name]) for suite in self.suites if not suite.passed and suite.name in old]
         new |= {(suite.name, _CRASH) for suite, before in both if _has_crashed(suite, before)}
-        return new if new or all(_comparable(*pair) for pair in both) else None
+        return new if new or all(_comparable(*pair, has_other_tests) for pair in both) else None
 
     def showing(self, failures: set[Failure]) -> set[Failure]:
         """Those of `failures` that this run has too. A suite that failed with no ids may have any of them."""
@@ -79,13 +92,13 @@ def _has_crashed(suite: SuiteResult, control: SuiteResult) -> bool:
     return bool(control.passes and control.failures) and suite.passes is None and not suite.failures
 
 
-def _comparable(suite: SuiteResult, control: SuiteResult) -> bool:
-    """Fewer passes with no new failure means that tests did not run."""
+def _comparable(suite: SuiteResult, control: SuiteResult, has_other_tests: bool) -> bool:
+    """Fewer passes with no new failure means that tests did not run, unless the tests themselves have changed."""
     if suite.step != "test":
         return True
     if suite.passes is None or control.passes is None:
         return False
-    return bool(suite.failures and control.failures) and suite.passes >= control.passes
+    return bool(suite.failures and control.failures) and (has_other_tests or suite.passes >= control.passes)
 
 
 def ids_of(failures: set[Failure]) -> list[str]:

@@ -47,6 +47,7 @@ class Surroundings:
             [(file, file.stat().st_mtime_ns) for file in files],
             [_version(runner, ecosystem.version_command) for ecosystem in used],
             [_stamp(runner, tool) for ecosystem in used for tool in ecosystem.tools],
+            [ecosystem.runtimes() for ecosystem in used],
         )
         programs = [_stamp(runner, word) for word in re.findall(r"[\w./+-]+", commands)]
         steps = settings.model_dump(include={"build", "types", "test", "junit"})

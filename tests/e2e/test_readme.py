@@ -45,7 +45,7 @@ def test_the_readmes_commands_take_a_change_from_index_to_land(machine, org):
         if name == "new":
             break_the_button(*machine.home.workspaces.glob("[!.]*"))
 
-    assert re.search(r"Needs a bump\s+module-one +>=1.2,<2 +pyproject.toml:10", said["affected"])
+    assert re.search(r"Needs a bump\s+module-one +>=1.2,<2 +pyproject.toml:6", said["affected"])
     assert "poly resume git@git.example:acme/" in said["share"]
     assert "variant" in git(org.url("ui"), "show", "v2.0.0:ui/__init__.py")
     assert "ui>=2.0.0,<3" in git(org.url("module-one"), "show", "main:pyproject.toml")

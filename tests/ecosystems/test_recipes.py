@@ -77,8 +77,10 @@ def chosen(installation):
             "add pytest-cov, pytest-asyncio",
             "python -m pytest --maxfail=0 --no-cov",
         ),
+        ({".travis.yml": "install: pip install trio\nscript:\n  - py.test tests\n"},
+         "add trio", "python -m pytest tests"),
     ],
-    ids=["tox", "nox", "workflow", "make", "options"],
+    ids=["tox", "nox", "workflow", "make", "options", "travis"],
 )  # fmt: skip
 @pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["clean", "windows"])
 def test_a_python_project_is_tested_as_its_recipe_says(project, files, adds, command, saved):
@@ -143,6 +145,8 @@ def test_the_python_is_the_nearest_to_what_the_project_asks_for(project, machine
         ({"prepare": "husky", "typecheck": "tsc", "test:unit": "jest"},
          ["types: npm run typecheck", "test: npm run test:unit"]),
         ({"prepare": "tsc", "test": "cd a && eslint . && jest"}, ["build: npm run prepare", "test: npm test"]),
+        ({"check": "eslint . && tsc --noEmit", "test": "tsc && node a.js && node b.js"},
+         ["build: tsc", "types: tsc --noEmit", "test: node a.js; node b.js"]),
         ({"test": "eslint ."}, ["lint: eslint ."]),
         ({"test": "npm test"}, ["test: npm test"]),
     ],

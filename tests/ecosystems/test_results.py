@@ -10,6 +10,7 @@ from polyharness.ecosystems.results import ends_in_failures, read_junit, read_ou
 from polyharness.ecosystems.tally import Tally
 from polyharness.linking.installation import Installation
 from polyharness.linking.testing import run_tests
+from polyharness.runner.excerpts import findings
 from tests.support.ecosystems import NODE_CLIENTS
 from tests.support.org import write
 from tests.support.tools import node_tools, npm_tool, system_program
@@ -72,6 +73,13 @@ def test_less_common_javascript_runners(tmp_path, pin, cases, failure):
     runner = [] if program == "uvu" else [npm_tool(pin) / ".bin" / program]
     output = output_of(tmp_path, node_tools() / "node", *runner, "a.test.js")
     assert read_output(output) == Tally(frozenset({failure}), 1, 1), output
+
+
+def test_a_checkers_complaint_is_the_same_wherever_it_moves_and_whatever_its_type_gains():
+    said = "a.ts({}): error TS2339: Property '{}' does not exist on type '{{ {} }}'.\nFound 1 error.\n".format
+    assert findings(said("3,1", "warning", "a: 1")) == findings(said("9,4", "warning", "a: 1; b: 2"))
+    assert findings(said("3,1", "warning", "a: 1")) != findings(said("3,1", "info", "a: 1"))
+    assert findings("a.py:3: note: See the docs\na.py:4: error: No [attr]\n") == ["a.py: error: No [attr]"]
 
 
 def test_tap_with_no_counts_is_counted():

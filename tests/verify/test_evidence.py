@@ -39,6 +39,58 @@ def test_known_failures_are_named_and_exactly_those_can_be_accepted(pair, machin
     assert (broken.verdict, broken.new_failures, broken.known_failures) == ("upstream_break", [total], [online])
 
 
+ALWAYS_FAILING = "const test = require('node:test'); test('fine', () => {}); test('online', () => { throw Error() })"
+
+
+@in_npm
+@pytest.mark.parametrize(
+    ("script", "configured", "verdict"),
+    [
+        ("node old.js && node test.js", None, "upstream_break"),
+        ("cd . && node old.js && node test.js", None, "inconclusive"),
+        ("true", "node old.js && node test.js", "inconclusive"),
+        ("node test.js | cat", None, "upstream_break"),
+        ("echo no tests for index.js", None, "untested"),
+    ],
+    ids=["chain", "script", "config", "pipe", "echo"],
+)
+def test_neither_a_known_failure_nor_a_pipe_hides_a_break(pair, script, configured, verdict):
+    pair.push("app", with_scripts(pair, "app", {"test": script}) | {"old.js": ALWAYS_FAILING})
+    pair.configure("app", **{"test": configured} if configured else {})
+    pair.open()
+    pair.edit("lib", number=2)
+    assert pair.judge("app", accept_known=True).verdict == verdict
+
+
+def test_what_a_test_writes_beside_configs_own_install_is_gone_for_the_control(scene):
+    scene.org.add("app", {".gitignore": "deps\n*.db\n", "check": "test ! -e test.db\n"})
+    scene.open("app")
+    scene.configure("app", setup="test -e deps || (mkdir deps && echo >> ~/installs)", test="sh check")
+    scene.edit("app", {"check": "touch test.db; false\n"})
+    assert summary(scene.judge("app")) == ("own_change", ["app"], False)
+    assert (scene.kit.machine.root / "installs").read_text() == "\n"
+
+
+def test_a_break_that_only_makes_tests_skip_is_not_green(pair):
+    optional = "import lib, unittest\n@unittest.skipUnless(hasattr(lib, 'more'), '')\nclass A(unittest.TestCase):\n"
+    pair.push("lib", {"lib/__init__.py": "more = 1\ntotal = lambda: 1\n"})
+    pair.push("app", {"tests/test_more.py": f"{optional}    def test_it(self): pass\n"})
+    pair.open()
+    pair.edit("lib")
+    found = pair.judge("app")
+    assert (found.verdict, "skips 1 test that it used to run" in found.reason) == ("untested", True)
+
+
+@in_npm
+def test_a_node_that_is_too_old_is_nobodys_fault(scene):
+    scene.add("app", tests={"total": 1})
+    scene.push("app", with_scripts(scene, "app", {}, engines={"node": ">=999"}))
+    scene.open()
+    scene.edit("app", {"index.js": "module.exports = () => Set.fromTheFuture()\n"})
+    found = scene.judge("app")
+    assert (*summary(found), "lacks >=999" in found.reason) == ("inconclusive", [], False, True)
+
+
 def test_what_an_unreleased_upstream_breaks_is_not_a_known_failure(pair):
     pair.push("lib", number=2)
     pair.open()
@@ -79,7 +131,7 @@ def test_a_suite_that_reports_nothing_and_a_build_that_hangs_blame_nobody(pair):
     assert (*summary(hanging), "within 2 seconds" in hanging.reason) == ("untested", [], False, True)
 
     pair.edit("lib", with_scripts(pair, "lib", {}, main="dist/index.js"))
-    assert "its tarball lacks dist/index.js" in pair.judge("app").reason
+    assert "its package lacks dist/index.js" in pair.judge("app").reason
 
 
 @in_npm

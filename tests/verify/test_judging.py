@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from polyharness.cli.delivery.verdict_text import show_verdicts
-from polyharness.linking.testing import SuiteResult
+from polyharness.linking.steps import SuiteResult
 from polyharness.verify.judging import Judge
 from polyharness.verify.outcome import Outcome
 from polyharness.verify.report import RepoVerdict
@@ -17,7 +17,7 @@ CRASH = SuiteResult("app", "npm test", False, [], None)
 
 def judge(result_at, log=Path("/cache/run.log")):
     change = SimpleNamespace(
-        subjects={"app": SimpleNamespace(changed=True)},
+        subjects={"app": SimpleNamespace(changed=True, changes_tests=False)},
         upstreams={"app": ["lib"], "lib": []},
         changed_upstreams=lambda repo: ["lib"],
         is_breaking=lambda upstream, repo: False,

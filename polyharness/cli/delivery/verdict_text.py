@@ -95,7 +95,8 @@ def _show_details(repo: RepoVerdict) -> None:
 
 
 def _show_evidence(experiment: Experiment) -> None:
-    if experiment.log and not experiment.failures and all(proof.proven for proof in experiment.link_proof):
+    is_named = experiment.failures or (experiment.failed_checks and experiment.passed is not None)
+    if experiment.log and not is_named and all(proof.proven for proof in experiment.link_proof):
         for line in log_tail(experiment.log, lines=10).replace(f"{experiment.log.parent}/repos/", "…/").splitlines():
             say((f"  | {line}", "dim"))
     _show_proofs(experiment)

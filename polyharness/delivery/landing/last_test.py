@@ -1,18 +1,25 @@
 """Nothing merges until that very commit has been tested with the releases, by the forge's CI or else by poly."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from polyharness.base import progress
+from polyharness.base.errors import PolyError
 from polyharness.base.text import listed
+from polyharness.config import load_config
 from polyharness.delivery.ci.check_names import is_about_something_else, runs_the_tests
 from polyharness.delivery.landing.blockers import Blocker
 from polyharness.delivery.landing.readiness import Readiness
+from polyharness.delivery.landing.scratch import consumer_at
 from polyharness.ecosystems.releases import Release
 from polyharness.forges import PullRequest
-from polyharness.runner.running import CommandError
+from polyharness.linking.testing import NoTestsError
+from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.runner.running import MissingProgramError
 from polyharness.verify.last_test import last_test
 from polyharness.verify.report import RepoVerdict
+from polyharness_graph.model import Consumes
 
 
 @dataclass
@@ -32,17 +39,50 @@ class LastTests:
         if (key := (name, pull.head_sha)) not in self._verdicts:
             progress.step(f"Testing {name} as it would merge")
             packages = [release.package for release in releases]
-            self._verdicts[key] = last_test(readiness.pull_status.local, name, pull.head_sha, branch.base, packages)
+            local, built = readiness.pull_status.local, _unpublished(readiness, name)
+            self._verdicts[key] = last_test(local, name, pull.head_sha, branch.base, packages, built)
         found = self._verdicts[key]
         if found.verdict == "pass" or (_cannot_run_here(found) and not all(map(is_about_something_else, passed))):
             return None
-        return Blocker("failed", _reason(found, releases), _next_step(found))
+        return Blocker("failed", _reason(found, releases), _next_step(found, releases))
+
+
+def _unpublished(readiness: Readiness, name: str) -> dict[str, str]:
+    """The upstreams that it can get only from their repos, with theirs, each at the commit that has landed."""
+    status, order = readiness.pull_status, readiness.route.order
+    if not (above := [one for one in order.above(name) if status.work[one].checkout]):
+        return {}
+    checkouts = {one: status.local.checkout(status.work[one].repo) for one in (name, *above)}
+    graph = graph_of_checkouts(status.local.home, checkouts, apis=False)
+    makers = {(one.ecosystem, one.package): one.repo for one in graph.produces if one.repo != name}
+    rows = (row for row in graph.consumes if row.repo == name and row.direct)
+    uses = {row: makers[row.ecosystem, row.package] for row in rows if (row.ecosystem, row.package) in makers}
+    direct = {upstream for row, upstream in uses.items() if _has_no_registry(readiness, upstream, row)}
+    direct |= {edge.producer for edge in graph.edges if edge.kind == "manual" and edge.consumer == name}
+    commits = {}
+    for one in (one for one in above if one in direct or any(one in order.above(user) for user in direct)):
+        pull = status.readings[one].pull
+        commits[one] = (pull.merge_sha if pull else None) or readiness.branch(one).base
+        status.work[one].fetch(commits[one])
+    return commits
+
+
+def _has_no_registry(readiness: Readiness, upstream: str, use: Consumes) -> bool:
+    """A team that releases by tags alone has none. A lockfile shows that there is one."""
+    if use.origin != "registry" or use.locked:
+        return use.origin == "path"
+    local, work = readiness.pull_status.local, readiness.pull_status.work
+    released_by = load_config(local.home).for_repo(work[upstream].repo).released_by
+    if released_by in ("tag", "registry") or not (released_by or work[upstream].is_plain):
+        return released_by == "tag"
+    with consumer_at(local, work[use.repo], "HEAD") as consumer, suppress(PolyError):
+        return not any(consumer.find(one, patient=False) for one in consumer.uses(use.ecosystem, use.package)[:1])
+    return True
 
 
 def _cannot_run_here(found: RepoVerdict) -> bool:
-    """As for want of a toolchain. A check of another name may then well be its tests."""
-    is_install = any(isinstance(one.error, CommandError) for one in found.experiments)
-    return found.verdict == "untested" and not is_install
+    """For want of a toolchain or of tests. A check of another name may then well be its tests."""
+    return any(isinstance(one.error, NoTestsError | MissingProgramError) for one in found.experiments[:1])
 
 
 def _reason(found: RepoVerdict, releases: Sequence[Release]) -> str:
@@ -53,6 +93,7 @@ def _reason(found: RepoVerdict, releases: Sequence[Release]) -> str:
     return f"as it would merge{with_releases}, it fails {listed(failing, 3)}"
 
 
-def _next_step(found: RepoVerdict) -> str:
+def _next_step(found: RepoVerdict, releases: Sequence[Release]) -> str:
     log = next((f" The log is {one.log}." for one in found.experiments[:1] if one.log), "")
-    return f"{found.hint or 'Mend it, and run `poly pr`.'} Or go past it with --accept {found.repo}.{log}"
+    other = " If that is the wrong release, name another with --released." if releases else ""
+    return f"{found.hint or 'Mend it, and run `poly pr`.'}{other} Or go past it with --accept {found.repo}.{log}"

@@ -51,7 +51,7 @@ class Cargo(Ecosystem):
         return {crate["name"] for crate in read_toml(site.folder / "Cargo.lock").get("package", ())}
 
     def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
-        return [Step("test", "cargo test --workspace --no-fail-fast", "Cargo.toml")]
+        return [Step("test", ["cargo test --workspace --no-fail-fast"], "Cargo.toml")]
 
     def runs(self, folder: Path) -> Collection[str]:
         return (*self.languages, *(NATIVE if (folder / "build.rs").exists() else ()))

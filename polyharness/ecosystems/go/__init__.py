@@ -53,7 +53,7 @@ class Go(Ecosystem):
                 site.runner.run(["go", "mod", "edit", *(f"-replace={one.name}={one.folder}" for one in site.packages)])
 
     def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
-        return [Step("test", "go test -count=1 -v ./...", "go.mod")]
+        return [Step("test", ["go test -count=1 -v ./..."], "go.mod")]
 
     def link_marks(self, site: ProjectSite, package: UpstreamPackage) -> list[Path]:
         return [*site.folder.glob("go.work"), *site.scratch.glob("go.work")]

@@ -41,7 +41,7 @@ class Jvm(Ecosystem):
             )
 
     def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
-        return [Step("test", f"{'./mvnw' if _has_wrapper(site.folder) else 'mvn'} -B --fail-at-end test", "pom.xml")]
+        return [Step("test", [f"{'./mvnw' if _has_wrapper(site.folder) else 'mvn'} -B --fail-at-end test"], "pom.xml")]
 
     def prove(self, site: ProjectSite, *, tested: bool) -> list[Proof]:
         return []

@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from polyharness.base.files import remove_tree
 from polyharness.base.text import listed
-from polyharness.ecosystems.base import NATIVE, Choice, Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
+from polyharness.ecosystems.base import INCOMPLETE, NATIVE, Choice, Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
 from polyharness.ecosystems.borrowing import alone_in
 from polyharness.ecosystems.manifests import read_json, read_text
 from polyharness.ecosystems.node import outliers, results
@@ -20,16 +21,18 @@ from polyharness.ecosystems.node.clients import LOCKFILES, client_for, workspace
 from polyharness.ecosystems.node.copies import MARK, Use, holds, installed_uses, missing_entry_point, overwrite
 from polyharness.ecosystems.node.installing import (
     AS_INSTALLED,
+    CACHES,
     ENVIRONMENT,
     KEEPING_LINKS,
     can_go_by_date,
     install,
     installed,
+    run_owed_scripts,
     start_from,
 )
 from polyharness.ecosystems.node.overrides import essentials, members
 from polyharness.ecosystems.node.packing import pack_all, tarball_of
-from polyharness.ecosystems.node.programs import Programs
+from polyharness.ecosystems.node.programs import Programs, other_nodes
 from polyharness.ecosystems.node.release_tools import release_tool
 from polyharness.ecosystems.node.releases import NodeReleases
 from polyharness.ecosystems.node.scripts import scripts_of, steps_in
@@ -84,6 +87,7 @@ class Node(Ecosystem):
             aliases = outliers.aliases_in((site.twin or site).scratch) if tarballs else {}
             install(site, tarballs, aliases, afresh=had_links and not site.packages)
             _settle(site, tarballs, aliases, overwriting=site.twin is not None)
+            run_owed_scripts(site)
 
     @contextmanager
     def holding_links(self, site: ProjectSite) -> Iterator[None]:
@@ -97,8 +101,10 @@ class Node(Ecosystem):
         site = _equipped(site) if self.path(site.folder, site.scratch) else site
         outliers.take_back(site, site.scratch)
         _settle(site, pack_all(site), outliers.aliases_in(site.scratch), overwriting=True)
-        for folder in members(site.folder) if site.throwaway and not site.own_setup else ():
-            if "postinstall" in scripts_of(folder):
+        for folder in members(site.folder) if site.throwaway else ():
+            for cache in CACHES:
+                remove_tree(folder / "node_modules" / cache)
+            if "postinstall" in scripts_of(folder) and not site.own_setup:
                 runner = site.runner.at(folder).with_variables(AS_INSTALLED)
                 runner.run([client_for(site.folder).program, "run", "postinstall"])
 
@@ -112,7 +118,7 @@ class Node(Ecosystem):
         return [site.folder / name for name in read_json(site.scratch / "marks.json").get(package.name, ())]
 
     def choices(self, site: ProjectSite) -> list[Choice]:
-        choices = [] if site.own_setup else Programs(site.runner, site.files.checkout, site.tools).choices()
+        choices = [] if site.own_setup else Programs(site.runner, site.files.checkout).choices()
         if choices and site.approach.as_of and can_go_by_date(site.folder):
             choices.append(Choice(f"dependencies as of {site.approach.as_of:%Y-%m-%d}", "it has no lockfile"))
         return choices
@@ -123,9 +129,11 @@ class Node(Ecosystem):
     def runs(self, folder: Path) -> Collection[str]:
         return (*self.languages, *(NATIVE if (folder / "binding.gyp").exists() else ()))
 
+    def runtimes(self) -> list[Path]:
+        return other_nodes()
+
     def watch(self, site: ProjectSite) -> dict[str, str]:
-        """A part of a script needs the programs that the client would give it."""
-        return AS_INSTALLED | {"PATH": with_path(site.runner, [site.folder / "node_modules/.bin"]).variables["PATH"]}
+        return AS_INSTALLED
 
     def before_arguments(self, command: str) -> str:
         return "-- " if command.startswith("npm ") and " -- " not in command else ""
@@ -150,7 +158,7 @@ def _equipped(site: ProjectSite) -> ProjectSite:
     runner = site.runner.with_variables(
         {"PATH": os.pathsep.join(one for one in path.split(os.pathsep) if one not in before)}
     )
-    folders = Programs(runner, site.files.checkout, site.tools).folders(site.tell)
+    folders = Programs(runner, site.files.checkout).folders(site)
     (site.scratch / "path").write_text("\n".join(map(str, folders)))
     return replace(site, runner=with_path(runner, folders))
 
@@ -181,10 +189,10 @@ def _proof(site: ProjectSite, package: UpstreamPackage, uses: list[Use]) -> Proo
     tarball, kept = tarball_of(site, package), outliers.among(site, uses)
     copies = {use.copy for use in uses if use not in kept}
     if missing := missing_entry_point(tarball):
-        return Proof.of(package, False, f"its tarball lacks {missing}, which is one of its entry points")
+        return Proof.of(package, False, f"{INCOMPLETE} {missing}, which is one of its entry points")
     if others := sorted(copy for copy in copies if copy != package.folder.resolve() and not holds(copy, tarball)):
         return Proof.of(package, False, f"{os.path.relpath(others[0], site.folder)} holds other code")
-    evidence = [f"every copy that Node resolves ({len(copies)}) has the content of {package.folder}"] * bool(copies)
     users = sorted({str(read_json(use.user / "package.json").get("name")) for use in kept})
-    evidence += [f"a release stays in {listed(users, 3)}, whose range leaves this version out"] * bool(users)
-    return Proof.of(package, True, "; ".join(evidence))
+    linked = f"every copy that Node resolves ({len(copies)}) has the content of {package.folder}" if copies else None
+    released = f"a release stays in {listed(users, 3)}, whose range leaves this version out" if users else None
+    return Proof.of(package, True, "; ".join(filter(None, (linked, released))))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
 from polyharness.ecosystems.base import ProjectSite
 from polyharness.ecosystems.manifests import read_json, read_text, read_yaml, table
-from polyharness.ecosystems.node.clients import LOCKFILES, NPM, YARN_CLASSIC, Client, client_for, installed_client
+from polyharness.ecosystems.node.clients import LOCKFILES, NPM, PNPM, YARN_CLASSIC, Client, client_for, installed_client
 from polyharness.ecosystems.node.overrides import Manifest, edits_since, members, override, replay, without
 from polyharness.ecosystems.node.scripts import scripts_of
 from polyharness.runner.running import CommandError
@@ -22,7 +23,12 @@ ENVIRONMENT = ("node_modules/", "**/.yarn/install-state.gz", "**/.yarn/cache/")
 AS_INSTALLED = {"pnpm_config_verify_deps_before_run": "false"}
 # Plug'n'Play leaves no copies to check.
 KEEPING_LINKS = {"YARN_NODE_LINKER": "node-modules", **AS_INSTALLED}
-_CACHES = shutil.ignore_patterns(".cache", ".vite", ".vite-temp", ".tmp")
+CACHES = (".cache", ".vite", ".vite-temp", ".tmp")
+"""Where tools write inside node_modules."""
+_OLD_PEERS, _NO_SCRIPTS = "--legacy-peer-deps", "--ignore-scripts"
+_A_SCRIPT_FAILED = re.compile(r"gyp ERR!|ELIFECYCLE|command failed|Command failed")
+_SCRIPTS_OWED = "scripts-owed"
+_TOO_LATE = re.compile("ETARGET|ENOVERSIONS")
 _WRITTEN_BY_CLIENTS = (
     *("minimumReleaseAgeExclude", "allowBuilds"),
     *("npmMinimalAgeGate", "approvedGitRepositories", "enableScripts", "enableGlobalCache", "compressionLevel"),
@@ -67,6 +73,19 @@ def installed(site: ProjectSite, tarballs: dict[str, Path], aliases: Mapping[str
             replay(path, before, after)
 
 
+def run_owed_scripts(site: ProjectSite) -> None:
+    """A package's install script may fail only while it has a link in place of the release that it asks for."""
+    if not (site.scratch / _SCRIPTS_OWED).exists():
+        return
+    (site.scratch / _SCRIPTS_OWED).unlink()
+    try:
+        site.runner.with_variables(AS_INSTALLED).run(["pnpm" if client_for(site.folder) is PNPM else "npm", "rebuild"])
+    except CommandError:
+        if not site.approach.lenient:
+            raise
+        site.tell("A dependency's install script fails, so it ran without that.")
+
+
 def can_go_by_date(folder: Path) -> bool:
     return client_for(folder) is NPM and not any((folder / name).exists() for name in LOCKFILES)
 
@@ -82,7 +101,7 @@ def start_from(twin: ProjectSite, site: ProjectSite) -> None:
     for source in (folder / "node_modules" for folder in members(twin.folder)):
         target = site.folder / source.relative_to(twin.folder)
         if source.is_dir() and target.parent.is_dir() and not target.exists():
-            shutil.copytree(source, target, symlinks=True, ignore=_CACHES, copy_function=_share)
+            shutil.copytree(source, target, symlinks=True, ignore=shutil.ignore_patterns(*CACHES), copy_function=_share)
 
 
 def _share(source: str, target: str) -> None:
@@ -105,53 +124,61 @@ def _install_or_leave_nothing(site: ProjectSite, client: Client, links: Collecti
     """Half a node_modules would pass for a whole one when a consumer comes to build this package."""
     is_first = not (site.folder / "node_modules").exists()
     try:
-        try:
-            _run_client(site, client, links)
-        except CommandError as error:
-            if not _can_do_without_preparing(site, error):
-                raise
-            _edit_manifests(site, lambda manifest: table(manifest, "scripts").pop("prepare", None))
-            _run_client(site, client, links)
+        _install_somehow(site, client, links, ())
     except BaseException:
         if is_first:
             remove_tree(site.folder / "node_modules")
         raise
 
 
-def _can_do_without_preparing(site: ProjectSite, error: CommandError) -> bool:
-    """A `prepare` script that builds is one of an experiment's steps, where its failure is evidence."""
-    scripts = filter(None, (scripts_of(folder).get("prepare") for folder in members(site.folder)))
-    return site.throwaway and any(script in error.said for script in scripts)
+def _install_somehow(site: ProjectSite, client: Client, links: Collection[str], options: tuple[str, ...]) -> None:
+    """An experiment goes on as an engineer would, where that hides nothing or its base needs it too."""
+    try:
+        _run_client(site, client, links, options)
+    except CommandError as error:
+        scripts = filter(None, (scripts_of(folder).get("prepare") for folder in members(site.folder)))
+        is_lenient, is_exact = site.approach.lenient, site.approach.exact
+        if not site.throwaway:
+            raise
+        if any(script in error.said for script in scripts):  # It is one of the steps, where its failure is evidence.
+            _edit_manifests(site, lambda manifest: table(manifest, "scripts").pop("prepare", None))
+        elif "ERESOLVE" in error.said and _OLD_PEERS not in options and (is_lenient or not is_exact):
+            site.tell(f"npm refused its peer dependencies, so it was installed with {_OLD_PEERS}.")
+            options += (_OLD_PEERS,)
+        elif _A_SCRIPT_FAILED.search(error.said) and _NO_SCRIPTS not in options and (is_lenient or links):
+            (site.scratch / _SCRIPTS_OWED).touch()
+            options += (_NO_SCRIPTS,)
+        else:
+            raise
+        _install_somehow(site, client, links, options)
 
 
-def _run_client(site: ProjectSite, client: Client, links: Collection[str]) -> None:
-    is_locked = any((site.folder / name).exists() for name in client.lockfiles)
-    command = client.install_exactly if site.approach.exact and is_locked else client.install
-    command += ("--prefer-online",) if client is NPM and site.approach.fresh else ()
-    if not (site.approach.as_of and can_go_by_date(site.folder)):
-        try:
-            return site.runner.run(command)
-        except CommandError as error:
-            if "ERESOLVE" not in error.said or not site.throwaway or (site.approach.exact and is_locked):
-                raise
-        site.tell("npm refused its peer dependencies, so it was installed with --legacy-peer-deps.")
-        return site.runner.run([*command, "--legacy-peer-deps"])
+def _run_client(site: ProjectSite, client: Client, links: Collection[str], options: tuple[str, ...]) -> None:
+    approach, is_locked = site.approach, any((site.folder / name).exists() for name in client.lockfiles)
+    command = [*(client.install_exactly if approach.exact and is_locked else client.install), *options]
+    command += ["--prefer-online"] if client is NPM and approach.fresh else []
+    if not (approach.as_of and can_go_by_date(site.folder)):
+        site.runner.run(command)
+        return
     # Peers were not installed before npm 7, and often cannot be as of those days.
-    lenient = [*command, "--no-package-lock", *(["--legacy-peer-deps"] if site.approach.as_of.year < 2022 else ())]
-    dated = [*lenient, f"--before={site.approach.as_of.isoformat()}"]
-    if not site.approach.fresh and site.runner.status(dated) == 0:
-        return None
+    command += ["--no-package-lock", *([_OLD_PEERS] if approach.as_of.year < 2022 else ())]
+    dated = [*command, f"--before={approach.as_of.isoformat()}"]
+    try:
+        if not approach.fresh:
+            site.runner.run(dated)
+            return
+    except CommandError as error:
+        if not _TOO_LATE.search(error.said):
+            raise
     # npm exempts nothing from a date. So what is later comes second, and npm leaves the rest as it is.
     manifests = {path: path.read_bytes() for path in (folder / "package.json" for folder in members(site.folder))}
-    _edit_manifests(site, lambda manifest: without(manifest, {*links, *site.approach.fresh}))
-    is_dated = site.runner.status([*dated, "--ignore-scripts"]) == 0
+    _edit_manifests(site, lambda manifest: without(manifest, {*links, *approach.fresh}))
+    is_dated = site.runner.status([*dated, _NO_SCRIPTS]) == 0
     for path, content in manifests.items():
         path.write_bytes(content)
-    site.runner.run(lenient)
-    site.runner.run(["npm", "rebuild"])
-    return site.tell(
-        f"Today's versions were taken for {'what its upstreams newly need' if is_dated else 'everything'}."
-    )
+    site.runner.run(command)
+    site.runner.run(["npm", "rebuild", *options])
+    site.tell(f"Today's versions were taken for {'what its upstreams newly need' if is_dated else 'everything'}.")
 
 
 def _edit_manifests(site: ProjectSite, edit: Callable[[Manifest], object]) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import re
+import shlex
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -18,7 +19,7 @@ from polyharness.ecosystems.borrowing import Borrower, alone_in, ignore, private
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.node.clients import client_for, installed_client, workspace_root
 from polyharness.ecosystems.node.copies import missing_entry_point
-from polyharness.ecosystems.node.installing import AS_INSTALLED, ENVIRONMENT, can_go_by_date, install
+from polyharness.ecosystems.node.installing import AS_INSTALLED, ENVIRONMENT, can_go_by_date, install, run_owed_scripts
 from polyharness.ecosystems.node.overrides import members, requirements
 from polyharness.ecosystems.node.programs import Programs
 from polyharness.ecosystems.node.scripts import Scripts, scripts_of
@@ -66,25 +67,24 @@ def _is_built(package: UpstreamPackage) -> bool:
 def _root(package: UpstreamPackage) -> Path:
     """Where it is installed: its workspace, or else a folder above whose script is what builds it."""
     above = (one for one in package.folder.parents if one.is_relative_to(package.checkout))
-    builder = (
-        None
-        if "build" in scripts_of(package.folder)
-        else next((one for one in above if "build" in scripts_of(one)), None)
-    )
+    builder = next((one for one in (package.folder, *above) if "build" in scripts_of(one)), None)
     return workspace_root(package.folder, package.checkout) or builder or package.folder
 
 
 def _builds(package: UpstreamPackage) -> list[tuple[Path, str]]:
     """The ways to build it, each a folder and a command, to be tried in turn. Packing runs `prepack` by itself."""
+    if command := package.settings.build:
+        return [(package.checkout, command)]
     root = _root(package)
     own, top = (Scripts(folder, client_for(root)) for folder in (package.folder, root))
     from_root = [(root, top.run("build"))] if root != package.folder and "build" in top.named else []
     if "build" in own.named:
-        is_packs_job = own.parts("build")[0] in own.parts("prepack")
+        is_packs_job = set(own.parts("build")) <= set(own.parts("prepack"))
         return [(package.folder, "true" if is_packs_job else own.run("build")), *from_root]
     before_publishing = [part for name in ("prepublish", "prepublishOnly") for part in own.building(name)]
     if makers := [part for part in before_publishing if _MAKES_FILES.search(part)]:
-        return [(package.folder, " && ".join(makers)), *from_root]
+        programs = shlex.quote(f"{package.folder}/node_modules/.bin:{root}/node_modules/.bin")
+        return [(package.folder, f'PATH={programs}:"$PATH"; {" && ".join(makers)}'), *from_root]
     return from_root
 
 
@@ -98,7 +98,8 @@ def _built(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path
         files = Borrower(package.checkout, private_folder(package.checkout) / "borrowed-to-build.json")
         files.give_back()
         installer = replace(runner.at(root).for_install(), seconds=site.runner.seconds)
-        install(replace(site, folder=root, runner=installer, files=files), needed)
+        install(there := replace(site, folder=root, runner=installer, files=files), needed)
+        run_owed_scripts(there)
     *first, last = _builds(package) or [(package.folder, "true")]
     for folder, command in first:
         with suppress(CommandError):
@@ -113,13 +114,13 @@ def _built_somehow(site: ProjectSite, package: UpstreamPackage, tarballs: dict[s
     """For an experiment. Today's compiler and types often fail on older code that has no lockfile."""
     try:
         try:
-            return _built(replace(site, approach=Approach()), package, tarballs)
+            return _built(replace(site, approach=Approach(lenient=True)), package, tarballs)
         except CommandError:
             if not (package.date and can_go_by_date(_root(package))):
                 raise
         for folder in members(_root(package)):
             remove_tree(folder / "node_modules")
-        content = _built(replace(site, approach=Approach(package.date())), package, tarballs)
+        content = _built(replace(site, approach=Approach(package.date(), lenient=True)), package, tarballs)
     except CommandError as error:
         raise package.unbuildable(error) from error
     site.tell(f"{package.name} was built with the tools of its commit's date, since today's fail.")
@@ -175,11 +176,8 @@ def _pack(site: ProjectSite, package: UpstreamPackage) -> bytes:
 
 def _shell_in(site: ProjectSite, package: UpstreamPackage) -> Runner:
     """With the upstream's own programs, which may not be the consumer's."""
-    root, runner = _root(package), site.runner.with_variables(AS_INSTALLED).with_access(package.access)
-    runner = with_path(runner, Programs(runner.at(root).for_install(), package.checkout, site.tools).folders(site.tell))
-    runner = with_path(runner, [folder / "node_modules/.bin" for folder in dict.fromkeys([package.folder, root])])
-    limit = package.seconds if site.throwaway and _is_built(package) else None
-    return replace(runner.at(package.folder), seconds=limit or runner.seconds)
+    runner = package.builder(site.runner.with_variables(AS_INSTALLED), is_limited=site.throwaway and _is_built(package))
+    return with_path(runner, Programs(runner.at(_root(package)).for_install(), package.checkout).folders(site))
 
 
 def _keep(site: ProjectSite, package: UpstreamPackage, content: bytes) -> Path:

@@ -1,13 +1,13 @@
 """The Node.js and the package manager that a project asks for, where those on the PATH are others."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
-from polyharness.ecosystems.base import Choice
+from polyharness.ecosystems.base import Choice, ProjectSite
 from polyharness.ecosystems.manifests import read_json, read_text, table
 from polyharness.ecosystems.node.clients import NPM, PNPM, YARN_BERRY, Client, client_choice, client_for
 from polyharness.ecosystems.tools import fetched, in_version_managers, with_path
@@ -22,7 +22,21 @@ _MANAGERS = {
 }
 _PNPM_FOR_LOCKFILE = {"5.1": "7", "5.2": "7", "5.3": "7", "5.4": "7", "6.0": "8", "6.1": "8"}
 _USUAL = {"pnpm": "10", "yarn": "1", "bun": "1"}
+_VERSION_IN_PATH = re.compile(r"(\d+\.\d+\.\d+)(/installation)?/bin/")
 _RULES = rules_for("npm")
+
+
+def other_nodes() -> list[Path]:
+    return in_version_managers(_MANAGERS, "node")
+
+
+@dataclass(frozen=True)
+class _Runtime:
+    folder: Path | None
+    """None for the one on the PATH."""
+    why: str
+    is_a_stand_in: bool = False
+    is_too_old: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,56 +44,49 @@ class Programs:
     runner: Runner
     """In the project's folder."""
     checkout: Path
-    tools: Path | None
 
     def choices(self) -> list[Choice]:
-        (node, why), client = self._node(), client_for(self.runner.folder)
+        node, client = self._node(), client_for(self.runner.folder)
         source, version = client_choice(self.runner.folder)[2], self._wanted(client)
         fetching = "" if self.runner.has(client.program) else ", fetched by poly"
         name = f"{client.program} {version}" if version else client.program
         return [
-            Choice(f"Node.js in {node}" if node else "this machine's Node.js", why),
+            Choice(f"Node.js in {node.folder}" if node.folder else "this machine's Node.js", node.why),
             Choice(f"install with {name}{fetching}", source),
         ]
 
-    def folders(self, tell: Callable[[str], None]) -> list[Path]:
+    def folders(self, site: ProjectSite) -> list[Path]:
         """What must go first on the PATH. A client that is missing or too far off is fetched."""
-        (node, why), client = self._node(), client_for(self.runner.folder)
-        found = [node] if node else []
-        if not node and "lacks" in why:
-            tell(f"It ran on this machine's Node.js: {why}.")
+        node, client = self._node(), client_for(self.runner.folder)
+        found = [node.folder] if node.folder else []
+        if node.is_a_stand_in:
+            is_in_doubt = node.is_too_old and self.checkout == site.files.checkout
+            site.tell(f"Its Node.js is a stand-in: {node.why}.", "doubts" if is_in_doubt else "notes")
         runner = with_path(self.runner, found)
-        if self.tools is None or client is NPM or not runner.has("npm") or self._serves(client, runner):
+        if site.tools is None or client is NPM or not runner.has("npm") or self._serves(client, runner):
             return found
         wanted = self._package(client)
 
         def fetch(there: Runner) -> None:
             with_path(there, found).run(["npm", "install", "--prefix", ".", "--no-audit", "--no-fund", wanted])
 
-        place = fetched(self.tools, wanted, runner, fetch)
-        tell(f"It needs {wanted}, which poly fetched into {place}.")
+        place = fetched(site.tools, wanted, runner, fetch)
+        site.tell(f"It needs {wanted}, which poly fetched into {place}.")
         return [place / "node_modules/.bin", *found]
 
-    def _node(self) -> tuple[Path | None, str]:
-        """None for the one on the PATH."""
+    def _node(self) -> _Runtime:
         if not (asked := list(self._ranges())) or not self.runner.has("node"):
-            return None, "it asks for no other"
+            return _Runtime(None, "it asks for no other")
         own = self.runner.at(Path("/")).read(["node", "--version"]).strip().removeprefix("v")
-        versions = (
-            (re.search(r"(\d+\.\d+\.\d+)(/installation)?/bin/", str(one)), one)
-            for one in in_version_managers(_MANAGERS, "node")
-        )
-        others = sorted(
-            ((found[1], one.parent) for found, one in versions if found), key=lambda one: _RULES.rank(one[0])
-        )
-        for range, source in asked:
-            for version, folder in ((own, None), *reversed(others)):
-                if _RULES.admits(range, version):
-                    lacking = f"it lacks {asked[0][0]}, which {asked[0][1]} asks for, and " * (
-                        (range, source) != asked[0]
-                    )
-                    return folder, f"{lacking}{source} allows {version}"
-        return None, f"it lacks {asked[0][0]}, which {asked[0][1]} asks for"
+        others = {found[1]: node.parent for node in other_nodes() if (found := _VERSION_IN_PATH.search(str(node)))}
+        newest_first = sorted(others, key=_RULES.rank, reverse=True)
+        lacking = f"this machine lacks {asked[0][0]}, which {asked[0][1]} asks for"
+        for number, (range, source) in enumerate(asked):
+            for version in (version for version in (own, *newest_first) if _RULES.admits(range, version)):
+                folder, why = None if version == own else others[version], f"{source} allows {version}"
+                return _Runtime(folder, f"{lacking}, and {why}" if number else why, is_a_stand_in=number > 0)
+        oldest = min(map(int, re.findall(r"(?<![\d.])\d+", asked[-1][0])), default=0)
+        return _Runtime(None, lacking, is_a_stand_in=True, is_too_old=int(own.partition(".")[0]) <= oldest)
 
     def _ranges(self) -> Iterator[tuple[str, str]]:
         folders = (

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from polyharness.ecosystems.tally import STOP_OPTION, Tally, add_up, find_all
+from polyharness.ecosystems.tally import ANNOUNCED, STOP_OPTION, Tally, add_up, find_all
 
 _LINES = re.compile(
     r"^(?P<indent> *)(?:(?:# Subtest:|▶) (?P<group>.+)"
@@ -13,9 +13,7 @@ _LINES = re.compile(
     re.MULTILINE,
 )
 _PASSES = r"^[#\u2139] pass +(\d+)$"
-_SCRIPT_LINE = r"^(?:[$>]|npm notice run) "
-"""How a client announces a script that it runs. npm 12 has a way of its own."""
-_RECAP = re.compile(rf"^✖ failing tests:$.*?(?={_SCRIPT_LINE}|\Z)", re.MULTILINE | re.DOTALL)
+_RECAP = re.compile(rf"^✖ failing tests:$.*?(?={ANNOUNCED}|\Z)", re.MULTILINE | re.DOTALL)
 _RECAPPED = re.compile(r"^test at (.+):\d+:\d+\n✖ (.+) \([\d.]+ms\)$", re.MULTILINE)
 
 
@@ -24,12 +22,14 @@ def read_results(text: str) -> list[Tally | None]:
 
 
 def stopped_early(text: str) -> bool:
-    return bool(find_all(_SCRIPT_LINE + STOP_OPTION, text))
+    """A script that goes on with `&&` does not after a failure. Changing folder first does not count."""
+    scripts = (re.sub(r"\b(cd|export) [^&]*&&", "", line) for line in find_all(rf"{ANNOUNCED}.*", text)[1:])
+    return bool(find_all(ANNOUNCED + STOP_OPTION, text)) or any("&&" in script for script in scripts)
 
 
 def ends_in_failures(text: str) -> bool:
     """Whether mocha or jest has reported failures, and neither they nor another script has started since."""
-    last = re.split(f"(?m){_SCRIPT_LINE}", text)[-1]
+    last = re.split(f"(?m){ANNOUNCED}", text)[-1]
     endings = find_all(r"^ +\d+ (passing \(.*\)|failing)$|^Tests: +(.*\d+ total)$", last)
     return bool(endings) and "fail" in "".join(endings[-1])
 

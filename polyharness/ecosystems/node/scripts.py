@@ -2,8 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +11,20 @@ from polyharness.ecosystems.base import Step, StepKind
 from polyharness.ecosystems.manifests import read_json, read_text, table
 from polyharness.ecosystems.node.clients import Client
 from polyharness.ecosystems.node.overrides import members, requirements
-from polyharness.ecosystems.recipes import ci_recipes, commands_in, make_recipes
+from polyharness.ecosystems.recipes import chained, ci_recipes, make_recipes
 
 _LINTERS = re.compile(
     r"(es|ts|ox|style|markdown|lockfile-|pub|ls-)lint|xo|(semi|ts-)?standard|prettier|biome|js[hl]int|jscs|dprint|knip"
     r"|remark|cspell|size-limit|attw|depcheck|eclint|editorconfig-checker"
 )
-_CHECKERS = re.compile(r"tsd|tstyche|flow|dtslint|svelte-check|(vue-)?tsc .*--noEmit.*")
+_CHECKERS = re.compile(r"tsd|tstyche|flow|dtslint|check-dts|type-coverage|svelte-check|(vue-)?tsc .*--noEmit.*")
+_BUILDERS = re.compile(r"(vue-)?tsc|rimraf|rm|del|babel|rollup|webpack|tsup|unbuild|esbuild|microbundle")
 _TYPES_SCRIPT = re.compile(r"((test|lint|check)[:-])?(type-?check|types|check-?types|tsc|typescript|flow|tsd)")
+_RUNS_A_FILE = re.compile(
+    r"(?:^|\s)(?:node|tsx|ts-node|babel-node|bun|sh|bash)\s(?:-\S+\s)*(\S*(?:test|spec|check)\S*)"
+)
+_FINDS_ALL_TESTS = re.compile(r"\b(jest|vitest|ava)\b|\*|node --test$")
+_BUILD_SCRIPTS: tuple[str, ...] = ("build", "compile")
 _UNIT_SCRIPTS = ("test:unit", "test-unit", "unit", "tests", "spec", "test:ci", "test:node")
 _ONLY_HOOKS = re.compile(r"(npx )?(husky|simple-git-hooks|lefthook)( install)?( \|\| .*)?")
 _RUNS_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun)(?: run(?:-script)?| -s| --silent)* ([\w:.-]+)(?: -s| --silent)?")
@@ -27,6 +32,7 @@ _RUNS_SCRIPTS = re.compile(r"(?:run-[sp]|npm-run-all2?) (.*)")
 _ASKS_MEMBERS = re.compile(r"\b(turbo|lerna|nx|workspaces?)\b|\s(-r|--recursive|-ws?|--filter|-F)\b")
 _ASSERTS = re.compile(r"assert|expect\(|should|throw |process\.exit")
 _BAIL = re.compile(r" (--bail(=\S+| \d+)?|--fail-fast)(?= |$)")
+_WHY = "its scripts in package.json"
 _DEEPEST = 6
 
 
@@ -53,11 +59,13 @@ class Scripts:
 
     def parts(self, name: str, depth: int = 0) -> list[str]:
         """The commands that it joins with `&&`, with those of its hooks and of the scripts that it runs."""
-        text = " && ".join(filter(None, (self.named.get(one) for one in (f"pre{name}", name, f"post{name}"))))
-        is_plain = not re.search(r"[;()]|\|\||\b(cd|export) ", re.sub(r"""'[^']*'|"[^"]*\"""", "", text))
-        pieces = re.findall(r"""(?:'[^']*'|"[^"]*"|[^&'"]|&(?!&))+""", text) if is_plain else [text]
+        hooked = filter(None, (self.named.get(one) for one in (f"pre{name}", name, f"post{name}")))
+        # What follows `cd` or `export` depends on it.
+        pieces = [
+            one for text in hooked for one in (not re.search(r"\b(cd|export) ", text) and chained(text)) or [text]
+        ]
         parts = []
-        for piece in filter(None, (piece.removeprefix("&").strip() for piece in pieces)):
+        for piece in pieces:
             inner = [part for one in self._called(piece) if depth < _DEEPEST for part in self.parts(one, depth + 1)]
             parts += inner or [piece]
         return parts
@@ -65,7 +73,11 @@ class Scripts:
     def building(self, name: str) -> list[str]:
         """Of a script that runs before publishing, what makes files."""
         skipped = self.parts("test")
-        return [part for part in self.parts(name) if _kind_of(part) == "test" and part not in skipped]
+        return [
+            part
+            for part in self.parts(name)
+            if _kind_of(part) == "build" or (_kind_of(part) == "test" and part not in skipped)
+        ]
 
     def run(self, name: str) -> str:
         return self.client.test if name == "test" else f"{self.client.program} run {shlex.quote(name)}"
@@ -73,71 +85,84 @@ class Scripts:
     def _called(self, command: str) -> list[str]:
         if one := _RUNS_SCRIPT.fullmatch(command):
             return [one[1]] if one[1] in self.named else []
-        patterns = (
-            several[1].replace('"', "").replace("'", "").split()
-            if (several := _RUNS_SCRIPTS.fullmatch(command))
-            else []
-        )
+        several = _RUNS_SCRIPTS.fullmatch(command)
+        patterns = re.findall(r"[\w:*.-]+", several[1]) if several else []
         return [name for pattern in patterns for name in self.named if fnmatchcase(name, pattern)]
+
+    def of_kind(self, name: str, kind: StepKind) -> list[str]:
+        return [_BAIL.sub("", part) for part in self.parts(name) if _kind_of(part) == kind]
 
 
 def steps_in(folder: Path, checkout: Path, client: Client) -> list[Step]:
-    root = Scripts(folder, client)
-    inner = [Scripts(member, client) for member in members(folder)[1:]]
-    tests = list(_tests(root, inner, checkout))
-    in_tests = root.parts("test")
-    checks = [
-        step for step in _checks(root, inner, checkout) if step.kind == "build" or not _is_among(root, step, in_tests)
+    """A failing part of the test script would keep the rest from running, so each part runs by itself."""
+    root, inner = Scripts(folder, client), [Scripts(member, client) for member in members(folder)[1:]]
+    test = next((name for name in ("test", *_UNIT_SCRIPTS) if name in root.named), "test")
+    manifest = read_json(folder / "package.json")
+    variables = {f"npm_package_{key}": str(manifest[key]) for key in ("name", "version") if key in manifest}
+    variables |= {"CI": "true"} if "react-scripts" in " ".join(root.parts(test)) else {}  # Or it waits for changes.
+    checks: dict[StepKind, list[str]] = {
+        "build": _builds(root, inner, test),
+        "types": _type_checks(root, inner, test, checkout),
+        "lint": root.of_kind(test, "lint"),
+    }
+    steps = [Step(kind, commands, _WHY) for kind, commands in checks.items() if commands] + _tests(root, inner, test)
+    # A part needs what the client would give it. The client itself must not be an old one from among the dependencies.
+    return [
+        step
+        if step.command.startswith(client.program) and len(step.commands) == 1
+        else replace(step, variables=variables, path=[folder / "node_modules/.bin"])
+        for step in steps
     ]
-    return checks + tests
 
 
-def _checks(root: Scripts, inner: list[Scripts], checkout: Path) -> Iterator[Step]:
-    builds = ["build"] if "build" in root.named else []
-    if prepares(root.folder) and not (builds and set(root.parts("prepare")) <= set(root.parts("build"))):
-        builds.insert(0, "prepare")
-    if builds:
-        yield Step("build", " && ".join(map(root.run, builds)), "its scripts in package.json")
-    elif built := {one: "build" if "build" in one.named else "prepare" for one in inner if _is_built(one)}:
-        yield Step("build", _in_each(root, built), "its members' scripts")
-    in_ci = (words for recipe in ci_recipes(checkout, root.folder) for words in recipe.commands)
-    if name := _types_script(root):
-        yield Step("types", root.run(name), "its scripts in package.json")
-    elif checked := {one: name for one in inner if (name := _types_script(one))}:
-        yield Step("types", _in_each(root, checked), "its members' scripts")
-    elif words := next((words for words in in_ci if "tsc" in words[:3] and "$" not in "".join(words)), None):
-        yield Step("types", shlex.join(words[words.index("tsc") :]), "its CI")
+def _builds(root: Scripts, inner: list[Scripts], test: str) -> list[str]:
+    names = [name for name in _BUILD_SCRIPTS if name in root.named][:1]
+    if prepares(root.folder) and not (names and set(root.parts("prepare")) <= set(root.parts(names[0]))):
+        names.insert(0, "prepare")
+    built = {one: "build" if "build" in one.named else "prepare" for one in inner if _is_built(one)}
+    commands = list(map(root.run, names)) or ([_in_each(root, built)] if built else [])
+    for_tests = root.of_kind(test, "build")
+    return commands + ([] if set(for_tests) <= {part for name in names for part in root.parts(name)} else for_tests)
 
 
-def _tests(root: Scripts, inner: list[Scripts], checkout: Path) -> Iterator[Step]:
-    """A linter in front of the tests would keep them from running, so each kind of part runs by itself."""
-    name = next((name for name in ("test", *_UNIT_SCRIPTS) if name in root.named), None)
-    untested = _untested(inner)
-    if name is None and (tested := {one: "test" for one in inner if "test" in one.named}):
-        is_silent = all(_asserts(one.folder, one.parts("test")) for one in tested)
-        command = root.client.test_members or _in_each(root, tested)
-        yield Step("test", command, "its members' scripts", may_be_silent=is_silent, leaves_out=untested)
-    elif name is None:
-        for recipe in (recipe for recipe in make_recipes(root.folder) if recipe.name == "test"):
-            yield Step("test", "make test", recipe.source)
-    else:
-        parts, why = root.parts(name), f"its {name} script in package.json"
-        kinds: tuple[StepKind, ...] = ("types", "lint", "test")
-        own = {kind: [_BAIL.sub("", part) for part in parts if _kind_of(part) == kind] for kind in kinds}
-        yield from (Step(kind, " && ".join(own[kind]), why) for kind in kinds[:2] if own[kind])
-        command, text = root.run(name) if own["test"] == parts else " && ".join(own["test"]), " ".join(own["test"])
-        variables = {"CI": "true"} if "react-scripts" in text else {}  # Or it would wait for changes.
-        left_out = untested if _ASKS_MEMBERS.search(text) else []
-        if own["test"]:
-            yield Step("test", command, why, variables, _asserts(root.folder, own["test"]), left_out)
+def _type_checks(root: Scripts, inner: list[Scripts], test: str, checkout: Path) -> list[str]:
+    """By a script's name, or by what a script or CI runs."""
+    in_tests, name = root.of_kind(test, "types"), _types_script(root)
+    if name and not set(root.parts(name)) <= set(root.parts(test)):
+        return [root.run(name), *(part for part in in_tests if part not in root.parts(name))]
+    if checked := {one: own for one in inner if (own := _types_script(one)) and not name}:
+        return [_in_each(root, checked), *in_tests]
+    in_scripts = (part for script in root.named if "watch" not in script for part in root.parts(script))
+    lines = (shlex.join(words) for recipe in ci_recipes(checkout, root.folder) for words in recipe.commands)
+    in_ci = (re.sub(r"^(npx|(pnpm|yarn)( exec)?) ", "", line) for line in lines if "$" not in line)
+    checkers = (
+        one for one in (*in_scripts, *in_ci) if _kind_of(one) == "types" and not re.search(r" -(w|-watch)\b", one)
+    )
+    plain = (part for script in ("check", "lint") for part in root.parts(script) if re.match(r"(vue-)?tsc\b", part))
+    return in_tests or [*checkers, *plain][:1]
+
+
+def _tests(root: Scripts, inner: list[Scripts], name: str) -> list[Step]:
+    parts = root.of_kind(name, "test")
+    commands = [root.run(name)] if len(parts) == 1 and parts == root.parts(name) else parts
+    text, tested = " ".join(parts), {one: "test" for one in inner if "test" in one.named}
+    finds_all = _FINDS_ALL_TESTS.search(text) is not None
+    if tested and not (finds_all or _ASKS_MEMBERS.search(text)):
+        commands = [*commands, root.client.test_members or _in_each(root, tested)]
+    if not commands:
+        return [Step("test", ["make test"], one.source) for one in make_recipes(root.folder) if one.name == "test"]
+    asserts = _asserts(root, name) if parts else all(_asserts(one, "test") for one in tested)
+    # Tests of the root's own that name no folder may well be those of its members.
+    is_central = finds_all or (bool(parts) and not tested and not _ASKS_MEMBERS.search(text))
+    return [Step("test", commands, _WHY, may_be_silent=asserts, leaves_out=[] if is_central else _untested(inner))]
 
 
 def _kind_of(part: str) -> StepKind:
     command = re.sub(r"^(cross-env |npx |\w+=\S+ |(\./)?node_modules/\.bin/)*", "", part)
-    program = command.partition(" ")[0]
-    if _CHECKERS.fullmatch(program) or _CHECKERS.fullmatch(command):
+    program = command.partition(" ")[0] if chained(part) == [part] else ""
+    if program and (_CHECKERS.fullmatch(program) or _CHECKERS.fullmatch(command)):
         return "types"
-    return "lint" if _LINTERS.fullmatch(program) else "test"
+    return "lint" if _LINTERS.fullmatch(program) else "build" if _BUILDERS.fullmatch(program) else "test"
 
 
 def _types_script(scripts: Scripts) -> str | None:
@@ -148,15 +173,10 @@ def _is_built(scripts: Scripts) -> bool:
     return "build" in scripts.named or prepares(scripts.folder)
 
 
-def _is_among(scripts: Scripts, step: Step, parts: list[str]) -> bool:
-    name = _types_script(scripts)
-    return name is not None and set(scripts.parts(name)) <= set(parts)
-
-
-def _asserts(folder: Path, parts: list[str]) -> bool:
-    """Whether the commands run a file of assertions, which prints nothing when they hold."""
-    words = {word for part in parts for words in commands_in(part) for word in words if not word.startswith(("-", "/"))}
-    files = (folder / f"{word[:200]}{ending}" for word in words for ending in ("", ".js", "/index.js"))
+def _asserts(scripts: Scripts, name: str) -> bool:
+    """Whether the script runs a file of assertions, which prints nothing when they hold."""
+    names = (file for part in scripts.parts(name) for file in _RUNS_A_FILE.findall(part) if not file.startswith("/"))
+    files = (scripts.folder / f"{file[:200]}{ending}" for file in names for ending in ("", ".js", "/index.js"))
     return any(_ASSERTS.search(read_text(file)) for file in files)
 
 

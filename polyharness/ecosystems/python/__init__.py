@@ -18,7 +18,7 @@ from polyharness.ecosystems.python.managers import fetched_programs, manager_of
 from polyharness.ecosystems.python.project import PythonProject
 from polyharness.ecosystems.python.releases import PythonReleases
 from polyharness.ecosystems.python.results import read_pytest, read_unittest
-from polyharness.ecosystems.python.runtime import interpreters_for
+from polyharness.ecosystems.python.runtime import interpreters_for, other_pythons
 from polyharness.ecosystems.python.venv import Venv
 from polyharness.ecosystems.python.version import release_tool, version_in_sources, versions_by_tag
 from polyharness.ecosystems.python.wheels import build_command
@@ -40,7 +40,6 @@ class Python(Ecosystem):
     environment = (".venv/",)
     leftovers = ("*.egg-info/", "__pycache__/", ".pytest_cache/")
     patchable = ".venv"
-    bytecode = "__pycache__"
     tools = ("uv", "poetry")
     languages = (".py", ".pyi")
     no_tests_status = 5
@@ -86,7 +85,7 @@ class Python(Ecosystem):
             Choice(str(python), python.why),
             Choice(f"install with {name}{'' if not program or site.runner.has(program) else ', fetched by poly'}", why),
         ]
-        if site.approach.as_of and not why.endswith(".lock"):
+        if site.approach.as_of and not any((site.folder / name).exists() for name in self.lockfiles):
             choices.append(Choice(f"dependencies as of {site.approach.as_of:%Y-%m-%d}", "it has no lockfile"))
         habits = Habits(PythonProject(site.folder), site.files.checkout)
         if wants := habits.for_tests:
@@ -99,8 +98,11 @@ class Python(Ecosystem):
         steps = habits.test_step(inner, has_pytest="pytest" in self.installed(site)) + habits.types_step()
         if project.is_package and (source := habits.where_it_builds):  # Last, since it leaves copies of the sources.
             command = shlex.join(build_command(site.runner, "python", "OUT")).replace("OUT", '"${TMPDIR:-/tmp}/dist"')
-            steps.append(Step("build", command, source, installs=True))
+            steps.append(Step("build", [command], source, installs=True))
         return steps
+
+    def runtimes(self) -> list[Path]:
+        return other_pythons()
 
     def runs(self, folder: Path) -> Collection[str]:
         return (*self.languages, *((*NATIVE, ".pyx", ".pxd", ".rs") if PythonProject(folder).compiles else ()))

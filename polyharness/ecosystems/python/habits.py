@@ -77,7 +77,7 @@ class Habits:
         else:
             return []
         variables = self._tests[0][0].variables if self._tests else {}
-        return [Step("test", shlex.join(command), self.source or "its test files", variables)]
+        return [Step("test", [shlex.join(command)], self.source or "its test files", variables)]
 
     def types_step(self) -> list[Step]:
         if self._type_check is None:
@@ -85,7 +85,7 @@ class Habits:
         recipe, words = self._type_check
         is_mypy = words[0] == "mypy"  # The others fetch their program when they first run.
         command = shlex.join(["python", "-m", *words, *(_NO_WARNINGS if is_mypy else ())])
-        return [Step("types", command, recipe.source, installs=not is_mypy)]
+        return [Step("types", [command], recipe.source, installs=not is_mypy)]
 
     def _own_runner(self) -> Words | None:
         """One other than pytest. Where several commands share the tests, none of them stands for all."""

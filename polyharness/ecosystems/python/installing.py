@@ -17,6 +17,7 @@ from polyharness.ecosystems.python.requirements import (
     extras_in,
     name_in,
     needed,
+    pins_in,
     poetry_requirements,
     without,
 )
@@ -76,6 +77,8 @@ def _add_requirements(site: ProjectSite, habits: Habits, venv: Venv, *, is_synce
     declared = [] if site.own_setup else (own.requires or []) if own else project.static_requirements()
     of_links = [str(one) for one in needed(venv, links, local)]
     locked = {} if is_synced else _locked_by_poetry(project, {*local, *map(name_in, of_links)})
+    if site.approach.exact and not is_synced:
+        locked |= pins_in(site.folder / "requirements.txt", local)
     resolver = Resolver.of(site, venv, locked, [*of_links, *map(str, needed(venv, declared, local))])
 
     def add(wants: Wants) -> None:
@@ -185,6 +188,7 @@ def _sync(site: ProjectSite, habits: Habits, venv: Venv) -> bool:
         is_stale = is_stale_lock(error.said) and site.throwaway and not site.approach.exact
         is_locked = (site.folder / f"{command[0]}.lock").exists()
         if not (is_stale or (site.packages and (is_stale_lock(error.said) or not is_locked))):
+            error.hint = f"Run `{command[0]} lock` there." if is_stale_lock(error.said) else None
             raise
         if not site.packages:
             site.tell("Poetry refused poetry.lock, so the versions in it were installed without Poetry.")

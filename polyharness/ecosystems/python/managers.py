@@ -49,8 +49,13 @@ def fetched_programs(scratch: Path) -> list[Path]:
 
 
 def is_stale_lock(said: str) -> bool:
-    """Whether Poetry refused its lockfile, as opposed to failing to get what that names."""
-    return re.search(r"changed significantly|not compatible|not up to date|version solving failed", said) is not None
+    """Whether the tool refused its lockfile, as opposed to failing to get what that names."""
+    return (
+        re.search(
+            r"changed significantly|not compatible|not up to date|needs to be updated|version solving failed", said
+        )
+        is not None
+    )
 
 
 def _as_for_pip(runner: Runner, place: Path) -> Mapping[str, str]:

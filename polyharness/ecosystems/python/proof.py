@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from polyharness.base.files import remove_tree
-from polyharness.ecosystems.base import ProjectSite, Proof, UpstreamPackage
+from polyharness.ecosystems.base import INCOMPLETE, ProjectSite, Proof, UpstreamPackage
 from polyharness.ecosystems.python.project import PythonProject, modules_in
 from polyharness.ecosystems.python.venv import Venv
 from polyharness.ecosystems.python.wheels import is_shipped, missing_entry_point, unpacked
@@ -54,7 +54,7 @@ def _proof(site: ProjectSite, package: UpstreamPackage, reports: list[Report], w
     source, modules = _content(site, package)
     is_wheel = source == unpacked(site, package)
     if is_wheel and (missing := missing_entry_point(source)):
-        return Proof.of(package, False, f"its wheel lacks {missing}, which is one of its entry points")
+        return Proof.of(package, False, f"{INCOMPLETE} {missing}, which is one of its entry points")
     for kind, verb in (("loaded", "imported"), ("found", "would import")):
         origins = [
             (module, report[kind][module]) for report in reports for module in modules if report[kind].get(module)
@@ -66,7 +66,7 @@ def _proof(site: ProjectSite, package: UpstreamPackage, reports: list[Report], w
             place = "its wheel" if is_wheel else origins[0][1]
             return Proof.of(package, True, f"{who} {verb} {origins[0][0]} from {place}")
     if not modules and is_wheel:
-        return Proof.of(package, False, "its wheel lacks any module")
+        return Proof.of(package, False, f"{INCOMPLETE} any module")
     if not modules:
         return Proof.of(package, False, f"poly found no Python module in {package.folder}")
     return Proof.of(package, False, f"{who} ran in an environment that lacks it, or that poly cannot see into")

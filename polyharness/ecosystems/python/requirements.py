@@ -78,6 +78,12 @@ def without(file: Path, local: Collection[str], seen: frozenset[Path] = frozense
             yield line
 
 
+def pins_in(file: Path, local: Collection[str]) -> dict[str, str]:
+    """Those that hold on every machine."""
+    pinned = (re.fullmatch(r"[^=;\s]+ *== *([\w.!+]+)(\s+--hash.*)?", line) for line in without(file, local))
+    return {name_in(found[0]): found[1] for found in pinned if found}
+
+
 def extras_in(file: Path) -> list[str]:
     """Those of the project itself that a requirements file asks for, as with `-e .[cli]`."""
     found = re.findall(r"(?m)^(?:-e\s*)?\./?\[(.*)\]", read_text(file))

@@ -62,6 +62,10 @@ def interpreters_for(site: ProjectSite) -> list[Interpreter]:
     return sorted(distinct[site.approach.runtimes_skipped :] or distinct, key=lambda one: one.minor != twins)
 
 
+def other_pythons() -> list[Path]:
+    return in_version_managers(_MANAGERS, "python3.*")
+
+
 def missing_python(site: ProjectSite) -> PolyError:
     folders = (site.folder, *(package.folder for package in site.packages))
     wanted = ",".join(filter(None, (str(PythonProject(folder).allowed_pythons) for folder in folders)))
@@ -122,7 +126,7 @@ def _default(site: ProjectSite) -> Interpreter | None:
 def _others(site: ProjectSite) -> dict[int, Interpreter]:
     folders = [Path(one) for one in site.runner.environment.get("PATH", "").split(os.pathsep) if "shims" not in one]
     on_path = [file for folder in reversed(folders) if folder.is_absolute() for file in folder.glob("python3.*")]
-    files = (*in_version_managers(_MANAGERS, "python3.*"), *on_path)
+    files = (*other_pythons(), *on_path)
     found = ((re.fullmatch(r"python3\.(\d+)", file.name), file) for file in files if os.access(file, os.X_OK))
     return {
         int(name[1]): Interpreter(int(name[1]), str(file)) for name, file in found if name and int(name[1]) >= _OLDEST

@@ -5,7 +5,6 @@ import shutil
 import tempfile
 import zipfile
 from configparser import ConfigParser
-from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -33,7 +32,8 @@ def wheel_of(site: ProjectSite, package: UpstreamPackage, venv: Venv) -> Path:
     name = canonicalize_name(package.name)
     if package.cache is None:
         remove_tree(site.scratch / "built")
-    folder = (package.cache or site.scratch / "built") / f"{name}-{venv.markers.get('python_version')}"
+    kind = f"{venv.markers.get('python_version')}{'-lenient' if site.approach.lenient else ''}"
+    folder = (package.cache or site.scratch / "built") / f"{name}-{kind}"
     with locked(folder.with_name(f"{folder.name}.lock"), quiet=True):
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=folder.parent) as out:
@@ -69,14 +69,17 @@ def missing_entry_point(content: Path) -> str | None:
 
 
 def _build(site: ProjectSite, package: UpstreamPackage, venv: Venv, out: Path) -> None:
-    runner = site.runner.at(package.folder).with_access(package.access.for_install())
-    runner = replace(runner, seconds=package.seconds or runner.seconds)
+    runner = package.builder(site.runner, is_limited=True).for_install()
+    command = build_command(runner, venv.python, out)
     try:
-        runner.run(command := build_command(runner, venv.python, out))
+        if package.settings.build:
+            runner.at(package.checkout).with_access(package.access).run(package.settings.build)
+        runner.run(command)
     except CommandError as error:
         # Older releases built the wheel straight from the checkout, and with the tools of their day.
         dated = [*command, "--wheel", f"--exclude-newer={package.date().isoformat()}"] if package.date else command
-        if not runner.has("uv") or (runner.status([*command, "--wheel"]) and runner.status(dated)):
+        may_go_on = site.approach.lenient and runner.has("uv")
+        if not may_go_on or (runner.status([*command, "--wheel"]) and runner.status(dated)):
             raise package.unbuildable(error) from error
         site.tell(f"`uv build` fails for {package.name}, so its wheel was built the older way.")
     if not any(out.glob("*.whl")):

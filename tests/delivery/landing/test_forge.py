@@ -115,7 +115,9 @@ def test_where_the_pipeline_chooses_the_version_only_one_with_the_change_counts(
     assert "ui>=1.3.0,<2" in change.on_main("app")
 
 
-@pytest.mark.parametrize(("check", "state"), [("CI / test (3.12)", "landed"), ("lint", "failed"), ("build", "failed")])
+@pytest.mark.parametrize(
+    ("check", "state"), [("CI / test (3.12)", "landed"), ("lint", "failed"), ("Deploy to test", "failed")]
+)
 def test_poly_tests_what_merges_unless_a_check_has(machine, forge, check, state):
     change = Lander(machine, forge, ui=[])
     change.commit("ui", {"broken": ""})
