@@ -40,7 +40,8 @@ class Claim:
 
     @property
     def where(self) -> str:
-        path, line = (self.place.path, self.place.line) if self.place else (self.row.manifest, self.row.line)
+        place, row = self.place, self.row
+        path, line = (place.path, place.line) if place and place.line else (row.manifest, row.line)
         return f"{path}:{line}" if line else path
 
     def limit(self, range: str | None, place: Place | None, only_for: str | None = None) -> "Claim":

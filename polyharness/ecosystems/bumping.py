@@ -1,6 +1,7 @@
 """A bump's edits. They are made in memory, at the places that the readers gave, and proven by reading again."""
 
 import posixpath
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -130,7 +131,7 @@ class BumpPlan:
             return self._compare(tag.version) < 0
         if row.range and starts_after(row.range, version, rules_for(row.ecosystem, row.dialect)):
             return False
-        if claim.kind == "generated":  # Its lines for other machines are no concern of this one.
+        if claim.kind == "generated":  # By its own pin: the file may have other lines, for other machines.
             return is_behind(replace(row, locked=()), version)
         is_held = any(
             one.kind == "limits" and one.row.manifest == row.manifest and not one.only_for and self._pins_older(one)
@@ -190,6 +191,8 @@ class BumpPlan:
             or len(after.problems) > len(before.problems)
         ):
             raise self._refusal(next(one for one in self.own if one.place in self.edits), "more than that would change")
+        for claim in filter(self._is_stuck_in_git, before.claims):
+            raise self._refusal(claim, claim.obstacle or "it names a commit or a branch, and no version's tag")
         owed = [one for one in (*self.behind, *self._limits) if one.kind != "generated"]
         for old, new in zip(before.claims, after.claims, strict=True):
             if old.row.package != self.release.package:
@@ -201,6 +204,15 @@ class BumpPlan:
             elif (old in owed and self._holds_back(new)) or (old.place in self.edits and not self._arrived(new)):
                 written = old.place.text if old.place else old.row.range
                 raise self._refusal(old, f"`{written}` cannot be made to admit {version}")
+
+    def _is_stuck_in_git(self, claim: Claim) -> bool:
+        """One that follows a branch, with no lockfile to hold it, gets the release by itself."""
+        row = claim.row
+        if (row.package, row.origin, claim.kind) != (self.release.package, "git", "asks") or tag_of(claim):
+            return False
+        if row.locked:
+            return all(self._compare(locked) < 0 for locked in row.locked)
+        return bool(claim.obstacle or (claim.place and re.fullmatch("[0-9a-f]{7,64}", claim.place.text)))
 
     def _arrived(self, claim: Claim) -> bool:
         if claim.row.origin == "git":

@@ -138,7 +138,7 @@ BUMPS = {
         package(dependencies={"ui": "2.0.0-rc.1"}),
     ),
     "a tag with no v": (NPM, package(dependencies={"ui": f"git+{URL}#{V}"})),
-    "a branch and a commit": (NPM, package(dependencies={"ui": "a/ui#1.2.x"}, devDependencies={"ui": "a/ui#1234abc"})),
+    "a branch": (NPM, package(dependencies={"ui": "a/ui#1.2.x"}, devDependencies={"ui": "a/ui"})),
     "markers": (PYPI, {"requirements.txt": f'ui=={V}; python_version < "3.10"\nui==3.0.0; python_version >= "3.10"\n'}),
     "pyproject": (
         PYPI,
@@ -166,6 +166,14 @@ BUMPS = {
     ),
     "PDM's overrides": (PYPI, pyproject(f"ui=={V}", more=f'[tool.pdm.resolution.overrides]\nui = "{V}"')),
     "uv's sources": (PYPI, pyproject("ui", more=f'[tool.uv.sources]\nui = {{ git = "{URL}", tag = "v{V}" }}')),
+    "the sources of a uv workspace": (
+        PYPI,
+        UV_LOCK
+        | {
+            "pyproject.toml": f'[tool.uv.sources]\nui = {{ git = "{URL}", tag = "v{V}" }}',
+            "member/pyproject.toml": '[project]\ndependencies = ["ui"]',
+        },
+    ),
     "Poetry's lists and tables": (
         PYPI,
         {
@@ -264,6 +272,8 @@ BUMPS = {
         {"pom.xml": pom(needing("6.0.0.«CR2→Final»"))},
     ),
     "a strict version": (MAVEN, {"build.gradle": gradle("/* acme:ui:1.2.0 */", f"implementation 'acme:ui:{V}!!'")}),
+    "a version that is joined on": (MAVEN, {"build.gradle": gradle('api "acme:ui:" + v', before=f"def v = '{V}'")}),
+    "a sibling at the same version": (MAVEN, {"build.gradle": gradle(f"api 'acme:ui:{V}', 'acme:ui-kit:1.2.0'")}),
     "a version block": (MAVEN, {"build.gradle": gradle(f"api('acme:ui') {{ version {{ strictly '{V}' }} }}")}),
     "a forced version": (
         MAVEN,
@@ -328,6 +338,9 @@ REFUSALS = {
     "c.txt:1: `!=2.*` cannot": (PYPI, {"requirements.txt": "-c c.txt\nui==1.2.0\n", "c.txt": "ui!=2.*\n"}),
     "requirements.txt:1: it has hashes": (PYPI, {"requirements.txt": "ui==1.2.0 \\\n  --hash=sha256:0a\n"}),
     "setup.py:1: it is written with escapes or in pieces": (PYPI, {"setup.py": 'setup(install_requires=["ui" "==1"])'}),
+    "package.json:4: it names a commit": (NPM, package(dependencies={"ui": "a/ui#1234abc"})),
+    "package.json:4: it names a commit or a branch": (NPM, package(dependencies={"ui": "a/ui#main"}) | npm_lock()),
+    "package.json:4: it is a range of tags": (NPM, package(dependencies={"ui": "a/ui#semver:^1.2.0"})),
     "package.json:4: `next` cannot": (NPM, package(dependencies={"ui": "next"})),
     "package.json:7: an override puts": (NPM, package(dependencies={"ui": "1.2.0"}, overrides={"ui": "npm:fork@1"})),
     "pnpm-workspace.yaml:2: kit would move with it": (
@@ -349,6 +362,7 @@ REFUSALS = {
         MAVEN,
         {"gradle.properties": "group=b\nversion=1.2.0", "build.gradle": gradle('api "acme:ui:$version"')},
     ),
+    "build.gradle:3: it is computed": (MAVEN, {"build.gradle": gradle('api "acme:ui:1." + minor')}),
     "build.gradle:1: v is set more than once": (
         MAVEN,
         {"build.gradle": gradle('api "acme:ui:$v"', before="def v = '1.2.0'\nif (old) {\n  v = '1.0.0'\n}")},
@@ -382,6 +396,7 @@ def test_nothing_is_written_unless_every_release_can_move(consumer):
     [
         (pyproject("ui>=1") | {"pdm.lock": ""}, "pdm is not installed"),
         ({"requirements.in": "ui<2\n", "requirements.txt": COMPILED}, "pip-compile is not installed"),
+        ({"requirements.in": "ui<2\n", "requirements.lock": COMPILED}, "pip-compile is not installed"),
         ({"requirements.txt": COMPILED}, "made from requirements.in, which the repo does not have"),
         ({"requirements.txt": "ui==1.2.0\n  # via app (pyproject.toml)\n"}, "does not say which command"),
     ],

@@ -59,6 +59,7 @@ _ACCESSORS = frozenset(
     | {"property", "findProperty", "getProperty", "gradleProperty"}
 )
 _FORCING = re.compile(r"\b(?:force|mavenBom|dependency)(?:[ \t]*\(\s*|[ \t]+)|\bforcedModules\s*=\s*\[\s*")
+_JOINED = re.compile(r"[ \t]*+\+\s*+([\w.]++(?![ \t]*[+(\[]))?")
 _VERSION_BLOCK = re.compile(r"\)?[ \t]*+\{\s*+version\s*+\{((?:\$\{[^{}]*+\}|[^{}])*+)\}")
 _RICH_VERSION = re.compile(r"""\b(?:strictly|require|prefer)[ \t(]+["']([^"'\n]+)""")
 
@@ -226,7 +227,13 @@ def _uses(configuration: str, code: str, end: int, lines: Lines) -> Iterator[Gra
     """Groovy lets one call list several."""
     while found := _DEPENDENCY.match(code, end):
         name = found["name"] or found["accessor"] or f"{found['group']}:{found['artifact']}"
-        written = next((lines.group(found, key) for key in ("version", "keyed_version") if found[key]), None)
+        written: str | None = next(
+            (lines.group(found, key) for key in ("version", "keyed_version") if found[key]), None
+        )
+        if (joined := _JOINED.match(code, found.end())) and not found["accessor"]:
+            # Only a plain name that makes up the whole version can be followed.
+            is_plain = joined[1] and not written and code[found.end() - 2] == ":"
+            written = f"${{{joined[1] if is_plain else '...'}}}"
         version, others = _strict(written or (found["variable"] and f"${{{found['variable']}}}"))
         if block := _VERSION_BLOCK.match(code, found.end()):
             rich = [lines.group(one, 1) for one in _RICH_VERSION.finditer(code, *block.span(1))]

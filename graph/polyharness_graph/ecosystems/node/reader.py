@@ -151,7 +151,8 @@ def _dependencies(
             found = (lock.version_for(folder, name, str(other)) for other in specs)
             version = next(filter(None, found), None) or _forced_version(lock, row, folder, members)
             row = replace(row, locked=(version,)) if version and row.origin != "path" else row
-            yield Claim(row, Place.of(source, deciding))
+            is_range_of_tags = row.origin == "git" and "semver:" in spec
+            yield Claim(row, Place.of(source, deciding), obstacle="it is a range of tags" if is_range_of_tags else None)
 
 
 def _overrides_for(files: Files, manifest: str) -> Iterator[tuple[str, Override]]:

@@ -95,8 +95,8 @@ def _read_limits(declared: Declared, tool: dict[str, Any]) -> None:
     for key in ("constraint-dependencies", "override-dependencies"):
         needs = (parse_requirement(text, "runtime") for text in array(tool, "uv", key) if isinstance(text, str))
         declared.limits += filter(None, needs)
-    for name, sources in table(tool, "uv", "sources").items():  # The first is the dependency's own.
-        declared.limits += [_from_table(name, source, "runtime") for source in _listed(sources)[1:]]
+    for name, sources in table(tool, "uv", "sources").items():  # They hold for a workspace's members too.
+        declared.limits += [_from_table(name, source, "runtime") for source in _listed(sources)]
     for name, entry in table(tool, "pdm", "resolution", "overrides").items():
         need = _from_table(name, entry, "runtime")
         declared.limits.append(replace(need, range=f"=={entry}") if str(entry)[:1].isdigit() else need)

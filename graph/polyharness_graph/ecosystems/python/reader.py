@@ -50,6 +50,10 @@ def claims(files: Files) -> Iterator[Claim | Fact]:
                         yield limit
                     elif limit.place:
                         yield replace(limit, row=replace(limit.row, manifest=found.row.manifest), kind="limits")
+    # Some people give a compiler's output this name. The graph has no use for it, but it must not go stale.
+    for path in files.named("*requirements*.lock"):
+        if (compiled := files.parse(path, parse_requirements, quiet=True)) and compiled.is_compiled:
+            yield from _rows(files, path, replace(compiled, faults=[]), _pins_for(files, path, compiled))
 
 
 def _limits_for(files: Files, manifest: str) -> Iterator[tuple[str, Declared]]:
