@@ -239,8 +239,11 @@ class Node(Ecosystem):
             f"test('runs', () => {{ total() }})\n{''.join(cases)}",
         }
 
-    def release(self, name, version="1.0.0", **spec):
+    def release(self, name, version="1.0.0", scripts=None, **spec):
         files = self.files(name, version, **spec)
+        files["package.json"] = json.dumps(
+            json.loads(files["package.json"]) | ({"scripts": scripts} if scripts else {})
+        )
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w:gz") as archive:
             for file in ("package.json", "index.js"):

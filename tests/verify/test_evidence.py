@@ -150,6 +150,19 @@ def test_a_release_whose_range_leaves_out_the_link_keeps_its_own_copy(scene):
     assert scene.judge("app").verdict == "pass"
 
 
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("scene", ["npm11"], indirect=True)
+def test_an_install_script_gets_the_release_that_its_package_asks_for(scene):
+    scene.add("lib")
+    scene.kit.release("lib", scripts={"prepare": "false"})
+    scene.kit.release("mid", needs={"lib": "1.0.0"}, scripts={"postinstall": "node -e \"require('lib')()\""})
+    scene.add("app", released=False, needs={"mid": "1.0.0", "lib": "1.0.0"})
+    scene.open()
+    scene.edit("lib", version="2.0.0")
+    scene.edit("lib", {"index.js": "module.exports = {}\n"})
+    assert summary(scene.judge("app")) == ("needs_adapting", ["app"], False)
+
+
 def test_an_upstream_that_computes_its_name_is_linked_in_the_control_too(scene):
     setup = "from setuptools import setup\nsetup(name='LIB'.lower(), version='1.0.0', packages=['lib'])\n"
     scene.org.add("lib", {"setup.py": setup, "lib/__init__.py": "def total():\n    return 1\n"})

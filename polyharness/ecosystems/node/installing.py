@@ -14,6 +14,7 @@ from polyharness.base.files import remove_tree
 from polyharness.ecosystems.base import ProjectSite
 from polyharness.ecosystems.manifests import read_json, read_text, read_yaml, table
 from polyharness.ecosystems.node.clients import LOCKFILES, NPM, PNPM, YARN_CLASSIC, Client, client_for, installed_client
+from polyharness.ecosystems.node.copies import installed_uses
 from polyharness.ecosystems.node.overrides import Manifest, edits_since, members, override, replay, without
 from polyharness.ecosystems.node.scripts import scripts_of
 from polyharness.runner.running import CommandError
@@ -78,12 +79,22 @@ def run_owed_scripts(site: ProjectSite) -> None:
     if not (site.scratch / _SCRIPTS_OWED).exists():
         return
     (site.scratch / _SCRIPTS_OWED).unlink()
+    # By name, since npm would also prepare each symlinked copy as if it were a checkout.
+    names = sorted({use.name for use in installed_uses(site.folder) if _has_install_script(use.copy)})
+    runner, program = site.runner.with_variables(AS_INSTALLED), "pnpm" if client_for(site.folder) is PNPM else "npm"
     try:
-        site.runner.with_variables(AS_INSTALLED).run(["pnpm" if client_for(site.folder) is PNPM else "npm", "rebuild"])
+        if names:
+            runner.run([program, "rebuild", *names])
+        runner.run([program, "run", "--if-present", "postinstall"])
     except CommandError:
         if not site.approach.lenient:
             raise
         site.tell("A dependency's install script fails, so it ran without that.")
+
+
+def _has_install_script(package: Path) -> bool:
+    has_script = not {"preinstall", "install", "postinstall"}.isdisjoint(scripts_of(package))
+    return has_script or (package / "binding.gyp").exists()
 
 
 def can_go_by_date(folder: Path) -> bool:
