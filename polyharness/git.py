@@ -193,6 +193,9 @@ class Git:
 
     def remote(self) -> str:
         """The name of the remote that this clone stands for. It is `origin` in those that poly makes."""
+        with suppress(OSError, ValueError):
+            if not self.path or '[remote "origin"]\n\turl' in (self.path / ".git/config").read_text():
+                return "origin"
         return _origin(self.path)[0] if self.path else "origin"
 
     def tracking(self, branch: str = "") -> str:

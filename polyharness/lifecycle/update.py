@@ -29,6 +29,8 @@ class Update:
     old_base_sha: str
     base_sha: str
     error: PolyError | None = None
+    branch: str | None = None
+    """The one that it follows, unless it was skipped or failed."""
 
 
 def update_session(local: LocalSession, repos: Sequence[str] = (), *, base: str | None = None) -> list[Update]:
@@ -51,8 +53,8 @@ def update_session(local: LocalSession, repos: Sequence[str] = (), *, base: str 
         if target != repo.base_sha or is_news:
             local.record(BaseMoved(repo=repo.name, base_sha=target, base_branch=branch if is_news else None))
         if target == repo.base_sha and not has_moved:
-            return Update(repo.name, "current", repo.base_sha, target)
-        return Update(repo.name, "moved", repo.base_sha, target)
+            return Update(repo.name, "current", repo.base_sha, target, branch=branch)
+        return Update(repo.name, "moved", repo.base_sha, target, branch=branch)
 
     with checkouts_moving(local):
         local.require_workspace()

@@ -63,7 +63,7 @@ def test_a_hotfix_is_updated_from_its_branch_and_lands_on_it(machine, org, svc, 
     local = open_session(machine, f"{svc}@{revision}")
     commit(local.workspace / "svc", {"fix": ""})
     tip = on_branch(org, "svc", "release/1.x", {"older": ""})
-    assert [(one.state, one.base_sha) for one in update_session(local)] == [("moved", tip)]
+    assert [(one.base_sha, one.branch) for one in update_session(local)] == [(tip, "release/1.x")]
     assert landed(local)
     assert (files_on(org, "svc", "release/1.x"), files_on(org, "svc", "main")) == ({"old", "older", "fix"}, {"new"})
 

@@ -13,7 +13,7 @@ from polyharness.ecosystems.registry import release_tool_of
 from polyharness.ecosystems.release_tools import Level, ReleaseTool
 from polyharness.session.writing import amend_plan, parse_plan, plan_lines
 from polyharness.verify.api import verify
-from tests.delivery.landing.conftest import reasons
+from tests.delivery.landing.conftest import Lander, reasons
 from tests.support.delivery import CHEAP
 from tests.support.forges import SimulatedClock
 from tests.support.org import commit, git, write
@@ -260,6 +260,14 @@ def test_nothing_merges_if_the_release_would_be_less_than_the_plan_declares(mach
     )
     propose(local)
     assert plan_landing(local).state == "ready"
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+def test_a_package_that_changesets_does_not_know_is_not_held_to_it(machine, org):
+    change = Lander(machine, org, release=None, ui=[], app=["ui"])
+    change.commit("ui", WITH_ACTION | {"package.json": package("site")})
+    assert change.green().plan().repos[0].steps == ["merge", "wait for a tag for a new version of ui"]
 
 
 @pytest.mark.exhaustive

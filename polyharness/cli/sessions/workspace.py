@@ -150,5 +150,5 @@ def _show_updates(updates: list[Update]) -> None:
         if one.error:
             say((one.repo, "bold"), ": ", (one.error.message, "red"), f" {one.error.hint or ''}")
         else:
-            moved = f"moved from {one.old_base_sha[:10]} to {one.base_sha[:10]}"
+            moved = f"moved from {one.old_base_sha[:10]} to {one.base_sha[:10]}, the tip of {one.branch}"
             say((one.repo, "bold"), f": {outcomes.get(one.state, moved)}")

@@ -84,7 +84,7 @@ class Upstream:
 
     def changes(self, need: AwaitedPackage) -> bool:
         """A monorepo releases only the packages that changed, and a release tool only what their users can notice."""
-        if (needs := self._needs) and not (
+        if (needs := self._tool_of(need) and self._needs) and not (
             needs.shipped or self._carried(need) or self._declared_level or self.settings.release
         ):
             return False
@@ -163,7 +163,7 @@ class Upstream:
 
     def steps(self, need: AwaitedPackage, *, accepted: bool) -> Iterator[str]:
         """What comes between the merge and the release. Raises if it is known that no release would follow."""
-        tool = self.work.release_tool
+        tool = self._tool_of(need)
         if self.settings.release:
             version = self._version_to_cut(need)
             yield "run its release command" + ("" if version == self.declared(need) else f", as version {version}")
@@ -211,7 +211,7 @@ class Upstream:
             return version
         by_hand = f"Or release it by hand, with no `release` in config, and name that: --released {self.name}=VERSION."
         is_by_tag = ECOSYSTEMS[need.ecosystem].versions_by_tag(self._reader(self._span[1], need))
-        if not (is_by_tag or self.work.release_tool) and "POLY_VERSION" in (self.settings.release or ""):
+        if not (is_by_tag or self._tool_of(need)) and "POLY_VERSION" in (self.settings.release or ""):
             hint = f"Put it in the manifest, or in a source file as plain text. {by_hand}"
             raise PolyError(
                 f"its release command needs the version of {need.package}, which poly cannot read", hint=hint
@@ -232,7 +232,7 @@ class Upstream:
 
     def _for_release_pull(self, need: AwaitedPackage) -> Blocker | None:
         """poly does not merge it: it releases other people's changes too."""
-        tool, base = self.work.release_tool, self.pull.branches.base
+        tool, base = self._tool_of(need), self.pull.branches.base
         if not (tool and tool.pull_branch) or self.settings.release:
             return None
         start = tool.pull_branch.format(base=base)
@@ -249,6 +249,12 @@ class Upstream:
             return None
         step = f"Merge it once {tool.name} has added this change to it, and run `poly land` again."
         return Blocker("pending", f"still waiting for its release pull request, {listed(places)}", step, inf)
+
+    def _tool_of(self, need: AwaitedPackage) -> ReleaseTool | None:
+        """A repo can also hold packages that its tool knows nothing of."""
+        tool = self.work.release_tool
+        is_foreign = tool and tool.notes and need.package not in tool.notes.packages_of([f"{need.folder}/manifest"])
+        return None if is_foreign else tool
 
     @cached_property
     def _needs(self) -> ReleaseNeeds | None:
