@@ -146,7 +146,7 @@ def _runner_for(installation: Installation, suite: Suite) -> tuple[Runner, list[
     """Also the globs of the reports that it may write."""
     settings = settings_at(installation.settings, suite.path)
     runner = with_path(installation.runner(suite.path), suite.step.path)
-    runner = replace(runner, seconds=settings.timeout or DEFAULT_SECONDS)
+    runner = replace(runner, seconds=settings.timeout or DEFAULT_SECONDS, runs_tests=suite.is_tests)
     runner = replace(runner, variables={**suite.step.variables, **runner.variables})
     patterns = [settings.junit] if settings.junit else []
     for project in suite.projects:

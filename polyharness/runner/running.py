@@ -36,7 +36,7 @@ Command = str | Sequence[str | Path]
 
 # Each of these would send a tool to the environment that poly itself was started from.
 _NOT_INHERITED = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "UV_NO_SYNC", "GOWORK", "CARGO_TARGET_DIR")
-_UNATTENDED = {"NO_COLOR": "1", "GIT_TERMINAL_PROMPT": "0", "PIP_NO_INPUT": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+_UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "PIP_NO_INPUT": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 
 
 class CommandError(PolyError):
@@ -74,6 +74,8 @@ class Runner:
     access: Access = field(default_factory=Access)
     has_failed: Callable[[int, CommandOutput], bool] | None = None
     """Asked often, with the id and the output of the running command. On a yes it is ended, and its status is 1."""
+    runs_tests: bool = False
+    """Then colours are left as they are, since tests of coloured output fail without them."""
 
     @classmethod
     def for_repo(cls, repo: str, settings: RepoSettings, folder: Path, log: Path) -> Self:
@@ -96,7 +98,7 @@ class Runner:
     def environment(self) -> dict[str, str]:
         allowed = self.access.environment(self.folder)
         inherited = {name: value for name, value in allowed.items() if name not in _NOT_INHERITED}
-        return inherited | _UNATTENDED | dict(self.variables)
+        return inherited | _UNATTENDED | ({} if self.runs_tests else {"NO_COLOR": "1"}) | dict(self.variables)
 
     @property
     def redactor(self) -> Redactor:

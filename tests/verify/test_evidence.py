@@ -71,6 +71,13 @@ def test_what_a_test_writes_beside_configs_own_install_is_gone_for_the_control(s
     assert (scene.kit.machine.root / "installs").read_text() == "\n"
 
 
+def test_poly_does_not_switch_off_the_colours_that_a_test_may_expect(scene):
+    scene.org.add("app", {"check": 'test -z "$NO_COLOR"\n'})
+    scene.open("app")
+    scene.configure("app", test="sh check")
+    assert scene.judge("app").verdict == "pass"
+
+
 def test_a_break_that_only_makes_tests_skip_is_not_green(pair):
     optional = "import lib, unittest\n@unittest.skipUnless(hasattr(lib, 'more'), '')\nclass A(unittest.TestCase):\n"
     pair.push("lib", {"lib/__init__.py": "more = 1\ntotal = lambda: 1\n"})

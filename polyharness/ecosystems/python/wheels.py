@@ -76,11 +76,11 @@ def _build(site: ProjectSite, package: UpstreamPackage, venv: Venv, out: Path) -
             runner.at(package.checkout).with_access(package.access).run(package.settings.build)
         runner.run(command)
     except CommandError as error:
-        # Older releases built the wheel straight from the checkout, and with the tools of their day.
-        dated = [*command, "--wheel", f"--exclude-newer={package.date().isoformat()}"] if package.date else command
-        may_go_on = site.approach.lenient and runner.has("uv")
-        if not may_go_on or (runner.status([*command, "--wheel"]) and runner.status(dated)):
+        # Today's backend may refuse an old commit. And some projects have only ever built straight from the checkout.
+        dated = [f"--exclude-newer={package.date().isoformat()}"] if package.date else []
+        others = [dated, *([["--wheel"], ["--wheel", *dated]] if site.approach.lenient else ())]
+        if not runner.has("uv") or all(runner.status([*command, *options]) for options in others):
             raise package.unbuildable(error) from error
-        site.tell(f"`uv build` fails for {package.name}, so its wheel was built the older way.")
+        site.tell(f"`uv build` fails for {package.name}, so its wheel was built as it was in its day.")
     if not any(out.glob("*.whl")):
         raise package.unbuildable(CommandError("it makes no wheel."))
