@@ -170,6 +170,17 @@ def test_an_install_script_gets_the_release_that_its_package_asks_for(scene):
     assert summary(scene.judge("app")) == ("needs_adapting", ["app"], False)
 
 
+@pytest.mark.exhaustive
+@in_npm
+@pytest.mark.parametrize(("files", "verdict"), [({}, "upstream_break"), ({"src/index.ts": ""}, "untested")])
+def test_an_upstream_whose_tools_cannot_be_had_is_packed_only_if_it_ships_its_sources(pair, files, verdict):
+    tools = with_scripts(pair, "lib", {"prepack": "a-tool"}, devDependencies={"never-published": "1"})
+    pair.push("lib", tools | files)
+    pair.open()
+    pair.edit("lib", {"index.js": "module.exports = () => 2\n"})
+    assert pair.judge("app").verdict == verdict
+
+
 def test_an_upstream_that_computes_its_name_is_linked_in_the_control_too(scene):
     setup = "from setuptools import setup\nsetup(name='LIB'.lower(), version='1.0.0', packages=['lib'])\n"
     scene.org.add("lib", {"setup.py": setup, "lib/__init__.py": "def total():\n    return 1\n"})

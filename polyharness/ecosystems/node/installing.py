@@ -29,6 +29,8 @@ CACHES = (".cache", ".vite", ".vite-temp", ".tmp")
 _OLD_PEERS, _NO_SCRIPTS = "--legacy-peer-deps", "--ignore-scripts"
 _A_SCRIPT_FAILED = re.compile(r"gyp ERR!|ELIFECYCLE|command failed|Command failed")
 _SCRIPTS_OWED = "scripts-owed"
+_UNREACHABLE = re.compile("git error|ENOTFOUND|ls-remote")
+_FROM_GIT = re.compile(r"git[+:@]|github:|https://|[\w.-]+/[\w.-]+(#|$)")
 _TOO_LATE = re.compile("ETARGET|ENOVERSIONS")
 _WRITTEN_BY_CLIENTS = (
     *("minimumReleaseAgeExclude", "allowBuilds"),
@@ -156,12 +158,21 @@ def _install_somehow(site: ProjectSite, client: Client, links: Collection[str], 
         elif "ERESOLVE" in error.said and _OLD_PEERS not in options and (is_lenient or not is_exact):
             site.tell(f"npm refused its peer dependencies, so it was installed with {_OLD_PEERS}.")
             options += (_OLD_PEERS,)
+        elif is_lenient and _UNREACHABLE.search(error.said) and (names := _tools_from_git(site)):
+            site.tell(f"It was installed without {', '.join(names)}, since a git host cannot be reached.")
+            _edit_manifests(site, lambda manifest: without(manifest, names))
         elif _A_SCRIPT_FAILED.search(error.said) and _NO_SCRIPTS not in options and (is_lenient or links):
             (site.scratch / _SCRIPTS_OWED).touch()
             options += (_NO_SCRIPTS,)
         else:
             raise
         _install_somehow(site, client, links, options)
+
+
+def _tools_from_git(site: ProjectSite) -> list[str]:
+    """Development dependencies, such as a conformance suite."""
+    tables = (table(read_json(folder / "package.json"), "devDependencies") for folder in members(site.folder))
+    return sorted({name for one in tables for name, spec in one.items() if _FROM_GIT.match(str(spec))})
 
 
 def _run_client(site: ProjectSite, client: Client, links: Collection[str], options: tuple[str, ...]) -> None:

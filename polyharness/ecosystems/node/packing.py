@@ -16,8 +16,8 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree, write_atomically
 from polyharness.ecosystems.base import Approach, ProjectSite, UpstreamPackage
 from polyharness.ecosystems.borrowing import Borrower, alone_in, ignore, private_folder
-from polyharness.ecosystems.manifests import read_text
-from polyharness.ecosystems.node.clients import client_for, installed_client, workspace_root
+from polyharness.ecosystems.manifests import read_json, read_text
+from polyharness.ecosystems.node.clients import NPM, client_for, installed_client, workspace_root
 from polyharness.ecosystems.node.copies import missing_entry_point
 from polyharness.ecosystems.node.installing import AS_INSTALLED, ENVIRONMENT, can_go_by_date, install, run_owed_scripts
 from polyharness.ecosystems.node.overrides import members, requirements
@@ -25,9 +25,12 @@ from polyharness.ecosystems.node.programs import Programs
 from polyharness.ecosystems.node.scripts import Scripts, scripts_of
 from polyharness.ecosystems.outputs import leaving_no_change
 from polyharness.ecosystems.tools import with_path
+from polyharness.git import Git
 from polyharness.runner.running import CommandError, Runner
 from polyharness.workspace.keeping.inventory import ignored_paths
 
+_TO_COMPILE = re.compile(r"(^|/)src/|(?<!\.d)\.[cm]?tsx?$|\.(jsx|coffee|flow)$")
+_OUTPUT = re.compile(r"\b(dist|build|out|[ce]js|esm|umd|min)\b[/.]")
 _MAKES_FILES = re.compile(r"\b(tsc|tsup|babel|rollup|webpack|esbuild|\w*build|compile|bundle|gulp|grunt|make|cp|swc)\b")
 
 
@@ -113,18 +116,41 @@ def _built(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path
 def _built_somehow(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
     """For an experiment. Today's compiler and types often fail on older code that has no lockfile."""
     try:
-        try:
-            return _built(replace(site, approach=Approach(lenient=True)), package, tarballs)
-        except CommandError:
-            if not (package.date and can_go_by_date(_root(package))):
-                raise
-        for folder in members(_root(package)):
-            remove_tree(folder / "node_modules")
+        return _built(replace(site, approach=Approach(lenient=True)), package, tarballs)
+    except CommandError as error:
+        is_installed = (_root(package) / "node_modules").exists()
+        if not is_installed and (content := _packed_as_it_is(site, package)):
+            site.tell(
+                f"The tools of {package.name} cannot be installed. It ships its sources, which were packed as they are."
+            )
+            return content
+        if not (package.date and can_go_by_date(_root(package))):
+            raise package.unbuildable(error) from error
+    for folder in members(_root(package)):
+        remove_tree(folder / "node_modules")
+    try:
         content = _built(replace(site, approach=Approach(package.date(), lenient=True)), package, tarballs)
     except CommandError as error:
         raise package.unbuildable(error) from error
     site.tell(f"{package.name} was built with the tools of its commit's date, since today's fail.")
     return content
+
+
+def _packed_as_it_is(site: ProjectSite, package: UpstreamPackage) -> bytes | None:
+    """Only where no build can have a say in what it exports: it has nothing to compile, and its way in is no output."""
+    manifest = read_json(package.folder / "package.json")
+    sources = Git(package.checkout).fields("ls-files", "-z")
+    compiles = any(_TO_COMPILE.search(path) for path in sources)
+    if (
+        compiles
+        or _OUTPUT.search(f"{manifest.get('main')} {manifest.get('exports')}")
+        or client_for(_root(package)) is not NPM
+    ):
+        return None
+    with suppress(CommandError):
+        content = _pack(site, package, "--ignore-scripts")
+        return None if missing_entry_point(io.BytesIO(content)) else content
+    return None
 
 
 def _make_once(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
@@ -164,11 +190,11 @@ def _build_again(
     _built(site, twin, tarballs)
 
 
-def _pack(site: ProjectSite, package: UpstreamPackage) -> bytes:
+def _pack(site: ProjectSite, package: UpstreamPackage, *options: str) -> bytes:
     with tempfile.TemporaryDirectory(dir=site.scratch) as out:
         # With nothing installed there yet, the client may have to fetch the version of itself that is asked for.
         runner = _shell_in(site, package) if _is_built(package) else _shell_in(site, package).for_install()
-        runner.run([word.format(out=out) for word in installed_client(runner.at(_root(package))).pack])
+        runner.run([word.format(out=out) for word in installed_client(runner.at(_root(package))).pack] + list(options))
         for tarball in Path(out).glob("*.tgz"):
             return tarball.read_bytes()
     raise PolyError(f"Packing {package.name} made no tarball.")
