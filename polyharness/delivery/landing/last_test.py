@@ -49,22 +49,29 @@ class LastTests:
 
 def _unpublished(readiness: Readiness, name: str) -> dict[str, str]:
     """The upstreams that it can get only from their repos, with theirs, each at the commit that has landed."""
-    status, order = readiness.pull_status, readiness.route.order
-    if not (above := [one for one in order.above(name) if status.work[one].checkout]):
+    status = readiness.pull_status
+    if not status.policy.all_or_nothing or len(status.work) < 2:  # A rollout's repos take each other's releases.
         return {}
-    checkouts = {one: status.local.checkout(status.work[one].repo) for one in (name, *above)}
+    checkouts = {one: work.checkout for one, work in status.work.items() if work.checkout}
     graph = graph_of_checkouts(status.local.home, checkouts, apis=False)
     makers = {(one.ecosystem, one.package): one.repo for one in graph.produces if one.repo != name}
     rows = (row for row in graph.consumes if row.repo == name and row.direct)
     uses = {row: makers[row.ecosystem, row.package] for row in rows if (row.ecosystem, row.package) in makers}
-    direct = {upstream for row, upstream in uses.items() if _has_no_registry(readiness, upstream, row)}
-    direct |= {edge.producer for edge in graph.edges if edge.kind == "manual" and edge.consumer == name}
-    commits = {}
-    for one in (one for one in above if one in direct or any(one in order.above(user) for user in direct)):
-        pull = status.readings[one].pull
-        commits[one] = (pull.merge_sha if pull else None) or readiness.branch(one).base
-        status.work[one].fetch(commits[one])
-    return commits
+    found = {upstream for row, upstream in uses.items() if _has_no_registry(readiness, upstream, row)}
+    found |= {edge.producer for edge in graph.edges if edge.kind == "manual" and edge.consumer == name}
+    while further := {edge.producer for edge in graph.edges if edge.consumer in found} - found:
+        found |= further
+    return {one: _landed_commit(readiness, one) for one in found & checkouts.keys() - {name}}
+
+
+def _landed_commit(readiness: Readiness, name: str) -> str:
+    """A revert lands consumers first, back onto the release that the upstream's own revert restores."""
+    status = readiness.pull_status
+    pull = status.readings[name].pull
+    restored = pull.head_sha if pull and not status.policy.awaits_releases else None
+    commit = (pull.merge_sha if pull else None) or restored or readiness.branch(name).base
+    status.work[name].fetch(commit)
+    return commit
 
 
 def _has_no_registry(readiness: Readiness, upstream: str, use: Consumes) -> bool:
