@@ -88,7 +88,7 @@ def test_runs_that_say_too_little_blame_nobody(pair, tmp_path):
     pair.configure("app", test=f"{tests} >/dev/null 2>&1; exit 1")
     assert summary(pair.judge("app")) == ("inconclusive", [], False)
 
-    pair.configure("app", test=f"{tests}; rmdir {tmp_path}/coin || ! mkdir {tmp_path}/coin")
+    pair.configure("app", test=f"{tests} >/dev/null 2>&1; rmdir {tmp_path}/coin || ! mkdir {tmp_path}/coin")
     assert summary(pair.judge("app")) == ("flaky", [], False)
 
     pair.configure("app", test="a-runner-that-is-not-installed")
