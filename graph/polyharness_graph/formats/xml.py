@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html.entities import html5
+from typing import TYPE_CHECKING
 from xml.sax import ContentHandler, InputSource, SAXParseException
 
-from defusedxml import DefusedXmlException
-from defusedxml.expatreader import DefusedExpatParser
-
 from polyharness_graph.formats.text import MAX_DEPTH, TOO_DEEP, Located, UnreadableError, part_of
+
+if TYPE_CHECKING:  # It loads urllib and ssl, for which a repo with no XML should not wait.
+    from defusedxml.expatreader import DefusedExpatParser
 
 _NAMED_CHARACTER = re.compile(r"&(?!(?:lt|gt|amp|quot|apos);)(\w+;)")
 _OPENING_TAG = re.compile(r"""<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|<([^!/](?:[^>"']++|"[^"]*+"|'[^']*+')*+)>""", re.S)
@@ -40,6 +41,9 @@ class Element:
 
 
 def load_xml(text: str) -> Element:
+    from defusedxml import DefusedXmlException
+    from defusedxml.expatreader import DefusedExpatParser
+
     starts = (found.end() for found in _OPENING_TAG.finditer(text) if found[1])
     # Maven accepts HTML's names for characters, and people's names in real POMs use them.
     text = _NAMED_CHARACTER.sub(lambda found: f"&#{ord(html5[found[1]][0])};" if found[1] in html5 else found[0], text)
@@ -60,7 +64,7 @@ def load_xml(text: str) -> Element:
 
 
 class _Builder(ContentHandler):
-    def __init__(self, parser: DefusedExpatParser, skipped_lines: int, starts: Iterator[int]) -> None:
+    def __init__(self, parser: "DefusedExpatParser", skipped_lines: int, starts: Iterator[int]) -> None:
         super().__init__()
         self.open = [Element("", 0)]
         self._parser = parser

@@ -3,10 +3,10 @@
 import json
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from importlib.metadata import Distribution, distributions
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
@@ -16,6 +16,9 @@ from polyharness.base.files import remove_tree
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.python.project import PythonProject
 from polyharness.runner.running import Runner
+
+if TYPE_CHECKING:  # It is slow to load, and a verdict that is remembered does not need it.
+    from importlib.metadata import Distribution
 
 _TEST_RUNNERS = ("pytest", "py.test", "coverage", "nose2")
 
@@ -63,7 +66,7 @@ class Venv:
         """Let it import from `folders` what it does not hold itself."""
         (self.site_packages / "zz_poly_fallback.pth").write_text("\n".join(folders) + "\n")
         # pip takes these for installed, and the machine's own scripts would run outside the environment.
-        for distribution in distributions(path=list(folders)):
+        for distribution in _distributions(folders):
             for entry in distribution.entry_points.select(group="console_scripts"):
                 if entry.name in _TEST_RUNNERS and not (self.path / "bin" / entry.name).exists():
                     call = (
@@ -77,11 +80,11 @@ class Venv:
         else:
             runner.run([self.python, "-m", "pip", "install", *arguments])
 
-    def installed(self) -> dict[str, Distribution]:
-        found = distributions(path=[str(path) for path in self.path.glob("lib/*/site-packages")])
+    def installed(self) -> dict[str, "Distribution"]:
+        found = _distributions([str(path) for path in self.path.glob("lib/*/site-packages")])
         return {canonicalize_name(one.name): one for one in found if one.read_text("METADATA")}
 
-    def editable(self, folder: Path) -> Distribution | None:
+    def editable(self, folder: Path) -> "Distribution | None":
         """The distribution that is installed from `folder` in editable mode."""
         return next((one for one in self.installed().values() if editable_folder(one) == folder.resolve()), None)
 
@@ -154,6 +157,12 @@ class Venv:
             (self.site_packages / file).write_text(text + "\n")
 
 
-def editable_folder(distribution: Distribution) -> Path | None:
+def _distributions(folders: Sequence[str]) -> "Iterable[Distribution]":
+    from importlib.metadata import distributions
+
+    return distributions(path=list(folders))
+
+
+def editable_folder(distribution: "Distribution") -> Path | None:
     origin = json.loads(distribution.read_text("direct_url.json") or "{}")
     return Path(unquote(urlsplit(origin["url"]).path)).resolve() if origin.get("dir_info", {}).get("editable") else None
