@@ -75,6 +75,8 @@ class RepoVerdict:
     """What the failing step said first."""
     notes: list[str] = field(default_factory=list)
     """What poly had to do to get it to run."""
+    ran_with: list[str] = field(default_factory=list)
+    """The repos whose API its tests were seen to call."""
 
 
 @dataclass(frozen=True)
