@@ -9,7 +9,7 @@ from polyharness_graph.apis.offers import Offer, is_own_document, may_be_same
 from polyharness_graph.apis.paths import Segments
 from polyharness_graph.apis.urls import ANY_METHOD, PARAMETER, endpoint, split_endpoint
 from polyharness_graph.index import Index
-from polyharness_graph.model import ApiUsage, DoubtfulEdge, Edge
+from polyharness_graph.model import SERVICE_KINDS, ApiUsage, DoubtfulEdge, Edge
 
 Collected = Mapping[str, Sequence[Api]]
 _ENDPOINT = re.compile(r"(?:(?P<method>[A-Za-z]+)\s+)?(?:https?://[^/]*)?(?P<path>/[^?#\s]*)\S*")
@@ -77,7 +77,7 @@ def _usage(index: Index, meant: list[Offer]) -> ApiUsage:
         edge
         for name in sorted({name for _, name in names})
         for edge in (*index.rows(Edge, name), *index.rows(DoubtfulEdge, name))
-        if edge.kind == "api" and (edge.producer, edge.name) in names
+        if edge.kind in SERVICE_KINDS and (edge.producer, edge.name) in names
     ]
     real = {(repo, api) for repo, api in meant if api.role == "serves" or (api.title and is_own_document(repo, api))}
     producers = {repo for repo, _ in real or meant} | {call.producer for call in calls}

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 Scope = Literal["runtime", "dev", "optional", "peer", "build"]
-EdgeKind = Literal["package", "api", "runtime", "manual"]
+EdgeKind = Literal["package", "api", "queue", "runtime", "manual"]
 Origin = Literal["registry", "path", "git", "url"]
+
+SERVICE_KINDS: tuple[EdgeKind, ...] = ("api", "queue")
+"""The edges along which running services talk. Of a queue, the subscriber is the consumer."""
 
 
 @dataclass(frozen=True, slots=True)

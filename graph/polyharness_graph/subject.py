@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from polyharness_graph.ecosystems.registry import RULES, rules_for
-from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
+from polyharness_graph.model import SERVICE_KINDS, Consumes, Edge, Lockfile, Produces
 from polyharness_graph.question import Question
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Package = tuple[str, str]
 """An ecosystem, and a name in it."""
+_WITHOUT_ROWS = (*SERVICE_KINDS, "manual")
 
 
 @dataclass
@@ -37,7 +38,7 @@ def find_subject(graph: "Graph", question: Question) -> Subject | None:
     package, repo = _package(graph, question), _repo_named(graph, question.name)
     if package and repo in package.producers and not (question.version or question.ecosystem):
         # One name for a repo and for its package. With no version, the repo's callers are meant too.
-        package.edges += [edge for edge in _edges_to(graph, [repo]) if edge.kind == "api"]
+        package.edges += [edge for edge in _edges_to(graph, [repo]) if edge.kind in SERVICE_KINDS]
     return package or (_repo(graph, repo, question) if repo else None)
 
 
@@ -131,7 +132,7 @@ def _repo(graph: "Graph", repo: str, question: Question) -> Subject:
     edges = [edge for edge in _edges_to(graph, [repo]) if is_asked(edge.ecosystem)]
     subject.rows = [*_rows_behind(graph, edges), *(row for row in subject.rows if not row.direct)]
     subject.lockfiles = [lockfile for lockfile in subject.lockfiles if lockfile.repo != repo]
-    subject.edges = [edge for edge in edges if edge.kind in ("api", "manual")]
+    subject.edges = [edge for edge in edges if edge.kind in _WITHOUT_ROWS]
     return subject
 
 
@@ -161,6 +162,6 @@ def _edges_to(graph: "Graph", producers: list[str]) -> list[Edge]:
 
 
 def _rows_behind(graph: "Graph", edges: Iterable[Edge]) -> list[Consumes]:
-    places = {(edge.name, edge.consumer, edge.file, edge.line) for edge in edges if edge.kind not in ("api", "manual")}
+    places = {(edge.name, edge.consumer, edge.file, edge.line) for edge in edges if edge.kind not in _WITHOUT_ROWS}
     rows = (row for name in sorted({place[0] for place in places}) for row in graph.index.rows(Consumes, name))
     return [row for row in rows if row.direct and (row.package, row.repo, row.manifest, row.line) in places]

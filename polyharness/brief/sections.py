@@ -27,7 +27,7 @@ from polyharness.session.writing import plan_lines
 from polyharness.verify.status import link_statuses, verdict_statuses
 from polyharness.workspace.changes import changed_files, commit_subjects, patch
 from polyharness.workspace.checkout import read_status
-from polyharness_graph.model import Edge
+from polyharness_graph.model import SERVICE_KINDS, Edge
 
 _HISTORY = "What follows is a record, not a request: change nothing until you are asked to."
 _reading = threading.Lock()
@@ -223,7 +223,7 @@ def upstreams_of(repo: str, edges: Sequence[Edge]) -> list[str]:
 @lru_cache(maxsize=4)
 def _api_edges(home: Home, bases: tuple[tuple[str, Path, str], ...]) -> list[Edge]:
     graph = graph_of_checkouts(home, {name: path for name, path, _ in bases}, {name: sha for name, _, sha in bases})
-    return [edge for edge in graph.edges if edge.kind == "api"]
+    return [edge for edge in graph.edges if edge.kind in SERVICE_KINDS]
 
 
 def remarks_by_repo(

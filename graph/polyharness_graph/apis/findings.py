@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-Protocol = Literal["http", "grpc", "graphql"]
+Protocol = Literal["http", "grpc", "graphql", "queue"]
 Role = Literal["serves", "declares", "calls"]
-"""Code serves or calls an API. A document only declares it, and may be a copy."""
+"""Code serves or calls an API. A document only declares it, and may be a copy.
+
+A topic's publisher serves it, and its subscriber calls it.
+"""
 
 DEFAULT_EXPORT = "default"
 

@@ -23,7 +23,7 @@ class Match(NamedTuple):
         return (Edge if self.confidence >= _LEAST_CONFIDENCE else DoubtfulEdge)(
             repo,
             self.offer.repo,
-            "api",
+            "queue" if call.protocol == "queue" else "api",
             offered.name,
             call.file,
             call.line,

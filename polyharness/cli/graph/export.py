@@ -48,7 +48,7 @@ def graph(
     ] = None,
     kinds: Annotated[
         list[EdgeKind] | None,
-        typer.Option("--kind", metavar="KIND", help="Only package, api, runtime or manual edges."),
+        typer.Option("--kind", metavar="KIND", help="Only package, api, queue, runtime or manual edges."),
     ] = None,
     projects: Annotated[bool, typer.Option("--projects", help="Draw a monorepo's services one by one.")] = False,
     as_json: AsJson = False,
