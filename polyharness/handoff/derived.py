@@ -126,7 +126,8 @@ class _WithheldFiles:
         local, repo = self.versions.local, self.versions.repo
         if checkout := local.checkouts(local.state()).get(repo.name):
             return objects_of(local, repo, checkout).git
-        with held_mirror(local.home, known_as(local.home, repo).address) as mirror:
+        known = known_as(local.home, repo)
+        with held_mirror(local.home, known.address, known.clone) as mirror:
             if not mirror.exists():
                 mirror.refresh()
             return objects_of(local, repo, mirror.path).git

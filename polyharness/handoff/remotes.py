@@ -40,7 +40,7 @@ def other_spelling(address: Address) -> Address | None:
 @contextmanager
 def fresh_mirror(home: Home, repo: SessionRepo) -> Iterator[Mirror]:
     known = known_as(home, repo)
-    with held_mirror(home, known.address) as mirror:
+    with held_mirror(home, known.address, known.clone) as mirror:
         reached = _first_reached(mirror)
         if reached is None:
             refresh_or_make_do(mirror, known)
@@ -49,7 +49,7 @@ def fresh_mirror(home: Home, repo: SessionRepo) -> Iterator[Mirror]:
 
 def _first_reached(mirror: Mirror) -> Mirror | None:
     other = other_spelling(mirror.address)
-    for one in (mirror, Mirror(other, mirror.path)) if other else ():
+    for one in (mirror, Mirror(other, mirror.path, mirror.clone)) if other else ():
         with suppress(UnreachableError):
             one.refresh()
             return one

@@ -8,6 +8,7 @@ from polyharness.base.parallel import for_each
 from polyharness.base.text import listed
 from polyharness.git import Git
 from polyharness.handoff.checkpoint import take_checkpoint
+from polyharness.handoff.remotes import known_as
 from polyharness.linking.links import refresh_links
 from polyharness.repos.address import Address
 from polyharness.repos.mirrors import Mirror, held_mirror
@@ -42,7 +43,7 @@ def update_session(local: LocalSession, repos: Sequence[str] = (), *, base: str 
             return Update(repo.name, "skipped", repo.base_sha, repo.base_sha)
         path = local.checkout(repo)
         refuse_while_agents_work(local, [repo.name])
-        with held_mirror(local.home, Address.parse(repo.url)) as mirror:
+        with held_mirror(local.home, Address.parse(repo.url), known_as(local.home, repo).clone) as mirror:
             mirror.refresh()
             branch, is_news = _branch_to_follow(session, repo, Git(path), mirror, base)
             target = fetch_from_mirror(path, mirror, branch)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from polyharness.base.files import locked, replacing_folder
 from polyharness.base.home import Home
 from polyharness.git import Git, GitError
 from polyharness.repos.address import Address
+from polyharness.repos.clone_settings import login_options
 
 _ANSWER_SECONDS = 60
 
@@ -29,6 +31,8 @@ class UnreachableError(PolyError):
 class Mirror:
     address: Address
     path: Path
+    clone: Path | None = None
+    """The person's own, whose settings may say how the remote is reached."""
 
     @property
     def git(self) -> Git:
@@ -43,7 +47,7 @@ class Mirror:
         try:
             if not (self.exists() and self._fetch(url)):
                 with replacing_folder(self.path) as draft:
-                    Git().run("clone", "--quiet", "--bare", "--template=", "--", url, draft)
+                    Git().run(*self._login, "clone", "--quiet", "--bare", "--template=", "--", url, draft)
         except GitError as error:
             raise UnreachableError(url, error) from error
 
@@ -60,15 +64,19 @@ class Mirror:
             return commit
         if self.git.attempt("check-ref-format", "--allow-onelevel", f"refs/{revision}") is None:
             return None
-        if self.git.attempt("fetch", "--quiet", "--no-tags", "--", source or self.address.url, revision) is None:
+        fetch = (*self._login, "fetch", "--quiet", "--no-tags", "--", source or self.address.url, revision)
+        if self.git.attempt(*fetch) is None:
             return None
         return self.git.commit_of("FETCH_HEAD")
 
+    @cached_property
+    def _login(self) -> list[str]:
+        return login_options(self.clone)
+
     def _fetch(self, url: str) -> bool:
         """False if the remote has another hash format than the mirror, so that nothing can be fetched from it."""
-        listing = self.git.run(
-            "ls-remote", "--symref", "--", url, "HEAD", "refs/heads/*", "refs/tags/*", timeout=_ANSWER_SECONDS
-        )
+        asking = ("ls-remote", "--symref", "--", url, "HEAD", "refs/heads/*", "refs/tags/*")
+        listing = self.git.run(*self._login, *asking, timeout=_ANSWER_SECONDS)
         rows = [line.split("\t") for line in listing.splitlines()]
         theirs = {ref: sha for sha, ref in rows if ref.startswith("refs/") and not ref.endswith("^{}")}
         heads = (target.removeprefix("ref: ") for target, ref in rows if ref == "HEAD")
@@ -92,7 +100,7 @@ class Mirror:
             self.git.run("update-ref", "-d", ref)
         refspecs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", *(f"^{ref}" for ref in left_out))
         options = ("--quiet", "--prune", "--no-tags", "--update-shallow")
-        self.git.run("-c", "gc.autoDetach=false", "fetch", *options, "--", url, *refspecs)
+        self.git.run(*self._login, "-c", "gc.autoDetach=false", "fetch", *options, "--", url, *refspecs)
         if left_out:
             self.git.run("pack-refs", "--all")  # As a file, `main` would also answer to `Main`.
 
@@ -112,10 +120,10 @@ def _with_folders(ref: str) -> Iterator[str]:
 
 
 @contextmanager
-def held_mirror(home: Home, address: Address) -> Iterator[Mirror]:
+def held_mirror(home: Home, address: Address, clone: Path | None = None) -> Iterator[Mirror]:
     """The mirror of `address`, which nobody else fetches into or clones from until the block ends."""
     with locked(home.mirrors / f"{address.key}.lock"):
         path = home.mirrors / f"{address.key}.git"
         with suppress(OSError):
             os.utime(path)  # `poly clean` reads this as its last use.
-        yield Mirror(address, path)
+        yield Mirror(address, path, clone)

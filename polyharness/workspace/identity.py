@@ -1,32 +1,31 @@
-"""Who commits, and how they sign. git can decide that by a clone's folder or its own config, which a checkout lacks."""
+"""Who commits, signs and pushes. git can decide that by a clone's folder or its own config, which a checkout lacks."""
 
 import re
 from contextlib import suppress
 from pathlib import Path
 
 from polyharness.base.files import write_atomically
-from polyharness.base.job import current_job
 from polyharness.git import Git
+from polyharness.repos.clone_settings import LOGIN_KEYS, may_have_its_own, settings_of
 from polyharness.workspace.private import private_folder
 
 INCLUDED = "poly/identity"
 """From the git folder. In a file of its own it can be renewed, and told from what the person set in the checkout."""
 
 _SWITCHES = ("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated")
-_KEYS = rf"^((user|author|committer|gpg)\..*|{'|'.join(_SWITCHES)})$"
-_SECTIONS = re.compile(r"\[\s*(user|author|committer|gpg|commit|tag|include|extensions)", re.IGNORECASE)
+_KEYS = "|".join([r"(user|author|committer|gpg)\..*", *_SWITCHES, LOGIN_KEYS])
 _PATHS = re.compile(r"user\.signingkey|gpg\..*(program|file)")
 
 
 def adopt_identity(checkout: Path, clone: Path | None) -> None:
-    """Have every commit and tag in `checkout`, whoever makes it, carry what one in `clone` would."""
+    """Have every commit, tag and push in `checkout`, whoever makes it, carry what one in `clone` would."""
     if clone is None or not (clone / ".git").exists() or clone.resolve() == checkout.resolve():
         return
     file = private_folder(checkout) / "identity"
-    if not (file.exists() or _may_differ(clone)):
+    if not (file.exists() or may_have_its_own(clone)):
         return
-    theirs = {key: _from_anywhere(clone, key, value) for _, _, key, value in _settings(clone)}
-    rows = [row for row in _settings(checkout) if not row[1].endswith(INCLUDED)]
+    theirs = {key: _from_anywhere(clone, key, value) for _, _, key, value in settings_of(clone, _KEYS)}
+    rows = [row for row in settings_of(checkout, _KEYS) if not row.file.endswith(INCLUDED)]
     ours = {key: value for _, _, key, value in rows}
     set_by_hand = {key for scope, _, key, _ in rows if scope in ("local", "worktree")}
     wanted = {key: "false" for key in _SWITCHES if key in ours} | theirs
@@ -36,28 +35,6 @@ def adopt_identity(checkout: Path, clone: Path | None) -> None:
     if lines or file.exists():
         write_atomically(file, "".join(lines).encode(errors="surrogateescape"))
         Git(checkout).run("config", "--replace-all", "--fixed-value", "include.path", INCLUDED, INCLUDED)
-
-
-def _may_differ(clone: Path) -> bool:
-    """Most people are the same everywhere, and a rollout should not ask git about that for each repo."""
-    with suppress(OSError, ValueError):
-        if not _SECTIONS.search((clone / ".git/config").read_text()):
-            asking = ("-C", "/", "config", "--name-only", "--get-regexp", r"^includeif\.")
-            return bool(
-                current_job().answers.to(asking, lambda: (Git().attempt(*asking) or "").encode(errors="replace"))
-            )
-    return True
-
-
-def _settings(repo: Path) -> list[tuple[str, str, str, str]]:
-    """The scope, file, key and value of each, the one that wins last. A key with no value is true."""
-    listing = Git(repo).attempt("config", "-z", "--show-scope", "--show-origin", "--get-regexp", _KEYS) or ""
-    fields = listing.split("\0")[:-1]
-    entries = (entry.partition("\n") for entry in fields[2::3])
-    return [
-        (scope, file, key, value if has_value else "true")
-        for scope, file, (key, has_value, value) in zip(fields[::3], fields[1::3], entries, strict=True)
-    ]
 
 
 def _from_anywhere(clone: Path, key: str, value: str) -> str:

@@ -54,7 +54,7 @@ def split_revision(text: str) -> tuple[str, str | None]:
 def pin(home: Home, wanted: WantedRepo, path: Path, *, branch: str) -> Pin:
     if wanted.in_place:
         return _join_in_place(wanted.in_place, path, branch)
-    with held_mirror(home, wanted.repo.address) as mirror:
+    with held_mirror(home, wanted.repo.address, wanted.repo.clone) as mirror:
         refresh_or_make_do(mirror, wanted.repo)
         default_branch = mirror.default_branch()
         revisions = [tag for tag in wanted.revisions if not wanted.tags_of or mirror.git.commit_of(tag)]

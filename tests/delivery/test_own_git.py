@@ -172,6 +172,21 @@ def test_a_clones_own_settings_are_read_again_and_the_checkouts_own_win(machine,
     assert git(path, "log", "-1", "--format=%an %ae") == "In the checkout new@work.example"
 
 
+def test_the_remote_is_reached_with_the_clones_own_ssh_command(machine, org, svc):
+    git(machine.root, "config", "--global", "core.sshCommand", "false")
+    write(machine.root, {"work-ssh": 'for last; do :; done\nexec sh -c "git ${last#git-}"\n'})
+    own = ("--config", f"core.sshCommand=sh {machine.root}/work-ssh", "--config", "ssh.variant=simple")
+    index(machine.home, [str(clone_of(machine, f"ssh://git.example{svc}", "svc", *own))])
+    org.push("svc", {"newer": ""})
+    local = open_session(machine, "svc")
+    assert (local.workspace / "svc/newer").exists()
+    commit(local.workspace / "svc", {"fix": ""})
+    tip = org.push("svc", {"newest": ""})
+    assert [one.base_sha for one in update_session(local)] == [tip]
+    assert landed(local)
+    assert "fix" in files_on(org, "svc", "main")
+
+
 OLD_LINE_ENDS = {"run.bat": b"echo 1\r\necho 2\r\n", "mixed.bat": b"echo 1\r\necho 2\n"}
 
 

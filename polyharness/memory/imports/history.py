@@ -130,7 +130,7 @@ def _history(home: Home, repo: KnownRepo) -> Iterator[tuple[Git, str]]:
     if member and member.folder and member.sha:
         yield Git.at(member.folder), member.sha
         return
-    with held_mirror(home, repo.address) as mirror:
+    with held_mirror(home, repo.address, repo.clone) as mirror:
         mirror.refresh()
         yield mirror.git, f"refs/heads/{mirror.default_branch()}"
 
