@@ -182,9 +182,12 @@ class Git:
 
     def commit_tree(self, tree: str, parents: Sequence[str], message: str) -> str:
         """A commit on no branch. Left to itself, `git commit-tree` ignores the person's wish to sign."""
-        signing = ["--gpg-sign"] if self.attempt("config", "--type=bool", "commit.gpgSign") == "true" else []
+        signing = ["--gpg-sign"] if self.signs_commits() else []
         lineage = [word for parent in parents for word in ("-p", parent)]
         return self.run("commit-tree", *signing, *lineage, tree, stdin=f"{message}\n".encode(errors="surrogateescape"))
+
+    def signs_commits(self) -> bool:
+        return self.attempt("config", "--type=bool", "commit.gpgSign") == "true"
 
     def branch(self) -> str | None:
         """The branch that HEAD names, or None when it is detached."""

@@ -77,6 +77,9 @@ class Remote(Protocol):
     def approvals_needed(self, branch: str) -> int:
         """By a pull request into `branch` that is yet to be opened."""
 
+    def requires_signatures(self, branch: str) -> bool:
+        """Of the commits that are to reach `branch`. False where the token may not know."""
+
     def merge(self, pull: PullRequest, method: MergeMethod, message: str | None = None) -> None:
         """Merge it, or put it in the repo's queue. Raises if its head has moved, and never overrides a rule.
 

@@ -96,6 +96,9 @@ class PlainRemote:
     def approvals_needed(self, branch: str) -> int:
         return 0
 
+    def requires_signatures(self, branch: str) -> bool:
+        return False
+
     def merge(self, pull: PullRequest, method: MergeMethod, message: str | None = None) -> None:
         """The base must be in the head already, so the merge has the very tree that was checked."""
         head, branches = pull.head_sha, pull.branches

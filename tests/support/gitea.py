@@ -187,6 +187,9 @@ class GiteaOrg(Org):
             others = ("merge_commits", "rebase", "rebase_explicit", "fast_forward_only_merge")
             self.api("PATCH", name, "", {"has_pull_requests": True} | {f"allow_{style}": False for style in others})
 
+    def require_signatures(self, name):
+        self.api("POST", name, "/branch_protections", {"rule_name": "main", "require_signed_commits": True})
+
     def approve(self, name, number):
         self.api("POST", name, f"/pulls/{number}/reviews", {"event": "APPROVED"}, user=self.reviewer)
 

@@ -22,10 +22,12 @@ from polyharness.ecosystems.releases import Release
 from polyharness.forges import ForgeError, PullRequest
 from polyharness.forges.model import Branches
 from polyharness.git import GitError
+from polyharness.handoff.remotes import known_as
 from polyharness.linking.consumer import Consumer
 from polyharness.session.events.delivery import PullRequestStarted, Pushed, PushStarted
 from polyharness.session.events.work import BaseMoved
 from polyharness.session.local import LocalSession, short_id
+from polyharness.workspace.identity import adopt_identity
 
 _BODY = "Opened by `poly land`, to move this repo to the releases in the title."
 
@@ -65,6 +67,17 @@ class Branch:
         require_commits(self.work, head)
         check_not_rewritten(self.work, head, self.branches.base, self.base)
         check_pins(self.work, head, self.base)
+
+    def check_signing(self) -> None:
+        """Before a commit of the landing's. One that the forge refuses could be taken back only by force."""
+        work = self.work
+        if work.checkout and not work.is_in_place:
+            adopt_identity(work.checkout, known_as(self.local.home, work.repo).clone)
+        if not (work.is_plain or work.git.signs_commits()) and work.remote.requires_signatures(self.branches.base):
+            raise PolyError(
+                f"{self.branches.base} takes only signed commits, and poly's own commit would not be signed",
+                hint="Set commit.gpgSign and user.signingKey in your git config, and run `poly land` again.",
+            )
 
     def with_base(self, head: str) -> str:
         git = self.work.git
@@ -173,6 +186,7 @@ class Branch:
         self.local.record(pull_request_event(work, pull, head, commits))
 
     def _commit(self, tree: str, parents: Sequence[str], subject: str) -> str:
+        self.check_signing()
         return landing_commit(self.work, self.local.id, tree, parents, subject)
 
     @cached_property

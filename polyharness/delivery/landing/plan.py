@@ -100,6 +100,9 @@ class Planner:
             self._moves(name),
             load_config(self.pull_status.local.home).for_repo(self.pull_status.work[name].repo),
         )
+        has_forge = not self.pull_status.work[name].is_plain
+        if has_forge and name not in self.options.accept and self._may_commit(name, moves=bool(moves)):
+            self.readiness.branch(name).check_signing()
         if reading.pull is None:
             needed = ", ".join(need.package for need in self.route.needs_from(name))
             tool = self.pull_status.work[name].release_tool if needed else None
@@ -128,16 +131,24 @@ class Planner:
             yield f"stop: {blocker.reason}"
         if not rules.reviews.approved_by or rules.dismisses_approvals is False:
             return
-        branch, approval = self.readiness.branch(name), f"the approval of {listed(rules.reviews.approved_by)}"
-        is_moved = branch.is_ours(pull.head_sha) and not self.readiness.unlanded_upstreams(name)
-        if moves and not is_moved and rules.dismisses_approvals:
+        approval = f"the approval of {listed(rules.reviews.approved_by)}"
+        if moves and not self._is_moved(name, pull) and rules.dismisses_approvals:
             yield f"stop for a new review: poly's commit dismisses {approval}"
-        elif (
-            (moves and not is_moved)
-            or (self.readiness.changed_upstreams(name) and self.pull_status.failed_checks(name) and not is_moved)
-            or not (rules.has_queue or branch.work.git.is_ancestor(branch.base, pull.head_sha))
-        ):
+        elif self._may_commit(name, moves=moves):
             yield f"stop for a new review, if poly's commit dismisses {approval}"
+
+    def _may_commit(self, name: str, *, moves: bool) -> bool:
+        """To move a range, to start failed checks again, or to merge the base."""
+        reading, branch = self.pull_status.readings[name], self.readiness.branch(name)
+        if not (reading.pull and reading.rules):
+            return moves
+        runs_again = self.readiness.changed_upstreams(name) and self.pull_status.failed_checks(name)
+        if (moves or runs_again) and not self._is_moved(name, reading.pull):
+            return True
+        return not (reading.rules.has_queue or branch.work.git.is_ancestor(branch.base, reading.pull.head_sha))
+
+    def _is_moved(self, name: str, pull: PullRequest) -> bool:
+        return self.readiness.branch(name).is_ours(pull.head_sha) and not self.readiness.unlanded_upstreams(name)
 
     def _moves(self, name: str) -> list[str]:
         """Tried with a made-up version, so that a range that cannot move is found while nothing has merged."""

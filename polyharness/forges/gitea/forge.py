@@ -158,6 +158,9 @@ class GiteaRemote(GiteaChecks):
     def approvals_needed(self, branch: str) -> int:
         return self._rules.approvals_needed(branch)
 
+    def requires_signatures(self, branch: str) -> bool:
+        return self._rules.requires_signatures(branch)
+
     def merge(self, pull: PullRequest, method: MergeMethod, message: str | None = None) -> None:
         styles = self._api.get(_Settings, self._url).styles
         style = next((style for style in styles if _METHODS[style] == method), method)

@@ -93,6 +93,9 @@ class GiteaRules:
     def approvals_needed(self, branch: str) -> int:
         return self._branch(branch).required_approvals
 
+    def requires_signatures(self, branch: str) -> bool:
+        return (self._protection(self._branch(branch)) or _Protection()).require_signed_commits
+
     def reviews(self, pull: PullRequest) -> list[Remark]:
         """Those that have been sent, oldest first."""
         found = self._api.pages(Remark, f"{self._url}/pulls/{pull.number}/reviews", FULL_PAGE)

@@ -179,6 +179,9 @@ class GitHubRemote(GitHubChecks):
     def approvals_needed(self, branch: str) -> int:
         return self._rules.approvals_needed(branch)
 
+    def requires_signatures(self, branch: str) -> bool:
+        return self._rules.requires_signatures(branch)
+
     def merge(self, pull: PullRequest, method: MergeMethod, message: str | None = None) -> None:
         rules, fields = self.merge_rules(pull), {"sha": pull.head_sha, "merge_method": method}
         if message:

@@ -313,15 +313,21 @@ class GitHubRules:
         )
 
     def approvals_needed(self, branch: str) -> int:
-        repo = self._graph_ql.repository(
-            _BranchReply, _BRANCH, optional=_NOT_FOR_EVERY_TOKEN, ref=f"refs/heads/{branch}"
-        )
-        return self._of_branch(branch, repo.ref).approvals
+        return self._without_a_pull(branch).approvals
+
+    def requires_signatures(self, branch: str) -> bool:
+        return self._without_a_pull(branch).has("required_signatures")
 
     def resolved_comments(self, pull: PullRequest) -> set[str]:
         """Their links."""
         threads = [thread for thread in self._threads(pull) if thread.is_resolved]
         return {comment.url for thread in threads if thread.comments for comment in thread.comments.nodes}
+
+    def _without_a_pull(self, branch: str) -> _BranchRules:
+        repo = self._graph_ql.repository(
+            _BranchReply, _BRANCH, optional=_NOT_FOR_EVERY_TOKEN, ref=f"refs/heads/{branch}"
+        )
+        return self._of_branch(branch, repo.ref)
 
     def _of_branch(self, name: str, ref: _Ref | None) -> _BranchRules:
         rules: list[_Rule] = []

@@ -192,6 +192,9 @@ class GitLabRemote(GitLabChecks):
     def approvals_needed(self, branch: str) -> int:
         return self._rules.approvals_needed(branch)
 
+    def requires_signatures(self, branch: str) -> bool:
+        return self._rules.requires_signatures()
+
     def merge(self, pull: PullRequest, method: MergeMethod, message: str | None = None) -> None:
         fields = {"sha": pull.head_sha, "squash": method == "squash"}
         has_trains = self._api.get(MergeSettings, self._url).has_trains

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from pydantic import AliasPath, Field
+from pydantic import AliasPath, Field, RootModel
 
 from polyharness.base.text import plural
 from polyharness.forges.api import ForgeApi, Reply, WebUrl, tolerating
@@ -86,6 +86,10 @@ class _Approvals(Reply):
 
 class _ApprovalSettings(Reply):
     reset_approvals_on_push: bool | None = None
+
+
+class _PushRule(Reply):
+    reject_unsigned_commits: bool | None = None
 
 
 class _Protected(Reply):
@@ -175,6 +179,13 @@ class GitLabRules:
             and (not rule.protected_branches or any(fnmatchcase(branch, one.name) for one in rule.protected_branches))
         ]
         return max(counts, default=0)
+
+    def requires_signatures(self) -> bool:
+        """The rule holds for every branch. A project that has no push rules answers with null."""
+        with tolerating(403, 404):  # Only some plans have them, and only maintainers may read them.
+            rule = self._api.get(RootModel[_PushRule | None], f"{self._url}/push_rule").root
+            return bool(rule and rule.reject_unsigned_commits)
+        return False
 
     def _unmet(self, pull: PullRequest, request: _Request) -> list[str]:
         """The merge status names only the first, so a draft or a red pipeline hides the rest. GraphQL has them all."""

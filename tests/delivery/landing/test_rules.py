@@ -113,6 +113,23 @@ def test_gitlabs_merge_checks_are_known_to_the_plan(machine, gitlab):
     assert (reasons(change.land()), gitlab.pull("ui").state) == ({"app": f"still waiting for {lacks}"}, "open")
 
 
+@pytest.mark.parametrize("kind", ["forge", "gitlab", "gitea"], ids=["github", "gitlab", "real_gitea"])
+def test_no_unsigned_commit_is_pushed_where_signatures_are_required(machine, request, kind):
+    world = request.getfixturevalue(kind)
+    change = Lander(machine, world, ui=[], app=["ui"]).release("ui").green()
+    change.report(ui="passed")
+    assert change.plan().state == "ready"
+    world.require_signatures("app")
+    refusal = {"app": "main takes only signed commits, and poly's own commit would not be signed"}
+    assert reasons(change.plan()) == refusal
+    if kind == "forge":
+        stopped = change.land(accept=["app"])
+        assert (reasons(stopped), tags(change, "ui")) == (refusal, ["v2.0.0"])
+        assert git(change.remote("app"), "branch", "--format=%(refname:short)") == "main"
+    git(machine.root, "config", "--global", "commit.gpgSign", "true")
+    assert change.plan().state == "ready"
+
+
 def test_the_plan_says_that_its_own_commit_dismisses_an_approval(machine, forge):
     change = two(machine, forge)
     forge.protect("app", approval=True, dismiss=True)

@@ -33,6 +33,7 @@ class Repo:
     needs_approval: bool = False
     dismisses_approvals: bool = False
     needs_threads_resolved: bool = False
+    needs_signatures: bool = False
     required_checks: tuple = ()
     has_queue: bool = False
     pulls: list = field(default_factory=list)
@@ -212,6 +213,9 @@ class FakeForge(Org):
         repo = self.repo(name)
         repo.needs_approval, repo.squash_only, repo.required_checks = approval, squash_only, tuple(checks)
         repo.dismisses_approvals, repo.needs_threads_resolved = dismiss, threads
+
+    def require_signatures(self, name):
+        self.repo(name).needs_signatures = True
 
     def approve(self, name, number):
         self.pull(name, number).reviews[self.reviewer] = (True, self.pull(name, number).sha)

@@ -186,6 +186,7 @@ class FakeGitHub(FakeForge):
     @route("GET", f"{REPO}/rules/branches/{{branch}}")
     def _rulesets(self, request, owner, name, branch):
         repo, rules = self.repo(name), list(self.other_rules.get(name, ()))
+        rules += [{"type": "required_signatures"}] * repo.needs_signatures
         if self.protects_by == "ruleset" and (repo.needs_approval or repo.needs_threads_resolved or repo.squash_only):
             parameters = {
                 "required_approving_review_count": int(repo.needs_approval),

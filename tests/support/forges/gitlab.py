@@ -131,6 +131,10 @@ class FakeGitLab(FakeForge):
     def _approval_settings(self, request, id):
         return {"reset_approvals_on_push": self.find(id).dismisses_approvals}
 
+    @route("GET", f"{PROJECT}/push_rule")
+    def _push_rule(self, request, id):
+        return {"reject_unsigned_commits": True} if self.find(id).needs_signatures else Answer(200, "null")
+
     @route("GET", f"{PROJECT}/approval_rules")
     def _approval_rules(self, request, id):
         rule = {"rule_type": "regular", "approvals_required": 1, "protected_branches": [{"name": "main"}]}
