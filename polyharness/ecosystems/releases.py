@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -101,6 +101,8 @@ class Refresh:
     folder: Path
     command: tuple[str, ...]
     variables: tuple[tuple[str, str], ...] = ()
+    layer: int = 0
+    """It reads what those of lower layers write, and so runs after them."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,10 @@ class Releases(Protocol):
     def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
         """Asked of the person's own tool, in an empty folder. None of the package's code may run."""
 
+    def equipped(self, use: Requirement, runner: Runner, tools: Path) -> Runner:
+        """With the package manager that keeps the lockfile in its format. `tools` is where one may be fetched to."""
+        return runner
+
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         """`version`, or else the newest stable one, if the consumer's own tool can fetch it. It may raise if not."""
 
@@ -187,3 +193,11 @@ class Releases(Protocol):
     def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         """What takes a lockfile that went past `version` back to it, if anything. Edits to the manifest are undone."""
         return []
+
+    def insisting(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
+        """As `step_back`, for a lockfile that stays behind. The tool then moves what is in the way, or says why not."""
+        return self.step_back(use, version, runner)
+
+    def registries_in(self, lockfile: str, text: str) -> Mapping[str, Collection[str]]:
+        """By package, if a lockfile of that name says where each is downloaded from."""
+        return {}

@@ -2,14 +2,15 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
 
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.bumping import BumpPlan, TagFinder, claims_in, in_the_same_style, refusal, requires_exactly
+from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import AgeLimit, Published, Refresh, Release, Requirement, TooNewError
 from polyharness.ecosystems.tags import VersionTag, tag_for, tag_of
@@ -20,24 +21,28 @@ from polyharness.runner.running import CommandError, MissingProgramError, Runner
 from polyharness_graph.claims import Claim, ClaimKind
 from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.editing import EditedTree, MisplacedError
-from polyharness_graph.model import Consumes
+from polyharness_graph.model import Consumes, Lockfile
 from polyharness_graph.tree import Tree
 from polyharness_graph.versions.rules import looks_like_version
 
 _PAUSES = (0.5, 2.0)
 """Seconds before each further try. The tools also retry by themselves."""
 _ANSWER_SECONDS = 60
+_REASON_LINES = 8
 _REFUSAL = re.compile("Unauthorized|Forbidden|Authorization error")
+
+_Question = Callable[[Requirement, str, Runner], list[Refresh]]
 
 
 class StillLockedError(PolyError):
     """The tools ran without a fault, and left an older version."""
 
-    def __init__(self, claim: Claim, release: Release) -> None:
+    def __init__(self, claim: Claim, release: Release, objection: str | None = None) -> None:
         what = claim.where if claim.kind == "generated" else f"The lockfile for {claim.where}"
+        stays = f"{what} stays at {', '.join(claim.row.locked) or 'its old tag'}, not {release}."
+        guess = "Another dependency may hold it back, or the release needs a newer runtime than the project allows."
         super().__init__(
-            f"{what} stays at {', '.join(claim.row.locked) or 'its old tag'}, not {release}.",
-            hint="Another dependency may hold it back, or the release needs a newer runtime than the project allows.",
+            f"{stays} Its tool says:\n{objection}" if objection else stays, hint=None if objection else guess
         )
 
 
@@ -81,10 +86,9 @@ class Consumer:
     """In the top folder of a checkout that has no upstream linked."""
     raises_floors: bool = True
     """Whether its code needs the releases. If not, a library's range that admits one already stays as it is."""
-
-    @property
-    def _installer(self) -> Runner:
-        return self.runner.for_install()
+    tools: Path | None = None
+    """Where a package manager that is missing, or of another version than the repo's, may be fetched to."""
+    _installers: dict[str, Runner] = field(default_factory=dict, compare=False)
 
     def uses(self, ecosystem: str, package: str) -> list[Requirement]:
         """Those that name a release: a range in a registry, or a tag in git."""
@@ -97,12 +101,12 @@ class Consumer:
 
     def find(self, use: Requirement, version: str | None = None, *, patient: bool = True) -> str | None:
         """`version`, or else the newest, if its registry has it. Raises if the tool cannot tell."""
-        return find_release(use, version, self._installer, patient=patient)
+        return find_release(use, version, self._installer(use), patient=patient)
 
     def published(self, use: Requirement, version: str) -> Published:
         """Empty where its tool cannot fetch that."""
         with suppress(PolyError):
-            return ECOSYSTEMS[use.row.ecosystem].releases.published(use, version, self._installer)
+            return ECOSYSTEMS[use.row.ecosystem].releases.published(use, version, self._installer(use))
         return Published()
 
     def check_age(self, release: Release, *, through: str | None = None) -> None:
@@ -126,11 +130,15 @@ class Consumer:
         for plan in plans:
             self._check_age(plan.release, list(map(self._use, plan.behind)))
         has_moved = any(plan.edits for plan in plans)
+        locked = [(one, read_text(self.runner.folder / one.path)) for plan in plans for one in plan.before.lockfiles]
         if has_moved:
             self._write(plans[-1].after.tree)
         has_run = self._run_all(one for plan in plans for one in self._refreshes(plan, self._unsettled(plan)))
         for plan in plans:
             has_run |= self._settle(plan, is_stale=has_run)
+            has_run |= self._run_all(self._for_dependents(plan))
+        for lockfile, text in locked if has_run else ():
+            self._check_registries(lockfile, text)
         return has_moved or has_run
 
     def check_ranges(self, releases: Sequence[Release]) -> None:
@@ -141,6 +149,14 @@ class Consumer:
 
     def _read(self, release: Release) -> BumpPlan:
         return BumpPlan(claims_in(CheckoutTree(self.runner.folder), release.ecosystem), release, self.raises_floors)
+
+    def _installer(self, use: Requirement) -> Runner:
+        if (runner := self._installers.get(use.row.manifest)) is None:
+            runner, releases = self.runner.for_install(), ECOSYSTEMS[use.row.ecosystem].releases
+            with self._with_last_words():
+                runner = releases.equipped(use, runner, self.tools) if self.tools else runner
+            self._installers[use.row.manifest] = runner
+        return runner
 
     def _use(self, claim: Claim) -> Requirement:
         return Requirement(self.runner.folder, claim.row, claim.kind == "generated")
@@ -191,8 +207,10 @@ class Consumer:
         has_run = False
         for step in (
             self._relock,
+            lambda now: self._insist(_older(now), release),
             lambda now: self._step_back(now, plan, "asks"),
             lambda now: self._run_all(self._refreshes(now, _outdated(now, plan))),
+            lambda now: self._insist(_outdated(now, plan), release),
             lambda now: self._step_back(now, plan, "generated"),
         ):
             if step(now):
@@ -200,6 +218,59 @@ class Consumer:
         for claim in (*_older(now), *_outdated(now, plan)):
             raise StillLockedError(claim, release)
         return has_run
+
+    def _insist(self, claims: Iterable[Claim], release: Release) -> bool:
+        """Asked only for something newer, a tool keeps other pins in place, and does not say what holds it back."""
+        insisting, asked = ECOSYSTEMS[release.ecosystem].releases.insisting, {}
+        for claim in (one for one in claims if one.row.origin == "registry"):
+            if refreshes := self._asked(insisting, claim, release):
+                asked[tuple(refreshes)] = claim
+        for (first, *rest), claim in sorted(asked.items(), key=lambda pair: pair[0][0].layer):
+            if error := self._run_apart(first, claim):
+                raise StillLockedError(claim, release, _first_words(error.said)) from error
+            self._run_all(rest)
+        return bool(asked)
+
+    def _run_apart(self, refresh: Refresh, claim: Claim) -> CommandError | None:
+        """Its failure, if any. What it writes into the claim's manifest is undone."""
+        manifest = self._use(claim).manifest
+        written = None if claim.kind == "generated" else manifest.read_bytes()
+        try:
+            self._runner_for(refresh).run(refresh.command)
+        except CommandError as error:
+            return error
+        finally:
+            if written is not None:
+                manifest.write_bytes(written)
+        return None
+
+    def _for_dependents(self, plan: BumpPlan) -> list[Refresh]:
+        """A project that takes an edited one from its folder has that one's ranges in its own lockfile too."""
+        edited = [one for one in plan.uses if one.place in plan.edits]
+        folders = list(dict.fromkeys(PurePosixPath(one.row.manifest).parent for one in edited))
+        by_path = [one for one in plan.after.claims if one.kind == "asks" and one.row.origin == "path"]
+        locking = {PurePosixPath(one.path).parent for one in plan.after.lockfiles}
+        dependents: list[Claim] = []
+        for folder in folders:
+            for claim in (one for one in by_path if PurePosixPath(one.row.location or "..") == folder):
+                own = PurePosixPath(claim.row.manifest).parent
+                folders += [own] * (own not in folders)
+                if requires_exactly(claim.row) or _nearest(locking, own) != _nearest(locking, folder):
+                    dependents.append(claim)
+        return self._refreshes(plan, dependents)
+
+    def _check_registries(self, lockfile: Lockfile, before: str) -> None:
+        """A person's own mirror must not get into a lockfile from which others install."""
+        read, name = ECOSYSTEMS[lockfile.ecosystem].releases.registries_in, PurePosixPath(lockfile.path).name
+        old, new = read(name, before), read(name, read_text(self.runner.folder / lockfile.path))
+        known = {registry for registries in old.values() for registry in registries}
+        for package in sorted(old.keys() & new.keys()):
+            if strange := sorted(set(new[package]) - known):
+                moved = f"{package} from {strange[0]}, and no longer from {min(old[package])}"
+                raise PolyError(
+                    self.runner.redactor.redact(f"With your settings, {lockfile.path} would take {moved}."),
+                    hint="Name the repo's registry to its tool, in the repo's own files or in its `env` in config.",
+                )
 
     def _relock(self, now: BumpPlan) -> bool:
         """For the uses whose range admits the release, and whose lockfile does not have it."""
@@ -222,16 +293,25 @@ class Consumer:
         return self._run_all(refreshes)
 
     def _refreshes(self, plan: BumpPlan, claims: Iterable[Claim]) -> list[Refresh]:
-        releases, version = ECOSYSTEMS[plan.release.ecosystem].releases, plan.release.version
+        refreshes = ECOSYSTEMS[plan.release.ecosystem].releases.refreshes
+        return [one for claim in claims for one in self._asked(refreshes, claim, plan.release)]
+
+    def _asked(self, question: _Question, claim: Claim, release: Release) -> list[Refresh]:
+        """Each has the variables that lead to the tool of that claim's project."""
+        installer = self._installer(use := self._use(claim))
         with self._with_last_words():
-            return [one for claim in claims for one in releases.refreshes(self._use(claim), version, self._installer)]
+            found = question(use, release.version, installer)
+        return [replace(one, variables=(*installer.variables.items(), *one.variables)) for one in found]
+
+    def _runner_for(self, refresh: Refresh) -> Runner:
+        return self.runner.for_install().at(refresh.folder).with_variables(dict(refresh.variables))
 
     def _require_tools(self, refreshes: Iterable[Refresh]) -> None:
-        if missing := [one.command[0] for one in refreshes if not self.runner.has(one.command[0])]:
+        if missing := [one.command[0] for one in refreshes if not self._runner_for(one).has(one.command[0])]:
             raise MissingProgramError(missing[0])
 
     def _run_all(self, refreshes: Iterable[Refresh]) -> bool:
-        distinct = dict.fromkeys(refreshes)
+        distinct = sorted(dict.fromkeys(refreshes), key=lambda one: one.layer)
         self._require_tools(distinct)
         for refresh in distinct:
             self._run(refresh)
@@ -248,13 +328,14 @@ class Consumer:
         if use.row.origin != "registry":
             return None
         # With no lockfile a range can move without its tool. With one, the missing tool is an error of its own.
+        installer = self._installer(use) if use.row.locked else self.runner.for_install()
         with self._with_last_words(), suppress(MissingProgramError):
-            return ECOSYSTEMS[release.ecosystem].releases.age_limit(use, release.version, self._installer)
+            return ECOSYSTEMS[release.ecosystem].releases.age_limit(use, release.version, installer)
         return None
 
     def _run(self, refresh: Refresh) -> None:
         with self._with_last_words():
-            self._installer.at(refresh.folder).with_variables(dict(refresh.variables)).run(refresh.command)
+            self._runner_for(refresh).run(refresh.command)
 
     @contextmanager
     def _with_last_words(self) -> Iterator[None]:
@@ -267,27 +348,18 @@ class Consumer:
     def _step_back(self, now: BumpPlan, plan: BumpPlan, kind: ClaimKind) -> bool:
         """A tool locks the newest version that the range admits, which may be one that nobody asked for."""
         release, has_run = now.release, False
+        step_back = ECOSYSTEMS[release.ecosystem].releases.step_back
         manifests = {one.row.manifest for one in plan.uses if _locks_older(one.row, release)}
         for claim in now.uses:
-            row, use = claim.row, self._use(claim)
+            row = claim.row
             if claim.kind != kind or row.manifest not in manifests or not _locks_newer(row, release):
                 continue
             if not _locked_above(row, plan).isdisjoint(row.locked):  # Whatever had that version would go backwards.
                 continue
-            written = None if use.is_generated else use.manifest.read_bytes()
-            for number, refresh in enumerate(
-                ECOSYSTEMS[release.ecosystem].releases.step_back(use, release.version, self._installer)
-            ):
+            if refreshes := self._asked(step_back, claim, release):
                 has_run = True
-                try:
-                    self._run(refresh)
-                except PolyError:
-                    if number:
-                        raise
-                    break  # Another dependency may need the newer one.
-                finally:
-                    if written is not None:
-                        use.manifest.write_bytes(written)
+                if not self._run_apart(refreshes[0], claim):  # It fails if another dependency needs the newer one.
+                    self._run_all(refreshes[1:])
         return has_run
 
 
@@ -298,6 +370,15 @@ def names_a_release(use: Requirement) -> bool:
         return row.origin == "registry" and row.ecosystem in ECOSYSTEMS
     claims = claims_in(CheckoutTree(use.root), row.ecosystem).claims
     return any((one.row.manifest, one.row.package) == (row.manifest, row.package) and tag_of(one) for one in claims)
+
+
+def _first_words(said: str) -> str:
+    """A resolver gives its reason first, and advice after."""
+    return "\n".join([line for line in said.splitlines() if line.strip()][:_REASON_LINES])
+
+
+def _nearest(folders: Collection[PurePosixPath], start: PurePosixPath) -> PurePosixPath | None:
+    return next((one for one in (start, *start.parents) if one in folders), None)
 
 
 def _older(now: BumpPlan) -> list[Claim]:

@@ -50,7 +50,7 @@ def clean_checkout(local: LocalSession, work: Work, commit: str, branch: str = "
 @contextmanager
 def consumer_at(local: LocalSession, work: Work, commit: str) -> Iterator[Consumer]:
     with clean_checkout(local, work, commit) as runner:
-        yield Consumer(runner)
+        yield Consumer(runner, tools=local.home.cached(Cached.TOOLS))
 
 
 def edited_tree(work: Work, consumer: Consumer, *new: str) -> str:

@@ -27,6 +27,7 @@ class ChangeMaker:
     repo: str
     checkout: Path
     log: Path
+    tools: Path
     bump: Bump | None
     script: str | None = None
     raises_floor: bool = False
@@ -98,7 +99,8 @@ class ChangeMaker:
 
     @cached_property
     def _consumer(self) -> Consumer:
-        return Consumer(Runner.for_repo(self.repo, self.settings, self.checkout, self.log), raises_floors=False)
+        runner = Runner.for_repo(self.repo, self.settings, self.checkout, self.log)
+        return Consumer(runner, raises_floors=False, tools=self.tools)
 
 
 def _release(bump: Bump) -> Release:

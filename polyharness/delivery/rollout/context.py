@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from polyharness.agents.permissions import Approve
+from polyharness.base.home import Cached
 from polyharness.config import Config, load_config
 from polyharness.delivery.rollout.changing import ChangeMaker
 from polyharness.handoff.kept import REMOVE, put_away_checkout
@@ -49,7 +50,8 @@ class RolloutRun:
     def change_in(self, rollout: Rollout, repo: str, checkout: Path, script: str | None = None) -> ChangeMaker:
         log = self.local.home.logs_of("rollout", self.local.id) / f"{folder_name(repo.replace('/', '-'))}.log"
         settings = self.config.for_repo(rollout.targets[repo])
-        return ChangeMaker(settings, repo, checkout, log, rollout.recipe.bump, script, rollout.recipe.raises_floor)
+        tools, recipe = self.local.home.cached(Cached.TOOLS), rollout.recipe
+        return ChangeMaker(settings, repo, checkout, log, tools, recipe.bump, script, recipe.raises_floor)
 
     def release_checkout(self, repo: SessionRepo, last_step: RolloutStep, *, merged: Sequence[str] = ()) -> None:
         """For a repo that has no work of its own left."""

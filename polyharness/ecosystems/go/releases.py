@@ -32,5 +32,7 @@ class GoReleases(Releases):
         return f"v{version}"
 
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
+        if use.row.origin == "path" and "=>" not in read_text(use.manifest):
+            return []  # Only go.work leads to that folder, and a module's own files know nothing of it.
         steps = ["tidy", "vendor"] if (use.folder / "vendor/modules.txt").exists() else ["tidy"]
         return [Refresh(use.folder, ("go", "mod", step), (("GOWORK", "off"),)) for step in steps]

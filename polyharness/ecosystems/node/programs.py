@@ -22,6 +22,9 @@ _MANAGERS = {
 }
 _PNPM_FOR_LOCKFILE = {"5.1": "7", "5.2": "7", "5.3": "7", "5.4": "7", "6.0": "8", "6.1": "8"}
 _USUAL = {"pnpm": "10", "yarn": "1", "bun": "1"}
+_OLDEST_NPM = 8
+"""Of those that can be told which format of lockfile to write."""
+_NPM_KEEPS_LIBC = (11, 11)
 _VERSION_IN_PATH = re.compile(r"(\d+\.\d+\.\d+)(/installation)?/bin/")
 _RULES = rules_for("npm")
 
@@ -66,13 +69,36 @@ class Programs:
         if site.tools is None or client is NPM or not runner.has("npm") or self._serves(client, runner):
             return found
         wanted = self._package(client)
-
-        def fetch(there: Runner) -> None:
-            with_path(there, found).run(["npm", "install", "--prefix", ".", "--no-audit", "--no-fund", wanted])
-
-        place = fetched(site.tools, wanted, runner, fetch)
+        place = self._fetched(site.tools, wanted, found)
         site.tell(f"It needs {wanted}, which poly fetched into {place}.")
         return [place / "node_modules/.bin", *found]
+
+    def for_locking(self, tools: Path) -> Runner:
+        """Any npm installs from a lockfile, but each writes it in its own way."""
+        node, client = self._node(), client_for(self.runner.folder)
+        runner = with_path(self.runner, found := [node.folder] if node.folder else [])
+        if not runner.has("npm"):
+            return runner
+        if client is NPM:
+            wanted = self._other_npm(runner)
+        else:
+            wanted = None if self._serves(client, runner) else self._package(client)
+        return with_path(runner, [self._fetched(tools, wanted, found) / "node_modules/.bin"] if wanted else [])
+
+    def _fetched(self, tools: Path, wanted: str, node: list[Path]) -> Path:
+        def fetch(there: Runner) -> None:
+            with_path(there, node).run(["npm", "install", "--prefix", ".", "--no-audit", "--no-fund", wanted])
+
+        return fetched(tools, wanted, with_path(self.runner, node), fetch)
+
+    def _other_npm(self, runner: Runner) -> str | None:
+        lockfile = "".join(read_text(runner.folder / name) for name in NPM.lockfiles)
+        named = self._wanted(NPM) if lockfile else None
+        major = int(named.partition(".")[0]) if named else 0
+        if major >= _OLDEST_NPM and NPM.version(runner)[:1] != (major,):
+            return f"npm@{named}"
+        is_lossy = '"libc": [' in lockfile and NPM.version(runner) < _NPM_KEEPS_LIBC
+        return f"npm@{_NPM_KEEPS_LIBC[0]}" if is_lossy else None
 
     def _node(self) -> _Runtime:
         if not (asked := list(self._ranges())) or not self.runner.has("node"):

@@ -2,9 +2,11 @@
 
 import re
 import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from polyharness.ecosystems.manifests import read_text
+from polyharness.ecosystems.manifests import read_text, table
 from polyharness.ecosystems.node.clients import (
     BUN,
     LOCKFILES,
@@ -17,6 +19,7 @@ from polyharness.ecosystems.node.clients import (
     workspace_root,
 )
 from polyharness.ecosystems.node.copies import files_in
+from polyharness.ecosystems.node.programs import Programs
 from polyharness.ecosystems.node.release_age import gate_for, yarn_minutes
 from polyharness.ecosystems.ranges import cut
 from polyharness.ecosystems.releases import (
@@ -29,18 +32,22 @@ from polyharness.ecosystems.releases import (
     as_time,
     json_table,
 )
+from polyharness.git import Git
 from polyharness.runner.running import CommandError, Runner
 from polyharness_graph.versions.rules import Rules, numbers
 
 _QUIETLY = ("--package-lock-only", "--ignore-scripts", "--prefer-online", "--no-audit", "--no-fund")
 # Unless it is strict, pnpm exempts a version that is too new by itself, and writes that into pnpm-workspace.yaml.
 _PNPM_OPTIONS = ("--lockfile-only", "--ignore-scripts", "--config.minimumReleaseAgeStrict=true")
+_CACHED_BY_YARN = "*-npm-*.zip"
+_HOST = re.compile(r"https?://(?:[^/]*@)?([^/]+)")
 _BUN_OPTIONS = ("--lockfile-only", "--ignore-scripts", "--no-cache")
 
 
 class NodeReleases(Releases):
     absence = re.compile(r"E404|FETCH_404|(Response Code:|status code) 404|^404 ", re.MULTILINE)
     floating = ("latest",)
+    added_by_locking = (_CACHED_BY_YARN,)
 
     def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
         output = runner.read(["npm", "view", "--json", "--", f"{package}@{version or 'latest'}"])
@@ -49,6 +56,9 @@ class NodeReleases(Releases):
         url = str((repository.get("url") if isinstance(repository, dict) else repository) or "")
         shorthand = re.fullmatch(r"(?:github:)?([\w.-]+/[\w.-]+)", url)
         return SourceLinks([f"https://github.com/{shorthand[1]}" if shorthand else url], [str(data.get("homepage"))])
+
+    def equipped(self, use: Requirement, runner: Runner, tools: Path) -> Runner:
+        return Programs(runner.at(_top(use)), use.root).for_locking(tools).at(runner.folder)
 
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         runner = runner.at(_top(use))
@@ -94,7 +104,8 @@ class NodeReleases(Releases):
             return []
         client = installed_client(runner.at(top))
         if client is NPM:
-            return [Refresh(top, ("npm", "install", *_QUIETLY)), Refresh(top, ("npm", "update", name, *_QUIETLY))]
+            options = _npm_options(top)
+            return [Refresh(top, ("npm", "install", *options)), Refresh(top, ("npm", "update", name, *options))]
         if client is PNPM:
             return [Refresh(top, ("pnpm", "install", "--no-frozen-lockfile", *_PNPM_OPTIONS))]
         if client is BUN:
@@ -103,8 +114,9 @@ class NodeReleases(Releases):
             # As it upgrades an older lockfile, Yarn switches the age limit off in .yarnrc.yml, unless one is set.
             minutes = yarn_minutes(runner.at(top))
             kept = () if minutes is None else (("YARN_NPM_MINIMAL_AGE_GATE", f"{minutes:.0f}"),)
-            settling = Refresh(top, ("yarn", "install", "--mode=update-lockfile", "--no-immutable"), kept)
-            raising = Refresh(top, ("yarn", "up", "--recursive", name, "--mode=update-lockfile"), kept)
+            mode = "--mode=skip-build" if _commits_what_it_installs(use, top) else "--mode=update-lockfile"
+            settling = Refresh(top, ("yarn", "install", mode, "--no-immutable"), kept)
+            raising = Refresh(top, ("yarn", "up", "--recursive", name, mode), kept)
             return [settling, raising] if use.admits_what_is_locked else [settling]
         return [Refresh(top, ("yarn", "install", "--ignore-scripts", "--non-interactive"))]
 
@@ -112,12 +124,31 @@ class NodeReleases(Releases):
         """The first command writes a range of its own into the lockfile, and the second puts the manifest's back."""
         client, wanted = client_for(_top(use)), f"{use.row.package}@{version}"
         if client is NPM:
-            pinning: tuple[str, ...] = ("npm", "install", wanted, *_QUIETLY)
+            pinning: tuple[str, ...] = ("npm", "install", wanted, *_npm_options(_top(use)))
         elif client is PNPM and "catalog:" not in read_text(use.manifest):  # It would edit the catalog too.
             pinning = ("pnpm", "update", wanted, *_PNPM_OPTIONS)
         else:
             return []
         return [Refresh(use.folder, pinning), self.refreshes(use, version, runner)[0]]
+
+    def registries_in(self, lockfile: str, text: str) -> Mapping[str, Collection[str]]:
+        lock, found = json_table(text) if lockfile in NPM.lockfiles else {}, defaultdict(set)
+        entries = table(lock, "packages") or table(lock, "dependencies")
+        for place in entries:
+            if host := _HOST.match(str(table(entries, place).get("resolved"))):
+                found[place.rpartition("node_modules/")[2]].add(host[1])
+        return found
+
+
+def _npm_options(top: Path) -> tuple[str, ...]:
+    """Left to itself, npm rewrites a lockfile of the first format in one that npm 6 cannot read."""
+    is_first = any(re.search(r'"lockfileVersion":\s*1\b', read_text(top / name)) for name in NPM.lockfiles)
+    return (*_QUIETLY, *["--lockfile-version=1"] * is_first)
+
+
+def _commits_what_it_installs(use: Requirement, top: Path) -> bool:
+    """Yarn's cache, or its map of the packages. Only a whole install keeps those in step with the lockfile."""
+    return bool(Git(use.root).run("-C", top, "ls-files", "--", ".pnp.cjs", f":(glob)**/{_CACHED_BY_YARN}"))
 
 
 def _top(use: Requirement) -> Path:

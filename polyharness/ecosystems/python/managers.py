@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,18 +31,33 @@ def equipped(site: ProjectSite) -> ProjectSite:
     folder = site.scratch / "bin"
     if program is None or site.tools is None or (site.runner.has(program) and not (folder / program).exists()):
         return site
-
-    def fetch(runner: Runner) -> None:
-        runner.run([sys.executable, "-m", "venv", "."])
-        runner.run([runner.folder / "bin/python", "-m", "pip", "install", "--only-binary=uv", program])
-
-    place = fetched(site.tools, program, site.runner, fetch)
+    place = _fetched(site.tools, program, site.runner)
     folder.mkdir(exist_ok=True)
     (folder / program).unlink(missing_ok=True)
     (folder / program).symlink_to(place / "bin" / program)
     site.tell(f"{program} is not installed, so poly fetched it into {place}.")
     runner = with_path(site.runner, [folder])
     return replace(site, runner=runner.with_variables(_as_for_pip(runner, place)) if program == "uv" else runner)
+
+
+def with_fetched(runner: Runner, tools: Path, program: str, wanted: str, python: Path | None = None) -> Runner:
+    """With `program` of the requirement `wanted` on its PATH, and nothing else of that environment."""
+    place = _fetched(tools, wanted, runner, python)
+    (place / "alone").mkdir(exist_ok=True)
+    with suppress(FileExistsError):
+        (place / "alone" / program).symlink_to(place / "bin" / program)
+    settings = _as_for_pip(runner, place) if program == "uv" and not runner.has("uv") else {}
+    return with_path(runner, [place / "alone"]).with_variables(settings)
+
+
+def _fetched(tools: Path, wanted: str, runner: Runner, python: Path | None = None) -> Path:
+    def fetch(there: Runner) -> None:
+        there.run([python or sys.executable, "-m", "venv", "."])
+        there.run([there.folder / "bin/python", "-m", "pip", "install", "--only-binary=uv", wanted])
+
+    # A folder's name keeps no punctuation, and `<1` is not `>1`.
+    name = wanted.replace("<", " below ").replace(">", " above ").replace("!", " not ").replace("~", " near ")
+    return fetched(tools, f"{name} for {python.name}" if python else name, runner, fetch)
 
 
 def fetched_programs(scratch: Path) -> list[Path]:

@@ -4,10 +4,15 @@ import re
 import shlex
 import sys
 import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text, read_toml, table
+from polyharness.ecosystems.python.lockers import with_locker
 from polyharness.ecosystems.python.release_age import pdm_limit, pip_limit, pipenv_limit, poetry_limit, uv_limit
 from polyharness.ecosystems.releases import AgeLimit, Published, Refresh, Releases, Requirement, SourceLinks, json_table
 from polyharness.runner.running import CommandError, Runner
@@ -15,6 +20,13 @@ from polyharness_graph.versions.rules import VERSION
 
 _INDEX_OPTION = re.compile(r"^(-i|--index-url|--extra-index-url|-f|--find-links)[ =]+(\S+)", re.MULTILINE)
 _MADE_BY = re.compile(r"^#\s+((?:uv pip compile|uv export|pip-compile)\b.*)", re.MULTILINE)
+_OTHER_FILE = re.compile(r"^(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", re.MULTILINE)
+_KEPT_OUT = {
+    "--no-emit-index-url": "^--(extra-)?index-url",
+    "--no-emit-find-links": "^--find-links",
+    "--no-emit-trusted-host": "^--trusted-host",
+}
+_UV_SOURCE = re.compile(r'^name = "(.+)"\s+version = .*\s+source = \{ registry = "(.+)" \}', re.MULTILINE)
 _UV_INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 _SOURCE_LABEL = re.compile(r"source|repo|code|git", re.IGNORECASE)
 _LOCKERS = {
@@ -44,6 +56,15 @@ class PythonReleases(Releases):
         named = [url.strip() for label, _, url in links if _SOURCE_LABEL.search(label)]
         return SourceLinks(named, [metadata.get("home_page", ""), *(url.strip() for _, _, url in links)])
 
+    def equipped(self, use: Requirement, runner: Runner, tools: Path) -> Runner:
+        if compiled := _compiled_file(use):
+            outputs = {compiled: words[0]} if (words := _command_in(compiled)) else {}
+        else:
+            outputs = {path: _LOCKERS[path.name][0] for path in _lockfiles(use)}
+        for output, program in outputs.items():
+            runner = with_locker(runner, tools, program, output, use.root)
+        return runner
+
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
         name, runner = use.row.package, runner.at(use.folder)
         wanted, tool = f"{name}=={version}" if version else name, _tool_of(use, runner)
@@ -72,21 +93,52 @@ class PythonReleases(Releases):
         return _AGE_LIMITS[_tool_of(use, runner)](use, runner)
 
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
-        name, compiled = use.row.package, use.manifest.with_suffix(".txt")
-        if use.is_generated or (use.manifest.suffix == ".in" and compiled.exists()):
-            return [_making_again(use, use.manifest if use.is_generated else compiled)]
-        lockfiles = {"Pipfile": ["Pipfile.lock"], "pyproject.toml": ["uv.lock", "poetry.lock", "pdm.lock"]}
-        found = [
-            path
-            for path in use.nearby(*lockfiles.get(use.manifest.name, ()))
-            if path.parent == use.folder or (path.name == "uv.lock" and "[tool.uv.workspace]" in _project_beside(path))
-        ]
-        return [Refresh(path.parent, (*_LOCKERS[path.name], name)) for path in found]
+        if compiled := _compiled_file(use):
+            return [_making_again(use, compiled)]
+        return [Refresh(path.parent, (*_LOCKERS[path.name], use.row.package)) for path in _lockfiles(use)]
 
     def step_back(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
+        """A ceiling and no pin, since a lockfile can hold an older version for an older Python."""
+        return _through_poetry(use, version, runner) or self._asking_for(f"<={version}", use, runner)
+
+    def insisting(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
+        return _through_poetry(use, version, runner) or self._asking_for(f"=={version}", use, runner)
+
+    def registries_in(self, lockfile: str, text: str) -> Mapping[str, Collection[str]]:
+        found = defaultdict(set)
+        for package, registry in _UV_SOURCE.findall(text) if lockfile == "uv.lock" else ():
+            found[package].add(registry.rstrip("/"))
+        return found
+
+    def _asking_for(self, range: str, use: Requirement, runner: Runner) -> list[Refresh]:
         """uv and both compilers take a requirement where they take a name."""
-        able = [one for one in self.refreshes(use, version, runner) if one.command[-2] == "--upgrade-package"]
-        return [Refresh(one.folder, (*one.command[:-1], f"{use.row.package}=={version}")) for one in able]
+        able = [one for one in self.refreshes(use, "", runner) if one.command[-2] == "--upgrade-package"]
+        return [replace(one, command=(*one.command[:-1], f"{use.row.package}{range}")) for one in able]
+
+
+def _through_poetry(use: Requirement, version: str, runner: Runner) -> list[Refresh]:
+    """It takes a version only from the manifest, so a group holds the pin until the lockfile has it."""
+    if not any(path.name == "poetry.lock" for path in _lockfiles(use)):
+        return []
+    pinning = ("poetry", "add", "--lock", "--no-interaction", "--group=poly-pin", f"{use.row.package}=={version}")
+    is_first = "version 1." in runner.at(use.folder).read(["poetry", "--version", "--no-ansi"])
+    return [Refresh(use.folder, pinning), Refresh(use.folder, ("poetry", "lock", *["--no-update"] * is_first))]
+
+
+def _compiled_file(use: Requirement) -> Path | None:
+    if use.is_generated:
+        return use.manifest
+    compiled = use.manifest.with_suffix(".txt")
+    return compiled if use.manifest.suffix == ".in" and compiled.exists() else None
+
+
+def _lockfiles(use: Requirement) -> list[Path]:
+    names = {"Pipfile": ["Pipfile.lock"], "pyproject.toml": ["uv.lock", "poetry.lock", "pdm.lock"]}
+    return [
+        path
+        for path in use.nearby(*names.get(use.manifest.name, ()))
+        if path.parent == use.folder or (path.name == "uv.lock" and "[tool.uv.workspace]" in _project_beside(path))
+    ]
 
 
 def _tool_of(use: Requirement, runner: Runner) -> str:
@@ -144,16 +196,25 @@ def _listed_by_pip(use: Requirement, runner: Runner) -> list[str]:
     return listing.partition("Available versions: ")[2].partition("\n")[0].split(", ")
 
 
+def _command_in(generated: Path) -> list[str]:
+    with suppress(ValueError):
+        return shlex.split(header[1]) if (header := _MADE_BY.search(read_text(generated))) else []
+    return []
+
+
+def _layer_of(file: Path, above: Collection[Path] = ()) -> int:
+    """The length of the longest chain of other files that it is compiled from, or constrained by."""
+    named = _OTHER_FILE.findall(read_text(file) + read_text(file.with_suffix(".in")))
+    others = {(file.parent / name).resolve() for name in named}.difference(above)
+    return max((1 + _layer_of(other, [*above, other]) for other in others), default=0)
+
+
 def _making_again(use: Requirement, generated: Path) -> Refresh:
     """The compilers and uv's export write their own command line at the top of the file, but not where it ran."""
     name = generated.relative_to(use.root)
-    try:
-        words = shlex.split(header[1]) if (header := _MADE_BY.search(read_text(generated))) else []
-    except ValueError:
-        words = []
-    if not words:
+    if not (written := _command_in(generated)):
         raise PolyError(f"{name}:1 does not say which command made that file, so poly cannot make it again.")
-    words = [word for word in words if word not in ("-U", "--upgrade")]
+    words = [word for word in written if word not in ("-U", "--upgrade")]
     is_export, options = words[1:2] == ["export"], {word.partition("=")[0] for word in words}
     named = [word.rpartition("=")[2] for word in words if re.search(r"\.(in|txt|toml|cfg|py)$", word)]
     named = named or ["uv.lock"] * is_export
@@ -163,4 +224,11 @@ def _making_again(use: Requirement, generated: Path) -> Refresh:
         raise PolyError(f"{name}:1 says that it was made from {', '.join(named)}, which the repo does not have.")
     if words[0] == "uv" and options.isdisjoint({"-o", "--output-file"}):  # Its output was redirected.
         words += ["--output-file", str(generated.relative_to(folder))]
-    return Refresh(folder, tuple(words) if is_export else (*words, "--upgrade-package", use.row.package))
+    if is_export:
+        return Refresh(folder, tuple(words))
+    variables: tuple[tuple[str, str], ...] = ()
+    if words[0] == "pip-compile":
+        # It would write the indexes of the person's own pip into the file, passwords and all.
+        words += [option for option, sign in _KEPT_OUT.items() if not re.search(sign, read_text(generated), re.M)]
+        variables = (("CUSTOM_COMPILE_COMMAND", shlex.join(written)),)
+    return Refresh(folder, (*words, "--upgrade-package", use.row.package), variables, _layer_of(generated))

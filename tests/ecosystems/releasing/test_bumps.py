@@ -362,6 +362,16 @@ REFUSALS = {
         MAVEN,
         {"gradle.properties": "group=b\nversion=1.2.0", "build.gradle": gradle('api "acme:ui:$version"')},
     ),
+    "pnpm-workspace.yaml:2: the repo patches version 1.2.0": (
+        NPM,
+        package(dependencies={"ui": "^1.0.0"})
+        | npm_lock()
+        | {"pnpm-workspace.yaml": "patchedDependencies:\n  ui@1.2.0: a"},
+    ),
+    "package.json:7: the repo patches version 1.2.0": (
+        NPM,
+        package(dependencies={"ui": "^1.0.0"}, patchedDependencies={"ui@1.2.0": "ui.patch"}) | npm_lock(),
+    ),
     "build.gradle:3: it is computed": (MAVEN, {"build.gradle": gradle('api "acme:ui:1." + minor')}),
     "build.gradle:1: v is set more than once": (
         MAVEN,

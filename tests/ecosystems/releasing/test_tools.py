@@ -1,6 +1,9 @@
 """Each ecosystem's real tool, against a registry on this machine."""
 
+import json
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +14,7 @@ from polyharness.runner.running import Runner
 from tests.ecosystems.releasing.test_ranges import dependency, pom
 from tests.support.ecosystems import cases, ecosystem
 from tests.support.org import git, write
-from tests.support.tools import system_program
+from tests.support.tools import npm_tool, system_program
 
 pytestmark = [pytest.mark.slow, pytest.mark.contract]
 
@@ -31,7 +34,7 @@ def test_a_release_is_found_and_locked_and_nothing_else_moves(tool, machine, org
         world.release("other", "1.5.0")
         assert (consumer.find(use, version), consumer.find(use)) == (version, version), consumer.runner.log.read_text()
         # These take the newest that a range admits. So does Cargo, when its registry is a plain folder.
-        if tool not in ("poetry", "yarn", "berry", "bun", "cargo"):
+        if tool not in ("yarn", "berry", "bun", "cargo"):
             world.release("ui", version.replace(".0", ".1", 1))
         consumer.move_to([Release(world.name, package, version)])
 
@@ -93,6 +96,105 @@ def test_generated_files_are_made_again_by_their_tool(machine, org, tmp_path):
         made = {name: (runner.folder / name).read_text() for name in ("requirements.txt", "requirements/tools.txt")}
         assert all("\nui==2.0.0" in text for text in made.values()), made
         assert "--hash=" in made["requirements/tools.txt"]
+
+
+def test_the_package_manager_that_a_repo_pins_is_fetched(machine, org, tmp_path):
+    with ecosystem(machine, "yarn") as world:
+        world.publish(npm_tool("yarn@1.22.22", held=True) / "yarn")
+        world.release("ui")
+        world.add_repo(org, "app", needs={"ui": "1.0.0"})
+        world.release("ui", "2.0.0")
+        Path(shutil.which("yarn")).unlink()
+        consumer = Consumer(Runner(org.clones / "app", tmp_path / "log"), tools=tmp_path / "tools")
+        assert consumer.find(consumer.uses("npm", "ui")[0]) == "2.0.0"
+        consumer.move_to([Release("npm", "ui", "2.0.0")])
+        assert consumer.uses("npm", "ui")[0].row.locked == ("2.0.0",)
+
+
+def test_a_lockfile_that_cannot_have_the_release_says_why(machine, org, tmp_path):
+    with ecosystem(machine, "uv") as world:
+        for version in ("1.0.0", "2.0.0"):
+            world.release("other", version)
+        world.release("ui")
+        world.add_repo(org, "kit", needs={"ui": "1.0.0", "other": "1.0.0"})
+        world.release("ui", "1.5.0", needs={"other": "2.0.0"})
+        consumer = Consumer(Runner(org.clones / "kit", tmp_path / "log"), raises_floors=False)
+        with pytest.raises(PolyError, match=r"(?s)stays at 1\.0\.0, not ui 1\.5\.0\. Its tool says:.*other>=2"):
+            consumer.move_to([Release("pypi", "ui", "1.5.0")])
+
+
+@pytest.mark.parametrize("tool", ["uv", "go", pytest.param("npm", marks=pytest.mark.exhaustive)])
+def test_a_project_that_takes_the_edited_one_from_its_folder_still_installs(tool, machine, org, tmp_path):
+    with ecosystem(machine, tool) as world:
+        world.release("ui")
+        org.add("mono", {f"kit/{name}": text for name, text in world.files("kit", needs={"ui": "1.0.0"}).items()})
+        files, top = world.files("app", needs={"kit": "1.0.0"}), org.clones / "mono"
+        if tool == "npm":
+            files["package.json"] = files["package.json"].replace("^1.0.0", "file:../kit")
+        elif tool == "go":
+            files["go.mod"] += "replace go.example/kit => ../kit\n"
+        else:
+            files["pyproject.toml"] += '[tool.uv.sources]\nkit = { path = "../kit" }\n'
+        write(top / "app", files)
+        for name in ("kit", "app"):
+            world.lock(top / name)
+        version = "1.1.0" if tool == "go" else "2.0.0"
+        world.release("ui", version)
+
+        Consumer(runner := Runner(top, tmp_path / "log")).move_to(
+            [Release(world.name, world.package_name("ui"), version)]
+        )
+
+        check = {"uv": "uv lock --check", "go": "go build -mod=readonly", "npm": "grep -F ^2.0.0 package-lock.json"}
+        assert runner.at(top / "app").status(check[tool]) == 0, runner.log.read_text()
+
+
+def test_layers_of_compiled_files_are_made_again_from_the_bottom(machine, org, tmp_path):
+    with ecosystem(machine, "uv") as world:
+        world.release("ui")
+        org.add("app", {"requirements/main.in": "ui<2\n", "requirements/dev.in": "-c main.txt\nui<2\n"})
+        runner = Runner(org.clones / "app", tmp_path / "log")
+        runner.run("cd requirements && uv pip compile main.in -o main.txt && uv pip compile dev.in -o dev.txt")
+        world.release("ui", "2.0.0")
+        Consumer(runner).move_to([Release("pypi", "ui", "2.0.0")])
+        assert {use.row.locked for use in Consumer(runner).uses("pypi", "ui")} == {("2.0.0",)}
+
+
+def test_a_committed_cache_of_yarns_follows_the_lockfile(machine, org, tmp_path):
+    with ecosystem(machine, "berry") as world:
+        world.release("ui")
+        settings = {".gitignore": ".yarn/*\n!.yarn/cache\n", ".yarnrc.yml": "enableGlobalCache: false\n"}
+        org.add("app", world.files("app", needs={"ui": "1.0.0"}) | settings)
+        world.lock(app := org.clones / "app")
+        git(app, "add", "--all")
+        world.release("ui", "2.0.0")
+        Consumer(Runner(app, tmp_path / "log")).move_to([Release("npm", "ui", "2.0.0")])
+        assert [file.name[:12] for file in app.glob(".yarn/cache/*.zip")] == ["ui-npm-2.0.0"]
+        assert "npm:1.0.0" not in (app / ".pnp.cjs").read_text()
+
+
+def test_npms_first_format_of_lockfile_is_kept(machine, org, tmp_path):
+    with ecosystem(machine, "npm") as world:
+        world.release("ui")
+        world.lock_command = "npm install --lockfile-version=1"
+        world.add_repo(org, "app", needs={"ui": "1.0.0"})
+        world.release("ui", "2.0.0")
+        Consumer(Runner(org.clones / "app", tmp_path / "log")).move_to([Release("npm", "ui", "2.0.0")])
+        lock = json.loads((org.clones / "app/package-lock.json").read_text())
+        assert (lock["lockfileVersion"], lock["dependencies"]["ui"]["version"]) == (1, "2.0.0")
+
+
+@pytest.mark.parametrize("tool", ["uv", "npm"])
+def test_a_persons_own_mirror_does_not_get_into_the_lockfile(tool, machine, org, tmp_path):
+    with ecosystem(machine, tool) as world:
+        world.release("ui")
+        world.add_repo(org, "app", needs={"ui": "1.0.0"})
+        lockfile = org.clones / "app" / ("uv.lock" if tool == "uv" else "package-lock.json")
+        world.url = mirror = world.url.replace("127.0.0.1", "localhost")
+        world.release("ui", "2.0.0")
+        consumer = Consumer(Runner(lockfile.parent, tmp_path / "log", {"UV_DEFAULT_INDEX": mirror}))
+        with pytest.raises(PolyError, match=rf"{lockfile.name} would take ui from .*localhost.*, and no longer from"):
+            consumer.move_to([Release(world.name, "ui", "2.0.0")])
 
 
 @pytest.mark.parametrize("tool", cases())

@@ -42,6 +42,8 @@ class Override:
     name: str
     only_for: str | None
     spec: str
+    is_patch: bool = False
+    """Then `spec` is the version that a patch was made for."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,11 @@ def claims(files: Files) -> Iterator[Claim | Fact]:
         yield found
         if isinstance(found, Claim) and found.row.origin != "path":
             for path, override in overrides(found.row.manifest):
-                if override.name == found.row.package:
+                if override.name == found.row.package and not override.is_patch:
                     yield _limit(files, found.row, path, override)
+                elif override.name == found.row.package and override.spec in found.row.locked:
+                    patched = found.limit(override.spec, Place.of(path, override.spec))
+                    yield replace(patched, obstacle=f"the repo patches version {override.spec}, and no other")
 
 
 def _projects(files: Files) -> Iterator[Claim | Fact]:
@@ -120,6 +125,10 @@ def _overrides(data: object) -> Iterator[Override]:
             # `$name` repeats the project's own range, and `-` removes the package.
             if spec and not spec.startswith(("$", "-")) and not re.search(r"[\w*]>", selector):
                 yield Override(name, selector.removeprefix("npm:") or None, spec)
+    for key in table(data, "patchedDependencies"):
+        name, version = split_name(key)
+        if version:
+            yield Override(name, None, part_of(key, len(key) - len(version)), is_patch=True)
 
 
 def _catalogs(data: dict[str, Any]) -> Catalogs:
