@@ -106,7 +106,7 @@ class ReleaseNeeds:
             users = {row.manifest for row in self.bumped if row.direct and row.scope not in ("dev", "build")}
             is_shared = not manifests <= {row.manifest for row in self.bumped}
             paths = (paths - manifests) | (users if is_shared else users & manifests)
-        return {path for path in paths if not _NOT_SHIPPED.search(path)}
+        return {path for path in paths if (inner := self.tool.within(path)) and not _NOT_SHIPPED.search(inner)}
 
     @cached_property
     def _changes(self) -> dict[str, list[str]]:

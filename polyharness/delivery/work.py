@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from polyharness.ecosystems.registry import release_tool_of
+from polyharness.ecosystems.registry import release_tools_for
 from polyharness.ecosystems.release_tools import ReleaseTool
 from polyharness.forges import ForgeError, Forges, PullRequest, Remote
 from polyharness.forges.model import Branches
@@ -59,8 +59,13 @@ class Work:
         return PlainRemote(self.address.url, self.git, self.record.head_sha if self.record else None)
 
     @cached_property
-    def release_tool(self) -> ReleaseTool | None:
-        return release_tool_of(self.checkout) if self.checkout else None
+    def release_tools(self) -> list[ReleaseTool]:
+        """Those that its change concerns."""
+        if not self.checkout:
+            return []
+        base, head = self.repo.base_sha, self.status.head_sha
+        committed = self.git.about(base, head).changes(base, head) if head and head != base else {}
+        return release_tools_for(self.checkout, [*committed, *self.status.uncommitted])
 
     @property
     def is_plain(self) -> bool:

@@ -289,8 +289,8 @@ class Ecosystem(Protocol):
         """Whether the last thing in it is a report of failures, by a runner that is known to linger afterwards."""
         return False
 
-    def release_tool(self, root: Path) -> ReleaseTool | None:
-        """The one of its own that chooses the versions of the repo at `root`. That repo can be in any language."""
+    def release_tool(self, root: Path, folder: Path) -> ReleaseTool | None:
+        """Its own, if one is set up in `folder` of the repo at `root`. What it releases can be in any language."""
         return None
 
     def versions_by_tag(self, read: Callable[[str], str]) -> bool:

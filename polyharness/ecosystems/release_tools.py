@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from polyharness.ecosystems.manifests import read_json, read_text, table
@@ -42,6 +42,17 @@ class ChangeNotes(Protocol):
 
 
 @dataclass(frozen=True)
+class ReleaseRule:
+    """A repo's own word on what some commits release. Its patterns are globs, and None fits anything."""
+
+    level: Level
+    type: str | None = None
+    scope: str | None = None
+    subject: str | None = None
+    needs_breaking: bool = False
+
+
+@dataclass(frozen=True)
 class ReleaseTool:
     name: str
     notes: ChangeNotes | None = None
@@ -50,10 +61,19 @@ class ReleaseTool:
     """How the branch of its release pull request starts, if it opens one. `{base}` is the branch that it releases."""
     reads_mark: bool = True
     """Whether it understands `feat!:`. If not, only a footer makes a change breaking."""
-    has_own_rules: bool = False
+    rules: tuple[ReleaseRule, ...] = ()
+    """For a commit that any of them fits, they take the place of the usual ones."""
+    has_unread_rules: bool = False
     """Then poly cannot tell that a commit releases nothing."""
     goes_by_path: bool = False
     """A commit counts for the packages whose files it changes, and an empty one for them all."""
+    folders: tuple[PurePosixPath, ...] = (PurePosixPath(),)
+    """Where it is set up, from the repo's root."""
+
+    def within(self, path: str) -> str | None:
+        """The path from the tool's folder, if it lies there."""
+        file = PurePosixPath(path)
+        return next((str(file.relative_to(one)) for one in self.folders if file.is_relative_to(one)), None)
 
 
 def release_please(root: Path) -> ReleaseTool | None:

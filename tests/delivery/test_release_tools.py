@@ -4,12 +4,13 @@ import json
 import subprocess
 
 import pytest
+import yaml
 
 from polyharness.delivery.conventional import Convention, level_read
 from polyharness.delivery.landing.api import LandOptions, land, plan_landing
 from polyharness.delivery.pulls.api import open_pull_requests, outgoing_work
 from polyharness.delivery.pulls.options import PullOptions
-from polyharness.ecosystems.registry import release_tool_of
+from polyharness.ecosystems.registry import release_tool_of, release_tools_for
 from polyharness.ecosystems.release_tools import Level, ReleaseTool
 from polyharness.session.writing import amend_plan, parse_plan, plan_lines
 from polyharness.verify.api import verify
@@ -30,6 +31,10 @@ PLEASE = {"release-please-config.json": '{"packages": {".": {}}}'}
 
 def package(name, version="1.0.0", **more):
     return json.dumps({"name": name, "version": version, **more}, indent=2) + "\n"
+
+
+def below(folder, files):
+    return {f"{folder}/{path}": text for path, text in files.items()}
 
 
 MONOREPO = {
@@ -65,6 +70,81 @@ def test_a_tool_is_known_by_its_files(tmp_path, files, expected):
     write(tmp_path, files)
     tool = release_tool_of(tmp_path)
     assert (tool and (tool.name, tool.pull_branch, tool.reads_mark)) == expected
+
+
+def test_each_changed_file_goes_by_the_nearest_tool(tmp_path):
+    write(tmp_path, below("web", CHANGESETS) | below("cli", SEMANTIC) | below("tests/fixtures/a", SEMANTIC))
+    write(tmp_path, {"api/pyproject.toml": "[tool.semantic_release]\n"})
+
+    def names(*paths):
+        return [tool.name for tool in release_tools_for(tmp_path, paths)]
+
+    assert names() == names("README.md", "tests/fixtures/a/index.js") == []
+    assert names("web/src/a.js", "api/a.py") == ["python-semantic-release", "changesets"]
+    assert names("cli/a.js", "api/a.py") == ["python-semantic-release and semantic-release"]
+
+
+RULES = [
+    {"type": "fix", "release": False},
+    {"type": "bug", "release": "patch"},
+    {"type": "docs", "scope": "READ*", "release": "patch"},
+    {"type": "feat", "release": "minor"},
+    {"scope": "internal", "release": False},
+]
+WITH_RULES = {"plugins": [["@semantic-release/commit-analyzer", {"releaseRules": RULES}], "@semantic-release/npm"]}
+IN_JAVASCRIPT = """// releaseRules: see the handbook
+module.exports = { plugins: [['@semantic-release/commit-analyzer', {
+\treleaseRules: [
+\t\t{type:'fix', release:false}, // It's too noisy.
+\t\t{ type: 'bug', release: 'patch' }, { type: "docs", scope: "READ*", release: "patch" },
+\t\t{ type: 'feat', release: 'minor' }, { scope: 'internal', release: false },
+\t],
+}]] }
+"""
+BY_THE_RULES = {
+    "fix: it": Level.NONE,
+    "bug: it": Level.PATCH,
+    "perf: it": Level.PATCH,
+    "docs(README): it": Level.PATCH,
+    "docs: it": Level.NONE,
+    "feat(internal): it": Level.NONE,
+    "feat: it\n\nBREAKING CHANGE: gone": Level.MINOR,
+    "chore: it\n\nBREAKING CHANGE: gone": Level.MAJOR,
+}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {".releaserc": json.dumps(WITH_RULES, indent="\t")},
+        {".releaserc.yml": yaml.safe_dump(WITH_RULES)},
+        {"package.json": package("a", release=WITH_RULES)},
+        {"release.config.cjs": IN_JAVASCRIPT},
+    ],
+    ids=lambda files: next(iter(files)),
+)
+def test_a_repos_own_rules_decide_the_level_and_the_wording(tmp_path, files):
+    write(tmp_path, files)
+    tool = release_tool_of(tmp_path)
+    assert ({one: level_read(tool, [one]) for one in BY_THE_RULES}, tool.has_unread_rules) == (BY_THE_RULES, False)
+    titles = [
+        Convention(tool, level).title(text) for level, text in ((Level.PATCH, "Mend it"), (Level.NONE, "bug: it"))
+    ]
+    assert titles == ["bug: mend it", "bug: it"]
+    assert level_read(tool, [Convention(tool, Level.MAJOR).message("Drop it")]) == Level.MAJOR
+    assert not Convention(tool, Level.PATCH, "internal").is_heard("Mend it")
+
+
+@pytest.mark.parametrize("rules", ["require('./rules')", "[...shared, {type: 'a', release: 'patch'}]", "[{tag: 'A'}]"])
+def test_rules_that_cannot_be_read_are_known_to_be_there(tmp_path, rules):
+    write(tmp_path, {"release.config.js": f"module.exports = {{\n  releaseRules: {rules},\n}}"})
+    assert release_tool_of(tmp_path).has_unread_rules
+
+
+def test_python_semantic_releases_own_tags_decide_the_level(tmp_path):
+    write(tmp_path, {"pyproject.toml": '[tool.semantic_release.commit_parser_options]\npatch_tags = ["bug"]\n'})
+    levels = [level_read(release_tool_of(tmp_path), [f"{kind}: it"]) for kind in ("fix", "bug", "feat", "docs!")]
+    assert levels == list(Level)
 
 
 WORDINGS = [
@@ -138,6 +218,29 @@ def test_no_release_is_made_up(machine, org, edits, options, expected):
     propose(local, **options)
     propose(local)
     assert notes(path) == expected
+
+
+@pytest.mark.slow
+def test_each_tool_below_the_root_gets_what_it_needs(machine, org):
+    files = below("web", CHANGESETS | {"package.json": package("web")}) | below("cli", SEMANTIC)
+    local, path = proposed(machine, org, files)
+    write(path, {"web/index.js": "", "cli/docs/guide.txt": ""})
+    propose(local)
+    assert [note.read_text() for note in path.glob("web/.changeset/poly-*")] == [
+        '---\n"web": patch\n---\n\nChange the button\n'
+    ]
+    commit(path, {"cli/index.js": ""}, "Work")
+    propose(local)
+    assert subjects(path) == ["chore: change the button", "Work", "fix: change the button"]
+
+
+@pytest.mark.slow
+def test_no_empty_commit_is_added_that_the_rules_would_not_hear(machine, org):
+    rules = {"releaseRules": [{"type": "*", "release": False}]}
+    local, path = proposed(machine, org, {".releaserc.json": json.dumps(rules)})
+    commit(path, {"index.js": ""}, "Work")
+    propose(local)
+    assert subjects(path) == ["Work"]
 
 
 def in_a_monorepo(machine, org):
@@ -267,7 +370,8 @@ def test_nothing_merges_if_the_release_would_be_less_than_the_plan_declares(mach
 def test_a_package_that_changesets_does_not_know_is_not_held_to_it(machine, org):
     change = Lander(machine, org, release=None, ui=[], app=["ui"])
     change.commit("ui", WITH_ACTION | {"package.json": package("site")})
-    assert change.green().plan().repos[0].steps == ["merge", "wait for a tag for a new version of ui"]
+    waiting = "wait for a tag for a new version of ui (its manifest still says 1.0.0)"
+    assert change.green().plan().repos[0].steps == ["merge", waiting]
 
 
 @pytest.mark.exhaustive
@@ -279,6 +383,11 @@ def test_changesets_itself_reads_what_poly_wrote(machine, org):
     assert {one["name"]: one["newVersion"] for one in releases} == {"@acme/ui": "2.0.0", "young": "0.4.0"}
 
 
+ANALYSERS = (
+    "@semantic-release/commit-analyzer@13.0.1",
+    "conventional-changelog-conventionalcommits@9.1.0",
+    "release-please@17.9.0",
+)
 _ANALYSING = """
 import { analyzeCommits } from "@semantic-release/commit-analyzer";
 import { parseConventionalCommits } from "release-please/build/src/commit.js";
@@ -296,11 +405,24 @@ console.log(JSON.stringify(levels));
 
 @pytest.mark.exhaustive
 def test_semantic_release_and_release_please_read_the_level_that_poly_meant(machine):
-    pins = ("@semantic-release/commit-analyzer@13.0.1", "conventional-changelog-conventionalcommits@9.1.0")
-    modules = npm_tool(*pins, "release-please@17.9.0")
+    modules = npm_tool(*ANALYSERS)
     cases = [(tool, f"{message}\n\nPoly-Session: 3f9c21") for tool, _, _, message in WORDINGS]
     cases += [(ANGULAR, "feat!: drop primary"), (MARKED, "feat!: drop primary")]
     asked = json.dumps([[message, "conventionalcommits" if tool.reads_mark else "angular"] for tool, message in cases])
     command = [node_tools() / "node", "--input-type=module", "--eval", _ANALYSING, asked]
     answers = json.loads(subprocess.run(command, cwd=modules.parent, env=machine.env, stdout=subprocess.PIPE).stdout)
     assert answers == [[str(level_read(one, [message])) for one in (tool, MARKED)] for tool, message in cases]
+
+
+@pytest.mark.exhaustive
+def test_semantic_release_reads_a_repos_own_rules_as_poly_does(machine):
+    modules = npm_tool(*ANALYSERS)
+    code = """import { analyzeCommits } from "@semantic-release/commit-analyzer";
+    const [releaseRules, messages] = JSON.parse(process.argv[1]);
+    for (const message of messages) {
+      const context = { commits: [{ hash: "1", message }], logger: { log() {} }, cwd: process.cwd() };
+      console.log((await analyzeCommits({ releaseRules }, context)) || "none");
+    }"""
+    command = [node_tools() / "node", "--input-type=module", "--eval", code, json.dumps([RULES, list(BY_THE_RULES)])]
+    answers = subprocess.check_output(command, cwd=modules.parent, env=machine.env, text=True).split()
+    assert answers == list(map(str, BY_THE_RULES.values()))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.delivery.conventional import Convention
@@ -16,14 +17,13 @@ from polyharness.delivery.pulls.secrets import SecretCheck
 from polyharness.delivery.pulls.submodules import check_pins
 from polyharness.delivery.release_needs import ReleaseNeeds, declared_level
 from polyharness.delivery.work import Work
-from polyharness.ecosystems.registry import release_tool_of
+from polyharness.ecosystems.registry import release_tools_for
 from polyharness.ecosystems.release_tools import Level
 from polyharness.ecosystems.releases import Release
 from polyharness.forges import ForgeError, PullRequest
 from polyharness.forges.model import Branches
 from polyharness.git import GitError
 from polyharness.handoff.remotes import known_as
-from polyharness.linking.consumer import Consumer
 from polyharness.session.events.delivery import PullRequestStarted, Pushed, PushStarted
 from polyharness.session.events.work import BaseMoved
 from polyharness.session.local import LocalSession, short_id
@@ -103,33 +103,40 @@ class Branch:
             if tree == self.work.git.tree_of(head):
                 return head
             subject = f"Update to {', '.join(map(str, releases))}"
-            if tool := release_tool_of(consumer.runner.folder):
-                fork = self.work.git.merge_base(head, self.base) or head
-                uses = [use.row for one in releases for use in consumer.uses(one.ecosystem, one.package)]
-                return self._commit_for_release(
-                    consumer, ReleaseNeeds(tool, self.work.git, fork, head, tree, uses), subject
-                )
+            git, folder = self.work.git, consumer.runner.folder
+            tools = release_tools_for(folder, git.about(head, tree).changes(head, tree))
+            fork = (git.merge_base(head, self.base) if tools else None) or head
+            uses = [use.row for one in releases if tools for use in consumer.uses(one.ecosystem, one.package)]
+            needs = [ReleaseNeeds(tool, git, fork, head, tree, uses) for tool in tools]
+            if notes := [note for one in needs if (note := self._note_for(one, folder, subject))]:
+                tree = edited_tree(self.work, consumer, *notes)
+        if needs and not (first := needs[0]).tool.notes:
+            level = self._level_of_move(first)
+            level = level if first.carried() < level else min(level, Level.PATCH)
+            subject = Convention(first.tool, level, "deps").message(subject)
         return self._commit(tree, [head], subject)
 
-    def _commit_for_release(self, consumer: Consumer, needs: ReleaseNeeds, subject: str) -> str:
+    def _level_of_move(self, needs: ReleaseNeeds) -> Level:
         """A new range reaches the repo's own users only by a release of its own."""
-        session, name, tool = self.local.state(), self.work.name, needs.tool
-        declared = declared_level(session, name)
+        session, name = self.local.state(), self.work.name
         is_awaited = any(name in upstreams for upstreams in LandingOrder.recorded(session).upstreams.values())
-        moved = replace(needs, base=needs.head)
-        level = max(declared, Level.PATCH if moved.shipped or is_awaited else Level.NONE)
-        if not tool.notes:
-            level = level if needs.carried() < level else min(level, Level.PATCH)
-            return self._commit(needs.tree, [needs.head], Convention(tool, level, "deps").message(subject))
-        # What the pull request's own notes say stands. They know nothing of this commit, which may need one more.
+        is_shipped = replace(needs, base=needs.head).shipped
+        return max(declared_level(session, name), Level.PATCH if is_shipped or is_awaited else Level.NONE)
+
+    def _note_for(self, needs: ReleaseNeeds, checkout: Path, subject: str) -> str | None:
+        """What the pull request's own notes say stands. They know nothing of this commit, which may need one more."""
+        moved, level = replace(needs, base=needs.head), self._level_of_move(needs)
+        declared = declared_level(self.local.state(), self.work.name)
         lacking = moved.lacking_note(level, declared) or {}
         is_covered = needs.has_notes and all(needs.carried(package) >= one for package, one in lacking.items())
-        note = None if is_covered else moved.write_note(consumer.runner.folder, session.id, subject, level, declared)
-        return self._commit(edited_tree(self.work, consumer, note) if note else needs.tree, [needs.head], subject)
+        return None if is_covered else moved.write_note(checkout, self.local.id, subject, level, declared)
 
     def for_another_run(self, head: str) -> str:
         """A push is the one way to start checks again that works on every forge."""
-        subject, tool = "Run the checks again, now that upstreams have landed", self.work.release_tool
+        subject, tool = (
+            "Run the checks again, now that upstreams have landed",
+            next(iter(self.work.release_tools), None),
+        )
         subject = Convention(tool, Level.NONE).title(subject) if tool and not tool.notes else subject
         return self._commit(self.work.git.tree_of(head), [head], subject)
 

@@ -18,6 +18,7 @@ from polyharness.delivery.landing.releases import Upstream
 from polyharness.delivery.landing.report import report
 from polyharness.delivery.landing.route import AwaitedPackage, Route
 from polyharness.delivery.landing.scratch import consumer_at
+from polyharness.ecosystems.registry import release_tool_of
 from polyharness.ecosystems.releases import Release, TooNewError
 from polyharness.forges import PullRequest
 from polyharness.forges.model import MergeRules
@@ -105,7 +106,9 @@ class Planner:
             self.readiness.branch(name).check_signing()
         if reading.pull is None:
             needed = ", ".join(need.package for need in self.route.needs_from(name))
-            tool = self.pull_status.work[name].release_tool if needed else None
+            checkout = self.pull_status.work[name].checkout
+            tools = (release_tool_of(checkout, need.folder) for need in self.route.needs_from(name) if checkout)
+            tool = next(filter(None, tools), None)
             how = f"{tool.name} makes it{' through a pull request' * bool(tool.pull_branch)}" if tool else None
             release = [f"wait for a release of {needed} ({how or 'nothing here raises its version'})"] if needed else []
             cutting = ["run its release command"] if needed and settings.release else []
@@ -218,7 +221,7 @@ class Planner:
                 hint = "Give it a version that is new, and run `poly verify` and `poly pr`."
                 raise PolyError(f"{need.package} {raised} is in the registry already, without this change", hint=hint)
             unchanged = f" (its manifest still says {version})" if (version := upstream.declared(need)) else ""
-            yield f"wait for {upstream.awaited(need)}{'' if raised or upstream.work.release_tool else unchanged}"
+            yield f"wait for {upstream.awaited(need)}{'' if raised or upstream.tool_of(need) else unchanged}"
 
     def _upstream(self, name: str, pull: PullRequest) -> Upstream:
         return Upstream(self.pull_status.local, self.pull_status.work, name, pull)

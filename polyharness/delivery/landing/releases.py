@@ -23,7 +23,7 @@ from polyharness.delivery.landing.route import AwaitedPackage
 from polyharness.delivery.landing.scratch import consumer_at
 from polyharness.delivery.release_needs import ReleaseNeeds, declared_level
 from polyharness.delivery.work import Work
-from polyharness.ecosystems.registry import ECOSYSTEMS
+from polyharness.ecosystems.registry import ECOSYSTEMS, release_tool_of
 from polyharness.ecosystems.release_tools import Level, ReleaseTool
 from polyharness.ecosystems.releases import Release, TooNewError
 from polyharness.forges import PullRequest
@@ -84,7 +84,7 @@ class Upstream:
 
     def changes(self, need: AwaitedPackage) -> bool:
         """A monorepo releases only the packages that changed, and a release tool only what their users can notice."""
-        if (needs := self._tool_of(need) and self._needs) and not (
+        if (needs := self._needs_of(self.tool_of(need))) and not (
             needs.shipped or self._carried(need) or self._declared_level or self.settings.release
         ):
             return False
@@ -163,7 +163,7 @@ class Upstream:
 
     def steps(self, need: AwaitedPackage, *, accepted: bool) -> Iterator[str]:
         """What comes between the merge and the release. Raises if it is known that no release would follow."""
-        tool = self._tool_of(need)
+        tool = self.tool_of(need)
         if self.settings.release:
             version = self._version_to_cut(need)
             yield "run its release command" + ("" if version == self.declared(need) else f", as version {version}")
@@ -176,7 +176,7 @@ class Upstream:
 
     def squash_message(self) -> str | None:
         """If the title alone would declare less than the commits do. A forge may keep nothing else of them."""
-        needs = self._needs
+        needs = self._needs_of(next(iter(self.work.release_tools), None))
         if not needs or needs.tool.notes or level_read(needs.tool, [self.pull.title]) >= needs.carried():
             return None
         footers = dict.fromkeys(filter(None, map(footer_of, reversed(needs.messages))))
@@ -187,7 +187,7 @@ class Upstream:
         if carried < (tool.notes.level_for(need.package, declared) if tool.notes else declared):
             message = f"the plan calls for a {declared} release of {need.package}, and {tool.name} would not make one"
             raise PolyError(message, hint=f"Run `poly pr`, or go past it with --accept {self.name}.")
-        if not (carried or tool.has_own_rules):
+        if not (carried or tool.has_unread_rules):
             hint = (
                 f"Run `poly pr`, after `poly plan --feature {self.name}` if the change says that it needs no release. "
                 f'If no consumer needs it, set released_by = "merge". Or go past it with --accept {self.name}.'
@@ -211,7 +211,7 @@ class Upstream:
             return version
         by_hand = f"Or release it by hand, with no `release` in config, and name that: --released {self.name}=VERSION."
         is_by_tag = ECOSYSTEMS[need.ecosystem].versions_by_tag(self._reader(self._span[1], need))
-        if not (is_by_tag or self._tool_of(need)) and "POLY_VERSION" in (self.settings.release or ""):
+        if not (is_by_tag or self.tool_of(need)) and "POLY_VERSION" in (self.settings.release or ""):
             hint = f"Put it in the manifest, or in a source file as plain text. {by_hand}"
             raise PolyError(
                 f"its release command needs the version of {need.package}, which poly cannot read", hint=hint
@@ -232,7 +232,7 @@ class Upstream:
 
     def _for_release_pull(self, need: AwaitedPackage) -> Blocker | None:
         """poly does not merge it: it releases other people's changes too."""
-        tool, base = self._tool_of(need), self.pull.branches.base
+        tool, base = self.tool_of(need), self.pull.branches.base
         if not (tool and tool.pull_branch) or self.settings.release:
             return None
         start = tool.pull_branch.format(base=base)
@@ -250,24 +250,26 @@ class Upstream:
         step = f"Merge it once {tool.name} has added this change to it, and run `poly land` again."
         return Blocker("pending", f"still waiting for its release pull request, {listed(places)}", step, inf)
 
-    def _tool_of(self, need: AwaitedPackage) -> ReleaseTool | None:
+    def tool_of(self, need: AwaitedPackage) -> ReleaseTool | None:
         """A repo can also hold packages that its tool knows nothing of."""
-        tool = self.work.release_tool
+        tool = release_tool_of(self.work.checkout, need.folder) if self.work.checkout else None
         is_foreign = tool and tool.notes and need.package not in tool.notes.packages_of([f"{need.folder}/manifest"])
         return None if is_foreign else tool
 
+    def _needs_of(self, tool: ReleaseTool | None) -> ReleaseNeeds | None:
+        return ReleaseNeeds(tool, self.work.git, *self._change) if tool else None
+
     @cached_property
-    def _needs(self) -> ReleaseNeeds | None:
-        if not (tool := self.work.release_tool):
-            return None
+    def _change(self) -> tuple[str, str, str]:
+        """Its base, its last commit and that one's tree."""
         git, (base, end) = self.work.git, self._span
         if not self.pull.merge_sha:  # What came from the base is not this change.
             tip = self.work.tip(self.work.address.url, self.pull.branches.base)
             base = (tip and git.merge_base(end, tip)) or base
-        return ReleaseNeeds(tool, git, base, end, git.tree_of(end))
+        return base, end, git.tree_of(end)
 
     def _carried(self, need: AwaitedPackage) -> Level:
-        if not (needs := self._needs):
+        if not (needs := self._needs_of(self.tool_of(need))):
             return Level.NONE
         by_title = level_read(needs.tool, [self.pull.title]) if needs.tool.goes_by_path else Level.NONE
         return max(needs.carried(need.package), by_title)

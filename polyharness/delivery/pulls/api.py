@@ -80,11 +80,10 @@ def outgoing_work(local: LocalSession, options: PullOptions) -> list[Outgoing]:
         pushed = work.record and work.git.is_ancestor(work.record.head_sha, "HEAD") and work.record.head_sha
         commits = commit_subjects(work.checkout, pushed or work.repo.base_sha)
         branch, url = (work.record.branch, work.record.url) if work.record else (work.repo.branch, None)
-        release = ProposedRelease.of(local.home, session, work, options, work.repo.base_sha)
+        releases = ProposedRelease.of(local.home, session, work, options, work.repo.base_sha)
+        lacks = "; ".join(one.lacks for one in releases if one.lacks)
         left_out = described(work.left_out, local.redactor)
-        return Outgoing(
-            work.name, branch, commits, work.status.uncommitted, url, left_out, release.lacks if release else None
-        )
+        return Outgoing(work.name, branch, commits, work.status.uncommitted, url, left_out, lacks or None)
 
     found = for_each([everything[name] for name in _selected(session, options)], read)
     return [one for one in found.values() if isinstance(one, Outgoing)]

@@ -39,23 +39,25 @@ class Proposal:
     """Each SHA and subject that it adds to the base, oldest first. None until it has been submitted."""
     done: list[str] = field(default_factory=list)
     release: ProposedRelease | None = None
+    """The one that has a say in the wording, if any has."""
 
     def prepare_release(self, home: Home, wording: Wording) -> tuple[str, str] | None:
         """If its release tool takes a note, and one was lacking: the working tree without it, and with it."""
         work, options = self.work, self.run.options
-        if not (work.checkout and work.release_tool) or (self.pull and not self._may_go_on(self.pull)):
+        if not (work.checkout and work.release_tools) or (self.pull and not self._may_go_on(self.pull)):
             return None
         check_checkout(work)
         if (tip := work.tip(work.address.url, self.branches.base)) is None:
             return None
-        if (release := ProposedRelease.of(home, wording.session, work, options, tip)) is None:
+        if not (releases := ProposedRelease.of(home, wording.session, work, options, tip)):
             return None
-        self.release = release
-        if not release.write_note(self._summary(wording)):
+        self.release = releases[0]
+        summary = self._summary(wording)
+        if not (noted := [one.needs.tool.name for one in releases if one.write_note(summary)]):
             return None
-        self.done.append(f"wrote a note for {release.needs.tool.name}")
+        self.done += [f"wrote a note for {name}" for name in dict.fromkeys(noted)]
         self.work = replace(work)
-        return release.needs.tree, working_tree(work.checkout)
+        return self.release.needs.tree, working_tree(work.checkout)
 
     def submit(self, wording: Wording) -> None:
         """Commit, push, and open the pull request if there is none."""

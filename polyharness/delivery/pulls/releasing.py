@@ -26,18 +26,19 @@ class ProposedRelease:
     needs: ReleaseNeeds
 
     @classmethod
-    def of(cls, home: Home, session: Session, work: Work, options: PullOptions, tip: str) -> Self | None:
-        """`tip` is that of the base branch. None for a repo with no such tool, or with nothing to propose."""
+    def of(cls, home: Home, session: Session, work: Work, options: PullOptions, tip: str) -> list[Self]:
+        """One for each release tool, unless there is nothing to propose. `tip` is that of the base branch."""
         head = work.status.head_sha
-        if not (work.checkout and work.release_tool and head and (base := work.git.merge_base(head, tip))):
-            return None
+        if not (work.checkout and work.release_tools and head and (base := work.git.merge_base(head, tip))):
+            return []
         if (tree := working_tree(work.checkout)) == work.git.tree_of(base):
-            return None
+            return []
         recipe, uses = session.latest(RolloutStarted), None
         if recipe and (bump := recipe.bump):
             rows = graph_of_checkouts(home, {work.name: work.checkout}, apis=False).consumes
             uses = [row for row in rows if (row.ecosystem, row.package) == (bump.ecosystem, bump.package)]
-        return cls(session, work, options, ReleaseNeeds(work.release_tool, work.git, base, head, tree, uses))
+        needs = (ReleaseNeeds(tool, work.git, base, head, tree, uses) for tool in work.release_tools)
+        return [cls(session, work, options, one) for one in needs]
 
     @cached_property
     def declared(self) -> Level:
@@ -62,7 +63,11 @@ class ProposedRelease:
             what = ", ".join(f"{package} ({level})" for package, level in (levels or {}).items()) or "no release"
             return None if levels is None else f"a note for {tool.name}: {what}"
         is_unsaid = not (self.is_carried or self.work.status.uncommitted or tool.goes_by_path)
+        is_unsaid = is_unsaid and self.can_be_said(self.options.title or self.session.intent or "Change it")
         return f"an empty commit that has {tool.name} make a {self.level} release" if is_unsaid else None
+
+    def can_be_said(self, text: str) -> bool:
+        return self._convention(self.level).is_heard(text)
 
     def write_note(self, summary: str) -> str | None:
         assert self.work.checkout

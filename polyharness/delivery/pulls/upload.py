@@ -65,10 +65,14 @@ class Upload:
         """The commits of a person or an agent are not reworded, so one more says what they leave unsaid."""
         if not (release := self.release) or release.needs.tool.notes or release.is_carried:
             return False
-        if (tool := release.needs.tool).goes_by_path:
+        tool = release.needs.tool
+        if not release.can_be_said(title):
+            progress.notice(f"By the rules of {tool.name} in {self.work.name}, this makes no {release.level} release.")
+            return False
+        if tool.goes_by_path:
             progress.notice(
                 f"No commit in {self.work.name} has {tool.name} make a {release.level} release, and an empty one would "
-                "release every package. Reword one, or squash it under its title."
+                "count for every package or for none. Reword one, or squash it under its title."
             )
             return False
         self._commit(wording, base, self.work.git.tree_of("HEAD"), title)

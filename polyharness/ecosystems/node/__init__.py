@@ -56,8 +56,8 @@ class Node(Ecosystem):
     tools = ("npm", "pnpm", "yarn", "bun")
     languages = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte", ".astro", ".coffee")
 
-    def release_tool(self, root: Path) -> ReleaseTool | None:
-        return release_tool(root)
+    def release_tool(self, root: Path, folder: Path) -> ReleaseTool | None:
+        return release_tool(root, folder)
 
     def versions_by_tag(self, read: Callable[[str], str]) -> bool:
         """It has no version, or one that only holds its place."""

@@ -122,8 +122,8 @@ class Python(Ecosystem):
     def stopped_early(self, output: str) -> bool:
         return bool(find_all(r"^!+ (stopping after|Interrupted)", output))
 
-    def release_tool(self, root: Path) -> ReleaseTool | None:
-        return release_tool(root)
+    def release_tool(self, root: Path, folder: Path) -> ReleaseTool | None:
+        return release_tool(folder)
 
     def versions_by_tag(self, read: Callable[[str], str]) -> bool:
         return versions_by_tag(read)

@@ -8,7 +8,7 @@ from pathlib import Path
 import tomli
 
 from polyharness.ecosystems.manifests import read_text, read_toml, strings, table
-from polyharness.ecosystems.release_tools import ReleaseTool
+from polyharness.ecosystems.release_tools import Level, ReleaseRule, ReleaseTool
 
 _ASSIGNED = re.compile(r"""^(?:__version__|VERSION|version)\b[^\n"']*=\s*["']v?(\d[^"'\s]*)["']""", re.MULTILINE)
 _ALONE = re.compile(r"\s*v?(\d\S*)\s*")
@@ -17,14 +17,26 @@ _BY_TAG = re.compile(r"(setuptools|flit)[-_](scm|git[-_]versioning)|use_scm_vers
 _USUAL_MODULES = ("__init__", "__about__", "__version__", "_version", "version")
 
 
-def release_tool(root: Path) -> ReleaseTool | None:
-    if "semantic_release" not in read_text(root / "pyproject.toml"):
+def release_tool(folder: Path) -> ReleaseTool | None:
+    if "semantic_release" not in read_text(folder / "pyproject.toml"):
         return None
-    tool = table(read_toml(root / "pyproject.toml"), "tool")
-    settings = table(tool, "semantic_release")
-    if "semantic_release" not in tool or settings.get("commit_parser", "angular") not in ("angular", "conventional"):
+    tool = table(read_toml(folder / "pyproject.toml"), "tool")
+    parser = table(tool, "semantic_release").get("commit_parser", "conventional")
+    if "semantic_release" not in tool or parser not in ("angular", "conventional", "conventional-monorepo"):
         return None
-    return ReleaseTool("python-semantic-release", has_own_rules="commit_parser_options" in settings)
+    options = table(tool, "semantic_release", "commit_parser_options")
+    rules = [
+        ReleaseRule(Level.NONE),
+        *(ReleaseRule(Level.PATCH, tag) for tag in strings(options.get("patch_tags", ["fix", "perf"]))),
+        *(ReleaseRule(Level.MINOR, tag) for tag in strings(options.get("minor_tags", ["feat"]))),
+        ReleaseRule(Level.MAJOR, needs_breaking=True),
+    ]
+    return ReleaseTool(
+        "python-semantic-release",
+        rules=tuple(rules) if {"patch_tags", "minor_tags"} & options.keys() else (),
+        has_unread_rules=bool(options.get("default_bump_level")),
+        goes_by_path=parser == "conventional-monorepo",
+    )
 
 
 def versions_by_tag(read: Callable[[str], str]) -> bool:
