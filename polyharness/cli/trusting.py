@@ -1,12 +1,16 @@
 """Asking before someone else's code runs."""
 
+from typing import TYPE_CHECKING
+
 from polyharness.base.home import Home
 from polyharness.cli import terminal
 from polyharness.cli.output import say
 from polyharness.handoff.trust import grant_trust, is_trusted
-from polyharness.lifecycle.installing import ConsentQuestion, obtain_trust
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import find_session
+
+if TYPE_CHECKING:
+    from polyharness.lifecycle.installing import ConsentQuestion
 
 
 def session_to_run_in(reference: str | None, *, trust: bool = False) -> LocalSession:
@@ -17,17 +21,21 @@ def session_to_run_in(reference: str | None, *, trust: bool = False) -> LocalSes
 
 def offer_trust(local: LocalSession, *, given: bool = False) -> None:
     """Without a yes nothing changes, and the operations refuse by themselves."""
-    if given and not is_trusted(local):
+    if is_trusted(local):
+        return
+    if given:
         grant_trust(local)
     elif terminal.is_interactive():
+        from polyharness.lifecycle.installing import obtain_trust
+
         obtain_trust(local, consents)
 
 
-def ask_on_terminal(question: ConsentQuestion) -> bool:
+def ask_on_terminal(question: "ConsentQuestion") -> bool:
     return terminal.is_interactive() and consents(question)
 
 
-def consents(question: ConsentQuestion) -> bool:
+def consents(question: "ConsentQuestion") -> bool:
     """Away from a terminal it is shown all the same, and the answer is no."""
     say(stderr=True)
     say(question.reason, stderr=True)

@@ -1,15 +1,13 @@
 """Running a command in a session's checkouts."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.config import load_config
 from polyharness.ecosystems import environment_for
 from polyharness.handoff.trust import is_trusted
-from polyharness.runner.running import Runner
+from polyharness.runner.running import NO_LOG, Runner
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import workspace_in_use
 from polyharness.session.state import SessionRepo
@@ -48,7 +46,7 @@ def execute(
 
 
 def _execute_in(local: LocalSession, repo: SessionRepo, command: Sequence[str], capture: bool) -> Execution:
-    runner = Runner(local.checkout(repo), Path(os.devnull), {"POLY_REPO": repo.name})
+    runner = Runner(local.checkout(repo), NO_LOG, {"POLY_REPO": repo.name})
     if is_trusted(local):  # Or `git status` could run a program that someone else left in `.venv/bin`.
         runner = runner.with_variables(environment_for(runner.folder, load_config(local.home).for_repo(repo)))
     done = runner.as_typed(command, capture=capture)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from polyharness.handoff.trust import concerns, grant_trust
+from polyharness.handoff.concerns import concerns
+from polyharness.handoff.trust import grant_trust
 from polyharness.session.local import LocalSession, short_id
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Home
+from polyharness.handoff.concerns import Concerns, concerns
 from polyharness.handoff.kept import REMOVE, keep_of
 from polyharness.handoff.left_out import WORKSPACE, left_out_by_writer
 from polyharness.handoff.locate import fetch_session
 from polyharness.handoff.publish import remind_to_share
 from polyharness.handoff.rebuild import MINE, THEIRS, Rebuilt, rebuild
 from polyharness.handoff.seal import WithheldPath
-from polyharness.handoff.trust import Concerns, concerns
 from polyharness.handoff.versions import OtherVersion, other_versions
 from polyharness.lifecycle.installing import ToInstall
 from polyharness.lifecycle.view import SessionView, view_session

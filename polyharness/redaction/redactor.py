@@ -91,6 +91,8 @@ class Redactor:
         scanner_spans("")
 
     def _spans(self, text: str, scan: Callable[[str], list[Span]] | None = None) -> list[Span]:
+        if not text:
+            return []
         from polyharness.redaction.finders import FINDERS
 
         finders = (self._value_spans, *FINDERS, scan or _scanned_or_suspected)

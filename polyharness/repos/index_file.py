@@ -21,7 +21,7 @@ def existing_index(home: Home, name: str = OWN) -> Index | None:
     """None if it is missing, damaged, or was written by other code."""
     try:
         index = Index(index_path(home, name)) if index_path(home, name).exists() else None
-        return index if index and index.state("code") == _code_version() else None
+        return index if index and index.state("code") == code_version() else None
     except sqlite3.DatabaseError:
         return None
 
@@ -34,7 +34,7 @@ def writable_index(home: Home, name: str = OWN) -> Iterator[Index]:
             delete_database(index_path(home, name))
             index_folder(home).mkdir(parents=True, exist_ok=True)
             index = Index(index_path(home, name))
-            index.set_state("code", _code_version())
+            index.set_state("code", code_version())
         yield index
     except sqlite3.DatabaseError as error:
         if not is_damage(error):
@@ -49,7 +49,7 @@ def index_path(home: Home, name: str = OWN) -> Path:
 
 
 @cache
-def _code_version() -> str:
+def code_version() -> str:
     """Any change to a reader can change the facts, and nobody should have to remember to say so."""
     digest = hashlib.sha256()
     for path in sorted(Path(polyharness_graph.__file__).parent.rglob("*.py")):

@@ -26,6 +26,7 @@ from polyharness.runner.logs import CommandOutput
 from polyharness.variables.access import Access
 
 DEFAULT_SECONDS = 1800.0
+NO_LOG = Path(os.devnull)
 _LONGEST_COMPLAINT = 2**16
 _LONGEST_OUTPUT = 64 * 2**20
 _COPYING_SECONDS = 1.0
@@ -109,8 +110,9 @@ class Runner:
         return shutil.which(program, path=path) is not None
 
     def note(self, text: str) -> None:
-        with appending(self.log) as log:
-            print(self.redactor.redact(text), file=log)
+        if self.log != NO_LOG:  # Redaction is slow to load.
+            with appending(self.log) as log:
+                print(self.redactor.redact(text), file=log)
 
     def run(self, command: Command) -> None:
         self._check(command, self.attempt(command))

@@ -194,7 +194,8 @@ def _read_change(
         raise PolyError("Every repo in this session is read-only.", hint="Bring in one to change with `poly add`.")
     fetched = outside_subjects(local, outside) if outside else {}
     subjects |= {name: subject for name, subject in fetched.items() if isinstance(subject, RepoUnderTest)}
-    change = Change.read(local.home, subjects, session.plan.breaking)
+    cache = experiments_folder(local) if options.cache else None
+    change = Change.read(local.home, subjects, session.plan.breaking, cache)
     testable = sorted((name for name in names if name in subjects), key=lambda name: len(change.upstreams[name]))
     missing = {name: PolyError(f"{name} is not checked out.") for name in names if name not in subjects}
     return change, testable, missing | {n: e for n, e in fetched.items() if isinstance(e, PolyError) and n in missing}

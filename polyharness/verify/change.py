@@ -4,16 +4,18 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Cached, Home
 from polyharness.config import Config, load_config
+from polyharness.config.team import load_accepted
 from polyharness.ecosystems.base import Installed
 from polyharness.git import Git, sized_entries
 from polyharness.linking.relations import LinkNeed, State, TreeFacts, version_at
+from polyharness.repos.remembered import remembered
 from polyharness.workspace.changes import working_tree
 from polyharness.workspace.scratch import refs_for_a_copy
 from polyharness.workspace.submodule_edits import with_submodule_edits
@@ -113,11 +115,22 @@ class Change:
     tools: Path
 
     @classmethod
-    def read(cls, home: Home, subjects: dict[str, RepoUnderTest], declared_breaking: Collection[str]) -> Self:
-        checkouts = {name: subject.checkout for name, subject in subjects.items()}
-        bases = TreeFacts.read(home, checkouts, {name: subject.base_tree for name, subject in subjects.items()})
-        heads = TreeFacts.read(home, checkouts, {name: subject.head_tree for name, subject in subjects.items()})
-        return cls(load_config(home), subjects, bases, heads, declared_breaking, home.cached(Cached.TOOLS))
+    def read(
+        cls,
+        home: Home,
+        subjects: dict[str, RepoUnderTest],
+        declared_breaking: Collection[str],
+        cache: Path | None = None,
+    ) -> Self:
+        config, checkouts = load_config(home), {name: subject.checkout for name, subject in subjects.items()}
+
+        def facts(state: State) -> TreeFacts:
+            trees = {name: subject.tree(state) for name, subject in subjects.items()}
+            read = partial(TreeFacts.read, home, checkouts, trees)
+            about = (trees, [subject.url for subject in subjects.values()], config.graph, load_accepted(home))
+            return remembered(cache / f".facts-of-{state}", about, read) if cache else read()
+
+        return cls(config, subjects, facts("base"), facts("head"), declared_breaking, home.cached(Cached.TOOLS))
 
     def with_installed(self, repo: str, environments: Sequence[Installed]) -> Self:
         bases, heads = (facts.with_installed(repo, environments) for facts in (self.bases, self.heads))

@@ -1,6 +1,5 @@
 """Running one consumer's experiments, each at most once for the same trees, commands, tools and dependencies."""
 
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -21,7 +20,7 @@ from polyharness.linking.installation import Installation, Link
 from polyharness.linking.relations import LinkNeed
 from polyharness.linking.testing import Cover, SuiteRuns, run_tests, silence_of, unproven_link
 from polyharness.runner.logs import start_afresh
-from polyharness.runner.running import Runner
+from polyharness.runner.running import NO_LOG, Runner
 from polyharness.verify.change import Change, RepoUnderTest, States, describe
 from polyharness.verify.environment import TestEnvironment
 from polyharness.verify.outcome import Outcome
@@ -109,7 +108,7 @@ class ExperimentRunner:
 
     def in_session(self) -> Installation:
         """The session's own checkout, only to be read."""
-        subjects, log = self.change.subjects, Path(os.devnull)
+        subjects, log = self.change.subjects, NO_LOG
         needs = self.change.needs(self.repo, self.candidate)
         links = [need.link(subjects[need.repo].checkout, self._settings_of(need.repo)) for need in needs]
         checkout, approach = subjects[self.repo].checkout, self.approach
@@ -283,7 +282,7 @@ class ExperimentRunner:
 
     @cached_property
     def _surroundings(self) -> Surroundings:
-        runner = Runner.for_repo(self.repo, self._settings, self.change.subjects[self.repo].checkout, Path(os.devnull))
+        runner = Runner.for_repo(self.repo, self._settings, self.change.subjects[self.repo].checkout, NO_LOG)
         return Surroundings.of(runner, self._settings, self.change.heads.ecosystems(self.repo))
 
 

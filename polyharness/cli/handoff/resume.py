@@ -18,9 +18,9 @@ from polyharness.cli.output import emit, say, section, table
 from polyharness.cli.sessions.session_text import show_session
 from polyharness.cli.terminal import can_open_app
 from polyharness.cli.trusting import consents
+from polyharness.handoff.concerns import concerns
 from polyharness.handoff.rebuild import MINE
 from polyharness.handoff.team_sessions import team_sessions
-from polyharness.handoff.trust import concerns
 from polyharness.lifecycle.checkpoints import CheckpointView, list_checkpoints, resume_at
 from polyharness.lifecycle.installing import obtain_trust
 from polyharness.lifecycle.resume import Resumed

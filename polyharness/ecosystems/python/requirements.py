@@ -4,14 +4,17 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.python.project import PythonProject
 from polyharness.ecosystems.python.venv import Venv
+
+if TYPE_CHECKING:  # Its parser is slow to load, and a remembered verdict does without.
+    from packaging.requirements import Requirement
 
 _INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(\S+)")
 _NAME = re.compile(r"(?:.*[#&]egg=)?([A-Za-z0-9][\w.-]*)")
@@ -34,7 +37,7 @@ def name_in(line: str) -> str:
     return canonicalize_name(found[1]) if found else ""
 
 
-def needed(venv: Venv, lines: Iterable[str], local: Collection[str], extras: Iterable[str] = ()) -> list[Requirement]:
+def needed(venv: Venv, lines: Iterable[str], local: Collection[str], extras: Iterable[str] = ()) -> list["Requirement"]:
     """The requirements that apply here. One on a `local` project stands for that project's own requirements."""
     installed = venv.installed()
     found: dict[str, Requirement] = {}
@@ -56,7 +59,7 @@ def needed(venv: Venv, lines: Iterable[str], local: Collection[str], extras: Ite
     return [found[text] for text in sorted(found)]
 
 
-def all_met(venv: Venv, requirements: Iterable[Requirement]) -> bool:
+def all_met(venv: Venv, requirements: Iterable["Requirement"]) -> bool:
     versions = {name: distribution.version for name, distribution in venv.installed().items()}
     return all(
         (name := canonicalize_name(one.name)) in versions and one.specifier.contains(versions[name], prereleases=True)
@@ -104,7 +107,9 @@ def poetry_requirements(project: PythonProject) -> list[str]:
     ]
 
 
-def _parse(line: str) -> Requirement:
+def _parse(line: str) -> "Requirement":
+    from packaging.requirements import InvalidRequirement, Requirement
+
     try:
         return Requirement(line)
     except InvalidRequirement as error:

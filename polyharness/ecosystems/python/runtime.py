@@ -15,6 +15,7 @@ from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.python.project import PythonProject
 from polyharness.ecosystems.recipes import ci_files
 from polyharness.ecosystems.tools import in_version_managers
+from polyharness.runner.running import NO_LOG
 
 _MANAGERS = {
     "versions/3.*": [("PYENV_ROOT", ".pyenv")],
@@ -114,7 +115,7 @@ def _tested_with(site: ProjectSite) -> set[int]:
 
 def _default(site: ProjectSite) -> Interpreter | None:
     """Asked outside the repo, where a version manager's shim does not go by the repo's files."""
-    runner = replace(site.runner, folder=Path("/"), log=Path(os.devnull))
+    runner = replace(site.runner, folder=Path("/"), log=NO_LOG)
     with suppress(PolyError, ValueError):
         question = ("python3", runner.environment.get("PATH"))
         answer = current_job().answers.to(question, lambda: runner.read(["python3", "-S", "-c", _WHO]).encode())

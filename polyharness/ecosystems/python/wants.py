@@ -7,8 +7,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
-from packaging.requirements import InvalidRequirement, Requirement
-
 from polyharness.ecosystems.python.commands import MANAGERS
 from polyharness.ecosystems.python.project import PythonProject
 from polyharness.ecosystems.recipes import Recipe, Words, is_literal
@@ -69,6 +67,8 @@ def _values(words: Words) -> Iterator[tuple[str, str]]:
 
 def _is_from_the_registry(text: str) -> bool:
     """One from a URL is for trying somebody's main branch."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
     try:
         requirement = Requirement(text)
     except InvalidRequirement:
