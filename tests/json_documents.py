@@ -53,6 +53,8 @@ from polyharness.repos.questions import IndexedRepo, Why
 from polyharness.repos.sources import Source
 from polyharness.review.lines import WritingTurn
 from polyharness.review.progress import Opinion, Review
+from polyharness.services.proposal import ServicesProposal
+from polyharness.services.record import Running
 from polyharness.session.events import Event
 from polyharness.session.events.rollout import Bump
 from polyharness.session.listing import ListedSession
@@ -63,7 +65,7 @@ from polyharness.team import copying, stores
 from polyharness.team.following import Team
 from polyharness.team.publish import Publication
 from polyharness.verify.api import DryRun
-from polyharness.verify.report import Experiment, Verification
+from polyharness.verify.report import Experiment, Verification, VerificationWithServices
 from polyharness_graph.answers import Affected
 from polyharness_graph.export.selection import Selection
 
@@ -142,7 +144,8 @@ DOCUMENTS = {
     "team publish": [Publication],
     "team show": [Team],
     "update": [{"repos": [Update]}],
-    "verify": [Verification, DryRun, Experiment],
+    "verify": [Verification, VerificationWithServices, DryRun, Experiment],
+    "up": [Running, ServicesProposal, {"stopped": bool}],
     "why": [Why],
 }
 

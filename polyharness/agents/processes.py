@@ -7,10 +7,10 @@ import sys
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
+from polyharness.base import reaper
 from polyharness.session.local import LocalSession
 
 MARK = "POLY_AGENT_MARK"
@@ -30,9 +30,7 @@ def runs_under_agent(local: LocalSession) -> bool:
 
 
 def kept(command: Sequence[str]) -> list[str]:
-    """The command that runs an agent under reaper.py, where the system has what that needs."""
-    reaper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("reaper.py"))]
-    return [*reaper, *command] if sys.platform == "linux" else list(command)
+    return reaper.reaped(reaper.AGENT, command) if sys.platform == "linux" else list(command)
 
 
 def end_processes(mark: str, *, leaders: Collection[int] = ()) -> int:

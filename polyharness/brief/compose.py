@@ -53,6 +53,7 @@ def _sections(local: LocalSession, session: Session, repo: str | None, tokens: i
         sections.plan(session, tokens),
         sections.earlier_sessions(session, tokens),
         sections.repo_states(session, paths, trees, remarks_by_repo(session, paths, trees, edges), repo),
+        sections.running_services(local),
         sections.upstream_changes(upstreams, paths, trees, tokens),
         sections.instructions(paths.get(repo or ""), tokens),
         sections.attached_files(session),

@@ -17,10 +17,11 @@ from polyharness.ecosystems.registry import release_tool_of
 from polyharness.handoff.attachments import attachments
 from polyharness.handoff.references import references
 from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.services.record import Running
 from polyharness.session.events.turns import TurnStarted
 from polyharness.session.events.work import NoteAdded
 from polyharness.session.landed import has_landed
-from polyharness.session.local import short_id
+from polyharness.session.local import LocalSession, short_id
 from polyharness.session.pull_requests import deliveries
 from polyharness.session.state import Session, SessionRepo, Turn
 from polyharness.session.writing import plan_lines
@@ -190,6 +191,12 @@ def earlier_sessions(session: Session, tokens: int) -> BriefSection:
     ]
     title = "Earlier sessions that this one builds on (`reference_session` has their diffs and traces)"
     return BriefSection(title, items, share=0.15, keep="last", more="`poly show`")
+
+
+def running_services(local: LocalSession) -> BriefSection:
+    services = running.services if (running := Running.of(local)) else []
+    items = [f"- {quoted(local.redactor.redact(one.describe()), 120)}" for one in services]
+    return BriefSection("Services that are running", items, share=0.06, more="the tool `up`")
 
 
 def attached_files(session: Session) -> BriefSection:

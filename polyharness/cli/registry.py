@@ -39,6 +39,7 @@ COMMANDS = {
     },
     "Delivery": {
         "delivery.setup": ["setup", "link", "unlink"],
+        "delivery.up": ["up"],
         "delivery.verify": ["verify"],
         "delivery.fix": ["fix"],
         "delivery.pull_requests": ["pr", "ci"],

@@ -1,6 +1,6 @@
 """Reading and editing config.toml."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,22 @@ from polyharness.config.parsing import parse_toml, read_text
 from polyharness.config.patterns import RepoRef
 from polyharness.config.repos import ReposConfig, RepoSettings
 from polyharness.config.rollout import RolloutConfig
+from polyharness.config.services import ServicesConfig
 from polyharness.config.sessions import SessionsConfig
 from polyharness.config.sharing import SharingConfig
 from polyharness.config.team import load_accepted
 
 
 class Config(
-    AgentsConfig, ForgesConfig, GraphConfig, MemoryConfig, ReposConfig, RolloutConfig, SessionsConfig, SharingConfig
+    AgentsConfig,
+    ForgesConfig,
+    GraphConfig,
+    MemoryConfig,
+    ReposConfig,
+    RolloutConfig,
+    ServicesConfig,
+    SessionsConfig,
+    SharingConfig,
 ):
     """All settings. A missing file is the same as an empty one."""
 
@@ -28,27 +37,39 @@ class Config(
         tokens = tuple(forge.token_env for forge in self.forges.values() if forge.token_env)
         return super().for_repo(repo).with_forge_tokens(tokens)
 
+    def needed_repos(self, repos: Sequence[RepoRef]) -> list[tuple[str, str]]:
+        """Among `repos`: each consumer, with the repo of a service that it needs."""
+        needs = ((repo, self.services_for(self.for_repo(repo).needs)) for repo in repos if self.services)
+        found = ((repo, one.repo_among(repos)) for repo, services in needs for one in services.values())
+        return sorted({(repo.name, provider.name) for repo, provider in found if provider and provider is not repo})
+
 
 def load_config(home: Home) -> Config:
     """The person's own, over the team's if they have accepted it."""
     config = _parse(read_text(home.config_file), home.config_file)
     if accepted := load_accepted(home):
+        config = config.model_copy(update={"services": accepted.config.services | config.services})
         config.inherit_repos(accepted.repo_tables())
     return config
 
 
 def set_config_value(home: Home, keys: Sequence[str], value: object) -> None:
-    """Set one value, keeping the file's comments and layout."""
+    set_config_values(home, {tuple(keys): value})
+
+
+def set_config_values(home: Home, values: Mapping[tuple[str, ...], object]) -> None:
+    """Each by its keys, keeping the file's comments and layout."""
     import tomlkit
 
     with locked(home.cached(Cached.CONFIG_LOCK)):
         text = read_text(home.config_file)
         _parse(text, home.config_file)
         document = tomlkit.parse(text)
-        table: Any = document
-        for key in keys[:-1]:
-            table = table.setdefault(key, {})
-        table[keys[-1]] = value
+        for keys, value in values.items():
+            table: Any = document
+            for key in keys[:-1]:
+                table = table.setdefault(key, tomlkit.table())
+            table[keys[-1]] = value
         text = tomlkit.dumps(document)
         _parse(text, home.config_file)
         write_atomically(home.config_file.resolve(), text)

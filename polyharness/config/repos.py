@@ -12,6 +12,26 @@ from polyharness.config.patterns import RepoRef, is_name, matching, narrowness
 _NOTHING: dict[str, Any] = {}
 
 
+def not_blank(text: object) -> object:
+    if isinstance(text, str) and (not text.strip() or "\0" in text):
+        raise ValueError("it is blank or holds a NUL character")
+    return text
+
+
+def usable_variables(variables: dict[str, str]) -> dict[str, str]:
+    for name, value in variables.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise ValueError(f"{name!r} cannot be set as a variable")
+    return variables
+
+
+def inside_the_repo(text: str) -> str:
+    path = PurePosixPath(text)
+    if path.is_absolute() or ".." in path.parts:
+        raise ValueError(f"{text} is not inside the repo")
+    return str(path)
+
+
 class ProjectSettings(ConfigTable):
     setup: str | None = Field(default=None, description="A shell command that installs the dependencies.")
     build: str | Literal[False] | None = Field(
@@ -38,25 +58,13 @@ class ProjectSettings(ConfigTable):
         description="Seconds for each build, check or test run: 1800 unless set. An install gets at least 1800.",
     )
 
-    @field_validator("setup", "build", "types", "test", "link", "link_proof", "junit", "release", check_fields=False)
-    @classmethod
-    def _not_blank(cls, text: object) -> object:
-        if isinstance(text, str) and (not text.strip() or "\0" in text):
-            raise ValueError("it is blank or holds a NUL character")
-        return text
+    _not_blank = field_validator("setup", "build", "types", "test", "link", "link_proof", "junit")(not_blank)
+    _usable_variables = field_validator("env")(usable_variables)
 
     @field_validator("junit")
     @classmethod
     def _glob_inside_the_repo(cls, pattern: str | None) -> str | None:
-        return pattern and _inside_the_repo(pattern)
-
-    @field_validator("env")
-    @classmethod
-    def _usable_variables(cls, variables: dict[str, str]) -> dict[str, str]:
-        for name, value in variables.items():
-            if not name or "=" in name or "\0" in name + value:
-                raise ValueError(f"{name!r} cannot be set as a variable")
-        return variables
+        return pattern and inside_the_repo(pattern)
 
 
 class RepoSettings(ProjectSettings):
@@ -76,6 +84,7 @@ class RepoSettings(ProjectSettings):
         default_factory=list,
         description="Secret variables of yours that this repo's code may have, by name or glob. It gets no others.",
     )
+    needs: list[str] = Field(default_factory=list, description="The services that are started for its tests.")
     agent: str | None = Field(default=None, description="The agent that works in this repo.")
     model: str | None = Field(default=None, description="That agent's model.")
     release: str | None = Field(
@@ -96,6 +105,7 @@ class RepoSettings(ProjectSettings):
     )
 
     _forge_tokens: tuple[str, ...] = PrivateAttr(default=())
+    _release_not_blank = field_validator("release")(not_blank)
 
     @property
     def forge_tokens(self) -> tuple[str, ...]:
@@ -116,7 +126,7 @@ class RepoSettings(ProjectSettings):
     @field_validator("projects")
     @classmethod
     def _folders_inside_the_repo(cls, projects: dict[str, ProjectSettings]) -> dict[str, ProjectSettings]:
-        return {_inside_the_repo(folder): settings for folder, settings in projects.items()}
+        return {inside_the_repo(folder): settings for folder, settings in projects.items()}
 
 
 class ReposConfig(ConfigTable):
@@ -171,10 +181,3 @@ def _without(table: dict[str, Any], overridden: dict[str, Any]) -> dict[str, Any
         for key, value in table.items()
         if isinstance(value, dict) or key not in overridden
     }
-
-
-def _inside_the_repo(text: str) -> str:
-    path = PurePosixPath(text)
-    if path.is_absolute() or ".." in path.parts:
-        raise ValueError(f"{text} is not inside the repo")
-    return str(path)

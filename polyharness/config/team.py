@@ -14,12 +14,13 @@ from polyharness.base.home import Home
 from polyharness.config.graph import GraphConfig
 from polyharness.config.parsing import parse_toml
 from polyharness.config.repos import RepoSettings
+from polyharness.config.services import ServicesConfig
 
 _FORMAT = 1
 _PERSONAL = {"copy_files": "copy", "agent": "agent", "model": "model"}
 
 
-class TeamSettings(GraphConfig):
+class TeamSettings(GraphConfig, ServicesConfig):
     sources: list[str] = Field(default_factory=list)
     repos: dict[str, RepoSettings] = Field(default_factory=dict)
 

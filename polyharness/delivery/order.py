@@ -1,6 +1,6 @@
 """The order in which a session's repos land."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
@@ -8,9 +8,13 @@ from typing import Self
 
 from polyharness.base import progress
 from polyharness.base.home import Home
+from polyharness.config import load_config
+from polyharness.session.deployment import recorded_pairs, required_steps, with_preferred
 from polyharness.session.events.delivery import LandingOrderSet
 from polyharness.session.events.landing import RevertOpened
+from polyharness.session.events.verification import MixedPair
 from polyharness.session.state import Session
+from polyharness_graph.model import SERVICE_KINDS, Edge
 
 
 @dataclass(frozen=True)
@@ -23,26 +27,30 @@ class LandingOrder:
     @classmethod
     def of_session(cls, home: Home, session: Session, checkouts: Mapping[str, Path]) -> Self:
         """Upstreams first, unless the session reverts another."""
-        order = cls.of_checkouts(home, checkouts)
         revert = session.latest(RevertOpened)
+        order = cls.of_checkouts(home, checkouts, recorded_pairs(session))
         return (replace(order, waves=revert.waves) if revert else order).over(checkouts)
 
     @classmethod
-    def of_checkouts(cls, home: Home, checkouts: Mapping[str, Path]) -> Self:
+    def of_checkouts(cls, home: Home, checkouts: Mapping[str, Path], pairs: Sequence[MixedPair] = ()) -> Self:
+        """Across an API, `pairs` say which side goes first. Without them it is the provider."""
         if len(checkouts) < 2:
             return cls([list(checkouts)] if checkouts else [], {})
         from polyharness.repos.checkout_graph import graph_of_checkouts
+        from polyharness_graph.ordering import Ordering
 
         graph = graph_of_checkouts(home, checkouts)
         if unread := sorted({problem.repo for problem in graph.problems}):
             progress.notice(
                 f"Not every manifest in {', '.join(unread)} can be read, so the landing order may lack a step."
             )
+        needed = [Edge(*repos, "api", "", None, None) for repos in load_config(home).needed_repos(graph.repos)]
+        edges = _as_deployed([*graph.edges, *needed], [one for one in pairs if one.provider in checkouts])
         upstreams: dict[str, list[str]] = {}
-        for consumer, producer in sorted({(edge.consumer, edge.producer) for edge in graph.edges}):
+        for consumer, producer in sorted({(edge.consumer, edge.producer) for edge in edges}):
             if consumer != producer and consumer in checkouts and producer in checkouts:
                 upstreams.setdefault(consumer, []).append(producer)
-        return cls([list(wave) for wave in graph.waves(checkouts)], upstreams)
+        return cls(Ordering(checkouts, edges).waves(list(checkouts)), upstreams)
 
     @classmethod
     def recorded(cls, session: Session) -> Self:
@@ -80,3 +88,12 @@ class LandingOrder:
             for name in self.repos
             if name in among and name in earlier and (name in upstreams or repo in self.above(name, stop_at=among))
         ]
+
+
+def _as_deployed(edges: list[Edge], pairs: Sequence[MixedPair]) -> list[Edge]:
+    """With the API edges of each pair turned so that the side that must go first is the producer."""
+    paired = {(pair.provider, pair.consumer) for pair in pairs}
+    others = [edge for edge in edges if edge.kind not in SERVICE_KINDS or (edge.producer, edge.consumer) not in paired]
+    known = [(edge.producer, edge.consumer) for edge in others]
+    steps = with_preferred([*known, *required_steps(pairs)], sorted(paired))[len(known) :]
+    return [*others, *(Edge(then, first, "manual", "", None, None) for first, then in steps)]

@@ -23,6 +23,8 @@ SCRIPTS = ("script", "other-script")
 # On a public index, these packages' names are strangers'.
 _OFFLINE = {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "HF_HUB_OFFLINE": "1"}
 _RELEASING = {"release": 'git tag "v$POLY_VERSION" && git push origin "v$POLY_VERSION"', "released_by": "tag"}
+_REPOS = {"*": _RELEASING, "web": {"needs": ["orders"]}}
+_ORDERS = {"repo": "orders", "start": "DATABASE_URL= python -m orders", "env": {"ORDERS_URL": "http://127.0.0.1:$PORT"}}
 _HERE = Path(__file__).parent
 # A wheel holds the fixtures beside this file; a checkout keeps them at its top.
 _FIXTURES = _HERE / "fixtures" if (_HERE / "fixtures").is_dir() else _HERE.parents[1] / "fixtures/demo"
@@ -46,7 +48,7 @@ class Stage:
             home = stage.home(person)
             home.data.mkdir(mode=0o700)
             store = {"store": str(stage.store)} if person == "newcomer" else {}
-            config = {**store, "agents": agents, "repos": {"*": _RELEASING}}
+            config = {**store, "agents": agents, "services": {"orders": _ORDERS}, "repos": _REPOS}
             home.config_file.write_text(tomlkit.dumps(config), encoding="utf-8")
         return stage
 

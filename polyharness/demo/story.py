@@ -10,10 +10,11 @@ from polyharness.demo.stage import SCRIPTS, Stage
 from polyharness.git import Git
 from polyharness.session.listing import session_ids
 
-SESSION = "variants"
+SESSION, API_SESSION = "variants", "cents"
 INTENT = "Give the ui button a variant, and make destructive actions red"
 QUESTION = "Why does button() still take primary=?"
 BUG = "A dangerous button is not red when it is also the primary one"
+RENAMING = "Rename an order's total to total_cents"
 
 _IN_SESSION = ("-s", SESSION)
 _EDITING = ("--approve", "edits")
@@ -50,6 +51,7 @@ def scenes(stage: Stage) -> Iterator[Scene]:
     yield from _take_over(f"{stage.store}#{id}", second, outcomes)
     if line := _landed_line(stage):
         yield from _follow_up(id, line, first, outcomes)
+    yield from _across_an_api(first, outcomes)
 
 
 def _change(agent: str, outcomes: tuple[int, ...]) -> Iterator[Scene]:
@@ -120,6 +122,26 @@ def _follow_up(id: str, line: int, agent: str, outcomes: tuple[int, ...]) -> Ite
     )
     yield Scene("newcomer", ("run", *in_session, "--repo", "ui", *_EDITING, "Fix the bug."))
     yield Scene("newcomer", ("verify", *in_session), exit_codes=outcomes)
+
+
+def _across_an_api(agent: str, outcomes: tuple[int, ...]) -> Iterator[Scene]:
+    in_session = ("-s", API_SESSION)
+    opening = ("new", API_SESSION, "--repo", "orders", "--repo", "web", "--intent", RENAMING, "--agent", agent)
+    yield Scene(
+        "you", (*opening, "--no-launch"), "Last, a backend and the frontend that calls it. They share no package."
+    )
+    yield Scene("you", ("run", *in_session, *_EDITING, "Rename it."))
+    yield Scene("you", ("verify", *in_session), "The backend is started, and the frontend's tests call it.", (0, 1))
+    yield Scene("you", ("fix", *in_session, *_EDITING), exit_codes=outcomes)
+    yield Scene(
+        "you",
+        ("verify", *in_session),
+        "The two are never deployed at the same instant, so each side has been tried with the other's old code too.",
+        outcomes,
+    )
+    yield Scene("you", ("pr", *in_session, "--yes"), exit_codes=outcomes)
+    yield Scene("you", ("land", *in_session, "--yes"), "They land in the order that is safe.", outcomes)
+    yield Scene("you", ("stop", *in_session))
 
 
 def _landed_line(stage: Stage) -> int | None:

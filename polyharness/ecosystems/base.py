@@ -214,6 +214,10 @@ class Ecosystem(Protocol):
         """How `install` would go about it. Nothing is installed, and none of the repo's code runs."""
         return []
 
+    def start(self, folder: Path, *, surely: bool) -> Choice | None:
+        """The command that would serve it on `$PORT`. With `surely`, only if it shows that it is a server."""
+        return None
+
     def runtimes(self) -> list[Path]:
         """Those that this machine has besides the one on the PATH."""
         return []

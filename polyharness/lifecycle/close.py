@@ -12,6 +12,7 @@ from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.kept import describe, put_away_workspace
 from polyharness.handoff.left_out import loose_files
 from polyharness.handoff.publish import publish_if_due, shared_repos
+from polyharness.services.record import stop_services
 from polyharness.session.events.work import SessionClosed
 from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession, short_id
@@ -39,6 +40,7 @@ def close_session(local: LocalSession, *, force: bool = False) -> Closed:
     if not force:
         refuse_while_agents_work(local)
     stop_agents(local)  # First, since what they run holds the workspace too.
+    stop_services(local)
     try:
         with workspace_alone(local, seconds=_PATIENCE_SECONDS):
             return _close(local, force)

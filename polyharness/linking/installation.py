@@ -55,6 +55,9 @@ class Installation:
     """Another checkout of the repo, installed with the same links, to start from."""
     temporary: Path | None = None
     """Its commands' temporary folder."""
+    addresses: Mapping[str, str] = field(default_factory=dict)
+    """The variables of the services that it needs."""
+    around_tests: Callable[[], AbstractContextManager[None]] = nullcontext
 
     @cached_property
     def projects(self) -> list[Project]:
@@ -153,7 +156,7 @@ class Installation:
     def runner(self, path: PurePosixPath) -> Runner:
         seconds = max(settings_at(self.settings, path).timeout or 0, DEFAULT_SECONDS)
         temporary = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(self.temporary)) if self.temporary else {}
-        variables = temporary | variables_at(self.checkout, self.settings, self.projects, path)
+        variables = temporary | variables_at(self.checkout, self.settings, self.projects, path) | dict(self.addresses)
         return Runner(self.checkout / path, self.log, variables, seconds, Access.of(self.repo, self.settings))
 
     def config_line(self, key: str, path: PurePosixPath = ROOT, value: str = '"COMMAND"') -> str:

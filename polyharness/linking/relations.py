@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
+from polyharness.config import load_config
 from polyharness.config.repos import RepoSettings
 from polyharness.git import Git, sized_entries
 from polyharness.session.events.rollout import RolloutStarted
@@ -69,15 +70,18 @@ class TreeFacts:
     consumes: list[Consumes]
     lockfiles: list[Lockfile]
     manual: list[Edge]
+    """The edges that only config's `link` command can link."""
 
     @classmethod
     def read(cls, home: Home, checkouts: Mapping[str, Path], trees: Mapping[str, str]) -> Self:
         from polyharness.repos.checkout_graph import graph_of_checkouts
 
-        graph = graph_of_checkouts(home, checkouts, trees, apis=False)
+        # APIs take long to read, and only a `link` command in config can link one.
+        apis = any(_has_own_link(settings) for _, settings in load_config(home).repo_tables())
+        graph = graph_of_checkouts(home, checkouts, trees, apis=apis)
         if unread := next((problem for problem in graph.problems if problem.path is None), None):
             raise PolyError(f"Cannot read {unread.repo}: {unread.reason}", hint="Mend its checkout and try again.")
-        manual = [edge for edge in graph.edges if edge.kind == "manual"]
+        manual = [edge for edge in graph.edges if edge.kind in ("manual", "api", "queue")]
         facts = cls(list(graph.produces), list(graph.consumes), list(graph.lockfiles), manual)
         return replace(facts, produces=facts.produces + list(facts._unnamed(checkouts, trees)))
 
@@ -110,7 +114,7 @@ class TreeFacts:
             + [one for one in other.consumes if one.repo in repos],
             [one for one in self.lockfiles if one.repo not in repos]
             + [one for one in other.lockfiles if one.repo in repos],
-            self.manual,
+            self.manual + other.manual,
         )
 
     def with_installed(self, repo: str, environments: Iterable["Installed"]) -> Self:
@@ -128,7 +132,7 @@ class TreeFacts:
     def needs(self, consumer: str, upstreams: Collection[str], settings: RepoSettings) -> list[LinkNeed]:
         """The packages of `upstreams` that `consumer` uses, directly or through other packages.
 
-        If its `settings` have a `link` command, an edge that config adds is something to link too.
+        If its `settings` have a `link` command, an API edge or one that config adds is something to link too.
         """
         makers, by_hand = self._makers(consumer), _has_own_link(settings)
         uninstalled = self._uninstalled(consumer, settings)

@@ -1,6 +1,7 @@
 """Running a checkout's steps, and proving its links in the environment that ran them."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
@@ -39,6 +40,10 @@ class SuiteRuns:
     """The projects that use a link, and whose tests show nothing."""
     doubts: list[str] = field(default_factory=list)
     """What about this machine may be to blame for a failure."""
+    ran_with: list[str] = field(default_factory=list)
+    """The repos whose API its tests are proven to have used."""
+    uncalled: list[str] = field(default_factory=list)
+    """The services that it needs, and that its tests never called."""
 
 
 def run_tests(
@@ -54,7 +59,8 @@ def run_tests(
         suites = [suite for suite in suites[: last + 1] if suite.step.kind in ("build", "test")]
     results, proofs, tested = list[SuiteResult](), list[Proof](), dict[Project, tuple[Suite, SuiteResult]]()
     for suite in suites:
-        results.append(result := run_step(installation, suite, arguments if suite.is_tests else ()))
+        with installation.around_tests() if suite.is_tests else nullcontext():
+            results.append(result := run_step(installation, suite, arguments if suite.is_tests else ()))
         if suite.is_tests:
             tested |= dict.fromkeys(suite.projects, (suite, result))
             proofs += [] if result.silence else installation.prove(suite.projects, tested=True)
@@ -65,14 +71,22 @@ def run_tests(
     named = [replace(one, failures=[_id(one, name, has_several) for name in one.failures]) for one in results]
     members = {cover.folder for cover in covers if cover.gap} - {str(one.path) for one in installation.projects}
     unseen = [str(one.path) for one in blind] + sorted(members & {str(link.needed_in) for link in installation.links})
-    return SuiteRuns(named, proofs, covers, installation.told("notes"), unseen, installation.told("doubts"))
+    whole = {link.package.repo for link in installation.links if link.package.ecosystem is None}
+    ran_with = sorted(whole & {proof.repo for proof in proofs if proof.proven})
+    return SuiteRuns(named, proofs, covers, installation.told("notes"), unseen, installation.told("doubts"), ran_with)
 
 
-def silence_of(installation: Installation, runs: SuiteRuns) -> NoTestsError | None:
-    """None if tests have shown something, and in each project that uses a link."""
+def build(installation: Installation) -> list[str]:
+    """For a repo that is only to be started. Returns the commands that failed, which may have made enough for that."""
+    builds = [suite for suite in find_suites(installation) if suite.step.kind == "build"]
+    return [suite.step.command for suite in builds if not run_step(installation, suite, ()).passed]
+
+
+def silence_of(installation: Installation, runs: SuiteRuns) -> PolyError | None:
+    """None if tests have shown something, and in each project that uses a link, and of each service."""
     tests = [suite for suite in runs.suites if suite.step == "test"]
     if not runs.blind and not all(suite.silence for suite in tests):
-        return None
+        return _never_called(runs.uncalled[0]) if runs.uncalled else None
     project = next(iter([*runs.blind, *(suite.project for suite in tests)]), ".")
     setting = installation.config_line("test", PurePosixPath(project))
     if silent := next((suite for suite in tests if suite.silence and suite.project == project), None):
@@ -80,6 +94,14 @@ def silence_of(installation: Installation, runs: SuiteRuns) -> NoTestsError | No
         return NoTestsError(f"{silent.silence}.", hint=f"{verb} {setting}.")
     place = installation.repo if project == "." else f"{project}, which uses an upstream"
     return NoTestsError(f"poly found no tests in {place}.", hint=f"Set {setting}.")
+
+
+def _never_called(service: str) -> PolyError:
+    hint = (
+        f"They may mock it, or take its address from a variable that `env` under `[services.{service}]` in config.toml "
+        "does not set. Mend that, or take it out of `needs`."
+    )
+    return PolyError(f"The service {service} was running, and the tests never called it.", hint=hint)
 
 
 def unproven_link(installation: Installation, runs: SuiteRuns) -> PolyError | None:

@@ -23,13 +23,15 @@ from polyharness.base.errors import PolyError
 from polyharness.base.job import Job
 from polyharness.base.parallel import in_daemon_thread
 from polyharness.base.progress import Notices, sent_to
-from polyharness.mcp import agents, delivery, graph, joining, memory, session
+from polyharness.mcp import agents, delivery, graph, joining, memory, services, session
 from polyharness.mcp.caller import PAGE_CHARACTERS, Caller, Tool
 from polyharness.mcp.dialogs import Dialogs
 from polyharness.native.capture import WantedConversation
 from polyharness.native.follower import Follower
 
-TOOLS: list[Tool] = [tool for module in (graph, joining, session, agents, delivery, memory) for tool in module.TOOLS]
+TOOLS: list[Tool] = [
+    tool for module in (graph, joining, session, agents, delivery, services, memory) for tool in module.TOOLS
+]
 
 _FOR_THE_LEAD = (
     "You lead one change across several repos. Read any of them. Record a plan, delegate each repo's edits "

@@ -7,6 +7,7 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.delivery.order import LandingOrder
+from polyharness.session.deployment import recorded_pairs
 from polyharness.session.events.verification import Verified
 from polyharness.session.local import LocalSession
 from polyharness.session.pull_requests import Delivery, deliveries
@@ -51,7 +52,15 @@ def dependency_order(local: LocalSession, session: Session) -> list[str]:
     """Upstreams first, as the checkouts are now. Read-only repos come last."""
     writable = [repo.name for repo in session.writable_repos]
     checkouts = {name: path for name, path in local.checkouts(session).items() if name in writable}
-    return list(dict.fromkeys([*LandingOrder.of_checkouts(local.home, checkouts).repos, *writable, *session.repos]))
+    return list(
+        dict.fromkeys(
+            [
+                *LandingOrder.of_checkouts(local.home, checkouts, recorded_pairs(session)).repos,
+                *writable,
+                *session.repos,
+            ]
+        )
+    )
 
 
 def read_board(local: LocalSession, session: Session, order: Sequence[str]) -> list[RepoLine]:

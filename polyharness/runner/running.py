@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Self
 
+from polyharness.base import reaper
 from polyharness.base.activity import timed
 from polyharness.base.errors import PolyError
 from polyharness.base.files import appending
@@ -76,7 +77,7 @@ class Runner:
     has_failed: Callable[[int, CommandOutput], bool] | None = None
     """Asked often, with the id and the output of the running command. On a yes it is ended, and its status is 1."""
     runs_tests: bool = False
-    """Then colours are left as they are, since tests of coloured output fail without them."""
+    """Then colours are left as they are, since tests of coloured output fail without them, and daemons are ended."""
 
     @classmethod
     def for_repo(cls, repo: str, settings: RepoSettings, folder: Path, log: Path) -> Self:
@@ -133,7 +134,6 @@ class Runner:
         return self.attempt(command).status
 
     def attempt(self, command: Command, output: IO[bytes] | None = None, *, shown_as: str | None = None) -> Exit:
-        """The one place where poly starts a repo's code, git's hooks and `as_typed` aside."""
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else [os.fspath(word) for word in command]
         command = shown_as or command
         self.note(f"$ {_spelled(command)}")
@@ -143,11 +143,11 @@ class Runner:
         with tempfile.TemporaryFile("a+b") as raw, appending(self.log) as log:
             recording = CommandOutput(raw, log, self.redactor.stream())
             with timed("in", self.folder, "run", *words) as action:
-                process = self._start(words, output or raw, raw)
+                process = self.start(words, output or raw, raw, reaped_as=reaper.TESTS if self.runs_tests else None)
                 try:
                     status = action.exited(self._wait(process, command, recording))
                 finally:
-                    _end(process)
+                    end(process)
                     recording.finish()
             run = Exit(status, recording.text(_LONGEST_OUTPUT))
         return replace(run, about_secrets=self._about_secrets(command, run, output)) if status else run
@@ -164,20 +164,24 @@ class Runner:
             raise PolyError(f"Cannot run {words[0]}: {error.strerror}.", hint=hint) from error
         return done
 
-    def _start(self, words: list[str], stdout: IO[bytes], stderr: IO[bytes]) -> subprocess.Popen[bytes]:
+    def start(
+        self, words: list[str], stdout: IO[bytes], stderr: IO[bytes], *, reaped_as: str | None
+    ) -> subprocess.Popen[bytes]:
+        """The one place where poly starts a repo's code, git's hooks and `as_typed` aside."""
+        # Only a shell runs a script that has no `#!` line, as pnpm 12 is when npm has installed it.
+        words = words if words[0] == "/bin/sh" else ["/bin/sh", "-c", 'exec "$@"', "sh", *words]
         try:
             return subprocess.Popen(
-                # Only a shell runs a script that has no `#!` line, as pnpm 12 is when npm has installed it.
-                words if words[0] == "/bin/sh" else ["/bin/sh", "-c", 'exec "$@"', "sh", *words],
+                reaper.reaped(reaped_as, words) if reaped_as else words,
                 cwd=self.folder,
                 env=self.environment | {"PWD": str(self.folder)},
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE if reaped_as else subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
             )
         except OSError as error:
-            raise CommandError(f"Cannot run {words[0]} in {self.folder}: {error.strerror}.") from error
+            raise CommandError(f"Cannot run a command in {self.folder}: {error.strerror}.") from error
 
     def _wait(self, process: subprocess.Popen[bytes], command: Command, recording: CommandOutput) -> int:
         started = copied = time.monotonic()
@@ -219,7 +223,8 @@ class Runner:
         return shorten(self.redactor.redact(line), 70)
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def end(process: subprocess.Popen[bytes]) -> None:
+    """With all that it has started."""
     if process.returncode is None:
         import psutil
 
@@ -231,6 +236,8 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+    if process.stdin:
+        process.stdin.close()
 
 
 def _spelled(command: Command) -> str:

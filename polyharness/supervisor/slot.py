@@ -11,6 +11,7 @@ from polyharness.agents.records import Conversation, changing_records, read_reco
 from polyharness.agents.write_scope import WriteScope
 from polyharness.ecosystems import environment_for
 from polyharness.handoff.trust import require_trust
+from polyharness.services.record import variables_for
 from polyharness.supervisor.live import LiveSession
 from polyharness.supervisor.turns import LiveTurn
 
@@ -60,6 +61,7 @@ class AgentSlot:
         repo = self._live.session.repos[self.repo] if self.repo else None
         folder = repo.folder if repo else ""
         toolchain = environment_for(write_scope.folder, self._live.config.for_repo(repo)) if repo else {}
+        toolchain |= variables_for(local, self._live.config.for_repo(repo).needs) if repo else {}
         return AgentWorkplace(
             folder=write_scope.folder,
             other_folders=[] if self.repo else in_place,

@@ -16,7 +16,7 @@ from polyharness.ecosystems.base import Choice
 from polyharness.ecosystems.projects import ROOT
 from polyharness.handoff.trust import require_trust
 from polyharness.linking.relations import State
-from polyharness.linking.suites import find_suites
+from polyharness.linking.suites import IN_CONFIG, find_suites
 from polyharness.session.events import Author
 from polyharness.session.events.verification import FailuresAccepted, Verified
 from polyharness.session.local import LocalSession, short_id
@@ -25,11 +25,19 @@ from polyharness.session.state import Session
 from polyharness.session.verdicts import accepted_failures, digest_of, latest_verdicts
 from polyharness.verify.change import Change, RepoUnderTest, States
 from polyharness.verify.evidence import verdict_of
-from polyharness.verify.experiments import PACKAGES, ExperimentRunner
+from polyharness.verify.experiments import ExperimentRunner
 from polyharness.verify.failure_logs import remember_logs
-from polyharness.verify.report import Experiment, RepoVerdict, Verification, passed_upstream, reproducing
+from polyharness.verify.report import (
+    Experiment,
+    RepoVerdict,
+    Verification,
+    passed_upstream,
+    reproducing,
+    verification_of,
+)
 from polyharness.verify.status import experiments_folder
-from polyharness.verify.subjects import outside_consumers, outside_subjects, session_subjects
+from polyharness.verify.subjects import outside_consumers, outside_providers, outside_subjects, session_subjects
+from polyharness.verify.trials import PACKAGES
 
 _FAILURES_LOGGED = 100
 
@@ -127,7 +135,7 @@ def verify(
     if not options.arguments:
         remember_logs(local, repos)  # First, so that whoever sees a verdict finds its log.
         _record(local, change, [one for one in repos if one.repo in change.subjects], author)
-    return Verification("passed" if all(one.verdict == "pass" for one in repos) else "failed", repos)
+    return verification_of(change, repos)
 
 
 @needs_still_checkouts
@@ -140,6 +148,8 @@ def plan_verification(local: LocalSession, options: VerifyOptions = EVERYTHING) 
         states = [change.states(name, "head", others="head")]
         if subject.changed and change.changed_upstreams(name):
             states.append(change.states(name, "base", others="head"))
+            providers = set(change.providers(name).values()).intersection(change.changed_upstreams(name))
+            states += [{**states[0], provider: "base"} for provider in sorted(providers)]
         runner = _experiment_runner(local, change, name, options)
         runner.recall_choice()
         try:
@@ -147,6 +157,9 @@ def plan_verification(local: LocalSession, options: VerifyOptions = EVERYTHING) 
         except PolyError as error:
             suites, choices = [], [(ROOT, Choice("nothing", error.message))]
         chosen = [PlannedChoice(str(path), choice.what, choice.why) for path, choice in choices]
+        chosen += [
+            PlannedChoice(".", f"start {key}: {one.start}", IN_CONFIG) for key, one in change.services(name).items()
+        ]
         chosen += [PlannedChoice(str(one.path), f"{one.step.kind}: {one.step.command}", one.step.why) for one in suites]
         commands = [suite.step.command for suite in suites if suite.is_tests]
         planned.append(PlannedRepo(name, subject.changed, change.upstreams[name], commands, states, chosen))
@@ -194,6 +207,7 @@ def _read_change(
         raise PolyError("Every repo in this session is read-only.", hint="Bring in one to change with `poly add`.")
     fetched = outside_subjects(local, outside) if outside else {}
     subjects |= {name: subject for name, subject in fetched.items() if isinstance(subject, RepoUnderTest)}
+    subjects |= outside_providers(local, subjects, names)
     cache = experiments_folder(local) if options.cache else None
     change = Change.read(local.home, subjects, session.plan.breaking, cache)
     testable = sorted((name for name in names if name in subjects), key=lambda name: len(change.upstreams[name]))
@@ -263,6 +277,7 @@ def _record(local: LocalSession, change: Change, verdicts: list[RepoVerdict], au
             steps=one.steps,
             unchecked=one.unchecked[:_FAILURES_LOGGED],
             known_failures=one.known_failures[:_FAILURES_LOGGED],
+            pairs=one.pairs,
             trees={subject.name: subject.head_tree for subject in involved},
             changed=[subject.name for subject in involved if subject.changed],
             unrelated=[name for name in session.repos if change.subjects.get(name) not in involved],

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from polyharness.ecosystems.base import Approach
 from polyharness.runner.running import CommandError
+from polyharness.services.errors import ServiceError
 from polyharness.verify.experiments import ExperimentRunner
 from polyharness.verify.judging import Judgement
 from polyharness.verify.outcome import Outcome
@@ -76,6 +77,8 @@ def _hiding(outcome: Outcome) -> list[str]:
 
 def _may_be_mended(outcome: Outcome) -> bool:
     """A link goes unproven too where the tests crash before they come to it."""
+    if isinstance(outcome.error, ServiceError):
+        return outcome.error.has_ended
     return isinstance(outcome.error, CommandError) or bool(outcome.error and outcome.test_failures)
 
 

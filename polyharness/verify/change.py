@@ -11,11 +11,14 @@ from typing import Self
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Cached, Home
 from polyharness.config import Config, load_config
+from polyharness.config.repos import RepoSettings
+from polyharness.config.services import ServiceSettings
 from polyharness.config.team import load_accepted
 from polyharness.ecosystems.base import Installed
 from polyharness.git import Git, sized_entries
 from polyharness.linking.relations import LinkNeed, State, TreeFacts, version_at
 from polyharness.repos.remembered import remembered
+from polyharness.verify.beside import named_beside
 from polyharness.workspace.changes import working_tree
 from polyharness.workspace.scratch import refs_for_a_copy
 from polyharness.workspace.submodule_edits import with_submodule_edits
@@ -113,6 +116,8 @@ class Change:
     heads: TreeFacts
     declared_breaking: Collection[str]
     tools: Path
+    beside: Mapping[str, list[str]]
+    """For each repo, those into whose checkouts its code reaches by a relative path."""
 
     @classmethod
     def read(
@@ -127,10 +132,18 @@ class Change:
         def facts(state: State) -> TreeFacts:
             trees = {name: subject.tree(state) for name, subject in subjects.items()}
             read = partial(TreeFacts.read, home, checkouts, trees)
-            about = (trees, [subject.url for subject in subjects.values()], config.graph, load_accepted(home))
+            about = (trees, [one.url for one in subjects.values()], config.graph, config.repos, load_accepted(home))
             return remembered(cache / f".facts-of-{state}", about, read) if cache else read()
 
-        return cls(config, subjects, facts("base"), facts("head"), declared_breaking, home.cached(Cached.TOOLS))
+        def beside(name: str) -> list[str]:
+            own = subjects[name]
+            trees = sorted({own.base_tree, own.head_tree})
+            folders = {one.name: one.folder for one in subjects.values() if one.linkable and one is not own}
+            read = partial(named_beside, own.checkout, trees, folders)
+            return remembered(cache / f".beside-{own.folder}", (trees, folders), read) if cache and folders else read()
+
+        tools = home.cached(Cached.TOOLS)
+        return cls(config, subjects, facts("base"), facts("head"), declared_breaking, tools, _OnDemand(beside))
 
     def with_installed(self, repo: str, environments: Sequence[Installed]) -> Self:
         bases, heads = (facts.with_installed(repo, environments) for facts in (self.bases, self.heads))
@@ -138,12 +151,46 @@ class Change:
 
     @cached_property
     def upstreams(self) -> dict[str, list[str]]:
-        """Of each repo: those that it needs, directly or not, before the change or after it."""
+        """Of each repo: those that are linked into it, and those that run beside it with what is linked into them."""
+
+        def find(repo: str) -> list[str]:
+            neighbours = self.neighbours(repo)
+            linked = (upstream for one in (repo, *neighbours) for upstream in self.linked[one])
+            return sorted({*linked, *(one for one in neighbours if self.subjects[one].linkable)} - {repo})
+
+        return _OnDemand(find)
+
+    def settings(self, repo: str) -> RepoSettings:
+        if repo not in self._settings:
+            self._settings[repo] = self.config.for_repo(self.subjects[repo])
+        return self._settings[repo]
+
+    @cached_property
+    def _settings(self) -> dict[str, RepoSettings]:
+        return {}
+
+    def services(self, repo: str) -> dict[str, ServiceSettings]:
+        """Those that its tests need, in the order in which they start."""
+        return self.config.services_for(self.settings(repo).needs)
+
+    def providers(self, repo: str) -> dict[str, str]:
+        """The repos of those services, by service."""
+        found = ((name, one.repo_among(self.subjects.values())) for name, one in self.services(repo).items())
+        return {name: subject.name for name, subject in found if subject}
+
+    def neighbours(self, repo: str) -> list[str]:
+        """The repos that are installed by themselves for its tests, rather than linked into it."""
+        beside = (name for name in self.beside[repo] if name not in self.linked[repo])
+        return sorted({*self.providers(repo).values(), *beside} - {repo})
+
+    @cached_property
+    def linked(self) -> dict[str, list[str]]:
+        """Of each repo: those whose packages it needs, directly or not, before the change or after it."""
         either = TreeFacts(
             self.bases.produces + self.heads.produces,
             self.bases.consumes + self.heads.consumes,
             self.bases.lockfiles + self.heads.lockfiles,
-            self.heads.manual,
+            self.bases.manual + self.heads.manual,
         )
         linkable = [name for name, subject in self.subjects.items() if subject.linkable]
         return _OnDemand(lambda name: sorted({need.repo for need in self._needs(either, name, linkable)}))
@@ -169,7 +216,7 @@ class Change:
     def uses_directly(self, consumer: str, upstream: str) -> bool:
         made = {(one.ecosystem, one.package) for one in self.heads.produces if one.repo == upstream}
         uses = (use for use in self.heads.consumes if use.repo == consumer and use.direct)
-        return any((use.ecosystem, use.package) in made for use in uses)
+        return any((use.ecosystem, use.package) in made for use in uses) or upstream in self.neighbours(consumer)
 
     def is_breaking(self, upstream: str, consumer: str) -> bool:
         """The plan says so, or a package that `consumer` used is gone or has taken a breaking step."""
@@ -186,7 +233,7 @@ class Change:
         )
 
     def _needs(self, facts: TreeFacts, repo: str, upstreams: Collection[str]) -> list[LinkNeed]:
-        return facts.needs(repo, upstreams, self.config.for_repo(self.subjects[repo]))
+        return facts.needs(repo, upstreams, self.settings(repo))
 
 
 class LostPackageError(PolyError):

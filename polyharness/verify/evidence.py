@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
+from functools import partial
 from json import dumps
 
 from polyharness.base.text import listed
@@ -13,6 +14,7 @@ from polyharness.verify.coverage import unchecked
 from polyharness.verify.experiments import ExperimentRunner
 from polyharness.verify.judging import Judge, Judgement
 from polyharness.verify.outcome import Outcome
+from polyharness.verify.pairs import mixed_pairs
 from polyharness.verify.report import Experiment, RepoVerdict
 
 _FIRST = ("candidate", "rerun")
@@ -29,20 +31,24 @@ def verdict_of(
     """`first` must be held. `accepted` has the digests of the known failures that may go on failing."""
     experiments: dict[object, Experiment] = {}
 
+    def run(
+        runner: ExperimentRunner, name: str, states: States, attempt: int = 0, *, tests_only: bool = False
+    ) -> Outcome:
+        outcome = runner.run(states, attempt, tests_only=tests_only)
+        experiments.setdefault(outcome.log or name, Experiment.of(name, states, outcome, reproducing(states)))
+        return outcome
+
     def judge(runner: ExperimentRunner, *, is_final: bool = False) -> Judgement:
         experiments.clear()
-
-        def run(name: str, states: States, attempt: int = 0, *, tests_only: bool = False) -> Outcome:
-            outcome = runner.run(states, attempt, tests_only=tests_only)
-            experiments.setdefault(outcome.log or name, Experiment.of(name, states, outcome, reproducing(states)))
-            return outcome
-
         change = runner.with_hidden_upstreams()
-        judge = Judge(change, runner.repo, run, lambda test: digest_of(test) in accepted)
+        judge = Judge(change, runner.repo, partial(run, runner), lambda test: digest_of(test) in accepted)
         return replace(judge, is_accepting=accepting and is_final, asks_releases=is_final).finding()
 
     finding = judge(runner := best_runner(first, judge), is_final=True)
     candidate = runner.run(runner.candidate)
+    pairs = []
+    if covering and finding.verdict == "pass" and candidate.ran_with:
+        pairs = mixed_pairs(runner.change, runner.repo, candidate, partial(run, replace(runner, as_deployed=True)))
     as_of = runner.approach.as_of
     dated = [f"Its base fails as it is installed today, so it was installed as of {as_of:%Y-%m-%d}."] if as_of else []
     verdict = RepoVerdict(
@@ -52,6 +58,8 @@ def verdict_of(
         experiments=sorted(experiments.values(), key=lambda one: one.name not in _FIRST),
         steps=_steps(candidate, finding),
         notes=[*dated, *candidate.doubts, *candidate.notes],
+        ran_with=candidate.ran_with,
+        pairs=pairs,
     )
     return verdict if candidate.error or not covering else _with_coverage(verdict, runner, candidate)
 

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -13,46 +13,26 @@ from pydantic import TypeAdapter
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree, write_atomically
-from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.base import Approach
-from polyharness.ecosystems.projects import manifests_digest, manifests_in
-from polyharness.linking.installation import Installation, Link
-from polyharness.linking.relations import LinkNeed
+from polyharness.linking.installation import Installation
 from polyharness.linking.testing import Cover, SuiteRuns, run_tests, silence_of, unproven_link
 from polyharness.runner.logs import start_afresh
-from polyharness.runner.running import NO_LOG, Runner
-from polyharness.verify.change import Change, RepoUnderTest, States, describe
+from polyharness.runner.running import NO_LOG
+from polyharness.verify.change import Change, States, describe
 from polyharness.verify.environment import TestEnvironment
+from polyharness.verify.neighbours import NEIGHBOURS, Neighbour
 from polyharness.verify.outcome import Outcome
-from polyharness.verify.surroundings import Surroundings, digest
-
-PACKAGES = ".packages"
-"""Beside the repos' folders: what is built from upstreams, by tree."""
-
-_ENVIRONMENTS_KEPT = 8
-_Packages = frozenset[tuple[str | None, str]]
-
-
-@dataclass(frozen=True)
-class _Trial:
-    key: str
-    title: str
-    test_env: TestEnvironment
-    trees: dict[RepoUnderTest, str]
-    installation: Installation
-    needs: list[LinkNeed]
-    states: States
-    tests_only: bool
+from polyharness.verify.surroundings import digest
+from polyharness.verify.trials import PACKAGES, Shared, Trial, Trials, surplus_environments
 
 
 @dataclass
 class _Memory:
     """What the runners of all approaches share."""
 
-    temporary: Path | None = None
+    shared: Shared | None = None
     outcomes: dict[Path, Outcome] = field(default_factory=dict)
     logs: set[Path] = field(default_factory=set)
-    manifests: dict[tuple[str, _Packages], str] = field(default_factory=dict)
     untouched: Path | None = None
     """The log of the experiment that has just been prepared, while none of its steps has run."""
 
@@ -68,22 +48,24 @@ class ExperimentRunner:
     approach: Approach = field(default_factory=Approach)
     has_chosen: bool = False
     """The approach is the one that an earlier run found to be the best for this base."""
+    as_deployed: bool = False
+    """See `Neighbour.all_of`."""
     _memory: _Memory = field(default_factory=_Memory)
     _twin: TestEnvironment | None = None
 
     @contextmanager
     def held(self, *, afresh: bool) -> Iterator[None]:
         with locked(self.folder.with_name(f".{self.folder.name}.lock")):
-            newest_first = sorted(self.folder.glob("stand-*"), key=lambda one: one.stat().st_mtime, reverse=True)
-            for folder in [self.folder] if afresh else newest_first[_ENVIRONMENTS_KEPT:]:
+            surplus = surplus_environments(self.folder, *self.folder.glob(f"{NEIGHBOURS}/*"))
+            for folder in [self.folder] if afresh else surplus:
                 remove_tree(folder)
             self.recall_choice()
             # Short, since the path of a socket is limited to about 100 bytes.
-            self._memory.temporary = Path(tempfile.mkdtemp(prefix="poly-")).resolve()
+            temporary = self._trials.shared.temporary = Path(tempfile.mkdtemp(prefix="poly-")).resolve()
             try:
                 yield
             finally:
-                remove_tree(self._memory.temporary)
+                remove_tree(temporary)
 
     @property
     def candidate(self) -> States:
@@ -96,6 +78,7 @@ class ExperimentRunner:
     def clear(self) -> None:
         for folder in self.folder.glob("stand-*"):
             TestEnvironment(folder).clear()
+        remove_tree(self.folder / NEIGHBOURS)
 
     def taking(self, approach: Approach) -> Self:
         return replace(self, approach=approach, _twin=None)
@@ -108,11 +91,11 @@ class ExperimentRunner:
 
     def in_session(self) -> Installation:
         """The session's own checkout, only to be read."""
-        subjects, log = self.change.subjects, NO_LOG
-        needs = self.change.needs(self.repo, self.candidate)
-        links = [need.link(subjects[need.repo].checkout, self._settings_of(need.repo)) for need in needs]
-        checkout, approach = subjects[self.repo].checkout, self.approach
-        return Installation(self.repo, checkout, self._settings, log, links, tools=self.change.tools, approach=approach)
+        change, subjects = self.change, self.change.subjects
+        needs = change.needs(self.repo, self.candidate)
+        links = [need.link(subjects[need.repo].checkout, change.settings(need.repo)) for need in needs]
+        checkout, settings = subjects[self.repo].checkout, change.settings(self.repo)
+        return Installation(self.repo, checkout, settings, NO_LOG, links, tools=change.tools, approach=self.approach)
 
     def choose(self) -> None:
         write_atomically(self._choice, TypeAdapter(Approach).dump_json(self.approach))
@@ -123,12 +106,12 @@ class ExperimentRunner:
 
     def align(self) -> None:
         """Have each environment that strays from the control's versions made again from it."""
-        control = self._trial(self.control, 0).test_env
-        kin = (one for one in self._kin(control) if any(log.parent == one.folder for log in self._memory.outcomes))
+        control, outcomes = self._trials.at(self.control).test_env, self._memory.outcomes
+        kin = (one for one in self._trials.kin(control) if any(log.parent == one.folder for log in outcomes))
         for stray in [one for one in kin if control.is_whole and one.strays_from(control)]:
             stray.forget()
-            for log in [log for log in self._memory.outcomes if log.parent == stray.folder]:
-                del self._memory.outcomes[log]
+            for log in [log for log in outcomes if log.parent == stray.folder]:
+                del outcomes[log]
                 self._memory.logs.discard(log)
         self._twin = control
 
@@ -137,7 +120,7 @@ class ExperimentRunner:
         others = (one for name, one in self.change.subjects.items() if name != self.repo)
         with suppress(PolyError):
             if any(one.linkable for one in others):
-                trial = self._trial(self.candidate, 0)
+                trial, _ = self._trial(self.candidate)
                 is_new = trial.test_env.installed() is None and trial.installation.log not in self._memory.outcomes
                 if is_new and (failed := self._prepare(trial)):
                     self._memory.outcomes[trial.installation.log] = failed
@@ -147,104 +130,69 @@ class ExperimentRunner:
     def run(self, states: States, attempt: int = 0, *, cached: bool = True, tests_only: bool = False) -> Outcome:
         """States that come to the same trees are one experiment, with one log."""
         try:
-            trial = self._trial(states, attempt, tests_only)
+            trial, neighbours = self._trial(states, attempt, tests_only=tests_only)
         except PolyError as error:
             return Outcome(error=error)
         log, outcomes = trial.installation.log, self._memory.outcomes
+        if log not in outcomes and cached and (runs := trial.test_env.recall(trial.key)):
+            outcomes[log] = replace(_outcome(trial, runs), cached=True)
         if log not in outcomes:
-            runs = trial.test_env.recall(trial.key) if cached else None
-            outcomes[log] = (
-                replace(_outcome(trial, runs), cached=True) if runs else self._prepare(trial) or self._test(trial)
-            )
+            outcomes[log] = self._prepare(trial) or self._test(trial, neighbours, attempt, tests_only=tests_only)
         return replace(outcomes[log], log=log, folder=trial.installation.checkout if self.keep else None)
 
     def run_afresh(self, states: States) -> Outcome:
         """Installed anew, since a registry may have gained a release."""
-        for test_env in (own := self._trial(states, 0).test_env, *self._kin(own)):
+        for test_env in (own := self._trials.at(states).test_env, *self._trials.kin(own)):
             test_env.spoil()
         return self.run(states, cached=False)
 
-    def _trial(self, states: States, attempt: int, tests_only: bool = False) -> _Trial:
-        subjects, needs, around = self.change.subjects, self.change.needs(self.repo, states), self._surroundings
-        trees = {name: subjects[name].tree(states[name]) for name in (self.repo, *(need.repo for need in needs))}
-        # Config's own commands may go by a range that poly's links would override.
-        overridden = _Packages(() if self._has_own_commands else ((need.ecosystem, need.package) for need in needs))
-        manifests = {name: self._manifests_of(subjects[name], tree, overridden) for name, tree in trees.items()}
-        linked = sorted({(need.repo, need.package, str(need.folder)) for need in needs})
-        family = digest(linked, around.of_install, self.approach)[:6]
-        place = digest(manifests, family, trees if self.keep else None)[:8]
-        test_env = TestEnvironment(self.folder / f"{'kept' if self.keep else 'stand'}-{family}{place}")
-        test_env.folder.mkdir(parents=True, exist_ok=True)
-        test_env.folder.touch()
-        key = digest(
-            trees, around.of_run, [self._how_built(need.repo) for need in needs], self.arguments, attempt, tests_only
-        )
-        subject = subjects[self.repo]
-        installation = Installation(
-            self.repo,
-            test_env.checkout(subject),
-            self._settings,
-            test_env.folder / f"{key}.log",
-            [need.link(test_env.checkout(subjects[need.repo]), self._settings_of(need.repo)) for need in needs],
-            throwaway=True,
-            manifests=None if self._settings.copy_files else manifests_in(subject.checkout, trees[self.repo]),
-            tools=self.change.tools,
-            approach=self.approach,
-            temporary=self._memory.temporary,
-        )
-        title = describe(states) + (f", run {attempt + 1}" if attempt > 0 else "")
-        by_subject = {subjects[name]: tree for name, tree in trees.items()}
-        return _Trial(key, title, test_env, by_subject, installation, needs, states, tests_only)
+    def _trial(self, states: States, attempt: int = 0, *, tests_only: bool = False) -> tuple[Trial, list[Neighbour]]:
+        neighbours = Neighbour.all_of(self._trials, states, as_deployed=self.as_deployed)
+        company = (self.change.services(self.repo), [neighbour.key for neighbour in neighbours])
+        return self._trials.at(states, company, self.arguments, attempt, tests_only), neighbours
 
-    def _ready_to_run(self, trial: _Trial) -> Installation:
-        """With what only a real run needs, and a remembered one should not pay for."""
-        whole = sorted((one for one in self._kin(trial.test_env) if one.is_whole), key=lambda one: one != self._twin)
-        twin = whole[0].checkout(self.change.subjects[self.repo]) if whole else None
-        return replace(trial.installation, links=[self._link(trial, need) for need in trial.needs], twin=twin)
-
-    def _link(self, trial: _Trial, need: LinkNeed) -> Link:
-        upstream = self.change.subjects[need.repo]
-        cache = self.folder.with_name(PACKAGES) / f"{trial.trees[upstream]}-{self._how_built(need.repo)}"
-        date = partial(upstream.date, trial.states[need.repo])
-        return need.link(trial.test_env.checkout(upstream), self._settings_of(need.repo), cache, date)
-
-    def _how_built(self, upstream: str) -> str:
-        settings = self._settings_of(upstream)
-        return digest(self._surroundings.variables, settings.build, settings.env)
-
-    def _kin(self, test_env: TestEnvironment) -> list[TestEnvironment]:
-        """The others with the same links, tools and approach, the one last used first."""
-        family = test_env.folder.name.partition("-")[2][:6]
-        folders = sorted(self.folder.glob(f"*-{family}????????"), key=lambda one: one.stat().st_mtime, reverse=True)
-        return [TestEnvironment(folder) for folder in folders if folder != test_env.folder]
-
-    def _prepare(self, trial: _Trial) -> Outcome | None:
+    def _prepare(self, trial: Trial) -> Outcome | None:
         """An outcome only if it fails."""
-        memory, log = self._memory, trial.installation.log
+        memory, log, temporary = self._memory, trial.installation.log, trial.installation.temporary
         if memory.untouched == log:
             return None
         if log not in memory.logs:
             memory.logs.add(log)
             start_afresh(log)
         if trial.test_env.installed() is None:
-            progress.step(f"Installing {trial.title}")
-        for leftover in memory.temporary.iterdir() if memory.temporary else ():
+            progress.step(f"Installing {describe(trial.states)}")
+        for leftover in temporary.iterdir() if temporary else ():
             remove_tree(leftover)
         memory.untouched = None
         try:
-            trial.test_env.prepare(self._ready_to_run(trial), trial.trees)
+            self._trials.prepare(trial, self._twin)
         except PolyError as error:
             return Outcome(error=error)
         memory.untouched = log
         return None
 
-    def _test(self, trial: _Trial) -> Outcome:
-        progress.step(f"Testing {trial.title}")
+    def _test(self, trial: Trial, neighbours: list[Neighbour], attempt: int, *, tests_only: bool) -> Outcome:
+        def run(installation: Installation) -> SuiteRuns:
+            progress.step(f"Testing {describe(trial.states)}" + (f", run {attempt + 1}" if attempt > 0 else ""))
+            return run_tests(installation, self.arguments, tests_only=tests_only or bool(self.arguments))
+
         self._memory.untouched = None
+        if neighbours or trial.installation.settings.needs:
+            from polyharness.verify.together import run_together
+
+            run = partial(run_together, self.change, neighbours, run)
         try:
-            runs = run_tests(trial.installation, self.arguments, tests_only=trial.tests_only or bool(self.arguments))
+            runs = self._with_lacking_submodules(trial, run(trial.installation))
         except PolyError as error:
             return Outcome(error=error)
+        outcome = _outcome(trial, runs)
+        if outcome.error is None:
+            trial.test_env.remember(trial.key, runs)
+        else:
+            trial.test_env.spoil()
+        return outcome
+
+    def _with_lacking_submodules(self, trial: Trial, runs: SuiteRuns) -> SuiteRuns:
         lacking = trial.test_env.lacking()
         notes = [
             f"It ran without {repo}'s submodule {path}, which cannot be had."
@@ -252,42 +200,27 @@ class ExperimentRunner:
             for path in lacking[repo]
         ]
         covers = [Cover(path, None, [], "that submodule cannot be had") for path in lacking.get(self.repo, ())]
-        outcome = _outcome(trial, runs := replace(runs, notes=notes + runs.notes, covers=covers + runs.covers))
-        if outcome.error is None:
-            trial.test_env.remember(trial.key, runs)
-        else:
-            trial.test_env.spoil()
-        return outcome
+        return replace(runs, notes=notes + runs.notes, covers=covers + runs.covers)
 
-    def _manifests_of(self, subject: RepoUnderTest, tree: str, linked: _Packages) -> str:
-        if (tree, linked) not in self._memory.manifests:
-            self._memory.manifests[tree, linked] = manifests_digest(subject.checkout, tree, linked)
-        return self._memory.manifests[tree, linked]
-
-    def _settings_of(self, repo: str) -> RepoSettings:
-        return self.change.config.for_repo(self.change.subjects[repo])
+    @property
+    def _trials(self) -> Trials:
+        shared = self._memory.shared = self._memory.shared or Shared(self.folder.with_name(PACKAGES))
+        return Trials(self.change, self.repo, self.folder, self.approach, shared, self.keep)
 
     @property
     def _choice(self) -> Path:
         base = self.change.subjects[self.repo].base_tree
-        return self.folder / f"approach-{digest(base, self._surroundings.of_install)}.json"
-
-    @property
-    def _has_own_commands(self) -> bool:
-        return any(table.setup or table.link for table in (self._settings, *self._settings.projects.values()))
-
-    @cached_property
-    def _settings(self) -> RepoSettings:
-        return self._settings_of(self.repo)
-
-    @cached_property
-    def _surroundings(self) -> Surroundings:
-        runner = Runner.for_repo(self.repo, self._settings, self.change.subjects[self.repo].checkout, NO_LOG)
-        return Surroundings.of(runner, self._settings, self.change.heads.ecosystems(self.repo))
+        return self.folder / f"approach-{digest(base, self._trials.surroundings.of_install)}.json"
 
 
-def _outcome(trial: _Trial, runs: SuiteRuns) -> Outcome:
-    error, silence = unproven_link(trial.installation, runs), silence_of(trial.installation, runs)
+def _outcome(trial: Trial, runs: SuiteRuns) -> Outcome:
     return Outcome(
-        runs.suites, runs.proofs, error, covers=runs.covers, notes=runs.notes, doubts=runs.doubts, silence=silence
+        runs.suites,
+        runs.proofs,
+        unproven_link(trial.installation, runs),
+        covers=runs.covers,
+        notes=runs.notes,
+        doubts=runs.doubts,
+        silence=silence_of(trial.installation, runs),
+        ran_with=runs.ran_with,
     )

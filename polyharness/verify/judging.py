@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 from polyharness.base.text import plural, shorten
 from polyharness.runner.excerpts import first_error
 from polyharness.runner.running import CommandError
+from polyharness.services.errors import ServiceError
 from polyharness.verify.change import Change, LostPackageError, States
 from polyharness.verify.outcome import Failure, Outcome, ids_of
 
@@ -81,8 +82,10 @@ class Judge:
                 f"With the change in {_listed(self._changed)}, it skips {plural(lost, 'test')} that it used to run."
             )
             return Judgement("untested", reason, "See why in the log: an import may be failing.")
-        upstreams = self.change.upstreams[self.repo]
-        reason = f"It passes with {_listed(upstreams)} linked" if upstreams else "Its tests pass"
+        linked = self.change.linked[self.repo]
+        company = {"linked": linked, "running": [name for name in candidate.ran_with if name not in linked]}
+        others = ", and ".join(f"{_listed(names)} {how}" for how, names in company.items() if names)
+        reason = f"It passes with {others}" if others else "Its tests pass"
         but = f", but for {plural(len(known), 'known failure')}" if known else ""
         return Judgement("pass", f"{reason}{but}.", known_failures=list(known))
 
@@ -258,6 +261,8 @@ def _untested(outcome: Outcome) -> Judgement:
 
 def _said(outcome: Outcome) -> str | None:
     """What stopped an experiment that shows nothing."""
+    if isinstance(outcome.error, ServiceError):
+        return outcome.error.said
     if isinstance(outcome.error, CommandError):
         return shorten(first_error(outcome.error.said), 300) or None
     return outcome.first_error(outcome.failures)

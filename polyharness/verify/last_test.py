@@ -13,14 +13,22 @@ from polyharness.verify.evidence import verdict_of
 from polyharness.verify.experiments import ExperimentRunner
 from polyharness.verify.report import RepoVerdict
 from polyharness.verify.status import experiments_folder
+from polyharness.verify.subjects import outside_providers
 
 
 def last_test(
-    local: LocalSession, name: str, commit: str, base: str, released: Collection[str], unpublished: Mapping[str, str]
+    local: LocalSession,
+    name: str,
+    commit: str,
+    base: str,
+    released: Collection[str],
+    unpublished: Mapping[str, str],
+    deployed: Mapping[str, str],
 ) -> RepoVerdict:
     """Its control is `base`, the branch that it would merge into. `released` are the packages that are just out.
 
-    `unpublished` has the upstreams that no registry serves, each with the commit to build it from.
+    `unpublished` has the upstreams that no registry serves, each with the commit to build it from. `deployed` has
+    the repos of its services, each with the commit to run.
     """
     session = local.state()
 
@@ -30,7 +38,10 @@ def last_test(
         trees = git.tree_of(base), git.tree_of(head)
         return RepoUnderTest(name, repo.url, repo.folder, checkout, base, *trees, linkable=name in unpublished)
 
-    subjects = {one: at(one, merge, merge) for one, merge in unpublished.items()} | {name: at(name, base, commit)}
+    read_only = {one: session.repos[one].base_sha for one in local.checkouts(session) if session.repos[one].read_only}
+    subjects = {one: at(one, merge, merge) for one, merge in {**read_only, **unpublished, **deployed}.items()}
+    subjects[name] = at(name, base, commit)
+    subjects |= outside_providers(local, subjects, [name])
     change, folder = Change.read(local.home, subjects, ()), experiments_folder(local) / ".last" / subjects[name].folder
 
     def judge(approach: Approach) -> tuple[RepoVerdict, bool]:

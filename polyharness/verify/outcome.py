@@ -29,6 +29,7 @@ class Outcome:
     doubts: list[str] = field(default_factory=list)
     silence: PolyError | None = None
     """Set where no test has shown anything. Its other steps may still have failed."""
+    ran_with: list[str] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:

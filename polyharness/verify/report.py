@@ -8,7 +8,8 @@ from typing import Literal, Self
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.base import Proof
-from polyharness.session.events.verification import StepResult, Unchecked
+from polyharness.session.deployment import deploy_order
+from polyharness.session.events.verification import MixedPair, StepResult, Unchecked
 from polyharness.verify.change import Change, States
 from polyharness.verify.judging import Verdict
 from polyharness.verify.outcome import Outcome, ids_of
@@ -77,12 +78,31 @@ class RepoVerdict:
     """What poly had to do to get it to run."""
     ran_with: list[str] = field(default_factory=list)
     """The repos whose API its tests were seen to call."""
+    pairs: list[MixedPair] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Verification:
     state: Literal["passed", "failed"]
     repos: list[RepoVerdict]
+
+
+@dataclass(frozen=True)
+class VerificationWithServices(Verification):
+    deploy_order: list[list[str]] | None
+    """The changed repos that call or serve each other, in waves. None if no order is known to be safe."""
+
+
+def verification_of(change: Change, repos: list[RepoVerdict]) -> Verification:
+    state: Literal["passed", "failed"] = "passed" if all(one.verdict == "pass" for one in repos) else "failed"
+    tested = [one for one in repos if one.repo in change.subjects]
+    providers = {one.repo: {*change.providers(one.repo).values(), *one.ran_with} - {one.repo} for one in tested}
+    if not (consumers := [one for one in tested if providers[one.repo] or one.pairs]):
+        return Verification(state, repos)
+    involved = {name for one in consumers for name in (one.repo, *providers[one.repo])}
+    changed = [name for name in sorted(involved) if change.subjects[name].changed]
+    order = deploy_order(changed, [pair for one in consumers for pair in one.pairs])
+    return VerificationWithServices(state, repos, order if all(one.verdict == "pass" for one in consumers) else None)
 
 
 def passed_upstream(change: Change, found: RepoVerdict, everyone: Sequence[RepoVerdict]) -> RepoVerdict:

@@ -1,8 +1,11 @@
 """The repos that a session's verdicts involve: its own, and on request the consumers outside it."""
 
+from collections.abc import Iterable, Mapping
+
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree
 from polyharness.base.parallel import for_each
+from polyharness.config import load_config
 from polyharness.git import Git
 from polyharness.linking.relations import linkable_in
 from polyharness.repos.address import Address
@@ -36,7 +39,7 @@ def session_subjects(local: LocalSession, session: Session) -> dict[str, RepoUnd
 
 
 def outside_consumers(local: LocalSession, session: Session) -> list[str]:
-    """The indexed repos that depend on a package of the session's, directly or not."""
+    """The indexed repos that depend on a package or a service of the session's, directly or not."""
     from polyharness.repos.team_graph import load_graph
 
     graph = load_graph(local.home)
@@ -47,10 +50,24 @@ def outside_consumers(local: LocalSession, session: Session) -> list[str]:
     indexed = {Address.parse(repo.url).identity: repo.name for repo in graph.repos if repo.url}
     inside = {repo.name: indexed.get(Address.parse(repo.url).identity, repo.name) for repo in session.repos.values()}
     reached = [inside[repo.name] for repo in session.writable_repos]
+    needing = load_config(local.home).needed_repos(graph.repos)
     for name in reached:
         users = {edge.consumer for edge in graph.edges if edge.producer == name and edge.kind in ("package", "manual")}
+        users |= {consumer for consumer, provider in needing if provider == name}
         reached += sorted(users - set(reached))
     return [name for name in reached if name not in inside.values() and name not in session.repos]
+
+
+def outside_providers(
+    local: LocalSession, subjects: Mapping[str, RepoUnderTest], consumers: Iterable[str]
+) -> dict[str, RepoUnderTest]:
+    """The indexed repos of the services that those need. One that cannot be had leaves its consumers untested."""
+    config = load_config(local.home)
+    needs = (need for name in consumers if name in subjects for need in config.for_repo(subjects[name]).needs)
+    services = config.services_for(needs).values()
+    lacking = sorted({one.repo for one in services if one.repo and not one.repo_among(subjects.values())})
+    fetched = outside_subjects(local, lacking) if lacking else {}
+    return {name: subject for name, subject in fetched.items() if isinstance(subject, RepoUnderTest)}
 
 
 def outside_subjects(local: LocalSession, names: list[str]) -> dict[str, RepoUnderTest | PolyError]:

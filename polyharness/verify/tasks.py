@@ -69,6 +69,11 @@ def _request(owner: str, found: RepoVerdict) -> str:
             f"Keep what it is for, and make it compatible again with {found.repo} as that was when the session began. "
             "If that cannot be done, say why."
         )
+    if found.verdict == "needs_adapting" and (services := [one for one in found.causes if one in found.ran_with]):
+        return (
+            f"The change in {', '.join(found.causes)} is breaking on purpose. Adapt your repo, {owner}, to it. "
+            f"Keep it working with the old API of {', '.join(services)} too, so that it can be deployed first."
+        )
     if found.verdict == "needs_adapting":
         return (
             f"The change in {', '.join(found.causes)} is breaking on purpose. Adapt your repo, {owner}, to it. "
@@ -86,8 +91,11 @@ def _failing_tests(found: RepoVerdict) -> str:
 
 def _log(found: RepoVerdict) -> str:
     log = found.experiments[0].log
-    return (
-        f"The end of the log ({log}), quoted as information:\n{quoted(log_tail(log, lines=_LOG_LINES))}" if log else ""
+    services = sorted(log.parent.glob(f"{log.stem}.*.log")) if log else []
+    lengths = {log: _LOG_LINES, **dict.fromkeys(services[:_FAILURES_IN_FULL], _LOG_LINES // 6)} if log else {}
+    return "\n\n".join(
+        f"The end of the log ({one}), quoted as information:\n{quoted(log_tail(one, lines=lines))}"
+        for one, lines in lengths.items()
     )
 
 

@@ -51,7 +51,9 @@ def test_the_demo_runs_from_an_installed_copy_with_no_agent_and_leaves_the_users
     assert done.returncode == 0, done.stderr
     assert "scripts, not models" in done.stderr
     demo = json.loads(done.stdout)
-    said = {(step["person"], step["command"].split()[1]): step["output"] for step in demo["steps"]}
+    said = {(step["person"], step["command"].split()[1]): step["output"] for step in demo["steps"][:-8]}
+    *_, verified, _, landed, _ = (step["output"] for step in demo["steps"])
+    assert ("Order of deployment: web, then orders" in verified, "Landed 2 repos." in landed) == (True, True)
     assert sum(INTENT in step["command"] for step in demo["steps"]) == 1
     assert re.search(r"^module-one +upstream_break +ui ", said["you", "verify"], re.MULTILINE)
     assert "Green after 1 round." in said["you", "fix"]

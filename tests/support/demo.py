@@ -36,7 +36,7 @@ def break_the_button(workspace):
 
 def teach_demo_script(model):
     """The script's rules stand in the story's order, so each edit starts from the one before."""
-    files = {repo: files_of(repo) for repo in REPOS}
+    files = {repo: files_of(repo) for repo in (*REPOS, "orders", "web")}
     for rule in json.loads((CHECKOUT / "polyharness/demo/script.json").read_text())["rules"]:
         if "when" in rule:
             model.when(rule["when"], *(_model_step(step, files.get(rule["repo"])) for step in rule["steps"]))

@@ -5,9 +5,16 @@ import re
 from polyharness.base.text import plural
 from polyharness.cli.output import Piece, say, table
 from polyharness.runner.logs import log_tail
+from polyharness.session.deployment import deploy_order
 from polyharness.verify.api import DryRun
 from polyharness.verify.change import describe
-from polyharness.verify.report import CAUSED_BY_THE_SESSION, Experiment, RepoVerdict, Verification
+from polyharness.verify.report import (
+    CAUSED_BY_THE_SESSION,
+    Experiment,
+    RepoVerdict,
+    Verification,
+    VerificationWithServices,
+)
 from polyharness.verify.status import verdict_label
 
 _FAILURES_SHOWN = 8
@@ -16,6 +23,8 @@ _THROWAWAY_FOLDER = re.compile(r"/\S*/(stand|kept)-[0-9a-f]+/repos/")
 
 def show_verification(result: Verification) -> None:
     show_verdicts(result.repos)
+    if isinstance(result, VerificationWithServices):
+        _show_deployment(result)
     if any(repo.verdict in CAUSED_BY_THE_SESSION for repo in result.repos):
         say("\n`poly fix` sends each failure to the agent of the repo that owns it.")
 
@@ -31,6 +40,20 @@ def show_verdicts(repos: list[RepoVerdict]) -> None:
     table(["repo", "verdict", "who fixes it", "linked to", "steps"], map(_row, repos))
     if any(verdict_label(repo.verdict, repo.breaks_base) != repo.verdict for repo in repos):
         say(("\nbreaks_base: without its own change, that repo would fail with its upstreams' changes.", "dim"))
+
+
+def _show_deployment(result: VerificationWithServices) -> None:
+    pairs = [pair for repo in result.repos for pair in repo.pairs]
+    if not pairs:
+        return
+    if result.deploy_order:
+        say(("\nOrder of deployment: ", "bold"), ", then ".join(" and ".join(wave) for wave in result.deploy_order))
+    elif deploy_order((), pairs) is None:
+        say(("\nNo order of deployment is safe, ", "bold yellow"), "so `poly land` will stop for you.")
+    else:
+        say(("\nThe order of deployment so far", "bold"))
+    for pair in pairs:
+        say(f"  {pair}")
 
 
 def show_dry_run(plan: DryRun) -> None:
@@ -68,7 +91,7 @@ def _show_summary(repo: RepoVerdict) -> None:
     _show_some(("✗", "red"), repo.new_failures)
     _show_some(("known", "yellow"), repo.known_failures)
     _show_some(("not run", "yellow"), [f"{one.path}: {one.reason}" for one in repo.unchecked])
-    if repo.error:
+    if repo.error and "\n" not in repo.error:  # The end of a service's log is shown as a log.
         _field("error", _THROWAWAY_FOLDER.sub("…/", repo.error))
     for note in repo.notes:
         _field("note", note)

@@ -24,7 +24,7 @@ from polyharness.verify.change import Change
 from polyharness.verify.experiments import ExperimentRunner
 from polyharness.verify.outcome import Outcome, ids_of
 from polyharness.verify.status import experiments_folder
-from polyharness.verify.subjects import session_subjects
+from polyharness.verify.subjects import outside_providers, session_subjects
 
 _STEP_LINES = 2_000
 _FAILURES_LOGGED = 100
@@ -98,14 +98,16 @@ def _try_with_releases(pull_status: PullStatus, name: str) -> ChecksExplained:
     subjects = session_subjects(local, session)
     assert pull is not None
     subjects[name] = replace(subjects[name], head_tree=work.git.tree_of(pull.head_sha))
+    subjects |= outside_providers(local, subjects, [name])
     change = Change.read(local.home, subjects, session.plan.breaking)
     experiments = ExperimentRunner(change, name, experiments_folder(local) / subjects[name].folder)
     with experiments.held(afresh=False):
         change = experiments.with_hidden_upstreams()
         needs = change.needs(name, change.states(name, "head", others="head"))
         packages = sorted({need.package or subjects[need.repo].folder for need in needs})
-        # With nothing to link, as across an API edge, the run that passed was this very experiment.
-        outcome = experiments.run_afresh(change.states(name, "head", others="released")) if needs else Outcome()
+        # With nothing to link or to start, the run that passed was this very experiment.
+        released = change.states(name, "head", others="released")
+        outcome = experiments.run_afresh(released) if needs or change.neighbours(name) else Outcome()
     return ChecksExplained(
         repo=name,
         head_sha=pull.head_sha,

@@ -39,12 +39,26 @@ class LastTests:
         if (key := (name, pull.head_sha)) not in self._verdicts:
             progress.step(f"Testing {name} as it would merge")
             packages = [release.package for release in releases]
-            local, built = readiness.pull_status.local, _unpublished(readiness, name)
-            self._verdicts[key] = last_test(local, name, pull.head_sha, branch.base, packages, built)
+            local, deployed = readiness.pull_status.local, _deployed(readiness, name)
+            built = {one: at for user in (name, *deployed) for one, at in _unpublished(readiness, user).items()}
+            self._verdicts[key] = last_test(local, name, pull.head_sha, branch.base, packages, built, deployed)
         found = self._verdicts[key]
         if found.verdict == "pass" or (_cannot_run_here(found) and not all(map(is_about_something_else, passed))):
             return None
         return Blocker("failed", _reason(found, releases), _next_step(found, releases))
+
+
+def _deployed(readiness: Readiness, name: str) -> dict[str, str]:
+    """The repos whose services its tests need, each at the commit that will be running when it merges."""
+    status, commits = readiness.pull_status, {}
+    wave = next(wave for wave in readiness.route.order.waves if name in wave)
+    for consumer, one in load_config(status.local.home).needed_repos([work.repo for work in status.work.values()]):
+        if consumer == name:
+            pull, goes_along = status.readings[one].pull, one in wave and one in readiness.route.order.above(name)
+            merging = pull and (pull.merge_sha or (pull.head_sha if goes_along else None))
+            commits[one] = merging or readiness.branch(one).base
+            status.work[one].fetch(commits[one])
+    return commits
 
 
 def _unpublished(readiness: Readiness, name: str) -> dict[str, str]:

@@ -11,6 +11,7 @@ from polyharness.base.text import listed, plural
 from polyharness.config import load_config
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.landing.blockers import Blocker, hold_for
+from polyharness.delivery.landing.deploying import deployment_steps
 from polyharness.delivery.landing.merging import method_for
 from polyharness.delivery.landing.model import Landing, LandOptions
 from polyharness.delivery.landing.readiness import Readiness
@@ -120,7 +121,14 @@ class Planner:
         merging = "join the merge queue" if rules.has_queue else "merge" if method == "merge" else f"{method} and merge"
         ready = ["mark ready"] if reading.pull.draft else []
         waits = self._waits(name, reading.pull, rules, moves=bool(moves))
-        return [*moves, *ready, *waits, merging, *self._releases(name, reading.pull)]
+        return [
+            *deployment_steps(self.readiness, name),
+            *moves,
+            *ready,
+            *waits,
+            merging,
+            *self._releases(name, reading.pull),
+        ]
 
     def _reviews_to_come(self, name: str) -> list[str]:
         """Of a pull request that cannot be opened before the release."""

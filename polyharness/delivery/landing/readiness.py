@@ -156,7 +156,11 @@ class Readiness:
             name
             for name in self._results
             if not (self.is_merged(name) or name in self.options.accept or name in self.pull_status.judge.evidence)
-            and (self.pull_status.work[name].is_plain or self.unlanded_upstreams(name))
+            and (
+                self.pull_status.work[name].is_plain
+                or self.unlanded_upstreams(name)
+                or name in self.route.callers(name)
+            )
         ]
 
     def failed_too_early(self, name: str) -> bool:
@@ -287,7 +291,8 @@ class Readiness:
     def _objection(self, name: str) -> Blocker | None:
         """From a consumer that has yet to land."""
         for consumer in self.route.order.repos:
-            if name not in self.route.order.above(consumer) or self.is_merged(consumer):
+            is_concerned = name in self.route.order.above(consumer) or consumer in self.route.callers(name)
+            if not is_concerned or self.is_merged(consumer):
                 continue
             evidence = self.pull_status.judge.evidence.get(consumer)
             if evidence and name in evidence.owners and name not in self.options.accept:
@@ -295,7 +300,7 @@ class Readiness:
             if consumer not in self.options.accept and (evidence is None or evidence.verdict != "pass"):
                 step = f"Run `poly verify`, or go past it with --accept {consumer}."
                 found = f"has the verdict {evidence.verdict}" if evidence else "is not verified"
-                return Blocker("pending", f"its consumer {consumer} {found}", step)
+                return Blocker("pending", f"{'it' if consumer == name else f'its consumer {consumer}'} {found}", step)
         return None
 
     def _yet_to_start(self, name: str, settling: Settling) -> Blocker | None:
@@ -361,6 +366,12 @@ class Readiness:
         cycle = next((cycle for cycle in self.route.cycles(self.involved) if name in cycle), None)
         if cycle is None or self.options.allow_cycle:
             return None
+        if pairs := [str(pair) for pair in self.route.pairs if {pair.provider, pair.consumer} <= set(cycle)]:
+            step = (
+                "Make one side work with both the old and the new of the other, and run `poly verify` and `poly pr`. "
+                "Or merge them together, and accept the failures in between, with --allow-cycle."
+            )
+            return Blocker("failed", f"no order of deployment is safe: {'; '.join(pairs)}", step)
         step = "Break the cycle, or land it as one wave, with its ranges as they are, with --allow-cycle."
         return Blocker("failed", f"{' and '.join(cycle)} depend on each other", step)
 

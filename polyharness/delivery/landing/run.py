@@ -7,6 +7,7 @@ from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.landing.blockers import AGAIN, SETTLING_SECONDS, BlockedError, Blocker, blamed_on, stop_for
+from polyharness.delivery.landing.deploying import Deployments
 from polyharness.delivery.landing.last_test import LastTests
 from polyharness.delivery.landing.merging import Merger
 from polyharness.delivery.landing.model import Landing, LandOptions
@@ -72,6 +73,7 @@ class LandingRun:
             self.local, self.forges, self.route, self.options, self.share, self.agreed, self.passed_over
         )
         self._merger, self._last_tests = Merger(self.share), LastTests()
+        self._deployments = Deployments(self.forges.clock)
 
     @property
     def pull_status(self) -> PullStatus:
@@ -121,6 +123,7 @@ class LandingRun:
             self.forges.clock.sleep(pause)
             return False
         stop_for({name: readiness.in_its_turn(name, settling[name]) for name in pulls})
+        stop_for({name: self._deployments.blocker(readiness, name) for name in pulls})
         tested, began = self._last_tests.blocker, self.forges.clock.now()
         self._each(pulls, lambda name: stop_for({name: tested(readiness, name, pulls[name], releases[name])}))
         # A merge can set off a release, so it must not rest on an old look at the consumers. The results are kept.

@@ -11,6 +11,7 @@ from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.pulls.body import Blocks
 from polyharness.delivery.pulls.markdown import as_phrase, as_written
 from polyharness.forges.model import Visibility
+from polyharness.session.deployment import recorded_pairs
 from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.events.verification import Verified
 from polyharness.session.local import short_id
@@ -131,11 +132,15 @@ class Wording:
             shown = {name: one for name, one in shown.items() if name in related}
         waves = self.order.over(list(shown)[:_MOST_SIBLINGS]).waves if len(shown) > 1 else []
         lines = [f"{n}. {', '.join(self._link(shown[name]) for name in wave)}" for n, wave in enumerate(waves, start=1)]
+        pairs = (one for one in recorded_pairs(self.session) if {one.provider, one.consumer} <= shown.keys())
+        deploying = [
+            f"- {self._phrase(str(one), 300)}" for one in pairs if self.reader.name in (one.provider, one.consumer)
+        ]
         link = self.link if self.link and self.reader.visibility == "private" else self.session.id
         resume = f"Continue this work with `poly resume {shlex.quote(link)}`." if self.has_details else ""
-        return "\n\n".join(
-            filter(None, ("\n".join(["### Landing order", *lines]) if lines else "", resume, self._trailer))
-        )
+        parts = {"### Landing order": lines, "### Order of deployment": deploying}
+        sections = ["\n".join([heading, *items]) for heading, items in parts.items() if items]
+        return "\n\n".join(filter(None, (*sections, resume, self._trailer)))
 
     def _link(self, sibling: Sibling) -> str:
         if sibling.name == self.reader.name:

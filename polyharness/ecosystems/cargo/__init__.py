@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from polyharness.ecosystems.base import NATIVE, Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
+from polyharness.ecosystems.base import NATIVE, Choice, Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
 from polyharness.ecosystems.cargo.releases import CargoReleases
 from polyharness.ecosystems.manifests import read_text, read_toml, strings, table
 from polyharness.ecosystems.tally import Tally, add_up, find_all
@@ -49,6 +49,9 @@ class Cargo(Ecosystem):
 
     def installed(self, site: ProjectSite) -> set[str]:
         return {crate["name"] for crate in read_toml(site.folder / "Cargo.lock").get("package", ())}
+
+    def start(self, folder: Path, *, surely: bool) -> Choice | None:
+        return Choice("cargo run", "src/main.rs") if (folder / "src/main.rs").exists() and not surely else None
 
     def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
         return [Step("test", ["cargo test --workspace --no-fail-fast"], "Cargo.toml")]

@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from shlex import quote
 
-from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
+from polyharness.ecosystems.base import Choice, Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
 from polyharness.ecosystems.go.releases import GoReleases
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.tally import Tally, find_all
@@ -51,6 +52,11 @@ class Go(Ecosystem):
             if site.packages and not (site.folder / "vendor").is_dir():
                 # A test command that sets GOWORK for itself must still get the links.
                 site.runner.run(["go", "mod", "edit", *(f"-replace={one.name}={one.folder}" for one in site.packages)])
+
+    def start(self, folder: Path, *, surely: bool) -> Choice | None:
+        mains = [*folder.glob("main.go"), *folder.glob("cmd/*/main.go")]
+        place = mains[0].parent.relative_to(folder) if len(mains) == 1 and not surely else None
+        return Choice(f"go run {quote(f'./{place}')}", "main.go") if place else None
 
     def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
         return [Step("test", ["go test -count=1 -v ./..."], "go.mod")]

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from polyharness.ecosystems.base import Ecosystem, ProjectSite, Proof, Step
+from polyharness.ecosystems.base import Choice, Ecosystem, ProjectSite, Proof, Step
 from polyharness.ecosystems.jvm.releases import JvmReleases
+from polyharness.ecosystems.manifests import read_text
 
 
 class Jvm(Ecosystem):
@@ -39,6 +40,10 @@ class Jvm(Ecosystem):
                     "test-compile",
                 ]
             )
+
+    def start(self, folder: Path, *, surely: bool) -> Choice | None:
+        command = f'SERVER_PORT="$PORT" {"./mvnw" if _has_wrapper(folder) else "mvn"} -B spring-boot:run'
+        return Choice(command, "pom.xml") if "spring-boot-maven-plugin" in read_text(folder / "pom.xml") else None
 
     def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
         return [Step("test", [f"{'./mvnw' if _has_wrapper(site.folder) else 'mvn'} -B --fail-at-end test"], "pom.xml")]

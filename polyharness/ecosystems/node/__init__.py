@@ -36,6 +36,7 @@ from polyharness.ecosystems.node.programs import Programs, other_nodes
 from polyharness.ecosystems.node.release_tools import release_tool
 from polyharness.ecosystems.node.releases import NodeReleases
 from polyharness.ecosystems.node.scripts import scripts_of, steps_in
+from polyharness.ecosystems.node.serving import start_in
 from polyharness.ecosystems.release_tools import ReleaseTool
 from polyharness.ecosystems.tally import Tally
 from polyharness.ecosystems.tools import with_path
@@ -118,10 +119,17 @@ class Node(Ecosystem):
         return [site.folder / name for name in read_json(site.scratch / "marks.json").get(package.name, ())]
 
     def choices(self, site: ProjectSite) -> list[Choice]:
-        choices = [] if site.own_setup else Programs(site.runner, site.files.checkout).choices()
+        choices = (
+            []
+            if site.own_setup
+            else Programs(site.runner, site.files.checkout, site.approach.runtimes_skipped).choices()
+        )
         if choices and site.approach.as_of and can_go_by_date(site.folder):
             choices.append(Choice(f"dependencies as of {site.approach.as_of:%Y-%m-%d}", "it has no lockfile"))
         return choices
+
+    def start(self, folder: Path, *, surely: bool) -> Choice | None:
+        return start_in(folder, surely=surely)
 
     def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
         return steps_in(site.folder, site.files.checkout, client_for(site.folder))
@@ -158,7 +166,7 @@ def _equipped(site: ProjectSite) -> ProjectSite:
     runner = site.runner.with_variables(
         {"PATH": os.pathsep.join(one for one in path.split(os.pathsep) if one not in before)}
     )
-    folders = Programs(runner, site.files.checkout).folders(site)
+    folders = Programs(runner, site.files.checkout, site.approach.runtimes_skipped).folders(site)
     (site.scratch / "path").write_text("\n".join(map(str, folders)))
     return replace(site, runner=with_path(runner, folders))
 

@@ -1,9 +1,11 @@
 """Running a project's client, with tarballs in place of some releases."""
 
+import io
 import json
 import os
 import re
 import shutil
+import tarfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -161,6 +163,9 @@ def _install_somehow(site: ProjectSite, client: Client, links: Collection[str], 
         elif is_lenient and _UNREACHABLE.search(error.said) and (names := _tools_from_git(site)):
             site.tell(f"It was installed without {', '.join(names)}, since a git host cannot be reached.")
             _edit_manifests(site, lambda manifest: without(manifest, names))
+        elif is_lenient and client is NPM and (name := _asked_of_git(site, error.said)):
+            site.tell(f"It was installed with nothing in place of {name}, since a git host cannot be reached.")
+            _leave_empty(site, name)
         elif _A_SCRIPT_FAILED.search(error.said) and _NO_SCRIPTS not in options and (is_lenient or links):
             (site.scratch / _SCRIPTS_OWED).touch()
             options += (_NO_SCRIPTS,)
@@ -173,6 +178,22 @@ def _tools_from_git(site: ProjectSite) -> list[str]:
     """Development dependencies, such as a conformance suite."""
     tables = (table(read_json(folder / "package.json"), "devDependencies") for folder in members(site.folder))
     return sorted({name for one in tables for name, spec in one.items() if _FROM_GIT.match(str(spec))})
+
+
+def _asked_of_git(site: ProjectSite, said: str) -> str | None:
+    """A package that only a dependency needs. npm names just its repo, which is usually called the same."""
+    found = re.search(r"ls-remote \S*/([\w.-]+?)(\.git)?\s", said)
+    return found[1] if found and found[1] not in table(read_json(site.folder / "package.json"), "overrides") else None
+
+
+def _leave_empty(site: ProjectSite, name: str) -> None:
+    manifest, tarball = json.dumps({"name": name, "version": "0.0.0"}).encode(), site.scratch / f"empty-{name}.tgz"
+    with tarfile.open(tarball, "w:gz") as archive:
+        (entry := tarfile.TarInfo("package/package.json")).size = len(manifest)
+        archive.addfile(entry, io.BytesIO(manifest))
+    root = read_json(site.folder / "package.json")
+    root["overrides"] = table(root, "overrides") | {name: f"file:{tarball}"}
+    (site.folder / "package.json").write_text(json.dumps(root, indent=2) + "\n")
 
 
 def _run_client(site: ProjectSite, client: Client, links: Collection[str], options: tuple[str, ...]) -> None:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.base import Choice, ProjectSite
 from polyharness.ecosystems.manifests import read_json, read_text, table
 from polyharness.ecosystems.node.clients import NPM, PNPM, YARN_BERRY, Client, client_choice, client_for
+from polyharness.ecosystems.recipes import ci_files
 from polyharness.ecosystems.tools import fetched, in_version_managers, with_path
 from polyharness.runner.running import Runner
 from polyharness_graph.ecosystems.registry import rules_for
@@ -26,11 +27,20 @@ _OLDEST_NPM = 8
 """Of those that can be told which format of lockfile to write."""
 _NPM_KEEPS_LIBC = (11, 11)
 _VERSION_IN_PATH = re.compile(r"(\d+\.\d+\.\d+)(/installation)?/bin/")
+_NODE_IN_CI = re.compile(r"\bnode(?:[-_](?:version|js))?:((?:\s*-? *[\[\"'\d][^\n:]*)+)")
 _RULES = rules_for("npm")
 
 
 def other_nodes() -> list[Path]:
     return in_version_managers(_MANAGERS, "node")
+
+
+def _others_by_version() -> dict[str, Path]:
+    return {found[1]: node.parent for node in other_nodes() if (found := _VERSION_IN_PATH.search(str(node)))}
+
+
+def _major(version: str) -> str:
+    return version.partition(".")[0]
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,7 @@ class Programs:
     runner: Runner
     """In the project's folder."""
     checkout: Path
+    runtimes_skipped: int = 0
 
     def choices(self) -> list[Choice]:
         node, client = self._node(), client_for(self.runner.folder)
@@ -101,10 +112,11 @@ class Programs:
         return f"npm@{_NPM_KEEPS_LIBC[0]}" if is_lossy else None
 
     def _node(self) -> _Runtime:
+        if self.runtimes_skipped and self.runner.has("node") and (other := self._another_node()):
+            return other
         if not (asked := list(self._ranges())) or not self.runner.has("node"):
             return _Runtime(None, "it asks for no other")
-        own = self.runner.at(Path("/")).read(["node", "--version"]).strip().removeprefix("v")
-        others = {found[1]: node.parent for node in other_nodes() if (found := _VERSION_IN_PATH.search(str(node)))}
+        own, others = self._own_version(), _others_by_version()
         newest_first = sorted(others, key=_RULES.rank, reverse=True)
         lacking = f"this machine lacks {asked[0][0]}, which {asked[0][1]} asks for"
         for number, (range, source) in enumerate(asked):
@@ -113,6 +125,22 @@ class Programs:
                 return _Runtime(folder, f"{lacking}, and {why}" if number else why, is_a_stand_in=number > 0)
         oldest = min(map(int, re.findall(r"(?<![\d.])\d+", asked[-1][0])), default=0)
         return _Runtime(None, lacking, is_a_stand_in=True, is_too_old=int(own.partition(".")[0]) <= oldest)
+
+    def _another_node(self) -> _Runtime | None:
+        """For code that does not start on the usual one: a major version that its CI names, or else the oldest."""
+        first, others = replace(self, runtimes_skipped=0)._node().folder, _others_by_version()
+        used = next((version for version in others if others[version] == first), None) or self._own_version()
+        allowed = next((range for range, source in self._ranges() if source == "package.json"), "*")
+        left = [one for one in others if _major(one) != _major(used) and _RULES.admits(allowed, one)]
+        lines = (line for file in ci_files(self.checkout) for line in _NODE_IN_CI.findall(read_text(file)))
+        in_ci = {major for line in lines for major in re.findall(r"(?<![\d.])\d+", line)}
+        if version := min(left, key=lambda one: (_major(one) not in in_ci, _RULES.rank(one)), default=None):
+            why = "its CI runs that" if _major(version) in in_ci else "it allows that"
+            return _Runtime(others[version], f"no test passes on {used}, so {version} was taken: {why}", True)
+        return None
+
+    def _own_version(self) -> str:
+        return self.runner.at(Path("/")).read(["node", "--version"]).strip().removeprefix("v")
 
     def _ranges(self) -> Iterator[tuple[str, str]]:
         folders = (

@@ -19,6 +19,7 @@ from polyharness.ecosystems.python.project import PythonProject
 from polyharness.ecosystems.python.releases import PythonReleases
 from polyharness.ecosystems.python.results import read_pytest, read_unittest
 from polyharness.ecosystems.python.runtime import interpreters_for, other_pythons
+from polyharness.ecosystems.python.serving import start_in
 from polyharness.ecosystems.python.venv import Venv
 from polyharness.ecosystems.python.version import release_tool, version_in_sources, versions_by_tag
 from polyharness.ecosystems.python.wheels import build_command
@@ -91,6 +92,9 @@ class Python(Ecosystem):
         if wants := habits.for_tests:
             choices.append(Choice(f"add {wants.describe(site.folder)}", habits.source or "its CI or pytest's options"))
         return choices
+
+    def start(self, folder: Path, *, surely: bool) -> Choice | None:
+        return start_in(folder)
 
     def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
         project = PythonProject(site.folder)

@@ -43,6 +43,31 @@ class Unchecked:
     reason: Text
 
 
+@dataclass(frozen=True)
+class MixedPair:
+    """Two changed repos on either side of an API, and whether each works while the other is still as it was."""
+
+    provider: str
+    consumer: str
+    provider_first: bool | None
+    consumer_first: bool | None
+    """For both, None if it is not known."""
+    tested: bool
+    """If not, only their contracts were compared."""
+
+    def __str__(self) -> str:
+        sides = {self.provider: self.provider_first, self.consumer: self.consumer_first}
+        safe, unknown = ([name for name in sides if sides[name] is answer] for answer in (True, None))
+        how = "" if self.tested else ", going by their routes and contracts alone"
+        if len(safe) == 2:
+            return f"{self.provider} and {self.consumer} can be deployed in either order{how}"
+        if safe:
+            (other,) = sides.keys() - safe
+            return f"{safe[0]} must be deployed before {other}{how}"
+        can = "is known to be safe to deploy" if unknown else "can be deployed"
+        return f"neither {self.provider} nor {self.consumer} {can} without the other{how}"
+
+
 class Verified(Event):
     kind: Literal["verified"] = "verified"
     repo: str
@@ -64,6 +89,8 @@ class Verified(Event):
     unchecked: list[Unchecked] = Field(default_factory=list)
     known_failures: list[Text] = Field(default_factory=list)
     """Of both lists too, the first hundred."""
+    pairs: list[MixedPair] = Field(default_factory=list)
+    """With the providers that it calls."""
 
     def describe(self) -> str:
         return f"verified {self.repo}: {self.verdict}. {self.reason}"

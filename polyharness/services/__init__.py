@@ -1,0 +1,1 @@
+"""Backends and databases, started together for an experiment or for a person."""

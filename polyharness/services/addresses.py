@@ -1,0 +1,46 @@
+"""The variables by which a consumer finds a service."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from polyharness.git import Git
+
+_LOCAL = "127.0.0.1:$PORT"
+_VARIABLE = r"[A-Z][A-Z0-9_]*(URL|URI|ENDPOINT|ORIGIN|BASE|ROOT)"
+_READS_A_VARIABLE = re.compile(
+    rf"(?i:env\w*|var)\W{{1,4}}(?i:(?:get|fetch)\W{{1,3}})?(?P<name>{_VARIABLE})\b"
+    r"(?:.{0,40}?https?://[\w.-]+(?::\d+)?(?P<path>/[\w./-]*))?"
+)
+_OF_ANY_BACKEND = re.compile(r"(^|_)(API|BACKEND|SERVER|SERVICE)(_|$)")
+_SAYS_NOTHING = {"API", "SERVICE", "SERVER", "BACKEND", "APP", "SVC"}
+
+
+def mentions_of(host: str, environment: Mapping[str, str]) -> tuple[dict[str, str], int | None]:
+    """A container's variables that lead to `host`, as they must be on this machine, and the port that they name."""
+    address = re.compile(rf"(?:(?<=//)|(?<=@)|^(?=[\w.-]+:\d+$)){re.escape(host)}(?::(\d+))?(?=[/?;]|$)")
+    found, ports = {}, []
+    for name, value in environment.items():
+        if mention := address.search(value):
+            found[name] = address.sub(lambda _: _LOCAL, value, count=1)
+            ports.append(mention[1])
+        elif value == host and (stem := re.fullmatch(r"(.*?)(HOST(NAME)?|SERVER|ADDR(ESS)?)", name)):
+            found |= {name: "127.0.0.1", f"{stem[1]}PORT": "$PORT"} if stem[1] else {}
+            ports.append(environment.get(f"{stem[1]}PORT"))
+    return found, next((int(port) for port in ports if port and port.isdecimal()), None)
+
+
+def variable_in(checkout: Path, service: str, *, is_only_provider: bool) -> dict[str, str]:
+    """The one that the consumer's code reads for that service's address, if that can be told."""
+    lines = Git(checkout).attempt("grep", "-h", "-I", "-E", "-e", _VARIABLE, "--", ":!*.md", ":!*.min.js") or ""
+    paths: dict[str, str] = {}
+    for found in _READS_A_VARIABLE.finditer(lines):
+        paths[found["name"]] = paths.get(found["name"]) or found["path"] or ""
+    words = set(re.findall("[A-Z0-9]+", service.upper())) - _SAYS_NOTHING
+    named = [name for name in paths if words and words <= set(name.split("_"))]
+    names = named or [name for name in paths if is_only_provider and _OF_ANY_BACKEND.search(name)]
+    return {name: f"http://{_LOCAL}{paths[name]}" for name in names} if named or len(names) == 1 else {}
+
+
+def likely_variable(service: str) -> dict[str, str]:
+    return {f"{re.sub('[^A-Z0-9]+', '_', service.upper())}_URL": f"http://{_LOCAL}"}

@@ -1,0 +1,63 @@
+"""Landing in the order of deployment."""
+
+import pytest
+
+from polyharness.delivery.landing.api import LandOptions, land
+from polyharness.session.deployment import deploy_order
+from polyharness.session.events.landing import Merged
+from polyharness.session.events.verification import MixedPair
+from polyharness.verify.api import verify
+from tests.delivery.landing.conftest import reasons
+from tests.services.conftest import Shop
+from tests.support.forges import SimulatedClock
+
+
+def merged(shop):
+    return [event.repo.rpartition("/")[2] for event in shop.local.state().every(Merged)]
+
+
+def proposed(shop, serves, reads):
+    verify(shop.change(serves, reads).declare_breaking().local)
+    shop.machine.poly("pr", "-s", "work", "--yes")
+    return shop
+
+
+@pytest.mark.slow
+def test_with_no_safe_order_nothing_merges_until_the_person_says_so(shop, machine):
+    refused = land(proposed(shop, "amount", "amount").local)
+    assert (refused.state, merged(shop)) == ("failed", [])
+    assert "no order of deployment is safe" in reasons(refused)["web"]
+    assert land(shop.local, LandOptions(allow_cycle=True)).state == "landed"
+
+
+@pytest.mark.slow
+def test_the_consumer_goes_first_and_its_deployment_is_awaited(machine, forge):
+    shop = proposed(Shop(machine, forge).open(), "amount", "amount total")
+    assert "web must be deployed before" in forge.pull("orders").body.replace("acme/", "")
+
+    shop.edit("web", {"reads.txt": "amount"})
+    machine.poly("pr", "-s", "work", "--yes")
+    for name in ("orders", "web"):
+        forge.report(name, forge.repo(name).tip(forge.pull(name).head), "test", "passed")
+    assert (land(shop.local, clock=SimulatedClock()).state, merged(shop)) == ("pending", [])
+
+    proposed(shop, "amount", "total amount")
+    for name in ("orders", "web"):
+        forge.report(name, forge.repo(name).tip(forge.pull(name).head), "test", "passed")
+
+    def deploying(state):
+        return SimulatedClock(lambda: merged(shop) and forge.report("web", forge.repo("web").tip("main"), "cd", state))
+
+    stopped = land(shop.local, clock=deploying("failed"))
+    assert (merged(shop), "cd failed on the merge of" in reasons(stopped)["orders"]) == (["web"], True)
+    forge.report("web", forge.repo("web").tip("main"), "cd", "pending")
+    assert (land(shop.local, clock=deploying("passed")).state, merged(shop)) == ("landed", ["web", "orders"])
+
+
+def test_a_preference_gives_way_to_what_is_required_and_what_is_unknown_is_not_safe():
+    def pair(provider, consumer, provider_first=True, consumer_first=True):
+        return MixedPair(provider, consumer, provider_first, consumer_first, tested=True)
+
+    assert deploy_order("abc", [pair("a", "b"), pair("b", "a"), pair("a", "c", False)]) == [["c"], ["a"], ["b"]]
+    assert deploy_order("ab", [pair("a", "b", None, False)]) is None
+    assert deploy_order("abc", [pair(*two, consumer_first=False) for two in ("ab", "bc", "ca")]) is None

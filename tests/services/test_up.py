@@ -1,0 +1,118 @@
+"""`poly up`."""
+
+import json
+import signal
+import tomllib
+from urllib.request import urlopen
+
+import pytest
+
+from polyharness.brief.compose import build_brief
+from polyharness.services.proposal import propose_services
+from tests.services.conftest import SERVER
+from tests.support.scripted_agent import eventually
+from tests.support.sessions import open_session
+
+
+def fields(address):
+    with urlopen(f"http://{address}/o") as answer:
+        return list(json.load(answer))
+
+
+@pytest.mark.slow
+def test_two_sessions_run_their_own_code_side_by_side_and_agents_get_the_addresses(shop, machine):
+    first = shop.local
+    (mine,) = machine.json("up", "-s", "work", "--detach")["services"]
+    shop.open(name="other").change(serves="amount")
+    (others,) = machine.json("up", "-s", "other", "--detach")["services"]
+    assert (fields(mine["address"]), fields(others["address"])) == (["total"], ["amount"])
+
+    assert f"BACKEND=http://{mine['address']}" in build_brief(first, "web")
+    assert mine["address"] in machine.poly("exec", "-s", "work", "--repo", "web", "--", "echo $BACKEND").stdout
+    assert machine.json("up", "-s", "work", "--detach")["services"] == [mine]
+    assert "running already" in machine.poly("up", "-s", "work", code=1).stderr
+
+    assert [machine.json("up", "-s", "work", "--stop")["stopped"] for _ in range(2)] == [True, False]
+    assert mine["address"] not in build_brief(first, "web")
+    machine.poly("close", "other", "--force")
+    eventually(lambda: machine.processes() == [])
+
+
+@pytest.mark.slow
+def test_in_a_terminal_it_shows_the_logs_until_it_is_interrupted(shop, machine):
+    with machine.start("up", "-s", "work") as poly:
+        said = ""
+        while not ("orders | orders is starting" in said and "Ctrl-C" in said):
+            said += (line := poly.stdout.readline())
+            assert line, said + poly.stderr.read()
+        poly.send_signal(signal.SIGINT)
+    assert (poly.returncode, machine.processes()) == (0, [])
+
+    shop.edit("orders", {"server.py": "raise SystemExit('no such table')"})
+    assert "no such table" in machine.json("up", "-s", "work", "--detach", code=1)["error"]["message"]
+
+
+@pytest.mark.slow
+def test_with_no_config_it_proposes_some_and_runs_it_only_once_that_is_accepted(machine, org):
+    org.add("orders", {"server.py": SERVER, "fields.txt": "total", "Procfile": "\ufeffweb: python server.py\r\n"})
+    open_session(machine, org.url("orders"))
+    assert 'start = "python server.py"' in machine.poly("up", "-s", "work", "--detach", code=2).stderr
+    assert not machine.home.config_file.exists()
+    (orders,) = machine.json("up", "-s", "work", "--detach", "--yes")["services"]
+    assert fields(orders["address"]) == ["total"]
+    assert "no service to add" in machine.poly("up", "-s", "work", "--propose", code=1).stderr
+
+
+COMPOSE = """
+services:
+  api:
+    build: .
+    ports: ["8000:8000"]
+    depends_on: {db: {condition: service_healthy}}
+    healthcheck: {test: [CMD, curl, "http://localhost:8000/alive"]}
+    environment:
+      DATABASE_URL: mysql://shop:${DB_PASSWORD:-local}@db:3306/shop
+      CACHE_HOST: cache
+      SIGNING_KEY: ${SIGNING_KEY}
+      GREETING: it's $$free
+      MODE: two words
+  db:
+    image: mysql:8
+    environment: [MYSQL_DATABASE=shop]
+    healthcheck: {test: mysqladmin ping}
+  cache: {image: "memcached:1"}
+  dashboard: {image: grafana/grafana, ports: [3000]}
+"""
+RUN = 'docker run --rm --init --name "poly-$PORT"'
+ROUTES = "from fastapi import APIRouter\nrouter = APIRouter()\n@router.get('/v1/orders/all')\ndef all(): ...\n"
+PAGE = 'const base = import.meta.env.VITE_API_URL ?? "http://localhost:8000/v1";\nfetch(`${base}/orders/all`);\n'
+
+
+def test_a_proposal_follows_the_compose_file_the_scripts_and_the_calls(machine, org):
+    dockerfile = 'FROM python\nCMD ["gunicorn", "-b", "0.0.0.0:8000", "shop:app"]\n'
+    org.add("orders", {"compose.yaml": COMPOSE, "Dockerfile": dockerfile, "routes.py": ROUTES})
+    org.add("web", {"package.json": '{"scripts": {"dev": "vite"}}', "src/page.js": PAGE})
+    proposal = propose_services(open_session(machine, org.url("orders"), org.url("web")))
+
+    assert tomllib.loads(proposal.text) == {
+        "services": {
+            "api": {
+                "repo": "orders",
+                "start": "export MODE='two words'; gunicorn -b 127.0.0.1:$PORT shop:app",
+                "ready": "/alive",
+                "env": {"VITE_API_URL": "http://127.0.0.1:$PORT/v1"},
+                "needs": ["db", "cache"],
+            },
+            "db": {
+                "start": f'{RUN} -p "127.0.0.1:$PORT:3306" -e MYSQL_DATABASE=shop mysql:8',
+                "ready": "docker exec \"poly-$PORT\" sh -c 'mysqladmin ping'",
+                "env": {"DATABASE_URL": "mysql://shop:local@127.0.0.1:$PORT/shop"},
+            },
+            "cache": {
+                "start": f'{RUN} -p "127.0.0.1:$PORT:11211" memcached:1',
+                "env": {"CACHE_HOST": "127.0.0.1", "CACHE_PORT": "$PORT"},
+            },
+            "web": {"repo": "web", "start": 'npm run dev -- --port "$PORT"', "needs": ["api"]},
+        },
+        "repos": {"orders": {"needs": ["db", "cache"]}, "web": {"needs": ["api"]}},
+    }

@@ -1,0 +1,139 @@
+"""Steps that are easy to miss, and so to take for a pass."""
+
+import json
+
+import pytest
+
+from polyharness.ecosystems.node.clients import NPM
+from polyharness.ecosystems.node.scripts import steps_in
+from polyharness.linking.steps import SuiteResult
+from polyharness.verify.last_test import last_test
+from polyharness.verify.outcome import Outcome
+from tests.support import tools
+from tests.support.org import commit, git, write
+from tests.verify.scenes import summary
+from tests.verify.test_evidence import in_npm, with_scripts
+
+
+def workspace(root_test, **members):
+    root = {"name": "root", "private": True, "workspaces": ["packages/*"], "scripts": {"test": root_test}}
+    files = {f"packages/{name}/package.json": json.dumps({"name": name, **more}) for name, more in members.items()}
+    return {"package.json": json.dumps(root), **files}
+
+
+def test_the_members_of_a_workspace_are_tested_though_its_root_has_tests_of_its_own(tmp_path):
+    write(tmp_path, workspace("node smoke.js", a={"scripts": {"test": "node a.js"}}, b={}))
+    (tests,) = steps_in(tmp_path, tmp_path, NPM)
+    assert (tests.commands, tests.leaves_out) == (["npm test", NPM.test_members], [tmp_path / "packages/b"])
+
+
+def test_a_compiler_in_a_script_called_check_is_a_type_check(tmp_path):
+    write(tmp_path, {"package.json": json.dumps({"scripts": {"check": "eslint . && tsc -p .", "test": "jest"}})})
+    assert [(step.kind, step.command) for step in steps_in(tmp_path, tmp_path, NPM)][0] == ("types", "tsc -p .")
+
+
+@pytest.mark.parametrize(("has_other_tests", "new"), [(True, set()), (False, None)])
+def test_fewer_passes_beside_a_known_failure_are_fine_only_if_the_tests_have_changed(has_other_tests, new):
+    before, after = (Outcome([SuiteResult(".", "pytest", False, ["online"], passes)]) for passes in (3, 2))
+    assert after.new_failures(before, has_other_tests=has_other_tests) == new
+
+
+@pytest.mark.slow
+@in_npm
+def test_a_member_that_uses_the_link_and_has_no_tests_is_untested(scene):
+    scene.add("lib")
+    tested = {"scripts": {"test": "node --test"}}
+    files = workspace("npm test -ws --if-present", a=tested, b={"dependencies": {"lib": "^1.0.0"}})
+    scene.org.add("app", files | {"packages/a/a.test.js": "require('node:test')('fine', () => {})"})
+    scene.open("lib", "app")
+    scene.edit("lib", number=2)
+    found = scene.judge("app")
+    assert (found.verdict, "packages/b" in found.reason) == ("untested", True)
+
+
+@pytest.mark.slow
+def test_a_build_whose_program_is_missing_does_not_fail_as_before(scene):
+    scene.org.add("app", {"a.c": ""})
+    scene.open("app")
+    scene.configure("app", build="a-compiler a.c", test="true")
+    found = scene.judge("app")
+    assert (found.verdict, "a-compiler is not installed" in found.reason) == ("untested", True)
+
+
+@pytest.mark.slow
+def test_an_upstream_is_built_with_its_own_command_and_variables(pair):
+    pair.open()
+    pair.configure("lib", build='echo "def total(): return $NUMBER" > lib/__init__.py', env={"NUMBER": "1"})
+    pair.edit("lib", number=2)
+    assert pair.judge("app").verdict == "pass"
+
+
+@pytest.mark.slow
+def test_a_source_archive_that_no_longer_builds_is_not_hidden_by_a_wheel_from_the_checkout(pair):
+    pair.open()
+    manifest = (pair.path("lib") / "pyproject.toml").read_text()
+    pair.edit("lib", {"pyproject.toml": f'{manifest}[tool.flit.sdist]\nexclude = ["lib/*"]\n'})
+    found = pair.judge("app")
+    assert (found.verdict, "lib cannot be built" in found.reason) == ("untested", True)
+
+
+@pytest.mark.slow
+@in_npm
+def test_what_a_tool_caches_among_the_packages_is_gone_for_the_next_experiment(scene):
+    scene.kit.release("other")
+    scene.add("app", needs={"other": "1.0.0"})
+    scene.open()
+    scene.configure("app", test="mkdir node_modules/.cache && npm test")
+    assert scene.judge("app").verdict == "pass"
+    scene.edit("app", {"more.js": ""})
+    assert scene.judge("app").verdict == "pass"
+
+
+@pytest.mark.slow
+def test_the_last_test_keeps_to_pinned_requirements(scene):
+    scene.kit.release("other")
+    scene.kit.release("other", "1.5.0", number=9)
+    scene.add("app", released=False, needs={"other": "1.0.0"}, tests={"total": 10})
+    scene.open()
+    base, head = (
+        git(scene.path("app"), "rev-parse", "HEAD"),
+        commit(scene.path("app"), {"requirements.txt": "other==1.0.0\n"}),
+    )
+    assert summary(last_test(scene.local, "app", head, base, [], {}, {})) == ("own_change", ["app"], False)
+
+
+@pytest.mark.slow
+@in_npm
+def test_code_that_does_not_start_on_this_node_gets_another_that_it_allows(scene, machine):
+    scene.add("app")
+    needs_old = "if (!process.env.OLD_NODE) throw Error('removed in this Node')\n"
+    ci = {".github/workflows/ci.yml": "jobs: {}\nmatrix:\n  node-version: [16.x, 18.x]\n"}
+    scene.push("app", ci | {"index.js": needs_old + scene.kit.files("app")["index.js"]})
+    for version in ("14.0.0", "18.1.0"):
+        write(
+            machine.root,
+            {f".nvm/versions/node/v{version}/bin/node": f'#!/bin/sh\nOLD_NODE=1 exec {tools.node_tools()}/node "$@"\n'},
+        )
+        (machine.root / f".nvm/versions/node/v{version}/bin/node").chmod(0o755)
+    scene.open()
+    found = scene.judge("app")
+    assert (found.verdict, "18.1.0 was taken: its CI runs that" in " ".join(found.notes)) == ("pass", True), found
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("scene", ["npm11"], indirect=True)
+def test_an_upstream_is_built_without_what_one_of_its_tools_wants_from_an_unreachable_git_host(pair, tmp_path):
+    write(
+        tmp_path / "tool",
+        {
+            "package.json": json.dumps(
+                {"name": "tool", "version": "1.0.0", "dependencies": {"suite": f"git+file://{tmp_path}/suite.git"}}
+            )
+        },
+    )
+    pair.kit.publish(tmp_path / "tool")
+    pair.push("lib", with_scripts(pair, "lib", {"build": "true"}, devDependencies={"tool": "1"}) | {"src/a.ts": ""})
+    pair.open()
+    pair.edit("lib", {"index.js": "module.exports = () => 2\n"})
+    assert pair.judge("app").verdict == "upstream_break"
