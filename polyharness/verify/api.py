@@ -141,7 +141,7 @@ def verify(
 @needs_still_checkouts
 def plan_verification(local: LocalSession, options: VerifyOptions = EVERYTHING) -> DryRun:
     """What `verify` would link and run. Nothing is installed or tested."""
-    change, names, _ = _read_change(local, local.state(), options)
+    change, names, _ = _read_change(local, local.state(), replace(options, cache=False))
     planned = []
     for name in names:
         subject = change.subjects[name]

@@ -125,3 +125,23 @@ def test_a_rollout_tests_each_repo_with_the_releases_that_it_will_get(scene, mac
 
     assert states == {"mid": "ready", "top": "broken"}
     assert owners == {"mid": [], "top": ["top"]}
+
+
+@pytest.mark.exhaustive
+def test_a_bump_is_not_blamed_on_another_user_of_the_package_in_a_docs_group(scene, machine):
+    kit = scene.kit
+    kit.release("base")
+    scene.add("tool", needs={"base": "1.0.0"})
+    app = kit.files("app", needs={"base": "1.0.0"}, tests={"total": 2})
+    scene.org.add("app", app | {"pyproject.toml": app["pyproject.toml"] + '[dependency-groups]\ndocs = ["tool"]\n'})
+    loose = scene.org.clones / "tool/pyproject.toml"
+    scene.org.push("tool", {"pyproject.toml": loose.read_text().replace(",<2", ""), ".gitignore": "dist\n"})
+    kit.publish(scene.org.clones / "tool")
+    for name in ("tool", "app"):
+        kit.lock(scene.org.clones / name)
+        scene.org.push(name, {})
+    kit.release("base", "2.0.0", number=2)
+
+    states, owners = roll_out(scene, machine, "tool", "app")
+
+    assert (states["app"], owners) == ("broken", {"tool": [], "app": ["app"]})

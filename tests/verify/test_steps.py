@@ -29,7 +29,7 @@ def test_the_members_of_a_workspace_are_tested_though_its_root_has_tests_of_its_
 
 def test_a_compiler_in_a_script_called_check_is_a_type_check(tmp_path):
     write(tmp_path, {"package.json": json.dumps({"scripts": {"check": "eslint . && tsc -p .", "test": "jest"}})})
-    assert [(step.kind, step.command) for step in steps_in(tmp_path, tmp_path, NPM)][0] == ("types", "tsc -p .")
+    assert [step.command for step in steps_in(tmp_path, tmp_path, NPM) if step.kind == "types"] == ["tsc -p ."]
 
 
 @pytest.mark.parametrize(("has_other_tests", "new"), [(True, set()), (False, None)])
@@ -43,7 +43,7 @@ def test_fewer_passes_beside_a_known_failure_are_fine_only_if_the_tests_have_cha
 def test_a_member_that_uses_the_link_and_has_no_tests_is_untested(scene):
     scene.add("lib")
     tested = {"scripts": {"test": "node --test"}}
-    files = workspace("npm test -ws --if-present", a=tested, b={"dependencies": {"lib": "^1.0.0"}})
+    files = workspace("npm test --workspaces --if-present", a=tested, b={"dependencies": {"lib": "^1.0.0"}})
     scene.org.add("app", files | {"packages/a/a.test.js": "require('node:test')('fine', () => {})"})
     scene.open("lib", "app")
     scene.edit("lib", number=2)
@@ -94,6 +94,7 @@ def test_the_last_test_keeps_to_pinned_requirements(scene):
     scene.kit.release("other")
     scene.kit.release("other", "1.5.0", number=9)
     scene.add("app", released=False, needs={"other": "1.0.0"}, tests={"total": 10})
+    scene.push("app", {"requirements.txt": "other==1.5.0\n"})
     scene.open()
     base, head = (
         git(scene.path("app"), "rev-parse", "HEAD"),
