@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import Field, field_validator
 
@@ -23,10 +23,11 @@ class ServiceSettings(ConfigTable):
         description="The repo in whose checkout it starts. Without one, it starts in that of whatever needs it.",
     )
     folder: str = Field(default=".", description="Where in that checkout it starts.")
-    ready: str | None = Field(
+    ready: str | Literal[False] | None = Field(
         default=None,
         description="A path such as `/health` that answers with no error once it is ready, or a shell command that "
-        "then exits 0. By default, it is ready when its port accepts a connection.",
+        "then exits 0. By default, it is ready when its port accepts a connection. `false` is for a worker "
+        "that listens on none.",
     )
     env: dict[str, str] = Field(
         default_factory=dict,
@@ -41,8 +42,8 @@ class ServiceSettings(ConfigTable):
 
     @field_validator("ready")
     @classmethod
-    def _no_whole_address(cls, ready: str | None) -> str | None:
-        if ready and re.match(r"https?://", ready):
+    def _no_whole_address(cls, ready: str | bool | None) -> str | bool | None:
+        if isinstance(ready, str) and re.match(r"https?://", ready):
             raise ValueError('poly knows its host and port, so give only the path, as in "/health"')
         return ready
 

@@ -84,6 +84,9 @@ def _env_files(folder: Path, depth: int) -> Iterator[Path]:
 
 def _entries(file: Path) -> Iterator[tuple[str, str]]:
     with suppress(OSError), file.open("rb") as stream:
-        lines = re.sub(r"\r\n?", "\n", decode(stream.read(_LARGEST_ENV_FILE)))
-        for name, *spellings in _ENV_ENTRY.findall(lines):
-            yield name, "".join(spellings)
+        yield from env_entries(decode(stream.read(_LARGEST_ENV_FILE)))
+
+
+def env_entries(text: str) -> list[tuple[str, str]]:
+    """The names and values in a .env file."""
+    return [(name, "".join(spellings)) for name, *spellings in _ENV_ENTRY.findall(re.sub(r"\r\n?", "\n", text))]

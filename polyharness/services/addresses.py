@@ -13,7 +13,10 @@ _READS_A_VARIABLE = re.compile(
     r"(?:.{0,40}?https?://[\w.-]+(?::\d+)?(?P<path>/[\w./-]*))?"
 )
 _OF_ANY_BACKEND = re.compile(r"(^|_)(API|BACKEND|SERVER|SERVICE)(_|$)")
-_SAYS_NOTHING = {"API", "SERVICE", "SERVER", "BACKEND", "APP", "SVC"}
+_SAYS_NOTHING = re.compile(
+    "API|SERVICE|SERVER|BACKEND|APP|SVC|HTTP|REST|V[0-9]|VITE|REACT|VUE|NEXT|NUXT|EXPO|PUBLIC|INTERNAL|TEST"
+    "|URL|URI|ENDPOINT|ORIGIN|BASE|ROOT"
+)
 
 
 def mentions_of(host: str, environment: Mapping[str, str]) -> tuple[dict[str, str], int | None]:
@@ -36,10 +39,17 @@ def variable_in(checkout: Path, service: str, *, is_only_provider: bool) -> dict
     paths: dict[str, str] = {}
     for found in _READS_A_VARIABLE.finditer(lines):
         paths[found["name"]] = paths.get(found["name"]) or found["path"] or ""
-    words = set(re.findall("[A-Z0-9]+", service.upper())) - _SAYS_NOTHING
-    named = [name for name in paths if words and words <= set(name.split("_"))]
-    names = named or [name for name in paths if is_only_provider and _OF_ANY_BACKEND.search(name)]
-    return {name: f"http://{_LOCAL}{paths[name]}" for name in names} if named or len(names) == 1 else {}
+    named = [name for name in paths if _telling_words(name) and _telling_words(name) == _telling_words(service)]
+    names = named or [
+        name for name in paths if is_only_provider and _OF_ANY_BACKEND.search(name) and not _telling_words(name)
+    ]
+    return {name: f"http://{_LOCAL}{paths[name]}" for name in names}
+
+
+def _telling_words(name: str) -> set[str]:
+    return {
+        word.removesuffix("S") for word in re.findall("[A-Z0-9]+", name.upper()) if not _SAYS_NOTHING.fullmatch(word)
+    }
 
 
 def likely_variable(service: str) -> dict[str, str]:

@@ -3,16 +3,18 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from polyharness.ecosystems.manifests import read_text, read_yaml, strings, table
+from polyharness.git import Git
+from polyharness.redaction.known_values import env_entries
 
 _NAMES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
-_WITH_A_DEFAULT = re.compile(r"\$\{\w+:?-([^{}]*)\}")
+_VARIABLE = re.compile(r"(?<!\$)\$\{?(?P<name>\w+)(?::?-(?P<default>[^{}]*)|:?\?[^{}]*)?\}?")
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,24 @@ class ComposeService:
     health_check: str | None
 
 
-def compose_services(checkout: Path) -> Iterator[ComposeService]:
-    file = next((checkout / name for name in _NAMES if (checkout / name).is_file()), None)
-    services = table(read_yaml(file), "services") if file else {}
-    for name in services if file else ():
-        yield _service(str(name), table(services, name), file or checkout)
+def compose_services(checkout: Path) -> list[ComposeService]:
+    if not (file := next((checkout / name for name in _NAMES if (checkout / name).is_file()), None)):
+        return []
+    services = table(read_yaml(file), "services")
+    fields = {str(name): table(services, name) for name in services}
+    # A throwaway database can have any password, as long as its users are given the same.
+    of_images = " ".join(str(one.get("environment")) for one in fields.values() if "build" not in one)
+    values = {found["name"]: "local" for found in _VARIABLE.finditer(of_images) if found["default"] is None}
+    return [_service(name, one, file, values | _committed_values(checkout)) for name, one in fields.items()]
 
 
-def _service(name: str, fields: dict[str, Any], file: Path) -> ComposeService:
+def _committed_values(checkout: Path) -> dict[str, str]:
+    """A .env file that is not in git holds the person's secrets, which must not go into config."""
+    text = Git(checkout).attempt("cat-file", "blob", "HEAD:.env") or ""
+    return {name: value for name, value in env_entries(text) if value}
+
+
+def _service(name: str, fields: dict[str, Any], file: Path, values: Mapping[str, str]) -> ComposeService:
     build = {"context": fields["build"]} if isinstance(fields.get("build"), str) else table(fields, "build")
     context = (file.parent / str(build.get("context", "."))).resolve() if build else None
     dockerfile = context / str(build.get("dockerfile", "Dockerfile")) if context else None
@@ -48,11 +60,11 @@ def _service(name: str, fields: dict[str, Any], file: Path) -> ComposeService:
     return ComposeService(
         name=name,
         file=file,
-        image=_filled_in(fields.get("image")),
+        image=_filled_in(fields.get("image"), values),
         context=context,
         command=_as_a_line(fields.get("command")) or (_last_command(dockerfile) if dockerfile else None),
         port=_port(fields),
-        environment=_environment(fields.get("environment")),
+        environment=_environment(fields.get("environment"), values),
         depends_on=[*map(str, table(fields, "depends_on")), *strings(fields.get("depends_on"))],
         health_check=_health_check(health),
     )
@@ -90,12 +102,15 @@ def _port(fields: dict[str, Any]) -> int | None:
     return next((int(found[1]) for one in targets if (found := re.search(r"(\d+)\}?(/tcp)?$", one))), None)
 
 
-def _environment(given: object) -> dict[str, str]:
+def _environment(given: object, values: Mapping[str, str]) -> dict[str, str]:
     pairs = given.items() if isinstance(given, dict) else (one.split("=", 1) for one in strings(given) if "=" in one)
-    values = {str(name): _filled_in(value) for name, value in pairs}
-    return {name: value for name, value in values.items() if value is not None and re.fullmatch(r"[A-Za-z_]\w*", name)}
+    filled = {str(name): _filled_in(value, values) for name, value in pairs}
+    return {name: value for name, value in filled.items() if value and re.fullmatch(r"[A-Za-z_]\w*", name)}
 
 
-def _filled_in(value: object) -> str | None:
-    text = _WITH_A_DEFAULT.sub(r"\1", json.dumps(value) if isinstance(value, bool) else str(value))
+def _filled_in(value: object, values: Mapping[str, str]) -> str | None:
+    def fill(found: re.Match[str]) -> str:
+        return values.get(found["name"], found[0] if found["default"] is None else found["default"])
+
+    text = _VARIABLE.sub(fill, json.dumps(value) if isinstance(value, bool) else str(value))
     return None if value is None or "$" in text else text

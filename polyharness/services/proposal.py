@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from shlex import quote
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import tomlkit
 
@@ -32,14 +32,14 @@ class ProposedService:
     """Where that was found."""
     repo: str | None = None
     folder: str = "."
-    ready: str | None = None
+    ready: str | Literal[False] | None = None
     env: dict[str, str] = field(default_factory=dict)
     needs: list[str] = field(default_factory=list)
 
     @property
     def table(self) -> dict[str, Any]:
         keys = ("repo", "folder", "start", "ready", "env", "needs")
-        return {key: value for key in keys if (value := getattr(self, key)) and value != "."}
+        return {key: value for key in keys if (value := getattr(self, key)) not in (None, ".", {}, [])}
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,8 @@ class _Drafting:
                     self._need(place, needed, variables)
                 settings = {key: value for key, value in settings.items() if key not in variables}
             if own:
+                is_called = any(mentions_of(name, other.environment)[0] for other in found.values())
+                own.ready = own.ready or (None if is_called or found[name].port or "$PORT" in own.start else False)
                 given = (f"{key}={quote(value)}" for key, value in settings.items() if key not in ("PORT", "HOST"))
                 own.start = f"export {exported}; {own.start}" if (exported := " ".join(given)) else own.start
 
@@ -138,6 +140,8 @@ class _Drafting:
     def add_call(self, consumer: _Place, provider: _Place, *, is_only_provider: bool) -> None:
         if (name := self._name_at(provider)) and consumer != provider:
             variables = variable_in(self.checkouts[consumer.repo], name, is_only_provider=is_only_provider)
+            if name in self.services and self.services[name].ready is False:
+                self.services[name].ready = None
             has_none = name in self.services and not self.services[name].env
             self._need(consumer, name, variables or (likely_variable(name) if has_none else {}))
 
@@ -165,7 +169,8 @@ class _Drafting:
             self.services[name].env = variables | self.services[name].env
         if (own := self.services.get(self._name_at(user) or "")) and name not in own.needs:
             own.needs.append(name)
-        self.needs.setdefault(user.repo, []).append(name)
+        if name not in self.services or self.services[name].repo != user.repo:  # Its own may be only for `poly up`.
+            self.needs.setdefault(user.repo, []).append(name)
 
     def _name_at(self, place: _Place) -> str | None:
         repo = self.session.repos[place.repo]
@@ -221,5 +226,6 @@ def _inline(table: dict[str, Any]) -> dict[str, Any]:
 
 def _literal(value: object) -> object:
     """A shell command reads better with its own quotes as they are."""
-    is_plain = isinstance(value, str) and '"' in value and "'" not in value and value.isprintable()
-    return tomlkit.string(str(value), literal=True) if is_plain else value
+    if not (isinstance(value, str) and '"' in value and value.isprintable() and "''" not in value):
+        return value
+    return tomlkit.string(value, literal=True, multiline="'" in value)

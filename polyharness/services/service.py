@@ -55,7 +55,8 @@ class Service:
         if not runner.folder.is_dir():
             raise PolyError(f"The service {self.name} has no folder {self.settings.folder}.", hint=self._mend("folder"))
         with in_background(runner, self.settings.start) as self._process:
-            self._await_ready(replace(runner, log=NO_LOG, seconds=_PROBE_SECONDS))
+            if self.settings.ready is not False:
+                self._await_ready(replace(runner, log=NO_LOG, seconds=_PROBE_SECONDS))
             yield
 
     def check_alive(self, when: str) -> None:

@@ -73,7 +73,7 @@ def running(placed: Mapping[str, Placed], *, counted: bool, seed: str | None = N
             state = Path(tempfile.mkdtemp(prefix="poly-state-")).resolve()
             held.callback(remove_tree, state)
             service = stack.services[name] = Service(name, one.settings, one.repo, one.runner, port, state)
-            if counted and one.repo:
+            if counted and one.repo and one.settings.ready is not False:
                 stack.relays[name] = Relay(port.twin, _address_of(service), one.settings.ready_path)
                 held.enter_context(stack.relays[name].running())
         for name, service in stack.services.items():

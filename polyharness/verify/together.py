@@ -34,7 +34,8 @@ def run_together(
     except ServiceError as error:
         runner.note(f"{error.message} The end of its log:\n{error.said}")
         raise
-    uncalled = [name for name in needs if name in stack.relays and not stack.calls[name]]
+    of_others = (name for name in needs if name in stack.relays and stack.services[name].repo != installation.repo)
+    uncalled = [name for name in of_others if not stack.calls[name]]
     called = list(_proofs(stack))
     ran_with = sorted({*runs.ran_with, *(proof.repo for proof in called)} - {installation.repo})
     return replace(runs, proofs=runs.proofs + called, ran_with=ran_with, uncalled=uncalled)

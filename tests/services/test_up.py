@@ -71,15 +71,16 @@ services:
     depends_on: {db: {condition: service_healthy}}
     healthcheck: {test: [CMD, curl, "http://localhost:8000/alive"]}
     environment:
-      DATABASE_URL: mysql://shop:${DB_PASSWORD:-local}@db:3306/shop
+      DATABASE_URL: mysql://shop:${DB_PASSWORD:?}@db:3306/shop
       CACHE_HOST: cache
       SIGNING_KEY: ${SIGNING_KEY}
       GREETING: it's $$free
       MODE: two words
   db:
     image: mysql:8
-    environment: [MYSQL_DATABASE=shop]
+    environment: ["MYSQL_DATABASE=${NAME:-shop}", "MYSQL_PASSWORD=$DB_PASSWORD"]
     healthcheck: {test: mysqladmin ping}
+  mailer: {build: ./mailer, command: ./send}
   cache: {image: "memcached:1"}
   dashboard: {image: grafana/grafana, ports: [3000]}
 """
@@ -91,7 +92,7 @@ PAGE = 'const base = import.meta.env.VITE_API_URL ?? "http://localhost:8000/v1";
 def test_a_proposal_follows_the_compose_file_the_scripts_and_the_calls(machine, org):
     dockerfile = 'FROM python\nCMD ["gunicorn", "-b", "0.0.0.0:8000", "shop:app"]\n'
     org.add("orders", {"compose.yaml": COMPOSE, "Dockerfile": dockerfile, "routes.py": ROUTES})
-    org.add("web", {"package.json": '{"scripts": {"dev": "vite"}}', "src/page.js": PAGE})
+    org.add("web", {"package.json": '{"scripts": {"dev": "vite"}}', "src/page.js": f"{PAGE}process.env.API_QUEUE_URL"})
     proposal = propose_services(open_session(machine, org.url("orders"), org.url("web")))
 
     assert tomllib.loads(proposal.text) == {
@@ -104,7 +105,7 @@ def test_a_proposal_follows_the_compose_file_the_scripts_and_the_calls(machine, 
                 "needs": ["db", "cache"],
             },
             "db": {
-                "start": f'{RUN} -p "127.0.0.1:$PORT:3306" -e MYSQL_DATABASE=shop mysql:8',
+                "start": f'{RUN} -p "127.0.0.1:$PORT:3306" -e MYSQL_DATABASE=shop -e MYSQL_PASSWORD=local mysql:8',
                 "ready": "docker exec \"poly-$PORT\" sh -c 'mysqladmin ping'",
                 "env": {"DATABASE_URL": "mysql://shop:local@127.0.0.1:$PORT/shop"},
             },
@@ -112,6 +113,7 @@ def test_a_proposal_follows_the_compose_file_the_scripts_and_the_calls(machine, 
                 "start": f'{RUN} -p "127.0.0.1:$PORT:11211" memcached:1',
                 "env": {"CACHE_HOST": "127.0.0.1", "CACHE_PORT": "$PORT"},
             },
+            "mailer": {"repo": "orders", "folder": "mailer", "start": "./send", "ready": False},
             "web": {"repo": "web", "start": 'npm run dev -- --port "$PORT"', "needs": ["api"]},
         },
         "repos": {"orders": {"needs": ["db", "cache"]}, "web": {"needs": ["api"]}},

@@ -112,6 +112,14 @@ def test_each_experiment_has_fresh_data_and_no_daemon_outlives_it(shop, machine)
     assert list(machine.tmp.glob("poly-state-*")) == []
 
 
+def test_a_worker_runs_beside_the_tests_and_proves_nothing(shop):
+    shop.service(start='cp fields.txt "$POLY_STATE"; sleep 99', ready=False, env={"INBOX": "$POLY_STATE"})
+    waiting = 'until test -s "$INBOX/fields.txt"; do sleep 0.1; done; grep total "$INBOX/fields.txt"'
+    shop.machine.configure(repos={"web": {"test": waiting, "needs": ["orders"]}})
+    found = shop.change(serves="amount").judge()
+    assert (found.verdict, found.ran_with) == ("upstream_break", [])
+
+
 def test_nothing_outlives_a_poly_that_is_killed(shop, machine, tmp_path):
     shop.service(start="setsid sleep 99 & python -S server.py")
     shop.edit("web", {"check.py": f"import os; os.system('setsid sleep 99 & touch {tmp_path}/testing; sleep 99')"})

@@ -56,7 +56,7 @@ class Go(Ecosystem):
     def start(self, folder: Path, *, surely: bool) -> Choice | None:
         mains = [*folder.glob("main.go"), *folder.glob("cmd/*/main.go")]
         place = mains[0].parent.relative_to(folder) if len(mains) == 1 and not surely else None
-        return Choice(f"go run {quote(f'./{place}')}", "main.go") if place else None
+        return Choice(f"go run {quote(f'./{place}'.removesuffix('/.'))}", "main.go") if place else None
 
     def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
         return [Step("test", ["go test -count=1 -v ./..."], "go.mod")]
