@@ -9,27 +9,58 @@ from polyharness_graph.apis.offers import Offer, is_own_document, may_be_same
 from polyharness_graph.apis.paths import Segments
 from polyharness_graph.apis.urls import ANY_METHOD, PARAMETER, endpoint, split_endpoint
 from polyharness_graph.index import Index
-from polyharness_graph.model import SERVICE_KINDS, ApiUsage, DoubtfulEdge, Edge
+from polyharness_graph.model import ApiUsage, DoubtfulEdge, Edge
 
 Collected = Mapping[str, Sequence[Api]]
 _ENDPOINT = re.compile(r"(?:(?P<method>[A-Za-z]+)\s+)?(?:https?://[^/]*)?(?P<path>/[^?#\s]*)\S*")
+_TOPIC = re.compile(r"(?:topic|queue):(.+)")
 
 
 def find_api(index: Index, query: str) -> ApiUsage | None:
     """Doubtful calls, which make no edge because several services fit, are listed too, with their low confidence."""
+    if topic := _TOPIC.fullmatch(query.strip()):
+        return _find_topic(index, topic[1])
+    return _find_endpoint(index, query) or _find_topic(index, query.strip())
+
+
+def _find_topic(index: Index, topic: str) -> ApiUsage | None:
+    """By its name, its exchange, or a queue that is bound to it. Subscribers count even if no publisher is indexed."""
+    from polyharness_graph.apis.directory import Directory
+    from polyharness_graph.apis.topics import End, Topics, edge_between
+
+    collected = index.collected("api")
+    if not any(api.protocol == "queue" for apis in collected.values() for api in apis):
+        return None
+    topics = Topics(collected, Directory(collected))
+
+    def is_meant(end: End) -> bool:
+        return topic.casefold() in {name.strip("{}").casefold() for name in (end.topic, end.api.host) if name}
+
+    matches = [match for match in topics.matches() if is_meant(match[0]) or is_meant(match[1])]
+    meant, matched = list(filter(is_meant, topics.ends)), {subscriber for subscriber, _, _ in matches}
+    calls = {match[0]: edge_between(*match) for match in matches}
+    calls |= {end: edge_between(end, None, 1) for end in meant if end.api.role == "calls" and end not in matched}
+    publishers = [end for end in meant if end.api.is_offer] + [publisher for _, publisher, _ in matches]
+    if not (calls or publishers):
+        return None
+    name = next(name for end in meant for name in (end.topic, end.api.host) if topic.casefold() in name.casefold())
+    return ApiUsage(name, sorted({end.service[0] for end in publishers}), list(calls.values()))
+
+
+def _find_endpoint(index: Index, query: str) -> ApiUsage | None:
     protocols, readings = _readings(query.strip())
     collected = _of_protocols(index, protocols)
     for is_meant in readings:
         found = (Offer(repo, api) for repo, apis in collected.items() for api in apis if is_meant(api))
-        if meant := [offer for offer in found if offer.api.role != "calls"]:
+        if meant := [offer for offer in found if offer.api.is_offer]:
             return _usage(index, meant)
     return _unserved(collected, readings[0])
 
 
 def api_names(index: Index, query: str) -> set[str]:
     """The known APIs of the sort that `query` looks like."""
-    collected = _of_protocols(index, _readings(query.strip())[0])
-    return {api.name for apis in collected.values() for api in apis if api.role != "calls"}
+    collected = _of_protocols(index, {"queue", *_readings(query.strip())[0]})
+    return {api.name for apis in collected.values() for api in apis if api.is_offer and api.name}
 
 
 def _of_protocols(index: Index, protocols: set[Protocol]) -> Collected:
@@ -47,7 +78,7 @@ def _readings(query: str) -> tuple[set[Protocol], list[Callable[[Api], bool]]]:
 
     def reading(agree: Callable[[Segments], bool], *, by_example: bool = False) -> Callable[[Api], bool]:
         def is_meant(api: Api) -> bool:
-            if last_word not in api.name and not by_example:  # Spares splitting each of many thousand routes.
+            if last_word not in api.name.lower() and not by_example:  # Spares splitting each of many thousand routes.
                 return False
             served_method, route = split_endpoint(api.name)
             return (method == served_method or ANY_METHOD in (method, served_method)) and agree(route)
@@ -77,7 +108,7 @@ def _usage(index: Index, meant: list[Offer]) -> ApiUsage:
         edge
         for name in sorted({name for _, name in names})
         for edge in (*index.rows(Edge, name), *index.rows(DoubtfulEdge, name))
-        if edge.kind in SERVICE_KINDS and (edge.producer, edge.name) in names
+        if edge.kind == "api" and (edge.producer, edge.name) in names
     ]
     real = {(repo, api) for repo, api in meant if api.role == "serves" or (api.title and is_own_document(repo, api))}
     producers = {repo for repo, _ in real or meant} | {call.producer for call in calls}
@@ -92,6 +123,6 @@ def _unserved(collected: Collected, is_meant: Callable[[Api], bool]) -> ApiUsage
         for repo, apis in collected.items()
         for api in apis
         # A stub of unknown package is taken to mean the known service of its name.
-        if is_meant(api) and not (api.protocol == "grpc" and known.offers_for(api))
+        if api.role == "calls" and is_meant(api) and not (api.protocol == "grpc" and known.offers_for(api))
     ]
     return ApiUsage(max(sorted(edge.name for edge in edges), key=len), [], edges) if edges else None

@@ -35,7 +35,7 @@ def package_edges(repos: Sequence[Repo], produces: Iterable[Produces], consumes:
     for product in produces:
         by_name.setdefault(_family(product), []).append(product)
     for row in consumes:
-        if not row.direct or (row.origin == "path" and not _leaves_its_repo(row)):
+        if not row.direct or (row.origin == "path" and not _leaves_its_repo(row)) or is_only_run_for_development(row):
             continue
         addressed = at_address.get(_identity(row.location)) if row.location and row.origin != "path" else None
         producers = [addressed] if addressed else _producers(row, by_name.get(_family(row), []))
@@ -44,6 +44,11 @@ def package_edges(repos: Sequence[Repo], produces: Iterable[Produces], consumes:
         for producer in producers:
             if producer != row.repo:
                 yield _edge(row, producer, round(certainty / len(producers), 2))
+
+
+def is_only_run_for_development(row: Consumes) -> bool:
+    """What a test set-up starts is no part of the running system."""
+    return row.scope == "dev" and rules_for(row.ecosystem).edge_kind == "runtime"
 
 
 def _edge(row: Consumes, producer: str, confidence: float) -> Edge:

@@ -17,6 +17,12 @@ _SCAFFOLDING = re.compile(r"(?<![a-z])(tests?|e2e|integration|playground|sandbox
 _IN_SUPPORT = re.compile(r"tests?|__tests__|e2e|docs?|benchmarks?|requirements")
 # Right below these, `test` or `template` is the name of a package like any other.
 _PACKAGE_FOLDERS = frozenset({"packages", "crates", "libs", "modules", "apps", "services", "charts", "com", "org"})
+# Below these, every folder is a part of a namespace, as in `org/acme/samples/shop`.
+_NAMESPACES = re.compile(r"(?:^|/)src/main/(?:java|kotlin|scala)(?:/|$)")
+_FOR_DEVELOPMENT = re.compile(
+    r"(?<![a-z])(?:dev|develop|development|devcontainer|local|debug|tests?|testing|e2e|it|ci|integration|override|mocks?"
+    r"|example|sample)(?![a-z])"
+)
 
 
 class Role(Enum):
@@ -30,6 +36,12 @@ class Role(Enum):
 def is_scaffolding(path: str) -> bool:
     """A weaker sign than a role, such as `tests-build/`. It counts only for a project that is also marked private."""
     return _SCAFFOLDING.search(path.rpartition("/")[0].lower()) is not None
+
+
+def is_development(path: str) -> bool:
+    """Whether a file of settings is for a developer's machine or for tests, as `compose.dev.yaml` is."""
+    path = _NAMESPACES.split(path.lower())[0]
+    return role_of(path) is Role.TESTS or _FOR_DEVELOPMENT.search(path) is not None
 
 
 def is_project(folder: str) -> bool:
@@ -56,7 +68,7 @@ def _role_of_folder(folder: str) -> Role:
         return Role.TESTS
     if inherited is not Role.PROJECT or _NOT_OURS.fullmatch(name) or (parent, name) == ("src", "it"):
         return Role.IGNORED
-    if parent in _PACKAGE_FOLDERS:
+    if parent in _PACKAGE_FOLDERS or _NAMESPACES.search(above):
         return Role.PROJECT
     if above.split("/")[-2:-1] in (["packages"], ["crates"]) and (
         _FOR_SHOW.fullmatch(parent) or _FOR_TESTS.fullmatch(parent)

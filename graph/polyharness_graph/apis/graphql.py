@@ -8,6 +8,7 @@ from graphql import GraphQLSyntaxError, parse
 from graphql.language import ast
 
 from polyharness_graph.apis.findings import Mention, Role
+from polyharness_graph.apis.idioms import SCRIPT
 from polyharness_graph.apis.syntax import SourceFile, line_of
 from polyharness_graph.apis.templates import literal
 from polyharness_graph.formats.text import UnreadableError
@@ -15,6 +16,8 @@ from polyharness_graph.formats.text import UnreadableError
 _ROOTS = {operation.value.title(): operation.value.title() for operation in ast.OperationType}
 _IN_EVERY_SCHEMA = re.compile(r"_.*|nodes?")
 _DOCUMENT = re.compile(r"\b(?:query|mutation|subscription|type\s+(?:Query|Mutation|Subscription))\b[^{]{0,2000}\{")
+_STRINGS = {"python": "string", "go": "interpreted_string_literal raw_string_literal"}
+_STRINGS |= dict.fromkeys(SCRIPT.split(), "string template_string")
 _TAG = re.compile(r"(?:gql|graphql)\b")
 
 
@@ -42,9 +45,9 @@ def read_document(text: str, *, first_line: int = 1, schema_role: Role = "declar
 
 def read(source: SourceFile) -> Iterator[Mention]:
     """Documents in strings. A schema that is written in code is served by that code."""
-    for string in source.nodes(*source.grammar.strings):
+    for string in source.nodes(_STRINGS.get(source.language, "")):
         text, call = literal(string), string.parent()
-        if _DOCUMENT.search(text) or (call and call.kind() == source.grammar.call and _TAG.match(call.text())):
+        if _DOCUMENT.search(text) or (call and source.is_a(call, "calls") and _TAG.match(call.text())):
             with suppress(UnreadableError):  # Most strings that hold the word "query" are something else.
                 document = re.sub(r"\$\{[^{}]*\}", "", text).replace("\\n", " ").replace('\\"', '"')
                 yield from read_document(document, first_line=line_of(string), schema_role="serves")

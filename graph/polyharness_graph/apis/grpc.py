@@ -31,6 +31,10 @@ _SCRIPT = (
     _Idiom("serves", ".addService(", "call_expression", r"^[\w.]+addService\(\s*(?:[\w.]+\.)?(\w+)\.service\b"),
     _Idiom("serves", ".addService(", "call_expression", r"^[\w.]+addService\(\s*(?:[\w.]+\.)?(\w+)Service\s*,"),
     _Idiom("calls", "Client(", "new_expression", r"^new (?:[\w.]+\.)?([A-Z]\w*?)(?:Promise)?Client\("),
+    _Idiom("serves", "@Grpc", "decorator", r"^@Grpc(?:Stream)?Method\(\s*['\"](\w+)"),
+    _Idiom("serves", "ControllerMethods(", "decorator", r"^@(\w+)ControllerMethods\("),
+    _Idiom("calls", ".getService", "call_expression", r"^[\w.]+\.getService(?:<\w+>)?\(\s*['\"](\w+)"),
+    _Idiom("calls", ".getService<", "call_expression", r"^[\w.]+\.getService<(\w+)Client>\(\s*[A-Z]"),
     _Idiom("calls", "credentials", "new_expression", r"^new (?:[\w.]+\.)?([A-Z]\w*)(?<!Client)\([^;]*credentials"),
 )
 _IDIOMS = {
@@ -48,6 +52,7 @@ _IDIOMS = {
     "java": (
         _Idiom("serves", "ImplBase", "superclass", r"\b(\w+)ImplBase$"),
         _Idiom("calls", "Stub(", "method_invocation", r"^(?:[\w.]+\.)?(\w+)Grpc\s*\.new\w*Stub\("),
+        _Idiom("calls", "@GrpcClient", "field_declaration", r"^@GrpcClient[^;]*?(\w+?)(?:Blocking|Future)?Stub\s"),
     ),
     "kotlin": (
         _Idiom("serves", "ImplBase", "delegation_specifier", r"\b(\w+?)(?:Coroutine)?ImplBase\("),
@@ -58,9 +63,22 @@ _IDIOMS = {
         _Idiom("calls", "Client(", "object_creation_expression", r"^new (?:[\w.]+\.)?(\w+)Client\("),
         _Idiom("calls", "AddGrpcClient", "generic_name", r"^AddGrpcClient<(?:[\w.]+\.)?(\w+)Client>"),
     ),
+    "cpp": (
+        _Idiom("serves", "Service", "base_class_clause", r"\b(\w+)::(?:Async|Callback)?Service\b"),
+        _Idiom("calls", "NewStub(", "call_expression", r"^(?:\w+::)*(\w+)::NewStub\("),
+    ),
+    "rust": (
+        _Idiom("serves", "Server::", "call_expression", r"^(?:\w+::)*(\w+)Server::(?:new|with_interceptor)\("),
+        _Idiom("calls", "Client::", "call_expression", r"^(?:\w+::)*(\w+)Client::(?:connect|new|with_interceptor)\("),
+    ),
+    "ruby": (
+        _Idiom("serves", "::Service", "superclass", r"\b(\w+)::Service$"),
+        _Idiom("calls", "::Stub", "call", r"^(?:\w*::)*(\w+)::Stub\.new"),
+    ),
+    "php": (_Idiom("calls", "Client(", "object_creation_expression", r"^new (?:\w*\\)*(\w+)Client\("),),
 }
 # `NewCartClient` is any client, unless the file shows some sign of gRPC. Go often imports only the generated package.
-_SIGNS = ("grpc", "Grpc", "_pb", "_to_server(")
+_SIGNS = ("grpc", "Grpc", "tonic", "_pb", "_to_server(")
 _GO_SIGNS = ("grpc", "proto", 'pb"', "pb.", "/gen/", 'connect"')
 
 

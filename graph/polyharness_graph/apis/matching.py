@@ -4,13 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from polyharness_graph.apis.directory import Directory
 from polyharness_graph.apis.findings import Api
+from polyharness_graph.apis.forwarding import Gateways
 from polyharness_graph.apis.names import names_service, public_domain, service_keys, target_keys
-from polyharness_graph.apis.offers import Offer, may_be_same
+from polyharness_graph.apis.offers import Offer, Service, may_be_same
 from polyharness_graph.apis.paths import MOST_RIVALS, Fit, Routes, distinctive
 from polyharness_graph.model import DoubtfulEdge, Edge
 
 _LEAST_CONFIDENCE = 0.5
+_MANY_CALLS = 4
 
 
 class Match(NamedTuple):
@@ -23,7 +26,7 @@ class Match(NamedTuple):
         return (Edge if self.confidence >= _LEAST_CONFIDENCE else DoubtfulEdge)(
             repo,
             self.offer.repo,
-            "queue" if call.protocol == "queue" else "api",
+            "api",
             offered.name,
             call.file,
             call.line,
@@ -40,15 +43,19 @@ class _Candidate(NamedTuple):
     is_named: bool = False
     shared_words: int = 0
     leftover_segments: int = 0
+    is_hinted: bool = False
+    """By a common port, or by the name of the class that makes the call."""
 
 
 class Matcher:
-    def __init__(self, collected: Mapping[str, Sequence[Api]]) -> None:
+    def __init__(self, collected: Mapping[str, Sequence[Api]], directory: Directory | None = None) -> None:
+        self._directory = directory or Directory({})
+        self._gateways = Gateways(collected, self._directory)
         self._routes = Routes()
         self._by_name: dict[tuple[str, str], list[Offer]] = defaultdict(list)
         self._service_keys: set[str] = set()
         for repo, apis in collected.items():
-            for api in (api for api in apis if api.role != "calls"):
+            for api in (api for api in apis if api.is_offer and api.protocol != "queue"):
                 if api.protocol == "http":
                     self._routes.add(Offer(repo, api))
                     self._service_keys |= service_keys(repo, api.project)
@@ -64,7 +71,10 @@ class Matcher:
 
     def matches(self, repo: str, apis: Sequence[Api]) -> Iterator[Match]:
         """Where a repo's calls lead out of their projects. Services that fit equally well share the confidence."""
-        best = [(call, self._best(repo, call)) for call in apis if call.role == "calls"]
+        calls = [api for api in apis if api.role == "calls" and api.protocol in ("http", "grpc", "graphql")]
+        trusted = self._own_domains(repo, calls)
+        calls = [call._replace(host="", via="") if _client(call) in trusted else call for call in calls]
+        best = [(call, self._best(repo, call)) for call in calls]
         certain = {(call.project, found[0].offer.service) for call, found in best if len(found) == 1}
         at_home: Counter[tuple[str, str, str]] = Counter()
         for call, found in best:
@@ -81,11 +91,24 @@ class Matcher:
                 if len(rivals) <= MOST_RIVALS and candidate.offer.service != (repo, call.project):
                     yield Match(call, candidate.offer, candidate.confidence / len(rivals))
 
+    def _own_domains(self, repo: str, calls: Sequence[Api]) -> set[tuple[str, str, str]]:
+        """A public host is one of the indexed services after all, if that serves most of many calls to it."""
+        names: dict[tuple[str, str, str], dict[str, Api]] = defaultdict(dict)
+        for call in (call for call in calls if call.protocol == "http" and public_domain(call.host)):
+            names[_client(call)][call.name] = call._replace(host="", via="")
+        trusted = set()
+        for client, distinct in names.items():
+            reached = Counter(one.offer.service for call in distinct.values() for one in self._best(repo, call))
+            if max(reached.values(), default=0) >= max(_MANY_CALLS, len(distinct) / 2):
+                trusted.add(client)
+        return trusted
+
     def _best(self, repo: str, call: Api, known_repos: Collection[str] = ()) -> list[_Candidate]:
         def rank(candidate: _Candidate) -> tuple[object, ...]:
             offer = candidate.offer
             nearness = (offer.repo == repo, offer.service == (repo, call.project))
-            return candidate.is_named, nearness, candidate.shared_words, offer.standing(candidate.leftover_segments)
+            standing = offer.standing(candidate.leftover_segments)
+            return candidate.is_named, nearness, candidate.shared_words, candidate.is_hinted, standing
 
         if call.protocol == "http":
             candidates = list(self._http_candidates(repo, call, known_repos))
@@ -97,20 +120,37 @@ class Matcher:
         return [best[service] for service in sorted(best) if best[service].confidence >= _LEAST_CONFIDENCE]
 
     def _http_candidates(self, repo: str, call: Api, known_repos: Collection[str]) -> Iterator[_Candidate]:
+        location = self._directory.locate((repo, call.project), call)
+        named = location.service if location.confidence else None
+        call = call._replace(host=location.host)
+        for target, name, is_sure in self._gateways.forwarded((repo, call.project), call, named):
+            for fit, offer in self._routes.reached_by(name, {target[0]}, only_tagged=True):
+                if _is_part_of(offer.service, target) and (is_sure or distinctive(fit.shared)):
+                    yield _Candidate(offer, 0.85, is_sure, len(fit.shared) + 1, len(fit.gateway + fit.base))
         domain = public_domain(call.host)
-        is_meant_for_another = not self._service_keys.isdisjoint(target_keys(call.host))
+        is_behind_gateway = named in self._gateways
+        is_meant_for_another = bool(named) or not self._service_keys.isdisjoint(target_keys(call.host))
+        is_meant_for_another &= not is_behind_gateway
         tags = {repo, call.host, *known_repos}.union(*map(target_keys, (call.host, *call.name.split("/")[1:4])))
+        tags |= {location.service[0]} if location.service else set()
         for fit, offer in self._routes.reached_by(call.name, tags, only_tagged=is_meant_for_another):
             words, shared, leftover = distinctive(fit.shared), len(fit.shared), len(fit.gateway + fit.base)
             is_near = offer.repo == repo
-            if _is_named(call, offer):
+            if _is_part_of(offer.service, named) if named else _is_named(call, offer):
                 yield _Candidate(offer, 0.95 if shared and not leftover else 0.85, True, shared, leftover)
-            elif domain and domain != offer.repo.partition("/")[0].lower():
+            elif (domain and domain != offer.repo.partition("/")[0].lower()) or (is_meant_for_another and named):
                 continue
             elif (words or is_near) and any(names_service(word, *offer.service) for word in fit.gateway):
                 yield _Candidate(offer, 0.85, False, shared + 1, leftover)
             elif words and not is_meant_for_another:
-                yield _Candidate(offer, _path_confidence(call, fit, is_near=is_near), False, shared, leftover)
+                is_hinted = offer.service == location.service or names_service(f"{{{call.title}}}", *offer.service)
+                confidence = _path_confidence(call, fit, is_near=is_near, is_explained=is_hinted or is_behind_gateway)
+                yield _Candidate(offer, confidence, False, shared, leftover, is_hinted)
+
+
+def _is_part_of(service: Service, named: Service | None) -> bool:
+    """A repo that is one service may keep its routes in a module."""
+    return bool(named and (service == named or (service[0] == named[0] and named[1] == ".")))
 
 
 def _client(call: Api) -> tuple[str, str, str]:
@@ -127,11 +167,11 @@ def _is_named(call: Api, offer: Offer) -> bool:
     return names_service(call.host, *offer.service)
 
 
-def _path_confidence(call: Api, fit: Fit, *, is_near: bool) -> float:
+def _path_confidence(call: Api, fit: Fit, *, is_near: bool, is_explained: bool) -> float:
     confidence = 0.6 if distinctive(fit.shared) == 1 else 0.75
     if leftover := fit.gateway + fit.base:
         confidence -= 0.15 if distinctive(leftover) else 0.05
-    if target_keys(call.host):
+    if target_keys(call.host) and not is_explained:
         confidence -= 0.2  # It names something, and not this service.
     return confidence + (0.15 if is_near else 0)
 

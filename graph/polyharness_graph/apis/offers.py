@@ -5,13 +5,16 @@ from typing import NamedTuple
 from polyharness_graph.apis.findings import Api
 from polyharness_graph.apis.names import names_service
 
+Service = tuple[str, str]
+"""A repo, and a project's folder in it."""
+
 
 class Offer(NamedTuple):
     repo: str
     api: Api
 
     @property
-    def service(self) -> tuple[str, str]:
+    def service(self) -> Service:
         return self.repo, self.api.project
 
     def standing(self, leftover_segments: int) -> tuple[bool, int, bool]:

@@ -17,7 +17,7 @@ _SERVER = re.compile(r"(?:[\w{}]+://(?P<host>[^/]*)|\{\w+\})?(?P<path>.*)", re.D
 def read(text: str) -> Iterator[Mention]:
     if not (("openapi" in text or "swagger" in text) and _VERSION_KEY.search(text)):
         return
-    document = table(load_json(text) if text.lstrip().startswith("{") else load_yaml(text))
+    document = load(text)
     if "openapi" not in document and "swagger" not in document:
         return
     host, base = _server(document)
@@ -28,6 +28,10 @@ def read(text: str) -> Iterator[Mention]:
                 yield Mention(
                     "declares", "http", endpoint(method, f"{base}/{path}"), line_of(method) or 1, str(host), title
                 )
+
+
+def load(text: str) -> dict[str, Any]:
+    return table(load_json(text) if text.lstrip().startswith("{") else load_yaml(text))
 
 
 def _server(document: dict[str, Any]) -> tuple[str, str]:

@@ -1,80 +1,57 @@
-"""One view of Python, JavaScript, TypeScript and Go source: its calls, and what its names are bound to."""
+"""One view of source in any language: its calls, its annotations, and what its names are bound to."""
 
+import bisect
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
+from polyharness_graph.apis.grammars import ARGUMENT_LISTS, GRAMMARS, HOLDERS, MEMBERS, PAIRS, RECORDS, WRAPPERS
 
-@dataclass(frozen=True)
-class Grammar:
-    """A language's names for the nodes that matter here."""
-
-    call: str
-    member: tuple[str, str, str]
-    """The kind of `a.b`, and the fields of its two sides."""
-    bindings: dict[str, tuple[str, str]]
-    """Each kind that binds a name, and the fields of the name and the value."""
-    functions: tuple[str, ...]
-    strings: tuple[str, ...]
-
-
-_PYTHON = Grammar(
-    "call",
-    ("attribute", "object", "attribute"),
-    {"assignment": ("left", "right"), "as_pattern": ("alias", ""), "default_parameter": ("name", "value")},
-    ("function_definition", "lambda"),
-    ("string",),
-)
-_SCRIPT = Grammar(
-    "call_expression",
-    ("member_expression", "object", "property"),
-    {"variable_declarator": ("name", "value"), "assignment_expression": ("left", "right")},
-    ("function_declaration", "function_expression", "arrow_function", "method_definition"),
-    ("string", "template_string"),
-)
-_GO = Grammar(
-    "call_expression",
-    ("selector_expression", "operand", "field"),
-    {
-        "short_var_declaration": ("left", "right"),
-        "assignment_statement": ("left", "right"),
-        "const_spec": ("name", "value"),
-        "var_spec": ("name", "value"),
-    },
-    ("function_declaration", "method_declaration", "func_literal"),
-    ("interpreted_string_literal", "raw_string_literal"),
-)
-GRAMMARS = {"python": _PYTHON, "javascript": _SCRIPT, "typescript": _SCRIPT, "tsx": _SCRIPT, "go": _GO}
-_WRAPPERS = {"await", "await_expression", "parenthesized_expression", "as_expression", "non_null_expression"}
+_CALLED = re.compile(r"\b\w++(?= ?[(<{\]\n,])|(?<=@)\w+")
+_WORD = re.compile(r"\w+")
+_OWN = re.compile(r"^(?:\$?this|self|static|cls)(?:\.|->|::)|^[$@]+")
+_BODIES = {"block", "statement_block", "compound_statement", "function_body", "statements", "body_statement"}
+_BODIES |= {"statement_list", "expression_statement", "return_statement", "jump_expression", "lambda_literal"}
+_LONGEST_CHAIN = 40
 
 
 @dataclass(frozen=True)
 class Call:
+    """A call, a constructor, a struct literal or an annotation."""
+
     node: SgNode
     receiver: SgNode | None
     name: str
     arguments: list[SgNode]
-    line: int
+    """A block that follows the call is its last argument."""
+    head: SgNode
+    """The node of its name."""
 
-    def argument(self, position: int | None, *keywords: str) -> SgNode | None:
-        """The argument given by keyword, as a key of an object of options, or else at `position`."""
-        for argument in self.arguments:
-            for option in parts(argument) if argument.kind() == "object" else [argument]:
-                if option.kind() == "shorthand_property_identifier" and option.text() in keywords:
-                    return option
-                if option.kind() in ("keyword_argument", "pair") and parts(option)[0].text().strip("'\"") in keywords:
-                    return option.field("value")
-        plain = [argument for argument in self.arguments if argument.kind() not in ("keyword_argument", "object")]
-        return plain[position] if position is not None and position < len(plain) else None
+    @property
+    def line(self) -> int:
+        return line_of(self.head)
+
+    @property
+    def tail(self) -> str:
+        """Its text from its name on."""
+        return self.node.text()[start_of(self.head) - start_of(self.node) :]
+
+    @property
+    def types(self) -> list[str]:
+        """Its type arguments, less their namespaces."""
+        found = re.match(r"[\w.]+<([^()]*)>", self.tail)
+        return re.findall(r"(\w+)\s*(?:[,<>]|$)", found[1]) if found else []
 
 
-@dataclass(frozen=True)
-class Binding:
+class Binding(NamedTuple):
+    name: str
     value: SgNode
-    function: SgNode | None
+    node: SgNode
 
 
 class SourceFile:
@@ -83,91 +60,288 @@ class SourceFile:
     def __init__(self, text: str, language: str) -> None:
         self.text = text
         self.language = language
-
-    @property
-    def grammar(self) -> Grammar:
-        return GRAMMARS[self.language]
+        self._searched: dict[str, bool] = {}
 
     @cached_property
     def root(self) -> SgNode:
         return SgRoot(self.text, self.language).root()
 
+    @cached_property
+    def called_words(self) -> set[str]:
+        """Every word that may be the name of a call or an annotation."""
+        return set((_WORD if self.language == "ruby" else _CALLED).findall(self.text))
+
+    @cached_property
+    def lowered(self) -> str:
+        return self.text.lower()
+
     def mentions(self, *words: str) -> bool:
         return any(word in self.text for word in words)
 
-    def nodes(self, *kinds: str) -> list[SgNode]:
-        return self.root.find_all(any=[{"kind": kind} for kind in kinds])
+    def holds(self, pattern: str) -> bool:
+        """Whether the pattern is found in the text, in lower case."""
+        if pattern not in self._searched:
+            self._searched[pattern] = re.search(pattern, self.lowered) is not None
+        return self._searched[pattern]
 
-    def calls(self, *names: str) -> Iterator[Call]:
-        """Calls of functions and methods with these names."""
-        for node in self._calls:
-            callee = node.field("function")
-            if callee and callee.text().endswith(names) and (call := self.as_call(node)) and call.name in names:
-                yield call
+    def nodes(self, kinds: str) -> list[SgNode]:
+        return self.root.find_all(any=[{"kind": kind} for kind in kinds.split()]) if kinds else []
+
+    def is_a(self, node: SgNode, group: str) -> bool:
+        """`group` is a field of the grammar."""
+        return node.kind() in _kinds(self.language, group)
+
+    def around(self, node: SgNode, group: str) -> Iterator[SgNode]:
+        kinds = _kinds(self.language, group)
+        return (outer for outer in node.ancestors() if outer.kind() in kinds)
+
+    def class_name(self, node: SgNode) -> str:
+        return next(map(name_of, self.around(node, "classes")), "")
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        return list(filter(None, map(_call, self.nodes(GRAMMARS[self.language].calls))))
 
     def as_call(self, node: SgNode | None) -> Call | None:
         node = node and unwrap(node)
-        if not node or node.kind() not in (self.grammar.call, "new_expression"):
-            return None
-        callee, arguments = node.field("function") or node.field("constructor"), node.field("arguments")
-        if not callee:
-            return None
-        receiver, name = self.split_member(unwrap(callee))
-        return Call(node, receiver, name.text(), parts(arguments) if arguments else [], line_of(name))
+        return _call(node) if node and self.is_a(node, "calls") else None
 
-    def split_member(self, node: SgNode) -> tuple[SgNode | None, SgNode]:
-        """The two sides of `a.b`. Anything else has no left side."""
-        kind, left, right = self.grammar.member
-        return (node.field(left), node.field(right) or node) if node.kind() == kind else (None, node)
+    def chain(self, call: Call) -> Iterator[Call]:
+        """The call, and those that it is made on: `c`, `b` and `a` for `a().b().c()`."""
+        link: Call | None = call
+        for _ in range(_LONGEST_CHAIN):
+            if link:
+                yield link
+                link = self.as_call(link.receiver)
 
-    def binding(self, name: SgNode) -> Binding | None:
-        """The nearest earlier assignment that is in scope, or else the first later one."""
-        start = name.range().start.index
-        is_attribute = "." in name.text()
-        visible = [
-            binding
-            for binding in self._bindings.get(name.text(), ())
-            if not _holds(binding.value, start)
-            and (is_attribute or binding.function is None or _holds(binding.function, start))
-        ]
-        earlier = [binding for binding in visible if binding.value.range().start.index < start]
+    def later_links(self, call: Call) -> Iterator[Call]:
+        """The calls that are made on this one."""
+        for outer in self.around(call.node, "calls"):
+            if start_of(outer) != start_of(call.node) or not (link := _call(outer)):
+                return
+            yield link
+
+    @cached_property
+    def annotations(self) -> list[Call]:
+        """Those of classes and functions."""
+        found = []
+        for node in self.nodes(GRAMMARS[self.language].annotations):
+            if not any("parameter" in outer.kind() for outer in node.ancestors()[:3]):
+                inner = next((part for part in parts(node) if "invocation" in part.kind() or self.as_call(part)), node)
+                found.append(_call(inner))
+        return list(filter(None, found))
+
+    def annotated_by(self, annotation: Call) -> SgNode | None:
+        """Grammars differ in where they hang an annotation, but the name of what it is about always comes next."""
+        place = bisect.bisect(self.definitions, start_of(annotation.node), key=lambda definition: definition[0])
+        return self.definitions[place][1] if place < len(self.definitions) else None
+
+    @cached_property
+    def definitions(self) -> list[tuple[int, SgNode]]:
+        """The classes and functions that have a name, each with where that stands."""
+        grammar = GRAMMARS[self.language]
+        named = ((_name_node(node), node) for node in self.nodes(f"{grammar.functions} {grammar.classes}"))
+        return sorted(((start_of(name), node) for name, node in named if name), key=lambda definition: definition[0])
+
+    def argument(self, call: Call, where: str) -> SgNode | None:
+        """`where` lists keywords and a position, as in `url uri 0`. A keyword can be a key of an object of options."""
+        wanted = where.split()
+        if keywords := [word for word in wanted if word[-1].isalpha()]:
+            options = dict(self.options(call.arguments))
+            if keyword := next((word for word in keywords if word in options), None):
+                return options[keyword]
+        plain = [node for node in call.arguments if not as_pair(node)]
+        for position in (int(word) for word in wanted if word[-1].isdigit()):
+            if -len(plain) <= position < len(plain) and plain[position].kind() not in ("object", "dictionary"):
+                return plain[position]
+        return None
+
+    def options(self, nodes: list[SgNode], depth: int = 0) -> Iterator[tuple[str, SgNode]]:
+        """Keyword arguments, and the entries of the objects among `nodes`, by their folded names."""
+        for node in nodes:
+            if pair := as_pair(node):
+                yield folded(pair[0].text()), pair[1]
+            elif node.kind() == "shorthand_property_identifier":
+                yield folded(node.text()), node
+            elif not depth and (record := self.value(node)).kind() in RECORDS:
+                yield from self.options(parts(record), 1)
+
+    @cached_property
+    def bindings(self) -> list[Binding]:
+        return list(filter(None, map(_binding, self.nodes(GRAMMARS[self.language].bindings))))
+
+    def binding(self, use: SgNode, name: str = "") -> Binding | None:
+        """The nearest earlier assignment that is in scope, or else the first later one. A parameter hides both."""
+        name, start = name or use.text(), start_of(use)
+        candidates = [one for one in self._variables.get(own_name(name), ()) if not _holds(one.value, start)]
+        if not candidates:
+            return None
+        scopes = [(one, next(self.around(one.node, "functions"), None)) for one in candidates]
+        visible = [one for one, scope in scopes if scope and _holds(scope, start)]
+        if not visible and not self.parameter(use, name):
+            # A field that one method sets is seen by the others, and several languages need no `this` for that.
+            visible = [one for one, scope in scopes if not scope or "assignment" in one.node.kind()]
+            if self.language in ("python", "ruby", "php", "go"):
+                visible = [one for one, scope in scopes if not scope or re.search(r"[.>@]", one.name)]
+        earlier = [one for one in visible if start_of(one.value) < start]
         return earlier[-1] if earlier else next(iter(visible), None)
+
+    def parameter(self, use: SgNode, name: str = "") -> tuple[SgNode, int] | None:
+        """The function whose parameter this is, and its position."""
+        name = (name or use.text()).lstrip("$")
+        for function in self.around(use, "functions") if name.isidentifier() else ():
+            if name in (names := parameters_of(function)):
+                return function, names.index(name)
+        return None
 
     def value(self, node: SgNode) -> SgNode:
         """What a name is bound to. Any other node is its own value."""
-        return binding.value if (binding := self.binding(node)) else unwrap(node)
+        node = unwrap(node)
+        is_name = node.kind() in MEMBERS or node.kind().endswith(("identifier", "name", "variable"))
+        return binding.value if is_name and (binding := self.binding(node)) else node
 
-    def function_around(self, node: SgNode) -> SgNode | None:
-        return next((outer for outer in node.ancestors() if outer.kind() in self.grammar.functions), None)
+    def function_named(self, name: str) -> SgNode | None:
+        return self._functions.get(name)
+
+    def result_of(self, function: SgNode) -> SgNode | None:
+        """The expression with which a function ends."""
+        node = function.field("body") or next(reversed(parts(function)), None)
+        while node and node.kind() in _BODIES:
+            node = next(reversed(parts(node)), None)
+        return node and unwrap(node)
+
+    def type_of(self, name: str) -> str:
+        """The type with which a variable is declared, going by the text."""
+        if not (name := own_name(name)).isidentifier():
+            return ""
+        found = re.search(rf"{name}(?<!\w{name})(?:\??: ?| \*?)((?:[a-z]\w*\.)?[A-Z]\w+)", self.text)
+        declared = found and found[1]
+        for use in () if declared else re.finditer(rf" \$?{name}\b", self.text):
+            if before := re.search(r"\b([A-Z]\w+)(?:<.*>)?\??$", self.text[max(use.start() - 80, 0) : use.start()]):
+                return before[1]
+        return declared or ""
 
     @cached_property
-    def _calls(self) -> list[SgNode]:
-        return self.nodes(self.grammar.call)
-
-    @cached_property
-    def _bindings(self) -> dict[str, list[Binding]]:
+    def _variables(self) -> dict[str, list[Binding]]:
         found = defaultdict(list)
-        for node in self.nodes(*self.grammar.bindings):
-            name_field, value_field = self.grammar.bindings[node.kind()]
-            name, value = node.field(name_field), node.field(value_field) if value_field else node.child(0)
-            if name and value:
-                found[unwrap(name).text()].append(Binding(unwrap(value), self.function_around(node)))
+        for binding in self.bindings:
+            if binding.node.kind() == "assignment_expression" or binding.node.kind() not in PAIRS:
+                found[own_name(binding.name)].append(binding)
         return found
+
+    @cached_property
+    def _functions(self) -> dict[str, SgNode]:
+        named = {name_of(node): node for _, node in self.definitions if self.is_a(node, "functions")}
+        return {one.name: one.value for one in self.bindings if self.is_a(one.value, "functions")} | named
 
 
 def parts(node: SgNode) -> list[SgNode]:
-    return [child for child in node.named_children() if child.kind() != "comment"]
+    return [child for child in node.named_children() if not child.kind().endswith("comment")]
 
 
 def unwrap(node: SgNode) -> SgNode:
     """The expression inside brackets, `await` and casts. Of several values, the first."""
-    while (node.kind() in _WRAPPERS or node.kind() == "expression_list") and (inner := parts(node)):
+    while (kind := node.kind()) in WRAPPERS or kind in HOLDERS:
+        inner = parts(node)
+        if not inner or (kind in HOLDERS and len(inner) > 1):
+            break
         node = inner[0]
     return node
 
 
+def as_pair(node: SgNode) -> tuple[SgNode, SgNode] | None:
+    """The name and the value of a keyword argument or an entry."""
+    sides = parts(node) if node.kind() in PAIRS else []
+    return (sides[0], unwrap(sides[-1])) if len(sides) > 1 else None
+
+
+def split_member(node: SgNode) -> tuple[SgNode | None, SgNode]:
+    """The two sides of `a.b`. Anything else has no left side."""
+    sides = parts(node) if node.kind() in MEMBERS else []
+    return (sides[0], unwrap(sides[-1])) if len(sides) > 1 else (None, node)
+
+
+def name_of(definition: SgNode) -> str:
+    name = _name_node(definition)
+    return name.text() if name else ""
+
+
+def parameters_of(function: SgNode) -> list[str]:
+    listed = next((part for part in parts(function) if part.kind().endswith("parameters")), None)
+    listed = function.field("parameters") or function.field("parameter") or listed
+    if not listed:
+        return []
+    names = []
+    for one in parts(listed) or [listed]:
+        name = one.field("name") or one.field("pattern") or next(iter(parts(one)), one)
+        names += [other.text() for other in one.field_children("name")] or [name.text()]
+    return [name.lstrip("$") for name in names if name not in ("self", "cls")]
+
+
+def own_name(name: str) -> str:
+    """`url` for `this.url`, `$url` and `@url`."""
+    return _OWN.sub("", name)
+
+
+def folded(name: str) -> str:
+    """One spelling for `basic_publish`, `BasicPublish` and `"basicPublish"`."""
+    return name.strip("'\"`:$").replace("_", "").lower()
+
+
 def line_of(node: SgNode) -> int:
     return node.range().start.line + 1
+
+
+def start_of(node: SgNode) -> int:
+    return node.range().start.index
+
+
+@cache
+def _kinds(language: str, group: str) -> frozenset[str]:
+    return frozenset(getattr(GRAMMARS[language], group).split())
+
+
+def _call(node: SgNode) -> Call | None:
+    head: list[SgNode] = []
+    lists: list[SgNode] = []
+    for part in node.named_children():
+        if (kind := part.kind()) in ARGUMENT_LISTS:
+            lists += parts(part) if kind == "call_suffix" else [part]
+        elif not lists and kind not in ("type_arguments", "comment", "line_comment", "template_string"):
+            head.append(part)
+    if len(head) == 1 and lists and lists[0].kind() == "annotated_lambda" and head[0].kind() == node.kind():
+        return None  # Kotlin's `get("/a") { }` is a call of a call. The inner one takes the block.
+    if (block := node.next()) and block.kind() == "call_suffix" and block.text().lstrip().startswith("{"):
+        lists += parts(block)
+    receiver, name = (head[0], head[-1]) if len(head) > 1 else split_member(unwrap(head[0])) if head else (None, node)
+    arguments: list[SgNode] = []
+    for listed in lists:
+        is_block = listed.kind() in ("do_block", "block", "annotated_lambda")
+        arguments += map(unwrap, [listed] if is_block else () if listed.kind() == "type_arguments" else parts(listed))
+    words = _WORD.findall(name.text()[:100].partition("<")[0]) if head else ["new"]
+    return Call(node, receiver, words[-1], arguments, name) if words else None
+
+
+def _binding(node: SgNode) -> Binding | None:
+    if not (inner := parts(node)):
+        return None
+    name = node.field("name") or node.field("left") or node.field("pattern")
+    value = node.field("value") or node.field("right")
+    if node.kind() == "as_pattern":
+        name, value = inner[-1], inner[0]
+    elif node.kind() in ("enum_constant", "enum_entry"):
+        value = next((part for listed in inner if listed.kind() in ARGUMENT_LISTS for part in parts(listed)), None)
+    elif not value and len(inner) > 1 and (sign := inner[-1].prev()) and sign.text() in ("=", "=>", ":"):
+        value = inner[-1] if sign.text() != ":" or node.kind() in PAIRS else None
+    name = name or next((part for part in inner if part.kind() not in ("modifiers", "binding_pattern_kind")), None)
+    return Binding(unwrap(name).text().strip("'\":"), unwrap(value), node) if name and value else None
+
+
+def _name_node(definition: SgNode) -> SgNode | None:
+    if not definition.kind().endswith("_declaration"):
+        return definition.field("name")
+    named = (part for part in definition.named_children() if part.kind() in ("simple_identifier", "type_identifier"))
+    return definition.field("name") or next(named, None)
 
 
 def _holds(node: SgNode, index: int) -> bool:

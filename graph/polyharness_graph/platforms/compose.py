@@ -3,11 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from polyharness_graph.files import Files, folder_from_root
 from polyharness_graph.formats.text import line_of, string, table
 from polyharness_graph.formats.yaml import load_yaml
+from polyharness_graph.layout import is_development
 from polyharness_graph.model import Consumes, Produces
 from polyharness_graph.platforms import images
 from polyharness_graph.platforms.remotes import is_remote, remote_name, without_login
@@ -21,8 +23,14 @@ def read(files: Files) -> Iterator[Consumes | Produces]:
     for path in files.named(*_NAMES):
         settings = files.beside(path, ".env")
         variables = (files.parse(settings, parse_settings, quiet=True) if settings else None) or {}
-        for image, context in files.parse(path, parse) or ():
-            yield from _service(files, path, image, context, variables)
+        services = files.parse(path, parse) or ()
+        # One that builds its own repo from source is how people run that service on their machines.
+        is_dev = is_development(path) or any(
+            context and folder_from_root(path, context) == "." for _, context in services
+        )
+        for image, context in services:
+            for fact in _service(files, path, image, context, variables):
+                yield replace(fact, scope="dev") if is_dev and isinstance(fact, Consumes) else fact
 
 
 def parse(text: str) -> list[tuple[str | None, str | None]]:

@@ -10,11 +10,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from polyharness_graph.edges import is_only_run_for_development
 from polyharness_graph.files import Files
 from polyharness_graph.model import Consumes, Edge, Produces
 from polyharness_graph.platforms.dockerfile import dockerfiles
 from polyharness_graph.platforms.readers import READERS
 from polyharness_graph.platforms.remotes import hosted_name
+from polyharness_graph.reading import by_role
 from polyharness_graph.versions.platforms import RULES
 
 ECOSYSTEM = "platforms"
@@ -44,7 +46,8 @@ def collect(files: Files) -> Holdings:
     if not owner:
         names |= {row for row in produces if row[0] == "actions"}
         names |= {("git", name), ("terraform", name)} if files.named("*.tf") else {("git", name)}
-    consumes = [fact for fact in facts if isinstance(fact, Consumes) and _expected(fact)]
+    uses = (fact for fact in by_role(facts) if isinstance(fact, Consumes))
+    consumes = [use for use in uses if _expected(use) and not is_only_run_for_development(use)]
     return Holdings(owner.partition("/")[0], names, produces, consumes)
 
 

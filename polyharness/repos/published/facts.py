@@ -43,7 +43,7 @@ class PublishedFacts:
 
 
 def as_line(reading: Reading, redact: Redact) -> bytes:
-    """Manifests hold secrets in two places: in the address of a dependency, and in a POM's properties."""
+    """Manifests hold secrets in the address of a dependency, in a POM's properties, and in a service's settings."""
     facts = PublishedFacts(
         reading.owners,
         [fact for fact in reading.facts if isinstance(fact, Produces)],
@@ -52,6 +52,7 @@ def as_line(reading: Reading, redact: Redact) -> bytes:
         [replace(fact, reason=redact(fact.reason)) for fact in reading.facts if isinstance(fact, Problem)],
         **reading.collected,
     )
+    facts.api = [api._replace(value=redact(api.value)) if api.value else api for api in facts.api]
     if facts.platforms:
         uses = [_without_secrets(use, redact) for use in facts.platforms.consumes]
         facts.platforms = facts.platforms._replace(consumes=uses)

@@ -5,7 +5,7 @@ from textwrap import dedent
 from polyharness_graph import Graph
 from polyharness_graph.apis import linker
 from polyharness_graph.files import Files
-from polyharness_graph.model import Repo
+from polyharness_graph.model import SERVICE_KINDS, Repo
 from polyharness_graph.tree import MemoryTree
 
 CART_PROTO = """
@@ -30,7 +30,9 @@ def graph_of(repos):
 
 
 def found(role, contents):
-    return sorted(api.name for api in linker.collect(files_of(contents)) if api.role == role)
+    return sorted(
+        api.name for api in linker.collect(files_of(contents)) if api.role == role and api.protocol != "service"
+    )
 
 
 def edges(repos):
@@ -45,3 +47,9 @@ def serving(*paths):
 
 def calling(*urls):
     return {"client.py": "import requests\n" + "".join(f"requests.get(f{url!r})\n" for url in urls)}
+
+
+def links(repos):
+    """Each edge between services, as `consumer > producer: name`."""
+    found = (edge for edge in graph_of(repos).edges if edge.kind in SERVICE_KINDS)
+    return sorted({f"{edge.consumer} > {edge.producer}: {edge.name}" for edge in found})

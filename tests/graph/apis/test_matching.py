@@ -3,7 +3,7 @@ import pytest
 from polyharness_graph.api_query import api_names, find_api
 from polyharness_graph.graph import Graph
 from polyharness_graph.tree import MemoryTree
-from tests.graph.apis.services import CART_PROTO, calling, edges, graph_of, serving
+from tests.graph.apis.services import CART_PROTO, calling, edges, graph_of, links, serving
 
 GO_SERVER = 'package main\nimport "google.golang.org/grpc"\nfunc main() { pb.RegisterCartServiceServer(s, cart{}) }'
 PYTHON_CLIENT = "import grpc\ncart = shop_pb2_grpc.CartServiceStub(channel)"
@@ -25,7 +25,6 @@ SPEC = "openapi: 3.0.0\ninfo: {title: %s}\npaths:\n  /invoices/{id}:\n    get: {
         ("{BASE}/accounts/health", None),
         ("https://api.github.com/users/{n}/roles", None),
         ("{GITHUB_API}/users/{n}", None),
-        ("{BILLING_URL}/users/{n}/roles", None),
         ("{BASE}/users/{n}/friends", None),
     ],
 )
@@ -36,6 +35,18 @@ def test_the_host_and_the_path_decide_the_confidence(url, confidence):
         "acme/web": calling(url),
     }
     assert edges(repos) == ([("acme/web", "acme/accounts", confidence)] if confidence else [])
+
+
+def test_a_call_that_names_a_service_goes_there_even_if_only_another_has_the_route():
+    repos = {"accounts": serving("/users/{id}/roles"), "billing": serving("/health")}
+    assert edges(repos | {"web": calling("{BILLING_URL}/users/{n}/roles")}) == [("web", "billing", 0.7)]
+
+
+def test_a_public_host_is_an_indexed_service_if_that_serves_most_of_many_calls_to_it():
+    paths = ["/articles", "/tags", "/profiles/1", "/articles/1/comments"]
+    api = {"api": serving("/articles", "/tags", "/profiles/{id}", "/articles/{id}/comments")}
+    assert len(links(api | {"web": calling(*(f"https://blog.acme.com{path}" for path in paths))})) == 4
+    assert links(api | {"web": calling(*(f"https://blog.acme.com{path}" for path in paths[:3]))}) == []
 
 
 def test_methods_must_agree():

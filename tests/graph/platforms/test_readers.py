@@ -2,6 +2,7 @@ from textwrap import dedent
 
 import pytest
 
+from polyharness_graph import Graph
 from polyharness_graph.files import Files
 from polyharness_graph.model import Consumes, Produces, Repo
 from polyharness_graph.platforms import conventions
@@ -230,3 +231,19 @@ def test_repos_known_only_as_folders_are_found_by_name():
 )
 def test_each_platform_judges_its_own_ranges(ecosystem, range, version, admits):
     assert RULES[ecosystem].admits(range, version) is admits
+
+
+@pytest.mark.parametrize(
+    ("path", "own", "is_runtime"),
+    [
+        ("compose.yaml", "image: web", True),
+        ("compose.yaml", "build: .", False),
+        ("docker-compose.test.yml", "image: web", False),
+        (".devcontainer/compose.yaml", "image: web", False),
+    ],
+)
+def test_a_set_up_for_development_makes_no_edge_but_is_a_use_of_the_image(path, own, is_runtime):
+    compose = f"services:\n  web:\n    {own}\n  db:\n    image: acme/base"
+    graph = Graph.of({"web": MemoryTree({path: compose}), "base": MemoryTree({"Dockerfile": "FROM scratch"})})
+    assert [(edge.producer, edge.kind) for edge in graph.edges] == [("base", "runtime")] * is_runtime
+    assert [user.scope for user in graph.affected("acme/base").direct] == ["runtime" if is_runtime else "dev"]

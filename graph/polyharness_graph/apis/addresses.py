@@ -1,0 +1,53 @@
+"""What needs no grammar: the addresses of other services in any source, and the names and ports of its own."""
+
+import re
+from collections.abc import Iterator
+
+from polyharness_graph.apis.comments import in_code
+from polyharness_graph.apis.findings import Mention
+from polyharness_graph.apis.holes import reference
+from polyharness_graph.apis.names import public_domain
+from polyharness_graph.apis.urls import is_local
+
+SCHEMES = r"https?|lb|grpcs?|wss?|https\+http|h2c|dns|discovery|static"
+NO_CALL = re.compile(
+    r"(?i)cors|origin|redirect|callback|return.?ur|issuer|authority|audience|jwk|oauth|openid|oidc|log.?out|allowed|trusted"
+    r"|health|probe|prometheus|scrape|swagger|springdoc|api.?docs|eureka|config.?server|cloud.config|config.import"
+    r"|boot.admin|otel|otlp|zipkin|jaeger|tracing|no_proxy|xmlns|\$schema|wait|success.?ur|cancel.?ur"
+)
+"""An address beside one of these words is not one that the service sends its own requests to."""
+
+# Each starts with a literal, which lets the search skip ahead.
+_URL = re.compile(r"://+([\w.-]+(?::\d+)?)(?![\w.:-]*@)")
+_HOST_AND_PORT = re.compile(r'"([a-z][\w.-]+:\d{2,5})"|\'([a-z][\w.-]+:\d{2,5})\'')
+_VARIABLE = re.compile(r"_(?:HOST|HOSTNAME|ADDR|ADDRESS|URL|URI|ENDPOINT)\b")
+_PORT = re.compile(
+    r"""(?i)(?:listen\w*|\.run|\.start|\bport\b[^\n=:]{0,20}(?:=|:|\|\||\?\?|,))[^\n\d]{0,40}?\b(\d{4,5})\b"""
+)
+_ASPIRE = re.compile(r'\.Add(?:Project<(?:\w+\.)*(\w+)>\(\s*"([\w-]+)"|\w+App\(\s*"([\w-]+)",\s*"([^"]+)")')
+
+
+def read(text: str) -> Iterator[Mention]:
+    for match, line in in_code(_URL, text):
+        is_inside = not public_domain(match[1]) and not is_local(match[1])
+        if is_inside and re.search(rf"\b(?:{SCHEMES})$", text[max(match.start() - 12, 0) : match.start()]):
+            yield from _address(f"//{match[1]}", text, match.start(), line)
+    if re.search(r":\d{2,5}[\"']", text):
+        for match, line in in_code(_HOST_AND_PORT, text):
+            yield from _address(f"//{match[1] or match[2]}", text, match.start(), line)
+    for match, line in in_code(_VARIABLE, text):
+        if name := re.search(r"\b[A-Z][A-Z\d_]*$", text[max(match.start() - 80, 0) : match.end()]):
+            yield from _address(reference(name[0]), text, match.start(), line)
+    if ".listen(" in text or "ListenAndServe(" in text or ".run(" in text or ".Run(" in text or "Listen(" in text:
+        yield from (Mention("names", "service", f":{match[1]}", line) for match, line in in_code(_PORT, text))
+    for match, line in in_code(_ASPIRE, text) if "DistributedApplication" in text else ():
+        project = match[1] or match[4].rstrip("/").rpartition("/")[2]
+        yield Mention("names", "service", match[2] or match[3], line, owner=project)
+
+
+def _address(address: str, text: str, start: int, line: int) -> Iterator[Mention]:
+    lines = text[max(start - 400, 0) : start].split("\n")
+    # An item of a list is judged by the line that opens the list.
+    opening = next((one for one in reversed(lines) if not re.match(r"""\s*(?:["'`]|[\w.]*$)""", one)), "")
+    if not NO_CALL.search(f"{opening} {lines[-1]} {address}"):
+        yield Mention("calls", "service", address, line)

@@ -1,0 +1,164 @@
+"""The requests that code makes, the base URLs of its clients, and the proxies that it sets up."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from ast_grep_py import SgNode
+
+from polyharness_graph.apis.findings import BaseUrl, Finding, Mention
+from polyharness_graph.apis.frameworks import BASE_NAMES, CLIENTS, GENERATED_PATHS, VERB, Base, Lookup, Proxy, Request
+from polyharness_graph.apis.gateways import forward
+from polyharness_graph.apis.grammars import PAIRS, STRINGS
+from polyharness_graph.apis.holes import HOLE, plain
+from polyharness_graph.apis.idioms import SCRIPT, describe_receiver
+from polyharness_graph.apis.syntax import Call, SourceFile, folded, line_of, name_of, own_name, parts, start_of
+from polyharness_graph.apis.templates import literal, template
+from polyharness_graph.apis.urls import ANY_METHOD, as_url, method_of_name, methods_in
+
+_WRAPPED = re.compile(
+    r"(.+?)/?\{@?(?:[\w.]*[ .])?(?:\w*(?:url|uri|path|endpoint)|resource|route)(?: \w+)*\}", re.IGNORECASE
+)
+_SURELY_HTTP = re.compile(r"http|axios|api(?:service|client)?\b|resttemplate|webclient|restclient")
+_STATED_METHOD = re.compile(rf"""(?i)(?:method\b\W{{1,6}}|method|request\(")({VERB})\b|["']({VERB})["']""")
+
+
+def read(source: SourceFile, routes: Collection[tuple[int, str]]) -> Iterator[Finding]:
+    requests = []
+    for row, call in CLIENTS.matches(source):
+        text = template(source, source.argument(call, row.at))
+        if not text or (start_of(call.head), call.name) in routes:
+            continue
+        if source.language == "python" and call.name == "Request":
+            continue  # Only prepared. It is sent elsewhere.
+        if isinstance(row, Request):
+            requests.append(call.node.range())
+            yield from _request(source, row, call, text)
+        elif isinstance(row, Base):
+            yield from _base(source, call.head, text, is_shared=True)
+        elif isinstance(row, Lookup):
+            path = template(source, source.argument(call, row.path))
+            method = next(iter(methods_in(call.tail[len(call.name) :])), ANY_METHOD)
+            yield Mention("calls", "service", as_url(text), call.line)
+            yield from [Mention("calls", "http", f"{method} {as_url(text)}/{path}", call.line)] if path else ()
+        elif isinstance(row, Proxy) and (target := source.argument(call, row.target)):
+            yield from _proxy(source, text, target, call.line)
+    has_options = source.language in SCRIPT.split() and source.holds(r"""\b(?:url|path): ?["'`]""")
+    if has_options and source.holds(r"\bmethod:|builder\.query|build\.query"):
+        taken = [(span.start.index, span.end.index) for span in requests]
+        objects = (node for node in source.nodes("object") if not any(a <= start_of(node) < b for a, b in taken))
+        yield from (mention for node in objects for mention in _described(source, node))
+    if source.holds(r"base_?(?:ur[li]|address|path)|\.base =|prefixurl|proxy|rewrites") or source.mentions(
+        *GENERATED_PATHS
+    ):
+        yield from _assigned(source)
+
+
+def _request(source: SourceFile, row: Request, call: Call, url: str) -> Iterator[Finding]:
+    if (wrapped := _WRAPPED.fullmatch(url)) and plain(wrapped[1]) and not plain(url).startswith("{@", 0, 0):
+        # A wrapper, as in `fetch(BASE + path)`. The requests are the calls to it.
+        is_base = not HOLE.fullmatch(plain(url)) and not re.search(r"\w/$", url[: wrapped.end(1) + 1])
+        if is_base or "api" in wrapped[1].lower()[-8:]:
+            yield from _base(source, call.head, wrapped[1], is_shared=True)
+            return
+    receiver = describe_receiver(source, call)
+    if re.fullmatch(r"[\w-]+(?:\?.*)?", url) and _SURELY_HTTP.search(receiver):
+        url = f"/{url}"
+    if " " not in HOLE.sub("", url.partition("?")[0]):
+        class_name = source.class_name(call.node)
+        client = (class_name, *_client_names(source, call)) if row.takes_base or call.receiver else ()
+        yield Mention("calls", "http", f"{_method(source, row, call)} {url}", call.line, "", class_name, client=client)
+
+
+def _method(source: SourceFile, row: Request, call: Call) -> str:
+    if verb := method_of_name(call.name):
+        return verb
+    inner = source.as_call(source.value(call.arguments[0])) if call.name == "urlopen" else None
+    if stated := source.argument(inner or call, row.method):
+        if verbs := methods_in(stated.text()) or methods_in(template(source, stated)):
+            return verbs[0]
+        if row.default != "GET" or source.argument(inner or call, "method"):
+            return ANY_METHOD
+    if call.name == "urlopen":
+        return "POST" if source.argument(inner or call, "data 1") else "GET"
+    for link in [*source.chain(call), *source.later_links(call)]:
+        verbs = methods_in(link.tail) if link.name == "method" else methods_in(link.name)
+        if verbs and link is not call:
+            return verbs[0]
+    rest = call.arguments[1:]
+    if rest and (nested := re.search(rf"""(?i)method: ?["']({VERB})""", rest[-1].text()[:300])):
+        return nested[1].upper()
+    hides_options = any(node.kind() != "object" and not source.is_a(node, "functions") for node in rest[:1])
+    return ANY_METHOD if hides_options or (rest and "..." in rest[0].text()) else row.default
+
+
+def _client_names(source: SourceFile, call: Call) -> Iterator[str]:
+    *_, first = source.chain(call)
+    maker = source.as_call(source.value(first.receiver)) if first.receiver else None
+    for named in filter(None, (maker, first)):
+        if named.name == "CreateClient" and named.arguments:
+            yield from re.findall(r"[\w-]+", named.arguments[0].text())[-1:]
+    yield own_name(first.receiver.text()[:60]) if first.receiver else first.name
+
+
+def _base(source: SourceFile, node: SgNode, text: str, *, is_shared: bool) -> Iterator[Finding]:
+    """It goes by every name in its statement, as in `AddHttpClient<Orders>(c => ...)`, and by its function's."""
+    if not re.search(r"/|\{[@$]", text):
+        return
+    statements = [
+        outer for outer in node.ancestors() if outer.kind().endswith(("statement", "declaration", "assignment"))
+    ]
+    function = next(source.around(node, "functions"), None)
+    depth = 3 if function and not name_of(function) else 1
+    before = [
+        outer.text()[: start_of(node) - start_of(outer)] for outer in statements[:depth] if "{" not in outer.text()[:1]
+    ]
+    names = [name for text in before if len(text) < 400 for name in re.findall(r"[\w-]+", text)]
+    names += map(name_of, source.around(node, "functions"))
+    yield BaseUrl(text, tuple(dict.fromkeys(filter(None, names))), is_shared)
+    if is_shared:
+        yield Mention("calls", "service", text, line_of(node))
+
+
+def _assigned(source: SourceFile) -> Iterator[Finding]:
+    for name, value, node in source.bindings:
+        if re.fullmatch(BASE_NAMES, last := folded(name.rpartition(".")[2])) and (last != "base" or "." in name):
+            is_shared = node.kind() in PAIRS or "." in own_name(name)
+            yield from _base(source, value, template(source, value), is_shared=is_shared and own_name(name) == name)
+        elif name in GENERATED_PATHS and "/" in (url := template(source, value)) and "url_" not in value.text():
+            function = next(source.around(node, "functions"), node)
+            stated = _STATED_METHOD.search(function.text(), start_of(node) - start_of(function))
+            method = stated or _STATED_METHOD.search(function.text()) or [ANY_METHOD] * 3
+            yield Mention("calls", "http", f"{method[1] or method[2]} {url}", line_of(node), client=("",))
+        elif node.kind() == "pair" and name.startswith(("/", "^/")) and source.holds("proxy"):
+            yield from _proxy(source, name, value, line_of(node))
+        elif name == "destination" and (rule := node.parent()) and source.holds("rewrites"):
+            path, target = template(source, dict(source.options([rule])).get("source")), template(source, value)
+            if path and not target.startswith("/"):
+                yield forward(path, target, line_of(node), replaces=True)
+
+
+def _described(source: SourceFile, node: SgNode) -> Iterator[Mention]:
+    """An object that describes a request, as generated clients and RTK Query write it."""
+    options = dict(source.options(parts(node), 1))
+    url = options.get("url") or options.get("path")
+    is_request = "method" in options or ("url" in options and source.holds(r"\.query[<(]"))
+    if url and is_request and "handler" not in options and not source.holds("requestmethod|mock"):
+        method = (
+            next(iter(methods_in(template(source, options["method"]))), ANY_METHOD) if "method" in options else "GET"
+        )
+        yield Mention("calls", "http", f"{method} {template(source, url)}", line_of(url), client=("",))
+
+
+def _proxy(source: SourceFile, path: str, target: SgNode, line: int) -> Iterator[Mention]:
+    """`target` is an address, or options that hold one, or the call that takes either."""
+    written = (target.parent() or target).text()
+    maker = source.as_call(target)
+    options = dict(source.options(maker.arguments if maker else [target]))
+    address = options.get("target") or (source.argument(maker, "0") if maker else target)
+    if (
+        address
+        and path.startswith(("/", "^/"))
+        and (address.kind() not in STRINGS or "//" in literal(address) or "$" in literal(address))
+    ):
+        strips = bool(re.search(r"""(?i)rewrite.*["'`]/?["'`]""", written, re.DOTALL)) or bool(maker and not options)
+        yield forward(path, template(source, address), line, replaces=strips)

@@ -1,0 +1,88 @@
+"""The rows in which frameworks, clients and brokers are described, and how a call is held against them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from functools import cache, lru_cache
+from typing import Generic, TypeVar
+
+from polyharness_graph.apis.syntax import Call, SourceFile, folded
+
+SCRIPT = "javascript typescript tsx"
+JVM = "java kotlin"
+
+
+@dataclass(frozen=True)
+class Idiom:
+    """A way of calling something. Every pattern is in lower case."""
+
+    names: str
+    """A pattern for the whole name of the call, less its underscores and an `Async` at its end."""
+    at: str = "0"
+    """Where the argument that matters is: keywords, then positions, as in `url uri 0`."""
+    _: KW_ONLY
+    languages: str = ""
+    on: str = ""
+    """To be found in what it is called on: that object's name, its type, or the call that made it."""
+    unless: str = ""
+    """Not to be found there."""
+    shape: str = ""
+    """To be found in the text of the call, from its name on."""
+    sign: str = ""
+    """To be found somewhere in the file."""
+
+
+Row = TypeVar("Row", bound=Idiom)
+
+
+class Table(Generic[Row]):
+    """The first row that fits a call decides what it is."""
+
+    def __init__(self, *rows: Row, annotations: bool = False) -> None:
+        self._rows = rows
+        self._annotations = annotations
+        self._named = lru_cache(maxsize=20_000)(self._rows_named)
+        self._for_language = cache(self._rows_for_language)
+
+    def matches(self, source: SourceFile) -> Iterator[tuple[Row, Call]]:
+        """A file is not parsed unless its text allows a match."""
+        if names := {word for word in source.called_words if self._possible(source, word)}:
+            for call in source.annotations if self._annotations else source.calls:
+                if call.name in names and (row := self.row_for(source, call)):
+                    yield row, call
+
+    def row_for(self, source: SourceFile, call: Call) -> Row | None:
+        receiver = None
+        for row in self._possible(source, call.name):
+            if row.shape and not re.search(row.shape, call.tail[:500].lower(), re.DOTALL):
+                continue
+            if row.on or row.unless:
+                receiver = describe_receiver(source, call) if receiver is None else receiver
+                if not re.search(row.on, receiver) or (row.unless and re.search(row.unless, receiver)):
+                    continue
+            return row
+        return None
+
+    def _possible(self, source: SourceFile, name: str) -> list[Row]:
+        rows = self._named(source.language, name)
+        return rows and [row for row in rows if source.holds(row.sign) and source.holds(row.on)]
+
+    def _rows_named(self, language: str, name: str) -> list[Row]:
+        rows, any_of_them = self._for_language(language)
+        name = folded(name).removesuffix("async")
+        return [row for row in rows if re.fullmatch(row.names, name)] if any_of_them.fullmatch(name) else []
+
+    def _rows_for_language(self, language: str) -> tuple[list[Row], re.Pattern[str]]:
+        rows = [row for row in self._rows if not row.languages or language in row.languages.split()]
+        return rows, re.compile("|".join(row.names for row in rows))
+
+
+def describe_receiver(source: SourceFile, call: Call) -> str:
+    """The start of the call's chain, and what else the file says of that."""
+    *_, first = source.chain(call)
+    if not first.receiver:
+        return "" if first is call else first.name.lower()
+    name = first.receiver.text()[:100]
+    maker = source.as_call(source.value(first.receiver))
+    origin = maker.node.text()[:100].partition("(")[0] if maker else ""
+    return f"{name} {origin} {source.type_of(name)} {'' if first is call else first.name}".lower()

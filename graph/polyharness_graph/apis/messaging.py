@@ -1,0 +1,114 @@
+"""The topics that code publishes and subscribes to."""
+
+import re
+from collections.abc import Iterator
+
+from ast_grep_py import SgNode
+
+from polyharness_graph.apis import brokers
+from polyharness_graph.apis.brokers import Bind, Publish, PublishType, Subscribe, SubscribeType
+from polyharness_graph.apis.comments import in_code
+from polyharness_graph.apis.findings import Mention, Role
+from polyharness_graph.apis.idioms import Idiom
+from polyharness_graph.apis.names import is_telling
+from polyharness_graph.apis.syntax import Call, SourceFile, folded, line_of, own_name, parts
+from polyharness_graph.apis.templates import template
+
+_PUBLISHER, _SUBSCRIBER = "(?:Publisher|Producer)$", "(?:Listener|Consumer|Subscriber)$"
+
+
+def read(source: SourceFile) -> Iterator[Mention]:
+    for row, call in (*brokers.CALLS.matches(source), *brokers.ANNOTATIONS.matches(source)):
+        yield from _mentions(source, row, call)
+    if "BindingBuilder" in source.text:
+        yield from _built_bindings(source)
+    if source.holds(r"class \w+(?:publisher|producer|listener|consumer|subscriber)\b"):
+        yield from _topic_fields(source)
+    if source.language == "csharp" or (
+        source.language in ("java", "kotlin") and source.holds("axonframework|eventuate")
+    ):
+        yield from _types("calls", brokers.HANDLERS, source)
+        yield from _types("serves", brokers.MESSAGES, source)
+
+
+def _mentions(source: SourceFile, row: Idiom, call: Call) -> Iterator[Mention]:
+    def text(where: str) -> str:
+        node = source.argument(call, where)
+        return "" if node and source.is_a(node, "functions") else template(source, node)
+
+    if isinstance(row, Bind):
+        yield Mention("binds", "queue", text(row.at), call.line, text(row.exchange), value=text(row.queue))
+    elif isinstance(row, Subscribe) and "QueueBinding" in call.tail:
+        yield from _annotated_bindings(source, call)
+    elif isinstance(row, Publish | Subscribe):
+        role: Role = "serves" if isinstance(row, Publish) else "calls"
+        yield Mention(role, "queue", text(row.at), call.line, text(row.exchange))
+    elif isinstance(row, PublishType | SubscribeType):
+        if is_telling(name := _message_type(source, call)):
+            yield Mention("serves" if isinstance(row, PublishType) else "calls", "queue", name, call.line)
+        elif len(call.arguments) > 1 and isinstance(row, PublishType):
+            yield Mention("serves", "queue", text("0"), call.line)
+
+
+def _message_type(source: SourceFile, call: Call) -> str:
+    if call.types:
+        return call.types[0]
+    if not call.arguments:
+        handler = source.annotated_by(call) if call.node.text().startswith("@") else None
+        first = (
+            re.search(r"\w\(\s*(?:final |\w+: ?)?([A-Z]\w+)", handler.text()[len(call.node.text()) :])
+            if handler
+            else None
+        )
+        return first[1] if first else ""
+    message = call.arguments[0]
+    if named := re.fullmatch(r"(\w+)(?:\.|::)class(?:\.java)?", message.text()):
+        return named[1]
+    if not (maker := source.as_call(source.value(message))):
+        return "" if (declared := source.type_of(message.text())) == "String" else declared
+    return maker.name if "creation" in maker.node.kind() and maker.name != "new" else next(iter(maker.types[-1:]), "")
+
+
+def _types(role: Role, pattern: str, source: SourceFile) -> Iterator[Mention]:
+    if "Event" in source.text or "<" in source.text:
+        found = in_code(re.compile(pattern), source.text)
+        yield from (Mention(role, "queue", match[1], line) for match, line in found if is_telling(match[1]))
+
+
+def _built_bindings(source: SourceFile) -> Iterator[Mention]:
+    """Spring's `BindingBuilder.bind(queue).to(exchange).with(key)`."""
+    for call in source.calls:
+        if call.name == "bind" and call.receiver and call.receiver.text() == "BindingBuilder":
+            links = {link.name: template(source, source.argument(link, "0")) for link in source.later_links(call)}
+            queue = template(source, source.argument(call, "0"))
+            yield Mention("binds", "queue", links.get("with", ""), call.line, links.get("to", ""), value=queue)
+
+
+def _annotated_bindings(source: SourceFile, listener: Call) -> Iterator[Mention]:
+    """Spring's `@QueueBinding(value = @Queue("q"), exchange = @Exchange("e"), key = "k")`."""
+
+    def text(node: SgNode | None) -> str:
+        inner = next((one for one in (*source.annotations, *source.calls) if node and one.node == node), None)
+        return template(source, source.argument(inner, "value name 0") if inner else node)
+
+    for call in (*source.annotations, *source.calls):
+        if call.name == "QueueBinding" and listener.node in call.node.ancestors():
+            key, exchange, queue = (text(source.argument(call, where)) for where in ("key", "exchange", "value"))
+            yield Mention("calls", "queue", key, listener.line, exchange)
+            yield Mention("calls", "queue", queue, listener.line)
+
+
+def _topic_fields(source: SourceFile) -> Iterator[Mention]:
+    """A class that only says its topic, and leaves the rest to a base class from a shared package."""
+    for name, value, node in source.bindings:
+        if folded(own_name(name)) in ("subject", "topic", "topicname", "channel") and not source.as_call(value):
+            holder = next(source.around(node, "classes"), None)
+            inherits = holder and any(
+                re.search("heritage|super|base_list|argument_list", p.kind()) for p in parts(holder)
+            )
+            if not inherits or any(source.around(node, "functions")):
+                continue
+            if re.search(_PUBLISHER, source.class_name(node)):
+                yield Mention("serves", "queue", template(source, value), line_of(node))
+            elif re.search(_SUBSCRIBER, source.class_name(node)):
+                yield Mention("calls", "queue", template(source, value), line_of(node))
