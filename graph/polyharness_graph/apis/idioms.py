@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from functools import cache, lru_cache
+from functools import cached_property, lru_cache
 from typing import Generic, TypeVar
 
-from polyharness_graph.apis.syntax import Call, SourceFile, folded
+from polyharness_graph.apis.syntax import Call, SourceFile
 
 SCRIPT = "javascript typescript tsx"
 JVM = "java kotlin"
@@ -42,11 +42,10 @@ class Table(Generic[Row]):
         self._rows = rows
         self._annotations = annotations
         self._named = lru_cache(maxsize=20_000)(self._rows_named)
-        self._for_language = cache(self._rows_for_language)
 
     def matches(self, source: SourceFile) -> Iterator[tuple[Row, Call]]:
         """A file is not parsed unless its text allows a match."""
-        if names := {word for word in source.called_words if self._possible(source, word)}:
+        if names := {word for word in filter(self._named, source.called_words) if self._possible(source, word)}:
             for call in source.annotations if self._annotations else source.calls:
                 if call.name in names and (row := self.row_for(source, call)):
                     yield row, call
@@ -64,17 +63,16 @@ class Table(Generic[Row]):
         return None
 
     def _possible(self, source: SourceFile, name: str) -> list[Row]:
-        rows = self._named(source.language, name)
-        return rows and [row for row in rows if source.holds(row.sign) and source.holds(row.on)]
+        rows = (row for row in self._named(name) if not row.languages or source.language in row.languages.split())
+        return [row for row in rows if source.holds(row.sign) and source.holds(row.on)]
 
-    def _rows_named(self, language: str, name: str) -> list[Row]:
-        rows, any_of_them = self._for_language(language)
-        name = folded(name).removesuffix("async")
-        return [row for row in rows if re.fullmatch(row.names, name)] if any_of_them.fullmatch(name) else []
+    def _rows_named(self, name: str) -> list[Row]:
+        name = name.replace("_", "").lower().removesuffix("async")
+        return [row for row in self._rows if re.fullmatch(row.names, name)] if self._any_name.fullmatch(name) else []
 
-    def _rows_for_language(self, language: str) -> tuple[list[Row], re.Pattern[str]]:
-        rows = [row for row in self._rows if not row.languages or language in row.languages.split()]
-        return rows, re.compile("|".join(row.names for row in rows))
+    @cached_property
+    def _any_name(self) -> re.Pattern[str]:
+        return re.compile("|".join(dict.fromkeys(row.names for row in self._rows)))
 
 
 def describe_receiver(source: SourceFile, call: Call) -> str:

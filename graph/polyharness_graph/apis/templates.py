@@ -162,8 +162,9 @@ class _Evaluation:
             return self._bean(name)
         callee = name_of(function) if _TELLING.search(name) else None
         calls = (call for call in self._source.calls if call.name == callee and position < len(call.arguments))
-        passed = {self.text(call.arguments[position]) for call in calls} if callee else set()
-        return text if len(passed) == 1 and not (text := passed.pop()).startswith("/") else holes.unknown(name)
+        passed = {call.arguments[position].text(): call.arguments[position] for call in calls} if callee else {}
+        text = self.text(passed.popitem()[1]) if len(passed) == 1 else ""
+        return holes.unknown(name) if text[:1] in "/" else text
 
     def _bean(self, name: str) -> str:
         """Spring passes the bean of that name, or else the only one of that type."""
