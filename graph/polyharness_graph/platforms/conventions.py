@@ -16,7 +16,6 @@ from polyharness_graph.model import Consumes, Edge, Produces
 from polyharness_graph.platforms.dockerfile import dockerfiles
 from polyharness_graph.platforms.readers import READERS
 from polyharness_graph.platforms.remotes import hosted_name
-from polyharness_graph.reading import by_role
 from polyharness_graph.versions.platforms import RULES
 
 ECOSYSTEM = "platforms"
@@ -46,7 +45,7 @@ def collect(files: Files) -> Holdings:
     if not owner:
         names |= {row for row in produces if row[0] == "actions"}
         names |= {("git", name), ("terraform", name)} if files.named("*.tf") else {("git", name)}
-    uses = (fact for fact in by_role(facts) if isinstance(fact, Consumes))
+    uses = (fact for fact in facts if isinstance(fact, Consumes))
     consumes = [use for use in uses if _expected(use) and not is_only_run_for_development(use)]
     return Holdings(owner.partition("/")[0], names, produces, consumes)
 
