@@ -41,7 +41,10 @@ ALLOWED = {
         "polyharness/redaction/known_values.py:_env_files",
         "polyharness/memory/imports/markdown.py",
     ),
-    "APIs are found by programming language": ("graph/polyharness_graph/apis/",),
+    "APIs are found by programming language": (
+        "graph/polyharness_graph/apis/",
+        "graph/polyharness_graph/contracts/outline.py:_LANGUAGES",
+    ),
     "The published graph's stored format has a key for POMs": ("polyharness/repos/published/facts.py",),
 }
 

@@ -67,6 +67,7 @@ from polyharness.team.publish import Publication
 from polyharness.verify.api import DryRun
 from polyharness.verify.report import Experiment, Verification, VerificationWithServices
 from polyharness_graph.answers import Affected
+from polyharness_graph.contracts.model import Impact
 from polyharness_graph.export.selection import Selection
 
 
@@ -88,7 +89,7 @@ DOCUMENTS = {
     **{f"lesson {verb}": [{"enabled": bool}] for verb in ("off", "on")},
     **{command: [] for command in ("mcp", "open")},
     "--version": [_text("version")],
-    "affected": [Affected],
+    "affected": [Affected, Impact],
     "answer": [{"requests": [Request]}],
     "blame": [Blame],
     "brief": [{"brief": str, "tokens": int}],

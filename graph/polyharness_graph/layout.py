@@ -53,6 +53,11 @@ def is_project(folder: str) -> bool:
     )
 
 
+def is_vendored(path: str) -> bool:
+    """Other people's code, or a fixture. Tests and examples are the repo's own."""
+    return any(map(_NOT_OURS.fullmatch, path.lower().split("/")[:-1]))
+
+
 def role_of(path: str) -> Role:
     return _role_of_folder(path.rpartition("/")[0].lower())
 

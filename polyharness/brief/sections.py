@@ -13,6 +13,8 @@ from polyharness.base.home import Home
 from polyharness.base.parallel import for_each
 from polyharness.base.text import plural
 from polyharness.brief.budget import BriefSection, quoted
+from polyharness.contracts.api import impact_of
+from polyharness.contracts.wording import lines_at_risk
 from polyharness.ecosystems.registry import release_tool_of
 from polyharness.handoff.attachments import attachments
 from polyharness.handoff.references import references
@@ -122,6 +124,17 @@ def repo_states(
             quoted(f"- {repo.name} ({place}{', read-only' if repo.read_only else ''}): {'; '.join(facts)}", 160)
         )
     return BriefSection("Repos", items, share=0.12, more="show_session")
+
+
+def broken_lines(
+    home: Home, session: Session, checkouts: Mapping[str, Path], trees: Mapping[str, str], own: str | None
+) -> BriefSection:
+    """A repo's agent hears of its own lines, and of those that its change breaks."""
+    lines: list[str] = []
+    with suppress(PolyError):  # `poly verify` gives the cause.
+        lines = lines_at_risk(impact_of(home, session, checkouts, trees), own)
+    items = [f"- {quoted(line, 80)}" for line in lines]
+    return BriefSection("Lines that use what this change removes or breaks", items, share=0.06, more="affected")
 
 
 def upstream_changes(
@@ -234,7 +247,7 @@ def _api_edges(home: Home, bases: tuple[tuple[str, Path, str], ...]) -> list[Edg
 
 
 def remarks_by_repo(
-    session: Session, checkouts: Mapping[str, Path], trees: Mapping[str, str], edges: Sequence[Edge]
+    home: Home, session: Session, checkouts: Mapping[str, Path], trees: Mapping[str, str], edges: Sequence[Edge]
 ) -> dict[str, list[str]]:
     remarks: dict[str, list[str]] = defaultdict(list)
     for name in checkouts:
@@ -246,7 +259,7 @@ def remarks_by_repo(
                 remarks[name].append(f"{tool.name} releases it, so word commits as conventional commits")
     for name, links in link_statuses(checkouts).items():
         remarks[name] += [link.describe() for link in links]
-    for name, verdict in verdict_statuses(session, checkouts, trees).items():
+    for name, verdict in verdict_statuses(home, session, checkouts, trees).items():
         remarks[name].append(f"last verified: {verdict.describe()}")
     for delivery in deliveries(session):
         remarks[delivery.repo].append(f"pull request: {delivery.describe()}")

@@ -28,11 +28,13 @@ class LandingOrder:
     def of_session(cls, home: Home, session: Session, checkouts: Mapping[str, Path]) -> Self:
         """Upstreams first, unless the session reverts another."""
         revert = session.latest(RevertOpened)
-        order = cls.of_checkouts(home, checkouts, recorded_pairs(session))
+        order = cls.of_checkouts(home, checkouts, recorded_pairs(session), _broken_calls(home, session, checkouts))
         return (replace(order, waves=revert.waves) if revert else order).over(checkouts)
 
     @classmethod
-    def of_checkouts(cls, home: Home, checkouts: Mapping[str, Path], pairs: Sequence[MixedPair] = ()) -> Self:
+    def of_checkouts(
+        cls, home: Home, checkouts: Mapping[str, Path], pairs: Sequence[MixedPair] = (), broken: Sequence[Edge] = ()
+    ) -> Self:
         """Across an API, `pairs` say which side goes first. Without them it is the provider."""
         if len(checkouts) < 2:
             return cls([list(checkouts)] if checkouts else [], {})
@@ -45,7 +47,7 @@ class LandingOrder:
                 f"Not every manifest in {', '.join(unread)} can be read, so the landing order may lack a step."
             )
         needed = [Edge(*repos, "api", "", None, None) for repos in load_config(home).needed_repos(graph.repos)]
-        edges = _as_deployed([*graph.edges, *needed], [one for one in pairs if one.provider in checkouts])
+        edges = _as_deployed([*graph.edges, *needed, *broken], [one for one in pairs if one.provider in checkouts])
         upstreams: dict[str, list[str]] = {}
         for consumer, producer in sorted({(edge.consumer, edge.producer) for edge in edges}):
             if consumer != producer and consumer in checkouts and producer in checkouts:
@@ -97,3 +99,16 @@ def _as_deployed(edges: list[Edge], pairs: Sequence[MixedPair]) -> list[Edge]:
     known = [(edge.producer, edge.consumer) for edge in others]
     steps = with_preferred([*known, *required_steps(pairs)], sorted(paired))[len(known) :]
     return [*others, *(Edge(then, first, "manual", "", None, None) for first, then in steps)]
+
+
+def _broken_calls(home: Home, session: Session, checkouts: Mapping[str, Path]) -> list[Edge]:
+    """A call that is no longer answered makes no edge, and it is the one that must hold its provider back."""
+    from polyharness.contracts.api import impact_of
+
+    return [
+        Edge(use.repo, change.repo, "api", loss.name, use.file, use.line)
+        for change in (impact_of(home, session, checkouts).repos if len(checkouts) > 1 else ())
+        for loss in change.losses
+        for use in loss.uses
+        if use.repo in checkouts and not (loss.package or use.is_unlikely)
+    ]

@@ -36,6 +36,7 @@ def verify(caller: Caller, repo: str | None = None, page: int = 1) -> str:
         owners = f" To fix in: {', '.join(one.owners)}." if one.owners else ""
         lines.append(f"{one.repo}: {one.verdict}. {one.reason}{owners} {one.hint or ''}".rstrip())
         lines += [f"  failing: {test}" for test in one.new_failures[:_TESTS_NAMED]]
+        lines += [f"  broken: {use}" for use in one.broken_uses[:_TESTS_NAMED]]
         lines += [f"  {fact}" for fact in (*one.steps, *one.pairs)]
         lines += [f"  not run: {file.path}: {file.reason}" for file in one.unchecked[:_TESTS_NAMED]]
         lines += [f"  fails in the control too: {test}" for test in one.known_failures[:_TESTS_NAMED]]

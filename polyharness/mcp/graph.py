@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from polyharness.base.text import plural, shorten
+from polyharness.contracts.api import affected_by
+from polyharness.contracts.wording import impact_lines
 from polyharness.mcp.caller import Caller, Tool, paged
 from polyharness.memory.repo_ranking import rank_repos
 from polyharness.repos import questions as graph
@@ -21,8 +23,10 @@ def find_repos(caller: Caller, query: str = "", page: int = 1) -> str:
     return paged("\n".join(lines) or "No indexed repo matches. The person can add more with `poly index`.", page)
 
 
-def affected(caller: Caller, package: str, page: int = 1) -> str:
-    """Who depends on a package, repo or API. With @VERSION, who admits it and who needs a bump."""
+def affected(caller: Caller, package: str = "", page: int = 1) -> str:
+    """Who depends on a package[@VERSION], repo or API. With none, the lines that this session's changes break."""
+    if not package.strip():
+        return paged(caller.local.redactor.redact("\n".join(impact_lines(affected_by(caller.local)))), page)
     answer = graph.affected(caller.home, package)
     if answer.kind is None:
         near = f" Did you mean {', '.join(answer.suggestions)}?" if answer.suggestions else ""

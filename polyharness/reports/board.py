@@ -71,7 +71,7 @@ def read_board(local: LocalSession, session: Session, order: Sequence[str]) -> l
     errors: Mapping[str, PolyError] = {name: error for name, error in read.items() if isinstance(error, PolyError)}
     trees = {name: with_submodule_edits(checkouts[name], tree) for name, (tree, _) in changes.items()}
     pulls, verdicts = {pull.repo: pull for pull in deliveries(session)}, latest_verdicts(session)
-    stale = stale_verdicts(session, checkouts, trees)
+    stale = stale_verdicts(local.home, session, checkouts, trees)
     return [
         RepoLine(
             name,

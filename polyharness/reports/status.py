@@ -57,7 +57,7 @@ def session_status(local: LocalSession) -> SessionStatus:
         requests=agents.requests,
         cost=session_cost(session).total,
         links=link_statuses(checkouts),
-        verdicts=verdict_statuses(session, checkouts),
+        verdicts=verdict_statuses(local.home, session, checkouts),
         pull_requests=deliveries(session),
         referenced_by=referenced_by(local),
         files=attachments(session),

@@ -24,6 +24,7 @@ from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.state import Session
 from polyharness.session.verdicts import accepted_failures, digest_of, latest_verdicts
 from polyharness.verify.change import Change, RepoUnderTest, States
+from polyharness.verify.contracts import judged_by_contracts
 from polyharness.verify.evidence import verdict_of
 from polyharness.verify.experiments import ExperimentRunner
 from polyharness.verify.failure_logs import remember_logs
@@ -130,6 +131,7 @@ def verify(
         for name, result in {**judged, **unreachable}.items()
     ]
     repos = [replace(passed_upstream(change, one, repos), in_session=one.repo in session.repos) for one in repos]
+    repos = judged_by_contracts(local, session, change, repos)
     if options.accept_known:
         _accept(local, session, repos, author)
     if not options.arguments:
@@ -267,6 +269,7 @@ def _record(local: LocalSession, change: Change, verdicts: list[RepoVerdict], au
     latest, news = latest_verdicts(session), []
     for one in verdicts:
         involved = [change.subjects[name] for name in (one.repo, *(one.upstreams or change.upstreams[one.repo]))]
+        involved += [change.subjects[name] for name, sha in one.compared_with.items() if sha is None]
         event = Verified(
             repo=one.repo,
             verdict=one.verdict,
@@ -274,12 +277,14 @@ def _record(local: LocalSession, change: Change, verdicts: list[RepoVerdict], au
             owners=one.owners,
             breaks_base=one.breaks_base,
             new_failures=one.new_failures[:_FAILURES_LOGGED],
+            broken_uses=one.broken_uses[:_FAILURES_LOGGED],
+            outside_callers={name: sha for name, sha in one.compared_with.items() if sha},
             steps=one.steps,
             unchecked=one.unchecked[:_FAILURES_LOGGED],
             known_failures=one.known_failures[:_FAILURES_LOGGED],
             pairs=one.pairs,
             trees={subject.name: subject.head_tree for subject in involved},
-            changed=[subject.name for subject in involved if subject.changed],
+            changed=list(dict.fromkeys(subject.name for subject in involved if subject.changed)),
             unrelated=[name for name in session.repos if change.subjects.get(name) not in involved],
         )
         fields = event.model_fields_set

@@ -9,7 +9,7 @@ from typing import Literal, Self
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.base import Proof
 from polyharness.session.deployment import deploy_order
-from polyharness.session.events.verification import MixedPair, StepResult, Unchecked
+from polyharness.session.events.verification import BrokenUse, MixedPair, StepResult, Unchecked
 from polyharness.verify.change import Change, States
 from polyharness.verify.judging import Verdict
 from polyharness.verify.outcome import Outcome, ids_of
@@ -72,6 +72,9 @@ class RepoVerdict:
     unchecked: list[Unchecked] = field(default_factory=list)
     known_failures: list[str] = field(default_factory=list)
     """The tests that fail in the control too."""
+    broken_uses: list[BrokenUse] = field(default_factory=list)
+    compared_with: dict[str, str | None] = field(default_factory=dict)
+    """The repos on the other side of a contract. One outside the session has the commit at which it was searched."""
     error: str | None = None
     """What the failing step said first."""
     notes: list[str] = field(default_factory=list)

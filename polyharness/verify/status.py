@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Literal
 
 from polyharness.base.files import remove_tree
-from polyharness.base.home import Cached
+from polyharness.base.home import Cached, Home
 from polyharness.git import Git, GitError
 from polyharness.linking.setup_state import read_state
+from polyharness.repos.catalogue import by_name, load_members
+from polyharness.session.events.verification import Verified
 from polyharness.session.local import LocalSession
 from polyharness.session.pull_requests import deliveries, recorded_pulls
 from polyharness.session.state import Session
@@ -71,20 +73,20 @@ def link_statuses(checkouts: Mapping[str, Path]) -> dict[str, list[LinkStatus]]:
 
 
 def verdict_statuses(
-    session: Session, checkouts: Mapping[str, Path], trees: Mapping[str, str] | None = None
+    home: Home, session: Session, checkouts: Mapping[str, Path], trees: Mapping[str, str] | None = None
 ) -> dict[str, VerdictStatus]:
     """The latest verdict on each of the session's repos that has one."""
     verdicts = {name: event for name, event in latest_verdicts(session).items() if name in session.repos}
     trees = working_trees(checkouts) if verdicts and trees is None else trees
     trees = {name: with_submodule_edits(checkouts[name], tree) for name, tree in (trees or {}).items() if verdicts}
-    stale = stale_verdicts(session, checkouts, trees)
+    stale = stale_verdicts(home, session, checkouts, trees)
     return {
         name: VerdictStatus(one.verdict, one.reason, one.owners, one.breaks_base, name not in stale if trees else None)
         for name, one in verdicts.items()
     }
 
 
-def stale_verdicts(session: Session, checkouts: Mapping[str, Path], trees: Mapping[str, str]) -> set[str]:
+def stale_verdicts(home: Home, session: Session, checkouts: Mapping[str, Path], trees: Mapping[str, str]) -> set[str]:
     """The repos to test again. A landing moves their neighbours on, but a merged repo has nothing left to test."""
     merged, pulls = {one.repo for one in deliveries(session) if one.merge_sha}, recorded_pulls(session)
 
@@ -94,8 +96,18 @@ def stale_verdicts(session: Session, checkouts: Mapping[str, Path], trees: Mappi
             return tree in (None, pulls[name].tree) or tree == Git(checkouts[name]).tree_of(base)
         return False
 
-    outdated = (name for name, verdict in latest_verdicts(session).items() if not holds_for(verdict, trees))
+    outdated = (
+        name
+        for name, verdict in latest_verdicts(session).items()
+        if not holds_for(verdict, trees) or _caller_has_moved(home, verdict)
+    )
     return {name for name in outdated if not (name in merged and has_nothing_newer(name))}
+
+
+def _caller_has_moved(home: Home, verdict: Verified) -> bool:
+    """One outside the session, which the index has since read at another commit."""
+    members = by_name(load_members(home) or ()) if verdict.outside_callers else {}
+    return any(name in members and members[name].sha != sha for name, sha in verdict.outside_callers.items())
 
 
 def experiments_folder(local: LocalSession) -> Path:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from polyharness.base.text import quoted
+from polyharness.base.text import listed, quoted
 from polyharness.runner.logs import log_tail
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
@@ -40,7 +40,7 @@ def tasks_from(local: LocalSession, session: Session, verification: Verification
     tasks: list[Task] = []
     for owner, found in due or owed:
         earlier = sum(task.repo == owner for task in tasks)
-        parts = [_request(owner, found), _failing_tests(found)]
+        parts = [_request(owner, found), _broken_uses(found), _failing_tests(found)]
         if earlier < _FAILURES_IN_FULL:
             parts.append(_log(found))
         if not earlier:
@@ -64,9 +64,10 @@ def prompt_for(session: Session, tasks: Sequence[Task]) -> str:
 
 def _request(owner: str, found: RepoVerdict) -> str:
     if found.verdict == "upstream_break":
+        users = listed(sorted({use.repo for use in found.broken_uses if use.provider == owner}) or [found.repo])
         return (
-            f"The change in your repo, {owner}, breaks its consumer {found.repo}, and was not meant to be breaking. "
-            f"Keep what it is for, and make it compatible again with {found.repo} as that was when the session began. "
+            f"The change in your repo, {owner}, breaks its consumer {users}, and was not meant to be breaking. "
+            f"Keep what it is for, and make it compatible again with {users} as that was when the session began. "
             "If that cannot be done, say why."
         )
     if found.verdict == "needs_adapting" and (services := [one for one in found.causes if one in found.ran_with]):
@@ -79,10 +80,21 @@ def _request(owner: str, found: RepoVerdict) -> str:
             f"The change in {', '.join(found.causes)} is breaking on purpose. Adapt your repo, {owner}, to it. "
             "Leave the version range alone: it moves when the change lands."
         )
+    if found.broken_uses and not found.new_failures:
+        return f"The change in your repo, {owner}, calls what is not served. Correct the call, or say what is missing."
     return f"These tests fail because of the change in your repo, {owner}. Without that change they do not."
 
 
+def _broken_uses(found: RepoVerdict) -> str:
+    lines = quoted("\n".join(map(str, found.broken_uses[:_TESTS_NAMED])))
+    return (
+        lines and f"These lines need what is not there. The tool `affected` lists them all, as they are now.\n{lines}"
+    )
+
+
 def _failing_tests(found: RepoVerdict) -> str:
+    if not found.experiments or (found.broken_uses and not found.new_failures):
+        return ""
     more = [f"and {len(found.new_failures) - _TESTS_NAMED} more"] if len(found.new_failures) > _TESTS_NAMED else []
     tests = quoted("\n".join([*found.new_failures[:_TESTS_NAMED], *more]))
     named = f"The new failures in {found.repo} follow. Any others in the log are not yours to fix.\n{tests}\n"
@@ -90,7 +102,7 @@ def _failing_tests(found: RepoVerdict) -> str:
 
 
 def _log(found: RepoVerdict) -> str:
-    log = found.experiments[0].log
+    log = found.experiments[0].log if _failing_tests(found) else None
     services = sorted(log.parent.glob(f"{log.stem}.*.log")) if log else []
     lengths = {log: _LOG_LINES, **dict.fromkeys(services[:_FAILURES_IN_FULL], _LOG_LINES // 6)} if log else {}
     return "\n\n".join(

@@ -9,7 +9,7 @@ from polyharness_graph import Graph, MemoryTree
 def graph_of(**repos):
     """A file is bytes, text that is dedented, or a dict that is written as JSON."""
     return Graph.of(
-        {name: MemoryTree({path: _content(f) for path, f in files.items()}) for name, files in repos.items()}
+        {name: MemoryTree({path: content(f) for path, f in files.items()}) for name, files in repos.items()}
     )
 
 
@@ -28,7 +28,7 @@ def faults(graph):
     return [(problem.path, problem.line, problem.reason) for problem in graph.problems]
 
 
-def _content(file):
+def content(file):
     if isinstance(file, dict):
         return json.dumps(file, indent=2)
     return file if isinstance(file, bytes) else dedent(file).lstrip("\n")

@@ -73,7 +73,7 @@ def test_a_verdict_is_recorded_for_its_trees_and_no_others(pair):
     assert pair.judge("app", arguments=["-k", "runs"]).verdict == "pass"
     session = pair.local.state()
     assert verdict_for(session, "app", {"lib": working_tree(pair.path("lib"))}) is None
-    assert verdict_statuses(session, pair.local.checkouts(session))["app"].current is False
+    assert verdict_statuses(pair.local.home, session, pair.local.checkouts(session))["app"].current is False
 
 
 def test_the_command_shows_its_evidence_and_each_experiment_can_be_reproduced(pair, machine):

@@ -15,6 +15,8 @@ class Definition:
     reader: str
     """Its module, by name. A question to the graph needs only the rules, and does not wait for the readers to load."""
     linker: str | None = None
+    exports: str | None = None
+    """The module, by name, that reads the names which its packages export and its sources import."""
     aliases: tuple[str, ...] = ()
     """What else people call it."""
     dialects: Mapping[str, Rules] = field(default_factory=dict)

@@ -34,7 +34,7 @@ def show_verdicts(repos: list[RepoVerdict]) -> None:
         is_settled = repo.verdict == "pass" and not repo.owners and repo.breaks_base is not None
         if not is_settled or any(one.path for one in repo.experiments):
             _show_details(repo)
-        elif repo.known_failures or repo.notes:
+        elif repo.known_failures or repo.notes or repo.unchecked:
             _show_summary(repo)
             say()
     table(["repo", "verdict", "who fixes it", "linked to", "steps"], map(_row, repos))
@@ -89,6 +89,7 @@ def _show_summary(repo: RepoVerdict) -> None:
     say((f"{repo.repo}: ", "bold"), _verdict(repo))
     say("  ", repo.reason)
     _show_some(("✗", "red"), repo.new_failures)
+    _show_some(("✗", "red"), list(map(str, repo.broken_uses)))
     _show_some(("known", "yellow"), repo.known_failures)
     _show_some(("not run", "yellow"), [f"{one.path}: {one.reason}" for one in repo.unchecked])
     if repo.error and "\n" not in repo.error:  # The end of a service's log is shown as a log.

@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
+from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
 from polyharness.cli import terminal
 from polyharness.cli.graph.affected_text import place, show_affected
-from polyharness.cli.options import AsJson
+from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import Piece, emit, say, table
 from polyharness.repos import questions
 from polyharness_graph.model import Edge
@@ -18,14 +19,26 @@ commands = typer.Typer()
 @commands.command()
 def affected(
     query: Annotated[
-        str,
+        str | None,
         typer.Argument(metavar="PKG[@VERSION]", help="A package with a version or a range, a purl, a repo, or an API."),
-    ],
+    ] = None,
+    session: SessionRef = None,
     ecosystem: Annotated[str | None, typer.Option(help="Look only in this one: npm, pypi, go, cargo, maven...")] = None,
     direct: Annotated[bool, typer.Option("--direct", help="Only the repos that ask for it themselves.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show who admits a version, who needs a bump, and who is reached through them."""
+    """Show who admits a version, who needs a bump, and who is reached through them.
+
+    For a session, show the lines, in any indexed repo, that use what it removes or breaks.
+    """
+    if query is None and not (ecosystem or direct):
+        from polyharness.cli.graph.session_affected import affected_by_session
+
+        affected_by_session(session, as_json)
+        return
+    if query is None or session is not None:
+        hint = "Run `poly affected PKG`, with any of those options, or `poly affected -s SESSION`."
+        raise UsageError("A session is asked about by itself, with no package, --ecosystem or --direct.", hint=hint)
     with terminal.progress():
         answer = questions.affected(Home.from_environment(), query, ecosystem=ecosystem, direct=direct)
     emit(answer, as_json, show_affected)

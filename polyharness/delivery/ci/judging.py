@@ -1,6 +1,6 @@
 """From facts to results. Nothing here reads or writes anything."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from polyharness.base.errors import PolyError
@@ -43,6 +43,8 @@ class CheckJudge:
     order: LandingOrder
     readings: Mapping[str, PullFacts]
     evidence: Mapping[str, Evidence]
+    at_stake: Collection[str] = ()
+    """The repos that need a verdict whatever their checks say."""
 
     def vector(self) -> Vector:
         return vector_of(self._result(name) for name in self.order.repos if self._counts(name))
@@ -105,7 +107,8 @@ class CheckJudge:
         running = [check.name for check in checks if check.state == "pending" and not check.needs_person]
         if failed and ((red := self._explained(name, failed)).state == "failed" or not running):
             return red
-        verified = self._verified(name, otherwise="pending") if self._unlanded_upstreams(name) else _Finding("passed")
+        needs_verdict = name in self.at_stake or self._unlanded_upstreams(name)
+        verified = self._verified(name, otherwise="pending") if needs_verdict else _Finding("passed")
         if verified.state == "failed":
             return verified
         if running:

@@ -7,6 +7,7 @@ from typing import Self
 
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
+from polyharness.contracts.stakes import contracts_at_stake
 from polyharness.delivery.ci.judging import CheckJudge, Evidence
 from polyharness.delivery.ci.reading import PullFacts, read_repo, with_rules
 from polyharness.delivery.ci.rules import RuleCheck
@@ -83,10 +84,11 @@ class PullStatus:
     @cached_property
     def judge(self) -> CheckJudge:
         evidence = evidence_for(self.session, self.work, self.readings)
-        left_out = self.policy.unordered
-        return CheckJudge(
-            self._order().over([name for name in self.work if name not in left_out]), self.readings, evidence
-        )
+        checkouts = {name: work.checkout for name, work in self.work.items() if work.checkout}
+        at_stake, outdated = contracts_at_stake(self.local.home, self.session, checkouts)
+        evidence = {name: one for name, one in evidence.items() if name not in outdated}
+        order = self._order().over([name for name in self.work if name not in self.policy.unordered])
+        return CheckJudge(order, self.readings, evidence, at_stake)
 
     @cached_property
     def vector(self) -> Vector:

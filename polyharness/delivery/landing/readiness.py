@@ -152,14 +152,16 @@ class Readiness:
 
     def unverified(self) -> list[str]:
         """Those that need a verdict and have none for their trees as they are now."""
+        judge = self.pull_status.judge
         return [
             name
             for name in self._results
-            if not (self.is_merged(name) or name in self.options.accept or name in self.pull_status.judge.evidence)
+            if not (self.is_merged(name) or name in self.options.accept or name in judge.evidence)
             and (
                 self.pull_status.work[name].is_plain
                 or self.unlanded_upstreams(name)
                 or name in self.route.callers(name)
+                or name in judge.at_stake
             )
         ]
 

@@ -87,11 +87,20 @@ class Wording:
         """It names no upstream, and no test or file that the reader could not see in this repo."""
         verdicts = (one for one in reversed(self.session.every(Verified)) if one.repo == self.reader.name)
         found = next((one for one in verdicts if one.trees.get(one.repo) == tree), None)
-        if found is None or not found.steps:
+        if found is None or not (found.steps or found.broken_uses):
             return ""
         lines = [str(step) for step in found.steps[:_MOST_STEPS]]
         lines += [f"Known failure: {test}" for test in found.known_failures[:_MOST_STEPS]]
-        lines += [f"Not run: {one.path} ({one.reason})" for one in found.unchecked[:_MOST_STEPS]]
+        # Only a private repo may show the files of one outside the session, whose visibility is not known.
+        unseen = self.hidden | set(found.outside_callers if self.reader.visibility != "private" else ())
+        uses = [use for use in found.broken_uses if use.repo not in unseen]
+        unchecked = [one for one in found.unchecked if one.path.partition(":")[0] not in unseen]
+        lines += [f"Broken: {use}" for use in uses[:_MOST_STEPS]]
+        if hidden := len(found.broken_uses) - len(uses):
+            lines.append(f"Broken: {plural(hidden, 'line')} in other repos")
+        lines += [f"Not run: {one.path} ({one.reason})" for one in unchecked[:_MOST_STEPS]]
+        if hidden := len(found.unchecked) - len(unchecked):
+            lines.append(f"Not run: {plural(hidden, 'use')} in other repos")
         heading = f"### `poly verify`: {self._phrase(found.verdict, 30)}"
         return "\n".join([heading, *(f"- {self._phrase(line, 200)}" for line in lines)])
 

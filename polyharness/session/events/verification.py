@@ -68,6 +68,20 @@ class MixedPair:
         return f"neither {self.provider} nor {self.consumer} {can} without the other{how}"
 
 
+@dataclass(frozen=True)
+class BrokenUse:
+    """A line that needs something which a provider's head does not have."""
+
+    repo: str
+    file: Text
+    line: int
+    provider: str
+    what: Text
+
+    def __str__(self) -> str:
+        return f"{self.repo}: {self.file}:{self.line}: {self.what}"
+
+
 class Verified(Event):
     kind: Literal["verified"] = "verified"
     repo: str
@@ -86,6 +100,10 @@ class Verified(Event):
     """The session's other repos at the time."""
     steps: list[StepResult] = Field(default_factory=list)
     """Of the candidate."""
+    broken_uses: list[BrokenUse] = Field(default_factory=list)
+    """The first hundred."""
+    outside_callers: dict[str, Sha] = Field(default_factory=dict)
+    """The repos outside the session whose lines it names, each with the commit at which it was searched."""
     unchecked: list[Unchecked] = Field(default_factory=list)
     known_failures: list[Text] = Field(default_factory=list)
     """Of both lists too, the first hundred."""

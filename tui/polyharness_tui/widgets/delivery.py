@@ -142,6 +142,7 @@ def _tests(row: DeliveryRow) -> Iterator[Piece]:
     if verdict.breaks_base:
         yield "Its released version breaks with the upstream's change: mend that, or declare it breaking.", "yellow"
     yield from (styled("  ", (name, "red")) for name in verdict.new_failures[:20])
+    yield from (styled("  ", (str(use), "red")) for use in verdict.broken_uses[:20])
     yield from (styled("  ", (str(step), "" if step.passed else "yellow")) for step in verdict.steps)
     yield from (styled(("  deploy ", "cyan"), str(pair)) for pair in verdict.pairs)
     yield from (styled(("  known ", "yellow"), name) for name in verdict.known_failures[:20])

@@ -8,6 +8,7 @@ PYTHON = Definition(
     PythonRules(),
     ("pyproject.toml", "setup.py", "requirements.txt"),
     f"{__name__}.reader",
+    exports=f"{__name__}.exports",
     aliases=("python", "pip"),
     dialects={"poetry": PoetryRules()},
 )

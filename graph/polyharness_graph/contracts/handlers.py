@@ -1,0 +1,167 @@
+"""Whether a change edits the code that answers a call: its handler, and what the handler itself names."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from ast_grep_py import SgNode
+
+from polyharness_graph.apis.findings import Api
+from polyharness_graph.contracts.operations import missing_from, segments, signature
+from polyharness_graph.contracts.outline import SOURCES, Definition, Outline, lines_of, outline_of
+from polyharness_graph.contracts.revision import Revision
+
+# Where `resources :orders` stands for several routes, each is served by the action of this name.
+_ACTIONS = {"GET": "index", "POST": "create", "GET {}": "show", "PUT {}": "update", "PATCH {}": "update"}
+_ACTIONS |= {"DELETE {}": "destroy"}
+_ONE_NAMESPACE_PER_FOLDER = (".go", ".java", ".kt", ".cs")
+
+
+class _Code(NamedTuple):
+    file: str
+    name: str
+    node: SgNode
+    outline: Outline
+    is_whole: bool = True
+    """A type that a handler only names counts without its methods."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{lines_of(self.node).start}"
+
+    def tokens(self, *, renamed_at: int | None = None) -> list[str]:
+        """For a route that is renamed, less the strings on its line and the name of its function."""
+        tokens = list(self.outline.tokens(self.node, methods=self.is_whole))
+        if renamed_at is None:
+            return [token for _, token in tokens]
+        own = [one.name for one in self.outline.definitions if lines_of(one.node)[-1] == lines_of(self.node)[-1]]
+        path = next((pair for pair in tokens if pair[0] == renamed_at and pair[1].endswith(('"', "`"))), None)
+        return [pair[1] for pair in tokens if pair is not path and pair[1] not in own]
+
+
+class _Finder:
+    """Follows names without types: within a file, and into the files that it names."""
+
+    def __init__(self, revision: Revision) -> None:
+        self._revision = revision
+
+    def code_of(self, api: Api, methods: frozenset[str]) -> list[_Code]:
+        """The handler comes first. Empty if it cannot be found."""
+        if api.protocol in ("grpc", "graphql"):
+            handlers = list(self._named_like(api, methods or frozenset([api.name.rpartition(".")[2]])))
+        else:
+            handlers = list(self._registered(api))
+        named = [code for one in handlers for code in self._definitions(one.file, one.outline.words(one.node))]
+        return handlers + [code for code in named if not any(_holds(one, code) for one in handlers)]
+
+    def _registered(self, api: Api) -> Iterator[_Code]:
+        if not (outline := self._outline(api.file)):
+            return
+        around = outline.function_at(api.line) if api.protocol == "queue" else None
+        if not (node := around or outline.statement_at(api.line)):
+            return
+        yield _Code(api.file, "", node, outline)
+        if outline.has_function(node):
+            return
+        words = outline.words(node)
+        if any(word.lower().endswith(("resource", "resources")) for word in words):
+            words.add(_ACTIONS.get(api.name.split()[0] + " {}" * (segments(api.name)[-1:] == ["{}"]), ""))
+        found = list(self._definitions(api.file, words))
+        for code in found:
+            # A class serves the route as a whole, unless the route names one of its methods.
+            yield code._replace(
+                is_whole=code.is_whole or not any(_holds(code, other) for other in found if other != code)
+            )
+
+    def _named_like(self, api: Api, names: frozenset[str]) -> Iterator[_Code]:
+        wanted = {f"{prefix}{_plain(name)}" for name in names for prefix in ("", "resolve")}
+        for path in self._revision.product_files(SOURCES, api.project):
+            text = _plain(self._revision.text(path))
+            if any(name in text for name in wanted) and not self._revision.is_generated(path):
+                yield from (code for one, code in self._all_in(path) if not one.is_type and _plain(one.name) in wanted)
+
+    def _definitions(self, file: str, words: set[str]) -> Iterator[_Code]:
+        own = [code for one, code in self._all_in(file) if one.name in words]
+        yield from own
+        words = words - {code.name for code in own}
+        mentioned = set(map(_plain, re.findall(r"[\w-]+", self._revision.text(file))))
+        folder = posixpath.dirname(file) if file.endswith(_ONE_NAMESPACE_PER_FOLDER) else None
+        for path, names in self._sources.items():
+            is_in_reach = posixpath.dirname(path) == folder or not mentioned.isdisjoint(names)
+            if path != file and is_in_reach and any(word in self._revision.text(path) for word in words):
+                yield from (code for one, code in self._all_in(path) if one.name in words)
+
+    def _all_in(self, path: str) -> Iterator[tuple[Definition, _Code]]:
+        if outline := self._outline(path):
+            for one in outline.definitions:
+                yield one, _Code(path, one.name, one.node, outline, not one.is_type)
+
+    def _outline(self, path: str) -> Outline | None:
+        return outline_of(path, self._revision.text(path))
+
+    @cached_property
+    def _sources(self) -> dict[str, set[str]]:
+        """Each file, with the words by which another would name it."""
+        found = {}
+        for path in self._revision.product_files(SOURCES):
+            folder, name = posixpath.split(path)
+            stem = name.partition(".")[0]
+            is_known_by_folder = stem in ("index", "__init__", "mod") or path.endswith(".go")
+            names = (posixpath.basename(folder) if is_known_by_folder else stem, stem.removesuffix("_controller"))
+            found[path] = set(map(_plain, names))
+        return found
+
+
+class Handlers:
+    def __init__(self, old: Revision, new: Revision) -> None:
+        self._old, self._new = old, new
+        self._before, self._after = _Finder(old), _Finder(new)
+        changed = old.differences(new)
+        self._changed = changed.intersection([*old.product_files(SOURCES), *new.product_files(SOURCES)])
+        self._known: dict[tuple[str, frozenset[str]], str | None] = {}
+
+    def edit(self, name: str, methods: frozenset[str] = frozenset()) -> str | None:
+        """What has changed behind an API of the new revision. Of a gRPC service, only `methods` count."""
+        if (name, methods) not in self._known:
+            edits = (self._edit(api, methods) for api in self._new.offers if api.name == name and self._changed)
+            self._known[name, methods] = next(filter(None, edits), None)
+        return self._known[name, methods]
+
+    def _edit(self, api: Api, methods: frozenset[str]) -> str | None:
+        if api.role != "serves" and api.protocol in ("http", "queue"):
+            return None
+        same = [one for one in self._old.offers if (signature(one.name), one.role) == (signature(api.name), api.role)]
+        lost = [one for one in missing_from(self._old, self._new) if one[:2] == api[:2] and one.project == api.project]
+        if not (earlier := same or lost):
+            return None  # It is new, so nothing that worked can break.
+        if not (after := self._after.code_of(api, methods)):
+            is_suspect = api.file in self._changed and api.protocol in ("http", "queue")
+            return f"{api.file}, which serves it, was edited" if is_suspect else None
+        edits = [self._difference(one, api, after, methods, is_renamed=not same) for one in earlier]
+        return None if None in edits else edits[0]
+
+    def _difference(
+        self, old: Api, new: Api, after: list[_Code], methods: frozenset[str], *, is_renamed: bool
+    ) -> str | None:
+        def tokens(code: _Code, api: Api) -> list[str]:
+            return code.tokens(renamed_at=api.line if is_renamed and not code.name else None)
+
+        before = self._before.code_of(old, methods)
+        known = [tokens(code, old) for code in before if code.file in self._changed]
+        for code in (code for code in after if code.file in self._changed):
+            is_namesake = not code.name or any(one.name == code.name for one in before)
+            if is_namesake and tokens(code, new) not in known:
+                what = "the code that publishes it" if new.protocol == "queue" else "its handler"
+                return f"{what} was edited, {f'in {code.name} ' if code.name else ''}at {code.place}"
+        return None
+
+
+def _holds(outer: _Code, inner: _Code) -> bool:
+    lines = lines_of(outer.node)
+    return outer.file == inner.file and lines_of(inner.node).start in lines and lines_of(inner.node)[-1] in lines
+
+
+def _plain(text: str) -> str:
+    return text.replace("_", "").replace("-", "").lower()

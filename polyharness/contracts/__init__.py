@@ -1,0 +1,1 @@
+"""What a session takes away from its repos' contracts, and who still uses that."""

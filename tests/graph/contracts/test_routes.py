@@ -1,0 +1,192 @@
+import pytest
+
+from polyharness_graph.contracts.outline import lines_of, outline_of
+from tests.graph.contracts.changes import change, concerns, contracts, unknown, uses
+
+APP = """\
+from fastapi import FastAPI
+from pricing import price_of
+
+app = FastAPI()
+
+class Order(BaseModel):
+    total: int
+
+@app.get("/orders/{id}", response_model=Order)
+def read_order(id):
+    return {"total": price_of(id)}
+
+@app.get("/invoices")
+def invoices():
+    return []
+"""
+PRICING = "def price_of(id):\n    return rate() * 2\n\ndef rate():\n    return 1\n"
+CALL = "export const order = (id) => fetch(`${ORDERS_URL}/orders/${id}`)\n"
+REPOS = {"orders": {"app.py": APP, "pricing.py": PRICING}, "web": {"api.js": CALL}}
+RENAMED = {"app.py": APP.replace("/orders/", "/purchases/")}
+ADAPTED = {"api.js": CALL.replace("/orders/", "/purchases/")}
+
+
+def edited(old, new):
+    assert old in APP
+    return change(REPOS, orders={"app.py": APP.replace(old, new)})
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("/orders/", "/purchases/"), ("/orders/", "/v2/orders/"), ('get("/orders', 'post("/orders')]
+)
+def test_a_lost_route_names_the_line_that_calls_it(old, new):
+    assert uses(edited(old, new)) == {"GET /orders/{id} is gone": ["api.js:1"]}
+
+
+def test_a_route_is_the_same_whatever_its_parameter_is_called_and_wherever_it_stands():
+    assert uses(edited("{id}", "{number}")) == {}
+    moved = change(REPOS, orders={"app.py": None, "main.py": APP})
+    assert (uses(moved), concerns(moved)) == ({}, {})
+
+
+@pytest.mark.parametrize("path", ["/purchases/", "/v2/orders/"])
+def test_a_caller_that_has_adapted_no_longer_counts(path):
+    edits = {"orders": {"app.py": APP.replace("/orders/", path)}, "web": {"api.js": CALL.replace("/orders/", path)}}
+    impact = contracts(REPOS, edits).impact()
+    assert (uses(impact.repos[0]), concerns(impact.repos[0])) == ({"GET /orders/{id} is gone": []}, {})
+    assert impact.unserved == []
+
+
+def test_a_handler_that_is_edited_as_its_route_is_renamed_is_still_an_edited_handler():
+    found = change(REPOS, orders={"app.py": RENAMED["app.py"].replace('"total"', '"sum"')}, web=ADAPTED)
+    assert list(concerns(found)) == ["GET /purchases/{id}"]
+
+
+def test_an_indexed_caller_is_found_and_one_that_fits_two_services_is_in_doubt():
+    impact = contracts({"orders": REPOS["orders"]}, {"orders": RENAMED}, {"web": REPOS["web"]}).impact()
+    assert uses(impact.repos[0]) == {"GET /orders/{id} is gone": ["api.js:1"]}
+
+    others = {"web": {"api.js": "fetch('/invoices')"}, "billing": REPOS["orders"]}
+    edit = {"app.py": APP.replace("/invoices", "/bills")}
+    (loss,) = contracts({"orders": REPOS["orders"]}, {"orders": edit}, others).impact().repos[0].losses
+    assert [use.is_unlikely for use in loss.uses] == [True]
+
+
+def test_a_document_that_lags_behind_does_not_keep_a_route():
+    document = {"openapi": "3.0.0", "info": {"title": "orders"}, "paths": {"/orders/{id}": {"get": {}}}}
+    repos = REPOS | {"orders": REPOS["orders"] | {"openapi.json": document}}
+    assert uses(change(repos, orders=RENAMED)) == {"GET /orders/{id} is gone": ["api.js:1"]}
+
+
+def test_a_route_that_only_moves_out_of_the_readers_sight_is_unknown_and_not_lost():
+    hidden = (
+        APP.replace('@app.get("/orders/{id}", response_model=Order)\n', "") + 'TABLE = [("/orders/{id}", read_order)]\n'
+    )
+    found = change(REPOS, orders={"app.py": hidden})
+    assert uses(found) == {"GET /orders/{id} is gone": ["api.js:1?"]}
+    assert "app.py:15 still names it" in unknown(found)
+
+
+def test_a_path_that_goes_through_a_wrapper_is_a_doubtful_use():
+    repos = REPOS | {"web": {"api.js": CALL, "bills.js": "export const all = () => ask(verb, '/invoices')\n"}}
+    found = change(repos, orders={"app.py": APP.replace("/invoices", "/bills")})
+    assert uses(found) == {"GET /invoices is gone": ["bills.js:1?"]}
+
+
+@pytest.mark.parametrize(
+    ("edit", "where"),
+    [
+        ({"app.py": APP.replace('{"total"', '{"sum"')}, "at app.py:9"),
+        ({"app.py": APP.replace("total: int", "sum: int")}, "in Order at app.py:6"),
+        ({"pricing.py": PRICING.replace("* 2", "* 3")}, "in price_of at pricing.py:1"),
+        ({"app.py": APP.replace("return []", "return [1]")}, None),
+        (
+            {
+                "app.py": APP.replace("(id):\n", '(id):\n    """One order."""\n    # Cached.\n').replace(
+                    '"total"', "'total'"
+                )
+            },
+            None,
+        ),
+        ({"pricing.py": PRICING.replace("return 1", "return 2")}, None),
+    ],
+)
+def test_a_handler_is_its_function_and_what_that_names(edit, where):
+    (call,) = change(REPOS, orders=edit).calls
+    assert call.concern == (where and f"its handler was edited, {where}")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "index.js": "const express = require('express')\nconst views = require('./views')\nconst app = express()\n"
+            "app.get('/orders/:id', views.one)\napp.get('/invoices', views.bills)\n",
+            "views.js": "exports.one = (_, res) => res.json('MINE')\nexports.bills = (_, res) => res.json('OTHER')\n",
+        },
+        {
+            "index.ts": "import express from 'express'\nconst app = express()\n"
+            "app.get('/orders/:id', (req, res) => {\n  res.json('MINE')\n})\n"
+            "app.get('/invoices', (req, res) => res.json('OTHER'))\n"
+        },
+        {
+            "main.go": 'package main\nimport "net/http"\nfunc main() {\n\thttp.HandleFunc("GET /orders/{id}", one)\n'
+            '\thttp.HandleFunc("GET /invoices", bills)\n}\n',
+            "views.go": 'package main\nfunc one() { send("MINE") }\nfunc bills() { send("OTHER") }\n',
+        },
+    ],
+)
+def test_only_the_called_handler_counts_in_each_style_of_server(files):
+    def after(word):
+        edit = {path: text.replace(word, "NEW") for path, text in files.items()}
+        (call,) = change(REPOS | {"orders": files}, orders=edit).calls
+        return call.concern is not None
+
+    assert (after("MINE"), after("OTHER")) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "lines"),
+    [
+        ("A.java", 'class A {\n @GetMapping("/a")\n int a() {\n  return 1; }\n int b() {}\n}', [2, 3, 4]),
+        ("A.cs", 'class A {\n [HttpGet("a")]\n int One() {\n  return 1; }\n int B() {}\n}', [2, 3, 4]),
+        ("A.kt", 'class A {\n @GetMapping("/a")\n fun a(): Int {\n  return 1 }\n fun b() {}\n}', [2, 3, 4]),
+        ("a.ts", "class A {\n @Get('a')\n a() {\n  return 1 }\n b() {}\n}", [3, 4]),
+        ("a.rs", 'fn b() {}\n#[get("/a")]\nfn a() {\n 1 }\n', [3, 4]),
+        ("a.py", 'urlpatterns = [\n path("a", a),\n path("b", b),\n]', [2]),
+        ("a.rb", "routes.draw do\n get 'a', to: 'x#a'\n get 'b', to: 'x#b'\nend", [2]),
+        ("a.php", "<?php\nRoute::get('a', [A::class, 'a']);\nRoute::get('b', 'b');", [2]),
+    ],
+)
+def test_the_statement_of_a_route_is_found_in_each_language(path, text, lines):
+    outline = outline_of(path, text)
+    assert list(lines_of(outline.statement_at(2))) == lines
+    assert bool(outline.definitions) == (len(lines) > 1)
+
+
+@pytest.mark.parametrize(
+    ("before", "added", "expected"),
+    [
+        (CALL, "fetch(`${ORDERS_URL}/refunds`)", [("GET /refunds", "orders", False)]),
+        ("", "fetch(`${ORDERS_URL}/refunds`)", [("GET /refunds", "orders", False)]),
+        ("fetch('/invoices')\n", "fetch('/refunds')", [("GET /refunds", "orders", False)]),
+        (CALL, "fetch(`${ORDERS_URL}/v2/invoices`)", [("GET /v2/invoices", "orders", True)]),
+        (CALL, "fetch(`${ORDERS_URL}/invoices`, {method: 'POST'})", [("POST /invoices", "orders", True)]),
+        (CALL, "fetch(`${ORDERS_URL}/invoices`)", []),
+        (CALL, "fetch('https://maps.elsewhere.org/tiles')", []),
+    ],
+)
+def test_a_new_call_that_its_provider_does_not_serve_is_named(before, added, expected):
+    impact = contracts(REPOS | {"web": {"api.js": before}}, {"web": {"api.js": before + added}}).impact()
+    assert [(one.name, one.provider, bool(one.doubt)) for one in impact.unserved] == expected
+
+
+@pytest.mark.parametrize(
+    ("edits", "expected"),
+    [
+        ({"orders": RENAMED, "web": ADAPTED}, (["GET /orders/{id}"], ["GET /purchases/{id}"])),
+        ({"orders": {"app.py": APP + RENAMED["app.py"]}, "web": ADAPTED}, ([], ["GET /purchases/{id}"])),
+        ({"orders": RENAMED, "web": {"api.js": ""}}, (["GET /orders/{id}"], [])),
+        ({"orders": {"README.md": "Orders"}}, ([], [])),
+    ],
+)
+def test_skews_say_which_side_cannot_go_first(edits, expected):
+    (skew,) = contracts(REPOS, edits).skews()
+    assert (skew.provider, skew.caller) == ("orders", "web")
+    assert tuple([loss.name for loss in side] for side in (skew.base_uses_lost, skew.head_uses_new)) == expected
