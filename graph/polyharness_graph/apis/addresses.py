@@ -24,6 +24,7 @@ _VARIABLE = re.compile(r"_(?:HOST|HOSTNAME|ADDR|ADDRESS|URL|URI|ENDPOINT)\b")
 _PORT = re.compile(
     r"""(?i)(?:listen\w*|\.run|\.start|\bport\b[^\n=:]{0,20}(?:=|:|\|\||\?\?|,))[^\n\d]{0,40}?\b(\d{4,5})\b"""
 )
+_KIOTA = re.compile(r"""\{\+baseurl\}(/(?:[^"'{]|\{\w[^}]*\})*)""")
 _ASPIRE = re.compile(r'\.Add(?:Project<(?:\w+\.)*(\w+)>\(\s*"([\w-]+)"|\w+App\(\s*"([\w-]+)",\s*"([^"]+)")')
 
 
@@ -38,6 +39,8 @@ def read(text: str) -> Iterator[Mention]:
     for match, line in in_code(_VARIABLE, text):
         if name := re.search(r"\b[A-Z][A-Z\d_]*$", text[max(match.start() - 80, 0) : match.end()]):
             yield from _address(reference(name[0]), text, match.start(), line)
+    for match, line in in_code(_KIOTA, text):
+        yield Mention("calls", "http", f"ANY {match[1]}", line, client=("",))
     if ".listen(" in text or "ListenAndServe(" in text or ".run(" in text or ".Run(" in text or "Listen(" in text:
         yield from (Mention("names", "service", f":{match[1]}", line) for match, line in in_code(_PORT, text))
     for match, line in in_code(_ASPIRE, text) if "DistributedApplication" in text else ():

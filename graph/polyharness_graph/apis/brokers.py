@@ -18,6 +18,11 @@ class Subscribe(Idiom):
 
 
 @dataclass(frozen=True)
+class Ask(Idiom):
+    """Sends a request over a broker and waits for the reply. That is a call, so the sender is the one who depends."""
+
+
+@dataclass(frozen=True)
 class Bind(Idiom):
     """The queue gets what is published to the exchange under the key in `at`."""
 
@@ -42,6 +47,7 @@ BROKER = (
 )
 _AMQP = "amqp|rabbit|pika|bunny|channel|lapin"
 _TOPIC = "topic topics topicname topicarn subject queue queuename queueurl channel destination stream"
+_NEST = "client(?:proxy|kafka|rmq|nats)"
 _THIRD = r"^[^,]*,[^,]*,"
 
 CALLS: Table[Idiom] = Table(
@@ -103,16 +109,20 @@ CALLS: Table[Idiom] = Table(
     # Buses that go by type: MassTransit, NServiceBus, Rebus, EasyNetQ, Axon, Eventuate and home-made ones
     SubscribeType("(?:add)?(?:subscription|subscribe)(?:event|command|to\\w*)?|respond|connectconsumer",
                   languages="csharp", shape=r"^\w+<"),
+    SubscribeType("toobject|deserialize(?:object)?", languages="csharp", shape=r"^\w+<",
+                  sign=r"class \w+[^{]*(?:messagehandler|consumer|subscriber|listener)"),
     SubscribeType("onevent|onmessage|subscribe", languages=JVM, shape=r"^\w+\(\w+(?:\.|::)class"),
     PublishType(r"publish\w*|(?:add|save)\w*(?:integration|outbox)\w*", languages="csharp", unless="mediat",
                 shape=r'^[^(]*\((?!\s*["$])'),
     PublishType("send|schedule\\w*", languages="csharp", on="bus|endpoint|broker|session|context", unless="mediat"),
-    # NestJS
-    Publish("emit|send", languages=SCRIPT, sign=r"client(?:proxy|kafka|rmq|nats)",
-            unless=r"\bres\b|response|emitter|socket"),
+    # NestJS, and requests over NATS
+    Publish("emit", "cmd 0", languages=SCRIPT, sign=_NEST, unless="emitter|socket"),
+    Ask("send", "cmd 0", languages=SCRIPT, sign=_NEST, shape=",", unless=r"\bres\b|response|socket|producer"),
+    Ask("requestwithcontext", "1", sign="nats"),
+    Ask("request", "subject 0", sign="nats", on=r"nats|\bnc\b|conn"),
     # What Kafka, NATS, Redis, MQTT, JMS and their wrappers have in common
     Publish(r"publish(?:message|event|msg|to\w+|json)?|produce(?:message|event)?", f"{_TOPIC} 0", sign=BROKER),
-    Publish(r"(?:a?sync)?send(?:message|event|default|batch)?|request|emit", f"{_TOPIC} 0", sign=BROKER,
+    Publish(r"(?:a?sync)?send(?:message|event|default|batch)?|emit", f"{_TOPIC} 0", sign=BROKER,
             on=r"kafka|produc|jms|rabbit|amqp|sqs|sns|nats|\bnc\b|pulsar|rocketmq|broker|publisher|queue"),
     Subscribe(r"(?:p|queue|chan|pull)?subscribe(?:sync|to\w*)?|consume(?:messages?|from\w+)?|subscriber",
               f"{_TOPIC} 0", sign=BROKER),
@@ -121,7 +131,7 @@ CALLS: Table[Idiom] = Table(
 ANNOTATIONS: Table[Idiom] = Table(
     Subscribe("(?:kafka|jms|sqs|pulsar|rabbit|rocketmqmessage)listener",
               "topics topic queues queuenames destination value 0"),
-    Subscribe("(?:event|message)pattern|capsubscribe|(?:servicebus|queue|rabbitmq)trigger|sqsmessagehandler"),
+    Subscribe("(?:event|message)pattern|capsubscribe|(?:servicebus|queue|rabbitmq)trigger|sqsmessagehandler", "cmd 0"),
     Subscribe("rabbit(?:subscribe|rpc)", "routingkey queue", "exchange"),
     Subscribe("topic", "name 1", sign="dapr"),
     Subscribe("processor", sign="nestjs/bull"),
@@ -136,4 +146,8 @@ HANDLERS = (
 )
 """The interfaces by which a class subscribes to a type."""
 MESSAGES = r"\bnew (?:[\w.]+\.)?(\w+(?<!Domain)Event)\s*[({]"
-"""Whoever makes an event publishes it, though often through an outbox, far from where it is made."""
+FACTS = r"\bnew ([A-Z]\w+[a-z]ed)\s*[({]"
+"""Whoever makes an event publishes it, though often through an outbox, far from where it is made.
+
+An event is named so, or in the past tense in a file that uses a namespace of events.
+"""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from polyharness_graph.apis.findings import WHOLE_APP, Api, BaseUrl, Findings, Mention
 from polyharness_graph.apis.holes import HOLE, NAMED_HOLE, names_in, plain, setting
-from polyharness_graph.apis.names import public_domain
+from polyharness_graph.apis.names import is_address, public_domain
 from polyharness_graph.apis.prefixes import Prefixes
 from polyharness_graph.apis.topics import topic_name
 from polyharness_graph.apis.urls import endpoint, request_path, route_path, split_url
@@ -114,11 +114,13 @@ class Completion:
             via = " ".join(name[1:] for name in names_in(written) if name[:1] in ("$", "@"))
             is_key_known = bool(topic_name(written)) or not plain(written) or api.role == "serves"
             if (name := topic_name(written) or (exchange if is_key_known else "")) or (via and not exchange):
-                yield api._replace(name=name, host=exchange, via=via)
+                yield api._replace(name=name, host=exchange, via=via, value=queue)
 
 
 def _address(api: Api, url: str) -> Iterator[Api]:
     host, _, via = split_url(url)
-    is_for_development = not _SOURCE.search(api.file) and is_development(api.file)
-    if host and not is_for_development and (via or not host.startswith("{")) and (not public_domain(host) or via):
+    is_source = _SOURCE.search(api.file)
+    is_only_a_name = host.startswith("{") or public_domain(host)
+    has_name = any(is_source or is_address(name) for name in via.split())
+    if host and (has_name or not is_only_a_name) and (is_source or not is_development(api.file)):
         yield api._replace(name=host, host=host, via=via)

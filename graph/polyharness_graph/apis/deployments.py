@@ -56,7 +56,7 @@ def read_manifest(document: dict[str, Any]) -> Iterator[Finding]:
     elif kind == "ConfigMap":
         data = _below(flatten({"data": document.get("data")}), 1)
         yield from (one for one in settings.read(data) if isinstance(one, Value))
-        yield from settings.read(data, _owner(re.sub(r"-(?:config-?map|cm|env|vars)$", "", name), EVERYONE))
+        yield from settings.read(data, _owner(re.sub(r"-(?:config-?map|cm|env|vars)$", "", name), CHART, EVERYONE))
         for embedded in (one for one in data if "\n" in one.text):
             for rule in gateways.read_server_config(embedded.text):
                 yield rule._replace(line=embedded.line + rule.line, owner=_owner(name, NOBODY))

@@ -7,25 +7,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from polyharness_graph.apis.findings import EVERYONE, NOBODY, OWN_PROJECT, Api
-from polyharness_graph.apis.names import is_telling, name_key, public_domain, words_of
+from polyharness_graph.apis.names import (
+    ADDRESS_WORDS,
+    LIST_WORDS,
+    is_address,
+    is_telling,
+    name_key,
+    public_domain,
+    words_of,
+)
 from polyharness_graph.apis.offers import Service
 from polyharness_graph.apis.urls import as_url, split_url
 
-_ADDRESS_WORDS = {
-    "url",
-    "uri",
-    "host",
-    "hostname",
-    "addr",
-    "address",
-    "endpoint",
-    "base",
-    "http",
-    "grpc",
-    "rest",
-    "target",
-}
-_LIST_WORDS = {"services", "urls", "clients", "endpoints", "hosts", "apis"}
 _FRAMEWORK_WORDS = {"next", "nuxt", "public", "react", "vue", "app", "vite", "expo", "ng", "env", "internal"}
 _INFRASTRUCTURE = re.compile(
     r"(?<![a-z])(?:db|database|datasource|sql|mysql|mariadb|postgres(?:ql)?|pg|mongo(?:db)?|redis|valkey|cache|memcached"
@@ -151,10 +144,11 @@ class Directory:
 
     def _by_variable(self, name: str, reader: Service) -> Service | None:
         """`ORDERS_URL` and `clients.orders.base-url` name a service. `GITHUB_ORDERS_URL` does not."""
-        if _ADDRESS_WORDS.isdisjoint(words_of(name)[-2:]) and _LIST_WORDS.isdisjoint(words_of(name)):
+        if not is_address(name):
             return None
         for part in reversed(name.split(".")):
-            words = [word for word in words_of(part) if word not in _ADDRESS_WORDS | _FRAMEWORK_WORDS | {"client"}]
+            words = [word for word in words_of(part) if word not in ADDRESS_WORDS | _FRAMEWORK_WORDS | {"client"}]
+            words = words[max((at + 1 for at, word in enumerate(words[:-1]) if word in LIST_WORDS), default=0) :]
             if name_key(" ".join(words)) or "gateway" in words:
                 own = _common_start(words, words_of(reader[0].rpartition("/")[2]))
                 return self.named("-".join(words), reader[0]) or (
@@ -165,7 +159,7 @@ class Directory:
     def _is_link(self, variable: str) -> bool:
         words = words_of(variable)
         return words[-1:] != ("addr",) and bool(
-            _PAGES.search("".join(word for word in words if word not in _ADDRESS_WORDS))
+            _PAGES.search("".join(word for word in words if word not in ADDRESS_WORDS))
         )
 
     def _add_own_names(self) -> None:

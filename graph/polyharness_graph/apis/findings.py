@@ -16,6 +16,8 @@ DEFAULT_EXPORT = "default"
 ANY_MODULE = "*"
 WHOLE_APP = "#*"
 """The router that holds every route of a project."""
+AWAITS_REPLY = "reply"
+"""The `value` of a request over a broker. It calls whoever subscribes to its topic."""
 OWN_PROJECT, EVERYONE, NOBODY = ".", "*", "-"
 """Owners that are not names."""
 

@@ -158,7 +158,8 @@ def _configuration_files(files: Files) -> Iterator[tuple[str, Callable[..., Find
 
 def _with_owners(files: Files, path: str, found: Findings) -> Findings:
     chart = next(files.above(path, "Chart.yaml"), None)
-    chart_name = (posixpath.basename(posixpath.dirname(chart)) or files.repo.rpartition("/")[2]) if chart else ""
+    folders = f"{files.repo}/{chart}".split("/")[:-1] if chart else []
+    chart_name = next((name for name in reversed(folders) if name not in ("chart", "helm", "deploy")), "")
 
     def placed(name: str) -> str:
         if not name.startswith("./"):

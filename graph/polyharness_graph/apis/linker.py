@@ -39,9 +39,9 @@ def link(collected: Mapping[str, Sequence[Api]]) -> Iterator[Edge]:
     directory = Directory(collected)
     matcher = Matcher(collected, directory)
     edges = [match.edge(repo) for repo, apis in collected.items() for match in matcher.matches(repo, apis)]
+    edges += [edge_between(*match) for match in Topics(collected, directory).matches()]
     yield from edges
-    yield from _by_address(collected, directory, edges)
-    yield from (edge_between(*match) for match in Topics(collected, directory).matches())
+    yield from _by_address(collected, directory, [edge for edge in edges if edge.kind == "api"])
 
 
 def _by_address(collected: Mapping[str, Sequence[Api]], directory: Directory, calls: list[Edge]) -> Iterator[Edge]:

@@ -10,6 +10,7 @@ from polyharness_graph.apis.forwarding import Gateways
 from polyharness_graph.apis.names import names_service, public_domain, service_keys, target_keys
 from polyharness_graph.apis.offers import Offer, Service, may_be_same
 from polyharness_graph.apis.paths import MOST_RIVALS, Fit, Routes, distinctive
+from polyharness_graph.apis.urls import split_endpoint
 from polyharness_graph.model import DoubtfulEdge, Edge
 
 _LEAST_CONFIDENCE = 0.5
@@ -123,10 +124,7 @@ class Matcher:
         location = self._directory.locate((repo, call.project), call)
         named = location.service if location.confidence else None
         call = call._replace(host=location.host)
-        for target, name, is_sure in self._gateways.forwarded((repo, call.project), call, named):
-            for fit, offer in self._routes.reached_by(name, {target[0]}, only_tagged=True):
-                if _is_part_of(offer.service, target) and (is_sure or distinctive(fit.shared)):
-                    yield _Candidate(offer, 0.85, is_sure, len(fit.shared) + 1, len(fit.gateway + fit.base))
+        yield from self._rewritten(repo, call, named)
         domain = public_domain(call.host)
         is_behind_gateway = named in self._gateways
         is_meant_for_another = bool(named) or not self._service_keys.isdisjoint(target_keys(call.host))
@@ -146,6 +144,21 @@ class Matcher:
                 is_hinted = offer.service == location.service or names_service(f"{{{call.title}}}", *offer.service)
                 confidence = _path_confidence(call, fit, is_near=is_near, is_explained=is_hinted or is_behind_gateway)
                 yield _Candidate(offer, confidence, False, shared, leftover, is_hinted)
+
+    def _rewritten(self, repo: str, call: Api, named: Service | None) -> Iterator[_Candidate]:
+        """The routes that the call reaches under another path than it was made with."""
+        for target, name, is_sure in self._gateways.forwarded((repo, call.project), call, named):
+            for fit, offer in self._routes.reached_by(name, {target[0]}, only_tagged=True):
+                if _is_part_of(offer.service, target) and (is_sure or distinctive(fit.shared)):
+                    yield _Candidate(offer, 0.85, is_sure, len(fit.shared) + 1, len(fit.gateway + fit.base))
+        method, segments = split_endpoint(call.name)
+        if named and segments[1:] and names_service(segments[0], *named):
+            # The service may be deployed under its name, which its routes do not show.
+            for _, offer in self._routes.reached_by(
+                f"{method} /{'/'.join(segments[1:])}", {named[0]}, only_tagged=True
+            ):
+                if _is_part_of(offer.service, named) and len(split_endpoint(offer.api.name)[1]) == len(segments) - 1:
+                    yield _Candidate(offer, 0.85, True, 0, 1)
 
 
 def _is_part_of(service: Service, named: Service | None) -> bool:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from ast_grep_py import SgNode
 
 from polyharness_graph.apis import brokers
-from polyharness_graph.apis.brokers import Bind, Publish, PublishType, Subscribe, SubscribeType
+from polyharness_graph.apis.brokers import Ask, Bind, Publish, PublishType, Subscribe, SubscribeType
 from polyharness_graph.apis.comments import in_code
-from polyharness_graph.apis.findings import Mention, Role
+from polyharness_graph.apis.findings import AWAITS_REPLY, Mention, Role
 from polyharness_graph.apis.idioms import Idiom
 from polyharness_graph.apis.names import is_telling
 from polyharness_graph.apis.syntax import Call, SourceFile, folded, line_of, own_name, parts
@@ -29,6 +29,7 @@ def read(source: SourceFile) -> Iterator[Mention]:
     ):
         yield from _types("calls", brokers.HANDLERS, source)
         yield from _types("serves", brokers.MESSAGES, source)
+        yield from _types("serves", brokers.FACTS, source) if source.mentions("Events;", ".events.") else ()
 
 
 def _mentions(source: SourceFile, row: Idiom, call: Call) -> Iterator[Mention]:
@@ -38,6 +39,8 @@ def _mentions(source: SourceFile, row: Idiom, call: Call) -> Iterator[Mention]:
 
     if isinstance(row, Bind):
         yield Mention("binds", "queue", text(row.at), call.line, text(row.exchange), value=text(row.queue))
+    elif isinstance(row, Ask):
+        yield Mention("calls", "queue", text(row.at), call.line, value=AWAITS_REPLY)
     elif isinstance(row, Subscribe) and "QueueBinding" in call.tail:
         yield from _annotated_bindings(source, call)
     elif isinstance(row, Publish | Subscribe):
@@ -61,18 +64,21 @@ def _message_type(source: SourceFile, call: Call) -> str:
             else None
         )
         return first[1] if first else ""
-    message = call.arguments[0]
+    # A wrapper may take the type's name first, as in `Publish(event.Type, event)`.
+    message = call.arguments[
+        1 if len(call.arguments) > 1 and re.search("Type|Name", call.arguments[0].text()[-20:]) else 0
+    ]
     if named := re.fullmatch(r"(\w+)(?:\.|::)class(?:\.java)?", message.text()):
         return named[1]
-    if not (maker := source.as_call(source.value(message))):
-        return "" if (declared := source.type_of(message.text())) == "String" else declared
-    return maker.name if "creation" in maker.node.kind() and maker.name != "new" else next(iter(maker.types[-1:]), "")
+    maker = source.as_call(source.value(message))
+    if maker and "creation" in maker.node.kind() and maker.name != "new":
+        return maker.name
+    return maker.types[-1] if maker and maker.types else source.type_of(message.text())
 
 
 def _types(role: Role, pattern: str, source: SourceFile) -> Iterator[Mention]:
-    if "Event" in source.text or "<" in source.text:
-        found = in_code(re.compile(pattern), source.text)
-        yield from (Mention(role, "queue", match[1], line) for match, line in found if is_telling(match[1]))
+    found = in_code(re.compile(pattern), source.text)
+    yield from (Mention(role, "queue", match[1], line) for match, line in found if is_telling(match[1]))
 
 
 def _built_bindings(source: SourceFile) -> Iterator[Mention]:

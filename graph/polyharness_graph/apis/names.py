@@ -27,6 +27,8 @@ _OF_ANY_MESSAGE = frozenset(
         stream string subject subjects t task topic topics type value""",
     )
 )
+ADDRESS_WORDS = {"url", "uri", "host", "hostname", "addr", "address", "endpoint", "base", "http", "grpc", "target"}
+LIST_WORDS = {"services", "urls", "clients", "endpoints", "hosts", "apis"}
 _SECRET = re.compile(
     r"(?i)passw|pwd|secret|token(?!.?ur)|credential|(?:api|access|private|auth|sign\w*)[_.-]?key|connection"
 )
@@ -40,6 +42,11 @@ def words_of(text: str) -> tuple[str, ...]:
 def is_telling(name: str) -> bool:
     """Whether a name says what it is about, as `ORDERS_QUEUE` does and `QUEUE_NAME` does not."""
     return any(len(word) > 1 and word not in _OF_ANY_MESSAGE for word in _own_words(name))
+
+
+def is_address(name: str) -> bool:
+    """As `ORDERS_URL` and `endpoints.orders` are."""
+    return not (ADDRESS_WORDS.isdisjoint(words_of(name)[-2:]) and LIST_WORDS.isdisjoint(words_of(name)))
 
 
 def is_secret(name: str) -> bool:

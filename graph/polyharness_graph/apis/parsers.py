@@ -74,7 +74,7 @@ _GRAPHQL_SERVERS = (
 _MINIFIED_LINE = 500
 # A file that may define an address, a path or a topic for others.
 _DEFINES = (
-    r"""(?:ur[li]|host|addr|endpoint|path|prefix|api|topic|queue|subject|channel|exchange|routing_?key)\w*["']?"""
+    r"""(?:ur[li]|host|addr|endpoint|path|prefix|api|topic|queue|subject|channel|exchange|routing_?key)\w*["']?\]?"""
     r"""(?:: ?\w+| \{ get.*\}|\(\))? *(?:=>?|:=?|\{\s*return)\s*[^\n]{0,60}?(?:["'`]|env)"""
     r"""|(?:enum|class|object|interface|const) \w*"""
     r"""(?:topic|queue|subject|event|channel|exchange|constant|route|pattern|path|url)"""

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from polyharness_graph.apis import holes
 from polyharness_graph.apis.addresses import NO_CALL, SCHEMES
 from polyharness_graph.apis.findings import Finding, Mention, Role, Value
-from polyharness_graph.apis.holes import HOLE, from_placeholders, trace
-from polyharness_graph.apis.names import is_secret, words_of
+from polyharness_graph.apis.names import LIST_WORDS, is_secret, words_of
 from polyharness_graph.apis.urls import as_url, without_secrets
 from polyharness_graph.formats.json import load_json
 from polyharness_graph.formats.text import Located, line_of
@@ -46,7 +46,7 @@ class Setting(NamedTuple):
 
     @property
     def template(self) -> str:
-        return from_placeholders(without_secrets(self.text))
+        return holes.from_placeholders(without_secrets(self.text))
 
 
 def flatten(data: object, path: tuple[str, ...] = ()) -> Iterator[Setting]:
@@ -101,6 +101,8 @@ def read(settings: Iterable[Setting], owner: str = "") -> Iterator[Finding]:
     for setting in settings:
         key, text = setting.key, setting.template
         folded = key.lower().replace("_", "." if key.isupper() else "")
+        if not text and len(setting.path) > 1 and setting.path[-2].lower() in LIST_WORDS - {"services"}:
+            yield Mention("calls", "service", holes.setting(key), setting.line, owner=owner)  # Set when it is deployed.
         if not text or len(text) > 300 or is_secret(key):
             continue
         if _OWN_NAME.fullmatch(folded):
@@ -123,14 +125,18 @@ def read(settings: Iterable[Setting], owner: str = "") -> Iterator[Finding]:
 
 def _address(setting: Setting) -> str | None:
     text = setting.template
-    shown = HOLE.sub("x", setting.text.replace("$", ""))
+    shown = holes.HOLE.sub("x", setting.text.replace("$", ""))
     is_host_key = not _HOST_WORDS.isdisjoint(words_of(".".join(setting.path[-1:]))[-1:])
     is_url = re.match(rf"(?:{SCHEMES})://[^\s]+$", shown) or re.fullmatch(r"\{\$[^{}]*\}(?:/\S*)?", text)
     if is_url:
-        return trace(f"${setting.key}") + text
+        return holes.trace(f"${setting.key}") + text
     if re.fullmatch(r"[a-zA-Z][\w.-]*:\d{2,5}", shown) and "image" not in setting.key.lower():
-        return trace(f"${setting.key}") + as_url(text)
-    return trace(f"${setting.key}") + as_url(text) if is_host_key and re.fullmatch(r"[\w.-]+(?::\w+)?", shown) else None
+        return holes.trace(f"${setting.key}") + as_url(text)
+    return (
+        holes.trace(f"${setting.key}") + as_url(text)
+        if is_host_key and re.fullmatch(r"[\w.-]+(?::\w+)?", shown)
+        else None
+    )
 
 
 def _channel(setting: Setting, owner: str) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """The text that an expression builds, as far as its own file tells. The rest is left as holes."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from ast_grep_py import SgNode
 
@@ -27,6 +27,7 @@ _MAX_LENGTH = 2000
 _SLOT = re.compile(r"%(?:\(\w+\))?[sdvq]|\{(\w*)\}")
 _PERCENT_SLOT = re.compile(r"%(?:\(\w+\))?[sdvq]()")
 _PATH_OF_NAMES = re.compile(r"[$@]?\w+(?:(?:[?!]?\.|->|::)\$?\w+|\(\))*")
+_KEY = re.compile(r"""(.*)\[["':]([^"']+)["']?\]""")
 _ENVIRONMENT = re.compile(r"(?:process\.env|import\.meta\.env|__ENV|\benv)\??\.(\w+)$")
 _SETTINGS = re.compile(r"env|conf|setting|propert|viper|\$_server", re.IGNORECASE)
 _INJECTED = re.compile(
@@ -42,13 +43,15 @@ _READS_SETTING = re.compile(r"\w*env(?:ironmentvariable|var|or\w+|string)?|confi
 _READS_FROM_SETTINGS = re.compile(r"(?:must)?get\w*|fetch|var|string|require\w*")
 _SAME_TEXT = re.compile(
     r"[lr]?strip|trim\w*|to(?:string|owned|s|uri\w*|url|lower\w*)|string|asstr|into|clone|unwrap|expect|parse|freeze"
-    r"|replace\w*|build\w*|encode|expand|(?:set)?query\w*|(?:get)?(?:name|value)|durable|with\w*argument\w*|ok"
+    r"|replace\w*|build\w*|encode|expand|(?:set)?query\w*|(?:get)?(?:name|value|uri|homepageurl|first)"
+    r"|durable|with\w*argument\w*|ok"
 )
 _SAME_ARGUMENT = re.compile(
     r"ur[il]|str|string|new|create|from\w*|parse|request|encodeuri|r?trim\w*|requirenonnull|(?:non)?durable|name"
     r"|(?:\w*(?:topic|direct|fanout|headers|channel|pattern|activemq))?(?:exchange|queue|topic)|(?:get)?queueurl"
 )
 _NAMESPACE = re.compile(r"(?:\w+\.)*[A-Z][a-z]\w*|URI|url|path|fmt|util|strings?|aws|urllib\.parse")
+_LOOKS_UP = re.compile(r"getinstances|getnextserverfromeureka|choose")
 _OR_ELSE = re.compile(r"unwrapor\w*|orelse\w*")
 _APPENDS = re.compile(r"path|pathsegment|appendpathsegments?|resolve|join|joinpath|concat|append")
 _JOINS = re.compile(r"urljoin|join(?:path|urls?)?|combine\w*|ur[il]|\w+(?:ur[il])")
@@ -76,6 +79,9 @@ def constants(source: SourceFile) -> Iterator[Value]:
     for name, value, node in named:
         written = value.text()
         if len(written) > 300 or is_secret(name) or not (_TELLING.search(name) or re.search("[\"'`]", written)):
+            continue
+        if (key := _KEY.fullmatch(name)) and _SETTINGS.search(key[1]):
+            yield Value(key[2], without_secrets(template(source, value)), is_setting=True)
             continue
         is_local = node.kind() not in PAIRS and own_name(name) == name and any(source.around(node, "functions"))
         if is_local or node.kind() == "keyword_argument" or source.is_a(value, "functions"):
@@ -130,7 +136,7 @@ class _Evaluation:
         if kind in CHOICES:
             branches = parts(node)[::2] if self._source.language == "python" else parts(node)[1:]
             return max(map(self.text, branches), key=lambda text: ("localhost" not in text, "/" in text), default="")
-        if kind in SUBSCRIPTS and (key := re.fullmatch(r"""(.*)\[["':]([^"']+)["']?\]""", node.text())):
+        if kind in SUBSCRIPTS and (key := _KEY.fullmatch(node.text())):
             return holes.setting(key[2]) if _SETTINGS.search(key[1]) else holes.reference(node.text())
         if self._source.is_a(node, "functions") and (result := self._source.result_of(node)):
             return self.text(result)
@@ -222,9 +228,9 @@ class _Evaluation:
 
     def _is_namespace(self, node: SgNode) -> bool:
         """`URI.create(x)` is about its argument, and `x.concat(y)` about `x` too."""
-        return bool(_NAMESPACE.fullmatch(node.text())) and not (
-            self._source.binding(node) or self._source.parameter(node)
-        )
+        if not _NAMESPACE.fullmatch(node.text()) or self._source.parameter(node):
+            return False
+        return (value := self._source.value(node)) == node or value.text().startswith("require(")
 
     def _method(self, name: str, receiver: SgNode, values: list[SgNode]) -> str | None:
         if _SAME_TEXT.fullmatch(name):
@@ -232,7 +238,12 @@ class _Evaluation:
         if not values:
             return None
         if name in ("format", "formatted"):
-            return self._fill(receiver, map(self.text, values))
+            keywords = {pair[0].text(): value for value in values if (pair := as_pair(value.parent() or value))}
+            return self._fill(receiver, map(self.text, values), keywords)
+        if _LOOKS_UP.fullmatch(name):
+            return f"http://{self.text(values[0])}"
+        if name == "get" and values[0].text() == "0":
+            return self.text(receiver)
         if _OR_ELSE.fullmatch(name):
             return holes.with_default(self.text(receiver), self.text(values[0]))
         if name == "path" and self._source.parameter(receiver):
@@ -289,10 +300,12 @@ class _Evaluation:
             texts.append(self.text(group[0]) if len(group) == 1 else named)
         return texts
 
-    def _fill(self, pattern: SgNode, values: Iterable[str]) -> str:
+    def _fill(self, pattern: SgNode, values: Iterable[str], keywords: Mapping[str, SgNode] | None = None) -> str:
         text, rest = self.text(pattern), iter(values)
 
         def fill(slot: re.Match[str]) -> str:
+            if keywords and slot[1] in keywords:
+                return self.text(keywords[slot[1]])
             is_captured = self._source.language == "rust" and (slot[1] or "").isidentifier()
             return self._name(pattern, slot[1]) if is_captured else next(rest, slot[0] if slot[1] else "{}")
 

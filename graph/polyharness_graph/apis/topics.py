@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from polyharness_graph.apis.directory import Directory
-from polyharness_graph.apis.findings import Api
+from polyharness_graph.apis.findings import AWAITS_REPLY, Api
 from polyharness_graph.apis.holes import HOLE, NAMED_HOLE, plain
 from polyharness_graph.apis.names import is_telling, words_of
 from polyharness_graph.apis.offers import Service, is_own_document
-from polyharness_graph.model import Edge
+from polyharness_graph.model import Edge, EdgeKind
 
 _WILDCARDS = {"*": r"[^./]+", "+": r"[^/]+", "#": ".*", ">": ".+"}
 _NO_TOPIC = {"error", "message", "data", "connect", "close", "end", "test", "true", "false", "null", "ping", "default"}
@@ -32,6 +32,7 @@ class Topics:
     def __init__(self, collected: Mapping[str, Sequence[Api]], directory: Directory) -> None:
         self._directory = directory
         self._publishers: dict[str, list[End]] = defaultdict(list)
+        self._subscribers: dict[str, list[End]] = defaultdict(list)
         self._by_exchange: dict[str, list[End]] = defaultdict(list)
         self._by_variable: dict[tuple[str, ...], list[End]] = defaultdict(list)
         self._bindings: dict[str, list[Api]] = defaultdict(list)
@@ -43,13 +44,18 @@ class Topics:
                 self._by_variable[_variable(end.api)].append(end)
             elif end.api.role == "binds":
                 self._bindings[end.api.value].append(end.api)
+            elif end.topic and end.api.value != AWAITS_REPLY:
+                self._subscribers[end.topic].append(end)
 
     def matches(self) -> Iterator[tuple[End, End, float]]:
-        """Each subscriber with a publisher and a confidence."""
+        """Each subscriber with a publisher, or each request with its handler, and a confidence."""
         for end in self.ends:
             # Whoever binds a queue that has no name to go by is the one who reads it.
             is_private = end.api.role == "binds" and not end.api.value and not end.api.file.endswith((".tf", "ml"))
-            if end.api.role == "calls" or is_private:
+            if end.api.role == "calls" and end.api.value == AWAITS_REPLY:
+                handlers = self._subscribers.get(end.topic, ())
+                yield from ((end, one, _BY_NAME) for one in handlers if one.service != end.service)
+            elif end.api.role == "calls" or is_private:
                 heard = dict(self._heard_by(end))
                 # A type that a service both makes and handles does not leave it, and publishers declare bindings too.
                 is_own = any(one.service == end.service for one in heard)
@@ -100,8 +106,9 @@ def edge_between(subscriber: End, publisher: End | None, confidence: float) -> E
     names = [name for name in (publisher.topic if publisher else "", subscriber.topic, api.host) if name]
     name = min(names, key=lambda name: "{" in name, default=f"{{{api.via.rpartition(' ')[2]}}}")
     place = api.file_as_seen_from(consumer, subscriber.repo), api.line
+    kind: EdgeKind = "api" if api.role == "calls" and api.value == AWAITS_REPLY else "queue"
     return Edge(
-        consumer, producer, "queue", name, *place, confidence, "queue", "runtime", consumer_project, producer_project
+        consumer, producer, kind, name, *place, confidence, "queue", "runtime", consumer_project, producer_project
     )
 
 

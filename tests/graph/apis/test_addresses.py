@@ -31,6 +31,7 @@ spec:
         ("a.go", 'package a\nvar c = dial("pets:50051")', "pets:50051"),
         ("a.rb", "connect(ENV['PET_SERVICE_ADDR'])", "PET_SERVICE_ADDR"),
         ("application.yml", "clients:\n  pets:\n    base-url: http://localhost:8082", "clients.pets.base-url"),
+        ("application.yml", "endpoints:\n  pets:", "endpoints.pets"),
         ("appsettings.json", '{"Urls": {"Animals": "http://pets"}}', "pets"),
         (".env", "export ANIMALS_HOST=pet-service # ours", "pet-service"),
         ("Dockerfile", "FROM scratch\nENV ANIMALS=http://pets:80", "pets:80"),
@@ -81,6 +82,10 @@ def test_a_service_goes_by_the_names_under_which_it_runs(names):
 def test_what_most_repos_start_with_is_left_out_of_their_names():
     repos = {f"acme-shop-{name}": serving("/items") for name in ("pets", "vets", "toys")}
     assert links(repos | {"web": calling("http://vets/items")}) == ["web > acme-shop-vets: GET /items"]
+
+
+def test_a_service_may_be_deployed_under_its_name():
+    assert links({"pets": serving("/{id}"), "web": calling("http://pets/pets/1")}) == ["web > pets: GET /{id}"]
 
 
 def test_a_port_tells_local_services_apart():

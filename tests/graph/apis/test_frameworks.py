@@ -374,6 +374,26 @@ REQUESTS = {
         {"api.py": "# OpenAPI\nself.api_client.param_serialize(method='GET', resource_path='/pets/{id}')"},
         "GET  /pets/{id}",
     ),
+    "kiota": ({"A.java": 'class A { A() { super(a, "{+baseurl}/pets/{id}{?full*}"); } }'}, "ANY  /pets/{id}"),
+    "a registry": (
+        java('restTemplate.delete(discovery.getInstances("pets").get(0).getUri() + "/pets/" + id);'),
+        "DELETE pets /pets/{id}",
+    ),
+    "flask's config": (
+        {
+            "app.py": "app.config['PETS_URI'] = 'http://{host}/{what}'.format(what='pets', host='pets')",
+            "views.py": "requests.post(app.config['PETS_URI'])",
+        },
+        "POST pets /pets",
+    ),
+    "a module of addresses": (
+        {
+            "endpoints.js": "const util = require('util')\n"
+            "module.exports = { petsUrl: util.format('http://pets%s', a) }",
+            "a.js": "request(endpoints.petsUrl + '/pets', () => {})",
+        },
+        "GET pets /pets",
+    ),
     "faraday": (
         {"a.rb": 'def f(id)\n  conn = Faraday.new(url: ENV.fetch("X", "http://pets"))\n  conn.get("/pets/#{id}")\nend'},
         "GET pets /pets/{id}",

@@ -113,6 +113,16 @@ PAIRS = {
         {"A.cs": "class A { void F() { bus.AddSubscription<OrderPaidEvent, Handler>(); } }"},
         "OrderPaidEvent",
     ),
+    "a bus that takes the type's name": (
+        {"A.cs": "class A { void F() { OrderPaid e = order.Paid(); bus.PublishMessageAsync(e.MessageType, e); } }"},
+        {"A.cs": "class A : IMessageHandlerCallback { void F() { Handle(body.ToObject<OrderPaid>()); } }"},
+        "OrderPaid",
+    ),
+    "an event in the past tense": (
+        {"A.cs": "using Shop.Events;\nclass A { void F() { Raise(new OrderShipped(id)); } }"},
+        {"A.cs": "class A : IHandleMessages<OrderShipped> {}"},
+        "OrderShipped",
+    ),
     "a shared package": (
         {"a.ts": "class PaidPublisher extends Publisher<Paid> { readonly subject = Subjects.OrderPaid; }"},
         {"a.ts": "class PaidListener extends Listener<Paid> { subject: Subjects.OrderPaid = Subjects.OrderPaid; }"},
@@ -158,6 +168,13 @@ def test_a_subscriber_depends_on_the_publisher(pair):
 )
 def test_these_share_no_topic(one, other):
     assert links({"a": one, "b": other}) == []
+
+
+def test_a_request_over_a_broker_is_a_call_to_its_handler():
+    web = {"a.ts": "class A { constructor(private pets: ClientProxy) {} f() { this.pets.send({ cmd: 'find' }, 1) } }"}
+    pets = {"a.ts": "class A { @MessagePattern({ cmd: 'find' }) f() {} }"}
+    [edge] = graph_of({"web": web, "pets": pets}).edges
+    assert (edge.consumer, edge.producer, edge.kind, edge.name) == ("web", "pets", "api", "find")
 
 
 def test_a_deployment_decides_a_topic():
