@@ -33,3 +33,11 @@ def test_a_member_who_is_no_administrator_learns_what_gitea_tells(gitea, home):
     assert (rules.lacks_approval, rules.dismisses_approvals) == ("1 approval", None)
     assert rules.lacks == ("someone who may merge into main",)
     assert list(map(rules.required_checks[0].matches, ("ci/e2e 3 (push)", "ci/e2e x", "ci/lint 3"))) == [1, 0, 0]
+
+
+def test_a_skipped_job_that_is_reported_as_a_success_has_not_passed(gitea, home):
+    remote, pull = opened(home, gitea)
+    for name, description in {"lint": "Successful in 3s", "test": "Has been skipped"}.items():
+        status = {"context": name, "state": "success", "description": description}
+        gitea.api("POST", "ui", f"/statuses/{pull.head_sha}", status)
+    assert {check.name: check.state for check in remote.checks(pull)} == {"lint": "passed", "test": "skipped"}

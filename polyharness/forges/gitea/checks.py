@@ -21,6 +21,12 @@ class _Status(Reply):
     target_url: str | None = None
     description: str | None = None
 
+    @property
+    def state(self) -> CheckState:
+        """An older Gitea has no state for a job that was skipped, and calls it a success."""
+        is_skipped = (self.status, self.description) == ("success", "Has been skipped")
+        return "skipped" if is_skipped else _STATES.get(self.status, "failed")
+
 
 class _Run(Reply):
     """A run of a workflow, or one of its jobs."""
@@ -41,7 +47,7 @@ class GiteaChecks(GitHubStyleRemote):
         return [
             Check(
                 name=one.context,
-                state=_STATES.get(one.status, "failed"),
+                state=one.state,
                 url=urljoin(self._api.site.url, one.target_url) if one.target_url else None,
                 summary=one.description or None,
                 job=pull.head_sha if _JOB_PAGE.search(one.target_url or "") else None,
