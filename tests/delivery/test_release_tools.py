@@ -142,9 +142,11 @@ def test_rules_that_cannot_be_read_are_known_to_be_there(tmp_path, rules):
 
 
 def test_python_semantic_releases_own_tags_decide_the_level(tmp_path):
-    write(tmp_path, {"pyproject.toml": '[tool.semantic_release.commit_parser_options]\npatch_tags = ["bug"]\n'})
+    tags = 'patch_tags = ["bug", "mend"]\nallowed_tags = ["fix", "bug", "feat", "docs"]\n'
+    write(tmp_path, {"pyproject.toml": f"[tool.semantic_release.commit_parser_options]\n{tags}"})
     levels = [level_read(release_tool_of(tmp_path), [f"{kind}: it"]) for kind in ("fix", "bug", "feat", "docs!")]
     assert levels == list(Level)
+    assert level_read(release_tool_of(tmp_path), ["mend: it", "perf!: it"]) == Level.NONE
 
 
 WORDINGS = [

@@ -14,6 +14,11 @@ _ASSIGNED = re.compile(r"""^(?:__version__|VERSION|version)\b[^\n"']*=\s*["']v?(
 _ALONE = re.compile(r"\s*v?(\d\S*)\s*")
 _SETUP_CFG = re.compile(r"^version\s*=\s*(attr|file):\s*(\S+)", re.MULTILINE)
 _BY_TAG = re.compile(r"(setuptools|flit)[-_](scm|git[-_]versioning)|use_scm_version|versioningit|versioneer|\bpbr\b")
+_USUAL_TAGS = {
+    "patch_tags": "fix perf",
+    "minor_tags": "feat",
+    "allowed_tags": "feat fix perf build chore ci docs style refactor test",
+}
 _USUAL_MODULES = ("__init__", "__about__", "__version__", "_version", "version")
 
 
@@ -25,15 +30,17 @@ def release_tool(folder: Path) -> ReleaseTool | None:
     if "semantic_release" not in tool or parser not in ("angular", "conventional", "conventional-monorepo"):
         return None
     options = table(tool, "semantic_release", "commit_parser_options")
+    patch, minor, allowed = (strings(options.get(key, usual.split())) for key, usual in _USUAL_TAGS.items())
+    # It does not parse a commit of a type that is not allowed, whatever the other lists say.
     rules = [
         ReleaseRule(Level.NONE),
-        *(ReleaseRule(Level.PATCH, tag) for tag in strings(options.get("patch_tags", ["fix", "perf"]))),
-        *(ReleaseRule(Level.MINOR, tag) for tag in strings(options.get("minor_tags", ["feat"]))),
-        ReleaseRule(Level.MAJOR, needs_breaking=True),
+        *(ReleaseRule(Level.PATCH, tag) for tag in patch if tag in allowed),
+        *(ReleaseRule(Level.MINOR, tag) for tag in minor if tag in allowed),
+        *(ReleaseRule(Level.MAJOR, tag, needs_breaking=True) for tag in allowed),
     ]
     return ReleaseTool(
         "python-semantic-release",
-        rules=tuple(rules) if {"patch_tags", "minor_tags"} & options.keys() else (),
+        rules=tuple(rules) if _USUAL_TAGS.keys() & options.keys() else (),
         has_unread_rules=bool(options.get("default_bump_level")),
         goes_by_path=parser == "conventional-monorepo",
     )
