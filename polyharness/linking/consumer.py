@@ -146,6 +146,7 @@ class Consumer:
         for plan in self._plans(releases, in_the_same_style):
             now = replace(plan, before=plan.after)
             self._require_tools(self._refreshes(plan, [*self._unsettled(plan), *_older(now), *_outdated(now, plan)]))
+            self._require_tools(self._for_dependents(plan))
 
     def _read(self, release: Release) -> BumpPlan:
         return BumpPlan(claims_in(CheckoutTree(self.runner.folder), release.ecosystem), release, self.raises_floors)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from polyharness.ecosystems.manifests import read_text, table
+from polyharness.ecosystems.manifests import read_json, read_text, table
 from polyharness.ecosystems.node.clients import (
     BUN,
     LOCKFILES,
@@ -96,7 +96,8 @@ class NodeReleases(Releases):
         return super().moved(range, version, rules)
 
     def relocks_only_when_pinned(self, use: Requirement) -> bool:
-        return client_for(_top(use)) not in (NPM, YARN_BERRY)
+        client = client_for(top := _top(use))
+        return not _is_overridden(top, use.row.package) if client is NPM else client is not YARN_BERRY
 
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
         top, name = _top(use), use.row.package
@@ -104,8 +105,9 @@ class NodeReleases(Releases):
             return []
         client = installed_client(runner.at(top))
         if client is NPM:
-            options = _npm_options(top)
-            return [Refresh(top, ("npm", "install", *options)), Refresh(top, ("npm", "update", name, *options))]
+            # `npm update` also rearranges other packages, so it is only for one that npm will not let poly pin.
+            commands = [("install",), *[("update", name)] * _is_overridden(top, name)]
+            return [Refresh(top, ("npm", *words, *_npm_options(top))) for words in commands]
         if client is PNPM:
             return [Refresh(top, ("pnpm", "install", "--no-frozen-lockfile", *_PNPM_OPTIONS))]
         if client is BUN:
@@ -138,6 +140,12 @@ class NodeReleases(Releases):
             if host := _HOST.match(str(table(entries, place).get("resolved"))):
                 found[place.rpartition("node_modules/")[2]].add(host[1])
         return found
+
+
+def _is_overridden(top: Path, package: str) -> bool:
+    return any(
+        re.fullmatch(f"{re.escape(package)}(@.*)?", key) for key in table(read_json(top / "package.json"), "overrides")
+    )
 
 
 def _npm_options(top: Path) -> tuple[str, ...]:

@@ -173,6 +173,20 @@ def test_a_committed_cache_of_yarns_follows_the_lockfile(machine, org, tmp_path)
         assert "npm:1.0.0" not in (app / ".pnp.cjs").read_text()
 
 
+@pytest.mark.parametrize("overrides", [{}, pytest.param({"ui": "^1.0.0"}, marks=pytest.mark.exhaustive)])
+def test_npm_moves_a_members_dependency_where_it_lies(overrides, machine, org, tmp_path):
+    with ecosystem(machine, "npm") as world:
+        world.release("ui")
+        top = {"package.json": json.dumps({"private": True, "workspaces": ["kit"], "overrides": overrides})}
+        org.add("mono", top | {"kit/package.json": world.files("kit", needs={"ui": "1.0.0"})["package.json"]})
+        world.lock(mono := org.clones / "mono")
+        for version in ("1.5.0", *["1.6.0"] * (not overrides)):
+            world.release("ui", version)
+        Consumer(Runner(mono, tmp_path / "log"), raises_floors=False).move_to([Release("npm", "ui", "1.5.0")])
+        packages = json.loads((mono / "package-lock.json").read_text())["packages"]
+        assert (packages["node_modules/ui"]["version"], packages["kit"]["dependencies"]) == ("1.5.0", {"ui": "^1.0.0"})
+
+
 def test_npms_first_format_of_lockfile_is_kept(machine, org, tmp_path):
     with ecosystem(machine, "npm") as world:
         world.release("ui")
