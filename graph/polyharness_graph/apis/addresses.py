@@ -13,7 +13,7 @@ SCHEMES = r"https?|lb|grpcs?|wss?|https\+http|h2c|dns|discovery|static"
 NO_CALL = re.compile(
     r"(?i)cors|origin|redirect|callback|return.?ur|issuer|authority|audience|jwk|oauth|openid|oidc|log.?out|allowed|trusted"
     r"|health|probe|prometheus|scrape|swagger|springdoc|api.?docs|eureka|config.?server|cloud.config|config.import"
-    r"|boot.admin|otel|otlp|zipkin|jaeger|tracing|no_proxy|xmlns|\$schema|wait|success.?ur|cancel.?ur"
+    r"|boot.admin|otel|otlp|zipkin|jaeger|tracing|no_proxy|kestrel|xmlns|\$schema|wait|success.?ur|cancel.?ur"
 )
 """An address beside one of these words is not one that the service sends its own requests to."""
 
@@ -24,6 +24,7 @@ _VARIABLE = re.compile(r"_(?:HOST|HOSTNAME|ADDR|ADDRESS|URL|URI|ENDPOINT)\b")
 _PORT = re.compile(
     r"""(?i)(?:listen\w*|\.run|\.start|\bport\b[^\n=:]{0,20}(?:=|:|\|\||\?\?|,))[^\n\d]{0,40}?\b(\d{4,5})\b"""
 )
+_HELD_CLIENT = re.compile(r"private (?:final |readonly )?(\w+(?:Client|Feign\w*|Proxy)|Remote\w+) \w+;")
 _KIOTA = re.compile(r"""\{\+baseurl\}(/(?:[^"'{]|\{\w[^}]*\})*)""")
 _ASPIRE = re.compile(r'\.Add(?:Project<(?:\w+\.)*(\w+)>\(\s*"([\w-]+)"|\w+App\(\s*"([\w-]+)",\s*"([^"]+)")')
 
@@ -39,6 +40,9 @@ def read(text: str) -> Iterator[Mention]:
     for match, line in in_code(_VARIABLE, text):
         if name := re.search(r"\b[A-Z][A-Z\d_]*$", text[max(match.start() - 80, 0) : match.end()]):
             yield from _address(reference(name[0]), text, match.start(), line)
+    for match, line in in_code(_HELD_CLIENT, text):
+        if not re.match("Web|Rest|Http|Discovery|Redis|Mongo|S3|Amazon|Ok", match[1]):
+            yield Mention("calls", "service", "", line, title=match[1])
     for match, line in in_code(_KIOTA, text):
         yield Mention("calls", "http", f"ANY {match[1]}", line, client=("",))
     if ".listen(" in text or "ListenAndServe(" in text or ".run(" in text or ".Run(" in text or "Listen(" in text:

@@ -9,14 +9,14 @@ from polyharness_graph.apis.holes import HOLE, NAMED_HOLE, names_in, plain, sett
 from polyharness_graph.apis.names import is_address, public_domain
 from polyharness_graph.apis.prefixes import Prefixes
 from polyharness_graph.apis.topics import topic_name
-from polyharness_graph.apis.urls import endpoint, request_path, route_path, split_url
+from polyharness_graph.apis.urls import as_url, endpoint, request_path, route_path, split_url
 from polyharness_graph.apis.values import Values
 from polyharness_graph.layout import is_development
 
 _APP_PREFIXES = ("server.servlet.context-path", "server.context-path", "spring.webflux.base-path")
 _DAPR = re.compile(r"/v1\.0/(?:invoke/(?P<app>[^/]+)/method(?P<path>/.*)|publish/[^/]+/(?P<topic>.+))")
 _STATIC_FILE = re.compile(r"\.(?:html?|css|js|png|jpe?g|svg|ico|md)$")
-_SOURCE = re.compile(r"\.(?!ya?ml|json|properties|env|toml|ini|conf)[a-z]{2,6}$")
+_BARE_HOST = re.compile(r"(?i)(?:\{=[^{}]*\})*\{=[^{}]*(?:host|hostname|addr)\}(?:\{=[^{}]*\})*[a-z][\w.-]+")
 
 
 class Completion:
@@ -49,12 +49,12 @@ class Completion:
                 yield from self._topics(api, fill(api.name), fill(api.host), fill(mention.value))
             case "calls", "http":
                 yield from self._request(api, mention)
+            case "calls", "service" if not api.name:
+                yield api._replace(name=api.title)
             case "calls", "service":
                 yield from _address(api, fill(api.name))
             case "forwards", _:
-                host, rest, via = split_url(fill(api.host))
-                name, new = endpoint("ANY", self._path(api.name, api.file)), endpoint("", f"{rest}/{mention.value}")
-                yield api._replace(name=name, host=host, via=via, value=new.strip())
+                yield self._forward(api, mention.value)
             case "names", _ if not HOLE.search(name := plain(fill(api.name))):
                 yield api._replace(name=name)
             case "sets", _ if not HOLE.fullmatch(value := plain(fill(mention.value))):
@@ -69,6 +69,13 @@ class Completion:
 
     def _path(self, template: str, file: str) -> str:
         return route_path(self._values.fill(template, file))
+
+    def _forward(self, api: Api, new_prefix: str) -> Api:
+        host, rest, via = split_url(self._values.fill(api.host, api.file))
+        new_prefix = endpoint("", f"{rest}/{new_prefix}").strip()
+        if dapr := _DAPR.search(f"{new_prefix}/"):
+            host, via, new_prefix = dapr["app"] or "", "", dapr["path"] or ""
+        return api._replace(name=endpoint("ANY", self._path(api.name, api.file)), host=host, via=via, value=new_prefix)
 
     def _request(self, api: Api, mention: Mention) -> Iterator[Api]:
         method, _, written = api.name.partition(" ")
@@ -110,7 +117,7 @@ class Completion:
         for written in re.split(r",(?![^{]*\})", names):
             # Spring Cloud Stream's code names a binding, and its settings give that a destination.
             bound = self._values.fill(setting(f"spring.cloud.stream.bindings.{plain(written)}.destination"), api.file)
-            written = written if HOLE.fullmatch(bound) or not _SOURCE.search(api.file) else bound
+            written = written if HOLE.fullmatch(bound) or not api.is_in_source else bound
             via = " ".join(name[1:] for name in names_in(written) if name[:1] in ("$", "@"))
             is_key_known = bool(topic_name(written)) or not plain(written) or api.role == "serves"
             if (name := topic_name(written) or (exchange if is_key_known else "")) or (via and not exchange):
@@ -118,9 +125,8 @@ class Completion:
 
 
 def _address(api: Api, url: str) -> Iterator[Api]:
-    host, _, via = split_url(url)
-    is_source = _SOURCE.search(api.file)
+    host, _, via = split_url(as_url(url) if _BARE_HOST.fullmatch(url) else url)
     is_only_a_name = host.startswith("{") or public_domain(host)
-    has_name = any(is_source or is_address(name) for name in via.split())
-    if host and (has_name or not is_only_a_name) and (is_source or not is_development(api.file)):
+    has_name = any(api.is_in_source or is_address(name) for name in via.split())
+    if host and (has_name or not is_only_a_name) and (api.is_in_source or not is_development(api.file)):
         yield api._replace(name=host, host=host, via=via)

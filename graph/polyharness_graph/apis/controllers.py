@@ -39,7 +39,7 @@ def _function(
     class_name = name_of(holder) if holder else ""
     remote = _remote(source, outer)
     is_client = remote is not None or any(isinstance(row, Mapping) and row.is_client for row, _ in own)
-    is_interface = holder and re.search(rf"\binterface\s+{class_name}\b", source.text)
+    is_interface = holder and re.search(rf"\binterface\s+{re.escape(class_name)}\b", source.text)
     # `[HttpGet]` takes its path from the `[Route]` beside it, as `@GET` does from `@Path`.
     verbs = [(row, call) for row, call in own if method_of_name(call.name)]
     shared = _paths(source, [pair for pair in own if pair not in verbs]) if verbs else []
@@ -59,7 +59,9 @@ def _function(
                 for method in methods or [ANY_METHOD]:
                     if is_client:
                         url = f"{remote}/{whole}" if remote else whole if "://" in whole else f"/{whole.lstrip('/')}"
-                        yield Mention("calls", "http", f"{method} {url}", call.line, client=(class_name,))
+                        yield Mention(
+                            "calls", "http", f"{method} {url}", call.line, "", class_name, client=(class_name,)
+                        )
                     else:
                         name, router = f"{method} {whole}", f"#{DEFAULT_EXPORT}"
                         yield Mention("declares" if is_interface else "serves", "http", name, call.line, router=router)
@@ -72,7 +74,9 @@ def _paths(source: SourceFile, annotations: Annotations) -> list[str]:
 
 def _inherited(source: SourceFile, holder: SgNode | None) -> list[str]:
     """An ASP.NET controller whose base class is the project's own nearly always gets this route from it."""
-    has_own_base = holder and re.search(rf"{name_of(holder)}\b[^{{]*:\s*\w*(?:Base|Api)\w*Controller", holder.text())
+    has_own_base = holder and re.search(
+        rf"{re.escape(name_of(holder))}\b[^{{]*:\s*\w*(?:Base|Api)\w*Controller", holder.text()
+    )
     return ["[controller]"] if has_own_base and source.language == "csharp" else []
 
 

@@ -22,11 +22,14 @@ from polyharness_graph.apis.urls import as_url, split_url
 _FRAMEWORK_WORDS = {"next", "nuxt", "public", "react", "vue", "app", "vite", "expo", "ng", "env", "internal"}
 _INFRASTRUCTURE = re.compile(
     r"(?<![a-z])(?:db|database|datasource|sql|mysql|mariadb|postgres(?:ql)?|pg|mongo(?:db)?|redis|valkey|cache|memcached"
-    r"|kafka|zookeeper|rabbit(?:mq)?|amqp|nats|broker|smtp|elastic(?:search)?|cassandra|minio|s3|consul|vault)(?![a-z])"
+    r"|kafka|zookeeper|rabbit(?:mq)?|amqp|nats|broker|smtp|elastic(?:search)?|cassandra|minio|s3|consul|vault"
+    r"|mosquitto|mqtt|keycloak|zipkin|jaeger|mailhog|maildev|seq)(?![a-z])"
 )
 # A backend holds the address of its pages in order to link to them, and to let them in.
 _PAGES = re.compile(r"frontend|(?:^|\b)(?:web|ui|client|site|website|webapp|webui|spa|dashboard|portal|admin|home)$")
 _COMMON_PORTS = {"80", "443", "3000", "4200", "5000", "5173", "8000", "8080", "8443", "8888", "9000", "9090"}
+_OWN, _ALIAS, _OWN_KEY, _ALIAS_KEY, _SHORT, _STEM = range(6)
+"""The ways in which a name can fit a service, the surest first."""
 _BY_HOST, _BY_VARIABLE, _BY_PORT = 0.8, 0.7, 0.6
 
 
@@ -55,7 +58,7 @@ class Directory:
         for _ in range(3):
             owners = [(self.owner(repo, api), api.name) for repo, api in aliases]
             for owner, name in owners:
-                self._add(name, owner, 1)
+                self._add(name, owner, _ALIAS, _ALIAS_KEY)
             self._found.clear()
         self._settings: dict[tuple[Service | None, tuple[str, ...]], set[str]] = defaultdict(set)
         for repo, api in rows:
@@ -117,15 +120,17 @@ class Directory:
     def named(self, name: str, near: str) -> Service | None:
         """The one service of that name, in the repo `near` if there are several."""
         if (name, near) not in self._found:
-            spellings = [
-                (0, _exact(name)),
-                (1, _exact(name)),
-                (2, name_key(name)),
-                (3, name_key(name)),
-                (4, name_key(name)),
-            ]
-            fitting = next((self._names[key] for key in spellings if key[1] and key in self._names), set())
-            if not name_key(name) and name[:1] != ":" and "gateway" not in name.lower():  # Such as `api` or `backend`.
+            exact, key = _exact(name), name_key(name)
+            spellings = (
+                (_OWN, exact),
+                (_ALIAS, exact),
+                (_OWN_KEY, key),
+                (_ALIAS_KEY, key),
+                (_SHORT, key),
+                (_STEM, _stem(key)),
+            )
+            fitting = next((self._names[one] for one in spellings if one[1] and one in self._names), set())
+            if not key and name[:1] != ":" and "gateway" not in name.lower():  # Such as `api` or `backend`.
                 fitting = {one for one in fitting if one[0] == near or one[1] == "."}
             fitting = {one for one in fitting if one[0] == near} or fitting
             fitting = set(filter(self.is_running, fitting)) or fitting
@@ -170,7 +175,8 @@ class Directory:
         least = max(3, len({pair[0] for pair in names.values()}) // 3)
         for service, pair in names.items():
             for name in pair:
-                self._add(name, service, 0)
+                self._add(name, service, _OWN, _OWN_KEY)
+                self._names[_STEM, _stem(name_key(name))].add(service)
                 words, owner = words_of(name), words_of(service[0].rpartition("/")[0])
                 shared = [
                     length
@@ -178,16 +184,21 @@ class Directory:
                     if starts[words[:length]] >= least or words[:length] == owner
                 ]
                 for length in shared:
-                    self._names[4, name_key(" ".join(words[length:]))].add(service)
+                    self._names[_SHORT, name_key(" ".join(words[length:]))].add(service)
 
-    def _add(self, name: str, service: Service | None, rank: int) -> None:
+    def _add(self, name: str, service: Service | None, exactly: int, by_key: int) -> None:
         if service:
-            self._names[rank, _exact(name)].add(service)
-            self._names[rank + 2, "" if name[:1] == ":" else name_key(name)].add(service)
+            self._names[exactly, _exact(name)].add(service)
+            self._names[by_key, "" if name[:1] == ":" else name_key(name)].add(service)
 
 
 def _exact(name: str) -> str:
     return name if name.startswith(":") else "".join(words_of(name))
+
+
+def _stem(key: str) -> str:
+    """`bid` for `bidding`, and `notif` for `notify` and `notification`."""
+    return re.sub(r"(?<=...)(?:(?<=(.))\1?ing|(?<=if)(?:y|ication|ier))$", "", key)
 
 
 def _common_start(one: Iterable[str], other: Iterable[str]) -> int:

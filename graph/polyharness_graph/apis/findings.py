@@ -1,5 +1,6 @@
 """What one file says about APIs, and what that comes to once the rest of its repo is known."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,7 @@ The rest lead a call to its server: a gateway forwards a path, a queue is bound 
 and a deployment sets its variables.
 """
 
+_SOURCE = re.compile(r"\w\.(?!ya?ml|json|properties|env|toml|ini|conf|sh$|local|dev|test|sample|prod)[a-z]{2,6}$")
 DEFAULT_EXPORT = "default"
 ANY_MODULE = "*"
 WHOLE_APP = "#*"
@@ -98,7 +100,7 @@ class Api(NamedTuple):
     host: str
     """Where a call goes, as a host or a `{variable}`. For a document, its first server. For a topic, its exchange."""
     title: str
-    """A document's. For a request, the class that makes it."""
+    """A document's. For a request, the class that makes it. With no host, a client class that is only used."""
     via: str = ""
     """The settings that the host or the topic came through, outermost first. A deployment may set them otherwise."""
     value: str = ""
@@ -109,6 +111,10 @@ class Api(NamedTuple):
     @property
     def is_offer(self) -> bool:
         return self.role in ("serves", "declares")
+
+    @property
+    def is_in_source(self) -> bool:
+        return _SOURCE.search(self.file) is not None
 
     def file_as_seen_from(self, consumer: str, repo: str) -> str:
         """A file in another repo than the consumer's, such as a deployment's, is written `repo:path`."""

@@ -88,7 +88,7 @@ ROUTING: Table[Idiom] = Table(
     Group("route|basepath", languages=SCRIPT, on=_ROUTER),
     Route(f"{VERB}|all|del", languages=SCRIPT, on=_ROUTER, unless="axios|client|http"),
     Route(f"{VERB}|all", languages=SCRIPT, unless=_CLIENT, shape=_HANDLER, sign=rf"\.{VERB}{_TAKES_PATH}"),
-    Mounting("use", languages=SCRIPT, sign=_ROUTER),
+    Mounting("use", languages=SCRIPT, sign="express|koa|hono|router\\(|\\.use\\(.?/"),
     Mounting("register", "prefix", "0", languages=SCRIPT, on=_ROUTER),
     AppPrefix("setglobalprefix", languages=SCRIPT),
     # net/http, gorilla/mux, chi, Gin, Echo, Fiber

@@ -37,7 +37,7 @@ def read_server_config(text: str) -> Iterator[Mention]:
     """nginx, and the one-line rules of Apache, Caddy and HAProxy."""
     text = re.sub(r"(?m)(?:^|\s)#.*", lambda comment: comment[0][:1].replace("#", ""), text)
     lines = Lines(text)
-    upstreams = dict(re.findall(r"\bupstream\s+(\S+)\s*\{[^}]*?\bserver\s+([^\s;]+)", text))
+    upstreams = dict(re.findall(r"\bupstream\s+(\S+)\s*\{(?:[^{}]|\{\w+\})*?\bserver\s+([^\s;]+)", text))
     variables = dict(re.findall(r"\bset\s+\$(\w+)\s+[\"']?([^\s;\"']+)", text))
     location, rewritten = "/", None
     for found in _NGINX.finditer(text):

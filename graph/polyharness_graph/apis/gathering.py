@@ -145,6 +145,7 @@ def _configuration_files(files: Files) -> Iterator[tuple[str, Callable[..., Find
     for parser, paths in (
         (parsers.read_json, filter(is_settings, products(files, "*.json"))),
         (parsers.read_lines, filter(is_settings, products(files, "*.properties", ".env*", "*.env", "*.toml", "*.ini"))),
+        (parsers.read_lines, products(files, "*entrypoint*.sh")),
         (parsers.read_dockerfile, products(files, *RUNNABLE)),
         (
             parsers.read_server_config,

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from polyharness_graph.apis.completing import Completion
 from polyharness_graph.apis.directory import Directory
@@ -10,13 +9,12 @@ from polyharness_graph.apis.findings import Api
 from polyharness_graph.apis.gathering import Projects, gather, report_unread
 from polyharness_graph.apis.matching import Matcher
 from polyharness_graph.apis.offers import is_own_document
+from polyharness_graph.apis.service_edges import service_edges
 from polyharness_graph.apis.topics import Topics, edge_between
 from polyharness_graph.files import Files
-from polyharness_graph.model import DoubtfulEdge, Edge
+from polyharness_graph.model import Edge
 
 ECOSYSTEM = "api"
-_ECOSYSTEMS = {"http": "http", "service": "address"}
-"""An address alone does not say which protocol is spoken there."""
 
 
 def collect(files: Files) -> list[Api]:
@@ -41,32 +39,7 @@ def link(collected: Mapping[str, Sequence[Api]]) -> Iterator[Edge]:
     edges = [match.edge(repo) for repo, apis in collected.items() for match in matcher.matches(repo, apis)]
     edges += [edge_between(*match) for match in Topics(collected, directory).matches()]
     yield from edges
-    yield from _by_address(collected, directory, [edge for edge in edges if edge.kind == "api"])
-
-
-def _by_address(collected: Mapping[str, Sequence[Api]], directory: Directory, calls: list[Edge]) -> Iterator[Edge]:
-    """One edge for each pair of services that an address joins, and no known call does."""
-    joined = {_pair(edge) for edge in calls if not isinstance(edge, DoubtfulEdge)}
-    edges = []
-    for repo, apis in collected.items():
-        for api in (api for api in apis if api.role in ("calls", "forwards") and api.protocol in ("http", "service")):
-            if api.host and (consumer := directory.owner(repo, api)):
-                producer, confidence, host = directory.locate(consumer, api)
-                if producer and confidence and producer != consumer and directory.is_running(producer):
-                    name = api.via.rpartition(" ")[2] if host.startswith("{") and api.via else host
-                    place = api.file_as_seen_from(consumer[0], repo), api.line
-                    edge = Edge(consumer[0], producer[0], "api", name, *place, confidence, _ECOSYSTEMS[api.protocol])
-                    edges.append(replace(edge, consumer_project=consumer[1], producer_project=producer[1]))
-    for edge in sorted(edges, key=lambda edge: (":" in (edge.file or ""), -edge.confidence)):
-        if _pair(edge) not in joined:
-            joined.add(_pair(edge))
-            yield edge
-
-
-def _pair(edge: Edge) -> tuple[str | None, ...]:
-    """Within another repo, the project with the routes need not be the one with the name."""
-    project = edge.producer_project if edge.producer == edge.consumer else None
-    return edge.consumer, edge.consumer_project, edge.producer, project
+    yield from service_edges(collected, directory, [edge for edge in edges if edge.kind == "api"])
 
 
 def _distinct(apis: Iterator[Api]) -> list[Api]:
@@ -75,7 +48,10 @@ def _distinct(apis: Iterator[Api]) -> list[Api]:
     seen = {(api.file, api.host, api.via, "") for api in found if api[:2] == ("calls", "http")}
     distinct = []
     for api in found:
-        if api[:2] != ("calls", "service") or (key := (api.file, api.host, api.via, api.owner)) not in seen:
+        if (
+            api[:2] != ("calls", "service")
+            or (key := (api.file, api.host or api.title, api.via, api.owner)) not in seen
+        ):
             distinct.append(api)
         if api[:2] == ("calls", "service"):
             seen.add(key)

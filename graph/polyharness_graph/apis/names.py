@@ -12,7 +12,7 @@ _GENERIC = frozenset(
         """addr address api app apis backend base cfg cluster com conf config current default endpoint env environ
         example gateway get getenv host hostname http https import internal local localhost meta microservice ms next
         opts options origin path port prefix process prod production public react root scheme self server service
-        services settings src srv staging svc this uri url vite""",
+        services settings src srv staging svc this upstream uri url vite""",
     )
 )
 _PUBLIC_HOST = re.compile(

@@ -72,6 +72,7 @@ _GRAPHQL_SERVERS = (
     "graphql.MustParseSchema(",
 )
 _MINIFIED_LINE = 500
+_BUNDLE_BYTES = 150_000
 # A file that may define an address, a path or a topic for others.
 _DEFINES = (
     r"""(?:ur[li]|host|addr|endpoint|path|prefix|api|topic|queue|subject|channel|exchange|routing_?key)\w*["']?\]?"""
@@ -84,6 +85,8 @@ _DEFINES = (
 
 def read_source(text: str, language: str) -> Findings | None:
     if len(text) > _MINIFIED_LINE * (text.count("\n") + 10):
+        return None
+    if language == "javascript" and (len(text) > _BUNDLE_BYTES or "__webpack_require__" in text):
         return None
     if language == "component":
         text, language = _scripts(text), "typescript"

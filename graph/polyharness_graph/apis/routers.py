@@ -49,7 +49,7 @@ class Routers:
                 yield from self._mount(row, call)
             elif prefix := self._text(call, row.at):
                 yield Mount("", WHOLE_APP if isinstance(row, AppPrefix) else _made_at(call), prefix)
-        if matches:
+        if self.routes or any(not isinstance(row, Route) for row, _ in matches):
             yield from self._aliases()
             yield from self._handed_on()
 

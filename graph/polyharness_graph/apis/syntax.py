@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
@@ -17,7 +18,10 @@ _WORD = re.compile(r"\w+")
 _OWN = re.compile(r"^(?:\$?this|self|static|cls)(?:\.|->|::)|^[$@]+")
 _BODIES = {"block", "statement_block", "compound_statement", "function_body", "statements", "body_statement"}
 _BODIES |= {"statement_list", "expression_statement", "return_statement", "jump_expression", "lambda_literal"}
+_TYPE_AFTER = re.compile(r"(?:\??: ?| \*?)((?:[a-z]\w*\.)?[A-Z]\w+)")
+_TYPE_BEFORE = re.compile(r"\b([A-Z]\w+)(?:<.*>)?\?? \$?$")
 _LONGEST_CHAIN = 40
+_MOST_USES = 30
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,7 @@ class SourceFile:
         self.text = text
         self.language = language
         self._searched: dict[str, bool] = {}
+        self._types: dict[str, str] = {}
 
     @cached_property
     def root(self) -> SgNode:
@@ -212,14 +217,10 @@ class SourceFile:
 
     def type_of(self, name: str) -> str:
         """The type with which a variable is declared, going by the text."""
-        if not (name := own_name(name)).isidentifier():
-            return ""
-        found = re.search(rf"{name}(?<!\w{name})(?:\??: ?| \*?)((?:[a-z]\w*\.)?[A-Z]\w+)", self.text)
-        declared = found and found[1]
-        for use in () if declared else re.finditer(rf" \$?{name}\b", self.text):
-            if before := re.search(r"\b([A-Z]\w+)(?:<.*>)?\??$", self.text[max(use.start() - 80, 0) : use.start()]):
-                return before[1]
-        return declared or ""
+        if (name := own_name(name)) not in self._types:
+            is_typed = name.isidentifier() and self.language not in ("javascript", "ruby")
+            self._types[name] = _declared_type(name, self.text) if is_typed else ""
+        return self._types[name]
 
     @cached_property
     def _variables(self) -> dict[str, list[Binding]]:
@@ -314,6 +315,8 @@ def _call(node: SgNode) -> Call | None:
     if (block := node.next()) and block.kind() == "call_suffix" and block.text().lstrip().startswith("{"):
         lists += parts(block)
     receiver, name = (head[0], head[-1]) if len(head) > 1 else split_member(unwrap(head[0])) if head else (None, node)
+    if "function" in name.kind():
+        return None  # A module that is wrapped in a function, which is called at once.
     arguments: list[SgNode] = []
     for listed in lists:
         is_block = listed.kind() in ("do_block", "block", "annotated_lambda")
@@ -335,6 +338,17 @@ def _binding(node: SgNode) -> Binding | None:
         value = inner[-1] if sign.text() != ":" or node.kind() in PAIRS else None
     name = name or next((part for part in inner if part.kind() not in ("modifiers", "binding_pattern_kind")), None)
     return Binding(unwrap(name).text().strip("'\":"), unwrap(value), node) if name and value else None
+
+
+def _declared_type(name: str, text: str) -> str:
+    """As in `name: Type`, `name *pkg.Type` and `Type<A> name`."""
+    for use in islice(re.finditer(rf"{name}\b", text), _MOST_USES):
+        before = text[max(use.start() - 80, 0) : use.start()]
+        if not re.match(r"\w", before[-1:]):
+            found = _TYPE_AFTER.match(text, use.end()) or (before.endswith((" ", " $")) and _TYPE_BEFORE.search(before))
+            if found:
+                return found[1]
+    return ""
 
 
 def _name_node(definition: SgNode) -> SgNode | None:

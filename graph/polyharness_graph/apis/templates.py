@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from ast_grep_py import SgNode
 
@@ -38,6 +39,7 @@ _TELLING = re.compile(
     r"|destination|event",
     re.IGNORECASE,
 )
+_TOPIC = re.compile(r"topic|queue|subject|routing", re.IGNORECASE)
 # Calls, by their folded names.
 _READS_SETTING = re.compile(r"\w*env(?:ironmentvariable|var|or\w+|string)?|config|getproperty|getconnectionstring")
 _READS_FROM_SETTINGS = re.compile(r"(?:must)?get\w*|fetch|var|string|require\w*")
@@ -103,6 +105,7 @@ def _holder_name(source: SourceFile, node: SgNode) -> str:
     return name.text()[:50] if name else ""
 
 
+@lru_cache(maxsize=1)
 def _injected(text: str) -> dict[str, str]:
     """The fields and parameters that a framework fills from settings."""
     found = _INJECTED.findall(text) if "@Value" in text or "Property(" in text else []
@@ -163,13 +166,13 @@ class _Evaluation:
         return holes.reference(own_name(name).removesuffix(".value").removesuffix(".Value"))
 
     def _passed(self, name: str, function: SgNode, position: int) -> str:
-        """What the file passes for a parameter that holds an address or a topic, if that is always the same."""
+        """What the file passes for a parameter that holds an address or a topic. Addresses must all be the same."""
         if "@Bean" in function.text()[:200] and self._source.language in ("java", "kotlin"):
             return self._bean(name)
         callee = name_of(function) if _TELLING.search(name) else None
         calls = (call for call in self._source.calls if call.name == callee and position < len(call.arguments))
         passed = {call.arguments[position].text(): call.arguments[position] for call in calls} if callee else {}
-        text = self.text(passed.popitem()[1]) if len(passed) == 1 else ""
+        text = ",".join(map(self.text, passed.values())) if len(passed) == 1 or _TOPIC.search(name) else ""
         return holes.unknown(name) if text[:1] in "/" else text
 
     def _bean(self, name: str) -> str:

@@ -14,6 +14,7 @@ _TRACES = r"(?:\{=[^{}]*\})*"
 _ORIGIN = re.compile(
     rf"{_TRACES}(?:[\w+]+:|\{{[^{{}}]*\}}:)?//+(?:[^/@{{]*(?:\{{[^{{}}]*\}}:?)*@)?(?P<host>(?:\{{[^{{}}]*\}}|[^/?#{{])*)"
 )
+_SECOND_SCHEME = re.compile(rf"^({_TRACES})(?:lb:|(?:[\w+]+:)?//)(?={_TRACES}[\w+]+://)")
 _VARIABLES = re.compile(rf"(?P<host>{_TRACES}[\w.-]+:{_TRACES}\d+(?![^/])|(?:\{{[^{{}}]*\}}(?::\d*)?)+)")
 _LOCAL = re.compile(r"localhost|127\.0\.0\.1|0\.0\.0\.0|10\.0\.2\.2|host\.docker\.internal|docker\.for\.\w+\.localhost")
 _UNKNOWN_START = re.compile(
@@ -72,8 +73,7 @@ def as_url(address: str) -> str:
 
 def split_url(template: str) -> Target:
     """A host that is unknown or local is named after the innermost variable that says which service it is for."""
-    url = re.sub(r"^//(?=(?:\{=[^{}]*\})*[\w+]+://)", "", template)
-    url = re.sub(r"^((?:\{=[^{}]*\})*)(?:[\w+]+:)?//(?=(?:\{=[^{}]*\})*[\w+]+://)", r"\1", url)
+    url = _SECOND_SCHEME.sub(r"\1", template)
     start = _ORIGIN.match(url) or _VARIABLES.match(url)
     if not start:
         return Target("", plain(url), "")
@@ -88,6 +88,8 @@ def split_url(template: str) -> Target:
         telling = [one for one in names if target_keys(unknown(one))] or names
         variable = unknown(telling[-1]) if telling else "localhost"
         return Target(variable + (HOLE.sub("", name) if public_domain(name) else "") + port, path, via)
+    if name in ("+", "*"):
+        return Target("", path, "")  # Where a server listens.
     return Target(name.partition("{")[0].strip(".-") + port, path, via)
 
 

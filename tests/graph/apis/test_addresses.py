@@ -29,6 +29,7 @@ spec:
     [
         ("lib/a.ex", 'Req.get("http://pet-service.shop.svc.cluster.local/a")', "pet-service.shop.svc.cluster.local"),
         ("a.go", 'package a\nvar c = dial("pets:50051")', "pets:50051"),
+        ("a.py", "ZOO_HOST = 'pets'", "pets"),
         ("a.rb", "connect(ENV['PET_SERVICE_ADDR'])", "PET_SERVICE_ADDR"),
         ("application.yml", "clients:\n  pets:\n    base-url: http://localhost:8082", "clients.pets.base-url"),
         ("application.yml", "endpoints:\n  pets:", "endpoints.pets"),
@@ -38,7 +39,7 @@ spec:
     ],
 )
 def test_an_address_makes_an_edge(path, text, name):
-    assert links(PETS | {"web": {path: text}}) == [f"web > pet-service: {name}"]
+    assert links(PETS | {"web": calling("/other") | {path: text}}) == [f"web > pet-service: {name}"]
 
 
 @pytest.mark.parametrize(
@@ -48,6 +49,7 @@ def test_an_address_makes_an_edge(path, text, name):
         ("a.py", "ALLOWED_ORIGINS = [\n    'http://other',\n    'http://pets',\n]"),
         ("a.py", "os.getenv('PET_DB_HOST'), os.getenv('STRIPE_PETS_URL'), 'mongodb://pets/a', 'https://pets.acme.com'"),
         ("application.yml", "pets:\n  url: https://api.zoo.com\n  datasource:\n    host: pets-db"),
+        ("application.yml", "pets.url: http://localhost:8082"),
         ("application-test.yml", "pets.url: http://pets"),
         ("compose.dev.yaml", "services:\n  web:\n    build: .\n    environment: {PETS_URL: 'http://pets'}"),
         ("prometheus.yml", "scrape_configs: [{static_configs: [{targets: ['pets:80']}]}]"),
@@ -86,6 +88,19 @@ def test_what_most_repos_start_with_is_left_out_of_their_names():
 
 def test_a_service_may_be_deployed_under_its_name():
     assert links({"pets": serving("/{id}"), "web": calling("http://pets/pets/1")}) == ["web > pets: GET /{id}"]
+
+
+def test_a_name_fits_in_another_form_of_its_word():
+    assert links({"bidding": RUNS, "web": calling("http://bid-svc/a")}) == ["web > bidding: bid-svc"]
+
+
+def test_a_service_calls_what_a_client_from_a_library_calls():
+    library = {"PetClient.java": '@FeignClient("pets") interface PetClient { @GetMapping("/pets/{id}") Pet one(); }'}
+    web = {"A.java": "class A { private final PetClient pets; }"}
+    assert links(PETS | {"clients": library, "web": web}) == [
+        "clients > pet-service: GET /pets/{id}",
+        "web > pet-service: PetClient",
+    ]
 
 
 def test_a_port_tells_local_services_apart():
@@ -166,6 +181,10 @@ GATEWAYS = {
                 - {name: c1, load_assignment: {socket_address: {address: pets, port_value: 80}}}
         """
     },
+    "envoy and dapr": {
+        "envoy.yaml": "routes: [{match: {prefix: /zoo/},\n"
+        " route: {cluster: dapr, prefix_rewrite: /v1.0/invoke/pets/method/}}]"
+    },
     "spring cloud gateway": {
         "application.yml": """
             spring.cloud.gateway.routes:
@@ -174,7 +193,7 @@ GATEWAYS = {
     },
     "the same in properties": {
         "application.properties": r"""
-            spring.cloud.gateway.routes[0].uri=lb://pets
+            spring.cloud.gateway.routes[0].uri=lb:http://pets
             spring.cloud.gateway.routes[0].predicates[0]=Path=/zoo/**
             spring.cloud.gateway.routes[0].filters[0]=RewritePath=/zoo/(?<rest>.*), /$\{rest}
         """

@@ -41,6 +41,12 @@ PAIRS = {
         | {"application.yml": "app.topics:\n  in: paid"},
         "paid",
     ),
+    "a wrapper": (
+        java('void a() { to("sent"); to("paid"); } void to(String topic) { kafkaTemplate.send(topic, e); }'),
+        java('@KafkaListener(topics = "paid") void f() {}'),
+        "paid",
+    ),
+    "a header": (java('void f() { withPayload(e).setHeader(KafkaHeaders.TOPIC, "paid"); }'), LISTENER, "paid"),
     "an exchange with a binding": (RABBIT, java(BOUND % "order.*"), "order.paid"),
     "a binding in an annotation": (
         RABBIT,
