@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Cached, Home
 from polyharness.config.team import accepted_file
-from polyharness.contracts.trees import LazyTree, indexed_trees
 from polyharness.git import Git
 from polyharness.repos.remembered import remembered
 from polyharness.repos.sources import sources_file
@@ -22,7 +21,6 @@ from polyharness.workspace.changes import working_trees
 from polyharness_graph import Graph
 from polyharness_graph.contracts.buf import buf_program
 from polyharness_graph.contracts.model import Impact, Skew
-from polyharness_graph.formats.text import UnreadableError
 from polyharness_graph.model import Problem, Repo
 
 if TYPE_CHECKING:  # A remembered answer needs no parser.
@@ -50,23 +48,20 @@ def impact_of(
 ) -> Impact:
     """`trees` has each repo's head. By default that is its working tree."""
     sides = _Sides.read(home, session, checkouts, trees)
-    absent = [
-        Problem(name, None, None, "its checkout cannot be read") for name in session.repos if name not in sides.heads
-    ]
+    absent = [name for name in session.repos if name not in sides.heads]
+    unread = [Problem(name, None, None, "its checkout cannot be read") for name in absent]
     if len(sides.heads) < 2 and not sides.changed:
-        return Impact([], [], absent, dict.fromkeys(sides.heads), {})
-    impact = sides.answer(
-        "losses" if unused_packages else "impact", lambda one: one.impact(unused_packages=unused_packages)
-    )
-    gaps = sides.index[1]
-    return replace(impact, unsearched=[*absent, *gaps, *impact.unsearched])
+        return Impact([], [], unread, dict.fromkeys(sides.heads), {})
+    name = "losses" if unused_packages else "impact"
+    impact, gaps = sides.answer(name, lambda one: one.impact(unused_packages=unused_packages))
+    return replace(impact, unsearched=[*unread, *gaps, *impact.unsearched])
 
 
 def skews(local: LocalSession, trees: Mapping[str, str] | None = None) -> list[Skew]:
     """For each pair of the session's repos in which one calls the other: what breaks if either is deployed first."""
     session = local.state()
     sides = _Sides.read(local.home, session, local.checkouts(session), trees)
-    return sides.answer("skews", lambda one: one.skews()) if len(sides.heads) > 1 else []
+    return sides.answer("skews", lambda one: one.skews())[0] if len(sides.heads) > 1 else []
 
 
 @dataclass(frozen=True)
@@ -104,49 +99,51 @@ class _Sides:
             return Graph(), [Problem("the index", None, None, error.message)]
         return graph, graph.index.gaps()
 
-    def answer(self, name: str, ask: Callable[["Contracts"], Answer]) -> Answer:
-        def compare() -> Answer:
+    def answer(self, name: str, ask: Callable[["Contracts"], Answer]) -> tuple[Answer, list[Problem]]:
+        """With the repos that it leaves out."""
+
+        def compare() -> tuple[Answer, list[Problem]]:
             with ExitStack() as stack:
-                return ask(self._contracts(stack))
+                contracts, unread = self._contracts(stack)
+                return ask(contracts), [*unread, *self.index[1]]
 
-        home = self.home
+        home, indexed = self.home, None
         settings = [path.read_bytes() for path in (home.config_file, accepted_file(home)) if path.is_file()]
-        # Either can bring the files of a repo that the team's graph already had.
-        copies = [path.stat().st_mtime_ns for path in (home.mirrors, sources_file(home)) if path.exists()]
-        indexed = (self.index[0].repos, copies) if self.index[0].repos else None
-        return remembered(
-            self.folder / name, _digest(self.bases, self.heads, indexed, settings, buf_program()), compare
-        )
+        if self.changed:
+            # Either can bring the files of a repo that the team's graph already had.
+            copies = [path.stat().st_mtime_ns for path in (home.mirrors, sources_file(home)) if path.exists()]
+            indexed = self.index[0].repos, self.index[1], copies * bool(self.index[0].repos)
+        about = _digest(self.bases, self.heads, indexed, settings, buf_program())
+        return remembered(self.folder / name, about, compare)
 
-    def _contracts(self, stack: ExitStack) -> "Contracts":
+    def _contracts(self, stack: ExitStack) -> tuple["Contracts", list[Problem]]:
+        from polyharness.contracts.trees import indexed_trees
         from polyharness_graph.contracts.impact import Contracts
+        from polyharness_graph.formats.text import UnreadableError
 
-        graph, bases, heads = self.index[0], {}, {}
+        graph, bases, heads, unread = self.index[0], {}, {}, []
         for name in self.heads:
-            bases[name], memo = self._revision(name, "base", self.bases[name], None, stack)
-            heads[name] = bases[name]
-            if name in self.changed:
-                heads[name], _ = self._revision(name, "head", self.heads[name], memo, stack)
-        inside = [self.session.repos[name] for name in self.heads]
-        return Contracts(bases, heads, graph, indexed_trees(self.home, graph, inside, stack))
+            try:
+                base, memo = self._revision(name, "base", self.bases[name], None, stack)
+                head = self._revision(name, "head", self.heads[name], memo, stack)[0] if name in self.changed else base
+                bases[name], heads[name] = base, head
+            except UnreadableError as error:
+                unread.append(Problem(name, None, None, error.reason))
+        others = indexed_trees(self.home, graph, self.session.repos.values(), stack)
+        return Contracts(bases, heads, graph, others), unread
 
     def _revision(
         self, name: str, side: str, tree_id: str, memo: "Memo | None", stack: ExitStack
     ) -> tuple["Revision", "Memo"]:
         """Only files that neither the base nor the index has seen are parsed."""
+        from polyharness.contracts.trees import LazyTree
         from polyharness_graph.contracts.revision import Revision
-        from polyharness_graph.reading import Reading, read_repo
+        from polyharness_graph.reading import read_repo
 
+        repo = Repo(name, self.session.repos[name].url)
         tree = LazyTree(lambda: (Git(self.checkouts[name]), tree_id), stack)
-
-        def read() -> Reading:
-            try:
-                return read_repo(Repo(name, self.session.repos[name].url), tree, memo or self.index[0].index.memo(name))
-            except UnreadableError as error:
-                hint = "Mend its checkout and try again."
-                raise PolyError(f"Cannot read {name}: {error.reason}", hint=hint) from None
-
-        reading = remembered(self.folder / f"{_digest(name)}.{side}", tree_id, read)
+        file = self.folder / f"{_digest(name)}.{side}"
+        reading = remembered(file, tree_id, lambda: read_repo(repo, tree, memo or self.index[0].index.memo(name)))
         return Revision.of(name, tree, reading), reading.memo
 
 

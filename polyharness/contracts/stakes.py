@@ -14,7 +14,7 @@ def contracts_at_stake(home: Home, session: Session, checkouts: Mapping[str, Pat
     impact, verdicts = impact_of(home, session, checkouts), latest_verdicts(session)
     writable = {repo.name for repo in session.writable_repos}
     # What another machine's index has shown holds here too.
-    at_stake = {name for name, one in verdicts.items() if one.outside_callers and one.verdict != "pass"}
+    at_stake = {name for name, one in verdicts.items() if one.outside_callers and one.broken_uses}
     at_stake |= {call.repo for call in impact.unserved}
     outdated = set()
     for change in impact.repos:

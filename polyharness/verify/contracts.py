@@ -76,7 +76,7 @@ class _Judge:
                 continue
             findings = self.findings_for(provider.repo, call.repo)
             why = call.concern or "that repo has changed"
-            reason = f"{'may call' if call.is_doubtful else 'calls'} {call.name} of {provider.repo}, and {why}"
+            reason = f"{'may call' if call.is_doubtful else 'calls'} {provider.repo} ({call.name}), and {why}"
             findings.unchecked.append(Unchecked(self._path(provider.repo, call.repo, call.file, call.line), reason))
             if call.concern and not call.is_doubtful:
                 findings.doubts.append(_apart(provider.repo, call.repo, f"{call.repo} {reason}"))
@@ -108,7 +108,7 @@ class _Judge:
         # A package's users can stay on its last release. A route's have nothing to stay on.
         stays_behind = is_package and is_declared and self._carrier(provider, use.repo, is_package) == provider
         is_confirmed = is_tested and provider in self._verdicts[use.repo].causes
-        if not use.doubt and (is_confirmed or not (is_tested or stays_behind)):
+        if not (use.doubt or stays_behind) and (is_confirmed or not is_tested):
             broken = BrokenUse(use.repo, use.file, use.line, provider, str(loss))
             (findings.declared if is_declared else findings.undeclared).append(broken)
             return
@@ -133,7 +133,7 @@ class _Judge:
 
     def _was_linked(self, provider: str, caller: str) -> bool:
         found = self._verdicts.get(caller)
-        candidate = found.experiments[0] if found and found.experiments else None
+        candidate = found.experiments[0] if found and found.experiments and found.verdict != "inconclusive" else None
         return candidate is not None and candidate.passed is not None and provider in self._change.linked[caller]
 
     def _is_declared(self, provider: str, package: str | None) -> bool:

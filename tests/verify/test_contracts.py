@@ -173,6 +173,16 @@ def test_a_consumer_that_cannot_be_searched_is_named_and_is_not_green(machine, o
     assert work.judge(RepoVerdict("lib", "pass", ""))[0].verdict == "untested"
 
 
+def test_config_removes_a_wrong_edge_and_adds_one_to_search(machine, org):
+    org.add("tool", {"run.py": "ask(verb, '/orders')\n"})
+    work = Work(machine, org, "orders", indexed=["web"])
+    work.edit(orders=RENAMED)
+    edges = {"remove": [{"consumer": "web", "producer": "orders"}], "add": [{"consumer": "tool", "producer": "orders"}]}
+    machine.configure(graph=edges)
+    (found,) = work.judge(RepoVerdict("orders", "pass", ""))
+    assert (found.verdict, found.broken_uses, found.unchecked[0].path) == ("untested", [], "tool:run.py:1")
+
+
 def test_people_and_agents_are_shown_the_lines(work, machine):
     work.edit(orders={"README.md": "Orders\n"})
     empty = machine.poly("affected", "-s", "work").stdout

@@ -76,6 +76,7 @@ class _Schema:
         """By coordinate: `User.name`, `Query.user(id:)`."""
         self.roots = {one.value: one.value.title() for one in ast.OperationType}
         self.problems: list[Problem] = []
+        self._inner: dict[str, set[str]] = defaultdict(set)
         for one in _definitions(revision, project, _SCHEMA):
             if isinstance(one, Problem):
                 self.problems.append(one)
@@ -85,15 +86,18 @@ class _Schema:
                 self._add(one)
 
     def _add(self, definition: _Definition) -> None:
+        holder = definition.node.name.value
+
         def add(coordinate: str, kind: str, node: Any) -> None:
             written = print_ast(node.type) if hasattr(node, "type") else ""
             is_required = kind != "field" and written.endswith("!") and node.default_value is None
             self.parts[coordinate] = _Part(kind, written, is_required, definition.file, definition.line_of(node))
+            if kind == "input":
+                self._inner[holder].add(self.parts[coordinate].target)
 
         def listed(node: Any, key: str) -> Sequence[Any]:
             return getattr(node, key, None) or ()
 
-        holder = definition.node.name.value
         for one in listed(definition.node, "fields"):
             add(f"{holder}.{one.name.value}", "field" if isinstance(one, ast.FieldDefinitionNode) else "input", one)
             for argument in listed(one, "arguments"):
@@ -109,8 +113,7 @@ class _Schema:
         """The type, and those that its fields lead to."""
         found = [name]
         for holder in found:
-            inner = (one for key, one in self.parts.items() if one.kind == "input" and key.startswith(f"{holder}."))
-            found += {one.target for one in inner}.difference(found)
+            found += self._inner[holder].difference(found)
         return found
 
 

@@ -2,15 +2,15 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Collection, Iterator
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
 from polyharness_graph.apis.findings import Api
 from polyharness_graph.contracts.operations import missing_from, segments, signature
-from polyharness_graph.contracts.outline import SOURCES, Definition, Outline, lines_of, outline_of
+from polyharness_graph.contracts.outline import SOURCES, Outline, lines_of, outline_of
 from polyharness_graph.contracts.revision import Revision
 
 # Where `resources :orders` stands for several routes, each is served by the action of this name.
@@ -44,17 +44,19 @@ class _Code(NamedTuple):
 class _Finder:
     """Follows names without types: within a file, and into the files that it names."""
 
-    def __init__(self, revision: Revision) -> None:
-        self._revision = revision
+    def __init__(self, revision: Revision, changed: Collection[str]) -> None:
+        self._revision, self._changed = revision, changed
+        self._outline = cache(lambda path: outline_of(path, revision.text(path)))
+        self._words = cache(lambda path: set(map(_plain, set(re.findall(r"[\w-]+", revision.text(path))))))
 
     def code_of(self, api: Api, methods: frozenset[str]) -> list[_Code]:
         """The handler comes first. Empty if it cannot be found."""
         if api.protocol in ("grpc", "graphql"):
-            handlers = list(self._named_like(api, methods or frozenset([api.name.rpartition(".")[2]])))
+            handlers = self._named_like(api, methods if api.protocol == "grpc" else [api.name.partition(".")[2]])
         else:
             handlers = list(self._registered(api))
-        named = [code for one in handlers for code in self._definitions(one.file, one.outline.words(one.node))]
-        return handlers + [code for code in named if not any(_holds(one, code) for one in handlers)]
+        named = (self._definitions(one.file, one.outline.words(one.node), self._changed) for one in handlers)
+        return handlers + [code for codes in named for code in codes if not any(_holds(one, code) for one in handlers)]
 
     def _registered(self, api: Api) -> Iterator[_Code]:
         if not (outline := self._outline(api.file)):
@@ -68,38 +70,44 @@ class _Finder:
         words = outline.words(node)
         if any(word.lower().endswith(("resource", "resources")) for word in words):
             words.add(_ACTIONS.get(api.name.split()[0] + " {}" * (segments(api.name)[-1:] == ["{}"]), ""))
-        found = list(self._definitions(api.file, words))
+        found = list(self._definitions(api.file, words, self._sources))
         for code in found:
             # A class serves the route as a whole, unless the route names one of its methods.
             yield code._replace(
                 is_whole=code.is_whole or not any(_holds(code, other) for other in found if other != code)
             )
 
-    def _named_like(self, api: Api, names: frozenset[str]) -> Iterator[_Code]:
-        wanted = {f"{prefix}{_plain(name)}" for name in names for prefix in ("", "resolve")}
-        for path in self._revision.product_files(SOURCES, api.project):
-            text = _plain(self._revision.text(path))
-            if any(name in text for name in wanted) and not self._revision.is_generated(path):
-                yield from (code for one, code in self._all_in(path) if not one.is_type and _plain(one.name) in wanted)
+    def _named_like(self, api: Api, names: Collection[str]) -> list[_Code]:
+        """A resolver that says so outranks any other function of that name. A mutation is often a class."""
+        folder = "" if api.project == "." else f"{api.project}/"
+        for prefix in ("resolve", ""):
+            wanted = {prefix + _plain(name) for name in names}
+            paths = (one for one in self._sources if one.startswith(folder) and not wanted.isdisjoint(self._words(one)))
+            if found := [
+                _Code(path, one.name, one.node, outline)
+                for path in paths
+                if not self._revision.is_generated(path) and (outline := self._outline(path))
+                for one in outline.definitions
+                if _plain(one.name) in wanted and (not one.is_type or api.name.startswith("Mutation."))
+            ]:
+                return found
+        return []
 
-    def _definitions(self, file: str, words: set[str]) -> Iterator[_Code]:
-        own = [code for one, code in self._all_in(file) if one.name in words]
-        yield from own
+    def _definitions(self, file: str, words: set[str], among: Collection[str]) -> Iterator[_Code]:
+        yield from (own := self._defined_in(file, words))
         words = words - {code.name for code in own}
-        mentioned = set(map(_plain, re.findall(r"[\w-]+", self._revision.text(file))))
+        plain = set(map(_plain, words))
         folder = posixpath.dirname(file) if file.endswith(_ONE_NAMESPACE_PER_FOLDER) else None
-        for path, names in self._sources.items():
-            is_in_reach = posixpath.dirname(path) == folder or not mentioned.isdisjoint(names)
-            if path != file and is_in_reach and any(word in self._revision.text(path) for word in words):
-                yield from (code for one, code in self._all_in(path) if one.name in words)
+        for path in (path for path in self._sources if path in among and path != file):
+            is_in_reach = posixpath.dirname(path) == folder or not self._words(file).isdisjoint(self._sources[path])
+            if is_in_reach and not plain.isdisjoint(self._words(path)):
+                yield from self._defined_in(path, words)
 
-    def _all_in(self, path: str) -> Iterator[tuple[Definition, _Code]]:
-        if outline := self._outline(path):
-            for one in outline.definitions:
-                yield one, _Code(path, one.name, one.node, outline, not one.is_type)
-
-    def _outline(self, path: str) -> Outline | None:
-        return outline_of(path, self._revision.text(path))
+    def _defined_in(self, path: str, names: set[str]) -> list[_Code]:
+        if not (outline := self._outline(path)):
+            return []
+        found = (one for one in outline.definitions if one.name in names)
+        return [_Code(path, one.name, one.node, outline, not one.is_type) for one in found]
 
     @cached_property
     def _sources(self) -> dict[str, set[str]]:
@@ -117,9 +125,10 @@ class _Finder:
 class Handlers:
     def __init__(self, old: Revision, new: Revision) -> None:
         self._old, self._new = old, new
-        self._before, self._after = _Finder(old), _Finder(new)
         changed = old.differences(new)
         self._changed = changed.intersection([*old.product_files(SOURCES), *new.product_files(SOURCES)])
+        self._before, self._after = _Finder(old, self._changed), _Finder(new, self._changed)
+        self._lost = missing_from(old, new)
         self._known: dict[tuple[str, frozenset[str]], str | None] = {}
 
     def edit(self, name: str, methods: frozenset[str] = frozenset()) -> str | None:
@@ -133,8 +142,8 @@ class Handlers:
         if api.role != "serves" and api.protocol in ("http", "queue"):
             return None
         same = [one for one in self._old.offers if (signature(one.name), one.role) == (signature(api.name), api.role)]
-        lost = [one for one in missing_from(self._old, self._new) if one[:2] == api[:2] and one.project == api.project]
-        if not (earlier := same or lost):
+        lost = [one for one in self._lost if one[:2] == api[:2] and one.project == api.project]
+        if not (earlier := same or lost * (api.protocol in ("http", "queue"))):
             return None  # It is new, so nothing that worked can break.
         if not (after := self._after.code_of(api, methods)):
             is_suspect = api.file in self._changed and api.protocol in ("http", "queue")
@@ -149,10 +158,9 @@ class Handlers:
             return code.tokens(renamed_at=api.line if is_renamed and not code.name else None)
 
         before = self._before.code_of(old, methods)
-        known = [tokens(code, old) for code in before if code.file in self._changed]
         for code in (code for code in after if code.file in self._changed):
-            is_namesake = not code.name or any(one.name == code.name for one in before)
-            if is_namesake and tokens(code, new) not in known:
+            namesakes = [one for one in before if one.name == code.name]
+            if namesakes and not any(tokens(one, old) == tokens(code, new) for one in namesakes):
                 what = "the code that publishes it" if new.protocol == "queue" else "its handler"
                 return f"{what} was edited, {f'in {code.name} ' if code.name else ''}at {code.place}"
         return None

@@ -87,6 +87,8 @@ class Contracts:
         base, head = self._bases[name], self._heads[name]
         apis = list(_api_comparisons(base, head))
         reaches = self._wiring.reaches(self._bases, self._heads, self._heads, name) if base.offers else {}
+        for edge in self._added_by_hand(name):
+            reaches.setdefault(edge.consumer, []).append(Reach(edge, []))
         searches = [(one, caller) for one in apis for caller in reaches]
         packages: dict[Package, list[str]] = {}
         for product in base.products:
@@ -100,11 +102,16 @@ class Contracts:
             for loss, use in self._uses(comparison, self._revision(caller), reaches.get(caller, [])):
                 found.setdefault(loss, []).append(self._unless_edited(loss, use))
         unread = [problem for problem in head.problems if problem.ecosystem == "api"]
+        broken = {(use.repo, use.file, use.line) for uses in found.values() for use in uses if not use.doubt}
         return ContractChange(
             name,
             [what for one in comparisons for what in one.compared],
             [replace(loss, uses=_surest(uses)) for loss, uses in found.items()],
-            list(dict.fromkeys(self._calls(name, apis))),
+            [
+                call
+                for call in dict.fromkeys(self._calls(name, apis))
+                if (call.repo, call.file, call.line) not in broken
+            ],
             list(dict.fromkeys([*(problem for one in comparisons for problem in one.unknown), *unread])),
             {
                 package.name: unsearched
@@ -141,7 +148,17 @@ class Contracts:
             if edge.consumer in self._unsearched and any(one.losses for one in members):
                 concern = f"it has lost members, and {edge.consumer} could not be searched for them"
             concern = concern or handlers.edit(edge.name, self._methods(head, edge))
-            yield Call(edge.consumer, edge.file or "", edge.line, edge.name, isinstance(edge, DoubtfulEdge), concern)
+            yield _call(edge, concern)
+        reached = {edge.consumer for edge in [*edges, *earlier]}
+        yield from (_call(edge, None) for edge in self._added_by_hand(name) if edge.consumer not in reached)
+        for edge in self._wiring.cut_off(base, self._heads):
+            yield _call(edge, f"it no longer forwards that to {edge.producer}")
+
+    def _added_by_hand(self, name: str) -> list[Edge]:
+        """Such an edge has no line, but it says where to look."""
+        edges = self._graph.edges if self._bases[name].offers else ()
+        known = (edge for edge in edges if edge.consumer in self._heads or edge.consumer in self._trees)
+        return [edge for edge in known if (edge.kind, edge.producer) == ("manual", name)]
 
     def _methods(self, provider: Revision, edge: Edge) -> frozenset[str]:
         return (
@@ -197,6 +214,10 @@ def _api_comparisons(old: Revision, new: Revision) -> Iterator[Comparison]:
         from polyharness_graph.contracts.graphql import GraphQl  # graphql-core is slow to import.
 
         yield GraphQl(old, new)
+
+
+def _call(edge: Edge, concern: str | None) -> Call:
+    return Call(edge.consumer, edge.file or ".", edge.line, edge.name, isinstance(edge, DoubtfulEdge), concern)
 
 
 def _surest(uses: Collection[Use]) -> list[Use]:

@@ -1,6 +1,7 @@
 """The lines of a caller that use one field or parameter. With no types to go by, that takes its name and its place."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -21,6 +22,8 @@ class Member(NamedTuple):
     word: str
     harm: Harm
     doubt: str | None = None
+    within: str = ""
+    """The field that leads to it. A caller that never names that does not reach it."""
 
 
 class Site(NamedTuple):
@@ -42,12 +45,33 @@ class Vocabulary(NamedTuple):
     """Those that only the operation's new form has. A caller that knows one has been adapted."""
 
 
+class Words:
+    """The names of one operation's members. What is sent is not mistaken for what is read, so they are kept apart."""
+
+    def __init__(self) -> None:
+        self._before: set[str] = set()
+        self.after: set[str] = set()
+        self._counts: Counter[tuple[bool, str]] = Counter()
+
+    def add(self, before: Collection[str], after: Collection[str], *, is_request: bool) -> None:
+        self._before.update(before)
+        self.after.update(after)
+        self._counts.update((is_request, word) for word in after)
+
+    def around(self, member: Member, everywhere: Collection[str], *, is_gone: bool) -> Vocabulary:
+        namesakes = self._counts[member.harm != "reads", member.word] - (not is_gone)
+        return Vocabulary([member.word] if namesakes > 0 else [], everywhere, self.after - self._before)
+
+
 def member_uses(caller: Revision, sites: Sequence[Site], member: Member, known: Vocabulary) -> Iterator[Use]:
     if member.harm == "calls":
         yield from (Use(caller.repo, site.file, site.line, member.doubt) for site in sites)
         return
     pattern = _pattern(member.word, member.harm)
     projects = {site.project for site in sites}
+    outer = re.compile(spellings(member.within))
+    if member.within and not any(any(lines_with(caller, one, member.within, outer)) for one in projects):
+        return
     found = [place for project in projects for place in lines_with(caller, project, member.word, pattern)]
     if member.harm == "omits":
         doubt = member.doubt or ("another file may supply it" if found else None)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from polyharness_graph.contracts.comparison import Comparison, Reach, counted
-from polyharness_graph.contracts.members import Harm, Member, Site, Vocabulary, member_uses
+from polyharness_graph.contracts.members import Harm, Member, Site, Words, member_uses
 from polyharness_graph.contracts.model import GONE, Loss, Use
 from polyharness_graph.contracts.operations import segments, signature
 from polyharness_graph.contracts.revision import Revision
@@ -166,8 +166,7 @@ class _Difference:
         self.name = name
         self.members: dict[Loss, Member] = {}
         self.unknown: list[tuple[_Node, str]] = []
-        self.words: tuple[list[str], list[str]] = ([], [])
-        """The names of its members, before and after."""
+        self.words = Words()
         self._seen: set[tuple[int, int, bool]] = set()
 
     def compare(self, old: _Operation, new: _Operation) -> None:
@@ -185,7 +184,7 @@ class _Difference:
             spot = _Spot(f"{key[0]} parameter", (word,), node, True)
             if key[0] == "body":
                 spot = _Spot("request field", (), node, True)
-            self._note_words([word] * bool(was), [word] * bool(now))
+            self.words.add([word] if was else [], [word] if now else [], is_request=True)
             if not now:
                 self._lose(spot, GONE)
             elif (
@@ -284,7 +283,7 @@ class _Difference:
             {name: node for name, node in shape.fields.items() if not _is_set(node.data.get(one_way))}
             for shape in (was, now)
         )
-        self._note_words(list(before), list(after))
+        self.words.add(before, after, is_request=spot.is_request)
         for name, node in {**after, **before}.items():
             inner = spot._replace(path=(*spot.path, name), node=node)
             if name not in after:
@@ -298,10 +297,6 @@ class _Difference:
                     self._lose(inner, "may now be absent")
                 self._schemas(node, after[name], inner)
 
-    def _note_words(self, before: list[str], after: list[str]) -> None:
-        self.words[0].extend(before)
-        self.words[1].extend(after)
-
     def _lose(
         self, spot: _Spot, change: str, harm: Harm | None = None, *, doubt: str | None = None, word: str | None = None
     ) -> None:
@@ -311,7 +306,8 @@ class _Difference:
         if harm == "omits" and spot.label.startswith(("header", "cookie")):
             doubt = "a proxy or a library may add it"
         loss = Loss("http", f"{spot} of {self.name}", change, spot.node.file, spot.node.line)
-        self.members[loss] = Member(str(word), harm or ("sends" if spot.is_request else "reads"), spot.doubt or doubt)
+        harm = harm or ("sends" if spot.is_request else "reads")
+        self.members[loss] = Member(str(word), harm, spot.doubt or doubt, "".join(spot.path[-2:-1]))
 
 
 class OpenApi(Comparison):
@@ -366,12 +362,10 @@ class OpenApi(Comparison):
         for edge, _ in reaches if self.losses else ():
             if edge.file and (name := _operation_of(edge, list(self._differences))):
                 sites[name].append(Site(edge.consumer_project, edge.file, edge.line or 1))
-        everywhere = {word for one in self._differences.values() for word in one.words[1]}
+        everywhere = {word for one in self._differences.values() for word in one.words.after}
         for name, calls in sites.items():
-            before, after = self._differences[name].words
             for loss, member in self._differences[name].members.items():
-                others = {word for word in after if word != member.word or loss.change == GONE or after.count(word) > 1}
-                known = Vocabulary(others, everywhere, set(after) - set(before))
+                known = self._differences[name].words.around(member, everywhere, is_gone=loss.change == GONE)
                 yield from ((loss, use) for use in member_uses(caller, calls, member, known))
 
     def concern(self, edge: Edge) -> str | None:

@@ -15,6 +15,8 @@ from polyharness_graph.model import Edge
 
 _NOUNS = {"http": "route", "grpc": "gRPC service", "graphql": "GraphQL root field", "queue": "topic"}
 _QUOTED = re.compile(r"""["'`]([^"'`\s]*\w[^"'`\s]*)["'`]""")
+_AROUND = range(-10, 4)
+"""The lines around a call in which its own path is written."""
 _COMMENT = re.compile(r"\s*(?://|#|/?\*)")
 
 
@@ -72,7 +74,7 @@ class Operations(Comparison):
 
     def _unread_calls(self, caller: Revision, project: str | None) -> Iterator[tuple[Loss, Use]]:
         """A caller's own wrapper can hide a call from the readers, but seldom its path."""
-        read = {(api.file, api.line + offset) for api in caller.apis for offset in range(4)}
+        read = {(api.file, api.line + offset) for api in caller.apis if api.protocol == "http" for offset in _AROUND}
         served = {tuple(segments(api.name)) for api in self.new.offers if api.protocol == "http"}
         for loss in self.losses:
             parts = segments(loss.name)

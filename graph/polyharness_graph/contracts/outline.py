@@ -93,7 +93,10 @@ class Outline:
                 yield node.range().start.line + 1, node.text().replace("'", '"')
 
     def words(self, node: SgNode) -> set[str]:
-        return {word for _, token in self.tokens(node) for word in _WORD.findall(token)}
+        """Less a method's receiver, which all its siblings share."""
+        receiver = node.field("receiver") if node.kind() in self._functions else None
+        words = {word for _, token in self.tokens(node) for word in _WORD.findall(token)}
+        return words.difference(_WORD.findall(receiver.text()) if receiver else ())
 
 
 @lru_cache(maxsize=64)
@@ -110,7 +113,7 @@ def lines_of(node: SgNode) -> range:
 def _name_of(node: SgNode) -> str | None:
     """Its own, or that of the variable or the key that it is given to, perhaps through a wrapper."""
     named = (child for child in node.named_children() if child.kind() in ("simple_identifier", "type_identifier"))
-    if name := node.field("name") or next(named, None):
+    if name := node.field("name") or (next(named, None) if node.kind().endswith("_declaration") else None):
         return name.text()
     holder = node.parent()
     if holder and holder.kind() == "arguments" and (call := holder.parent()):

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 from polyharness_graph.apis.findings import Api
 from polyharness_graph.contracts.buf import buf_program
-from polyharness_graph.contracts.comparison import Comparison, Reach
+from polyharness_graph.contracts.comparison import Comparison, Reach, counted
 from polyharness_graph.contracts.members import (
     Harm,
     Member,
     Site,
-    Vocabulary,
+    Words,
     is_compound,
     lines_with,
     member_uses,
@@ -66,10 +66,11 @@ class _Schema(NamedTuple):
 class Protobuf(Comparison):
     def __init__(self, old: Revision, new: Revision) -> None:
         super().__init__(old, new)
-        self._harms: dict[tuple[str, str], dict[Loss, Member]] = {}
-        self._words: dict[tuple[str, str], tuple[list[str], list[str]]] = {}
+        self._harms: dict[tuple[str, str], list[tuple[Loss, Member]]] = {}
+        self._words: dict[tuple[str, str], Words] = {}
         self._concerns: dict[str, str] = {}
         self._schemas: dict[tuple[Revision, str], _Schema] = {}
+        compared = 0
         is_touched = any(path.endswith(".proto") for path in self.changed)
         for api in {api.name: api for api in old.offers if api.protocol == "grpc"}.values():
             if not (before := proto_of(old, api)):
@@ -78,21 +79,20 @@ class Protobuf(Comparison):
             try:
                 if is_touched and (after := proto_of(new, api)) and _sources(old, before) != _sources(new, after):
                     self._compare(api.name, self._schema(old, before), self._schema(new, after))
-                self.compared.append(f"the methods and messages of {api.name}")
+                compared += 1
             except UnreadableError as error:
                 self.cannot_compare(before, None, error.reason, "grpc")
                 self._concerns[api.name] = f"{before} has changed, and {error.reason}"
-        self.losses = list(dict.fromkeys(loss for harms in self._harms.values() for loss in harms))
+        self.compared = [f"the methods and messages of {counted(compared, 'gRPC service')}"] if compared else []
+        self.losses = list(dict.fromkeys(loss for harms in self._harms.values() for loss, _ in harms))
 
     def uses(self, caller: Revision, reaches: Sequence[Reach]) -> Iterator[tuple[Loss, Use]]:
-        everywhere = {word for _, after in self._words.values() for word in after}
+        everywhere = {word for words in self._words.values() for word in words.after}
         for (service, method), harms in self._harms.items():
             stubs = [edge for edge, _ in reaches if edge.name == service and harms]
-            before, after = self._words[service, method]
             for sites, doubt in _method_calls(caller, stubs, method):
-                for loss, member in harms.items():
-                    others = {one for one in after if one != member.word or loss.change == GONE or after.count(one) > 1}
-                    known = Vocabulary(others, everywhere, set(after) - set(before))
+                for loss, member in harms:
+                    known = self._words[service, method].around(member, everywhere, is_gone=loss.change == GONE)
                     for use in member_uses(caller, sites, member._replace(doubt=member.doubt or doubt), known):
                         yield loss, use
 
@@ -107,32 +107,36 @@ class Protobuf(Comparison):
     def _compare(self, service: str, old: _Schema, new: _Schema) -> None:
         before, after = (one.services.get(service.rpartition(".")[2], {}) for one in (old, new))
         for name, was in before.items():
-            harms = self._harms[service, name] = {}
-            words = self._words[service, name] = ([], [])
+            harms = self._harms[service, name] = []
+            words = self._words[service, name] = Words()
             now = after.get(name)
             if now is None or now.streams != was.streams:
                 change = "streams in another way" if now else GONE
-                harms[Loss("grpc", f"{service}/{name}", change, was.file, was.line)] = Member(name, "calls")
+                harms.append((Loss("grpc", f"{service}/{name}", change, was.file, was.line), Member(name, "calls")))
                 continue
-            harms |= _messages(old, new, (was.request, now.request), "sends", words)
-            harms |= _messages(old, new, (was.response, now.response), "reads", words)
+            harms += _messages(old, new, (was.request, now.request), "sends", words)
+            harms += _messages(old, new, (was.response, now.response), "reads", words)
 
 
 def _messages(
-    old: _Schema, new: _Schema, first: tuple[str, str], harm: Harm, words: tuple[list[str], list[str]]
+    old: _Schema, new: _Schema, first: tuple[str, str], harm: Harm, words: Words
 ) -> Iterator[tuple[Loss, Member]]:
     """By number, as on the wire. So a message may change its name."""
-    pairs = [first]
+    pairs, leading = [first], {first: ""}
     for old_name, new_name in pairs:
         before, after = old.types.get(old_name, {}), new.types.get(new_name, {})
-        words[0].extend(part.name for part in before.values())
-        words[1].extend(part.name for part in after.values())
+        was_named, is_named = ([part.name for part in parts.values()] for parts in (before, after))
+        words.add(was_named, is_named, is_request=harm == "sends")
         for number, part in {**after, **before}.items():
             was, now = before.get(number), after.get(number)
             if found := _change(was, now, after, harm):
-                yield Loss("grpc", f"{old_name[1:]}.{part.name}", found[0], part.file, part.line), found[1]
-            if was and now and was.target and was.type == now.type and (was.target, now.target) not in pairs:
-                pairs.append((was.target, now.target))
+                member = found[1]._replace(within=leading[old_name, new_name])
+                yield Loss("grpc", f"{old_name[1:]}.{part.name}", found[0], part.file, part.line), member
+            # What lies behind a number that now means something else is no successor.
+            is_same = not found or found[0].startswith("is now called")
+            if is_same and was and now and was.target and (inner := (was.target, now.target)) not in pairs:
+                pairs.append(inner)
+                leading[inner] = "" if was.type == "enum" else was.name
 
 
 def _change(was: _Part | None, now: _Part | None, after: dict[int, _Part], harm: Harm) -> tuple[str, Member] | None:
@@ -194,26 +198,36 @@ def _method_calls(caller: Revision, stubs: Sequence[Edge], method: str) -> Itera
 
 
 def _sources(revision: Revision, path: str) -> dict[str, tuple[str, str]]:
-    """A file and all that it imports: the path and the text of each, by the name under which it is imported."""
+    """A file and all that it imports: the path and the text of each, by the name under which buf is given it.
+
+    Imports are relative to roots that only the repo's build knows, so each is led to the nearest file that fits.
+    """
     protos = [one for one in revision.tree.blobs if one.endswith(".proto")]
-    names, pending = {path: _MAIN}, [path]
+    names, pending, foreign = {path: _MAIN}, [path], set()
     found = {}
     for current in pending:
-
-        def relink(statement: re.Match[str], current: str = current) -> str:
-            fitting = [one for one in protos if f"/{one}".endswith(f"/{statement[1]}")]
+        text, given = _without_options(revision.text(current)), set()
+        for statement in list(_IMPORT.finditer(text)):
             if statement[1].startswith("google/protobuf/"):
-                return statement[0]  # buf has these.
-            if not fitting:
-                return ""  # Most files from elsewhere only define options.
-            nearest = max(fitting, key=lambda one: len(posixpath.commonpath([one, current])))
-            if nearest not in names:
-                names[nearest] = f"{len(names)}.proto"
-                pending.append(nearest)
-            return statement[0].replace(statement[1], names[nearest])
+                continue  # buf has these.
+            if fitting := [one for one in protos if f"/{one}".endswith(f"/{statement[1]}")]:
+                nearest = max(fitting, key=lambda one: len(posixpath.commonpath([one, current])))
+                pending += [] if nearest in names else [nearest]
+                name = names.setdefault(nearest, f"{len(names)}.proto")
+            else:
+                foreign.add(package := re.sub(r"\W+", ".", posixpath.dirname(statement[1])).strip(".") or "foreign")
+                name = f"{package}.foreign.proto"
+            text = text.replace(statement[0], "" if name in given else statement[0].replace(statement[1], name), 1)
+            given.add(name)
+        found[names[current]] = current, text
+    texts = re.sub(_COMMENT, "", "\n".join(text for _, text in found.values()), flags=re.DOTALL)
+    return found | {f"{package}.foreign.proto": (package, _stand_in(package, texts)) for package in foreign}
 
-        found[names[current]] = current, _IMPORT.sub(relink, _without_options(revision.text(current)))
-    return found
+
+def _stand_in(package: str, users: str) -> str:
+    """For files that the repo does not hold. Their types are taken to be the same at both revisions."""
+    types = sorted(set(re.findall(rf"\b{re.escape(package)}\.([A-Z]\w*)", users)))
+    return f'syntax = "proto3"; package {package}; ' + " ".join(f"message {name} {{}}" for name in types)
 
 
 def _without_options(text: str) -> str:

@@ -20,10 +20,6 @@ _BUILT = re.compile(r"(?:^|/)(?:dist|mocks?)/|\.min\.\w+$")
 _GENERATED = re.compile(r"generated (?:by|from|code|using)|do not edit|@generated|auto-?generated", re.IGNORECASE)
 
 
-def is_offer(api: Api) -> bool:
-    return api.role in ("serves", "declares")
-
-
 @dataclass(eq=False)
 class Revision:
     """Its tree is not touched until a file is asked for, and may then raise an UnreadableError."""
@@ -47,7 +43,7 @@ class Revision:
 
     @cached_property
     def offers(self) -> list[Api]:
-        return [api for api in self.apis if is_offer(api)]
+        return [api for api in self.apis if api.is_offer]
 
     @property
     def products(self) -> list[Produces]:

@@ -10,7 +10,7 @@ from polyharness_graph.contracts.members import lines_with
 from polyharness_graph.contracts.model import Unserved
 from polyharness_graph.contracts.operations import segments, signature
 from polyharness_graph.contracts.revision import Revision
-from polyharness_graph.contracts.wiring import Revisions, Wiring
+from polyharness_graph.contracts.wiring import Revisions, Wiring, is_address
 from polyharness_graph.model import DoubtfulEdge, Edge
 
 _NAMED = 0.85
@@ -22,7 +22,8 @@ def unserved_calls(wiring: Wiring, bases: Revisions, heads: Revisions, name: str
     before = [api for api in base.apis if api.role == "calls"]
     known = set(map(_identity, before))
     own = Matcher({name: head.offers})
-    added = [api for api in head.apis if api.role == "calls" and _identity(api) not in known]
+    added = [api for api in head.apis if api.role == "calls" and api.protocol != "service"]
+    added = [api for api in added if _identity(api) not in known]
     if not (added := [api for api in added if not own.offers_for(api)]):
         return
     were, are = (_by_line(wiring.edges(side, side), name) for side in (bases, heads))
@@ -53,10 +54,9 @@ def _client(call: Api) -> tuple[str, ...]:
 
 
 def _by_line(edges: Sequence[Edge], caller: str) -> dict[tuple[str | None, int | None], list[Edge]]:
-    """An edge that knows only the service says nothing of the route."""
     found = defaultdict(list)
     for edge in (edge for edge in edges if edge.consumer == caller):
-        if edge.ecosystem != "http" or " /" in edge.name:
+        if not is_address(edge):
             found[edge.file, edge.line].append(edge)
     return found
 

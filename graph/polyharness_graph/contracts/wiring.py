@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from polyharness_graph.apis.findings import Api
 from polyharness_graph.apis.linker import link
 from polyharness_graph.contracts.comparison import Reach
-from polyharness_graph.contracts.revision import Revision, is_offer
+from polyharness_graph.contracts.revision import Revision
 from polyharness_graph.model import DoubtfulEdge, Edge
 
 Revisions = Mapping[str, Revision]
+_OF_THE_CALLER = ("calls", "binds", "sets")
 
 
 class Wiring:
@@ -22,7 +23,8 @@ class Wiring:
     def edges(self, providers: Revisions, callers: Revisions, added: Iterable[tuple[str, Api]] = ()) -> list[Edge]:
         """Between repos. Each offers what it does in `providers`, and calls what it does in `callers`."""
         rows = {
-            name: [*providers[name].offers, *(api for api in callers[name].apis if not is_offer(api))]
+            name: [api for api in providers[name].apis if api.role not in _OF_THE_CALLER]
+            + [api for api in callers[name].apis if api.role in _OF_THE_CALLER]
             for name in providers
         }
         for name, api in added:
@@ -42,13 +44,31 @@ class Wiring:
         others = {(*_line(edge), edge.producer, edge.name) for edge in before if edge.kind != "queue"}
         later = defaultdict(list)
         for edge in self.edges(new, callers):
-            if (*_line(edge), edge.producer, edge.name) not in others:
+            if (*_line(edge), edge.producer, edge.name) not in others and not is_address(edge):
                 later[_line(edge)].append(edge)
         found = defaultdict(list)
         for edge in calls_to(old[provider], before):
             rivals = [one for one in later[_line(edge)] if one.kind != "queue" or one.name == edge.name]
             found[edge.consumer].append(Reach(edge, rivals))
         return found
+
+    def cut_off(self, gateway: Revision, heads: Revisions) -> list[Edge]:
+        """The calls that reached another repo through this earlier revision of a gateway, and no longer do."""
+        was, now = (
+            {api._replace(line=0) for api in one.apis if api.role == "forwards"}
+            for one in (gateway, heads[gateway.repo])
+        )
+        if was <= now:
+            return []
+        kept = {(*_line(edge), edge.producer, edge.name) for edge in self.edges(heads, heads)}
+        before = (edge for edge in self.edges({**heads, gateway.repo: gateway}, heads) if not is_address(edge))
+        others = (edge for edge in before if gateway.repo not in (edge.producer, edge.consumer))
+        return [edge for edge in others if (*_line(edge), edge.producer, edge.name) not in kept]
+
+
+def is_address(edge: Edge) -> bool:
+    """Such an edge knows which service is called, and not what of it."""
+    return edge.kind == "api" and edge.ecosystem not in ("grpc", "graphql") and " /" not in edge.name
 
 
 def calls_to(provider: Revision, edges: Iterable[Edge]) -> list[Edge]:

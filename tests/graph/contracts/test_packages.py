@@ -31,6 +31,7 @@ URLS = {"src/kit/__init__.py": "", "src/kit/urls.py": "import os\ndef quote(): .
         ("from kit import urls as u\nu.quote()", ["app.py:2"]),
         ("from kit.urls import *\nquote()", ["app.py:2?"]),
         ("try:\n  from kit.urls import quote\nexcept ImportError:\n  from urllib.parse import quote", ["app.py:2?"]),
+        ("try:\n  from kit import urls\nexcept ImportError:\n  urls = None\nurls.quote()", ["app.py:5"]),
         ("import kit\nfrom urllib.parse import quote\nquote()\n# kit.urls.quote\nthing.quote()", []),
     ],
 )
@@ -144,6 +145,11 @@ def test_a_lost_export_is_followed_through_each_kind_of_import(consumer, lines):
     found = script(BUTTONS, {"src/button.tsx": "export const Link = 2"}, consumer)
     assert "Button from ui is gone" in uses(found)
     assert [line for its in uses(found).values() for line in its] == [f"app.tsx:{line}" for line in lines]
+
+
+def test_each_line_that_uses_a_lost_default_export_counts():
+    found = script({"src/index.ts": "export default 1"}, {"src/index.ts": "export {}"}, "import make from 'ui'\nmake()")
+    assert uses(found) == {"default from ui is gone": ["app.tsx:1", "app.tsx:2"]}
 
 
 def test_a_component_file_is_searched():

@@ -130,6 +130,39 @@ def test_a_handler_is_its_function_and_what_that_names(edit, where):
             '\thttp.HandleFunc("GET /invoices", bills)\n}\n',
             "views.go": 'package main\nfunc one() { send("MINE") }\nfunc bills() { send("OTHER") }\n',
         },
+        {
+            "Orders.java": "@RestController\nclass Orders {\n"
+            '  @GetMapping("/orders/{id}")\n  String one() { return "MINE"; }\n'
+            '  @GetMapping("/invoices")\n  String bills() { return "OTHER"; }\n}\n'
+        },
+        {
+            "Orders.cs": '[ApiController]\nclass OrdersController : ControllerBase {\n  [HttpGet("/orders/{id}")]\n'
+            '  string One() => "MINE";\n  [HttpGet("/invoices")]\n  string Bills() => "OTHER";\n}\n'
+        },
+        {
+            "orders.controller.ts": "import { Controller, Get } from '@nestjs/common'\n@Controller()\nclass Orders {\n"
+            "  @Get('orders/:id')\n  one() { return 'MINE' }\n  @Get('invoices')\n  bills() { return 'OTHER' }\n}\n"
+        },
+        {
+            "shop/urls.py": "from django.urls import path\nfrom . import views\n"
+            'urlpatterns = [\n  path("orders/<id>", views.One.as_view()),\n  path("invoices", views.bills),\n]\n',
+            "shop/views.py": 'class One(View):\n  def get(self): return "MINE"\ndef bills(): return "OTHER"\n',
+        },
+        {
+            "config/routes.rb": "Rails.application.routes.draw do\n  resources :orders\nend\n",
+            "app/controllers/orders_controller.rb": "class OrdersController\n  def show\n    'MINE'\n  end\n"
+            "  def index\n    'OTHER'\n  end\nend\n",
+        },
+        {
+            "routes/web.php": "<?php\nuse App\\Orders;\nRoute::get('/orders/{id}', [Orders::class, 'one']);\n",
+            "app/Orders.php": "<?php\nclass Orders {\n  function one() { return 'MINE'; }\n"
+            "  function bills() { return 'OTHER'; }\n}\n",
+        },
+        {
+            "package.json": '{"dependencies": {"next": "14"}}',
+            "app/orders/[id]/route.ts": "export function GET() {\n  return 'MINE'\n}\n"
+            "export function PUT() { return 'OTHER' }\n",
+        },
     ],
 )
 def test_only_the_called_handler_counts_in_each_style_of_server(files):
@@ -190,3 +223,42 @@ def test_skews_say_which_side_cannot_go_first(edits, expected):
     (skew,) = contracts(REPOS, edits).skews()
     assert (skew.provider, skew.caller) == ("orders", "web")
     assert tuple([loss.name for loss in side] for side in (skew.base_uses_lost, skew.head_uses_new)) == expected
+
+
+PUBLISHER = """\
+from kafka import KafkaProducer
+producer = KafkaProducer()
+def placed(order):
+    payload = {"total": order.total}
+    producer.send("order-placed", payload)
+def other():
+    return 1
+"""
+TOPICS = {
+    "orders": {"events.py": PUBLISHER},
+    "mail": {"listen.py": 'from kafka import KafkaConsumer\nconsumer = KafkaConsumer("order-placed")\n'},
+}
+
+
+def test_a_topic_is_lost_to_its_subscribers_unless_another_repo_publishes_it():
+    renamed = {"events.py": PUBLISHER.replace("order-placed", "order-created")}
+    assert uses(change(TOPICS, orders=renamed)) == {"order-placed is gone": ["listen.py:2"]}
+    assert uses(change(TOPICS | {"shop": TOPICS["orders"]}, orders=renamed)) == {
+        "order-placed is gone": ["listen.py:2?"]
+    }
+
+
+@pytest.mark.parametrize(("old", "is_edit"), [('"total"', True), ("1", False)])
+def test_the_function_that_publishes_a_topic_is_its_handler(old, is_edit):
+    assert bool(concerns(change(TOPICS, orders={"events.py": PUBLISHER.replace(old, "2")}))) == is_edit
+
+
+def test_a_gateway_that_drops_a_path_concerns_the_calls_that_went_through_it():
+    conf = "server {\n  location /shop/ {\n    proxy_pass http://orders/;\n  }\n}\n"
+    repos = {
+        "edge": {"nginx.conf": conf},
+        "orders": REPOS["orders"],
+        "web": {"a.js": "fetch('http://edge/shop/invoices')"},
+    }
+    found = change(repos, edge={"nginx.conf": conf.replace("http://orders/", "http://archive/")})
+    assert concerns(found) == {"GET /invoices": "it no longer forwards that to orders"}

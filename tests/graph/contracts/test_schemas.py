@@ -16,7 +16,7 @@ service CartService {
   rpc EmptyCart(Query) returns (Cart);
 }
 message Query { string user_id = 1 [(validate.rules).string = {min_len: 1}]; }
-message Cart { repeated Item items = 1; }
+message Cart { repeated Item items = 1; google.api.HttpBody picture = 2; }
 """
 ITEM = 'syntax = "proto3";\npackage shop;\nmessage Item { int32 unit_price = 1; string note = 2; }\n'
 SERVER = """\
@@ -61,6 +61,17 @@ def edited(repos, old, new):
 def test_protobuf_members_are_compared_as_they_are_on_the_wire(old, new, expected):
     found = edited(GRPC, old, new)
     assert (uses(found), unknown(found)) == (expected, "")
+
+
+def test_a_field_counts_where_it_is_sent_and_where_it_is_read_but_not_behind_one_that_is_never_named():
+    both_ways = PROTO.replace("GetCart(Query) returns (Cart)", "GetCart(Query) returns (Query)")
+    repos = {
+        "cart": GRPC["cart"] | {"proto/shop/cart.proto": both_ways},
+        "web": {"main.go": CLIENT.replace("cart.Items[0].GetUnitPrice()", "cart.UserId")},
+    }
+    assert list(uses(edited(repos, "user_id = 1", "user_id = 2")).values()) == [["main.go:4", "main.go:5"]]
+    other = GRPC | {"web": {"main.go": CLIENT.replace("cart.Items[0]", "offer")}}
+    assert uses(edited(other, "int32 unit_price = 1;", "")) == {"shop.Item.unit_price is gone": []}
 
 
 def test_a_proto_that_does_not_compile_is_unknown_and_no_break():

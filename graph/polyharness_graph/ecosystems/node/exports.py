@@ -248,7 +248,8 @@ def _taken(root: SgNode, source: SgNode) -> Iterator[tuple[str | None, SgNode]]:
             yield from ((_unquoted(name), node) for node in [name, *_occurrences(root, local)])
         for local in holder.find_all(kind="identifier"):
             if (parent := local.parent()) and parent.kind() in ("import_clause", "namespace_import", holder.kind()):
-                yield from [(_DEFAULT, local)] if parent.kind() == "import_clause" else ()
+                if parent.kind() == "import_clause":
+                    yield from ((_DEFAULT, node) for node in _occurrences(root, local))
                 yield from (taken for node in _occurrences(root, local) for taken in _taken_from(root, node))
     elif value := next((one for one in reversed(outer[:2]) if _required(one)), None):
         yield None, source

@@ -16,7 +16,8 @@ from polyharness_graph.model import Produces
 SOURCES = (".py", ".pyi", ".pyx")
 _NOT_SHIPPED = {"setup", "conftest", "noxfile", "tasks", "fabfile", "manage", "tests", "test", "docs", "examples"}
 _NOT_SHIPPED |= {"scripts", "tools", "benchmarks", "testing"}
-_MAKES_NAMES = re.compile(r"globals\(\)(?:\.update|\[[^\n]*\]\s*=[^=])|sys\.modules\[[^\n]*\]\s*=[^=]|\bexec\(")
+_GLOBAL = re.compile(r"(?m)^[ \t]+global ([\w, ]+)")
+_MAKES_NAMES = re.compile(r"globals\(\)(?:\.update|\[[^\n]*\]\s*=[^=])|sys\.modules\[[^\n]*\]\s*=[^=]|(?m:^exec\()")
 
 
 def qualified(module: str, name: str) -> str:
@@ -68,7 +69,8 @@ class _Surface:
         with warnings.catch_warnings(action="ignore"):
             module = griffe.visit(name.rpartition(".")[2], Path(path), text, parent=parent)
         names = {one: Name(path, line, False) for one, line in _bound_otherwise(tree)}
-        served, is_open = _served_on_demand(tree)
+        names |= dict.fromkeys(re.findall(r"\w+", " ".join(_GLOBAL.findall(text))), Name(path, None, False))
+        served, is_open = _served_on_demand(tree) if "__getattr__" in text else (set(), None)
         for key, member in module.members.items():
             if isinstance(member, griffe.Alias) and member.wildcard:
                 passed_on, cause = self._starred(member.wildcard)
@@ -125,14 +127,11 @@ def _parsed(text: str) -> ast.Module:
 
 
 def _bound_otherwise(node: ast.AST) -> Iterator[tuple[str, int]]:
-    """griffe leaves out what a tuple, a loop, `with` or `global` binds."""
+    """griffe leaves out what a tuple, a loop or `with` binds."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.Name) and isinstance(child.ctx, ast.Store):
             yield child.id, child.lineno
-        elif isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            declared = (one for one in ast.walk(child) if isinstance(one, ast.Global))
-            yield from ((name, one.lineno) for one in declared for name in one.names)
-        elif not isinstance(child, ast.comprehension):
+        elif not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.comprehension):
             yield from _bound_otherwise(child)
 
 
@@ -175,18 +174,21 @@ def imports(consumer: Sources, path: str, modules: Collection[str]) -> Iterator[
     if path.endswith(".pyx") or not (tops := {top for top in tops if not _has_its_own(consumer, path, top)}):
         return
     nodes = list(_with_doubts(_parsed(text)))
-    bound: dict[str, tuple[str, str | None]] = {}
+    bound: dict[str, tuple[str, str, str | None]] = {}
     for node, doubt in nodes:
         for alias, name, dotted, target in _imported(node):
             if dotted.partition(".")[0] in tops:
-                bound[name if name != "*" else f"*{target}"] = target, doubt
+                bound[name if name != "*" else f"*{target}"] = target, dotted, doubt
                 yield Import(_prefixes(dotted), alias.lineno, doubt)
-    starred = [target for name, (target, _) in bound.items() if name.startswith("*")]
+    starred = [target for name, (target, _, _) in bound.items() if name.startswith("*")]
     for node, doubt in nodes:
         if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load) and (chain := _chain(node)):
             if chain[0] in bound:
-                target, imported = bound[chain[0]]
-                yield Import(_prefixes(".".join([target, *chain[1:]])), node.lineno, imported or doubt)
+                target, dotted, guard = bound[chain[0]]
+                needs = _prefixes(".".join([target, *chain[1:]]))
+                # A fallback for the import does not cover what is looked up in it later.
+                yield Import(tuple(one for one in needs if one in _prefixes(dotted)), node.lineno, guard or doubt)
+                yield Import(tuple(one for one in needs if one not in _prefixes(dotted)), node.lineno, doubt)
             elif starred:
                 yield Import(tuple(f"{one}.{chain[0]}" for one in starred), node.lineno, "it may not come from `*`")
 
