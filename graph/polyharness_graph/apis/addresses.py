@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from polyharness_graph.apis.comments import in_code
 from polyharness_graph.apis.findings import Mention
+from polyharness_graph.apis.frameworks import GENERATED_TEMPLATES
 from polyharness_graph.apis.holes import reference
 from polyharness_graph.apis.names import public_domain
 from polyharness_graph.apis.urls import is_local
@@ -25,7 +26,7 @@ _PORT = re.compile(
     r"""(?i)(?:listen\w*|\.run|\.start|\bport\b[^\n=:]{0,20}(?:=|:|\|\||\?\?|,))[^\n\d]{0,40}?\b(\d{4,5})\b"""
 )
 _HELD_CLIENT = re.compile(r"private (?:final |readonly )?(\w+(?:Client|Feign\w*|Proxy)|Remote\w+) \w+;")
-_KIOTA = re.compile(r"""\{\+baseurl\}(/(?:[^"'{]|\{\w[^}]*\})*)""")
+_GENERATED = tuple(map(re.compile, GENERATED_TEMPLATES))
 _ASPIRE = re.compile(r'\.Add(?:Project<(?:\w+\.)*(\w+)>\(\s*"([\w-]+)"|\w+App\(\s*"([\w-]+)",\s*"([^"]+)")')
 
 
@@ -43,7 +44,7 @@ def read(text: str) -> Iterator[Mention]:
     for match, line in in_code(_HELD_CLIENT, text):
         if not re.match("Web|Rest|Http|Discovery|Redis|Mongo|S3|Amazon|Ok", match[1]):
             yield Mention("calls", "service", "", line, title=match[1])
-    for match, line in in_code(_KIOTA, text):
+    for match, line in (found for pattern in _GENERATED for found in in_code(pattern, text)):
         yield Mention("calls", "http", f"ANY {match[1]}", line, client=("",))
     if ".listen(" in text or "ListenAndServe(" in text or ".run(" in text or ".Run(" in text or "Listen(" in text:
         yield from (Mention("names", "service", f":{match[1]}", line) for match, line in in_code(_PORT, text))

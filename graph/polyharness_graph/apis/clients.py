@@ -47,6 +47,8 @@ def read(source: SourceFile, routes: Collection[tuple[int, str]]) -> Iterator[Fi
         taken = [(span.start.index, span.end.index) for span in requests]
         objects = (node for node in source.nodes("object") if not any(a <= start_of(node) < b for a, b in taken))
         yield from (mention for node in objects for mention in _described(source, node))
+    if source.language == "python" and source.mentions('"method": "') and source.mentions('"url": '):
+        yield from (mention for node in source.nodes("dictionary") for mention in _described(source, node))
     if source.holds(r"base_?(?:ur[li]|address|path)|\.base =|prefixurl|proxy|rewrites") or source.mentions(
         *GENERATED_PATHS
     ):

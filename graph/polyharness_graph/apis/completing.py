@@ -126,7 +126,7 @@ class Completion:
 
 def _address(api: Api, url: str) -> Iterator[Api]:
     host, _, via = split_url(as_url(url) if _BARE_HOST.fullmatch(url) else url)
-    is_only_a_name = host.startswith("{") or public_domain(host)
+    is_only_a_name = host.endswith("}") or public_domain(host)
     has_name = any(api.is_in_source or is_address(name) for name in via.split())
     if host and (has_name or not is_only_a_name) and (api.is_in_source or not is_development(api.file)):
         yield api._replace(name=host, host=host, via=via)

@@ -23,7 +23,7 @@ _FRAMEWORK_WORDS = {"next", "nuxt", "public", "react", "vue", "app", "vite", "ex
 _INFRASTRUCTURE = re.compile(
     r"(?<![a-z])(?:db|database|datasource|sql|mysql|mariadb|postgres(?:ql)?|pg|mongo(?:db)?|redis|valkey|cache|memcached"
     r"|kafka|zookeeper|rabbit(?:mq)?|amqp|nats|broker|smtp|elastic(?:search)?|cassandra|minio|s3|consul|vault"
-    r"|mosquitto|mqtt|keycloak|zipkin|jaeger|mailhog|maildev|seq)(?![a-z])"
+    r"|activemq|mosquitto|mqtt|keycloak|zipkin|jaeger|mailhog|maildev|seq)(?![a-z])"
 )
 # A backend holds the address of its pages in order to link to them, and to let them in.
 _PAGES = re.compile(r"frontend|(?:^|\b)(?:web|ui|client|site|website|webapp|webui|spa|dashboard|portal|admin|home)$")
@@ -94,6 +94,8 @@ class Directory:
         deployed = (split_url(as_url(value)).host for value in self.setting(service, api.via) if value[:1] != "/")
         hosts = [host for host in (*(() if api.owner else deployed), api.host) if host]
         is_link = api.protocol == "service" and any(self._is_link(name) for name in api.via.split())
+        if any(_INFRASTRUCTURE.search(" ".join(words_of(name))) for name in api.via.split()):
+            return Location(host=api.host)
         for host in hosts:
             if not host.startswith(("{", "localhost")) and (found := self._at(host, repo)):
                 return Location(found, 0 if is_link else _BY_HOST, host)
@@ -102,12 +104,10 @@ class Directory:
             and hosts[0][0] != "{"
         ):
             return Location(host=next(iter(hosts), ""))
-        for name in reversed(api.via.split()):
-            if _INFRASTRUCTURE.search(" ".join(words_of(name))):
-                return Location(host=api.host)
-            if found := self._by_variable(name, service):
-                return Location(found, 0 if is_link or public_domain(api.host) else _BY_VARIABLE, api.host)
         port = api.host.rpartition(":")[2]
+        for name in reversed(api.via.split()):
+            if (is_address(name) or port.isdecimal()) and (found := self._by_variable(name, service)):
+                return Location(found, 0 if is_link or public_domain(api.host) else _BY_VARIABLE, api.host)
         if api.host.startswith(("{", "localhost")) and port.isdecimal() and (found := self.named(f":{port}", repo)):
             is_sure = port not in _COMMON_PORTS and not is_link and (api.role == "forwards" or api.protocol == "http")
             return Location(found, _BY_PORT if is_sure else 0, api.host)
@@ -149,8 +149,6 @@ class Directory:
 
     def _by_variable(self, name: str, reader: Service) -> Service | None:
         """`ORDERS_URL` and `clients.orders.base-url` name a service. `GITHUB_ORDERS_URL` does not."""
-        if not is_address(name):
-            return None
         for part in reversed(name.split(".")):
             words = [word for word in words_of(part) if word not in ADDRESS_WORDS | _FRAMEWORK_WORDS | {"client"}]
             words = words[max((at + 1 for at, word in enumerate(words[:-1]) if word in LIST_WORDS), default=0) :]

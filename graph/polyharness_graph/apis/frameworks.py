@@ -250,16 +250,24 @@ CLIENTS: Table[Idiom] = Table(
     Request(r"axios\w*|ky|got|http|\w*api(?:client|call)?|\w*(?:request|fetch)(?:er|json|text|blob|api|data|with\w+)?",
             _URL, default="GET", languages=f"{SCRIPT} python", sign=_HAS_URL,
             unless=rf"^(?!this\b|self\b|helper|util|oazapfts|$)(?!.*(?:{_CLIENT}))"),
+    Request(r"\w*request(?:dto|options)?", "url requesturi", "method apitype", languages="csharp", sign=r"ur[li] = "),
     # Generated clients
     Request("paramserialize|invokeapi|request", "resourcepath url path 0", "method 1", sign="openapi|swagger"),
     # Any object that is named like a client
     Request(f"(?:{VERB}|del){_SUFFIX}", _URL, on=_CLIENT, unless=_NO_CLIENT, sign=_HAS_URL),
     Request("query|update|send|call", _URL, languages=SCRIPT, on=r"api(?:service|client)?\b", sign=_HAS_URL),
     Request(f"(?:do|http|api)?(?:{VERB}|del){_SUFFIX}", _URL, unless=r"^(?!this\b|self\b|$)",
-            sign=rf"""(?:this\.|self\.|await |return )\w*{VERB}\w*(?:<.*>)?\(\s*[$f]?["'`](?:/|api/)"""),
+            sign=rf"""(?:this\.|self\.|await |return )\w*{VERB}\w*(?:<.*>)?\(\s*[$f]?["'`](?:/|api/|\$?\{{)"""),
 )  # fmt: skip
 
 BASE_NAMES = r"base(?:ur[li]|address|path)?|prefixurl"
 """Options and fields that hold a client's base URL."""
-GENERATED_PATHS = ("localVarPath", "url_", "urlPath", "localVariablePath")
+GENERATED_PATHS = ("localVarPath", "url_", "urlPath", "localVariablePath", "operationPath")
 """The variables in which generated clients build a request's path."""
+GENERATED_TEMPLATES = (
+    r"""\{\+baseurl\}(/(?:[^"'{]|\{\w[^}]*\})*)""",  # Kiota
+    r'urlBuilder_\.Append\((?:BaseUrl.*\.Append\()?"(/?\w[^"?]*/[^"?]*)\??"\);\n(?!.*ConvertToString)',  # NSwag
+    r"final (?:_path|path|apiPath) = r'(/[^']*)'",  # OpenAPI Generator for Dart
+    r"\.PATH = '(/[^']*)'",  # ng-openapi-gen
+)
+"""How others write one, without a method."""

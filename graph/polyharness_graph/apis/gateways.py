@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from polyharness_graph.apis.findings import Mention
 from polyharness_graph.apis.holes import from_placeholders
 from polyharness_graph.apis.settings import Section, Setting
-from polyharness_graph.apis.urls import as_url
+from polyharness_graph.apis.urls import ANY_METHOD, as_url
 from polyharness_graph.formats.text import Lines
 
 _WILDCARD = re.compile(
@@ -111,6 +111,11 @@ def _ocelot(rule: _Rule) -> Iterator[Mention]:
     hosts = rule.leaves("downstreamhostandports.0.host") or rule.leaves("downstreamhost")
     target = rule.leaves("servicename") or [leaf._replace(text=f"{leaf.text}:{port or 80}") for leaf in hosts]
     yield from rule.to(rule.text("upstreampathtemplate"), target, new=rule.text("downstreampathtemplate"))
+    for path in rule.leaves("downstreampathtemplate") if target else ():
+        # A rule for one endpoint is a call to it.
+        for method in [leaf.text for leaf in rule.leaves("upstreamhttpmethod")] or [ANY_METHOD]:
+            if not _WILDCARD.search(path.text):
+                yield Mention("calls", "http", f"{method} {as_url(target[0].template)}{path.text}", path.line)
 
 
 def _yarp(rule: _Rule) -> Iterator[Mention]:

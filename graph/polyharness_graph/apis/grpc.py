@@ -35,11 +35,13 @@ _SCRIPT = (
     _Idiom("serves", "ControllerMethods(", "decorator", r"^@(\w+)ControllerMethods\("),
     _Idiom("calls", ".getService", "call_expression", r"^[\w.]+\.getService(?:<\w+>)?\(\s*['\"](\w+)"),
     _Idiom("calls", ".getService<", "call_expression", r"^[\w.]+\.getService<(\w+)Client>\(\s*[A-Z]"),
+    _Idiom("calls", "connectrpc", "call_expression", r"^create(?:Promise|Callback)?Client\(\s*(?:\w+\.)?(\w+),"),
     _Idiom("calls", "credentials", "new_expression", r"^new (?:[\w.]+\.)?([A-Z]\w*)(?<!Client)\([^;]*credentials"),
 )
 _IDIOMS = {
     "go": (
         _Idiom("serves", "Register", "call_expression", r"^(?:\w+\.)?Register(\w+)Server\("),
+        _Idiom("serves", "connect.New", "call_expression", r"^\w+connect\.New(\w+)Handler\("),
         _Idiom("calls", "Client(", "call_expression", r"^\w+\.New(\w+)Client\("),
     ),
     "python": (
@@ -78,7 +80,7 @@ _IDIOMS = {
     "php": (_Idiom("calls", "Client(", "object_creation_expression", r"^new (?:\w*\\)*(\w+)Client\("),),
 }
 # `NewCartClient` is any client, unless the file shows some sign of gRPC. Go often imports only the generated package.
-_SIGNS = ("grpc", "Grpc", "tonic", "_pb", "_to_server(")
+_SIGNS = ("grpc", "Grpc", "tonic", "connectrpc", "_pb", "_to_server(")
 _GO_SIGNS = ("grpc", "proto", 'pb"', "pb.", "/gen/", 'connect"')
 
 

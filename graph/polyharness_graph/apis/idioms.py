@@ -19,7 +19,7 @@ class Idiom:
     names: str
     """A pattern for the whole name of the call, less its underscores and an `Async` at its end."""
     at: str = "0"
-    """Where the argument that matters is: keywords, then positions, as in `url uri 0`."""
+    """Where the argument that matters is: keywords, then positions, as in `url uri 0`. Or else `receiver`."""
     _: KW_ONLY
     languages: str = ""
     on: str = ""

@@ -43,19 +43,12 @@ def link(collected: Mapping[str, Sequence[Api]]) -> Iterator[Edge]:
 
 
 def _distinct(apis: Iterator[Api]) -> list[Api]:
-    """An address counts once in a file, and not at all on the line of a request to it."""
-    found = list(dict.fromkeys(apis))
-    seen = {(api.file, api.host, api.via, "") for api in found if api[:2] == ("calls", "http")}
-    distinct = []
-    for api in found:
-        if (
-            api[:2] != ("calls", "service")
-            or (key := (api.file, api.host or api.title, api.via, api.owner)) not in seen
-        ):
-            distinct.append(api)
-        if api[:2] == ("calls", "service"):
-            seen.add(key)
-    return distinct
+    """What is said of a service as a whole counts once, since a deployment repeats it for each environment."""
+    distinct: dict[Api, Api] = {}
+    for api in apis:
+        placeless = api._replace(file=api.file if api.is_in_source else "", line=0)
+        distinct.setdefault(placeless if api.protocol == "service" else api, api)
+    return list(distinct.values())
 
 
 def _qualify_services(apis: list[Api]) -> list[Api]:

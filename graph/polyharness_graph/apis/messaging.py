@@ -46,6 +46,8 @@ def _mentions(source: SourceFile, row: Idiom, call: Call) -> Iterator[Mention]:
     elif isinstance(row, Publish | Subscribe):
         role: Role = "serves" if isinstance(row, Publish) else "calls"
         yield Mention(role, "queue", text(row.at), call.line, text(row.exchange))
+    elif isinstance(row, SubscribeType) and (listed := re.findall(r"typeof\((?:\w+\.)*(\w+)\)", call.tail)):
+        yield from (Mention("calls", "queue", name, call.line) for name in listed if is_telling(name))
     elif isinstance(row, PublishType | SubscribeType):
         if is_telling(name := _message_type(source, call)):
             yield Mention("serves" if isinstance(row, PublishType) else "calls", "queue", name, call.line)
@@ -73,7 +75,7 @@ def _message_type(source: SourceFile, call: Call) -> str:
     maker = source.as_call(source.value(message))
     if maker and "creation" in maker.node.kind() and maker.name != "new":
         return maker.name
-    return maker.types[-1] if maker and maker.types else source.type_of(message.text())
+    return maker.types[-1] if maker and maker.types else source.type_of(message.text().partition("(")[0])
 
 
 def _types(role: Role, pattern: str, source: SourceFile) -> Iterator[Mention]:

@@ -17,13 +17,13 @@ Section = dict[str, Any]
 
 _ASSIGNMENT = re.compile(r"""\s*(?:export\s+|ENV\s+|ARG\s+)?([\w.\[\]"%-]+)\s*[=: ]\s*["']?(.*?)["']?\s*(?:\s#.*)?""")
 _JSON_EXTRAS = re.compile(r'("(?:[^"\\]|\\.)*")|//.*|/\*(?s:.*?)\*/|,(?=\s*[\]}])')
-_HOST_WORDS = {"host", "hostname", "addr", "address", "url", "uri", "endpoint", "target", "servers", "server"}
+_HOST_WORDS = {"host", "hostname", "addr", "address", "url", "uri", "endpoint"}
 _TOPIC = re.compile(r"(?i)topic|queue|subject|channel|exchange|routing|destination|stream")
 _OWN_NAME = re.compile(
     r"(?:spring|quarkus|micronaut)\.application\.name|(?:\w+\.)?(?:consul|fabio|discovery)\.service(?:\.?name)?|eureka\.instance\.appname"
 )
 _OWN_PORT = re.compile(
-    r"(?:(?:grpc\.|micronaut\.)?server\.|quarkus\.http\.|app\.?|http\.?|server)?port|.*applicationurl|(?:aspnetcore)?urls"
+    r"(?:(?:grpc\.|micronaut\.)?server\.|quarkus\.http\.|app\.?|http\.?|server)?port|.*(?:applicationurl|sslport)|(?:aspnetcore)?urls"
 )
 _CHANNELS = (
     re.compile(r".*stream\.bindings\.(?P<name>.+)\.destination"),
@@ -119,7 +119,7 @@ def read(settings: Iterable[Setting], owner: str = "") -> Iterator[Finding]:
         ) and " " not in text:
             if not owner:
                 yield Value(key, text, is_setting=True)
-            elif _address(setting) or _TOPIC.search(key):
+            elif (_address(setting) or _TOPIC.search(key)) and not NO_CALL.search(key):
                 yield Mention("sets", "service", key, setting.line, value=text, owner=owner)
 
 
@@ -134,7 +134,7 @@ def _address(setting: Setting) -> str | None:
         return holes.trace(f"${setting.key}") + as_url(text)
     return (
         holes.trace(f"${setting.key}") + as_url(text)
-        if is_host_key and re.fullmatch(r"[\w.-]+(?::\w+)?", shown)
+        if is_host_key and shown not in ("true", "false") and re.fullmatch(r"[\w.-]+(?::\w+)?", shown)
         else None
     )
 

@@ -150,6 +150,8 @@ class SourceFile:
 
     def argument(self, call: Call, where: str) -> SgNode | None:
         """`where` lists keywords and a position, as in `url uri 0`. A keyword can be a key of an object of options."""
+        if where == "receiver":
+            return call.receiver
         wanted = where.split()
         if keywords := [word for word in wanted if word[-1].isalpha()]:
             options = dict(self.options(call.arguments))

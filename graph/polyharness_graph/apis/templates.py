@@ -40,6 +40,7 @@ _TELLING = re.compile(
     re.IGNORECASE,
 )
 _TOPIC = re.compile(r"topic|queue|subject|routing", re.IGNORECASE)
+_DECLARED_QUEUE = re.compile(r"(\w+)\.(?:[nN]ame|queue|QueueName|method\.queue)")
 # Calls, by their folded names.
 _READS_SETTING = re.compile(r"\w*env(?:ironmentvariable|var|or\w+|string)?|config|getproperty|getconnectionstring")
 _READS_FROM_SETTINGS = re.compile(r"(?:must)?get\w*|fetch|var|string|require\w*")
@@ -54,6 +55,7 @@ _SAME_ARGUMENT = re.compile(
 )
 _NAMESPACE = re.compile(r"(?:\w+\.)*[A-Z][a-z]\w*|URI|url|path|fmt|util|strings?|aws|urllib\.parse")
 _LOOKS_UP = re.compile(r"getinstances|getnextserverfromeureka|choose")
+_DECLARES = re.compile(r"(?:declare|assert|get)?(?:queue|exchange)(?:declare)?|fanout")
 _OR_ELSE = re.compile(r"unwrapor\w*|orelse\w*")
 _APPENDS = re.compile(r"path|pathsegment|appendpathsegments?|resolve|join|joinpath|concat|append")
 _JOINS = re.compile(r"urljoin|join(?:path|urls?)?|combine\w*|ur[il]|\w+(?:ur[il])")
@@ -85,7 +87,7 @@ def constants(source: SourceFile) -> Iterator[Value]:
         if (key := _KEY.fullmatch(name)) and _SETTINGS.search(key[1]):
             yield Value(key[2], without_secrets(template(source, value)), is_setting=True)
             continue
-        is_local = node.kind() not in PAIRS and own_name(name) == name and any(source.around(node, "functions"))
+        is_local = node.kind() not in PAIRS and not re.search("[.>@]", name) and any(source.around(node, "functions"))
         if is_local or node.kind() == "keyword_argument" or source.is_a(value, "functions"):
             continue
         holders = [_holder_name(source, outer) for outer in reversed(node.ancestors())]
@@ -161,6 +163,10 @@ class _Evaluation:
                 return holes.unknown(f"{value[-100:]} {name}")
             is_address = value.startswith(("{", "http"))
             return holes.trace(holes.reference(name)[1:-1]) + value if is_address else value
+        if (declared := _DECLARED_QUEUE.fullmatch(name)) and (binding := self._source.binding(node, declared[1])):
+            call = self._source.as_call(binding.value)
+            if call and _DECLARES.fullmatch(folded(call.name)):
+                return self.text(binding.value)
         if parameter := self._source.parameter(node, name):
             return self._passed(name, *parameter)
         return holes.reference(own_name(name).removesuffix(".value").removesuffix(".Value"))
@@ -243,6 +249,8 @@ class _Evaluation:
         if name in ("format", "formatted"):
             keywords = {pair[0].text(): value for value in values if (pair := as_pair(value.parent() or value))}
             return self._fill(receiver, map(self.text, values), keywords)
+        if _DECLARES.fullmatch(name):
+            return self.text(values[0])
         if _LOOKS_UP.fullmatch(name):
             return f"http://{self.text(values[0])}"
         if name == "get" and values[0].text() == "0":

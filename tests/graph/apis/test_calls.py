@@ -18,6 +18,8 @@ GO = 'package main\nimport "net/http"\nfunc run() {\n%s\n}'
         ("a.py", 'B = os.getenv("U", "http://localhost:80/api")\nself.session.get(f"{B}/users")', "GET /api/users"),
         ("a.py", 'urlopen(Request(urljoin(base, "users"), data=body))', "POST /users"),
         ("a.js", "fetch(`${process.env.API}/users/${id}`, { method: 'PATCH' })", "PATCH /users/{id}"),
+        ("a.js", 'fetch(location.protocol + "//" + location.host + "/users")', "GET /users"),
+        ("a.js", "const all = () => { return getJson(`${backend}/users`) }", "GET /users"),
         ("a.js", 'fetch(apiUrl("/users"))', "GET /users"),
         ("a.jsx", 'const page = <a onClick={() => fetch("/users/" + id)} />', "GET /users/{id}"),
         ("a.ts", 'const a = axios.create({ baseURL: "/api" }); await a.get<User[]>("/users", {})', "GET /api/users"),
@@ -59,7 +61,7 @@ def test_each_function_has_its_own_variables():
 
 
 def test_a_call_keeps_its_line_and_host_but_no_password():
-    [call] = linker.collect(files_of({"a.py": 'import requests\n\nrequests.get("https://me:hunter2@u.example/a")'}))
+    [*_, call] = linker.collect(files_of({"a.py": 'import requests\n\nrequests.get("https://me:hunter2@u.example/a")'}))
     assert (call.line, call.host) == (3, "u.example")
 
 

@@ -375,6 +375,17 @@ REQUESTS = {
         "GET  /pets/{id}",
     ),
     "kiota": ({"A.java": 'class A { A() { super(a, "{+baseurl}/pets/{id}{?full*}"); } }'}, "ANY  /pets/{id}"),
+    "nswag": (csharp('urlBuilder_.Append("api/pets");\n'), "ANY  /api/pets"),
+    "dart": ({"api.dart": "final path = r'/pets/{id}'.replaceAll('{id}', id);"}, "ANY  /pets/{id}"),
+    "openapi-python-client": ({"a.py": '_kwargs = {"method": "put", "url": f"/pets/{id}"}'}, "PUT  /pets/{id}"),
+    "a request object": (csharp('Send(new ApiRequest { Method = Verb.POST, Url = "/pets" });'), "POST  /pets"),
+    "ocelot": (
+        {
+            "ocelot.json": """{"Routes": [{"DownstreamPathTemplate": "/pets/{id}", "ServiceName": "pets",
+                "UpstreamHttpMethod": ["Put"]}]}"""
+        },
+        "PUT pets /pets/{id}",
+    ),
     "a registry": (
         java('restTemplate.delete(discovery.getInstances("pets").get(0).getUri() + "/pets/" + id);'),
         "DELETE pets /pets/{id}",
@@ -415,7 +426,7 @@ REQUESTS = {
 @pytest.mark.parametrize("client", REQUESTS)
 def test_a_clients_request_is_read(client):
     repo, expected = REQUESTS[client]
-    apis = [api for api in linker.collect(files_of(repo)) if api.protocol == "http"]
+    apis = [api for api in linker.collect(files_of(repo)) if api.protocol == "http" and api.role != "forwards"]
     assert {(api.role, api.name.replace(" ", f" {api.host} ")) for api in apis} == {("calls", expected)}
 
 

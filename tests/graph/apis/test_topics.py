@@ -41,6 +41,21 @@ PAIRS = {
         | {"application.yml": "app.topics:\n  in: paid"},
         "paid",
     ),
+    "declared queues": (
+        go('q, err := ch.QueueDeclare("mails", true)\nch.Publish("", q.Name, false, false, body)', "amqp091"),
+        {"a.py": "import aio_pika\nqueue = await channel.declare_queue('mails')\nawait queue.consume(handle)"},
+        "mails",
+    ),
+    "micronaut": (
+        {"A.java": '@KafkaClient interface A { @Topic("paid") void paid(Event e); }'},
+        {"A.java": 'import io.micronaut.*;\n@KafkaListener class A { @Topic("paid") void paid(Event e) {} }'},
+        "paid",
+    ),
+    "a list of types": (
+        {"A.cs": "class A { void F() { bus.PublishMessage(Paid(order)); } OrderPaid Paid(Order o) => null; }"},
+        {"A.cs": "class A { void F() { app.UseRabbitListeners(typeof(OrderSent), typeof(OrderPaid)); } }"},
+        "OrderPaid",
+    ),
     "a wrapper": (
         java('void a() { to("sent"); to("paid"); } void to(String topic) { kafkaTemplate.send(topic, e); }'),
         java('@KafkaListener(topics = "paid") void f() {}'),
