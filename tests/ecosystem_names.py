@@ -45,6 +45,10 @@ ALLOWED = {
         "graph/polyharness_graph/apis/",
         "graph/polyharness_graph/contracts/outline.py:_LANGUAGES",
     ),
+    "A secret is known by the text around it, whichever tool wrote that": (
+        "polyharness/redaction/rules.py",
+        "polyharness/redaction/values.py",
+    ),
     "The published graph's stored format has a key for POMs": ("polyharness/repos/published/facts.py",),
 }
 
@@ -55,7 +59,7 @@ _VARIABLES = (
     r"|VIRTUAL_ENV|PYTHONPATH|GO(?:WORK|PROXY|PATH|FLAGS|PRIVATE|AUTH|MODCACHE)"
 )
 # Ordinary words too. One counts only as a whole string that is the name of an ecosystem or of its program.
-_AMBIGUOUS = {"go", "node", "python", "java", "target", "vendor", "requirements", "crates"}
+_AMBIGUOUS = {"go", "node", "python", "java", "target", "vendor", "requirements", "crates", "hex", "pub", "gem"}
 
 
 def names_in_registries() -> set[str]:
@@ -74,7 +78,9 @@ def mentions(root: Path) -> Iterator[tuple[str, str, int, str]]:
     words = "|".join(map(re.escape, sorted(names - _AMBIGUOUS, key=len, reverse=True)))
     pattern = re.compile(rf"(?<![\w-])(?:(?i:{words})|{_VARIABLES})(?![\w-])")
     folders = {path.parent.name for home in HOMES for path in ROOT.glob(f"{home}*/__init__.py")}
-    own = tuple(f"{home}{name}" for home in HOMES for name in ("registry.py", *(f"{one}/" for one in folders)))
+    own = tuple(
+        f"{home}{name}" for home in HOMES for name in ("registry.py", "unread.py", *(f"{one}/" for one in folders))
+    )
     for path in sorted(path for source in SOURCES for path in (root / source).rglob("*.py")):
         if (file := path.relative_to(root).as_posix()).startswith(own):
             continue

@@ -39,9 +39,9 @@ def test_every_link_leads_somewhere():
 
 def test_the_recipes_reader_links_two_repos(monkeypatch):
     code = re.search(r"```python\n(.*?) *```", (ROOT / "CONTRIBUTING.md").read_text(), re.DOTALL)[1]
-    exec(textwrap.dedent(code), vars(composer := ModuleType("composer")))
-    monkeypatch.setattr(registry, "READERS", (composer,))
-    graph = graph_of(ui={"composer.json": {"name": "acme/ui"}}, app={"composer.json": {"require": {"acme/ui": "^1"}}})
+    exec(textwrap.dedent(code), vars(bower := ModuleType("bower")))
+    monkeypatch.setattr(registry, "READERS", (bower,))
+    graph = graph_of(ui={"bower.json": {"name": "acme/ui"}}, app={"bower.json": {"dependencies": {"acme/ui": "^1"}}})
     assert [(edge.consumer, edge.producer, edge.name) for edge in graph.edges] == [("app", "ui", "acme/ui")]
 
 

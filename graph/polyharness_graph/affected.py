@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from polyharness_graph.answers import Affected, Direct, Indirect, Transitive
+from polyharness_graph.answers import Affected, Direct, Indirect, PossibleUser, Transitive
 from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
 from polyharness_graph.question import Question, QuestionError, readings
 from polyharness_graph.subject import Subject, find_api, find_artifact, find_subject, suggestions
@@ -26,11 +26,26 @@ def find_affected(graph: "Graph", text: str, ecosystem: str | None, only_direct:
     answer.problems = [
         problem
         for problem in graph.problems
-        if not concerned or not problem.ecosystem or problem.ecosystem in concerned
+        if not concerned
+        or not problem.ecosystem
+        or problem.ecosystem in concerned
+        or (problem.kind == "unread" and answer.kind != "api")
     ]
+    if any(problem.kind == "unread" for problem in answer.problems):
+        names = [answer.package, *(product.package for product in (subject.products if subject else ()))]
+        answer.possible = [user for user in _possible_users(graph, names) if user.repo not in answer.producers]
     if graph.indexed_at:
         answer.indexed_at = datetime.fromtimestamp(graph.indexed_at, UTC).isoformat(timespec="seconds")
     return answer
+
+
+def _possible_users(graph: "Graph", packages: list[str]) -> Iterator[PossibleUser]:
+    from polyharness_graph.ecosystems import unread
+
+    for repo, files in graph.index.collected(unread.ECOSYSTEM).items():
+        for path, (ecosystem, words) in files.items():
+            if line := unread.line_naming(words, packages):
+                yield PossibleUser(repo, path, line, ecosystem)
 
 
 def _understand(graph: "Graph", text: str, ecosystem: str | None) -> tuple[Question, Subject | None]:

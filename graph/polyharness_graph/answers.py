@@ -45,6 +45,16 @@ class Transitive:
     owners: list[str]
 
 
+@dataclass(frozen=True)
+class PossibleUser:
+    """A file of an ecosystem that is not read holds the name."""
+
+    repo: str
+    file: str
+    line: int
+    ecosystem: str
+
+
 @dataclass
 class Affected:
     package: str
@@ -61,6 +71,7 @@ class Affected:
     problems: list[Problem] = field(default_factory=list)
     """Those that may hide a part of the answer."""
     indexed_at: str | None = None
+    possible: list[PossibleUser] = field(default_factory=list)
 
     def repos(self) -> list[str]:
         """The producers, then everyone who is reached, nearest first."""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from polyharness_graph.formats.text import UnreadableError, decode
 from polyharness_graph.layout import Role, role_of
-from polyharness_graph.model import Problem, Repo
+from polyharness_graph.model import Problem, ProblemKind, Repo
 from polyharness_graph.tree import Tree
 
 MANIFEST_BYTES = 5_000_000
@@ -76,8 +76,8 @@ class Files:
             self.report(path, result.line, result.reason)
         return None
 
-    def report(self, path: str | None, line: int | None, reason: str) -> None:
-        self.problems[Problem(self.repo, path, line, reason, self._ecosystem)] = None
+    def report(self, path: str | None, line: int | None, reason: str, kind: ProblemKind = "gap") -> None:
+        self.problems[Problem(self.repo, path, line, reason, self._ecosystem, kind)] = None
 
     @contextmanager
     def reading(self, ecosystem: str) -> Iterator[None]:

@@ -5,6 +5,8 @@ from typing import Literal
 
 Scope = Literal["runtime", "dev", "optional", "peer", "build"]
 EdgeKind = Literal["package", "api", "queue", "runtime", "manual"]
+ProblemKind = Literal["gap", "unread", "note"]
+"""`unread` is a file of an ecosystem that is not read. With a `note`, only a version is in doubt."""
 Origin = Literal["registry", "path", "git", "url"]
 
 SERVICE_KINDS: tuple[EdgeKind, ...] = ("api", "queue")
@@ -91,6 +93,7 @@ class Problem:
     line: int | None
     reason: str
     ecosystem: str | None = None
+    kind: ProblemKind = "gap"
 
 
 @dataclass(frozen=True, slots=True)

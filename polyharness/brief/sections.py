@@ -226,7 +226,9 @@ def relations(home: Home, session: Session, checkouts: Mapping[str, Path], trees
     with _reading:
         apis = _api_edges(home, tuple((name, path, session.repos[name].base_sha) for name, path in checkouts.items()))
     graph = graph_of_checkouts(home, checkouts, trees, apis=False)
-    if graph.problems:  # A partial clone's trees cannot be read, though its files can.
+    if any(
+        problem.kind == "gap" for problem in graph.problems
+    ):  # A partial clone's trees cannot be read, though its files can.
         graph = graph_of_checkouts(home, checkouts, apis=False)
     edges = [*graph.edges, *apis]
     return [edge for edge in edges if edge.consumer != edge.producer and edge.producer in checkouts]

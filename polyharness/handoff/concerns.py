@@ -14,7 +14,7 @@ from polyharness.session.local import LocalSession
 # Beside those that the ecosystems name.
 _MANIFESTS = (
     *("*lock.json", "*lock.yaml", "*.lock", "*.lockb"),
-    *("gemfile", "*makefile", "justfile", ".envrc", ".gitmodules", ".gitattributes", ".lfsconfig", ".husky/*"),
+    *("*makefile", "justfile", ".envrc", ".gitmodules", ".gitattributes", ".lfsconfig", ".husky/*"),
     ".pre-commit-config.yaml",
 )
 _AGENT_SETTINGS = (
@@ -40,9 +40,11 @@ def concerns(local: LocalSession) -> Concerns | None:
     if is_trusted(local):
         return None
     from polyharness.ecosystems.registry import ECOSYSTEMS  # Most commands only ask whether there is trust.
+    from polyharness_graph.ecosystems.registry import DEFINITIONS
 
     known = ECOSYSTEMS.values()
     manifests = [glob for one in known for glob in (*one.manifests, *one.inputs, *one.lockfiles, *one.scripts)]
+    manifests += [glob for one in DEFINITIONS for glob in one.project_files]
     programs = [glob for one in known for glob in one.programs]
     session, writer, config = local.state(), local.writer, load_config(local.home)
     changed = [

@@ -52,9 +52,11 @@ def _describe(repo: graph.IndexedRepo) -> str:
 
 def _affected_lines(answer: Affected) -> Iterator[str]:
     yield f"{answer.package} comes from {', '.join(answer.producers) or 'no indexed repo'}."
-    if answer.problems:
-        yield f"The answer may be incomplete: {plural(len(answer.problems), 'file')} could not be read."
-    if not (answer.direct or answer.indirect or answer.transitive):
+    if gaps := [problem for problem in answer.problems if problem.kind != "note"]:
+        yield f"The answer may be incomplete: {plural(len(gaps), 'file')} could not be read."
+    for one in answer.possible:
+        yield f"{one.repo} may use it: {_place(one.file, one.line)} names it, and {one.ecosystem} is not read."
+    if not (answer.direct or answer.indirect or answer.transitive or answer.possible):
         yield "No indexed repo uses it."
     for user in answer.direct:
         words = (_place(user.manifest, user.line), user.range, user.verdict)

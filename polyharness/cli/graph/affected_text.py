@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -23,30 +24,42 @@ _HEADINGS = {
 def show_affected(answer: Affected) -> None:
     title = " ".join(filter(None, (answer.package, answer.version)))
     if answer.kind is None:
-        say(f"No indexed repo produces or uses {answer.package}.")
+        has = "is seen to produce or use" if answer.possible else "produces or uses"
+        say(f"No indexed repo {has} {answer.package}.")
         if answer.suggestions:
             say(f"Did you mean {' or '.join(answer.suggestions)}?")
     else:
         source = f", from {', '.join(answer.producers)}" if answer.producers and answer.kind != "repo" else ""
         say((title, "bold"), source)
         _show_users(answer)
+    possible = ([user.repo, place(user.file, user.line), user.ecosystem] for user in answer.possible)
+    _section("May use it, going by a file that is not read", possible, style="bold yellow")
     if answer.problems:
         say()
-        show_problems(f"{plural(len(answer.problems), 'problem')} may hide a part of this answer:", answer.problems)
+        show_problems("may hide a part of this answer", answer.problems)
     if answer.indexed_at:
         say()
         say((f"Indexed {age(time.time() - datetime.fromisoformat(answer.indexed_at).timestamp())}.", "dim"))
 
 
-def show_problems(heading: str, problems: Sequence[Problem]) -> None:
-    say((heading, "yellow"))
-    table(
-        (),
-        ([row.repo, place(row.path, row.line) if row.path else "", row.reason] for row in problems[:_PROBLEMS_SHOWN]),
-        indent="  ",
-    )
-    if len(problems) > _PROBLEMS_SHOWN:
-        say((f"  and {len(problems) - _PROBLEMS_SHOWN:,} more, which --json lists", "dim"))
+def show_problems(consequence: str, problems: Sequence[Problem]) -> None:
+    """Gaps one by one, and the rest in a line each."""
+    gaps, unread, notes = ([one for one in problems if one.kind == kind] for kind in ("gap", "unread", "note"))
+    if gaps:
+        say((f"{plural(len(gaps), 'problem')} {consequence}:", "yellow"))
+        rows = ([row.repo, place(row.path, row.line) if row.path else "", row.reason] for row in gaps[:_PROBLEMS_SHOWN])
+        table((), rows, indent="  ")
+    if len(gaps) > _PROBLEMS_SHOWN:
+        say((f"  and {len(gaps) - _PROBLEMS_SHOWN:,} more, which --json lists", "dim"))
+    if unread:
+        repos = Counter(ecosystem for ecosystem, _ in {(one.ecosystem or "", one.repo) for one in unread})
+        say(
+            ("Not read: ", "yellow"),
+            ", ".join(f"{name} in {plural(repos[name], 'repo')}" for name in sorted(repos)),
+            ".",
+        )
+    if notes:
+        say((f"{plural(len(notes), 'note')} about versions that are not known for sure. --json lists them.", "dim"))
 
 
 def place(file: str | None, line: int | None) -> str:
@@ -55,7 +68,7 @@ def place(file: str | None, line: int | None) -> str:
 
 def _show_users(answer: Affected) -> None:
     if not answer.direct and not answer.indirect:
-        say("No indexed repo uses it.")
+        say(f"No indexed repo {'is seen to use' if answer.possible else 'uses'} it.")
     is_mixed = len({(user.ecosystem, user.package) for user in answer.direct}) > 1
     groups = [(_group(user, answer.version or ""), user) for user in answer.direct]
     for wanted, (heading, style) in _HEADINGS.items():

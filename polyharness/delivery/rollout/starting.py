@@ -122,7 +122,9 @@ def plan_rollout(home: Home, request: RolloutRequest) -> Plan:
         left_out = sorted(users.difference(names, answer.producers))
         if selected is None and (foreign := sorted({user.repo for user in answer.direct} - known.keys())):
             progress.notice(f"Left out, since they are outside your sources: {', '.join(foreign[:10])}.")
-        if unread := sorted({problem.repo for problem in answer.problems}):
+        if unread := sorted(
+            {one.repo for one in answer.problems if one.kind == "gap"} | {one.repo for one in answer.possible}
+        ):
             progress.notice(f"Not every manifest in {', '.join(unread[:10])} can be read, so a user may be missed.")
     first = [_indexed(home, known, text) for text in request.first]
     if strangers := [name for name in first if name not in names]:

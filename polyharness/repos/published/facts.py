@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from polyharness.redaction.known_values import names_a_secret
 from polyharness_graph.apis.findings import Api
 from polyharness_graph.ecosystems.jvm.pom import Pom
+from polyharness_graph.ecosystems.unread import Unread
 from polyharness_graph.model import Consumes, Lockfile, Problem, Produces, Repo
 from polyharness_graph.owners import Rule
 from polyharness_graph.platforms.conventions import Holdings
@@ -40,6 +41,7 @@ class PublishedFacts:
     api: list[Api] = field(default_factory=list)
     maven: dict[str, Pom] = field(default_factory=dict)
     platforms: Holdings | None = None
+    unread: Unread = field(default_factory=dict)
 
 
 def as_line(reading: Reading, redact: Redact) -> bytes:
@@ -59,6 +61,9 @@ def as_line(reading: Reading, redact: Redact) -> bytes:
     for path, pom in facts.maven.items():
         harmless = {k: redact(v) for k, v in pom.properties.items() if not names_a_secret(re.sub("[.-]", "_", k))}
         facts.maven[path] = replace(pom, properties=harmless)
+    for path, (ecosystem, words) in facts.unread.items():
+        harmless_words = set(redact("\n".join(words)).split("\n"))
+        facts.unread[path] = (ecosystem, {word: line for word, line in words.items() if word in harmless_words})
     text = json.dumps(facts, default=_plain, ensure_ascii=False, separators=(",", ":"))
     return _URL_LOGIN.sub("://", text).encode(errors="replace")
 
@@ -72,10 +77,15 @@ def from_line(line: bytes, repo: Repo) -> Reading:
     reading.facts += _of(repo, facts.lockfiles)
     reading.facts += _of(repo, facts.problems)
     holdings = facts.platforms and facts.platforms._replace(consumes=_of(repo, facts.platforms.consumes))
-    collected = {"api": facts.api, "maven": facts.maven, "platforms": holdings}
+    collected = {"api": facts.api, "maven": facts.maven, "platforms": holdings, "unread": facts.unread}
     reading.collected = {linker: data for linker, data in collected.items() if data}
     paths = {fact.manifest for fact in facts.produces} | {fact.manifest for fact in facts.consumes}
-    paths |= {*facts.maven, *(api.file for api in facts.api), *(lockfile.path for lockfile in facts.lockfiles)}
+    paths |= {
+        *facts.maven,
+        *facts.unread,
+        *(api.file for api in facts.api),
+        *(lockfile.path for lockfile in facts.lockfiles),
+    }
     paths |= {use.manifest for use in holdings.consumes} if holdings else set()
     if outside := [path for path in paths if path.startswith("/") or ".." in path.split("/")]:
         raise ValueError(f"{outside[0]} is not inside the repo")
@@ -87,7 +97,7 @@ def _of(repo: Repo, facts: list[OfRepo]) -> list[OfRepo]:
 
 
 def _without_secrets(use: Consumes, redact: Redact) -> Consumes:
-    if use.origin == "registry":
+    if use.origin == "registry" and not use.location:
         return use
     return replace(use, range=use.range and redact(use.range), location=use.location and redact(use.location))
 

@@ -25,6 +25,16 @@ SAMPLES = {
         "</project>\n"
     ),
     "build.gradle": "// café\ndependencies {\napi 'a:ui:1.0.0' }\n",
+    "app.csproj": "<Project>\n<!-- café --><ItemGroup>\n"
+    '<PackageReference Include="ui" Version="1" /></ItemGroup></Project>\n',
+    "packages.config": '<packages>\n<!-- café -->\n<package id="ui" version="1" /></packages>\n',
+    "Gemfile": '# café\n\ngem "ui", "1.0.0"\n',
+    "app.gemspec": 'Gem::Specification.new do |s|\n# café\ns.add_dependency "ui", "1.0.0" end\n',
+    "composer.json": '{"description": "café",\n"require": {\n"a/ui": "1.0.0"}}\n',
+    "pubspec.yaml": "# café\ndependencies:\n  ui: 1.0.0\n",
+    "mix.exs": '# café\ndefp deps, do: [\n{:ui, "1.0.0"}]\n',
+    "Package.swift": "import PackageDescription // café\nlet all = [\n"
+    '.package(url: "https://a.example/ui", from: "1.0.0")]\n',
 }
 SAVED_AS = {
     "bom": lambda text: codecs.BOM_UTF8 + text.encode(),

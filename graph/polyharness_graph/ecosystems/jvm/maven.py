@@ -287,11 +287,13 @@ class _Project:
             missing = ", ".join(sorted(name.partition(":")[2] for name in self._missing))
             reason = f"some versions are left to POMs that are not indexed: {missing}"
             reason = reason if missing else f"nothing sets the version of {unknown.package}"
-            yield Problem(self.repo, self.path, unknown.line, reason, ECOSYSTEM)
+            yield Problem(self.repo, self.path, unknown.line, reason, ECOSYSTEM, "note")
         written = {(entry.name, entry.version) for entry in self.pom.dependencies}
         if borrowed := next((row for row in rows if (row.package, row.range) not in written), None):
             for mismatch in sorted(self._mismatched):
-                yield Problem(self.repo, self.path, borrowed.line, f"{mismatch}, so versions may differ", ECOSYSTEM)
+                yield Problem(
+                    self.repo, self.path, borrowed.line, f"{mismatch}, so versions may differ", ECOSYSTEM, "note"
+                )
 
 
 def _scope(entry: Coordinates) -> Scope:
