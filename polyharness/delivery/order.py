@@ -42,7 +42,9 @@ class LandingOrder:
         from polyharness_graph.ordering import Ordering
 
         graph = graph_of_checkouts(home, checkouts)
-        if unread := sorted({problem.repo for problem in graph.problems if problem.kind == "gap"}):
+        if unread := sorted(
+            {problem.repo for problem in graph.problems if problem.kind == "gap" and problem.ecosystem != "api"}
+        ):
             progress.notice(
                 f"Not every manifest in {', '.join(unread)} can be read, so the landing order may lack a step."
             )

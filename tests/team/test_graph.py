@@ -253,6 +253,7 @@ def test_an_old_graph_says_so_and_a_deleted_cache_comes_back(newcomer, store):
 
 def test_all_that_the_readers_and_linkers_collect_survives_the_format():
     files = {name: text for number in range(5, 10) for name, text in files_of(number).items()} | {"x/go.mod": "?"}
+    files["Podfile"] = "pod 'Charts'"
     reading = read_repo(Repo("acme/all", "https://git.example/acme/all.git"), MemoryTree(files))
     assert set(reading.collected) == {linker.ECOSYSTEM for linker in LINKERS}
     back = facts.from_line(facts.as_line(reading, str), reading.repo)

@@ -20,7 +20,7 @@ DOCUMENT_BYTES = 20_000_000
 RUNNABLE = ("dockerfile", "dockerfile.*", "*.dockerfile", "containerfile", "procfile")
 _PROJECT_FILES = (
     *(glob for one in DEFINITIONS for glob in one.project_files),
-    *("*.csproj", "composer.json", "gemfile", "mix.exs", "build.sbt", "pubspec.yaml", "dockerfile"),
+    *("build.sbt", "dockerfile"),
 )
 _NOT_PRODUCT_CODE = re.compile(
     r"(?:^|/)(?:test_[^/]*|conftest\.py|tests\.py)$"

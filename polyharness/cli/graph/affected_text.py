@@ -36,7 +36,7 @@ def show_affected(answer: Affected) -> None:
     _section("May use it, going by a file that is not read", possible, style="bold yellow")
     if answer.problems:
         say()
-        show_problems("may hide a part of this answer", answer.problems)
+        show_problems(" may hide a part of this answer", answer.problems)
     if answer.indexed_at:
         say()
         say((f"Indexed {age(time.time() - datetime.fromisoformat(answer.indexed_at).timestamp())}.", "dim"))
@@ -46,7 +46,7 @@ def show_problems(consequence: str, problems: Sequence[Problem]) -> None:
     """Gaps one by one, and the rest in a line each."""
     gaps, unread, notes = ([one for one in problems if one.kind == kind] for kind in ("gap", "unread", "note"))
     if gaps:
-        say((f"{plural(len(gaps), 'problem')} {consequence}:", "yellow"))
+        say((f"{plural(len(gaps), 'problem')}{consequence}:", "yellow"))
         rows = ([row.repo, place(row.path, row.line) if row.path else "", row.reason] for row in gaps[:_PROBLEMS_SHOWN])
         table((), rows, indent="  ")
     if len(gaps) > _PROBLEMS_SHOWN:

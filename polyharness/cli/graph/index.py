@@ -83,7 +83,7 @@ def _show_indexed(result: "Indexed") -> None:
     )
     failed = {failure.repo for failure in result.failed}
     if problems := [problem for problem in result.problems if problem.path or problem.repo not in failed]:
-        show_problems("left a gap; the rest is indexed", problems)
+        show_problems("; the rest is indexed", problems)
     for failure in result.failed:
         say((f"{failure.repo}: ", "red"), failure.reason, stderr=True)
     if result.failed and result.failed[0].hint:
