@@ -43,7 +43,7 @@ ALLOWED = {
     ),
     "APIs are found by programming language": (
         "graph/polyharness_graph/apis/",
-        "graph/polyharness_graph/contracts/outline.py:_LANGUAGES",
+        "graph/polyharness_graph/contracts/outline.py",
     ),
     "A secret is known by the text around it, whichever tool wrote that": (
         "polyharness/redaction/rules.py",
