@@ -6,7 +6,17 @@ from collections.abc import Collection, Iterator
 from ast_grep_py import SgNode
 
 from polyharness_graph.apis.findings import BaseUrl, Finding, Mention
-from polyharness_graph.apis.frameworks import BASE_NAMES, CLIENTS, GENERATED_PATHS, VERB, Base, Lookup, Proxy, Request
+from polyharness_graph.apis.frameworks import (
+    BASE_NAMES,
+    CLIENTS,
+    GENERATED_PATHS,
+    HTTP_CLIENT,
+    VERB,
+    Base,
+    Lookup,
+    Proxy,
+    Request,
+)
 from polyharness_graph.apis.gateways import forward
 from polyharness_graph.apis.grammars import PAIRS, STRINGS
 from polyharness_graph.apis.holes import HOLE, plain
@@ -18,7 +28,7 @@ from polyharness_graph.apis.urls import ANY_METHOD, as_url, method_of_name, meth
 _WRAPPED = re.compile(
     r"(.+?)/?\{@?(?:[\w.]*[ .])?(?:\w*(?:url|uri|path|endpoint)|resource|route)(?: \w+)*\}", re.IGNORECASE
 )
-_SURELY_HTTP = re.compile(r"http|axios|api(?:service|client)?\b|resttemplate|webclient|restclient")
+_SETS_BASE = r"""base_?(?:ur[li]|address|path)["']? ?(?:[=:]|\{ get)|api\.base =|prefixurl"""
 _STATED_METHOD = re.compile(rf"""(?i)(?:method\b\W{{1,6}}|method|request\(")({VERB})\b|["']({VERB})["']""")
 
 
@@ -49,8 +59,11 @@ def read(source: SourceFile, routes: Collection[tuple[int, str]]) -> Iterator[Fi
         yield from (mention for node in objects for mention in _described(source, node))
     if source.language == "python" and source.mentions('"method": "') and source.mentions('"url": '):
         yield from (mention for node in source.nodes("dictionary") for mention in _described(source, node))
-    if source.holds(r"base_?(?:ur[li]|address|path)|\.base =|prefixurl|proxy|rewrites") or source.mentions(
-        *GENERATED_PATHS
+    is_proxy = source.language in SCRIPT.split() and source.holds("proxy|rewrites")
+    if (
+        is_proxy
+        or source.holds(_SETS_BASE)
+        or source.mentions(*(f"{name} {sign}" for name in GENERATED_PATHS for sign in ("=", ":=")))
     ):
         yield from _assigned(source)
 
@@ -63,7 +76,7 @@ def _request(source: SourceFile, row: Request, call: Call, url: str) -> Iterator
             yield from _base(source, call.head, wrapped[1], is_shared=True)
             return
     receiver = describe_receiver(source, call)
-    if re.fullmatch(r"[\w-]+(?:\?.*)?", url) and _SURELY_HTTP.search(receiver):
+    if re.fullmatch(r"[\w-]+(?:\?.*)?", url) and re.search(HTTP_CLIENT, receiver):
         url = f"/{url}"
     if " " not in HOLE.sub("", url.partition("?")[0]):
         class_name = source.class_name(call.node)

@@ -74,7 +74,13 @@ class BaseUrl(NamedTuple):
     """Whether other files may make requests through it."""
 
 
-Finding = Mention | Mount | Alias | Value | BaseUrl
+class Definition(NamedTuple):
+    """A sign that a file which was not parsed holds a value."""
+
+    name_end: str
+
+
+Finding = Mention | Mount | Alias | Value | BaseUrl | Definition
 
 
 @dataclass
@@ -84,6 +90,7 @@ class Findings:
     aliases: list[Alias] = field(default_factory=list)
     values: list[Value] = field(default_factory=list)
     bases: list[BaseUrl] = field(default_factory=list)
+    definitions: list[Definition] = field(default_factory=list)
     starts_graphql_server: bool = False
     is_generated: bool = False
 

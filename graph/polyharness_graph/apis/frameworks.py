@@ -9,6 +9,8 @@ _CLIENT = (
     r"axios|\bky\b|\bgot\b|agent|http|client|api|request|instance|service|rest|session|fetch|faraday|guzzle|\bconn"
     r"|needle|wretch|unirest|reqwest|jquery|\$(?![\w{(])"
 )
+HTTP_CLIENT = r"http(?:client|x|service)?\b|axios|\bapi(?:service|client)?\b|resttemplate|(?:web|rest)client|requests\b"
+"""With one of these, even a single word is a path."""
 _NO_CLIENT = r"redis|cache|header|param|storage|cookie|\bs3|etcd|zookeeper|curator|\bmock"
 _ROUTER = r"express|router|hono|fastify|polka|elysia|restify|\bapp\b|\bserver\b"
 _MORE = r"^\w+(?:<.*>)?\s*\(.*,"
@@ -210,6 +212,7 @@ class Proxy(Idiom):
 _URL = "url uri path endpoint requesturi 0"
 _SUFFIX = "(?:for(?:object|entity|location)|(?:from|as)?json|string|stream|bytearray|form|abs|request|data)?"
 _HAS_URL = r"""["'`]/|[\w}]/\w|ur[li]|endpoint|\bapi\."""
+_TAKES_URL = r"^[^(\n]*[( ]\s*(?:\{[^}]{0,300}|[^\n]{0,100})(?:/|ur[li]|endpoint|path|route|api)"
 _METHOD_FIRST = rf"""^\w+(?:<.*>)?\(\s*(?:["':]{VERB}\b|(?:http)?\.?method)"""
 
 CLIENTS: Table[Idiom] = Table(
@@ -217,7 +220,8 @@ CLIENTS: Table[Idiom] = Table(
     Lookup("invokemethod|createinvokemethodrequest", "1", "2", shape=r"^[^(]*\(\s*httpmethod"),
     Lookup("invokemethod|createinvokemethodrequest", "appid 0", "methodname 1", sign="dapr"),
     Lookup("invoke", "0", "1", on="invoker"),
-    Lookup("createinvokehttpclient|getinstances(?:byappid)?|getnextserverfromeureka|(?:set)?hostname|foraddress|fortarget"),
+    Lookup("createinvokehttpclient|getinstances(?:byappid)?|getnextserverfromeureka|foraddress|fortarget"),
+    Lookup("(?:set)?hostname", languages=JVM, shape=r'^\w+\("'),
     Lookup("choose|getapplication|service", on="balancer|eureka|discovery|consul"),
     Lookup("(?:set)?host", on="builder"),
     # Gateways in code
@@ -254,7 +258,8 @@ CLIENTS: Table[Idiom] = Table(
     # Generated clients
     Request("paramserialize|invokeapi|request", "resourcepath url path 0", "method 1", sign="openapi|swagger"),
     # Any object that is named like a client
-    Request(f"(?:{VERB}|del){_SUFFIX}", _URL, on=_CLIENT, unless=_NO_CLIENT, sign=_HAS_URL),
+    Request(f"(?:{VERB}|del){_SUFFIX}", _URL, on=HTTP_CLIENT, unless=_NO_CLIENT, sign=_HAS_URL),
+    Request(f"(?:{VERB}|del){_SUFFIX}", _URL, on=_CLIENT, unless=_NO_CLIENT, shape=_TAKES_URL),
     Request("query|update|send|call", _URL, languages=SCRIPT, on=r"api(?:service|client)?\b", sign=_HAS_URL),
     Request(f"(?:do|http|api)?(?:{VERB}|del){_SUFFIX}", _URL, unless=r"^(?!this\b|self\b|$)",
             sign=rf"""(?:this\.|self\.|await |return )\w*{VERB}\w*(?:<.*>)?\(\s*[$f]?["'`](?:/|api/|\$?\{{)"""),

@@ -28,6 +28,7 @@ _NOT_PRODUCT_CODE = re.compile(
     r"|(?:^|/)(?:dist|mocks?|docs_src|cypress|benchmarks?|\.github|[Mm]igrations|[\w.]*[.a-z]Tests?|androidTest)/"
     r"|(?:^|/)(?:wwwroot|static|public|assets|webapp)/(?:.*/)?(?:libs?/|plugins/|(?:jquery|bootstrap|angular)[^/]*$)"
 )
+_NAMES = re.compile(r"\{[@$]([^{}|]*)")
 _MAY_BE_DOCUMENT = re.compile(r"api|swagger|spec|oas|contract|schema", re.IGNORECASE)
 _IS_SETTINGS = re.compile(
     r"(?i)application|bootstrap|conf|settings|(?<![a-z])env|(?:^|/)etc/|envoy|kong|traefik|gateway|serverless|ocelot|proxy"
@@ -60,6 +61,28 @@ def gather(files: Files) -> dict[str, Findings]:
     for path in products(files, *RUNNABLE):
         known = found.get(path, Findings())
         found[path] = replace(known, mentions=[Mention("names", "service", "", 1), *known.mentions])
+    return _with_constants(files, found)
+
+
+def _with_constants(files: Files, found: dict[str, Findings]) -> dict[str, Findings]:
+    """Parses the files that may fill a hole, and then those that may fill the holes in these."""
+    languages = {glob[1:]: language for language, globs in parsers.SOURCES.items() for glob in globs}
+    rows = [row for one in found.values() for row in (*one.mentions, *one.mounts, *one.bases)]
+    if not rows:
+        return found
+    texts = [text for row in rows for text in row if isinstance(text, str)]
+    texts += [value.text for one in found.values() for value in one.values]
+    while wanted := {word for text in texts for word in re.findall(r"\w+", " ".join(_NAMES.findall(text)))}:
+        endings = {
+            name[start:] for name in (word.replace("_", "").lower() for word in wanted) for start in range(len(name))
+        }
+        texts = []
+        for path, one in found.items():
+            if any(definition.name_end in endings for definition in one.definitions):
+                language = languages[posixpath.splitext(path)[1].lower()]
+                values = files.parse(path, parsers.read_constants, language, quiet=True) or []
+                found[path] = replace(one, values=values, definitions=[])
+                texts += [value.text for value in values]
     return found
 
 

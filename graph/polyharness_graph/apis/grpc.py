@@ -104,9 +104,13 @@ def read(source: SourceFile) -> Iterator[Mention]:
     if not source.mentions(*(_GO_SIGNS if source.language == "go" else _SIGNS)):
         return
     for idiom in _IDIOMS[source.language]:
-        if idiom.marker not in source.text:
+        if not any(re.search(idiom.pattern.strip("^$"), place) for place in _around(idiom.marker, source.text)):
             continue
         found = ((re.search(idiom.pattern, node.text()), node) for node in source.nodes(idiom.kind))
         for service, line in dict.fromkeys((match[1], line_of(node)) for match, node in found if match):
             if service not in _BUILT_IN:
                 yield Mention(idiom.role, "grpc", service, line)
+
+
+def _around(marker: str, text: str) -> Iterator[str]:
+    return (text[max(one.start() - 200, 0) : one.end() + 300] for one in re.finditer(re.escape(marker), text))

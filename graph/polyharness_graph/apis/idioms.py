@@ -10,6 +10,9 @@ from polyharness_graph.apis.syntax import Call, SourceFile
 
 SCRIPT = "javascript typescript tsx"
 JVM = "java kotlin"
+_TAIL = 500
+_STATEMENT_END = re.compile(r";|(?<![.(,{])\n(?!\s*(?:[.)}]|->))")
+_RECEIVER = re.compile(r"(\w+)(?:\s*\.\w+\(\))*\s*(?:[?!]?\.|->)\s*$")
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ class Table(Generic[Row]):
 
     def matches(self, source: SourceFile) -> Iterator[tuple[Row, Call]]:
         """A file is not parsed unless its text allows a match."""
-        if names := {word for word in filter(self._named, source.called_words) if self._possible(source, word)}:
+        names = set(filter(self._named, source.called_words))
+        if any(_may_fit(source, row, name) for name in names for row in self._possible(source, name)):
             for call in source.annotations if self._annotations else source.calls:
                 if call.name in names and (row := self.row_for(source, call)):
                     yield row, call
@@ -53,7 +57,7 @@ class Table(Generic[Row]):
     def row_for(self, source: SourceFile, call: Call) -> Row | None:
         receiver = None
         for row in self._possible(source, call.name):
-            if row.shape and not re.search(row.shape, call.tail[:500].lower(), re.DOTALL):
+            if row.shape and not re.search(row.shape, call.tail[:_TAIL].lower(), re.DOTALL):
                 continue
             if row.on or row.unless:
                 receiver = describe_receiver(source, call) if receiver is None else receiver
@@ -73,6 +77,22 @@ class Table(Generic[Row]):
     @cached_property
     def _any_name(self) -> re.Pattern[str]:
         return re.compile("|".join(dict.fromkeys(row.names for row in self._rows)))
+
+
+def _may_fit(source: SourceFile, row: Idiom, name: str) -> bool:
+    """Whether the text around some use of the name allows it. This spares most files from being parsed."""
+    if not (row.on or row.shape):
+        return True
+    text, receivers = source.text, set()
+    for use in re.finditer(rf"{name}\b", text):
+        if not row.shape or re.search(row.shape, text[use.start() : use.start() + _TAIL].lower(), re.DOTALL):
+            before = _STATEMENT_END.split(text[max(use.start() - _TAIL, 0) : use.start()])[-1].lower()
+            if re.search(row.on, before):
+                return True
+            receivers.update(_RECEIVER.findall(before)[:1])
+    # The receiver may be declared elsewhere, as in `RestTemplate rt` or `c = httpx.Client()`.
+    places = (found for name in receivers for found in re.finditer(rf"{name}\b(?![.\w])", source.lowered))
+    return any(re.search(row.on, source.lowered[max(one.start() - 40, 0) : one.end() + 50]) for one in places)
 
 
 def describe_receiver(source: SourceFile, call: Call) -> str:

@@ -17,7 +17,7 @@ from polyharness_graph.apis import (
     openapi,
     settings,
 )
-from polyharness_graph.apis.findings import Alias, BaseUrl, Finding, Findings, Mention, Mount, Value
+from polyharness_graph.apis.findings import Alias, BaseUrl, Definition, Finding, Findings, Mention, Mount, Value
 from polyharness_graph.apis.grammars import GRAMMARS
 from polyharness_graph.apis.routers import Routers
 from polyharness_graph.apis.settings import Setting
@@ -73,13 +73,18 @@ _GRAPHQL_SERVERS = (
 )
 _MINIFIED_LINE = 500
 _BUNDLE_BYTES = 150_000
-# A file that may define an address, a path or a topic for others.
-_DEFINES = (
-    r"""(?:ur[li]|host|addr|endpoint|path|prefix|api|topic|queue|subject|channel|exchange|routing_?key)\w*["']?\]?"""
-    r"""(?:: ?\w+| \{ get.*\}|\(\))? *(?:=>?|:=?|\{\s*return)\s*[^\n]{0,60}?(?:["'`]|env)"""
-    r"""|(?:enum|class|object|interface|const) \w*"""
-    r"""(?:topic|queue|subject|event|channel|exchange|constant|route|pattern|path|url)"""
-    r"""|@value\(|(?:final|const) [\w ]*= ["']/"""
+# Where a file may define an address, a path or a topic for others. Each gives the end of a name.
+_DEFINITIONS = (
+    re.compile(
+        r"""((?:ur[li]|host|addr|endpoint|path|prefix|api|topic|queue|subject|channel|exchange|routing_?key)\w*)["']?\]?"""
+        r"""(?:: ?\w+| \{ get.*\}|\(\))? *(?:=>?|:=?|\{\s*return)\s*[^\n]{0,60}?(?:["'`]|env)"""
+    ),
+    re.compile(
+        r"(?:enum|class|object|interface|const) \w*?((?:topic|queue|subject|event|channel|exchange|constant|route"
+        r"|pattern|path|url)\w*)"
+    ),
+    re.compile(r"""(?:final|const) (?:\w+ )*(\w+) = ["']/"""),
+    re.compile(r"@value\([^)]*\)[^;=,(){}:]*?(\w+)\s*[;=,):]"),
 )
 
 
@@ -102,9 +107,15 @@ def read_source(text: str, language: str) -> Findings | None:
             from polyharness_graph.apis import graphql
 
             found += graphql.read(source)
-        if source.holds(_DEFINES):
-            found += constants(source)
+        defined = {name.replace("_", "") for pattern in _DEFINITIONS for name in pattern.findall(source.lowered)}
+        found += constants(source) if defined and source.is_parsed else map(Definition, sorted(defined))
     return _findings(found, starts_graphql_server=source.mentions(*_GRAPHQL_SERVERS))
+
+
+def read_constants(text: str, language: str) -> list[Value]:
+    """For a file that had nothing else to be parsed for, once another turns out to need one of its names."""
+    source = SourceFile(_scripts(text), "typescript") if language == "component" else SourceFile(text, language)
+    return list(dict.fromkeys(constants(source)))
 
 
 def read_handlers(text: str) -> list[tuple[str, int]]:
@@ -210,6 +221,7 @@ def _findings(found: Iterable[Finding], *, starts_graphql_server: bool = False) 
         Alias: findings.aliases,
         Value: findings.values,
         BaseUrl: findings.bases,
+        Definition: findings.definitions,
     }
     for item in dict.fromkeys(found):
         lists[type(item)].append(item)

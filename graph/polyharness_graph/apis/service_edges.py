@@ -19,7 +19,7 @@ def service_edges(collected: Collected, directory: Directory, calls: Sequence[Ed
     """One for each pair of services that none of `calls` joins."""
     joined = {_pair(edge) for edge in calls if not isinstance(edge, DoubtfulEdge)}
     edges = [*_by_address(collected, directory), *_by_shared_client(collected, directory)]
-    for edge in sorted(edges, key=lambda edge: (":" in (edge.file or ""), -edge.confidence)):
+    for edge in sorted(edges, key=lambda edge: (":" in (edge.file or ""), -edge.confidence, edge.ecosystem != "http")):
         if _pair(edge) not in joined:
             joined.add(_pair(edge))
             yield edge

@@ -13,7 +13,8 @@ from ast_grep_py import SgNode, SgRoot
 
 from polyharness_graph.apis.grammars import ARGUMENT_LISTS, GRAMMARS, HOLDERS, MEMBERS, PAIRS, RECORDS, WRAPPERS
 
-_CALLED = re.compile(r"\b\w++(?= ?[(<{\]\n,])|(?<=@)\w+")
+_CALLED_BACKWARDS = re.compile(r"[(<{\]] ?(\w+)")
+_ANNOTATION = re.compile(r"@(\w+)")
 _WORD = re.compile(r"\w+")
 _OWN = re.compile(r"^(?:\$?this|self|static|cls)(?:\.|->|::)|^[$@]+")
 _BODIES = {"block", "statement_block", "compound_statement", "function_body", "statements", "body_statement"}
@@ -71,10 +72,18 @@ class SourceFile:
     def root(self) -> SgNode:
         return SgRoot(self.text, self.language).root()
 
+    @property
+    def is_parsed(self) -> bool:
+        return "root" in vars(self)
+
     @cached_property
     def called_words(self) -> set[str]:
         """Every word that may be the name of a call or an annotation."""
-        return set((_WORD if self.language == "ruby" else _CALLED).findall(self.text))
+        if self.language == "ruby":
+            return set(_WORD.findall(self.text))
+        # Read backwards, the pattern starts with a bracket, and the search skips all that lies between.
+        called = {word[::-1] for word in set(_CALLED_BACKWARDS.findall(self.text[::-1]))}
+        return called.union(_ANNOTATION.findall(self.text))
 
     @cached_property
     def lowered(self) -> str:
