@@ -121,6 +121,8 @@ class _Selection(NamedTuple):
     coordinate: str
     arguments: list[str]
     site: Site
+    survives: bool
+    """The new schema has it too, if only in another type."""
 
 
 class GraphQl(Comparison):
@@ -152,7 +154,7 @@ class GraphQl(Comparison):
         for served, project in (pair for pair in pairs if pair[0] in self._schemas):
             before, after, losses = self._schemas[served]
             selections = defaultdict(list)
-            for one in _selections(caller, project, before) if losses else ():
+            for one in _selections(caller, project, before, after) if losses else ():
                 selections[one.coordinate].append(one)
             for loss in losses:
                 yield from ((loss, use) for use in _uses(caller, loss, before, after, selections))
@@ -181,27 +183,41 @@ def _fits(given: str, wanted: str) -> bool:
     return re.fullmatch(re.sub(r"(\w+|\\\])(?![\w!])", r"\1!?", re.escape(wanted)), given) is not None
 
 
-def _selections(caller: Revision, project: str | None, schema: _Schema) -> Iterator[_Selection]:
-    def within(definition: _Definition, node: Any, holder: str) -> Iterator[_Selection]:
+def _selections(caller: Revision, project: str | None, old: _Schema, new: _Schema) -> Iterator[_Selection]:
+    """It follows both schemas, since a selection does not spell out the types that it passes through."""
+
+    def within(definition: _Definition, node: Any, holder: str, heir: str) -> Iterator[_Selection]:
         for one in node.selection_set.selections if node.selection_set else ():
             site = Site(project, definition.file, definition.line_of(one))
             if isinstance(one, ast.InlineFragmentNode):
-                case = one.type_condition.name.value if one.type_condition else holder
-                yield _Selection(f"{case} as a {holder}", [], site)
-                yield from within(definition, one, case)
-            elif isinstance(one, ast.FieldNode) and (part := schema.parts.get(f"{holder}.{one.name.value}")):
-                yield _Selection(
-                    f"{holder}.{one.name.value}", [given.name.value for given in one.arguments or ()], site
-                )
-                yield from within(definition, one, part.target)
+                case = one.type_condition.name.value if one.type_condition else None
+                yield _Selection(f"{case} as a {holder}", [], site, f"{case} as a {heir}" in new.parts)
+                yield from within(definition, one, case or holder, case or heir)
+            elif isinstance(one, ast.FieldNode) and (was := old.parts.get(f"{holder}.{one.name.value}")):
+                now = new.parts.get(f"{heir}.{one.name.value}")
+                given = now and (now.type.replace(now.target, was.target) if _is_plain(one) else now.type)
+                arguments = [argument.name.value for argument in one.arguments or ()]
+                yield _Selection(f"{holder}.{one.name.value}", arguments, site, _fits(given or "", was.type))
+                for inner in within(definition, one, was.target, now.target if now else was.target):
+                    yield inner
+                    if now and now.target != was.target and not inner.survives:
+                        yield _Selection(f"{holder}.{one.name.value}", arguments, inner.site, False)
 
     for found in _definitions(caller, project, _OPERATION):
         if isinstance(found, Problem):
             caller.unread[found] = None
         elif isinstance(found.node, ast.OperationDefinitionNode):
-            yield from within(found, found.node, schema.roots[found.node.operation.value])
+            operation = found.node.operation.value
+            yield from within(found, found.node, old.roots[operation], new.roots[operation])
         elif isinstance(found.node, ast.FragmentDefinitionNode):
-            yield from within(found, found.node, found.node.type_condition.name.value)
+            condition = found.node.type_condition.name.value
+            yield from within(found, found.node, condition, condition)
+
+
+def _is_plain(field: ast.FieldNode) -> bool:
+    """It selects fields, and no fragment, which would name a type."""
+    inner = field.selection_set.selections if field.selection_set else ()
+    return bool(inner) and all(isinstance(one, ast.FieldNode) for one in inner)
 
 
 def _uses(
@@ -211,8 +227,8 @@ def _uses(
     field, _, argument = loss.name.removesuffix(":)").partition("(")
     if kind in ("field", "case", "argument"):
         for one in selections.get(field, ()):
-            if kind != "argument" or (argument in one.arguments) != (loss.change == _REQUIRED):
-                yield Use(caller.repo, one.site.file, one.site.line, _renamed_type(loss, old, new))
+            if (argument in one.arguments) != (loss.change == _REQUIRED) if kind == "argument" else not one.survives:
+                yield Use(caller.repo, one.site.file, one.site.line)
         return
     # An input mostly comes in a variable, so its members are in the code around the operation.
     holder, _, word = loss.name.partition(".")
@@ -223,18 +239,8 @@ def _uses(
         for name in one.arguments
         if (passed := old.parts.get(f"{one.coordinate}({name}:)")) and holder in old.inputs_of(passed.target)
     ]
-    words = [{key.partition(".")[2] for key in schema.parts if key != loss.name} for schema in (old, new)]
-    member = Member(word, "omits" if loss.change == _REQUIRED else "sends")
-    yield from member_uses(caller, sites, member, Vocabulary((), words[1], words[1] - words[0]))
-
-
-def _renamed_type(loss: Loss, old: _Schema, new: _Schema) -> str | None:
-    """A selection does not spell out the types that it passes through, so it survives a new name for one."""
-    was, now, holder = old.parts.get(loss.name), new.parts.get(loss.name), loss.name.partition(".")[0]
-    if not (was and was.kind == "field"):
-        return None
-    if now and was.target != now.target and any(key.startswith(f"{now.target}.") for key in new.parts):
-        return f"{now.target} may have the same fields"
-    successors = {new.parts[key].target for key, one in old.parts.items() if one.target == holder and key in new.parts}
-    heir = next((one for one in successors - {holder} if loss.name.replace(holder, one, 1) in new.parts), None)
-    return heir and f"{heir} has taken the place of {holder}"
+    if sites:
+        elsewhere = {key.partition(".")[2] for key in new.parts if key != loss.name}
+        gained = {key.partition(".")[2] for key in new.parts.keys() - old.parts.keys() if key.startswith(f"{holder}.")}
+        member = Member(word, "omits" if loss.change == _REQUIRED else "sends")
+        yield from member_uses(caller, sites, member, Vocabulary((), elsewhere, gained))

@@ -10,7 +10,7 @@ from ast_grep_py import SgNode
 
 from polyharness_graph.apis.findings import Api
 from polyharness_graph.contracts.operations import missing_from, segments, signature
-from polyharness_graph.contracts.outline import SOURCES, Outline, lines_of, outline_of
+from polyharness_graph.contracts.outline import SOURCES, Outline, lines_of, may_call, outline_of
 from polyharness_graph.contracts.revision import Revision
 
 # Where `resources :orders` stands for several routes, each is served by the action of this name.
@@ -80,9 +80,10 @@ class _Finder:
     def _named_like(self, api: Api, names: Collection[str]) -> list[_Code]:
         """A resolver that says so outranks any other function of that name. A mutation is often a class."""
         folder = "" if api.project == "." else f"{api.project}/"
+        own = [path for path in self._sources if path.startswith(folder) and may_call(api.file, path)]
         for prefix in ("resolve", ""):
             wanted = {prefix + _plain(name) for name in names}
-            paths = (one for one in self._sources if one.startswith(folder) and not wanted.isdisjoint(self._words(one)))
+            paths = (one for one in own if not wanted.isdisjoint(self._words(one)))
             if found := [
                 _Code(path, one.name, one.node, outline)
                 for path in paths
@@ -98,7 +99,7 @@ class _Finder:
         words = words - {code.name for code in own}
         plain = set(map(_plain, words))
         folder = posixpath.dirname(file) if file.endswith(_ONE_NAMESPACE_PER_FOLDER) else None
-        for path in (path for path in self._sources if path in among and path != file):
+        for path in (path for path in self._sources if path in among and path != file and may_call(file, path)):
             is_in_reach = posixpath.dirname(path) == folder or not self._words(file).isdisjoint(self._sources[path])
             if is_in_reach and not plain.isdisjoint(self._words(path)):
                 yield from self._defined_in(path, words)

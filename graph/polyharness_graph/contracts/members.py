@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from polyharness_graph.contracts.model import Use
@@ -12,6 +13,7 @@ from polyharness_graph.contracts.revision import Revision
 Harm = Literal["reads", "sends", "omits", "calls"]
 """What a caller must do with a member to be harmed. With `calls`, any call is."""
 
+_MOST_NAMESAKES = 5
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _COMMENT = re.compile(r"\s*(?://|#|/?\*)")
 # HTTP clients, errors and collections have members of these names.
@@ -78,8 +80,24 @@ def member_uses(caller: Revision, sites: Sequence[Site], member: Member, known: 
         sending = {file for file, _ in found}
         yield from (Use(caller.repo, site.file, site.line, doubt) for site in sites if site.file not in sending)
         return
-    for file, line in found:
-        yield Use(caller.repo, file, line, member.doubt or _doubt(caller, sites, member, known, file, line))
+
+    @cache
+    def has_adapted(file: str) -> bool:
+        return any(_pattern(new, member.harm).search(caller.text(file)) for new in known.gained if new != member.word)
+
+    def use(file: str, line: int) -> Use:
+        doubt = _doubt(caller, sites, member, known, file, line)
+        if not doubt and any(map(has_adapted, [file, *calling])):
+            doubt = "the caller also knows the new form"
+        return Use(caller.repo, file, line, member.doubt or doubt)
+
+    calling = {site.file for site in sites}
+    far = [place for place in found if place[0] not in calling and _doubt(caller, sites, member, known, *place)]
+    if len(far) > _MOST_NAMESAKES:
+        found = sorted(set(found) - set(far))
+        crowded = f"too many lines have a {member.word} to tell which belong to this call"
+        yield from (Use(caller.repo, site.file, site.line, crowded) for site in sites)
+    yield from (use(*place) for place in found)
 
 
 def lines_with(caller: Revision, project: str | None, word: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, int]]:
@@ -104,6 +122,7 @@ def is_compound(word: str) -> bool:
     return len(_PART.findall(word)) > 1
 
 
+@lru_cache(maxsize=4096)
 def _pattern(word: str, harm: Harm) -> re.Pattern[str]:
     name, exact = spellings(word), re.escape(word)
     quoted = rf"""["'`]{exact}(?:,\w+)?["'`]"""
@@ -120,9 +139,6 @@ def _doubt(
 ) -> str | None:
     """The further a line is from the call, the rarer the word must be."""
     word, text = member.word, caller.text(file)
-    texts = {text, *(caller.text(site.file) for site in sites)}
-    if any(_pattern(new, member.harm).search(one) for new in known.gained if new != word for one in texts):
-        return "the caller also knows the new form"
     namesake = f"this may be another {word}"
     if word in known.nearby or _COMMONPLACE.fullmatch(word):
         return namesake

@@ -31,6 +31,7 @@ _LANGUAGES = {
     ".php": _Language("php", "function_definition method_declaration anonymous_function", "class_declaration"),
     ".rs": _Language("rust", "function_item", "struct_item enum_item"),
 }
+_FAMILIES = ({"javascript", "typescript", "tsx"}, {"java", "kotlin"})
 SOURCES = (*_LANGUAGES, ".vue", ".svelte", ".swift", ".dart", ".scala", ".ex", ".cc", ".cpp")
 """The files that are searched for words. Not all have an outline."""
 
@@ -103,6 +104,12 @@ class Outline:
 def outline_of(path: str, text: str) -> Outline | None:
     language = _LANGUAGES.get(posixpath.splitext(path)[1])
     return Outline(text, language) if language and text else None
+
+
+def may_call(path: str, other: str) -> bool:
+    """Whether two files run in one program. A schema goes with code in any language."""
+    one, two = (_LANGUAGES.get(posixpath.splitext(file)[1]) for file in (path, other))
+    return not (one and two) or one == two or any({one.name, two.name} <= family for family in _FAMILIES)
 
 
 def lines_of(node: SgNode) -> range:

@@ -13,6 +13,7 @@ from polyharness_graph.contracts.revision import Revision
 from polyharness_graph.contracts.wiring import Revisions, Wiring, is_address
 from polyharness_graph.model import DoubtfulEdge, Edge
 
+_A_FILE = re.compile(r"/.*\.\w{2,5}$")
 _NAMED = 0.85
 """The least confidence of an edge whose host names its service."""
 
@@ -30,18 +31,25 @@ def unserved_calls(wiring: Wiring, bases: Revisions, heads: Revisions, name: str
     kept = {_identity(api) for api in head.apis if api.role == "calls"}
     for call in added:
         siblings = [api for api in before if _client(api) == _client(call)]
+        replaced = [api for api in siblings if api.file == call.file and _identity(api) not in kept]
         if call.protocol in ("grpc", "queue"):  # These have no host to tell their clients apart.
-            siblings = [api for api in siblings if api.file == call.file and _identity(api) not in kept]
+            siblings = replaced
         answered = [(api, edge) for api in siblings for edge in _answers(api, were)]
         if edges := _answers(call, are):
             yield from _under_another_prefix(name, call, edges[0], answered)
             continue
         usual = {edge.producer for _, edge in answered if not isinstance(edge, DoubtfulEdge)}
-        is_usual = len(usual) == 1 and 2 * len(answered) >= len(siblings)
-        if provider := usual.pop() if is_usual else _named_provider(wiring, heads, name, call):
-            doubt = _doubt(call, heads[provider]) if provider in heads else "it is known only as it was indexed"
-            if len(answered) < len(siblings):
+        is_usual = len(usual) == 1 and 2 * len(answered) >= len(siblings) and not _A_FILE.search(call.name)
+        named = _named_provider(wiring, heads, name, call)
+        if provider := named or (usual.pop() if is_usual else None):
+            if provider not in heads:
+                doubt: str | None = "it is known only as it was indexed"
+            elif len(answered) < len(siblings):
                 doubt = "not all of its routes are read"
+            elif not (named or replaced):
+                doubt = "the call may be meant for a service that is not indexed"
+            else:
+                doubt = _doubt(call, heads[provider])
             yield Unserved(name, call.file, call.line, call.name, provider, doubt)
 
 

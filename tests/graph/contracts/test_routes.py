@@ -22,7 +22,10 @@ def invoices():
 """
 PRICING = "def price_of(id):\n    return rate() * 2\n\ndef rate():\n    return 1\n"
 CALL = "export const order = (id) => fetch(`${ORDERS_URL}/orders/${id}`)\n"
-REPOS = {"orders": {"app.py": APP, "pricing.py": PRICING}, "web": {"api.js": CALL}}
+REPOS = {
+    "orders": {"app.py": APP, "pricing.py": PRICING, "web/pricing.js": "function price_of() {}"},
+    "web": {"api.js": CALL},
+}
 RENAMED = {"app.py": APP.replace("/orders/", "/purchases/")}
 ADAPTED = {"api.js": CALL.replace("/orders/", "/purchases/")}
 
@@ -104,6 +107,7 @@ def test_a_path_that_goes_through_a_wrapper_is_a_doubtful_use():
             },
             None,
         ),
+        ({"web/pricing.js": "function price_of() { return 2 }"}, None),
         ({"pricing.py": PRICING.replace("return 1", "return 2")}, None),
     ],
 )
@@ -198,7 +202,8 @@ def test_the_statement_of_a_route_is_found_in_each_language(path, text, lines):
     [
         (CALL, "fetch(`${ORDERS_URL}/refunds`)", [("GET /refunds", "orders", False)]),
         ("", "fetch(`${ORDERS_URL}/refunds`)", [("GET /refunds", "orders", False)]),
-        ("fetch('/invoices')\n", "fetch('/refunds')", [("GET /refunds", "orders", False)]),
+        ("fetch('/invoices')\n", "fetch('/refunds')", [("GET /refunds", "orders", True)]),
+        ("fetch('/invoices')\n", "fetch('/locales/en.json')", []),
         (CALL, "fetch(`${ORDERS_URL}/v2/invoices`)", [("GET /v2/invoices", "orders", True)]),
         (CALL, "fetch(`${ORDERS_URL}/invoices`, {method: 'POST'})", [("POST /invoices", "orders", True)]),
         (CALL, "fetch(`${ORDERS_URL}/invoices`)", []),

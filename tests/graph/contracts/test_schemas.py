@@ -135,6 +135,12 @@ def test_graphql_members_are_compared_and_matched_by_type(old, new, expected):
     assert bool(find_breaking_changes(build_schema(SCHEMA), build_schema(SCHEMA.replace(old, new)))) == bool(expected)
 
 
+@pytest.mark.parametrize(("fields", "lines"), [("age: Int", []), ("years: Int", ["queries.js:7"])])
+def test_a_field_with_another_type_breaks_only_the_selections_that_this_lacks(fields, lines):
+    found = edited(GRAPHQL, "[User!]!, version: String }", f"[Row!]!, version: String }} type Row {{ {fields} }}")
+    assert uses(found) == {"Query.users is now [Row!]!, not [User!]!": lines}
+
+
 def test_a_federated_schema_in_code_is_compared_and_its_resolvers_are_handlers():
     server = """\
 const typeDefs = gql`
