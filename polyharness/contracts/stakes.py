@@ -1,17 +1,24 @@
 """The repos whose own checks cannot clear them for landing, because their change reaches across a contract."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.contracts.api import impact_of
+from polyharness.git import Git
 from polyharness.session.state import Session
 from polyharness.session.verdicts import latest_verdicts
 
 
 def contracts_at_stake(home: Home, session: Session, checkouts: Mapping[str, Path]) -> tuple[set[str], set[str]]:
     """The repos that need a verdict, and those of them whose verdict knows other callers than the index now does."""
-    impact, verdicts = impact_of(home, session, checkouts), latest_verdicts(session)
+    trees = {}
+    for name, checkout in checkouts.items():
+        with suppress(PolyError):  # Its pull request's own reading gives the cause.
+            trees[name] = Git(checkout).tree_of("HEAD")  # Only what is committed lands.
+    impact, verdicts = impact_of(home, session, checkouts, trees), latest_verdicts(session)
     writable = {repo.name for repo in session.writable_repos}
     # What another machine's index has shown holds here too.
     at_stake = {name for name, one in verdicts.items() if one.outside_callers and one.broken_uses}

@@ -79,7 +79,7 @@ class _Judge:
             reason = f"{'may call' if call.is_doubtful else 'calls'} {provider.repo} ({call.name}), and {why}"
             findings.unchecked.append(Unchecked(self._path(provider.repo, call.repo, call.file, call.line), reason))
             if call.concern and not call.is_doubtful:
-                findings.doubts.append(_apart(provider.repo, call.repo, f"{call.repo} {reason}"))
+                findings.doubts.append(self._apart(provider.repo, call.repo, f"{call.repo} {reason}"))
         for package, users in provider.unsearched.items():
             for user in users:
                 findings = self.findings_for(provider.repo, user, is_package=True)
@@ -98,7 +98,7 @@ class _Judge:
         findings.unchecked.append(Unchecked(place(call.file, call.line), what + unsure(call.doubt)))
         if not self._ran_together(call.provider, call.repo):
             reason = f"{call.repo} now calls {call.name}, which {call.provider} is not seen to serve"
-            findings.doubts.append(_apart(call.provider, call.repo, reason))
+            findings.doubts.append(self._apart(call.provider, call.repo, reason))
 
     def _weigh_use(self, provider: str, loss: Loss, use: Use) -> None:
         is_package = loss.package is not None
@@ -118,7 +118,15 @@ class _Judge:
         if not (is_tested or stays_behind or use.is_unlikely):
             reason = f"In {provider}, {loss}, and {use.repo} may use it at {use.file}:{use.line}"
             hint = f"Test the two together: `poly verify --downstream`. Or run `poly plan --breaking {provider}`."
-            findings.doubts.append(_Doubt(f"{reason}.", hint) if is_package else _apart(provider, use.repo, reason))
+            findings.doubts.append(
+                _Doubt(f"{reason}.", hint) if is_package else self._apart(provider, use.repo, reason)
+            )
+
+    def _apart(self, provider: str, caller: str, reason: str) -> _Doubt:
+        table = f"[repos.{dumps(caller)}]"
+        hint = f"Describe {provider} under `[services]` in config.toml, and name it in `needs` under `{table}`."
+        bringing = "" if caller in self._writable else f" Then bring in {caller} with `poly add {caller}`."
+        return _Doubt(f"{reason}. Nothing ran the two together.", hint + bringing)
 
     def _carrier(self, provider: str, caller: str, is_package: bool) -> str:
         """The caller, if it is the session's to change and gets the provider's head."""
@@ -146,12 +154,6 @@ class _Judge:
             rules_for(old.ecosystem).is_breaking_step(subject.version(old, "base"), subject.version(new, "head"))
             for old, new in zip(before, after, strict=False)
         )
-
-
-def _apart(provider: str, caller: str, reason: str) -> _Doubt:
-    table = f"[repos.{dumps(caller)}]"
-    hint = f"Describe {provider} under `[services]` in config.toml, and name it in `needs` under `{table}`."
-    return _Doubt(f"{reason}. Nothing ran the two together.", hint)
 
 
 def _amended(found: RepoVerdict, findings: _Findings, impact: Impact) -> RepoVerdict:

@@ -4,7 +4,8 @@ import pytest
 
 from polyharness.base.files import remove_tree
 from polyharness.brief.compose import build_brief
-from polyharness.contracts.api import affected_by, skews
+from polyharness.contracts.api import affected_by, impact_of, skews
+from polyharness.delivery.fix import fix
 from polyharness.indexing.api import index
 from polyharness.repos.heads import shallow_copies
 from polyharness.session.events.work import PlanSet
@@ -17,6 +18,7 @@ from polyharness.verify.subjects import session_subjects
 from polyharness.verify.tasks import tasks_from
 from tests.support.mcp import Tools
 from tests.support.org import pyproject, write
+from tests.support.scripted_agent import ScriptedAgent, rule
 from tests.support.sessions import open_session
 
 APP = """\
@@ -121,6 +123,22 @@ def test_the_comparison_decides_only_where_nothing_ran_the_two_together(work, ed
     assert ("`[services]`" in (apart.hint or "") and "`needs`" in apart.hint) == (verdict == "untested")
     (together,) = work.judge(RepoVerdict("web", "pass", "", ran_with=["orders"]))
     assert (together.verdict, together.broken_uses) == ("pass", [])
+
+
+@pytest.mark.slow
+def test_fix_gives_the_callers_agent_the_lines_of_a_declared_break(work, machine):
+    work.edit(orders=RENAMED)
+    work.declare("orders")
+    agent = ScriptedAgent(machine, rule({"write": "api.js", "text": ADAPTED["api.js"]}, "Done.", repo="web"))
+    assert fix(work.local, approve="edits").ending == "green"
+    (prompt,) = agent.prompts()
+    assert "> web: api.js:1: GET /orders is gone" in prompt.request
+
+
+def test_a_repo_whose_tree_cannot_be_read_is_named(work):
+    session = work.local.state()
+    impact = impact_of(work.local.home, session, work.local.checkouts(session), {"orders": "1" * 40})
+    assert (impact.repos, sorted(one.repo for one in impact.unsearched)) == ([], ["orders", "web"])
 
 
 def test_the_provider_carries_the_verdict_of_a_caller_outside_the_session(machine, org):

@@ -62,26 +62,26 @@ class Contracts:
 
     def skews(self) -> list[Skew]:
         """For each pair of the given repos in which one calls the other. Doubtful calls do not count."""
-        return [
-            Skew(
-                provider,
-                caller,
-                self._needed(self._bases, self._heads, provider, caller),
-                self._needed(self._heads, self._bases, provider, caller),
-            )
-            for provider, caller in self._pairs
-        ]
+        skews = []
+        for provider, caller in self._pairs:
+            lost, is_sure_of_lost = self._needed(self._bases, self._heads, provider, caller)
+            new, is_sure_of_new = self._needed(self._heads, self._bases, provider, caller)
+            skews.append(Skew(provider, caller, lost, new, is_sure_of_lost and is_sure_of_new))
+        return skews
 
-    def _needed(self, old: Revisions, new: Revisions, provider: str, caller: str) -> list[Loss]:
-        """What the caller uses at `old`, and the provider lacks at `new`."""
+    def _needed(self, old: Revisions, new: Revisions, provider: str, caller: str) -> tuple[list[Loss], bool]:
+        """What the caller uses at `old` and the provider lacks at `new`, and whether that is sure to be all."""
         if provider not in self._changed:
-            return []
+            return [], True
         reaches = self._wiring.reaches(old, new, old, provider).get(caller, [])
         found: dict[Loss, list[Use]] = defaultdict(list)
+        is_certain = True
         for comparison in _api_comparisons(old[provider], new[provider]):
+            is_certain &= not any(comparison.concern(reach.edge) for reach in reaches)
             for loss, use in self._uses(comparison, old[caller], reaches):
                 found[loss] += [] if use.doubt else [use]
-        return [replace(loss, uses=sorted(set(uses))) for loss, uses in found.items() if uses]
+                is_certain &= not use.doubt or use.is_unlikely
+        return [replace(loss, uses=sorted(set(uses))) for loss, uses in found.items() if uses], is_certain
 
     def _change(self, name: str, unused_packages: bool) -> ContractChange:
         base, head = self._bases[name], self._heads[name]

@@ -226,7 +226,7 @@ def test_a_new_call_that_its_provider_does_not_serve_is_named(before, added, exp
 )
 def test_skews_say_which_side_cannot_go_first(edits, expected):
     (skew,) = contracts(REPOS, edits).skews()
-    assert (skew.provider, skew.caller) == ("orders", "web")
+    assert (skew.provider, skew.caller, skew.is_certain) == ("orders", "web", True)
     assert tuple([loss.name for loss in side] for side in (skew.base_uses_lost, skew.head_uses_new)) == expected
 
 

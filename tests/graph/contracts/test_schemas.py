@@ -85,6 +85,8 @@ def test_without_buf_a_changed_proto_is_unknown_and_a_lost_service_is_still_seen
     found = edited(GRPC, "int32 unit_price = 1;", "")
     assert "the extra `protobuf`" in unknown(found)
     assert list(concerns(found)) == ["shop.CartService"]
+    (skew,) = contracts(GRPC, {"cart": {"proto/shop/item.proto": ITEM.replace("int32", "string")}}).skews()
+    assert (skew.base_uses_lost, skew.is_certain) == ([], False)
     assert uses(edited(GRPC, "CartService", "Baskets")) == {"shop.CartService is gone": ["main.go:4"]}
 
 
