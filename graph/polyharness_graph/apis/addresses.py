@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from polyharness_graph.apis.comments import in_code
-from polyharness_graph.apis.findings import Mention
+from polyharness_graph.apis.findings import Mention, Use
 from polyharness_graph.apis.frameworks import GENERATED_TEMPLATES
 from polyharness_graph.apis.holes import reference
-from polyharness_graph.apis.names import public_domain
+from polyharness_graph.apis.names import is_telling, public_domain
 from polyharness_graph.apis.urls import is_local
 
 SCHEMES = r"https?|lb|grpcs?|wss?|https\+http|h2c|dns|discovery|static"
@@ -20,6 +20,9 @@ NO_CALL = re.compile(
 
 # Each starts with a literal, which lets the search skip ahead.
 _URL = re.compile(r"://+([\w.-]+(?::\d+)?)(?![\w.:-]*@)")
+_ENDINGS = "URL|URI|HOST|ADDR|ADDRESS|ENDPOINT|Url|Uri|Host|Addr|Address|Endpoint|_url|_uri|_host|_addr|_endpoint"
+_NAME_END = re.compile(rf"(?:{_ENDINGS})\b")
+_DEFINITION = re.compile(rf"[\w \t]*?(\w+(?:{_ENDINGS}))(?:: ?\w+)?[ \t]*[:=]")
 _HOST_AND_PORT = re.compile(r'"([a-z][\w.-]+:\d{2,5})"|\'([a-z][\w.-]+:\d{2,5})\'')
 _VARIABLE = re.compile(r"_(?:HOST|HOSTNAME|ADDR|ADDRESS|URL|URI|ENDPOINT)\b")
 _PORT = re.compile(
@@ -53,9 +56,27 @@ def read(text: str) -> Iterator[Mention]:
         yield Mention("names", "service", match[2] or match[3], line, owner=project)
 
 
+def uses(text: str) -> Iterator[Use]:
+    for end, _ in in_code(_NAME_END, text):
+        name = re.split(r"\W", text[max(end.start() - 60, 0) : end.end()])[-1]
+        if is_telling(name):
+            yield Use(_folded(name), _holder(text, end.start()))
+
+
 def _address(address: str, text: str, start: int, line: int) -> Iterator[Mention]:
     lines = text[max(start - 400, 0) : start].split("\n")
     # An item of a list is judged by the line that opens the list.
     opening = next((one for one in reversed(lines) if not re.match(r"""\s*(?:["'`]|[\w.]*$)""", one)), "")
     if not NO_CALL.search(f"{opening} {lines[-1]} {address}"):
-        yield Mention("calls", "service", address, line)
+        yield Mention("calls", "service", address, line, holder=_holder(text, start))
+
+
+def _holder(text: str, place: int) -> str:
+    """The telling name, such as `ORDERS_URL`, that the line of this place defines."""
+    start = max(text.rfind("\n", 0, place) + 1, place - 200)
+    found = _DEFINITION.match(text, start, place + 30)
+    return _folded(found[1]) if found and is_telling(found[1]) else ""
+
+
+def _folded(name: str) -> str:
+    return name.replace("_", "").lower().removeprefix("get")

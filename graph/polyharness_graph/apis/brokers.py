@@ -108,7 +108,8 @@ CALLS: Table[Idiom] = Table(
     Subscribe("b[lr]pop|brpoplpush|listleftpop|listrightpop|streamread(?:group)?|xgroupcreate", sign="redis"),
     Subscribe("(?:channel|pattern)topic", sign="addmessagelistener"),
     Publish("publish|[lr]push", "1", languages="go", shape=r"^\w+\((?:ctx|context\.|c\.)", sign=BROKER),
-    Subscribe("p?subscribe|queuesubscribe", "1", languages="go", shape=r"^\w+\((?:ctx|context\.|c\.)", sign=BROKER),
+    Subscribe(r"p?subscribe|queuesubscribe|consume\w*", "1", languages="go", shape=r"^\w+\((?:ctx|context\.|c\.)",
+              sign=BROKER),
     Publish("queue", languages=SCRIPT, sign=r"""["']bull(?:mq)?["'][^\0]*\.add\("""),
     Subscribe("worker", languages=SCRIPT, sign="bullmq"),
     # Buses that go by type: MassTransit, NServiceBus, Rebus, EasyNetQ, Axon, Eventuate and home-made ones
@@ -120,7 +121,7 @@ CALLS: Table[Idiom] = Table(
     SubscribeType("onevent|onmessage|subscribe", languages=JVM, shape=r"^\w+\(\w+(?:\.|::)class"),
     PublishType(r"publish\w*|(?:add|save)\w*(?:integration|outbox)\w*", languages="csharp", unless="mediat",
                 shape=r'^[^(]*\((?!\s*["$])'),
-    PublishType("send|schedule\\w*", languages="csharp", on="bus|endpoint|broker|session|context",
+    PublishType("send|schedule\\w*", languages="csharp", on="bus|endpoint|broker|session|context|event",
                 unless="mediat|hub|clients"),
     # NestJS, and requests over NATS
     Publish("emit", "cmd 0", languages=SCRIPT, sign=_NEST, unless="emitter|socket"),

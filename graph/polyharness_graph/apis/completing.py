@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from polyharness_graph.apis.findings import WHOLE_APP, Api, BaseUrl, Findings, Mention
+from polyharness_graph.apis.findings import WHOLE_APP, Api, BaseUrl, Findings, Mention, Use
 from polyharness_graph.apis.holes import HOLE, NAMED_HOLE, names_in, plain, setting
 from polyharness_graph.apis.names import is_address, public_domain
 from polyharness_graph.apis.prefixes import Prefixes
@@ -27,6 +27,7 @@ class Completion:
         self._prefixes = Prefixes(findings, self._path)
         self._bases: dict[str, list[tuple[str, BaseUrl]]] = defaultdict(list)
         self._app_prefixes: dict[str, str] = {}
+        self._used = _used([use for found in findings.values() for use in found.uses])
         for path, found in findings.items():
             self._bases[projects[path]] += [(path, base) for base in found.bases if base.is_shared]
             prefixes = [mount.prefix for mount in found.mounts if mount.child == WHOLE_APP]
@@ -51,7 +52,7 @@ class Completion:
                 yield from self._request(api, mention)
             case "calls", "service" if not api.name:
                 yield api._replace(name=api.title)
-            case "calls", "service":
+            case "calls", "service" if not mention.holder or mention.holder in self._used:
                 yield from _address(api, fill(api.name))
             case "forwards", _:
                 yield self._forward(api, mention.value)
@@ -122,6 +123,14 @@ class Completion:
             is_key_known = bool(topic_name(written)) or not plain(written) or api.role == "serves"
             if (name := topic_name(written) or (exchange if is_key_known else "")) or (via and not exchange):
                 yield api._replace(name=name, host=exchange, via=via, value=queue)
+
+
+def _used(uses: list[Use]) -> set[str]:
+    """A list of every service's address is often copied into each, which then uses one or two of them."""
+    used = {""}
+    while more := {use.name for use in uses if use.holder in used} - used:
+        used |= more
+    return used
 
 
 def _address(api: Api, url: str) -> Iterator[Api]:

@@ -60,6 +60,7 @@ class Directory:
             for owner, name in owners:
                 self._add(name, owner, _ALIAS, _ALIAS_KEY)
             self._found.clear()
+        self._with_ports = {one for (_, name), found in self._names.items() if name[:1] == ":" for one in found}
         self._settings: dict[tuple[Service | None, tuple[str, ...]], set[str]] = defaultdict(set)
         for repo, api in rows:
             if api.role == "sets" and ((owner := self.owner(repo, api)) or EVERYONE in api.owner.split()):
@@ -105,17 +106,25 @@ class Directory:
         ):
             return Location(host=next(iter(hosts), ""))
         port = api.host.rpartition(":")[2]
+        listener = (
+            self.named(f":{port}", repo) if api.host.startswith(("{", "localhost")) and port.isdecimal() else None
+        )
         for name in reversed(api.via.split()):
             if (is_address(name) or port.isdecimal()) and (found := self._by_variable(name, service)):
+                if listener not in (None, found, service) and found in self._with_ports:
+                    return Location(listener, 0 if is_link else _BY_PORT, f"localhost:{port}")  # It passes the call on.
                 return Location(found, 0 if is_link or public_domain(api.host) else _BY_VARIABLE, api.host)
-        if api.host.startswith(("{", "localhost")) and port.isdecimal() and (found := self.named(f":{port}", repo)):
+        if listener:
             is_sure = port not in _COMMON_PORTS and not is_link and (api.role == "forwards" or api.protocol == "http")
-            return Location(found, _BY_PORT if is_sure else 0, api.host)
+            return Location(listener, _BY_PORT if is_sure else 0, api.host)
         return Location(host=api.host)
+
+    def has_api(self, service: Service) -> bool:
+        return bool(self._weight[service])
 
     def is_running(self, service: Service) -> bool:
         """A library can share a service's name, but nobody calls it."""
-        return service in self._running or bool(self._weight[service])
+        return service in self._running or self.has_api(service)
 
     def named(self, name: str, near: str) -> Service | None:
         """The one service of that name, in the repo `near` if there are several."""

@@ -38,6 +38,8 @@ class Mention(NamedTuple):
     owner: str = ""
     router: str = ""
     """For a route, its router, as `module#name`. The module is empty for this file."""
+    holder: str = ""
+    """For an address, the constant that it is put in. It counts only if that is used."""
     client: tuple[str, ...] = ()
     """For a request, the names under which its base URL may have been set, the most telling first."""
 
@@ -80,7 +82,14 @@ class Definition(NamedTuple):
     name_end: str
 
 
-Finding = Mention | Mount | Alias | Value | BaseUrl | Definition
+class Use(NamedTuple):
+    """Of a name that holds an address, perhaps only to define another such name."""
+
+    name: str
+    holder: str
+
+
+Finding = Mention | Mount | Alias | Value | BaseUrl | Definition | Use
 
 
 @dataclass
@@ -91,6 +100,7 @@ class Findings:
     values: list[Value] = field(default_factory=list)
     bases: list[BaseUrl] = field(default_factory=list)
     definitions: list[Definition] = field(default_factory=list)
+    uses: list[Use] = field(default_factory=list)
     starts_graphql_server: bool = False
     is_generated: bool = False
 

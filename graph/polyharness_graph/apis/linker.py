@@ -39,7 +39,7 @@ def link(collected: Mapping[str, Sequence[Api]]) -> Iterator[Edge]:
     edges = [match.edge(repo) for repo, apis in collected.items() for match in matcher.matches(repo, apis)]
     edges += [edge_between(*match) for match in Topics(collected, directory).matches()]
     yield from edges
-    yield from service_edges(collected, directory, [edge for edge in edges if edge.kind == "api"])
+    yield from service_edges(collected, directory, edges)
 
 
 def _distinct(apis: Iterator[Api]) -> list[Api]:

@@ -17,7 +17,7 @@ from polyharness_graph.apis import (
     openapi,
     settings,
 )
-from polyharness_graph.apis.findings import Alias, BaseUrl, Definition, Finding, Findings, Mention, Mount, Value
+from polyharness_graph.apis.findings import Alias, BaseUrl, Definition, Finding, Findings, Mention, Mount, Use, Value
 from polyharness_graph.apis.grammars import GRAMMARS
 from polyharness_graph.apis.routers import Routers
 from polyharness_graph.apis.settings import Setting
@@ -77,12 +77,13 @@ _BUNDLE_BYTES = 150_000
 _DEFINITIONS = (
     re.compile(
         r"""((?:ur[li]|host|addr|endpoint|path|prefix|api|topic|queue|subject|channel|exchange|routing_?key)\w*)["']?\]?"""
-        r"""(?:: ?\w+| \{ get.*\}|\(\))? *(?:=>?|:=?|\{\s*return)\s*[^\n]{0,60}?(?:["'`]|env)"""
+        r"""(?:: ?\w+| \{ get.*\}|\(\)(?: \S+)?)? *(?:=>?|:=?|\{\s*return)\s*[^\n]{0,60}?(?:["'`]|env)"""
     ),
     re.compile(
         r"(?:enum|class|object|interface|const) \w*?((?:topic|queue|subject|event|channel|exchange|constant|route"
         r"|pattern|path|url)\w*)"
     ),
+    re.compile(r"(topics|queues|subjects)\(\)[^\n;]*\{"),
     re.compile(r"""(?:final|const) (?:\w+ )*(\w+) = ["']/"""),
     re.compile(r"@value\([^)]*\)[^;=,(){}:]*?(\w+)\s*[;=,):]"),
 )
@@ -98,7 +99,11 @@ def read_source(text: str, language: str) -> Findings | None:
     if "grpc" in text and _GENERATED.search(text, 0, 2000):
         return Findings(list(grpc.read_generated(text)), is_generated=True)
     source = SourceFile(text, language)
-    found: list[Finding] = [*addresses.read(text), *(grpc.read(source) if language != "other" else ())]
+    found: list[Finding] = [
+        *addresses.read(text),
+        *addresses.uses(text),
+        *(grpc.read(source) if language != "other" else ()),
+    ]
     if language in GRAMMARS:
         routers = Routers(source)
         found += [*routers.read(), *controllers.read(source), *messaging.read(source)]
@@ -151,7 +156,7 @@ def read_yaml(text: str, kind: str) -> Findings | None:
     if re.search(r"(?m)^(?:openapi|swagger|asyncapi):\s*\S|^kind: CustomRes", text):
         return None
     if not kind and not re.search(
-        r"(?m)^(?:kind|services|spring|server|zuul|static_resources|functions|Resources):", text
+        r"(?m)^(?:kind|services|spring|server|zuul|static_resources|functions|Resources)[.:]", text
     ):
         return None
     # Maven fills in `@name@`, and YAML lets no value start so.
@@ -221,6 +226,7 @@ def _findings(found: Iterable[Finding], *, starts_graphql_server: bool = False) 
         Alias: findings.aliases,
         Value: findings.values,
         BaseUrl: findings.bases,
+        Use: findings.uses,
         Definition: findings.definitions,
     }
     for item in dict.fromkeys(found):

@@ -15,10 +15,18 @@ _ECOSYSTEMS = {"http": "http", "service": "address"}
 _THROUGH_A_LIBRARY = 0.7
 
 
-def service_edges(collected: Collected, directory: Directory, calls: Sequence[Edge]) -> Iterator[Edge]:
-    """One for each pair of services that none of `calls` joins."""
-    joined = {_pair(edge) for edge in calls if not isinstance(edge, DoubtfulEdge)}
+def service_edges(collected: Collected, directory: Directory, known: Sequence[Edge]) -> Iterator[Edge]:
+    """One for each pair of services that no `known` call joins."""
+    joined = {_pair(edge) for edge in known if edge.kind == "api" and not isinstance(edge, DoubtfulEdge)}
+    heard = [edge for edge in known if edge.kind == "queue"]
+    # The address of a service that only subscribes is where its messages are sent.
+    sent = {
+        (one.producer, one.consumer)
+        for one in heard
+        if not directory.has_api((one.consumer, one.consumer_project or "."))
+    }
     edges = [*_by_address(collected, directory), *_by_shared_client(collected, directory)]
+    edges = [edge for edge in edges if edge.ecosystem == "http" or (edge.consumer, edge.producer) not in sent]
     for edge in sorted(edges, key=lambda edge: (":" in (edge.file or ""), -edge.confidence, edge.ecosystem != "http")):
         if _pair(edge) not in joined:
             joined.add(_pair(edge))
@@ -32,7 +40,7 @@ def _by_address(collected: Collected, directory: Directory) -> Iterator[Edge]:
         if api.protocol in _ECOSYSTEMS and api.host and (consumer := directory.owner(repo, api)):
             producer, confidence, host = directory.locate(consumer, api)
             # Settings are copied from service to service. One that only has a telling name may well be unused.
-            is_unused = host.startswith("{") and api.protocol == "service" and consumer[0] not in with_clients
+            is_unused = api.host.startswith("{") and api.protocol == "service" and consumer[0] not in with_clients
             if producer and confidence and producer != consumer and directory.is_running(producer) and not is_unused:
                 name = api.via.rpartition(" ")[2] if host.startswith("{") and api.via else host
                 yield _edge(consumer, producer, name, repo, api, confidence)

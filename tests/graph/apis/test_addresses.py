@@ -29,7 +29,7 @@ spec:
     [
         ("lib/a.ex", 'Req.get("http://pet-service.shop.svc.cluster.local/a")', "pet-service.shop.svc.cluster.local"),
         ("a.go", 'package a\nvar c = dial("pets:50051")', "pets:50051"),
-        ("a.py", "ZOO_HOST = 'pets'", "pets"),
+        ("a.py", "ZOO_HOST = 'pets'\nconnect(ZOO_HOST)", "pets"),
         ("a.rb", "connect(ENV['PET_SERVICE_ADDR'])", "PET_SERVICE_ADDR"),
         ("application.yml", "clients:\n  pets:\n    base-url: http://localhost:8082", "clients.pets.base-url"),
         ("application.yml", "endpoints:\n  pets:", "endpoints.pets"),
@@ -57,6 +57,21 @@ def test_an_address_makes_an_edge(path, text, name):
 )
 def test_an_address_that_is_not_for_the_products_requests_makes_none(path, text):
     assert links(PETS | {"web": RUNS | {path: text}}) == []
+
+
+def test_of_a_list_of_addresses_only_those_that_are_used_count():
+    web = {
+        "urls.py": "PETS_HOST = 'http://pets'\nPETS_URL = PETS_HOST + '/a'\n"
+        "ZOO_HOST = 'http://zoo'\nZOO_URL = ZOO_HOST",
+        "a.py": "connect(urls.PETS_URL)",
+    }
+    assert links(PETS | {"zoo": RUNS, "web": web}) == ["web > pet-service: pets"]
+
+
+def test_a_variable_does_not_name_a_service_if_its_port_is_anothers():
+    repos = {name: serving("/a") | {"Dockerfile": f"EXPOSE {port}"} for name, port in (("pets", 4001), ("bff", 4002))}
+    web = calling("{PETS_URL}/a") | {".env": "PETS_URL=http://localhost:4002"}
+    assert links(repos | {"web": web}) == ["web > bff: GET /a"]
 
 
 def test_a_library_is_not_called_and_a_frontend_is_only_linked_to():
