@@ -55,8 +55,15 @@ class _Finder:
             handlers = self._named_like(api, methods if api.protocol == "grpc" else [api.name.partition(".")[2]])
         else:
             handlers = list(self._registered(api))
-        named = (self._definitions(one.file, one.outline.words(one.node), self._changed) for one in handlers)
-        return handlers + [code for codes in named for code in codes if not any(_holds(one, code) for one in handlers)]
+        found, pending = list(handlers), list(handlers)
+        for outer in pending:
+            words = outer.outline.words(outer.node, methods=outer.is_whole)
+            for code in self._definitions(outer.file, words, self._changed):
+                # The type of a field is a part of the type that has it.
+                if (outer.is_whole or not code.is_whole) and not any(_is_in(code, one) for one in found):
+                    found.append(code)
+                    pending += [] if code.is_whole else [code]
+        return found
 
     def _registered(self, api: Api) -> Iterator[_Code]:
         if not (outline := self._outline(api.file)):
@@ -143,12 +150,12 @@ class Handlers:
         if api.role != "serves" and api.protocol in ("http", "queue"):
             return None
         same = [one for one in self._old.offers if (signature(one.name), one.role) == (signature(api.name), api.role)]
-        lost = [one for one in self._lost if one[:2] == api[:2] and one.project == api.project]
-        if not (earlier := same or lost * (api.protocol in ("http", "queue"))):
+        is_registered = api.protocol in ("http", "queue")
+        renamed = [one for one in self._lost if is_registered and one[:2] == api[:2] and one.project == api.project]
+        if not (earlier := same or renamed):
             return None  # It is new, so nothing that worked can break.
         if not (after := self._after.code_of(api, methods)):
-            is_suspect = api.file in self._changed and api.protocol in ("http", "queue")
-            return f"{api.file}, which serves it, was edited" if is_suspect else None
+            return f"{api.file}, which serves it, was edited" if is_registered and api.file in self._changed else None
         edits = [self._difference(one, api, after, methods, is_renamed=not same) for one in earlier]
         return None if None in edits else edits[0]
 
@@ -170,6 +177,10 @@ class Handlers:
 def _holds(outer: _Code, inner: _Code) -> bool:
     lines = lines_of(outer.node)
     return outer.file == inner.file and lines_of(inner.node).start in lines and lines_of(inner.node)[-1] in lines
+
+
+def _is_in(code: _Code, other: _Code) -> bool:
+    return _holds(other, code) and (other.is_whole or other.name == code.name)
 
 
 def _plain(text: str) -> str:

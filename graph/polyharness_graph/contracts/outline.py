@@ -93,10 +93,10 @@ class Outline:
             else:
                 yield node.range().start.line + 1, node.text().replace("'", '"')
 
-    def words(self, node: SgNode) -> set[str]:
+    def words(self, node: SgNode, *, methods: bool = True) -> set[str]:
         """Less a method's receiver, which all its siblings share."""
         receiver = node.field("receiver") if node.kind() in self._functions else None
-        words = {word for _, token in self.tokens(node) for word in _WORD.findall(token)}
+        words = {word for _, token in self.tokens(node, methods=methods) for word in _WORD.findall(token)}
         return words.difference(_WORD.findall(receiver.text()) if receiver else ())
 
 

@@ -36,12 +36,12 @@ def unserved_calls(wiring: Wiring, bases: Revisions, heads: Revisions, name: str
             siblings = replaced
         answered = [(api, edge) for api in siblings for edge in _answers(api, were)]
         if edges := _answers(call, are):
-            yield from _under_another_prefix(name, call, edges[0], answered)
+            yield from _under_another_prefix(name, call, edges[0], answered) if edges[0].producer != name else ()
             continue
         usual = {edge.producer for _, edge in answered if not isinstance(edge, DoubtfulEdge)}
         is_usual = len(usual) == 1 and 2 * len(answered) >= len(siblings) and not _A_FILE.search(call.name)
         named = _named_provider(wiring, heads, name, call)
-        if provider := named or (usual.pop() if is_usual else None):
+        if (provider := named or (usual.pop() if is_usual else None)) and provider != name:
             if provider not in heads:
                 doubt: str | None = "it is known only as it was indexed"
             elif len(answered) < len(siblings):

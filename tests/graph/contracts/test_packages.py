@@ -205,7 +205,7 @@ def test_commonjs_is_read_and_what_is_computed_is_in_doubt(after, lines):
 
 
 def test_an_entry_that_leaves_the_exports_map_is_lost():
-    entries = {".": "./dist/index.js", "./button": {"import": "./dist/button.mjs"}}
+    entries = {".": "./dist/index.js", "./button": {"import": "./dist/button.mjs"}, "./theme": "./theme.css"}
     after = {"package.json": {"name": "ui", "exports": "./dist/index.js"}}
     found = script(BUTTONS, after, "import 'ui/button'", {"exports": entries})
     assert uses(found) == {"ui/button is gone": ["app.tsx:1"]}

@@ -230,6 +230,24 @@ def test_skews_say_which_side_cannot_go_first(edits, expected):
     assert tuple([loss.name for loss in side] for side in (skew.base_uses_lost, skew.head_uses_new)) == expected
 
 
+def test_the_types_of_a_types_fields_belong_to_the_handler_too():
+    nested = APP.replace("total: int", "lines: list[Line]") + "class Line:\n    price: int\n    order: Order\n"
+    found = change(REPOS | {"orders": {"app.py": nested}}, orders={"app.py": nested.replace("price: int", "cost: int")})
+    assert concerns(found) == {"GET /orders/{id}": "its handler was edited, in Line at app.py:16"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_is_only_saved_in_another_way_has_no_edit(encoding):
+    found = change(REPOS, orders={"app.py": APP.replace("\n", "\r\n").encode(encoding)})
+    assert (uses(found), concerns(found), len(found.calls)) == ({}, {}, 1)
+
+
+def test_calls_within_one_repo_are_left_to_its_own_tests():
+    files = {"api/app.py": APP, "api/requirements.txt": "", "ui/package.json": "{}", "ui/api.js": CALL}
+    impact = contracts({"orders": files}, {"orders": {"ui/api.js": ADAPTED["api.js"]}}).impact()
+    assert (impact.unserved, impact.repos[0].calls, impact.providers) == ([], [], {})
+
+
 PUBLISHER = """\
 from kafka import KafkaProducer
 producer = KafkaProducer()

@@ -50,7 +50,8 @@ class _Surface:
     def modules(self, changed: Collection[str]) -> Iterator[str]:
         if "" in self._entries and not self._sources(""):
             raise UnreadableError("the source of its entry point was not found")
-        yield from (self._name + key for key in self._entries if "*" not in key)
+        scripts = (key for key, targets in self._entries.items() if not key or any(map(_EXTENSION.search, targets)))
+        yield from (self._name + key for key in scripts if "*" not in key)
         output = _OUTPUT.match(posixpath.normpath(str(self._manifest.get("main") or ".")))
         for path in changed:
             inner = posixpath.relpath(path, self._folder or ".")
