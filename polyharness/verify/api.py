@@ -28,6 +28,7 @@ from polyharness.verify.contracts import judged_by_contracts
 from polyharness.verify.evidence import verdict_of
 from polyharness.verify.experiments import ExperimentRunner
 from polyharness.verify.failure_logs import remember_logs
+from polyharness.verify.pairs import with_compared_pairs
 from polyharness.verify.report import (
     Experiment,
     RepoVerdict,
@@ -131,7 +132,7 @@ def verify(
         for name, result in {**judged, **unreachable}.items()
     ]
     repos = [replace(passed_upstream(change, one, repos), in_session=one.repo in session.repos) for one in repos]
-    repos = judged_by_contracts(local, session, change, repos)
+    repos = with_compared_pairs(local, change, judged_by_contracts(local, session, change, repos))
     if options.accept_known:
         _accept(local, session, repos, author)
     if not options.arguments:

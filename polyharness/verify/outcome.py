@@ -63,6 +63,8 @@ class Outcome:
         """Of the steps that have those failures, the tests first."""
         names = {name for name, _ in failures}
         old = {one for suite in (unlike.suites if unlike else ()) for one in suite.errors}
+        # A check that had complaints before may well begin with one of those.
+        names -= {name for name, _ in unlike.check_failures} if unlike else set()
         suites = sorted((suite for suite in self.suites if suite.name in names), key=lambda suite: suite.step != "test")
         return next((one for suite in suites for one in suite.errors if one not in old), None)
 

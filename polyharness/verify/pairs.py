@@ -1,10 +1,15 @@
 """The mixed pairs of a provider and its consumer. Two repos are never deployed at the same instant."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 
+from polyharness.contracts.api import skews
 from polyharness.session.events.verification import MixedPair
+from polyharness.session.local import LocalSession
 from polyharness.verify.change import Change, States
 from polyharness.verify.outcome import Outcome
+from polyharness.verify.report import RepoVerdict
+from polyharness_graph.contracts.model import Skew
 
 Run = Callable[[str, States], Outcome]
 
@@ -15,6 +20,27 @@ def mixed_pairs(change: Change, consumer: str, candidate: Outcome, run: Run) -> 
     providers = list(ran_with) if change.subjects[consumer].changed else []
     mixing = _Mixing(change, consumer, candidate, run)
     return [MixedPair(name, consumer, mixing.ahead(name), mixing.behind(name), tested=True) for name in providers]
+
+
+def with_compared_pairs(local: LocalSession, change: Change, verdicts: list[RepoVerdict]) -> list[RepoVerdict]:
+    """Where nothing ran two changed repos together, their contracts say which can go first."""
+    changed = {name for name, subject in change.subjects.items() if subject.changed and subject.linkable}
+    apart = {
+        one.repo: changed.intersection(one.compared_with) - set(one.ran_with) for one in verdicts if one.repo in changed
+    }
+    trees = {name: subject.head_tree for name, subject in change.subjects.items()}
+    found = (
+        [one for one in skews(local, trees) if one.provider in apart.get(one.caller, ())] if any(apart.values()) else []
+    )
+    return [
+        replace(one, pairs=[*one.pairs, *(_compared(skew) for skew in found if skew.caller == one.repo)])
+        for one in verdicts
+    ]
+
+
+def _compared(skew: Skew) -> MixedPair:
+    answers = [False if lacking else skew.is_certain or None for lacking in (skew.base_uses_lost, skew.head_uses_new)]
+    return MixedPair(skew.provider, skew.caller, answers[0], answers[1], tested=False)
 
 
 class _Mixing:

@@ -117,6 +117,14 @@ def test_a_type_check_and_a_build_count_where_the_project_has_them(project):
     ]
 
 
+@pytest.mark.parametrize(("given", "is_isolated"), [("pytest", True), ("ui>=1", False)])
+def test_mypy_sees_the_dependencies_only_if_the_hook_that_runs_it_does(project, given, is_isolated):
+    hook = "repos:\n- repo: https://git.example/pre-commit/mirrors-mypy\n  hooks:\n  - id: mypy\n"
+    files = {".pre-commit-config.yaml": f"{hook}    additional_dependencies: [{given}]\n", "mypy.ini": "[mypy]\n"}
+    found = steps(project(PYTHON | files | {"pyproject.toml": pyproject("app", needs=["ui"])}))
+    assert ("--no-site-packages" in found[1]) == is_isolated
+
+
 def test_the_python_is_the_nearest_to_what_the_project_asks_for(project, machine):
     for minor in (8, 9):
         write(machine.root, {f".pyenv/versions/3.{minor}.1/bin/python3.{minor}": ""})

@@ -54,6 +54,26 @@ def test_the_consumer_goes_first_and_its_deployment_is_awaited(machine, forge):
     assert (land(shop.local, clock=deploying("passed")).state, merged(shop)) == ("landed", ["web", "orders"])
 
 
+@pytest.mark.slow
+def test_with_nothing_to_run_them_together_a_caller_that_lets_go_of_a_route_lands_first(machine, org):
+    def serving(*routes):
+        handlers = "".join(f"@app.get('/orders/{route}')\ndef {route}(): ...\n" for route in routes)
+        return {"app.py": f"from flask import Flask\napp = Flask(__name__)\n{handlers}"}
+
+    def calling(route):
+        return {"page.py": f"import requests\nrequests.get(f'{{ORDERS_URL}}/orders/{route}')\n"}
+
+    shop = Shop(machine, org)
+    machine.configure(repos={"web": {"test": "true"}})
+    org.push("orders", serving("old", "recent"))
+    org.push("web", calling("old"))
+    shop.open().edit("orders", serving("recent"))
+    shop.edit("web", calling("recent"))
+    assert verify(shop.local).deploy_order == [["web"], ["orders"]]
+    machine.poly("pr", "-s", "work", "--yes")
+    assert (land(shop.local).state, merged(shop)) == ("landed", ["web", "orders"])
+
+
 def test_a_preference_gives_way_to_what_is_required_and_what_is_unknown_is_not_safe():
     def pair(provider, consumer, provider_first=True, consumer_first=True):
         return MixedPair(provider, consumer, provider_first, consumer_first, tested=True)

@@ -29,6 +29,7 @@ from polyharness.git import Git
 from polyharness.runner.running import CommandError, Runner
 from polyharness.workspace.keeping.inventory import ignored_paths
 
+_BUILDS_DONE = "builds-done"
 _TO_COMPILE = re.compile(r"(^|/)src/|(?<!\.d)\.[cm]?tsx?$|\.(jsx|coffee|flow)$")
 _OUTPUT = re.compile(r"\b(dist|build|out|[ce]js|esm|umd|min)\b[/.]")
 _MAKES_FILES = re.compile(r"\b(tsc|tsup|babel|rollup|webpack|esbuild|\w*build|compile|bundle|gulp|grunt|make|cp|swc)\b")
@@ -37,6 +38,7 @@ _MAKES_FILES = re.compile(r"\b(tsc|tsup|babel|rollup|webpack|esbuild|\w*build|co
 def pack_all(site: ProjectSite) -> dict[str, Path]:
     """A fresh tarball for each of the site's packages, by name."""
     tarballs: dict[str, Path] = {}
+    (site.scratch / _BUILDS_DONE).unlink(missing_ok=True)
     for package in _upstreams_first(site.packages):
         tarballs[package.name] = _keep(site, package, _make_once(site, package, tarballs))
     return tarballs
@@ -106,11 +108,19 @@ def _built(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path
     *first, last = _builds(package) or [(package.folder, "true")]
     for folder, command in first:
         with suppress(CommandError):
-            runner.at(folder).run(command)
+            _build_once(site, runner.at(folder), command, needed)
             if not missing_entry_point(io.BytesIO(content := _pack(site, package))):
                 return content
-    runner.at(last[0]).run(last[1])
+    _build_once(site, runner.at(last[0]), last[1], needed)
     return _pack(site, package)
+
+
+def _build_once(site: ProjectSite, runner: Runner, command: str, links: Mapping[str, Path]) -> None:
+    """A monorepo's root builds all its packages, so it is not run again for the next of them."""
+    done, build = site.scratch / _BUILDS_DONE, f"{(runner.folder, command, links)!r}\n"
+    if build not in (before := read_text(done)):
+        runner.run(command)
+        done.write_text(before + build)
 
 
 def _built_somehow(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
@@ -186,7 +196,7 @@ def _build_again(
     for name in (name for name in ignored_paths(package.checkout) if name.endswith("node_modules/")):
         shutil.copytree(package.checkout / name, copy / name, symlinks=True, dirs_exist_ok=True)
     twin = package.within(copy)
-    site = replace(site, runner=replace(site.runner, log=copy / ".git/log"))
+    site = replace(site, runner=replace(site.runner, log=copy / ".git/log"), scratch=copy / ".git")
     _built(site, twin, tarballs)
 
 

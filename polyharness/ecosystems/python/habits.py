@@ -13,11 +13,15 @@ from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.python.commands import is_build, is_test, is_type_check, pytest_arguments, unwrapped
 from polyharness.ecosystems.python.project import PythonProject
 from polyharness.ecosystems.python.recipes import own_recipes
+from polyharness.ecosystems.python.requirements import name_in
 from polyharness.ecosystems.python.wants import Wants
 from polyharness.ecosystems.recipes import Recipe, Words, ci_recipes, is_literal
 
 # These warn that an upstream's types have become better, which breaks nobody.
 _NO_WARNINGS = ("--no-warn-unused-ignores", "--no-warn-redundant-casts")
+_HOOKS = ".pre-commit-config.yaml"
+_MYPY_HOOK = re.compile(r"(?ms)^[ -]*repo: \S*mirrors-mypy\S*$(.*?)(?:^[ -]*repo:|\Z)")
+_AS_THE_HOOK = ("--no-site-packages", "--ignore-missing-imports")
 _ON_THE_SIDE = re.compile(r"\b(min|lowest|oldest|nightly|dev|latest|docs?|bench|fuzz|integration|e2e|downstream)\b")
 _PYTEST_SECTION = re.compile(r"(?ms)^\[(?:tool[.:])?pytest(?:\.ini_options)?\].*?(?=^\[[\w.:\[-]+\]|\Z)")
 _STOPS_EARLY = re.compile(r"""[\s"'=]-\w*x|--maxfail|--exitfirst""")
@@ -125,7 +129,15 @@ class Habits:
         places = (project.source.joinpath(*module.split(".")) for module in project.modules())
         paths = [str((one if one.is_dir() else one.with_suffix(".py")).relative_to(project.folder)) for one in places]
         targets = [] if keys & {"files", "packages", "modules"} else paths or ["."]
+        if self._hook_sees_no_dependency():
+            return Recipe("mypy", f"its hook in {_HOOKS}", []), ["mypy", *targets, *_AS_THE_HOOK]
         return Recipe("mypy", f"mypy's settings in {file or 'pyproject.toml'}", []), ["mypy", *targets]
+
+    def _hook_sees_no_dependency(self) -> bool:
+        """pre-commit runs mypy in an environment of its own. What only the real one would show is nobody's check."""
+        found = _MYPY_HOOK.search(read_text(self.checkout / _HOOKS))
+        needed = {*map(name_in, self.project.static_requirements()), *self.project.tool("poetry", "dependencies")}
+        return found is not None and needed.isdisjoint(map(name_in, re.findall(r"[\w.-]+", found[1])))
 
     @cached_property
     def _tests(self) -> list[tuple[Recipe, Words]]:
