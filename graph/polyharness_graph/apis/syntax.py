@@ -284,7 +284,7 @@ def parameters_of(function: SgNode) -> list[str]:
     if not listed:
         return []
     names = []
-    for one in parts(listed) or [listed]:
+    for one in [listed] if listed.kind() == "identifier" else parts(listed):
         name = one.field("name") or one.field("pattern") or next(iter(parts(one)), one)
         names += [other.text() for other in one.field_children("name")] or [name.text()]
     return [name.lstrip("$") for name in names if name not in ("self", "cls")]

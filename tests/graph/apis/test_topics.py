@@ -56,6 +56,12 @@ PAIRS = {
         {"A.cs": "class A { void F() { app.UseRabbitListeners(typeof(OrderSent), typeof(OrderPaid)); } }"},
         "OrderPaid",
     ),
+    "a function in another file": (
+        KAFKA,
+        go("group.ConsumeTopic(ctx, s.getGroupTopics(), handle)", "kafka")
+        | {"b.go": 'package a\nfunc (s *S) getGroupTopics() []string {\nreturn []string{"sent", "paid"}\n}'},
+        "paid",
+    ),
     "a wrapper": (
         java('void a() { to("sent"); to("paid"); } void to(String topic) { kafkaTemplate.send(topic, e); }'),
         java('@KafkaListener(topics = "paid") void f() {}'),
