@@ -11,8 +11,8 @@ from polyharness.agents.catalogue import Agent
 from polyharness.agents.permissions import SERVER, UNASKED_TOOLS
 from polyharness.agents.processes import MARK
 
-# `verify` runs tests, which the agent may have just written.
-OWN_TOOLS = (*UNASKED_TOOLS, "verify")
+# These two run code that the agent may have just written.
+OWN_TOOLS = (*UNASKED_TOOLS, "verify", "up")
 ToolUpdate = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 
 # ACP does not say how a server's name and its tool's are joined, and agents differ.
