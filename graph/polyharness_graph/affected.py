@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from polyharness_graph.answers import Affected, Direct, Indirect, PossibleUser, Transitive
-from polyharness_graph.model import Consumes, Edge, Lockfile, Produces
+from polyharness_graph.model import SERVICE_KINDS, Consumes, Edge, Lockfile, Produces
 from polyharness_graph.question import Question, QuestionError, readings
 from polyharness_graph.subject import Subject, find_api, find_artifact, find_subject, suggestions
 from polyharness_graph.wanted import WantedVersion
@@ -23,6 +23,8 @@ def find_affected(graph: "Graph", text: str, ecosystem: str | None, only_direct:
     else:
         answer = _Users(graph, subject, question).answer(only_direct)
         concerned = {"package": subject.ecosystems(), "api": {"api"}, "repo": None}[subject.kind]
+        if concerned and any(edge.kind in SERVICE_KINDS for edge in subject.edges):
+            concerned.add("api")
     answer.problems = [
         problem
         for problem in graph.problems

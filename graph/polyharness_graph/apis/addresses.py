@@ -24,42 +24,50 @@ _ENDINGS = "URL|URI|HOST|ADDR|ADDRESS|ENDPOINT|Url|Uri|Host|Addr|Address|Endpoin
 _NAME_END = re.compile(rf"(?:{_ENDINGS})\b")
 _DEFINITION = re.compile(rf"[\w \t]*?(\w+(?:{_ENDINGS}))(?:: ?\w+)?[ \t]*[:=]")
 _HOST_AND_PORT = re.compile(r'"([a-z][\w.-]+:\d{2,5})"|\'([a-z][\w.-]+:\d{2,5})\'')
-_VARIABLE = re.compile(r"_(?:HOST|HOSTNAME|ADDR|ADDRESS|URL|URI|ENDPOINT)\b")
+_VARIABLE = re.compile(r"_(?:HOST|HOSTNAME|HOST_?(?:AND_?)?PORT|ADDR|ADDRESS|URL|URI|ENDPOINT)\b")
 _PORT = re.compile(
     r"""(?i)(?:listen\w*|\.run|\.start|\bport\b[^\n=:]{0,20}(?:=|:|\|\||\?\?|,))[^\n\d]{0,40}?\b(\d{4,5})\b"""
 )
-_HELD_CLIENT = re.compile(r"private (?:final |readonly )?(\w+(?:Client|Feign\w*|Proxy)|Remote\w+) \w+;")
+_HELD_CLIENT = re.compile(r"(?:Client|Feign|FeignService|Proxy)(?= \w+;)")
+_LIBRARY_CLIENT = re.compile(r"Client|Proxy|Web|Rest|I?Http|Discovery|Redis|Mongo|S3|Amazon|Ok|Dapr")
 _GENERATED = tuple(map(re.compile, GENERATED_TEMPLATES))
 _ASPIRE = re.compile(r'\.Add(?:Project<(?:\w+\.)*(\w+)>\(\s*"([\w-]+)"|\w+App\(\s*"([\w-]+)",\s*"([^"]+)")')
 
 
-def read(text: str) -> Iterator[Mention]:
+def read(text: str) -> Iterator[Mention | Use]:
+    yield from _addresses(text)
+    yield from _uses(text)
+    yield from _own_names(text)
+    for match, line in in_code(_HELD_CLIENT, text):
+        if is_telling(name := _word_ending_at(text, match.end())) and not _LIBRARY_CLIENT.match(name):
+            yield Mention("calls", "service", "", line, title=name)
+    for match, line in (found for pattern in _GENERATED for found in in_code(pattern, text)):
+        yield Mention("calls", "http", f"ANY {match[1]}", line, client=("",))
+
+
+def _addresses(text: str) -> Iterator[Mention]:
     for match, line in in_code(_URL, text):
         is_inside = not public_domain(match[1]) and not is_local(match[1])
         if is_inside and re.search(rf"\b(?:{SCHEMES})$", text[max(match.start() - 12, 0) : match.start()]):
             yield from _address(f"//{match[1]}", text, match.start(), line)
-    if re.search(r":\d{2,5}[\"']", text):
-        for match, line in in_code(_HOST_AND_PORT, text):
-            yield from _address(f"//{match[1] or match[2]}", text, match.start(), line)
+    for match, line in in_code(_HOST_AND_PORT, text) if re.search(r":\d{2,5}[\"']", text) else ():
+        yield from _address(f"//{match[1] or match[2]}", text, match.start(), line)
     for match, line in in_code(_VARIABLE, text):
-        if name := re.search(r"\b[A-Z][A-Z\d_]*$", text[max(match.start() - 80, 0) : match.end()]):
-            yield from _address(reference(name[0]), text, match.start(), line)
-    for match, line in in_code(_HELD_CLIENT, text):
-        if not re.match("Web|Rest|Http|Discovery|Redis|Mongo|S3|Amazon|Ok", match[1]):
-            yield Mention("calls", "service", "", line, title=match[1])
-    for match, line in (found for pattern in _GENERATED for found in in_code(pattern, text)):
-        yield Mention("calls", "http", f"ANY {match[1]}", line, client=("",))
-    if ".listen(" in text or "ListenAndServe(" in text or ".run(" in text or ".Run(" in text or "Listen(" in text:
+        if (name := _word_ending_at(text, match.end())).isupper():
+            yield from _address(reference(name), text, match.start(), line)
+
+
+def _own_names(text: str) -> Iterator[Mention]:
+    if any(sign in text for sign in (".listen(", "ListenAndServe(", ".run(", ".Run(", "Listen(")):
         yield from (Mention("names", "service", f":{match[1]}", line) for match, line in in_code(_PORT, text))
     for match, line in in_code(_ASPIRE, text) if "DistributedApplication" in text else ():
         project = match[1] or match[4].rstrip("/").rpartition("/")[2]
         yield Mention("names", "service", match[2] or match[3], line, owner=project)
 
 
-def uses(text: str) -> Iterator[Use]:
+def _uses(text: str) -> Iterator[Use]:
     for end, _ in in_code(_NAME_END, text):
-        name = re.split(r"\W", text[max(end.start() - 60, 0) : end.end()])[-1]
-        if is_telling(name):
+        if is_telling(name := _word_ending_at(text, end.end())):
             yield Use(_folded(name), _holder(text, end.start()))
 
 
@@ -76,6 +84,10 @@ def _holder(text: str, place: int) -> str:
     start = max(text.rfind("\n", 0, place) + 1, place - 200)
     found = _DEFINITION.match(text, start, place + 30)
     return _folded(found[1]) if found and is_telling(found[1]) else ""
+
+
+def _word_ending_at(text: str, end: int) -> str:
+    return re.split(r"\W", text[max(end - 80, 0) : end])[-1]
 
 
 def _folded(name: str) -> str:

@@ -37,7 +37,12 @@ class PublishType(Idiom):
 
 @dataclass(frozen=True)
 class SubscribeType(Idiom):
-    pass
+    """To the call's first type argument, the types that it lists, or the type that an annotated handler takes."""
+
+
+@dataclass(frozen=True)
+class AskType(Idiom):
+    """Its first type argument is the request."""
 
 
 BROKER = (
@@ -48,6 +53,7 @@ BROKER = (
 _AMQP = "amqp|rabbit|pika|bunny|channel|lapin"
 _TOPIC = "topic topics topicname topicarn subject queue queuename queueurl channel destination stream"
 _NEST = "client(?:proxy|kafka|rmq|nats)"
+_CONNECTION_FIRST = r"^\w+\((?:channel|ch|conn|connection|producer|client), ?[\"'\w][^,]*,[^)]"
 _THIRD = r"^[^,]*,[^,]*,"
 
 CALLS: Table[Idiom] = Table(
@@ -123,11 +129,15 @@ CALLS: Table[Idiom] = Table(
                 shape=r'^[^(]*\((?!\s*["$])'),
     PublishType("send|schedule\\w*", languages="csharp", on="bus|endpoint|broker|session|context|event",
                 unless="mediat|hub|clients"),
+    AskType("request", languages="csharp", on="bus|rpc|requestclient", shape=r"^\w+<"),
     # NestJS, and requests over NATS
     Publish("emit", "cmd 0", languages=SCRIPT, sign=_NEST, unless="emitter|socket"),
     Ask("send", "cmd 0", languages=SCRIPT, sign=_NEST, shape=",", unless=r"\bres\b|response|socket|producer"),
     Ask("requestwithcontext", "1", sign="nats"),
     Ask("request", "subject 0", sign="nats", on=r"nats|\bnc\b|conn"),
+    # Wrappers that are given the connection first
+    Publish(r"publish\w*|produce\w*", "1", shape=_CONNECTION_FIRST),
+    Subscribe(r"subscribe\w*|consume\w*", "1", sign=BROKER, shape=_CONNECTION_FIRST),
     # What Kafka, NATS, Redis, MQTT, JMS and their wrappers have in common
     Publish(r"publish(?:er|message|event|msg|to\w+|json)?|produce(?:message|event)?", f"{_TOPIC} 0", sign=BROKER),
     Publish(r"(?:a?sync)?send(?:message|event|default|batch)?|emit", f"{_TOPIC} 0", sign=BROKER,

@@ -22,7 +22,7 @@ from polyharness_graph.apis.urls import as_url, split_url
 _FRAMEWORK_WORDS = {"next", "nuxt", "public", "react", "vue", "app", "vite", "expo", "ng", "env", "internal"}
 _INFRASTRUCTURE = re.compile(
     r"(?<![a-z])(?:db|database|datasource|sql|mysql|mariadb|postgres(?:ql)?|pg|mongo(?:db)?|redis|valkey|cache|memcached"
-    r"|kafka|zookeeper|rabbit(?:mq)?|amqp|nats|broker|smtp|elastic(?:search)?|cassandra|minio|s3|consul|vault"
+    r"|kafka|zookeeper|rabbit(?:mq)?|amqp|nats|broker(?!.?s(?:ervice|vc))|smtp|elastic(?:search)?|cassandra|minio|s3|consul|vault"
     r"|activemq|mosquitto|mqtt|keycloak|zipkin|jaeger|mailhog|maildev|seq)(?![a-z])"
 )
 # A backend holds the address of its pages in order to link to them, and to let them in.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ast_grep_py import SgNode
 
 from polyharness_graph.apis import brokers
-from polyharness_graph.apis.brokers import Ask, Bind, Publish, PublishType, Subscribe, SubscribeType
+from polyharness_graph.apis.brokers import Ask, AskType, Bind, Publish, PublishType, Subscribe, SubscribeType
 from polyharness_graph.apis.comments import in_code
 from polyharness_graph.apis.findings import AWAITS_REPLY, Mention, Role
 from polyharness_graph.apis.idioms import Idiom
@@ -39,8 +39,14 @@ def _mentions(source: SourceFile, row: Idiom, call: Call) -> Iterator[Mention]:
 
     if isinstance(row, Bind):
         yield Mention("binds", "queue", text(row.at), call.line, text(row.exchange), value=text(row.queue))
-    elif isinstance(row, Ask):
-        yield Mention("calls", "queue", text(row.at), call.line, value=AWAITS_REPLY)
+    elif isinstance(row, Ask | AskType):
+        yield Mention(
+            "calls",
+            "queue",
+            text(row.at) if isinstance(row, Ask) else "".join(call.types[:1]),
+            call.line,
+            value=AWAITS_REPLY,
+        )
     elif isinstance(row, Subscribe) and "QueueBinding" in call.tail:
         yield from _annotated_bindings(source, call)
     elif isinstance(row, Publish | Subscribe):

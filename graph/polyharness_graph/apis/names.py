@@ -27,7 +27,21 @@ _OF_ANY_MESSAGE = frozenset(
         stream string subject subjects t task topic topics type value""",
     )
 )
-ADDRESS_WORDS = {"url", "uri", "host", "hostname", "addr", "address", "endpoint", "base", "http", "grpc", "target"}
+ADDRESS_WORDS = {
+    "url",
+    "uri",
+    "host",
+    "hostname",
+    "hostandport",
+    "hostport",
+    "addr",
+    "address",
+    "endpoint",
+    "base",
+    "http",
+    "grpc",
+    "target",
+}
 LIST_WORDS = {"services", "urls", "clients", "endpoints", "hosts", "apis"}
 _SECRET = re.compile(
     r"(?i)passw|pwd|secret|token(?!.?ur)|credential|(?:api|access|private|auth|sign\w*)[_.-]?key|connection"

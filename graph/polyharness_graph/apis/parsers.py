@@ -101,7 +101,6 @@ def read_source(text: str, language: str) -> Findings | None:
     source = SourceFile(text, language)
     found: list[Finding] = [
         *addresses.read(text),
-        *addresses.uses(text),
         *(grpc.read(source) if language != "other" else ()),
     ]
     if language in GRAMMARS:

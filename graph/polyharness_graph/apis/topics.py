@@ -37,14 +37,15 @@ class Topics:
         self._by_variable: dict[tuple[str, ...], list[End]] = defaultdict(list)
         self._bindings: dict[str, list[Api]] = defaultdict(list)
         self.ends = [end for repo, apis in collected.items() for api in apis for end in self._ends(repo, api)]
+        asked = {(end.service, end.topic) for end in self.ends if end.api.value == AWAITS_REPLY}
         for end in self.ends:
-            if end.api.is_offer:
+            if end.api.is_offer and (end.service, end.topic) not in asked:
                 self._publishers[end.topic].append(end)
                 self._by_exchange[end.api.host].append(end)
                 self._by_variable[_variable(end.api)].append(end)
             elif end.api.role == "binds":
                 self._bindings[end.api.value].append(end.api)
-            elif end.topic and end.api.value != AWAITS_REPLY:
+            elif end.api.role == "calls" and end.topic and end.api.value != AWAITS_REPLY:
                 self._subscribers[end.topic].append(end)
 
     def matches(self) -> Iterator[tuple[End, End, float]]:

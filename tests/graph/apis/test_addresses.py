@@ -1,14 +1,22 @@
 """Evidence that needs no language: addresses, deployments and gateways."""
 
 import json
+from textwrap import dedent
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from polyharness_graph import Graph
 from polyharness_graph.apis import linker
-from tests.graph.apis.services import calling, files_of, graph_of, links, serving
+from polyharness_graph.tree import MemoryTree
+from tests.graph.apis.services import calling, files_of, graph_of, links, serving, tree_of
 
 PETS = {"pet-service": serving("/pets/{id}")}
 RUNS = {"Dockerfile": "FROM scratch"}
+SPRING_CLIENT = """class Größe { // 🐾
+    @Value("${zoo}") String base;
+    void f() { restTemplate.getForObject(base + "/pets/1", Pet.class); } }"""
 WORKLOAD = """
 apiVersion: apps/v1
 kind: Deployment
@@ -111,7 +119,7 @@ def test_a_name_fits_in_another_form_of_its_word():
 
 def test_a_service_calls_what_a_client_from_a_library_calls():
     library = {"PetClient.java": '@FeignClient("pets") interface PetClient { @GetMapping("/pets/{id}") Pet one(); }'}
-    web = {"A.java": "class A { private final PetClient pets; }"}
+    web = {"A.java": "class A { @Autowired PetClient pets; }"}
     assert links(PETS | {"clients": library, "web": web}) == [
         "clients > pet-service: GET /pets/{id}",
         "web > pet-service: PetClient",
@@ -255,6 +263,27 @@ def test_an_ingress_leads_calls_and_makes_none():
     """
     repos = PETS | {"zoo": serving("/pets/{id}"), "deploy": {"in.yaml": ingress}, "web": calling("/animals/pets/1")}
     assert links(repos) == ["web > pet-service: GET /pets/{id}"]
+
+
+SETTINGS = [(path, dedent(text)) for repo in (*GATEWAYS.values(), *DEPLOYMENTS.values()) for path, text in repo.items()]
+
+
+@given(st.sampled_from(SETTINGS), st.data())
+def test_a_damaged_file_of_settings_costs_no_other_file(setting, data):
+    path, text = setting
+    start, length = data.draw(st.integers(0, len(text))), data.draw(st.integers(0, 20))
+    noise = data.draw(st.sampled_from(["", "\n", "{", "[]", "${", ": ", "- ", "é", '"', "/"]))
+    files = files_of({path: text[:start] + noise + text[start + length :], **serving("/a")})
+    assert "GET /a" in [api.name for api in linker.collect(files)]
+    assert not files.problems
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_settings_and_source_are_read_as_editors_save_them(encoding):
+    web = {"application.properties": "zoo=http://pets\n", "A.java": SPRING_CLIENT}
+    saved = {path: f"\n{text}".replace("\n", "\r\n").encode(encoding) for path, text in web.items()}
+    [edge] = Graph.of({"pets": tree_of(serving("/pets/{id}")), "web": MemoryTree(saved)}).edges
+    assert (edge.name, edge.line) == ("GET /pets/{id}", 4)
 
 
 def test_no_secret_is_kept():

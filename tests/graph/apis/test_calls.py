@@ -72,6 +72,16 @@ def test_names_that_double_at_each_step_end_quickly():
 
 PIECES = ["app", ".get(", ".use(", "fetch(", "@", '"/a"', "`", '"', ")", "{", "}", "=", "+", ",", "\n", "require("]
 PIECES += ["Router()", "import requests\n", ".HandleFunc(", "import ", "from ", "return ", "gql`", "é", "x"]
+PIECES += [
+    "class A ",
+    "@GetMapping(",
+    "[HttpGet]",
+    "kafka.send(",
+    "Route::get(",
+    "resources :a do",
+    "http://a",
+    "A_URL",
+]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))

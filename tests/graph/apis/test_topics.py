@@ -1,5 +1,8 @@
 import pytest
 
+from polyharness_graph.export.diagram import Diagram
+from polyharness_graph.export.notations import to_mermaid
+from polyharness_graph.export.selection import select
 from tests.graph.apis.services import graph_of, links
 
 
@@ -62,6 +65,7 @@ PAIRS = {
         | {"b.go": 'package a\nfunc (s *S) getGroupTopics() []string {\nreturn []string{"sent", "paid"}\n}'},
         "paid",
     ),
+    "a wrapper that is given the channel": ({"a.js": "PublishMessage(channel, 'paid', body)"}, LISTENER, "paid"),
     "a wrapper": (
         java('void a() { to("sent"); to("paid"); } void to(String topic) { kafkaTemplate.send(topic, e); }'),
         java('@KafkaListener(topics = "paid") void f() {}'),
@@ -202,6 +206,19 @@ def test_a_request_over_a_broker_is_a_call_to_its_handler():
     pets = {"a.ts": "class A { @MessagePattern({ cmd: 'find' }) f() {} }"}
     [edge] = graph_of({"web": web, "pets": pets}).edges
     assert (edge.consumer, edge.producer, edge.kind, edge.name) == ("web", "pets", "api", "find")
+
+
+def test_a_typed_request_is_a_call_and_no_event():
+    web = {"A.cs": "class A { void F() { bus.Request<PetWantedEvent, Reply>(new PetWantedEvent()); } }"}
+    assert links({"web": web, "pets": {"A.cs": "class A : IConsumer<PetWantedEvent> {}"}}) == [
+        "web > pets: PetWantedEvent"
+    ]
+
+
+def test_a_queue_edge_is_selected_and_drawn_by_its_kind():
+    graph = graph_of({"orders": KAFKA, "mail": LISTENER})
+    assert select(graph, kinds=["api"]).edges == []
+    assert 'n0 -.->|"paid"| n1' in to_mermaid(Diagram.of(select(graph, kinds=["queue"])))
 
 
 def test_a_deployment_decides_a_topic():
