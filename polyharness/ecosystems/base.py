@@ -257,6 +257,10 @@ class Ecosystem(Protocol):
         """For a repo whose manifest computes its package's name, each with that manifest. Building it settles that."""
         return {}
 
+    def is_project(self, folder: Path) -> bool:
+        """Whether a folder that has its manifest is one to install and test."""
+        return True
+
     def has_members(self, folder: Path) -> bool:
         """Whether installing and testing `folder` covers the projects below it."""
         return False

@@ -54,7 +54,8 @@ def find_projects(checkout: Path, settings: RepoSettings, manifests: Sequence[st
     projects = []
     for ecosystem in ECOSYSTEMS.values():
         folders = {file.parent for file in files if file.name in ecosystem.manifests}
-        wanted = {folder for folder in folders if folder in configured or is_project(str(folder))}
+        wanted = {one for one in folders if one in configured or is_project(str(one))}
+        wanted = {one for one in wanted if ecosystem.is_project(checkout / one)}
         projects += [Project(folder, ecosystem) for folder in _outermost(checkout, wanted, ecosystem)]
     claimed = {project.path for project in projects}
     projects += [Project(folder, None) for folder in (configured | {ROOT}) - claimed]

@@ -11,11 +11,13 @@ from polyharness.ecosystems.cargo import Cargo
 from polyharness.ecosystems.go import Go
 from polyharness.ecosystems.jvm import Jvm
 from polyharness.ecosystems.node import Node
+from polyharness.ecosystems.php import Php
 from polyharness.ecosystems.python import Python
 from polyharness.ecosystems.release_tools import ReleaseTool, release_please
+from polyharness.ecosystems.ruby import Ruby
 from polyharness_graph.layout import is_project
 
-ECOSYSTEMS: dict[str, Ecosystem] = {one.name: one for one in (Python(), Node(), Go(), Cargo(), Jvm())}
+ECOSYSTEMS: dict[str, Ecosystem] = {one.name: one for one in (Python(), Node(), Go(), Cargo(), Jvm(), Ruby(), Php())}
 
 
 def release_tool_of(root: Path, folder: str = ".") -> ReleaseTool | None:

@@ -45,6 +45,7 @@ class _Registry(SimpleHTTPRequestHandler):
     def send_head(self):
         if self.server.status:
             return self.send_error(self.server.status)
+        del self.headers["If-Modified-Since"]  # It goes by whole seconds.
         folder = Path(self.translate_path(self.path))
         if "pypi.simple.v1+json" in self.headers.get("Accept", "") and any(folder.glob("*.whl")):
             return self._send_wheels(folder)
@@ -344,13 +345,102 @@ class Cargo(Ecosystem):
         return f"{repo}::test_{test}"
 
 
-TOOLS = dict.fromkeys(("uv", "pip", "poetry"), Python) | dict.fromkeys(NODE_CLIENTS, Node) | {"go": Go, "cargo": Cargo}
+class Bundler(Ecosystem):
+    name = "gem"
+    lock_command = "bundle lock"
+
+    def switch_on(self):
+        for program in ("ruby", "gem", "bundle"):
+            (self.machine.bin / program).write_text(
+                f'#!/bin/sh\nexec {tools.conda_tool("ruby=4.0.6") / program} "$@"\n'
+            )
+            (self.machine.bin / program).chmod(0o755)
+        write(self.registry, {"versions": "created_at: 2020-01-01\n---\n"})
+        return {"BUNDLE_RETRY": 0}
+
+    def files(self, name, version="1.0.0", number=1, needs=None, tests=None):
+        needs = needs or {}
+        asked = "".join(f'  s.add_dependency "{other}", "~> {old[:-2]}", ">= {old}"\n' for other, old in needs.items())
+        cases = "".join(f"  def test_{t} = assert_equal({n}, total_of_{name})\n" for t, n in (tests or {}).items())
+        return {
+            "Gemfile": f'source "{self.url}"\ngemspec\n',
+            f"{name}.gemspec": f'Gem::Specification.new "{name}", "{version}" do |s|\n  s.summary = "A toy"\n'
+            f'  s.authors = ["dev"]\n  s.files = ["lib/{name}.rb"]\n{asked}end\n',
+            f"lib/{name}.rb": "".join(f'require "{other}"\n' for other in needs)
+            + f"def total_of_{name} = {_sum(number, 'total_of_{}', needs)}\n",
+            # Minitest comes with Ruby, and so is in no registry here.
+            "test/total_test.rb": '$: << Dir["#{Gem.default_dir}/gems/minitest-*/lib"].first\n'
+            f'require "minitest/autorun"\nrequire "{name}"\nclass Total < Minitest::Test\n'
+            f"  def test_runs = total_of_{name}\n{cases}end\n",
+        }
+
+    def release(self, name, version="1.0.0", **spec):
+        with tempfile.TemporaryDirectory() as folder:
+            write(folder, self.files(name, version, **spec))
+            (gem := self.registry / f"gems/{name}-{version}.gem").parent.mkdir(exist_ok=True)
+            self._run(f"gem build --output {gem}", folder)
+        needs = ",".join(f"{other}:~> {old[:-2]}&>= {old}" for other, old in (spec.get("needs") or {}).items())
+        info, versions = self.registry / "info" / name, self.registry / "versions"
+        line = f"{version} {needs}|checksum:{hashlib.sha256(gem.read_bytes()).hexdigest()}\n"
+        write(self.registry, {f"info/{name}": (info.read_text() if info.exists() else "---\n") + line})
+        versions.write_text(f"{versions.read_text()}{name} {version} {hashlib.md5(info.read_bytes()).hexdigest()}\n")
+
+    def test_id(self, repo, test):
+        return f"Total#test_{test}"
+
+
+class Composer(Ecosystem):
+    name = "composer"
+    lock_command = "composer update --no-install"
+
+    def switch_on(self):
+        for program in ("php", "composer", "phpunit"):
+            self.machine.install(tools.system_program(program))
+        own = {"repositories": [{"type": "composer", "url": self.url}, {"packagist": False}]}
+        write(self.machine.root, {"composer/config.json": json.dumps(own | {"config": {"secure-http": False}})})
+        write(self.registry, {"packages.json": json.dumps({"metadata-url": "/p2/%package%.json"})})
+        return {"COMPOSER_HOME": self.machine.root / "composer", "COMPOSER_ALLOW_SUPERUSER": 1, "COMPOSER_NO_AUDIT": 1}
+
+    def package_name(self, name):
+        return f"acme/{name}"
+
+    def files(self, name, version="1.0.0", number=1, needs=None, tests=None):
+        needs = needs or {}
+        manifest = {"name": f"acme/{name}", "version": version, "autoload": {"files": ["src/total.php"]}}
+        manifest |= {"require": {f"acme/{other}": f"^{oldest}" for other, oldest in needs.items()}} if needs else {}
+        checks = {"runs": f"total_of_{name}()", **(tests or {})}
+        cases = (f"function test_{t}() {{ $this->assertSame({n}, total_of_{name}()); }}\n" for t, n in checks.items())
+        return {
+            "composer.json": json.dumps(manifest, indent=2),
+            "src/total.php": f"<?php function total_of_{name}() {{ return {_sum(number, 'total_of_{}()', needs)}; }}\n",
+            "phpunit.xml": '<phpunit bootstrap="vendor/autoload.php"><testsuite name="all"><directory>tests</directory>'
+            "</testsuite></phpunit>",
+            "tests/TotalTest.php": "<?php class TotalTest extends PHPUnit\\Framework\\TestCase {\n"
+            f"{''.join(cases)}}}\n",
+        }
+
+    def release(self, name, version="1.0.0", **spec):
+        files, index = self.files(name, version, **spec), self.registry / f"p2/acme/{name}.json"
+        entry = json.loads(files["composer.json"]) | {
+            "dist": {"type": "zip", "url": f"{self.url}/{name}-{version}.zip"}
+        }
+        earlier = json.loads(index.read_text())["packages"][f"acme/{name}"] if index.exists() else []
+        write(self.registry, {f"{name}-{version}.zip": _zipped(files)})
+        write(index.parent, {index.name: json.dumps({"packages": {f"acme/{name}": [entry, *earlier]}})})
+
+    def test_id(self, repo, test):
+        return f"TotalTest::test_{test}"
+
+
+TOOLS = dict.fromkeys(("uv", "pip", "poetry"), Python) | dict.fromkeys(NODE_CLIENTS, Node)
+TOOLS |= {"go": Go, "cargo": Cargo, "bundler": Bundler, "composer": Composer}
+ONLY_IN_FULL = ("npm11", "pnpm11", "bundler", "composer")
+"""The versions between the oldest and the newest, and the toolchains that `make test` has no time for."""
 
 
 def cases(*names):
-    """Parameters for these tools, or for all. Versions between the oldest and the newest run only in the full suite."""
-    between = ("npm11", "pnpm11")
-    return [pytest.param(name, marks=[pytest.mark.exhaustive] * (name in between)) for name in names or TOOLS]
+    """Parameters for these tools, or for all."""
+    return [pytest.param(name, marks=[pytest.mark.exhaustive] * (name in ONLY_IN_FULL)) for name in names or TOOLS]
 
 
 def _sum(number, call, needs):

@@ -23,6 +23,7 @@ STARTS_COLD = os.environ.get("POLY_TEST_COLD") == "1" or "PYTEST_VERSION" not in
 AGENT_PROGRAMS = ("amp", "claude", "codex", "copilot", "cursor", "gemini", "goose", "kimi", "opencode", "qwen")
 # Not every machine has these, so a test must ask tools.py for them, which can skip it.
 _TOOLCHAINS = ("node", "npm", "npx", "corepack", "yarn", "pnpm", "bun", "java", "mvn", "go", "cargo", "rustc", "uv")
+_TOOLCHAINS += ("ruby", "gem", "bundle", "php", "composer", "phpunit", "dotnet", "gradle")
 _NO_UPKEEP = "[maintenance]\nauto = false\n[receive]\nautogc = false\n"  # One process less for each commit and push.
 
 

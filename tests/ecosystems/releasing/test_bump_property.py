@@ -105,12 +105,34 @@ def maven(dice):
     return files | {"pom.xml": parent, "gradle/libs.versions.toml": catalog}
 
 
-GENERATORS = {"npm": npm, "pypi": pypi, "cargo": cargo, "go": go, "maven": maven}
+def gem(dice):
+    files = {}
+    for number, name, version in dice.entries():
+        asked = dice.choice([f"'{version}'", f'"= {version}"', f'["={dice.gap()}{version}"]', "pinned"])
+        pinned = version if asked == "pinned" else OLDER[0]
+        layouts = {
+            "Gemfile": f"# {dice.noise()}\npinned = '{pinned}'\ngem{dice.gap()}('{name}', {asked}, require: false)\n",
+            "a.gemspec": f"pinned = %q<{pinned}> # {dice.noise()}\ns.add_dependency '{name}',{dice.gap()}{asked}\n",
+        }
+        path = dice.choice(list(layouts))
+        files[f"p{number}/{path}"] = layouts[path]
+    return files
+
+
+def composer(dice):
+    files = {}
+    for number, name, version in dice.entries():
+        table = f'"{dice.choice(["require", "require-dev"])}":{dice.gap()}{{"a/{dice.choice([name, name.upper()])}"'
+        files[f"p{number}/composer.json"] = f'{{"description": "{dice.noise()}",\n{table}{dice.gap()}:"{version}"}}}}'
+    return files
+
+
+GENERATORS = {"npm": npm, "pypi": pypi, "cargo": cargo, "go": go, "maven": maven, "gem": gem, "composer": composer}
 
 
 @pytest.mark.parametrize("ecosystem", ECOSYSTEMS)
 def test_a_bump_changes_the_entries_that_are_behind_and_no_other_byte(ecosystem):
-    release = Release(ecosystem, "a:ui" if ecosystem == "maven" else "ui", RELEASE)
+    release = Release(ecosystem, {"maven": "a:ui", "composer": "a/ui"}.get(ecosystem, "ui"), RELEASE)
     for seed in range(60):
         dice = Dice(seed)
         files = GENERATORS[ecosystem](dice)

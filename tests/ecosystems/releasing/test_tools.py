@@ -12,7 +12,7 @@ from polyharness.ecosystems.releases import Release
 from polyharness.linking.consumer import Consumer
 from polyharness.runner.running import Runner
 from tests.ecosystems.releasing.test_ranges import dependency, pom
-from tests.support.ecosystems import cases, ecosystem
+from tests.support.ecosystems import TOOLS, cases, ecosystem
 from tests.support.org import git, write
 from tests.support.tools import npm_tool, system_program
 
@@ -225,12 +225,12 @@ def test_a_tool_that_cannot_tell_is_an_error_with_its_last_words(tool, machine, 
         for status in (403, 404) if use.row.locked else (403,):
             world.answer_only(status)
             with pytest.raises(
-                PolyError, match=rf"(?s)cannot look up .*\n.*({status}|damaged|not found|not find|Auth)"
+                PolyError, match=rf"(?s)cannot look up .*\n.*({status}|damaged|not found|not find|[Aa]uth|not fetch)"
             ):
                 consumer.find(use, "1.1.0", patient=False)
 
 
-@pytest.mark.parametrize("tool", cases("uv", "pip", "npm", "pnpm", "yarn", "berry", "bun", "go", "cargo"))
+@pytest.mark.parametrize("tool", cases(*(tool for tool in TOOLS if tool != "poetry" and not tool[-1].isdigit())))
 def test_a_package_with_no_release_yet_is_no_error(tool, machine, org, tmp_path):
     with ecosystem(machine, tool) as world:
         world.release("other")

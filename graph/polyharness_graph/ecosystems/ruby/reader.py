@@ -129,10 +129,8 @@ class _Manifest:
             address = f"https://github.com/{option['github']}" if "github" in option else option.get("git")
             revision = option.get("tag") or option.get("ref") or option.get("branch")
             return Claim(replace(row, origin="git", location=address and str(address)), Place.of(self.path, revision))
-        written = [one for one in use.requirements or () if OWN_VERSION not in one]
-        obstacle = "it is computed" if len(written) != len(use.requirements or ()) or range is None else None
-        obstacle = obstacle or ("it is written in several parts" if written[1:] else None)
-        return Claim(row, Place.of(self.path, next(iter(written), None)), obstacle=obstacle)
+        obstacle = "it is computed" if use.requirements != [] and not use.written else None
+        return Claim(row, Place.of(self.path, use.written), obstacle=obstacle)
 
     def _scope(self, use: GemUse) -> Scope:
         groups = use.options["group"]

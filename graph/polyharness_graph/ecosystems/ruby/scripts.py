@@ -1,5 +1,6 @@
 """Gemfiles and gemspecs. Every branch counts, since some machine takes it."""
 
+import re
 from dataclasses import dataclass, field
 
 from polyharness_graph.ecosystems.ruby.values import OWN_VERSION, Value, value_of, values_of
@@ -25,6 +26,8 @@ class GemUse:
     line: int
     requirements: Value
     options: Options
+    written: str | None
+    """Its requirements as one piece of the file, with any quotes and commas between them."""
 
 
 @dataclass
@@ -107,7 +110,9 @@ class _Reader:
         if requirements is None:
             self.script.faults[line] = f"the version of {names[0]} is computed, and Ruby is never run"
         own_line = names[0].line if isinstance(names[0], Located) and arguments[0].kind == "identifier" else line
-        self.script.uses.append(GemUse(str(names[0]), own_line, requirements, options))
+        self.script.uses.append(
+            GemUse(str(names[0]), own_line, requirements, options, _as_written(arguments[0].source, requirements))
+        )
 
     def _loop(self, over: Syntax, block: Syntax, options: Options) -> bool:
         parameters = [one.text for one in listed.children] if (listed := block.child("block_parameters")) else []
@@ -121,6 +126,15 @@ class _Reader:
             self.visit(block, options)
         self._names |= dict.fromkeys(parameters)
         return bool(rounds)
+
+
+def _as_written(source: str, requirements: Value) -> str | None:
+    places = [(one.line, one.start) for one in requirements or () if isinstance(one, Located) and one.start is not None]
+    if not requirements or len(places) < len(requirements):
+        return None
+    text = source[places[0][1] : places[-1][1] + len(requirements[-1])]
+    is_one_piece = re.fullmatch(r"""["'],\s*["']""".join(map(re.escape, requirements)), text)
+    return Located.at(text, *places[0]) if is_one_piece else None
 
 
 def _merged(outer: Options, inner: Options) -> Options:

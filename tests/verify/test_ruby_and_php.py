@@ -1,0 +1,114 @@
+"""Verdicts with the real Bundler and Composer."""
+
+import pytest
+
+from polyharness.ecosystems.results import read_output
+from polyharness.ecosystems.tally import Tally
+from tests.verify.scenes import summary
+
+
+def with_tools(*names):
+    return lambda test: pytest.mark.slow(
+        pytest.mark.exhaustive(pytest.mark.parametrize("scene", names, indirect=True)(test))
+    )
+
+
+@with_tools("bundler", "composer")
+def test_a_major_step_reaches_through_a_release_and_an_upstream_may_gain_a_dependency(scene):
+    scene.add("lib")
+    scene.kit.release("mid", number=10, needs={"lib": "1.0.0"})
+    scene.kit.release("more", number=1)
+    scene.add("app", number=100, needs={"mid": "1.0.0", "lib": "1.0.0"}, tests={"total": 112})
+    scene.open()
+    scene.edit("lib", number=0, needs={"more": "1.0.0"})
+    assert scene.judge("app").verdict == "pass"
+
+    scene.edit("lib", number=2, version="2.0.0")
+    found = scene.judge("app")
+    assert (*summary(found), found.new_failures) == (
+        "needs_adapting",
+        ["app"],
+        False,
+        [scene.kit.test_id("app", "total")],
+    )
+
+
+@with_tools("composer")
+def test_composer_install_puts_the_release_back_and_is_caught(pair):
+    pair.open()
+    pair.edit("lib", number=2)
+    pair.configure("app", test="composer install && phpunit")
+    found = pair.judge("app")
+    assert (found.verdict, "vendor has 1.0.0" in found.reason) == ("untested", True)
+
+
+@with_tools("composer")
+def test_what_is_kept_out_of_a_composer_release_is_not_linked(pair):
+    pair.open()
+    pair.edit("lib", {".gitattributes": "/src export-ignore\n"})
+    assert "its package lacks src/total.php" in pair.judge("app").reason
+
+
+@with_tools("bundler")
+def test_ruby_without_bundler_loads_the_release_and_is_caught(pair, machine):
+    installed = machine.root / "gems"
+    pair.kit._run(f"gem install --local --install-dir {installed} {pair.kit.registry}/gems/lib-1.0.0.gem", machine.root)
+    pair.open()
+    pair.edit("lib", number=2)
+    pair.configure("app", test=f"GEM_HOME={installed} ruby -Ilib test/total_test.rb")
+    found = pair.judge("app")
+    assert (found.verdict, f"loaded it from {installed}" in found.reason) == ("untested", True)
+
+
+@with_tools("bundler")
+def test_a_file_that_the_gemspec_leaves_out_breaks_its_consumers(pair):
+    pair.open()
+    pair.edit("lib", {"lib/lib.rb": 'require "lib/total"\n', "lib/lib/total.rb": "def total_of_lib = 1\n"})
+    assert summary(pair.judge("app")) == ("upstream_break", ["lib"], False)
+
+
+RSPEC = """
+4 examples, 1 failure, 1 pending
+
+Failed examples:
+
+rspec ./spec/cart_spec.rb:12 # Cart#total adds the tax
+"""
+TEST_UNIT = """
+Failure: test_total(CartTest)
+3 tests, 3 assertions, 1 failures, 0 errors, 0 pendings, 1 omissions, 0 notifications
+"""
+PHPUNIT = """
+There was 1 failure:
+
+1) Shop\\CartTest::testTotal with data set #2 (1, 2)
+Failed asserting that 2 is identical to 3.
+
+--
+
+There was 1 risky test:
+
+1) Shop\\CartTest::testNothing
+
+FAILURES!
+Tests: 5, Assertions: 4, Failures: 1, Skipped: 1, Risky: 1.
+"""
+PEST = """
+   FAILED  Tests\\Unit\\CartTest > it adds the tax        ErrorException
+
+  Tests:    1 failed, 1 skipped, 2 passed (3 assertions)
+"""
+
+
+@pytest.mark.parametrize(
+    ("output", "failure", "passes"),
+    [
+        (RSPEC, "spec/cart_spec.rb > Cart#total adds the tax", 2),
+        (TEST_UNIT, "CartTest#test_total", 1),
+        (PHPUNIT, "Shop\\CartTest::testTotal with data set #2", 3),
+        (PEST, "Tests\\Unit\\CartTest > it adds the tax", 2),
+    ],
+    ids=["rspec", "test-unit", "phpunit", "pest"],
+)
+def test_their_runners_name_what_failed(output, failure, passes):
+    assert read_output(output) == Tally(frozenset([failure]), passes, 1)
