@@ -161,12 +161,12 @@ ANNOTATIONS: Table[Idiom] = Table(
 )  # fmt: skip
 
 HANDLERS = (
-    r"\b(?:I(?:Consumer|Consume|ConsumeAsync|HandleMessages|AmStartedByMessages|AmInitiatedBy|DistributedEventHandler"
+    r"(?:I(?:Consumer|Consume|ConsumeAsync|HandleMessages|AmStartedByMessages|AmInitiatedBy|DistributedEventHandler"
     r"|(?:Integration|External)?EventHandler|MessageHandler)|public Event)<(?:[\w.]+\.)?(\w+)>"
 )
 """The interfaces by which a class subscribes to a type."""
-MESSAGES = r"\bnew (?:[\w.]+\.)?(\w+(?<!Domain)Event)\s*[({]"
-FACTS = r"\bnew ([A-Z]\w+[a-z]ed)\s*[({]"
+MESSAGES = r"new (?:[\w.]+\.)?(\w+(?<!Domain)Event)\s*[({]"
+FACTS = r"new ([A-Z]\w+[a-z]ed)\s*[({]"
 """Whoever makes an event publishes it, though often through an outbox, far from where it is made.
 
 An event is named so, or in the past tense in a file that uses a namespace of events.

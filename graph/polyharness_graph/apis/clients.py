@@ -23,57 +23,61 @@ from polyharness_graph.apis.holes import HOLE, plain
 from polyharness_graph.apis.idioms import SCRIPT, describe_receiver
 from polyharness_graph.apis.syntax import Call, SourceFile, folded, line_of, name_of, own_name, parts, start_of
 from polyharness_graph.apis.templates import literal, template
-from polyharness_graph.apis.urls import ANY_METHOD, as_url, method_of_name, methods_in
+from polyharness_graph.apis.urls import ANY_METHOD, as_url, method_in, method_of_name, methods_in
 
-_WRAPPED = re.compile(
-    r"(.+?)/?\{@?(?:[\w.]*[ .])?(?:\w*(?:url|uri|path|endpoint)|resource|route)(?: \w+)*\}", re.IGNORECASE
-)
+# A wrapper's URL, which ends in a parameter such as `path` or in a field such as `request.url`.
+_WRAPPED = re.compile(r"(.+?)/?\{(?:[\w ]*(?i:url|uri|path|endpoint|resource|route)[\w ]*|@[a-z]\w*\.(?:url|path))\}")
+_PROXY_PATHS = ("/", "^/")
 _SETS_BASE = r"""base_?(?:ur[li]|address|path)["']? ?(?:[=:]|\{ get)|api\.base =|prefixurl"""
 _STATED_METHOD = re.compile(rf"""(?i)(?:method\b\W{{1,6}}|method|request\(")({VERB})\b|["']({VERB})["']""")
 
 
 def read(source: SourceFile, routes: Collection[tuple[int, str]]) -> Iterator[Finding]:
+    """`routes` are the calls that are known to be no requests."""
     requests = []
     for row, call in CLIENTS.matches(source):
-        text = template(source, source.argument(call, row.at))
+        is_only_prepared = source.language == "python" and call.name == "Request"
+        text = "" if is_only_prepared else template(source, source.argument(call, row.at))
         if not text or (start_of(call.head), call.name) in routes:
             continue
-        if source.language == "python" and call.name == "Request":
-            continue  # Only prepared. It is sent elsewhere.
         if isinstance(row, Request):
-            requests.append(call.node.range())
+            requests.append(range(start_of(call.node), call.node.range().end.index))
             yield from _request(source, row, call, text)
         elif isinstance(row, Base):
             yield from _base(source, call.head, text, is_shared=True)
         elif isinstance(row, Lookup):
-            path = template(source, source.argument(call, row.path))
-            method = next(iter(methods_in(call.tail[len(call.name) :])), ANY_METHOD)
-            yield Mention("calls", "service", as_url(text), call.line)
-            yield from [Mention("calls", "http", f"{method} {as_url(text)}/{path}", call.line)] if path else ()
+            yield from _lookup(source, row, call, as_url(text))
         elif isinstance(row, Proxy) and (target := source.argument(call, row.target)):
             yield from _proxy(source, text, target, call.line)
-    has_options = source.language in SCRIPT.split() and source.holds(r"""\b(?:url|path): ?["'`]""")
-    if has_options and source.holds(r"\bmethod:|builder\.query|build\.query"):
-        taken = [(span.start.index, span.end.index) for span in requests]
-        objects = (node for node in source.nodes("object") if not any(a <= start_of(node) < b for a, b in taken))
-        yield from (mention for node in objects for mention in _described(source, node))
-    if source.language == "python" and source.mentions('"method": "') and source.mentions('"url": '):
-        yield from (mention for node in source.nodes("dictionary") for mention in _described(source, node))
+    for record in _records(source):
+        if not any(start_of(record) in span for span in requests):
+            yield from _described(source, record)
     is_proxy = source.language in SCRIPT.split() and source.holds("proxy|rewrites")
-    if (
-        is_proxy
-        or source.holds(_SETS_BASE)
-        or source.mentions(*(f"{name} {sign}" for name in GENERATED_PATHS for sign in ("=", ":=")))
-    ):
+    is_generated = source.mentions(*(f"{name} {sign}" for name in GENERATED_PATHS for sign in ("=", ":=")))
+    if is_proxy or is_generated or source.holds(_SETS_BASE):
         yield from _assigned(source)
 
 
+def _records(source: SourceFile) -> list[SgNode]:
+    """The objects of a file in which one may describe a request."""
+    if source.language == "python":
+        return source.nodes("dictionary") if source.mentions('"method": "') and source.mentions('"url": ') else []
+    has_url = source.language in SCRIPT.split() and source.holds(r"""(?:url|path): ?["'`]""")
+    return source.nodes("object") if has_url and source.holds(r"method:|build(?:er)?\.query") else []
+
+
+def _lookup(source: SourceFile, row: Lookup, call: Call, origin: str) -> Iterator[Mention]:
+    yield Mention("calls", "service", origin, call.line)
+    if path := template(source, source.argument(call, row.path)):
+        yield Mention("calls", "http", f"{method_in(call.tail[len(call.name) :])} {origin}/{path}", call.line)
+
+
 def _request(source: SourceFile, row: Request, call: Call, url: str) -> Iterator[Finding]:
-    if (wrapped := _WRAPPED.fullmatch(url)) and plain(wrapped[1]) and not plain(url).startswith("{@", 0, 0):
-        # A wrapper, as in `fetch(BASE + path)`. The requests are the calls to it.
-        is_base = not HOLE.fullmatch(plain(url)) and not re.search(r"\w/$", url[: wrapped.end(1) + 1])
-        if is_base or "api" in wrapped[1].lower()[-8:]:
-            yield from _base(source, call.head, wrapped[1], is_shared=True)
+    if (wrapped := _WRAPPED.fullmatch(url)) and plain(base := wrapped[1]):
+        # The requests are the calls to the wrapper. In `/files/${path}` the path is only a parameter.
+        is_parameter = re.search(r"\w/$", url[: len(base) + 1]) and "api" not in base.lower()[-8:]
+        if not is_parameter:
+            yield from _base(source, call.head, base, is_shared=True)
             return
     receiver = describe_receiver(source, call)
     if re.fullmatch(r"[\w-]+(?:\?.*)?", url) and re.search(HTTP_CLIENT, receiver):
@@ -119,14 +123,10 @@ def _base(source: SourceFile, node: SgNode, text: str, *, is_shared: bool) -> It
     """It goes by every name in its statement, as in `AddHttpClient<Orders>(c => ...)`, and by its function's."""
     if not re.search(r"/|\{[@$]", text):
         return
-    statements = [
-        outer for outer in node.ancestors() if outer.kind().endswith(("statement", "declaration", "assignment"))
-    ]
+    statements = [one for one in node.ancestors() if one.kind().endswith(("statement", "declaration", "assignment"))]
     function = next(source.around(node, "functions"), None)
     depth = 3 if function and not name_of(function) else 1
-    before = [
-        outer.text()[: start_of(node) - start_of(outer)] for outer in statements[:depth] if "{" not in outer.text()[:1]
-    ]
+    before = [one.text()[: start_of(node) - start_of(one)] for one in statements[:depth]]
     names = [name for text in before if len(text) < 400 for name in re.findall(r"[\w-]+", text)]
     names += map(name_of, source.around(node, "functions"))
     yield BaseUrl(text, tuple(dict.fromkeys(filter(None, names))), is_shared)
@@ -144,7 +144,7 @@ def _assigned(source: SourceFile) -> Iterator[Finding]:
             stated = _STATED_METHOD.search(function.text(), start_of(node) - start_of(function))
             method = stated or _STATED_METHOD.search(function.text()) or [ANY_METHOD] * 3
             yield Mention("calls", "http", f"{method[1] or method[2]} {url}", line_of(node), client=("",))
-        elif node.kind() == "pair" and name.startswith(("/", "^/")) and source.holds("proxy"):
+        elif node.kind() == "pair" and name.startswith(_PROXY_PATHS) and source.holds("proxy"):
             yield from _proxy(source, name, value, line_of(node))
         elif name == "destination" and (rule := node.parent()) and source.holds("rewrites"):
             path, target = template(source, dict(source.options([rule])).get("source")), template(source, value)
@@ -158,9 +158,7 @@ def _described(source: SourceFile, node: SgNode) -> Iterator[Mention]:
     url = options.get("url") or options.get("path")
     is_request = "method" in options or ("url" in options and source.holds(r"\.query[<(]"))
     if url and is_request and "handler" not in options and not source.holds("requestmethod|mock"):
-        method = (
-            next(iter(methods_in(template(source, options["method"]))), ANY_METHOD) if "method" in options else "GET"
-        )
+        method = method_in(template(source, options["method"])) if "method" in options else "GET"
         yield Mention("calls", "http", f"{method} {template(source, url)}", line_of(url), client=("",))
 
 
@@ -170,10 +168,7 @@ def _proxy(source: SourceFile, path: str, target: SgNode, line: int) -> Iterator
     maker = source.as_call(target)
     options = dict(source.options(maker.arguments if maker else [target]))
     address = options.get("target") or (source.argument(maker, "0") if maker else target)
-    if (
-        address
-        and path.startswith(("/", "^/"))
-        and (address.kind() not in STRINGS or "//" in literal(address) or "$" in literal(address))
-    ):
+    is_mere_text = address and address.kind() in STRINGS and not re.search(r"//|\$", literal(address))
+    if address and not is_mere_text and path.startswith(_PROXY_PATHS):
         strips = bool(re.search(r"""(?i)rewrite.*["'`]/?["'`]""", written, re.DOTALL)) or bool(maker and not options)
         yield forward(path, template(source, address), line, replaces=strips)

@@ -26,7 +26,7 @@ class Gateways:
         self._by_word: dict[str, list[_Rule]] = defaultdict(list)
         for repo, apis in collected.items():
             for api in (api for api in apis if api.role == "forwards"):
-                gateway = directory.owner(repo, api)
+                gateway = directory.services.owner(repo, api)
                 if target := directory.locate(gateway or (repo, api.project), api).service:
                     rule = _Rule(gateway, split_endpoint(api.name)[1], target, api.value)
                     self._own[gateway].append(rule)

@@ -154,9 +154,8 @@ class Matcher:
         method, segments = split_endpoint(call.name)
         if named and segments[1:] and names_service(segments[0], *named):
             # The service may be deployed under its name, which its routes do not show.
-            for _, offer in self._routes.reached_by(
-                f"{method} /{'/'.join(segments[1:])}", {named[0]}, only_tagged=True
-            ):
+            shortened = f"{method} /{'/'.join(segments[1:])}"
+            for _, offer in self._routes.reached_by(shortened, {named[0]}, only_tagged=True):
                 if _is_part_of(offer.service, named) and len(split_endpoint(offer.api.name)[1]) == len(segments) - 1:
                     yield _Candidate(offer, 0.85, True, 0, 1)
 

@@ -74,9 +74,10 @@ class Routers:
         listed, _, path = re.sub(r"^([A-Z]+) +[^/]*", "\\1\n", path).rpartition("\n")
         if row.method and (methods := source.argument(call, row.method)):
             listed = methods.text()
-        links = [*source.chain(call), *source.later_links(call)]
-        listed = listed or " ".join(link.tail for link in links if link.name == "Methods")
-        if re.search(r"on: :collection", call.tail[:200].partition("\n")[0]):
+        if not listed and source.mentions(".Methods("):
+            links = [*source.chain(call), *source.later_links(call)]
+            listed = " ".join(link.tail for link in links if link.name == "Methods")
+        if source.language == "ruby" and "on: :collection" in call.tail.partition("\n")[0]:
             path = f"../{path}"
         self.routes.add((start_of(call.head), call.name))
         for method in [verb] if (verb := method_of_name(call.name)) else methods_in(listed) or [row.default]:
@@ -109,7 +110,10 @@ class Routers:
     def _aliases(self) -> Iterator[Alias]:
         source = self._source
         named = [(one.name, one.value) for one in source.bindings if source.as_call(one.value)]
-        named += [(name_of(node), node) for _, node in source.definitions if source.is_a(node, "functions")]
+        functions = (node for _, node in source.definitions if source.is_a(node, "functions"))
+        named += [
+            (name_of(node), node) for node in functions if (node.parent() or node).kind() != "decorated_definition"
+        ]
         named += [(one.name, one.value) for one in source.bindings if source.is_a(one.value, "functions")]
         for name, node in [*named, *exports(source)]:
             function = source.value(node)

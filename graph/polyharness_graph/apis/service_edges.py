@@ -23,7 +23,7 @@ def service_edges(collected: Collected, directory: Directory, known: Sequence[Ed
     sent = {
         (one.producer, one.consumer)
         for one in heard
-        if not directory.has_api((one.consumer, one.consumer_project or "."))
+        if not directory.services.has_api((one.consumer, one.consumer_project or "."))
     }
     edges = [*_by_address(collected, directory), *_by_shared_client(collected, directory)]
     edges = [edge for edge in edges if edge.ecosystem == "http" or (edge.consumer, edge.producer) not in sent]
@@ -37,11 +37,17 @@ def _by_address(collected: Collected, directory: Directory) -> Iterator[Edge]:
     rows = [(repo, api) for repo, apis in collected.items() for api in apis if api.role in ("calls", "forwards")]
     with_clients = {repo for repo, api in rows if api.protocol != "queue" and api.is_in_source}
     for repo, api in rows:
-        if api.protocol in _ECOSYSTEMS and api.host and (consumer := directory.owner(repo, api)):
+        if api.protocol in _ECOSYSTEMS and api.host and (consumer := directory.services.owner(repo, api)):
             producer, confidence, host = directory.locate(consumer, api)
             # Settings are copied from service to service. One that only has a telling name may well be unused.
             is_unused = api.host.startswith("{") and api.protocol == "service" and consumer[0] not in with_clients
-            if producer and confidence and producer != consumer and directory.is_running(producer) and not is_unused:
+            if (
+                producer
+                and confidence
+                and producer != consumer
+                and directory.services.is_running(producer)
+                and not is_unused
+            ):
                 name = api.via.rpartition(" ")[2] if host.startswith("{") and api.via else host
                 yield _edge(consumer, producer, name, repo, api, confidence)
 
@@ -59,7 +65,9 @@ def _by_shared_client(collected: Collected, directory: Directory) -> Iterator[Ed
     for repo, api in holders:
         consumer, declared = (repo, api.project), clients.get(api.title, {})
         if consumer not in declared:
-            located = (directory.locate(*pair) for pair in declared.items() if not directory.is_running(pair[0]))
+            located = (
+                directory.locate(*pair) for pair in declared.items() if not directory.services.is_running(pair[0])
+            )
             producers = {one.service for one in located if one.service and one.confidence} - {consumer}
             if len(producers) == 1:
                 yield _edge(consumer, producers.pop(), api.title, repo, api, _THROUGH_A_LIBRARY)

@@ -119,6 +119,7 @@ class _Evaluation:
         self._source = source
         self._steps = 0  # Bindings can form cycles, or double the text at each step.
         self._arguments: dict[str, str] = {}
+        self._followed: set[tuple[str, str]] = set()
 
     def text(self, node: SgNode) -> str:
         node = unwrap(node)
@@ -175,10 +176,15 @@ class _Evaluation:
         """What the file passes for a parameter that holds an address or a topic. Addresses must all be the same."""
         if "@Bean" in function.text()[:200] and self._source.language in ("java", "kotlin"):
             return self._bean(name)
+        # An overload passes the parameter on to its namesake, which would lead round in a circle.
         callee = name_of(function) if _TELLING.search(name) else None
+        if not callee or (callee, name) in self._followed:
+            return holes.unknown(name)
+        self._followed.add((callee, name))
         calls = (call for call in self._source.calls if call.name == callee and position < len(call.arguments))
-        passed = {call.arguments[position].text(): call.arguments[position] for call in calls} if callee else {}
+        passed = {call.arguments[position].text(): call.arguments[position] for call in calls}
         text = ",".join(map(self.text, passed.values())) if len(passed) == 1 or _TOPIC.search(name) else ""
+        self._followed.remove((callee, name))
         return holes.unknown(name) if text[:1] in "/" else text
 
     def _bean(self, name: str) -> str:

@@ -92,10 +92,10 @@ class Topics:
                     yield one, _BY_VARIABLE if "{" in topic else _BY_PATTERN if is_pattern else _BY_NAME
 
     def _ends(self, repo: str, api: Api) -> Iterator[End]:
-        if api.protocol != "queue" or not (service := self._directory.owner(repo, api)):
+        if api.protocol != "queue" or not (service := self._directory.services.owner(repo, api)):
             return
         if api.title and not is_own_document(repo, api):
-            service = self._directory.named(api.title, repo) or service
+            service = self._directory.services.named(api.title, repo) or service
         deployed = {topic_name(value) for value in self._directory.setting(service, api.via)} - {""}
         for topic in sorted(deployed) or [api.name]:
             yield End(service, repo, api, topic)

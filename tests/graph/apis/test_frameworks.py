@@ -346,6 +346,10 @@ REQUESTS = {
         {"a.ts": "const apiFetch = (path, o) => fetch(`http://pets${path}`, o);\napiFetch('/pets')"},
         "GET pets /pets",
     ),
+    "a path in a constant": (
+        {"a.ts": "fetch(`http://pets${PETS_URL}`)", "urls.ts": "export const PETS_URL = '/pets'"},
+        "GET pets /pets",
+    ),
     "options in a variable": (
         {"a.js": "const options = { uri: 'http://pets/pets', method: 'PUT' }; request(options, done);"},
         "PUT pets /pets",
