@@ -9,6 +9,7 @@ from typing import Self
 from polyharness.base import progress
 from polyharness.base.home import Home
 from polyharness.config import load_config
+from polyharness.delivery.policy import LandingPolicy
 from polyharness.session.deployment import recorded_pairs, required_steps, with_preferred
 from polyharness.session.events.delivery import LandingOrderSet
 from polyharness.session.events.landing import RevertOpened
@@ -28,7 +29,8 @@ class LandingOrder:
     def of_session(cls, home: Home, session: Session, checkouts: Mapping[str, Path]) -> Self:
         """Upstreams first, unless the session reverts another."""
         revert = session.latest(RevertOpened)
-        order = cls.of_checkouts(home, checkouts, recorded_pairs(session), _broken_calls(home, session, checkouts))
+        broken = _broken_calls(home, session, checkouts) if LandingPolicy.of(session).all_or_nothing else []
+        order = cls.of_checkouts(home, checkouts, recorded_pairs(session), broken)
         return (replace(order, waves=revert.waves) if revert else order).over(checkouts)
 
     @classmethod

@@ -169,7 +169,7 @@ class Ecosystem(Protocol):
     """As the graph calls it."""
     releases: Releases
     manifests: tuple[str, ...]
-    """Any of these files makes its folder a project."""
+    """Globs for the files that make their folder a project."""
     inputs: tuple[str, ...] = ()
     """Globs for the other files that decide what gets installed."""
     lockfiles: tuple[str, ...] = ()

@@ -64,7 +64,7 @@ class BumpPlan:
     @cached_property
     def own(self) -> list[Claim]:
         """The package's claims that name a release: a range in a registry, or a tag in git."""
-        named = (one for one in self.before.claims if one.row.package == self.release.package)
+        named = (one for one in self.before.claims if self._is_about_it(one))
         return [one for one in named if one.row.origin == "registry" or tag_of(one)]
 
     @cached_property
@@ -121,6 +121,9 @@ class BumpPlan:
             if one.kind == "limits" and one.row.manifest not in staying
             if one.only_for is None or rules.admits(one.only_for, version) is not False
         ]
+
+    def _is_about_it(self, claim: Claim) -> bool:
+        return claim.row.package.casefold() == self.release.package.casefold()
 
     def _pins_older(self, claim: Claim) -> bool:
         return not claim.row.locked and self._holds_back(claim)
@@ -195,7 +198,7 @@ class BumpPlan:
             raise self._refusal(claim, claim.obstacle or "it names a commit or a branch, and no version's tag")
         owed = [one for one in (*self.behind, *self._limits) if one.kind != "generated"]
         for old, new in zip(before.claims, after.claims, strict=True):
-            if old.row.package != self.release.package:
+            if not self._is_about_it(old):
                 self._prove_bystander(old, new)
             elif old.kind == "forbids" and self.behind and not self._compare(old.row.range or ""):
                 raise self._refusal(old, f"it rules out {version}")

@@ -53,7 +53,7 @@ def find_projects(checkout: Path, settings: RepoSettings, manifests: Sequence[st
     configured = {PurePosixPath(folder) for folder in settings.projects if (checkout / folder).is_dir()}
     projects = []
     for ecosystem in ECOSYSTEMS.values():
-        folders = {file.parent for file in files if file.name in ecosystem.manifests}
+        folders = {file.parent for file in files if any(map(file.match, ecosystem.manifests))}
         wanted = {one for one in folders if one in configured or is_project(str(one))}
         wanted = {one for one in wanted if ecosystem.is_project(checkout / one)}
         projects += [Project(folder, ecosystem) for folder in _outermost(checkout, wanted, ecosystem)]

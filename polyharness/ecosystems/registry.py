@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from polyharness.base.text import listed
 from polyharness.ecosystems.base import Ecosystem
 from polyharness.ecosystems.cargo import Cargo
+from polyharness.ecosystems.dotnet import Dotnet
 from polyharness.ecosystems.go import Go
 from polyharness.ecosystems.jvm import Jvm
 from polyharness.ecosystems.node import Node
@@ -17,7 +18,9 @@ from polyharness.ecosystems.release_tools import ReleaseTool, release_please
 from polyharness.ecosystems.ruby import Ruby
 from polyharness_graph.layout import is_project
 
-ECOSYSTEMS: dict[str, Ecosystem] = {one.name: one for one in (Python(), Node(), Go(), Cargo(), Jvm(), Ruby(), Php())}
+ECOSYSTEMS: dict[str, Ecosystem] = {
+    one.name: one for one in (Python(), Node(), Go(), Cargo(), Jvm(), Dotnet(), Ruby(), Php())
+}
 
 
 def release_tool_of(root: Path, folder: str = ".") -> ReleaseTool | None:

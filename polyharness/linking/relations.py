@@ -82,7 +82,13 @@ class TreeFacts:
         if unread := next((problem for problem in graph.problems if problem.path is None), None):
             raise PolyError(f"Cannot read {unread.repo}: {unread.reason}", hint="Mend its checkout and try again.")
         manual = [edge for edge in graph.edges if edge.kind in ("manual", "api", "queue")]
-        facts = cls(list(graph.produces), list(graph.consumes), list(graph.lockfiles), manual)
+        # Where letter case does not count, a consumer may spell a name otherwise than its maker.
+        spelling = {(one.ecosystem, one.package.casefold()): one.package for one in graph.produces}
+        consumes = [
+            replace(one, package=spelling.get((one.ecosystem, one.package.casefold()), one.package))
+            for one in graph.consumes
+        ]
+        facts = cls(list(graph.produces), consumes, list(graph.lockfiles), manual)
         return replace(facts, produces=facts.produces + list(facts._unnamed(checkouts, trees)))
 
     def _unnamed(self, checkouts: Mapping[str, Path], trees: Mapping[str, str]) -> Iterator[Produces]:

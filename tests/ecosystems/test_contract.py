@@ -45,7 +45,7 @@ def app(kit, org, tmp_path):
 def assert_only_passes(kit, installation, test):
     run = run_tests(installation)
     failing = sorted(kit.test_id("app", other) for other in APP["tests"] if other != test)
-    assert [suite.failures for suite in run.suites] == [failing], installation.log.read_text()
+    assert [suite.failures for suite in run.suites if suite.step == "test"] == [failing], installation.log.read_text()
     assert [proof.proven for proof in run.proofs] == [True] * len(installation.links), run.proofs
 
 

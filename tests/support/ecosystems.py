@@ -432,9 +432,64 @@ class Composer(Ecosystem):
         return f"TotalTest::test_{test}"
 
 
+class NuGet(Ecosystem):
+    """The SDK has no test framework, so a program stands in for one. It prints what VSTest prints."""
+
+    name = "nuget"
+    lock_command = "dotnet restore --use-lock-file"
+
+    def switch_on(self):
+        self.machine.install(tools.conda_tool("dotnet-sdk=10.0.401").parent / "lib/dotnet/dotnet")
+        self._take_from(self.registry)
+        quiet = ("DOTNET_CLI_TELEMETRY_OPTOUT", "DOTNET_NOLOGO", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT")
+        quiet += ("MSBUILDDISABLENODEREUSE", "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE")
+        off = ("NuGetAudit", "UseAppHost", "UseSharedCompilation", "DOTNET_GENERATE_ASPNET_CERTIFICATE")
+        return dict.fromkeys(quiet, "true") | dict.fromkeys(off, "false")
+
+    def files(self, name, version="1.0.0", number=1, needs=None, tests=None):
+        needs, tests = needs or {}, {"runs": "Total()", **(tests or {})}
+        asked = "".join(f'<PackageReference Include="{other}" Version="{old}" />' for other, old in needs.items())
+        checks = "".join(
+            f'if (Total() != {n}) {{ failed++; System.Console.WriteLine("  Failed test_{t} [1 ms]"); }}\n'
+            for t, n in tests.items()
+        )
+        ending = f"Passed!  - Failed: {{failed}}, Passed: {{{len(tests)} - failed}}, Skipped: 0"
+        return {
+            ".gitignore": "bin/\nobj/\n",
+            f"{name}.csproj": '<Project Sdk="Microsoft.NET.Sdk">'
+            "<PropertyGroup><TargetFramework>net10.0</TargetFramework>"
+            f"<OutputType>Exe</OutputType><IsPackable>true</IsPackable><Version>{version}</Version></PropertyGroup>"
+            f"<ItemGroup>{asked}</ItemGroup></Project>",
+            "Directory.Build.rsp": "-verbosity:minimal -terminalLogger:off",
+            "Directory.Build.targets": '<Project><Target Name="Tests" AfterTargets="VSTest" DependsOnTargets="Build">'
+            '<Exec Command="dotnet $(TargetPath)" /></Target></Project>',
+            "Total.cs": f"public class Of_{name} {{\n"
+            f"public static int Total() => {_sum(number, 'Of_{}.Total()', needs)};\n"
+            f"static int Main() {{ var failed = 0;\n{checks}"
+            f'System.Console.WriteLine($"{ending}"); return failed; }} }}\n',
+        }
+
+    def release(self, name, version="1.0.0", **spec):
+        with tempfile.TemporaryDirectory() as folder:
+            write(folder, self.files(name, version, **spec))
+            self._run(f"dotnet pack --output {self.registry}", folder)
+
+    def answer_only(self, status):
+        super().answer_only(status)
+        self._take_from(f"{self.url}/index.json")
+
+    def _take_from(self, feed):
+        source = f'<add key="feed" value="{feed}" allowInsecureConnections="true" />'
+        config = f"<configuration><packageSources><clear />{source}</packageSources></configuration>"
+        write(self.machine.root, {".nuget/NuGet/NuGet.Config": config})
+
+    def test_id(self, repo, test):
+        return f"test_{test}"
+
+
 TOOLS = dict.fromkeys(("uv", "pip", "poetry"), Python) | dict.fromkeys(NODE_CLIENTS, Node)
-TOOLS |= {"go": Go, "cargo": Cargo, "bundler": Bundler, "composer": Composer}
-ONLY_IN_FULL = ("npm11", "pnpm11", "bundler", "composer")
+TOOLS |= {"go": Go, "cargo": Cargo, "bundler": Bundler, "composer": Composer, "nuget": NuGet}
+ONLY_IN_FULL = ("npm11", "pnpm11", "bundler", "composer", "nuget")
 """The versions between the oldest and the newest, and the toolchains that `make test` has no time for."""
 
 

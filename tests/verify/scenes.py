@@ -1,5 +1,7 @@
 """Sessions over toy repos, for the tests of verifying."""
 
+import pytest
+
 from polyharness.session.events.work import PlanSet
 from polyharness.verify.api import VerifyOptions, verify
 from tests.support.org import git, write
@@ -51,3 +53,9 @@ class Scene:
 
 def summary(found):
     return found.verdict, found.owners, found.breaks_base
+
+
+def with_heavy_tools(*names):
+    """Runs a test in `make test-full` alone, with a scene for each tool."""
+    scenes = pytest.mark.parametrize("scene", names, indirect=True)
+    return lambda test: pytest.mark.slow(pytest.mark.exhaustive(scenes(test)))

@@ -4,16 +4,10 @@ import pytest
 
 from polyharness.ecosystems.results import read_output
 from polyharness.ecosystems.tally import Tally
-from tests.verify.scenes import summary
+from tests.verify.scenes import summary, with_heavy_tools
 
 
-def with_tools(*names):
-    return lambda test: pytest.mark.slow(
-        pytest.mark.exhaustive(pytest.mark.parametrize("scene", names, indirect=True)(test))
-    )
-
-
-@with_tools("bundler", "composer")
+@with_heavy_tools("bundler", "composer")
 def test_a_major_step_reaches_through_a_release_and_an_upstream_may_gain_a_dependency(scene):
     scene.add("lib")
     scene.kit.release("mid", number=10, needs={"lib": "1.0.0"})
@@ -33,7 +27,7 @@ def test_a_major_step_reaches_through_a_release_and_an_upstream_may_gain_a_depen
     )
 
 
-@with_tools("composer")
+@with_heavy_tools("composer")
 def test_composer_install_puts_the_release_back_and_is_caught(pair):
     pair.open()
     pair.edit("lib", number=2)
@@ -42,14 +36,14 @@ def test_composer_install_puts_the_release_back_and_is_caught(pair):
     assert (found.verdict, "vendor has 1.0.0" in found.reason) == ("untested", True)
 
 
-@with_tools("composer")
+@with_heavy_tools("composer")
 def test_what_is_kept_out_of_a_composer_release_is_not_linked(pair):
     pair.open()
     pair.edit("lib", {".gitattributes": "/src export-ignore\n"})
     assert "its package lacks src/total.php" in pair.judge("app").reason
 
 
-@with_tools("bundler")
+@with_heavy_tools("bundler")
 def test_ruby_without_bundler_loads_the_release_and_is_caught(pair, machine):
     installed = machine.root / "gems"
     pair.kit._run(f"gem install --local --install-dir {installed} {pair.kit.registry}/gems/lib-1.0.0.gem", machine.root)
@@ -60,7 +54,7 @@ def test_ruby_without_bundler_loads_the_release_and_is_caught(pair, machine):
     assert (found.verdict, f"loaded it from {installed}" in found.reason) == ("untested", True)
 
 
-@with_tools("bundler")
+@with_heavy_tools("bundler")
 def test_a_file_that_the_gemspec_leaves_out_breaks_its_consumers(pair):
     pair.open()
     pair.edit("lib", {"lib/lib.rb": 'require "lib/total"\n', "lib/lib/total.rb": "def total_of_lib = 1\n"})

@@ -65,7 +65,7 @@ class Route:
             )
             for made in graph.produces
             for row in graph.consumes
-            if (row.ecosystem, row.package) == (made.ecosystem, made.package)
+            if (row.ecosystem, row.package.casefold()) == (made.ecosystem, made.package.casefold())
             and (row.repo, made.repo, row.ecosystem, row.package) in edges
             and wave_of[made.repo] < wave_of[row.repo]
             and config.for_repo(session.repos[made.repo]).released_by != "merge"

@@ -127,7 +127,34 @@ def composer(dice):
     return files
 
 
-GENERATORS = {"npm": npm, "pypi": pypi, "cargo": cargo, "go": go, "maven": maven, "gem": gem, "composer": composer}
+def nuget(dice):
+    files = {}
+    for number, name, version in dice.entries():
+        name, quote = dice.choice([name, name.upper()]), dice.choice(["'", '"'])
+        own, shared = dice.choice(
+            [
+                (f" Version{dice.gap()}={quote}{version}{quote} />", ""),
+                (f"><Version>[{version}]</Version></PackageReference>", ""),
+                (' Version="$(Pinned)" />', f"<PropertyGroup><Pinned>{version}</Pinned></PropertyGroup>"),
+                (" />", f'<ItemGroup><PackageVersion Version="{version}" Include="{name}" /></ItemGroup>'),
+            ]
+        )
+        items = f'<ItemGroup><PackageReference Include="{name}"{own}</ItemGroup>'
+        files[f"p{number}/A.csproj"] = f"<Project><!-- {dice.noise()} -->\n{items}</Project>"
+        files[f"p{number}/Directory.Packages.props"] = f"<Project>\n{shared}</Project>"
+    return files
+
+
+GENERATORS = {
+    "npm": npm,
+    "pypi": pypi,
+    "cargo": cargo,
+    "go": go,
+    "maven": maven,
+    "gem": gem,
+    "composer": composer,
+    "nuget": nuget,
+}
 
 
 @pytest.mark.parametrize("ecosystem", ECOSYSTEMS)
