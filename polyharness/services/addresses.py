@@ -1,4 +1,4 @@
-"""The variables by which a consumer finds a service."""
+"""Where a service listens, and the variables by which a consumer finds it."""
 
 import re
 from collections.abc import Mapping
@@ -17,6 +17,12 @@ _SAYS_NOTHING = re.compile(
     "API|SERVICE|SERVER|BACKEND|APP|SVC|HTTP|REST|V[0-9]|VITE|REACT|VUE|NEXT|NUXT|EXPO|PUBLIC|INTERNAL|TEST"
     "|URL|URI|ENDPOINT|ORIGIN|BASE|ROOT"
 )
+
+
+def on_loopback(command: str) -> str:
+    """One that was written for a container or a host listens on every interface."""
+    command = re.sub(r"(?<![\w.])0\.0\.0\.0(?![\w.])|\[::\]|(?<=[ =])(?=:\$\{?PORT\b)", "127.0.0.1", command)
+    return re.sub(r"\bgunicorn(?= )(?![^;&|]* (-b|--bind))", f'gunicorn -b "{_LOCAL}"', command)
 
 
 def mentions_of(host: str, environment: Mapping[str, str]) -> tuple[dict[str, str], int | None]:

@@ -14,6 +14,7 @@ from polyharness.git import Git
 from polyharness.redaction.known_values import env_entries
 
 _NAMES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
+_DONE = "service_completed_successfully"
 _VARIABLE = re.compile(r"(?<!\$)\$\{?(?P<name>\w+)(?::?-(?P<default>[^{}]*)|:?\?[^{}]*)?\}?")
 
 
@@ -30,6 +31,8 @@ class ComposeService:
     environment: dict[str, str]
     """Less what only the person's own variables can fill in."""
     depends_on: list[str]
+    awaits: list[str]
+    """Those of them that must have run to their end, such as one that migrates the database."""
     health_check: str | None
 
 
@@ -56,7 +59,7 @@ def _service(name: str, fields: dict[str, Any], file: Path, values: Mapping[str,
     dockerfile = context / str(build.get("dockerfile", "Dockerfile")) if context else None
     if dockerfile and context and dockerfile.is_file() and dockerfile.parent.is_relative_to(context):
         context = dockerfile.parent if _has_own_sources(dockerfile.parent) else context
-    health = table(fields, "healthcheck").get("test")
+    health, conditions = table(fields, "healthcheck").get("test"), table(fields, "depends_on")
     return ComposeService(
         name=name,
         file=file,
@@ -65,7 +68,8 @@ def _service(name: str, fields: dict[str, Any], file: Path, values: Mapping[str,
         command=_as_a_line(fields.get("command")) or (_last_command(dockerfile) if dockerfile else None),
         port=_port(fields),
         environment=_environment(fields.get("environment"), values),
-        depends_on=[*map(str, table(fields, "depends_on")), *strings(fields.get("depends_on"))],
+        depends_on=[*map(str, conditions), *strings(fields.get("depends_on"))],
+        awaits=[str(name) for name in conditions if table(conditions, name).get("condition") == _DONE],
         health_check=_health_check(health),
     )
 

@@ -51,7 +51,7 @@ def _postgres(environment: dict[str, str]) -> Start:
         *([] if database == "postgres" else [create]),
         'postgres -F -D "$POLY_STATE" -k "$POLY_STATE" -h 127.0.0.1 -p "$PORT"',
     ]
-    return Start(path + " && ".join(steps), f'{path}pg_isready -h 127.0.0.1 -p "$PORT"')
+    return Start(path + " && ".join(steps), f'{path}pg_isready -h 127.0.0.1 -p "$PORT" -U {quote(user)} -d postgres')
 
 
 def _container(service: ComposeService, port: int) -> Start:

@@ -13,12 +13,13 @@ import tomlkit
 from polyharness.agents.processes import runs_under_agent
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
+from polyharness.base.text import shorten
 from polyharness.config import Config, load_config, set_config_values
 from polyharness.ecosystems.base import Choice
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.projects import find_projects
 from polyharness.repos.checkout_graph import graph_of_checkouts
-from polyharness.services.addresses import likely_variable, mentions_of, variable_in
+from polyharness.services.addresses import likely_variable, mentions_of, on_loopback, variable_in
 from polyharness.services.compose import ComposeService, compose_services
 from polyharness.services.images import start_of
 from polyharness.session.local import LocalSession
@@ -69,6 +70,8 @@ def propose_services(local: LocalSession) -> ServicesProposal:
             drafting.add_compose_file(repo)
         except PolyError as error:
             progress.notice(f"The compose file of {repo} is left out. {error.message}")
+        except (OSError, ValueError, RecursionError) as error:  # As from a `build` that can be no path.
+            progress.notice(f"The compose file of {repo} is left out: {shorten(str(error), 100)}.")
     edges = [edge for edge in graph_of_checkouts(local.home, drafting.checkouts).edges if edge.kind == "api"]
     calls = {
         (_Place(e.consumer, e.consumer_project or "."), _Place(e.producer, e.producer_project or ".")) for e in edges
@@ -77,6 +80,8 @@ def propose_services(local: LocalSession) -> ServicesProposal:
         drafting.add_program(place)
     for consumer, provider in sorted(calls):
         drafting.add_call(consumer, provider, is_only_provider=sum(one == consumer for one, _ in calls) == 1)
+    for repo in drafting.checkouts:
+        drafting.add_named_services(repo)
     return drafting.finished()
 
 
@@ -102,21 +107,35 @@ class _Drafting:
 
     def add_compose_file(self, repo: str) -> None:
         found = {one.name: one for one in compose_services(self.checkouts[repo])}
-        built = {name: place for name, one in found.items() if (place := self._place_of(one))}
-        names = {name: self.add_program(place, found[name]) for name, place in built.items()}
-        for name, place in built.items():
-            own, settings = self.services.get(names[name] or ""), dict(found[name].environment)
-            for other in (other for other in found.values() if other.name != name):
-                variables, port = mentions_of(other.name, found[name].environment)
-                is_needed = variables or other.name in found[name].depends_on
-                if is_needed and (needed := names.get(other.name) or self._add_image(other, port, place.repo)):
-                    self._need(place, needed, variables)
-                settings = {key: value for key, value in settings.items() if key not in variables}
-            if own:
-                is_called = any(mentions_of(name, other.environment)[0] for other in found.values())
-                own.ready = own.ready or (None if is_called or found[name].port or "$PORT" in own.start else False)
-                given = (f"{key}={quote(value)}" for key, value in settings.items() if key not in ("PORT", "HOST"))
-                own.start = f"export {exported}; {own.start}" if (exported := " ".join(given)) else own.start
+        jobs = {name: found[name] for one in found.values() for name in one.awaits if name in found}
+        lasting = [one for one in found.values() if one.name not in jobs]
+        called = {one.name for one in lasting for user in lasting if mentions_of(one.name, user.environment)[0]}
+        programs: dict[_Place, ComposeService] = {}
+        # A server and its workers are often built from one folder. The server stands for it.
+        for one in sorted(lasting, key=lambda one: not (one.port or one.health_check or one.name in called)):
+            if place := self._place_of(one):
+                programs.setdefault(place, one)
+        new = {place: self.add_program(place, one) for place, one in programs.items() if not self._name_at(place)}
+        for place, one in programs.items():
+            settings = self._add_needs(place, one, lasting)
+            if not (name := new.get(place)):
+                continue
+            own = self.services[name]
+            own.ready = own.ready or (None if one.name in called or one.port or "$PORT" in own.start else False)
+            first = [jobs[job] for job in one.awaits if job in jobs and self._place_of(jobs[job]) == place]
+            own.start = " && ".join([*(job.command for job in first if job.command), own.start])
+            given = (f"{key}={quote(value)}" for key, value in settings.items() if key not in ("PORT", "HOST"))
+            own.start = f"export {exported}; {own.start}" if (exported := " ".join(given)) else own.start
+            if first and own.needs:  # Its own tests expect the database as those jobs leave it.
+                self.needs.setdefault(place.repo, []).append(name)
+
+    def add_named_services(self, repo: str) -> None:
+        """Code that reads ORDERS_URL needs `orders`, whether or not one of its calls can be followed."""
+        for name, service in list(self.services.items()):
+            if service.repo not in (None, repo) and (
+                variables := variable_in(self.checkouts[repo], name, is_only_provider=False)
+            ):
+                self._need(_Place(repo, "."), name, variables)
 
     def likely_places(self) -> Iterator[_Place]:
         """A repo that says how it is served needs no caller to be a service."""
@@ -131,7 +150,7 @@ class _Drafting:
         folder = self.checkouts[place.repo] / place.folder
         if not (start := _from_procfile(folder) or self._from_scripts(place) or _from_compose(composed)):
             return None
-        ready = re.search(r"localhost(?::\d+)?(/[\w./-]+)", (composed and composed.health_check) or "")
+        ready = re.search(r"(?:localhost|127\.0\.0\.1)(?::\d+)?(/[\w./-]+)", (composed and composed.health_check) or "")
         name = self._new_name(composed.name if composed else folder.name, place.repo)
         source = f"{start.why} in {place.repo}"
         self.services[name] = ProposedService(start.what, source, *place, ready[1] if ready else None)
@@ -150,6 +169,18 @@ class _Drafting:
         needs = {repo: list(dict.fromkeys([*before[repo], *more])) for repo, more in self.needs.items()}
         return ServicesProposal(self.services, {repo: one for repo, one in needs.items() if one != before[repo]})
 
+    def _add_needs(self, place: _Place, user: ComposeService, others: list[ComposeService]) -> dict[str, str]:
+        """Returns the variables that lead to none of them."""
+        settings = dict(user.environment)
+        for other in (other for other in others if other is not user):
+            variables, port = mentions_of(other.name, user.environment)
+            if variables or other.name in user.depends_on:
+                there = self._place_of(other)
+                if needed := (there and self._name_at(there)) or self._add_image(other, port, place.repo):
+                    self._need(place, needed, variables)
+            settings = {key: value for key, value in settings.items() if key not in variables}
+        return settings
+
     def _add_image(self, service: ComposeService, port: int | None, repo: str) -> str | None:
         """A name such as `db` is each repo's own."""
         source = f"{service.file.name} in {service.file.parent.name}"
@@ -167,7 +198,7 @@ class _Drafting:
     def _need(self, user: _Place, name: str, variables: dict[str, str]) -> None:
         if name in self.services:
             self.services[name].env = variables | self.services[name].env
-        if (own := self.services.get(self._name_at(user) or "")) and name not in own.needs:
+        if (own := self.services.get(own_name := self._name_at(user) or "")) and name not in (own_name, *own.needs):
             own.needs.append(name)
         if name not in self.services or self.services[name].repo != user.repo:  # Its own may be only for `poly up`.
             self.needs.setdefault(user.repo, []).append(name)
@@ -208,14 +239,14 @@ def _from_procfile(folder: Path) -> Choice | None:
     """Its `release` command prepares the database."""
     commands = dict(re.findall(r"(?m)^(web|release):[ \t]*(\S.*?)\s*$", read_text(folder / "Procfile")))
     both = " && ".join(commands[kind] for kind in ("release", "web") if kind in commands)
-    return Choice(both, "Procfile") if "web" in commands else None
+    return Choice(on_loopback(both), "Procfile") if "web" in commands else None
 
 
 def _from_compose(service: ComposeService | None) -> Choice | None:
     if not (service and service.command):
         return None
     command = re.sub(rf"\b{service.port}\b", "$PORT", service.command) if service.port else service.command
-    return Choice(command.replace("0.0.0.0", "127.0.0.1"), service.file.name)
+    return Choice(on_loopback(command), service.file.name)
 
 
 def _inline(table: dict[str, Any]) -> dict[str, Any]:

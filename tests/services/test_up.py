@@ -8,6 +8,7 @@ from urllib.request import urlopen
 import pytest
 
 from polyharness.brief.compose import build_brief
+from polyharness.services.addresses import on_loopback
 from polyharness.services.proposal import propose_services
 from tests.services.conftest import SERVER
 from tests.support.scripted_agent import eventually
@@ -118,3 +119,51 @@ def test_a_proposal_follows_the_compose_file_the_scripts_and_the_calls(machine, 
         },
         "repos": {"orders": {"needs": ["db", "cache"]}, "web": {"needs": ["api"]}},
     }
+
+
+ONE_FOLDER = """
+services:
+  worker: {build: ., command: celery worker, depends_on: [orders, cache]}
+  migrate: {build: ., command: ./migrate, depends_on: [cache]}
+  orders:
+    build: .
+    command: gunicorn shop:app
+    healthcheck: {test: "curl http://127.0.0.1:8000/alive"}
+    depends_on: {migrate: {condition: service_completed_successfully}, cache: {}, worker: {}}
+  cache: {image: memcached}
+"""
+
+
+def test_the_server_stands_for_all_that_is_built_from_its_folder_and_a_variable_with_its_name_leads_to_it(machine, org):
+    org.add("orders", {"compose.yaml": ONE_FOLDER})
+    org.add("web", {"tests.py": "import os\nBASE = os.environ.get('ORDERS_URL', 'http://orders.example/')\n"})
+    proposal = propose_services(open_session(machine, org.url("orders"), org.url("web")))
+
+    assert list(proposal.services) == ["orders", "cache"]
+    assert proposal.services["orders"].table == {
+        "repo": "orders",
+        "start": './migrate && gunicorn -b "127.0.0.1:$PORT" shop:app',
+        "ready": "/alive",
+        "env": {"ORDERS_URL": "http://127.0.0.1:$PORT/"},
+        "needs": ["cache"],
+    }
+    assert proposal.needs == {"orders": ["cache", "orders"], "web": ["orders"]}
+
+
+@pytest.mark.parametrize(
+    ("given", "local"),
+    [
+        ("uvicorn a:b --host 0.0.0.0 --port $PORT", "uvicorn a:b --host 127.0.0.1 --port $PORT"),
+        ("gunicorn --bind=:$PORT a:b", "gunicorn --bind=127.0.0.1:$PORT a:b"),
+        ("gunicorn a:b -b [::]:$PORT", "gunicorn a:b -b 127.0.0.1:$PORT"),
+        ("serve --allow 10.0.0.0/8", "serve --allow 10.0.0.0/8"),
+    ],
+)
+def test_a_proposed_command_listens_on_loopback(given, local):
+    assert on_loopback(given) == local
+
+
+@pytest.mark.parametrize("text", ['services: {api: {build: "a\\0b"}}', "services: !reset null"])
+def test_a_compose_file_that_makes_no_sense_is_left_out(machine, org, text):
+    org.add("orders", {"compose.yaml": text, "Procfile": "web: ./serve"})
+    assert propose_services(open_session(machine, org.url("orders"))).services["orders"].start == "./serve"

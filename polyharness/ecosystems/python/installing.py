@@ -1,5 +1,6 @@
 """Filling a project's environment: from its lockfile if it can, then with the links and whatever they need."""
 
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -7,7 +8,7 @@ from datetime import UTC, datetime
 from packaging.utils import canonicalize_name
 
 from polyharness.ecosystems.base import ProjectSite, UpstreamPackage
-from polyharness.ecosystems.manifests import read_text, read_toml, strings
+from polyharness.ecosystems.manifests import read_text, read_toml, strings, table
 from polyharness.ecosystems.python.habits import Habits
 from polyharness.ecosystems.python.managers import equipped, is_stale_lock
 from polyharness.ecosystems.python.project import PythonProject, for_tests
@@ -169,6 +170,7 @@ def _sync(site: ProjectSite, habits: Habits, venv: Venv) -> bool:
     project, runner = habits.project, site.runner.with_variables({"VIRTUAL_ENV": str(venv.path)})
     recipes = (habits.for_tests, habits.for_types if site.throwaway else Wants())
     extras = {*for_tests(project.extras), *(extra for wants in recipes for extra in wants.extras)} & {*project.extras}
+    extras.update(_serving_extras(project))
     has_lock = (site.folder / "uv.lock").exists()
     if has_lock or ({"workspace", "sources"} & project.tool("uv").keys() and runner.has("uv")):
         groups = sorted({*project.test_groups(), *(group for wants in recipes for group in wants.groups)})
@@ -210,8 +212,17 @@ def _usual(site: ProjectSite, habits: Habits, extras: list[str], *, is_synced: b
     lines += poetry_requirements(project) if project.tool("poetry") and not is_synced else []
     lines += strings(project.tool("uv").get("dev-dependencies"))
     lines += ["setuptools"] if site.approach.as_of else []  # Every environment used to have it.
-    names = ([one for one in for_tests(among) if one != "dev" or not is_told] for among in (extras, project.groups))
-    return Wants(lines, files, *names)
+    extras, groups = (
+        [one for one in for_tests(among) if one != "dev" or not is_told] for among in (extras, project.groups)
+    )
+    return Wants(lines, files, extras + _serving_extras(project), groups)
+
+
+def _serving_extras(project: PythonProject) -> list[str]:
+    """The one that brings the server which its Procfile starts."""
+    programs = re.findall(r"(?m)^web:\s*([\w-]+)", read_text(project.folder / "Procfile"))
+    groups = table(project.metadata, "optional-dependencies")
+    return [extra for extra in groups if any(name_in(line) in programs for line in strings(groups[extra]))][:1]
 
 
 def _locked_by_poetry(project: PythonProject, free: Collection[str]) -> dict[str, str]:

@@ -26,5 +26,6 @@ def start_in(folder: Path) -> Choice | None:
         path = file.relative_to(folder)
         module = ".".join(path.with_suffix("").parts).removeprefix("src.").removesuffix(".__init__")
         if re.fullmatch(r"(?!tests?\.|examples?\.)[\w.]+", module) and (found := _APPLICATION.search(read_text(file))):
-            return Choice(_SERVERS[found[2]].format(app=f"{module}:{found[1]}"), str(path))
+            migrating = "python -m alembic upgrade head && " * (folder / "alembic.ini").is_file()
+            return Choice(migrating + _SERVERS[found[2]].format(app=f"{module}:{found[1]}"), str(path))
     return None
