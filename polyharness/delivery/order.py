@@ -1,7 +1,7 @@
 """The order in which a session's repos land."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Self
@@ -10,11 +10,12 @@ from polyharness.base import progress
 from polyharness.base.home import Home
 from polyharness.config import load_config
 from polyharness.delivery.policy import LandingPolicy
-from polyharness.session.deployment import recorded_pairs, required_steps, with_preferred
+from polyharness.session.deployment import kept_safe, recorded_needs, recorded_pairs, required_steps, with_preferred
 from polyharness.session.events.delivery import LandingOrderSet
 from polyharness.session.events.landing import RevertOpened
-from polyharness.session.events.verification import MixedPair
+from polyharness.session.events.verification import MixedPair, Verified
 from polyharness.session.state import Session
+from polyharness.workspace.changes import working_trees
 from polyharness_graph.model import SERVICE_KINDS, Edge
 
 
@@ -24,20 +25,28 @@ class LandingOrder:
     """The repos of a cycle share a wave."""
     upstreams: dict[str, list[str]]
     """The direct ones."""
+    pairs: Sequence[MixedPair] = field(default=(), compare=False)
+    """The changed repos that call each other, and which of each two can be deployed first."""
 
     @classmethod
     def of_session(cls, home: Home, session: Session, checkouts: Mapping[str, Path]) -> Self:
         """Upstreams first, unless the session reverts another."""
-        revert = session.latest(RevertOpened)
-        broken = _broken_calls(home, session, checkouts) if LandingPolicy.of(session).all_or_nothing else []
-        order = cls.of_checkouts(home, checkouts, recorded_pairs(session), broken)
-        return (replace(order, waves=revert.waves) if revert else order).over(checkouts)
+        needs = [Edge(consumer, provider, "api", "", None, None) for provider, consumer in recorded_needs(session)]
+        calls = [edge for edge in needs if {edge.consumer, edge.producer} <= checkouts.keys()]
+        calls += _broken_calls(home, session, checkouts) if LandingPolicy.of(session).all_or_nothing else []
+        order = cls.of_checkouts(home, checkouts, pairs := _pairs_now(session, checkouts), calls)
+        if revert := session.latest(RevertOpened):
+            order = replace(order, waves=kept_safe(revert.waves, pairs) or order.waves)
+        return order.over(checkouts)
 
     @classmethod
     def of_checkouts(
-        cls, home: Home, checkouts: Mapping[str, Path], pairs: Sequence[MixedPair] = (), broken: Sequence[Edge] = ()
+        cls, home: Home, checkouts: Mapping[str, Path], pairs: Sequence[MixedPair] = (), calls: Sequence[Edge] = ()
     ) -> Self:
-        """Across an API, `pairs` say which side goes first. Without them it is the provider."""
+        """Across an API, `pairs` say which side goes first. Without them it is the provider.
+
+        `calls` are the edges that neither the checkouts nor config show.
+        """
         if len(checkouts) < 2:
             return cls([list(checkouts)] if checkouts else [], {})
         from polyharness.repos.checkout_graph import graph_of_checkouts
@@ -51,12 +60,13 @@ class LandingOrder:
                 f"Not every manifest in {', '.join(unread)} can be read, so the landing order may lack a step."
             )
         needed = [Edge(*repos, "api", "", None, None) for repos in load_config(home).needed_repos(graph.repos)]
-        edges = _as_deployed([*graph.edges, *needed, *broken], [one for one in pairs if one.provider in checkouts])
+        pairs = [one for one in pairs if {one.provider, one.consumer} <= checkouts.keys()]
+        edges = _as_deployed([*graph.edges, *needed, *calls], pairs)
         upstreams: dict[str, list[str]] = {}
         for consumer, producer in sorted({(edge.consumer, edge.producer) for edge in edges}):
             if consumer != producer and consumer in checkouts and producer in checkouts:
                 upstreams.setdefault(consumer, []).append(producer)
-        return cls(Ordering(checkouts, edges).waves(list(checkouts)), upstreams)
+        return cls(Ordering(checkouts, edges).waves(list(checkouts)), upstreams, pairs)
 
     @classmethod
     def recorded(cls, session: Session) -> Self:
@@ -69,7 +79,7 @@ class LandingOrder:
         waves = [[name for name in wave if name in names] for wave in self.waves]
         unplaced = [name for name in names if not any(name in wave for wave in waves)]
         upstreams = {name: [up for up in ups if up in names] for name, ups in self.upstreams.items() if name in names}
-        return type(self)([wave for wave in (*waves, unplaced) if wave], upstreams)
+        return type(self)([wave for wave in (*waves, unplaced) if wave], upstreams, self.pairs)
 
     @property
     def repos(self) -> list[str]:
@@ -94,6 +104,13 @@ class LandingOrder:
             for name in self.repos
             if name in among and name in earlier and (name in upstreams or repo in self.above(name, stop_at=among))
         ]
+
+
+def _pairs_now(session: Session, checkouts: Mapping[str, Path]) -> list[MixedPair]:
+    """The latest verdict may be of an edit that has been undone since."""
+    if not any(one.pairs for one in session.every(Verified)):
+        return []
+    return recorded_pairs(session, working_trees(checkouts))
 
 
 def _as_deployed(edges: list[Edge], pairs: Sequence[MixedPair]) -> list[Edge]:

@@ -284,6 +284,7 @@ def _record(local: LocalSession, change: Change, verdicts: list[RepoVerdict], au
             unchecked=one.unchecked[:_FAILURES_LOGGED],
             known_failures=one.known_failures[:_FAILURES_LOGGED],
             pairs=one.pairs,
+            providers=sorted((session.repos.keys() - {one.repo}) & set(change.providers(one.repo).values())),
             trees={subject.name: subject.head_tree for subject in involved},
             changed=list(dict.fromkeys(subject.name for subject in involved if subject.changed)),
             unrelated=[name for name in session.repos if change.subjects.get(name) not in involved],

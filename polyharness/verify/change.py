@@ -183,6 +183,10 @@ class Change:
         beside = (name for name in self.beside[repo] if name not in self.linked[repo])
         return sorted({*self.providers(repo).values(), *beside} - {repo})
 
+    def linked_providers(self, repo: str) -> set[str]:
+        """The repos of its services of which it also uses a package, such as a client library."""
+        return set(self.providers(repo).values()).intersection(self.linked[repo])
+
     @cached_property
     def linked(self) -> dict[str, list[str]]:
         """Of each repo: those whose packages it needs, directly or not, before the change or after it."""

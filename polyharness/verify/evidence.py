@@ -47,7 +47,7 @@ def verdict_of(
     finding = judge(runner := best_runner(first, judge), is_final=True)
     candidate = runner.run(runner.candidate)
     pairs = []
-    if covering and finding.verdict == "pass" and candidate.ran_with:
+    if covering and finding.verdict == "pass":
         pairs = mixed_pairs(runner.change, runner.repo, candidate, partial(run, replace(runner, as_deployed=True)))
     as_of = runner.approach.as_of
     dated = [f"Its base fails as it is installed today, so it was installed as of {as_of:%Y-%m-%d}."] if as_of else []

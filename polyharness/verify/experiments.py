@@ -49,7 +49,7 @@ class ExperimentRunner:
     has_chosen: bool = False
     """The approach is the one that an earlier run found to be the best for this base."""
     as_deployed: bool = False
-    """See `Neighbour.all_of`."""
+    """A package is at the state of the repo that uses it, since the two are deployed as one."""
     _memory: _Memory = field(default_factory=_Memory)
     _twin: TestEnvironment | None = None
 
@@ -149,6 +149,8 @@ class ExperimentRunner:
     def _trial(self, states: States, attempt: int = 0, *, tests_only: bool = False) -> tuple[Trial, list[Neighbour]]:
         neighbours = Neighbour.all_of(self._trials, states, as_deployed=self.as_deployed)
         company = (self.change.services(self.repo), [neighbour.key for neighbour in neighbours])
+        if self.as_deployed:
+            states = {**states, **dict.fromkeys(self.change.linked_providers(self.repo), states[self.repo])}
         return self._trials.at(states, company, self.arguments, attempt, tests_only), neighbours
 
     def _prepare(self, trial: Trial) -> Outcome | None:

@@ -15,27 +15,48 @@ Run = Callable[[str, States], Outcome]
 
 
 def mixed_pairs(change: Change, consumer: str, candidate: Outcome, run: Run) -> list[MixedPair]:
-    """For a consumer that passes, with each provider that has changed as well and that its tests have called."""
-    ran_with = (name for name in candidate.ran_with if name in change.changed_upstreams(consumer))
-    providers = list(ran_with) if change.subjects[consumer].changed else []
-    mixing = _Mixing(change, consumer, candidate, run)
-    return [MixedPair(name, consumer, mixing.ahead(name), mixing.behind(name), tested=True) for name in providers]
+    """For a consumer that passes and will be deployed anew, with each provider that has changed as well."""
+    mixing, changed = _Mixing(change, consumer, candidate, run), change.changed_upstreams(consumer)
+    providers = [name for name in mixing.providers if name in changed]
+    if not (providers and _is_redeployed(change, consumer)):
+        return []
+    pairs = [MixedPair(name, consumer, mixing.ahead(name), mixing.behind(name), tested=True) for name in providers]
+    # Only a failure shows that the tests reach a worker.
+    return [
+        one for one in pairs if one.provider in candidate.ran_with or False in (one.provider_first, one.consumer_first)
+    ]
+
+
+def _is_redeployed(change: Change, consumer: str) -> bool:
+    """A new release of a client library changes what it sends and reads, as its own edit does."""
+    subject = change.subjects[consumer]
+    packages = (need.repo for need in change.needs(consumer, change.states(consumer, "base")) if need.ecosystem)
+    return subject.changed or (subject.linkable and any(change.subjects[name].changed for name in packages))
 
 
 def with_compared_pairs(local: LocalSession, change: Change, verdicts: list[RepoVerdict]) -> list[RepoVerdict]:
-    """Where nothing ran two changed repos together, their contracts say which can go first."""
+    """The contracts of two changed repos have a say in which can go first, and all of it if nothing ran them."""
     changed = {name for name, subject in change.subjects.items() if subject.changed and subject.linkable}
-    apart = {
-        one.repo: changed.intersection(one.compared_with) - set(one.ran_with) for one in verdicts if one.repo in changed
-    }
+    others = {one.repo: changed.intersection(one.compared_with) for one in verdicts if one.repo in changed}
     trees = {name: subject.head_tree for name, subject in change.subjects.items()}
-    found = (
-        [one for one in skews(local, trees) if one.provider in apart.get(one.caller, ())] if any(apart.values()) else []
-    )
-    return [
-        replace(one, pairs=[*one.pairs, *(_compared(skew) for skew in found if skew.caller == one.repo)])
-        for one in verdicts
-    ]
+    found = skews(local, trees) if any(others.values()) else []
+    compared = [_compared(skew) for skew in found if skew.provider in others.get(skew.caller, ())]
+    return [_with_pairs(one, [pair for pair in compared if pair.consumer == one.repo]) for one in verdicts]
+
+
+def _with_pairs(verdict: RepoVerdict, compared: list[MixedPair]) -> RepoVerdict:
+    pairs = {one.provider: one for one in verdict.pairs}
+    for one in compared:
+        if tested := pairs.get(one.provider):
+            # The tests need not make every call, so they cannot clear one that is sure to go unanswered.
+            pairs[one.provider] = replace(
+                tested,
+                provider_first=False if one.provider_first is False else tested.provider_first,
+                consumer_first=False if one.consumer_first is False else tested.consumer_first,
+            )
+        elif one.provider not in verdict.ran_with:
+            pairs[one.provider] = one
+    return replace(verdict, pairs=list(pairs.values()))
 
 
 def _compared(skew: Skew) -> MixedPair:
@@ -46,36 +67,37 @@ def _compared(skew: Skew) -> MixedPair:
 class _Mixing:
     def __init__(self, change: Change, consumer: str, candidate: Outcome, run: Run) -> None:
         self._change, self._consumer, self._candidate, self._run = change, consumer, candidate, run
-        self._providers = [name for name in candidate.ran_with if name in change.upstreams[consumer]]
+        services, repos = change.services(consumer), change.providers(consumer)
+        workers = {repo for name, repo in repos.items() if services[name].ready is False}
+        self.providers = [name for name in change.upstreams[consumer] if name in {*candidate.ran_with, *workers}]
 
     def ahead(self, provider: str) -> bool | None:
         """Whether the consumer's base works with that head: with all the new providers, or with those that it needs."""
-        needed = [name for name in self._providers if name in (provider, *self._change.upstreams[provider])]
-        return self._base_with(self._providers, provider) or self._base_with(needed, provider)
+        needed = [name for name in self.providers if name in (provider, *self._change.upstreams[provider])]
+        return self._base_with(self.providers, provider) or self._base_with(needed, provider)
 
     def behind(self, provider: str) -> bool | None:
         """Whether the consumer's head works with that base. A provider that needs it stays behind with it."""
-        old = [name for name in self._providers if provider in (name, *self._change.upstreams[name])]
+        old = [name for name in self.providers if provider in (name, *self._change.upstreams[name])]
         states = self._change.states(self._consumer, "head", others="head")
         outcome = self._run(f"head with old {provider}", {**states, **dict.fromkeys(old, "base")})
-        return _works(outcome, provider, lambda: self._candidate)
+        return self._works(outcome, provider, lambda: self._candidate)
 
     def _base_with(self, heads: Collection[str], provider: str) -> bool | None:
         def run(name: str, heads: Collection[str]) -> Outcome:
             return self._run(name, self._change.states(self._consumer, "base", heads=heads))
 
-        return _works(run(f"base with {', '.join(heads)}", heads), provider, lambda: run("control", ()))
+        return self._works(run(f"base with {', '.join(heads)}", heads), provider, lambda: run("control", ()))
 
-
-def _works(mixed: Outcome, provider: str, matching: Callable[[], Outcome]) -> bool | None:
-    """`matching` has the same tests, with the provider that they were written for. None if `mixed` shows nothing."""
-    if mixed.error:
-        return None
-    if not mixed.passed or mixed.skips:
-        usual = matching()
-        new = None if usual.error else mixed.new_failures(usual)
-        if new is None or new:
-            return None if new is None else False
-        if mixed.passes < usual.passes:
+    def _works(self, mixed: Outcome, provider: str, matching: Callable[[], Outcome]) -> bool | None:
+        """`matching` has the same tests with the provider that they were written for. None if `mixed` shows nothing."""
+        if mixed.error:
             return None
-    return True if provider in mixed.ran_with else None
+        if not mixed.passed or mixed.skips:
+            usual = matching()
+            new = None if usual.error else mixed.new_failures(usual)
+            if new is None or new:
+                return None if new is None else False
+            if mixed.passes < usual.passes:
+                return None
+        return None if provider in self._candidate.ran_with and provider not in mixed.ran_with else True

@@ -104,8 +104,11 @@ def verification_of(change: Change, repos: list[RepoVerdict]) -> Verification:
         return Verification(state, repos)
     involved = {name for one in consumers for name in (one.repo, *providers[one.repo])}
     changed = [name for name in sorted(involved) if change.subjects[name].changed]
-    order = deploy_order(changed, [pair for one in consumers for pair in one.pairs])
-    return VerificationWithServices(state, repos, order if all(one.verdict == "pass" for one in consumers) else None)
+    pairs = [pair for one in consumers for pair in one.pairs]
+    # A consumer cannot go ahead of a provider whose package it waits for.
+    is_stuck = any(not one.provider_first and one.provider in change.linked_providers(one.consumer) for one in pairs)
+    is_known = not is_stuck and all(one.verdict == "pass" for one in consumers)
+    return VerificationWithServices(state, repos, deploy_order(changed, pairs) if is_known else None)
 
 
 def passed_upstream(change: Change, found: RepoVerdict, everyone: Sequence[RepoVerdict]) -> RepoVerdict:

@@ -32,6 +32,15 @@ ORDERS = {
 }
 
 
+def serving(*routes):
+    handlers = "".join(f"@app.get('/orders/{route}')\ndef {route}(): ...\n" for route in routes)
+    return {"app.py": f"from flask import Flask\napp = Flask(__name__)\n{handlers}"}
+
+
+def calling(route):
+    return {"page.py": f"import requests\nrequests.get(f'{{ORDERS_URL}}/orders/{route}')\n"}
+
+
 class Shop:
     """`orders` serves the fields in its fields.txt, and the test of `web` asks it for one in its reads.txt."""
 
@@ -40,7 +49,10 @@ class Shop:
         world.add("orders", {"server.py": SERVER, "fields.txt": "total"})
         world.add("web", {"check.py": CLIENT, "reads.txt": "total"})
         self.service()
-        machine.configure(
+        self.configure()
+
+    def configure(self):
+        self.machine.configure(
             repos={"orders": {"test": "true"}, "web": {"test": "python -S check.py", "needs": ["orders"]}}
         )
 

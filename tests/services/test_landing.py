@@ -3,13 +3,16 @@
 import pytest
 
 from polyharness.delivery.landing.api import LandOptions, land
-from polyharness.session.deployment import deploy_order
+from polyharness.delivery.landing.revert import revert
+from polyharness.delivery.landing.route import Route
+from polyharness.session.deployment import deploy_order, kept_safe
 from polyharness.session.events.landing import Merged
 from polyharness.session.events.verification import MixedPair
 from polyharness.verify.api import verify
 from tests.delivery.landing.conftest import reasons
-from tests.services.conftest import Shop
+from tests.services.conftest import Shop, calling, serving
 from tests.support.forges import SimulatedClock
+from tests.support.org import git
 
 
 def merged(shop):
@@ -54,15 +57,62 @@ def test_the_consumer_goes_first_and_its_deployment_is_awaited(machine, forge):
     assert (land(shop.local, clock=deploying("passed")).state, merged(shop)) == ("landed", ["web", "orders"])
 
 
+def waves(local):
+    return Route.of(local).order.waves
+
+
+@pytest.mark.slow
+def test_the_order_is_that_of_the_code_that_lands_whatever_was_verified_last(shop, machine):
+    proposed(shop, "amount", "amount total")
+    assert shop.change(reads="nothing").judge().pairs == []
+    shop.change(reads="amount total")
+    assert (land(shop.local).state, merged(shop)) == ("landed", ["web", "orders"])
+
+    undoing = revert(shop.local).opened.session
+    assert verify(undoing).deploy_order == waves(undoing) == [["orders"], ["web"]]
+
+
+@pytest.mark.slow
+def test_a_machine_without_the_services_config_keeps_to_what_the_log_says(shop, machine):
+    verify(shop.change(serves="amount").local)
+    machine.poly("pr", "-s", "work", "--yes")
+    machine.configure(repos={"orders": {"test": "true"}, "web": {"test": "true"}})
+    assert reasons(land(shop.local))["orders"] == "it breaks web"
+
+    shop.configure()
+    verify(shop.change(reads="amount total").declare_breaking().local)
+    machine.configure(repos={"orders": {"test": "true"}, "web": {"test": "true"}})
+    assert shop.judge().pairs == []
+    assert waves(shop.local) == [["web"], ["orders"]]
+
+
+@pytest.mark.slow
+def test_a_landing_that_is_taken_up_again_stops_if_its_new_verdicts_give_another_order(shop, machine, org):
+    org.add("docs", {"page": "old"})
+    machine.configure(repos={"*": {"test": "true"}, "web": {"test": "python -S check.py", "needs": ["orders"]}})
+    shop.open("docs", "orders", "web", name="three").edit("docs", {"page": "new"})
+    verify(shop.change("amount total", "amount total").declare_breaking().local)
+    machine.poly("pr", "-s", "three", "--yes")
+    git(org.url("docs"), "update-ref", "refs/heads/main", git(shop.local.workspace / "docs", "rev-parse", "HEAD"))
+    shop.change(serves="amount")
+    machine.poly("pr", "-s", "three", "--yes")
+
+    assert "the order of deployment has changed" in reasons(land(shop.local))["orders"]
+    assert (land(shop.local).state, [name for name in merged(shop) if name != "docs"]) == ("landed", ["web", "orders"])
+
+
+@pytest.mark.slow
+def test_tests_that_pass_either_way_do_not_clear_a_call_that_they_never_make(machine, org):
+    shop = Shop(machine, org)
+    org.push("orders", serving("old", "recent"))
+    org.push("web", calling("old"))
+    shop.open().edit("orders", serving("recent"))
+    shop.edit("web", calling("recent"))
+    assert verify(shop.local).deploy_order == [["web"], ["orders"]]
+
+
 @pytest.mark.slow
 def test_with_nothing_to_run_them_together_a_caller_that_lets_go_of_a_route_lands_first(machine, org):
-    def serving(*routes):
-        handlers = "".join(f"@app.get('/orders/{route}')\ndef {route}(): ...\n" for route in routes)
-        return {"app.py": f"from flask import Flask\napp = Flask(__name__)\n{handlers}"}
-
-    def calling(route):
-        return {"page.py": f"import requests\nrequests.get(f'{{ORDERS_URL}}/orders/{route}')\n"}
-
     shop = Shop(machine, org)
     machine.configure(repos={"web": {"test": "true"}})
     org.push("orders", serving("old", "recent"))
@@ -81,3 +131,5 @@ def test_a_preference_gives_way_to_what_is_required_and_what_is_unknown_is_not_s
     assert deploy_order("abc", [pair("a", "b"), pair("b", "a"), pair("a", "c", False)]) == [["c"], ["a"], ["b"]]
     assert deploy_order("ab", [pair("a", "b", None, False)]) is None
     assert deploy_order("abc", [pair(*two, consumer_first=False) for two in ("ab", "bc", "ca")]) is None
+    assert kept_safe([["b"], ["a", "c"]], [pair("a", "b")]) == [["b"], ["a", "c"]]
+    assert kept_safe([["b"], ["a", "c"]], [pair("a", "b", consumer_first=False)]) == [["a"], ["b"], ["c"]]

@@ -48,7 +48,7 @@ def _show_deployment(result: VerificationWithServices) -> None:
         return
     if result.deploy_order:
         say(("\nOrder of deployment: ", "bold"), ", then ".join(" and ".join(wave) for wave in result.deploy_order))
-    elif deploy_order((), pairs) is None:
+    elif result.state == "passed" or deploy_order((), pairs) is None:
         say(("\nNo order of deployment is safe, ", "bold yellow"), "so `poly land` will stop for you.")
     else:
         say(("\nThe order of deployment so far", "bold"))

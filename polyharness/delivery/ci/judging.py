@@ -11,6 +11,7 @@ from polyharness.delivery.ci.vector import CheckView, PullView, RepoResult, Stat
 from polyharness.delivery.order import LandingOrder
 from polyharness.forges import Check, ForgeError, PullRequest
 from polyharness.session.events.delivery import ChecksExplained
+from polyharness.session.events.verification import MixedPair
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Evidence:
     """The repos that must change."""
     trial: ChecksExplained | None = None
     """Of the pushed head with the released upstreams, made once its CI is red."""
+    pairs: Sequence[MixedPair] = ()
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def _tree(work: Work, reading: PullFacts) -> str | None:
 def _evidence(verdict: Verified, session: Session, trial: ChecksExplained | None) -> Evidence:
     """A consumer that passes only by having adapted has no complaint, once the break is declared."""
     declared = session.plan.breaking if verdict.verdict == "pass" else []
-    return Evidence(verdict.verdict, [owner for owner in verdict.owners if owner not in declared], trial)
+    return Evidence(verdict.verdict, [owner for owner in verdict.owners if owner not in declared], trial, verdict.pairs)
 
 
 @dataclass(frozen=True)

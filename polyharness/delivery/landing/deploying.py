@@ -17,7 +17,7 @@ _STARTING_SECONDS = 20
 def deployed_before(readiness: Readiness, name: str) -> list[str]:
     """The repos without which it does not work, and that land in an earlier wave."""
     earlier = readiness.route.order.lands_before(name, readiness.route.order.repos)
-    return [first for first, then in required_steps(readiness.route.pairs) if then == name and first in earlier]
+    return [first for first, then in required_steps(readiness.route.order.pairs) if then == name and first in earlier]
 
 
 def deployment_steps(readiness: Readiness, name: str) -> Iterator[str]:

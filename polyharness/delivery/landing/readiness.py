@@ -32,6 +32,7 @@ from polyharness.delivery.landing.report import involved
 from polyharness.delivery.landing.route import Route
 from polyharness.forges import PullRequest
 from polyharness.forges.model import MergeRules
+from polyharness.session.deployment import deploy_order, required_steps
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class Readiness:
                 or (None if waits_in_cycle else self._still_red(name))
                 or self._yet_to_start(name, settling)
                 or self._objection(name)
+                or self._order_has_changed(name)
                 or self.demand(name)
                 or self._required_checks(name)
             )
@@ -305,6 +307,16 @@ class Readiness:
                 return Blocker("pending", f"{'it' if consumer == name else f'its consumer {consumer}'} {found}", step)
         return None
 
+    def _order_has_changed(self, name: str) -> Blocker | None:
+        """The waves are fixed when a landing starts, and it may have renewed verdicts since."""
+        planned = set(required_steps(self.route.order.pairs))
+        for pair in (pair for evidence in self.pull_status.judge.evidence.values() for pair in evidence.pairs):
+            repos = {pair.provider, pair.consumer}
+            is_concerned = name in repos and name not in self.options.accept and repos <= set(self.route.order.repos)
+            if is_concerned and not planned.issuperset(required_steps([pair])):
+                return Blocker("pending", f"the order of deployment has changed: {pair}", "Run `poly land` again.")
+        return None
+
     def _yet_to_start(self, name: str, settling: Settling) -> Blocker | None:
         """A quick check can pass before a slow one has appeared. But some never come again, so each wait has an end."""
         checks = self.pull_status.readings[name].checks
@@ -368,12 +380,14 @@ class Readiness:
         cycle = next((cycle for cycle in self.route.cycles(self.involved) if name in cycle), None)
         if cycle is None or self.options.allow_cycle:
             return None
-        if pairs := [str(pair) for pair in self.route.pairs if {pair.provider, pair.consumer} <= set(cycle)]:
+        if pairs := [str(pair) for pair in self.route.order.pairs if {pair.provider, pair.consumer} <= set(cycle)]:
             step = (
                 "Make one side work with both the old and the new of the other, and run `poly verify` and `poly pr`. "
                 "Or merge them together, and accept the failures in between, with --allow-cycle."
             )
-            return Blocker("failed", f"no order of deployment is safe: {'; '.join(pairs)}", step)
+            has_order = deploy_order(cycle, self.route.order.pairs) is not None
+            but = ", but what they need of each other asks for the opposite order" * has_order
+            return Blocker("failed", f"no order of deployment is safe: {'; '.join(pairs)}{but}", step)
         step = "Break the cycle, or land it as one wave, with its ranges as they are, with --allow-cycle."
         return Blocker("failed", f"{' and '.join(cycle)} depend on each other", step)
 

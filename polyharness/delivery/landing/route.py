@@ -1,6 +1,6 @@
 """The waves of a landing, and the releases that lie between them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
 
@@ -10,8 +10,6 @@ from polyharness.delivery.policy import LandingPolicy
 from polyharness.ecosystems.releases import Requirement
 from polyharness.linking.consumer import names_a_release
 from polyharness.repos.checkout_graph import graph_of_checkouts
-from polyharness.session.deployment import recorded_pairs
-from polyharness.session.events.verification import MixedPair
 from polyharness.session.local import LocalSession
 
 
@@ -38,8 +36,6 @@ class Route:
     order: LandingOrder
     needs: list[AwaitedPackage]
     """Only of an earlier wave: a cycle's ranges cannot move before it has merged."""
-    pairs: list[MixedPair] = field(default_factory=list)
-    """The changed repos that call each other, as `poly verify` last found them."""
 
     @classmethod
     def of(cls, local: LocalSession) -> Self:
@@ -47,9 +43,7 @@ class Route:
         checkouts = {repo.name: local.checkout(repo) for repo in session.writable_repos}
         order = LandingOrder.of_session(local.home, session, checkouts)
         if not (policy := LandingPolicy.of(session)).awaits_releases:
-            return cls(
-                order.over([name for name in order.repos if name not in policy.unordered]), [], recorded_pairs(session)
-            )
+            return cls(order.over([name for name in order.repos if name not in policy.unordered]), [])
         graph = graph_of_checkouts(local.home, checkouts, apis=False)
         edges = {(edge.consumer, edge.producer, edge.ecosystem, edge.name) for edge in graph.edges}
         wave_of = {name: number for number, wave in enumerate(order.waves) for name in wave}
@@ -71,11 +65,11 @@ class Route:
             and config.for_repo(session.repos[made.repo]).released_by != "merge"
             and names_a_release(Requirement(checkouts[row.repo], row))
         ]
-        return cls(order, list(dict.fromkeys(needs)), recorded_pairs(session))
+        return cls(order, list(dict.fromkeys(needs)))
 
     def callers(self, repo: str) -> list[str]:
         """The repos on whose verdicts its place in the order of deployment rests. It may be one of them."""
-        return sorted({pair.consumer for pair in self.pairs if repo in (pair.provider, pair.consumer)})
+        return sorted({pair.consumer for pair in self.order.pairs if repo in (pair.provider, pair.consumer)})
 
     def needs_of(self, consumer: str) -> list[AwaitedPackage]:
         return [need for need in self.needs if need.consumer == consumer]

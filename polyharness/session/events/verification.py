@@ -109,6 +109,8 @@ class Verified(Event):
     """Of both lists too, the first hundred."""
     pairs: list[MixedPair] = Field(default_factory=list)
     """With the providers that it calls."""
+    providers: list[str] = Field(default_factory=list)
+    """The session's other repos whose services its tests need."""
 
     def describe(self) -> str:
         return f"verified {self.repo}: {self.verdict}. {self.reason}"
