@@ -15,6 +15,9 @@ from contextlib import suppress
 AGENT, TESTS, SERVICE = "agent", "tests", "service"
 """Tests and services also end when stdin closes, as it does when poly is killed. A service may leave a daemon."""
 
+STATE_PREFIX = "poly-state-"
+"""Of the throwaway folder that a service is given as POLY_STATE."""
+
 _GRACE_SECONDS = {AGENT: 2, TESTS: 2, SERVICE: 10}
 _PR_SET_CHILD_SUBREAPER = 36
 _CANNOT_RUN = 127
@@ -48,6 +51,8 @@ def _keep(kind: str, command: list[str]) -> None:
         os.killpg(0, signal.SIGTERM)
         code = -signal.SIGKILL
     _end_orphans(_GRACE_SECONDS[kind])
+    if kind == SERVICE:
+        _delete_state()
     _exit_with(code)
 
 
@@ -123,6 +128,14 @@ def _children() -> set[int]:
             if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
                 found.add(int(stat.parent.name))
     return found
+
+
+def _delete_state() -> None:
+    """A poly that was killed cannot, and a database leaves much there."""
+    import shutil
+
+    if f"{os.sep}{STATE_PREFIX}" in (state := os.environ.get("POLY_STATE", "")):
+        shutil.rmtree(state, ignore_errors=True)
 
 
 def _exit_with(code: int) -> None:

@@ -54,9 +54,7 @@ def run_tests(
     `tests_only` keeps the builds that come before them, since the tests may load what those make.
     """
     suites = [one for one in find_suites(installation, command) if one.is_tests or command is None]
-    if tests_only:
-        last = max((at for at, suite in enumerate(suites) if suite.is_tests), default=len(suites))
-        suites = [suite for suite in suites[: last + 1] if suite.step.kind in ("build", "test")]
+    suites = _up_to_the_tests(suites) if tests_only else suites
     results, proofs, tested = list[SuiteResult](), list[Proof](), dict[Project, tuple[Suite, SuiteResult]]()
     for suite in suites:
         with installation.around_tests() if suite.is_tests else nullcontext():
@@ -77,9 +75,15 @@ def run_tests(
 
 
 def build(installation: Installation) -> list[str]:
-    """For a repo that is only to be started. Returns the commands that failed, which may have made enough for that."""
-    builds = [suite for suite in find_suites(installation) if suite.step.kind == "build"]
+    """For a repo that is to be started. Returns the commands that failed, which may have made enough for that."""
+    builds = [suite for suite in _up_to_the_tests(find_suites(installation)) if suite.step.kind == "build"]
     return [suite.step.command for suite in builds if not run_step(installation, suite, ()).passed]
+
+
+def _up_to_the_tests(suites: list[Suite]) -> list[Suite]:
+    """The tests, and the builds that they may load. A later build only checks that it can be packed."""
+    last = max((at for at, suite in enumerate(suites) if suite.is_tests), default=len(suites))
+    return [suite for suite in suites[: last + 1] if suite.step.kind in ("build", "test")]
 
 
 def silence_of(installation: Installation, runs: SuiteRuns) -> PolyError | None:

@@ -25,6 +25,8 @@ class RunningService:
     variables: dict[str, str]
     """For whatever needs it."""
     log: Path
+    exposed: bool = False
+    """It listens on more than loopback."""
 
     def describe(self) -> str:
         variables = "".join(f" {name}={value}" for name, value in self.variables.items())

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from http.client import HTTPConnection, HTTPException
+from ipaddress import ip_address
 from pathlib import Path
 from string import Template
 
@@ -21,7 +22,7 @@ from polyharness.services.errors import ServiceError
 from polyharness.services.ports import HOST, Port, answering_host
 
 # A container's port is published by the engine, which is no child of the command.
-_IN_A_CONTAINER = re.compile(r"\b(docker|podman|nerdctl)\b")
+_IN_A_CONTAINER = re.compile(r"(?<![\w.=-])(docker|podman|nerdctl)(-compose)? ([^;&|]* )?(run|up|start)\b")
 _PROBE_SECONDS = 10
 _LINES_SHOWN = 10
 
@@ -58,6 +59,11 @@ class Service:
             if self.settings.ready is not False:
                 self._await_ready(replace(runner, log=NO_LOG, seconds=_PROBE_SECONDS))
             yield
+
+    @property
+    def is_exposed(self) -> bool:
+        """Whether other machines can reach its port."""
+        return any(port == self.port.number and not ip_address(host).is_loopback for host, port in self._listening())
 
     def check_alive(self, when: str) -> None:
         if (status := self._process.status) is not None:
@@ -104,13 +110,16 @@ class Service:
         return f"its `ready` command exits with {status}" if status else None
 
     def _ports(self) -> set[int]:
-        ports = set()
+        return {port for _, port in self._listening()}
+
+    def _listening(self) -> set[tuple[str, int]]:
+        found = set()
         with suppress(psutil.Error):
             for process in psutil.Process(self._process.pid).children(recursive=True):
                 with suppress(psutil.Error):
                     listening = (one for one in process.net_connections("tcp") if one.status == psutil.CONN_LISTEN)
-                    ports |= {one.laddr.port for one in listening}
-        return ports
+                    found |= {(one.laddr.ip.removeprefix("::ffff:"), one.laddr.port) for one in listening}
+        return found
 
     def _failure(self, what: str, hint: str, *, has_ended: bool = False) -> ServiceError:
         self._process.stop()  # Only then does the log hold its last words.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from polyharness.base import progress
 from polyharness.base.files import remove_tree
+from polyharness.base.reaper import STATE_PREFIX
 from polyharness.config.services import ServiceSettings
 from polyharness.runner.logs import start_afresh
 from polyharness.runner.running import Runner
@@ -70,7 +71,7 @@ def running(placed: Mapping[str, Placed], *, counted: bool, seed: str | None = N
         for name, one in placed.items():
             start_afresh(one.runner.log)
             port = held.enter_context(reserved(seed and f"{seed} {name}"))
-            state = Path(tempfile.mkdtemp(prefix="poly-state-")).resolve()
+            state = Path(tempfile.mkdtemp(prefix=STATE_PREFIX)).resolve()
             held.callback(remove_tree, state)
             service = stack.services[name] = Service(name, one.settings, one.repo, one.runner, port, state)
             if counted and one.repo and one.settings.ready is not False:

@@ -59,7 +59,7 @@ def up(local: LocalSession, names: Sequence[str] = (), *, detached: bool = False
         (starting := Running([], os.getpid(), detached)).save(local)
         stack = held.enter_context(running(_placed(local, names), counted=False, seed=local.id))
         services = [
-            RunningService(name, one.repo, one.address, stack.variables([name]), one.runner.log)
+            RunningService(name, one.repo, one.address, stack.variables([name]), one.runner.log, one.is_exposed)
             for name, one in stack.services.items()
         ]
         (ready := replace(starting, services=services)).save(local)

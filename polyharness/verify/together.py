@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from polyharness.ecosystems.base import Proof
 from polyharness.ecosystems.projects import ROOT
 from polyharness.linking.installation import Installation
-from polyharness.linking.testing import SuiteRuns
+from polyharness.linking.testing import SuiteRuns, build
 from polyharness.services.errors import ServiceError, not_in_session
 from polyharness.services.stack import Placed, Stack, homes, running
 from polyharness.verify.change import Change
@@ -20,6 +20,8 @@ def run_together(
 ) -> SuiteRuns:
     needs, runner = installation.settings.needs, installation.runner(ROOT)
     neighbours = {other.trials.repo: other.built(installation.log) for other in others}
+    if installation.repo in change.providers(installation.repo).values():
+        build(installation)
     try:
         with (
             _beside(installation, neighbours),

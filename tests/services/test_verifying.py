@@ -9,9 +9,10 @@ import time
 import pytest
 
 from polyharness.services.ports import reserved
-from polyharness.verify.api import verify
+from polyharness.verify.api import VerifyOptions, verify
 from polyharness.verify.tasks import tasks_from
 from tests.services.conftest import CLIENT, SERVER, Shop
+from tests.support.ecosystems import ecosystem
 from tests.support.scripted_agent import eventually
 
 pytestmark = pytest.mark.slow
@@ -82,9 +83,8 @@ def test_a_service_that_fails_gives_untested_with_the_end_of_its_log(shop, machi
 
 
 def test_a_server_that_is_not_the_services_own_proves_nothing(shop, machine, tmp_path):
-
     asked, stale = tmp_path / "port", []
-    shop.service(start=f'echo "$PORT" > {asked}.new && mv {asked}.new {asked}; sleep 99')
+    shop.service(start=f'PROFILE=docker; echo "$PORT" > {asked}.new && mv {asked}.new {asked}; sleep 99')
 
     def take_the_port():
         eventually(asked.exists)
@@ -120,6 +120,31 @@ def test_a_worker_runs_beside_the_tests_and_proves_nothing(shop):
     assert (found.verdict, found.ran_with) == ("upstream_break", [])
 
 
+def test_a_failure_beside_a_worker_decides_the_order(shop):
+    shop.service(start='cp fields.txt "$POLY_STATE"; sleep 99', ready=False, env={"INBOX": "$POLY_STATE"})
+    waiting = 'until test -s "$INBOX/fields.txt"; do sleep 0.1; done; grep -f reads.txt "$INBOX/fields.txt"'
+    shop.machine.configure(repos={"web": {"test": waiting, "needs": ["orders"]}})
+    assert list(map(str, shop.change("amount", "amount\ntotal").judge().pairs)) == [
+        "web must be deployed before orders"
+    ]
+
+
+@pytest.mark.parametrize(("maker", "order"), [("orders", None), ("client", [["web"], ["orders"]])])
+def test_a_deployed_consumer_still_has_the_old_client_library(machine, org, maker, order):
+    def library(fields):
+        return {"package.json": '{"name": "client", "version": "1.0.0"}', "reads.txt": fields}
+
+    shop = Shop(machine, org)
+    (org.push if maker == "orders" else org.add)(maker, library("total"))
+    reading = CLIENT.replace("reads.txt", "node_modules/client/reads.txt")
+    org.push("web", {"package.json": '{"name": "web", "dependencies": {"client": "^1.0.0"}}', "check.py": reading})
+    shop.open(*{"orders", "web", maker}).change(serves="amount").edit(maker, library("amount total"))
+    with ecosystem(machine, "npm"):
+        found = verify(shop.local, VerifyOptions(repos=["web"]))
+    assert (found.state, found.deploy_order) == ("passed", order), found.repos[0].reason
+    assert list(map(str, found.repos[0].pairs)) == ["web must be deployed before orders"]
+
+
 def test_nothing_outlives_a_poly_that_is_killed(shop, machine, tmp_path):
     shop.service(start="setsid sleep 99 & python -S server.py")
     shop.edit("web", {"check.py": f"import os; os.system('setsid sleep 99 & touch {tmp_path}/testing; sleep 99')"})
@@ -127,6 +152,15 @@ def test_nothing_outlives_a_poly_that_is_killed(shop, machine, tmp_path):
         eventually((tmp_path / "testing").exists)
         poly.send_signal(signal.SIGKILL)
     eventually(lambda: machine.processes() == [])
+    assert list(machine.tmp.glob("poly-state-*")) == []
+
+
+def test_a_repos_own_service_starts_after_its_build(shop, machine):
+    shop.service(start="python -S built.py")
+    steps = {"build": "cp server.py built.py", "test": "python -S check.py"}
+    machine.configure(repos={"orders": steps | {"needs": ["orders"]}})
+    shop.edit("orders", {"check.py": CLIENT, "reads.txt": "total"})
+    assert shop.judge("orders").verdict == "pass"
 
 
 def test_a_service_outside_the_session_runs_at_its_default_branch_if_it_is_indexed(machine, org):

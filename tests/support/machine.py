@@ -111,11 +111,11 @@ class Machine:
         link.symlink_to(program)
 
     def processes(self):
-        """What this machine's commands started and left running, known by its own throwaway TMPDIR."""
+        """What this machine's commands started and left running, known by a TMPDIR in its own throwaway one."""
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if process.pid != os.getpid() and process.environ().get("TMPDIR") == str(self.tmp):
+                if process.pid != os.getpid() and Path(process.environ().get("TMPDIR", "")).is_relative_to(self.tmp):
                     found.append(process)
         return found
 

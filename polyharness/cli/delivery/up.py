@@ -97,6 +97,8 @@ def _show(running: Running) -> None:
         ["service", "address", "variables"],
         ([one.name, one.address, variables(one.variables)] for one in running.services),
     )
+    for one in (one for one in running.services if one.exposed):
+        say((f"Other machines can reach {one.name}. To prevent that, have its `start` listen on $HOST.", "yellow"))
     where = running.services[0].log.parent
     say((f"The logs are in {where}. End them with {'`poly up --stop`' if running.detached else 'Ctrl-C'}.", "dim"))
 
