@@ -1,6 +1,8 @@
 import pytest
 
+from polyharness.verify.api import verify
 from polyharness_tui.screens.deliver import DeliverScreen
+from tests.services.conftest import Shop, calling, serving
 from tests.support.delivery import Change
 from tests.support.org import git, write
 from tests.support.scripted_agent import ScriptedAgent, rule
@@ -90,3 +92,19 @@ async def test_quitting_in_the_middle_of_a_test_run_asks_and_ends_it(machine, br
         await person.press("y")
         await person.until(lambda: not person.app.running_jobs)
     assert [process for process in machine.processes() if process.name() == "sleep"] == []
+
+
+async def test_a_small_terminal_shows_the_steps_the_broken_lines_and_the_order_of_deployment(machine, org):
+    shop = Shop(machine, org)
+    org.add("admin", calling("old"))
+    org.push("orders", serving("old"))
+    machine.configure(repos={"admin": {"test": "echo '2 passed in 0.1s'"}})
+    shop.open("orders", "web", "admin").edit("orders", serving("recent"))
+    verify(shop.change("amount", "amount total").declare_breaking().local)
+
+    async with running(machine.home, lambda: DeliverScreen(shop.local), (80, 24)) as person:
+        await person.sees("Order of deployment: web, then orders", "web must be deployed before orders")
+        await person.press("down")
+        await person.sees("─ orders ─", "Order of deployment: web, then orders")
+        await person.press("down")
+        await person.sees("test: 2 passed", "admin: page.py:2: GET /orders/old is gone")

@@ -118,12 +118,15 @@ class DeliverScreen(SessionPage):
     def _show(self) -> None:
         results = {result.repo: result for result in self._vector.repos} if self._vector else {}
         logs = self._logs or {}
+        current = (line.verdict for line in self._board if line.verdict and not line.is_verdict_stale)
+        pairs = [pair for verdict in current if verdict.verdict == "pass" for pair in verdict.pairs]
         rows = [
             DeliveryRow(
                 line,
                 results.get(line.name),
                 logs.get(line.name, None if self._logs is None else ""),
                 line.name in self._accepted,
+                pairs,
             )
             for line in self._board
         ]
@@ -215,7 +218,7 @@ class DeliverScreen(SessionPage):
             self.enter(SessionScreen(opened.session, prompt=prompt))
 
     def _judged(self, verdicts: list[RepoVerdict], note: str = "") -> None:
-        self._logs_are_for = None
+        self._logs_are_for, self._order = None, []  # A verdict can turn the order of deployment round.
         passed = sum(one.verdict == "pass" for one in verdicts)
         self.poly.tell(f"{passed} of {plural(len(verdicts), 'repo')} passed. {note}".strip())
         self.action_reload(ask_forges=False)

@@ -14,6 +14,8 @@ from polyharness.base.text import plural, shorten
 from polyharness.delivery.ci.vector import RepoResult
 from polyharness.delivery.pulls.api import Outgoing
 from polyharness.reports.board import RepoLine
+from polyharness.session.deployment import deploy_order
+from polyharness.session.events.verification import MixedPair
 from polyharness_tui.look import Piece, badge, failure, key_name, lines, mark, styled
 from polyharness_tui.widgets.table import Column
 
@@ -32,6 +34,8 @@ class DeliveryRow:
     log: str | None
     """Of the failed tests. None until it has been looked for."""
     is_accepted: bool
+    pairs: Sequence[MixedPair]
+    """Of the whole session, as far as the verdicts are current."""
 
 
 def columns(rows: Sequence[DeliveryRow]) -> list[Column[DeliveryRow]]:
@@ -139,18 +143,28 @@ def _tests(row: DeliveryRow) -> Iterator[Piece]:
     yield styled(badge(verdict.verdict), f"  {verdict.reason}")
     if row.line.is_verdict_stale:
         yield styled(("The code has changed since. ", "yellow"), key_name("v"), " tests it again.")
-    if verdict.breaks_base:
+    if verdict.breaks_base and set(verdict.owners) - {row.line.name}:
         yield "Its released version breaks with the upstream's change: mend that, or declare it breaking.", "yellow"
+    yield from (styled("  ", (str(step), "" if step.passed else "yellow")) for step in verdict.steps)
+    yield from _deployment(row)
     yield from (styled("  ", (name, "red")) for name in verdict.new_failures[:20])
     yield from (styled("  ", (str(use), "red")) for use in verdict.broken_uses[:20])
-    yield from (styled("  ", (str(step), "" if step.passed else "yellow")) for step in verdict.steps)
-    yield from (styled(("  deploy ", "cyan"), str(pair)) for pair in verdict.pairs)
     yield from (styled(("  known ", "yellow"), name) for name in verdict.known_failures[:20])
     yield from (styled(("  not run ", "yellow"), f"{one.path}: {one.reason}") for one in verdict.unchecked[:20])
     if verdict.owners and not row.line.is_verdict_stale:
         yield styled(key_name("f"), f" sends it to the agent in {', '.join(verdict.owners)}.")
     if verdict.new_failures and row.log == "":
         yield styled("The log is not on this machine. ", key_name("v"), " runs the tests here.")
+
+
+def _deployment(row: DeliveryRow) -> Iterator[Piece]:
+    if not (own := [pair for pair in row.pairs if row.line.name in (pair.provider, pair.consumer)]):
+        return
+    if waves := deploy_order((), row.pairs):
+        yield styled(("Order of deployment: ", "cyan"), ", then ".join(" and ".join(wave) for wave in waves))
+    else:
+        yield "No order of deployment is safe, so a landing will stop.", "yellow"
+    yield from (f"  {pair}" for pair in own)
 
 
 def _checks(row: DeliveryRow) -> Iterator[Piece]:
