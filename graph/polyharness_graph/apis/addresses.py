@@ -20,6 +20,7 @@ NO_CALL = re.compile(
 
 # Each starts with a literal, which lets the search skip ahead.
 _URL = re.compile(r"://+([\w.-]+(?::\d+)?)(?![\w.:-]*@)")
+_FROM_SETTINGS = re.compile(r"(?i)(?:env|conf|propert|\$\{).*\Z|(?:service|svc|api|server|grpc|http)_address\Z")
 _ENDINGS = "URL|URI|HOST|ADDR|ADDRESS|ENDPOINT|Url|Uri|Host|Addr|Address|Endpoint|_url|_uri|_host|_addr|_endpoint"
 _NAME_END = re.compile(rf"(?:{_ENDINGS})\b")
 _DEFINITION = re.compile(rf"[\w \t]*?(\w+(?:{_ENDINGS}))(?:: ?\w+)?[ \t]*[:=]")
@@ -53,7 +54,9 @@ def _addresses(text: str) -> Iterator[Mention]:
     for match, line in in_code(_HOST_AND_PORT, text) if re.search(r":\d{2,5}[\"']", text) else ():
         yield from _address(f"//{match[1] or match[2]}", text, match.start(), line)
     for match, line in in_code(_VARIABLE, text):
-        if (name := _word_ending_at(text, match.end())).isupper():
+        # `SHIPPING_ADDRESS` is nearly always where a parcel goes.
+        is_postal = match[0] == "_ADDRESS" and not _FROM_SETTINGS.search(text, max(match.start() - 80, 0), match.end())
+        if (name := _word_ending_at(text, match.end())).isupper() and not is_postal:
             yield from _address(reference(name), text, match.start(), line)
 
 

@@ -130,6 +130,8 @@ CALLS: Table[Idiom] = Table(
     PublishType("send|schedule\\w*", languages="csharp", on="bus|endpoint|broker|session|context|event",
                 unless="mediat|hub|clients"),
     AskType("request", languages="csharp", on="bus|rpc|requestclient", shape=r"^\w+<"),
+    Publish("withchannel", sign="eventuate"),
+    Subscribe("fromchannel", sign="eventuate"),
     # NestJS, and requests over NATS
     Publish("emit", "cmd 0", languages=SCRIPT, sign=_NEST, unless="emitter|socket"),
     Ask("send", "cmd 0", languages=SCRIPT, sign=_NEST, shape=",", unless=r"\bres\b|response|socket|producer"),

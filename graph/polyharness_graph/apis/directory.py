@@ -30,6 +30,8 @@ class Location(NamedTuple):
     """That of an edge which rests on the address alone. It is 0 if the address is only a hint."""
     host: str = ""
     """As it is deployed."""
+    prefix: str = ""
+    """The path that a deployment gives with the host."""
 
 
 class Directory:
@@ -61,11 +63,11 @@ class Directory:
         if not api.host or _is_infrastructure(api.via):
             return Location(host=api.host)
         values = [] if api.owner else self.setting(caller, api.via)
-        deployed = [split_url(as_url(value)).host for value in values if not value.startswith("/")]
+        deployed = dict(split_url(as_url(value))[:2] for value in values if not value.startswith("/"))
         hosts = [host for host in (*deployed, api.host) if host]
         for host in (host for host in hosts if not _is_local(host)):
             if found := self._by_host(host, caller[0]):
-                return Location(found, _BY_HOST, host)
+                return Location(found, _BY_HOST, host, deployed.get(host, ""))
         if not _is_local(hosts[0]) and (public_domain(hosts[0]) or _is_infrastructure(hosts[0])):
             return Location(host=hosts[0])
         return self._by_variable_or_port(caller, api)

@@ -25,7 +25,7 @@ _PROJECT_FILES = (
 _NOT_PRODUCT_CODE = re.compile(
     r"(?:^|/)(?:test_[^/]*|conftest\.py|tests\.py)$"
     r"|(?:_test|_spec|[.-]test|[.-]spec|\.stories|\.cy|\.min|\.d|Tests?)\.\w+$"
-    r"|(?:^|/)(?:dist|mocks?|docs_src|cypress|benchmarks?|\.github|[Mm]igrations|[\w.]*[.a-z]Tests?|androidTest)/"
+    r"|(?:^|/)(?:dist|mocks?|docs_src|cypress|benchmarks?|\.github|[Mm]igrations|[\w.]*[.a-z]Tests?|[\w-]+-tests?)/"
     r"|(?:^|/)(?:wwwroot|static|public|assets|webapp)/(?:.*/)?(?:libs?/|plugins/|(?:jquery|bootstrap|angular)[^/]*$)"
 )
 _NAMES = re.compile(r"\{[@$]([^{}|]*)")

@@ -10,7 +10,7 @@ from polyharness_graph.apis.forwarding import Gateways
 from polyharness_graph.apis.names import names_service, public_domain, service_keys, target_keys
 from polyharness_graph.apis.offers import Offer, Service, may_be_same
 from polyharness_graph.apis.paths import MOST_RIVALS, Fit, Routes, distinctive
-from polyharness_graph.apis.urls import split_endpoint
+from polyharness_graph.apis.urls import endpoint, split_endpoint
 from polyharness_graph.model import DoubtfulEdge, Edge
 
 _LEAST_CONFIDENCE = 0.5
@@ -124,9 +124,12 @@ class Matcher:
         location = self._directory.locate((repo, call.project), call)
         named = location.service if location.confidence else None
         call = call._replace(host=location.host)
+        is_behind_gateway = named in self._gateways
+        method, _, path = call.name.partition(" ")
+        if is_behind_gateway and not path.startswith(location.prefix):
+            call = call._replace(name=endpoint(method, location.prefix + path))
         yield from self._rewritten(repo, call, named)
         domain = public_domain(call.host)
-        is_behind_gateway = named in self._gateways
         is_meant_for_another = bool(named) or not self._service_keys.isdisjoint(target_keys(call.host))
         is_meant_for_another &= not is_behind_gateway
         tags = {repo, call.host, *known_repos}.union(*map(target_keys, (call.host, *call.name.split("/")[1:4])))

@@ -29,7 +29,9 @@ def read(source: SourceFile) -> Iterator[Mention]:
     ):
         yield from _types("calls", brokers.HANDLERS, source)
         yield from _types("serves", brokers.MESSAGES, source)
-        yield from _types("serves", brokers.FACTS, source) if source.mentions("Events;", ".events.") else ()
+        yield from (
+            _types("serves", brokers.FACTS, source) if source.mentions("Events;", ".events.", "eventuate") else ()
+        )
 
 
 def _mentions(source: SourceFile, row: Idiom, call: Call) -> Iterator[Mention]:

@@ -36,11 +36,18 @@ def service_edges(collected: Collected, directory: Directory, known: Sequence[Ed
 def _by_address(collected: Collected, directory: Directory) -> Iterator[Edge]:
     rows = [(repo, api) for repo, apis in collected.items() for api in apis if api.role in ("calls", "forwards")]
     with_clients = {repo for repo, api in rows if api.protocol != "queue" and api.is_in_source}
+    read = {
+        (repo, name) for repo, api in rows if api.protocol == "http" and api.is_in_source for name in api.via.split()
+    }
+    read_lists = {(repo, name.rpartition(".")[0]) for repo, name in read if "." in name}
     for repo, api in rows:
         if api.protocol in _ECOSYSTEMS and api.host and (consumer := directory.services.owner(repo, api)):
-            producer, confidence, host = directory.locate(consumer, api)
-            # Settings are copied from service to service. One that only has a telling name may well be unused.
-            is_unused = api.host.startswith("{") and api.protocol == "service" and consumer[0] not in with_clients
+            producer, confidence, host, _ = directory.locate(consumer, api)
+            # Settings are copied from service to service. One is unused if its service has no client to use it, or
+            # if the requests that go by its neighbours are known, and none goes by it.
+            key = api.via.partition(" ")[0] if api.protocol == "service" and not api.is_in_source else ""
+            is_unused = bool(key) and api.host.startswith("{") and consumer[0] not in with_clients
+            is_unused |= (repo, key.rpartition(".")[0]) in read_lists and (repo, key) not in read
             if (
                 producer
                 and confidence

@@ -24,6 +24,11 @@ class _Known(NamedTuple):
     text: str
     file: str
     is_setting: bool
+    name: str
+
+    def text_for(self, hole: str) -> str:
+        """Code that reads a setting through a class of properties still reads that setting."""
+        return trace(f"${self.name}") + self.text if self.is_setting and hole.startswith("@") else self.text
 
 
 class Values:
@@ -34,7 +39,7 @@ class Values:
         for path, found in findings.items():
             for name, text, is_setting in found.values:
                 if last := _words(name.rpartition(".")[2]):
-                    self._by_last_word[last[-1]].append(_Known(_words(name), last, text, path, is_setting))
+                    self._by_last_word[last[-1]].append(_Known(_words(name), last, text, path, is_setting, name))
 
     def fill(self, template: str, file: str, depth: int = 0) -> str:
         if "{@" not in template and "{$" not in template:
@@ -45,7 +50,7 @@ class Values:
         if (hole[0], file) not in self._filled:
             name = hole["name"]
             self._filled[hole[0], file] = f"{{{name}}}"  # Ends a cycle.
-            options = [(known.text, known.file) for known in self._lookup(name, file)]
+            options = [(known.text_for(name), known.file) for known in self._lookup(name, file)]
             options += [(unquote(hole["default"]), file)] if hole["default"] else []
             texts = [(self.fill(text, place, depth + 1), place) for text, place in options if depth < _MAX_DEPTH]
             if texts:
@@ -105,7 +110,7 @@ def _worth(option: tuple[str, str]) -> tuple[bool, int, bool]:
 
 
 def _words(name: str) -> tuple[str, ...]:
-    return tuple(word for word in words_of(name) if word not in _FILLER)
+    return tuple(word for word in words_of(name.replace("services", "service")) if word not in _FILLER)
 
 
 def _stem(path: str) -> str:

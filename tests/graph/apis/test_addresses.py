@@ -58,6 +58,8 @@ def test_an_address_makes_an_edge(path, text, name):
         ("a.py", "os.getenv('PET_DB_HOST'), os.getenv('STRIPE_PETS_URL'), 'mongodb://pets/a', 'https://pets.acme.com'"),
         ("application.yml", "pets:\n  url: https://api.zoo.com\n  datasource:\n    host: pets-db"),
         ("application.yml", "pets.url: http://localhost:8082"),
+        ("a.js", "dispatch({ type: SAVE, field: PET_ADDRESS })"),
+        ("src/component-test/A.java", 'class A { String a = "http://pets"; }'),
         ("application-test.yml", "pets.url: http://pets"),
         ("compose.dev.yaml", "services:\n  web:\n    build: .\n    environment: {PETS_URL: 'http://pets'}"),
         ("prometheus.yml", "scrape_configs: [{static_configs: [{targets: ['pets:80']}]}]"),
@@ -74,6 +76,14 @@ def test_of_a_list_of_addresses_only_those_that_are_used_count():
         "a.py": "connect(urls.PETS_URL)",
     }
     assert links(PETS | {"zoo": RUNS, "web": web}) == ["web > pet-service: pets"]
+
+
+def test_of_a_list_of_settings_only_those_that_requests_go_by_count():
+    web = {
+        "application.yml": "shop.services:\n  pets: http://pets\n  zoo: http://zoo",
+        "A.java": 'class A { void f() { restTemplate.getForObject(serviceConfig.pets() + "/pets/1", Pet.class); } }',
+    }
+    assert links(PETS | {"zoo": RUNS, "web": web}) == ["web > pet-service: GET /pets/{id}"]
 
 
 def test_a_variable_does_not_name_a_service_if_its_port_is_anothers():
@@ -252,6 +262,13 @@ def test_a_call_through_a_gateway_reaches_the_route_behind_it(gateway):
     found = links(repos)
     assert [link.partition(":")[0] for link in found] == ["edge > pet-service", "web > edge", "web > pet-service"]
     assert found[-1].endswith("GET /pets/{id}")
+
+
+def test_a_deployment_may_send_a_call_through_a_gateway():
+    compose = "services:\n  web:\n    image: web\n    environment: [API=http://edge/zoo]"
+    web = {"a.js": "fetch(`${process.env.API}/pets/1`)", "compose.yaml": compose}
+    repos = PETS | {"zoo": serving("/pets/{id}"), "edge": GATEWAYS["nginx"], "web": web}
+    assert "web > pet-service: GET /pets/{id}" in links(repos)
 
 
 def test_an_ingress_leads_calls_and_makes_none():
