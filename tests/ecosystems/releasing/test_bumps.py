@@ -280,6 +280,22 @@ BUMPS = {
         {"build.gradle": gradle(f"api 'acme:ui:{V}'", before=f"all {{ force 'acme:ui:{V}' }}")},
     ),
     "a Gradle constraint": (MAVEN, {"build.gradle": gradle("api 'acme:ui'", f"constraints {{ api 'acme:ui:{V}' }}")}),
+    "a convention plug-in": (
+        MAVEN,
+        {
+            "buildSrc/build.gradle": "",
+            "buildSrc/src/main/groovy/shared.gradle": gradle(f"api 'acme:ui:{V}'"),
+            "app/build.gradle": "plugins { id 'shared' }",
+        },
+    ),
+    "a Gradle plug-in": (
+        Release("maven", "a.ui:a.ui.gradle.plugin", "2.0.0"),
+        {
+            "build.gradle": f"plugins {{ id 'a.ui' version '{V}' apply false }}",
+            "gradle/libs.versions.toml": f'[plugins]\nui = "a.ui:{V}"',
+            "app/build.gradle": "plugins { id 'a.ui' }",
+        },
+    ),
     "a Gradle property": (
         MAVEN,
         {

@@ -1,3 +1,5 @@
+import pytest
+
 from polyharness_graph import Graph, MemoryTree
 from tests.graph.trees import consumed, faults, graph_of, ties
 
@@ -222,3 +224,100 @@ def test_maven_config_sets_the_revision():
     assert consumed(graph, "range")["acme:api"] == "2.3.0"
     assert ({row.version for row in graph.produces}, faults(graph)) == ({"2.3.0"}, [])
     assert "private" not in repr(graph.index.collected("maven"))
+
+
+def plugin(id):
+    return f"{id}:{id}.gradle.plugin"
+
+
+def rows_of(files):
+    graph = Graph.of({"app": MemoryTree(files)})
+    return graph, {(row.manifest, row.line, row.package, row.range, row.scope) for row in graph.consumes}
+
+
+def test_a_gradle_plug_in_is_its_marker_wherever_its_version_stands():
+    script = """plugins {
+        `java-library`
+        id("com.acme.managed")
+        alias(libs.plugins.lint)
+        kotlin("jvm") version "2.1.0"
+        id("com.acme.spare").version("4").apply(false)
+    }
+    dependencies {
+        implementation(kotlin("reflect"))
+        testImplementation(kotlin("test", "2.0.0"))
+    }"""
+    graph, rows = rows_of(
+        {
+            "settings.gradle": "pluginManagement {\n plugins { id 'com.acme.managed' version managedVersion }\n}",
+            "gradle.properties": "managedVersion=1.5",
+            "gradle/libs.versions.toml": '[versions]\nlint = "3"\n[plugins]\n'
+            'lint = { id = "com.acme.lint", version.ref = "lint" }\nidle = "com.acme.idle:9"',
+            "build.gradle.kts": script,
+        }
+    )
+    assert rows == {
+        ("settings.gradle", 2, plugin("com.acme.managed"), "1.5", "build"),
+        ("build.gradle.kts", 3, plugin("com.acme.managed"), "1.5", "build"),
+        ("build.gradle.kts", 4, plugin("com.acme.lint"), "3", "build"),
+        ("build.gradle.kts", 5, plugin("org.jetbrains.kotlin.jvm"), "2.1.0", "build"),
+        ("build.gradle.kts", 6, plugin("com.acme.spare"), "4", "build"),
+        ("build.gradle.kts", 9, "org.jetbrains.kotlin:kotlin-reflect", "2.1.0", "runtime"),
+        ("build.gradle.kts", 10, "org.jetbrains.kotlin:kotlin-test", "2.0.0", "dev"),
+        ("gradle/libs.versions.toml", 5, plugin("com.acme.idle"), "9", "build"),
+    }
+    assert faults(graph) == []
+
+
+def test_a_convention_plug_ins_dependencies_count_for_the_projects_that_apply_it():
+    logic = """plugins { `kotlin-dsl` }
+    dependencies { implementation("acme:tool:1") }
+    gradlePlugin { plugins { register("web") {
+        id = "acme.web"
+        implementationClass = "acme.WebPlugin"
+    } } }"""
+    web = 'pluginManager.apply("acme.base")\ndependencies { add("api", libs.findLibrary("my-http").get()) }'
+    graph, rows = rows_of(
+        {
+            "settings.gradle.kts": 'pluginManagement { includeBuild("gradle/plugins") }',
+            "gradle/libs.versions.toml": '[libraries]\nmy-http = "acme:http:3"',
+            "gradle/plugins/build.gradle.kts": logic,
+            "gradle/plugins/src/main/kotlin/base.gradle.kts": 'package acme\ndependencies { testApi("acme:check:2") }',
+            "gradle/plugins/src/main/kotlin/acme/WebPlugin.kt": web,
+            "core/build.gradle": "\nplugins { id 'acme.base' }",
+            "site/build.gradle": "\n\napply plugin: 'acme.web'",
+            "idle/build.gradle": "plugins { id 'acme.web' apply false }",
+        }
+    )
+    assert rows == {
+        ("gradle/plugins/build.gradle.kts", 2, "acme:tool", "1", "build"),
+        ("core/build.gradle", 2, "acme:check", "2", "dev"),
+        ("site/build.gradle", 3, "acme:http", "3", "runtime"),
+        ("site/build.gradle", 3, "acme:check", "2", "dev"),
+    }
+    assert ({row.private for row in graph.produces}, faults(graph)) == ({True}, [])
+
+
+def test_a_repo_that_applies_another_repos_plug_in_uses_that_repo():
+    graph = graph_of(
+        tools={"build.gradle": "version = '2'", "src/main/groovy/com.acme.style.gradle": ""},
+        app={"build.gradle": "plugins { id 'com.acme.style' version '1' }"},
+    )
+    assert [(row.package, row.version) for row in graph.produces] == [(plugin("com.acme.style"), "2")]
+    assert [user.repo for user in graph.affected("com.acme.style").direct] == ["app"]
+    assert graph.waves(["app", "tools"]) == [["tools"], ["app"]]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "plugins {\n id(Plugins.lint) }",
+        "plugins {\n id('com.acme.lint') version newest('lint') }",
+        "plugins {\n id('com.acme.lint') version '1.' + minor }",
+        "dependencies {\n api(kotlin(module)) }",
+        "gradlePlugin { plugins { lint {\n id = computed } } }",
+        "gradlePlugin { plugins { lint { id = 'a.lint'; implementationClass = 'Lost' } } }\napply plugin: 'a.lint'",
+    ],
+)
+def test_what_is_computed_about_a_plug_in_is_a_problem(script):
+    assert [problem.line for problem in rows_of({"build.gradle": script})[0].problems] == [2]

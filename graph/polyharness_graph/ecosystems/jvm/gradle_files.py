@@ -3,7 +3,7 @@
 import bisect
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from polyharness_graph.formats.text import (
     MAX_DEPTH,
@@ -19,6 +19,10 @@ from polyharness_graph.formats.text import (
 from polyharness_graph.formats.toml import load_toml
 from polyharness_graph.model import Scope
 
+MARKER = ".gradle.plugin"
+"""How the name of the artifact ends that stands for a plug-in's id."""
+KOTLIN = "org.jetbrains.kotlin"
+
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 _STRING_OR_COMMENT = re.compile(rf"({_STRING})|//.*|/\*[\s\S]*?(?:\*/|\Z)")
 _CONFIGURATION = re.compile(
@@ -30,6 +34,9 @@ _DEPENDENCY = re.compile(
         ["'](?P<name>[\w.${}-]+:[\w.${}-]+)(?::(?P<version>(?:\$\{[^}\n]*\}|[^"':@\n])*))?[^"'\n]*["']
       | group\s*[:=]\s*["'](?P<group>[^"']+)["']\s*,\s*name\s*[:=]\s*["'](?P<artifact>[^"']+)["']
         (?:\s*,\s*version\s*[:=]\s*(?:["'](?P<keyed_version>[^"']+)|(?P<variable>[\w.]+)))?
+      | kotlin\(\s*["'](?P<kotlin>[\w.-]+)["']\s*
+        (?:,\s*(?:version\s*=\s*)?(?:["'](?P<kotlin_version>[^"']+)["']|(?P<kotlin_variable>[\w.]+))\s*)?\)
+      | (?P<catalog>\w*[lL]ibs)\.find(?P<kind>Library|Bundle)\(\s*["'](?P<alias>[\w.-]+)["']\s*\)
       | (?:rootProject\.|project\.)?(?P<accessor>\w*[lL]ibs\.[\w.]+)
     )(?P<more>\s*,\s*)?""",
     re.VERBOSE,
@@ -42,7 +49,22 @@ _STATEMENT = re.compile(
 )
 _ONLY_STEER_VERSIONS = frozenset({"constraints", "components", "modules", "dependencyManagement"})
 _NO_CONFIGURATIONS = frozenset({"exclude", "because", "force", "requireCapability", "println"})
-_LOCAL = re.compile(r"(?:\w+\s*\(\s*)?(?:projects?|files|fileTree|gradle[A-Z]\w*|localGroovy|kotlin|embeddedKotlin)\b")
+_LOCAL = re.compile(r"(?:\w+\s*\(\s*)?(?:projects?|files|fileTree|gradle[A-Z]\w*|localGroovy|embeddedKotlin)\b")
+_ADDING = re.compile(r"""\b(?:dependencies|getDependencies\(\))\s*+\.add\(\s*+["'](\w++)["']\s*+,\s*+""")
+_REQUEST = re.compile(
+    r"""(?:^|(?<=[{;]))[ \t]*+(?:
+        (?P<call>id|kotlin)\b[ \t]*+\(?\s*+(?:["'](?P<id>[\w.${}-]++)["'](?![ \t]*\+)[ \t]*+\)?)?
+      | alias[ \t(]++(?P<accessor>\w++\.plugins\.[\w.]++)\)?
+      | `(?P<quoted>[\w.-]++)`
+      | alias\b
+    )(?:\s*+\.?version\b[ \t(]*+(?:["'](?P<version>(?:\$\{[^}\n]*+\}|[^"'\n])++)["']|(?P<variable>[\w.]++(?:\(\))?))?
+        (?P<rest>[ \t]*+[+(\[])?)?(?P<unapplied>[ \t)]*+\.?apply[ \t(]++false)?""",
+    re.VERBOSE | re.MULTILINE,
+)
+_APPLYING = re.compile(r"""\bapply[ \t(]++(?:plugin\s*+[:=]\s*+)?["']([\w.-]++)["']""")
+_OFFERING = re.compile(r"""\b(id|implementationClass)(?:\s*+=\s*+|\.set\(|[ \t]++)(?:["']([\w.-]++)["']|([\w.]++))""")
+_INCLUDING = re.compile(r"""\bincludeBuild[ \t(]++["']([^"'\n]++)["']""")
+_PACKAGE = re.compile(r"^package[ \t]++([\w.]++)", re.MULTILINE)
 _RENAMING = re.compile(r"""\b(?:findP|p)roject\(\s*["']:([\w.:-]+)["']\s*\)[?!]*\.name\s*=\s*["']([\w.-]+)["']""")
 _ASSIGNMENT = re.compile(
     r"""(?<![\w.-])([\w.-]++)["']?\]?(?::[ \t]*String\??(?=[ \t]*(?:=|by\b)))?"""
@@ -73,6 +95,18 @@ class GradleUse:
     line: int | None
     others: tuple[str, ...] = ()
     """The further versions of a rich one, such as the one that it prefers."""
+    is_applied: bool = False
+    """It is a plug-in, and the script does more than to give its version."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A plug-in that a `gradlePlugin` block declares."""
+
+    id: str
+    """Or the expression that gives it, as `${name}`."""
+    line: int
+    implementation: str | None
 
 
 @dataclass(frozen=True)
@@ -88,6 +122,12 @@ class Script:
     """The lines of dependencies that are not spelled out."""
     project_names: dict[str, str]
     """By folder, the projects that a settings script renames."""
+    applied: dict[str, int]
+    """The plug-ins that it applies from its class path, by id, with their lines."""
+    offers: list[Offer]
+    plugin_builds: list[str]
+    """The folders that a settings script takes plug-ins from."""
+    package: str | None
 
 
 @dataclass(frozen=True)
@@ -95,14 +135,19 @@ class Catalog:
     libraries: dict[str, GradleUse]
     bundles: dict[str, list[str]]
     versions: dict[str, str]
-    """All by accessor, less the catalog's name."""
+    """All by accessor, less the catalog's name. Plug-ins are among the libraries, as their markers."""
+
+
+Stretch = tuple[tuple[str | None, ...], int, int]
+"""The names of the blocks that are open, and the offsets between which no other opens or closes."""
 
 
 def parse_script(text: str) -> Script:
     code = _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
     lines = Lines(code)
     configurations = {found.end(): found[1] for found in _CONFIGURATION.finditer(code)}
-    declarations = dict(_declarations(code))
+    stretches = list(_stretches(code))
+    declarations = dict(_declarations(code, stretches)) | {found.end(): found[1] for found in _ADDING.finditer(code)}
     uses = [use for at, name in sorted((configurations | declarations).items()) for use in _uses(name, code, at, lines)]
     taken = {use.line for use in uses}
     computed = [
@@ -110,6 +155,13 @@ def parse_script(text: str) -> Script:
         for at, name in declarations.items()
         if _CONFIGURATION.fullmatch(f"{name} ") and lines.at(at) not in taken and not _LOCAL.match(code, at)
     ]
+    managing = {found.start() for found in _found_in("pluginManagement", _REQUEST, code, stretches)}
+    requesting = [one for one in stretches if one[0] in (("plugins",), ("pluginManagement", "plugins"))]
+    for found in _found_in("plugins", _REQUEST, code, requesting):
+        if use := _request(found, lines):
+            uses.append(replace(use, is_applied=use.is_applied and found.start() not in managing))
+        else:
+            computed.append(lines.at(found.start()))
     values: dict[str, str] = {}
     reassigned = set()
     edges, owners = _owners(code)
@@ -131,7 +183,15 @@ def parse_script(text: str) -> Script:
                 reassigned.add(name)
     forced = [use for found in _FORCING.finditer(code) for use in _uses("classpath", code, found.end(), lines)]
     names = {project.replace(":", "/"): name for project, name in _RENAMING.findall(code)}
-    return Script(uses, values, reassigned, forced, computed, names)
+    applied = {found[1]: lines.at(found.start()) for found in _APPLYING.finditer(code)}
+    builds = [found[1] for found in _found_in("pluginManagement", _INCLUDING, code, stretches)]
+    package = next((found[1] for found in _PACKAGE.finditer(code)), None)
+    offers = list(_offers(code, stretches, lines))
+    return Script(uses, values, reassigned, forced, sorted(computed), names, applied, offers, builds, package)
+
+
+def marker(id: str) -> str:
+    return f"{id}:{id}{MARKER}"
 
 
 def parse_properties(text: str) -> dict[str, str]:
@@ -169,13 +229,14 @@ def parse_catalog(text: str) -> Catalog:
     for alias, entry in table(data, "libraries").items():
         name = string(entry) or string(entry, "module") or f"{entry['group']}:{entry['name']}"
         group, artifact, *version = name.split(":")
-        reference = string(entry, "version", "ref")
-        declared = (
-            table(data, "versions").get(reference) if reference else None if version else table(entry).get("version")
-        )
+        declared = _version_of(entry, data)
         start = len(f"{group}:{artifact}:")
         first, others = _strict(part_of(name, start, start + len(version[0]))) if version else _rich(declared)
         libraries[accessor(alias)] = GradleUse(f"{group}:{artifact}", first, "runtime", line_of(alias), others)
+    for alias, entry in table(data, "plugins").items():
+        id, _, pinned = (string(entry) or entry["id"]).partition(":")
+        first, others = _strict(part_of(entry, len(id) + 1)) if pinned else _rich(_version_of(entry, data))
+        libraries[f"plugins.{accessor(alias)}"] = GradleUse(marker(id), first, "build", line_of(alias), others)
     bundles = {accessor(name): list(map(accessor, array(data, "bundles", name))) for name in table(data, "bundles")}
     versions = {accessor(name): first for name, one in table(data, "versions").items() if (first := _rich(one)[0])}
     return Catalog(libraries, bundles, versions)
@@ -192,6 +253,12 @@ def accessor(alias: str) -> str:
     return re.sub(r"[-_]", ".", alias)
 
 
+def _version_of(entry: object, catalog: object) -> object:
+    if reference := string(entry, "version", "ref"):
+        return table(catalog, "versions").get(reference)
+    return entry.get("version") if isinstance(entry, dict) else None
+
+
 def _rich(version: object) -> tuple[str | None, tuple[str, ...]]:
     """The version that decides, and the others."""
     found = [one for key in ("strictly", "require", "prefer") if (one := string(version, key))]
@@ -206,35 +273,45 @@ def _strict(version: str | None) -> tuple[str | None, tuple[str, ...]]:
     return part_of(version, 0, mark), tuple(filter(None, [part_of(version, mark + 2)]))
 
 
-def _declarations(code: str) -> Iterator[tuple[int, str]]:
-    """In a `dependencies` block any call names a configuration, the project's own too. With its argument's offset."""
-    blocks: list[str | None] = []
+def _stretches(code: str) -> Iterator[Stretch]:
+    blocks: tuple[str | None, ...] = ()
     start = 0
     for edge in _BLOCK_EDGE.finditer(code):
         if edge[0][-1] not in "{}":
             continue
-        if "dependencies" in blocks and _ONLY_STEER_VERSIONS.isdisjoint(blocks):
-            for found in _STATEMENT.finditer(code, start, edge.start()):
-                if found["configuration"] not in _NO_CONFIGURATIONS:
-                    yield found.end(), found["added"] or found["configuration"]
-        blocks = blocks[:-1] if edge[0] == "}" else [*blocks, edge["name"]]
+        yield blocks, start, edge.start()
+        blocks = blocks[:-1] if edge[0] == "}" else (*blocks, edge["name"])
         start = edge.end()
         if len(blocks) > MAX_DEPTH:
             raise UnreadableError(TOO_DEEP, code.count("\n", 0, start) + 1)
 
 
+def _found_in(block: str, pattern: re.Pattern[str], code: str, stretches: list[Stretch]) -> Iterator[re.Match[str]]:
+    return (
+        found for blocks, start, end in stretches if block in blocks for found in pattern.finditer(code, start, end)
+    )
+
+
+def _declarations(code: str, stretches: list[Stretch]) -> Iterator[tuple[int, str]]:
+    """In a `dependencies` block any call names a configuration, the project's own too. With its argument's offset."""
+    declaring = [one for one in stretches if _ONLY_STEER_VERSIONS.isdisjoint(one[0])]
+    for found in _found_in("dependencies", _STATEMENT, code, declaring):
+        if found["configuration"] not in _NO_CONFIGURATIONS:
+            yield found.end(), found["added"] or found["configuration"]
+
+
 def _uses(configuration: str, code: str, end: int, lines: Lines) -> Iterator[GradleUse]:
     """Groovy lets one call list several."""
     while found := _DEPENDENCY.match(code, end):
-        name = found["name"] or found["accessor"] or f"{found['group']}:{found['artifact']}"
+        name, variable = _name_in(found), found["variable"] or found["kotlin_variable"]
         written: str | None = next(
-            (lines.group(found, key) for key in ("version", "keyed_version") if found[key]), None
+            (lines.group(found, key) for key in ("version", "keyed_version", "kotlin_version") if found[key]), None
         )
         if (joined := _JOINED.match(code, found.end())) and not found["accessor"]:
             # Only a plain name that makes up the whole version can be followed.
             is_plain = joined[1] and not written and code[found.end() - 2] == ":"
             written = f"${{{joined[1] if is_plain else '...'}}}"
-        version, others = _strict(written or (found["variable"] and f"${{{found['variable']}}}"))
+        version, others = _strict(written or (variable and f"${{{variable}}}"))
         if block := _VERSION_BLOCK.match(code, found.end()):
             rich = [lines.group(one, 1) for one in _RICH_VERSION.finditer(code, *block.span(1))]
             version, others = version or next(iter(rich), None), (*others, *rich[0 if version else 1 :])
@@ -243,6 +320,32 @@ def _uses(configuration: str, code: str, end: int, lines: Lines) -> Iterator[Gra
         if not found["more"]:
             return
         end = found.end()
+
+
+def _name_in(found: re.Match[str]) -> str:
+    if found["kotlin"]:
+        return f"{KOTLIN}:kotlin-{found['kotlin']}"
+    if found["alias"]:
+        return f"{found['catalog']}.{'bundles.' * (found['kind'] == 'Bundle')}{accessor(found['alias'])}"
+    return found["name"] or found["accessor"] or f"{found['group']}:{found['artifact']}"
+
+
+def _request(found: re.Match[str], lines: Lines) -> GradleUse | None:
+    """An entry of a `plugins` block, unless its id is computed."""
+    id = found["quoted"] or (found["id"] and f"{KOTLIN}." * (found["call"] == "kotlin") + found["id"])
+    if not id and not found["accessor"]:
+        return None
+    version = lines.group(found, "version") if found["version"] else found["variable"] and f"${{{found['variable']}}}"
+    use = GradleUse(found["accessor"] or marker(id), version, "build", lines.at(found.start()))
+    return replace(use, version="${...}" if found["rest"] else version, is_applied=not found["unapplied"])
+
+
+def _offers(code: str, stretches: list[Stretch], lines: Lines) -> Iterator[Offer]:
+    for stretch in stretches:
+        said = {found[1]: found for found in _found_in("gradlePlugin", _OFFERING, code, [stretch])}
+        if id := said.get("id"):
+            implementation = said["implementationClass"][2] if "implementationClass" in said else None
+            yield Offer(id[2] or f"${{{id[3]}}}", lines.at(id.start()), implementation)
 
 
 def _scope(configuration: str) -> Scope:

@@ -26,8 +26,8 @@ class MavenRules(Rules):
         return name.replace("/", ":")
 
     def is_short_for(self, short: str, name: str) -> bool:
-        """People leave out the group."""
-        return name.endswith(f":{short}")
+        """People leave out the group, and know a plug-in by its id."""
+        return name.endswith((f":{short}", f":{short}.gradle.plugin"))
 
     def is_version(self, text: str) -> bool:
         return _VERSION.fullmatch(text) is not None
