@@ -144,6 +144,13 @@ def test_pytest_ids_survive_a_module_that_cannot_be_imported(pair):
     assert (found.verdict, found.new_failures) == ("upstream_break", ["tests/test_total.py::test_it[a - b]"])
 
 
+def test_pytest_collects_none_of_polys_files_where_it_looks_into_hidden_folders(pair):
+    pair.push("app", {"pytest.ini": "[pytest]\nnorecursedirs = build\naddopts = --doctest-modules\n"})
+    pair.open()
+    pair.edit("lib", {"lib/sample.py": '"""\n>>> 1\n2\n"""\n'})
+    assert pair.judge("app").verdict == "pass"
+
+
 def test_configs_own_commands_link_and_prove_what_no_toolchain_knows(scene, machine):
     scene.org.add("schema", {"value": "1\n"})
     scene.org.add("service", {"check": 'test "$(cat deps/value)" = 1\n'})

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
@@ -38,6 +39,7 @@ def install(site: ProjectSite) -> None:
     site = equipped(site)
     venv, project = Venv(site.folder / ".venv"), PythonProject(site.folder)
     habits = Habits(project, site.files.checkout)
+    _hide_from_pytest(site.scratch)
     _start(site, venv)
     is_synced = site.own_setup or _sync(site, habits, venv)
     _link(site, venv, site.packages)
@@ -135,6 +137,13 @@ def _add_itself(site: ProjectSite, venv: Venv, project: PythonProject) -> None:
             raise
         day = max(site.approach.as_of, _EDITABLES_ARE_USUAL)
         venv.add_alone(site.runner, f"--exclude-newer={day.isoformat()}", "--editable", site.folder)
+
+
+def _hide_from_pytest(scratch: Path) -> None:
+    """With a project's own `norecursedirs`, pytest collects from `.git` too. It still passes over a virtualenv."""
+    for mark in (scratch / "pyvenv.cfg", scratch / "bin/Activate.ps1"):  # The second is for pytest before 8.3.
+        mark.parent.mkdir(exist_ok=True)
+        mark.touch()
 
 
 def _start(site: ProjectSite, venv: Venv) -> None:

@@ -32,12 +32,13 @@ def _report() -> None:
     if program in _LAUNCHERS:
         return
     is_runner = any(name in sys.modules for name in _RUNNERS)
-    watched = (folder / "modules").read_text().split()
+    watched = (folder / "modules").read_text(encoding="utf-8").split()
     loaded = {name: getattr(sys.modules[name], "__file__", None) for name in watched if name in sys.modules}
     # An import that raised leaves no module behind.
     may_have_tried = is_runner or hasattr(sys, "last_value")
     found = {name: _origin(name) for name in watched if name not in loaded} if may_have_tried else {}
-    (folder / f"{os.getpid()}.json").write_text(json.dumps({"runner": is_runner, "loaded": loaded, "found": found}))
+    report = json.dumps({"runner": is_runner, "loaded": loaded, "found": found})
+    (folder / f"{os.getpid()}.json").write_text(report, encoding="utf-8")
 
 
 def _hand_over() -> None:
