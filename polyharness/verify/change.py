@@ -50,6 +50,8 @@ class RepoUnderTest:
     head_tree: str
     linkable: bool
     """Whether consumers get it from here. Otherwise they get its release."""
+    lands: bool = False
+    """Whether its head is to be merged. Then its services run from there, since a caller has no release to stay on."""
 
     @classmethod
     def read(cls, name: str, url: str, folder: str, checkout: Path, base_sha: str, *, linkable: bool) -> Self:
@@ -156,7 +158,8 @@ class Change:
         def find(repo: str) -> list[str]:
             neighbours = self.neighbours(repo)
             linked = (upstream for one in (repo, *neighbours) for upstream in self.linked[one])
-            return sorted({*linked, *(one for one in neighbours if self.subjects[one].linkable)} - {repo})
+            running = (one for one in neighbours if self.subjects[one].linkable or self.subjects[one].lands)
+            return sorted({*linked, *running} - {repo})
 
         return _OnDemand(find)
 

@@ -1,6 +1,7 @@
 """The repos that a session's verdicts involve: its own, and on request the consumers outside it."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked, remove_tree
@@ -25,7 +26,8 @@ def session_subjects(local: LocalSession, session: Session) -> dict[str, RepoUnd
     def read(name: str) -> RepoUnderTest:
         repo = session.repos[name]
         linkable = name in links
-        return RepoUnderTest.read(name, repo.url, repo.folder, local.checkout(repo), repo.base_sha, linkable=linkable)
+        found = RepoUnderTest.read(name, repo.url, repo.folder, local.checkout(repo), repo.base_sha, linkable=linkable)
+        return replace(found, lands=not repo.read_only)
 
     subjects = {}
     for name, result in for_each(session.repos, read).items():

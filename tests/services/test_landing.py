@@ -8,11 +8,13 @@ from polyharness.delivery.landing.route import Route
 from polyharness.session.deployment import deploy_order, kept_safe
 from polyharness.session.events.landing import Merged
 from polyharness.session.events.verification import MixedPair
+from polyharness.session.events.work import PlanSet
 from polyharness.verify.api import verify
 from tests.delivery.landing.conftest import reasons
-from tests.services.conftest import Shop, calling, serving
+from tests.services.conftest import CLIENT, ORDERS, SERVER, Shop, calling, serving
 from tests.support.forges import SimulatedClock
 from tests.support.org import git
+from tests.support.rollouts import Fleet, states
 
 
 def merged(shop):
@@ -133,3 +135,23 @@ def test_a_preference_gives_way_to_what_is_required_and_what_is_unknown_is_not_s
     assert deploy_order("abc", [pair(*two, consumer_first=False) for two in ("ab", "bc", "ca")]) is None
     assert kept_safe([["b"], ["a", "c"]], [pair("a", "b")]) == [["b"], ["a", "c"]]
     assert kept_safe([["b"], ["a", "c"]], [pair("a", "b", consumer_first=False)]) == [["a"], ["b"], ["c"]]
+
+
+@pytest.mark.slow
+def test_a_rollout_runs_the_services_and_lands_in_their_order(machine, org):
+    fleet = Fleet(
+        machine,
+        org,
+        orders={"server.py": SERVER, "fields.txt": "total"},
+        web={"check.py": CLIENT, "reads.txt": "total"},
+    )
+    machine.configure(
+        services={"orders": ORDERS},
+        repos={"orders": {"test": "true"}, "web": {"test": "python -S check.py", "needs": ["orders"]}},
+    )
+    renaming = "if test -e fields.txt; then echo amount > fields.txt; else echo amount total > reads.txt; fi"
+    fleet.start(None, script=renaming, repos=["web", "orders"], canaries=0)
+    assert states(fleet.approve()) == {"orders": "open", "web": "open"}
+    fleet.local.record(PlanSet(breaking=["orders"]))
+    landing = land(fleet.local, clock=SimulatedClock())
+    assert (landing.state, landing.waves) == ("landed", [["web"], ["orders"]]), reasons(landing)
