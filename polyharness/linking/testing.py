@@ -17,6 +17,10 @@ class NoTestsError(PolyError):
     pass
 
 
+class UncalledError(PolyError):
+    """The tests made no request to a service that they need."""
+
+
 @dataclass(frozen=True)
 class Cover:
     """What one project's tests reach."""
@@ -105,7 +109,7 @@ def _never_called(service: str) -> PolyError:
         f"They may mock it, or take its address from a variable that `env` under `[services.{service}]` in config.toml "
         "does not set. Mend that, or take it out of `needs`."
     )
-    return PolyError(f"The service {service} was running, and the tests never called it.", hint=hint)
+    return UncalledError(f"The service {service} was running, and the tests never called it.", hint=hint)
 
 
 def unproven_link(installation: Installation, runs: SuiteRuns) -> PolyError | None:

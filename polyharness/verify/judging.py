@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, Protocol
 
 from polyharness.base.text import plural, shorten
+from polyharness.linking.testing import UncalledError
 from polyharness.runner.excerpts import first_error
 from polyharness.runner.running import CommandError
 from polyharness.services.errors import ServiceError
@@ -25,6 +26,7 @@ Verdict = Literal[
 ]
 
 _RERUNS = 2
+_FAILS_ANYWAY = ("already_broken", "inconclusive")
 _GET_IT = "Install that version, and run the command again."
 
 
@@ -71,6 +73,8 @@ class Judge:
         if candidate.passed:
             return self._green(candidate)
         finding = self._against_control(candidate)
+        if isinstance(silence := candidate.silence, UncalledError) and finding.verdict in _FAILS_ANYWAY:
+            return replace(finding, hint=f"{silence.message} {silence.hint}")
         notes = [suite.about_secrets for suite in candidate.suites if suite.about_secrets and finding.verdict != "pass"]
         return replace(finding, hint=" ".join(filter(None, [finding.hint, notes[0]]))) if notes else finding
 

@@ -11,8 +11,11 @@ from polyharness.brief.compose import build_brief
 from polyharness.services.addresses import on_loopback
 from polyharness.services.proposal import propose_services
 from tests.services.conftest import SERVER
+from tests.support.ecosystems import ecosystem
+from tests.support.org import pyproject
 from tests.support.scripted_agent import eventually
 from tests.support.sessions import open_session
+from tests.verify.scenes import Scene
 
 
 def fields(address):
@@ -167,3 +170,14 @@ def test_a_proposed_command_listens_on_loopback(given, local):
 def test_a_compose_file_that_makes_no_sense_is_left_out(machine, org, text):
     org.add("orders", {"compose.yaml": text, "Procfile": "web: ./serve"})
     assert propose_services(open_session(machine, org.url("orders"))).services["orders"].start == "./serve"
+
+
+@pytest.mark.slow
+def test_the_extra_that_holds_a_procfiles_server_is_installed(machine, org):
+    with ecosystem(machine, "uv") as kit:
+        Scene(kit, org).add("server")
+        manifest = pyproject("orders") + '[project.optional-dependencies]\nlive = ["server"]\ndocs = ["absent"]\n'
+        org.add("orders", {"pyproject.toml": manifest, "orders.py": "", "Procfile": "web: server orders"})
+        open_session(machine, org.url("orders"))
+        machine.poly("setup", "-s", "work")
+        machine.poly("exec", "-s", "work", "--", "python -c 'import server'")

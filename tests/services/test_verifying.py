@@ -54,6 +54,12 @@ def test_tests_that_never_call_the_service_show_nothing(shop, check):
     assert "never called it" in found.reason
 
 
+def test_tests_that_fail_for_want_of_the_address_are_told_so(shop):
+    shop.service(env={"WRONG_GUESS": "http://127.0.0.1:$PORT"})
+    found = shop.change(serves="total more").judge()
+    assert (found.verdict, "never called it" in found.hint) == ("inconclusive", True)
+
+
 @pytest.mark.parametrize(
     ("server", "settings", "reason"),
     [

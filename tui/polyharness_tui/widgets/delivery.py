@@ -139,6 +139,7 @@ def _check(name: str, row: DeliveryRow) -> Piece:
 def _tests(row: DeliveryRow) -> Iterator[Piece]:
     if not (verdict := row.line.verdict):
         yield styled("Not verified yet. ", key_name("v"), " tests each repo against the others' changes.")
+        yield from _deployment(row)
         return
     yield styled(badge(verdict.verdict), f"  {verdict.reason}")
     if row.line.is_verdict_stale:
