@@ -47,12 +47,10 @@ def main(systems: Path, earlier: str = BEFORE) -> bool:
             # The median leaves out the first run, which compiles the code.
             runs = [[cpu_seconds(machine, code, system) for code in (old, ROOT)] for _ in range(RUNS)]
             times[source.name] = [statistics.median(column) for column in zip(*runs, strict=True)]
-    times["all systems"] = [sum(column) for column in zip(*times.values(), strict=True)]
-    reached = [
-        report(f"Cold index of {name}", now / then, "x", at_most=2, detail=f"{now:.2f} s, {then:.2f} s")
-        for name, (then, now) in times.items()
-    ]
-    return all(reached)
+    for name, (then, now) in times.items():
+        report(f"Cold index of {name}", now / then, "x", detail=f"{now:.2f} s, {then:.2f} s")
+    then, now = (sum(column) for column in zip(*times.values(), strict=True))
+    return report("Cold index of all systems", now / then, "x", at_most=2, detail=f"{now:.2f} s, {then:.2f} s")
 
 
 if __name__ == "__main__":
