@@ -2,7 +2,7 @@
 
 A `git` that logs comes first on PATH, so the count has every git that poly, its supervisors, the agents' tools and the
 release command start. git starts its own children, such as upload-pack, past PATH. Those are counted from its trace.
-With the `poly` of another installation, this one must start at most half as many.
+With the `poly` of another installation, this one must start at most half as many. Both demos must tell the same story.
 """
 
 import os

@@ -53,7 +53,7 @@ def _describe(repo: graph.IndexedRepo) -> str:
 def _affected_lines(answer: Affected) -> Iterator[str]:
     yield f"{answer.package} comes from {', '.join(answer.producers) or 'no indexed repo'}."
     if gaps := [problem for problem in answer.problems if problem.kind != "note"]:
-        yield f"The answer may be incomplete: {plural(len(gaps), 'file')} could not be read."
+        yield f"The answer may be incomplete: the index has {plural(len(gaps), 'gap')}, which `poly affected` lists."
     for one in answer.possible:
         yield f"{one.repo} may use it: {_place(one.file, one.line)} names it, and {one.ecosystem} is not read."
     if not (answer.direct or answer.indirect or answer.transitive or answer.possible):
