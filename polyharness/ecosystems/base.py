@@ -189,8 +189,6 @@ class Ecosystem(Protocol):
     """Ignore patterns for whatever else installing and testing leave."""
     patchable: str | None = None
     """The folder of installed sources, in which people edit a dependency. Their edits are kept when it is replaced."""
-    links: bool = True
-    """If not, it is never given a package to link or prove."""
     version_command: tuple[str, ...]
     """`poly doctor` runs it, and its answer is part of what a verdict holds for."""
     tools: tuple[str, ...] = ()

@@ -29,8 +29,6 @@ from polyharness.runner.running import DEFAULT_SECONDS, MissingProgramError, Run
 from polyharness.variables.access import Access
 from polyharness.workspace.keeping.made import tools_running
 
-_LINKING = {ecosystem.name for ecosystem in ECOSYSTEMS.values() if ecosystem.links}
-
 
 @dataclass(frozen=True)
 class Link:
@@ -167,7 +165,7 @@ class Installation:
     def explain(self, unproven: Proof) -> PolyError:
         if unproven.evidence.startswith(INCOMPLETE):
             hint = f"Mend the build of {unproven.repo}, or the list of the files that it ships."
-        elif any(link.package.name == unproven.package and link.package.ecosystem in _LINKING for link in self.links):
+        elif any(link.package.name == unproven.package and link.package.ecosystem in ECOSYSTEMS for link in self.links):
             hint = f"The tests must run in the environment that poly linked: set {self.config_line('test')}."
         else:
             hint = f'Set `link_proof = "COMMAND"` and {self.config_line("link")}.'
@@ -277,7 +275,7 @@ class Installation:
 
 
 def _can_link(project: Project, package: UpstreamPackage) -> bool:
-    return project.ecosystem is not None and project.ecosystem.links and project.ecosystem.name == package.ecosystem
+    return project.ecosystem is not None and project.ecosystem.name == package.ecosystem
 
 
 def _describing(package: UpstreamPackage) -> dict[str, str]:

@@ -9,11 +9,9 @@ from polyharness.ecosystems.base import UpstreamPackage
 from polyharness.ecosystems.projects import ROOT
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.linking.installation import Installation, Link
-from polyharness.linking.suites import find_suites
 from polyharness.linking.testing import run_tests
 from tests.support.ecosystems import NODE_CLIENTS, TOOLS, cases, ecosystem
 from tests.support.org import git, write
-from tests.support.tools import system_program
 
 pytestmark = [pytest.mark.slow, pytest.mark.contract]
 
@@ -113,21 +111,4 @@ def test_a_lockfile_that_is_changed_with_a_manifest_during_an_install_is_saved(k
 
 
 def test_every_toolchain_that_links_is_under_this_contract():
-    assert {tool.name for tool in TOOLS.values()} | {"maven"} == {ecosystem.name for ecosystem in ECOSYSTEMS.values()}
-
-
-def test_maven_installs_and_tests_but_leaves_links_to_config(machine, org, tmp_path):
-    for program in ("mvn", "java"):
-        machine.install(system_program(program))
-    ids = "<groupId>example</groupId><artifactId>app</artifactId><version>1</version><packaging>pom</packaging>"
-    org.add("app", {"pom.xml": f"<project><modelVersion>4.0.0</modelVersion>{ids}</project>"})
-    org.add("lib")
-    lib = UpstreamPackage("lib", "maven", "example:lib", org.clones / "lib", org.clones / "lib")
-    settings = RepoSettings(env={"MAVEN_OPTS": f"-Duser.home={machine.root}"})
-    installation = Installation("app", org.clones / "app", settings, tmp_path / "log", [Link(ROOT, lib)])
-
-    installation.install()
-
-    assert "BUILD SUCCESS" in installation.log.read_text()
-    assert [suite.step.command for suite in find_suites(installation)] == ["mvn -B --fail-at-end test"]
-    assert [proof.proven for proof in installation.prove()] == [False]
+    assert {tool.name for tool in TOOLS.values()} == {ecosystem.name for ecosystem in ECOSYSTEMS.values()}

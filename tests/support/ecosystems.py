@@ -487,9 +487,115 @@ class NuGet(Ecosystem):
         return f"test_{test}"
 
 
+class Maven(Ecosystem):
+    """The toys come from loopback, and all else from Debian's folder of artifacts."""
+
+    name = "maven"
+    DEBIAN = Path("/usr/share/maven-repo")
+    PLUGINS = ("compiler", "resources", "jar", "install", "surefire")
+
+    def switch_on(self):
+        for needed in (*(f"org/apache/maven/plugins/maven-{one}-plugin" for one in self.PLUGINS), "junit/junit/4.x"):
+            if not (self.DEBIAN / needed).is_dir():
+                tools.unavailable(f"{self.DEBIAN} lacks {needed}; CONTRIBUTING.md names Debian's packages")
+        self.programs = tools.conda_tool("maven=3.9.16", "gradle=9.3.1", "openjdk=21")
+        for program in ("java", "mvn", "gradle"):
+            self.machine.install(self.programs / program)
+        home, debian = self.machine.root, self.DEBIAN.as_uri()
+        mirror = f"<mirrors><mirror><id>debian</id><mirrorOf>*,!toys</mirrorOf><url>{debian}</url></mirror></mirrors>"
+        toys = f"<repositories><repository><id>toys</id><url>{self.url}</url></repository></repositories>"
+        profile = f"<profiles><profile><id>toys</id>{toys}</profile></profiles>"
+        active = "<activeProfiles><activeProfile>toys</activeProfile></activeProfiles>"
+        plugins = f"beforeSettings {{ it.pluginManagement.repositories.maven {{ url = '{debian}' }} }}"
+        settings = f"<settings>{mirror}{profile}{active}</settings>"
+        write(home, {".m2/settings.xml": settings, ".gradle/init.d/mirror.gradle": plugins})
+        (home / ".gradle/caches").mkdir()
+        for name in ("9.3.1", "jars-9"):  # Compiled scripts, which take most of a short run.
+            (shared := tools.CACHE / "gradle-caches" / name).mkdir(parents=True, exist_ok=True)
+            (home / ".gradle/caches" / name).symlink_to(shared)
+        # Java finds the home folder without asking the environment. The rest makes short runs cheaper.
+        options = f"-Duser.home={home} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+        options += " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+        return {"JAVA_HOME": self.programs.parent / "lib/jvm", "JAVA_TOOL_OPTIONS": options}
+
+    def package_name(self, name):
+        return f"acme:{name}"
+
+    def files(self, name, version="1.0.0", number=1, needs=None, tests=None):
+        needs = needs or {}
+        checks = {"runs": f"{name}.Total.of()", **(tests or {})}
+        cases = (
+            f"@Test public void test_{t}() {{ Assert.assertEquals({n}, Total.of()); }}\n" for t, n in checks.items()
+        )
+        return self.manifests(name, version, needs) | {
+            f"src/main/java/{name}/Total.java": f"package {name};\npublic class Total {{\n"
+            f"public static int of() {{ return {_sum(number, '{}.Total.of()', needs)}; }}\n}}\n",
+            f"src/test/java/{name}/TotalTest.java": f"package {name};\nimport org.junit.*;\n"
+            f"public class TotalTest {{\n{''.join(cases)}}}\n",
+        }
+
+    def manifests(self, name, version, needs):
+        return {"pom.xml": self.pom(name, version, needs)}
+
+    def pom(self, name, version, needs, more=""):
+        def ids(group, name, version):
+            return f"<groupId>{group}</groupId><artifactId>{name}</artifactId>" + (
+                version and f"<version>{version}</version>"
+            )
+
+        def plugin(name):
+            poms = self.DEBIAN.glob(f"org/apache/maven/plugins/{name}/*/*.pom")
+            newest = max((pom.parent.name for pom in poms), key=lambda one: list(map(int, one.split("."))))
+            return f"<plugin>{ids('org.apache.maven.plugins', name, newest)}</plugin>\n"
+
+        uses = [*(ids("acme", *need) for need in needs.items()), ids("junit", "junit", "4.x") + "<scope>test</scope>"]
+        return (
+            f"<project><modelVersion>4.0.0</modelVersion>{ids('acme', name, version)}{more}\n<properties>"
+            "<maven.compiler.source>17</maven.compiler.source><maven.compiler.target>17</maven.compiler.target>"
+            "</properties>\n<dependencies>\n"
+            + "".join(f"<dependency>{use}</dependency>\n" for use in uses)
+            + "</dependencies>\n<build><plugins>\n"
+            + "".join(plugin(f"maven-{one}-plugin") for one in self.PLUGINS)
+            + "</plugins></build></project>\n"
+        )
+
+    def release(self, name, version="1.0.0", **spec):
+        source, place = f"src/main/java/{name}/Total.java", self.registry / "acme" / name
+        with tempfile.TemporaryDirectory() as folder:
+            write(folder, {source: self.files(name, version, **spec)[source]})
+            released = os.pathsep.join([".", *map(str, self.registry.rglob("*.jar"))])
+            self._run(f"{self.programs}/javac --release 17 -cp {released} -d . {source}", folder)
+            jar = _zipped({f"{name}/Total.class": Path(folder, name, "Total.class").read_bytes()})
+        stem = f"{version}/{name}-{version}"
+        write(place, {f"{stem}.jar": jar, f"{stem}.pom": self.pom(name, version, spec.get("needs") or {})})
+        versions = "".join(f"<version>{one.parent.name}</version>" for one in place.glob("*/*.pom"))
+        write(
+            place,
+            {"maven-metadata.xml": f"<metadata><versioning><versions>{versions}</versions></versioning></metadata>"},
+        )
+
+    def test_id(self, repo, test):
+        return f"{repo}.TotalTest.test_{test}"
+
+
+class Gradle(Maven):
+    lock_command = "gradle --no-daemon dependencies --write-locks && rm -rf .gradle build"
+
+    def manifests(self, name, version, needs):
+        uses = "".join(f"  api 'acme:{other}{oldest and ':'}{oldest}'\n" for other, oldest in needs.items())
+        return {
+            "settings.gradle": f"rootProject.name = '{name}'\n",
+            "build.gradle": f"plugins {{ id 'java-library' }}\ngroup = 'acme'\nversion = '{version}'\n"
+            f"repositories {{\n  maven {{ url = '{self.url}'; content {{ includeGroup 'acme' }} }}\n"
+            f"  maven {{ url = '{self.DEBIAN.as_uri()}' }}\n}}\ndependencyLocking {{ lockAllConfigurations() }}\n"
+            f"dependencies {{\n{uses}  testImplementation 'junit:junit:4.x'\n}}\n",
+        }
+
+
 TOOLS = dict.fromkeys(("uv", "pip", "poetry"), Python) | dict.fromkeys(NODE_CLIENTS, Node)
 TOOLS |= {"go": Go, "cargo": Cargo, "bundler": Bundler, "composer": Composer, "nuget": NuGet}
-ONLY_IN_FULL = ("npm11", "pnpm11", "bundler", "composer", "nuget")
+TOOLS |= {"maven": Maven, "gradle": Gradle}
+ONLY_IN_FULL = ("npm11", "pnpm11", "maven", "gradle", "bundler", "composer", "nuget")
 """The versions between the oldest and the newest, and the toolchains that `make test` has no time for."""
 
 

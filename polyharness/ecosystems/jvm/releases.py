@@ -5,24 +5,28 @@ import tempfile
 from html import escape
 from pathlib import Path
 
-from polyharness.base.errors import PolyError
+from polyharness.ecosystems.jvm.build import Build
+from polyharness.ecosystems.jvm.gradle import INIT_SCRIPTS, UNATTENDED, Gradle, root_of
+from polyharness.ecosystems.jvm.maven import Maven, reactor_of
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.ranges import cut, finished, next_breaking
 from polyharness.ecosystems.releases import Refresh, Releases, Requirement, SourceLinks, is_plain_word
-from polyharness.runner.running import Runner
+from polyharness.runner.running import CommandError, Runner
 from polyharness_graph.versions.rules import Rules, numbers
 
 _INTERVAL = re.compile(r"[\[(\]]([^,\[\]()]*)(,\s*)([^,\[\]()]*)([\])\[])")
 _COMMENT = r"<!--.*?-->"
+_COORDINATES = "<groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>"
 _PROBE = """<project><modelVersion>4.0.0</modelVersion>
-<groupId>poly</groupId><artifactId>probe</artifactId><version>0</version><packaging>pom</packaging>{inherited}
-<dependencyManagement><dependencies><dependency>
-<groupId>{0}</groupId><artifactId>{1}</artifactId><version>{2}</version><type>pom</type><scope>import</scope>
-</dependency></dependencies></dependencyManagement></project>"""
+<groupId>poly</groupId><artifactId>probe</artifactId><version>0</version><packaging>pom</packaging>{}</project>"""
+_IMPORT = """<dependencyManagement><dependencies><dependency>
+{}<type>pom</type><scope>import</scope></dependency></dependencies></dependencyManagement>"""
+_PARENT = "<parent>{}<relativePath/></parent>"
+_NO_VERSION = "[0-alpha-poly1,0-alpha-poly2]"
 
 
 class JvmReleases(Releases):
-    absence = re.compile(r"Could not find artifact")
+    absence = re.compile(r"Could not find (artifact|any (matches|version)|[\w.-]+:)")
     floating = ("LATEST", "RELEASE", "latest.release", "latest.integration")
 
     def source_links(self, package: str, version: str | None, runner: Runner) -> SourceLinks:
@@ -48,16 +52,11 @@ class JvmReleases(Releases):
         return SourceLinks([], [])
 
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
-        """By importing its pom, which takes no plug-in. An empty local repository hides any `mvn install` of it."""
-        if version is None:
-            return None
-        texts = re.sub(_COMMENT, "", "".join(map(read_text, use.nearby("pom.xml"))), flags=re.DOTALL)
-        inherited = "".join(_merged(texts, tag) for tag in ("properties", "repositories"))
-        coordinates = map(escape, (*use.row.package.split(":")[:2], version))
+        """An empty local repository hides whatever was only installed on this machine."""
         with tempfile.TemporaryDirectory(dir=use.folder) as folder:
-            Path(folder, "pom.xml").write_text(_PROBE.format(*coordinates, inherited=inherited), encoding="utf-8")
-            runner.at(Path(folder)).run(["mvn", "--batch-mode", f"-Dmaven.repo.local={folder}/local", "validate"])
-        return version
+            build = _build_of(use)
+            asking = _ask_gradle if isinstance(build, Gradle) else _ask_maven
+            return use.rules.pick(asking(build, use, version, runner, Path(folder)), version)
 
     def moved(self, range: str, version: str, rules: Rules) -> str:
         if range.endswith(".+"):
@@ -72,9 +71,49 @@ class JvmReleases(Releases):
         return f"[{version}{comma}{upper}{bracket}"
 
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
-        if lockfile := next(use.nearby("gradle.lockfile"), None):
-            raise PolyError(f"poly cannot refresh Gradle's lockfile, {lockfile.relative_to(use.root)}.")
-        return []
+        """Every project of a Gradle build has a lockfile of its own, which holds what its siblings bring in too."""
+        build = _build_of(use)
+        if not isinstance(build, Gradle) or not any(build.folder.glob("**/gradle.lockfile")):
+            return []
+        options = ("--init-script", INIT_SCRIPTS / "lock.gradle", "--update-locks", use.row.package)
+        return [Refresh(build.folder, tuple(map(str, build.words(*UNATTENDED, *options, "polyLock"))))]
+
+
+def _build_of(use: Requirement) -> Build:
+    if use.manifest.suffix == ".xml":
+        return Maven(reactor_of(use.folder, use.root), use.folder)
+    return Gradle(root_of(use.folder), use.folder)
+
+
+def _ask_maven(build: Build, use: Requirement, version: str | None, runner: Runner, folder: Path) -> list[str]:
+    """Importing a version's POM takes no plug-in. Nor does a parent with a range, for which Maven fetches the list."""
+    texts = re.sub(_COMMENT, "", "".join(map(read_text, use.nearby("pom.xml"))), flags=re.DOTALL)
+    inherited = "".join(_merged(texts, tag) for tag in ("properties", "repositories"))
+    coordinates = _COORDINATES.format(*map(escape, (*use.row.package.split(":")[:2], version or _NO_VERSION)))
+    asking = (_IMPORT if version else _PARENT).format(coordinates)
+    (folder / "pom.xml").write_text(_PROBE.format(inherited + asking), encoding="utf-8")
+    command = build.words(
+        "--batch-mode", f"-Dmaven.repo.local={folder}/local", "--file", folder / "pom.xml", "validate"
+    )
+    try:
+        runner.at(build.folder).run(command)
+    except CommandError as error:
+        listed = "".join(map(read_text, folder.glob("local/**/maven-metadata-*.xml")))
+        statuses = "".join(map(read_text, folder.glob("local/**/resolver-status.properties")))
+        if version or not statuses:
+            raise
+        if faults := re.findall(r"\.error=(.+)", statuses):
+            raise CommandError(error.message, said=faults[0].replace("\\", "")) from error
+        return re.findall(r"<version>\s*(.*?)\s*</version>", listed)
+    return [version] if version else []
+
+
+def _ask_gradle(build: Build, use: Requirement, version: str | None, runner: Runner, folder: Path) -> list[str]:
+    about = {"module": use.row.package, "version": version or "", "folder": use.folder, "report": folder / "versions"}
+    options = [f"-Dmaven.repo.local={folder}/local", *(f"-Dpoly.{name}={value}" for name, value in about.items())]
+    script = ("--init-script", INIT_SCRIPTS / "versions.gradle")
+    runner.at(build.folder).run(build.words(*UNATTENDED, "--refresh-dependencies", *script, *options, "polyVersions"))
+    return read_text(folder / "versions").split()
 
 
 def _merged(poms: str, tag: str) -> str:

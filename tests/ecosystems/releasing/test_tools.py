@@ -41,7 +41,7 @@ def test_a_release_is_found_and_locked_and_nothing_else_moves(tool, machine, org
         [moved], [other] = (consumer.uses(world.name, world.package_name(name)) for name in ("ui", "other"))
         assert version in moved.row.range
         locked = [[one.removeprefix("v") for one in use.row.locked] for use in (moved, other)]
-        assert locked == ([[], []] if tool == "pip" else [[version], ["1.0.0"]])
+        assert locked == ([[], []] if tool in ("pip", "maven") else [[version], ["1.0.0"]])
         assert not tool.startswith("npm") or f'"ui": "^{version}"' in (org.clones / "app/package-lock.json").read_text()
         assert "pnpm" not in tool or f"specifier: ^{version}" in (org.clones / "app/pnpm-lock.yaml").read_text()
         assert tool != "go" or f"{package} v{version}" in (org.clones / "app/go.sum").read_text()
