@@ -25,6 +25,7 @@ from polyharness.services.ports import HOST, Port, answering_host
 _IN_A_CONTAINER = re.compile(r"(?<![\w.=-])(docker|podman|nerdctl)(-compose)? ([^;&|]* )?(run|up|start)\b")
 _PROBE_SECONDS = 10
 _LINES_SHOWN = 10
+_LINES_READ = 1000
 
 
 @dataclass
@@ -123,7 +124,7 @@ class Service:
 
     def _failure(self, what: str, hint: str, *, has_ended: bool = False) -> ServiceError:
         self._process.stop()  # Only then does the log hold its last words.
-        said = log_tail(self.runner.log, lines=_LINES_SHOWN)
+        said = _without_repeats(log_tail(self.runner.log, lines=_LINES_READ))
         hint = f"{hint} Its log is {self.runner.log}."
         return ServiceError(f"The service {self.name} {what}.", hint=hint, said=said, has_ended=has_ended)
 
@@ -140,3 +141,10 @@ def _not_answering(connection: HTTPConnection, path: str) -> str | None:
     finally:
         connection.close()
     return f"{path} answers with {status}" if status >= 400 else None
+
+
+def _without_repeats(log: str) -> str:
+    """A server logs each probe of its health, which would push the cause out of sight."""
+    lines = log.splitlines()
+    latest = {re.sub(r"\d+", "", line): place for place, line in enumerate(lines)}
+    return "\n".join(lines[place] for place in sorted(latest.values())[-_LINES_SHOWN:])

@@ -69,7 +69,7 @@ def test_tests_that_fail_for_want_of_the_address_are_told_so(shop):
             {"timeout": 0.5},
             "nothing listens on $PORT",
         ),
-        (SERVER.replace("orders is starting", "no such table").replace("200", "503"), {"timeout": 1.5}, "with 503"),
+        (SERVER.replace("orders is starting", "no such table").replace("200", "503"), {"timeout": 4}, "with 503"),
         (
             SERVER.replace("orders is starting", "no such table").replace("serve_forever()", "handle_request()"),
             {"ready": "true"},
