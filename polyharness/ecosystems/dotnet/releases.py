@@ -1,9 +1,11 @@
 """NuGet's feeds and lockfiles."""
 
 import re
+from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.dotnet.projects import MANIFESTS, entry_of
+from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.ranges import moved_range, next_breaking
 from polyharness.ecosystems.releases import Refresh, Releases, Requirement, SourceLinks, json_table
 from polyharness.git import Git
@@ -37,10 +39,14 @@ class NuGetReleases(Releases):
             raise PolyError(f"poly cannot move {use.row.package} in {use.row.manifest}.", hint=hint)
         lockfiles = Git(use.root).fields("ls-files", "-z", "--", ":(glob)**/packages.lock.json")
         projects = (entry_of((use.root / one).parent, MANIFESTS[2:]) for one in lockfiles)
-        options = ("-p:RestoreLockedMode=false", "-p:EnableWindowsTargeting=true", "--no-http-cache")
-        return [
-            Refresh(one.parent, ("dotnet", "restore", f"./{one.name}", *options)) for one in projects if one.is_file()
-        ]
+        return [_restoring(one) for one in projects if one.is_file()]
+
+
+def _restoring(project: Path) -> Refresh:
+    # With this switch, any project needs the reference packs of Windows.
+    for_windows = ["-p:EnableWindowsTargeting=true"] if "-windows" in read_text(project) else []
+    options = ("-p:RestoreLockedMode=false", "--no-http-cache", *for_windows)
+    return Refresh(project.parent, ("dotnet", "restore", f"./{project.name}", *options))
 
 
 def _offered(package: str, runner: Runner) -> list[dict[str, str]]:

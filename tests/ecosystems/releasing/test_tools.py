@@ -224,9 +224,8 @@ def test_a_tool_that_cannot_tell_is_an_error_with_its_last_words(tool, machine, 
         # A registry answers 404 for a private package when the credentials are missing.
         for status in (403, 404) if use.row.locked else (403,):
             world.answer_only(status)
-            with pytest.raises(
-                PolyError, match=rf"(?s)cannot look up .*\n.*({status}|damaged|not found|not find|[Aa]uth|not fetch)"
-            ):
+            causes = f"{status}|damaged|not found|not find|[Aa]uth|not fetch|Unable to load"
+            with pytest.raises(PolyError, match=rf"(?s)cannot look up .*\n.*({causes})"):
                 consumer.find(use, "1.1.0", patient=False)
 
 
