@@ -123,7 +123,7 @@ class BumpPlan:
         ]
 
     def _is_about_it(self, claim: Claim) -> bool:
-        return claim.row.package.casefold() == self.release.package.casefold()
+        return rules_for(self.release.ecosystem).is_same_package(claim.row.package, self.release.package)
 
     def _pins_older(self, claim: Claim) -> bool:
         return not claim.row.locked and self._holds_back(claim)

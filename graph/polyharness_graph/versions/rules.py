@@ -36,6 +36,10 @@ class Rules:
         """The name as readers report it. Look-ups ignore letter case besides."""
         return name
 
+    def is_same_package(self, one: str, other: str) -> bool:
+        """Of two normalised names. Most registries can hold two packages whose names differ only in case."""
+        return one == other
+
     def family(self, name: str) -> str:
         """What the names of a package's major versions have in common, where each has its own."""
         return name

@@ -456,3 +456,9 @@ def test_a_git_dependency_moves_only_to_a_tag_of_its_own_that_exists(consumer, t
     else:
         consumer.move_to([NPM])
     assert consumer.uses("npm", "ui")[0].row.range == address + (new or old)
+
+
+def test_a_package_whose_name_differs_only_in_case_stays_where_it_is():
+    before = json.dumps({"dependencies": {"JSONStream": "^1.0.0", "jsonstream": "^1.0.0"}}).encode()
+    after = bumped({"package.json": before}, Release("npm", "jsonstream", "2.0.0"))["package.json"]
+    assert json.loads(after)["dependencies"] == {"JSONStream": "^1.0.0", "jsonstream": "^2.0.0"}

@@ -15,6 +15,9 @@ class NuGetRules(KeyedRules):
             return None
         return (*map(int, found[1].split(".")), 0, 0, 0)[:4], not found[2], identifiers((found[2] or "").lower())
 
+    def is_same_package(self, one: str, other: str) -> bool:
+        return one.casefold() == other.casefold()
+
     def is_stable(self, version: str) -> bool:
         return bool((key := self.key(version)) and key[1])
 
