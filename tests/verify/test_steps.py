@@ -142,7 +142,7 @@ def test_an_upstream_is_built_without_what_one_of_its_tools_wants_from_an_unreac
 
 @pytest.mark.slow
 @in_npm
-def test_a_monorepo_is_built_once_for_all_its_packages_and_again_for_each_experiment(scene, machine):
+def test_a_monorepo_is_built_once_for_all_its_packages_and_experiments(scene, machine):
     files = workspace("true", **{name: {"version": "1.0.0"} for name in "ab"})
     build = "echo >> ~/builds; cp source.js packages/a/index.js; cp source.js packages/b/index.js"
     root = json.loads(files["package.json"]) | {"scripts": {"build": build}}
@@ -151,4 +151,19 @@ def test_a_monorepo_is_built_once_for_all_its_packages_and_again_for_each_experi
     scene.open("mono", "app")
     assert (scene.judge("app").verdict, (machine.root / "builds").read_text()) == ("pass", "\n")
     scene.edit("mono", {"source.js": "module.exports = () => 2\n"})
+    assert scene.judge("app").verdict == "upstream_break"
+    assert (machine.root / "builds").read_text() == "\n\n", "neither a rerun nor the control builds it again"
+
+
+@pytest.mark.slow
+@in_npm
+def test_a_makefile_that_installs_when_the_manifest_is_newer_keeps_the_link(scene):
+    scene.add("lib")
+    files = scene.kit.files("app", needs={"lib": "1.0.0"}, tests={"total": 2})
+    manifest = json.loads(files["package.json"])
+    makefile = f"test: node_modules\n\t{manifest['scripts']['test']}\nnode_modules: package.json\n\tnpm install\n"
+    manifest["scripts"]["test"] = "make test"
+    scene.org.add("app", files | {"package.json": json.dumps(manifest), "Makefile": makefile})
+    scene.open("lib", "app")
+    scene.edit("lib", number=2)
     assert scene.judge("app").verdict == "upstream_break"

@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -89,6 +89,7 @@ class Node(Ecosystem):
             install(site, tarballs, aliases, afresh=had_links and not site.packages)
             _settle(site, tarballs, aliases, overwriting=site.twin is not None)
             run_owed_scripts(site)
+        _mark_as_current(site)
 
     @contextmanager
     def holding_links(self, site: ProjectSite) -> Iterator[None]:
@@ -97,6 +98,7 @@ class Node(Ecosystem):
         with installed(site, tarballs, aliases := outliers.aliases_in(site.scratch)):
             yield
         _settle(site, tarballs, aliases, overwriting=False)
+        _mark_as_current(site)
 
     def refresh(self, site: ProjectSite) -> None:
         site = _equipped(site) if self.path(site.folder, site.scratch) else site
@@ -108,6 +110,7 @@ class Node(Ecosystem):
             if "postinstall" in scripts_of(folder) and not site.own_setup:
                 runner = site.runner.at(folder).with_variables(AS_INSTALLED)
                 runner.run([client_for(site.folder).program, "run", "postinstall"])
+        _mark_as_current(site)
 
     def essentials(self, text: bytes, linked: Collection[str]) -> bytes:
         return essentials(text, linked)
@@ -189,6 +192,13 @@ def _settle(site: ProjectSite, tarballs: dict[str, Path], aliases: dict[str, str
         (use.copy / MARK).touch()
         marks.setdefault(use.name, []).append(os.path.relpath(use.way / MARK, site.folder.resolve()))
     (site.scratch / "marks.json").write_text(json.dumps(marks))
+
+
+def _mark_as_current(site: ProjectSite) -> None:
+    """A Makefile installs again, and so undoes the links, if it finds the manifest newer than what is installed."""
+    for name in ("node_modules/.package-lock.json", "node_modules/.yarn-integrity", "node_modules"):
+        with suppress(FileNotFoundError):
+            os.utime(site.folder / name)
 
 
 def _proof(site: ProjectSite, package: UpstreamPackage, uses: list[Use]) -> Proof:

@@ -38,9 +38,10 @@ _MAKES_FILES = re.compile(r"\b(tsc|tsup|babel|rollup|webpack|esbuild|\w*build|co
 def pack_all(site: ProjectSite) -> dict[str, Path]:
     """A fresh tarball for each of the site's packages, by name."""
     tarballs: dict[str, Path] = {}
+    unbuilt: list[UpstreamPackage] = []
     (site.scratch / _BUILDS_DONE).unlink(missing_ok=True)
     for package in _upstreams_first(site.packages):
-        tarballs[package.name] = _keep(site, package, _make_once(site, package, tarballs))
+        tarballs[package.name] = _keep(site, package, _make_once(site, package, tarballs, unbuilt))
     return tarballs
 
 
@@ -125,6 +126,11 @@ def _build_once(site: ProjectSite, runner: Runner, command: str, links: Mapping[
 
 def _built_somehow(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
     """For an experiment. Today's compiler and types often fail on older code that has no lockfile."""
+    went_by_date = package.cache and package.cache.with_name(f"{_label(package)}.by-date")
+    if went_by_date and went_by_date.exists() and package.date and can_go_by_date(_root(package)):
+        with suppress(CommandError):  # What it took at another commit is likely to be needed here too.
+            return _built_by_date(site, package, tarballs)
+        _uninstall(package)
     try:
         return _built(replace(site, approach=Approach(lenient=True)), package, tarballs)
     except CommandError as error:
@@ -136,14 +142,26 @@ def _built_somehow(site: ProjectSite, package: UpstreamPackage, tarballs: dict[s
             return content
         if not (package.date and can_go_by_date(_root(package))):
             raise package.unbuildable(error) from error
-    for folder in members(_root(package)):
-        remove_tree(folder / "node_modules")
+    _uninstall(package)
     try:
-        content = _built(replace(site, approach=Approach(package.date(), lenient=True)), package, tarballs)
+        content = _built_by_date(site, package, tarballs)
     except CommandError as error:
         raise package.unbuildable(error) from error
+    if went_by_date:
+        write_atomically(went_by_date, "")
+    return content
+
+
+def _built_by_date(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
+    approach = Approach(package.date() if package.date else None, lenient=True)
+    content = _built(replace(site, approach=approach), package, tarballs)
     site.tell(f"{package.name} was built with the tools of its commit's date, since today's fail.")
     return content
+
+
+def _uninstall(package: UpstreamPackage) -> None:
+    for folder in members(_root(package)):
+        remove_tree(folder / "node_modules")
 
 
 def _packed_as_it_is(site: ProjectSite, package: UpstreamPackage) -> bytes | None:
@@ -163,17 +181,26 @@ def _packed_as_it_is(site: ProjectSite, package: UpstreamPackage) -> bytes | Non
     return None
 
 
-def _make_once(site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path]) -> bytes:
-    """A build can take minutes, so all the consumers of these sources share one."""
-    is_built = _is_built(package)
-    has_siblings = sum(other.checkout == package.checkout for other in site.packages) > 1
-    if package.cache is None or (is_built and has_siblings):  # A sibling's build may read this one's output.
+def _make_once(
+    site: ProjectSite, package: UpstreamPackage, tarballs: dict[str, Path], unbuilt: list[UpstreamPackage]
+) -> bytes:
+    """A build can take minutes, so all the consumers of these sources share one.
+
+    `unbuilt` collects the packages that came from the cache, and so left no output in their checkout.
+    """
+    if package.cache is None:
         return _make(site, package, tarballs)
+    is_built = _is_built(package)
     built_with = sorted(path.name for path in tarballs.values())
     digest = hashlib.sha256(repr(built_with if is_built else None).encode()).hexdigest()[:16]
     cached = package.cache / f"{_label(package)}.{digest}.tgz"
     with locked(cached.with_suffix(".lock"), quiet=True):
-        if not cached.exists():
+        if cached.exists():
+            unbuilt += [package] * is_built
+        else:
+            for sibling in [one for one in unbuilt if one.checkout == package.checkout]:  # It may read their output.
+                unbuilt.remove(sibling)
+                _make(site, sibling, tarballs)
             write_atomically(cached, _make(site, package, tarballs))
         return cached.read_bytes()
 
