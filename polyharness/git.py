@@ -112,6 +112,18 @@ class Git:
         """A small object that has a file of its own, as a session's new ones do. None means: ask git."""
         return read_loose_object(folder, kind, id) if (folder := self._usual_folder()) else None
 
+    def message_if_on(self, commit: str, parent: str) -> str | None:
+        """The message of a new commit that has `parent` alone under it. None means no, or else: ask git."""
+        headers, _, message = (self.loose("commit", commit) or b"").partition(b"\n\n")
+        is_on_it = re.findall(rb"(?m)^(?:parent|encoding) (.*)", headers) == [os.fsencode(parent)]
+        is_cut = any(Path(self._usual_folder() or "", name).exists() for name in ("shallow", "info/grafts"))
+        return os.fsdecode(message) if is_on_it and not is_cut else None
+
+    def has_no_log(self, ref: str) -> bool:
+        """True only where git's files show that, as they do for the tracking branches of a new clone."""
+        folder = self._usual_folder()
+        return folder is not None and not any((folder / name).exists() for name in ("reftable", f"logs/{ref}"))
+
     def run(self, *arguments: Argument, stdin: bytes | None = None, timeout: float | None = None) -> str:
         """The output as text, less its final newline. Names that are not UTF-8 survive a round trip."""
         return os.fsdecode(self.read(*arguments, stdin=stdin, timeout=timeout)).removesuffix("\n")
@@ -169,6 +181,9 @@ class Git:
         ids = sorted(map(self.pinned, (one, other)))
         if ids[0] == ids[1]:
             return self.commit_of(ids[0])
+        for parent, child in (ids, ids[::-1]):
+            if self.message_if_on(child, parent) is not None:
+                return parent
         return self.about(*ids).attempt("merge-base", "--end-of-options", *ids)
 
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
@@ -231,7 +246,7 @@ class Git:
         are_off = tuple(words[: len(NO_HOOKS)]) == NO_HOOKS and words[len(NO_HOOKS)] != "-c"
         may_run_hooks = self.path and not (self.bare or are_off) and _subcommand(words) in _WITH_HOOKS
         asking = ("rev-parse", "--path-format=absolute", "--git-path", "hooks", "--git-dir")
-        folder, _, git_folder = ((may_run_hooks and self.attempt(*asking)) or "").partition("\n")
+        folder, _, git_folder = ((may_run_hooks and self.about().attempt(*asking)) or "").partition("\n")
         if not (self.path and folder and (hooks := _hooks_in(Path(folder)))):
             yield []
             return

@@ -33,15 +33,23 @@ class LandingOrder:
         """Upstreams first, unless the session reverts another."""
         needs = [Edge(consumer, provider, "api", "", None, None) for provider, consumer in recorded_needs(session)]
         calls = [edge for edge in needs if {edge.consumer, edge.producer} <= checkouts.keys()]
-        calls += _broken_calls(home, session, checkouts) if LandingPolicy.of(session).all_or_nothing else []
-        order = cls.of_checkouts(home, checkouts, pairs := _pairs_now(session, checkouts), calls)
+        policy = LandingPolicy.of(session)
+        calls += _broken_calls(home, session, checkouts) if policy.all_or_nothing else []
+        pairs = _pairs_now(session, checkouts)
+        order = cls.of_checkouts(home, checkouts, pairs, calls, apis=policy.may_change_apis)
         if revert := session.latest(RevertOpened):
             order = replace(order, waves=kept_safe(revert.waves, pairs) or order.waves)
         return order.over(checkouts)
 
     @classmethod
     def of_checkouts(
-        cls, home: Home, checkouts: Mapping[str, Path], pairs: Sequence[MixedPair] = (), calls: Sequence[Edge] = ()
+        cls,
+        home: Home,
+        checkouts: Mapping[str, Path],
+        pairs: Sequence[MixedPair] = (),
+        calls: Sequence[Edge] = (),
+        *,
+        apis: bool = True,
     ) -> Self:
         """Across an API, `pairs` say which side goes first. Without them it is the provider.
 
@@ -52,7 +60,7 @@ class LandingOrder:
         from polyharness.repos.checkout_graph import graph_of_checkouts
         from polyharness_graph.ordering import Ordering
 
-        graph = graph_of_checkouts(home, checkouts)
+        graph = graph_of_checkouts(home, checkouts, apis=apis)
         if unread := sorted(
             {problem.repo for problem in graph.problems if problem.kind == "gap" and problem.ecosystem != "api"}
         ):

@@ -19,6 +19,8 @@ class LandingPolicy:
     """Repos whose work is not up for landing. They keep none of the others from being green."""
     unordered: frozenset[str] = frozenset()
     """Those of them that have no place in the landing order. One that another repo's change breaks keeps its say."""
+    may_change_apis: bool = True
+    """Whether it matters to the order who calls whom. It does not where only ranges and lockfiles move."""
 
     @classmethod
     def of(cls, session: Session) -> Self:
@@ -29,4 +31,11 @@ class LandingPolicy:
         held = frozenset(name for name, target in rollout.targets.items() if target.pull is None)
         verdicts = latest_verdicts(session)
         unordered = frozenset(name for name in held if name not in verdicts or set(verdicts[name].owners) <= {name})
-        return cls(all_or_nothing=False, awaits_releases=False, not_proposed=held, unordered=unordered)
+        edits_code = bool(rollout.recipe.script or rollout.recipe.prompt or session.turns)
+        return cls(
+            all_or_nothing=False,
+            awaits_releases=False,
+            not_proposed=held,
+            unordered=unordered,
+            may_change_apis=edits_code,
+        )

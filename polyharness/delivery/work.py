@@ -141,6 +141,11 @@ class Work:
                 raise
             return branch_tips(self.git_with_token, url, *branches)
 
+    def tips_as_surveyed(self, branches: Branches) -> dict[str, str]:
+        """Plain git has just been asked for them, if it was found to lack the branch."""
+        seen = self.remote.unopened.pop(branches, None) if isinstance(self.remote, PlainRemote) else None
+        return seen or self.tips(self.address.url, branches.base, branches.head)
+
     def remote_refs(self, *patterns: str) -> dict[str, str]:
         """The commit of each ref that the remote has now."""
         asking = ("ls-remote", "--", self.address.url, *patterns)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from polyharness.base.text import shorten
 from polyharness.forges.interface import ForgeError
@@ -36,6 +36,8 @@ class PlainRemote:
     """A checkout, if there is one. Without it, only a fast-forward is seen to be a merge."""
     last_head: str | None = None
     """What was last pushed, by which a branch that was merged and deleted is known."""
+    unopened: dict[Branches, dict[str, str]] = field(default_factory=dict, compare=False)
+    """The tips that it had where `find_pull` found no branch."""
 
     def describe(self) -> HostedRepo:
         return HostedRepo(self.url, self.url)
@@ -48,6 +50,8 @@ class PlainRemote:
 
     def find_pull(self, branches: Branches) -> PullRequest | None:
         tips = branch_tips(self.git, self.url, branches.head, branches.base)
+        if branches.head not in tips:
+            self.unopened[branches] = tips
         head, base = tips.get(branches.head, self.last_head), tips.get(branches.base)
         if head and base and (head == base or (self.git.path and self.git.is_ancestor(head, base))):
             return PullRequest(None, None, "merged", branches, head, merge_sha=self._merge_of(head, base))

@@ -53,6 +53,9 @@ class Mirror:
 
     def default_branch(self) -> str:
         """HEAD's branch. A bare remote's HEAD can name a branch that was never pushed."""
+        named = (self.path / "HEAD").read_text(errors="surrogateescape").strip().removeprefix("ref: ")
+        if named.startswith("refs/heads/") and self.git.pinned(named) != named:
+            return named.removeprefix("refs/heads/")
         rows = self.git.run("for-each-ref", "--format=%(HEAD)%(refname:lstrip=2)", "refs/heads").splitlines()
         if not rows:
             raise PolyError(f"{self.address.name} has no commits.", hint="Push a first commit to it, or leave it out.")

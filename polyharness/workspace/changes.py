@@ -47,6 +47,7 @@ class _Uncommitted:
     staged: list[str]
     untouched: list[str]
     """Those that `git add` would rewrite all the same."""
+    has_conflicts: bool
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -57,7 +58,7 @@ class _Uncommitted:
         refuse_too_many(path, new := [name for mark, name in files if mark == "??"])
         edited = [name for mark, name in files if mark[1] not in ".?"]
         staged = [name for mark, name in files if mark[0] not in ".?"]
-        return cls("\0".join(rows), status.head_sha, new, edited, staged, untouched)
+        return cls("\0".join(rows), status.head_sha, new, edited, staged, untouched, status.has_conflicts)
 
     @property
     def paths(self) -> list[str]:
@@ -111,7 +112,8 @@ def _staged(path: Path, found: _Uncommitted, strays: Container[str]) -> Iterator
         # An excluding pathspec would not do for these: git refuses one that leads into an ignored folder.
         if unread := nul_separated([*found.untouched, *(name for name in found.edited if is_oversized(path / name))]):
             staging.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=unread)
-        added = staging.run("-c", "core.safecrlf=false", "add", "--verbose", "--all", "--sparse", "--", ".", *left_out)
+        adding = ("-c", "core.safecrlf=false", "add", "--verbose", "--all", "--sparse", "--", ".", *left_out)
+        added = staging.run(*adding) if found.new or found.edited or found.has_conflicts else ""
         if unwanted := [name for name in found.staged if stray_holding(name, strays)]:
             staging.run("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(unwanted))
         expected = {f"{verb} '{name}'" for verb in ("add", "remove") for name in found.paths}

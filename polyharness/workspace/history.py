@@ -13,7 +13,7 @@ _NOBODY = {f"GIT_{role}_{part}": "poly" for role in ("AUTHOR", "COMMITTER") for 
 def former_tips(git: Git, ref: str) -> list[str]:
     """Every commit that `ref` is known to have been at."""
     log = git.about(git.pinned(ref), files=[f"logs/{ref}"])
-    logged = (log.attempt("rev-list", "--walk-reflogs", ref, "--") or "").split()
+    logged = [] if git.has_no_log(ref) else (log.attempt("rev-list", "--walk-reflogs", ref, "--") or "").split()
     before_the_log = git.commit_of(f"{ref}@{{{len(logged)}}}") if logged else git.commit_of(ref)
     return list(dict.fromkeys(filter(None, (*logged, before_the_log))))
 
@@ -22,7 +22,9 @@ def merged_tips(git: Git, head: str, branch: str, target: str) -> list[str]:
     """The commits of `branch` that were merged into `head`, as their merges say. A forge's button moves no ref here."""
     name = f"(?:origin/|{re.escape(git.remote())}/)?{re.escape(branch)}"
     says_so = re.compile(rf"Merge (?:(?:remote-tracking )?branch )?'?{name}'?(?: of | into |$)")
-    git = git.about(head := git.pinned(head), target)
+    if (head := git.pinned(head)) == target:
+        return []
+    git = git.about(head, target)
     log = git.fields("log", "-z", "--merges", "--no-show-signature", "--format=%P%n%s", head, "--not", target, "--")
     merges = (entry.partition("\n") for entry in log)
     return [parents.split()[-1] for parents, _, subject in merges if says_so.match(subject)]

@@ -62,7 +62,8 @@ def pin(home: Home, wanted: WantedRepo, path: Path, *, branch: str) -> Pin:
             progress.notice(
                 f"{wanted.repo.name} has no tag for {wanted.tags_of}, so this is its {default_branch} branch."
             )
-        sha = _resolve(mirror, wanted.repo, revisions[0] if revisions else f"refs/heads/{default_branch}")
+        tip = f"refs/heads/{default_branch}"
+        sha = _resolve(mirror, wanted.repo, revisions[0]) if revisions else mirror.git.refs(tip)[tip]
         clone_checkout(mirror, path, branch=branch, sha=sha, like=wanted.repo.clone)
         named = _branch_named(mirror, wanted.repo, revisions[0], sha) if revisions else None
     return Pin(sha, branch, default_branch, named if named not in (default_branch, branch) else None)

@@ -19,7 +19,7 @@ from polyharness.delivery.pulls.wording import Sibling, Wording
 from polyharness.delivery.work import Work
 from polyharness.forges import ForgeError, HostedRepo, PullRequest
 from polyharness.forges.model import Branches
-from polyharness.git import head_commit
+from polyharness.git import Git, head_commit
 from polyharness.session.events.delivery import PullRequestStarted
 from polyharness.workspace.base_branch import branches_begun_on
 from polyharness.workspace.changes import working_tree
@@ -68,7 +68,7 @@ class Proposal:
         assert work.checkout is not None
         if self.pull is None:
             self.branches = replace(self.branches, head=wording.branch(self.branches.head))
-        tips = work.tips(work.address.url, self.branches.base, self.branches.head)
+        tips = work.tips_as_surveyed(self.branches)
         if (base := tips.get(self.branches.base)) is None:
             raise PolyError(f"{work.name} has no branch {self.branches.base}.", hint="Name another with --base.")
         check_not_rewritten(work, "HEAD", self.branches.base, base)
@@ -81,10 +81,7 @@ class Proposal:
         upload.check_messages(wording, head, base, *filter(None, [tips.get(self.branches.head)]))
         head = upload.push_or_fork(head, base, tips.get(self.branches.head))
         self.branches = upload.branches
-        log = work.git.fields(
-            "log", "-z", "--reverse", "--no-show-signature", "--format=%H %s", f"{base}..{head}", "--"
-        )
-        self.commits = [(sha, subject) for sha, _, subject in (entry.partition(" ") for entry in log)]
+        self.commits = _commits_between(work.git, base, head)
         self.pull = self.pull or self._open(wording, base, head)
         self._note_down(self.pull, head)
 
@@ -214,6 +211,14 @@ def survey(work: Work, run: PullRun, adopting: PullLink | None) -> Proposal:
             hint="Change `branch` in config.toml, and open another session.",
         )
     return Proposal(work, run, hosted, branches, pull, done=["adopted"] if adopting else [])
+
+
+def _commits_between(git: Git, base: str, head: str) -> list[tuple[str, str]]:
+    subject = (git.message_if_on(head, base) or "").partition("\n\n")[0].strip()
+    if subject and "\n" not in subject:
+        return [(head, subject)]
+    log = git.fields("log", "-z", "--reverse", "--no-show-signature", "--format=%H %s", f"{base}..{head}", "--")
+    return [(sha, subject) for sha, _, subject in (entry.partition(" ") for entry in log)]
 
 
 def _adopted(work: Work, link: PullLink) -> PullRequest:

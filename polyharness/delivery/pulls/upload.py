@@ -37,6 +37,8 @@ class Upload:
     has_pull: bool
     done: list[str]
     release: ProposedRelease | None
+    _scanned: tuple[str, str, str] | None = None
+    """The parent, tree and message in which no secret was found, before they were committed."""
 
     def commit(self, wording: Wording, base: str) -> bool:
         """False if there was nothing to commit."""
@@ -82,6 +84,7 @@ class Upload:
     def _commit(self, wording: Wording, base: str, tree: str, text: str) -> None:
         message = wording.with_trailer(self.release.message(text) if self.release else text)
         self._secret_check(base).before_commit(tree, message)
+        self._scanned = (self.work.git.pinned("HEAD"), tree, message.strip())
         commit_tree(self.work, tree, message, sign_off=self.work.forges.config.pull_requests.sign_off)
 
     def check_messages(self, wording: Wording, head: str, *published: str) -> None:
@@ -142,12 +145,18 @@ class Upload:
                 raise diverged(work, url, branch, replacing)
             progress.notice(f"{branch} of {work.name} has newer commits: `git pull {url} {branch}` gets them.")
             return replacing
-        self._secret_check(base, *filter(None, [theirs])).before_push(head)
+        if not self._adds_only_what_was_scanned(head, base):
+            self._secret_check(base, *filter(None, [theirs])).before_push(head)
         self.run.record(PushStarted(repo=work.name, branch=branch, sha=head))
         push(work, url, branch, head, replacing=replacing)
         self.run.record(Pushed(repo=work.name, branch=branch, sha=head))
         self.done.append("pushed the deleted branch again" if theirs is None and work.record else "pushed")
         return head
+
+    def _adds_only_what_was_scanned(self, head: str, base: str) -> bool:
+        """A hook may have changed the files or the message since."""
+        message = self.work.git.message_if_on(head, base)
+        return message is not None and self._scanned == (base, self.work.git.tree_of(head), message.strip())
 
     def _secret_check(self, *published: str) -> SecretCheck:
         return SecretCheck(self.work.git, self.run.redactor, published, self.run.options.allow_secrets)
@@ -194,7 +203,7 @@ def commit_tree(work: Work, tree: str, message: str, *, sign_off: bool) -> None:
         git.run("read-tree", "--reset", tree)
     try:
         options = ["--signoff"] * sign_off + ["--allow-empty"] * (tree == git.tree_of("HEAD"))
-        git.run("commit", "--quiet", *options, "--file=-", stdin=message.encode())
+        git.run("-c", "maintenance.auto=false", "commit", "--quiet", *options, "--file=-", stdin=message.encode())
     except GitError as error:
         git.run("read-tree", "--reset", staged)
         if git.attempt("var", "GIT_AUTHOR_IDENT") is None:

@@ -195,3 +195,14 @@ def test_work_in_a_nested_repo_is_not_passed_off_as_pushed(machine, org):
     commit(nested, {"lib.txt": "third"}, "Change it")
     git(nested, "push", "--quiet", org.url("vendor"), "HEAD:refs/heads/main")
     assert change.pr().done["ui"] == ["committed 2 files", "pushed"]
+
+
+@pytest.mark.parametrize(
+    ("name", "script"),
+    [("pre-commit", "cp .git/token key.txt; git add key.txt"), ("commit-msg", 'cat .git/token >> "$1"')],
+)
+def test_a_secret_that_a_hook_adds_to_the_commit_is_not_pushed(change, name, script):
+    change.edit("ui")
+    write(change.path("ui"), {".git/token": github_token()})
+    hook(change, name, script)
+    assert ("looks like a secret" in change.pr().repos[0].reason, pushed(change)) == (True, "")
