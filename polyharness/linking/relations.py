@@ -75,6 +75,7 @@ class TreeFacts:
     @classmethod
     def read(cls, home: Home, checkouts: Mapping[str, Path], trees: Mapping[str, str]) -> Self:
         from polyharness.repos.checkout_graph import graph_of_checkouts
+        from polyharness_graph.ecosystems.registry import rules_for
 
         # APIs take long to read, and only a `link` command in config can link one.
         apis = any(_has_own_link(settings) for _, settings in load_config(home).repo_tables())
@@ -85,8 +86,9 @@ class TreeFacts:
         # Where letter case does not count, a consumer may spell a name otherwise than its maker.
         spelling = {(one.ecosystem, one.package.casefold()): one.package for one in graph.produces}
         consumes = [
-            replace(one, package=spelling.get((one.ecosystem, one.package.casefold()), one.package))
+            replace(one, package=made) if rules_for(one.ecosystem).is_same_package(one.package, made) else one
             for one in graph.consumes
+            for made in [spelling.get((one.ecosystem, one.package.casefold()), one.package)]
         ]
         facts = cls(list(graph.produces), consumes, list(graph.lockfiles), manual)
         return replace(facts, produces=facts.produces + list(facts._unnamed(checkouts, trees)))

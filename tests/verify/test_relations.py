@@ -1,5 +1,7 @@
 """Which repos are a consumer's upstreams."""
 
+from pathlib import Path
+
 from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.base import Installed
 from polyharness.linking.relations import TreeFacts
@@ -22,3 +24,10 @@ def test_a_librarys_own_consumers_are_not_its_upstreams_because_its_tools_instal
 
 def test_another_project_of_that_repo_can_use_them():
     assert upstreams("lib", ["server"], folder="site") == {"server", "errors", "base"}
+
+
+def test_a_name_in_another_letter_case_is_another_package_for_npm(home, org):
+    manifests = {"lib": '{"name": "Streams"}', "app": '{"name": "app", "dependencies": {"streams": "1"}}'}
+    checkouts = {name: Path(org.add(name, {"package.json": text})) for name, text in manifests.items()}
+    facts = TreeFacts.read(home, checkouts, dict.fromkeys(checkouts, "HEAD"))
+    assert [use.package for use in facts.consumes] == ["streams"]

@@ -124,10 +124,18 @@ class Planner:
         return [
             *deployment_steps(self.readiness, name),
             *moves,
+            *self._left_as_they_are(name),
             *ready,
             *waits,
             merging,
             *self._releases(name, reading.pull),
+        ]
+
+    def _left_as_they_are(self, name: str) -> list[str]:
+        rows = (row for row, upstream in self.route.unmoved if row.repo == name and upstream in self.repos)
+        return [
+            f"leave the range of {row.package} in {row.manifest} as it is, and wait for no {row.ecosystem} release"
+            for row in rows
         ]
 
     def _reviews_to_come(self, name: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The waves of a landing, and the releases that lie between them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
@@ -7,10 +8,13 @@ from typing import Self
 from polyharness.config import load_config
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.policy import LandingPolicy
+from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import Requirement
 from polyharness.linking.consumer import names_a_release
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.session.local import LocalSession
+from polyharness_graph.ecosystems.registry import DEFINITIONS, rules_for
+from polyharness_graph.model import Consumes
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Route:
     order: LandingOrder
     needs: list[AwaitedPackage]
     """Only of an earlier wave: a cycle's ranges cannot move before it has merged."""
+    unmoved: Sequence[tuple[Consumes, str]] = ()
+    """The uses of ecosystems whose releases poly cannot look up, each with its upstream."""
 
     @classmethod
     def of(cls, local: LocalSession) -> Self:
@@ -47,6 +53,16 @@ class Route:
         graph = graph_of_checkouts(local.home, checkouts, apis=False)
         edges = {(edge.consumer, edge.producer, edge.ecosystem, edge.name) for edge in graph.edges}
         wave_of = {name: number for number, wave in enumerate(order.waves) for name in wave}
+        uses = [
+            (row, made)
+            for made in graph.produces
+            for row in graph.consumes
+            if (row.repo, made.repo, made.ecosystem, row.package) in edges
+            and row.ecosystem == made.ecosystem
+            and rules_for(row.ecosystem).is_same_package(row.package, made.package)
+            and wave_of[made.repo] < wave_of[row.repo]
+            and config.for_repo(session.repos[made.repo]).released_by != "merge"
+        ]
         needs = [
             AwaitedPackage(
                 row.repo,
@@ -57,15 +73,12 @@ class Route:
                 from_git=row.origin == "git",
                 is_locked=bool(row.locked),
             )
-            for made in graph.produces
-            for row in graph.consumes
-            if (row.ecosystem, row.package.casefold()) == (made.ecosystem, made.package.casefold())
-            and (row.repo, made.repo, row.ecosystem, row.package) in edges
-            and wave_of[made.repo] < wave_of[row.repo]
-            and config.for_repo(session.repos[made.repo]).released_by != "merge"
-            and names_a_release(Requirement(checkouts[row.repo], row))
+            for row, made in uses
+            if names_a_release(Requirement(checkouts[row.repo], row))
         ]
-        return cls(order, list(dict.fromkeys(needs)))
+        only_read = {one.name for one in DEFINITIONS} - ECOSYSTEMS.keys()
+        unmoved = [(row, made.repo) for row, made in uses if row.ecosystem in only_read and row.origin != "path"]
+        return cls(order, list(dict.fromkeys(needs)), unmoved)
 
     def callers(self, repo: str) -> list[str]:
         """The repos on whose verdicts its place in the order of deployment rests. It may be one of them."""

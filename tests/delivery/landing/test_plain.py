@@ -140,3 +140,11 @@ def test_two_people_land_at_once(chain, machine, new_machine, tmp_path):
     said = [process.communicate() for process in running]
     assert [process.returncode for process in running] == [0, 0], said
     assert_landed_once(chain, machine, coworker)
+
+
+def test_the_plan_names_the_ranges_that_poly_cannot_move(machine, org):
+    change = Lander(machine, org, ui=[], app=[])
+    change.commit("ui", {"pubspec.yaml": "name: widgets\nversion: 2.0.0\n"})
+    change.commit("app", {"pubspec.yaml": "name: shop\ndependencies:\n  widgets: ^1.0.0\n"})
+    steps = {one.repo: one.steps for one in change.green().plan().repos}
+    assert steps["app"][0] == "leave the range of widgets in pubspec.yaml as it is, and wait for no pub release"
