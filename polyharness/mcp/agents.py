@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Annotated
 
 from polyharness.base.errors import PolyError
-from polyharness.mcp.caller import Caller, Tool
+from polyharness.mcp.caller import Caller, Tool, about
 from polyharness.supervisor.protocol import Report
 from polyharness.supervisor.states import last_results
 
@@ -12,7 +13,9 @@ _DIALOGS_PER_CALL = 4
 """Clients give up on a call that asks too many times."""
 
 
-def delegate(caller: Caller, repo: str, task: str) -> str:
+def delegate(
+    caller: Caller, repo: str, task: Annotated[str, about("What to do in this repo, and how to tell that it is done")]
+) -> str:
     """Give a repo's agent a task or a follow-up. It knows the intent and plan. Returns at once; then wait."""
     caller.supervisor.delegate(repo, task)
     return f"Delegated to {repo}."
@@ -44,8 +47,8 @@ def _abandon_wait(caller: Caller) -> None:
         caller.supervisor.abandon_wait()
 
 
-def send_message(caller: Caller, to: str, text: str) -> str:
-    """To a repo's agent, "lead", or "person" to ask a question. Any reply comes later, as a message."""
+def send_message(caller: Caller, to: Annotated[str, about("A repo, lead, or person")], text: str) -> str:
+    """Tell another agent something, or ask the person a question. Any reply comes later, as a message."""
     caller.supervisor.send_message(to, text, sender=caller.repo)
     return "Sent."
 

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Concatenate
+from typing import Any, Concatenate
+
+from pydantic import Field
 
 from polyharness.agents.processes import runs_under_agent
 from polyharness.base.errors import PolyError, UsageError
@@ -73,6 +75,11 @@ class Tool:
     """It changes nothing, so an agent need not ask the person before it calls."""
     on_cancel: Callable[[Caller], None] | None = None
     """The function runs on after its call is cancelled, unless this ends it."""
+
+
+def about(meaning: str) -> Any:
+    """What a model is told of a parameter whose name does not say it all, as in `Annotated[str, about("...")]`."""
+    return Field(description=meaning)
 
 
 def paged(text: str, page: int = 1) -> str:

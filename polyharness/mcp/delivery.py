@@ -1,19 +1,22 @@
 """Linking, verifying, pull requests and their checks."""
 
-from typing import TYPE_CHECKING
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, shorten
-from polyharness.mcp.caller import Caller, Tool, paged
+from polyharness.mcp.caller import Caller, Tool, about, paged
 
 if TYPE_CHECKING:
     from polyharness.delivery.ci.vector import Vector
 _TESTS_NAMED = 10
 _LOG_LINES = 25
+_ERROR = re.compile(r"\b\w*(?:Error|Exception): .+")
 
 
-def link(caller: Caller, linked: bool = True) -> str:
-    """Relink consumers to the session's upstreams, or with false to their releases."""
+def link(caller: Caller, linked: Annotated[bool, about("false goes back to their releases")] = True) -> str:
+    """Make consumers use the session's checkouts of their upstreams again."""
     from polyharness.linking.api import set_links
 
     result = set_links(caller.local, [caller.repo] if caller.repo else None, linked=linked)
@@ -26,26 +29,56 @@ def link(caller: Caller, linked: bool = True) -> str:
     return "\n".join(lines) or "No repo in this session uses a package of another."
 
 
-def verify(caller: Caller, repo: str | None = None, page: int = 1) -> str:
+def verify(
+    caller: Caller, repo: Annotated[str | None, about("Only this one. By default, all")] = None, page: int = 1
+) -> str:
     """Test repos against their upstreams' changes and say who must fix each failure."""
     from polyharness.runner.logs import log_tail
     from polyharness.verify.api import VerifyOptions, verify
+    from polyharness.verify.status import experiments_folder
 
-    lines = []
+    lines: list[str] = []
+    shown: dict[str, str] = {}
     for one in verify(caller.local, VerifyOptions(repos=[repo] if repo else ()), author=caller.author).repos:
         owners = f" To fix in: {', '.join(one.owners)}." if one.owners else ""
-        lines.append(f"{one.repo}: {one.verdict}. {one.reason}{owners} {one.hint or ''}".rstrip())
+        lines.append(f"{one.repo}: {one.verdict}. {one.reason}{owners} {_in_tools(one.hint or '', caller)}".rstrip())
         lines += [f"  failing: {test}" for test in one.new_failures[:_TESTS_NAMED]]
         lines += [f"  broken: {use}" for use in one.broken_uses[:_TESTS_NAMED]]
         lines += [f"  {fact}" for fact in (*one.steps, *one.pairs)]
         lines += [f"  not run: {file.path}: {file.reason}" for file in one.unchecked[:_TESTS_NAMED]]
         lines += [f"  fails in the control too: {test}" for test in one.known_failures[:_TESTS_NAMED]]
         if one.verdict != "pass" and one.experiments and (log := one.experiments[0].log):
-            lines += [f"  log: {log}", *(f"  > {line}" for line in log_tail(log, lines=_LOG_LINES).splitlines())]
+            tail = _without_folders(log_tail(log, lines=_LOG_LINES), experiments_folder(caller.local))
+            lines += [f"  log: {log}", *_unless_shown(tail, one.repo, shown)]
     return paged(caller.local.redactor.redact("\n".join(lines)), page)
 
 
-def open_prs(caller: Caller, message: str | None = None, title: str | None = None) -> str:
+def _in_tools(hint: str, caller: Caller) -> str:
+    """A hint is written for a person, who has commands."""
+    how = "a message to the lead, who sets `breaking` in the plan" if caller.repo else "set_plan, giving `breaking`"
+    return re.sub(
+        r"(with|run) `poly plan --breaking [^`]*`", lambda found: f"{found[1].replace('run', 'use')} {how}", hint
+    )
+
+
+def _without_folders(text: str, experiments: Path) -> str:
+    """A path in an experiment's copy is of no use to an agent, and is most of a traceback."""
+    return re.sub(rf"{re.escape(str(experiments))}(/[^/\s]+)+?(?=(/[^/\s]+){{1,3}}(\s|$))", "…", text)
+
+
+def _unless_shown(tail: str, repo: str, shown: dict[str, str]) -> list[str]:
+    """One break upstream fails every consumer in the same way. `shown` has each log's errors, with its repo."""
+    errors = "\n".join(dict.fromkeys(_ERROR.findall(tail)))
+    if errors and (first := shown.setdefault(errors, repo)) != repo:
+        return [f"  It fails with the same error as {first}."]
+    return [f"  > {line}" for line in tail.splitlines()]
+
+
+def open_prs(
+    caller: Caller,
+    message: Annotated[str | None, about("For the commit of uncommitted work")] = None,
+    title: Annotated[str | None, about("Of the pull requests")] = None,
+) -> str:
     """Commit, push and open or update the linked draft pull requests. The person is asked first."""
     from polyharness.delivery.pulls.api import open_pull_requests, outgoing_work
     from polyharness.delivery.pulls.options import PullOptions
@@ -71,7 +104,9 @@ def ci_status(caller: Caller, page: int = 1) -> str:
     return paged(_summary(read_ci(caller.local)), page)
 
 
-def ci_log(caller: Caller, repo: str, check: str | None = None, page: int = 1) -> str:
+def ci_log(
+    caller: Caller, repo: str, check: Annotated[str | None, about("A name from ci_status")] = None, page: int = 1
+) -> str:
     """The logs of a repo's failed CI checks, cut down to the failure."""
     from polyharness.delivery.ci.api import check_log
 

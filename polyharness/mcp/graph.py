@@ -1,11 +1,12 @@
 """How the repos fit together."""
 
 from collections.abc import Iterator
+from typing import Annotated
 
 from polyharness.base.text import plural, shorten
 from polyharness.contracts.api import affected_by
 from polyharness.contracts.wording import impact_lines
-from polyharness.mcp.caller import Caller, Tool, paged
+from polyharness.mcp.caller import Caller, Tool, about, paged
 from polyharness.memory.repo_ranking import rank_repos
 from polyharness.repos import questions as graph
 from polyharness_graph.answers import Affected
@@ -23,8 +24,10 @@ def find_repos(caller: Caller, query: str = "", page: int = 1) -> str:
     return paged("\n".join(lines) or "No indexed repo matches. The person can add more with `poly index`.", page)
 
 
-def affected(caller: Caller, package: str = "", page: int = 1) -> str:
-    """Who depends on a package[@VERSION], repo or API. With none, the lines that this session's changes break."""
+def affected(
+    caller: Caller, package: Annotated[str, about("NAME[@VERSION], a repo or an API")] = "", page: int = 1
+) -> str:
+    """Who depends on a package. With none, the lines that this session's changes break."""
     if not package.strip():
         return paged(caller.local.redactor.redact("\n".join(impact_lines(affected_by(caller.local)))), page)
     answer = graph.affected(caller.home, package)

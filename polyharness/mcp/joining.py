@@ -1,18 +1,23 @@
 """Opening a session from inside a conversation, and bringing in more repos."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 from polyharness.base.errors import PolyError
 from polyharness.git import Git
 from polyharness.lifecycle import membership
 from polyharness.lifecycle.installing import ConsentQuestion, ToInstall, install
 from polyharness.lifecycle.new import new_session
-from polyharness.mcp.caller import Caller, Tool
+from polyharness.mcp.caller import Caller, Tool, about
 from polyharness.session.local import short_id
 from polyharness.session.naming import folder_name
 
 
-def start_session(caller: Caller, intent: str, repos: list[str] | None = None) -> str:
+def start_session(
+    caller: Caller,
+    intent: Annotated[str, about("What the whole change is for")],
+    repos: Annotated[list[str] | None, about("Names or URLs")] = None,
+) -> str:
     """Open a session with this checkout, as it is, and other repos."""
     if current := caller.session:
         hint = "Use add_repo. For new work, the person first runs `poly close`."
@@ -20,8 +25,12 @@ def start_session(caller: Caller, intent: str, repos: list[str] | None = None) -
     return _open(caller, intent, repos or [])
 
 
-def add_repo(caller: Caller, repo: str, read_only: bool = False) -> str:
-    """Check out another repo: a name, owner/name, URL, or a package in use (to read its source). Takes @REV."""
+def add_repo(
+    caller: Caller,
+    repo: Annotated[str, about("A name, owner/name, URL or package in use. Takes @REV")],
+    read_only: bool = False,
+) -> str:
+    """Check out another repo, or the source of a package to read it."""
     if caller.session:
         return _add(caller, repo, read_only)
     if not Git.containing(caller.folder):

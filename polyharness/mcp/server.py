@@ -35,16 +35,16 @@ TOOLS: list[Tool] = [
 
 _FOR_THE_LEAD = (
     "You lead one change across several repos. Read any of them. Record a plan, delegate each repo's edits "
-    "(upstreams first), and wait until all have ended. Keep the summary current, and note decisions and failed "
+    "(upstreams first), wait until all have ended, and verify. Keep the summary current, and note decisions and failed "
     "approaches: whoever resumes the session gets those."
 )
 _FOR_A_REPO_AGENT = (
     "You make one repo's part of a change across several. Write only in that repo; for the others, message the lead. "
-    "Note decisions and failed approaches: whoever resumes the session gets those."
+    "Run its tests. Note decisions and failed approaches: whoever resumes the session gets those."
 )
 _FOR_A_CONNECTED_AGENT = (
     "For work that spans repos. add_repo or start_session opens a session around this checkout, and you then lead it: "
-    "edit this repo yourself, delegate the others' edits, and wait. Note decisions and failed approaches."
+    "edit this repo yourself, delegate the others' edits, wait, and verify. Note decisions and failed approaches."
 )
 _LONGEST_ANSWER = 2 * PAGE_CHARACTERS
 _Answer = CallToolResult | InputRequiredResult

@@ -1,11 +1,13 @@
 """The session's services, for an agent that wants to try them."""
 
+from typing import Annotated
+
 from polyharness.base.errors import PolyError
-from polyharness.mcp.caller import Caller, Tool
+from polyharness.mcp.caller import Caller, Tool, about
 
 
-def up(caller: Caller, restart: bool = False) -> str:
-    """Start the session's services and give their addresses. Restart them to load your edits."""
+def up(caller: Caller, restart: Annotated[bool, about("Needed to load your edits")] = False) -> str:
+    """Start the session's services and give their addresses."""
     from polyharness.services.detached import up_detached
     from polyharness.services.record import Running, stop_services
 

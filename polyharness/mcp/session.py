@@ -1,6 +1,7 @@
 """Reading and writing the session."""
 
 import re
+from typing import Annotated
 
 from pydantic import BaseModel
 
@@ -8,7 +9,7 @@ from polyharness.base.errors import PolyError, UsageError
 from polyharness.brief.compose import build_brief
 from polyharness.handoff import reference
 from polyharness.handoff.references import references
-from polyharness.mcp.caller import Caller, Tool, paged
+from polyharness.mcp.caller import Caller, Tool, about, paged
 from polyharness.memory.for_agents import count_reference
 from polyharness.reports import reading
 from polyharness.session import writing
@@ -30,9 +31,12 @@ def show_session(caller: Caller, page: int = 1) -> str:
 
 
 def set_plan(
-    caller: Caller, steps: list[PlanStep], breaking: list[str] | None = None, features: list[str] | None = None
+    caller: Caller,
+    steps: Annotated[list[PlanStep], about("All of them, upstream repos first")],
+    breaking: Annotated[list[str] | None, about("Repos whose consumers must adapt")] = None,
+    features: Annotated[list[str] | None, about("Repos that gain a feature")] = None,
 ) -> str:
-    """Replace the plan. Steps are in order. `breaking`: repos whose consumers must adapt. `features`: that gain one."""
+    """Replace the plan. Call it again to tick the steps that are done."""
     ordered = [work.Step(repo=step.repo or None, text=step.text, done=step.done) for step in steps]
     writing.set_plan(caller.local, ordered, breaking, features, author=caller.author)
     return "The plan is set."
@@ -44,14 +48,23 @@ def set_summary(caller: Caller, text: str) -> str:
     return "The summary is set."
 
 
-def note(caller: Caller, text: str, kind: NoteKind = "note") -> str:
+def note(
+    caller: Caller,
+    text: str,
+    kind: Annotated[NoteKind, about("failed is a dead end, and handoff is what is left to do")] = "note",
+) -> str:
     """Record something for whoever works on this later."""
     writing.add_note(caller.local, text, kind, author=caller.author)
     return "Noted."
 
 
-def reference_session(caller: Caller, session: str, diff_of: str = "", page: int = 1) -> str:
-    """Link another session by id and get its summary, or its changes to the repo `diff_of`."""
+def reference_session(
+    caller: Caller,
+    session: Annotated[str, about("An id from search_sessions")],
+    diff_of: Annotated[str, about("A repo, for its diff in place of the summary")] = "",
+    page: int = 1,
+) -> str:
+    """Link another session, and get its summary."""
     if not re.fullmatch(r"\w[\w-]*", session):  # A link or a file could name any host or path.
         raise UsageError(f"{session!r} is not a session's id or name.", hint="search_sessions gives ids.")
     local, target = caller.local, reference.find_reference(caller.home, session)
@@ -72,9 +85,14 @@ def reference_session(caller: Caller, session: str, diff_of: str = "", page: int
 
 
 def read_trace(
-    caller: Caller, query: str = "", repo: str = "", turn: str = "", session: str = "", offset: int = 0
+    caller: Caller,
+    query: Annotated[str, about("Text to find")] = "",
+    repo: str = "",
+    turn: Annotated[str, about("An id, to read that turn")] = "",
+    session: Annotated[str, about("A referenced one. By default, this")] = "",
+    offset: int = 0,
 ) -> str:
-    """Search or read what was said and done, with tool output, here or in a referenced `session`."""
+    """Search or read what was said and done, with tool output."""
     is_here = not session or caller.local.id.startswith(session)
     local = caller.local if is_here else reference.open_referenced(caller.local, session, traces=True)
     found = reading.read_trace(local, repo=repo, turn=turn, query=query, offset=offset)

@@ -26,6 +26,12 @@ def test_descriptions_schemas_and_instructions_fit_in_2500_tokens(home, local, r
     assert estimate_tokens(tools.server.instructions + json.dumps(shown, separators=(",", ":"))) < 2500
 
 
+def test_a_parameter_that_its_name_does_not_explain_has_a_description(home, local):
+    offered = Tools(home, local).offered()
+    assert "consumers must adapt" in offered["set_plan"].input_schema["properties"]["breaking"]["description"]
+    assert "done" in offered["delegate"].input_schema["properties"]["task"]["description"]
+
+
 def test_an_event_is_signed_by_the_agent_that_called(home, local):
     Tools(home, local, repo="ui", agent="codex")("note", text="Keep the old name", kind="decision")
     [note] = local.state().notes
