@@ -30,6 +30,9 @@ from polyharness.lifecycle.close import Closed
 from polyharness.lifecycle.execute import Execution
 from polyharness.lifecycle.forget import Forgotten
 from polyharness.lifecycle.resume import Resumed
+from polyharness.lifecycle.rewind.api import RewindResult
+from polyharness.lifecycle.rewind.moments import Moment
+from polyharness.lifecycle.rewind.preview import Preview
 from polyharness.lifecycle.share import Shared
 from polyharness.lifecycle.sync import Synced
 from polyharness.lifecycle.update import Update
@@ -130,6 +133,7 @@ DOCUMENTS = {
     "resume": [Resumed, {"checkpoints": [CheckpointView]}],
     "revert": [(SessionView, {"reverts": str, "waves": [[str]], "undone": [Undone]})],
     "review": [Review, WritingTurn, Opinion, _text("repo", "path", "line"), {"approved": bool}],
+    "rewind": [RewindResult, Preview, {"moments": [Moment]}],
     "rollout": [RolloutTable, {"state": str, "bump": Bump, "repos": [_text("repo", "state")], "left_out": [str]}],
     "search": [SearchResults, _text("id", "kind", "title", "text")],
     "share": [Shared],

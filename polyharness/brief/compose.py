@@ -3,10 +3,13 @@
 from polyharness.base.text import estimate_tokens
 from polyharness.brief import sections
 from polyharness.brief.budget import BriefSection, fit
+from polyharness.brief.news import says_something
 from polyharness.brief.sections import lead_role, relations, remarks_by_repo, repo_agent_role, upstreams_of
 from polyharness.config import load_config
 from polyharness.memory.lessons.advice import LessonAdvice, advice_for, record_brief
 from polyharness.session.local import LocalSession
+from polyharness.session.prompts import is_command
+from polyharness.session.rewinds import undone_turns
 from polyharness.session.state import Session
 from polyharness.workspace.changes import working_trees
 
@@ -44,11 +47,14 @@ def _sections(local: LocalSession, session: Session, repo: str | None, tokens: i
     trees = working_trees(paths)
     edges = relations(local.home, session, paths, trees)
     upstreams = [session.repos[name] for name in upstreams_of(repo, edges)] if repo else []
-    own_turns = [turn for turn in session.turns.values() if turn.started.repo == repo]
-    other_turns = [turn for turn in session.turns.values() if turn.started.repo != repo]
+    undone = undone_turns(session)
+    standing = [turn for id, turn in session.turns.items() if id not in undone and not is_command(turn.started.prompt)]
+    own_turns = [turn for turn in standing if turn.started.repo == repo]
+    other_turns = [turn for turn in standing if turn.started.repo != repo and says_something(turn)]
     return [
         sections.purpose(session, tokens),
-        sections.what_people_said(session, repo, tokens),
+        sections.what_people_said(session, standing, repo, tokens),
+        sections.rewound(session, tokens),
         *sections.notes(session, tokens),
         sections.plan(session, tokens),
         sections.earlier_sessions(session, tokens),
@@ -56,9 +62,12 @@ def _sections(local: LocalSession, session: Session, repo: str | None, tokens: i
         sections.broken_lines(local.home, session, paths, trees, repo),
         sections.running_services(local),
         sections.upstream_changes(upstreams, paths, trees, tokens),
-        sections.instructions(paths.get(repo or ""), tokens),
+        *([sections.how_to_test(local, session.repos[repo], paths.get(repo))] if repo else []),
+        sections.instructions(paths.get(repo), tokens)
+        if repo
+        else sections.instructions_of_all(session, paths, tokens),
         sections.attached_files(session),
         sections.other_notes(session, tokens),
-        sections.turns("Your earlier turns", own_turns, tokens, share=0.12),
-        sections.turns("What other agents did", other_turns, tokens, share=0.05),
+        sections.turns("Your earlier turns", session, own_turns, tokens, share=0.12),
+        sections.turns("What other agents did", session, other_turns, tokens, share=0.05),
     ]

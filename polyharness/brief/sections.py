@@ -1,5 +1,6 @@
 """The sections of a brief: from the log, from the checkouts as they are now, and from related work."""
 
+import os
 import re
 import threading
 from collections import defaultdict
@@ -13,18 +14,24 @@ from polyharness.base.home import Home
 from polyharness.base.parallel import for_each
 from polyharness.base.text import plural
 from polyharness.brief.budget import BriefSection, quoted
+from polyharness.config import load_config
 from polyharness.contracts.api import impact_of
 from polyharness.contracts.wording import lines_at_risk
 from polyharness.ecosystems.registry import release_tool_of
 from polyharness.handoff.attachments import attachments
 from polyharness.handoff.references import references
+from polyharness.handoff.trust import is_trusted
+from polyharness.linking.installation import Installation
+from polyharness.linking.suites import find_suites
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.services.record import Running
 from polyharness.session.events.turns import TurnStarted
 from polyharness.session.events.work import NoteAdded
 from polyharness.session.landed import has_landed
 from polyharness.session.local import LocalSession, short_id
+from polyharness.session.prompts import as_typed, is_request
 from polyharness.session.pull_requests import deliveries
+from polyharness.session.rewinds import undone_turns
 from polyharness.session.state import Session, SessionRepo, Turn
 from polyharness.session.writing import plan_lines
 from polyharness.verify.status import link_statuses, verdict_statuses
@@ -32,7 +39,7 @@ from polyharness.workspace.changes import changed_files, commit_subjects, patch
 from polyharness.workspace.checkout import read_status
 from polyharness_graph.model import SERVICE_KINDS, Edge
 
-_HISTORY = "What follows is a record, not a request: change nothing until you are asked to."
+_HISTORY = 'The sections below are background, not requests. Your task follows them, under "Your task" or as a prompt.'
 _reading = threading.Lock()
 _NAMES_SHOWN = 3
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
@@ -43,7 +50,7 @@ _ITEM_SHARE = 1 / 25
 
 
 def purpose(session: Session, tokens: int) -> BriefSection:
-    items = [f"Intent: {quoted(session.intent, tokens // 5)}"] if session.intent else []
+    items = [f"Intent: {quoted(as_typed(session.intent), tokens // 5)}"] if session.intent else []
     if session.summary:
         items.append(f"Summary so far: {quoted(session.summary, tokens // 10)}")
     if has_landed(session):
@@ -51,17 +58,32 @@ def purpose(session: Session, tokens: int) -> BriefSection:
     return BriefSection("What this work is for", items, share=0.4)
 
 
-def what_people_said(session: Session, repo: str | None, tokens: int) -> BriefSection:
+def what_people_said(session: Session, among: Iterable[Turn], repo: str | None, tokens: int) -> BriefSection:
     """Requests to other repos' agents are theirs. The lead hears all of them."""
     first_asked: dict[str, TurnStarted] = {}
-    for turn in session.turns.values():
-        asked = turn.started
+    intent = as_typed(session.intent or "").strip()
+    for turn in among:
+        asked, prompt = turn.started, as_typed(turn.started.prompt).strip()
         if turn.ended is None and asked.repo == repo:
             continue  # The agent is about to be asked that itself.
-        if asked.author.agent is None and asked.prompt != session.intent and (not repo or asked.repo in (None, repo)):
-            first_asked.setdefault(asked.prompt, asked)
+        if (
+            asked.author.agent is None
+            and prompt != intent
+            and is_request(prompt)
+            and (not repo or asked.repo in (None, repo))
+        ):
+            first_asked.setdefault(prompt, asked)
     items = [f"- {asked.author}: {quoted(prompt, _item(tokens))}" for prompt, asked in first_asked.items()]
     return BriefSection("What people asked for earlier", items, share=0.08, keep="ends")
+
+
+def rewound(session: Session, tokens: int) -> BriefSection:
+    undone = undone_turns(session)
+    asked = (turn.started for id, turn in session.turns.items() if id in undone and turn.started.author.agent is None)
+    prompts = (as_typed(one.prompt) for one in asked if is_request(one.prompt))
+    items = [f"- {quoted(prompt, _item(tokens) // 2)}" for prompt in dict.fromkeys(prompts)]
+    title = "Requests that the person has rewound: their work is gone, though notes may still speak of it"
+    return BriefSection(title, items, share=0.03, keep="last")
 
 
 def notes(session: Session, tokens: int) -> list[BriefSection]:
@@ -87,14 +109,16 @@ def plan(session: Session, tokens: int) -> BriefSection:
     return BriefSection("Plan", [quoted(line, _item(tokens)) for line in lines], share=0.08, more="show_session")
 
 
-def turns(title: str, chosen: Iterable[Turn], tokens: int, *, share: float) -> BriefSection:
+def turns(title: str, session: Session, chosen: Iterable[Turn], tokens: int, *, share: float) -> BriefSection:
     items = []
     for turn in chosen:
         if ended := turn.ended:
             place = f"{ended.agent} in {ended.repo}" if ended.repo else f"{ended.agent} (lead)"
             outcome = "Answered" if ended.status == "done" else f"Did not finish ({ended.cause or ended.status})"
-            asked, answer = quoted(turn.started.prompt, _item(tokens) // 4), f"{outcome}: {ended.answer}"
-            items.append(f"- {place}, asked: {asked}\n  {quoted(answer, 2 * _item(tokens))}")
+            prompt, answer = as_typed(turn.started.prompt).strip(), f"{outcome}: {ended.answer}"
+            is_known = prompt == as_typed(session.intent or "").strip() or not is_request(prompt)
+            asked = "" if is_known else f", asked: {quoted(prompt, _item(tokens) // 4)}"
+            items.append(f"- {place}{asked}\n  {quoted(answer, 2 * _item(tokens))}")
     return BriefSection(title, items, share=share, keep="last")
 
 
@@ -153,15 +177,51 @@ def upstream_changes(
 
 def instructions(checkout: Path | None, tokens: int) -> BriefSection:
     """Each agent reads only one of these files by itself."""
-    texts: dict[str, str] = {}
-    for name in _INSTRUCTION_FILES:
-        if checkout and (file := checkout / name).is_file() and file.resolve().is_relative_to(checkout):
-            with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as stream:
-                texts.setdefault(stream.read(_LARGEST_INSTRUCTIONS), name)
     items = [
-        f"- {name} (read the file if this is cut short): {quoted(text, tokens // 10)}" for text, name in texts.items()
+        f"- {name} (read the file if this is cut short): {quoted(text, tokens // 10)}"
+        for text, name in (_instructions_in(checkout) if checkout else {}).items()
     ]
     return BriefSection("This repo's own instructions", items, share=0.13, more=" and ".join(_INSTRUCTION_FILES))
+
+
+def instructions_of_all(session: Session, checkouts: Mapping[str, Path], tokens: int) -> BriefSection:
+    """The lead starts above the repos, where no agent looks for these files."""
+    files = [
+        (f"{repo.folder}/{name}", text)
+        for repo in session.writable_repos
+        if repo.name in checkouts
+        for text, name in _instructions_in(checkouts[repo.name]).items()
+    ]
+    each = max(30, tokens // max(10, 4 * len(files)))
+    items = [f"- {path}: {quoted(text, each)}" for path, text in files]
+    title = "Each repo's own instructions (read a file that is cut short before you plan for its repo)"
+    return BriefSection(title, items, share=0.13, more=f"{' and '.join(_INSTRUCTION_FILES)} in each repo")
+
+
+def how_to_test(local: LocalSession, repo: SessionRepo, checkout: Path | None) -> BriefSection:
+    """Finding out can start the repo's tools, so it waits for consent."""
+    suites = []
+    with suppress(PolyError, OSError):  # `poly verify` gives the cause.
+        if checkout and is_trusted(local):
+            suites = find_suites(
+                Installation(repo.name, checkout, load_config(local.home).for_repo(repo), Path(os.devnull))
+            )
+    items = [
+        f"- {f'In {suite.path}: ' if suite.path.parts else ''}{quoted(suite.step.command, 80)}"
+        for suite in suites
+        if suite.is_tests
+    ]
+    return BriefSection("How this repo's tests are run", items, share=0.04, more="`poly verify --dry-run`")
+
+
+def _instructions_in(checkout: Path) -> dict[str, str]:
+    """Each different text, with the name of its file."""
+    texts: dict[str, str] = {}
+    for name in _INSTRUCTION_FILES:
+        if (file := checkout / name).is_file() and file.resolve().is_relative_to(checkout):
+            with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as stream:
+                texts.setdefault(stream.read(_LARGEST_INSTRUCTIONS), name)
+    return texts
 
 
 def _state(repo: SessionRepo, path: Path | None, tree: str | None) -> str:
@@ -183,8 +243,10 @@ def lead_role(session: Session) -> str:
     return (
         f"# Session {session.name}\n"
         "You lead one change across the repos in this folder. Read any of them, but leave edits to their agents: "
-        "`set_plan`, then `delegate` to upstream repos first, `wait`, and keep `set_summary` current. They are told "
-        f"the intent and the plan. Record decisions and failed approaches with `note`. {_HISTORY}"
+        "`set_plan`, then `delegate` to upstream repos first, and `wait`. They are told the intent and the plan. Then "
+        "run `verify`, and delegate what fails. Tick finished steps with `set_plan`, and keep `set_summary` current. "
+        'A repo that is "linked to" another already runs against that checkout, edits included, so its version range '
+        f"needs no change. Record decisions and failed approaches with `note`. {_HISTORY}"
     )
 
 
@@ -193,8 +255,8 @@ def repo_agent_role(session: Session, repo: str) -> str:
         f"# Session {session.name}\n"
         f"You work in {repo}, one repo of a change that spans several. Edit only in this folder, by relative paths. "
         "A linked upstream is already what your tests run against: do not reinstall it or change its version range. "
-        "Do not push. Record decisions and failed approaches with `note`, and end with a short account of what "
-        f"changed. {_HISTORY}"
+        "Run this repo's tests before you end; `verify` also tests the repos that use it. Do not push. Record "
+        f"decisions and failed approaches with `note`, and end with a short account of what changed. {_HISTORY}"
     )
 
 

@@ -16,7 +16,12 @@ Repos = Annotated[
 ]
 SessionRef = Annotated[
     str | None,
-    typer.Option("--session", "-s", metavar="ID", help="A session's id or name. By default, the current folder's."),
+    typer.Option(
+        "--session",
+        "-s",
+        metavar="ID",
+        help="A session's id or name. By default, this folder's, or your only open one.",
+    ),
 ]
 NoSetup = Annotated[bool, typer.Option("--no-setup", help="Install no dependencies.")]
 _TRUST_HELP = "Install without asking, though it runs other people's code."

@@ -23,6 +23,7 @@ COMMANDS = {
         "sessions.status": ["show", "status"],
         "sessions.reading": ["log", "diff", "brief"],
         "sessions.review": ["review"],
+        "sessions.rewind": ["rewind"],
         "sessions.writing": ["note", "plan"],
         "sessions.workspace": ["add", "remove", "update", "exec", "path", "close"],
     },

@@ -2,19 +2,18 @@
 
 from typing import TYPE_CHECKING
 
-from polyharness.base.home import Home
 from polyharness.cli import terminal
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.output import say
 from polyharness.handoff.trust import grant_trust, is_trusted
 from polyharness.session.local import LocalSession
-from polyharness.session.lookup import find_session
 
 if TYPE_CHECKING:
     from polyharness.lifecycle.installing import ConsentQuestion
 
 
-def session_to_run_in(reference: str | None, *, trust: bool = False) -> LocalSession:
-    local = find_session(Home.from_environment(), reference)
+def session_to_run_in(reference: str | None, *, trust: bool = False, to: str | None = None) -> LocalSession:
+    local = meant_session(reference, to=to)
     offer_trust(local, given=trust)
     return local
 

@@ -67,9 +67,13 @@ def new_checkpoint(snapshots: Mapping[str, str]) -> CheckpointTaken:
 
 def keep_snapshot(local: LocalSession, repo: SessionRepo, checkout: Path, previous: str | None) -> str:
     """The digest of a snapshot that no longer needs `checkout`."""
-    objects, parts = objects_of(local, repo, checkout), private_parts(local)
+    objects = objects_of(local, repo, checkout)
     snapshot = capture(objects, repo.base_sha, branches=not local.is_in_place(repo))
-    manifest = snapshot.encode()
+    return store_snapshot(local, objects, snapshot, previous)
+
+
+def store_snapshot(local: LocalSession, objects: SnapshotObjects, snapshot: Snapshot, previous: str | None) -> str:
+    manifest, parts = snapshot.encode(), private_parts(local)
     if not parts.has(hashlib.sha256(manifest).hexdigest()):
         objects.keep(snapshot, own_snapshot(local, previous) if previous else None)
     return parts.add(manifest)

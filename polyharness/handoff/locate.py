@@ -19,7 +19,7 @@ from polyharness.handoff.share_state import editing_share_state, read_share_stat
 from polyharness.handoff.summary import latest_summary
 from polyharness.repos.address import Address
 from polyharness.session.local import LocalSession, short_id
-from polyharness.session.lookup import UnknownSessionError, find_session, local_session
+from polyharness.session.lookup import UnknownSessionError, find_session, local_session, suggest_session
 from polyharness.stores import Entry, Location, UnreachableStoreError, open_store
 from polyharness.stores.configured import as_configured, configured_stores, store_name
 from polyharness.stores.interface import readable
@@ -125,6 +125,8 @@ def _from_configured_stores(home: Home, config: Config, text: str) -> Stored:
             return found
         if failures:
             raise failures[0]
+    if suggestion := suggest_session(home, text, otherwise="").strip():
+        raise UnknownSessionError(f"There is no session {text}.", hint=f"{suggestion} `poly list` shows them all.")
     if not stores:
         hint = (
             "Give the link that `poly share` printed, or set the team's store with `poly init --store URL`. "

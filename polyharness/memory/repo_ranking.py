@@ -17,6 +17,7 @@ from polyharness.memory.recall import recall
 from polyharness.memory.repo_contents import use_repo_index
 from polyharness.memory.syncing import fetch_if_due
 from polyharness.memory.words import is_vague, subject_words, terms
+from polyharness.repos.known import known_repos
 from polyharness.repos.team_graph import load_graph
 from polyharness_graph import Graph
 
@@ -88,6 +89,9 @@ def rank_repos(home: Home, intent: str, *, limit: int | None = 10, download: boo
 def suggest_repos(home: Home, intent: str) -> list[RankedRepo]:
     """The repos for a session that names none."""
     ranked = [repo for repo in rank_repos(home, intent, limit=_MOST_SUGGESTED) if repo.indexed]
+    if not ranked and not known_repos(home):
+        hint = "Run `poly index FOLDER` or `poly index github:ORG` first, or give paths or URLs with --repo."
+        raise UsageError("Nothing is indexed yet, so poly cannot choose repos for that intent.", hint=hint)
     if not ranked and is_vague(intent):
         hint = "Name them with --repo, or say what the work is about."
         raise UsageError("That intent does not say which repos it needs.", hint=hint)

@@ -26,9 +26,17 @@ def find_session(home: Home, reference: str | None = None) -> LocalSession:
         return local_session(home, reference)
     rows = list_local(home)
     if not (matches := rows_named(rows, reference)):
-        hint = did_you_mean(reference, (row.name for row in rows), otherwise="`poly list` shows the sessions here.")
+        hint = suggest_session(home, reference, otherwise="`poly list` shows the sessions here.")
         raise UnknownSessionError(f"There is no session {reference} on this machine.", hint=hint)
     return _only(home, matches, f"{reference} could be several sessions.")
+
+
+def suggest_session(home: Home, text: str, *, otherwise: str) -> str:
+    """A hint. People type a part of a long name more often than they misspell it."""
+    names = list(dict.fromkeys(row.name for row in list_local(home)))
+    if holding := [name for name in names if text and text.casefold() in name.casefold()]:
+        return f"Did you mean {' or '.join(holding[:3])}? {otherwise}"
+    return did_you_mean(text, names, otherwise=otherwise)
 
 
 def session_around(home: Home, folder: Path) -> LocalSession | None:

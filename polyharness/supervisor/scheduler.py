@@ -10,6 +10,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.parallel import successes
 from polyharness.handoff.checkpoint import take_checkpoint
 from polyharness.handoff.publish import Published, publish_if_due
+from polyharness.handoff.restore_points import keep_before_turns
 from polyharness.linking.links import refresh_links
 from polyharness.session.events import Author
 from polyharness.session.events.turns import TurnEnded, TurnStarted
@@ -34,6 +35,16 @@ class AfterTurn:
         self._busy = asyncio.Lock()
         self._publishing = asyncio.Lock()
         self._told: dict[str, str] = {}
+        self._starting: list[str] = []
+        self._marking = asyncio.Lock()
+
+    async def before(self, turn: LiveTurn) -> None:
+        """What a rewind goes back to. Turns that start together share one round."""
+        self._starting.append(turn.id)
+        async with self._marking:
+            turns, self._starting = self._starting, []
+            if turns:
+                await self._attempt("The restore point", lambda: keep_before_turns(self._live.local, turns))
 
     async def after(self, turn: LiveTurn) -> None:
         """Turns that end while another's round runs share the next one."""
@@ -197,6 +208,7 @@ class Scheduler:
             self._busy_repos.add(turn.repo)
         try:
             await self._live.journal.flush()  # No agent works on a turn that a crash could erase.
+            await self.after_turn.before(turn)
             await self._make_room()
             return await TurnRun(self._live, slot, turn).play()
         except PolyError as error:

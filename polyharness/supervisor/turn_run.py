@@ -17,6 +17,7 @@ from polyharness.agents.usage import UsageMeter
 from polyharness.agents.write_scope import WriteScope, fingerprint
 from polyharness.base.text import shorten
 from polyharness.brief.compose import give_brief
+from polyharness.brief.news import is_news, rewind_notice
 from polyharness.session.events import Event
 from polyharness.session.events.trace import PermissionDecided, ToolCalled
 from polyharness.session.events.turns import MessageSent, QuestionAnswered, QuestionAsked, StrayWrite, TurnEnded
@@ -74,7 +75,8 @@ def context_for(local: LocalSession, session: Session, repo: str | None, *, seen
     """`seen` is the time of the last event that the agent was told about. Empty if there is nothing to tell."""
     unseen = [event for event in session.events if event.time > seen]
     if seen:
-        parts = [_section("Since your last turn", [event for event in unseen if _concerns(event, repo)])]
+        news = [event for event in unseen if _concerns(event, repo) and is_news(session, event)]
+        parts = [rewind_notice(session, repo, seen=seen), _section("Since your last turn", news)]
     else:
         messages = [event for event in unseen if isinstance(event, MessageSent) and _concerns(event, repo)]
         parts = [give_brief(local, repo, task=task), _section("Messages for you", messages[-3:])]

@@ -9,18 +9,17 @@ from polyharness.agents.cost import SessionCost, Spending
 from polyharness.agents.permissions import Approve
 from polyharness.agents.records import take_notices
 from polyharness.base.errors import UsageError
-from polyharness.base.home import Home
 from polyharness.base.text import decode
 from polyharness.cli import terminal
 from polyharness.cli.agents.adapter_offer import with_adapter
 from polyharness.cli.agents.conversation import converse, with_picker
 from polyharness.cli.agents.streaming import TerminalAudience, show_outcome, show_waiting
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.options import AsJson, SessionRef, TrustTheirs
 from polyharness.cli.output import ExitCode, emit, say, table
 from polyharness.cli.trusting import offer_trust, session_to_run_in
 from polyharness.session.events.turns import BudgetSet
 from polyharness.session.local import LocalSession
-from polyharness.session.lookup import find_session
 from polyharness.supervisor import following
 from polyharness.supervisor import prompting as agents
 from polyharness.supervisor.following import PromptResult
@@ -88,7 +87,7 @@ def attach(
     as_json: AsJson = False,
 ) -> None:
     """Watch the agents, answer them, and talk to the lead. Away from a terminal, follow the work until it ends."""
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session)
     name = local.state().repo(repo).name if repo else None
     if terminal.is_interactive() and not as_json:
         offer_trust(local)
@@ -112,7 +111,7 @@ def answer(
     as_json: AsJson = False,
 ) -> None:
     """Answer an agent's permission request or question."""
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session)
     if request is not None and text is None:
         raise UsageError("The answer is missing.", hint="Give the id, then allow, session, reject or your own words.")
     status = agents.agent_status(local) if request is None else agents.answer_request(local, request, text or "")
@@ -131,7 +130,7 @@ def switch(
     as_json: AsJson = False,
 ) -> None:
     """Go on with another agent or model. It is told of the work so far with its first prompt."""
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session)
     switched = with_adapter(lambda: agents.switch_agent(local, agent, model=model, repos=repos or [], lead=lead))
 
     def show(_: object) -> None:
@@ -145,7 +144,7 @@ def switch(
 @commands.command()
 def stop(repos: AgentRepos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
     """Stop the session's agents, and everything that they started."""
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session)
     with terminal.waiting("Stopping"):
         stopped = agents.stop_agents(local, repos or [])
     for notice in take_notices(local):
@@ -156,7 +155,7 @@ def stop(repos: AgentRepos = None, session: SessionRef = None, as_json: AsJson =
 @commands.command()
 def cost(budget: Budget = None, session: SessionRef = None, as_json: AsJson = False) -> None:
     """Tokens and money by agent and by repo, as far as the agents report them."""
-    emit(agents.report_cost(find_session(Home.from_environment(), session), budget=budget), as_json, _show_cost)
+    emit(agents.report_cost(meant_session(session), budget=budget), as_json, _show_cost)
 
 
 def _finish(local: LocalSession, result: PromptResult, as_json: bool, *, detached: bool = False) -> NoReturn:

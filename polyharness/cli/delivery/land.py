@@ -5,17 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polyharness.base.errors import UsageError
-from polyharness.base.home import Home
 from polyharness.base.text import plural, shorten
 from polyharness.cli import terminal
 from polyharness.cli.agents.conversation import with_picker
 from polyharness.cli.agents.prompting import AgentName, Approval
 from polyharness.cli.agents.streaming import TerminalAudience
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.options import AsJson, NoSetup, SessionRef, Trust, Yes
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
 from polyharness.cli.trusting import session_to_run_in
 from polyharness.session.local import LocalSession, short_id
-from polyharness.session.lookup import find_session
 
 if TYPE_CHECKING:
     from polyharness.delivery.landing.model import Landing, LandOptions, RepoLanding
@@ -58,7 +57,7 @@ def land(
     """Merge in dependency order, moving consumers to each release: exit 0 if all landed, 1 if it failed, else 8."""
     from polyharness.delivery.landing import api as operation
 
-    local = session_to_run_in(session)
+    local = session_to_run_in(session, to=None if dry_run else "Land")
     options = operation.LandOptions(
         accept or [], allow_cycle, dict(map(_repo_and_version, released or [])), timeout, release_again or []
     )
@@ -89,7 +88,7 @@ def revert(
     from polyharness.delivery.landing import revert as operation
     from polyharness.lifecycle.view import view_session
 
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session, to="Revert")
     with terminal.progress():
         result = operation.revert(local, name=name)
     opened, has_conflicts = result.opened, any(one.conflicts for one in result.repos)

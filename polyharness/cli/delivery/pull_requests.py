@@ -14,11 +14,11 @@ from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
 from polyharness.base.text import plural
 from polyharness.cli import terminal
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.options import AsJson, Repos, SessionRef, Yes
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
 from polyharness.delivery.ci.vector import RepoResult, State, Vector
 from polyharness.delivery.pulls.options import PullOptions
-from polyharness.session.lookup import find_session
 
 if TYPE_CHECKING:
     from polyharness.delivery.ci.depends_on import DependsOnRun
@@ -132,7 +132,7 @@ def pr(
     """Commit and push each changed repo, and open or update linked draft pull requests."""
     from polyharness.delivery.pulls.api import open_pull_requests, outgoing_work
 
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session, to=None if dry_run else "Push")
     options = PullOptions(
         repos=repos or [],
         message=message,
@@ -177,7 +177,7 @@ def ci(
         raise UsageError("--timeout only limits a watch.", hint="Add --watch.")
     from polyharness.delivery.ci.api import Watch, read_ci
 
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session)
     with terminal.progress():
         watching = Watch(timeout, lambda vector: progress.step(f"Watching: {tally(vector)}")) if watch else None
         vector = read_ci(local, watch=watching, post=post, rerun=rerun)

@@ -18,6 +18,7 @@ from polyharness.cli import terminal
 from polyharness.cli.agents.adapter_offer import require_agent
 from polyharness.cli.agents.prompting import AgentName, Approval, Budget, Model
 from polyharness.cli.agents.streaming import BetweenTurns, TerminalAudience
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.delivery.rollout_text import show_plan, show_rollout
 from polyharness.cli.options import AsJson, Repos, SessionRef
 from polyharness.cli.output import ExitCode, emit
@@ -28,7 +29,6 @@ from polyharness.delivery.rollout.table import RolloutTable
 from polyharness.repos.questions import list_repos
 from polyharness.session.events.rollout import RolloutSet
 from polyharness.session.local import LocalSession
-from polyharness.session.lookup import find_session
 
 _EXIT_CODES = {"done": ExitCode.DONE, "failed": ExitCode.FAILED, "pending": ExitCode.PENDING}
 _WHICH, _LIMITS, _GOING_ON = "Which repos", "Limits, which last", "Going on"
@@ -111,7 +111,7 @@ def rollout(
         hint = "Give PKG@VERSION, --script or --prompt to start a rollout, and -s ID to go on with one."
         raise UsageError("A change and its repos are given when a rollout starts, without -s.", hint=hint)
     else:
-        local = _find(home, session)
+        local = _find(session, only_looks=status)
     if status:
         _finish(steering.required_table(local), as_json)
     offer_trust(local)
@@ -127,9 +127,9 @@ def rollout(
     _finish(table, as_json)
 
 
-def _find(home: Home, session: str | None) -> LocalSession:
+def _find(session: str | None, *, only_looks: bool) -> LocalSession:
     try:
-        return find_session(home, session)
+        return meant_session(session, to=None if only_looks else "Go on with")
     except UsageError as error:
         hint = "Start one with `poly rollout PKG@VERSION`, or go on with one with `-s ID`."
         raise UsageError("There is nothing to roll out.", hint=hint) from error

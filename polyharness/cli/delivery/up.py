@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polyharness.base.errors import PolyError, UsageError
-from polyharness.base.home import Home
 from polyharness.cli import terminal
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.options import AsJson, SessionRef, Yes
 from polyharness.cli.output import emit, say, table
 from polyharness.cli.trusting import session_to_run_in
 from polyharness.services.record import Running, stop_services
 from polyharness.session.local import LocalSession
-from polyharness.session.lookup import find_session
 
 if TYPE_CHECKING:
     from polyharness.services.proposal import ServicesProposal
@@ -45,10 +44,10 @@ def up(
     if detach + stop + propose > 1 or (services and (stop or propose)):
         raise UsageError("--stop and --propose each stand alone.", hint="Leave the rest out.")
     if stop:
-        stopped = stop_services(find_session(Home.from_environment(), session))
+        stopped = stop_services(meant_session(session))
         emit({"stopped": stopped}, as_json, lambda _: say("Stopped." if stopped else "No service is running."))
     elif propose:
-        proposal = _propose(find_session(Home.from_environment(), session), yes=yes, may_only_show=True)
+        proposal = _propose(meant_session(session), yes=yes, may_only_show=True)
         emit(proposal, as_json, lambda _: None)
     else:
         _up(session_to_run_in(session), services or [], detach=detach, yes=yes, as_json=as_json)

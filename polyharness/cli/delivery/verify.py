@@ -5,13 +5,12 @@ from typing import Annotated
 import typer
 
 from polyharness.base.errors import UsageError
-from polyharness.base.home import Home
 from polyharness.cli import terminal
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.delivery.verdict_text import show_dry_run, show_experiment, show_verification
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, emit
 from polyharness.cli.trusting import session_to_run_in
-from polyharness.session.lookup import find_session
 from polyharness.verify import api as operations
 
 commands = typer.Typer()
@@ -46,7 +45,7 @@ def verify(
         raise UsageError("--at runs an experiment, and --dry-run runs none.", hint="Leave one of them out.")
     if accept_known and (at or dry_run):
         raise UsageError("--accept-known needs verdicts.", hint="Leave out --at and --dry-run.")
-    local = find_session(Home.from_environment(), session) if dry_run else session_to_run_in(session)
+    local = meant_session(session) if dry_run else session_to_run_in(session)
     options = operations.VerifyOptions(repos or (), downstream, keep, not no_cache, arguments or (), jobs, accept_known)
     if dry_run:
         with terminal.progress():

@@ -1,20 +1,19 @@
 """`poly affected -s SESSION`."""
 
-from polyharness.base.home import Home
 from polyharness.cli import terminal
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.graph.affected_text import show_problems
 from polyharness.cli.options import named_session
 from polyharness.cli.output import Piece, emit, say, table
 from polyharness.contracts.api import affected_by
 from polyharness.contracts.wording import LIMITS, not_served, place, what_was_compared, what_was_searched
-from polyharness.session.lookup import find_session
 from polyharness_graph.contracts.model import ContractChange, Impact, Unserved, Use
 
 _SHOWN = 10
 
 
 def affected_by_session(reference: str | None, as_json: bool) -> None:
-    local = find_session(Home.from_environment(), named_session(None, reference))
+    local = meant_session(named_session(None, reference))
     with terminal.progress():
         impact = affected_by(local)
     emit(impact, as_json, _show_impact)

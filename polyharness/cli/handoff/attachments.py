@@ -8,12 +8,11 @@ from typing import Annotated
 import typer
 
 from polyharness.base.errors import PolyError
-from polyharness.base.home import Home
 from polyharness.base.text import age, plural
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import emit, say, table
 from polyharness.handoff.attachments import attach_file, attachments, read_attachment
-from polyharness.session.lookup import find_session
 
 commands = typer.Typer()
 files = typer.Typer(help="Keep files with the session, such as a design, a log or a screenshot.")
@@ -29,16 +28,14 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Attach a file. It is shared with the session."""
-    attachment = attach_file(
-        find_session(Home.from_environment(), session), path, name=name, allow_secrets=allow_secrets
-    )
+    attachment = attach_file(meant_session(session), path, name=name, allow_secrets=allow_secrets)
     emit(attachment, as_json, lambda one: say(f"Attached {one.name}."))
 
 
 @files.command("list")
 def list_files(session: SessionRef = None, as_json: AsJson = False) -> None:
     """List the attached files."""
-    found = attachments(find_session(Home.from_environment(), session).state())
+    found = attachments(meant_session(session).state())
     rows = [[one.name, plural(one.size, "byte"), one.author, age(time.time() - one.time.timestamp())] for one in found]
     emit({"files": found}, as_json, lambda _: table(["file", "size", "by", "added"], rows, empty="No files."))
 
@@ -53,7 +50,7 @@ def get(
     as_json: AsJson = False,
 ) -> None:
     """Copy an attached file out. `-o -` prints it."""
-    content = read_attachment(find_session(Home.from_environment(), session), name)
+    content = read_attachment(meant_session(session), name)
     if output == Path("-"):
         text = content.decode(errors="replace")
         if as_json or sys.stdout.isatty():

@@ -9,6 +9,7 @@ import typer
 from polyharness.base.home import Home
 from polyharness.base.text import plural
 from polyharness.cli import terminal
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.handoff.team import show_config_news, show_graph
 from polyharness.cli.options import AsJson, SessionRef, Yes
@@ -16,7 +17,6 @@ from polyharness.cli.output import ExitCode, emit, say, section, show_error
 from polyharness.handoff.seal import WithheldPath
 from polyharness.lifecycle.share import share as share_session
 from polyharness.session.local import short_id
-from polyharness.session.lookup import find_session
 
 if TYPE_CHECKING:
     from polyharness.lifecycle.sync import Synced, SyncedSession
@@ -40,7 +40,7 @@ def share(
     as_json: AsJson = False,
 ) -> None:
     """Snapshot the session and publish it, less any file with a new secret. Prints a link."""
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session, to="Share")
     with terminal.progress():
         ask = asking(yes=yes, lasting=True)
         shared = share_session(local, store=store, file=file, include=include or [], ask=ask)

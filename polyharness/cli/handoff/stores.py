@@ -7,8 +7,9 @@ import typer
 from polyharness.base.home import Home
 from polyharness.base.text import listed, plural
 from polyharness.cli import terminal
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.handoff.agreeing import asking
-from polyharness.cli.options import AsJson, SessionRef, Yes
+from polyharness.cli.options import AsJson, SessionRef, Yes, named_session
 from polyharness.cli.output import ExitCode, emit, say, table
 from polyharness.lifecycle import forget as forgetting
 from polyharness.session.local import short_id
@@ -55,7 +56,7 @@ def forget(
 ) -> None:
     """Erase a session from its store, for good: nobody can publish it there again."""
     home = Home.from_environment()
-    doomed = forgetting.plan_forgetting(home, source or session)
+    doomed = forgetting.plan_forgetting(home, named_session(source, session) or meant_session(None, to="Erase").id)
     places = " and ".join(store.url for store in doomed.stores) or "this machine"
     question = f"Erase {doomed.name} ({short_id(doomed.id)}) from {places}, for good?"
     if doomed.only_copies:

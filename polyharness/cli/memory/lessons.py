@@ -10,6 +10,7 @@ import typer
 from polyharness.base.home import Home
 from polyharness.base.text import plural, shorten
 from polyharness.cli import terminal
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.options import AsJson, PlainTextCommand, SessionRef, Yes
 from polyharness.cli.output import Piece, emit, say, table
@@ -141,7 +142,7 @@ def share(
 @lesson.command("given")
 def given(session: SessionRef = None, as_json: AsJson = False) -> None:
     """Show exactly which lessons a session's agents were given."""
-    let_in = lessons_let_in(find_session(Home.from_environment(), session))
+    let_in = lessons_let_in(meant_session(session))
     emit({"given": let_in}, as_json, lambda _: _show_given(let_in))
 
 

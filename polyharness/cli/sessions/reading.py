@@ -9,6 +9,7 @@ import typer
 from polyharness.base.home import Home
 from polyharness.base.text import estimate_tokens
 from polyharness.cli import terminal
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.options import AsJson, Repos, SessionRef
 from polyharness.cli.output import ExitCode, emit, say, show_error, table, while_read, write
 from polyharness.reports.reading import RepoDiff, diff_session, read_log
@@ -81,6 +82,8 @@ def brief(
 
 
 def _find(session: str | None) -> LocalSession:
+    if session is None:
+        return meant_session(None)
     with terminal.progress():
         return find_anywhere(Home.from_environment(), session)
 

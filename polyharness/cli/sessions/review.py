@@ -6,15 +6,14 @@ from typing import Annotated
 import typer
 
 from polyharness.base.errors import UsageError
-from polyharness.base.home import Home
 from polyharness.base.text import plural
 from polyharness.cli import terminal
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import Piece, emit, say, table
 from polyharness.cli.trusting import offer_trust
 from polyharness.review.progress import ChangedFile, Opinion, Review, mark_reviewed, read_review
 from polyharness.session.local import LocalSession, short_id
-from polyharness.session.lookup import find_session
 
 commands = typer.Typer()
 
@@ -42,7 +41,7 @@ def review(
         raise UsageError("That asks for several things at once.", hint="Run `poly review` once for each.")
     if agent and not second_opinion:
         raise UsageError("--agent says who gives a second opinion.", hint="Add --second-opinion.")
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session)
     if comment or second_opinion:
         offer_trust(local)
     if comment:

@@ -7,6 +7,7 @@ import typer
 from polyharness.base.home import Home
 from polyharness.cli import terminal
 from polyharness.cli.agents.streaming import show_waiting
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.delivery.rollout_text import summary
 from polyharness.cli.options import AsJson, SessionRef, named_session
 from polyharness.cli.output import Piece, emit, say, section
@@ -26,8 +27,9 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a session's goal, repos, plan, decisions and agents. `status` is the same."""
+    reference = named_session(id, session) or meant_session(None).id
     with terminal.progress():
-        local = find_anywhere(Home.from_environment(), named_session(id, session))
+        local = find_anywhere(Home.from_environment(), reference)
     emit(session_status(local), as_json, lambda status: _show(local, status))
 
 

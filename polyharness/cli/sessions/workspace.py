@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from polyharness.base.errors import UsageError
-from polyharness.base.home import Home
 from polyharness.cli import terminal
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.delivery.setup import install
 from polyharness.cli.options import AsJson, NoSetup, References, Repos, SessionRef, TrustOrYes, named_session
 from polyharness.cli.output import ExitCode, emit, print_json, say, show_error
@@ -17,7 +17,6 @@ from polyharness.lifecycle.membership import add_repo, remove_repos
 from polyharness.lifecycle.update import Update, update_session
 from polyharness.lifecycle.view import view_session
 from polyharness.session.local import short_id
-from polyharness.session.lookup import find_session
 
 commands = typer.Typer()
 
@@ -37,7 +36,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Bring another repo into the session, or another session to build on."""
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session)
     if not (repo or refs):
         raise UsageError("There is nothing to add.", hint="Name a repo, or a session with --ref.")
     with terminal.progress():
@@ -61,7 +60,7 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Drop repos from the session, and delete their checkouts."""
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session, to="Remove that from")
     with terminal.progress():
         removed = remove_repos(local, repos, force=force)
     emit(view_session(local), as_json, lambda _: say("Removed ", (", ".join(removed), "bold"), "."))
@@ -75,7 +74,7 @@ def update(
     as_json: AsJson = False,
 ) -> None:
     """Move the session onto the latest commits of the branches on which it began, keeping its work."""
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session, to="Update")
     with terminal.progress():
         updates = update_session(local, repos or (), base=base)
     emit({"repos": updates}, as_json, lambda _: _show_updates(updates))
@@ -92,7 +91,7 @@ def exec_command(
     as_json: AsJson = False,
 ) -> None:
     """Run a command in every repo that is not read-only, or in those named."""
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session, to="Run that in")
 
     def announce(repo: str) -> None:
         if not as_json and len(repos or ()) != 1:
@@ -118,7 +117,7 @@ def path(
     as_json: AsJson = False,
 ) -> None:
     """Print the path of a checkout, as in `cd "$(poly path ui)"`."""
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session)
     found = local.checkout(local.state().repo(repo)) if repo else local.require_workspace()
     emit({"path": found}, as_json, lambda _: say(str(found)))
 
@@ -131,7 +130,7 @@ def close(
     as_json: AsJson = False,
 ) -> None:
     """Finish a session: stop its agents and delete its checkouts. What cannot be made again is kept."""
-    local = find_session(Home.from_environment(), named_session(id, session))
+    local = meant_session(named_session(id, session), to="Close")
     with terminal.progress():
         closed = close_session(local, force=force)
     emit(closed, as_json, _show_closed)

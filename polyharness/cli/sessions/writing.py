@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from polyharness.base.errors import PolyError, UsageError
-from polyharness.base.home import Home
 from polyharness.base.text import decode
+from polyharness.cli.choosing import meant_session
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import emit, say
 from polyharness.cli.sessions.session_text import show_plan
@@ -19,7 +19,6 @@ from polyharness.cli.terminal import is_interactive
 from polyharness.lifecycle.view import PlanView
 from polyharness.session.events.work import NoteKind
 from polyharness.session.local import LocalSession
-from polyharness.session.lookup import find_session
 from polyharness.session.writing import add_note, amend_plan, parse_plan, parse_step, plan_lines, set_plan
 
 commands = typer.Typer()
@@ -39,7 +38,7 @@ def note(
     as_json: AsJson = False,
 ) -> None:
     """Write a note in the session's log."""
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session)
     added = add_note(local, decode(sys.stdin.buffer.read()) if text == "-" else text, kind)
     emit({"session": local.id, "kind": added.note_kind, "text": added.text}, as_json, lambda _: say("Noted."))
 
@@ -57,7 +56,7 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Show or change the plan: its steps, their order, and which changes are breaking."""
-    local = find_session(Home.from_environment(), session)
+    local = meant_session(session)
     if file:
         content = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
         set_plan(local, *parse_plan(decode(content), local.state()))

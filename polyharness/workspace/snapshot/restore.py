@@ -23,7 +23,9 @@ from polyharness.workspace.snapshot.sparse import PATTERNS, write_sparse
 from polyharness.workspace.submodules import add_commits, clone_submodules, is_checked_out, move_submodule
 
 
-def restore(objects: SnapshotObjects, snapshot: Snapshot, *, over: Snapshot | None = None) -> dict[str, str]:
+def restore(
+    objects: SnapshotObjects, snapshot: Snapshot, *, over: Snapshot | None = None, by: str = "resume"
+) -> dict[str, str]:
     """The checkout is a fresh one of the snapshot's anchor, or else `over` is a kept snapshot of how it is now.
 
     Returns the files that were in the way and that `over` lacks, each with where it is now.
@@ -35,13 +37,13 @@ def restore(objects: SnapshotObjects, snapshot: Snapshot, *, over: Snapshot | No
     set_aside = {}
     if over:
         _check_branches(git, snapshot, operation, over)
-        set_aside = _return_to(git, checkout, snapshot.anchor, over)
+        set_aside = _return_to(git, checkout, snapshot.anchor, over, by)
         ignored = _ignored_among(git, checkout, snapshot.files)
     if snapshot.submodules and git.is_ancestor(snapshot.anchor, objects.upstream):
         # Only now, while .gitmodules is the default branch's, are the URLs not the snapshot's to choose.
         with suppress(PolyError):
             clone_submodules(checkout, snapshot.submodules, hooks=False)
-    _set_head(git, snapshot)
+    _set_head(git, snapshot, by)
     _set_branches(git, snapshot, objects.default_branch, is_fresh=over is None)
     _set_index(git, snapshot)
     write_files(git, checkout, {path: file for path, file in snapshot.files.items() if path not in ignored})
@@ -60,17 +62,17 @@ def _check_branches(git: Git, snapshot: Snapshot, operation: Mapping[str, bytes]
         if (tip := git.commit_of(ref)) and git.run("rev-list", "--max-count=1", tip, "--not", *kept, "--"):
             raise PolyError(
                 f"Its branch {ref.removeprefix('refs/heads/')} has commits here that the snapshot would replace.",
-                hint="Rename that branch, and resume again.",
+                hint="Rename that branch, and try again.",
             )
 
 
-def _return_to(git: Git, checkout: Path, anchor: str, over: Snapshot) -> dict[str, str]:
+def _return_to(git: Git, checkout: Path, anchor: str, over: Snapshot, by: str) -> dict[str, str]:
     """Ignored files, such as installed dependencies, stay, unless the anchor has a file in their place."""
     unsaved = {*over.oversized, *over.left_out}
     tracked = {path for path, (mode, *_) in git.entries("ls-files", "-z", "--stage") if mode != GITLINK}
     writing = tracked | {path for path, (mode, *_) in git.entries("ls-tree", "-r", "-z", anchor) if mode != GITLINK}
     obstacles = in_the_way(checkout, writing, {*tracked, *over.files} - unsaved)
-    place = Keep.within(checkout).take(checkout, obstacles, by="resume").files if obstacles else checkout
+    place = Keep.within(checkout).take(checkout, obstacles, by=by).files if obstacles else checkout
     write_sparse(checkout, None)
     _set_flags(git, over.flags, prefix="--no-")
     _delete(checkout, over.files.keys() - unsaved)
@@ -85,8 +87,8 @@ def _ignored_among(git: Git, checkout: Path, paths: Iterable[str]) -> set[str]:
     return {path for path in untracked if path in in_the_way(checkout, [path], ())}
 
 
-def _set_head(git: Git, snapshot: Snapshot) -> None:
-    update = (*NO_HOOKS, "update-ref", "-m", "poly resume", "--no-deref")
+def _set_head(git: Git, snapshot: Snapshot, by: str) -> None:
+    update = (*NO_HOOKS, "update-ref", "-m", f"poly {by}", "--no-deref")
     if snapshot.branch is None:
         git.run(*update, "HEAD", snapshot.head or snapshot.anchor)
         return

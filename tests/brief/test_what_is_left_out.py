@@ -1,0 +1,50 @@
+from pathlib import Path
+
+from polyharness.brief.compose import build_brief
+from polyharness.brief.news import is_news
+from polyharness.mcp.caller import Caller
+from polyharness.mcp.delivery import _in_tools, _unless_shown, _without_folders
+from polyharness.session.events.review import PlanApproval
+from polyharness.session.events.turns import TurnEnded
+from polyharness.supervisor import steering
+from tests.support.sessions import open_session
+from tests.tui.conftest import record_turn
+
+
+def test_a_repo_agent_hears_the_intent_once_and_no_order_that_was_for_the_lead(machine, org, monkeypatch):
+    local = open_session(machine, org.add("ui"), intent="Rename the flag")
+    answers = iter(["Planned.", "Under way.", "Context: 31k tokens", "OK."])
+
+    def run(local, prompts, **_):
+        record_turn(local, None, prompts[None], answer=next(answers))
+
+    monkeypatch.setattr(steering, "run_prompts", run)
+    local.record(PlanApproval(approved=False))
+    steering.send(local, None, "Rename the flag")
+    local.record(PlanApproval(approved=True))
+    for prompt in ("I approve the plan. Carry it out.", "/context", "Keep the old name"):
+        steering.send(local, None, prompt)
+
+    brief, session = build_brief(local, "ui"), local.state()
+    assert [brief.count(text) for text in ("Rename the flag", "Planned.", "Keep the old name")] == [1, 1, 1]
+    assert [text for text in ("set_plan", "I approve", "/context", "31k", "OK.") if text in brief] == []
+    assert [is_news(session, one) for one in session.every(TurnEnded)] == [True, True, False, False]
+
+
+def test_a_repo_agent_is_told_its_test_command_and_the_lead_each_repos_instructions(machine, org):
+    files = {"Makefile": "test:\n\ttrue\n", "CLAUDE.md": "Never rename an export."}
+    local = open_session(machine, org.add("ui", files), org.add("web"))
+    machine.configure(repos={"web": {"test": "./check --all"}})
+    assert "tests are run\n- make test" in build_brief(local, "ui")
+    assert "tests are run\n- ./check --all" in build_brief(local, "web")
+    assert "- ui/CLAUDE.md: Never rename an export." in build_brief(local)
+
+
+def test_verify_speaks_of_tools_and_quotes_an_error_once_with_short_paths(home):
+    hint = "Mend ui, or declare the break with `poly plan --breaking ui`."
+    assert _in_tools(hint, Caller(home, Path())).endswith("with set_plan, giving `breaking`.")
+    log = 'File "/cache/x/1f/web/.env/lib/site/ui/button.py", line 3\nTypeError: no primary'
+    tail, shown = _without_folders(log, Path("/cache/x")), {}
+    assert _unless_shown(tail, "web", shown) == ['  > File "…/site/ui/button.py", line 3', "  > TypeError: no primary"]
+    assert _unless_shown(tail, "shop", shown) == ["  It fails with the same error as web."]
+    assert _unless_shown("KeyError: 'size'", "docs", shown) == ["  > KeyError: 'size'"]

@@ -1,0 +1,249 @@
+import os
+import random
+from unittest import mock
+
+import pytest
+
+from polyharness.base.errors import PolyError
+from polyharness.brief.compose import build_brief
+from polyharness.handoff.checkpoint import take_checkpoint
+from polyharness.handoff.restore_points import keep_before_turns
+from polyharness.lifecycle.membership import add_repo, remove_repos
+from polyharness.lifecycle.new import new_session
+from polyharness.lifecycle.resume import resume
+from polyharness.lifecycle.rewind.api import rewind
+from polyharness.lifecycle.rewind.moments import cut_short
+from polyharness.lifecycle.rewind.preview import plan_rewind
+from polyharness.lifecycle.share import share
+from polyharness.lifecycle.update import update_session
+from polyharness.session.events.delivery import CiSeen, PullRequestSet
+from polyharness.session.events.turns import TurnEnded, TurnStarted
+from polyharness.session.events.work import PlanSet, Step
+from polyharness.session.local import new_id
+from polyharness.session.lookup import local_session
+from polyharness.session.rewinds import undone_turns
+from polyharness.workspace.snapshot import restore
+from tests.support.org import commit, git, write
+from tests.support.repo_state import repo_state
+from tests.support.scripted_agent import ScriptedAgent, eventually, rule
+from tests.support.sessions import open_session
+from tests.workspace.test_snapshot import FILES, scramble
+
+SEEDS = int(os.environ.get("POLY_TEST_SEEDS", "24"))
+
+
+@pytest.fixture
+def local(machine, org):
+    return open_session(machine, org.add("ui", FILES), org.add("web", FILES))
+
+
+@pytest.fixture
+def ui(local):
+    return local.workspace / "ui"
+
+
+def turn(local, prompt="Change it", *, seen_beginning=True):
+    """As a supervisor logs one. Whatever the test does next is its work."""
+    local.record(TurnStarted(turn=(id := new_id()), repo=None, agent="script", prompt=prompt))
+    if seen_beginning:
+        keep_before_turns(local, [id])
+    local.record(TurnEnded(turn=id, repo=None, agent="script", status="done", answer=f"Did: {prompt}"))
+    return id
+
+
+def go_back(local, to=None, **options):
+    return rewind(local, plan_rewind(local, to, **options))
+
+
+def states(local):
+    return {name: repo_state(path) for name, path in local.checkouts(local.state()).items()}
+
+
+def rewind_until(step, local, to):
+    def die(*_, **__):
+        raise OSError("The power went")
+
+    with mock.patch.object(restore, step, die), pytest.raises(PolyError, match="power went"):
+        go_back(local, to)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [pytest.param(n, marks=[pytest.mark.exhaustive] * (n > 1)) for n in range(SEEDS)])
+def test_any_state_comes_back_exactly_and_so_does_the_one_that_it_replaced(local, seed):
+    dice, before = random.Random(seed), {}
+    for _ in range(3):
+        for checkout in local.checkouts(local.state()).values():
+            write(checkout, {"ignored-cache": "built"})
+            scramble(checkout, dice, 9)
+        before[turn(local)] = states(local)
+    scramble(local.workspace / "ui", dice, 9)
+    latest, target = states(local), dice.choice(list(before))
+
+    if seed % 2:
+        rewind_until(dice.choice(["_set_head", "_set_index", "write_files", "write_operation"]), local, target)
+    assert go_back(local, target).differences == []
+    assert states(local) == before[target]
+    assert go_back(local).differences == []
+    assert states(local) == latest
+
+
+def test_the_preview_says_what_goes_and_what_a_person_edited_before_the_turn_stays(local, ui):
+    turn(local, "First")
+    take_checkpoint(local)
+    write(ui, {"b.py": "mine\n"})
+    second = turn(local, "Second")
+    commit(ui, {"a.txt": "one\n", "new": "x\n", "dir/c.txt": None}, "The agent's")
+    local.record(PlanSet(steps=[Step(text="Do it", done=True)]))
+    latest = states(local)
+
+    plan = plan_rewind(local, "last")
+    changed, same = plan.preview.repos
+    assert [(one.path, one.fate, one.added, one.removed) for one in changed.files] == [
+        ("a.txt", "restored", 2, 0),
+        ("dir/c.txt", "brought back", 1, 0),
+        ("new", "deleted", 0, 1),
+    ]
+    assert [one[8:] for one in changed.commits_undone] == ["The agent's"]
+    assert (same.state, plan.preview.notes, states(local)) == ("unchanged", ["The plan is cleared."], latest)
+
+    rewind(local, plan)
+    assert git(ui, "status", "--short") == "M b.py"
+    assert (undone_turns(local.state()), local.state().plan.steps) == ({second}, [])
+    assert "Did: First" in (brief := build_brief(local))
+    assert "Did: Second" not in brief
+    assert "has rewound: their work is gone, though notes may still speak of it\n- Second" in brief
+    go_back(local)
+    assert (undone_turns(local.state()), len(local.state().plan.steps), states(local)) == (set(), 1, latest)
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_no_file_is_lost_when_the_turn_changed_what_is_ignored(local, ui, is_killed):
+    write(ui, {"ignored.env": "the person's key", "draft": "first"})
+    turn(local)
+    write(ui, {"draft": "second", "built/out": "made"})
+    commit(ui, {".gitignore": "draft\nbuilt\n"})
+    latest = states(local)
+
+    if is_killed:
+        rewind_until("_set_head", local, "last")
+        assert "cut short" in cut_short(local, local.state())
+    go_back(local, "last")
+    assert [(ui / name).read_text() for name in ("ignored.env", "draft", "built/out")] == [
+        "the person's key",
+        "first",
+        "made",
+    ]
+    assert (git(ui, "ls-files", "ignored.env"), cut_short(local, local.state())) == ("", None)
+    go_back(local)
+    assert states(local) == latest
+
+
+def test_nothing_is_rewound_if_a_repo_cannot_be_or_has_changed_since_the_preview(local, ui):
+    turn(local)
+    write(ui, {"a.txt": "the agent's"})
+    plan = plan_rewind(local, "last")
+    write(ui, {"late": "saved just now"})
+    latest = states(local)
+    with pytest.raises(PolyError, match="changed since that preview"):
+        rewind(local, plan)
+    (local.workspace / "web/.git/index.lock").touch()
+    with pytest.raises(PolyError, match="web: git is at work"):
+        go_back(local, "last")
+    assert states(local) == latest
+
+
+def test_repos_that_joined_left_or_were_updated_since(local, ui, org):
+    base = git(ui, "rev-parse", "HEAD")
+    turn(local)
+    commit(ui, {"mine": "x"})
+    org.push("ui", {"theirs": "y"})
+    update_session(local, ["ui"])
+    remove_repos(local, ["web"])
+    write(add_repo(local, org.add("docs")).path, {"new": "z"})
+    latest, new_base = states(local), local.state().repos["ui"].base_sha
+
+    result = go_back(local, "last")
+    assert "Removed since, and not brought back: web" in result.notes[0]
+    assert git(ui, "rev-parse", "HEAD") == local.state().repos["ui"].base_sha == base != new_base
+    assert (list(local.state().repos), git(local.workspace / "docs", "status", "--short")) == (["ui", "docs"], "")
+    go_back(local)
+    assert (states(local), local.state().repos["ui"].base_sha) == (latest, new_base)
+
+
+def test_a_landed_repo_stays_and_a_pushed_one_is_rewound_only_here(local, org):
+    turn(local)
+    heads = {name: commit(local.workspace / name, {"new": name}) for name in ("ui", "web")}
+    for name, head in heads.items():
+        git(local.workspace / name, "push", "--quiet", "origin", "HEAD:refs/heads/work")
+        local.record(PullRequestSet(repo=name, branch="work", base="main", head_sha=head, tree=head, commits=[head]))
+    local.record(CiSeen(repo="ui", state="merged", head_sha=heads["ui"], merge_sha=heads["ui"]))
+
+    landed, pushed = go_back(local, "last").repos
+    assert (landed.state, (local.workspace / "ui/new").exists()) == ("left", True)
+    assert "stays on the branch work" in pushed.notes[0]
+    assert not (local.workspace / "web/new").exists()
+    assert git(org.url("web"), "rev-parse", "work") == heads["web"]
+
+
+def test_your_own_clone_is_rewound_only_when_you_ask(home, org):
+    org.add("ui", FILES)
+    write(clone := org.clones / "ui", {"private-notes": "mine"})
+    local = new_session(home, in_place=clone).session
+    earlier = repo_state(clone)
+    first = turn(local)
+    commit(clone, {"a.txt": "the agent's"})
+    latest = repo_state(clone)
+    assert (go_back(local, first).repos[0].state, repo_state(clone)) == ("left", latest)
+    go_back(local, first, own_clones=True)
+    assert repo_state(clone) == earlier
+    go_back(local)
+    assert repo_state(clone) == latest
+
+
+def test_a_turn_that_has_only_checkpoints_goes_back_to_the_one_before_it(local, ui):
+    pristine, first = states(local), turn(local, seen_beginning=False)
+    write(ui, {"a.txt": "first"})
+    take_checkpoint(local)
+    between, second = states(local), turn(local, seen_beginning=False)
+    write(ui, {"a.txt": "second"})
+    assert "last checkpoint before it" in go_back(local, second).notes[0]
+    assert states(local) == between
+    go_back(local, first)
+    assert states(local) == pristine
+
+
+def test_a_coworker_gets_the_rewound_state_exactly(local, ui, new_machine, tmp_path):
+    write(ui, {"a.txt": "kept"})
+    theirs, only = new_machine("coworker").home, turn(local)
+    commit(ui, {"new": "undone later"})
+    share(local, file=(file := tmp_path / "work.poly"))
+    resume(theirs, str(file))
+    go_back(local, "last")
+    share(local, file=file)
+    resume(theirs, str(file))
+    copy = local_session(theirs, local.id)
+    assert (states(copy), undone_turns(copy.state())) == (states(local), {only})
+    with pytest.raises(PolyError, match="ran on the machine of"):
+        plan_rewind(copy, only)
+
+
+@pytest.mark.slow
+def test_the_command_waits_for_agents_asks_first_and_the_agent_is_told(machine, local, ui, tmp_path):
+    working = rule(
+        {"write": "a.txt", "text": "edited\n"}, {"wait_for": str(tmp_path / "go")}, "Edited.", when="Edit it"
+    )
+    agent, here = ScriptedAgent(machine, working, rule("Fine.")), {"cwd": ui}
+    machine.poly("run", "--repo", "ui", "--detach", "Edit it", **here)
+    eventually(lambda: (ui / "a.txt").read_text() == "edited\n")
+    assert "still at work" in machine.poly("rewind", "last", "--yes", code=1, **here).stderr
+    (tmp_path / "go").touch()
+    machine.poly("attach", **here)
+
+    assert "-edited" in machine.poly("rewind", "last", "--diff").stdout
+    assert "restored  a.txt  +3 -1" in machine.poly("rewind", "last", code=2, **here).stdout
+    assert "does not guess" in machine.poly("rewind", "last", "--yes", code=2).stderr
+    assert machine.json("rewind", "last", "--yes", **here)["repos"][0]["state"] == "changes"
+    assert [one["undone"] for one in machine.json("rewind")["moments"]] == [True, False]
+    machine.poly("run", "--repo", "ui", "Go on")
+    assert 'The work of your turns "Edit it" is gone' in agent.prompts()[-1].context
+    assert (ui / "a.txt").read_text() == FILES["a.txt"]
