@@ -16,12 +16,13 @@ from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.session.local import new_id
 from polyharness.supervisor.prompting import agent_status, run_prompt, stop_agents
 from tests.support.machine import POLY
-from tests.support.org import Org, pyproject
+from tests.support.org import Org, git, pyproject
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
 from tests.support.sessions import open_session
 from tests.tui.terminal import on_terminal
 
 AGENTS = 10
+FILES = 100_000
 EVENTS_PER_TURN = 100
 EMPTY_APP = """
 from textual.app import App
@@ -92,9 +93,9 @@ def opening(machine, urls):
     report("opening 50,000 events / 500", large / small, "x", at_most=2, detail=f"{large:.2f} s")
 
 
-def key_latency(terminal):
+def key_latency(terminal, presses=60):
     samples = []
-    for _ in range(60):
+    for _ in range(presses):
         samples.append(answer_seconds(terminal, "Ω", "Ω"))
         terminal.send("\x7f")
         drain(terminal, 0.13)
@@ -146,6 +147,33 @@ def picking(machine):
     report("the picker's list after a key at 5,000 repos, 90% within", slowest, " ms", at_most=100, detail=detail)
 
 
+def mentioning(machine, org):
+    """A real session, in which two repos have 50,000 files each."""
+    local = open_session(machine, org.add("big0"), org.add("big1"), name="files")
+    for repo in ("big0", "big1"):
+        for number in range(FILES // 2):
+            file = local.workspace / repo / f"packages/area{number % 40}/src/part{number % 400}/component_{number}.ts"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch()
+    (local.workspace / "big1/packages/area7/src/part7/the_component_of_the_zebra.ts").touch()
+    git(local.workspace / "big0", "add", "--all")
+    git(local.workspace / "big1", "add", "--all")
+    with on_terminal([POLY, "open", "files"], machine) as terminal:
+        terminal.wait_for("Say what you want")
+        drain(terminal, 5)
+        idle, _ = key_latency(terminal, 20)
+        first = answer_seconds(terminal, "@pkgcmp", "component_")
+        samples = []
+        for _ in range(20):  # The letters are scattered and only one file has them all, so every path is read.
+            drain(terminal, 0.1)
+            samples.append(answer_seconds(terminal, "z", "zebra"))
+            drain(terminal, 0.1)
+            samples.append(answer_seconds(terminal, "\x7f", "component_1"))
+    median, slowest = statistics.median(samples), statistics.quantiles(samples, n=10)[-1]
+    detail = f"median {median * 1000:.0f} ms, {median / idle:.1f}x a plain key; the first list took {first:.1f} s"
+    report(f"the @ list after a key at {FILES:,} files, 90% within", slowest * 1000, " ms", at_most=100, detail=detail)
+
+
 def show_picker():
     """The real form, on a graph that is built in memory: making 5,000 git repos would take minutes."""
     from polyharness.cli.opening import run_app
@@ -166,7 +194,8 @@ def main():
         org = Org(machine.root / "org")
         urls = [org.add(f"repo{number}") for number in range(AGENTS)]
         parts = {"opening": partial(opening, machine, urls), "streaming": partial(streaming, machine, urls)}
-        for name, part in (parts | {"picking": partial(picking, machine)}).items():
+        parts |= {"picking": partial(picking, machine), "mentioning": partial(mentioning, machine, org)}
+        for name, part in parts.items():
             if name in sys.argv[1:] or not sys.argv[1:]:
                 part()
 

@@ -61,6 +61,7 @@ from polyharness.services.record import Running
 from polyharness.session.events import Event
 from polyharness.session.events.rollout import Bump
 from polyharness.session.listing import ListedSession
+from polyharness.supervisor.allowing import Permissions
 from polyharness.supervisor.following import PromptResult
 from polyharness.supervisor.prompting import Assignment
 from polyharness.supervisor.protocol import Request
@@ -94,6 +95,7 @@ DOCUMENTS = {
     "--version": [_text("version")],
     "affected": [Affected, Impact],
     "answer": [{"requests": [Request]}],
+    "permissions": [Permissions],
     "blame": [Blame],
     "brief": [{"brief": str, "tokens": int}],
     "ci": [Vector],

@@ -2,17 +2,21 @@
 
 import asyncio
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import acp
 from acp import schema
 
+from polyharness.agents.presence import Presence
+
 Objection = Callable[[str], str | None]
 """Why the agent may not write that path, if it may not."""
+FormFiller = Callable[[str, Mapping[str, Any]], Awaitable[dict[str, Any] | None]]
+"""Gets a message and a JSON Schema, and gives the person's answers. None if they gave none."""
 
 _INTERNAL_ERROR = -32603
 
@@ -30,6 +34,8 @@ class Callbacks:
     def __init__(self, folder: Path, *, offers_files: bool) -> None:
         self.listener: Listener | None = None
         self.objection: Objection | None = None
+        self.form_filler: FormFiller | None = None
+        self.presence = Presence()
         self._folder, self._offers_files = folder, offers_files
 
     @property
@@ -38,12 +44,25 @@ class Callbacks:
         return schema.ClientCapabilities(
             fs=files,
             auth=schema.AuthCapabilities(terminal=True),
-            session=schema.ClientSessionCapabilities(token_usage=schema.TokenUsageCapabilities()),
+            elicitation=schema.ElicitationCapabilities(form=schema.ElicitationFormCapabilities()),
+            session=schema.ClientSessionCapabilities(
+                token_usage=schema.TokenUsageCapabilities(), compaction=schema.CompactionCapabilities()
+            ),
         )
 
     async def session_update(self, session_id: str, update: object, **_: object) -> None:
+        self.presence.hear(update)
         if self.listener:
             self.listener.hear(update)
+
+    async def create_elicitation(
+        self, message: str, mode: object, **_: object
+    ) -> schema.AcceptElicitationResponse | schema.DeclineElicitationResponse:
+        if self.form_filler and isinstance(mode, schema.ElicitationFormSessionMode | schema.ElicitationFormRequestMode):
+            form = mode.requested_schema.model_dump(mode="json", by_alias=True, exclude_none=True)
+            if (answers := await self.form_filler(message, form)) is not None:
+                return schema.AcceptElicitationResponse(action="accept", content=answers)
+        return schema.DeclineElicitationResponse(action="decline")
 
     async def request_permission(
         self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: object

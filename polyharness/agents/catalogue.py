@@ -49,6 +49,10 @@ class Agent:
     """Variables that hold settings as JSON. Each table goes before the person's own table of that name."""
     own_files: bool = False
     """It reads and writes the disk itself. Any other agent is offered ACP's methods for files."""
+    fresh_shell: bool = False
+    """Each command starts in its folder, or says where it does. With any other agent, a `cd` may last."""
+    command_files: Sequence[str] = ()
+    """Globs for a repo's own slash commands. The first `*` of each is the command's name."""
     mode: str | None = None
     model: str | None = None
     model_variable: str | None = None

@@ -1,6 +1,7 @@
 """One running agent, and the conversation with it over the Agent Client Protocol."""
 
 import asyncio
+import base64
 import re
 import secrets
 from collections import deque
@@ -15,9 +16,11 @@ from acp import schema
 from pydantic import ValidationError
 
 from polyharness._version import __version__
-from polyharness.agents.callbacks import Callbacks, Listener, Objection
+from polyharness.agents.callbacks import Callbacks, FormFiller, Listener, Objection
 from polyharness.agents.catalogue import Agent
 from polyharness.agents.failures import AgentError, crashed, explain
+from polyharness.agents.images import Image
+from polyharness.agents.menus import MODE, MODEL, Setting
 from polyharness.agents.own_tools import server_arguments, servers_over_acp
 from polyharness.agents.pipes import Pace, Pipes, speaker, unhurried
 from polyharness.agents.processes import MARK, end_processes, kept
@@ -68,9 +71,13 @@ class Connection:
         self.conversation = ""
         self._place, self._process, self._mark = place, process, mark
         self._client = Callbacks(place.folder, offers_files=not agent.own_files)
+        self.presence = self._client.presence
+        self.may_have_moved = False
+        """It has run a command that could have left its shell in another folder."""
         self._pipes = Pipes(process.stdin, process.stdout, pace)
         speaker.set(agent.title)
         self._acp = acp.connect_to_agent(cast(acp.Client, self._client), self._pipes, use_unstable_protocol=True)
+        self._has_modes = False
         self._tokens_so_far: Tokens = (0, 0)
         self._greeting: schema.InitializeResponse | None = None
         self._last_lines: deque[str] = deque(maxlen=_LAST_LINES)
@@ -127,10 +134,29 @@ class Connection:
                 raise
             await self.authenticate(self.agent.login_method)
             opened = await self._open_conversation(earlier)
-        if self.agent.mode:
-            await self._set_mode(opened, self.agent.mode)
+        self.presence.take_options(opened.config_options, opened.modes)
+        self._has_modes = bool(opened.modes)
+        if self.agent.mode and (mode := self.presence.menus.setting(MODE)):
+            await self.choose(mode, self.agent.mode)
         if self.agent.model and not self.agent.model_variable:
-            await self._set_model(opened, self.agent.model)
+            await self._set_model(self.agent.model)
+
+    async def choose(self, setting: Setting, value: str) -> None:
+        """The agent decides, since some accept more than they list."""
+        try:
+            if setting.category == MODE and self._has_modes:
+                await self._call(self._acp.set_session_mode(self.conversation, value))
+                self.presence.take_mode(value)
+            else:
+                changed = await self._call(self._acp.set_config_option(setting.id, self.conversation, value))
+                self.presence.take_options(changed.config_options)
+        except AgentError as error:
+            offered = [choice.value for choice in setting.choices]
+            if error.failure != "error" or value in offered:
+                raise
+            advice = did_you_mean(value, offered, otherwise=f"It offers {shorten(', '.join(offered), 300)}.")
+            what = setting.category if setting.category in (MODE, MODEL) else setting.name.lower()
+            raise AgentError("error", f"{self.agent.title} has no {what} {value}. {advice}") from error
 
     async def discard(self) -> None:
         """Take the conversation out of the agent's history, if the agent can."""
@@ -138,15 +164,45 @@ class Connection:
             with suppress(AgentError):
                 await self._call(self._acp.delete_session(self.conversation))
 
-    async def prompt(self, texts: Sequence[str], listener: Listener, objection: Objection | None = None) -> Answer:
+    async def prompt(
+        self,
+        parts: Sequence[str | Image],
+        listener: Listener,
+        objection: Objection | None = None,
+        form_filler: FormFiller | None = None,
+    ) -> Answer:
         """With no `objection` to ask, the agent can write nothing through poly."""
-        blocks: list[Any] = [schema.TextContentBlock(type="text", text=text) for text in texts]
-        self._client.listener, self._client.objection = listener, objection
+        client = self._client
+        client.listener, client.objection, client.form_filler = listener, objection, form_filler
         try:
-            response = await self._call(self._acp.prompt(self.conversation, blocks))
+            response = await self._call(self._acp.prompt(self.conversation, list(map(_block, parts))))
         finally:
-            self._client.listener = self._client.objection = None
-        return Answer(response.stop_reason, self._usage_in(self._pipes.last_result))
+            client.listener = client.objection = client.form_filler = None
+        return Answer(response.stop_reason, self._usage_in(self._pipes.last_answer))
+
+    @property
+    def takes_images(self) -> bool:
+        return bool((abilities := self._abilities.prompt_capabilities) and abilities.image)
+
+    @property
+    def can_be_steered(self) -> bool:
+        match self._greeting and self._greeting.field_meta:
+            case {"steering": {"supported": True}}:
+                return True
+        return False
+
+    async def steer(self, parts: Sequence[str | Image]) -> bool:
+        """Add to the turn that is running. False if the agent did not take it, as when that turn has just ended."""
+        message = {
+            "sessionId": self.conversation,
+            "prompt": [_block(part).model_dump(mode="json", by_alias=True, exclude_none=True) for part in parts],
+            "_meta": {"steering": {"idleBehavior": "promptRequired"}},  # Or it would start a turn that nobody hears.
+        }
+        with suppress(AgentError):
+            return ((await self._call(self._acp.ext_method("session/steering", message))) or {}).get(
+                "outcome"
+            ) == "injected"
+        return False
 
     async def cancel(self) -> None:
         # An agent that no longer reads its input must not hold up its own ending.
@@ -201,33 +257,11 @@ class Connection:
         self.conversation = opened.session_id
         return opened
 
-    async def _set_mode(self, opened: _Opened, mode: str) -> None:
-        if opened.modes:
-            offered = [one.id for one in opened.modes.available_modes]
-            await self._choose("mode", mode, offered, self._acp.set_session_mode(self.conversation, mode))
-        elif option := _option(opened, "mode"):
-            await self._set_option(option, "mode", mode)
-
-    async def _set_model(self, opened: _Opened, model: str) -> None:
-        if not (option := _option(opened, "model")):
+    async def _set_model(self, model: str) -> None:
+        if not (setting := self.presence.menus.setting(MODEL)):
             advice = f"Set it in the agent's own settings, and withdraw it here with `poly switch {self.agent.name}`."
             raise AgentError("error", f"{self.agent.title} offers no way to choose the model {model}. {advice}")
-        await self._set_option(option, "model", model)
-
-    async def _set_option(self, option: schema.SessionConfigOptionSelect, what: str, value: str) -> None:
-        groups = (one.options if isinstance(one, schema.SessionConfigSelectGroup) else [one] for one in option.options)
-        offered = [choice.value for group in groups for choice in group]
-        await self._choose(what, value, offered, self._acp.set_config_option(option.id, self.conversation, value))
-
-    async def _choose(self, what: str, value: str, offered: Sequence[str], request: Awaitable[object]) -> None:
-        """The agent decides, since some accept more than they list."""
-        try:
-            await self._call(request)
-        except AgentError as error:
-            if error.failure != "error" or value in offered:
-                raise
-            advice = did_you_mean(value, offered, otherwise=f"It offers {shorten(', '.join(offered), 300)}.")
-            raise AgentError("error", f"{self.agent.title} has no {what} {value}. {advice}") from error
+        await self.choose(setting, model)
 
     async def _call(self, request: Awaitable[Result]) -> Result:
         reply = asyncio.ensure_future(request)
@@ -263,6 +297,9 @@ class Connection:
                     self._last_lines.append(shorten(line.strip(), _LONGEST_LINE))
 
 
-def _option(opened: _Opened, category: str) -> schema.SessionConfigOptionSelect | None:
-    menus = (option for option in opened.config_options or () if isinstance(option, schema.SessionConfigOptionSelect))
-    return next((option for option in menus if option.category == category), None)
+def _block(part: str | Image) -> Any:
+    if isinstance(part, str):
+        return schema.TextContentBlock(type="text", text=part)
+    return schema.ImageContentBlock(
+        type="image", data=base64.b64encode(part.content).decode(), mime_type=part.media_type
+    )

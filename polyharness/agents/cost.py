@@ -13,6 +13,9 @@ from polyharness.session.state import Session
 Key = TypeVar("Key")
 Number = TypeVar("Number", int, float)
 
+FREE = Usage(input_tokens=0, output_tokens=0)
+"""Of a turn that called no model, as `/context` does not."""
+
 _BUDGET = re.compile(r"\$?(?P<usd>\d{1,9}(\.\d*)?|\.\d+)|(?P<count>\d{1,12}(\.\d+)?)(?P<scale>[km]?)[ -]?tokens")
 _SCALES = {"": 1, "k": 1_000, "m": 1_000_000}
 
@@ -38,7 +41,7 @@ class Spending:
             output_tokens=_sum(usage.output_tokens for usage in usages),
             usd=None if usd is None else round(usd, 6),
             turns_without_tokens=sum(usage.input_tokens is None and usage.output_tokens is None for usage in usages),
-            turns_without_usd=sum(usage.usd is None for usage in usages),
+            turns_without_usd=sum(usage.usd is None and usage != FREE for usage in usages),
         )
 
     @property
@@ -122,7 +125,7 @@ def budget_reached(budget: BudgetSet | None, spent: Spending) -> str | None:
 
 def is_counted(budget: BudgetSet, usage: Usage | None) -> bool:
     spent = Spending.of([usage])
-    return not (budget.usd and spent.usd is None) and not (budget.tokens and spent.tokens is None)
+    return not (budget.usd and spent.turns_without_usd) and not (budget.tokens and spent.tokens is None)
 
 
 def parse_budget(text: str) -> BudgetSet:

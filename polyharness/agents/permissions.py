@@ -1,13 +1,19 @@
 """Which requests are settled without the person, and what the person is shown of the rest."""
 
-import difflib
 import hashlib
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from polyharness.agents import grants
+from polyharness.agents.edits import patch_of, text_of
 from polyharness.agents.write_scope import WRITING_TOOLS, WriteScope
 from polyharness.session.events.trace import Edit, ToolCalled
+
+if TYPE_CHECKING:
+    from polyharness.agents.commands import TestsOf
+    from polyharness.agents.shell import ShellCall
 
 Approve = Literal["ask", "edits", "all"]
 
@@ -20,7 +26,11 @@ UNASKED_TOOLS = (
 )
 """They need no permission. Those that reach beyond the session ask the person themselves."""
 
+LEAVES_PLAN_MODE = "switch_mode"
+"""ACP's kind for the call with which an agent puts its own plan to the person."""
+
 _UNASKED = {f"{SERVER}/{tool}" for tool in UNASKED_TOOLS}
+_VERIFY = f"{SERVER}/verify"
 
 
 @dataclass(frozen=True)
@@ -40,51 +50,96 @@ class Ruling:
     reason: str
 
 
-def rule_on(call: ToolCalled, write_scope: WriteScope, policy: Policy, grants: Collection[str]) -> Ruling | None:
-    """None if the person must decide."""
-    if objection := next(filter(None, map(write_scope.objection, write_scope.targets(call))), None):
-        return Ruling(False, objection)
+@dataclass(frozen=True)
+class Need:
+    """What a call needs in order to be allowed."""
+
+    settled: Ruling | None = None
+    """Whatever the policy and the grants."""
+    offer: Sequence[str] = ()
+    """What "allow for the session" grants."""
+    others: Sequence[Sequence[str]] = ()
+    """Other sets of grants that cover it."""
+    only_reads: bool = False
+    """It is a command that reads the session's repos, and does nothing else."""
+
+
+def need_of(
+    call: ToolCalled, scope: WriteScope, command: "ShellCall | None" = None, tests_of: "TestsOf" = lambda repo: ()
+) -> Need:
+    """It can ask git, so it blocks."""
+    targets = scope.targets(call)
+    if objection := next(filter(None, map(scope.objection, targets)), None):
+        return Need(Ruling(False, objection))
     if call.mcp_tool in _UNASKED:
-        return Ruling(True, "it is one of poly's tools")
-    if _reads_another_repo(call, write_scope):
-        return Ruling(True, "it reads a repo of the session")
-    if policy.approve == "all" or (policy.approve == "edits" and _edits_source(call, write_scope)):
+        return Need(Ruling(True, "it is one of poly's tools"))
+    if _reads_another_repo(call, scope):
+        return Need(Ruling(True, "it reads a repo of the session"))
+    if call.tool == LEAVES_PLAN_MODE:
+        return Need()
+    if call.tool in WRITING_TOOLS and targets and all(map(scope.is_source, targets)):
+        return Need(offer=[grants.EDITS], others=[[grants.edits_in(scope.repo_of(path) or "") for path in targets]])
+    parts = (call.tool, call.title, call.input or "", *map(str, targets))
+    exact = [hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()]
+    if call.mcp_tool == _VERIFY:
+        return Need(offer=[grants.TESTS], others=[exact])
+    if command and not (call.mcp_tool or targets):
+        from polyharness.agents.commands import CommandJudge
+
+        if (needed := CommandJudge(scope, tests_of).grants_for(command)) is not None:
+            return Need(offer=needed or exact, others=[exact], only_reads=not needed)
+    return Need(offer=exact)
+
+
+def rule_on(need: Need, policy: Policy, granted: Collection[str], *, asks_to_read: bool = False) -> Ruling | None:
+    """None if the person must decide."""
+    if need.settled:
+        return need.settled
+    is_edit = grants.EDITS in need.offer
+    if policy.approve == "all" or (policy.approve == "edits" and is_edit):
         return Ruling(True, f"--approve {policy.approve}")
-    if grant_for(call, write_scope) in grants:
+    if need.only_reads and not (asks_to_read or policy.approve == "ask"):
+        return Ruling(True, "it only reads the session's repos")
+    covering = [need.offer, *need.others, *([[grants.EVERYTHING]] if policy.attended and need.offer else [])]
+    if any(keys and all(key in granted for key in keys) for keys in covering):
         return Ruling(True, "the person allowed it for the session")
     if policy.asks:
         return None
-    flag = "--approve edits" if _edits_source(call, write_scope) else "--approve all"
-    return Ruling(False, f"nobody was there to ask; {flag} would allow it")
+    return Ruling(False, f"nobody was there to ask; --approve {'edits' if is_edit else 'all'} would allow it")
 
 
-def grant_for(call: ToolCalled, write_scope: WriteScope) -> str:
-    """What "allow for the session" covers: all edits of source files, or else this very call."""
-    if _edits_source(call, write_scope):
-        return "edits"
-    parts = (call.tool, call.title, call.input or "", *map(str, write_scope.targets(call)))
-    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()
+def title_of(call: ToolCalled) -> str:
+    if call.mcp_tool == _VERIFY:
+        return "Verify: run the repos' tests against each other's changes"
+    return call.title if not call.mcp_tool else "Use {2}, a tool of {0}".format(*call.mcp_tool.partition("/"))
 
 
-def detail_of(call: ToolCalled, write_scope: WriteScope) -> str:
-    """The diff, or else the command and its arguments."""
-    diffs = [_diff(edit, write_scope.show(write_scope.folder / edit.path)) for edit in call.edits]
-    return "\n".join(diffs) or call.input or call.output or "\n".join(call.paths)
+def detail_of(call: ToolCalled, scope: WriteScope) -> str:
+    """The diff, or else the arguments that the title does not give."""
+    if call.edits:
+        return "\n".join(_patch(edit, scope) for edit in call.edits)
+    if call.tool == LEAVES_PLAN_MODE and call.output:
+        return call.output
+    if not call.input:
+        return call.output or "\n".join(call.paths)
+    said = (f"command: {call.title}", f"cwd: {scope.folder}")
+    return re.sub(rf"(?m)^({'|'.join(map(re.escape, said))})$\n?", "", call.input).rstrip("\n")
 
 
-def _reads_another_repo(call: ToolCalled, write_scope: WriteScope) -> bool:
+def _reads_another_repo(call: ToolCalled, scope: WriteScope) -> bool:
     """Agents ask before they look outside their folder. In their own, they ask only if the person has set that."""
-    paths = [write_scope.resolve(path) for path in call.paths] if call.tool == "read" else []
-    return bool(paths) and all(map(write_scope.is_neighbour, paths))
+    is_reading = call.tool in ("read", "search") and not re.search(r"(?m)^command: ", call.input or "")
+    paths = [scope.resolve(path) for path in call.paths] if is_reading else []
+    if not (paths and all(map(scope.is_neighbour, paths))):
+        return False
+    if call.tool == "read":
+        return True
+    patterns = [line for line in (call.input or "").split("\n") if line.partition(": ")[2] not in call.paths]
+    return not any(re.search(r"\.\.|: [/~]", line) for line in patterns) and not any(map(scope.hides_files, paths))
 
 
-def _edits_source(call: ToolCalled, write_scope: WriteScope) -> bool:
-    targets = write_scope.targets(call)
-    return call.tool in WRITING_TOOLS and bool(targets) and all(map(write_scope.is_source, targets))
-
-
-def _diff(edit: Edit, name: str) -> str:
-    before = "/dev/null" if edit.old is None else name
-    return "\n".join(
-        difflib.unified_diff((edit.old or "").splitlines(), edit.new.splitlines(), before, name, lineterm="")
-    )
+def _patch(edit: Edit, scope: WriteScope) -> str:
+    file = scope.resolve(edit.path)
+    if edit.old is None and (replaced := text_of(file)):  # Some agents report writing over a file as making one.
+        edit = Edit(path=edit.path, old=replaced, new=edit.new, line=1)
+    return patch_of(edit, scope.show(file))

@@ -32,8 +32,8 @@ class Pipes:
 
     def __init__(self, writer: asyncio.StreamWriter, reader: asyncio.StreamReader, pace: Pace) -> None:
         self._writer, self._reader, self._pace = writer, reader, pace
-        self.last_result: object = None
-        """The latest answer as it was sent, with the fields that the SDK drops."""
+        self.last_answer: object = None
+        """The latest answer to a prompt as it was sent, with the fields that the SDK drops."""
 
     async def send(self, message: dict[str, Any]) -> None:
         self._writer.write(json.dumps(message).encode() + b"\n")
@@ -44,7 +44,8 @@ class Pipes:
         while line := await self._read_line():
             with suppress(ValueError, RecursionError):  # Some agents also print a banner or their log.
                 if isinstance(message := json.loads(line), dict):
-                    self.last_result = message.get("result", self.last_result)
+                    if isinstance(result := message.get("result"), dict) and "stopReason" in result:
+                        self.last_answer = result
                     return message
         return None
 

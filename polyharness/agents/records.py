@@ -33,6 +33,12 @@ class Conversation(_Kept):
     usd: float = 0
     tokens: tuple[int, int] = (0, 0)
     """The running totals that the agent last reported: dollars, and tokens in and out."""
+    needs_brief: bool = False
+    """Its context has been compacted since it had the brief."""
+    model: str | None = None
+    mode: str | None = None
+    context: tuple[int, int] | None = None
+    """To show while it is not running: its model, any mode but the usual one, and the tokens in use and that fit."""
 
 
 class AgentRecords(_Kept):
@@ -43,7 +49,13 @@ class AgentRecords(_Kept):
     choices: dict[str, AgentChoice] = Field(default_factory=dict)
     conversations: dict[str, Conversation] = Field(default_factory=dict)
     grants: set[str] = Field(default_factory=set)
-    """What the person allowed for the session."""
+    """What the person allowed for the session, as grants.py spells it."""
+    grant_titles: dict[str, str] = Field(default_factory=dict)
+    """For each grant of one exact call, that call."""
+    asks_to_read: bool = False
+    """The person wants to be asked even about commands that only read."""
+    settings: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """What the person picked among an agent's own settings, such as its mode. The key is `AGENT REPO`."""
     notices: list[str] = Field(default_factory=list)
     """What the supervisor had to say while nobody was attached."""
 

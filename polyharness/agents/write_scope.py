@@ -1,18 +1,26 @@
 """Where an agent may write: a repo agent in its own repo, the lead in all of them, nobody in a read-only one."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Self
 
 from polyharness.base.errors import PolyError
+from polyharness.git import Git
 from polyharness.session.events.trace import ToolCalled
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.workspace.checkout import read_status
 
 WRITING_TOOLS = ("edit", "delete", "move")
+
+# A hook or a setting in any of these would run a command, or let an agent allow itself more.
+_SETTINGS = {
+    *(".git", ".husky", ".mcp.json", ".claude", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"),
+    *(".qwen", ".kimi", ".kimi-code", ".goose", ".cursor", ".copilot", ".amp"),
+}
 
 
 @dataclass(frozen=True)
@@ -48,16 +56,38 @@ class WriteScope:
         return f"{repo} is read-only" if self.repo in (None, repo) else f"{self.show(path)} is outside {self.repo}"
 
     def is_source(self, path: Path) -> bool:
-        """Git's own files are not: a hook or a setting there would run a command."""
+        """Git's own files are not, nor are the agents' settings."""
         repo = self.repo_of(path)
         parts = path.relative_to(self.checkouts[repo]).parts if repo else ()
-        return repo in self.writable and ".git" not in map(str.casefold, parts)
+        return repo in self.writable and _SETTINGS.isdisjoint(map(str.casefold, parts))
+
+    def is_readable(self, path: Path) -> bool:
+        """The workspace itself, or in a repo of the session and not hidden, as `.env` is."""
+        if (repo := self.repo_of(path)) is None:
+            return path == self.workspace
+        return not any(part.startswith(".") for part in path.relative_to(self.checkouts[repo]).parts)
+
+    def hides_files(self, folder: Path, only: Sequence[str] = ()) -> bool:
+        """Whether a search of it, of files named like `only`, could reach something hidden that git does not track."""
+        from polyharness.ecosystems.registry import ECOSYSTEMS
+
+        made = {name.strip("/") for one in ECOSYSTEMS.values() for name in (*one.environment, *one.leftovers)}
+        found = [] if folder != self.workspace else [one for one in folder.iterdir() if not self.repo_of(one)]
+        for checkout in self.checkouts.values():
+            if checkout.is_relative_to(folder) or folder.is_relative_to(checkout):
+                for which in ((), ("--ignored", "--directory")):
+                    names = Git(checkout).fields("ls-files", "-z", "--others", "--exclude-standard", *which)
+                    found += [checkout / name for name in names]
+        hidden = (one for one in found if one.is_relative_to(folder) and not self.is_readable(one))
+        return any(
+            not only or one.is_dir() or any(fnmatch(one.name, pattern) for pattern in only)
+            for one in hidden
+            if made.isdisjoint(one.relative_to(folder).parts) and not (one / "CACHEDIR.TAG").exists()
+        )
 
     def is_neighbour(self, path: Path) -> bool:
-        """In a repo of the session that is outside the agent's folder, and not hidden, as `.env` is."""
-        if (repo := self.repo_of(path)) is None or path.is_relative_to(self.folder):
-            return False
-        return not any(part.startswith(".") for part in path.relative_to(self.checkouts[repo]).parts)
+        """It can be read, and lies in a repo outside the agent's folder."""
+        return self.repo_of(path) is not None and not path.is_relative_to(self.folder) and self.is_readable(path)
 
     def repo_of(self, path: Path) -> str | None:
         return next((repo for repo, checkout in self.checkouts.items() if path.is_relative_to(checkout)), None)

@@ -28,7 +28,7 @@ COMMANDS = {
         "sessions.workspace": ["add", "remove", "update", "exec", "path", "close"],
     },
     "Agents": {
-        "agents.prompting": ["run", "attach", "answer", "switch", "stop", "cost"],
+        "agents.prompting": ["run", "attach", "answer", "permissions", "switch", "stop", "cost"],
         "agents.connect": ["mcp", "connect", "native"],
     },
     "Handoff": {

@@ -13,6 +13,7 @@ from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.release_tools import ReleaseTool
 from polyharness.ecosystems.releases import Releases
 from polyharness.ecosystems.tally import Tally
+from polyharness.ecosystems.usual_tests import UsualTests
 from polyharness.runner.running import CommandError, Runner
 from polyharness.variables.access import Access
 
@@ -195,6 +196,8 @@ class Ecosystem(Protocol):
     """Its other programs. A verdict holds only while they stay the same files."""
     languages: tuple[str, ...]
     """The suffixes of the sources that its tests can run."""
+    usual_tests: tuple[UsualTests, ...] = ()
+    """Besides the test step's own command, what an agent may run once the person has allowed tests."""
     compiles: bool = False
     """Whether its test command checks something even when there are no tests."""
     reports: str | None = None

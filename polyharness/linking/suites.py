@@ -1,12 +1,15 @@
 """The steps that check a checkout: each project's build, type check and tests, detected or from config."""
 
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
+from polyharness.config.repos import RepoSettings
 from polyharness.ecosystems.base import Step, StepKind
 from polyharness.ecosystems.projects import Project, settings_at
 from polyharness.ecosystems.recipes import make_recipes
+from polyharness.ecosystems.usual_tests import OwnTests
 from polyharness.linking.installation import Installation
+from polyharness.runner.running import NO_LOG
 
 IN_CONFIG = "config.toml"
 
@@ -54,6 +57,19 @@ def find_suites(installation: Installation, test: str | None = None) -> list[Sui
                 place = before if at < first_test else tests if at == first_test else after
                 place.append(Suite(project.path, step, [project]))
     return [*before, *tests, *after]
+
+
+def own_tests(repo: str, checkout: Path, settings: RepoSettings) -> list[OwnTests]:
+    """How the tests of a checkout are started. Nothing is run."""
+    return [
+        OwnTests(
+            checkout / suite.path,
+            suite.step.commands,
+            [usual for project in suite.projects if project.ecosystem for usual in project.ecosystem.usual_tests],
+        )
+        for suite in find_suites(Installation(repo, checkout, settings, NO_LOG))
+        if suite.is_tests
+    ]
 
 
 def _given(installation: Installation, path: PurePosixPath, test: str | None) -> dict[StepKind, str]:

@@ -65,7 +65,7 @@ class Dialogs:
     def _next_request(self) -> Request | None:
         with suppress(PolyError):
             for request in self._caller.supervisor.status().requests:
-                is_in_the_conversation = request.kind == "question" and request.repo is None
+                is_in_the_conversation = not request.holds_turn and request.repo is None
                 if request.id not in self._replied and not is_in_the_conversation:
                     return request
         return None
@@ -78,6 +78,7 @@ class Dialogs:
             lines = [rest, *lines[: room - 1]]
         answer: dict[str, object] = {"type": "string", "title": "Answer"}
         answer |= {"enum": list(_CHOICES[request.kind])} if request.kind in _CHOICES else {}
+        answer |= {"description": f"For the session: {request.covers}."} if request.covers else {}
         # With nothing required, an agent that approves everything would accept in the person's place.
         schema = {"type": "object", "properties": {"answer": answer}, "required": ["answer"]}
         return ElicitRequestFormParams(message=printable("\n".join([title, *lines])), requested_schema=schema)

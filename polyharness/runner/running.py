@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
 from polyharness.base import reaper
 from polyharness.base.activity import timed
@@ -163,6 +163,18 @@ class Runner:
             hint = "Check the name, or quote the whole command to run it in a shell."
             raise PolyError(f"Cannot run {words[0]}: {error.strerror}.", hint=hint) from error
         return done
+
+    def as_typed_unattended(self, words: Sequence[str], output: IO[bytes]) -> int:
+        """The same with no terminal. It ends when the job is cancelled."""
+        env = {**os.environ, **self.variables, "PWD": str(self.folder)}
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        process = subprocess.Popen(words, cwd=self.folder, env=env, start_new_session=True, **streams)
+        try:
+            while process.poll() is None:
+                current_job().pause(0.02)
+        finally:
+            end(process)
+        return process.returncode
 
     def start(
         self, words: list[str], stdout: IO[bytes], stderr: IO[bytes], *, reaped_as: str | None

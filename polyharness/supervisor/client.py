@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO, cast
 
+from polyharness.agents.menus import Menus
 from polyharness.agents.permissions import Approve, Policy
 from polyharness.agents.processes import MARK, runs_under_agent, signal_and_wait
 from polyharness.base import activity
@@ -62,6 +63,29 @@ class Supervisor:
         """Pairs of repo and text. Returns once they are logged. Agents that start get this process's environment."""
         self._call("prompt", id=job, prompts=prompts, policy=policy, environment=self._environment())
 
+    def say(self, repo: str | None, text: str, policy: Policy) -> None:
+        """It starts a turn, steers the one that is running, or waits in the queue."""
+        self._call("say", repo=repo, text=text, policy=policy, environment=self._environment())
+
+    def take_back(self, id: str) -> bool:
+        """A queued message. False if the agent has it by now."""
+        return bool(self._call("take_back", start=False, id=id))
+
+    def interrupt(self, repo: str | None) -> bool:
+        """End one agent's turn, and keep its process. False if it had none."""
+        return bool(self._call("interrupt", start=False, repo=repo))
+
+    def menus(self, repo: str | None) -> Menus:
+        """This starts the agent if it is not running, and sends it no prompt."""
+        menus: Menus = decode(Menus, self._call("menus", repo=repo, environment=self._environment()))
+        return menus
+
+    def choose(self, repo: str | None, setting: str, value: str) -> None:
+        self._call("choose", repo=repo, id=setting, value=value)
+
+    def reset_modes(self) -> None:
+        self._call("reset_modes", start=False)
+
     def delegate(self, repo: str, task: str) -> None:
         self._call("delegate", repo=repo, task=task, caller=self._caller)
 
@@ -84,7 +108,7 @@ class Supervisor:
 
     def answer(self, request: str, text: str, policy: Policy | None = None) -> str | None:
         """Returns the job that goes on. `policy` is for a question whose own job has ended."""
-        policy = policy or Policy(self.approve or "ask", attended=True)
+        policy = policy or Policy(self.approve, attended=True)
         job: str | None = self._call("answer", id=request, text=text, policy=policy, environment=self._environment())
         return job
 

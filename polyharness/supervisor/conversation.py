@@ -3,23 +3,48 @@
 import heapq
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import takewhile
 
+from polyharness.base.errors import PolyError
+from polyharness.base.text import listed, plural
 from polyharness.session.events import Event
-from polyharness.session.events.trace import AgentSaid, AgentThought, PermissionDecided, ToolCalled, TraceEvent
-from polyharness.session.events.turns import QuestionAsked, StrayWrite
+from polyharness.session.events.trace import (
+    AgentSaid,
+    AgentThought,
+    PermissionDecided,
+    TodosSet,
+    ToolCalled,
+    TraceEvent,
+)
+from polyharness.session.events.turns import (
+    MessageSent,
+    QuestionAnswered,
+    QuestionAsked,
+    StrayWrite,
+    TurnEnded,
+    TurnStarted,
+)
+from polyharness.session.events.verification import Verified
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session, Turn
 from polyharness.session.tail import Tail
 
 Speech = AgentSaid | AgentThought
+VERDICT = "verdict"
+"""The kind of tool of an entry that stands for a finished call of `verify`."""
 
 _PASSAGE_CHARACTERS = 500
 _LONGEST_PASSAGE = 4000
+_HAS_EDITS = '"edits":[{'
+_HANDING_OUT = ("poly/delegate", "poly/wait")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
 
 
 class ConversationTail:
     """An entry is an event: a turn's start or end, a tool call in its last state, or a passage of speech.
+
+    The lead's also has what each repo agent was given, its edits and its answer, and every verdict.
 
     An entry that changes is replaced, so a reader can tell by identity what it has already drawn.
     """
@@ -31,8 +56,15 @@ class ConversationTail:
         self._tail = Tail(lambda: [log.trace_stream(writer) for writer in log.writers()])
         turns = list(self._turns(session))
         recent = turns[-(size // 2) :]
-        earlier = heapq.merge(*self._tail.earlier(recent), key=lambda event: event.order, reverse=True)
-        trace, is_cut = _latest((event for event in earlier if getattr(event, "turn", None) in recent), size)
+        self._sees_all = repo is None and turn is None
+        self._edits: dict[tuple[str, str], ToolCalled] = {}
+        """Those of the repo agents."""
+        self._finished: dict[tuple[str, str], int] = {}
+        """When each call of `verify` ended."""
+        holding = [*recent, *([_HAS_EDITS] if self._sees_all else [])]
+        earlier = heapq.merge(*self._tail.earlier(holding), key=lambda event: event.order, reverse=True)
+        since = session.turns[recent[0]].started.time if len(recent) < len(turns) else 0
+        trace, is_cut = _latest(self._own(takewhile(lambda event: event.time >= since, earlier), recent), size)
         if is_cut:
             recent = recent[min(recent.index(event.turn) for event in trace) :]
         self.has_earlier = is_cut or len(recent) < len(turns)
@@ -48,11 +80,25 @@ class ConversationTail:
         # A turn that the session does not have yet has only just begun.
         turns = self._turns(session)
         mine = [e for e in fresh if e.turn in turns or (e.turn not in session.turns and e.author.repo == self.repo)]
-        if mine or session is not self._session:
+        if sum(map(self._keep_edit, fresh)) or mine or session is not self._session:
             self._session = session
             self._take(mine)
             self._trim(self.size if trim else 20 * self.size)
             self.entries = self._entries()
+
+    def _own(self, events: Iterable[Event], turns: Sequence[str]) -> Iterator[Event]:
+        for event in events:
+            if getattr(event, "turn", None) in turns:
+                yield event
+            elif len(self._edits) < self.size:
+                self._keep_edit(event)
+
+    def _keep_edit(self, event: Event) -> bool:
+        if not (self._sees_all and event.author.repo and isinstance(event, ToolCalled)):
+            return False
+        if is_edit := bool(event.edits) and event.status == "completed":
+            self._edits.setdefault((event.turn, event.call), event)
+        return is_edit
 
     def _turns(self, session: Session) -> dict[str, Turn]:
         turns = session.turns.items()
@@ -62,16 +108,28 @@ class ConversationTail:
         for event in events:
             entries = self._inside.setdefault(event.turn, [])
             last = entries[-1] if entries else None
+            if isinstance(event, ToolCalled) and event.mcp_tool == "poly/verify" and event.status == "completed":
+                self._finished[event.turn, event.call] = event.time
             if isinstance(event, Speech):
                 text = event.text
-                if isinstance(last, Speech) and last.kind == event.kind:
+                if isinstance(last, Speech) and last.kind == event.kind and not self._was_steered(last, event):
                     text, event = last.text + text, last
                     entries.pop()
                 entries += [event.model_copy(update={"text": passage}) for passage in passages(text)]
             elif isinstance(event, ToolCalled) and (place := _place_of(event, entries)) is not None:
                 entries[place] = event.model_copy(update={"time": entries[place].time})
+            elif isinstance(event, TodosSet):
+                entries[:] = [
+                    *(entry for entry in entries if not isinstance(entry, TodosSet)),
+                    *([event] if event.todos else []),
+                ]
             elif not (isinstance(event, PermissionDecided) and event.allowed):
                 entries.append(event)
+
+    def _was_steered(self, before: Event, after: Event) -> bool:
+        """What the agent says after the person's message starts a new passage, below that message."""
+        later = takewhile(lambda event: event.time > before.time, reversed(self._session.events))
+        return any(isinstance(one, MessageSent) and one.to == self.repo and one.time < after.time for one in later)
 
     def _trim(self, size: int) -> None:
         turns = {id: turn for id, turn in self._turns(self._session).items() if id not in self._dropped}
@@ -88,10 +146,60 @@ class ConversationTail:
             self._dropped.add(id)
 
     def _entries(self) -> list[Event]:
-        asides = [event for event in self._session.events if isinstance(event, QuestionAsked | StrayWrite)]
-        asides = [event for event in asides if event.author.repo == self.repo]
-        turns = (turn for id, turn in self._turns(self._session).items() if id not in self._dropped)
-        return [entry for turn in turns for entry in _of_turn(turn, self._inside, asides)]
+        turns = [turn for id, turn in self._turns(self._session).items() if id not in self._dropped]
+        own = [
+            self._judged(entry) for turn in turns for entry in _of_turn(turn, self._inside) if _says_something(entry)
+        ]
+        since = next((entry.time for entry in own), 0) if self.has_earlier or self._only else 0
+        until = turns[0].ended.time if self._only and turns and turns[0].ended else float("inf")
+        events = heapq.merge(self._asides(), sorted(self._edits.values(), key=_time), key=_time)
+        asides = [event for event in events if since < event.time < until]
+        if len(asides) > self.size:
+            asides, self.has_earlier = asides[-self.size :], True
+        self._edits = {key: edit for key, edit in self._edits.items() if asides and edit.time >= asides[0].time}
+        return list(heapq.merge(own, asides, key=_time))
+
+    def _asides(self) -> Iterator[Event]:
+        """What belongs in this conversation, though it is not in the agent's own trace."""
+        asked = set()
+        for event in self._session.events:
+            match event:
+                case QuestionAsked() | StrayWrite():
+                    is_here = self._sees_all or event.author.repo == self.repo
+                    asked.update([event.question] if is_here and isinstance(event, QuestionAsked) else [])
+                case QuestionAnswered():
+                    is_here = event.question in asked
+                case MessageSent():  # One from an agent to a repo is that repo's next turn.
+                    is_here = event.to == self.repo or self._sees_all
+                    is_here = is_here and (event.author.agent is None or event.to is None)
+                case Verified():
+                    is_here = self._sees_all or event.repo == self.repo
+                case TurnStarted() | TurnEnded():
+                    is_here = self._sees_all and event.repo is not None
+                case _:
+                    continue
+            if is_here:
+                yield event
+
+    def _judged(self, entry: Event) -> Event:
+        """A call of `verify` that found a failure has failed, though the tool itself worked."""
+        if not (isinstance(entry, ToolCalled) and (ended := self._finished.get((entry.turn, entry.call)))):
+            return entry
+        # A verdict that still holds is not logged again.
+        repos, asked_for = set(self._session.repos), re.search(r"\brepo: (.+)", entry.input or "")
+        with suppress(PolyError):
+            repos = {self._session.repo(asked_for[1]).name} if asked_for else repos
+        verdicts = {
+            one.repo: one.verdict for one in self._session.every(Verified) if one.time <= ended and one.repo in repos
+        }
+        if not verdicts:
+            return entry
+        failing = [repo for repo, verdict in verdicts.items() if verdict != "pass"]
+        outcome = f"{listed(failing)} did not pass" if failing else f"{plural(len(verdicts), 'repo')} passed"
+        status = "failed" if failing else "completed"
+        return entry.model_copy(
+            update={"status": status, "title": f"verify: {outcome}", "mcp_tool": None, "tool": VERDICT}
+        )
 
 
 def passages(text: str) -> Iterator[str]:
@@ -111,14 +219,22 @@ def passages(text: str) -> Iterator[str]:
     yield piece
 
 
-def _of_turn(turn: Turn, inside: Mapping[str, list[Event]], asides: Sequence[Event]) -> Iterator[Event]:
+def _time(event: Event) -> int:
+    return event.time
+
+
+def _says_something(entry: Event) -> bool:
+    """The repo agents' own turns stand for the calls that handed them out and waited for them."""
+    return not (isinstance(entry, ToolCalled) and entry.mcp_tool in _HANDING_OUT and entry.status != "failed")
+
+
+def _of_turn(turn: Turn, inside: Mapping[str, list[Event]]) -> Iterator[Event]:
     started, ended = turn.started, turn.ended
-    during = [event for event in asides if started.time < event.time and not (ended and ended.time < event.time)]
     trace = inside.get(started.turn, [])
     yield started
-    yield from heapq.merge(trace, during, key=lambda event: event.time)
+    yield from trace
     if ended and ended.answer and not trace:  # A session can be shared without its traces.
-        yield AgentSaid(turn=ended.turn, text=ended.answer, author=ended.author)
+        yield AgentSaid(turn=ended.turn, text=ended.answer, author=ended.author, time=ended.time)
     if ended:
         yield ended
 

@@ -21,6 +21,8 @@ class Audience:
 
     attended = False
     """Whether a person is there to answer."""
+    answers_later = False
+    """It answers by itself, in its own time, so the work is followed while a request waits."""
 
     def show(self, update: Update) -> None:
         pass
@@ -69,7 +71,7 @@ def attach(
         fresh = (update for update in updates if not (isinstance(update, Event) and update.time <= shown_until))
         for event in past:
             audience.show(event)
-        policy = Policy(approve or "ask", audience.attended)
+        policy = Policy(approve, attended=True)  # Whoever follows the work can come back to a request.
         following = Following(supervisor, policy, audience, set(first.jobs), repos=None)
         return following.until_finished(chain([first], fresh))
 
@@ -112,7 +114,7 @@ class Following:
 
     def _unhandled(self, requests: Iterable[Request]) -> Iterator[Request]:
         for request in requests:
-            is_in_the_way = self.repos is None or (request.kind != "question" and request.repo in self.repos)
+            is_in_the_way = self.repos is None or (request.holds_turn and request.repo in self.repos)
             if request.id not in self._handled and (request.job in self.jobs or is_in_the_way):
                 self._handled.add(request.id)
                 # Updates pile up while the person thinks, so this one may be old.
@@ -122,13 +124,15 @@ class Following:
     def _settle(self, request: Request) -> bool:
         """Whether the jobs can go on."""
         if (text := self.audience.answer(request)) is None:
-            return request.kind == "question" and not (self.policy.asks and request.job in self.jobs)
+            if request.holds_turn:
+                return self.audience.answers_later
+            return not (self.policy.asks and request.job in self.jobs)
         try:
             job = self.supervisor.answer(request.id, text, self.policy)
         except PolyError as error:  # As when it was answered in another terminal.
             self.audience.show(Notice(f"{error.message} {error.hint or ''}"))
             return True
-        if job and request.kind == "question":
+        if job and not request.holds_turn:
             self.jobs.add(job)
         return True
 

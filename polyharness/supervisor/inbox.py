@@ -22,8 +22,10 @@ class LeadInbox:
             return self._waiter is not me or bool(lead and (lead.stop or lead.ended))
 
         self._enter(lead, "waiting")
-        try:
-            await self._live.changes.until(lambda: is_abandoned() or self._has_news(lead), seconds)
+        try:  # A lead hears what the person has said only once its call returns.
+            await self._live.changes.until(
+                lambda: is_abandoned() or self._has_news(lead) or bool(lead and lead.unheard), seconds
+            )
         finally:
             if self._waiter is me:
                 self._enter(lead, "working")

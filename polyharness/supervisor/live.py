@@ -15,7 +15,7 @@ from polyharness.session.events.turns import BudgetSet
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.supervisor.journal import Journal
-from polyharness.supervisor.protocol import Notice, Update, encode_update
+from polyharness.supervisor.protocol import Notice, Queued, Update, encode_update
 from polyharness.supervisor.requests import Requests
 from polyharness.supervisor.states import resting_states
 from polyharness.supervisor.turns import ChangeSignal, LiveTurn
@@ -75,6 +75,8 @@ class LiveSession:
         self.requests = Requests(self.changes)
         self.turns: dict[str, LiveTurn] = {}
         """Those that are queued or running, oldest first."""
+        self.queued: list[Queued] = []
+        """What the person has typed to agents that are busy, oldest first."""
         self.briefing = asyncio.Semaphore(2)
         """A brief reads every checkout. More at once would only take more memory."""
         self._refreshing = asyncio.Lock()

@@ -134,7 +134,7 @@ def refuse_while_agents_work(local: LocalSession, repos: Collection[str] | None 
 
 
 def answer_request(local: LocalSession, request: str, text: str) -> Status:
-    """`allow`, `session` or `reject`; for a question, the answer itself. Returns what still waits."""
+    """`allow`, `session`, `reject` or `reject: WHY`; for a question, the answer itself. Returns what still waits."""
     if runs_under_agent(local):
         raise PolyError("An agent cannot answer in the person's place.", hint="Ask the person to run this command.")
     supervisor = Supervisor(local)

@@ -11,15 +11,18 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
+from polyharness.agents.menus import Choice
 from polyharness.agents.permissions import Approve
 from polyharness.base.text import shorten
 from polyharness.session.events import Event, parse_event
 from polyharness.session.events.turns import Usage
 
-VERSION = 1
+VERSION = 2
 LEAD = "lead"
 PERSON = "person"
 ALLOW, ALLOW_FOR_SESSION, REJECT = "allow", "session", "reject"
+"""The answers to a request. `reject: WHY` gives the agent a reason."""
+INTERRUPTION = "The person interrupted it."
 
 _LONGEST_RESULT = 2000
 
@@ -71,6 +74,15 @@ class Request:
     detail: str = ""
     """The command or the diff."""
     job: str | None = None
+    covers: str = ""
+    """What allowing it for the session would allow. Empty if it can be allowed only once."""
+    is_plan: bool = False
+    """The agent asks to leave its plan mode, and `detail` is its plan in Markdown."""
+    choices: list[Choice] = field(default_factory=list)
+    takes_several: bool = False
+    """Of a question's choices."""
+    holds_turn: bool = True
+    """Its agent does nothing until it is answered."""
 
 
 @dataclass(frozen=True)
@@ -88,11 +100,38 @@ class AgentStatus:
 
 
 @dataclass(frozen=True)
+class Vitals:
+    """What an agent is running on, and what it is doing."""
+
+    repo: str | None
+    model: str | None = None
+    mode: str | None = None
+    """Any but the one that poly starts it in."""
+    context: tuple[int, int] | None = None
+    """Tokens in use, and tokens that fit."""
+    since: float | None = None
+    """When its turn began, by the wall clock."""
+    doing: str = ""
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True)
+class Queued:
+    """A message that waits for its agent. It is not in the log, so it can still be taken back."""
+
+    id: str
+    repo: str | None
+    text: str
+
+
+@dataclass(frozen=True)
 class Status:
     agents: list[AgentStatus]
     requests: list[Request]
     jobs: list[str] = field(default_factory=list)
     """A job is a prompt with all the turns that follow from it. These are under way."""
+    vitals: list[Vitals] = field(default_factory=list)
+    queued: list[Queued] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -146,6 +185,10 @@ Update = Event | Status | Finished | Notice
 
 _UPDATES: dict[bytes, type] = {kind.__name__.encode(): kind for kind in (Status, Finished, Notice)}
 adapter = cache(TypeAdapter[Any])
+
+
+def rejection(reason: str) -> str:
+    return f"{REJECT}: {reason.strip()}" if reason.strip() else REJECT
 
 
 def encode_update(update: Update) -> bytes:

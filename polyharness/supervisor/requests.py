@@ -1,5 +1,6 @@
 """What waits for the person: permissions, confirmations and questions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from polyharness.base.errors import PolyError, UsageError
@@ -11,8 +12,10 @@ from polyharness.supervisor.turns import ChangeSignal, LiveTurn
 class OpenRequest:
     request: Request
     turn: LiveTurn | None
-    grant: str | None = None
-    """What allowing it for the session would cover."""
+    take: Callable[[str], object] | None = None
+    """Gets the answer before the request closes, and raises if it will not do."""
+    is_moot: Callable[[], object] = lambda: False
+    """Whether it no longer needs an answer, as when a new grant covers it."""
     answer: str | None = None
 
 
@@ -26,37 +29,45 @@ class Requests:
 
     def blocking(self, turn: LiveTurn) -> Request | None:
         mine = (entry.request for entry in self._open.values() if entry.turn is turn)
-        return next((request for request in mine if request.kind != "question"), None)
+        return next((request for request in mine if request.holds_turn), None)
 
-    def post(self, request: Request, turn: LiveTurn | None, grant: str | None = None) -> OpenRequest:
-        entry = self._open[request.id] = OpenRequest(request, turn, grant)
+    def post(self, entry: OpenRequest) -> None:
+        self._open[entry.request.id] = entry
         self._changes.announce()
-        return entry
 
-    async def ask(
-        self, request: Request, turn: LiveTurn | None, *, grant: str | None = None, seconds: float | None = None
-    ) -> str | None:
-        """None if the time runs out, or the turn ends first."""
-        entry = self.post(request, turn, grant)
+    async def ask(self, entry: OpenRequest, *, seconds: float | None = None) -> str | None:
+        """None if the time runs out, the turn ends, or it becomes moot first."""
+        self.post(entry)
+        turn = entry.turn
         try:
-            await self._changes.until(lambda: entry.answer or (turn and (turn.stop or turn.ended)), seconds)
+            await self._changes.until(
+                lambda: entry.answer or entry.request.id not in self._open or (turn and (turn.stop or turn.ended)),
+                seconds,
+            )
         finally:
             self.close(entry)
         return entry.answer
+
+    def drop_moot(self) -> None:
+        for entry in [entry for entry in self._open.values() if entry.is_moot()]:
+            self.close(entry)
 
     def find(self, id: str) -> OpenRequest:
         if id not in self._open:
             raise PolyError(f"No request {id} is waiting.", hint="`poly answer` lists those that are.")
         return self._open[id]
 
-    def decide(self, entry: OpenRequest, choice: str) -> None:
-        choices = (ALLOW, ALLOW_FOR_SESSION, REJECT) if entry.request.kind == "permission" else (ALLOW, REJECT)
-        if choice not in choices:
-            raise UsageError(f"{choice!r} does not answer that request.", hint=f"Say one of: {', '.join(choices)}.")
-        alike = [other for other in self._open.values() if other.grant == entry.grant]
-        for answered in alike if choice == ALLOW_FOR_SESSION else [entry]:
-            answered.answer = choice
-            self.close(answered)
+    def decide(self, entry: OpenRequest, answer: str) -> None:
+        request = entry.request
+        choices = [ALLOW, *([ALLOW_FOR_SESSION] if request.covers else []), REJECT]
+        has_reason = request.kind == "permission" and answer.startswith(f"{REJECT}:")
+        if request.kind != "question" and answer not in choices and not has_reason:
+            raise UsageError(f"{answer!r} does not answer that request.", hint=f"Say one of: {', '.join(choices)}.")
+        if entry.take:
+            entry.take(answer)
+        entry.answer = answer
+        self.close(entry)
+        self.drop_moot()
 
     def close(self, entry: OpenRequest) -> None:
         self._open.pop(entry.request.id, None)

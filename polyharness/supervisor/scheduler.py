@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from polyharness.agents.cost import is_counted
+from polyharness.agents.records import read_records
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import successes
 from polyharness.handoff.checkpoint import take_checkpoint
@@ -16,9 +18,9 @@ from polyharness.session.events import Author
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.supervisor.address import log_file
 from polyharness.supervisor.live import LiveSession
-from polyharness.supervisor.protocol import AgentStatus, Finished, Status
+from polyharness.supervisor.protocol import AgentStatus, Finished, Status, Vitals
 from polyharness.supervisor.slot import AgentSlot
-from polyharness.supervisor.states import lead_first, state_after
+from polyharness.supervisor.states import lead_first, resting_vitals, state_after
 from polyharness.supervisor.turn_run import TurnRun
 from polyharness.supervisor.turns import Ending, LiveTurn
 
@@ -114,6 +116,7 @@ class Scheduler:
         self._tasks: set[asyncio.Task[None]] = set()
         self._busy_repos: set[str] = set()
         self._closing = False
+        self._resting_vitals = {one.repo: one for one in resting_vitals(read_records(live.local))}
 
     def submit(self, turn: LiveTurn, asker: Author) -> None:
         live = self._live
@@ -121,7 +124,7 @@ class Scheduler:
             raise PolyError("The session's agents are being stopped.", hint="Ask again in a moment.")
         if reached := live.over_budget():
             raise PolyError("The session is paused.", hint=reached)
-        self.slots.setdefault(turn.repo, AgentSlot(live, turn.repo))
+        self.slot_of(turn.repo)
         turn.job.turns.append(turn)
         live.turns[turn.id] = turn
         agent = turn.agent
@@ -133,6 +136,9 @@ class Scheduler:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         live.changes.announce()
+
+    def slot_of(self, repo: str | None) -> AgentSlot:
+        return self.slots.setdefault(repo, AgentSlot(self._live, repo))
 
     def turn_of(self, repo: str | None) -> LiveTurn | None:
         turn = self.slots[repo].turn if repo in self.slots else None
@@ -149,7 +155,9 @@ class Scheduler:
                 request = live.requests.blocking(turn)
                 states[turn.repo] = replace(state, state="asking", cause=request.title) if request else state
         jobs = list(dict.fromkeys(turn.job.id for turn in live.turns.values()))
-        return Status(lead_first(states), live.requests.waiting(), jobs)
+        fresh = (slot.vitals() for slot in self.slots.values())
+        vitals = self._resting_vitals | {one.repo: one for one in fresh if one != Vitals(one.repo)}
+        return Status(lead_first(states), live.requests.waiting(), jobs, list(vitals.values()), list(live.queued))
 
     def stop_turns(self, turns: Iterable[LiveTurn], ending: Ending) -> None:
         for turn in turns:
@@ -203,13 +211,13 @@ class Scheduler:
         return has_room and turn is next(other for other in self._live.turns.values() if other.repo == turn.repo)
 
     async def _play(self, slot: AgentSlot, turn: LiveTurn) -> Ending:
-        slot.turn = turn
+        slot.turn, turn.since = turn, time.time()
         if turn.repo:
             self._busy_repos.add(turn.repo)
         try:
             await self._live.journal.flush()  # No agent works on a turn that a crash could erase.
             await self.after_turn.before(turn)
-            await self._make_room()
+            await self.make_room()
             return await TurnRun(self._live, slot, turn).play()
         except PolyError as error:
             return Ending("failed", f"{error.message} {error.hint or ''}".strip(), "error")
@@ -217,7 +225,7 @@ class Scheduler:
             logger.exception("A turn failed")
             return Ending("failed", f"poly itself failed: {error}. See {log_file(self._live.local)}.", "error")
 
-    async def _make_room(self) -> None:
+    async def make_room(self) -> None:
         """Evict the idle repo agents over the cap, the longest idle first."""
         filled = [slot for slot in self.slots.values() if slot.repo and (slot.connection or slot.turn)]
         idle = sorted((slot for slot in filled if not slot.turn), key=lambda slot: slot.last_used)

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from polyharness.agents.catalogue import Agent, installed_agent
 from polyharness.agents.choice import NoAgentChosenError, agent_for
+from polyharness.agents.menus import Menus
 from polyharness.agents.permissions import Policy
 from polyharness.agents.records import read_records
 from polyharness.base.errors import PolyError, UsageError
@@ -14,6 +15,7 @@ from polyharness.session.events.turns import MessageSent, QuestionAnswered, Ques
 from polyharness.session.local import current_person
 from polyharness.supervisor.inbox import LeadInbox
 from polyharness.supervisor.live import LiveSession
+from polyharness.supervisor.messages import INTERRUPTED, PersonMessages
 from polyharness.supervisor.protocol import (
     ALLOW,
     LEAD,
@@ -28,10 +30,12 @@ from polyharness.supervisor.protocol import (
 from polyharness.supervisor.requests import OpenRequest
 from polyharness.supervisor.scheduler import Scheduler
 from polyharness.supervisor.states import open_questions
-from polyharness.supervisor.turns import Ending, LiveTurn, TurnChain
+from polyharness.supervisor.tuning import Tuning
+from polyharness.supervisor.turns import LiveTurn, TurnChain
 
 CALLS = (
     *("prompt", "answer", "results", "cancel", "stop_agent", "refresh", "status", "environment"),
+    *("say", "take_back", "interrupt", "menus", "choose", "reset_modes"),
     *("delegate", "wait", "abandon_wait", "send_message", "confirm"),
 )
 
@@ -44,8 +48,10 @@ class Service:
         self.scheduler.on_turn_over = self._turn_over
         self._live = live
         self._inbox = LeadInbox(live)
+        self._messages = PersonMessages(live, self.scheduler, self._inbox, self._agent_for)
+        self._tuning = Tuning(live, self.scheduler)
         for question in open_questions(live.session):
-            live.requests.post(question, None)
+            live.requests.post(OpenRequest(question, None))
 
     async def prompt(
         self, id: str, prompts: list[tuple[str | None, str]], policy: Policy, environment: dict[str, str] | None
@@ -60,6 +66,29 @@ class Service:
         for turn in turns:
             self.scheduler.submit(turn, _person())
         await self._live.journal.flush()
+
+    async def say(self, repo: str | None, text: str, policy: Policy, environment: dict[str, str] | None) -> None:
+        self._live.adopt(environment)
+        await self._live.refresh()
+        self._messages.say(self._repo(repo), _said(text), policy)
+        await self._live.journal.flush()
+
+    async def take_back(self, id: str) -> bool:
+        return self._messages.take_back(id)
+
+    async def interrupt(self, repo: str | None) -> bool:
+        return self._messages.interrupt(repo)
+
+    async def menus(self, repo: str | None, environment: dict[str, str] | None) -> Menus:
+        self._live.adopt(environment)
+        await self._live.refresh()
+        return await self._tuning.menus(self._repo(repo), self._agent_for(repo))
+
+    async def choose(self, repo: str | None, id: str, value: str) -> None:
+        await self._tuning.choose(self._repo(repo), self._agent_for(repo), id, value)
+
+    async def reset_modes(self) -> None:
+        await self._tuning.reset_modes()
 
     async def delegate(self, repo: str, task: str, caller: OutsideCaller) -> None:
         await self._live.refresh()
@@ -87,7 +116,8 @@ class Service:
             id = secrets.token_hex(4)
             live.journal.add(QuestionAsked(question=id, text=text), author)
             await live.journal.flush()
-            live.requests.post(Request(id, "question", sender, author.agent or "", text, job=_job_id(origin)), origin)
+            question = Request(id, "question", sender, author.agent or "", text, job=_job_id(origin), holds_turn=False)
+            live.requests.post(OpenRequest(question, origin))
             return
         repo = None if to == LEAD else self._repo(to)
         if repo == sender:
@@ -108,13 +138,13 @@ class Service:
             self._live.notify(f"Nobody was there to confirm this, so the answer was no: {title}")
             return False
         request = Request(secrets.token_hex(4), "confirmation", repo, name, title, detail, _job_id(turn))
-        return await self._live.requests.ask(request, turn, seconds=_patience(turn, timeout)) == ALLOW
+        return await self._live.requests.ask(OpenRequest(request, turn), seconds=_patience(turn, timeout)) == ALLOW
 
     async def answer(self, id: str, text: str, policy: Policy, environment: dict[str, str] | None) -> str | None:
         live = self._live
         entry = live.requests.find(id)
-        if entry.request.kind != "question":
-            live.requests.decide(entry, text)
+        if entry.request.holds_turn:
+            live.requests.decide(entry, _said(text))
             return entry.request.job
         live.adopt(environment)
         job = self._deliver_answer(entry, _said(text), policy)
@@ -131,7 +161,7 @@ class Service:
         turns = [turn for turn in self._live.turns.values() if turn.job.id == job]
         for turn in turns:
             turn.job.wakes_lead = False
-        self.scheduler.stop_turns(turns, Ending("cancelled", "The person interrupted it."))
+        self.scheduler.stop_turns(turns, INTERRUPTED)
 
     async def stop_agent(self, repo: str | None) -> bool:
         await self._live.refresh()
@@ -139,6 +169,7 @@ class Service:
 
     async def refresh(self) -> None:
         self._live.adopt(None)
+        self._live.requests.drop_moot()
         await self._live.refresh()
 
     async def status(self) -> Status:
@@ -189,7 +220,8 @@ class Service:
             self._wake_lead(origin)
 
     def _turn_over(self, turn: LiveTurn) -> None:
-        if turn.reports_to_lead:
+        goes_on = self._messages.follow(turn)
+        if turn.reports_to_lead and not (goes_on and turn.is_interrupted):
             self._inbox.results.append(turn.result())
         if turn.repo is None and turn.result().status != "done":
             turn.job.wakes_lead = False

@@ -1,8 +1,9 @@
 """What the log alone says about a session's agents."""
 
+from polyharness.agents.records import AgentRecords
 from polyharness.session.events.turns import QuestionAnswered, QuestionAsked, TurnEnded
 from polyharness.session.state import Session
-from polyharness.supervisor.protocol import AgentStatus, Request, TurnResult
+from polyharness.supervisor.protocol import AgentStatus, Request, TurnResult, Vitals
 
 
 def resting_states(session: Session, writer: str | None = None) -> dict[str | None, AgentStatus]:
@@ -13,6 +14,10 @@ def resting_states(session: Session, writer: str | None = None) -> dict[str | No
         if ended and writer in (None, started.writer) and (started.repo is None or started.repo in session.repos):
             states[started.repo] = state_after(ended, started.model)
     return states
+
+
+def resting_vitals(records: AgentRecords) -> list[Vitals]:
+    return [Vitals(repo or None, one.model, one.mode, one.context) for repo, one in records.conversations.items()]
 
 
 def state_after(ended: TurnEnded, model: str | None) -> AgentStatus:
@@ -33,7 +38,7 @@ def last_results(session: Session) -> list[TurnResult]:
 def open_questions(session: Session) -> list[Request]:
     answered = {event.question for event in session.every(QuestionAnswered)}
     return [
-        Request(asked.question, "question", asked.author.repo, asked.author.agent or "", asked.text)
+        Request(asked.question, "question", asked.author.repo, asked.author.agent or "", asked.text, holds_turn=False)
         for asked in session.every(QuestionAsked)
         if asked.question not in answered and (asked.author.repo is None or asked.author.repo in session.repos)
     ]

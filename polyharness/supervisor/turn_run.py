@@ -4,28 +4,31 @@ import asyncio
 import secrets
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from acp import schema
 
-from polyharness.agents.connection import Connection
+from polyharness.agents.connection import Answer, Connection
+from polyharness.agents.cost import FREE
 from polyharness.agents.failures import AgentError, explain, hung, silent_at_start
-from polyharness.agents.permissions import Ruling, detail_of, grant_for, rule_on
-from polyharness.agents.records import changing_records, read_records
+from polyharness.agents.images import Image, images_in
+from polyharness.agents.menus import CLEARING, COMPACTING, command_in
 from polyharness.agents.tracing import Tracer
 from polyharness.agents.usage import UsageMeter
 from polyharness.agents.write_scope import WriteScope, fingerprint
+from polyharness.base.errors import PolyError
 from polyharness.base.text import shorten
 from polyharness.brief.compose import give_brief
 from polyharness.brief.news import is_news, rewind_notice
-from polyharness.session.events import Event
-from polyharness.session.events.trace import PermissionDecided, ToolCalled
+from polyharness.session.events import Author, Event
+from polyharness.session.events.trace import AgentSaid, AgentThought, ContextReset, PermissionDecided, ToolCalled
 from polyharness.session.events.turns import MessageSent, QuestionAnswered, QuestionAsked, StrayWrite, TurnEnded
 from polyharness.session.events.work import BaseMoved, NoteAdded, PlanSet, RepoAdded, RepoRemoved
-from polyharness.session.local import LocalSession
+from polyharness.session.local import LocalSession, current_person
 from polyharness.session.state import Session
+from polyharness.supervisor.asking import Asker
 from polyharness.supervisor.live import LiveSession
-from polyharness.supervisor.protocol import ALLOW_FOR_SESSION, REJECT, Request
 from polyharness.supervisor.slot import AgentSlot
 from polyharness.supervisor.turns import Ending, LiveTurn
 
@@ -35,6 +38,7 @@ _LONGEST_ITEM = 500
 _TICK_SECONDS = 0.2
 _START_SECONDS = 120
 _CANCEL_SECONDS = 5
+_STEER_SECONDS = 30
 _STALLED_SECONDS = 120
 _STOPPED_SHORT = {
     "max_tokens": "The answer reached the model's limit on tokens. Ask it to go on.",
@@ -85,6 +89,8 @@ def context_for(local: LocalSession, session: Session, repo: str | None, *, seen
 
 def _concerns(event: Event, repo: str | None) -> bool:
     match event:
+        case MessageSent() if event.author.agent is None:
+            return repo is None and event.to is not None  # The person steered a repo agent.
         case MessageSent():
             return repo is None and event.to is None  # A repo agent gets each message as a turn of its own.
         case QuestionAsked() | QuestionAnswered():
@@ -117,14 +123,24 @@ class TurnRun:
         self._author = turn.author
         self._write_scope = WriteScope.around(live.local, live.session, turn.repo)
         self._strays = StrayWatch(self._write_scope, live.session)
-        self._tracer = Tracer(turn.id, turn.agent)
+        self._tracer = Tracer(turn.id, turn.agent, self._write_scope.folder)
+        self._asker = Asker(live, turn, self._write_scope)
+        self._command = command_in(turn.prompt)
         self._meter = UsageMeter()
         self._prompted: Connection | None = None
         self._heard_at = time.monotonic()
         self._was_refused = False
         self._has_cancelled = False
+        self._steers_after = 0.0
+        """An agent takes a message only once its turn is under way, which its next update shows."""
+        self._is_at_boundary = False
 
     async def play(self) -> Ending:
+        if self._command in CLEARING:
+            await self._slot.forget()
+            self._turn.usage = FREE
+            self._live.journal.add(ContextReset(turn=self._turn.id, how="cleared"), self._author)
+            return Ending("done")
         self._enter("starting")
         self._excuse_busy_repos()
         # Repos that were prompted together would each read all the others, twice.
@@ -138,6 +154,8 @@ class TurnRun:
         except BaseException:
             await self._end_agent(work)
             raise
+        if ending.status == "done":
+            self._turn.unheard = []
         if self._prompted:
             await asyncio.to_thread(self._slot.remember)
             if paths := await asyncio.to_thread(self._strays.findings, list(self._tracer.calls.values())):
@@ -148,26 +166,45 @@ class TurnRun:
         self._heard_at = time.monotonic()
         if self._meter.hear(update, self._slot.conversation):
             self._note_usage()
+        if self._slot.was_compacted():
+            self._live.journal.add(ContextReset(turn=self._turn.id, how="compacted"), self._author)
         calls_before = len(self._tracer.calls)
         if event := self._tracer.trace(update):
-            if len(self._tracer.calls) > calls_before:
+            if is_new_call := len(self._tracer.calls) > calls_before:
                 self._live.journal.end_text(self._turn.id)
             self._live.journal.add(event, self._author)
+            self._note_progress(event, is_new_call)
 
     async def permit(self, call: schema.ToolCallUpdate) -> bool | None:
         self.hear(call)
-        whole = self._tracer.calls[call.tool_call_id]
-        grants = read_records(self._live.local).grants
-        ruling = rule_on(whole, self._write_scope, self._turn.job.policy, grants) or await self._ask_person(whole)
-        if ruling is None or self._turn.stop:
+        whole, moved = self._tracer.calls[call.tool_call_id], bool(self._prompted and self._prompted.may_have_moved)
+        ruling = await self._asker.rule(whole, self._tracer.shell_call(whole.call, may_have_moved=moved))
+        if ruling and not self._turn.stop:
+            self._was_refused = not ruling.allowed
+            decided = PermissionDecided(
+                turn=self._turn.id, call=whole.call, title=whole.title, allowed=ruling.allowed, reason=ruling.reason
+            )
+            self._live.journal.add(decided, self._author)
+        if ruling is None or self._turn.stop or self._asker.correction:
             await self._cancel()  # Or the agent could take the withdrawn request for a refusal, and go on.
             return None
-        self._was_refused = not ruling.allowed
-        decided = PermissionDecided(
-            turn=self._turn.id, call=whole.call, title=whole.title, allowed=ruling.allowed, reason=ruling.reason
-        )
-        self._live.journal.add(decided, self._author)
         return ruling.allowed
+
+    def _note_progress(self, event: Event, is_new_call: bool) -> None:
+        turn = self._turn
+        # An agent gives its model what steered it along with a tool's result.
+        if self._is_at_boundary and (is_new_call or isinstance(event, AgentSaid | AgentThought)):
+            turn.unheard, self._is_at_boundary = [], False
+        match event:
+            case ToolCalled(status="completed" | "failed"):
+                turn.doing, self._is_at_boundary = "", bool(turn.unheard)
+                if self._prompted and self._tracer.changes_folder(event.call):
+                    self._prompted.may_have_moved = True
+            case ToolCalled():
+                words = event.mcp_tool.rpartition("/")[2].replace("_", " ") if event.mcp_tool else event.title
+                turn.doing = shorten(self._live.local.redactor.redact(words), 200)
+            case AgentSaid() | AgentThought():
+                turn.doing = "writing" if isinstance(event, AgentSaid) else "thinking"
 
     def _objection(self, path: str) -> str | None:
         """To a write that the agent makes through poly. Whether to ask the person first is up to the agent."""
@@ -181,39 +218,32 @@ class TurnRun:
             self._live.journal.add(refusal, self._author)
         return reason
 
-    async def _ask_person(self, call: ToolCalled) -> Ruling | None:
-        live, turn = self._live, self._turn
-        await live.journal.flush()  # The person first sees what led up to it.
-        detail, grant = detail_of(call, self._write_scope), grant_for(call, self._write_scope)
-        request = Request(
-            secrets.token_hex(4), "permission", turn.repo, turn.agent.name, call.title, detail, turn.job.id
-        )
-        answer = await live.requests.ask(request, turn, grant=grant)
-        if answer == ALLOW_FOR_SESSION:
-            with changing_records(live.local) as records:
-                records.grants.add(grant)
-        if answer is None:
-            return None
-        return Ruling(False, "the person rejected it") if answer == REJECT else Ruling(True, "the person allowed it")
-
     async def _converse(self) -> Ending:
         live, slot, turn = self._live, self._slot, self._turn
         try:
             connection = await asyncio.wait_for(slot.fill(turn.agent, self._write_scope), _START_SECONDS)
         except TimeoutError:
             raise silent_at_start(turn.agent, _START_SECONDS) from None
+        slot.was_compacted()  # An idle agent can compact itself.
+        conversation, context = slot.conversation, ""
         async with live.briefing:
             await live.refresh()
-            session, seen = live.session, slot.conversation.seen
-            context = await asyncio.to_thread(context_for, live.local, session, turn.repo, seen=seen, task=turn.prompt)
+            session, seen = live.session, 0 if conversation.needs_brief else conversation.seen
+            if not self._command:  # An agent knows a command only at the very start of a prompt.
+                context = await asyncio.to_thread(
+                    context_for, live.local, session, turn.repo, seen=seen, task=turn.prompt
+                )
         await asyncio.to_thread(self._strays.begin)
         self._prompted, self._heard_at = connection, time.monotonic()
         self._enter("working")
-        response = await connection.prompt([text for text in (context, turn.prompt) if text], self, self._objection)
-        # Only now is it sure to have heard. An agent that failed its first turn gets the brief again.
-        slot.conversation.seen = session.events[-1].time
-        self._meter.finish(response.usage)
-        self._note_usage()
+        compactions = connection.presence.compactions
+        response = await self._prompt(connection, [*filter(None, [context]), *self._usable(turn.images), turn.prompt])
+        if self._command:
+            conversation.needs_brief |= self._command in COMPACTING
+            turn.usage = turn.usage or (None if self._tracer.calls else FREE)
+        else:  # Only now is it sure to have heard. An agent that failed its first turn gets the brief again.
+            conversation.seen = session.events[-1].time
+            conversation.needs_brief = connection.presence.compactions > compactions
         if response.stop_reason == "end_turn" and (words := self._tracer.hidden_failure):
             raise explain(turn.agent, words)
         if response.stop_reason == "end_turn":
@@ -223,21 +253,66 @@ class TurnRun:
             return turn.stop or Ending("cancelled", f"{turn.agent.title} stopped {why}.")
         return Ending("failed", _STOPPED_SHORT[response.stop_reason], "error")
 
+    async def _prompt(self, connection: Connection, parts: Sequence[str | Image]) -> Answer:
+        """A rejection with a reason stops the agent, which then hears the reason within the same turn."""
+        while True:
+            self._steers_after = time.monotonic()
+            response = await connection.prompt(parts, self, self._objection, self._asker.fill_in)
+            self._meter.finish(response.usage)
+            self._note_usage()
+            if self._turn.stop or not (correction := self._asker.take_correction()):
+                return response
+            parts = ["\n\n".join([correction, *(message.text for message in self._turn.unheard)])]
+            self._turn.unheard, self._has_cancelled, self._was_refused = [], False, False
+            self._live.journal.end_text(self._turn.id)
+
+    def _usable(self, images: Sequence[Image]) -> Sequence[Image]:
+        if images and not (self._prompted and self._prompted.takes_images):
+            self._live.notify(f"{self._turn.agent.title} takes no images, so it was given only their paths.")
+            return []
+        return images
+
+    async def _steer(self) -> None:
+        """With the oldest queued message. It stays queued while a request waits, and so does a slash command."""
+        live, turn, connection = self._live, self._turn, self._prompted
+        message = next((one for one in live.queued if one.repo == turn.repo), None)
+        if not (message and connection and connection.can_be_steered and self._heard_at > self._steers_after):
+            return
+        if self._command or command_in(message.text) or live.requests.blocking(turn) or self._asker.correction:
+            return
+        place, is_taken = live.queued.index(message), False
+        del live.queued[place]
+        with suppress(PolyError, OSError, TimeoutError):
+            parts: list[str | Image] = [*self._usable(images_in(message.text)), message.text]
+            is_taken = await asyncio.wait_for(connection.steer(parts), _STEER_SECONDS)
+        if is_taken:
+            turn.unheard.append(message)
+            self._is_at_boundary = False
+            live.journal.end_text(turn.id)
+            live.journal.add(MessageSent(to=turn.repo, text=message.text), Author(person=current_person()))
+        else:
+            live.queued.insert(place, message)
+            self._steers_after = time.monotonic()
+        live.changes.announce()
+
     async def _watch(self, work: asyncio.Task[Ending]) -> Ending:
         while not self._turn.stop:
             if (await asyncio.wait([work], timeout=_TICK_SECONDS))[0]:
                 return work.result()
             self._check_silence()
             self._excuse_busy_repos()
+            await self._steer()
         if self._prompted:
             await self._cancel()
             if (await asyncio.wait([work], timeout=_CANCEL_SECONDS))[0]:
                 return work.result()
+        else:
+            self._turn.usage = FREE
         await self._end_agent(work)
         return self._turn.stop
 
     async def _cancel(self) -> None:
-        if self._prompted and self._turn.stop and not self._has_cancelled:
+        if self._prompted and (self._turn.stop or self._asker.correction) and not self._has_cancelled:
             self._has_cancelled = True
             await self._prompted.cancel()
 

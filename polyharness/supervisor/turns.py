@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from polyharness.agents.catalogue import Agent
+from polyharness.agents.images import Image
 from polyharness.agents.permissions import Policy
 from polyharness.session.events import Author, Event
 from polyharness.session.events.trace import AgentSaid, PermissionDecided, ToolCalled
 from polyharness.session.events.turns import StrayWrite, TurnEnded, Usage
 from polyharness.session.local import current_person, new_id
-from polyharness.supervisor.protocol import TurnResult
+from polyharness.supervisor.protocol import Queued, TurnResult
 
 _LONGEST_ANSWER = 50_000
 
@@ -50,6 +51,8 @@ class TurnChain:
     """The lead is ours to prompt, and is to hear of results that arrive after its turn has ended."""
     id: str = field(default_factory=new_id)
     turns: list["LiveTurn"] = field(default_factory=list)
+    granted: set[str] = field(default_factory=set)
+    """The grants that were given while it ran. Under `--approve ask` no others count."""
 
 
 @dataclass(eq=False)
@@ -68,6 +71,12 @@ class LiveTurn:
     """Set to end it early."""
     usage: Usage | None = None
     ended: TurnEnded | None = None
+    images: list[Image] = field(default_factory=list)
+    since: float | None = None
+    doing: str = ""
+    unheard: list[Queued] = field(default_factory=list)
+    """Messages that steered it, and that the model may not have had yet. An agent drops those when it is cancelled."""
+    is_interrupted: bool = False
     _answer: str = ""
     _answer_is_whole: bool = False
     _calls: set[str] = field(default_factory=set)

@@ -4,7 +4,7 @@ import threading
 from contextlib import suppress
 from queue import SimpleQueue
 
-from polyharness.agents.records import take_notices
+from polyharness.agents.records import read_records, take_notices
 from polyharness.base.errors import PolyError
 from polyharness.session.local import LocalSession
 from polyharness.session.state import fold
@@ -12,11 +12,11 @@ from polyharness.session.tail import Tail
 from polyharness.supervisor.address import SupervisorAddress
 from polyharness.supervisor.client import Supervisor
 from polyharness.supervisor.protocol import Notice, Status
-from polyharness.supervisor.states import lead_first, open_questions, resting_states
+from polyharness.supervisor.states import lead_first, open_questions, resting_states, resting_vitals
 
 
 class Watcher:
-    """`session` and `status` are as of the last `catch_up`. Each is replaced when it changes, never altered."""
+    """Its public fields are as of the last `catch_up`. Each is replaced when it changes, never altered."""
 
     def __init__(self, local: LocalSession) -> None:
         self._local, log = local, local.log
@@ -24,7 +24,7 @@ class Watcher:
         self._notices: SimpleQueue[str] = SimpleQueue()
         self._listener: threading.Thread | None = None
         self._is_closed = False
-        self.session = local.state()
+        self.session, self.records = local.state(), read_records(local)
         self._resting = self._status_from_log()
         self.status = self._status()
         for notice in take_notices(local):
@@ -32,6 +32,9 @@ class Watcher:
 
     def catch_up(self) -> list[str]:
         """Returns the supervisor's notices since the last call."""
+        if (records := read_records(self._local)) != self.records:
+            self.records = records
+            self._resting = self._status_from_log()
         if fresh := self._tail.read():
             by_order = {event.order: event for event in (*self.session.events, *fresh)}
             self.session = fold(by_order[order] for order in sorted(by_order))
@@ -50,7 +53,8 @@ class Watcher:
         return Supervisor(self._local).status() if SupervisorAddress.of(self._local) else self._resting
 
     def _status_from_log(self) -> Status:
-        return Status(lead_first(resting_states(self.session, self._local.writer)), open_questions(self.session))
+        states, vitals = resting_states(self.session, self._local.writer), resting_vitals(self.records)
+        return Status(lead_first(states), open_questions(self.session), vitals=vitals)
 
     def _hear_notices(self) -> None:
         """Listening ends with the work, since a supervisor with a client never exits."""

@@ -1,10 +1,13 @@
+import hashlib
 import json
 
 import pytest
 from acp import schema
 
 from polyharness.agents.own_tools import OWN_TOOLS
-from polyharness.agents.permissions import Policy, grant_for, rule_on
+from polyharness.agents.permissions import Policy, detail_of, need_of
+from polyharness.agents.permissions import rule_on as rule_on_need
+from polyharness.agents.shell import ShellCall
 from polyharness.agents.tracing import Tracer
 from polyharness.agents.write_scope import WriteScope
 from polyharness.mcp.server import TOOLS
@@ -18,6 +21,10 @@ def write_scope(tmp_path):
         checkout.mkdir()
     (tmp_path / "api/shortcut").symlink_to(tmp_path / "api-docs")
     return WriteScope("api", tmp_path / "api", tmp_path, checkouts, frozenset({"api"}))
+
+
+def rule_on(request, write_scope, policy, granted, **options):
+    return rule_on_need(need_of(request, write_scope), policy, granted, **options)
 
 
 def call(kind, title="A call", paths=(), agent="claude", **fields):
@@ -38,6 +45,7 @@ def test_no_policy_or_grant_lets_a_repo_agent_write_outside_its_repo(write_scope
     [
         (call("edit", paths=["src/new.py"]), True),
         (call("edit", paths=[".git/hooks/pre-commit"]), False),
+        (call("edit", paths=[".claude/settings.local.json"]), False),
         (call("edit"), False),
         (call("execute", paths=["src/new.py"]), False),
     ],
@@ -88,7 +96,8 @@ def test_an_edit_is_fenced_in_however_the_agent_describes_it(write_scope):
 
 def test_a_grant_covers_the_same_command_however_it_is_described(write_scope):
     def grant(command, description):
-        return grant_for(call("execute", "Run", rawInput={"command": command, "description": description}), write_scope)
+        request = call("execute", "Run", rawInput={"command": command, "description": description})
+        return need_of(request, write_scope).offer
 
     assert grant("make test", "Run the tests") == grant("make test", "Test again")
     assert grant("make test", "") != grant("make test\ndescription: ; make deploy", "")
@@ -112,3 +121,58 @@ def test_an_edit_with_no_locations_is_judged_by_its_arguments(write_scope):
 )
 def test_the_sessions_other_repos_can_be_read_unasked(write_scope, paths, allowed):
     assert rule_on(call("read", paths=paths), write_scope, Policy(), ()).allowed == allowed
+
+
+def test_a_grant_that_the_released_version_stored_still_covers_its_call(write_scope):
+    stored = hashlib.sha256(b"execute\0make docs\0command: make docs").hexdigest()
+
+    assert rule_on(call("execute", rawInput={"command": "make docs"}), write_scope, Policy(), {stored}).allowed
+    assert not rule_on(call("execute", rawInput={"command": "make deploy"}), write_scope, Policy(), {stored}).allowed
+
+
+def test_allowing_everything_needs_a_person_there_and_approves_no_plan(write_scope):
+    assert rule_on(call("fetch"), write_scope, Policy(attended=True), {"all"}).allowed
+    assert not rule_on(call("fetch"), write_scope, Policy(), {"all"}).allowed
+    assert rule_on(call("switch_mode"), write_scope, Policy(attended=True), {"all"}) is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "hunk"),
+    [
+        (
+            "6 a",
+            "6 b",
+            "@@ -3,7 +3,7 @@\n line 3 a\n line 4 a\n line 5 a\n-line 6 a\n+line 6 b\n line 7 a\n line 8 a\n line 9 a",
+        ),
+        ("line 9 a\n", "", "@@ -6,4 +6,3 @@\n line 6 a\n line 7 a\n line 8 a\n-line 9 a"),
+        ("line", "row", "@@\n-line\n+row"),
+        (None, "line 1 a\n", "@@ -1,9 +1 @@\n line 1 a\n" + "\n".join(f"-line {n} a" for n in range(2, 10))),
+    ],
+)
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_an_edit_is_shown_as_whole_lines_with_real_numbers_or_else_with_none(write_scope, old, new, hunk, ending):
+    (write_scope.folder / "a.py").write_bytes("".join(f"line {n} a{ending}" for n in range(1, 10)).encode())
+    diff = {"type": "diff", "path": "a.py", "oldText": old, "newText": new}
+    update = schema.ToolCallUpdate.model_validate({"toolCallId": "1", "kind": "edit", "content": [diff]})
+
+    request = Tracer("0" * 16, CATALOGUE["claude"], write_scope.folder).merge(update)
+
+    assert detail_of(request, write_scope) == f"--- api/a.py\n+++ api/a.py\n{hunk}"
+
+
+@pytest.mark.parametrize(
+    ("agent", "arguments", "expected"),
+    [
+        ("claude", {}, ShellCall("ls", ".")),
+        ("goose", {}, ShellCall("ls", None)),
+        ("codex", {"cwd": "/etc"}, ShellCall("ls", "/etc")),
+        ("claude", {"dangerouslyDisableSandbox": True}, None),
+        ("codex", {"additionalPermissions": {"network": True}}, None),
+    ],
+)
+def test_a_command_is_judged_only_where_its_folder_and_its_reach_are_known(agent, arguments, expected):
+    tracer = Tracer("0" * 16, CATALOGUE[agent])
+    fields = {"toolCallId": "1", "kind": "execute", "rawInput": {"command": "ls", **arguments}}
+    tracer.merge(schema.ToolCallUpdate.model_validate(fields))
+
+    assert tracer.shell_call("1", may_have_moved=True) == expected

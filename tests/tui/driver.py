@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from polyharness_tui.app import PolyApp
+from polyharness_tui.widgets.request import READING_SECONDS
 
 _SNAPSHOTS = Path(__file__).with_name("snapshots")
 # Read before a test's machine replaces the environment.
@@ -57,6 +58,12 @@ class Driver:
     async def agrees_to(self, question):
         await self.sees(question)
         await self.press("y")
+
+    async def answers(self, request, key):
+        """After the moment that it takes to read it."""
+        await self.sees(request, " asks")
+        await asyncio.sleep(READING_SECONDS)
+        await self.press(key)
 
     async def is_told(self, text):
         await self.until(lambda: text in self.messages)

@@ -4,15 +4,19 @@ from polyharness.agents.records import read_records
 from polyharness.session.events import Author
 from polyharness.session.events.turns import TurnStarted
 from polyharness.session.local import new_id
-from polyharness.supervisor.steering import awaits_approval
+from polyharness.supervisor.holding import awaits_approval
 from polyharness_tui.screens.first_run import FirstRunScreen
 from polyharness_tui.screens.session import SessionScreen
 from tests.support.org import commit, git
-from tests.support.scripted_agent import ScriptedAgent, rule
+from tests.support.scripted_agent import ScriptedAgent, eventually, rule
 from tests.support.sessions import open_session
 from tests.tui.driver import running
 
 pytestmark = pytest.mark.slow
+
+
+def decisions(local):
+    return [event for event in local.log.trace() if event.kind == "permission_decided"]
 
 
 def at(local):
@@ -37,9 +41,15 @@ async def test_the_palette_steers_the_agents(machine, local):
         await person.command("permissions")
         await person.sees("Allow everything")
         await person.press("end", "enter")
-        await person.until(lambda: person.app.permissions)
+        await person.sees("allowed: everything")
         await person.type("Go\n")
         await person.sees("Ran it.")
+        await person.type("/permissions\n")
+        await person.sees("Withdraw everything")
+        await person.press("home", "enter")
+        await person.sees("asks about everything")
+        await person.type("Go\n")
+        await person.sees("? lead asks")
         await person.command("stop all")
         await person.is_told("The agents are stopped.")
     assert (awaits_approval(local.state()), read_records(local).choices[""].agent) == (True, "other")
@@ -97,7 +107,7 @@ async def test_a_shared_link_opens_the_session_with_the_authors_turn_marked_as_e
         assert "Interrupt" not in person.text
 
 
-async def test_one_key_leads_from_the_review_to_an_agent_that_begins_to_wait(machine, local, tmp_path):
+async def test_a_request_is_answered_over_the_review_with_the_same_keys(machine, local, tmp_path):
     held = {"run": f"until test -e {tmp_path}/go; do sleep 0.1; done"}
     ScriptedAgent(machine, rule(held, {"run": "echo risky", "ask": True}))
     async with at(local) as person:
@@ -107,4 +117,6 @@ async def test_one_key_leads_from_the_review_to_an_agent_that_begins_to_wait(mac
         (tmp_path / "go").touch()
         await person.is_told("lead is waiting for you.")
         await person.press("ctrl+n")
-        await person.until(lambda: "y Allow" in person.text and person.app.screen.query_one("#request").has_focus)
+        await person.answers("echo risky", "y")
+        await person.until(lambda: "asks" not in person.text and "/ review" in person.text)
+    assert [event.allowed for event in eventually(lambda: decisions(local))] == [True]

@@ -15,7 +15,7 @@ def said(conversation):
     return [entry.text for entry in conversation.entries if isinstance(entry, AgentSaid)]
 
 
-def test_pieces_join_calls_update_in_place_and_other_agents_stay_out(local):
+def test_pieces_join_calls_update_in_place_and_what_others_say_stays_out(local):
     local.record(TurnStarted(turn=TURN, repo=None, agent="script", prompt="Go"))
     local.record(ToolCalled(turn=TURN, call="1", title="ls"), AgentSaid(turn=TURN, text="Hel"), author=LEAD)
     conversation = ConversationTail(local, local.state(), None, size=10)
@@ -25,7 +25,12 @@ def test_pieces_join_calls_update_in_place_and_other_agents_stay_out(local):
 
     conversation.catch_up(local.state(), trim=True)
 
-    assert [entry.describe() for entry in conversation.entries[1:]] == ["ls (completed)", "Hello"]
+    assert [entry.describe() for entry in conversation.entries[1:]] == [
+        "ls (completed)",
+        "Hello",
+        "asked script in ui: Yours",
+        "done",
+    ]
     assert said(ConversationTail(local, local.state(), None, size=10)) == ["Hello"]
 
 

@@ -5,7 +5,8 @@ import pytest
 from polyharness.repos.walking import Names
 from polyharness.session.listing import session_ids
 from polyharness.session.lookup import find_session
-from polyharness.supervisor.steering import agent_in, awaits_approval
+from polyharness.supervisor.holding import awaits_approval
+from polyharness.supervisor.steering import agent_in
 from polyharness_tui.screens.graph import GraphScreen
 from polyharness_tui.screens.new_session import NewSessionScreen
 from tests.support.adapters import without_its_adapter

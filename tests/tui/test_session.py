@@ -47,7 +47,7 @@ async def test_what_agents_and_repos_say_stays_text(local):
     set_plan(local, [Step(text="[red]a[/red] \x1b[2J")])
     shown = HOSTILE.replace("\x1b", r"\x1b").replace("\x07", r"\x07")
     async with at(local, (160, 48)) as person:
-        await person.until(lambda: person.text.count(shown) == 3)
+        await person.until(lambda: person.text.count(shown) == 4)
         await person.sees(r"[red]a[/red] \x1b[2J")
         await person.click("▸ ✗")
         await person.sees(f"inside {shown}")
@@ -99,11 +99,21 @@ async def test_the_person_talks_answers_interrupts_and_leaves(machine, local):
         assert agent.prompts("lead")[0].request == "First line\nsecond line"
 
         await person.press("y", "backspace", "ctrl+n")
-        await person.sees("Edit button.py", "+new", "y allow")
-        await person.press("y")
+        await person.sees("ui/button.py", "1 + new", "y allow", "“Always” allows edits of source files")
+        await person.answers("? ui asks", "y")
+        await person.sees("To lead", "» lead → ui  Edit", "✓ Edit ui/button.py", "ui  writing")
+        await person.press("ctrl+down")
         await person.sees("Edited.", "+1 -2", "Interrupt")
-        await person.press("ctrl+c")
-        await person.sees("cancelled")
+        await person.type("Queued\n")
+        await person.sees("◐ queued Queued")
+        await person.press("up")
+        await person.until(lambda: "◐ queued" not in person.text and "│ Queued" in person.text)
+        await person.type(" and edited\n")
+        await person.sees("◐ queued Queued and edited")
+        await person.press("escape")
+        await person.sees("interrupted", "Noted.")
+        first, second = agent.prompts("ui")
+        assert (second.request, second.pid) == ("Queued and edited", first.pid)
 
         await person.click("web")
         await person.press("enter")
@@ -131,6 +141,7 @@ async def test_the_lead_cannot_delegate_until_the_plan_is_approved(machine, loca
         await person.sees("^o to approve", "The person wants to approve", "✓ done")
         assert agent.prompts("ui") == []
         await person.press("ctrl+n")
-        await person.sees("Approve it")
+        await person.sees("Approve it, and allow edits in ui")
         await person.press("enter")
         await person.until(lambda: agent.prompts("ui"))
+        await person.sees("allowed: edits in 1 repo")

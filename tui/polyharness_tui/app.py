@@ -53,7 +53,7 @@ class PolyApp(BaseApp):
                 await self.run_action(action, page)
 
         if isinstance(page := self.screen, Page):
-            self.push_screen(Palette(page), run)
+            self.push_screen(Palette.of(page), run)
 
     def action_switch_theme(self) -> None:
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name

@@ -1,21 +1,25 @@
 """What every screen can ask of the app: shared state, themes, and the one place where failures become messages."""
 
 import asyncio
+import os
+import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
+from textual import events
 from textual.app import App
 from textual.binding import Binding
 from textual.screen import Screen
 
 from polyharness.base.home import Home
-from polyharness.base.text import printable
+from polyharness.base.text import plural, printable, shorten
 from polyharness_tui import themes
-from polyharness_tui.work import explain
+from polyharness_tui.work import explain, in_thread
 
 if TYPE_CHECKING:
-    from polyharness.agents.permissions import Approve
     from polyharness.session.local import LocalSession
+
+_AWAY_SECONDS = 30
 
 
 class BaseApp(App[None]):
@@ -24,10 +28,9 @@ class BaseApp(App[None]):
     def __init__(self, home: Home, first_screen: Callable[[], Screen[None]]) -> None:
         super().__init__()
         self.home = home
-        self.visited: dict[str, str] = {}
-        """The ids of the sessions that were opened, each with the prompt that was left unsent."""
-        self.permissions: dict[str, Approve] = {}
-        """By session."""
+        self.visited: set[str] = set()
+        """The ids of the sessions that were opened."""
+        self._touched_at, self._window_title = time.monotonic(), ""
         self.running_jobs: dict[str, Callable[[], Awaitable[None]]] = {}
         """By title, the way to stop each."""
         self.wants_demo = self.has_asked_stores = False
@@ -58,6 +61,60 @@ class BaseApp(App[None]):
 
     def tell(self, text: str) -> None:
         self.notify(printable(text), markup=False, timeout=max(4, len(text) / 12))
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseDown):
+            self._touched_at = time.monotonic()
+        await super().on_event(event)
+
+    def alert(self, text: str) -> None:
+        """For a person who has looked away. Not every terminal says when they do, so a long silence counts too."""
+        if self.app_focus and time.monotonic() - self._touched_at < _AWAY_SECONDS:
+            return
+        words = shorten(printable(text), 200)
+        takes_777 = os.environ.get("VTE_VERSION") or os.environ.get("TERM", "").startswith(("foot", "rxvt"))
+        note = f"\x1b]777;notify;poly;{words}\a" if takes_777 else f"\x1b]9;poly: {words}\a"
+        self._write(f"\x1bPtmux;\x1b{note}\x1b\\" if os.environ.get("TMUX") else note)
+        self.bell()
+
+    def name_window(self, title: str) -> None:
+        """With no title, it gets back the one that it had."""
+        if title != self._window_title:
+            keeping = "" if self._window_title else "\x1b[22;2t"
+            self._write(f"{keeping}\x1b]2;{shorten(printable(title), 100)}\a" if title else "\x1b]2;\a\x1b[23;2t")
+            self._window_title = title
+
+    def _write(self, sequence: str) -> None:
+        if self._driver and not self.is_headless:
+            self._driver.write(sequence)
+
+    def copy(self, text: str) -> None:
+        from polyharness_tui import desktop
+
+        text = printable(text).strip("\n")
+        self.copy_to_clipboard(text)
+        self.run_worker(in_thread(desktop.copy, text))
+        count = text.count("\n") + 1
+        self.notify(f"Copied {plural(count, 'line') if count > 1 else shorten(text, 50)}", markup=False, timeout=2)
+
+    def on_text_selected(self) -> None:
+        if text := self.screen.get_selected_text():
+            self.copy(text)
+
+    def action_help_quit(self) -> None:
+        """In place of Textual's question, for a `^c` that has nothing to stop."""
+        self.tell("^q quits. The agents keep running.")
+
+    def on_the_terminal(self, work: Callable[[], object]) -> None:
+        """The app steps aside meanwhile."""
+        failure = None
+        with self.suspend():
+            try:
+                work()
+            except Exception as error:  # noqa: BLE001 - Textual would not take the terminal back
+                failure = error
+        if failure:
+            raise failure
 
     def report(self, failure: Exception) -> None:
         error = explain(self.home, failure)

@@ -2,21 +2,25 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import Protocol
 
+from polyharness.agents.records import AgentRecords
 from polyharness.base.errors import PolyError
 from polyharness.reports.board import RepoLine, dependency_order, read_board
 from polyharness.session.local import LocalSession
+from polyharness.session.pull_requests import deliveries
 from polyharness.session.state import Session
 from polyharness.supervisor.conversation import ConversationTail
 from polyharness.supervisor.protocol import Status
 from polyharness.supervisor.watching import Watcher
+from polyharness_tui.alerts import CI_UNDER_WAY
 from polyharness_tui.base_app import BaseApp
 from polyharness_tui.work import in_thread
 
 _ENTRIES = 40
 _BUSY_SECONDS, _QUIET_SECONDS = 0.1, 0.3
-_BOARD_SECONDS = 3
+_BOARD_SECONDS, _CI_SECONDS = 3, 60
 
 
 class Viewer(Protocol):
@@ -38,6 +42,7 @@ class SessionFeed:
         self._app, self._local, self._viewer = app, local, viewer
         self.session: Session | None = None
         self.status = Status([], [])
+        self.records = AgentRecords()
         self.board: list[RepoLine] = []
         self.repo: str | None = None
         """Whose conversation is read. None is the lead's."""
@@ -90,6 +95,15 @@ class SessionFeed:
             while not self._viewer.is_active or (time.monotonic() < due and self.session is session):
                 await asyncio.sleep(_QUIET_SECONDS)
 
+    async def follow_checks(self) -> None:
+        """While CI runs, so that the person hears when it ends. Deliver says why a forge cannot be read."""
+        while True:
+            await asyncio.sleep(_CI_SECONDS)
+            pulls = deliveries(self.session) if self.session and self._viewer.is_active else []
+            if any(pull.number and not pull.merge_sha and pull.ci in CI_UNDER_WAY for pull in pulls):
+                with suppress(PolyError, OSError):
+                    await in_thread(_read_ci, self._local)
+
     async def _catch_up(self, watcher: Watcher) -> None:
         repo, size, known, trim = self.repo, self._wanted_entries, self._conversation, self._viewer.is_following
 
@@ -103,8 +117,12 @@ class SessionFeed:
         notices, self._conversation = await in_thread(read)
         for notice in notices:
             self._app.tell(notice)
-        if watcher.session is not self.session or watcher.status is not self.status:
-            self.session, self.status = watcher.session, watcher.status
+        if (
+            watcher.session is not self.session
+            or watcher.status is not self.status
+            or watcher.records is not self.records
+        ):
+            self.session, self.status, self.records = watcher.session, watcher.status, watcher.records
             self.board = self.board or [RepoLine(one.name, one.read_only) for one in self.session.repos.values()]
             self._viewer.show_session()
         if repo == self.repo:
@@ -112,3 +130,9 @@ class SessionFeed:
             self._viewer.show_conversation(self._conversation, grown_at_top=grown)
         if not self._has_begun.is_set():  # Git waits until the conversation is on the screen.
             self._app.call_after_refresh(self._has_begun.set)
+
+
+def _read_ci(local: LocalSession) -> None:
+    from polyharness.delivery.ci.api import read_ci
+
+    read_ci(local)

@@ -40,7 +40,11 @@ class ScriptedAgent:
                 return {
                     "protocolVersion": 1,
                     "agentInfo": {"name": "scripted", "title": "A script, not a model", "version": "1"},
-                    "agentCapabilities": {"loadSession": self._script.get("load_session", True)},
+                    "agentCapabilities": {
+                        "loadSession": self._script.get("load_session", True),
+                        "promptCapabilities": {"image": True},
+                    },
+                    "_meta": {"steering": {"supported": self._script.get("steers", False)}},
                 }
             case "session/new" | "session/load":
                 return self._open(params)
@@ -49,6 +53,9 @@ class ScriptedAgent:
                     raise RpcError("Invalid params", -32602)
                 self._model = params["value"]
                 return {"configOptions": self._options()}
+            case "_session/steering":
+                self._conversations[params["sessionId"]].steered.put(params["prompt"][-1]["text"])
+                return {"outcome": "injected"}
             case "session/prompt":
                 return self._prompt(self._conversations[params["sessionId"]], params["prompt"])
         raise RpcError("Method not found", -32601)
@@ -69,8 +76,17 @@ class ScriptedAgent:
     def _prompt(self, steps: Steps, blocks: list[Json]) -> Json:
         # Rules see only the last block. The brief before it quotes earlier requests, which would match again.
         *context, request = (block.get("text", "") for block in blocks)
+        images = [block["mimeType"] for block in blocks if block["type"] == "image"]
         repo = os.environ.get("POLY_AGENT_FOLDER") or "lead"
-        self._record({"repo": repo, "request": request, "context": "\n".join(context), "session": steps.session})
+        self._record(
+            {
+                "repo": repo,
+                "request": request,
+                "context": "\n".join(context),
+                "session": steps.session,
+                "images": images,
+            }
+        )
         rules = (
             r for r in self._script.get("rules", []) if r.get("when", "") in request and r.get("repo", repo) == repo
         )

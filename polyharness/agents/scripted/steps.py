@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, wait
 from dataclasses import dataclass, field
 from pathlib import Path
+from queue import SimpleQueue
 
 from polyharness.agents.scripted.peer import Json, Peer, RpcError, Tools
 
@@ -23,6 +24,7 @@ class Steps:
     folder: Path
     tools: Tools | None = None
     cancelled: threading.Event = field(default_factory=threading.Event)
+    steered: SimpleQueue[str] = field(default_factory=SimpleQueue)
     tokens: Json | None = None
     usd: float = 0
 
@@ -44,6 +46,23 @@ class Steps:
 
     def think(self, text: str) -> None:
         self._update("agent_thought_chunk", content=_text(text))
+
+    def update(self, fields: Json) -> None:
+        """Any ACP update, as it is."""
+        self.client.notify("session/update", {"sessionId": self.session, "update": fields})
+
+    def form(self, properties: Json, message: str = "") -> None:
+        """Ask the person to fill it in, and say what they answered."""
+        schema = {"type": "object", "properties": properties}
+        asked = {"sessionId": self.session, "mode": "form", "message": message, "requestedSchema": schema}
+        reply = self._await(self.client.request("elicitation/create", asked))
+        self.say(f"{reply['action']}: {reply.get('content')}")
+
+    def listen(self, preface: str) -> None:
+        """Wait to be steered, and say what was heard."""
+        while self.steered.empty():
+            self.sleep(_POLL_SECONDS)
+        self.say(preface + self.steered.get())
 
     def write(self, path: str, text: str, ask: bool = False) -> None:
         file = self.folder / path

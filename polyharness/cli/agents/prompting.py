@@ -1,4 +1,4 @@
-"""`poly run`, `attach`, `answer`, `switch`, `stop` and `cost`."""
+"""`poly run`, `attach`, `answer`, `permissions`, `switch`, `stop` and `cost`."""
 
 import sys
 from typing import Annotated, NoReturn
@@ -20,7 +20,7 @@ from polyharness.cli.output import ExitCode, emit, say, table
 from polyharness.cli.trusting import offer_trust, session_to_run_in
 from polyharness.session.events.turns import BudgetSet
 from polyharness.session.local import LocalSession
-from polyharness.supervisor import following
+from polyharness.supervisor import allowing, following
 from polyharness.supervisor import prompting as agents
 from polyharness.supervisor.following import PromptResult
 from polyharness.supervisor.protocol import LEAD
@@ -106,7 +106,9 @@ def attach(
 @commands.command()
 def answer(
     request: Annotated[str | None, typer.Argument(help="Its id. With none, list what waits.")] = None,
-    text: Annotated[str | None, typer.Argument(help="allow, session or reject; for a question, the answer.")] = None,
+    text: Annotated[
+        str | None, typer.Argument(help='allow, session, reject or "reject: WHY"; for a question, the answer.')
+    ] = None,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
@@ -118,6 +120,25 @@ def answer(
     nothing = "Nothing waits for an answer." if request is None else "Answered."
     waiting = status.requests
     emit({"requests": waiting}, as_json, lambda _: show_waiting(local, waiting) if waiting else say(nothing))
+
+
+@commands.command()
+def permissions(
+    withdraw: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Take this grant back, or all. Can be repeated.")
+    ] = None,
+    session: SessionRef = None,
+    as_json: AsJson = False,
+) -> None:
+    """List what you have allowed for the session, or withdraw it."""
+
+    def show(left: allowing.Permissions) -> None:
+        if left.grants:
+            table(("id", "allows"), [[grant.id, grant.covers] for grant in left.grants])
+        else:
+            say("Nothing is allowed for the session, so agents ask.")
+
+    emit(allowing.withdraw(meant_session(session), withdraw or []), as_json, show)
 
 
 @commands.command()

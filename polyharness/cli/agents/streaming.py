@@ -12,11 +12,21 @@ from polyharness.base.text import shorten
 from polyharness.cli import terminal
 from polyharness.cli.output import Piece, say
 from polyharness.session.events import Event
-from polyharness.session.events.trace import AgentSaid, PermissionDecided, ToolCalled
+from polyharness.session.events.trace import AgentSaid, ContextReset, PermissionDecided, ToolCalled
 from polyharness.session.events.turns import MessageSent, StrayWrite, TurnEnded, TurnStarted
 from polyharness.session.local import LocalSession, short_id
 from polyharness.supervisor.following import Audience, PromptResult
-from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, LEAD, REJECT, Notice, Request, Status, Update
+from polyharness.supervisor.protocol import (
+    ALLOW,
+    ALLOW_FOR_SESSION,
+    LEAD,
+    REJECT,
+    Notice,
+    Request,
+    Status,
+    Update,
+    rejection,
+)
 
 _COLOURS = ("cyan", "magenta", "green", "blue", "yellow")
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -69,10 +79,11 @@ class TerminalAudience(Audience):
             return terminal.ask("Your answer (Enter to leave it for later):") or None
         keys, menu = _KEYS, "[y]es or [n]o?"
         if request.kind == "permission":
-            keys, menu = _KEYS | {"s": ALLOW_FOR_SESSION}, "Allow? [y] once, [s] for the session, [n] no:"
+            keys = _KEYS | {"r": REJECT} | (dict.fromkeys("sa", ALLOW_FOR_SESSION) if request.covers else {})
+            menu = f"Allow? [y] once, {'[s] for the session, ' * bool(request.covers)}[n] no, [r] no, and say why:"
         while (key := terminal.ask(menu).lower()) not in keys:
             pass
-        return keys[key]
+        return rejection(terminal.ask("What should it do instead?")) if key == "r" else keys[key]
 
     def end_line(self) -> None:
         if self._open_line:
@@ -90,7 +101,7 @@ class TerminalAudience(Audience):
                 self._line(event.repo, (f"{event.status}{cause}", _STATUS_STYLES.get(event.status, "yellow")))
             case PermissionDecided(allowed=False) | StrayWrite():
                 self._line(repo, (event.describe(), "yellow"))
-            case MessageSent(to=None):
+            case MessageSent(to=None) | ContextReset():
                 self._line(repo, (shorten(event.describe(), _LINE), "italic"))
 
     def _show_call(self, call: ToolCalled) -> None:
@@ -166,9 +177,11 @@ def show_request(request: Request, *, stderr: bool = False) -> None:
     wish = {"permission": "asks permission", "confirmation": "needs your agreement", "question": "asks"}[request.kind]
     say((f"{who} {wish}: ", "bold yellow"), (request.title, "bold"), (f"  [{request.id}]", "dim"), stderr=stderr)
     is_diff = request.detail.startswith("--- ")
-    says_more = request.detail not in ("", f"command: {request.title}")
+    says_more = request.detail not in ("", request.title)
     for line in request.detail.split("\n") if says_more else ():
         say("    ", (line, _DIFF_STYLES.get(line[:1], "") if is_diff else ""), stderr=stderr)
+    if request.covers:
+        say((f"For the session, this would allow {request.covers}.", "dim"), stderr=stderr)
 
 
 def show_waiting(local: LocalSession, requests: list[Request]) -> None:

@@ -7,10 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from polyharness.base.arguments import Syntax
 from polyharness.ecosystems.base import NATIVE, Choice, Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
 from polyharness.ecosystems.cargo.releases import CargoReleases
 from polyharness.ecosystems.manifests import read_text, read_toml, strings, table
 from polyharness.ecosystems.tally import Tally, add_up, find_all
+from polyharness.ecosystems.usual_tests import UsualTests
 from polyharness.git import Git
 from polyharness.runner.running import CommandError
 
@@ -27,6 +29,11 @@ class Cargo(Ecosystem):
     scripts = ("build.rs", ".cargo/*")
     environment = ("/target/",)
     languages = (".rs",)
+    usual_tests = (
+        UsualTests(
+            ["cargo test"], Syntax("-q --workspace --lib --doc --no-fail-fast", "-p --test"), takes_patterns=True
+        ),
+    )
     compiles = True
     version_command = ("cargo", "--version")
 

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from shlex import quote
 
+from polyharness.base.arguments import Syntax
 from polyharness.ecosystems.base import Choice, Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
 from polyharness.ecosystems.go.releases import GoReleases
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.tally import Tally, find_all
+from polyharness.ecosystems.usual_tests import UsualTests
 
 _HEADING = "// Written by poly to link upstreams. `poly unlink` removes it."
 _OLDEST_WITH_WORKSPACES = "1.18"
@@ -23,6 +25,7 @@ class Go(Ecosystem):
     inputs = ("go.work",)
     lockfiles = ("go.sum",)
     languages = (".go", ".s")
+    usual_tests = (UsualTests(["go test"], Syntax("-v -race -short -cover -failfast", "-run -count -timeout", False)),)
     compiles = True
     version_command = ("go", "version")
 

@@ -40,6 +40,7 @@ from polyharness.ecosystems.node.serving import start_in
 from polyharness.ecosystems.release_tools import ReleaseTool
 from polyharness.ecosystems.tally import Tally
 from polyharness.ecosystems.tools import with_path
+from polyharness.ecosystems.usual_tests import UsualTests
 
 
 class Node(Ecosystem):
@@ -55,6 +56,7 @@ class Node(Ecosystem):
     patchable = "node_modules"
     version_command = ("node", "--version")
     tools = ("npm", "pnpm", "yarn", "bun")
+    usual_tests = (UsualTests([f"{tool} {how}" for tool in tools for how in ("test", "run test")]),)
     languages = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte", ".astro", ".coffee")
 
     def release_tool(self, root: Path, folder: Path) -> ReleaseTool | None:

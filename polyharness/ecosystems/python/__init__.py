@@ -10,6 +10,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from polyharness.base.arguments import Syntax
 from polyharness.ecosystems.base import NATIVE, Choice, Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.python import installing, proof
@@ -25,9 +26,12 @@ from polyharness.ecosystems.python.version import release_tool, version_in_sourc
 from polyharness.ecosystems.python.wheels import build_command
 from polyharness.ecosystems.release_tools import ReleaseTool
 from polyharness.ecosystems.tally import Tally, find_all
+from polyharness.ecosystems.usual_tests import UsualTests
 
 # One module that cannot be imported must not hide the other results, and the summary must name every failure.
 _PYTEST_OPTIONS = "--continue-on-collection-errors -rfE"
+
+_PYTHONS = ("python", "python3", ".venv/bin/python")
 
 
 class Python(Ecosystem):
@@ -43,6 +47,22 @@ class Python(Ecosystem):
     patchable = ".venv"
     tools = ("uv", "poetry")
     languages = (".py", ".pyi")
+    usual_tests = (
+        UsualTests(
+            (
+                "pytest",
+                ".venv/bin/pytest",
+                "uv run pytest",
+                "poetry run pytest",
+                *(f"{one} -m pytest" for one in _PYTHONS),
+            ),
+            Syntax("-v -q -x -s -l -ra -rA --verbose --quiet --lf --ff --no-header --no-cov", "-k -m --tb --maxfail"),
+        ),
+        UsualTests(
+            [f"{one} -m unittest{how}" for one in _PYTHONS for how in ("", " discover")],
+            Syntax("-v -q -f -b --verbose --failfast", "-k"),
+        ),
+    )
     no_tests_status = 5
     version_command = ("python3", "--version")
 

@@ -35,6 +35,8 @@ class Edit(Record):
     path: Text
     old: Text | None = None
     new: Text
+    line: int | None = None
+    """Where `old` and `new` begin in the file, if they are known to be whole lines."""
 
 
 class ToolCalled(TraceEvent):
@@ -53,9 +55,36 @@ class ToolCalled(TraceEvent):
     edits: list[Edit] = Field(default_factory=list)
     mcp_tool: Text | None = None
     """`server/tool`, where the agent says that this is an MCP call."""
+    parent: str | None = None
+    """The call that started the subagent whose call this is."""
 
     def describe(self) -> str:
         return f"{self.title} ({self.status.replace('_', ' ')})"
+
+
+class Todo(Record):
+    text: Text
+    status: str
+    """pending, in_progress or completed."""
+
+
+class TodosSet(TraceEvent):
+    """The agent's own list of things to do. A later one in the same turn replaces it."""
+
+    kind: Literal["todos_set"] = "todos_set"
+    todos: list[Todo]
+
+    def describe(self) -> str:
+        return f"to do: {'; '.join(todo.text for todo in self.todos if todo.status != 'completed') or 'nothing'}"
+
+
+class ContextReset(TraceEvent):
+    kind: Literal["context_reset"] = "context_reset"
+    how: str
+    """`cleared` or `compacted`."""
+
+    def describe(self) -> str:
+        return f"The context was {self.how}. The agent is briefed again with its next prompt."
 
 
 class PermissionDecided(TraceEvent):

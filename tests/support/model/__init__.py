@@ -7,7 +7,7 @@
 The scripted answer arrives even when a tool call failed, so tests assert on what happened on disk.
 """
 
-from tests.support.model.script import Call, Fail, Read, Request, Run, Say, Write
+from tests.support.model.script import Call, Fail, Read, Request, Run, Say, Use, Write
 from tests.support.model.server import ScriptedModel
 
-__all__ = ["Call", "Fail", "Read", "Request", "Run", "Say", "ScriptedModel", "Write"]
+__all__ = ["Call", "Fail", "Read", "Request", "Run", "Say", "ScriptedModel", "Use", "Write"]

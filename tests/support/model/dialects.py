@@ -5,7 +5,7 @@ import secrets
 import shlex
 from dataclasses import dataclass
 
-from tests.support.model.script import Call, Read, Run, Write
+from tests.support.model.script import Call, Read, Run, Use, Write
 
 INPUT_TOKENS, OUTPUT_TOKENS = 1000, 100
 
@@ -43,6 +43,8 @@ class Claude:
                 name, arguments = "Bash", {"command": command}
             case Call(tool, arguments):
                 name = f"mcp__poly__{tool}"
+            case Use(name, arguments):
+                pass
         block = {"type": "tool_use", "id": _id("toolu"), "name": name, "input": {}}
         return self._message(block, [{"type": "input_json_delta", "partial_json": json.dumps(arguments)}])
 
@@ -97,6 +99,9 @@ class Codex:
                     arguments |= {"sandbox_permissions": "require_escalated", "justification": "Run it?"}
             case Call(tool, arguments):
                 item |= {"name": tool, "namespace": "mcp__poly"}
+            case Use(name, arguments):
+                namespace, _, name = name.rpartition("__")
+                item |= {"name": name} | ({"namespace": namespace} if namespace else {})
         return self._finish(item | {"arguments": json.dumps(arguments)})
 
     def _finish(self, item):

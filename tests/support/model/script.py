@@ -47,6 +47,14 @@ class Call:
 
 
 @dataclass(frozen=True)
+class Use:
+    """Any tool of Claude Code's or Codex's own, by the name that the agent gives it."""
+
+    name: str
+    arguments: dict
+
+
+@dataclass(frozen=True)
 class Request:
     """One call to the model."""
 

@@ -178,7 +178,7 @@ class DeliverScreen(SessionPage):
         from polyharness.delivery.fix import fix
 
         if await self.ready_to_prompt(None):
-            work = partial(fix, self.local, audience=Asking(self.app), approve=self.approve)
+            work = partial(fix, self.local, audience=Asking(self))
             result = await perform(self.poly, "Fixing", work, can_hide=True)
             self._judged(result.repos, _ENDINGS.get(result.ending, ""))
 

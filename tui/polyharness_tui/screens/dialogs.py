@@ -63,6 +63,22 @@ class Dialog(ModalScreen[Answer | None]):
         self.dismiss(None)
 
 
+class Copyable(Dialog[None]):
+    """Something to read, with a part that is worth copying."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("c", "copy")]
+
+    def __init__(self, title: str, body: RenderableType, text: str) -> None:
+        super().__init__(title, body)
+        self._text = text
+
+    def keys(self) -> list[tuple[str, str, str]]:
+        return [("c", "Copy", "screen.copy"), *super().keys()]
+
+    def action_copy(self) -> None:
+        cast(BaseApp, self.app).copy(self._text)
+
+
 class Confirm(Dialog[bool]):
     """Enter does not agree, since it may have been meant for the screen below."""
 
@@ -82,10 +98,10 @@ class Confirm(Dialog[bool]):
 class Choose(Dialog[int]):
     AUTO_FOCUS = "Rows"
 
-    def __init__(self, title: str, body: RenderableType, choices: Sequence[Piece]) -> None:
+    def __init__(self, title: str, body: RenderableType, choices: Sequence[Piece], *, cursor: int = 0) -> None:
         super().__init__(title, body)
         self._rows: Rows[Piece] = Rows(lambda choice, _: styled(choice), id="choices")
-        self._choices = choices
+        self._choices, self._first = choices, cursor
 
     def parts(self) -> Iterator[Widget]:
         yield self._rows
@@ -94,13 +110,13 @@ class Choose(Dialog[int]):
         self._rows.styles.max_height = self.lines_of_parts() - 1
 
     def lines_of_parts(self) -> int:
-        return 1 + min(len(self._choices), self.size.height // 3)
+        return 1 + min(len(self._choices), self.size.height * 2 // 5)
 
     def keys(self) -> list[tuple[str, str, str]]:
         return [("⏎", "Choose", "screen.choose"), ("esc", "Cancel", "screen.close")]
 
     def on_mount(self) -> None:
-        self._rows.show(self._choices)
+        self._rows.show(self._choices, cursor=self._first)
 
     def action_choose(self) -> None:
         self.dismiss(self._rows.cursor)

@@ -94,6 +94,8 @@ async def perform(app: BaseApp, title: str, work: Callable[[], Result], *, can_h
     finally:
         del app.running_jobs[title]
         dialog.ended.set()
+        if can_hide:
+            app.alert(f"{title} has ended.")
         if app.is_running and app.screen_stack and app.screen is dialog:
             app.pop_screen()
         for notice in dialog.report.lines[-3:]:

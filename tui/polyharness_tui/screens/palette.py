@@ -1,6 +1,6 @@
 """Every command that applies now, found by a few letters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from rich.text import Text
@@ -26,10 +26,14 @@ class Palette(Dialog[str]):
     AUTO_FOCUS = "Field"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", priority=True)]
 
-    def __init__(self, page: Page) -> None:
-        super().__init__("Commands")
+    @classmethod
+    def of(cls, page: Page) -> "Palette":
+        return cls([*page.commands(), *_EVERYWHERE], "Commands", "Run")
+
+    def __init__(self, commands: Sequence[PaletteCommand], title: str, verb: str) -> None:
+        super().__init__(title)
         self.body.display = False
-        self._commands = [*page.commands(), *_EVERYWHERE]
+        self._commands, self._verb = commands, verb
         self._rows: Rows[PaletteCommand] = Rows(self._draw, id="commands")
         self._rows.can_focus = False
         self._find = Field(
@@ -41,7 +45,7 @@ class Palette(Dialog[str]):
         yield from (self._find, self._rows)
 
     def keys(self) -> list[tuple[str, str, str]]:
-        return [("⏎", "Run", "screen.choose"), *super().keys()]
+        return [("⏎", self._verb, "screen.choose"), *super().keys()]
 
     def on_mount(self) -> None:
         self._list()
@@ -61,7 +65,7 @@ class Palette(Dialog[str]):
         words = self._find.value.casefold().split()
         found = [one for one in self._commands if all(word in f"{one.title} {one.help}".casefold() for word in words)]
         found.sort(key=lambda one: not all(word in one.title.casefold() for word in words))
-        self._rows.show(found, cursor=0, empty="No such command here.")
+        self._rows.show(found, cursor=0, empty="Nothing matches.")
 
     def _draw(self, command: PaletteCommand, width: int) -> Text:
         title = cell(command.title, max(len(one.title) for one in self._commands) + 2)

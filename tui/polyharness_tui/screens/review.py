@@ -156,7 +156,7 @@ class ReviewScreen(SessionPage):
         line = self._diff.line if self._diff.has_focus and self._diff.line and self._diff.line.number else None
         whole = "On the whole file. For one line, first go into the diff with Enter."
         about: Piece = (f"{line.number} {line.sign} {line.text[:300]}" if line else whole, "dim")
-        use = threaded(partial(comment, self.local, file, line, approve=self.approve))
+        use = threaded(partial(comment, self.local, file, line))
         if await self.app.push_screen_wait(Write(f"Comment on {file.path}", about, f"Send to {file.repo}", use)):
             self.poly.tell(f"Sent to the agent in {file.repo}.")
 

@@ -127,7 +127,7 @@ class RolloutScreen(SessionPage):
     async def _advance(self) -> None:
         from polyharness.delivery.rollout.running import advance
 
-        work = partial(advance, self.local, approve=self.approve, audience=Asking(self.app))
+        work = partial(advance, self.local, audience=Asking(self))
         table = await perform(self.poly, _JOB, work, can_hide=True)
         self.poly.tell(table.waiting.reason if table.waiting else f"The rollout has ended: {draw_counts(table)}.")
         self._keep_reading()

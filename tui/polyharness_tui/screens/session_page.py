@@ -1,30 +1,24 @@
 """What the screens about one session share."""
 
-from typing import Any
-
-from textual.app import App
 from textual.binding import Binding
 
 from polyharness.agents.catalogue import NotInstalledError
 from polyharness.agents.choice import NoAgentChosenError
-from polyharness.agents.permissions import Approve
 from polyharness.base.errors import PolyError
 from polyharness.session.local import LocalSession
 from polyharness.supervisor import steering
 from polyharness.supervisor.prompting import switch_agent
-from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, LEAD, REJECT, Request
+from polyharness.supervisor.protocol import Request
 from polyharness.supervisor.steering import PresentAudience
-from polyharness_tui.look import command_or_diff, lines, styled
+from polyharness_tui.look import styled
 from polyharness_tui.screens.dialogs import Choose
-from polyharness_tui.screens.job import ask_from_thread
+from polyharness_tui.screens.job import JobDialog
 from polyharness_tui.screens.page import Page
 from polyharness_tui.work import in_thread
 
-ANSWER = Binding("ctrl+n", "answer", "Answer", tooltip="Go to whoever is waiting for you")
+ANSWER = Binding("ctrl+n", "answer", "Answer", tooltip="Answer whoever is waiting for you")
 REVIEW = Binding("ctrl+r", "review", "Review", tooltip="Summary, decisions and the diff")
 DELIVER = Binding("ctrl+d", "deliver", "Deliver", priority=True, tooltip="Verify, pull requests, CI and landing")
-# The first is what a stray Enter picks.
-_ANSWERS = {None: "Answer later", ALLOW: "Allow", ALLOW_FOR_SESSION: "Allow for the session", REJECT: "Reject"}
 
 
 class SessionPage(Page):
@@ -35,11 +29,6 @@ class SessionPage(Page):
         self.local = local
 
     @property
-    def approve(self) -> Approve | None:
-        """What agents may do unasked, for the work that this run of the app gives them."""
-        return self.poly.permissions.get(self.local.id)
-
-    @property
     def _conversation_below(self) -> "SessionPage | None":
         below = self.app.screen_stack[: self.app.screen_stack.index(self)] if self in self.app.screen_stack else []
         return next((one for one in below if isinstance(one, SessionPage) and one.local.id == self.local.id), None)
@@ -48,9 +37,22 @@ class SessionPage(Page):
         return action != "answer" or bool((below := self._conversation_below) and below.check_action(action, ()))
 
     def action_answer(self) -> None:
-        if below := self._conversation_below:
+        """Requests are answered over this screen. The plan is approved beside the conversation."""
+        if (below := self._conversation_below) and below.has_requests:
+            self.put_requests()
+        elif below:
             below.pop_until_active()
             below.call_after_refresh(below.action_answer)
+
+    @property
+    def has_requests(self) -> bool:
+        return False
+
+    def put_requests(self) -> None:
+        from polyharness_tui.screens.requests import RequestDialog
+
+        if not any(isinstance(screen, RequestDialog) for screen in self.app.screen_stack):
+            self.app.push_screen(RequestDialog(self.local))
 
     def action_review(self) -> None:
         self.app.push_screen(self.poly.review_screen(self.local))
@@ -95,13 +97,17 @@ class SessionPage(Page):
 class Asking(PresentAudience):
     """Puts agents' requests to the person while an operation waits for those agents."""
 
-    def __init__(self, app: App[Any]) -> None:
-        self._app = app
+    answers_later = True
 
-    def answer(self, request: Request) -> str | None:
-        """Called from the operation's thread. A question waits on the session screen."""
-        if request.kind != "permission":
-            return None
-        body = lines([(request.title, "bold"), command_or_diff(request.detail)])
-        title = f"{request.repo or LEAD} asks"
-        return list(_ANSWERS)[ask_from_thread(self._app, lambda: Choose(title, body, [*_ANSWERS.values()])) or 0]
+    def __init__(self, page: SessionPage) -> None:
+        self._page, self._app = page, page.app
+
+    def answer(self, request: Request) -> None:
+        """Called from the operation's thread."""
+        if request.holds_turn:
+            self._app.call_from_thread(self._put)
+
+    def _put(self) -> None:
+        """Once the work has gone to the background the person may be typing, and `^n` leads to the request."""
+        if isinstance(self._app.screen, JobDialog):
+            self._page.put_requests()

@@ -1,8 +1,8 @@
 """How each entry of a conversation looks."""
 
-import difflib
-import json
-from contextlib import suppress
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import ClassVar
 
@@ -11,18 +11,30 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderR
 from rich.markdown import CodeBlock, Heading, Markdown
 from rich.padding import Padding
 from rich.syntax import Syntax
+from rich.table import Column, Table
 from rich.text import Text
 
-from polyharness.agents.cost import Spending
-from polyharness.base.text import printable, shorten
+from polyharness.agents.cost import FREE, Spending
+from polyharness.agents.edits import hunks_of
+from polyharness.agents.images import with_short_marks
+from polyharness.base.text import plural, printable, shorten
 from polyharness.session.events import Event
-from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled
-from polyharness.session.events.turns import QuestionAsked, TurnEnded, TurnStarted
-from polyharness_tui.look import badge, cell, command_or_diff, lines, mark, styled
+from polyharness.session.events.trace import AgentSaid, AgentThought, ContextReset, TodosSet, ToolCalled
+from polyharness.session.events.turns import MessageSent, QuestionAnswered, QuestionAsked, TurnEnded, TurnStarted
+from polyharness.session.events.verification import Verified
+from polyharness.session.prompts import as_typed
+from polyharness.session.timeline import repo_of
+from polyharness.supervisor.conversation import VERDICT
+from polyharness.supervisor.protocol import INTERRUPTION, LEAD
+from polyharness_tui.look import Piece, badge, cell, change_size, lines, mark, styled
 from polyharness_tui.widgets.drawing import MARKDOWN_THEME
+from polyharness_tui.widgets.patch import Patch, PatchLine, patch_lines
 
 _MOST_LINES = 200
+_PREVIEW_LINES, _PREVIEW_CHANGES, _SHELL_LINES = 3, 8, 20
 _PROMPT_CHARACTERS = 400
+_FENCED = re.compile(r"(?ms)^(`{3,})\w*\n(.*?)\n?^\1$")
+_TODO_MARKS = {"completed": ("✓", "green"), "in_progress": ("●", "blue")}
 # HTML stays text, where rich would drop it, and an entity cannot spell a control character.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("entity")
 _PLAIN = Markdown("", hyperlinks=False)
@@ -52,36 +64,189 @@ class Prose(Markdown):
             return list(super().__rich_console__(console, options))
 
 
+class ShellRan(Event):
+    """A command that the person typed after `!`. It is on their screen, and in no log."""
+
+    command: str
+    status: str = "running"
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    is_lead: bool = False
+    folder: str = ""
+    """Paths are shown from here."""
+
+    def is_foreign(self, entry: Event) -> bool:
+        """Whether it is a repo agent's work, as the lead sees it."""
+        return self.is_lead and repo_of(entry) is not None
+
+
 def is_foldable(entry: Event) -> bool:
-    is_long_prompt = isinstance(entry, TurnStarted) and len(entry.prompt) > _PROMPT_CHARACTERS
-    return is_long_prompt or isinstance(entry, ToolCalled | AgentThought)
+    is_long = isinstance(entry, TurnStarted | TurnEnded | MessageSent) and len(text_of(entry)) > _PROMPT_CHARACTERS
+    return is_long or isinstance(entry, ToolCalled | AgentThought | ShellRan | Verified)
 
 
-def draw(entry: Event, width: int, *, unfolded: bool) -> RenderableType:
-    arrow = ("▾ " if unfolded else "▸ ", "dim")
+def is_compact(entry: Event, view: Viewpoint) -> bool:
+    """No blank line comes between two of these."""
+    is_handed_out = isinstance(entry, TurnStarted) and view.is_foreign(entry)
+    return is_handed_out or isinstance(entry, ToolCalled | AgentThought | Verified | QuestionAsked | QuestionAnswered)
+
+
+def text_of(entry: Event) -> str:
+    """To copy."""
     match entry:
         case TurnStarted():
-            is_cut = is_foldable(entry) and not unfolded
-            prompt = entry.prompt[:_PROMPT_CHARACTERS].rsplit("\n", 1)[0].rstrip() if is_cut else entry.prompt
-            first, gap, rest = prompt.partition("\n\n")
-            head = styled((f"» {entry.author}", "bold magenta"), (f"  to {entry.agent}, {_when(entry)}", "dim"))
-            return lines([head, styled((first, "bold"), gap, rest, ("\n▸ more" if is_cut else "", "dim"))])
+            return as_typed(entry.prompt)
+        case TurnEnded():
+            return entry.answer or entry.cause or ""
+        case ToolCalled():
+            return "\n".join(line for edit in entry.edits for line in hunks_of(edit)) or _output(entry) or entry.title
+        case ShellRan():
+            return entry.output
+    return getattr(entry, "text", None) or entry.describe()
+
+
+def draw(entry: Event, width: int, view: Viewpoint, *, unfolded: bool) -> RenderableType:
+    arrow = ("▾ " if unfolded else "▸ ", "dim")
+    match entry:
+        case TurnStarted() | MessageSent():
+            return _message(entry, view, unfolded)
         case AgentSaid():
             return Prose(entry.text)
         case AgentThought():
             thought = styled(arrow, (entry.text.strip(), "dim italic"))
             return thought if unfolded else cell(thought, width)
         case ToolCalled():
-            shape, style = mark(entry.status)
-            head = styled(arrow, (f"{shape} ", style), (_title(entry), "" if unfolded else "dim"))
-            return Group(lines([head]), Padding(_inside(entry), (0, 0, 0, 4))) if unfolded else cell(head, width)
+            return (
+                Padding(_call(entry, width - 2, view, unfolded), (0, 0, 0, 2))
+                if entry.parent
+                else _call(entry, width, view, unfolded)
+            )
         case TurnEnded():
-            cost = f" · {Spending.of([entry.usage]).describe()}" if entry.usage else ""
-            return styled(badge(entry.status), (cost, "dim"), f" {entry.cause}" if entry.cause else "")
+            return _ending(entry, view, unfolded)
+        case Verified():
+            return _verdict(entry, width, unfolded)
+        case ShellRan():
+            shape, style = mark(entry.status)
+            head = lines([styled((f"{shape} ", style), (f"! {entry.command}", "bold"))])
+            return Group(head, *_indented(_last_lines(entry.output, _MOST_LINES if unfolded else _SHELL_LINES)))
+    return _remark(entry)
+
+
+def _remark(entry: Event) -> RenderableType:
+    match entry:
+        case TodosSet():
+            marks = (_TODO_MARKS.get(todo.status, ("○", "dim")) for todo in entry.todos)
+            rows = (
+                styled(one, (f" {todo.text}", "dim" * (one[0] == "✓")))
+                for one, todo in zip(marks, entry.todos, strict=True)
+            )
+            return lines([("Its own list", "dim"), *rows])
         case QuestionAsked():
             return styled((f"? {entry.text}", "yellow"))
-        case _:
-            return styled((f"! {entry.describe()}", "yellow"))
+        case QuestionAnswered():
+            return styled(("» ", "bold magenta"), (entry.text, "bold"))
+        case ContextReset():
+            return styled((f"· {entry.describe()}", "dim"))
+    return styled((f"! {entry.describe()}", "yellow"))
+
+
+def _message(entry: TurnStarted | MessageSent, view: Viewpoint, unfolded: bool) -> RenderableType:
+    text, author = _cut(with_short_marks(text_of(entry)), unfolded), entry.author
+    to = (entry.repo if isinstance(entry, TurnStarted) else entry.to) or LEAD
+    sender = (author.repo or LEAD) if author.agent else str(author)
+    if view.is_lead and to != LEAD:
+        row = Table.grid(Column(), Column(overflow="fold"), padding=(0, 1))
+        row.add_row(styled(("»", "magenta")), styled((f"{sender} → {to}  ", "magenta"), text))
+        return row
+    if isinstance(entry, TurnStarted) and author.agent and to == LEAD:
+        return styled(("» The lead hears how the repo agents did.", "dim"))
+    first, gap, rest = text.partition("\n\n")
+    how = "mid-turn, " * (isinstance(entry, MessageSent) and not author.agent)
+    how += "plan only, " * (isinstance(entry, TurnStarted) and entry.prompt != as_typed(entry.prompt))
+    head = styled((f"» {sender} → {to}", "bold magenta"), (f"  {how}{_when(entry)}", "dim"))
+    return lines([head, styled((first, "bold"), gap, rest)])
+
+
+def _ending(entry: TurnEnded, view: Viewpoint, unfolded: bool) -> RenderableType:
+    spent = Spending.of([entry.usage])
+    money = [spent.describe_usd()] if spent.usd else []
+    figures = [*money, *([f"{spent.describe_tokens()} tokens"] if spent.tokens else [])] if entry.usage != FREE else []
+    cost = "".join(f" · {figure}" for figure in figures)
+    is_interrupted, who = entry.cause == INTERRUPTION, f"{entry.repo} " * view.is_foreign(entry)
+    state = badge(entry.status, who + ("interrupted" if is_interrupted else entry.status))
+    head = lines([styled(state, (cost, "dim"), f" {entry.cause}" if entry.cause and not is_interrupted else "")])
+    return Group(head, Padding(Prose(_cut(entry.answer, unfolded)), (0, 0, 0, 2))) if who and entry.answer else head
+
+
+def _verdict(entry: Verified, width: int, unfolded: bool) -> RenderableType:
+    head = lines([styled("  ", badge(entry.verdict, f"{entry.repo}: {entry.verdict.replace('_', ' ')}"))])
+    why = [entry.reason] if unfolded or entry.verdict != "pass" else []
+    failures = (
+        entry.new_failures if unfolded else [_ends_of(test, width - 4) for test in entry.new_failures[:_PREVIEW_LINES]]
+    )
+    return Group(head, *_indented(lines((line, "dim") for line in (*why, *failures))))
+
+
+def _call(call: ToolCalled, width: int, view: Viewpoint, unfolded: bool) -> RenderableType:
+    shape, style = mark(call.status)
+    start = styled(("▾ " if unfolded else "▸ ", "dim"), (f"{shape} ", style))
+    if call.edits and call.status != "failed":
+        changes = list(patch_lines(line for edit in call.edits for line in hunks_of(edit)))
+        names = dict.fromkeys(edit.path.removeprefix(f"{view.folder}/") for edit in call.edits)
+        size = change_size(*(sum(line.sign == sign for line in changes) for sign in "+-"))
+        head = styled(start, "Edit ", (_ends_of(", ".join(names), width - size.cell_len - 11), "bold"), "  ", size)
+        # While it waits, the request has the whole of it.
+        return Group(lines([head]), *_changes(changes, unfolded, is_made=call.status == "completed"))
+    title = _title(call).replace(f"{view.folder}/", "") if view.folder else _title(call)
+    head = styled(start, (title, style if call.tool == VERDICT else "" if unfolded else "dim"))
+    if unfolded:
+        arguments = "" if call.input == f"command: {call.title}" else call.input or ""
+        parts = [_last_lines(part, _MOST_LINES) for part in (arguments, _output(call)) if part.strip()]
+        return Group(lines([head]), *_indented(lines(parts) or styled("No output.")))
+    has_preview = call.tool != VERDICT and (call.status == "failed" or (call.tool == "execute" and not call.mcp_tool))
+    preview = _last_lines(_output(call) * has_preview, _PREVIEW_LINES, width - 4)
+    return Group(lines([cell(head, width)]), *_indented(preview))
+
+
+def _changes(changes: Sequence[PatchLine], unfolded: bool, *, is_made: bool) -> list[RenderableType]:
+    wanted = changes if unfolded else [line for line in changes if line.sign in "+-" and is_made]
+    shown = [
+        PatchLine(one.sign, one.number, one.text[: 2000 if unfolded else 200])
+        for one in wanted[: _MOST_LINES if unfolded else _PREVIEW_CHANGES]
+    ]
+    rest = styled((f"… {plural(len(wanted) - len(shown), 'more line')}", "dim")) if len(wanted) > len(shown) else Text()
+    return [*([Padding(Patch(shown), (0, 0, 0, 4))] if shown else []), *_indented(rest)]
+
+
+def _indented(text: Text) -> list[RenderableType]:
+    return [Padding(text, (0, 0, 0, 4))] if text else []
+
+
+def _last_lines(text: str, most: int, width: int = 0) -> Text:
+    """With a `width`, each is cut to it."""
+    every = [line for line in text.rstrip().split("\n") if line.strip() or not width] if text.strip() else []
+    rows: list[Piece] = [(f"… {plural(len(every) - most, 'line')} before", "dim")] if len(every) > most else []
+    return lines([*rows, *(cell((line[:2000], "dim"), width) if width else line[:2000] for line in every[-most:])])
+
+
+def _output(call: ToolCalled) -> str:
+    """Without the Markdown and the tags that an agent wraps it in."""
+    text = _FENCED.sub(r"\2", call.output or "") if (call.output or "").startswith("```") else call.output or ""
+    return re.sub(r"</?tool_use_error>|^\(\w+ completed with no output\)$", "", text)
+
+
+def _cut(text: str, unfolded: bool) -> str:
+    if unfolded or len(text) <= _PROMPT_CHARACTERS:
+        return text
+    return text[:_PROMPT_CHARACTERS].rsplit("\n", 1)[0].rstrip() + " … ▸ more"
+
+
+def _ends_of(text: str, width: int) -> str:
+    half = max(2, width // 2)
+    return text if len(text) <= width else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def _when(entry: Event) -> str:
@@ -93,22 +258,7 @@ def _title(call: ToolCalled) -> str:
     """For one of poly's tools, its name and what it was given in words."""
     if not (call.mcp_tool or "").startswith("poly/"):
         return call.title
-    words = []
-    with suppress(ValueError, AttributeError):
-        words = [value for value in json.loads(call.input or "{}").values() if isinstance(value, str)]
-    return shorten(f"{str(call.mcp_tool).removeprefix('poly/').replace('_', ' ')} {': '.join(words)}", 200)
-
-
-def _inside(call: ToolCalled) -> Text:
-    diffs = (
-        difflib.unified_diff((edit.old or "").splitlines(), edit.new.splitlines(), edit.path, edit.path, lineterm="")
-        for edit in call.edits
-    )
-    parts = [*map("\n".join, diffs)] or [call.input or ""]
-    return lines(_first_lines(part) for part in (*parts, call.output or "") if part.strip()) or styled("No output.")
-
-
-def _first_lines(text: str) -> Text:
-    every = text.rstrip().split("\n")
-    rest = f"\n… and {len(every) - _MOST_LINES:,} more lines, in `poly log`" if len(every) > _MOST_LINES else ""
-    return styled(command_or_diff("\n".join(line[:2000] for line in every[:_MOST_LINES])), (rest, "dim"))
+    name = str(call.mcp_tool).removeprefix("poly/").replace("_", " ")
+    given = re.sub(r"\Aserver: .*\ntool: .*\n?(arguments: )?", "", call.input or "")  # As Codex wraps them.
+    words = [] if name == "set plan" else re.split(r"(?m)^\w+: ", given)
+    return shorten(f"{name} {': '.join(filter(None, map(str.strip, words)))}", 200)
