@@ -22,6 +22,10 @@ class NoAgentChosenError(UsageError):
         )
 
 
+class NoAgentError(PolyError):
+    """In the app, the answer is an offer to install one."""
+
+
 def agent_for(
     home: Home, session: Session, records: AgentRecords, repo: str | None, config: Config | None = None
 ) -> Agent:
@@ -72,5 +76,5 @@ def _only_installed(home: Home, config: Config) -> Agent:
         raise NoAgentChosenError(present)
     if not present:
         commands = "".join(f"\n  {agent.install_command}" for agent in agents if agent.install_command)
-        raise PolyError("No agent is installed.", hint=f"Install one with one of these commands:{commands}")
+        raise NoAgentError("No agent is installed.", hint=f"Install one with one of these commands:{commands}")
     return present[0]

@@ -61,6 +61,8 @@ def _invoke(arguments: Sequence[str]) -> int:
 
             answer_tab(shell, line)
             return ExitCode.DONE
+        case ["help", *words]:
+            return _invoke([*words, "--help"])
         case ["open", *words] if len(words) < 2 and not "".join(words).startswith("-"):
             # Parsing even one word loads pydantic, which would hold up the app's first frame by a quarter.
             from polyharness.cli.opening import open_command

@@ -42,10 +42,10 @@ def open_command(
         open_app()
 
 
-def open_app(local: "LocalSession | None" = None) -> None:
+def open_app(local: "LocalSession | None" = None, *, prompt: str = "") -> None:
     """On that session, or else on Home, where Enter resumes one."""
     home = local.home if local else Home.from_environment()
-    run_app(home, lambda: _first_page(home, local))
+    run_app(home, lambda: _first_page(home, local, prompt))
 
 
 def run_app(home: Home, first_page: Callable[[], "Page"]) -> None:
@@ -74,13 +74,13 @@ def _is_plain_to_see(home: Home, reference: str | None) -> bool:
     return bool(rows_around(rows, Path.cwd()))
 
 
-def _first_page(home: Home, local: "LocalSession | None") -> "Page":
+def _first_page(home: Home, local: "LocalSession | None", prompt: str) -> "Page":
     from polyharness.machine.first_run import is_first_run
 
     if local:
         from polyharness_tui.screens.session import SessionScreen
 
-        return SessionScreen(local)
+        return SessionScreen(local, prompt=prompt)
     if is_first_run(home):
         from polyharness_tui.screens.first_run import FirstRunScreen
 

@@ -19,7 +19,7 @@ from polyharness.lifecycle.installing import ToInstall
 from polyharness.redaction import Redactor
 from polyharness.repos.address import Address
 from polyharness.repos.heads import origin_of
-from polyharness.repos.known import KnownRepo
+from polyharness.repos.known import KnownRepo, find_repo
 from polyharness.session.draft import draft_folder
 from polyharness.session.events import Author, Event
 from polyharness.session.events.work import SessionStarted
@@ -47,6 +47,7 @@ def new_session(
     references: Sequence[str] = (),
     agent: str | None = None,
     in_place: Path | None = None,
+    own: Path | None = None,
     opening: Sequence[Event] = (),
     author: Author | None = None,
 ) -> Opened:
@@ -54,7 +55,8 @@ def new_session(
 
     Every one of `repos` must be checked out. One that the `affected` packages bring in, one of `suggested` or a
     context repo is left out if it cannot be. The checkout around `in_place` joins as it is. A session with
-    `opening` events, as a rollout has, can begin with no repo.
+    `opening` events, as a rollout has, can begin with no repo. `own` is the clone that the person is standing in: it
+    needs no consent to be installed, though it is not indexed.
     """
     config = load_config(home)
     if agent:
@@ -95,9 +97,14 @@ def new_session(
     local = local_session(home, id)
     for target in earlier:
         add_reference(local, target, author=author)
-    indexed = {one.repo.address.url: one.repo.indexed for one in wanted if not one.read_only and not one.in_place}
-    own, foreign = ([event.repo for event in added if indexed.get(event.url) is kind] for kind in (True, False))
-    return Opened(local, ToInstall([*own, *foreign], foreign))
+    own_remote = own and find_repo(home, str(own)).address.identity
+    is_known = {
+        one.repo.address.url: one.repo.indexed or one.repo.address.identity == own_remote
+        for one in wanted
+        if not one.read_only and not one.in_place
+    }
+    known, foreign = ([event.repo for event in added if is_known.get(event.url) is kind] for kind in (True, False))
+    return Opened(local, ToInstall([*known, *foreign], foreign))
 
 
 def _own_checkout(folder: Path) -> WantedRepo:

@@ -63,6 +63,10 @@ def share(
     )
 
 
+def has_destination(local: LocalSession) -> bool:
+    return store_for(load_config(local.home), local, local.state()) is not None
+
+
 def plan_sharing(local: LocalSession) -> SharingRequest:
     """What `share` would do, for someone who wants the person's answer before it starts."""
     config, session = load_config(local.home), local.state()

@@ -1,8 +1,13 @@
 """Whether poly has been set up on this machine, and where to begin if not."""
 
+import os
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 
 from polyharness.base.home import Home
+
+_MOST_LOOKED_AT = 300
 
 
 def is_first_run(home: Home) -> bool:
@@ -20,6 +25,10 @@ def has_store(home: Home) -> bool:
     return bool(config.store or config.stores)
 
 
-def folder_to_offer(here: Path) -> Path:
-    """What a person standing in `here` would most likely index: the folder that holds their repo and its siblings."""
-    return next((folder.parent for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+def holds_repos(folder: Path) -> bool:
+    """At a glance: it looks two levels down, and at no more than a few hundred folders."""
+    with suppress(OSError):
+        inside = [path for path in islice(folder.iterdir(), _MOST_LOOKED_AT) if not path.name.startswith(".")]
+        deeper = islice((path for one in inside for path in one.glob("[!.]*/")), _MOST_LOOKED_AT)
+        return any(path.suffix == ".git" or os.path.lexists(path / ".git") for path in chain(inside, deeper))
+    return False

@@ -28,6 +28,8 @@ class RepoLine:
     is_verdict_stale: bool = False
     """The code has changed since it was tested."""
     error: PolyError | None = None
+    upstreams: Sequence[str] = ()
+    """The session's repos that it builds on directly."""
 
     @property
     def added(self) -> int:
@@ -48,22 +50,15 @@ class RepoLine:
         return ("merged" if self.pull.merge_sha else self.pull.ci or "pending") if self.pull else None
 
 
-def dependency_order(local: LocalSession, session: Session) -> list[str]:
-    """Upstreams first, as the checkouts are now. Read-only repos come last."""
+def dependency_order(local: LocalSession, session: Session) -> dict[str, list[str]]:
+    """Each repo with its direct upstreams, which come before it, as the checkouts are now. Read-only ones are last."""
     writable = [repo.name for repo in session.writable_repos]
     checkouts = {name: path for name, path in local.checkouts(session).items() if name in writable}
-    return list(
-        dict.fromkeys(
-            [
-                *LandingOrder.of_checkouts(local.home, checkouts, recorded_pairs(session)).repos,
-                *writable,
-                *session.repos,
-            ]
-        )
-    )
+    order = LandingOrder.of_checkouts(local.home, checkouts, recorded_pairs(session))
+    return {name: order.upstreams.get(name, []) for name in (*order.repos, *writable, *session.repos)}
 
 
-def read_board(local: LocalSession, session: Session, order: Sequence[str]) -> list[RepoLine]:
+def read_board(local: LocalSession, session: Session, order: Mapping[str, Sequence[str]]) -> list[RepoLine]:
     """No forge is asked, and nothing is run."""
     checkouts = local.checkouts(session)
     read = for_each(checkouts, lambda name: _changes(checkouts[name], session.repos[name].base_sha))
@@ -81,6 +76,7 @@ def read_board(local: LocalSession, session: Session, order: Sequence[str]) -> l
             verdicts.get(name),
             name in stale,
             errors.get(name),
+            order.get(name, ()),
         )
         for name in dict.fromkeys([*order, *session.repos])
         if name in session.repos

@@ -1,14 +1,16 @@
 """Asking the graph."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
 from polyharness.base.text import age
 from polyharness.repos.address import looks_like_address
+from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.repos.known import find_name
 from polyharness.repos.published.copy import STALE_SECONDS
 from polyharness.repos.team_graph import load_graph
@@ -35,6 +37,12 @@ class IndexedRepo:
     upstreams: list[str]
     downstreams: list[str]
     score: float | None = None
+
+
+def graph_around(home: Home, checkouts: Mapping[str, Path]) -> Graph:
+    """The index if it has all these repos. If not, as on a machine that has only resumed a session, just them."""
+    graph = load_graph(home)
+    return graph if checkouts.keys() <= {repo.name for repo in graph.repos} else graph_of_checkouts(home, checkouts)
 
 
 def indexed_graph(home: Home) -> Graph:

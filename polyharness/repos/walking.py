@@ -8,6 +8,7 @@ from typing import Self
 
 from polyharness.base.home import Home
 from polyharness.repos.address import looks_like_address
+from polyharness.repos.here import folders_starting, is_repo
 from polyharness.repos.team_graph import load_graph
 from polyharness_graph import Graph
 from polyharness_graph.model import Consumes, Edge
@@ -142,8 +143,12 @@ class RepoChoices:
         return cls(load_graph(home))
 
     def matching(self, text: str) -> list[str]:
-        """A path or a URL stands for itself."""
-        return [*([text] if looks_like_address(text) else []), *self.names.matching(text)]
+        """A URL stands for itself, and so does a path, unless it is only the start of some folders' paths."""
+        if not looks_like_address(text):
+            return self.names.matching(text)
+        folders = folders_starting(text)
+        itself = [text.rstrip("/") or text] if is_repo(text) or not folders else []
+        return list(dict.fromkeys([*itself, *folders]))
 
     def neighbours(self, picked: Sequence[str]) -> dict[str, str]:
         """The repos next to those `picked`, with the reason for each. Consumers come first: a change flows down."""

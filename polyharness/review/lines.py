@@ -18,6 +18,9 @@ from polyharness.session.tail import Tail
 from polyharness.supervisor.steering import send
 
 EVIDENCE = {"line": "wrote that line", "file": "last edited that file", "command": "ran a command that names that file"}
+LONGEST_QUOTE = 500
+WHOLE_FILE = 10**8
+"""Lines of context."""
 
 _DIFF = ("diff-tree", "--patch", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")
 
@@ -25,7 +28,7 @@ _DIFF = ("diff-tree", "--patch", "--no-color", "--no-ext-diff", "--no-textconv",
 @dataclass(frozen=True)
 class DiffLine:
     sign: str
-    """`+`, `-`, a space, or `@` for what is not a line of the file."""
+    """`+`, `-`, a space, `#` for a file's title, or `@` for what is not a line of the file."""
     number: int | None
     """For a removed line, in the file as it was."""
     text: str
@@ -48,10 +51,18 @@ def diff_lines(local: LocalSession, file: ChangedFile, *, context: int = 3) -> l
     patch = Git(local.checkout(repo)).read(
         *_DIFF, f"--unified={context}", repo.base_sha, file.tree, "--", f":(literal){file.path}"
     )
+    return read_patch(patch)
+
+
+def read_patch(patch: bytes, *, folder: str | None = None) -> list[DiffLine]:
+    """With a `folder`, each file gets a title. The patch must have no renames."""
     lines = []
     for line in patch_lines(BytesIO(patch)):
         text = line.raw.decode(errors="replace")
-        if line.kind in ("+", "-", " "):
+        if line.kind == "file" and folder is not None:
+            both = text.removeprefix("diff --git ")
+            lines.append(DiffLine("#", None, f"{folder}/" + both[: len(both) // 2].strip('"').removeprefix("a/")))
+        elif line.kind in ("+", "-", " "):
             lines.append(DiffLine(line.kind, line.old if line.kind == "-" else line.new, text[1:].removesuffix("\r")))
         elif not text.startswith(("diff ", "index ", "--- ", "+++ ")):
             lines.append(DiffLine("@", None, text))
@@ -67,7 +78,7 @@ def find_line(local: LocalSession, place: str) -> tuple[ChangedFile, DiffLine | 
         raise UsageError(f"{place} holds several changed files.", hint="Name one; `poly review` lists them.")
     if not has_line:
         return files[0], None
-    whole = diff_lines(local, files[0], context=10**8)
+    whole = diff_lines(local, files[0], context=WHOLE_FILE)
     if line := next((line for line in whole if line.sign != "-" and line.number == int(number)), None):
         return files[0], line
     raise UsageError(f"{path} has no line {number}.", hint="Leave the number out to mean the whole file.")
@@ -81,7 +92,7 @@ def comment(
         raise UsageError("The comment is empty.", hint="Say what should change, or ask a question.")
     where = file.path
     if line and line.number:
-        where += f", {'the removed line' if line.sign == '-' else 'line'} {line.number}:\n> {line.text[:500]}"
+        where += f", {'the removed line' if line.sign == '-' else 'line'} {line.number}:\n> {line.text[:LONGEST_QUOTE]}"
     send(local, file.repo, f"A review comment on {where}\n\n{text.strip()}", approve=approve)
 
 

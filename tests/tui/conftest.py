@@ -10,6 +10,12 @@ from tests.support.sessions import open_session
 BUTTON = "def button(label, primary=False):\n    return label\n"
 
 
+@pytest.fixture(autouse=True)
+def in_no_repo(tmp_path, monkeypatch):
+    """The app offers the repo that it is started in."""
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture
 def repos(org):
     """`web` depends on `ui`."""

@@ -94,9 +94,9 @@ def _steady(text):
 
 
 @asynccontextmanager
-async def running(home, first_screen, size=(80, 24)):
+async def running(home, first_screen, size=(80, 24), *, notifications=False):
     app = PolyApp(home, first_screen)
-    async with app.run_test(size=size) as pilot:
+    async with app.run_test(size=size, notifications=notifications) as pilot:
         yield Driver(app, pilot)
     log = home.cache / "tui-error.log"
     assert not log.exists(), log.read_text()

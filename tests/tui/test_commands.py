@@ -97,12 +97,13 @@ async def test_a_shared_link_opens_the_session_with_the_authors_turn_marked_as_e
         await person.sees("A coworker runs:")
 
     async with running(new_machine("bob").home, FirstRunScreen) as person:
-        await person.press("down", "down", "enter")
+        await person.click("Resume a coworker's")
+        await person.press("enter")
         await person.sees("Resume a session")
-        await person.type(f"{tmp_path}/store.git#{local.id}\n")
+        await person.type(f"poly resume {tmp_path}/store.git#{local.id}\n")
         await person.sees("Run someone else's code?")
         await person.press("n")
-        await person.click("» elsewhere")
+        await person.click("» ui")
         await person.sees("ui · last run by ann, elsewhere")
         assert "Interrupt" not in person.text
 

@@ -12,8 +12,8 @@ from tests.tui.driver import running
 pytestmark = pytest.mark.slow
 
 
-async def test_the_first_run_indexes_the_folder_around_the_current_repo(home, org, repos, monkeypatch):
-    monkeypatch.chdir(org.clones / "ui")
+async def test_the_first_run_indexes_a_folder_of_repos(home, org, repos, monkeypatch):
+    monkeypatch.chdir(org.clones)
     assert is_first_run(home)
     async with running(home, FirstRunScreen) as person:
         await person.sees("Index the repos in this folder", "Index an organisation", "demo")
@@ -90,7 +90,7 @@ async def test_a_coworkers_session_is_restored_but_not_run_without_consent(machi
         await person.type("Go on\n")
         await person.sees("Run someone else's code?")
         await person.press("y")
-        await person.is_told("No agent is installed.")
+        await person.sees("No coding agent is installed")
 
     assert (local_session(home, theirs["id"]).workspace / "ui/button.py").read_text() == "unfinished\n"
     assert (tmp_path / "ran").exists()

@@ -56,7 +56,8 @@ async def test_the_form_offers_to_install_a_missing_adapter(machine, home, index
     assert agent_in(find_session(home, "go"), None).program.is_relative_to(home.adapters)
 
 
-async def test_a_repo_that_cannot_be_checked_out_leaves_the_form_as_it_was(home, org, indexed):
+async def test_a_repo_that_cannot_be_checked_out_leaves_the_form_as_it_was(machine, home, org, indexed):
+    ScriptedAgent(machine)
     shutil.rmtree(org.url("ui"))
     shutil.rmtree(home.mirrors, ignore_errors=True)
     async with running(home, lambda: NewSessionScreen(intent="Keep these words", repos=["ui"])) as person:

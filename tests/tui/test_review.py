@@ -38,7 +38,7 @@ def checked(local):
 
 async def test_the_levels_lead_from_the_summary_to_the_turn_that_wrote_a_line(changed):
     async with at(changed) as person:
-        await person.sees("The button has a variant.", "nobody has checked 2 of 2 files")
+        await person.sees("The button has a variant.", "0 of 2 files checked")
         await person.press("down")
         await person.sees("No fallback for primary")
         await person.press("n")
@@ -56,7 +56,7 @@ async def test_the_levels_lead_from_the_summary_to_the_turn_that_wrote_a_line(ch
 
 async def test_a_mark_is_for_the_content_that_was_on_the_screen(changed):
     async with at(changed) as person:
-        await person.sees("2 of 2")
+        await person.sees("0 of 2")
         await person.press("n")
         await person.sees("ui · button.py")
         await person.press("space")
@@ -70,7 +70,7 @@ async def test_a_mark_is_for_the_content_that_was_on_the_screen(changed):
         await person.press("up", "up")
         await person.sees("checked by dev")
         await person.press("space")
-        await person.sees("2 of 2")
+        await person.sees("0 of 2")
 
 
 async def test_a_comment_reaches_the_repos_agent_and_a_second_opinion_changes_nothing(machine, changed):
@@ -78,7 +78,7 @@ async def test_a_comment_reaches_the_repos_agent_and_a_second_opinion_changes_no
     meddling = [{"write": "ui/button.py", "text": "unasked"}, {"run": "echo asked", "ask": True}]
     other = ScriptedAgent(machine, rule(*meddling, "Nobody imports `escape`."), name="other", default=False)
     async with at(changed) as person:
-        await person.sees("2 of 2")
+        await person.sees("0 of 2")
         await person.press("n")
         await person.sees("ui · button.py")
         await person.press("enter", "end", "c")

@@ -67,7 +67,8 @@ async def test_scrolling_to_the_top_loads_earlier_turns(local):
 async def test_a_prompt_that_cannot_be_sent_is_kept(local):
     async with at(local) as person:
         await person.type("Do not lose me\n")
-        await person.is_told("No agent is installed.")
+        await person.sees("No coding agent is installed")
+        await person.press("escape")
         await person.sees("│ Do not lose me")
 
 

@@ -30,10 +30,10 @@ class PolyApp(BaseApp):
 
         return HomeScreen()
 
-    def graph_screen(self, start: str | None = None) -> Page:
+    def graph_screen(self, start: str | None = None, local: "LocalSession | None" = None) -> Page:
         from polyharness_tui.screens.graph import GraphScreen
 
-        return GraphScreen(start)
+        return GraphScreen(start, local)
 
     def review_screen(self, local: "LocalSession") -> Page:
         from polyharness_tui.screens.review import ReviewScreen

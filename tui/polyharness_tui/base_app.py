@@ -147,7 +147,7 @@ class BaseApp(App[None]):
     def home_screen(self) -> Screen[None]:
         raise NotImplementedError
 
-    def graph_screen(self, start: str | None = None) -> Screen[None]:
+    def graph_screen(self, start: str | None = None, local: "LocalSession | None" = None) -> Screen[None]:
         raise NotImplementedError
 
     def review_screen(self, local: "LocalSession") -> Screen[None]:

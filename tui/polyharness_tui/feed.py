@@ -82,7 +82,7 @@ class SessionFeed:
     async def follow_repos(self) -> None:
         """Git is asked about every repo, so this rests for ten times as long as it works."""
         await self._has_begun.wait()
-        order: list[str] = []
+        order: dict[str, list[str]] = {}
         while session := self.session:
             if set(order) != set(session.repos):
                 order = await in_thread(dependency_order, self._local, session)

@@ -1,5 +1,6 @@
 """`poly new`. What it does not use is not even imported, so that a bare checkout is quick."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,6 +16,7 @@ from polyharness.cli.sessions.session_text import show_session
 from polyharness.cli.terminal import can_open_app
 from polyharness.lifecycle.new import new_session
 from polyharness.lifecycle.view import view_session
+from polyharness.repos.here import clone_around
 from polyharness.session.local import LocalSession, short_id
 
 commands = typer.Typer()
@@ -22,7 +24,7 @@ commands = typer.Typer()
 
 @commands.command()
 def new(
-    name: Annotated[str | None, typer.Argument(help="Without --intent, several words are the intent too.")] = None,
+    name: Annotated[str | None, typer.Argument(help="A name, or a sentence that says what you want.")] = None,
     repos: Annotated[
         list[str] | None,
         typer.Option("--repo", "-r", metavar="REPO[@REV]", help="A name, URL or path. Can be repeated."),
@@ -35,6 +37,9 @@ def new(
     agent: Annotated[str | None, typer.Option(help="The session's agent, such as claude.")] = None,
     native: Annotated[bool, typer.Option("--native", help="Lead from the agent's own terminal UI.")] = False,
     no_launch: Annotated[bool, typer.Option("--no-launch", help="Open no conversation.")] = False,
+    no_approval: Annotated[
+        bool, typer.Option("--no-approval", help="In the app, let the lead start without your approval of its plan.")
+    ] = False,
     no_setup: NoSetup = False,
     trust: TrustOrYes = False,
     as_json: AsJson = False,
@@ -50,7 +55,10 @@ def new(
     if can_open_app() and not (repos or affected or refs or native or no_launch or as_json):
         from polyharness_tui.screens.new_session import NewSessionScreen
 
-        run_app(home, lambda: NewSessionScreen(name=name, intent=intent, agent=agent, install=not no_setup))
+        run_app(
+            home,
+            lambda: NewSessionScreen(name=name, intent=intent, agent=agent, install=not no_setup, hold=not no_approval),
+        )
         return
     ui, converse = None, not (no_launch or as_json) and terminal.is_interactive()
     if native:
@@ -72,6 +80,7 @@ def new(
             suggested=suggested,
             references=refs or (),
             agent=None if native else agent,
+            own=clone_around(home, Path.cwd()) if terminal.is_interactive() else None,
         )
     if not no_setup and opened.to_install.repos:
         from polyharness.cli.delivery.setup import install
@@ -80,7 +89,7 @@ def new(
     emit(view_session(opened.session), as_json, show_session)
     _advise(opened.session)
     if not as_json:
-        _launch(opened.session, ui, converse=converse)
+        _launch(opened.session, ui, converse=converse, hold=not no_approval)
 
 
 def _suggest(home: Home, intent: str, *, ask: bool) -> list[str]:
@@ -108,14 +117,18 @@ def _advise(local: LocalSession) -> None:
         say((f"  {short_id(hit.id)}  ", "cyan"), shorten(hit.title, 100), stderr=True)
 
 
-def _launch(local: LocalSession, ui: str | None, *, converse: bool) -> None:
+def _launch(local: LocalSession, ui: str | None, *, converse: bool, hold: bool) -> None:
     say()
     if ui:
         from polyharness.cli.agents.connect import launch_native
 
         launch_native(local, ui)
     elif converse and can_open_app():
-        open_app(local)
+        from polyharness.supervisor.steering import hold_for_approval
+
+        if hold:
+            hold_for_approval(local)
+        open_app(local, prompt=local.state().intent or "")
     elif converse:
         from polyharness.cli.agents import conversation
 

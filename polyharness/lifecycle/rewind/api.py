@@ -51,7 +51,7 @@ def rewind(local: LocalSession, agreed: RewindPlan) -> RewindResult:
             differences = _restore(local, plan)
             local.record(*moves, *plan.records, _outcome(id, plan))
             take_while_held(local, local.state())
-        _relink(local, plan.changing)
+        relink(local, plan.changing)
     return RewindResult(**vars(plan.preview), id=id, differences=differences)
 
 
@@ -110,7 +110,7 @@ def _outcome(id: str, plan: RewindPlan) -> Rewound:
     )
 
 
-def _relink(local: LocalSession, changed: list[str]) -> None:
+def relink(local: LocalSession, changed: list[str]) -> None:
     try:
         failures = [one for one in refresh_links(local, *changed).values() if isinstance(one, PolyError)]
     except PolyError as error:

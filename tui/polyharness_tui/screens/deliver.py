@@ -66,7 +66,7 @@ class DeliverScreen(SessionPage):
 
     def __init__(self, local: LocalSession) -> None:
         super().__init__(local)
-        self._order: list[str] = []
+        self._order: dict[str, list[str]] = {}
         self._board: list[RepoLine] = []
         self._vector: Vector | None = None
         self._logs: dict[str, str] | None = None
@@ -218,7 +218,7 @@ class DeliverScreen(SessionPage):
             self.enter(SessionScreen(opened.session, prompt=prompt))
 
     def _judged(self, verdicts: list[RepoVerdict], note: str = "") -> None:
-        self._logs_are_for, self._order = None, []  # A verdict can turn the order of deployment round.
+        self._logs_are_for, self._order = None, {}  # A verdict can turn the order of deployment round.
         passed = sum(one.verdict == "pass" for one in verdicts)
         self.poly.tell(f"{passed} of {plural(len(verdicts), 'repo')} passed. {note}".strip())
         self.action_reload(ask_forges=False)

@@ -1,7 +1,7 @@
 """The first thing that a new user sees."""
 
+import re
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,18 +11,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from polyharness.base.text import plural
-from polyharness.indexing.api import Indexed, index
-from polyharness.machine.first_run import folder_to_offer
+from polyharness.base.text import listed
+from polyharness.machine.first_run import holds_repos
+from polyharness.repos.here import clone_around
 from polyharness_tui.look import lines, styled
 from polyharness_tui.screens.dialogs import Write
-from polyharness_tui.screens.job import perform
-from polyharness_tui.screens.page import Page, flow
+from polyharness_tui.screens.missing import SOURCES, ask_what_to_index, index_source
+from polyharness_tui.screens.page import Page, flow, loader
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.panes import Heading
 from polyharness_tui.widgets.rows import Rows
-
-_SOURCES = "github:ORG, gitlab:GROUP, gitea:HOST/ORG, a git URL, or a folder of repos"
+from polyharness_tui.work import in_thread
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,8 @@ class FirstRunScreen(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self._folder = folder_to_offer(Path.cwd())
+        self._clone = clone_around(self.home, Path.cwd())
+        self._folder = self._clone.parent if self._clone else Path.cwd()
         self._ways: Rows[Way] = Rows(_draw, height=3, id="ways", classes="pane")
 
     def compose(self) -> ComposeResult:
@@ -55,13 +55,37 @@ class FirstRunScreen(Page):
 
     def on_mount(self) -> None:
         self._ways.border_title = "Start here"
-        self._ways.show(
-            [
-                Way("index_folder", "Index the repos in this folder", str(self._folder)),
-                Way("index_other", "Index an organisation", _SOURCES),
-                Way("resume_link", "Resume a coworker's session", "All you need is its link."),
-                Way("demo", "Watch the demo first", "Four small repos. It needs no account, key, network or agent."),
+        ways = [
+            Way("index_other", "Index an organisation or a folder", SOURCES),
+            Way("resume_link", "Resume a coworker's session", "All you need is its link."),
+            Way("demo", "Watch the demo first", "Four small repos. It needs no account, key, network or agent."),
+        ]
+        if self._clone:
+            name, above = self._clone.name, _short(self._folder)
+            ways[:0] = [
+                Way(
+                    "start_with_neighbours",
+                    f"Start with {name} and its neighbours",
+                    f"It indexes {above} to find them.",
+                ),
+                Way("start", f"Start with {name} alone", "You can add repos later."),
             ]
+        elif holds_repos(self._folder):
+            ways.insert(0, Way("index_folder", "Index the repos in this folder", _short(self._folder)))
+        self._ways.show(ways)
+        self._look_for_agents()
+
+    @loader
+    async def _look_for_agents(self) -> None:
+        def titles() -> list[str]:
+            from polyharness.agents.catalogue import known_agents
+
+            return [agent.title for agent in known_agents(self.home).values() if agent.is_within_reach]
+
+        await self.poly.first_frame.wait()
+        none = styled(("! No coding agent yet: poly offers to install one when you start", "yellow"))
+        self._ways.border_subtitle = (
+            styled((f"✓ {listed(found, 3)}", "green")) if (found := await in_thread(titles)) else none
         )
 
     @on(Rows.Chosen)
@@ -69,14 +93,24 @@ class FirstRunScreen(Page):
         if way := self._ways.current:
             await self.run_action(way.action)
 
+    def action_start(self) -> None:
+        from polyharness_tui.screens.new_session import NewSessionScreen
+
+        self.enter(NewSessionScreen())
+
+    @flow
+    async def action_start_with_neighbours(self) -> None:
+        await index_source(self.poly, str(self._folder))
+        self.action_start()
+
     @flow
     async def action_index_folder(self) -> None:
-        await self._index(str(self._folder))
+        await index_source(self.poly, str(self._folder))
         self.enter(self.poly.home_screen())
 
     @flow
     async def action_index_other(self) -> None:
-        if await self.app.push_screen_wait(Write("What should be indexed?", (_SOURCES, "dim"), "Index", self._index)):
+        if await ask_what_to_index(self.poly):
             self.enter(self.poly.home_screen())
 
     @flow
@@ -87,9 +121,6 @@ class FirstRunScreen(Page):
         self.poly.wants_demo = True
         self.app.exit()
 
-    async def _index(self, source: str) -> None:
-        self.poly.tell(_outcome(await perform(self.poly, "Indexing", partial(index, self.home, [source.strip()]))))
-
 
 async def resume_from_link(page: Page) -> None:
     from polyharness_tui.screens.arrival import restore
@@ -98,7 +129,7 @@ async def resume_from_link(page: Page) -> None:
     resumed = []
 
     async def resume(link: str) -> None:
-        resumed.append(await restore(page.poly, link.strip()))
+        resumed.append(await restore(page.poly, link_in(link)))
 
     how = ("The link that `poly share` printed, or the path of a session's file.", "dim")
     if await page.app.push_screen_wait(Write("Resume a session", how, "Resume", resume)):
@@ -109,7 +140,14 @@ def _draw(way: Way, width: int) -> Text:
     return lines([(way.title, "bold"), styled((way.detail, "dim"))])
 
 
-def _outcome(indexed: Indexed) -> str:
-    found = f"Indexed {plural(indexed.repos, 'repo')} with {plural(indexed.edges, 'dependency', 'dependencies')}."
-    unread = len(indexed.failed) + len(indexed.problems)
-    return f"{found} {unread:,} could not be read: `poly index` says why." if unread else found
+def link_in(text: str) -> str:
+    """People paste the whole line that they were sent, which is a command."""
+    line = text.strip().strip("`").strip()
+    found = re.search(r"\bpoly\s+resume\s+(?:--?[\w-]+\s+)*(.+?)(?:\s+--?[\w-]+.*)?$", line, re.MULTILINE)
+    return (found[1] if found else line).strip().strip("`'\"")
+
+
+def _short(folder: Path) -> str:
+    return (
+        f"~/{folder.relative_to(Path.home())}".removesuffix("/.") if folder.is_relative_to(Path.home()) else str(folder)
+    )

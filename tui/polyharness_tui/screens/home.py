@@ -10,11 +10,12 @@ from rich.console import Group
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.widgets import Static
 
-from polyharness.base.text import age, plural
+from polyharness.base.text import age, listed, plural
 from polyharness.machine.first_run import has_store
 from polyharness.reports.overview import SessionRow, fetch_team_rows, matching, session_rows, with_activity
-from polyharness_tui.look import Piece, badge, lines, person, styled, tally
+from polyharness_tui.look import Piece, badge, key_name, lines, person, styled, tally
 from polyharness_tui.screens.page import Page, PaletteCommand, flow, loader
 from polyharness_tui.widgets.fields import Field
 from polyharness_tui.widgets.keys import Keys
@@ -47,6 +48,7 @@ class HomeScreen(Page):
     decisions, traces, lessons and imports."""
 
     AUTO_FOCUS = "#search"
+    DEFAULT_CSS = "HomeScreen #here { height: 1; padding: 0 2; text-wrap: nowrap; text-overflow: ellipsis; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "Open", tooltip="Resume the session, or read what was found"),
         Binding("ctrl+n", "new", "New session", tooltip="Start a change across repos"),
@@ -63,14 +65,16 @@ class HomeScreen(Page):
         super().__init__()
         self._sessions: list[SessionRow] | None = None
         self._hits: list[Hit] = []
+        self._has_looked_around = False
         self._rows = Table(_COLUMNS, id="sessions", classes="pane fill")
         how = "A name, a repo, a person, or what it was about"
         self._search = Field("Search", how, self.action_open, id="search", leads=self._rows, narrows=self._typed)
         self._heading = Heading("sessions")
+        self._here = Static(id="here", classes="hidden", markup=False)
         self._about = Pane(id="about", can_focus=False)
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self._search, self._rows, self._about, Keys())
+        yield from (self._heading, self._here, self._search, self._rows, self._about, Keys())
 
     def on_screen_resume(self) -> None:
         self._keep_listing()
@@ -96,9 +100,29 @@ class HomeScreen(Page):
             live = [await in_thread(with_activity, self.home, row) for row in rows[:_LIVE_ROWS] if row.may_be_live]
             self._sessions = list(({row.id: row for row in rows} | {row.id: row for row in live}).values())
             self._show(keep_place=True)
+            if not self._has_looked_around:
+                self._offer_this_repo()
             if not self.poly.has_asked_stores:
                 self._ask_the_stores()
             await asyncio.sleep(_REFRESH_SECONDS)
+
+    @loader
+    async def _offer_this_repo(self) -> None:
+        def look() -> tuple[str, list[str]] | None:
+            from polyharness.repos.here import repo_here
+
+            if (here := repo_here(self.home)) is None:
+                return None
+            from polyharness.repos.walking import RepoChoices
+
+            return here.name, list(RepoChoices.load(self.home).neighbours([here.name])) if here.is_indexed else []
+
+        self._has_looked_around = True
+        if found := await in_thread(look):
+            name, neighbours = found
+            others = (f" and {plural(len(neighbours), 'neighbour')}: {listed(neighbours)}" if neighbours else "", "dim")
+            self._here.update(styled(key_name("^n"), " offers ", (name, "bold"), others))
+            self._here.remove_class("hidden")
 
     def _typed(self) -> None:
         self._hits = []

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
@@ -15,12 +16,14 @@ from polyharness.agents.catalogue import Agent
 from polyharness.lifecycle.new import new_session
 from polyharness.memory.repo_ranking import rank_repos
 from polyharness.memory.search import Hit, related_sessions
+from polyharness.repos.here import repo_here
 from polyharness.repos.walking import RepoChoices
 from polyharness.session.naming import session_name
 from polyharness.supervisor.steering import hold_for_approval, usable_agents
 from polyharness_tui.look import cell, styled
 from polyharness_tui.screens.arrival import ensure_adapter, install
 from polyharness_tui.screens.job import perform
+from polyharness_tui.screens.missing import ask_what_to_index, obtain_agent
 from polyharness_tui.screens.page import Page, flow, loader
 from polyharness_tui.screens.session import SessionScreen
 from polyharness_tui.widgets.fields import Cycle, Field
@@ -40,6 +43,7 @@ class NewSessionScreen(Page):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "start", "Start", tooltip="Check the repos out, and open the session"),
+        Binding("ctrl+o", "index", "Index", tooltip="Add a folder or an organisation to the repos on offer"),
         Binding("tab", "app.focus_next", "Next field"),
         Binding("escape", "back", "Back"),
     ]
@@ -52,10 +56,12 @@ class NewSessionScreen(Page):
         repos: Sequence[str] = (),
         agent: str | None = None,
         install: bool = True,
+        hold: bool = True,
     ) -> None:
         super().__init__()
         self._wanted_agent, self._references, self._installs = agent, list[str](), install
         self._agents: list[Agent] = []
+        self._own: Path | None = None
         self._intent = Editor(
             intent or "",
             id="intent",
@@ -67,6 +73,7 @@ class NewSessionScreen(Page):
         self._name_field = Field("Name", "", self.action_start, id="name", value=name or "")
         self._agent = Cycle("Agent", [""], id="agent")
         self._approval = Cycle("Plan", ["I approve it first", "Start at once"], id="approval")
+        self._approval.index = int(not hold)
 
     def compose(self) -> ComposeResult:
         yield from (Heading("new session"), self._intent, self._picker, self._related)
@@ -81,10 +88,23 @@ class NewSessionScreen(Page):
 
     @loader
     async def _load(self) -> None:
+        await self._load_agents()
+        if here := await in_thread(repo_here, self.home):
+            self._own = here.folder
+            self._picker.start_from(here.reference)
+        self._picker.offer(await in_thread(RepoChoices.load, self.home))
+
+    @flow
+    async def action_index(self) -> None:
+        if await ask_what_to_index(self.poly):
+            self._load()
+            self._intent_changed()
+
+    async def _load_agents(self) -> None:
+        self._wanted_agent = self._agents[self._agent.index].name if self._agents else self._wanted_agent
         self._agents = await in_thread(usable_agents, self.home)
         wanted = next((index for index, agent in enumerate(self._agents) if agent.name == self._wanted_agent), 0)
-        self._agent.offer([agent.title for agent in self._agents] or ["None: see poly doctor"], wanted)
-        self._picker.offer(await in_thread(RepoChoices.load, self.home))
+        self._agent.offer([agent.title for agent in self._agents] or ["None installed yet"], wanted)
 
     @on(Editor.Changed)
     def _intent_changed(self) -> None:
@@ -116,6 +136,10 @@ class NewSessionScreen(Page):
             self._picker.field.focus()
             self.poly.tell("Pick at least one repo: type its name, and press Enter.")
             return
+        if not self._agents:
+            if await obtain_agent(self.poly, otherwise="Open the session without one") is None:
+                return
+            await self._load_agents()
         agent = self._agents[self._agent.index] if self._agents else None
         is_ready = agent and await ensure_adapter(self.poly, agent)
         intent = self._intent.text.strip()
@@ -126,6 +150,7 @@ class NewSessionScreen(Page):
             name=self._name_field.value.strip() or None,
             intent=intent,
             references=self._references,
+            own=self._own,
             agent=agent.name if agent and is_ready else None,
         )
         opened = await perform(self.poly, "Opening the session", create)

@@ -16,16 +16,19 @@ from textual.widget import Widget
 
 from polyharness.base.text import plural
 from polyharness.reports.board import dependency_order
-from polyharness.review.lines import EVIDENCE, WritingTurn, comment, diff_lines, origin_of
+from polyharness.review.comments import Comment, comments_in, on_lines
+from polyharness.review.lines import EVIDENCE, WHOLE_FILE, DiffLine, WritingTurn, comment, diff_lines, origin_of
 from polyharness.review.progress import ChangedFile, Review, has_moved_on, read_review, set_reviewed
 from polyharness.session.events import Event
 from polyharness.session.local import LocalSession
 from polyharness.supervisor.conversation import ConversationTail
 from polyharness_tui.look import Piece, cell, change_size, lines, person, spread, styled
-from polyharness_tui.screens.dialogs import Dialog, Write
+from polyharness_tui.names import told_apart
+from polyharness_tui.screens.dialogs import Confirm, Dialog, Write
 from polyharness_tui.screens.job import perform
 from polyharness_tui.screens.page import flow, loader
 from polyharness_tui.screens.session_page import ANSWER, SessionPage
+from polyharness_tui.widgets.colouring import lexer_for
 from polyharness_tui.widgets.diff import DiffView
 from polyharness_tui.widgets.entries import Prose
 from polyharness_tui.widgets.keys import Keys
@@ -52,6 +55,12 @@ class ReviewScreen(SessionPage):
         Binding("enter", "enter", "Lines", tooltip="Go into the diff, to choose a line"),
         Binding("c", "comment", "Comment", tooltip="On this line, to the repo's agent"),
         Binding("t", "turn", "Turn", tooltip="The turn that made this change"),
+        Binding("e", "expand", "More", show=False, tooltip="Show the whole file around the changes, or only them"),
+        Binding(
+            "slash", "search", "Search", show=False, key_display="/", tooltip="In this diff, and on through the files"
+        ),
+        Binding("full_stop", "search_on", "Search on", show=False, key_display=".", tooltip="To the next match"),
+        Binding("x", "discard", "Discard", show=False, tooltip="Take this file back to its base. Rewind undoes that"),
         Binding("o", "opinion", "Opinion", tooltip="A second opinion: another agent reads a copy of the change"),
         Binding("r", "reload", "Reload", tooltip="Take in what has changed since"),
         Binding("escape", "retreat", "Back"),
@@ -62,10 +71,10 @@ class ReviewScreen(SessionPage):
         self._review: Review | None = None
         self._order: list[str] = []
         self._shown: ChangedFile | None = None
+        self._comments: list[Comment] = []
+        self._is_whole, self._sought, self._seeks_on_opening = False, "", False
         self._heading = Heading()
-        self._outline: Rows[Level] = Rows(
-            lambda level, width: draw_level(level, width, self._review), id="outline", classes="pane"
-        )
+        self._outline: Rows[Level] = Rows(self._draw_level, id="outline", classes="pane")
         self._text, self._diff = Pane(id="text"), DiffView(id="diff", classes="pane hidden")
 
     def compose(self) -> ComposeResult:
@@ -74,6 +83,31 @@ class ReviewScreen(SessionPage):
 
     def on_mount(self) -> None:
         self.action_reload()
+        self._follow_comments()
+
+    def _draw_level(self, level: Level, width: int) -> Text:
+        if isinstance(level, str):
+            count = len(self._review.notes) if self._review and level == DECISIONS else 0
+            return spread(level, (str(count or ""), "dim"), width)
+        if isinstance(level, tuple):
+            repos = (one[0] for one in self._outline.items if isinstance(one, tuple))
+            return cell((told_apart(repos, width)[level[0]], "bold"), width)
+        return _draw_file(level, width, len(self._comments_on(level)))
+
+    def _comments_on(self, file: ChangedFile) -> list[Comment]:
+        return [one for one in self._comments if (one.repo, one.path) == (file.repo, file.path)]
+
+    @loader
+    async def _follow_comments(self) -> None:
+        """Until each has its reply. The diff under them stays as it was read."""
+        while True:
+            if (comments := comments_in(await in_thread(self.local.state))) != self._comments:
+                self._comments = comments
+                self._outline.show(self._outline.items)
+                self._open()
+            if all(one.state != "pending" for one in comments):
+                return
+            await asyncio.sleep(1)
 
     @loader
     async def _notice_changes(self, name: str, review: Review) -> None:
@@ -90,7 +124,8 @@ class ReviewScreen(SessionPage):
     @loader
     async def action_reload(self, then: str = "") -> None:
         session = await in_thread(self.local.state)
-        self._order = self._order or await in_thread(dependency_order, self.local, session)
+        self._comments = comments_in(session)
+        self._order = self._order or list(await in_thread(dependency_order, self.local, session))
         review = self._review = await in_thread(read_review, self.local, self._order)
         levels: list[Level] = [SUMMARY, DECISIONS, *([OPINIONS] if review.opinions else [])]
         for repo in dict.fromkeys(file.repo for file in review.files):
@@ -108,8 +143,9 @@ class ReviewScreen(SessionPage):
         if level is None or review is None:
             return
         if isinstance(level, ChangedFile):
-            self._diff.show_diff(await in_thread(diff_lines, self.local, level))
-            self._diff.border_title = styled(f"{level.repo} · {level.path}")
+            diff = await in_thread(self._read_diff, level)
+            self._diff.show_diff(diff, f"{level.repo}/{level.path}", on_lines(self._comments_on(level), diff))
+            self._diff.border_title = styled(f"{level.repo} · {level.path}", (" · whole file" * self._is_whole, "dim"))
             by = level.reviewed_by
             self._diff.border_subtitle = styled((f"✓ checked by {person(by)}", "green") if by else "not checked")
         else:
@@ -119,6 +155,56 @@ class ReviewScreen(SessionPage):
         self._diff.set_class(self._shown is None, "hidden")
         self._text.set_class(self._shown is not None, "hidden")
         self.refresh_bindings()
+        if self._seeks_on_opening:
+            self._seeks_on_opening = False
+            self._diff.focus()
+            self.call_after_refresh(self._diff.seek, self._sought, from_top=True)
+
+    def _read_diff(self, file: ChangedFile) -> list[DiffLine]:
+        lexer_for(file.path)
+        return diff_lines(self.local, file, context=WHOLE_FILE if self._is_whole else 3)
+
+    def action_expand(self) -> None:
+        self._is_whole = not self._is_whole
+        self._open()
+
+    @flow
+    async def action_search(self) -> None:
+        async def remember(text: str) -> None:
+            self._sought = text.strip()
+
+        about = ("In the diffs, from here on. Afterwards, a full stop goes to the next match.", "dim")
+        if await self.app.push_screen_wait(Write("Search", about, "Find", remember)) and self._sought:
+            self.action_search_on()
+
+    @flow
+    async def action_search_on(self) -> None:
+        if self._shown and self._diff.seek(self._sought):
+            self._diff.focus()
+            return
+        levels, here, wanted = self._outline.items, self._outline.cursor, self._sought.casefold()
+        for index in (*range(here + 1, len(levels)), *range(here + 1)):
+            if isinstance(file := levels[index], ChangedFile):
+                diff = await in_thread(self._read_diff, file)
+                if any(line.number and wanted in line.text.casefold() for line in diff):
+                    self._seeks_on_opening = True
+                    self._outline.move_to(index)
+                    return
+        self.poly.tell(f"No diff has {self._sought}.")
+
+    @flow
+    async def action_discard(self) -> None:
+        from polyharness.lifecycle.rewind.discard import discard_file
+
+        if (file := self._shown) is None or file.tree is None:
+            return
+        about = f"{file.path} in {file.repo} goes back to its base, or is deleted if it is new. Rewind undoes that."
+        if await self.app.push_screen_wait(Confirm("Discard this file's changes?", about, "Discard")):
+            await perform(
+                self.poly, "Discarding", partial(discard_file, self.local, file.repo, file.path, seen=file.tree)
+            )
+            self._outline.focus()
+            self.action_reload()
 
     @on(Rows.Chosen, "#outline")
     def action_enter(self) -> None:
@@ -129,7 +215,9 @@ class ReviewScreen(SessionPage):
             return self._shown is not None and self._outline.has_focus
         if action == "next":
             return bool(self._review and self._review.unchecked)
-        if action in ("mark", "comment", "turn"):
+        if action == "search_on":
+            return bool(self._sought)
+        if action in ("mark", "comment", "turn", "expand", "discard"):
             return self._shown is not None
         return super().check_action(action, parameters)
 
@@ -159,6 +247,7 @@ class ReviewScreen(SessionPage):
         use = threaded(partial(comment, self.local, file, line))
         if await self.app.push_screen_wait(Write(f"Comment on {file.path}", about, f"Send to {file.repo}", use)):
             self.poly.tell(f"Sent to the agent in {file.repo}.")
+            self._follow_comments()
 
     @flow
     async def action_turn(self) -> None:
@@ -203,21 +292,16 @@ def _key(level: Level) -> object:
     return (level.repo, level.path) if isinstance(level, ChangedFile) else level
 
 
-def draw_level(level: Level, width: int, review: Review | None) -> Text:
-    if isinstance(level, str):
-        count = len(review.notes) if review and level == DECISIONS else 0
-        return spread(level, (str(count or ""), "dim"), width)
-    if isinstance(level, tuple):
-        return cell((level[0], "bold"), width)
-    size = styled() if width < 34 else _size_of(level)
+def _draw_file(file: ChangedFile, width: int, comments: int) -> Text:
+    size = styled((f"┃{comments} " if comments else "", "yellow"), "" if width < 34 else _size_of(file))
     room = width - size.cell_len - 4
-    path = level.path if len(level.path) <= room else f"…{level.path[1 - room :]}"
-    return spread(styled(" ", _tick(level), path), size, width)
+    path = file.path if len(file.path) <= room else f"…{file.path[1 - room :]}"
+    return spread(styled(" ", _tick(file), path), size, width)
 
 
 def progress(review: Review) -> Piece:
     if review.unchecked:
-        return f"nobody has checked {review.unchecked:,} of {plural(len(review.files), 'file')}", "yellow"
+        return f"{len(review.files) - review.unchecked:,} of {plural(len(review.files), 'file')} checked", "yellow"
     return ("✓ every file is checked", "green") if review.files else ("nothing has changed", "dim")
 
 

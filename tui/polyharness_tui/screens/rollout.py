@@ -149,7 +149,12 @@ def _note(row: RolloutRow) -> Piece:
 
 
 COLUMNS: list[Column[RolloutRow]] = [
-    Column("repo", lambda row: styled((row.repo, "bold"), (" canary" * row.canary, "dim")), least=20),
+    Column(
+        "repo",
+        lambda row: styled((row.repo, "bold"), (" canary" * row.canary, "dim")),
+        least=20,
+        name_in=lambda row: row.repo,
+    ),
     Column("state", _state),
     Column("diff", lambda row: row.group or ""),
     Column("PR", _pull),

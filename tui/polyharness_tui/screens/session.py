@@ -31,13 +31,14 @@ from polyharness_tui.screens.requests import answer, next_request
 from polyharness_tui.screens.session_page import ANSWER, DELIVER, REVIEW, SessionPage
 from polyharness_tui.screens.session_prompt import SessionPrompt
 from polyharness_tui.widgets.activity import Activity, draw_vitals
-from polyharness_tui.widgets.board import BoardRow, draw_plan, draw_row, nothing_said, rows, totals
+from polyharness_tui.widgets.board import BoardRow, draw_plan, nothing_said, rows, totals
 from polyharness_tui.widgets.entries import Viewpoint
 from polyharness_tui.widgets.keys import Keys
 from polyharness_tui.widgets.panes import Heading, Pane
 from polyharness_tui.widgets.prompt import PromptEditor
 from polyharness_tui.widgets.request import RequestPanel
 from polyharness_tui.widgets.rows import Rows
+from polyharness_tui.widgets.side import Board, SidePane
 from polyharness_tui.widgets.transcript import TranscriptView
 from polyharness_tui.work import in_thread
 
@@ -63,6 +64,7 @@ class SessionScreen(SessionPrompt):
         REVIEW,
         DELIVER,
         Binding("ctrl+g", "graph", "Graph", tooltip="Who depends on what"),
+        Binding("f2", "side", "Side pane", show=False, tooltip="Widen it, hide it, or bring it back"),
         Binding("pageup", "read(-1)", "Scroll back", priority=True, show=False),
         Binding("pagedown", "read(1)", priority=True, show=False),
         Binding("shift+tab", "mode", "Mode", priority=True, show=False, tooltip="The agent's own, such as plan mode"),
@@ -78,8 +80,8 @@ class SessionScreen(SessionPrompt):
         self.feed = SessionFeed(self.poly, local, self)
         self._alerts = Alerts()
         self._heading = Heading()
-        self._agents: Rows[BoardRow] = Rows(draw_row, height=2, id="agents", classes="pane")
-        self._plan = Pane("Plan", id="plan", classes="fill", can_focus=False)
+        self._agents = Board()
+        self._plan = Pane("Plan", id="plan", classes="fill")
         self._transcript = TranscriptView(id="conversation", classes="pane fill")
         self._activity = Activity()
         self._request = RequestPanel(id="request", classes="hidden")
@@ -109,7 +111,7 @@ class SessionScreen(SessionPrompt):
     def compose(self) -> ComposeResult:
         yield self._heading
         with Horizontal(classes="fill"):
-            yield Vertical(self._agents, self._plan, id="side")
+            yield SidePane(self._agents, self._plan)
             yield Vertical(self._transcript, self._activity, self._request, self.menu, self.prompt)
         yield Keys()
 
@@ -380,6 +382,20 @@ class SessionScreen(SessionPrompt):
         chosen = await self.app.push_screen_wait(Choose("Copy", "", labels)) if len(things) > 1 else 0
         if chosen is not None:
             self.poly.copy(things[chosen][1])
+
+    def action_side(self) -> None:
+        self.query_one(SidePane).turn()
+
+    def action_rewind(self) -> None:
+        from polyharness_tui.screens.rewind import RewindScreen
+
+        self.app.push_screen(RewindScreen(self.local, self._ask_again))
+
+    def _ask_again(self, repo: str | None, prompt: str) -> None:
+        """A prompt that was rewound comes back to be edited, unless another is being written."""
+        if not self.prompt.text.strip():
+            self._select(repo)
+            self.prompt.fill(prompt)
 
     def action_step(self, step: int) -> None:
         self._agents.action_move(step)

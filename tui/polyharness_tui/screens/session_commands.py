@@ -25,6 +25,7 @@ _ALL_MODES = ("collaboration_mode", MODE)
 
 class SessionCommands(SessionPage):
     EXTRAS: ClassVar[list[PaletteCommand]] = [
+        PaletteCommand("Rewind", "Take all repos back to before a turn, or undo that", "rewind"),
         PaletteCommand("Hold for approval", "No work until you approve the plan", "hold"),
         PaletteCommand("Permissions", "See and withdraw what agents may do without asking", "permissions"),
         PaletteCommand("Model", "Pick this agent's model", "model"),
@@ -64,9 +65,7 @@ class SessionCommands(SessionPage):
         return action != "hold" or not (self.session and awaits_approval(self.session))
 
     def action_graph(self) -> None:
-        self.app.push_screen(
-            self.poly.graph_screen(self.repo or next(iter(self.session.repos if self.session else ()), None))
-        )
+        self.app.push_screen(self.poly.graph_screen(self.repo, self.local))
 
     def action_rollout(self) -> None:
         from polyharness_tui.screens.rollout import RolloutScreen
@@ -181,7 +180,10 @@ class SessionCommands(SessionPage):
     @flow
     async def action_share(self) -> None:
         from polyharness.lifecycle.share import agreeing_to, plan_sharing, share
+        from polyharness_tui.screens.missing import obtain_store
 
+        if not await obtain_store(self.poly, self.local):
+            return
         plan = await perform(self.poly, "Checking the store", lambda: plan_sharing(self.local))
         if not await self.app.push_screen_wait(Confirm("Share?", lines([plan.describe(lasting=True)]), "Share")):
             return

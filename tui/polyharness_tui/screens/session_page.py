@@ -3,8 +3,7 @@
 from textual.binding import Binding
 
 from polyharness.agents.catalogue import NotInstalledError
-from polyharness.agents.choice import NoAgentChosenError
-from polyharness.base.errors import PolyError
+from polyharness.agents.choice import NoAgentChosenError, NoAgentError
 from polyharness.session.local import LocalSession
 from polyharness.supervisor import steering
 from polyharness.supervisor.prompting import switch_agent
@@ -13,6 +12,7 @@ from polyharness.supervisor.steering import PresentAudience
 from polyharness_tui.look import styled
 from polyharness_tui.screens.dialogs import Choose
 from polyharness_tui.screens.job import JobDialog
+from polyharness_tui.screens.missing import obtain_agent
 from polyharness_tui.screens.page import Page
 from polyharness_tui.work import in_thread
 
@@ -75,6 +75,8 @@ class SessionPage(Page):
             await in_thread(steering.agent_in, self.local, repo)
         except NotInstalledError as error:
             return await ensure_adapter(self.poly, error.agent)
+        except NoAgentError:
+            return bool(await obtain_agent(self.poly)) and await self.ready_to_prompt(repo)
         except NoAgentChosenError:
             if not (agent := await self.choose_agent("It leads, and works in every repo.")):
                 return False
@@ -84,12 +86,12 @@ class SessionPage(Page):
     async def choose_agent(self, why: str, *, outsiders_first: bool = False) -> str | None:
         from polyharness_tui.screens.arrival import ensure_adapter
 
+        if not await obtain_agent(self.poly):
+            return None
         involved = await in_thread(steering.agents_involved, self.local)
         agents = await in_thread(steering.usable_agents, self.home)
         agents.sort(key=lambda agent: outsiders_first and agent.name in involved)
         labels = [styled(one.label, ("  has worked on this" * (one.name in involved), "dim")) for one in agents]
-        if not agents:
-            raise PolyError("No agent is installed.", hint="`poly doctor` says how to install one.")
         chosen = await self.app.push_screen_wait(Choose("Which agent?", why, labels))
         return agents[chosen].name if chosen is not None and await ensure_adapter(self.poly, agents[chosen]) else None
 

@@ -12,10 +12,13 @@ from polyharness.reports.board import RepoLine
 from polyharness.session.events.work import PlanSet
 from polyharness.session.landed import has_landed
 from polyharness.session.state import Session, Turn
-from polyharness.supervisor.protocol import LEAD, AgentStatus, Status
-from polyharness_tui.look import Piece, badge, change_size, lines, person, spread, styled, tally
+from polyharness.supervisor.protocol import AgentStatus, Status
+from polyharness_tui.lanes import drawing_order
+from polyharness_tui.look import Piece, badge, lines, person, styled, tally
+from polyharness_tui.names import told_apart, without_owners
 
 _LATEST_NOTES = 3
+_LONGEST_NAME = 22
 
 
 @dataclass(frozen=True)
@@ -49,23 +52,20 @@ class BoardRow:
 
 def rows(board: Sequence[RepoLine], status: Status, elsewhere: Mapping[str | None, Turn]) -> list[BoardRow]:
     agents, asking = {agent.repo: agent for agent in status.agents}, {request.repo for request in status.requests}
-    by_repo: dict[str | None, RepoLine | None] = {None: None, **{line.name: line for line in board}}
+    by_name = {line.name: line for line in board}
+    drawn = drawing_order({line.name: line.upstreams for line in board})
+    by_repo: dict[str | None, RepoLine | None] = {None: None, **{name: by_name[name] for name in drawn}}
     return [BoardRow(line, agents.get(repo), repo in asking, elsewhere.get(repo)) for repo, line in by_repo.items()]
-
-
-def draw_row(row: BoardRow, width: int) -> Text:
-    name = row.repo or LEAD
-    name = name.rpartition("/")[2] if len(name) > width - 11 else name
-    below = _progress(row.line, width) if row.line else (row.agent.agent if row.agent else "sees all repos", "dim")
-    return lines([spread((name, "bold"), badge(row.state), width), below])
 
 
 def draw_plan(plan: PlanSet) -> RenderableType:
     if not plan.steps:
         return styled(("None yet. The lead writes it, or you do with ^o.", "dim"))
     table = Table.grid(padding=(0, 1))
+    names = without_owners(step.repo for step in plan.steps if step.repo)
+    short = told_apart(names.values(), _LONGEST_NAME, bare=True)
     for step in plan.steps:
-        words = styled((f"{step.repo}: " if step.repo else "", "bold"), step.text)
+        words = styled((f"{short[names[step.repo]]}: " if step.repo else "", "bold"), step.text)
         words.stylize("dim" if step.done else "")
         table.add_row(styled(("✓", "green") if step.done else ("○", "dim")), words)
     if plan.breaking:
@@ -106,16 +106,3 @@ def totals(session: Session, board: Sequence[RepoLine]) -> Text:
         styled(cost or ("cost unknown", "dim")) if spent.turns else None,
     ]
     return styled((" · ", "dim")).join(filter(None, parts))
-
-
-def _progress(line: RepoLine, width: int) -> Piece:
-    if line.error or line.read_only:
-        return ("cannot be read", "red") if line.error else ("read-only", "dim")
-    size = change_size(line.added, line.removed) if line.files else styled(("no changes", "dim"))
-    marks = [badge(line.tests, "tests")] if line.tests and line.ci != "merged" else []
-    if (pull := line.pull) and line.ci:
-        number = (f"#{pull.number} " if pull.number else "", "dim")
-        marks.append(styled(number, badge(line.ci, "merged" if pull.merge_sha else "CI")))
-    if size.cell_len + sum(one.cell_len + 1 for one in marks) > width:
-        marks = marks[-1:]
-    return spread(size, Text(" ").join(marks), width)

@@ -43,7 +43,7 @@ def columns(rows: Sequence[DeliveryRow]) -> list[Column[DeliveryRow]]:
     checks = [check for one in rows if one.checks for check in one.checks.checks]
     names = dict.fromkeys(check.name for check in sorted(checks, key=lambda check: check.state != "failed"))
     return [
-        Column("repo", _name, least=12),
+        Column("repo", _name, least=20, name_in=lambda one: one.line.name),
         Column("verdict", lambda one: badge(one.line.tests) if one.line.tests else ("not verified", "dim")),
         Column("owner", _owners, least=8),
         Column("PR", _proposal),
@@ -145,7 +145,7 @@ def _tests(row: DeliveryRow) -> Iterator[Piece]:
     if row.line.is_verdict_stale:
         yield styled(("The code has changed since. ", "yellow"), key_name("v"), " tests it again.")
     if verdict.breaks_base and set(verdict.owners) - {row.line.name}:
-        yield "Its released version breaks with the upstream's change: mend that, or declare it breaking.", "yellow"
+        yield "The upstream's change breaks its released version. Fix that, or mark the change as breaking.", "yellow"
     yield from (styled("  ", (str(step), "" if step.passed else "yellow")) for step in verdict.steps)
     yield from _deployment(row)
     yield from (styled("  ", (name, "red")) for name in verdict.new_failures[:20])

@@ -1,7 +1,9 @@
 """A list with a cursor that draws only the rows in view, so that its length costs nothing."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, ClassVar, Generic, TypeVar
 
 from rich.style import Style
@@ -54,6 +56,8 @@ class Rows(Canvas, Generic[Item], can_focus=True):
         self.items: Sequence[Item] = ()
         self.cursor = 0
         self._draw, self._height, self._empty = draw, height, ""
+        self._tops: Sequence[int] = range(1)
+        """The line on which each row starts, and then where the last one ends."""
         self._drawn: dict[tuple[int, int, bool], list[Strip]] = {}
 
     @property
@@ -64,11 +68,17 @@ class Rows(Canvas, Generic[Item], can_focus=True):
         """Without `cursor`, it stays where it is."""
         self.items, self._empty = items, empty
         self._drawn.clear()
-        self.set_line_count(max(1, self.HEAD + len(items) * self._height))
+        even = range(0, (len(items) + 1) * self._height, self._height)
+        self._tops = list(accumulate(heights, initial=0)) if (heights := self.heights()) else even
+        self.set_line_count(max(1, self.HEAD + self._tops[-1]))
         self.cursor = max(0, min(self.cursor if cursor is None else cursor, len(items) - 1))
         if cursor is not None:
             self._reveal()
         self.refresh()
+
+    def heights(self) -> Sequence[int]:
+        """Of each item, for a list whose rows are not all as tall."""
+        return ()
 
     def move_to(self, index: int) -> None:
         self.cursor = max(0, min(index, len(self.items) - 1))
@@ -90,7 +100,7 @@ class Rows(Canvas, Generic[Item], can_focus=True):
         offset = event.get_content_offset(self)
         if offset is None or offset.y < self.HEAD:
             return
-        if (index := (offset.y - self.HEAD + self.scroll_offset.y) // self._height) >= len(self.items):
+        if (index := self._at(offset.y)[0]) >= len(self.items):
             return
         if index == self.cursor:
             self.action_choose()
@@ -98,7 +108,7 @@ class Rows(Canvas, Generic[Item], can_focus=True):
             self.move_to(index)
 
     def render_line(self, y: int) -> Strip:
-        index, line = divmod(y - self.HEAD + self.scroll_offset.y, self._height)
+        index, line = self._at(y)
         if not self.items:
             drawn, line = strips(styled((self._empty, "dim")), self.line_width), y
         else:
@@ -106,6 +116,12 @@ class Rows(Canvas, Generic[Item], can_focus=True):
         is_current = self.items and index == self.cursor and line < len(drawn)
         tint = Style(bgcolor=self.get_component_rich_style("rows--cursor").bgcolor) if is_current else None
         return self.filled(drawn[line] if line < len(drawn) else BLANK, tint)
+
+    def _at(self, y: int) -> tuple[int, int]:
+        """The item on a line of the widget, and which of its lines that is."""
+        line = y - self.HEAD + self.scroll_offset.y
+        index = max(0, bisect_right(self._tops, line) - 1)
+        return index, line - self._tops[index]
 
     def _row(self, index: int) -> list[Strip]:
         """The cursor has a shape too, for terminals without colour."""
@@ -121,7 +137,8 @@ class Rows(Canvas, Generic[Item], can_focus=True):
         self._reveal()
 
     def _reveal(self) -> None:
-        row = Region(0, self.cursor * self._height, 1, self.HEAD + self._height)
+        top, end = self._tops[self.cursor], self._tops[min(self.cursor + 1, len(self.items))]
+        row = Region(0, top, 1, self.HEAD + max(1, end - top))
         self.scroll_to_region(row, animate=False, force=True, immediate=True)
 
 

@@ -8,6 +8,7 @@ from rich.text import Text
 from textual.strip import Strip
 
 from polyharness_tui.look import Piece, cell, styled
+from polyharness_tui.names import told_apart
 from polyharness_tui.widgets.drawing import unwrapped
 from polyharness_tui.widgets.rows import Item, Rows
 
@@ -23,6 +24,8 @@ class Column(Generic[Item]):
     """How narrow it may be cut. By default, not at all."""
     is_spare: bool = False
     """Left out when even the narrowest table does not fit, the last first."""
+    name_in: Callable[[Item], str] | None = None
+    """The name that its cell starts with, which is shortened so that it can still be told from the others."""
 
 
 class Table(Rows[Item]):
@@ -32,9 +35,10 @@ class Table(Rows[Item]):
         super().__init__(self._draw_row, id=id, classes=classes)
         self.columns = columns
         self._layouts: dict[int, list[tuple[Column[Item], int]]] = {}
+        self._names: dict[int, dict[str, str]] = {}
 
     def show(self, items: Sequence[Item], *, cursor: int | None = None, empty: str = "") -> None:
-        self._layouts = {}
+        self._layouts, self._names = {}, {}
         super().show(items, cursor=cursor, empty=empty)
 
     def render_line(self, y: int) -> Strip:
@@ -45,7 +49,16 @@ class Table(Rows[Item]):
         return self.filled(unwrapped(styled("  ", names), self.line_width)[0])
 
     def _draw_row(self, item: Item, width: int) -> Text:
-        return _joined([cell(column.show(item), room) for column, room in self._layout(width)])
+        return _joined([self._cell(column, item, room) for column, room in self._layout(width)])
+
+    def _cell(self, column: Column[Item], item: Item, room: int) -> Text:
+        text = styled(column.show(item))
+        if column.name_in:
+            if room not in self._names:
+                self._names[room] = told_apart(map(column.name_in, self.items), room)
+            if (short := self._names[room][name := column.name_in(item)]) != name:
+                text = styled((short, "bold"), text[len(name) :])
+        return cell(text, room)
 
     def _layout(self, width: int) -> list[tuple[Column[Item], int]]:
         if width not in self._layouts:
