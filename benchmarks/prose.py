@@ -2,6 +2,7 @@
 
 import ast
 import random
+import re
 import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,3 +31,16 @@ def docstrings(count: int) -> list[Docstring]:
                         texts = (" ".join(text.split())[:1000] for text in (summary, details))
                         found[summary] = Docstring(package, str(path.relative_to(root)), node.name, *texts)
     return random.Random(7).sample(list(found.values()), min(count, len(found)))
+
+
+def sentences(count: int) -> list[str]:
+    """Whole ones, from all its docstrings and comments, drawn with a fixed seed."""
+    root, found = Path(sysconfig.get_path("stdlib")), set()
+    for path in root.rglob("*.py"):
+        if {"test", "tests", "idle_test", "site-packages"}.isdisjoint(path.relative_to(root).parts):
+            for parts in re.findall(
+                r'"""((?s:.*?))"""|((?:^ *# .*\n)+)', path.read_text(errors="replace"), re.MULTILINE
+            ):
+                found.update(re.split(r"(?<=\.) ", " ".join("".join(parts).replace("#", " ").split())))
+    whole = sorted(one for one in found if re.fullmatch(r"[A-Z][\w ,;:'()-]{40,250}\.", one))
+    return random.Random(7).sample(whole, count)

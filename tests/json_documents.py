@@ -25,6 +25,11 @@ from polyharness.delivery.rollout.table import RolloutTable
 from polyharness.demo.story import Played
 from polyharness.handoff.attachments import Attachment
 from polyharness.indexing.api import Indexed
+from polyharness.libraries.accepting import WaitingLesson
+from polyharness.libraries.following import LibraryView
+from polyharness.libraries.keeping import LibraryCheck, StartedLibrary
+from polyharness.libraries.proposal import LessonProposal
+from polyharness.libraries.publishing import SentLesson
 from polyharness.lifecycle.checkpoints import CheckpointView
 from polyharness.lifecycle.close import Closed
 from polyharness.lifecycle.execute import Execution
@@ -122,8 +127,15 @@ DOCUMENTS = {
     "index": [Indexed, {"sources": [Source]}],
     "init": [stores.StoreSetup],
     "land": [Landing],
+    "lesson accept": [{outcome: [WaitingLesson] for outcome in ("accepted", "declined", "waiting")}],
+    "lesson check": [LibraryCheck],
     "lesson forget": [_text("id")],
     "lesson given": [{"given": [LetIn]}],
+    "lesson init": [StartedLibrary],
+    "lesson libraries": [{"libraries": [LibraryView]}],
+    "lesson publish": [(LessonProposal, SentLesson, {"dry_run": bool})],
+    "lesson subscribe": [LibraryView],
+    "lesson unsubscribe": [_text("name", "url")],
     "list": [{"sessions": [ListedSession]}],
     "log": [{"events": [Event]}],
     "native": [NativeRun],

@@ -3,16 +3,38 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 # Controls other than tab and newline, the marks that reorder text, and bytes that were not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Letters and marks that show nothing. Whatever else does is known by its category.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+_JOINERS = "\u200c\u200d\ufe0f"
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 
 
 def printable(text: str) -> str:
     """Spell out every character that a terminal would obey instead of showing."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def visible(text: str) -> str:
+    """Also spell out what a model would read and a person not see. Emoji and some scripts may keep their joiners."""
+
+    def is_hidden(character: str) -> bool:
+        return unicodedata.category(character) in ("Cf", "Co", "Cn", "Zl", "Zp") or bool(_BLANK.match(character))
+
+    def shown(before: str, character: str) -> str:
+        joins = (
+            character in _JOINERS
+            and not before.isascii()
+            and (before + character == "\ufe0f\u200d" or not is_hidden(before))
+        )
+        return ascii(character)[1:-1] if is_hidden(character) and not joins else character
+
+    text = printable(text)
+    return text if text.isascii() else "".join(map(shown, f" {text}", text))
 
 
 def quoted(text: str) -> str:

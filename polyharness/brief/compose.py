@@ -6,7 +6,7 @@ from polyharness.brief.budget import BriefSection, fit
 from polyharness.brief.news import says_something
 from polyharness.brief.sections import lead_role, relations, remarks_by_repo, repo_agent_role, upstreams_of
 from polyharness.config import load_config
-from polyharness.memory.lessons.advice import LessonAdvice, advice_for, record_brief
+from polyharness.memory.lessons.advice import Adviser, LessonAdvice, record_brief
 from polyharness.session.local import LocalSession
 from polyharness.session.prompts import is_command
 from polyharness.session.rewinds import undone_turns
@@ -37,7 +37,9 @@ def _compose(
     repo = repo and session.repo(repo).name
     tokens = tokens or load_config(local.home).brief_tokens
     role = repo_agent_role(session, repo) if repo else lead_role(session)
-    advice = LessonAdvice() if task is None else advice_for(local, session, repo, task, int(tokens * _LESSON_SHARE))
+    advice = (
+        LessonAdvice() if task is None else Adviser.of(local, session, repo).on_task(task, int(tokens * _LESSON_SHARE))
+    )
     left = tokens - estimate_tokens(f"{role}\n\n\n\n{advice.text}")
     return "\n\n".join(filter(None, (role, fit(_sections(local, session, repo, left), left), advice.text))), advice
 

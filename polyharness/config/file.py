@@ -9,6 +9,7 @@ from polyharness.base.home import Cached, Home
 from polyharness.config.agents import AgentsConfig
 from polyharness.config.forges import ForgesConfig
 from polyharness.config.graph import GraphConfig
+from polyharness.config.libraries import LibrariesConfig
 from polyharness.config.memory import MemoryConfig
 from polyharness.config.parsing import parse_toml, read_text
 from polyharness.config.patterns import RepoRef
@@ -24,6 +25,7 @@ class Config(
     AgentsConfig,
     ForgesConfig,
     GraphConfig,
+    LibrariesConfig,
     MemoryConfig,
     ReposConfig,
     RolloutConfig,
@@ -48,7 +50,9 @@ def load_config(home: Home) -> Config:
     """The person's own, over the team's if they have accepted it."""
     config = _parse(read_text(home.config_file), home.config_file)
     if accepted := load_accepted(home):
-        config = config.model_copy(update={"services": accepted.config.services | config.services})
+        team = accepted.config
+        tables = {"services": team.services | config.services, "libraries": team.libraries | config.libraries}
+        config = config.model_copy(update=tables)
         config.inherit_repos(accepted.repo_tables())
     return config
 
@@ -58,7 +62,7 @@ def set_config_value(home: Home, keys: Sequence[str], value: object) -> None:
 
 
 def set_config_values(home: Home, values: Mapping[tuple[str, ...], object]) -> None:
-    """Each by its keys, keeping the file's comments and layout."""
+    """Each by its keys, keeping the file's comments and layout. None removes a setting."""
     import tomlkit
 
     with locked(home.cached(Cached.CONFIG_LOCK)):
@@ -69,7 +73,10 @@ def set_config_values(home: Home, values: Mapping[tuple[str, ...], object]) -> N
             table: Any = document
             for key in keys[:-1]:
                 table = table.setdefault(key, tomlkit.table())
-            table[keys[-1]] = value
+            if value is None:
+                table.pop(keys[-1], None)
+            else:
+                table[keys[-1]] = value
         text = tomlkit.dumps(document)
         _parse(text, home.config_file)
         write_atomically(home.config_file.resolve(), text)

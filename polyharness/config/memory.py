@@ -27,6 +27,11 @@ class SearchSettings(ConfigTable):
 class LessonSettings(ConfigTable):
     enabled: bool = Field(default=True, description="Let lessons reach agents.")
     per_brief: int = Field(default=3, ge=1, description="The most lessons that one brief holds.")
+    offers_without_help: int = Field(
+        default=8,
+        ge=0,
+        description="A lesson that never helped in this many sessions is not offered again. 0 is no limit.",
+    )
 
 
 class MemoryConfig(ConfigTable):

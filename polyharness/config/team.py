@@ -12,6 +12,7 @@ from pydantic import Field, field_validator
 from polyharness.base.files import read_saved, write_atomically
 from polyharness.base.home import Home
 from polyharness.config.graph import GraphConfig
+from polyharness.config.libraries import LibrariesConfig
 from polyharness.config.parsing import parse_toml
 from polyharness.config.repos import RepoSettings
 from polyharness.config.services import ServicesConfig
@@ -20,7 +21,7 @@ _FORMAT = 1
 _PERSONAL = {"copy_files": "copy", "agent": "agent", "model": "model"}
 
 
-class TeamSettings(GraphConfig, ServicesConfig):
+class TeamSettings(GraphConfig, LibrariesConfig, ServicesConfig):
     sources: list[str] = Field(default_factory=list)
     repos: dict[str, RepoSettings] = Field(default_factory=dict)
 

@@ -10,6 +10,7 @@ from polyharness.agents.processes import runs_under_agent
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.delivery.ci.api import ci_failures, review_comments
+from polyharness.delivery.lessons import asking_for_a_lesson, learn_from_fixes
 from polyharness.session.events.verification import CommentsSent
 from polyharness.session.local import LocalSession
 from polyharness.supervisor.following import NOBODY, Audience
@@ -64,7 +65,7 @@ def fix(
         raise PolyError(
             "An agent cannot run `poly fix`: it could end up waiting for itself.", hint="Use `poly verify`."
         )
-    verification = verify(local, options)
+    verification = _tested(local, options)
     feedback = _feedback(local, verification) if forge else []
     played: list[Round] = []
     while tasks := [*tasks_from(local, local.state(), verification), *feedback]:
@@ -73,14 +74,23 @@ def fix(
         session, feedback = local.state(), []
         by_repo = {task.repo: [other for other in tasks if other.repo == task.repo] for task in tasks}
         progress.step(f"Round {len(played) + 1}: fixing {', '.join(by_repo)}")
-        prompts: dict[str | None, str] = {repo: prompt_for(session, own) for repo, own in by_repo.items()}
+        prompts: dict[str | None, str] = {
+            repo: asking_for_a_lesson(
+                local,
+                repo,
+                prompt_for(session, own),
+                verification.repos,
+                [one.text for one in own if one.source == "ci"],
+            )
+            for repo, own in by_repo.items()
+        }
         run = run_prompts(local, prompts, agent=agent, approve=approve, audience=audience)
         played.append(Round([Sent(task.repo, task.source, task.title) for task in tasks], run.turns))
         _remember_comments(local, tasks, run.turns)
         if run.is_pending:
             return Fixing("pending", "waiting", played, verification.repos, run.requests)
         # Every repo is asked again. Those that the fixes did not reach are answered from the cache.
-        verification = verify(local, options)
+        verification = _tested(local, options)
         if not run.succeeded:
             return _ended("agent_failed", played, verification)
     # New work overtakes a failed check, so one that is still there was left as it was.
@@ -88,6 +98,12 @@ def fix(
     if checked and any(failure.repo in checked for failure in ci_failures(local)):
         return _ended("checks_still_fail", played, verification)
     return _ended("green" if verification.state == "passed" else "nothing_to_send", played, verification)
+
+
+def _tested(local: LocalSession, options: VerifyOptions) -> Verification:
+    verification = verify(local, options)
+    learn_from_fixes(local, verification.repos)
+    return verification
 
 
 def _ended(ending: Ending, played: list[Round], verification: Verification) -> Fixing:

@@ -19,6 +19,7 @@ from polyharness.handoff.share_state import read_share_state
 from polyharness.handoff.team_listing import update_listing
 from polyharness.handoff.team_sessions import keep_only_stores
 from polyharness.handoff.versions import OtherVersion, other_versions
+from polyharness.libraries.following import LibraryView, fetch_libraries
 from polyharness.lifecycle.forget import honour_tombstone
 from polyharness.memory.syncing import sync_memory
 from polyharness.repos.published.copy import GraphCopy, keep_only_copies
@@ -65,10 +66,11 @@ class Synced:
     stores: list[SyncedStore]
     sessions: list[SyncedSession]
     """This machine's sessions that have something to report."""
+    libraries: list[LibraryView]
 
     @property
     def succeeded(self) -> bool:
-        return not any(one.error for one in self.stores) and not any(one.error for one in self.sessions)
+        return not any(one.error for some in (self.stores, self.sessions, self.libraries) for one in some)
 
 
 def sync(home: Home) -> Synced:
@@ -77,14 +79,15 @@ def sync(home: Home) -> Synced:
     sessions = {id: SyncedSession(id, id) for id in session_ids(home)}
     bound = {id: _publish(config, local_session(home, id), outcome) for id, outcome in sessions.items()}
     locations = list(dict.fromkeys([*configured_stores(config).values(), *filter(None, bound.values())]))
-    if not locations:
+    if not (locations or config.libraries):
         raise PolyError(
             "No store is set, so there is nothing to sync with.", hint="Set one with `poly init --store URL`."
         )
     here = {location: [one for id, one in sessions.items() if bound[id] == location] for location in locations}
+    libraries = fetch_libraries(home)
     stores = _fetch_all(home, config, here)
     prepare_graph(home)
-    return Synced(stores, [one for one in sessions.values() if one != SyncedSession(one.id, one.name)])
+    return Synced(stores, [one for one in sessions.values() if one != SyncedSession(one.id, one.name)], libraries)
 
 
 def refresh_listing(home: Home) -> None:

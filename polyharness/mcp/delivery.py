@@ -33,13 +33,15 @@ def verify(
     caller: Caller, repo: Annotated[str | None, about("Only this one. By default, all")] = None, page: int = 1
 ) -> str:
     """Test repos against their upstreams' changes and say who must fix each failure."""
+    from polyharness.delivery.lessons import failed_logs, with_lessons
     from polyharness.runner.logs import log_tail
     from polyharness.verify.api import VerifyOptions, verify
     from polyharness.verify.status import experiments_folder
 
     lines: list[str] = []
     shown: dict[str, str] = {}
-    for one in verify(caller.local, VerifyOptions(repos=[repo] if repo else ()), author=caller.author).repos:
+    verdicts = verify(caller.local, VerifyOptions(repos=[repo] if repo else ()), author=caller.author).repos
+    for one in verdicts:
         owners = f" To fix in: {', '.join(one.owners)}." if one.owners else ""
         lines.append(f"{one.repo}: {one.verdict}. {one.reason}{owners} {_in_tools(one.hint or '', caller)}".rstrip())
         lines += [f"  failing: {test}" for test in one.new_failures[:_TESTS_NAMED]]
@@ -50,7 +52,8 @@ def verify(
         if one.verdict != "pass" and one.experiments and (log := one.experiments[0].log):
             tail = _without_folders(log_tail(log, lines=_LOG_LINES), experiments_folder(caller.local))
             lines += [f"  log: {log}", *_unless_shown(tail, one.repo, shown)]
-    return paged(caller.local.redactor.redact("\n".join(lines)), page)
+    answer = paged(caller.local.redactor.redact("\n".join(lines)), page)
+    return with_lessons(caller.local, caller.repo, answer, failed_logs(verdicts) if page == 1 else [])
 
 
 def _in_tools(hint: str, caller: Caller) -> str:
@@ -109,8 +112,10 @@ def ci_log(
 ) -> str:
     """The logs of a repo's failed CI checks, cut down to the failure."""
     from polyharness.delivery.ci.api import check_log
+    from polyharness.delivery.lessons import with_lessons
 
-    return paged(check_log(caller.local, repo, check), page)
+    log = check_log(caller.local, repo, check)
+    return with_lessons(caller.local, caller.repo, paged(log, page), [log] if page == 1 else [])
 
 
 def _summary(vector: "Vector") -> str:

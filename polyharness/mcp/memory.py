@@ -11,6 +11,8 @@ from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.audience import let_agents_see_all
 from polyharness.memory.for_agents import AgentMemory
 from polyharness.memory.lesson_writing import LessonAuthor
+from polyharness.memory.lessons.book import Lesson
+from polyharness.memory.lessons.follow_up import tell_corrections
 from polyharness.session.local import short_id
 
 
@@ -28,24 +30,40 @@ def blame(caller: Caller, target: str, repo: str = "") -> str:
     return for_agents.blame_for(_reader(caller), target, folder)
 
 
-def add_lesson(caller: Caller, text: str, when: str, evidence: str, package: str = "") -> str:
-    """Share a small finding that would help unrelated work. `package`: NAME@VERSION."""
-    lesson = lessons.add_lesson(_lesson_author(caller), text, when=when, evidence=evidence, package=package or None)
-    return f"Added lesson {short_id(lesson.id)}."
+def add_lesson(caller: Caller, text: str, when: str, evidence: str, package: str = "", error: str = "") -> str:
+    """Share a small finding that would help unrelated work. `package`: NAME@VERSION. `error`: its log line."""
+    who = _lesson_author(caller)
+    lesson = lessons.add_lesson(who, text, when=when, error=error or None, evidence=evidence, package=package or None)
+    return f"Added lesson {short_id(lesson.id)}.{_suggestion(caller, lesson)}"
 
 
 def rate_lesson(caller: Caller, id: str, verdict: Literal["confirm", "correct", "retire"], text: str = "") -> str:
     """`text`: the evidence, the corrected lesson, or the reason."""
     if verdict == "confirm":
-        lessons.confirm_lesson(_lesson_author(caller), id, text)
-        return "Confirmed."
+        return f"Confirmed.{_suggestion(caller, lessons.confirm_lesson(_lesson_author(caller), id, text))}"
     if not text.strip():
         raise UsageError(f"To {verdict} a lesson, say why or what is right.", hint="Call again with `text`.")
     if verdict == "retire":
-        lessons.retire_lesson(_lesson_author(caller), id, text)
-        return "Retired."
-    _, misled = lessons.correct_lesson(_lesson_author(caller), id, text)
-    return f"Corrected. {plural(len(misled), 'session')} had been given the wrong one."
+        return f"Retired.{_suggestion(caller, lessons.retire_lesson(_lesson_author(caller), id, text))}"
+    lesson, misled = lessons.correct_lesson(_lesson_author(caller), id, text)
+    return f"Corrected. {plural(len(misled), 'session')} had been given the wrong one.{_suggestion(caller, lesson)}"
+
+
+def corrections(caller: Caller) -> str:
+    """For the end of any answer. An agent in its own UI has no turn that poly could put them before."""
+    if caller.is_supervised or not (local := caller.session):
+        return ""
+    told = tell_corrections(local, local.state(), caller.repo)
+    return told and f"\n\n{told}"
+
+
+def _suggestion(caller: Caller, lesson: Lesson) -> str:
+    command = f"`poly lesson publish {short_id(lesson.id)}`"
+    if lesson.place:
+        return f" Only the person can tell its library, so suggest {command} to them."
+    if lesson.history == [lesson.current] and load_config(caller.home).libraries:
+        return f" If it would help other organisations too, suggest {command} to the person. Only they can publish."
+    return ""
 
 
 def _reader(caller: Caller) -> AgentMemory:

@@ -124,6 +124,7 @@ class _Calls:
             text = f"{text[:_LONGEST_ANSWER]}\n[{len(text) - _LONGEST_ANSWER:,} more characters were cut.]"
         with suppress(PolyError):  # The folder is in several sessions, as the tool has just said.
             text += "" if tool.read_only else self._recording.mark()
+            text += memory.corrections(self._caller)
         # A file name that is not UTF-8 would otherwise end the connection.
         return CallToolResult(content=[TextContent(text=text.encode(errors="replace").decode())], is_error=failed)
 

@@ -43,10 +43,10 @@ def all_audiences(config: Config) -> list[str]:
     return [LOCAL, PRIVATE, *(location.key for location in configured_stores(config).values())]
 
 
-def audiences_for_agents(config: Config, local: LocalSession | None) -> list[str]:
+def audiences_for_agents(config: Config, local: LocalSession | None, session: Session | None = None) -> list[str]:
     if config.search.agents_see_all or (local and (local.folder / _CONSENT).exists()):
         return all_audiences(config)
-    own = audience_of(config, local, local.state()) if local else default_audience(config)
+    own = audience_of(config, local, session or local.state()) if local else default_audience(config)
     return [] if own == PRIVATE else [own]
 
 

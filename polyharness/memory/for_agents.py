@@ -11,9 +11,11 @@ from polyharness.config import Config
 from polyharness.memory.audience import all_audiences, audiences_for_agents
 from polyharness.memory.blame import EarlierWork, blame
 from polyharness.memory.index.filters import Filters
-from polyharness.memory.lessons.advice import LessonAdvice, advice_on
+from polyharness.memory.lessons.advice import Adviser, LessonAdvice
+from polyharness.memory.lessons.track_record import note_offered
 from polyharness.memory.recall import recall
 from polyharness.memory.search import Hit, in_full, search
+from polyharness.memory.words import is_vague
 from polyharness.session.events import Author
 from polyharness.session.events.memory import MemoryRead
 from polyharness.session.local import LocalSession
@@ -48,7 +50,7 @@ def search_for(reader: AgentMemory, query: str) -> str:
     if whole := _whole(reader, query.strip()):
         return whole
     hits = _hits(reader, query, reader.audiences)
-    advice = advice_on(reader.home, reader.config, reader.audiences, [query], reader.repos(), _LESSON_TOKENS)
+    advice = _lessons(reader, query)
     lines = [f"Possibly related ({_QUOTED}):", *map(_hit_line, hits)] if hits else ["No earlier work found."]
     unseen = [audience for audience in all_audiences(reader.config) if audience not in reader.audiences]
     if unseen and _hits(reader, query, unseen):
@@ -87,6 +89,15 @@ def _hits(reader: AgentMemory, query: str, audiences: Sequence[str]) -> list[Hit
     return [hit for hit in found.results if not reader.local or hit.id != reader.local.id][:_HITS]
 
 
+def _lessons(reader: AgentMemory, query: str) -> LessonAdvice:
+    """The adviser knows which of the hits this agent may see."""
+    found = search(reader.home, query, limit=_HITS, filters=Filters(kinds=["lesson"]), fetch=False, each_strong=True)
+    adviser = Adviser(
+        reader.home, reader.config, reader.local, reader.local.state() if reader.local else None, reader.author.repo
+    )
+    return adviser.on_query(query, _LESSON_TOKENS, alike=[] if is_vague(query) else [hit.id for hit in found.results])
+
+
 def _hit_line(hit: Hit) -> str:
     facts = filter(None, (hit.kind, *hit.repos[:4], hit.updated and f"{hit.updated:%Y-%m-%d}"))
     passage = f" | {hit.snippet}" if hit.snippet != hit.title else ""
@@ -123,4 +134,5 @@ def _counted(
             lessons=advice.lessons,
         )
         reader.local.record(read, author=reader.author)
+        note_offered(reader.home, (given.version for given in advice.lessons), reader.local.id)
     return answer

@@ -8,10 +8,13 @@ from polyharness.base.home import Home
 from polyharness.config import load_config
 from polyharness.memory.audience import all_audiences
 from polyharness.memory.lesson_writing import LessonAuthor, visible_lessons
-from polyharness.memory.lessons.advice import moved_past, relevant_lessons
 from polyharness.memory.lessons.book import Lesson, fate, read_lessons
+from polyharness.memory.lessons.catalogue import use_catalogue
+from polyharness.memory.lessons.offers import offers_in
+from polyharness.memory.lessons.track_record import is_worn_out
+from polyharness.memory.lessons.versions import moved_past
 from polyharness.repos.team_graph import load_graph
-from polyharness.session.events.memory import BriefGiven, MemoryRead
+from polyharness.session.events.memory import LessonsOffered, MemoryRead
 from polyharness.session.local import LocalSession
 from polyharness.stores.configured import configured_stores
 
@@ -30,6 +33,7 @@ class LessonView:
     id: str
     text: str
     when: str | None
+    error: str | None
     evidence: str | None
     repos: list[str]
     package: str | None
@@ -40,6 +44,9 @@ class LessonView:
     outdated: str | None
     """Why it may be, when the graph has moved past its package's version."""
     store: str | None
+    library: str | None
+    worn_out: bool
+    """It was offered in many sessions and never helped, so agents get it only when they search."""
     history: list[LessonEvent]
 
 
@@ -52,30 +59,36 @@ class LetIn:
     repo: str | None
     """None for the lead."""
     through: str
-    """`brief`, or the name of a tool."""
+    """`brief`, `failure`, `correction`, or the name of a tool."""
     since: str | None
     """`corrected` or `retired`, if that has happened since."""
 
 
 def list_lessons(who: LessonAuthor, query: str = "", *, retired: bool = False) -> list[LessonView]:
-    """Oldest first. With a query, those that a brief for it could hold, best first."""
+    """Oldest first. With a query, those that match it as a task or as an error, best first."""
     lessons = visible_lessons(who)
     if query.strip():
-        return view_lessons(who.home, relevant_lessons(who.home, load_config(who.home), lessons, [query]))
+        config = load_config(who.home)
+        cards = use_catalogue(
+            who.home, config, all_audiences(config), lambda all: [*all.about_failure(query), *all.about_tasks([query])]
+        )
+        return view_lessons(who.home, {card.id: lessons[card.id] for card in cards if card.id in lessons}.values())
     return view_lessons(who.home, (lesson for lesson in lessons.values() if retired or not lesson.is_retired))
 
 
 def view_lessons(home: Home, lessons: Iterable[Lesson]) -> list[LessonView]:
-    graph = load_graph(home)
-    stores = {location.key: name for name, location in configured_stores(load_config(home)).items()}
+    graph, config = load_graph(home), load_config(home)
+    stores = {location.key: name for name, location in configured_stores(config).items()}
     return [
         LessonView(
             id=lesson.id,
-            **lesson.finding.model_dump(include={"text", "when", "evidence", "repos", "package", "version"}),
+            **lesson.finding.model_dump(include={"text", "when", "error", "evidence", "repos", "package", "version"}),
             state="retired" if lesson.is_retired else "active",
             confirmations=lesson.confirmations,
             outdated=moved_past(graph, lesson.finding),
             store=stores.get(lesson.audience),
+            library=lesson.place.library.label if lesson.place else None,
+            worn_out=not lesson.confirming and is_worn_out(home, config, lesson.current.id),
             history=[
                 LessonEvent(r.kind, r.at, str(r.author), r.session, r.finding.text if r.finding else r.reason)
                 for r in lesson.history
@@ -86,13 +99,15 @@ def view_lessons(home: Home, lessons: Iterable[Lesson]) -> list[LessonView]:
 
 
 def lessons_let_in(local: LocalSession) -> list[LetIn]:
-    lessons = read_lessons(local.home, all_audiences(load_config(local.home)))
-    found = []
-    for event in local.state().events:
-        if isinstance(event, BriefGiven | MemoryRead):
-            repo, through = (event.repo, "brief") if isinstance(event, BriefGiven) else (event.author.repo, event.tool)
-            found += [
-                LetIn(given.lesson, given.text, event.at, repo, through, fate(lessons, given))
-                for given in event.lessons
-            ]
+    config = load_config(local.home)
+    lessons, found = read_lessons(local.home, config, all_audiences(config)), []
+    for repo, offer in offers_in(local.state()):
+        through = (
+            offer.tool
+            if isinstance(offer, MemoryRead)
+            else offer.cause
+            if isinstance(offer, LessonsOffered)
+            else "brief"
+        )
+        found += [LetIn(one.lesson, one.text, offer.at, repo, through, fate(lessons, one)) for one in offer.lessons]
     return found

@@ -17,11 +17,12 @@ from polyharness.memory import marks
 from polyharness.memory.audience import LOCAL, PRIVATE, all_audiences, audience_of, audiences_for_agents
 from polyharness.memory.lessons.book import Lesson, move_lesson, read_lessons
 from polyharness.memory.lessons.exchange import may_go, send_records
-from polyharness.memory.lessons.records import Finding, LessonFolder, LessonRecord
+from polyharness.memory.lessons.records import LONGEST_FIELD, Finding, LessonFolder, LessonRecord
 from polyharness.memory.recall import erase, recall
 from polyharness.memory.syncing import chosen_store, fetch_if_due, send_lessons
 from polyharness.redaction import Redactor
 from polyharness.repos.known import with_addresses
+from polyharness.runner.excerpts import first_error
 from polyharness.session.events import Author
 from polyharness.session.local import LocalSession, current_person, new_id, short_id
 from polyharness.stores import Location
@@ -29,7 +30,6 @@ from polyharness.stores.admission import Admission, Ask, by_calling
 from polyharness.stores.configured import configured_stores, default_store, required_store
 from polyharness_graph.question import QuestionError, readings
 
-_LONGEST = 600
 _MOST_REPOS = 100
 
 
@@ -54,6 +54,7 @@ def add_lesson(
     text: str,
     *,
     when: str | None = None,
+    error: str | None = None,
     evidence: str | None = None,
     repos: Sequence[str] = (),
     package: str | None = None,
@@ -63,14 +64,8 @@ def add_lesson(
     if len(repos) > _MOST_REPOS:
         raise UsageError("The lesson names too many repos.", hint="Name none, and it holds in all.")
     named = [name for repo in repos if (name := _checked("repo", repo))]
-    finding = _revised(Finding(text="", repos=named), text, when, evidence, package)
-    if who.local:
-        audience = audience_of(config, who.local, who.local.state())
-    else:
-        location = required_store(config, _repos_meant(who.home, repos)) or default_store(config)
-        audience = location.key if location else LOCAL
-    id = new_id()
-    audience = audience if audience in all_audiences(config) else PRIVATE
+    finding = _revised(Finding(text="", repos=named), text, when, error, evidence, package)
+    id, audience = new_id(), _audience_for(who, config, repos)
     return _write(who, config, audience, id=id, lesson=id, kind="added", finding=finding)
 
 
@@ -84,6 +79,9 @@ def retire_lesson(who: LessonAuthor, id: str, reason: str | None = None) -> Less
 
 def forget_lesson(who: LessonAuthor, lesson: Lesson) -> None:
     """Its text and history leave this machine and its store, and other machines when they next read the store."""
+    if lesson.place:
+        hint = f"`poly lesson retire {short_id(lesson.id)}` keeps it from your agents."
+        raise PolyError(f"That lesson belongs to the library {lesson.place.library.label}.", hint=hint)
     lesson_folder, author = LessonFolder.of(who.home, lesson.audience), Author(person=current_person())
     now = time.time_ns() // 1000
     lesson_folder.add(LessonRecord(format=1, id=new_id(), lesson=lesson.id, kind="forgotten", time=now, author=author))
@@ -102,12 +100,13 @@ def correct_lesson(
     text: str,
     *,
     when: str | None = None,
+    error: str | None = None,
     evidence: str | None = None,
     package: str | None = None,
 ) -> tuple[Lesson, list[GivenTo]]:
     """The corrected lesson, and the sessions that were given what it replaces. Its old evidence is dropped."""
     wrong = find_lesson(who, id)
-    finding = _revised(wrong.finding, text, when, evidence, package)
+    finding = _revised(wrong.finding, text, when, error, evidence, package)
     lesson = _follow(who, wrong, "corrected", finding=finding)
     return lesson, given_an_earlier_version(who, lesson)
 
@@ -116,6 +115,8 @@ def share_lesson(who: LessonAuthor, id: str, store: str | None = None, ask: Ask 
     """Send a lesson that was kept on this machine. The person's answer is for this lesson alone."""
     require_person("share a lesson that was kept on this machine")
     config, lesson = load_config(who.home), find_lesson(who, id)
+    if lesson.place:
+        raise PolyError("That lesson is from a library.", hint="A team's config can subscribe everyone to it.")
     location = chosen_store(config, store)
     if lesson.audience not in (LOCAL, PRIVATE, location.key):
         raise PolyError("That lesson belongs to another store.", hint="Add it afresh for this one's readers.")
@@ -139,7 +140,7 @@ def visible_lessons(who: LessonAuthor) -> dict[str, Lesson]:
     audiences = all_audiences(config)
     if who.author and who.author.agent:
         audiences = audiences_for_agents(config, who.local)
-    return read_lessons(who.home, audiences)
+    return read_lessons(who.home, config, audiences)
 
 
 def find_lesson(who: LessonAuthor, id: str) -> Lesson:
@@ -162,13 +163,24 @@ def given_an_earlier_version(who: LessonAuthor, lesson: Lesson) -> list[GivenTo]
     return [GivenTo(one.id, one.title, next(iter(one.people), None)) for one in documents.values()]
 
 
+def _audience_for(who: LessonAuthor, config: Config, repos: Sequence[str] = ()) -> str:
+    if who.local:
+        audience = audience_of(config, who.local, who.local.state())
+    else:
+        location = required_store(config, _repos_meant(who.home, repos)) or default_store(config)
+        audience = location.key if location else LOCAL
+    return audience if audience in all_audiences(config) else PRIVATE
+
+
 def _repos_meant(home: Home, names: Sequence[str]) -> list[NamedRepo]:
     return [repo for repos in with_addresses(home, names).values() for repo in repos]
 
 
 def _follow(who: LessonAuthor, lesson: Lesson, kind: str, **fields: Any) -> Lesson:
     fields |= {"id": new_id(), "lesson": lesson.id, "kind": kind, "about": lesson.current.id}
-    return _write(who, load_config(who.home), lesson.audience, after=lesson.history[-1].time, **fields)
+    config = load_config(who.home)
+    audience = _audience_for(who, config) if lesson.place else lesson.audience
+    return _write(who, config, audience, after=lesson.history[-1].time, **fields)
 
 
 def _write(who: LessonAuthor, config: Config, audience: str, *, after: int = 0, **fields: Any) -> Lesson:
@@ -195,7 +207,7 @@ def _write(who: LessonAuthor, config: Config, audience: str, *, after: int = 0, 
             send_lessons(who.home, location)
         except PolyError as error:
             progress.notice(f"{error.message} The lesson is kept here, and `poly sync` will send it.")
-    return read_lessons(who.home, [audience])[record.lesson]
+    return read_lessons(who.home, config, [audience])[record.lesson]
 
 
 def _may_go(admission: Admission, record: LessonRecord) -> bool:
@@ -210,18 +222,22 @@ def _store_of(config: Config, audience: str) -> Location | None:
     return next((one for one in configured_stores(config).values() if one.key == audience), None)
 
 
-def _revised(old: Finding, text: str, when: str | None, evidence: str | None, package: str | None) -> Finding:
+def _revised(
+    old: Finding, text: str, when: str | None, error: str | None, evidence: str | None, package: str | None
+) -> Finding:
     if not text.strip():
         raise UsageError("The lesson is empty.", hint="Say what was found, in a sentence or two.")
     changes = {"text": _checked("text", text), "evidence": _checked("evidence", evidence)}
     if when is not None:
         changes["when"] = _checked("condition", when)
+    if error is not None:
+        changes["error"] = _checked("error", first_error(error))  # Of a whole trace, the line that tells.
     if package is not None:
-        changes["package"], changes["version"] = _split(_checked("package", package))
+        changes["package"], changes["version"] = split_package(_checked("package", package))
     return old.model_copy(update=changes)
 
 
-def _split(package: str | None) -> tuple[str | None, str | None]:
+def split_package(package: str | None) -> tuple[str | None, str | None]:
     """In any way that `poly affected` takes, but for `name:version`, which a Maven name would be read as."""
     if package is None:
         return None, None
@@ -234,6 +250,6 @@ def _split(package: str | None) -> tuple[str | None, str | None]:
 
 
 def _checked(what: str, text: str | None) -> str | None:
-    if len(text := (text or "").strip()) > _LONGEST:
-        raise UsageError(f"The lesson's {what} is too long.", hint=f"Keep it within {_LONGEST} characters.")
+    if len(text := (text or "").strip()) > LONGEST_FIELD:
+        raise UsageError(f"The lesson's {what} is too long.", hint=f"Keep it within {LONGEST_FIELD} characters.")
     return text.encode(errors="replace").decode() or None

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from polyharness.base import progress
+from polyharness.base.database import delete_database
 from polyharness.base.errors import PolyError
+from polyharness.base.files import locked
 from polyharness.base.home import Cached, Home
 from polyharness.base.text import plural
 from polyharness.config import Config, load_config
@@ -21,8 +23,7 @@ from polyharness.memory.imports.archive import Archive, archives_in, conversatio
 from polyharness.memory.index.database import use_index
 from polyharness.memory.index.reader import SESSIONS, IndexReader
 from polyharness.memory.index.writer import IndexWriter
-from polyharness.memory.lessons.book import LESSONS, index_lessons, read_lessons
-from polyharness.memory.lessons.records import LessonFolder
+from polyharness.memory.lessons.book import LESSONS, index_lessons, lessons_stamp, read_lessons
 from polyharness.memory.sessions import session_document, trace_passages
 from polyharness.memory.store_copy import StoreCopy
 from polyharness.session.footprint import unrecorded_footprints
@@ -62,6 +63,9 @@ def erase(home: Home) -> None:
         refresh(index, home)
         index.scrub()
 
+    for catalogue in home.cached(Cached.MEMORY).glob("lessons-*.sqlite"):
+        with locked(catalogue.with_suffix(".lock")):
+            delete_database(catalogue)
     if index_file(home).exists():
         use_index(index_file(home), update, lambda index: None)
 
@@ -73,10 +77,9 @@ def refresh(index: IndexWriter, home: Home) -> None:
 
     stamps = index.collections()
     audiences = all_audiences(config)
-    lessons_stamp = derived_id(*(f"{one} {sorted(LessonFolder.of(home, one).ids())}" for one in audiences))
-    if stamps.pop(LESSONS, None) != lessons_stamp:
-        index_lessons(index, read_lessons(home, audiences).values())
-        index.set_stamp(LESSONS, lessons_stamp)
+    if stamps.pop(LESSONS, None) != (stamp := lessons_stamp(home, config, audiences) or ""):
+        index_lessons(index, read_lessons(home, config, audiences).values())
+        index.set_stamp(LESSONS, stamp)
 
     folders = {PRIVATE: imports_folder(home)} | {key: copy.folder for key, copy in copies.items()}
     for audience, archive in ((one, archive) for one, folder in folders.items() for archive in archives_in(folder)):

@@ -56,6 +56,7 @@ def search(
     filters: Filters | None = None,
     near: Sequence[str] = (),
     abstain: bool = True,
+    each_strong: bool = False,
     fetch: bool = True,
     download: bool = False,
 ) -> SearchResults:
@@ -70,7 +71,7 @@ def search(
         fetch_if_due(home, config)
     settings = config.search
     model = load_model(home, settings, download=download)
-    query = Query(text, limit, filters or Filters(), closeness(home, near), abstain)
+    query = Query(text, limit, filters or Filters(), closeness(home, near), abstain, each_strong)
 
     def read(index: IndexReader) -> SearchResults:
         hits = [as_hit(match) for match in rank(index, query, model, settings)]

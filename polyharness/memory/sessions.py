@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from polyharness.base.text import shorten
 from polyharness.memory import marks
 from polyharness.memory.document import PASSAGE_CHARACTERS, Document, Passage, Section, cut
+from polyharness.memory.lessons.offers import offers_in
 from polyharness.session.events import Event
 from polyharness.session.events.delivery import CiSeen, PullRequestSet, Pushed
-from polyharness.session.events.memory import BriefGiven, FootprintRecorded, GivenLesson, MemoryRead
+from polyharness.session.events.memory import FootprintRecorded, GivenLesson
 from polyharness.session.events.trace import AgentSaid, AgentThought, ToolCalled
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.session.landed import has_landed
@@ -47,7 +48,7 @@ def session_document(session: Session, unrecorded: Sequence[FootprintRecorded] =
 
 
 def lessons_given(session: Session) -> list[GivenLesson]:
-    return [given for event in session.events if isinstance(event, BriefGiven | MemoryRead) for given in event.lessons]
+    return [given for _, offer in offers_in(session) for given in offer.lessons]
 
 
 def turn_sections(events: Iterable[Event], title: str = "") -> list[Section]:

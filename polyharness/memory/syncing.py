@@ -12,7 +12,7 @@ from polyharness.handoff.layout import StoreListing
 from polyharness.memory.audience import PRIVATE
 from polyharness.memory.embedding import load_model
 from polyharness.memory.imports.sharing import fetch_imports
-from polyharness.memory.lessons.book import move_lesson, read_lessons
+from polyharness.memory.lessons.book import move_lesson, read_own_lessons
 from polyharness.memory.lessons.exchange import exchange_lessons, may_go, meant_for
 from polyharness.memory.recall import erase, recall
 from polyharness.memory.store_copy import StoreCopy
@@ -55,7 +55,7 @@ def send_lessons(home: Home, location: Location) -> None:
 def _release_lessons(admission: Admission) -> None:
     """Those that were kept private only until the person agreed to their repos."""
     home = admission.home
-    for lesson in read_lessons(home, [PRIVATE]).values():
+    for lesson in read_own_lessons(home, PRIVATE).values():
         first = lesson.history[0]
         with suppress(PolyError):
             if meant_for(home, admission.config, first) == admission.location and may_go(admission, first):

@@ -41,6 +41,12 @@ def subject_words(text: str) -> list[str]:
     return [term for term in terms(text, or_stop_words=False) if not _GENERIC.fullmatch(term)]
 
 
+def whole_subject_words(text: str) -> list[str]:
+    """Without the parts of identifiers, by which `DynamoDB` would count three times."""
+    whole = set(_WORD.findall(text.lower()))
+    return [word for word in subject_words(text) if word in whole or not word.isascii()]
+
+
 def is_vague(text: str) -> bool:
     """Whether it says too little to look anything up unasked. "Fix the tests" is close to half of all past work."""
     return len(subject_words(text)) < _FEWEST_SUBJECT_WORDS

@@ -11,7 +11,9 @@ from polyharness.base.home import Home
 from polyharness.config import load_config
 from polyharness.memory.audience import all_audiences
 from polyharness.memory.lessons.book import Lesson, fate, read_lessons
+from polyharness.memory.lessons.offers import offers_in
 from polyharness.memory.sessions import lessons_given
+from polyharness.reports.lesson_costs import LessonCost, LessonLedger, LibraryCost
 from polyharness.review.progress import changed_files
 from polyharness.session.events.handoff import SessionReferenced
 from polyharness.session.events.memory import BriefGiven, MemoryRead
@@ -72,17 +74,21 @@ class Stats:
     with_reuse: SessionGroup = field(default_factory=SessionGroup)
     without_reuse: SessionGroup = field(default_factory=SessionGroup)
     review: ReviewCounts = field(default_factory=ReviewCounts)
+    lessons: list[LessonCost] = field(default_factory=list)
+    """Each that was offered, the one that took the most tokens first."""
+    libraries: list[LibraryCost] = field(default_factory=list)
 
 
 def gather_stats(home: Home) -> Stats:
-    lessons = read_lessons(home, all_audiences(load_config(home)))
-    stats, ids = Stats(), session_ids(home)
+    config = load_config(home)
+    lessons = read_lessons(home, config, all_audiences(config))
+    stats, ids, ledger = Stats(), session_ids(home), LessonLedger(home, config, lessons)
     spent: dict[bool, list[Spending]] = {True: [], False: []}
     for done, id in enumerate(ids):
         progress.step("Reading sessions", done=done, total=len(ids))
         try:
             session = (local := local_session(home, id)).state()
-            if not (session.turns or session.latest(MemoryRead)):
+            if not (session.turns or session.latest(MemoryRead) or lessons_given(session)):
                 continue
             files = changed_files(local, session)
         except PolyError as error:
@@ -93,8 +99,10 @@ def gather_stats(home: Home) -> Stats:
         stats.review.reviewed_files += sum(file.reviewed_by is not None for file in files)
         _count_tokens(stats.tokens, session)
         _count_offers(stats.offered, session, lessons)
+        ledger.count(session)
         spent[bool(_used(session) or lessons_given(session))].append(session_cost(session).total)
     stats.with_reuse, stats.without_reuse = _group(spent[True]), _group(spent[False])
+    stats.lessons, stats.libraries = ledger.by_lesson(), ledger.by_library()
     return stats
 
 
@@ -103,7 +111,7 @@ def _count_tokens(tokens: Tokens, session: Session) -> None:
     tokens.briefs += sum(brief.tokens - brief.lesson_tokens for brief in briefs)
     tokens.searches += sum(read.tokens - read.lesson_tokens for read in reads if read.tool not in _REFERENCE_TOOLS)
     tokens.references += sum(read.tokens for read in reads if read.tool in _REFERENCE_TOOLS)
-    tokens.lessons += sum(brief.lesson_tokens for brief in briefs) + sum(read.lesson_tokens for read in reads)
+    tokens.lessons += sum(offer.lesson_tokens for _, offer in offers_in(session))
 
 
 def _count_offers(offers: Offers, session: Session, lessons: Mapping[str, Lesson]) -> None:

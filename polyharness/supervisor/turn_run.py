@@ -21,6 +21,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.text import shorten
 from polyharness.brief.compose import give_brief
 from polyharness.brief.news import is_news, rewind_notice
+from polyharness.memory.lessons.follow_up import lesson_news
 from polyharness.session.events import Author, Event
 from polyharness.session.events.trace import AgentSaid, AgentThought, ContextReset, PermissionDecided, ToolCalled
 from polyharness.session.events.turns import MessageSent, QuestionAnswered, QuestionAsked, StrayWrite, TurnEnded
@@ -84,6 +85,7 @@ def context_for(local: LocalSession, session: Session, repo: str | None, *, seen
     else:
         messages = [event for event in unseen if isinstance(event, MessageSent) and _concerns(event, repo)]
         parts = [give_brief(local, repo, task=task), _section("Messages for you", messages[-3:])]
+    parts.append(lesson_news(local, session if seen else local.state(), repo))  # With what the brief has said.
     return "\n\n".join([*filter(None, parts), "# Your task\n"]) if any(parts) else ""
 
 

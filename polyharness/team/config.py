@@ -15,6 +15,7 @@ from polyharness.config.parsing import read_text
 from polyharness.config.team import TeamConfig, accepted_file, load_accepted, save_accepted
 from polyharness.memory.syncing import chosen_store
 from polyharness.redaction import Redactor
+from polyharness.repos.address import Address
 from polyharness.repos.sources import Source
 from polyharness.stores import Entry, Location
 from polyharness.stores.editions import CONFIG, Editions, WritableEditions, open_editions
@@ -124,4 +125,9 @@ def _parsed(location: Location, text: str, where: object) -> TeamConfig:
             Source.parse(source)
         except PolyError as error:
             raise PolyError(f"{where} has a wrong source. {error.message}", hint=error.hint) from error
+    for name, library in shared.config.libraries.items():
+        try:
+            Address.parse(library.url)
+        except PolyError as error:
+            raise PolyError(f"{where} has a wrong library, {name}. {error.message}", hint=error.hint) from error
     return shared

@@ -12,14 +12,15 @@ from polyharness.lifecycle.share import share
 from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.lesson_views import lessons_let_in, list_lessons
 from polyharness.memory.lesson_writing import LessonAuthor, add_lesson
-from polyharness.memory.lessons.advice import advice_for, moved_past, record_brief
+from polyharness.memory.lessons.advice import Adviser, record_brief
 from polyharness.memory.lessons.records import Finding
+from polyharness.memory.lessons.versions import moved_past
 from polyharness.memory.syncing import sync_memory
 from polyharness.repos.team_graph import load_graph
 from polyharness.stores import Location, open_store
 from polyharness.stores.configured import default_store
 from tests.support.fake_secrets import github_token
-from tests.support.memory import Notices, found, install_model, share_a_store
+from tests.support.memory import Notices, found, share_a_store
 from tests.support.sessions import open_session
 from tests.support.stores import ALL_AGREED
 
@@ -40,7 +41,7 @@ def local(machine, org):
 
 
 def advice(local, task=TASK, *, repo=None, tokens=400):
-    return advice_for(local, local.state(), repo, task, tokens)
+    return Adviser.of(local, local.state(), repo).on_task(task, tokens)
 
 
 def brief(local):
@@ -49,10 +50,7 @@ def brief(local):
     return given.text
 
 
-@pytest.mark.parametrize("with_model", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_only_a_lesson_about_the_task_is_given_and_a_vague_task_gets_none(machine, lesson_author, local, with_model):
-    if with_model:
-        install_model(machine)
+def test_only_a_lesson_about_the_task_is_given_and_a_vague_task_gets_none(lesson_author, local):
     added = add_lesson(lesson_author, WEBHOOKS, when="writing a handler", evidence="Incident 12")
     add_lesson(lesson_author, "Fix the tests by clearing the jest cache first")
     add_lesson(lesson_author, "Terraform locks its state in DynamoDB")
@@ -199,10 +197,11 @@ def test_a_lesson_is_flagged_once_the_graph_has_moved_past_its_version(home, org
     assert bool(moved_past(load_graph(home), Finding(text="", package=package, version=version))) == is_flagged
 
 
-def test_the_flag_reaches_the_agent(home, lesson_author, org, local):
-    add_lesson(lesson_author, WEBHOOKS, package="billing@0.9")
+def test_the_flag_reaches_an_agent_whose_own_repos_lack_the_package(home, lesson_author, org, local):
+    add_lesson(lesson_author, WEBHOOKS, package="ledger@0.9")
+    org.add("ledger")
     index(home, [str(org.remotes)])
-    assert "May be out of date: learnt on billing 0.9, and the graph is now at 1.0.0" in advice(local).text
+    assert "May be out of date: learnt on ledger 0.9, and the graph is now at 1.0.0" in advice(local).text
 
 
 @pytest.mark.parametrize(

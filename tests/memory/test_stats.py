@@ -5,7 +5,7 @@ from polyharness.base.text import estimate_tokens
 from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.for_agents import count_reference
 from polyharness.memory.lesson_writing import LessonAuthor
-from polyharness.memory.lessons.advice import advice_for, record_brief
+from polyharness.memory.lessons.advice import Adviser, record_brief
 from polyharness.reports.stats import Offers, ReviewCounts, SessionGroup, Tokens, gather_stats
 from polyharness.review.progress import changed_files, mark_reviewed
 from polyharness.session.events import Author
@@ -27,7 +27,7 @@ def test_the_cost_of_reuse_stands_beside_what_came_of_it(machine, home, org):
     url = org.add("api")
     reusing, plain, unreported, _idle = (open_session(machine, url, intent="Handle Stripe webhooks") for _ in range(4))
     right, wrong = (lessons.add_lesson(LessonAuthor(home), f"Stripe webhooks come {how}") for how in ("twice", "never"))
-    advice = advice_for(reusing, reusing.state(), None, "", 400)
+    advice = Adviser.of(reusing, reusing.state(), None).on_task("", 400)
     for _ in range(2):
         record_brief(reusing, None, "x" * 3500, advice)
     reusing.record(

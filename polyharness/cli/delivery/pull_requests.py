@@ -182,6 +182,11 @@ def ci(
         watching = Watch(timeout, lambda vector: progress.step(f"Watching: {tally(vector)}")) if watch else None
         vector = read_ci(local, watch=watching, post=post, rerun=rerun)
     emit(vector, as_json, show_vector)
+    if vector.state == "failed" and not as_json:
+        from polyharness.cli.delivery.advice import show_lessons
+
+        failed = (check for one in vector.repos for check in one.checks if check.state == "failed")
+        show_lessons(local, [check.log or check.summary or "" for check in failed])
     raise typer.Exit(exit_code(vector))
 
 

@@ -61,4 +61,9 @@ def verify(
     with terminal.progress():
         result = operations.verify(local, options)
     emit(result, as_json, show_verification)
+    if result.state == "failed" and not as_json:
+        from polyharness.cli.delivery.advice import show_lessons
+        from polyharness.delivery.lessons import failed_logs
+
+        show_lessons(local, failed_logs(result.repos))
     raise typer.Exit(ExitCode.DONE if result.state == "passed" else ExitCode.FAILED)

@@ -12,6 +12,7 @@ from polyharness.cli import terminal
 from polyharness.cli.choosing import meant_session
 from polyharness.cli.handoff.agreeing import asking
 from polyharness.cli.handoff.team import show_config_news, show_graph
+from polyharness.cli.library_text import show_library
 from polyharness.cli.options import AsJson, SessionRef, Yes
 from polyharness.cli.output import ExitCode, emit, say, section, show_error
 from polyharness.handoff.seal import WithheldPath
@@ -58,7 +59,7 @@ def share(
 
 @commands.command()
 def sync(as_json: AsJson = False) -> None:
-    """Publish what is waiting, and fetch the team's sessions, graph and config. No checkout is changed."""
+    """Publish what waits, and fetch libraries and the team's sessions, graph and config. No checkout is changed."""
     from polyharness.lifecycle.sync import sync as sync_stores  # It loads memory, which `share` has no use for.
 
     with terminal.progress():
@@ -99,6 +100,8 @@ def _show_synced(synced: "Synced") -> None:
     for session in synced.sessions:
         say("  ", (session.name, "bold"), " ", (short_id(session.id), "cyan"), f": {'; '.join(_news(session))}")
         _show_withheld(session.withheld)
+    for library in synced.libraries:
+        show_library(library, "The library ")
 
 
 def _news(session: "SyncedSession") -> list[str]:

@@ -72,6 +72,8 @@ def accept(yes: Yes = False, as_json: AsJson = False) -> None:
         )
     config.accept(home, offer)
     done = "Accepted. Your own config.toml still wins." if offer.changes else "Nothing in the team's config is new."
+    if any(line[2:].startswith("libraries.") for line in offer.changes):
+        done += " `poly sync` fetches its libraries."
     emit({"store": offer.shared.store, "changes": offer.changes}, as_json, lambda _: say(done))
 
 

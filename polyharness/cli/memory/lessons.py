@@ -12,6 +12,7 @@ from polyharness.base.text import plural, shorten
 from polyharness.cli import terminal
 from polyharness.cli.choosing import meant_session
 from polyharness.cli.handoff.agreeing import asking
+from polyharness.cli.memory.libraries import library_commands
 from polyharness.cli.options import AsJson, PlainTextCommand, SessionRef, Yes
 from polyharness.cli.output import Piece, emit, say, table
 from polyharness.memory import lesson_writing as lessons
@@ -23,12 +24,16 @@ from polyharness.session.lookup import find_session, session_around
 
 commands = typer.Typer()
 lesson = typer.Typer()
+lesson.add_typer(library_commands)
 commands.add_typer(lesson, name="lesson")
 
 LessonId = Annotated[str, typer.Argument(metavar="ID", help="A lesson's id, or its first characters.")]
 Finding = Annotated[str, typer.Argument(metavar="TEXT", help="What was found, in a sentence or two.")]
 When = Annotated[str | None, typer.Option(help="When it applies.")]
-Evidence = Annotated[str | None, typer.Option(help="What shows it: an error, a test, a link.")]
+Error = Annotated[
+    str | None, typer.Option(help="The error that calls for it. It is offered when a test or CI prints that.")
+]
+Evidence = Annotated[str | None, typer.Option(help="What shows it: a test, a link.")]
 Package = Annotated[str | None, typer.Option(metavar="NAME[@VERSION]", help="The package that it was learnt on.")]
 
 
@@ -45,6 +50,7 @@ def lesson_command(context: typer.Context, as_json: AsJson = False) -> None:
 def add(
     text: Finding,
     when: When = None,
+    error: Error = None,
     evidence: Evidence = None,
     repos: Annotated[list[str] | None, typer.Option("--repo", "-r", help="It holds only in this repo.")] = None,
     package: Package = None,
@@ -53,7 +59,9 @@ def add(
 ) -> None:
     """Add a lesson. With a store set, it is shared at once."""
     with _lesson_author(session) as who:
-        added = lessons.add_lesson(who, text, when=when, evidence=evidence, repos=repos or (), package=package)
+        added = lessons.add_lesson(
+            who, text, when=when, error=error, evidence=evidence, repos=repos or (), package=package
+        )
     _emit_one(added, as_json)
 
 
@@ -91,6 +99,7 @@ def correct(
     id: LessonId,
     text: Finding,
     when: When = None,
+    error: Error = None,
     evidence: Evidence = None,
     package: Package = None,
     session: SessionRef = None,
@@ -98,7 +107,9 @@ def correct(
 ) -> None:
     """Replace a lesson for everyone, and list the sessions that were given the wrong one."""
     with _lesson_author(session) as who:
-        corrected, misled = lessons.correct_lesson(who, id, text, when=when, evidence=evidence, package=package)
+        corrected, misled = lessons.correct_lesson(
+            who, id, text, when=when, error=error, evidence=evidence, package=package
+        )
     _emit_one(corrected, as_json, misled)
 
 
@@ -172,17 +183,21 @@ def _emit_one(one: Lesson, as_json: bool, misled: Sequence[GivenTo] | None = Non
     [view] = view_lessons(Home.from_environment(), [one])
     more = {} if misled is None else {"given_wrong": misled}
     emit(vars(view) | more, as_json, lambda _: _show_one(view, misled or ()))
+    if one.place and one.history[-1].id != one.place.version and not as_json:
+        say(f"`poly lesson publish {short_id(one.id)}` proposes what you have said of it to its library.")
 
 
 def _show_one(view: LessonView, misled: Sequence[GivenTo]) -> None:
     say((short_id(view.id), "cyan"), " ", (shorten(view.text, 1000), "bold"), (_flags(view), "yellow"))
     facts = {
         "When": view.when,
+        "Error": view.error,
         "Evidence": view.evidence,
         "Repos": ", ".join(view.repos),
         "Package": " ".join(filter(None, (view.package, view.version))),
         "Outdated?": view.outdated,
-        "Store": view.store or "none; it is on this machine only",
+        "Library": view.library,
+        "Store": None if view.library else view.store or "none; it is on this machine only",
     }
     rows = [(name, value) for name, value in facts.items() if value]
     for event in view.history:
@@ -197,7 +212,12 @@ def _show_one(view: LessonView, misled: Sequence[GivenTo]) -> None:
 
 def _show_all(views: Sequence[LessonView]) -> None:
     rows: list[list[Piece]] = [
-        [(short_id(one.id), "cyan"), str(one.confirmations), one.history[0].author, shorten(one.text, 90) + _flags(one)]
+        [
+            (short_id(one.id), "cyan"),
+            str(one.confirmations),
+            one.library or one.history[0].author,
+            shorten(one.text, 90) + _flags(one),
+        ]
         for one in views
     ]
     table(["id", "confirmed", "by", "lesson"], rows, empty="No lessons found. `poly lesson add TEXT` adds one.")
@@ -213,4 +233,9 @@ def _show_given(let_in: Sequence[LetIn]) -> None:
 
 
 def _flags(view: LessonView) -> str:
-    return " (retired)" if view.state == "retired" else " (may be out of date)" if view.outdated else ""
+    flags = {
+        "retired": view.state == "retired",
+        "never helped, so no longer offered": view.worn_out,
+        "may be out of date": view.outdated,
+    }
+    return next((f" ({flag})" for flag, applies in flags.items() if applies), "")

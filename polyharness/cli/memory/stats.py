@@ -3,13 +3,17 @@
 import typer
 
 from polyharness.base.home import Home
-from polyharness.base.text import plural
+from polyharness.base.text import plural, shorten
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import emit, say, table
+from polyharness.reports.lesson_costs import LessonCost, LibraryCost
 from polyharness.reports.stats import SessionGroup, Stats, gather_stats
+from polyharness.session.local import short_id
 
 commands = typer.Typer()
+
+_MOST_LESSONS = 20
 
 
 @commands.command()
@@ -35,11 +39,31 @@ def _show(stats: Stats) -> None:
         ["lessons", f"{offered.lessons:,}", f"{fates}, {offered.lessons_retired:,} retired"],
     ]
     table([], rows, indent="  ")
+    _show_lessons(stats)
     _heading("Side by side", "medians; the sessions did different work, so a difference is not a saving")
     groups = [_row("with reuse", stats.with_reuse), _row("without", stats.without_reuse)]
     table(["", "sessions", "turns", "tokens", "cost"], groups, indent="  ")
     _heading("Reviewed by a person", "as marked with `poly review`")
     say(f"  {review.reviewed_files:,} of {plural(review.changed_files, 'changed file')}")
+
+
+def _show_lessons(stats: Stats) -> None:
+    def counts(cost: LessonCost | LibraryCost) -> list[str]:
+        return [f"{count:,}" for count in (cost.offered, cost.tokens, cost.held, cost.corrected)]
+
+    def words(cost: LessonCost) -> str:
+        return shorten(cost.text if cost.state == "active" else f"({cost.state.replace('_', ' ')}) {cost.text}", 60)
+
+    headings = ["offered", "tokens", "held", "corrected"]
+    if stats.lessons:
+        _heading("Each lesson", "held: the session confirmed it, or mended the failure that it came with")
+        rows = ([short_id(one.id), *counts(one), words(one)] for one in stats.lessons[:_MOST_LESSONS])
+        table(["id", *headings, "lesson"], rows, indent="  ")
+    if more := stats.lessons[_MOST_LESSONS:]:
+        say(f"  and {len(more):,} more, which --json lists")
+    if stats.libraries:
+        _heading("Each library")
+        table(["library", *headings], ([one.library, *counts(one)] for one in stats.libraries), indent="  ")
 
 
 def _heading(title: str, caveat: str = "") -> None:

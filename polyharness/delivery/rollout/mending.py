@@ -7,6 +7,7 @@ from polyharness.agents.cost import budget_reached, session_cost
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, shorten
+from polyharness.delivery.lessons import asking_for_a_lesson
 from polyharness.delivery.rollout.context import RolloutRun
 from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.disk import uninstall
@@ -143,9 +144,12 @@ class Mender:
             return False
         set_up(local, names)
         progress.step(f"Asking the agents of {shorten(', '.join(names), 100)}")
-        run = run_prompts(
-            local, {name: prompts[name] for name in names}, approve=context.approve, audience=context.audience
-        )
+        broken = self.tester.broken
+        asked: dict[str | None, str] = {
+            name: asking_for_a_lesson(local, name, prompt, [broken[name]] if name in broken else [])
+            for name, prompt in prompts.items()
+        }
+        run = run_prompts(local, asked, approve=context.approve, audience=context.audience)
         if run.is_pending:
             context.await_answer()
             return False

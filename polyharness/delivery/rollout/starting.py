@@ -9,6 +9,7 @@ from polyharness.agents.cost import parse_budget
 from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
+from polyharness.delivery.lessons import tell_of_rollout
 from polyharness.delivery.rollout.script import keep_script
 from polyharness.ecosystems.bumping import is_behind
 from polyharness.ecosystems.registry import ECOSYSTEMS
@@ -150,6 +151,7 @@ def start_rollout(home: Home, plan: Plan, *, name: str | None = None, intent: st
             intent=intent or recipe.title,
             opening=[recipe, TargetsAdded(repos=plan.repos)],
         ).session
+        tell_of_rollout(local)
     if local and plan.script:
         keep_script(local, plan.script)
     return local

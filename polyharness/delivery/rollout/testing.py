@@ -8,6 +8,7 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.base.text import plural, shorten
+from polyharness.delivery.lessons import learn_from_fixes
 from polyharness.delivery.rollout.context import RolloutRun
 from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.fixes import learn_fix
@@ -33,6 +34,7 @@ class Tester:
         if not names:
             return {}
         found = verify(self.context.local, VerifyOptions(repos=list(names), accept_known=True, tidy=True))
+        learn_from_fixes(self.context.local, found.repos)
         return {verdict.repo: verdict for verdict in found.repos}
 
     def conclude(self, verdicts: dict[str, RepoVerdict | None], credits: dict[str, str] | None = None) -> None:

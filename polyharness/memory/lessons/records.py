@@ -1,5 +1,6 @@
 """The stored form of lessons: records that never change, so that any two copies merge by taking both."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,6 +15,9 @@ from polyharness.base.home import Home
 from polyharness.session.events.base import Author, Id, Record, Text
 
 Sentence = Annotated[Text, Field(max_length=4000)]
+LONGEST_FIELD = 600
+
+_SETTLED_NANOSECONDS = 2 * 10**9
 
 
 class Finding(Record):
@@ -21,6 +25,8 @@ class Finding(Record):
 
     text: Sentence
     when: Sentence | None = None
+    error: Sentence | None = None
+    """The line of a log that calls for it."""
     evidence: Sentence | None = None
     repos: list[Sentence] = Field(default_factory=list, max_length=100)
     """If any are named, it holds only in those."""
@@ -62,6 +68,14 @@ class LessonFolder:
 
     def ids(self) -> set[str]:
         return {path.stem for path in self.folder.glob("[0-9a-f]*.json")}
+
+    def stamp(self) -> str:
+        """Records never change, so the folder's time tells all, once it is too old for a later write to share it."""
+        try:
+            changed = self.folder.stat().st_mtime_ns
+        except FileNotFoundError:
+            return ""
+        return str(changed) if time.time_ns() - changed > _SETTLED_NANOSECONDS else " ".join(sorted(self.ids()))
 
     def records(self) -> Iterator[LessonRecord]:
         for id in sorted(self.ids()):

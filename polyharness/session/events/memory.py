@@ -26,6 +26,7 @@ class GivenLesson(Record):
     version: Id
     """The lesson's own id, or that of the correction which was current."""
     text: Text
+    library: str | None = None
 
 
 class BriefGiven(Event):
@@ -57,6 +58,41 @@ class MemoryRead(Event):
 
     def describe(self) -> str:
         return f"{self.tool.replace('_', ' ')}: {self.query}"
+
+
+class LessonsOffered(Event):
+    """An agent was told of lessons between its briefs."""
+
+    kind: Literal["lessons_offered"] = "lessons_offered"
+    repo: str | None
+    cause: str
+    """`failure`, or a `correction` of what it was given before."""
+    lesson_tokens: int
+    lessons: list[GivenLesson] = Field(default_factory=list)
+    withdrawn: list[Id] = Field(default_factory=list)
+    failing: list[str] = Field(default_factory=list)
+    """The repos that it was sent to mend. It was then also asked for a lesson about `error`."""
+    error: Text | None = None
+    is_ci_only: bool = False
+
+    def describe(self) -> str:
+        agent, count = self.repo or "the lead", len(self.lessons) + len(self.withdrawn)
+        if self.cause == "correction":
+            return f"told {agent} that {plural(count, 'lesson')} had changed"
+        return f"gave {agent} {plural(count, 'lesson')} about a failure" if count else f"asked {agent} for a lesson"
+
+
+class FixTested(Event):
+    """The first test after the turn of an agent that was asked for a lesson."""
+
+    kind: Literal["fix_tested"] = "fix_tested"
+    repo: str | None
+    passed: bool
+    helped: list[Id] = Field(default_factory=list)
+    """The versions of the lessons that the agent had been given about the failure that is now gone."""
+
+    def describe(self) -> str:
+        return f"found that the fix in {self.repo} {'worked' if self.passed else 'did not work'}"
 
 
 class FileReviewed(Event):

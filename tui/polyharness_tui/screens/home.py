@@ -59,6 +59,7 @@ class HomeScreen(Page):
     EXTRAS: ClassVar[list[PaletteCommand]] = [
         PaletteCommand("Resume from a link", "One that a coworker got from sharing, or a file", "resume_link"),
         PaletteCommand("Index repos", "Add a folder or an organisation", "index"),
+        PaletteCommand("Lessons", "Follow libraries, and accept what is new in them", "lessons"),
     ]
 
     def __init__(self) -> None:
@@ -197,7 +198,9 @@ class HomeScreen(Page):
 
         entry = await in_thread(find_entry, self.home, hit.id)
         next_steps = lines(["", *((command, "cyan") for command in hit.commands.values())])
-        self.app.push_screen(Dialog(hit.kind.replace("_", " "), Group(Prose(in_full(entry.document)), next_steps)))
+        text = in_full(entry.document)
+        body = lines(text.split("\n")) if hit.kind == "lesson" else Prose(text)  # Markup could hide a part of one.
+        self.app.push_screen(Dialog(hit.kind.replace("_", " "), Group(body, next_steps)))
 
     def action_new(self) -> None:
         from polyharness_tui.screens.new_session import NewSessionScreen
@@ -215,18 +218,25 @@ class HomeScreen(Page):
 
         self.app.push_screen(FirstRunScreen())
 
+    def action_lessons(self) -> None:
+        from polyharness_tui.screens.lessons import LessonsScreen
+
+        self.app.push_screen(LessonsScreen())
+
     @flow
     async def action_sync(self) -> None:
         from polyharness.lifecycle.sync import sync
         from polyharness_tui.screens.job import perform
 
         synced = await perform(self.poly, "Syncing", lambda: sync(self.home))
-        for error in [one.error for one in synced.stores] + [one.error for one in synced.sessions]:
+        for error in [one.error for some in (synced.stores, synced.sessions, synced.libraries) for one in some]:
             if error:
                 self.poly.report(error)
         if synced.succeeded:
             self._heading.show("sessions")
             self.poly.tell(f"Synced. The team has {plural(sum(one.sessions for one in synced.stores), 'session')}.")
+        if waiting := sum(one.waiting for one in synced.libraries if not one.is_pinned_by_config):
+            self.poly.tell(f"{plural(waiting, 'lesson waits', 'lessons wait')} for your review: Lessons, under ^p.")
 
 
 def _row_for(hit: "Hit") -> SessionRow:

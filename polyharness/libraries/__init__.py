@@ -1,0 +1,1 @@
+"""Libraries: git repos of lessons, through which organisations share what they have worked out."""
