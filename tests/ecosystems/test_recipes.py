@@ -155,6 +155,7 @@ def test_the_python_is_the_nearest_to_what_the_project_asks_for(project, machine
         ({"prepare": "tsc", "test": "cd a && eslint . && jest"}, ["build: npm run prepare", "test: npm test"]),
         ({"check": "eslint . && tsc --noEmit", "test": "tsc && node a.js && node b.js"},
          ["build: tsc", "types: tsc --noEmit", "test: node a.js; node b.js"]),
+        ({"test": "pnpm run /^test:/", "test:lint": "eslint .", "test:unit": "uvu"}, ["lint: eslint .", "test: uvu"]),
         ({"test": "eslint ."}, ["lint: eslint ."]),
         ({"test": "npm test"}, ["test: npm test"]),
     ],

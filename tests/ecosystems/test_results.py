@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from polyharness.config.repos import RepoSettings
-from polyharness.ecosystems.results import ends_in_failures, read_junit, read_output
+from polyharness.ecosystems.results import ends_in_failures, read_junit, read_output, stops_early
 from polyharness.ecosystems.tally import Tally
 from polyharness.linking.installation import Installation
 from polyharness.linking.testing import run_tests
@@ -80,6 +80,24 @@ def test_a_checkers_complaint_is_the_same_wherever_it_moves_and_whatever_its_typ
     assert findings(said("3,1", "warning", "a: 1")) == findings(said("9,4", "warning", "a: 1; b: 2"))
     assert findings(said("3,1", "warning", "a: 1")) != findings(said("3,1", "info", "a: 1"))
     assert findings("a.py:3: note: See the docs\na.py:4: error: No [attr]\n") == ["a.py: error: No [attr]"]
+
+
+@pytest.mark.parametrize(
+    ("label", "announcement"),
+    [
+        ("libs/{} test:", "libs/{} test$ jest"),
+        ("{}:test:", "{}:test: cache miss, executing 1a"),
+        ("[{}]", "[{}] jest exited with code 1"),
+    ],
+    ids=["pnpm", "turbo", "concurrently"],
+)
+def test_scripts_that_run_side_by_side_are_read_apart(label, announcement):
+    lines = ["FAIL sum.test.js", "  ● carries", "Tests:       1 failed, 2 passed, 3 total"]
+    output = "\n".join(
+        [*map(announcement.format, "ab"), *(f"{label.format(one)} {line}" for line in lines for one in "ab")]
+    )
+    tally = read_output(output)
+    assert (len(tally.failures), tally.passes, stops_early("npm test", output)) == (2, 4, True)
 
 
 def test_tap_with_no_counts_is_counted():

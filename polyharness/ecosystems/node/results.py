@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from polyharness.ecosystems.tally import ANNOUNCED, STOP_OPTION, Tally, add_up, find_all
 
@@ -14,15 +15,34 @@ _LINES = re.compile(
 )
 _PASSES = r"^[#\u2139] pass +(\d+)$"
 _RECAP = re.compile(rf"^✖ failing tests:$.*?(?={ANNOUNCED}|\Z)", re.MULTILINE | re.DOTALL)
+_LABELLED = re.compile(
+    r"^(?:(\S+ \S+)\$ |(\S+:\S+): cache (?:miss|bypass)|(\[[^]\n]+\]) .* exited with code )", re.MULTILINE
+)
 _RECAPPED = re.compile(r"^test at (.+):\d+:\d+\n✖ (.+) \([\d.]+ms\)$", re.MULTILINE)
 
 
 def read_results(text: str) -> list[Tally | None]:
+    tallies = _read_all(text)
+    for label in _labels(text):
+        stream = "\n".join(find_all(rf"^{re.escape(label)}:?(?: |$)(.*)", text))
+        for tally in filter(None, _read_all(stream)):
+            tallies.append(replace(tally, failures=frozenset(f"{label} {name}" for name in tally.failures)))
+    return tallies
+
+
+def _read_all(text: str) -> list[Tally | None]:
     return [read(text) for read in (_mocha, _jest, _vitest, _node, _tap, _bun, _ava, _uvu, _jasmine)]
+
+
+def _labels(text: str) -> list[str]:
+    """pnpm, Turborepo and concurrently run scripts side by side, and put the script's label before each line."""
+    return list(dict.fromkeys("".join(found) for found in _LABELLED.findall(text)))
 
 
 def stopped_early(text: str) -> bool:
     """A script that goes on with `&&` does not after a failure. Changing folder first does not count."""
+    if _labels(text):  # They end the other scripts when one fails.
+        return True
     scripts = (re.sub(r"\b(cd|export) [^&]*&&", "", line) for line in find_all(rf"{ANNOUNCED}.*", text)[1:])
     return bool(find_all(ANNOUNCED + STOP_OPTION, text)) or any("&&" in script for script in scripts)
 

@@ -29,6 +29,7 @@ _UNIT_SCRIPTS = ("test:unit", "test-unit", "unit", "tests", "spec", "test:ci", "
 _ONLY_HOOKS = re.compile(r"(npx )?(husky|simple-git-hooks|lefthook)( install)?( \|\| .*)?")
 _RUNS_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun)(?: run(?:-script)?| -s| --silent)* ([\w:.-]+)(?: -s| --silent)?")
 _RUNS_SCRIPTS = re.compile(r"(?:run-[sp]|npm-run-all2?) (.*)")
+_RUNS_MATCHING = re.compile(r"""pnpm run (?:--sequential )?["']?/(\^?[\w:-]+(?:\.\*)?)/["']?""")
 _ASKS_MEMBERS = re.compile(r"\b(turbo|lerna|nx|workspaces?)\b|\s(-r|--recursive|-ws?|--filter|-F)\b")
 _ASSERTS = re.compile(r"assert|expect\(|should|throw |process\.exit")
 _BAIL = re.compile(r" (--bail(=\S+| \d+)?|--fail-fast)(?= |$)")
@@ -85,6 +86,8 @@ class Scripts:
     def _called(self, command: str) -> list[str]:
         if one := _RUNS_SCRIPT.fullmatch(command):
             return [one[1]] if one[1] in self.named else []
+        if matching := _RUNS_MATCHING.fullmatch(command):
+            return [name for name in self.named if re.search(matching[1], name)]
         several = _RUNS_SCRIPTS.fullmatch(command)
         patterns = re.findall(r"[\w:*.-]+", several[1]) if several else []
         return [name for pattern in patterns for name in self.named if fnmatchcase(name, pattern)]
