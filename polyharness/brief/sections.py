@@ -1,6 +1,5 @@
 """The sections of a brief: from the log, from the checkouts as they are now, and from related work."""
 
-import os
 import re
 import threading
 from collections import defaultdict
@@ -21,8 +20,7 @@ from polyharness.ecosystems.registry import release_tool_of
 from polyharness.handoff.attachments import attachments
 from polyharness.handoff.references import references
 from polyharness.handoff.trust import is_trusted
-from polyharness.linking.installation import Installation
-from polyharness.linking.suites import find_suites
+from polyharness.linking.suites import own_tests
 from polyharness.repos.checkout_graph import graph_of_checkouts
 from polyharness.services.record import Running
 from polyharness.session.events.turns import TurnStarted
@@ -199,18 +197,12 @@ def instructions_of_all(session: Session, checkouts: Mapping[str, Path], tokens:
 
 
 def how_to_test(local: LocalSession, repo: SessionRepo, checkout: Path | None) -> BriefSection:
-    """Finding out can start the repo's tools, so it waits for consent."""
-    suites = []
+    items = []
     with suppress(PolyError, OSError):  # `poly verify` gives the cause.
-        if checkout and is_trusted(local):
-            suites = find_suites(
-                Installation(repo.name, checkout, load_config(local.home).for_repo(repo), Path(os.devnull))
-            )
-    items = [
-        f"- {f'In {suite.path}: ' if suite.path.parts else ''}{quoted(suite.step.command, 80)}"
-        for suite in suites
-        if suite.is_tests
-    ]
+        if checkout and is_trusted(local):  # Someone else's manifests reach no package tool before consent.
+            for tests in own_tests(repo.name, checkout, load_config(local.home).for_repo(repo)):
+                place = f"In {tests.folder.relative_to(checkout)}: " if tests.folder != checkout else ""
+                items.append(f"- {quoted(place + '; '.join(tests.commands), 80)}")
     return BriefSection("How this repo's tests are run", items, share=0.04, more="`poly verify --dry-run`")
 
 

@@ -9,6 +9,7 @@ from itertools import takewhile
 from polyharness.base.errors import PolyError
 from polyharness.base.text import listed, plural
 from polyharness.session.events import Event
+from polyharness.session.events.rewind import Rewound
 from polyharness.session.events.trace import (
     AgentSaid,
     AgentThought,
@@ -172,6 +173,8 @@ class ConversationTail:
                 case MessageSent():  # One from an agent to a repo is that repo's next turn.
                     is_here = event.to == self.repo or self._sees_all
                     is_here = is_here and (event.author.agent is None or event.to is None)
+                case Rewound():
+                    is_here = True
                 case Verified():
                     is_here = self._sees_all or event.repo == self.repo
                 case TurnStarted() | TurnEnded():

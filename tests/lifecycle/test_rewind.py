@@ -1,5 +1,8 @@
 import os
 import random
+import signal
+import subprocess
+import sys
 from unittest import mock
 
 import pytest
@@ -23,6 +26,7 @@ from polyharness.session.local import new_id
 from polyharness.session.lookup import local_session
 from polyharness.session.rewinds import undone_turns
 from polyharness.workspace.snapshot import restore
+from tests.support import killed
 from tests.support.org import commit, git, write
 from tests.support.repo_state import repo_state
 from tests.support.scripted_agent import ScriptedAgent, eventually, rule
@@ -85,6 +89,49 @@ def test_any_state_comes_back_exactly_and_so_does_the_one_that_it_replaced(local
     assert states(local) == before[target]
     assert go_back(local).differences == []
     assert states(local) == latest
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [pytest.param(n, marks=[pytest.mark.exhaustive] * (n > 0)) for n in range(SEEDS)])
+def test_whatever_is_ignored_when_no_file_that_was_there_before_is_deleted_and_undo_is_exact(machine, org, seed):
+    dice, local = random.Random(seed), open_session(machine, org.add("ui", FILES))
+    ui, names = local.workspace / "ui", [".env", "out/app.js", "dir/cache", "notes", "a.txt", "ignored-x"]
+
+    def work():
+        write(ui, {name: f"{dice.random()}" for name in dice.sample(names, 4)})
+        write(ui, {".gitignore": "\n".join(dice.sample([".env", "out/", "cache", "notes", "*.txt", "ignored*"], 3))})
+        git(ui, "add", *dice.choice([["--all"], ["--all", "--force"], ["--update"]]))
+        if dice.random() < 0.5:
+            git(ui, "commit", "--quiet", "--allow-empty", "--message", "Work")
+
+    work()
+    work()
+    first, then = turn(local), repo_state(ui)
+    seen = git(ui, "ls-files", "--cached", "--others", "--exclude-standard").split()
+    work()
+    latest = repo_state(ui)
+
+    if seed % 2:
+        rewind_until(dice.choice(["_set_head", "write_files", "write_operation"]), local, first)
+    go_back(local, first)
+    back = repo_state(ui)
+    assert (back["index"], back["history"]) == (then["index"], then["history"])
+    for name, content in then["files"].items():
+        assert back["files"][name] == (content if name in seen else latest["files"][name]), name
+    go_back(local)
+    assert repo_state(ui) == latest
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("step", ["rewind_started", pytest.param("rewound", marks=pytest.mark.exhaustive)])
+def test_a_killed_rewind_is_named_and_can_be_undone(machine, local, ui, step):
+    turn(local)
+    commit(ui, {"new": "work"})
+    latest, command = states(local), [sys.executable, killed.__file__, step, "rewind", "last", "--yes"]
+    assert subprocess.run(command, cwd=ui, env=machine.env, capture_output=True).returncode == -signal.SIGKILL
+    assert ((ui / "new").exists(), "cut short" in cut_short(local, local.state())) == (step != "rewound", True)
+    go_back(local)
+    assert (states(local), cut_short(local, local.state())) == (latest, None)
 
 
 def test_the_preview_says_what_goes_and_what_a_person_edited_before_the_turn_stays(local, ui):

@@ -1,7 +1,9 @@
 import pytest
 
+from polyharness.cli.main import run
 from polyharness.repos.walking import RepoChoices
 from polyharness.session.lookup import find_session
+from polyharness.supervisor.holding import awaits_approval
 from polyharness_tui.screens.first_run import FirstRunScreen, link_in
 from polyharness_tui.screens.home import HomeScreen
 from polyharness_tui.screens.new_session import NewSessionScreen
@@ -25,6 +27,17 @@ def test_a_path_is_completed_to_its_folders_and_repos(org, repos):
     assert choices.matching(f"{root}/cl") == [f"{root}/clones/"]
     assert choices.matching(f"{root}/clones/") == [f"{root}/clones/ui", f"{root}/clones/web"]
     assert choices.matching(f"{root}/clones/ui@v1") == [f"{root}/clones/ui@v1"]
+
+
+@pytest.mark.parametrize(("flags", "is_held"), [([], True), (["--no-approval"], False)])
+def test_new_with_an_intent_opens_the_app_as_the_form_does(home, org, monkeypatch, flags, is_held):
+    opened = []
+    monkeypatch.setattr("polyharness.cli.terminal.is_interactive", lambda: True)
+    monkeypatch.setattr("polyharness.cli.sessions.new.can_open_app", lambda: True)
+    monkeypatch.setattr("polyharness.cli.sessions.new.open_app", lambda local, prompt: opened.append((local, prompt)))
+    assert run(["new", "--repo", org.add("ui"), "--intent", "Add a variant", "--no-setup", *flags]) == 0
+    ((local, prompt),) = opened
+    assert (prompt, awaits_approval(local.state())) == ("Add a variant", is_held)
 
 
 @pytest.mark.slow

@@ -78,4 +78,4 @@ async def test_long_names_stand_in_a_graph_with_nothing_indexed_and_the_pane_wid
         await person.press("f2")
         await person.until(lambda: "auth" not in person.text)
         await person.press("ctrl+g")
-        await person.sees("4 repos", "core-service is used by", "…auth-service")
+        await person.sees("4 repos", "core-service is used by", "▌ auth-service")

@@ -85,6 +85,8 @@ def cut_short(local: LocalSession, session: Session) -> str | None:
     """What to do about a rewind that did not finish."""
     if not (unfinished := unfinished_rewinds(session, local.writer)):
         return None
+    if unfinished[-1].to == unfinished[-1].rewind:
+        return "The discarding of a file was cut short. `poly rewind --undo` takes it back."
     again = f"poly rewind {short_id(unfinished[-1].to)}"
     return f"A rewind was cut short. `{again}` finishes it, and `poly rewind --undo` takes it back."
 

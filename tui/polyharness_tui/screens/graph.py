@@ -56,14 +56,15 @@ class GraphScreen(Page):
         self._short: dict[int, dict[str, str]] = {}
         self._loaded: _Loaded | None = None
         self._repo_names: frozenset[str] = frozenset()
+        self._longest = 0
         self._heading = Heading("graph")
         self._names: Rows[str] = Rows(self._draw_name, id="names", classes="pane fill")
         self._names.can_focus = False
         self._find = Field(
             "Find", "A repo or a package", self.action_walk, id="find", leads=self._names, narrows=self._list
         )
-        self._up: Rows[Tie] = Rows(_draw_tie, id="upstream", classes="pane fill ties")
-        self._down: Rows[Tie] = Rows(_draw_tie, id="downstream", classes="pane fill ties")
+        self._up: Rows[Tie] = Rows(self._draw_tie, id="upstream", classes="pane fill ties")
+        self._down: Rows[Tie] = Rows(self._draw_tie, id="downstream", classes="pane fill ties")
         self._evidence = Pane("Evidence", id="evidence")
         self._picture = Pane("Picture", id="picture", classes="hidden")
 
@@ -119,6 +120,7 @@ class GraphScreen(Page):
         is_repo = name in self._repo_names
         self._up.border_title = styled(f"{name} {'depends on' if is_repo else 'comes from'}" if name else "")
         self._down.border_title = styled(f"{name} is used by" if name else "")
+        self._longest = max((len(tie.repo) for tie in (*up, *down)), default=0)
         self._up.styles.max_height = max(len(up), 1) + 2
         self._up.show(up, cursor=0, empty="No repo.")
         self._down.show(down, cursor=0, empty="No repo.")
@@ -155,16 +157,30 @@ class GraphScreen(Page):
     def _draw_name(self, name: str, width: int) -> Text:
         if name not in self._repo_names:
             return spread(name, ("package", "dim"), width)
-        if len(name) > width and width not in self._short:
-            self._short[width] = told_apart(sorted(self._repo_names), width)
-        return cell(self._short.get(width, {}).get(name, name), width)
+        return cell(self._short_names(width)[name], width)
+
+    def _draw_tie(self, tie: Tie, width: int) -> Text:
+        short = self._short_names(width // 2)
+        name, how = (
+            short.get(tie.repo, tie.repo),
+            f"via {short.get(tie.through.repo, tie.through.repo)}" if tie.through else tie.how,
+        )
+        column = cell(name if tie.through else (name, "bold"), max(min(32, width // 3), min(self._longest, width // 2)))
+        return styled(column, "  ", (how, "dim"))
+
+    def _short_names(self, width: int) -> dict[str, str]:
+        if width not in self._short:
+            self._short[width] = told_apart(sorted(self._repo_names), width, bare=True)
+        return self._short[width]
 
 
 def _draw_around(ties: Ties, chosen: str | None, others: list[Tie]) -> Text:
     """The nearest come first in `others`, and are the ones that are drawn."""
     names = list(dict.fromkeys(filter(None, (chosen, *(tie.repo for tie in others)))))
     places = lay_out({name: list(ties.upstreams.get(name, ())) for name in names[:_MOST_DRAWN]}, _PICTURE_WIDTH // 3)
-    short = told_apart(names[:_MOST_DRAWN], _PICTURE_WIDTH - 9 - max((len(one.before) for one in places), default=0))
+    short = told_apart(
+        names[:_MOST_DRAWN], _PICTURE_WIDTH - 9 - max((len(one.before) for one in places), default=0), bare=True
+    )
     rows = [
         styled(
             (one.before, "dim"),
@@ -174,8 +190,3 @@ def _draw_around(ties: Ties, chosen: str | None, others: list[Tie]) -> Text:
         for one in places
     ]
     return lines([*rows, (f"and {len(names) - _MOST_DRAWN:,} more" * (len(names) > _MOST_DRAWN), "dim")])
-
-
-def _draw_tie(tie: Tie, width: int) -> Text:
-    name = cell(tie.repo if tie.through else (tie.repo, "bold"), max(len(tie.repo), min(32, width // 3)))
-    return styled(name, "  ", (tie.how, "dim"))

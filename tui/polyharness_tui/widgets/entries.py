@@ -19,6 +19,7 @@ from polyharness.agents.edits import hunks_of
 from polyharness.agents.images import with_short_marks
 from polyharness.base.text import plural, printable, shorten
 from polyharness.session.events import Event
+from polyharness.session.events.rewind import Rewound
 from polyharness.session.events.trace import AgentSaid, AgentThought, ContextReset, TodosSet, ToolCalled
 from polyharness.session.events.turns import MessageSent, QuestionAnswered, QuestionAsked, TurnEnded, TurnStarted
 from polyharness.session.events.verification import Verified
@@ -148,6 +149,8 @@ def _remark(entry: Event) -> RenderableType:
             return styled((f"? {entry.text}", "yellow"))
         case QuestionAnswered():
             return styled(("» ", "bold magenta"), (entry.text, "bold"))
+        case Rewound():
+            return styled((f"↶ {entry.author} {entry.describe()}", "bold magenta"))
         case ContextReset():
             return styled((f"· {entry.describe()}", "dim"))
     return styled((f"! {entry.describe()}", "yellow"))
