@@ -6,24 +6,18 @@ from polyharness.mcp.caller import Caller
 from polyharness.mcp.delivery import _in_tools, _unless_shown, _without_folders
 from polyharness.session.events.review import PlanApproval
 from polyharness.session.events.turns import TurnEnded
-from polyharness.supervisor import steering
+from polyharness.supervisor.holding import as_sent
 from tests.support.sessions import open_session
 from tests.tui.conftest import record_turn
 
 
-def test_a_repo_agent_hears_the_intent_once_and_no_order_that_was_for_the_lead(machine, org, monkeypatch):
+def test_a_repo_agent_hears_the_intent_once_and_no_order_that_was_for_the_lead(machine, org):
     local = open_session(machine, org.add("ui"), intent="Rename the flag")
-    answers = iter(["Planned.", "Under way.", "Context: 31k tokens", "OK."])
-
-    def run(local, prompts, **_):
-        record_turn(local, None, prompts[None], answer=next(answers))
-
-    monkeypatch.setattr(steering, "run_prompts", run)
     local.record(PlanApproval(approved=False))
-    steering.send(local, None, "Rename the flag")
-    local.record(PlanApproval(approved=True))
-    for prompt in ("I approve the plan. Carry it out.", "/context", "Keep the old name"):
-        steering.send(local, None, prompt)
+    record_turn(local, None, as_sent(local.state(), None, "Rename the flag"), answer="Planned.")
+    record_turn(local, None, "I approve the plan. Carry it out.", answer="Under way.")
+    record_turn(local, None, "/context", answer="Context: 31k tokens")
+    record_turn(local, None, "Keep the old name", answer="OK.")
 
     brief, session = build_brief(local, "ui"), local.state()
     assert [brief.count(text) for text in ("Rename the flag", "Planned.", "Keep the old name")] == [1, 1, 1]

@@ -6,8 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from polyharness.lifecycle.rewind.api import rewind
+from polyharness.lifecycle.rewind.moments import list_moments
+from polyharness.lifecycle.rewind.preview import plan_rewind
 from polyharness.session.events import Event, parse_event
+from polyharness.session.lookup import find_session
 from tests.support.org import git
+from tests.support.repo_state import repo_state
 from tests.support.scripted_agent import ScriptedAgent, rule
 
 SAMPLES = Path(__file__).parents[2] / "fixtures/home"
@@ -58,6 +63,20 @@ def test_it_gives_the_same_answers(sample, moved_in):
     for question, answer in json.loads((sample / "answers.json").read_text()).items():
         now = json.dumps(moved_in.json(question)).replace(str(moved_in.root), str(ROOT))
         assert changed(answer, json.loads(now), question) == []
+
+
+@pytest.mark.slow
+def test_its_turns_can_be_rewound_and_brought_back(moved_in):
+    local = find_session(moved_in.home, "open")
+
+    def states():
+        return [repo_state(path) for path in local.checkouts(local.state()).values()]
+
+    latest = states()
+    rewind(local, plan_rewind(local, list_moments(local)[0].id))
+    assert states() != latest
+    rewind(local, plan_rewind(local, None))
+    assert states() == latest
 
 
 @pytest.mark.slow

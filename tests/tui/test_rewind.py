@@ -24,7 +24,7 @@ async def test_a_turn_is_rewound_after_a_preview_and_its_prompt_comes_back(local
         await person.sees("ui/button.py", "1 + def button(label, primary=False):")
         await person.press("enter")
         await person.agrees_to("Rewind all repos?")
-        await person.sees("To ui", "│ Add a variant", "↶ dev rewound ui and web")
+        await person.sees("To ui", "│ Add a variant", "↶ dev rewound web and ui")
     assert ((ui / "button.py").read_text(), (local.workspace / "web/new.py").exists()) == (BUTTON, False)
 
 

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 
 def board_of(change):
-    return read_board(change.local, change.local.state(), [])
+    return read_board(change.local, change.local.state(), {})
 
 
 def test_a_landed_session_shows_as_landed_everywhere(machine, org):
