@@ -17,7 +17,7 @@ class SearchSettings(ConfigTable):
         default=False, description="Let agents search private imports and other stores without asking each session."
     )
     min_strength: float = Field(
-        default=0.4, ge=0, le=1, description="With the model: how good the best match must be for any to be shown."
+        default=0.4, ge=0, le=1, description="With the model: how good the best match must be, among 1,000 documents."
     )
     min_coverage: float = Field(
         default=0.35, ge=0, le=1, description="Without the model: how much of the query the best match must contain."

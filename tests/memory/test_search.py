@@ -10,7 +10,11 @@ from hypothesis import strategies as st
 
 from polyharness.base.files import remove_tree
 from polyharness.base.progress import sent_to
+from polyharness.config.memory import SearchSettings
+from polyharness.memory.document import Document
+from polyharness.memory.index.database import use_index
 from polyharness.memory.index.filters import Filters
+from polyharness.memory.index.ranking import Query, rank
 from polyharness.memory.recall import index_file
 from polyharness.memory.search import related_sessions, search
 from polyharness.session.events import Author
@@ -209,3 +213,16 @@ def test_an_exact_error_in_a_trace_is_found_though_the_session_means_something_e
     install_model(machine)
     local.record(ToolCalled(turn=TURN, call="1", title="make", status="failed", output="x.so: undefined symbol ZSTD_x"))
     assert found(home, "undefined symbol ZSTD_x") == [local.id]
+
+
+def test_a_match_must_be_stronger_among_more_documents(tmp_path):
+    def matches(others, **filters):
+        def fill(index):
+            index.put("all", Document(id="one", kind="lesson", title="Gateway"), stamp="", audience="")
+            for number in range(len(index.stamps("all")), others):
+                index.put("all", Document(id=str(number), kind="record", title="Other"), stamp="", audience="")
+
+        query, settings = Query("gateway sourdough", filters=Filters(**filters)), SearchSettings(min_coverage=0.45)
+        return use_index(tmp_path / "index.sqlite", fill, lambda index: len(rank(index, query, None, settings)))
+
+    assert [matches(900), matches(2500), matches(2500, kinds=["lesson"])] == [1, 0, 1]

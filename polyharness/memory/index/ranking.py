@@ -28,6 +28,10 @@ _LONGEST_QUERY = 20_000
 _MOST_TERMS = 48
 _USUAL_TERMS = 8
 _SMALLEST_CORPUS = 1000
+_LARGEST_CORPUS = 8000
+"""Chance matches were not measured in a larger one."""
+_CHANCE = 0.08
+"""The share by which the best match of an unrelated query grows, for each e-fold of the documents searched."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,8 @@ def rank(index: IndexReader, query: Query, model: Model | None, settings: Search
     _favour_repos(index, _best(candidates, share), query.nearby)
     candidates = _best(candidates, share)
     if query.abstain:
+        searched = index.count(query.filters, most=_LARGEST_CORPUS)
+        threshold *= 1 + _CHANCE * math.log(max(1, searched / _SMALLEST_CORPUS))
         if not vector:  # No match holds much of a long text, such as a stack trace.
             threshold /= math.sqrt(max(1, len(weights) / _USUAL_TERMS))
         if all(candidate.strength(share) < threshold for candidate in candidates[:_JUDGES]):

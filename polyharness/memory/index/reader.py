@@ -32,6 +32,12 @@ class IndexReader:
     def size(self) -> int:
         return int(self._database.execute("SELECT count(*) FROM documents").fetchone()[0])
 
+    def count(self, filters: Filters, *, most: int) -> int:
+        """How many documents pass, up to `most`."""
+        passing, parameters = filters.as_sql() or ("SELECT number FROM documents", {})
+        query = f"SELECT count(*) FROM ({passing} LIMIT :most)"
+        return int(self._database.execute(query, parameters | {"most": most}).fetchone()[0])
+
     def passage_count(self) -> int:
         return int(self._database.execute("SELECT count(*) FROM passages_docsize").fetchone()[0])
 
