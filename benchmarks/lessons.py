@@ -4,12 +4,14 @@ The tasks, and the 60 lessons that they are labelled with, are in lesson_tasks.t
 from Python's standard library, and count as wrong whenever they are offered.
 """
 
+import resource
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 
-from benchmarks.measure import median_seconds, report, throwaway_machine
+from benchmarks.measure import report, throwaway_machine
 from benchmarks.prose import sentences
 from polyharness.brief.compose import build_brief
 from polyharness.config import load_config
@@ -23,6 +25,17 @@ from tests.support.sessions import open_session
 LESSONS = 10_000
 LINES = Path(__file__).with_name("lesson_tasks.txt").read_text("utf-8").splitlines()
 ROWS = [line.split(" | ") for line in LINES if not line.startswith("#")]
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    """With the processes that it starts. Unlike the clock, this hardly changes on a busy machine."""
+
+    def used() -> float:
+        return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    before = used()
+    work()
+    return used() - before
 
 
 def score(machine: Machine, ids: dict[str, str], what: str, numbers: range) -> list[bool]:
@@ -46,9 +59,9 @@ def main() -> bool:
         files |= {f"labelled-{n}": lesson_file(text, when=when) for n, (text, when, *_) in enumerate(ROWS)}
         # The slowest kind: a lesson that names a version has the checkouts' manifests read.
         files["labelled-0"] = lesson_file(ROWS[0][0], when=ROWS[0][1], package="stripe@7")
-        library, start = Library(org, **files), time.perf_counter()
-        ids = library.follow(machine.home)
-        report(f"Subscribing to {len(ids):,} lessons and accepting them", time.perf_counter() - start, " s")
+        library, ids = Library(org, **files), {}
+        seconds = cpu_seconds(lambda: ids.update(library.follow(machine.home)))
+        report(f"Subscribing to {len(ids):,} lessons and accepting them", seconds, " s")
         reached = score(machine, ids, "All tasks", range(len(ROWS)))
         score(machine, ids, "The half that chose no threshold", range(1, len(ROWS), 2))
 
@@ -61,8 +74,8 @@ def main() -> bool:
                 assert (ROWS[0][0] in one.poly("brief", "-s", "work").stdout) == (one is machine)
             commands = [lambda one=one: one.poly("brief", "-s", "work") for one in (machine, bare)]
             calls = [lambda local=local: build_brief(local, task="") for local in sessions]
-            for what, contenders, runs in (("`poly brief`", commands, 7), ("In a running process", calls, 21)):
-                many, none = median_seconds(*contenders, runs=runs)
+            for what, contenders, runs in (("`poly brief`", commands, 5), ("In a running process", calls, 21)):
+                many, none = map(median, zip(*(map(cpu_seconds, contenders) for _ in range(runs)), strict=True))
                 detail = f"{many:.3f} s and {none:.3f} s"
                 reached.append(report(f"{what}, against no lessons", many / none, "x", at_most=1.3, detail=detail))
         finally:

@@ -7,6 +7,7 @@ from polyharness.brief.news import says_something
 from polyharness.brief.sections import lead_role, relations, remarks_by_repo, repo_agent_role, upstreams_of
 from polyharness.config import load_config
 from polyharness.memory.lessons.advice import Adviser, LessonAdvice, record_brief
+from polyharness.repos.checkout_packages import CheckoutPackages
 from polyharness.session.local import LocalSession
 from polyharness.session.prompts import is_command
 from polyharness.session.rewinds import undone_turns
@@ -37,17 +38,20 @@ def _compose(
     repo = repo and session.repo(repo).name
     tokens = tokens or load_config(local.home).brief_tokens
     role = repo_agent_role(session, repo) if repo else lead_role(session)
-    advice = (
-        LessonAdvice() if task is None else Adviser.of(local, session, repo).on_task(task, int(tokens * _LESSON_SHARE))
-    )
-    left = tokens - estimate_tokens(f"{role}\n\n\n\n{advice.text}")
-    return "\n\n".join(filter(None, (role, fit(_sections(local, session, repo, left), left), advice.text))), advice
-
-
-def _sections(local: LocalSession, session: Session, repo: str | None, tokens: int) -> list[BriefSection]:
     paths = local.checkouts(session)
-    trees = working_trees(paths)
-    edges = relations(local.home, session, paths, trees)
+    packages = CheckoutPackages(local.home, paths, working_trees(paths))
+    adviser = Adviser.of(local, session, repo, packages)
+    advice = LessonAdvice() if task is None else adviser.on_task(task, int(tokens * _LESSON_SHARE))
+    left = tokens - estimate_tokens(f"{role}\n\n\n\n{advice.text}")
+    body = fit(_sections(local, session, repo, packages, left), left)
+    return "\n\n".join(filter(None, (role, body, advice.text))), advice
+
+
+def _sections(
+    local: LocalSession, session: Session, repo: str | None, packages: CheckoutPackages, tokens: int
+) -> list[BriefSection]:
+    paths, trees = packages.checkouts, packages.trees or {}
+    edges = relations(local.home, session, packages)
     upstreams = [session.repos[name] for name in upstreams_of(repo, edges)] if repo else []
     undone = undone_turns(session)
     standing = [turn for id, turn in session.turns.items() if id not in undone and not is_command(turn.started.prompt)]

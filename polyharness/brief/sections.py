@@ -22,6 +22,7 @@ from polyharness.handoff.references import references
 from polyharness.handoff.trust import is_trusted
 from polyharness.linking.suites import own_tests
 from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.repos.checkout_packages import CheckoutPackages
 from polyharness.services.record import Running
 from polyharness.session.events.turns import TurnStarted
 from polyharness.session.events.work import NoteAdded
@@ -273,18 +274,13 @@ def attached_files(session: Session) -> BriefSection:
     )
 
 
-def relations(home: Home, session: Session, checkouts: Mapping[str, Path], trees: Mapping[str, str]) -> list[Edge]:
+def relations(home: Home, session: Session, packages: CheckoutPackages) -> list[Edge]:
     """Packages as they are now, and APIs as at the bases: finding those reads all source, so it is done once."""
-    if len(checkouts) < 2:
+    if len(checkouts := packages.checkouts) < 2:
         return []
     with _reading:
         apis = _api_edges(home, tuple((name, path, session.repos[name].base_sha) for name, path in checkouts.items()))
-    graph = graph_of_checkouts(home, checkouts, trees, apis=False)
-    if any(
-        problem.kind == "gap" for problem in graph.problems
-    ):  # A partial clone's trees cannot be read, though its files can.
-        graph = graph_of_checkouts(home, checkouts, apis=False)
-    edges = [*graph.edges, *apis]
+    edges = [*packages.graph.edges, *apis]
     return [edge for edge in edges if edge.consumer != edge.producer and edge.producer in checkouts]
 
 

@@ -16,8 +16,9 @@ from polyharness.memory.lessons.offers import lessons_due
 from polyharness.memory.lessons.track_record import is_worn_out, note_offered
 from polyharness.memory.lessons.versions import VersionsAtHand, fits
 from polyharness.memory.nearby import is_same_repo
+from polyharness.repos.checkout_packages import CheckoutPackages
 from polyharness.session.events.memory import BriefGiven, GivenLesson, LessonsOffered
-from polyharness.session.events.rollout import RolloutStarted
+from polyharness.session.events.rollout import Bump, RolloutStarted
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.state import Session
 
@@ -41,10 +42,14 @@ class Adviser:
     local: LocalSession | None = None
     session: Session | None = None
     repo: str | None = None
+    packages: CheckoutPackages | None = None
+    """Of the session's checkouts, if the caller needs them too."""
 
     @classmethod
-    def of(cls, local: LocalSession, session: Session, repo: str | None) -> Self:
-        return cls(local.home, load_config(local.home), local, session, repo)
+    def of(
+        cls, local: LocalSession, session: Session, repo: str | None, packages: CheckoutPackages | None = None
+    ) -> Self:
+        return cls(local.home, load_config(local.home), local, session, repo, packages)
 
     def on_task(self, task: str, tokens: int) -> LessonAdvice:
         """Those about the release that a rollout brings come first. One that comes with a failure is not said twice."""
@@ -82,8 +87,7 @@ class Adviser:
         return audiences_for_agents(self.config, self.local, self.session)
 
     def _about_rollout(self, catalogue: Catalogue) -> list[Card]:
-        started = self.session.latest(RolloutStarted) if self.session else None
-        if not (started and (bump := started.bump)):
+        if not (bump := self._bump):
             return []
         cards = catalogue.about_package(bump.package)
         return [one for one in cards if one.finding.version and fits(one.finding.version, bump.ecosystem, bump.version)]
@@ -113,11 +117,14 @@ class Adviser:
         return not card.finding.repos or any(is_same_repo(one, name) for one in repos for name in card.finding.repos)
 
     def _versions(self, tasks: Sequence[str]) -> VersionsAtHand:
-        if not (self.local and self.session):
-            return VersionsAtHand(self.home, {}, tasks)
-        checkouts, started = self.local.checkouts(self.session), self.session.latest(RolloutStarted)
-        own = {name: path for name, path in checkouts.items() if self.repo in (None, name)}
-        return VersionsAtHand(self.home, own, [*tasks, str(started.bump)] if started and started.bump else tasks)
+        checkouts = self.local.checkouts(self.session) if self.local and self.session else {}
+        bumps = [str(self._bump)] if self._bump else []
+        return VersionsAtHand(self.packages or CheckoutPackages(self.home, checkouts), self.repo, [*tasks, *bumps])
+
+    @property
+    def _bump(self) -> Bump | None:
+        started = self.session.latest(RolloutStarted) if self.session else None
+        return started.bump if started else None
 
 
 def record_brief(local: LocalSession, repo: str | None, brief: str, advice: LessonAdvice) -> None:

@@ -5,11 +5,9 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
-from polyharness.base.home import Home
 from polyharness.memory.lessons.records import Finding
-from polyharness.repos.checkout_graph import graph_of_checkouts
+from polyharness.repos.checkout_packages import CheckoutPackages
 from polyharness.repos.team_graph import load_graph
 from polyharness_graph import Graph
 from polyharness_graph.ecosystems.registry import RULES, rules_for
@@ -31,8 +29,9 @@ _OPERATORS = {
 class VersionsAtHand:
     """Each graph is read only once a lesson names a version."""
 
-    home: Home
-    checkouts: dict[str, Path]
+    packages: CheckoutPackages
+    repo: str | None
+    """Whose use of a package counts. None for all."""
     tasks: Sequence[str] = ()
     """A version that one of these names is about to be used."""
 
@@ -49,27 +48,23 @@ class VersionsAtHand:
         return moved_past(self._indexed, finding) if finding.version else None
 
     def _fit(self, package: str, spec: str) -> Iterator[bool]:
-        index, first = self._own.index, _floor(spec)
+        index, first = self.packages.graph.index, _floor(spec)
         for made in index.rows(Produces, package):  # Work on a package is work on its next version.
             if made.version:
                 yield fits(spec, made.ecosystem, made.version) or _numbers(first) > _numbers(made.version)
-        for use in index.rows(Consumes, package):
+        for use in (use for use in index.rows(Consumes, package) if self.repo in (None, use.repo)):
             if use.locked:
                 yield any(fits(spec, use.ecosystem, version) for version in use.locked)
             else:  # Any version in its range may be installed.
                 is_allowed = not use.range or rules_for(use.ecosystem).admits(use.range, first) is not False
                 yield is_allowed or fits(spec, use.ecosystem, _floor(use.range or ""))
-        for lockfile in index.lockfiles(package):
+        for lockfile in (one for one in index.lockfiles(package) if self.repo in (None, one.repo)):
             versions = (version for some in lockfile.versions.values() for version in some)
             yield any(fits(spec, lockfile.ecosystem, version) for version in versions)
 
     @cached_property
-    def _own(self) -> Graph:
-        return graph_of_checkouts(self.home, self.checkouts, apis=False)
-
-    @cached_property
     def _indexed(self) -> Graph:
-        return load_graph(self.home)
+        return load_graph(self.packages.home)
 
 
 def fits(spec: str, ecosystem: str | None, version: str) -> bool:
