@@ -180,10 +180,12 @@ def _follow(who: LessonAuthor, lesson: Lesson, kind: str, **fields: Any) -> Less
     fields |= {"id": new_id(), "lesson": lesson.id, "kind": kind, "about": lesson.current.id}
     config = load_config(who.home)
     audience = _audience_for(who, config) if lesson.place else lesson.audience
-    return _write(who, config, audience, after=lesson.history[-1].time, **fields)
+    return _write(who, config, audience, after=lesson.history[-1].time, is_outside=bool(lesson.place), **fields)
 
 
-def _write(who: LessonAuthor, config: Config, audience: str, *, after: int = 0, **fields: Any) -> Lesson:
+def _write(
+    who: LessonAuthor, config: Config, audience: str, *, after: int = 0, is_outside: bool = False, **fields: Any
+) -> Lesson:
     record = LessonRecord(
         format=1,
         time=max(time.time_ns() // 1000, after + 1),
@@ -195,9 +197,10 @@ def _write(who: LessonAuthor, config: Config, audience: str, *, after: int = 0, 
     record = LessonRecord.model_validate_json(record.model_dump_json(context=redactor.redact))
     location = _store_of(config, audience)
     if location and not _may_go(Admission(who.home, config, location), record):
+        how = "Sharing its session" if is_outside else f"`poly lesson share {short_id(record.lesson)}`"
         progress.notice(
             f"You have not agreed that the work behind this may go to {location.url}, so it stays on this machine. "
-            f"`poly lesson share {short_id(record.lesson)}` sends it."
+            f"{how} sends it."
         )
         # Agents of sessions that do go there would otherwise be given it, and take it with them.
         audience, location = PRIVATE if record.kind == "added" else audience, None

@@ -154,6 +154,7 @@ def test_an_agent_cannot_subscribe_or_read_what_waits_and_a_script_must_say_yes(
         refused = machine.poly("lesson", *words, env={"AI_AGENT": "1"}, code=1)
         assert ("Only a person" in refused.stderr, TWICE in refused.stdout) == (True, False)
     assert TWICE in machine.poly("lesson", "accept", code=2).stdout
+    assert "2 lessons wait" in machine.poly("lesson").stderr
     first = waiting_lessons(machine.home)[0].id
     assert len(machine.json("lesson accept", first[:6], "--yes")["accepted"]) == 1
     assert [(one["accepted"], one["waiting"]) for one in machine.json("lesson libraries")["libraries"]] == [(1, 1)]

@@ -75,6 +75,8 @@ def list_command(
     with _lesson_author() as who:
         views = list_lessons(who, " ".join(words or ()), retired=retired)
     emit({"lessons": views}, as_json, lambda _: _show_all(views))
+    if not (as_json or words):
+        _mention_waiting(who.home)
 
 
 @lesson.command("show")
@@ -221,6 +223,16 @@ def _show_all(views: Sequence[LessonView]) -> None:
         for one in views
     ]
     table(["id", "confirmed", "by", "lesson"], rows, empty="No lessons found. `poly lesson add TEXT` adds one.")
+
+
+def _mention_waiting(home: Home) -> None:
+    from polyharness.libraries.following import list_libraries
+
+    if waiting := sum(one.waiting for one in list_libraries(home) if not one.is_pinned_by_config):
+        say(
+            (f"{plural(waiting, 'lesson waits', 'lessons wait')} in your libraries: `poly lesson accept`.", "yellow"),
+            stderr=True,
+        )
 
 
 def _show_given(let_in: Sequence[LetIn]) -> None:

@@ -42,8 +42,7 @@ def publish(
     from polyharness.libraries import publishing
     from polyharness.libraries.proposal import propose
 
-    if not dry_run:
-        require_person(publishing.DECISION)
+    require_person(publishing.DECISION)  # Even a dry run shows words of the library that nobody has accepted.
     home = Home.from_environment()
     with terminal.progress():
         proposal = propose(home, id, to, keep=keep or (), hide=hide or ())
