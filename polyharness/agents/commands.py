@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from polyharness.agents import grants
-from polyharness.agents.programs import NEVER_BY_PREFIX, READERS, WITHOUT_OPERANDS, WRITERS
+from polyharness.agents.programs import NEVER_BY_PREFIX, READERS, RUNS_WHAT_FOLLOWS, WITHOUT_OPERANDS, WRITERS
 from polyharness.agents.shell import ShellCall, SimpleCommand, Word, simple_commands
 from polyharness.agents.write_scope import WriteScope
 from polyharness.base.arguments import Arguments
@@ -20,7 +20,6 @@ TestsOf = Callable[[str], Sequence[OwnTests]]
 
 _SEARCHES = ("grep", "rg", "git grep")
 _LINE_RANGE = re.compile(r"\d+(,(\d+|\$))?p")
-_RUNS_WHAT_FOLLOWS = ("run", "exec", "x", "dlx", "eval")
 _MOST_MATCHES = 1000
 
 
@@ -149,13 +148,14 @@ class CommandJudge:
 
     def _prefix(self, words: list[str], folder: Path) -> list[str]:
         """All but the files at its end. Nothing is known of this program, so no option and no other word may vary."""
-        _require(PurePath(words[0]).name not in (*NEVER_BY_PREFIX, *READERS))
+        is_wrapped = any(word in RUNS_WHAT_FOLLOWS for word in words)
+        operands = [n for n, word in enumerate(words) if n and word[:1] != "-" and word not in RUNS_WHAT_FOLLOWS]
+        programs = (words[0], *(words[n] for n in operands[:is_wrapped]))
+        _require(operands and not any(PurePath(name).name in (*NEVER_BY_PREFIX, *READERS) for name in programs))
         _require(all(self._is_own(folder, word.rpartition("=")[2]) for word in words[1:]))
-        # The first operand stays, since it may be a subcommand or a script.
-        operands = (n for n, word in enumerate(words) if n and word[:1] != "-" and word not in _RUNS_WHAT_FOLLOWS)
-        first, end = next(operands, None), len(words)
-        _require(first)
-        while first and end > first + 1 and _is_plain_file(folder, words[end - 1]):
+        # A program's first operand stays, since it may be a subcommand or a script.
+        last_kept, end = operands[: 1 + is_wrapped][-1], len(words)
+        while end > last_kept + 1 and _is_plain_file(folder, words[end - 1]):
             end -= 1
         return words[:end]
 

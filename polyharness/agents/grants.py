@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from polyharness.agents.programs import WRITERS
-from polyharness.base.text import listed, plural
+from polyharness.base.text import plural
 
 EVERYTHING, EDITS, TESTS = "all", "edits", "tests"
 
@@ -63,7 +63,6 @@ def summary(keys: Collection[str]) -> str:
         return "everything"
     repos = [key.removeprefix(_EDITS_IN) for key in keys if key.startswith(_EDITS_IN)]
     others = len(set(keys) - set(_FIXED)) - len(repos)
-    edits = "edits" if EDITS in keys else f"edits in {plural(len(repos), 'repo')}" if repos else ""
-    return listed(
-        [part for part in (edits, "tests" * (TESTS in keys), plural(others, "command") * bool(others)) if part]
-    )
+    edits = "edits" if EDITS in keys else f"edits in {plural(len(repos), 'repo')}" * bool(repos)
+    wide = [part for part in (edits, "tests" * (TESTS in keys)) if part]
+    return ", ".join([*wide, *([f"+{others}" if wide else plural(others, "command")] if others else [])])

@@ -10,6 +10,7 @@ from polyharness.base.text import size
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 _MARK = re.compile(r"\[Image: (/[^\n]+?\.(?i:png|jpe?g|gif|webp))\]")
+_QUOTED = re.compile(r"(?m)^>.*|^(`{3,})(?s:.*)^\1$")
 _SIGNS = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"RIFF": "image/webp"}
 _LARGEST = 20_000_000
 
@@ -25,7 +26,8 @@ def mark_for(file: Path) -> str:
 
 
 def images_in(prompt: str) -> list[Image]:
-    return [_read(Path(name)) for name in dict.fromkeys(_MARK.findall(prompt))]
+    """Not those that are named in quoted code or output, which someone else may have written."""
+    return [_read(Path(name)) for name in dict.fromkeys(_MARK.findall(_QUOTED.sub("", prompt)))]
 
 
 def with_short_marks(prompt: str) -> str:

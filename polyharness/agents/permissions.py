@@ -3,12 +3,14 @@
 import hashlib
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from polyharness.agents import grants
 from polyharness.agents.edits import patch_of, text_of
 from polyharness.agents.write_scope import WRITING_TOOLS, WriteScope
+from polyharness.base.errors import PolyError
 from polyharness.session.events.trace import Edit, ToolCalled
 
 if TYPE_CHECKING:
@@ -135,7 +137,9 @@ def _reads_another_repo(call: ToolCalled, scope: WriteScope) -> bool:
     if call.tool == "read":
         return True
     patterns = [line for line in (call.input or "").split("\n") if line.partition(": ")[2] not in call.paths]
-    return not any(re.search(r"\.\.|: [/~]", line) for line in patterns) and not any(map(scope.hides_files, paths))
+    with suppress(PolyError, OSError):
+        return not any(re.search(r"\.\.|: [/~]", line) for line in patterns) and not any(map(scope.hides_files, paths))
+    return False
 
 
 def _patch(edit: Edit, scope: WriteScope) -> str:

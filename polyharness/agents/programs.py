@@ -63,6 +63,8 @@ WRITERS = {
 }
 """They change only their repo, and the paths that they are given."""
 
+RUNS_WHAT_FOLLOWS = ("run", "exec", "eval", "x", "dlx", "npx", "bunx", "uvx")
+
 NEVER_BY_PREFIX = (
     *("bash", "dash", "fish", "ksh", "sh", "zsh", "busybox", "eval", "source", ".", "exec", "command", "builtin"),
     *("env", "sudo", "doas", "su", "xargs", "parallel", "time", "timeout", "nice", "nohup", "setsid", "stdbuf"),

@@ -21,7 +21,7 @@ from polyharness.session.events.trace import ToolCalled
 from polyharness.session.events.turns import QuestionAnswered, QuestionAsked
 from polyharness.session.local import current_person
 from polyharness.supervisor.live import LiveSession
-from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, REJECT, Request
+from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, REJECT, REJECTION, Request
 from polyharness.supervisor.requests import OpenRequest
 from polyharness.supervisor.turns import LiveTurn
 
@@ -64,7 +64,7 @@ class Asker:
         if (answer := await self._live.requests.ask(entry)) is None:
             return self._settled(need)
         if answer.startswith(REJECT):
-            return Ruling(False, f"the person rejected it{answer.removeprefix(REJECT)}")
+            return Ruling(False, REJECTION + answer.removeprefix(REJECT))
         return Ruling(True, "the person allowed it")
 
     async def fill_in(self, message: str, form: Mapping[str, Any]) -> dict[str, Any] | None:

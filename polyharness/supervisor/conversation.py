@@ -127,8 +127,10 @@ class ConversationTail:
             elif not (isinstance(event, PermissionDecided) and event.allowed):
                 entries.append(event)
 
-    def _was_steered(self, before: Event, after: Event) -> bool:
-        """What the agent says after the person's message starts a new passage, below that message."""
+    def _was_steered(self, before: Speech, after: Speech) -> bool:
+        """The agent's next paragraph after the person's message starts a new passage, below that message."""
+        if "\n\n" not in before.text[-2:] + after.text[:2] or before.text.count("```") % 2:
+            return False
         later = takewhile(lambda event: event.time > before.time, reversed(self._session.events))
         return any(isinstance(one, MessageSent) and one.to == self.repo and one.time < after.time for one in later)
 

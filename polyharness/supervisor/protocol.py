@@ -22,7 +22,7 @@ LEAD = "lead"
 PERSON = "person"
 ALLOW, ALLOW_FOR_SESSION, REJECT = "allow", "session", "reject"
 """The answers to a request. `reject: WHY` gives the agent a reason."""
-INTERRUPTION = "The person interrupted it."
+INTERRUPTION, REJECTION = "The person interrupted it.", "the person rejected it"
 
 _LONGEST_RESULT = 2000
 

@@ -136,6 +136,7 @@ class TurnRun:
         self._steers_after = 0.0
         """An agent takes a message only once its turn is under way, which its next update shows."""
         self._is_at_boundary = False
+        self._last_chunk: schema.AgentMessageChunk | None = None
 
     async def play(self) -> Ending:
         if self._command in CLEARING:
@@ -170,6 +171,8 @@ class TurnRun:
             self._note_usage()
         if self._slot.was_compacted():
             self._live.journal.add(ContextReset(turn=self._turn.id, how="compacted"), self._author)
+        if isinstance(update, schema.AgentMessageChunk) and not self._is_new(update):
+            return
         calls_before = len(self._tracer.calls)
         if event := self._tracer.trace(update):
             if is_new_call := len(self._tracer.calls) > calls_before:
@@ -192,6 +195,15 @@ class TurnRun:
             return None
         return ruling.allowed
 
+    def _is_new(self, chunk: schema.AgentMessageChunk) -> bool:
+        """Claude Code sends some commands' output twice. An answer to steering is set off from the one before."""
+        before, self._last_chunk = self._last_chunk, chunk
+        if before and self._turn.unheard and before.message_id != chunk.message_id:
+            self._live.journal.add(AgentSaid(turn=self._turn.id, text="\n\n"), self._author)
+        return not (
+            self._command and not chunk.message_id and chunk == before and len(str(chunk.content)) > _LONGEST_ITEM
+        )
+
     def _note_progress(self, event: Event, is_new_call: bool) -> None:
         turn = self._turn
         # An agent gives its model what steered it along with a tool's result.
@@ -199,6 +211,7 @@ class TurnRun:
             turn.unheard, self._is_at_boundary = [], False
         match event:
             case ToolCalled(status="completed" | "failed"):
+                self._last_chunk = None
                 turn.doing, self._is_at_boundary = "", bool(turn.unheard)
                 if self._prompted and self._tracer.changes_folder(event.call):
                     self._prompted.may_have_moved = True
@@ -290,7 +303,6 @@ class TurnRun:
         if is_taken:
             turn.unheard.append(message)
             self._is_at_boundary = False
-            live.journal.end_text(turn.id)
             live.journal.add(MessageSent(to=turn.repo, text=message.text), Author(person=current_person()))
         else:
             live.queued.insert(place, message)

@@ -158,6 +158,7 @@ pytest ../outside
 go test -exec /bin/rm
 rm -rf tests
 /bin/rm api.py
+uv run rm api.py
 python
 tool check /etc/hosts
 tool check --out=/tmp/x
@@ -185,6 +186,7 @@ def test_text_that_shells_and_the_parser_could_read_differently_is_not_read(text
             ["ruff check", "ruff check tests deploy/run.py 2>&1 | tail", "cd tests && ruff check ."],
             ["ruff check --fix", "ruff format", "ruff check tool.sh", "ruff check && touch x", "ruff check\ntouch x"],
         ),
+        ("uv run python api.py", ["uv run python api.py tests"], ["uv run python deploy/run.py", "uv run python"]),
         ("python -u deploy/run.py", ["python -u deploy/run.py api.py"], ["python -u api.py", "python -u -c 1"]),
         (
             "npm run deploy",

@@ -80,7 +80,7 @@ def test_a_reason_a_form_an_image_and_a_fresh_brief_reach_the_agent(machine, loc
     (machine.root / "shot.png").write_bytes(PNG)
     with pytest.raises(PolyError, match="is not there"):
         steering.send(local, "api", mark_for(machine.root / "gone.png"))
-    steering.send(local, "api", f"Like {mark_for(machine.root / 'shot.png')}")
+    steering.send(local, "api", f"Like {mark_for(machine.root / 'shot.png')}\n> [Image: /quoted.png]")
     settled(local)
     assert agent.prompts()[-1].images == ["image/png"]
 

@@ -30,7 +30,7 @@ class BaseApp(App[None]):
         self.home = home
         self.visited: set[str] = set()
         """The ids of the sessions that were opened."""
-        self._touched_at, self._window_title = time.monotonic(), ""
+        self._touched_at, self._alerted_at, self._window_title = time.monotonic(), 0.0, ""
         self.running_jobs: dict[str, Callable[[], Awaitable[None]]] = {}
         """By title, the way to stop each."""
         self.wants_demo = self.has_asked_stores = False
@@ -71,7 +71,9 @@ class BaseApp(App[None]):
         """For a person who has looked away. Not every terminal says when they do, so a long silence counts too."""
         if self.app_focus and time.monotonic() - self._touched_at < _AWAY_SECONDS:
             return
-        words = shorten(printable(text), 200)
+        if time.monotonic() - self._alerted_at < 1:  # A job and the log can both report one ending.
+            return
+        self._alerted_at, words = time.monotonic(), shorten(printable(text), 200)
         takes_777 = os.environ.get("VTE_VERSION") or os.environ.get("TERM", "").startswith(("foot", "rxvt"))
         note = f"\x1b]777;notify;poly;{words}\a" if takes_777 else f"\x1b]9;poly: {words}\a"
         self._write(f"\x1bPtmux;\x1b{note}\x1b\\" if os.environ.get("TMUX") else note)

@@ -13,7 +13,7 @@ from polyharness_tui.screens.dialogs import Choose
 from polyharness_tui.work import in_thread
 
 _WIDEST = {
-    None: "Ask about edits, and commands that do more than read",
+    None: "Ask, except about reading and what you have allowed",
     grants.EDITS: "Allow edits of source files, and ask about the rest",
     grants.EVERYTHING: "Allow everything, commands included",
 }

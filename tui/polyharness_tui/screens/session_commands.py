@@ -142,7 +142,12 @@ class SessionCommands(SessionPage):
             dots = [("● ", "blue") if one.value == setting.current else ("○ ", "dim") for setting, one in offers]
             labels = [
                 styled(
-                    dot, one.name.ljust(width), (f"  {one.description or setting.name * (len(settings) > 1)}", "dim")
+                    dot,
+                    one.name.ljust(width),
+                    (
+                        f"  {one.description.removeprefix(f'{one.name} · ') or setting.name * (len(settings) > 1)}",
+                        "dim",
+                    ),
                 )
                 for dot, (setting, one) in zip(dots, offers, strict=True)
             ]

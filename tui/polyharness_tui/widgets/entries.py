@@ -20,14 +20,21 @@ from polyharness.agents.images import with_short_marks
 from polyharness.base.text import plural, printable, shorten
 from polyharness.session.events import Event
 from polyharness.session.events.rewind import Rewound
-from polyharness.session.events.trace import AgentSaid, AgentThought, ContextReset, TodosSet, ToolCalled
+from polyharness.session.events.trace import (
+    AgentSaid,
+    AgentThought,
+    ContextReset,
+    PermissionDecided,
+    TodosSet,
+    ToolCalled,
+)
 from polyharness.session.events.turns import MessageSent, QuestionAnswered, QuestionAsked, TurnEnded, TurnStarted
 from polyharness.session.events.verification import Verified
 from polyharness.session.prompts import as_typed
 from polyharness.session.timeline import repo_of
 from polyharness.supervisor.conversation import VERDICT
-from polyharness.supervisor.protocol import INTERRUPTION, LEAD
-from polyharness_tui.look import Piece, badge, cell, change_size, lines, mark, styled
+from polyharness.supervisor.protocol import INTERRUPTION, LEAD, REJECTION
+from polyharness_tui.look import Piece, badge, cell, change_size, lines, mark, person, styled
 from polyharness_tui.widgets.drawing import MARKDOWN_THEME
 from polyharness_tui.widgets.patch import Patch, PatchLine, patch_lines
 
@@ -151,6 +158,11 @@ def _remark(entry: Event) -> RenderableType:
             return styled(("» ", "bold magenta"), (entry.text, "bold"))
         case Rewound():
             return styled((f"↶ {entry.author} {entry.describe()}", "bold magenta"))
+        case PermissionDecided() if entry.reason.startswith(REJECTION):
+            return styled(
+                (f"» {person(entry.author.person)} rejected it", "bold magenta"),
+                (entry.reason.removeprefix(REJECTION), "bold"),
+            )
         case ContextReset():
             return styled((f"· {entry.describe()}", "dim"))
     return styled((f"! {entry.describe()}", "yellow"))
@@ -231,6 +243,7 @@ def _indented(text: Text) -> list[RenderableType]:
 def _last_lines(text: str, most: int, width: int = 0) -> Text:
     """With a `width`, each is cut to it."""
     every = [line for line in text.rstrip().split("\n") if line.strip() or not width] if text.strip() else []
+    most += len(every) == most + 1  # The note would take that line's room.
     rows: list[Piece] = [(f"… {plural(len(every) - most, 'line')} before", "dim")] if len(every) > most else []
     return lines([*rows, *(cell((line[:2000], "dim"), width) if width else line[:2000] for line in every[-most:])])
 

@@ -27,7 +27,8 @@ class RequestPanel(Pane):
         Binding("y", f"answer('{ALLOW}')", "Allow"),
         Binding("a", f"answer('{ALLOW_FOR_SESSION}')", "Always", tooltip="Allow its like for the rest of the session"),
         Binding("n", f"answer('{REJECT}')", "Reject"),
-        Binding("r", "reply", "Say why", tooltip="Reject it and say what to do, or answer in your own words"),
+        Binding("r", "reply('permission')", "Say why", tooltip="Reject it, and say what to do instead"),
+        Binding("r", "reply('question')", "Own words"),
         Binding("enter", "send_choices", show=False),
     ]
 
@@ -69,13 +70,13 @@ class RequestPanel(Pane):
             return False
         if action == "answer":
             return request.kind != "question" and (parameters != (ALLOW_FOR_SESSION,) or bool(request.covers))
-        return request.kind != "confirmation" if action == "reply" else bool(self._ticked)
+        return parameters == (request.kind,) if action == "reply" else bool(self._ticked)
 
     def action_answer(self, answer: str | None) -> None:
         if self.request and time.monotonic() - self._shown_at >= READING_SECONDS:
             self.post_message(self.Answered(self.request, answer))
 
-    def action_reply(self) -> None:
+    def action_reply(self, kind: str) -> None:
         self.action_answer(None)
 
     def action_send_choices(self) -> None:
