@@ -44,7 +44,9 @@ def text_of(file: Path) -> str | None:
 
 def patch_of(edit: Edit, name: str) -> str:
     """A unified diff. If the edit's place is not known, its hunks have no numbers."""
-    return "\n".join([f"--- {'/dev/null' if edit.old is None else name}", f"+++ {name}", *hunks_of(edit)])
+    return "\n".join(
+        [f"--- {'/dev/null' if edit.old is None else name}", f"+++ {name}", *(list(hunks_of(edit)) or ["@@"])]
+    )
 
 
 def hunks_of(edit: Edit) -> Iterator[str]:

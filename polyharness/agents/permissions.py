@@ -119,7 +119,10 @@ def title_of(call: ToolCalled) -> str:
 def detail_of(call: ToolCalled, scope: WriteScope) -> str:
     """The diff, or else the arguments that the title does not give."""
     if call.edits:
-        return "\n".join(_patch(edit, scope) for edit in call.edits)
+        shown = {scope.resolve(edit.path) for edit in call.edits}
+        # A file that is renamed, or whose change is too large for the agent to send, is at least named.
+        unshown = (Edit(path=str(path), old="", new="") for path in scope.targets(call) if path not in shown)
+        return "\n".join(_patch(edit, scope) for edit in (*call.edits, *unshown))
     if call.tool == LEAVES_PLAN_MODE and call.output:
         return call.output
     if not call.input:

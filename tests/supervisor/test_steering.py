@@ -138,6 +138,7 @@ def test_a_real_agent_is_steered_corrected_tuned_and_briefed_again(machine, mode
     settled(local)
     assert "image/png" in str(model.requests[-1].body)
 
+    model.reset()  # The brief quotes earlier prompts.
     for command in ("/compact", "/clear"):
         assert run_prompt(local, command, repos=["api"]).succeeded
         assert run_prompt(local, f"After {command}", repos=["api"]).succeeded

@@ -98,6 +98,8 @@ async def test_the_lead_sees_who_was_given_what_the_edits_the_answers_and_the_ve
         await person.press(*["up"] * 6, "space", "c")
         await person.sees("40   a")
         assert person.app.clipboard == "@@ -40,2 +40,2 @@\n a\n-b\n+c"
+        await person.press("escape", "escape", "escape")
+        await person.sees("/ rewind")
 
 
 def test_a_person_hears_once_of_a_request_a_finished_turn_and_the_end_of_ci(local):

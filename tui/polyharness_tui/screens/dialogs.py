@@ -76,6 +76,7 @@ class Copyable(Dialog[None]):
         return [("c", "Copy", "screen.copy"), *super().keys()]
 
     def action_copy(self) -> None:
+        self.dismiss(None)
         cast(BaseApp, self.app).copy(self._text)
 
 

@@ -24,6 +24,7 @@ from polyharness.supervisor.steering import earlier_prompts, elsewhere, interrup
 from polyharness_tui.alerts import Alerts
 from polyharness_tui.feed import SessionFeed
 from polyharness_tui.look import Piece, badge, cell, styled
+from polyharness_tui.names import told_apart
 from polyharness_tui.screens.copying import things_to_copy
 from polyharness_tui.screens.dialogs import Choose
 from polyharness_tui.screens.page import flow, loader
@@ -211,7 +212,8 @@ class SessionScreen(SessionPrompt):
         self._activity.show(self.feed.status, row.repo, self._name_of)
 
     def _name_of(self, repo: str | None) -> str:
-        return self.session.repos[repo].folder if self.session and repo and repo in self.session.repos else repo or LEAD
+        names = told_apart(self.session.repos if self.session else (), max(12, self._transcript.size.width // 3))
+        return names.get(repo, repo) if repo else LEAD
 
     def _show_request(self, wanted: Request | None = None) -> None:
         """Whoever asks, it is shown here, so that answering never changes who the next prompt goes to."""
@@ -411,6 +413,8 @@ class SessionScreen(SessionPrompt):
             self._select(None)
         elif time.monotonic() - self._escaped_at < _TWICE_SECONDS:
             self._escaped_at = 0
+            self.app.clear_notifications()
+            self.action_rewind()
         else:
             self._escaped_at = time.monotonic()
             self.notify("Esc again rewinds. ^s goes to the list of sessions.", timeout=2)

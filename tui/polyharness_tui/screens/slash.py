@@ -20,6 +20,7 @@ OWN = {
     "land": OwnCommand("Merge in dependency order, after showing the plan", "deliver_with('land')"),
     "add": OwnCommand("Add a repo to the session", "add", takes_words=True),
     "fix": OwnCommand("Send each failure to the agent that owns it", "deliver_with('fix')"),
+    "rewind": OwnCommand("Take all repos back to before a turn", "rewind"),
     "review": OwnCommand("Summary, decisions and the diff", "review"),
     "plan": OwnCommand("Edit or approve the plan", "plan"),
     "model": OwnCommand("Pick this agent's model", "model", takes_words=True),

@@ -1,8 +1,7 @@
 """How each entry of a conversation looks."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import ClassVar
 
@@ -36,7 +35,6 @@ from polyharness.supervisor.conversation import VERDICT
 from polyharness.supervisor.protocol import INTERRUPTION, LEAD, REJECTION
 from polyharness_tui.look import Piece, badge, cell, change_size, lines, mark, person, styled
 from polyharness_tui.widgets.drawing import MARKDOWN_THEME
-from polyharness_tui.widgets.patch import Patch, PatchLine, patch_lines
 
 _MOST_LINES = 200
 _PREVIEW_LINES, _PREVIEW_CHANGES, _SHELL_LINES = 3, 8, 20
@@ -85,6 +83,7 @@ class Viewpoint:
     is_lead: bool = False
     folder: str = ""
     """Paths are shown from here."""
+    is_dark: bool = True
 
     def is_foreign(self, entry: Event) -> bool:
         """Whether it is a repo agent's work, as the lead sees it."""
@@ -209,12 +208,7 @@ def _call(call: ToolCalled, width: int, view: Viewpoint, unfolded: bool) -> Rend
     shape, style = mark(call.status)
     start = styled(("▾ " if unfolded else "▸ ", "dim"), (f"{shape} ", style))
     if call.edits and call.status != "failed":
-        changes = list(patch_lines(line for edit in call.edits for line in hunks_of(edit)))
-        names = dict.fromkeys(edit.path.removeprefix(f"{view.folder}/") for edit in call.edits)
-        size = change_size(*(sum(line.sign == sign for line in changes) for sign in "+-"))
-        head = styled(start, "Edit ", (_ends_of(", ".join(names), width - size.cell_len - 11), "bold"), "  ", size)
-        # While it waits, the request has the whole of it.
-        return Group(lines([head]), *_changes(changes, unfolded, is_made=call.status == "completed"))
+        return _edit(call, start, width, view, unfolded)
     title = _title(call).replace(f"{view.folder}/", "") if view.folder else _title(call)
     head = styled(start, (title, style if call.tool == VERDICT else "" if unfolded else "dim"))
     if unfolded:
@@ -226,14 +220,20 @@ def _call(call: ToolCalled, width: int, view: Viewpoint, unfolded: bool) -> Rend
     return Group(lines([cell(head, width)]), *_indented(preview))
 
 
-def _changes(changes: Sequence[PatchLine], unfolded: bool, *, is_made: bool) -> list[RenderableType]:
-    wanted = changes if unfolded else [line for line in changes if line.sign in "+-" and is_made]
-    shown = [
-        PatchLine(one.sign, one.number, one.text[: 2000 if unfolded else 200])
-        for one in wanted[: _MOST_LINES if unfolded else _PREVIEW_CHANGES]
-    ]
-    rest = styled((f"… {plural(len(wanted) - len(shown), 'more line')}", "dim")) if len(wanted) > len(shown) else Text()
-    return [*([Padding(Patch(shown), (0, 0, 0, 4))] if shown else []), *_indented(rest)]
+def _edit(call: ToolCalled, start: Text, width: int, view: Viewpoint, unfolded: bool) -> RenderableType:
+    from polyharness_tui.widgets.patch import Patch, numbered
+
+    changes = list(numbered(line for edit in call.edits for line in hunks_of(edit)))
+    names = dict.fromkeys(edit.path.removeprefix(f"{view.folder}/") for edit in call.edits)
+    size = change_size(*(sum(line.sign == sign for line in changes) for sign in "+-"))
+    head = styled(start, "Edit ", (_ends_of(", ".join(names), width - size.cell_len - 11), "bold"), "  ", size)
+    # While it waits, the request has the whole of it.
+    wanted = changes if unfolded else [line for line in changes if line.sign in "+-" and call.status == "completed"]
+    most, longest = (_MOST_LINES, 2000) if unfolded else (_PREVIEW_CHANGES, 200)
+    shown = [replace(line, text=line.text[:longest]) for line in wanted[:most]]
+    rest = styled((f"… {plural(len(wanted) - most, 'more line')}", "dim")) if len(wanted) > most else Text()
+    patch = [Padding(Patch(shown, view.is_dark, call.edits[0].path), (0, 0, 0, 4))] if shown else []
+    return Group(lines([head]), *patch, *_indented(rest))
 
 
 def _indented(text: Text) -> list[RenderableType]:

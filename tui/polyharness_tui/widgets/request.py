@@ -15,7 +15,7 @@ from polyharness.supervisor.protocol import ALLOW, ALLOW_FOR_SESSION, REJECT, Re
 from polyharness_tui.look import key_name, lines, styled
 from polyharness_tui.widgets.entries import Prose
 from polyharness_tui.widgets.panes import Pane
-from polyharness_tui.widgets.patch import Patch, patch_lines
+from polyharness_tui.widgets.patch import Patch, numbered
 
 READING_SECONDS = 0.4
 """A key that comes sooner after a request was meant for the one before it."""
@@ -116,7 +116,7 @@ class RequestPanel(Pane):
         if request.is_plan:
             return Group(title, Prose(request.detail))
         if request.detail.startswith("--- ") and request.detail.count("\n") > 1:
-            return Patch(list(patch_lines(request.detail.split("\n"))))
+            return Patch(list(numbered(request.detail.split("\n"))), self.app.current_theme.dark)
         return Group(title, lines([request.detail])) if request.detail not in ("", request.title) else title
 
     def _show_keys(self) -> None:

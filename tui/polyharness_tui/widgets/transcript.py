@@ -1,6 +1,7 @@
 """A conversation on screen. It follows the end unless the person has scrolled away."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar, cast
 
 from rich.cells import cell_len
@@ -44,7 +45,7 @@ class TranscriptView(Canvas, can_focus=True):
         self.is_following = True
         self._empty: Piece = ""
         self._lines: list[tuple[Strip, Event | None]] = []
-        self._drawn: dict[tuple[int, int, bool, bool], tuple[Event, list[Strip]]] = {}
+        self._drawn: dict[tuple[int, int, bool, Viewpoint], tuple[Event, list[Strip]]] = {}
         self._toggled: set[int] = set()
         """The times of the entries that were clicked. A tool call keeps its time as it goes on."""
         self._all_unfolded = False
@@ -55,6 +56,9 @@ class TranscriptView(Canvas, can_focus=True):
         if entries is not self.entries or empty != self._empty:
             self.entries, self._empty, before = entries, empty, len(self._lines)
             self._lay_out(self.scroll_offset.y, before if grown_at_top else None)
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.on_resize())
 
     def on_resize(self) -> None:
         self._lay_out(self.scroll_offset.y)
@@ -141,11 +145,12 @@ class TranscriptView(Canvas, can_focus=True):
     def _lay_out(self, top: int, height_before: int | None = None) -> None:
         if not (width := self.scrollable_content_region.width):
             return
+        self.view = replace(self.view, is_dark=self.app.current_theme.dark)
         known, self._drawn, self._lines = self._drawn, {}, []
         was_call = False
         for entry in self.entries:
             unfolded = is_foldable(entry) and self._all_unfolded != (entry.time in self._toggled)
-            key = (id(entry), width, unfolded, self.view.is_lead)
+            key = (id(entry), width, unfolded, self.view)
             self._drawn[key] = known.get(key) or (
                 entry,
                 strips(draw(entry, width, self.view, unfolded=unfolded), width),
