@@ -11,6 +11,8 @@ COMPACTING = ("compact", "compress", "summarize")
 
 MODEL, MODE, EFFORT = "model", "mode", "thought_level"
 """ACP's categories of settings."""
+COLLABORATION = "collaboration_mode"
+"""Codex keeps its plan mode apart from the modes that say what it may do."""
 
 _COMMAND = re.compile(r"/([\w$][\w:.-]*)(?:\s|$)")
 

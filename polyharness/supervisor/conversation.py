@@ -132,7 +132,10 @@ class ConversationTail:
         if "\n\n" not in before.text[-2:] + after.text[:2] or before.text.count("```") % 2:
             return False
         later = takewhile(lambda event: event.time > before.time, reversed(self._session.events))
-        return any(isinstance(one, MessageSent) and one.to == self.repo and one.time < after.time for one in later)
+        said = (one for one in later if one.time < after.time)
+        return any(
+            isinstance(one, QuestionAnswered) or (isinstance(one, MessageSent) and one.to == self.repo) for one in said
+        )
 
     def _trim(self, size: int) -> None:
         turns = {id: turn for id, turn in self._turns(self._session).items() if id not in self._dropped}

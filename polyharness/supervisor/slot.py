@@ -8,7 +8,7 @@ from contextlib import suppress
 from polyharness.agents.catalogue import Agent
 from polyharness.agents.connection import AgentWorkplace, Connection
 from polyharness.agents.failures import AgentError
-from polyharness.agents.menus import EFFORT, MODE, MODEL, Setting
+from polyharness.agents.menus import COLLABORATION, EFFORT, MODE, MODEL, Setting
 from polyharness.agents.processes import session_mark
 from polyharness.agents.records import Conversation, changing_records, read_records
 from polyharness.agents.write_scope import WriteScope
@@ -84,7 +84,9 @@ class AgentSlot:
                 effort.label if effort and effort.current != "default" else None,
             )
             known.model = " ".join(filter(None, words)) or None
-            known.mode = mode.label if mode and mode.current != usual_mode(connection.agent, mode) else None
+            unusual = [mode.label] if mode and mode.current != usual_mode(connection.agent, mode) else []
+            unusual += [style.label] if (style := menus.setting(COLLABORATION)) and style.current != "default" else []
+            known.mode = ", ".join(unusual) or None
             known.context = connection.presence.context or known.context
         at_work = (turn.since, turn.doing, turn.usage) if turn else (None, "", None)
         return Vitals(self.repo, known.model, known.mode, known.context, *at_work)

@@ -199,6 +199,7 @@ class TurnRun:
         """Claude Code sends some commands' output twice. An answer to steering is set off from the one before."""
         before, self._last_chunk = self._last_chunk, chunk
         if before and self._turn.unheard and before.message_id != chunk.message_id:
+            self._turn.unheard = [] if before.message_id else self._turn.unheard
             self._live.journal.add(AgentSaid(turn=self._turn.id, text="\n\n"), self._author)
         return not (
             self._command and not chunk.message_id and chunk == before and len(str(chunk.content)) > _LONGEST_ITEM
@@ -217,6 +218,7 @@ class TurnRun:
                     self._prompted.may_have_moved = True
             case ToolCalled():
                 words = event.mcp_tool.rpartition("/")[2].replace("_", " ") if event.mcp_tool else event.title
+                words = f"Edit {Path(event.edits[0].path).name}" if event.edits else words
                 turn.doing = shorten(self._live.local.redactor.redact(words), 200)
             case AgentSaid() | AgentThought():
                 turn.doing = "writing" if isinstance(event, AgentSaid) else "thinking"

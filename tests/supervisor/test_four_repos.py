@@ -76,7 +76,6 @@ def test_seven_edits_five_test_runs_two_reads_and_two_verifies_take_two_answers(
     )
     machine.configure(repos={"*": {"setup": "true"}})
     outside, root = machine.root / "outside", local.workspace
-    (root / "ui/out").symlink_to(machine.root)
     beyond = {
         "Lead beyond": [
             *edits("docs/a.py", str(outside), "ui/.git/hooks/pre-push"),
@@ -114,6 +113,7 @@ def test_seven_edits_five_test_runs_two_reads_and_two_verifies_take_two_answers(
     assert sum("only reads" in one.reason for one in decided) == 2
 
     if name != "codex":  # It ends its turn at the first refusal.
+        (root / "ui/out").symlink_to(machine.root)
         person = Person(*["reject"] * 9)
         turns = run_prompts(local, {None: "Lead beyond", "ui": "Agent beyond"}, audience=person).turns
         assert (len(person.requests), sorted(len(turn.refused) for turn in turns)) == (9, [4, 7])

@@ -203,7 +203,7 @@ class SessionScreen(SessionPrompt):
         name = row.repo or LEAD
         self._transcript.border_title = styled(name, f" · {row.who}" if row.who else "")
         vitals = next((one for one in self.feed.status.vitals if one.repo == row.repo), None)
-        is_plain = row.state in ("idle", "working", "starting", "waiting", "asking")  # Those show below.
+        is_plain = row.state in ("idle", "queued", "working", "starting", "waiting", "asking")  # Those show below.
         parts = [
             draw_vitals(vitals, is_wide=self._transcript.size.width > _WIDE),
             None if is_plain else badge(row.state),

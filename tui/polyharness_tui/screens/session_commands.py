@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any, ClassVar
 
-from polyharness.agents.menus import EFFORT, MODE, MODEL
+from polyharness.agents.menus import COLLABORATION, EFFORT, MODE, MODEL
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.text import listed
 from polyharness.session.state import Session
@@ -19,8 +19,6 @@ from polyharness_tui.screens.page import PaletteCommand, flow
 from polyharness_tui.screens.session_page import SessionPage
 from polyharness_tui.widgets.board import draw_plan
 from polyharness_tui.work import in_thread, threaded
-
-_ALL_MODES = ("collaboration_mode", MODE)
 
 
 class SessionCommands(SessionPage):
@@ -116,7 +114,7 @@ class SessionCommands(SessionPage):
         self._pick("Effort", (EFFORT,), name)
 
     def action_mode(self, name: str = "") -> None:
-        self._pick("Mode", _ALL_MODES, name)
+        self._pick("Mode", (COLLABORATION, MODE), name)
 
     @flow
     async def _pick(self, title: str, categories: tuple[str, ...], name: str) -> None:

@@ -51,12 +51,8 @@ class SlashMenu:
     def matching(self, word: str) -> list[Completion]:
         """Those that begin with it, then those that hold it."""
         letters = word[1:].casefold()
-        found = [one for one in self._all() if letters in f"{one.label} {one.help}".casefold()]
-        labels = {one: one.label[1:].casefold() for one in found}
-        return sorted(
-            found,
-            key=lambda one: (labels[one] != letters, not labels[one].startswith(letters), letters not in labels[one]),
-        )
+        ranks = {one: _rank(one, letters) for one in self._all()}
+        return sorted((one for one in ranks if ranks[one] is not None), key=lambda one: ranks[one] or 0)
 
     def route(self, name: str, repo: str | None) -> tuple[str | None, str]:
         """For a command that is not poly's: whose agent gets it, and under which name."""
@@ -77,3 +73,10 @@ class SlashMenu:
             name = f"{self.agent}:{command.name}" if command.name in OWN else command.name
             if name != "clear":  # Codex's skills are named with `$`, and take no slash.
                 yield Completion(f"/{name}", f"{'/' * (name[0] != '$')}{name} ", command.description, self.agent)
+
+
+def _rank(command: Completion, letters: str) -> int | None:
+    name = command.label[1:].casefold()
+    is_described = len(letters) > 2 and letters in command.help.casefold()
+    ways = (name == letters, name.rpartition(":")[2].startswith(letters), letters in name, is_described)
+    return ways.index(True) if any(ways) else None

@@ -73,6 +73,7 @@ class Activity(Widget):
 def _at_work(name: Text, agent: AgentStatus, vitals: Vitals, width: int) -> Text:
     frame = _FRAMES[int(time.monotonic() / _FRAME_SECONDS) % len(_FRAMES)]
     doing = (vitals.doing if agent.state == "working" else agent.cause) or _WORDS.get(agent.state, agent.state)
+    doing = "starting" if agent.state == "queued" and vitals.since else doing
     minutes, seconds = divmod(max(0, int(time.time() - vitals.since)), 60) if vitals.since else (0, 0)
     took = f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s" * bool(vitals.since)
     tokens = Spending.of([vitals.usage]).tokens or (vitals.context[0] if vitals.context else 0)

@@ -197,7 +197,7 @@ def _ending(entry: TurnEnded, view: Viewpoint, unfolded: bool) -> RenderableType
 
 def _verdict(entry: Verified, width: int, unfolded: bool) -> RenderableType:
     head = lines([styled("  ", badge(entry.verdict, f"{entry.repo}: {entry.verdict.replace('_', ' ')}"))])
-    why = [entry.reason] if unfolded or entry.verdict != "pass" else []
+    why = [entry.reason] if unfolded or entry.verdict != "pass" or entry.owners else []
     failures = (
         entry.new_failures if unfolded else [_ends_of(test, width - 4) for test in entry.new_failures[:_PREVIEW_LINES]]
     )
