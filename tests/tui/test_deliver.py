@@ -30,8 +30,7 @@ async def test_a_failure_is_found_fixed_pushed_and_landed_only_once_the_person_a
     async with running(broken.home, lambda: DeliverScreen(broken)) as person:
         await person.sees("Log of the tests", "it went [bad]")
         await person.press("f")
-        await person.sees("api asks", "+very good")
-        await person.press("down", "enter")
+        await person.answers("+ very good", "y")
         await person.sees("✓ pass")
 
         await person.press("p")
