@@ -149,7 +149,8 @@ class Connection:
                 self.presence.take_mode(value)
             else:
                 changed = await self._call(self._acp.set_config_option(setting.id, self.conversation, value))
-                self.presence.take_options(changed.config_options)
+                if changed and changed.config_options:
+                    self.presence.take_options(changed.config_options)
         except AgentError as error:
             offered = [choice.value for choice in setting.choices]
             if error.failure != "error" or value in offered:

@@ -54,7 +54,7 @@ async def test_typing_narrows_the_list_and_enter_opens_the_session(machine, home
         await person.sees("1 found", "Pay with [bold]one[/bold] click")
         await person.press("enter")
         await person.sees("poly / checkout", "To lead")
-        await person.press("escape")
+        await person.press("ctrl+s")
         await person.sees("2 sessions")
 
 
