@@ -3,7 +3,7 @@
 import re
 
 _ADDED = re.compile(r"\n\n\(For now, only plan: [^\n]*\)\s*\Z")
-_GO_AHEAD = "I approve the plan. Carry it out."
+GO_AHEAD = "I approve the plan. Carry it out."
 _COMMAND = re.compile(r"/[\w:-]+(\s|\Z)")
 
 
@@ -14,7 +14,7 @@ def as_typed(prompt: str) -> str:
 
 def is_request(prompt: str) -> bool:
     """Whether it says something about the work, which an agent that comes later should know."""
-    return not (is_command(prompt) or prompt.startswith(_GO_AHEAD))
+    return not (is_command(prompt) or prompt.startswith(GO_AHEAD))
 
 
 def is_command(prompt: str) -> bool:

@@ -20,7 +20,7 @@ from polyharness.session.listing import list_local
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import local_session
 from polyharness.session.occupancy import workspace_in_use
-from polyharness.session.prompts import as_typed
+from polyharness.session.prompts import GO_AHEAD, as_typed
 from polyharness.session.state import Session, Turn
 from polyharness.session.writing import parse_plan, set_plan
 from polyharness.supervisor.allowing import allow
@@ -28,8 +28,6 @@ from polyharness.supervisor.client import Supervisor
 from polyharness.supervisor.following import Audience
 from polyharness.supervisor.holding import awaits_approval
 from polyharness.supervisor.protocol import Queued
-
-_GO_AHEAD = "I approve the plan. Carry it out."
 
 
 class PresentAudience(Audience):
@@ -148,7 +146,7 @@ def start_on_plan(local: LocalSession, *, edits_in: Sequence[str] = (), tests: b
     approve_plan(local)
     allow(local, [*map(grants.edits_in, edits_in), *([grants.TESTS] if tests else [])])
     if local.state().plan.steps:
-        send(local, None, _GO_AHEAD)
+        send(local, None, GO_AHEAD)
 
 
 def rewrite_plan(local: LocalSession, text: str) -> None:

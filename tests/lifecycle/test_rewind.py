@@ -72,7 +72,7 @@ def rewind_until(step, local, to):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [pytest.param(n, marks=[pytest.mark.exhaustive] * (n > 1)) for n in range(SEEDS)])
+@pytest.mark.parametrize("seed", [pytest.param(n, marks=[pytest.mark.exhaustive] * (n != 1)) for n in range(SEEDS)])
 def test_any_state_comes_back_exactly_and_so_does_the_one_that_it_replaced(local, seed):
     dice, before = random.Random(seed), {}
     for _ in range(3):
@@ -123,7 +123,8 @@ def test_whatever_is_ignored_when_no_file_that_was_there_before_is_deleted_and_u
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("step", ["rewind_started", pytest.param("rewound", marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("step", ["rewind_started", "rewound"])
+@pytest.mark.exhaustive
 def test_a_killed_rewind_is_named_and_can_be_undone(machine, local, ui, step):
     turn(local)
     commit(ui, {"new": "work"})
@@ -163,7 +164,7 @@ def test_the_preview_says_what_goes_and_what_a_person_edited_before_the_turn_sta
     assert (undone_turns(local.state()), len(local.state().plan.steps), states(local)) == (set(), 1, latest)
 
 
-@pytest.mark.parametrize("is_killed", [False, True])
+@pytest.mark.parametrize("is_killed", [pytest.param(False, marks=pytest.mark.exhaustive), True])
 def test_no_file_is_lost_when_the_turn_changed_what_is_ignored(local, ui, is_killed):
     write(ui, {"ignored.env": "the person's key", "draft": "first"})
     turn(local)

@@ -66,6 +66,7 @@ def test_it_gives_the_same_answers(sample, moved_in):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_its_turns_can_be_rewound_and_brought_back(moved_in):
     local = find_session(moved_in.home, "open")
 
