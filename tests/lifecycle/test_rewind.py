@@ -92,7 +92,8 @@ def test_any_state_comes_back_exactly_and_so_does_the_one_that_it_replaced(local
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [pytest.param(n, marks=[pytest.mark.exhaustive] * (n > 0)) for n in range(SEEDS)])
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.exhaustive
 def test_whatever_is_ignored_when_no_file_that_was_there_before_is_deleted_and_undo_is_exact(machine, org, seed):
     dice, local = random.Random(seed), open_session(machine, org.add("ui", FILES))
     ui, names = local.workspace / "ui", [".env", "out/app.js", "dir/cache", "notes", "a.txt", "ignored-x"]

@@ -76,6 +76,7 @@ async def test_the_repo_that_you_are_in_needs_no_consent_and_a_missing_agent_is_
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 async def test_share_with_no_store_sets_one_and_a_long_toast_keeps_its_last_line(local, tmp_path):
     git(tmp_path, "init", "--quiet", "--bare", "store.git")
     async with running(local.home, lambda: SessionScreen(local), notifications=True) as person:
