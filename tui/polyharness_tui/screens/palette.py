@@ -68,5 +68,7 @@ class Palette(Dialog[str]):
         self._rows.show(found, cursor=0, empty="Nothing matches.")
 
     def _draw(self, command: PaletteCommand, width: int) -> Text:
-        title = cell(command.title, max(len(one.title) for one in self._commands) + 2)
+        title = (
+            cell(command.title, max(len(one.title) for one in self._commands) + 2) if command.help else command.title
+        )
         return spread(styled(title, (command.help, "dim")), key_name(command.key), width)

@@ -37,7 +37,6 @@ class RequestDialog(Dialog[None]):
     """It shows one request after another, and closes when none is left."""
 
     AUTO_FOCUS = "RequestPanel"
-    DEFAULT_CSS = "RequestDialog RequestPanel.pane, RequestDialog RequestPanel.pane:focus-within { max-height: 70vh; }"
 
     def __init__(self, local: LocalSession) -> None:
         super().__init__("An agent is waiting for you")

@@ -56,7 +56,7 @@ class SessionScreen(SessionPrompt):
     BINDINGS: ClassVar[list[BindingType]] = [
         ANSWER,
         Binding("ctrl+y", "allow", "Allow", priority=True, show=False, tooltip="The request that is shown, once"),
-        Binding("escape", "interrupt", "Interrupt", tooltip="End this agent's turn. What you queued goes next"),
+        Binding("escape", "interrupt", "Interrupt", tooltip="End this agent's turn. What is queued goes next"),
         Binding("ctrl+c", "cancel", "Clear", priority=True, show=False, tooltip="Interrupt, or else empty the prompt"),
         Binding("ctrl+down,alt+down", "step(1)", "Agent", priority=True, tooltip="Select the next; ^↑ the one before"),
         Binding("ctrl+up,alt+up", "step(-1)", priority=True, show=False),
@@ -359,11 +359,11 @@ class SessionScreen(SessionPrompt):
             self.feed.hurry()
 
     def action_cancel(self) -> None:
-        if text := self.get_selected_text() or self.prompt.selected_text:
+        if self._can_interrupt:
+            self.action_interrupt()
+        elif text := self.get_selected_text() or self.prompt.selected_text:
             self.poly.copy(text)
             self.clear_selection()
-        elif self._can_interrupt:
-            self.action_interrupt()
         elif self.prompt.text or self.has_output_for(self.repo):
             if self.prompt.text.strip():
                 self.drafts.keep(self.prompt.whole_text)

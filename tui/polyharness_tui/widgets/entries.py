@@ -38,7 +38,7 @@ from polyharness_tui.widgets.drawing import MARKDOWN_THEME
 
 _MOST_LINES = 200
 _PREVIEW_LINES, _PREVIEW_CHANGES, _SHELL_LINES = 3, 8, 20
-_PROMPT_CHARACTERS = 400
+_PROMPT_CHARACTERS, _PROMPT_LINES = 400, 8
 _FENCED = re.compile(r"(?ms)^(`{3,})\w*\n(.*?)\n?^\1$")
 _TODO_MARKS = {"completed": ("✓", "green"), "in_progress": ("●", "blue")}
 # HTML stays text, where rich would drop it, and an entity cannot spell a control character.
@@ -91,7 +91,7 @@ class Viewpoint:
 
 
 def is_foldable(entry: Event) -> bool:
-    is_long = isinstance(entry, TurnStarted | TurnEnded | MessageSent) and len(text_of(entry)) > _PROMPT_CHARACTERS
+    is_long = isinstance(entry, TurnStarted | TurnEnded | MessageSent) and _is_long(text_of(entry))
     return is_long or isinstance(entry, ToolCalled | AgentThought | ShellRan | Verified)
 
 
@@ -254,10 +254,14 @@ def _output(call: ToolCalled) -> str:
     return re.sub(r"</?tool_use_error>|^\(\w+ completed with no output\)$", "", text)
 
 
+def _is_long(text: str) -> bool:
+    return len(text) > _PROMPT_CHARACTERS or text.count("\n") > _PROMPT_LINES
+
+
 def _cut(text: str, unfolded: bool) -> str:
-    if unfolded or len(text) <= _PROMPT_CHARACTERS:
+    if unfolded or not _is_long(text):
         return text
-    return text[:_PROMPT_CHARACTERS].rsplit("\n", 1)[0].rstrip() + " … ▸ more"
+    return "\n".join(text[:_PROMPT_CHARACTERS].split("\n")[:_PROMPT_LINES]).rstrip() + " … ▸ more"
 
 
 def _ends_of(text: str, width: int) -> str:
