@@ -17,7 +17,9 @@ def read_output(text: str) -> Tally | None:
     plain = _plain(text)
     found = [tally for one in ECOSYSTEMS.values() for tally in one.read_results(plain) if tally]
     failures = frozenset(name for tally in found for name in tally.failures)
-    return Tally(failures, sum(one.passes for one in found), sum(one.skips for one in found)) if found else None
+    unloaded = frozenset(name for tally in found for name in tally.unloaded)
+    passes, skips = sum(one.passes for one in found), sum(one.skips for one in found)
+    return Tally(failures, passes, skips, unloaded) if found else None
 
 
 def read_junit(files: Iterable[Path]) -> Tally | None:

@@ -15,6 +15,8 @@ class Tally:
     failures: frozenset[str]
     passes: int
     skips: int = 0
+    unloaded: frozenset[str] = frozenset()
+    """The failures that stand for a whole file which could not be loaded."""
 
 
 def find_all(pattern: str, text: str) -> list[str]:

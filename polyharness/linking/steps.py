@@ -44,6 +44,8 @@ class SuiteResult:
     """The first things that it said of its failures."""
     silence: str | None = None
     """Why a run that did not fail is no evidence either."""
+    unloaded: list[str] = field(default_factory=list)
+    """The files of tests that it could not load."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ def run_step(installation: Installation, suite: Suite, arguments: Sequence[str])
         failures=sorted(redactor.redact_known(installation.without_places(name)) for name in named | others),
         passes=passes if tallies and all(run.is_whole for run in runs) else None,
         about_secrets=next((run.about_secrets for run in failed if run.about_secrets), None),
+        unloaded=sorted(redactor.redact_known(name) for tally in tallies for name in tally.unloaded),
         project=str(suite.path),
         step=suite.step.kind,
         counts=(passes, len(named), skips) if tallies else None,

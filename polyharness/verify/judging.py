@@ -147,12 +147,18 @@ class Judge:
     def _with_old_failures(self, candidate: Outcome) -> Judgement:
         """A build or a check that fails as it did before takes no green away. A test does, until it is accepted."""
         old, error = candidate.test_failures, candidate.first_error(candidate.test_failures)
-        if all(map(self.accepts, ids_of(old))):
+        if not candidate.unloaded and all(map(self.accepts, ids_of(old))):
             return self._green(candidate, ids_of(old))
         drifted = self._drifted(old)
         known = ids_of(old - drifted)
         if drifted:
             return replace(self._drift(drifted), known_failures=known, error=error)
+        if unloaded := candidate.unloaded:
+            reason = (
+                f"No failure is new, but its base cannot load {_listed(unloaded)} either, so those tests never ran."
+            )
+            hint = "Install what they lack with `setup` in config.toml, or leave them out with `test`."
+            return Judgement("already_broken", reason, hint, known_failures=known, error=error)
         if self.is_accepting:
             return self._green(candidate, known)
         hint = f"If they always fail here, accept them with `poly verify --accept-known`. {_place_hint(candidate)}"

@@ -52,6 +52,10 @@ class Outcome:
         return self.failures - self.test_failures
 
     @property
+    def unloaded(self) -> list[str]:
+        return [name for suite in self.suites if not suite.passed for name in suite.unloaded]
+
+    @property
     def passes(self) -> int:
         return sum(suite.counts[0] for suite in self.suites if suite.counts)
 

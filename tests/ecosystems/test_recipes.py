@@ -79,8 +79,11 @@ def chosen(installation):
         ),
         ({".travis.yml": "install: pip install trio\nscript:\n  - py.test tests\n"},
          "add trio", "python -m pytest tests"),
+        ({"setup.py": "setup(tests_require=['mock==3.0.5'])\n",
+          "tox.ini": "[testenv]\ndeps = trio\ncommands = coverage run --source=app setup.py test\n"},
+         "add trio, mock==3.0.5", "python -m pytest"),
     ],
-    ids=["tox", "nox", "workflow", "make", "options", "travis"],
+    ids=["tox", "nox", "workflow", "make", "options", "travis", "setuptools"],
 )  # fmt: skip
 @pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["clean", "windows"])
 def test_a_python_project_is_tested_as_its_recipe_says(project, files, adds, command, saved):

@@ -100,6 +100,23 @@ def test_scripts_that_run_side_by_side_are_read_apart(label, announcement):
     assert (len(tally.failures), tally.passes, stops_early("npm test", output)) == (2, 4, True)
 
 
+@pytest.mark.parametrize(
+    ("output", "unloaded"),
+    [
+        ("== short test summary info ==\nERROR a.py\nFAILED b.py::test_it\n== 1 failed, 1 error in 1s ==", "a.py"),
+        (
+            "FAIL a.js\n  ● Test suite failed to run\nFAIL b.js\n  ● it\nTests: 1 total",
+            "a.js: Test suite failed to run",
+        ),
+        (" FAIL  a.ts [ a.ts ]\n FAIL  b.ts > it\n   Tests  1 failed (1)", "a.ts"),
+        ("FAIL\ta [build failed]\n--- FAIL: TestIt\nFAIL\tb\t0.1s", "a [build failed]"),
+    ],
+    ids=["pytest", "jest", "vitest", "go"],
+)
+def test_a_file_that_does_not_load_is_told_from_a_test_that_fails(output, unloaded):
+    assert (len(read_output(output).failures), read_output(output).unloaded) == (2, {unloaded})
+
+
 def test_tap_with_no_counts_is_counted():
     output = "TAP version 14\nok 1 - adds\nok 2 - later # SKIP\nnot ok 3 - carries\n1..3\n"
     assert read_output(output) == Tally(frozenset({"carries"}), 1, 1)

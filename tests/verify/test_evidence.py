@@ -39,6 +39,14 @@ def test_known_failures_are_named_and_exactly_those_can_be_accepted(pair, machin
     assert (broken.verdict, broken.new_failures, broken.known_failures) == ("upstream_break", [total], [online])
 
 
+def test_a_file_of_tests_that_cannot_be_loaded_is_never_accepted(pair):
+    pair.push("app", {"tests/test_more.py": "import not_installed\n"})
+    pair.open()
+    found = pair.judge("app", accept_known=True)
+    assert (found.verdict, "load tests/test_more.py" in found.reason) == ("already_broken", True), found.reason
+    assert pair.judge("app").verdict == "already_broken"
+
+
 ALWAYS_FAILING = "const test = require('node:test'); test('fine', () => {}); test('online', () => { throw Error() })"
 
 

@@ -79,4 +79,4 @@ def _of_vstest(text: str) -> Tally | None:
 def _of_the_testing_platform(text: str) -> Tally | None:
     endings = re.findall(r"(?m)^ +total: \d+\n +failed: \d+\n +succeeded: (\d+)\n +skipped: (\d+)$", text)
     names = frozenset(find_all(r"^failed (.+?) \([\d a-z]+s\)$", text))
-    return Tally(names, *(sum(map(int, counts)) for counts in zip(*endings, strict=True))) if endings else None
+    return Tally(names, sum(int(one[0]) for one in endings), sum(int(one[1]) for one in endings)) if endings else None

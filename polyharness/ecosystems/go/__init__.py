@@ -91,7 +91,8 @@ def _tally(text: str) -> Tally | None:
     has_ended = find_all(r"^(?:ok {2}|FAIL|\? {3})\t", text)
     if has_ended and not find_all(r"^=== RUN ", text):  # Without -v it names only the packages that passed.
         passes = len(find_all(r"^ok {2}\t(?!.*no tests to run)", text))
-    return Tally(frozenset(names), passes, skips) if has_ended else None
+    unloaded = frozenset(name for name in names if name.endswith((" [build failed]", " [setup failed]")))
+    return Tally(frozenset(names), passes, skips, unloaded) if has_ended else None
 
 
 def _proof(package: UpstreamPackage, folders: dict[str, str]) -> Proof:

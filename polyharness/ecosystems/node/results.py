@@ -15,6 +15,7 @@ _LINES = re.compile(
 )
 _PASSES = r"^[#\u2139] pass +(\d+)$"
 _RECAP = re.compile(rf"^✖ failing tests:$.*?(?={ANNOUNCED}|\Z)", re.MULTILINE | re.DOTALL)
+_UNLOADED = re.compile(r": Test suite failed to run$|^Uncaught exception in |> Unhandled error$|^\S+\.[cm]?[jt]sx?$")
 _LABELLED = re.compile(
     r"^(?:(\S+ \S+)\$ |(\S+:\S+): cache (?:miss|bypass)|(\[[^]\n]+\]) .* exited with code )", re.MULTILINE
 )
@@ -31,7 +32,8 @@ def read_results(text: str) -> list[Tally | None]:
 
 
 def _read_all(text: str) -> list[Tally | None]:
-    return [read(text) for read in (_mocha, _jest, _vitest, _node, _tap, _bun, _ava, _uvu, _jasmine)]
+    tallies = (read(text) for read in (_mocha, _jest, _vitest, _node, _tap, _bun, _ava, _uvu, _jasmine))
+    return [one and replace(one, unloaded=frozenset(filter(_UNLOADED.search, one.failures))) for one in tallies]
 
 
 def _labels(text: str) -> list[str]:

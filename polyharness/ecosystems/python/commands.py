@@ -41,6 +41,11 @@ def is_test(words: Words) -> bool:
     return words[0] in ("pytest", "unittest") or bool(is_django or re.fullmatch(r"(.*/)?run_?tests\.py", words[0]))
 
 
+def is_setuptools_test(words: Words) -> bool:
+    """setuptools has dropped that command, but its recipe still tells what the tests need."""
+    return words[:2] == ["setup.py", "test"]
+
+
 def is_type_check(words: Words) -> bool:
     return words[0] in CHECKERS and all(map(is_literal, words))
 

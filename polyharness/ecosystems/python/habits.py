@@ -10,7 +10,14 @@ from pathlib import Path
 
 from polyharness.ecosystems.base import Step
 from polyharness.ecosystems.manifests import read_text
-from polyharness.ecosystems.python.commands import is_build, is_test, is_type_check, pytest_arguments, unwrapped
+from polyharness.ecosystems.python.commands import (
+    is_build,
+    is_setuptools_test,
+    is_test,
+    is_type_check,
+    pytest_arguments,
+    unwrapped,
+)
 from polyharness.ecosystems.python.project import PythonProject
 from polyharness.ecosystems.python.recipes import own_recipes
 from polyharness.ecosystems.python.requirements import name_in
@@ -44,7 +51,9 @@ class Habits:
     def for_tests(self) -> Wants:
         """That of the recipe which runs the tests, of the CI job which starts it, and of pytest's own options."""
         starters = sorted(filter(_starts_tests, self._ci), key=_is_on_the_side)
-        wants = Wants.of([*(recipe for recipe, _ in self._tests[:1]), *starters[:1]], self.project, self._exists)
+        running = [recipe for recipe, _ in self._tests or self._running(is_setuptools_test)]
+        wants = Wants.of([*running[:1], *starters[:1]], self.project, self._exists)
+        wants.lines += self.project.tests_require()
         wants.lines += [plugin for sign, plugin in _PLUGINS.items() if re.search(sign, self._pytest_settings)]
         return wants
 

@@ -144,6 +144,19 @@ class PythonProject:
             names += [other for other in map(canonicalize_name, included) if other not in names]
         return [line for name in names for line in strings(groups.get(name)) if not line.startswith("-")]
 
+    def tests_require(self) -> list[str]:
+        """What setuptools once installed for the tests. No installer does so now."""
+        from polyharness_graph.ecosystems.python.setuptools import parse_setup_cfg, parse_setup_py
+        from polyharness_graph.formats.text import UnreadableError
+
+        lines = []
+        for name, parse in (("setup.py", parse_setup_py), ("setup.cfg", parse_setup_cfg)):
+            if "tests_require" in (text := read_text(self.folder / name)):
+                with suppress(UnreadableError):
+                    needs = (one for one in parse(text).needs if (one.scope, one.origin) == ("dev", "registry"))
+                    lines += [f"{one.name}{one.range or ''}" for one in needs]
+        return lines
+
     def requirement_files(self) -> list[Path]:
         """Those that are named for tests."""
         globs = (form.format(group) for form in _REQUIREMENT_FILES for group in TEST_GROUPS)

@@ -5,6 +5,7 @@ import re
 from polyharness.ecosystems.tally import Tally, add_up, find_all
 
 _PYTEST_ENDING = r"^=* ?((?:\d+ [a-z ]+(?:, )?)+|no tests ran) in [\d.]+(?:s| seconds)(?: \([\d:]+\))? ?=*$"
+_UNLOADED = "unittest.loader._FailedTest"
 
 
 def read_pytest(text: str) -> Tally | None:
@@ -13,14 +14,17 @@ def read_pytest(text: str) -> Tally | None:
     names = find_all(
         r"^(?:FAILED|ERROR|SUBFAILED(?:\[.*?\]|\(.*?\)| )*) ?(\S[^\[\n]*?(?:\[.*?\])?)(?: - .*)?$", summaries
     )
-    counts = add_up(r"(\d+) passed", endings), add_up(r"(\d+) skipped", endings)
-    return Tally(frozenset(names), *counts) if endings else None
+    passes, skips = add_up(r"(\d+) passed", endings), add_up(r"(\d+) skipped", endings)
+    unloaded = frozenset(name for name in names if "::" not in name)
+    return Tally(frozenset(names), passes, skips, unloaded) if endings else None
 
 
 def read_unittest(text: str) -> Tally | None:
     totals = find_all(r"^Ran (\d+) tests? in [\d.]+s$", text)
     found = re.findall(r"^={20,}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \(([^)]+)\)", text, re.MULTILINE)
-    places = ((method, place.removeprefix("unittest.loader._FailedTest.")) for method, place in found)
+    places = ((method, place.removeprefix(f"{_UNLOADED}.")) for method, place in found)
     names = {place if place.endswith(method) else f"{place}.{method}" for method, place in places}
     skips = add_up(r"skipped=(\d+)", find_all(r"^(?:OK|FAILED|NO TESTS RAN) \(.*\)$", text))
-    return Tally(frozenset(names), max(sum(map(int, totals)) - len(names) - skips, 0), skips) if totals else None
+    unloaded = frozenset(method for method, place in found if place.startswith(_UNLOADED))
+    passes = max(sum(map(int, totals)) - len(names) - skips, 0)
+    return Tally(frozenset(names), passes, skips, unloaded) if totals else None
