@@ -13,6 +13,7 @@ from polyharness.base.home import Home
 from polyharness.session.events import Author
 from polyharness.session.events.trace import AgentSaid, ToolCalled
 from polyharness.session.events.turns import TurnEnded, TurnStarted
+from polyharness.session.events.work import BaseMoved
 from polyharness.session.local import new_id
 from polyharness.supervisor.prompting import agent_status, run_prompt, stop_agents
 from tests.support.machine import POLY
@@ -156,21 +157,26 @@ def mentioning(machine, org):
             file.parent.mkdir(parents=True, exist_ok=True)
             file.touch()
     (local.workspace / "big1/packages/area7/src/part7/the_component_of_the_zebra.ts").touch()
-    git(local.workspace / "big0", "add", "--all")
-    git(local.workspace / "big1", "add", "--all")
+    for repo in ("big0", "big1"):  # They are what the session starts from, and not its change.
+        git(local.workspace / repo, "add", "--all")
+        git(local.workspace / repo, "commit", "--quiet", "--message", "Grow")
+        local.record(BaseMoved(repo=repo, base_sha=git(local.workspace / repo, "rev-parse", "HEAD")))
     with on_terminal([POLY, "open", "files"], machine) as terminal:
         terminal.wait_for("Say what you want")
         drain(terminal, 5)
         idle, _ = key_latency(terminal, 20)
         first = answer_seconds(terminal, "@pkgcmp", "component_")
-        samples = []
-        for _ in range(20):  # The letters are scattered and only one file has them all, so every path is read.
+        samples, app = [], psutil.Process(terminal.process.pid)
+        began = sum(app.cpu_times()[:2])
+        for letter in "zb" * 10:  # Only one file has all these scattered letters, so every path is read each time.
             drain(terminal, 0.1)
-            samples.append(answer_seconds(terminal, "z", "zebra"))
+            samples.append(answer_seconds(terminal, letter, "zebra"))
             drain(terminal, 0.1)
             samples.append(answer_seconds(terminal, "\x7f", "component_1"))
+        spent = (sum(app.cpu_times()[:2]) - began) / len(samples)
     median, slowest = statistics.median(samples), statistics.quantiles(samples, n=10)[-1]
-    detail = f"median {median * 1000:.0f} ms, {median / idle:.1f}x a plain key; the first list took {first:.1f} s"
+    detail = f"{spent * 1000:.0f} ms of processor time for each; the median is {median / idle:.1f}x a plain key's"
+    detail += f"; the first list took {first:.1f} s"
     report(f"the @ list after a key at {FILES:,} files, 90% within", slowest * 1000, " ms", at_most=100, detail=detail)
 
 

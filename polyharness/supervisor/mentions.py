@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -23,6 +23,8 @@ class FileFinder:
         lowered = [path.lower() for path in self._paths]
         self._whole = "".join(f"\n{path}" for path in lowered)
         self._names = "".join(f"\n{path.rstrip('/').rpartition('/')[2]}" for path in lowered)
+        self._narrowed: tuple[str, FileFinder] | None = None
+        """Letters that few paths have, and those paths. More letters can only find some of them."""
 
     @classmethod
     def of(cls, local: LocalSession) -> Self:
@@ -43,17 +45,23 @@ class FileFinder:
         """A match in the file's own name comes first, then one without gaps, then the shorter path."""
         if not (letters := letters.lower()):
             return self._paths[:most]
+        if self._narrowed and letters.startswith(self._narrowed[0]):
+            return self._narrowed[1].find(letters, most)
         # Each letter takes the first place that it can and never gives it back, so a line is read only once.
         scattered = "\n" + "".join(f"[^\n{re.escape(one)}]*+{re.escape(one)}" for one in letters)
         exact = re.escape(letters)
         ways = [(self._names, f"\n{exact}"), (self._names, exact), (self._whole, exact)]
+        ways = ways if letters in self._whole else []  # Far quicker than three searches in vain.
         ways += [(self._names, scattered), (self._whole, scattered)]
         found: dict[int, None] = {}
         for line in chain.from_iterable(_lines_with(text, pattern) for text, pattern in ways):
             found[line] = None
             if len(found) == most:
                 break
-        return [self._paths[line] for line in islice(found, most)]
+        paths = [self._paths[line] for line in found]
+        if len(paths) < most < len(self._paths):
+            self._narrowed = letters, FileFinder(paths, self._checkouts)
+        return paths
 
     def file(self, path: str) -> Path:
         folder, _, inside = path.partition("/")

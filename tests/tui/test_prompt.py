@@ -130,6 +130,9 @@ def test_a_files_own_name_counts_for_more_than_its_folders():
 
     assert finder.find("button") == ["ui/src/deep/Button.tsx", "ui/my_button.py", "ui/button/x.py", "ui/b/u/t/t/o/n.c"]
     assert (finder.find("[]^"), finder.find("zz"), len(finder.find("u", most=2))) == (["ui/[a]^.py"], [], 2)
+    assert [finder.find(letters, most=3) for letters in ("my", "myb", "x.py")] == [["ui/my_button.py"]] * 2 + [
+        ["ui/button/x.py"]
+    ]
 
 
 def test_a_command_goes_to_whoever_has_it():

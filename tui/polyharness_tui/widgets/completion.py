@@ -24,7 +24,11 @@ class Completion:
 
 
 class CompletionMenu(Rows[Completion], can_focus=False):
-    DEFAULT_CSS = "CompletionMenu.pane { height: auto; max-height: 40%; padding: 0; }"
+    # A list of files keeps its height, or the whole screen would be laid out again at every key.
+    DEFAULT_CSS = """
+    CompletionMenu.pane { height: auto; max-height: 40%; padding: 0; }
+    CompletionMenu.files { height: 12; overflow-y: scroll; }
+    """
 
     def __init__(self, complete: Callable[[str], Sequence[Completion] | str]) -> None:
         """`complete` gets the word with its `/` or `@`. It gives what fits, or else what to say in their place."""
@@ -47,8 +51,11 @@ class CompletionMenu(Rows[Completion], can_focus=False):
         if not (self._closed_at and self.word.startswith(self._closed_at)):
             self._closed_at = ""
         found = self._complete(self.word) if self.word and not self._closed_at else ""
-        self.set_class(not found, "hidden")
-        self.border_subtitle = "tab completes · ⏎ runs" if self.word.startswith("/") else "tab or ⏎ inserts"
+        if self.is_open != bool(found):
+            self.set_class(not found, "hidden")
+        if self.has_class("files") != (is_files := self.word.startswith("@")) or not self.border_subtitle:
+            self.set_class(is_files, "files")
+            self.border_subtitle = "tab or ⏎ inserts" if is_files else "tab completes · ⏎ runs"
         items, empty = ((), found) if isinstance(found, str) else (found, "")
         self.show(items, cursor=items.index(chosen) if chosen in items else 0, empty=empty)
 
