@@ -77,8 +77,7 @@ def decide(home: Home, *, accept: Sequence[WaitingLesson] = (), decline: Sequenc
             if (accepted := library.load()).fetched != commit:  # One of them may have been retired.
                 raise PolyError(f"{library.label} was fetched again meanwhile.", hint="Review its lessons again.")
             for one in yes:
-                lesson = let_in(accepted, one.path, one.wording)
-                lesson.confirmed_by, lesson.corrections = one.confirmed_by, one.corrections
+                let_in(accepted, one.path, one.wording, one.confirmed_by, one.corrections)
             accepted.declined |= {one.path: one.wording.fingerprint for one in no}
             accepted.waiting = max(accepted.waiting - sum(one.change != "declined" for one in (*yes, *no)), 0)
             accepted.pinned = commit if yes else accepted.pinned

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from polyharness.base import progress
-from polyharness.base.actor import require_person
+from polyharness.base.actor import agent_variable, require_person
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.home import Home
 from polyharness.base.text import plural
@@ -122,14 +122,15 @@ def fetched(home: Home, address: Address) -> Iterator[tuple[Mirror, str]]:
         yield mirror, mirror.git.run("rev-parse", f"refs/heads/{mirror.default_branch()}")
 
 
-def let_in(accepted: AcceptedLibrary, path: str, wording: Wording) -> AcceptedLesson:
+def let_in(accepted: AcceptedLibrary, path: str, wording: Wording, confirmed_by: list[str], corrections: int) -> None:
+    """Only here can `corrections` rise, since they let this wording take the place of the team's own."""
     new = AcceptedWording(**wording.model_dump(), time=time.time_ns() // 1000)
     lesson = accepted.lessons.setdefault(path, AcceptedLesson(wordings=[new]))
     if lesson.wordings[-1].fingerprint != wording.fingerprint:
         lesson.wordings.append(new)
     lesson.is_retired = lesson.is_reworded = False
+    lesson.confirmed_by, lesson.corrections = confirmed_by, corrections
     accepted.declined.pop(path, None)
-    return lesson
 
 
 def waiting_in(accepted: AcceptedLibrary, contents: Contents) -> list[str]:
@@ -166,7 +167,8 @@ def _fetch(library: Subscription) -> LibraryView:
 def _move_pin(accepted: AcceptedLibrary, contents: Contents, pin: str) -> None:
     """Whoever wrote the pin into config has accepted all that the library held then."""
     for path in waiting_in(accepted, contents):
-        let_in(accepted, path, contents.lessons[path].wording)
+        file = contents.lessons[path]
+        let_in(accepted, path, file.wording, file.confirmed_by, len(file.corrections))
     for path, lesson in accepted.lessons.items():
         lesson.is_retired |= path in contents.retired or path not in contents.paths
     accepted.pinned = accepted.fetched = pin
@@ -182,7 +184,7 @@ def _follow(library: Subscription, accepted: AcceptedLibrary, git: Git, head: st
         if file := contents.lessons.get(path):
             lesson.is_reworded = file.wording.fingerprint != lesson.wordings[-1].fingerprint
             if not lesson.is_reworded:
-                lesson.confirmed_by, lesson.corrections = file.confirmed_by, len(file.corrections)
+                lesson.confirmed_by = file.confirmed_by
     problems = [f"Its history was rewritten, and no longer holds {last[:10]}. What you accepted stays."] * is_rewritten
     if orphans := _in_force(accepted) - contents.paths:
         problems.append(
@@ -208,6 +210,9 @@ def _last_known(library: Subscription) -> LibraryView:
 
 
 def _view(library: Subscription, accepted: AcceptedLibrary) -> LibraryView:
+    problems = accepted.problems
+    if problems and agent_variable():  # They name files, and a name is text that nobody has accepted.
+        problems = ["It has problems, which `poly lesson libraries` shows to a person."]
     return LibraryView(
         name=library.name,
         url=library.address.url,
@@ -216,5 +221,5 @@ def _view(library: Subscription, accepted: AcceptedLibrary) -> LibraryView:
         fetched=accepted.fetched,
         accepted=len(_in_force(accepted)),
         waiting=accepted.waiting,
-        problems=accepted.problems,
+        problems=problems,
     )

@@ -63,9 +63,16 @@ Who learnt it, and when
 
 To withdraw a lesson, add `## Retired` with the reason. Do not rename a file: its path is how subscribers know it.
 """
-_CODE = re.compile(r"^(`{3,}).*?^\1|`[^`\n]+`", re.MULTILINE | re.DOTALL)
-# A comment, a tag, a link's definition and an image's description show nothing, or not their words, on a forge.
-_UNSEEN_MARKUP = re.compile(r"(?<!\\)<(?:[!?]|/?[A-Za-z][\w-]*[\s/>])|^ {0,3}\[[^\]\n]+\]:|!\[", re.MULTILINE)
+_LITERAL = re.compile(r"^(`{3,}+).*?^\1|\\[^\w\s]|(?<!`)(`++)[^\n]+?(?<!`)\2(?!`)", re.MULTILINE | re.DOTALL)
+"""A block of code, an escaped character, or a span of code."""
+_UNSEEN_MARKUP = re.compile(
+    r"""<(?:[!?]|/?[A-Za-z][\w-]*[\s/>])    # A comment or a tag.
+    | ^\ {0,3}\[[^\]\n]+\]:                 # A link's definition.
+    | !\[ | \[\s*\]\(                       # An image, or a link with no text.
+    | \]\([^\s)]*\s+["'(]                   # A link's title.
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -130,7 +137,7 @@ def _faults(text: str, redactor: Redactor) -> Iterator[str]:
     if hidden := [number for number, line in enumerate(lines, start=1) if visible(line) != line]:
         yield f"a hidden character at line {hidden[0]}"
     text = "\n".join(lines)
-    prose = _CODE.sub(lambda code: "\n" * code[0].count("\n"), text)
+    prose = _LITERAL.sub(lambda literal: "." + "\n" * literal[0].count("\n"), text)
     if markup := _UNSEEN_MARKUP.search(prose):
         line = prose.count("\n", 0, markup.start()) + 1
         yield f"markup at line {line} that a forge would hide. Put it between backticks"

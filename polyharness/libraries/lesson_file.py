@@ -19,6 +19,8 @@ _CODE = re.compile(r"(`[^`]+`)")
 _STARTS_A_BLOCK = ("#", "```", "~~~", "---")
 _BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+")
 _REMARK = re.compile(r"(?:(\d{4}-\d\d-\d\d)[,:]?\s*)?([^:]*):?\s*(.*)")
+# It never backtracks, or one long number would stop every subscriber's sync.
+_VERSIONS = re.compile(r"(?:\d[\w.+-]*|[\s.,<>=!~^*|()\[\]vx-])++")
 _RETIRED = re.compile(r"^\s{0,3}#+\s*retired\W*$", re.IGNORECASE | re.MULTILINE)
 
 
@@ -171,9 +173,7 @@ def _package(text: str | None) -> tuple[str | None, str | None]:
         package, version = split_package(text and _BULLET.sub("", text, count=text[0] in "-*").replace("`", ""))
     except UsageError:
         raise problem from None
-    if re.search(r"[\s,]", package or "") or (
-        version and not re.fullmatch(r"(?:[\d\s.,<>=!~^*|()\[\]vx-]|(?<=[\d.-])[\w.+]+)+", version)
-    ):
+    if re.search(r"[\s,]", package or "") or (version and not _VERSIONS.fullmatch(version)):
         raise problem
     return package, version
 

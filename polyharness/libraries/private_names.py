@@ -26,16 +26,21 @@ from polyharness.stores.configured import configured_stores
 from polyharness_graph.model import Produces
 
 _REST = r"""(?:[^\s'"`<>]*[^\s'"`<>.,;:!?)\]])?"""
-_LABELS = r"(?<![\w.-])(?:[a-z0-9][a-z0-9-]*\.)+"
+_LABELS = r"(?<![\w-])(?<![\w-]\.)(?:\w[\w-]*\.)+"
+_HUMP = r"(?-i:(?<=[a-z0-9])(?=[A-Z]))"
 _LAST = r"(?![\w-]|\.\w)"
 _SURE = {
-    "path": rf"(?<![\w.])(?:/home|/Users|/root|[A-Z]:\\Users)[/\\]{_REST}",
-    "email": r"(?<![\w.+-])[\w.+-]+@(?:[a-z][a-z0-9-]*\.)+[a-z]{2,}\b",
+    "path": rf"(?<![\w.])(?:(?:/var|/usr|/export)?/home|(?:/mnt)?(?:/[a-z])?/Users|/root|[A-Z]:\\+Users)[/\\]{_REST}",
+    "email": r"(?<![\w.+-])[\w.+-]+@(?:[a-z][a-z0-9-]*\.)+[a-z]{2,}\b(?::[\w./~-]*\w)?",
     "host": rf"(?:\w+://)?{_LABELS}(?:internal|intranet|corp|lan|svc|cluster\.local|home\.arpa|local(?=[:/]\w)){_LAST}{_REST}",
     "session": r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{16}\b",
 }
 _ANY_HOST = rf"(?<=://)[\w.-]+|{_LABELS}(?:com|net|org|io|dev|app|cloud|co|ai|tech|example|local){_LAST}"
-_IP_ADDRESS = re.compile(rf"(?:\w+://)?(?<![\w.@])(\d{{1,3}}(?:\.\d{{1,3}}){{3}}){_LAST}{_REST}")
+_IP_ADDRESS = re.compile(
+    r"(?:\w+://)?(?<![\w.])(?P<user>[\w.+-]+@)?"
+    rf"\[?(?P<number>\d{{1,3}}(?:\.\d{{1,3}}){{3}}|f[cde][\da-f]{{2}}:[\da-f:]*[\da-f]){_LAST}\]?{_REST}",
+    re.IGNORECASE,
+)
 _NOBODYS_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0")
 
 
@@ -102,8 +107,10 @@ class NameFilter:
         yield from (one for one in each(_ANY_HOST, "host", False) if text[one.start : one.end] not in _NOBODYS_HOSTS)
         for found in _IP_ADDRESS.finditer(text):
             with suppress(ValueError):
-                if found[1] not in _NOBODYS_HOSTS:
-                    yield _Match(*found.span(), "host", ipaddress.ip_address(found[1]).is_private)
+                is_private = not ipaddress.ip_address(found["number"]).is_global
+                # `name@4.1.2.3` is more often a version.
+                if found["number"] not in _NOBODYS_HOSTS and (is_private or not found["user"]):
+                    yield _Match(*found.span(), "host", is_private)
 
 
 def names_known_here(home: Home, config: Config, lesson: Lesson) -> dict[str, str]:
@@ -149,8 +156,9 @@ def _host_names(host: str) -> list[str]:
 
 
 def _as_a_word(name: str) -> str:
-    """`billing-core` is also `billing_core` in code."""
-    return rf"(?<![^\W_]){'[-_.]'.join(map(re.escape, re.split('[-_.]', name)))}(?![^\W_])"
+    """`billing-core` is also `billing_core` in code, and the start of `BillingCoreError`."""
+    parts = f"(?:[-_.]|{_HUMP})".join(map(re.escape, re.split("[-_.]", name)))
+    return rf"(?:(?<![^\W_])|{_HUMP}){parts}(?:(?![^\W_])|{_HUMP})"
 
 
 def _letters(text: str) -> str:

@@ -83,7 +83,7 @@ def _push(git: Git, url: str, proposal: LessonProposal) -> None:
     is_current = tip and git.is_ancestor(proposal.commit, tip)
     parents = [parent for parent in (tip, None if is_current else proposal.commit) if parent]
     try:
-        commit = git.commit_tree(tree, parents, proposal.title)
+        commit = git.with_env(**_identity(proposal.author)).commit_tree(tree, parents, proposal.title)
     except GitError as error:
         hint = "Check `git config --global user.name` and `user.email`, and publish it again."
         raise PolyError(f"Cannot commit the lesson: {error.cause}", hint=hint) from error
@@ -92,6 +92,13 @@ def _push(git: Git, url: str, proposal: LessonProposal) -> None:
     except GitError as error:
         hint = "Ask for the right to push a branch, or publish to a copy of your own and tell the library's keepers."
         raise PolyError(f"Cannot push to {url}: {error.cause}", hint=hint) from error
+
+
+def _identity(author: str) -> dict[str, str]:
+    """Only the one that was shown. Git's config could name another committer, or give the mirror another author."""
+    name, _, address = author.removesuffix(">").partition(" <")
+    parts = {"NAME": name, "EMAIL": address} if address else {}
+    return {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in parts.items()}
 
 
 def _tree(git: Git, proposal: LessonProposal) -> str:

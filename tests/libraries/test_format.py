@@ -72,9 +72,10 @@ def test_no_text_can_start_a_section_or_be_lost(text, error, remark):
         (f"---\npackage: ui\n---\n{SAMPLE}".encode(), "front matter"),
         (f"<<<<<<< HEAD\n{SAMPLE}".encode(), "merge conflict"),
         (lesson_file("x" * 601).encode(), "601 characters"),
+        (lesson_file("Pin it", package=f"ui@{'1' * 200}%").encode(), "needs one package"),
         (b"", "does not start with its lesson"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_broken_file_names_its_fault(content, said):
     with pytest.raises(BrokenLessonError, match=said):
@@ -101,6 +102,10 @@ def test_a_new_library_passes_its_check_until_something_is_wrong_or_hidden(machi
         "c.md": (lesson_file("Pin it", when="a <!-- b -->"), "markup at line 5"),
         "d.md": (lesson_file("Pin\u200b it"), "a hidden character at line 1"),
         "e.md": (lesson_file(f"Sign in with {github_token()}"), "a secret at line 1"),
+        "f.md": (lesson_file(r"Pin \\<!-- b --> it"), "markup at line 1"),
+        "g.md": (lesson_file(r"Pin \`<!-- b -->\` it"), "markup at line 1"),
+        "h.md": (lesson_file('Pin [it](x "b")'), "markup at line 1"),
+        "i.md": (lesson_file("Pin ``<!-- b -->` it"), "markup at line 1"),
     }
     write(folder / "lessons", {name: text for name, (text, _) in faults.items()})
     problems = sorted(machine.json("lesson check", folder, code=1)["problems"])

@@ -42,9 +42,14 @@ def send(home, library, id):
         ("See https://ci.acme.example/billing/7.", "See <host>.", []),
         ("db.prod.internal:5432 and 10.2.0.7 refuse", "<host> and <host> refuse", []),
         ("Ask ana@mail.example, or read /home/ana/x.log", "Ask <email>, or read <path>", []),
+        ("PayCoreError in AcmeClient", "<package>Error in AcmeClient", ["Acme"]),
+        ("ssh deploy@10.2.0.7, 100.64.0.9 or [fd00::7]:22", "ssh <host>, <host> or <host>", []),
+        ("my_db.prod.internal and *.eu.corp", "<host> and *.<host>", []),
+        ("Clone git@git.other.example:team/vault.git", "Clone <email>", []),
+        (r"/mnt/c/Users/ana/x, /var/home/ana or C:\\Users\\ana", "<path>, <path> or <path>", []),
         ("As in session 9c1f0e7a52b3d846", "As in session <session>", []),
         ("See https://docs.other.example/a", None, ["docs.other.example"]),
-        ("ui@2.0.0 on localhost:3000 with jdk.internal.misc and rebilling", None, []),
+        ("ui@2.0.0 and Json@4.1.2.3 on localhost:3000 with jdk.internal.misc and rebilling", None, []),
     ],
 )
 def test_a_private_name_is_taken_out_or_pointed_at(text, left, pointed_at):
@@ -68,6 +73,12 @@ def test_nothing_of_the_organisation_is_in_what_is_sent(machine, home, org, libr
     everything = git(library.url, "log", "--patch", f"main..{sent['branch']}") + sent["branch"]
     assert TWICE in everything
     assert not any(name in everything for name in ("billing", "ledger", "money", "refunds", local.id[:6]))
+
+
+def test_the_commit_names_only_the_author_who_was_shown(home, library, me, monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_EMAIL", "ci@build.corp")
+    sent = send(home, library, add_lesson(me, TWICE).id)
+    assert git(library.url, "log", "-1", "--format=%an <%ae>%n%cn <%ce>", sent.branch).splitlines() == [sent.author] * 2
 
 
 def test_a_secret_stops_it_though_it_was_redacted(home, library, me, monkeypatch):

@@ -135,6 +135,13 @@ def test_only_a_fix_that_worked_leaves_a_lesson(me, local):
     assert lesson_news(local, local.state(), "billing") == ""
 
 
+def test_a_lesson_that_is_retired_before_its_turn_begins_is_not_given(me, local):
+    id = add_lesson(me, "Pin it", error=IMPORT).id
+    asking_for_a_lesson(local, "billing", "Fix it", [], [IMPORT])
+    lessons.retire_lesson(me, id)
+    assert "Pin it" not in lesson_news(local, local.state(), "billing")
+
+
 @pytest.mark.slow
 def test_a_failed_check_brings_its_lesson_to_the_person_and_to_an_agent(machine, home, me, forge):
     add_lesson(me, "Pin Werkzeug below 3", error=f"Traceback (most recent call last):\n  File x\n{IMPORT}")

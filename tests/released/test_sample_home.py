@@ -9,6 +9,7 @@ import pytest
 from polyharness.lifecycle.rewind.api import rewind
 from polyharness.lifecycle.rewind.moments import list_moments
 from polyharness.lifecycle.rewind.preview import plan_rewind
+from polyharness.memory.lessons.advice import Adviser
 from polyharness.session.events import Event, parse_event
 from polyharness.session.lookup import find_session
 from tests.support.org import git
@@ -98,3 +99,9 @@ def test_its_work_goes_on(moved_in, new_machine):
     reopened = moved_in.json("resume", "closed", "--no-launch")
     assert Path(reopened["path"], "docs/guide.md").read_text() == "A draft\n"
     assert moved_in.json("rollout", "-s", "owners", "--approve-canaries", "--yes")["counts"] == {"open": 3}
+
+
+def test_its_lessons_still_reach_agents(moved_in):
+    local = find_session(moved_in.home, "open")
+    advice = Adviser.of(local, local.state(), None).on_task("Give the new button a label", 400)
+    assert '"Buttons need a label"' in advice.text

@@ -12,7 +12,7 @@ from polyharness.session.state import Session
 
 def lesson_news(local: LocalSession, session: Session, repo: str | None) -> str:
     """For a turn's start. In the prompt, a lesson would pass for the person's words, and outlive its retirement."""
-    due = [f"> {given.text}" for given in lessons_due(session, repo)]
+    due = [f"> {given.text}" for given in _still_offered(local, session, repo)]
     return "\n\n".join(
         filter(None, (tell_corrections(local, session, repo), "\n".join([HEADING, *due]) if due else ""))
     )
@@ -46,6 +46,16 @@ def tell_corrections(local: LocalSession, session: Session, repo: str | None) ->
         LessonsOffered(repo=repo, cause="correction", lesson_tokens=tokens, lessons=corrected, withdrawn=withdrawn)
     )
     return text
+
+
+def _still_offered(local: LocalSession, session: Session, repo: str | None) -> list[GivenLesson]:
+    """The log may be older than a retirement, or come from someone who accepted what this person has not."""
+    if not (due := lessons_due(session, repo)):
+        return []
+    cards = Adviser.of(local, session, repo).look_up(
+        lambda all: [card for one in due if (card := all.card(one.lesson))]
+    )
+    return [given for given in due if given.version in {card.version for card in cards}]
 
 
 def _believed(session: Session, repo: str | None) -> dict[str, GivenLesson]:
