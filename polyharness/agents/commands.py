@@ -3,8 +3,9 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path, PurePath
 
 from polyharness.agents import grants
@@ -20,6 +21,9 @@ TestsOf = Callable[[str], Sequence[OwnTests]]
 
 _SEARCHES = ("grep", "rg", "git grep")
 _LINE_RANGE = re.compile(r"\d+(,(\d+|\$))?p")
+_PLAIN_PATTERN = re.compile(r"[\w.*?-]+")
+_TEST_NAME = re.compile(r"(?i)(?<![a-z])(test|spec)")
+_SOURCE_FOLDERS = ("src", "lib", "app", "pkg", "packages", "tests")
 _MOST_MATCHES = 1000
 
 
@@ -48,6 +52,8 @@ class CommandJudge:
         for command in commands:
             if command.before in (";", "||"):  # An earlier `cd` may have failed, or been skipped.
                 folders = set(visited)
+            # An earlier command could make a file that a glob then matches, and that is named like an option.
+            _require(not (needed and any(word.is_glob for word in command.words)))
             if command.words[0].text == "cd":
                 folders = {self._after_cd(command, folder) for folder in folders}
                 visited |= folders
@@ -68,6 +74,8 @@ class CommandJudge:
         if folder is None:
             raise _NotUnderstoodError
         words = [text for word in command.words for text in self._expand(word, folder)]
+        # Which match comes first, and is taken for its script, depends on the locale.
+        _require(words[0] != "sed" or not any(word.is_glob for word in command.words[:3]))
         if words[0] == "git":
             words, folder = self._git(words, folder)
         _require(self.scope.is_readable(folder))
@@ -121,15 +129,19 @@ class CommandJudge:
         # On a system where options end at the first operand, a later value is a file too.
         values = [value for option, value in arguments.options if not option.startswith("--")]
         _require(all(self.scope.is_readable(_at(folder, path)) for path in (*paths, *values)))
-        if arguments.values(*{"grep": ("-r", "--recursive"), "rg": ("-g", "--glob", "-t", "--type")}.get(name, ())):
-            only = [] if arguments.values("--exclude") else arguments.values("--include")
-            _require(not any(self.scope.hides_files(_at(folder, path), only) for path in paths or ["."]))
-        if name == "git diff":  # Given a path outside its repo, it compares any two folders.
-            _require(all(self.scope.repo_of(_at(folder, path)) == self.scope.repo_of(folder) for path in paths))
+        if name == "rg" or (name == "grep" and arguments.values("-r", "--recursive")):
+            only = arguments.values("--include")
+            only = only if all(map(_PLAIN_PATTERN.fullmatch, only)) and not arguments.values("--exclude") else []
+            skips = name == "rg" and not arguments.values("-g", "--glob", "-t", "--type")
+            places = (_at(folder, path) for path in paths or ["."])
+            _require(not any(self.scope.hides_files(place, only, skips_ignored=skips) for place in places))
+        if name == "git diff":  # Given a path outside its repo, as it is written, it compares any two folders.
+            ends = (end for path in paths for end in (_at(folder, path), Path(os.path.normpath(folder / path))))
+            _require(all(self.scope.repo_of(end) == self.scope.repo_of(folder) for end in ends))
 
     def _runs_tests(self, words: list[str], folder: Path) -> bool:
         for tests in self.tests_of(self.scope.repo_of(folder) or ""):
-            known = (one for command in tests.commands for one in simple_commands(command) or ())
+            known = (one for command in tests.commands for one in _before_any_cd(command))
             if folder == tests.folder and any(words == [word.text for word in one.words] for one in known):
                 return True
             if folder.is_relative_to(tests.folder) and any(self._fits(words, one, folder) for one in tests.usual):
@@ -143,7 +155,7 @@ class CommandJudge:
         names = (re.sub(r"::.*|(?<=/)\.\.\.$", "", operand) for operand in rest.operands)
         values = (value for _, value in rest.options)
         return all(self._is_own(folder, value) and not value.startswith("@") for value in values) and all(
-            self._is_own(folder, name) and (usual.takes_patterns or _begins_with_file(folder, name)) for name in names
+            self._is_own(folder, name) and (usual.takes_patterns or _names_tests(folder, name)) for name in names
         )
 
     def _prefix(self, words: list[str], folder: Path) -> list[str]:
@@ -155,7 +167,7 @@ class CommandJudge:
         _require(all(self._is_own(folder, word.rpartition("=")[2]) for word in words[1:]))
         # A program's first operand stays, since it may be a subcommand or a script.
         last_kept, end = operands[: 1 + is_wrapped][-1], len(words)
-        while end > last_kept + 1 and _is_plain_file(folder, words[end - 1]):
+        while end > last_kept + 1 and _is_plain_file(folder, words[end - 1]) and _reads_as_path(words[end - 1]):
             end -= 1
         return words[:end]
 
@@ -179,9 +191,20 @@ def _is_plain_file(folder: Path, name: str) -> bool:
     return bool(is_plain and (path.is_dir() or (path.is_file() and not os.access(path, os.X_OK))))
 
 
-def _begins_with_file(folder: Path, name: str) -> bool:
+def _reads_as_path(name: str) -> bool:
+    """A bare word such as `deploy` or `clear` may be a subcommand, even where a file has that name."""
+    return "." in name or "/" in name or name in _SOURCE_FOLDERS
+
+
+def _names_tests(folder: Path, name: str) -> bool:
+    """A runner finds the tests in a folder. Given any other file or dotted name, it would run that."""
+    if _is_plain_file(folder, name):
+        return (folder / name).is_dir() or bool(_TEST_NAME.search(name))
     first = name.partition(".")[0]
-    is_dotted = re.fullmatch(r"\w+(\.\w+)*", name)
-    return _is_plain_file(folder, name) or bool(
-        is_dotted and ((folder / first).is_dir() or any(folder.glob(f"{first}.*")))
-    )
+    is_dotted = re.fullmatch(r"\w+(\.\w+)*", name) and _TEST_NAME.search(name)
+    return bool(is_dotted and ((folder / first).is_dir() or any(folder.glob(f"{first}.*"))))
+
+
+def _before_any_cd(text: str) -> Iterator[SimpleCommand]:
+    """What follows one is meant for another folder."""
+    return takewhile(lambda command: command.words[0].text not in ("cd", "pushd"), simple_commands(text) or ())

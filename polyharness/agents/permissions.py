@@ -1,10 +1,12 @@
 """Which requests are settled without the person, and what the person is shown of the rest."""
 
 import hashlib
+import os
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from polyharness.agents import grants
@@ -57,13 +59,13 @@ class Need:
     """What a call needs in order to be allowed."""
 
     settled: Ruling | None = None
-    """Whatever the policy and the grants."""
+    """Whatever the policy and the grants, unless it only reads and the person wants to be asked about that."""
     offer: Sequence[str] = ()
     """What "allow for the session" grants."""
     others: Sequence[Sequence[str]] = ()
     """Other sets of grants that cover it."""
     only_reads: bool = False
-    """It is a command that reads the session's repos, and does nothing else."""
+    """It reads the session's repos, and does nothing else."""
 
 
 def need_of(
@@ -75,14 +77,14 @@ def need_of(
         return Need(Ruling(False, objection))
     if call.mcp_tool in _UNASKED:
         return Need(Ruling(True, "it is one of poly's tools"))
-    if _reads_another_repo(call, scope):
-        return Need(Ruling(True, "it reads a repo of the session"))
-    if call.tool == LEAVES_PLAN_MODE:
-        return Need()
-    if call.tool in WRITING_TOOLS and targets and all(map(scope.is_source, targets)):
-        return Need(offer=[grants.EDITS], others=[[grants.edits_in(scope.repo_of(path) or "") for path in targets]])
     parts = (call.tool, call.title, call.input or "", *map(str, targets))
     exact = [hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()]
+    if _reads_another_repo(call, scope):
+        return Need(Ruling(True, "it reads a repo of the session"), offer=exact, only_reads=True)
+    if call.tool == LEAVES_PLAN_MODE:
+        return Need()
+    if call.tool in WRITING_TOOLS and targets and all(_is_source_file(path, scope) for path in targets):
+        return Need(offer=[grants.EDITS], others=[[grants.edits_in(scope.repo_of(path) or "") for path in targets]])
     if call.mcp_tool == _VERIFY:
         return Need(offer=[grants.TESTS], others=[exact])
     if command and not (call.mcp_tool or targets):
@@ -95,7 +97,7 @@ def need_of(
 
 def rule_on(need: Need, policy: Policy, granted: Collection[str], *, asks_to_read: bool = False) -> Ruling | None:
     """None if the person must decide."""
-    if need.settled:
+    if need.settled and not (need.only_reads and asks_to_read):
         return need.settled
     is_edit = grants.EDITS in need.offer
     if policy.approve == "all" or (policy.approve == "edits" and is_edit):
@@ -129,6 +131,11 @@ def detail_of(call: ToolCalled, scope: WriteScope) -> str:
         return call.output or "\n".join(call.paths)
     said = (f"command: {call.title}", f"cwd: {scope.folder}")
     return re.sub(rf"(?m)^({'|'.join(map(re.escape, said))})$\n?", "", call.input).rstrip("\n")
+
+
+def _is_source_file(path: Path, scope: WriteScope) -> bool:
+    """To delete or move a folder would take whatever else is in it, `.git` included."""
+    return scope.is_source(path) and not os.path.isdir(path)  # noqa: PTH112 - Path would raise for a long name
 
 
 def _reads_another_repo(call: ToolCalled, scope: WriteScope) -> bool:

@@ -71,5 +71,6 @@ NEVER_BY_PREFIX = (
     *("watch", "strace", "flock", "script", "ssh", "noglob", "coproc", "repeat", "make", "just", "task", "poly"),
     *("alias", "trap", "set", "hash", "pushd", "popd", "chdir", "awk", "tee", "curl", "wget", "scp", "rsync"),
     *("rm", "rmdir", "mv", "cp", "ln", "dd", "install", "chmod", "chown", "shred", "truncate", "tar", "zip", "unzip"),
+    "git",  # Other than as READERS and WRITERS have it: `checkout a.py` must not allow `checkout .`.
 )
 """One more word could make these run, send or destroy something else."""

@@ -57,7 +57,7 @@ def ask_about_everything(local: LocalSession) -> None:
                 picked.pop(id, None)
         for conversation in records.conversations.values():
             conversation.mode = None
-    Supervisor(local).reset_modes()
+    Supervisor(local).ask_about_everything()
 
 
 def allow_only(local: LocalSession, widest: str | None) -> None:

@@ -83,8 +83,8 @@ class Supervisor:
     def choose(self, repo: str | None, setting: str, value: str) -> None:
         self._call("choose", repo=repo, id=setting, value=value)
 
-    def reset_modes(self) -> None:
-        self._call("reset_modes", start=False)
+    def ask_about_everything(self) -> None:
+        self._call("ask_about_everything", start=False)
 
     def delegate(self, repo: str, task: str) -> None:
         self._call("delegate", repo=repo, task=task, caller=self._caller)
@@ -185,7 +185,8 @@ class Supervisor:
             if not greeting:
                 return None
             if greeting != b"%d\n" % VERSION:
-                raise PolyError("Another version of poly runs this session's agents.", hint="Run `poly stop` first.")
+                hint = "End them with `poly stop`, or `/stop` in the app. Their work is kept, and a new prompt goes on."
+                raise PolyError("Another version of poly runs this session's agents.", hint=hint)
             connection.settimeout(None)
             return cast(BinaryIO, connection.makefile("rwb"))  # It keeps the socket open until it is closed too.
 

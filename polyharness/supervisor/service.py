@@ -35,7 +35,7 @@ from polyharness.supervisor.turns import LiveTurn, TurnChain
 
 CALLS = (
     *("prompt", "answer", "results", "cancel", "stop_agent", "refresh", "status", "environment"),
-    *("say", "take_back", "interrupt", "menus", "choose", "reset_modes"),
+    *("say", "take_back", "interrupt", "menus", "choose", "ask_about_everything"),
     *("delegate", "wait", "abandon_wait", "send_message", "confirm"),
 )
 
@@ -87,7 +87,10 @@ class Service:
     async def choose(self, repo: str | None, id: str, value: str) -> None:
         await self._tuning.choose(self._repo(repo), self._agent_for(repo), id, value)
 
-    async def reset_modes(self) -> None:
+    async def ask_about_everything(self) -> None:
+        """Also in the work that was started with `--approve`."""
+        for turn in self._live.turns.values():
+            turn.job.policy = Policy(attended=True)
         await self._tuning.reset_modes()
 
     async def delegate(self, repo: str, task: str, caller: OutsideCaller) -> None:

@@ -23,6 +23,12 @@ FILES = {
     "ui/button.py": "",
     "ui/config/.env": "KEY=1",
     "ui/src/page.py": "",
+    "ui/keys/server.pem": "",
+    "ui/keys/prod.env": "",
+    "ui/.gitignore": "local/",
+    "ui/local/deep/.env": "KEY=1",
+    "api/1p": "",
+    "api/clear": "",
     "outside/secret": "",
 }
 
@@ -34,11 +40,13 @@ def needs(tmp_path_factory):
     (root / "api/tool.sh").chmod(0o755)
     (root / "api/link").symlink_to("../outside")
     (root / "api/near").symlink_to("../ui/src")
+    (root / "ui/back").symlink_to("../api")
     for repo in ("api", "ui"):
         subprocess.run(["git", "init", "--quiet", "--template=", root / repo], check=True)
+    subprocess.run(["git", "-C", root / "api", "config", "remote.a.url", "https://me:pw@git.example/a"], check=True)
     scope = WriteScope("api", root / "api", root, {name: root / name for name in ("api", "ui")}, frozenset({"api"}))
     usual = [one for ecosystem in ECOSYSTEMS.values() for one in ecosystem.usual_tests]
-    judge = CommandJudge(scope, lambda repo: [OwnTests(root / repo, ["make test"], usual)])
+    judge = CommandJudge(scope, lambda repo: [OwnTests(root / repo, ["make test", "cd tests && rm -r deploy"], usual)])
     return lambda text, folder=".": judge.grants_for(ShellCall(text, folder))
 
 
@@ -48,7 +56,7 @@ git -C ../ui log -n 3 --format='%h %s' HEAD~2..HEAD -- button.py
 cd ../ui && git status --short; ls
 grep -rn "button(" ../ui/src 2>/dev/null | sort -u | head -20
 grep -rn --include=*.py /api/ ../ui
-rg -n 'a|b' ../ui || echo none
+rg -n 'a|b' . ../ui/src || echo none
 cat ../ui/*.py near/page.py
 sed -n '1,20p' ../ui/button.py
 find .. -name '*.py' -not -path '*/tests/*' | wc -l
@@ -162,6 +170,19 @@ uv run rm api.py
 python
 tool check /etc/hosts
 tool check --out=/tmp/x
+cat ../ui/keys/server.pem
+cat ../ui/keys/*.env
+rg KEY ../ui/keys
+grep -r KEY ../ui/local
+grep -r KEY ../ui/local/deep
+grep -r --include='[^a]env' KEY ../ui/config
+grep -r url .
+touch ./--pre=sh && rg x *.py
+sed -n 1* api.py
+git diff ../ui/back/tests deploy
+git checkout api.py
+git config core.hooksPath
+rm -r deploy
 """
 
 
@@ -183,9 +204,11 @@ def test_text_that_shells_and_the_parser_could_read_differently_is_not_read(text
         ("git commit -m one", ["git commit -am 'two words'", "git status && git commit -m x"], ["git commit --amend"]),
         (
             "ruff check api.py",
-            ["ruff check", "ruff check tests deploy/run.py 2>&1 | tail", "cd tests && ruff check ."],
+            ["ruff check", "ruff check tests deploy/ deploy/run.py 2>&1 | tail", "cd tests && ruff check ."],
             ["ruff check --fix", "ruff format", "ruff check tool.sh", "ruff check && touch x", "ruff check\ntouch x"],
         ),
+        ("tool cache", ["tool cache ./clear"], ["tool cache clear", "tool cache deploy"]),
+        ("pytest", ["pytest deploy"], ["pytest deploy/run.py", "python -m unittest deploy.run.main"]),
         ("uv run python api.py", ["uv run python api.py tests"], ["uv run python deploy/run.py", "uv run python"]),
         ("python -u deploy/run.py", ["python -u deploy/run.py api.py"], ["python -u api.py", "python -u -c 1"]),
         (

@@ -20,6 +20,7 @@ def write_scope(tmp_path):
     for checkout in checkouts.values():
         checkout.mkdir()
     (tmp_path / "api/shortcut").symlink_to(tmp_path / "api-docs")
+    (tmp_path / "api/.codex").symlink_to("agents")
     return WriteScope("api", tmp_path / "api", tmp_path, checkouts, frozenset({"api"}))
 
 
@@ -46,6 +47,10 @@ def test_no_policy_or_grant_lets_a_repo_agent_write_outside_its_repo(write_scope
         (call("edit", paths=["src/new.py"]), True),
         (call("edit", paths=[".git/hooks/pre-commit"]), False),
         (call("edit", paths=[".claude/settings.local.json"]), False),
+        (call("edit", paths=[".codex/config.toml"]), False),
+        (call("edit", paths=[".env"]), False),
+        (call("edit", paths=[".env.example", "secrets.py"]), True),
+        (call("delete", paths=["."]), False),
         (call("edit"), False),
         (call("execute", paths=["src/new.py"]), False),
     ],
@@ -114,6 +119,7 @@ def test_an_edit_with_no_locations_is_judged_by_its_arguments(write_scope):
     [
         (["../api-docs/guide.md"], True),
         (["../api-docs/.env"], False),
+        (["../api-docs/id_rsa"], False),
         (["../api-docs/guide.md", "../elsewhere"], False),
         (["own.py"], False),
         ([], False),
@@ -121,6 +127,12 @@ def test_an_edit_with_no_locations_is_judged_by_its_arguments(write_scope):
 )
 def test_the_sessions_other_repos_can_be_read_unasked(write_scope, paths, allowed):
     assert rule_on(call("read", paths=paths), write_scope, Policy(), ()).allowed == allowed
+
+
+def test_a_person_who_wants_to_be_asked_about_everything_is_asked_about_reading_another_repo(write_scope):
+    reading = call("read", paths=["../api-docs/guide.md"])
+
+    assert rule_on(reading, write_scope, Policy(attended=True), (), asks_to_read=True) is None
 
 
 def test_a_grant_that_the_released_version_stored_still_covers_its_call(write_scope):

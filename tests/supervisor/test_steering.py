@@ -85,6 +85,16 @@ def test_a_reason_a_form_an_image_and_a_fresh_brief_reach_the_agent(machine, loc
     assert agent.prompts()[-1].images == ["image/png"]
 
 
+def test_asking_about_everything_holds_for_work_that_was_started_with_approve_all(machine, local, tmp_path):
+    ScriptedAgent(machine, rule({"wait_for": str(tmp_path / "go")}, {"run": "touch a", "ask": True}))
+    steering.send(local, "api", "Go", approve="all")
+
+    ask_about_everything(local)
+    (tmp_path / "go").touch()
+
+    assert [request.title for request in eventually(lambda: agent_status(local).requests)] == ["touch a"]
+
+
 def test_grants_are_listed_withdrawn_and_set_aside_by_ask(machine, local):
     ScriptedAgent(machine, rule({"write": "a.py", "text": "", "ask": True}, {"run": "ls", "ask": True}))
 
