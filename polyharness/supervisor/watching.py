@@ -23,7 +23,7 @@ class Watcher:
         self._tail = Tail(lambda: [log.state_stream(writer) for writer in log.writers()])
         self._notices: SimpleQueue[str] = SimpleQueue()
         self._listener: threading.Thread | None = None
-        self._is_closed = False
+        self._is_closed, self._complaint = False, ""
         self.session, self.records = local.state(), read_records(local)
         self._resting = self._status_from_log()
         self.status = self._status()
@@ -50,7 +50,16 @@ class Watcher:
         self._is_closed = True
 
     def _status(self) -> Status:
-        return Supervisor(self._local).status() if SupervisorAddress.of(self._local) else self._resting
+        """The log can be read even while the supervisor cannot be asked, as after an upgrade."""
+        try:
+            status = Supervisor(self._local).status() if SupervisorAddress.of(self._local) else self._resting
+        except PolyError as error:
+            if self._complaint != (complaint := f"{error.message} {error.hint or ''}".strip()):
+                self._notices.put(complaint)
+            self._complaint = complaint
+            return self._resting
+        self._complaint = ""
+        return status
 
     def _status_from_log(self) -> Status:
         states, vitals = resting_states(self.session, self._local.writer), resting_vitals(self.records)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
@@ -108,13 +109,16 @@ class BaseApp(App[None]):
         self.tell("^q quits. The agents keep running.")
 
     def on_the_terminal(self, work: Callable[[], object]) -> None:
-        """The app steps aside meanwhile."""
+        """The app steps aside meanwhile, and a `^c` is for the other program alone."""
         failure = None
         with self.suspend():
+            handler = signal.signal(signal.SIGINT, lambda *_: None)  # That program would inherit SIG_IGN.
             try:
                 work()
             except Exception as error:  # noqa: BLE001 - Textual would not take the terminal back
                 failure = error
+            finally:
+                signal.signal(signal.SIGINT, handler)
         if failure:
             raise failure
 
