@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +11,8 @@ from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.git import Git
 from polyharness.session.local import LocalSession
+
+_FEW = 2000
 
 
 class FileFinder:
@@ -49,6 +51,9 @@ class FileFinder:
             return self._narrowed[1].find(letters, most)
         # Each letter takes the first place that it can and never gives it back, so a line is read only once.
         scattered = "\n" + "".join(f"[^\n{re.escape(one)}]*+{re.escape(one)}" for one in letters)
+        if len(self._paths) > _FEW and len(few := list(islice(_lines_with(self._whole, scattered), _FEW))) < _FEW:
+            self._narrowed = letters, FileFinder((self._paths[line] for line in few), self._checkouts)
+            return self.find(letters, most)
         exact = re.escape(letters)
         ways = [(self._names, f"\n{exact}"), (self._names, exact), (self._whole, exact)]
         ways = ways if letters in self._whole else []  # Far quicker than three searches in vain.
@@ -58,10 +63,7 @@ class FileFinder:
             found[line] = None
             if len(found) == most:
                 break
-        paths = [self._paths[line] for line in found]
-        if len(paths) < most < len(self._paths):
-            self._narrowed = letters, FileFinder(paths, self._checkouts)
-        return paths
+        return [self._paths[line] for line in found]
 
     def file(self, path: str) -> Path:
         folder, _, inside = path.partition("/")

@@ -8,6 +8,7 @@ from polyharness.agents.menus import AgentCommand
 from polyharness.base.errors import UsageError
 from polyharness.session.events import Author
 from polyharness.session.events.delivery import CiSeen, PullRequestSet
+from polyharness.session.events.landing import LandingFinished
 from polyharness.session.events.trace import Edit, Todo, TodosSet, ToolCalled
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.session.events.verification import Verified
@@ -102,7 +103,7 @@ async def test_the_lead_sees_who_was_given_what_the_edits_the_answers_and_the_ve
         await person.sees("/ rewind")
 
 
-def test_a_person_hears_once_of_a_request_a_finished_turn_and_the_end_of_ci(local):
+def test_a_person_hears_once_of_a_request_a_finished_turn_and_the_end_of_ci_or_a_landing(local):
     alerts, idle = Alerts(), Status([], [])
 
     def news(status=idle):
@@ -121,6 +122,8 @@ def test_a_person_hears_once_of_a_request_a_finished_turn_and_the_end_of_ci(loca
         local.record(CiSeen(repo=repo, state=state))
         heard += news()
     assert heard == ["CI failed in web.", "CI has passed."]
+    local.record(LandingFinished())
+    assert (news(), news()) == (["The landing has ended."], [])
 
 
 def test_a_files_own_name_counts_for_more_than_its_folders():
@@ -133,6 +136,15 @@ def test_a_files_own_name_counts_for_more_than_its_folders():
     assert [finder.find(letters, most=3) for letters in ("my", "myb", "x.py")] == [["ui/my_button.py"]] * 2 + [
         ["ui/button/x.py"]
     ]
+
+
+def test_among_many_files_each_key_finds_what_it_would_among_few():
+    wanted = ["ui/zebra.py", "ui/a/my_zebra.py", "ui/zebra/the_x.py", "ui/deep/z_e_b_r_a.py", "ui/zero.py"]
+    many, few = FileFinder([*(f"ui/part{n}.py" for n in range(3000)), *wanted], {}), FileFinder(wanted, {})
+    typed = ("z", "ze", "zebra", "zebraq", "zer", "my", "z")
+
+    assert [many.find(letters) for letters in typed] == [few.find(letters) for letters in typed]
+    assert many.find("part2999") == ["ui/part2999.py"]
 
 
 def test_a_command_goes_to_whoever_has_it():
