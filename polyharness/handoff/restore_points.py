@@ -1,6 +1,6 @@
 """How every checkout was just before a turn or a rewind. Like a checkpoint's snapshots, it stays on this machine."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -9,7 +9,6 @@ from polyharness.base.files import read_saved, write_atomically
 from polyharness.base.parallel import for_each
 from polyharness.handoff.checkpoint import checkpoints_held, keep_snapshot, latest_checkpoint
 from polyharness.session.events.handoff import Digest
-from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.local import LocalSession
 
 
@@ -22,18 +21,17 @@ class RestorePoint(BaseModel):
     """A checkout that could not be read has none."""
 
 
-def keep_before_turns(local: LocalSession, turns: Iterable[str]) -> None:
-    """The checkpoint after the last turn would not do: it lacks what the person has edited since."""
+def keep_before_turns(local: LocalSession, turns: Iterable[str], *, as_checkpointed: Collection[str] = ()) -> None:
+    """The last checkpoint lacks what the person has edited since, so it serves only for the repos `as_checkpointed`."""
     with checkpoints_held(local):
         session = local.state()
-        if session.latest(RolloutStarted):
-            return
         checkouts, last = local.checkouts(session), latest_checkpoint(local, session).snapshots
+        known = {name: last[name] for name in as_checkpointed if name in last}
         results = for_each(
-            (repo for repo in session.writable_repos if repo.name in checkouts),
+            (repo for repo in session.writable_repos if repo.name in checkouts and repo.name not in known),
             lambda repo: keep_snapshot(local, repo, checkouts[repo.name], last.get(repo.name)),
         )
-        snapshots = {repo.name: digest for repo, digest in results.items() if isinstance(digest, str)}
+        snapshots = known | {repo.name: digest for repo, digest in results.items() if isinstance(digest, str)}
         for turn in turns:
             write_point(local, turn, RestorePoint(time=session.events[-1].time, snapshots=snapshots))
 

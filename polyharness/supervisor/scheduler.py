@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 from polyharness.agents.cost import is_counted
 from polyharness.agents.records import read_records
@@ -15,6 +16,7 @@ from polyharness.handoff.publish import Published, publish_if_due
 from polyharness.handoff.restore_points import keep_before_turns
 from polyharness.linking.links import refresh_links
 from polyharness.session.events import Author
+from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.events.turns import TurnEnded, TurnStarted
 from polyharness.supervisor.address import log_file
 from polyharness.supervisor.live import LiveSession
@@ -25,6 +27,7 @@ from polyharness.supervisor.turn_run import TurnRun
 from polyharness.supervisor.turns import Ending, LiveTurn
 
 _PUBLISH_SECONDS = 3
+_JUST_NOW_SECONDS = 1
 logger = logging.getLogger(__name__)
 
 
@@ -37,16 +40,29 @@ class AfterTurn:
         self._busy = asyncio.Lock()
         self._publishing = asyncio.Lock()
         self._told: dict[str, str] = {}
-        self._starting: list[str] = []
+        self._starting: list[LiveTurn] = []
+        self._checkpointed = (0.0, 0.0)
+        """When the last whole checkpoint began and ended."""
         self._marking = asyncio.Lock()
 
     async def before(self, turn: LiveTurn) -> None:
         """What a rewind goes back to. Turns that start together share one round."""
-        self._starting.append(turn.id)
+        if self._live.session.latest(RolloutStarted):  # It cannot be rewound.
+            return
+        self._starting.append(turn)
         async with self._marking:
             turns, self._starting = self._starting, []
             if turns:
-                await self._attempt("The restore point", lambda: keep_before_turns(self._live.local, turns))
+                ids, known = [one.id for one in turns], self._just_checkpointed(turns)
+                keep = partial(keep_before_turns, self._live.local, ids, as_checkpointed=known)
+                await self._attempt("The restore point", keep)
+
+    def _just_checkpointed(self, turns: Iterable[LiveTurn]) -> set[str]:
+        """The repos that need not be read again. Each of hundreds of queued turns starts right after a checkpoint."""
+        began, ended = self._checkpointed
+        at_work = {one.repo for one in self._live.turns.values() if one.since and one.state != "waiting"}
+        is_fresh = time.monotonic() - ended < _JUST_NOW_SECONDS and all(one.asked_at < began for one in turns)
+        return self._live.session.repos.keys() - at_work if is_fresh and None not in at_work else set()
 
     async def after(self, turn: LiveTurn) -> None:
         """Turns that end while another's round runs share the next one."""
@@ -81,8 +97,10 @@ class AfterTurn:
                 self._tell_once("store", paths and f"Not published: {paths}. `poly share --include` overrides that.")
 
     def _take_checkpoint(self) -> None:
+        began = time.monotonic()
         for repo, error in take_checkpoint(self._live.local).failures.items():
             raise PolyError(f"{repo}: {error.message}", hint=error.hint)
+        self._checkpointed = began, time.monotonic()
 
     def _relink(self, repos: set[str | None]) -> None:
         changed = [repo.name for repo in self._live.session.writable_repos if repos & {None, repo.name}]

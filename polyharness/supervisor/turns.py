@@ -1,6 +1,7 @@
 """Work in the supervisor's hands: jobs, the turns that they are made of, and the signal that any has changed."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -65,6 +66,7 @@ class LiveTurn:
     """How many turns led to this one since a person last spoke."""
     reports_to_lead: bool = False
     id: str = field(default_factory=new_id)
+    asked_at: float = field(default_factory=time.monotonic)
     state: str = "queued"
     cause: str | None = None
     stop: Ending | None = None

@@ -10,7 +10,7 @@ import pytest
 from polyharness.base.errors import PolyError
 from polyharness.brief.compose import build_brief
 from polyharness.handoff.checkpoint import take_checkpoint
-from polyharness.handoff.restore_points import keep_before_turns
+from polyharness.handoff.restore_points import keep_before_turns, read_point
 from polyharness.lifecycle.membership import add_repo, remove_repos
 from polyharness.lifecycle.new import new_session
 from polyharness.lifecycle.resume import resume
@@ -25,6 +25,7 @@ from polyharness.session.events.work import PlanSet, Step
 from polyharness.session.local import new_id
 from polyharness.session.lookup import local_session
 from polyharness.session.rewinds import undone_turns
+from polyharness.supervisor.prompting import run_prompt
 from polyharness.workspace.snapshot import restore
 from tests.support import killed
 from tests.support.org import commit, git, write
@@ -274,6 +275,29 @@ def test_a_coworker_gets_the_rewound_state_exactly(local, ui, new_machine, tmp_p
     assert (states(copy), undone_turns(copy.state())) == (states(local), {only})
     with pytest.raises(PolyError, match="ran on the machine of"):
         plan_rewind(copy, only)
+
+
+@pytest.mark.slow
+def test_a_queued_turn_starts_from_the_checkpoint_before_it_and_loses_nothing(machine, local, ui):
+    ScriptedAgent(machine, rule({"write": "made", "text": "x"}, "Done."))
+    machine.configure(max_agents=1)
+    write(local.workspace / "web", {"mine": "before the prompt"})
+    first, second = run_prompt(local, "Go", each=True).turns
+
+    go_back(local, second.turn)
+
+    assert [(local.workspace / one.repo / "made").exists() for one in (first, second)] == [True, False]
+    assert (local.workspace / "web/mine").exists()
+
+
+def test_repos_that_were_just_checkpointed_are_not_read_again(local, ui):
+    last = take_checkpoint(local).snapshots
+    for name in last:
+        write(local.workspace / name, {"new": "x"})
+
+    keep_before_turns(local, [id := new_id()], as_checkpointed={"web"})
+
+    assert [name for name, digest in read_point(local, id).snapshots.items() if digest == last[name]] == ["web"]
 
 
 @pytest.mark.slow
