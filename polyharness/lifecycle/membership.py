@@ -30,6 +30,7 @@ from polyharness.session.local import LocalSession, short_id
 from polyharness.session.occupancy import checkouts_moving, needs_still_checkouts
 from polyharness.session.state import SessionRepo
 from polyharness.supervisor.prompting import refuse_while_agents_work, stop_agents
+from polyharness.verify.newcomers import unrelated_to
 from polyharness.workspace.pinning import WantedRepo, split_revision
 
 _OWNER_AND_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)+")
@@ -92,8 +93,9 @@ def add_repo(local: LocalSession, text: str, *, read_only: bool = False, author:
                 raise PolyError(f"{repo.name} is already in this session.", hint=hint)
         taken = [path.name for path in workspace.iterdir()]
         (event,) = check_out(local.home, [wanted], draft, branch=session.branch, beside=session, taken=taken)
+        unrelated = unrelated_to(local, session, event, draft / event.folder)
         (draft / event.folder).rename(workspace / event.folder)
-        local.record(event, author=author)
+        local.record(event.model_copy(update={"unrelated": unrelated}), author=author)
     repos = [] if wanted.read_only else [event.repo, *_installed_consumers(local, event.repo)]
     to_install = ToInstall(repos, foreign=[] if wanted.repo.indexed else repos[:1])
     return Added(local.state().repos[event.repo], workspace / event.folder, to_install)

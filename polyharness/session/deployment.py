@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from polyharness.session.events.verification import MixedPair, Verified
 from polyharness.session.state import Session
-from polyharness.session.verdicts import holds_for, latest_verdicts
+from polyharness.session.verdicts import every_verdict, holds_for, latest_verdicts
 
 Step = tuple[str, str]
 """A repo, and one that goes after it."""
@@ -16,7 +16,7 @@ def recorded_pairs(session: Session, trees: Mapping[str, str] | None = None) -> 
 
     A later verdict on the same code may come from a machine with no `[services]`, and takes no tested pair away.
     """
-    holding = [one for one in session.every(Verified) if trees is not None and holds_for(one, trees)]
+    holding = [one for one in every_verdict(session) if trees is not None and holds_for(one, trees)]
     judged = {one.repo for one in holding}
     verdicts = [*holding, *(one for name, one in latest_verdicts(session).items() if name not in judged)]
     pairs = sorted((pair for verdict in verdicts for pair in verdict.pairs), key=lambda pair: pair.tested)

@@ -7,7 +7,9 @@ from polyharness.brief.compose import build_brief
 from polyharness.contracts.api import affected_by, impact_of, skews
 from polyharness.delivery.fix import fix
 from polyharness.indexing.api import index
+from polyharness.lifecycle.membership import add_repo
 from polyharness.repos.heads import shallow_copies
+from polyharness.session.events.verification import Verified
 from polyharness.session.events.work import PlanSet
 from polyharness.verify.api import verify
 from polyharness.verify.change import Change
@@ -16,6 +18,7 @@ from polyharness.verify.report import RepoVerdict
 from polyharness.verify.status import verdict_statuses
 from polyharness.verify.subjects import session_subjects
 from polyharness.verify.tasks import tasks_from
+from polyharness.workspace.changes import working_trees
 from tests.support.mcp import Tools
 from tests.support.org import pyproject, write
 from tests.support.scripted_agent import ScriptedAgent, rule
@@ -79,6 +82,18 @@ class Work:
 @pytest.fixture
 def work(machine, org):
     return Work(machine, org, "orders", "web")
+
+
+def test_a_repo_that_joins_outdates_only_the_verdicts_that_it_could_bear_on(machine, org):
+    work = Work(machine, org, "web", "app")
+    trees = working_trees(work.local.checkouts(work.local.state()))
+    for name, other in (("web", "app"), ("app", "web")):
+        work.local.record(Verified(repo=name, verdict="pass", reason="", trees={name: trees[name]}, unrelated=[other]))
+
+    add_repo(work.local, org.add("lib", REPOS["lib"]))
+    assert (work.is_current("web"), work.is_current("app")) == (True, False)
+    add_repo(work.local, org.add("orders", REPOS["orders"]))
+    assert work.is_current("web") is False
 
 
 def test_a_renamed_route_breaks_its_caller_until_that_adapts(work):

@@ -45,6 +45,8 @@ class RepoAdded(Event):
     read_only: bool = False
     base_branch: BranchName | None = Field(default=None, exclude_if=lambda branch: branch is None)
     """The branch on which the work began, where that is known and is not the default."""
+    unrelated: list[str] = Field(default_factory=list, exclude_if=lambda repos: not repos)
+    """The repos whose verdicts it has no bearing on."""
 
     def describe(self) -> str:
         return f"added {self.repo} at {self.base_sha[:10]}{', read-only' if self.read_only else ''}"
