@@ -15,6 +15,7 @@ from polyharness.ecosystems.projects import is_manifest
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.release_tools import Level, ReleaseTool
 from polyharness.git import Git
+from polyharness.session.events.landing import RevertOpened
 from polyharness.session.local import short_id
 from polyharness.session.state import Session
 from polyharness_graph.model import Consumes
@@ -25,7 +26,9 @@ _NOT_SHIPPED = re.compile(
 
 
 def declared_level(session: Session, repo: str) -> Level:
-    """By the plan."""
+    """By the plan. That of a revert calls every upstream breaking for its verdicts' sake, so its commits decide."""
+    if (revert := session.latest(RevertOpened)) and any(repo in wave for wave in revert.waves[1:]):
+        return Level.NONE
     plan = session.plan
     return Level.MAJOR if repo in plan.breaking else Level.MINOR if repo in plan.features else Level.NONE
 

@@ -28,6 +28,10 @@ def authored_head(work: Work, session: str, head: str) -> str:
     return own[-1][1].split()[0] if own else head
 
 
+def is_landing_commit(message: str) -> bool:
+    return f"\n{_TRAILER}: " in message
+
+
 def _mark(session: str, tree: str) -> str:
     """An amended commit keeps its message, but not its tree."""
     return f"{session} {tree[:12]}"
