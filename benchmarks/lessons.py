@@ -1,7 +1,8 @@
 """With a library of 10,000 lessons: how long a brief takes, and whether the lessons that it gets are the right ones.
 
 The tasks, and the 60 lessons that they are labelled with, are in lesson_tasks.txt. The other lessons are sentences
-from Python's standard library, and count as wrong whenever they are offered.
+from Python's standard library, and count as wrong whenever they are offered. The 60 are also tried alone, which is
+few enough to be matched by meaning.
 """
 
 import resource
@@ -52,10 +53,13 @@ def score(machine: Machine, ids: dict[str, str], what: str, numbers: range) -> l
     ]
 
 
-def main() -> bool:
+def measure(count: int) -> bool:
+    print(f"With {count:,} lessons")
     with throwaway_machine() as machine:
         org = Org(machine.root / "org")
-        files = {f"other-{n}": lesson_file(text) for n, text in enumerate(sentences(LESSONS - len(ROWS)))}
+        install_model(machine)
+        others = sentences(count - len(ROWS)) if count > len(ROWS) else []
+        files = {f"other-{n}": lesson_file(text) for n, text in enumerate(others)}
         files |= {f"labelled-{n}": lesson_file(text, when=when) for n, (text, when, *_) in enumerate(ROWS)}
         # The slowest kind: a lesson that names a version has the checkouts' manifests read.
         files["labelled-0"] = lesson_file(ROWS[0][0], when=ROWS[0][1], package="stripe@7")
@@ -63,24 +67,30 @@ def main() -> bool:
         seconds = cpu_seconds(lambda: ids.update(library.follow(machine.home)))
         report(f"Subscribing to {len(ids):,} lessons and accepting them", seconds, " s")
         reached = score(machine, ids, "All tasks", range(len(ROWS)))
-        score(machine, ids, "The half that chose no threshold", range(1, len(ROWS), 2))
+        if others:  # The thresholds of meaning were chosen on all the tasks.
+            score(machine, ids, "The half that chose no threshold", range(1, len(ROWS), 2))
 
         bare = Machine(machine.root.with_name("bare"), machine.root.with_name("programs"))
         try:
             urls = [org.add("ui"), org.add("api", needs=["ui", "stripe>=7"]), org.add("web", needs=["api"])]
             sessions = [open_session(one, *urls, intent=ROWS[0][2]) for one in (machine, bare)]
+            install_model(bare)
             for one in (machine, bare):
-                install_model(one)
                 assert (ROWS[0][0] in one.poly("brief", "-s", "work").stdout) == (one is machine)
             commands = [lambda one=one: one.poly("brief", "-s", "work") for one in (machine, bare)]
             calls = [lambda local=local: build_brief(local, task="") for local in sessions]
             for what, contenders, runs in (("`poly brief`", commands, 5), ("In a running process", calls, 21)):
                 many, none = map(median, zip(*(map(cpu_seconds, contenders) for _ in range(runs)), strict=True))
                 detail = f"{many:.3f} s and {none:.3f} s"
-                reached.append(report(f"{what}, against no lessons", many / none, "x", at_most=1.3, detail=detail))
+                most = 1.3 if count == LESSONS else None
+                reached.append(report(f"{what}, against no lessons", many / none, "x", at_most=most, detail=detail))
         finally:
             bare.switch_off()
     return all(reached)
+
+
+def main() -> bool:
+    return all([measure(len(ROWS)), measure(LESSONS)])
 
 
 if __name__ == "__main__":

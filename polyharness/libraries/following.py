@@ -110,7 +110,7 @@ def fetch_libraries(home: Home) -> list[LibraryView]:
 def prepare_lessons(home: Home) -> None:
     """So that the next brief does not have to wait for their index."""
     config = load_config(home)
-    use_catalogue(home, config, audiences_for_agents(config, None), lambda catalogue: [])
+    use_catalogue(home, config, audiences_for_agents(config, None), lambda catalogue: [], by_meaning=True)
 
 
 @contextmanager

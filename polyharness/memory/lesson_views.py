@@ -70,7 +70,11 @@ def list_lessons(who: LessonAuthor, query: str = "", *, retired: bool = False) -
     if query.strip():
         config = load_config(who.home)
         cards = use_catalogue(
-            who.home, config, all_audiences(config), lambda all: [*all.about_failure(query), *all.about_tasks([query])]
+            who.home,
+            config,
+            all_audiences(config),
+            lambda all: [*all.about_failure(query), *all.about_tasks([query])],
+            by_meaning=True,
         )
         return view_lessons(who.home, {card.id: lessons[card.id] for card in cards if card.id in lessons}.values())
     return view_lessons(who.home, (lesson for lesson in lessons.values() if retired or not lesson.is_retired))

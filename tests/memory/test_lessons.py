@@ -12,6 +12,7 @@ from polyharness.lifecycle.share import share
 from polyharness.memory import lesson_writing as lessons
 from polyharness.memory.lesson_views import lessons_let_in, list_lessons
 from polyharness.memory.lesson_writing import LessonAuthor, add_lesson
+from polyharness.memory.lessons import catalogue
 from polyharness.memory.lessons.advice import Adviser, record_brief
 from polyharness.memory.lessons.records import Finding
 from polyharness.memory.lessons.versions import moved_past
@@ -20,7 +21,7 @@ from polyharness.repos.team_graph import load_graph
 from polyharness.stores import Location, open_store
 from polyharness.stores.configured import default_store
 from tests.support.fake_secrets import github_token
-from tests.support.memory import Notices, found, share_a_store
+from tests.support.memory import Notices, found, install_model, share_a_store
 from tests.support.sessions import open_session
 from tests.support.stores import ALL_AGREED
 
@@ -59,6 +60,29 @@ def test_only_a_lesson_about_the_task_is_given_and_a_vague_task_gets_none(lesson
     ]
     for task in ("fix the tests", "continue", "Please make the failing tests pass again", "", "Add a dark theme"):
         assert advice(local, task).text == "", task
+
+
+def test_among_few_lessons_meaning_finds_a_paraphrase_and_rules_out_shared_words(
+    machine, lesson_author, local, monkeypatch
+):
+    texts = (
+        "Slack retries an event that is not acknowledged in three seconds, so do the work after replying",
+        "Excel reads a CSV as Windows-1252 unless it starts with a UTF-8 byte order mark",
+    )
+    slack, excel = (
+        add_lesson(lesson_author, text, when=when).id
+        for text, when in zip(texts, ("writing a Slack bot", "exporting CSV with accents"), strict=True)
+    )
+
+    def given():
+        tasks = ("Our Slack app sends duplicate replies", "Add a CSV export to the attendance report", "fix the tests")
+        return [[one.lesson for one in advice(local, task).lessons] for task in tasks]
+
+    assert given() == [[], [excel], []]
+    install_model(machine)
+    assert given() == [[slack], [], []]
+    monkeypatch.setattr(catalogue, "MOST_BY_MEANING", 1)
+    assert given() == [[], [excel], []]
 
 
 def test_lessons_stay_within_their_budget_and_their_number(lesson_author, local):

@@ -18,6 +18,9 @@ class IndexWriter:
         self._database = database
         self._vectors: dict[int, Sequence[bytes]] = {}
 
+    def size(self) -> int:
+        return int(self._database.execute("SELECT count(*) FROM documents").fetchone()[0])
+
     def collections(self) -> dict[str, str]:
         """The stamp of each collection when it was last indexed whole."""
         return dict(self._database.execute("SELECT name, stamp FROM collections"))

@@ -17,6 +17,7 @@ from polyharness.memory.lessons.offers import lessons_due
 from polyharness.memory.lessons.track_record import is_worn_out, note_offered
 from polyharness.memory.lessons.versions import VersionsAtHand, fits
 from polyharness.memory.nearby import is_same_repo
+from polyharness.memory.words import is_vague
 from polyharness.repos.checkout_packages import CheckoutPackages
 from polyharness.session.events.memory import BriefGiven, GivenLesson, LessonsOffered
 from polyharness.session.events.rollout import Bump, RolloutStarted
@@ -56,7 +57,10 @@ class Adviser:
     def on_task(self, task: str, tokens: int) -> LessonAdvice:
         """Those about the release that a rollout brings come first. One that comes with a failure is not said twice."""
         tasks = [task, (self.session and self.session.intent) or ""]
-        cards = self.look_up(lambda catalogue: [*self._about_rollout(catalogue), *catalogue.about_tasks(tasks)])
+        cards = self.look_up(
+            lambda catalogue: [*self._about_rollout(catalogue), *catalogue.about_tasks(tasks)],
+            by_meaning=not all(map(is_vague, tasks)),
+        )
         due = {given.lesson for given in lessons_due(self.session, self.repo)} if self.session else set()
         return self._quote((card for card in self._unworn(cards) if card.id not in due), tokens, tasks)
 
@@ -76,11 +80,11 @@ class Adviser:
 
         return self._quote(self.look_up(read), tokens, [query])
 
-    def look_up(self, read: Callable[[Catalogue], list[Card]]) -> list[Card]:
+    def look_up(self, read: Callable[[Catalogue], list[Card]], *, by_meaning: bool = False) -> list[Card]:
         if not self.config.lessons.enabled:
             return []
         try:
-            return use_catalogue(self.home, self.config, self.audiences, read)
+            return use_catalogue(self.home, self.config, self.audiences, read, by_meaning=by_meaning)
         except (PolyError, OSError):  # An agent can work without advice, but not without its brief.
             return []
 

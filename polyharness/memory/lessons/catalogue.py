@@ -1,6 +1,6 @@
 """The lessons that some agents may be given, in an index of their own. A brief reads only those that match.
 
-It matches by words alone. Loading the model would take a third of a brief's time.
+A task is matched by its words, and among a few hundred lessons by its meaning too.
 """
 
 import math
@@ -12,6 +12,7 @@ from typing import TypeVar
 from polyharness.base.home import Cached, Home
 from polyharness.config import Config
 from polyharness.memory.document import derived_id
+from polyharness.memory.embedding import Model, load_model
 from polyharness.memory.index.database import use_index
 from polyharness.memory.index.filters import Filters
 from polyharness.memory.index.reader import IndexEntry, IndexReader
@@ -20,7 +21,7 @@ from polyharness.memory.index.writer import IndexWriter
 from polyharness.memory.lessons.book import LESSONS, Lesson, document_of, lessons_stamp, read_lessons
 from polyharness.memory.lessons.records import Finding
 from polyharness.memory.lessons.symptoms import describes, error_lines
-from polyharness.memory.words import is_vague, terms, whole_subject_words
+from polyharness.memory.words import is_mostly_latin, is_vague, terms, whole_subject_words
 from polyharness.session.events.base import Record
 
 Result = TypeVar("Result")
@@ -28,7 +29,14 @@ Result = TypeVar("Result")
 PUBLISHED_AS = 8
 """How much of a lesson's id ends the name of its file in a library."""
 
+MOST_BY_MEANING = 500
+"""The model takes about a second for each hundred, and a brief may have to wait for that."""
+
 _CANDIDATES = 20
+_ALIKE = 0.5
+"""The cosine from which a lesson needs no word of the task."""
+_UNLIKE = 0.3
+"""The cosine below which the words that it shares with a short task are chance."""
 _MOST_WORDS = 60
 _SMALLEST_CORPUS = 10_000
 _RARE_ENOUGH = 0.55
@@ -55,8 +63,8 @@ class Card(Record):
 
 
 class Catalogue:
-    def __init__(self, index: IndexReader) -> None:
-        self._index = index
+    def __init__(self, index: IndexReader, model: Model | None) -> None:
+        self._index, self._model = index, model
 
     def card(self, id: str) -> Card | None:
         return next(map(_card_in, self._index.with_id(id)), None)
@@ -75,13 +83,28 @@ class Catalogue:
 
     def about_tasks(self, tasks: Iterable[str]) -> list[Card]:
         """Best first. A text with no subject, such as "fix the tests", matches none."""
-        matches = [match for task in dict.fromkeys(tasks) if not is_vague(task) for match in self._matches(task)]
-        numbers = dict.fromkeys(number for _, number in sorted(matches, key=lambda match: (-match[0], match[1])))
+        matches = [match for task in dict.fromkeys(tasks) for match in self._matches(task).items()]
+        numbers = dict.fromkeys(number for number, _ in sorted(matches, key=lambda match: (-match[1], match[0])))
         return [_card_in(self._index.entry(number)) for number in numbers]
 
-    def _matches(self, task: str) -> Iterator[tuple[float, int]]:
-        """A quoted line, as of a log or a diff, is no part of what is asked."""
-        sentences = [whole_subject_words(one) for one in _SENTENCE_END.split(task) if one.strip() and one[0] != ">"]
+    def _matches(self, task: str) -> dict[int, float]:
+        """Each with its strength. A quoted line, as of a log or a diff, is no part of what is asked."""
+        sentences = [one for one in _SENTENCE_END.split(task) if one.strip() and one[0] != ">"]
+        if is_vague(asked := " ".join(sentences)):
+            return {}
+        found = {number: weight for weight, number in sorted(self._by_words(sentences))}
+        if not (self._model and is_mostly_latin(asked)):  # To the model, any two texts in another script look alike.
+            return found
+        nearest = self._index.by_meaning(self._model.embed(asked), Filters(), count=_CANDIDATES, also=found)
+        for number, (cosine, _) in nearest.items():
+            if cosine >= _ALIKE:
+                found[number] = found.get(number, 0) + cosine
+            elif cosine < _UNLIKE and len(sentences) == 1:  # A lesson may be about only one sentence of several.
+                found.pop(number, None)
+        return found
+
+    def _by_words(self, texts: Iterable[str]) -> Iterator[tuple[float, int]]:
+        sentences = list(map(whole_subject_words, texts))
         if not (words := list(dict.fromkeys(word for sentence in sentences for word in sentence))[:_MOST_WORDS]):
             return
         weights = self._weigh(words)
@@ -108,19 +131,29 @@ class Catalogue:
 
 
 def use_catalogue(
-    home: Home, config: Config, audiences: Sequence[str], read: Callable[[Catalogue], list[Result]]
+    home: Home,
+    config: Config,
+    audiences: Sequence[str],
+    read: Callable[[Catalogue], list[Result]],
+    *,
+    by_meaning: bool = False,
 ) -> list[Result]:
-    """Empty if those audiences and the libraries have no lesson."""
+    """Empty if those audiences and the libraries have no lesson. `by_meaning` is for tasks, and loads the model."""
     if (stamp := lessons_stamp(home, config, audiences)) is None:
         return []
 
+    model = None
+
     def update(index: IndexWriter) -> None:
+        nonlocal model
         if index.collections().get(LESSONS) != stamp:
             _refresh(index, _offerable(read_lessons(home, config, audiences)))
             index.set_stamp(LESSONS, stamp)
+        if by_meaning and 0 < index.size() <= MOST_BY_MEANING and (model := load_model(home, config.search)):
+            index.embed(model)
 
     file = home.cached(Cached.MEMORY) / f"lessons-{derived_id(*sorted(audiences))}.sqlite"
-    return use_index(file, update, lambda index: read(Catalogue(index)))
+    return use_index(file, update, lambda index: read(Catalogue(index, model)))
 
 
 def _offerable(lessons: Mapping[str, Lesson]) -> list[Lesson]:
