@@ -321,3 +321,35 @@ def test_a_repo_that_applies_another_repos_plug_in_uses_that_repo():
 )
 def test_what_is_computed_about_a_plug_in_is_a_problem(script):
     assert [problem.line for problem in rows_of({"build.gradle": script})[0].problems] == [2]
+
+
+def test_a_catalog_may_give_an_artifact_for_a_plug_ins_id():
+    catalog = '[libraries]\nhttp = "acme:http:3"\n[plugins]\nlint = { id = "acme:lint-plugin", version = "2" }'
+    graph, rows = rows_of({"gradle/libs.versions.toml": catalog, "build.gradle": "dependencies { api libs.http }"})
+    assert ({row[2:4] for row in rows}, faults(graph)) == ({("acme:http", "3"), ("acme:lint-plugin", "2")}, [])
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "val jvmTest by getting { dependencies {",
+        "sourceSets { commonTest.dependencies {",
+        'named("iosTest") { dependencies {',
+        "suites { slow(JvmTestSuite) { other { }\ndependencies {",
+    ],
+)
+def test_what_a_source_set_of_tests_needs_is_for_development(opening):
+    closing = "}" * (opening.count("{") - opening.count("}"))
+    script = f'{opening}\n implementation("acme:check:1")\n{closing}\ndependencies {{ implementation("acme:http:1") }}'
+    assert {row[2::2] for row in rows_of({"build.gradle.kts": script})[1]} == {
+        ("acme:check", "dev"),
+        ("acme:http", "runtime"),
+    }
+
+
+def test_a_text_of_several_lines_in_a_script_is_not_code():
+    script = (
+        'group = "acme"\nfile.writeText("""\n  version: \'other\',\n  api("acme:ghost:1")\n""")\napi("acme:http:1")'
+    )
+    graph, rows = rows_of({"build.gradle.kts": script, "gradle.properties": "version=2"})
+    assert ([row.version for row in graph.produces], {row[1:3] for row in rows}) == (["2"], {(6, "acme:http")})

@@ -24,7 +24,8 @@ MARKER = ".gradle.plugin"
 KOTLIN = "org.jetbrains.kotlin"
 
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
-_STRING_OR_COMMENT = re.compile(rf"({_STRING})|//.*|/\*[\s\S]*?(?:\*/|\Z)")
+_LONG_STRING = r""""{3}[\s\S]*?(?:"{3,}|\Z)|'{3}[\s\S]*?(?:'{3,}|\Z)"""
+_STRING_OR_COMMENT = re.compile(rf"{_LONG_STRING}|({_STRING})|//.*|/\*[\s\S]*?(?:\*/|\Z)")
 _CONFIGURATION = re.compile(
     r"""\b(\w{0,60}?(?i:implementation|api|compileOnly|runtimeOnly|annotationProcessor)|(?:kapt|ksp)\w*"""
     r"""|(?:test)?(?i:compile|runtime)|classpath|developmentOnly)["']?(?:[ \t]*\(\s*|[ \t]+)"""
@@ -47,6 +48,7 @@ _STATEMENT = re.compile(
     r"""|["']?(?P<configuration>\w++)["']?(?:[ \t]*\(\s*|[ \t]+))""",
     re.MULTILINE,
 )
+_OPENING_TESTS = re.compile(r"""\b(?:[a-z]\w*Test(?:["']\)|\.dependencies|\s+by\s+\w+)?|suites)\s*\{$""")
 _ONLY_STEER_VERSIONS = frozenset({"constraints", "components", "modules", "dependencyManagement"})
 _NO_CONFIGURATIONS = frozenset({"exclude", "because", "force", "requireCapability", "println"})
 _LOCAL = re.compile(r"(?:\w+\s*\(\s*)?(?:projects?|files|fileTree|gradle[A-Z]\w*|localGroovy|embeddedKotlin)\b")
@@ -148,7 +150,12 @@ def parse_script(text: str) -> Script:
     configurations = {found.end(): found[1] for found in _CONFIGURATION.finditer(code)}
     stretches = list(_stretches(code))
     declarations = dict(_declarations(code, stretches)) | {found.end(): found[1] for found in _ADDING.finditer(code)}
-    uses = [use for at, name in sorted((configurations | declarations).items()) for use in _uses(name, code, at, lines)]
+    for_tests = {found.end() for found in _found_in("dependencies", _STATEMENT, code, _of_tests(code, stretches))}
+    uses = [
+        replace(use, scope="dev") if at in for_tests else use
+        for at, name in sorted((configurations | declarations).items())
+        for use in _uses(name, code, at, lines)
+    ]
     taken = {use.line for use in uses}
     computed = [
         lines.at(at)
@@ -234,9 +241,10 @@ def parse_catalog(text: str) -> Catalog:
         first, others = _strict(part_of(name, start, start + len(version[0]))) if version else _rich(declared)
         libraries[accessor(alias)] = GradleUse(f"{group}:{artifact}", first, "runtime", line_of(alias), others)
     for alias, entry in table(data, "plugins").items():
-        id, _, pinned = (string(entry) or entry["id"]).partition(":")
+        id, _, pinned = entry.partition(":") if string(entry) else (entry["id"], "", "")
         first, others = _strict(part_of(entry, len(id) + 1)) if pinned else _rich(_version_of(entry, data))
-        libraries[f"plugins.{accessor(alias)}"] = GradleUse(marker(id), first, "build", line_of(alias), others)
+        name = id if ":" in id else marker(id)  # Some give the artifact itself, for a script's class path.
+        libraries[f"plugins.{accessor(alias)}"] = GradleUse(name, first, "build", line_of(alias), others)
     bundles = {accessor(name): list(map(accessor, array(data, "bundles", name))) for name in table(data, "bundles")}
     versions = {accessor(name): first for name, one in table(data, "versions").items() if (first := _rich(one)[0])}
     return Catalog(libraries, bundles, versions)
@@ -284,6 +292,18 @@ def _stretches(code: str) -> Iterator[Stretch]:
         start = edge.end()
         if len(blocks) > MAX_DEPTH:
             raise UnreadableError(TOO_DEEP, code.count("\n", 0, start) + 1)
+
+
+def _of_tests(code: str, stretches: list[Stretch]) -> list[Stretch]:
+    """In a test suite or a source set such as `jvmTest`, a configuration's name does not say that it is for tests."""
+    found, are_tests = [], [False]
+    for stretch in stretches:
+        blocks, start, _ = stretch
+        if len(blocks) >= len(are_tests):
+            are_tests.append(are_tests[-1] or bool(_OPENING_TESTS.search(code, max(start - 100, 0), start)))
+        del are_tests[len(blocks) + 1 :]
+        found += [stretch] * are_tests[-1]
+    return found
 
 
 def _found_in(block: str, pattern: re.Pattern[str], code: str, stretches: list[Stretch]) -> Iterator[re.Match[str]]:
