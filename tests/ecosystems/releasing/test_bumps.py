@@ -318,6 +318,10 @@ BUMPS = {
             "build.gradle.kts": gradle("api(libs.ui)"),
         },
     ),
+    "a matrix of Gemfiles keeps its old versions": (
+        Release("gem", "ui", "2.0.0"),
+        {"Gemfile": f"gem 'ui', '{V}'", "gemfiles/old.gemfile": "gem 'ui', '~> 1.0'", "Gemfile.old": "gem 'ui', '< 1'"},
+    ),
 }
 
 

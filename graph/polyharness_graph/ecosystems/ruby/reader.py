@@ -46,7 +46,8 @@ def claims(files: Files) -> Iterator[Claim | Fact]:
         is_main = posixpath.basename(path).lower() in _MAIN or path in is_included
         is_of_a_gem = any(posixpath.dirname(one) == posixpath.dirname(path) for one in files.named("*.gemspec"))
         manifest = _Manifest(files, path, None, is_for_development=is_of_a_gem or not is_main)
-        yield from map(manifest.claim, (_script(files, path) or RubyScript()).uses)
+        for claim in map(manifest.claim, (_script(files, path) or RubyScript()).uses):
+            yield claim if is_main else claim.row  # A matrix is there to test old versions, so no bump moves it.
 
 
 def parse_lockfile(text: str) -> dict[str, list[str]]:
