@@ -42,7 +42,8 @@ class Php(Ecosystem):
     def refresh(self, site: ProjectSite) -> None:
         if site.packages:
             linking.link(site)
-        elif (site.folder / "vendor/autoload.php").exists():  # A map of classes does not follow the sources.
+        elif (linking.vendor_of(site.folder) / "autoload.php").exists():
+            # A map of classes does not follow the sources.
             site.runner.run(["composer", "dump-autoload", "--no-interaction"])
 
     def installed(self, site: ProjectSite) -> set[str]:
@@ -52,7 +53,7 @@ class Php(Ecosystem):
         return [linking.proof(site, package) for package in site.packages]
 
     def link_marks(self, site: ProjectSite, package: UpstreamPackage) -> list[Path]:
-        return list(site.folder.glob(f"vendor/{package.name}/.git"))
+        return list(linking.place_of(site.folder, package.name).glob(".git"))
 
     def variables(self, folder: Path, scratch: Path) -> dict[str, str]:
         return {"COMPOSER_PROCESS_TIMEOUT": "0"}  # Or it ends a script after five minutes.
@@ -64,8 +65,9 @@ class Php(Ecosystem):
     def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
         folder, manifest = site.folder, read_json(site.folder / "composer.json")
         needed = " ".join([*table(manifest, "require"), *table(manifest, "require-dev")])
+        programs = linking.programs_of(folder)
         checks = [
-            Step("types", [f"vendor/bin/{command}"], file.name)
+            Step("types", [command], file.name, path=[programs])
             for pattern, command in _TYPE_CHECKS.items()
             if re.search(f"{command.split()[0]}|larastan", needed)
             for file in sorted(folder.glob(pattern))
@@ -74,7 +76,7 @@ class Php(Ecosystem):
         if "test" in table(manifest, "scripts"):
             return [Step("test", ["composer run-script test"], "its scripts in composer.json"), *checks[:1]]
         runner = "pest" if "pestphp/pest" in needed else "phpunit"
-        tests = [Step("test", [runner], file.name, path=[folder / "vendor/bin"]) for file in settings[:1]]
+        tests = [Step("test", [runner], file.name, path=[programs]) for file in settings[:1]]
         return [*tests, *checks[:1]]
 
     def before_arguments(self, command: str) -> str:

@@ -9,17 +9,16 @@ from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.ruby import linking
 from polyharness.ecosystems.ruby.releases import GemReleases
 from polyharness.ecosystems.ruby.results import minitest_tally, rspec_tally, unit_tally
+from polyharness.ecosystems.ruby.steps import steps_in
 from polyharness.ecosystems.tally import Tally
-
-_ALL_TESTS = """bundle exec ruby -Ilib -Itest -e 'Dir["test/**/{*_test,test_*}.rb"].each { require "./#{_1}" }' --"""
 
 
 class Ruby(Ecosystem):
     name = "gem"
     releases = GemReleases()
-    manifests = ("Gemfile",)
+    manifests = tuple(linking.LOCKFILES)
     inputs = ("*.gemspec", ".ruby-version", ".bundle/config")
-    lockfiles = ("Gemfile.lock",)
+    lockfiles = tuple(linking.LOCKFILES.values())
     scripts = ("Rakefile", ".rspec", "extconf.rb")
     environment = (f"/{linking.OVERLAY}", f"/{linking.OVERLAY}.lock")
     tools = ("bundle",)
@@ -62,13 +61,7 @@ class Ruby(Ecosystem):
         return Choice('bundle exec rackup -p "$PORT"', "config.ru") if (folder / "config.ru").exists() else None
 
     def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
-        folder, rakefile = site.folder, read_text(site.folder / "Rakefile")
-        builds = [Step("build", ["bundle exec rake compile"], "its Rakefile")] if "ExtensionTask" in rakefile else []
-        commands = ["bundle exec rspec"] if any(folder.glob("spec/**/*_spec.rb")) else []
-        if any(folder.glob("test/**/*_test.rb")) or any(folder.glob("test/**/test_*.rb")):
-            by_rake = "bundle exec rake test" if "TestTask" in rakefile else _ALL_TESTS
-            commands.append("bin/rails test" if (folder / "config/application.rb").exists() else by_rake)
-        return [*builds, *([Step("test", commands, "its folder of tests")] if commands else ())]
+        return steps_in(site.folder)
 
     def read_results(self, output: str) -> Iterable[Tally | None]:
         return [rspec_tally(output), minitest_tally(output), unit_tally(output)]

@@ -1,6 +1,5 @@
 """Each upstream as a gem in a folder of poly's, and the proof that the tests loaded it from there."""
 
-import json
 import re
 import shutil
 from pathlib import Path
@@ -8,10 +7,14 @@ from pathlib import Path
 from polyharness.base.files import remove_tree
 from polyharness.ecosystems.base import INCOMPLETE, ProjectSite, Proof, UpstreamPackage
 from polyharness.ecosystems.manifests import read_text
+from polyharness.ecosystems.ranges import floor_of
 from polyharness.runner.running import CommandError
+from polyharness_graph.versions.rules import numbers
 
 OVERLAY = "Gemfile.poly"
 SCRIPTS = Path(__file__).parent
+LOCKFILES = {"gems.rb": "gems.locked", "Gemfile": "Gemfile.lock"}
+"""By manifest, in the order in which Bundler looks for one."""
 
 
 def locked_in(lockfile: Path) -> dict[str, str]:
@@ -24,13 +27,14 @@ def variables(folder: Path, scratch: Path) -> dict[str, str]:
 
 
 def install(site: ProjectSite) -> None:
-    """A link has its own version if every range admits that, and else passes for the release that is locked."""
+    """A link has its own version if every range admits that, and else passes for one that they do."""
+    manifest = next((name for name in LOCKFILES if (site.folder / name).is_file()), "Gemfile")
     overlay, lockfile = site.folder / OVERLAY, site.folder / f"{OVERLAY}.lock"
     site.files.borrow(overlay, lockfile)
-    places = {package.name: str(_folder(site, package)) for package in site.packages}
-    links = f"require {_literal(str(SCRIPTS / 'overlay.rb'))}\nPoly.link(self, {_literal(json.dumps(places))})\n"
-    overlay.write_text(f'eval_gemfile "Gemfile"\n{links if places else ""}')
-    earlier = [site.folder / "Gemfile.lock", lockfile, *([site.twin.folder / lockfile.name] if site.twin else ())]
+    places = ", ".join(f"{_literal(one.name)} => {_literal(str(_folder(site, one)))}" for one in site.packages)
+    links = f"require {_literal(str(SCRIPTS / 'overlay.rb'))}\nPoly.link(self, {places})\n"
+    overlay.write_text(f'eval_gemfile "{manifest}"\n{links if places else ""}')
+    earlier = [site.folder / LOCKFILES[manifest], lockfile, *([site.twin.folder / lockfile.name] if site.twin else ())]
     locked = next((read_text(path) for path in earlier if path.exists()), "")
     if site.twin and (site.twin.scratch / "gems").is_dir() and not (site.scratch / "gems").exists():
         shutil.copytree(site.twin.scratch / "gems", site.scratch / "gems", symlinks=True)
@@ -43,14 +47,19 @@ def install(site: ProjectSite) -> None:
         for package in site.packages:
             _place(site, package, versions.get(package.name, ""))
         lockfile.write_text(locked)
-        runner.run(["bundle", "install"])
+        runner.run(["bundle", "install", "--no-cache"])  # Or it would bring a committed vendor/cache up to date.
 
-    try:
-        attempt({})
-    except CommandError:
-        if not places.keys() & (released := locked_in(earlier[0])).keys():
-            raise
-        attempt(released)
+    names = [package.name for package in site.packages]
+    released = {name: version for name, version in locked_in(earlier[0]).items() if name in names}
+    tried: list[dict[str, str]] = [{}]
+    while True:
+        try:
+            return attempt(tried[-1])
+        except CommandError as error:
+            options = (released, tried[-1] | _asked_for(error.said, names))
+            if not (untried := [versions for versions in options if versions not in tried]):
+                raise
+            tried.append(untried[0])
 
 
 def watch(site: ProjectSite) -> dict[str, str]:
@@ -79,6 +88,16 @@ def proofs(site: ProjectSite, *, tested: bool) -> list[Proof]:
         return Proof.of(package, True, "the tests had its gem" if tested else f"Bundler takes it from {package.folder}")
 
     return list(map(proof, site.packages))
+
+
+def _asked_for(complaint: str, names: list[str]) -> dict[str, str]:
+    """For each of these gems, the highest version at which a range in Bundler's account of a conflict starts."""
+    text, floors = " ".join(complaint.split()), {}
+    for name in names:
+        ranges = re.findall(rf"(?<![\w.-]){re.escape(name)} \(?((?:~>|>=|=) \d(?:[\w.]*\w)?)", text)
+        if found := [floor for range in ranges if (floor := floor_of(range))]:
+            floors[name] = max(found, key=numbers)
+    return floors
 
 
 def _place(site: ProjectSite, package: UpstreamPackage, version: str) -> None:

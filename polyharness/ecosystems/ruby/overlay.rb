@@ -1,10 +1,10 @@
 # For a Gemfile of poly's that has read the project's own.
-require "json"
+# It requires nothing: that would activate Ruby's own version of a gem, and the bundle may have another.
 
 module Poly
   # Take each gem from its folder, in the groups and with the requires that the project gave it.
   def self.link(gemfile, folders)
-    JSON.parse(folders).each { |name, folder| replace(gemfile, name, path: folder) }
+    folders.each { |name, folder| replace(gemfile, name, path: folder) }
   end
 
   def self.replace(gemfile, name, *requirements, **options)

@@ -5,7 +5,7 @@ import re
 from polyharness.base.errors import PolyError
 from polyharness.ecosystems.ranges import moved_range
 from polyharness.ecosystems.releases import Refresh, Releases, Requirement, SourceLinks
-from polyharness.ecosystems.ruby.linking import SCRIPTS
+from polyharness.ecosystems.ruby.linking import LOCKFILES, SCRIPTS
 from polyharness.runner.running import Runner
 from polyharness_graph.versions.rules import Rules
 
@@ -21,7 +21,7 @@ class GemReleases(Releases):
         return SourceLinks(named, others)
 
     def find(self, use: Requirement, version: str | None, runner: Runner) -> str | None:
-        if not (gemfile := next(use.nearby("Gemfile"), None)):
+        if not (gemfile := next(use.nearby(*LOCKFILES), None)):
             hint = "Add one that names its source, and `gemspec`."
             raise PolyError(f"No Gemfile says where {use.row.manifest} gets its gems.", hint=hint)
         name = use.row.package
@@ -33,7 +33,7 @@ class GemReleases(Releases):
         return moved_range(range.replace("~>", "~="), version, rules).replace("~=", "~>")
 
     def refreshes(self, use: Requirement, version: str, runner: Runner) -> list[Refresh]:
-        lockfile = next(use.nearby("Gemfile.lock"), None)
+        lockfile = next(use.nearby(*LOCKFILES.values()), None)
         if lockfile and use.row.origin == "git":
             return [Refresh(lockfile.parent, ("bundle", "lock"))]
         return [Refresh(lockfile.parent, (*_RESOLVE, "lock", use.row.package, f"= {version}"))] if lockfile else []
