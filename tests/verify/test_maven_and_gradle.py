@@ -151,3 +151,32 @@ def test_a_committed_copy_of_the_release_is_caught(pair):
     pair.edit("lib", number=2)
     found = pair.judge("app")
     assert (found.verdict, "jars/lib-1.0.0.jar, which is not" in found.reason) == ("untested", True), found.reason
+
+
+@with_tools("gradle")
+def test_tests_under_a_multiplatform_projects_name_for_them_are_run(pair):
+    renamed = """
+        test.enabled = false
+        tasks.register('jvmTest', Test) {
+            testClassesDirs = sourceSets.test.output.classesDirs
+            classpath = sourceSets.test.runtimeClasspath
+        }"""
+    pair.push("app", {"build.gradle": pair.kit.files("app", **pair.specs["app"])["build.gradle"] + renamed})
+    pair.open()
+    pair.edit("lib", {"README": "More"})
+    found = pair.judge("app")
+    [proof] = found.experiments[0].link_proof
+    assert (found.verdict, proof.evidence) == ("pass", "the tests had its jar")
+
+
+@with_tools("maven")
+def test_an_upstream_is_built_without_its_checks_and_images_and_tested_without_a_build_cache(pair, machine):
+    seen = machine.root / "seen"
+    for name in ("lib", "app"):
+        pair.push(name, {"mvnw": f'echo {name} $MAVEN_ARGS "$@" >> {seen}\nexec mvn "$@"\n'})
+    pair.open()
+    pair.edit("lib", {"README": "More"})
+    assert pair.judge("app").verdict == "pass"
+    runs = [set(line.split()) for line in seen.read_text().splitlines()]
+    assert any({"lib", "install", "-Djapicmp.skip=true", "-Djib.skip=true"} <= run for run in runs)
+    assert any({"app", "test", "-Dmaven.build.cache.enabled=false"} <= run for run in runs)

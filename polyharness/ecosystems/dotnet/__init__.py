@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from shlex import quote
 
 from polyharness.ecosystems.base import Choice, Ecosystem, ProjectSite, Proof, Step, UpstreamPackage
 from polyharness.ecosystems.dotnet import linking
-from polyharness.ecosystems.dotnet.projects import MANIFESTS, entry_of, resolved_in
+from polyharness.ecosystems.dotnet.projects import MANIFESTS, commands_for, entry_of, resolved_in
 from polyharness.ecosystems.dotnet.releases import NuGetReleases
 from polyharness.ecosystems.manifests import read_text
 from polyharness.ecosystems.tally import Tally, add_up, find_all
@@ -61,10 +60,7 @@ class Dotnet(Ecosystem):
 
     def steps(self, site: ProjectSite, inner: Sequence[Path]) -> list[Step]:
         name = entry_of(site.folder).name
-        is_alone = sum(len(list(site.folder.glob(pattern))) for pattern in MANIFESTS) == 1
-        return [
-            Step(kind, [f"dotnet {kind}{'' if is_alone else f' ./{quote(name)}'}"], name) for kind in ("build", "test")
-        ]
+        return [Step(kind, [command], name) for kind, command in commands_for(site.folder).items()]
 
     def read_results(self, output: str) -> Iterable[Tally | None]:
         return [_of_vstest(output), _of_the_testing_platform(output)]

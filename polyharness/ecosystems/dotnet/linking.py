@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from polyharness.base.files import remove_tree
 from polyharness.ecosystems.base import ProjectSite, Proof, UpstreamPackage
 from polyharness.ecosystems.borrowing import alone_in
-from polyharness.ecosystems.dotnet.projects import MANIFESTS, entry_of, resolved_in
+from polyharness.ecosystems.dotnet.projects import MANIFESTS, entry_of, file_asking_for, resolved_in
 from polyharness.ecosystems.manifests import read_text
 from polyharness.runner.running import CommandError, Runner
 from polyharness.workspace.changes import working_tree
@@ -76,6 +76,11 @@ def link(site: ProjectSite) -> None:
 def proof(site: ProjectSite, package: UpstreamPackage, *, tested: bool) -> Proof:
     if projects := _with_a_release(site, package):
         return Proof.of(package, False, f"{Path(projects[0]).name} is restored with a release of it")
+    if package.name.lower() not in {name.lower() for names in resolved_in(site.folder).values() for name in names}:
+        if file := file_asking_for(site.folder, package.name):
+            return Proof.of(package, False, f"{file.relative_to(site.folder)} asks for it, and no restore has it")
+        if (site.scratch / TARGETS).exists() and not _folder(site, package).is_dir():
+            return Proof.of(package, True, "no project asks for it")
     built = list(_folder(site, package).glob("*/lib/*/*.dll"))
     contents = {file.read_bytes() for file in built}
     # Where people work, old output may lie around.
@@ -107,15 +112,18 @@ def _pack(site: ProjectSite, runner: Runner, package: UpstreamPackage, version: 
     builder = package.builder(runner, is_limited=site.throwaway)
     # Where people work, the upstream's own obj folder must stay as their own restore left it.
     apart = [] if site.throwaway else ["--artifacts-path", str(site.scratch / "artifacts")]
+    # A project that packs whenever it is built is not built when it is packed, so old output would be taken.
+    options = ["-p:GeneratePackageOnBuild=false", *apart]
     with tempfile.TemporaryDirectory(dir=site.scratch) as out, alone_in(package.checkout):
         try:
-            builder.run(["dotnet", "pack", entry_of(package.folder, MANIFESTS[2:]), "--output", out, *apart])
+            builder.run(["dotnet", "pack", entry_of(package.folder, MANIFESTS[2:]), "--output", out, *options])
         except CommandError as error:
             raise package.unbuildable(error) from error
         named = re.compile(rf"{re.escape(package.name)}\.\d.*(?<!\.symbols)\.nupkg", re.IGNORECASE)
-        if not (packed := next((one for one in Path(out).iterdir() if named.fullmatch(one.name)), None)):
+        if packed := next((one for one in Path(out).iterdir() if named.fullmatch(one.name)), None):
+            _unpack(site, package, packed, version)
+        elif file_asking_for(site.folder, package.name):  # Else it only helps to build a sibling, as an analyser does.
             raise package.unbuildable(CommandError(f"`dotnet pack` makes no {package.name}."))
-        _unpack(site, package, packed, version)
 
 
 def _unpack(site: ProjectSite, package: UpstreamPackage, packed: Path, version: str) -> None:

@@ -119,7 +119,8 @@ def _set_links(build: Build, artifacts: Iterable[Artifact]) -> None:
 
 def _is_copy_of(artifact: Artifact, file: Path) -> bool:
     """In a repository or in Gradle's cache, the path tells it from another group's. Elsewhere only the name can."""
-    if not re.fullmatch(rf"{re.escape(artifact.id)}-(\d.*|unspecified)\.jar", file.name):
+    versions = "|".join([r"\d.*", "unspecified", *map(re.escape, file.parts[-3:-1])])  # Such as `main-SNAPSHOT`.
+    if not re.fullmatch(rf"{re.escape(artifact.id)}-({versions})\.jar", file.name):
         return False
     places = (f"/{artifact.group}/{artifact.id}/", f"/{artifact.group.replace('.', '/')}/{artifact.id}/")
     return artifact.id not in file.parts[-4:-2] or any(place in file.as_posix() for place in places)

@@ -20,7 +20,12 @@ from polyharness.ecosystems.manifests import read_text
 from polyharness.runner.running import CommandError, Runner
 
 _SKIP_COMPILING = ("-Dmaven.main.skip=true", "-Dmaven.test.skip=true")
-_SKIP_CHECKS = ("-DskipTests", "-DskipITs", "-Dinvoker.skip", "-Dgpg.skip", "-Dmaven.javadoc.skip")
+# `install` runs what is bound to `package` and `verify`. Some of that refuses a breaking change, or pushes an image.
+_CHECKS = ("invoker", "japicmp", "revapi", "checkstyle", "spotless.check", "spotbugs", "pmd", "cpd", "rat", "jacoco")
+_EXTRAS = ("gpg", "maven.javadoc", "dependency-check", "docker", "dockerfile", "jib", "spring-boot.build-image")
+_SKIP_CHECKS = ("-DskipTests", "-DskipITs", *(f"-D{name}.skip=true" for name in (*_CHECKS, *_EXTRAS)))
+# The extension knows a release by its version, so it would give the results of another link's tests.
+_NO_BUILD_CACHE = "-Dmaven.build.cache.enabled=false"
 _SHOW_TREE = "-Dorg.slf4j.simpleLogger.log.org.apache.maven.project.DefaultProjectDependenciesResolver=debug"
 _IN_TREE = re.compile(r"(?m)^\[DEBUG\] {2,}([\w.-]+:[\w.-]+):")
 _REPORTED = re.compile(
@@ -51,7 +56,7 @@ class Maven(Build):
     def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         """Older versions and wrappers read only the first, and a person's own choice in the second would beat it."""
         behind = f" -Dmaven.repo.local.tail={usual}" if (usual := self._usual) else ""
-        options = f"-Dmaven.repo.local={self._own}{behind}"
+        options = f"-Dmaven.repo.local={self._own}{behind} {_NO_BUILD_CACHE}"
         return {name: f"{environment.get(name, '')} {options}".strip() for name in ("MAVEN_OPTS", "MAVEN_ARGS")}
 
     def resolve(self, runner: Runner) -> set[str]:
