@@ -68,6 +68,17 @@ def test_a_hotfix_is_updated_from_its_branch_and_lands_on_it(machine, org, svc, 
     assert (files_on(org, "svc", "release/1.x"), files_on(org, "svc", "main")) == ({"old", "older", "fix"}, {"new"})
 
 
+def test_work_after_a_merge_lands_on_the_branch_that_it_was_moved_to(machine, org, svc):
+    local = open_session(machine, svc)
+    commit(local.workspace / "svc", {"first": ""})
+    assert landed(local)
+    git(svc, "branch", "next", "main")
+    update_session(local, base="next")
+    commit(local.workspace / "svc", {"second": ""})
+    assert landed(local)
+    assert [files_on(org, "svc", one) - {"new", "first"} for one in ("main", "next")] == [set(), {"second"}]
+
+
 def test_a_branch_that_was_named_is_followed_though_main_holds_all_of_it(machine, org):
     git(org.add("svc"), "branch", "1.x", "main")
     org.push("svc", {"new": ""})

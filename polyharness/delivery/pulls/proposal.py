@@ -202,7 +202,8 @@ def survey(work: Work, run: PullRun, adopting: PullLink | None) -> Proposal:
     branches = Branches(work.repo.branch, base)
     pull = _adopted(work, adopting) if adopting else work.current_pull(branches)
     if pull and (pull.state == "open" or not run.options.new):
-        branches = pull.branches
+        # Plain git needs no --new for the next one, which goes wherever the work is based now.
+        branches = replace(pull.branches, base=base) if work.is_plain and pull.state != "open" else pull.branches
     if run.options.base not in (None, branches.base):
         progress.notice(f"{work.name} still merges into {branches.base}: --base is for new pull requests.")
     if not branches.fork and branches.head in (branches.base, work.repo.default_branch):
