@@ -20,7 +20,8 @@ _NOISE = re.compile(
     r"|^\W*(Found )?\d+ (errors?|problems?)\b|^\W*(?i:warn(ing)?\b(?!\]))|(: |:\d+\s+)(warning|note)\b|\wWarning: "
 )
 _EXCEPTION = re.compile(
-    r"""^\s*(?:E\s+)?([\w.]*(?:Error|Exception)\b(?: \[\w+\])?: .*|(?<=\s)(?:Failed: |assert |error: ['"]).*)"""
+    r"""^\s*(?:E\s+)?([\w.]*(?:Error|Exception)\b(?: \[\w+\])?: .*|(?<=\s)(?:Failed: |assert |error: ['"]).*"""
+    r"|\S+:\d+:in .* \([\w:]+Error\)$)"
 )
 # A type that is spelled out changes with any addition to it.
 _SPELLED_OUT = re.compile(r"""'[^']*[{|<(][^']*'|"[^"]*[\[|(][^"]*\"""")

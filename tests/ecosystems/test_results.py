@@ -10,7 +10,7 @@ from polyharness.ecosystems.results import ends_in_failures, read_junit, read_ou
 from polyharness.ecosystems.tally import Tally
 from polyharness.linking.installation import Installation
 from polyharness.linking.testing import run_tests
-from polyharness.runner.excerpts import findings
+from polyharness.runner.excerpts import findings, first_error
 from tests.support.ecosystems import NODE_CLIENTS
 from tests.support.org import write
 from tests.support.tools import node_tools, npm_tool, system_program
@@ -206,3 +206,8 @@ def test_a_run_that_was_cut_short_names_no_tests():
 )
 def test_a_run_is_over_only_if_its_last_word_is_a_report_of_failures(output, expected):
     assert ends_in_failures(output) == expected
+
+
+def test_rubys_exception_is_found_though_its_class_comes_last():
+    line = "a.rb:1:in 'Kernel#require': cannot load such file -- rack (LoadError)"
+    assert first_error(f"{line}\n\tfrom a.rb:1:in '<main>'\nrake aborted!") == line

@@ -20,6 +20,7 @@ _LINTERS = re.compile(
 _CHECKERS = re.compile(r"tsd|tstyche|flow|dtslint|check-dts|type-coverage|svelte-check|(vue-)?tsc .*--noEmit.*")
 _BUILDERS = re.compile(r"(vue-)?tsc|rimraf|rm|del|babel|rollup|webpack|tsup|unbuild|esbuild|microbundle")
 _TYPES_SCRIPT = re.compile(r"((test|lint|check)[:-])?(type-?check|types|check-?types|tsc|typescript|flow|tsd)")
+_LINT_SCRIPT = re.compile(r"(test[:-])?(lint|format|prettier|size)([:-][\w:-]+)?")
 _RUNS_A_FILE = re.compile(
     r"(?:^|\s)(?:node|tsx|ts-node|babel-node|bun|sh|bash)\s(?:-\S+\s)*(\S*(?:test|spec|check)\S*)"
 )
@@ -93,7 +94,11 @@ class Scripts:
         return [name for pattern in patterns for name in self.named if fnmatchcase(name, pattern)]
 
     def of_kind(self, name: str, kind: StepKind) -> list[str]:
-        return [_BAIL.sub("", part) for part in self.parts(name) if _kind_of(part) == kind]
+        """A program that poly does not know is taken for tests, unless a script for linting runs it."""
+        parts = self.parts(name)
+        linting = (set(self.parts(one)) for one in self.named if _LINT_SCRIPT.fullmatch(one))
+        linters = {part for some in linting if some < set(parts) for part in some if _kind_of(part) == "test"}
+        return [_BAIL.sub("", part) for part in parts if ("lint" if part in linters else _kind_of(part)) == kind]
 
 
 def steps_in(folder: Path, checkout: Path, client: Client) -> list[Step]:
@@ -102,6 +107,7 @@ def steps_in(folder: Path, checkout: Path, client: Client) -> list[Step]:
     test = next((name for name in ("test", *_UNIT_SCRIPTS) if name in root.named), "test")
     manifest = read_json(folder / "package.json")
     variables = {f"npm_package_{key}": str(manifest[key]) for key in ("name", "version") if key in manifest}
+    variables |= {"npm_config_local_prefix": str(folder), "npm_package_json": str(folder / "package.json")}
     variables |= {"CI": "true"} if "react-scripts" in " ".join(root.parts(test)) else {}  # Or it waits for changes.
     checks: dict[StepKind, list[str]] = {
         "build": _builds(root, inner, test),
