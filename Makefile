@@ -6,13 +6,16 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # Many tests wait on servers and agents, so more workers than cores pay off.
 PYTEST := $(BIN)/pytest -n 4 --dist worksteal
 
-.PHONY: demo test test-quick test-full test-latest lint format docs constraints
+.PHONY: demo test test-long test-quick test-full test-latest lint format docs constraints
 
 demo: $(RUNNABLE)
 	$(BIN)/poly demo
 
 test: $(INSTALLED)
-	$(PYTEST) -m "not exhaustive"
+	$(PYTEST) -m "not long and not exhaustive"
+
+test-long: $(INSTALLED)
+	$(PYTEST) -m "long and not exhaustive"
 
 test-quick: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow and not exhaustive"

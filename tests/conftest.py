@@ -12,7 +12,7 @@ from hypothesis import settings
 from polyharness.base.text import shorten
 from tests.support import warm
 from tests.support.machine import STARTS_COLD, Machine, link_system_programs
-from tests.support.matrices import thin_out
+from tests.support.matrices import mark_long, thin_out
 from tests.support.org import Org
 from tests.support.scratch import SCRATCH, empty
 
@@ -41,6 +41,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     thin_out(items)
+    mark_long(items)
     items.sort(key=lambda item: item.path.parent.name != "e2e")  # Or a run ends with one worker in a long story.
 
 

@@ -1,4 +1,4 @@
-"""Which cases of a matrix `make test` runs. `make test-full` and `make test-latest` run them all."""
+"""Which tests and cases `make test` and `make test-long` run. `make test-full` runs them all."""
 
 import re
 from collections import defaultdict
@@ -22,6 +22,23 @@ FIRST_CASES = {
     "test_only_the_sessions_own_commits_reach_a_base_that_was_rewritten": 2,
     "test_what_was_purged_stays_out_however_the_person_caught_up": 3,
 }
+# The slow tests of these files take half of all the time. CI runs them after the others, with `make test-long`.
+LONG = (
+    r"e2e/test_(?!readme|main_job|sessions|run)",
+    r"delivery/landing/test_(forge|rules|registries|stopped)",
+    r"ecosystems/test_contract",
+    r"forges/test_(contract|merge_contract|gitea)",
+    r"handoff/test_crashes",
+    r"stores/test_contract",
+    r"supervisor/test_real_agents",
+    r"verify/test_(evidence|links|planted_faults)",
+)
+
+
+def mark_long(items):
+    for item in items:
+        if item.get_closest_marker("slow") and re.match(f"tests/({'|'.join(LONG)})", item.nodeid):
+            item.add_marker(pytest.mark.long)
 
 
 def thin_out(items):
