@@ -8,6 +8,7 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
+from polyharness.base.job import current_job
 from polyharness.git import Git
 from polyharness.repos.git_tree import GitTree
 from polyharness.repos.heads import origin_of
@@ -50,9 +51,10 @@ class CheckoutTree:
     """The files of a checkout as they are now. A blob's id is only its path, so none outlives a change."""
 
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self._root, self._job = root, current_job()
         self.blobs: dict[str, Blob] = {}
         for path in Git(root).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard"):
+            self._job.pause()
             with suppress(OSError):
                 status = (root / path).lstat()
                 if stat.S_ISREG(status.st_mode):
@@ -64,6 +66,7 @@ class CheckoutTree:
         return {path: id for path, (mode, id, _) in entries if mode == "160000"}
 
     def read(self, path: str) -> bytes:
+        self._job.pause()
         try:
             return (self._root / path).read_bytes()
         except OSError as error:

@@ -6,6 +6,7 @@ from textual.events import Paste
 from polyharness.agents.forms import questions_in
 from polyharness.agents.menus import AgentCommand
 from polyharness.base.errors import UsageError
+from polyharness.repos.checkout_graph import CheckoutTree
 from polyharness.session.events import Author
 from polyharness.session.events.delivery import CiSeen, PullRequestSet
 from polyharness.session.events.landing import LandingFinished
@@ -18,9 +19,10 @@ from polyharness.supervisor.protocol import Request, Status
 from polyharness_tui.alerts import Alerts
 from polyharness_tui.screens.session import SessionScreen
 from polyharness_tui.screens.slash import SlashMenu
+from polyharness_tui.work import GivingWay
 from tests.support.org import write
 from tests.support.scripted_agent import ScriptedAgent, rule
-from tests.tui.conftest import record_turn
+from tests.tui.conftest import BUTTON, record_turn
 from tests.tui.driver import running
 
 
@@ -145,6 +147,15 @@ def test_among_many_files_each_key_finds_what_it_would_among_few():
 
     assert [many.find(letters) for letters in typed] == [few.find(letters) for letters in typed]
     assert many.find("part2999") == ["ui/part2999.py"]
+
+
+def test_reading_the_repos_stands_still_between_files_while_the_person_types(local):
+    typing = [False, True, True]
+    tree = GivingWay(lambda: bool(typing) and typing.pop()).doing(CheckoutTree)(local.workspace / "ui")
+    assert typing == []
+
+    typing += [False, True]
+    assert (tree.read("button.py").decode(), typing) == (BUTTON, [])
 
 
 def test_a_command_goes_to_whoever_has_it():

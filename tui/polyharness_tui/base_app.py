@@ -20,7 +20,7 @@ from polyharness_tui.work import explain, in_thread
 if TYPE_CHECKING:
     from polyharness.session.local import LocalSession
 
-_AWAY_SECONDS = 30
+_AWAY_SECONDS, _TYPING_SECONDS = 30, 0.5
 
 
 class BaseApp(App[None]):
@@ -32,6 +32,7 @@ class BaseApp(App[None]):
         self.visited: set[str] = set()
         """The ids of the sessions that were opened."""
         self._touched_at, self._alerted_at, self._window_title = time.monotonic(), 0.0, ""
+        self._typed_at = 0.0
         self.running_jobs: dict[str, Callable[[], Awaitable[None]]] = {}
         """By title, the way to stop each."""
         self.wants_demo = self.has_asked_stores = False
@@ -66,7 +67,12 @@ class BaseApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown):
             self._touched_at = time.monotonic()
+        if isinstance(event, events.Key):
+            self._typed_at = self._touched_at
         await super().on_event(event)
+
+    def is_typing(self) -> bool:
+        return time.monotonic() - self._typed_at < _TYPING_SECONDS
 
     def alert(self, text: str) -> None:
         """For a person who has looked away. Not every terminal says when they do, so a long silence counts too."""

@@ -16,7 +16,7 @@ from polyharness.supervisor.protocol import Status
 from polyharness.supervisor.watching import Watcher
 from polyharness_tui.alerts import CI_UNDER_WAY
 from polyharness_tui.base_app import BaseApp
-from polyharness_tui.work import in_thread
+from polyharness_tui.work import GivingWay, in_thread
 
 _ENTRIES = 40
 _BUSY_SECONDS, _QUIET_SECONDS = 0.1, 0.3
@@ -84,8 +84,8 @@ class SessionFeed:
         await self._has_begun.wait()
         order: dict[str, list[str]] = {}
         while session := self.session:
-            if set(order) != set(session.repos):
-                order = await in_thread(dependency_order, self._local, session)
+            if set(order) != set(session.repos):  # This reads every source file.
+                order = await in_thread(GivingWay(self._app.is_typing).doing(dependency_order), self._local, session)
             began = time.monotonic()
             self.board = await in_thread(read_board, self._local, session, order)
             self._viewer.show_session()

@@ -15,10 +15,25 @@ from polyharness.base.parallel import in_daemon_thread
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+_LOOK_AGAIN_SECONDS = 0.1
+
 
 class StoppedError(PolyError):
     def __init__(self) -> None:
         super().__init__("Stopped.", hint="Do it again to finish.")
+
+
+class GivingWay(Job):
+    """Work that nobody waits for. It stands still while the person types, since all threads share one interpreter."""
+
+    def __init__(self, is_typing: Callable[[], bool]) -> None:
+        super().__init__()
+        self._is_typing = is_typing
+
+    def pause(self, seconds: float = 0) -> None:
+        super().pause(seconds)
+        while self._is_typing():
+            super().pause(_LOOK_AGAIN_SECONDS)
 
 
 async def in_thread(work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
