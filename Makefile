@@ -27,7 +27,7 @@ test-full: $(INSTALLED)
 test-latest:
 	latest=$$(mktemp -d /var/tmp/polyharness-latest-XXXXXX) && chmod 755 $$latest && trap 'rm -rf $$latest' EXIT && \
 	$(PYTHON) -m venv $$latest/venv && \
-	$$latest/venv/bin/python -m pip install --quiet --editable ".[dev,s3,semantic]" && \
+	$$latest/venv/bin/python -m pip install --quiet --editable ".[cluster,dev,s3,semantic]" && \
 	CI=true POLY_TEST_LATEST=1 POLY_TEST_TOOLS=$$latest/tools $$latest/venv/bin/pytest -n 4 --dist worksteal -m contract
 
 lint: $(INSTALLED)
@@ -57,5 +57,5 @@ $(RUNNABLE): pyproject.toml constraints.txt
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(INSTALL) ".[dev,s3,semantic]"
+	$(INSTALL) ".[cluster,dev,s3,semantic]"
 	touch $(RUNNABLE) $@

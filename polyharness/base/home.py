@@ -13,6 +13,8 @@ class Cached(StrEnum):
     MIRRORS = "mirrors"
     EXPERIMENTS = "verify"
     """A folder for each session, named by its id."""
+    UNITS = "units"
+    """What this machine keeps as a worker: a folder for each session or CI job, beside its lock file."""
     SCRATCH_CHECKOUTS = "land"
     """Each name starts with a session's id and a hyphen."""
     LOGS = "logs"

@@ -71,8 +71,12 @@ class Answers:
 
 
 class Job:
-    def __init__(self, progress: Progress = SILENT, answers: Answers | None = None) -> None:
+    def __init__(
+        self, progress: Progress = SILENT, answers: Answers | None = None, *, may_be_killed: bool = False
+    ) -> None:
         self.progress = progress
+        self.may_be_killed = may_be_killed
+        """As on a worker. Then every command of a repo ends with this process, and not only its tests."""
         self.answers = answers or Answers()
         self._cancelled = threading.Event()
         self._stoppers: list[Callable[[], None]] = []
@@ -124,7 +128,7 @@ class Job:
     @contextmanager
     def part(self) -> Iterator["Job"]:
         """A job that is cancelled with this one, and can also be cancelled alone."""
-        part = Job(self.progress, self.answers)
+        part = Job(self.progress, self.answers, may_be_killed=self.may_be_killed)
         with self.on_cancel(part.cancel):
             yield part
 

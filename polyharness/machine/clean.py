@@ -119,7 +119,7 @@ def _in_cache(home: Home, part: Cached, sessions: dict[str, ListedSession], cuto
             return owned("leftover", {path: path.name.partition("-")[0] for path in paths})
         case Cached.LOGS:
             return owned("log", {path: path.name.rpartition("-")[2] for path in paths})
-        case Cached.DEPENDS_ON | Cached.TOOLS:
+        case Cached.DEPENDS_ON | Cached.TOOLS | Cached.UNITS:
             return _unused("environments", {path: Path(f"{path}.lock") for path in paths if path.is_dir()}, cutoff)
         case Cached.STORES:
             caches = (path for path in paths if path.suffix in (".git", ".draft", ".sqlite"))

@@ -84,7 +84,10 @@ def with_addresses(home: Home, names: Iterable[str], *, among: Iterable[NamedRep
 def known_repos(home: Home, *, published: bool = True) -> list[KnownRepo]:
     members = _members(home)
     named = _with_published(home, members) if published else by_name(members)
-    return [_known(name, member, members) for name, member in named.items() if member.url]
+    same = defaultdict(list)
+    for member in members:
+        same[member.identity].append(member)
+    return [_known(name, member, same[member.identity]) for name, member in named.items() if member.url]
 
 
 def _with_published(home: Home, members: list[Member]) -> dict[str, Member]:

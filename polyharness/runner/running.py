@@ -143,7 +143,8 @@ class Runner:
         with tempfile.TemporaryFile("a+b") as raw, appending(self.log) as log:
             recording = CommandOutput(raw, log, self.redactor.stream())
             with timed("in", self.folder, "run", *words) as action:
-                process = self.start(words, output or raw, raw, reaped_as=reaper.TESTS if self.runs_tests else None)
+                is_reaped = self.runs_tests or current_job().may_be_killed
+                process = self.start(words, output or raw, raw, reaped_as=reaper.TESTS if is_reaped else None)
                 try:
                     status = action.exited(self._wait(process, command, recording))
                 finally:

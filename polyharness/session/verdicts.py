@@ -26,7 +26,14 @@ def latest_verdicts(session: Session) -> dict[str, Verified]:
 
 def accepted_failures(session: Session, repo: str) -> set[str]:
     """As `digest_of` gives them."""
-    return {digest for event in session.every(FailuresAccepted) if event.repo == repo for digest in event.digests}
+    return accepted_by_repo(session).get(repo, set())
+
+
+def accepted_by_repo(session: Session) -> dict[str, set[str]]:
+    accepted: dict[str, set[str]] = {}
+    for event in session.every(FailuresAccepted):
+        accepted.setdefault(event.repo, set()).update(event.digests)
+    return accepted
 
 
 def digest_of(test: str) -> str:

@@ -1,17 +1,11 @@
 """Testing a session's change as a whole, and finding by experiment who is at fault."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Literal, cast, get_args
 
-from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
-from polyharness.base.files import remove_tree
-from polyharness.base.job import Progress, current_job
 from polyharness.base.names import names_meant
-from polyharness.base.parallel import for_each
 from polyharness.ecosystems.base import Choice
 from polyharness.ecosystems.projects import ROOT
 from polyharness.handoff.trust import require_trust
@@ -22,24 +16,22 @@ from polyharness.session.events.verification import FailuresAccepted, Verified
 from polyharness.session.local import LocalSession, short_id
 from polyharness.session.occupancy import needs_still_checkouts
 from polyharness.session.state import Session
-from polyharness.session.verdicts import accepted_failures, digest_of, latest_verdicts
+from polyharness.session.verdicts import accepted_by_repo, digest_of, latest_verdicts
 from polyharness.verify.change import Change, RepoUnderTest, States
 from polyharness.verify.contracts import judged_by_contracts
-from polyharness.verify.evidence import verdict_of
-from polyharness.verify.experiments import ExperimentRunner
 from polyharness.verify.failure_logs import remember_logs
 from polyharness.verify.pairs import with_compared_pairs
+from polyharness.verify.pool import as_verdict, forget_packages, judge_all
 from polyharness.verify.report import (
     Experiment,
     RepoVerdict,
     Verification,
-    passed_upstream,
     reproducing,
     verification_of,
 )
+from polyharness.verify.request import Request
 from polyharness.verify.status import experiments_folder
 from polyharness.verify.subjects import outside_consumers, outside_providers, outside_subjects, session_subjects
-from polyharness.verify.trials import PACKAGES
 
 _FAILURES_LOGGED = 100
 
@@ -58,6 +50,8 @@ class VerifyOptions:
     """Accept, for the session, the failing tests that the control has too."""
     tidy: bool = False
     """Delete each repo's environments once it has its verdict. Its results and logs stay."""
+    on: str | None = None
+    """The address of a Dask scheduler, whose workers then run the experiments."""
 
 
 EVERYTHING = VerifyOptions()
@@ -88,26 +82,6 @@ class DryRun:
     state: Literal["dry_run"] = "dry_run"
 
 
-@dataclass
-class _Counting(Progress):
-    """Shows what each experiment is doing beside the count of repos that are done."""
-
-    shown: Progress
-    total: int
-    done: int = 0
-    text: str = "Verifying"
-
-    def step(self, text: str, *, done: int | None = None, total: int | None = None) -> None:
-        if done is None:
-            self.text = text
-        else:
-            self.done = done
-        self.shown.step(self.text, done=self.done, total=self.total)
-
-    def notice(self, text: str) -> None:
-        self.shown.notice(text)
-
-
 @needs_still_checkouts
 def verify(
     local: LocalSession,
@@ -119,19 +93,14 @@ def verify(
     require_trust(local)
     if options.accept_known and options.arguments:
         raise UsageError("--accept-known needs a run of all the tests.", hint="Leave out what follows `--`.")
+    if options.on is not None:
+        _check_cluster(options.on, options)
     session = local.state()
     change, names, unreachable = _read_change(local, session, options)
-    _forget_packages(local, options)
-    workers = options.jobs or max(2, (os.cpu_count() or 2) // 2)
-    with progress.sent_to(_Counting(current_job().progress, len(names))):
-        judged = for_each(
-            names, lambda name: _judge(local, session, change, name, options), doing="Verifying", workers=workers
-        )
-    repos = [
-        result if isinstance(result, RepoVerdict) else RepoVerdict(name, "untested", result.message, result.hint)
-        for name, result in {**judged, **unreachable}.items()
-    ]
-    repos = [replace(passed_upstream(change, one, repos), in_session=one.repo in session.repos) for one in repos]
+    request = _request(local, session, change, options)
+    repos = judge_all(local.home, change, names, request, jobs=options.jobs, on=options.on)
+    repos += [as_verdict(name, error) for name, error in unreachable.items()]
+    repos = [replace(one, in_session=one.repo in session.repos) for one in repos]
     repos = with_compared_pairs(local, change, judged_by_contracts(local, session, change, repos))
     if options.accept_known:
         _accept(local, session, repos, author)
@@ -144,8 +113,8 @@ def verify(
 @needs_still_checkouts
 def plan_verification(local: LocalSession, options: VerifyOptions = EVERYTHING) -> DryRun:
     """What `verify` would link and run. Nothing is installed or tested."""
-    change, names, _ = _read_change(local, local.state(), replace(options, cache=False))
-    planned = []
+    change, names, _ = _read_change(local, session := local.state(), replace(options, cache=False))
+    request, planned = _request(local, session, change, options), []
     for name in names:
         subject = change.subjects[name]
         states = [change.states(name, "head", others="head")]
@@ -153,7 +122,7 @@ def plan_verification(local: LocalSession, options: VerifyOptions = EVERYTHING) 
             states.append(change.states(name, "base", others="head"))
             providers = set(change.providers(name).values()).intersection(change.changed_upstreams(name))
             states += [{**states[0], provider: "base"} for provider in sorted(providers)]
-        runner = _experiment_runner(local, change, name, options)
+        runner = request.runner(change, name)
         runner.recall_choice()
         try:
             suites, choices = find_suites(installation := runner.in_session()), installation.choices()
@@ -175,15 +144,25 @@ def run_experiment(local: LocalSession, at: Mapping[str, str], options: VerifyOp
     require_trust(local)
     if len(options.repos) != 1:
         raise UsageError("--at runs one experiment, in one repo.", hint="Name that repo with --repo.")
-    change, names, unreachable = _read_change(local, local.state(), options)
+    change, names, unreachable = _read_change(local, session := local.state(), options)
     if not names:
         raise next(iter(unreachable.values()))
-    _forget_packages(local, options)
-    repo, runner = names[0], _experiment_runner(local, change, names[0], options)
+    forget_packages(request := _request(local, session, change, options))
+    repo, runner = names[0], request.runner(change, names[0])
     with runner.held(afresh=not options.cache):
         states = _overridden(repo, runner.with_hidden_upstreams().states(repo, "head", others="head"), at)
         outcome = runner.run(states, attempt=-1, cached=False)
-    return Experiment.of("experiment", states, outcome, _reproducing(local, change, repo, states, options))
+    return Experiment.of("experiment", states, outcome, request.reproducing(repo, states))
+
+
+def _check_cluster(url: str, options: VerifyOptions) -> None:
+    from polyharness.cluster.client import check_address
+
+    if options.keep:
+        raise UsageError("--keep would leave the checkouts on the workers.", hint="Leave out --keep or --on.")
+    if options.jobs:
+        raise UsageError("The workers' threads decide how many repos are tested at once.", hint="Leave out --jobs.")
+    check_address(url)
 
 
 def _overridden(repo: str, states: States, at: Mapping[str, str]) -> States:
@@ -233,35 +212,28 @@ def _one_of(names: list[str], text: str, what: str) -> str:
     return found[0]
 
 
-def _forget_packages(local: LocalSession, options: VerifyOptions) -> None:
-    if not options.cache:
-        remove_tree(experiments_folder(local) / PACKAGES)
+def _request(local: LocalSession, session: Session, change: Change, options: VerifyOptions) -> Request:
+    def command(repo: str, states: States) -> str:
+        outside = not change.subjects[repo].linkable and options.downstream
+        return reproducing(short_id(local.id), repo, states, options.arguments, outside=outside)
 
-
-def _experiment_runner(local: LocalSession, change: Change, repo: str, options: VerifyOptions) -> ExperimentRunner:
-    folder = experiments_folder(local) / change.subjects[repo].folder
-    return ExperimentRunner(change, repo, folder, list(options.arguments), options.keep)
-
-
-def _reproducing(local: LocalSession, change: Change, repo: str, states: States, options: VerifyOptions) -> str:
-    outside = not change.subjects[repo].linkable and options.downstream
-    return reproducing(short_id(local.id), repo, states, options.arguments, outside=outside)
-
-
-def _judge(local: LocalSession, session: Session, change: Change, repo: str, options: VerifyOptions) -> RepoVerdict:
-    runner = _experiment_runner(local, change, repo, options)
-    command = partial(_reproducing, local, change, repo, options=options)
-    with runner.held(afresh=not options.cache):
-        verdict = verdict_of(runner, accepted_failures(session, repo), command, accepting=options.accept_known)
-        if options.tidy:
-            runner.clear()
-    return verdict
+    return Request(
+        experiments_folder(local),
+        accepted_by_repo(session),
+        command,
+        options.arguments,
+        options.cache,
+        options.keep,
+        options.accept_known,
+        options.tidy,
+    )
 
 
 def _accept(local: LocalSession, session: Session, verdicts: list[RepoVerdict], author: Author | None) -> None:
-    for one in verdicts:
-        if news := sorted(set(map(digest_of, one.known_failures)) - accepted_failures(session, one.repo)):
-            local.record(FailuresAccepted(repo=one.repo, digests=news), author=author)
+    accepted = accepted_by_repo(session)
+    news = {one.repo: set(map(digest_of, one.known_failures)) - accepted.get(one.repo, set()) for one in verdicts}
+    if events := [FailuresAccepted(repo=repo, digests=sorted(digests)) for repo, digests in news.items() if digests]:
+        local.record(*events, author=author)
 
 
 def _record(local: LocalSession, change: Change, verdicts: list[RepoVerdict], author: Author | None) -> None:

@@ -1,7 +1,6 @@
 """Finding the tests that reach into a neighbouring checkout, as an end-to-end test does with `../orders-api`."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from polyharness.git import Git, sized_entries
@@ -19,17 +18,22 @@ _NOT_TESTS = (
     ".git*",
     "docs/*",
 )
-_GOES_UP = r"""(\.\.["']|parents?\b|dirname\b|\.\./["']).{0,80}["']NAME["'/]|\.\.[/\\]+NAME(?![\w.-])"""
+_STEP_UP = re.compile(r"""\.\./?["']|parents?\b|dirname\b""")
+_QUOTED = re.compile(r"""(?=["']([\w.-]{1,100})["'/])""")
+_ABOVE = re.compile(r"(?=\.\.[/\\]+([\w.-]+))")
+_NEARBY = 80
 
 
-def named_beside(checkout: Path, trees: list[str], folders: Mapping[str, str]) -> list[str]:
-    """Those of the other repos to whose folder a path in one of `trees` leads."""
+def folders_beside(checkout: Path, trees: list[str]) -> list[str]:
+    """The names of the folders outside the checkout to which a path in one of `trees` may lead."""
     git = Git(checkout).about(*trees)
-    names = [word for folder in folders.values() for word in ("-e", folder)]
-    search = ("grep", "-h", "-I", "--fixed-strings", *names, *trees, "--", *(f":!{one}" for one in _NOT_TESTS))
-    lines = (git.attempt(*search) or "") if folders else ""
-    named = [repo for repo, folder in folders.items() if re.search(_GOES_UP.replace("NAME", re.escape(folder)), lines)]
+    signs = [word for sign in ("../", "..\\", '.."', "..'", "parent", "dirname") for word in ("-e", sign)]
+    search = ("grep", "-h", "-I", "--fixed-strings", *signs, *trees, "--", *(f":!{one}" for one in _NOT_TESTS))
+    lines = git.attempt(*search) or ""
+    named = set(_ABOVE.findall(lines))
+    for step in _STEP_UP.finditer(lines):
+        rest = lines[step.end() : step.end() + 2 * _NEARBY + 30].partition("\n")[0]
+        named.update(found[1] for found in _QUOTED.finditer(rest) if found.start() <= _NEARBY)
     paths = (PurePosixPath(row.partition("\t")[2]) for tree in trees if named for row in sized_entries(git, tree))
     # `../lib` is nearly always the repo's own, where it has one.
-    own = {part for path in paths for part in (*path.parts, path.stem)}
-    return [repo for repo in named if folders[repo] not in own]
+    return sorted(named - {part for path in paths for part in (*path.parts, path.stem)})

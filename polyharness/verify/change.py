@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,7 +18,8 @@ from polyharness.ecosystems.base import Installed
 from polyharness.git import Git, sized_entries
 from polyharness.linking.relations import LinkNeed, State, TreeFacts, version_at
 from polyharness.repos.remembered import remembered
-from polyharness.verify.beside import named_beside
+from polyharness.verify.beside import folders_beside
+from polyharness.verify.facts import BeforeAndAfter, FactsByRepo
 from polyharness.workspace.changes import working_tree
 from polyharness.workspace.scratch import refs_for_a_copy
 from polyharness.workspace.submodule_edits import with_submodule_edits
@@ -85,11 +86,12 @@ class RepoUnderTest:
     def paths(self) -> list[str]:
         return [row.partition("\t")[2] for row in sized_entries(Git(self.checkout), self.head_tree)]
 
-    def commit_with(self, tree: str) -> str:
+    def commit_with(self, tree: str, date: datetime | None = None) -> str:
         """The base, or one commit on it. No ref keeps that, as none keeps the tree."""
         if tree == self.base_tree:
             return self.base_sha
-        git = Git(self.checkout).with_env(**_NOBODY).about(self.base_sha, tree)
+        dates = {f"GIT_{role}_DATE": f"@{date.timestamp():.0f} +0000" for role in ("AUTHOR", "COMMITTER") if date}
+        git = Git(self.checkout).with_env(**_NOBODY, **dates).about(self.base_sha, tree)
         return git.run("commit-tree", "--no-gpg-sign", "-p", self.base_sha, "-m", "The session's work", tree)
 
     @cached_property
@@ -114,12 +116,15 @@ class _OnDemand(dict[str, list[str]]):
 class Change:
     config: Config
     subjects: dict[str, RepoUnderTest]
-    bases: TreeFacts
-    heads: TreeFacts
+    facts: FactsByRepo
     declared_breaking: Collection[str]
     tools: Path
     beside: Mapping[str, list[str]]
     """For each repo, those into whose checkouts its code reaches by a relative path."""
+    known_settings: dict[str, RepoSettings] = field(default_factory=dict)
+    """By repo. Those that are missing come from config."""
+    installed: Mapping[str, Sequence[Installed]] = field(default_factory=dict)
+    _service_repos: dict[str, RepoUnderTest | None] = field(default_factory=dict)
 
     @classmethod
     def read(
@@ -137,19 +142,29 @@ class Change:
             about = (trees, [one.url for one in subjects.values()], config.graph, config.repos, load_accepted(home))
             return remembered(cache / f".facts-of-{state}", about, read) if cache else read()
 
+        linkable = {one.folder: one.name for one in subjects.values() if one.linkable}
+
         def beside(name: str) -> list[str]:
             own = subjects[name]
-            trees = sorted({own.base_tree, own.head_tree})
-            folders = {one.name: one.folder for one in subjects.values() if one.linkable and one is not own}
-            read = partial(named_beside, own.checkout, trees, folders)
-            return remembered(cache / f".beside-{own.folder}", (trees, folders), read) if cache and folders else read()
+            if len(linkable) == own.linkable:
+                return []
+            read = partial(folders_beside, own.checkout, trees := sorted({own.base_tree, own.head_tree}))
+            folders = remembered(cache / f".beside-{own.folder}", trees, read) if cache else read()
+            return [linkable[folder] for folder in folders if folder in linkable and folder != own.folder]
 
-        tools = home.cached(Cached.TOOLS)
-        return cls(config, subjects, facts("base"), facts("head"), declared_breaking, tools, _OnDemand(beside))
+        both = FactsByRepo(BeforeAndAfter(facts("base"), facts("head")))
+        return cls(config, subjects, both, declared_breaking, home.cached(Cached.TOOLS), _OnDemand(beside))
 
     def with_installed(self, repo: str, environments: Sequence[Installed]) -> Self:
-        bases, heads = (facts.with_installed(repo, environments) for facts in (self.bases, self.heads))
-        return replace(self, bases=bases, heads=heads)
+        return replace(self, installed={**self.installed, repo: [*self.installed.get(repo, ()), *environments]})
+
+    def around(self, repo: str) -> BeforeAndAfter:
+        """What it makes and uses, and what the repos do whose packages it may reach."""
+        return self.facts.around(repo, self.installed.get(repo, ()))
+
+    def involved(self, repo: str) -> list[str]:
+        """The repos that its experiments check out: itself first."""
+        return [repo, *sorted({*self.upstreams[repo], *self.neighbours(repo)})]
 
     @cached_property
     def upstreams(self) -> dict[str, list[str]]:
@@ -164,13 +179,9 @@ class Change:
         return _OnDemand(find)
 
     def settings(self, repo: str) -> RepoSettings:
-        if repo not in self._settings:
-            self._settings[repo] = self.config.for_repo(self.subjects[repo])
-        return self._settings[repo]
-
-    @cached_property
-    def _settings(self) -> dict[str, RepoSettings]:
-        return {}
+        if repo not in self.known_settings:
+            self.known_settings[repo] = self.config.for_repo(self.subjects[repo])
+        return self.known_settings[repo]
 
     def services(self, repo: str) -> dict[str, ServiceSettings]:
         """Those that its tests need, in the order in which they start."""
@@ -178,8 +189,10 @@ class Change:
 
     def providers(self, repo: str) -> dict[str, str]:
         """The repos of those services, by service."""
-        found = ((name, one.repo_among(self.subjects.values())) for name, one in self.services(repo).items())
-        return {name: subject.name for name, subject in found if subject}
+        services, repos = self.services(repo), self._service_repos
+        for name in (name for name in services if name not in repos):
+            repos[name] = services[name].repo_among(self.subjects.values())
+        return {name: subject.name for name in services if (subject := repos[name])}
 
     def neighbours(self, repo: str) -> list[str]:
         """The repos that are installed by themselves for its tests, rather than linked into it."""
@@ -193,14 +206,14 @@ class Change:
     @cached_property
     def linked(self) -> dict[str, list[str]]:
         """Of each repo: those whose packages it needs, directly or not, before the change or after it."""
-        either = TreeFacts(
-            self.bases.produces + self.heads.produces,
-            self.bases.consumes + self.heads.consumes,
-            self.bases.lockfiles + self.heads.lockfiles,
-            self.bases.manual + self.heads.manual,
-        )
-        linkable = [name for name, subject in self.subjects.items() if subject.linkable]
-        return _OnDemand(lambda name: sorted({need.repo for need in self._needs(either, name, linkable)}))
+
+        def find(repo: str) -> list[str]:
+            facts = self.around(repo).either
+            near = {*(made.repo for made in facts.produces), *(edge.producer for edge in facts.manual)}
+            linkable = {name for name in near if name in self.subjects and self.subjects[name].linkable}
+            return sorted({need.repo for need in self._needs(facts, repo, linkable)})
+
+        return _OnDemand(find)
 
     def changed_upstreams(self, repo: str) -> list[str]:
         return [name for name in self.upstreams[repo] if self.subjects[name].changed]
@@ -210,9 +223,10 @@ class Change:
 
     def needs(self, repo: str, states: States) -> list[LinkNeed]:
         """Raises when `repo` uses a package that its upstream no longer makes: the release would be used unnoticed."""
-        facts = self.bases.mixed(self.heads, [name for name, state in states.items() if state == "head"])
+        near = self.around(repo)
+        facts = near.bases.mixed(near.heads, [name for name, state in states.items() if state == "head"])
         made = {(one.ecosystem, one.package) for one in facts.produces}
-        lost = [one for one in self.bases.produces if (one.ecosystem, one.package) not in made]
+        lost = [one for one in near.bases.produces if (one.ecosystem, one.package) not in made]
         linked = [name for name, state in states.items() if state != "released"]
         needs = self._needs(replace(facts, produces=facts.produces + lost), repo, linked)
         for need in needs:
@@ -221,21 +235,23 @@ class Change:
         return needs
 
     def uses_directly(self, consumer: str, upstream: str) -> bool:
-        made = {(one.ecosystem, one.package) for one in self.heads.produces if one.repo == upstream}
-        uses = (use for use in self.heads.consumes if use.repo == consumer and use.direct)
+        heads = self.around(consumer).heads
+        made = {(one.ecosystem, one.package) for one in heads.produces if one.repo == upstream}
+        uses = (use for use in heads.consumes if use.repo == consumer and use.direct)
         return any((use.ecosystem, use.package) in made for use in uses) or upstream in self.neighbours(consumer)
 
     def is_breaking(self, upstream: str, consumer: str) -> bool:
         """The plan says so, or a package that `consumer` used is gone or has taken a breaking step."""
-        used = {(need.ecosystem, need.package) for need in self._needs(self.bases, consumer, [upstream])}
-        after = {(one.ecosystem, one.package): one for one in self.heads.produces if one.repo == upstream}
+        near = self.around(consumer)
+        used = {(need.ecosystem, need.package) for need in self._needs(near.bases, consumer, [upstream])}
+        after = {(one.ecosystem, one.package): one for one in near.heads.produces if one.repo == upstream}
         subject = self.subjects[upstream]
         return upstream in self.declared_breaking or any(
             name not in after
             or rules_for(one.ecosystem).is_breaking_step(
                 subject.version(one, "base"), subject.version(after[name], "head")
             )
-            for one in self.bases.produces
+            for one in near.bases.produces
             if one.repo == upstream and (name := (one.ecosystem, one.package)) in used
         )
 

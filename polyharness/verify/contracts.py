@@ -145,10 +145,10 @@ class _Judge:
         return candidate is not None and candidate.passed is not None and provider in self._change.linked[caller]
 
     def _is_declared(self, provider: str, package: str | None) -> bool:
-        subject = self._change.subjects[provider]
+        subject, near = self._change.subjects[provider], self._change.around(provider)
         before, after = (
             [one for one in facts.produces if (one.repo, one.package) == (provider, package)]
-            for facts in (self._change.bases, self._change.heads)
+            for facts in (near.bases, near.heads)
         )
         return provider in self._change.declared_breaking or any(
             rules_for(old.ecosystem).is_breaking_step(subject.version(old, "base"), subject.version(new, "head"))

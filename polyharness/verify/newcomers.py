@@ -8,7 +8,7 @@ from polyharness.session.events.work import RepoAdded
 from polyharness.session.local import LocalSession
 from polyharness.session.state import Session
 from polyharness.session.verdicts import latest_verdicts
-from polyharness.verify.beside import named_beside
+from polyharness.verify.beside import folders_beside
 
 
 def unrelated_to(local: LocalSession, session: Session, joining: RepoAdded, checkout: Path) -> list[str]:
@@ -24,5 +24,5 @@ def unrelated_to(local: LocalSession, session: Session, joining: RepoAdded, chec
         for name, verdict in verdicts.items()
         if related.isdisjoint((name, joining.repo))
         and not config.for_repo(session.repos[name]).needs
-        and not named_beside(checkouts[name], [verdict.trees.get(name, "HEAD")], {joining.repo: joining.folder})
+        and joining.folder not in folders_beside(checkouts[name], [verdict.trees.get(name, "HEAD")])
     ]

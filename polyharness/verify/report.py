@@ -1,7 +1,7 @@
 """What `poly verify` answers."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
@@ -82,6 +82,8 @@ class RepoVerdict:
     ran_with: list[str] = field(default_factory=list)
     """The repos whose API its tests were seen to call."""
     pairs: list[MixedPair] = field(default_factory=list)
+    worker: str | None = None
+    """Where its experiments ran, if not on this machine."""
 
 
 @dataclass(frozen=True)
@@ -111,14 +113,14 @@ def verification_of(change: Change, repos: list[RepoVerdict]) -> Verification:
     return VerificationWithServices(state, repos, deploy_order(changed, pairs) if is_known else None)
 
 
-def passed_upstream(change: Change, found: RepoVerdict, everyone: Sequence[RepoVerdict]) -> RepoVerdict:
+def passed_upstream(change: Change, found: RepoVerdict, everyone: Mapping[str, RepoVerdict]) -> RepoVerdict:
     """A repo that meets a breaking change only through others cannot adapt to it until they have."""
     if found.verdict != "needs_adapting" or any(change.uses_directly(found.repo, cause) for cause in found.causes):
         return found
     between = [
         one.repo
-        for one in everyone
-        if one.repo in found.upstreams and one.verdict == "needs_adapting"
+        for one in map(everyone.get, found.upstreams)
+        if one and one.verdict == "needs_adapting"
         if any(change.uses_directly(one.repo, cause) for cause in found.causes if cause in one.causes)
     ]
     reason = f"{found.reason} It gets that only through other repos, and {', '.join(between)} must adapt first."

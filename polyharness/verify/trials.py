@@ -59,7 +59,7 @@ class Trials:
     def surroundings(self) -> Surroundings:
         if self.repo not in self.shared.surroundings:
             runner = Runner.for_repo(self.repo, self.settings, self.change.subjects[self.repo].checkout, NO_LOG)
-            ecosystems = self.change.heads.ecosystems(self.repo)
+            ecosystems = self.change.around(self.repo).heads.ecosystems(self.repo)
             self.shared.surroundings[self.repo] = Surroundings.of(runner, self.settings, ecosystems)
         return self.shared.surroundings[self.repo]
 

@@ -10,7 +10,7 @@ from polyharness.cli.agents.conversation import with_picker
 from polyharness.cli.agents.prompting import AgentName, Approval
 from polyharness.cli.agents.streaming import BetweenTurns, TerminalAudience, show_waiting
 from polyharness.cli.delivery.verdict_text import show_verdicts
-from polyharness.cli.delivery.verify import Downstream, Jobs
+from polyharness.cli.delivery.verify import Downstream, Jobs, On
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import ExitCode, emit, say
 from polyharness.cli.trusting import session_to_run_in
@@ -31,6 +31,7 @@ def fix(
     agent: AgentName = None,
     approve: Approval = None,
     jobs: Jobs = None,
+    on: On = None,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
@@ -41,7 +42,7 @@ def fix(
             local,
             lambda: operations.fix(
                 local,
-                VerifyOptions(downstream=downstream, jobs=jobs),
+                VerifyOptions(downstream=downstream, jobs=jobs, on=on),
                 rounds=rounds,
                 forge=not no_forge,
                 agent=agent,

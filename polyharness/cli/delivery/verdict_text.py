@@ -113,6 +113,8 @@ def _show_details(repo: RepoVerdict) -> None:
     table([], rows, indent="  ")
     if telling := next((one for one in repo.experiments if not one.passed), None):
         _show_evidence(telling)
+    if repo.worker:
+        _field("tested on", repo.worker)
     if repo.hint:
         _field("hint", repo.hint)
     say()

@@ -17,6 +17,9 @@ commands = typer.Typer()
 
 Downstream = Annotated[bool, typer.Option("--downstream", help="Also test indexed consumers outside the session.")]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Test this many repos at once.")]
+On = Annotated[
+    str | None, typer.Option("--on", metavar="URL", help="Test on the workers of the Dask scheduler at this address.")
+]
 
 
 @commands.command()
@@ -37,6 +40,7 @@ def verify(
         typer.Option(metavar="REPO=STATE", help="Run one experiment, with this repo at base, head or released."),
     ] = None,
     jobs: Jobs = None,
+    on: On = None,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
@@ -45,8 +49,12 @@ def verify(
         raise UsageError("--at runs an experiment, and --dry-run runs none.", hint="Leave one of them out.")
     if accept_known and (at or dry_run):
         raise UsageError("--accept-known needs verdicts.", hint="Leave out --at and --dry-run.")
+    if at and on is not None:
+        raise UsageError("--at runs its experiment on this machine.", hint="Leave out --on.")
     local = meant_session(session) if dry_run else session_to_run_in(session)
-    options = operations.VerifyOptions(repos or (), downstream, keep, not no_cache, arguments or (), jobs, accept_known)
+    options = operations.VerifyOptions(
+        repos or (), downstream, keep, not no_cache, arguments or (), jobs, accept_known, on=on
+    )
     if dry_run:
         with terminal.progress():
             plan = operations.plan_verification(local, options)
