@@ -174,6 +174,7 @@ class ForgeApi:
         if wait is None:
             return False
         if last or wait > _LONGEST_WAIT:
+            self.pacer.note_used_up(wait)
             later = f"Run the command again in {wait / 60 + 0.5:.0f} min."
             hint = later if self.token else f"{later} A token raises the limit. {self._sign_in}"
             raise ForgeError(f"The rate limit of {self.site.host} is used up.", hint=hint, status=429, passing=True)

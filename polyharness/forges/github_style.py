@@ -21,6 +21,10 @@ class _Rights(Reply):
     push: bool | None = None
 
 
+class _Permission(Reply):
+    permission: str
+
+
 class _Named(Reply):
     full_name: str
 
@@ -103,6 +107,12 @@ class GitHubStyleRemote:
         teams = [name.partition("/")[2] for name in reviewers if "/" in name]
         url = f"{self._url}/pulls/{pull.number}/requested_reviewers"
         self._api.send("POST", url, {"reviewers": people, "team_reviewers": teams})
+
+    def may_write(self, login: str) -> bool:
+        with tolerating(404):
+            found = self._api.get(_Permission, f"{self._url}/collaborators/{quote(login, safe='')}/permission")
+            return found.permission in ("write", "admin", "owner")
+        return False
 
     def post_status(self, pull: PullRequest, status: Check) -> None:
         fields = {

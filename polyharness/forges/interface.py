@@ -60,6 +60,9 @@ class Remote(Protocol):
     def comments(self, pull: PullRequest) -> list[Comment]:
         """What people wrote in reviews and under the pull request, less what is known to be resolved."""
 
+    def may_write(self, login: str) -> bool:
+        """Whether that account is known to have the right to push to this repo."""
+
     def checks(self, pull: PullRequest) -> list[Check]:
         """The newest result of every check of the head commit, and of no other commit."""
 

@@ -100,6 +100,8 @@ class MergeRules:
     dismisses_approvals: bool | None = False
     """Whether a push takes away approvals that are needed. None where the token may not know."""
     standing: MergeStanding = "unknown"
+    needs_update: bool = False
+    """The forge wants its base merged in before it may merge."""
     ready_at: datetime | None = None
     """When it ceased to be a draft, on a forge where that starts checks."""
     names_statuses: bool = True

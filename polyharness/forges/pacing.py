@@ -44,7 +44,7 @@ class Pacer:
         self._slots = threading.Semaphore(limits.at_once)
         self._writing = threading.Lock()
         self._counting = threading.Lock()
-        self._next_write = self._held_until = self._paid_off_at = 0.0
+        self._next_write = self._held_until = self._paid_off_at = self._used_up_until = 0.0
         self._share = 1.0
         self._writes = deque[float](maxlen=limits.writes_per_hour or 0)
 
@@ -79,8 +79,12 @@ class Pacer:
                 cost = _HOUR / (allowance * self._share * 2 / 3)
                 self._paid_off_at = max(self._paid_off_at, self._clock.now()) + cost
 
+    def note_used_up(self, seconds: float) -> None:
+        """For longer than any request waits. A watcher asks nothing until then."""
+        self._used_up_until = self._clock.now() + seconds
+
     def polling_pause(self) -> float:
-        return max(0.0, self._paid_off_at - self._clock.now() - _HOUR / 2)
+        return max(0.0, max(self._paid_off_at - _HOUR / 2, self._used_up_until) - self._clock.now())
 
     def _await_room_to_write(self) -> None:
         if self._writes and len(self._writes) == self._writes.maxlen:

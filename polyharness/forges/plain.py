@@ -81,6 +81,9 @@ class PlainRemote:
     def comments(self, pull: PullRequest) -> list[Comment]:
         return []
 
+    def may_write(self, login: str) -> bool:
+        return False
+
     def checks(self, pull: PullRequest) -> list[Check]:
         return []
 

@@ -83,6 +83,13 @@ def test_a_draft_is_edited_reviewed_and_marked_ready(world, home):
     ]
 
 
+def test_it_tells_who_may_write(world, home):
+    world.public.add("ui")
+    world.add("ui")
+    remote = connect(home, world).remote(f"{world.name}/ui")
+    assert [remote.may_write(login) for login in (world.reviewer, world.stranger)] == [True, False]
+
+
 def test_only_a_closed_pull_request_can_be_replaced(world, home):
     remote, pull = opened(home, world)
     with pytest.raises(ForgeError, match="already exists"):

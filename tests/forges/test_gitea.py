@@ -41,3 +41,17 @@ def test_a_skipped_job_that_is_reported_as_a_success_has_not_passed(gitea, home)
         status = {"context": name, "state": "success", "description": description}
         gitea.api("POST", "ui", f"/statuses/{pull.head_sha}", status)
     assert {check.name: check.state for check in remote.checks(pull)} == {"lint": "passed", "test": "skipped"}
+
+
+def test_a_token_that_is_no_administrators_tells_who_may_write_by_the_teams(gitea, machine, home):
+    gitea.public.add("ui")
+    gitea.add("ui")
+    me, writer, reader = gitea.sign_in(machine, member=False), *(gitea.add_account(member=False) for _ in range(2))
+    for right, members in {"write": (me, writer), "read": (reader,)}.items():
+        units = {"repo.code": right, "repo.pulls": "write"}
+        fields = {"name": right, "includes_all_repositories": True, "permission": right, "units_map": units}
+        team = gitea.server.api("POST", f"/orgs/{gitea.name}/teams", fields)
+        for login in members:
+            gitea.server.api("PUT", f"/teams/{team['id']}/members/{login}")
+    remote = connect(home, gitea).remote(f"{gitea.name}/ui")
+    assert [remote.may_write(login) for login in (writer, reader, gitea.stranger)] == [True, False, False]

@@ -141,7 +141,7 @@ class GiteaOrg(Org):
 
     def sign_in(self, machine, *, member=True, scopes=("all",)):
         """Give `machine` a new account, with its config, $GITEA_TOKEN and git credentials. Returns the login."""
-        login = self._add_account(member=member)
+        login = self.add_account(member=member)
         machine.configure(forges={self.host: {"kind": "gitea", "url": self.server.url, "token_env": "GITEA_TOKEN"}})
         machine.env["GITEA_TOKEN"] = self.server.token(login, scopes)
         if os.environ["HOME"] == machine.env["HOME"]:  # The test's own machine, which code in process runs on.
@@ -162,16 +162,20 @@ class GiteaOrg(Org):
 
     @cached_property
     def reviewer(self):
-        return self._add_account(member=True)
+        return self.add_account(member=True)
+
+    @cached_property
+    def stranger(self):
+        return self.add_account(member=False)
 
     def report(self, name, sha, check, state, description=""):
         """A status from a CI outside the forge."""
         word = {"passed": "success", "failed": "failure"}.get(state, state)
         self.api("POST", name, f"/statuses/{sha}", {"context": check, "state": word, "description": description})
 
-    def comment(self, name, number, text, path=None, line=None):
+    def comment(self, name, number, text, path=None, line=None, *, by=None):
         if path is None:
-            self.api("POST", name, f"/issues/{number}/comments", {"body": text}, user=self.reviewer)
+            self.api("POST", name, f"/issues/{number}/comments", {"body": text}, user=by or self.reviewer)
         else:
             review = {"event": "COMMENT", "comments": [{"body": text, "path": path, "new_position": line}]}
             self.api("POST", name, f"/pulls/{number}/reviews", review, user=self.reviewer)
@@ -206,7 +210,7 @@ class GiteaOrg(Org):
         wait_for(lambda: self.server.client.post(path, json={"Do": how}, auth=(ADMIN, PASSWORD)).is_success, "a merge")
         return self.api("GET", name, f"/pulls/{number}")["merge_commit_sha"]
 
-    def _add_account(self, *, member):
+    def add_account(self, *, member):
         login = f"user-{secrets.token_hex(3)}"
         self.server.add_user(login)
         if member:

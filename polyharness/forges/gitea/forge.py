@@ -61,6 +61,16 @@ class _Pull(PullReply):
         )
 
 
+class _Team(Reply):
+    id: int
+    permission: str
+    units_map: dict[str, str] | None = None
+
+    @property
+    def writes(self) -> bool:
+        return (self.units_map or {}).get("repo.code", self.permission) in ("write", "admin", "owner")
+
+
 class _Settings(Reply):
     default_merge_style: str = "merge"
     allow_merge_commits: bool = True
@@ -150,6 +160,16 @@ class GiteaRemote(GiteaChecks):
         return [
             Comment(one.author, one.body, one.html_url, one.path, one.position or None) for one in found if one.body
         ]
+
+    def may_write(self, login: str) -> bool:
+        """Gitea answers only a repo's administrators. Anyone else has to go by the teams that they can see."""
+        with tolerating(403):
+            return super().may_write(login)
+        for team in self._api.get(list[_Team], f"{self._url}/teams"):
+            with tolerating(403, 404):
+                if team.writes and self._api.get(User, f"/teams/{team.id}/members/{quote(login, safe='')}"):
+                    return True
+        return False
 
     def merge_rules(self, pull: PullRequest) -> MergeRules:
         styles = self._api.get(_Settings, self._url).styles

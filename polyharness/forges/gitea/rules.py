@@ -54,6 +54,7 @@ class _Protection(Reply):
     dismiss_stale_approvals: bool = False
     ignore_stale_approvals: bool = False
     block_on_official_review_requests: bool = False
+    block_on_outdated_branch: bool = False
     require_signed_commits: bool = False
     protected_file_patterns: str = ""
 
@@ -88,6 +89,7 @@ class GiteaRules:
             unchecked=tuple(_unchecked(protection)),
             required_checks=tuple(RequiredCheck(pattern, _as_regex(pattern)) for pattern in patterns),
             dismisses_approvals=dismisses if branch.required_approvals else False,
+            needs_update=protection.block_on_outdated_branch and pull.conflicts is not False,
         )
 
     def approvals_needed(self, branch: str) -> int:

@@ -306,6 +306,7 @@ class GitHubRules:
             required_checks=tuple(map(RequiredCheck.named, required)),
             dismisses_approvals=branch.dismisses_approvals if is_reviewed else False,
             standing=standing,
+            needs_update=is_told and node.merge_state_status == "BEHIND",
             ready_at=next((event.created_at for event in node.timeline_items.nodes), None),
             has_queue=node.is_merge_queue_enabled,
             is_queued=entry is not None,

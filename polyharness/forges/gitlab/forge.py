@@ -41,6 +41,10 @@ class _Access(Reply):
     access_level: int
 
 
+class _Member(_User, _Access):
+    pass
+
+
 class _Rights(Reply):
     project_access: _Access | None = None
     group_access: _Access | None = None
@@ -185,6 +189,10 @@ class GitLabRemote(GitLabChecks):
             if not note.system and not note.resolved
             for place in [note.position or _Position()]
         ]
+
+    def may_write(self, login: str) -> bool:
+        members = self._api.pages(_Member, f"{self._url}/members/all", {**FULL_PAGE, "query": login})
+        return any(one.username == login and one.access_level >= _DEVELOPER for one in members)
 
     def merge_rules(self, pull: PullRequest) -> MergeRules:
         return self._rules.of_pull(pull)

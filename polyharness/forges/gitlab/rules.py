@@ -163,6 +163,7 @@ class GitLabRules:
             required_checks=(RequiredCheck("a pipeline", ".*"),) * bool(project.only_allow_merge_if_pipeline_succeeds),
             dismisses_approvals=self._resets_approvals() if approvals.approvals_required else False,
             standing="mergeable" if is_mergeable else "blocked" if unchecked else "unknown",
+            needs_update=request.detailed_merge_status == "need_rebase",
             names_statuses=False,
             has_queue=project.has_trains,
             is_queued=project.has_trains and train_car(self._api, self._url, pull) is not None,

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlencode
 from tests.support.forges.server import Answer, Server
 from tests.support.org import Org, git
 
+WRITERS = ("dev", "reviewer", "helper-bot")
 TOKEN = "a-token-for-a-fake-forge"
 
 
@@ -36,6 +37,7 @@ class Repo:
     needs_signatures: bool = False
     required_checks: tuple = ()
     has_queue: bool = False
+    must_be_level: bool = False
     pulls: list = field(default_factory=list)
     statuses: list = field(default_factory=list)
     runs: list = field(default_factory=list)
@@ -88,6 +90,11 @@ class Pull:
         return self.repo.needs_approval and not self.approvers
 
     @property
+    def needs_update(self):
+        repo = self.repo
+        return repo.must_be_level and git(repo.folder, "merge-base", self.base, self.sha) != repo.tip(self.base)
+
+    @property
     def has_open_threads(self):
         return any(path and text not in self.resolved for text, path, _ in self.comments)
 
@@ -136,6 +143,7 @@ class FakeForge(Org):
     name = "acme"
     login = "dev"
     reviewer = "reviewer"
+    stranger = "review"
 
     def __init__(self, root):
         super().__init__(root)
@@ -143,6 +151,8 @@ class FakeForge(Org):
         self.host = self.server.host
         self.repos = {}
         self.public = set()
+        self.authors = {}
+        """Of comments, by their text. Only `dev`, `reviewer` and `helper-bot` may write."""
         self.latency = 0
         self.intercept = lambda request: None
         """Returns an Answer to give instead of the forge's own."""
@@ -193,7 +203,8 @@ class FakeForge(Org):
         self.repo(name).runs.append(Run(next(self.ids), sha, made, **facts))
         return self.repo(name).runs[-1]
 
-    def comment(self, name, number, text, path=None, line=None):
+    def comment(self, name, number, text, path=None, line=None, *, by=None):
+        self.authors[text] = by or self.reviewer
         self.pull(name, number).comments.append((text, path, line))
 
     def close(self, name, number):

@@ -8,7 +8,7 @@ from base64 import b64encode
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
-from tests.support.forges.base import FakeForge, Job, RefusalError, route
+from tests.support.forges.base import WRITERS, FakeForge, Job, RefusalError, route
 from tests.support.forges.server import Answer
 
 REPO = "/repos/{owner}/{repo}"
@@ -98,6 +98,10 @@ class FakeGitHub(FakeForge):
     @route("GET", REPO)
     def _get_repo(self, request, owner, name):
         return self._repo(self.find(f"{owner}/{name}"))
+
+    @route("GET", f"{REPO}/collaborators/{{username}}/permission")
+    def _permission(self, request, owner, name, login):
+        return {"permission": "write" if login in WRITERS else "read", "role_name": "any", "user": None}
 
     @route("POST", f"{REPO}/forks")
     def _fork(self, request, owner, name):
@@ -353,6 +357,8 @@ class FakeGitHub(FakeForge):
             or not all(map(good.get, repo.required_checks))
             or self.other_rules.get(repo.path.rpartition("/")[2])
         )
+        if pull.needs_update:
+            return "BEHIND"
         return "BLOCKED" if is_blocked else "CLEAN" if all(good.values()) else "UNSTABLE"
 
     def _protection(self, repo):
@@ -426,7 +432,7 @@ class FakeGitHub(FakeForge):
 
     def _comment(self, text):
         url = f"{self.server.url}/comment#{hashlib.sha256(text.encode()).hexdigest()[:8]}"
-        return {"user": {"login": self.reviewer}, "body": text, "html_url": url}
+        return {"user": {"login": self.authors.get(text, self.reviewer)}, "body": text, "html_url": url}
 
     def _outcome(self, id, name, state):
         status = {"pending": "in_progress", "waiting": "waiting"}.get(state, "completed")

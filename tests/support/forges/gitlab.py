@@ -1,6 +1,6 @@
 """GitLab, as far as poly uses it, written from its API docs."""
 
-from tests.support.forges.base import FakeForge, Job, RefusalError, Run, route
+from tests.support.forges.base import WRITERS, FakeForge, Job, RefusalError, Run, route
 from tests.support.forges.server import Answer
 
 PROJECT = "/projects/{id}"
@@ -59,6 +59,12 @@ class FakeGitLab(FakeForge):
     @route("GET", PROJECT)
     def _get_project(self, request, id):
         return self._project(self.find(id))
+
+    @route("GET", f"{PROJECT}/members/all")
+    def _members(self, request, id):
+        levels = dict.fromkeys(WRITERS, 30) | {"guest": 10}
+        found = [name for name in levels if request.query["query"] in name]
+        return self.page(request, [{"id": 2, "username": name, "access_level": levels[name]} for name in found])
 
     @route("GET", f"{PROJECT}/forks")
     def _forks(self, request, id):
@@ -186,7 +192,12 @@ class FakeGitLab(FakeForge):
         note = {"id": 1, "author": self._person(self.reviewer), "system": False}
         notes = [note | {"body": "added 1 commit", "system": True}, note | {"body": "Done", "resolved": True}]
         for text, path, line in self.find_pull(self.find(id), iid).comments:
-            notes.append(note | {"body": text} | ({"position": {"new_path": path, "new_line": line}} if path else {}))
+            author = {"id": 2, "username": self.authors.get(text, self.reviewer)}
+            notes.append(
+                note
+                | {"body": text, "author": author}
+                | ({"position": {"new_path": path, "new_line": line}} if path else {})
+            )
         return self.page(request, notes)
 
     @route("GET", f"{PROJECT}/pipelines")
