@@ -49,6 +49,9 @@ ALLOWED = {
         "polyharness/redaction/rules.py",
         "polyharness/redaction/values.py",
     ),
+    "What weakens a repo's tests is one policy, which also covers languages that have no ecosystem": (
+        "polyharness/delivery/holds/signs.py",
+    ),
     "The published graph's stored format has a key for POMs": ("polyharness/repos/published/facts.py",),
 }
 

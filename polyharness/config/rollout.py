@@ -10,6 +10,9 @@ class RolloutSettings(ConfigTable):
     max_open: PositiveInt = Field(
         default=50, description="How many of a rollout's pull requests are open, or on their way, at once."
     )
+    max_repairs: NonNegativeInt = Field(
+        default=4, description="How many times `--watch` gives one pull request to its agent before it needs a person."
+    )
     max_disk: ByteSize = Field(
         default="20GB",
         validate_default=True,

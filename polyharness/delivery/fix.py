@@ -1,6 +1,5 @@
 """Sending each failure to the agent that owns it, and testing again, round after round."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -112,30 +111,12 @@ def _ended(ending: Ending, played: list[Round], verification: Verification) -> F
 
 def _feedback(local: LocalSession, verification: Verification) -> list[Task]:
     verdicts = {one.repo: one.verdict for one in verification.repos}
-    tasks = [
-        Task(
-            one.repo,
-            "ci",
-            f"the failed check {one.check}",
-            f"{one.quoted()}\nLeave it if it fails without this change too.",
-        )
-        for one in ci_failures(local)
-        if verdicts.get(one.repo) in _CI_IS_THE_REPOS
-    ]
-    comments = [
-        Task(one.repo, "review", f"a comment by {one.author}", one.quoted())
-        for one in review_comments(local)
-        if one.repo in verdicts
-    ]
+    tasks = [one.task() for one in ci_failures(local) if verdicts.get(one.repo) in _CI_IS_THE_REPOS]
     sent = {digest for event in local.state().every(CommentsSent) for digest in event.digests}
-    return tasks + [task for task in comments if _digest(task) not in sent]
+    return tasks + [one.task() for one in review_comments(local) if one.repo in verdicts and one.digest not in sent]
 
 
 def _remember_comments(local: LocalSession, tasks: Sequence[Task], turns: Sequence[TurnResult]) -> None:
     for repo in dict.fromkeys(turn.repo for turn in turns if turn.status == "done" and not turn.refused):
-        if repo and (digests := [_digest(task) for task in tasks if task.repo == repo and task.source == "review"]):
+        if repo and (digests := [task.digest for task in tasks if task.repo == repo and task.digest]):
             local.record(CommentsSent(repo=repo, digests=digests))
-
-
-def _digest(task: Task) -> str:
-    return hashlib.sha256(task.text.encode()).hexdigest()[:16]

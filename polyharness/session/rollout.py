@@ -11,23 +11,52 @@ from polyharness.session.events.landing import Merged
 from polyharness.session.events.rollout import (
     CanariesApproved,
     Diff,
+    FixAccepted,
     FixLearned,
+    Hold,
+    PullNoted,
+    RepairStarted,
     RolloutPaused,
     RolloutSet,
     RolloutStarted,
     RolloutStep,
     TargetsAdded,
 )
-from polyharness.session.events.turns import TurnEnded
-from polyharness.session.events.work import RepoRemoved
+from polyharness.session.events.turns import TurnEnded, TurnStarted
+from polyharness.session.events.work import BaseMoved, RepoAdded, RepoRemoved
 from polyharness.session.local import short_id
 from polyharness.session.state import Session
 
 State = Literal[
-    "queued", "assigned", "changed", "broken", "ready", "open", "merged", "unchanged", "failed", "closed", "removed"
+    "queued",
+    "assigned",
+    "changed",
+    "broken",
+    "held",
+    "ready",
+    "open",
+    "repairing",
+    "merged",
+    "unchanged",
+    "failed",
+    "closed",
+    "removed",
 ]
-IN_HAND: tuple[State, ...] = ("assigned", "changed", "broken", "ready")
-"""Checked out, and on the way to a pull request."""
+IN_HAND: tuple[State, ...] = ("assigned", "changed", "broken", "held", "ready", "repairing")
+"""Checked out, and on the way to a push."""
+_NOTICED = (
+    TurnStarted,
+    TurnEnded,
+    FixAccepted,
+    RepairStarted,
+    PullNoted,
+    PullRequestSet,
+    Merged,
+    CiSeen,
+    RepoAdded,
+    BaseMoved,
+    RepoRemoved,
+)
 
 
 class NothingOpenError(PolyError):
@@ -59,10 +88,30 @@ class Target:
     pull: PullRequestSet | None = None
     turns: list[TurnEnded] = field(default_factory=list)
     """Its agent's, since the change was made or retried. One that was cut short is no attempt."""
+    needs_vetting: bool = False
+    """Whether an agent, or another repo's patch, has ever been at work in it."""
+    vetted: str | None = None
+    """The latest tree in which nothing needs a person's look."""
+    vetted_on: str | None = None
+    """The base that it had then."""
+    base: str | None = None
+    passes: int | None = None
+    note: PullNoted | None = None
+    hold: Hold | None = None
+    repair: RepairStarted | None = None
+    """The latest."""
+    repairs: int = 0
+    """How many its agent has made of its pull request, since that was opened or retried."""
+    sent: set[str] = field(default_factory=set)
+    """The digests of what those were about."""
 
     @property
     def has_open_pull(self) -> bool:
         return self.pull is not None and self.state not in ("merged", "closed", "removed")
+
+    def vet(self, tree: str | None) -> None:
+        if tree:
+            self.vetted, self.vetted_on = tree, self.base
 
 
 @dataclass(frozen=True)
@@ -139,16 +188,27 @@ class Rollout:
                 self.pause = None
                 target.is_canary |= not self.approved
                 _take_step(target, event)
-            case TurnEnded() | PullRequestSet() | Merged() | CiSeen() | RepoRemoved():
-                if target := self.targets.get(event.repo or ""):
-                    _notice(target, event)
+            case TurnStarted() | TurnEnded() if event.repo is None:  # The lead may have written anywhere.
+                for target in self.targets.values():
+                    target.needs_vetting |= target.state != "queued"
+            case _ if isinstance(event, _NOTICED) and (target := self.targets.get(event.repo or "")):
+                _notice(target, event)
 
 
 def _take_step(target: Target, event: RolloutStep) -> None:
-    target.state, target.reason, target.hint = event.state, event.reason, event.hint
+    if target.state == "repairing" and target.repair and target.turns and event.state != "repairing":
+        target.repairs += 1
+        target.sent.update(target.repair.digests)
+    if target.state in ("failed", "open") and event.state == "changed":  # A person has retried it.
+        target.repairs, target.sent = 0, set()
+    target.state, target.reason, target.hint, target.hold = event.state, event.reason, event.hint, event.hold
     if event.state in ("queued", "unchanged"):
-        target.diff = target.tree = target.fixed_by = None
-    if event.state in ("assigned", "changed"):
+        target.diff = target.tree = target.fixed_by = target.vetted = target.passes = None
+    target.note = None
+    target.vet(event.vetted or (None if target.needs_vetting else event.tree))
+    target.passes = target.passes if event.passes is None else event.passes
+    target.needs_vetting |= event.fixed_by not in (None, "person")
+    if event.state in ("assigned", "changed", "repairing"):
         target.turns = []
     target.diff = event.diff or target.diff
     target.tree = event.tree or target.tree
@@ -158,11 +218,28 @@ def _take_step(target: Target, event: RolloutStep) -> None:
 def _notice(target: Target, event: Event) -> None:
     """What the session's other commands have done to it."""
     match event:
+        case TurnStarted():
+            target.needs_vetting = True
+        case RepoAdded() | BaseMoved():
+            target.base = event.base_sha
+        case PullNoted():
+            target.note = event if event.reason else None
+        case FixAccepted():
+            target.vet(event.tree)
+            target.passes = target.passes if event.passes is None else event.passes
+            if target.state == "held":
+                target.state, target.reason, target.hint, target.hold = "ready", None, None, None
+        case RepairStarted():
+            target.state, target.reason, target.hint = "repairing", event.about, None
+            target.repair, target.turns, target.note = event, [], None
+            target.vetted, target.vetted_on = event.tree, event.merging or target.base
         case TurnEnded() if event.status == "done" or event.failure in ("crashed", "hung", "error"):
             target.turns.append(event)
         case PullRequestSet():
             target.reason = None if target.state != "ready" else target.reason
-            target.state, target.hint, target.pull = "open", None, event
+            target.state, target.hint, target.pull, target.hold = "open", None, event, None
+            target.note = None
+            target.vet(event.tree)
         case Merged() | CiSeen() if event.merge_sha:
             target.state, target.reason, target.hint = "merged", None, None
         case RepoRemoved() if target.state not in ("merged", "unchanged"):

@@ -33,6 +33,8 @@ class Experiment:
     cached: bool
     path: Path | None
     """Its checkout, when it was kept."""
+    tests_passed: int = 0
+    """Where its runners count them."""
 
     @classmethod
     def of(cls, name: str, states: States, outcome: Outcome, reproduce: str) -> Self:
@@ -51,6 +53,7 @@ class Experiment:
             reproduce=reproduce,
             cached=outcome.cached,
             path=outcome.folder,
+            tests_passed=outcome.passes,
         )
 
 

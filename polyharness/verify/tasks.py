@@ -24,6 +24,8 @@ class Task:
     source: Literal["verify", "ci", "review"]
     title: str
     text: str
+    digest: str | None = None
+    """For what is to be sent only once."""
 
 
 def tasks_from(local: LocalSession, session: Session, verification: Verification) -> list[Task]:

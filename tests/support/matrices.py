@@ -26,6 +26,7 @@ FIRST_CASES = {
 LONG = (
     r"e2e/test_(?!readme|main_job|sessions|run)",
     r"delivery/landing/test_(forge|rules|registries|stopped)",
+    r"delivery/rollout/test_watching",
     r"ecosystems/test_contract",
     r"forges/test_(contract|merge_contract|gitea)",
     r"handoff/test_crashes",

@@ -3,6 +3,7 @@
 from polyharness.delivery.rollout.running import advance
 from polyharness.delivery.rollout.starting import RolloutRequest, adjust, plan_rollout, start_rollout
 from polyharness.delivery.rollout.steering import approve_canaries
+from polyharness.delivery.rollout.watching import WatchOptions, watch_rollout
 from polyharness.indexing.api import index
 from polyharness.session.events.rollout import RolloutSet
 from tests.support.forges import SimulatedClock
@@ -70,6 +71,21 @@ class Fleet:
     def approve(self, **options):
         approve_canaries(self.local)
         return self.go(**options)
+
+    def watch(self, *happenings, merge=False, seconds=1500, approve="all"):
+        """One of `happenings` takes place in each pause between two looks, and the last in all that follow."""
+        waiting, self.news = list(happenings), []
+
+        def move_on():
+            if waiting and self.clock.sleeps[-1] >= 15:
+                (waiting.pop(0) if waiting[1:] else waiting[0])()
+
+        self.clock = SimulatedClock(move_on)
+        options = WatchOptions(merge, seconds, self.news.append)
+        return watch_rollout(self.local, options, approve=approve, clock=self.clock)
+
+    def head(self, name):
+        return git(self.remote(name), "rev-parse", self.local.state().branch)
 
     def path(self, name):
         return self.local.workspace / name

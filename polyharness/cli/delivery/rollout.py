@@ -2,6 +2,9 @@
 
 import json
 import sys
+import time
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -19,16 +22,17 @@ from polyharness.cli.agents.adapter_offer import require_agent
 from polyharness.cli.agents.prompting import AgentName, Approval, Budget, Model
 from polyharness.cli.agents.streaming import BetweenTurns, TerminalAudience
 from polyharness.cli.choosing import meant_session
-from polyharness.cli.delivery.rollout_text import show_plan, show_rollout
+from polyharness.cli.delivery.rollout_text import in_session, show_plan, show_rollout
 from polyharness.cli.options import AsJson, Repos, SessionRef
-from polyharness.cli.output import ExitCode, emit
+from polyharness.cli.output import ExitCode, emit, say
 from polyharness.cli.trusting import offer_trust
 from polyharness.delivery.rollout import starting, steering
 from polyharness.delivery.rollout.running import advance
 from polyharness.delivery.rollout.table import RolloutTable
+from polyharness.delivery.rollout.watching import WatchOptions, watch_rollout
 from polyharness.repos.questions import list_repos
 from polyharness.session.events.rollout import RolloutSet
-from polyharness.session.local import LocalSession
+from polyharness.session.local import LocalSession, short_id
 
 _EXIT_CODES = {"done": ExitCode.DONE, "failed": ExitCode.FAILED, "pending": ExitCode.PENDING}
 _WHICH, _LIMITS, _GOING_ON = "Which repos", "Limits, which last", "Going on"
@@ -80,13 +84,24 @@ def rollout(
         list[str] | None, _option("--retry", "REPO", "Give this failed repo another go.", _GOING_ON)
     ] = None,
     retry_failed: Annotated[bool, _option("--retry-failed", None, "Retry every failed repo.", _GOING_ON)] = False,
+    accept_fix: Annotated[
+        list[str] | None, _option("--accept-fix", "REPO", "Let this repo's held fix be pushed.", _GOING_ON)
+    ] = None,
+    accept_fixes: Annotated[bool, _option("--accept-fixes", None, "Accept every held fix.", _GOING_ON)] = False,
+    watch: Annotated[
+        bool, _option("--watch", None, "Keep going until it is done, and tend its pull requests.", _GOING_ON)
+    ] = False,
+    merge: Annotated[bool, _option("--merge", None, "With --watch, land whatever is green.", _GOING_ON)] = False,
+    timeout: Annotated[
+        float | None, _option("--timeout", "SECONDS", "With --watch, stop after this long.", _GOING_ON, 0)
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve the canaries unseen, if none has failed.")] = False,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
     """Bring a release, a script or a prompt to many repos, canaries first. With none of them, go on with a rollout.
 
-    Exit 0 once every repo that needs it has a pull request, 1 if one failed, else 8.
+    Exit 0 once every repo that needs it has a pull request, or with --watch has merged it; 1 if one failed; else 8.
     """
     home = Home.from_environment()
     if canaries is None and first:
@@ -94,18 +109,17 @@ def rollout(
     settings = RolloutSet(
         canaries=canaries, max_agents=max_agents, max_open=max_open, max_disk=_bytes(max_disk), test=test, draft=draft
     )
-    if status and (settings.settings or approved or retry or retry_failed or script or budget or agent or model):
+    decides = retry or retry_failed or accept_fix or accept_fixes
+    watching = _watching(watch, merge, timeout)
+    if status and (settings.settings or approved or decides or watch or script or budget or agent or model):
         raise UsageError("--status changes nothing, so it goes only with -s and --json.", hint="Leave it out.")
-    # First, so that a slip leaves no session behind.
-    if budget is not None:
-        parse_budget(budget)
-    if agent:
-        require_agent(home, agent)
+    _check_first(home, budget, agent)
     selected = _selection(home, repos, consumes, downstream_of, listed, everywhere)
     request = starting.RolloutRequest(package, script, prompt, selected, first or (), ecosystem, raise_floor)
     if session is None and (package, script, prompt) != (None, None, None):
-        if status or retry or retry_failed:
-            raise UsageError("--status and --retry are for a rollout that has begun.", hint="Name only that, with -s.")
+        if status or decides:
+            message = "--status, --retry and --accept-fix are for a rollout that has begun."
+            raise UsageError(message, hint="Name only that, with -s.")
         local = _start(home, request, name, intent, dry_run, as_json)
     elif request != starting.RolloutRequest(script=script) or name or intent or dry_run:
         hint = "Give PKG@VERSION, --script or --prompt to start a rollout, and -s ID to go on with one."
@@ -116,15 +130,33 @@ def rollout(
         _finish(steering.required_table(local), as_json)
     offer_trust(local)
     starting.adjust(local, settings, script=script, budget=budget, agent=agent, model=model)
-    if retry or retry_failed:
-        steering.retry(local, [] if retry_failed else retry or [])
+    for decide, named, for_all in (
+        (steering.retry, retry, retry_failed),
+        (steering.accept_fixes, accept_fix, accept_fixes),
+    ):
+        if named or for_all:
+            decide(local, [] if for_all else named or [])
     if approved:
         steering.approve_canaries(local)
-    table = _advance(local, approve)
+    table = _advance(local, approve, watching)
     if _may_go_on(table, yes):
         steering.approve_canaries(local)
-        table = _advance(local, approve)
+        table = _advance(local, approve, watching)
     _finish(table, as_json)
+
+
+def _check_first(home: Home, budget: str | None, agent: str | None) -> None:
+    """So that a slip leaves no session behind."""
+    if budget is not None:
+        parse_budget(budget)
+    if agent:
+        require_agent(home, agent)
+
+
+def _watching(watch: bool, merge: bool, timeout: float | None) -> WatchOptions | None:
+    if not watch and (merge or timeout is not None):
+        raise UsageError("--merge and --timeout go with --watch.", hint="Add it, or merge once with `poly land`.")
+    return WatchOptions(merge, timeout) if watch else None
 
 
 def _find(session: str | None, *, only_looks: bool) -> LocalSession:
@@ -153,9 +185,16 @@ def _start(
     return local
 
 
-def _advance(local: LocalSession, approve: Approve | None) -> RolloutTable:
+def _advance(local: LocalSession, approve: Approve | None, watching: WatchOptions | None) -> RolloutTable:
     with TerminalAudience(local, stderr=True) as audience, sent_to(BetweenTurns(audience, counting=True)):
+        if watching:
+            watching = replace(watching, tell=partial(_tell, local))
+            return watch_rollout(local, watching, approve=approve, audience=audience)
         return advance(local, approve=approve, audience=audience)
+
+
+def _tell(local: LocalSession, news: str) -> None:
+    say((time.strftime("%a %H:%M  "), "dim"), in_session(news, short_id(local.id)), stderr=True)
 
 
 def _may_go_on(table: RolloutTable, yes: bool) -> bool:

@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from polyharness.delivery.rollout.starting import Plan
 
 _STYLES = {"ready": "green", "open": "green", "merged": "green", "failed": "red", "broken": "red", "closed": "yellow"}
+_STYLES |= {"held": "yellow"}
 _ERRORS_IN_FULL = 10
-_SESSION_COMMAND = re.compile(r"`poly (?:rollout|add|attach|diff|land|pr|remove|run|update|verify)\b(?! -s )")
+_SESSION_COMMAND = re.compile(r"`poly (?:rollout|add|attach|ci|diff|fix|land|pr|remove|run|update|verify)\b(?! -s )")
 
 
 def show_plan(plan: "Plan") -> None:
@@ -64,25 +65,27 @@ def _cells(row: RolloutRow) -> list[Piece]:
     return [row.repo, state, row.group or "-", row.pr or "-", shorten("; ".join(filter(None, notes)), 80)]
 
 
-def _in_session(hint: str, id: str) -> str:
+def in_session(hint: str, id: str) -> str:
     """A rollout is run from anywhere, and seldom from its workspace."""
     return _SESSION_COMMAND.sub(rf"\g<0> -s {id}", hint)
 
 
 def _show_failures(rollout: RolloutTable, id: str) -> None:
-    failed = [(row.repo, row.error) for row in rollout.repos if row.state in ("failed", "closed") and row.error]
-    for repo, error in failed[:_ERRORS_IN_FULL]:
-        say((f"\n{repo}: ", "bold"), error.message.replace("\n", "\n  "))
+    in_order = (row for state in ("held", "failed", "closed", "open") for row in rollout.repos if row.state == state)
+    failed = [(row, row.error) for row in in_order if row.error]
+    for row, error in failed[:_ERRORS_IN_FULL]:
+        message = "\n".join(["Its fix waits for a person.", *row.concerns]) if row.concerns else error.message
+        say((f"\n{row.repo}: ", "bold"), message.replace("\n", "\n  "))
         if error.hint:
-            say((f"  {_in_session(error.hint, id)}", "cyan"))
+            say((f"  {in_session(error.hint, id)}", "cyan"))
     if len(failed) > _ERRORS_IN_FULL:
-        say(f"\n--json has the other {plural(len(failed) - _ERRORS_IN_FULL, 'failure')} in full.")
+        say(f"\n--json has the other {len(failed) - _ERRORS_IN_FULL:,} in full.")
 
 
 def _show_next_step(rollout: RolloutTable, id: str) -> None:
     if waiting := rollout.waiting:
-        say((waiting.reason, "bold yellow"), " ", _in_session(waiting.hint or "", id))
-    if rollout.state == "failed":
+        say((waiting.reason, "bold yellow"), " ", in_session(waiting.hint or "", id))
+    if rollout.counts.get("failed"):
         say(f"Retry with `poly rollout -s {id} --retry REPO` or --retry-failed.")
     if not waiting and rollout.counts.get("open"):
-        say(("Next: ", "dim"), f"poly ci -s {id}, poly land -s {id}")
+        say(("Next: ", "dim"), f"poly ci -s {id}, poly land -s {id}, or poly rollout -s {id} --watch")

@@ -1,5 +1,6 @@
 """A session's CI, as one result."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -13,10 +14,11 @@ from polyharness.delivery.ci.reading import READY_SECONDS
 from polyharness.delivery.ci.status import AT_ONCE, PullStatus
 from polyharness.delivery.ci.vector import Vector
 from polyharness.delivery.work import Work, work_of
-from polyharness.forges import Forges
+from polyharness.forges import Forges, PullRequest
 from polyharness.forges.pacing import Clock
 from polyharness.session.local import LocalSession
 from polyharness.session.pull_requests import recorded_pulls
+from polyharness.verify.tasks import Task
 
 _LONGEST_COMMENT = 4_000
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 2, 30
@@ -37,6 +39,10 @@ class CiFailure:
     def quoted(self) -> str:
         return _quote(f"A check of {self.repo} failed in CI. Its name and output follow", f"{self.check}\n{self.log}")
 
+    def task(self) -> Task:
+        text = f"{self.quoted()}\nLeave it if it fails without this change too."
+        return Task(self.repo, "ci", f"the failed check {self.check}", text)
+
 
 @dataclass(frozen=True)
 class ReviewComment:
@@ -47,10 +53,18 @@ class ReviewComment:
     path: str | None
     line: int | None
 
+    @property
+    def digest(self) -> str:
+        """Not of its line, which moves with each push."""
+        return hashlib.sha256(f"{self.url}\n{self.text}".encode(errors="replace")).hexdigest()[:16]
+
     def quoted(self) -> str:
         place = f"{self.path}:{self.line}\n" if self.line else f"{self.path}\n" if self.path else ""
         source = f"{shorten(self.author, 40)} commented on the pull request of {self.repo}"
         return _quote(source, place + self.text[:_LONGEST_COMMENT])
+
+    def task(self) -> Task:
+        return Task(self.repo, "review", f"a comment by {self.author}", self.quoted(), self.digest)
 
 
 def _quote(source: str, text: str) -> str:
@@ -100,7 +114,7 @@ def check_log(local: LocalSession, repo: str, check: str | None = None) -> str:
     name = pull_status.session.repo(repo).name
     if name in pull_status.readings and (error := pull_status.readings[name].error):
         raise error
-    failures = _failures(pull_status, name) if name in pull_status.readings else []
+    failures = failures_of(pull_status, name) if name in pull_status.readings else []
     wanted = [failure for failure in failures if check in (None, failure.check)]
     if not wanted:
         hint = did_you_mean(check or "", (failure.check for failure in failures), otherwise="`poly ci` lists them.")
@@ -117,7 +131,13 @@ def ci_failures(local: LocalSession) -> list[CiFailure]:
         if result.error:
             progress.notice(f"The CI of {result.repo} cannot be read. {result.error.message}")
     red = [result.repo for result in pull_status.vector.repos if result.state == "failed"]
-    return [one for repo in red for one in _failures(pull_status, repo) if not pull_status.judge.waits(repo, one.check)]
+    failures = (one for repo in red for one in failures_of(pull_status, repo))
+    return [one for one in failures if not pull_status.judge.waits(one.repo, one.check)]
+
+
+def comments_on(local: LocalSession, work: Work, pull: PullRequest) -> list[ReviewComment]:
+    comments, redact = work.remote.comments(pull), local.redactor.redact
+    return [ReviewComment(work.name, one.author, redact(one.text), one.url, one.path, one.line) for one in comments]
 
 
 def review_comments(local: LocalSession) -> list[ReviewComment]:
@@ -125,9 +145,7 @@ def review_comments(local: LocalSession) -> list[ReviewComment]:
 
     def read(work: Work) -> list[ReviewComment]:
         pull = work.current_pull()
-        comments = work.remote.comments(pull) if pull and pull.state == "open" else []
-        redact = local.redactor.redact
-        return [ReviewComment(work.name, one.author, redact(one.text), one.url, one.path, one.line) for one in comments]
+        return comments_on(local, work, pull) if pull and pull.state == "open" else []
 
     everything = work_of(local, local.state(), Forges(load_config(local.home))).values()
     found: list[ReviewComment] = []
@@ -194,7 +212,7 @@ def _rerun_failed(pull_status: PullStatus) -> bool:
     return any(isinstance(started, list) and started for started in outcomes.values())
 
 
-def _failures(pull_status: PullStatus, repo: str) -> list[CiFailure]:
+def failures_of(pull_status: PullStatus, repo: str) -> list[CiFailure]:
     return [
         CiFailure(
             repo,

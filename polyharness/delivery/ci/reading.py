@@ -46,6 +46,8 @@ def read_repo(work: Work, before: PullFacts | None = None) -> PullFacts:
     """The rules are taken from `before` while they can decide nothing new, since asking for them is never free."""
     if not (work.record or work.pushes or work.is_changed):
         return PullFacts(has_change=False)
+    if before and before.is_merged and before.pull and work.record and work.record.head_sha == before.pull.head_sha:
+        return before  # A merge is final.
     pull = work.current_pull()
     if pull is None:
         return PullFacts(has_change=True, was_pushed=work.record is not None)

@@ -43,11 +43,12 @@ def land(
     *,
     agreed: Landing | None = None,
     clock: Clock | None = None,
+    forges: Forges | None = None,
 ) -> Landing:
     """Merge, release and move consumers, wave by wave. With `agreed`, only the heads that this plan showed."""
     if runs_under_agent(local):
         raise PolyError("An agent cannot land: that is a person's decision.", hint="Ask them to run `poly land`.")
-    forges = Forges(load_config(local.home), clock)
+    forges = forges or Forges(load_config(local.home), clock)
 
     def renew_verdicts(repos: Sequence[str]) -> None:
         verify(local, VerifyOptions(repos=repos))

@@ -6,9 +6,12 @@ from typing import Self
 
 from polyharness.base.errors import PolyError
 from polyharness.base.text import quoted, shorten
+from polyharness.delivery.holds.gate import refuse_if_held
 from polyharness.delivery.landing.branch import Branch
 from polyharness.delivery.landing.commits import landing_commit
 from polyharness.git import GitError
+from polyharness.session.events.work import BaseMoved
+from polyharness.session.rollout import Rollout
 from polyharness.workspace.changes import working_tree
 from polyharness.workspace.keeping.overwriting import refuse_to_overwrite
 
@@ -47,6 +50,11 @@ class Conflict:
             except GitError:
                 if not git.commit_of("MERGE_HEAD"):
                     raise
+        return cls.between(branch, head, base)
+
+    @classmethod
+    def between(cls, branch: Branch, head: str, base: str) -> Self:
+        """It touches no checkout."""
         return cls(branch, head, base, *_trial_merge(branch, head, base))
 
     def prompt(self, intent: str | None) -> str:
@@ -64,7 +72,7 @@ class Conflict:
         ]
         return "\n\n".join(filter(None, parts))
 
-    def finish(self) -> None:
+    def commit(self, by: str = "an agent") -> str:
         """A merge that is not resolved stays in the checkout."""
         work, git, branches = self.branch.work, self.branch.work.git, self.branch.branches
         assert work.checkout is not None
@@ -74,13 +82,27 @@ class Conflict:
             raise PolyError(f"its agent gave up the merge of {branches.base}", hint="Merge it by hand.")
         if left := self._unresolved(tree):
             raise PolyError(f"its agent left conflicts in {shorten(', '.join(left), 200)}", hint=by_hand)
-        subject = f"Merge {branches.base} into {branches.head}, with conflicts resolved by an agent"
+        subject = f"Merge {branches.base} into {branches.head}, with conflicts resolved by {by}"
         head = landing_commit(work, self.branch.local.id, tree, [self.head, self.base], subject)
         git.run("reset", "--quiet", head, "--")
+        return head
+
+    def finish(self) -> None:
+        local, work, branches = self.branch.local, self.branch.work, self.branch.branches
+        head = self.commit()
+        if work.checkout and Rollout.of(local.state()):
+            self.move_base()
+            rollout = Rollout.required(local.state())
+            refuse_if_held(local, rollout, work.name, work.checkout, since=self.untouched)
         if not self.branch.push(head):
             pulling = f"git pull --no-rebase {work.git.remote()} {branches.head}"
             hint = f"Run `{pulling}` in {work.checkout}, and then `poly pr`."
             raise PolyError("someone pushed to it meanwhile", hint=hint)
+
+    def move_base(self) -> None:
+        """Or what the merge brought would count as the session's own change."""
+        if self.branch.work.repo.base_sha != self.base:
+            self.branch.local.record(BaseMoved(repo=self.branch.work.name, base_sha=self.base))
 
     def _unresolved(self, tree: str) -> list[str]:
         """An agent that may only edit cannot stage, so an edit that leaves no marker counts too."""

@@ -1,6 +1,6 @@
 """What a landing is asked, and what it answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -20,6 +20,10 @@ class LandOptions:
     """Seconds to wait for any one thing."""
     release_again: Sequence[str] = ()
     """Repos whose release command was begun, by anyone, and surely released nothing."""
+    only: Collection[str] | None = None
+    """Where repos can be passed over, all others are."""
+    quiet_since: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    """By repo and head, since when the caller has seen none of its checks run."""
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,8 @@ class Planner:
 
     def _steps_or_hold(self, name: str) -> list[str] | Blocker:
         reading = self.pull_status.readings[name]
+        if not (self.options.only is None or name in self.options.only or reading.is_merged):
+            return Blocker("pending", "it is left for later")
         if blocker := self.readiness.before_landing(name):
             return blocker
         if reading.is_merged:

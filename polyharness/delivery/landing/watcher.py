@@ -35,6 +35,7 @@ class RemoteWatcher:
     """When each ceased to be a draft, and the checks that it had then."""
 
     def __post_init__(self) -> None:
+        self._quiet_since |= self.options.quiet_since
         readings = self.pull_status.readings
         pulls = {name: pull for name in self._among(readings) if (pull := readings[name].pull)}
         self._agreed = {name: self.readiness.authored(name, pull.head_sha) for name, pull in pulls.items()}

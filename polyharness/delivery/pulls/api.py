@@ -13,6 +13,7 @@ from polyharness.config import load_config
 from polyharness.delivery.ci.explaining import explained
 from polyharness.delivery.ci.status import AT_ONCE, PullStatus
 from polyharness.delivery.ci.vector import Vector, vector_of
+from polyharness.delivery.holds.gate import refuse_if_held
 from polyharness.delivery.order import LandingOrder
 from polyharness.delivery.policy import LandingPolicy
 from polyharness.delivery.pull_links import PullLink
@@ -34,7 +35,7 @@ from polyharness.session.events.rollout import RolloutStarted
 from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
-from polyharness.session.rollout import NothingOpenError
+from polyharness.session.rollout import NothingOpenError, Rollout
 from polyharness.session.state import Session
 from polyharness.workspace.changes import commit_subjects
 from polyharness.workspace.identity import adopt_identity
@@ -155,8 +156,12 @@ class _Delivery:
         """Of the repos with no proposal."""
 
     def survey(self) -> None:
+        rollout = Rollout.of(self.session)
+
         def look(name: str) -> None:
             work = self.work[name]
+            if rollout and work.checkout and name in self.selected:
+                refuse_if_held(self.local, rollout, name, work.checkout)
             if name in self.selected and (left_out := described(work.left_out, self.run.redactor)):
                 progress.notice(f"Left out of {name}: {shorten(', '.join(left_out), 1000)}. {_BY_HAND}")
             if work.record or name in self.adopting or work.is_changed:

@@ -18,6 +18,8 @@ from polyharness.session.rollout import Rollout, RolloutLimits
 from polyharness.session.state import SessionRepo
 from polyharness.supervisor.following import Audience
 
+AN_HOUR = 3600
+
 
 @dataclass
 class RolloutRun:
@@ -26,6 +28,8 @@ class RolloutRun:
     audience: Audience
     pauses: dict[str, RolloutPaused] = field(default_factory=dict)
     """What this run has come up against, by what it waits for."""
+    rests: dict[str, float] = field(default_factory=dict)
+    """For those of them where another try costs something: how many seconds a watch lets pass first."""
 
     def read(self) -> Rollout:
         return Rollout.required(self.local.state())
@@ -38,7 +42,9 @@ class RolloutRun:
     def settings(self) -> RolloutLimits:
         return self.read().settings(self.config)
 
-    def pause(self, waiting_for: str, reason: str, hint: str | None) -> None:
+    def pause(self, waiting_for: str, reason: str, hint: str | None, *, rest: float = 0) -> None:
+        if rest:
+            self.rests[waiting_for] = max(rest, self.rests.get(waiting_for, 0))
         self.pauses.setdefault(waiting_for, RolloutPaused(waiting_for=waiting_for, reason=reason, hint=hint))
 
     def await_release(self, change: ChangeMaker) -> None:

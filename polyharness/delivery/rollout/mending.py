@@ -1,21 +1,23 @@
 """Mending the repos that a rollout broke: with what fixed another if that works, and only then with an agent."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from math import inf
 
 from polyharness.agents.cost import budget_reached, session_cost
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, shorten
+from polyharness.delivery.holds.gate import hold_for
 from polyharness.delivery.lessons import asking_for_a_lesson
-from polyharness.delivery.rollout.context import RolloutRun
+from polyharness.delivery.rollout.context import AN_HOUR, RolloutRun
 from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.disk import uninstall
 from polyharness.delivery.rollout.fixes import Trial, credit, distinct_fixes, learn_fix, may_run, precedents, symptom
 from polyharness.delivery.rollout.testing import Tester
 from polyharness.linking.api import set_up
 from polyharness.session.events.turns import BudgetSet
-from polyharness.session.rollout import Rollout, Target, step
+from polyharness.session.rollout import Rollout, State, Target, step
 from polyharness.supervisor.following import PromptResult
 from polyharness.supervisor.prompting import run_prompts, stop_agents
 from polyharness.supervisor.steering import agent_in
@@ -24,6 +26,8 @@ from polyharness.verify.tasks import prompt_for, tasks_from
 from polyharness.workspace.changes import working_tree
 
 _ATTEMPTS = 2
+_WITH_AGENTS: dict[str, State] = {"broken": "changed", "assigned": "assigned", "repairing": "repairing"}
+"""Each with the state in which its agent has yet to have a turn."""
 _KEEP_THE_CHANGE = (
     "Keep the rollout's own change, and adapt to it. If your fix does not work with an older version that a manifest "
     "still admits, raise that range. End by saying what fixed it, for the other repos."
@@ -51,7 +55,7 @@ class Mender:
                 self._take_work(rollout, target)
             return True
         names, examples = [target.name for target in rollout.having("assigned")], distinct_fixes(rollout)
-        return self._ask(
+        return self.ask(
             {
                 name: "\n\n".join([rollout.recipe.prompt or "", _ONE_OF_MANY, *precedents(examples, besides=name)])
                 for name in names[: self.context.settings.max_agents]
@@ -83,9 +87,9 @@ class Mender:
                     if Trial(checkouts[name]).begin(fix):
                         credits[name] = credit(fix)
         passed = {name: one for name, one in self.tester.verdicts(credits).items() if one and one.verdict == "pass"}
+        self.tester.conclude({**passed}, credits)  # First, or after a kill the patch would pass for a person's edit.
         for name in credits:
             Trial(checkouts[name]).end(keep=name in passed)
-        self.tester.conclude({**passed}, credits)
         self._retest_consumers(passed)
         return bool(credits)
 
@@ -97,7 +101,7 @@ class Mender:
             tasks = tasks_from(self.context.local, rollout.session, Verification("failed", [verdict]))
             parts = [prompt_for(rollout.session, tasks), _KEEP_THE_CHANGE, *precedents(fixes, besides=verdict.repo)]
             prompts[verdict.repo] = "\n\n".join(parts)
-        if not self._ask(prompts, then_test=True):
+        if not self.ask(prompts, then_test=True):
             return False
         self._retest_consumers(prompts)
         return True
@@ -137,12 +141,13 @@ class Mender:
             return f"It is broken by the rollout's change in {', '.join(verdict.owners)}."
         return None
 
-    def _ask(self, prompts: dict[str, str], *, then_test: bool = False) -> bool:
-        """False if there is nothing to ask, or if agents cannot work just now."""
+    def ask(self, prompts: dict[str, str], *, then_test: bool = False, bare: Collection[str] = ()) -> bool:
+        """False if there is nothing to ask, or if agents cannot work just now. Nothing is installed in `bare`."""
         context, local, names = self.context, self.context.local, list(prompts)
-        if not prompts or not self._may_ask(names):
+        if not prompts or not self.may_ask(names):
             return False
-        set_up(local, names)
+        if installable := [name for name in names if name not in bare]:
+            set_up(local, installable)
         progress.step(f"Asking the agents of {shorten(', '.join(names), 100)}")
         broken = self.tester.broken
         asked: dict[str | None, str] = {
@@ -159,7 +164,7 @@ class Mender:
         self._heed(run)
         return True
 
-    def _may_ask(self, names: Iterable[str]) -> bool:
+    def may_ask(self, names: Iterable[str]) -> bool:
         context, session = self.context, self.context.local.state()
         if reached := budget_reached(session.latest(BudgetSet), session_cost(session).total):
             context.pause("budget", reached, "Go on with a higher --budget.")
@@ -174,20 +179,23 @@ class Mender:
         """What stopped one agent, such as a lost login, would stop each of the others in turn."""
         context, rollout = self.context, self.context.read()
         for turn in run.turns:
-            if (target := rollout.targets.get(turn.repo or "")) is None or target.state not in ("broken", "assigned"):
+            if (target := rollout.targets.get(turn.repo or "")) is None or target.state not in _WITH_AGENTS:
                 continue
             if turn.refused and not (context.audience.attended or context.approve == "all") and self._is_idle(target):
                 hint = "Run this again with --approve edits or --approve all."
-                context.pause("agent", f"The agent in {turn.repo} was refused: {turn.refused[0]}.", hint)
-                context.local.record(step(target.name, "changed" if target.state == "broken" else "assigned"))
+                context.pause("agent", f"The agent in {turn.repo} was refused: {turn.refused[0]}.", hint, rest=inf)
+                context.local.record(step(target.name, _WITH_AGENTS[target.state]))
             elif turn.status != "paused" and turn.turn not in [ended.turn for ended in target.turns]:
-                context.pause("agent", f"The agent in {turn.repo} stopped. {turn.cause}", "Run this again to go on.")
+                context.pause(
+                    "agent", f"The agent in {turn.repo} stopped. {turn.cause}", "Run this again to go on.", rest=AN_HOUR
+                )
 
     def _is_idle(self, target: Target) -> bool:
         """Whether its agent has changed nothing."""
         repo = self.context.local.state().repos[target.name]
         checkout = self.context.local.checkout(repo)
-        return diff_between(checkout, target.tree or repo.base_sha, working_tree(checkout)) is None
+        given = target.repair.tree if target.state == "repairing" and target.repair else target.tree
+        return diff_between(checkout, given or repo.base_sha, working_tree(checkout)) is None
 
     def _take_work(self, rollout: Rollout, target: Target) -> None:
         local, repo, turn = self.context.local, rollout.session.repos[target.name], target.turns[-1]
@@ -196,7 +204,8 @@ class Mender:
         if turn.status != "done":
             local.record(step(repo.name, "failed", turn.cause))
         elif diff := diff_between(checkout, repo.base_sha, tree):
-            example = learn_fix(rollout, repo.name, checkout, repo.base_sha, tree)
+            is_held = hold_for(rollout, self.context.config, repo.name, checkout, tree)
+            example = None if is_held else learn_fix(rollout, repo.name, checkout, repo.base_sha, tree)
             local.record(*filter(None, [example]), step(repo.name, "changed", diff=diff, tree=tree))
         else:
             self.context.release_checkout(repo, step(repo.name, "unchanged", shorten(turn.answer, 200) or None))

@@ -1,6 +1,7 @@
 """Taking a rollout as far as it can go. Every stage reads the log first, so any run carries on from any other."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 
 from pydantic import ByteSize
@@ -10,14 +11,15 @@ from polyharness.agents.processes import runs_under_agent
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
-from polyharness.base.text import plural
+from polyharness.base.text import listed, plural
 from polyharness.delivery.ci.status import PullStatus
 from polyharness.delivery.pulls.api import send_pull_requests
 from polyharness.delivery.pulls.options import PullOptions
-from polyharness.delivery.rollout.context import RolloutRun
+from polyharness.delivery.rollout.context import AN_HOUR, RolloutRun
 from polyharness.delivery.rollout.fixes import Trial
 from polyharness.delivery.rollout.intake import Intake
 from polyharness.delivery.rollout.mending import Mender
+from polyharness.delivery.rollout.repairing import Order, Repairer
 from polyharness.delivery.rollout.table import RolloutTable, table_of
 from polyharness.delivery.rollout.testing import Tester
 from polyharness.forges import ForgeError, Forges
@@ -28,12 +30,12 @@ from polyharness.session.events.rollout import RolloutPaused, RolloutStep
 from polyharness.session.footprint import record_footprints
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import needs_still_checkouts
-from polyharness.session.rollout import IN_HAND, Rollout, failure, step
+from polyharness.session.rollout import IN_HAND, Rollout, Target, failure, step
 from polyharness.supervisor.following import NOBODY, Audience, attach
+from polyharness.workspace.changes import working_tree
 from polyharness.workspace.keeping.inventory import unsaved_work
 
 
-@needs_still_checkouts
 def advance(
     local: LocalSession,
     *,
@@ -42,17 +44,48 @@ def advance(
     clock: Clock | None = None,
 ) -> RolloutTable:
     """Change, test and mend repos, and once the canaries are approved open pull requests, until a limit is met."""
+    context = RolloutRun(local, approve, audience)
+    run_once(local, context, Forges(context.config, clock))
+    return table_of(context.read(), context.config)
+
+
+def check_may_run(local: LocalSession) -> None:
     if runs_under_agent(local):
         raise PolyError("An agent cannot run a rollout: it could wait for itself.", hint="Ask the person to run it.")
     Rollout.required(local.state())
     local.require_workspace()
     require_trust(local)
+
+
+@needs_still_checkouts
+def run_once(
+    local: LocalSession,
+    context: RolloutRun,
+    forges: Forges,
+    seen: PullStatus | None = None,
+    orders: Mapping[str, Order] | None = None,
+) -> dict[str, PolyError]:
+    """A watch gives what it has `seen`, and `orders` for the open pull requests. Returns why any of those failed."""
+    check_may_run(local)
     with locked(local.folder / "rollout.lock"):
-        context = RolloutRun(local, approve, audience)
-        _Run(context, Forges(context.config, clock)).run()
+        errors = _Run(context, forges).run(seen, orders or {})
         if isinstance(error := publish_if_due(local, final=True, tell=progress.notice), PolyError):
             progress.notice(f"The session was not shared. {error.message}")
-        return table_of(context.read(), context.config)
+        return errors
+
+
+def closings(rollout: Rollout, seen: PullStatus) -> list[RolloutStep]:
+    """For the pull requests that someone has closed, or opened again."""
+    steps = []
+    for target in rollout.having("open", "closed", "held", "repairing"):
+        reading, work = seen.readings.get(target.name), seen.work.get(target.name)
+        if not (reading and work and target.pull and work.record == target.pull) or reading.error or reading.is_merged:
+            continue
+        if (is_closed := reading.pull is None or reading.pull.state == "closed") != (target.state == "closed"):
+            hint = f"Reopen it, or drop the repo with `poly remove {target.name}`."
+            closed = step(target.name, "closed", "Someone closed its pull request, or deleted its branch.", hint=hint)
+            steps.append(closed if is_closed else step(target.name, "open"))
+    return steps
 
 
 class _Run:
@@ -60,14 +93,19 @@ class _Run:
         self._context, self._local, self._forges = context, context.local, forges
         self._tester = Tester(context)
         self._mender = Mender(context, self._tester)
+        self._repairer = Repairer(context, forges, self._mender)
         self._unreached: set[str] = set()
         self._has_pushed = False
 
-    def run(self) -> None:
-        self._notice_pull_requests()
+    def run(self, seen: PullStatus | None, orders: Mapping[str, Order]) -> dict[str, PolyError]:
+        self._notice_pull_requests(seen)
         if self._rejoin():
+            self._repairer.collect()
+            self._repairer.carry_out(orders)
             # A person may have edited a canary that they were shown, or mended a broken repo.
-            self._tester.test([target.name for target in self._context.read().having("broken", "ready")])
+            rollout = self._context.read()
+            edited = [target for target in rollout.having("held") if self._is_edited(rollout, target)]
+            self._tester.test([target.name for target in (*rollout.having("broken", "ready"), *edited)])
             while True:
                 self._settle()
                 self._propose()
@@ -77,25 +115,24 @@ class _Run:
             before = self._context.read().pause
             if not before or (before.waiting_for, before.reason) != (pause.waiting_for, pause.reason):
                 self._local.record(pause)
+        return self._repairer.errors
 
-    def _notice_pull_requests(self) -> None:
+    def _notice_pull_requests(self, seen: PullStatus | None) -> None:
         """One that was merged or closed makes room for another."""
-        targets = self._context.read().having("open", "closed")
-        if not targets:
+        if not any(one.pull for one in self._context.read().having("open", "closed", "held", "repairing")):
             return
-        progress.step("Reading the pull requests")
-        survey = PullStatus.take(self._local, self._forges)
-        survey.remember()
-        if unread := [one.error for one in survey.readings.values() if one.error]:
-            progress.notice(f"{plural(len(unread), 'pull request')} cannot be read. {unread[0].message}")
-        for target in targets:
-            reading = survey.readings[target.name]
-            is_closed = reading.pull is None or reading.pull.state == "closed"
-            if reading.error or reading.is_merged or is_closed == (target.state == "closed"):
-                continue
-            hint = f"Reopen it, or drop the repo with `poly remove {target.name}`."
-            closed = step(target.name, "closed", "Someone closed its pull request, or deleted its branch.", hint=hint)
-            self._local.record(closed if is_closed else step(target.name, "open"))
+        if seen is None:
+            progress.step("Reading the pull requests")
+            seen = PullStatus.take(self._local, self._forges)
+            seen.remember()
+            if unread := [one.error for one in seen.readings.values() if one.error]:
+                progress.notice(f"{plural(len(unread), 'pull request')} cannot be read. {unread[0].message}")
+        if steps := closings(self._context.read(), seen):
+            self._local.record(*steps)
+
+    def _is_edited(self, rollout: Rollout, held: Target) -> bool:
+        checkout = self._local.checkout(rollout.session.repo(held.name))
+        return held.hold is None or working_tree(checkout) != held.hold.tree
 
     def _rejoin(self) -> bool:
         """Pick up after a run that was killed. Its agents have worked on. False if they need an answer."""
@@ -106,7 +143,9 @@ class _Run:
         if is_busy and attach(self._local, self._context.audience, approve=self._context.approve).is_pending:
             self._context.await_answer()
             return False
-        self._mender.dismiss([one.name for one in self._context.read().having("assigned", "broken") if one.turns])
+        self._mender.dismiss(
+            [one.name for one in self._context.read().having("assigned", "broken", "repairing") if one.turns]
+        )
         return True
 
     def _admit(self) -> bool:
@@ -162,6 +201,8 @@ class _Run:
         options = PullOptions(repos=names, ready=not context.settings.draft)
         errors = send_pull_requests(self._local, self._forges, options)
         targets = context.read().targets
+        if not (names := [name for name in names if targets[name].state != "held"]):
+            return
         steps = self._refusals({name: errors[name] for name in names if name in errors}, len(names))
         unmoved = [targets[name] for name in names if name not in errors and targets[name].state == "ready"]
         if steps := steps + [step(target.name, "open" if target.pull else "unchanged") for target in unmoved]:
@@ -176,19 +217,26 @@ class _Run:
             self._context.pause("forge", error.message, "Run `poly rollout` again once it answers.")
         if not self._has_pushed:
             hint = "Mend the cause, and run `poly rollout --retry-failed`. Without that flag it goes on to the others."
-            self._context.pause("push", "No push has worked, so no more repos are started.", hint)
+            self._context.pause("push", "No push has worked, so no more repos are started.", hint, rest=AN_HOUR)
         return [failure(name, _for_one_repo(name, error)) for name, error in errors.items() if name not in outages]
 
     def _why_paused(self) -> RolloutPaused | None:
         context, rollout = self._context, self._context.read()
         if not rollout.having("queued", *IN_HAND):
             return None
+        if held := [target.name for target in rollout.having("held")]:
+            reason = f"{plural(len(held), 'fix waits', 'fixes wait')} for a person, in {listed(held, 3)}."
+            context.pause(
+                "fix", reason, "Read each with `poly diff`, and accept it with `poly rollout --accept-fix REPO`."
+            )
         if not rollout.approved:
             count = sum(target.state in IN_HAND for target in rollout.canaries)
             none = "Every canary has failed." if rollout.canaries else "It waits to begin."
             reason = f"{plural(count, 'canary waits', 'canaries wait')} for approval." if count else none
             hint = "Nothing is pushed yet. Look with `poly diff`, and go on with `poly rollout --approve-canaries`."
             context.pause("approval", reason, hint)
+        if not rollout.having("queued", "ready"):
+            context.pause("run", "The repair of a pull request was interrupted.", "`poly rollout --watch` goes on.")
         reason = f"It has reached its limit of {plural(context.settings.max_open, 'open pull request')}."
         context.pause("pull_requests", reason, "Merge some with `poly land`, or raise --max-open, and run this again.")
         return next(iter(context.pauses.values()))

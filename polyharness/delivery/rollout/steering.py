@@ -7,7 +7,7 @@ from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.names import name_meant
 from polyharness.config import load_config
 from polyharness.delivery.rollout.table import RolloutTable, table_of
-from polyharness.session.events.rollout import CanariesApproved
+from polyharness.session.events.rollout import CanariesApproved, FixAccepted
 from polyharness.session.local import LocalSession
 from polyharness.session.rollout import Rollout, State, Target, step
 
@@ -30,6 +30,21 @@ def approve_canaries(local: LocalSession) -> None:
         local.record(CanariesApproved())
 
 
+def accept_fixes(local: LocalSession, repos: Sequence[str] = ()) -> list[str]:
+    """Let held fixes, by default all, be pushed as they were when they were held. Returns their repos' names."""
+    if runs_under_agent(local):
+        raise PolyError("An agent cannot accept a fix.", hint="Ask the person to run this command.")
+    rollout = Rollout.required(local.state())
+    accepted = []
+    for target in [_target(rollout, name) for name in repos] or rollout.having("held"):
+        if target.state != "held" or target.hold is None:
+            raise PolyError(f"{target.name} is {target.state}.", hint="Only a fix that is held needs accepting.")
+        accepted.append(FixAccepted(repo=target.name, tree=target.hold.tree, passes=target.hold.passes))
+    if accepted:
+        local.record(*accepted)
+    return [one.repo for one in accepted]
+
+
 def retry(local: LocalSession, repos: Sequence[str] = ()) -> list[str]:
     """Give failed repos, by default all, another go. What was done in their checkouts stays. Returns their names."""
     rollout = Rollout.required(local.state())
@@ -45,12 +60,16 @@ def _starting_state(rollout: Rollout, target: Target) -> State:
     return "assigned" if rollout.recipe.prompt and not target.diff else "changed"
 
 
-def _failed(rollout: Rollout, text: str) -> Target:
+def _target(rollout: Rollout, text: str) -> Target:
     if not (name := name_meant(text, rollout.targets)):
         hint = did_you_mean(text, rollout.targets, otherwise="`poly rollout --status` lists its repos.")
         raise PolyError(f"The rollout has no repo {text}.", hint=hint)
-    target = rollout.targets[name]
-    if target.state not in ("failed", "removed"):
-        hint = "Only a repo that failed or was removed can be retried. `poly fix` deals with failed checks."
+    return rollout.targets[name]
+
+
+def _failed(rollout: Rollout, text: str) -> Target:
+    target = _target(rollout, text)
+    if target.state not in ("failed", "removed") and not (target.state == "open" and target.repairs):
+        hint = "Only a repo that failed or was removed can be retried. `--watch` deals with failed checks."
         raise PolyError(f"{target.name} is {target.state}.", hint=hint)
     return target

@@ -28,6 +28,9 @@ class RolloutRow:
     """As last seen. Plain git has none."""
     note: str | None
     error: PolyError | None
+    """Why it has failed, or what else it needs of a person."""
+    concerns: list[str]
+    """For a fix that is held: how it may weaken the tests or CI."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class DiffGroup:
 @dataclass(frozen=True)
 class RolloutWait:
     on: str
-    """`approval`, `pull_requests`, `disk`, `budget`, `release`, `agent`, `forge` or `push`. Else `run`."""
+    """`approval`, `fix`, `pull_requests`, `disk`, `budget`, `release`, `agent`, `forge`, `push`, `merge` or `run`."""
     reason: str
     hint: str | None
 
@@ -67,7 +70,9 @@ def table_of(rollout: Rollout, config: Config) -> RolloutTable:
     checks = {name: seen.state for name, seen in last_seen(session).items()}
 
     def row(target: Target) -> RolloutRow:
-        is_wrong = target.state in ("failed", "broken", "closed")
+        is_wrong = target.state in ("failed", "broken", "closed", "held")
+        noted = target.note if target.state == "open" else None
+        need = PolyError(noted.reason, hint=noted.hint) if noted and noted.reason and noted.hint else None
         return RolloutRow(
             repo=target.name,
             state="agent" if target.name in at_work and target.state in IN_HAND else target.state,
@@ -76,8 +81,9 @@ def table_of(rollout: Rollout, config: Config) -> RolloutTable:
             fixed_by=target.fixed_by,
             pr=(target.pull.url or target.pull.branch) if target.pull else None,
             ci=checks.get(target.name) if target.state == "open" and target.pull and target.pull.url else None,
-            note=None if is_wrong else target.reason,
-            error=PolyError(target.reason or target.state, hint=target.hint) if is_wrong else None,
+            note=None if is_wrong else noted.reason if noted and not need else target.reason,
+            error=PolyError(target.reason or target.state, hint=target.hint) if is_wrong else need,
+            concerns=target.hold.concerns if target.hold and target.state == "held" else [],
         )
 
     rows, waiting = list(map(row, rollout.targets.values())), _waiting(rollout)

@@ -8,6 +8,7 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.base.parallel import for_each
 from polyharness.base.text import plural, shorten
+from polyharness.delivery.holds.gate import held_step, hold_for, passes_in
 from polyharness.delivery.lessons import learn_from_fixes
 from polyharness.delivery.rollout.context import RolloutRun
 from polyharness.delivery.rollout.diffs import diff_between
@@ -70,15 +71,20 @@ class Tester:
             raise PolyError(f"It is not on {rollout.recipe.bump}.", hint=f"Move it to that version in {checkout}.")
         if verdict and verdict.verdict in CAUSED_BY_THE_SESSION:
             self.broken[name] = verdict
-            return [step(name, "broken", _failures(verdict), diff=diff)]
+            control = [one.tests_passed for one in verdict.experiments if one.name == "control" and not target.passes]
+            return [step(name, "broken", _failures(verdict), diff=diff, passes=next(iter(control), None))]
         if verdict and verdict.verdict != "pass" and not (_has_no_tests(verdict) or _is_only_uncovered(verdict)):
             return self._inconclusive(rollout, verdict, checkout)
         note = _note(verdict)
         fixed_by = credit or target.fixed_by or (("agent" if target.turns else "person") if is_mended else None)
-        ready = step(name, "ready", note, diff=diff, fixed_by=fixed_by)
-        is_original = is_mended and fixed_by in ("agent", "person") and not rollout.recipe.prompt
+        if (credit or target.needs_vetting) and (hold := hold_for(rollout, self.context.config, name, checkout, tree)):
+            return [] if target.hold == hold else [held_step(name, hold, diff=diff, fixed_by=fixed_by)]
+        passes = passes_in(verdict.steps) if verdict else None
+        ready = step(name, "ready", note, diff=diff, fixed_by=fixed_by, vetted=tree, passes=passes)
+        # Once it has been pushed, the difference also holds whatever its base and its reviewers brought.
+        is_original = is_mended and fixed_by in ("agent", "person") and not (rollout.recipe.prompt or target.pull)
         fix = learn_fix(rollout, name, checkout, target.tree, tree) if is_original and target.tree else None
-        is_known = (target.state, target.diff, target.reason) == ("ready", diff, note)
+        is_known = (target.state, target.diff, target.reason) == ("ready", diff, note) and target.vetted == tree
         return [*([fix] if fix else []), *([] if is_known else [ready])]
 
     def _inconclusive(self, rollout: Rollout, verdict: RepoVerdict, checkout: Path) -> list[Event]:

@@ -86,6 +86,15 @@ class Diff(Record):
     """The first twenty."""
 
 
+class Hold(Record):
+    """A fix that waits for a person."""
+
+    tree: Sha
+    concerns: list[Text]
+    """The first twenty."""
+    passes: int | None = None
+
+
 class RolloutStep(Event):
     """A repo's new state. `diff`, `tree` and `fixed_by` hold until a later step gives others, or queues it again."""
 
@@ -98,9 +107,58 @@ class RolloutStep(Event):
     tree: Sha | None = None
     """With the rollout's change made, and nothing fixed yet."""
     fixed_by: str | None = None
+    hold: Hold | None = None
+    vetted: Sha | None = None
+    """A tree in which nothing needs a person's look."""
+    passes: int | None = None
+    """How many tests must still pass after a fix."""
 
     def describe(self) -> str:
         return f"{self.repo} is {self.state}" + (f": {self.reason}" if self.reason else "")
+
+
+class FixAccepted(Event):
+    """It holds for that tree alone. Whatever is changed afterwards is checked again."""
+
+    kind: Literal["fix_accepted"] = "fix_accepted"
+    repo: str
+    tree: Sha
+    passes: int | None = None
+
+    def describe(self) -> str:
+        return f"accepted the held fix of {self.repo}"
+
+
+class RepairStarted(Event):
+    """A pull request's troubles are about to go to its agent. They count as sent once that has had its turn."""
+
+    kind: Literal["repair_started"] = "repair_started"
+    repo: str
+    about: Text
+    digests: list[str]
+    """Of the failed checks."""
+    comments: list[str] = Field(default_factory=list)
+    """Their digests."""
+    head_sha: Sha
+    tree: Sha
+    """What the agent is given."""
+    merging: Sha | None = None
+    """For a conflict, the commit of the base."""
+
+    def describe(self) -> str:
+        return f"began to repair {self.repo}: {self.about}"
+
+
+class PullNoted(Event):
+    """What keeps an open pull request from going on. It lasts until the next, or until the repo moves."""
+
+    kind: Literal["pull_noted"] = "pull_noted"
+    repo: str
+    reason: Text | None = None
+    hint: Text | None = None
+
+    def describe(self) -> str:
+        return f"noted of {self.repo}: {self.reason or 'nothing holds it up'}"
 
 
 class FixLearned(Event):

@@ -117,7 +117,7 @@ def test_a_patch_from_someone_elses_log_is_not_run_unless_it_is_in_a_checkout_he
     assert states(fleet.go()) == {"a": "broken"}
 
     fleet.local.record(fix)
-    assert states(fleet.go()) == {"a": "ready"}
+    assert states(fleet.go()) == {"a": "held"}  # It has run, and the tests pass only because it ends them.
 
 
 @pytest.mark.exhaustive

@@ -11,7 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from polyharness.base.text import plural, shorten
-from polyharness.delivery.rollout.steering import approve_canaries, required_table, retry
+from polyharness.delivery.rollout.steering import accept_fixes, approve_canaries, required_table, retry
 from polyharness.delivery.rollout.table import RolloutRow, RolloutTable
 from polyharness.session.local import LocalSession
 from polyharness_tui.look import Piece, badge, failure, key_name, lines, styled
@@ -28,7 +28,7 @@ from polyharness_tui.work import in_thread
 _JOB = "Rolling out"
 _REFRESH_SECONDS = 1
 _MARKED_AS = {"agent": "working", "open": "done", "changed": "pending", "assigned": "pending", "removed": "closed"}
-_MARKED_AS |= {"queued": "idle", "closed": "stale"}
+_MARKED_AS |= {"queued": "idle", "closed": "stale", "held": "stale", "repairing": "pending"}
 
 
 class RolloutScreen(SessionPage):
@@ -39,6 +39,7 @@ class RolloutScreen(SessionPage):
     BINDINGS: ClassVar[list[BindingType]] = [
         ANSWER,
         Binding("a", "approve", "Approve", tooltip="Push the canaries, and start the other repos"),
+        Binding("f", "accept", "Accept fix", tooltip="Let this repo's held fix be pushed"),
         Binding("t", "retry", "Retry", tooltip="Give this failed repo another go"),
         Binding("c", "go_on", "Continue", tooltip="Take the rollout as far as it can go"),
         REVIEW,
@@ -87,6 +88,7 @@ class RolloutScreen(SessionPage):
         table, row = self._table, self._rows.current
         applies = {
             "approve": table and table.waiting and table.waiting.on == "approval",
+            "accept": row and row.state == "held",
             "retry": row and row.state in ("failed", "removed"),
             "retry_all": table and table.counts.get("failed"),
             "go_on": table and (table.waiting or table.counts.get("open")),
@@ -101,6 +103,14 @@ class RolloutScreen(SessionPage):
             return
         if await self.app.push_screen_wait(Confirm("Approve the canaries?", draw_approval(self._table), "Push")):
             await in_thread(approve_canaries, self.local)
+            await self._advance()
+
+    @flow
+    async def action_accept(self) -> None:
+        if not (row := self._rows.current) or not await self.may_run():
+            return
+        if await self.app.push_screen_wait(Confirm(f"Accept the fix of {row.repo}?", lines(row.concerns), "Accept")):
+            await in_thread(accept_fixes, self.local, [row.repo])
             await self._advance()
 
     def action_retry(self) -> None:
