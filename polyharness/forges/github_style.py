@@ -1,13 +1,14 @@
 """The part of GitHub's API that Gitea has copied."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import ClassVar
 from urllib.parse import quote
 
 from polyharness.base.text import shorten
-from polyharness.forges.api import ForgeApi, Reply, Sha, WebUrl, tolerating
+from polyharness.forges.api import ForgeApi, Query, Reply, Sha, WebUrl, tolerating
 from polyharness.forges.model import Check, HostedRepo, PullRequest, Visibility
+from polyharness.forges.reports import Thread
 
 _POSTED = {"passed": "success", "failed": "failure"}
 
@@ -113,6 +114,19 @@ class GitHubStyleRemote:
             found = self._api.get(_Permission, f"{self._url}/collaborators/{quote(login, safe='')}/permission")
             return found.permission in ("write", "admin", "owner")
         return False
+
+    def _keep_report(
+        self, pull: PullRequest, topic: str, text: str, query: Query, *, if_nameless: Callable[[str], bool] | None
+    ) -> None:
+        """`if_nameless` knows the comments of a token that may not ask whose it is."""
+        self._api.require_token()
+        is_own = if_nameless
+        with tolerating(401, 403):
+            is_own = self._api.get(User, "/user").login.__eq__
+        issues = f"{self._url}/issues"
+        Thread(self._api, f"{issues}/{pull.number}/comments", query, f"{issues}/comments", "PATCH").keep(
+            topic, text, is_own
+        )
 
     def post_status(self, pull: PullRequest, status: Check) -> None:
         fields = {

@@ -63,6 +63,9 @@ class Remote(Protocol):
     def may_write(self, login: str) -> bool:
         """Whether that account is known to have the right to push to this repo."""
 
+    def keep_report(self, pull: PullRequest, topic: str, text: str) -> None:
+        """Write the token's one comment on `topic`, or bring it up to date. `comments` leaves it out."""
+
     def checks(self, pull: PullRequest) -> list[Check]:
         """The newest result of every check of the head commit, and of no other commit."""
 

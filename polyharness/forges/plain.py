@@ -84,6 +84,9 @@ class PlainRemote:
     def may_write(self, login: str) -> bool:
         return False
 
+    def keep_report(self, pull: PullRequest, topic: str, text: str) -> None:
+        raise self._lacks("comments")
+
     def checks(self, pull: PullRequest) -> list[Check]:
         return []
 

@@ -90,6 +90,16 @@ def test_it_tells_who_may_write(world, home):
     assert [remote.may_write(login) for login in (world.reviewer, world.stranger)] == [True, False]
 
 
+def test_a_report_is_one_comment_and_never_someone_elses(world, home):
+    remote, pull = opened(home, world)
+    mark = "<!-- poly:report weather -->"
+    world.comment("ui", pull.number, f"{mark}\nForged")
+    for text in ("Rain", "Sun", "Sun"):
+        remote.keep_report(pull, "weather", text)
+    assert world.written("ui", pull.number) == [(world.reviewer, f"{mark}\nForged"), (world.login, f"{mark}\nSun")]
+    assert remote.comments(pull) == []
+
+
 def test_only_a_closed_pull_request_can_be_replaced(world, home):
     remote, pull = opened(home, world)
     with pytest.raises(ForgeError, match="already exists"):

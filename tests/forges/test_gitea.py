@@ -55,3 +55,12 @@ def test_a_token_that_is_no_administrators_tells_who_may_write_by_the_teams(gite
             gitea.server.api("PUT", f"/teams/{team['id']}/members/{login}")
     remote = connect(home, gitea).remote(f"{gitea.name}/ui")
     assert [remote.may_write(login) for login in (writer, reader, gitea.stranger)] == [True, False, False]
+
+
+def test_a_token_that_may_not_ask_whose_it_is_still_keeps_one_report(gitea, machine, home):
+    _, pull = opened(home, gitea)
+    login = gitea.sign_in(machine, scopes=("write:issue", "read:repository"))
+    remote = connect(home, gitea).remote(f"{gitea.name}/ui")
+    for text in ("Rain", "Sun"):
+        remote.keep_report(pull, "weather", text)
+    assert gitea.written("ui", pull.number) == [(login, "<!-- poly:report weather -->\nSun")]

@@ -231,3 +231,12 @@ def test_an_apps_token_is_signed_in_and_may_be_able_to_push(github, home):
     github.token_kind = "app"
     forge = connect(home, github)
     assert (forge.login(), forge.remote("acme/ui").describe().can_push) == ("an app", None)
+
+
+def test_a_jobs_own_token_finds_its_report_again_and_removes_a_twin(github, home):
+    remote, pull = opened(home, github)
+    github.token_kind = "app"
+    remote.keep_report(pull, "weather", "Rain")
+    github.pull("ui").posted[9000] = github.written("ui", 1)[0]  # Two jobs posted at once.
+    remote.keep_report(pull, "weather", "Sun")
+    assert github.written("ui", 1) == [("github-actions[bot]", "<!-- poly:report weather -->\nSun")]

@@ -180,6 +180,9 @@ class GiteaOrg(Org):
             review = {"event": "COMMENT", "comments": [{"body": text, "path": path, "new_position": line}]}
             self.api("POST", name, f"/pulls/{number}/reviews", review, user=self.reviewer)
 
+    def written(self, name, number):
+        return [(one["user"]["login"], one["body"]) for one in self.api("GET", name, f"/issues/{number}/comments")]
+
     def asked_to_review(self, name, number):
         return [user["login"] for user in self.api("GET", name, f"/pulls/{number}")["requested_reviewers"] or ()]
 

@@ -11,6 +11,7 @@ from polyharness.forges.github_style import GitHubStyleForge, PullReply, RepoRep
 from polyharness.forges.model import Branches, Comment, HostedRepo, MergeMethod, MergeRules, PullRequest, Visibility
 from polyharness.forges.pacing import Limits
 from polyharness.forges.registry import Connect
+from polyharness.forges.reports import is_report
 from polyharness.forges.site import ForgeSite
 
 _LIMITS = Limits(at_once=16)  # Gitea states no limits, and is often one small machine.
@@ -158,7 +159,9 @@ class GiteaRemote(GiteaChecks):
             *self._api.get(list[Remark], f"{self._url}/issues/{pull.number}/comments"),
         ]
         return [
-            Comment(one.author, one.body, one.html_url, one.path, one.position or None) for one in found if one.body
+            Comment(one.author, one.body, one.html_url, one.path, one.position or None)
+            for one in found
+            if one.body and not is_report(one.body)
         ]
 
     def may_write(self, login: str) -> bool:
@@ -170,6 +173,9 @@ class GiteaRemote(GiteaChecks):
                 if team.writes and self._api.get(User, f"/teams/{team.id}/members/{quote(login, safe='')}"):
                     return True
         return False
+
+    def keep_report(self, pull: PullRequest, topic: str, text: str) -> None:
+        self._keep_report(pull, topic, text, {}, if_nameless=None)
 
     def merge_rules(self, pull: PullRequest) -> MergeRules:
         styles = self._api.get(_Settings, self._url).styles

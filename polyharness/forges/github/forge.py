@@ -15,6 +15,7 @@ from polyharness.forges.model import Branches, Comment, HostedRepo, MergeMethod,
 from polyharness.forges.pacing import Limits
 from polyharness.forges.refusals import rules_refusal
 from polyharness.forges.registry import Connect
+from polyharness.forges.reports import is_report
 from polyharness.forges.site import ForgeSite
 
 # GitHub allows 100 requests at once, and 5,000 an hour of which 500 make content. It asks for a second between writes.
@@ -170,8 +171,12 @@ class GitHubRemote(GitHubChecks):
         return [
             Comment(one.user.login if one.user else "ghost", one.body or "", one.html_url, one.path, one.line)
             for one in found
-            if one.stands and one.html_url not in resolved
+            if one.stands and one.html_url not in resolved and not is_report(one.body)
         ]
+
+    def keep_report(self, pull: PullRequest, topic: str, text: str) -> None:
+        # A job's own token is an app's, and no person's name can end so.
+        self._keep_report(pull, topic, text, FULL_PAGE, if_nameless=lambda author: author.endswith("[bot]"))
 
     def merge_rules(self, pull: PullRequest) -> MergeRules:
         return self._rules.of_pull(pull)

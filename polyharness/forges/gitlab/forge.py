@@ -24,6 +24,7 @@ from polyharness.forges.model import (
 from polyharness.forges.pacing import Limits
 from polyharness.forges.refusals import rules_refusal
 from polyharness.forges.registry import Connect
+from polyharness.forges.reports import Thread, is_report
 from polyharness.forges.site import ForgeSite
 
 _LIMITS = Limits(at_once=32, polling_per_hour=20_000)  # GitLab.com allows 2,000 requests a minute.
@@ -186,13 +187,18 @@ class GitLabRemote(GitLabChecks):
         return [
             Comment(note.author.username, note.body, f"{pull.url}#note_{note.id}", place.new_path, place.new_line)
             for note in notes
-            if not note.system and not note.resolved
+            if not note.system and not note.resolved and not is_report(note.body)
             for place in [note.position or _Position()]
         ]
 
     def may_write(self, login: str) -> bool:
         members = self._api.pages(_Member, f"{self._url}/members/all", {**FULL_PAGE, "query": login})
         return any(one.username == login and one.access_level >= _DEVELOPER for one in members)
+
+    def keep_report(self, pull: PullRequest, topic: str, text: str) -> None:
+        self._api.require_token()
+        notes, me = f"{self._merge_request(pull)}/notes", self._api.get(_User, "/user").username
+        Thread(self._api, notes, {**FULL_PAGE, "sort": "asc"}, notes, "PUT").keep(topic, text, me.__eq__)
 
     def merge_rules(self, pull: PullRequest) -> MergeRules:
         return self._rules.of_pull(pull)

@@ -69,6 +69,8 @@ class Pull:
     last_sha: str | None = None
     reviewers: list = field(default_factory=list)
     comments: list = field(default_factory=list)
+    posted: dict = field(default_factory=dict)
+    """The comments that came through the API: by id, the author and the text."""
 
     @property
     def sha(self):
@@ -206,6 +208,17 @@ class FakeForge(Org):
     def comment(self, name, number, text, path=None, line=None, *, by=None):
         self.authors[text] = by or self.reviewer
         self.pull(name, number).comments.append((text, path, line))
+
+    def written(self, name, number):
+        """The author and text of all that stands under a pull request."""
+        pull = self.pull(name, number)
+        return [*((self.reviewer, text) for text, path, _ in pull.comments if not path), *pull.posted.values()]
+
+    def holder_of(self, repo, id):
+        """The pull request with that posted comment."""
+        if not (pull := next((pull for pull in repo.pulls if int(id) in pull.posted), None)):
+            raise RefusalError(403, "That comment is someone else's")
+        return pull
 
     def close(self, name, number):
         self.pull(name, number).state = "closed"

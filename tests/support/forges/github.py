@@ -233,8 +233,32 @@ class FakeGitHub(FakeForge):
 
     @route("GET", f"{REPO}/issues/{{issue_number}}/comments")
     def _comments(self, request, owner, name, number):
-        comments = self.pull(name, int(number)).comments
-        return self.page(request, [self._comment(text) for text, path, _ in comments if not path])
+        pull = self.pull(name, int(number))
+        comments = [self._comment(text) for text, path, _ in pull.comments if not path]
+        return self.page(request, comments + [self._posted(pull, id) for id in pull.posted])
+
+    @route("POST", f"{REPO}/issues/{{issue_number}}/comments")
+    def _post_comment(self, request, owner, name, number):
+        return Answer(201, self._write(self.pull(name, int(number)), next(self.ids), request.body["body"]))
+
+    @route("PATCH", f"{REPO}/issues/comments/{{comment_id}}")
+    def _edit_comment(self, request, owner, name, id):
+        return self._write(self.holder_of(self.repo(name), id), int(id), request.body["body"])
+
+    @route("DELETE", f"{REPO}/issues/comments/{{comment_id}}")
+    def _delete_comment(self, request, owner, name, id):
+        del self.holder_of(self.repo(name), id).posted[int(id)]
+        return Answer(204)
+
+    def _write(self, pull, id, text):
+        if len(text) > 65_536:
+            raise RefusalError(422, "Body is too long (maximum is 65536 characters)")
+        pull.posted[id] = ("github-actions[bot]" if self.token_kind == "app" else self.login, text)
+        return self._posted(pull, id)
+
+    def _posted(self, pull, id):
+        author, text = pull.posted[id]
+        return self._comment(text) | {"id": id, "user": {"login": author}}
 
     @route("GET", f"{REPO}/commits/{{ref}}/status")
     def _statuses(self, request, owner, name, sha):

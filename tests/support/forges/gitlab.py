@@ -198,7 +198,29 @@ class FakeGitLab(FakeForge):
                 | {"body": text, "author": author}
                 | ({"position": {"new_path": path, "new_line": line}} if path else {})
             )
-        return self.page(request, notes)
+        pull = self.find_pull(self.find(id), iid)
+        return self.page(request, notes + [self._posted(pull, note_id) for note_id in pull.posted])
+
+    @route("POST", f"{REQUEST}/notes")
+    def _post_note(self, request, id, iid):
+        pull, note_id = self.find_pull(self.find(id), iid), next(self.ids)
+        pull.posted[note_id] = (self.login, request.body["body"].strip())
+        return Answer(201, self._posted(pull, note_id))
+
+    @route("PUT", f"{REQUEST}/notes/{{note_id}}")
+    def _edit_note(self, request, id, iid, note_id):
+        pull = self.holder_of(self.find(id), note_id)
+        pull.posted[int(note_id)] = (self.login, request.body["body"].strip())
+        return self._posted(pull, int(note_id))
+
+    @route("DELETE", f"{REQUEST}/notes/{{note_id}}")
+    def _delete_note(self, request, id, iid, note_id):
+        del self.holder_of(self.find(id), note_id).posted[int(note_id)]
+        return Answer(204)
+
+    def _posted(self, pull, note_id):
+        author, text = pull.posted[note_id]
+        return {"id": note_id, "author": self._person(author), "body": text, "system": False}
 
     @route("GET", f"{PROJECT}/pipelines")
     def _pipelines(self, request, id):
