@@ -17,6 +17,7 @@ from polyharness.agents.cost import SessionCost
 from polyharness.base.errors import PolyError
 from polyharness.delivery.ci.depends_on import DependsOnRun
 from polyharness.delivery.ci.vector import Vector
+from polyharness.delivery.downstream.result import Downstream, DownstreamPlan
 from polyharness.delivery.fix import Fixing
 from polyharness.delivery.landing.model import Landing
 from polyharness.delivery.landing.revert import Undone
@@ -104,6 +105,7 @@ DOCUMENTS = {
     "blame": [Blame],
     "brief": [{"brief": str, "tokens": int}],
     "ci": [Vector],
+    "ci downstream": [Downstream, DownstreamPlan],
     "ci test": [DependsOnRun],
     "clean": [Cleaning],
     "close": [Closed],

@@ -30,6 +30,17 @@ def logged_to(listener: Callable[[str], None]) -> Iterator[None]:
         _listeners.remove(listener)
 
 
+@contextmanager
+def muted() -> Iterator[None]:
+    """In every thread, for work whose addresses and paths must stay out of the log."""
+    listeners = _listeners.copy()
+    _listeners.clear()
+    try:
+        yield
+    finally:
+        _listeners.extend(listeners)
+
+
 def is_logged() -> bool:
     return bool(_listeners)
 

@@ -31,6 +31,11 @@ class PullLink:
         return cls(Address.parse(f"{found['repo']}.git"), int(found["number"]), _KINDS[found["route"]])
 
     @property
+    def url(self) -> str:
+        route = next(route for route, kind in _KINDS.items() if kind == self.kind)
+        return f"{self.repo.url.removesuffix('.git')}/{route}/{self.number}"
+
+    @property
     def head_ref(self) -> str:
         """Where the forge keeps the head commit, for a pull request from a fork too."""
         return f"refs/{'merge-requests' if self.kind == 'gitlab' else 'pull'}/{self.number}/head"

@@ -67,11 +67,11 @@ def git_credentials(config: ForgesConfig, host: str | None, kind: ForgeKind | No
     login = base64.b64encode(f"x-access-token:{token.value}".encode(errors="replace")).decode()
     count = os.environ.get("GIT_CONFIG_COUNT", "")
     index = int(count) if count.isdecimal() else 0
-    return {
-        "GIT_CONFIG_COUNT": str(index + 1),
-        f"GIT_CONFIG_KEY_{index}": f"http.{site.url}/.extraHeader",
-        f"GIT_CONFIG_VALUE_{index}": f"Authorization: Basic {login}",
-    }
+    key, value = f"http.{site.url}/.extraHeader", f"Authorization: Basic {login}"
+    given = [(os.environ.get(f"GIT_CONFIG_KEY_{n}"), os.environ.get(f"GIT_CONFIG_VALUE_{n}")) for n in range(index)]
+    if (key, value) in given:  # git would send the header twice, which a forge refuses.
+        return {}
+    return {"GIT_CONFIG_COUNT": str(index + 1), f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
 
 
 def token_variables(config: ForgesConfig, host: str | None) -> list[str]:

@@ -25,6 +25,7 @@ FIRST_CASES = {
 # The slow tests of these files take half of all the time. CI runs them after the others, with `make test-long`.
 LONG = (
     r"e2e/test_(?!readme|main_job|sessions|run)",
+    r"delivery/downstream/test_workflows",
     r"delivery/landing/test_(forge|rules|registries|stopped)",
     r"delivery/rollout/test_watching",
     r"ecosystems/test_contract",

@@ -15,6 +15,7 @@ from polyharness.base.home import Home
 from polyharness.base.text import plural
 from polyharness.cli import terminal
 from polyharness.cli.choosing import meant_session
+from polyharness.cli.delivery.downstream import downstream
 from polyharness.cli.options import AsJson, Repos, SessionRef, Yes
 from polyharness.cli.output import ExitCode, Piece, emit, say, table
 from polyharness.delivery.ci.vector import RepoResult, State, Vector
@@ -36,6 +37,7 @@ _MOST_LISTED = 20
 commands = typer.Typer()
 ci_commands = typer.Typer(invoke_without_command=True)
 commands.add_typer(ci_commands, name="ci")
+ci_commands.command()(downstream)
 
 
 def exit_code(vector: Vector) -> ExitCode:

@@ -40,7 +40,7 @@ def index(
     """Add sources and index their repos, or with none refresh them all."""
     from polyharness.indexing import api as operations
 
-    home, texts = Home.from_environment(), [*(sources or ()), *(_listed_in(from_file) if from_file else ())]
+    home, texts = Home.from_environment(), [*(sources or ()), *(listed_in(from_file) if from_file else ())]
     if team:
         from polyharness.team.config import accepted_sources
 
@@ -60,7 +60,7 @@ def index(
         raise typer.Exit(ExitCode.FAILED)
 
 
-def _listed_in(path: Path) -> list[str]:
+def listed_in(path: Path) -> list[str]:
     texts = read_source_list(sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes(), path.parent)
     if not texts:
         raise UsageError(f"{path} lists no sources.", hint="Give one source to a line.")

@@ -1,0 +1,1 @@
+"""`poly ci downstream`: in an upstream's CI job, its consumers tested against the checkout."""
