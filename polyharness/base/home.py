@@ -23,6 +23,8 @@ class Cached(StrEnum):
     """For each CI job's checkout, the pull requests that it depends on."""
     TOOLS = "tools"
     """Package managers that a repo asks for and this machine lacks, each beside its lock file."""
+    SANDBOX = "sandbox"
+    """The package caches of confined commands, and the person's package settings without their secrets."""
     STORES = "stores"
     """What was fetched from each store. Each name starts with the store's key and a dot."""
     STORE_SEARCH = "memory/stores"

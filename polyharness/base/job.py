@@ -41,6 +41,7 @@ class Answers:
 
     def __init__(self) -> None:
         self._forget()
+        self.occasions: dict[Hashable, object] = {}
 
     def get(self, question: Hashable) -> bytes | None:
         if time.time() > self._until:
@@ -84,6 +85,10 @@ class Job:
     @property
     def is_cancelled(self) -> bool:
         return self._cancelled.is_set()
+
+    def is_first(self, occasion: Hashable) -> bool:
+        """True once for each occasion, in all the job's threads and parts."""
+        return self.answers.occasions.setdefault(occasion, mine := object()) is mine
 
     def cancel(self) -> None:
         """End the job's processes, in all of its threads. Its work then winds down as it does on Ctrl-C."""

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic import PrivateAttr
+
 from polyharness.base.files import locked, write_atomically
 from polyharness.base.home import Cached, Home
 from polyharness.config.agents import AgentsConfig
@@ -15,6 +17,7 @@ from polyharness.config.parsing import parse_toml, read_text
 from polyharness.config.patterns import RepoRef
 from polyharness.config.repos import ReposConfig, RepoSettings
 from polyharness.config.rollout import RolloutConfig
+from polyharness.config.sandbox import MachineSettings, SandboxConfig
 from polyharness.config.services import ServicesConfig
 from polyharness.config.sessions import SessionsConfig
 from polyharness.config.sharing import SharingConfig
@@ -29,15 +32,19 @@ class Config(
     MemoryConfig,
     ReposConfig,
     RolloutConfig,
+    SandboxConfig,
     ServicesConfig,
     SessionsConfig,
     SharingConfig,
 ):
     """All settings. A missing file is the same as an empty one."""
 
+    _home: Home | None = PrivateAttr(default=None)
+
     def for_repo(self, repo: RepoRef) -> RepoSettings:
         tokens = tuple(forge.token_env for forge in self.forges.values() if forge.token_env)
-        return super().for_repo(repo).with_forge_tokens(tokens)
+        machine = MachineSettings(self._home, self.sandbox) if self._home else None
+        return super().for_repo(repo).with_forge_tokens(tokens).on(machine)
 
     def needed_repos(self, repos: Sequence[RepoRef]) -> list[tuple[str, str]]:
         """Among `repos`: each consumer, with the repo of a service that it needs."""
@@ -54,7 +61,15 @@ def load_config(home: Home) -> Config:
         tables = {"services": team.services | config.services, "libraries": team.libraries | config.libraries}
         config = config.model_copy(update=tables)
         config.inherit_repos(accepted.repo_tables())
+    config._home = home
     return config
+
+
+def machine_settings(settings: RepoSettings) -> MachineSettings:
+    """For settings that came from elsewhere, this process's own home decides."""
+    if settings.machine:
+        return settings.machine
+    return MachineSettings(home := Home.from_environment(), load_config(home).sandbox)
 
 
 def set_config_value(home: Home, keys: Sequence[str], value: object) -> None:

@@ -8,6 +8,7 @@ from pydantic import Field, PrivateAttr, field_validator
 
 from polyharness.config.parsing import ConfigTable
 from polyharness.config.patterns import RepoRef, is_name, matching, narrowness
+from polyharness.config.sandbox import MachineSettings
 
 _NOTHING: dict[str, Any] = {}
 
@@ -84,6 +85,10 @@ class RepoSettings(ProjectSettings):
         default_factory=list,
         description="Secret variables of yours that this repo's code may have, by name or glob. It gets no others.",
     )
+    sandbox_read: list[str] = Field(
+        default_factory=list, description="Files, folders and sockets that this repo's code may read in the sandbox."
+    )
+    sandbox_write: list[str] = Field(default_factory=list, description="Those that it may also write.")
     needs: list[str] = Field(default_factory=list, description="The services that are started for its tests.")
     agent: str | None = Field(default=None, description="The agent that works in this repo.")
     model: str | None = Field(default=None, description="That agent's model.")
@@ -105,6 +110,7 @@ class RepoSettings(ProjectSettings):
     )
 
     _forge_tokens: tuple[str, ...] = PrivateAttr(default=())
+    _machine: MachineSettings | None = PrivateAttr(default=None)
     _release_not_blank = field_validator("release")(not_blank)
 
     @property
@@ -115,6 +121,22 @@ class RepoSettings(ProjectSettings):
     def with_forge_tokens(self, names: tuple[str, ...]) -> Self:
         self._forge_tokens = names
         return self
+
+    @property
+    def machine(self) -> MachineSettings | None:
+        """None for settings that were not read from this machine's config."""
+        return self._machine
+
+    def on(self, machine: MachineSettings | None) -> Self:
+        self._machine = machine
+        return self
+
+    @field_validator("sandbox_read", "sandbox_write")
+    @classmethod
+    def _whole_paths(cls, paths: list[str]) -> list[str]:
+        if any(not f"{path}/".startswith(("/", "~/")) or not path or "\0" in path for path in paths):
+            raise ValueError('each entry must start with / or ~/, as in ["~/data", "/srv/fixtures"]')
+        return paths
 
     @field_validator("pass_env")
     @classmethod

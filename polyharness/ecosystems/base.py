@@ -48,6 +48,7 @@ class UpstreamPackage:
     def builder(self, runner: Runner, *, is_limited: bool) -> Runner:
         """The consumer's `runner`, with the upstream's own variables and secrets."""
         runner = runner.at(self.folder).with_variables(self.settings.env).with_access(self.access)
+        runner = runner.building(self.checkout)
         return replace(runner, seconds=self.settings.timeout) if is_limited and self.settings.timeout else runner
 
     def unbuildable(self, error: CommandError) -> CommandError:

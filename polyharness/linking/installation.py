@@ -26,6 +26,7 @@ from polyharness.ecosystems.projects import ROOT, Project, find_projects, settin
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.linking.preparing import copy_files, keeping_patches
 from polyharness.runner.running import DEFAULT_SECONDS, MissingProgramError, Runner
+from polyharness.runner.sandbox.confinement import Confinement
 from polyharness.variables.access import Access
 from polyharness.workspace.keeping.made import tools_running
 
@@ -55,6 +56,10 @@ class Installation:
     """Its commands' temporary folder."""
     addresses: Mapping[str, str] = field(default_factory=dict)
     """The variables of the services that it needs."""
+    shared: Sequence[Path] = ()
+    """Those services' folders, in which they may have a socket."""
+    beside: Sequence[Path] = ()
+    """The session's other checkouts, which a manifest may name as `../name`."""
     around_tests: Callable[[], AbstractContextManager[None]] = nullcontext
 
     @cached_property
@@ -155,7 +160,8 @@ class Installation:
         seconds = max(settings_at(self.settings, path).timeout or 0, DEFAULT_SECONDS)
         temporary = dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(self.temporary)) if self.temporary else {}
         variables = temporary | variables_at(self.checkout, self.settings, self.projects, path) | dict(self.addresses)
-        return Runner(self.checkout / path, self.log, variables, seconds, Access.of(self.repo, self.settings))
+        access = Access.of(self.repo, self.settings)
+        return Runner(self.checkout / path, self.log, variables, seconds, access, confinement=self._confinement)
 
     def config_line(self, key: str, path: PurePosixPath = ROOT, value: str = '"COMMAND"') -> str:
         """How to say in config.toml what poly could not work out."""
@@ -170,6 +176,15 @@ class Installation:
         else:
             hint = f'Set `link_proof = "COMMAND"` and {self.config_line("link")}.'
         return PolyError(f"The link to {unproven.package} is not proven: {unproven.evidence}.", hint=hint)
+
+    @property
+    def _confinement(self) -> Confinement:
+        packages = [link.package for link in self.links]
+        upstreams = tuple(dict.fromkeys(package.checkout for package in packages))
+        readable = (*self.beside, *filter(None, (self.twin, self.tools, *(package.cache for package in packages))))
+        writable = (*self.shared, *filter(None, [self.temporary]))
+        builds = tuple(package.settings.build for package in packages if package.settings.build)
+        return Confinement(self.repo, self.settings, self.checkout, upstreams, readable, writable, builds)
 
     def _install_all(self) -> None:
         """Links come first, since a set-up command may ask for a version that only a link provides."""

@@ -117,7 +117,8 @@ class LiveLinker:
         facts = self.facts.with_installed(repo, state.environments)
         needs = facts.needs(repo, self.linkable & {*self.trusted, *state.trees}, settings)
         links = [self._link(need) for need in needs]
-        return Installation(repo, checkout, settings, setup_log(checkout), links, tools=self.tools)
+        beside = list(self.checkouts.values())
+        return Installation(repo, checkout, settings, setup_log(checkout), links, tools=self.tools, beside=beside)
 
     def _link(self, need: LinkNeed) -> Link:
         settings = self.config.for_repo(self.repos[need.repo])

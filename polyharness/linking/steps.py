@@ -34,8 +34,8 @@ class SuiteResult:
     """Test ids, or a check's complaints. Empty for a failed run whose tests could not be told apart."""
     passes: int | None
     """None unless the runner went through all its tests and counted them."""
-    about_secrets: str | None = None
-    """If a withheld variable may be why it failed, what to tell the person."""
+    about_access: str | None = None
+    """If a withheld variable or the sandbox may be why it failed, what to tell the person."""
     project: str = "."
     step: StepKind = "test"
     counts: tuple[int, int, int] | None = None
@@ -46,6 +46,8 @@ class SuiteResult:
     """Why a run that did not fail is no evidence either."""
     unloaded: list[str] = field(default_factory=list)
     """The files of tests that it could not load."""
+    sandbox: str | None = None
+    """The one that it ran in."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class _Run:
     output: str
     tally: Tally | None
     was_cut_short: bool
-    about_secrets: str | None
+    about_access: str | None
 
     @property
     def has_failed(self) -> bool:
@@ -87,8 +89,9 @@ def run_step(installation: Installation, suite: Suite, arguments: Sequence[str])
         passed=not failed,
         failures=sorted(redactor.redact_known(installation.without_places(name)) for name in named | others),
         passes=passes if tallies and all(run.is_whole for run in runs) else None,
-        about_secrets=next((run.about_secrets for run in failed if run.about_secrets), None),
+        about_access=next((run.about_access for run in failed if run.about_access), None),
         unloaded=sorted(redactor.redact_known(name) for tally in tallies for name in tally.unloaded),
+        sandbox=confined.sandbox.name if (confined := runner.confined) else None,
         project=str(suite.path),
         step=suite.step.kind,
         counts=(passes, len(named), skips) if tallies else None,
@@ -121,7 +124,7 @@ def _run(installation: Installation, suite: Suite, runner: Runner, command: str,
         hint = f"Install it, or set {setting}{'' if suite.is_tests else ', or `false` for none'}."
         raise MissingProgramError(missing, needed_for=f"`{shorten(command, 70)}`", hint=hint)
     was_cut_short = lingering.seen or stops_early(command, output) or (marked != command and not reached.exists())
-    return _Run(command, ended.status, output, tally, was_cut_short, ended.about_secrets)
+    return _Run(command, ended.status, output, tally, was_cut_short, ended.about_access)
 
 
 def _complaints(run: _Run, suite: Suite, *, is_alone: bool) -> list[str]:

@@ -121,6 +121,10 @@ def _in_cache(home: Home, part: Cached, sessions: dict[str, ListedSession], cuto
             return owned("log", {path: path.name.rpartition("-")[2] for path in paths})
         case Cached.DEPENDS_ON | Cached.TOOLS | Cached.UNITS:
             return _unused("environments", {path: Path(f"{path}.lock") for path in paths if path.is_dir()}, cutoff)
+        case Cached.SANDBOX:
+            folder = home.cached(part)
+            is_old = paths and _last_used(folder, depth=4) <= cutoff
+            return [_Candidate("environments", "the sandbox's package caches", folder)] if is_old else []
         case Cached.STORES:
             caches = (path for path in paths if path.suffix in (".git", ".draft", ".sqlite"))
             return _unused("store", {path: path.with_suffix(f".{IN_USE}") for path in caches}, cutoff)

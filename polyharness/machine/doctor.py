@@ -20,6 +20,7 @@ from polyharness.base.home import Home
 from polyharness.base.parallel import for_each
 from polyharness.base.text import age, plural, size
 from polyharness.config import Config, load_config
+from polyharness.config.sandbox import MachineSettings
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.forges import forge_for
 from polyharness.forges.site import configured_sites, find_site
@@ -30,6 +31,7 @@ from polyharness.repos.address import Address
 from polyharness.repos.published.copy import STALE_SECONDS, graph_copies
 from polyharness.repos.sources import load_sources
 from polyharness.runner.running import MissingProgramError, Runner
+from polyharness.runner.sandbox.choosing import Lack, find_sandbox
 from polyharness.session.listing import list_local
 from polyharness.stores.configured import configured_stores
 from polyharness.team.stores import examine_store
@@ -86,6 +88,7 @@ def diagnose(home: Home) -> Diagnosis:
         "git": _git,
         "agents": lambda: _agents(home, config),
         "secrets": _scanner,
+        "sandbox": lambda: _sandbox(MachineSettings(home, config.sandbox)),
         "stores": lambda: _stores(home, config),
         "forges": lambda: _forges(home, config),
         "toolchains": _toolchains,
@@ -204,6 +207,18 @@ def _is_connected(agent: Agent) -> bool:
 def _scanner() -> Iterator[DoctorCheck]:
     Redactor().check_scanner()
     yield DoctorCheck("secrets", "scanner", "ok", "It works.")
+
+
+def _sandbox(machine: MachineSettings) -> Iterator[DoctorCheck]:
+    if machine.sandbox == "off":
+        fix = 'To confine it, take `sandbox = "off"` out of config.toml, and unset POLY_SANDBOX.'
+        yield DoctorCheck("sandbox", "repo code", "absent", "It is turned off, so it has all your files in reach.", fix)
+    elif isinstance(found := find_sandbox(machine.home), Lack):
+        state: State = "problem" if machine.sandbox == "required" else "warning"
+        yield DoctorCheck("sandbox", "repo code", state, f"It cannot be confined: {found.reason}.", found.remedy)
+    else:
+        detail = f"{found.name} confines it. Agents are confined only by their own sandboxes."
+        yield DoctorCheck("sandbox", "repo code", "ok", detail)
 
 
 def _stores(home: Home, config: Config) -> Iterator[DoctorCheck]:

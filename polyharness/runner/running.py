@@ -1,4 +1,4 @@
-"""Running a repo's code: without secrets, unattended, logged, within a time limit, and leaving no process behind."""
+"""Running a repo's code: confined, without secrets, logged, within a time limit, and leaving no process behind."""
 
 import os
 import shlex
@@ -9,10 +9,10 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self
 
 from polyharness.base import reaper
 from polyharness.base.activity import timed
@@ -24,7 +24,11 @@ from polyharness.config.repos import RepoSettings
 from polyharness.git import Git
 from polyharness.redaction import Redactor
 from polyharness.runner.logs import CommandOutput
+from polyharness.runner.sandbox.confinement import Confinement
 from polyharness.variables.access import Access
+
+if TYPE_CHECKING:
+    from polyharness.runner.sandbox.confining import Confined
 
 DEFAULT_SECONDS = 1800.0
 NO_LOG = Path(os.devnull)
@@ -63,8 +67,8 @@ class Exit:
     status: int
     output: str
     """As it was printed, to be parsed. What is shown comes from the log."""
-    about_secrets: str | None = None
-    """If it failed, and a withheld variable may be why, what to tell the person."""
+    about_access: str | None = None
+    """If it failed, and a withheld variable or the sandbox may be why, what to tell the person."""
 
 
 @dataclass(frozen=True)
@@ -78,11 +82,14 @@ class Runner:
     """Asked often, with the id and the output of the running command. On a yes it is ended, and its status is 1."""
     runs_tests: bool = False
     """Then colours are left as they are, since tests of coloured output fail without them, and daemons are ended."""
+    confinement: Confinement | None = None
+    """None for what is no repo's code, and for a release."""
 
     @classmethod
     def for_repo(cls, repo: str, settings: RepoSettings, folder: Path, log: Path) -> Self:
         seconds = max(settings.timeout or 0, DEFAULT_SECONDS)
-        return cls(folder, log, settings.env, seconds, Access.of(repo, settings))
+        confinement = Confinement(repo, settings, folder)
+        return cls(folder, log, settings.env, seconds, Access.of(repo, settings), confinement=confinement)
 
     def at(self, folder: Path) -> Self:
         return replace(self, folder=folder)
@@ -96,6 +103,35 @@ class Runner:
     def for_install(self) -> Self:
         return self.with_access(self.access.for_install())
 
+    def writing(self, *paths: Path) -> Self:
+        return self._reaching(writable=paths)
+
+    def building(self, checkout: Path) -> Self:
+        return self._reaching(upstreams=(checkout,))
+
+    def told_to(self, *commands: str) -> Self:
+        """For commands that the person gave. They can read what they name."""
+        return self._reaching(own_words=commands)
+
+    def unconfined(self) -> Self:
+        return replace(self, confinement=None)
+
+    @property
+    def confined(self) -> "Confined | None":
+        """Raises if a sandbox is required and there is none."""
+        if self.confinement is None or self.confinement.machine.sandbox == "off":
+            return None
+        from polyharness.runner.sandbox.choosing import choose_sandbox
+        from polyharness.runner.sandbox.confining import Confined
+
+        if (sandbox := choose_sandbox(self.confinement.machine, tell=self.log != NO_LOG)) is None:
+            return None
+        return Confined(sandbox, self.confinement, self.access, self.environment, self.variables, self.runs_tests)
+
+    def place_of(self, entry: str, *, unconfined: Path) -> Path:
+        """Where its commands have that path of the home folder."""
+        return confined.place_of(entry) if (confined := self.confined) else unconfined
+
     @property
     def environment(self) -> dict[str, str]:
         allowed = self.access.environment(self.folder)
@@ -105,6 +141,14 @@ class Runner:
     @property
     def redactor(self) -> Redactor:
         return self.access.redactor(dict(self.variables), self.folder)
+
+    def about_sandbox(self, said: str) -> str | None:
+        """What to tell the person, if a failed command `said` that it lacks what the sandbox keeps from it."""
+        if (confined := self.confined) is None:
+            return None
+        from polyharness.runner.sandbox.refusals import explain
+
+        return explain(confined, said)
 
     def has(self, program: str) -> bool:
         path = self.variables.get("PATH", os.environ.get("PATH"))
@@ -140,6 +184,16 @@ class Runner:
         if not self.has(words[0]):
             self.note(f"{words[0]}: not found")  # Or the log's end would blame the command before.
             raise MissingProgramError(words[0])
+        run = self._once(words, command, output)
+        if run.status and (confined := self.confined) and confined.borrow_caches(" ".join(words), _said(run, output)):
+            self.note("It could not reach its registry. Trying again, with a copy of what your own cache has.")
+            if output:
+                output.seek(0)
+                output.truncate()
+            run = self._once(words, command, output)
+        return replace(run, about_access=self._about_access(command, _said(run, output))) if run.status else run
+
+    def _once(self, words: list[str], command: Command, output: IO[bytes] | None) -> Exit:
         with tempfile.TemporaryFile("a+b") as raw, appending(self.log) as log:
             recording = CommandOutput(raw, log, self.redactor.stream())
             with timed("in", self.folder, "run", *words) as action:
@@ -150,8 +204,7 @@ class Runner:
                 finally:
                     end(process)
                     recording.finish()
-            run = Exit(status, recording.text(_LONGEST_OUTPUT))
-        return replace(run, about_secrets=self._about_secrets(command, run, output)) if status else run
+            return Exit(status, recording.text(_LONGEST_OUTPUT))
 
     def as_typed(self, words: Sequence[str], *, capture: bool) -> subprocess.CompletedProcess[str]:
         """A person's own command, as in their shell: with their terminal and variables, and no log or time limit."""
@@ -183,16 +236,23 @@ class Runner:
         """The one place where poly starts a repo's code, git's hooks and `as_typed` aside."""
         # Only a shell runs a script that has no `#!` line, as pnpm 12 is when npm has installed it.
         words = words if words[0] == "/bin/sh" else ["/bin/sh", "-c", 'exec "$@"', "sh", *words]
+        words = reaper.reaped(reaped_as, words) if reaped_as else words
         try:
-            return subprocess.Popen(
-                reaper.reaped(reaped_as, words) if reaped_as else words,
-                cwd=self.folder,
-                env=self.environment | {"PWD": str(self.folder)},
-                stdin=subprocess.PIPE if reaped_as else subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
-            )
+            with ExitStack() as held:
+                environment, files = self.environment, list[int]()
+                if confined := self.confined:
+                    around, files = confined.words(self.folder, held, ends_itself=bool(reaped_as))
+                    words, environment = [*around, *words], confined.variables()
+                return subprocess.Popen(
+                    words,
+                    cwd=self.folder,
+                    env=environment | {"PWD": str(self.folder)},
+                    stdin=subprocess.PIPE if reaped_as else subprocess.DEVNULL,
+                    stdout=stdout,
+                    stderr=stderr,
+                    pass_fds=files,
+                    start_new_session=True,
+                )
         except OSError as error:
             raise CommandError(f"Cannot run a command in {self.folder}: {error.strerror}.") from error
 
@@ -213,14 +273,18 @@ class Runner:
             waiter.join(0.1)
         return process.wait()
 
-    def _about_secrets(self, command: Command, run: Exit, output: IO[bytes] | None) -> str | None:
+    def _reaching(self, **more: tuple[Any, ...]) -> Self:
+        if (now := self.confinement) is None:
+            return self
+        return replace(self, confinement=replace(now, **{key: getattr(now, key) + more[key] for key in more}))
+
+    def _about_access(self, command: Command, said: str) -> str | None:
+        return " ".join(filter(None, [self._about_secrets(command, said), self.about_sandbox(said)])) or None
+
+    def _about_secrets(self, command: Command, said: str) -> str | None:
         """Code often fails without naming the variable that it missed, so its files are searched too."""
         if not (withheld := self.access.withheld() - self.variables.keys()):
             return None
-        said = run.output[-_LONGEST_COMPLAINT:]
-        if output:
-            output.seek(0)
-            said += output.read(_LONGEST_COMPLAINT).decode(errors="replace")
         names = [word for name in withheld for word in ("-e", name)]
         search = ("grep", "--only-matching", "-h", "-I", "--word-regexp", "--fixed-strings", *names, "--", ".")
         sources = Git(env={"GIT_CEILING_DIRECTORIES": ""}).attempt("-C", self.folder, *search, *_NOT_CODE)
@@ -228,7 +292,7 @@ class Runner:
 
     def _check(self, command: Command, run: Exit) -> None:
         if run.status:
-            message = f"`{self._brief(command)}` failed with exit status {run.status}. {run.about_secrets or ''}"
+            message = f"`{self._brief(command)}` failed with exit status {run.status}. {run.about_access or ''}"
             raise CommandError(message.strip(), said=self.redactor.redact(run.output[-_LONGEST_COMPLAINT:]))
 
     def _brief(self, command: Command) -> str:
@@ -251,6 +315,11 @@ def end(process: subprocess.Popen[bytes]) -> None:
     process.wait()
     if process.stdin:
         process.stdin.close()
+
+
+def _said(run: Exit, output: IO[bytes] | None) -> str:
+    printed = os.pread(output.fileno(), _LONGEST_COMPLAINT, 0) if output else b""
+    return run.output[-_LONGEST_COMPLAINT:] + printed.decode(errors="replace")
 
 
 def _spelled(command: Command) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from http.client import HTTPConnection, HTTPException
@@ -39,6 +39,7 @@ class Service:
     state: Path
     host: str = HOST
     _process: Background = field(init=False)
+    _started_by: Runner = field(init=False)
 
     @property
     def address(self) -> str:
@@ -50,12 +51,16 @@ class Service:
         return {name: Template(text).safe_substitute(values) for name, text in self.settings.env.items()}
 
     @contextmanager
-    def running(self, given: Mapping[str, str]) -> Iterator[None]:
-        """Ready inside. `given` are the variables of the services that it needs."""
+    def running(self, given: Mapping[str, str], folders: Sequence[Path]) -> Iterator[None]:
+        """Ready inside. `given` and `folders` are those of the services that it needs."""
         own = {"PORT": str(self.port.number), "POLY_STATE": str(self.state)}
         runner = replace(self.runner, variables={"HOST": HOST, **self.runner.variables, **given, **own})
+        runner = runner.writing(self.state, *folders).told_to(self.settings.start, str(self.settings.ready))
+        if _IN_A_CONTAINER.search(self.settings.start):  # Whoever can reach the engine can reach everything.
+            runner = runner.unconfined()
         if not runner.folder.is_dir():
             raise PolyError(f"The service {self.name} has no folder {self.settings.folder}.", hint=self._mend("folder"))
+        self._started_by = runner
         with in_background(runner, self.settings.start) as self._process:
             if self.settings.ready is not False:
                 self._await_ready(replace(runner, log=NO_LOG, seconds=_PROBE_SECONDS))
@@ -125,7 +130,7 @@ class Service:
     def _failure(self, what: str, hint: str, *, has_ended: bool = False) -> ServiceError:
         self._process.stop()  # Only then does the log hold its last words.
         said = _without_repeats(log_tail(self.runner.log, lines=_LINES_READ))
-        hint = f"{hint} Its log is {self.runner.log}."
+        hint = " ".join(filter(None, [hint, self._started_by.about_sandbox(said), f"Its log is {self.runner.log}."]))
         return ServiceError(f"The service {self.name} {what}.", hint=hint, said=said, has_ended=has_ended)
 
     def _mend(self, key: str) -> str:

@@ -52,6 +52,9 @@ class Stack:
             found |= self.services[name].variables(port.twin.getsockname()[1] if name in self.relays else port.number)
         return found
 
+    def folders(self, needs: Iterable[str]) -> list[Path]:
+        return [self.services[name].state for name in needs]
+
     @contextmanager
     def counting(self) -> Iterator[None]:
         before = {name: relay.calls for name, relay in self.relays.items()}
@@ -79,7 +82,7 @@ def running(placed: Mapping[str, Placed], *, counted: bool, seed: str | None = N
                 held.enter_context(stack.relays[name].running())
         for name, service in stack.services.items():
             progress.step(f"Starting {name}")
-            held.enter_context(service.running(stack.variables(service.settings.needs)))
+            held.enter_context(service.running(stack.variables(needs := service.settings.needs), stack.folders(needs)))
         yield stack
 
 

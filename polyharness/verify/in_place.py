@@ -57,8 +57,8 @@ def run_linked(
         return LinkedRun(False, [], [], unused, error, log)
     unproven = silence_of(installation, runs) or unproven_link(installation, runs)
     for suite in runs.suites:
-        if suite.about_secrets:
-            installation.runner(ROOT).note(suite.about_secrets)
+        if suite.about_access:
+            installation.runner(ROOT).note(suite.about_access)
     failures = [test for suite in runs.suites for test in suite.failures]
     return LinkedRun(
         not unproven and all(one.passed for one in runs.suites), runs.proofs, failures, unused, unproven, log

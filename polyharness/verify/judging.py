@@ -9,6 +9,7 @@ from polyharness.base.text import plural, shorten
 from polyharness.linking.testing import UncalledError
 from polyharness.runner.excerpts import first_error
 from polyharness.runner.running import CommandError
+from polyharness.runner.sandbox.confinement import may_be_the_sandbox
 from polyharness.services.errors import ServiceError
 from polyharness.verify.change import Change, LostPackageError, States
 from polyharness.verify.outcome import Failure, Outcome, ids_of
@@ -75,7 +76,9 @@ class Judge:
         finding = self._against_control(candidate)
         if isinstance(silence := candidate.silence, UncalledError) and finding.verdict in _FAILS_ANYWAY:
             return replace(finding, hint=f"{silence.message} {silence.hint}")
-        notes = [suite.about_secrets for suite in candidate.suites if suite.about_secrets and finding.verdict != "pass"]
+        notes = [suite.about_access for suite in candidate.suites if suite.about_access and finding.verdict != "pass"]
+        if not notes and finding.verdict in _FAILS_ANYWAY and any(suite.sandbox for suite in candidate.suites):
+            notes = [may_be_the_sandbox(self.repo)]  # What it refuses fails the control too.
         return replace(finding, hint=" ".join(filter(None, [finding.hint, notes[0]]))) if notes else finding
 
     def _green(self, candidate: Outcome, known: Sequence[str] = ()) -> Judgement:

@@ -22,7 +22,7 @@ _OF_THE_TERMINAL = re.compile(
     r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|WINDOW(ID)?|STY|TE?MP(DIR)?|GPG_TTY|(COLOR)?TERM(_\w+)?"
     r"|(POLY|TMUX|SSH|XDG_SESSION|ITERM|KITTY|WEZTERM|ALACRITTY|GNOME_TERMINAL|KONSOLE|VSCODE|STARSHIP|ATUIN)(_\w+)?"
 )
-_FOR_INSTALLING = {"setup", "link", "link_proof", "env", "pass_env", "projects"}
+_FOR_INSTALLING = {"setup", "link", "link_proof", "env", "pass_env", "projects", "sandbox_read", "sandbox_write"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Surroundings:
         variables = {name: value for name, value in runner.environment.items() if not _OF_THE_TERMINAL.fullmatch(name)}
         of_install = digest(
             __version__,
+            runner.confined is not None,
             settings.model_dump(include=_FOR_INSTALLING),
             [(file, file.stat().st_mtime_ns) for file in files],
             [_version(runner, ecosystem.version_command) for ecosystem in used],

@@ -31,7 +31,8 @@ def run_together(
                 runner.note(
                     f"The service {name} is ready on port {service.port.number}. Its log is {service.runner.log}."
                 )
-            runs = run_tests(replace(installation, addresses=stack.variables(needs), around_tests=stack.counting))
+            served = replace(installation, addresses=stack.variables(needs), shared=stack.folders(needs))
+            runs = run_tests(replace(served, around_tests=stack.counting))
             stack.check_alive("while the tests ran")
     except ServiceError as error:
         runner.note(f"{error.message} The end of its log:\n{error.said}")

@@ -85,6 +85,7 @@ def ecosystem(machine, tool):
     """`tool` is a key of `TOOLS`."""
     registry = machine.root / f"registry-{tool}"
     registry.mkdir()
+    machine.confine()
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Registry, directory=registry)) as server:
         server.status, server.times = None, {}
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
@@ -281,7 +282,9 @@ class Go(Ecosystem):
     def switch_on(self):
         self.machine.install(tools.conda_tool("go-nocgo=1.26.3") / "go")
         # The standard library takes half a minute to compile, so tests share the build cache.
-        shared = {"GOCACHE": tools.CACHE / "go-build", "GOFLAGS": "-modcacherw", "CGO_ENABLED": "0"}
+        (builds := tools.CACHE / "go-build").mkdir(exist_ok=True)
+        self.machine.configure(repos={"*": {"env": {"GOCACHE": str(builds)}, "sandbox_write": [str(builds)]}})
+        shared = {"GOCACHE": builds, "GOFLAGS": "-modcacherw", "CGO_ENABLED": "0"}
         return {"GOPROXY": self.registry.as_uri(), "GOSUMDB": "off", "GOTOOLCHAIN": "local", **shared}
 
     def package_name(self, name):

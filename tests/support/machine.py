@@ -16,14 +16,14 @@ from polyharness.base.home import Home
 from tests.json_documents import check_document
 from tests.support import warm
 from tests.support.scratch import SCRATCH
-from tests.support.tools import CACHE, SCANNER_RULES
+from tests.support.tools import CACHE, SCANNER_RULES, conda_tool
 
 POLY = Path(sys.executable).with_name("poly")
 STARTS_COLD = os.environ.get("POLY_TEST_COLD") == "1" or "PYTEST_VERSION" not in os.environ  # Benchmarks time it.
 AGENT_PROGRAMS = ("amp", "claude", "codex", "copilot", "cursor", "gemini", "goose", "kimi", "opencode", "qwen")
 # Not every machine has these, so a test must ask tools.py for them, which can skip it.
 _TOOLCHAINS = ("node", "npm", "npx", "corepack", "yarn", "pnpm", "bun", "java", "mvn", "go", "cargo", "rustc", "uv")
-_TOOLCHAINS += ("ruby", "gem", "bundle", "php", "composer", "phpunit", "dotnet", "gradle")
+_TOOLCHAINS += ("ruby", "gem", "bundle", "php", "composer", "phpunit", "dotnet", "gradle", "bwrap")
 _NO_UPKEEP = "[maintenance]\nauto = false\n[receive]\nautogc = false\n"  # One process less for each commit and push.
 
 
@@ -58,6 +58,7 @@ class Machine:
             "SHELL": "/bin/sh",
             "TERM": "dumb",
             "GIT_CONFIG_NOSYSTEM": "1",
+            "POLY_SANDBOX": "off",
             "DO_NOT_TRACK": "1",
             "NO_BROWSER": "1",
             "HF_HUB_OFFLINE": "1",
@@ -109,6 +110,13 @@ class Machine:
         link = self.bin / (name or Path(program).name)
         link.unlink(missing_ok=True)
         link.symlink_to(program)
+
+    def confine(self):
+        """Have repos' code run in the sandbox. Most tests go without, since their scripts report through files."""
+        self.install(conda_tool("bubblewrap=0.11.1") / "bwrap")
+        if os.environ.get("HOME") == self.env["HOME"]:  # Code called in process runs on this machine too.
+            os.environ["POLY_SANDBOX"] = "required"
+        self.env["POLY_SANDBOX"] = "required"
 
     def processes(self):
         """What this machine's commands started and left running, known by a TMPDIR in its own throwaway one."""

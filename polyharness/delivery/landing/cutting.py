@@ -68,8 +68,8 @@ class ReleaseCommand:
             share()
             try:
                 noting = ["/bin/sh", "-c", _NOTING_ITS_END, "sh", str(self._file("status")), command]
-                end = runner.with_access(access).with_variables(told).attempt(noting)
-                how = f"failed with exit status {end.status}. {end.about_secrets or ''}" if end.status else None
+                end = runner.unconfined().with_access(access).with_variables(told).attempt(noting)
+                how = f"failed with exit status {end.status}. {end.about_access or ''}" if end.status else None
             except TimeLimitError:
                 how = f"did not end within {runner.seconds:g} seconds."
             if how:

@@ -88,7 +88,7 @@ class ChangeMaker:
         if self.bump:
             variables |= {"POLY_PACKAGE": self.bump.package, "POLY_VERSION": self.bump.version}
         try:
-            self._consumer.runner.with_variables(variables).run(script)
+            self._consumer.runner.with_variables(variables).told_to(script).run(script)
         except CommandError as error:
             said = log_tail(self.log, lines=12)
             hint = (

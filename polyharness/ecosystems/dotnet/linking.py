@@ -55,7 +55,8 @@ def unlinked(site: ProjectSite) -> Runner:
 def link(site: ProjectSite) -> None:
     trees = [working_tree(checkout) for checkout in sorted({package.checkout for package in site.packages})]
     version = _LINKED + hashlib.sha256(repr(trees).encode()).hexdigest()[:12]
-    usual = unlinked(site).environment.get("NUGET_PACKAGES") or str(Path.home() / ".nuget/packages")
+    persons = Path(unlinked(site).environment.get("NUGET_PACKAGES") or Path.home() / ".nuget/packages")
+    usual = str(site.runner.place_of(".nuget/packages", unconfined=persons))
 
     def ask_for(indirect: Mapping[str, Collection[str]]) -> Runner:
         links = (_link(package.name, version, indirect.get(package.name, ())) for package in site.packages)

@@ -49,7 +49,8 @@ class Gradle(Build):
         return next(filter(Path.is_file, (self.folder / name for name in (*SCRIPTS, *SETTINGS))), self.folder)
 
     def use_links(self, runner: Runner) -> None:
-        usual = Path(runner.environment.get("GRADLE_USER_HOME") or Path.home() / ".gradle").absolute()
+        persons = Path(runner.environment.get("GRADLE_USER_HOME") or Path.home() / ".gradle").absolute()
+        usual = runner.place_of(".gradle", unconfined=persons)
         remove_tree(self._home)
         (self._home / "init.d").mkdir(parents=True)
         for name in _SHARED:

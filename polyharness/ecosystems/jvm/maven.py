@@ -13,7 +13,7 @@ from html import escape, unescape
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
-from polyharness.base.files import remove_tree
+from polyharness.base.files import remove_tree, write_atomically
 from polyharness.ecosystems.jvm.artifacts import INSTALLED, Artifact, installed_in
 from polyharness.ecosystems.jvm.build import Build
 from polyharness.ecosystems.manifests import read_text
@@ -55,7 +55,7 @@ class Maven(Build):
 
     def variables(self, environment: Mapping[str, str]) -> dict[str, str]:
         """Older versions and wrappers read only the first, and a person's own choice in the second would beat it."""
-        behind = f" -Dmaven.repo.local.tail={usual}" if (usual := self._usual) else ""
+        behind = f" -Dmaven.repo.local.tail={','.join(map(str, usual))}" if (usual := self._usual) else ""
         options = f"-Dmaven.repo.local={self._own}{behind} {_NO_BUILD_CACHE}"
         return {name: f"{environment.get(name, '')} {options}".strip() for name in ("MAVEN_OPTS", "MAVEN_ARGS")}
 
@@ -107,9 +107,9 @@ class Maven(Build):
         return self.scratch / "ran"
 
     @property
-    def _usual(self) -> Path | None:
-        text = read_text(self.scratch / "usual")
-        return Path(text) if re.fullmatch(r"[^\s,]+", text) else None
+    def _usual(self) -> list[Path]:
+        """The person's repository, and in the sandbox that one's own too."""
+        return [Path(one) for one in read_text(self.scratch / "usual").splitlines() if re.fullmatch(r"[^\s,]+", one)]
 
     def _find_usual(self, runner: Runner) -> None:
         """Many settings can move it, so Maven is asked. It says so before it fails for want of such a phase."""
@@ -117,7 +117,8 @@ class Maven(Build):
             runner.attempt(self.words("-B", "-X", "--offline", "--non-recursive", "poly-only-asks"), output)
             output.seek(0)
             found = re.search(r"Using local repository at (.+)", output.read().decode(errors="replace"))
-        (self.scratch / "usual").write_text(found[1].strip() if found else "")
+        behind = [Path.home() / ".m2/repository"] if runner.confined else []
+        write_atomically(self.scratch / "usual", "\n".join(map(str, [found[1].strip(), *behind])) if found else "")
 
     def _placed(self, artifact: Artifact) -> list[Artifact]:
         listed = re.findall("<version>(.*?)</version>", read_text(artifact.place_in(self._own) / INSTALLED))
@@ -127,9 +128,9 @@ class Maven(Build):
         if re.search(r"\s", str(self._own)):
             hint = "Keep workspaces in a folder without one, or set `link` and `link_proof` in config.toml."
             raise PolyError(f"Maven cannot be given a repository with a space in its path: {self._own}.", hint=hint)
-        if self._usual is None:
+        if not self._usual or (len(self._usual) > 1) != bool(runner.confined):
             self._find_usual(runner)
-        asked = {one: _versions(one, self._own) | _versions(one, self._usual) for one in self.linked}
+        asked = {one: _versions(one, self._own, *self._usual) for one in self.linked}
         for old in installed_in(self._own):
             remove_tree(old.place_in(self._own) / old.version)
             (old.place_in(self._own) / INSTALLED).unlink(missing_ok=True)
@@ -181,11 +182,9 @@ class Maven(Build):
                 remove_tree(status)
 
 
-def _versions(artifact: Artifact, repository: Path | None) -> set[str]:
+def _versions(artifact: Artifact, *repositories: Path) -> set[str]:
     """Those that Maven has, or has looked for."""
-    return (
-        {file.parent.name for file in artifact.place_in(repository).glob(f"*/{artifact.id}-*")} if repository else set()
-    )
+    return {file.parent.name for one in repositories for file in artifact.place_in(one).glob(f"*/{artifact.id}-*")}
 
 
 def _metadata(versioning: str) -> str:

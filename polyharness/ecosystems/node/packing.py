@@ -223,7 +223,8 @@ def _build_again(
     for name in (name for name in ignored_paths(package.checkout) if name.endswith("node_modules/")):
         shutil.copytree(package.checkout / name, copy / name, symlinks=True, dirs_exist_ok=True)
     twin = package.within(copy)
-    site = replace(site, runner=replace(site.runner, log=copy / ".git/log"), scratch=copy / ".git")
+    (scratch := private_folder(copy) / "again").mkdir(parents=True, exist_ok=True)
+    site = replace(site, runner=replace(site.runner, log=copy / ".git/log"), scratch=scratch)
     _built(site, twin, tarballs)
 
 

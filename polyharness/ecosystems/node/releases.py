@@ -71,7 +71,9 @@ class NodeReleases(Releases):
             return Published(commit=registry_field(client, runner, wanted, "gitHead"))
         with tempfile.TemporaryDirectory() as out:
             asking = ("--prefer-online", "--no-workspaces", "--force")
-            runner.run(["npm", "pack", "--ignore-scripts", "--pack-destination", out, *asking, wanted])
+            runner.writing(Path(out)).run(
+                ["npm", "pack", "--ignore-scripts", "--pack-destination", out, *asking, wanted]
+            )
             files = {name.as_posix(): content for name, content, _ in files_in(next(Path(out).glob("*.tgz")))}
         return Published(files, runner.read(["npm", "view", *asking, wanted, "gitHead"]).strip() or None)
 

@@ -84,7 +84,8 @@ class PythonReleases(Releases):
         uses_uv = tool == "uv" or _is_set_up_for_uv(runner)
         program = ["uv", "pip", "install", "--refresh"] if uses_uv else ["python3", "-I", "-m", "pip", "install"]
         with tempfile.TemporaryDirectory() as out:
-            runner.run([*program, "--no-deps", "--only-binary=:all:", "--target", out, f"{use.row.package}=={version}"])
+            wanted = f"{use.row.package}=={version}"
+            runner.writing(Path(out)).run([*program, "--no-deps", "--only-binary=:all:", "--target", out, wanted])
             files = (file for file in Path(out).rglob("*") if file.is_file())
             return Published({file.relative_to(out).as_posix(): file.read_bytes() for file in files})
 
@@ -174,6 +175,7 @@ def _resolved_by_uv(use: Requirement, wanted: str, runner: Runner) -> str:
     tied = [f"--index={source}={index['url']}" for index in uv.get("index", ()) if source and index["name"] == source]
     with tempfile.NamedTemporaryFile("w", suffix=".in") as request:
         print(wanted, file=request, flush=True)
+        runner = runner.writing(Path(request.name))
         return runner.read(["uv", "pip", "compile", request.name, "--no-deps", "--no-header", "--refresh", *tied])
 
 
@@ -185,7 +187,7 @@ def _listed_by_pip(use: Requirement, runner: Runner) -> list[str]:
     options += [f"--uploaded-prior-to={limit.value}"] if (limit := pip_limit(use, runner)) else []
     with tempfile.NamedTemporaryFile() as details:
         try:
-            listing = runner.read(
+            listing = runner.writing(Path(details.name)).read(
                 [*asking, "--ignore-requires-python", "--log", details.name, *options, use.row.package]
             )
         except CommandError as error:

@@ -69,7 +69,7 @@ def missing_entry_point(content: Path) -> str | None:
 
 
 def _build(site: ProjectSite, package: UpstreamPackage, venv: Venv, out: Path) -> None:
-    runner = package.builder(site.runner, is_limited=True).for_install()
+    runner = package.builder(site.runner, is_limited=True).for_install().writing(out)
     command = build_command(runner, venv.python, out)
     try:
         if package.settings.build:

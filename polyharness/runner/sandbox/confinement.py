@@ -1,0 +1,45 @@
+"""What one repo's commands may reach, beyond the machine's tools."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from json import dumps
+from pathlib import Path
+
+from polyharness.config.file import machine_settings
+from polyharness.config.repos import RepoSettings
+from polyharness.config.sandbox import MachineSettings
+
+
+@dataclass(frozen=True)
+class Confinement:
+    repo: str
+    settings: RepoSettings
+    checkout: Path
+    upstreams: tuple[Path, ...] = ()
+    """Checkouts that installing may build. Tests only read them."""
+    readable: tuple[Path, ...] = ()
+    writable: tuple[Path, ...] = ()
+    own_words: tuple[str, ...] = ()
+    """Commands that the person gave, besides those in `settings`. What they name can be read."""
+
+    @cached_property
+    def machine(self) -> MachineSettings:
+        return machine_settings(self.settings)
+
+    @property
+    def commands(self) -> list[str]:
+        """All that the person wrote for this repo. A repo's own recipes are not among them."""
+        tables = (self.settings, *self.settings.projects.values())
+        steps = (
+            text for one in tables for text in (one.setup, one.build, one.types, one.test, one.link, one.link_proof)
+        )
+        variables = (value for one in tables for value in one.env.values())
+        return [*self.own_words, *(step for step in steps if step), *variables]
+
+
+def allowing(repo: str, key: str, path: str) -> str:
+    return f"set `{key} = [{dumps(path, ensure_ascii=False)}]` under `[repos.{dumps(repo)}]` in config.toml"
+
+
+def may_be_the_sandbox(repo: str) -> str:
+    return f"It ran in the sandbox. If it needs a file from outside that, {allowing(repo, 'sandbox_read', 'PATH')}."

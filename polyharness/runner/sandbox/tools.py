@@ -1,0 +1,71 @@
+"""The table in tools.toml, and where this person has what it names."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import translate
+from functools import cache
+from glob import iglob
+from pathlib import Path
+from typing import Literal
+
+import tomli
+
+Kind = Literal["programs", "settings", "credentials"]
+
+
+@dataclass(frozen=True)
+class Tool:
+    programs: Sequence[str] = ()
+    settings: Sequence[str] = ()
+    credentials: Sequence[str] = ()
+    caches: Sequence[str] = ()
+    moved_by: Mapping[str, str] = field(default_factory=dict)
+    pinned: Sequence[str] = ()
+    files_in: Sequence[str] = ()
+    paths_in: Sequence[str] = ()
+    options: Mapping[str, str] = field(default_factory=dict)
+    starts_with: Sequence[str] = ()
+
+
+@cache
+def tools() -> dict[str, Tool]:
+    table = tomli.loads(Path(__file__).with_suffix(".toml").read_text())
+    return {name: Tool(**fields) for name, fields in table.items()}
+
+
+@cache
+def movers() -> dict[str, str]:
+    """Each variable with the path that it moves, the longest path first."""
+    found = (pair for tool in tools().values() for pair in tool.moved_by.items())
+    return dict(sorted(found, key=lambda pair: -len(pair[1])))
+
+
+def persons(entry: str) -> Path:
+    """Where the person has that path of the table."""
+    for variable, moved in movers().items():
+        if f"{entry}/".startswith(f"{moved}/") and (value := os.environ.get(variable, "")).startswith("/"):
+            return Path(value.partition(os.pathsep)[0] + entry.removeprefix(moved))
+    return Path.home() / entry
+
+
+def existing(tool: Tool, kind: Kind) -> Iterator[tuple[str, Path]]:
+    """What the person has of that kind, each with its usual place."""
+    for entry in getattr(tool, kind):
+        if "*" not in entry:
+            yield from [(entry, path)] if os.path.exists(path := persons(entry)) else []
+            continue
+        folder = entry[: entry.rindex("/", 0, entry.index("*"))]
+        for name in iglob(entry.removeprefix(f"{folder}/"), root_dir=persons(folder)):
+            yield f"{folder}/{name}", persons(folder) / name
+
+
+def values_of(column: Literal["files_in", "paths_in"], environment: Mapping[str, str]) -> list[str]:
+    return [value for name, value in environment.items() if _pattern(column).match(name) and name not in movers()]
+
+
+@cache
+def _pattern(column: str) -> re.Pattern[str]:
+    globs = (glob for tool in tools().values() for glob in getattr(tool, column))
+    return re.compile("|".join(map(translate, globs)), re.IGNORECASE)

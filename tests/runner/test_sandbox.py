@@ -1,0 +1,205 @@
+"""What confined code can and cannot reach, on made-up files in the throwaway home folder."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from polyharness.config import load_config
+from polyharness.config.patterns import NamedRepo
+from polyharness.runner.background import in_background
+from polyharness.runner.running import Runner, TimeLimitError
+from tests.support.org import commit, git, write
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="Seatbelt is untried")]
+
+SECRET = "made-up-Zq7"
+
+
+@pytest.fixture
+def checkout(machine, org):
+    machine.confine()
+    git(machine.root, "clone", "--quiet", org.add("app"), folder := machine.home.workspaces / "one/app")
+    return folder
+
+
+@pytest.fixture
+def runner(machine, checkout, tmp_path):
+    def make(folder=checkout, **settings):
+        machine.configure(repos={"app": settings})
+        return Runner.for_repo(
+            "app", load_config(machine.home).for_repo(NamedRepo("app", "")), folder, tmp_path / "log"
+        )
+
+    return make
+
+
+def program(path, text):
+    write(path.parent, {path.name: f"#!/bin/sh\n{text}\n"})
+    path.chmod(0o755)
+
+
+def test_it_reads_no_credentials_other_sessions_or_agents_settings(machine, runner, tmp_path, monkeypatch):
+    names = [".ssh/id_ed25519", ".aws/credentials", ".claude/settings.json", ".codex/auth.json", ".git-credentials"]
+    names += [".pypirc", ".some-tool-of-tomorrow/login", "notes.txt", "src/other/.env", ".local/share/keyrings/login"]
+    names += ["poly/sessions/other/events", "poly/workspaces/two/app/work.py", "poly/workspaces/one/ui/work.py"]
+    write(machine.root, dict.fromkeys(names, SECRET))
+    write(tmp_path, {"elsewhere": SECRET})
+    write(machine.tmp, {"temporary": SECRET})
+    program(machine.root / ".local/bin/tool", "true")
+    (machine.root / ".local/lib").mkdir()
+    monkeypatch.setenv("PATH", f"{machine.root}/.local/bin:{machine.root}:{os.environ['PATH']}")
+    monkeypatch.setenv("GH_TOKEN", SECRET)
+    neighbour = subprocess.Popen(["sleep", "60"])
+    search = f"grep -rs {SECRET} {machine.root} {tmp_path} {machine.tmp} ~/ /proc/*/environ; echo searched"
+
+    try:
+        assert runner().unconfined().read(search).count(SECRET) > len(names)
+        assert runner().read(search) == runner().for_install().read(search) == "searched\n"
+    finally:
+        neighbour.kill()
+        neighbour.wait()
+
+
+def test_it_writes_only_to_its_checkout_and_to_folders_of_its_own(machine, checkout, runner):
+    write(machine.root, {".bashrc": "", ".npm/_cacache/entry": "", ".pyenv/shims/python": "", ".npmrc": ""})
+    kept = [machine.root / name for name in (".bashrc", "new", ".npm/_cacache/entry", ".pyenv/shims/python", ".npmrc")]
+    kept += [machine.home.config_file, checkout.parent / "beside", Path("/usr/made-up-by-a-test")]
+    allowed = ["file", "$TMPDIR/file", "~/.some-tool", "~/.npm/entry", "/dev/shm/file"]
+    trying = " ".join(f"(echo x > {path}) 2>/dev/null && echo '{path}';" for path in (*kept, "~/.npmrc", *allowed))
+
+    assert runner().for_install().read(trying).split() == allowed
+    assert (checkout / "file").exists()
+    assert not (machine.root / ".some-tool").exists()
+    assert not (machine.root / ".npm/entry").exists()
+
+
+def test_caches_stay_warm_for_other_repos_and_the_rest_of_its_home_is_its_own(machine, org, runner):
+    git(machine.root, "clone", "--quiet", org.add("ui"), other := machine.home.workspaces / "one/ui")
+    runner().run('echo cached > "$UV_CACHE_DIR/wheel"; echo state > ~/.state')
+
+    assert runner().read("cat ~/.cache/uv/wheel ~/.state") == "cached\nstate\n"
+    assert runner(other).read("cat ~/.cache/uv/wheel; cat ~/.state || true") == "cached\n"
+
+
+def test_it_can_use_git_and_changes_nothing_that_git_will_run(machine, org, checkout, runner):
+    git(checkout, "-c", "protocol.file.allow=always", "submodule", "--quiet", "add", org.add("part"), "third/part")
+    commit(checkout, {".husky/pre-commit": "true\n", ".husky/_/pre-commit": "true\n"})
+    git(checkout, "config", "core.hooksPath", ".husky/_")
+    git(checkout, "config", "http.extraheader", f"Authorization: basic {SECRET}")
+    guarded = [*(checkout / ".git").rglob("*"), *(checkout / ".husky").rglob("*"), checkout / "third/part/.git"]
+    before, head = {one: one.read_bytes() for one in guarded if one.is_file()}, git(checkout, "rev-parse", "HEAD")
+
+    said = runner().read(
+        "set -e; git status --short; git rev-parse HEAD; git -C third/part log --format=%s; git config core.fsmonitor x;"
+        "git config --unset core.fsmonitor; git -C third/part config core.pager x; echo x > .git/hooks/pre-commit;"
+        "echo x > .husky/pre-commit; echo x > .husky/_/pre-push; git mv pyproject.toml moved; git add moved; set +e;"
+        "echo 'gitdir: x' > third/part/.git; mv third/part third/old; mv third old; mv .git old; mv .husky old;"
+        "echo '* filter=x' > .git/info/attributes; cat .git/config"
+    )
+
+    assert said.startswith(f"{head}\n")
+    assert SECRET not in said
+    assert {one: one.read_bytes() for one in before} == before
+    assert git(checkout, "status", "--short").split() == ["D", "pyproject.toml", "??", "moved"]
+    assert not any((checkout / one).exists() for one in (".git/hooks/pre-commit", ".git/info/attributes", "old"))
+
+
+def test_a_checkout_that_borrows_its_objects_or_is_a_worktree_has_its_history(machine, checkout, runner):
+    git(machine.root, "clone", "--quiet", "--shared", checkout, borrower := machine.root / "borrower")
+    git(checkout, "worktree", "add", "--quiet", worktree := machine.root / "worktree")
+
+    for folder in (borrower, worktree):
+        listing = f"git status --short; git ls-tree --name-only HEAD pyproject.toml; ls {checkout}"
+        assert runner(folder).read(listing) == "pyproject.toml\n"
+
+
+def test_only_an_install_reaches_the_ssh_agent_and_the_registries_logins(machine, runner, monkeypatch):
+    npmrc = f"registry=https://npm.example/\n//npm.example/:_authToken={SECRET}\n"
+    write(machine.root, {"dotfiles/npmrc": npmrc, ".netrc": f"machine pypi.example password {SECRET}"})
+    (machine.root / ".npmrc").symlink_to("dotfiles/npmrc")
+    with socket.socket(socket.AF_UNIX) as agent:
+        agent.bind(address := str(machine.tmp / "agent"))
+        agent.listen()
+        monkeypatch.setenv("SSH_AUTH_SOCK", address)
+        connecting = ["python3", "-c", f"import socket; socket.socket(socket.AF_UNIX).connect({address!r})"]
+
+        assert (runner().for_install().status(connecting), runner().status(connecting)) == (0, 1)
+    assert runner().for_install().read("cat ~/.npmrc ~/.netrc").count(SECRET) == 2
+    assert runner().read("cat ~/.npmrc; cat ~/.netrc || true") == npmrc.replace(SECRET, "withheld")
+
+
+def test_toolchains_in_the_home_folder_work(machine, runner, monkeypatch):
+    root = machine.root
+    program(root / ".pyenv/shims/shimmed", 'exec "$HOME/.pyenv/versions/3/bin/real"')
+    program(root / ".pyenv/versions/3/bin/real", "echo shim")
+    program(root / "sdk/one/bin/unpacked", 'cat "$(dirname "$0")/../lib/text"')
+    program(root / "apps/two/bin/linked", 'cat "$(dirname "$(readlink -f "$0")")/../lib/text"')
+    program(root / ".deploy/bin/deploy", "cat ~/.deploy/token || echo hidden")
+    write(root, {"sdk/one/lib/text": "prefix\n", "apps/two/lib/text": "link\n", ".deploy/token": SECRET})
+    machine.install(root / "apps/two/bin/linked")
+    monkeypatch.setenv("PATH", f"{root}/.pyenv/shims:{root}/sdk/one/bin:{root}/.deploy/bin:{os.environ['PATH']}")
+
+    assert runner().read("shimmed; unpacked; linked; deploy").split() == ["shim", "prefix", "link", "hidden"]
+
+
+def test_a_checkouts_own_programs_on_an_agents_path_gain_it_nothing(machine, checkout, runner, monkeypatch):
+    program(machine.root / "private/script", f"echo {SECRET}")
+    program(checkout / ".venv/bin/bwrap", "echo confined")
+    (checkout / ".venv/bin/planted").symlink_to(machine.root / "private/script")
+    monkeypatch.setenv("PATH", f"{checkout}/.venv/bin:{os.environ['PATH']}")
+
+    assert runner().read("planted || echo hidden") == "hidden\n"
+
+
+def test_a_link_that_it_plants_in_its_home_is_not_followed(machine, runner):
+    write(machine.root, {".config/pip/pip.conf": "[global]\n", "target/pip/pip.conf": "mine"})
+    runner().run(f"rm -r ~/.config; ln -s {machine.root}/target ~/.config")
+    runner().run("true")
+
+    assert not (machine.root / "target/pip/pip.conf").is_symlink()
+
+
+def test_what_the_persons_own_command_names_can_be_read(machine, runner):
+    program(machine.root / "codemods/fix it.sh", "echo fixed")
+    write(machine.root, {"codemods/other": SECRET, ".ssh/key": SECRET, "data/set": "data\n"})
+    command = f"'{machine.root}/codemods/fix it.sh'; cat ~/data/set; cat ~/.ssh/key || true"
+
+    assert runner().told_to(command).read(f"{command}; cat ~/codemods/other || true") == "fixed\ndata\n"
+    assert runner(env={"DATA": f"{machine.root}/data"}).read('cat "$DATA/set"') == "data\n"
+
+
+def test_a_refusal_names_the_setting_that_allows_the_path(machine, runner):
+    write(machine.root, {"data/set": "data\n", "out/old": ""})
+    writing = f"echo x > {machine.root}/out/new"
+
+    assert '`sandbox_read = ["~/data/set"]` under `[repos."app"]`' in runner().attempt("cat ~/data/set").about_access
+    assert '`sandbox_write = ["~/out"]`' in runner().attempt(writing).about_access
+    assert runner().attempt("cat ~/data/misspelt /usr/misspelt; ls /tmp/x").about_access is None
+    assert runner(sandbox_read=["~/data/set"]).read("cat ~/data/set") == "data\n"
+    runner(sandbox_write=["~/out"]).run(writing)
+    assert (machine.root / "out/new").exists()
+
+
+def test_allowing_the_home_folder_does_not_allow_the_keys_in_it(machine, runner):
+    write(machine.root, {"notes": "notes\n", ".ssh/key": SECRET, "poly/sessions/other": SECRET})
+    reading = f"cd {machine.root}; cat notes .ssh/key poly/sessions/other || true"
+
+    assert runner(sandbox_read=["~"]).read(reading) == "notes\n"
+
+
+def test_nothing_outlives_it_and_a_service_is_given_time_to_end(machine, checkout, runner):
+    runner().run("setsid sleep 654321 &")
+    with pytest.raises(TimeLimitError):
+        replace(runner(), seconds=0.3).run("setsid sleep 654321 & sleep 654321")
+    with in_background(runner(), "trap 'sleep 0.2; touch ended; exit' TERM; touch started; sleep 654321 & wait"):
+        while not (checkout / "started").exists():
+            time.sleep(0.02)
+
+    assert (checkout / "ended").exists()
+    assert subprocess.run(["pgrep", "-f", "sleep 654321$"], capture_output=True).stdout == b""
