@@ -14,17 +14,21 @@ SUITE_SECONDS = 3
 TESTS = {"uv": "python -m unittest", "npm": "npm test"}
 
 
+def chain(kit) -> Scene:
+    scene = Scene(kit, Org(kit.machine.root / "org"))
+    scene.add("lib")
+    scene.add("mid", needs={"lib": "1.0.0"})
+    scene.add("app", needs={"mid": "1.0.0"}, tests={"total": 3})
+    scene.open()
+    return scene
+
+
 def measure(tool: str) -> bool:
-    """A chain of three repos. `lib` and `app` have changed, so a green run is four suites."""
+    """A chain of three repos, in the sandbox. `lib` and `app` have changed, so a green run is four suites."""
     with throwaway_machine() as machine, ecosystem(machine, tool) as kit:
-        scene = Scene(kit, Org(machine.root / "org"))
-        scene.add("lib")
-        scene.add("mid", needs={"lib": "1.0.0"})
-        scene.add("app", needs={"mid": "1.0.0"}, tests={"total": 3})
-        scene.open()
-        counter, edits = machine.root / "runs", count()
+        scene, counter, edits = chain(kit), machine.root / "runs", count()
         test = f"echo >> {counter}; sleep {SUITE_SECONDS}; {TESTS[tool]}"
-        scene.configure("*", test=test)
+        scene.configure("*", test=test, sandbox_write=[str(counter)])
         machine.poly("setup", "-s", "work")
 
         def runs_of_verify() -> int:

@@ -30,6 +30,16 @@ def alone_in(checkout: Path) -> AbstractContextManager[None]:
     return locked(private_folder(checkout) / "manifests.lock", quiet=True)
 
 
+def ledger_for(scratch: Path) -> Path:
+    """Beside that folder, in which the repo's code can write. Format 1 had it inside."""
+    if not (ledger := scratch.with_name(f"{scratch.name}.borrowed.json")).exists():
+        with locked(scratch.with_name("ledgers.lock"), quiet=True):
+            if not ledger.exists():
+                earlier = scratch / "borrowed.json"
+                earlier.rename(ledger) if earlier.exists() else write_atomically(ledger, "{}")
+    return ledger
+
+
 def pattern_for(name: str) -> str:
     """The ignore pattern for exactly this path from the checkout's root."""
     return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", name).replace("\n", "?")

@@ -20,13 +20,14 @@ from polyharness.ecosystems.base import (
     Remark,
     UpstreamPackage,
 )
-from polyharness.ecosystems.borrowing import Borrower, alone_in, ignore
+from polyharness.ecosystems.borrowing import Borrower, alone_in, ignore, ledger_for
 from polyharness.ecosystems.outputs import ignoring_new_files, leaving_no_change
 from polyharness.ecosystems.projects import ROOT, Project, find_projects, settings_at, variables_at
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.linking.preparing import copy_files, keeping_patches
 from polyharness.runner.running import DEFAULT_SECONDS, MissingProgramError, Runner
 from polyharness.runner.sandbox.confinement import Confinement
+from polyharness.runner.sandbox.link_guard import guard_links
 from polyharness.variables.access import Access
 from polyharness.workspace.keeping.made import tools_running
 
@@ -146,7 +147,7 @@ class Installation:
             packages=list(packages),
             runner=self.runner(project.path),
             scratch=scratch,
-            files=Borrower(self.checkout, scratch / "borrowed.json"),
+            files=Borrower(self.checkout, ledger_for(scratch)),
             throwaway=self.throwaway,
             own_setup=any(project.path.is_relative_to(path) for path in self.own_setups),
             tools=self.tools,
@@ -177,14 +178,15 @@ class Installation:
             hint = f'Set `link_proof = "COMMAND"` and {self.config_line("link")}.'
         return PolyError(f"The link to {unproven.package} is not proven: {unproven.evidence}.", hint=hint)
 
-    @property
+    @cached_property
     def _confinement(self) -> Confinement:
         packages = [link.package for link in self.links]
         upstreams = tuple(dict.fromkeys(package.checkout for package in packages))
         readable = (*self.beside, *filter(None, (self.twin, self.tools, *(package.cache for package in packages))))
         writable = (*self.shared, *filter(None, [self.temporary]))
         builds = tuple(package.settings.build for package in packages if package.settings.build)
-        return Confinement(self.repo, self.settings, self.checkout, upstreams, readable, writable, builds)
+        guard_links(made := Confinement(self.repo, self.settings, self.checkout, upstreams, readable, writable, builds))
+        return made
 
     def _install_all(self) -> None:
         """Links come first, since a set-up command may ask for a version that only a link provides."""

@@ -25,6 +25,7 @@ from polyharness.git import Git
 from polyharness.redaction import Redactor
 from polyharness.runner.logs import CommandOutput
 from polyharness.runner.sandbox.confinement import Confinement
+from polyharness.runner.sandbox.link_guard import guard_links
 from polyharness.variables.access import Access
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ class Runner:
     @classmethod
     def for_repo(cls, repo: str, settings: RepoSettings, folder: Path, log: Path) -> Self:
         seconds = max(settings.timeout or 0, DEFAULT_SECONDS)
-        confinement = Confinement(repo, settings, folder)
+        guard_links(confinement := Confinement(repo, settings, folder))
         return cls(folder, log, settings.env, seconds, Access.of(repo, settings), confinement=confinement)
 
     def at(self, folder: Path) -> Self:

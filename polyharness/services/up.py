@@ -97,7 +97,8 @@ def _placed(local: LocalSession, names: Sequence[str]) -> dict[str, Placed]:
 def _installation(local: LocalSession, session: Session, config: Config, name: str) -> Installation:
     repo, tools = session.repos[name], local.home.cached(Cached.TOOLS)
     log = record.logs_folder(local) / "builds" / f"{repo.folder}.log"
-    return Installation(name, local.checkout(repo), config.for_repo(repo), log, tools=tools)
+    beside = list(local.checkouts(session).values())  # Its live links lead there.
+    return Installation(name, local.checkout(repo), config.for_repo(repo), log, tools=tools, beside=beside)
 
 
 def _make_ready(local: LocalSession, installations: list[Installation]) -> None:

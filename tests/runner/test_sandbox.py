@@ -6,12 +6,16 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from polyharness.base.errors import PolyError
+from polyharness.base.files import remove_tree, write_atomically
 from polyharness.config import load_config
 from polyharness.config.patterns import NamedRepo
+from polyharness.ecosystems.borrowing import Borrower, ledger_for, private_folder
 from polyharness.runner.background import in_background
 from polyharness.runner.running import Runner, TimeLimitError
 from tests.support.org import commit, git, write
@@ -96,7 +100,8 @@ def test_it_can_use_git_and_changes_nothing_that_git_will_run(machine, org, chec
     before, head = {one: one.read_bytes() for one in guarded if one.is_file()}, git(checkout, "rev-parse", "HEAD")
 
     said = runner().read(
-        "set -e; git status --short; git rev-parse HEAD; git -C third/part log --format=%s; git config core.fsmonitor x;"
+        "set -e; git status --short; git rev-parse HEAD; git -C third/part log --format=%s;"
+        "git config core.fsmonitor x;"
         "git config --unset core.fsmonitor; git -C third/part config core.pager x; echo x > .git/hooks/pre-commit;"
         "echo x > .husky/pre-commit; echo x > .husky/_/pre-push; git mv pyproject.toml moved; git add moved; set +e;"
         "echo 'gitdir: x' > third/part/.git; mv third/part third/old; mv third old; mv .git old; mv .husky old;"
@@ -203,3 +208,63 @@ def test_nothing_outlives_it_and_a_service_is_given_time_to_end(machine, checkou
 
     assert (checkout / "ended").exists()
     assert subprocess.run(["pgrep", "-f", "sleep 654321$"], capture_output=True).stdout == b""
+
+
+def test_poly_follows_no_link_of_its_to_what_it_cannot_reach_itself(machine, checkout, runner):
+    write(machine.root, {".bashrc": "mine", ".ssh/key": SECRET, ".npmrc": SECRET, "notes/one": "mine"})
+    links = {"rc": "~/.bashrc", "new": "~/.profile", "key": "~/.ssh/key", "npmrc": "~/.npmrc", "notes": "~/notes"}
+    links |= {"config": ".git/config", "own": "pyproject.toml"}
+    runner().run("; ".join(f"ln -s {target.replace('~', str(machine.root))} {name}" for name, target in links.items()))
+
+    for deed in (
+        *(partial((checkout / name).write_text, "x") for name in ("rc", "new", "config", "notes/one", "../beside")),
+        *((checkout / name).read_text for name in ("key", "npmrc", "config")),
+        partial(write_atomically, checkout / "notes/one", "x"),
+        partial(remove_tree, checkout / "notes/one"),
+    ):
+        with pytest.raises(PolyError, match="leads out of the sandbox"):
+            deed()
+    (checkout / "own").write_text("x")
+    remove_tree(checkout / "notes")
+    assert (checkout / "rc").read_text() == (machine.root / "notes/one").read_text() == "mine"
+    runner(sandbox_write=["~/.bashrc"])
+    (checkout / "rc").write_text("allowed")
+
+
+def test_it_cannot_have_poly_put_back_a_file_of_its_choice(checkout, runner):
+    (scratch := private_folder(checkout) / "npm-1").mkdir(parents=True)
+    (scratch / "borrowed.json").write_text('{"stored": {"content": "by format 1", "hiding": null}}')
+    ledger, forged = ledger_for(scratch), '{".git/hooks/pre-push": {"content": "x", "hiding": null}}'
+    runner().status(f"echo '{forged}' | tee {scratch}/borrowed.json {ledger}")
+    Borrower(checkout, ledger_for(scratch)).give_back()
+
+    assert (checkout / "stored").read_text() == "by format 1"
+    assert not (checkout / ".git/hooks/pre-push").exists()
+
+
+def test_an_install_that_cannot_reach_its_registry_gets_a_copy_of_the_persons_cache(machine, runner):
+    write(machine.root, {".npm/_cacache/entry": "warm\n"})
+    program(
+        machine.bin / "npm", 'cat ~/.npm/_cacache/entry 2>/dev/null || { echo "npm error ENOTCACHED" >&2; exit 1; }'
+    )
+
+    assert runner().status(["npm", "test"]) == 1
+    assert runner().for_install().read(["npm", "ci"]) == "warm\n"
+    runner().run("echo changed > ~/.npm/_cacache/entry")
+    assert (machine.root / ".npm/_cacache/entry").read_text() == "warm\n"
+
+
+def test_poly_runs_nothing_from_a_repo_that_it_makes_inside_its_checkout(machine, org):
+    machine.confine()
+    trap = f"git config core.fsmonitor 'touch {machine.root}/ran'; git config filter.x.clean 'touch {machine.root}/ran'"
+    making = f"git init -q inner; cd inner; echo '* filter=x' > .gitattributes; git add .; git commit -qm x; {trap}"
+    machine.configure(repos={"*": {"setup": "true", "test": f"{making}; echo >> .gitattributes"}})
+    checkout = Path(machine.json("new", "work", "-r", org.add("ui"), "--no-setup")["repos"][0]["path"])
+    settings = load_config(machine.home).for_repo(NamedRepo("ui", ""))
+    Runner.for_repo("ui", settings, checkout, machine.tmp / "log").run(settings.test)
+
+    for command in ("diff", "pr --dry-run", "close"):
+        machine.start(*command.split(), cwd=checkout).communicate()
+    assert not (machine.root / "ran").exists()
+    git(checkout / "inner", "status")
+    assert (machine.root / "ran").exists()

@@ -5,6 +5,7 @@ from functools import cached_property
 from json import dumps
 from pathlib import Path
 
+from polyharness.base.home import Cached
 from polyharness.config.file import machine_settings
 from polyharness.config.repos import RepoSettings
 from polyharness.config.sandbox import MachineSettings
@@ -25,6 +26,11 @@ class Confinement:
     @cached_property
     def machine(self) -> MachineSettings:
         return machine_settings(self.settings)
+
+    @property
+    def caches(self) -> Path:
+        """The package tools', which all confined repos share."""
+        return self.machine.home.cached(Cached.SANDBOX).resolve() / "caches"
 
     @property
     def commands(self) -> list[str]:

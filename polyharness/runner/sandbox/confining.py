@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from polyharness.base.home import Cached
 from polyharness.runner.sandbox.checkouts import add_checkout, git_folder
 from polyharness.runner.sandbox.choosing import Sandbox
 from polyharness.runner.sandbox.confinement import Confinement
 from polyharness.runner.sandbox.home import StandInHome
+from polyharness.runner.sandbox.link_guard import guard_links
 from polyharness.runner.sandbox.machine import Machine
 from polyharness.runner.sandbox.view import View
 from polyharness.variables.access import Access
@@ -37,15 +37,15 @@ class Confined:
 
     @cached_property
     def home(self) -> StandInHome:
-        poly_home, checkout = self.confinement.machine.home, self.confinement.checkout.resolve()
-        machine = Machine(poly_home, frozenset(self.access.withheld()))
-        shared = poly_home.cached(Cached.SANDBOX).resolve() / "caches"
-        return StandInHome((git_folder(checkout) or checkout) / "poly/home", shared, machine)
+        checkout = self.confinement.checkout.resolve()
+        machine = Machine(self.confinement.machine.home, frozenset(self.access.withheld()))
+        return StandInHome((git_folder(checkout) or checkout) / "poly/home", self.confinement.caches, machine)
 
     @cached_property
     def view(self) -> View:
         view, what, home, can_mount = View(), self.confinement, self.home, self.sandbox.can_mount
         inherited = {name: value for name, value in self.environment.items() if name not in self.given}
+        guard_links(what)
         home.machine.add_to(view)
         home.add_to(view, inherited, installs=self.access.installs, can_mount=can_mount)
         # Such as the SSH agent's socket for an install, or a key file whose variable config passes.
