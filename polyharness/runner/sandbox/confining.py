@@ -14,15 +14,12 @@ from polyharness.runner.sandbox.confinement import Confinement
 from polyharness.runner.sandbox.home import StandInHome
 from polyharness.runner.sandbox.link_guard import guard_links
 from polyharness.runner.sandbox.machine import Machine
+from polyharness.runner.sandbox.tools import every
 from polyharness.runner.sandbox.view import View
 from polyharness.variables.access import Access
 from polyharness.variables.secret import secret_names
 
 _TEMPORARY = ("TMPDIR", "TMP", "TEMP")
-_NO_REGISTRY = re.compile(
-    r"(?i)offline|ENOTCACHED|network.*disabled|not found in the cache|GOPROXY=off|ECONNREFUSED|ENOTFOUND|EAI_AGAIN"
-    r"|connection refused|could ?n.t resolve|name resolution|dns error|no such host|UnknownHost|network is unreachable"
-)
 
 
 @dataclass(frozen=True)
@@ -81,7 +78,8 @@ class Confined:
 
     def borrow_caches(self, command: str, said: str) -> bool:
         """After a failed install that may have relied on the person's warm cache. True if it is worth another try."""
-        return self.access.installs and bool(_NO_REGISTRY.search(said)) and self.home.borrow_caches(command)
+        is_offline = any(re.search(sign, said, re.IGNORECASE) for sign in every("offline"))
+        return self.access.installs and is_offline and self.home.borrow_caches(command)
 
     def variables(self) -> dict[str, str]:
         temporary = {name: str(self._temporary) for name in _TEMPORARY if name not in self.given}

@@ -16,7 +16,7 @@ from polyharness.base.files import write_atomically
 from polyharness.base.text import decode
 from polyharness.redaction import Redactor
 from polyharness.runner.sandbox.machine import Machine, paths_in
-from polyharness.runner.sandbox.tools import Kind, Tool, existing, movers, persons, tools, values_of
+from polyharness.runner.sandbox.tools import Kind, Tool, every, existing, movers, persons, tools, values_of
 from polyharness.runner.sandbox.view import Rule, View
 
 _KINDS: tuple[Kind, ...] = ("programs", "settings", "credentials")
@@ -46,9 +46,9 @@ class StandInHome:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.shared.mkdir(parents=True, exist_ok=True, mode=0o700)
         view.set("write", self.folder, self.shared)
-        for cache in _caches():
+        for cache in every("caches"):
             _link(self.shared, f"{cache}/", None)
-            if not any(cache.startswith(f"{other}/") for other in _caches()):
+            if not any(cache.startswith(f"{other}/") for other in every("caches")):
                 _link(self.folder, cache, self.shared / cache)
         for name, kind, entry, path in _found(environment):
             if kind == "programs":
@@ -105,7 +105,7 @@ class StandInHome:
         return path.is_symlink() and not path.resolve().is_relative_to(self.shared)
 
     def _is_no_cache(self, path: Path) -> bool:
-        return path not in map(persons, _caches())
+        return path not in map(persons, every("caches"))
 
     def _without_secrets(self, view: View, file: Path, *, can_mount: bool) -> Path:
         """What to link to. Redaction is slow to load, so each copy is kept."""
@@ -140,12 +140,8 @@ def _found(environment: Mapping[str, str]) -> Iterator[tuple[str, Kind, str, Pat
         yield from ((name, "settings", one, Path(one)) for one in named if one.startswith("/") and Path(one).is_file())
 
 
-def _caches() -> list[str]:
-    return [cache for tool in tools().values() for cache in tool.caches]
-
-
 def _is_cache(entry: str) -> bool:
-    return any(f"{entry}/".startswith(f"{cache}/") for cache in _caches())
+    return any(f"{entry}/".startswith(f"{cache}/") for cache in every("caches"))
 
 
 def _reads_persons(tool: Tool) -> bool:

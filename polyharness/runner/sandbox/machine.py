@@ -13,6 +13,7 @@ from pathlib import Path
 
 import polyharness
 from polyharness.base.home import Cached, Home
+from polyharness.runner.sandbox.tools import every
 from polyharness.runner.sandbox.view import View
 
 _SYSTEM = (
@@ -34,10 +35,9 @@ _DATABASES = (
 # The home folder is hidden anyway. These stay so when it, or the folder around them, is shown.
 _PRIVATE = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker/config.json", ".config/gcloud", ".config/gh"),
-    *(".config/glab-cli", ".config/tea", ".git-credentials", ".config/git/credentials", ".netrc", ".pgpass", ".pypirc"),
-    *(".cargo/credentials.toml", ".cargo/credentials", ".gem/credentials", ".dotnet/corefx", ".local/share/keyrings"),
+    *(".config/glab-cli", ".config/tea", ".git-credentials", ".config/git/credentials", ".netrc", ".pgpass"),
     *(".claude", ".claude.json", ".codex", ".gemini", ".copilot", ".cursor", ".qwen", ".kimi", ".config/opencode"),
-    *(".local/share/opencode", ".config/goose", ".config/amp", "Library/Keychains"),
+    *(".local/share/opencode", ".config/goose", ".config/amp", ".local/share/keyrings", "Library/Keychains"),
     *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private", "/etc/kubernetes"),
     *(f"/etc/ssh/ssh_host_{kind}_key" for kind in ("rsa", "ecdsa", "ed25519")),
     "/Library/Keychains",
@@ -89,7 +89,7 @@ class Machine:
     @cached_property
     def private(self) -> list[Path]:
         named = (os.environ.get(name, "") for name in (*_PRIVATE_IN, *self.withheld))
-        found = [home / name for home in self.homes for name in _PRIVATE]
+        found = [home / name for home in self.homes for name in (*_PRIVATE, *every("private"))]
         found += [Path(path) for value in named for path in value.split(os.pathsep) if path.startswith("/")]
         found += [self.home.data, self.home.cache, self.home.config_file]
         real = dict.fromkeys(os.path.realpath(one) for one in found if os.path.exists(one))
@@ -147,8 +147,7 @@ def _programs(folder: Path, changed_at: int) -> list[Path]:
 
 def _installation(path: Path, *, reach: int) -> Iterator[Path]:
     """The folder around a program that has its libraries. One that has a `.git` is somebody's work."""
-    if "node_modules" in path.parts:
-        yield Path(*path.parts[: path.parts.index("node_modules") + 1])
+    yield from (Path(*path.parts[: path.parts.index(name) + 1]) for name in every("installed_in") if name in path.parts)
     for folder in path.parents[:reach]:
         if os.path.exists(folder / ".git"):
             return

@@ -20,6 +20,7 @@ class Tool:
     programs: Sequence[str] = ()
     settings: Sequence[str] = ()
     credentials: Sequence[str] = ()
+    private: Sequence[str] = ()
     caches: Sequence[str] = ()
     moved_by: Mapping[str, str] = field(default_factory=dict)
     pinned: Sequence[str] = ()
@@ -27,12 +28,18 @@ class Tool:
     paths_in: Sequence[str] = ()
     options: Mapping[str, str] = field(default_factory=dict)
     starts_with: Sequence[str] = ()
+    offline: Sequence[str] = ()
+    installed_in: Sequence[str] = ()
 
 
 @cache
 def tools() -> dict[str, Tool]:
     table = tomli.loads(Path(__file__).with_suffix(".toml").read_text())
     return {name: Tool(**fields) for name, fields in table.items()}
+
+
+def every(column: Literal["private", "caches", "offline", "installed_in", "files_in", "paths_in"]) -> list[str]:
+    return [entry for tool in tools().values() for entry in getattr(tool, column)]
 
 
 @cache
@@ -66,6 +73,5 @@ def values_of(column: Literal["files_in", "paths_in"], environment: Mapping[str,
 
 
 @cache
-def _pattern(column: str) -> re.Pattern[str]:
-    globs = (glob for tool in tools().values() for glob in getattr(tool, column))
-    return re.compile("|".join(map(translate, globs)), re.IGNORECASE)
+def _pattern(column: Literal["files_in", "paths_in"]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, every(column))), re.IGNORECASE)
