@@ -283,7 +283,7 @@ class Go(Ecosystem):
         self.machine.install(tools.conda_tool("go-nocgo=1.26.3") / "go")
         # The standard library takes half a minute to compile, so tests share the build cache.
         (builds := tools.CACHE / "go-build").mkdir(exist_ok=True)
-        self.machine.configure(repos={"*": {"env": {"GOCACHE": str(builds)}, "sandbox_write": [str(builds)]}})
+        self.machine.let_repos_write(builds, env={"GOCACHE": str(builds)})
         shared = {"GOCACHE": builds, "GOFLAGS": "-modcacherw", "CGO_ENABLED": "0"}
         return {"GOPROXY": self.registry.as_uri(), "GOSUMDB": "off", "GOTOOLCHAIN": "local", **shared}
 

@@ -49,6 +49,7 @@ class Machine:
         # Socket paths are limited to about 100 bytes, which pytest's own folders can exceed.
         self.tmp = Path(tempfile.mkdtemp(prefix="poly-", dir=SCRATCH))
         self.home = Home.at(root / "poly")
+        self._writable = []
         self.env = {
             "HOME": str(root),
             "POLY_HOME": str(self.home.data),
@@ -117,6 +118,11 @@ class Machine:
         if os.environ.get("HOME") == self.env["HOME"]:  # Code called in process runs on this machine too.
             os.environ["POLY_SANDBOX"] = "required"
         self.env["POLY_SANDBOX"] = "required"
+
+    def let_repos_write(self, folder, **settings):
+        """Under a pattern of its own, so that a test's settings for `*` do not replace it."""
+        self._writable.append(str(folder))
+        self.configure(repos={"**": {"sandbox_write": self._writable, **settings}})
 
     def processes(self):
         """What this machine's commands started and left running, known by a TMPDIR in its own throwaway one."""

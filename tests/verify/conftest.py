@@ -5,8 +5,9 @@ from tests.verify.scenes import Scene
 
 
 @pytest.fixture
-def scene(request, machine, org):
-    """Python with uv, unless the test is given other tools."""
+def scene(request, machine, org, tmp_path):
+    """Python with uv, unless the test is given other tools. The repos' code can report through files in `tmp_path`."""
+    machine.let_repos_write(tmp_path)
     with ecosystem(machine, getattr(request, "param", "uv")) as kit:
         yield Scene(kit, org)
 

@@ -70,13 +70,13 @@ def test_neither_a_known_failure_nor_a_pipe_hides_a_break(pair, script, configur
     assert pair.judge("app", accept_known=True).verdict == verdict
 
 
-def test_what_a_test_writes_beside_configs_own_install_is_gone_for_the_control(scene):
+def test_what_a_test_writes_beside_configs_own_install_is_gone_for_the_control(scene, tmp_path):
     scene.org.add("app", {".gitignore": "deps\n*.db\n", "check": "test ! -e test.db\n"})
     scene.open("app")
-    scene.configure("app", setup="test -e deps || (mkdir deps && echo >> ~/installs)", test="sh check")
+    scene.configure("app", setup=f"test -e deps || (mkdir deps && echo >> {tmp_path}/installs)", test="sh check")
     scene.edit("app", {"check": "touch test.db; false\n"})
     assert summary(scene.judge("app")) == ("own_change", ["app"], False)
-    assert (scene.kit.machine.root / "installs").read_text() == "\n"
+    assert (tmp_path / "installs").read_text() == "\n"
 
 
 def test_poly_does_not_switch_off_the_colours_that_a_test_may_expect(scene):

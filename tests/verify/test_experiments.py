@@ -201,8 +201,9 @@ def hanging(record):
 
 
 def is_running(record):
-    pid = int(record.read_text())
-    return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    """Known by its command line, since the sandbox numbers its processes anew."""
+    assert record.exists()
+    return any(str(record) in " ".join(one.info["cmdline"] or ()) for one in psutil.process_iter(["cmdline"]))
 
 
 def test_a_test_that_hangs_is_ended_at_the_time_limit(scene, tmp_path):
@@ -226,7 +227,10 @@ def test_a_runner_that_reports_failures_and_never_exits_has_failed(scene, tmp_pa
     scene.open("app")
     scene.configure("app", test="sh test.sh")
     report = "  0 passing (1ms)\n  1 failing\n\n  1) server answers:\n     TypeError\n"
-    write(scene.path("app"), {"report": report, "test.sh": f"echo $$ > {tmp_path}/pid; cat report; exec sleep 600"})
+    write(
+        scene.path("app"),
+        {"report": report, "test.sh": f"touch {tmp_path}/pid; cat report; exec tail -f {tmp_path}/pid"},
+    )
 
     found = scene.judge("app")
 

@@ -155,7 +155,7 @@ def test_a_version_kept_in_a_module_announces_a_break_and_reaches_the_metadata(s
     check = "import lib, importlib.metadata as m; assert m.version('lib') == lib.__version__"
     scene.configure("app", test=f'python -c "{check}" && python -m unittest')
     monkeypatch.setenv("UV_OFFLINE", "1")
-    monkeypatch.setenv("UV_FIND_LINKS", str(scene.kit.registry / "flit-core"))
+    monkeypatch.setenv("UV_FIND_LINKS", str(next(scene.kit.registry.glob("flit-core/*")).resolve().parent))
     scene.open("lib", "app")
     scene.edit("lib", lib("2.0.0", 2))
     assert summary(scene.judge("app")) == ("needs_adapting", ["app"], False)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from polyharness.runner.sandbox.checkouts import add_checkout, git_folder
+from polyharness.runner.sandbox.checkouts import add_checkout
 from polyharness.runner.sandbox.choosing import Sandbox
 from polyharness.runner.sandbox.confinement import Confinement
-from polyharness.runner.sandbox.home import StandInHome
+from polyharness.runner.sandbox.home import StandInHome, home_of
 from polyharness.runner.sandbox.link_guard import guard_links
 from polyharness.runner.sandbox.machine import Machine
 from polyharness.runner.sandbox.tools import every
@@ -34,9 +34,11 @@ class Confined:
 
     @cached_property
     def home(self) -> StandInHome:
-        checkout = self.confinement.checkout.resolve()
-        machine = Machine(self.confinement.machine.home, frozenset(self.access.withheld()))
-        return StandInHome((git_folder(checkout) or checkout) / "poly/home", self.confinement.caches, machine)
+        machine, caches = (
+            Machine(self.confinement.machine.home, frozenset(self.access.withheld())),
+            self.confinement.caches,
+        )
+        return StandInHome(home_of(self.confinement.checkout, caches.with_name("homes")), caches, machine)
 
     @cached_property
     def view(self) -> View:

@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyharness.base.files import write_atomically
+from polyharness.base.files import locked, remove_tree, write_atomically
 from polyharness.base.text import decode
 from polyharness.redaction import Redactor
 from polyharness.runner.sandbox.machine import Machine, paths_in
@@ -122,6 +122,19 @@ class StandInHome:
         view.set("hidden", file) if copy.read_bytes() != content else view.show(file)
         view.show(copy)
         return copy
+
+
+def home_of(checkout: Path, homes: Path) -> Path:
+    """Not inside it, where a test runner might collect from the caches. A new one clears away the orphaned ones."""
+    owner = homes / hashlib.sha256(os.fsencode(checkout := checkout.resolve())).hexdigest()[:16] / "checkout"
+    if not owner.is_symlink():
+        with locked(homes.with_suffix(".lock"), quiet=True):
+            for other in (one for one in homes.glob("*") if not (one / "checkout").exists()):
+                remove_tree(other)
+            owner.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with suppress(FileExistsError):
+                owner.symlink_to(checkout)
+    return owner.with_name("home")
 
 
 def without_secrets(settings: str) -> str:
