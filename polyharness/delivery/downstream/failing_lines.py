@@ -8,6 +8,7 @@ from functools import cached_property
 
 from polyharness.base.text import shorten
 from polyharness.delivery.downstream.result import Line
+from polyharness.git import Git
 from polyharness.runner.excerpts import errors_in, failure_lines
 
 _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -21,6 +22,7 @@ _OUTERMOST_FIRST = (
 _FRAME = re.compile(r"\s*(at |❯ |#\d+ |# |from |-->|test at )|\s+\S+:\d+( \+0x\w+|:in .*)$|/\S+:\d+$")  # noqa: RUF001
 _PLACE = re.compile(rf"(?<![\w./@+~\[\]-]){_PATH}(?::line |:|\(|:\[| on line )(?P<line>\d+)(?:[:,]\d+)?[)\]]?:?")
 _NO_FAILURE = re.compile(r"\b(\w*[Ww]arning|WARN|note|SKIPPED|XFAIL|DEBUG|INFO)\b")
+_DECLARATION = re.compile(r"""\s*(?:it|test|specify)(?:\.\w+)*[( ]\s*(["'`])(?P<title>(?:\\.|[^\\])+?)\1""")
 _LONGEST_LINE, _WIDTH = 1000, 200
 
 
@@ -33,6 +35,24 @@ def failing_lines(log: str, control: str, folder: str, paths: Collection[str]) -
         if (one.file, one.line) not in old:
             found.setdefault((one.file, one.line), one)
     return list(found.values())
+
+
+def declaring_lines(git: Git, commit: str, failures: Collection[str]) -> list[Line]:
+    """Where the tests are declared, by their titles. The stack of an asynchronous failure has no line of the repo."""
+    found = git.attempt("grep", "-zInwE", "it|test|specify", commit, "--") if failures else None
+    declared = [
+        (title["title"].replace("\\", ""), row["path"], int(row["line"]))
+        for row in re.finditer(r"(?m)^\w+:(?P<path>[^\0\n]+)\0(?P<line>\d+)\0(?P<text>.*)", found or "")
+        if (title := _DECLARATION.match(row["text"][:_LONGEST_LINE]))
+    ]
+    lines = []
+    for failure in failures:
+        fitting = [one for one in declared if f" {failure}".endswith(f" {one[0]}")]
+        fitting = [one for one in fitting if one[1] in failure] or fitting
+        longest = max((len(title) for title, _, _ in fitting), default=0)
+        if len(best := [one for one in fitting if len(one[0]) == longest]) == 1:
+            lines.append(Line(*best[0][1:], "this test newly fails", "tests"))
+    return list(dict.fromkeys(lines))
 
 
 @dataclass

@@ -9,7 +9,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.base.text import plural
 from polyharness.delivery.downstream.consumers import Candidate
-from polyharness.delivery.downstream.failing_lines import failing_lines
+from polyharness.delivery.downstream.failing_lines import declaring_lines, failing_lines
 from polyharness.delivery.downstream.result import Consumer, Line, Verdict
 from polyharness.delivery.downstream.upstream import Upstream
 from polyharness.git import Git
@@ -126,7 +126,8 @@ def _may_be_the_change(found: RepoVerdict) -> bool:
 
 
 def _lines(own: RepoUnderTest, found: RepoVerdict) -> list[Line]:
-    return failing_lines(_log_of(found), _log_of(found, "control"), own.folder, own.paths())[:_MOST_LISTED]
+    lines = failing_lines(_log_of(found), _log_of(found, "control"), own.folder, own.paths())[:_MOST_LISTED]
+    return lines or declaring_lines(Git(own.checkout), own.base_sha, found.new_failures[:_MOST_LISTED])
 
 
 def _log_of(found: RepoVerdict, name: str = "candidate") -> str:

@@ -1,6 +1,7 @@
 import pytest
 
-from polyharness.delivery.downstream.failing_lines import failing_lines
+from polyharness.delivery.downstream.failing_lines import declaring_lines, failing_lines
+from polyharness.git import Git
 
 ROOT = "/cache/stand-1/repos"
 PATHS = ["app/cart.py", "tests/test_cart.py", "web/src/cart.ts", "web/test/cart.test.js", "pay/cart_test.go"]
@@ -70,3 +71,12 @@ def test_a_failure_is_placed_at_the_consumers_innermost_line(tool):
 def test_what_fails_without_the_change_is_left_out():
     new = UNITTEST.replace("line 3", "line 30")
     assert read(UNITTEST + new, control=UNITTEST) == ["app/cart.py:30: TypeError: two are needed"]
+
+
+def test_a_failure_with_no_stack_is_placed_at_its_test_unless_two_have_that_title(org):
+    tests = "it('sends', f)\n  it(\"won't send twice\", f)\ntest.skip(`adds`, f)\nit('twice', f)\n"
+    org.add("app", {"test/a.js": tests, "test/b.js": "test('adds', f)\n"})
+    git = Git(org.clones / "app")
+    failures = ["mail won't send twice", "mail resends", "sums adds", "test/b.js > adds"]
+    found = declaring_lines(git, git.commit_of("HEAD"), failures)
+    assert [(one.file, one.line) for one in found] == [("test/a.js", 2), ("test/b.js", 1)]
