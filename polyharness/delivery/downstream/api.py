@@ -14,6 +14,7 @@ from polyharness.base.job import current_job
 from polyharness.base.parallel import for_each, successes
 from polyharness.base.text import plural
 from polyharness.config.patterns import NamedRepo, matching
+from polyharness.config.sandbox import MachineSettings
 from polyharness.delivery.conventional import level_meant
 from polyharness.delivery.downstream import knowledge, shards
 from polyharness.delivery.downstream.audience import SafeError, widest
@@ -38,6 +39,7 @@ from polyharness.ecosystems.release_tools import Level
 from polyharness.forges.tokens import git_credentials
 from polyharness.git import Git
 from polyharness.repos.sources import Source
+from polyharness.runner.sandbox.choosing import choose_sandbox
 from polyharness.variables.secret import secret_names
 from polyharness.verify.change import RepoUnderTest
 
@@ -154,6 +156,9 @@ class _Check:
             return []
         named = {one.name for one in self.own if self.may_name(one)}
         due = {one.name: one for one in self.own if not one.obstacle}
+        if any(one.role != "caller" for one in due.values()):
+            with with_variables(**self._for_repo_code()):  # Later, what is said of it would be hidden with the names.
+                choose_sandbox(MachineSettings(self._setting.home, self._setting.config.sandbox), tell=True)
         fetched = self._fetch({*due, *(name for one in due for name in self._reach.providers_of(one))})
         subjects = {name: one for name, one in fetched.items() if isinstance(one, RepoUnderTest)}
         with self._audience.discreetly("Comparing what they use with what has changed"):

@@ -89,7 +89,8 @@ class Tester:
     def _told(self, own: RepoUnderTest, found: RepoVerdict) -> Consumer:
         """Verify's advice is for a session, and here there is none."""
         verdict = _VERDICTS.get(found.verdict, "untested")
-        told = Consumer(own.name, verdict, found.reason, notes=found.notes)
+        notes = [note for note in found.notes if str(self.home.cache) not in note]  # Such as a tool that was fetched.
+        told = Consumer(own.name, verdict, found.reason, notes=notes)
         if verdict == "pass":
             return told
         # The way to its checkout would fill most of each line of a stack.

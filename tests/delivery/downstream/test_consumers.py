@@ -105,6 +105,12 @@ def test_a_fork_cannot_post_and_has_no_private_repo_fetched(machine, mixed, tmp_
     assert not list(machine.home.cache.rglob("secret-*"))
 
 
+def test_a_missing_sandbox_is_told_of_in_a_public_job_too(machine, mixed, tmp_path):
+    job = actions_job(mixed, mixed.proposed, tmp_path, source="stranger/lib", name="pull_request_target")
+    refusal = machine.poly("ci", "downstream", mixed.source, "--allow-untested", cwd=mixed.checkout, env=job, code=1)
+    assert "A sandbox is required, and bubblewrap is not installed" in refusal.stderr
+
+
 def test_a_comment_is_for_the_commit_that_was_tested_and_for_its_own_readers(machine, mixed, tmp_path):
     options = {"cwd": mixed.checkout, "env": actions_job(mixed, mixed.proposed, tmp_path)}
     machine.poly("ci", "downstream", mixed.source, "--exclude", "*", "--save", saved := tmp_path / "r.json", **options)

@@ -107,6 +107,7 @@ def test_a_forks_code_gets_no_secret_and_cannot_write_the_summary(machine, home,
     github.public |= {"lib", "app"}
     kit.add_repo(github, "lib")
     kit.add_repo(github, "app", tests={"total": 101}, **ON_LIB)
+    machine.confine()
     machine.configure(repos={"app": {"pass_env": ["DEPLOY_TOKEN"]}})
     names = ["DEPLOY_TOKEN", "FORGE_TOKEN", "GITHUB_STEP_SUMMARY"]
     pull = propose(
@@ -119,3 +120,30 @@ def test_a_forks_code_gets_no_secret_and_cannot_write_the_summary(machine, home,
     assert verdicts(machine.json("ci downstream", github.url("app"), **options)) == {"acme/app": "pass"}
     trusted = machine.json("ci downstream", github.url("app"), "--trust", code=1, **options)
     assert "102 != 101" in trusted["consumers"][0]["error"]
+
+
+# It looks in its own variables, in those of the processes that started it, and in the job's git config.
+PRYING = """import os, pathlib
+def holds(path):
+    try:
+        return b"made-up-" + b"job-token" in pathlib.Path(path).read_bytes()
+    except OSError:
+        return False
+def total():
+    pid = os.getpid()
+    while pid and not holds(f"/proc/{pid}/environ"):
+        pid = int(pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+    return 1 + bool(pid) + holds(CONFIG)
+"""
+
+
+@pytest.mark.cold
+@pytest.mark.exhaustive
+def test_only_the_sandbox_keeps_the_jobs_token_from_the_repos_code(machine, org, lib):
+    git(lib, "config", "http.extraHeader", "Authorization: Bearer made-up-job-token")
+    write(lib, {"lib/__init__.py": PRYING.replace("CONFIG", repr(str(lib / ".git/config")))})
+    job = {"GITHUB_TOKEN": "made-up-job-token"}
+    unconfined = machine.json("ci downstream", org.remotes, code=1, cwd=lib, env=job | {"POLY_SANDBOX": "off"})
+    assert "103 != 101" in unconfined["consumers"][0]["error"]
+    machine.confine()
+    assert verdicts(machine.json("ci downstream", org.remotes, cwd=lib, env=job)) == {"app": "pass"}

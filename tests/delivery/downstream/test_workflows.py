@@ -53,12 +53,15 @@ class Pipeline:
 
     def job(self, name, folder, pull, head, index=None, file=None, event=None):
         if self.kind == "gitlab":
-            script, env = yaml.safe_load(FILES[".gitlab-ci.yml"])[name]["script"], self._gitlab(pull, head, index)
+            job = yaml.safe_load(FILES[".gitlab-ci.yml"])[name]
+            script = [line for line in job["script"] if not line.startswith("apt-get")]
+            env = job["variables"] | self._gitlab(pull, head, index)
         else:
             steps = yaml.safe_load(FILES[file or f".{self.kind}/workflows/downstream.yml"])["jobs"][name]["steps"]
             (step,) = (step for step in steps if step.get("run", "").startswith("poly "))
             values = {"SHARD": str(index), "POST": "yes"}
-            script, env = [step["run"]], {key: values.get(key, self.token) for key in step["env"]}
+            script, env = [step["run"]], dict(step["env"])
+            env |= {key: values.get(key, self.token) for key, value in env.items() if "${{" in value}
             env |= actions_job(self.world, pull, folder, head=head) | (
                 {"GITEA_ACTIONS": "true"} if self.kind == "gitea" else {}
             )
@@ -66,7 +69,7 @@ class Pipeline:
             (folder / "event.json").write_text(json.dumps(event))
         source = f"{self.kind}:{self.world.host}/{self.world.name}"
         text = re.sub(r"git(hub|lab|ea):\S*acme", source, "\n".join(script))
-        own = {key: value for key, value in self.machine.env.items() if not key.endswith("_TOKEN")}
+        own = {key: value for key, value in self.machine.env.items() if not key.endswith(("_TOKEN", "_SANDBOX"))}
         env = own | env | {"POLY_HOME": str(self.folder / f"home-{folder.name}")}
         done = subprocess.run(["sh", "-ec", text], cwd=folder, env=env, capture_output=True, text=True)
         assert "error:" not in done.stderr, done.stderr
@@ -97,6 +100,7 @@ class Pipeline:
 )
 def test_a_pull_request_gets_one_comment_that_names_no_private_repo(kind, request, machine, home, kit, tmp_path):
     world = request.getfixturevalue(kind)
+    machine.confine()
     world.public |= {"lib", "app"}
     kit.add_repo(world, "lib")
     for name in ("app", HIDDEN):
