@@ -1,6 +1,7 @@
 """`poly ci downstream`."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -87,8 +88,11 @@ def downstream(
     options = api.DownstreamOptions(
         texts, base, place, only or (), exclude or (), breaking, all_packages, trust, post, jobs
     )
-    if save and not (combine or dry_run):
-        save.unlink(missing_ok=True)  # If this run fails, an earlier one's result must not stand in for it.
+    # If this run fails, an earlier one's result must not stand in for it.
+    for file in () if dry_run else (junit, None if combine else save):
+        if file and file.is_file() and not file.is_symlink():  # /dev/stdout is one.
+            with suppress(OSError):  # Writing it will say why.
+                file.unlink()
     with terminal.progress():
         setting = Setting.read(Home.from_environment(), Path.cwd(), url, posts=post, show_private=show_private)
         if dry_run:

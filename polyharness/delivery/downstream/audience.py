@@ -39,7 +39,7 @@ class Audience:
     def may_name(self, repo: Address) -> bool:
         if self.is_closed or self.is_open(repo):
             return True
-        return self.visibility == "internal" == self.visibility_of(repo) and self._shares_forge(repo)
+        return self._shares_forge(repo) and self.visibility == "internal" == self.visibility_of(repo)
 
     def is_open(self, repo: Address) -> bool:
         """To whoever can reach the upstream. What is public on a company's own forge is not public elsewhere."""

@@ -94,6 +94,15 @@ def test_nothing_excuses_a_missing_shard(machine, tmp_path):
     machine.poly("ci", "downstream", "--combine", tmp_path, code=8)
 
 
+def test_a_run_that_fails_leaves_no_earlier_result_behind(machine):
+    files = [machine.root / name for name in ("old.xml", "old.json")]
+    for file in files:
+        file.write_text("passed")
+    machine.poly("ci", "downstream", "--junit", files[0], "--save", files[1], code=2)
+    assert not any(file.exists() for file in files)
+    machine.poly("ci", "downstream", "--save", machine.root, code=2)
+
+
 def test_what_a_consumer_prints_stays_text(machine, tmp_path):
     text = "::error::x ##[error] `` <img src=x> @all [a](https://evil.example) www.evil.example"
     text += "\n/merge\n# Fine\x1b\x00 ]]>"
