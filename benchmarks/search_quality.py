@@ -47,6 +47,11 @@ def score(home, method: str, queries: list[dict]) -> None:
     silent = [not found(home, query["text"]) for query in queries if not query["relevant"]]
     report(f"{method}, off-topic silenced", 100 * mean(silent), "%", detail=f"of {len(silent)} queries")
     report(f"{method}, a query in a running process", milliseconds, " ms")
+    # How far down the missed answers are bounds what any reranking could gain.
+    ranked = [(found(home, query["text"], limit=20, abstain=False), {*query["relevant"]}) for query in answerable]
+    for depth in (1, 20):
+        hits = (relevant.intersection(ids[:depth]) for ids, relevant in ranked)
+        report(f"{method}, recall@{depth}", 100 * mean(map(bool, hits)), "%", detail=f"of {len(answerable)} queries")
 
 
 def main() -> None:
