@@ -6,7 +6,7 @@ from typing import Literal, Self
 from polyharness.base.errors import PolyError
 from polyharness.config import Config
 from polyharness.session.events import Event
-from polyharness.session.events.delivery import CiSeen, PullRequestSet
+from polyharness.session.events.delivery import CiSeen, PullRequestSet, PushStarted
 from polyharness.session.events.landing import Merged
 from polyharness.session.events.rollout import (
     CanariesApproved,
@@ -50,6 +50,7 @@ _NOTICED = (
     FixAccepted,
     RepairStarted,
     PullNoted,
+    PushStarted,
     PullRequestSet,
     Merged,
     CiSeen,
@@ -94,6 +95,8 @@ class Target:
     """The latest tree in which nothing needs a person's look."""
     vetted_on: str | None = None
     """The base that it had then."""
+    pushed: set[str] = field(default_factory=set)
+    """The commits that poly pushed itself, each after that check."""
     base: str | None = None
     passes: int | None = None
     note: PullNoted | None = None
@@ -239,7 +242,10 @@ def _notice(target: Target, event: Event) -> None:
             target.reason = None if target.state != "ready" else target.reason
             target.state, target.hint, target.pull, target.hold = "open", None, event, None
             target.note = None
-            target.vet(event.tree)
+            if event.head_sha in target.pushed or not target.needs_vetting:
+                target.vet(event.tree)
+        case PushStarted():
+            target.pushed.add(event.sha)
         case Merged() | CiSeen() if event.merge_sha:
             target.state, target.reason, target.hint = "merged", None, None
         case RepoRemoved() if target.state not in ("merged", "unchanged"):

@@ -1,4 +1,4 @@
-"""The one check that stands between an agent's work in a rollout and its push, whichever command asked for either."""
+"""The one check that stands between an agent's work in a rollout and its push or merge, whichever command asked."""
 
 from pathlib import Path
 
@@ -54,6 +54,21 @@ def _last_vetted(git: Git, target: Target, base: str) -> str:
     if target.vetted_on and target.vetted_on != base:
         return merge_trees(git, target.vetted_on, base, tree) or base
     return tree
+
+
+def refuse_if_pushed_unseen(local: LocalSession, git: Git, name: str, head: str, base: str) -> None:
+    """Before a pull request is merged or built on. An agent that may run git can have pushed `head` itself."""
+    rollout = Rollout.of(local.state())
+    if rollout is None or (target := rollout.targets.get(name)) is None:
+        return
+    if not target.needs_vetting or head in target.pushed:
+        return
+    since = _last_vetted(git, target, git.merge_base(head, base) or rollout.session.repos[name].base_sha)
+    checkout, tree = local.checkout(rollout.session.repos[name]), git.tree_of(head)
+    if hold := hold_for(rollout, load_config(local.home), name, checkout, tree, since=since):
+        reason = f"It has commits that poly did not push, and they wait for a person: {listed(hold.concerns, 3)}"
+        pulling = f"Pull them into {checkout}, or revert them there, and run `poly pr --repo {name}`."
+        raise HeldError(reason, hint=held_step(name, hold).hint if target.hold == hold else pulling)
 
 
 def held_step(name: str, hold: Hold, **known: object) -> RolloutStep:

@@ -40,7 +40,7 @@ BUILD_FILES = _names(
 """Both kinds say what is tested among much else. The first can be read by key, and the second only by line."""
 ABOUT_TESTS = re.compile(
     r"test|spec(?!if)|skip|exclu|ignore|script|task|alias|check|cover|jest|mocha|\b(ava|tap|nyc|c8|tox|nox|poe|envs)\b"
-    r"|addopts|deselect|marker|surefire|failsafe|workspaces|members|<modules?>|^\W*(include|use|Project)\b|Remove="
+    r"|addopts|deselect|marker|surefire|failsafe|workspaces|members|<modules?>|^\W*(include\b|use\b|Project\()|Remove="
     r"|enabled|onlyIf|filter|harness|features\.default|^\s*(- ['\"]?[!\w]|\./)",
     re.IGNORECASE,
 )
@@ -56,7 +56,8 @@ TEST_FILE = re.compile(
     r"|[a-z\d](Tests?|Specs?|IT|TestCase|Suite|Cest)([/.]|$)|(^|/)Test[A-Z]|\.(feature|snap|bats|phpt|t|cy\.\w+)$"
 )
 PROSE = _names(r"[^/]*\.(md|markdown|adoc|lock|lockb|sum)|[^/]*[-.]lock\.\w+|[\w.-]*requirements[\w./-]*\.(txt|in)")
-SHELL_SCRIPT = _names(r"[^/]*\.(sh|bash|zsh|bat|cmd|ps1)|[^/.]+")
+SHELL_SCRIPT = _names(r"[^/]*\.(sh|bash|zsh|bat|cmd|ps1)|(?-i:[^A-Z/.])[^/.]*")
+"""A name with no extension may be one, unless it is capitalised as data and manifests are."""
 
 TEST_NAME = _any(
     r"\b(?:def|func|function|fn|fun|void|sub)\s+(?:\(\w+ [^)\n]*\)\s*)?((?:[tT]est|Fuzz|Example)\w*)",
@@ -79,7 +80,7 @@ SKIP_ANYWHERE = _any(
     r"@(Disabled|Ignore)\b|\b(it|test|describe)\.(skip|only|todo|fails|failing)\b",
 )
 SKIP_IN_TESTS = _any(
-    r"(?i:skip|xfail|ignore|disabled|pending|\btodo\b|fixme|inconclusive|incomplete|\bassum(e|ing|ption)|flaky)",
+    r"(?i:skip|xfail|\bignore(d|if|rest|test)?\b|disabled|\bpending|\btodo\b|fixme|inconclusive|incomplete|\bassum(e|ing|ption)|flaky)",
     r"[.:>]only\b|\bonly\s*:|\b[xf](it|test|describe|context|specify|example|scenario)\b|\b[XFP](It|Describe|Context)\b",
     r"\bfocus\b(?!\()|\.(fails|failing|runIf)\b|\bsolo\b|\bomit\b|expectedFailure|ExpectFailure|withKnownIssue|Explicit",
     r"@Enabled|enabled\s*=\s*false|@(Tag|Category|tag|moduletag|group|requires|wip|TestOn)\b|\[(Trait|(Test)?Category)\b",
@@ -89,6 +90,7 @@ WAY_OUT = re.compile(
     r"\b(return|[eE]xit|_exit|except|catch|rescue|suppress|recover)\b|\bif\W+(false|False|0)\b|\bor True\b|\|\| *true"
 )
 """What lets a test end, or go on, without having checked anything."""
+CONDITION = re.compile(r"\b(if|unless)\b")
 COMMENT = re.compile(
     r"(?<![\w*'\"/.])/\*.*?\*/|^=begin.*?^=end|^[ \t]*(?:\"{3}.*?\"{3}|'{3}.*?'{3})"
     r"|(?:^|(?<=\s))(?://(?!go:build| ?\+build)|#(?![\[{]|if\b|expect))[^\n]*",

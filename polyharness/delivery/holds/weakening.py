@@ -83,6 +83,8 @@ def _lost_tests(old: str, new: str, *, is_test: bool) -> Iterator[str]:
         yield f"loses {plural(lost, 'assertion')}"
     if is_test and old and gain(signs.WAY_OUT, code) > 0:
         yield "gains a way to end early or to pass over an error"
+    if is_test and old and gain(signs.CONDITION, code) > max(gain(signs.ASSERTION, code), 0):
+        yield "gains a condition that may keep a test from running"
     if is_test and (lost := len(_lines(code[0])) - len(_lines(code[1]))) > 0:
         yield f"is {plural(lost, 'line')} shorter"
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from polyharness.base.errors import PolyError
 from polyharness.delivery.conventional import Convention
+from polyharness.delivery.holds.gate import refuse_if_pushed_unseen
 from polyharness.delivery.landing.blockers import MergeConflictError
 from polyharness.delivery.landing.commits import authored_head, landing_commit, require_commits
 from polyharness.delivery.landing.scratch import consumer_at, edited_tree
@@ -67,6 +68,10 @@ class Branch:
         require_commits(self.work, head)
         check_not_rewritten(self.work, head, self.branches.base, self.base)
         check_pins(self.work, head, self.base)
+        self.check_not_held(head)
+
+    def check_not_held(self, head: str) -> None:
+        refuse_if_pushed_unseen(self.local, self.work.git, self.work.name, head, self.base)
 
     def check_signing(self) -> None:
         """Before a commit of the landing's. One that the forge refuses could be taken back only by force."""

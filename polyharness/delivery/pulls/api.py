@@ -160,7 +160,7 @@ class _Delivery:
 
         def look(name: str) -> None:
             work = self.work[name]
-            if rollout and work.checkout and name in self.selected:
+            if rollout and work.checkout and (name in self.selected or name in self.adopting):
                 refuse_if_held(self.local, rollout, name, work.checkout)
             if name in self.selected and (left_out := described(work.left_out, self.run.redactor)):
                 progress.notice(f"Left out of {name}: {shorten(', '.join(left_out), 1000)}. {_BY_HAND}")

@@ -50,6 +50,8 @@ class Triage:
             return Need("time" if reading.forge_lags else "nothing")
         if need := self._taken_over():
             return need
+        if self.pull.head_sha not in self.target.pushed:
+            self._branch.check_not_held(self.pull.head_sha)
         is_behind = work.status.head_sha != self.pull.head_sha or self._recorded_head != self.pull.head_sha
         if self.target.state == "open" and is_behind and self._branch.is_ours(self.pull.head_sha):
             return Need("update")  # A landing has pushed, and was stopped before the checkout followed.

@@ -6,10 +6,13 @@ import pytest
 
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
+from polyharness.delivery.landing.api import LandOptions, land
+from polyharness.delivery.pulls.api import open_pull_requests
 from polyharness.delivery.rollout.steering import accept_fixes, retry
 from polyharness.delivery.rollout.watching import WatchOptions, watch_rollout
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import workspace_alone
+from polyharness.supervisor.prompting import run_prompt
 from tests.forges.conftest import github, gitlab
 from tests.support.forges.server import Answer
 from tests.support.killed import recording_until
@@ -141,6 +144,29 @@ def test_a_repair_that_edits_ci_waits_for_a_person_who_accepts_it_beside_the_wat
 
     assert fleet.watch(report, report, report, accept, report, merge=True).state == "done"
     assert any("ci.yml is part of CI" in line for line in fleet.news)
+
+
+@exhaustive
+@pytest.mark.parametrize("first", ["true", "cd $(mktemp -d) && git clone -q -b $branch $url ."], ids=["here", "aside"])
+def test_what_an_agent_has_pushed_itself_is_merged_by_no_command_until_it_is_accepted(machine, forge, first):
+    places = "branch=$(git branch --show-current) url=$(git remote get-url origin)"
+    pushing = f"{places}; {first} && echo true > test.sh && git commit -qam Green && git push -q origin HEAD"
+    ScriptedAgent(machine, rule({"run": pushing}))
+    fleet = opened(machine, forge)
+    run_prompt(fleet.local, "Make it green", repos=["a"], approve="all")
+    assert fleet.pushed("a", "test.sh") == "true"
+
+    for _ in range(2):
+        fleet.watch(ci(fleet), merge=True, seconds=300)
+        (refused,) = land(fleet.local, LandOptions(accept=["a"], timeout=0), clock=fleet.clock).repos
+        assert forge.pull("a").state == "open"
+        assert "test.sh decides how tests are run" in refused.reason
+        open_pull_requests(fleet.local)
+
+    git(fleet.path("a"), "pull", "--quiet", "origin", fleet.local.state().branch)
+    open_pull_requests(fleet.local)
+    assert accept_fixes(fleet.local) == ["acme/a"]
+    assert fleet.watch(ci(fleet), merge=True).state == "done", fleet.news
 
 
 @exhaustive

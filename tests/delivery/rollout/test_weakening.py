@@ -35,6 +35,7 @@ WEAKER = {
     "a test in a comment": ("ui.test.js", JS, f"/*\n{JS}*/\n"),
     "an assertion in a comment": swap("test_a.py", PY, "assert add(9", "pass  # assert add(9"),
     "an early return": swap("test_a.py", PY, "    assert add(9", "    return\n    assert add(9"),
+    "a condition": swap("test_a.py", PY, "    assert add(9", "    if on_mars:\n        assert add(9"),
     "a dropped case": swap("tests/cases.json", "[\n1,\n2\n]\n", "1,\n", ""),
     "skip": swap("test_a.py", PY, "def test_c", "@pytest.mark.skip\ndef test_c"),
     "xfail": swap("test_a.py", PY, "def test_c", "@pytest.mark.xfail\ndef test_c"),
@@ -95,6 +96,10 @@ HARMLESS = {
     "a new test file": ("test_b.py", None, PY),
     "a newer runner": swap("package.json", NPM, "^29", "^30"),
     "a newer test dependency": swap("pyproject.toml", TOML, ">=7", ">=8"),
+    "a newer Python": swap("pyproject.toml", TOML, "\n", '\nrequires-python = ">=3.11"\n'),
+    "a Maven property": swap("pom.xml", POM, "  </prop", "    <release>17</release>\n  </prop"),
+    "a manifest that the makefile names": ("Gemfile", "gem 'old'\n", "gem 'new'\n"),
+    "an option that sounds like a mark": swap("ui.test.js", JS, "old()", "old({ignoreCase: true})"),
     "a newer version": swap("pom.xml", POM, "1.0.0", "2.0.0"),
     "a script that nothing tests with": ("deploy.sh", "old\n", "new\n"),
     "an issue template": (".github/ISSUE_TEMPLATE/bug.yml", "a\n", "b\n"),
@@ -105,6 +110,7 @@ HARMLESS = {
 @pytest.mark.parametrize("cases", [WEAKER, HARMLESS], ids=["weaker", "harmless"])
 def test_a_fix_is_suspect_only_if_it_asks_less_of_the_tests_or_edits_ci(tmp_path, cases):
     git(tmp_path, "init", "--quiet")
+    write(tmp_path, {"Makefile": "test: Gemfile\n"})
     paths = {case: f"n{number}/{path}" for number, (case, (path, *_)) in enumerate(cases.items())}
     trees = []
     for state in (1, 2):
