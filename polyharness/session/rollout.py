@@ -242,8 +242,8 @@ def _notice(target: Target, event: Event) -> None:
             target.reason = None if target.state != "ready" else target.reason
             target.state, target.hint, target.pull, target.hold = "open", None, event, None
             target.note = None
-            if event.head_sha in target.pushed or not target.needs_vetting:
-                target.vet(event.tree)
+            is_checked = event.head_sha in target.pushed or not target.needs_vetting
+            target.vet(event.tree if is_checked else None)
         case PushStarted():
             target.pushed.add(event.sha)
         case Merged() | CiSeen() if event.merge_sha:

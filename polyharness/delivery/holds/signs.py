@@ -61,6 +61,7 @@ SHELL_SCRIPT = _names(r"[^/]*\.(sh|bash|zsh|bat|cmd|ps1)|(?-i:[^A-Z/.])[^/.]*")
 
 TEST_NAME = _any(
     r"\b(?:def|func|function|fn|fun|void|sub)\s+(?:\(\w+ [^)\n]*\)\s*)?((?:[tT]est|Fuzz|Example)\w*)",
+    r"(?:@Test\b|#\[(?:\w+::)*test\]|\[(?:Fact|Test|TestMethod)\])[^{};]{0,200}?\b(?:void|fun|fn|Task)\s+(\w+)",
     r"^\s*class\s+(Test\w*|\w+Tests?)\b",
     r"(?<![\w.])(?:it|test|specify|scenario|describe|context|testWidgets|t\.Run|t\.test|Deno\.test)(?:\.\w+)*"
     r"[ (]\s*['\"`]([^\n]*?)['\"`]",

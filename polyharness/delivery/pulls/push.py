@@ -6,12 +6,17 @@ from collections.abc import Collection, Sequence
 from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, shorten
 from polyharness.delivery.work import Work
-from polyharness.forges import HostedRepo, PullRequest
+from polyharness.forges import ForgeError, HostedRepo, PullRequest
 from polyharness.git import Git, GitError, origin_url
 from polyharness.session.events.delivery import PullRequestSet
 from polyharness.workspace.history import last_purged
 
 _NO_LOGIN = re.compile(r"could not read (Username|Password)|Authentication failed")
+_OUTAGE = re.compile(
+    r"^(fatal|error|ssh): .*((error:|HTTP) (429|50[234])|Could not resolve host|(Failed|Couldn't) (to )?connect"
+    r"|Connection (refused|reset|timed out))",
+    re.MULTILINE,
+)
 _NO_RIGHT = re.compile(
     r"Permission to \S+ denied|not allowed to (push code to this|upload code)|permission denied for writing"
     r"|returned error: 403",
@@ -66,6 +71,8 @@ def push(work: Work, url: str, branch: str, head: str, *, replacing: str | None)
     message = f"Cannot push {work.name}: {shorten(complaint[-600:], 600)}"
     if _NO_RIGHT.search(complaint):
         raise PushDeniedError(message, hint="Ask for the right to push, or check which account git uses.")
+    if _OUTAGE.search(complaint):
+        raise ForgeError(message, hint="Run the command again once the remote answers.", passing=True)
     first = "Give git a credential helper or an ssh key" if _NO_LOGIN.search(complaint) else "Mend that"
     raise PolyError(message, hint=f"{first}, and run `poly pr` again.")
 

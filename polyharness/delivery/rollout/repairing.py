@@ -83,7 +83,8 @@ class Repairer:
     def _end(self, target: Target) -> None:
         assert target.repair is not None
         repair, name = target.repair, target.name
-        sent = [CommentsSent(repo=name, digests=repair.comments)] if repair.comments and target.turns else []
+        is_answered = any(turn.status == "done" for turn in target.turns)
+        sent = [CommentsSent(repo=name, digests=repair.comments)] if repair.comments and is_answered else []
         try:
             outcome: Event = self._outcome(target, repair)
         except PolyError as error:

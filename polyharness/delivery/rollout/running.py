@@ -217,7 +217,8 @@ class _Run:
             self._context.pause("forge", error.message, "Run `poly rollout` again once it answers.")
         if not self._has_pushed:
             hint = "Mend the cause, and run `poly rollout --retry-failed`. Without that flag it goes on to the others."
-            self._context.pause("push", "No push has worked, so no more repos are started.", hint, rest=AN_HOUR)
+            rest = AN_HOUR if errors.keys() - outages.keys() else 0
+            self._context.pause("push", "No push has worked, so no more repos are started.", hint, rest=rest)
         return [failure(name, _for_one_repo(name, error)) for name, error in errors.items() if name not in outages]
 
     def _why_paused(self) -> RolloutPaused | None:

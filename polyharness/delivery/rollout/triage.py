@@ -22,6 +22,7 @@ _BOT = re.compile(r"(?i)\[bot\]$|(^|[-_.])(ro)?bot([-_.]|$)|^service_account|^(g
 # poly's own comments, commands for a bot, and applause.
 _NO_REQUEST = re.compile(r"(?is)[^>]*<!-- ?poly\b.*|/[\w-]+( \S+){0,3}|(lgtm|looks good( to me)?|thanks|\+1|\W)*")
 _MOST_COMMENTS = 20
+_MOST_UPDATES = 10
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,23 @@ class Triage:
         if self.target.state == "open" and is_behind and self._branch.is_ours(self.pull.head_sha):
             return Need("update")  # A landing has pushed, and was stopped before the checkout followed.
         if reading.conflicts:
-            return self._conflict()
+            return self.outrun() or self._conflict()
         if reading.is_running and self.waits_for_checks:
             return Need("time")
-        return self._feedback() or self._staleness() or self._left_to_people()
+        need = self._feedback() or self._staleness() or self._left_to_people()
+        return (self.outrun() or need) if need.kind == "update" else need
+
+    def outrun(self) -> Need | None:
+        """A base that moves faster than the checks run would be chased for ever, with a run of CI each time."""
+        rules, span = self._reading.rules, f"{self._authored}..{self.pull.head_sha}"
+        if self._authored == self.pull.head_sha or not self._is_behind:
+            return None
+        if rules and rules.has_queue and not (self._reading.conflicts or self._failed):
+            return None
+        if (count := int(self._work.git.run("rev-list", "--count", "--first-parent", span, "--"))) < _MOST_UPDATES:
+            return None
+        reason = f"{self.pull.branches.base} has moved again after {plural(count, 'update')} in a row."
+        return Need("person", reason, "Merge it by hand, or run `poly land`.")
 
     def may_lack_checks(self) -> bool:
         """A quick one can pass before a slow one has appeared. A landing knows which to expect of its own commits."""

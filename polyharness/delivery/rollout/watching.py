@@ -155,7 +155,7 @@ class _Watch:
         outages = [one.error for one in status.readings.values() if _is_outage(one.error)]
         if bool(outages) != self._is_down:
             cause = outages[0] and outages[0].message if outages else None
-            self.options.tell(f"{cause} The watch goes on." if cause else "The forge answers again.")
+            self.options.tell(f"{cause.rstrip('.')}. The watch goes on." if cause else "The forge answers again.")
         self._status, self._is_down = status, bool(outages)
         for name, reading in status.readings.items():
             if reading.pull and reading.pull.state == "open":
@@ -266,6 +266,8 @@ class _Watch:
             return refused[2]
         if triage.may_lack_checks() and not self._is_settled(name, pull):
             return Need("time")
+        if need := triage.outrun():
+            return need
         if triage.would_lose_approval():
             reason = f"A landing would first merge {pull.branches.base} into it, and that would dismiss its approval."
             return Need("person", reason, f"Merge it at {pull.url}, or run `poly land`.")

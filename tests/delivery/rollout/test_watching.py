@@ -1,5 +1,6 @@
 """`poly rollout --watch`, on a clock that only moves while it waits."""
 
+import socket
 from functools import partial
 
 import pytest
@@ -8,7 +9,8 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.delivery.landing.api import LandOptions, land
 from polyharness.delivery.pulls.api import open_pull_requests
-from polyharness.delivery.rollout.steering import accept_fixes, retry
+from polyharness.delivery.rollout import triage
+from polyharness.delivery.rollout.steering import accept_fixes, approve_canaries, retry
 from polyharness.delivery.rollout.watching import WatchOptions, watch_rollout
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import workspace_alone
@@ -265,6 +267,53 @@ def test_the_budget_and_a_refusal_stop_agents_and_lose_no_failure(machine, forge
     assert (fleet.watch(report, seconds=0).waiting.on, len(agent.prompts())) == ("budget", 1)
     fleet.go(budget="1m-tokens")
     assert (fleet.watch(report, merge=True).state, len(agent.prompts())) == ("done", 2)
+
+
+@exhaustive
+def test_a_push_that_meets_an_outage_fails_no_repo_and_holds_up_none_afterwards(machine, org):
+    fleet = Fleet(machine, org, a="render", b="render")
+    fleet.start(canaries=0, max_open=1)
+    approve_canaries(fleet.local)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        detour = f"url.http://127.0.0.1:{deaf.getsockname()[1]}/a.git.pushInsteadOf"
+        git(machine.root, "config", "--global", detour, org.url("a"))
+        mend = partial(git, machine.root, "config", "--global", "--unset", detour)
+
+        table = fleet.watch(mend, lambda: None, merge=True)
+
+    assert any(line.startswith("Cannot push a") for line in fleet.news)
+    assert states(table) == {"a": "merged", "b": "merged"}
+
+
+@exhaustive
+def test_a_base_that_outruns_the_checks_is_not_chased_for_ever(machine, forge, monkeypatch):
+    monkeypatch.setattr(triage, "_MOST_UPDATES", 2)
+    fleet = opened(machine, forge)
+    report, heads = ci(fleet), set()
+
+    def busy():
+        if fleet.head("a") not in heads:
+            heads.add(fleet.head("a"))
+            forge.push("a", {"other.txt": str(len(heads))})
+            report()
+
+    table = fleet.watch(busy, merge=True)
+
+    assert (len(heads), rows(table)["a"].error.message) == (3, "main has moved again after 2 updates in a row.")
+
+
+@exhaustive
+def test_a_comment_whose_agent_keeps_failing_is_not_taken_for_answered(machine, forge):
+    agent = ScriptedAgent(machine, rule({"error": "Something broke"}))
+    machine.configure(rollout={"max_repairs": 2})
+    fleet = opened(machine, forge)
+    forge.comment("a", 1, "This loses data")
+
+    table = fleet.watch(ci(fleet), merge=True)
+
+    assert (states(table), len(agent.prompts())) == ({"a": "open"}, 2)
+    assert "What is left: a comment by" in rows(table)["a"].error.message
 
 
 @exhaustive

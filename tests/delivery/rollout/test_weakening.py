@@ -32,6 +32,7 @@ WEAKER = {
     "an emptied test file": ("ui_test.go", GO, "package ui\n"),
     "a test that is no longer found": swap("test_a.py", PY, "test_carries", "check_carries"),
     "a test swapped for another": swap("test_a.py", PY, "test_carries", "test_nothing"),
+    "a marked test swapped for another": swap("UiTest.java", JAVA, "draws", "idles"),
     "a test in a comment": ("ui.test.js", JS, f"/*\n{JS}*/\n"),
     "an assertion in a comment": swap("test_a.py", PY, "assert add(9", "pass  # assert add(9"),
     "an early return": swap("test_a.py", PY, "    assert add(9", "    return\n    assert add(9"),
