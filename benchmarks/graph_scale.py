@@ -10,13 +10,19 @@ from polyharness.base.files import remove_tree
 from polyharness.repos.workers import reader_count
 from tests.support.machine import POLY, Machine
 
+_TEAM = 24
+
 
 def main(size: int) -> bool:
     with throwaway_machine() as machine:
         small, large = machine.root / "small", machine.root / "large"
         build_organisation(small, size // 10)
         build_organisation(large, size)
-        return all([*_cold(machine, small, large, size), _unchanged(machine, large), *_questions(machine)])
+        reached = [*_cold(machine, small, large, size), _unchanged(machine, large), *_questions(machine, size, 1.2)]
+        remove_tree(machine.home.data)
+        build_organisation(machine.root / "team", _TEAM)
+        machine.poly("index", machine.root / "team")
+        return all([*reached, *_questions(machine, _TEAM, 0.8)])
 
 
 def _cold(machine: Machine, small: Path, large: Path, size: int) -> list[bool]:
@@ -46,7 +52,7 @@ def _unchanged(machine: Machine, folder: Path) -> bool:
     return report("Index with nothing changed, against a rev-parse loop", ours / theirs, "x", at_most=1, detail=detail)
 
 
-def _questions(machine: Machine) -> list[bool]:
+def _questions(machine: Machine, size: int, target: float) -> list[bool]:
     reached = []
     machine.configure(graph={"add": [{"consumer": "acme-2", "producer": "acme-1"}]})  # Most people have a config file.
     for query in ("acme-0@2.0.0", "acme-1==2.0", "lib7@<1.5", "GET /v1/things7/{id}"):
@@ -57,9 +63,9 @@ def _questions(machine: Machine) -> list[bool]:
             runs=7,
         )
         repos = {user["repo"] for kind in ("direct", "indirect", "transitive") for user in answer[kind]}
-        detail = f"{ours:.2f} s against {theirs:.2f} s; {len(repos)} repos affected"
+        detail = f"{ours:.2f} s against {theirs:.2f} s; {len(repos)} of {size} repos affected"
         reached.append(
-            report(f"affected {query}, against importing networkx", ours / theirs, "x", at_most=2.5, detail=detail)
+            report(f"affected {query}, against importing networkx", ours / theirs, "x", at_most=target, detail=detail)
         )
     return reached
 

@@ -149,17 +149,15 @@ class _Users:
     def _transitive(self, answer: Affected) -> list[Transitive]:
         """Shortest chains from the direct users, and then from the repos that only a lockfile has brought in."""
         carriers = {repo: self._carriers(repo) for repo in answer.producers}
-        edges_from: dict[str, list[Edge]] = {}
-        for edge in self._graph.edges:
-            if edge.producer not in carriers or edge.name in carriers[edge.producer]:
-                edges_from.setdefault(edge.producer, []).append(edge)
         start = answer.producers if len(answer.producers) == 1 else [answer.package]
         via: dict[str, list[str]] = {}
         reached = []
         for users in ([*carriers, *(user.repo for user in answer.direct)], [user.repo for user in answer.indirect]):
             queue = [repo for repo in dict.fromkeys(users) if repo not in via]
             via |= dict.fromkeys(queue, start)
-            for edge in (edge for repo in queue for edge in edges_from.get(repo, ()) if edge.consumer not in via):
+            for edge in (edge for repo in queue for edge in self._graph.edges_to(repo) if edge.consumer not in via):
+                if edge.producer in carriers and edge.name not in carriers[edge.producer]:
+                    continue
                 via[edge.consumer] = [*via[edge.producer], edge.name if edge.producer in carriers else edge.producer]
                 owners = self._graph.owners(edge.consumer, edge.file or "")
                 reached.append(Transitive(edge.consumer, via[edge.consumer], owners))
@@ -169,7 +167,7 @@ class _Users:
     def _carriers(self, repo: str) -> set[str]:
         """The producer's other packages that bring this one along. The rest of a monorepo is not affected."""
         users = [row for row in self._subject.rows if row.repo == repo]
-        made = [row for row in self._graph.index.rows(Produces) if row.repo == repo] if users else []
+        made = list(self._graph.index.rows_of(repo, Produces))
         carriers: set[str] = set()
         for user in users:
             for product in made if user.scope != "dev" else ():

@@ -29,6 +29,12 @@ def is_repo_named(repo: str, pattern: str) -> bool:
     return any(fnmatchcase(name.casefold(), pattern.casefold()) for name in (repo, repo.rpartition("/")[2]))
 
 
+def repos_named(repos: Iterable[str], pattern: str) -> list[str]:
+    """The same for many, most of which lack even the pattern's plain start."""
+    plain = re.split(r"[*?\[]", pattern.casefold())[0]
+    return [repo for repo in repos if plain in repo.casefold() and is_repo_named(repo, pattern)]
+
+
 def package_edges(repos: Sequence[Repo], produces: Iterable[Produces], consumes: Iterable[Consumes]) -> Iterator[Edge]:
     at_address = {_identity(repo.url): repo.name for repo in repos if repo.url}
     by_name: dict[tuple[str, str], list[Produces]] = {}

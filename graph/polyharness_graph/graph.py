@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Self
 
+from polyharness_graph import ordering
 from polyharness_graph.edges import EdgePattern
 from polyharness_graph.index import Index
 from polyharness_graph.model import Consumes, Edge, Lockfile, Problem, Produces, Repo
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     import networkx as nx
 
     from polyharness_graph.answers import Affected
-    from polyharness_graph.ordering import Ordering
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,9 @@ class Graph:
 
     def __init__(self, index: Index | None = None, added: Sequence[Edge] = (), removed: Sequence[EdgePattern] = ()):
         self.index = index or Index()
-        self._added = added
+        self.added = added
         self._removed = removed
+        self._edges_to: dict[str, list[Edge]] = {}
 
     @classmethod
     def of(cls, trees: Mapping[str, Tree] | Mapping[Repo, Tree]) -> Self:
@@ -50,6 +51,10 @@ class Graph:
         return self.index.repos()
 
     @cached_property
+    def repo_names(self) -> list[str]:
+        return self.index.repo_names()
+
+    @cached_property
     def produces(self) -> list[Produces]:
         return list(self.index.rows(Produces))
 
@@ -63,8 +68,21 @@ class Graph:
 
     @cached_property
     def edges(self) -> list[Edge]:
-        found = (edge for edge in self.index.rows(Edge) if not self.is_removed(edge.consumer, edge.producer, edge.name))
-        return [*found, *self._added]
+        return [*self._kept(self.index.rows(Edge)), *self.added]
+
+    def edges_to(self, producer: str) -> list[Edge]:
+        if producer not in self._edges_to:
+            by_hand = (edge for edge in self.added if edge.producer == producer)
+            self._edges_to[producer] = [*self._kept(self.index.edges_to(producer)), *by_hand]
+        return self._edges_to[producer]
+
+    def edges_from(self, consumer: str) -> list[Edge]:
+        by_hand = (edge for edge in self.added if edge.consumer == consumer)
+        return [*self._kept(self.index.rows_of(consumer, Edge)), *by_hand]
+
+    def edges_for(self, package: str) -> list[Edge]:
+        """In any letter case."""
+        return list(self._kept(self.index.rows(Edge, package)))
 
     @cached_property
     def problems(self) -> list[Problem]:
@@ -83,26 +101,28 @@ class Graph:
         return owners_of(self.index.owners(repo), path)
 
     def upstreams(self, repo: str, transitive: bool = False) -> list[str]:
-        return self._ordering.upstreams(repo, transitive)
+        if transitive:
+            return sorted(ordering.reach(repo, self.upstreams))
+        return sorted({edge.producer for edge in self.edges_from(repo)} - {repo})
 
     def downstreams(self, repo: str, transitive: bool = False) -> list[str]:
-        return self._ordering.downstreams(repo, transitive)
+        if transitive:
+            return sorted(ordering.reach(repo, self.downstreams))
+        return sorted({edge.consumer for edge in self.edges_to(repo)} - {repo})
 
     def waves(self, repos: Iterable[str] | None = None) -> list[list[str]]:
         """The order in which these repos, or all, can land: upstreams first."""
-        return self._ordering.waves(self._or_all(repos))
+        return ordering.waves(*self._among(repos))
 
     def cycles(self, repos: Iterable[str] | None = None) -> list[list[str]]:
         """Groups in which every repo depends on every other, directly or not."""
-        return self._ordering.cycles(self._or_all(repos))
+        return ordering.cycles(*self._among(repos))
 
     def why(self, one: str, other: str) -> list[Chain]:
         """A shortest chain in each direction that has one. For a single repo, the calls among its services."""
-        paths = [[one, one]] if one == other else [self._ordering.path(one, other), self._ordering.path(other, one)]
+        paths = [[one, one]] if one == other else [self._path(one, other), self._path(other, one)]
         chains = (
-            Chain(
-                path, [edge for step in pairwise(path) for edge in self.edges if (edge.consumer, edge.producer) == step]
-            )
+            Chain(path, [e for user, used in pairwise(path) for e in self.edges_from(user) if e.producer == used])
             for path in paths
         )
         return [chain for chain in chains if chain.edges]
@@ -115,13 +135,24 @@ class Graph:
 
     def to_networkx(self) -> "nx.DiGraph[str]":
         """A copy, with an arrow from each consumer to each of its producers."""
-        return self._ordering.flow.reverse()
+        import networkx
 
-    @cached_property
-    def _ordering(self) -> "Ordering":
-        from polyharness_graph.ordering import Ordering
+        copy: nx.DiGraph[str] = networkx.DiGraph()
+        copy.add_nodes_from(self.repo_names)
+        copy.add_edges_from(sorted({(e.consumer, e.producer) for e in self.edges if e.consumer != e.producer}))
+        return copy
 
-        return Ordering(self._or_all(None), self.edges)
+    def _kept(self, edges: Iterable[Edge]) -> Iterable[Edge]:
+        return (e for e in edges if not self.is_removed(e.consumer, e.producer, e.name)) if self._removed else edges
 
-    def _or_all(self, repos: Iterable[str] | None) -> list[str]:
-        return [repo.name for repo in self.repos] if repos is None else list(repos)
+    def _among(self, repos: Iterable[str] | None) -> tuple[list[str], Iterable[Edge]]:
+        if repos is None:
+            return self.repo_names, self.edges
+        return (names := list(repos)), (edge for name in names for edge in self.edges_to(name))
+
+    def _path(self, consumer: str, producer: str) -> list[str]:
+        """A shortest chain of dependencies, or the producer alone if there is none."""
+        before, path = ordering.reach(consumer, self.upstreams), [producer]
+        while path[0] in before:
+            path.insert(0, before[path[0]])
+        return path

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,15 +21,26 @@ Row = TypeVar("Row", Produces, Consumes, Edge, DoubtfulEdge, Problem)
 
 # A fact's stage is the step that wrote it, and that will replace it.
 # A lockfile is one row, with a line for each package: a row for each would be millions.
+# `lockfile_words` finds the few rows that may hold a package.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value);
 CREATE TABLE IF NOT EXISTS repos (repo TEXT PRIMARY KEY, url, sha, default_branch, owners);
 CREATE TABLE IF NOT EXISTS memos (repo TEXT PRIMARY KEY, pickled);
 CREATE TABLE IF NOT EXISTS collected (repo, linker, pickled, PRIMARY KEY (repo, linker));
 CREATE TABLE IF NOT EXISTS lockfiles (repo, ecosystem, path, packages);
-CREATE TABLE IF NOT EXISTS facts (repo, stage, kind, package, row);
+CREATE TABLE IF NOT EXISTS facts (repo, stage, kind, package, producer, row);
+CREATE VIRTUAL TABLE IF NOT EXISTS lockfile_words USING fts5(
+    packages, content = lockfiles, detail = none, columnsize = 0, tokenize = ascii
+);
+CREATE TRIGGER IF NOT EXISTS lockfile_added AFTER INSERT ON lockfiles BEGIN
+    INSERT INTO lockfile_words (rowid, packages) VALUES (new.rowid, new.packages);
+END;
+CREATE TRIGGER IF NOT EXISTS lockfile_removed AFTER DELETE ON lockfiles BEGIN
+    INSERT INTO lockfile_words (lockfile_words, rowid, packages) VALUES ('delete', old.rowid, old.packages);
+END;
 CREATE INDEX IF NOT EXISTS lockfiles_by_repo ON lockfiles (repo);
-CREATE INDEX IF NOT EXISTS facts_by_repo ON facts (repo);
+CREATE INDEX IF NOT EXISTS facts_by_repo ON facts (repo, kind);
+CREATE INDEX IF NOT EXISTS edges_by_producer ON facts (producer, repo) WHERE producer IS NOT NULL;
 CREATE INDEX IF NOT EXISTS facts_by_package ON facts (kind, package);
 """
 _TABLES = ("repos", "memos", "collected", "lockfiles", "facts")
@@ -73,7 +85,9 @@ class Index:
         from polyharness_graph.reading import Reading
 
         kinds: dict[str, Any] = {kind.__name__: kind for kind in (Produces, Consumes, Problem)}
-        rows = self._db.execute("SELECT kind, row FROM facts WHERE repo = ? AND stage = 'read'", (repo.name,))
+        rows = self._db.execute(
+            "SELECT kind, row FROM facts WHERE repo = ? AND stage = 'read' ORDER BY rowid", (repo.name,)
+        )
         facts = [kinds[kind](*_arguments(json.loads(row))) for kind, row in rows]
         rows = self._db.execute("SELECT repo, ecosystem, path, packages FROM lockfiles WHERE repo = ?", (repo.name,))
         facts += [_lockfile(*row) for row in rows]
@@ -118,14 +132,23 @@ class Index:
     def repos(self) -> list[Repo]:
         return [Repo(*row) for row in self._db.execute("SELECT repo, url, sha, default_branch FROM repos ORDER BY 1")]
 
+    def repo(self, name: str) -> Repo:
+        query = "SELECT repo, url, sha, default_branch FROM repos WHERE repo = ?"
+        return Repo(*self._db.execute(query, (name,)).fetchone())
+
+    def repo_names(self) -> list[str]:
+        return [name for (name,) in self._db.execute("SELECT repo FROM repos ORDER BY 1")]
+
     def rows(self, kind: type[Row], package: str | None = None) -> Iterator[Row]:
         """All facts of a kind, or those about one package or API, in any letter case."""
         about: list[str] = [] if package is None else [_key(package)]
-        query = f"SELECT row FROM facts WHERE kind = ? {'AND package = ?' * len(about)} ORDER BY repo, rowid"
-        cursor = self._db.execute(query, (kind.__name__, *about))
-        while batch := cursor.fetchmany(2000):
-            for values in json.loads(f"[{','.join(row for (row,) in batch)}]"):
-                yield kind(*_arguments(values))
+        return self._rows(kind, f"kind = ? {'AND package = ?' * len(about)}", kind.__name__, *about)
+
+    def rows_of(self, repo: str, kind: type[Row]) -> Iterator[Row]:
+        return self._rows(kind, "repo = ? AND kind = ?", repo, kind.__name__)
+
+    def edges_to(self, producer: str) -> Iterator[Edge]:
+        return self._rows(Edge, "producer = ?", producer)
 
     def count(self, kind: type[Row]) -> int:
         return int(self._value("SELECT count(*) FROM facts WHERE kind = ?", kind.__name__))
@@ -137,11 +160,13 @@ class Index:
     def lockfiles(self, package: str | None = None) -> Iterator[Lockfile]:
         """All of them, or those that hold `package`, each cut down to it."""
         start, size = (b"\n", 2**30) if package is None else (f"\n{_key(package)}\t".encode(), 4000)
-        query = """
-            SELECT repo, ecosystem, path, substr(packages, instr(packages, :start), :size)
-            FROM lockfiles WHERE instr(packages, :start)
+        words = " ".join(re.findall("[a-z0-9]+", _key(package))) if package and package.isascii() else ""
+        query = f"""
+            SELECT repo, ecosystem, path, substr(packages, instr(packages, :start), :size) FROM lockfiles
+            WHERE {"rowid IN (SELECT rowid FROM lockfile_words(:words)) AND" * bool(words)} instr(packages, :start)
         """
-        for repo, ecosystem, path, packages in sorted(self._db.execute(query, {"start": start, "size": size})):
+        found = self._db.execute(query, {"start": start, "size": size, "words": words})
+        for repo, ecosystem, path, packages in sorted(found):
             yield _lockfile(repo, ecosystem, path, packages, most=1 if package else None)
 
     def owners(self, repo: str) -> list[Rule]:
@@ -155,6 +180,12 @@ class Index:
     def collected(self, linker: str) -> dict[str, Any]:
         rows = self._db.execute("SELECT repo, pickled FROM collected WHERE linker = ? ORDER BY repo", (linker,))
         return {repo: pickle.loads(pickled) for repo, pickled in rows}
+
+    def _rows(self, kind: type[Row], condition: str, *values: str) -> Iterator[Row]:
+        cursor = self._db.execute(f"SELECT row FROM facts WHERE {condition} ORDER BY repo, rowid", values)
+        while batch := cursor.fetchmany(2000):
+            for fields in json.loads(f"[{','.join([row for (row,) in batch])}]"):
+                yield kind(*_arguments(fields))
 
     def _value(self, query: str, key: str) -> Any:
         return next((value for (value,) in self._db.execute(query, (key,)).fetchall()), None)
@@ -173,8 +204,9 @@ class Index:
             else:
                 values = _values(fact)
                 key = _key(fact.name if isinstance(fact, Edge) else getattr(fact, "package", ""))
-                rows[values] = (values[0], stage, type(fact).__name__, key, json.dumps(values))
-        self._db.executemany("INSERT INTO facts VALUES (?, ?, ?, ?, ?)", rows.values())
+                producer = fact.producer if isinstance(fact, Edge) else None
+                rows[values] = (values[0], stage, type(fact).__name__, key, producer, json.dumps(values))
+        self._db.executemany("INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?)", rows.values())
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

@@ -65,14 +65,14 @@ def find_api(graph: "Graph", text: str) -> Subject | None:
     if not (usage := query.find_api(graph.index, text)):
         return None
     calls = [call for call in usage.calls if not graph.is_removed(call.consumer, call.producer, call.name)]
-    by_hand = [edge for edge in graph.edges if edge.kind == "manual" and edge.name in (text, usage.name)]
+    by_hand = [edge for edge in graph.added if edge.name in (text, usage.name)]
     return Subject(usage.name, "api", usage.producers, edges=calls + by_hand)
 
 
 def suggestions(graph: "Graph", name: str) -> list[str]:
     from polyharness_graph.api_query import api_names
 
-    known = [*graph.index.package_names(), *(repo.name for repo in graph.repos), *api_names(graph.index, name)]
+    known = [*graph.index.package_names(), *graph.repo_names, *api_names(graph.index, name)]
     spelling = {text.casefold(): text for text in known}
     name = name.casefold()
     by_last_part = sorted(text for text in spelling if re.split(r"[/:]", re.sub(r"/v\d+$", "", text))[-1] == name)
@@ -103,7 +103,8 @@ def _producers(graph: "Graph", subject: Subject) -> set[str]:
     if public := {product.repo for product in subject.products if not product.private}:
         return public
     packages = {(row.ecosystem, row.package) for row in subject.rows}
-    reached = {edge.producer for edge in graph.edges if (edge.ecosystem, edge.name) in packages}
+    edges = (edge for name in _names(packages) for edge in graph.edges_for(name))
+    reached = {edge.producer for edge in edges if (edge.ecosystem, edge.name) in packages}
     users = {row.repo for row in subject.rows}
     return reached or {product.repo for product in subject.products if users <= {product.repo}}
 
@@ -126,7 +127,7 @@ def _repo(graph: "Graph", repo: str, question: Question) -> Subject:
     def is_asked(ecosystem: str | None) -> bool:
         return question.ecosystem in (None, ecosystem)
 
-    products = [row for row in graph.produces if row.repo == repo and not row.private and is_asked(row.ecosystem)]
+    products = [row for row in graph.index.rows_of(repo, Produces) if not row.private and is_asked(row.ecosystem)]
     packages = {(row.ecosystem, row.package.casefold()) for row in products}
     subject = _with_users(graph, Subject(repo, "repo", [repo], products), packages)
     edges = [edge for edge in _edges_to(graph, [repo]) if is_asked(edge.ecosystem)]
@@ -137,7 +138,8 @@ def _repo(graph: "Graph", repo: str, question: Question) -> Subject:
 
 
 def _repo_named(graph: "Graph", text: str) -> str | None:
-    names = [repo.name for repo in graph.repos if f"/{repo.name.casefold()}".endswith(f"/{text.casefold()}")]
+    ending = f"/{text.casefold()}"
+    names = [name for name in graph.repo_names if f"/{name.casefold()}".endswith(ending)]
     return text if text in names else names[0] if len(names) == 1 else None
 
 
@@ -158,7 +160,7 @@ def _names(packages: set[Package]) -> list[str]:
 
 
 def _edges_to(graph: "Graph", producers: list[str]) -> list[Edge]:
-    return [edge for edge in graph.edges if edge.producer in producers and edge.consumer != edge.producer]
+    return [edge for producer in producers for edge in graph.edges_to(producer) if edge.consumer != producer]
 
 
 def _rows_behind(graph: "Graph", edges: Iterable[Edge]) -> list[Consumes]:

@@ -64,6 +64,11 @@ class Home:
         return cls(folders.user_config_path / "config.toml", folders.user_data_path.resolve(), folders.user_cache_path)
 
     @property
+    def team_config_file(self) -> Path:
+        """The one that the person has accepted."""
+        return self.data / "team-config.json"
+
+    @property
     def sessions(self) -> Path:
         return self.data / "sessions"
 

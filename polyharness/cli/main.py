@@ -69,6 +69,12 @@ def _invoke(arguments: Sequence[str]) -> int:
 
             open_command(words[0] if words else None)
             return ExitCode.DONE
+        case ["affected", query] | ["affected", query, "--json"] | ["affected", "--json", query] if query[:1] != "-":
+            # The parser would take longer to load than the question takes to answer.
+            from polyharness.cli.graph.affected import answer
+
+            answer(query, as_json="--json" in arguments)
+            return ExitCode.DONE
         case _:
             from polyharness.cli.root import invoke
 

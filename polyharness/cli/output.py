@@ -90,20 +90,17 @@ def reader_has_left() -> bool:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Piece]], *, indent: str = "", empty: str = "") -> None:
     """Aligned columns, a row to a line. With no headings, only the rows. With no rows, `empty` if it is given."""
-    from rich.cells import cell_len
-
     if not (rows := list(rows)) and empty:
         say(empty)
         return
     header = [[(heading.upper(), "dim") for heading in headings]] if headings else []
     lines = [[(" ".join(text.split("\n")), style) for text, style in map(_safe, row)] for row in (*header, *rows)]
-    widths = [max(cell_len(text) for text, _ in column) for column in zip(*lines, strict=True)]
+    widths = [max(_width(text) for text, _ in column) for column in zip(*lines, strict=True)]
     for line in lines:
         while line and not line[-1][0]:
             line.pop()
         padded = [
-            (text + " " * (width - cell_len(text) + 2), style)
-            for (text, style), width in zip(line, widths, strict=False)
+            (text + " " * (width - _width(text) + 2), style) for (text, style), width in zip(line, widths, strict=False)
         ]
         say(indent, *padded[:-1], *line[-1:])
 
@@ -136,3 +133,11 @@ def console(*, stderr: bool) -> "Console":
 def _safe(piece: Piece) -> tuple[str, str]:
     text, style = (piece, "") if isinstance(piece, str) else piece
     return printable(text), style
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import tomli
@@ -76,17 +75,13 @@ class TeamConfig:
         return (self.store, ours) != (earlier.store, theirs)
 
 
-def accepted_file(home: Home) -> Path:
-    return home.data / "team-config.json"
-
-
 def load_accepted(home: Home) -> TeamConfig | None:
-    path, hint = accepted_file(home), "Run `poly team drop`, and then `poly team accept`."
+    path, hint = home.team_config_file, "Run `poly team drop`, and then `poly team accept`."
     return read_saved(path, lambda one: TeamConfig.parse(one["store"], one["text"], path), hint=hint, format=_FORMAT)
 
 
 def save_accepted(home: Home, shared: TeamConfig) -> None:
-    write_atomically(accepted_file(home), json.dumps({"format": _FORMAT, "store": shared.store, "text": shared.text}))
+    write_atomically(home.team_config_file, json.dumps({"format": _FORMAT, "store": shared.store, "text": shared.text}))
 
 
 def _flattened(table: dict[str, Any], above: str = "") -> Iterator[str]:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Cached, Home
-from polyharness.config.team import accepted_file
 from polyharness.git import Git
 from polyharness.repos.remembered import remembered
 from polyharness.repos.sources import sources_file
@@ -108,7 +107,7 @@ class _Sides:
                 return ask(contracts), [*unread, *self.index[1]]
 
         home, indexed = self.home, None
-        settings = [path.read_bytes() for path in (home.config_file, accepted_file(home)) if path.is_file()]
+        settings = [path.read_bytes() for path in (home.config_file, home.team_config_file) if path.is_file()]
         if self.changed:
             # Either can bring the files of a repo that the team's graph already had.
             copies = [path.stat().st_mtime_ns for path in (home.mirrors, sources_file(home)) if path.exists()]

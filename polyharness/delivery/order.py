@@ -58,7 +58,7 @@ class LandingOrder:
         if len(checkouts) < 2:
             return cls([list(checkouts)] if checkouts else [], {})
         from polyharness.repos.checkout_graph import graph_of_checkouts
-        from polyharness_graph.ordering import Ordering
+        from polyharness_graph.ordering import waves
 
         graph = graph_of_checkouts(home, checkouts, apis=apis)
         if unread := sorted(
@@ -74,7 +74,7 @@ class LandingOrder:
         for consumer, producer in sorted({(edge.consumer, edge.producer) for edge in edges}):
             if consumer != producer and consumer in checkouts and producer in checkouts:
                 upstreams.setdefault(consumer, []).append(producer)
-        return cls(Ordering(checkouts, edges).waves(list(checkouts)), upstreams, pairs)
+        return cls(waves(checkouts, edges), upstreams, pairs)
 
     @classmethod
     def recorded(cls, session: Session) -> Self:

@@ -64,7 +64,7 @@ def rank_repos(home: Home, intent: str, *, limit: int | None = 10, download: boo
     fetch_if_due(home, config)
     settings, graph = config.search, load_graph(home)
     model = load_model(home, settings, download=download)
-    names = dict.fromkeys(repo.name for repo in graph.repos)
+    names = dict.fromkeys(graph.repo_names)
     ranked: dict[str, RankedRepo] = {}
 
     def add(evidence: Iterable[_Evidence]) -> list[RankedRepo]:

@@ -10,14 +10,13 @@ from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
 from polyharness.base.text import age
 from polyharness.repos.address import looks_like_address
-from polyharness.repos.checkout_graph import graph_of_checkouts
-from polyharness.repos.known import find_name
 from polyharness.repos.published.copy import STALE_SECONDS
 from polyharness.repos.team_graph import load_graph
 from polyharness_graph import Graph
 from polyharness_graph.answers import Affected
 from polyharness_graph.export.selection import Selection, select
 from polyharness_graph.graph import Chain
+from polyharness_graph.model import Produces, Repo
 from polyharness_graph.question import QuestionError
 
 
@@ -41,13 +40,15 @@ class IndexedRepo:
 
 def graph_around(home: Home, checkouts: Mapping[str, Path]) -> Graph:
     """The index if it has all these repos. If not, as on a machine that has only resumed a session, just them."""
+    from polyharness.repos.checkout_graph import graph_of_checkouts
+
     graph = load_graph(home)
-    return graph if checkouts.keys() <= {repo.name for repo in graph.repos} else graph_of_checkouts(home, checkouts)
+    return graph if checkouts.keys() <= {*graph.repo_names} else graph_of_checkouts(home, checkouts)
 
 
 def indexed_graph(home: Home) -> Graph:
     graph = _graph_with_its_age(home)
-    if not graph.repos:
+    if not graph.repo_names:
         hint = "Run `poly index` with a folder of repos, a git URL or github:ORG, or `poly sync` for your team's graph."
         raise PolyError("Nothing is indexed.", hint=hint)
     return graph
@@ -57,8 +58,9 @@ def affected(home: Home, query: str, *, ecosystem: str | None = None, direct: bo
     """A name that the graph does not know gets an empty answer, with suggestions."""
     graph = indexed_graph(home)
     answer = _ask(graph, query, ecosystem, direct)
-    name = find_name(home, query) if answer.kind is None and looks_like_address(query) else None
-    return _ask(graph, name, ecosystem, direct) if name and any(repo.name == name for repo in graph.repos) else answer
+    if answer.kind is None and looks_like_address(query) and (name := _name(home, query)) in graph.repo_names:
+        return _ask(graph, name, ecosystem, direct)
+    return answer
 
 
 def repos_affected_by(home: Home, query: str) -> list[str]:
@@ -84,10 +86,12 @@ def list_repos(
     produces: str | None = None,
     consumes: str | None = None,
     direct: bool = False,
+    among: Sequence[str] | None = None,
+    limit: int | None = None,
 ) -> list[IndexedRepo]:
     """The repos that pass every filter. `direct` stops the first two at one step, and `consumes` at manifests."""
     graph = _graph_with_its_age(home)
-    names = {repo.name for repo in graph.repos}
+    names = {*graph.repo_names}
     if upstream_of:
         names &= {*graph.upstreams(_indexed_name(home, graph, upstream_of), transitive=not direct)}
     if downstream_of:
@@ -98,23 +102,14 @@ def list_repos(
         answer = _ask_by_name(graph, consumes)
         users = {user.repo for user in answer.direct if user.verdict != "excludes" or user.in_use}
         names &= users if direct else users | {user.repo for user in answer.indirect}
-    made: dict[str, dict[str, None]] = {}
-    for product in graph.produces:
-        if not product.private:
-            made.setdefault(product.repo, {})[product.package] = None
-    return [
-        IndexedRepo(
-            repo.name,
-            repo.url,
-            repo.sha,
-            repo.default_branch,
-            list(made.get(repo.name, ())),
-            graph.upstreams(repo.name),
-            graph.downstreams(repo.name),
-        )
-        for repo in graph.repos
-        if repo.name in names
-    ]
+    chosen = [name for name in (graph.repo_names if among is None else among) if name in names][:limit]
+    return [_listed(graph, graph.index.repo(name)) for name in chosen]
+
+
+def _listed(graph: Graph, repo: Repo) -> IndexedRepo:
+    made = dict.fromkeys(product.package for product in graph.index.rows_of(repo.name, Produces) if not product.private)
+    ties = graph.upstreams(repo.name), graph.downstreams(repo.name)
+    return IndexedRepo(repo.name, repo.url, repo.sha, repo.default_branch, list(made), *ties)
 
 
 def _graph_with_its_age(home: Home) -> Graph:
@@ -141,9 +136,14 @@ def _ask_by_name(graph: Graph, query: str) -> Affected:
     return answer
 
 
+def _name(home: Home, text: str) -> str:
+    from polyharness.repos.known import find_name  # It loads config, which takes longer than most questions.
+
+    return find_name(home, text)
+
+
 def _indexed_name(home: Home, graph: Graph, text: str) -> str:
-    name = find_name(home, text)
-    if name not in {repo.name for repo in graph.repos}:
+    if (name := _name(home, text)) not in graph.repo_names:
         raise PolyError(f"{name} is not indexed.", hint=f"Run `poly index {text}` first.")
     return name
 

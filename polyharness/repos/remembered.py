@@ -1,4 +1,4 @@
-"""What was read from git trees, kept so that the same trees are not read again."""
+"""What was read from git trees or from config, kept so that the same is not read again."""
 
 import pickle
 from collections.abc import Callable

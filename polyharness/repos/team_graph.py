@@ -1,19 +1,24 @@
 """The graph of all that is indexed here or published by the team, with the corrections in config."""
 
-from typing import TYPE_CHECKING
+from itertools import product
+from typing import NamedTuple
 
 from polyharness.base import progress
 from polyharness.base.home import Home
+from polyharness.repos.catalogue import index_folder
 from polyharness.repos.index_file import existing_index
 from polyharness.repos.published.joining import with_published
+from polyharness.repos.remembered import remembered
 from polyharness.repos.sources import load_sources, sources_file
 from polyharness_graph import Graph
-from polyharness_graph.edges import EdgePattern, is_repo_named
+from polyharness_graph.edges import EdgePattern, repos_named
 from polyharness_graph.index import Index
 from polyharness_graph.model import Edge
 
-if TYPE_CHECKING:
-    from polyharness.config.graph import GraphSettings
+
+class _Corrections(NamedTuple):
+    add: list[EdgePattern]
+    remove: list[EdgePattern]
 
 
 def load_graph(home: Home) -> Graph:
@@ -35,29 +40,36 @@ def own_index(home: Home) -> Index | None:
 
 
 def corrected(home: Home, index: Index) -> Graph:
-    if not home.config_file.exists():  # Reading config takes as long as most questions do.
+    if not home.config_file.exists():
         return Graph(index)
+    # Reading config takes as long as most questions do.
+    configs = [file.read_bytes() for file in (home.config_file, home.team_config_file) if file.exists()]
+    own, team = remembered(index_folder(home) / "corrections", configs, lambda: _corrections(home))
+    names = index.repo_names() if own.add or team.add else []
+    added, added_by_team = (_added(one.add, names) for one in (own, team))
+    added += [e for e in added_by_team if not any(one.matches(e.consumer, e.producer, e.name) for one in own.remove)]
+    return Graph(index, list(dict.fromkeys(added)), own.remove + team.remove)
+
+
+def _corrections(home: Home) -> list[_Corrections]:
+    """The person's own, and the team's."""
     from polyharness.config import load_config
     from polyharness.config.graph import GraphSettings
     from polyharness.config.team import load_accepted
 
     own, accepted = load_config(home).graph, load_accepted(home)
-    team = accepted.config.graph if accepted else GraphSettings()
-    names = [repo.name for repo in index.repos()] if own.add or team.add else []
-    added, added_by_team = (_added(settings, names) for settings in (own, team))
-    removed, removed_by_team = ([EdgePattern(**vars(edge)) for edge in settings.remove] for settings in (own, team))
-    added += [e for e in added_by_team if not any(one.matches(e.consumer, e.producer, e.name) for one in removed)]
-    return Graph(index, list(dict.fromkeys(added)), removed + removed_by_team)
+    return [
+        _Corrections(*([EdgePattern(**vars(edge)) for edge in edges] for edges in (one.add, one.remove)))
+        for one in (own, accepted.config.graph if accepted else GraphSettings())
+    ]
 
 
-def _added(settings: "GraphSettings", names: list[str]) -> list[Edge]:
+def _added(patterns: list[EdgePattern], names: list[str]) -> list[Edge]:
     return [
         Edge(consumer, producer, "manual", edge.name, None, None)
-        for edge in settings.add
-        for producer in names
-        if is_repo_named(producer, edge.producer)
-        for consumer in names
-        if is_repo_named(consumer, edge.consumer) and consumer != producer
+        for edge in patterns
+        for producer, consumer in product(repos_named(names, edge.producer), repos_named(names, edge.consumer))
+        if consumer != producer
     ]
 
 

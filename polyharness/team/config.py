@@ -12,7 +12,7 @@ from polyharness.base.home import Home
 from polyharness.base.packing import damaged
 from polyharness.config import load_config
 from polyharness.config.parsing import read_text
-from polyharness.config.team import TeamConfig, accepted_file, load_accepted, save_accepted
+from polyharness.config.team import TeamConfig, load_accepted, save_accepted
 from polyharness.memory.syncing import chosen_store
 from polyharness.redaction import Redactor
 from polyharness.repos.address import Address
@@ -105,8 +105,8 @@ def accept(home: Home, offer: ConfigOffer) -> None:
 
 def drop(home: Home) -> bool:
     """Returns whether one had been accepted."""
-    was_accepted = accepted_file(home).exists()
-    accepted_file(home).unlink(missing_ok=True)
+    was_accepted = home.team_config_file.exists()
+    home.team_config_file.unlink(missing_ok=True)
     return was_accepted
 
 

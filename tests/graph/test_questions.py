@@ -1,8 +1,10 @@
 import pytest
 
 from polyharness_graph import Graph, MemoryTree
-from polyharness_graph.model import Repo
+from polyharness_graph.index import Index
+from polyharness_graph.model import Lockfile, Repo
 from polyharness_graph.owners import owners_of, parse_owners
+from polyharness_graph.reading import Reading
 from tests.graph.trees import graph_of, ties
 from tests.support.org import pyproject
 
@@ -207,3 +209,15 @@ def test_a_maven_artifact_needs_its_group_only_if_two_groups_have_it():
     )
     answer = graph_of(**repos, fork=pom("org.other", "lang3")).affected("lang3@2.0")
     assert (answer.kind, answer.suggestions[:2]) == (None, ["com.acme:lang3", "org.other:lang3"])
+
+
+@pytest.mark.parametrize("name", ["@Acme/ui.js", "and", "a_b", "ü-kit", "-"])
+def test_a_lockfile_is_found_by_any_name_in_it_until_it_is_replaced(name):
+    index, repo = Index(), Repo("app")
+    for lock, versions in (
+        ({name: "1.0.0"}, [["1.0.0"]]),
+        ({f"{name}-more": "2.0.0"}, []),
+        ({name: "3.0.0"}, [["3.0.0"]]),
+    ):
+        index.put(Reading(repo, [], {}, [Lockfile("app", "lock", "npm", {key: [one] for key, one in lock.items()})]))
+        assert [found.versions[name] for found in index.lockfiles(name.upper())] == versions

@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 
@@ -271,3 +272,17 @@ def test_an_organisation_on_gitea_is_indexed_with_its_token_alone(machine, home,
     index(home, archived=True, forks=True)
     assert short_names() == ["fields", "old", "ui", "ui-fork"]
     assert affected(home, "ui").waves == [[f"{gitea.name}/fields", f"{gitea.name}/old"]]
+
+
+def test_a_plain_question_loads_nothing_slow_and_follows_each_edit_of_config(machine, shop):
+    machine.poly("index", shop.clones)
+
+    def ask(*removed):
+        machine.configure(graph={"remove": [{"consumer": name} for name in removed]})
+        done = machine.poly("affected", "--json", "ui@2.0.0", env={"PYTHONPROFILEIMPORTTIME": "1"})
+        loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+        return json.loads(done.stdout)["waves"], loaded & {"pydantic", "typer", "networkx"}
+
+    assert ask() == ([["forms"], ["site"]], {"pydantic"})
+    assert ask() == ([["forms"], ["site"]], set())
+    assert ask("site") == ([["forms"]], {"pydantic"})

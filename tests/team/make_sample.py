@@ -5,7 +5,6 @@ Run `pytest tests/team/make_sample.py` once when a format is introduced. Release
 
 import shutil
 
-from polyharness.config.team import accepted_file
 from polyharness.stores.editions import FORMAT
 from tests.handoff.test_sample_stores import HOST, point_host_at
 from tests.support.memory import install_model
@@ -70,5 +69,5 @@ def test_make_the_sample(org, person):
     author.share()
     assert Job(job).publish(CONFIG).vectors
     agree(job)
-    shutil.copy(accepted_file(job.home), folder)
+    shutil.copy(job.home.team_config_file, folder)
     git(store, "bundle", "create", folder / "git.bundle", "--all")

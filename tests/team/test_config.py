@@ -4,7 +4,6 @@ from polyharness.base.errors import PolyError
 from polyharness.base.progress import sent_to
 from polyharness.config import load_config
 from polyharness.config.patterns import NamedRepo
-from polyharness.config.team import accepted_file
 from polyharness.repos.known import find_repo
 from polyharness.repos.team_graph import load_graph
 from polyharness.team.config import drop
@@ -168,7 +167,7 @@ def test_the_commands_as_a_team_types_them(acme, job, newcomer):
 
     asked = poly("team", "accept", code=2).stderr
     assert r'+ repos.ui.test = "a\u001b[2Kb"' in asked
-    assert not accepted_file(newcomer.home).exists()
+    assert not newcomer.home.team_config_file.exists()
     poly("team", "accept", "--yes")
     assert newcomer.machine.json("team show")["settings"][0] == f'sources += "{acme.remotes}"'
     assert newcomer.machine.json("index", "--team")["repos"] == 2

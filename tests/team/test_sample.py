@@ -8,7 +8,7 @@ import pytest
 from polyharness.base.files import write_atomically
 from polyharness.config import load_config
 from polyharness.config.patterns import NamedRepo
-from polyharness.config.team import accepted_file, load_accepted
+from polyharness.config.team import load_accepted
 from polyharness.handoff.layout import StoreListing
 from polyharness.handoff.team_sessions import team_sessions
 from polyharness.memory.repo_ranking import rank_repos
@@ -45,6 +45,6 @@ def test_a_sample_publication_opens(sample, person, tmp_path):
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("format-*")), ids=lambda path: path.name)
 def test_a_sample_of_an_accepted_config_stays_in_force(sample, home):
-    write_atomically(accepted_file(home), (sample / "team-config.json").read_bytes())
+    write_atomically(home.team_config_file, (sample / "team-config.json").read_bytes())
     assert load_config(home).for_repo(NamedRepo("acme/ui")).test == "make test"
     assert [edge.name for edge in load_accepted(home).config.graph.add] == ["the orders queue"]

@@ -189,6 +189,7 @@ def test_with_no_gitignore_building_and_linking_leave_nothing_to_commit_but_edit
     scene.configure("app", setup=f"cd {tmp_path}/workspace/app && npm pkg set description=edited")
     scene.open("lib", "app")
     (tmp_path / "workspace").symlink_to(scene.local.workspace)
+    scene.kit.machine.let_repos_write(scene.local.workspace)  # The commands play an agent's part too.
 
     assert set_up(scene.local).succeeded
 

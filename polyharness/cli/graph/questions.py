@@ -7,7 +7,8 @@ import typer
 from polyharness.base.errors import UsageError
 from polyharness.base.home import Home
 from polyharness.cli import terminal
-from polyharness.cli.graph.affected_text import place, show_affected
+from polyharness.cli.graph.affected import answer
+from polyharness.cli.graph.affected_text import place
 from polyharness.cli.options import AsJson, SessionRef
 from polyharness.cli.output import Piece, emit, say, table
 from polyharness.repos import questions
@@ -39,9 +40,7 @@ def affected(
     if query is None or session is not None:
         hint = "Run `poly affected PKG`, with any of those options, or `poly affected -s SESSION`."
         raise UsageError("A session is asked about by itself, with no package, --ecosystem or --direct.", hint=hint)
-    with terminal.progress():
-        answer = questions.affected(Home.from_environment(), query, ecosystem=ecosystem, direct=direct)
-    emit(answer, as_json, show_affected)
+    answer(query, as_json=as_json, ecosystem=ecosystem, direct=direct)
 
 
 @commands.command()
@@ -52,14 +51,14 @@ def why(
 ) -> None:
     """Show the evidence that ties two repos."""
     with terminal.progress():
-        answer = questions.why(Home.from_environment(), one, other)
-    emit(answer, as_json, _show_why)
+        found = questions.why(Home.from_environment(), one, other)
+    emit(found, as_json, _show_why)
 
 
-def _show_why(answer: questions.Why) -> None:
-    if not answer.chains:
-        say(f"Nothing in the graph ties {' and '.join(answer.repos)}.")
-    for chain in answer.chains:
+def _show_why(found: questions.Why) -> None:
+    if not found.chains:
+        say(f"Nothing in the graph ties {' and '.join(found.repos)}.")
+    for chain in found.chains:
         through = f" through {', '.join(chain.repos[1:-1])}" if len(chain.repos) > 2 else ""
         say((f"{chain.repos[0]} depends on {chain.repos[-1]}{through}", "bold"))
         table((), map(_evidence, chain.edges), indent="  ")

@@ -36,6 +36,10 @@ def repos(
     """List the indexed repos, or rank them for a piece of work."""
     home = Home.from_environment()
     with terminal.progress():
+        if words:
+            from polyharness.memory.repo_ranking import rank_repos
+
+            ranked = rank_repos(home, " ".join(words), limit=None, download=True)
         found = list_repos(
             home,
             upstream_of=upstream_of,
@@ -43,11 +47,9 @@ def repos(
             produces=produces,
             consumes=consumes,
             direct=direct,
+            among=[repo.name for repo in ranked] if words else None,
+            limit=limit if words else None,
         )
-        if words:
-            from polyharness.memory.repo_ranking import rank_repos
-
-            ranked = rank_repos(home, " ".join(words), limit=None, download=True)
     if not words:
         emit({"repos": found}, as_json, lambda result: _show(result["repos"]))
         return

@@ -32,9 +32,7 @@ def with_published(home: Home, own: Index | None) -> Index | None:
 
 
 def _inputs(home: Home, own: Index | None) -> str:
-    from polyharness.config.team import accepted_file
-
-    accepted = accepted_file(home).read_bytes() if accepted_file(home).exists() else None
+    accepted = home.team_config_file.read_bytes() if home.team_config_file.exists() else None
     indexed = own and (own.repos(), own.state("indexed_at"), own.gaps())
     return hashlib.sha256(
         ascii(([copy.stamp() for copy in graph_copies(home)], accepted, indexed)).encode()
