@@ -37,7 +37,7 @@ class Cluster:
         self.workers = {}
         """By name: its machine and its process."""
         machine = new_machine("scheduler")
-        file = machine.root / "scheduler.json"
+        file, self.log = machine.root / "scheduler.json", machine.root / "dask.log"
         self.scheduler = self._start(machine, "scheduler", "--port", "0", "--scheduler-file", file, *options)
         wait_until(lambda: file.exists() and file.read_text().endswith("}"), "the scheduler started")
         self.url = json.loads(file.read_text())["address"]

@@ -33,7 +33,7 @@ LONG = (
     r"handoff/test_crashes",
     r"stores/test_contract",
     r"supervisor/test_real_agents",
-    r"verify/test_(evidence|links|planted_faults)",
+    r"verify/test_(cluster|evidence|links|planted_faults|units)",
 )
 
 
