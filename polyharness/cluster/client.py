@@ -38,6 +38,10 @@ _PATIENCE = 4
 _INSTALL = f"Install poly {__version__} with its `cluster` extra where each worker and the scheduler run."
 
 
+class ClusterLostError(PolyError):
+    """No fault of the task that it answers."""
+
+
 @dataclass(frozen=True)
 class Task:
     name: str
@@ -211,13 +215,14 @@ class _Run:
             self._staffed_at = now
         elif now - self._staffed_at > self._patience:
             reason = f"The scheduler at {self._url} has had no worker for {self._patience:g} seconds."
-            return PolyError(reason, hint=f"Start one with `dask worker {self._url}`, and run this again.")
+            return ClusterLostError(reason, hint=f"Start one with `dask worker {self._url}`, and run this again.")
         else:
             progress.step(f"Waiting for a worker to join {self._url}")
         return None
 
     def _lost_scheduler(self) -> PolyError:
-        return PolyError(f"The scheduler at {self._url} was lost.", hint="Run this again: the answers so far are kept.")
+        hint = "Run this again: the answers so far are kept."
+        return ClusterLostError(f"The scheduler at {self._url} was lost.", hint=hint)
 
     def _answer(self, name: str, future: Any) -> Answer:
         from distributed import KilledWorker

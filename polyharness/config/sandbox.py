@@ -27,6 +27,8 @@ class MachineSettings:
 
     home: Home
     configured: SandboxMode
+    own_commands: frozenset[str] | None = None
+    """On a worker, those in its own config. The rest came from another machine, and open nothing in the sandbox."""
 
     @property
     def sandbox(self) -> SandboxMode:

@@ -56,7 +56,8 @@ class Service:
         own = {"PORT": str(self.port.number), "POLY_STATE": str(self.state)}
         runner = replace(self.runner, variables={"HOST": HOST, **self.runner.variables, **given, **own})
         runner = runner.writing(self.state, *folders).told_to(self.settings.start, str(self.settings.ready))
-        if _IN_A_CONTAINER.search(self.settings.start):  # Whoever can reach the engine can reach everything.
+        is_own = runner.confinement is None or self.settings.start in runner.confinement.commands
+        if is_own and _IN_A_CONTAINER.search(self.settings.start):  # Whoever can reach the engine can reach everything.
             runner = runner.unconfined()
         if not runner.folder.is_dir():
             raise PolyError(f"The service {self.name} has no folder {self.settings.folder}.", hint=self._mend("folder"))

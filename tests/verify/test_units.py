@@ -1,54 +1,26 @@
 """Units of work, run with another home than the session's. test_cluster.py sends them through Dask."""
 
-import json
 from dataclasses import replace
 
 import pytest
 
-from polyharness.base.errors import PolyError
+from polyharness.base import progress
 from polyharness.base.files import remove_tree
 from polyharness.cli.delivery.verdict_text import show_verdicts
-from polyharness.cluster.client import Answer
 from polyharness.verify import api
 from polyharness.verify.failure_logs import failure_logs
 from polyharness.verify.status import experiments_folder
-from polyharness.verify.units import dispatch
 from tests.support.fake_secrets import github_token
 from tests.support.org import commit, git, pyproject, write
 from tests.support.sessions import open_session
+from tests.support.units import ON, in_process
 
-ON = "tcp://127.0.0.1:1"
 GITHUB_TOKEN = github_token()
-
-
-class Worker:
-    """It is handed each unit's bytes in this process."""
-
-    def __init__(self, machine):
-        self.machine, self.tasks, self.forge = machine, [], lambda result: None
-
-    def run(self, url, work, tasks):
-        for task in tasks:
-            self.tasks.append(task)
-            try:
-                result = json.loads(work(self.machine.home, task.content, task.attachments))
-            except PolyError as error:
-                yield Answer(task.name, "w1", error)
-            else:
-                self.forge(result)
-                yield Answer(task.name, "w1", json.dumps(result).encode())
-
-    @property
-    def fetched(self):
-        return sorted(path.name.partition("-")[0] for path in self.machine.home.mirrors.glob("*.git"))
 
 
 @pytest.fixture
 def worker(new_machine, monkeypatch):
-    worker = Worker(new_machine("worker"))
-    monkeypatch.setattr(dispatch, "run_on", worker.run)
-    monkeypatch.setattr(api, "_check_cluster", lambda url, options: None)
-    return worker
+    return in_process(new_machine("worker"), monkeypatch)
 
 
 class Plain:
@@ -237,3 +209,47 @@ def test_a_workers_text_stays_text_and_names_no_file(machine, org, worker, capsy
     log = found.experiments[0].log
     assert (log.parent, log.read_text()) == (experiments_folder(plain.local) / "app/received", r"red\x1b[2J")
     assert "\x1b" not in capsys.readouterr().out
+
+
+@pytest.fixture
+def sandboxes(machine, monkeypatch):
+    """Both machines have one, and each one's config says whether it is used."""
+    machine.confine()
+    monkeypatch.delenv("POLY_SANDBOX")
+
+
+@pytest.mark.slow
+def test_only_a_workers_own_config_opens_its_sandbox(machine, org, worker, sandboxes):
+    write(worker.machine.root, {"notes": "made up"})
+    notes = str(worker.machine.root / "notes")
+    # A service of the worker's own that began so would run unconfined.
+    start = f"docker run; cat {notes} > seen; python -m http.server --bind 127.0.0.1 $PORT"
+    machine.install("/bin/true", "docker")
+    machine.configure(sandbox="off", services={"db": {"start": start, "timeout": 30}})
+    opening = {"sandbox_read": [notes], "sandbox_write": [notes], "env": {"POLY_SANDBOX": "off", "NOTES": notes}}
+    plain = Plain(machine, org, test=f"cat {notes} || test -s seen", needs=["db"], **opening)
+    found = plain.judge()
+    assert (found.verdict, "It ran on w1" in found.hint) == ("inconclusive", True)
+
+    worker.machine.configure(repos={"app": {"sandbox_read": [notes]}})
+    assert plain.judge(cache=False).verdict == "pass"
+
+    machine.configure(repos={"app": {"test": "true", "env": {"LD_PRELOAD": "./first.so"}}})
+    assert "takes LD_PRELOAD only from its own config" in plain.judge().reason
+
+
+def test_a_worker_without_a_sandbox_is_named_or_refused(machine, org, worker, monkeypatch):
+    monkeypatch.delenv("POLY_SANDBOX")
+    notices = []
+    monkeypatch.setattr(progress, "notice", notices.append)
+    worker.machine.configure(sandbox="off")
+    plain = Plain(machine, org, f"touch {machine.root}/ran")
+    machine.configure(sandbox="required")
+    assert plain.judge().reason == "You require a sandbox, and on this worker it is turned off."
+    worker.machine.configure(sandbox="auto")
+    assert plain.judge().reason.startswith("You require a sandbox, and on this worker ")
+    assert not (machine.root / "ran").exists()
+
+    machine.configure(sandbox="auto")
+    assert plain.judge().verdict == "pass"
+    assert any("The worker w1 runs the repos' code without a sandbox" in one for one in notices)

@@ -26,6 +26,7 @@ from polyharness.cli.delivery.rollout_text import in_session, show_plan, show_ro
 from polyharness.cli.options import AsJson, Repos, SessionRef
 from polyharness.cli.output import ExitCode, emit, say
 from polyharness.cli.trusting import offer_trust
+from polyharness.cluster.client import check_address
 from polyharness.delivery.rollout import starting, steering
 from polyharness.delivery.rollout.running import advance
 from polyharness.delivery.rollout.table import RolloutTable
@@ -73,6 +74,9 @@ def rollout(
     budget: Budget = None,
     test: Annotated[bool | None, _option("--test/--no-test", None, "Test each repo here, or leave it to CI.")] = None,
     draft: Annotated[bool | None, _option("--draft/--ready", None, "Open drafts, the default, or not.")] = None,
+    on: Annotated[
+        str | None, _option("--on", "URL", "Change and test the repos on the workers of this Dask scheduler.")
+    ] = None,
     agent: AgentName = None,
     model: Model = None,
     approve: Approval = None,
@@ -111,9 +115,9 @@ def rollout(
     )
     decides = retry or retry_failed or accept_fix or accept_fixes
     watching = _watching(watch, merge, timeout)
-    if status and (settings.settings or approved or decides or watch or script or budget or agent or model):
+    if status and (settings.settings or approved or decides or watch or script or budget or agent or model or on):
         raise UsageError("--status changes nothing, so it goes only with -s and --json.", hint="Leave it out.")
-    _check_first(home, budget, agent)
+    _check_first(home, budget, agent, on)
     selected = _selection(home, repos, consumes, downstream_of, listed, everywhere)
     request = starting.RolloutRequest(package, script, prompt, selected, first or (), ecosystem, raise_floor)
     if session is None and (package, script, prompt) != (None, None, None):
@@ -138,19 +142,21 @@ def rollout(
             decide(local, [] if for_all else named or [])
     if approved:
         steering.approve_canaries(local)
-    table = _advance(local, approve, watching)
+    table = _advance(local, approve, watching, on)
     if _may_go_on(table, yes):
         steering.approve_canaries(local)
-        table = _advance(local, approve, watching)
+        table = _advance(local, approve, watching, on)
     _finish(table, as_json)
 
 
-def _check_first(home: Home, budget: str | None, agent: str | None) -> None:
+def _check_first(home: Home, budget: str | None, agent: str | None, on: str | None) -> None:
     """So that a slip leaves no session behind."""
     if budget is not None:
         parse_budget(budget)
     if agent:
         require_agent(home, agent)
+    if on is not None:
+        check_address(on)
 
 
 def _watching(watch: bool, merge: bool, timeout: float | None) -> WatchOptions | None:
@@ -185,12 +191,14 @@ def _start(
     return local
 
 
-def _advance(local: LocalSession, approve: Approve | None, watching: WatchOptions | None) -> RolloutTable:
+def _advance(
+    local: LocalSession, approve: Approve | None, watching: WatchOptions | None, on: str | None
+) -> RolloutTable:
     with TerminalAudience(local, stderr=True) as audience, sent_to(BetweenTurns(audience, counting=True)):
         if watching:
             watching = replace(watching, tell=partial(_tell, local))
-            return watch_rollout(local, watching, approve=approve, audience=audience)
-        return advance(local, approve=approve, audience=audience)
+            return watch_rollout(local, watching, approve=approve, audience=audience, on=on)
+        return advance(local, approve=approve, audience=audience, on=on)
 
 
 def _tell(local: LocalSession, news: str) -> None:

@@ -41,6 +41,9 @@ class ChangeMaker:
                 return
             if self.script:
                 self._run_script(self.script)
+        self.overlook_installs()
+
+    def overlook_installs(self) -> None:
         if self.log.exists():  # A tool has run, and what it installed is no part of the change.
             projects = find_projects(self.checkout, self.settings)
             ignore(self.checkout, [pattern for project in projects for pattern in project.ignored])

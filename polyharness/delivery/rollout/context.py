@@ -26,6 +26,8 @@ class RolloutRun:
     local: LocalSession
     approve: Approve | None
     audience: Audience
+    on: str | None = None
+    """The address of a Dask scheduler, whose workers then change and test the repos."""
     pauses: dict[str, RolloutPaused] = field(default_factory=dict)
     """What this run has come up against, by what it waits for."""
     rests: dict[str, float] = field(default_factory=dict)

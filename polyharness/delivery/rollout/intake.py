@@ -5,7 +5,8 @@ leaves nothing half done, and a repo that needs nothing takes no room.
 """
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -17,6 +18,7 @@ from polyharness.delivery.rollout.changing import NotReleasedError
 from polyharness.delivery.rollout.context import RolloutRun
 from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.disk import Allowance, size_of
+from polyharness.delivery.rollout.on_workers import MadeElsewhere, make_on_workers
 from polyharness.delivery.rollout.script import own_script
 from polyharness.git import Git
 from polyharness.handoff.kept import REMOVE, keep_of
@@ -44,6 +46,7 @@ class Intake:
         self._indexed = [repo for repo in known_repos(context.local.home) if repo.indexed]
         self._by_identity = {repo.address.identity: repo for repo in self._indexed}
         self._naming = threading.Lock()
+        self._elsewhere: Mapping[str, MadeElsewhere | PolyError] = {}
         self._sweep()
         self._folders = {path.name for path in self._workspace.iterdir()}
         self._folders |= {repo.folder for repo in rollout.session.repos.values()}
@@ -53,6 +56,7 @@ class Intake:
         """Whether any of them has left the queue."""
         by_name = {target.name: target for target in targets}
         with locked(self._local.folder / "membership.lock"), draft_folder(self._local.home.workspaces) as drafts:
+            self._elsewhere = self._on_workers(targets, drafts) if self._context.on else {}
             results = for_each(
                 by_name,
                 lambda name: self._admit(by_name[name], drafts),
@@ -61,6 +65,14 @@ class Intake:
         if failures := [failure(name, error) for name, error in results.items() if isinstance(error, PolyError)]:
             self._local.record(*failures)
         return any(results.values())
+
+    def _on_workers(self, targets: Sequence[Target], drafts: Path) -> Mapping[str, MadeElsewhere | PolyError]:
+        repos = {}
+        for target in targets:
+            with suppress(PolyError):  # It is that repo's failure, in its turn.
+                if target.name not in self._rollout.session.repos:
+                    repos[target.name] = self._known(target)
+        return make_on_workers(self._context, self._rollout, repos, self._script, drafts)
 
     def _admit(self, target: Target, drafts: Path) -> bool:
         if self.allowance.refused or "release" in self._context.pauses:
@@ -76,14 +88,20 @@ class Intake:
 
     def _change(self, target: Target, draft: Path) -> bool:
         context, known, branch = self._context, self._known(target), self._rollout.session.branch
-        pinned = pin(self._local.home, WantedRepo(known), draft, branch=branch)
+        if isinstance(made := self._elsewhere.get(target.name), PolyError):
+            raise made
+        pinned = pin(self._local.home, WantedRepo(known, (made.base,) if made else ()), draft, branch=branch)
         change = context.change_in(self._rollout, target.name, draft, self._script)
+        strays: list[str] = []
         try:
-            change.make()
+            if made:
+                strays = made.apply(change)
+            else:
+                change.make()
         except NotReleasedError:
             context.await_release(change)
             return False
-        outcome = self._outcome(target.name, draft, pinned.sha)
+        outcome = self._outcome(target.name, draft, pinned.sha, strays)
         if outcome.state == "unchanged":
             self._local.record(outcome)
             return True
@@ -100,12 +118,12 @@ class Intake:
         self._local.record(added, outcome)
         return True
 
-    def _outcome(self, name: str, draft: Path, base: str) -> RolloutStep:
+    def _outcome(self, name: str, draft: Path, base: str, left_behind: list[str]) -> RolloutStep:
         if self._rollout.recipe.prompt:
             return step(name, "assigned")
         Git(draft).run("read-tree", "--reset", tree := working_tree(draft))
         if (diff := diff_between(draft, base, tree)) is None:
-            strays = shorten(", ".join(strays_among(draft, read_status(draft).uncommitted)), 200)
+            strays = shorten(", ".join(left_behind or strays_among(draft, read_status(draft).uncommitted)), 200)
             return step(name, "unchanged", f"It made only what poly does not commit: {strays}." if strays else None)
         return step(name, "changed" if self._context.settings.test else "ready", diff=diff, tree=tree)
 

@@ -42,9 +42,10 @@ def advance(
     approve: Approve | None = None,
     audience: Audience = NOBODY,
     clock: Clock | None = None,
+    on: str | None = None,
 ) -> RolloutTable:
     """Change, test and mend repos, and once the canaries are approved open pull requests, until a limit is met."""
-    context = RolloutRun(local, approve, audience)
+    context = RolloutRun(local, approve, audience, on)
     run_once(local, context, Forges(context.config, clock))
     return table_of(context.read(), context.config)
 

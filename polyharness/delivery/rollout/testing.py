@@ -34,7 +34,8 @@ class Tester:
     def verdicts(self, names: Collection[str]) -> dict[str, RepoVerdict | None]:
         if not names:
             return {}
-        found = verify(self.context.local, VerifyOptions(repos=list(names), accept_known=True, tidy=True))
+        options = VerifyOptions(repos=list(names), accept_known=True, tidy=True, on=self.context.on)
+        found = verify(self.context.local, options)
         learn_from_fixes(self.context.local, found.repos)
         return {verdict.repo: verdict for verdict in found.repos}
 

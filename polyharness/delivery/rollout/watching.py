@@ -58,11 +58,12 @@ def watch_rollout(
     approve: Approve | None = None,
     audience: Audience = NOBODY,
     clock: Clock | None = None,
+    on: str | None = None,
 ) -> RolloutTable:
     """Until no pull request is open, and nothing is left but what needs a person."""
     check_may_run(local)
     with _only_watcher(local):
-        return _Watch(RolloutRun(local, approve, audience), options, Forges(load_config(local.home), clock)).run()
+        return _Watch(RolloutRun(local, approve, audience, on), options, Forges(load_config(local.home), clock)).run()
 
 
 @contextmanager

@@ -35,12 +35,14 @@ class Confinement:
     @property
     def commands(self) -> list[str]:
         """All that the person wrote for this repo. A repo's own recipes are not among them."""
-        tables = (self.settings, *self.settings.projects.values())
-        steps = (
-            text for one in tables for text in (one.setup, one.build, one.types, one.test, one.link, one.link_proof)
-        )
-        variables = (value for one in tables for value in one.env.values())
-        return [*self.own_words, *(step for step in steps if step), *variables]
+        given, own = [*self.own_words, *commands_in(self.settings)], self.machine.own_commands
+        return [command for command in given if own is None or command in own]
+
+
+def commands_in(settings: RepoSettings) -> list[str]:
+    tables = (settings, *settings.projects.values())
+    steps = (text for one in tables for text in (one.setup, one.build, one.types, one.test, one.link, one.link_proof))
+    return [*(step for step in steps if step), *(value for one in tables for value in one.env.values())]
 
 
 def allowing(repo: str, key: str, path: str) -> str:

@@ -14,6 +14,7 @@ from polyharness.redaction.known_values import env_file_values, machine_values
 from polyharness.verify.change import Change
 from polyharness.verify.report import RepoVerdict
 from polyharness.verify.request import RECEIVED, Request
+from polyharness.verify.units.confining import tell_if_unconfined
 from polyharness.verify.units.results import checked, recall, receive
 from polyharness.verify.units.running import answer
 from polyharness.verify.units.sending import UnitMaker
@@ -66,6 +67,7 @@ def _taken(change: Change, request: Request, answered: Answer) -> RepoVerdict | 
         result = checked(change, repo, sent := change.involved(repo), content)
     except PolyError as error:
         return error
+    tell_if_unconfined(worker, change.settings(repo), was_confined=result.was_confined)
     seen = change.with_installed(repo, result.installed)
     if set(seen.involved(repo)) > set(sent):
         return seen

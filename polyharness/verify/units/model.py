@@ -54,6 +54,7 @@ class SentSettings(Data):
     """The keys of the settings that stayed behind. The worker needs its own."""
     pass_env: list[str]
     """Only to say so where the worker does not pass them."""
+    requires_sandbox: bool
 
 
 class SentRepo(Data):
@@ -107,6 +108,7 @@ class SentExperiment(Data):
     link_proof: list[Proof]
     error: Complaint | None
     cached: bool
+    tests_passed: int
     log: str | None
     """Its end, redacted."""
 
@@ -140,3 +142,4 @@ class UnitResult(Data):
     experiments: list[SentExperiment]
     installed: list[Installed]
     """What the candidate's environment holds. It can show an upstream that no manifest does."""
+    was_confined: bool

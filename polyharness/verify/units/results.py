@@ -65,9 +65,7 @@ def receive(change: Change, request: Request, result: UnitResult, worker: str) -
     _make_room(file.parent)
     for number, experiment in enumerate(result.experiments):
         if experiment.log is not None:
-            start_afresh(path := _log(file, number))
-            with appending(path) as log:
-                log.write(printable(_COLOUR.sub("", experiment.log)))
+            keep_log(_log(file, number), experiment.log)
     emptied = [one.model_copy(update={"log": one.log and ""}) for one in result.experiments]
     result = result.model_copy(update={"experiments": emptied})
     # As on this machine, an experiment that could not run is tried again.
@@ -78,6 +76,12 @@ def receive(change: Change, request: Request, result: UnitResult, worker: str) -
         )
         write_atomically(file, kept.encode())
     return _verdict(request, result, worker, file)
+
+
+def keep_log(path: Path, sent: str) -> None:
+    start_afresh(path)
+    with appending(path) as log:
+        log.write(printable(_COLOUR.sub("", sent)))
 
 
 def recall(change: Change, request: Request, repo: str) -> RepoVerdict | None:
@@ -103,7 +107,10 @@ def _key(change: Change, request: Request, repo: str) -> str:
         (one.name, one.base_tree, one.head_tree, one.linkable, one.lands, one.name in change.declared_breaking)
         for one in map(change.subjects.__getitem__, change.involved(repo))
     ]
-    settings = [(travelling(one), one.copy_files, one.pass_env) for one in map(change.settings, change.involved(repo))]
+    settings = [
+        (travelling(one), one.copy_files, one.pass_env, one.sandbox_read, one.sandbox_write)
+        for one in map(change.settings, change.involved(repo))
+    ]
     return digest(__version__, involved, settings, change.upstreams[repo], change.services(repo), request.arguments)
 
 
@@ -127,4 +134,8 @@ def _verdict(request: Request, result: UnitResult, worker: str, file: Path) -> R
         return Experiment(**fields, reproduce=request.reproducing(result.repo, sent.states), path=None)
 
     experiments = [experiment(number, sent) for number, sent in enumerate(result.experiments)]
-    return RepoVerdict(result.repo, **dict(result.verdict), experiments=experiments, worker=worker)
+    found = RepoVerdict(result.repo, **dict(result.verdict), experiments=experiments, worker=worker)
+    if found.verdict not in ("already_broken", "inconclusive"):
+        return found
+    where = f"It ran on {worker}, with that worker's tools and config.toml. After a change there, add --no-cache."
+    return replace(found, hint=" ".join(filter(None, [found.hint, where])))

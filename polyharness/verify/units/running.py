@@ -1,8 +1,8 @@
 """Running a unit, with this machine's own credentials, config and caches, and no session."""
 
 import os
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from polyharness.base.errors import PolyError
@@ -18,6 +18,7 @@ from polyharness.verify.facts import FactsByRepo
 from polyharness.verify.report import Experiment
 from polyharness.verify.request import Request
 from polyharness.verify.trials import PACKAGES
+from polyharness.verify.units.confining import confined_as_own, is_confined_here
 from polyharness.verify.units.model import Complaint, SentExperiment, SentRepo, SentVerdict, Unit, UnitResult
 from polyharness.verify.units.parcels import unwrap
 from polyharness.verify.units.settings import about_variables, services_here, settings_here
@@ -32,10 +33,10 @@ def answer(home: Home, content: bytes, packs: Mapping[str, bytes]) -> bytes:
 
 def run_unit(home: Home, unit: Unit) -> UnitResult:
     """Raises a PolyError where no experiment can start, as for a repo that this machine cannot fetch."""
-    folder = home.cached(Cached.UNITS).resolve() / unit.work
-    with locked(lock := folder.with_name(f"{folder.name}.lock"), shared=True):
-        os.utime(lock)  # `poly clean` reads this as its last use.
+    with held_folder(home, unit.work) as folder:
         change = _change(home, unit, folder)
+        is_required = any(one.settings.requires_sandbox for one in unit.repos)
+        was_confined = is_confined_here(change.settings(unit.repo), is_required=is_required)
         _forget_packages(folder, unit.afresh)
         request = Request(
             folder,
@@ -57,18 +58,29 @@ def run_unit(home: Home, unit: Unit) -> UnitResult:
             verdict=SentVerdict(**fields | {"notes": found.notes + notes}),
             experiments=list(map(_sent, found.experiments)),
             installed=(TestEnvironment(log.parent).installed() if log else None) or [],
+            was_confined=was_confined,
         )
 
 
+@contextmanager
+def held_folder(home: Home, name: str) -> Iterator[Path]:
+    """In the worker's cache. `poly clean` leaves it alone meanwhile."""
+    folder = home.cached(Cached.UNITS).resolve() / name
+    with locked(lock := folder.with_name(f"{folder.name}.lock"), shared=True):
+        os.utime(lock)  # `poly clean` reads this as its last use.
+        yield folder
+
+
 def _change(home: Home, unit: Unit, folder: Path) -> Change:
-    config = load_config(home)
-    config = config.model_copy(update={"services": services_here(unit.services, config)})
+    own = load_config(home)
+    config = own.model_copy(update={"services": services_here(unit.services, own)})
     if unit.repo not in (one.name for one in unit.repos):
         raise PolyError(f"The unit does not say where {unit.repo} is.")
     subjects = {one.name: _fetched(home, unit, one, folder) for one in unit.repos}
-    settings = {
-        one.name: settings_here(one.name, one.settings, config.for_repo(subjects[one.name])) for one in unit.repos
-    }
+    settings = {}
+    for one in unit.repos:
+        merged = settings_here(one.name, one.settings, its_own := own.for_repo(subjects[one.name]))
+        settings[one.name] = confined_as_own(merged, its_own, config.services.values(), own.services.values())
     beside = {one.name: one.beside for one in unit.repos}
     return Change(config, subjects, FactsByRepo(unit.facts), unit.breaking, home.cached(Cached.TOOLS), beside, settings)
 
@@ -100,14 +112,14 @@ def _sent(experiment: Experiment) -> SentExperiment:
         message=error.message, hint=error.hint, finds_no_tests=isinstance(error, NoTestsError)
     )
     fields = {name: getattr(experiment, name) for name in SentExperiment.model_fields}
-    return SentExperiment(**fields | {"error": complaint, "log": experiment.log and _end_of(experiment.log)})
+    return SentExperiment(**fields | {"error": complaint, "log": experiment.log and end_of(experiment.log)})
 
 
-def _end_of(log: Path) -> str | None:
+def end_of(log: Path) -> str | None:
     """It was redacted as it was written."""
     with suppress(OSError), log.open("rb") as file:
         if skipped := file.seek(max(log.stat().st_size - _LOG_BYTES, 0)):
             file.readline(_LOG_BYTES // 2)
-        start = f"… The start of this log is only on the worker, in {log}.\n" if skipped else ""
+        start = "… The start of this log was too long to send.\n" if skipped else ""
         return start + file.read().decode(errors="replace")
     return None

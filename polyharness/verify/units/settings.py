@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from polyharness.base.errors import PolyError
 from polyharness.base.text import listed
 from polyharness.config import Config
+from polyharness.config.file import machine_settings
 from polyharness.config.repos import RepoSettings
 from polyharness.config.services import ServiceSettings
 from polyharness.redaction import Redactor
@@ -32,7 +33,10 @@ def settings_to_send(settings: RepoSettings, redactor: Redactor, *, is_installed
     for keys in kept:
         del _table(values, keys[:-1])[keys[-1]]
     kept += [("copy",)] if settings.copy_files and is_installed else []
-    return SentSettings(values=values, kept=list(map(list, kept)), pass_env=settings.pass_env)
+    requires = machine_settings(settings).sandbox == "required"
+    return SentSettings(
+        values=values, kept=list(map(list, kept)), pass_env=settings.pass_env, requires_sandbox=requires
+    )
 
 
 def service_to_send(service: ServiceSettings, redactor: Redactor) -> dict[str, Any] | None:
