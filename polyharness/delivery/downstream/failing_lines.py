@@ -94,7 +94,7 @@ class _Reader:
                     is_placed = True
                     yield Line(*own[1], shorten(said, _WIDTH), "tests")
                 continue
-            if failure_lines(text) or re.match(r"\s*(warning|Failure/Error)\b", text):
+            if failure_lines(text) or re.match(r"\s*(warning\b|Failure/Error\b|\w*Error \[\w+\]:)", text):
                 said, is_placed = text, False
             if own and not _NO_FAILURE.search(text) and _is_complaint(text, own[0]):
                 rest = text[own[0].end() :].strip(" -") or next(iter(block[number + 1 : number + 2]), "")

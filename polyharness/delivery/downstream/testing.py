@@ -128,6 +128,7 @@ def _may_be_the_change(found: RepoVerdict) -> bool:
 
 def _lines(own: RepoUnderTest, found: RepoVerdict) -> list[Line]:
     lines = failing_lines(_log_of(found), _log_of(found, "control"), own.folder, own.paths())[:_MOST_LISTED]
+    lines = [replace(one, what=one.what or found.error or "it fails here") for one in lines]
     return lines or declaring_lines(Git(own.checkout), own.base_sha, found.new_failures[:_MOST_LISTED])
 
 

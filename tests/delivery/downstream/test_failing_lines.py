@@ -4,7 +4,14 @@ from polyharness.delivery.downstream.failing_lines import declaring_lines, faili
 from polyharness.git import Git
 
 ROOT = "/cache/stand-1/repos"
-PATHS = ["app/cart.py", "tests/test_cart.py", "web/src/cart.ts", "web/test/cart.test.js", "pay/cart_test.go"]
+PATHS = [
+    "lib/pay.js",
+    "app/cart.py",
+    "tests/test_cart.py",
+    "web/src/cart.ts",
+    "web/test/cart.test.js",
+    "pay/cart_test.go",
+]
 PATHS += ["src/lib.rs", "src/main/java/shop/Cart.java", "a/util.go", "b/util.go", "lib/cart.rb", "Shop/Cart.cs"]
 UNITTEST = f"""ERROR: test_total (tests.test_cart.Cart.test_total)
 Traceback (most recent call last):
@@ -45,6 +52,10 @@ CASES = {
     "rustc": (
         "warning: unused\n --> src/lib.rs:1:5\nerror[E0425]: no `add`\n --> src/lib.rs:8:12",
         "src/lib.rs:8: error[E0425]: no `add`",
+    ),
+    "coded": (
+        f"TypeError [ERR_INVALID_URL]: Invalid URL\n    at URL (node:url:8:3)\n    at f ({ROOT}/app/lib/pay.js:3:9)",
+        "lib/pay.js:3: TypeError [ERR_INVALID_URL]: Invalid URL",
     ),
     "panic": ("thread 't' panicked at src/lib.rs:4:5:\nit is 3", "src/lib.rs:4: it is 3"),
     "java": (
