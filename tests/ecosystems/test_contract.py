@@ -105,7 +105,7 @@ def test_an_edit_to_the_clients_settings_while_they_are_borrowed_is_saved(kit, a
 def test_a_lockfile_that_is_changed_with_a_manifest_during_an_install_is_saved(kit, app, tmp_path):
     edit = "npm pkg set license=ISC && echo mine > package-lock.json"
     once = f"test -e {tmp_path}/done || (touch {tmp_path}/done && {edit})"
-    replace(app, settings=RepoSettings(setup=once)).install()
+    replace(app, settings=RepoSettings(setup=once, sandbox_write=[str(tmp_path)])).install()
     assert "ISC" in (app.checkout / "package.json").read_text()
     assert [file.read_text() for file in (app.checkout / ".git").rglob("package-lock.json")] == ["mine\n"]
 

@@ -130,7 +130,8 @@ def test_buns_own_runner(tmp_path, passing):
     write(tmp_path, {"a.test.js": CASES + more, "b.test.js": "import './missing'"})
     output = output_of(tmp_path, next(npm_tool(NODE_CLIENTS["bun"]).glob("@oven/*/bin/bun")), "test")
     failures = frozenset({"a.test.js > sums > of: many > carries", "b.test.js > Unhandled error"})
-    assert read_output(output) == Tally(failures, 1 + passing), output
+    unloaded = frozenset({"b.test.js > Unhandled error"})
+    assert read_output(output) == Tally(failures, 1 + passing, unloaded=unloaded), output
 
 
 @pytest.mark.parametrize("reporter", ["tap", "spec"])

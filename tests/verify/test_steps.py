@@ -142,17 +142,17 @@ def test_an_upstream_is_built_without_what_one_of_its_tools_wants_from_an_unreac
 
 @pytest.mark.slow
 @in_npm
-def test_a_monorepo_is_built_once_for_all_its_packages_and_experiments(scene, machine):
+def test_a_monorepo_is_built_once_for_all_its_packages_and_experiments(scene, tmp_path):
     files = workspace("true", **{name: {"version": "1.0.0"} for name in "ab"})
-    build = "echo >> ~/builds; cp source.js packages/a/index.js; cp source.js packages/b/index.js"
+    build = f"echo >> {tmp_path}/builds; cp source.js packages/a/index.js; cp source.js packages/b/index.js"
     root = json.loads(files["package.json"]) | {"scripts": {"build": build}}
     scene.org.add("mono", files | {"package.json": json.dumps(root), "source.js": "module.exports = () => 1\n"})
     scene.add("app", released=False, needs={"a": "1.0.0", "b": "1.0.0"}, tests={"total": 3})
     scene.open("mono", "app")
-    assert (scene.judge("app").verdict, (machine.root / "builds").read_text()) == ("pass", "\n")
+    assert (scene.judge("app").verdict, (tmp_path / "builds").read_text()) == ("pass", "\n")
     scene.edit("mono", {"source.js": "module.exports = () => 2\n"})
     assert scene.judge("app").verdict == "upstream_break"
-    assert (machine.root / "builds").read_text() == "\n\n", "neither a rerun nor the control builds it again"
+    assert (tmp_path / "builds").read_text() == "\n\n", "neither a rerun nor the control builds it again"
 
 
 @pytest.mark.slow
