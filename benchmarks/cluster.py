@@ -8,6 +8,9 @@ Each consumer is a repo whose manifest needs `lib`, which has an uncommitted cha
 that change breaks one consumer in twenty, which takes four runs to show. Config's own commands link and test it, so no
 package tool competes with eight workers for this machine's cores. Every run starts with no mirror on any worker, and
 with nothing cached of the session. The times are those of the whole command.
+
+Where only the coordinator is measured, a worker tests one consumer of each kind, and gives the others that answer under
+their own names. The coordinator's work is the same, and thousands of units take minutes.
 """
 
 import json
@@ -41,6 +44,21 @@ subprocess.run(sys.argv[1:])
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(used.ru_utime + used.ru_stime, used.ru_maxrss, file=sys.stderr)
 """
+REPEATING = f"""
+import json
+from polyharness.verify.units import running
+really, firsts = running.answer, dict()
+def answer(home, content, packs):
+    unit = json.loads(content)
+    repo = unit["repo"]
+    kind = repo if repo == "lib" else int(repo[3:]) % {ONE_IN} == {ONE_IN // 2}
+    if kind not in firsts:
+        firsts[kind] = repo, really(home, content, packs).decode()
+    result = json.loads(firsts[kind][1].replace(firsts[kind][0], repo))
+    result["trees"] = dict((one["name"], one["trees"]) for one in unit["repos"])
+    return json.dumps(result).encode()
+running.answer = answer
+"""
 
 
 @dataclass(frozen=True)
@@ -72,7 +90,7 @@ class Organisation:
         self.machine.configure(repos={"*": {"setup": "true", "test": f"sleep {seconds}; sh check.sh", **link}})
 
     @contextmanager
-    def cluster(self, workers: int) -> Iterator[Cluster]:
+    def cluster(self, workers: int, before: str = "") -> Iterator[Cluster]:
         machines = []
 
         def new_machine(name: str) -> Machine:
@@ -83,7 +101,7 @@ class Organisation:
         try:
             with running_cluster(new_machine) as cluster:
                 for number in range(workers):
-                    cluster.add_worker(f"worker{number}")
+                    cluster.add_worker(f"worker{number}", before=before)
                 cluster.wait_for_workers()
                 yield cluster
         finally:
@@ -175,7 +193,7 @@ def coordinator(few: int = 100, many: int = 2000, *, all_in_session: bool = Fals
     for consumers in (few, many):
         with throwaway_machine() as machine:
             org = Organisation(machine, consumers, all_in_session=all_in_session)
-            with org.cluster(2) as cluster:
+            with org.cluster(2, REPEATING) as cluster:
                 runs[consumers] = run = org.verify("--on", cluster.url)
         detail = f"({run.cpu_seconds:.1f} s in all, and {run.megabytes:.0f} MB)"
         report(f"CPU time for each of {consumers} units", 1000 * run.cpu_seconds / consumers, " ms", detail=detail)

@@ -54,6 +54,7 @@ def hanging(machine):
 @pytest.mark.slow
 def test_workers_find_a_break_and_fix_tests_none_of_it_again(pair, machine, cluster):
     def with_uv(worker):
+        worker.confine()
         worker.install(machine.bin / "uv")
         worker.env |= {name: value for name, value in machine.env.items() if name.startswith("UV_")}
 
