@@ -2,12 +2,15 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from polyharness_graph.ecosystems.registry import rules_for
 from polyharness_graph.model import Consumes, Edge, Produces, Repo
+
+Offer = tuple[str, str, bool]
+"""A key to look up, the package's exact name, and whether it is private."""
 
 _GIT_ADDRESS = re.compile(r"(?:[\w+]+://)?(?:[^/@]*@)?(?P<host>[^/:]*)(?::\d+(?=/))?[:/]/*(?P<path>.*?)(?:\.git)?/*")
 
@@ -35,21 +38,44 @@ def repos_named(repos: Iterable[str], pattern: str) -> list[str]:
     return [repo for repo in repos if plain in repo.casefold() and is_repo_named(repo, pattern)]
 
 
-def package_edges(repos: Sequence[Repo], produces: Iterable[Produces], consumes: Iterable[Consumes]) -> Iterator[Edge]:
-    at_address = {_identity(repo.url): repo.name for repo in repos if repo.url}
-    by_name: dict[tuple[str, str], list[Produces]] = {}
-    for product in produces:
-        by_name.setdefault(_family(product), []).append(product)
-    for row in consumes:
-        if not row.direct or (row.origin == "path" and not _leaves_its_repo(row)) or is_only_run_for_development(row):
-            continue
-        addressed = at_address.get(_identity(row.location)) if row.location and row.origin != "path" else None
-        producers = [addressed] if addressed else _producers(row, by_name.get(_family(row), []))
-        # A git address that is not indexed may be a fork of the repo that has the name.
-        certainty = 0.5 if row.origin == "git" and not addressed else 1
-        for producer in producers:
-            if producer != row.repo:
-                yield _edge(row, producer, round(certainty / len(producers), 2))
+class Producers:
+    """Who produces each package, and which repo is at each address.
+
+    A repo's edges depend on other repos only through the keys that it looks up. They stay as they are until an offer
+    under one of those keys comes or goes.
+    """
+
+    def __init__(self, repos: Sequence[Repo], produces: Iterable[Produces]) -> None:
+        self._at_address: dict[str, str] = {}
+        self._by_name: dict[str, list[Produces]] = {}
+        self.offers: dict[str, set[Offer]] = {}
+        """By repo."""
+        for repo in repos:
+            if repo.url:
+                self._at_address[key := _identity(repo.url)] = repo.name
+                self.offers[repo.name] = {(key, "", False)}
+        for product in produces:
+            self._by_name.setdefault(key := _family(product), []).append(product)
+            self.offers.setdefault(product.repo, set()).add((key, product.package, product.private))
+
+    def edges(self, consumes: Iterable[Consumes]) -> tuple[list[Edge], set[str]]:
+        """With the keys that were looked up for them."""
+        edges, wants = [], set()
+        for row in filter(_may_lead_elsewhere, consumes):
+            wants.add(family := _family(row))
+            addressed = None
+            if row.location and row.origin != "path":
+                wants.add(address := _identity(row.location))
+                addressed = self._at_address.get(address)
+            producers = [addressed] if addressed else _producers(row, self._by_name.get(family, []))
+            # A git address that is not indexed may be a fork of the repo that has the name.
+            certainty = 0.5 if row.origin == "git" and not addressed else 1
+            edges += [_edge(row, one, round(certainty / len(producers), 2)) for one in producers if one != row.repo]
+        return edges, wants
+
+
+def _may_lead_elsewhere(row: Consumes) -> bool:
+    return row.direct and (row.origin != "path" or _leaves_its_repo(row)) and not is_only_run_for_development(row)
 
 
 def is_only_run_for_development(row: Consumes) -> bool:
@@ -74,8 +100,8 @@ def _producers(row: Consumes, candidates: list[Produces]) -> list[str]:
     return [repo for repo in repos if posixpath.basename(repo).casefold() == wanted] or repos
 
 
-def _family(row: Produces | Consumes) -> tuple[str, str]:
-    return row.ecosystem, rules_for(row.ecosystem).family(row.package).casefold()
+def _family(row: Produces | Consumes) -> str:
+    return f"{row.ecosystem} {rules_for(row.ecosystem).family(row.package).casefold()}"
 
 
 def _leaves_its_repo(row: Consumes) -> bool:

@@ -1,20 +1,23 @@
 """The facts of many repos in SQLite, so that a question reads only the rows that it is about."""
 
 import json
+import os
 import pickle
 import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from polyharness_graph.edges import package_edges
+from polyharness_graph.edges import Producers
 from polyharness_graph.model import Consumes, DoubtfulEdge, Edge, Fact, Lockfile, Problem, Produces, Repo
 from polyharness_graph.owners import Rule
 
 if TYPE_CHECKING:
     from polyharness_graph.files import Memo
+    from polyharness_graph.protocols import Linker
     from polyharness_graph.reading import Reading
 
 Row = TypeVar("Row", Produces, Consumes, Edge, DoubtfulEdge, Problem)
@@ -22,13 +25,19 @@ Row = TypeVar("Row", Produces, Consumes, Edge, DoubtfulEdge, Problem)
 # A fact's stage is the step that wrote it, and that will replace it.
 # A lockfile is one row, with a line for each package: a row for each would be millions.
 # `lockfile_words` finds the few rows that may hold a package.
+# The last four tables let `link` redo only what a change can reach: the repos and linkers that wait for it, what each
+# linker last said of each repo, and the keys that each repo offers and looks up.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value);
-CREATE TABLE IF NOT EXISTS repos (repo TEXT PRIMARY KEY, url, sha, default_branch, owners);
+CREATE TABLE IF NOT EXISTS repos (repo TEXT PRIMARY KEY, url, sha, default_branch, owners, stamp);
 CREATE TABLE IF NOT EXISTS memos (repo TEXT PRIMARY KEY, pickled);
 CREATE TABLE IF NOT EXISTS collected (repo, linker, pickled, PRIMARY KEY (repo, linker));
 CREATE TABLE IF NOT EXISTS lockfiles (repo, ecosystem, path, packages);
 CREATE TABLE IF NOT EXISTS facts (repo, stage, kind, package, producer, row);
+CREATE TABLE IF NOT EXISTS waiting_repos (repo TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS waiting_linkers (linker TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS linked (repo, linker, rows, PRIMARY KEY (repo, linker));
+CREATE TABLE IF NOT EXISTS ties (repo TEXT PRIMARY KEY, offers, wants);
 CREATE VIRTUAL TABLE IF NOT EXISTS lockfile_words USING fts5(
     packages, content = lockfiles, detail = none, columnsize = 0, tokenize = ascii
 );
@@ -44,6 +53,7 @@ CREATE INDEX IF NOT EXISTS edges_by_producer ON facts (producer, repo) WHERE pro
 CREATE INDEX IF NOT EXISTS facts_by_package ON facts (kind, package);
 """
 _TABLES = ("repos", "memos", "collected", "lockfiles", "facts")
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Produces, Consumes, Problem, Edge, DoubtfulEdge)}
 
 
 class Index:
@@ -74,8 +84,9 @@ class Index:
         repo = reading.repo
         collected = [(repo.name, linker, pickle.dumps(data)) for linker, data in reading.collected.items()]
         with self._transaction():
-            self._delete(repo.name)
-            self._db.execute("INSERT INTO repos VALUES (?, ?, ?, ?, ?)", (*_values(repo), json.dumps(reading.owners)))
+            self._make_way(repo.name, reading.collected)
+            row = (*_values(repo), json.dumps(reading.owners), self.stamp())
+            self._db.execute("INSERT INTO repos VALUES (?, ?, ?, ?, ?, ?)", row)
             self._db.execute("INSERT INTO memos VALUES (?, ?)", (repo.name, pickle.dumps(reading.memo)))
             self._db.executemany("INSERT INTO collected VALUES (?, ?, ?)", collected)
             self._insert("read", reading.facts)
@@ -84,38 +95,43 @@ class Index:
         """What `put` was given, less the memo."""
         from polyharness_graph.reading import Reading
 
-        kinds: dict[str, Any] = {kind.__name__: kind for kind in (Produces, Consumes, Problem)}
         rows = self._db.execute(
             "SELECT kind, row FROM facts WHERE repo = ? AND stage = 'read' ORDER BY rowid", (repo.name,)
         )
-        facts = [kinds[kind](*_arguments(json.loads(row))) for kind, row in rows]
+        facts = [_KINDS[kind](*_arguments(json.loads(row))) for kind, row in rows]
         rows = self._db.execute("SELECT repo, ecosystem, path, packages FROM lockfiles WHERE repo = ?", (repo.name,))
         facts += [_lockfile(*row) for row in rows]
-        rows = self._db.execute("SELECT linker, pickled FROM collected WHERE repo = ?", (repo.name,))
-        return Reading(repo, self.owners(repo.name), {}, facts, {linker: pickle.loads(data) for linker, data in rows})
+        return Reading(repo, self.owners(repo.name), {}, facts, self._collected_from(repo.name))
+
+    def stamp(self) -> str:
+        """Changes whenever a repo is put or removed."""
+        return self.state("stamp") or ""
+
+    def stamps(self) -> dict[str, str]:
+        """For each repo, what `stamp` was when it was put."""
+        return dict(self._db.execute("SELECT repo, stamp FROM repos"))
 
     def remove(self, repo: str) -> None:
         with self._transaction():
-            self._delete(repo)
+            self._make_way(repo, {})
 
     def link(self) -> None:
-        """Work out all that takes more than one repo to know, if any repo has changed."""
+        """Work out all that takes more than one repo to know, as far as the changed repos can have altered it."""
         if self.state("linked"):
             return
-        from polyharness_graph.reading import by_role
         from polyharness_graph.registry import LINKERS
 
         with self._transaction():
-            self._db.execute("DELETE FROM facts WHERE stage = 'link'")
-            guessed: list[Edge] = []
+            changed = {repo for (repo,) in self._db.execute("DELETE FROM waiting_repos RETURNING repo")}
+            waiting = {name for (name,) in self._db.execute("DELETE FROM waiting_linkers RETURNING linker")}
             for linker in LINKERS:
-                facts = list(by_role(linker.link(self.collected(linker.ECOSYSTEM))))
-                guessed += [fact for fact in facts if isinstance(fact, Edge)]
-                self._insert("link", (fact for fact in facts if not isinstance(fact, Edge)))
-            edges = list(package_edges(self.repos(), self.rows(Produces), self.rows(Consumes)))
-            # An edge that a linker only guessed gives way to one that is known.
-            known = set(map(_evidence, edges))
-            self._insert("link", [*edges, *(edge for edge in guessed if _evidence(edge) not in known)])
+                changed |= self._run(linker) if linker.ECOSYSTEM in waiting else set()
+            for repo in sorted(changed):
+                self._db.execute("DELETE FROM facts WHERE repo = ? AND stage = 'link'", (repo,))
+                self._insert("link", self._linked(repo, LINKERS, edges=False))
+            producers = Producers(self.repos(), self.rows(Produces))
+            for repo in sorted(changed | self._reached(changed, producers)):
+                self._draw_edges(repo, producers, self._linked(repo, LINKERS, edges=True))
             self.set_state("linked", True)
 
     def set_problems(self, stage: str, problems: Sequence[Problem]) -> None:
@@ -190,10 +206,63 @@ class Index:
     def _value(self, query: str, key: str) -> Any:
         return next((value for (value,) in self._db.execute(query, (key,)).fetchall()), None)
 
-    def _delete(self, repo: str) -> None:
+    def _collected_from(self, repo: str) -> dict[str, Any]:
+        rows = self._db.execute("SELECT linker, pickled FROM collected WHERE repo = ?", (repo,))
+        return {linker: pickle.loads(data) for linker, data in rows}
+
+    def _make_way(self, repo: str, collected: dict[str, Any]) -> None:
+        """Delete a repo's rows, and note what `link` must do once it contributes `collected` instead."""
+        earlier = self._collected_from(repo)
+        differing = [(linker,) for linker in {*earlier, *collected} if earlier.get(linker) != collected.get(linker)]
+        self._db.executemany("INSERT OR IGNORE INTO waiting_linkers VALUES (?)", differing)
+        self._db.execute("INSERT OR IGNORE INTO waiting_repos VALUES (?)", (repo,))
         for table in _TABLES:
             self._db.execute(f"DELETE FROM {table} WHERE repo = ?", (repo,))
         self.set_state("linked", False)
+        self.set_state("stamp", os.urandom(8).hex())
+
+    def _run(self, linker: "Linker") -> set[str]:
+        """Returns the repos of which it says something else than it last did."""
+        from polyharness_graph.reading import by_role
+
+        name, rows = linker.ECOSYSTEM, defaultdict(list)
+        for fact in by_role(linker.link(self.collected(name))):
+            values = _values(fact)
+            rows[values[0]].append((type(fact).__name__, values))
+        said = {repo: json.dumps(own) for repo, own in rows.items()}
+        earlier = dict(self._db.execute("SELECT repo, rows FROM linked WHERE linker = ?", (name,)))
+        changed = {repo for repo, _ in said.items() ^ earlier.items()}
+        self._db.executemany("DELETE FROM linked WHERE repo = ? AND linker = ?", [(repo, name) for repo in changed])
+        new = [(repo, name, text) for repo, text in said.items() if repo in changed]
+        self._db.executemany("INSERT INTO linked VALUES (?, ?, ?)", new)
+        return changed
+
+    def _linked(self, repo: str, linkers: Iterable["Linker"], *, edges: bool) -> Iterator[Any]:
+        """What the linkers last said of a repo: its edges, or all else."""
+        said = dict(self._db.execute("SELECT linker, rows FROM linked WHERE repo = ?", (repo,)))
+        for text in filter(None, (said.get(linker.ECOSYSTEM) for linker in linkers)):
+            for kind, values in json.loads(text):
+                if issubclass(_KINDS[kind], Edge) == edges:
+                    yield _KINDS[kind](*_arguments(values))
+
+    def _reached(self, changed: set[str], producers: Producers) -> set[str]:
+        """The repos that look up something which `changed` have begun or ceased to offer."""
+        keys: set[str] = set()
+        for repo in changed:
+            earlier = json.loads(self._value("SELECT offers FROM ties WHERE repo = ?", repo) or "[]")
+            keys.update(key for key, _, _ in {*map(tuple, earlier)} ^ producers.offers.get(repo, set()))
+        ties = self._db.execute("SELECT repo, wants FROM ties") if keys else ()
+        return {repo for repo, wants in ties if not keys.isdisjoint(json.loads(wants))}
+
+    def _draw_edges(self, repo: str, producers: Producers, guessed: Iterable[Edge]) -> None:
+        edges, wants = producers.edges(self.rows_of(repo, Consumes))
+        # An edge that a linker only guessed gives way to one that is known.
+        known = set(map(_evidence, edges))
+        self._db.execute("DELETE FROM facts WHERE repo = ? AND kind IN ('Edge', 'DoubtfulEdge')", (repo,))
+        self._insert("link", [*edges, *(edge for edge in guessed if _evidence(edge) not in known)])
+        self._db.execute("DELETE FROM ties WHERE repo = ?", (repo,))
+        if (offers := producers.offers.get(repo, set())) or wants:
+            self._db.execute("INSERT INTO ties VALUES (?, ?, ?)", (repo, json.dumps([*offers]), json.dumps([*wants])))
 
     def _insert(self, stage: str, facts: Iterable[Fact]) -> None:
         rows = {}

@@ -29,7 +29,10 @@ class Linker(Protocol):
     ECOSYSTEM: str
 
     def collect(self, files: Files) -> Any:
-        """What one repo contributes, in a form that can be pickled. Nothing, if it is falsy."""
+        """What one repo contributes, in a form that can be pickled. Nothing, if it is falsy.
+
+        `link` runs again only when a contribution is no longer equal to the last one.
+        """
 
     def link(self, collected: Mapping[str, Any]) -> Iterable[Fact]:
         """The facts that follow from all contributions, which are given by repo."""
