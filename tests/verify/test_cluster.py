@@ -105,6 +105,30 @@ def test_a_killed_workers_unit_runs_again_and_its_processes_end(machine, org, cl
 
 
 @heavy
+@pytest.mark.parametrize("step", ["setup", "test"])
+def test_a_killed_workers_sandbox_ends(machine, org, cluster, step):
+    def started():
+        with suppress(psutil.Error):
+            found = psutil.Process(cluster.workers["first"][1].pid).children(recursive=True)
+            names = [one.name() for one in found]
+            return names.count("sleep") == 2 and "bwrap" in names and found
+
+    def is_over(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    cluster.add_worker("first", prepare=lambda worker: worker.confine())
+    session_of(machine, org, "app", **{step: "(setsid sleep 600 &); sleep 600"})
+    verifying = machine.start("verify", "--on", cluster.url, "-s", "work")
+    processes = wait_until(started, "the command began")
+    cluster.kill("first")
+    wait_until(lambda: all(map(is_over, processes)), "its processes ended", 20)
+    verifying.kill()
+    verifying.communicate()
+
+
+@heavy
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_ending_the_command_cancels_its_units_and_the_worker_goes_on(machine, org, cluster, number):
     worker = cluster.add_worker("w1", prepare=hanging)
