@@ -26,6 +26,8 @@ Verdict = Literal[
     "upstream_break",
 ]
 
+NEVER_RAN = "those tests never ran"
+
 _RERUNS = 2
 _FAILS_ANYWAY = ("already_broken", "inconclusive")
 _GET_IT = "Install that version, and run the command again."
@@ -157,9 +159,7 @@ class Judge:
         if drifted:
             return replace(self._drift(drifted), known_failures=known, error=error)
         if unloaded := candidate.unloaded:
-            reason = (
-                f"No failure is new, but its base cannot load {_listed(unloaded)} either, so those tests never ran."
-            )
+            reason = f"No failure is new, but its base cannot load {_listed(unloaded)} either, so {NEVER_RAN}."
             hint = "Install what they lack with `setup` in config.toml, or leave them out with `test`."
             return Judgement("already_broken", reason, hint, known_failures=known, error=error)
         if self.is_accepting:

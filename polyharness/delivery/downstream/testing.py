@@ -18,6 +18,7 @@ from polyharness.repos.known import KnownRepo
 from polyharness.repos.mirrors import held_mirror
 from polyharness.runner.excerpts import cut_to_failure
 from polyharness.verify.change import Change, RepoUnderTest
+from polyharness.verify.judging import NEVER_RAN
 from polyharness.verify.report import RepoVerdict
 from polyharness.verify.request import Request
 from polyharness.verify.subjects import at_its_tip
@@ -97,7 +98,7 @@ class Tester:
         log = re.sub(rf"{re.escape(str(self.folder))}/[^\s:]*?/repos/{re.escape(own.folder)}/", "", _log_of(found))
         told = replace(told, error=found.error, log=cut_to_failure(log, _LOG_LINES) or None)
         if verdict == "already_broken":
-            if "never ran" in found.reason:  # Those may be the very tests that reach the change.
+            if NEVER_RAN in found.reason:  # Those may be the very tests that reach the change.
                 return replace(told, verdict="inconclusive", hint=found.hint)
             return replace(told, reason=_AS_BEFORE[found.verdict])
         if verdict not in ("upstream_break", "needs_adapting"):
