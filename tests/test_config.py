@@ -20,11 +20,11 @@ def test_config_reads_the_same_however_it_was_saved(home, encoding):
 @pytest.mark.parametrize(
     ("text", "message", "hint"),
     [
-        ("store = nope", "line 1", "Mend that line"),
+        ("store = nope", "line 1", "Fix that line"),
         ('defualt_agent = "codex"', "unknown setting, defualt_agent", "Did you mean default_agent?"),
         ('[repos.ui]\ntests = "make"', "unknown setting, repos.ui.tests", "Did you mean test?"),
-        ('context_repos = "acme/standards"', "wrong value for context_repos", "Mend that setting"),
-        ('branch = "{user}/{name}"', "only placeholders", "Mend that setting"),
+        ('context_repos = "acme/standards"', "wrong value for context_repos", "Fix that setting"),
+        ('branch = "{user}/{name}"', "only placeholders", "Fix that setting"),
     ],
 )
 def test_a_fault_is_named_with_its_place(home, text, message, hint):

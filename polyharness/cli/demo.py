@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from polyharness.base.errors import PolyError
+from polyharness.base.errors import PolyError, UsageError
 from polyharness.cli import terminal
 from polyharness.cli.options import AsJson
 from polyharness.cli.output import print_json, say
 from polyharness.demo.stage import PEOPLE, Stage
-from polyharness.demo.story import SESSION, Played, Scene, play, scenes
+from polyharness.demo.story import SESSION, Played, Scene, open_shell, play, scenes
 from polyharness.session.listing import session_ids
 from polyharness.session.lookup import local_session
 from polyharness.supervisor.prompting import stop_agents
@@ -25,13 +25,20 @@ def demo(
     folder: Annotated[
         Path | None, typer.Option(help="An empty folder to work in. By default, a temporary one.")
     ] = None,
+    shell: Annotated[bool, typer.Option("--shell", help="Open a shell among the repos, to try it yourself.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Walk through one change across four repos. It needs no account, key, network or agent."""
+    """Watch poly make changes across sample repos. It needs no account, key, network or agent."""
+    if shell and as_json:
+        raise UsageError("A shell has no JSON.", hint="Pass --shell or --json.")
     stage = Stage.build(folder, agent)
     agents = f"The agent is {agent}." if agent else "Its agents are scripts, not models. Every command is real."
     say(("The demo works in ", "bold"), str(stage.folder), f". {agents}", stderr=as_json)
     try:
+        if shell:
+            say("This shell has a poly home of its own. Start with `poly index acme`, and leave with `exit`.")
+            open_shell(stage)
+            return
         played = _play_all(stage, as_json)
         if not as_json:
             _offer_app(stage)

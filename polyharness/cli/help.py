@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from polyharness.base.home import Home
 from polyharness.cli.outline import COMMON_OPTIONS, CommandOutline, cached_outline, outline_of
 from polyharness.cli.output import say
+from polyharness.cli.registry import EVERYDAY
 
 _WIDEST_PAGE = 120
 _WIDEST_NAME = 26
@@ -20,8 +21,9 @@ def show_page(words: Sequence[str]) -> None:
         say(textwrap.fill(paragraph, _page_width()), end="\n\n")
     say(("Usage", "bold"))
     say(f"  {_usage(command)}")
-    shown = [one for one in command.subcommands if not one.hidden]
-    _sections((one.heading or "Commands", one.words[-1], one.summary) for one in shown)
+    shown = {one.words[-1]: one for one in command.subcommands if not one.hidden}
+    everyday = [] if words else [("Everyday", name, shown.pop(name).summary) for name in EVERYDAY]
+    _sections([*everyday, *((one.heading or "Commands", name, one.summary) for name, one in shown.items())])
     _sections(("Arguments", str(one), one.help) for one in command.arguments if one.help)
     _sections((one.heading or "Options", str(one), one.help) for one in (*command.options, *COMMON_OPTIONS))
     say(("\nExamples", "bold"))

@@ -92,6 +92,6 @@ def _explain(failure: BaseException) -> tuple[PolyError, int]:
             return PolyError(f"There is no file or folder {path}.", hint="Check that path."), ExitCode.FAILED
         case OSError():
             message = f"{failure.filename}: {failure.strerror}." if failure.filename else f"{failure}."
-            return PolyError(message, hint="Mend that and run the command again."), ExitCode.FAILED
+            return PolyError(message, hint="Fix that and run the command again."), ExitCode.FAILED
         case _:
             return PolyError("Interrupted.", hint="Run the command again to finish."), ExitCode.INTERRUPTED

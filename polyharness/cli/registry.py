@@ -9,7 +9,7 @@ SUMMARY = "Make one change across many repos, with any coding agent."
 
 # Heading in the help -> module in this package -> its commands. Each also needs an entry in examples.toml.
 COMMANDS = {
-    "Start": {"demo": ["demo"], "handoff.stores": ["init"]},
+    "Start": {"demo": ["demo"]},
     "Graph": {
         "graph.index": ["index"],
         "graph.questions": ["affected", "why"],
@@ -32,12 +32,12 @@ COMMANDS = {
         "agents.connect": ["mcp", "connect", "native"],
     },
     "Handoff": {
-        "handoff.sharing": ["share", "sync"],
+        "handoff.sharing": ["share"],
         "handoff.resume": ["resume"],
         "handoff.attachments": ["file"],
-        "handoff.stores": ["forget", "store"],
-        "handoff.team": ["team"],
+        "handoff.stores": ["forget"],
     },
+    "The team's store": {"handoff.stores": ["init", "store"], "handoff.sharing": ["sync"], "handoff.team": ["team"]},
     "Delivery": {
         "delivery.setup": ["setup", "link", "unlink"],
         "delivery.up": ["up"],
@@ -56,6 +56,8 @@ COMMANDS = {
     },
     "This machine": {"doctor": ["doctor"], "clean": ["clean"], "completion.command": ["completion"]},
 }
+EVERYDAY = ("index", "affected", "new", "open", "verify", "share", "pr", "land")
+"""The help starts with these, in the order in which a change needs them."""
 MODULES = {name: module for group in COMMANDS.values() for module, names in group.items() for name in names}
 
 

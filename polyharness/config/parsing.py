@@ -28,14 +28,14 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         raise PolyError(f"{path} is not UTF-8 text.", hint="Save it again as UTF-8.") from error
     except OSError as error:
-        raise PolyError(f"Cannot read {path}: {error.strerror}.", hint="Mend or remove that file.") from error
+        raise PolyError(f"Cannot read {path}: {error.strerror}.", hint="Fix or remove that file.") from error
 
 
 def parse_toml(model: type[Settings], text: str, where: object, *, manual: str) -> Settings:
     try:
         return model.model_validate(tomli.loads(text))
     except (tomli.TOMLDecodeError, RecursionError) as error:
-        raise PolyError(f"{where} is not valid TOML: {error}.", hint="Mend that line and try again.") from error
+        raise PolyError(f"{where} is not valid TOML: {error}.", hint="Fix that line and try again.") from error
     except ValidationError as error:
         raise _explain(model, error.errors()[0], where, manual) from error
 
@@ -47,7 +47,7 @@ def _explain(model: type[ConfigTable], fault: Mapping[str, Any], where: object, 
         hint = did_you_mean(keys[-1], _setting_names(model) - {keys[-1]}, otherwise=manual)
         return PolyError(f"{where} has an unknown setting, {setting}.", hint=hint)
     reason = fault["msg"].removeprefix("Value error, ")
-    return PolyError(f"{where} has a wrong value for {setting}: {reason}.", hint=f"Mend that setting. {manual}")
+    return PolyError(f"{where} has a wrong value for {setting}: {reason}.", hint=f"Fix that setting. {manual}")
 
 
 def _setting_names(model: type[ConfigTable]) -> set[str]:

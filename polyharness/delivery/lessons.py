@@ -27,7 +27,7 @@ from polyharness.verify.report import CAUSED_BY_THE_SESSION, RepoVerdict
 
 _LOG_LINES = 200
 _ASK = (
-    "If you mend this, and what you found would help another repo with the same error, end your answer with one line: "
+    "If you fix this, and what you found would help another repo with the same error, end your answer with one line: "
     "`Lesson: ` and then the cause and the cure. Leave it out if a quoted lesson says it already."
 )
 _LESSON = re.compile(r"^[ \t*_`-]*Lesson[*_`]*:[*_`]*[ \t]+(?!(?:none|n/a)\W*$)(\S.*)", re.IGNORECASE | re.MULTILINE)
@@ -84,7 +84,7 @@ def learn_from_fixes(local: LocalSession, verdicts: Iterable[RepoVerdict]) -> No
         if not (turn := turn_after(session, offer)) or results.keys().isdisjoint(offer.failing):
             continue
         is_mended = turn.status == "done" and all(results.get(repo) == "pass" for repo in offer.failing)
-        # Tests that never failed here do not show that a check in CI is mended.
+        # Tests that never failed here do not show that a check in CI is fixed.
         helped = [given.version for given in offer.lessons] if is_mended and not offer.is_ci_only else []
         local.record(FixTested(repo=offer.repo, passed=is_mended, helped=helped))
         note_helped(local.home, helped)

@@ -48,7 +48,13 @@ class Stage:
             home = stage.home(person)
             home.data.mkdir(mode=0o700)
             store = {"store": str(stage.store)} if person == "newcomer" else {}
-            config = {**store, "agents": agents, "services": {"orders": _ORDERS}, "repos": _REPOS}
+            config = {
+                **store,
+                "default_agent": next(iter(agents)),
+                "agents": agents,
+                "services": {"orders": _ORDERS},
+                "repos": _REPOS,
+            }
             home.config_file.write_text(tomlkit.dumps(config), encoding="utf-8")
         return stage
 

@@ -151,6 +151,11 @@ def _landed_line(stage: Stage) -> int | None:
     return max(written, key=lambda number: ("primary" in written[number], number), default=None)
 
 
+def open_shell(stage: Stage) -> None:
+    variables = stage.environment("you")
+    subprocess.run([variables.get("SHELL") or "/bin/sh"], cwd=stage.folder, env=variables | {"PWD": str(stage.folder)})
+
+
 def play(stage: Stage, scene: Scene, *, capture: bool = False, interactive: bool = False) -> Played:
     """Run the scene's command for real. Unless it is captured, its output goes where ours does."""
     program = [sys.executable, "-P", "-m", "polyharness"] if scene.program == "poly" else [scene.program]

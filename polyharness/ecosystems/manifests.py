@@ -53,5 +53,5 @@ def _read(path: Path, parse: Callable[[str], object]) -> dict[str, Any]:
     try:
         document = parse(text) if (text := read_text(path)) else {}
     except ValueError as error:
-        raise PolyError(f"{path.parent.name}/{path.name} cannot be read: {error}.", hint="Mend that file.") from error
+        raise PolyError(f"{path.parent.name}/{path.name} cannot be read: {error}.", hint="Fix that file.") from error
     return document if isinstance(document, dict) else {}

@@ -8,7 +8,7 @@ from polyharness.forges.model import Branches, Check, Comment, HostedRepo, Merge
 
 
 class ForgeError(PolyError):
-    """`status` is the HTTP status, if there was an answer. A `passing` failure may mend itself."""
+    """`status` is the HTTP status, if there was an answer. A `passing` failure may fix itself."""
 
     def __init__(self, message: str, *, hint: str, status: int | None = None, passing: bool = False) -> None:
         super().__init__(message, hint=hint)

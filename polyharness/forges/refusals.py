@@ -26,7 +26,7 @@ def explain(response: httpx.Response, host: str, token: Token | None, sign_in: s
     elif status == 404:
         message, hint = f"{host} has nothing at {response.request.url.path}.", "Check the name, and the token's access."
     else:
-        message, hint = f"{host} refuses {asked}: {said}", "Mend that and run the command again."
+        message, hint = f"{host} refuses {asked}: {said}", "Fix that and run the command again."
     return ForgeError(message, hint=hint, status=status)
 
 

@@ -109,7 +109,7 @@ def start_library(folder: Path) -> StartedLibrary:
     try:
         git.run("commit", "--quiet", "--message=Start a library of lessons", "--", *files)
     except GitError as error:
-        hint = f"The files are written. Mend that, and run `git commit` in {folder}."
+        hint = f"The files are written. Fix that, and run `git commit` in {folder}."
         raise PolyError(f"Cannot commit the library: {error.cause}", hint=hint) from error
     return StartedLibrary(folder, origin_url(folder))
 

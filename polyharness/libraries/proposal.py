@@ -182,7 +182,7 @@ def _parsed(path: str, content: bytes | None) -> LessonFile:
     try:
         return parse(content)
     except BrokenLessonError as error:
-        raise PolyError(f"{path} {error}.", hint="Mend that, and publish it again.") from error
+        raise PolyError(f"{path} {error}.", hint="Fix that, and publish it again.") from error
 
 
 def _it_said(wording: Wording) -> str:

@@ -171,7 +171,7 @@ class Installation:
 
     def explain(self, unproven: Proof) -> PolyError:
         if unproven.evidence.startswith(INCOMPLETE):
-            hint = f"Mend the build of {unproven.repo}, or the list of the files that it ships."
+            hint = f"Fix the build of {unproven.repo}, or the list of the files that it ships."
         elif any(link.package.name == unproven.package and link.package.ecosystem in ECOSYSTEMS for link in self.links):
             hint = f"The tests must run in the environment that poly linked: set {self.config_line('test')}."
         else:
@@ -286,7 +286,7 @@ class Installation:
         try:
             yield
         except PolyError as error:
-            first = "Install it" if isinstance(error, MissingProgramError) else "Mend what the log shows"
+            first = "Install it" if isinstance(error, MissingProgramError) else "Fix what the log shows"
             error.hint = error.hint or f"{first}, or set {self.config_line(key, path)}."
             raise
 

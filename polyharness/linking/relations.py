@@ -81,7 +81,7 @@ class TreeFacts:
         apis = any(_has_own_link(settings) for _, settings in load_config(home).repo_tables())
         graph = graph_of_checkouts(home, checkouts, trees, apis=apis)
         if unread := next((problem for problem in graph.problems if problem.path is None), None):
-            raise PolyError(f"Cannot read {unread.repo}: {unread.reason}", hint="Mend its checkout and try again.")
+            raise PolyError(f"Cannot read {unread.repo}: {unread.reason}", hint="Fix its checkout and try again.")
         manual = [edge for edge in graph.edges if edge.kind in ("manual", "api", "queue")]
         # Where letter case does not count, a consumer may spell a name otherwise than its maker.
         spelling = {(one.ecosystem, one.package.casefold()): one.package for one in graph.produces}

@@ -110,7 +110,7 @@ def _run(installation: Installation, suite: Suite, runner: Runner, command: str,
         ended = replace(runner, has_failed=lingering if suite.is_tests else None).attempt(marked, shown_as=command)
     except TimeLimitError as error:
         what = "test" if suite.is_tests else f"{suite.step.kind} step"
-        error.hint = f"Mend the {what} that hangs, or set {installation.config_line('timeout', suite.path, 'SECONDS')}."
+        error.hint = f"Fix the {what} that hangs, or set {installation.config_line('timeout', suite.path, 'SECONDS')}."
         raise
     if lingering.seen:
         runner.note("poly ended this run: it had reported its failures and did not exit.")

@@ -107,7 +107,7 @@ def silence_of(installation: Installation, runs: SuiteRuns) -> PolyError | None:
 def _never_called(service: str) -> PolyError:
     hint = (
         f"They may mock it, or take its address from a variable that `env` under `[services.{service}]` in config.toml "
-        "does not set. Mend that, or take it out of `needs`."
+        "does not set. Fix that, or take it out of `needs`."
     )
     return UncalledError(f"The service {service} was running, and the tests never called it.", hint=hint)
 

@@ -1,4 +1,4 @@
-"""What this machine has, what it lacks, and how to mend each lack."""
+"""What this machine has, what it lacks, and how to fix each lack."""
 
 import os
 import re
@@ -108,7 +108,7 @@ def _findings(area: str, check: Callable[[], Iterator[DoctorCheck]]) -> list[Doc
     except PolyError as error:
         found.append(failed(area, area, error))
     except OSError as error:
-        found.append(DoctorCheck(area, area, "problem", f"{error}.", "Mend that, and run `poly doctor` again."))
+        found.append(DoctorCheck(area, area, "problem", f"{error}.", "Fix that, and run `poly doctor` again."))
     return found
 
 
@@ -298,7 +298,7 @@ def _disk(home: Home) -> Iterator[DoctorCheck]:
     for name, folder in (("data", home.data), ("cache", home.cache)):
         existing = next(filter(Path.exists, (folder, *folder.parents)))
         if not (existing.is_dir() and os.access(existing, os.W_OK)):
-            fix = "Mend that folder, or set POLY_HOME to another."
+            fix = "Fix that folder, or set POLY_HOME to another."
             yield DoctorCheck("disk", name, "problem", f"poly cannot write in {existing}.", fix)
             continue
         free = shutil.disk_usage(existing).free

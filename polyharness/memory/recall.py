@@ -51,7 +51,7 @@ def recall(
     def update(index: IndexWriter) -> None:
         refresh(index, home)
         if model and (left := index.embed(model, most=None if embed_all else _EMBEDDED_PER_SEARCH)):
-            progress.notice(f"{plural(left, 'document')} can so far be found by keywords only. `poly sync` mends that.")
+            progress.notice(f"{plural(left, 'document')} can so far be found by keywords only. `poly sync` fixes that.")
 
     return use_index(index_file(home), update, read)
 

@@ -83,7 +83,7 @@ def _opencode(lead: Lead) -> LaunchCommand:
         config.setdefault("mcp", {})[SERVER_NAME] = server_entry("opencode", ["--session", lead.session])
         config.setdefault("instructions", []).append(str(lead.brief))
     except (AttributeError, TypeError, ValueError) as error:
-        raise PolyError(f"{variable} is not OpenCode's config.", hint="Mend or unset that variable.") from error
+        raise PolyError(f"{variable} is not OpenCode's config.", hint="Fix or unset that variable.") from error
     config |= {"model": lead.model} if lead.model else {}
     return LaunchCommand([], {variable: json.dumps(config)})
 

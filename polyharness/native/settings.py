@@ -103,7 +103,7 @@ class SettingsFile:
         return text if text.strip() or self.path.suffix == ".toml" else "{\n}\n"
 
     def _parse(self, text: str) -> dict[str, Any]:
-        hint = "Mend that file and try again."
+        hint = "Fix that file and try again."
         try:
             settings = tomli.loads(text.removeprefix("\ufeff")) if self.path.suffix == ".toml" else jsonc.loads(text)
         except (ValueError, RecursionError) as error:

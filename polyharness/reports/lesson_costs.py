@@ -25,7 +25,7 @@ class LessonCost:
     tokens: int = 0
     """With its share of the words around it."""
     held: int = 0
-    """The sessions that were given it, and then confirmed it or mended the failure that it was given for."""
+    """The sessions that were given it, and then confirmed it or fixed the failure that it was given for."""
     corrected: int = 0
     """The sessions that were given a wording which was later corrected."""
 

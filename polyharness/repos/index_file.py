@@ -38,7 +38,7 @@ def writable_index(home: Home, name: str = OWN) -> Iterator[Index]:
         yield index
     except sqlite3.DatabaseError as error:
         if not is_damage(error):
-            hint = "Mend that and run `poly index` again."
+            hint = "Fix that and run `poly index` again."
             raise PolyError(f"Cannot write {index_path(home, name)}: {error}.", hint=hint) from error
         delete_database(index_path(home, name))
         raise PolyError(f"The index was damaged: {error}.", hint="Run `poly index` again to rebuild it.") from error

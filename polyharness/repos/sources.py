@@ -75,7 +75,7 @@ def load_sources(home: Home) -> list[Source]:
             for entry in stored["sources"]
         ]
 
-    hint = "Mend it, or delete it and add your sources again with `poly index`."
+    hint = "Fix it, or delete it and add your sources again with `poly index`."
     return read_saved(sources_file(home), parse, hint=hint, format=_FORMAT) or []
 
 

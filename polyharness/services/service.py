@@ -135,7 +135,7 @@ class Service:
         return ServiceError(f"The service {self.name} {what}.", hint=hint, said=said, has_ended=has_ended)
 
     def _mend(self, key: str) -> str:
-        return f"Mend what its log shows, or `{key}` under `[services.{self.name}]` in config.toml."
+        return f"Fix what its log shows, or `{key}` under `[services.{self.name}]` in config.toml."
 
 
 def _not_answering(connection: HTTPConnection, path: str) -> str | None:

@@ -128,7 +128,7 @@ def _copy_entry(origin: Store, destination: WritableStore, entry: Entry, existin
     if existing and not missing:
         return False
     if there - {file.name for file in files}:
-        raise PolyError("Both stores have been written to under this key. Its writer's next share mends that.")
+        raise PolyError("Both stores have been written to under this key. Its writer's next share fixes that.")
     contents = zip((file.name for file in missing), origin.read(missing), strict=True)
     destination.put(entry.key, entry.summary, contents, after=existing)
     return True

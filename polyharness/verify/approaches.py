@@ -33,7 +33,7 @@ def best_runner(first: ExperimentRunner, judge: Callable[[ExperimentRunner], Jud
 
 def _best_of(best: Attempt, judge: Callable[[ExperimentRunner], Judgement]) -> Attempt:
     first = best.runner
-    tried = [] if _control(best).error else [first.choices()]  # Leniency alone can mend an install.
+    tried = [] if _control(best).error else [first.choices()]  # Leniency alone can fix an install.
     for approach in _approaches(first):
         runner, is_last_resort = first.taking(approach), approach.runtimes_skipped > 0
         if (choices := runner.choices()) in tried or (is_last_resort and _control(best).passes):

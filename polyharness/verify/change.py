@@ -267,5 +267,5 @@ def _lost(repo: str, need: LinkNeed, made: list[str]) -> PolyError:
     instead = f" It makes {', '.join(made[:3])}." if made else ""
     return LostPackageError(
         f"{repo} uses {need.package}, which {need.repo} no longer makes.{instead}",
-        hint=f"Move {repo} to the new name, or mend the manifest of {need.repo}.",
+        hint=f"Move {repo} to the new name, or fix the manifest of {need.repo}.",
     )

@@ -179,7 +179,7 @@ def _broken(found: RepoVerdict, findings: _Findings) -> RepoVerdict:
     reason = f"The change in {listed(providers)} removes or breaks what {listed(callers)} still uses, in {lines}."
     adding = f"Bring in {callers[0]} with `poly add {callers[0]}`, and adapt it." if found.repo not in callers else None
     if findings.undeclared:
-        hint = f"Mend {providers[0]}, or declare the break with `poly plan --breaking {providers[0]}`."
+        hint = f"Fix {providers[0]}, or declare the break with `poly plan --breaking {providers[0]}`."
         return replace(found, verdict="upstream_break", reason=reason, hint=hint, owners=providers, causes=providers)
     if findings.declared:
         hint = adding or "Adapt those lines."

@@ -146,7 +146,7 @@ class Judge:
             hint = "Have the runner go on after a failure, or set `junit` in config.toml."
         else:
             reason = "No test is seen to pass in its base either, so there is nothing to compare with."
-            hint = "Mend what stops its tests, or set `setup` and `test` for it in config.toml."
+            hint = "Fix what stops its tests, or set `setup` and `test` for it in config.toml."
         return Judgement("inconclusive", reason, hint, error=error)
 
     def _with_old_failures(self, candidate: Outcome) -> Judgement:
@@ -179,7 +179,7 @@ class Judge:
 
     def _drift(self, failures: set[Failure]) -> Judgement:
         upstreams = _listed(self.change.upstreams[self.repo])
-        reason = f"No failure is new. The base of {upstreams} brings {_counted(failures)}, and the release does not."
+        reason = f"No failure is new. The base of {upstreams} causes {_counted(failures)}, and the release does not."
         return Judgement(
             "upstream_drift", reason, "To start from the release, open the session with `--repo REPO@TAG`."
         )
@@ -192,7 +192,7 @@ class Judge:
             reason = f"It fails, and its base could not be tested with the upstreams' heads: {base.error.message}"
             return Judgement("inconclusive", reason, base.error.hint)
         if not base.error and not (self._changed and base.showing(new)):
-            return Judgement("own_change", f"Its own change brings {_counted(new)}.", owners=[self.repo])
+            return Judgement("own_change", f"Its own change causes {_counted(new)}.", owners=[self.repo])
         caused = new if base.error else base.showing(new)
         causes = self._changed if base.error else self._causes(caused)
         if not causes:
@@ -200,9 +200,9 @@ class Judge:
                 "inconclusive", f"An upstream breaks it, but {_listed(self._changed)} cannot be tested apart."
             )
         if unannounced := [name for name in causes if not self._is_breaking(name)]:
-            reason = f"The change in {_listed(unannounced)} brings {_counted(caused)}."
+            reason = f"The change in {_listed(unannounced)} causes {_counted(caused)}."
             return Judgement("upstream_break", reason, _mend_or_declare(unannounced), unannounced, causes)
-        reason = f"The breaking change in {_listed(causes)} brings {_counted(caused)}."
+        reason = f"The breaking change in {_listed(causes)} causes {_counted(caused)}."
         return Judgement("needs_adapting", reason, owners=[self.repo], causes=causes)
 
     def _causes(self, failures: set[Failure]) -> list[str]:
@@ -241,7 +241,7 @@ class Judge:
         causes = self._causes(new)
         culprits = _listed(causes or self._changed)
         unannounced = [name for name in causes if not self._is_breaking(name)]
-        reason = f"It passes only because it has adapted: {culprits} brings {_counted(new)} to its base."
+        reason = f"It passes only because it has adapted: {culprits} causes {_counted(new)} to its base."
         hint = _mend_or_declare(unannounced) if unannounced else "That break is announced, so there is nothing to do."
         return replace(
             finding, reason=reason, hint=hint if causes else None, owners=unannounced, causes=causes, breaks_base=True
@@ -283,7 +283,7 @@ def _said(outcome: Outcome) -> str | None:
 
 def _mend_or_declare(upstreams: list[str]) -> str:
     flags = " ".join(f"--breaking {name}" for name in upstreams)
-    return f"Mend {_listed(upstreams)}, or declare the break with `poly plan {flags}`."
+    return f"Fix {_listed(upstreams)}, or declare the break with `poly plan {flags}`."
 
 
 def _place_hint(outcome: Outcome) -> str:

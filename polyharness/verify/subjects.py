@@ -40,7 +40,7 @@ def session_subjects(local: LocalSession, session: Session) -> dict[str, RepoUnd
             subjects[name] = result
         elif not session.repos[name].read_only:
             raise PolyError(
-                f"Cannot read {name}: {result.message}", hint=result.hint or "Mend its checkout and try again."
+                f"Cannot read {name}: {result.message}", hint=result.hint or "Fix its checkout and try again."
             )
     return subjects
 

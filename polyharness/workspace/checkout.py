@@ -35,7 +35,7 @@ def clone_checkout(mirror: Mirror, path: Path, *, branch: str, sha: str, like: P
         note_remote_tags(path)
         adopt_identity(path, like)
     except GitError as error:
-        hint = "Install git-lfs and try again." if "git-lfs" in error.stderr else "Mend that and try again."
+        hint = "Install git-lfs and try again." if "git-lfs" in error.stderr else "Fix that and try again."
         raise PolyError(f"Cannot check out {mirror.address.name}: {error.cause}", hint=hint) from error
 
 

@@ -8,6 +8,7 @@ import typer
 from polyharness import __version__
 from polyharness.cli.main import run
 from polyharness.cli.outline import all_examples, outline
+from polyharness.cli.registry import EVERYDAY
 from polyharness.cli.root import app, with_common_options
 
 
@@ -66,7 +67,9 @@ def test_every_command_has_help_with_its_flags_and_examples(capsys):
 def test_the_commands_are_listed_in_groups(capsys):
     assert run([]) == 0
     page = capsys.readouterr().out
-    assert re.search(r"^Graph\n  index +Add sources", page, re.MULTILINE)
+    everyday = page.split("\n\n")[2]
+    assert re.findall(r"^(?:  )?(\w+)", everyday, re.MULTILINE) == ["Everyday", *EVERYDAY]
+    assert re.search(r"^Graph\n  why +Show", page, re.MULTILINE)
     assert "\n  status " not in page
 
 

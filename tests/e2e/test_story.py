@@ -66,7 +66,7 @@ def test_a_change_is_explained_once_mended_landed_by_a_coworker_and_found_again(
     roles = ["You lead one change", *(f"You work in {gitea.name}/{name}," for name in REPOS)]
     assert [role for role in roles if not model.saw(role, INTENT, agent="claude")] == []
 
-    # module-one fails against the new ui, and it is ui that has to be mended.
+    # module-one fails against the new ui, and it is ui that has to be fixed.
     verified = author.runs("verify", cwd=here, code=1)
     verdicts = by_repo(verified, "verdict")
     assert (verdicts["ui"], verdicts["module-one"], verdicts["module-two"]) == ("pass", "upstream_break", "pass")

@@ -9,7 +9,7 @@ from tests.tui.driver import running
 @pytest.mark.slow
 async def test_canaries_are_pushed_only_once_approved_and_a_failed_repo_is_retried(machine, org, tmp_path):
     fleet = Fleet(machine, org, a="render", b="render")
-    script = f'test "$(basename "$PWD")" = a -o -e {tmp_path}/mended && echo new > note.txt'
+    script = f'test "$(basename "$PWD")" = a -o -e {tmp_path}/fixed && echo new > note.txt'
     fleet.start(None, script=script, repos=["a", "b"], canaries=1, test=False)
     async with running(machine.home, lambda: SessionScreen(fleet.local)) as person:
         await person.sees("/ rollout", "a canary", "✓ ready", "○ queued", "1 canary waits for approval", "a Approve")

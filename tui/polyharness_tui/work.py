@@ -58,7 +58,7 @@ def explain(home: Home, error: Exception) -> PolyError:
         return error
     if isinstance(error, OSError):
         message = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
-        return PolyError(message, hint="Mend that and try again.")
+        return PolyError(message, hint="Fix that and try again.")
     log = home.cached(Cached.APP_ERROR)
     with suppress(OSError):
         write_atomically(log, "".join(traceback.format_exception(error)).encode(errors="replace"))

@@ -34,7 +34,7 @@ def mcp(
     agent: Annotated[str | None, typer.Option(help="The calling agent's name, to sign what it writes.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Serve the tools to an agent, on stdin and stdout."""
+    """Run poly's MCP server on stdin and stdout, for an agent."""
     from polyharness.base.sdk_import import lazy_models
     from polyharness.mcp.caller import Caller
     from polyharness.supervisor.client import Supervisor
@@ -58,7 +58,7 @@ def connect(
     undo: Annotated[bool, typer.Option("--undo", help="Take the tools out again.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Register the tools with an agent, so that any conversation with it can open a session."""
+    """Add poly's MCP server to an agent, so that any conversation with it can start a session."""
     from polyharness.native.settings import connect_agent
 
     emit(connect_agent(agent, undo=undo), as_json, _show_connection)
@@ -66,7 +66,7 @@ def connect(
 
 @commands.command()
 def native(
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="The agent's own.")] = None,
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]", help="Passed on to the agent.")] = None,
     agent: Annotated[str | None, typer.Option(help="claude, codex or opencode.")] = None,
     session: SessionRef = None,
     as_json: AsJson = False,

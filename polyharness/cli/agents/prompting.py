@@ -34,7 +34,9 @@ AgentName = Annotated[str | None, typer.Option("--agent", help="The agent to use
 Model = Annotated[str | None, typer.Option(help="The model to use from now on, by the agent's own name for it.")]
 Approval = Annotated[
     Approve | None,
-    typer.Option(help="Allow edits or all without asking, or keep requests waiting. Unattended, the default is no."),
+    typer.Option(
+        help="What to allow without asking. `ask` keeps requests waiting. By default, unattended ones are refused."
+    ),
 ]
 Budget = Annotated[
     str | None,
@@ -56,7 +58,7 @@ def run(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Prompt the lead, one repo agent or all of them, and wait."""
+    """Send a prompt to the lead agent, or to repos' agents, and wait for the answer."""
     local = session_to_run_in(session, trust=trust)
     text = decode(sys.stdin.buffer.read()) if prompt == "-" else prompt
     with TerminalAudience(local, stderr=as_json) as audience:
@@ -150,7 +152,7 @@ def switch(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Go on with another agent or model. It is told of the work so far with its first prompt."""
+    """Continue with another agent or model. It gets a summary of the work so far."""
     local = meant_session(session)
     switched = with_adapter(lambda: agents.switch_agent(local, agent, model=model, repos=repos or [], lead=lead))
 
@@ -175,7 +177,7 @@ def stop(repos: AgentRepos = None, session: SessionRef = None, as_json: AsJson =
 
 @commands.command()
 def cost(budget: Budget = None, session: SessionRef = None, as_json: AsJson = False) -> None:
-    """Tokens and money by agent and by repo, as far as the agents report them."""
+    """Show the tokens and money spent, by agent and by repo, as the agents report them."""
     emit(agents.report_cost(meant_session(session), budget=budget), as_json, _show_cost)
 
 

@@ -35,7 +35,7 @@ def fix(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Send each failure that the session caused to the agent of the repo that owns it, until all is green."""
+    """Send each failure to the agent of the repo that has to fix it, until everything passes."""
     local = session_to_run_in(session)
     with TerminalAudience(local, stderr=as_json) as audience, sent_to(BetweenTurns(audience)):
         result = with_picker(
@@ -67,7 +67,7 @@ def _show(local: LocalSession, result: operations.Fixing) -> None:
         "nothing_to_send": "What is left is not known to be the doing of a repo in this session, so no agent gets it.",
         "out_of_rounds": f"Still failing after {rounds}. `poly fix` goes on from here.",
         "checks_still_fail": "A check still fails in CI, and its agent changed nothing. `poly ci --rerun` reruns it.",
-        "agent_failed": "An agent did not finish. Mend what it reported, and run `poly fix` again.",
+        "agent_failed": "An agent did not finish. Fix what it reported, and run `poly fix` again.",
     }
     say(f"\n{endings[result.ending]}")
     if result.state == "failed" and any(turn.refused for one in result.rounds for turn in one.turns):

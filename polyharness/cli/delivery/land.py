@@ -30,7 +30,8 @@ commands = typer.Typer()
 def land(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan, and change nothing.")] = False,
     accept: Annotated[
-        list[str] | None, typer.Option(metavar="REPO", help="Go past this repo though it is not green. It is logged.")
+        list[str] | None,
+        typer.Option(metavar="REPO", help="Land this repo even though it has not passed. That is logged."),
     ] = None,
     allow_cycle: Annotated[
         bool, typer.Option("--allow-cycle", help="Land repos that depend on each other as one wave.")
@@ -54,7 +55,10 @@ def land(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Merge in dependency order, moving consumers to each release: exit 0 if all landed, 1 if it failed, else 8."""
+    """Merge and release in dependency order, moving each consumer to the new releases.
+
+    Exits with 0 if everything landed, 1 if something failed, and 8 while it waits.
+    """
     from polyharness.delivery.landing import api as operation
 
     local = session_to_run_in(session, to=None if dry_run else "Land")
@@ -83,7 +87,7 @@ def revert(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Open a linked session that undoes what this one landed, and that lands in reverse order."""
+    """Start a session that undoes what this one landed, in reverse order."""
     from polyharness.cli.delivery.setup import install
     from polyharness.delivery.landing import revert as operation
     from polyharness.lifecycle.view import view_session

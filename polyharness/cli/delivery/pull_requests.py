@@ -172,7 +172,10 @@ def ci(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show every check of every pull request as one result: exit 0 if it passed, 1 if it failed, else 8."""
+    """Show the checks and reviews of all the pull requests as one result.
+
+    Exits with 0 if they passed, 1 if one failed, and 8 while they are pending.
+    """
     if context.invoked_subcommand:
         return
     if timeout is not None and not watch:

@@ -84,26 +84,26 @@ def rollout(
     approved: Annotated[
         bool, _option("--approve-canaries", None, "Push the canaries, and start the other repos.", _GOING_ON)
     ] = False,
-    retry: Annotated[
-        list[str] | None, _option("--retry", "REPO", "Give this failed repo another go.", _GOING_ON)
-    ] = None,
+    retry: Annotated[list[str] | None, _option("--retry", "REPO", "Try this failed repo again.", _GOING_ON)] = None,
     retry_failed: Annotated[bool, _option("--retry-failed", None, "Retry every failed repo.", _GOING_ON)] = False,
     accept_fix: Annotated[
         list[str] | None, _option("--accept-fix", "REPO", "Let this repo's held fix be pushed.", _GOING_ON)
     ] = None,
     accept_fixes: Annotated[bool, _option("--accept-fixes", None, "Accept every held fix.", _GOING_ON)] = False,
     watch: Annotated[
-        bool, _option("--watch", None, "Keep going until it is done, and tend its pull requests.", _GOING_ON)
+        bool, _option("--watch", None, "Keep running until it is done, and look after its pull requests.", _GOING_ON)
     ] = False,
     merge: Annotated[bool, _option("--merge", None, "With --watch, land whatever is green.", _GOING_ON)] = False,
     timeout: Annotated[
         float | None, _option("--timeout", "SECONDS", "With --watch, stop after this long.", _GOING_ON, 0)
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve the canaries unseen, if none has failed.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Approve the canaries without reviewing them, if none has failed.")
+    ] = False,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Bring a release, a script or a prompt to many repos, canaries first. With none of them, go on with a rollout.
+    """Bring a release, a script or a prompt to many repos, canaries first. With none of them, continue a rollout.
 
     Exit 0 once every repo that needs it has a pull request, or with --watch has merged it; 1 if one failed; else 8.
     """

@@ -20,19 +20,19 @@ commands = typer.Typer()
 
 @commands.command()
 def setup(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
-    """Install each repo's dependencies again, with its upstreams linked. This runs the repos' code."""
+    """Install each repo's dependencies again, linked to the session's other repos."""
     _run(session, as_json, lambda local: set_up(local, repos or None, by_request=bool(repos)))
 
 
 @commands.command()
 def link(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
-    """Have consumers use the session's upstreams as they are now. No link reaches a commit."""
+    """Make each repo use the session's copies of its dependencies. Links are never committed."""
     _run(session, as_json, lambda local: set_links(local, repos or None, linked=True, by_request=bool(repos)))
 
 
 @commands.command()
 def unlink(repos: Repos = None, session: SessionRef = None, as_json: AsJson = False) -> None:
-    """Have consumers use the released upstreams, until `poly link`."""
+    """Make each repo use the released versions of its dependencies, until `poly link`."""
     _run(session, as_json, lambda local: set_links(local, repos or None, linked=False, by_request=bool(repos)))
 
 

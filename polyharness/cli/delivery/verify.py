@@ -33,7 +33,8 @@ def verify(
     keep: Annotated[bool, typer.Option("--keep", help="Leave each experiment's checkouts as they ran.")] = False,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Install and test everything afresh.")] = False,
     accept_known: Annotated[
-        bool, typer.Option("--accept-known", help="Accept, for this session, the failures that the control has too.")
+        bool,
+        typer.Option("--accept-known", help="For this session, accept failures that also occur without its changes."),
     ] = False,
     at: Annotated[
         list[str] | None,
@@ -44,7 +45,7 @@ def verify(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Test every repo against its upstreams as they are now, and find by experiment who has to fix a failure."""
+    """Test every repo against the session's changes, and find out which repo has to fix each failure."""
     if at and dry_run:
         raise UsageError("--at runs an experiment, and --dry-run runs none.", hint="Leave one of them out.")
     if accept_known and (at or dry_run):

@@ -14,7 +14,7 @@ from polyharness_graph.model import Problem
 _PROBLEMS_SHOWN = 5
 _HEADINGS = {
     "excludes": ("Needs a bump", "bold red"),
-    "admits": ("Admits it", "bold green"),
+    "admits": ("Allows it", "bold green"),
     "past": ("Already past it", "bold"),
     "unknown": ("Cannot tell from the range", "bold yellow"),
     None: ("Depends on it", "bold"),

@@ -37,7 +37,7 @@ def index(
     list_sources: Annotated[bool, typer.Option("--list", help="Show the sources, and index nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Add sources and index their repos, or with none refresh them all."""
+    """Read repos into the dependency graph. With no source, refresh those that it has."""
     from polyharness.indexing import api as operations
 
     home, texts = Home.from_environment(), [*(sources or ()), *(listed_in(from_file) if from_file else ())]

@@ -28,7 +28,7 @@ def affected(
     direct: Annotated[bool, typer.Option("--direct", help="Only the repos that ask for it themselves.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show who admits a version, who needs a bump, and who is reached through them.
+    """Show which repos use a package, whose ranges allow a version, and who depends on those repos.
 
     For a session, show the lines, in any indexed repo, that use what it removes or breaks.
     """
@@ -49,7 +49,7 @@ def why(
     other: Annotated[str, typer.Argument(metavar="B", help="Another repo.")],
     as_json: AsJson = False,
 ) -> None:
-    """Show the evidence that ties two repos."""
+    """Show how one repo depends on another, with the files and lines."""
     with terminal.progress():
         found = questions.why(Home.from_environment(), one, other)
     emit(found, as_json, _show_why)

@@ -87,7 +87,7 @@ def resume(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Install the adapter of --agent without asking.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Rebuild a session here, exactly as it was left. Work on this machine is never overwritten unasked."""
+    """Rebuild a session here, exactly as it was left. It asks before it overwrites any of your work."""
     if at is not None and take is not None:
         raise UsageError("--at and --take cannot be used together.", hint="--at leaves this workspace as it is.")
     home = Home.from_environment()

@@ -40,7 +40,7 @@ def share(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Snapshot the session and publish it, less any file with a new secret. Prints a link."""
+    """Publish the session, and print a link for coworkers. Files that hold new secrets are left out."""
     local = meant_session(session, to="Share")
     with terminal.progress():
         ask = asking(yes=yes, lasting=True)
@@ -59,7 +59,7 @@ def share(
 
 @commands.command()
 def sync(as_json: AsJson = False) -> None:
-    """Publish what waits, and fetch libraries and the team's sessions, graph and config. No checkout is changed."""
+    """Send unsent work to the store, and fetch the team's sessions, graph, config and lessons."""
     from polyharness.lifecycle.sync import sync as sync_stores  # It loads memory, which `share` has no use for.
 
     with terminal.progress():

@@ -54,7 +54,7 @@ def forget(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Erase a session from its store, for good: nobody can publish it there again."""
+    """Erase a session from its store permanently. Nobody can publish it there again."""
     home = Home.from_environment()
     doomed = forgetting.plan_forgetting(home, named_session(source, session) or meant_session(None, to="Erase").id)
     places = " and ".join(store.url for store in doomed.stores) or "this machine"
@@ -84,7 +84,7 @@ def forget(
 
 @stores.command("list")
 def list_stores(as_json: AsJson = False) -> None:
-    """The stores in config, the repos that are tied to each, and the others that may go there."""
+    """List your stores, and the repos whose work may go to each."""
     with terminal.progress():
         views = operations.list_stores(Home.from_environment())
     rows = [

@@ -89,7 +89,7 @@ def drop(as_json: AsJson = False) -> None:
 
 @team.command()
 def show(as_json: AsJson = False) -> None:
-    """The published graphs that this machine has, their age, and the team's settings that are in force."""
+    """Show the team's graphs on this machine, their age, and the team's settings in force."""
     from polyharness.team.following import view_team
 
     emit(view_team(Home.from_environment()), as_json, _show_team)

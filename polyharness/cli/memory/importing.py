@@ -57,7 +57,7 @@ def import_command(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Read earlier work into memory. It is redacted, and private until you share it."""
+    """Make earlier work searchable. Secrets are taken out, and it is private until you share it."""
     home = Home.from_environment()
     has_source = bool(records or markdown or commits or pulls)
     actions = (has_source or bool(agents), show_list, *(one is not None for one in (remove, share, unshare, resume)))

@@ -161,14 +161,14 @@ def given(session: SessionRef = None, as_json: AsJson = False) -> None:
 
 @lesson.command("off")
 def off(as_json: AsJson = False) -> None:
-    """Let no lesson reach your agents."""
+    """Stop giving lessons to your agents."""
     lessons.switch_lessons(Home.from_environment(), on=False)
     emit({"enabled": False}, as_json, lambda _: say("No lesson reaches your agents now. `poly lesson on` undoes this."))
 
 
 @lesson.command("on")
 def on(as_json: AsJson = False) -> None:
-    """Let lessons reach your agents again."""
+    """Give lessons to your agents again."""
     lessons.switch_lessons(Home.from_environment(), on=True)
     emit({"enabled": True}, as_json, lambda _: say("Relevant lessons reach your agents."))
 

@@ -73,7 +73,7 @@ def subscribe(
 def accept(
     ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Only these lessons.")] = None,
     library: Annotated[str | None, typer.Option("--from", metavar="NAME|URL", help="Only from this library.")] = None,
-    decline: Annotated[bool, typer.Option("--decline", help="Turn them down, until they are reworded.")] = False,
+    decline: Annotated[bool, typer.Option("--decline", help="Decline them, until they are reworded.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what is waiting.")] = False,
     yes: Yes = False,
     as_json: AsJson = False,

@@ -18,7 +18,7 @@ _MOST_LESSONS = 20
 
 @commands.command()
 def stats(as_json: AsJson = False) -> None:
-    """Show what reusing earlier work has cost, and what came of it."""
+    """Show how often earlier work and lessons were given to agents, what that cost, and whether it helped."""
     with terminal.progress():
         gathered = gather_stats(Home.from_environment())
     emit(gathered, as_json, _show)
@@ -56,7 +56,7 @@ def _show_lessons(stats: Stats) -> None:
 
     headings = ["offered", "tokens", "held", "corrected"]
     if stats.lessons:
-        _heading("Each lesson", "held: the session confirmed it, or mended the failure that it came with")
+        _heading("Each lesson", "held: the session confirmed it, or fixed the failure that it came with")
         rows = ([short_id(one.id), *counts(one), words(one)] for one in stats.lessons[:_MOST_LESSONS])
         table(["id", *headings, "lesson"], rows, indent="  ")
     if more := stats.lessons[_MOST_LESSONS:]:

@@ -30,13 +30,14 @@ def new(
         typer.Option("--repo", "-r", metavar="REPO[@REV]", help="A name, URL or path. Can be repeated."),
     ] = None,
     affected: Annotated[
-        list[str] | None, typer.Option(metavar="PKG[@VERSION]", help="Its producer, and all that depend on it.")
+        list[str] | None,
+        typer.Option(metavar="PKG[@VERSION]", help="The repo that makes it, and every repo that depends on it."),
     ] = None,
     intent: Annotated[str | None, typer.Option(help="What the work is for. Every agent is told.")] = None,
     refs: References = None,
     agent: Annotated[str | None, typer.Option(help="The session's agent, such as claude.")] = None,
     native: Annotated[bool, typer.Option("--native", help="Lead from the agent's own terminal UI.")] = False,
-    no_launch: Annotated[bool, typer.Option("--no-launch", help="Open no conversation.")] = False,
+    no_launch: Annotated[bool, typer.Option("--no-launch", help="Do not open the app or an agent.")] = False,
     no_approval: Annotated[
         bool, typer.Option("--no-approval", help="In the app, let the lead start without your approval of its plan.")
     ] = False,
@@ -44,7 +45,7 @@ def new(
     trust: TrustOrYes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Open a session over several repos, each at a pinned commit."""
+    """Start a session: one change across several repos, each checked out at a pinned commit."""
     home = Home.from_environment()
     if native and (no_launch or as_json):
         raise UsageError(

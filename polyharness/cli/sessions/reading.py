@@ -48,7 +48,7 @@ def diff(
     stat: Annotated[bool, typer.Option("--stat", help="Only the files and their line counts.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show what changed in all repos since their bases: commits, edits and new files."""
+    """Show what the session has changed in every repo: commits, edits and new files."""
     local = _find(session)
     with terminal.waiting("Comparing"):
         diffs = diff_session(local, repos or ())

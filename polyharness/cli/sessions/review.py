@@ -32,11 +32,13 @@ def review(
         bool, typer.Option("--second-opinion", help="Have another agent read a copy of the change.")
     ] = False,
     agent: Annotated[str | None, typer.Option(help="Who gives the second opinion.")] = None,
-    approve_plan: Annotated[bool, typer.Option("--approve-plan", help="Let the lead delegate again.")] = False,
+    approve_plan: Annotated[
+        bool, typer.Option("--approve-plan", help="Approve the plan, so that the lead can delegate.")
+    ] = False,
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Review a session: its summary, its decisions, and the changed files that nobody has checked."""
+    """Review a session: its summary, its decisions, and the changed files that are not reviewed yet."""
     if sum(map(bool, (mark or unmark, comment, turn is not None, second_opinion, approve_plan))) > 1:
         raise UsageError("That asks for several things at once.", hint="Run `poly review` once for each.")
     if agent and not second_opinion:

@@ -73,7 +73,7 @@ def update(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Move the session onto the latest commits of the branches on which it began, keeping its work."""
+    """Bring each repo up to date with the branch that it started from, keeping the session's work."""
     local = meant_session(session, to="Update")
     with terminal.progress():
         updates = update_session(local, repos or (), base=base)
@@ -129,7 +129,7 @@ def close(
     session: SessionRef = None,
     as_json: AsJson = False,
 ) -> None:
-    """Finish a session: stop its agents and delete its checkouts. What cannot be made again is kept."""
+    """Finish a session: stop its agents and delete its checkouts. Files that exist nowhere else are kept."""
     local = meant_session(named_session(id, session), to="Close")
     with terminal.progress():
         closed = close_session(local, force=force)

@@ -47,9 +47,14 @@ def note(
 def plan(
     add: Annotated[list[str] | None, typer.Option(metavar="'REPO: STEP'", help="Add a step at the end.")] = None,
     done: Annotated[list[int] | None, typer.Option(metavar="N", help="Mark step N as done.")] = None,
-    breaking: Annotated[list[str] | None, typer.Option(metavar="REPO", help="Its consumers must adapt.")] = None,
+    breaking: Annotated[
+        list[str] | None,
+        typer.Option(metavar="REPO", help="Mark its change as breaking, so that its consumers must adapt."),
+    ] = None,
     not_breaking: Annotated[list[str] | None, typer.Option(metavar="REPO", help="Take that back.")] = None,
-    feature: Annotated[list[str] | None, typer.Option(metavar="REPO", help="It calls for a minor release.")] = None,
+    feature: Annotated[
+        list[str] | None, typer.Option(metavar="REPO", help="Mark its change as a feature, which gets a minor release.")
+    ] = None,
     edit: Annotated[bool, typer.Option("--edit", "-e", help="Edit the plan in $EDITOR.")] = False,
     file: Annotated[Path | None, typer.Option(help="Replace the plan with a checklist; - is standard input.")] = None,
     session: SessionRef = None,

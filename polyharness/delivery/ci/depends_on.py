@@ -91,7 +91,7 @@ def _read(forges: Forges, link: PullLink) -> PullRequest:
 
 
 def _check(pull: PullRequest, rival: UnmergedUpstream | None, count: int) -> None:
-    hint = "Mend the Depends-On lines, and run this job again."
+    hint = "Fix the Depends-On lines, and run this job again."
     if pull.state == "closed":
         raise PolyError(f"This depends on {pull.url}, which was closed and not merged.", hint=hint)
     if rival and pull.state == "open":

@@ -169,7 +169,7 @@ class CheckJudge:
         if (rules := self.readings[name].rules) and rules.reviews.changes_requested_by:
             return CheckView(GATE, "pending", summary="Waiting for the changes that a reviewer asked for")
         if any(evidence and name in evidence.owners for evidence in consumers):
-            return CheckView(GATE, "failed", summary="It breaks a consumer: mend it, or declare it breaking")
+            return CheckView(GATE, "failed", summary="It breaks a consumer: fix it, or declare it breaking")
         if unlanded:
             return CheckView(GATE, "pending", summary=f"Waiting for {plural(len(unlanded), 'repo')} to land first")
         if own.state != "passed":
@@ -211,7 +211,7 @@ def _out_of_sight(reading: PullFacts) -> _Finding | None:
 
 def unreported(required: list[str]) -> tuple[str, str]:
     """The reason, and the next step."""
-    step = "Have its CI run that on this commit, or mend the branch's rule."
+    step = "Have its CI run that on this commit, or fix the branch's rule."
     return f"{_listed(required)} {'is' if len(required) == 1 else 'are'} required, and not reported", step
 
 

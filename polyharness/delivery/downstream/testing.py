@@ -106,7 +106,7 @@ class Tester:
         count = plural(len(found.new_failures), "new failure") if found.new_failures else "a new failure"
         return replace(
             told,
-            reason=f"This change brings {count}.",
+            reason=f"This change causes {count}.",
             lines=_lines(own, found),
             new_failures=found.new_failures[:_MOST_LISTED],
         )

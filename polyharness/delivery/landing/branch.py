@@ -156,7 +156,7 @@ class Branch:
             push(work, self._url, branch, head, replacing=None)
         except PolyError as error:
             if self.tip == expected:
-                raise PolyError(error.message, hint="Mend that, and run `poly land` again.") from error
+                raise PolyError(error.message, hint="Fix that, and run `poly land` again.") from error
             return False
         self.local.record(Pushed(repo=work.name, branch=branch, sha=head))
         return True

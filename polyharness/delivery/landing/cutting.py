@@ -76,7 +76,7 @@ class ReleaseCommand:
                 said = (
                     f"`{shorten(runner.redactor.redact(command), 70)}` {how.strip()}\n{log_tail(runner.log, lines=12)}"
                 )
-                hint = f"Mend that or release it by hand, and run `poly land` again. The whole log is {runner.log}."
+                hint = f"Fix that or release it by hand, and run `poly land` again. The whole log is {runner.log}."
                 raise PolyError(f"its release failed: {self.local.redactor.redact(said)}", hint=hint)
 
     def _claim(self, *, again: bool) -> bool:

@@ -183,7 +183,7 @@ class Planner:
             try:
                 consumer.check_ranges([self._likely(need) for need in needs.values()])
             except PolyError as error:
-                hint = 'Mend that, or set released_by = "merge" for its upstream and move the range yourself.'
+                hint = 'Fix that, or set released_by = "merge" for its upstream and move the range yourself.'
                 raise PolyError(error.message, hint=error.hint or hint) from error
         return [f"move to the release of {', '.join(need.package for need in needs.values())}"]
 

@@ -300,7 +300,7 @@ class Readiness:
                 continue
             evidence = self.pull_status.judge.evidence.get(consumer)
             if evidence and name in evidence.owners and name not in self.options.accept:
-                return Blocker("failed", f"it breaks {consumer}", f"Mend it, or run `poly plan --breaking {name}`.")
+                return Blocker("failed", f"it breaks {consumer}", f"Fix it, or run `poly plan --breaking {name}`.")
             if consumer not in self.options.accept and (evidence is None or evidence.verdict != "pass"):
                 step = f"Run `poly verify`, or go past it with --accept {consumer}."
                 found = f"has the verdict {evidence.verdict}" if evidence else "is not verified"

@@ -70,7 +70,7 @@ def _finish(conflict: Conflict, turns: list[TurnResult]) -> Blocker | None:
         )
     if any(turn.status != "done" for turn in turns):
         return Blocker(
-            "failed", "its agent did not finish", "Mend what it reported, and run `poly land --resolve` again."
+            "failed", "its agent did not finish", "Fix what it reported, and run `poly land --resolve` again."
         )
     try:
         conflict.finish()

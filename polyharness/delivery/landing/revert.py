@@ -203,7 +203,7 @@ def _undo(git: Git, source: Work, spans: list[Span], message: str) -> tuple[Stat
         git.run("reset", "--quiet", "--soft", git.commit_tree(tree, ["HEAD"], message))
     except GitError as error:  # Stopping here would leave a session that undoes only some of the repos.
         _offer_message(git, message)
-        progress.notice(f"The revert of {source.name} is staged. Mend this, and run `git commit` there: {error.cause}")
+        progress.notice(f"The revert of {source.name} is staged. Fix this, and run `git commit` there: {error.cause}")
     return "reverted", []
 
 

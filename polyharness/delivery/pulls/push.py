@@ -73,7 +73,7 @@ def push(work: Work, url: str, branch: str, head: str, *, replacing: str | None)
         raise PushDeniedError(message, hint="Ask for the right to push, or check which account git uses.")
     if _OUTAGE.search(complaint):
         raise ForgeError(message, hint="Run the command again once the remote answers.", passing=True)
-    first = "Give git a credential helper or an ssh key" if _NO_LOGIN.search(complaint) else "Mend that"
+    first = "Give git a credential helper or an ssh key" if _NO_LOGIN.search(complaint) else "Fix that"
     raise PolyError(message, hint=f"{first}, and run `poly pr` again.")
 
 

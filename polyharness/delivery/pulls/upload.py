@@ -211,5 +211,5 @@ def commit_tree(work: Work, tree: str, message: str, *, sign_off: bool) -> None:
             raise PolyError(f"Cannot commit in {work.name}: git does not know who you are.", hint=hint) from error
         raise PolyError(
             f"Cannot commit in {work.name}: {shorten(error.stderr[-600:], 600) or 'a hook refused it'}",
-            hint=f"Mend that, or commit by hand in {work.checkout}, and run `poly pr` again.",
+            hint=f"Fix that, or commit by hand in {work.checkout}, and run `poly pr` again.",
         ) from error

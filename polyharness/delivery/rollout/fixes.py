@@ -36,7 +36,7 @@ def learn_fix(rollout: Rollout, repo: str, checkout: Path, before: str, after: s
 
 
 def distinct_fixes(rollout: Rollout) -> list[FixLearned]:
-    """Each patch once, the one that has mended the most repos first."""
+    """Each patch once, the one that has fixed the most repos first."""
     first = {_lines(fix): fix for fix in reversed(rollout.fixes.values())}
     uses = [target.fixed_by for target in rollout.targets.values()]
     return sorted(first.values(), key=lambda fix: (-uses.count(credit(fix)), fix.order))

@@ -124,12 +124,12 @@ class Mender:
         self.tester.test([name for name, one in self.tester.broken.items() if mended.intersection(one.upstreams)])
 
     def _give_up(self) -> bool:
-        """On the repos that no agent can mend. False if there is none."""
+        """On the repos that no agent can fix. False if there is none."""
         targets, broken = self.context.read().targets, self.tester.broken
         reasons = {name: why for name, verdict in broken.items() if (why := self._hopeless(targets[name], verdict))}
         for name, reason in reasons.items():
             del broken[name]
-            hint = f"Mend it by hand or with `poly run --repo {name}`; `poly verify --repo {name}` shows what fails."
+            hint = f"Fix it by hand or with `poly run --repo {name}`; `poly verify --repo {name}` shows what fails."
             self.context.local.record(step(name, "failed", reason, hint=hint))
         return bool(reasons)
 

@@ -44,7 +44,7 @@ def advance(
     clock: Clock | None = None,
     on: str | None = None,
 ) -> RolloutTable:
-    """Change, test and mend repos, and once the canaries are approved open pull requests, until a limit is met."""
+    """Change, test and fix repos, and once the canaries are approved open pull requests, until a limit is met."""
     context = RolloutRun(local, approve, audience, on)
     run_once(local, context, Forges(context.config, clock))
     return table_of(context.read(), context.config)
@@ -103,7 +103,7 @@ class _Run:
         if self._rejoin():
             self._repairer.collect()
             self._repairer.carry_out(orders)
-            # A person may have edited a canary that they were shown, or mended a broken repo.
+            # A person may have edited a canary that they were shown, or fixed a broken repo.
             rollout = self._context.read()
             edited = [target for target in rollout.having("held") if self._is_edited(rollout, target)]
             self._tester.test([target.name for target in (*rollout.having("broken", "ready"), *edited)])
@@ -217,7 +217,7 @@ class _Run:
         for error in outages.values():
             self._context.pause("forge", error.message, "Run `poly rollout` again once it answers.")
         if not self._has_pushed:
-            hint = "Mend the cause, and run `poly rollout --retry-failed`. Without that flag it goes on to the others."
+            hint = "Fix the cause, and run `poly rollout --retry-failed`. Without that flag it goes on to the others."
             rest = AN_HOUR if errors.keys() - outages.keys() else 0
             self._context.pause("push", "No push has worked, so no more repos are started.", hint, rest=rest)
         return [failure(name, _for_one_repo(name, error)) for name, error in errors.items() if name not in outages]

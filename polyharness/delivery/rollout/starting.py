@@ -189,7 +189,7 @@ def _check(request: RolloutRequest) -> None:
         if text is not None and (not text.strip() or "\0" in text):
             raise UsageError(f"{flag} is blank.", hint="Say what is to be done in each repo.")
     if request.prompt and (request.package or request.script):
-        hint = "To advise the agents that mend a bump or a script, use `poly note`."
+        hint = "To advise the agents that fix a bump or a script, use `poly note`."
         raise UsageError("--prompt cannot go with a package or a script.", hint=hint)
     if request.raises_floor and request.package is None:
         raise UsageError("--raise-floor goes with a package.", hint="Give PKG@VERSION, or leave it out.")

@@ -89,7 +89,7 @@ class Tester:
         return [*([fix] if fix else []), *([] if is_known else [ready])]
 
     def _inconclusive(self, rollout: Rollout, verdict: RepoVerdict, checkout: Path) -> list[Event]:
-        """No agent is asked to mend what the rollout is not known to have broken."""
+        """No agent is asked to fix what the rollout is not known to have broken."""
         if verdict.verdict == "untested":
             with suppress(PolyError):
                 if (change := self.context.change_in(rollout, verdict.repo, checkout)).lacks_release():

@@ -122,7 +122,7 @@ class Triage:
         if self.target.repairs < self.max_repairs:
             return need
         reason = f"Its agent has made {plural(self.target.repairs, 'repair')}. What is left: {need.reason}."
-        return Need("person", reason, f"Mend it by hand, or allow more with `poly rollout --retry {self._work.name}`.")
+        return Need("person", reason, f"Fix it by hand, or allow more with `poly rollout --retry {self._work.name}`.")
 
     def _comments(self) -> list[ReviewComment]:
         """Anyone can comment in a public repo, and an agent may do what a comment says."""
@@ -163,7 +163,7 @@ class Triage:
     def _left_to_people(self) -> Need:
         reading, name, url = self._reading, self._work.name, self.pull.url
         if shared := [check for check in self._failed if check in self._failing_at_tip]:
-            return Need("person", f"{listed(shared, 3)} fails on {self.pull.branches.base} too.", "Mend it there.")
+            return Need("person", f"{listed(shared, 3)} fails on {self.pull.branches.base} too.", "Fix it there.")
         if self._failed:
             hint = f"Run it again with `poly ci --rerun`, or send it again with `poly rollout --retry {name}`."
             return Need("person", f"{listed(self._failed, 3)} still fails. {self._answer or ''}".strip(), hint)

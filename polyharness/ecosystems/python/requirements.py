@@ -100,7 +100,7 @@ def poetry_requirements(project: PythonProject) -> list[str]:
     try:
         package = Factory().create_poetry(project.folder).package
     except (RuntimeError, ValueError) as error:
-        raise PolyError(f"Poetry cannot read pyproject.toml: {error}", hint="Mend that file.") from error
+        raise PolyError(f"Poetry cannot read pyproject.toml: {error}", hint="Fix that file.") from error
     groups = (package.dependency_group(name) for name in sorted(package.dependency_group_names()))
     return [
         one.to_pep_508() for group in groups for one in group.dependencies if one.in_extras or not one.is_optional()
@@ -113,4 +113,4 @@ def _parse(line: str) -> "Requirement":
     try:
         return Requirement(line)
     except InvalidRequirement as error:
-        raise PolyError(f"{line!r} is not a valid requirement.", hint="Mend it in the manifest.") from error
+        raise PolyError(f"{line!r} is not a valid requirement.", hint="Fix it in the manifest.") from error

@@ -71,7 +71,7 @@ class LessonsOffered(Event):
     lessons: list[GivenLesson] = Field(default_factory=list)
     withdrawn: list[Id] = Field(default_factory=list)
     failing: list[str] = Field(default_factory=list)
-    """The repos that it was sent to mend. It was then also asked for a lesson about `error`."""
+    """The repos that it was sent to fix. It was then also asked for a lesson about `error`."""
     error: Text | None = None
     is_ci_only: bool = False
 
