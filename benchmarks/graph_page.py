@@ -1,40 +1,57 @@
-"""The interactive page of 1,000 repos in a real browser: python -m benchmarks.graph_page
+"""The graph's page in the `chromium` on your PATH: python -m benchmarks.graph_page
 
-It is no test, because Chromium cannot be fetched as a pinned tool.
+Each generated repo uses 3 others and 30 of 5,000 outside packages, and its lockfile holds 300 more. A time runs from
+the start of loading the file to the first frame after the view is drawn, in a browser that is already running.
 """
 
-import os
-import shutil
-import subprocess
-import sys
+import random
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
 
-from benchmarks.measure import median_seconds, report, throwaway_machine
-from polyharness_graph.export.diagram import Diagram
+from benchmarks.measure import median_seconds, report
+from polyharness_graph import Graph
 from polyharness_graph.export.page import to_html
-from tests.graph.export.test_drawings import AWKWARD, selection_of
+from tests.graph.export.test_page import npm
+from tests.graph.trees import graph_of
+from tests.support.browser import chromium
 
-OPTIONS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-OPTIONS += ["--disable-component-update", "--disable-sync", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
+VIEWS = {"all repos": "", "the most used repo": "#r0", "the most used package": "#?package=p0", "a search": "#?q=p"}
 
 
-def main(browser: str) -> bool:
-    with throwaway_machine() as machine:
-        for size in (10, 1000):
-            selection = selection_of((AWKWARD, "ui"), *((f"r{n}", f"r{n // 2}") for n in range(1, size)))
-            (machine.root / f"{size}.html").write_text(to_html(Diagram.of(selection), selection))
+def organisation(size: int) -> Graph:
+    chance, repos = random.Random(0), {}
+    for number in range(size):
+        outside = ["p0", *(f"p{one}" for one in chance.sample(range(1, 5000), 329))]
+        inside = [f"r{int(number * chance.random() ** 3)}" for _ in range(3)] if number else [f"r{size - 1}"]
+        locked = {name: f"1.{chance.randrange(8)}.0" for name in outside}
+        repos[f"r{number}"] = npm(f"r{number}", dict.fromkeys([*inside, *outside[:30]], "^1.0.0"), locked=locked)
+    return graph_of(**repos)
 
-        def show(size: int) -> None:
-            address = f"file://{machine.root}/{size}.html#ui"
-            command = [browser, *OPTIONS, f"--user-data-dir={machine.root / 'profile'}", "--dump-dom", address]
-            shown = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL)
-            assert "0 upstreams, 1 downstream" in shown
-            assert "&lt;/script&gt;&lt;img src=x&gt;&amp;$x\n</a>" in shown
 
-        small, large = median_seconds(lambda: show(10), lambda: show(1000), runs=3)
-    detail = f"{large:.1f} s against {small:.1f} s, with the browser's start"
-    return report("Opening the page of 1,000 repos, against that of 10", large / small, "x", detail=detail)
+def main(folder: Path) -> None:
+    for size in (25, 1000):
+        graph = organisation(size)
+        start = time.process_time()
+        written = (folder / f"{size}.html").write_text(to_html(graph))
+        detail = f"written in {time.process_time() - start:.1f} s of CPU time"
+        report(f"The page of {size:,} repos", written / 1e6, " MB", detail=detail)
+    with chromium(folder) as browser:
+        page = browser.new_page()
+
+        def show(size: int, address: str) -> None:
+            page.goto("about:blank")
+            page.goto((folder / f"{size}.html").as_uri() + address)
+            page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+            assert page.locator("main a").count() > 10
+
+        for view, address in VIEWS.items():
+            small, large = median_seconds(partial(show, 25, address), partial(show, 1000, address))
+            detail = f"{large:.2f} s against {small:.2f} s"
+            report(f"Opening {view} at 1,000 repos, against 25", large / small, "x", detail=detail)
 
 
 if __name__ == "__main__":
-    chromium = shutil.which("chromium")
-    sys.exit(not main(chromium) if chromium else "Put chromium on PATH.")
+    with tempfile.TemporaryDirectory(prefix="poly-benchmark-") as scratch:
+        main(Path(scratch))

@@ -154,9 +154,12 @@ class GraphView:
     around: list[str]
     """The repos that were asked for, by their full names."""
     indexed_at: float | None
+    kinds: Sequence[str]
+    graph: Graph
+    """The whole that the selection was made from."""
 
 
 def view_graph(home: Home, repos: Sequence[str], kinds: Sequence[str]) -> GraphView:
     graph = indexed_graph(home)
     around = list(dict.fromkeys(_indexed_name(home, graph, text) for text in repos))
-    return GraphView(select(graph, around, kinds), around, graph.indexed_at)
+    return GraphView(select(graph, around, kinds), around, graph.indexed_at, kinds, graph)

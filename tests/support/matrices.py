@@ -30,6 +30,7 @@ LONG = (
     r"delivery/rollout/test_watching",
     r"ecosystems/test_contract",
     r"forges/test_(contract|merge_contract|gitea)",
+    r"graph/export/test_page",
     r"handoff/test_crashes",
     r"stores/test_contract",
     r"supervisor/test_real_agents",

@@ -1,46 +1,43 @@
-"""The diagram as one HTML file that loads nothing from anywhere."""
+"""The graph as one HTML file that loads nothing from anywhere."""
 
 import base64
 import hashlib
 import json
-from collections import defaultdict
+import re
+from collections.abc import Sequence
 from importlib import resources
 from string import Template
 
-from polyharness_graph.export.diagram import Diagram
-from polyharness_graph.export.selection import Selection
+from polyharness_graph.export.page_data import page_data
+from polyharness_graph.export.selection import select
+from polyharness_graph.graph import Graph
+
+_FILES = resources.files(__package__) / "browser"
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./(.+)";\n', re.MULTILINE)
 
 
-def to_html(diagram: Diagram, selection: Selection, indexed_at: float | None = None) -> str:
-    folder = resources.files(__package__)
-    page, style, script = (folder.joinpath(f"page.{suffix}").read_text("utf-8") for suffix in ("html", "css", "js"))
-    data = json.dumps(_data(diagram, selection) | {"indexedAt": indexed_at}, separators=(",", ":"))
-    return Template(page).substitute(
-        style=style,
+def to_html(graph: Graph, around: Sequence[str] = (), kinds: Sequence[str] = (), *, projects: bool = False) -> str:
+    """`around` and `kinds` cut the page down, as for `select`. With `projects`, it opens with services shown."""
+    data = page_data(graph, select(graph, around, kinds))
+    data |= {"around": list(around), "onlyKinds": list(kinds), "showsServices": projects}
+    script = _joined("main.js", set())
+    return Template(_read("page.html")).substitute(
+        style=_read("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=data.replace("<", "\\u003c"),  # No name can end the element that holds it.
+        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),  # No name can end its element.
     )
 
 
-def _data(diagram: Diagram, selection: Selection) -> dict[str, object]:
-    """Rows are lists, and refer to boxes by position, to keep a large organisation's page small."""
-    position = {box: number for number, box in enumerate(diagram.repo_of)}
-    layer_of = {box: number for number, layer in enumerate(diagram.layers()) for box in layer}
-    produces, problems = defaultdict(set), defaultdict(list)
-    for row in selection.produces:
-        produces[row.repo].add((row.package, row.ecosystem))
-    for problem in selection.problems:
-        problems[problem.repo].append((problem.path, problem.line, problem.reason))
-    return {
-        "noun": "repo" if all(box == repo for box, repo in diagram.repo_of.items()) else "project",
-        "boxes": [
-            (box, layer_of.get(box), sorted(produces[repo]) if box == repo else [], problems[repo])
-            for box, repo in diagram.repo_of.items()
-        ],
-        "edges": [
-            (position[a.consumer], position[a.producer], edge.kind, edge.name, edge.file, edge.line, edge.confidence)
-            for a in diagram.arrows
-            for edge in a.edges
-        ],
-    }
+def _joined(module: str, seen: set[str]) -> str:
+    """A module after all that it imports. They end up in one scope, so their top-level names must differ."""
+    if module in seen:
+        return ""
+    seen.add(module)
+    source = _read(module)
+    imported = "".join(_joined(name, seen) for name in _IMPORT.findall(source))
+    return imported + re.sub(r"(?m)^export ", "", _IMPORT.sub("", source))
+
+
+def _read(name: str) -> str:
+    return (_FILES / name).read_text("utf-8")

@@ -87,7 +87,7 @@ def _show(view: GraphView, form: Format, projects: bool) -> None:
         case "dot":
             sys.stdout.write(to_dot(diagram))
         case "html":
-            sys.stdout.write(to_html(diagram, view.selection, view.indexed_at))
+            sys.stdout.write(to_html(view.graph, view.around, view.kinds, projects=projects))
         case "mermaid":
             sys.stdout.write(to_mermaid(diagram))
             if len(diagram.arrows) > _MERMAID_ARROWS:

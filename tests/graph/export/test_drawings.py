@@ -8,6 +8,7 @@ from polyharness_graph.export.outline import outline
 from polyharness_graph.export.page import to_html
 from polyharness_graph.export.selection import Selection
 from polyharness_graph.model import Edge, Repo
+from tests.graph.trees import graph_of
 
 pytestmark = pytest.mark.slow
 
@@ -52,7 +53,6 @@ def test_names_stay_text_in_dot_and_mermaid():
 
 
 def test_the_page_loads_nothing_and_no_name_can_end_its_script():
-    selection = selection_of((AWKWARD, "ui"))
-    page = to_html(Diagram.of(selection), selection)
+    page = to_html(graph_of(**{AWKWARD: {}}))
     assert page.count("</script>") == 2
     assert not re.search(r"<img|https?://|@import", page)
