@@ -7,7 +7,7 @@ from polyharness.base.errors import PolyError, UsageError
 from polyharness.config import load_config
 from polyharness.ecosystems import environment_for
 from polyharness.handoff.trust import is_trusted
-from polyharness.runner.running import NO_LOG, Runner
+from polyharness.runner.own_commands import OwnShell
 from polyharness.services.record import variables_for
 from polyharness.session.local import LocalSession
 from polyharness.session.occupancy import workspace_in_use
@@ -47,9 +47,9 @@ def execute(
 
 
 def _execute_in(local: LocalSession, repo: SessionRepo, command: Sequence[str], capture: bool) -> Execution:
-    runner = Runner(local.checkout(repo), NO_LOG, {"POLY_REPO": repo.name})
+    folder, variables = local.checkout(repo), {"POLY_REPO": repo.name}
     if is_trusted(local):  # Or `git status` could run a program that someone else left in `.venv/bin`.
         settings = load_config(local.home).for_repo(repo)
-        runner = runner.with_variables(environment_for(runner.folder, settings) | variables_for(local, settings.needs))
-    done = runner.as_typed(command, capture=capture)
+        variables |= environment_for(folder, settings) | variables_for(local, settings.needs)
+    done = OwnShell(folder, variables).run(command, capture=capture)
     return Execution(repo.name, done.returncode, done.stdout, done.stderr)

@@ -207,34 +207,10 @@ class Runner:
                     recording.finish()
             return Exit(status, recording.text(_LONGEST_OUTPUT))
 
-    def as_typed(self, words: Sequence[str], *, capture: bool) -> subprocess.CompletedProcess[str]:
-        """A person's own command, as in their shell: with their terminal and variables, and no log or time limit."""
-        env = {**os.environ, **self.variables, "PWD": str(self.folder)}
-        try:
-            with timed("in", self.folder, "run", *words) as action:
-                done = subprocess.run(words, cwd=self.folder, env=env, capture_output=capture, errors="replace")
-                action.exited(done.returncode)
-        except OSError as error:
-            hint = "Check the name, or quote the whole command to run it in a shell."
-            raise PolyError(f"Cannot run {words[0]}: {error.strerror}.", hint=hint) from error
-        return done
-
-    def as_typed_unattended(self, words: Sequence[str], output: IO[bytes]) -> int:
-        """The same with no terminal. It ends when the job is cancelled."""
-        env = {**os.environ, **self.variables, "PWD": str(self.folder)}
-        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        process = subprocess.Popen(words, cwd=self.folder, env=env, start_new_session=True, **streams)
-        try:
-            while process.poll() is None:
-                current_job().pause(0.02)
-        finally:
-            end(process)
-        return process.returncode
-
     def start(
         self, words: list[str], stdout: IO[bytes], stderr: IO[bytes], *, reaped_as: str | None
     ) -> subprocess.Popen[bytes]:
-        """The one place where poly starts a repo's code, git's hooks and `as_typed` aside."""
+        """The one place where poly starts a repo's code, git's hooks and a person's own commands aside."""
         # Only a shell runs a script that has no `#!` line, as pnpm 12 is when npm has installed it.
         words = words if words[0] == "/bin/sh" else ["/bin/sh", "-c", 'exec "$@"', "sh", *words]
         words = reaper.reaped(reaped_as, words) if reaped_as else words

@@ -8,7 +8,7 @@ from pathlib import Path
 from polyharness.config import load_config
 from polyharness.ecosystems import environment_for
 from polyharness.handoff.trust import is_trusted
-from polyharness.runner.running import NO_LOG, Runner
+from polyharness.runner.own_commands import OwnShell
 from polyharness.services.record import variables_for
 from polyharness.session.local import LocalSession
 
@@ -32,7 +32,7 @@ def folder_of(local: LocalSession, repo: str | None) -> Path:
 def run_in_shell(local: LocalSession, repo: str | None, command: str) -> ShellOutput:
     """It has no terminal and no input, and ends if the job is cancelled."""
     with tempfile.TemporaryFile() as output:
-        status = _runner(local, repo).as_typed_unattended([_shell(), "-c", command], output)
+        status = _own_shell(local, repo).run_unattended([_shell(), "-c", command], output)
         cut = output.seek(max(0, output.seek(0, os.SEEK_END) - _LONGEST_OUTPUT))
         text = "…" * bool(cut) + output.read().decode(errors="replace").rstrip()
     return ShellOutput(command, status, text)
@@ -40,16 +40,16 @@ def run_in_shell(local: LocalSession, repo: str | None, command: str) -> ShellOu
 
 def open_shell(local: LocalSession, repo: str | None) -> None:
     """On the terminal, until the person leaves it."""
-    _runner(local, repo).as_typed([_shell()], capture=False)
+    _own_shell(local, repo).run([_shell()], capture=False)
 
 
 def _shell() -> str:
     return os.environ.get("SHELL") or "/bin/sh"
 
 
-def _runner(local: LocalSession, repo: str | None) -> Runner:
-    runner = Runner(folder_of(local, repo), NO_LOG, {"POLY_REPO": repo} if repo else {})
+def _own_shell(local: LocalSession, repo: str | None) -> OwnShell:
+    folder, variables = folder_of(local, repo), {"POLY_REPO": repo} if repo else {}
     if repo and is_trusted(local):  # Or `git status` could run a program that someone else left on the repo's PATH.
         settings = load_config(local.home).for_repo(local.state().repo(repo))
-        return runner.with_variables(environment_for(runner.folder, settings) | variables_for(local, settings.needs))
-    return runner
+        variables |= environment_for(folder, settings) | variables_for(local, settings.needs)
+    return OwnShell(folder, variables)
