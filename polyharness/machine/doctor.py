@@ -254,8 +254,8 @@ def _toolchains() -> Iterator[DoctorCheck]:
     for ecosystem in ECOSYSTEMS.values():
         program = ecosystem.version_command[0]
         try:
-            with tempfile.NamedTemporaryFile() as log:
-                said = Runner(Path.cwd(), Path(log.name), seconds=30).read(ecosystem.version_command)
+            with tempfile.TemporaryDirectory() as empty:  # In a checkout, its files could choose the program.
+                said = Runner(Path(empty), Path(empty, "log"), seconds=30).read(ecosystem.version_command)
         except MissingProgramError:
             fix = f"To set up and verify {ecosystem.name} projects, install {program} and put it on PATH."
             yield DoctorCheck("toolchains", ecosystem.name, "absent", f"There is no program {program}.", fix)

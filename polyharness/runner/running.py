@@ -120,14 +120,14 @@ class Runner:
     @property
     def confined(self) -> "Confined | None":
         """Raises if a sandbox is required and there is none."""
-        if self.confinement is None or self.confinement.machine.sandbox == "off":
+        if (what := self.confinement) is None or what.machine.sandbox == "off":
             return None
         from polyharness.runner.sandbox.choosing import choose_sandbox
         from polyharness.runner.sandbox.confining import Confined
 
-        if (sandbox := choose_sandbox(self.confinement.machine, tell=self.log != NO_LOG)) is None:
+        if (sandbox := choose_sandbox(what.machine, tell=self.log != NO_LOG, changeable=what.changeable)) is None:
             return None
-        return Confined(sandbox, self.confinement, self.access, self.environment, self.variables, self.runs_tests)
+        return Confined(sandbox, what, self.access, self.environment, self.variables, self.runs_tests, self.folder)
 
     def place_of(self, entry: str, *, unconfined: Path) -> Path:
         """Where its commands have that path of the home folder."""
@@ -218,7 +218,7 @@ class Runner:
             with ExitStack() as held:
                 environment, files = self.environment, list[int]()
                 if confined := self.confined:
-                    around, files = confined.words(self.folder, held, ends_itself=bool(reaped_as))
+                    around, files = confined.words(held, ends_itself=bool(reaped_as))
                     words, environment = [*around, *words], confined.variables()
                 return subprocess.Popen(
                     words,

@@ -179,6 +179,14 @@ def test_what_the_persons_own_command_names_can_be_read(machine, runner):
     assert runner(env={"DATA": f"{machine.root}/data"}).read('cat "$DATA/set"') == "data\n"
 
 
+def test_a_script_that_lacks_the_modules_beside_it_is_told_how_to_get_them(machine, runner):
+    write(machine.root, {"codemods/fix.py": "import helper", "codemods/helper.py": ""})
+    command = "python3 ~/codemods/fix.py"
+
+    assert '`sandbox_read = ["~/codemods"]`' in runner().told_to(command).attempt(command).about_access
+    runner(sandbox_read=["~/codemods"]).told_to(command).run(command)
+
+
 def test_a_refusal_names_the_setting_that_allows_the_path(machine, runner):
     write(machine.root, {"data/set": "data\n", "out/old": ""})
     writing = f"echo x > {machine.root}/out/new"
@@ -221,6 +229,9 @@ def test_poly_follows_no_link_of_its_to_what_it_cannot_reach_itself(machine, che
         *((checkout / name).read_text for name in ("key", "npmrc", "config")),
         partial(write_atomically, checkout / "notes/one", "x"),
         partial(remove_tree, checkout / "notes/one"),
+        partial((checkout / "rc").chmod, 0o755),
+        partial((checkout / "notes/one").rename, checkout / "taken"),
+        partial(os.link, checkout / "notes/one", checkout / "taken"),
     ):
         with pytest.raises(PolyError, match="leads out of the sandbox"):
             deed()
@@ -268,3 +279,126 @@ def test_poly_runs_nothing_from_a_repo_that_it_makes_inside_its_checkout(machine
     assert not (machine.root / "ran").exists()
     git(checkout / "inner", "status")
     assert (machine.root / "ran").exists()
+
+
+def test_a_link_of_the_persons_in_the_git_folder_is_followed(machine, checkout, runner):
+    write(machine.root, {"dotfiles/exclude": ""})
+    remove_tree(checkout / ".git/info/exclude")
+    (checkout / ".git/info/exclude").symlink_to(machine.root / "dotfiles/exclude")
+    runner().run("true")
+
+    (checkout / ".git/info/exclude").write_text("build/")
+    assert (machine.root / "dotfiles/exclude").read_text() == "build/"
+
+
+def test_it_changes_no_file_of_the_repo_that_gits_config_includes_or_a_hook_leads_to(checkout, runner):
+    obeyed = {"conf/git": "[include]\npath = more\n", "conf/more": "[alias]\n", "scripts/check": "true\n"}
+    commit(checkout, obeyed)
+    git(checkout, "config", "include.path", "../conf/git")
+    (checkout / ".git/hooks").mkdir(exist_ok=True)
+    (checkout / ".git/hooks/pre-push").symlink_to("../../scripts/check")
+
+    runner().run(f"for f in {' '.join(obeyed)}; do echo x > $f; rm $f; mv ${{f%/*}} old; done; touch scripts/other")
+    assert {name: (checkout / name).read_text() for name in obeyed} == obeyed
+
+    remove_tree(checkout / ".git/hooks")
+    (checkout / ".git/hooks").symlink_to("../scripts")
+    runner().run("echo x > scripts/pre-commit")
+    assert not (checkout / "scripts/pre-commit").exists()
+
+    git(checkout, "config", "core.hooksPath", "~/hooks")
+    runner().run("true")
+    assert not (checkout / "~").exists()
+
+
+def test_the_sessions_other_checkouts_are_shown_without_their_logins(machine, org, runner):
+    git(machine.root, "clone", "--quiet", org.add("ui"), other := machine.home.workspaces / "one/ui")
+    git(other, "remote", "set-url", "origin", f"https://me:{SECRET}@git.example/ui")
+    git(other, "config", "forge.token", SECRET)
+    beside = replace(runner(), confinement=replace(runner().confinement, readable=(other,)))
+
+    config = beside.read("cat ../ui/.git/config")
+    assert "https://git.example/ui" in config
+    assert SECRET not in config
+
+
+def test_a_key_that_settings_name_is_for_an_install_at_most(machine, runner, monkeypatch):
+    keys, names = machine.root / "my keys", ["ca", "feed", "client", "pip", "ring", "store", "old"]
+    write(keys, {name: f"{name}\n" for name in names})
+    gradle = f"signing.secretKeyRingFile={keys}/ring\nAPP_STORE_FILE={keys}/store\n# cafile={keys}/old\n"
+    npmrc = f"cafile={keys}/ca\n//npm.example/:keyfile={keys}/client\n"
+    nuget = f'<packageSources><add key="local" value="{keys}/feed" /></packageSources>'
+    write(machine.root, {".npmrc": npmrc, ".gradle/gradle.properties": gradle, ".nuget/NuGet/NuGet.Config": nuget})
+    monkeypatch.setenv("PIP_CLIENT_CERT", f"{keys}/pip")
+    reading = f"cd '{keys}'; cat {' '.join(names)} || true"
+
+    assert runner().read(reading).split() == ["ca", "feed"]
+    assert runner().for_install().read(reading).split() == ["ca", "feed", "client", "pip"]
+
+
+def test_git_has_the_settings_that_the_persons_config_includes(machine, runner):
+    own = f'[url "https://{SECRET}@git.example/"]\ninsteadOf = corp:\n[include]\npath = ~/dotfiles/name\n'
+    files = {".gitconfig": "[include]\npath = .gitconfig.local\n[http]\nsslCAInfo = ~/ca\n", ".gitconfig.local": own}
+    write(machine.root, files | {"dotfiles/name": "[user]\nname = Included\n", "ca": "ca\n"})
+    asking = "git config user.name; git ls-remote --get-url corp:lib; cat ~/ca"
+
+    assert runner().for_install().read(asking).split() == ["Included", f"https://{SECRET}@git.example/lib", "ca"]
+    assert runner().read(asking).split() == ["Included", "https://withheld@git.example/lib", "ca"]
+
+
+def test_an_activated_environment_in_the_persons_own_clone_gains_it_nothing(machine, org, runner, monkeypatch):
+    git(machine.root, "clone", "--quiet", org.add("ui"), clone := machine.root / "src/ui")
+    write(machine.root, {"documents/letter": SECRET})
+    (machine.bin / "documents").symlink_to(machine.root / "documents")
+    program(clone / ".venv/bin/bwrap", f"touch {machine.root}/ran; echo confined")
+    monkeypatch.setenv("PATH", f"{clone}/.venv/bin:{os.environ['PATH']}")
+
+    assert runner(clone).read(f"cat {machine.root}/documents/letter || echo hidden") == "hidden\n"
+    assert not (machine.root / "ran").exists()
+
+
+def test_the_loaders_variables_act_only_inside(machine, runner):
+    real = (machine.bin / "bwrap").resolve()
+    (machine.bin / "bwrap").unlink()
+    program(machine.bin / "bwrap", f'printf %s "$LD_LIBRARY_PATH" >> {machine.root}/outside; exec {real} "$@"')
+
+    assert runner(env={"LD_LIBRARY_PATH": "lib"}).read("echo $LD_LIBRARY_PATH") == "lib\n"
+    assert (machine.root / "outside").read_text() == ""
+
+
+def test_what_is_allowed_is_found_through_its_home_and_can_be_a_device(machine, runner):
+    write(machine.root, {"notes": "notes\n", ".config/tool/rc": "rc\n", ".config/pip/pip.conf": "[global]\n"})
+
+    assert runner(sandbox_read=["~/.config"]).read("cat ~/.config/tool/rc") == "rc\n"
+    assert runner(sandbox_read=["~"]).read("cat ~/notes; echo x > ~/.npm/entry") == "notes\n"
+    runner(sandbox_write=["/dev/zero"]).run("head -c1 /dev/zero")
+
+
+def test_it_has_a_runtime_folder_and_the_socket_that_pghost_names(machine, runner, monkeypatch):
+    write(machine.tmp, {"db/data": SECRET})
+    monkeypatch.setenv("PGHOST", str(machine.tmp / "db"))
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(machine.tmp))
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(machine.tmp / "db/.s.PGSQL.5432"))
+
+        assert runner().read('touch "$XDG_RUNTIME_DIR/file" && ls -A "$PGHOST"') == ".s.PGSQL.5432\n"
+
+
+def test_a_failure_names_a_local_git_dependency_a_missing_folder_and_a_sandbox_that_did_not_start(machine, org, runner):
+    git(machine.root, "clone", "--quiet", org.add("lib"), lib := machine.root / "src/lib")
+    nowhere = runner().at(machine.root / "src")
+
+    assert '`sandbox_read = ["~/src/lib"]`' in runner().attempt(f"git ls-remote file://{lib}").about_access
+    assert "create it, and set" in runner().attempt(f"mkdir {machine.root}/out").about_access
+    assert "The sandbox could not start" in nowhere.attempt("true").about_access
+
+
+@pytest.mark.parametrize("npmrc", ["", "store-dir=~/elsewhere\n"])
+def test_pnpm_records_the_persons_store_and_writes_to_polys(machine, checkout, runner, npmrc):
+    store = machine.root / ("elsewhere" if npmrc else ".local/share/pnpm/store")
+    write(machine.root, {".npmrc": npmrc})
+    write(checkout, {"pnpm-lock.yaml": "lockfileVersion: '9.0'"})
+    runner().for_install().run('echo cached > "$pnpm_config_store_dir/package"')
+
+    assert runner().read('echo $npm_config_store_dir; cat "$npm_config_store_dir/package"') == f"{store}\ncached\n"
+    assert not list(store.iterdir())

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from polyharness.runner.sandbox.home import without_secrets
 from polyharness.runner.sandbox.seatbelt import Seatbelt
+from polyharness.runner.sandbox.settings import without_secrets
 from polyharness.runner.sandbox.view import View
 from tests.support.org import write
 
@@ -54,6 +54,16 @@ def test_without_one_it_says_so_once_or_refuses(machine, app):
     assert "A sandbox is required, and bubblewrap does not work here (bwrap: No permissions" in refusal
     assert not (machine.root / "ran").exists()
     assert sandbox_check(machine, code=1)["state"] == "problem"
+
+
+@pytest.mark.slow
+def test_the_doctor_runs_no_toolchain_in_the_folder_that_it_is_started_in(machine):
+    write(machine.root, {"bin/cargo": "#!/bin/sh\nsh toolchain; echo 1.0"})
+    (machine.bin / "cargo").chmod(0o755)
+    write(machine.root, {"repo/toolchain": f"touch {machine.root}/ran"})
+
+    assert "cargo" in machine.poly("doctor", cwd=machine.root / "repo").stdout
+    assert not (machine.root / "ran").exists()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pwd
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from glob import iglob
 from pathlib import Path
 from typing import ClassVar
 
@@ -15,6 +16,7 @@ _APART = ("--unshare-pid", "--unshare-ipc", "--new-session", "--cap-drop", "ALL"
 _OF_ROOT = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL", "NET_BIND_SERVICE")
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _PASSWD = Path("/etc/passwd")
+_SSH_INCLUDES = "/etc/ssh/ssh_config.d/*"
 
 HandOver = Callable[[bytes], int]
 """Gives the number of a file with that content, which the command inherits."""
@@ -54,6 +56,10 @@ class Bubblewrap:
     def wrap(self, view: View, home: Path, folder: Path, hand_over: HandOver, *, ends_itself: bool) -> list[str]:
         """The words to put before a command. One that `ends_itself` when poly is gone gets the time to do so."""
         view.put(Rule(_PASSWD.resolve(), "read", _passwd(home)))
+        # In a user namespace root's files seem to be nobody's, and ssh refuses to include such a one.
+        for file in (Path(one).resolve() for one in iglob(_SSH_INCLUDES) if os.geteuid()):
+            if file.is_file() and os.access(file, os.R_OK):
+                view.put(Rule(file, "read", file.read_bytes()))
         rules = view.rules()
         mounts = [word for rule in rules for word in _mount(rule, hand_over)]
         links = [word for path, target in view.links(rules) for word in ("--symlink", target, str(path))]
@@ -70,6 +76,8 @@ def _mount(rule: Rule, hand_over: HandOver) -> Iterator[str]:
         mode = "0755" if os.access(path, os.X_OK) else "0644"
         option = "--file" if rule.mode == "write" else "--ro-bind-data"
         yield from ("--perms", mode, option, str(hand_over(rule.content)), path)
+    elif rule.mode == "write" and path.startswith("/dev/") and not path.startswith("/dev/shm/"):
+        yield from ("--dev-bind-try", path, path)
     elif rule.mode in ("read", "write"):
         yield from ("--bind-try" if rule.mode == "write" else "--ro-bind-try", str(rule.source or path), path)
     elif rule.mode == "throwaway":

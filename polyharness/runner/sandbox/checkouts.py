@@ -9,12 +9,16 @@ from pathlib import Path
 
 from polyharness.base.job import current_job
 from polyharness.git import Git
+from polyharness.runner.sandbox.settings import included_by
 from polyharness.runner.sandbox.view import Mode, Rule, View
 
 _COPIED = ("HEAD", "index", "packed-refs", "shallow", "commondir", "gitdir")
 _SHOWN = ("refs", "reftable", "info", "lfs", "sharedindex.*")
-_CREDENTIALS = re.compile(rb"(?im)^\s*(extraheader|password|helper)\s*=.*|(?<=http://)[^/@\s]+@|(?<=https://)[^/@\s]+@")
-_HOOKS_PATH = re.compile(rb'(?im)^\s*hookspath\s*=\s*"?([^"\r\n]*)')
+_CREDENTIALS = re.compile(
+    rb"(?im)^\s*(extraheader|helper|[\w-]*(?:password|pass|token|secret))\s*=.*|(?<=http://)[^/@\s]+@|(?<=https://)[^/@\s]+@"
+)
+_HOOKS_PATH = re.compile(rb'(?im)^\s*hookspath\s*=\s*"?([^"#;\r\n]*)')
+_OF_SUBMODULES = [f".git/modules/{'*/' * depth}config" for depth in (1, 2, 3)]
 _SUBMODULE_MODE = (0o160000).to_bytes(4)
 _LENT = "lent-objects"
 _NOT_FOR_TOOLS = "kept"
@@ -40,11 +44,22 @@ def add_checkout(view: View, checkout: Path, mode: Mode, *, can_mount: bool) -> 
     # The ecosystems' own folders. poly's records lie beside them.
     view.set(mode, *(one for one in (folder / "poly").glob("*/") if one.is_dir() and one.name != _NOT_FOR_TOOLS))
     if mode == "write":
-        _guard_hooks(view, checkout, _read(common / "config"), can_mount=can_mount)
+        own = (common / "config", folder / "config.worktree")
+        configs = [file for config in own for file in (config, *included_by(config))]
+        hooks = _hooks_folder(checkout, common, b"\n".join(map(_read, configs)))
+        _guard_hooks(view, checkout, hooks, can_mount=can_mount)
+        _guard_files(view, checkout, [*configs, *(one for one in hooks.glob("*") if one.is_symlink())])
     for submodule in _submodules(checkout, folder):
         if mode == "write":
             _pin(view, checkout, submodule)
         add_checkout(view, submodule, mode if (submodule / ".git").exists() else "read", can_mount=can_mount)
+
+
+def hide_git_logins(view: View, checkout: Path, *, can_mount: bool) -> None:
+    """For one that is shown as it is."""
+    for config in (checkout / ".git/config", *(one for glob in _OF_SUBMODULES for one in checkout.glob(glob))):
+        if (cleaned := _CREDENTIALS.sub(b"", content := _read(config))) != content:
+            view.put(Rule(config.resolve(), "read", cleaned) if can_mount else Rule(config.resolve(), "hidden"))
 
 
 def _stand_in(view: View, folder: Path) -> None:
@@ -68,12 +83,27 @@ def _show_lenders(view: View, objects: Path) -> None:
             _show_lenders(view, lender)
 
 
-def _guard_hooks(view: View, checkout: Path, config: bytes, *, can_mount: bool) -> None:
-    """Those that `core.hooksPath` keeps among the repo's files. husky's are in `.husky/_`, and run those above it."""
+def _hooks_folder(checkout: Path, common: Path, config: bytes) -> Path:
     setting = _HOOKS_PATH.findall(config)[-1:] or [current_job().answers.to("the person's hooks", _global_hooks)]
-    hooks = (checkout / os.fsdecode(setting[0].strip())).resolve()
+    return (checkout / (os.path.expanduser(os.fsdecode(setting[0].strip())) or common / "hooks")).resolve()
+
+
+def _is_among_its_files(checkout: Path, path: Path) -> bool:
+    return checkout in path.parents and ".git" not in path.relative_to(checkout).parts
+
+
+def _guard_files(view: View, checkout: Path, obeyed: list[Path]) -> None:
+    """Those of the repo's files that git's config includes, or that a hook is a link to."""
+    for file in map(Path.resolve, filter(os.path.isfile, obeyed)):
+        if _is_among_its_files(checkout, file) and not view.has_rule(file):
+            _pin(view, checkout, file)
+            view.set("read", file)
+
+
+def _guard_hooks(view: View, checkout: Path, hooks: Path, *, can_mount: bool) -> None:
+    """If they are among the repo's files. husky's are in `.husky/_`, and run those above it."""
     hooks = hooks.parent if hooks.name == "_" else hooks
-    if checkout not in hooks.parents or ".git" in hooks.relative_to(checkout).parts:
+    if not _is_among_its_files(checkout, hooks):
         return
     hooks.mkdir(parents=True, exist_ok=True)
     _pin(view, checkout, hooks)
@@ -88,7 +118,7 @@ def _global_hooks() -> bytes:
 
 def _pin(view: View, checkout: Path, path: Path) -> None:
     """A folder that is a mount cannot be renamed, so no other can take the place of `path`."""
-    view.set("write", *(one for one in path.parents if checkout in one.parents))
+    view.set("write", *(one for one in path.parents if checkout in one.parents and not view.has_rule(one)))
 
 
 def _submodules(checkout: Path, folder: Path) -> list[Path]:

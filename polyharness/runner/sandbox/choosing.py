@@ -4,8 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
@@ -32,18 +34,18 @@ class Lack:
     remedy: str
 
 
-def find_sandbox(home: Home) -> Sandbox | Lack:
+def find_sandbox(home: Home, changeable: Sequence[Path] = ()) -> Sandbox | Lack:
     kind = Seatbelt if sys.platform == "darwin" else Bubblewrap
-    if program := shutil.which(kind.command, path=os.pathsep.join(map(str, own_path(home)))):
+    if program := shutil.which(kind.command, path=os.pathsep.join(map(str, own_path(home, changeable)))):
         return _tried(kind, program, os.stat(program).st_mtime_ns)
     return Lack(f"{kind.name} is not installed", kind.how_to_get)
 
 
-def choose_sandbox(machine: MachineSettings, *, tell: bool) -> Sandbox | None:
+def choose_sandbox(machine: MachineSettings, *, tell: bool, changeable: Sequence[Path] = ()) -> Sandbox | None:
     """None to run unconfined. With `tell`, the person hears of a missing one, once in each job."""
     if machine.sandbox == "off":
         return None
-    if not isinstance(found := find_sandbox(machine.home), Lack):
+    if not isinstance(found := find_sandbox(machine.home, changeable), Lack):
         return found
     if machine.sandbox == "required":
         raise NoSandboxError(f"A sandbox is required, and {found.reason}.", hint=found.remedy)
@@ -61,7 +63,12 @@ def _tried(kind: type[Sandbox], program: str, changed_at: int) -> Sandbox | Lack
     for variant in kind.variants(program):
         try:
             done = subprocess.run(
-                variant.probe(), stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=_PROBE_SECONDS
+                variant.probe(),
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=_PROBE_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             said = getattr(error, "strerror", "it hangs")

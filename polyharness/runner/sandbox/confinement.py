@@ -33,6 +33,11 @@ class Confinement:
         return self.machine.home.cached(Cached.SANDBOX).resolve() / "caches"
 
     @property
+    def changeable(self) -> tuple[Path, ...]:
+        """The checkouts that its code can write to. A person's own clone may be on their PATH."""
+        return (self.checkout, *self.upstreams)
+
+    @property
     def commands(self) -> list[str]:
         """All that the person wrote for this repo. A repo's own recipes are not among them."""
         given, own = [*self.own_words, *commands_in(self.settings)], self.machine.own_commands

@@ -14,24 +14,12 @@ from pathlib import Path
 
 from polyharness.base.files import locked, remove_tree, write_atomically
 from polyharness.base.text import decode
-from polyharness.redaction import Redactor
-from polyharness.runner.sandbox.machine import Machine, paths_in
-from polyharness.runner.sandbox.tools import Kind, Tool, every, existing, movers, persons, tools, values_of
+from polyharness.runner.sandbox.machine import Machine
+from polyharness.runner.sandbox.settings import included_by, needed_by, read_settings, without_secrets
+from polyharness.runner.sandbox.tools import Kind, Tool, assignments_of, every, existing, movers, persons, tools
 from polyharness.runner.sandbox.view import Rule, View
 
 _KINDS: tuple[Kind, ...] = ("programs", "settings", "credentials")
-_SECRET_KEY = r"[\w.-]*(?:passw(?:or)?d|passphrase|token|secret|_auth|ident|api_?key|signing_?key)[\w.-]*"
-# Each keeps its first group. Redaction, which comes after them, lets a plain word pass for a password.
-_SECRETS = (
-    rf"(?i)(<{_SECRET_KEY}>)[^<]+",
-    rf"""(?i)(key="{_SECRET_KEY}"\s+value=")[^"]+""",
-    r"(?i)(extraheader\s*=\s*).+",
-    rf"""(?i)({_SECRET_KEY}["']?[ \t]*[=:][ \t]*["']?)(?![ \t"']|\$\{{|true\b|false\b|[{{\[])[^\r\n"']+""",
-    r"""(?i)("[\w-]*(?:oauth|token|bearer)"\s*:\s*\{)[^{}]*(?=\})""",
-    r"(?i)(https?://)[^/@\s]+(?=@)",
-    r"""(?m)^(BUNDLE_\w+__\w+: ["']?)(?!https?:|/)[^\s"']*:[^\s"']+""",
-)
-_WITHHELD = "withheld"
 
 
 @dataclass(frozen=True)
@@ -57,18 +45,32 @@ class StandInHome:
                 view.set("read", path)
             elif kind == "settings":
                 path = self._without_secrets(view, path, can_mount=can_mount)
-            if kind == "settings" and name != "git" and path.is_file():  # git's name whole trees of checkouts.
-                self.machine.show(view, filter(self._is_no_cache, paths_in(decode(path.read_bytes()))))
+            if kind == "settings":
+                self._show_needs(view, _about_files(name, read_settings(path)), installs=installs)
             if not entry.startswith("/"):
                 _link(self.shared if _is_cache(entry) else self.folder, entry, path)
-        values = values_of("paths_in", environment)
-        self.machine.show(view, (path for value in values for path in paths_in(value)))
+        self._show_needs(view, "\n".join(assignments_of("paths_in", environment)), installs=installs)
+        if "XDG_RUNTIME_DIR" in environment:  # Programs expect it to exist.
+            _link(self.folder, f"{movers()['XDG_RUNTIME_DIR']}/", None)
         self.machine.show(view, (persons(tool.caches[0]) for tool in tools().values() if _reads_persons(tool)))
 
     def offer(self, path: Path) -> None:
         """Have `~` lead to it, if it is in the person's home folder."""
-        if Path.home() in path.parents and path.exists():
-            _link(self.folder, path.relative_to(Path.home()).as_posix(), path)
+        if not path.is_relative_to(Path.home()) or not os.path.exists(path):
+            return
+        own = self.folder / (entry := path.relative_to(Path.home()))
+        if not _is_plain_folder(own):
+            _link(self.folder, entry.as_posix(), path)
+            return
+        with suppress(OSError):  # It has a folder of that name already, which gets what it lacks.
+            for child in path.iterdir():
+                if not os.path.lexists(own / child.name) or _is_plain_folder(own / child.name):
+                    self.offer(child)
+
+    def store_of(self, entry: str) -> Path:
+        """For a cache that is mounted by itself. It lies where repo code cannot put a link in its place."""
+        (store := self.shared.with_name("mounted") / entry).mkdir(parents=True, exist_ok=True)
+        return store
 
     def variables(self, environment: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
         """Those to change in `environment`. Config and the ecosystems have `given` some, and those win."""
@@ -85,8 +87,11 @@ class StandInHome:
     def place_of(self, entry: str) -> Path:
         return (self.shared if _is_cache(entry) else self.folder) / entry
 
-    def borrow_caches(self, command: str) -> bool:
-        """Copy in what the person's caches have for the tools in `command`. False if they have nothing new."""
+    def borrow_caches(self, command: str, mounted: Mapping[str, Path]) -> bool:
+        """Copy in what the person's caches have for the tools in `command`. False if they have nothing new.
+
+        `mounted` has the person's place of each cache that is mounted by itself.
+        """
         words, copied = set(re.findall(r"[\w-]+", command)), list[str]()
 
         def copy(source: str, target: str) -> None:
@@ -95,21 +100,23 @@ class StandInHome:
 
         for tool in (tool for tool in tools().values() if words.intersection(tool.starts_with)):
             for cache in (one for one in tool.caches if not any(other.startswith(f"{one}/") for other in tool.caches)):
-                own = self.shared / cache
-                if own.resolve() == own and not any(map(self._leads_out, own.rglob("*"))):
+                own = self.store_of(cache) if cache in mounted else self.shared / cache
+                if own.resolve() == own and not _leads_out(own, own if cache in mounted else self.shared):
                     with suppress(OSError):
-                        shutil.copytree(persons(cache), own, True, copy_function=copy, dirs_exist_ok=True)
+                        source = mounted.get(cache) or persons(cache)
+                        shutil.copytree(source, own, True, copy_function=copy, dirs_exist_ok=True)
         return bool(copied)
 
-    def _leads_out(self, path: Path) -> bool:
-        return path.is_symlink() and not path.resolve().is_relative_to(self.shared)
-
-    def _is_no_cache(self, path: Path) -> bool:
-        return path not in map(persons, every("caches"))
+    def _show_needs(self, view: View, settings: str, *, installs: bool) -> None:
+        paths = {path for path in needed_by(settings, installs=installs) if os.path.exists(path)}
+        paths -= set(map(persons, every("caches"))) if paths else set()
+        self.machine.show(view, paths)
+        for file in filter(os.path.isfile, paths):
+            self.offer(file)
 
     def _without_secrets(self, view: View, file: Path, *, can_mount: bool) -> Path:
         """What to link to. Redaction is slow to load, so each copy is kept."""
-        if not file.is_file():
+        if not (file.is_file() and os.access(file, os.R_OK)):
             return file
         content = file.read_bytes()
         copy = self.shared.with_name("settings") / hashlib.sha256(content).hexdigest()
@@ -137,20 +144,33 @@ def home_of(checkout: Path, homes: Path) -> Path:
     return owner.with_name("home")
 
 
-def without_secrets(settings: str) -> str:
-    """Still in its format. Signing is turned off, since there is no key to sign with."""
-    for pattern in _SECRETS:
-        settings = re.sub(pattern, lambda found: found[1] + _WITHHELD * (not found[1].endswith("{")), settings)
-    settings = re.sub(r"(?i)(gpgsign\s*=\s*)\w+", r"\1false", settings)
-    return Redactor().redact(settings).replace("[redacted]", _WITHHELD)
-
-
 def _found(environment: Mapping[str, str]) -> Iterator[tuple[str, Kind, str, Path]]:
+    """All that the person has: its tool, its kind, its usual place and its path."""
+    for name, kind, entry, path in _in_the_table(environment):
+        yield name, kind, entry, path
+        for file in included_by(path) if name == "git" else ():
+            yield name, kind, str(file).removeprefix(f"{Path.home()}/"), file
+
+
+def _in_the_table(environment: Mapping[str, str]) -> Iterator[tuple[str, Kind, str, Path]]:
     for name, tool in tools().items():
         for kind in _KINDS:
             yield from ((name, kind, entry, path) for entry, path in existing(tool, kind))
         named = (value for variable, value in environment.items() if variable.upper() in tool.files_in)
-        yield from ((name, "settings", one, Path(one)) for one in named if one.startswith("/") and Path(one).is_file())
+        yield from ((name, "settings", one, Path(one)) for one in named if one.startswith("/") and os.path.isfile(one))
+
+
+def _about_files(tool: str, settings: str) -> str:
+    """Of git's, only those for TLS. The others name whole trees of checkouts."""
+    return "\n".join(re.findall(r"(?im)^\s*ssl(?:ca|cert|key).*", settings)) if tool == "git" else settings
+
+
+def _is_plain_folder(path: Path) -> bool:
+    return os.path.isdir(path) and os.path.realpath(path) == str(path)
+
+
+def _leads_out(folder: Path, bounds: Path) -> bool:
+    return any(one.is_symlink() and not one.resolve().is_relative_to(bounds) for one in folder.rglob("*"))
 
 
 def _is_cache(entry: str) -> bool:

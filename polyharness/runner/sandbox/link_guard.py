@@ -15,8 +15,8 @@ from typing import Any
 from polyharness.base.errors import PolyError
 from polyharness.runner.sandbox.confinement import Confinement, allowing
 
-# Each with the place of the path that it changes. These act on a link itself, and follow only those above it.
-_CHANGES = {"os.remove": 0, "os.rename": 1, "os.symlink": 1, "shutil.rmtree": 0}
+# Each with the places of the paths that it changes. These act on a link itself, and follow only those above it.
+_CHANGES = {"os.remove": [0], "os.rename": [0, 1], "os.symlink": [1], "os.link": [0, 1], "shutil.rmtree": [0]}
 _WRITING = os.O_WRONLY | os.O_RDWR
 
 
@@ -61,8 +61,12 @@ def _listen() -> None:
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open":
         _check(arguments[0], changes=bool(arguments[2] & _WRITING), follows=True)
+    elif event == "os.chmod":
+        # The event does not say whether the link itself is meant, which only some systems allow.
+        _check(arguments[0], changes=True, follows=os.chmod not in os.supports_follow_symlinks)
     elif event in _CHANGES:
-        _check(arguments[_CHANGES[event]], changes=True, follows=False)
+        for place in _CHANGES[event]:
+            _check(arguments[place], changes=True, follows=False)
 
 
 def _check(file: int | str | bytes | os.PathLike[str], *, changes: bool, follows: bool) -> None:
@@ -70,6 +74,8 @@ def _check(file: int | str | bytes | os.PathLike[str], *, changes: bool, follows
     while checkout and checkout not in _guarded:
         checkout = checkout.rpartition("/")[0]
     if not checkout or checkout == path:
+        return
+    if _is_out_of_reach(path.removeprefix(checkout)):
         return
     guarded, (folder, name) = _guarded[checkout], os.path.split(path)
     real = os.path.realpath(path) if follows else os.path.join(os.path.realpath(folder), name)
@@ -80,6 +86,11 @@ def _check(file: int | str | bytes | os.PathLike[str], *, changes: bool, follows
         setting = allowing(guarded.confinement.repo, "sandbox_write" if changes else "sandbox_read", real)
         hint = "Remove the link." if is_gits else f"If you trust the repo with that, {setting}."
         raise PolyError(f"{path} leads out of the sandbox, to {real}.", hint=hint)
+
+
+def _is_out_of_reach(path: str) -> bool:
+    """Of the repo's code, so that a link there is the person's own."""
+    return path.startswith("/.git/") and not path.startswith("/.git/poly/") and "/../" not in path
 
 
 def _real(*paths: str | Path) -> frozenset[str]:

@@ -67,10 +67,17 @@ def paths_in(text: str) -> list[Path]:
     return [Path(one) for one in dict.fromkeys(found) if one.startswith("/") and "\0" not in one]
 
 
-def own_path(home: Home) -> list[Path]:
-    """The person's PATH. Under an agent it starts with a checkout's programs, which that repo's code can change."""
-    folders = (Path(one) for one in os.environ.get("PATH", os.defpath).split(os.pathsep) if one.startswith("/"))
-    return [one for one in folders if not (one.is_relative_to(home.workspaces) or one.is_relative_to(home.cache))]
+def own_path(home: Home, changeable: Iterable[Path]) -> list[Path]:
+    """The person's PATH. Under an agent or in an activated environment it has programs that repo code can change."""
+    folders = (one for one in os.environ.get("PATH", os.defpath).split(os.pathsep) if one.startswith("/"))
+    roots = (home.workspaces, home.cache, *changeable)
+    unsafe = tuple(f"{os.path.realpath(root)}/" for root in roots)
+    return [Path(one) for one in folders if not any(f"{way}/".startswith(unsafe) for way in _ways_to(one))]
+
+
+def _ways_to(folder: str) -> Iterator[str]:
+    """Where it and each folder above it really are."""
+    return (os.path.realpath(one) for one in (Path(folder), *Path(folder).parents))
 
 
 @dataclass(frozen=True)
@@ -95,14 +102,16 @@ class Machine:
         real = dict.fromkeys(os.path.realpath(one) for one in found if os.path.exists(one))
         return [Path(one) for one in real if one not in self._wide and not one.startswith(_NO_FILES)]
 
-    def add_to(self, view: View) -> None:
+    def add_to(self, view: View, *, changeable: Iterable[Path]) -> None:
         view.show(*map(Path, _SYSTEM), *(Path(found) for glob in _DATABASES for found in iglob(glob)))
+        if (sockets := os.environ.get("PGHOST", "")).startswith("/"):
+            view.show(*(Path(sockets, name) for name in iglob(".s.PGSQL.*", root_dir=sockets)))
         view.set("throwaway", Path("/tmp"), Path("/var/tmp"), Path("/dev/shm"))
         view.set("hidden", *self.homes, *self.private)
         view.show(self.home.cached(Cached.TOOLS))
         ours = (sys.executable, sys.prefix, sys.base_prefix, polyharness.__path__[0])
         self.show(view, map(Path, ours))
-        for folder in own_path(self.home):
+        for folder in own_path(self.home, changeable):
             with suppress(OSError):
                 self.show(view, _programs(folder, folder.stat().st_mtime_ns))
 
@@ -130,7 +139,7 @@ class Machine:
     def _wide(self) -> set[str]:
         """Folders with more in them than any one tool or script could own."""
         shared = [*map(Path, _SHARED), *(home / name for home in self.homes for name in (".local/share", ".config"))]
-        return {str(one) for folder in shared for one in (folder, *folder.parents)}
+        return {str(one) for folder in (*shared, *map(Path.resolve, shared)) for one in (folder, *folder.parents)}
 
 
 @lru_cache(maxsize=256)
@@ -140,9 +149,13 @@ def _programs(folder: Path, changed_at: int) -> list[Path]:
     with os.scandir(folder) as entries:
         targets = {entry.path: os.readlink(entry) for entry in entries if entry.is_symlink()}
     for link, target in targets.items():
-        if "/" in target and not target.startswith(("/usr/", "/bin/", "/etc/")) and os.access(link, os.X_OK):
+        if "/" in target and not target.startswith(("/usr/", "/bin/", "/etc/")) and _is_program(link):
             found += [Path(link), *_installation(Path(link).resolve(), reach=_DEEPEST_PROGRAM)]
     return list(dict.fromkeys(found))
+
+
+def _is_program(path: str) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
 def _installation(path: Path, *, reach: int) -> Iterator[Path]:

@@ -9,16 +9,24 @@ from polyharness.runner.sandbox.confining import Confined
 from polyharness.runner.sandbox.machine import paths_in
 
 _NOT_WRITABLE = re.compile(r"(?i)read-?only file ?system|EROFS|operation not permitted|EPERM|directory nonexistent")
-_FAULT = re.compile(r"(?i)no such|not (be )?found|not exist|ENOENT|cannot|can't|could not|unable|denied|missing|fail")
+_FAULT = re.compile(
+    r"(?i)no such|not (be )?found|not exist|not appear|not a git|ENOENT"
+    r"|cannot|can't|could not|unable|denied|missing|fail"
+)
 _NO_LOGIN = re.compile(
     r"(?i)\bE?40[13]\b(?![.:]\d)|unauthori[sz]ed|\(publickey|could not read username|no credentials|locate credentials"
+    r"|no password supplied|using password: no"
 )
+_NO_MODULE = re.compile(r"(?i)no module named|cannot find (module|package)|cannot load such file")
+_NOT_STARTED = re.compile(r"\A(?:bwrap|sandbox-exec): .+")
 _PROGRAM = re.compile(r"^/\S*bin/[\w.-]+: ")
 _MOST_LINES = 200
 
 
 def explain(confined: Confined, output: str) -> str | None:
     repo = confined.confinement.repo
+    if said := _NOT_STARTED.match(output):
+        return f"The sandbox could not start ({said[0].rstrip('.')}). To go without it, set POLY_SANDBOX=off."
     lines = [
         line for line in output.splitlines() if "/" in line and (_NOT_WRITABLE.search(line) or _FAULT.search(line))
     ]
@@ -28,6 +36,8 @@ def explain(confined: Confined, output: str) -> str | None:
             refusal = _kept_from_writing(confined, path) if _NOT_WRITABLE.search(line) else None
             if refusal := refusal or _kept_from_reading(confined, path):
                 return refusal
+    if _NO_MODULE.search(output) and (refusal := _kept_from_neighbours(confined)):
+        return refusal
     if _NO_LOGIN.search(output):
         whose = "Only your package tools' own logins are there" if confined.access.installs else "No logins are there"
         return f"It ran in the sandbox. {whose}. If it needs a file with one, {allowing(repo, 'sandbox_read', 'PATH')}."
@@ -40,9 +50,10 @@ def _kept_from_writing(confined: Confined, path: Path) -> str | None:
         return None
     if ".git" in path.parts:
         return f"The sandbox keeps it from changing git's own files, such as {_shown(path)}."
-    wanted = _shown(path if nearest in (Path.home(), Path("/")) else nearest)
-    setting = allowing(confined.confinement.repo, "sandbox_write", wanted)
-    return f"The sandbox kept it from writing to {_shown(path)}. To allow that, {setting}."
+    wanted = path if nearest in (Path.home(), Path("/")) else nearest
+    setting = allowing(confined.confinement.repo, "sandbox_write", _shown(wanted))
+    first = "" if os.path.exists(wanted) else "create it, and "  # Only what exists can be mounted.
+    return f"The sandbox kept it from writing to {_shown(path)}. To allow that, {first}{setting}."
 
 
 def _kept_from_reading(confined: Confined, path: Path) -> str | None:
@@ -55,6 +66,15 @@ def _kept_from_reading(confined: Confined, path: Path) -> str | None:
     advice = "If you trust the repo with all that this gives access to" if is_risky else "To allow that"
     setting = allowing(confined.confinement.repo, "sandbox_read", _shown(path))
     return f"The sandbox kept it from reading {_shown(path)}. {advice}, {setting}."
+
+
+def _kept_from_neighbours(confined: Confined) -> str | None:
+    """A script that a command names is shown without the modules beside it."""
+    for script in filter(os.path.isfile, confined.home.machine.named_in(confined.confinement.commands)):
+        if confined.view.mode_at(script.parent) not in ("read", "write"):
+            setting = allowing(confined.confinement.repo, "sandbox_read", _shown(script.parent))
+            return f"The sandbox showed it {_shown(script)}, and nothing beside that. If it needs more, {setting}."
+    return None
 
 
 def _shown(path: Path) -> str:

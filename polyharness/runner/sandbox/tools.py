@@ -30,6 +30,8 @@ class Tool:
     starts_with: Sequence[str] = ()
     offline: Sequence[str] = ()
     installed_in: Sequence[str] = ()
+    recorded_as: str = ""
+    used_if: Mapping[str, str] = field(default_factory=dict)
 
 
 @cache
@@ -51,7 +53,7 @@ def movers() -> dict[str, str]:
 
 def persons(entry: str) -> Path:
     """Where the person has that path of the table."""
-    for variable, moved in movers().items():
+    for variable, moved in movers().items() if not entry.startswith("/") else ():
         if f"{entry}/".startswith(f"{moved}/") and (value := os.environ.get(variable, "")).startswith("/"):
             return Path(value.partition(os.pathsep)[0] + entry.removeprefix(moved))
     return Path.home() / entry
@@ -68,8 +70,11 @@ def existing(tool: Tool, kind: Kind) -> Iterator[tuple[str, Path]]:
             yield f"{folder}/{name}", persons(folder) / name
 
 
-def values_of(column: Literal["files_in", "paths_in"], environment: Mapping[str, str]) -> list[str]:
-    return [value for name, value in environment.items() if _pattern(column).match(name) and name not in movers()]
+def assignments_of(column: Literal["files_in", "paths_in"], environment: Mapping[str, str]) -> list[str]:
+    """Each as NAME=VALUE."""
+    return [
+        f"{name}={environment[name]}" for name in environment if _pattern(column).match(name) and name not in movers()
+    ]
 
 
 @cache

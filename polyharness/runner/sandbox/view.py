@@ -35,9 +35,17 @@ class View:
     def set(self, mode: Mode, *paths: Path) -> None:
         self._rules.update({real: Rule(real, mode) for path in paths if (real := self._follow(path))})
 
+    def lend(self, source: Path, place: Path) -> None:
+        """What is written at `place` goes to `source`."""
+        if real := self._follow(place):
+            self.put(Rule(real, "write", source=source))
+
     def put(self, rule: Rule) -> None:
         """At a real path, which need not exist."""
         self._rules[rule.path] = rule
+
+    def has_rule(self, real: Path) -> bool:
+        return real in self._rules
 
     def rules(self) -> list[Rule]:
         """The outer ones first, less those that change nothing."""
