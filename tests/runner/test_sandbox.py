@@ -18,6 +18,7 @@ from polyharness.config.patterns import NamedRepo
 from polyharness.ecosystems.borrowing import Borrower, ledger_for, private_folder
 from polyharness.runner.background import in_background
 from polyharness.runner.running import Runner, TimeLimitError
+from polyharness.runner.sandbox import bubblewrap
 from tests.support.org import commit, git, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="Seatbelt is untried")]
@@ -402,3 +403,12 @@ def test_pnpm_records_the_persons_store_and_writes_to_polys(machine, checkout, r
 
     assert runner().read('echo $npm_config_store_dir; cat "$npm_config_store_dir/package"') == f"{store}\ncached\n"
     assert not list(store.iterdir())
+
+
+def test_a_user_other_than_root_gets_a_copy_of_what_sshs_settings_include(machine, runner, monkeypatch):
+    write(machine.root, {"ssh/proxy.conf": "Port 2222\n"})
+    (included := machine.root / "ssh/proxy.conf").chmod(0o666)  # ssh refuses that, as it does another user's file.
+    monkeypatch.setattr(bubblewrap, "_SSH_INCLUDES", f"{machine.root}/ssh/*")
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+
+    assert runner().read(f"stat -c %a {included}; cat {included}") == "644\nPort 2222\n"
