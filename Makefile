@@ -42,7 +42,7 @@ format: $(INSTALLED)
 	$(BIN)/ruff format --quiet .
 
 docs: $(INSTALLED)
-	$(BIN)/python docs/generate.py
+	$(BIN)/python -m docs.generate
 	$(BIN)/python -m tests.surface
 
 constraints: $(INSTALLED)

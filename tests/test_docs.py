@@ -8,11 +8,12 @@ from types import ModuleType
 import pytest
 
 from polyharness_graph import registry
+from tests.cli.test_help import parse, poly_commands_in
 from tests.graph.trees import graph_of
 from tests.support.real_agents import CATALOGUE
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 AT_THE_TOP = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
 
 
@@ -21,7 +22,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("name", ["commands.md", "config.md"])
+@pytest.mark.parametrize("name", ["commands.md", "config.md", "json.md"])
 def test_a_generated_page_is_current(name):
     generate = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"][name]
     assert (ROOT / "docs" / name).read_text() == generate(), "run `make docs`"
@@ -35,6 +36,13 @@ def test_every_link_leads_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert broken == []
+
+
+@pytest.mark.parametrize("guide", sorted(ROOT.glob("docs/guides/*.md")), ids=lambda guide: guide.stem)
+def test_a_guides_commands_parse(guide, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = re.findall(r"^(?:\$ )?(poly .*)", "".join(guide.read_text().split("```")[1::2]), re.MULTILINE)
+    assert len([parse(words) for line in lines for words in poly_commands_in(line)]) > 3
 
 
 def test_the_recipes_reader_links_two_repos(monkeypatch):
@@ -54,7 +62,7 @@ def test_the_manual_names_each_agents_tested_version():
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 def test_every_source_file_that_the_docs_name_is_there():
