@@ -47,7 +47,7 @@ def fill(machine, samples: list[Document], count: int) -> None:
     machine.configure(search={"fetch_minutes": 0})
     copy = StoreCopy.of(machine.home, Location.parse(share_a_store(machine)))
     ids = (hashlib.sha256(str(number).encode()).hexdigest()[:16] for number in range(count))
-    copy.replace({id: samples[number % len(samples)].model_copy(update={"id": id}) for number, id in enumerate(ids)})
+    copy.put(samples[number % len(samples)].model_copy(update={"id": id}) for number, id in enumerate(ids))
     assert recall(machine.home, lambda index: index.size()) == count
 
 

@@ -134,8 +134,8 @@ def write_old_sessions(machine: Machine, location: Location, repos: int, samples
             assert json.load(filer.getresponse())["size"]
             documents.append(document)
     revisions = StoreListing.of(open_store(machine.home, location)).revisions
-    copies = {one.id: one.model_copy(update={"revision": revisions[one.id]}) for one in documents}
-    StoreCopy.of(machine.home, location).replace(copies)
+    copies = (one.model_copy(update={"revision": revisions[one.id]}) for one in documents)
+    StoreCopy.of(machine.home, location).put(copies)
 
 
 def write_new_sessions(store: Store, numbers: range, repos: int, samples: list[Document]) -> list[str]:

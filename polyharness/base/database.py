@@ -18,5 +18,5 @@ def is_damage(error: Exception) -> bool:
 
 
 def delete_database(path: Path) -> None:
-    for suffix in ("", "-wal", "-shm"):
+    for suffix in ("", "-wal", "-shm", "-journal"):
         Path(f"{path}{suffix}").unlink(missing_ok=True)

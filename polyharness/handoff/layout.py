@@ -84,13 +84,19 @@ class StoreListing:
         sessions: dict[str, dict[str, str]] = {}
         forgotten = set()
         for key, version in store.versions(SESSIONS, TOMBSTONES).items():
-            if is_session_key(key) and key.startswith(TOMBSTONES):
-                forgotten.add(session_of(key))
-            elif is_session_key(key):
-                sessions.setdefault(session_of(key), {})[key] = version
-        live = {id: versions for id, versions in sessions.items() if id not in forgotten}
-        revisions = {id: digest_of(versions) for id, versions in live.items()}
-        return cls(store, revisions, forgotten, forgotten & sessions.keys(), live)
+            if (found := _KEY.fullmatch(key)) and key.startswith(TOMBSTONES):
+                forgotten.add(found[2])
+            elif found:
+                sessions.setdefault(found[2], {})[key] = version
+        leftovers = {id for id in forgotten if sessions.pop(id, None)}
+        return cls(
+            store, {id: digest_of(versions) for id, versions in sessions.items()}, forgotten, leftovers, sessions
+        )
+
+    def compared_with(self, held: Mapping[str, str]) -> tuple[set[str], set[str]]:
+        """The sessions that are new or have another revision than in `held`, and those that are gone."""
+        changed = {id for id, revision in self.revisions.items() if held.get(id) != revision}
+        return changed, {id for id in held if id not in self.revisions}
 
     def entries(self, ids: Iterable[str]) -> dict[str, list[Entry]]:
         """Of those of `ids` that the store holds, one for each writer."""
@@ -102,7 +108,7 @@ class StoreListing:
 
 
 def digest_of(versions: Mapping[str, str | None]) -> str:
-    text = "".join(f"{key} {version}\n" for key, version in sorted(versions.items()))
+    text = "".join([f"{key} {versions[key]}\n" for key in sorted(versions)])
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 

@@ -5,20 +5,25 @@ so an old edition can neither show stale work nor bring back what was forgotten.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
+from polyharness.base.line_cache import LineCache
 from polyharness.base.packing import unpack
 from polyharness.handoff.layout import SESSIONS, StoreListing
 from polyharness.session.events.base import Record
+from polyharness.stores import StoredFile
 from polyharness.stores.editions import PUBLISHED, Editions
 
 Kind = Literal["listing", "search"]
-Line = TypeVar("Line", bound=Record)
+Row = TypeVar("Row", bound=Record)
+
+ADDED = "added-"
+"""Starts the name of a file with sessions that came or changed after the edition was first written."""
 
 _WORTH_A_DOWNLOAD = 0.02
 """The share of a shard that must be wanted. Fewer sessions are quicker to read themselves."""
@@ -47,28 +52,44 @@ def by_shard(ids: Iterable[str]) -> dict[str, list[str]]:
 
 
 def published_lines(
-    editions: Editions, store_listing: StoreListing, kind: Kind, model: type[Line], ids: set[str]
-) -> Iterator[dict[str, Line]]:
-    """Whichever of `ids` are published at their present revision, a file at a time."""
-    sizes = Counter(map(shard_of, store_listing.revisions))
-    shards = [shard for shard, own in by_shard(ids).items() if len(own) >= _WORTH_A_DOWNLOAD * sizes[shard]]
-    names = tuple(f"{kind}/{shard}." for shard in shards)
-    try:
-        entries = [entry for folder in sorted({*map(folder_of, shards)}) if (entry := editions.newest(folder))]
-        files = [file for file in editions.store.files(entries) if file.name.startswith(names)] if entries else []
+    editions: Editions, store_listing: StoreListing, kind: Kind, model: type[Row], ids: Set[str], cache: LineCache
+) -> Iterator[dict[str, Row]]:
+    """Whichever of `ids` are published at their present revision, a file at a time.
+
+    `cache` is where the caller keeps them. It notes which additions were read, so that each is fetched once.
+    """
+    left = set(ids)
+
+    def read(files: list[StoredFile]) -> Iterator[dict[str, Row]]:
         for done, (file, content) in enumerate(zip(files, editions.store.read(files), strict=True)):
             progress.step("Reading the team's sessions", done=done, total=len(files))
-            lines = dict(_valid(model, unpack(content, f"{file.key}/{file.name}")))
-            yield {
-                id: line
-                for (id, revision), line in lines.items()
-                if id in ids and store_listing.revisions[id] == revision
+            lines = _valid(model, unpack(content, f"{file.key}/{file.name}"))
+            found = {
+                id: line for (id, revision), line in lines if id in left and store_listing.revisions[id] == revision
             }
+            left.difference_update(found)
+            yield found
+
+    try:
+        entries = {folder: entry for folder in sorted({*map(folder_of, ids)}) if (entry := editions.newest(folder))}
+        if not entries:
+            return
+        files = editions.store.files(list(entries.values()))
+        seen = {entry.key: cache.note(folder).split() for folder, entry in entries.items()}
+        additions = [file for file in files if file.name.startswith(f"{kind}/{ADDED}")]
+        yield from read([file for file in additions if file.id not in seen[file.key]])
+        for folder, entry in entries.items():
+            if (own := [file.id for file in additions if file.key == entry.key]) != seen[entry.key]:
+                cache.set_note(folder, " ".join(own))
+        sizes = Counter(map(shard_of, store_listing.revisions if left else ()))
+        shards = [shard for shard, own in by_shard(left).items() if len(own) >= _WORTH_A_DOWNLOAD * sizes[shard]]
+        names = tuple(f"{kind}/{shard}." for shard in shards)
+        yield from read([file for file in files if file.name.startswith(names)])
     except PolyError as error:
         progress.notice(f"{error.message} {error.hint} Until then, the sessions are read one by one.")
 
 
-def _valid(model: type[Line], lines: Iterable[bytes]) -> Iterator[tuple[tuple[str, str], Line]]:
+def _valid(model: type[Row], lines: Iterable[bytes]) -> Iterator[tuple[tuple[str, str], Row]]:
     for text in lines:
         try:
             line = model.model_validate_json(text)

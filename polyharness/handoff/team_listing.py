@@ -1,19 +1,21 @@
 """Keeping the list of the team's sessions in step with a store. Only those that changed are read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 
 from polyharness.base import progress
 from polyharness.base.home import Home
+from polyharness.base.line_cache import LineCache
 from polyharness.handoff.binding import SessionLink
 from polyharness.handoff.layout import StoreListing
 from polyharness.handoff.published import published_lines
 from polyharness.handoff.summary import Summary, latest_summary
-from polyharness.handoff.team_sessions import Saved, TeamSession, load_saved, save_team_sessions
+from polyharness.handoff.team_sessions import TeamSession, as_cached, listing_cache
 from polyharness.session.listing import ListedRepo
 from polyharness.stores import Location
 from polyharness.stores.editions import Editions
 
 _SESSIONS_PER_FETCH = 5000
+_URL = "url"
 
 
 class ListingLine(Summary):
@@ -21,40 +23,41 @@ class ListingLine(Summary):
     revision: str
 
 
-def update_listing(home: Home, location: Location, store_listing: StoreListing, editions: Editions) -> dict[str, Saved]:
-    """Returns the rows by id. A session whose summary cannot be read has none."""
-    earlier = load_saved(home, location.key)
-    rows = {
-        id: row
-        for id, row in earlier.items()
-        if (row.revision, row.link) == (store_listing.revisions.get(id), str(SessionLink(location, id)))
-    }
-    kept = len(rows)
-    for id, summary in _summaries(store_listing, editions, store_listing.revisions.keys() - rows.keys()):
-        rows[id] = Saved.of(_as_row(SessionLink(location, id), store_listing.revisions[id], summary))
-    if not len(earlier) == kept == len(rows):
-        save_team_sessions(home, location.key, rows.values())
-    return rows
+def update_listing(home: Home, location: Location, store_listing: StoreListing, editions: Editions) -> int:
+    """Returns how many sessions are listed. One whose summary cannot be read is not."""
+    cache = listing_cache(home, location.key)
+    if cache.note(_URL) != location.url:  # Each row has a link, in the spelling that config has now.
+        cache.replace(dict.fromkeys(cache.revisions()))
+        cache.set_note(_URL, location.url)
+    unlisted, gone = store_listing.compared_with(cache.revisions())
+    cache.replace(dict.fromkeys(gone))
+    for summaries in _summaries(store_listing, editions, frozenset(unlisted), cache):
+        rows = (_as_row(SessionLink(location, id), store_listing.revisions[id], one) for id, one in summaries.items())
+        cache.replace({row.id: as_cached(row) for row in rows})
+        unlisted.difference_update(summaries)
+    cache.replace(dict.fromkeys(unlisted))
+    return len(store_listing.revisions) - len(unlisted)
 
 
-def listing_line(row: Saved) -> bytes:
+def listing_line(cached: bytes) -> bytes:
     """For publishing."""
-    line = ListingLine.model_validate_json(row.line)
+    line = ListingLine.model_validate_json(cached)
     private = {"link": True, "repos": {"__all__": {"path", "head_sha"}}}
     return line.model_dump_json(exclude=private).encode()  # type: ignore[arg-type]
 
 
-def _summaries(store_listing: StoreListing, editions: Editions, wanted: set[str]) -> Iterator[tuple[str, Summary]]:
+def _summaries(
+    store_listing: StoreListing, editions: Editions, wanted: Set[str], cache: LineCache
+) -> Iterator[Mapping[str, Summary]]:
     left = set(wanted)
-    for lines in published_lines(editions, store_listing, "listing", ListingLine, wanted):
-        left -= lines.keys()
-        yield from lines.items()
+    for lines in published_lines(editions, store_listing, "listing", ListingLine, wanted, cache):
+        left.difference_update(lines)
+        yield lines
     ids = sorted(left)
     for start in range(0, len(ids), _SESSIONS_PER_FETCH):
         progress.step("Listing the team's sessions", done=start, total=len(ids))
-        for id, entries in store_listing.entries(ids[start : start + _SESSIONS_PER_FETCH]).items():
-            if summary := latest_summary(entries):
-                yield id, summary
+        entries = store_listing.entries(ids[start : start + _SESSIONS_PER_FETCH])
+        yield {id: summary for id, own in entries.items() if (summary := latest_summary(own))}
 
 
 def _as_row(link: SessionLink, revision: str, summary: Summary) -> TeamSession:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from polyharness.base.files import locked, write_atomically
+from polyharness.base.errors import PolyError
 from polyharness.base.home import Cached, Home
+from polyharness.base.line_cache import Line, LineCache
 from polyharness.session.listing import ListedRepo
 
 STANDING_FILE = "handoff.json"
@@ -33,23 +33,9 @@ class TeamSession:
     landed: bool = False
 
 
-class Saved(NamedTuple):
-    """A row as its file holds it. Most are written back as they were, and a team can have very many."""
-
-    updated: float
-    revision: str
-    link: str
-    line: str
-
-    @classmethod
-    def of(cls, row: TeamSession) -> "Saved":
-        return cls(row.updated, row.revision, row.link, json.dumps(row, default=vars) + "\n")
-
-
 def team_sessions(home: Home, *, mentioning: str = "") -> Iterator[TeamSession]:
     """Latest activity first, read as they are consumed. `mentioning` skips rows without that text, unparsed."""
-    files = sorted(_folder(home).glob("*.jsonl"))
-    return heapq.merge(*(_rows(file, mentioning) for file in files), key=lambda row: -row.updated)
+    return heapq.merge(*(_rows(cache, mentioning) for cache in _caches(home)), key=lambda row: -row.updated)
 
 
 def link_in(session_folder: Path) -> str | None:
@@ -61,40 +47,39 @@ def link_in(session_folder: Path) -> str | None:
     return None
 
 
-def load_saved(home: Home, store_key: str) -> dict[str, Saved]:
-    rows = {}
-    with suppress(OSError), (_folder(home) / f"{store_key}.jsonl").open(errors="replace") as lines:
-        for line in lines:
-            with suppress(ValueError, KeyError, TypeError):
-                row = json.loads(line)
-                rows[row["id"]] = Saved(row["updated"], row["revision"], row["link"], line)
-    return rows
+def listing_cache(home: Home, store_key: str) -> LineCache:
+    return LineCache(_folder(home) / f"{store_key}.sqlite")
 
 
-def save_team_sessions(home: Home, store_key: str, rows: Iterable[Saved]) -> None:
-    with locked(_folder(home) / "lock"):
-        write_atomically(_folder(home) / f"{store_key}.jsonl", "".join(row.line for row in sorted(rows, reverse=True)))
+def as_cached(row: TeamSession) -> Line:
+    return Line(row.revision, json.dumps(row, default=vars).encode(), row.updated)
 
 
 def drop_team_session(home: Home, id: str) -> None:
-    with locked(_folder(home) / "lock"):
-        for file in _folder(home).glob("*.jsonl"):
-            lines = file.read_text().splitlines(keepends=True)
-            write_atomically(file, "".join(line for line in lines if not line.startswith(f'{{"id": "{id}"')))
+    caches = _caches(home)
+    for cache in caches:
+        cache.replace({id: None})
+    keep_only_stores(home, (cache.path.stem for cache in caches))
 
 
 def keep_only_stores(home: Home, store_keys: Iterable[str]) -> None:
-    for file in set(_folder(home).glob("*.jsonl")) - {_folder(home) / f"{key}.jsonl" for key in store_keys}:
-        file.unlink(missing_ok=True)
+    """Whatever else is in the folder goes, since nothing would take a forgotten session out of it."""
+    kept = tuple(listing_cache(home, key).path.name for key in store_keys)
+    for file in _folder(home).glob("*.*"):
+        if not file.name.startswith(kept):
+            file.unlink(missing_ok=True)
 
 
-def _rows(file: Path, mentioning: str) -> Iterator[TeamSession]:
-    with suppress(OSError), file.open(errors="replace") as lines:
-        for line in lines:
-            if mentioning in line:
-                with suppress(ValueError, KeyError, TypeError):
-                    row = json.loads(line)
-                    yield TeamSession(**row | {"repos": [ListedRepo(**repo) for repo in row["repos"]]})
+def _caches(home: Home) -> list[LineCache]:
+    return [LineCache(file) for file in sorted(_folder(home).glob("*.sqlite"))]
+
+
+def _rows(cache: LineCache, mentioning: str) -> Iterator[TeamSession]:
+    with suppress(PolyError):
+        for line in cache.ranked(mentioning.encode()):
+            with suppress(ValueError, KeyError, TypeError):
+                row = json.loads(line)
+                yield TeamSession(**row | {"repos": [ListedRepo(**repo) for repo in row["repos"]]})
 
 
 def _folder(home: Home) -> Path:

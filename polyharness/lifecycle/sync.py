@@ -153,7 +153,7 @@ def _fetch(home: Home, store_listing: StoreListing, here: list[SyncedSession]) -
 def _follow(home: Home, config: Config, location: Location, store_listing: StoreListing) -> SyncedStore:
     """What is fetched only from the stores in config. A fault in the graph or the config stops nothing else."""
     with open_editions(home, location) as editions:
-        listed = len(update_listing(home, location, store_listing, editions))
+        listed = update_listing(home, location, store_listing, editions)
         synced = SyncedStore(location.url, listed, len(store_listing.revisions) - listed)
         try:
             fetch_graph(home, location, editions)

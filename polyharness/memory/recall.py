@@ -12,12 +12,13 @@ from polyharness.base.database import delete_database
 from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.home import Cached, Home
+from polyharness.base.line_cache import LineCache
 from polyharness.base.text import plural
 from polyharness.config import Config, load_config
 from polyharness.git import head_commit
 from polyharness.handoff.share_state import read_share_state
 from polyharness.memory.audience import PRIVATE, all_audiences, present_audience
-from polyharness.memory.document import derived_id
+from polyharness.memory.document import Document, derived_id
 from polyharness.memory.embedding import Model
 from polyharness.memory.imports.archive import Archive, archives_in, conversation_log, imports_folder
 from polyharness.memory.index.database import use_index
@@ -81,6 +82,14 @@ def refresh(index: IndexWriter, home: Home) -> None:
         index_lessons(index, read_lessons(home, config, audiences).values())
         index.set_stamp(LESSONS, stamp)
 
+    for audience, copy in copies.items():
+        collection = f"{audience}/{copy.sessions.path.name}"
+        with _leaving_out():
+            if stamps.pop(collection, "") != (stamp := copy.sessions.stamp()):
+                progress.step("Updating the search index")
+                _refresh_lines(index, collection, copy.sessions, audience)
+                index.set_stamp(collection, stamp)
+
     folders = {PRIVATE: imports_folder(home)} | {key: copy.folder for key, copy in copies.items()}
     for audience, archive in ((one, archive) for one, folder in folders.items() for archive in archives_in(folder)):
         collection = f"{audience}/{archive.path.name}"
@@ -118,6 +127,14 @@ def _refresh_archive(index: IndexWriter, home: Home, collection: str, archive: A
             number = index.put(collection, document, stamp=stamp, audience=audience)
             if document.kind == "conversation" and audience == PRIVATE:
                 _add_traces(index, number, conversation_log(home, document.id))
+    index.remove(collection, gone)
+
+
+def _refresh_lines(index: IndexWriter, collection: str, cache: LineCache, audience: str) -> None:
+    gone = index.stamps(collection)
+    changed = {id: stamp for id, stamp in cache.stamps().items() if gone.pop(id, None) != stamp}
+    for id, line in cache.lines(changed):
+        index.put(collection, Document.model_validate_json(line.content), stamp=changed[id], audience=audience)
     index.remove(collection, gone)
 
 

@@ -1,7 +1,7 @@
 """This machine's copy of what can be searched in a store, so that a search needs no network. It is a cache."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +11,13 @@ from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.files import write_atomically
 from polyharness.base.home import Cached, Home
-from polyharness.handoff.layout import StoreListing, digest_of
-from polyharness.handoff.published import by_shard, published_lines
+from polyharness.base.line_cache import Line, LineCache
+from polyharness.handoff.layout import StoreListing
+from polyharness.handoff.published import published_lines
 from polyharness.handoff.pull import stored_events
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import Model, usable_vectors
-from polyharness.memory.imports.archive import Archive, as_line
+from polyharness.memory.imports.archive import as_line
 from polyharness.memory.sessions import session_document
 from polyharness.session.state import fold
 from polyharness.stores import Entry, Location, Store
@@ -27,13 +28,16 @@ _SESSIONS_PER_FETCH = 500
 
 @dataclass(frozen=True)
 class StoreCopy:
-    """Sessions lie in an archive for each shard. Its header sums up their revisions, so most are never opened."""
-
     folder: Path
 
     @classmethod
     def of(cls, home: Home, location: Location) -> Self:
         return cls(home.cached(Cached.STORE_SEARCH) / location.key)
+
+    @property
+    def sessions(self) -> LineCache:
+        """A document for each."""
+        return LineCache(self.folder / "sessions.sqlite")
 
     def seconds_since_asked(self) -> float:
         with suppress(FileNotFoundError):
@@ -51,42 +55,34 @@ class StoreCopy:
     def update_sessions(self, store_listing: StoreListing, editions: Editions) -> bool:
         """Returns whether a session has left the store."""
         write_atomically(self.folder / "forgotten", "\n".join(sorted(store_listing.forgotten)))
-        changed, gone = self._compare(store_listing.revisions)
-        self.replace(dict.fromkeys(gone))
-        for lines in published_lines(editions, store_listing, "search", Document, set(changed)):
-            documents = {id: one for id, one in lines.items() if one.kind == "session" and one.location is None}
-            self.replace(documents)
-            changed -= documents.keys()
+        changed, gone = store_listing.compared_with(self.sessions.revisions())
+        something_left = self.remove(gone)
+        for lines in published_lines(editions, store_listing, "search", Document, frozenset(changed), self.sessions):
+            documents = [one for one in lines.values() if one.kind == "session" and one.location is None]
+            self.put(documents)
+            changed.difference_update(document.id for document in documents)
         self._read_logs(store_listing, sorted(changed))
-        return bool(gone)
+        return something_left
 
-    def replace(self, documents: Mapping[str, Document | None]) -> None:
-        """None removes a session."""
-        for shard, ids in by_shard(documents).items():
-            rows = [row for row in _intact(self._archive(shard)) if row[0].id not in documents]
-            rows += [(new, as_line(new)) for id in ids if (new := documents[id])]
-            rows.sort(key=lambda row: row[0].id)
-            digest = digest_of({document.id: document.revision for document, _ in rows})
-            self._archive(shard).write(digest, (line for _, line in rows))
+    def put(self, documents: Iterable[Document]) -> None:
+        self.sessions.replace({one.id: Line(one.revision or "", as_line(one)) for one in documents})
 
-    def lines_with_vectors(self, shard: str, model: Model | None) -> list[bytes]:
+    def remove(self, ids: Collection[str]) -> bool:
+        """Returns whether anything may have gone. Archives of sessions go too, since nothing keeps them up to date."""
+        self.sessions.replace(dict.fromkeys(ids))
+        archives = list(self.folder.glob("sessions-*.jsonl"))
+        for archive in archives:
+            archive.unlink()
+        return bool(ids or archives)
+
+    def lines_with_vectors(self, ids: Sequence[str], model: Model | None) -> dict[str, Line]:
         """For publishing. The vectors are kept, for the next time."""
-        documents = [document for document, _ in _intact(self._archive(shard))]
+        lines = dict(self.sessions.lines(ids))
+        documents = (Document.model_validate_json(line.content) for line in lines.values())
         if model and (bare := [document for document in documents if not usable_vectors(document)]):
-            self.replace({document.id: document.with_vectors(model.vectors(document)) for document in bare})
-        return [line for _, line in _intact(self._archive(shard))]
-
-    def _compare(self, revisions: Mapping[str, str]) -> tuple[set[str], set[str]]:
-        """The sessions that are new or have changed, and those that are gone."""
-        changed, gone = set[str](), set[str]()
-        held = {path.stem.removeprefix("sessions-"): list[str]() for path in self.folder.glob("sessions-*.jsonl")}
-        for shard, ids in (held | by_shard(revisions)).items():
-            wanted = {id: revisions[id] for id in ids}
-            if _digest(self._archive(shard)) != digest_of(wanted):
-                known = {document.id: document.revision for document, _ in _intact(self._archive(shard))}
-                changed.update(id for id in ids if known.get(id) != wanted[id])
-                gone.update(known.keys() - wanted.keys())
-        return changed, gone
+            self.put(document.with_vectors(model.vectors(document)) for document in bare)
+            lines |= self.sessions.lines(document.id for document in bare)
+        return lines
 
     def _read_logs(self, store_listing: StoreListing, ids: Sequence[str]) -> None:
         store = store_listing.store
@@ -99,26 +95,7 @@ class StoreCopy:
                 if entry.fault:
                     progress.notice(f"{entry.key} in {store.url} is damaged, or from a newer poly. It is not searched.")
             documents = _documents(store, [entry for entry in entries if not entry.fault])
-            self.replace(
-                {one.id: one.model_copy(update={"revision": store_listing.revisions[one.id]}) for one in documents}
-            )
-
-    def _archive(self, shard: str) -> Archive:
-        return Archive(self.folder / f"sessions-{shard}.jsonl")
-
-
-def _digest(archive: Archive) -> str | None:
-    with suppress(FileNotFoundError, PolyError):
-        return archive.source()
-    return None
-
-
-def _intact(archive: Archive) -> list[tuple[Document, bytes]]:
-    """A damaged archive counts as empty, so that its sessions are fetched again."""
-    try:
-        return list(archive.lines())
-    except PolyError:
-        return []
+            self.put(one.model_copy(update={"revision": store_listing.revisions[one.id]}) for one in documents)
 
 
 def _documents(store: Store, entries: Sequence[Entry]) -> Iterator[Document]:

@@ -41,7 +41,7 @@ def drop_from_memory(home: Home, session_id: str) -> None:
     """After a session was forgotten. None of its words stay in the index's file."""
     for folder in home.cached(Cached.STORE_SEARCH).glob("*/"):
         with locked(folder / "lock"):
-            StoreCopy(folder).replace({session_id: None})
+            StoreCopy(folder).remove([session_id])
     erase(home)
 
 

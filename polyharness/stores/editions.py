@@ -19,7 +19,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
 from polyharness.base.packing import damaged
 from polyharness.config.patterns import RepoRef
-from polyharness.stores import Entry, Location, Store, StoreError, WritableStore, open_store
+from polyharness.stores import ConflictError, Entry, Location, Store, StoreError, WritableStore, open_store
 from polyharness.stores.admission import Admission, Ask
 
 PUBLISHED = "published/"
@@ -61,7 +61,11 @@ class Editions:
         return None
 
     def has_only(self, folder: str, summary: Mapping[str, Any]) -> bool:
-        return [entry.summary for entry in self._in(folder)] == [{"format": FORMAT, **summary}]
+        return (entry := self.only(folder)) is not None and entry.summary == {"format": FORMAT, **summary}
+
+    def only(self, folder: str) -> Entry | None:
+        """Unchecked. None also if the folder has several."""
+        return entries[0] if len(entries := self._in(folder)) == 1 else None
 
     def _latest(self, folder: str) -> Entry | None:
         return max(self._in(folder), key=lambda entry: _place(entry.key), default=None)
@@ -85,12 +89,21 @@ class WritableEditions(Editions):
         self._replaced: set[str] = set()
         self._withdrawn: set[str] = set()
 
-    def put(self, folder: str, summary: Mapping[str, Any], files: Iterable[tuple[str, bytes]]) -> None:
+    def put(self, folder: str, summary: Mapping[str, Any], files: Iterable[tuple[str, bytes]]) -> Entry:
         # After the latest, even if this machine's clock is behind.
         stamp = max(time.time_ns(), _place(latest.key).time + 1 if (latest := self._latest(folder)) else 0)
         key = f"{PUBLISHED}{folder}/a/{stamp:020}-{os.urandom(4).hex()}/edition"
-        self.store.put(key, {"format": FORMAT, **summary}, files, after=None)
+        entry = self.store.put(key, {"format": FORMAT, **summary}, files, after=None)
         self._replaced.add(folder)
+        return entry
+
+    def add(self, entry: Entry, summary: Mapping[str, Any], files: Iterable[tuple[str, bytes]]) -> Entry:
+        """Raises ConflictError if the edition has changed or gone. Then `put` must follow, to delete what went up."""
+        try:
+            return self.store.put(entry.key, {"format": FORMAT, **summary}, files, after=entry)
+        except ConflictError:
+            self._forget_listing()
+            raise
 
     def withdraw(self, folder: str) -> None:
         self._withdrawn.add(folder)

@@ -1,32 +1,23 @@
 """The scheduled job: index the organisation, and put in the store all that spares a newcomer the same work."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
-from itertools import groupby
 from pathlib import Path
 
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
-from polyharness.base.files import locked
 from polyharness.base.home import Home
-from polyharness.base.packing import pack
 from polyharness.base.text import plural
 from polyharness.config import Config, load_config
 from polyharness.config.patterns import NamedRepo
 from polyharness.config.repos import ReposConfig
 from polyharness.config.team import TeamConfig
-from polyharness.handoff.layout import TOMBSTONES, StoreListing, digest_of, is_session_key, session_of
-from polyharness.handoff.published import by_shard, folder_of
-from polyharness.handoff.team_listing import listing_line, update_listing
-from polyharness.handoff.team_sessions import Saved
 from polyharness.indexing.api import check_corrections, index
-from polyharness.memory.embedding import NAME, Model, load_model
-from polyharness.memory.recall import erase
+from polyharness.memory.embedding import Model, load_model
 from polyharness.memory.repo_contents import describe_repos
-from polyharness.memory.store_copy import StoreCopy
 from polyharness.memory.syncing import chosen_store
 from polyharness.redaction import Redactor
 from polyharness.repos.address import looks_like_address
@@ -35,12 +26,13 @@ from polyharness.repos.indexing import IndexFailure
 from polyharness.repos.published.manifest import About, Gap, ManifestRepo
 from polyharness.repos.sources import Source, load_sources
 from polyharness.repos.team_graph import own_index
-from polyharness.stores import Location, open_store
+from polyharness.stores import Location
 from polyharness.stores.admission import Admission, Ask, by_calling
 from polyharness.stores.configured import may_hold
 from polyharness.stores.editions import Editions, WritableEditions, open_editions, writing_editions
 from polyharness.team import graph
 from polyharness.team.config import fetch_shared, publish_shared, read_shared
+from polyharness.team.sessions import publish_sessions
 from polyharness_graph.index import Index
 from polyharness_graph.model import Repo
 
@@ -92,38 +84,6 @@ def _outside(home: Home, sources: Sequence[str]) -> set[str]:
     locations = {one for one in {member.source for member in members} if Source(one).identity in wanted}
     inside = {member.identity for member in members if member.source in locations}
     return {name for name, member in by_name(members).items() if member.identity not in inside}
-
-
-def publish_sessions(
-    home: Home, location: Location, editions: WritableEditions, model: Model | None, *, force: bool
-) -> int:
-    """Returns how many there are. A machine with no cache starts from the last edition, so only news is embedded."""
-    progress.step("Listing the team's sessions")
-    store_listing, copy = StoreListing.of(open_store(home, location)), StoreCopy.of(home, location)
-    rows = update_listing(home, location, store_listing, editions)
-    folders = {folder: list(ids) for folder, ids in groupby(sorted(store_listing.revisions), folder_of)}
-    with locked(copy.folder / "lock"):
-        something_left = copy.update_sessions(store_listing, editions)
-        for done, (folder, ids) in enumerate(folders.items()):
-            progress.step("Publishing the sessions", done=done, total=len(folders))
-            summary = {"digest": digest_of({id: store_listing.revisions[id] for id in ids}), "model": model and NAME}
-            if force or not editions.has_only(folder, summary):
-                editions.put(folder, summary, _files(ids, rows, copy, model))
-    for folder in {*map(folder_of, store_listing.forgotten)} - folders.keys():
-        editions.withdraw(folder)
-    # Whoever forgot a session just now has withdrawn its edition, perhaps before this one arrived.
-    for key in filter(is_session_key, store_listing.store.versions(TOMBSTONES)):
-        if session_of(key) in store_listing.revisions:
-            editions.withdraw(folder_of(session_of(key)))
-    if something_left:
-        erase(home)
-    return len(store_listing.revisions)
-
-
-def _files(ids: list[str], rows: dict[str, Saved], copy: StoreCopy, model: Model | None) -> Iterator[tuple[str, bytes]]:
-    for shard, own in by_shard(ids).items():
-        yield from pack(f"listing/{shard}", (listing_line(rows[id]) for id in own if id in rows))
-        yield from pack(f"search/{shard}", copy.lines_with_vectors(shard, model))
 
 
 @dataclass

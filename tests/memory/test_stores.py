@@ -82,7 +82,7 @@ def test_search_works_offline_and_rebuilds_from_the_store(bob, shared, store, tm
 
 def test_a_damaged_copy_is_fetched_again(bob, shared):
     sync_memory(bob.home)
-    next(bob.home.cached(Cached.STORE_SEARCH).glob("*/sessions-*.jsonl")).write_text("garbage")
+    next(bob.home.cached(Cached.STORE_SEARCH).glob("*/sessions.sqlite")).write_text("garbage")
     sync_memory(bob.home)
     assert found(bob.home, "zanzibar") == [shared.id]
 

@@ -82,9 +82,9 @@ def test_forgetting_erases_the_published_copy_and_an_old_edition_brings_nothing_
 
 
 def test_a_session_that_is_forgotten_while_the_job_runs_is_not_left_behind(author, job, store):
-    def forgetting_meanwhile(copy, shard, model, read=store_copy.StoreCopy.lines_with_vectors):
+    def forgetting_meanwhile(copy, ids, model, read=store_copy.StoreCopy.lines_with_vectors):
         forget_it(author)
-        return read(copy, shard, model)
+        return read(copy, ids, model)
 
     git = str(job.machine.root / "store.git")  # A file store takes no second writer during a write.
     for one in (author, job):

@@ -1,0 +1,25 @@
+from polyharness.base.line_cache import Line, LineCache
+
+
+def test_ranked_lines_come_in_order_across_pages_and_ties(tmp_path):
+    cache = LineCache(tmp_path / "lines.sqlite")
+    cache.replace({f"{number:03}": Line("", b"%03d" % number, number // 7) for number in range(450)})
+    assert list(cache.ranked()) == [b"%03d" % number for number in reversed(range(450))]
+    assert list(cache.ranked(b"00")) == [line for line in cache.ranked() if b"00" in line]
+
+
+def test_a_line_that_has_changed_on_disk_is_dropped(tmp_path):
+    cache = LineCache(tmp_path / "lines.sqlite")
+    cache.replace({"a": Line("1", b"cloves"), "b": Line("2", b"nutmeg")})
+    cache.path.write_bytes(cache.path.read_bytes().replace(b"cloves", b"gloves"))
+    assert list(cache.lines(["a", "b", "c"])) == [("b", Line("2", b"nutmeg"))]
+    assert cache.revisions() == {"b": "2"}
+
+
+def test_a_damaged_file_starts_again(tmp_path):
+    cache = LineCache(tmp_path / "lines.sqlite")
+    cache.path.write_text("garbage")
+    assert cache.revisions() == {}
+    cache.path.write_text("garbage")
+    cache.replace({"a": Line("1", b"cloves")})
+    assert cache.revisions() == {"a": "1"}
