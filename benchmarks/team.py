@@ -7,7 +7,10 @@ Generated, because computing it would take hours:
 - The old sessions. Each is a real entry in the bucket with its summary, but has no log.
 
 Everything else is the installed command. Between the two publications 1% of the repos move, and 1% more sessions
-arrive with real logs, which the publisher reads and embeds.
+arrive with real logs, which the publisher reads and embeds. That change raises the version of some packages.
+
+A second change of the same size differs in two ways. Its repos are of every ecosystem, and change routes and POMs too.
+Its sessions' vectors are in the publisher's cache, as those of the first publication were.
 """
 
 import argparse
@@ -17,13 +20,14 @@ import re
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from http.client import HTTPConnection
 
-from benchmarks.measure import throwaway_machine
+from benchmarks.measure import report, throwaway_machine
 from benchmarks.organisation import files_of, upstreams_of
 from benchmarks.search_scale import QUERY, sample_sessions
 from polyharness.config import load_config
@@ -31,8 +35,7 @@ from polyharness.handoff.layout import SESSIONS, STATE, StoreListing, as_chunks
 from polyharness.handoff.summary import Summary, SummaryRepo
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import load_model
-from polyharness.memory.imports.archive import as_line
-from polyharness.memory.repo_contents import descriptions_archive
+from polyharness.memory.repo_contents import keep_descriptions, kept_descriptions
 from polyharness.memory.store_copy import StoreCopy
 from polyharness.repos.index_file import writable_index
 from polyharness.repos.published import facts
@@ -98,8 +101,7 @@ def sample_readmes(machine: Machine, sessions: list[Document]) -> list[Document]
 def write_repos(machine: Machine, numbers: Iterable[int], version: int, readmes: list[Document]) -> None:
     """Into the index and the descriptions, as `poly index` and an earlier publication would have left them."""
     templates = [facts.as_line(read_repo(repo_number(n, 0), MemoryTree(files_of(n))), str).decode() for n in _TEMPLATES]
-    archive = descriptions_archive(machine.home)
-    descriptions = {document.id: line for document, line in archive.lines()}
+    descriptions = []
     save_sources(machine.home, [])
     with writable_index(machine.home) as index:
         for number in numbers:
@@ -107,12 +109,15 @@ def write_repos(machine: Machine, numbers: Iterable[int], version: int, readmes:
             upstreams = [*upstreams_of(number), number, number, number]  # The first repos have fewer than three.
             names = dict(zip((template, *upstreams_of(template)), (number, *upstreams), strict=False))
             line = re.sub(r"acme-(\d+)", lambda m, names=names: f"acme-{names[int(m[1])]}", templates[template % 100])
-            index.put(facts.from_line(line.replace('"1.0.0"', f'"1.0.{version}"', 1).encode(), repo))
+            line = line.replace('"1.0.0"', f'"1.0.{version}"', 1).replace(
+                "/items", "/goods" if version > 1 else "/items"
+            )
+            index.put(facts.from_line(line.encode(), repo))
             readme = readmes[number % len(readmes)].model_copy(update={"id": repo.name, "revision": repo.sha})
-            descriptions[repo.name] = as_line(readme)
+            descriptions.append(readme)
         index.set_state("linked", True)  # Edges are not published, so the publisher's own are not needed.
         index.set_state("indexed_at", time.time())
-    archive.write("repos", descriptions.values())
+    keep_descriptions(kept_descriptions(machine.home), descriptions)
 
 
 def session_number(number: int, repos: int, samples: list[Document]) -> tuple[str, dict, Document]:
@@ -133,16 +138,20 @@ def write_old_sessions(machine: Machine, location: Location, repos: int, samples
             filer.request("PUT", f"{folder}/{key}", encode_header(key, summary, files={}))
             assert json.load(filer.getresponse())["size"]
             documents.append(document)
+    put_in_cache(machine, location, documents)
+
+
+def put_in_cache(machine: Machine, location: Location, documents: list[Document]) -> None:
     revisions = StoreListing.of(open_store(machine.home, location)).revisions
     copies = (one.model_copy(update={"revision": revisions[one.id]}) for one in documents)
     StoreCopy.of(machine.home, location).put(copies)
 
 
-def write_new_sessions(store: Store, numbers: range, repos: int, samples: list[Document]) -> list[str]:
-    def write(number: int) -> str:
+def write_new_sessions(store: Store, numbers: range, repos: int, samples: list[Document]) -> list[Document]:
+    def write(number: int) -> Document:
         key, summary, document = session_number(number, repos, samples)
         store.put(key, summary, log_of(document.id, document), after=None)
-        return document.id
+        return document
 
     with ThreadPoolExecutor(8) as pool:
         return list(pool.map(write, numbers))
@@ -155,6 +164,17 @@ def log_of(id: str, sample: Document) -> Iterator[tuple[str, bytes]]:
         NoteAdded(note_kind="decision", text=f"{sample.sections[0].text} Ticket t{id}.", seq=2, **envelope),
     ]
     return as_chunks(STATE, 0, ((event, event.model_dump_json().encode()) for event in events))
+
+
+def used_by_three(repos: int) -> str:
+    """A repo whose change reaches three others, at any size of the organisation."""
+    reached = defaultdict(set)
+    for number in reversed(range(0, repos, 5)):
+        if len(reached[number]) == 3:
+            return f"acme-{number}"
+        for upstream in upstreams_of(number):
+            reached[upstream] |= {number, *reached[number]}
+    raise LookupError(repos)
 
 
 def measure(repos: int, bucket: dict[str, str]) -> Iterator[tuple[str, Cost]]:
@@ -177,6 +197,7 @@ def measure(repos: int, bucket: dict[str, str]) -> Iterator[tuple[str, Cost]]:
         newcomer.configure(search={"fetch_minutes": 0})
         yield "affected, a fifth of all", cost_of(newcomer, "affected", "acme-0@2.0.0")
         yield "affected, an outside package", cost_of(newcomer, "affected", "lib7@<1.5")
+        yield "affected, three repos", cost_of(newcomer, "affected", f"{used_by_three(repos)}@2.0.0")
         yield "repos QUERY", cost_of(newcomer, "repos", QUERY)
         yield "search", cost_of(newcomer, "search", QUERY)
         yield "sync, nothing new", cost_of(newcomer, "sync")
@@ -186,13 +207,19 @@ def measure(repos: int, bucket: dict[str, str]) -> Iterator[tuple[str, Cost]]:
         yield "publish, 1% new", cost_of(job, "team", "publish", "--no-index")
         yield "sync, 1% new", cost_of(newcomer, "sync")
 
+        write_repos(job, range(2, repos, 101), 2, readmes)
+        more = range(sessions * 101 // 100, sessions * 102 // 100)
+        put_in_cache(job, location, write_new_sessions(store, more, repos, samples))
+        yield "publish, 1% with vectors", cost_of(job, "team", "publish", "--no-index")
+        yield "sync, 1% with routes", cost_of(newcomer, "sync")
+
         print(f"  published: {published_megabytes(location):.0f} MB in the bucket", flush=True)
 
         assert len(newcomer.json("repos")["repos"]) == repos
         assert sum(map(len, newcomer.json("affected", "acme-0@2.0.0")["waves"])) > repos // 10
         assert "README" in str(newcomer.json("repos", "--", readmes[7].text))
-        found = newcomer.json("search", "--no-abstain", f"t{latest}")
-        assert (found["results"][0]["id"], found["searched"]) == (latest, sessions * 101 // 100)
+        found = newcomer.json("search", "--no-abstain", f"t{latest.id}")
+        assert (found["results"][0]["id"], found["searched"]) == (latest.id, more.stop)
 
 
 def published_megabytes(location: Location) -> float:
@@ -209,9 +236,13 @@ def main() -> None:
     with running_seaweed() as bucket:
         for repos in parser.parse_args().repos:
             print(f"{repos:,} repos and {_SESSIONS_PER_REPO * repos:,} sessions", flush=True)
+            costs = {}
             for what, cost in measure(repos, bucket):
                 print(f"  {what:<30}{cost}{cost.against(first[what]) if what in first else ''}", flush=True)
                 first.setdefault(what, cost)
+                costs[what] = cost.cpu_seconds
+            for what in (what for what in costs if "1%" in what):
+                report(f"  {what}, against the first", costs[what] / costs[f"{what.partition(',')[0]}, first"], "x CPU")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
 """What is in each repo of the graph: its name, its packages, its README and its paths."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -11,10 +10,12 @@ from pydantic import ValidationError
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Cached, Home
+from polyharness.base.line_cache import Line, LineCache
+from polyharness.base.packing import in_batches
 from polyharness.base.text import decode
 from polyharness.memory.document import Document
-from polyharness.memory.embedding import Model, usable_vectors
-from polyharness.memory.imports.archive import Archive, as_line
+from polyharness.memory.embedding import NAME, Model
+from polyharness.memory.imports.archive import as_line
 from polyharness.memory.index.database import use_index
 from polyharness.memory.index.reader import IndexReader
 from polyharness.memory.index.writer import IndexWriter
@@ -37,47 +38,61 @@ _README_CHARACTERS = 3500
 _LARGEST_README = 1_000_000
 _MOST_PATHS = 200
 _MOST_PACKAGES = 20
+_DESCRIBED_PER_WRITE = 200
 
 
 def use_repo_index(home: Home, graph: Graph, model: Model | None, read: Callable[[IndexReader], Result]) -> Result:
     def update(index: IndexWriter) -> None:
-        gone = index.stamps(_COLLECTION)
-        changed = {repo.name: repo for repo in graph.repos if gone.pop(repo.name, None) != str(repo.sha)}
-        index.remove(_COLLECTION, gone)
-        for document in _published(home, set(changed)) if changed else ():
-            index.put(_COLLECTION, document, stamp=str(changed.pop(document.id).sha), audience="")
-        for document in _described(home, graph.index, list(changed.values())):
-            index.put(_COLLECTION, document, stamp=str(document.revision), audience="")
+        if index.collections().get(_COLLECTION) != graph.index.stamp():
+            index.set_stamp(_COLLECTION, "unfinished")  # Many documents take several commits.
+            _refresh(index, home, graph)
+            index.set_stamp(_COLLECTION, graph.index.stamp())
         if model:
             index.embed(model)
 
     return use_index(home.cached(Cached.MEMORY) / "repos.sqlite", update, read)
 
 
-def describe_repos(home: Home, own: Index, model: Model | None) -> dict[str, Document]:
+def describe_repos(home: Home, own: Index, model: Model | None) -> LineCache:
     """For publishing: every repo of this machine's own index, with its vectors. They are kept for the next time."""
-    archive, repos, documents = descriptions_archive(home), {repo.name: repo for repo in own.repos()}, {}
-    with suppress(PolyError):
-        documents = {one.id: one for one, _ in archive.lines() if one.id in repos and one.revision == repos[one.id].sha}
-    changed = [repo for name, repo in repos.items() if name not in documents]
-    documents |= {document.id: document for document in _described(home, own, changed)}
-    if model and (bare := [document for document in documents.values() if not usable_vectors(document)]):
-        for done, document in enumerate(bare):
-            progress.step("Indexing by meaning", done=done, total=len(bare))
-            documents[document.id] = document.with_vectors(model.vectors(document))
-    archive.write(_COLLECTION, map(as_line, documents.values()))
-    return documents
+    kept = kept_descriptions(home)
+    gone, changed = kept.revisions(), []
+    for repo in own.repos():
+        sha, _, embedded_by = gone.pop(repo.name, "").partition(" ")
+        if sha != str(repo.sha) or (model and embedded_by != NAME):
+            changed.append(repo)
+    kept.replace(dict.fromkeys(gone))
+    for batch in in_batches(_described(home, own, changed), lambda _: 1, _DESCRIBED_PER_WRITE):
+        keep_descriptions(kept, (one.with_vectors(model.vectors(one)) if model else one for one in batch))
+    return kept
 
 
-def descriptions_archive(home: Home) -> Archive:
-    return Archive(home.cached(Cached.MEMORY) / "repo-descriptions.jsonl")
+def kept_descriptions(home: Home) -> LineCache:
+    return LineCache(home.cached(Cached.MEMORY) / "repo-descriptions.sqlite")
+
+
+def keep_descriptions(kept: LineCache, documents: Iterable[Document]) -> None:
+    kept.replace(
+        {one.id: Line(f"{one.revision} {one.vectors and one.vectors.model}", as_line(one)) for one in documents}
+    )
+
+
+def _refresh(index: IndexWriter, home: Home, graph: Graph) -> None:
+    gone = index.stamps(_COLLECTION)
+    changed = {repo.name: repo for repo in graph.repos if gone.pop(repo.name, None) != str(repo.sha)}
+    index.remove(_COLLECTION, gone)
+    for document in _published(home, set(changed)) if changed else ():
+        index.put(_COLLECTION, document, stamp=str(changed.pop(document.id).sha), audience="")
+    for document in _described(home, graph.index, list(changed.values())):
+        index.put(_COLLECTION, document, stamp=str(document.revision), audience="")
 
 
 def _published(home: Home, names: set[str]) -> Iterator[Document]:
     with copies_held(home):
         for copy, contents, repos in PublishedRepos(home, by_name(load_members(home) or ())).parts:
             wanted = names & {repo.name for repo in repos}
-            for line in copy.lines(contents, "descriptions") if wanted else ():
+            lines = copy.lines(contents, "descriptions")
+            while wanted and (line := next(lines, None)) is not None:
                 with suppress(ValidationError):
                     if (one := Document.model_validate_json(line)).id in wanted:
                         wanted.remove(one.id)
@@ -90,13 +105,11 @@ def _described(home: Home, index: Index, repos: Sequence[Repo]) -> Iterator[Docu
     if not repos:
         return
     members, redact = by_name(load_members(home) or ()), Redactor.for_machine(home).redact
-    packages: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for product in index.rows(Produces):
-        packages[product.repo][product.package] = None
     for done, repo in enumerate(repos):
         progress.step("Reading what is in each repo", done=done, total=len(repos))
         readme, paths = _read(home, members.get(repo.name))
-        title = " ".join(dict.fromkeys((repo.name, *list(packages[repo.name])[:_MOST_PACKAGES])))
+        packages = list(dict.fromkeys(product.package for product in index.rows_of(repo.name, Produces)))
+        title = " ".join(dict.fromkeys((repo.name, *packages[:_MOST_PACKAGES])))
         yield Document(id=repo.name, kind="repo", title=title, text=readme, paths=paths, revision=repo.sha).cleaned(
             redact
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from polyharness.base import progress
@@ -18,6 +19,7 @@ from polyharness.config.team import TeamConfig
 from polyharness.indexing.api import check_corrections, index
 from polyharness.memory.embedding import Model, load_model
 from polyharness.memory.repo_contents import describe_repos
+from polyharness.memory.store_copy import StoreCopy
 from polyharness.memory.syncing import chosen_store
 from polyharness.redaction import Redactor
 from polyharness.repos.address import looks_like_address
@@ -32,6 +34,7 @@ from polyharness.stores.configured import may_hold
 from polyharness.stores.editions import Editions, WritableEditions, open_editions, writing_editions
 from polyharness.team import graph
 from polyharness.team.config import fetch_shared, publish_shared, read_shared
+from polyharness.team.graph_files import GraphFiles
 from polyharness.team.sessions import publish_sessions
 from polyharness_graph.index import Index
 from polyharness_graph.model import Repo
@@ -131,7 +134,7 @@ def publish(
         if choice.repos or choice.withheld:
             if not force:
                 _refuse_to_gut(editions, len(choice.repos))
-            result.indexed_at = _put_graph(home, editions, own, choice, model)
+            result.indexed_at = _put_graph(home, location, editions, own, choice, model, force=force)
             result.repos, result.withheld = len(choice.repos), choice.withheld
         else:
             progress.notice("Nothing is indexed here, so the graph is left as it is. List `sources` in --config.")
@@ -152,13 +155,20 @@ def _refuse_to_gut(editions: Editions, count: int) -> None:
 
 
 def _put_graph(
-    home: Home, editions: WritableEditions, own: Index, choice: RepoSelection, model: Model | None
+    home: Home,
+    location: Location,
+    editions: WritableEditions,
+    own: Index,
+    choice: RepoSelection,
+    model: Model | None,
+    *,
+    force: bool,
 ) -> datetime:
     """Returns when it was indexed."""
-    redact = cache(Redactor.for_machine(home).redact)
-    gaps = [gap.model_copy(update={"reason": redact(gap.reason)}) for gap in choice.gaps]
+    redactor = Redactor.for_machine(home)
+    gaps = [gap.model_copy(update={"reason": redactor.redact(gap.reason)}) for gap in choice.gaps]
     about = About(indexed_at=own.state("indexed_at") or time.time(), gaps=gaps)
-    descriptions = describe_repos(home, own, model)
-    files = graph.graph_files(own, choice.repos, about, descriptions, redact)
+    graph_files = GraphFiles(StoreCopy.of(home, location).folder, own, describe_repos(home, own, model), redactor)
+    files = chain(graph_files.of(choice.repos, afresh=force), [(graph.ABOUT, about.model_dump_json().encode())])
     editions.put(graph.FOLDER, {"repos": len(choice.repos)}, files)
     return datetime.fromtimestamp(about.indexed_at, UTC)

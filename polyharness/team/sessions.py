@@ -114,7 +114,7 @@ class _Publisher:
 
     @property
     def _record(self) -> LineCache:
-        return LineCache(self.copy.folder / "published.sqlite")
+        return LineCache(self.copy.folder / "published-sessions.sqlite")
 
 
 def _revision_of(lines: Sequence[Line | None]) -> str | None:

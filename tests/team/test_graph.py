@@ -1,10 +1,13 @@
 import gzip
+from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 
 from benchmarks.organisation import files_of
 from polyharness.base.errors import PolyError
 from polyharness.base.files import remove_tree
+from polyharness.base.packing import unpack
 from polyharness.base.progress import sent_to
 from polyharness.indexing.api import index, remove_sources
 from polyharness.lifecycle.new import new_session
@@ -259,3 +262,53 @@ def test_all_that_the_readers_and_linkers_collect_survives_the_format():
     back = facts.from_line(facts.as_line(reading, str), reading.repo)
     assert (back.owners, back.collected) == (reading.owners, reading.collected)
     assert sorted(map(repr, back.facts)) == sorted(map(repr, reading.facts))
+
+
+@contextmanager
+def lines_made():
+    with mock.patch.object(facts, "as_line", side_effect=facts.as_line) as made:
+        yield lambda: [call.args[0].repo.name for call in made.call_args_list]
+
+
+@pytest.mark.parametrize("shards", [1, 64])
+def test_a_job_works_only_on_the_repos_that_moved_and_publishes_the_same(acme, job, store, monkeypatch, shards):
+    def files():
+        return {name.partition("/edition/")[2]: text for name, text in stored(job, store).items()}
+
+    monkeypatch.setattr("polyharness.team.graph_files._FEWEST_SHARDS", shards)
+    acme.add("ledger", {"README.md": "Zanzibar"})
+    job.index(acme.remotes)
+    job.publish()
+    acme.push("shop", {"pyproject.toml": pyproject("shop", needs=["ui>=1"]), "README.md": "Baskets"})
+    job.machine.configure(repos={"ledger": {"store": "payments"}})
+    with lines_made() as made:
+        job.publish()
+    kept = files()
+    assert made() == ["shop"]
+    assert not any(b"ledger" in text or b"Zanzibar" in text for text in kept.values())
+    with lines_made() as made:
+        job.publish(force=True, refresh=False)
+    assert (sorted(made()), files()) == (["shop", "ui"], kept)
+
+
+def test_a_secret_that_the_job_learns_of_later_leaves_a_repo_that_has_not_moved(org, job, store):
+    secret = "k7Qzplum2Tree"
+    job.index(org.add("app", {"pyproject.toml": pyproject("app", needs=[f"a @ https://files.example/{secret}/a.zip"])}))
+    job.publish()
+    assert secret.encode() in b"".join(stored(job, store).values())
+    job.machine.env["FILES_TOKEN"] = secret
+    job.publish()
+    assert secret.encode() not in b"".join(stored(job, store).values())
+
+
+def test_a_reader_unpacks_only_the_files_that_changed(acme, job, newcomer):
+    job.index(acme.remotes)
+    job.publish()
+    newcomer.sync()
+    acme.push("shop", {"pyproject.toml": pyproject("shop", needs=["ui>=1"]), "README.md": "Baskets"})
+    job.publish()
+    with mock.patch("polyharness.repos.published.copy.unpack", side_effect=unpack) as unpacked:
+        newcomer.sync()
+    assert unpacked.call_count == 2  # Its facts and its description.
+    assert verdicts(newcomer) == {"shop": "admits"}
+    assert newcomer.do(rank_repos, newcomer.home, "baskets")[0].name == "shop"

@@ -55,11 +55,18 @@ class GraphCopy:
 
     def is_all_of(self, edition: str) -> bool:
         held = self.contents()
-        return bool(held and held.edition == edition and all((self.folder / id).exists() for id in held.files.values()))
+        return bool(held and held.edition == edition and self.files().issuperset(held.files.values()))
+
+    def files(self) -> set[str]:
+        return {path.name for path in self.folder.iterdir()} if self.folder.exists() else set()
 
     def lines(self, contents: EditionContents, kind: str) -> Iterator[bytes]:
-        """Unchecked. A file that is missing or damaged gives none, and is fetched again by the next sync."""
-        for path in (self.folder / own for name, own in contents.files.items() if name.startswith(f"{kind}/")):
+        """Unchecked. A file that is missing or damaged gives none, and is fetched again by the next sync.
+
+        The files that arrived last come first, so whoever looks for what has changed can stop early.
+        """
+        paths = [self.folder / own for name, own in contents.files.items() if name.startswith(f"{kind}/")]
+        for path in sorted(paths, key=_arrival, reverse=True):
             try:
                 yield from unpack(path.read_bytes(), path.name)
             except (FileNotFoundError, PolyError):
@@ -68,11 +75,8 @@ class GraphCopy:
     def save(self, contents: EditionContents) -> None:
         """Once all its files are here."""
         write_atomically(self._contents_file, json.dumps(vars(contents)))
-        for path in {*self.folder.iterdir()} - {
-            self._contents_file,
-            *map(self.folder.joinpath, contents.files.values()),
-        }:
-            path.unlink()
+        for name in self.files() - {self._contents_file.name, *contents.files.values()}:
+            (self.folder / name).unlink()
 
     @property
     def _contents_file(self) -> Path:
@@ -92,6 +96,12 @@ def keep_only_copies(home: Home, store_keys: Iterable[str]) -> None:
     with copies_held(home):
         for folder in set(_folder(home).glob("*/")) - {_folder(home) / key for key in store_keys}:
             remove_tree(folder)
+
+
+def _arrival(path: Path) -> int:
+    with suppress(FileNotFoundError):
+        return path.stat().st_mtime_ns
+    return 0
 
 
 def _folder(home: Home) -> Path:

@@ -88,7 +88,8 @@ def _take(joined: Index, copy: GraphCopy, contents: EditionContents, repos: Mapp
     for repo, facts in repos.items():
         waiting.setdefault(facts, []).append(repo)
     unread = set(repos)
-    for line in copy.lines(contents, "facts"):
+    lines = copy.lines(contents, "facts")
+    while waiting and (line := next(lines, None)) is not None:
         for repo in waiting.pop(facts := hashlib.sha256(line).hexdigest(), ()):
             progress.step("Reading the team's graph", done=len(repos) - len(unread), total=len(repos))
             try:
