@@ -186,7 +186,7 @@ class ReposConfig(ConfigTable):
 
 def _tables_for(repo: RepoRef, tables: dict[str, RepoSettings]) -> list[tuple[str, dict[str, Any]]]:
     """Globs in the file's order, then the repo's own names."""
-    patterns = sorted(matching(tables, repo), key=is_name)
+    patterns = sorted(matching(tables, repo), key=is_name) if tables else []
     return [(pattern, tables[pattern].model_dump(exclude_unset=True, by_alias=True)) for pattern in patterns]
 
 

@@ -12,6 +12,7 @@ from polyharness.handoff.layout import StoreListing
 from polyharness.memory.audience import PRIVATE
 from polyharness.memory.embedding import load_model
 from polyharness.memory.imports.sharing import fetch_imports
+from polyharness.memory.index.reader import IndexReader
 from polyharness.memory.lessons.book import move_lesson, read_own_lessons
 from polyharness.memory.lessons.exchange import exchange_lessons, may_go, meant_for
 from polyharness.memory.recall import erase, recall
@@ -27,7 +28,9 @@ def sync_memory(home: Home, listed: Mapping[Location, StoreListing] | None = Non
     """Exchange lessons with every store, and index its sessions and imports. A store that fails is named."""
     config = load_config(home)
     fetch_stores(home, configured_stores(config).values(), listed)
-    recall(home, lambda index: None, model=load_model(home, config.search), embed_all=True)
+    # Loading the model takes longer than most syncs do.
+    if recall(home, IndexReader.lacks_vectors) and (model := load_model(home, config.search)):
+        recall(home, lambda index: None, model=model, embed_all=True)
 
 
 def fetch_if_due(home: Home, config: Config) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
-from itertools import islice, takewhile
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -208,10 +208,11 @@ class S3Store(WritableStore):
         """The client lists whole folders only, so part of a name is found by starting just before it."""
         folder, _, part = prefix.rpartition("/")
         before = f"{folder}/{part[:-1]}{chr(ord(part[-1]) - 1)}~" if part else None
-        objects = (item for page in self._bucket.list(folder, offset=before, chunk_size=1000) for item in page)
-        for item in takewhile(lambda item: item["path"][: len(prefix)] <= prefix, objects):
-            if item["path"].startswith(prefix):
-                yield item["path"], item["e_tag"] or ""
+        for item in chain.from_iterable(self._bucket.list(folder, offset=before, chunk_size=1000)):
+            if (path := item["path"]).startswith(prefix):
+                yield path, item["e_tag"] or ""
+            elif path > prefix:
+                return
 
     def _headers(self, versions: Mapping[str, str]) -> dict[str, tuple[str, bytes]]:
         query = "SELECT version, header FROM headers WHERE key = ? AND version = ?"

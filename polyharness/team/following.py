@@ -6,6 +6,7 @@ from polyharness.base.home import Home
 from polyharness.config import load_config
 from polyharness.config.team import load_accepted
 from polyharness.memory.embedding import load_model
+from polyharness.memory.index.reader import IndexReader
 from polyharness.memory.repo_contents import use_repo_index
 from polyharness.repos.published.copy import graph_copies
 from polyharness.repos.team_graph import load_graph
@@ -32,6 +33,8 @@ def team_graphs(home: Home) -> list[TeamGraph]:
 
 def prepare_graph(home: Home) -> None:
     """So that the first question after a sync does not have to wait."""
-    if graph_copies(home):
-        model = load_model(home, load_config(home).search)
-        use_repo_index(home, load_graph(home), model, lambda index: None)
+    if not graph_copies(home):
+        return
+    graph = load_graph(home)
+    if use_repo_index(home, graph, None, IndexReader.lacks_vectors):
+        use_repo_index(home, graph, load_model(home, load_config(home).search), lambda index: None)

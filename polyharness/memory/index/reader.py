@@ -32,6 +32,9 @@ class IndexReader:
     def size(self) -> int:
         return int(self._database.execute("SELECT count(*) FROM documents").fetchone()[0])
 
+    def lacks_vectors(self) -> bool:
+        return self._database.execute("SELECT 1 FROM documents WHERE NOT embedded LIMIT 1").fetchone() is not None
+
     def count(self, filters: Filters, *, most: int) -> int:
         """How many documents pass, up to `most`."""
         passing, parameters = filters.as_sql() or ("SELECT number FROM documents", {})
