@@ -412,3 +412,12 @@ def test_a_user_other_than_root_gets_a_copy_of_what_sshs_settings_include(machin
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
 
     assert runner().read(f"stat -c %a {included}; cat {included}") == "644\nPort 2222\n"
+
+
+@pytest.mark.parametrize("gap", ["mv .git ../moved; ln -s ../moved .git", "git config include.path ../team.gitconfig"])
+def test_a_checkout_whose_git_files_cannot_be_guarded_is_read_only(checkout, runner, gap):
+    subprocess.run(gap, shell=True, cwd=checkout, check=True)
+
+    assert runner().read("rm .git; echo x > team.gitconfig; git ls-files pyproject.toml") == "pyproject.toml\n"
+    assert (checkout / ".git/HEAD").exists()
+    assert not (checkout / "team.gitconfig").exists()

@@ -7,6 +7,7 @@ import os
 import re
 from pathlib import Path
 
+from polyharness.base import progress
 from polyharness.base.job import current_job
 from polyharness.git import Git
 from polyharness.runner.sandbox.settings import included_by
@@ -47,8 +48,16 @@ def add_checkout(view: View, checkout: Path, mode: Mode, *, can_mount: bool) -> 
         own = (common / "config", folder / "config.worktree")
         configs = [file for config in own for file in (config, *included_by(config))]
         hooks = _hooks_folder(checkout, common, b"\n".join(map(_read, configs)))
+        obeyed = [*configs, *(one for one in hooks.glob("*") if one.is_symlink())]
+        if gap := _cannot_be_guarded(checkout, obeyed):
+            if current_job().is_first(f"read-only {checkout}"):
+                progress.notice(
+                    f"The sandbox keeps {checkout} read-only, or its code could change what git runs. {gap}"
+                )
+            add_checkout(view, checkout, "read", can_mount=can_mount)
+            return
         _guard_hooks(view, checkout, hooks, can_mount=can_mount)
-        _guard_files(view, checkout, [*configs, *(one for one in hooks.glob("*") if one.is_symlink())])
+        _guard_files(view, checkout, obeyed)
     for submodule in _submodules(checkout, folder):
         if mode == "write":
             _pin(view, checkout, submodule)
@@ -90,6 +99,14 @@ def _hooks_folder(checkout: Path, common: Path, config: bytes) -> Path:
 
 def _is_among_its_files(checkout: Path, path: Path) -> bool:
     return checkout in path.parents and ".git" not in path.relative_to(checkout).parts
+
+
+def _cannot_be_guarded(checkout: Path, obeyed: list[Path]) -> str | None:
+    """Nothing can be mounted on a link, or on a file that is not there."""
+    if (checkout / ".git").is_symlink():
+        return "Replace the link .git with a file that says `gitdir: PATH`."
+    missing = (one for one in map(Path.resolve, obeyed) if _is_among_its_files(checkout, one) and not one.exists())
+    return next((f"Create {one}, which git would use, or stop git from looking for it." for one in missing), None)
 
 
 def _guard_files(view: View, checkout: Path, obeyed: list[Path]) -> None:

@@ -148,7 +148,7 @@ def _found(environment: Mapping[str, str]) -> Iterator[tuple[str, Kind, str, Pat
     """All that the person has: its tool, its kind, its usual place and its path."""
     for name, kind, entry, path in _in_the_table(environment):
         yield name, kind, entry, path
-        for file in included_by(path) if name == "git" else ():
+        for file in filter(os.path.isfile, included_by(path)) if name == "git" else ():
             yield name, kind, str(file).removeprefix(f"{Path.home()}/"), file
 
 

@@ -53,9 +53,8 @@ def needed_by(settings: str, *, installs: bool) -> Iterator[Path]:
 
 
 def included_by(git_config: Path, depth: int = 0) -> Iterator[Path]:
-    """Under any condition, and through one another."""
+    """Under any condition, and through one another. They need not exist."""
     for section in _INCLUDING.findall(read_settings(git_config)) if depth < _DEEPEST_INCLUDE else ():
         for name in _INCLUDED.findall(section):
-            if os.path.isfile(file := Path(os.path.normpath(git_config.parent / os.path.expanduser(name.strip())))):
-                yield file
-                yield from included_by(file, depth + 1)
+            yield (file := Path(os.path.normpath(git_config.parent / os.path.expanduser(name.strip()))))
+            yield from included_by(file, depth + 1) if os.path.isfile(file) else ()
