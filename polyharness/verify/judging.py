@@ -157,7 +157,9 @@ class Judge:
         drifted = self._drifted(old)
         known = ids_of(old - drifted)
         if drifted:
-            return replace(self._drift(drifted), known_failures=known, error=error)
+            drift = self._drift(drifted)
+            more = f" It cannot load {_listed(candidate.unloaded)}, so {NEVER_RAN}." if candidate.unloaded else ""
+            return replace(drift, reason=drift.reason + more, known_failures=known, error=error)
         if unloaded := candidate.unloaded:
             reason = f"No failure is new, but its base cannot load {_listed(unloaded)} either, so {NEVER_RAN}."
             hint = "Install what they lack with `setup` in config.toml, or leave them out with `test`."

@@ -120,7 +120,9 @@ def downstream(
 
 
 def _exit_code(result: "Downstream", allow_untested: bool) -> ExitCode:
-    if result.state == "incomplete" and (result.gaps or not allow_untested):
+    from polyharness.delivery.downstream.result import may_be_excused
+
+    if result.state == "incomplete" and not (allow_untested and may_be_excused(result)):
         return ExitCode.PENDING
     return ExitCode.FAILED if result.state == "failed" else ExitCode.DONE
 

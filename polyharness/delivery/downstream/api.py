@@ -188,7 +188,8 @@ class _Check:
             self._audience.discreetly(f"Testing {plural(len(self.own), 'consumer')}"),
             with_variables(**self._for_repo_code()),
         ):
-            return successes(for_each(self.own, shown, workers=workers))
+            # In the log, a private repo's place among the others would be a clue to its name.
+            return successes(for_each(sorted(self.own, key=lambda one: one.name not in named), shown, workers=workers))
 
     def _read_graph(self, upstream: Upstream) -> knowledge.Knowledge:
         home, sources = (

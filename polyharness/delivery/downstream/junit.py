@@ -5,17 +5,18 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from polyharness.base.text import printable
 from polyharness.delivery.downstream import wording
-from polyharness.delivery.downstream.result import UNANSWERED, Consumer, Downstream
+from polyharness.delivery.downstream.result import UNANSWERED, Consumer, Downstream, may_be_excused
 
 
 def as_junit(result: Downstream, *, allow_untested: bool = False) -> str:
     name = _legal(f"consumers of {result.tested.upstream}" if result.tested else "consumers")
     suite, unnamed = Element("testsuite", name=name), 0
     shard = f" of shard {result.shard.index}" if result.shard else ""
+    is_excused = allow_untested and may_be_excused(result)
     for one in result.consumers:
         unnamed += one.repo is None
         case = SubElement(suite, "testcase", classname=name, name=_legal(one.repo or f"private repo {unnamed}{shard}"))
-        if tag := _tag(one, allow_untested):
+        if tag := _tag(one, is_excused):
             message = _legal(one.reason or wording.LABELS[one.verdict])
             SubElement(case, tag, type=one.verdict, message=message).text = _legal(_details(one))
         if one.log:
@@ -35,8 +36,8 @@ def as_junit(result: Downstream, *, allow_untested: bool = False) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _tag(one: Consumer, allow_untested: bool) -> str | None:
-    if one.verdict in UNANSWERED and not allow_untested:
+def _tag(one: Consumer, is_excused: bool) -> str | None:
+    if one.verdict in UNANSWERED and not is_excused:
         return "error"
     return {"upstream_break": "failure", "pass": None}.get(one.verdict, "skipped")
 

@@ -19,7 +19,8 @@ _PLAIN_WORD = re.compile(r"\(?(?!www\.)\w[A-Za-z0-9'/.,-]*[).,:;]{0,2}(?<!_)")
 
 def as_markdown(result: Downstream, hosts: Collection[str] = (), job_url: str | None = None) -> str:
     """Only files on `hosts` are linked."""
-    top = [f"### {_SIGNS[result.state]} {wording.headline(result)}"]
+    sign = "⚪" if result.state == "passed" and not wording.count_tested(result) else _SIGNS[result.state]
+    top = [f"### {sign} {wording.headline(result)}"]
     top += [f"Consumers: {wording.tally(result)}."] if result.consumers else []
     top += [f"**Incomplete:** {_text(gap)}" for gap in result.gaps[:_MOST_REMARKS]]
     link = f" [The job]({job_url}) has the logs." if job_url and _PLAIN_URL.fullmatch(job_url) else ""

@@ -20,6 +20,8 @@ Verdict = Literal[
 State = Literal["passed", "declared", "failed", "incomplete"]
 
 UNANSWERED: tuple[Verdict, ...] = ("untested", "inconclusive", "flaky")
+SHOWN_BY_TESTS: tuple[Verdict, ...] = ("pass", "already_broken")
+"""Some of its tests pass with the change, and none newly fails."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,14 @@ def state_of(consumers: list[Consumer], gaps: list[str]) -> State:
     if gaps or verdicts.intersection(UNANSWERED):
         return "incomplete"
     return "declared" if "needs_adapting" in verdicts else "passed"
+
+
+def may_be_excused(result: Downstream) -> bool:
+    """Whether `--allow-untested` covers it. One shard may hold only those that gave no answer, but not the whole."""
+    is_part = result.shard is not None and result.shard.count > 1
+    return not result.gaps and (
+        is_part or any(one.verdict not in (*UNANSWERED, "unaffected") for one in result.consumers)
+    )
 
 
 def in_order(consumers: list[Consumer]) -> list[Consumer]:

@@ -32,6 +32,7 @@ _AS_BEFORE = {
     "already_broken": "No failure is new: it fails in the same way without this change.",
     "upstream_drift": "No failure is new. It fails with the base too, though not with the last release.",
 }
+_ON_DRIFT = "It does better with the last release. Adapt it to the base, or leave it out with --exclude."
 
 
 def fetch(home: Home, folder: Path, repo: KnownRepo) -> RepoUnderTest:
@@ -98,8 +99,12 @@ class Tester:
         log = re.sub(rf"{re.escape(str(self.folder))}/[^\s:]*?/repos/{re.escape(own.folder)}/", "", _log_of(found))
         told = replace(told, error=found.error, log=cut_to_failure(log, _LOG_LINES) or None)
         if verdict == "already_broken":
+            hint = found.hint if found.verdict == verdict else _ON_DRIFT
             if NEVER_RAN in found.reason:  # Those may be the very tests that reach the change.
-                return replace(told, verdict="inconclusive", hint=found.hint)
+                return replace(told, verdict="inconclusive", hint=hint)
+            if not found.experiments[0].tests_passed:
+                reason = "No test is seen to pass with the base either, so there is nothing to compare with."
+                return replace(told, verdict="inconclusive", reason=reason, hint=hint)
             return replace(told, reason=_AS_BEFORE[found.verdict])
         if verdict not in ("upstream_break", "needs_adapting"):
             return replace(told, hint=found.hint)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from polyharness.base.text import listed, plural
 from polyharness.contracts.wording import place, unsure
 from polyharness.delivery.downstream.audience import SEE_FOR_YOURSELF
-from polyharness.delivery.downstream.result import UNANSWERED, Consumer, Downstream, Line, Verdict
+from polyharness.delivery.downstream.result import SHOWN_BY_TESTS, UNANSWERED, Consumer, Downstream, Line, Verdict
 
 LABELS: dict[Verdict, str] = {
     "upstream_break": "broken by this change",
@@ -35,9 +35,17 @@ def headline(result: Downstream) -> str:
         text = f"There is no answer for {unanswered:,} of {total}." if unanswered else "The check is incomplete."
     elif result.state == "declared":
         text = f"This change is declared as breaking, and {counts['needs_adapting']:,} of {total} must adapt."
+    elif not (tested := count_tested(result)):
+        text = "No consumer was tested."
     else:
-        text = f"No new failure in {total}." if result.consumers else "There is no consumer to test."
+        which = total if tested == len(result.consumers) else f"the {tested:,} tested of {total}"
+        broken = f", {counts['already_broken']:,} of them already broken" * bool(counts["already_broken"])
+        text = f"No new failure in {which}{broken}."
     return f"Shard {result.shard.index} of {result.shard.count}: {text}" if result.shard else text
+
+
+def count_tested(result: Downstream) -> int:
+    return sum(one.verdict in SHOWN_BY_TESTS for one in result.consumers)
 
 
 def tally(result: Downstream) -> str:

@@ -94,6 +94,27 @@ def test_nothing_excuses_a_missing_shard(machine, tmp_path):
     machine.poly("ci", "downstream", "--combine", tmp_path, code=8)
 
 
+def test_a_check_in_which_nobody_answered_is_not_excused(machine, tmp_path):
+    save(tmp_path, shard(1, "unaffected"), shard(2, "untested"))
+    machine.poly("ci", "downstream", "--combine", tmp_path, "--allow-untested", "--junit", "out.xml", code=8)
+    assert fromstring((machine.root / "out.xml").read_text()).get("errors") == "1"
+    assert model.may_be_excused(shard(2, "untested"))
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "heading"),
+    [
+        ([], "⚪ No consumer was tested."),
+        (["compared", "unaffected"], "⚪ No consumer was tested."),
+        (["pass", "compared"], "✅ No new failure in the 1 tested of 2 consumers."),
+        (["already_broken"] * 2, "✅ No new failure in 2 consumers, 2 of them already broken."),
+    ],
+)
+def test_the_heading_claims_only_what_tests_have_shown(verdicts, heading):
+    result = Downstream("passed", TESTED, [Consumer("acme/app", verdict) for verdict in verdicts])
+    assert as_markdown(result).startswith(f"### {heading}\n")
+
+
 def test_a_run_that_fails_leaves_no_earlier_result_behind(machine):
     files = [machine.root / name for name in ("old.xml", "old.json")]
     for file in files:

@@ -12,6 +12,7 @@ from tests.support.org import git, write
 pytestmark = pytest.mark.slow
 
 ON_LIB = {"number": 100, "needs": {"lib": "1.0.0"}}
+IDLE = "import unittest\nclass Idle(unittest.TestCase):\n    def test_idle(self):\n        pass\n"
 
 
 @pytest.fixture
@@ -46,6 +47,16 @@ def test_a_harmless_change_passes_only_where_tests_show_it(machine, kit, org, li
 def test_tests_that_never_load_give_no_answer(machine, org, lib):
     org.push("app", {"tests/test_more.py": "import nowhere\n"})
     write(lib, {"lib/__init__.py": "def total():\n    return 2 - 1\n"})
+    assert verdicts(machine.json("ci downstream", org.remotes, cwd=lib, code=8)) == {"app": "inconclusive"}
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("others", [{}, {"tests/test_idle.py": IDLE}], ids=["none passes", "one passes"])
+def test_a_consumer_that_the_base_keeps_from_loading_gives_no_answer(machine, org, lib, others):
+    if others:
+        org.push("app", others)
+    org.push("lib", {"lib/__init__.py": "raise ImportError\n"})
+    write(lib, {"lib/__init__.py": "raise ImportError  # Still.\n"})
     assert verdicts(machine.json("ci downstream", org.remotes, cwd=lib, code=8)) == {"app": "inconclusive"}
 
 
