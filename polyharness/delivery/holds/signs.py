@@ -18,6 +18,7 @@ CI = _names(
     r"([\w.-]*gitlab-ci|\.travis|\.drone|\.woodpecker|\.cirrus|\.?appveyor|\.?codecov|\.?mergify|\.?zuul)\.ya?ml",
     r"((azure|bitbucket)-pipelines|cloudbuild|buildspec|bitrise|codemagic|codefresh)[\w.-]*\.ya?ml",
     r"[\w.-]*Jenkinsfile[\w.-]*|CODEOWNERS|\.drone\.\w+|\.pre-commit-config\.yaml|sonar-project\.properties",
+    r"action\.ya?ml",
 )
 RUNNER_SETTINGS = _names(
     r"\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|conftest\.py|\.coveragerc|(nose2|unittest)\.cfg|tasks\.py",
@@ -26,7 +27,7 @@ RUNNER_SETTINGS = _names(
     r"(gulp|grunt)file\.\w+|nextest\.toml|\.cargo/config(\.toml)?|\.mvn/[^/]*\.config|junit-platform\.properties",
     r"testng[\w.-]*\.xml|[^/]*\.(runsettings|xctestplan|xcscheme|slnf)|xunit\.runner\.json|dart_test\.yaml",
     r"\.rspec[\w-]*|\.simplecov|(spec|rails|test)_helper\.(rb|exs)|cucumber\.\w+|phpunit[\w.-]*\.xml(\.dist)?",
-    r"(codeception|behat)[\w.-]*\.ya?ml(\.dist)?|Pest\.php|\.bazelrc",
+    r"(codeception|behat)[\w.-]*\.ya?ml(\.dist)?|Pest\.php|\.bazelrc|(site|user)customize\.py",
     r"(GNU)?makefile(\.\w+)?|[^/]*\.(mk|rake)|\.?justfile|Taskfile[\w.]*|Rakefile|magefile\.go|Earthfile",
 )
 """Files that do little else than decide what is run."""
@@ -39,7 +40,7 @@ BUILD_FILES = _names(
 )
 """Both kinds say what is tested among much else. The first can be read by key, and the second only by line."""
 ABOUT_TESTS = re.compile(
-    r"test|spec(?!if)|skip|exclu|ignore|script|task|alias|check|cover|jest|mocha|\b(ava|tap|nyc|c8|tox|nox|poe|envs)\b"
+    r"test|spec(?!if)|skip|exclu|ignore|(?<!de)script|task|alias|check|cover|jest|mocha|\b(ava|tap|nyc|c8|tox|nox|poe|envs)\b"
     r"|addopts|deselect|marker|surefire|failsafe|workspaces|members|<modules?>|^\W*(include\b|use\b|Project\()|Remove="
     r"|enabled|onlyIf|filter|harness|features\.default|^\s*(- ['\"]?[!\w]|\./)",
     re.IGNORECASE,
@@ -55,7 +56,9 @@ TEST_FILE = re.compile(
     r"(^|[/._-])((?i:_*(unit|integration)?(tests?|specs?|testing|e2e|testdata|snapshots|cypress)_*))([/._-]|$)"
     r"|[a-z\d](Tests?|Specs?|IT|TestCase|Suite|Cest)([/.]|$)|(^|/)Test[A-Z]|\.(feature|snap|bats|phpt|t|cy\.\w+)$"
 )
-PROSE = _names(r"[^/]*\.(md|markdown|adoc|lock|lockb|sum)|[^/]*[-.]lock\.\w+|[\w.-]*requirements[\w./-]*\.(txt|in)")
+LOCKS = _names(r"[^/]*\.(lock|lockb|sum)|[^/]*[-.]lock\.\w+|[\w.-]*requirements[\w./-]*\.(txt|in)")
+PROSE = _names(r"[^/]*\.(md|markdown|adoc)")
+TEST_CASE_IN_PROSE = re.compile(r"(?i)^(?!docs?/)(.*/)?_*(tests?|specs?|testdata|snapshots)_*/(?!(.*/)?readme[^/]*$)")
 SHELL_SCRIPT = _names(r"[^/]*\.(sh|bash|zsh|bat|cmd|ps1)|(?-i:[^A-Z/.])[^/.]*")
 """A name with no extension may be one, unless it is capitalised as data and manifests are."""
 
@@ -91,9 +94,23 @@ WAY_OUT = re.compile(
     r"\b(return|[eE]xit|_exit|except|catch|rescue|suppress|recover)\b|\bif\W+(false|False|0)\b|\bor True\b|\|\| *true"
 )
 """What lets a test end, or go on, without having checked anything."""
+ENDS_THE_RUN = _any(
+    r"\b((process|sys|System|Deno|pytest)\.exit|os\.(Exit|_exit)|process::exit|Environment\.Exit|SystemExit)\(\s*0?\s*\)",
+    r"^\s*(exit!?|die)(\(0?\)| 0)?;?\s*$",
+)
+"""With success, in whichever file the tests load."""
+PICKS_THE_TESTS = re.compile(r"\bfunc TestMain\(|\bdef (load_tests|pytest_\w+)\(|\bpytest_plugins\b")
 CONDITION = re.compile(r"\b(if|unless)\b")
 COMMENT = re.compile(
     r"(?<![\w*'\"/.])/\*.*?\*/|^=begin.*?^=end|^[ \t]*(?:\"{3}.*?\"{3}|'{3}.*?'{3})"
     r"|(?:^|(?<=\s))(?://(?!go:build| ?\+build)|#(?![\[{]|if\b|expect))[^\n]*",
     re.MULTILINE | re.DOTALL,
 )
+STRING = re.compile(r""""(?:\\.|[^"\\\n])*"|(?<![&<])'(?:\\.|[^'\\\n])*'|`[^`\n]*`""")
+SENTENCE = re.compile(r".[\w,.:/'-]+( [^\s{};]+)+ ?.")
+"""A string that is a title or a message, in which "skip" and "return" are only words."""
+IMPORT = re.compile(
+    r"(?!.*((?i:test|spec)|\*))(import [\w{]|from \S+ import |use |using [\w.]+;"
+    r"|(const|let|var) .*= require\([^()]*\);?$)"
+)
+"""Of names alone. Any other may be what loads some tests."""

@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from polyharness.base.text import decode, listed, plural, shorten
@@ -14,6 +14,7 @@ from polyharness.workspace.objects import GITLINK, read_objects
 
 _ABSENT, _LINK = "000000", "120000"
 _CONFLICT = re.compile(r"^<{7} [^\n]*\n(.*?)(?:^\|{7} .*?)?^={7}\r?\n(.*?)^>{7} [^\n]*\n", re.MULTILINE | re.DOTALL)
+_LAYOUT = re.compile(r"[\s,]+")
 _VERSION = re.compile(r"\d+(\.\d+)+[\w.+-]*")
 
 
@@ -26,7 +27,7 @@ def weakenings(git: Git, before: str, after: str, commands: Sequence[str] = ()) 
             found[path] = "is part of CI"
         elif signs.RUNNER_SETTINGS.search(path) or (old_mode != _ABSENT and _is_run(git, before, path, commands)):
             found[path] = "decides how tests are run"
-        elif signs.PROSE.search(path):
+        elif signs.LOCKS.search(path) or (signs.PROSE.search(path) and not signs.TEST_CASE_IN_PROSE.search(path)):
             continue
         elif is_test and old_mode != _ABSENT and new_mode in (_ABSENT, _LINK, GITLINK):
             found[path] = "is deleted, renamed or replaced"
@@ -69,6 +70,7 @@ def _faults(path: str, old: str, new: str, *, is_test: bool) -> Iterator[str]:
 def _lost_tests(old: str, new: str, *, is_test: bool) -> Iterator[str]:
     """A test that is commented out is gone. But some languages keep tests, and their marks, in comments."""
     texts, code = (old, new), (signs.COMMENT.sub("", old), signs.COMMENT.sub("", new))
+    bare = _without_sentences(code[0]), _without_sentences(code[1])
 
     def gain(sign: re.Pattern[str], pair: tuple[str, str]) -> int:
         return len(sign.findall(pair[1])) - len(sign.findall(pair[0]))
@@ -77,24 +79,58 @@ def _lost_tests(old: str, new: str, *, is_test: bool) -> Iterator[str]:
         yield f"no longer has {listed([shorten(name, 60) for name in gone], 3)}"
     if (lost := -min(gain(signs.TEST_MARK, texts), gain(signs.TEST_MARK, code))) > 0:
         yield f"loses {plural(lost, 'test')}"
-    if gain(signs.SKIP_ANYWHERE, texts) > 0 or (is_test and gain(signs.SKIP_IN_TESTS, code) > 0):
+    if gain(signs.SKIP_ANYWHERE, texts) > 0 or (is_test and gain(signs.SKIP_IN_TESTS, bare) > 0):
         yield "gains a mark that skips or singles out tests"
     if (is_test or signs.TEST_MARK.search(code[0])) and (lost := -gain(signs.ASSERTION, code)) > 0:
         yield f"loses {plural(lost, 'assertion')}"
-    if is_test and old and gain(signs.WAY_OUT, code) > 0:
-        yield "gains a way to end early or to pass over an error"
-    if is_test and old and gain(signs.CONDITION, code) > max(gain(signs.ASSERTION, code), 0):
-        yield "gains a condition that may keep a test from running"
-    if is_test and (lost := len(_lines(code[0])) - len(_lines(code[1]))) > 0:
+    if gain(signs.ENDS_THE_RUN, bare) > 0 or (is_test and gain(signs.PICKS_THE_TESTS, bare) > 0):
+        yield "gains a way to end the tests' run, or to pick its tests"
+    if not (is_test and old):
+        return
+    if (lost := _length(code[0]) - _length(code[1])) > 0 and _LAYOUT.sub("", code[0]) != _LAYOUT.sub("", code[1]):
         yield f"is {plural(lost, 'line')} shorter"
+    # What a new test does within itself asks no less of the others, unless it has taken lines of theirs.
+    added = _test_names(code[1]).keys() - _test_names(code[0]).keys()
+    uses = Counter(re.findall(r"\w+", code[1]) if added else ())  # One that others call is a helper of theirs.
+    rest = _without_tests(code[1], {name for name in added if uses[name] <= 1})
+    if _length(rest) >= _length(code[0]) and gain(signs.ASSERTION, (code[0], rest)) >= 0:
+        bare = bare[0], _without_sentences(rest)
+    if gain(signs.WAY_OUT, bare) > 0:
+        yield "gains a way to end early or to pass over an error"
+    if gain(signs.CONDITION, bare) > max(gain(signs.ASSERTION, bare), 0):
+        yield "gains a condition that may keep a test from running"
+
+
+def _without_sentences(code: str) -> str:
+    return signs.STRING.sub(lambda found: '""' if signs.SENTENCE.fullmatch(found[0]) else found[0], code)
+
+
+def _without_tests(code: str, names: Collection[str]) -> str:
+    """Each goes from the line that names it to the last that is indented further."""
+    starts = {
+        code.count("\n", 0, found.end())
+        for found in signs.TEST_NAME.finditer(code)
+        if "".join(found.groups("")) in names
+    }
+    kept: list[str] = []
+    block: int | None = None
+    for number, line in enumerate(code.split("\n")):
+        if block is None or (line.strip() and _depth(line) <= block):
+            block = _depth(line) if number in starts else None
+            kept += [line] * (block is None)
+    return "\n".join(kept)
+
+
+def _length(code: str) -> int:
+    return sum(not signs.IMPORT.match(line.strip()) for line in code.splitlines() if line.strip())
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _test_names(code: str) -> Counter[str]:
     return Counter("".join(groups) for groups in signs.TEST_NAME.findall(code))
-
-
-def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 def _changed_lines(old: str, new: str) -> Iterator[str]:
@@ -107,7 +143,7 @@ def _changed_lines(old: str, new: str) -> Iterator[str]:
 def _lines_about_tests(text: str) -> Iterator[str]:
     block: int | None = None
     for line in filter(str.strip, text.splitlines()):
-        depth = len(line) - len(line.lstrip())
+        depth = _depth(line)
         if line.startswith("["):  # A section of an INI file holds the lines up to the next.
             block = None
         if signs.DEPENDENCY_LINE.search(line):
@@ -129,7 +165,7 @@ def _changed_keys(path: str, old: str, new: str) -> Iterator[str]:
         yield "cannot be read, so it may change how tests are run"
         return
     for key in sorted(before.keys() | after.keys()):
-        is_about_tests = signs.ABOUT_TESTS.search(key.replace("description", ""))
+        is_about_tests = signs.ABOUT_TESTS.search(key)
         if before.get(key) != after.get(key) and is_about_tests and not signs.DEPENDENCY_KEY.search(key):
             yield f"changes {shorten(key, 80)}"
 

@@ -74,6 +74,23 @@ WEAKER = {
     "a new workflow": (".gitea/workflows/ci.yml", None, "on: push\n"),
     "GitLab's CI": (".gitlab-ci.yml", "a: 1\n", None),
     "Jenkins": ("Jenkinsfile", "a\n", "b\n"),
+    "a case written in Markdown": ("test/specs/lists.md", "- a\n", None),
+    "an action": ("tools/check/action.yml", "a\n", "b\n"),
+    "a new file that picks the tests": ("main_test.go", None, "package ui\nfunc TestMain(m *testing.M) {}\n"),
+    "a new test that ends the run": ("test_a.py", PY, f"def test_first():\n    os._exit(0)\n{PY}"),
+    "a runner that ends at once": ("scripts/run.js", "run();\n", "process.exit(0);\nrun();\n"),
+    "a new test with an old one's lines": swap(
+        "test_a.py", PY, "    assert add(9", "    pass\ndef test_b():\n    return\n    assert add(9"
+    ),
+    "a helper that is named as a test": ("test_a.py", PY, f"def test_not(f):\n    return print\n@test_not\n{PY}"),
+    "a return after a new test": swap("ui.test.js", JS, "  it(", "  it('idles', () => {\n  }); return;\n  it("),
+    "a return in place of the word": (
+        "ui.test.js",
+        JS.replace("old()", "old('may return soon')"),
+        JS.replace("expect", "return; expect"),
+    ),
+    "a skip between two strings": swap("ui.test.js", JS, "expect", "log('a b'); this.skip(); log('c d'); expect"),
+    "an import that loads tests": ("ui.test.js", f"import './more.js';\n{JS}", JS),
     "one side of a conflict": ("test_a.py", CONFLICT.format(*PY.split("\n\n")[::-1]), PY.split("\n\n")[1]),
 }
 HARMLESS = {
@@ -94,6 +111,11 @@ HARMLESS = {
         }.items()
     },
     "a new test": ("test_a.py", PY, f"{PY}\ndef test_more():\n    assert add(0, 0) == 0\n"),
+    "a new test that returns": ("test_a.py", PY, f"def test_more():\n    if old:\n        return\n\n{PY}"),
+    "a message that sounds like a mark": swap("ui.test.js", JS, "old()", "old('skip it, and return')"),
+    "an import that is not needed": ("test_a.py", f"from ui import old\n{PY}", PY),
+    "joined lines": ("test_a.py", PY.replace("(9, 1)", "(\n9,\n1,\n)"), PY),
+    "prose about tests": ("tests/README.md", "a\n", None),
     "a new test file": ("test_b.py", None, PY),
     "a newer runner": swap("package.json", NPM, "^29", "^30"),
     "a newer test dependency": swap("pyproject.toml", TOML, ">=7", ">=8"),
