@@ -92,6 +92,8 @@ class _Watch:
     _unlandable: dict[str, tuple[object, float, Need]] = field(default_factory=dict)
     """By repo: as it was when a landing refused it, when to try again, and why."""
     _resting: dict[str, tuple[RolloutPaused, float]] = field(default_factory=dict)
+    _unsettled: set[str] = field(default_factory=set)
+    """The repos that have had to wait for their checks to stay quiet."""
     _ran_after: object = None
     _told: dict[str, int] = field(default_factory=dict)
     """By writer, the last event that was told."""
@@ -103,6 +105,9 @@ class _Watch:
         self._told = {event.writer: event.seq for event in self._read().session.events}
         while True:
             has_moved = self._round()
+            if self._unsettled and limit is not None and limit < SETTLING_SECONDS and clock.now() >= deadline:
+                clock.sleep(SETTLING_SECONDS)  # Each run of so short a watch would start that wait anew.
+                self._round()
             self._tell_news()
             rollout = self._read()
             if clock.now() >= deadline or not (has_moved or self._has_a_future(rollout)):
@@ -266,6 +271,7 @@ class _Watch:
         if (refused := self._unlandable.get(name)) and refused[0] == state and self.forges.clock.now() < refused[1]:
             return refused[2]
         if triage.may_lack_checks() and not self._is_settled(name, pull):
+            self._unsettled.add(name)
             return Need("time")
         if need := triage.outrun():
             return need

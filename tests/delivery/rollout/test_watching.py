@@ -329,3 +329,10 @@ def test_it_ends_as_failed_once_the_last_pull_request_is_closed(machine, forge):
     fleet = opened(machine, forge)
     table = fleet.watch(lambda: forge.close("a", 1), seconds=None)
     assert (table.state, states(table)) == ("failed", {"a": "closed"})
+
+
+@exhaustive
+def test_a_single_round_merges_once_the_checks_have_stayed_quiet(machine, github):
+    fleet = opened(machine, github)
+    ci(fleet)()
+    assert states(fleet.watch(merge=True, seconds=0)) == {"a": "merged"}
