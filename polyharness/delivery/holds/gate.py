@@ -5,6 +5,7 @@ from pathlib import Path
 from polyharness.base.errors import PolyError
 from polyharness.base.text import listed
 from polyharness.config import Config, load_config
+from polyharness.delivery.holds.trial import Trial
 from polyharness.delivery.holds.weakening import weakenings
 from polyharness.git import Git
 from polyharness.session.events.rollout import Hold, RolloutStep
@@ -26,7 +27,14 @@ def passes_in(steps: list[StepResult]) -> int:
 
 
 def hold_for(
-    rollout: Rollout, config: Config, name: str, checkout: Path, tree: str, *, since: str | None = None
+    rollout: Rollout,
+    config: Config,
+    name: str,
+    checkout: Path,
+    tree: str,
+    *,
+    since: str | None = None,
+    has_tests: bool = True,
 ) -> Hold | None:
     """Why `tree` must wait for a person, if it must. By default it is set against the last that needed no look."""
     target, repo, git = rollout.targets[name], rollout.session.repos[name], Git(checkout)
@@ -40,7 +48,7 @@ def hold_for(
     concerns = [f"{path} {fault}" for path, fault in weakenings(git, since, tree, commands).items()]
     verdicts = (one for one in reversed(rollout.session.every(Verified)) if one.repo == name)
     verdict = next((one for one in verdicts if one.trees.get(name) == tree and one.steps), None)
-    passes = passes_in(verdict.steps) if verdict else None
+    passes = passes_in(verdict.steps) if verdict else None if has_tests else 0
     if passes is not None and passes < (target.passes or 0):
         concerns.insert(0, f"the count of tests that pass falls from {target.passes:,} to {passes:,}")
     return Hold(tree=tree, concerns=concerns[:_MOST_NAMED], passes=passes) if concerns else None
@@ -84,6 +92,9 @@ def refuse_if_held(
     local: LocalSession, rollout: Rollout, name: str, checkout: Path, *, since: str | None = None
 ) -> None:
     """Before a push. Where no agent and no patch has been at work, the person's own edits are their business."""
+    if Trial(checkout).is_under_way:
+        hint = "Run `poly rollout`, which tests that patch or takes it out."
+        raise HeldError("Another repo's patch is being tried in its checkout.", hint=hint)
     if (target := rollout.targets.get(name)) is None or not target.needs_vetting:
         return
     if hold := hold_for(rollout, load_config(local.home), name, checkout, working_tree(checkout), since=since):

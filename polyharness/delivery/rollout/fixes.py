@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from polyharness.base.files import write_atomically
 from polyharness.base.text import quoted, shorten
-from polyharness.ecosystems.borrowing import private_folder
-from polyharness.git import Git, GitError
+from polyharness.delivery.holds.trial import try_patch
+from polyharness.git import Git
 from polyharness.redaction import REDACTED
 from polyharness.runner.logs import log_tail
 from polyharness.session.events.rollout import FixLearned
@@ -19,8 +18,6 @@ _LONGEST_PATCH = 100_000
 _PATCH_SHOWN = 5_000
 _FIXES_SHOWN = 4
 _COMPLAINT = re.compile(r"error|exception|panic|undefined|cannot|not found", re.IGNORECASE)
-# A fix rarely stands among the same lines in two repos. One line on each side places it, and the tests judge it.
-_APPLY = ("apply", "--whitespace=nowarn", "-C1")
 
 
 def learn_fix(rollout: Rollout, repo: str, checkout: Path, before: str, after: str) -> FixLearned | None:
@@ -50,26 +47,7 @@ def may_run(fix: FixLearned, writer: str, origin: Path | None) -> bool:
     """Someone else's patch is code to run only if it is in a checkout here, which the person has agreed to."""
     if not fix.is_whole or REDACTED in fix.patch:
         return False
-    return fix.writer == writer or (origin is not None and _apply(origin, fix.patch, "--reverse", "--check"))
-
-
-class Trial:
-    """A patch on trial in a checkout. It is noted on disk first, so that the next run undoes what a killed one left."""
-
-    def __init__(self, checkout: Path) -> None:
-        self._checkout = checkout
-        self._note = private_folder(checkout) / "trial.patch"
-
-    def begin(self, fix: FixLearned) -> bool:
-        if not _apply(self._checkout, fix.patch, "--check"):
-            return False
-        write_atomically(self._note, fix.patch)
-        return _apply(self._checkout, fix.patch)
-
-    def end(self, *, keep: bool) -> None:
-        if not keep and self._note.exists():
-            _apply(self._checkout, self._note.read_bytes().decode(), "--reverse")
-        self._note.unlink(missing_ok=True)
+    return fix.writer == writer or (origin is not None and try_patch(origin, fix.patch, "--reverse", "--check"))
 
 
 def symptom(verdict: RepoVerdict, repos: Iterable[str]) -> frozenset[str]:
@@ -93,11 +71,3 @@ def precedents(fixes: Sequence[FixLearned], *, besides: str) -> list[str]:
 
 def _lines(fix: FixLearned) -> str:
     return "\n".join(line for line in fix.patch.split("\n") if not line.startswith(("@@", "index ")))
-
-
-def _apply(checkout: Path, text: str, *options: str) -> bool:
-    try:
-        Git(checkout).run(*_APPLY, *options, "-", stdin=text.encode())
-    except GitError:
-        return False
-    return True

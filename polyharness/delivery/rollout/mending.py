@@ -9,11 +9,12 @@ from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.text import plural, shorten
 from polyharness.delivery.holds.gate import hold_for
+from polyharness.delivery.holds.trial import Trial
 from polyharness.delivery.lessons import asking_for_a_lesson
 from polyharness.delivery.rollout.context import AN_HOUR, RolloutRun
 from polyharness.delivery.rollout.diffs import diff_between
 from polyharness.delivery.rollout.disk import uninstall
-from polyharness.delivery.rollout.fixes import Trial, credit, distinct_fixes, learn_fix, may_run, precedents, symptom
+from polyharness.delivery.rollout.fixes import credit, distinct_fixes, learn_fix, may_run, precedents, symptom
 from polyharness.delivery.rollout.testing import Tester
 from polyharness.linking.api import set_up
 from polyharness.session.events.turns import BudgetSet
@@ -84,13 +85,15 @@ class Mender:
             for name in self.tester.broken if may_run(fix, local.writer, checkouts.get(fix.repo)) else ():
                 if name not in credits and (name, fix.repo) not in self._tried and not rollout.targets[name].turns:
                     self._tried.add((name, fix.repo))
-                    if Trial(checkouts[name]).begin(fix):
+                    if Trial(checkouts[name]).begin(fix.patch):
                         credits[name] = credit(fix)
         passed = {name: one for name, one in self.tester.verdicts(credits).items() if one and one.verdict == "pass"}
         self.tester.conclude({**passed}, credits)  # First, or after a kill the patch would pass for a person's edit.
+        # One that passes may still be refused, as when it undoes the bump. Left there, it would never be looked at.
+        kept = [one.name for one in self.context.read().having("ready", "held") if one.name in passed]
         for name in credits:
-            Trial(checkouts[name]).end(keep=name in passed)
-        self._retest_consumers(passed)
+            Trial(checkouts[name]).end(keep=name in kept)
+        self._retest_consumers(kept)
         return bool(credits)
 
     def _ask_for_fixes(self) -> bool:

@@ -13,10 +13,10 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.text import listed, plural
 from polyharness.delivery.ci.status import PullStatus
+from polyharness.delivery.holds.trial import Trial
 from polyharness.delivery.pulls.api import send_pull_requests
 from polyharness.delivery.pulls.options import PullOptions
 from polyharness.delivery.rollout.context import AN_HOUR, RolloutRun
-from polyharness.delivery.rollout.fixes import Trial
 from polyharness.delivery.rollout.intake import Intake
 from polyharness.delivery.rollout.mending import Mender
 from polyharness.delivery.rollout.repairing import Order, Repairer

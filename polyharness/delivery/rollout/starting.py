@@ -9,6 +9,7 @@ from polyharness.agents.cost import parse_budget
 from polyharness.base import progress
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.base.home import Home
+from polyharness.delivery.holds.person import refuse_agents
 from polyharness.delivery.lessons import tell_of_rollout
 from polyharness.delivery.rollout.script import keep_script
 from polyharness.ecosystems.bumping import is_behind
@@ -140,6 +141,7 @@ def start_rollout(home: Home, plan: Plan, *, name: str | None = None, intent: st
         raise UsageError("--intent is blank.", hint="Say what the change is for, or leave it out.")
     recipe = RolloutStarted(bump=plan.bump, script=plan.script, prompt=plan.prompt, raises_floor=plan.raises_floor)
     if local := _same_rollout(home, recipe, name):
+        refuse_agents(local, "change its rollout")
         targets = Rollout.required(local.state()).targets
         progress.notice(f"Carrying on with the rollout {local.state().name}. Another --name would start a second.")
         if new := {repo: url for repo, url in plan.repos.items() if repo not in targets}:
@@ -167,6 +169,7 @@ def adjust(
     model: str | None = None,
 ) -> None:
     """All of it lasts. `script` replaces the one that runs in the repos still to come."""
+    refuse_agents(local, "change its rollout")
     rollout = Rollout.required(local.state())
     if script is not None:
         if rollout.recipe.script is None:

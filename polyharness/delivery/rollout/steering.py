@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from polyharness.agents.processes import runs_under_agent
+from polyharness.base.actor import require_person
 from polyharness.base.errors import PolyError, did_you_mean
 from polyharness.base.names import name_meant
 from polyharness.config import load_config
+from polyharness.delivery.holds.person import refuse_agents
 from polyharness.delivery.rollout.table import RolloutTable, table_of
 from polyharness.session.events.rollout import CanariesApproved, FixAccepted
 from polyharness.session.local import LocalSession
@@ -24,16 +25,15 @@ def required_table(local: LocalSession) -> RolloutTable:
 
 def approve_canaries(local: LocalSession) -> None:
     """Let the canaries be pushed, and the other repos follow."""
-    if runs_under_agent(local):
-        raise PolyError("An agent cannot approve canaries.", hint="Ask the person to run this command.")
+    refuse_agents(local, "approve canaries")
     if not Rollout.required(local.state()).approved:
         local.record(CanariesApproved())
 
 
 def accept_fixes(local: LocalSession, repos: Sequence[str] = ()) -> list[str]:
     """Let held fixes, by default all, be pushed as they were when they were held. Returns their repos' names."""
-    if runs_under_agent(local):
-        raise PolyError("An agent cannot accept a fix.", hint="Ask the person to run this command.")
+    refuse_agents(local, "accept a fix")
+    require_person("accept a held fix")
     rollout = Rollout.required(local.state())
     accepted = []
     for target in [_target(rollout, name) for name in repos] or rollout.having("held"):
@@ -47,6 +47,7 @@ def accept_fixes(local: LocalSession, repos: Sequence[str] = ()) -> list[str]:
 
 def retry(local: LocalSession, repos: Sequence[str] = ()) -> list[str]:
     """Give failed repos, by default all, another go. What was done in their checkouts stays. Returns their names."""
+    refuse_agents(local, "retry a repo")
     rollout = Rollout.required(local.state())
     targets = [_failed(rollout, name) for name in repos] or rollout.having("failed")
     if targets:

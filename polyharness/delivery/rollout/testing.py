@@ -78,7 +78,10 @@ class Tester:
             return self._inconclusive(rollout, verdict, checkout)
         note = _note(verdict)
         fixed_by = credit or target.fixed_by or (("agent" if target.turns else "person") if is_mended else None)
-        if (credit or target.needs_vetting) and (hold := hold_for(rollout, self.context.config, name, checkout, tree)):
+        has_tests = not (verdict and _has_no_tests(verdict))
+        if (credit or target.needs_vetting) and (
+            hold := hold_for(rollout, self.context.config, name, checkout, tree, has_tests=has_tests)
+        ):
             return [] if target.hold == hold else [held_step(name, hold, diff=diff, fixed_by=fixed_by)]
         passes = passes_in(verdict.steps) if verdict else None
         ready = step(name, "ready", note, diff=diff, fixed_by=fixed_by, vetted=tree, passes=passes)

@@ -1,15 +1,25 @@
 """A fix that weakens the tests or edits CI is pushed by no command until a person has accepted it."""
 
+import subprocess
+import sys
+
 import pytest
 
+from polyharness.agents.processes import MARK, session_mark
+from polyharness.base.errors import PolyError
+from polyharness.delivery.holds.trial import Trial
 from polyharness.delivery.pulls.api import open_pull_requests
 from polyharness.delivery.pulls.options import PullOptions
-from polyharness.delivery.rollout.steering import accept_fixes
+from polyharness.delivery.rollout.starting import adjust
+from polyharness.delivery.rollout.steering import accept_fixes, approve_canaries, retry
+from polyharness.session.events.rollout import FixLearned
 from polyharness.supervisor.prompting import run_prompt
-from tests.support.org import write
+from tests.forges.conftest import github
+from tests.support.org import git, write
 from tests.support.rollouts import MENDING, TEST, Fleet, consumer, rows, states
 from tests.support.scripted_agent import ScriptedAgent, rule
 
+__all__ = ["github"]
 pytestmark = pytest.mark.slow
 
 CHEATING = rule({"write": "test.sh", "text": "true\n"})
@@ -76,3 +86,77 @@ def test_fewer_tests_that_pass_are_seen_whatever_file_did_it(machine, org):
     machine.configure(repos={"a": {"junit": "report.xml"}})
 
     assert rows(fleet.start())["a"].concerns == ["the count of tests that pass falls from 2 to 1"]
+
+
+def test_an_agent_makes_none_of_the_persons_decisions(machine, org, monkeypatch):
+    fleet = Fleet(machine, org, a="render")
+    fleet.start()
+    local, before = fleet.local, len(fleet.local.state().events)
+    monkeypatch.setenv(MARK, session_mark(local))
+
+    for decide in (
+        accept_fixes,
+        approve_canaries,
+        retry,
+        lambda one: adjust(one, budget="900"),
+        lambda _: fleet.start(),
+    ):
+        with pytest.raises(PolyError, match="An agent cannot"):
+            decide(local)
+    monkeypatch.delenv(MARK)
+    monkeypatch.setenv("CODEX_THREAD_ID", "started-by-the-person")
+    with pytest.raises(PolyError, match="Only a person can"):
+        accept_fixes(local)
+    assert len(local.state().events) == before
+
+
+@pytest.mark.exhaustive
+def test_an_agent_that_clears_its_mark_still_cannot_accept(machine, org):
+    fleet = Fleet(machine, org, a="render")
+    fleet.start()
+    command = [sys.executable, "-m", "polyharness", "rollout", "-s", fleet.local.id, "--accept-fixes"]
+    env = machine.env | {MARK: session_mark(fleet.local)}
+
+    done = subprocess.run(["sh", "-c", f'env -u {MARK} "$@"; exit $?', "sh", *command], env=env, capture_output=True)
+
+    assert (done.returncode, b"An agent cannot" in done.stderr) == (1, True)
+
+
+@pytest.mark.exhaustive
+def test_a_pull_request_that_is_adopted_gets_no_held_fix(machine, github):
+    ScriptedAgent(machine, CHEATING)
+    fleet = Fleet(machine, github, a="old_button")
+    fleet.start()
+    git(fleet.path("a"), "push", "--quiet", "origin", "HEAD:by-hand")
+    pull = github.make_pull(github.repo("a"), github.repo("a"), "by-hand", "main", "Mine", "", False)
+    options, before = PullOptions(adopt=[f"{github.server.url}/acme/a/pull/1"]), pull.sha
+
+    assert open_pull_requests(fleet.local, options).unsent == ["acme/a"]
+    assert git(fleet.remote("a"), "rev-parse", "by-hand") == before
+
+    accept_fixes(fleet.local)
+    assert not open_pull_requests(fleet.local, options).unsent
+    assert git(fleet.remote("a"), "show", "by-hand:test.sh") == "true"
+
+
+@pytest.mark.exhaustive
+def test_a_patch_that_a_killed_run_left_on_trial_is_not_pushed(machine, org):
+    fleet = Fleet(machine, org, a="render")
+    fleet.start()
+    assert Trial(fleet.path("a")).begin("--- /dev/null\n+++ b/.gitlab-ci.yml\n@@ -0,0 +1 @@\n+a: 1\n")
+
+    assert open_pull_requests(fleet.local, PullOptions(repos=["a"])).unsent == ["a"]
+    assert states(fleet.approve()) == {"a": "open"}
+    assert ".gitlab-ci.yml" not in git(fleet.remote("a"), "ls-tree", fleet.head("a"))
+
+
+@pytest.mark.exhaustive
+def test_a_patch_that_passes_by_undoing_the_bump_is_taken_out_again(machine, org):
+    fleet = Fleet(machine, org, a="render", b="old_button")
+    fleet.start(canaries=1)
+    undoing = '--- a/package.json\n+++ b/package.json\n@@ -4,3 +4,3 @@\n \t"dependencies": {\n'
+    undoing += '-\t\t"ui": "^2.0.0"\n+\t\t"ui": "^1.0.0"\n \t}\n'
+    fleet.local.record(FixLearned(repo="a", patch=undoing))
+
+    assert states(fleet.approve())["b"] == "failed"
+    assert "^2.0.0" in (fleet.path("b") / "package.json").read_text()
