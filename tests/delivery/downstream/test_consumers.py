@@ -63,6 +63,17 @@ def test_the_callers_of_a_service_are_compared_line_by_line(machine, org):
     assert verdicts(machine.json("ci downstream", "--breaking", cwd=orders, code=8))["closed"] == "untested"
 
 
+@pytest.mark.exhaustive
+def test_the_order_of_the_log_is_no_clue_to_a_private_name(machine, home, github, tmp_path):
+    github.public |= {"lib", "open"}
+    github.add("lib", {"app.py": ROUTES})
+    for name in ("hidden", "open"):
+        github.add(name, {"call.py": 'import requests\nrequests.get("http://lib/orders/open")\n'})
+    job = actions_job(github, propose(home, github, {"lib.py": ""}), tmp_path)
+    done = machine.poly("ci", "downstream", f"github:{github.host}/acme", "-j1", cwd=github.clones / "lib", env=job)
+    assert done.stderr.index("acme/open: ") < done.stderr.index("A private repo: ")
+
+
 @pytest.fixture
 def mixed(github, home):
     """A public `lib`, with a pull request. `open` is public too, and so is `above`, which builds on `secret`."""
