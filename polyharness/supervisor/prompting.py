@@ -12,7 +12,7 @@ from polyharness.agents.records import AgentChoice, AgentRecords, changing_recor
 from polyharness.base.errors import PolyError, UsageError
 from polyharness.config import load_config
 from polyharness.handoff.trust import require_trust
-from polyharness.session.events.turns import AgentSwitched
+from polyharness.session.events.turns import AgentSwitched, BudgetSet
 from polyharness.session.local import LocalSession, new_id, short_id
 from polyharness.session.occupancy import workspace_in_use
 from polyharness.supervisor.client import Supervisor
@@ -69,7 +69,7 @@ def run_prompts(
         raise UsageError("The prompt is empty.", hint='Say what to do, as in `poly run "Rename the button"`.')
     local.require_workspace()
     require_trust(local)
-    limit = parse_budget(budget) if budget is not None else None
+    limit = _budget_from_a_person(local, budget) if budget is not None else None
     _assign(local, list(prompts), agent, model)
     if limit:
         local.record(limit)
@@ -156,9 +156,15 @@ def stop_agents(local: LocalSession, repos: Sequence[str] = ()) -> bool:
 def report_cost(local: LocalSession, *, budget: str | None = None) -> SessionCost:
     """After setting the `budget`, if one is given."""
     if budget is not None:
-        local.record(parse_budget(budget))
+        local.record(_budget_from_a_person(local, budget))
         Supervisor(local).refresh()
     return session_cost(local.state())
+
+
+def _budget_from_a_person(local: LocalSession, text: str) -> BudgetSet:
+    if runs_under_agent(local):
+        raise PolyError("An agent cannot set its own budget.", hint="Ask the person to run this command.")
+    return parse_budget(text)
 
 
 def _assign(local: LocalSession, repos: Sequence[str | None], agent: str | None, model: str | None) -> list[Assignment]:

@@ -7,13 +7,17 @@ import pytest
 
 from polyharness.agents.processes import MARK, session_mark
 from polyharness.base.errors import PolyError
+from polyharness.config import load_config
+from polyharness.delivery.holds.gate import hold_for
 from polyharness.delivery.holds.trial import Trial
 from polyharness.delivery.pulls.api import open_pull_requests
 from polyharness.delivery.pulls.options import PullOptions
 from polyharness.delivery.rollout.starting import adjust
 from polyharness.delivery.rollout.steering import accept_fixes, approve_canaries, retry
 from polyharness.session.events.rollout import FixLearned
-from polyharness.supervisor.prompting import run_prompt
+from polyharness.session.rollout import Rollout
+from polyharness.supervisor.prompting import report_cost, run_prompt
+from polyharness.workspace.changes import working_tree
 from tests.forges.conftest import github
 from tests.support.org import git, write
 from tests.support.rollouts import MENDING, TEST, Fleet, consumer, rows, states
@@ -87,6 +91,11 @@ def test_fewer_tests_that_pass_are_seen_whatever_file_did_it(machine, org):
 
     assert rows(fleet.start())["a"].concerns == ["the count of tests that pass falls from 2 to 1"]
 
+    write(path := fleet.path("a"), {"widgets.txt": ""})
+    rollout, config = Rollout.required(fleet.local.state()), load_config(machine.home)
+    hold = hold_for(rollout, config, "a", path, working_tree(path), has_tests=False)
+    assert hold.concerns == ["the count of tests that pass falls from 2 to 0"]
+
 
 def test_an_agent_makes_none_of_the_persons_decisions(machine, org, monkeypatch):
     fleet = Fleet(machine, org, a="render")
@@ -99,6 +108,8 @@ def test_an_agent_makes_none_of_the_persons_decisions(machine, org, monkeypatch)
         approve_canaries,
         retry,
         lambda one: adjust(one, budget="900"),
+        lambda one: report_cost(one, budget="900"),
+        lambda one: run_prompt(one, "Go on", repos=["a"], budget="900"),
         lambda _: fleet.start(),
     ):
         with pytest.raises(PolyError, match="An agent cannot"):
