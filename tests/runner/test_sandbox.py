@@ -123,6 +123,7 @@ def test_a_checkout_that_borrows_its_objects_or_is_a_worktree_has_its_history(ma
     for folder in (borrower, worktree):
         listing = f"git status --short; git ls-tree --name-only HEAD pyproject.toml; ls {checkout}"
         assert runner(folder).read(listing) == "pyproject.toml\n"
+    assert runner().building(borrower).read(f"git -C {borrower} ls-tree --name-only HEAD pyproject.toml")
 
 
 def test_only_an_install_reaches_the_ssh_agent_and_the_registries_logins(machine, runner, monkeypatch):

@@ -7,6 +7,8 @@ import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from textual.events import Click, Key, MouseDown, MouseUp
+
 from polyharness_tui.app import PolyApp
 from polyharness_tui.widgets.request import READING_SECONDS
 
@@ -69,9 +71,14 @@ class Driver:
         await self.until(lambda: text in self.messages)
 
     async def click(self, text):
+        """Where it is at that very moment. The pilot's own click pauses first, and by then a row may have moved."""
         await self.sees(text)
-        y, line = next((y, line) for y, line in enumerate(self.text.split("\n")) if text in line)
-        await self.pilot.click(offset=(line.index(text), y))
+        await self.pilot.pause()
+        lines = (await self.until(lambda: text in (shown := self.text) and shown)).split("\n")
+        y, x = next((y, line.index(text)) for y, line in enumerate(lines) if text in line)
+        for kind in (MouseDown, MouseUp, Click):
+            self.app.screen._forward_event(kind(None, x, y, 0, 0, 1, False, False, False, x, y))
+        await self.pilot.pause()
 
     async def looks_like(self, name):
         """`UPDATE_SNAPSHOTS=1 pytest tests/tui` writes the files anew."""
@@ -83,7 +90,6 @@ class Driver:
 
 
 def key_event(character):
-    from textual.events import Key
     from textual.keys import _character_to_key
 
     return Key("enter", "\r") if character == "\n" else Key(_character_to_key(character), character)

@@ -78,6 +78,7 @@ def _stand_in(view: View, folder: Path) -> None:
     files = {name: _read(folder / name) for name in _COPIED}
     files |= {name: _CREDENTIALS.sub(b"", _read(folder / name)) for name in ("config", "config.worktree")}
     if (folder / "objects").is_dir():
+        view.put(Rule(folder / "objects", "throwaway"))  # Also where another checkout borrows from it.
         view.put(Rule(folder / _LENT, "read", source=(folder / "objects").resolve()))
         files["objects/info/alternates"] = os.fsencode(f"{folder / _LENT}\n")
     for name, content in files.items():
