@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Set
 from polyharness.base import progress
 from polyharness.base.home import Home
 from polyharness.base.line_cache import LineCache
+from polyharness.base.packing import in_batches
 from polyharness.handoff.binding import SessionLink
 from polyharness.handoff.layout import StoreListing
 from polyharness.handoff.published import published_lines
@@ -15,6 +16,7 @@ from polyharness.stores import Location
 from polyharness.stores.editions import Editions
 
 _SESSIONS_PER_FETCH = 5000
+_SESSIONS_PER_WRITE = 500
 _URL = "url"
 
 
@@ -57,7 +59,8 @@ def _summaries(
     for start in range(0, len(ids), _SESSIONS_PER_FETCH):
         progress.step("Listing the team's sessions", done=start, total=len(ids))
         entries = store_listing.entries(ids[start : start + _SESSIONS_PER_FETCH])
-        yield {id: summary for id, own in entries.items() if (summary := latest_summary(own))}
+        summaries = ((id, summary) for id in list(entries) if (summary := latest_summary(entries.pop(id))))
+        yield from map(dict, in_batches(summaries, lambda _: 1, _SESSIONS_PER_WRITE))
 
 
 def _as_row(link: SessionLink, revision: str, summary: Summary) -> TeamSession:
