@@ -8,6 +8,7 @@ from polyharness_graph.formats.text import Located, line_of
 from polyharness_graph.model import Consumes, Fact
 
 ClaimKind = Literal["asks", "limits", "forbids", "generated"]
+Variant = Literal["condition", "alias"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +38,8 @@ class Claim:
     """The range of versions to which a limit applies, if not to all."""
     obstacle: str | None = None
     """Why its text cannot be edited."""
+    variant: Variant | None = None
+    """What lets it stand beside another version of the package: it is only for some builds, or has another name."""
 
     @property
     def where(self) -> str:

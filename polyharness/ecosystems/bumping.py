@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from polyharness.base.errors import PolyError
-from polyharness.ecosystems.ranges import floor_of, starts_after, widened_range
+from polyharness.ecosystems.ranges import floor_of, is_same_line, starts_after, widened_range
 from polyharness.ecosystems.registry import ECOSYSTEMS
 from polyharness.ecosystems.releases import Release
 from polyharness.ecosystems.tags import VersionTag, tag_of
@@ -64,8 +64,30 @@ class BumpPlan:
     @cached_property
     def own(self) -> list[Claim]:
         """The package's claims that name a release: a range in a registry, or a tag in git."""
+        return [one for one in self._named if one not in self.kept]
+
+    @cached_property
+    def kept(self) -> list[Claim]:
+        """Those that the repo keeps on an older version on purpose, beside another entry that the release is for."""
+        if self.raises_floors or not self.release.version:
+            return []
+        variants = (one for one in self._named if one.variant)
+        return [one for one in variants if any(self._leaves_it_to(one, other) for other in self._named)]
+
+    @cached_property
+    def _named(self) -> list[Claim]:
         named = (one for one in self.before.claims if self._is_about_it(one))
         return [one for one in named if one.row.origin == "registry" or tag_of(one)]
+
+    def _leaves_it_to(self, claim: Claim, other: Claim) -> bool:
+        row, version = claim.row, self.release.version
+        own, later = floor_of(row.range or "") or "0", floor_of(other.row.range or "")
+        if not later or not row.range or not _are_alternatives(claim, other):
+            return False
+        rules = rules_for(row.ecosystem, row.dialect)
+        is_apart = not is_same_line(own, later) if requires_exactly(row) else not _admits(row, later)
+        is_nearer = is_same_line(later, version) and not is_same_line(own, version)
+        return is_apart and rules.compare(own, later) < 0 and (self._compare(later) <= 0 or is_nearer)
 
     @cached_property
     def uses(self) -> list[Claim]:
@@ -238,6 +260,16 @@ class BumpPlan:
 
 def refusal(package: str, claim: Claim, reason: str) -> PolyError:
     return PolyError(f"poly cannot move the range of {package} in {claim.where}: {reason}.")
+
+
+def _are_alternatives(claim: Claim, other: Claim) -> bool:
+    """Whether `other` serves the builds or the imports that `claim` does not."""
+    if claim.kind != other.kind or other.row.scope == "peer" or {claim.row.origin, other.row.origin} != {"registry"}:
+        return False
+    if claim.variant == "alias":
+        return claim.row.manifest == other.row.manifest
+    share_a_file = claim.place is not None and other.place is not None and claim.place.path == other.place.path
+    return other.variant == "condition" and (share_a_file or claim.row.manifest == other.row.manifest)
 
 
 def _admits(row: Consumes, version: str) -> bool:

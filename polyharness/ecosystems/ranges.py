@@ -81,6 +81,11 @@ def cut(version: str, length: int) -> str:
     return ".".join(map(str, (numbers(version) + [0] * length)[:length]))
 
 
+def is_same_line(one: str, other: str) -> bool:
+    """Whether no breaking release lies between them."""
+    return next_breaking(one, like="0") == next_breaking(other, like="0")
+
+
 def next_breaking(version: str, *, like: str) -> str:
     major, minor, *_ = *numbers(version), 0
     step = f"{major + 1}" if major else f"0.{minor + 1}"

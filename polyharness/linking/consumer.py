@@ -129,6 +129,8 @@ class Consumer:
         plans = self._plans(releases, self._existing_tag)
         for plan in plans:
             self._check_age(plan.release, list(map(self._use, plan.behind)))
+            for kept in dict.fromkeys(f"{one.where} stays at {one.row.range}" for one in plan.kept):
+                progress.notice(f"{kept}, since the repo has a later entry for {plan.release.package} beside it.")
         has_moved = any(plan.edits for plan in plans)
         locked = [(one, read_text(self.runner.folder / one.path)) for plan in plans for one in plan.before.lockfiles]
         if has_moved:

@@ -102,7 +102,8 @@ def _crate(files: Files, path: str, name: str, manifest: Manifest) -> Iterator[C
             yield Claim(row, None)
             continue
         row = _dependency(row, entry, written_in, locked)
-        yield from _claims(row, entry, written_in)
+        for claim in _claims(row, entry, written_in):
+            yield replace(claim, variant="alias") if row.package != key else claim
         for patch in patches.get(row.package, ()) if row.origin == "registry" else ():
             if url := string(patch, "git"):
                 yield Claim(replace(row, origin="git", location=url), Place.of(root, _revision(patch)), "limits")

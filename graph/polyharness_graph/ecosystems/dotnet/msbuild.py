@@ -34,6 +34,11 @@ class Setting:
     """None if it cannot be told."""
     place: Place | None = None
     """Where that whole text is written."""
+    is_for_some_frameworks: bool = False
+
+    def under(self, conditions: tuple[str, ...]) -> "Setting":
+        is_limited = any("targetframework" in one.lower() for one in conditions)
+        return replace(self, is_for_some_frameworks=True) if is_limited else self
 
 
 @dataclass(frozen=True)
@@ -117,7 +122,11 @@ class Project:
         if (text := self._expand(path, given.get(verb, ""))) is None and verb == "include":
             self.files.report(path, element.line, f"{given[verb]} is computed, and MSBuild is never run")
         names = [name.strip() for name in (text or "").split(";") if name.strip()]
-        metadata = {key: self._setting(path, text) for key, text in given.items() if key not in (verb, "condition")}
+        metadata = {
+            key: self._setting(path, text).under(entry.conditions)
+            for key, text in given.items()
+            if key not in (verb, "condition")
+        }
         if verb == "include":
             return items + [Item(name, path, element.line, metadata, conditions) for name in names]
         named = [item for item in items if item.name.lower() in map(str.lower, names)]
@@ -137,7 +146,7 @@ class Project:
             elif (is_certain := self._all_hold(path, inner)) is False:
                 continue
             elif parent.tag == "PropertyGroup":
-                self._set(path, element, is_certain=bool(is_certain))
+                self._set(path, element, inner, is_certain=bool(is_certain))
             elif element.tag == "Import":
                 written = self._expand(path, element.attributes.get("Project", ""))
                 self._import(self.file_at(path, written) if written else None, () if is_certain else inner)
@@ -146,12 +155,12 @@ class Project:
                 if element.tag == "When" and is_certain:
                     break
 
-    def _set(self, path: str, element: Element, *, is_certain: bool) -> None:
+    def _set(self, path: str, element: Element, conditions: tuple[str, ...], *, is_certain: bool) -> None:
         """Of a value that only some builds have, and one that all have, the second is kept."""
         self._frameworks_vary |= not is_certain and element.tag.lower().startswith("targetframework")
         if is_certain or element.tag.lower() not in self.properties:
             text = part_of(Located.at(element.text, element.line, element.start), 0)
-            self.properties[element.tag.lower()] = self._setting(path, text)
+            self.properties[element.tag.lower()] = self._setting(path, text).under(conditions)
 
     def _import(self, path: str | None, conditions: tuple[str, ...]) -> None:
         if path and path not in self._imported and (root := self.files.parse(path, parse_project)):

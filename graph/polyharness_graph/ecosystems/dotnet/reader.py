@@ -38,9 +38,14 @@ def claims(files: Files) -> Iterator[Claim | Fact]:
             yield Lockfile(files.repo, path, ECOSYSTEM, versions)
     projects = {path: project for path in paths if (project := Project.read(files, path))}
     for project in projects.values():
-        found = list(dict.fromkeys(one for built in project.for_each_framework() for one in _project(built, projects)))
-        yield found[0]
-        yield from (one for one in found if isinstance(one, Claim))
+        builds = [dict.fromkeys(_project(built, projects)) for built in project.for_each_framework()]
+        yield next(iter(builds[0]))
+        yield from dict.fromkeys(
+            one if all(one in other for other in builds) else replace(one, variant="condition")
+            for build in builds
+            for one in build
+            if isinstance(one, Claim)
+        )
     for path in files.named("packages.config"):
         yield from _packages_config(files, path)
     for path in files.named("*.nuspec"):
@@ -89,7 +94,8 @@ def _project(project: Project, projects: dict[str, Project]) -> Iterator[Claim |
             if not version.text:
                 files.report(item.path, item.line, f"nothing in the repo sets the version of {item.name}", "note")
             obstacle = "it is computed" if version.text and not version.place else None
-            yield Claim(replace(use, range=version.text or None), version.place, obstacle=obstacle)
+            claim = Claim(replace(use, range=version.text or None), version.place, obstacle=obstacle)
+            yield replace(claim, variant="condition") if version.is_for_some_frameworks else claim
     for item in project.items("ProjectReference"):
         other = projects.get(project.file_at(path, item.name) or "")
         written = other.path if other else folder_from_root(path, item.name)

@@ -83,6 +83,13 @@ _ACCESSORS = frozenset(
     | {"property", "findProperty", "getProperty", "gradleProperty"}
 )
 _FORCING = re.compile(r"\b(?:force|mavenBom|dependency)(?:[ \t]*\(\s*|[ \t]+)|\bforcedModules\s*=\s*\[\s*")
+_MANAGING = re.compile(r"\b(?:mavenBom|dependency)(?:[ \t]*\(\s*|[ \t]+)")
+_SET_OR_ENTRY = re.compile(
+    rf"""\bdependencySet[ \t]*+\((?P<arguments>(?:{_STRING}|\([^()]*+\)|[^()"']){{0,300}}+)\)"""
+    r"""|\bentry[ \t(]++["'](?P<entry>[\w.-]++)["']"""
+)
+_SET_ARGUMENT = re.compile(rf"\b(group|version)\s*+[:=]\s*+(?:({_STRING})|([\w.]++))\s*+(?:,|$)")
+_SET_IN_ONE = re.compile(r"""\s*+(["'])([\w.${}-]++):(.+)\1\s*+$""")
 _JOINED = re.compile(r"[ \t]*+\+\s*+([\w.]++(?![ \t]*[+(\[]))?")
 _VERSION_BLOCK = re.compile(r"\)?[ \t]*+\{\s*+version\s*+\{((?:\$\{[^{}]*+\}|[^{}])*+)\}")
 _RICH_VERSION = re.compile(r"""\b(?:strictly|require|prefer)[ \t(]+["']([^"'\n]+)""")
@@ -119,7 +126,7 @@ class Script:
     reassigned: set[str]
     """Those of them that are set to several."""
     forced: list[GradleUse]
-    """Versions that it forces or manages."""
+    """Versions that it forces."""
     computed: list[int]
     """The lines of dependencies that are not spelled out."""
     project_names: dict[str, str]
@@ -156,6 +163,7 @@ def parse_script(text: str) -> Script:
         for at, name in sorted((configurations | declarations).items())
         for use in _uses(name, code, at, lines)
     ]
+    uses += _managed(code, stretches, lines)
     taken = {use.line for use in uses}
     computed = [
         lines.at(at)
@@ -188,7 +196,9 @@ def parse_script(text: str) -> Script:
             )
             if values.setdefault(name, lines.group(found, 2)) != found[2]:
                 reassigned.add(name)
-    forced = [use for found in _FORCING.finditer(code) for use in _uses("classpath", code, found.end(), lines)]
+    managed = {found.end() for found in _found_in("dependencyManagement", _MANAGING, code, stretches)}
+    forcing = (found.end() for found in _FORCING.finditer(code) if found.end() not in managed)
+    forced = [use for at in forcing for use in _uses("classpath", code, at, lines)]
     names = {project.replace(":", "/"): name for project, name in _RENAMING.findall(code)}
     applied = {found[1]: lines.at(found.start()) for found in _APPLYING.finditer(code)}
     builds = [found[1] for found in _found_in("pluginManagement", _INCLUDING, code, stretches)]
@@ -340,6 +350,29 @@ def _uses(configuration: str, code: str, end: int, lines: Lines) -> Iterator[Gra
         if not found["more"]:
             return
         end = found.end()
+
+
+def _managed(code: str, stretches: list[Stretch], lines: Lines) -> Iterator[GradleUse]:
+    """What Spring's `dependencyManagement` gives a version. The scope is `dev`, since that installs nothing."""
+    for found in _found_in("dependencyManagement", _MANAGING, code, stretches):
+        yield from (replace(use, scope="dev") for use in _uses("", code, found.end(), lines))
+    group, version = None, None
+    for found in _found_in("dependencyManagement", _SET_OR_ENTRY, code, stretches):
+        if not found["entry"]:
+            group, version = _of_set(lines.group(found, "arguments"))
+        elif group:
+            yield GradleUse(f"{group}:{found['entry']}", version, "dev", lines.at(found.start()))
+
+
+def _of_set(arguments: str) -> tuple[str | None, str]:
+    """The group and the version that the entries of a `dependencySet` share."""
+    if found := _SET_IN_ONE.match(arguments):
+        return found[2], part_of(arguments, *found.span(3))
+    given = {
+        one[1]: part_of(arguments, one.start(2) + 1, one.end(2) - 1) if one[2] else f"${{{one[3]}}}"
+        for one in _SET_ARGUMENT.finditer(arguments)
+    }
+    return given.get("group"), given.get("version", "${...}")
 
 
 def _name_in(found: re.Match[str]) -> str:

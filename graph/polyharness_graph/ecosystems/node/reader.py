@@ -161,7 +161,8 @@ def _dependencies(
             version = next(filter(None, found), None) or _forced_version(lock, row, folder, members)
             row = replace(row, locked=(version,)) if version and row.origin != "path" else row
             is_range_of_tags = row.origin == "git" and "semver:" in spec
-            yield Claim(row, Place.of(source, deciding), obstacle="it is a range of tags" if is_range_of_tags else None)
+            obstacle, place = "it is a range of tags" if is_range_of_tags else None, Place.of(source, deciding)
+            yield Claim(row, place, obstacle=obstacle, variant="alias" if row.package != name else None)
 
 
 def _overrides_for(files: Files, manifest: str) -> Iterator[tuple[str, Override]]:

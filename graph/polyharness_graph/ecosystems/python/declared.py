@@ -31,6 +31,7 @@ class Need:
     revision: str | None = None
     """The same for the revision of a git dependency."""
     has_hashes: bool = False
+    has_marker: bool = False
 
     def from_url(self, url: str) -> "Need":
         if url.startswith(("git+", "git:")):
@@ -73,7 +74,7 @@ def parse_requirement(text: str, scope: Scope) -> Need | None:
     found = _NAME_AND_RANGE.match(text)
     if not found or len(text) > _LONGEST:
         return None
-    need = Need(normalise(found[1]), re.sub(r"[\s()]", "", found[2]), scope, line_of(text))
+    need = Need(normalise(found[1]), re.sub(r"[\s()]", "", found[2]), scope, line_of(text), has_marker=";" in text)
     if found[2].lstrip().startswith("@"):
         start = text.index("@") + 1
         url = part_of(text, start, start + len(re.split(r"\s+;|;\s", text[start:])[0]))

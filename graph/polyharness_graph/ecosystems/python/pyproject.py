@@ -73,7 +73,8 @@ def _read_poetry(declared: Declared, poetry: dict[str, Any], *, only_adds_source
 def _from_table(name: str, entry: object, scope: Scope) -> Need:
     range = string(entry) or string(entry, "version") or ""
     need = _with_source(Need(normalise(name), range, scope, line_of(name), written=range), entry)
-    return replace(need, range=need.range or need.location or "")
+    has_marker = any(string(entry, key) for key in ("markers", "python", "platform"))
+    return replace(need, range=need.range or need.location or "", has_marker=has_marker)
 
 
 def _apply_sources(declared: Declared, sources: dict[str, Any]) -> None:

@@ -193,7 +193,7 @@ def _claims(files: Files, path: str, need: Need, locked: tuple[str, ...], holder
         yield Claim(row, place, "generated")
         return
     obstacle = "it has hashes, and its file does not say which command made them" if need.has_hashes else None
-    yield (claim := Claim(row, place, obstacle=obstacle))
+    yield (claim := Claim(row, place, obstacle=obstacle, variant="condition" if need.has_marker else None))
     if need.origin == "git" and range:  # What is published asks for this range, and knows nothing of the source.
         yield claim.limit(need.range, range)
 
