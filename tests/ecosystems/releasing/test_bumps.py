@@ -395,6 +395,11 @@ BUMPS = {
             "c.txt": f'ui==1.0.0; python_version < "3.10"\nui=={V}; python_version >= "3.10"\n',
         },
     ),
+    "a patch for another package's copy": (
+        NPM,
+        package(dependencies={"ui": f"^{V}"}, resolutions={"ui@npm:^0.9.0": "patch:ui@npm%3A0.9.0#./ui.patch"}),
+    ),
+    "a patch for the release": (NPM, package(dependencies={"ui": "patch:ui@npm%3A2.0.0#./ui.patch"})),
     "an alias for an older version": (NPM, package(dependencies={"ui": f"^{V}", "old": "npm:ui@^0.9.0"})),
     "a crate under an older name": (
         CARGO,
@@ -479,6 +484,11 @@ REFUSALS = {
         NPM,
         package(dependencies={"ui": "^1.0.0"}, patchedDependencies={"ui@1.2.0": "ui.patch"}) | npm_lock(),
     ),
+    "package.json:7: the repo patches version 1.2.1": (
+        NPM,
+        package(dependencies={"ui": "^1.2.0"}, resolutions={"ui@npm:^1.2.0": "patch:ui@npm%3A1.2.1#./ui.patch"}),
+    ),
+    "package.json:4: the repo patches version 1.2.0": (NPM, package(dependencies={"ui": "patch:ui@1.2.0#./ui.patch"})),
     "build.gradle:3: it is computed": (MAVEN, {"build.gradle": gradle('api "acme:ui:1." + minor')}),
     "build.gradle:1: v is set more than once": (
         MAVEN,

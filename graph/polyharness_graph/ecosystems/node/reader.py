@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
+from urllib.parse import unquote
 
 from polyharness_graph.claims import Claim, Place, as_facts
 from polyharness_graph.ecosystems.node.locks import PARSERS, NpmLock, split_name
@@ -33,6 +34,7 @@ _HOSTS = {"github": "github.com", "gitlab": "gitlab.com", "bitbucket": "bitbucke
 _SHORTHAND = re.compile(r"(?:(github|gitlab|bitbucket):)?([\w-][\w.-]*/[\w./-]+)(#.*)?")
 _GIT_URL = re.compile(r"git[+:@]|ssh:|https?://(github\.com/[^/]+/[^/#]+|.*\.git)(#|$)")
 _REVISION = re.compile(r"#(?:(?:[^#]*&)?tag=)?([^&:=]+)(?:&|::|$)")
+_PATCH = re.compile(r"patch:@?[^@]+@(?:npm:)?([\^~<>=\d][^#@:]*)#")
 
 Catalogs = dict[str, dict[str, Any]]
 
@@ -71,8 +73,7 @@ def claims(files: Files) -> Iterator[Claim | Fact]:
                 if override.name == found.row.package and not override.is_patch:
                     yield _limit(files, found.row, path, override)
                 elif override.name == found.row.package and override.spec in found.row.locked:
-                    patched = found.limit(override.spec, Place.of(path, override.spec))
-                    yield replace(patched, obstacle=f"the repo patches version {override.spec}, and no other")
+                    yield _patched(found.limit(override.spec, Place.of(path, override.spec)), override.spec)
 
 
 def _projects(files: Files) -> Iterator[Claim | Fact]:
@@ -160,6 +161,9 @@ def _dependencies(
             found = (lock.version_for(folder, name, str(other)) for other in specs)
             version = next(filter(None, found), None) or _forced_version(lock, row, folder, members)
             row = replace(row, locked=(version,)) if version and row.origin != "path" else row
+            if patched := _patch_is_for(spec):
+                yield _patched(Claim(row, Place.of(source, spec)), patched)
+                continue
             is_range_of_tags = row.origin == "git" and "semver:" in spec
             obstacle, place = "it is a range of tags" if is_range_of_tags else None, Place.of(source, deciding)
             yield Claim(row, place, obstacle=obstacle, variant="alias" if row.package != name else None)
@@ -179,11 +183,27 @@ def _overrides_for(files: Files, manifest: str) -> Iterator[tuple[str, Override]
 
 def _limit(files: Files, row: Consumes, path: str, override: Override) -> Claim:
     source, spec = _resolved(files, row, path, override.spec)
+    if patched := _patch_is_for(spec or ""):
+        # Yarn keys a patch by the range that asks for the package, so moving that range would drop the patch.
+        only_for = None if override.only_for == row.range else override.only_for
+        return _patched(Claim(row, None).limit(patched, Place.of(source, spec), only_for), patched)
     forced, deciding = _with_spec(replace(row, origin="registry", location=None), part_of(spec or override.spec, 0))
     if forced.package != row.package or forced.origin in ("path", "url") or not deciding:
         obstacle = "an override puts something else in its place"
         return Claim(replace(row, range=None), Place.of(path, override.spec), "limits", override.only_for, obstacle)
     return Claim(forced, Place.of(source, deciding), "limits", override.only_for)
+
+
+def _patch_is_for(spec: str) -> str | None:
+    """The registry's version or range to which Yarn's `patch:` applies."""
+    found = _PATCH.match(unquote(spec)) if spec.startswith("patch:") else None
+    return found[1] if found else None
+
+
+def _patched(claim: Claim, range: str) -> Claim:
+    return replace(
+        claim, row=replace(claim.row, range=range), obstacle=f"the repo patches version {range}, and no other"
+    )
 
 
 def _lock(files: Files, path: str) -> NpmLock | None:
