@@ -55,11 +55,13 @@ def resolve(python, platform, *options):
         for pair in product(PYTHONS, PLATFORMS)
     ],
 )
-def test_no_compiler_is_needed(python, platform):
-    wheels = resolve(python, platform, "--only-binary", ":all:")
-    assert wheels.returncode == 0, wheels.stderr
+def test_no_compiler_is_needed(python, platform, tmp_path):
     # Left to itself, an installer takes the newest release, even if that has to be built.
-    assert resolve(python, platform).stdout == wheels.stdout
+    newest = resolve(python, platform, "--cache-dir", tmp_path)
+    # From the same pages, since a mirror may list a new release in one answer and not in the next.
+    wheels = resolve(python, platform, "--cache-dir", tmp_path, "--offline", "--only-binary", ":all:")
+    assert (newest.returncode, wheels.returncode) == (0, 0), newest.stderr + wheels.stderr
+    assert newest.stdout == wheels.stdout
     searches_by_keyword = python == "3.14" and platform in ("intel macos 15", "macos 13")
     assert ("onnxruntime==" not in wheels.stdout) == searches_by_keyword
 
