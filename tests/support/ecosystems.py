@@ -353,13 +353,8 @@ class Bundler(Ecosystem):
     lock_command = "bundle lock"
 
     def switch_on(self):
-        for program in ("ruby", "gem", "bundle"):
-            (self.machine.bin / program).write_text(
-                f'#!/bin/sh\nexec {tools.conda_tool("ruby=4.0.6") / program} "$@"\n'
-            )
-            (self.machine.bin / program).chmod(0o755)
         write(self.registry, {"versions": "created_at: 2020-01-01\n---\n"})
-        return {"BUNDLE_RETRY": 0}
+        return {"BUNDLE_RETRY": 0, "PATH": f"{self.machine.env['PATH']}:{tools.conda_tool('ruby=4.0.6')}"}
 
     def files(self, name, version="1.0.0", number=1, needs=None, tests=None):
         needs = needs or {}

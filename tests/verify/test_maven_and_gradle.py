@@ -75,7 +75,7 @@ def maven_modules(kit, version, number):
 
 
 @with_tools("maven", "gradle")
-def test_a_maven_upstream_of_several_modules_is_linked_through_its_bom_and_a_wrapper(scene, org):
+def test_a_maven_upstream_of_several_modules_is_linked_through_its_bom_and_a_wrapper(scene, org, tmp_path):
     kit, files = scene.kit, scene.kit.files("app", number=100, needs={"lib": ""}, tests={"total": 102})
     if kit.tool == "maven":
         bom = "<groupId>acme</groupId><artifactId>bom</artifactId><version>1.0.0</version><type>pom</type>"
@@ -83,7 +83,7 @@ def test_a_maven_upstream_of_several_modules_is_linked_through_its_bom_and_a_wra
         files["pom.xml"] = kit.pom("app", "1", {"lib": ""}, f"<dependencyManagement>{managed}</dependencyManagement>")
     else:
         files["build.gradle"] += "dependencies { api platform('acme:bom:1.0.0') }\n"
-    program, ran = {"maven": "mvn", "gradle": "gradle"}[kit.tool], kit.machine.root / "wrapper-ran"
+    program, ran = {"maven": "mvn", "gradle": "gradle"}[kit.tool], tmp_path / "wrapper-ran"
     org.add("lib", maven_modules(kit, "1.0.0", 1))
     org.add("app", files | {f"{program}w": f'touch {ran}\nexec {program} "$@"\n'})
     scene.open("lib", "app")
@@ -123,10 +123,11 @@ def test_an_upstream_is_built_with_the_one_that_it_needs(scene):
 
 
 @with_tools("maven")
-def test_installing_the_upstream_under_its_new_version_tests_the_release_and_is_caught(pair, machine):
+def test_installing_the_upstream_under_its_new_version_tests_the_release_and_is_caught(pair, machine, tmp_path):
     pair.open()
     pair.edit("lib", number=2, version="2.0.0")
-    maven = f"mvn -B -Dmaven.repo.local={machine.root}/shared"
+    machine.let_repos_write(pair.path("lib"))
+    maven = f"mvn -B -Dmaven.repo.local={tmp_path}/shared"
     pair.configure("app", test=f"{maven} -f {pair.path('lib')} -DskipTests install && {maven} test")
     found = pair.judge("app")
     assert (found.verdict, "did not run mvn with the links" in found.reason) == ("untested", True), found.reason
@@ -137,6 +138,8 @@ def test_an_included_build_of_another_name_tests_the_release_and_is_caught(pair,
     pair.open()
     pair.edit("lib", number=2)
     write(machine.root / "lib", pair.kit.files("lib", number=2) | {"settings.gradle": "rootProject.name = 'other'"})
+    for folder in (".gradle", "lib"):
+        machine.let_repos_write(machine.root / folder)
     pair.configure("app", test=f"gradle -g {machine.root}/.gradle --include-build {machine.root}/lib test")
     found = pair.judge("app")
     assert (found.verdict, "did not run gradle with the links" in found.reason) == ("untested", True), found.reason
@@ -170,8 +173,8 @@ def test_tests_under_a_multiplatform_projects_name_for_them_are_run(pair):
 
 
 @with_tools("maven")
-def test_an_upstream_is_built_without_its_checks_and_images_and_tested_without_a_build_cache(pair, machine):
-    seen = machine.root / "seen"
+def test_an_upstream_is_built_without_its_checks_and_images_and_tested_without_a_build_cache(pair, tmp_path):
+    seen = tmp_path / "seen"
     for name in ("lib", "app"):
         pair.push(name, {"mvnw": f'echo {name} $MAVEN_ARGS "$@" >> {seen}\nexec mvn "$@"\n'})
     pair.open()

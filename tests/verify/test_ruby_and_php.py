@@ -131,8 +131,8 @@ def test_a_library_that_its_own_tools_need_is_installed_and_linked_in_a_vendor_f
 
 
 @with_heavy_tools("composer")
-def test_a_locked_project_runs_its_scripts_for_an_install_and_keeps_its_record_of_recipes(pair, machine):
-    seen = machine.root / "seen"
+def test_a_locked_project_runs_its_scripts_for_an_install_and_keeps_its_record_of_recipes(pair, tmp_path):
+    seen = tmp_path / "seen"
     scripts = {"post-update-cmd": "false", "post-install-cmd": f"echo $SYMFONY_LOCKFILE > {seen}"}
     pair.push("app", with_settings(pair.kit.files("app", **pair.specs["app"]), scripts=scripts))
     pair.open()

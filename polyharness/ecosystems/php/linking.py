@@ -41,6 +41,9 @@ def installed(folder: Path) -> dict[str, dict[str, Any]]:
 
 
 def install_releases(site: ProjectSite) -> None:
+    for name, found in installed(site.folder).items():
+        if found.get("version") == _LINKED and (place := place_of(site.folder, name)).is_symlink():
+            place.unlink()  # Composer cannot replace a link whose upstream is gone, or hidden by the sandbox.
     lockfile = site.folder / "composer.lock"
     if site.twin and not lockfile.exists() and (resolved := site.twin.scratch / "resolved.lock").exists():
         _update(site, read_json(site.folder / "composer.json"), resolved, ["nothing"])
