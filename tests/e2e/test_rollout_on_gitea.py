@@ -35,7 +35,7 @@ def test_a_release_is_waited_for_and_then_reaches_every_default_branch(machine, 
     gitea.add("ui", library("1.0.0", "old_button"))
     publish()
     for name, call in CALLS.items():
-        project = manifest(name, scripts={"test": "node app.js"}, dependencies={"ui": "^1.0.0"})
+        project = manifest(name, scripts={"test": "node --test app.js"}, dependencies={"ui": "^1.0.0"})
         gitea.add(
             name, {"package.json": project, ".gitignore": "node_modules\n", "app.js": f"require('ui').{call}();\n"}
         )

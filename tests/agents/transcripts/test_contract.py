@@ -41,7 +41,7 @@ def test_a_conversation_becomes_turns_and_a_trace(machine, model, org, agent):
     install_agent(machine, agent, model)
     org.add("ui")
     repo = org.clones / "ui"
-    model.when("greeting", Write(str(repo / "hi.txt"), "héllo\n"), Run("cat hi.txt"), Say("I wrote it."))
+    model.when("greeting", Write(str(repo / "hi.txt"), "héllo\n"), Run("/bin/cat hi.txt"), Say("I wrote it."))
     model.when("thanks", Say("Any time."))
     assert not list(find_transcripts(agent, Counter()))
 
@@ -64,7 +64,7 @@ def test_a_conversation_becomes_turns_and_a_trace(machine, model, org, agent):
     ]
     write, run = every(ToolCalled, events)
     assert (write.tool, write.paths, write.edits[0].new) == ("edit", ["hi.txt"], "héllo\n")
-    assert (run.tool, run.title, run.status, run.author.agent) == ("execute", "cat hi.txt", "completed", agent)
+    assert (run.tool, run.title, run.status, run.author.agent) == ("execute", "/bin/cat hi.txt", "completed", agent)
     assert "héllo" in run.output
     assert (repo / "pyproject.toml").stat().st_mtime < events[0].at.timestamp() < events[-1].at.timestamp()
     assert not list(find_transcripts(agent, Counter(), since=transcript.modified + 60))
