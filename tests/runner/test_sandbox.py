@@ -195,7 +195,7 @@ def test_a_refusal_names_the_setting_that_allows_the_path(machine, runner):
 
     assert '`sandbox_read = ["~/data/set"]` under `[repos."app"]`' in runner().attempt("cat ~/data/set").about_access
     assert '`sandbox_write = ["~/out"]`' in runner().attempt(writing).about_access
-    assert runner().attempt("cat ~/data/misspelt /usr/misspelt; ls /tmp/x").about_access is None
+    assert runner().attempt("cat ~/data/misspelt /usr/misspelt; ls /tmp/never-made-by-anyone").about_access is None
     assert runner(sandbox_read=["~/data/set"]).read("cat ~/data/set") == "data\n"
     runner(sandbox_write=["~/out"]).run(writing)
     assert (machine.root / "out/new").exists()

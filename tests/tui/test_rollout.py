@@ -23,7 +23,7 @@ async def test_canaries_are_pushed_only_once_approved_and_a_failed_repo_is_retri
         await person.is_told("1 open, 1 failed")
         assert (fleet.pushed("a"), fleet.pushed("b")) == (True, False)
 
-        write(tmp_path, {"mended": ""})
+        write(tmp_path, {"fixed": ""})
         await person.press("down")
         await person.sees("t Retry")
         await person.press("t")
