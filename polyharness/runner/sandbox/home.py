@@ -34,9 +34,10 @@ class StandInHome:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.shared.mkdir(parents=True, exist_ok=True, mode=0o700)
         view.set("write", self.folder, self.shared)
+        inside_one = tuple(f"{cache}/" for cache in every("caches"))
         for cache in every("caches"):
             _link(self.shared, f"{cache}/", None)
-            if not any(cache.startswith(f"{other}/") for other in every("caches")):
+            if not cache.startswith(inside_one):
                 _link(self.folder, cache, self.shared / cache)
         for name, kind, entry, path in _found(environment):
             if kind == "programs":

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import translate
-from functools import cache
+from functools import cache, lru_cache
 from glob import iglob
 from pathlib import Path
 from typing import Literal
@@ -40,6 +40,7 @@ def tools() -> dict[str, Tool]:
     return {name: Tool(**fields) for name, fields in table.items()}
 
 
+@cache
 def every(column: Literal["private", "caches", "offline", "installed_in", "files_in", "paths_in"]) -> list[str]:
     return [entry for tool in tools().values() for entry in getattr(tool, column)]
 
@@ -53,10 +54,19 @@ def movers() -> dict[str, str]:
 
 def persons(entry: str) -> Path:
     """Where the person has that path of the table."""
-    for variable, moved in movers().items() if not entry.startswith("/") else ():
-        if f"{entry}/".startswith(f"{moved}/") and (value := os.environ.get(variable, "")).startswith("/"):
-            return Path(value.partition(os.pathsep)[0] + entry.removeprefix(moved))
-    return Path.home() / entry
+    for variable, moved in _movers_of(entry):
+        if (value := os.environ.get(variable, "")).startswith("/"):
+            return _path(value.partition(os.pathsep)[0] + entry.removeprefix(moved))
+    return _path(os.path.expanduser("~"), entry)
+
+
+# Each command's sandbox asks for hundreds of these paths.
+_path = lru_cache(maxsize=1024)(Path)
+
+
+@cache
+def _movers_of(entry: str) -> list[tuple[str, str]]:
+    return [pair for pair in movers().items() if f"{entry}/".startswith(f"{pair[1]}/") and entry[:1] != "/"]
 
 
 def existing(tool: Tool, kind: Kind) -> Iterator[tuple[str, Path]]:
