@@ -93,7 +93,7 @@ def json_page() -> str:
             if command == "log":
                 lines += [
                     "",
-                    "`events`, as in [the stored format](formats.md#the-event-log), with streamed text joined.",
+                    "`events`, as in [the stored format](../formats.md#the-event-log), with streamed text joined.",
                 ]
             elif (other := first_with.setdefault(rows, command)) != command:
                 lines += ["", f"{lead} The same as [`poly {other}`](#poly-{other.replace(' ', '-')}).".strip()]
@@ -122,4 +122,4 @@ PAGES = {"commands.md": commands_page, "config.md": config_page, "json.md": json
 
 if __name__ == "__main__":
     for name, page in PAGES.items():
-        Path(__file__).with_name(name).write_text(page(), encoding="utf-8")
+        (Path(__file__).with_name("reference") / name).write_text(page(), encoding="utf-8")

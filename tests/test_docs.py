@@ -25,7 +25,7 @@ def anchors(page):
 @pytest.mark.parametrize("name", ["commands.md", "config.md", "json.md"])
 def test_a_generated_page_is_current(name):
     generate = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"][name]
-    assert (ROOT / "docs" / name).read_text() == generate(), "run `make docs`"
+    assert (ROOT / "docs/reference" / name).read_text() == generate(), "run `make docs`"
 
 
 def test_every_link_leads_somewhere():
@@ -54,7 +54,7 @@ def test_the_recipes_reader_links_two_repos(monkeypatch):
 
 
 def test_the_manual_names_each_agents_tested_version():
-    rows = (ROOT / "docs/agents.md").read_text().splitlines()
+    rows = (ROOT / "docs/reference/agents.md").read_text().splitlines()
     for name, agent in CATALOGUE.items():
         row = next(row for row in rows if row.startswith(f"| `{name}` |"))
         assert [cell.strip() for cell in row.split("|")[4:6]] == [agent.tested or "Never run", agent.node or ""]

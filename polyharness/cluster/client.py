@@ -96,7 +96,7 @@ def _connected(url: str) -> Iterator[Any]:
     try:
         client = _patiently(lambda: Client(url.rstrip("/"), set_as_default=False, name="poly"))
     except Exception as error:  # Dask has no error of its own for a refusal, a bad certificate or another protocol.
-        hint = "Check the address, and that `dask scheduler` runs there. For tls://, see docs/cluster.md."
+        hint = "Check the address, and that `dask scheduler` runs there. For tls://, see docs/reference/cluster.md."
         raise PolyError(f"Cannot reach the scheduler at {url}: {_said(error)}", hint=hint) from error
     try:
         _refuse_other_versions(client)

@@ -98,4 +98,4 @@ def set_config_values(home: Home, values: Mapping[tuple[str, ...], object]) -> N
 
 
 def _parse(text: str, path: Path) -> Config:
-    return parse_toml(Config, text, path, manual="docs/config.md lists every setting.")
+    return parse_toml(Config, text, path, manual="docs/reference/config.md lists every setting.")

@@ -68,7 +68,7 @@ class SettingsFile:
         text = self._edit_toml(text, entry) if self.path.suffix == ".toml" else self._edit_json(text, servers, entry)
         if not self._holds(text, before | {self.servers: servers | {SERVER_NAME: entry}}):
             raise PolyError(
-                f"{self.path} cannot be edited safely.", hint="docs/mcp.md shows the entry to edit by hand."
+                f"{self.path} cannot be edited safely.", hint="docs/reference/mcp.md shows the entry to edit by hand."
             )
         target = self.path.resolve()  # Settings are often a link into a repo of dotfiles.
         mode = target.stat().st_mode if target.exists() else 0o600

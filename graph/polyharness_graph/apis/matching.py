@@ -1,4 +1,4 @@
-"""Which service each call reaches, and how sure that is. docs/apis.md lists the confidences."""
+"""Which service each call reaches, and how sure that is. docs/reference/apis.md lists the confidences."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence

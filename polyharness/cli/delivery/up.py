@@ -77,7 +77,7 @@ def _propose(local: LocalSession, *, yes: bool, may_only_show: bool) -> "Service
         proposal = propose_services(local)
     if not (proposal.services or proposal.needs):
         message = "poly finds no service to add in this session's compose files, Procfiles and scripts."
-        raise PolyError(message, hint="Add `[services.NAME]` to config.toml, as docs/services.md shows.")
+        raise PolyError(message, hint="Add `[services.NAME]` to config.toml, as docs/reference/services.md shows.")
     say(proposal.text, "\n", stderr=True)
     if may_only_show and not (yes or terminal.is_interactive()):
         say("Add that to config.toml with `poly up --propose --yes`.", stderr=True)

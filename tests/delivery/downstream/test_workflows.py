@@ -17,7 +17,7 @@ from tests.support.tools import conda_tool
 
 pytestmark = pytest.mark.slow
 
-MANUAL = (Path(__file__).parents[3] / "docs/downstream-workflows.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs/reference/downstream-workflows.md").read_text()
 FILES = dict(re.findall(r"```yaml\n# (\S+)\n(.*?)```", MANUAL, re.DOTALL))
 HIDDEN = "zebra"  # The private consumer's repo, package and folder.
 
