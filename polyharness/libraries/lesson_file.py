@@ -1,4 +1,4 @@
-"""One lesson as Markdown. docs/reference/libraries.md describes the format."""
+"""One lesson as Markdown. docs/reference/lessons.md describes the format."""
 
 import re
 import unicodedata
