@@ -31,7 +31,7 @@ from benchmarks.measure import report, throwaway_machine
 from benchmarks.organisation import files_of, upstreams_of
 from benchmarks.search_scale import QUERY, sample_sessions
 from polyharness.config import load_config
-from polyharness.handoff.layout import SESSIONS, STATE, StoreListing, as_chunks
+from polyharness.handoff.layout import SESSIONS, STATE, Listed, as_chunks
 from polyharness.handoff.summary import Summary, SummaryRepo
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import load_model
@@ -142,7 +142,7 @@ def write_old_sessions(machine: Machine, location: Location, repos: int, samples
 
 
 def put_in_cache(machine: Machine, location: Location, documents: list[Document]) -> None:
-    revisions = StoreListing.of(open_store(machine.home, location)).revisions
+    revisions = Listed.of(open_store(machine.home, location).versions(SESSIONS)).revisions
     copies = (one.model_copy(update={"revision": revisions[one.id]}) for one in documents)
     StoreCopy.of(machine.home, location).put(copies)
 

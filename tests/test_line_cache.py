@@ -16,6 +16,20 @@ def test_a_line_that_has_changed_on_disk_is_dropped(tmp_path):
     assert cache.revisions() == {"b": "2"}
 
 
+def test_it_says_what_changed_since_a_stamp_or_that_it_cannot(tmp_path):
+    cache = LineCache(tmp_path / "lines.sqlite")
+    cache.replace({"a": Line("1", b""), "b": Line("1", b"")})
+    first = cache.stamp()
+    assert (cache.changed_since(first), cache.changed_since(""), cache.changed_since("other")) == (set(), None, None)
+    cache.replace({"a": None})
+    cache.replace({"c": Line("1", b"")})
+    assert cache.changed_since(first) == {"a", "c"}
+    cache.set_note("stamp", "of a release that kept no list of changes")
+    assert cache.changed_since(first) is None
+    cache.replace({"d": Line("1", b"")})
+    assert cache.changed_since(first) is None
+
+
 def test_a_damaged_file_starts_again(tmp_path):
     cache = LineCache(tmp_path / "lines.sqlite")
     cache.path.write_text("garbage")

@@ -23,10 +23,13 @@ CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, text TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS lines (id TEXT NOT NULL, revision TEXT, stamp TEXT, rank REAL, content BLOB NOT NULL);
 CREATE INDEX IF NOT EXISTS lines_by_id ON lines (id, revision, stamp);
 CREATE INDEX IF NOT EXISTS lines_by_rank ON lines (rank, id) WHERE rank IS NOT NULL;
-PRAGMA user_version = 1;
+CREATE TABLE IF NOT EXISTS changes (number INTEGER PRIMARY KEY, earlier TEXT, later TEXT, ids TEXT);
+PRAGMA user_version = 2;
 COMMIT;
 """
 _AT_ONCE = 200
+_CHANGES_KEPT = 100
+_AMONG = "WHERE id IN (SELECT value FROM json_each(?))"
 _STAMP = "stamp"
 
 _Statement = tuple[str, Sequence[Sequence[object]]]
@@ -45,20 +48,37 @@ class LineCache:
 
     path: Path
 
-    def revisions(self) -> dict[str, str]:
-        return dict(self._read("SELECT id, revision FROM lines"))
+    def revisions(self, ids: Iterable[str] | None = None) -> dict[str, str]:
+        return self._column("revision", ids)
 
-    def stamps(self) -> dict[str, str]:
+    def stamps(self, ids: Iterable[str] | None = None) -> dict[str, str]:
         """A hash of each line."""
-        return dict(self._read("SELECT id, stamp FROM lines"))
+        return self._column("stamp", ids)
+
+    def count(self, prefix: str = "") -> int:
+        """Of the lines whose id starts with `prefix`."""
+        among = ("WHERE id >= ?1 AND id < ?1 || char(1114111)", prefix) if prefix else ("",)
+        return sum(count for (count,) in self._read(f"SELECT count(*) FROM lines {among[0]}", *among[1:]))
 
     def stamp(self) -> str:
         """Changes with each `replace`."""
         return self.note(_STAMP)
 
+    def changed_since(self, stamp: str) -> set[str] | None:
+        """The ids that were replaced or removed since the cache had `stamp`. None if that is no longer known."""
+        query = """SELECT earlier, later, ids FROM changes
+                   WHERE number >= (SELECT max(number) FROM changes WHERE earlier = ?) ORDER BY number"""
+        changed = set()
+        for earlier, later, ids in self._read(query, stamp):
+            if earlier != stamp:
+                return None
+            stamp = later
+            changed.update(json.loads(ids))
+        return changed if stamp and stamp == self.stamp() else None
+
     def lines(self, ids: Iterable[str]) -> Iterator[tuple[str, Line]]:
         """In the order given, less those that are not here. One that does not match its hash is removed."""
-        query = "SELECT id, stamp, revision, content, rank FROM lines WHERE id IN (SELECT value FROM json_each(?))"
+        query = f"SELECT id, stamp, revision, content, rank FROM lines {_AMONG}"
         remaining = iter(ids)
         while batch := list(islice(remaining, _AT_ONCE)):
             rows = self._read(query, json.dumps(batch))
@@ -80,10 +100,14 @@ class LineCache:
         """All or none. None removes a line."""
         if lines:
             rows = [(id, one.revision, _stamp_of(one), one.rank, one.content) for id, one in lines.items() if one]
+            stamp = os.urandom(8).hex()
+            change = "INSERT INTO changes VALUES (NULL, (SELECT text FROM notes WHERE name = ?), ?, ?)"
             self._write(
                 ("DELETE FROM lines WHERE id = ?", [(id,) for id in lines]),
                 ("INSERT INTO lines VALUES (?, ?, ?, ?, ?)", rows),
-                _noting(_STAMP, os.urandom(8).hex()),
+                (change, [(_STAMP, stamp, json.dumps(list(lines)))]),
+                ("DELETE FROM changes WHERE number <= last_insert_rowid() - ?", [(_CHANGES_KEPT,)]),
+                _noting(_STAMP, stamp),
             )
 
     def note(self, name: str) -> str:
@@ -92,6 +116,10 @@ class LineCache:
 
     def set_note(self, name: str, text: str) -> None:
         self._write(_noting(name, text))
+
+    def _column(self, name: str, ids: Iterable[str] | None) -> dict[str, str]:
+        query = f"SELECT id, {name} FROM lines"
+        return dict(self._read(query) if ids is None else self._read(f"{query} {_AMONG}", json.dumps(list(ids))))
 
     def _read(self, query: str, *values: object) -> list[Any]:
         if not self.path.exists():
@@ -119,7 +147,7 @@ class LineCache:
     def _connect(self) -> sqlite3.Connection:
         database = sqlite3.connect(self.path, timeout=60, isolation_level=None)
         try:
-            is_new = database.execute("PRAGMA user_version").fetchone() == (0,)
+            is_new = database.execute("PRAGMA user_version").fetchone() < (2,)
             database.executescript(f"{_SCHEMA * is_new}{_SETTINGS}")
         except sqlite3.DatabaseError:
             database.close()

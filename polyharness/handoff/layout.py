@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from polyharness.base.errors import PolyError
@@ -43,6 +44,11 @@ def session_of(key: str) -> str:
     return key.split("/")[1]
 
 
+def shard_of(id: str) -> str:
+    """The sessions of one shard lie in one published file, and have one digest in the check."""
+    return id[:2]
+
+
 def writer_of(key: str) -> str:
     return key.split("/")[2]
 
@@ -68,43 +74,29 @@ def list_contents(store: Store, id_prefix: str = "") -> StoreContents:
 
 
 @dataclass(frozen=True)
-class StoreListing:
-    """Which sessions a store holds and whether each has changed, from one listing that reads no summary."""
+class Listed:
+    """What a listing of keys and versions says about sessions. No summary is read for it."""
 
-    store: Store
-    revisions: dict[str, str]
-    """By id, of every session that is not forgotten. A revision changes whenever any writer adds to the session."""
+    sessions: dict[str, dict[str, str]]
+    """The version of each entry of each session that is not forgotten."""
     forgotten: set[str]
     leftovers: set[str]
     """Forgotten sessions of which something is still stored."""
-    _versions: dict[str, dict[str, str]]
 
     @classmethod
-    def of(cls, store: Store) -> Self:
+    def of(cls, versions: Mapping[str, str], forgotten: Iterable[str] = ()) -> Self:
         sessions: dict[str, dict[str, str]] = {}
-        forgotten = set()
-        for key, version in store.versions(SESSIONS, TOMBSTONES).items():
+        buried = set(forgotten)
+        for key, version in versions.items():
             if (found := _KEY.fullmatch(key)) and key.startswith(TOMBSTONES):
-                forgotten.add(found[2])
+                buried.add(found[2])
             elif found:
                 sessions.setdefault(found[2], {})[key] = version
-        leftovers = {id for id in forgotten if sessions.pop(id, None)}
-        return cls(
-            store, {id: digest_of(versions) for id, versions in sessions.items()}, forgotten, leftovers, sessions
-        )
+        return cls(sessions, buried, {id for id in buried if sessions.pop(id, None)})
 
-    def compared_with(self, held: Mapping[str, str]) -> tuple[set[str], set[str]]:
-        """The sessions that are new or have another revision than in `held`, and those that are gone."""
-        changed = {id for id, revision in self.revisions.items() if held.get(id) != revision}
-        return changed, {id for id in held if id not in self.revisions}
-
-    def entries(self, ids: Iterable[str]) -> dict[str, list[Entry]]:
-        """Of those of `ids` that the store holds, one for each writer."""
-        versions = {key: version for id in ids for key, version in self._versions.get(id, {}).items()}
-        found: dict[str, list[Entry]] = {}
-        for entry in self.store.entries_at(versions) if versions else ():
-            found.setdefault(session_of(entry.key), []).append(entry)
-        return found
+    @cached_property
+    def revisions(self) -> dict[str, str]:
+        return {id: digest_of(versions) for id, versions in self.sessions.items()}
 
 
 def digest_of(versions: Mapping[str, str | None]) -> str:

@@ -4,8 +4,8 @@ It is only ever a shortcut. A line counts if the store holds that session now, a
 so an old edition can neither show stale work nor bring back what was forgotten.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Set
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, TypeVar
 
 from pydantic import ValidationError
@@ -14,7 +14,8 @@ from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.line_cache import LineCache
 from polyharness.base.packing import unpack
-from polyharness.handoff.layout import SESSIONS, StoreListing
+from polyharness.handoff.layout import SESSIONS, shard_of
+from polyharness.handoff.store_listing import StoreListing
 from polyharness.session.events.base import Record
 from polyharness.stores import StoredFile
 from polyharness.stores.editions import PUBLISHED, Editions
@@ -27,11 +28,6 @@ ADDED = "added-"
 
 _WORTH_A_DOWNLOAD = 0.02
 """The share of a shard that must be wanted. Fewer sessions are quicker to read themselves."""
-
-
-def shard_of(id: str) -> str:
-    """The sessions of one shard lie in one file."""
-    return id[:2]
 
 
 def folder_of(id: str) -> str:
@@ -52,26 +48,29 @@ def by_shard(ids: Iterable[str]) -> dict[str, list[str]]:
 
 
 def published_lines(
-    editions: Editions, store_listing: StoreListing, kind: Kind, model: type[Row], ids: Set[str], cache: LineCache
+    editions: Editions,
+    store_listing: StoreListing,
+    kind: Kind,
+    model: type[Row],
+    wanted: Mapping[str, str],
+    cache: LineCache,
 ) -> Iterator[dict[str, Row]]:
-    """Whichever of `ids` are published at their present revision, a file at a time.
+    """Whichever sessions are published at the revision that is `wanted`, a file at a time.
 
     `cache` is where the caller keeps them. It notes which additions were read, so that each is fetched once.
     """
-    left = set(ids)
+    left = set(wanted)
 
     def read(files: list[StoredFile]) -> Iterator[dict[str, Row]]:
         for done, (file, content) in enumerate(zip(files, editions.store.read(files), strict=True)):
             progress.step("Reading the team's sessions", done=done, total=len(files))
             lines = _valid(model, unpack(content, f"{file.key}/{file.name}"))
-            found = {
-                id: line for (id, revision), line in lines if id in left and store_listing.revisions[id] == revision
-            }
+            found = {id: line for (id, revision), line in lines if id in left and wanted[id] == revision}
             left.difference_update(found)
             yield found
 
     try:
-        entries = {folder: entry for folder in sorted({*map(folder_of, ids)}) if (entry := editions.newest(folder))}
+        entries = {folder: entry for folder in sorted({*map(folder_of, left)}) if (entry := editions.newest(folder))}
         if not entries:
             return
         files = editions.store.files(list(entries.values()))
@@ -81,9 +80,11 @@ def published_lines(
         for folder, entry in entries.items():
             if (own := [file.id for file in additions if file.key == entry.key]) != seen[entry.key]:
                 cache.set_note(folder, " ".join(own))
-        sizes = Counter(map(shard_of, store_listing.revisions if left else ()))
-        shards = [shard for shard, own in by_shard(left).items() if len(own) >= _WORTH_A_DOWNLOAD * sizes[shard]]
-        names = tuple(f"{kind}/{shard}." for shard in shards)
+        names = tuple(
+            f"{kind}/{shard}."
+            for shard, own in by_shard(left).items()
+            if len(own) >= _WORTH_A_DOWNLOAD * store_listing.size_of(shard)
+        )
         yield from read([file for file in files if file.name.startswith(names)])
     except PolyError as error:
         progress.notice(f"{error.message} {error.hint} Until then, the sessions are read one by one.")

@@ -1,14 +1,14 @@
 """Keeping the list of the team's sessions in step with a store. Only those that changed are read."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping
 
 from polyharness.base import progress
 from polyharness.base.home import Home
 from polyharness.base.line_cache import LineCache
 from polyharness.base.packing import in_batches
 from polyharness.handoff.binding import SessionLink
-from polyharness.handoff.layout import StoreListing
 from polyharness.handoff.published import published_lines
+from polyharness.handoff.store_listing import StoreListing
 from polyharness.handoff.summary import Summary, latest_summary
 from polyharness.handoff.team_sessions import TeamSession, as_cached, listing_cache
 from polyharness.session.listing import ListedRepo
@@ -31,14 +31,15 @@ def update_listing(home: Home, location: Location, store_listing: StoreListing, 
     if cache.note(_URL) != location.url:  # Each row has a link, in the spelling that config has now.
         cache.replace(dict.fromkeys(cache.revisions()))
         cache.set_note(_URL, location.url)
-    unlisted, gone = store_listing.compared_with(cache.revisions())
-    cache.replace(dict.fromkeys(gone))
-    for summaries in _summaries(store_listing, editions, frozenset(unlisted), cache):
-        rows = (_as_row(SessionLink(location, id), store_listing.revisions[id], one) for id, one in summaries.items())
-        cache.replace({row.id: as_cached(row) for row in rows})
-        unlisted.difference_update(summaries)
-    cache.replace(dict.fromkeys(unlisted))
-    return len(store_listing.revisions) - len(unlisted)
+    with store_listing.news_for(cache) as news:
+        cache.replace(dict.fromkeys(news.gone))
+        unlisted = set(news.changed)
+        for summaries in _summaries(store_listing, editions, news.changed, cache):
+            rows = (_as_row(SessionLink(location, id), news.changed[id], one) for id, one in summaries.items())
+            cache.replace({row.id: as_cached(row) for row in rows})
+            unlisted.difference_update(summaries)
+        cache.replace(dict.fromkeys(cache.revisions(unlisted)))
+    return store_listing.count - len(unlisted)
 
 
 def listing_line(cached: bytes) -> bytes:
@@ -49,7 +50,7 @@ def listing_line(cached: bytes) -> bytes:
 
 
 def _summaries(
-    store_listing: StoreListing, editions: Editions, wanted: Set[str], cache: LineCache
+    store_listing: StoreListing, editions: Editions, wanted: Mapping[str, str], cache: LineCache
 ) -> Iterator[Mapping[str, Summary]]:
     left = set(wanted)
     for lines in published_lines(editions, store_listing, "listing", ListingLine, wanted, cache):

@@ -1,21 +1,25 @@
 """Exchanging with every store: publish what waits, and fetch what others published."""
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from polyharness.base import progress
 from polyharness.base.errors import PolyError
 from polyharness.base.home import Home
+from polyharness.base.text import age
 from polyharness.config import Config, load_config
 from polyharness.git import Git
 from polyharness.handoff.checkpoint import take_checkpoint
-from polyharness.handoff.layout import ForgottenError, StoreListing
+from polyharness.handoff.layout import ForgottenError
 from polyharness.handoff.publish import publish_news
 from polyharness.handoff.published import places_of
 from polyharness.handoff.pull import exchange_held, pull
 from polyharness.handoff.remotes import fresh_mirror
 from polyharness.handoff.seal import WithheldPath
 from polyharness.handoff.share_state import read_share_state
+from polyharness.handoff.store_listing import StoreListing
 from polyharness.handoff.team_listing import update_listing
 from polyharness.handoff.team_sessions import keep_only_stores
 from polyharness.handoff.versions import OtherVersion, other_versions
@@ -26,7 +30,7 @@ from polyharness.repos.published.copy import GraphCopy, keep_only_copies
 from polyharness.session.listing import session_ids
 from polyharness.session.local import LocalSession
 from polyharness.session.lookup import local_session
-from polyharness.stores import Entry, Location, open_store
+from polyharness.stores import Entry, Location
 from polyharness.stores.configured import configured_stores, default_store
 from polyharness.stores.editions import open_editions
 from polyharness.stores.interface import readable
@@ -42,6 +46,8 @@ class SyncedStore:
     sessions: int = 0
     unreadable: int = 0
     """Sessions that are damaged, or that a newer poly wrote."""
+    complete_until: datetime | None = None
+    """Set if a bucket's journal stood in for a full listing. What an older poly shared later may be missing."""
     graph: TeamGraph | None = None
     config: State | None = None
     """Where the team's config stands, for the default store."""
@@ -73,8 +79,11 @@ class Synced:
         return not any(one.error for some in (self.stores, self.sessions, self.libraries) for one in some)
 
 
-def sync(home: Home) -> Synced:
-    """It changes no checkout's files. One bad store or session does not stop the rest."""
+def sync(home: Home, *, full: bool = False) -> Synced:
+    """It changes no checkout's files. One bad store or session does not stop the rest.
+
+    With `full` every session in each store is listed, even where there is a quicker way to learn what has changed.
+    """
     config = load_config(home)
     sessions = {id: SyncedSession(id, id) for id in session_ids(home)}
     bound = {id: _publish(config, local_session(home, id), outcome) for id, outcome in sessions.items()}
@@ -85,9 +94,16 @@ def sync(home: Home) -> Synced:
         )
     here = {location: [one for id, one in sessions.items() if bound[id] == location] for location in locations}
     libraries = fetch_libraries(home)
-    stores = _fetch_all(home, config, here)
+    stores = _fetch_all(home, config, here, full)
     prepare_graph(home)
     return Synced(stores, [one for one in sessions.values() if one != SyncedSession(one.id, one.name)], libraries)
+
+
+def what_may_be_missing(complete_until: float) -> str:
+    return (
+        f"The store was last listed in full {age(time.time() - complete_until)}. Sessions that an older poly has "
+        "shared since then may be missing. `poly sync --full` finds them."
+    )
 
 
 def refresh_listing(home: Home) -> None:
@@ -96,7 +112,9 @@ def refresh_listing(home: Home) -> None:
         progress.step(f"Fetching from {location.url}")
         try:
             with open_editions(home, location) as editions:
-                update_listing(home, location, StoreListing.of(open_store(home, location)), editions)
+                update_listing(home, location, store_listing := StoreListing.of(home, location), editions)
+            if store_listing.complete_until:
+                progress.notice(what_may_be_missing(store_listing.complete_until))
         except PolyError as error:
             progress.notice(f"{error.message} Its sessions are listed as last seen.")
 
@@ -119,16 +137,19 @@ def _publish(config: Config, local: LocalSession, outcome: SyncedSession) -> Loc
     return None
 
 
-def _fetch_all(home: Home, config: Config, here: dict[Location, list[SyncedSession]]) -> list[SyncedStore]:
+def _fetch_all(home: Home, config: Config, here: dict[Location, list[SyncedSession]], full: bool) -> list[SyncedStore]:
     """Each store is listed once, for its sessions and for memory alike."""
     own, stores, listed = configured_stores(config).values(), [], {}
     for location, sessions in here.items():
         progress.step(f"Fetching from {location.url}")
         try:
-            store_listing = listed[location] = StoreListing.of(open_store(home, location))
+            direct = [session.id for session in sessions]
+            store_listing = listed[location] = StoreListing.of(home, location, full=full, direct=direct)
             _fetch(home, store_listing, sessions)
-            unlisted = SyncedStore(location.url, len(store_listing.revisions))
+            unlisted = SyncedStore(location.url, store_listing.count)
             stores.append(_follow(home, config, location, store_listing) if location in own else unlisted)
+            if store_listing.complete_until:
+                stores[-1].complete_until = datetime.fromtimestamp(store_listing.complete_until, UTC)
         except PolyError as error:
             stores.append(SyncedStore(location.url, error=error))
     keep_only_stores(home, (location.key for location in own))
@@ -154,7 +175,7 @@ def _follow(home: Home, config: Config, location: Location, store_listing: Store
     """What is fetched only from the stores in config. A fault in the graph or the config stops nothing else."""
     with open_editions(home, location) as editions:
         listed = update_listing(home, location, store_listing, editions)
-        synced = SyncedStore(location.url, listed, len(store_listing.revisions) - listed)
+        synced = SyncedStore(location.url, listed, store_listing.count - listed)
         try:
             fetch_graph(home, location, editions)
         except PolyError as error:

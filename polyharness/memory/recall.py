@@ -85,9 +85,9 @@ def refresh(index: IndexWriter, home: Home) -> None:
     for audience, copy in copies.items():
         collection = f"{audience}/{copy.sessions.path.name}"
         with _leaving_out():
-            if stamps.pop(collection, "") != (stamp := copy.sessions.stamp()):
+            if (indexed := stamps.pop(collection, "")) != (stamp := copy.sessions.stamp()):
                 progress.step("Updating the search index")
-                _refresh_lines(index, collection, copy.sessions, audience)
+                _refresh_lines(index, collection, copy.sessions, audience, since=indexed)
                 index.set_stamp(collection, stamp)
 
     folders = {PRIVATE: imports_folder(home)} | {key: copy.folder for key, copy in copies.items()}
@@ -130,9 +130,10 @@ def _refresh_archive(index: IndexWriter, home: Home, collection: str, archive: A
     index.remove(collection, gone)
 
 
-def _refresh_lines(index: IndexWriter, collection: str, cache: LineCache, audience: str) -> None:
-    gone = index.stamps(collection)
-    changed = {id: stamp for id, stamp in cache.stamps().items() if gone.pop(id, None) != stamp}
+def _refresh_lines(index: IndexWriter, collection: str, cache: LineCache, audience: str, *, since: str) -> None:
+    ids = cache.changed_since(since)
+    gone = index.stamps(collection, ids)
+    changed = {id: stamp for id, stamp in cache.stamps(ids).items() if gone.pop(id, None) != stamp}
     for id, line in cache.lines(changed):
         index.put(collection, Document.model_validate_json(line.content), stamp=changed[id], audience=audience)
     index.remove(collection, gone)

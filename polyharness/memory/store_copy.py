@@ -1,7 +1,7 @@
 """This machine's copy of what can be searched in a store, so that a search needs no network. It is a cache."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +12,9 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import write_atomically
 from polyharness.base.home import Cached, Home
 from polyharness.base.line_cache import Line, LineCache
-from polyharness.handoff.layout import StoreListing
 from polyharness.handoff.published import published_lines
 from polyharness.handoff.pull import stored_events
+from polyharness.handoff.store_listing import StoreListing
 from polyharness.memory.document import Document
 from polyharness.memory.embedding import Model, usable_vectors
 from polyharness.memory.imports.archive import as_line
@@ -55,13 +55,14 @@ class StoreCopy:
     def update_sessions(self, store_listing: StoreListing, editions: Editions) -> bool:
         """Returns whether a session has left the store."""
         write_atomically(self.folder / "forgotten", "\n".join(sorted(store_listing.forgotten)))
-        changed, gone = store_listing.compared_with(self.sessions.revisions())
-        something_left = self.remove(gone)
-        for lines in published_lines(editions, store_listing, "search", Document, frozenset(changed), self.sessions):
-            documents = [one for one in lines.values() if one.kind == "session" and one.location is None]
-            self.put(documents)
-            changed.difference_update(document.id for document in documents)
-        self._read_logs(store_listing, sorted(changed))
+        with store_listing.news_for(self.sessions) as news:
+            something_left, unread = self.remove(news.gone), dict(news.changed)
+            for lines in published_lines(editions, store_listing, "search", Document, news.changed, self.sessions):
+                documents = [one for one in lines.values() if one.kind == "session" and one.location is None]
+                self.put(documents)
+                for document in documents:
+                    del unread[document.id]
+            self._read_logs(store_listing, unread)
         return something_left
 
     def put(self, documents: Iterable[Document]) -> None:
@@ -84,8 +85,8 @@ class StoreCopy:
             lines |= self.sessions.lines(document.id for document in bare)
         return lines
 
-    def _read_logs(self, store_listing: StoreListing, ids: Sequence[str]) -> None:
-        store = store_listing.store
+    def _read_logs(self, store_listing: StoreListing, revisions: Mapping[str, str]) -> None:
+        store, ids = store_listing.store, sorted(revisions)
         for start in range(0, len(ids), _SESSIONS_PER_FETCH):
             progress.step("Reading the team's sessions", done=start, total=len(ids))
             entries = [
@@ -95,7 +96,7 @@ class StoreCopy:
                 if entry.fault:
                     progress.notice(f"{entry.key} in {store.url} is damaged, or from a newer poly. It is not searched.")
             documents = _documents(store, [entry for entry in entries if not entry.fault])
-            self.put(one.model_copy(update={"revision": store_listing.revisions[one.id]}) for one in documents)
+            self.put(one.model_copy(update={"revision": revisions[one.id]}) for one in documents)
 
 
 def _documents(store: Store, entries: Sequence[Entry]) -> Iterator[Document]:

@@ -8,7 +8,7 @@ from polyharness.base.errors import PolyError
 from polyharness.base.files import locked
 from polyharness.base.home import Cached, Home
 from polyharness.config import Config, load_config
-from polyharness.handoff.layout import StoreListing
+from polyharness.handoff.store_listing import StoreListing
 from polyharness.memory.audience import PRIVATE
 from polyharness.memory.embedding import load_model
 from polyharness.memory.imports.sharing import fetch_imports
@@ -18,7 +18,7 @@ from polyharness.memory.lessons.exchange import exchange_lessons, may_go, meant_
 from polyharness.memory.recall import erase, recall
 from polyharness.memory.store_copy import StoreCopy
 from polyharness.redaction import Redactor
-from polyharness.stores import Location, open_store
+from polyharness.stores import Location
 from polyharness.stores.admission import Admission
 from polyharness.stores.configured import configured_stores, default_store, find_store
 from polyharness.stores.editions import open_editions
@@ -84,7 +84,7 @@ def fetch_stores(
         with locked(copy.folder / "lock"):
             copy.note_asking()
             try:
-                store_listing = (listed or {}).get(location) or StoreListing.of(open_store(home, location))
+                store_listing = (listed or {}).get(location) or StoreListing.of(home, location)
                 with open_editions(home, location) as editions:
                     something_left |= copy.update_sessions(store_listing, editions)
                 something_left |= fetch_imports(store_listing.store, copy.folder)

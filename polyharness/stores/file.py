@@ -35,6 +35,7 @@ _TABLES = (
     "CREATE TABLE entries (key TEXT PRIMARY KEY, version TEXT NOT NULL, header BLOB NOT NULL)",
     "CREATE TABLE objects (key TEXT, id TEXT, deflated BLOB NOT NULL, PRIMARY KEY (key, id))",
 )
+_UNDER = "key >= ?1 AND key < ?1 || '~'"
 _BUSY_SECONDS = 300
 
 
@@ -45,15 +46,16 @@ class FileStore(WritableStore):
         self._path = place.path
 
     def entries(self, *prefixes: str) -> list[Entry]:
-        query = "SELECT key, version, CAST(header AS BLOB) FROM entries WHERE substr(key, 1, length(?1)) = ?1"
+        return self._entries(_UNDER, prefixes)
+
+    def versions(self, *prefixes: str) -> dict[str, str]:
+        query = f"SELECT key, version FROM entries WHERE {_UNDER}"
         with self._opened() as database:
-            rows = {row for prefix in prefixes for row in database.execute(query, (prefix,))}
-            if any(content_id(header) != version for _, version, header in rows):
-                raise DamagedError(self.url, "an entry does not match its hash")
-            return [decode_entry(*row) for row in sorted(rows) if is_path(row[0])]
+            rows = (row for prefix in prefixes for row in database.execute(query, (prefix,)))
+            return {key: version for key, version in rows if is_path(key)}
 
     def entries_at(self, versions: Mapping[str, str]) -> list[Entry]:
-        return [entry for entry in self.entries("") if entry.key in versions]
+        return self._entries("key = ?", versions)
 
     def files(self, entries: Sequence[Entry]) -> list[StoredFile]:
         with self._opened() as database:
@@ -98,6 +100,14 @@ class FileStore(WritableStore):
         self.put(key, {}, [], after=None)
         self.delete(key)
         return None
+
+    def _entries(self, condition: str, values: Iterable[str]) -> list[Entry]:
+        query = f"SELECT key, version, CAST(header AS BLOB) FROM entries WHERE {condition}"
+        with self._opened() as database:
+            rows = {row for value in values for row in database.execute(query, (value,))}
+            if any(content_id(header) != version for _, version, header in rows):
+                raise DamagedError(self.url, "an entry does not match its hash")
+            return [decode_entry(*row) for row in sorted(rows) if is_path(row[0])]
 
     def _files(self, database: sqlite3.Connection, entry: Entry) -> list[StoredFile]:
         row = database.execute("SELECT CAST(header AS BLOB) FROM entries WHERE key = ?", (entry.key,)).fetchone()

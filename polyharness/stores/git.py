@@ -24,6 +24,7 @@ from polyharness.stores.interface import (
     UnreachableStoreError,
     WritableStore,
     checked_files,
+    content_id,
     decode_entry,
     encode_header,
     is_path,
@@ -33,6 +34,7 @@ from polyharness.workspace.objects import as_lines, read_objects
 
 _REFS = "refs/poly/"
 _MANY_REFS = 500
+_FEW_PREFIXES = 20
 # git would otherwise map every pack whole, and hold many large files at once in search of deltas.
 _SMALL_MEMORY = {
     "core.packedGitLimit": "48m",
@@ -66,11 +68,27 @@ class GitStore(WritableStore):
         with locked(self._lock):
             return self._entries(prefixes)
 
+    def versions(self, *prefixes: str) -> dict[str, str]:
+        with locked(self._lock):
+            if not self._fetch(prefixes):
+                return {}
+            rows = self._git.run("for-each-ref", "--format=%(refname) %(objectname)", *_globs(prefixes)).split("\n")
+            self._pack_refs(len(rows))
+        pairs = (row.removeprefix(_REFS).split(" ") for row in rows if row)
+        return {key: version for key, version in pairs if is_path(key)}
+
+    def stamp(self, *prefixes: str) -> str | None:
+        if self._place:
+            return None if self._place.is_unmade() else git_folder.stamp_of_refs(self._place.path, _REFS)
+        # git cannot ask a host what has changed, but a list of refs costs far less than a fetch of them.
+        listing = Git().attempt("ls-remote", "--", self.url, *(f"{_REFS}{prefix}*" for prefix in prefixes))
+        return None if listing is None else content_id(os.fsencode(listing))
+
     def entries_at(self, versions: Mapping[str, str]) -> list[Entry]:
         folders = sorted({key.partition("/")[0] for key in versions})
         with locked(self._lock):
             self._prepare()
-            entries = self._cached(folders)
+            entries = self._cached(_few_prefixes(versions))
             if not versions.keys() <= {entry.key for entry in entries}:  # A deletion has emptied the cache.
                 entries = self._entries(folders)
         return [entry for entry in entries if entry.key in versions]
@@ -154,17 +172,24 @@ class GitStore(WritableStore):
         return None
 
     def _entries(self, prefixes: Sequence[str]) -> list[Entry]:
+        entries = self._cached(prefixes) if self._fetch(prefixes) else []
+        self._pack_refs(len(entries))
+        return entries
+
+    def _fetch(self, prefixes: Sequence[str]) -> bool:
+        """False if nobody has made the store yet."""
         if self._place and self._place.is_unmade():
-            return []
+            return False
         patterns = [f"{_REFS}{prefix}*" for prefix in prefixes]
         try:
             self._fetch_refs(patterns)
         except GitError as error:
             self._mend_cache(error, patterns)
-        entries = self._cached(prefixes)
-        if len(entries) > _MANY_REFS:
+        return True
+
+    def _pack_refs(self, count: int) -> None:
+        if count > _MANY_REFS:
             self._git.attempt("pack-refs", "--all")
-        return entries
 
     def _mend_cache(self, error: GitError, patterns: Sequence[str]) -> None:
         """If the store answers, the fault is the cache's: it is damaged, or has another hash format than the store."""
@@ -178,7 +203,7 @@ class GitStore(WritableStore):
             raise self._unreachable(again) from again
 
     def _cached(self, prefixes: Sequence[str]) -> list[Entry]:
-        globs = [f"{_REFS}{prefix}*{more}" for prefix in prefixes for more in ("", "/**")]
+        globs = _globs(prefixes)
         listing = self._git.read("for-each-ref", "--format=%(refname) %(objectname) %(contents:body)%00", *globs)
         rows = [row.split(b" ", 2) for row in listing.split(b"\0\n")[:-1]]
         entries = [decode_entry(os.fsdecode(ref).removeprefix(_REFS), id.decode(), body) for ref, id, body in rows]
@@ -257,6 +282,19 @@ class GitStore(WritableStore):
                 "proxies take only branches: from behind one, use a bucket as the store, or `poly share --file`."
             )
         return RefusedWriteError(f"The store {self.url} refused a push: {error.cause}", hint=hint)
+
+
+def _globs(prefixes: Iterable[str]) -> list[str]:
+    return [f"{_REFS}{prefix}*{more}" for prefix in prefixes for more in ("", "/**")]
+
+
+def _few_prefixes(keys: Iterable[str]) -> list[str]:
+    """As long as they can be. git tries every prefix on every ref, and reads the commit of each ref that fits."""
+    prefixes = set(keys)
+    while len(prefixes) > _FEW_PREFIXES:
+        length = max(map(len, prefixes)) - 1
+        prefixes = {prefix[:length] for prefix in prefixes}
+    return sorted(prefixes)
 
 
 def _environment(url: str) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """What a host does for a git store, for one that is only a folder: making it, and collecting its garbage."""
 
+import hashlib
 import os
 import tempfile
 import time
@@ -32,6 +33,27 @@ def create(place: StorePath) -> None:
         remove_tree(draft)
     place.note_seen()
     progress.notice(f"Made a new, empty store at {place.path}.")
+
+
+def stamp_of_refs(folder: Path, prefix: str) -> str | None:
+    """A hash of the files in which a bare repo keeps its refs. None if they are kept elsewhere, or are changing."""
+    if not (folder / "objects").is_dir() or (folder / "commondir").exists():
+        return None
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    digest, loose = hashlib.sha256(), folder / prefix
+    try:
+        walk = os.walk(loose, onerror=fail) if loose.exists() else ()
+        paths = sorted(Path(place, name) for place, _, names in walk for name in names)
+        # git packs a ref before it deletes the loose one, so in this order none can be missed.
+        for path in (*paths, *filter(Path.exists, (folder / "packed-refs", folder / "reftable/tables.list"))):
+            with path.open("rb") as file:
+                digest.update(os.fsencode(path) + hashlib.file_digest(file, "sha256").digest())
+    except OSError:
+        return None
+    return digest.hexdigest()
 
 
 def collect_garbage(folder: Path) -> Remains:

@@ -5,9 +5,12 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from polyharness.base.errors import PolyError
+
+if TYPE_CHECKING:
+    from polyharness.stores.journal import Journal
 
 FORMAT = 1
 LARGEST_FILE = 64_000_000
@@ -50,6 +53,8 @@ class Remains:
 
 class Store(Protocol):
     url: str
+    journal: "Journal | None" = None
+    """Only a bucket has one, since nothing short of a listing shows what has changed in it."""
 
     def entries(self, *prefixes: str) -> list[Entry]:
         """The newest version of each key that starts with one of `prefixes`, by key. No file is fetched."""
@@ -57,6 +62,10 @@ class Store(Protocol):
     def versions(self, *prefixes: str) -> dict[str, str]:
         """Like `entries`, less the summaries, which can cost a request each."""
         return {entry.key: entry.version for entry in self.entries(*prefixes)}
+
+    def stamp(self, *prefixes: str) -> str | None:
+        """Changes whenever `versions` would, whoever wrote. None if the store has no quicker way to tell than that."""
+        return None
 
     def entries_at(self, versions: Mapping[str, str]) -> list[Entry]:
         """For some of what `versions` has just listed. One that has moved on since may come at its newer version."""

@@ -1,6 +1,6 @@
 """A store in an S3-compatible bucket. Files are named by their hash, and a header is replaced by conditional write.
 
-Credentials, region and endpoint come from the usual AWS_* variables. Headers are cached by their ETag.
+Headers are cached by their ETag.
 """
 
 import os
@@ -8,25 +8,19 @@ import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from datetime import timedelta
-from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from obstore import store as obstore
 from obstore.exceptions import (
-    AlreadyExistsError,
     BaseError,
     PermissionDeniedError,
-    PreconditionError,
     UnauthenticatedError,
 )
 
 from polyharness.base.activity import timed
 from polyharness.base.files import locked, write_atomically
-from polyharness.base.text import shorten
+from polyharness.stores.bucket import Bucket, side_by_side
 from polyharness.stores.interface import (
     PROBES,
     ConflictError,
@@ -42,17 +36,13 @@ from polyharness.stores.interface import (
     decode_entry,
     decode_files,
     encode_header,
-    is_path,
     verified,
 )
+from polyharness.stores.journal import Journal, Written
 
 if TYPE_CHECKING:
     from obstore import PutResult
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_AT_ONCE = 16
 _PROBE_HOLDS_SECONDS = 7 * 24 * 3600
 # The client takes a way of signing in only if all of its variables are set.
 _SIGN_INS = (
@@ -66,7 +56,6 @@ _KEEPS_VERSIONS = (
     "The bucket keeps the versions of what is deleted, so `poly forget` only hides a session there. To erase it, give "
     "the bucket a lifecycle rule that expires noncurrent versions, or delete them yourself."
 )
-_HINT = "Check the bucket's name, and AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL."
 
 
 class S3Store(WritableStore):
@@ -77,33 +66,32 @@ class S3Store(WritableStore):
         if not any(all(map(os.environ.get, names)) for names in _SIGN_INS):
             hint = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, as `aws configure export-credentials` prints them."
             raise UnreachableStoreError(f"There are no credentials for the store {url}.", hint=hint)
-        self._bucket = self._connect(signed=True)
+        self._bucket = Bucket(url)
+        self.journal: Journal = Journal(self._bucket)
         # One name can mean another bucket at another endpoint.
-        endpoint = content_id(str(self._bucket.config.get("endpoint")).encode())[:16]
+        endpoint = content_id(str(self._bucket.client.config.get("endpoint")).encode())[:16]
         self._probed = cache.with_suffix(f".{endpoint}.probed")
 
     def entries(self, *prefixes: str) -> list[Entry]:
         return self.entries_at(self.versions(*prefixes))
 
     def versions(self, *prefixes: str) -> dict[str, str]:
-        with self._explained(), timed("S3", "list", self.url, *prefixes):
-            listed = (row for prefix in prefixes for row in self._list(f"entries/{prefix}"))
-            return {path.removeprefix("entries/"): etag for path, etag in listed if is_path(path)}
+        return {key: version for key, version, _ in self.journal.dated_versions(*prefixes)}
 
     def entries_at(self, versions: Mapping[str, str]) -> list[Entry]:
-        with self._explained():
+        with self._bucket.explained():
             return [decode_entry(key, *found) for key, found in sorted(self._headers(versions).items())]
 
     def files(self, entries: Sequence[Entry]) -> list[StoredFile]:
-        with self._explained():
+        with self._bucket.explained():
             headers = self._headers({entry.key: entry.version for entry in entries})
         return [file for e in entries if e.key in headers for file in decode_files(e.key, headers[e.key][1])]
 
     def read(self, files: Sequence[StoredFile]) -> Iterator[bytes]:
-        with self._explained():
-            found = _side_by_side(lambda file: self._get(f"objects/{file.key}/{file.id}"), files)
+        with self._bucket.explained():
+            found = side_by_side(lambda file: self._bucket.get(f"objects/{file.key}/{file.id}"), files)
             for file, one in zip(files, found, strict=True):
-                yield verified(file, one[1] if one else None)
+                yield verified(file, one.content if one else None)
 
     def put(
         self, key: str, summary: Mapping[str, Any], files: Iterable[tuple[str, bytes]], *, after: Entry | None
@@ -111,29 +99,35 @@ class S3Store(WritableStore):
         def upload(file: tuple[str, bytes]) -> tuple[str, str]:
             id = content_id(file[1])
             with timed("S3", "put", f"objects/{key}/{id}"):
-                self._bucket.put(f"objects/{key}/{id}", file[1], use_multipart=False)
+                self._bucket.client.put(f"objects/{key}/{id}", file[1], use_multipart=False)
             return file[0], id
 
         if summary and not self._was_probed_lately():  # A mere mark has nothing to lose.
             self.probe()
         ids = {file.name: file.id for file in self.files([after])} if after else {}
-        with self._explained(), timed("S3", "put", f"entries/{key}"):
-            ids |= dict(_side_by_side(upload, checked_files(key, files)))
+        earlier = Written(after.version, len(ids)) if after else None
+        with self._bucket.explained(), timed("S3", "put", f"entries/{key}"):
+            ids |= dict(side_by_side(upload, checked_files(key, files)))
             header = encode_header(key, summary, files=ids)
-            if (written := self._put_if(f"entries/{key}", header, after.version if after else None)) is None:
+            begun = self.journal.begin(key)
+            if (written := self._bucket.put_if(f"entries/{key}", header, after.version if after else None)) is None:
                 raise ConflictError(key)
-        return decode_entry(key, written["e_tag"] or "", header)
+            entry = decode_entry(key, written["e_tag"] or "", header)
+            if begun:
+                self.journal.finish(begun, Written(entry.version, len(ids)), earlier)
+        return entry
 
     def unfinished(self, prefix: str) -> list[str]:
-        with self._explained(), timed("S3", "list", self.url, f"objects/{prefix}"):
-            keys = {path.removeprefix("objects/").rpartition("/")[0] for path, _ in self._list(f"objects/{prefix}")}
+        with self._bucket.explained(), timed("S3", "list", self.url, f"objects/{prefix}"):
+            paths = (item["path"] for item in self._bucket.list(f"objects/{prefix}"))
+            keys = {path.removeprefix("objects/").rpartition("/")[0] for path in paths}
         return sorted(keys - self.versions(prefix).keys())
 
     def delete(self, *prefixes: str) -> None:
-        with self._explained(), timed("S3", "delete", *prefixes):
+        with self._bucket.explained(), timed("S3", "delete", *prefixes):
             for folder in ("entries", "objects"):
-                if paths := [path for prefix in prefixes for path, _ in self._list(f"{folder}/{prefix}")]:
-                    self._bucket.delete(paths)
+                if paths := [item["path"] for prefix in prefixes for item in self._bucket.list(f"{folder}/{prefix}")]:
+                    self._bucket.client.delete(paths)
         with self._opened_cache() as cache:
             cache.executemany("DELETE FROM headers WHERE key >= ?1 AND key < ?1 || '~'", [(p,) for p in prefixes])
 
@@ -147,9 +141,11 @@ class S3Store(WritableStore):
         self._probed.unlink(missing_ok=True)
         with self._probe_object() as (path, written):
             answers = {
-                "ignores If-None-Match": self._put_if(path, b"", None),
-                "ignores If-Match": self._put_if(path, b"", '"0"'),
-                "refuses a write whose If-Match is right": not self._put_if(path, b"", written["e_tag"] or '"0"'),
+                "ignores If-None-Match": self._bucket.put_if(path, b"", None),
+                "ignores If-Match": self._bucket.put_if(path, b"", '"0"'),
+                "refuses a write whose If-Match is right": not self._bucket.put_if(
+                    path, b"", written["e_tag"] or '"0"'
+                ),
             }
         if fault := next((fault for fault, is_there in answers.items() if is_there), None):
             raise StoreError(
@@ -161,12 +157,12 @@ class S3Store(WritableStore):
 
     def answers_anyone(self) -> bool:
         """Whether it lists its objects, or gives one, to a request that is not signed."""
-        stranger = self._connect(signed=False)
-        with self._explained(), timed("S3", "get unsigned", self.url):
+        stranger = Bucket(self.url, signed=False).client
+        with self._bucket.explained(), timed("S3", "get unsigned", self.url):
             if _is_allowed(stranger.list_with_delimiter):
                 return True
             # Without the right to list, a missing object is refused like a private one.
-            if stored := next(iter(self._bucket.list("entries", chunk_size=1)), None):
+            if stored := next(iter(self._bucket.client.list("entries", chunk_size=1)), None):
                 return _is_allowed(lambda: stranger.head(stored[0]["path"]))
             with suppress(RefusedWriteError), self._probe_object() as (path, _):
                 return _is_allowed(lambda: stranger.head(path))
@@ -175,61 +171,32 @@ class S3Store(WritableStore):
     @contextmanager
     def _probe_object(self) -> Iterator[tuple[str, "PutResult"]]:
         path = f"{PROBES}{os.urandom(8).hex()}"
-        with self._explained(), timed("S3", "probe", self.url):
+        with self._bucket.explained(), timed("S3", "probe", self.url):
             try:
-                written = self._bucket.put(path, b"")
+                written = self._bucket.client.put(path, b"")
             except PermissionDeniedError as error:
                 hint = "Ask for s3:PutObject and s3:DeleteObject on it."
                 raise RefusedWriteError(f"The bucket {self.url} refused a write.", hint=hint) from error
             try:
                 yield path, written
             finally:
-                self._bucket.delete(path)
+                self._bucket.client.delete(path)
 
     def _was_probed_lately(self) -> bool:
         return self._probed.exists() and 0 <= time.time() - self._probed.stat().st_mtime < _PROBE_HOLDS_SECONDS
-
-    def _put_if(self, path: str, content: bytes, e_tag: str | None) -> "PutResult | None":
-        """None unless the object has `e_tag`, or with no `e_tag` is not there yet."""
-        with suppress(AlreadyExistsError, PreconditionError, FileNotFoundError):
-            return self._bucket.put(path, content, mode={"e_tag": e_tag} if e_tag else "create")
-        return None
-
-    def _connect(self, *, signed: bool) -> obstore.S3Store:
-        with self._explained():
-            return obstore.S3Store.from_url(
-                self.url,
-                client_options={"allow_http": True, "timeout": timedelta(minutes=2)},
-                retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=30)},
-                config=None if signed else {"skip_signature": True},
-            )
-
-    def _list(self, prefix: str) -> Iterator[tuple[str, str]]:
-        """The client lists whole folders only, so part of a name is found by starting just before it."""
-        folder, _, part = prefix.rpartition("/")
-        before = f"{folder}/{part[:-1]}{chr(ord(part[-1]) - 1)}~" if part else None
-        for item in chain.from_iterable(self._bucket.list(folder, offset=before, chunk_size=1000)):
-            if (path := item["path"]).startswith(prefix):
-                yield path, item["e_tag"] or ""
-            elif path > prefix:
-                return
 
     def _headers(self, versions: Mapping[str, str]) -> dict[str, tuple[str, bytes]]:
         query = "SELECT version, header FROM headers WHERE key = ? AND version = ?"
         with self._opened_cache() as cache:
             found = {pair[0]: row for pair in versions.items() if (row := cache.execute(query, pair).fetchone())}
             missing = [key for key in versions if key not in found]
-            for key, row in zip(missing, _side_by_side(lambda key: self._get(f"entries/{key}"), missing), strict=True):
+            for key, row in zip(
+                missing, side_by_side(lambda key: self._bucket.get(f"entries/{key}"), missing), strict=True
+            ):
                 if row:
-                    found[key] = row
-                    cache.execute("REPLACE INTO headers VALUES (?, ?, ?)", (key, *row))
+                    found[key] = row.version, row.content
+                    cache.execute("REPLACE INTO headers VALUES (?, ?, ?)", (key, *found[key]))
         return found
-
-    def _get(self, path: str) -> tuple[str, bytes] | None:
-        with suppress(FileNotFoundError), timed("S3", "get", path):
-            result = self._bucket.get(path)
-            return result.meta["e_tag"] or "", bytes(result.bytes())
-        return None
 
     @contextmanager
     def _opened_cache(self) -> Iterator[sqlite3.Connection]:
@@ -245,14 +212,6 @@ class S3Store(WritableStore):
                 self._cache.unlink(missing_ok=True)
                 raise StoreError(f"The store's cache failed: {error}.", hint="It is gone now; try again.") from error
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (BaseError, FileNotFoundError) as error:
-            cause = shorten(str(error).partition("\n")[0], 300)
-            raise UnreachableStoreError(f"Cannot use the store {self.url}: {cause}", hint=_HINT) from error
-
 
 def _is_allowed(request: Callable[[], object]) -> bool:
     try:
@@ -264,11 +223,3 @@ def _is_allowed(request: Callable[[], object]) -> bool:
             raise
         return False
     return True
-
-
-def _side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """In order, and a few at a time, so that memory does not grow with the number of items."""
-    remaining = iter(items)
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        while batch := list(islice(remaining, _AT_ONCE)):
-            yield from pool.map(work, batch)

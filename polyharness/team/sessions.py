@@ -12,14 +12,15 @@ from polyharness.base.files import locked
 from polyharness.base.home import Home
 from polyharness.base.line_cache import Line, LineCache
 from polyharness.base.packing import pack
-from polyharness.handoff.layout import TOMBSTONES, StoreListing, digest_of, is_session_key, session_of
+from polyharness.handoff.layout import TOMBSTONES, digest_of, is_session_key, session_of
 from polyharness.handoff.published import ADDED, by_shard, folder_of
+from polyharness.handoff.store_listing import StoreListing
 from polyharness.handoff.team_listing import listing_line, update_listing
 from polyharness.handoff.team_sessions import listing_cache
 from polyharness.memory.embedding import NAME, Model
 from polyharness.memory.recall import erase
 from polyharness.memory.store_copy import StoreCopy
-from polyharness.stores import ConflictError, Entry, Location, open_store
+from polyharness.stores import ConflictError, Entry, Location
 from polyharness.stores.editions import WritableEditions
 
 _MOST_ADDITIONS = 50
@@ -32,25 +33,26 @@ def publish_sessions(
 ) -> int:
     """Returns how many there are. A machine with no cache starts from the last edition, so only news is embedded."""
     progress.step("Listing the team's sessions")
-    store_listing, copy = StoreListing.of(open_store(home, location)), StoreCopy.of(home, location)
+    store_listing, copy = StoreListing.checked(home, location), StoreCopy.of(home, location)
+    revisions = store_listing.revisions()
     update_listing(home, location, store_listing, editions)
-    folders = {folder: list(ids) for folder, ids in groupby(sorted(store_listing.revisions), folder_of)}
+    folders = {folder: list(ids) for folder, ids in groupby(sorted(revisions), folder_of)}
     tombstones = Counter(map(folder_of, store_listing.forgotten))
     with locked(copy.folder / "lock"):
         something_left = copy.update_sessions(store_listing, editions)
         publisher = _Publisher(editions, listing_cache(home, location.key), copy, model, tombstones)
         for done, (folder, ids) in enumerate(folders.items()):
             progress.step("Publishing the sessions", done=done, total=len(folders))
-            publisher.publish(folder, {id: store_listing.revisions[id] for id in ids}, force=force)
+            publisher.publish(folder, {id: revisions[id] for id in ids}, force=force)
     for folder in tombstones.keys() - folders.keys():
         editions.withdraw(folder)
     # Whoever forgot a session just now has withdrawn its edition, perhaps before this one arrived.
     for key in filter(is_session_key, store_listing.store.versions(TOMBSTONES)):
-        if session_of(key) in store_listing.revisions:
+        if session_of(key) in revisions:
             editions.withdraw(folder_of(session_of(key)))
     if something_left:
         erase(home)
-    return len(store_listing.revisions)
+    return len(revisions)
 
 
 @dataclass

@@ -37,7 +37,7 @@ def test_what_one_machine_puts_another_lists_and_reads(connect):
         first.key,
         "sessions/ab34/w1",
     ]
-    assert len(reader.entries("")) == 4
+    assert (len(reader.entries("")), reader.entries("sessions/0")) == (4, [])
     versions = reader.versions("sessions/ab1", "lessons/")
     assert (sorted(versions), versions[first.key]) == (["lessons/w1", first.key], first.version)
     for store in (reader, connect("stranger")):

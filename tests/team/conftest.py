@@ -2,6 +2,7 @@ import pytest
 
 from tests.handoff.people import Person
 from tests.support.org import pyproject
+from tests.team.memory_bucket import memory_bucket as memory_bucket
 from tests.team.publishing import Job
 
 

@@ -5,13 +5,19 @@ import hashlib
 import json
 
 from polyharness.base.progress import sent_to
+from polyharness.handoff.layout import STATE, as_chunks
+from polyharness.handoff.summary import Summary
 from polyharness.indexing.api import index
 from polyharness.lifecycle.sync import sync
+from polyharness.session.events import Author
+from polyharness.session.events.work import NoteAdded, SessionStarted
 from polyharness.stores import Location, open_store
 from polyharness.team.config import accept, find_offer
 from polyharness.team.publish import publish
 from tests.support.memory import Notices
 from tests.support.stores import editions_to_write
+
+WRITER = "0" * 16
 
 
 class Job:
@@ -28,6 +34,23 @@ class Job:
             options["config_file"] = self.machine.root / "team.toml"
             options["config_file"].write_text(config)
         return self.person.do(publish, self.home, **options)
+
+
+def write_session(store, id, text, *, updated=1.7e9, writer=WRITER):
+    """Starts the session, or adds a note to it. It has no repos, so this is far quicker than `poly share`."""
+    key = f"sessions/{id}/{writer}"
+    earlier = next(iter(store.entries(key)), None)
+    seq = len(store.files([earlier])) + 1 if earlier else 1
+    time = 1_700_000_000_000_000 + seq + (writer != WRITER)
+    envelope = {"writer": writer, "time": time, "author": Author(person="dev"), "seq": seq}
+    event = (
+        NoteAdded(note_kind="decision", text=text, **envelope)
+        if earlier or writer != WRITER
+        else SessionStarted(session=id, name="work", branch="poly/work", intent=text, **envelope)
+    )
+    summary = Summary(name="work", intent=text, author="dev", state="open", updated=updated)
+    files = as_chunks(STATE, seq - 1, [(event, event.model_dump_json().encode())])
+    store.put(key, summary.model_dump(), files, after=earlier)
 
 
 def agree(person):

@@ -7,18 +7,13 @@ import pytest
 
 from polyharness.base.files import remove_tree
 from polyharness.base.home import Cached
-from polyharness.handoff.layout import STATE, as_chunks
 from polyharness.handoff.published import places_of
-from polyharness.handoff.summary import Summary
 from polyharness.handoff.team_sessions import team_sessions
 from polyharness.memory.store_copy import StoreCopy
-from polyharness.session.events import Author
-from polyharness.session.events.work import NoteAdded, SessionStarted
 from polyharness.stores import Location, open_store
 from tests.support.memory import found
-from tests.team.publishing import Job, stored
+from tests.team.publishing import WRITER, Job, stored, write_session
 
-WRITER = "0" * 16
 FEW = 8
 
 
@@ -36,19 +31,7 @@ class Team:
         self.job.publish()
 
     def share(self, number, text):
-        """Starts the session, or adds a note to it."""
-        id, key = id_of(number), f"sessions/{id_of(number)}/{WRITER}"
-        earlier = next(iter(self.store.entries(key)), None)
-        seq = len(self.store.files([earlier])) + 1 if earlier else 1
-        envelope = {"writer": WRITER, "time": 1_700_000_000_000_000 + seq, "author": Author(person="dev"), "seq": seq}
-        event = (
-            NoteAdded(note_kind="decision", text=text, **envelope)
-            if earlier
-            else SessionStarted(session=id, name="work", branch="poly/work", intent=text, **envelope)
-        )
-        summary = Summary(name="work", intent=text, author="dev", state="open", updated=1.7e9 + number)
-        files = as_chunks(STATE, seq - 1, [(event, event.model_dump_json().encode())])
-        self.store.put(key, summary.model_dump(), files, after=earlier)
+        write_session(self.store, id_of(number), text, updated=1.7e9 + number)
 
     def bury(self, number):
         """All that a `poly forget` has done if it is killed at once."""

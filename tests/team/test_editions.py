@@ -48,7 +48,7 @@ def test_a_job_that_ends_spares_what_a_later_one_is_uploading(opened, monkeypatc
         yield "text", b"new"
         first.delete_outdated()
 
-    monkeypatch.setattr("polyharness.stores.s3._AT_ONCE", 1)  # So the file is up before the next is asked for.
+    monkeypatch.setattr("polyharness.stores.bucket._AT_ONCE", 1)  # So the file is up before the next is asked for.
     publish(opened, b"old")
     with opened() as first, opened() as second:
         first.put("graph", {}, [("text", b"first")])

@@ -9,7 +9,7 @@ from polyharness.base.files import write_atomically
 from polyharness.config import load_config
 from polyharness.config.patterns import NamedRepo
 from polyharness.config.team import load_accepted
-from polyharness.handoff.layout import StoreListing
+from polyharness.handoff.store_listing import StoreListing
 from polyharness.handoff.team_sessions import team_sessions
 from polyharness.memory.repo_ranking import rank_repos
 from polyharness.repos.questions import affected, why

@@ -58,12 +58,17 @@ def share(
 
 
 @commands.command()
-def sync(as_json: AsJson = False) -> None:
+def sync(
+    full: Annotated[
+        bool, typer.Option("--full", help="List every session in the store, to find any that an older poly has shared.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Send unsent work to the store, and fetch the team's sessions, graph, config and lessons."""
     from polyharness.lifecycle.sync import sync as sync_stores  # It loads memory, which `share` has no use for.
 
     with terminal.progress():
-        synced = sync_stores(Home.from_environment())
+        synced = sync_stores(Home.from_environment(), full=full)
     emit(synced, as_json, _show_synced)
     if not synced.succeeded:
         raise typer.Exit(ExitCode.FAILED)
@@ -88,6 +93,8 @@ def _show_paths(heading: str, paths: list[WithheldPath]) -> None:
 
 
 def _show_synced(synced: "Synced") -> None:
+    from polyharness.lifecycle.sync import what_may_be_missing
+
     for store in synced.stores:
         if store.error:
             show_error(store.error)
@@ -96,6 +103,8 @@ def _show_synced(synced: "Synced") -> None:
             say((store.url, "bold"), f": {plural(store.sessions, 'session')}{unread}")
             if store.graph:
                 show_graph(store.graph, "  and ")
+            if store.complete_until:
+                say(f"  {what_may_be_missing(store.complete_until.timestamp())}")
             show_config_news(store.config)
     for session in synced.sessions:
         say("  ", (session.name, "bold"), " ", (short_id(session.id), "cyan"), f": {'; '.join(_news(session))}")

@@ -1,5 +1,6 @@
 """Changes to the index. Documents come in collections, and a stamp tells when one must be read again."""
 
+import json
 import sqlite3
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -32,9 +33,13 @@ class IndexWriter:
         self.remove(collection, self.stamps(collection))
         self._database.execute("DELETE FROM collections WHERE name = ?", (collection,))
 
-    def stamps(self, collection: str) -> dict[str, str]:
-        """The stamp of each document, by its key."""
-        return dict(self._database.execute("SELECT key, stamp FROM documents WHERE collection = ?", (collection,)))
+    def stamps(self, collection: str, keys: Iterable[str] | None = None) -> dict[str, str]:
+        """The stamp of each document, or of those with `keys`, by its key."""
+        query = "SELECT key, stamp FROM documents WHERE collection = ?"
+        if keys is None:
+            return dict(self._database.execute(query, (collection,)))
+        among = f"{query} AND key IN (SELECT value FROM json_each(?))"
+        return dict(self._database.execute(among, (collection, json.dumps(list(keys)))))
 
     def put(self, collection: str, document: Document, *, stamp: str, audience: str) -> int:
         """Add or replace a document, and return its number. The passages of its trace stay."""

@@ -225,7 +225,7 @@ class HomeScreen(Page):
 
     @flow
     async def action_sync(self) -> None:
-        from polyharness.lifecycle.sync import sync
+        from polyharness.lifecycle.sync import sync, what_may_be_missing
         from polyharness_tui.screens.job import perform
 
         synced = await perform(self.poly, "Syncing", lambda: sync(self.home))
@@ -235,6 +235,8 @@ class HomeScreen(Page):
         if synced.succeeded:
             self._heading.show("sessions")
             self.poly.tell(f"Synced. The team has {plural(sum(one.sessions for one in synced.stores), 'session')}.")
+        if times := [one.complete_until for one in synced.stores if one.complete_until]:
+            self.poly.tell(what_may_be_missing(min(times).timestamp()))
         if waiting := sum(one.waiting for one in synced.libraries if not one.is_pinned_by_config):
             self.poly.tell(f"{plural(waiting, 'lesson waits', 'lessons wait')} for your review: Lessons, under ^p.")
 
